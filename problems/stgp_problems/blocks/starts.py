@@ -1,0 +1,123 @@
+"""The stacks that the robot starts from."""
+
+import functools
+import math
+from collections.abc import Iterator
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+import stgp
+from stgp_problems.blocks.robot import FIRST_BLOCK, Block, Robot
+
+_Stacks = NDArray[np.int16]
+_RANDOM_CASES = 148
+_MAX_LETTERS = 200
+
+
+@attrs.frozen
+class World:
+    """One word. Stacks of one height are an array with a row for each."""
+
+    word: str
+    goal: bool = True
+
+    def __attrs_post_init__(self) -> None:
+        if not 1 <= len(self.word) <= _MAX_LETTERS:
+            raise stgp.StgpError(
+                f"word must have 1 to {_MAX_LETTERS} letters, not {len(self.word)}."
+            )
+
+    @functools.cached_property
+    def letters(self) -> str:
+        return "".join(dict.fromkeys(self.word))
+
+    def blocks(self, letters: str) -> _Stacks:
+        for letter in letters:
+            if letters.count(letter) > self.word.count(letter):
+                raise stgp.StgpError(
+                    f"The stack {letters!r} has more of {letter!r} than {self.word!r} has."
+                )
+        return np.array([FIRST_BLOCK + self.letters.index(letter) for letter in letters], np.int16)
+
+    def robots(self, stacks: _Stacks) -> stgp.StateTable[Robot]:
+        word, height = self.blocks(self.word), stacks.shape[1]
+        right = np.logical_and.accumulate(stacks == word[:height], axis=1).sum(axis=1)
+        blank = Robot(
+            self.letters,
+            [Block(int(b)) for b in word],
+            [],
+            [],
+            0,
+            0,
+            max(20, len(word) + 2),
+            self.goal,
+        )
+        fewest = height + len(word) - 2 * right
+        return stgp.StateTable(
+            blank, stack=stacks, table=self._left(stacks), right=right, fewest=fewest
+        )
+
+    def robot(self, stack: str) -> Robot:
+        return self.robots(self.blocks(stack)[None])[0]
+
+    def cases(self) -> list[Robot]:
+        """Each right stack; each with one wrong block on top; and some with more."""
+        word, rng = self.word, np.random.default_rng(0)
+        stacks = [word[:right] for right in range(len(word) + 1)]
+        # Above these many right blocks, what is left is not all one letter.
+        spoilable = [right for right in range(len(word)) if len(set(word[right:])) > 1]
+        for number in range(len(spoilable) + _RANDOM_CASES if spoilable else 0):
+            is_single = number < len(spoilable)
+            right = spoilable[number if is_single else rng.integers(len(spoilable))]
+            rest = list(word[right:])
+            while rest[0] == word[right]:
+                rng.shuffle(rest)
+            stacks.append(
+                word[:right] + "".join(rest[: 1 if is_single else rng.integers(2, len(rest) + 1)])
+            )
+        return [self.robot(stack) for stack in stacks]
+
+    @functools.cached_property
+    def count(self) -> int:
+        """The number of distinct starts."""
+        ways = [1]  # For each height, with the letters so far.
+        for most in map(self.word.count, self.letters):
+            ways = [
+                sum(
+                    ways[height - k] * math.comb(height, k)
+                    for k in range(min(most, height) + 1)
+                    if height - k < len(ways)
+                )
+                for height in range(len(ways) + most)
+            ]
+        return sum(ways)
+
+    def starts(self, most: int) -> Iterator[stgp.StateTable[Robot]]:
+        """Every start, by height; or a seeded sample of `most` if there are more than that."""
+        return map(self.robots, self._every() if self.count <= most else self._sample(most))
+
+    def _every(self) -> Iterator[_Stacks]:
+        stacks = np.zeros((1, 0), np.int16)
+        while len(stacks):
+            yield stacks
+            rows, tops = np.nonzero(self._left(stacks))
+            stacks = np.column_stack([stacks[rows], tops.astype(np.int16)])
+
+    def _sample(self, count: int) -> Iterator[_Stacks]:
+        """A right part of any height, with a shuffle of the other blocks above it."""
+        word, rng = self.blocks(self.word), np.random.default_rng(0)
+        for height in range(len(word) + 1):
+            rows = (count + height) // (len(word) + 1)
+            loose = np.arange(len(word)) >= rng.integers(height + 1, size=(rows, 1))
+            order = np.argsort(loose * (1 + rng.random(loose.shape)), axis=1, kind="stable")
+            yield word[order[:, :height]]
+
+    def _left(self, stacks: _Stacks) -> _Stacks:
+        """How many of each block stay on the table."""
+        whole = np.bincount(self.blocks(self.word)).astype(np.int16)
+        left, rows = np.tile(whole, (len(stacks), 1)), np.arange(len(stacks))
+        for column in stacks.T:
+            left[rows, column] -= 1
+        return left

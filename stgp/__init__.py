@@ -1,0 +1,63 @@
+"""Strongly typed genetic programming: annotated Python functions in, native speed out."""
+
+from stgp import operators
+from stgp.errors import (
+    ClosureError,
+    EvaluationError,
+    ParseError,
+    StepLimitError,
+    StgpError,
+    SufficiencyError,
+    TypeMismatchError,
+)
+from stgp.fitness.population import Population
+from stgp.fitness.problem import Candidate, Problem
+from stgp.fitness.score import Score
+from stgp.interpreters.cases import StateTable
+from stgp.interpreters.program import Program
+from stgp.primitive_set import PrimitiveSet
+from stgp.search.definition import ProblemDefinition
+from stgp.search.evolve import evolve, generations
+from stgp.search.generation import Generation, Solution
+from stgp.search.result import Result
+from stgp.trees.constants import constant, ephemeral
+from stgp.trees.decorator import primitive
+from stgp.trees.expr import Expr, Visitor
+from stgp.trees.nodes import Call, Constant, Variable
+from stgp.trees.primitive import Primitive
+from stgp.types.markers import Lazy, State
+
+__all__ = [
+    "Call",
+    "Candidate",
+    "ClosureError",
+    "Constant",
+    "EvaluationError",
+    "Expr",
+    "Generation",
+    "Lazy",
+    "ParseError",
+    "Population",
+    "Primitive",
+    "PrimitiveSet",
+    "Problem",
+    "ProblemDefinition",
+    "Program",
+    "Result",
+    "Score",
+    "Solution",
+    "State",
+    "StateTable",
+    "StepLimitError",
+    "StgpError",
+    "SufficiencyError",
+    "TypeMismatchError",
+    "Variable",
+    "Visitor",
+    "constant",
+    "ephemeral",
+    "evolve",
+    "generations",
+    "operators",
+    "primitive",
+]

@@ -1,0 +1,105 @@
+"""Closure of types: every argument can be produced, and every member can appear in a program."""
+
+from collections.abc import Iterator
+
+import attrs
+
+from stgp.errors import ClosureError, IncompleteError, StgpError, SufficiencyError
+from stgp.grammar.grammar import Grammar
+from stgp.grammar.vocabulary import Vocabulary
+from stgp.trees.constants import Ephemeral
+from stgp.trees.nodes import Call, Constant
+from stgp.trees.primitive import AnyPrimitive, Primitive
+from stgp.trees.signature import Signature
+
+_Member = AnyPrimitive | Constant | Ephemeral
+
+
+def consistent_grammar(
+    vocabulary: Vocabulary, root: AnyPrimitive | None, prune: bool
+) -> tuple[Grammar, tuple[str, ...]]:
+    """The grammar of a vocabulary, and the reason for each member that `prune` dropped."""
+    if root is not None and root not in vocabulary.primitives:
+        raise StgpError(f"The root {getattr(root, 'name', root)} is not a primitive of the set.")
+    faults = dict(_state_faults(vocabulary))
+    grammar = Grammar(_without(vocabulary, faults), root)
+    if not grammar.start.productions and not faults:
+        giver = (
+            "Nothing in the set gives" if root is None else f"The root {root.name} does not give"
+        )
+        raise SufficiencyError(
+            f"{giver} {grammar.start.type}, the result type of the signature. "
+            "Add a primitive or a constant that does."
+        )
+    if grammar.start.least_depth is None:
+        reasons = [*faults.values(), *(reason for _, reason in _starved(grammar))]
+        raise IncompleteError(_listed(f"No program can give {grammar.start.type}", reasons))
+    faults |= dict(_starved(grammar))
+    faults |= {member: reason for member, reason in _unwanted(grammar) if member not in faults}
+    if faults and not prune:
+        raise ClosureError(
+            _listed("The set is not closed", list(faults.values()))
+            + "\nAdd what is missing, remove these, or pass `prune=True` to drop them."
+        )
+    if faults:
+        grammar = Grammar(_without(vocabulary, faults), root)
+    return grammar, tuple(faults.values())
+
+
+def _listed(heading: str, reasons: list[str]) -> str:
+    return "\n- ".join([f"{heading}:", *reasons])
+
+
+def _without(vocabulary: Vocabulary, dropped: dict[_Member, str]) -> Vocabulary:
+    return attrs.evolve(
+        vocabulary,
+        primitives=tuple(member for member in vocabulary.primitives if member not in dropped),
+        constants=tuple(member for member in vocabulary.constants if member not in dropped),
+        ephemerals=tuple(member for member in vocabulary.ephemerals if member not in dropped),
+    )
+
+
+def _state_faults(vocabulary: Vocabulary) -> Iterator[tuple[_Member, str]]:
+    supplied = vocabulary.signature.state_class
+    for primitive in vocabulary.primitives:
+        needed = primitive.signature.state_class
+        if needed is not None and not (supplied and issubclass(supplied, needed)):
+            has = f"a {supplied.__name__}" if supplied else "no state"
+            yield (
+                primitive,
+                f"{primitive.name} needs a {needed.__name__}, but the signature has {has}.",
+            )
+
+
+def _starved(grammar: Grammar) -> Iterator[tuple[_Member, str]]:
+    """The primitives of which no instance can be given all its arguments."""
+    missing: dict[AnyPrimitive, list[list[str]]] = {p: [] for p in grammar.vocabulary.primitives}
+    for production in grammar.tables.productions:
+        if isinstance(production.symbol, Call):
+            slots = dict.fromkeys(slot for slot in production.slots if slot.least_depth is None)
+            missing[production.symbol.primitive].append([str(slot.type) for slot in slots])
+    for primitive, instances in missing.items():
+        if not instances:
+            yield (
+                primitive,
+                f"{_title(primitive)} has a type variable that no type of the set fits.",
+            )
+        elif all(instances):
+            fewest = min(instances, key=len)
+            types = " and ".join(fewest)
+            yield primitive, f"{_title(primitive)} needs {types}, which nothing can produce."
+
+
+def _unwanted(grammar: Grammar) -> Iterator[tuple[_Member, str]]:
+    vocabulary = grammar.vocabulary
+    used = {symbol.primitive if isinstance(symbol, Call) else symbol for symbol in grammar.usable}
+    members: list[_Member] = [*vocabulary.primitives, *vocabulary.constants, *vocabulary.ephemerals]
+    for member in members:
+        if member not in used:
+            gives = member.signature.result if isinstance(member, Primitive) else member.type
+            yield member, f"{member.name} gives {gives}, which no program has a place for."
+
+
+def _title(primitive: AnyPrimitive) -> str:
+    signature: Signature = primitive.signature
+    return f"{primitive.name}{signature}"

@@ -1,0 +1,51 @@
+"""The `stgp` command."""
+
+import argparse
+import os
+import sys
+import traceback
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+from stgp.cli import evaluate, listing, run
+from stgp.cli.output import note
+from stgp.errors import EvaluationError, StgpError
+
+_COMMANDS = (listing, run, evaluate)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise StgpError(f"{message}. See `{self.prog} --help`.")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """The exit status is 0, 2 for bad input, 1 for a bug in a problem's code, 130 for Ctrl-C."""
+    parser = _Parser(prog="stgp", description="Strongly typed genetic programming.")
+    commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
+    for module in _COMMANDS:
+        command = commands.add_parser(module.NAME, help=module.__doc__, description=module.__doc__)
+        command.add_argument("--json", action="store_true", help="print one JSON object")
+        command.set_defaults(execute=module.execute)
+        module.declare(command)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
+            args = parser.parse_args(argv)
+            status: int = args.execute(args)
+        sys.stdout.flush()
+    except EvaluationError as error:
+        frames = traceback.extract_tb((error.__cause__ or error).__traceback__)
+        where = f"\n  raised at: {frames[-1].filename}, line {frames[-1].lineno}" if frames else ""
+        note(f"stgp: {error}{where}")
+        return 1
+    except StgpError as error:
+        note(f"stgp: {error}")
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # Whatever read the output has stopped, as `head` does.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    return status

@@ -1,0 +1,51 @@
+"""Score one program."""
+
+import argparse
+import itertools
+
+import attrs
+
+from stgp.cli.output import say, say_fields, say_table, scored
+from stgp.cli.problems import declare_problem, prepared
+from stgp.cli.run import declare_flags
+from stgp.fitness.problem import Candidate
+from stgp.fitness.trace import Trace, trace
+
+NAME = "eval"
+
+
+def declare(parser: argparse.ArgumentParser) -> None:
+    declare_problem(parser)
+    parser.add_argument("program", help="its text, such as 'add(x, 1.0)'")
+    parser.add_argument("--trace", action="store_true", help="show it at work on one case")
+    parser.add_argument("--case", type=int, default=1, metavar="N", help="which case to trace")
+    declare_flags(parser, "interpreter", "seed")
+
+
+def execute(args: argparse.Namespace) -> int:
+    problem, _ = prepared(args)
+    expr = problem.primitives.parse(args.program)
+    judge = problem.measure.judge(args.interpreter or "auto", threads=None)
+    score = problem.score(expr, interpreter=args.interpreter or "reference", seed=args.seed or 0)
+    details = problem.details(Candidate(expr, problem.primitives, judge)) if problem.details else {}
+    fields = {**scored(expr, score), "details": details}
+    if args.trace:
+        traced = trace(problem, expr, args.case)
+        if args.json:
+            fields["trace"] = attrs.asdict(traced)
+        else:
+            _say_trace(traced)
+    say_fields(fields, args.json)
+    return 0
+
+
+def _say_trace(traced: Trace) -> None:
+    """Where there is a state, the calls that change it; otherwise every call."""
+    states = [traced.start, *(event.state for event in traced.events)]
+    rows: list[list[object]] = [["step", "call", "result", "state"], [0, "start", "", traced.start]]
+    for event, (before, after) in zip(traced.events, itertools.pairwise(states), strict=True):
+        if after is None or after != before:
+            rows.append([event.step, event.call, event.result, after or ""])
+    say_table(rows)
+    more = f"({traced.dropped:,} more calls are not shown)\n" if traced.dropped else ""
+    say(f"{more}{traced.ending}\n")

@@ -1,0 +1,60 @@
+"""Progress on standard error: a live line on a terminal, and occasional plain lines elsewhere."""
+
+import contextlib
+import sys
+import time
+from collections.abc import Callable, Iterator
+from typing import TypeAlias
+
+from stgp.cli.output import note, printable, value_text
+from stgp.search.generation import Record
+
+Update: TypeAlias = Callable[[float | None, str], None]
+"""Takes the share that is done, if that is known, and a line of text."""
+
+_SECONDS_BETWEEN_LINES = 1.0
+
+
+@contextlib.contextmanager
+def progress() -> Iterator[Update]:
+    if not sys.stderr.isatty():
+        yield _Lines().update
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+    from rich.table import Column
+
+    text = TextColumn(
+        "{task.description}", markup=False, table_column=Column(no_wrap=True, ratio=1)
+    )
+    columns = BarColumn(bar_width=20), TimeElapsedColumn(), text
+    with Progress(
+        *columns, console=Console(stderr=True), transient=True, expand=True, redirect_stdout=False
+    ) as display:
+        task = display.add_task("starting", total=None)
+
+        def update(share: float | None, line: str) -> None:
+            total = None if share is None else 1.0
+            display.update(task, completed=share, total=total, description=printable(line))
+
+        yield update
+
+
+class _Lines:
+    def __init__(self) -> None:
+        self._due = 0.0
+        self._count = 0
+
+    def update(self, share: float | None, line: str) -> None:
+        if (now := time.monotonic()) >= self._due:
+            # The gaps widen, so that a run of days leaves a log of modest length.
+            self._count += 1
+            self._due = now + _SECONDS_BETWEEN_LINES * (1 + self._count // 10)
+            note(line)
+
+
+def describe(record: Record) -> str:
+    return (
+        f"generation {record.generation}: best {value_text(record.best)}, size {record.best_size}, "
+        f"{record.evaluations:,} evaluations"
+    )

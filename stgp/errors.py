@@ -1,0 +1,82 @@
+"""Every refusal. A message names the thing at fault, its value and a likely fix."""
+
+import difflib
+import reprlib
+from collections.abc import Iterable
+
+
+class StgpError(Exception):
+    """The base of every error that stgp raises on purpose."""
+
+
+class ClosureError(StgpError):
+    """A primitive cannot be given its arguments, or fails on arguments that it can be given."""
+
+
+class SufficiencyError(StgpError):
+    """No program of the set can do the job."""
+
+
+class IncompleteError(ClosureError, SufficiencyError):
+    """Both at once: what gives the result type cannot be given its arguments."""
+
+
+class TypeMismatchError(StgpError, TypeError):
+    """A subtree or a value does not fit where it was put."""
+
+
+class ParseError(StgpError, ValueError):
+    """Text is not a program of the set."""
+
+
+class StepLimitError(StgpError):
+    """A program used up its steps before it finished."""
+
+
+class EvaluationError(StgpError):
+    """The user's code raised something undeclared, which is this error's `__cause__`.
+
+    In a search, `result` is what `evolve` would have given had it stopped just before.
+    """
+
+    result: object = None
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence that points from a wrong name to the right ones."""
+    choices = list(known)
+    same_letters = [choice for choice in choices if choice.lower() == name.lower()]
+    if close := same_letters or difflib.get_close_matches(name, choices, n=1):
+        return f"Did you mean {close[0]!r}?"
+    return f"Choose from: {', '.join(choices)}." if choices else "There are none."
+
+
+_BRIEF = reprlib.Repr()
+_BRIEF.maxstring = 80
+_BRIEF.maxother = 200
+_BRIEF.maxlist = _BRIEF.maxtuple = 12
+
+
+def brief(value: object) -> str:
+    """A `repr` short enough for a message."""
+    return _BRIEF.repr(value)
+
+
+def require_whole(name: str, value: object, least: int, most: int | None = None) -> None:
+    """Refuse a setting that is not a whole number in its range."""
+    index = None if isinstance(value, bool) else getattr(value, "__index__", None)
+    if index is None or index() < least or (most is not None and index() > most):
+        wanted = f"of at least {least}" if most is None else f"from {least} to {most:,}"
+        raise StgpError(f"{name} must be a whole number {wanted}, but it is {brief(value)}.")
+
+
+def require_rate(name: str, value: object) -> None:
+    """Refuse a setting that is not a probability."""
+    if not isinstance(value, int | float) or not 0 <= value <= 1:
+        raise StgpError(f"{name} must be a probability from 0 to 1, but it is {brief(value)}.")
+
+
+def require_positive(name: str, value: object) -> None:
+    """Refuse a setting that is not a finite number above zero."""
+    if not isinstance(value, int | float) or not 0 < value < float("inf"):
+        raise StgpError(f"{name} must be a number above 0, but it is {brief(value)}.")

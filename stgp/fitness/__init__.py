@@ -1,0 +1,1 @@
+"""Problems, scores, and scoring a population."""

@@ -1,0 +1,90 @@
+"""The default `error(output, expected)` for each result type.
+
+Those for scalars keep to the native subset, so that they compile with the programs.
+"""
+
+import functools
+import math
+import statistics
+from collections.abc import Callable, Mapping, Sequence, Set
+from typing import Any
+
+from stgp.types.terms import Type
+from stgp.types.values import classes
+
+_ROUNDING = 1e-12
+"""The relative difference between two floats that the order of operations alone can make."""
+
+_MISSING_ITEM = 1000.0
+"""What a missing, extra or unlike item costs: more than a near miss on one that is there."""
+
+
+def default_error(result: Type, expected: Sequence[object]) -> Callable[[Any, Any], float]:
+    wanted = classes(result)
+    if wanted == (int,):
+        return whole_distance
+    if wanted == (float,):
+        sizes = [abs(value) for value in expected if isinstance(value, float)]
+        return functools.partial(float_distance, statistics.median(sizes))
+    if all(isinstance(value, bool | None) or hasattr(value, "_value_") for value in expected):
+        return mismatch
+    return distance
+
+
+def mismatch(output: object, expected: object) -> float:
+    return 0.0 if output == expected else 1.0
+
+
+def whole_distance(output: float, expected: float) -> float:
+    return abs(output - expected)
+
+
+def float_distance(scale: float, output: float, expected: float) -> float:
+    """`scale` is the size of a usual result, so that rounding is forgiven near zero too."""
+    gap = abs(output - expected)
+    return 0.0 if gap <= _ROUNDING * max(scale, abs(expected)) else gap
+
+
+def distance(output: Any, expected: Any) -> float:
+    """How far apart two values of any kind are; 0 only if they are equal but for rounding."""
+    if isinstance(expected, bool) or isinstance(output, bool):
+        return mismatch(output, expected)
+    if isinstance(expected, int | float) and isinstance(output, int | float):
+        exact = isinstance(expected, int)
+        return whole_distance(output, expected) if exact else float_distance(0.0, output, expected)
+    if isinstance(expected, str | bytes) and type(output) is type(expected):
+        return edit_distance(output, expected)
+    if isinstance(expected, list | tuple) and isinstance(output, list | tuple):
+        return sum(map(distance, output, expected)) + _MISSING_ITEM * abs(
+            len(output) - len(expected)
+        )
+    if isinstance(expected, Set) and isinstance(output, Set):
+        return len(output ^ expected)
+    if isinstance(expected, Mapping) and isinstance(output, Mapping):
+        shared = math.fsum(
+            distance(output[key], expected[key]) for key in expected if key in output
+        )
+        return shared + _MISSING_ITEM * len(output.keys() ^ expected.keys())
+    if hasattr(expected, "shape") and hasattr(output, "shape"):
+        same_shape = output.shape == expected.shape
+        return distance(output.tolist(), expected.tolist()) if same_shape else math.inf
+    return _MISSING_ITEM if type(output) is not type(expected) else mismatch(output, expected)
+
+
+def edit_distance(first: Sequence[object], second: Sequence[object]) -> int:
+    """Levenshtein's distance, by Myers's method: a column of the table is two integers."""
+    if first == second:
+        return 0
+    if len(first) < len(second):
+        first, second = second, first
+    where: dict[object, int] = {}
+    for index, item in enumerate(first):
+        where[item] = where.get(item, 0) | 1 << index
+    everything = (1 << len(first)) - 1
+    rises, falls = everything, 0
+    for item in second:
+        matches = where.get(item, 0) | falls
+        level = (((matches & rises) + rises) ^ rises) | matches
+        up, down = (falls | ~(level | rises)) << 1 | 1, (level & rises) << 1
+        rises, falls = (down | ~(level | up)) & everything, up & level & everything
+    return len(second) + rises.bit_count() - falls.bit_count()

@@ -1,0 +1,63 @@
+"""Checking the examples and states that a user gives, and making cases of them."""
+
+import copy
+from collections.abc import Iterable, Sequence
+
+from stgp.errors import StgpError, TypeMismatchError, brief
+from stgp.interpreters.cases import Case, StateTable, state_cases
+from stgp.trees.signature import Signature
+from stgp.types.terms import Type
+from stgp.types.values import converter, is_instance
+
+
+def read_examples(signature: Signature, typed: bool, examples: Iterable[object]) -> Sequence[Case]:
+    """With `typed`, each expected value must be of the result type."""
+    cases = []
+    for number, example in enumerate(examples, 1):
+        if not isinstance(example, tuple | list) or len(example) != 2:
+            raise StgpError(
+                f"Example {number} must be a pair (args, expected), not {brief(example)}."
+            )
+        args, expected = copy.deepcopy(example)
+        given = zip(_spread(args, signature, number), signature.inputs, strict=True)
+        args = tuple(_taken(value, p.type, f"{p.name} of example {number}") for value, p in given)
+        if typed:
+            expected = _taken(expected, signature.result, f"The result of example {number}")
+        cases.append(Case(args, expected))
+    return cases
+
+
+def _spread(args: object, signature: Signature, number: int) -> Sequence[object]:
+    """An example's arguments. A lone one need not be wrapped in a tuple."""
+    inputs = signature.inputs
+    if len(inputs) == 1:
+        wrapped = (
+            isinstance(args, tuple) and len(args) == 1 and is_instance(args[0], inputs[0].type)
+        )
+        if not wrapped and (
+            is_instance(args, inputs[0].type) or not isinstance(args, tuple | list)
+        ):
+            return (args,)
+    if isinstance(args, tuple | list) or getattr(args, "ndim", None) == 1:
+        values = list(args)  # type: ignore[call-overload]
+        if len(values) == len(inputs):
+            return list(values)
+    raise TypeMismatchError(
+        f"Example {number} has the arguments {brief(args)}, but the signature is {signature}."
+    )
+
+
+def _taken(value: object, type_: Type, place: str) -> object:
+    if not is_instance(value, type_):
+        raise TypeMismatchError(f"{place} must be {type_}, but it is {brief(value)}.")
+    return converter(type_)(value)
+
+
+def read_states(wanted: type, states: Iterable[object]) -> Sequence[Case]:
+    cases = state_cases(states)
+    for number, case in enumerate(cases[:1] if isinstance(states, StateTable) else cases, 1):
+        if not isinstance(case.args[0], wanted):
+            raise TypeMismatchError(
+                f"State {number} must be a {wanted.__name__}, but it is {brief(case.args[0])}."
+            )
+    return cases

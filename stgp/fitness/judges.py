@@ -1,0 +1,231 @@
+"""The ways that a problem turns programs into scores."""
+
+from __future__ import annotations
+
+import abc
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeAlias
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from stgp.errors import StepLimitError, StgpError, TypeMismatchError, brief
+from stgp.fitness.score import NO_SCORE, Score, Value, accepted
+from stgp.interpreters.cases import Case, Outcomes, StateTable, Status, Task, state_cases
+from stgp.interpreters.program import Program
+from stgp.interpreters.runners import (
+    IN_PYTHON,
+    Job,
+    Stream,
+    bug,
+    choose_runner,
+    require_interpreter,
+)
+from stgp.interpreters.semantics import is_fault
+from stgp.primitive_set import PrimitiveSet
+from stgp.trees.expr import Expr
+from stgp.trees.signature import wants_rng
+
+AnySet: TypeAlias = PrimitiveSet[Any, Any]
+Summary: TypeAlias = Callable[[NDArray[np.float64], NDArray[np.int64], int], Score | Value]
+
+_TABLE_ROWS = 1 << 15
+"""How many states of a table are tried at a time."""
+
+
+@attrs.frozen
+class Round:
+    """The terms on which rivals are scored: their random numbers, and which cases count."""
+
+    stream: Stream = (0,)
+    sample: tuple[int, ...] | None = None
+
+
+class Judge(abc.ABC):
+    """A problem made ready to score programs with one interpreter."""
+
+    interpreter: str
+    reason: str
+    """Why that interpreter is the one in use."""
+
+    @abc.abstractmethod
+    def scores(self, exprs: Sequence[Expr[object]], round: Round) -> Iterator[Score]:
+        """Each program's score, in order, worked out a few at a time."""
+
+    def errors(self, expr: Expr[object], cases: Iterable[object]) -> NDArray[np.float64]:
+        """A program's error on each of some other cases."""
+        raise StgpError("Only a problem made from examples or states has an error for each case.")
+
+
+class Measure(abc.ABC):
+    """How a problem scores programs. It is a plain value, which can be sent to a worker."""
+
+    primitives: AnySet
+    maximize: bool
+
+    @property
+    @abc.abstractmethod
+    def is_random(self) -> bool:
+        """Whether scoring asks for random numbers."""
+
+    @property
+    def case_count(self) -> int | None:
+        """The number of cases, if stgp holds them."""
+        return None
+
+    @abc.abstractmethod
+    def judge(self, interpreter: str, threads: int | None = 1, keep_cases: bool = True) -> Judge:
+        """`threads=None` is one for each core. Scores need hold `cases` only with `keep_cases`."""
+
+    @abc.abstractmethod
+    def extended(self, counterexamples: Sequence[object]) -> Measure:
+        """The same, with more cases."""
+
+
+@attrs.frozen(eq=False)
+class ByFunction(Measure):
+    """The user's own `fitness(program)`."""
+
+    primitives: AnySet
+    maximize: bool
+    fitness: Callable[..., Score | Value]
+    counterexamples: tuple[object, ...] | None = None
+
+    def __attrs_post_init__(self) -> None:
+        if not callable(self.fitness):
+            raise StgpError(f"`fitness=` takes a function of a program, not {brief(self.fitness)}.")
+        keywords = self.keywords(None)
+        try:
+            inspect.signature(self.fitness).bind(None, **keywords)
+        except TypeError as error:
+            call = ", ".join(["program", *(f"{name}=..." for name in keywords)])
+            raise TypeMismatchError(
+                f"`fitness` is called as fitness({call}), but: {error}."
+            ) from None
+
+    def keywords(self, rng: np.random.Generator | None) -> dict[str, object]:
+        keywords: dict[str, object] = {"rng": rng} if wants_rng(self.fitness) else {}
+        if self.counterexamples is not None:
+            keywords["counterexamples"] = self.counterexamples
+        return keywords
+
+    @property
+    def is_random(self) -> bool:
+        return wants_rng(self.fitness) or self.primitives.is_random
+
+    def judge(self, interpreter: str, threads: int | None = 1, keep_cases: bool = True) -> Judge:
+        return _FunctionJudge(self, interpreter)
+
+    def extended(self, counterexamples: Sequence[object]) -> Measure:
+        return attrs.evolve(self, counterexamples=(*(self.counterexamples or ()), *counterexamples))
+
+
+class _FunctionJudge(Judge):
+    def __init__(self, measure: ByFunction, interpreter: str) -> None:
+        require_interpreter(interpreter)
+        self.reason = "`fitness=` calls each program from Python"
+        if interpreter not in ("auto", *IN_PYTHON):
+            raise StgpError(
+                f"The {interpreter} interpreter cannot run this problem: {self.reason}. "
+                "Use `Problem.from_states` or `Problem.from_examples`."
+            )
+        self.interpreter = "python" if interpreter == "auto" else interpreter
+        self._measure = measure
+
+    def scores(self, exprs: Sequence[Expr[object]], round: Round) -> Iterator[Score]:
+        measure, interpreter = self._measure, IN_PYTHON[self.interpreter]
+        keywords, is_random = measure.keywords(None), measure.is_random
+        for expr in exprs:
+            # The fitness has a stream of its own, so that what a program draws cannot shift it.
+            rng = np.random.default_rng((1, *round.stream)) if is_random else None
+            if "rng" in keywords:
+                keywords["rng"] = np.random.default_rng(round.stream)
+            program = Program[..., object](expr, measure.primitives.convention, interpreter, rng)
+            try:
+                given = measure.fitness(program, **keywords)
+            except Exception as error:
+                if not (isinstance(error, StepLimitError) or is_fault(error)):
+                    raise bug(error, expr) from error
+                given = NO_SCORE
+            yield accepted(given, measure.maximize)
+
+
+@attrs.frozen(eq=False)
+class ByCases(Measure):
+    """An error for each case, summed or given to `summary`. `read` checks a user's cases."""
+
+    primitives: AnySet
+    maximize: bool
+    task: Task
+    cases: Sequence[Case]
+    read: Callable[[Iterable[Any]], Sequence[Case]]
+    summary: Summary | None = None
+
+    @property
+    def job(self) -> Job:
+        return Job(self.primitives.grammar, self.primitives.convention, self.task)
+
+    @property
+    def is_random(self) -> bool:
+        return self.job.is_random
+
+    @property
+    def case_count(self) -> int:
+        return len(self.cases)
+
+    def judge(self, interpreter: str, threads: int | None = 1, keep_cases: bool = True) -> Judge:
+        return _CaseJudge(self, interpreter, threads, keep_cases)
+
+    def extended(self, counterexamples: Sequence[object]) -> Measure:
+        return attrs.evolve(self, cases=[*self.cases, *self.read(counterexamples)])
+
+
+class _CaseJudge(Judge):
+    def __init__(
+        self, measure: ByCases, interpreter: str, threads: int | None, keep_cases: bool
+    ) -> None:
+        self._measure = measure
+        self._keep_cases = keep_cases
+        self._runner = choose_runner(measure.job, measure.cases, interpreter, threads)
+        self.interpreter, self.reason = self._runner.name, self._runner.reason
+
+    def scores(self, exprs: Sequence[Expr[object]], round: Round) -> Iterator[Score]:
+        cases = self._measure.cases
+        if round.sample is not None:
+            cases = [cases[index] for index in round.sample]
+        count = max(1, self._runner.cells // len(cases))
+        for first in range(0, len(exprs), count):
+            batch = exprs[first : first + count]
+            yield from self._summed(batch, self._runner.run(batch, cases, round.stream))
+
+    def _summed(self, exprs: Sequence[Expr[object]], outcomes: Outcomes) -> Iterator[Score]:
+        errors, summary = outcomes.errors, self._measure.summary
+        valid = np.isfinite(errors)
+        invalid = (errors.shape[1] - np.count_nonzero(valid, axis=1)).tolist()
+        halted = np.count_nonzero(outcomes.status == Status.HALTED, axis=1).tolist()
+        if summary is None:
+            with np.errstate(over="ignore"):
+                totals = (
+                    (np.where(valid, errors, 0) if any(invalid) else errors).sum(axis=1).tolist()
+                )
+            rows = (np.frombuffer(row.tobytes()) if self._keep_cases else None for row in errors)
+            yield from map(Score, totals, rows, [None] * len(exprs), invalid, halted)
+            return
+        for index, expr in enumerate(exprs):
+            try:
+                given = summary(errors[index], outcomes.steps[index], len(expr.nodes))
+            except Exception as error:
+                raise bug(error, expr) from error
+            yield accepted(given, self._measure.maximize, invalid[index], halted[index])
+
+    def errors(self, expr: Expr[object], cases: Iterable[object]) -> NDArray[np.float64]:
+        if isinstance(cases, StateTable):
+            self._measure.read(list(cases[:1]))
+            known = state_cases(cases)
+        else:
+            known = self._measure.read(cases)
+        parts = (known[first : first + _TABLE_ROWS] for first in range(0, len(known), _TABLE_ROWS))
+        rows = [self._runner.run([expr], part, Round().stream).errors[0] for part in parts]
+        return np.concatenate([np.zeros(0), *rows])

@@ -1,0 +1,101 @@
+"""Scored programs, in the forms that selection needs."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Iterable, Sequence
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from stgp.errors import StgpError
+from stgp.fitness.score import Key, Score, rank_key
+from stgp.trees.expr import Expr
+
+
+@attrs.frozen(eq=False, repr=False)
+class Population:
+    """Programs and their scores. In each array here, lower is better whatever the direction."""
+
+    exprs: Sequence[Expr[object]]
+    scores: Sequence[Score]
+    maximize: bool = False
+
+    def __len__(self) -> int:
+        return len(self.exprs)
+
+    def __repr__(self) -> str:
+        return f"<Population of {len(self)}>"
+
+    def take(self, indexes: Iterable[int]) -> Population:
+        chosen = list(indexes)
+        return Population(
+            [self.exprs[i] for i in chosen], [self.scores[i] for i in chosen], self.maximize
+        )
+
+    def __add__(self, other: Population) -> Population:
+        return Population([*self.exprs, *other.exprs], [*self.scores, *other.scores], self.maximize)
+
+    @functools.cached_property
+    def sizes(self) -> list[int]:
+        return [len(expr.nodes) for expr in self.exprs]
+
+    @functools.cached_property
+    def keys(self) -> list[Key]:
+        return list(map(rank_key, self.scores, self.sizes, itertools.repeat(self.maximize)))
+
+    @functools.cached_property
+    def order(self) -> NDArray[np.intp]:
+        """The indexes from the best program to the worst. Of equals, the earlier comes first."""
+        return np.array(sorted(range(len(self)), key=self.keys.__getitem__), np.intp)
+
+    @functools.cached_property
+    def ranks(self) -> NDArray[np.intp]:
+        """Each program's place, from 0. Equals in score and size share one."""
+        keys = [self.keys[index] for index in self.order.tolist()]
+        ranks = np.zeros(len(keys), np.intp)
+        ranks[self.order[1:]] = np.cumsum(list(map(tuple.__ne__, keys, keys[1:])))
+        return ranks
+
+    @functools.cached_property
+    def invalid(self) -> NDArray[np.float64]:
+        """How many invalid cases each has; infinitely many if it has no score at all."""
+        return np.array([key[0] for key in self.keys], np.float64)
+
+    @functools.cached_property
+    def soundest(self) -> NDArray[np.intp]:
+        """The indexes of those with the fewest invalid cases, best first."""
+        return self.order[: np.count_nonzero(self.invalid == self.invalid.min(initial=math.inf))]
+
+    @functools.cached_property
+    def values(self) -> NDArray[np.float64]:
+        """Each score's value, or the first part of it."""
+        return np.array([key[1] for key in self.keys], np.float64)
+
+    def case_errors(self, indexes: Iterable[int]) -> NDArray[np.float64]:
+        """A row for each of some programs and a column for each case; infinite where invalid."""
+        rows = [self.scores[index].cases for index in indexes]
+        if len({None if row is None else len(row) for row in rows}) != 1 or rows[0] is None:
+            raise StgpError(
+                "Lexicase selection needs an error for each case: have the fitness give "
+                "`Score(value, cases=...)`, with as many cases for each program."
+            )
+        errors = np.array(rows, np.float64)
+        if self.maximize:
+            errors = -errors
+        errors[~np.isfinite(errors)] = math.inf
+        return errors
+
+    def objectives(self, indexes: Iterable[int]) -> NDArray[np.float64]:
+        """A row for each of some programs: its score's objectives, or else its value and size."""
+        sign = -1 if self.maximize else 1
+        rows = []
+        for index in indexes:
+            own, key = self.scores[index].objectives, self.keys[index]
+            rows.append([*key[1:-2], key[-1]] if own is None else [sign * value for value in own])
+        if len(set(map(len, rows))) > 1:
+            raise StgpError("Scores must all have the same number of objectives.")
+        return np.array(rows, np.float64)

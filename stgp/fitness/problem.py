@@ -1,0 +1,240 @@
+"""`Problem`: a primitive set, and what makes its programs good."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Generic, ParamSpec, Protocol, TypeAlias, TypedDict, TypeVar, Unpack
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from stgp.errors import StgpError, TypeMismatchError, brief, require_whole, suggestion
+from stgp.fitness.distances import default_error
+from stgp.fitness.given import read_examples, read_states
+from stgp.fitness.judges import ByCases, ByFunction, Judge, Measure, Round, Summary
+from stgp.fitness.score import Key, Score, Value, as_value, rank_key
+from stgp.interpreters.cases import Task
+from stgp.interpreters.closures import closures
+from stgp.interpreters.program import Program
+from stgp.interpreters.runners import InterpreterName
+from stgp.primitive_set import PrimitiveSet
+from stgp.trees.expr import Expr
+from stgp.trees.signature import wants_rng
+
+P = ParamSpec("P")
+R = TypeVar("R")
+S = TypeVar("S")
+E = TypeVar("E")
+A_contra = TypeVar("A_contra", contravariant=True)
+B_contra = TypeVar("B_contra", contravariant=True)
+
+Target: TypeAlias = Value | Callable[[Score], bool] | None
+Number: TypeAlias = float | np.floating | np.integer | np.bool_
+
+
+class _RandomFitness(Protocol[A_contra]):
+    def __call__(self, program: A_contra, /, *, rng: np.random.Generator) -> Score | Value: ...
+
+
+class _GrowingFitness(Protocol[A_contra]):
+    def __call__(self, program: A_contra, /, *, counterexamples: Any) -> Score | Value: ...
+
+
+class _RandomEpisode(Protocol[A_contra, B_contra]):
+    def __call__(
+        self, program: A_contra, state: B_contra, /, *, rng: np.random.Generator
+    ) -> object: ...
+
+
+class Candidate(Program[P, R]):
+    """A program as `details` and `counterexamples` receive it, with the run's interpreter."""
+
+    def __init__(self, expr: Expr[R], primitives: PrimitiveSet[P, R], judge: Judge) -> None:
+        super().__init__(expr, primitives.convention, closures, np.random.default_rng(0))
+        self.interpreter = judge.interpreter
+        self._judge = judge
+
+    def errors(self, cases: Iterable[object]) -> NDArray[np.float64]:
+        """Its error on each of some states or examples; infinite where the case is invalid."""
+        return self._judge.errors(self.expr, cases)
+
+
+class Options(TypedDict, total=False):
+    """What every form of problem takes. See `Problem`."""
+
+    maximize: bool
+    target: Target
+    cache: bool
+    details: Callable[[Candidate[..., Any]], Mapping[str, object]]
+    show: Callable[[Any], str]
+    counterexamples: Callable[[Candidate[..., Any]], Iterable[object]] | None
+
+
+@attrs.frozen(init=False, eq=False, repr=False)
+class Problem(Generic[P, R]):
+    """A search for the program with the best `fitness(program)`.
+
+    - `maximize=True` makes higher scores better.
+    - `target` is the value that is good enough, or a function that says so of a `Score`.
+    - `cache=False` scores equal programs again.
+    - `details(program)` gives the problem's own figures, and `show(state)` a line of a trace.
+    - `counterexamples(program)` gives cases that a would-be winner fails. They join the others.
+    """
+
+    primitives: PrimitiveSet[P, R]
+    measure: Measure
+    target: Target
+    cache: bool
+    details: Callable[[Candidate[..., Any]], Mapping[str, object]] | None
+    show: Callable[[Any], str] | None
+    counterexamples: Callable[[Candidate[..., Any]], Iterable[object]] | None
+
+    def __init__(
+        self,
+        primitives: PrimitiveSet[P, R],
+        *,
+        fitness: Callable[[Program[P, R]], Score | Value]
+        | _RandomFitness[Program[P, R]]
+        | _GrowingFitness[Program[P, R]],
+        **options: Unpack[Options],
+    ) -> None:
+        _require_set(primitives)
+        found = () if options.get("counterexamples") else None
+        self._build(ByFunction(primitives, options.get("maximize", False), fitness, found), options)
+
+    @staticmethod
+    def from_examples(
+        primitives: PrimitiveSet[P, R],
+        examples: Iterable[tuple[object, E]],
+        *,
+        error: Callable[[R, E], Number] | None = None,
+        **options: Unpack[Options],
+    ) -> Problem[P, R]:
+        """A search for a program that gives `expected` for each `(args, expected)`."""
+        signature = _require_set(primitives).grammar.signature
+        read = functools.partial(read_examples, signature, error is None)
+        cases = _some(read(examples), "examples")
+        if error is None:
+            expected = [case.expected for case in cases]
+            if any(isinstance(value, float) and not math.isfinite(value) for value in expected):
+                raise StgpError(
+                    "An expected result is NaN or infinite; remove it, or give `error=`."
+                )
+            error = default_error(signature.result, expected)
+        task = Task(_taking(error, "error", "output", "expected"), on_state=False)
+        return Problem.of(
+            ByCases(primitives, options.get("maximize", False), task, cases, read), options
+        )
+
+    @staticmethod
+    def from_states(
+        primitives: PrimitiveSet[P, R],
+        states: Iterable[S],
+        *,
+        error: Callable[[S], Number],
+        run: Callable[[Program[P, R], S], object] | _RandomEpisode[Program[P, R], S] | None = None,
+        score: Summary | None = None,
+        **options: Unpack[Options],
+    ) -> Problem[P, R]:
+        """A search for a program that leaves each state with no `error(state)`.
+
+        `run(program, state)` is an episode, which calls the program as it likes; by default, once.
+        `score(errors, steps, size)` takes the place of summing the errors.
+        """
+        signature = _require_set(primitives).grammar.signature
+        if run is None and (signature.state is None or signature.params):
+            raise StgpError(
+                f"The signature {signature} takes more or less than one State, so give "
+                "`run(program, state)` to say how a program is called."
+            )
+        read = functools.partial(read_states, object if run else signature.state_class or object)
+        episode = run and _taking(run, "run", "program", "state")
+        task = Task(_taking(error, "error", "state"), on_state=True, run=episode)
+        summary = score and _taking(score, "score", "errors", "steps", "size")
+        cases = _some(read(states), "states")
+        maximize = options.get("maximize", False)
+        return Problem.of(ByCases(primitives, maximize, task, cases, read, summary), options)
+
+    @staticmethod
+    def of(measure: Measure, options: Options) -> Problem[Any, Any]:
+        """A problem whose target is 0, unless it maximises or has another."""
+        problem: Problem[Any, Any] = object.__new__(Problem)
+        problem._build(measure, {"target": None if measure.maximize else 0.0, **options})
+        return problem
+
+    def _build(self, measure: Measure, options: Options) -> None:
+        for name, value in options.items():
+            if name not in Options.__annotations__:
+                fix = suggestion(name, Options.__annotations__)
+                raise StgpError(f"A problem has no option {name!r}. {fix}")
+            if name in ("details", "show", "counterexamples") and value is not None:
+                _taking(value, name, "state" if name == "show" else "program")
+        target = options.get("target")
+        self.__attrs_init__(
+            measure.primitives,
+            measure,
+            target if target is None or callable(target) else as_value(target),
+            options.get("cache", True),
+            options.get("details"),
+            options.get("show"),
+            options.get("counterexamples"),
+        )
+
+    @property
+    def maximize(self) -> bool:
+        return self.measure.maximize
+
+    def score(
+        self, program: Expr[R] | str, *, interpreter: InterpreterName = "reference", seed: int = 0
+    ) -> Score:
+        """The score of one tree, or of its text. `seed` is for a problem that is random."""
+        require_whole("seed", seed, 0)
+        expr = self.primitives.program(program)
+        return next(self.measure.judge(interpreter).scores([expr], Round((seed,))))
+
+    def key(self, score: Score, expr: Expr[object]) -> Key:
+        return rank_key(score, len(expr.nodes), self.measure.maximize)
+
+    def is_met(self, score: Score) -> bool:
+        """Whether a score reaches the target. A tuple is compared as far as the target goes."""
+        target = self.target
+        if target is None or score.invalid or score.halted:
+            return False
+        if callable(target):
+            return bool(target(score))
+        wanted = target if isinstance(target, tuple) else (target,)
+        got = score.values[: len(wanted)]
+        return got >= wanted if self.measure.maximize else got <= wanted
+
+    def __repr__(self) -> str:
+        return f"<Problem over {self.primitives!r}>"
+
+
+def _require_set(primitives: PrimitiveSet[P, R]) -> PrimitiveSet[P, R]:
+    if not isinstance(primitives, PrimitiveSet):
+        raise StgpError(f"A problem starts from a `PrimitiveSet`, not from {brief(primitives)}.")
+    return primitives
+
+
+def _some(cases: Sequence[S], what: str) -> Sequence[S]:
+    if not cases:
+        raise StgpError(f"There are no {what}; a problem needs at least one.")
+    return cases
+
+
+def _taking(function: Any, name: str, *params: str) -> Callable[..., Any]:
+    """A user's function, refused now if it could not be called later."""
+    keywords = {"rng": None} if name == "run" and callable(function) and wants_rng(function) else {}
+    try:
+        inspect.signature(function).bind(*params, **keywords)
+    except TypeError as error:
+        call = f"{name}({', '.join(params)})"
+        raise TypeMismatchError(f"`{name}=` takes a function {call}, but: {error}.") from None
+    except ValueError:  # Some built-in functions publish no signature.
+        pass
+    checked: Callable[..., Any] = function
+    return checked

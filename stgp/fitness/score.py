@@ -1,0 +1,125 @@
+"""How good a program is."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Iterable, Sequence
+from typing import TypeAlias
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from stgp.errors import StgpError, brief
+
+Value: TypeAlias = float | tuple[float, ...]
+Key: TypeAlias = tuple[float, ...]
+
+
+def _as_row(cases: ArrayLike | None) -> NDArray[np.float64] | None:
+    if cases is None or (isinstance(cases, np.ndarray) and _is_frozen(cases)):
+        return cases
+    try:
+        return np.frombuffer(np.asarray(cases, np.float64).tobytes())  # A copy that cannot change.
+    except (TypeError, ValueError):
+        raise StgpError(f"A score's `cases` must be numbers, not {brief(cases)}.") from None
+
+
+def _is_frozen(array: NDArray[np.float64]) -> bool:
+    owner: object = array.base
+    return type(owner) is bytes and array.ndim == 1
+
+
+def _row_key(row: NDArray[np.float64] | None) -> bytes | None:
+    return None if row is None else row.astype(np.float64).tobytes()
+
+
+def _as_tuple(objectives: Iterable[float] | None) -> tuple[float, ...] | None:
+    return None if objectives is None else tuple(map(_as_number, objectives))
+
+
+def _as_number(value: object) -> float:
+    if type(value) is float or type(value) is int:
+        return value
+    if isinstance(value, numbers.Integral | np.bool_):
+        return int(value)
+    if isinstance(value, numbers.Real):
+        return float(value)
+    raise StgpError(f"A score is a number, a tuple of numbers or a `Score`, not {brief(value)}.")
+
+
+def as_value(value: Value) -> Value:
+    if type(value) is float:
+        return value
+    return tuple(map(_as_number, value)) if isinstance(value, tuple) else _as_number(value)
+
+
+@attrs.frozen(weakref_slot=False)
+class Score:
+    """A program's worth. Lower is better, in every part, unless the problem maximises.
+
+    - `value` is a number, or a tuple compared in order. It is NaN if the program gave none.
+    - `cases` has a number for each case, for lexicase selection.
+    - `objectives` are what the Pareto front trades off; the value and the size by default.
+    - `invalid` and `halted` count the cases that were so. They are filled in for you.
+    """
+
+    value: Value = attrs.field(converter=as_value)
+    cases: NDArray[np.float64] | None = attrs.field(
+        default=None, converter=_as_row, eq=_row_key, repr=False
+    )
+    objectives: tuple[float, ...] | None = attrs.field(default=None, converter=_as_tuple)
+    invalid: int = 0
+    halted: int = 0
+
+    @property
+    def values(self) -> tuple[float, ...]:
+        """The value as a tuple, even if it is one number."""
+        return self.value if isinstance(self.value, tuple) else (self.value,)
+
+
+NO_SCORE = Score(math.nan, invalid=1)
+
+
+def rank_key(score: Score, size: int, maximize: bool) -> Key:
+    """Lower is better: the invalid cases, then the value, then the halted cases, then the size."""
+    value = score.value
+    if isinstance(value, tuple):
+        return (score.invalid, *([-v for v in value] if maximize else value), score.halted, size)
+    if value != value:
+        return (math.inf, 0, 0, size)
+    return (score.invalid, -value if maximize else value, score.halted, size)
+
+
+def accepted(given: Score | Value, maximize: bool, invalid: int = 0, halted: int = 0) -> Score:
+    """What a user's function gave, with whatever is NaN or infinite in it counted as invalid."""
+    score = given if isinstance(given, Score) else Score(given)
+    if score.cases is not None:
+        invalid = max(invalid, len(score.cases) - int(np.isfinite(score.cases).sum()))
+    invalid, halted = max(invalid, score.invalid), max(halted, score.halted)
+    if all(-math.inf < number < math.inf for number in (*score.values, *(score.objectives or ()))):
+        same = (invalid, halted) == (score.invalid, score.halted)
+        return score if same else Score(score.value, score.cases, score.objectives, invalid, halted)
+    if not invalid or score is NO_SCORE:
+        return NO_SCORE
+    return Score(-math.inf if maximize else math.inf, score.cases, None, invalid, halted)
+
+
+def mean_score(scores: Sequence[Score]) -> Score:
+    """Several tries of one program as one score. A try with invalid cases speaks for them all."""
+    worst = max(scores, key=lambda score: (score.value != score.value, score.invalid))
+    if worst.invalid:
+        return worst
+
+    def mean(rows: Sequence[ArrayLike | None]) -> list[float] | None:
+        alike = len({None if row is None else np.shape(row) for row in rows}) == 1
+        return np.mean(np.array(rows), axis=0).tolist() if alike and rows[0] is not None else None
+
+    values = mean([score.values for score in scores]) or worst.values
+    return Score(
+        tuple(values) if isinstance(worst.value, tuple) else values[0],
+        mean([score.cases for score in scores]),
+        mean([score.objectives for score in scores]),
+        halted=max(score.halted for score in scores),
+    )

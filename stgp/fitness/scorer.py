@@ -1,0 +1,106 @@
+"""Scoring the populations of one run: the cache, noise, and cases that join along the way."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from stgp.fitness.judges import Judge, Measure, Round
+from stgp.fitness.problem import Candidate, Problem
+from stgp.fitness.score import Score, mean_score
+from stgp.interpreters.runners import Stream
+from stgp.trees.expr import Expr
+from stgp.trees.nodes import Node
+
+_CACHE_BYTES = 32 << 20
+_ENTRY_BYTES = 400
+_NOISE_SAMPLE = 8
+_TRIES = 8
+"""How many tries make up the full score of a program when scores are noisy."""
+
+_Tree = tuple[Node, ...]
+
+
+class Scorer:
+    """`scored` holds the work of the latest `score`, even if it was cut short."""
+
+    def __init__(self, problem: Problem[..., Any], prepare: Callable[[Measure], Judge]) -> None:
+        self.problem = problem
+        self.measure = problem.measure
+        self.judge = prepare(self.measure)
+        self.is_noisy = self.measure.is_random
+        self.scored: dict[_Tree, Score] = {}
+        self._prepare = prepare
+        self._sample: tuple[int, ...] | None = None
+        self._forget()
+
+    def _forget(self) -> None:
+        # Two halves make a cheap LRU: when the newer is full, it replaces the older.
+        self._newer: dict[_Tree, Score] = {}
+        self._older: dict[_Tree, Score] = {}
+        self._bytes = 0
+
+    def score(
+        self, exprs: Sequence[Expr[object]], round: Round, deadline: float = math.inf
+    ) -> None:
+        """Fill `scored`. Past the deadline, programs after the first are left out."""
+        if round.sample != self._sample or self.is_noisy or not self.problem.cache:
+            self._sample = round.sample
+            self._forget()
+        self.scored = scored = {}
+        newer, older = self._newer, self._older
+        unknown = {}
+        for expr in exprs:
+            tree = expr.nodes
+            if score := newer.get(tree):
+                scored[tree] = score
+            elif score := older.get(tree):
+                scored[tree] = newer[tree] = score
+                self._bytes += _ENTRY_BYTES
+            else:
+                unknown[tree] = expr
+        clock = time.monotonic
+        for tree, score in zip(
+            unknown, self.judge.scores(list(unknown.values()), round), strict=True
+        ):
+            scored[tree] = newer[tree] = score
+            if clock() > deadline:
+                break
+        if unknown and score:
+            row = 0 if score.cases is None else score.cases.nbytes
+            self._bytes += len(unknown) * (_ENTRY_BYTES + row) + 9 * sum(map(len, unknown))
+        if self._bytes > _CACHE_BYTES:
+            self._older, self._newer, self._bytes = newer, {}, 0
+
+    def listen_for_noise(self, exprs: Sequence[Expr[object]], round: Round) -> None:
+        """Score a few programs of the latest `score` again, and stop caching if any differs."""
+        valid = [e for e in exprs if (score := self.scored.get(e.nodes)) and not score.invalid]
+        sample = valid[:: len(valid) // _NOISE_SAMPLE + 1]
+        if not self.is_noisy:
+            first = [self.scored[expr.nodes] for expr in sample]
+            self.is_noisy = first != list(self.judge.scores(sample, round))
+
+    def candidate(self, expr: Expr[object]) -> Candidate[..., Any]:
+        return Candidate(expr, self.problem.primitives, self.judge)
+
+    def challenge(self, expr: Expr[object]) -> bool:
+        """Add the counterexamples to a program, and say whether there were any."""
+        find = self.problem.counterexamples
+        found = list(find(self.candidate(expr))) if find else []
+        if found:
+            self.measure = self.measure.extended(found)
+            self.judge = self._prepare(self.measure)
+            self._forget()
+        return bool(found)
+
+
+def full_scores(
+    judge: Judge, exprs: Sequence[Expr[object]], stream: Stream, is_noisy: bool
+) -> list[Score]:
+    """Scores on all the cases, each the mean of several tries if they are noisy."""
+    if not is_noisy:
+        return list(judge.scores(exprs, Round(stream)))
+    tries = [list(judge.scores(exprs, Round((n, *stream)))) for n in range(_TRIES)]
+    return [mean_score(scores) for scores in zip(*tries, strict=True)]

@@ -1,0 +1,56 @@
+"""Watching one program at work on one case."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import attrs
+import numpy as np
+
+from stgp.errors import StepLimitError, brief, require_whole
+from stgp.fitness.judges import ByCases, ByFunction
+from stgp.fitness.problem import Problem
+from stgp.interpreters.program import Program
+from stgp.interpreters.semantics import is_fault
+from stgp.interpreters.tracer import Event, Tracer
+from stgp.trees.expr import Expr
+
+
+@attrs.frozen
+class Trace:
+    """`start` describes the case. `dropped` counts the calls past the limit of a trace."""
+
+    start: str
+    events: list[Event]
+    dropped: int
+    ending: str
+
+
+def trace(problem: Problem[..., Any], expr: Expr[object], case: int = 1) -> Trace:
+    """A problem with its own `fitness` has no cases to choose from, so all its calls are shown."""
+    measure, rng = problem.measure, np.random.default_rng(0)
+    show = problem.show or brief
+    tracer = Tracer(show if problem.primitives.grammar.signature.state else None)
+    program = Program[..., object](expr, problem.primitives.convention, tracer, rng)
+    play: Callable[[], object]
+    if isinstance(measure, ByFunction):
+        start = "the fitness function"
+        play = functools.partial(measure.fitness, program, **measure.keywords(rng))
+    else:
+        assert isinstance(measure, ByCases)
+        require_whole("The case to trace", case, 1, len(measure.cases))
+        args = measure.cases[case - 1].fresh()
+        if measure.task.on_state:
+            tracer.show = lambda _: show(args[0])
+        start = show(args[0]) if measure.task.on_state else ", ".join(map(brief, args))
+        play = functools.partial(measure.task.call, program, args)
+    ending = "finished"
+    try:
+        play()
+    except StepLimitError:
+        ending = "halted at the step limit"
+    except Exception as error:
+        if not is_fault(error):
+            raise
+        ending = f"invalid: {type(error).__name__}: {error}"
+    return Trace(start, tracer.events, tracer.dropped, f"{ending} after {tracer.steps} steps")

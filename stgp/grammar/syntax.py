@@ -1,0 +1,166 @@
+"""From text to an untyped tree of names and values. Nothing here is ever evaluated."""
+
+from __future__ import annotations
+
+import ast
+import enum
+import re
+import warnings
+from collections.abc import Callable, Mapping
+from typing import NoReturn, TypeVar
+
+import attrs
+
+from stgp.errors import ParseError, brief, suggestion
+from stgp.trees.depths import MAX_DEPTH
+from stgp.trees.literals import WORDS
+
+T = TypeVar("T")
+
+_STRING = r"""b?(?:"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')"""
+_TOKEN = re.compile(
+    rf"""\s*+(?:(?P<string>{_STRING})
+    |(?P<number>[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|inf)(?![\w.]))
+    |(?P<types><(?:{_STRING}|<[^<>]*>|[^<>'"])*+>)
+    |(?P<name>[^\s()\[\]{{}}<>,:'"]+)
+    |(?P<mark>.)
+    |(?P<end>$))""",
+    re.VERBOSE | re.DOTALL,
+)
+_TYPE_PIECE = re.compile(rf"{_STRING}|.", re.DOTALL)
+_MAX_VALUE_NESTING = 32
+
+
+@attrs.frozen(eq=False)
+class Syntax:
+    """A name with its arguments, or a value if `name` is `None`."""
+
+    position: int
+    name: str | None
+    value: object
+    types: tuple[str, ...] | None
+    args: tuple[Syntax, ...]
+
+
+def locate(text: str, position: int) -> str:
+    """Where a position is, for a message."""
+    line, column = text.count("\n", 0, position) + 1, position - text.rfind("\n", 0, position)
+    return f"line {line}, column {column}" if "\n" in text.strip() else f"column {column}"
+
+
+def split_types(text: str, separator: str) -> list[str]:
+    """Split the text of some types at a mark, outside brackets and quotes, dropping spaces."""
+    parts, depth = [""], 0
+    for piece in _TYPE_PIECE.findall(text):
+        depth += (piece == "[") - (piece == "]")
+        if piece == separator and depth == 0:
+            parts.append("")
+        elif not piece.isspace():
+            parts[-1] += piece
+    return parts
+
+
+def read_syntax(text: str, enums: Mapping[str, type[enum.Enum]]) -> Syntax:
+    """Read one whole tree."""
+    reader = _Reader(text, enums)
+    tree = reader.tree(0)
+    reader.finish()
+    return tree
+
+
+class _Reader:
+    def __init__(self, text: str, enums: Mapping[str, type[enum.Enum]]) -> None:
+        self._text = text
+        self._enums = enums
+        self._end = int(text.startswith("\ufeff"))
+        self._kind, self._token, self._start = "", "", 0
+        self._advance()
+
+    def tree(self, depth: int) -> Syntax:
+        if depth > MAX_DEPTH:
+            self._fail(f"The program nests deeper than the limit of {MAX_DEPTH}")
+        position, name, value = self._start, None, None
+        if self._kind == "name" and self._token not in WORDS and "." not in self._token:
+            name = self._advance()
+        else:
+            value = self._value(0)
+        types = tuple(split_types(self._advance()[1:-1], ",")) if self._kind == "types" else None
+        args = self._items(")", lambda: self.tree(depth + 1)) if name and self._take("(") else []
+        return Syntax(position, name, value, types, tuple(args))
+
+    def finish(self) -> None:
+        if self._kind != "end":
+            self._expected("the end of the program")
+
+    def _value(self, depth: int) -> object:
+        if depth > _MAX_VALUE_NESTING:
+            self._fail(f"A value nests deeper than the limit of {_MAX_VALUE_NESTING}")
+        if self._take("["):
+            return self._items("]", lambda: self._value(depth + 1))
+        if self._take("("):
+            return tuple(self._items(")", lambda: self._value(depth + 1)))
+        if self._take("{"):
+            pairs = self._items("}", lambda: self._pair(depth + 1))
+            try:
+                return dict(pairs)
+            except TypeError:
+                self._fail("A dictionary has a list or a dictionary as a key")
+        value = self._atom()
+        self._advance()
+        return value
+
+    def _pair(self, depth: int) -> tuple[object, object]:
+        key = self._value(depth)
+        if not self._take(":"):
+            self._expected("':'")
+        return key, self._value(depth)
+
+    def _atom(self) -> object:
+        token = self._token
+        try:
+            if self._kind == "number":
+                return int(token) if token.lstrip("+-").isdigit() else float(token)
+            if self._kind == "string":
+                with warnings.catch_warnings(action="error"):
+                    return ast.literal_eval(token)
+        except (ValueError, SyntaxError):
+            self._fail(f"{brief(token)} is not a valid {self._kind}")
+        if self._kind == "name" and token in WORDS:
+            return WORDS[token]
+        owner, _, member = token.partition(".")
+        if self._kind != "name" or owner not in self._enums:
+            self._expected("a name or a value")
+        known = self._enums[owner].__members__
+        if member not in known:
+            self._fail(f"{owner} has no member {brief(member)}", suggestion(member, known))
+        return known[member]
+
+    def _items(self, closer: str, item: Callable[[], T]) -> list[T]:
+        items = []
+        while not self._take(closer):
+            items.append(item())
+            if not self._take(",") and self._token != closer:
+                self._expected(f"',' or '{closer}'")
+        return items
+
+    def _take(self, mark: str) -> bool:
+        found = self._kind == "mark" and self._token == mark
+        if found:
+            self._advance()
+        return found
+
+    def _advance(self) -> str:
+        """Move to the next token, and give the one left behind."""
+        token = self._token
+        match = _TOKEN.match(self._text, self._end)
+        assert match is not None and match.lastgroup is not None  # noqa: PT018
+        self._kind, self._token = match.lastgroup, match[match.lastgroup]
+        self._start, self._end = match.span(match.lastgroup)
+        return token
+
+    def _expected(self, wanted: str) -> NoReturn:
+        found = "the end of the text" if self._kind == "end" else brief(self._token)
+        self._fail(f"Expected {wanted} but found {found}")
+
+    def _fail(self, problem: str, fix: str = "") -> NoReturn:
+        raise ParseError(f"{problem}, at {locate(self._text, self._start)}. {fix}".strip())

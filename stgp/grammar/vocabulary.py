@@ -1,0 +1,177 @@
+"""Everything that a set's programs may contain, with generics instantiated."""
+
+from __future__ import annotations
+
+import collections
+import enum
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeAlias
+
+import attrs
+
+from stgp.errors import StgpError, brief
+from stgp.trees.constants import Ephemeral
+from stgp.trees.expr import Expr
+from stgp.trees.literals import literal
+from stgp.trees.nodes import Call, Constant, Node, Variable
+from stgp.trees.primitive import AnyPrimitive, Primitive
+from stgp.trees.signature import Signature
+from stgp.types.inference import admits
+from stgp.types.terms import (
+    NONE,
+    Instance,
+    LiteralType,
+    Opaque,
+    Type,
+    UnionType,
+    finite_values,
+    members,
+    type_variables,
+    union,
+    walk,
+)
+
+MAX_INSTANCES = 50_000
+"""The most ways in which one generic primitive may be instantiated."""
+
+Member: TypeAlias = AnyPrimitive | Expr[object] | Ephemeral
+Symbol: TypeAlias = Node | Ephemeral
+"""Something that generation can choose."""
+
+
+@attrs.frozen
+class Vocabulary:
+    """The members of a set, and the signature of its programs."""
+
+    signature: Signature
+    primitives: tuple[AnyPrimitive, ...]
+    constants: tuple[Constant, ...]
+    ephemerals: tuple[Ephemeral, ...]
+
+    @staticmethod
+    def of(given: Iterable[Member], signature: Signature) -> Vocabulary:
+        primitives, constants, ephemerals = [], [], []
+        for member in given:
+            if isinstance(member, Primitive):
+                primitives.append(member)
+            elif isinstance(member, Ephemeral):
+                ephemerals.append(member)
+            elif isinstance(member, Expr) and isinstance(member.node, Constant):
+                constants.append(member.node)
+            else:
+                wrapper = "primitive" if callable(member) else "constant"
+                raise StgpError(
+                    f"A set holds primitives, constants and ephemerals, but was given "
+                    f"{getattr(member, '__name__', brief(member))}. Wrap it in `{wrapper}(...)`."
+                )
+        vocabulary = Vocabulary(
+            signature,
+            tuple(dict.fromkeys(primitives)),
+            tuple(dict.fromkeys(constants)),
+            tuple(ephemerals),
+        )
+        vocabulary._refuse_namesakes()
+        return vocabulary
+
+    def _refuse_namesakes(self) -> None:
+        named: list[AnyPrimitive | Node] = [
+            *self.primitives,
+            *self.variables,
+            *(c for c in self.constants if c.named),
+        ]
+        for what, names in (
+            ("members of the set", [member.name for member in named]),
+            ("types", [str(type_) for type_ in self.types]),
+        ):
+            for name, count in collections.Counter(names).items():
+                if count > 1:
+                    raise StgpError(
+                        f"Two {what} are called {name!r}, so a program's text could mean either. "
+                        "Rename one of them."
+                    )
+
+    @property
+    def variables(self) -> tuple[Variable, ...]:
+        return tuple(Variable.of(param.name, param.type) for param in self.signature.params)
+
+    @property
+    def description(self) -> list[str]:
+        """A line for the signature and for each member, by which a stored file knows its set."""
+        members = [
+            *(f"{primitive.name}{primitive.signature.outline}" for primitive in self.primitives),
+            *(
+                f"{leaf.name} = {literal(leaf.value) or '...'}: {leaf.type}"
+                for leaf in self.constants
+            ),
+            *(source.name for source in self.ephemerals),
+        ]
+        return [f"signature {self.signature}", *sorted(members)]
+
+    def require_same(self, description: object, source: str) -> None:
+        """Refuse a stored description unless it is of this set."""
+        mine = self.description
+        theirs = description if isinstance(description, list) else []
+        differences = [
+            *(f"only that set has {brief(line)}" for line in theirs if line not in mine),
+            *(f"only this set has {brief(line)}" for line in mine if line not in theirs),
+        ]
+        if differences:
+            raise StgpError(
+                f"{source} is from another primitive set: {'; '.join(differences[:4])}."
+            )
+
+    @property
+    def types(self) -> tuple[Type, ...]:
+        """Every type that the set names, and every type inside one: what a TypeVar ranges over."""
+        signatures = [self.signature, *(primitive.signature for primitive in self.primitives)]
+        named = [
+            *(type_ for s in signatures for type_ in (*(p.type for p in s.params), s.result)),
+            *(leaf.type for leaf in self.constants),
+            *(source.type for source in self.ephemerals),
+        ]
+        parts = (part for type_ in named for part in _parts(type_))
+        return tuple(dict.fromkeys(part for part in parts if not type_variables(part)))
+
+    def symbols(self) -> list[Symbol]:
+        """All that can be chosen, except the values of `Literal` types, which slots supply."""
+        types = self.types
+        calls = [call for primitive in self.primitives for call in _instances(primitive, types)]
+        wanted = [self.signature.result, *(slot for call in calls for slot in call.params)]
+        enums = [
+            Constant.of(value, member)
+            for member in dict.fromkeys(member for slot in wanted for member in members(slot))
+            if isinstance(member, Instance) and issubclass(member.cls, enum.Enum)
+            for value in finite_values(member) or ()
+        ]
+        fixed = dict.fromkeys([*self.constants, *enums])
+        return [*calls, *self.variables, *fixed, *self.ephemerals]
+
+
+def literal_constants(type_: Type) -> list[Constant]:
+    """The constants that a `Literal` type supplies."""
+    literals = (member for member in members(type_) if isinstance(member, LiteralType))
+    return [Constant.of(literal.value, Instance(literal.cls)) for literal in literals]
+
+
+def _parts(type_: Type) -> Iterator[Type]:
+    lone_values = {part for part in walk(type_) if isinstance(part, LiteralType)} - {type_}
+    for part in walk(type_):
+        if part not in lone_values and not isinstance(part, Opaque):
+            yield part
+        if isinstance(part, UnionType) and NONE in part.args:  # The `T` of a `T | None`.
+            yield union(member for member in part.args if member != NONE)
+
+
+def _instances(primitive: AnyPrimitive, types: Sequence[Type]) -> Iterator[Call]:
+    choices = [
+        [type_ for type_ in variable.constraints or types if admits(variable, type_)]
+        for variable in primitive.signature.type_variables
+    ]
+    if (count := math.prod(map(len, choices))) > MAX_INSTANCES:
+        raise StgpError(
+            f"{primitive.name} can be instantiated in {count:,} ways, and the limit is "
+            f"{MAX_INSTANCES:,}. Give its type variables bounds or constraints."
+        )
+    return (Call.of(primitive, type_args) for type_args in itertools.product(*choices))

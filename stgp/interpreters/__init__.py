@@ -1,0 +1,1 @@
+"""The ways to run a tree. `reference` defines the meaning, and every other must match it."""

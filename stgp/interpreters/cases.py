@@ -1,0 +1,187 @@
+"""Trying programs on cases, and what comes of it."""
+
+from __future__ import annotations
+
+import enum
+import math
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, Generic, TypeVar, overload
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from stgp.errors import StepLimitError, StgpError, brief, suggestion
+from stgp.interpreters.copying import copier, fields_of
+from stgp.interpreters.program import Program
+from stgp.interpreters.semantics import is_fault
+from stgp.trees.signature import wants_rng
+
+S = TypeVar("S")
+
+
+class Status(enum.IntEnum):
+    """How a run on one case ended."""
+
+    FINISHED = 0
+    HALTED = -1
+    FAULTED = -2
+    UNDECIDED = -3
+    """Native code could not be sure of Python's answer, so Python must give it."""
+
+
+@attrs.frozen(eq=False)
+class Case:
+    """What to call a program with, and the result that is wanted, if any."""
+
+    args: tuple[object, ...]
+    expected: object = None
+    fresh: Callable[[], tuple[object, ...]] = attrs.field(init=False, repr=False)
+    """Gives copies of the arguments, which a program is free to spoil."""
+
+    @fresh.default
+    def _fresh(self) -> Callable[[], tuple[object, ...]]:
+        return copier(self.args)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Case, (self.args, self.expected)
+
+
+@attrs.frozen
+class Task:
+    """How a case is run and judged.
+
+    With `on_state`, a case is one state: `run(program, state)` plays it, or else the program is
+    called once, and `error(state)` judges what is left. Otherwise `error(output, expected)` does.
+    """
+
+    error: Callable[..., object]
+    on_state: bool
+    run: Callable[..., object] | None = None
+    random: bool = attrs.field(init=False)
+    """Whether `run` asks for `rng`."""
+
+    @random.default
+    def _random(self) -> bool:
+        return self.run is not None and wants_rng(self.run)
+
+    def call(self, program: Program[..., object], args: tuple[object, ...]) -> object:
+        if self.run is None:
+            return program.run(args)
+        return self.run(program, *args, **({"rng": program.rng} if self.random else {}))
+
+    def play(
+        self, program: Program[..., object], args: tuple[object, ...]
+    ) -> tuple[Status, object]:
+        """Run a program, and give how it ended and its output."""
+        try:
+            output = self.call(program, args)
+        except StepLimitError:
+            return Status.HALTED, None
+        except Exception as error:
+            if not is_fault(error):
+                raise
+            return Status.FAULTED, None
+        return Status.FINISHED, output
+
+    def judge(
+        self, status: int, args: tuple[object, ...], output: object, expected: object
+    ) -> float:
+        """A case's error, which is infinite if the case is invalid."""
+        if status and (status == Status.FAULTED or not self.on_state):
+            return math.inf
+        try:
+            error: Any = self.error(args[0]) if self.on_state else self.error(output, expected)
+            if type(error) is not float:
+                if not isinstance(error, int | float | np.bool_ | np.integer | np.floating):
+                    raise StgpError(f"`error` must give a number, but it gave {brief(error)}.")
+                error = float(error)
+        except OverflowError:
+            return math.inf
+        return error if math.isfinite(error) else math.inf
+
+
+@attrs.frozen(eq=False)
+class Outcomes:
+    """What happened, with a row for each program and a column for each case."""
+
+    errors: NDArray[np.float64]
+    steps: NDArray[np.int64]
+    status: NDArray[np.int8]
+
+    @staticmethod
+    def undecided(programs: int, cases: int) -> Outcomes:
+        shape = programs, cases
+        return Outcomes(
+            np.full(shape, math.inf),
+            np.zeros(shape, np.int64),
+            np.full(shape, Status.UNDECIDED, np.int8),
+        )
+
+
+class StateTable(Sequence[S], Generic[S]):
+    """Many states that differ from a template in a few fields, each given as a column.
+
+    A row of a column replaces the template's field: a number, or a list or array of them. Native
+    code reads the columns directly, so a million states cost no Python objects.
+    """
+
+    def __init__(self, template: S, /, **columns: ArrayLike) -> None:
+        self.template = template
+        self.columns = {name: np.asarray(column) for name, column in columns.items()}
+        self._copy = copier(template)
+        self._fields = fields_of(template) or {}
+        for name, column in self.columns.items():
+            if name not in self._fields:
+                fix = suggestion(name, self._fields)
+                raise StgpError(f"{type(template).__name__} has no field {name!r}. {fix}")
+            if column.ndim == 0 or column.dtype.kind not in "biuf":
+                raise StgpError(f"The column {name!r} must hold a row of numbers for each state.")
+        if len(lengths := {len(column) for column in self.columns.values()}) != 1:
+            raise StgpError(f"A StateTable needs columns of one length, not {sorted(lengths)}.")
+        self._length = lengths.pop()
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __iter__(self) -> Iterator[S]:
+        return map(self.__getitem__, range(self._length))
+
+    @overload
+    def __getitem__(self, index: int) -> S: ...
+    @overload
+    def __getitem__(self, index: slice) -> StateTable[S]: ...
+    def __getitem__(self, index: int | slice) -> S | StateTable[S]:
+        if isinstance(index, slice):
+            return StateTable(self.template, **{n: c[index] for n, c in self.columns.items()})
+        state = self._copy()
+        for name, column in self.columns.items():
+            row = column[operator.index(index)]
+            as_array = isinstance(self._fields[name], np.ndarray)
+            object.__setattr__(state, name, row.copy() if as_array else row.tolist())
+        return state
+
+
+@attrs.frozen
+class TableCases(Sequence[Case]):
+    """The states of a table as cases, each made only when it is asked for."""
+
+    table: StateTable[Any]
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @overload
+    def __getitem__(self, index: int) -> Case: ...
+    @overload
+    def __getitem__(self, index: slice) -> TableCases: ...
+    def __getitem__(self, index: int | slice) -> Case | TableCases:
+        found = self.table[index]
+        return TableCases(found) if isinstance(index, slice) else Case((found,))
+
+
+def state_cases(states: Iterable[object]) -> Sequence[Case]:
+    if isinstance(states, StateTable):
+        return TableCases(states)
+    return [Case(copier((state,))()) for state in states]

@@ -1,0 +1,91 @@
+"""The syntax tree of a function, provided that its source is still what Python is running."""
+
+import __future__
+
+import ast
+import functools
+import inspect
+import linecache
+import types
+import warnings
+from collections.abc import Iterator
+from typing import TypeAlias
+
+from stgp.interpreters.semantics import UnsupportedError
+
+Definition: TypeAlias = ast.FunctionDef | ast.Lambda
+
+_NOT_PLAIN = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+
+
+def definition_of(function: types.FunctionType) -> Definition:
+    code = function.__code__
+    if code.co_flags & (_NOT_PLAIN | inspect.CO_VARKEYWORDS):
+        raise UnsupportedError(f"`{code.co_name}` is a generator or takes `**` arguments")
+    found = _find(code, "".join(linecache.getlines(code.co_filename, function.__globals__)))
+    if found is None:
+        raise UnsupportedError(
+            f"the source of `{code.co_name}` is missing, or was edited after import"
+        )
+    return found
+
+
+@functools.lru_cache(maxsize=1024)
+def _find(code: types.CodeType, source: str) -> Definition | None:
+    flags = code.co_flags & __future__.annotations.compiler_flag
+    module = _parsed(source)
+    for statement in module.body:
+        if _first_line(statement) <= code.co_firstlineno <= (statement.end_lineno or 0):
+            # A notebook compiles each statement alone, which can give other bytecode.
+            units = (module, ast.Module([statement], []))
+            named = [node for node in ast.walk(statement) if _could_be(node, code)]
+            if named and any(code in _compiled(unit, flags) for unit in units):
+                # Lambdas may share a line; this one is the innermost that spans its instructions.
+                found = named[-1]
+                return found if isinstance(found, ast.FunctionDef | ast.Lambda) else None
+    return None
+
+
+@functools.lru_cache(maxsize=32)
+def _parsed(source: str) -> ast.Module:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(source)
+    except (SyntaxError, ValueError):
+        return ast.Module([], [])
+
+
+@functools.lru_cache(maxsize=32)
+def _compiled(module: ast.Module, flags: int) -> list[types.CodeType]:
+    flags |= ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return list(_nested(compile(module, "", "exec", flags, dont_inherit=True)))
+    except SyntaxError:
+        return []
+
+
+def _nested(code: types.CodeType) -> Iterator[types.CodeType]:
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield constant
+            yield from _nested(constant)
+
+
+def _first_line(node: ast.stmt | ast.expr) -> int:
+    return min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
+
+
+def _could_be(node: ast.AST, code: types.CodeType) -> bool:
+    if isinstance(node, ast.FunctionDef):
+        return node.name == code.co_name and _first_line(node) == code.co_firstlineno
+    if not isinstance(node, ast.Lambda) or code.co_name != "<lambda>":
+        return False
+    start, end = (node.lineno, node.col_offset), (node.end_lineno or 0, node.end_col_offset or 0)
+    spans = [(line or 0, first or 0, last) for line, _, first, last in code.co_positions() if last]
+    return (
+        node.lineno == code.co_firstlineno
+        and all(inner.co_name != "<lambda>" for inner in _nested(code))
+        and bool(spans)
+        and all(start <= (line, first) <= end for line, first, _ in spans)
+    )

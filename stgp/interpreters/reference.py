@@ -1,0 +1,50 @@
+"""The meaning of a program, as plainly as it can be said."""
+
+import copy
+import functools
+
+from stgp.interpreters.semantics import Frame, Halt, Thunk, accept_result, declare, is_mutable
+from stgp.trees.expr import Expr, Visitor
+from stgp.trees.nodes import Call, Constant, Variable
+
+
+def reference(expr: Expr[object], frame: Frame) -> Thunk:
+    return functools.partial(expr.accept, Evaluator(frame))
+
+
+class Evaluator(Visitor[object]):
+    """Evaluates arguments left to right, and counts one step for each visit of a node."""
+
+    def __init__(self, frame: Frame) -> None:
+        self.frame = frame
+
+    def step(self) -> None:
+        self.frame.steps_left -= 1
+        if self.frame.steps_left < 0:
+            raise Halt
+
+    def visit_call(self, node: Call, args: tuple[Expr[object], ...]) -> object:
+        self.step()
+        values: list[object] = []
+        for param, arg in zip(node.primitive.signature.params, args, strict=True):
+            values.append(functools.partial(arg.accept, self) if param.lazy else arg.accept(self))
+        return self.apply(node, values)
+
+    def apply(self, node: Call, values: list[object]) -> object:
+        primitive = node.primitive
+        state = self.frame.inputs[:1] if primitive.signature.state else ()
+        rng = {"rng": self.frame.rng} if primitive.signature.random else {}
+        try:
+            result = primitive.function(*state, *values, **rng)
+        except primitive.raises as error:
+            declare(error)
+            raise
+        return accept_result(primitive, result)
+
+    def visit_constant(self, node: Constant) -> object:
+        self.step()
+        return copy.deepcopy(node.value) if is_mutable(node) else node.value
+
+    def visit_variable(self, node: Variable) -> object:
+        self.step()
+        return self.frame.inputs[self.frame.positions[node.name]]

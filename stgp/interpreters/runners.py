@@ -1,0 +1,162 @@
+"""Running many programs on many cases, with whichever interpreter is asked for or is fastest."""
+
+from __future__ import annotations
+
+import abc
+import functools
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
+
+import attrs
+import numpy as np
+
+from stgp.errors import EvaluationError, StgpError, brief, suggestion
+from stgp.grammar.grammar import Grammar
+from stgp.interpreters.cases import Case, Outcomes, Status, Task
+from stgp.interpreters.closures import closures
+from stgp.interpreters.program import Convention, Program
+from stgp.interpreters.reference import reference
+from stgp.interpreters.semantics import Interpreter, UnsupportedError
+from stgp.trees.expr import Expr
+
+if TYPE_CHECKING:
+    from stgp.interpreters.native.packing import Words
+
+InterpreterName: TypeAlias = Literal["auto", "native", "python", "reference"]
+Stream: TypeAlias = tuple[int, ...]
+"""The seed of the random numbers that a program is given. Rivals get the same."""
+
+IN_PYTHON: dict[str, Interpreter] = {"python": closures, "reference": reference}
+
+
+def require_interpreter(name: str) -> None:
+    known = get_args(InterpreterName)
+    if name not in known:
+        raise StgpError(f"There is no interpreter {brief(name)}. {suggestion(str(name), known)}")
+
+
+def bug(error: Exception, expr: Expr[object], case: str | None = None) -> EvaluationError:
+    """The error that stops a run when the user's code raises something that it did not declare."""
+    where = "" if case is None else f"\n  case: {case}"
+    return EvaluationError(
+        f"{type(error).__name__}: {error}\n  program: {expr}{where}\n"
+        "If a primitive may raise this, declare it with `raises=`, and the case is only invalid."
+    )
+
+
+@attrs.frozen
+class Job:
+    """All that a runner needs to know, apart from the programs and the cases."""
+
+    grammar: Grammar
+    convention: Convention
+    task: Task
+
+    @property
+    def is_random(self) -> bool:
+        primitives = self.grammar.vocabulary.primitives
+        return self.task.random or any(primitive.signature.random for primitive in primitives)
+
+
+class Runner(abc.ABC):
+    """`name` is the interpreter's, and `reason` says why it is the one in use."""
+
+    name: str
+    reason: str
+    cells = 1
+    """How many pairs of a program and a case it likes to be given at once."""
+
+    @abc.abstractmethod
+    def run(self, exprs: Sequence[Expr[object]], cases: Sequence[Case], stream: Stream) -> Outcomes:
+        """Try each program on each case."""
+
+
+class PythonRunner(Runner):
+    def __init__(self, job: Job, name: str = "python", reason: str = "it was asked for") -> None:
+        self.name, self.reason = name, reason
+        self._job = job
+        self._is_random = job.is_random
+
+    def run(self, exprs: Sequence[Expr[object]], cases: Sequence[Case], stream: Stream) -> Outcomes:
+        outcomes = Outcomes.undecided(len(exprs), len(cases))
+        for row, expr in enumerate(exprs):
+            results = self._results(expr, cases, stream)
+            outcomes.errors[row], outcomes.steps[row], outcomes.status[row] = results
+        return outcomes
+
+    def settle(self, exprs: Sequence[Expr[object]], cases: Sequence[Case], out: Outcomes) -> None:
+        """Do the pairs that a faster interpreter left undecided."""
+        undecided = out.status == Status.UNDECIDED
+        for row in np.flatnonzero(undecided.any(axis=1)).tolist():
+            at = np.flatnonzero(undecided[row])
+            results = self._results(exprs[row], map(cases.__getitem__, at.tolist()), ())
+            out.errors[row, at], out.steps[row, at], out.status[row, at] = results
+
+    def _results(
+        self, expr: Expr[object], cases: Iterable[Case], stream: Stream
+    ) -> tuple[list[float], list[int], list[int]]:
+        rng = np.random.default_rng(stream) if self._is_random else None
+        program = Program[..., object](expr, self._job.convention, IN_PYTHON[self.name], rng)
+        play, judge = self._job.task.play, self._job.task.judge
+        errors, steps, statuses = [], [], []
+        for case in cases:
+            args, program.steps = case.fresh(), 0
+            try:
+                status, output = play(program, args)
+                errors.append(judge(status, args, output, case.expected))
+            except Exception as error:
+                raise bug(error, expr, ", ".join(map(brief, case.args))) from error
+            steps.append(program.steps)
+            statuses.append(int(status))
+        return errors, steps, statuses
+
+
+class NativeRunner(Runner):
+    name = "native"
+    cells = 1 << 18
+
+    def __init__(self, job: Job, cases: Sequence[Case], threads: int | None) -> None:
+        from stgp.interpreters.native.runner import Kernel, Threads
+
+        self._compile = functools.partial(Kernel, job.grammar, job.convention, job.task)
+        self._kernels = [self._compile(cases)]
+        self._threads = Threads(threads)
+        self._python = PythonRunner(job)
+        self._packed: tuple[Sequence[Case], int, Words] | None = None
+        self.reason = self._kernels[0].remark or "everything compiles"
+
+    def run(self, exprs: Sequence[Expr[object]], cases: Sequence[Case], stream: Stream) -> Outcomes:
+        try:
+            index, words = self._pack(cases)
+        except UnsupportedError:
+            return self._python.run(exprs, cases, stream)
+        outcomes = self._kernels[index].run(exprs, cases, words, self._threads)
+        self._python.settle(exprs, cases, outcomes)
+        return outcomes
+
+    def _pack(self, cases: Sequence[Case]) -> tuple[int, Words]:
+        """Which kernel takes some cases, and their words. Unlike ones get a new kernel."""
+        if any(kernel.is_stale for kernel in self._kernels):
+            self._kernels, self._packed = [], None
+        if self._packed is None or self._packed[0] is not cases:
+            attempts = ((i, kernel.pack(cases)) for i, kernel in enumerate(self._kernels))
+            index, words = next((found for found in attempts if found[1] is not None), (-1, None))
+            if words is None:
+                self._kernels = [*self._kernels[-3:], self._compile(cases)]
+                words = self._kernels[-1].pack(cases)
+            if words is None:
+                raise UnsupportedError("the cases are not all alike")
+            self._packed = cases, index, words
+        return self._packed[1:]
+
+
+def choose_runner(job: Job, cases: Sequence[Case], name: str, threads: int | None) -> Runner:
+    require_interpreter(name)
+    if name in IN_PYTHON:
+        return PythonRunner(job, name)
+    try:
+        return NativeRunner(job, cases, threads)
+    except UnsupportedError as error:
+        if name != "auto":
+            raise StgpError(f"The {name} interpreter cannot run this problem: {error}.") from None
+        return PythonRunner(job, reason=str(error))

@@ -1,0 +1,99 @@
+"""Breeding: how selection and variation make the children of a generation."""
+
+from collections.abc import Callable, Iterator
+from typing import TypeAlias
+
+import attrs
+
+from stgp.errors import StgpError
+from stgp.operators.protocols import Crossover, Mutation, Rng, Tree
+from stgp.operators.space import Space
+
+
+@attrs.frozen
+class Variation:
+    """A run's operators, and how often each is used."""
+
+    crossover: Crossover
+    crossover_rate: float
+    mutation: Mutation
+    mutation_rate: float
+
+
+Parents: TypeAlias = Callable[[int], list[Tree]]
+"""Selects a number of parents."""
+
+Breeding: TypeAlias = Callable[[Parents, int, Variation, Space, Rng], list[Tree]]
+
+
+@attrs.frozen
+class Exclusive:
+    """Each child comes from one operator. The rates are shares, and the rest are copies."""
+
+    def check(self, variation: Variation) -> None:
+        total = variation.crossover_rate + variation.mutation_rate
+        if total > 1 + 1e-9:
+            raise StgpError(
+                f"The rates of crossover and mutation add up to {total:g}, but each child comes "
+                "from only one. Lower them, or use `breeding=Pipeline()`."
+            )
+
+    def __call__(
+        self, select: Parents, count: int, variation: Variation, space: Space, rng: Rng
+    ) -> list[Tree]:
+        # One offset for all the shares keeps each within a child of its rate, and fair on average.
+        offset = rng.random()
+        crossed = min(count, int(variation.crossover_rate * count + offset))
+        varied = min(
+            count, int((variation.crossover_rate + variation.mutation_rate) * count + offset)
+        )
+        parents = select(count + 1)
+        mutate = variation.mutation
+        return [
+            *_crossed(_pairs(parents[count - crossed :], select), crossed, variation, space, rng),
+            *[mutate(parent, space, rng) for parent in parents[: varied - crossed]],
+            *parents[varied - crossed : count - crossed],
+        ]
+
+
+def _pairs(parents: list[Tree], select: Parents) -> Iterator[tuple[Tree, Tree]]:
+    """Pairs without end. A crossover that gives one child needs a second helping."""
+    while True:
+        yield from zip(parents[::2], parents[1::2], strict=False)
+        parents = select(len(parents) + 2)
+
+
+def _crossed(
+    pairs: Iterator[tuple[Tree, Tree]], count: int, variation: Variation, space: Space, rng: Rng
+) -> list[Tree]:
+    children: list[Tree] = []
+    cross = variation.crossover
+    while len(children) < count:
+        children += cross(*next(pairs), space, rng) or _no_children()
+    return children[:count]
+
+
+def _no_children() -> list[Tree]:
+    raise StgpError("The crossover gave no children; it must give at least one.")
+
+
+@attrs.frozen
+class Pipeline:
+    """Pairs cross with one probability, and each child then mutates with another."""
+
+    def __call__(
+        self, select: Parents, count: int, variation: Variation, space: Space, rng: Rng
+    ) -> list[Tree]:
+        children: list[Tree] = []
+        pairs = _pairs(select(count + 1), select)
+        cross, mutate = variation.crossover, variation.mutation
+        for crosses in (rng.random(count) < variation.crossover_rate).tolist():
+            if len(children) >= count:
+                break
+            pair = next(pairs)
+            children += (cross(*pair, space, rng) or _no_children()) if crosses else pair
+        mutates = (rng.random(count) < variation.mutation_rate).tolist()
+        return [
+            mutate(child, space, rng) if chosen else child
+            for child, chosen in zip(children, mutates, strict=False)
+        ]

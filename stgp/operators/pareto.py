@@ -1,0 +1,78 @@
+"""Several objectives at once: Pareto fronts, and NSGA-II."""
+
+import bisect
+from typing import ClassVar
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from stgp.fitness.population import Population
+from stgp.operators.protocols import Rng
+from stgp.operators.selection import best_of
+
+
+def front_numbers(points: NDArray[np.float64]) -> NDArray[np.intp]:
+    """0 for each row that no other dominates, 1 for those that only such rows do, and so on."""
+    distinct, inverse = np.unique(points, axis=0, return_inverse=True)
+    # The rows are now sorted, so only an earlier one can dominate a later.
+    numbers = np.zeros(len(distinct), np.intp)
+    if points.shape[1] == 2:
+        floors: list[float] = []
+        for index, second in enumerate(distinct[:, 1].tolist()):
+            numbers[index] = number = bisect.bisect_right(floors, second)
+            floors[number : number + 1] = [second]
+    else:
+        for index in range(1, len(distinct)):
+            dominating = (distinct[:index, 1:] <= distinct[index, 1:]).all(axis=1)
+            numbers[index] = numbers[:index][dominating].max(initial=-1) + 1
+    return numbers[inverse.reshape(-1)]
+
+
+def crowding(points: NDArray[np.float64], fronts: NDArray[np.intp]) -> NDArray[np.float64]:
+    """How far each row is from its neighbours on its front; infinite at the ends."""
+    distances = np.zeros(len(points))
+    for column in points.T:
+        order = np.lexsort((column, fronts))
+        values, numbers = column[order], fronts[order]
+        firsts, lasts = (
+            np.searchsorted(numbers, numbers),
+            np.searchsorted(numbers, numbers, "right") - 1,
+        )
+        with np.errstate(all="ignore"):
+            gaps = np.nan_to_num(
+                (np.roll(values, -1) - np.roll(values, 1)) / (values[lasts] - values[firsts])
+            )
+        gaps[firsts] = gaps[lasts] = np.inf
+        distances[order] += gaps
+    return distances
+
+
+@attrs.frozen
+class Nsga2:
+    """Parents and children compete: by front, then by crowding distance, in tournaments of two.
+
+    A program with the same objectives as a better ranked one comes after all that differ, since
+    copies of the smallest tree would otherwise fill the first front.
+    """
+
+    needs_cases: ClassVar[bool] = False
+
+    def __call__(self, population: Population, count: int, rng: Rng) -> NDArray[np.intp]:
+        pool = self._ordered(population)
+        return pool[best_of(np.arange(len(pool)), 2, count, rng)]
+
+    def survivors(self, population: Population, count: int) -> list[int]:
+        pool = self._ordered(population)
+        chosen: list[int] = np.concatenate([pool, population.order[len(pool) :]])[:count].tolist()
+        return chosen
+
+    def _ordered(self, population: Population) -> NDArray[np.intp]:
+        pool = population.soundest
+        if population.invalid[pool[0]]:
+            return pool
+        points = population.objectives(pool.tolist())
+        firsts = np.sort(np.unique(points, axis=0, return_index=True)[1])
+        fronts = front_numbers(points[firsts])
+        order = np.lexsort((-crowding(points[firsts], fronts), fronts))
+        return np.concatenate([pool[firsts[order]], np.delete(pool, firsts)])

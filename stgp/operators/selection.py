@@ -1,0 +1,59 @@
+"""Selection by a score's value."""
+
+from typing import ClassVar
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from stgp.errors import require_whole
+from stgp.fitness.population import Population
+from stgp.operators.protocols import Rng
+
+
+@attrs.frozen
+class Tournament:
+    """The best of `size` programs drawn at random. At equal score the smaller wins.
+
+    Only those with the fewest invalid cases take part.
+    """
+
+    size: int = 7
+    needs_cases: ClassVar[bool] = False
+
+    def __attrs_post_init__(self) -> None:
+        require_whole("The size of a tournament", self.size, 1, 10_000)
+
+    def __call__(self, population: Population, count: int, rng: Rng) -> NDArray[np.intp]:
+        pool = population.soundest
+        return pool[best_of(population.ranks[pool], self.size, count, rng)]
+
+
+def best_of(ranks: NDArray[np.intp], size: int, count: int, rng: Rng) -> NDArray[np.intp]:
+    """The winners of some tournaments, as indexes into `ranks`."""
+    winners = rng.integers(len(ranks), size=count)
+    for _ in range(size - 1):
+        rivals = rng.integers(len(ranks), size=count)
+        winners = np.where(ranks[rivals] < ranks[winners], rivals, winners)
+    return winners
+
+
+@attrs.frozen
+class Roulette:
+    """Chances in proportion to fitness: the score if it is maximised, else 1 / (1 + error).
+
+    Negative values are first shifted up to zero. If no program has any fitness, all are alike.
+    """
+
+    needs_cases: ClassVar[bool] = False
+
+    def __call__(self, population: Population, count: int, rng: Rng) -> NDArray[np.intp]:
+        pool = population.soundest
+        values = -population.values[pool] if population.maximize else population.values[pool]
+        with np.errstate(all="ignore"):
+            values = values - min(values.min(), 0)
+            weights = np.nan_to_num(values if population.maximize else 1 / (1 + values))
+        if not weights.any():
+            return pool[rng.integers(len(pool), size=count)]
+        weights /= weights.max()
+        return pool[rng.choice(len(pool), count, p=weights / weights.sum())]

@@ -1,0 +1,119 @@
+"""Where a tree may go: a slot, and the depth and size that are left for it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+import attrs
+
+from stgp.errors import StgpError, TypeMismatchError, brief, require_whole
+from stgp.grammar.grammar import Grammar
+from stgp.grammar.tables import Slot
+from stgp.primitive_set import PrimitiveSet
+from stgp.trees.depths import MAX_DEPTH, end_of, shifted
+from stgp.trees.expr import Expr
+from stgp.trees.nodes import mismatch
+
+T = TypeVar("T")
+
+DEFAULT_MAX_DEPTH = 17
+DEFAULT_MAX_SIZE = 250
+MAX_SIZE = 100_000
+
+
+@attrs.frozen(weakref_slot=False)
+class Space:
+    """The trees of one set that fit a slot within limits. `Space.of` gives that of programs."""
+
+    grammar: Grammar = attrs.field(repr=False)
+    slot: Slot
+    max_depth: int
+    max_size: int
+
+    @staticmethod
+    def of(
+        primitives: PrimitiveSet[..., Any],
+        *,
+        max_depth: int = DEFAULT_MAX_DEPTH,
+        max_size: int = DEFAULT_MAX_SIZE,
+    ) -> Space:
+        require_whole("max_depth", max_depth, 0, MAX_DEPTH)
+        require_whole("max_size", max_size, 1, MAX_SIZE)
+        return Space(primitives.grammar, primitives.grammar.start, max_depth, max_size).inhabited()
+
+    def inhabited(self) -> Space:
+        """The same space, refused if its limits leave no tree in it."""
+        least = self.slot.least_size(self.max_depth)
+        if least == math.inf:
+            raise StgpError(
+                f"max_depth is {self.max_depth}, but the least depth of a tree that gives "
+                f"{self.slot.type} is {self.slot.least_depth}."
+            )
+        if least > self.max_size:
+            raise StgpError(
+                f"max_size is {self.max_size}, but the least size of a tree that gives "
+                f"{self.slot.type} is {least}."
+            )
+        return self
+
+    def at(self, expr: Expr[object], position: int) -> Space:
+        """What may take the place of the subtree at a position of a program."""
+        others = len(expr.nodes) - (end_of(expr.depths, position) - position)
+        return Space(
+            self.grammar,
+            self.grammar.slot_at(expr, position),
+            self.max_depth - expr.depths[position],
+            self.max_size - others,
+        )
+
+    def places(self, expr: Expr[object]) -> Iterator[Space]:
+        """The slot and the depth that are open at each position of a tree in this space."""
+        waiting = [self.slot]
+        for node, depth in zip(expr.nodes, expr.depths, strict=True):
+            slot = waiting.pop()
+            waiting.extend(reversed(slot.under(node)))
+            yield Space(self.grammar, slot, self.max_depth - depth, self.max_size)
+
+    def replace(self, expr: Expr[T], position: int, subtree: Expr[object]) -> Expr[T]:
+        """A program with another subtree at a position. It is refused unless the types fit."""
+        slot = self.grammar.slot_at(expr, position)
+        if not slot.accepts(subtree.nodes[0]):
+            raise TypeMismatchError(mismatch(f"position {position}", slot.type, subtree.node))
+        end = end_of(expr.depths, position)
+        return graft(expr, position, end, subtree, 0, len(subtree.nodes))
+
+    def __contains__(self, expr: Expr[object]) -> bool:
+        # Depths rise one at a time, so a tree is too deep only if it has the first depth too many.
+        return (
+            len(expr.nodes) <= self.max_size
+            and self.max_depth + 1 not in expr.depths
+            and self.slot.accepts(expr.nodes[0])
+        )
+
+    def check(self, expr: Expr[object], source: str) -> None:
+        """Refuse a program that is outside the space, saying how. `source` is where it is from."""
+        if not isinstance(expr, Expr):
+            raise StgpError(f"{source} is {brief(expr)}, which is not a tree.")
+        self.grammar.check_program(expr)
+        self.grammar.check_constants(expr)
+        for name, has, limit in (
+            ("depth", expr.depth, self.max_depth),
+            ("size", expr.size, self.max_size),
+        ):
+            if has > limit:
+                raise StgpError(f"{source} has {name} {has}, but max_{name} is {limit}: {expr}")
+        if self.slot.only is not None and not self.slot.accepts(expr.node):
+            raise StgpError(f"{source} must start with the root {self.slot.only.name}: {expr}")
+
+
+def graft(
+    host: Expr[T], start: int, end: int, donor: Expr[object], first: int, last: int
+) -> Expr[T]:
+    """One tree with a span of another in place of its own. Nothing is checked."""
+    nodes, depths = host.nodes, host.depths
+    moved = shifted(donor.depths[first:last], depths[start] - donor.depths[first])
+    return Expr(
+        nodes[:start] + donor.nodes[first:last] + nodes[end:], depths[:start] + moved + depths[end:]
+    )

@@ -1,0 +1,143 @@
+"""`PrimitiveSet`: one facade over a grammar, its checks and its interpreters."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterable
+from typing import Any, Generic, Literal, Never, ParamSpec, TypeVar, cast, overload
+
+import attrs
+import numpy as np
+
+from stgp.checks.consistency import consistent_grammar
+from stgp.errors import StgpError, TypeMismatchError, brief, require_whole, suggestion
+from stgp.grammar.grammar import Grammar
+from stgp.grammar.parser import parse
+from stgp.grammar.vocabulary import Member, Vocabulary
+from stgp.interpreters.closures import closures
+from stgp.interpreters.program import Convention, Program
+from stgp.interpreters.reference import reference
+from stgp.storage import StrPath, read_document, write_document
+from stgp.trees.expr import Expr
+from stgp.trees.nodes import mismatch
+from stgp.trees.primitive import AnyPrimitive, require_name
+from stgp.trees.signature import MISSING, read_signature
+from stgp.types.reading import read_type
+
+P = ParamSpec("P")
+R = TypeVar("R")
+T = TypeVar("T")
+
+_PROGRAM_FORMAT = 1
+_MAX_STEP_LIMIT = 10**12
+
+
+@attrs.frozen(init=False, eq=False, repr=False)
+class PrimitiveSet(Generic[P, R]):
+    """What programs are made of, and the signature that they have. Building one checks it.
+
+    - `signature` is a function whose parameters become the variables. Its body never runs.
+    - `root` is a primitive that every evolved program must start with.
+    - `step_limit` is the most nodes that one call of a program may evaluate.
+    - `prune=True` drops what no program could use, instead of refusing the set.
+    """
+
+    grammar: Grammar
+    convention: Convention
+    pruned: tuple[str, ...]
+
+    def __init__(
+        self,
+        primitives: Iterable[Member],
+        *,
+        signature: Callable[P, R],
+        root: AnyPrimitive | None = None,
+        step_limit: int | None = None,
+        prune: bool = False,
+    ) -> None:
+        convention = _convention(signature, step_limit)
+        vocabulary = Vocabulary.of(primitives, convention.signature)
+        grammar, pruned = consistent_grammar(vocabulary, root, prune)
+        self.__attrs_init__(grammar, convention, pruned)
+
+    @overload
+    def variable(self, name: str) -> Expr[Never]: ...
+    @overload
+    def variable(self, name: str, type: type[T]) -> Expr[T]: ...
+    def variable(self, name: str, type: object = MISSING) -> Expr[Any]:
+        """A parameter of the signature, as a leaf. With `type`, a type checker can follow it."""
+        variables = {variable.name: variable for variable in self.grammar.vocabulary.variables}
+        if name not in variables:
+            raise StgpError(f"There is no variable {brief(name)}. {suggestion(name, variables)}")
+        if type is not MISSING and not variables[name].fits(wanted := read_type(type, name)):
+            raise TypeMismatchError(mismatch("the variable", wanted, variables[name]))
+        return Expr.of(variables[name])
+
+    def parse(self, text: str) -> Expr[R]:
+        """The program that some text stands for. It undoes `str`."""
+        return cast(Expr[R], parse(self.grammar, text, self.grammar.start.type))
+
+    def program(self, given: Expr[R] | str) -> Expr[R]:
+        """A tree or its text as a tree, refused unless it is a whole program of this set."""
+        if isinstance(given, str):
+            return self.parse(given)
+        self.grammar.check_program(given)
+        return given
+
+    def compile(
+        self,
+        expr: Expr[R] | str,
+        *,
+        interpreter: Literal["python", "reference"] = "python",
+        rng: np.random.Generator | None = None,
+    ) -> Program[P, R]:
+        """A program as a function. Primitives that draw random numbers take them from `rng`."""
+        interpreters = {"python": closures, "reference": reference}
+        if interpreter not in interpreters:
+            fix = suggestion(interpreter, interpreters)
+            raise StgpError(f"compile has no interpreter {brief(interpreter)}. {fix}")
+        if rng is None and self.is_random:
+            rng = np.random.default_rng()
+        return Program(self.program(expr), self.convention, interpreters[interpreter], rng)
+
+    @property
+    def is_random(self) -> bool:
+        """Whether any primitive asks for `rng`."""
+        return any(p.signature.random for p in self.grammar.vocabulary.primitives)
+
+    def save(self, expr: Expr[R], path: StrPath) -> None:
+        """Write a program as JSON, with a description of this set."""
+        self.grammar.check_constants(self.program(expr))
+        content = {"program": str(expr), "set": self.grammar.vocabulary.description}
+        write_document(path, "program", _PROGRAM_FORMAT, content)
+
+    def load(self, path: StrPath) -> Expr[R]:
+        """Read a saved program. One from another set is refused."""
+        document = read_document(path, "program", _PROGRAM_FORMAT)
+        self.grammar.vocabulary.require_same(document.get("set"), str(path))
+        return self.parse(document.get("program", ""))
+
+    def __repr__(self) -> str:
+        names = ", ".join(primitive.name for primitive in self.grammar.vocabulary.primitives)
+        return f"<PrimitiveSet {self.grammar.signature} of {names}>"
+
+
+def _convention(function: Callable[..., object], step_limit: int | None) -> Convention:
+    if not inspect.isroutine(function):
+        raise StgpError(f"`signature=` takes an annotated function, not {brief(function)}.")
+    name = f"the signature {function.__name__}"
+    signature, binder = read_signature(function, name), inspect.signature(function)
+    if len(signature.inputs) != len(binder.parameters):
+        raise StgpError(f"A parameter of {name} is keyword-only; make it positional.")
+    if signature.type_variables:
+        raise StgpError(f"{name.capitalize()} has a type variable; give it plain types.")
+    for param in signature.params:
+        require_name(param.name, "a variable")
+        if param.lazy:
+            raise StgpError(
+                f"The parameter {param.name!r} of {name} is Lazy; only a primitive's can be."
+            )
+    if step_limit is not None:
+        require_whole("step_limit", step_limit, 1, _MAX_STEP_LIMIT)
+    bare = [param.replace(annotation=MISSING) for param in binder.parameters.values()]
+    return Convention(signature, inspect.Signature(bare), step_limit)

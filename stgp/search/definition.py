@@ -1,0 +1,104 @@
+"""`ProblemDefinition`: a family of problems, with options and presets."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any, cast
+
+import attrs
+
+from stgp.errors import StgpError, TypeMismatchError, brief, suggestion
+from stgp.fitness.problem import Problem
+from stgp.search.settings import SearchOptions, overridden
+from stgp.trees.signature import MISSING, Hints
+from stgp.types.reading import read_type
+from stgp.types.terms import Type
+from stgp.types.values import converter, is_instance
+
+
+@attrs.frozen
+class Option:
+    """One of the keyword parameters of a definition's `build`."""
+
+    type: Type
+    default: object
+
+
+@attrs.frozen(eq=False)
+class ProblemDefinition:
+    """`build`'s annotated parameters are the options, and its docstring describes the problem.
+
+    A preset gives values to options and to search settings, by name. The one called `default`
+    applies when none is named.
+    """
+
+    build: Callable[..., Problem[..., Any]]
+    presets: Mapping[str, Mapping[str, object]] = attrs.field(factory=dict, kw_only=True)
+    options: Mapping[str, Option] = attrs.field(init=False, repr=False)
+
+    @options.default
+    def _options(self) -> dict[str, Option]:
+        if not callable(self.build):
+            raise StgpError(
+                f"A definition takes a function that builds a problem, not {brief(self.build)}."
+            )
+        hints, options = Hints(self.build, "build"), {}
+        for name, param in inspect.signature(self.build).parameters.items():
+            where = f"The option {name!r}"
+            if param.annotation is MISSING:
+                raise StgpError(f"{where} has no annotation; write one, as in `{name}: int`.")
+            options[name] = Option(
+                read_type(hints.resolve(param.annotation, where), where), param.default
+            )
+        return options
+
+    def __attrs_post_init__(self) -> None:
+        for preset in self.presets.values():
+            self._split(preset)
+
+    @property
+    def summary(self) -> str:
+        return (inspect.getdoc(self.build) or "").partition("\n")[0]
+
+    def prepare(
+        self, preset: str | None = None, /, **given: object
+    ) -> tuple[Problem[..., Any], SearchOptions]:
+        """The problem, and the keywords for `evolve`. Those given override the preset's."""
+        if preset is not None and preset not in self.presets:
+            raise StgpError(
+                f"There is no preset {brief(preset)}. {suggestion(preset, self.presets)}"
+            )
+        options, usual = self._split(self.presets.get(preset or "default", {}))
+        chosen, explicit = self._split(given)
+        options |= chosen
+        for name, option in self.options.items():
+            if option.default is MISSING and name not in options:
+                raise StgpError(f"The option {name!r} has no default, so it must be given.")
+        problem: object = self.build(**options)
+        if not isinstance(problem, Problem):
+            raise StgpError(f"`build` must give a Problem, but it gave {brief(problem)}.")
+        return problem, cast(SearchOptions, overridden(usual, explicit))
+
+    def _split(self, given: Mapping[str, object]) -> tuple[dict[str, object], dict[str, object]]:
+        options, settings = {}, {}
+        for name, value in given.items():
+            if name in self.options:
+                type_ = self.options[name].type
+                if not is_instance(value, type_):
+                    raise TypeMismatchError(
+                        f"The option {name!r} must be {type_}, but it is {brief(value)}."
+                    )
+                options[name] = converter(type_)(value)
+            elif name in SearchOptions.__annotations__:
+                settings[name] = value
+            else:
+                raise self.unknown(name)
+        return options, settings
+
+    def unknown(self, name: str) -> StgpError:
+        everything = [*self.options, *SearchOptions.__annotations__]
+        fix = suggestion(name, everything)
+        if not fix.startswith("Did"):
+            fix = f"The problem's options are: {', '.join(self.options) or 'none'}."
+        return StgpError(f"There is no option or setting {brief(name)}. {fix}")

@@ -1,0 +1,96 @@
+"""A run at one moment."""
+
+from __future__ import annotations
+
+from typing import Any, Generic, Literal, ParamSpec, TypeAlias, TypeVar, cast
+
+import attrs
+
+from stgp.fitness.population import Population
+from stgp.fitness.problem import Problem
+from stgp.fitness.score import Score, Value
+from stgp.interpreters.program import Program
+from stgp.search.archive import Archive, Entry
+from stgp.trees.expr import Expr
+
+P = ParamSpec("P")
+R_co = TypeVar("R_co", covariant=True)
+
+StopReason: TypeAlias = Literal[
+    "target", "generations", "evaluations", "seconds", "patience", "stop", "interrupted", "error"
+]
+
+
+@attrs.frozen
+class Solution(Generic[P, R_co]):
+    """A program that a run found, and the generation in which it first appeared."""
+
+    expr: Expr[R_co]
+    program: Program[P, R_co] = attrs.field(eq=False, repr=False)
+    score: Score
+    generation: int
+
+    @staticmethod
+    def of(entry: Entry, problem: Problem[P, Any]) -> Solution[P, Any]:
+        program = problem.primitives.compile(entry.expr)
+        return Solution(entry.expr, program, entry.score, entry.generation)
+
+
+@attrs.frozen
+class Record:
+    """One line of a run's history. `best` is of the run so far, and `leader` of the generation."""
+
+    generation: int
+    evaluations: int
+    best: Value
+    best_size: int
+    leader: Value
+    median: Value
+    mean_size: float
+    invalid: int
+    solved: bool
+    """Whether a program has met the target by now, with no counterexample."""
+    seconds: float = attrs.field(eq=False)
+
+
+@attrs.frozen
+class Progress:
+    """What a run carries from one generation to the next, apart from its population."""
+
+    archive: Archive = Archive()
+    evaluations: int = 0
+    improved: int = 0
+    """The generation in which the best score last changed."""
+    winner: Entry | None = None
+    """The latest program to meet the target and to have no counterexample."""
+    challenged: tuple[Expr[object], ...] = ()
+    """The programs whose counterexamples have joined the cases, in order."""
+
+
+@attrs.frozen(eq=False, repr=False)
+class Generation(Generic[P, R_co]):
+    """One scored generation. `stopped` says why it is the last, if it is."""
+
+    record: Record
+    population: Population
+    progress: Progress
+    seed: int
+    interpreter: str
+    _problem: Problem[P, Any]
+    stopped: StopReason | None = None
+
+    @property
+    def number(self) -> int:
+        return self.record.generation
+
+    @property
+    def evaluations(self) -> int:
+        return self.record.evaluations
+
+    @property
+    def best(self) -> Solution[P, R_co]:
+        """The best of the run so far."""
+        return cast(Solution[P, R_co], Solution.of(self.progress.archive.top[0], self._problem))
+
+    def __repr__(self) -> str:
+        return f"<Generation {self.number}, best {self.record.best}>"

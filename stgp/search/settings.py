@@ -1,0 +1,176 @@
+"""Everything that can be said about a search, with its default."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, TypedDict
+
+import attrs
+
+from stgp.errors import StgpError, brief, require_positive, require_rate, require_whole, suggestion
+from stgp.interpreters.runners import InterpreterName, require_interpreter
+from stgp.operators.automatic import Automatic
+from stgp.operators.breeding import Breeding, Exclusive, Variation
+from stgp.operators.crossover import SubtreeCrossover
+from stgp.operators.generation import RampedHalfAndHalf
+from stgp.operators.mutation import (
+    ConstantMutation,
+    OneOf,
+    PointMutation,
+    ShrinkMutation,
+    SubtreeMutation,
+)
+from stgp.operators.protocols import Crossover, Generator, Mutation, Selection
+from stgp.operators.space import DEFAULT_MAX_DEPTH, DEFAULT_MAX_SIZE
+from stgp.trees.expr import Expr
+
+if TYPE_CHECKING:
+    from stgp.search.generation import Generation
+
+MAX_POPULATION = 10_000_000
+MAX_WORKERS = 1024
+DEFAULT_GENERATIONS = 100
+_CROSSOVER_SHARE = 0.5
+"""Crossover's part of what the rates that were given leave over; mutation has the rest."""
+
+
+class SearchOptions(TypedDict, total=False):
+    """The keywords of `evolve` and `generations`. See `Settings`."""
+
+    seed: int | None
+    population: int
+    generations: int | None
+    evaluations: int | None
+    seconds: float | None
+    patience: int | None
+    polish: int
+    stop: Callable[[Generation[..., object]], bool] | None
+    max_depth: int
+    max_size: int
+    initial: Iterable[Expr[object] | str]
+    generation: Generator
+    selection: Selection
+    breeding: Breeding
+    crossover: Crossover
+    crossover_rate: float | None
+    mutation: Mutation
+    mutation_rate: float | None
+    elites: int
+    case_rate: float
+    interpreter: InterpreterName
+    workers: int | None
+
+
+def _drawn(seed: int | None) -> int:
+    return secrets.randbits(32) if seed is None else seed
+
+
+def _several(programs: Iterable[Expr[object] | str]) -> tuple[Expr[object] | str, ...]:
+    return (
+        tuple(programs)
+        if isinstance(programs, Iterable) and not isinstance(programs, str)
+        else (programs,)
+    )
+
+
+@attrs.frozen(kw_only=True)
+class Settings:
+    """How to search. The reference in the docs describes each."""
+
+    seed: int = attrs.field(default=None, converter=_drawn)
+    population: int = 500
+    generations: int | None = None
+    evaluations: int | None = None
+    seconds: float | None = None
+    patience: int | None = None
+    polish: int = 0
+    stop: Callable[[Generation[..., object]], bool] | None = None
+    max_depth: int = DEFAULT_MAX_DEPTH
+    max_size: int = DEFAULT_MAX_SIZE
+    initial: tuple[Expr[object] | str, ...] = attrs.field(default=(), converter=_several)
+    generation: Generator = RampedHalfAndHalf()
+    selection: Selection = Automatic()
+    breeding: Breeding = Exclusive()
+    crossover: Crossover = SubtreeCrossover()
+    crossover_rate: float | None = None
+    mutation: Mutation = OneOf(
+        SubtreeMutation(),
+        PointMutation(),
+        ConstantMutation(),
+        ShrinkMutation(),
+        weights=(3, 1, 1, 1),
+    )
+    mutation_rate: float | None = None
+    elites: int = 1
+    case_rate: float = 1.0
+    interpreter: InterpreterName = "auto"
+    workers: int | None = None
+
+    @staticmethod
+    def of(options: Mapping[str, Any]) -> Settings:
+        for name in options:
+            if name not in SearchOptions.__annotations__:
+                fix = suggestion(name, SearchOptions.__annotations__)
+                raise StgpError(f"A search has no setting {name!r}. {fix}")
+        return Settings(**options)
+
+    def __attrs_post_init__(self) -> None:
+        require_whole("seed", self.seed, 0)
+        require_whole("population", self.population, 1, MAX_POPULATION)
+        for name, least in {"generations": 0, "evaluations": 1, "patience": 1, "polish": 0}.items():
+            if getattr(self, name) is not None:
+                require_whole(name, getattr(self, name), least)
+        require_whole("elites", self.elites, 0, self.population)
+        if self.workers is not None:
+            require_whole("workers", self.workers, 1, MAX_WORKERS)
+        if self.seconds is not None:
+            require_positive("seconds", self.seconds)
+        for name in "crossover_rate", "mutation_rate", "case_rate":
+            if getattr(self, name) is not None:
+                require_rate(name, getattr(self, name))
+        require_positive("case_rate", self.case_rate)
+        require_interpreter(self.interpreter)
+        for name in "generation", "selection", "breeding", "crossover", "mutation", "stop":
+            _require_operator(name, getattr(self, name))
+        if len(self.initial) > self.population:
+            raise StgpError(
+                f"initial has {len(self.initial)} programs, but population is {self.population}."
+            )
+        if isinstance(self.breeding, Exclusive):
+            self.breeding.check(self.variation)
+
+    @property
+    def variation(self) -> Variation:
+        """A rate that is not given takes its share of what the others leave."""
+        spare = max(0.0, 1 - (self.crossover_rate or 0) - (self.mutation_rate or 0))
+        crossover, mutation = self.crossover_rate, self.mutation_rate
+        if crossover is None:
+            crossover = spare * _CROSSOVER_SHARE if mutation is None else spare
+            spare -= crossover
+        return Variation(
+            self.crossover, crossover, self.mutation, spare if mutation is None else mutation
+        )
+
+    @property
+    def last_generation(self) -> int | None:
+        """The default applies only to a run that has no other budget."""
+        budgets = self.generations, self.evaluations, self.seconds, self.patience
+        return DEFAULT_GENERATIONS if budgets == (None,) * 4 else self.generations
+
+
+def overridden(preset: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """A preset's settings under explicit ones. Asking for time or work lifts its generations."""
+    kept = dict(preset)
+    if given.get("seconds") or given.get("evaluations"):
+        kept.pop("generations", None)
+    return kept | dict(given)
+
+
+def _require_operator(name: str, operator: object) -> None:
+    if isinstance(operator, type):
+        raise StgpError(f"{name} is the class {operator.__name__}; write {operator.__name__}().")
+    if not callable(operator) and (name, operator) != ("stop", None):
+        raise StgpError(
+            f"{name} must be callable (see stgp.operators), but it is {brief(operator)}."
+        )

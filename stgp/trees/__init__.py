@@ -1,0 +1,1 @@
+"""Primitives, trees and visitors, and a tree as text."""

@@ -1,0 +1,227 @@
+"""Leaves that hold a value: fixed ones, and ones drawn at random."""
+
+from __future__ import annotations
+
+import builtins
+import copy
+import math
+import numbers
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any, TypeVar, overload
+
+import attrs
+import numpy as np
+
+from stgp.errors import StgpError, TypeMismatchError, brief, require_positive
+from stgp.trees.expr import Expr
+from stgp.trees.literals import literal
+from stgp.trees.nodes import Constant
+from stgp.trees.primitive import require_name
+from stgp.trees.signature import MISSING
+from stgp.types.reading import read_type
+from stgp.types.terms import Instance, LiteralType, Type, members, type_variables
+from stgp.types.values import INT_MAX, classes, converter, is_instance, type_of
+
+T = TypeVar("T")
+
+
+@overload
+def constant(value: object, *, type: type[T], name: str | None = None) -> Expr[T]: ...
+@overload
+def constant(value: T, *, type: object = ..., name: str | None = None) -> Expr[T]: ...
+def constant(value: object, *, type: object = MISSING, name: str | None = None) -> Expr[Any]:
+    """A fixed leaf.
+
+    `type` is needed where the value does not show it, as for a `NewType` or an empty list, and
+    `name` where the value has no literal, as for an instance of your own class.
+    """
+    if name is not None:
+        require_name(name, "a constant")
+    if type is not MISSING:
+        return Expr.of(typed_constant(value, read_type(type, f"The constant {brief(value)}"), name))
+    value = value.item() if isinstance(value, np.bool_ | np.integer | np.floating) else value
+    if (natural := type_of(value)) is None:
+        raise StgpError(f"The constant {brief(value)} does not show its type; give `type=`.")
+    return Expr.of(typed_constant(value, natural, name))
+
+
+def typed_constant(value: object, type_: Type, name: str | None = None) -> Constant:
+    """A constant of the member of a type that its value belongs to."""
+    value = converter(type_)(value)
+    holders = [member for member in members(type_) if is_instance(value, member)]
+    if not holders or type_variables(type_):
+        raise TypeMismatchError(f"The constant {brief(value)} is not a {type_}.")
+    holder = next((member for member in holders if type(value) in classes(member)), holders[0])
+    if literal(value) is not None:
+        value = math.nan if value != value else copy.deepcopy(value)  # One NaN, as in text.
+    elif name is None:
+        raise StgpError(
+            f"The constant {brief(value)} cannot be written in a program's text. Give it "
+            "`name=`, or build it with a primitive from numbers, text, enums, lists or tuples."
+        )
+    return Constant.of(
+        value, Instance(holder.cls) if isinstance(holder, LiteralType) else holder, name
+    )
+
+
+@attrs.frozen
+class Interval:
+    """Any float from `low` to `high`."""
+
+    low: float
+    high: float
+
+    def draw(self, rng: np.random.Generator) -> float:
+        share = rng.random()
+        return min(max(self.low * (1 - share) + self.high * share, self.low), self.high)
+
+    def near(self, value: Any, rng: np.random.Generator) -> float:
+        moved = float(value + (self.high / 2 - self.low / 2) * _reach(rng))
+        return moved if self.low <= moved <= self.high else self.draw(rng)
+
+    def __contains__(self, value: Any) -> bool:
+        return bool(self.low <= value <= self.high)
+
+    def __str__(self) -> str:
+        return f"from {self.low} to {self.high}"
+
+
+@attrs.frozen
+class Grid:
+    """`count` evenly spaced numbers. Exact fractions make three steps of 0.1 come to 0.3."""
+
+    cls: type[int] | type[float]
+    low: Fraction
+    step: Fraction
+    count: int
+
+    def at(self, index: int) -> float:
+        return self.cls(self.low + index * self.step)
+
+    def index(self, value: float) -> int:
+        return round((Fraction(value) - self.low) / self.step)
+
+    def draw(self, rng: np.random.Generator) -> float:
+        return self.at(int(rng.integers(self.count, dtype=np.uint64)))
+
+    def near(self, value: Any, rng: np.random.Generator) -> float:
+        reach = self.count / 2 * _reach(rng)
+        index = self.index(value) + (math.ceil(reach) if reach > 0 else math.floor(reach))
+        return self.at(index) if 0 <= index < self.count else self.draw(rng)
+
+    def __contains__(self, value: Any) -> bool:
+        inside = self.at(0) <= value <= self.at(self.count - 1)
+        return bool(inside and self.at(self.index(value)) == value)
+
+    def __str__(self) -> str:
+        return f"from {self.at(0)} to {self.at(self.count - 1)} in steps of {self.cls(self.step)}"
+
+
+def _reach(rng: np.random.Generator) -> float:
+    """A move as a share of half the range, at a scale from 1% to 30% so that both kinds occur."""
+    return rng.normal() * 10 ** rng.uniform(-2, -0.5)
+
+
+@attrs.frozen
+class Sampler:
+    """Whatever a user's function draws."""
+
+    draw: Callable[[np.random.Generator], object]
+
+    def near(self, value: object, rng: np.random.Generator) -> object:
+        return self.draw(rng)
+
+    def __contains__(self, value: object) -> bool:
+        return True
+
+    def __str__(self) -> str:
+        return "from a sampler"
+
+
+@attrs.frozen(repr=False)
+class Ephemeral:
+    """A source of constants, each drawn once, when its leaf is made."""
+
+    type: Type
+    values: Interval | Grid | Sampler
+    weight: float = 1.0
+
+    def draw(self, rng: np.random.Generator) -> Constant:
+        return self.holding(self.values.draw(rng))
+
+    def near(self, node: Constant, rng: np.random.Generator) -> Constant:
+        """Another of this source's constants, more likely close to the given one than far."""
+        return self.holding(self.values.near(node.value, rng))
+
+    def holding(self, value: object) -> Constant:
+        if isinstance(self.values, Sampler):
+            return typed_constant(value, self.type)
+        return Constant.of(value, self.type)
+
+    def admits(self, node: Constant) -> bool:
+        """Whether this source could have drawn a constant."""
+        return (
+            not node.named
+            and is_instance(node.value, self.type)
+            and node.value in self.values
+            and node is self.holding(node.value)
+        )
+
+    @property
+    def name(self) -> str:
+        return f"ephemeral({self.type} {self.values})"
+
+    def __repr__(self) -> str:
+        return f"<{self.name}>"
+
+
+def ephemeral(
+    type: object,
+    sample: Callable[[np.random.Generator], object] | None = None,
+    *,
+    low: float | None = None,
+    high: float | None = None,
+    step: float | None = None,
+    weight: float = 1.0,
+) -> Ephemeral:
+    """Constants drawn at random: from `low` to `high`, both included, or by `sample(rng)`.
+
+    `step` is 1 for whole numbers; floats are continuous without one.
+    """
+    type_ = read_type(type, "An ephemeral constant")
+    what = f"ephemeral({type_})"
+    require_positive(f"The weight of {what}", weight)
+    if sample is not None:
+        if not callable(sample) or (low, high, step) != (None, None, None):
+            raise StgpError(f"{what} takes a function `sample(rng)`, or `low=` and `high=`.")
+        source = Ephemeral(type_, Sampler(sample), weight)
+        source.draw(np.random.default_rng(0))  # So that a bad sampler fails now, not in a run.
+        return source
+    if (
+        classes(type_) not in ((int,), (float,))
+        or not is_instance(0, type_)
+        or len(members(type_)) > 1
+    ):
+        raise StgpError(f"A range needs `int` or `float`; give {what} a function `sample(rng)`.")
+    cls: builtins.type[int] | builtins.type[float] = int if int in classes(type_) else float
+    first, last = _exact(low, "low", cls, what), _exact(high, "high", cls, what)
+    if first > last:
+        raise StgpError(f"{what} has low={low} above high={high}; swap them.")
+    if step is None and cls is float:
+        return Ephemeral(type_, Interval(float(first), float(last)), weight)
+    stride = _exact(1 if step is None else step, "step", cls, what)
+    if stride <= 0 or (last - first) // stride >= 2**64:
+        raise StgpError(f"{what} has step={step}; it must be above 0 and give under 2**64 values.")
+    return Ephemeral(type_, Grid(cls, first, stride, (last - first) // stride + 1), weight)
+
+
+def _exact(number: object, name: str, cls: type, what: str) -> Fraction:
+    """The number that the user wrote, rather than the float nearest to it."""
+    if cls is int:
+        if isinstance(number, numbers.Integral) and -INT_MAX - 1 <= int(number) <= INT_MAX:
+            return Fraction(int(number))
+    elif isinstance(number, numbers.Real) and math.isfinite(number):
+        return Fraction(repr(float(number)))
+    wanted = "a whole number of 64 bits" if cls is int else "a finite number"
+    raise StgpError(f"{what} needs {wanted} for `{name}=`, but it is {brief(number)}.")

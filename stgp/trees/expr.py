@@ -1,0 +1,133 @@
+"""The tree, and the base of everything that walks one."""
+
+from __future__ import annotations
+
+import abc
+import itertools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
+
+import attrs
+
+from stgp.errors import StgpError, TypeMismatchError, brief
+from stgp.trees.depths import MAX_DEPTH, children_of, end_of, shifted
+from stgp.trees.nodes import Call, Constant, Node, Variable
+from stgp.types.markers import Lazy
+from stgp.types.terms import annotation
+
+R = TypeVar("R")
+T_co = TypeVar("T_co", covariant=True)
+
+
+@attrs.frozen(repr=False, eq=False, weakref_slot=False)
+class Expr(Generic[T_co]):
+    """An immutable, well-typed tree whose value is a `T_co`.
+
+    Build one by calling primitives or with `PrimitiveSet.parse`. It is stored flat: `nodes` in
+    prefix order and the depth of each in `depths`. A *position* is an index into both.
+    """
+
+    nodes: tuple[Node, ...]
+    depths: bytes
+
+    @staticmethod
+    def of(node: Node, children: Sequence[Expr[object]] = ()) -> Expr[Any]:
+        """A node over its children, refused unless they fit it."""
+        node.check([root_of(child, node.name) for child in children])
+        depths = b"".join([b"\0", *(shifted(child.depths, 1) for child in children)])
+        if max(depths) > MAX_DEPTH:
+            raise StgpError(f"A tree may be at most {MAX_DEPTH} deep; this {node.name} is deeper.")
+        return Expr((node, *itertools.chain.from_iterable(c.nodes for c in children)), depths)
+
+    @property
+    def node(self) -> Node:
+        """The root."""
+        return self.nodes[0]
+
+    @property
+    def type(self) -> object:
+        """The type of the tree's value, as an annotation such as `int | None`."""
+        return annotation(self.nodes[0].type)
+
+    @property
+    def size(self) -> int:
+        """The number of nodes."""
+        return len(self.nodes)
+
+    @property
+    def depth(self) -> int:
+        """The number of edges on the longest path from the root; 0 for a lone leaf."""
+        return max(self.depths)
+
+    @property
+    def children(self) -> tuple[Expr[object], ...]:
+        if len(self.nodes) == 1:
+            return ()
+        bounds = [*children_of(self.depths, 0), len(self.nodes)]
+        depths = shifted(self.depths, -1)
+        return tuple([Expr(self.nodes[a:b], depths[a:b]) for a, b in itertools.pairwise(bounds)])
+
+    def with_children(self, *children: Expr[object]) -> Expr[T_co]:
+        """The same root over other children, refused unless they fit it."""
+        return Expr.of(self.nodes[0], children)
+
+    def subtree(self, position: int) -> Expr[object]:
+        """The tree under a position."""
+        end = end_of(self.depths, position)
+        depths = shifted(self.depths[position:end], -self.depths[position])
+        return Expr(self.nodes[position:end], depths)
+
+    def accept(self, visitor: Visitor[R]) -> R:
+        """Call the visitor's method for the root."""
+        return self.nodes[0].accept(visitor, self.children)
+
+    def __eq__(self, other: object) -> bool:
+        # Each node knows its arity, so the nodes alone fix the shape.
+        return isinstance(other, Expr) and self.nodes == other.nodes
+
+    def __hash__(self) -> int:
+        return hash(self.nodes)
+
+    def __str__(self) -> str:
+        from stgp.trees.printing import to_text
+
+        return to_text(self)
+
+    def __repr__(self) -> str:
+        return f"<Expr[{self.nodes[0].type}] {self}>"
+
+    if TYPE_CHECKING:
+        # What the protocols in `decorator` match on.
+        def _delayed(self) -> Lazy[T_co]: ...
+        @overload
+        def _fill(self, slot: Lazy[object], /) -> Lazy[T_co]: ...
+        @overload
+        def _fill(self, slot: object, /) -> T_co: ...
+        def _fill(self, slot: object, /) -> object: ...
+
+
+def root_of(argument: object, owner: str) -> Node:
+    """The root of something that should be a tree."""
+    if isinstance(argument, Expr):
+        return argument.nodes[0]
+    fix = "Call a primitive to make a tree" if callable(argument) else "Wrap it in `constant(...)`"
+    raise TypeMismatchError(f"{owner} takes trees, but was given {brief(argument)}. {fix}.")
+
+
+class Visitor(abc.ABC, Generic[R]):
+    """An operation on trees that gives an `R`, with one method for each kind of node.
+
+    A visitor decides when, and how often, to visit a child: `child.accept(self)`.
+    """
+
+    @abc.abstractmethod
+    def visit_call(self, node: Call, args: tuple[Expr[object], ...]) -> R:
+        """Visit a primitive and its arguments."""
+
+    @abc.abstractmethod
+    def visit_constant(self, node: Constant) -> R:
+        """Visit a constant."""
+
+    @abc.abstractmethod
+    def visit_variable(self, node: Variable) -> R:
+        """Visit a variable."""

@@ -1,0 +1,166 @@
+"""The kinds of node in a tree.
+
+Nodes are interned, so equal nodes are the same object. A tree of them is then compared and
+hashed without running any Python code.
+"""
+
+from __future__ import annotations
+
+import abc
+import pickle
+import weakref
+from collections.abc import Callable, Hashable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import attrs
+
+from stgp.errors import TypeMismatchError
+from stgp.trees.literals import literal
+from stgp.types.inference import infer
+from stgp.types.subtyping import is_subtype
+from stgp.types.terms import Instance, LiteralType, Type, substitute
+
+if TYPE_CHECKING:
+    from stgp.trees.expr import Expr, Visitor
+    from stgp.trees.primitive import AnyPrimitive
+
+R = TypeVar("R")
+N = TypeVar("N", bound="Node")
+
+_INTERNED: weakref.WeakValueDictionary[Hashable, Any] = weakref.WeakValueDictionary()
+
+
+def _intern(key: Hashable, build: Callable[[], N]) -> N:
+    node: N = _INTERNED.get(key) or _INTERNED.setdefault(key, build())
+    return node
+
+
+@attrs.frozen(eq=False)
+class Node(abc.ABC):
+    """One node, apart from its children. `params` are the types of the slots that they fill."""
+
+    name: str
+    type: Type
+    params: tuple[Type, ...]
+
+    @abc.abstractmethod
+    def accept(self, visitor: Visitor[R], children: tuple[Expr[object], ...]) -> R:
+        """Call the visitor's method for this kind of node."""
+
+    def fits(self, slot: Type) -> bool:
+        """Whether this node may fill a slot of a type."""
+        return is_subtype(self.type, slot)
+
+    def describe_slot(self, index: int) -> str:
+        return f"argument {index + 1} of {self.name}"
+
+    def check(self, children: Sequence[Node]) -> None:
+        """Refuse children, given by their roots, that do not fit this node."""
+        if len(children) != len(self.params):
+            raise TypeMismatchError(wrong_count(self.name, len(self.params), len(children)))
+        for index, (slot, child) in enumerate(zip(self.params, children, strict=True)):
+            if not child.fits(slot):
+                raise TypeMismatchError(mismatch(self.describe_slot(index), slot, child))
+
+
+def wrong_count(name: str, wanted: int, given: int) -> str:
+    return f"{name} takes {wanted} argument{'s' * (wanted != 1)}, but was given {given}."
+
+
+def mismatch(place: str, slot: Type, node: Node) -> str:
+    return f"{place[0].upper()}{place[1:]} must be {slot}, but {node.name} is {node.type}."
+
+
+@attrs.frozen(eq=False)
+class Call(Node):
+    """A primitive, with a type chosen for each of its type variables."""
+
+    primitive: AnyPrimitive
+    type_args: tuple[Type, ...]
+
+    @staticmethod
+    def of(primitive: AnyPrimitive, type_args: tuple[Type, ...] = ()) -> Call:
+        def build() -> Call:
+            signature = primitive.signature
+            bindings = dict(zip(signature.type_variables, type_args, strict=True))
+            params = tuple(substitute(param.type, bindings) for param in signature.params)
+            result = substitute(signature.result, bindings)
+            return Call(primitive.name, result, params, primitive, type_args)
+
+        return _intern((Call, primitive, type_args), build)
+
+    @staticmethod
+    def inferred(primitive: AnyPrimitive, args: Sequence[Type]) -> Call | None:
+        """The instance that the arguments' types call for, unless they leave it open."""
+        signature = primitive.signature
+        solved = infer([param.type for param in signature.params], args)
+        if len(solved) < len(signature.type_variables):
+            return None
+        return Call.of(primitive, tuple(solved[name] for name in signature.type_variables))
+
+    def accept(self, visitor: Visitor[R], children: tuple[Expr[object], ...]) -> R:
+        return visitor.visit_call(self, children)
+
+    def describe_slot(self, index: int) -> str:
+        return self.primitive.describe_slot(index)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Call.of, (self.primitive, self.type_args)
+
+
+@attrs.frozen(eq=False)
+class Constant(Node):
+    """A fixed value. Its name is the value's text, unless it was given one."""
+
+    value: object
+    named: bool
+
+    @staticmethod
+    def of(value: object, type_: Type, name: str | None = None) -> Constant:
+        """`name` is required of a value that has no literal."""
+        # Text tells apart what `==` does not: 1, 1.0 and True, or 0.0 and -0.0.
+        text = literal(value)
+        key = text or (value if _is_hashable(value) else pickle.dumps(value))
+        return _intern(
+            (Constant, type(value), key, type_, name),
+            lambda: Constant(name or str(text), type_, (), value, name is not None),
+        )
+
+    def accept(self, visitor: Visitor[R], children: tuple[Expr[object], ...]) -> R:
+        return visitor.visit_constant(self)
+
+    def fits(self, slot: Type) -> bool:
+        # As in mypy, the constant `1` is an `int` that also fits `Literal[1]`.
+        cls = type(self.value)
+        return is_subtype(self.type, slot) or (
+            cls is not float
+            and self.type == Instance(cls)
+            and _is_hashable(self.value)
+            and is_subtype(LiteralType(self.value, cls), slot)
+        )
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Constant.of, (self.value, self.type, self.name if self.named else None)
+
+
+def _is_hashable(value: object) -> bool:
+    try:
+        hash(value)
+    except TypeError:
+        return False
+    return True
+
+
+@attrs.frozen(eq=False)
+class Variable(Node):
+    """One of the program's parameters."""
+
+    @staticmethod
+    def of(name: str, type_: Type) -> Variable:
+        return _intern((Variable, name, type_), lambda: Variable(name, type_, ()))
+
+    def accept(self, visitor: Visitor[R], children: tuple[Expr[object], ...]) -> R:
+        return visitor.visit_variable(self)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Variable.of, (self.name, self.type)

@@ -1,0 +1,116 @@
+"""A function, read once, that builds trees when it is called."""
+
+from __future__ import annotations
+
+import functools
+import pkgutil
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
+
+import attrs
+
+from stgp.errors import StgpError, TypeMismatchError, brief, require_positive
+from stgp.trees.expr import Expr, root_of
+from stgp.trees.literals import WORDS
+from stgp.trees.nodes import Call, mismatch, wrong_count
+from stgp.trees.signature import Signature
+from stgp.types.inference import admits, infer
+from stgp.types.reading import read_type
+from stgp.types.terms import Type, substitute
+
+Builder_co = TypeVar("Builder_co", bound=Callable[..., object], covariant=True)
+Function_co = TypeVar("Function_co", bound=Callable[..., object], covariant=True)
+
+
+def require_name(name: object, what: str) -> None:
+    """Refuse a name that would not read back from a program's text."""
+    if not isinstance(name, str) or not name.isidentifier() or name in WORDS:
+        raise StgpError(f"{brief(name)} cannot name {what}; give `name=` an identifier.")
+
+
+@attrs.frozen(repr=False, cache_hash=True)
+class Primitive(Generic[Builder_co, Function_co]):
+    """What `primitive` makes of a function. Call it on trees to build a larger tree."""
+
+    function: Function_co
+    name: str
+    signature: Signature
+    weight: float = 1.0
+    raises: tuple[type[Exception], ...] = ()
+    probe: bool = True
+
+    def __attrs_post_init__(self) -> None:
+        require_name(self.name, "a primitive")
+        require_positive(f"The weight of {self.name}", self.weight)
+        for kind in self.raises:
+            if not (isinstance(kind, type) and issubclass(kind, Exception)):
+                raise StgpError(f"`raises=` of {self.name} takes exception classes, not {kind!r}.")
+
+    if TYPE_CHECKING:
+
+        @property
+        def __call__(self) -> Builder_co: ...
+
+    else:
+
+        def __call__(self, *args):
+            return self._build(*args)
+
+    def _build(self, *args: Expr[object]) -> Expr[object]:
+        params = self.signature.params
+        if len(args) != len(params):
+            raise TypeMismatchError(wrong_count(self.name, len(params), len(args)))
+        roots = [root_of(arg, self.name) for arg in args]
+        if node := Call.inferred(self, [root.type for root in roots]):
+            return Expr.of(node, args)
+        # A variable is left open either by an argument of the wrong shape, or by the signature.
+        solved = infer([param.type for param in params], [root.type for root in roots])
+        loosest = {name: solved.get(name, name.bound) for name in self.signature.type_variables}
+        node = Call.of(self, tuple(loosest.values()))
+        for index, (param, root) in enumerate(zip(params, roots, strict=True)):
+            if not root.fits(node.params[index]):
+                wanted = substitute(param.type, solved)
+                raise TypeMismatchError(mismatch(node.describe_slot(index), wanted, root))
+        raise TypeMismatchError(
+            f"The arguments of {self.name} do not decide its types; "
+            f"choose them, as in `{self.name}.of(int)(...)`."
+        )
+
+    def of(self, *type_args: object) -> Callable[..., Expr[Any]]:
+        """A builder with a type chosen for each type variable, in order of appearance."""
+        where = f"A type argument of {self.name}"
+        node = self.instance(tuple(read_type(arg, where) for arg in type_args))
+        return lambda *args: Expr.of(node, args)
+
+    def instance(self, type_args: tuple[Type, ...]) -> Call:
+        variables = self.signature.type_variables
+        if len(type_args) != len(variables) or not all(map(admits, variables, type_args)):
+            listed = ", ".join(map(str, type_args))
+            raise TypeMismatchError(f"{self.name}{self.signature} cannot take the types {listed}.")
+        return Call.of(self, type_args)
+
+    def describe_slot(self, index: int) -> str:
+        return f"argument {index + 1} ({self.signature.params[index].name}) of {self.name}"
+
+    def __repr__(self) -> str:
+        return f"<primitive {self.name}{self.signature}>"
+
+    @property
+    def home(self) -> tuple[str, str] | None:
+        """The module and name under which the decorator left this primitive, if it did."""
+        module = getattr(self.function, "__module__", None)
+        name = getattr(self.function, "__qualname__", "")
+        try:
+            found = pkgutil.resolve_name(f"{module}:{name}")
+        except (ImportError, AttributeError, ValueError):
+            return None
+        return (str(module), name) if found is self else None
+
+    def __reduce__(self) -> tuple[object, ...]:
+        # The decorator took the function's name, so pickle could not find the function by it.
+        if self.home is not None:
+            return pkgutil.resolve_name, (":".join(self.home),)
+        return functools.partial(Primitive, **attrs.asdict(self, recurse=False)), ()
+
+
+AnyPrimitive: TypeAlias = Primitive[Callable[..., object], Callable[..., object]]

@@ -1,0 +1,179 @@
+"""What a function's annotations say about it."""
+
+import inspect
+import sys
+import typing
+from collections.abc import Callable, Mapping, Sequence
+from types import SimpleNamespace
+from typing import Any
+
+import attrs
+
+from stgp.errors import StgpError, brief
+from stgp.types.markers import State
+from stgp.types.reading import read_parameter, read_type
+from stgp.types.terms import Instance, Type, TypeVariable, type_variables
+
+MISSING: Any = inspect.Parameter.empty
+
+
+@attrs.frozen
+class Parameter:
+    """One evolved argument."""
+
+    name: str
+    type: Type
+    lazy: bool = False
+
+    @property
+    def annotation(self) -> str:
+        return f"Lazy[{self.type}]" if self.lazy else str(self.type)
+
+
+@attrs.frozen(cache_hash=True)
+class Signature:
+    """The typed view of a function. The state and `rng` are supplied, so are not parameters."""
+
+    params: tuple[Parameter, ...]
+    result: Type
+    state: Parameter | None = None
+    random: bool = False
+
+    @property
+    def type_variables(self) -> tuple[TypeVariable, ...]:
+        return type_variables(*(param.type for param in self.params), self.result)
+
+    @property
+    def inputs(self) -> tuple[Parameter, ...]:
+        """Everything that is passed by position: the state, if any, then the parameters."""
+        return self.params if self.state is None else (self.state, *self.params)
+
+    @property
+    def state_class(self) -> type | None:
+        return None if self.state is None else _state_class(self.state)
+
+    @property
+    def outline(self) -> str:
+        """The types alone."""
+        return f"({', '.join(param.annotation for param in self.inputs)}) -> {self.result}"
+
+    def __str__(self) -> str:
+        params = ", ".join(f"{param.name}: {param.annotation}" for param in self.inputs)
+        return f"({params}) -> {self.result}"
+
+
+def read_signature(
+    function: Callable[..., object],
+    name: str,
+    args: Sequence[object] | None = None,
+    result: object = MISSING,
+) -> Signature:
+    """Read a function's annotations, or `args` and `result` in their place."""
+    if inspect.iscoroutinefunction(function):
+        raise StgpError(f"{name} is an `async` function; stgp needs an ordinary one.")
+    declared = _declared(function, name, args)
+    hints = Hints(function, name)
+    params = []
+    for param in declared.parameters.values():
+        where = f"The parameter {param.name!r} of {name}"
+        if param.kind in (param.VAR_POSITIONAL, param.VAR_KEYWORD):
+            raise StgpError(f"{where} takes any number of arguments; give `args=` to fix them.")
+        if param.kind is param.KEYWORD_ONLY:
+            if param.name != "rng" and param.default is MISSING:
+                raise StgpError(f"{where} is keyword-only; make it positional or give a default.")
+        elif param.annotation is MISSING:
+            raise StgpError(f"{where} has no annotation; write one, as in `{param.name}: float`.")
+        else:
+            type_, lazy = read_parameter(hints.resolve(param.annotation, where), where)
+            params.append(Parameter(param.name, type_, lazy))
+
+    where = f"The result of {name}"
+    if result is MISSING:
+        result = function if isinstance(function, type) else declared.return_annotation
+    if result is MISSING:
+        raise StgpError(f"{where} has no annotation; write one, as in `-> float` or `-> None`.")
+    state = params.pop(0) if params and _state_class(params[0]) else None
+    if late := [param.name for param in params if _state_class(param)]:
+        raise StgpError(f"The parameter {late[0]!r} of {name} is a State, so it must come first.")
+    result_type = read_type(hints.resolve(result, where), where)
+    return Signature(tuple(params), result_type, state, wants_rng(function))
+
+
+def wants_rng(function: Callable[..., object]) -> bool:
+    """Whether a function asks for random numbers, with a keyword-only `rng`."""
+    try:
+        param = inspect.signature(function).parameters.get("rng")
+    except ValueError:  # Some built-in functions publish no signature.
+        return False
+    return param is not None and param.kind is param.KEYWORD_ONLY
+
+
+def _state_class(param: Parameter) -> type | None:
+    if isinstance(param.type, Instance) and issubclass(param.type.cls, State) and not param.lazy:
+        return param.type.cls
+    return None
+
+
+def _declared(
+    function: Callable[..., object], name: str, args: Sequence[object] | None
+) -> inspect.Signature:
+    """The function's signature, with `args` for its parameters when they are given."""
+    try:
+        declared = inspect.signature(function)
+    except ValueError:
+        if args is None:
+            raise StgpError(
+                f"{name} has no signature to read; give `args=` and `result=`."
+            ) from None
+        declared = inspect.Signature()
+        names = []
+    else:
+        if args is None:
+            return declared
+        try:
+            declared.bind(*args, **({"rng": None} if wants_rng(function) else {}))
+        except TypeError as error:
+            raise StgpError(
+                f"{name} cannot take the {len(args)} types in `args`: {error}."
+            ) from None
+        names = [p.name for p in declared.parameters.values() if p.kind < p.VAR_POSITIONAL]
+    names += [f"arg{index}" for index in range(len(names), len(args))]
+    kind = inspect.Parameter.POSITIONAL_ONLY
+    given = zip(names, args, strict=False)
+    return declared.replace(parameters=[inspect.Parameter(n, kind, annotation=a) for n, a in given])
+
+
+class Hints:
+    """Resolves annotations that are still text, in the scope where a function was written."""
+
+    def __init__(self, function: Callable[..., object], name: str) -> None:
+        inner = inspect.unwrap(getattr(function, "func", function))
+        module = sys.modules.get(getattr(inner, "__module__", ""))
+        self._name = name
+        self._globals = getattr(inner, "__globals__", vars(module) if module else {})
+        self._locals = {
+            **_enclosing_names(inner),
+            **{param.__name__: param for param in getattr(inner, "__type_params__", ())},
+        }
+
+    def resolve(self, annotation: object, where: str) -> object:
+        holder = SimpleNamespace(__annotations__={"hint": annotation})
+        try:
+            return typing.get_type_hints(holder, self._globals, self._locals)["hint"]
+        except (NameError, AttributeError, SyntaxError, TypeError) as error:
+            raise StgpError(
+                f"{where} has the annotation {brief(annotation)}, which cannot be read: {error}. "
+                f"Its names must exist, at run time, before {self._name} is used."
+            ) from None
+
+
+def _enclosing_names(function: object) -> Mapping[str, object]:
+    """The local names of the running functions that enclose this one, such as local classes."""
+    qualified = getattr(function, "__qualname__", "")
+    names: dict[str, object] = {}
+    frame = inspect.currentframe() if "<locals>" in qualified else None
+    while frame is not None:
+        if qualified.startswith(f"{frame.f_code.co_qualname}.<locals>."):
+            names = {**frame.f_locals, **names}
+        frame = frame.f_back
+    return names

@@ -1,0 +1,1 @@
+"""Type terms, reading them from annotations, subtyping and inference."""

@@ -1,0 +1,133 @@
+"""From annotations to type terms."""
+
+import collections.abc
+import sys
+import types
+import typing
+from typing import Annotated, Any, Literal, NewType, TypeVar, get_args, get_origin
+
+import typing_extensions
+
+from stgp.errors import StgpError, brief
+from stgp.types.markers import Lazy
+from stgp.types.terms import (
+    NONE,
+    OBJECT,
+    Distinct,
+    FunctionType,
+    Instance,
+    LiteralType,
+    Opaque,
+    TupleType,
+    Type,
+    TypeVariable,
+    substitute,
+    union,
+)
+
+MAX_NESTING = 32
+
+_CALLABLE: tuple[object] = (collections.abc.Callable,)
+_ALIASES = (
+    typing_extensions.TypeAliasType,
+    getattr(typing, "TypeAliasType", typing_extensions.TypeAliasType),
+)
+
+
+class _UnsupportedError(Exception):
+    """Says what is wrong with an annotation; `read_type` adds where it stands."""
+
+
+def read_type(annotation: object, where: str) -> Type:
+    """The type that an annotation means. `where` names its place, for a refusal."""
+    try:
+        return _read(annotation, MAX_NESTING)
+    except _UnsupportedError as error:
+        raise StgpError(f"{where} has the type {brief(annotation)}, but {error}.") from None
+
+
+def read_base(annotation: object) -> Type:
+    """The type of a generic base class. It is never refused, since no primitive chose it."""
+    return _read_foreign(annotation, MAX_NESTING)
+
+
+def read_parameter(annotation: object, where: str) -> tuple[Type, bool]:
+    """A parameter's type, and whether it is `Lazy`."""
+    while get_origin(annotation) is Annotated or isinstance(annotation, _ALIASES):
+        annotation = getattr(annotation, "__value__", None) or get_args(annotation)[0]
+    if get_origin(annotation) is Lazy:
+        return read_type(get_args(annotation)[0], where), True
+    return read_type(annotation, where), False
+
+
+def _read(annotation: Any, room: int) -> Type:
+    if room == 0:
+        raise _UnsupportedError(f"types may not be recursive or nest more than {MAX_NESTING} deep")
+
+    def inner(arg: object) -> Type:
+        return _read(arg, room - 1)
+
+    origin, args = get_origin(annotation) or annotation, get_args(annotation)
+    if annotation is None:
+        return NONE
+    if origin is Annotated:
+        return inner(args[0])
+    if isinstance(origin, _ALIASES):
+        given = zip(map(inner, origin.__type_params__), map(inner, args), strict=False)
+        bindings = {name: arg for name, arg in given if isinstance(name, TypeVariable)}
+        return substitute(inner(origin.__value__), bindings)
+    if origin in (typing.Union, types.UnionType):
+        return union(map(inner, args))
+    if origin is Literal:
+        return union(NONE if value is None else LiteralType(value, type(value)) for value in args)
+    if isinstance(annotation, NewType):
+        return Distinct(annotation, inner(annotation.__supertype__))
+    if isinstance(annotation, TypeVar):
+        bound = OBJECT if annotation.__bound__ is None else inner(annotation.__bound__)
+        return TypeVariable(annotation, bound, tuple(map(inner, annotation.__constraints__)))
+    if origin is Lazy:
+        raise _UnsupportedError("`Lazy[T]` can only be the whole type of a primitive's parameter")
+    if annotation is Any:
+        raise _UnsupportedError("`Any` would turn the checks off; write `object` or a TypeVar")
+    if isinstance(annotation, tuple | list):
+        raise _UnsupportedError("that is a value; write a type such as `tuple[float, float]`")
+    if not isinstance(origin, type):
+        raise _UnsupportedError("stgp does not support that; use a class, a union or a TypeVar")
+    if origin in _CALLABLE:
+        if not args or not isinstance(args[0], list):
+            raise _UnsupportedError("a Callable must list its parameters: `Callable[[int], int]`")
+        return FunctionType(tuple(map(inner, [*args[0], args[1]])))
+    if origin is tuple and annotation not in (tuple, typing.Tuple):  # noqa: UP006
+        if args[1:] == (...,):
+            return Instance(tuple, (inner(args[0]),))
+        return TupleType(tuple(map(inner, args)))
+    if _is_foreign(origin):
+        return Instance(origin, tuple(_read_foreign(arg, room - 1) for arg in args))
+    if not args and _is_generic(origin):
+        raise _UnsupportedError(f"it needs type arguments, as in `{origin.__name__}[int]`")
+    return Instance(origin, tuple(map(inner, args)))
+
+
+def _read_foreign(annotation: Any, room: int) -> Type:
+    """Other libraries fill their own types with `Any`, as in `NDArray`; such parts stay opaque."""
+    try:
+        return _read(annotation, room)
+    except _UnsupportedError:
+        if get_origin(annotation) is tuple and get_args(annotation) == (Any, ...):
+            return Instance(tuple, (Opaque(Any),))
+        return Opaque(annotation)
+
+
+def _is_generic(cls: type) -> bool:
+    return bool(getattr(cls, "__parameters__", ())) or (
+        _is_standard(cls) and hasattr(cls, "__class_getitem__") and cls is not str
+    )
+
+
+def _is_standard(cls: type) -> bool:
+    return cls.__module__.partition(".")[0] in sys.stdlib_module_names
+
+
+def _is_foreign(cls: type) -> bool:
+    """Whether a class takes type arguments that only its stub files declare."""
+    return not _is_standard(cls) and not issubclass(cls, typing.Generic)

@@ -1,0 +1,136 @@
+"""Which types fit which.
+
+The rules are mypy's, stricter in that `bool` is not an `int` and `int` is not a `float`, and in
+that a class meets a protocol only by inheriting from it.
+"""
+
+import collections.abc as abc
+import enum
+import functools
+from collections.abc import Iterator
+from typing import get_origin
+
+from stgp.types.reading import read_base
+from stgp.types.terms import (
+    INT,
+    OBJECT,
+    Distinct,
+    FunctionType,
+    Instance,
+    LiteralType,
+    TupleType,
+    Type,
+    TypeVariable,
+    UnionType,
+    finite_values,
+    substitute,
+    union,
+)
+
+
+class Variance(enum.IntEnum):
+    """How a type argument may differ. Variances compose by multiplication."""
+
+    CONTRAVARIANT = -1
+    INVARIANT = 0
+    COVARIANT = 1
+
+
+_STANDARD = ("builtins", "collections", abc.__name__)
+_READ_ONLY = (
+    tuple,
+    frozenset,
+    abc.Iterable,
+    abc.Iterator,
+    abc.Reversible,
+    abc.Container,
+    abc.Collection,
+    abc.Sequence,
+    abc.Set,
+)
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def is_subtype(left: Type, right: Type) -> bool:
+    """Whether a value of the type `left` may stand where `right` is wanted."""
+    if right in (left, OBJECT):
+        return True
+    if isinstance(left, UnionType):
+        return all(is_subtype(member, right) for member in left.args)
+    if isinstance(right, UnionType):
+        if any(is_subtype(left, member) for member in right.args):
+            return True
+        # `bool` is `Literal[False, True]`, and an enum is the union of its members.
+        values = finite_values(left) or ()
+        return len(values) > 1 and all(is_subtype(LiteralType(v, type(v)), right) for v in values)
+    pairs = matched_arguments(left, right)
+    return pairs is not None and all(
+        (variance < 0 or is_subtype(mine, theirs)) and (variance > 0 or is_subtype(theirs, mine))
+        for mine, theirs, variance in pairs
+    )
+
+
+def matched_arguments(left: Type, right: Type) -> list[tuple[Type, Type, Variance]] | None:
+    """The pairs of type arguments that decide whether `left` fits `right`, if any can."""
+    view = _view_as(left, right)
+    if view is None or len(view) != len(variances := _variances(right)):
+        return None
+    return list(zip(view, getattr(right, "args", ()), variances, strict=True))
+
+
+def _variances(type_: Type) -> list[Variance]:
+    match type_:
+        case FunctionType(args):
+            return [Variance.CONTRAVARIANT] * (len(args) - 1) + [Variance.COVARIANT]
+        case Instance(cls, args) if cls not in _READ_ONLY:
+            if cls is abc.Mapping:
+                return [Variance.INVARIANT, Variance.COVARIANT]
+            declared = [
+                Variance(getattr(p, "__covariant__", 0) - getattr(p, "__contravariant__", 0))
+                for p in getattr(cls, "__parameters__", ())
+            ]
+            return declared if len(declared) == len(args) else [Variance.INVARIANT] * len(args)
+        case Instance(_, args) | TupleType(args):
+            return [Variance.COVARIANT] * len(args)
+    return []
+
+
+def _view_as(left: Type, right: Type) -> tuple[Type, ...] | None:
+    """The arguments that `left` gives to the constructor of `right`, if it derives from it."""
+    if left == right or (isinstance(left, TupleType | FunctionType) and type(left) is type(right)):
+        return getattr(left, "args", ())
+    if isinstance(left, Instance) and isinstance(right, Instance):
+        if left.cls is right.cls:
+            return left.args if right.args else ()
+        if right.cls.__module__ == abc.__name__ and left.cls.__module__ in _STANDARD:
+            return _as_abstract(left, right) if issubclass(left.cls, right.cls) else None
+    views = (_view_as(parent, right) for parent in _parents(left))
+    return next((view for view in views if view is not None), None)
+
+
+def _as_abstract(left: Instance, right: Instance) -> tuple[Type, ...]:
+    """Standard containers share their first arguments with the abstract classes that they meet."""
+    if left.cls is str:
+        return (left,)[: len(right.args)]
+    if left.cls in (bytes, bytearray, range):
+        return (INT,)[: len(right.args)]
+    return left.args[: len(right.args)]
+
+
+def _parents(type_: Type) -> Iterator[Type]:
+    match type_:
+        case Distinct(_, base) | TypeVariable(_, base):
+            yield base
+        case LiteralType(_, cls):
+            yield Instance(cls)
+        case TupleType(args) if args:
+            yield Instance(tuple, (union(args),))
+        case Instance(cls, args) if cls is not bool:
+            names = map(read_base, getattr(cls, "__parameters__", ()))
+            given = zip(names, args, strict=False)
+            bindings = {name: arg for name, arg in given if isinstance(name, TypeVariable)}
+            generic = {get_origin(base): base for base in vars(cls).get("__orig_bases__", ())}
+            for parent in cls.__bases__:
+                if parent.__module__ != "typing":  # `Generic` and `Protocol` are only marks.
+                    written = generic.get(parent)
+                    yield substitute(read_base(written), bindings) if written else Instance(parent)

@@ -1,0 +1,218 @@
+"""Types as immutable values. Each prints as the annotation that it stands for."""
+
+from __future__ import annotations
+
+import enum
+import functools
+import operator
+import typing
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from types import NoneType
+from typing import Any, TypeAlias, TypeVar
+
+import attrs
+
+
+@attrs.frozen(cache_hash=True)
+class Instance:
+    """A class and its type arguments. `tuple[T, ...]` is `tuple` with one argument."""
+
+    cls: type
+    args: tuple[Type, ...] = ()
+
+    def __str__(self) -> str:
+        return spell(self)
+
+
+@attrs.frozen(cache_hash=True)
+class TupleType:
+    """A tuple of fixed length."""
+
+    args: tuple[Type, ...]
+
+    def __str__(self) -> str:
+        return spell(self)
+
+
+@attrs.frozen(cache_hash=True)
+class FunctionType:
+    """A `Callable`: its parameters, then its result."""
+
+    args: tuple[Type, ...]
+
+    def __str__(self) -> str:
+        return spell(self)
+
+
+@attrs.frozen(cache_hash=True)
+class UnionType:
+    """Two or more alternatives. Build one with `union`, which fixes their order."""
+
+    args: tuple[Type, ...]
+
+    def __str__(self) -> str:
+        return spell(self)
+
+
+@attrs.frozen(cache_hash=True)
+class LiteralType:
+    """One value. The class is a field because `1 == True`."""
+
+    value: object
+    cls: type
+
+    def __str__(self) -> str:
+        return spell(self)
+
+
+@attrs.frozen(cache_hash=True)
+class Distinct:
+    """A `NewType`."""
+
+    source: Any
+    base: Type
+
+    def __str__(self) -> str:
+        return spell(self)
+
+
+@attrs.frozen(cache_hash=True)
+class TypeVariable:
+    """A `TypeVar`."""
+
+    source: TypeVar
+    bound: Type
+    constraints: tuple[Type, ...]
+
+    def __str__(self) -> str:
+        return spell(self)
+
+
+@attrs.frozen(cache_hash=True)
+class Opaque:
+    """An argument of another library's type, which only ever equals itself."""
+
+    source: object
+
+    def __str__(self) -> str:
+        return spell(self)
+
+
+Compound: TypeAlias = Instance | TupleType | FunctionType | UnionType
+Type: TypeAlias = Compound | LiteralType | Distinct | TypeVariable | Opaque
+Bindings: TypeAlias = Mapping[TypeVariable, Type]
+
+OBJECT = Instance(object)
+NONE = Instance(NoneType)
+BOOL = Instance(bool)
+INT = Instance(int)
+FLOAT = Instance(float)
+
+
+def members(type_: Type) -> tuple[Type, ...]:
+    """The alternatives of a union, or the type alone."""
+    return type_.args if isinstance(type_, UnionType) else (type_,)
+
+
+def union(types: Iterable[Type]) -> Type:
+    """The union of one or more types, in an order that depends on nothing but their names."""
+    flat = dict.fromkeys(member for type_ in types for member in members(type_))
+    if OBJECT in flat:
+        return OBJECT
+    ordered = sorted(flat, key=lambda member: (member == NONE, str(member)))
+    return ordered[0] if len(ordered) == 1 else UnionType(tuple(ordered))
+
+
+def walk(type_: Type) -> Iterator[Type]:
+    """A type and all the types inside it, outermost first."""
+    yield type_
+    if isinstance(type_, Compound):
+        for arg in type_.args:
+            yield from walk(arg)
+
+
+def type_variables(*types: Type) -> tuple[TypeVariable, ...]:
+    """The distinct type variables in some types, in order of appearance."""
+    found = (part for type_ in types for part in walk(type_) if isinstance(part, TypeVariable))
+    return tuple(dict.fromkeys(found))
+
+
+def substitute(type_: Type, bindings: Bindings) -> Type:
+    """Put types in place of type variables."""
+    if isinstance(type_, TypeVariable):
+        return bindings.get(type_, type_)
+    if not isinstance(type_, Compound) or not type_.args:
+        return type_
+    args = tuple(substitute(arg, bindings) for arg in type_.args)
+    return union(args) if isinstance(type_, UnionType) else attrs.evolve(type_, args=args)
+
+
+def finite_values(type_: Type) -> tuple[object, ...] | None:
+    """Every value of `None`, `bool`, an enum, a literal or a union of them; otherwise `None`."""
+    match type_:
+        case LiteralType(value):
+            return (value,)
+        case UnionType(args):
+            parts = [finite_values(arg) for arg in args]
+            return None if None in parts else tuple(v for part in parts for v in part or ())
+        case Instance(cls) if cls is NoneType:
+            return (None,)
+        case Instance(cls) if cls is bool:
+            return (False, True)
+        case Instance(cls) if issubclass(cls, enum.Enum) and not issubclass(cls, enum.Flag):
+            return tuple(cls) or None
+    return None
+
+
+def spell(type_: Type, name: Callable[[Any], str] = operator.attrgetter("__name__")) -> str:
+    """Write a type as an annotation, asking `name` what each class is called."""
+
+    def listed(args: Iterable[Type]) -> str:
+        return ", ".join(spell(arg, name) for arg in args)
+
+    def value(literal: object) -> str:
+        if isinstance(literal, enum.Enum):
+            return f"{name(type(literal))}.{literal.name}"
+        return repr(literal)
+
+    match type_:
+        case Instance(cls, args):
+            if cls is NoneType:
+                return "None"
+            more = ", ..." if cls is tuple else ""
+            return f"{name(cls)}[{listed(args)}{more}]" if args else name(cls)
+        case TupleType(args):
+            return f"tuple[{listed(args) or '()'}]"
+        case FunctionType(args):
+            return f"{name(Callable)}[[{listed(args[:-1])}], {spell(args[-1], name)}]"
+        case UnionType(args):
+            values = [value(arg.value) for arg in args if isinstance(arg, LiteralType)]
+            literals = [f"{name(typing.Literal)}[{', '.join(values)}]"] if values else []
+            others = [spell(arg, name) for arg in args if not isinstance(arg, LiteralType)]
+            return " | ".join(literals + others)
+        case LiteralType(literal):
+            return f"{name(typing.Literal)}[{value(literal)}]"
+        case Distinct(source) | TypeVariable(source):
+            return name(source)
+        case Opaque(source):
+            return name(Any) if source is Any else repr(source)
+
+
+def annotation(type_: Type) -> Any:
+    """The annotation that a type would be read from."""
+    if isinstance(type_, LiteralType):
+        return typing.Literal[type_.value]
+    if not isinstance(type_, Compound):
+        return type_.source
+    args = tuple(annotation(arg) for arg in type_.args)
+    match type_:
+        case Instance(cls) if not args:
+            return None if cls is NoneType else cls
+        case Instance(cls):
+            return operator.getitem(cls, (*args, ...) if cls is tuple else args)  # type: ignore[call-overload]
+        case TupleType():
+            return annotation(Instance(tuple))[args]
+        case FunctionType():
+            return annotation(Instance(Callable))[list(args[:-1]), args[-1]]  # type: ignore[arg-type]
+        case UnionType():
+            return functools.reduce(operator.or_, args)
