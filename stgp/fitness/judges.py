@@ -31,7 +31,7 @@ from stgp.trees.signature import wants_rng
 AnySet: TypeAlias = PrimitiveSet[Any, Any]
 Summary: TypeAlias = Callable[[NDArray[np.float64], NDArray[np.int64], int], Score | Value]
 
-_TABLE_ROWS = 1 << 15
+_TABLE_ROWS = 1 << 13
 """How many states of a table are tried at a time."""
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import math
+import numbers
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Generic, TypeVar, overload
@@ -19,6 +20,8 @@ from stgp.interpreters.semantics import is_fault
 from stgp.trees.signature import wants_rng
 
 S = TypeVar("S")
+
+_NUMBERS = (numbers.Real, np.bool_)
 
 
 class Status(enum.IntEnum):
@@ -71,19 +74,20 @@ class Task:
             return program.run(args)
         return self.run(program, *args, **({"rng": program.rng} if self.random else {}))
 
-    def play(
-        self, program: Program[..., object], args: tuple[object, ...]
-    ) -> tuple[Status, object]:
+    def play(self, program: Program[..., object], args: tuple[object, ...]) -> tuple[int, object]:
         """Run a program, and give how it ended and its output."""
         try:
-            output = self.call(program, args)
+            output = program.run(args) if self.run is None else self.call(program, args)
         except StepLimitError:
             return Status.HALTED, None
         except Exception as error:
             if not is_fault(error):
                 raise
             return Status.FAULTED, None
-        return Status.FINISHED, output
+        return (
+            0,
+            output,
+        )  # `Status.FINISHED`, which takes longer to look up than many programs to run.
 
     def judge(
         self, status: int, args: tuple[object, ...], output: object, expected: object
@@ -94,7 +98,7 @@ class Task:
         try:
             error: Any = self.error(args[0]) if self.on_state else self.error(output, expected)
             if type(error) is not float:
-                if not isinstance(error, int | float | np.bool_ | np.integer | np.floating):
+                if type(error) is not int and not isinstance(error, _NUMBERS):
                     raise StgpError(f"`error` must give a number, but it gave {brief(error)}.")
                 error = float(error)
         except OverflowError:

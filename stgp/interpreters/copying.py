@@ -3,14 +3,18 @@
 import copy
 import enum
 import functools
+import inspect
+import keyword
 import types
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import attrs
 import numpy as np
 
 T = TypeVar("T")
+
+_Plan = Callable[[], object]
 
 _ATOMS = (type(None), bool, int, float, complex, str, bytes, range, types.FunctionType)
 _HOOKS = ("__deepcopy__", "__reduce__", "__reduce_ex__", "__getattribute__", "__new__")
@@ -52,7 +56,7 @@ def _slots_of(cls: type) -> tuple[str, ...] | None:
     return slots if bases else None
 
 
-def _plan(value: object, seen: set[int]) -> Callable[[], object] | None:
+def _plan(value: object, seen: set[int]) -> _Plan | None:
     """How to make a copy, or `None` if the value cannot change and so needs none."""
     if type(value) in _ATOMS or isinstance(value, enum.Enum | np.number | np.bool_ | type):
         return None
@@ -66,6 +70,8 @@ def _plan(value: object, seen: set[int]) -> Callable[[], object] | None:
         plans = [_plan(item, seen) for item in value]
         if not any(plans):
             return value.copy if isinstance(value, list) else None
+        if type(value) is tuple and len(plans) == 1 and (only := plans[0]):
+            return lambda: (only(),)
         cls, pairs = type(value), list(zip(value, plans, strict=True))
         return lambda: cls([plan() if plan else item for item, plan in pairs])
     if (fields := fields_of(value)) is None:
@@ -73,16 +79,31 @@ def _plan(value: object, seen: set[int]) -> Callable[[], object] | None:
     return _object_plan(type(value), [(n, v, _plan(v, seen)) for n, v in fields.items()])
 
 
-def _object_plan(
-    cls: type, fields: list[tuple[str, object, Callable[[], object] | None]]
-) -> Callable[[], object]:
-    # The plain `setattr` is several times faster, but would run a class's own hook.
-    assign = setattr if cls.__setattr__ is object.__setattr__ else object.__setattr__  # type: ignore[comparison-overlap]
+def _object_plan(cls: type, fields: list[tuple[str, object, _Plan | None]]) -> _Plan:
+    # Assignments that name their fields are several times faster than a loop, but would run a
+    # class's own hook.
+    is_direct = inspect.getattr_static(cls, "__setattr__") is object.__setattr__
+    layout = tuple(
+        (name if is_direct and _is_plain_name(name) else None, plan is not None)
+        for name, _, plan in fields
+    )
+    return _maker(layout)(
+        cls, [name for name, _, _ in fields], *(plan or value for _, value, plan in fields)
+    )
 
-    def make() -> object:
-        made: object = object.__new__(cls)
-        for name, value, plan in fields:
-            assign(made, name, plan() if plan else value)
-        return made
 
-    return make
+def _is_plain_name(name: str) -> bool:
+    return name.isascii() and name.isidentifier() and not keyword.iskeyword(name)
+
+
+@functools.lru_cache(maxsize=256)
+def _maker(layout: tuple[tuple[str | None, bool], ...]) -> Callable[..., _Plan]:
+    lines = [f"def maker(cls, names, {', '.join(f'part{n}' for n in range(len(layout)))}):"]
+    lines += [" def make():", "  made = new(cls)"]
+    for n, (name, is_planned) in enumerate(layout):
+        value = f"part{n}()" if is_planned else f"part{n}"
+        lines.append(f"  made.{name} = {value}" if name else f"  assign(made, names[{n}], {value})")
+    scope: dict[str, Any] = {"new": object.__new__, "assign": object.__setattr__}
+    exec("\n".join([*lines, "  return made", " return make"]), scope)
+    maker: Callable[..., _Plan] = scope["maker"]
+    return maker

@@ -107,7 +107,7 @@ class PythonRunner(Runner):
             except Exception as error:
                 raise bug(error, expr, ", ".join(map(brief, case.args))) from error
             steps.append(program.steps)
-            statuses.append(int(status))
+            statuses.append(status)
         return errors, steps, statuses
 
 
@@ -116,7 +116,8 @@ class NativeRunner(Runner):
     cells = 1 << 18
 
     def __init__(self, job: Job, cases: Sequence[Case], threads: int | None) -> None:
-        from stgp.interpreters.native.runner import Kernel, Threads
+        from stgp.interpreters.native.runner import Kernel
+        from stgp.interpreters.native.threads import Threads
 
         self._compile = functools.partial(Kernel, job.grammar, job.convention, job.task)
         self._kernels = [self._compile(cases)]

@@ -61,6 +61,8 @@ class Progress:
     evaluations: int = 0
     improved: int = 0
     """The generation in which the best score last changed."""
+    changed: int = 0
+    """The generation in which the best program last changed."""
     winner: Entry | None = None
     """The latest program to meet the target and to have no counterexample."""
     challenged: tuple[Expr[object], ...] = ()

@@ -48,7 +48,7 @@ class Result(Generic[P, R_co]):
     @property
     def solved(self) -> bool:
         """Whether a program met the target, with no counterexample."""
-        return self.history[-1].solved
+        return self._progress.winner is not None and self.problem.target is not None
 
     @property
     def best(self) -> Solution[P, R_co]:

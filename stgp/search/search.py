@@ -20,7 +20,7 @@ from stgp.operators.space import Space
 from stgp.search.generation import Generation, Progress, Record, StopReason
 from stgp.search.result import Result
 from stgp.search.settings import Settings
-from stgp.search.standings import Standings
+from stgp.search.standings import MAX_CHALLENGES, Standings
 from stgp.search.streams import Purpose, stream
 from stgp.trees.expr import Expr
 
@@ -32,8 +32,6 @@ MAX_KEPT_CASES = 4096
 
 _REDRAWS = 10
 """How often a starting program is drawn again because it is a duplicate."""
-_CHALLENGES = 10
-"""How many would-be winners may be asked for counterexamples in one generation."""
 
 
 class Search(Generic[P, R]):
@@ -73,6 +71,8 @@ class Search(Generic[P, R]):
                 return None
             progress = Progress(Progress().archive.merged(population, 0), len(population))
             history = [self._record(0, population, progress)]
+        if stopped not in ("interrupted", "error"):
+            progress = self._standings.concluded(progress, history[-1].generation)
         judge = scorer.judge
         return Result(
             self.problem,
@@ -170,32 +170,20 @@ class Search(Generic[P, R]):
         survival = _survival(settings.selection) if self.latest else None
         exprs = [*self.latest.population.exprs, *children] if self.latest and survival else children
         deadline = self._started + (settings.seconds or math.inf)
-        asked: set[Tree] = set()
-        while True:
+        for challenges_left in range(MAX_CHALLENGES, -1, -1):
             round = self._round(number)
             scorer.score(exprs, round, deadline)
             if number == 0:
                 scorer.listen_for_noise(exprs, round)
             population = self._scored(exprs)
             progress = standings.update(progress, population, round, number)
-            contender = standings.contender(progress, population, round, number)
-            if (
-                contender is None
-                or contender == progress.winner
-                or contender.expr in asked
-                or len(asked) == _CHALLENGES
+            if not (
+                challenges_left
+                and self._is_polished(progress, number)
+                and standings.is_contender(progress)
             ):
                 break
-            asked.add(contender.expr)
-            if not scorer.challenge(contender.expr):
-                progress = attrs.evolve(progress, winner=contender)
-                break
-            progress = attrs.evolve(
-                progress,
-                archive=standings.rescored(progress.archive),
-                improved=number,
-                challenged=(*progress.challenged, contender.expr),
-            )
+            progress = standings.challenge(progress, number)
         spent = max(0, len(population) - (len(exprs) - len(children)))
         progress = attrs.evolve(progress, evaluations=progress.evaluations + spent)
         if survival:
@@ -220,12 +208,13 @@ class Search(Generic[P, R]):
             seconds=time.monotonic() - self._started,
         )
 
+    def _is_polished(self, progress: Progress, number: int) -> bool:
+        return number - progress.changed >= self.settings.polish
+
     def _why_stop(self, generation: Generation[P, R]) -> StopReason | None:
         settings, progress, number = self.settings, generation.progress, generation.number
-        best = progress.archive.top[0]
-        won = generation.record.solved and progress.winner and progress.winner.expr == best.expr
         reasons: dict[StopReason, object] = {
-            "target": won and number - best.generation >= settings.polish,
+            "target": self._standings.has_won(progress) and self._is_polished(progress, number),
             "stop": settings.stop and settings.stop(generation),
             "generations": settings.last_generation is not None
             and number >= settings.last_generation,

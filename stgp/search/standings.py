@@ -12,6 +12,9 @@ from stgp.search.archive import Archive, Entry
 from stgp.search.generation import Progress
 from stgp.trees.expr import Expr
 
+MAX_CHALLENGES = 10
+"""How many would-be winners may be asked for counterexamples at one time."""
+
 _AUDITS = 4
 """How many of a generation's best are scored in full, when its own scores are not."""
 
@@ -26,52 +29,79 @@ class Standings:
     def update(
         self, progress: Progress, population: Population, round: Round, number: int
     ) -> Progress:
+        problem = self.scorer.problem
         if round.sample is not None or self.scorer.is_noisy:
             population = self._audited(population, progress.archive)
         archive = progress.archive.merged(population, number)
-        before = progress.archive.top[:1]
-        key = self.scorer.problem.key
-        same = (
-            before
-            and key(before[0].score, before[0].expr)[:-1]
-            == key(archive.top[0].score, archive.top[0].expr)[:-1]
-        )
-        return attrs.evolve(
-            progress, archive=archive, improved=progress.improved if same else number
-        )
-
-    def contender(
-        self, progress: Progress, population: Population, round: Round, number: int
-    ) -> Entry | None:
-        """The program that would win if nothing spoke against it."""
-        problem, best = self.scorer.problem, progress.archive.top[0]
-        if problem.is_met(best.score) or problem.target is None:
-            return best
-        if (
-            callable(problem.target)
-            and progress.winner is None
-            and round.sample is None
-            and not self.scorer.is_noisy
-        ):
+        progress = self._with_archive(progress, archive, number)
+        if problem.counterexamples is None and progress.winner is None:
             # A target of the user's own making may be met by a program that is not the best.
-            for index in population.order.tolist():
-                if problem.is_met(population.scores[index]):
-                    return Entry(population.exprs[index], population.scores[index], number)
-        return None
+            for index in population.order[: None if callable(problem.target) else 1].tolist():
+                if problem.is_met(score := population.scores[index]):
+                    return attrs.evolve(
+                        progress, winner=Entry(population.exprs[index], score, number)
+                    )
+        return progress
 
-    def rescored(self, archive: Archive) -> Archive:
-        entries = archive.entries
+    def has_won(self, progress: Progress) -> bool:
+        """Whether the best program meets the target, and has no counterexample."""
+        best = progress.archive.top[0]
+        return self.scorer.problem.is_met(best.score) and not self._is_in_doubt(progress)
+
+    def is_contender(self, progress: Progress) -> bool:
+        """Whether the best program would win, but has yet to be asked for counterexamples."""
+        problem, best = self.scorer.problem, progress.archive.top[0]
+        return self._is_in_doubt(progress) and (
+            problem.target is None or problem.is_met(best.score)
+        )
+
+    def challenge(self, progress: Progress, number: int) -> Progress:
+        """Either the best program becomes the winner, or its counterexamples join the cases."""
+        best = progress.archive.top[0]
+        if not self.scorer.challenge(best.expr):
+            return attrs.evolve(progress, winner=best)
+        entries = progress.archive.entries
         scores = self._in_full([entry.expr for entry in entries]).scores
         fresh = [
             attrs.evolve(entry, score=score) for entry, score in zip(entries, scores, strict=True)
         ]
-        return Archive.of(fresh, self.scorer.problem.maximize)
+        return attrs.evolve(
+            progress,
+            archive=Archive.of(fresh, self.scorer.problem.maximize),
+            improved=number,
+            changed=number,
+            challenged=(*progress.challenged, best.expr),
+        )
+
+    def concluded(self, progress: Progress, number: int) -> Progress:
+        """When the budget ends, the best is challenged without waiting for it to be polished."""
+        for _ in range(MAX_CHALLENGES):
+            if self.is_contender(progress):
+                progress = self.challenge(progress, number)
+        return progress
+
+    def _is_in_doubt(self, progress: Progress) -> bool:
+        cleared = (
+            progress.winner is not None and progress.winner.expr == progress.archive.top[0].expr
+        )
+        return self.scorer.problem.counterexamples is not None and not cleared
+
+    def _with_archive(self, progress: Progress, archive: Archive, number: int) -> Progress:
+        key = self.scorer.problem.key
+        before, after = (
+            [key(e.score, e.expr) for e in a.top[:1]] for a in (progress.archive, archive)
+        )
+        return attrs.evolve(
+            progress,
+            archive=archive,
+            changed=progress.changed if before == after else number,
+            improved=progress.improved if before and before[0][:-1] == after[0][:-1] else number,
+        )
 
     def _audited(self, population: Population, archive: Archive) -> Population:
         known = {entry.expr for entry in archive.entries}
-        ranked = dict.fromkeys(
-            population.exprs[index] for index in population.order[: 8 * _AUDITS].tolist()
-        )
+        leading = population.order[: 8 * _AUDITS].tolist()
+        ranked = dict.fromkeys(population.exprs[index] for index in leading)
         return self._in_full([expr for expr in ranked if expr not in known][:_AUDITS])
 
     def _in_full(self, exprs: Sequence[Expr[object]]) -> Population:

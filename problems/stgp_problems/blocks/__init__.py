@@ -3,9 +3,10 @@
 import contextlib
 import copy
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Literal, TypeAlias
 
+import attrs
 import numpy as np
 
 import stgp
@@ -54,6 +55,7 @@ def build(
         )
     # With repeated letters the sensors cannot tell some stacks apart, so moves must be wasted.
     score = scores.Moves(thrifty=len(world.letters) == len(word))
+    verifier = _Verifier(world, score, robots)
     return stgp.Problem.from_states(
         primitives,
         robots,
@@ -61,38 +63,47 @@ def build(
         score=score,
         target=(0,),
         show=Robot.spell,
-        details=functools.partial(_on_all_starts, world) if stack is None else details,
-        counterexamples=functools.partial(_failures, world, score, robots)
-        if stack is None
-        else None,
+        details=verifier.details if stack is None else details,
+        counterexamples=verifier.failures if stack is None else None,
     )
 
 
-def _starts(world: World, program: Plan) -> int:
-    most = _MOST_NATIVE_BLOCKS if program.interpreter == "native" else _MOST_PYTHON_BLOCKS
-    return most // len(world.word)
+@attrs.frozen
+class _Verifier:
+    """Tries a plan on every start, or on a large sample where there are too many."""
 
+    world: World
+    score: scores.Moves
+    cases: list[Robot]
+    _latest: dict[stgp.Expr[Value], scores.Errors] = attrs.Factory(dict)
 
-def _failures(world: World, score: scores.Moves, cases: list[Robot], program: Plan) -> list[Robot]:
-    """Some low starts that a plan fails, or wastes moves on if it wastes none on the cases."""
-    least = scores.WRONG if program.errors(cases).any() or not score.thrifty else 1
-    for robots in world.starts(_starts(world, program)):
-        if len(failed := np.flatnonzero(program.errors(robots) >= least)):
-            return [robots[i] for i in failed[:: -(-len(failed) // _COUNTEREXAMPLES)].tolist()]
-    return []
+    def failures(self, program: Plan) -> list[Robot]:
+        """Some low starts that a plan fails, or wastes moves on if it wastes none on the cases."""
+        least = scores.WRONG if program.errors(self.cases).any() or not self.score.thrifty else 1
+        passed = []
+        for robots in self._starts(program):
+            passed.append(program.errors(robots))
+            if len(failed := np.flatnonzero(passed[-1] >= least)):
+                return [robots[i] for i in failed[:: -(-len(failed) // _COUNTEREXAMPLES)].tolist()]
+        self._latest.clear()
+        self._latest[program.expr] = np.concatenate(passed)
+        return []
 
+    def details(self, program: Plan) -> dict[str, object]:
+        errors = self._latest.pop(program.expr, None)
+        if errors is None:
+            errors = np.concatenate([program.errors(robots) for robots in self._starts(program)])
+        return {
+            "starts": self.world.count,
+            "tried": len(errors),
+            "coverage": "every start" if len(errors) == self.world.count else "a seeded sample",
+            "solved": int((errors < scores.WRONG).sum()),
+            "in_fewest_moves": int((errors == 0).sum()),
+        }
 
-def _on_all_starts(world: World, program: Plan) -> dict[str, object]:
-    errors = np.concatenate(
-        [program.errors(robots) for robots in world.starts(_starts(world, program))]
-    )
-    return {
-        "starts": world.count,
-        "tried": len(errors),
-        "coverage": "every start" if len(errors) == world.count else "a seeded sample",
-        "solved": int((errors < scores.WRONG).sum()),
-        "in_fewest_moves": int((errors == 0).sum()),
-    }
+    def _starts(self, program: Plan) -> Iterator[stgp.StateTable[Robot]]:
+        most = _MOST_NATIVE_BLOCKS if program.interpreter == "native" else _MOST_PYTHON_BLOCKS
+        return self.world.starts(most // len(self.world.word))
 
 
 def _on_cases(robots: list[Robot], program: Plan) -> dict[str, object]:

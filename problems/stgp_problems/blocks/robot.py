@@ -39,10 +39,6 @@ class Robot(stgp.State):
         return "".join(self.letters[block - FIRST_BLOCK] for block in self.stack)
 
 
-def is_nil(x: Value) -> bool:
-    return x is None or x is False
-
-
 @primitive
 def CS(robot: Robot) -> Block | None:
     """The top block of the stack."""
@@ -58,7 +54,7 @@ def TB(robot: Robot) -> Block | None:
 @primitive
 def NN(robot: Robot) -> Block | None:
     """The letter that belongs just above `TB`."""
-    return None if robot.is_solved else robot.word[robot.right]
+    return None if robot.right == len(robot.word) else robot.word[robot.right]
 
 
 @primitive
@@ -80,19 +76,21 @@ def MT(robot: Robot, x: Block | None) -> Block | None:
     if x is None or x not in robot.stack:
         return None
     robot.table[robot.stack.pop()] += 1
-    robot.right = min(robot.right, len(robot.stack))
+    if robot.right > len(robot.stack):
+        robot.right -= 1
     robot.moves += 1
     return x
 
 
 @primitive
 def NOT(x: Value) -> bool:
-    return is_nil(x)
+    """Whether `x` is NIL: `None` or `False`."""
+    return not x
 
 
 @primitive
 def EQ(a: Value, b: Value) -> bool:
-    return is_nil(b) if is_nil(a) else a == b
+    return (a or None) == (b or None)
 
 
 @primitive

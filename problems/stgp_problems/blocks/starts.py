@@ -41,9 +41,11 @@ class World:
                 )
         return np.array([FIRST_BLOCK + self.letters.index(letter) for letter in letters], np.int16)
 
-    def robots(self, stacks: _Stacks) -> stgp.StateTable[Robot]:
+    def robots(self, stacks: _Stacks, table: _Stacks | None = None) -> stgp.StateTable[Robot]:
         word, height = self.blocks(self.word), stacks.shape[1]
-        right = np.logical_and.accumulate(stacks == word[:height], axis=1).sum(axis=1)
+        right = np.zeros(len(stacks), np.int16)
+        for level in range(height):
+            right += (right == level) & (stacks[:, level] == word[level])
         blank = Robot(
             self.letters,
             [Block(int(b)) for b in word],
@@ -56,7 +58,11 @@ class World:
         )
         fewest = height + len(word) - 2 * right
         return stgp.StateTable(
-            blank, stack=stacks, table=self._left(stacks), right=right, fewest=fewest
+            blank,
+            stack=stacks,
+            table=self._left(stacks) if table is None else table,
+            right=right,
+            fewest=fewest,
         )
 
     def robot(self, stack: str) -> Robot:
@@ -96,14 +102,17 @@ class World:
 
     def starts(self, most: int) -> Iterator[stgp.StateTable[Robot]]:
         """Every start, by height; or a seeded sample of `most` if there are more than that."""
-        return map(self.robots, self._every() if self.count <= most else self._sample(most))
+        return self._every() if self.count <= most else map(self.robots, self._sample(most))
 
-    def _every(self) -> Iterator[_Stacks]:
+    def _every(self) -> Iterator[stgp.StateTable[Robot]]:
         stacks = np.zeros((1, 0), np.int16)
+        table = self._left(stacks)
         while len(stacks):
-            yield stacks
-            rows, tops = np.nonzero(self._left(stacks))
-            stacks = np.column_stack([stacks[rows], tops.astype(np.int16)])
+            yield self.robots(stacks, table)
+            rows, tops = np.divmod(np.flatnonzero(table > 0), table.shape[1])
+            stacks = np.column_stack([stacks.take(rows, axis=0), tops.astype(np.int16)])
+            table = table.take(rows, axis=0)
+            table[np.arange(len(rows)), tops] -= 1
 
     def _sample(self, count: int) -> Iterator[_Stacks]:
         """A right part of any height, with a shuffle of the other blocks above it."""

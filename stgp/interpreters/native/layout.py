@@ -19,7 +19,7 @@ from stgp.interpreters.native.values import is_plain_array
 WORD = 8
 _MAX_NESTING = 16
 _MAX_TUPLE = 64
-_LEAST_CAPACITY = 32
+_LEAST_CAPACITY = 24
 
 
 @attrs.define(eq=False)

@@ -4,10 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import itertools
-import os
-import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import attrs
@@ -21,15 +18,13 @@ from stgp.interpreters.native.kinds import decode
 from stgp.interpreters.native.layout import WORD, Record, layout_of
 from stgp.interpreters.native.nodes import NODE, InstructionSet, Lowering
 from stgp.interpreters.native.packing import MisfitError, Packer, Words, part
+from stgp.interpreters.native.threads import Threads
 from stgp.interpreters.program import Convention
 from stgp.interpreters.semantics import UnsupportedError, step_limit_of
 from stgp.trees.expr import Expr
 
-_PIECES_PER_THREAD = 8
 _LARGEST_PIECE = 1 << 14
 """Pairs in one native call, which Ctrl-C has to wait for."""
-_WORTH_THREADS = 0.001
-"""Seconds of work below which waking other threads costs more than it saves."""
 _MAX_PACKED = 1 << 23
 """Bytes of a table, or of final states, held at one time."""
 
@@ -102,7 +97,7 @@ class Kernel:
         batch = self._batch(exprs, words)
         pairs = len(exprs) * len(cases)
         if self._assembly.judges:
-            threads.share(pairs, batch.run)
+            threads.share(pairs, _LARGEST_PIECE, batch.run)
             return batch.outcomes
         errors, statuses = batch.outcomes.errors.reshape(-1), batch.outcomes.status.reshape(-1)
         for first, last in _ranges(0, pairs, self.table_rows):
@@ -117,15 +112,6 @@ class Kernel:
                 except Exception:
                     statuses[pair] = Status.UNDECIDED  # Python meets the same bug, and reports it.
         return batch.outcomes
-
-    def final_args(self, expr: Expr[object], case: Case) -> tuple[object, ...] | None:
-        """The arguments as a program leaves them, unless that is for Python to say."""
-        if (words := self.pack([case])) is None:
-            return None
-        batch = self._batch([expr], words)
-        final = batch.run(0, 1, keep=True)[0]
-        status = int(batch.outcomes.status[0, 0])
-        return None if status == Status.UNDECIDED else self._left(case, Status.HALTED, final)[0]
 
     def _left(self, case: Case, status: int, final: Words) -> tuple[tuple[object, ...], object]:
         """The arguments and the output after a case."""
@@ -175,30 +161,6 @@ class _Batch:
             last,
         )
         return work
-
-
-class Threads:
-    """Spreads native work over cores. Timing decides only who does a pair, never its outcome."""
-
-    def __init__(self, count: int | None) -> None:
-        self._count = count or usable_cores()
-        self._pool = ThreadPoolExecutor(self._count, "stgp")
-
-    def share(self, pairs: int, run: Callable[[int, int], object]) -> None:
-        piece = min(-(-pairs // (self._count * _PIECES_PER_THREAD)), _LARGEST_PIECE)
-        started = time.perf_counter()
-        run(0, piece)
-        expected = (time.perf_counter() - started) * pairs / piece
-        if self._count > 1 and expected >= _WORTH_THREADS:
-            list(self._pool.map(lambda bounds: run(*bounds), _ranges(piece, pairs, piece)))
-        else:
-            for bounds in _ranges(piece, pairs, _LARGEST_PIECE):
-                run(*bounds)
-
-
-def usable_cores() -> int:
-    affinity = getattr(os, "sched_getaffinity", None)  # Only some systems have it.
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
 def _ranges(start: int, stop: int, size: int) -> Iterator[tuple[int, int]]:

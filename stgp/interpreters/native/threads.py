@@ -1,0 +1,52 @@
+"""Spreading native work over cores. Timing decides only who does a piece, never its outcome."""
+
+import collections
+import concurrent.futures
+import os
+import time
+from collections.abc import Callable
+
+_PIECES_PER_THREAD = 8
+_WORTH_THREADS = 0.0005
+"""Seconds of work below which waking other threads costs more than it saves."""
+
+
+def usable_cores() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)  # Only some systems have it.
+    return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
+class Threads:
+    """The calling thread and some helpers, which take pieces from one queue."""
+
+    def __init__(self, count: int | None) -> None:
+        self._helpers = (count or usable_cores()) - 1
+        self._pool = concurrent.futures.ThreadPoolExecutor(max(self._helpers, 1), "stgp")
+        self._seconds_each = 1.0
+
+    def share(self, total: int, largest: int, run: Callable[[int, int], object]) -> None:
+        """Call `run(first, last)` over a range. Ctrl-C waits for one piece, of at most `largest`."""
+        helpers = self._helpers if total * self._seconds_each > _WORTH_THREADS else 0
+        size = min(-(-total // ((helpers + 1) * _PIECES_PER_THREAD)) if helpers else total, largest)
+        pieces = collections.deque(
+            (first, min(first + size, total)) for first in range(0, total, size)
+        )
+
+        def work() -> None:
+            while True:
+                try:
+                    piece = pieces.popleft()
+                except IndexError:
+                    return
+                run(*piece)
+
+        started = time.perf_counter()
+        helping = [self._pool.submit(work) for _ in range(min(helpers, len(pieces) - 1))]
+        try:
+            work()
+        finally:
+            pieces.clear()
+            for future in helping:
+                if not future.cancel():
+                    future.result()
+        self._seconds_each = (time.perf_counter() - started) * (len(helping) + 1) / total

@@ -1,0 +1,1 @@
+"""Benchmarks. Each prints ratios to a peer that it measures in the same run."""
