@@ -43,6 +43,7 @@ def build() -> stgp.Problem[[float], float]:
 problem = stgp.ProblemDefinition(
     build,
     presets={
+        "default": {"selection": operators.Lexicase()},
         "classic": {
             "population": 4,
             "generation": operators.RampedHalfAndHalf(1, 2),
@@ -52,7 +53,8 @@ problem = stgp.ProblemDefinition(
             "mutation": operators.SubtreeMutation(operators.Grow(2)),
             "mutation_rate": 0.25,
             "elites": 0,
+            "restart": None,
             "generations": 10_000,
-        }
+        },
     },
 )

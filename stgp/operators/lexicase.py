@@ -57,10 +57,9 @@ def _select(
         errors = np.ascontiguousarray(population.case_errors(leaders[rivals].tolist()).T)
         slack = _deviations(errors) if epsilon is None else np.full(len(errors), epsilon)
         elite = errors <= (errors.min(axis=1) + slack)[:, None]
-        sizes = np.array(population.sizes)[leaders[rivals]]
         batch = max(1, _CELLS // max(errors.shape))
         for first in range(0, contests, batch):
-            found = _contests(errors, slack, elite, sizes, min(batch, contests - first), rng)
+            found = _contests(errors, slack, elite, min(batch, contests - first), rng)
             winners.append(rivals[found])
     chosen = zip(np.concatenate(winners).tolist(), rng.random(count).tolist(), strict=True)
     return np.array([equals[won][int(u * len(equals[won]))] for won, u in chosen], np.intp)
@@ -88,7 +87,6 @@ def _contests(
     errors: NDArray[np.float64],
     slack: NDArray[np.float64],
     elite: NDArray[np.bool_],
-    sizes: NDArray[np.int64],
     count: int,
     rng: Rng,
 ) -> NDArray[np.intp]:
@@ -104,9 +102,8 @@ def _contests(
     winners = np.empty(count, np.intp)
     while True:
         if (over := (left == 1) | (turns >= cases)).any():
-            # Rivals are in order of rank, so the least of these is the best of the smallest.
-            least = np.minimum.reduceat(sizes[rivals] * width + rivals, left.cumsum() - left)
-            winners[contests[over]] = least[over] % width
+            # Only epsilon leaves several, and they are in order of rank.
+            winners[contests[over]] = rivals[(left.cumsum() - left)[over]]
             rivals = rivals[~over.repeat(left)]
             contests, turns, left = contests[~over], turns[~over], left[~over]
             if not len(contests):

@@ -8,7 +8,7 @@ import attrs
 
 from stgp.fitness.population import Population
 from stgp.fitness.problem import Problem
-from stgp.fitness.score import Score, Value
+from stgp.fitness.score import Key, Score, Value
 from stgp.interpreters.program import Program
 from stgp.search.archive import Archive, Entry
 from stgp.trees.expr import Expr
@@ -54,11 +54,29 @@ class Record:
 
 
 @attrs.frozen
+class Attempt:
+    """The stretch of a run since its population was last made from nothing."""
+
+    began: int = 0
+    best: Key | None = None
+    improved: int = 0
+
+    def after(self, leader: Key, number: int) -> Attempt:
+        is_better = self.best is None or leader < self.best
+        return Attempt(self.began, leader, number) if is_better else self
+
+    def is_stuck(self, number: int, patience: int) -> bool:
+        """An attempt that kept improving for long is given as long again."""
+        return number - self.improved >= max(patience, self.improved - self.began)
+
+
+@attrs.frozen
 class Progress:
     """What a run carries from one generation to the next, apart from its population."""
 
     archive: Archive = Archive()
     evaluations: int = 0
+    attempt: Attempt = Attempt()
     improved: int = 0
     """The generation in which the best score last changed."""
     changed: int = 0

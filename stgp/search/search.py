@@ -17,7 +17,7 @@ from stgp.fitness.problem import Problem
 from stgp.fitness.scorer import Scorer
 from stgp.operators.protocols import Rng, Survival, Tree
 from stgp.operators.space import Space
-from stgp.search.generation import Generation, Progress, Record, StopReason
+from stgp.search.generation import Attempt, Generation, Progress, Record, StopReason
 from stgp.search.result import Result
 from stgp.search.settings import Settings
 from stgp.search.standings import MAX_CHALLENGES, Standings
@@ -56,8 +56,12 @@ class Search(Generic[P, R]):
 
     def __iter__(self) -> Iterator[Generation[P, R]]:
         while self.latest is None or self.latest.stopped is None:
-            self._pending = self._starters() if self.latest is None else self._children(self.latest)
-            generation = self._settle(self._pending)
+            number, parents = len(self.history), self.latest
+            progress = parents.progress if parents else Progress()
+            if self._is_stuck(progress, number - 1):
+                parents, progress = None, attrs.evolve(progress, attempt=Attempt(number))
+            self._pending = self._children(parents) if parents else self._starters(number)
+            generation = self._settle(self._pending, parents, progress)
             self.history.append(generation.record)
             self.latest = attrs.evolve(generation, stopped=self._why_stop(generation))
             yield self.latest
@@ -106,12 +110,11 @@ class Search(Generic[P, R]):
     def _rng(self, number: int, purpose: Purpose) -> Rng:
         return np.random.default_rng(stream(self.settings.seed, number, purpose))
 
-    def _starters(self) -> list[Tree]:
-        settings, rng = self.settings, self._rng(0, Purpose.BREEDING)
-        exprs, seen = list(self._initial), {expr.nodes for expr in self._initial}
-        while len(exprs) < min(
-            settings.population, max(settings.evaluations or math.inf, len(self._initial))
-        ):
+    def _starters(self, number: int) -> list[Tree]:
+        settings, rng = self.settings, self._rng(number, Purpose.BREEDING)
+        exprs = [] if number else list(self._initial)
+        seen = {expr.nodes for expr in exprs}
+        while len(exprs) < min(settings.population, settings.evaluations or math.inf):
             for _ in range(_REDRAWS):
                 expr = settings.generation(self.space, rng)
                 if getattr(expr, "nodes", None) not in seen:
@@ -162,13 +165,14 @@ class Search(Generic[P, R]):
             exprs = [expr for expr, score in zip(exprs, found, strict=True) if score]
         return Population(exprs, scores, self.problem.maximize)
 
-    def _settle(self, children: Sequence[Tree]) -> Generation[P, R]:
+    def _settle(
+        self, children: Sequence[Tree], parents: Generation[P, R] | None, progress: Progress
+    ) -> Generation[P, R]:
         """Score a generation, and again each time that counterexamples join the cases."""
         settings, scorer, standings = self.settings, self._scorer, self._standings
         number = len(self.history)
-        progress = self.latest.progress if self.latest else Progress()
-        survival = _survival(settings.selection) if self.latest else None
-        exprs = [*self.latest.population.exprs, *children] if self.latest and survival else children
+        survival = _survival(settings.selection) if parents else None
+        exprs = [*parents.population.exprs, *children] if parents and survival else children
         deadline = self._started + (settings.seconds or math.inf)
         for challenges_left in range(MAX_CHALLENGES, -1, -1):
             round = self._round(number)
@@ -206,6 +210,15 @@ class Search(Generic[P, R]):
             invalid=int(np.count_nonzero(population.invalid)),
             solved=progress.winner is not None and self.problem.target is not None,
             seconds=time.monotonic() - self._started,
+        )
+
+    def _is_stuck(self, progress: Progress, number: int) -> bool:
+        """Starting again suits only a search for a target."""
+        patience = self.settings.restart
+        return (
+            patience is not None
+            and self.problem.target is not None
+            and progress.attempt.is_stuck(number, patience)
         )
 
     def _is_polished(self, progress: Progress, number: int) -> bool:

@@ -16,6 +16,8 @@ from stgp.operators.crossover import SubtreeCrossover
 from stgp.operators.generation import RampedHalfAndHalf
 from stgp.operators.mutation import (
     ConstantMutation,
+    HoistMutation,
+    InsertMutation,
     OneOf,
     PointMutation,
     ShrinkMutation,
@@ -45,6 +47,7 @@ class SearchOptions(TypedDict, total=False):
     seconds: float | None
     patience: int | None
     polish: int
+    restart: int | None
     stop: Callable[[Generation[..., object]], bool] | None
     max_depth: int
     max_size: int
@@ -85,6 +88,7 @@ class Settings:
     seconds: float | None = None
     patience: int | None = None
     polish: int = 0
+    restart: int | None = 25
     stop: Callable[[Generation[..., object]], bool] | None = None
     max_depth: int = DEFAULT_MAX_DEPTH
     max_size: int = DEFAULT_MAX_SIZE
@@ -99,7 +103,9 @@ class Settings:
         PointMutation(),
         ConstantMutation(),
         ShrinkMutation(),
-        weights=(3, 1, 1, 1),
+        HoistMutation(),
+        InsertMutation(),
+        weights=(3, 1, 1, 0.5, 1, 1),
     )
     mutation_rate: float | None = None
     elites: int = 1
@@ -118,7 +124,8 @@ class Settings:
     def __attrs_post_init__(self) -> None:
         require_whole("seed", self.seed, 0)
         require_whole("population", self.population, 1, MAX_POPULATION)
-        for name, least in {"generations": 0, "evaluations": 1, "patience": 1, "polish": 0}.items():
+        counts = {"generations": 0, "evaluations": 1, "patience": 1, "polish": 0, "restart": 1}
+        for name, least in counts.items():
             if getattr(self, name) is not None:
                 require_whole(name, getattr(self, name), least)
         require_whole("elites", self.elites, 0, self.population)

@@ -9,7 +9,7 @@ from stgp.fitness.population import Population
 from stgp.fitness.scorer import Scorer, full_scores
 from stgp.interpreters.runners import Stream
 from stgp.search.archive import Archive, Entry
-from stgp.search.generation import Progress
+from stgp.search.generation import Attempt, Progress
 from stgp.trees.expr import Expr
 
 MAX_CHALLENGES = 10
@@ -33,6 +33,9 @@ class Standings:
         if round.sample is not None or self.scorer.is_noisy:
             population = self._audited(population, progress.archive)
         archive = progress.archive.merged(population, number)
+        if len(population):
+            leader = population.keys[population.order[0]]
+            progress = attrs.evolve(progress, attempt=progress.attempt.after(leader, number))
         progress = self._with_archive(progress, archive, number)
         if problem.counterexamples is None and progress.winner is None:
             # A target of the user's own making may be met by a program that is not the best.
@@ -68,6 +71,7 @@ class Standings:
         return attrs.evolve(
             progress,
             archive=Archive.of(fresh, self.scorer.problem.maximize),
+            attempt=Attempt(progress.attempt.began, None, number),
             improved=number,
             changed=number,
             challenged=(*progress.challenged, best.expr),

@@ -134,7 +134,13 @@ def _brisk(world: World, primitives: stgp.PrimitiveSet[[Robot], Value]) -> float
 problem = stgp.ProblemDefinition(
     build,
     presets={
-        "default": {"polish": 25, "max_size": 40, "generations": 300},
+        "default": {
+            "population": 300,
+            "restart": 10,
+            "polish": 30,
+            "max_size": 40,
+            "generations": 300,
+        },
         "classic": {
             "fitness": "graded",
             "root": "EQ",
@@ -142,6 +148,7 @@ problem = stgp.ProblemDefinition(
             "generation": operators.GrowAndPrune(size=24),
             "selection": operators.Roulette(),
             "elites": 2,
+            "restart": None,
             "breeding": operators.Pipeline(),
             "crossover": operators.SubtreeCrossover(children=2),
             "crossover_rate": 0.7,

@@ -25,7 +25,7 @@ class Threads:
         self._seconds_each = 1.0
 
     def share(self, total: int, largest: int, run: Callable[[int, int], object]) -> None:
-        """Call `run(first, last)` over a range. Ctrl-C waits for one piece, of at most `largest`."""
+        """Call `run(first, last)` over a range. Ctrl-C waits for a piece, of up to `largest`."""
         helpers = self._helpers if total * self._seconds_each > _WORTH_THREADS else 0
         size = min(-(-total // ((helpers + 1) * _PIECES_PER_THREAD)) if helpers else total, largest)
         pieces = collections.deque(
