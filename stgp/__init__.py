@@ -15,6 +15,7 @@ from stgp.fitness.problem import Candidate, Problem
 from stgp.fitness.score import Score
 from stgp.interpreters.cases import StateTable
 from stgp.interpreters.program import Program
+from stgp.operators.simplification import simplify
 from stgp.primitive_set import PrimitiveSet
 from stgp.search.definition import ProblemDefinition
 from stgp.search.evolve import evolve, generations
@@ -22,19 +23,24 @@ from stgp.search.generation import Generation, Solution
 from stgp.search.result import Result
 from stgp.trees.constants import constant, ephemeral
 from stgp.trees.decorator import primitive
-from stgp.trees.expr import Expr, Visitor
-from stgp.trees.nodes import Call, Constant, Variable
+from stgp.trees.expr import Expr, FirstOrderVisitor, Visitor
+from stgp.trees.nodes import BranchCall, Call, Constant, Definitions, Lambda, Variable
 from stgp.trees.primitive import Primitive
+from stgp.trees.signature import signature
 from stgp.types.markers import Lazy, State
 
 __all__ = [
+    "BranchCall",
     "Call",
     "Candidate",
     "ClosureError",
     "Constant",
+    "Definitions",
     "EvaluationError",
     "Expr",
+    "FirstOrderVisitor",
     "Generation",
+    "Lambda",
     "Lazy",
     "ParseError",
     "Population",
@@ -60,4 +66,6 @@ __all__ = [
     "generations",
     "operators",
     "primitive",
+    "signature",
+    "simplify",
 ]

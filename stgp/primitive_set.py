@@ -2,27 +2,33 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic, Literal, Never, ParamSpec, TypeVar, cast, overload
 
 import attrs
 import numpy as np
 
 from stgp.checks.consistency import consistent_grammar
+from stgp.checks.edges import Samples, Typed, read_samples
+from stgp.checks.report import Report
+from stgp.checks.safety import Coverage, probe_set
+from stgp.checks.sufficiency import judge_set
 from stgp.errors import StgpError, TypeMismatchError, brief, require_whole, suggestion
 from stgp.grammar.grammar import Grammar
-from stgp.grammar.parser import parse
+from stgp.grammar.parser import Parser
 from stgp.grammar.vocabulary import Member, Vocabulary
 from stgp.interpreters.closures import closures
 from stgp.interpreters.program import Convention, Program
 from stgp.interpreters.reference import reference
 from stgp.storage import StrPath, read_document, write_document
 from stgp.trees.expr import Expr
-from stgp.trees.nodes import mismatch
+from stgp.trees.nodes import MAX_FUNCTION_PARAMETERS, MAX_FUNCTIONS, mismatch
 from stgp.trees.primitive import AnyPrimitive, require_name
 from stgp.trees.signature import MISSING, read_signature
 from stgp.types.reading import read_type
+from stgp.types.terms import FunctionType, walk
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -39,12 +45,16 @@ class PrimitiveSet(Generic[P, R]):
     - `signature` is a function whose parameters become the variables. Its body never runs.
     - `root` is a primitive that every evolved program must start with.
     - `step_limit` is the most nodes that one call of a program may evaluate.
+    - `samples` are values to probe the primitives with: a list, or lists by parameter or type.
+    - `functions` are the signatures of the automatically defined functions that a new program has.
     - `prune=True` drops what no program could use, instead of refusing the set.
     """
 
     grammar: Grammar
     convention: Convention
-    pruned: tuple[str, ...]
+    samples: tuple[Typed, ...]
+    coverage: Coverage
+    _pruned: dict[str, str]
 
     def __init__(
         self,
@@ -53,12 +63,24 @@ class PrimitiveSet(Generic[P, R]):
         signature: Callable[P, R],
         root: AnyPrimitive | None = None,
         step_limit: int | None = None,
+        samples: Samples = (),
+        functions: Iterable[Callable[..., object]] | None = None,
         prune: bool = False,
     ) -> None:
         convention = _convention(signature, step_limit)
-        vocabulary = Vocabulary.of(primitives, convention.signature)
+        vocabulary = Vocabulary.of(primitives, convention.signature, _function_types(functions))
         grammar, pruned = consistent_grammar(vocabulary, root, prune)
-        self.__attrs_init__(grammar, convention, pruned)
+        values = tuple(read_samples(vocabulary, samples))
+        self.__attrs_init__(
+            grammar, convention, values, probe_set(grammar, convention, values), pruned
+        )
+
+    @functools.cached_property
+    def report(self) -> Report:
+        """What the checks found. It prints as a page."""
+        return Report(
+            self.grammar, self._pruned, self.coverage.gaps(self.grammar), judge_set(self.grammar)
+        )
 
     @overload
     def variable(self, name: str) -> Expr[Never]: ...
@@ -73,9 +95,13 @@ class PrimitiveSet(Generic[P, R]):
             raise TypeMismatchError(mismatch("the variable", wanted, variables[name]))
         return Expr.of(variables[name])
 
-    def parse(self, text: str) -> Expr[R]:
-        """The program that some text stands for. It undoes `str`."""
-        return cast(Expr[R], parse(self.grammar, text, self.grammar.start.type))
+    def parse(self, text: str | Sequence[object]) -> Expr[R]:
+        """The program that some text, in any notation, or nested lists stand for."""
+        return cast(Expr[R], self._parser(text))
+
+    @functools.cached_property
+    def _parser(self) -> Parser:
+        return Parser(self.grammar)
 
     def program(self, given: Expr[R] | str) -> Expr[R]:
         """A tree or its text as a tree, refused unless it is a whole program of this set."""
@@ -99,6 +125,12 @@ class PrimitiveSet(Generic[P, R]):
         if rng is None and self.is_random:
             rng = np.random.default_rng()
         return Program(self.program(expr), self.convention, interpreters[interpreter], rng)
+
+    def to_python(self, expr: Expr[R] | str, *, name: str | None = None) -> str:
+        """The source of a module that defines a program as a function, named like the signature."""
+        from stgp.interpreters.exports.module import to_python
+
+        return to_python(self.program(expr), self.convention, name)
 
     @property
     def is_random(self) -> bool:
@@ -126,11 +158,11 @@ def _convention(function: Callable[..., object], step_limit: int | None) -> Conv
     if not inspect.isroutine(function):
         raise StgpError(f"`signature=` takes an annotated function, not {brief(function)}.")
     name = f"the signature {function.__name__}"
-    signature, binder = read_signature(function, name), inspect.signature(function)
+    signature, binder = read_signature(function, name).rigid, inspect.signature(function)
     if len(signature.inputs) != len(binder.parameters):
         raise StgpError(f"A parameter of {name} is keyword-only; make it positional.")
-    if signature.type_variables:
-        raise StgpError(f"{name.capitalize()} has a type variable; give it plain types.")
+    if any(isinstance(part, FunctionType) for part in walk(signature.result)):
+        raise StgpError(f"The result of {name} is a function; make its parameters the program's.")
     for param in signature.params:
         require_name(param.name, "a variable")
         if param.lazy:
@@ -140,4 +172,19 @@ def _convention(function: Callable[..., object], step_limit: int | None) -> Conv
     if step_limit is not None:
         require_whole("step_limit", step_limit, 1, _MAX_STEP_LIMIT)
     bare = [param.replace(annotation=MISSING) for param in binder.parameters.values()]
-    return Convention(signature, inspect.Signature(bare), step_limit)
+    return Convention(function.__name__, signature, inspect.Signature(bare), step_limit)
+
+
+def _function_types(
+    functions: Iterable[Callable[..., object]] | None,
+) -> tuple[FunctionType, ...] | None:
+    if functions is None:
+        return None
+    types = []
+    for function in functions:
+        signature = _convention(function, None).signature
+        where = f"The number of parameters of {function.__name__}"
+        require_whole(where, len(signature.params), 0, MAX_FUNCTION_PARAMETERS)
+        types.append(FunctionType((*(param.type for param in signature.params), signature.result)))
+    require_whole("The number of functions", len(types), 0, MAX_FUNCTIONS)
+    return tuple(types)

@@ -6,9 +6,10 @@ import attrs
 
 from stgp.errors import ClosureError, IncompleteError, StgpError, SufficiencyError
 from stgp.grammar.grammar import Grammar
+from stgp.grammar.scope import Scope
 from stgp.grammar.vocabulary import Vocabulary
 from stgp.trees.constants import Ephemeral
-from stgp.trees.nodes import Call, Constant
+from stgp.trees.nodes import Call, Constant, Definitions
 from stgp.trees.primitive import AnyPrimitive, Primitive
 from stgp.trees.signature import Signature
 
@@ -17,13 +18,13 @@ _Member = AnyPrimitive | Constant | Ephemeral
 
 def consistent_grammar(
     vocabulary: Vocabulary, root: AnyPrimitive | None, prune: bool
-) -> tuple[Grammar, tuple[str, ...]]:
+) -> tuple[Grammar, dict[str, str]]:
     """The grammar of a vocabulary, and the reason for each member that `prune` dropped."""
     if root is not None and root not in vocabulary.primitives:
         raise StgpError(f"The root {getattr(root, 'name', root)} is not a primitive of the set.")
     faults = dict(_state_faults(vocabulary))
     grammar = Grammar(_without(vocabulary, faults), root)
-    if not grammar.start.productions and not faults:
+    if not grammar.tables.fitting(grammar.start.type, Scope(), root) and not faults:
         giver = (
             "Nothing in the set gives" if root is None else f"The root {root.name} does not give"
         )
@@ -31,8 +32,9 @@ def consistent_grammar(
             f"{giver} {grammar.start.type}, the result type of the signature. "
             "Add a primitive or a constant that does."
         )
-    if grammar.start.least_depth is None:
+    if grammar.start.row.least_depth is None:
         reasons = [*faults.values(), *(reason for _, reason in _starved(grammar))]
+        reasons += _barren_functions(grammar)
         raise IncompleteError(_listed(f"No program can give {grammar.start.type}", reasons))
     faults |= dict(_starved(grammar))
     faults |= {member: reason for member, reason in _unwanted(grammar) if member not in faults}
@@ -43,7 +45,7 @@ def consistent_grammar(
         )
     if faults:
         grammar = Grammar(_without(vocabulary, faults), root)
-    return grammar, tuple(faults.values())
+    return grammar, {member.name: reason for member, reason in faults.items()}
 
 
 def _listed(heading: str, reasons: list[str]) -> str:
@@ -71,13 +73,23 @@ def _state_faults(vocabulary: Vocabulary) -> Iterator[tuple[_Member, str]]:
             )
 
 
+def _barren_functions(grammar: Grammar) -> Iterator[str]:
+    if isinstance(node := grammar.start.pin, Definitions):
+        for index, slot in enumerate(grammar.start.under(node)[:-1]):
+            if slot.row.least_depth is None:
+                yield f"{node.describe_slot(index)}: {slot.type} cannot be given a body."
+
+
 def _starved(grammar: Grammar) -> Iterator[tuple[_Member, str]]:
     """The primitives of which no instance can be given all its arguments."""
-    missing: dict[AnyPrimitive, list[list[str]]] = {p: [] for p in grammar.vocabulary.primitives}
-    for production in grammar.tables.productions:
-        if isinstance(production.symbol, Call):
-            slots = dict.fromkeys(slot for slot in production.slots if slot.least_depth is None)
-            missing[production.symbol.primitive].append([str(slot.type) for slot in slots])
+    used = {symbol.primitive for symbol in grammar.usable if isinstance(symbol, Call)}
+    missing: dict[AnyPrimitive, list[list[str]]] = {
+        primitive: [] for primitive in grammar.vocabulary.primitives if primitive not in used
+    }
+    for symbol in grammar.tables.symbols:
+        if isinstance(symbol, Call) and symbol.primitive in missing:
+            rows = (grammar.tables.row(type_, Scope()) for type_ in dict.fromkeys(symbol.params))
+            missing[symbol.primitive].append([str(r.type) for r in rows if r.least_depth is None])
     for primitive, instances in missing.items():
         if not instances:
             yield (

@@ -8,11 +8,11 @@ import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
-from stgp.cli import evaluate, listing, run
+from stgp.cli import check, evaluate, listing, run
 from stgp.cli.output import note
 from stgp.errors import EvaluationError, StgpError
 
-_COMMANDS = (listing, run, evaluate)
+_COMMANDS = (listing, run, evaluate, check)
 
 
 class _Parser(argparse.ArgumentParser):

@@ -13,14 +13,14 @@ from numpy.typing import NDArray
 
 from stgp.errors import StepLimitError, StgpError, TypeMismatchError, brief
 from stgp.fitness.score import NO_SCORE, Score, Value, accepted
-from stgp.interpreters.cases import Case, Outcomes, StateTable, Status, Task, state_cases
+from stgp.interpreters.cases import Case, Outcomes, StateTable, Task, state_cases
+from stgp.interpreters.choosing import choose_runner
 from stgp.interpreters.program import Program
 from stgp.interpreters.runners import (
     IN_PYTHON,
     Job,
     Stream,
     bug,
-    choose_runner,
     require_interpreter,
 )
 from stgp.interpreters.semantics import is_fault
@@ -198,19 +198,18 @@ class _CaseJudge(Judge):
         count = max(1, self._runner.cells // len(cases))
         for first in range(0, len(exprs), count):
             batch = exprs[first : first + count]
-            yield from self._summed(batch, self._runner.run(batch, cases, round.stream))
+            if self._keep_cases or self._measure.summary:
+                yield from self._summed(batch, self._runner.run(batch, cases, round.stream))
+            else:
+                nothing = [None] * len(batch)
+                errors, *counts = self._runner.totals(batch, cases, round.stream)
+                yield from map(Score, errors, nothing, nothing, *counts)
 
     def _summed(self, exprs: Sequence[Expr[object]], outcomes: Outcomes) -> Iterator[Score]:
         errors, summary = outcomes.errors, self._measure.summary
-        valid = np.isfinite(errors)
-        invalid = (errors.shape[1] - np.count_nonzero(valid, axis=1)).tolist()
-        halted = np.count_nonzero(outcomes.status == Status.HALTED, axis=1).tolist()
+        totals, invalid, halted = outcomes.totals
         if summary is None:
-            with np.errstate(over="ignore"):
-                totals = (
-                    (np.where(valid, errors, 0) if any(invalid) else errors).sum(axis=1).tolist()
-                )
-            rows = (np.frombuffer(row.tobytes()) if self._keep_cases else None for row in errors)
+            rows = (np.frombuffer(row.tobytes()) for row in errors)
             yield from map(Score, totals, rows, [None] * len(exprs), invalid, halted)
             return
         for index, expr in enumerate(exprs):

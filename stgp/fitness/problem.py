@@ -2,18 +2,30 @@
 
 from __future__ import annotations
 
+import enum
 import functools
 import inspect
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Generic, ParamSpec, Protocol, TypeAlias, TypedDict, TypeVar, Unpack
+from types import NoneType
+from typing import Any, Generic, ParamSpec, Protocol, TypeAlias, TypedDict, TypeVar, Unpack, cast
 
 import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from stgp.errors import StgpError, TypeMismatchError, brief, require_whole, suggestion
+from stgp.checks.report import Report
+from stgp.checks.sufficiency import Verdict
+from stgp.errors import (
+    StgpError,
+    SufficiencyError,
+    TypeMismatchError,
+    brief,
+    require_whole,
+    suggestion,
+)
 from stgp.fitness.distances import default_error
+from stgp.fitness.findings import Findings
 from stgp.fitness.given import read_examples, read_states
 from stgp.fitness.judges import ByCases, ByFunction, Judge, Measure, Round, Summary
 from stgp.fitness.score import Key, Score, Value, as_value, rank_key
@@ -24,6 +36,8 @@ from stgp.interpreters.runners import InterpreterName
 from stgp.primitive_set import PrimitiveSet
 from stgp.trees.expr import Expr
 from stgp.trees.signature import wants_rng
+from stgp.types.terms import Type, walk
+from stgp.types.values import classes
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -72,6 +86,8 @@ class Options(TypedDict, total=False):
     details: Callable[[Candidate[..., Any]], Mapping[str, object]]
     show: Callable[[Any], str]
     counterexamples: Callable[[Candidate[..., Any]], Iterable[object]] | None
+    approximate: bool
+    witness: Expr[object] | str
 
 
 @attrs.frozen(init=False, eq=False, repr=False)
@@ -83,6 +99,8 @@ class Problem(Generic[P, R]):
     - `cache=False` scores equal programs again.
     - `details(program)` gives the problem's own figures, and `show(state)` a line of a trace.
     - `counterexamples(program)` gives cases that a would-be winner fails. They join the others.
+    - `approximate=True` accepts examples that no program can meet exactly.
+    - `witness` is a program that is known to meet the target. It is checked, and never seeded.
     """
 
     primitives: PrimitiveSet[P, R]
@@ -92,6 +110,7 @@ class Problem(Generic[P, R]):
     details: Callable[[Candidate[..., Any]], Mapping[str, object]] | None
     show: Callable[[Any], str] | None
     counterexamples: Callable[[Candidate[..., Any]], Iterable[object]] | None
+    _findings: Findings
 
     def __init__(
         self,
@@ -118,6 +137,7 @@ class Problem(Generic[P, R]):
         signature = _require_set(primitives).grammar.signature
         read = functools.partial(read_examples, signature, error is None)
         cases = _some(read(examples), "examples")
+        exact = error is None and not _has_floats(signature.result)
         if error is None:
             expected = [case.expected for case in cases]
             if any(isinstance(value, float) and not math.isfinite(value) for value in expected):
@@ -126,9 +146,8 @@ class Problem(Generic[P, R]):
                 )
             error = default_error(signature.result, expected)
         task = Task(_taking(error, "error", "output", "expected"), on_state=False)
-        return Problem.of(
-            ByCases(primitives, options.get("maximize", False), task, cases, read), options
-        )
+        measure = ByCases(primitives, options.get("maximize", False), task, cases, read)
+        return Problem.of(measure, options, exact)
 
     @staticmethod
     def from_states(
@@ -160,13 +179,13 @@ class Problem(Generic[P, R]):
         return Problem.of(ByCases(primitives, maximize, task, cases, read, summary), options)
 
     @staticmethod
-    def of(measure: Measure, options: Options) -> Problem[Any, Any]:
+    def of(measure: Measure, options: Options, exact: bool = False) -> Problem[Any, Any]:
         """A problem whose target is 0, unless it maximises or has another."""
         problem: Problem[Any, Any] = object.__new__(Problem)
-        problem._build(measure, {"target": None if measure.maximize else 0.0, **options})
+        problem._build(measure, {"target": None if measure.maximize else 0.0, **options}, exact)
         return problem
 
-    def _build(self, measure: Measure, options: Options) -> None:
+    def _build(self, measure: Measure, options: Options, exact: bool = False) -> None:
         for name, value in options.items():
             if name not in Options.__annotations__:
                 fix = suggestion(name, Options.__annotations__)
@@ -182,7 +201,26 @@ class Problem(Generic[P, R]):
             options.get("details"),
             options.get("show"),
             options.get("counterexamples"),
+            Findings.of(measure, exact and target == 0 and not measure.maximize),
         )
+        if "witness" in options:
+            self._check_witness(self.primitives.program(cast("Expr[R] | str", options["witness"])))
+        elif not options.get("approximate"):
+            self._findings.refuse_refuted()
+
+    def _check_witness(self, expr: Expr[R]) -> None:
+        self.primitives.grammar.check_constants(expr)
+        if not self.is_met(score := self.score(expr)):
+            raise SufficiencyError(
+                f"The witness {expr} scores {score.value}, with {score.invalid} invalid and "
+                f"{score.halted} halted cases, which does not meet the target {self.target}."
+            )
+        self._findings.settle(Verdict("proved", f"the witness {expr} meets the target.", expr))
+
+    @property
+    def report(self) -> Report:
+        """What the checks found, with this problem's own cases."""
+        return self._findings.report
 
     @property
     def maximize(self) -> bool:
@@ -212,6 +250,12 @@ class Problem(Generic[P, R]):
 
     def __repr__(self) -> str:
         return f"<Problem over {self.primitives!r}>"
+
+
+def _has_floats(type_: Type) -> bool:
+    """Whether a value may hold a float, which only ever comes near its target."""
+    exact = (int, str, bytes, NoneType, enum.Enum, list, tuple, dict, set, frozenset)
+    return not all(issubclass(cls, exact) for part in walk(type_) for cls in classes(part))
 
 
 def _require_set(primitives: PrimitiveSet[P, R]) -> PrimitiveSet[P, R]:

@@ -3,48 +3,59 @@
 import functools
 
 from stgp.errors import StgpError, TypeMismatchError, brief
-from stgp.grammar.tables import Slot, Tables, reachable
-from stgp.grammar.vocabulary import Symbol, Vocabulary, literal_constants
+from stgp.grammar.scope import Scope
+from stgp.grammar.slots import Slot, Slots
+from stgp.grammar.tables import Tables, reachable
+from stgp.grammar.vocabulary import Symbol, Vocabulary, literal_constants, params_of
 from stgp.trees.constants import Ephemeral
 from stgp.trees.depths import parent_of
 from stgp.trees.expr import Expr
-from stgp.trees.nodes import Call, Constant, Node, Variable, mismatch
+from stgp.trees.nodes import Call, Constant, Definitions, Variable, mismatch
 from stgp.trees.primitive import AnyPrimitive
+from stgp.types.terms import FunctionType, members, walk
 
 
 class Grammar:
     """A vocabulary with its tables. `start` is the slot of a whole program."""
 
     def __init__(self, vocabulary: Vocabulary, root: AnyPrimitive | None = None) -> None:
-        self.vocabulary = vocabulary
-        self.signature = vocabulary.signature
-        self.tables = Tables(vocabulary.symbols())
-        self.start = self.tables.new_slot(self.signature.result, root)
+        self.vocabulary, self.root = vocabulary, root
+        self.signature = signature = vocabulary.signature
+        self.tables = Tables(vocabulary.symbols(), root)
+        self._wanted = dict.fromkeys(t for s in self.tables.symbols for t in params_of(s))
+        self.has_lambdas = any(
+            isinstance(part, FunctionType) for slot in self._wanted for part in members(slot)
+        )
+        own = vocabulary.functions
+        self.slots = Slots(self.tables, self.has_lambdas or own is not None)
+        pin = root if own is None else Definitions.of(own, signature.result)
+        self.start = self.slots(signature.result, pin=pin)
         self._primitives = frozenset(vocabulary.primitives)
         self._variables = vocabulary.variables
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Grammar, (self.vocabulary, self.start.only)
+        return Grammar, (self.vocabulary, self.root)
 
     @functools.cached_property
     def usable(self) -> tuple[Symbol, ...]:
         """The symbols that appear in some program."""
-        return tuple(dict.fromkeys(production.symbol for _, production in reachable(self.start)))
+        return tuple(dict.fromkeys(symbol for _, symbol in reachable(self.start.row)))
 
     @functools.cached_property
     def constants(self) -> tuple[Constant, ...]:
         """The fixed constants, with those that enums and `Literal` types supply."""
-        symbols = [production.symbol for production in self.tables.productions]
-        slots = [self.start.type, *(t for s in symbols if isinstance(s, Node) for t in s.params)]
-        supplied = [constant for slot in slots for constant in literal_constants(slot)]
-        return tuple(dict.fromkeys([*(s for s in symbols if isinstance(s, Constant)), *supplied]))
+        own = self.vocabulary.functions or ()
+        slots = [part for slot in (self.start.type, *self._wanted, *own) for part in walk(slot)]
+        symbols = [*self.tables.symbols, *(c for slot in slots for c in literal_constants(slot))]
+        return tuple(dict.fromkeys(symbol for symbol in symbols if isinstance(symbol, Constant)))
 
     def slot_at(self, expr: Expr[object], position: int) -> Slot:
         """The slot that a position of a whole program fills."""
         if position == 0:
             return self.start
         parent, index = parent_of(expr.depths, position)
-        return self.tables.slots_under(expr.nodes[parent])[index]
+        above = self.slot_at(expr, parent) if self.slots.is_scoped else self.start
+        return above.under(expr.nodes[parent])[index]
 
     def source_of(self, node: Constant) -> Ephemeral | None:
         """An ephemeral that could have drawn a constant."""
@@ -57,8 +68,12 @@ class Grammar:
         for node in expr.nodes:
             if isinstance(node, Call) and node.primitive not in self._primitives:
                 raise StgpError(f"The primitive {node.name} is not in this set; add it.")
-            if isinstance(node, Variable) and node not in self._variables:
+            if isinstance(node, Variable) and node.index is None and node not in self._variables:
                 raise StgpError(f"{node.name}: {node.type} is not a parameter of {self.signature}.")
+        if stranger := Scope().stranger(expr, 0, expr.size):
+            raise StgpError(f"{stranger.name}: {stranger.type} is out of its scope in {expr}")
+        if any(isinstance(node, Definitions) for node in expr.nodes[1:]):
+            raise StgpError(f"Functions can be defined only at the root of a program: {expr}")
 
     def check_program(self, expr: Expr[object]) -> None:
         """Refuse a tree that cannot stand for the set's signature."""

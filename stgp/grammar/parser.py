@@ -1,101 +1,207 @@
 """From text to a typed tree of one set. It undoes `trees.printing`."""
 
+import contextlib
 import enum
+from collections.abc import Sequence
 from typing import NoReturn
+
+import attrs
 
 from stgp.errors import ParseError, StgpError, TypeMismatchError, brief, suggestion
 from stgp.grammar.grammar import Grammar
-from stgp.grammar.syntax import Syntax, locate, read_syntax, split_types
+from stgp.grammar.scope import Scope
+from stgp.grammar.syntax import Syntax, lists_as_text, locate, read_syntax, split_types
 from stgp.grammar.vocabulary import Symbol
 from stgp.trees.constants import typed_constant
 from stgp.trees.expr import Expr
-from stgp.trees.nodes import Call, Constant, Node, mismatch, wrong_count
+from stgp.trees.nodes import (
+    LAMBDA,
+    MAX_FUNCTION_PARAMETERS,
+    MAX_FUNCTIONS,
+    WITH,
+    BranchCall,
+    Call,
+    Constant,
+    Definitions,
+    Lambda,
+    Node,
+    Variable,
+    mismatch,
+    wrong_count,
+)
 from stgp.trees.primitive import AnyPrimitive
-from stgp.trees.printing import assumed_type, evident_slots
-from stgp.types.terms import Instance, LiteralType, Type, union, walk
+from stgp.trees.printing import assumed_type, evident_binds, evident_slots
+from stgp.types.terms import FunctionType, Instance, LiteralType, Type, members, union, walk
 from stgp.types.values import classes, is_instance
 
 
-def parse(grammar: Grammar, text: str, slot: Type | None) -> Expr[object]:
-    """The tree that text stands for, in a slot of a type, or of any type."""
-    if not isinstance(text, str):
-        raise ParseError(f"A program's text is a string, but this is {brief(text)}.")
-    parser = _Parser(grammar, text)
-    return parser.tree(read_syntax(text, parser.enums), slot, "the program")
+@attrs.frozen(cache_hash=True)
+class _Context:
+    """A scope, with the name that the text gives to each bound variable."""
+
+    scope: Scope = Scope()
+    names: tuple[str, ...] = ()
 
 
-class _Parser:
-    def __init__(self, grammar: Grammar, text: str) -> None:
+class Parser:
+    """Reads programs of one grammar."""
+
+    def __init__(self, grammar: Grammar) -> None:
         vocabulary = grammar.vocabulary
-        self._grammar = grammar
-        self._text = text
-        self._primitives = {primitive.name: primitive for primitive in vocabulary.primitives}
+        self.grammar = grammar
+        self.primitives = {primitive.name: primitive for primitive in vocabulary.primitives}
         named = [*vocabulary.variables, *(c for c in vocabulary.constants if c.named)]
-        self._leaves: dict[str, Node] = {leaf.name: leaf for leaf in named}
-        self._nodes = [p.symbol for p in grammar.tables.productions if isinstance(p.symbol, Node)]
-        used = [*vocabulary.types, *(t for node in self._nodes for t in (node.type, *node.params))]
+        self.leaves: dict[str, Node] = {leaf.name: leaf for leaf in named}
+        self.calls = [symbol for symbol in grammar.tables.symbols if isinstance(symbol, Call)]
+        used = [*vocabulary.types, *(t for node in self.calls for t in (node.type, *node.params))]
         types = dict.fromkeys(part for type_ in dict.fromkeys(used) for part in walk(type_))
-        self._types = {"|".join(split_types(str(type_), "|")): type_ for type_ in types}
-        self.enums = {
+        self.types = {"|".join(split_types(str(type_), "|")): type_ for type_ in types}
+        self._enums = {
             type_.cls.__name__: type_.cls
             for type_ in types
             if isinstance(type_, Instance | LiteralType) and issubclass(type_.cls, enum.Enum)
         }
-        # Trying each instance of nested generics would otherwise take exponential time.
-        self._done: dict[tuple[Syntax, Type | None], Expr[object] | StgpError] = {}
 
-    def tree(self, syntax: Syntax, slot: Type | None, place: str) -> Expr[object]:
-        if (syntax, slot) not in self._done:
+    def __call__(self, text: str | Sequence[object]) -> Expr[object]:
+        if isinstance(text, list | tuple):
+            text = lists_as_text(text)
+        if not isinstance(text, str):
+            raise ParseError(f"A program is text or nested lists, but this is {brief(text)}.")
+        syntax = read_syntax(text, self._enums)
+        if isinstance(syntax.value, list) and syntax.value and syntax.types is None:
+            # It is a constant if the set has that one, and otherwise a program as lists.
+            with contextlib.suppress(StgpError):
+                return _Reading(self, text).program(syntax)
+            text = lists_as_text(syntax.value)
+            syntax = read_syntax(text, self._enums)
+        return _Reading(self, text).program(syntax)
+
+
+class _Reading:
+    def __init__(self, parser: Parser, text: str) -> None:
+        self._parser, self._grammar, self._types = parser, parser.grammar, parser.types
+        self._text = text
+        # Trying each instance of nested generics would otherwise take exponential time.
+        self._done: dict[tuple[Syntax, Type | None, _Context], Expr[object] | StgpError] = {}
+
+    def program(self, syntax: Syntax) -> Expr[object]:
+        result = self._grammar.start.type
+        if syntax.name != WITH:
+            return self._tree(syntax, result, "the program", _Context())
+        if not 1 <= len(syntax.args) <= MAX_FUNCTIONS + 1:
+            problem = f"`{WITH}` takes up to {MAX_FUNCTIONS} lambdas, and then the result."
+            self._fail(syntax, ParseError, problem)
+        functions = tuple(map(self._written_type, syntax.args[:-1]))
+        return self._node(Definitions.of(functions, result), syntax, None, "", _Context())
+
+    def _tree(self, syntax: Syntax, slot: Type | None, place: str, at: _Context) -> Expr[object]:
+        key = syntax, slot, at
+        if key not in self._done:
             try:
-                self._done[syntax, slot] = self._elaborate(syntax, slot, place)
+                self._done[key] = self._elaborate(syntax, slot, place, at)
             except StgpError as error:
-                self._done[syntax, slot] = error
-        done = self._done[syntax, slot]
-        if isinstance(done, StgpError):
+                self._done[key] = error
+        if isinstance(done := self._done[key], StgpError):
             raise done.with_traceback(None)
         return done
 
-    def _elaborate(self, syntax: Syntax, slot: Type | None, place: str) -> Expr[object]:
+    def _elaborate(
+        self, syntax: Syntax, slot: Type | None, place: str, at: _Context
+    ) -> Expr[object]:
         if syntax.name is None:
-            return self._node(self._constant(syntax, slot), syntax, slot, place)
-        if syntax.name in self._leaves:
-            self._count(syntax, 0)
-            return self._node(self._leaves[syntax.name], syntax, slot, place)
-        if syntax.name not in self._primitives:
-            fix = suggestion(syntax.name, [*self._primitives, *self._leaves])
-            self._fail(syntax, ParseError, f"The set has no {brief(syntax.name)}.", fix)
-        primitive = self._primitives[syntax.name]
+            return self._node(self._constant(syntax, slot), syntax, slot, place, at)
+        if syntax.name == LAMBDA:
+            return self._lambda(syntax, slot, place, at)
+        local = self._local(at)
+        if node := local.get(syntax.name):
+            self._count(syntax, len(node.params))
+            return self._node(node, syntax, slot, place, at)
+        primitives = self._parser.primitives
+        if syntax.name not in primitives:
+            fix = suggestion(syntax.name, [*primitives, *local])
+            known = syntax.name in self._parser.leaves
+            problem = "A function cannot see" if known else "The set has no"
+            self._fail(syntax, ParseError, f"{problem} {brief(syntax.name)}.", fix)
+        primitive = primitives[syntax.name]
         self._count(syntax, len(primitive.signature.params))
         if syntax.types is not None or not primitive.signature.type_variables:
-            return self._node(self._instance(primitive, syntax), syntax, slot, place)
-
+            return self._node(self._instance(primitive, syntax), syntax, slot, place, at)
         try:
-            slots = evident_slots(primitive)
-            places = map(primitive.describe_slot, range(len(slots)))
-            args = list(map(self.tree, syntax.args, slots, places))
-            if node := Call.inferred(primitive, [arg.node.type for arg in args]):
-                return self._node(node, syntax, slot, place)
-            problem = (
-                f"The arguments of {primitive.name}{primitive.signature} do not fit or decide it."
-            )
-            self._fail(
-                syntax, TypeMismatchError, problem, f"Its types go in {primitive.name}<...>."
-            )
+            return self._node(self._inferred(primitive, syntax, at), syntax, slot, place, at)
         except StgpError:
             # The slot may decide what the arguments alone did not, as for `empty` or a bare `3`.
-            for other in self._nodes if slot is not None else ():
-                if isinstance(other, Call) and other.primitive == primitive:
-                    try:
-                        return self._node(other, syntax, slot, place)
-                    except StgpError:
-                        continue
+            for other in self._parser.calls if slot is not None else ():
+                if other.primitive == primitive and slot is not None and other.fits(slot):
+                    with contextlib.suppress(StgpError):
+                        return self._node(other, syntax, slot, place, at)
             raise
 
-    def _node(self, node: Node, syntax: Syntax, slot: Type | None, place: str) -> Expr[object]:
+    def _local(self, at: _Context) -> dict[str, Node]:
+        """The names that need no instantiating. An inner parameter hides all else."""
+        leaves, symbols = self._parser.leaves.items(), at.scope.symbols
+        seen = {n: leaf for n, leaf in leaves if at.scope.variables or type(leaf) is not Variable}
+        calls = {node.name: node for node in symbols if isinstance(node, BranchCall)}
+        bound = reversed(symbols[: len(at.names)])
+        return seen | calls | dict(zip(at.names, bound, strict=True))
+
+    def _inferred(self, primitive: AnyPrimitive, syntax: Syntax, at: _Context) -> Call:
+        given: list[Type | None] = []
+        for index, (arg, slot) in enumerate(
+            zip(syntax.args, evident_slots(primitive), strict=True)
+        ):
+            place = primitive.describe_slot(index)
+            given.append(None if arg.name == LAMBDA else self._tree(arg, slot, place, at).node.type)
+        types = []
+        for index, (arg, slot) in enumerate(
+            zip(syntax.args, evident_slots(primitive), strict=True)
+        ):
+            if (type_ := given[index]) is None:
+                if (binds := evident_binds(primitive, given, index)) is None:
+                    break
+                wanted = slot.args[-1] if isinstance(slot, FunctionType) else None
+                type_ = FunctionType((*binds, self._body(arg, binds, wanted, at).node.type))
+            types.append(type_)
+        node = Call.inferred(primitive, types) if len(types) == len(given) else None
+        if node is None:
+            name = primitive.name
+            problem = f"The arguments of {name}{primitive.signature} do not fit or decide it."
+            self._fail(syntax, TypeMismatchError, problem, f"Its types go in {name}<...>.")
+        return node
+
+    def _lambda(self, syntax: Syntax, slot: Type | None, place: str, at: _Context) -> Expr[object]:
+        options = [t for t in members(slot) if isinstance(t, FunctionType)] if slot else []
+        if syntax.types is not None:
+            options = [t for t in options if t == self._written_type(syntax)]
+        if not options:
+            problem = f"{place[0].upper()}{place[1:]} must be {slot or 'a value'}, not this lambda."
+            self._fail(syntax, TypeMismatchError, problem)
+        node = Lambda.of(options[0])
+        return Expr.of(node, [self._body(syntax, node.binds, node.params[0], at)])
+
+    def _body(
+        self, syntax: Syntax, binds: tuple[Type, ...], result: Type | None, at: _Context
+    ) -> Expr[object]:
+        names = tuple(str(arg.name) for arg in syntax.args[:-1] if arg.name and not arg.args)
+        if not len(syntax.args) - 1 == len(set(names)) == len(binds):
+            problem = f"This lambda must have {len(binds)} distinct parameters, and then a body."
+            self._fail(syntax, ParseError, problem)
+        inner = _Context(attrs.evolve(at.scope, bound=at.scope.bound + binds), at.names + names)
+        return self._tree(syntax.args[-1], result, "the body of a lambda", inner)
+
+    def _written_type(self, syntax: Syntax) -> FunctionType:
+        if syntax.name != LAMBDA or not 0 < len(syntax.types or ()) <= MAX_FUNCTION_PARAMETERS + 1:
+            problem = f"A function is a typed lambda of up to {MAX_FUNCTION_PARAMETERS} parameters."
+            self._fail(syntax, ParseError, problem, "Write it as in `lambda<int, bool> a: ...`.")
+        return FunctionType(tuple(self._type(text, syntax) for text in syntax.types or ()))
+
+    def _node(
+        self, node: Node, syntax: Syntax, slot: Type | None, place: str, at: _Context
+    ) -> Expr[object]:
         if slot is not None and not node.fits(slot):
             self._fail(syntax, TypeMismatchError, mismatch(place, slot, node))
         places = map(node.describe_slot, range(len(node.params)))
-        return Expr.of(node, list(map(self.tree, syntax.args, node.params, places)))
+        under = [_Context(scope, at.names) for scope in at.scope.under(node)]
+        return Expr.of(node, list(map(self._tree, syntax.args, node.params, places, under)))
 
     def _count(self, syntax: Syntax, wanted: int) -> None:
         if len(syntax.args) != wanted:

@@ -14,6 +14,7 @@ import attrs
 from stgp.errors import ParseError, brief, suggestion
 from stgp.trees.depths import MAX_DEPTH
 from stgp.trees.literals import WORDS
+from stgp.trees.nodes import LAMBDA
 
 T = TypeVar("T")
 
@@ -28,7 +29,7 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _TYPE_PIECE = re.compile(rf"{_STRING}|.", re.DOTALL)
-_MAX_VALUE_NESTING = 32
+_CLOSERS = {"(": ")", "[": "]"}
 
 
 @attrs.frozen(eq=False)
@@ -68,33 +69,78 @@ def read_syntax(text: str, enums: Mapping[str, type[enum.Enum]]) -> Syntax:
     return tree
 
 
+def lists_as_text(program: object, depth: int = 0) -> str:
+    """Nested lists such as `["add", "x", 1.0]`, with their words out of quotes."""
+    if depth > MAX_DEPTH + 1:
+        raise ParseError(f"The program nests deeper than the limit of {MAX_DEPTH}.")
+    if not isinstance(program, list | tuple):
+        return program if isinstance(program, str) else repr(program)
+    words = [lists_as_text(item, depth + 1) for item in program]
+    return words[0] if len(words) == 1 else f"[{', '.join(words)}]"
+
+
+def _is_name(kind: str, token: str) -> bool:
+    return kind == "name" and token not in WORDS and "." not in token
+
+
 class _Reader:
     def __init__(self, text: str, enums: Mapping[str, type[enum.Enum]]) -> None:
         self._text = text
         self._enums = enums
         self._end = int(text.startswith("\ufeff"))
         self._kind, self._token, self._start = "", "", 0
+        self._in_lisp = self._is_spaced = False
         self._advance()
 
     def tree(self, depth: int) -> Syntax:
+        """Each node may be in any notation: `f(a, b)`, `f[a, b]`, `(f a b)` or `[f, a, b]`."""
         if depth > MAX_DEPTH:
             self._fail(f"The program nests deeper than the limit of {MAX_DEPTH}")
-        position, name, value = self._start, None, None
-        if self._kind == "name" and self._token not in WORDS and "." not in self._token:
-            name = self._advance()
+        position, closer = self._start, None
+        if self._token in _CLOSERS and _is_name(*self._peek()):
+            closer = _CLOSERS[self._advance()]
+        if not _is_name(self._kind, self._token):
+            return Syntax(position, None, self._value(0), self._types(), ())
+        name, types = self._advance(), self._types()
+        if closer is None and name == LAMBDA and self._token != "[":
+            return Syntax(position, name, None, types, (*self._parameters(), self.tree(depth + 1)))
+        # Only a space tells `(f a (g b))` from `(f a(b))`.
+        if closer is None and self._token in _CLOSERS and not (self._in_lisp and self._is_spaced):
+            closer = _CLOSERS[self._advance()]
+            args = self._items(closer, lambda: self.tree(depth + 1))
         else:
-            value = self._value(0)
-        types = tuple(split_types(self._advance()[1:-1], ",")) if self._kind == "types" else None
-        args = self._items(")", lambda: self.tree(depth + 1)) if name and self._take("(") else []
-        return Syntax(position, name, value, types, tuple(args))
+            args = [] if closer is None else self._spaced_items(closer, depth + 1)
+        return Syntax(position, name, None, types, tuple(args))
+
+    def _types(self) -> tuple[str, ...] | None:
+        return tuple(split_types(self._advance()[1:-1], ",")) if self._kind == "types" else None
+
+    def _parameters(self) -> list[Syntax]:
+        def parameter() -> Syntax:
+            if not _is_name(self._kind, self._token):
+                self._expected("the name of a parameter, or ':'")
+            return Syntax(self._start, self._advance(), None, None, ())
+
+        return self._items(":", parameter)
+
+    def _spaced_items(self, closer: str, depth: int) -> list[Syntax]:
+        outer, self._in_lisp = self._in_lisp, True
+        items = []
+        while not self._take(closer):
+            if self._kind == "end":
+                self._expected(f"'{closer}'")
+            if not self._take(","):
+                items.append(self.tree(depth))
+        self._in_lisp = outer
+        return items
 
     def finish(self) -> None:
         if self._kind != "end":
             self._expected("the end of the program")
 
     def _value(self, depth: int) -> object:
-        if depth > _MAX_VALUE_NESTING:
-            self._fail(f"A value nests deeper than the limit of {_MAX_VALUE_NESTING}")
+        if depth > MAX_DEPTH + 1:
+            self._fail(f"The program nests deeper than the limit of {MAX_DEPTH}")
         if self._take("["):
             return self._items("]", lambda: self._value(depth + 1))
         if self._take("("):
@@ -151,12 +197,21 @@ class _Reader:
 
     def _advance(self) -> str:
         """Move to the next token, and give the one left behind."""
-        token = self._token
-        match = _TOKEN.match(self._text, self._end)
-        assert match is not None and match.lastgroup is not None  # noqa: PT018
-        self._kind, self._token = match.lastgroup, match[match.lastgroup]
-        self._start, self._end = match.span(match.lastgroup)
+        token, (self._kind, self._token) = self._token, self._peek()
+        match = self._next()
+        self._is_spaced = match.start(self._kind) > self._end
+        self._start, self._end = match.span(self._kind)
         return token
+
+    def _peek(self) -> tuple[str, str]:
+        """The kind and the text of the next token."""
+        match = self._next()
+        return str(match.lastgroup), match[str(match.lastgroup)]
+
+    def _next(self) -> re.Match[str]:
+        match = _TOKEN.match(self._text, self._end)
+        assert match is not None
+        return match
 
     def _expected(self, wanted: str) -> NoReturn:
         found = "the end of the text" if self._kind == "end" else brief(self._token)

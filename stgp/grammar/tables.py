@@ -1,222 +1,205 @@
 """Montana's possibility tables, extended from depth to size.
 
-For each slot and each depth they hold the size of the smallest tree that fits. A choice made
+For each type and each depth they hold the size of the smallest tree that fits. A choice made
 through them can always be completed within both limits, so nothing ever backtracks.
+
+What is in scope matters only where it supplies a type that has no other leaf. So there is one
+table for each *outline* of a scope, which keeps only that, and most sets need very few.
 """
 
 from __future__ import annotations
 
-import bisect
-import collections
-import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from typing import TypeAlias
 
 import attrs
 
-from stgp.grammar.vocabulary import Symbol, literal_constants
-from stgp.trees.constants import Ephemeral
+from stgp.errors import StgpError
+from stgp.grammar.choice import Choice
+from stgp.grammar.scope import Scope
+from stgp.grammar.vocabulary import Symbol, literal_constants, params_of
 from stgp.trees.depths import MAX_DEPTH
-from stgp.trees.nodes import Call, Constant, Node
+from stgp.trees.nodes import Call, Definitions, Lambda, Node, Variable
 from stgp.trees.primitive import AnyPrimitive
 from stgp.types.subtyping import is_subtype
-from stgp.types.terms import Type
+from stgp.types.terms import FunctionType, Type, members
+
+MAX_SCARCE_TYPES = 8
+"""The most types, in one scope, that only a lambda's parameter supplies as a leaf."""
+
+Pin: TypeAlias = AnyPrimitive | Node | None
+"""What a slot is kept for: one primitive, a lambda, or definitions."""
 
 
-@attrs.frozen(eq=False)
-class Production:
-    """A symbol, and the slots that choosing it opens."""
-
-    symbol: Symbol
-    slots: tuple[Slot, ...]
-
-    def least_size(self, depth: int) -> float:
-        """The size of its smallest tree within a depth; infinite if there is none."""
-        if depth == 0 and self.slots:
-            return math.inf
-        return 1 + sum([slot.least_size(depth - 1) for slot in self.slots])
-
-
-@attrs.frozen
-class Choice:
-    """Productions to choose from by weight."""
-
-    productions: tuple[Production, ...]
-    cumulative: tuple[float, ...]
-    total: float
-
-    @staticmethod
-    def of(productions: Sequence[Production]) -> Choice:
-        # The instances of a generic primitive share its weight.
-        symbols = [production.symbol for production in productions]
-        shares = collections.Counter(s.primitive for s in symbols if isinstance(s, Call))
-        weights = [
-            s.primitive.weight / shares[s.primitive]
-            if isinstance(s, Call)
-            else s.weight
-            if isinstance(s, Ephemeral)
-            else 1.0
-            for s in symbols
-        ]
-        cumulative = tuple(itertools.accumulate(weights))
-        return Choice(tuple(productions), cumulative[:-1], cumulative[-1] if weights else 0.0)
-
-    def pick(self, uniform: float) -> Production:
-        """The production that a number from 0 to 1 stands for."""
-        return self.productions[bisect.bisect(self.cumulative, uniform * self.total)]
+def fills(symbol: Symbol, type_: Type, pin: Pin) -> bool:
+    """Whether a symbol may be the root in a slot, scope apart."""
+    if not isinstance(symbol, Node):
+        return pin is None and is_subtype(symbol.type, type_)
+    if isinstance(pin, Node):
+        return type(symbol) is type(pin) and symbol.fits(type_)
+    if pin is not None:
+        return isinstance(symbol, Call) and symbol.primitive == pin and symbol.fits(type_)
+    return type(symbol) is not Definitions and symbol.fits(type_)
 
 
 @attrs.define(eq=False, repr=False)
-class Slot:
-    """A place for a subtree, and the ways to fill it. `only` pins it to one primitive."""
+class Row:
+    """One type in one table. `branches` gives each node with children the rows of those."""
 
-    tables: Tables
     type: Type
-    only: AnyPrimitive | None = None
-    productions: list[Production] = attrs.Factory(list)
-    _least_sizes: list[float] = attrs.Factory(list)
-    _choices: dict[tuple[int, int], tuple[Choice, Choice]] = attrs.Factory(dict)
-    _stand_ins: dict[tuple[object, ...], Choice] = attrs.Factory(dict)
-    _accepted: dict[Type, bool] = attrs.Factory(dict)
-    _roomy: float = 0
-    _possible: int = 0
+    leaves: list[Symbol] = attrs.Factory(list)
+    branches: dict[Node, tuple[Row, ...]] = attrs.Factory(dict)
+    sizes: list[float] = attrs.Factory(list)
     fullest: int = 0
     """The least depth at which every way to fill the slot is open."""
-
-    def __repr__(self) -> str:
-        return f"<Slot {self.type}>"
-
-    def accepts(self, node: Node) -> bool:
-        """Whether a subtree with this root may fill the slot."""
-        if self.only is not None and not (isinstance(node, Call) and node.primitive == self.only):
-            return False
-        accepted = self._accepted.get(node.type)
-        if accepted is None:
-            accepted = self._accepted[node.type] = is_subtype(node.type, self.type)
-        return accepted or (isinstance(node, Constant) and node.fits(self.type))
-
-    def under(self, node: Node) -> tuple[Slot, ...]:
-        """The slots of a node's arguments, when it fills this one."""
-        return self.tables.slots_under(node)
+    _choices: dict[tuple[int, int], Choice] = attrs.Factory(dict)
+    _roomy: float = 0
+    _possible: int = 0
 
     def least_size(self, depth: int) -> float:
         """The size of the smallest tree that fits within a depth; infinite if there is none."""
-        sizes = self._least_sizes
+        sizes = self.sizes
         return sizes[depth] if depth < len(sizes) else sizes[-1]
 
     @property
     def least_depth(self) -> int | None:
-        return next((d for d, size in enumerate(self._least_sizes) if size < math.inf), None)
+        return next((depth for depth, size in enumerate(self.sizes) if size < math.inf), None)
 
-    def choices(self, depth: int, size: int) -> tuple[Choice, Choice]:
-        """The leaves, and the functions, that can be completed within a depth and a size."""
+    def branch_sizes(self, depth: int) -> list[float]:
+        """The size of the smallest tree under each branch, within a depth."""
+        if depth == 0:
+            return [math.inf] * len(self.branches)
+        sizes = {
+            rows: 1 + sum([row.least_size(depth - 1) for row in rows])
+            for rows in set(self.branches.values())
+        }
+        return list(map(sizes.__getitem__, self.branches.values()))
+
+    def functions(self, depth: int, size: int) -> Choice:
+        """The branches that can be completed within a depth and a size."""
         # Past these bounds more room changes nothing, which keeps the memo small.
-        key = min(depth, len(self._least_sizes)), int(min(size, self._roomy))
+        key = min(depth, len(self.sizes)), int(min(size, self._roomy))
         if key not in self._choices:
-            possible = [p for p in self.productions if p.least_size(key[0]) <= key[1]]
-            self._choices[key] = (
-                Choice.of([p for p in possible if not p.slots]),
-                Choice.of([p for p in possible if p.slots]),
-            )
+            sized = zip(self.branches, self.branch_sizes(key[0]), strict=True)
+            self._choices[key] = Choice.of([node for node, least in sized if least <= key[1]])
         return self._choices[key]
 
-    def stand_ins(self, node: Node, children: Sequence[Node]) -> Choice:
-        """What else could fill this slot over the same children, given by their roots."""
-        types = [child.type for child in children]
-        drawn = self.tables.is_drawn(node)
-        key = (None if drawn else node, *types)
-        if (found := self._stand_ins.get(key)) is None:
-            # A constant may fit a `Literal` by its value, which an equal slot is sure to take.
-            kept = list(zip(types, node.params, strict=True))
-            found = self._stand_ins[key] = Choice.of(
-                [
-                    production
-                    for production in self.productions
-                    if len(production.slots) == len(types)
-                    and (drawn or production.symbol.name != node.name)
-                    and all(
-                        slot.type == old or is_subtype(type_, slot.type)
-                        for (type_, old), slot in zip(kept, production.slots, strict=True)
-                    )
-                ]
-            )
-        return found
-
     def deepen(self) -> bool:
-        """Fill in the table for one more depth, and say whether that depth made a difference."""
-        depth = len(self._least_sizes)
-        sizes = [production.least_size(depth) for production in self.productions]
-        finite = [size for size in sizes if size < math.inf]
+        """Fill in one more depth, and say whether that depth made a difference."""
+        depth = len(self.sizes)
+        finite = [size for size in self.branch_sizes(depth) if size < math.inf]
         if len(finite) > self._possible:
             self._possible, self.fullest = len(finite), depth
         self._roomy = max([self._roomy, *finite])
-        self._least_sizes.append(min(sizes, default=math.inf))
-        return depth == 0 or self._least_sizes[-1] != self._least_sizes[-2]
+        self.sizes.append(1 if self.leaves else min(finite, default=math.inf))
+        return depth == 0 or self.sizes[-1] != self.sizes[-2]
 
 
 class Tables:
-    """The slots that some symbols open, each with the symbols that can fill it."""
+    """The rows of some symbols, each worked out when it is first asked for."""
 
-    def __init__(self, symbols: Iterable[Symbol]) -> None:
-        self._symbols = symbols = dict.fromkeys(symbols)
-        self._draws = any(isinstance(symbol, Ephemeral) for symbol in symbols)
-        opened = dict.fromkeys(t for s in symbols if isinstance(s, Node) for t in s.params)
-        self._slots = {type_: Slot(self, type_) for type_ in opened}
-        self._under: dict[Node, tuple[Slot, ...]] = {}
-        self.productions = [
-            Production(s, self.slots_under(s) if isinstance(s, Node) else ()) for s in symbols
-        ]
-        for slot in self._slots.values():
-            slot.productions = self._fitting(slot)
-        # Sizes only fall as the depth grows, and once a depth changes none, no later one will.
+    def __init__(self, symbols: Iterable[Symbol], root: AnyPrimitive | None) -> None:
+        self.symbols = dict.fromkeys(symbols)
+        self._root = root
+        self._by_type: dict[Type, list[Symbol]] = {}
+        for symbol in self.symbols:
+            self._by_type.setdefault(symbol.type, []).append(symbol)
+        self._order = {symbol: number for number, symbol in enumerate(self.symbols)}
+        self._fitting: dict[tuple[Type, Pin], list[Symbol]] = {}
+        self._rows: dict[tuple[Type, Scope, Pin], Row] = {}
+        self._leaves = [symbol for symbol in self.symbols if not params_of(symbol)]
+        self._scarce: dict[tuple[Type, bool], bool] = {}
         self._depths = 1
-        while any([slot.deepen() for slot in self._slots.values()]) and self._depths <= MAX_DEPTH:  # noqa: C419
-            self._depths += 1
 
-    def is_drawn(self, node: Node) -> bool:
-        """Whether a node is one of the countless constants that an ephemeral may give."""
-        return self._draws and isinstance(node, Constant) and node not in self._symbols
+    def fitting(self, type_: Type, scope: Scope, pin: Pin) -> list[Symbol]:
+        """All that may be the root in a slot."""
+        if isinstance(pin, Node):
+            return [pin]
+        if (type_, pin) not in self._fitting:
+            # Only a leaf may fit by its value where its type does not.
+            near = [s for t, same in self._by_type.items() if is_subtype(t, type_) for s in same]
+            near = sorted({*near, *self._leaves}, key=self._order.__getitem__)
+            lambdas = [Lambda.of(t) for t in members(type_) if isinstance(t, FunctionType)]
+            found = dict.fromkeys([*near, *literal_constants(type_), *lambdas])
+            self._fitting[type_, pin] = [symbol for symbol in found if fills(symbol, type_, pin)]
+        shared = self._fitting[type_, pin]
+        if not scope.variables:
+            shared = [symbol for symbol in shared if not isinstance(symbol, Variable)]
+        return shared + [symbol for symbol in scope.symbols if fills(symbol, type_, pin)]
 
-    def slot(self, type_: Type) -> Slot:
-        """The slot of any type, including one that no symbol opens."""
-        if type_ not in self._slots:
-            self._slots[type_] = self.new_slot(type_)
-        return self._slots[type_]
+    def places(self, node: Node, scope: Scope) -> Iterator[tuple[Type, Scope, Pin]]:
+        """The slot of each child of a node."""
+        pins: list[Pin] = [None] * len(node.params)
+        if isinstance(node, Definitions):
+            pins = [*map(Lambda.of, node.functions), self._root]
+        return zip(node.params, scope.under(node), pins, strict=True)
 
-    def new_slot(self, type_: Type, only: AnyPrimitive | None = None) -> Slot:
-        slot = Slot(self, type_, only)
-        slot.productions = self._fitting(slot)
-        for _ in range(self._depths + 1):
-            slot.deepen()
-        return slot
+    def row(self, type_: Type, scope: Scope, pin: Pin = None) -> Row:
+        key = type_, self._outline(scope), pin
+        if key not in self._rows:
+            fresh = self._spread(key)
+            # Sizes only fall as the depth grows. Once a depth changes none, and the rows that
+            # were known before have settled too, no later one will.
+            for depth in range(MAX_DEPTH + 1):
+                changed = [row.deepen() for row in fresh]
+                if any(changed):
+                    self._depths = max(self._depths, depth + 1)
+                elif depth >= self._depths:
+                    break
+        return self._rows[key]
 
-    def slots_under(self, node: Node) -> tuple[Slot, ...]:
-        """The slots of a node's arguments."""
-        slots = self._under.get(node)
-        if slots is None:
-            slots = tuple(map(self.slot, node.params))
-            if slots:
-                self._under[node] = slots
-        return slots
+    def _spread(self, start: tuple[Type, Scope, Pin]) -> list[Row]:
+        """Make a row, and all the new ones that it leads to."""
+        keys, rows = [start], self._rows
+        rows[start] = Row(start[0])
 
-    def _fitting(self, slot: Slot) -> list[Production]:
-        def fits(symbol: Symbol) -> bool:
-            if isinstance(symbol, Node):
-                return slot.accepts(symbol)
-            return slot.only is None and is_subtype(symbol.type, slot.type)
+        def row_at(key: tuple[Type, Scope, Pin]) -> Row:
+            if (row := rows.get(key)) is None:
+                row = rows[key] = Row(key[0])
+                keys.append(key)
+            return row
 
-        found = [production for production in self.productions if fits(production.symbol)]
-        present = {production.symbol for production in found}
-        own = (c for c in literal_constants(slot.type) if c not in present and fits(c))
-        return found + [Production(constant, ()) for constant in own]
+        for key in keys:
+            row, scope = rows[key], key[1]
+            for symbol in self.fitting(*key):
+                if not isinstance(symbol, Node) or not symbol.params:
+                    row.leaves.append(symbol)
+                elif isinstance(symbol, Call):
+                    row.branches[symbol] = tuple([row_at((t, scope, None)) for t in symbol.params])
+                else:
+                    places = self.places(symbol, scope)
+                    under = (row_at((t, self._outline(inner), pin)) for t, inner, pin in places)
+                    row.branches[symbol] = tuple(under)
+        return [rows[key] for key in keys]
+
+    def _outline(self, scope: Scope) -> Scope:
+        if not scope.bound:
+            return scope
+        scarce = [t for t in dict.fromkeys(scope.bound) if self._is_scarce(t, scope.variables)]
+        if len(scarce) > MAX_SCARCE_TYPES:
+            raise StgpError(
+                f"Lambdas take more than {MAX_SCARCE_TYPES} types that have no constant or "
+                f"variable: {', '.join(map(str, scarce))}. Add constants of some of them."
+            )
+        return Scope(tuple(sorted(scarce, key=str)), scope.functions, scope.variables)
+
+    def _is_scarce(self, type_: Type, variables: bool) -> bool:
+        if (type_, variables) not in self._scarce:
+            seen = (s for s in self._leaves if variables or not isinstance(s, Variable))
+            self._scarce[type_, variables] = not any(is_subtype(s.type, type_) for s in seen)
+        return self._scarce[type_, variables]
 
 
-def reachable(start: Slot) -> Iterator[tuple[Slot, Production]]:
-    """Each slot and production that appears in some complete tree for a slot."""
-    slots, seen = [start], {start}
-    for slot in slots:
-        for production in slot.productions:
-            if production.least_size(MAX_DEPTH) < math.inf:
-                yield slot, production
-                slots.extend(s for s in dict.fromkeys(production.slots) if s not in seen)
-                seen.update(production.slots)
+def reachable(start: Row) -> Iterator[tuple[Row, Symbol]]:
+    """Each row and symbol that appears in some complete tree for a row."""
+    rows, seen = [start], {start}
+    for row in rows:
+        yield from ((row, leaf) for leaf in row.leaves)
+        for (node, under), size in zip(
+            row.branches.items(), row.branch_sizes(MAX_DEPTH), strict=True
+        ):
+            if size < math.inf:
+                yield row, node
+                rows.extend(child for child in dict.fromkeys(under) if child not in seen)
+                seen.update(under)

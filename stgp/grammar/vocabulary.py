@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import enum
+import functools
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,6 +22,8 @@ from stgp.trees.signature import Signature
 from stgp.types.inference import admits
 from stgp.types.terms import (
     NONE,
+    Compound,
+    FunctionType,
     Instance,
     LiteralType,
     Opaque,
@@ -49,9 +52,13 @@ class Vocabulary:
     primitives: tuple[AnyPrimitive, ...]
     constants: tuple[Constant, ...]
     ephemerals: tuple[Ephemeral, ...]
+    functions: tuple[FunctionType, ...] | None = None
+    """The automatically defined functions that a new program has, if it may have any."""
 
     @staticmethod
-    def of(given: Iterable[Member], signature: Signature) -> Vocabulary:
+    def of(
+        given: Iterable[Member], signature: Signature, functions: tuple[FunctionType, ...] | None
+    ) -> Vocabulary:
         primitives, constants, ephemerals = [], [], []
         for member in given:
             if isinstance(member, Primitive):
@@ -71,6 +78,7 @@ class Vocabulary:
             tuple(dict.fromkeys(primitives)),
             tuple(dict.fromkeys(constants)),
             tuple(ephemerals),
+            functions,
         )
         vocabulary._refuse_namesakes()
         return vocabulary
@@ -122,23 +130,43 @@ class Vocabulary:
                 f"{source} is from another primitive set: {'; '.join(differences[:4])}."
             )
 
-    @property
+    @functools.cached_property
     def types(self) -> tuple[Type, ...]:
-        """Every type that the set names, and every type inside one: what a TypeVar ranges over."""
+        """What a type variable ranges over.
+
+        That is each type that the set names, each type inside one, and each type of item that a
+        generic primitive builds from those, such as the pairs that `zip` makes of two named lists.
+        """
         signatures = [self.signature, *(primitive.signature for primitive in self.primitives)]
-        named = [
+        named = _inside(
             *(type_ for s in signatures for type_ in (*(p.type for p in s.params), s.result)),
             *(leaf.type for leaf in self.constants),
             *(source.type for source in self.ephemerals),
+            *(self.functions or ()),
+        )
+        built = [
+            item
+            for primitive in self.primitives
+            if any(
+                isinstance(t, Compound) and type_variables(t)
+                for t in _items(primitive.signature.result)
+            )
+            for call in _instances(primitive, list(named))
+            if all(slot in named or isinstance(slot, FunctionType) for slot in call.params)
+            for item in _items(call.type)
         ]
-        parts = (part for type_ in named for part in _parts(type_))
-        return tuple(dict.fromkeys(part for part in parts if not type_variables(part)))
+        return tuple(named | _inside(*built))
 
     def symbols(self) -> list[Symbol]:
-        """All that can be chosen, except the values of `Literal` types, which slots supply."""
+        """All that can be chosen, except what a slot supplies: literals, lambdas and its scope."""
         types = self.types
         calls = [call for primitive in self.primitives for call in _instances(primitive, types)]
-        wanted = [self.signature.result, *(slot for call in calls for slot in call.params)]
+        slots = [
+            self.signature.result,
+            *(self.functions or ()),
+            *(t for c in calls for t in c.params),
+        ]
+        wanted = (t.args[-1] if isinstance(t, FunctionType) else t for t in dict.fromkeys(slots))
         enums = [
             Constant.of(value, member)
             for member in dict.fromkeys(member for slot in wanted for member in members(slot))
@@ -149,10 +177,23 @@ class Vocabulary:
         return [*calls, *self.variables, *fixed, *self.ephemerals]
 
 
+def params_of(symbol: Symbol) -> tuple[Type, ...]:
+    return symbol.params if isinstance(symbol, Node) else ()
+
+
 def literal_constants(type_: Type) -> list[Constant]:
     """The constants that a `Literal` type supplies."""
     literals = (member for member in members(type_) if isinstance(member, LiteralType))
     return [Constant.of(literal.value, Instance(literal.cls)) for literal in literals]
+
+
+def _inside(*types: Type) -> dict[Type, None]:
+    parts = dict.fromkeys(part for type_ in dict.fromkeys(types) for part in _parts(type_))
+    return {t: None for t in parts if not type_variables(t) and not isinstance(t, FunctionType)}
+
+
+def _items(type_: Type) -> list[Type]:
+    return list(walk(type_))[1:]
 
 
 def _parts(type_: Type) -> Iterator[Type]:
@@ -166,7 +207,11 @@ def _parts(type_: Type) -> Iterator[Type]:
 
 def _instances(primitive: AnyPrimitive, types: Sequence[Type]) -> Iterator[Call]:
     choices = [
-        [type_ for type_ in variable.constraints or types if admits(variable, type_)]
+        [
+            type_
+            for type_ in dict.fromkeys([*variable.constraints, *types])
+            if admits(variable, type_)
+        ]
         for variable in primitive.signature.type_variables
     ]
     if (count := math.prod(map(len, choices))) > MAX_INSTANCES:

@@ -7,7 +7,7 @@ import math
 import numbers
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, Generic, TypeVar, overload
+from typing import Any, Generic, NamedTuple, TypeVar, overload
 
 import attrs
 import numpy as np
@@ -84,10 +84,7 @@ class Task:
             if not is_fault(error):
                 raise
             return Status.FAULTED, None
-        return (
-            0,
-            output,
-        )  # `Status.FINISHED`, which takes longer to look up than many programs to run.
+        return 0, output  # Looking up `Status.FINISHED` takes longer than many programs do.
 
     def judge(
         self, status: int, args: tuple[object, ...], output: object, expected: object
@@ -106,6 +103,14 @@ class Task:
         return error if math.isfinite(error) else math.inf
 
 
+class Totals(NamedTuple):
+    """For each program: the sum of its errors on valid cases, and how many were not."""
+
+    errors: list[float]
+    invalid: list[int]
+    halted: list[int]
+
+
 @attrs.frozen(eq=False)
 class Outcomes:
     """What happened, with a row for each program and a column for each case."""
@@ -113,6 +118,15 @@ class Outcomes:
     errors: NDArray[np.float64]
     steps: NDArray[np.int64]
     status: NDArray[np.int8]
+
+    @property
+    def totals(self) -> Totals:
+        valid = np.isfinite(self.errors)
+        invalid = valid.shape[1] - np.count_nonzero(valid, axis=1)
+        with np.errstate(over="ignore"):
+            sums = (np.where(valid, self.errors, 0) if invalid.any() else self.errors).sum(axis=1)
+        halted = np.count_nonzero(self.status == Status.HALTED, axis=1)
+        return Totals(sums.tolist(), invalid.tolist(), halted.tolist())
 
     @staticmethod
     def undecided(programs: int, cases: int) -> Outcomes:

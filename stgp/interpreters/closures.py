@@ -5,13 +5,15 @@ depends only on their *shape*, and is written once; the functions and values are
 """
 
 import copy
+import functools
+from typing import cast
 
 import attrs
 
-from stgp.interpreters.semantics import Frame, Thunk, is_mutable
-from stgp.interpreters.shapes import CONSTANT, THUNK, VARIABLE, Shape, call_form, factory
+from stgp.interpreters.semantics import Frame, Halt, Thunk, is_mutable
+from stgp.interpreters.shapes import BOUND, CONSTANT, THUNK, VARIABLE, Shape, call_form, factory
 from stgp.trees.expr import Expr, Visitor
-from stgp.trees.nodes import Call, Constant, Variable
+from stgp.trees.nodes import BranchCall, Call, Constant, Definitions, Lambda, Variable
 
 _MOST_NODES = 5
 """In one closure. More would save little, and multiply the shapes."""
@@ -32,8 +34,14 @@ def closures(expr: Expr[object], frame: Frame) -> Thunk:
 class _Compiler(Visitor[_Piece]):
     frame: Frame
     pieces: list[_Piece] = attrs.Factory(list)
+    lambdas: dict[object, Thunk] = attrs.Factory(dict)
+    """The body of each lambda, by the closure that makes it."""
+    bodies: list[Thunk] = attrs.Factory(list)
+    """Those of the program's own functions, known once the root is reached."""
 
     def closure(self, piece: _Piece) -> Thunk:
+        if piece[0] == (THUNK,):
+            return cast(Thunk, piece[1][0])
         return factory(piece[0])(self.frame, *piece[1])
 
     def visit_call(self, node: Call, args: tuple[Expr[object], ...]) -> _Piece:
@@ -57,4 +65,51 @@ class _Compiler(Visitor[_Piece]):
         return piece
 
     def visit_variable(self, node: Variable) -> _Piece:
+        if node.index is not None:
+            return (BOUND,), [-1 - node.index]
         return (VARIABLE,), [self.frame.positions[node.name]]
+
+    def visit_lambda(self, node: Lambda, args: tuple[Expr[object], ...]) -> _Piece:
+        frame, body = self.frame, self.closure(self.pieces.pop())
+
+        def make() -> object:
+            _step(frame)
+            return functools.partial(_enter, frame, body, frame.bound)
+
+        self.lambdas[make] = body
+        return (THUNK,), [make]
+
+    def visit_branch_call(self, node: BranchCall, args: tuple[Expr[object], ...]) -> _Piece:
+        frame, bodies, index = self.frame, self.bodies, node.index
+        thunks = [self.closure(self.pieces.pop()) for _ in node.params]
+
+        def call() -> object:
+            _step(frame)
+            return _enter(frame, bodies[index], (), *[thunk() for thunk in thunks])
+
+        return (THUNK,), [call]
+
+    def visit_definitions(self, node: Definitions, args: tuple[Expr[object], ...]) -> _Piece:
+        frame = self.frame
+        self.bodies.extend(self.lambdas[self.pieces.pop()[1][0]] for _ in node.functions)
+        result = self.closure(self.pieces.pop())
+
+        def run() -> object:
+            _step(frame)
+            return result()
+
+        return (THUNK,), [run]
+
+
+def _step(frame: Frame) -> None:
+    frame.steps_left -= 1
+    if frame.steps_left < 0:
+        raise Halt
+
+
+def _enter(frame: Frame, body: Thunk, outer: tuple[object, ...], *values: object) -> object:
+    before, frame.bound = frame.bound, outer + values
+    try:
+        return body()
+    finally:
+        frame.bound = before

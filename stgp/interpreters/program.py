@@ -23,6 +23,7 @@ R_co = TypeVar("R_co", covariant=True)
 class Convention:
     """How the programs of one set are called."""
 
+    name: str
     signature: Signature
     binder: inspect.Signature
     step_limit: int | None

@@ -3,20 +3,27 @@
 import copy
 import functools
 
+import attrs
+
 from stgp.interpreters.semantics import Frame, Halt, Thunk, accept_result, declare, is_mutable
 from stgp.trees.expr import Expr, Visitor
-from stgp.trees.nodes import Call, Constant, Variable
+from stgp.trees.nodes import BranchCall, Call, Constant, Definitions, Lambda, Variable
 
 
 def reference(expr: Expr[object], frame: Frame) -> Thunk:
     return functools.partial(expr.accept, Evaluator(frame))
 
 
+@attrs.frozen
 class Evaluator(Visitor[object]):
-    """Evaluates arguments left to right, and counts one step for each visit of a node."""
+    """Evaluates arguments left to right, and counts one step for each visit of a node.
 
-    def __init__(self, frame: Frame) -> None:
-        self.frame = frame
+    `bound` are the arguments of the enclosing lambdas, and `functions` the program's own.
+    """
+
+    frame: Frame
+    bound: tuple[object, ...] = attrs.field(default=(), kw_only=True)
+    functions: tuple[Expr[object], ...] = attrs.field(default=(), kw_only=True)
 
     def step(self) -> None:
         self.frame.steps_left -= 1
@@ -47,4 +54,20 @@ class Evaluator(Visitor[object]):
 
     def visit_variable(self, node: Variable) -> object:
         self.step()
+        if node.index is not None:
+            return self.bound[-1 - node.index]
         return self.frame.inputs[self.frame.positions[node.name]]
+
+    def visit_lambda(self, node: Lambda, args: tuple[Expr[object], ...]) -> object:
+        self.step()
+        return lambda *values: args[0].accept(attrs.evolve(self, bound=self.bound + values))
+
+    def visit_branch_call(self, node: BranchCall, args: tuple[Expr[object], ...]) -> object:
+        self.step()
+        values = tuple([arg.accept(self) for arg in args])
+        (body,) = self.functions[node.index].children
+        return body.accept(attrs.evolve(self, bound=values))
+
+    def visit_definitions(self, node: Definitions, args: tuple[Expr[object], ...]) -> object:
+        self.step()
+        return args[-1].accept(attrs.evolve(self, functions=args[:-1]))

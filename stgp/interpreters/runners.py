@@ -1,28 +1,24 @@
-"""Running many programs on many cases, with whichever interpreter is asked for or is fastest."""
+"""Running many programs on many cases."""
 
 from __future__ import annotations
 
 import abc
-import functools
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
+from typing import Literal, TypeAlias, get_args
 
 import attrs
 import numpy as np
 
 from stgp.errors import EvaluationError, StgpError, brief, suggestion
 from stgp.grammar.grammar import Grammar
-from stgp.interpreters.cases import Case, Outcomes, Status, Task
+from stgp.interpreters.cases import Case, Outcomes, Status, Task, Totals
 from stgp.interpreters.closures import closures
 from stgp.interpreters.program import Convention, Program
 from stgp.interpreters.reference import reference
-from stgp.interpreters.semantics import Interpreter, UnsupportedError
+from stgp.interpreters.semantics import Interpreter
 from stgp.trees.expr import Expr
 
-if TYPE_CHECKING:
-    from stgp.interpreters.native.packing import Words
-
-InterpreterName: TypeAlias = Literal["auto", "native", "python", "reference"]
+InterpreterName: TypeAlias = Literal["auto", "native", "columns", "python", "reference"]
 Stream: TypeAlias = tuple[int, ...]
 """The seed of the random numbers that a program is given. Rivals get the same."""
 
@@ -70,6 +66,12 @@ class Runner(abc.ABC):
     def run(self, exprs: Sequence[Expr[object]], cases: Sequence[Case], stream: Stream) -> Outcomes:
         """Try each program on each case."""
 
+    def totals(
+        self, exprs: Sequence[Expr[object]], cases: Sequence[Case], stream: Stream
+    ) -> Totals:
+        """The same, for a caller that wants only the sums."""
+        return self.run(exprs, cases, stream).totals
+
 
 class PythonRunner(Runner):
     def __init__(self, job: Job, name: str = "python", reason: str = "it was asked for") -> None:
@@ -109,55 +111,3 @@ class PythonRunner(Runner):
             steps.append(program.steps)
             statuses.append(status)
         return errors, steps, statuses
-
-
-class NativeRunner(Runner):
-    name = "native"
-    cells = 1 << 18
-
-    def __init__(self, job: Job, cases: Sequence[Case], threads: int | None) -> None:
-        from stgp.interpreters.native.runner import Kernel
-        from stgp.interpreters.native.threads import Threads
-
-        self._compile = functools.partial(Kernel, job.grammar, job.convention, job.task)
-        self._kernels = [self._compile(cases)]
-        self._threads = Threads(threads)
-        self._python = PythonRunner(job)
-        self._packed: tuple[Sequence[Case], int, Words] | None = None
-        self.reason = self._kernels[0].remark or "everything compiles"
-
-    def run(self, exprs: Sequence[Expr[object]], cases: Sequence[Case], stream: Stream) -> Outcomes:
-        try:
-            index, words = self._pack(cases)
-        except UnsupportedError:
-            return self._python.run(exprs, cases, stream)
-        outcomes = self._kernels[index].run(exprs, cases, words, self._threads)
-        self._python.settle(exprs, cases, outcomes)
-        return outcomes
-
-    def _pack(self, cases: Sequence[Case]) -> tuple[int, Words]:
-        """Which kernel takes some cases, and their words. Unlike ones get a new kernel."""
-        if any(kernel.is_stale for kernel in self._kernels):
-            self._kernels, self._packed = [], None
-        if self._packed is None or self._packed[0] is not cases:
-            attempts = ((i, kernel.pack(cases)) for i, kernel in enumerate(self._kernels))
-            index, words = next((found for found in attempts if found[1] is not None), (-1, None))
-            if words is None:
-                self._kernels = [*self._kernels[-3:], self._compile(cases)]
-                words = self._kernels[-1].pack(cases)
-            if words is None:
-                raise UnsupportedError("the cases are not all alike")
-            self._packed = cases, index, words
-        return self._packed[1:]
-
-
-def choose_runner(job: Job, cases: Sequence[Case], name: str, threads: int | None) -> Runner:
-    require_interpreter(name)
-    if name in IN_PYTHON:
-        return PythonRunner(job, name)
-    try:
-        return NativeRunner(job, cases, threads)
-    except UnsupportedError as error:
-        if name != "auto":
-            raise StgpError(f"The {name} interpreter cannot run this problem: {error}.") from None
-        return PythonRunner(job, reason=str(error))

@@ -34,6 +34,8 @@ class Frame:
     positions: dict[str, int]
     inputs: tuple[object, ...] = ()
     steps_left: int = 0
+    bound: tuple[object, ...] = ()
+    """The arguments of the lambdas that are running, for an interpreter that keeps them here."""
     rng: np.random.Generator | None = None
 
 

@@ -8,7 +8,8 @@ from stgp.interpreters.semantics import Halt, Thunk, accept_result, declare
 from stgp.trees.primitive import AnyPrimitive
 from stgp.types.values import classes
 
-CONSTANT, VARIABLE, THUNK = "constant", "variable", "thunk"
+CONSTANT, VARIABLE, BOUND, THUNK = "constant", "variable", "bound", "thunk"
+_LEAVES = {CONSTANT: "given{}", VARIABLE: "frame.inputs[given{}]", BOUND: "frame.bound[given{}]"}
 
 
 class Form(NamedTuple):
@@ -95,8 +96,8 @@ class _Writer:
         if lazy:
             return f"given{n}"
         self._steps += part != THUNK
-        if part in (CONSTANT, VARIABLE):
-            return f"given{n}" if part == CONSTANT else f"frame.inputs[given{n}]"
+        if isinstance(part, str) and part in _LEAVES:
+            return _LEAVES[part].format(n)
         name = f"value{n}"
         if not isinstance(part, Form):
             self.count_steps()

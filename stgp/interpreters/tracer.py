@@ -37,10 +37,9 @@ class Tracer:
         return lambda: expr.accept(evaluator)
 
 
+@attrs.frozen
 class _Tracing(Evaluator):
-    def __init__(self, frame: Frame, tracer: Tracer) -> None:
-        super().__init__(frame)
-        self._tracer = tracer
+    _tracer: Tracer
 
     def step(self) -> None:
         super().step()

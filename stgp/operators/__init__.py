@@ -3,6 +3,15 @@
 Any callable of the same shape can take the place of one: see `protocols`.
 """
 
+from stgp.operators.architecture import (
+    CreateArgument,
+    CreateFunction,
+    DeleteArgument,
+    DeleteFunction,
+    DuplicateArgument,
+    DuplicateFunction,
+    any_alteration,
+)
 from stgp.operators.automatic import Automatic
 from stgp.operators.breeding import Exclusive, Pipeline, Variation
 from stgp.operators.crossover import HeadlessChicken, SubtreeCrossover
@@ -26,7 +35,13 @@ from stgp.operators.space import Space
 __all__ = [
     "Automatic",
     "ConstantMutation",
+    "CreateArgument",
+    "CreateFunction",
     "Crossover",
+    "DeleteArgument",
+    "DeleteFunction",
+    "DuplicateArgument",
+    "DuplicateFunction",
     "EpsilonLexicase",
     "Exclusive",
     "Full",
@@ -53,4 +68,5 @@ __all__ = [
     "SubtreeMutation",
     "Tournament",
     "Variation",
+    "any_alteration",
 ]

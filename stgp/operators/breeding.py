@@ -1,9 +1,11 @@
 """Breeding: how selection and variation make the children of a generation."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
 import attrs
+import numpy as np
 
 from stgp.errors import StgpError
 from stgp.operators.protocols import Crossover, Mutation, Rng, Tree
@@ -18,6 +20,8 @@ class Variation:
     crossover_rate: float
     mutation: Mutation
     mutation_rate: float
+    architecture: Mutation
+    architecture_rate: float
 
 
 Parents: TypeAlias = Callable[[int], list[Tree]]
@@ -31,10 +35,10 @@ class Exclusive:
     """Each child comes from one operator. The rates are shares, and the rest are copies."""
 
     def check(self, variation: Variation) -> None:
-        total = variation.crossover_rate + variation.mutation_rate
+        total = variation.crossover_rate + variation.mutation_rate + variation.architecture_rate
         if total > 1 + 1e-9:
             raise StgpError(
-                f"The rates of crossover and mutation add up to {total:g}, but each child comes "
+                f"The operators' rates add up to {total:g}, but each child comes "
                 "from only one. Lower them, or use `breeding=Pipeline()`."
             )
 
@@ -43,16 +47,17 @@ class Exclusive:
     ) -> list[Tree]:
         # One offset for all the shares keeps each within a child of its rate, and fair on average.
         offset = rng.random()
-        crossed = min(count, int(variation.crossover_rate * count + offset))
-        varied = min(
-            count, int((variation.crossover_rate + variation.mutation_rate) * count + offset)
+        rates = variation.mutation_rate, variation.architecture_rate, variation.crossover_rate
+        mutated, altered, varied = (
+            min(count, int(total * count + offset)) for total in itertools.accumulate(rates)
         )
-        parents = select(count + 1)
-        mutate = variation.mutation
+        parents, mutate = select(count + 1), variation.mutation
+        pairs = _pairs(parents[altered : varied + 1], select)
         return [
-            *_crossed(_pairs(parents[count - crossed :], select), crossed, variation, space, rng),
-            *[mutate(parent, space, rng) for parent in parents[: varied - crossed]],
-            *parents[varied - crossed : count - crossed],
+            *_crossed(pairs, varied - altered, variation, space, rng),
+            *[mutate(parent, space, rng) for parent in parents[:mutated]],
+            *[variation.architecture(parent, space, rng) for parent in parents[mutated:altered]],
+            *parents[varied + 1 :],
         ]
 
 
@@ -86,14 +91,17 @@ class Pipeline:
     ) -> list[Tree]:
         children: list[Tree] = []
         pairs = _pairs(select(count + 1), select)
-        cross, mutate = variation.crossover, variation.mutation
+        cross = variation.crossover
         for crosses in (rng.random(count) < variation.crossover_rate).tolist():
             if len(children) >= count:
                 break
             pair = next(pairs)
             children += (cross(*pair, space, rng) or _no_children()) if crosses else pair
-        mutates = (rng.random(count) < variation.mutation_rate).tolist()
-        return [
-            mutate(child, space, rng) if chosen else child
-            for child, chosen in zip(children, mutates, strict=False)
-        ]
+        del children[count:]
+        for change, rate in (
+            (variation.mutation, variation.mutation_rate),
+            (variation.architecture, variation.architecture_rate),
+        ):
+            for index in np.flatnonzero(rng.random(count) < rate).tolist():
+                children[index] = change(children[index], space, rng)
+        return children

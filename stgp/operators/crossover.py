@@ -28,7 +28,7 @@ class SubtreeCrossover:
     def __call__(self, mother: Tree, father: Tree, space: Space, rng: Rng) -> tuple[Tree, ...]:
         slot_at, swap = space.grammar.slot_at, self.children == 2
         mine, theirs = mother.depths, father.depths
-        too_deep = space.max_depth + 1
+        too_deep, is_scoped = space.max_depth + 1, space.grammar.slots.is_scoped
         last = 0
 
         def fits(first: int) -> bool:
@@ -42,10 +42,12 @@ class SubtreeCrossover:
                 or theirs.find(too_deep - sinking, first, last) >= 0
             ):
                 return False
+            if is_scoped and not slot.takes(father, first, last):
+                return False
             return not swap or (
                 len(theirs) - growth <= space.max_size
                 and mine.find(too_deep + sinking, start, end) < 0
-                and slot_at(father, first).accepts(mother.nodes[start])
+                and slot_at(father, first).takes(mother, start, end)
             )
 
         for _ in _ATTEMPTS:

@@ -1,4 +1,4 @@
-"""Making new trees. The tables say what can be completed, so nothing here can dead-end.
+"""Making new trees.
 
 A method's depth is an aim: it gives way to the space's limit, and to types that need more.
 """
@@ -6,66 +6,16 @@ A method's depth is an aim: it gives way to the space's limit, and to types that
 import attrs
 
 from stgp.errors import require_rate, require_whole
-from stgp.grammar.tables import Slot
+from stgp.grammar.drawing import draw
 from stgp.operators.protocols import Rng, Tree
 from stgp.operators.space import Space, graft
-from stgp.trees.constants import Ephemeral
 from stgp.trees.depths import MAX_DEPTH, end_of
-from stgp.trees.expr import Expr
-from stgp.trees.nodes import Node
-
-
-def build(space: Space, depth: int, leaves: float | None, rng: Rng, branch: bool = False) -> Tree:
-    """A tree of about a depth, in which a node is a leaf with the chance `leaves`, where it can be.
-
-    Without `leaves`, that chance is their share of the weights. With `branch`, the root is no leaf.
-    """
-    uniform = rng.random
-
-    def fill(
-        slot: Slot, level: int, size: int, chance: float | None
-    ) -> tuple[list[Node], list[int]]:
-        room = depth - level
-        ends, functions = slot.choices(room, size)
-        if not functions.total:
-            choice = ends
-        elif not ends.total:
-            choice = functions
-        else:
-            share = ends.total / (ends.total + functions.total) if chance is None else chance
-            choice = ends if uniform() < share else functions
-        symbol = choice.pick(uniform()).symbol
-        if isinstance(symbol, Ephemeral):
-            return [symbol.draw(rng)], [level]
-        nodes, depths = [symbol], [level]
-        if choice is ends:
-            return nodes, depths
-        # Each child may use all that its siblings do not need. Any of them may go first, so that
-        # a tight size favours no side.
-        slots = slot.under(symbol)
-        needs = [int(child.least_size(room - 1)) for child in slots]
-        spare = size - 1 - sum(needs)
-        first = int(uniform() * len(slots)) if len(slots) > 1 else 0
-        parts = []
-        for index in range(first - len(slots), first):
-            parts.append(part := fill(slots[index], level + 1, needs[index] + spare, leaves))
-            spare -= len(part[0]) - needs[index]
-        for index in range(-first, len(slots) - first):
-            nodes += parts[index][0]
-            depths += parts[index][1]
-        return nodes, depths
-
-    depth = min(depth, space.max_depth)
-    while space.slot.least_size(depth) > space.max_size and depth < space.max_depth:
-        depth += 1
-    nodes, depths = fill(space.slot, 0, space.max_size, 0.0 if branch else leaves)
-    return Expr(tuple(nodes), bytes(depths))
 
 
 def smallest(space: Space, rng: Rng) -> Tree:
     """A tree of the least size that a space allows: a leaf, if there is one."""
     size = int(space.slot.least_size(space.max_depth))
-    return build(Space(space.grammar, space.slot, space.max_depth, size), space.max_depth, 1.0, rng)
+    return draw(Space(space.grammar, space.slot, space.max_depth, size), space.max_depth, 1.0, rng)
 
 
 def _require_chance(leaves: float | None) -> None:
@@ -83,7 +33,7 @@ class Full:
         require_whole("depth", self.depth, 0, MAX_DEPTH)
 
     def __call__(self, space: Space, rng: Rng) -> Tree:
-        return build(space, self.depth, 0.0, rng)
+        return draw(space, self.depth, 0.0, rng)
 
 
 @attrs.frozen
@@ -98,7 +48,7 @@ class Grow:
         _require_chance(self.leaves)
 
     def __call__(self, space: Space, rng: Rng) -> Tree:
-        return build(space, self.depth, self.leaves, rng)
+        return draw(space, self.depth, self.leaves, rng)
 
 
 @attrs.frozen
@@ -116,9 +66,9 @@ class RampedHalfAndHalf:
 
     def __call__(self, space: Space, rng: Rng) -> Tree:
         # The range stretches to where a primitive with deep arguments can be chosen too.
-        count = max(self.high, space.slot.fullest) - self.low + 1
+        count = max(self.high, space.slot.row.fullest) - self.low + 1
         depth, full = divmod(int(rng.random() * 2 * count), 2)
-        return build(space, self.low + depth, 0.0 if full else self.leaves, rng, self.low > 0)
+        return draw(space, self.low + depth, 0.0 if full else self.leaves, rng, self.low > 0)
 
 
 @attrs.frozen
@@ -135,7 +85,7 @@ class GrowAndPrune:
         _require_chance(self.leaves)
 
     def __call__(self, space: Space, rng: Rng) -> Tree:
-        tree = build(space, self.depth, self.leaves, rng)
+        tree = draw(space, self.depth, self.leaves, rng)
         while len(tree.nodes) > self.size:
             cuts = [
                 (position, end, place)

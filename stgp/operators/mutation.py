@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import attrs
 
 from stgp.errors import StgpError, brief, require_positive
-from stgp.grammar.tables import Choice
+from stgp.grammar.choice import Choice
 from stgp.operators.generation import RampedHalfAndHalf, smallest
 from stgp.operators.points import RandomPoint
 from stgp.operators.protocols import Generator, Mutation, Points, Rng, Tree
@@ -47,7 +47,7 @@ class PointMutation:
         position = _UNIFORM(expr, lambda at: others(at).total > 0, rng)
         if position is None:
             return expr
-        symbol = others(position).pick(rng.random()).symbol
+        symbol = others(position).pick(rng.random())
         return _with_node(
             expr, position, symbol.draw(rng) if isinstance(symbol, Ephemeral) else symbol
         )
@@ -98,7 +98,7 @@ class HoistMutation:
                 return []
             slot = space.grammar.slot_at(expr, position)
             inside = range(position + 1, end_of(expr.depths, position))
-            return [at for at in inside if slot.accepts(expr.nodes[at])]
+            return [at for at in inside if slot.takes(expr, at, end_of(expr.depths, at))]
 
         position = _UNIFORM(expr, lambda at: bool(heirs(at)), rng)
         if position is None:
@@ -115,13 +115,15 @@ class InsertMutation:
         for _ in range(16):
             position = int(rng.random() * len(expr.nodes))
             place, subtree = space.at(expr, position), expr.subtree(position)
-            functions = place.slot.choices(place.max_depth, place.max_size)[1]
+            functions = place.slot.functions(place.max_depth, place.max_size)
             if not functions.total or place.max_depth in subtree.depths:
                 continue
-            node = functions.pick(rng.random()).symbol
+            node = functions.pick(rng.random())
             assert isinstance(node, Node)
             slots = place.slot.under(node)
-            homes = [index for index, slot in enumerate(slots) if slot.accepts(subtree.nodes[0])]
+            homes = [
+                index for index, slot in enumerate(slots) if slot.takes(subtree, 0, subtree.size)
+            ]
             if not homes:
                 continue
             home = homes[int(rng.random() * len(homes))]

@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from stgp.errors import require_whole
+from stgp.errors import require_positive, require_whole
 from stgp.fitness.population import Population
 from stgp.operators.protocols import Rng
 
@@ -15,18 +15,25 @@ from stgp.operators.protocols import Rng
 class Tournament:
     """The best of `size` programs drawn at random. At equal score the smaller wins.
 
-    Only those with the fewest invalid cases take part.
+    Only those with the fewest invalid cases take part. `parsimony` is what each node costs.
     """
 
     size: int = 7
+    parsimony: float = 0.0
     needs_cases: ClassVar[bool] = False
 
     def __attrs_post_init__(self) -> None:
         require_whole("The size of a tournament", self.size, 1, 10_000)
+        if self.parsimony != 0:
+            require_positive("parsimony", self.parsimony)
 
     def __call__(self, population: Population, count: int, rng: Rng) -> NDArray[np.intp]:
         pool = population.soundest
-        return pool[best_of(population.ranks[pool], self.size, count, rng)]
+        ranks = population.ranks[pool]
+        if self.parsimony:
+            costs = population.values[pool] + self.parsimony * np.array(population.sizes)[pool]
+            ranks = np.lexsort((ranks, costs)).argsort()
+        return pool[best_of(ranks, self.size, count, rng)]
 
 
 def best_of(ranks: NDArray[np.intp], size: int, count: int, rng: Rng) -> NDArray[np.intp]:

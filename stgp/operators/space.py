@@ -10,11 +10,11 @@ import attrs
 
 from stgp.errors import StgpError, TypeMismatchError, brief, require_whole
 from stgp.grammar.grammar import Grammar
-from stgp.grammar.tables import Slot
+from stgp.grammar.slots import Slot
 from stgp.primitive_set import PrimitiveSet
 from stgp.trees.depths import MAX_DEPTH, end_of, shifted
 from stgp.trees.expr import Expr
-from stgp.trees.nodes import mismatch
+from stgp.trees.nodes import Definitions, mismatch
 
 T = TypeVar("T")
 
@@ -38,18 +38,23 @@ class Space:
         *,
         max_depth: int = DEFAULT_MAX_DEPTH,
         max_size: int = DEFAULT_MAX_SIZE,
+        slot: Slot | None = None,
     ) -> Space:
         require_whole("max_depth", max_depth, 0, MAX_DEPTH)
         require_whole("max_size", max_size, 1, MAX_SIZE)
-        return Space(primitives.grammar, primitives.grammar.start, max_depth, max_size).inhabited()
+        return Space(
+            primitives.grammar, slot or primitives.grammar.start, max_depth, max_size
+        ).inhabited()
 
     def inhabited(self) -> Space:
         """The same space, refused if its limits leave no tree in it."""
         least = self.slot.least_size(self.max_depth)
+        if self.slot.row.least_depth is None:
+            raise StgpError(f"No tree of the set gives {self.slot.type}.")
         if least == math.inf:
             raise StgpError(
                 f"max_depth is {self.max_depth}, but the least depth of a tree that gives "
-                f"{self.slot.type} is {self.slot.least_depth}."
+                f"{self.slot.type} is {self.slot.row.least_depth}."
             )
         if least > self.max_size:
             raise StgpError(
@@ -81,6 +86,8 @@ class Space:
         slot = self.grammar.slot_at(expr, position)
         if not slot.accepts(subtree.nodes[0]):
             raise TypeMismatchError(mismatch(f"position {position}", slot.type, subtree.node))
+        if not slot.takes(subtree, 0, len(subtree.nodes)):
+            raise TypeMismatchError(f"{subtree} refers to what position {position} cannot see.")
         end = end_of(expr.depths, position)
         return graft(expr, position, end, subtree, 0, len(subtree.nodes))
 
@@ -104,8 +111,13 @@ class Space:
         ):
             if has > limit:
                 raise StgpError(f"{source} has {name} {has}, but max_{name} is {limit}: {expr}")
-        if self.slot.only is not None and not self.slot.accepts(expr.node):
-            raise StgpError(f"{source} must start with the root {self.slot.only.name}: {expr}")
+        if self.grammar.vocabulary.functions is None and isinstance(expr.node, Definitions):
+            raise StgpError(f"{source} defines functions, but the set has no `functions=`: {expr}")
+        slot, root = self.slot, expr
+        if isinstance(expr.node, Definitions):
+            slot, root = slot.under(expr.node)[-1], expr.children[-1]
+        if not slot.accepts(root.node):
+            raise StgpError(f"{source} must start with {getattr(slot.pin, 'name', '')}: {expr}")
 
 
 def graft(

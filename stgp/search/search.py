@@ -15,6 +15,7 @@ from stgp.fitness.judges import Judge, Measure, Round
 from stgp.fitness.population import Population
 from stgp.fitness.problem import Problem
 from stgp.fitness.scorer import Scorer
+from stgp.operators.architecture import with_definitions
 from stgp.operators.protocols import Rng, Survival, Tree
 from stgp.operators.space import Space
 from stgp.search.generation import Attempt, Generation, Progress, Record, StopReason
@@ -96,6 +97,8 @@ class Search(Generic[P, R]):
 
     def _starter(self, given: Expr[Any] | str, number: int) -> Tree:
         expr = self.problem.primitives.parse(given) if isinstance(given, str) else given
+        if isinstance(expr, Expr) and self.space.grammar.vocabulary.functions is not None:
+            expr = with_definitions(expr, self.space.slot.type)
         self.space.check(expr, f"Initial program {number}")
         return expr
 
@@ -140,7 +143,13 @@ class Search(Generic[P, R]):
         elites = [population.exprs[index] for index in population.order[:kept].tolist()]
         count = settings.population - len(elites)
         return elites + self._checked(
-            settings.breeding(select, count, settings.variation, self.space, rng)
+            settings.breeding(
+                select,
+                count,
+                settings.variation(self.space.grammar.vocabulary.functions == ()),
+                self.space,
+                rng,
+            )
         )
 
     def _checked(self, exprs: list[Tree]) -> list[Tree]:

@@ -10,6 +10,7 @@ import attrs
 
 from stgp.errors import StgpError, brief, require_positive, require_rate, require_whole, suggestion
 from stgp.interpreters.runners import InterpreterName, require_interpreter
+from stgp.operators.architecture import any_alteration
 from stgp.operators.automatic import Automatic
 from stgp.operators.breeding import Breeding, Exclusive, Variation
 from stgp.operators.crossover import SubtreeCrossover
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 MAX_POPULATION = 10_000_000
 MAX_WORKERS = 1024
 DEFAULT_GENERATIONS = 100
+_ARCHITECTURE_RATE = 0.1
 _CROSSOVER_SHARE = 0.5
 """Crossover's part of what the rates that were given leave over; mutation has the rest."""
 
@@ -59,6 +61,8 @@ class SearchOptions(TypedDict, total=False):
     crossover_rate: float | None
     mutation: Mutation
     mutation_rate: float | None
+    architecture: Mutation
+    architecture_rate: float | None
     elites: int
     case_rate: float
     interpreter: InterpreterName
@@ -108,6 +112,8 @@ class Settings:
         weights=(3, 1, 1, 0.5, 1, 1),
     )
     mutation_rate: float | None = None
+    architecture: Mutation = any_alteration()
+    architecture_rate: float | None = None
     elites: int = 1
     case_rate: float = 1.0
     interpreter: InterpreterName = "auto"
@@ -133,30 +139,46 @@ class Settings:
             require_whole("workers", self.workers, 1, MAX_WORKERS)
         if self.seconds is not None:
             require_positive("seconds", self.seconds)
-        for name in "crossover_rate", "mutation_rate", "case_rate":
+        for name in "crossover_rate", "mutation_rate", "architecture_rate", "case_rate":
             if getattr(self, name) is not None:
                 require_rate(name, getattr(self, name))
         require_positive("case_rate", self.case_rate)
         require_interpreter(self.interpreter)
-        for name in "generation", "selection", "breeding", "crossover", "mutation", "stop":
+        for name in (
+            "generation",
+            "selection",
+            "breeding",
+            "crossover",
+            "mutation",
+            "architecture",
+            "stop",
+        ):
             _require_operator(name, getattr(self, name))
         if len(self.initial) > self.population:
             raise StgpError(
                 f"initial has {len(self.initial)} programs, but population is {self.population}."
             )
         if isinstance(self.breeding, Exclusive):
-            self.breeding.check(self.variation)
+            self.breeding.check(self.variation(False))
 
-    @property
-    def variation(self) -> Variation:
-        """A rate that is not given takes its share of what the others leave."""
-        spare = max(0.0, 1 - (self.crossover_rate or 0) - (self.mutation_rate or 0))
+    def variation(self, alters: bool) -> Variation:
+        """A rate that is not given takes its share of what the others leave.
+
+        `alters` says that the set leaves its programs' own functions to evolution.
+        """
         crossover, mutation = self.crossover_rate, self.mutation_rate
+        architecture = self.architecture_rate
+        spare = max(0.0, 1 - (crossover or 0) - (mutation or 0) - (architecture or 0))
+        if architecture is None:
+            architecture = min(spare, _ARCHITECTURE_RATE) if alters else 0.0
+            spare -= architecture
         if crossover is None:
             crossover = spare * _CROSSOVER_SHARE if mutation is None else spare
             spare -= crossover
+        if mutation is None:
+            mutation = spare
         return Variation(
-            self.crossover, crossover, self.mutation, spare if mutation is None else mutation
+            self.crossover, crossover, self.mutation, mutation, self.architecture, architecture
         )
 
     @property

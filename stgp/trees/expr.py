@@ -5,18 +5,20 @@ from __future__ import annotations
 import abc
 import itertools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, TypeVar, overload
 
 import attrs
 
 from stgp.errors import StgpError, TypeMismatchError, brief
 from stgp.trees.depths import MAX_DEPTH, children_of, end_of, shifted
-from stgp.trees.nodes import Call, Constant, Node, Variable
+from stgp.trees.nodes import BranchCall, Call, Constant, Definitions, Lambda, Node, Variable
 from stgp.types.markers import Lazy
 from stgp.types.terms import annotation
 
 R = TypeVar("R")
 T_co = TypeVar("T_co", covariant=True)
+
+Notation: TypeAlias = Literal["calls", "lisp", "brackets", "lists"]
 
 
 @attrs.frozen(repr=False, eq=False, weakref_slot=False)
@@ -88,10 +90,14 @@ class Expr(Generic[T_co]):
     def __hash__(self) -> int:
         return hash(self.nodes)
 
-    def __str__(self) -> str:
+    def format(self, notation: Notation = "calls") -> str:
+        """As `f(a, b)`, as `(f a b)`, as `f[a[], b[]]`, or as nested lists in JSON."""
         from stgp.trees.printing import to_text
 
-        return to_text(self)
+        return to_text(self, notation)
+
+    def __str__(self) -> str:
+        return self.format()
 
     def __repr__(self) -> str:
         return f"<Expr[{self.nodes[0].type}] {self}>"
@@ -131,3 +137,32 @@ class Visitor(abc.ABC, Generic[R]):
     @abc.abstractmethod
     def visit_variable(self, node: Variable) -> R:
         """Visit a variable."""
+
+    @abc.abstractmethod
+    def visit_lambda(self, node: Lambda, args: tuple[Expr[object], ...]) -> R:
+        """Visit a lambda, whose one child is its body."""
+
+    @abc.abstractmethod
+    def visit_branch_call(self, node: BranchCall, args: tuple[Expr[object], ...]) -> R:
+        """Visit a call of one of the program's own functions, and its arguments."""
+
+    @abc.abstractmethod
+    def visit_definitions(self, node: Definitions, args: tuple[Expr[object], ...]) -> R:
+        """Visit a program's own functions, each a lambda, and last its result branch."""
+
+
+class FirstOrderVisitor(Visitor[R]):
+    """A visitor for sets that have no lambdas and no automatically defined functions."""
+
+    def visit_lambda(self, node: Lambda, args: tuple[Expr[object], ...]) -> R:
+        raise self._refusal(node)
+
+    def visit_branch_call(self, node: BranchCall, args: tuple[Expr[object], ...]) -> R:
+        raise self._refusal(node)
+
+    def visit_definitions(self, node: Definitions, args: tuple[Expr[object], ...]) -> R:
+        raise self._refusal(node)
+
+    def _refusal(self, node: Node) -> StgpError:
+        name = type(self).__name__
+        return StgpError(f"{name} cannot visit `{node.name}`; derive it from `Visitor` instead.")

@@ -18,7 +18,7 @@ from stgp.errors import TypeMismatchError
 from stgp.trees.literals import literal
 from stgp.types.inference import infer
 from stgp.types.subtyping import is_subtype
-from stgp.types.terms import Instance, LiteralType, Type, substitute
+from stgp.types.terms import FunctionType, Instance, LiteralType, Type, members, substitute
 
 if TYPE_CHECKING:
     from stgp.trees.expr import Expr, Visitor
@@ -26,6 +26,12 @@ if TYPE_CHECKING:
 
 R = TypeVar("R")
 N = TypeVar("N", bound="Node")
+
+LAMBDA, WITH, BRANCH = "lambda", "with", "ADF"
+"""The words that stand for a lambda, for definitions and, with a number, for a branch call."""
+
+MAX_FUNCTIONS = 16
+MAX_FUNCTION_PARAMETERS = 8
 
 _INTERNED: weakref.WeakValueDictionary[Hashable, Any] = weakref.WeakValueDictionary()
 
@@ -153,14 +159,97 @@ def _is_hashable(value: object) -> bool:
 
 @attrs.frozen(eq=False)
 class Variable(Node):
-    """One of the program's parameters."""
+    """One of the program's parameters or, if it has an `index`, of an enclosing lambda's.
+
+    The index counts back from the last parameter of the innermost lambda (de Bruijn's scheme), so
+    a tree has no names to capture, and trees that differ only in them are equal.
+    """
+
+    index: int | None
 
     @staticmethod
-    def of(name: str, type_: Type) -> Variable:
-        return _intern((Variable, name, type_), lambda: Variable(name, type_, ()))
+    def of(name: str, type_: Type, index: int | None = None) -> Variable:
+        return _intern((Variable, name, type_, index), lambda: Variable(name, type_, (), index))
+
+    @staticmethod
+    def bound(index: int, type_: Type) -> Variable:
+        return Variable.of(f"#{index}", type_, index)
 
     def accept(self, visitor: Visitor[R], children: tuple[Expr[object], ...]) -> R:
         return visitor.visit_variable(self)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Variable.of, (self.name, self.type)
+        return Variable.of, (self.name, self.type, self.index)
+
+
+@attrs.frozen(eq=False)
+class Lambda(Node):
+    """An evolved function. Its one child is its body, and `binds` are its parameters' types."""
+
+    binds: tuple[Type, ...]
+
+    @staticmethod
+    def of(type_: FunctionType) -> Lambda:
+        args = type_.args
+        return _intern((Lambda, type_), lambda: Lambda(LAMBDA, type_, args[-1:], args[:-1]))
+
+    def accept(self, visitor: Visitor[R], children: tuple[Expr[object], ...]) -> R:
+        return visitor.visit_lambda(self, children)
+
+    def fits(self, slot: Type) -> bool:
+        # It takes its type from its slot, so that its text needs none.
+        return self.type in members(slot)
+
+    def describe_slot(self, index: int) -> str:
+        return "the body of a lambda"
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Lambda.of, (self.type,)
+
+
+@attrs.frozen(eq=False)
+class BranchCall(Node):
+    """A call of the program's own function number `index`: an automatically defined function."""
+
+    index: int
+    function: FunctionType
+
+    @staticmethod
+    def of(index: int, function: FunctionType) -> BranchCall:
+        args = function.args
+        return _intern(
+            (BranchCall, index, function),
+            lambda: BranchCall(f"{BRANCH}{index}", args[-1], args[:-1], index, function),
+        )
+
+    def accept(self, visitor: Visitor[R], children: tuple[Expr[object], ...]) -> R:
+        return visitor.visit_branch_call(self, children)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return BranchCall.of, (self.index, self.function)
+
+
+@attrs.frozen(eq=False)
+class Definitions(Node):
+    """The root of a program with its own functions: a lambda for each, then the result branch.
+
+    A function sees only its own parameters and the functions before it, so none is recursive.
+    """
+
+    functions: tuple[FunctionType, ...]
+
+    @staticmethod
+    def of(functions: tuple[FunctionType, ...], result: Type) -> Definitions:
+        return _intern(
+            (Definitions, functions, result),
+            lambda: Definitions(WITH, result, (*functions, result), functions),
+        )
+
+    def accept(self, visitor: Visitor[R], children: tuple[Expr[object], ...]) -> R:
+        return visitor.visit_definitions(self, children)
+
+    def describe_slot(self, index: int) -> str:
+        return f"{BRANCH}{index}" if index < len(self.functions) else "the result branch"
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Definitions.of, (self.functions, self.type)

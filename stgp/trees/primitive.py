@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import pkgutil
+import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 
@@ -12,7 +13,7 @@ import attrs
 from stgp.errors import StgpError, TypeMismatchError, brief, require_positive
 from stgp.trees.expr import Expr, root_of
 from stgp.trees.literals import WORDS
-from stgp.trees.nodes import Call, mismatch, wrong_count
+from stgp.trees.nodes import BRANCH, LAMBDA, WITH, Call, mismatch, wrong_count
 from stgp.trees.signature import Signature
 from stgp.types.inference import admits, infer
 from stgp.types.reading import read_type
@@ -26,6 +27,8 @@ def require_name(name: object, what: str) -> None:
     """Refuse a name that would not read back from a program's text."""
     if not isinstance(name, str) or not name.isidentifier() or name in WORDS:
         raise StgpError(f"{brief(name)} cannot name {what}; give `name=` an identifier.")
+    if re.fullmatch(rf"{LAMBDA}|{WITH}|{BRANCH}\d+", name):
+        raise StgpError(f"{name!r} cannot name {what}, since a program's text uses that word.")
 
 
 @attrs.frozen(repr=False, cache_hash=True)

@@ -1,21 +1,94 @@
-"""A tree as text.
+"""A tree as text, in four notations.
 
 A type is written after a name, as in `3<Window>` or `empty<int>`, only where a reader would
 otherwise take it for another.
 """
 
+from __future__ import annotations
+
+import itertools
+import json
+import math
+import string
+from collections.abc import Callable, Container, Iterator, Sequence
+
 import attrs
 
-from stgp.trees.expr import Expr, Visitor
-from stgp.trees.nodes import Call, Constant, Variable
+from stgp.errors import StgpError, brief, suggestion
+from stgp.trees.expr import Expr, Notation, Visitor
+from stgp.trees.nodes import LAMBDA, BranchCall, Call, Constant, Definitions, Lambda, Variable
 from stgp.trees.primitive import AnyPrimitive
-from stgp.types.terms import Type, members, type_variables
+from stgp.types.inference import infer
+from stgp.types.terms import FunctionType, Type, members, substitute, type_variables
 from stgp.types.values import is_instance, type_of
 
 
-def to_text(expr: Expr[object]) -> str:
-    """The text that `PrimitiveSet.parse` reads back."""
-    return expr.accept(_Printer(None))
+@attrs.frozen
+class Term:
+    """A tree of words. A lambda's arguments are the names of its parameters, then its body."""
+
+    head: str
+    type: Type
+    args: tuple[Term, ...] = ()
+    literal: Constant | None = None
+
+    @property
+    def is_lambda(self) -> bool:
+        return self.head.partition("<")[0] == LAMBDA
+
+
+def to_term(expr: Expr[object]) -> Term:
+    return expr.accept(_Printer(None, (), {node.name for node in expr.nodes}))
+
+
+def to_text(expr: Expr[object], notation: Notation) -> str:
+    """Text that `PrimitiveSet.parse` reads back."""
+    if notation not in _WRITERS:
+        fix = suggestion(str(notation), _WRITERS)
+        raise StgpError(f"There is no notation {brief(notation)}. {fix}")
+    return _WRITERS[notation](to_term(expr))
+
+
+def _calls(term: Term) -> str:
+    texts = list(map(_calls, term.args))
+    if term.is_lambda:
+        return f"{term.head} {', '.join(texts[:-1])}".rstrip() + f": {texts[-1]}"
+    return f"{term.head}({', '.join(texts)})" if texts else term.head
+
+
+def _lisp(term: Term) -> str:
+    return f"({' '.join([term.head, *map(_lisp, term.args)])})" if term.args else term.head
+
+
+def _brackets(term: Term) -> str:
+    return term.head if term.literal else f"{term.head}[{', '.join(map(_brackets, term.args))}]"
+
+
+def _lists(term: Term) -> object:
+    if term.literal and term.literal.name == term.head:
+        value = term.literal.value
+        if type(value) is int or (type(value) is float and math.isfinite(value)):
+            return value
+    return [term.head, *map(_lists, term.args)] if term.args else term.head
+
+
+def _json(term: Term) -> str:
+    return json.dumps(_lists(term) if term.args else [_lists(term)], ensure_ascii=False)
+
+
+_WRITERS: dict[str, Callable[[Term], str]] = {
+    "calls": _calls,
+    "lisp": _lisp,
+    "brackets": _brackets,
+    "lists": _json,
+}
+
+
+def fresh_names(taken: Container[str]) -> Iterator[str]:
+    """Names for the parameters of lambdas."""
+    suffixes = itertools.chain([""], map(str, itertools.count(2)))
+    names = (letter + suffix for suffix in suffixes for letter in string.ascii_lowercase[:8])
+    return (name for name in names if name not in taken)
 
 
 def assumed_type(value: object, slot: Type | None) -> Type | None:
@@ -33,23 +106,79 @@ def evident_slots(primitive: AnyPrimitive) -> list[Type | None]:
     return [None if type_variables(param.type) else param.type for param in declared]
 
 
+def evident_binds(
+    primitive: AnyPrimitive, given: Sequence[Type | None], index: int
+) -> tuple[Type, ...] | None:
+    """The parameters of one lambda, if they follow from the arguments that are not lambdas."""
+    declared = [param.type for param in primitive.signature.params]
+    known = [(param, arg) for param, arg in zip(declared, given, strict=True) if arg is not None]
+    solved = infer([param for param, _ in known], [arg for _, arg in known])
+    function = declared[index]
+    if not isinstance(function, FunctionType):
+        return None
+    binds = tuple(substitute(param, solved) for param in function.args[:-1])
+    return None if type_variables(*binds) else binds
+
+
+def is_evident(node: Call, args: Sequence[Expr[object]]) -> bool:
+    """Whether a call's arguments decide its type variables."""
+    if not node.type_args:
+        return True
+    given = [None if isinstance(arg.node, Lambda) else arg.node.type for arg in args]
+    types = []
+    for index, arg in enumerate(args):
+        if not isinstance(arg.node, Lambda):
+            types.append(arg.node.type)
+        elif arg.node.binds == evident_binds(node.primitive, given, index):
+            types.append(FunctionType((*arg.node.binds, arg.nodes[1].type)))
+        else:
+            return False
+    return node is Call.inferred(node.primitive, types)
+
+
 @attrs.frozen
-class _Printer(Visitor[str]):
+class _Printer(Visitor[Term]):
     slot: Type | None
+    names: tuple[str, ...]
+    """Of the parameters in scope, outermost first."""
+    taken: set[str]
+    in_call: bool = False
 
-    def visit_call(self, node: Call, args: tuple[Expr[object], ...]) -> str:
-        head = node.name
-        if node.type_args and node is not Call.inferred(
-            node.primitive, [a.node.type for a in args]
-        ):
-            head += f"<{', '.join(map(str, node.type_args))}>"
-        slots = evident_slots(node.primitive)
-        texts = [arg.accept(_Printer(slot)) for arg, slot in zip(args, slots, strict=True)]
-        return f"{head}({', '.join(texts)})" if texts else head
+    def _terms(
+        self, args: Sequence[Expr[object]], slots: Sequence[Type | None], in_call: bool = False
+    ) -> tuple[Term, ...]:
+        printers = [_Printer(slot, self.names, self.taken, in_call) for slot in slots]
+        return tuple(map(Expr.accept, args, printers))
 
-    def visit_constant(self, node: Constant) -> str:
+    def visit_call(self, node: Call, args: tuple[Expr[object], ...]) -> Term:
+        head = node.name if is_evident(node, args) else _typed(node.name, node.type_args)
+        return Term(head, node.type, self._terms(args, evident_slots(node.primitive), True))
+
+    def visit_constant(self, node: Constant) -> Term:
         evident = node.named or node.type == assumed_type(node.value, self.slot)
-        return node.name if evident else f"{node.name}<{node.type}>"
+        head = node.name if evident else _typed(node.name, [node.type])
+        return Term(head, node.type, (), None if node.named else node)
 
-    def visit_variable(self, node: Variable) -> str:
-        return node.name
+    def visit_variable(self, node: Variable) -> Term:
+        if node.index is None or node.index >= len(self.names):
+            return Term(node.name, node.type)
+        return Term(self.names[-1 - node.index], node.type)
+
+    def visit_lambda(self, node: Lambda, args: tuple[Expr[object], ...]) -> Term:
+        names = tuple(itertools.islice(fresh_names({*self.taken, *self.names}), len(node.binds)))
+        slot = None if self.slot is None else node.params[0]
+        body = args[0].accept(_Printer(slot, self.names + names, self.taken))
+        evident = self.in_call or self.slot is not None
+        head = node.name if evident else _typed(node.name, [*node.binds, *node.params])
+        return Term(head, node.type, (*map(Term, names, node.binds), body))
+
+    def visit_branch_call(self, node: BranchCall, args: tuple[Expr[object], ...]) -> Term:
+        return Term(node.name, node.type, self._terms(args, node.params))
+
+    def visit_definitions(self, node: Definitions, args: tuple[Expr[object], ...]) -> Term:
+        slots = [*(None for _ in node.functions), node.type]
+        return Term(node.name, node.type, self._terms(args, slots))
+
+
+def _typed(name: str, types: Sequence[Type]) -> str:
+    return f"{name}<{', '.join(map(str, types))}>"

@@ -12,7 +12,7 @@ import attrs
 from stgp.errors import StgpError, brief
 from stgp.types.markers import State
 from stgp.types.reading import read_parameter, read_type
-from stgp.types.terms import Instance, Type, TypeVariable, type_variables
+from stgp.types.terms import Instance, Type, TypeVariable, rigid, substitute, type_variables
 
 MISSING: Any = inspect.Parameter.empty
 
@@ -42,6 +42,13 @@ class Signature:
     @property
     def type_variables(self) -> tuple[TypeVariable, ...]:
         return type_variables(*(param.type for param in self.params), self.result)
+
+    @property
+    def rigid(self) -> "Signature":
+        """The same, as its own body sees it: that must hold whatever the type variables are."""
+        types = {variable: rigid(variable) for variable in self.type_variables}
+        params = tuple(attrs.evolve(p, type=substitute(p.type, types)) for p in self.params)
+        return attrs.evolve(self, params=params, result=substitute(self.result, types))
 
     @property
     def inputs(self) -> tuple[Parameter, ...]:
@@ -97,6 +104,22 @@ def read_signature(
         raise StgpError(f"The parameter {late[0]!r} of {name} is a State, so it must come first.")
     result_type = read_type(hints.resolve(result, where), where)
     return Signature(tuple(params), result_type, state, wants_rng(function))
+
+
+def signature(name: str, params: Mapping[str, object], result: object) -> Callable[..., Any]:
+    """A signature to evolve, for when its parameters are known only at run time."""
+
+    def function() -> None:
+        raise NotImplementedError
+
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    try:
+        declared = [inspect.Parameter(key, kind, annotation=type_) for key, type_ in params.items()]
+    except (TypeError, ValueError) as error:
+        raise StgpError(f"The signature {name} cannot be made: {error}.") from None
+    function.__name__ = name
+    vars(function)["__signature__"] = inspect.Signature(declared, return_annotation=result)
+    return function
 
 
 def wants_rng(function: Callable[..., object]) -> bool:

@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import TypeVar
 
 from stgp.types.subtyping import Variance, is_subtype, matched_arguments
 from stgp.types.terms import (
+    Distinct,
     Type,
     TypeVariable,
     UnionType,
@@ -19,6 +21,13 @@ _Evidence = defaultdict[tuple[TypeVariable, int], list[Type]]
 def admits(variable: TypeVariable, type_: Type) -> bool:
     """Whether a type variable may stand for a type."""
     if variable.constraints:
+        # A signature's own constrained variable is, in each call, exactly one of its constraints.
+        if (
+            isinstance(type_, Distinct)
+            and isinstance(type_.source, TypeVar)
+            and type_.source.__constraints__
+        ):
+            return set(members(type_.base)) <= set(variable.constraints)
         return type_ in variable.constraints
     return is_subtype(type_, variable.bound)
 
@@ -36,7 +45,7 @@ def infer(params: Sequence[Type], args: Sequence[Type]) -> dict[TypeVariable, Ty
         exact, lower, upper = (evidence[variable, variance] for variance in (0, 1, -1))
         if exact or lower or upper:
             choice = exact[0] if exact else _join(lower) if lower else upper[0]
-            options = variable.constraints or (choice,)
+            options = (choice,) if admits(variable, choice) else variable.constraints or (choice,)
             choice = next((option for option in options if is_subtype(choice, option)), options[0])
             solved[variable] = choice if admits(variable, choice) else variable.bound
     return solved

@@ -57,6 +57,8 @@ def is_subtype(left: Type, right: Type) -> bool:
         return True
     if isinstance(left, UnionType):
         return all(is_subtype(member, right) for member in left.args)
+    if isinstance(left, Distinct) and is_subtype(left.base, right):
+        return True
     if isinstance(right, UnionType):
         if any(is_subtype(left, member) for member in right.args):
             return True

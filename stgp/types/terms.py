@@ -67,7 +67,7 @@ class LiteralType:
 
 @attrs.frozen(cache_hash=True)
 class Distinct:
-    """A `NewType`."""
+    """A `NewType`; or a `TypeVar` of the evolved signature, which a program cannot choose."""
 
     source: Any
     base: Type
@@ -216,3 +216,8 @@ def annotation(type_: Type) -> Any:
             return annotation(Instance(Callable))[list(args[:-1]), args[-1]]  # type: ignore[arg-type]
         case UnionType():
             return functools.reduce(operator.or_, args)
+
+
+def rigid(variable: TypeVariable) -> Distinct:
+    """A type of which nothing is known but the variable's bound or constraints."""
+    return Distinct(variable.source, union(variable.constraints or [variable.bound]))

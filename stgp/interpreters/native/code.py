@@ -21,7 +21,7 @@ MAX_INSTRUCTIONS = 100_000
 """The most in one function, with all that it calls written in."""
 
 # The words of the context that every function is passed. The program's variables follow them.
-STEPS_LEFT, STEPS_USED, STEP_LIMIT, TURNS_LEFT, STATE, CONSTANTS, ROOT, VARIABLES = range(8)
+STEPS_LEFT, STEPS_USED, STEP_LIMIT, TURNS_LEFT, STATE, CONSTANTS, ROOT, BOUND, VARIABLES = range(9)
 
 
 class Unreachable(BaseException):

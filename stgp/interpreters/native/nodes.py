@@ -19,7 +19,16 @@ from stgp.grammar.grammar import Grammar
 from stgp.interpreters.cases import Status
 from stgp.interpreters.native.arithmetic import scalar
 from stgp.interpreters.native.calls import call
-from stgp.interpreters.native.code import STATE, STEPS_LEFT, VARIABLES, Code, Unit, Unreachable
+from stgp.interpreters.native.code import (
+    BOUND,
+    ROOT,
+    STATE,
+    STEPS_LEFT,
+    VARIABLES,
+    Code,
+    Unit,
+    Unreachable,
+)
 from stgp.interpreters.native.kinds import Kind, encode, is_kind, is_scalar, ordered, result_kind
 from stgp.interpreters.native.layout import WORD, Record
 from stgp.interpreters.native.numbers import cast
@@ -28,14 +37,23 @@ from stgp.interpreters.native.values import Pointer, Routine, Scalar, Static, Va
 from stgp.interpreters.native.variables import by_kind
 from stgp.interpreters.semantics import UnsupportedError
 from stgp.trees.expr import Expr, Visitor
-from stgp.trees.nodes import Call, Constant, Node, Variable
+from stgp.trees.nodes import (
+    MAX_FUNCTION_PARAMETERS,
+    BranchCall,
+    Call,
+    Constant,
+    Definitions,
+    Lambda,
+    Node,
+    Variable,
+)
 from stgp.trees.primitive import AnyPrimitive
 from stgp.types.terms import Type
 from stgp.types.values import classes, convert
 
 NODE = struct.Struct("4q")
 _SIZE, _TAG, _BITS = WORD, 2 * WORD, 3 * WORD
-_FOREIGN, _CONSTANT, _VARIABLE, _PRIMITIVES = range(4)
+_FOREIGN, _CONSTANT, _VARIABLE, _BOUND, _BRANCH_CALL, _DEFINITIONS, _PRIMITIVES = range(7)
 _PAIR = "{i64, i64}"
 
 
@@ -49,6 +67,8 @@ class InstructionSet:
 
     @staticmethod
     def of(grammar: Grammar) -> InstructionSet:
+        if grammar.has_lambdas:
+            raise UnsupportedError("a primitive takes a function, and lambdas run only in Python")
         slots: dict[AnyPrimitive, list[list[Type]]] = {}
         for symbol in grammar.usable:
             if isinstance(symbol, Call):
@@ -60,7 +80,8 @@ class InstructionSet:
                     f"`{symbol.name}` gives {symbol.type}, and only numbers, flags, None and "
                     "plain enums pass between native nodes"
                 )
-        named = (cls for symbol in grammar.usable for cls in classes(symbol.type))
+        valued = [symbol for symbol in grammar.usable if not isinstance(symbol, Lambda)]
+        named = (cls for symbol in valued for cls in classes(symbol.type))
         kinds = (
             k
             for cls in named
@@ -82,7 +103,10 @@ class InstructionSet:
         writers: list[tuple[tuple[type[Exception], ...], Callable[[Code], Scalar]]] = [
             ((), Code.bail),
             ((), lambda code: _boxed(code, code.offset("%node", _TAG))),
-            ((), _variable),
+            ((), lambda code: _variable(code, code.context(VARIABLES))),
+            ((), lambda code: _variable(code, code.load(code.context(BOUND), "ptr"))),
+            ((), _branch_call),
+            ((), lambda code: _passed_on(code, run_node(code, _branch(code)))),
             *((p.raises, functools.partial(self._primitive, p, state)) for p in self.slots),
         ]
         return [
@@ -150,9 +174,54 @@ def _boxed(code: Code, address: str) -> Scalar:
     return Scalar((), code.load(code.offset(address, WORD)), code.load(address))
 
 
-def _variable(code: Code) -> Scalar:
-    index = code.load(code.offset("%node", _BITS))
-    return _boxed(code, code.offset(code.context(VARIABLES), index, 2 * WORD))
+def _variable(code: Code, values: str) -> Scalar:
+    return _boxed(code, code.offset(values, code.load(code.offset("%node", _BITS)), 2 * WORD))
+
+
+def _passed_on(code: Code, pair: str) -> Scalar:
+    tag, bits = (code.let(f"extractvalue {_PAIR} {pair}, {index}") for index in (0, 1))
+    return Scalar((), bits, tag)
+
+
+def _children(code: Code, parent: str, count: str, visit: Callable[[str, str], None]) -> str:
+    """Visit some first children, each with how many come after it, and give the next child."""
+    child, left = code.local("ptr", code.offset(parent, NODE.size)), code.local("i64", count)
+    top, done = code.label(), code.label()
+    code.goto(top)
+    code.enter(top)
+    code.leave_if(code.let(f"icmp eq i64 {code.load(left)}, 0"), done)
+    code.store(code.let(f"sub i64 {code.load(left)}, 1"), left)
+    visit(at := code.load(child, "ptr"), code.load(left))
+    code.store(code.offset(at, code.load(code.offset(at, _SIZE))), child, "ptr")
+    code.goto(top)
+    code.enter(done)
+    return code.load(child, "ptr")
+
+
+def _branch(code: Code) -> str:
+    """The child of the program's root whose number this node holds."""
+    root, number = code.load(code.context(ROOT), "ptr"), code.load(code.offset("%node", _BITS))
+    return _children(code, root, number, lambda child, after: None)
+
+
+def _branch_call(code: Code) -> Scalar:
+    values = code.local(f"[{2 * MAX_FUNCTION_PARAMETERS} x i64]")
+
+    def evaluate(child: str, index: str) -> None:
+        value = _passed_on(code, run_node(code, child))
+        failures = [(status.value, code.ends[status]) for status in Status if status]
+        code.switch(str(value.tag), failures, fine := code.label())
+        code.enter(fine)
+        address = code.offset(values, index, 2 * WORD)
+        code.store(str(value.tag), address)
+        code.store(value.bits, code.offset(address, WORD))
+
+    _children(code, "%node", code.load(code.offset("%node", _TAG)), evaluate)
+    outer = code.load(code.context(BOUND), "ptr")
+    code.store(values, code.context(BOUND), "ptr")
+    result = _passed_on(code, run_node(code, code.offset(_branch(code), NODE.size)))
+    code.store(outer, code.context(BOUND), "ptr")
+    return result
 
 
 def _function(code: Code, opcode: int, write: Callable[[Code], Scalar]) -> str:
@@ -185,7 +254,18 @@ class Lowering(Visitor[bytes]):
         return NODE.pack(_CONSTANT, 0, self._tags[type(node.value)], encode(node.value))
 
     def visit_variable(self, node: Variable) -> bytes:
+        if node.index is not None:
+            return NODE.pack(_BOUND, 0, 0, node.index)
         return NODE.pack(_VARIABLE, 0, 0, self._variables.index(node.name))
+
+    def visit_lambda(self, node: Lambda, args: tuple[Expr[object], ...]) -> bytes:
+        return NODE.pack(_FOREIGN, 1, 0, 0)  # A branch call goes straight to its body.
+
+    def visit_branch_call(self, node: BranchCall, args: tuple[Expr[object], ...]) -> bytes:
+        return NODE.pack(_BRANCH_CALL, len(node.params), len(node.params), node.index)
+
+    def visit_definitions(self, node: Definitions, args: tuple[Expr[object], ...]) -> bytes:
+        return NODE.pack(_DEFINITIONS, len(node.params), 0, len(node.functions))
 
     def lower(self, nodes: Sequence[Node]) -> bytearray:
         """A node's words do not depend on its children, so each distinct node is visited once."""

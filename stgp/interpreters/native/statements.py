@@ -19,10 +19,12 @@ from stgp.interpreters.native.comparisons import compare, identical, truth
 from stgp.interpreters.native.expressions import Expressions, unsupported
 from stgp.interpreters.native.iteration import iterate
 from stgp.interpreters.native.scope import Caller, Scope
-from stgp.interpreters.native.source import definition_of
 from stgp.interpreters.native.values import NOTHING, Items, Static, Value, flag, lift
 from stgp.interpreters.native.variables import Join, Local, first_of
 from stgp.interpreters.semantics import UnsupportedError
+from stgp.interpreters.source import definition_of
+
+_NOT_PLAIN = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_VARKEYWORDS
 
 
 class _LocatedError(UnsupportedError):
@@ -43,6 +45,8 @@ class Site(Caller):
             raise UnsupportedError(f"it calls {function!r}")
         if function in self.path and not _is_prelude(function):
             raise UnsupportedError(f"`{function.__name__}` is recursive")
+        if function.__code__.co_flags & _NOT_PLAIN:
+            raise UnsupportedError(f"`{function.__name__}` is a generator or takes `**` arguments")
         definition = definition_of(function)
         signature = inspect.signature(function, follow_wrapped=False)
         try:

@@ -4,7 +4,6 @@ import __future__
 
 import ast
 import functools
-import inspect
 import linecache
 import types
 import warnings
@@ -15,13 +14,9 @@ from stgp.interpreters.semantics import UnsupportedError
 
 Definition: TypeAlias = ast.FunctionDef | ast.Lambda
 
-_NOT_PLAIN = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
-
 
 def definition_of(function: types.FunctionType) -> Definition:
     code = function.__code__
-    if code.co_flags & (_NOT_PLAIN | inspect.CO_VARKEYWORDS):
-        raise UnsupportedError(f"`{code.co_name}` is a generator or takes `**` arguments")
     found = _find(code, "".join(linecache.getlines(code.co_filename, function.__globals__)))
     if found is None:
         raise UnsupportedError(

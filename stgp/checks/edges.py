@@ -1,0 +1,114 @@
+"""The values that probing starts from. No text or object is ever invented."""
+
+from __future__ import annotations
+
+import collections.abc
+import copy
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+
+from stgp.errors import StgpError, TypeMismatchError, brief, suggestion
+from stgp.grammar.vocabulary import Vocabulary
+from stgp.trees.constants import Ephemeral, Grid, Interval
+from stgp.trees.nodes import Constant
+from stgp.types.reading import read_type
+from stgp.types.terms import (
+    FLOAT,
+    INT,
+    OBJECT,
+    Distinct,
+    Instance,
+    TupleType,
+    Type,
+    UnionType,
+    finite_values,
+)
+from stgp.types.values import converter, is_instance
+
+Samples: TypeAlias = Iterable[object] | Mapping[object, Iterable[object]]
+Typed: TypeAlias = tuple[Type, object]
+
+_CONTAINERS: dict[type, type] = {
+    **{cls: cls for cls in (list, tuple, set, frozenset)},
+    collections.abc.Sequence: list,
+    collections.abc.Iterable: list,
+    collections.abc.Collection: list,
+}
+_DRAWS = 6
+
+
+def edge_values(type_: Type) -> list[object]:
+    """A `NewType` has none, since it may stand for only some values of its base."""
+    if finite := finite_values(type_):
+        return list(finite)
+    match type_:
+        case _ if type_ == INT:
+            return [0, 1, -1, 2, -7, 100]
+        case _ if type_ == FLOAT:
+            return [1.0, 0.0, -1.0, 0.5, -2.5, 100.0]
+        case UnionType(args):
+            return [value for arg in args for value in edge_values(arg)]
+        case Distinct(TypeVar(), base):
+            return edge_values(INT if base == OBJECT else base)
+        case TupleType(args):
+            return list(itertools.islice(itertools.product(*map(edge_values, args)), 12))
+        case Instance(cls, (item,)) if cls in _CONTAINERS:
+            items = edge_values(item)
+            lists = [[], *([one] for one in items[:3]), *([items] if len(items) > 1 else [])]
+            return list(map(_CONTAINERS[cls], lists))
+        case Instance(cls, (key, value)) if cls in (dict, collections.abc.Mapping):
+            return [{}, dict(zip(edge_values(key), edge_values(value), strict=False))]
+    return []
+
+
+def drawn_edges(source: Ephemeral) -> list[Constant]:
+    """The ends of a range and its values nearest to 0, 1 and -1; or some draws of a sampler."""
+    values = source.values
+    if isinstance(values, Grid):
+        nearest = (min(max(values.index(n), 0), values.count - 1) for n in (0, 1, -1))
+        return [source.holding(values.at(index)) for index in (0, values.count - 1, *nearest)]
+    if isinstance(values, Interval):
+        nearest_ = (min(max(n, values.low), values.high) for n in (0.0, 1.0, -1.0))
+        return list(map(source.holding, (values.low, values.high, *nearest_)))
+    rng = np.random.default_rng(0)
+    return [source.draw(rng) for _ in range(_DRAWS)]
+
+
+def read_samples(vocabulary: Vocabulary, samples: Samples) -> list[Typed]:
+    """Copies of the user's `samples=`, each with its type."""
+    if not isinstance(samples, Iterable) or isinstance(samples, str):
+        raise StgpError(f"`samples=` takes a list of values, not {brief(samples)}.")
+    if isinstance(samples, Mapping):
+        found = [pair for item in samples.items() for pair in _labelled(vocabulary, *item)]
+    else:
+        found = [pair for value in samples for pair in _unlabelled(vocabulary, value)]
+    return [(type_, converter(type_)(copy.deepcopy(value))) for type_, value in found]
+
+
+def _labelled(vocabulary: Vocabulary, label: object, values: Iterable[object]) -> Iterator[Typed]:
+    inputs = {param.name: param.type for param in vocabulary.signature.inputs}
+    if isinstance(label, str) and label not in inputs:
+        raise StgpError(f"`samples=` names no parameter {label!r}. {suggestion(label, inputs)}")
+    type_ = inputs[label] if isinstance(label, str) else read_type(label, "A key of `samples=`")
+    if not isinstance(values, Iterable) or isinstance(values, str):
+        raise StgpError(f"`samples=` takes a list of values for {type_}, not {brief(values)}.")
+    for value in values:
+        if not is_instance(value, type_):
+            raise TypeMismatchError(f"The sample {brief(value)} is not {type_}.")
+        yield type_, value
+
+
+def _unlabelled(vocabulary: Vocabulary, value: object) -> list[Typed]:
+    """A value of a parameter, a tuple of values of them all, or a value of another type."""
+    inputs = [param.type for param in vocabulary.signature.inputs]
+    if found := [(type_, value) for type_ in inputs if is_instance(value, type_)]:
+        return found
+    if isinstance(value, tuple) and is_instance(value, TupleType(tuple(inputs))):
+        return list(zip(inputs, value, strict=True))
+    plain: list[Type] = [t for t in vocabulary.types if isinstance(t, Instance | TupleType)]
+    if found := [(type_, value) for type_ in plain if is_instance(value, type_)]:
+        return found
+    raise TypeMismatchError(f"The sample {brief(value)} is of no type that the set uses.")

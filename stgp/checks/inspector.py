@@ -1,0 +1,122 @@
+"""One call of a primitive, watched for each way in which it can break closure."""
+
+from __future__ import annotations
+
+import copy
+import enum
+from collections.abc import Sequence
+from typing import NoReturn
+
+import attrs
+import numpy as np
+
+from stgp.checks.guard import Abandoned, Unfinished, guarded
+from stgp.errors import ClosureError, brief
+from stgp.interpreters.copying import fields_of
+from stgp.interpreters.semantics import accept_result, declare, is_fault
+from stgp.trees.nodes import Call
+from stgp.trees.primitive import AnyPrimitive
+from stgp.types.values import is_instance
+
+_ATOMS = (type(None), bool, int, float, str, bytes, enum.Enum, np.generic)
+
+
+@attrs.define
+class Inspector:
+    """`tried` are the primitives that were called, and `endless` those that did not finish."""
+
+    rng: np.random.Generator = attrs.Factory(lambda: np.random.default_rng(0))
+    faults: dict[AnyPrimitive, str] = attrs.Factory(dict)
+    tried: set[AnyPrimitive] = attrs.Factory(set)
+    endless: set[AnyPrimitive] = attrs.Factory(set)
+
+    def may_call(self, primitive: AnyPrimitive) -> bool:
+        return primitive.probe and primitive not in self.faults and primitive not in self.endless
+
+    def call(self, node: Call, state: Sequence[object], values: Sequence[object]) -> object:
+        """The result. Raises what makes a case invalid, or `Abandoned` if there is no telling."""
+        primitive = node.primitive
+        if not self.may_call(primitive):
+            raise Abandoned
+        before = [_snapshot(value) for value in values]
+        rng = {"rng": self.rng} if primitive.signature.random else {}
+        try:
+            result = guarded(
+                primitive, values, lambda: self._run(primitive, [*state, *values], rng)
+            )
+        except Unfinished:
+            self.endless.add(primitive)
+            raise Abandoned from None
+        except Exception as error:
+            if isinstance(error, primitive.raises):
+                declare(error)
+            if is_fault(error):
+                raise
+            kind = type(error).__name__
+            self._blame(
+                node,
+                before,
+                f"raised {kind}: {error}. Protect it, so that it gives a value there; or declare "
+                f"`raises={kind}`, so that such a case is invalid.",
+            )
+        result = accept_result(primitive, result)
+        if not is_instance(result, node.type):
+            fix = "Change the function or its annotation."
+            self._blame(node, before, f"gave {brief(result)}, which is not {node.type}. {fix}")
+        for param, old, new in zip(primitive.signature.params, before, values, strict=True):
+            if old is not new and not _same(old, new) and not _is_part_of(state, new):
+                fix = "Work on a copy, or keep what changes in a State."
+                self._blame(node, before, f"changed `{param.name}` to {brief(new)}. {fix}")
+        return result
+
+    def _run(
+        self, primitive: AnyPrimitive, args: list[object], rng: dict[str, np.random.Generator]
+    ) -> object:
+        self.tried.add(primitive)
+        return primitive.function(*args, **rng)
+
+    def _blame(self, node: Call, values: Sequence[object], problem: str) -> NoReturn:
+        signature = node.primitive.signature
+        shown = [signature.state.name] if signature.state else []
+        shown += ["..." if callable(value) else brief(value) for value in values]
+        self.faults[node.primitive] = f"{node.name}({', '.join(shown)}) {problem}"
+        raise Abandoned from None
+
+    def refuse_faults(self) -> None:
+        if self.faults:
+            raise ClosureError("\n- ".join(["The set is not closed:", *self.faults.values()]))
+
+
+def _snapshot(value: object) -> object:
+    if isinstance(value, _ATOMS) or callable(value):
+        return value
+    if type(value) is list and all(isinstance(item, _ATOMS) for item in value):
+        return value.copy()
+    try:
+        return copy.deepcopy(value)
+    except (TypeError, copy.Error, RecursionError):  # It holds a lock or the like.
+        return value
+
+
+def _same(old: object, new: object, room: int = 16) -> bool:
+    """Whether nothing shows a change. A private or a new attribute may be only a cache."""
+    if old is new or room == 0:
+        return True
+    if isinstance(old, np.ndarray) and isinstance(new, np.ndarray):
+        return _same(old.tolist(), new.tolist(), room)
+    if isinstance(old, dict) and isinstance(new, dict):
+        return _same(list(old.items()), list(new.items()), room)
+    if isinstance(old, list | tuple) and isinstance(new, list | tuple):
+        return len(old) == len(new) and all(map(_same, old, new, [room - 1] * len(old)))
+    if isinstance(old, set) and isinstance(new, set):
+        return len(old) == len(new)
+    if isinstance(old, (*_ATOMS, bytearray)):
+        return bool(old == new or (old != old and new != new))
+    fields = (item for item in (fields_of(old) or {}).items() if not item[0].startswith("_"))
+    return all(_same(part, getattr(new, name, None), room - 1) for name, part in fields)
+
+
+def _is_part_of(state: Sequence[object], value: object) -> bool:
+    copies: dict[int, object] = {}
+    copy.deepcopy(state, copies)
+    return id(value) in copies

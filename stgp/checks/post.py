@@ -1,0 +1,68 @@
+"""Post's criterion: a Boolean set is complete unless all of it lies in one of five classes."""
+
+import itertools
+from collections.abc import Callable, Mapping
+from typing import TypeAlias
+
+import numpy as np
+
+from stgp.interpreters.columns.truth import Table
+
+Rows: TypeAlias = Mapping[int, bool]
+"""Some rows of a truth table: the inputs as bits, and the result."""
+
+_MOST_PAIRS = 1 << 26
+
+
+def as_rows(table: Table) -> tuple[Rows, int]:
+    return dict(enumerate(table)), len(table).bit_length() - 1
+
+
+def _keeps_false(rows: Rows, arity: int) -> bool:
+    return not rows.get(0, False)
+
+
+def _keeps_true(rows: Rows, arity: int) -> bool:
+    return rows.get((1 << arity) - 1, True)
+
+
+def _is_self_dual(rows: Rows, arity: int) -> bool:
+    everything = (1 << arity) - 1
+    return all(rows.get(bits ^ everything) != result for bits, result in rows.items())
+
+
+def _is_monotone(rows: Rows, arity: int) -> bool:
+    """With very many rows only some pairs are compared, which can only miss a refutation."""
+    false = np.array([bits for bits in rows if not rows[bits]], np.int64 if arity < 63 else object)
+    true = itertools.islice(filter(rows.get, rows), _MOST_PAIRS // (len(false) + 1))
+    return not any(((false & bits) == bits).any() for bits in true)
+
+
+def _is_affine(rows: Rows, arity: int) -> bool:
+    """Gaussian elimination. An equation is its inputs, a constant term and, lowest, its result."""
+    pivots: dict[int, int] = {}
+    for bits, result in rows.items():
+        equation = bits << 2 | 2 | result
+        while equation.bit_length() in pivots:
+            equation ^= pivots[equation.bit_length()]
+        if equation == 1:
+            return False
+        if equation:
+            pivots[equation.bit_length()] = equation
+    return True
+
+
+CLASSES: dict[str, Callable[[Rows, int], bool]] = {
+    "false-preserving": _keeps_false,
+    "true-preserving": _keeps_true,
+    "monotone": _is_monotone,
+    "self-dual": _is_self_dual,
+    "affine": _is_affine,
+}
+"""For each class, whether some rows can belong to a function in it."""
+
+
+def traps(tables: list[Table]) -> tuple[str, ...]:
+    """The classes that hold each of some functions, and so all that can be made of them."""
+    functions = list(map(as_rows, tables))
+    return tuple(name for name, holds in CLASSES.items() if all(holds(*f) for f in functions))

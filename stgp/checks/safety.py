@@ -1,0 +1,153 @@
+"""Closure of evaluation: each primitive copes with the values that programs can give it."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import functools
+import sys
+from collections.abc import Iterator, Sequence
+
+import attrs
+
+from stgp.checks.edges import Typed, edge_values
+from stgp.checks.guard import MAX_WHOLE, Abandoned, quietly
+from stgp.checks.inspector import Inspector
+from stgp.checks.pools import try_values
+from stgp.grammar.drawing import draw
+from stgp.grammar.grammar import Grammar
+from stgp.grammar.slots import Slot
+from stgp.interpreters.cases import Case, Task
+from stgp.interpreters.program import Convention, Program
+from stgp.interpreters.reference import Evaluator
+from stgp.interpreters.semantics import Frame, Interpreter, Thunk
+from stgp.trees.depths import MAX_DEPTH
+from stgp.trees.expr import Expr
+from stgp.trees.nodes import Call
+from stgp.trees.primitive import AnyPrimitive
+
+_CALLS = 5000
+_EXAMPLES = 4
+_PROGRAMS = 120
+_STEPS_EACH = 30
+
+
+@attrs.frozen
+class Coverage:
+    """Which primitives probing has called, and which of them it had to break off."""
+
+    tried: frozenset[AnyPrimitive] = frozenset()
+    endless: frozenset[AnyPrimitive] = frozenset()
+
+    def gaps(self, grammar: Grammar) -> dict[str, str]:
+        """Why each primitive that could not be probed could not."""
+        return {
+            primitive.name: self._reason(primitive)
+            for primitive in grammar.vocabulary.primitives
+            if primitive not in self.tried or primitive in self.endless
+        }
+
+    def _reason(self, primitive: AnyPrimitive) -> str:
+        if not primitive.probe:
+            return "it has probe=False"
+        if primitive in self.endless:
+            return "it did not finish on some arguments"
+        if primitive.signature.state:
+            return "no trial reached it with a state; give some in `samples=` or in a problem"
+        return (
+            f"no arguments for it were at hand, or only numbers above {MAX_WHOLE}; give `samples=`"
+        )
+
+
+def probe_set(grammar: Grammar, convention: Convention, samples: Sequence[Typed]) -> Coverage:
+    """Raises `ClosureError` with every fault that is found."""
+    signature, inspector = grammar.signature, Inspector()
+    edges = [(param.type, value) for param in signature.params for value in edge_values(param.type)]
+    values = [*samples, *edges]
+    columns = [[v for type_, v in values if type_ == param.type] for param in signature.inputs]
+    with quietly():
+        try_values(grammar, copy.deepcopy(values), inspector, _CALLS)
+        if signature.state and all(columns):
+            turns = range(max(map(len, columns)))
+            cases = [Case(tuple(column[n % len(column)] for column in columns)) for n in turns]
+            _try_programs(grammar, convention, Task(len, on_state=False), cases, inspector)
+    return _concluded(Coverage(), inspector)
+
+
+def probe_cases(
+    grammar: Grammar, convention: Convention, task: Task, cases: Sequence[Case], before: Coverage
+) -> Coverage:
+    """The same on a problem's own cases. Values from different ones never meet."""
+    signature, inspector = grammar.signature, Inspector()
+    with quietly():
+        if task.on_state or signature.state:
+            _try_programs(grammar, convention, task, cases, inspector)
+        else:
+            for case in _unlike(cases):
+                values = zip((param.type for param in signature.params), case.fresh(), strict=True)
+                try_values(grammar, values, inspector, _CALLS // _EXAMPLES // 2)
+    return _concluded(before, inspector)
+
+
+def _concluded(before: Coverage, inspector: Inspector) -> Coverage:
+    inspector.refuse_faults()
+    return Coverage(before.tried | inspector.tried, before.endless | inspector.endless)
+
+
+def _unlike(cases: Sequence[Case]) -> list[Case]:
+    """The first and the last, and those that are shortest and longest to write."""
+    by_length = sorted(cases[:: len(cases) // 200 + 1], key=lambda case: len(repr(case.args)))
+    return list(dict.fromkeys([cases[0], by_length[0], by_length[-1], cases[-1]]))
+
+
+@attrs.frozen
+class _Room:
+    slot: Slot
+    max_depth: int
+    max_size: int
+
+
+def _try_programs(
+    grammar: Grammar,
+    convention: Convention,
+    task: Task,
+    cases: Sequence[Case],
+    inspector: Inspector,
+) -> None:
+    """What can reach a primitive depends on what ran before it, so whole programs are run."""
+    start, rng = grammar.start, inspector.rng
+    room = _Room(start, MAX_DEPTH, int(start.least_size(MAX_DEPTH)) + _STEPS_EACH)
+
+    interpreter = inspecting(inspector, _STEPS_EACH)
+    for number in range(_PROGRAMS):
+        expr = draw(room, 1 + number % max(4, start.row.fullest), None, rng, branch=number % 8 > 0)
+        case = cases[
+            number if number < min(len(cases), _PROGRAMS // 2) else int(rng.integers(len(cases)))
+        ]
+        # What the user's `run` itself raises is for the search to report.
+        with contextlib.suppress(Exception, Abandoned):
+            task.call(Program[..., object](expr, convention, interpreter, rng), case.fresh())
+
+
+def inspecting(inspector: Inspector, steps: int = sys.maxsize) -> Interpreter:
+    """The reference, with each call watched. A program is given up after some steps in all."""
+
+    def interpreter(expr: Expr[object], frame: Frame) -> Thunk:
+        return functools.partial(expr.accept, _Inspecting(frame, inspector, iter(range(steps))))
+
+    return interpreter
+
+
+@attrs.frozen
+class _Inspecting(Evaluator):
+    inspector: Inspector
+    fuel: Iterator[int]
+
+    def step(self) -> None:
+        super().step()
+        if next(self.fuel, None) is None:
+            raise Abandoned
+
+    def apply(self, node: Call, values: list[object]) -> object:
+        state = self.frame.inputs[:1] if node.primitive.signature.state else ()
+        return self.inspector.call(node, state, values)

@@ -1,0 +1,159 @@
+"""Whether some program of a set can do the job. A verdict never claims more than was shown."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Literal
+
+import attrs
+
+from stgp.checks import post
+from stgp.checks.enumeration import FAULT, Enumeration, fingerprint
+from stgp.checks.guard import quietly
+from stgp.errors import brief
+from stgp.grammar.grammar import Grammar
+from stgp.interpreters.cases import Case, Task
+from stgp.interpreters.columns.truth import truth_tables
+from stgp.interpreters.program import Convention, Program
+from stgp.interpreters.reference import reference
+from stgp.interpreters.semantics import UnsupportedError
+from stgp.trees.expr import Expr
+from stgp.trees.nodes import Call, Constant
+
+_BUDGET = 450_000
+"""In calls of a primitive, or their like: about 0.2 s."""
+_FIRST_EXAMPLES = 16
+
+
+@attrs.frozen
+class Verdict:
+    """`traps` are the classes of Post's that hold all of a Boolean set; `None` for other sets."""
+
+    status: Literal["proved", "refuted", "unknown"]
+    evidence: str
+    witness: Expr[object] | None = None
+    traps: tuple[str, ...] | None = None
+
+    def __str__(self) -> str:
+        return f"{self.status}: {self.evidence}"
+
+
+def judge_set(grammar: Grammar) -> Verdict:
+    """What can be said with no target."""
+    traps = _traps(grammar)
+    if traps:
+        problem = f"the set is not complete, since all its programs are {' and '.join(traps)}"
+        return Verdict("unknown", f"{problem}; it may still suffice for a target.", None, traps)
+    if traps is not None and grammar.root is None and grammar.signature.params:
+        evidence = "by Post's criterion, every Boolean function has a program, limits apart."
+        return Verdict("proved", evidence, None, traps)
+    return Verdict("unknown", f"programs can give {grammar.start.type}; no more has been shown.")
+
+
+def _traps(grammar: Grammar) -> tuple[str, ...] | None:
+    try:
+        tables = list(truth_tables(grammar).values())
+    except UnsupportedError:
+        return None
+    constants = [(bool(s.value),) * 2 for s in grammar.usable if isinstance(s, Constant)]
+    return None if grammar.vocabulary.ephemerals else post.traps([*tables, *constants])
+
+
+@attrs.frozen
+class Examples:
+    """Cases to be met. Only if they are `exact` does nothing but the expected value meet one."""
+
+    grammar: Grammar
+    convention: Convention
+    task: Task
+    cases: Sequence[Case]
+    exact: bool
+
+    def verdict(self) -> Verdict:
+        general = judge_set(self.grammar)
+        calls = [symbol.primitive for symbol in self.grammar.usable if isinstance(symbol, Call)]
+        if any(p.signature.random or p.signature.state or not p.probe for p in calls):
+            return Verdict("unknown", "a primitive is random, has a state or is not to be probed.")
+        if self.exact:
+            for reason in self._objections(general.traps or ()):
+                return Verdict("refuted", reason, None, general.traps)
+            if general.status == "proved" and self.convention.step_limit is None:
+                return general
+        with quietly():
+            return attrs.evolve(self._enumerated(), traps=general.traps)
+
+    def _objections(self, traps: tuple[str, ...]) -> Iterator[str]:
+        variables = self.grammar.vocabulary.variables
+        offset = len(self.grammar.signature.inputs) - len(variables)
+        if clash := self._clash(lambda args: args):
+            yield f"{clash} have the same arguments."
+        read = [
+            at for at, variable in enumerate(variables, offset) if variable in self.grammar.usable
+        ]
+        unread = ", ".join(f"{v.name}: {v.type}" for v in variables if v not in self.grammar.usable)
+        if unread and (clash := self._clash(lambda args: [args[at] for at in read])):
+            yield f"{clash} differ only in {unread}, which no primitive takes."
+        if traps:
+            rows = {_bits(case.args): bool(case.expected) for case in self.cases}
+            for name in traps:
+                if not post.CLASSES[name](rows, len(variables)):
+                    yield f"every program of the set is {name}, and the examples are not."
+
+    def _clash(self, seen: Callable[[tuple[object, ...]], object]) -> str | None:
+        first: dict[object, tuple[int, Case]] = {}
+        for number, case in enumerate(self.cases, 1):
+            earlier, other = first.setdefault(
+                fingerprint(seen(case.args)) or number, (number, case)
+            )
+            if other is not case and not self._meets(other.expected, case):
+                results = f"{brief(other.expected)} and {brief(case.expected)}"
+                return f"examples {earlier} and {number}, which expect {results},"
+        return None
+
+    def _meets(self, output: object, case: Case) -> bool:
+        try:
+            return output is not FAULT and self.task.judge(0, (), output, case.expected) == 0
+        except Exception:  # A fault in the user's `error` is for the search to report.
+            return False
+
+    def _enumerated(self) -> Verdict:
+        """Start from a few examples, and add each that a would-be witness fails."""
+        chosen = list(self.cases[:: -(-len(self.cases) // _FIRST_EXAMPLES)])
+        budget, start = _BUDGET, self.grammar.slots(self.grammar.start.type, pin=self.grammar.root)
+        while True:
+            programs = Enumeration(self.grammar, [case.fresh() for case in chosen], budget)
+            fitting = (found for found in programs if start.accepts(found.node))
+            found = next((f for f in fitting if all(map(self._meets, f.values, chosen))), None)
+            if found is None:
+                break
+            failed = self._first_failure(found.expr)
+            if failed is None:
+                return Verdict("proved", f"{found.expr} meets every example.", found.expr)
+            if failed in chosen:  # It halts, and a larger program that does not was merged with it.
+                programs.is_whole = False
+                break
+            chosen.append(failed)
+            budget = programs.budget - 50 * self.cases.index(failed)
+        if programs.is_whole and self.exact:
+            return Verdict(
+                "refuted", "every behaviour of the set was tried, and none meets the examples."
+            )
+        return Verdict(
+            "unknown",
+            f"none of {programs.candidates:,} small programs meets the examples exactly.",
+        )
+
+    def _first_failure(self, expr: Expr[object]) -> Case | None:
+        program = Program[..., object](expr, self.convention, reference, None)
+        for case in self.cases:
+            try:
+                output = program.run(case.fresh())
+            except Exception:
+                return case
+            if not self._meets(output, case):
+                return case
+        return None
+
+
+def _bits(args: Sequence[object]) -> int:
+    return sum(bool(arg) << place for place, arg in enumerate(args))

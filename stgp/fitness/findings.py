@@ -1,0 +1,54 @@
+"""The checks of a set, run again on a problem's own cases."""
+
+from __future__ import annotations
+
+import attrs
+
+from stgp.checks.report import Report
+from stgp.checks.safety import Coverage, probe_cases
+from stgp.checks.sufficiency import Examples, Verdict
+from stgp.errors import SufficiencyError
+from stgp.fitness.judges import AnySet, ByCases, Measure
+
+
+@attrs.define
+class Findings:
+    """A verdict that could not refuse the problem is worked out only when it is asked for."""
+
+    _primitives: AnySet
+    _coverage: Coverage
+    _examples: Examples | None = None
+    _verdict: Verdict | None = None
+
+    @staticmethod
+    def of(measure: Measure, exact: bool) -> Findings:
+        primitives = measure.primitives
+        if not isinstance(measure, ByCases):
+            return Findings(primitives, primitives.coverage)
+        given = primitives.grammar, primitives.convention, measure.task, measure.cases
+        examples = None if measure.task.on_state or measure.maximize else Examples(*given, exact)
+        return Findings(primitives, probe_cases(*given, primitives.coverage), examples)
+
+    def settle(self, verdict: Verdict) -> None:
+        self._verdict = verdict
+
+    def refuse_refuted(self) -> None:
+        if self._examples and self._examples.exact and self.verdict.status == "refuted":
+            raise SufficiencyError(
+                f"No program can meet the examples: {self.verdict.evidence} Add a primitive or "
+                "mend the examples; or pass `approximate=True` to seek the nearest program."
+            )
+
+    @property
+    def verdict(self) -> Verdict:
+        if self._verdict is None:
+            unknown = Verdict(
+                "unknown", "a program shows its worth only by running; give `witness=`."
+            )
+            self._verdict = self._examples.verdict() if self._examples else unknown
+        return self._verdict
+
+    @property
+    def report(self) -> Report:
+        gaps = self._coverage.gaps(self._primitives.grammar)
+        return attrs.evolve(self._primitives.report, unprobed=gaps, sufficiency=self.verdict)

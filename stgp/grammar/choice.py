@@ -1,0 +1,42 @@
+"""Choosing a symbol by weight."""
+
+from __future__ import annotations
+
+import bisect
+import collections
+import itertools
+from collections.abc import Sequence
+
+import attrs
+
+from stgp.grammar.vocabulary import Symbol
+from stgp.trees.constants import Ephemeral
+from stgp.trees.nodes import Call, Variable
+
+_BOUND_WEIGHT = 3.0
+"""A lambda that ignores its parameters is seldom of use, so they are likelier than other leaves."""
+
+
+@attrs.frozen
+class Choice:
+    symbols: tuple[Symbol, ...]
+    cumulative: tuple[float, ...]
+    total: float
+
+    @staticmethod
+    def of(symbols: Sequence[Symbol]) -> Choice:
+        shares = collections.Counter(s.name for s in symbols if isinstance(s, Call))
+
+        def weight(symbol: Symbol) -> float:
+            if isinstance(symbol, Call):  # The instances of a generic primitive share its weight.
+                return symbol.primitive.weight / shares[symbol.name]
+            if isinstance(symbol, Variable) and symbol.index is not None:
+                return _BOUND_WEIGHT
+            return symbol.weight if isinstance(symbol, Ephemeral) else 1.0
+
+        cumulative = tuple(itertools.accumulate(map(weight, symbols)))
+        return Choice(tuple(symbols), cumulative[:-1], cumulative[-1] if symbols else 0.0)
+
+    def pick(self, uniform: float) -> Symbol:
+        """The symbol that a number from 0 to 1 stands for."""
+        return self.symbols[bisect.bisect(self.cumulative, uniform * self.total)]

@@ -1,0 +1,113 @@
+"""A place for a subtree, and the ways to fill it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from stgp.grammar.choice import Choice
+from stgp.grammar.scope import Scope
+from stgp.grammar.tables import Pin, Tables, fills
+from stgp.grammar.vocabulary import params_of
+from stgp.trees.expr import Expr
+from stgp.trees.nodes import BranchCall, Call, Constant, Lambda, Node
+from stgp.types.subtyping import is_subtype
+from stgp.types.terms import Type
+
+_MAX_SLOTS = 20_000
+"""How many are remembered. Lambdas nest in countless ways."""
+
+
+class Slots:
+    """The slots of one grammar. Only if it `is_scoped` can a subtree refer to what is around it."""
+
+    def __init__(self, tables: Tables, is_scoped: bool) -> None:
+        self.tables = tables
+        self.is_scoped = is_scoped
+        self._known: dict[tuple[Type, Scope, Pin], Slot] = {}
+
+    def __call__(self, type_: Type, scope: Scope = Scope(), pin: Pin = None) -> Slot:  # noqa: B008
+        key = type_, scope, pin
+        if key not in self._known:
+            if len(self._known) >= _MAX_SLOTS:
+                for slot in self._known.values():
+                    slot.forget()
+                self._known.clear()
+            self._known[key] = Slot(self, type_, scope, pin)
+        return self._known[key]
+
+
+class Slot:
+    def __init__(self, slots: Slots, type_: Type, scope: Scope, pin: Pin) -> None:
+        self.type, self.scope, self.pin = type_, scope, pin
+        self.row = row = slots.tables.row(type_, scope, pin)
+        self.least_size = row.least_size
+        self.functions = row.functions
+        self._slots = slots
+        leaves = row.leaves
+        if scope.bound:  # A row knows only the outline of a scope.
+            leaves = [s for s in slots.tables.fitting(type_, scope, pin) if not params_of(s)]
+        self.leaves = Choice.of(leaves)
+        self.forget()
+
+    def forget(self) -> None:
+        self._under: dict[Node, tuple[Slot, ...]] = {}
+        self._stand_ins: dict[tuple[object, ...], Choice] = {}
+        self._accepted: dict[Node, bool] = {}
+
+    def __repr__(self) -> str:
+        return f"<Slot {self.type}>"
+
+    def accepts(self, node: Node) -> bool:
+        """Whether a subtree with this root has the right type."""
+        accepted = self._accepted.get(node)
+        if accepted is None:
+            accepted = fills(node, self.type, self.pin)
+            if type(node) is not Constant:  # There is no end of those.
+                self._accepted[node] = accepted
+        return accepted
+
+    def takes(self, expr: Expr[object], first: int, last: int) -> bool:
+        """Whether the subtree in a span may move here: it fits, and finds what it refers to."""
+        return self.accepts(expr.nodes[first]) and not (
+            self._slots.is_scoped and self.scope.stranger(expr, first, last)
+        )
+
+    def under(self, node: Node) -> tuple[Slot, ...]:
+        """The slots of a node's arguments, when it fills this one."""
+        slots = self._under.get(node)
+        if slots is None:
+            if not node.params:
+                return ()
+            places = self._slots.tables.places(node, self.scope)
+            slots = self._under[node] = tuple(self._slots(*place) for place in places)
+        return slots
+
+    def stand_ins(self, node: Node, children: Sequence[Node]) -> Choice:
+        """What else could fill this slot over the same children, given by their roots."""
+        drawn = type(node) is Constant and node not in self.leaves.symbols
+        key = (None if drawn else node, *[child.type for child in children])
+        if (found := self._stand_ins.get(key)) is None:
+            symbols = self.row.branches if children else self.leaves.symbols
+            found = self._stand_ins[key] = Choice.of(
+                [
+                    symbol
+                    for symbol in symbols
+                    if (drawn or symbol.name != node.name)
+                    and _keeps(params_of(symbol), node.params, children)
+                    and (not children or _is_plain(symbol, node))
+                ]
+            )
+        return found
+
+
+def _keeps(slots: Sequence[Type], old: Sequence[Type], children: Sequence[Node]) -> bool:
+    # A constant may fit by its value and a lambda fits only its own type; an equal slot is safe.
+    return len(slots) == len(old) and all(
+        slot == before or (type(child) is not Lambda and is_subtype(child.type, slot))
+        for slot, before, child in zip(slots, old, children, strict=True)
+    )
+
+
+def _is_plain(*nodes: object) -> bool:
+    """Whether some nodes leave the scope of their children as it is."""
+    return all(isinstance(node, Call | BranchCall) for node in nodes)

@@ -1,0 +1,1 @@
+"""Runs a pure program over all its cases at once."""

@@ -1,0 +1,109 @@
+"""A whole exported module."""
+
+from __future__ import annotations
+
+import ast
+import keyword
+import textwrap
+import types
+from collections.abc import Sequence
+
+import numpy as np
+
+from stgp.errors import StgpError, brief
+from stgp.interpreters.exports import runtime
+from stgp.interpreters.exports.body import INDENT, Body
+from stgp.interpreters.exports.definitions import Definitions
+from stgp.interpreters.program import Convention
+from stgp.interpreters.semantics import UnsupportedError, step_limit_of
+from stgp.interpreters.source import definition_of
+from stgp.trees.expr import Expr
+from stgp.trees.nodes import BranchCall, Call, Lambda
+from stgp.trees.primitive import AnyPrimitive
+from stgp.trees.signature import MISSING
+from stgp.types.terms import NONE
+from stgp.types.values import classes
+
+_LOOPS = (ast.For, ast.While, ast.comprehension, ast.Lambda, ast.FunctionDef)
+
+
+def to_python(expr: Expr[object], convention: Convention, name: str | None) -> str:
+    name = name or (convention.name if convention.name.isidentifier() else "program")
+    if not name.isidentifier() or keyword.iskeyword(name):
+        raise StgpError(f"{brief(name)} cannot name a Python function.")
+    signature = convention.signature
+    names = Definitions([name, *convention.positions], exact=True)
+    limit = step_limit_of(expr, convention.step_limit)
+    step = names.namespace.fresh("step") if _can_repeat(expr) or expr.size > limit else None
+    is_random = any(isinstance(n, Call) and n.primitive.signature.random for n in expr.nodes)
+    rng = names.namespace.fresh("rng") if is_random else ""
+    for node in expr.nodes:  # Named first, so that a lambda's parameter hides none of them.
+        if isinstance(node, Call):
+            names.primitive(node.primitive)
+    body = Body(
+        names, signature.state.name if signature.state else None, rng, step, signature.result
+    )
+    lines = body.whole(expr, "return ", 1 + bool(step))
+    if step:
+        lines = [
+            f"with {names.refer(runtime.Steps)}({limit}) as {step}:",
+            *(INDENT + line for line in lines),
+        ]
+    first = [
+        f"{param.name} = {names.refer(runtime.taken)}({param.name}, {listed})"
+        for param in signature.params
+        if (listed := ", ".join(c.__name__ for c in classes(param.type) if c in (bool, int, float)))
+    ]
+    params = parameters(convention, names)
+    if is_random:
+        module = names.refer(np, "np")
+        params.append(f"*, {rng}: {module}.random.Generator | None = None")
+        first.append(f"{rng} = {rng} or {module}.random.default_rng()")
+    header = f"def {name}({', '.join(params)}) -> {names.literals.type(signature.result)}:"
+    function = [header, *(INDENT + line for line in [*first, *body.preamble, *lines])]
+    uses_none = any(node.type == NONE for node in expr.nodes)
+    flags = ['# mypy: disable-error-code="func-returns-value"'] * uses_none
+    return assembled(names, expr, flags, function)
+
+
+def parameters(convention: Convention, names: Definitions) -> list[str]:
+    texts = []
+    for param in convention.signature.inputs:
+        default = convention.binder.parameters[param.name].default
+        given = "" if default is MISSING else f" = {names.literals.value(default, param.type)}"
+        texts.append(f"{param.name}: {names.annotation(param)}{given}")
+    return texts
+
+
+def assembled(
+    names: Definitions, expr: Expr[object], notes: Sequence[str], function: Sequence[str]
+) -> str:
+    # A program's text has no line breaks, since its constants are written with `repr`.
+    about = textwrap.wrap(str(expr), 96, initial_indent="#   ", subsequent_indent="#   ")
+    head = ["# Evolved with stgp:", *about, *notes, "", "from __future__ import annotations"]
+    imports = names.namespace.imports
+    parts = ["\n".join([*head, *[""] * bool(imports), *imports]), *names.namespace.definitions]
+    return "\n\n\n".join([*parts, "\n".join(line.rstrip() for line in function)]) + "\n"
+
+
+def _can_repeat(expr: Expr[object]) -> bool:
+    return any(
+        isinstance(node, Lambda | BranchCall)
+        or (isinstance(node, Call) and _may_loop(node.primitive))
+        for node in dict.fromkeys(expr.nodes)
+    )
+
+
+def _may_loop(primitive: AnyPrimitive) -> bool:
+    """False only if its source plainly calls each lazy argument once at the most."""
+    lazy = [param.name for param in primitive.signature.params if param.lazy]
+    if not lazy or not isinstance(primitive.function, types.FunctionType):
+        return bool(lazy)
+    try:
+        parts = list(ast.walk(definition_of(primitive.function)))[1:]
+    except UnsupportedError:
+        return True
+    uses = [part.id for part in parts if isinstance(part, ast.Name) and part.id in lazy]
+    calls = [p.func.id for p in parts if isinstance(p, ast.Call) and isinstance(p.func, ast.Name)]
+    is_plain = all(uses.count(name) == calls.count(name) == 1 for name in lazy)
+    return not is_plain or any(isinstance(part, _LOOPS) for part in parts)

@@ -1,0 +1,75 @@
+"""The top level of an exported module: what it imports, and what it defines."""
+
+from __future__ import annotations
+
+import builtins
+import contextlib
+import itertools
+import keyword
+import pkgutil
+import types
+import unicodedata
+from collections.abc import Iterable
+
+_SCRIPTS = ("__main__", "__mp_main__", "__problem__")
+_PUBLIC = {"_operator": "operator", "_functools": "functools"}
+
+
+def home_of(value: object, scripts: bool = False) -> tuple[str, str] | None:
+    """The module and the name by which something can be imported. A script would run again."""
+    name = getattr(value, "__qualname__", None) or getattr(value, "__name__", None)
+    module = getattr(value, "__module__", None) or type(value).__module__
+    if not isinstance(name, str) or (module in _SCRIPTS and not scripts):
+        return None
+    for public in "stgp", _PUBLIC.get(module, module):
+        with contextlib.suppress(ImportError, AttributeError, ValueError):
+            if pkgutil.resolve_name(f"{public}:{name}") is value:
+                return public, name
+    return None
+
+
+class Namespace:
+    """Gives each thing one name, which hides no built-in and no other thing."""
+
+    def __init__(self, reserved: Iterable[str]) -> None:
+        self.definitions: list[str] = []
+        self._taken = {*dir(builtins), *reserved}
+        self._imports: dict[tuple[str, str | None], str] = {}
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._taken
+
+    def fresh(self, wanted: str) -> str:
+        wanted = unicodedata.normalize("NFKC", wanted)  # As Python reads a name.
+        names = itertools.chain(
+            [wanted, f"{wanted}_"], (f"{wanted}_{n}" for n in itertools.count(2))
+        )
+        name = next(n for n in names if n not in self._taken and not keyword.iskeyword(n))
+        self._taken.add(name)
+        return name
+
+    def module(self, module: types.ModuleType, wanted: str) -> str:
+        return self._imported(module.__name__, None, wanted)
+
+    def member(self, module: str, path: str) -> str:
+        if module == "builtins":
+            return path
+        first, dot, rest = path.partition(".")
+        return self._imported(module, first, first) + dot + rest
+
+    def _imported(self, module: str, member: str | None, wanted: str) -> str:
+        if (module, member) not in self._imports:
+            self._imports[module, member] = self.fresh(wanted)
+        return self._imports[module, member]
+
+    @property
+    def imports(self) -> list[str]:
+        plain, members = [], dict[str, list[str]]()
+        for (module, member), name in self._imports.items():
+            alias = "" if name == (member or module) else f" as {name}"
+            if member is None:
+                plain.append(f"import {module}{alias}")
+            else:
+                members.setdefault(module, []).append(member + alias)
+        froms = [f"from {module} import {', '.join(sorted(n))}" for module, n in members.items()]
+        return sorted(plain) + sorted(froms)

@@ -1,0 +1,60 @@
+"""What an exported program needs in order to behave as the reference does. It is copied in."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, Literal, ParamSpec, TypeVar
+
+from stgp.errors import StepLimitError
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class Steps:
+    """`step(n) or f(x)` counts n nodes, and then gives f(x)."""
+
+    class Halt(BaseException):
+        pass
+
+    def __init__(self, limit: int) -> None:
+        self.limit = self.left = limit
+
+    def __call__(self, count: int) -> Literal[False]:
+        self.left -= count
+        if self.left < 0:
+            raise self.Halt
+        return False
+
+    def __enter__(self) -> "Steps":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.left < 0:
+            raise StepLimitError(f"The program did not finish within {self.limit} steps.") from None
+
+
+def taken(value: Any, *wanted: type) -> Any:
+    """A number as the type that was declared for it."""
+    if type(value) in wanted or object in wanted:
+        return value
+    plain = value.item() if type(value).__module__ == "numpy" and value.shape == () else value
+    for narrow, wide in (bool, int), (bool, float), (int, float):
+        if type(plain) is narrow and narrow not in wanted and wide in wanted:
+            return wide(plain)
+    return plain if type(plain) in wanted else value
+
+
+def gives(*wanted: type) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """Takes a result as its declared type, in which whole numbers have 64 bits."""
+
+    def decorate(function: Callable[P, R]) -> Callable[P, R]:
+        @functools.wraps(function)
+        def checked(*args: P.args, **kwargs: P.kwargs) -> R:
+            result: R = taken(function(*args, **kwargs), *wanted)
+            if isinstance(result, int) and not -(2**63) <= result < 2**63:
+                raise OverflowError(f"{function.__name__} gave an integer beyond 64 bits")
+            return result
+
+        return checked
+
+    return decorate

@@ -1,0 +1,44 @@
+"""Branches, sequences and bounded loops."""
+
+from typing import TypeVar
+
+from stgp.trees.decorator import primitive
+from stgp.types.markers import Lazy
+
+T = TypeVar("T")
+N = TypeVar("N", int, float)
+
+MAX_TURNS = 100
+"""Of one loop."""
+
+
+@primitive
+def if_(condition: bool, then: Lazy[T], otherwise: Lazy[T]) -> T:
+    return then() if condition else otherwise()
+
+
+@primitive
+def if_less(a: N, b: N, then: Lazy[T], otherwise: Lazy[T]) -> T:
+    return then() if a < b else otherwise()
+
+
+@primitive
+def seq(first: None, second: None) -> None:
+    """Two actions. Arguments run left to right, so there is nothing left to do."""
+
+
+@primitive
+def times(count: int, work: Lazy[None]) -> None:
+    for _ in range(min(count, MAX_TURNS)):
+        work()
+
+
+@primitive
+def while_(condition: Lazy[bool], work: Lazy[None]) -> None:
+    for _ in range(MAX_TURNS):
+        if not condition():
+            return
+        work()
+
+
+CONTROL = (if_, if_less, seq, times, while_)

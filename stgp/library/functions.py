@@ -1,0 +1,65 @@
+"""Primitives that take an evolved lambda."""
+
+import functools
+import itertools
+from collections.abc import Callable
+from typing import TypeVar
+
+from stgp.trees.decorator import primitive
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+@primitive(name="map")
+def map_(function: Callable[[T], U], items: list[T]) -> list[U]:
+    return [function(item) for item in items]
+
+
+@primitive(name="filter")
+def filter_(test: Callable[[T], bool], items: list[T]) -> list[T]:
+    return [item for item in items if test(item)]
+
+
+@primitive
+def fold(function: Callable[[U, T], U], start: U, items: list[T]) -> U:
+    return functools.reduce(function, items, start)
+
+
+@primitive
+def scan(function: Callable[[T, T], T], items: list[T]) -> list[T]:
+    """Each running result."""
+    return list(itertools.accumulate(items, function))
+
+
+@primitive
+def zip_with(function: Callable[[T, T], U], firsts: list[T], seconds: list[T]) -> list[U]:
+    return [function(one, other) for one, other in zip(firsts, seconds, strict=False)]
+
+
+@primitive
+def take_while(test: Callable[[T], bool], items: list[T]) -> list[T]:
+    return list(itertools.takewhile(test, items))
+
+
+@primitive
+def sort_by(key: Callable[[T], int], items: list[T]) -> list[T]:
+    return sorted(items, key=key)
+
+
+@primitive
+def count_if(test: Callable[[T], bool], items: list[T]) -> int:
+    return sum(1 for item in items if test(item))
+
+
+@primitive(name="any")
+def any_(test: Callable[[T], bool], items: list[T]) -> bool:
+    return any(test(item) for item in items)
+
+
+@primitive(name="all")
+def all_(test: Callable[[T], bool], items: list[T]) -> bool:
+    return all(test(item) for item in items)
+
+
+HIGHER_ORDER = (map_, filter_, fold, scan, zip_with, take_while, sort_by, count_if, any_, all_)

@@ -1,0 +1,58 @@
+"""Truth values and comparisons."""
+
+from typing import TypeVar
+
+from stgp.trees.decorator import primitive
+
+T = TypeVar("T")
+N = TypeVar("N", int, float)
+
+
+@primitive
+def and_(a: bool, b: bool) -> bool:
+    return a and b
+
+
+@primitive
+def or_(a: bool, b: bool) -> bool:
+    return a or b
+
+
+@primitive
+def not_(a: bool) -> bool:
+    return not a
+
+
+@primitive
+def xor(a: bool, b: bool) -> bool:
+    return a != b
+
+
+@primitive
+def nand(a: bool, b: bool) -> bool:
+    return not (a and b)
+
+
+@primitive
+def nor(a: bool, b: bool) -> bool:
+    return not (a or b)
+
+
+@primitive
+def equal(a: T, b: T) -> bool:
+    return a == b
+
+
+@primitive
+def less(a: N, b: N) -> bool:
+    return a < b
+
+
+@primitive
+def at_most(a: N, b: N) -> bool:
+    return a <= b
+
+
+GATES = (and_, or_, not_, xor, nand, nor)
+COMPARISONS = (equal, less, at_most)
+LOGIC = (*GATES, *COMPARISONS)

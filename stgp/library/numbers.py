@@ -1,0 +1,176 @@
+"""Whole numbers and floats. The `plain_` ones make a case invalid where others are protected."""
+
+import math
+from typing import TypeVar
+
+from stgp.library.limits import limit
+from stgp.trees.decorator import primitive
+
+N = TypeVar("N", int, float)
+
+
+@primitive
+def add(a: N, b: N) -> N:
+    return a + b
+
+
+@primitive
+def sub(a: N, b: N) -> N:
+    return a - b
+
+
+@primitive
+def mul(a: N, b: N) -> N:
+    return a * b
+
+
+@primitive
+def neg(a: N) -> N:
+    return -a
+
+
+@primitive
+def square(a: N) -> N:
+    return a * a
+
+
+@primitive(name="abs")
+def abs_(a: N) -> N:
+    return abs(a)
+
+
+@primitive(name="min")
+def min_(a: N, b: N) -> N:
+    return min(a, b)
+
+
+@primitive(name="max")
+def max_(a: N, b: N) -> N:
+    return max(a, b)
+
+
+@primitive
+def div(a: float, b: float) -> float:
+    """1 for a zero divisor."""
+    return a / b if b != 0 else 1.0
+
+
+@primitive
+def log(a: float) -> float:
+    """Of the magnitude, and 0 at 0."""
+    return math.log(abs(a)) if a != 0 else 0.0
+
+
+@primitive
+def sqrt(a: float) -> float:
+    """Of the magnitude."""
+    return math.sqrt(abs(a))
+
+
+@primitive
+def exp(a: float) -> float:
+    """Level above 100."""
+    return math.exp(min(a, 100.0))
+
+
+@primitive(raises=ZeroDivisionError)
+def plain_div(a: float, b: float) -> float:
+    return a / b
+
+
+@primitive(raises=ValueError)
+def plain_log(a: float) -> float:
+    return math.log(a)
+
+
+@primitive(raises=ValueError)
+def plain_sqrt(a: float) -> float:
+    return math.sqrt(a)
+
+
+@primitive
+def plain_exp(a: float) -> float:
+    return math.exp(a)
+
+
+@primitive(raises=ValueError)
+def sin(a: float) -> float:
+    return math.sin(a)
+
+
+@primitive(raises=ValueError)
+def cos(a: float) -> float:
+    return math.cos(a)
+
+
+@primitive
+def tanh(a: float) -> float:
+    return math.tanh(a)
+
+
+@primitive
+def increment(a: int) -> int:
+    return a + 1
+
+
+@primitive
+def decrement(a: int) -> int:
+    return a - 1
+
+
+@primitive(raises=ZeroDivisionError)
+def quotient(a: int, b: int) -> int:
+    return a // b
+
+
+@primitive(raises=ZeroDivisionError)
+def remainder(a: int, b: int) -> int:
+    return a % b
+
+
+@primitive
+def gcd(a: int, b: int) -> int:
+    return math.gcd(a, b)
+
+
+@primitive
+def power(base: int, exponent: int) -> int:
+    """A negative exponent counts as 0."""
+    limit(exponent * 100)
+    return int(base ** max(exponent, 0))
+
+
+@primitive
+def is_even(a: int) -> bool:
+    return a % 2 == 0
+
+
+@primitive
+def is_odd(a: int) -> bool:
+    return a % 2 == 1
+
+
+@primitive
+def to_float(a: int) -> float:
+    return float(a)
+
+
+@primitive(raises=ValueError)
+def floor(a: float) -> int:
+    return math.floor(a)
+
+
+@primitive(name="round", raises=ValueError)
+def round_(a: float) -> int:
+    return round(a)
+
+
+ARITHMETIC = (add, sub, mul, div)
+PROTECTED = (div, log, sqrt, exp)
+PLAIN = (plain_div, plain_log, plain_sqrt, plain_exp)
+TRIGONOMETRY = (sin, cos, tanh)
+WHOLE = (increment, decrement, quotient, remainder, gcd, power, is_even, is_odd)
+NUMBERS = (
+    *(add, sub, mul, neg, square, abs_, min_, max_, to_float, floor, round_),
+    *(*PROTECTED, *TRIGONOMETRY, *WHOLE),
+)

@@ -1,0 +1,105 @@
+"""Making a program smaller without making it worse."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar, cast
+
+from stgp.errors import StepLimitError
+from stgp.fitness.problem import Problem
+from stgp.fitness.score import Key
+from stgp.fitness.scorer import full_scores
+from stgp.grammar.grammar import Grammar
+from stgp.interpreters.program import Convention, Program
+from stgp.interpreters.reference import reference
+from stgp.interpreters.runners import InterpreterName
+from stgp.interpreters.semantics import is_fault
+from stgp.operators.architecture import without_unused
+from stgp.operators.protocols import Tree
+from stgp.operators.space import graft
+from stgp.trees.depths import end_of
+from stgp.trees.expr import Expr
+from stgp.trees.literals import literal
+from stgp.trees.nodes import Call, Constant, Node
+
+R = TypeVar("R")
+
+_BATCH = 64
+_MOST_TRIALS = 20_000
+
+
+def simplify(
+    problem: Problem[..., R], program: Expr[R] | str, *, interpreter: InterpreterName = "auto"
+) -> Expr[R]:
+    """A program with as much cut from it as can be, one subtree at a time, at no cost in score."""
+    judge = problem.measure.judge(interpreter, threads=None)
+
+    def keys(exprs: Sequence[Tree]) -> list[Key]:
+        scores = full_scores(judge, exprs, (0,), problem.measure.is_random)
+        return list(map(problem.key, scores, exprs))
+
+    primitives = problem.primitives
+    return cast(
+        Expr[R],
+        reduced(primitives.program(program), primitives.grammar, primitives.convention, keys),
+    )
+
+
+def reduced(
+    expr: Tree,
+    grammar: Grammar,
+    convention: Convention,
+    keys: Callable[[Sequence[Tree]], list[Key]],
+) -> Tree:
+    """Take any smaller program that ranks better, largest cuts first, until there is none."""
+    (best,), tried = keys([expr]), {expr}
+    while len(tried) < _MOST_TRIALS:
+        options = sorted(
+            dict.fromkeys(e for e in _smaller(expr, grammar, convention) if e not in tried),
+            key=lambda e: e.size,
+        )
+        for first in range(0, len(options), _BATCH):
+            batch = options[first : first + _BATCH]
+            tried.update(batch)
+            key, index = min(zip(keys(batch), range(len(batch)), strict=True))
+            if key < best:
+                best, expr = key, batch[index]
+                break
+        else:
+            break
+    return expr
+
+
+def _smaller(expr: Tree, grammar: Grammar, convention: Convention) -> Iterator[Tree]:
+    yield without_unused(expr)
+    for start, node in enumerate(expr.nodes):
+        if not node.params:
+            continue
+        slot, end = grammar.slot_at(expr, start), end_of(expr.depths, start)
+        # Deeper subtrees are reached by several cuts, which keeps the options few.
+        for first in range(start + 1, end):
+            last = end_of(expr.depths, first)
+            if expr.depths[first] <= expr.depths[start] + 4 and slot.takes(expr, first, last):
+                yield graft(expr, start, end, expr, first, last)
+        leaves = [symbol for symbol in slot.leaves.symbols if isinstance(symbol, Node)]
+        for leaf in (*leaves, *_folded(expr.subtree(start), grammar, convention)):
+            if slot.accepts(leaf):
+                yield graft(expr, start, end, Expr((leaf,), b"\0"), 0, 1)
+
+
+def _folded(expr: Tree, grammar: Grammar, convention: Convention) -> list[Constant]:
+    """The value of a subtree that is made of constants, if the set has a constant for it."""
+    for node in expr.nodes:
+        signature = node.primitive.signature if isinstance(node, Call) else None
+        if not isinstance(node, Constant) and (
+            not signature or signature.state or signature.random
+        ):
+            return []
+    try:
+        value: Any = Program[..., object](expr, convention, reference, None).run(())
+    except Exception as error:
+        if is_fault(error) or isinstance(error, StepLimitError):
+            return []
+        raise
+    found = [Constant.of(value, expr.node.type)] if literal(value) else []
+    return list(filter(grammar.has_constant, found))

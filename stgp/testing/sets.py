@@ -1,0 +1,105 @@
+"""Whole primitive sets, for testing an operator or a visitor on sets that no one thought of."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NewType, TypeVar
+
+import numpy as np
+from hypothesis import strategies as st
+
+from stgp import library
+from stgp.grammar.vocabulary import Member
+from stgp.primitive_set import PrimitiveSet
+from stgp.testing import zoo
+from stgp.trees.constants import constant, ephemeral
+from stgp.trees.decorator import primitive
+from stgp.trees.signature import signature
+
+T = TypeVar("T")
+
+_SCALAR: Sequence[Member] = (
+    *zoo.SCALAR,
+    *(library.add, library.sub, library.mul, library.neg, library.max_, library.to_float),
+    *(*library.PLAIN, library.sin, library.quotient, library.remainder, library.floor),
+    *(library.and_, library.not_, *library.COMPARISONS, *library.CONTROL),
+    *map(constant, (0, 1, -3, 2**62, True, 0.0, -0.0, 0.1 + 0.2, 1e300, math.inf, None)),
+    ephemeral(int, low=-4, high=9),
+    ephemeral(float, low=-2, high=2),
+)
+_COLLECTIONS: Sequence[Member] = (
+    *(library.length, library.empty, library.wrap, library.head, library.tail, library.chain),
+    *(library.total, library.sort, library.concat, library.chars, library.to_text),
+    *(library.pair, library.first, library.zip_),
+    *map(constant, ("", "a, 'b' (é) <\"c\">", [1, 2], (1, "x"))),
+    constant([], type=list[float]),
+)
+_STATEFUL: Sequence[Member] = (zoo.tick, zoo.peek, zoo.poke, zoo.pour)
+_LAMBDAS: Sequence[Member] = (zoo.twice, *library.HIGHER_ORDER)
+
+
+@st.composite
+def primitive_sets(
+    draw: st.DrawFn,
+    *,
+    collections: bool = True,
+    lambdas: bool = True,
+    functions: bool = True,
+    state: bool = True,
+) -> PrimitiveSet[..., object]:
+    """Sets of stock primitives, of awkward ones, and of ones with random signatures over new types.
+
+    Each option allows a feature: lists, text and a generic signature; higher-order primitives;
+    automatically defined functions; a `State`. Without the first two, a set runs natively.
+    """
+
+    def some(options: Sequence[T], least: int, most: int) -> list[T]:
+        indexes = st.lists(st.integers(0, len(options) - 1), min_size=least, max_size=most)
+        return [options[index] for index in draw(indexes)]
+
+    kinds: list[Any] = []
+    for number in range(draw(st.integers(0, 4))):
+        make: Callable[[str, object], object] = NewType
+        kinds.append(make(f"Kind{number}", *some([int, *kinds], 1, 1)))
+    wholes = [int, *kinds, *(kind | None for kind in kinds[:1])]
+    types: list[object] = [*wholes, float, bool, zoo.Colour]
+    members = some(_SCALAR, 4, 14)
+    for number in range(draw(st.integers(0, 6))):
+        result = draw(st.sampled_from(wholes))
+        members.append(
+            primitive(zoo.mix, name=f"mix{number}", args=some(types, 0, 3), result=result)
+        )
+    members += [constant(3, type=kind) for kind in kinds if draw(st.booleans())]
+    if has_lists := collections and draw(st.booleans()):
+        members += some(_COLLECTIONS, 2, 6)
+        types += [list[int], str, list[T], T]  # type: ignore[valid-type]
+    if lambdas and draw(st.booleans()):
+        members += some(_LAMBDAS if has_lists else _LAMBDAS[:1], 1, 3)
+    # The result is a parameter's type too, so that there is always some program.
+    params = some(types, 1, 3)
+    samples: dict[object, list[object]] = {kind: [0, 7] for kind in kinds}
+    evolved = _signature(params, params[-1])
+    if state and draw(st.booleans()):
+        members += some(_STATEFUL, 1, 4)
+        samples[zoo.World] = [
+            zoo.World(0, np.arange(4)),
+            zoo.World(2**63 - 2, np.zeros(4, np.int64)),
+        ]
+        evolved = _signature([zoo.World, *params], params[-1])
+    own = None
+    if functions and draw(st.booleans()):
+        shapes = [some([*params, int], 1, 3) for _ in range(draw(st.integers(0, 2)))]
+        own = [_signature(shape, shape[0]) for shape in shapes]
+    return PrimitiveSet(
+        members,
+        signature=evolved,
+        functions=own,
+        step_limit=draw(st.sampled_from([None, 12, 60])),
+        samples=samples,
+        prune=True,
+    )
+
+
+def _signature(params: Sequence[object], result: object) -> Callable[..., object]:
+    return signature("program", dict(zip("wxyz", params, strict=False)), result)

@@ -1,0 +1,75 @@
+"""Arguments to call programs with."""
+
+from __future__ import annotations
+
+import collections.abc
+import copy
+from collections.abc import Sequence
+from typing import TypeAlias, TypeVar
+
+from hypothesis import strategies as st
+
+from stgp.checks.edges import Typed, edge_values
+from stgp.errors import StgpError
+from stgp.fitness.judges import ByCases
+from stgp.fitness.problem import Problem
+from stgp.primitive_set import PrimitiveSet
+from stgp.types.terms import FLOAT, INT, OBJECT, Distinct, Instance, TupleType, Type, UnionType
+from stgp.types.values import INT_MAX, INT_MIN
+
+Subject: TypeAlias = PrimitiveSet[..., object] | Problem[..., object]
+
+
+def set_of(subject: Subject) -> PrimitiveSet[..., object]:
+    return subject.primitives if isinstance(subject, Problem) else subject
+
+
+def arguments(subject: Subject) -> st.SearchStrategy[tuple[object, ...]]:
+    """Fresh arguments for a set's programs; for a problem, those of its own cases if it has any.
+
+    A state, a `NewType` or one of your classes is drawn from the set's `samples=`.
+    """
+    measure = subject.measure if isinstance(subject, Problem) else None
+    if isinstance(measure, ByCases) and measure.task.run is None:
+        cases = measure.cases
+        return st.integers(0, len(cases) - 1).map(lambda index: cases[index].fresh())
+    primitives, columns = set_of(subject), []
+    for param in primitives.grammar.signature.inputs:
+        columns.append(values := _values(param.type, primitives.samples))
+        if values.is_empty:
+            raise StgpError(
+                f"No value of {param.name}: {param.type} can be made up; give the set some in "
+                "`samples=`, or pass your own strategy as `args=`."
+            )
+    return st.tuples(*columns)
+
+
+def _values(type_: Type, samples: Sequence[Typed]) -> st.SearchStrategy[object]:
+    known = [*edge_values(type_), *(value for other, value in samples if other == type_)]
+    listed = (
+        st.sampled_from(range(len(known))).map(lambda at: copy.deepcopy(known[at]))
+        if known
+        else st.nothing()
+    )
+    return listed | _invented(type_, samples)
+
+
+def _invented(type_: Type, samples: Sequence[Typed]) -> st.SearchStrategy[object]:
+    match type_:
+        case _ if type_ == INT:
+            return st.integers(-100, 100) | st.integers(INT_MIN, INT_MAX)
+        case _ if type_ == FLOAT:
+            return st.floats(allow_nan=False, allow_infinity=False)
+        case Instance(cls) if cls is str:
+            return st.text(max_size=20)
+        case Distinct(TypeVar(), base):
+            return _values(INT if base == OBJECT else base, samples)
+        case UnionType(args):
+            return st.one_of([_values(arg, samples) for arg in args])
+        case TupleType(args):
+            return st.tuples(*(_values(arg, samples) for arg in args))
+        case Instance(cls, (item,)) if cls in (list, tuple, collections.abc.Sequence):
+            items = _values(item, samples)
+            lists = st.nothing() if items.is_empty else st.lists(items, max_size=8)
+            return lists.map(tuple) if cls is tuple else lists
+    return st.nothing()
