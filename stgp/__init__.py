@@ -10,6 +10,8 @@ from stgp.errors import (
     SufficiencyError,
     TypeMismatchError,
 )
+from stgp.experiments.results import Experiment
+from stgp.experiments.running import experiment
 from stgp.fitness.population import Population
 from stgp.fitness.problem import Candidate, Problem
 from stgp.fitness.score import Score
@@ -18,7 +20,7 @@ from stgp.interpreters.program import Program
 from stgp.operators.simplification import simplify
 from stgp.primitive_set import PrimitiveSet
 from stgp.search.definition import ProblemDefinition
-from stgp.search.evolve import evolve, generations
+from stgp.search.evolve import evolve, generations, resume
 from stgp.search.generation import Generation, Solution
 from stgp.search.result import Result
 from stgp.trees.constants import constant, ephemeral
@@ -37,6 +39,7 @@ __all__ = [
     "Constant",
     "Definitions",
     "EvaluationError",
+    "Experiment",
     "Expr",
     "FirstOrderVisitor",
     "Generation",
@@ -63,9 +66,11 @@ __all__ = [
     "constant",
     "ephemeral",
     "evolve",
+    "experiment",
     "generations",
     "operators",
     "primitive",
+    "resume",
     "signature",
     "simplify",
 ]

@@ -16,6 +16,7 @@ from stgp.checks.report import Report
 from stgp.checks.safety import Coverage, probe_set
 from stgp.checks.sufficiency import judge_set
 from stgp.errors import StgpError, TypeMismatchError, brief, require_whole, suggestion
+from stgp.grammar.codec import Decoder, Encoded
 from stgp.grammar.grammar import Grammar
 from stgp.grammar.parser import Parser
 from stgp.grammar.vocabulary import Member, Vocabulary
@@ -98,6 +99,10 @@ class PrimitiveSet(Generic[P, R]):
     def parse(self, text: str | Sequence[object]) -> Expr[R]:
         """The program that some text, in any notation, or nested lists stand for."""
         return cast(Expr[R], self._parser(text))
+
+    def decode(self, encoded: Encoded) -> list[Expr[object]]:
+        """For stgp's own workers and checkpoints."""
+        return Decoder(self._parser)(encoded)
 
     @functools.cached_property
     def _parser(self) -> Parser:

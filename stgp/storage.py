@@ -1,14 +1,20 @@
 """Versioned JSON documents on disk, written so that a failure loses nothing."""
 
+import hashlib
 import json
+import math
 import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from stgp.errors import StgpError, brief
 
 StrPath: TypeAlias = str | os.PathLike[str]
+
+_SEAL = "sha256"
 
 
 def write_text(path: StrPath, text: str) -> None:
@@ -30,12 +36,37 @@ def write_text(path: StrPath, text: str) -> None:
         ) from None
 
 
-def write_document(path: StrPath, kind: str, version: int, content: Mapping[str, object]) -> None:
-    document = {"kind": f"stgp {kind}", "format": version, **content}
-    write_text(path, json.dumps(document, allow_nan=False) + "\n")
+def plain(value: object) -> object:
+    """A value as JSON holds it. JSON has no NaN or infinity, so those become null."""
+    if isinstance(value, np.ndarray | np.generic):
+        return plain(value.tolist())
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(plain, value))
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if isinstance(value, str | int | None) else str(value)
 
 
-def read_document(path: StrPath, kind: str, version: int) -> dict[str, Any]:
+def write_document(
+    path: StrPath, kind: str, version: int, content: Mapping[str, object], sealed: bool = False
+) -> None:
+    """A `sealed` one ends with a checksum, so that damage cannot pass for other content."""
+    text = _text({**content, "kind": f"stgp {kind}", "format": version})
+    write_text(path, f'{text[:-1]},"{_SEAL}":"{_digest(text)}"}}\n' if sealed else f"{text}\n")
+
+
+def _text(document: Mapping[str, object]) -> str:
+    unsealed = {key: value for key, value in document.items() if key != _SEAL}
+    return json.dumps(unsealed, separators=(",", ":"))
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def read_document(path: StrPath, kind: str, version: int, sealed: bool = False) -> dict[str, Any]:
     """A document of a kind, in a format no newer than `version`."""
     try:
         document = json.loads(Path(path).read_bytes())
@@ -50,4 +81,6 @@ def read_document(path: StrPath, kind: str, version: int) -> dict[str, Any]:
             f"{path} has format {brief(document.get('format'))}, and this release reads up to "
             f"format {version}. Upgrade stgp."
         )
+    if sealed and document.get(_SEAL) != _digest(_text(document)):
+        raise StgpError(f"{path} is damaged or was edited: its checksum is wrong.")
     return document

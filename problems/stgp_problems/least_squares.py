@@ -54,7 +54,7 @@ def fit(A: Matrix[M, N], b: Vector[M]) -> Vector[N]:
     raise NotImplementedError
 
 
-def error(output: Vector[object], best: NDArray[np.float64]) -> float:
+def error(output: Vector[object], best: NDArray[np.floating]) -> float:
     """From 0 to 1. A gap that rounding could make counts as none."""
     gap = float(abs(output.values - best).max() / abs(best).max())
     return 0.0 if gap < 1e-9 else gap / (1 + gap)

@@ -8,11 +8,11 @@ import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
-from stgp.cli import check, evaluate, listing, run
-from stgp.cli.output import note
+from stgp.cli import check, evaluate, experiment, listing, report, resume, run
 from stgp.errors import EvaluationError, StgpError
+from stgp.terminal import note
 
-_COMMANDS = (listing, run, evaluate, check)
+_COMMANDS = (listing, run, evaluate, check, experiment, resume, report)
 
 
 class _Parser(argparse.ArgumentParser):

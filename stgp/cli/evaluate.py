@@ -2,14 +2,16 @@
 
 import argparse
 import itertools
+from collections.abc import Mapping
 
 import attrs
 
-from stgp.cli.output import say, say_fields, say_table, scored
+from stgp.cli.output import say, say_fields, scored
 from stgp.cli.problems import declare_problem, prepared
 from stgp.cli.run import declare_flags
 from stgp.fitness.problem import Candidate
 from stgp.fitness.trace import Trace, trace
+from stgp.words import table_text
 
 NAME = "eval"
 
@@ -25,9 +27,11 @@ def declare(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     problem, _ = prepared(args)
     expr = problem.primitives.parse(args.program)
-    judge = problem.measure.judge(args.interpreter or "auto", threads=None)
     score = problem.score(expr, interpreter=args.interpreter or "reference", seed=args.seed or 0)
-    details = problem.details(Candidate(expr, problem.primitives, judge)) if problem.details else {}
+    details: Mapping[str, object] = {}
+    if problem.details:
+        judge = problem.measure.judge(args.interpreter or "auto", threads=None)
+        details = problem.details(Candidate(expr, problem.primitives, judge))
     fields = {**scored(expr, score), "details": details}
     if args.trace:
         traced = trace(problem, expr, args.case)
@@ -46,6 +50,6 @@ def _say_trace(traced: Trace) -> None:
     for event, (before, after) in zip(traced.events, itertools.pairwise(states), strict=True):
         if after is None or after != before:
             rows.append([event.step, event.call, event.result, after or ""])
-    say_table(rows)
+    say(table_text(rows))
     more = f"({traced.dropped:,} more calls are not shown)\n" if traced.dropped else ""
     say(f"{more}{traced.ending}\n")

@@ -1,19 +1,17 @@
-"""Writing results and notes. Users' text is never allowed to act on the terminal."""
+"""Writing results. Users' text is never allowed to act on the terminal."""
 
 import json
-import math
+import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from pathlib import Path
 
-import numpy as np
-
-from stgp.fitness.score import Score, Value
+from stgp.drawing.markup import printable
+from stgp.errors import StgpError
+from stgp.fitness.score import Score
+from stgp.storage import plain
 from stgp.trees.expr import Expr
-
-
-def printable(text: str) -> str:
-    """Text with each control character, other than a new line, written as an escape."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+from stgp.words import table_text
 
 
 def say(text: str) -> None:
@@ -21,31 +19,18 @@ def say(text: str) -> None:
     print(printable(text).encode(encoding, "backslashreplace").decode(encoding))
 
 
-def note(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)
-
-
-def value_text(value: Value) -> str:
-    if isinstance(value, tuple):
-        return f"({', '.join(map(value_text, value))})"
-    return str(value) if isinstance(value, int) else f"{value:.6g}"
-
-
-def plain(value: object) -> object:
-    """A value as JSON holds it. JSON has no NaN or infinity, so those become null."""
-    if isinstance(value, np.ndarray | np.generic):
-        return plain(value.tolist())
-    if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(plain, value))
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    return value if isinstance(value, str | int | None) else str(value)
-
-
 def say_json(fields: Mapping[str, object]) -> None:
     print(json.dumps(plain(fields)))
+
+
+def require_new(path: str, force: bool) -> None:
+    """Refuse a file to write, before the work that would fill it."""
+    if Path(path).is_dir():
+        raise StgpError(f"{path} is a folder, but --out names a file.")
+    if os.path.lexists(path) and not force:
+        raise StgpError(f"{path} exists already. Choose another name, or replace it with --force.")
+    if not os.access(Path(path).absolute().parent, os.W_OK):
+        raise StgpError(f"Cannot write {path}: its folder is missing or read-only.")
 
 
 def scored(expr: Expr[object], score: Score) -> dict[str, object]:
@@ -65,27 +50,10 @@ def say_fields(fields: Mapping[str, object], as_json: bool) -> None:
         say_json(fields)
         return
     details = fields.get("details")
-    rows = [
-        [name, value]
-        for name, value in (
-            *fields.items(),
-            *(details.items() if isinstance(details, Mapping) else ()),
+    pairs = [*fields.items(), *(details.items() if isinstance(details, Mapping) else ())]
+    shown = (pair for pair in pairs if pair[1] is not details)
+    say(
+        table_text(
+            [(name, value) for name, value in shown if value or name not in ("invalid", "halted")]
         )
-        if value is not details and (value or name not in ("invalid", "halted"))
-    ]
-    say_table(rows)
-
-
-def say_table(rows: Sequence[Sequence[object]]) -> None:
-    cells = [[printable(_cell(value)).replace("\n", "\\n") for value in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        say("  ".join(map(str.ljust, row, widths)).rstrip())
-
-
-def _cell(value: object) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, tuple) and all(isinstance(part, int | float) for part in value):
-        return value_text(value)
-    return "-" if value is None else value_text(value) if isinstance(value, float) else str(value)
+    )

@@ -76,8 +76,7 @@ def find(name: str) -> ProblemDefinition:
     else:
         raise StgpError(f"There is no problem {brief(name)}. {suggestion(name, known)}")
     if isinstance(found, Problem):
-        problem = found
-        return ProblemDefinition(lambda: problem)
+        return ProblemDefinition.of(found)
     if not isinstance(found, ProblemDefinition):
         raise StgpError(f"{name} must set `problem` to a Problem or a ProblemDefinition.")
     return found
@@ -157,6 +156,12 @@ def _typed(name: str, text: str, type_: Type) -> object:
 
 def _word(value: object) -> str:
     return value.name if isinstance(value, enum.Enum) else str(value)
+
+
+def command_of(args: argparse.Namespace) -> dict[str, Any]:
+    """What `stgp resume` needs in order to build the problem again."""
+    place = args.problem if args.problem in installed() else str(Path(args.problem).absolute())
+    return {"name": Path(place).name, "problem": place, "preset": args.preset, "set": args.set}
 
 
 def prepared(args: argparse.Namespace, **flags: object) -> tuple[Problem[..., Any], typing.Any]:

@@ -1,17 +1,22 @@
 """Evolve a program for a problem."""
 
 import argparse
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
-from stgp.cli.output import note, say_fields, scored
-from stgp.cli.problems import declare_problem, prepared
-from stgp.cli.progress import describe, progress
-from stgp.errors import EvaluationError
-from stgp.search.evolve import finish
+from stgp.cli.output import say_fields, scored
+from stgp.cli.problems import command_of, declare_problem, prepared
+from stgp.errors import EvaluationError, StgpError
+from stgp.extras import require_extra
+from stgp.search.evolve import begin, finish
+from stgp.search.folder.keeper import Keeper
 from stgp.search.generation import Record
 from stgp.search.result import Result
 from stgp.search.search import Search
 from stgp.search.settings import Settings
+from stgp.terminal import note, progress
+from stgp.words import value_text
 
 NAME = "run"
 
@@ -26,14 +31,45 @@ FLAGS: dict[str, tuple[type, str]] = {
     "max_size": (int, "the most nodes that a program may have"),
     "crossover_rate": (float, "from 0 to 1"),
     "mutation_rate": (float, "from 0 to 1"),
-    "interpreter": (str, "auto, native or python"),
+    "islands": (int, "split the population into this many"),
+    "interpreter": (str, "auto, native, columns or python"),
     "workers": (int, "how many cores to use"),
+    "timeout": (float, "seconds after which one program is stopped, and is invalid"),
 }
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
     declare_problem(parser)
     declare_flags(parser, *FLAGS)
+    declare_out(parser)
+
+
+def declare_out(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", metavar="DIR", help="a new folder to keep the work in")
+    parser.add_argument("--force", action="store_true", help="replace what --out holds")
+    declare_scheduler(parser)
+
+
+def declare_scheduler(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="that of a Dask cluster to work on")
+
+
+@contextlib.contextmanager
+def staffed(args: argparse.Namespace) -> Iterator[dict[str, object]]:
+    """The setting that puts a cluster to work, if one was named."""
+    if args.scheduler is None:
+        yield {}
+        return
+    require_extra("cluster", "distributed")
+    import distributed
+
+    connect: Any = distributed.Client
+    try:
+        client = connect(args.scheduler, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise StgpError(f"No Dask scheduler answers at {args.scheduler}: {error}") from None
+    with client:
+        yield {"executor": client}
 
 
 def declare_flags(parser: argparse.ArgumentParser, *names: str) -> None:
@@ -51,21 +87,32 @@ def given_flags(args: argparse.Namespace) -> dict[str, Any]:
 
 def execute(args: argparse.Namespace) -> int:
     problem, settings = prepared(args, **given_flags(args))
-    return report(watched(Search(problem, Settings.of(settings))), args.json)
+    with staffed(args) as staff:
+        settings |= {"out": args.out, "force": args.force, **staff}
+        return report(watched(*begin(problem, settings, command_of(args))), args.json)
 
 
-def watched(search: Search[..., Any]) -> Result[..., Any]:
+def watched(search: Search[..., Any], keeper: Keeper | None) -> Result[..., Any]:
     judge = search.judge
     note(f"seed {search.settings.seed}; interpreter {judge.interpreter} ({judge.reason})")
     try:
         with progress() as update:
             return finish(
-                search, lambda g: update(_share(g.record, search.settings), describe(g.record))
+                search,
+                keeper,
+                lambda g: update(_share(g.record, search.settings), describe(g.record)),
             )
     except EvaluationError as error:
         if isinstance(error.result, Result):
             note(f"The best program before the error: {error.result.best.expr}")
         raise
+
+
+def describe(record: Record) -> str:
+    return (
+        f"generation {record.generation}: best {value_text(record.best)}, size {record.best_size}, "
+        f"{record.evaluations:,} evaluations"
+    )
 
 
 def _share(record: Record, settings: Settings) -> float | None:
@@ -94,7 +141,9 @@ def report(result: Result[..., Any], as_json: bool) -> int:
     interrupted = result.stopped == "interrupted"
     fields, details = search_fields(result), {}
     try:
-        details = {} if interrupted else dict(result.details)
+        details = {} if interrupted or result.is_invalid else dict(result.details)
     finally:  # The result of a long run is printed even if the problem's own figures fail.
         say_fields({**fields, "details": details}, as_json)
+    if result.save_error:
+        raise StgpError(result.save_error)
     return 130 if interrupted else 0

@@ -5,10 +5,9 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from stgp.fitness.judges import Judge, Measure, Round
-from stgp.fitness.problem import Candidate, Problem
+from stgp.fitness.population import Population
 from stgp.fitness.score import Score, mean_score
 from stgp.interpreters.runners import Stream
 from stgp.trees.expr import Expr
@@ -26,9 +25,8 @@ _Tree = tuple[Node, ...]
 class Scorer:
     """`scored` holds the work of the latest `score`, even if it was cut short."""
 
-    def __init__(self, problem: Problem[..., Any], prepare: Callable[[Measure], Judge]) -> None:
-        self.problem = problem
-        self.measure = problem.measure
+    def __init__(self, measure: Measure, cache: bool, prepare: Callable[[Measure], Judge]) -> None:
+        self.measure, self._caches = measure, cache
         self.judge = prepare(self.measure)
         self.is_noisy = self.measure.is_random
         self.scored: dict[_Tree, Score] = {}
@@ -46,7 +44,7 @@ class Scorer:
         self, exprs: Sequence[Expr[object]], round: Round, deadline: float = math.inf
     ) -> None:
         """Fill `scored`. Past the deadline, programs after the first are left out."""
-        if round.sample != self._sample or self.is_noisy or not self.problem.cache:
+        if round.sample != self._sample or self.is_noisy or not self._caches:
             self._sample = round.sample
             self._forget()
         self.scored = scored = {}
@@ -82,18 +80,18 @@ class Scorer:
             first = [self.scored[expr.nodes] for expr in sample]
             self.is_noisy = first != list(self.judge.scores(sample, round))
 
-    def candidate(self, expr: Expr[object]) -> Candidate[..., Any]:
-        return Candidate(expr, self.problem.primitives, self.judge)
+    def population(self, exprs: Sequence[Expr[object]]) -> Population:
+        """Those of some programs that the latest `score` came to."""
+        found = list(map(self.scored.get, [expr.nodes for expr in exprs]))
+        scores = list(filter(None, found))
+        if len(scores) < len(exprs):
+            exprs = [expr for expr, score in zip(exprs, found, strict=True) if score]
+        return Population(exprs, scores, self.measure.maximize)
 
-    def challenge(self, expr: Expr[object]) -> bool:
-        """Add the counterexamples to a program, and say whether there were any."""
-        find = self.problem.counterexamples
-        found = list(find(self.candidate(expr))) if find else []
-        if found:
-            self.measure = self.measure.extended(found)
-            self.judge = self._prepare(self.measure)
-            self._forget()
-        return bool(found)
+    def extend(self, counterexamples: Sequence[object]) -> None:
+        self.measure = self.measure.extended(counterexamples)
+        self.judge = self._prepare(self.measure)
+        self._forget()
 
 
 def full_scores(

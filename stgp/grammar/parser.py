@@ -53,33 +53,42 @@ class Parser:
         named = [*vocabulary.variables, *(c for c in vocabulary.constants if c.named)]
         self.leaves: dict[str, Node] = {leaf.name: leaf for leaf in named}
         self.calls = [symbol for symbol in grammar.tables.symbols if isinstance(symbol, Call)]
-        used = [*vocabulary.types, *(t for node in self.calls for t in (node.type, *node.params))]
+        used = [
+            *vocabulary.types,
+            *(leaf.type for leaf in grammar.constants),
+            *(t for node in self.calls for t in (node.type, *node.params)),
+        ]
         types = dict.fromkeys(part for type_ in dict.fromkeys(used) for part in walk(type_))
         self.types = {"|".join(split_types(str(type_), "|")): type_ for type_ in types}
-        self._enums = {
+        self.enums = {
             type_.cls.__name__: type_.cls
             for type_ in types
             if isinstance(type_, Instance | LiteralType) and issubclass(type_.cls, enum.Enum)
         }
+
+    def type(self, text: str) -> Type:
+        """The type that some text names. Raises `KeyError` with any part that is not known."""
+        names = split_types(text, "|")
+        return self.types.get("|".join(names)) or union(self.types[name] for name in names)
 
     def __call__(self, text: str | Sequence[object]) -> Expr[object]:
         if isinstance(text, list | tuple):
             text = lists_as_text(text)
         if not isinstance(text, str):
             raise ParseError(f"A program is text or nested lists, but this is {brief(text)}.")
-        syntax = read_syntax(text, self._enums)
+        syntax = read_syntax(text, self.enums)
         if isinstance(syntax.value, list) and syntax.value and syntax.types is None:
             # It is a constant if the set has that one, and otherwise a program as lists.
             with contextlib.suppress(StgpError):
                 return _Reading(self, text).program(syntax)
             text = lists_as_text(syntax.value)
-            syntax = read_syntax(text, self._enums)
+            syntax = read_syntax(text, self.enums)
         return _Reading(self, text).program(syntax)
 
 
 class _Reading:
     def __init__(self, parser: Parser, text: str) -> None:
-        self._parser, self._grammar, self._types = parser, parser.grammar, parser.types
+        self._parser, self._grammar = parser, parser.grammar
         self._text = text
         # Trying each instance of nested generics would otherwise take exponential time.
         self._done: dict[tuple[Syntax, Type | None, _Context], Expr[object] | StgpError] = {}
@@ -214,12 +223,11 @@ class _Reading:
             self._fail(syntax, TypeMismatchError, str(error))
 
     def _type(self, text: str, syntax: Syntax) -> Type:
-        names = [text] if text in self._types else split_types(text, "|")
-        for name in names:
-            if name not in self._types:
-                fix = suggestion(name, self._types)
-                self._fail(syntax, ParseError, f"The set has no type {brief(name)}.", fix)
-        return union(self._types[name] for name in names)
+        try:
+            return self._parser.type(text)
+        except KeyError as error:
+            fix = suggestion(error.args[0], self._parser.types)
+            self._fail(syntax, ParseError, f"The set has no type {brief(error.args[0])}.", fix)
 
     def _constant(self, syntax: Syntax, slot: Type | None) -> Constant:
         grammar, value = self._grammar, syntax.value

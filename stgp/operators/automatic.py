@@ -17,7 +17,7 @@ from stgp.operators.selection import Tournament
 class Automatic:
     """Lexicase on whole-number errors, epsilon lexicase on others, and else a tournament."""
 
-    needs_cases: ClassVar[bool] = False
+    needs_cases: ClassVar[bool | None] = None
 
     def __call__(
         self, population: Population, count: int, rng: Rng

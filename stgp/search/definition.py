@@ -57,6 +57,11 @@ class ProblemDefinition:
         for preset in self.presets.values():
             self._split(preset)
 
+    @staticmethod
+    def of(problem: Problem[..., Any]) -> ProblemDefinition:
+        """One problem, with no options."""
+        return ProblemDefinition(lambda: problem)
+
     @property
     def summary(self) -> str:
         return (inspect.getdoc(self.build) or "").partition("\n")[0]

@@ -1,15 +1,25 @@
-"""The two ways to run a search."""
+"""The ways to run a search."""
 
+from __future__ import annotations
+
+import contextlib
+import signal
+import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import ParamSpec, TypeVar, Unpack
+
+import attrs
 
 from stgp.errors import EvaluationError
 from stgp.fitness.problem import Problem
+from stgp.search.folder.claim import require_vacant
+from stgp.search.folder.keeper import Keeper
 from stgp.search.generation import Generation, StopReason
 from stgp.search.result import Result
 from stgp.search.search import Search
 from stgp.search.settings import SearchOptions, Settings
+from stgp.storage import StrPath
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -17,31 +27,59 @@ R = TypeVar("R")
 
 def evolve(problem: Problem[P, R], **settings: Unpack[SearchOptions]) -> Result[P, R]:
     """Search until the target is met or a budget ends. Ctrl-C gives the best so far."""
-    return finish(Search(problem, Settings.of(settings)))
+    return finish(*begin(problem, settings))
 
 
 def generations(
     problem: Problem[P, R], **settings: Unpack[SearchOptions]
 ) -> Iterator[Generation[P, R]]:
     """The same run as `evolve`, one generation at a time."""
-    return _reporting(Search(problem, Settings.of(settings)))
+    return _stepping(*begin(problem, settings))
+
+
+def resume(
+    folder: StrPath, problem: Problem[P, R], **settings: Unpack[SearchOptions]
+) -> Result[P, R]:
+    """Continue the run in a folder, exactly as if it had never stopped.
+
+    `settings` may change its budgets, which count from its start, and who does the work. They
+    must give again any operator or `stop` of your own, since no code is stored.
+    """
+    return finish(*Keeper.reopen(folder, problem, settings))
+
+
+def begin(
+    problem: Problem[P, R], settings: Mapping[str, object], command: object = None
+) -> tuple[Search[P, R], Keeper | None]:
+    """`command` is stored for the command line, which finds the problem again by it."""
+    checked = Settings.of(settings)
+    if checked.out is not None:
+        require_vacant(checked.out, checked.force)
+    search = Search(problem, checked)
+    return search, None if checked.out is None else Keeper.create(search, command)
 
 
 def finish(
-    search: Search[P, R], watch: Callable[[Generation[P, R]], object] | None = None
+    search: Search[P, R],
+    keeper: Keeper | None = None,
+    watch: Callable[[Generation[P, R]], object] | None = None,
 ) -> Result[P, R]:
-    stopped: StopReason = "interrupted"
-    try:
-        for generation in _reporting(search):
-            stopped = generation.stopped or stopped
-            if watch:
-                watch(generation)
-    except KeyboardInterrupt:
-        if search.result(stopped) is None:
-            raise
-    result = search.result(stopped)
-    assert result is not None
-    if result.best.score.invalid:
+    with _attending(search, keeper), terminable():
+        try:
+            for generation in search:
+                if keeper:
+                    keeper.keep_up()
+                if watch:
+                    watch(generation)
+            result = search.result(_reason(search))
+        except KeyboardInterrupt:
+            if (result := search.result("interrupted")) is None:
+                raise
+        assert result is not None
+        if keeper:
+            keeper.save(result)
+            result = attrs.evolve(result, save_error=keeper.error)
+    if result.is_invalid:
         warnings.warn(
             "No program was valid: each raised, halted or gave NaN or infinity on some case. "
             f"The best is {result.best.expr}",
@@ -51,9 +89,40 @@ def finish(
     return result
 
 
-def _reporting(search: Search[P, R]) -> Iterator[Generation[P, R]]:
+def _stepping(search: Search[P, R], keeper: Keeper | None) -> Iterator[Generation[P, R]]:
+    with _attending(search, keeper):
+        for generation in search:
+            if keeper:
+                keeper.keep_up()
+            yield generation
+
+
+def _reason(search: Search[P, R]) -> StopReason:
+    return (search.latest and search.latest.stopped) or "interrupted"
+
+
+@contextlib.contextmanager
+def _attending(search: Search[P, R], keeper: Keeper | None) -> Iterator[None]:
+    """However a run ends, its workers stop and its folder holds its latest generation."""
     try:
-        yield from search
+        yield
     except EvaluationError as error:
         error.result = search.result("error")
         raise
+    finally:
+        search.staff.dismiss()
+        if keeper:
+            keeper.close()
+
+
+@contextlib.contextmanager
+def terminable() -> Iterator[None]:
+    """SIGTERM acts as Ctrl-C, unless the program around us has its own plans for it."""
+    is_main = threading.current_thread() is threading.main_thread()
+    if is_ours := is_main and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        if is_ours:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)

@@ -36,6 +36,8 @@ class Result(Generic[P, R_co]):
     _progress: Progress
     _measure: Measure
     """The problem's own, with the counterexamples that joined."""
+    save_error: str | None = None
+    """Why the run's folder does not hold its end, if it does not."""
 
     @property
     def evaluations(self) -> int:
@@ -51,6 +53,22 @@ class Result(Generic[P, R_co]):
         return self._progress.winner is not None and self.problem.target is not None
 
     @property
+    def solved_in(self) -> int | None:
+        """The generation in which that program appeared."""
+        winner = self._progress.winner
+        return winner.generation if winner and self.solved else None
+
+    @property
+    def archive(self) -> Archive:
+        """The best programs, with the scores that the search itself gave them."""
+        return self._progress.archive
+
+    @property
+    def is_invalid(self) -> bool:
+        """Whether even the best program has invalid cases."""
+        return self.archive.top[0].score.invalid > 0
+
+    @functools.cached_property
     def best(self) -> Solution[P, R_co]:
         return Solution.of(self._finalists[0], self.problem)
 
@@ -83,11 +101,24 @@ class Result(Generic[P, R_co]):
         ).top
 
     def _again(self, entries: Sequence[Entry]) -> Archive:
-        exprs = [entry.expr for entry in entries]
+        # One with no score may have hung or killed a worker, so it is never run here.
+        exprs = [entry.expr for entry in entries if entry.score.value == entry.score.value]
         fresh = stream(self.seed, 0, Purpose.REPORT)
         scores = full_scores(self._measure.judge("reference"), exprs, fresh, self.is_noisy)
-        rescored = [attrs.evolve(e, score=score) for e, score in zip(entries, scores, strict=True)]
+        again = dict(zip(exprs, scores, strict=True))
+        rescored = [attrs.evolve(e, score=again.get(e.expr, e.score)) for e in entries]
         return Archive.of(rescored, self.problem.maximize)
+
+    def _repr_html_(self) -> str:
+        from stgp.drawing.markup import Markup, tag
+        from stgp.search.curves import score_chart, size_chart
+        from stgp.words import value_text
+
+        best = self.best
+        facts = f"score {value_text(best.score.value)}, {best.expr.size} nodes, seed {self.seed}"
+        charts = score_chart(self.history, self.problem.maximize), size_chart(self.history)
+        tree = tag("div", Markup(best.expr.to_svg()), style="overflow: auto")
+        return tag("div", tag("pre", best.expr), tag("p", facts), tree, *charts)
 
     def __repr__(self) -> str:
         return f"<Result {self.best.expr}, score {self.best.score.value}, seed {self.seed}>"

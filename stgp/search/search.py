@@ -5,34 +5,30 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Iterator, Sequence
-from typing import Any, Generic, ParamSpec, TypeVar, cast
+from typing import Any, Generic, ParamSpec, TypeVar
 
 import attrs
 import numpy as np
 
 from stgp.errors import StgpError, brief
-from stgp.fitness.judges import Judge, Measure, Round
+from stgp.fitness.judges import Judge
 from stgp.fitness.population import Population
 from stgp.fitness.problem import Problem
 from stgp.fitness.scorer import Scorer
 from stgp.operators.architecture import with_definitions
-from stgp.operators.protocols import Rng, Survival, Tree
+from stgp.operators.protocols import Tree
 from stgp.operators.space import Space
+from stgp.search.breeder import Breeder
 from stgp.search.generation import Attempt, Generation, Progress, Record, StopReason
 from stgp.search.result import Result
 from stgp.search.settings import Settings
+from stgp.search.staff import Staff
 from stgp.search.standings import MAX_CHALLENGES, Standings
 from stgp.search.streams import Purpose, stream
 from stgp.trees.expr import Expr
 
 P = ParamSpec("P")
 R = TypeVar("R")
-
-MAX_KEPT_CASES = 4096
-"""With more cases than this, scores drop their errors unless the selection needs them."""
-
-_REDRAWS = 10
-"""How often a starting program is drawn again because it is a duplicate."""
 
 
 class Search(Generic[P, R]):
@@ -46,54 +42,59 @@ class Search(Generic[P, R]):
         self.space = Space.of(
             problem.primitives, max_depth=settings.max_depth, max_size=settings.max_size
         )
-        self._initial = [self._starter(given, n) for n, given in enumerate(settings.initial, 1)]
+        self.initial = [self._starter(given, n) for n, given in enumerate(settings.initial, 1)]
         if settings.case_rate < 1 and problem.measure.case_count is None:
             raise StgpError("case_rate needs a problem that is made from examples or states.")
-        self._scorer = Scorer(problem, self._judge)
-        self._standings = Standings(self._scorer, stream(settings.seed, 0, Purpose.AUDIT))
+        self.staff = Staff(problem, settings)
+        self.breeder = Breeder(settings, self.space, settings.population)
+        self.scorer = Scorer(problem.measure, problem.cache, self.staff.judge)
+        self.standings = Standings(problem, self.scorer, stream(settings.seed, 0, Purpose.AUDIT))
         self._pending: Sequence[Tree] = ()
-        self.history: list[Record] = []
+        self._history: list[Record] = []
         self.latest: Generation[P, R] | None = None
 
     def __iter__(self) -> Iterator[Generation[P, R]]:
         while self.latest is None or self.latest.stopped is None:
-            number, parents = len(self.history), self.latest
-            progress = parents.progress if parents else Progress()
-            if self._is_stuck(progress, number - 1):
-                parents, progress = None, attrs.evolve(progress, attempt=Attempt(number))
-            self._pending = self._children(parents) if parents else self._starters(number)
-            generation = self._settle(self._pending, parents, progress)
-            self.history.append(generation.record)
-            self.latest = attrs.evolve(generation, stopped=self._why_stop(generation))
-            yield self.latest
+            yield self._arrive(self._next())
+
+    @property
+    def history(self) -> list[Record]:
+        """Up to the latest generation, even if Ctrl-C came while the next was being recorded."""
+        last = self.latest.number if self.latest else -1
+        return [record for record in self._history if record.generation <= last]
+
+    @property
+    def judge(self) -> Judge:
+        return self.scorer.judge
+
+    def continue_from(
+        self, history: list[Record], population: Population, progress: Progress
+    ) -> None:
+        self._started -= history[-1].seconds
+        self._history = history[:-1]
+        self._arrive(self._generation(history[-1], population, progress))
 
     def result(self, stopped: StopReason) -> Result[P, R] | None:
         """The result so far, unless no program has been scored yet."""
-        scorer = self._scorer
         history, progress = self.history, self.latest.progress if self.latest else None
         if progress is None:
-            if not (population := self._scored(self._pending)):
+            if not (population := self.scorer.population(self._pending)):
                 return None
             progress = Progress(Progress().archive.merged(population, 0), len(population))
             history = [self._record(0, population, progress)]
         if stopped not in ("interrupted", "error"):
-            progress = self._standings.concluded(progress, history[-1].generation)
-        judge = scorer.judge
+            progress = self.standings.concluded(progress, history[-1].generation)
         return Result(
             self.problem,
             tuple(history),
             self.settings.seed,
-            judge.interpreter,
-            judge.reason,
+            self.judge.interpreter,
+            self.judge.reason,
             stopped,
-            scorer.is_noisy,
+            self.scorer.is_noisy,
             progress,
-            scorer.measure,
+            self.scorer.measure,
         )
-
-    @property
-    def judge(self) -> Judge:
-        return self._scorer.judge
 
     def _starter(self, given: Expr[Any] | str, number: int) -> Tree:
         expr = self.problem.primitives.parse(given) if isinstance(given, str) else given
@@ -102,109 +103,73 @@ class Search(Generic[P, R]):
         self.space.check(expr, f"Initial program {number}")
         return expr
 
-    def _judge(self, measure: Measure) -> Judge:
-        settings = self.settings
-        few = (measure.case_count or 0) * settings.case_rate <= MAX_KEPT_CASES
-        keep_cases = (
-            few or getattr(settings.selection, "needs_cases", True) or callable(self.problem.target)
-        )
-        return measure.judge(settings.interpreter, settings.workers, keep_cases)
-
-    def _rng(self, number: int, purpose: Purpose) -> Rng:
-        return np.random.default_rng(stream(self.settings.seed, number, purpose))
-
-    def _starters(self, number: int) -> list[Tree]:
-        settings, rng = self.settings, self._rng(number, Purpose.BREEDING)
-        exprs = [] if number else list(self._initial)
-        seen = {expr.nodes for expr in exprs}
-        while len(exprs) < min(settings.population, settings.evaluations or math.inf):
-            for _ in range(_REDRAWS):
-                expr = settings.generation(self.space, rng)
-                if getattr(expr, "nodes", None) not in seen:
-                    break
-            exprs += self._checked([expr])
-            seen.add(expr.nodes)
-        return exprs
-
-    def _children(self, generation: Generation[P, R]) -> list[Tree]:
-        settings, population = self.settings, generation.population
-        rng = self._rng(generation.number + 1, Purpose.BREEDING)
-
-        def select(count: int) -> list[Tree]:
-            chosen = np.asarray(settings.selection(population, count, rng))
-            if chosen.shape != (count,) or chosen.dtype.kind not in "iu":
-                raise StgpError(
-                    f"The selection must give {count} indexes, but gave {brief(chosen)}."
-                )
-            return [population.exprs[index] for index in chosen.tolist()]
-
-        # A lone program is its own elite, which would leave no room for a child.
-        kept = 0 if _survival(settings.selection) else min(settings.elites, settings.population - 1)
-        elites = [population.exprs[index] for index in population.order[:kept].tolist()]
-        count = settings.population - len(elites)
-        return elites + self._checked(
-            settings.breeding(
-                select,
-                count,
-                settings.variation(self.space.grammar.vocabulary.functions == ()),
-                self.space,
-                rng,
+    def _next(self) -> Generation[P, R]:
+        latest, breeder = self.latest, self.breeder
+        if latest is None:
+            return self._settle(0, breeder.starters(0, self.initial), Progress())
+        number, progress, parents = latest.number + 1, latest.progress, latest.population
+        if self._is_stuck(progress, latest.number):
+            return self._settle(
+                number, breeder.starters(number), attrs.evolve(progress, attempt=Attempt(number))
             )
+        if self.settings.islands == 1:
+            rivals = parents.exprs if breeder.survival else ()
+            return self._settle(number, breeder.children(number, parents), progress, rivals)
+        numbers = self._voyage(number, progress)
+        exprs, spent = self.staff.sail(
+            self.scorer, parents, numbers, self._deadline - time.monotonic()
+        )
+        return self._settle(
+            numbers[-1], exprs, attrs.evolve(progress, evaluations=progress.evaluations + spent)
         )
 
-    def _checked(self, exprs: list[Tree]) -> list[Tree]:
-        space = self.space
-        for expr in exprs:
-            if type(expr) is not Expr or expr not in space:
-                space.check(expr, "A program that an operator made")
-        return exprs
+    def _voyage(self, first: int, progress: Progress) -> range:
+        """The generations up to the next migration, or to the end of the budget."""
+        settings = self.settings
+        count = -(first - 1) % settings.migration_interval or settings.migration_interval
+        if settings.last_generation is not None:
+            count = min(count, settings.last_generation - first + 1)
+        if settings.evaluations is not None:
+            count = min(count, (settings.evaluations - progress.evaluations) // settings.population)
+        return range(first, first + count)
 
-    def _round(self, number: int) -> Round:
-        settings, cases = self.settings, self._scorer.measure.case_count
-        sample = None
-        if cases and (count := math.ceil(cases * settings.case_rate)) < cases:
-            drawn = self._rng(number, Purpose.SAMPLING).choice(cases, count, replace=False)
-            sample = tuple(np.sort(drawn).tolist())
-        return Round(stream(settings.seed, number, Purpose.SCORING), sample)
-
-    def _scored(self, exprs: Sequence[Tree]) -> Population:
-        found = list(map(self._scorer.scored.get, [expr.nodes for expr in exprs]))
-        scores = list(filter(None, found))
-        if len(scores) < len(exprs):
-            exprs = [expr for expr, score in zip(exprs, found, strict=True) if score]
-        return Population(exprs, scores, self.problem.maximize)
+    @property
+    def _deadline(self) -> float:
+        return self._started + (self.settings.seconds or math.inf)
 
     def _settle(
-        self, children: Sequence[Tree], parents: Generation[P, R] | None, progress: Progress
+        self, number: int, children: Sequence[Tree], progress: Progress, rivals: Sequence[Tree] = ()
     ) -> Generation[P, R]:
         """Score a generation, and again each time that counterexamples join the cases."""
-        settings, scorer, standings = self.settings, self._scorer, self._standings
-        number = len(self.history)
-        survival = _survival(settings.selection) if parents else None
-        exprs = [*parents.population.exprs, *children] if parents and survival else children
-        deadline = self._started + (settings.seconds or math.inf)
+        scorer, standings = self.scorer, self.standings
+        self._pending = exprs = [*rivals, *children]
         for challenges_left in range(MAX_CHALLENGES, -1, -1):
-            round = self._round(number)
-            scorer.score(exprs, round, deadline)
+            round = self.breeder.round(number, scorer.measure.case_count)
+            scorer.score(exprs, round, self._deadline)
             if number == 0:
                 scorer.listen_for_noise(exprs, round)
-            population = self._scored(exprs)
+            population = scorer.population(exprs)
             progress = standings.update(progress, population, round, number)
-            if not (
-                challenges_left
-                and self._is_polished(progress, number)
-                and standings.is_contender(progress)
-            ):
+            is_due = self._is_polished(progress, number) and standings.is_contender(progress)
+            if not (challenges_left and is_due):
                 break
             progress = standings.challenge(progress, number)
-        spent = max(0, len(population) - (len(exprs) - len(children)))
+        spent = max(0, len(population) - len(rivals))
         progress = attrs.evolve(progress, evaluations=progress.evaluations + spent)
-        if survival:
-            population = population.take(survival.survivors(population, settings.population))
-        record = self._record(number, population, progress)
-        return Generation(
-            record, population, progress, settings.seed, scorer.judge.interpreter, self.problem
-        )
+        if rivals:
+            population = self.breeder.survivors(population)
+        return self._generation(self._record(number, population, progress), population, progress)
+
+    def _generation(
+        self, record: Record, population: Population, progress: Progress
+    ) -> Generation[P, R]:
+        seed, interpreter = self.settings.seed, self.judge.interpreter
+        return Generation(record, population, progress, seed, interpreter, self.problem)
+
+    def _arrive(self, generation: Generation[P, R]) -> Generation[P, R]:
+        self._history.append(generation.record)
+        self.latest = attrs.evolve(generation, stopped=self._why_stop(generation))
+        return self.latest
 
     def _record(self, number: int, population: Population, progress: Progress) -> Record:
         best, order = progress.archive.top[0], population.order
@@ -236,7 +201,7 @@ class Search(Generic[P, R]):
     def _why_stop(self, generation: Generation[P, R]) -> StopReason | None:
         settings, progress, number = self.settings, generation.progress, generation.number
         reasons: dict[StopReason, object] = {
-            "target": self._standings.has_won(progress) and self._is_polished(progress, number),
+            "target": self.standings.has_won(progress) and self._is_polished(progress, number),
             "stop": settings.stop and settings.stop(generation),
             "generations": settings.last_generation is not None
             and number >= settings.last_generation,
@@ -246,7 +211,3 @@ class Search(Generic[P, R]):
             "seconds": generation.record.seconds >= (settings.seconds or math.inf),
         }
         return next((reason for reason, holds in reasons.items() if holds), None)
-
-
-def _survival(selection: object) -> Survival | None:
-    return cast(Survival, selection) if hasattr(selection, "survivors") else None

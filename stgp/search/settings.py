@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import secrets
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypedDict
@@ -26,6 +27,7 @@ from stgp.operators.mutation import (
 )
 from stgp.operators.protocols import Crossover, Generator, Mutation, Selection
 from stgp.operators.space import DEFAULT_MAX_DEPTH, DEFAULT_MAX_SIZE
+from stgp.storage import StrPath
 from stgp.trees.expr import Expr
 
 if TYPE_CHECKING:
@@ -34,6 +36,9 @@ if TYPE_CHECKING:
 MAX_POPULATION = 10_000_000
 MAX_WORKERS = 1024
 DEFAULT_GENERATIONS = 100
+BUDGETS = ("generations", "evaluations", "seconds", "patience")
+STAFFING = ("interpreter", "workers", "timeout")
+"""Settings that say who does the work, and not what comes of it."""
 _ARCHITECTURE_RATE = 0.1
 _CROSSOVER_SHARE = 0.5
 """Crossover's part of what the rates that were given leave over; mutation has the rest."""
@@ -65,8 +70,15 @@ class SearchOptions(TypedDict, total=False):
     architecture_rate: float | None
     elites: int
     case_rate: float
+    islands: int
+    migration_interval: int
+    migrants: int
     interpreter: InterpreterName
     workers: int | None
+    executor: object
+    timeout: float | None
+    out: StrPath | None
+    force: bool
 
 
 def _drawn(seed: int | None) -> int:
@@ -116,8 +128,15 @@ class Settings:
     architecture_rate: float | None = None
     elites: int = 1
     case_rate: float = 1.0
+    islands: int = 1
+    migration_interval: int = 10
+    migrants: int = 2
     interpreter: InterpreterName = "auto"
     workers: int | None = None
+    executor: object = None
+    timeout: float | None = None
+    out: StrPath | None = None
+    force: bool = False
 
     @staticmethod
     def of(options: Mapping[str, Any]) -> Settings:
@@ -137,8 +156,14 @@ class Settings:
         require_whole("elites", self.elites, 0, self.population)
         if self.workers is not None:
             require_whole("workers", self.workers, 1, MAX_WORKERS)
-        if self.seconds is not None:
-            require_positive("seconds", self.seconds)
+        require_whole("islands", self.islands, 1, self.population)
+        require_whole("migration_interval", self.migration_interval, 1)
+        require_whole("migrants", self.migrants, 0)
+        for name in "seconds", "timeout":
+            if getattr(self, name) is not None:
+                require_positive(name, getattr(self, name))
+        if not isinstance(self.out, str | os.PathLike | None) or self.out == "":
+            raise StgpError(f"out must name a folder, but it is {brief(self.out)}.")
         for name in "crossover_rate", "mutation_rate", "architecture_rate", "case_rate":
             if getattr(self, name) is not None:
                 require_rate(name, getattr(self, name))
@@ -184,8 +209,8 @@ class Settings:
     @property
     def last_generation(self) -> int | None:
         """The default applies only to a run that has no other budget."""
-        budgets = self.generations, self.evaluations, self.seconds, self.patience
-        return DEFAULT_GENERATIONS if budgets == (None,) * 4 else self.generations
+        has_budget = any(getattr(self, name) is not None for name in BUDGETS)
+        return self.generations if has_budget else DEFAULT_GENERATIONS
 
 
 def overridden(preset: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,11 +1,13 @@
 """From a scored generation to the run's best programs, each judged in full and challenged."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import attrs
 
 from stgp.fitness.judges import Round
 from stgp.fitness.population import Population
+from stgp.fitness.problem import Candidate, Problem
 from stgp.fitness.scorer import Scorer, full_scores
 from stgp.interpreters.runners import Stream
 from stgp.search.archive import Archive, Entry
@@ -23,13 +25,14 @@ _AUDITS = 4
 class Standings:
     """`audit` is the one stream on which all full scores are taken, so that they compare."""
 
+    problem: Problem[..., Any]
     scorer: Scorer
     audit: Stream
 
     def update(
         self, progress: Progress, population: Population, round: Round, number: int
     ) -> Progress:
-        problem = self.scorer.problem
+        problem = self.problem
         if round.sample is not None or self.scorer.is_noisy:
             population = self._audited(population, progress.archive)
         archive = progress.archive.merged(population, number)
@@ -49,11 +52,11 @@ class Standings:
     def has_won(self, progress: Progress) -> bool:
         """Whether the best program meets the target, and has no counterexample."""
         best = progress.archive.top[0]
-        return self.scorer.problem.is_met(best.score) and not self._is_in_doubt(progress)
+        return self.problem.is_met(best.score) and not self._is_in_doubt(progress)
 
     def is_contender(self, progress: Progress) -> bool:
         """Whether the best program would win, but has yet to be asked for counterexamples."""
-        problem, best = self.scorer.problem, progress.archive.top[0]
+        problem, best = self.problem, progress.archive.top[0]
         return self._is_in_doubt(progress) and (
             problem.target is None or problem.is_met(best.score)
         )
@@ -61,21 +64,28 @@ class Standings:
     def challenge(self, progress: Progress, number: int) -> Progress:
         """Either the best program becomes the winner, or its counterexamples join the cases."""
         best = progress.archive.top[0]
-        if not self.scorer.challenge(best.expr):
+        if not self.add_counterexamples(best.expr):
             return attrs.evolve(progress, winner=best)
         entries = progress.archive.entries
-        scores = self._in_full([entry.expr for entry in entries]).scores
+        scores = self.in_full([entry.expr for entry in entries]).scores
         fresh = [
             attrs.evolve(entry, score=score) for entry, score in zip(entries, scores, strict=True)
         ]
         return attrs.evolve(
             progress,
-            archive=Archive.of(fresh, self.scorer.problem.maximize),
+            archive=Archive.of(fresh, self.problem.maximize),
             attempt=Attempt(progress.attempt.began, None, number),
             improved=number,
             changed=number,
             challenged=(*progress.challenged, best.expr),
         )
+
+    def add_counterexamples(self, expr: Expr[object]) -> bool:
+        """Say whether a program had any."""
+        find, primitives = self.problem.counterexamples, self.problem.primitives
+        if found := list(find(Candidate(expr, primitives, self.scorer.judge))) if find else []:
+            self.scorer.extend(found)
+        return bool(found)
 
     def concluded(self, progress: Progress, number: int) -> Progress:
         """When the budget ends, the best is challenged without waiting for it to be polished."""
@@ -88,10 +98,10 @@ class Standings:
         cleared = (
             progress.winner is not None and progress.winner.expr == progress.archive.top[0].expr
         )
-        return self.scorer.problem.counterexamples is not None and not cleared
+        return self.problem.counterexamples is not None and not cleared
 
     def _with_archive(self, progress: Progress, archive: Archive, number: int) -> Progress:
-        key = self.scorer.problem.key
+        key = self.problem.key
         before, after = (
             [key(e.score, e.expr) for e in a.top[:1]] for a in (progress.archive, archive)
         )
@@ -106,9 +116,9 @@ class Standings:
         known = {entry.expr for entry in archive.entries}
         leading = population.order[: 8 * _AUDITS].tolist()
         ranked = dict.fromkeys(population.exprs[index] for index in leading)
-        return self._in_full([expr for expr in ranked if expr not in known][:_AUDITS])
+        return self.in_full([expr for expr in ranked if expr not in known][:_AUDITS])
 
-    def _in_full(self, exprs: Sequence[Expr[object]]) -> Population:
+    def in_full(self, exprs: Sequence[Expr[object]]) -> Population:
         scorer = self.scorer
         scores = full_scores(scorer.judge, exprs, self.audit, scorer.is_noisy)
-        return Population(exprs, scores, scorer.problem.maximize)
+        return Population(exprs, scores, self.problem.maximize)

@@ -96,6 +96,21 @@ class Expr(Generic[T_co]):
 
         return to_text(self, notation)
 
+    def to_svg(self) -> str:
+        """A drawing, with the type of each node."""
+        from stgp.trees.pictures import outline, to_svg
+
+        return str(to_svg(outline(self)))
+
+    def to_dot(self) -> str:
+        """The same for Graphviz."""
+        from stgp.trees.pictures import outline, to_dot
+
+        return to_dot(outline(self))
+
+    def _repr_svg_(self) -> str:
+        return self.to_svg()
+
     def __str__(self) -> str:
         return self.format()
 

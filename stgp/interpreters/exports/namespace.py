@@ -11,7 +11,7 @@ import types
 import unicodedata
 from collections.abc import Iterable
 
-_SCRIPTS = ("__main__", "__mp_main__", "__problem__")
+SCRIPTS = ("__main__", "__mp_main__", "__problem__")
 _PUBLIC = {"_operator": "operator", "_functools": "functools"}
 
 
@@ -19,7 +19,7 @@ def home_of(value: object, scripts: bool = False) -> tuple[str, str] | None:
     """The module and the name by which something can be imported. A script would run again."""
     name = getattr(value, "__qualname__", None) or getattr(value, "__name__", None)
     module = getattr(value, "__module__", None) or type(value).__module__
-    if not isinstance(name, str) or (module in _SCRIPTS and not scripts):
+    if not isinstance(name, str) or (module in SCRIPTS and not scripts):
         return None
     for public in "stgp", _PUBLIC.get(module, module):
         with contextlib.suppress(ImportError, AttributeError, ValueError):

@@ -23,8 +23,6 @@ from stgp.interpreters.program import Convention
 from stgp.interpreters.semantics import UnsupportedError, step_limit_of
 from stgp.trees.expr import Expr
 
-_LARGEST_PIECE = 1 << 14
-"""Pairs in one native call, which Ctrl-C has to wait for."""
 _MAX_PACKED = 1 << 23
 """Bytes of a table, or of final states, held at one time."""
 
@@ -97,7 +95,7 @@ class Kernel:
         batch = self._batch(exprs, words)
         pairs = len(exprs) * len(cases)
         if self._assembly.judges:
-            threads.share(pairs, _LARGEST_PIECE, batch.run)
+            threads.share(pairs, batch.run)
             return batch.outcomes
         errors, statuses = batch.outcomes.errors.reshape(-1), batch.outcomes.status.reshape(-1)
         for first, last in _ranges(0, pairs, self.table_rows):

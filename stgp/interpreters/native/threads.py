@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 
 _PIECES_PER_THREAD = 8
+_SECONDS_A_PIECE = 0.005
 _WORTH_THREADS = 0.0005
 """Seconds of work below which waking other threads costs more than it saves."""
 
@@ -22,12 +23,13 @@ class Threads:
     def __init__(self, count: int | None) -> None:
         self._helpers = (count or usable_cores()) - 1
         self._pool = concurrent.futures.ThreadPoolExecutor(max(self._helpers, 1), "stgp")
-        self._seconds_each = 1.0
+        self._seconds_each = _SECONDS_A_PIECE / 256
 
-    def share(self, total: int, largest: int, run: Callable[[int, int], object]) -> None:
-        """Call `run(first, last)` over a range. Ctrl-C waits for a piece, of up to `largest`."""
+    def share(self, total: int, run: Callable[[int, int], object]) -> None:
+        """Call `run(first, last)` over a range, in pieces that Ctrl-C can wait for."""
         helpers = self._helpers if total * self._seconds_each > _WORTH_THREADS else 0
-        size = min(-(-total // ((helpers + 1) * _PIECES_PER_THREAD)) if helpers else total, largest)
+        even = -(-total // ((helpers + 1) * _PIECES_PER_THREAD)) if helpers else total
+        size = min(even, int(_SECONDS_A_PIECE / self._seconds_each) + 1)
         pieces = collections.deque(
             (first, min(first + size, total)) for first in range(0, total, size)
         )

@@ -6,13 +6,16 @@ import time
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
-from stgp.cli.output import note, printable, value_text
-from stgp.search.generation import Record
+from stgp.drawing.markup import printable
 
 Update: TypeAlias = Callable[[float | None, str], None]
 """Takes the share that is done, if that is known, and a line of text."""
 
 _SECONDS_BETWEEN_LINES = 1.0
+
+
+def note(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
 
 
 @contextlib.contextmanager
@@ -51,10 +54,3 @@ class _Lines:
             self._count += 1
             self._due = now + _SECONDS_BETWEEN_LINES * (1 + self._count // 10)
             note(line)
-
-
-def describe(record: Record) -> str:
-    return (
-        f"generation {record.generation}: best {value_text(record.best)}, size {record.best_size}, "
-        f"{record.evaluations:,} evaluations"
-    )

@@ -1,0 +1,29 @@
+"""Write the HTML page of a run."""
+
+import argparse
+from pathlib import Path
+
+from stgp.cli.output import require_new, say, say_json
+from stgp.storage import write_text
+
+NAME = "report"
+
+
+def declare(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", help="what --out named")
+    parser.add_argument("--out", metavar="FILE", help="instead of report.html in the folder")
+    parser.add_argument("--force", action="store_true", help="replace --out if it exists")
+
+
+def execute(args: argparse.Namespace) -> int:
+    from stgp.report.page import page
+
+    if args.out:
+        require_new(args.out, args.force)
+    path = args.out or Path(args.folder) / "report.html"
+    write_text(path, page(args.folder))
+    if args.json:
+        say_json({"page": path})
+    else:
+        say(str(path))
+    return 0

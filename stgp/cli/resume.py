@@ -1,0 +1,53 @@
+"""Continue a run or an experiment from its folder."""
+
+import argparse
+from typing import Any
+
+from stgp.cli.problems import prepared
+from stgp.cli.run import declare_flags, declare_scheduler, given_flags, report, staffed, watched
+from stgp.errors import StgpError
+
+NAME = "resume"
+
+
+def declare(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", help="what --out named")
+    parser.add_argument("--problem", help="the problem's file, if it has moved or ran from Python")
+    parser.add_argument("--seeds", type=int, metavar="N", help="more runs for an experiment")
+    declare_flags(parser, "generations", "evaluations", "seconds", "patience")
+    declare_flags(parser, "interpreter", "workers", "timeout")
+    declare_scheduler(parser)
+
+
+def execute(args: argparse.Namespace) -> int:
+    from stgp.cli.experiment import conducted
+    from stgp.experiments.ledger import is_experiment, read_experiment
+    from stgp.search.folder.forms import is_your_own
+    from stgp.search.folder.keeper import RUN, Keeper, read_part
+
+    if is_experiment(args.folder):
+        command = _command(read_experiment(args.folder)["command"], args)
+        if "grid" not in command:
+            raise StgpError(f"{args.folder} was run from Python; run it again with `resume=True`.")
+        command["seeds"] = args.seeds or command["seeds"]
+        return conducted(command, args, {"out": args.folder, **given_flags(args)}, resume=True)
+    run = read_part(args.folder, RUN)
+    problem, usual = prepared(argparse.Namespace(**_command(run["command"], args)))
+    again = {name: value for name, value in usual.items() if is_your_own(run["settings"].get(name))}
+    with staffed(args) as staff:
+        search, keeper = Keeper.reopen(
+            args.folder, problem, {**again, **given_flags(args), **staff}
+        )
+        return report(watched(search, keeper), args.json)
+
+
+def _command(stored: dict[str, Any] | None, args: argparse.Namespace) -> dict[str, Any]:
+    command = {"preset": None, "set": [], **(stored or {})}
+    if args.problem:
+        command["problem"] = args.problem
+    if "problem" not in command:
+        raise StgpError(
+            f"The run in {args.folder} was not started by `stgp run`. Name the file that defines "
+            "its `problem` with --problem, or call `stgp.resume`."
+        )
+    return command

@@ -1,0 +1,1 @@
+"""Markup and charts, in which users' text always stays text."""

@@ -1,0 +1,46 @@
+"""HTML and SVG. Only `tag` makes markup, and it escapes everything that is not markup already."""
+
+import html
+
+
+class Markup(str):
+    __slots__ = ()
+
+
+def printable(text: str) -> str:
+    """Text with each control character, other than a new line, written as an escape."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+
+
+def tag(name: str, /, *children: object, **attributes: object) -> Markup:
+    """In an attribute's name, an underscore is a hyphen, and one at the end is dropped."""
+    written = "".join(
+        f' {key.rstrip("_").replace("_", "-")}="{_escaped(value)}"'
+        for key, value in attributes.items()
+    )
+    inner = "".join(child if isinstance(child, Markup) else _escaped(child) for child in children)
+    return Markup(f"<{name}{written}>" + ("" if name == "meta" else f"{inner}</{name}>"))
+
+
+def svg(width: float, height: float, label: str, *children: object) -> Markup:
+    """It has its own background, so that it reads on a dark page too."""
+    return tag(
+        "svg",
+        tag("rect", width="100%", height="100%", fill="white"),
+        *children,
+        xmlns="http://www.w3.org/2000/svg",
+        viewBox=f"0 0 {width:g} {height:g}",
+        width=width,
+        height=height,
+        role="img",
+        aria_label=label,
+        font_family="system-ui, sans-serif",
+        font_size=12,
+        fill="#1f2933",
+    )
+
+
+def _escaped(value: object) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else html.escape(printable(str(value)))

@@ -1,0 +1,124 @@
+"""An experiment's results as a table, JSON, CSV and charts."""
+
+from __future__ import annotations
+
+import bisect
+import csv
+import io
+import json
+import statistics
+from collections.abc import Mapping
+from pathlib import Path
+
+import attrs
+
+from stgp.drawing.charts import Series, chart
+from stgp.drawing.markup import tag
+from stgp.experiments.statistics import Outcome
+from stgp.storage import StrPath, plain, write_text
+from stgp.words import inert, table_text
+
+FILES = ("results.json", "results.csv", "fitness.svg", "success.svg")
+
+
+def label(value: object) -> object:
+    """A value of the grid, as it is shown."""
+    return (
+        value
+        if isinstance(value, str | int | float | None)
+        else getattr(value, "__name__", repr(value))
+    )
+
+
+def title(setting: Mapping[str, object]) -> str:
+    return ", ".join(f"{name}={label(value)}" for name, value in setting.items()) or "default"
+
+
+@attrs.frozen
+class Experiment:
+    """If it was `interrupted`, it has only the trials that had ended, and short ones end first."""
+
+    outcomes: tuple[Outcome, ...]
+    interrupted: bool = False
+
+    def __str__(self) -> str:
+        heads = ["setting", "solved", "95% interval", "generation", "evaluations", "effort"]
+        rows: list[list[object]] = [[*heads, "score", "size", "seconds"]]
+        for outcome in self.outcomes:
+            figures = outcome.figures
+            counts = (
+                figures[name] for name in ("median_generation", "median_evaluations", "effort")
+            )
+            rows.append(
+                [
+                    title(outcome.setting),
+                    f"{figures['successes']}/{figures['runs']}",
+                    f"{figures['interval_low']:.0%} to {figures['interval_high']:.0%}",
+                    *(count and f"{count:,.10g}" for count in counts),
+                    figures["median_score"],
+                    figures["median_size"],
+                    f"{figures['median_seconds']:.2f}",
+                ]
+            )
+        return table_text(rows)
+
+    def to_json(self) -> str:
+        outcomes = [
+            {
+                "setting": {name: label(value) for name, value in outcome.setting.items()},
+                **outcome.figures,
+                "trials": list(map(attrs.asdict, outcome.trials)),
+            }
+            for outcome in self.outcomes
+        ]
+        return json.dumps(plain({"settings": outcomes, "interrupted": self.interrupted}))
+
+    def to_csv(self) -> str:
+        writer = csv.writer(text := io.StringIO())
+        for number, outcome in enumerate(self.outcomes):
+            shown = list(map(label, outcome.setting.values()))
+            if not number:
+                writer.writerow(map(inert, [*outcome.setting, *outcome.figures]))
+            writer.writerow(
+                [*(inert(v) if isinstance(v, str) else v for v in shown), *outcome.figures.values()]
+            )
+        return text.getvalue()
+
+    def fitness_svg(self) -> str:
+        """A run that has ended keeps its last score."""
+
+        def median(outcome: Outcome, number: int) -> float:
+            trials = outcome.trials
+            return statistics.median(
+                t.curve[bisect.bisect(t.generations, number) - 1] for t in trials
+            )
+
+        series = [
+            Series(title(o.setting), [(n, median(o, n)) for n in self._numbers])
+            for o in self.outcomes
+        ]
+        return chart("Median of the best score so far", "generation", series)
+
+    def success_svg(self) -> str:
+        def share(outcome: Outcome, number: int) -> float:
+            return 100 * sum(at <= number for at, _ in outcome.successes) / len(outcome.trials)
+
+        series = [
+            Series(title(o.setting), [(n, share(o, n)) for n in self._numbers])
+            for o in self.outcomes
+        ]
+        return chart("Runs that have succeeded (%)", "generation", series)
+
+    @property
+    def _numbers(self) -> list[int]:
+        last = max((t.generations[-1] for o in self.outcomes for t in o.trials), default=0)
+        return [*range(0, last, last // 500 + 1), last]
+
+    def save(self, folder: StrPath) -> None:
+        """Write the JSON, the CSV and the two charts into a folder that exists."""
+        texts = self.to_json() + "\n", self.to_csv(), self.fitness_svg(), self.success_svg()
+        for name, text in zip(FILES, texts, strict=True):
+            write_text(Path(folder) / name, text)
+
+    def _repr_html_(self) -> str:
+        return tag("pre", str(self)) + self.fitness_svg() + self.success_svg()

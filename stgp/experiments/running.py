@@ -1,0 +1,226 @@
+"""Running the trials of an experiment."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import warnings
+from collections.abc import Generator, Iterable, Mapping, Sequence
+from typing import Any, Unpack
+
+import attrs
+
+from stgp.errors import StgpError, brief, require_whole
+from stgp.experiments.ledger import Ledger
+from stgp.experiments.results import Experiment
+from stgp.experiments.statistics import Outcome, Trial
+from stgp.fitness.judges import Round
+from stgp.fitness.problem import Problem
+from stgp.interpreters.native.threads import usable_cores
+from stgp.operators.space import Space
+from stgp.search.curves import leading
+from stgp.search.definition import ProblemDefinition
+from stgp.search.evolve import finish, terminable
+from stgp.search.folder import forms
+from stgp.search.search import Search
+from stgp.search.settings import STAFFING, SearchOptions, Settings
+from stgp.terminal import progress
+from stgp.words import value_text
+
+MAX_TRIALS = 1_000_000
+
+_Job = tuple[int, int]
+"""The number of a setting, and a seed."""
+
+
+def experiment(
+    problem: Problem[..., Any] | ProblemDefinition,
+    *,
+    seeds: int | Iterable[int] = 30,
+    grid: Mapping[str, Iterable[object]] | None = None,
+    preset: str | None = None,
+    options: Mapping[str, object] | None = None,
+    resume: bool = False,
+    **settings: Unpack[SearchOptions],
+) -> Experiment:
+    """Run each seed under each combination of the grid's settings and options, on all cores.
+
+    A number of `seeds` counts from 1. `workers`, `executor`, `out` and `force` are those of the
+    whole experiment. With `resume`, the trials that `out` holds already are not run again.
+    """
+    return conduct(problem, seeds, grid or {}, preset, {**(options or {}), **settings}, resume)
+
+
+def conduct(
+    problem: Problem[..., Any] | ProblemDefinition,
+    seeds: int | Iterable[int],
+    grid: Mapping[str, Iterable[object]],
+    preset: str | None,
+    given: Mapping[str, Any],
+    resume: bool,
+    command: object = None,
+) -> Experiment:
+    own = Settings.of({n: given[n] for n in ("workers", "executor", "out", "force") if n in given})
+    given = {
+        name: value
+        for name, value in given.items()
+        if name not in ("workers", "executor", "out", "force")
+    }
+    combinations = _combinations(grid, given)
+    jobs = list(itertools.product(range(len(combinations)), _seeds(seeds, len(combinations))))
+    definition = (
+        problem if isinstance(problem, ProblemDefinition) else ProblemDefinition.of(problem)
+    )
+    plan = _Plan([_prepared(definition, preset, {**given, **values}) for values in combinations])
+    trials: dict[_Job, Trial] = {}
+    with contextlib.ExitStack() as stack:
+        ledger = None
+        if own.out is not None:
+            ledger = Ledger(own.out, plan.described(), command, force=own.force, resume=resume)
+            stack.callback(ledger.close)
+            trials = {job: trial for job in jobs if (trial := ledger.read(*job))}
+        update = stack.enter_context(progress())
+        stack.enter_context(terminable())
+        with (
+            contextlib.suppress(KeyboardInterrupt),
+            contextlib.closing(plan.run([j for j in jobs if j not in trials], own)) as ended,
+        ):
+            for job, trial in ended:
+                trials[job] = trial
+                if ledger:
+                    ledger.write(job[0], trial)
+                solved = sum(done.success is not None for done in trials.values())
+                update(
+                    len(trials) / len(jobs), f"{len(trials)} of {len(jobs)} runs, {solved} solved"
+                )
+        grouped = itertools.groupby((job for job in jobs if job in trials), lambda job: job[0])
+        outcomes = [
+            Outcome(combinations[n], tuple(map(trials.__getitem__, group))) for n, group in grouped
+        ]
+        results = Experiment(tuple(outcomes), len(trials) < len(jobs))
+        if ledger:
+            results.save(ledger.path)
+    return results
+
+
+def _combinations(
+    grid: Mapping[str, Iterable[object]], given: Mapping[str, object]
+) -> list[dict[str, object]]:
+    if "seed" in grid or "seed" in given:
+        raise StgpError("An experiment has `seeds`, and no one `seed`.")
+    columns = []
+    for name, values in grid.items():
+        if (
+            not isinstance(values, Iterable)
+            or isinstance(values, str)
+            or not (column := list(values))
+        ):
+            raise StgpError(f"The grid needs a list of values for {name}, not {brief(values)}.")
+        columns.append(column)
+    rows = list(itertools.islice(itertools.product(*columns), 10_001))
+    require_whole("The number of settings in the grid", len(rows), 1, 10_000)
+    return [dict(zip(grid, row, strict=True)) for row in rows]
+
+
+def _seeds(seeds: int | Iterable[int], settings: int) -> Sequence[int]:
+    most = MAX_TRIALS // settings
+    if not isinstance(seeds, Iterable):
+        require_whole("seeds", seeds, 1, most)
+        return range(1, seeds + 1)
+    listed = list(dict.fromkeys(itertools.islice(seeds, most + 1)))
+    require_whole("The number of seeds", len(listed), 1, most)
+    for seed in listed:
+        require_whole("A seed", seed, 0)
+    return list(map(int, listed))
+
+
+def _prepared(
+    definition: ProblemDefinition, preset: str | None, given: Mapping[str, object]
+) -> tuple[Problem[..., Any], Settings]:
+    problem, chosen = definition.prepare(preset, **given)
+    settings = Settings.of({**chosen, "seed": 0, "workers": 1})
+    Space.of(problem.primitives, max_depth=settings.max_depth, max_size=settings.max_size)
+    return problem, settings
+
+
+@attrs.frozen
+class _Plan:
+    """The problem and the settings of each point of the grid."""
+
+    points: list[tuple[Problem[..., Any], Settings]]
+
+    def prepare(self) -> None:
+        """A worker has nothing to do before its first trial."""
+
+    def described(self) -> list[Mapping[str, object]]:
+        described: list[Mapping[str, object]] = []
+        for problem, settings in self.points:
+            scores = _sample_of_scores(problem, settings)
+            stored = forms.stored_settings(settings).items()
+            described.append(
+                {
+                    **forms.identity(problem),
+                    **scores,
+                    **{n: v for n, v in stored if n not in STAFFING},
+                }
+            )
+        return described
+
+    def run(self, jobs: list[_Job], own: Settings) -> Generator[tuple[_Job, Trial], None, None]:
+        width = min(own.workers or usable_cores(), len(jobs))
+        if own.executor is None and width <= 1:
+            yield from ((job, _trial(self, job)) for job in jobs)
+            return
+        from stgp.workers.cargo import Cargo
+        from stgp.workers.crews import hire, insisting
+
+        with contextlib.closing(
+            hire(own.executor, own.workers if own.executor else width, None)
+        ) as crew:
+            yield from insisting(crew, Cargo.of(self), _trial, jobs)
+
+
+def _sample_of_scores(problem: Problem[..., Any], settings: Settings) -> dict[str, object]:
+    """What a few fixed programs score, which shows a change in the cases or in the code."""
+    glance = Settings(
+        seed=0,
+        population=8,
+        generations=0,
+        max_size=settings.max_size,
+        max_depth=settings.max_depth,
+        timeout=settings.timeout,
+    )
+    search = Search(problem, glance)
+    try:
+        exprs = search.breeder.starters(0)
+        search.scorer.score(exprs, Round())
+        search.scorer.listen_for_noise(exprs, Round())
+    finally:
+        search.staff.dismiss()
+    values = [value_text(score.value) for score in search.scorer.population(exprs).scores]
+    is_repeatable = problem.measure.is_random or not search.scorer.is_noisy
+    return {"a sample of its scores": values} if is_repeatable else {}
+
+
+def _trial(plan: _Plan, job: _Job) -> Trial:
+    problem, settings = plan.points[job[0]]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "No program was valid")
+        result = finish(Search(problem, attrs.evolve(settings, seed=job[1])))
+    if result.stopped == "interrupted":
+        raise KeyboardInterrupt
+    history, best, success = result.history, result.best, None
+    if result.solved_in is not None:
+        record = next(record for record in history if record.generation >= result.solved_in)
+        success = record.generation, record.evaluations
+    return Trial(
+        job[1],
+        str(best.expr),
+        best.score.value,
+        best.expr.size,
+        result.evaluations,
+        success,
+        tuple(record.generation for record in history),
+        tuple(leading(record.best) for record in history),
+        result.seconds,
+    )

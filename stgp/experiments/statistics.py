@@ -1,0 +1,86 @@
+"""The figures for one setting."""
+
+from __future__ import annotations
+
+import math
+import statistics
+from collections.abc import Mapping, Sequence
+
+import attrs
+
+from stgp.fitness.score import Value
+
+_Z = statistics.NormalDist().inv_cdf(0.975)
+_ASSURANCE = 0.99
+
+
+@attrs.frozen
+class Trial:
+    """One run. `success` is the generation in which a winner appeared, and the evaluations by then.
+
+    `curve` has the best score at each generation in `generations`.
+    """
+
+    seed: int
+    program: str
+    score: Value
+    size: int
+    evaluations: int
+    success: tuple[int, int] | None
+    generations: tuple[int, ...]
+    curve: tuple[float, ...]
+    seconds: float = attrs.field(eq=False)
+
+
+def wilson(successes: int, count: int) -> tuple[float, float]:
+    """The 95% score interval of a rate. Unlike the usual one, it is sound at 0 and at 1."""
+    middle = (successes + _Z**2 / 2) / (count + _Z**2)
+    reach = _Z * math.sqrt(successes * (count - successes) / count + _Z**2 / 4) / (count + _Z**2)
+    return (middle - reach if successes else 0.0), (middle + reach if successes < count else 1.0)
+
+
+def effort(costs: Sequence[int], count: int) -> int | None:
+    """Koza's computational effort: the fewest evaluations, over as many runs as it takes, that
+    give a 99% chance of success. `costs` are those of the runs that succeeded, out of `count`."""
+
+    def runs(successes: int) -> int:
+        if successes == count:
+            return 1
+        return math.ceil(math.log(1 - _ASSURANCE) / math.log(1 - successes / count) - 1e-9)
+
+    return min((cost * runs(n) for n, cost in enumerate(sorted(costs), 1)), default=None)
+
+
+def _median(values: Sequence[float]) -> float | None:
+    return statistics.median(values) if values else None
+
+
+@attrs.frozen
+class Outcome:
+    """The trials of one setting. The medians to success are over those that succeeded."""
+
+    setting: Mapping[str, object]
+    trials: tuple[Trial, ...]
+
+    @property
+    def successes(self) -> list[tuple[int, int]]:
+        return [trial.success for trial in self.trials if trial.success]
+
+    @property
+    def figures(self) -> dict[str, float | None]:
+        trials, successes = self.trials, self.successes
+        low, high = wilson(len(successes), len(trials))
+        costs = [evaluations for _, evaluations in successes]
+        return {
+            "runs": len(trials),
+            "successes": len(successes),
+            "success_rate": len(successes) / len(trials),
+            "interval_low": low,
+            "interval_high": high,
+            "median_generation": _median([generation for generation, _ in successes]),
+            "median_evaluations": _median(costs),
+            "effort": effort(costs, len(trials)),
+            "median_score": _median([trial.curve[-1] for trial in trials]),
+            "median_size": _median([trial.size for trial in trials]),
+            "median_seconds": _median([trial.seconds for trial in trials]),
+        }

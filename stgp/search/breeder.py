@@ -1,0 +1,90 @@
+"""Making one generation's programs from the last, for one island or for a run that has none."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import cast
+
+import attrs
+import numpy as np
+
+from stgp.errors import StgpError, brief
+from stgp.fitness.judges import Round
+from stgp.fitness.population import Population
+from stgp.operators.protocols import Rng, Survival, Tree
+from stgp.operators.space import Space
+from stgp.search.settings import Settings
+from stgp.search.streams import Purpose, stream
+from stgp.trees.expr import Expr
+
+_REDRAWS = 10
+"""How often a starting program is drawn again because it is a duplicate."""
+
+
+@attrs.frozen
+class Breeder:
+    """`size` is that of its population. Each method takes the number of the new generation."""
+
+    settings: Settings
+    space: Space
+    size: int
+    island: int = 0
+
+    @property
+    def survival(self) -> Survival | None:
+        selection = self.settings.selection
+        return cast(Survival, selection) if hasattr(selection, "survivors") else None
+
+    def starters(self, number: int, given: Sequence[Tree] = ()) -> list[Tree]:
+        settings, rng = self.settings, self._rng(number, Purpose.BREEDING)
+        exprs, seen = list(given), {expr.nodes for expr in given}
+        while len(exprs) < min(self.size, settings.evaluations or math.inf):
+            for _ in range(_REDRAWS):
+                expr = settings.generation(self.space, rng)
+                if getattr(expr, "nodes", None) not in seen:
+                    break
+            exprs += self._checked([expr])
+            seen.add(expr.nodes)
+        return exprs
+
+    def children(self, number: int, parents: Population) -> list[Tree]:
+        settings, rng = self.settings, self._rng(number, Purpose.BREEDING)
+
+        def select(count: int) -> list[Tree]:
+            chosen = np.asarray(settings.selection(parents, count, rng))
+            if chosen.shape != (count,) or chosen.dtype.kind not in "iu":
+                raise StgpError(
+                    f"The selection must give {count} indexes, but gave {brief(chosen)}."
+                )
+            return list(map(parents.exprs.__getitem__, chosen.tolist()))
+
+        # A lone program is its own elite, which would leave no room for a child.
+        kept = 0 if self.survival else min(settings.elites, self.size - 1)
+        elites = [parents.exprs[index] for index in parents.order[:kept].tolist()]
+        variation = settings.variation(self.space.grammar.vocabulary.functions == ())
+        bred = settings.breeding(select, self.size - len(elites), variation, self.space, rng)
+        return elites + self._checked(bred)
+
+    def survivors(self, rivals: Population) -> Population:
+        """Under a selection that has parents compete with their children, those who stay."""
+        survival = self.survival
+        return rivals.take(survival.survivors(rivals, self.size)) if survival else rivals
+
+    def round(self, number: int, cases: int | None) -> Round:
+        """It is the same on every island, so that scores compare."""
+        settings, sample = self.settings, None
+        if cases and (count := math.ceil(cases * settings.case_rate)) < cases:
+            rng = np.random.default_rng(stream(settings.seed, number, Purpose.SAMPLING))
+            sample = tuple(np.sort(rng.choice(cases, count, replace=False)).tolist())
+        return Round(stream(settings.seed, number, Purpose.SCORING), sample)
+
+    def _rng(self, number: int, purpose: Purpose) -> Rng:
+        return np.random.default_rng(stream(self.settings.seed, number, purpose, self.island))
+
+    def _checked(self, exprs: list[Tree]) -> list[Tree]:
+        space = self.space
+        for expr in exprs:
+            if type(expr) is not Expr or expr not in space:
+                space.check(expr, "A program that an operator made")
+        return exprs

@@ -1,0 +1,86 @@
+"""A run between two generations.
+
+It needs no random state, since each stream follows from the seed. Nor does it need scores or
+counterexamples, which are worked out again; stored values only show that the problem is the same.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+
+from stgp.grammar.codec import encode
+from stgp.search.archive import Archive, Entry
+from stgp.search.folder.forms import changed, is_same_value, read_value, stored_value
+from stgp.search.generation import Attempt, Generation, Progress, Record
+from stgp.search.search import Search
+
+_COLUMNS = [field.name for field in attrs.fields(Record)]
+
+
+def stored_history(history: list[Record]) -> dict[str, object]:
+    return {name: [stored_value(getattr(r, name)) for r in history] for name in _COLUMNS}
+
+
+def read_history(stored: Mapping[str, Any]) -> list[Record]:
+    return list(map(Record, *(map(read_value, stored[name]) for name in _COLUMNS)))
+
+
+def checkpoint(search: Search[..., Any], latest: Generation[..., Any]) -> dict[str, object]:
+    progress, population = latest.progress, latest.population
+    attempt, archive = progress.attempt, progress.archive
+    groups = {
+        "top": archive.top,
+        "front": archive.front,
+        "winner": [progress.winner] if progress.winner else [],
+    }
+    entries = list(itertools.chain(*groups.values()))
+    return {
+        "history": stored_history(search.history),
+        "population": encode(population.exprs),
+        "values": [stored_value(score.value) for score in population.scores],
+        "archive": encode([entry.expr for entry in entries]),
+        "appeared": {name: [entry.generation for entry in group] for name, group in groups.items()},
+        "challenged": encode(progress.challenged),
+        "evaluations": progress.evaluations,
+        "improved": progress.improved,
+        "changed": progress.changed,
+        "attempt": [attempt.began, attempt.best and stored_value(attempt.best), attempt.improved],
+        "noisy": search.scorer.is_noisy,
+    }
+
+
+def restore(search: Search[..., Any], stored: Mapping[str, Any], source: str) -> None:
+    decode, scorer = search.problem.primitives.decode, search.scorer
+    history, challenged = read_history(stored["history"]), decode(stored["challenged"])
+    for expr in challenged:
+        if not search.standings.add_counterexamples(expr):
+            raise changed(source, f"{expr} no longer has a counterexample")
+    exprs = decode(stored["population"])
+    scorer.score(exprs, search.breeder.round(history[-1].generation, scorer.measure.case_count))
+    population = scorer.population(exprs)
+    scorer.is_noisy |= stored["noisy"]
+    if scorer.measure.is_random or not scorer.is_noisy:
+        for expr, then, now in zip(exprs, stored["values"], population.scores, strict=True):
+            if not is_same_value(then, now.value):
+                raise changed(source, f"{expr} scored {then}, and now scores {now.value}")
+
+    kept = search.standings.in_full(decode(stored["archive"]))
+    scored = zip(kept.exprs, kept.scores, strict=True)
+    top, front, winner = (
+        tuple(Entry(*next(scored), number) for number in stored["appeared"][name])
+        for name in ("top", "front", "winner")
+    )
+    progress = Progress(
+        archive=Archive(top, front),
+        evaluations=stored["evaluations"],
+        attempt=Attempt(*map(read_value, stored["attempt"])),
+        improved=stored["improved"],
+        changed=stored["changed"],
+        winner=winner[0] if winner else None,
+        challenged=tuple(challenged),
+    )
+    search.continue_from(history, population, progress)

@@ -1,0 +1,143 @@
+"""Scores, settings and problems as JSON holds them."""
+
+from __future__ import annotations
+
+import importlib.metadata
+import math
+import platform
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+
+from stgp import operators
+from stgp.errors import StgpError, brief
+from stgp.fitness.problem import Problem
+from stgp.fitness.score import Value
+from stgp.operators.mutation import OneOf
+from stgp.search.settings import BUDGETS, STAFFING, Settings, overridden
+from stgp.trees.expr import Expr
+
+_YOUR_OWN = "your own"
+_UNSTORED = ("executor", "out", "force")
+
+
+def stored_value(value: Value) -> object:
+    """JSON has no NaN or infinity, so those are text."""
+    if isinstance(value, tuple):
+        return list(map(stored_value, value))
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def read_value(stored: Any) -> Any:
+    if isinstance(stored, list):
+        return tuple(map(read_value, stored))
+    return float(stored) if isinstance(stored, str) else stored
+
+
+def is_same_value(stored: object, value: Value) -> bool:
+    """Another machine may round differently. A program with no score says nothing either way."""
+    then, now = np.array(read_value(stored), float), np.array(value, float)
+    if np.isnan(then).any() or np.isnan(now).any():
+        return True
+    return then.shape == now.shape and bool(np.isclose(then, now, rtol=1e-9, atol=1e-12).all())
+
+
+def stored_setting(value: object) -> object:
+    if isinstance(value, list | tuple):
+        return list(map(stored_setting, value))
+    if isinstance(value, Expr):
+        return str(value)
+    if (cls := getattr(operators, type(value).__name__, None)) and cls is type(value):
+        names = [field.name for field in attrs.fields(cls) if field.repr]
+        return {
+            "operator": type(value).__name__,
+            **{n: stored_setting(getattr(value, n)) for n in names},
+        }
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, str | int | float | None):
+        return stored_value(value) if isinstance(value, float) else value
+    return {_YOUR_OWN: getattr(value, "__name__", type(value).__name__)}
+
+
+def stored_settings(settings: Settings) -> dict[str, object]:
+    fields = attrs.asdict(settings, recurse=False).items()
+    return {name: stored_setting(value) for name, value in fields if name not in _UNSTORED}
+
+
+def is_your_own(stored: object) -> bool:
+    """Whether a stored setting lacks some code, and so must be given again."""
+    if isinstance(stored, dict):
+        return _YOUR_OWN in stored or is_your_own(list(stored.values()))
+    return isinstance(stored, list) and any(map(is_your_own, stored))
+
+
+def _read_setting(name: str, stored: Any) -> Any:
+    if isinstance(stored, list):
+        return tuple(_read_setting(name, item) for item in stored)
+    if not isinstance(stored, dict):
+        return stored
+    if _YOUR_OWN in stored:
+        raise StgpError(f"The run's {name} is your own {stored[_YOUR_OWN]}; pass `{name}=` again.")
+    fields = {key: _read_setting(name, item) for key, item in stored.items() if key != "operator"}
+    if stored["operator"] == OneOf.__name__:
+        return OneOf(*fields["mutations"], weights=fields["weights"])
+    return getattr(operators, stored["operator"])(**fields)
+
+
+def resumed_settings(stored: Mapping[str, object], given: Mapping[str, Any]) -> Settings:
+    """Those of the stored run. Only its budgets and its workers may change."""
+    kept = {name: _read_setting(name, value) for name, value in stored.items() if name not in given}
+    settings = Settings.of(overridden(kept, given))
+    for name, value in stored_settings(settings).items():
+        if name not in (*BUDGETS, *STAFFING, "initial") and value != stored.get(name, value):
+            raise StgpError(
+                f"The run has {name}={brief(stored[name])}, which cannot change to {brief(value)}."
+            )
+    return settings
+
+
+def identity(problem: Problem[..., Any]) -> dict[str, object]:
+    """What can be compared without running anything. Scores show the rest."""
+    primitives = problem.primitives
+    vocabulary, root = primitives.grammar.vocabulary, primitives.grammar.root
+    members: list[Any] = [*vocabulary.primitives, *vocabulary.constants, *vocabulary.ephemerals]
+    return {
+        "set": vocabulary.description,
+        "order of members": [f"{m.name} {getattr(m, 'weight', 1.0):g}" for m in members],
+        "root": None if root is None else root.name,
+        "functions": None if vocabulary.functions is None else list(map(str, vocabulary.functions)),
+        "step_limit": primitives.convention.step_limit,
+        "number of cases": problem.measure.case_count,
+        "maximize": problem.maximize,
+        "target": stored_setting(problem.target),
+    }
+
+
+def require_same_problem(
+    stored: Mapping[str, object], problem: Problem[..., Any], source: str
+) -> None:
+    problem.primitives.grammar.vocabulary.require_same(stored.get("set"), source)
+    for name, value in identity(problem).items():
+        if stored.get(name) != value:
+            raise changed(
+                source, f"its {name} was {brief(stored.get(name))}, and is now {brief(value)}"
+            )
+
+
+def changed(source: str, how: str) -> StgpError:
+    return StgpError(
+        f"The problem has changed since {source} was saved: {how}. Nothing was touched."
+    )
+
+
+def versions() -> dict[str, str]:
+    found = {"python": platform.python_version()}
+    for name in "stgp-framework", "numpy", "llvmlite":
+        try:
+            found[name] = importlib.metadata.version(name)
+        except importlib.metadata.PackageNotFoundError:
+            continue
+    return found

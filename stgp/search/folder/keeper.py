@@ -1,0 +1,136 @@
+"""Keeping a run's folder up to date."""
+
+from __future__ import annotations
+
+import contextlib
+import secrets
+import time
+import warnings
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar
+
+import attrs
+
+from stgp.errors import StgpError
+from stgp.fitness.problem import Problem
+from stgp.search.folder import forms
+from stgp.search.folder.checkpoint import checkpoint, restore
+from stgp.search.folder.claim import Claim, require_vacant
+from stgp.search.folder.summary import summary
+from stgp.search.result import Result
+from stgp.search.search import Search
+from stgp.storage import StrPath, read_document, write_document
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+FORMAT = 1
+RUN, CHECKPOINT, BEST, PREDICTIONS = "run", "checkpoint", "best", "predictions"
+
+_PATIENCE = 40
+"""The time between saves, in units of the time that the last one took."""
+
+
+def read_part(folder: StrPath, kind: str, run: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """One of the folder's documents, which must belong with `run`."""
+    path = Path(folder) / f"{kind}.json"
+    if kind == RUN and not path.exists():
+        raise StgpError(f"{folder} is not the folder of a run: it has no {path.name}.")
+    document = read_document(path, kind, FORMAT, sealed=True)
+    if run is not None and document["id"] != run["id"]:
+        raise StgpError(f"{path} belongs to another run than the rest of {folder}.")
+    return document
+
+
+def has_begun(folder: StrPath) -> bool:
+    return any((Path(folder) / f"{kind}.json").exists() for kind in (CHECKPOINT, BEST))
+
+
+class Keeper:
+    """`error` says why the last save failed, if it did. The run goes on, and tries again."""
+
+    def __init__(self, claim: Claim, search: Search[..., Any], run: Mapping[str, Any]) -> None:
+        self._claim, self._search, self._id = claim, search, run["id"]
+        self._saved = search.latest
+        self._due = 0.0
+        self.error: str | None = None
+        self._write(RUN, {**run, "settings": forms.stored_settings(search.settings)})
+
+    @staticmethod
+    def create(search: Search[..., Any], command: object) -> Keeper:
+        settings, problem = search.settings, search.problem
+        assert settings.out is not None
+        with _claiming(settings.out) as claim:
+            require_vacant(settings.out, settings.force)  # Another run may have come and gone.
+            claim.remove(f"{kind}.json" for kind in (BEST, CHECKPOINT, PREDICTIONS, "experiment"))
+            run = {
+                "id": secrets.token_hex(8),
+                "versions": forms.versions(),
+                "interpreter": search.judge.interpreter,
+                "command": command,
+                "problem": forms.identity(problem),
+                "checks": str(problem.report),
+            }
+            return Keeper(claim, search, run)
+
+    @staticmethod
+    def reopen(
+        folder: StrPath, problem: Problem[P, R], given: Mapping[str, object]
+    ) -> tuple[Search[P, R], Keeper]:
+        read_part(folder, RUN)  # So that a stranger's folder does not gain a lock.
+        with _claiming(folder) as claim:
+            run = read_part(folder, RUN)
+            forms.require_same_problem(run["problem"], problem, str(folder))
+            stored = read_part(folder, CHECKPOINT, run) if has_begun(folder) else None
+            settings = forms.resumed_settings(run["settings"], given)
+            search = Search(problem, attrs.evolve(settings, out=folder))
+            try:
+                if stored:
+                    restore(search, stored, str(folder))
+            except BaseException:
+                search.staff.dismiss()
+                raise
+            return search, Keeper(claim, search, run)
+
+    def keep_up(self) -> None:
+        if time.monotonic() >= self._due:
+            self.save()
+
+    def save(self, result: Result[..., Any] | None = None) -> None:
+        search, started = self._search, time.monotonic()
+        if (latest := search.latest) is None:
+            return
+        try:
+            if latest is not self._saved:
+                self._write(CHECKPOINT, checkpoint(search, latest))
+            self._saved = latest
+            self._write(BEST, summary(search.problem.primitives, latest, result))
+            self.error = None
+        except StgpError as error:
+            is_news, self.error = self.error is None, f"The run could not be saved. {error}"
+            if is_news:
+                warnings.warn(self.error, RuntimeWarning, stacklevel=1)
+        self._due = time.monotonic() + _PATIENCE * (time.monotonic() - started)
+
+    def close(self) -> None:
+        try:
+            if self._search.latest is not self._saved:
+                self.save()
+        finally:
+            self._claim.release()
+
+    def _write(self, kind: str, content: Mapping[str, object]) -> None:
+        path = self._claim.path / f"{kind}.json"
+        write_document(path, kind, FORMAT, {**content, "id": self._id}, sealed=True)
+
+
+@contextlib.contextmanager
+def _claiming(folder: StrPath) -> Iterator[Claim]:
+    """A claim that is given up only if something goes wrong."""
+    claim = Claim(folder)
+    try:
+        yield claim
+    except BaseException:
+        claim.release()
+        raise

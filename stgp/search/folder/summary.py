@@ -1,0 +1,56 @@
+"""A run's best programs, for a reader and for its page. Nothing here is needed to resume."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from stgp.errors import StgpError
+from stgp.primitive_set import PrimitiveSet
+from stgp.search.archive import Entry
+from stgp.search.folder.forms import stored_value
+from stgp.search.generation import Generation, Solution
+from stgp.search.result import Result
+from stgp.trees.expr import Expr
+from stgp.trees.pictures import outline
+
+_TOP = 10
+_FRONT = 100
+
+
+def summary(
+    primitives: PrimitiveSet[..., Any],
+    latest: Generation[..., Any],
+    result: Result[..., Any] | None,
+) -> dict[str, object]:
+    """Once there is a `result`, the best has the score that the reference gave it."""
+    archive = result.archive if result else latest.progress.archive
+    best = result.best if result else archive.top[0]
+    others = [entry for entry in archive.top[:_TOP] if entry.expr != best.expr]
+    return {
+        "stopped": result.stopped if result else latest.stopped,
+        "solved": result.solved if result else latest.record.solved,
+        "top": list(map(_row, [best, *others][:_TOP])),
+        "front": list(map(_row, archive.front[:: len(archive.front) // _FRONT + 1])),
+        "tree": outline(best.expr),
+        "source": _source(primitives, best.expr),
+    }
+
+
+def _row(entry: Entry | Solution[..., Any]) -> dict[str, object]:
+    score = entry.score
+    return {
+        "program": str(entry.expr),
+        "score": stored_value(score.value),
+        "objectives": score.objectives and stored_value(score.objectives),
+        "invalid": score.invalid,
+        "halted": score.halted,
+        "size": entry.expr.size,
+        "generation": entry.generation,
+    }
+
+
+def _source(primitives: PrimitiveSet[..., Any], expr: Expr[Any]) -> str:
+    try:
+        return primitives.to_python(expr)
+    except StgpError as error:  # That is no reason to lose the rest.
+        return f"# {error}"
