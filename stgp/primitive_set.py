@@ -48,6 +48,7 @@ class PrimitiveSet(Generic[P, R]):
     - `step_limit` is the most nodes that one call of a program may evaluate.
     - `samples` are values to probe the primitives with: a list, or lists by parameter or type.
     - `functions` are the signatures of the automatically defined functions that a new program has.
+    - `types` are the only ones that programs may make, beside the signature's.
     - `prune=True` drops what no program could use, instead of refusing the set.
     """
 
@@ -66,10 +67,14 @@ class PrimitiveSet(Generic[P, R]):
         step_limit: int | None = None,
         samples: Samples = (),
         functions: Iterable[Callable[..., object]] | None = None,
+        types: Iterable[object] | None = None,
         prune: bool = False,
     ) -> None:
         convention = _convention(signature, step_limit)
-        vocabulary = Vocabulary.of(primitives, convention.signature, _function_types(functions))
+        universe = None if types is None else tuple(read_type(t, "One of `types=`") for t in types)
+        vocabulary = Vocabulary.of(
+            primitives, convention.signature, _function_types(functions), universe
+        )
         grammar, pruned = consistent_grammar(vocabulary, root, prune)
         values = tuple(read_samples(vocabulary, samples))
         self.__attrs_init__(

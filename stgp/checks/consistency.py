@@ -94,7 +94,7 @@ def _starved(grammar: Grammar) -> Iterator[tuple[_Member, str]]:
         if not instances:
             yield (
                 primitive,
-                f"{_title(primitive)} has a type variable that no type of the set fits.",
+                f"{_title(primitive)} has no instance within the set's types.",
             )
         elif all(instances):
             fewest = min(instances, key=len)

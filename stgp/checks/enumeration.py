@@ -34,7 +34,9 @@ _MOST_BYTES = 1024
 """Of one value, on average."""
 _OVERHEAD = 24
 """The work of one candidate, in calls of a primitive."""
+_BYTES_A_UNIT = 12
 _LAZY_CALLS = 50
+_TURN = 500
 
 
 class Behaviour(NamedTuple):
@@ -67,54 +69,81 @@ class Enumeration:
     It `is_whole` as long as no program has been left out, such as one with a lambda.
     """
 
-    def __init__(self, grammar: Grammar, inputs: Sequence[tuple[object, ...]], budget: int) -> None:
+    keeps_faults = True
+    """Whether a program that fails on some inputs is kept, since a branch might avoid those."""
+
+    def __init__(
+        self,
+        grammar: Grammar,
+        inputs: Sequence[tuple[object, ...]],
+        budget: int,
+        scope: Scope | None = None,
+    ) -> None:
+        """In a `scope`, each row of `inputs` ends with the values of its bound variables."""
+        self.grammar, self.inputs = grammar, inputs
         self.budget, self.candidates = budget, 0
         self.size = 1
         """Every smaller program has been accounted for."""
         self.is_whole = not grammar.slots.is_scoped
-        self._grammar, self._inputs = grammar, inputs
+        self._scope = scope or Scope()
         calls = [symbol for symbol in grammar.usable if isinstance(symbol, Call)]
-        self._calls = [call for call in calls if _is_pure(call)]
+        self._calls = [call for call in calls if self.uses(call)]
         self.is_whole &= len(calls) == len(self._calls)
-        self._keeps_faults = any(p.lazy for c in calls for p in c.primitive.signature.params)
+        self._plain = {call: _plain_results(call) for call in self._calls}
+        self.keeps_faults &= any(p.lazy for c in calls for p in c.primitive.signature.params)
         self._seen: set[tuple[Type, Hashable]] = set()
+        self._largest = 1
         slots = dict.fromkeys([grammar.start.type, *(t for c in self._calls for t in c.params)])
-        self._banks = {slot: [[], list(self._leaves(slot))] for slot in slots}
+        self.banks = {slot: [[], list(self._leaves(slot))] for slot in slots}
+        """For each slot, what fits it, by size."""
         self._homes = {
-            type_: [bank for slot, bank in self._banks.items() if is_subtype(type_, slot)]
+            type_: [bank for slot, bank in self.banks.items() if is_subtype(type_, slot)]
             for type_ in {call.type for call in self._calls}
         }
 
+    def uses(self, call: Call) -> bool:
+        primitive = call.primitive
+        return primitive.probe and not primitive.signature.random and not primitive.signature.state
+
     def __iter__(self) -> Iterator[Behaviour]:
-        yield from list(self._banks[self._grammar.start.type][1])
-        widest, largest = max((len(call.params) for call in self._calls), default=0), 1
-        while self.size <= 1 + widest * largest:
-            for call in self._calls:
-                for children in self._children(call.params, self.size - 1):
-                    if self.budget <= 0:
-                        self.is_whole = False
-                        return
-                    found = self._apply(call, children)
-                    if found is None:
-                        continue
-                    is_new = self._keep(found)
-                    largest = self.size if is_new else largest
-                    if is_new or call.primitive == self._grammar.root:
-                        yield found
-            self.size += 1
-            self.budget -= len(self._calls)
-            for bank in self._banks.values():
-                bank.append([])
+        yield from list(self.banks[self.grammar.start.type][1])
+        widest = max((len(call.params) for call in self._calls), default=0)
+        while self.size <= 1 + widest * self._largest and self.budget > 0:
+            yield from self.level()
+        self.is_whole &= self.budget > 0
+
+    def level(self) -> Iterator[Behaviour]:
+        """The programs of the next size. The calls take turns, since the budget may run out."""
+        waiting = [(call, self._children(call.params, self.size - 1)) for call in self._calls]
+        while waiting and self.budget > 0:
+            call, options = waiting.pop(0)
+            count = 0
+            for count, children in enumerate(itertools.islice(options, _TURN), 1):  # noqa: B007
+                found = self.apply(call, children) if self.budget > 0 else None
+                if found and (self._keep(found) or call.primitive == self.grammar.root):
+                    yield found
+            waiting += [(call, options)] * (count == _TURN)
+        self.size += 1
+        self.budget -= len(self._calls)
+        for bank in self.banks.values():
+            bank.append([])
+
+    def leaf(self, node: Node) -> Behaviour:
+        if isinstance(node, Constant):
+            return Behaviour((node.value,) * len(self.inputs), node, (), False)
+        assert isinstance(node, Variable)
+        names = [param.name for param in self.grammar.signature.inputs]
+        at = names.index(node.name) if node.index is None else -1 - node.index
+        return Behaviour(tuple(row[at] for row in self.inputs), node, (), False)
 
     def _leaves(self, slot: Type) -> Iterator[Behaviour]:
-        names = [param.name for param in self._grammar.signature.inputs]
-        for symbol in self._grammar.tables.fitting(slot, Scope(), None):
-            if isinstance(symbol, Variable):
-                values = tuple(args[names.index(symbol.name)] for args in self._inputs)
-                yield Behaviour(values, symbol, (), False)
-            elif isinstance(symbol, Constant | Ephemeral):
-                for leaf in self._constants(symbol):
-                    yield Behaviour((leaf.value,) * len(self._inputs), leaf, (), False)
+        for symbol in self.grammar.tables.fitting(slot, self._scope, None):
+            if isinstance(symbol, Variable | Constant | Ephemeral):
+                for found in map(
+                    self.leaf, [symbol] if isinstance(symbol, Variable) else self._constants(symbol)
+                ):
+                    self._seen.add((found.node.type, fingerprint(found.values) or id(found.node)))
+                    yield found
 
     def _constants(self, symbol: Constant | Ephemeral) -> list[Constant]:
         if isinstance(symbol, Constant):
@@ -128,52 +157,45 @@ class Enumeration:
     def _children(self, slots: Sequence[Type], size: int) -> Iterator[tuple[Behaviour, ...]]:
         if not slots or size < len(slots):
             return iter([()] * (size == len(slots)))
-        banks = [self._banks[slot] for slot in slots]
+        banks = [self.banks[slot] for slot in slots]
         cuts = itertools.combinations(range(1, size), len(slots) - 1)
         shares = ([b - a for a, b in itertools.pairwise((0, *cut, size))] for cut in cuts)
 
         def products() -> Iterator[tuple[Behaviour, ...]]:
-            for sizes in shares:
+            for sizes in itertools.takewhile(lambda _: self.budget > 0, shares):
                 self.budget -= 4
-                if self.budget <= 0:
-                    yield ()  # Never applied: it only brings the caller to its test of the budget.
                 yield from itertools.product(*map(list.__getitem__, banks, sizes))
 
         return products()
 
     def _keep(self, found: Behaviour) -> bool:
         key = fingerprint(found.values)
+        self.budget -= len(key or ()) // _BYTES_A_UNIT
         if key is not None and len(key) > _MOST_BYTES * len(found.values):
             self.is_whole = False
             return False
         if (entry := (found.node.type, key or id(found))) in self._seen:
             return False
         self._seen.add(entry)
+        self._largest = self.size
         for bank in self._homes[found.node.type]:
             bank[self.size].append(found)
         return True
 
-    def _apply(self, call: Call, children: tuple[Behaviour, ...]) -> Behaviour | None:
-        primitive, count = call.primitive, len(self._inputs)
+    def apply(self, call: Call, children: tuple[Behaviour, ...]) -> Behaviour | None:
+        primitive, count = call.primitive, len(self.inputs)
         self.candidates += 1
         self.budget -= _OVERHEAD + count
         columns = [child.values for child in children]
-        is_lazy = any(param.lazy for param in primitive.signature.params)
-        if (
-            children
-            and is_quick(primitive)
-            and not is_lazy
-            and not any(c.has_faults for c in children)
-        ):
+        plain = self._plain[call]
+        if plain and not (self.keeps_faults and any(child.has_faults for child in children)):
             try:
                 values = tuple(map(primitive.function, *columns))
             except Exception:
-                if not self._keeps_faults:
+                if not self.keeps_faults:
                     return None
             else:
-                kinds = set(map(type, values))
-                is_plain = kinds <= set(classes(call.type)) and (int not in kinds or _fits(values))
-                if is_plain:
+                if plain.issuperset(map(type, values)) and (int not in plain or _fits(values)):
                     return Behaviour(values, call, children, False)
         self.budget -= (8 if is_quick(primitive) else 24) * count
         try:
@@ -186,18 +208,23 @@ class Enumeration:
         has_faults = any(value is FAULT for value in values)
         return (
             None
-            if has_faults and not self._keeps_faults
+            if has_faults and not self.keeps_faults
             else Behaviour(values, call, children, has_faults)
         )
 
 
-def _is_pure(call: Call) -> bool:
-    primitive = call.primitive
-    return primitive.probe and not primitive.signature.random and not primitive.signature.state
+def _plain_results(call: Call) -> frozenset[type]:
+    """The classes of result that need no second look, if a call can be mapped over columns."""
+    is_lazy = any(param.lazy for param in call.primitive.signature.params)
+    can_map = call.params and not is_lazy and is_quick(call.primitive)
+    return frozenset(classes(call.type) if can_map else ())
 
 
 def _fits(values: tuple[Any, ...]) -> bool:
-    return all(abs(value) <= INT_MAX for value in values if type(value) is int)
+    try:
+        return bool(min(values) >= -INT_MAX and max(values) <= INT_MAX)
+    except TypeError:
+        return False
 
 
 def _outcome(call: Call, row: Sequence[object]) -> object:

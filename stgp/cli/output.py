@@ -23,10 +23,12 @@ def say_json(fields: Mapping[str, object]) -> None:
     print(json.dumps(plain(fields)))
 
 
-def require_new(path: str, force: bool) -> None:
+def require_new(path: str, force: bool, source: str | None = None) -> None:
     """Refuse a file to write, before the work that would fill it."""
     if Path(path).is_dir():
         raise StgpError(f"{path} is a folder, but --out names a file.")
+    if source and os.path.realpath(source) == os.path.realpath(path):
+        raise StgpError(f"{path} is the input; choose another name for --out.")
     if os.path.lexists(path) and not force:
         raise StgpError(f"{path} exists already. Choose another name, or replace it with --force.")
     if not os.access(Path(path).absolute().parent, os.W_OK):

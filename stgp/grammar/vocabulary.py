@@ -54,10 +54,15 @@ class Vocabulary:
     ephemerals: tuple[Ephemeral, ...]
     functions: tuple[FunctionType, ...] | None = None
     """The automatically defined functions that a new program has, if it may have any."""
+    universe: tuple[Type, ...] | None = None
+    """The only types that primitives may give, beside the signature's, if the user says so."""
 
     @staticmethod
     def of(
-        given: Iterable[Member], signature: Signature, functions: tuple[FunctionType, ...] | None
+        given: Iterable[Member],
+        signature: Signature,
+        functions: tuple[FunctionType, ...] | None,
+        universe: tuple[Type, ...] | None,
     ) -> Vocabulary:
         primitives, constants, ephemerals = [], [], []
         for member in given:
@@ -79,6 +84,7 @@ class Vocabulary:
             tuple(dict.fromkeys(constants)),
             tuple(ephemerals),
             functions,
+            universe,
         )
         vocabulary._refuse_namesakes()
         return vocabulary
@@ -137,6 +143,9 @@ class Vocabulary:
         That is each type that the set names, each type inside one, and each type of item that a
         generic primitive builds from those, such as the pairs that `zip` makes of two named lists.
         """
+        if self.universe is not None:
+            own = (*(param.type for param in self.signature.params), self.signature.result)
+            return tuple(_inside(*own, *self.universe, *(self.functions or ())))
         signatures = [self.signature, *(primitive.signature for primitive in self.primitives)]
         named = _inside(
             *(type_ for s in signatures for type_ in (*(p.type for p in s.params), s.result)),
@@ -161,6 +170,8 @@ class Vocabulary:
         """All that can be chosen, except what a slot supplies: literals, lambdas and its scope."""
         types = self.types
         calls = [call for primitive in self.primitives for call in _instances(primitive, types)]
+        if self.universe is not None:
+            calls = [call for call in calls if call.type in types]
         slots = [
             self.signature.result,
             *(self.functions or ()),

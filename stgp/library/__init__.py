@@ -11,6 +11,7 @@ from stgp.library.functions import (
     map_,
     scan,
     sort_by,
+    sum_of,
     take_while,
     zip_with,
 )
@@ -46,6 +47,7 @@ from stgp.library.lists import (
     tail,
     take,
     total,
+    up_to,
     wrap,
     zip_,
 )
@@ -133,8 +135,9 @@ from stgp.library.text import (
     upper,
     words,
 )
+from stgp.trees.primitive import Group
 
-ALL = (*NUMBERS, *LOGIC, *CONTROL, *TEXT, *LISTS, *PAIRS, *HIGHER_ORDER)
+ALL: Group = (*NUMBERS, *LOGIC, *CONTROL, *TEXT, *LISTS, *PAIRS, *HIGHER_ORDER)
 
 __all__ = [
     "ALL",
@@ -250,6 +253,7 @@ __all__ = [
     "strip",
     "sub",
     "suffix",
+    "sum_of",
     "tail",
     "take",
     "take_while",
@@ -259,6 +263,7 @@ __all__ = [
     "to_int",
     "to_text",
     "total",
+    "up_to",
     "upper",
     "while_",
     "words",

@@ -3,6 +3,7 @@
 from typing import TypeVar
 
 from stgp.trees.decorator import primitive
+from stgp.trees.primitive import Group
 from stgp.types.markers import Lazy
 
 T = TypeVar("T")
@@ -41,4 +42,4 @@ def while_(condition: Lazy[bool], work: Lazy[None]) -> None:
         work()
 
 
-CONTROL = (if_, if_less, seq, times, while_)
+CONTROL: Group = (if_, if_less, seq, times, while_)

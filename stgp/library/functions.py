@@ -6,9 +6,11 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from stgp.trees.decorator import primitive
+from stgp.trees.primitive import Group
 
 T = TypeVar("T")
 U = TypeVar("U")
+N = TypeVar("N", int, float)
 
 
 @primitive(name="map")
@@ -52,6 +54,11 @@ def count_if(test: Callable[[T], bool], items: list[T]) -> int:
     return sum(1 for item in items if test(item))
 
 
+@primitive
+def sum_of(function: Callable[[T], N], items: list[T]) -> N:
+    return sum(function(item) for item in items)
+
+
 @primitive(name="any")
 def any_(test: Callable[[T], bool], items: list[T]) -> bool:
     return any(test(item) for item in items)
@@ -62,4 +69,16 @@ def all_(test: Callable[[T], bool], items: list[T]) -> bool:
     return all(test(item) for item in items)
 
 
-HIGHER_ORDER = (map_, filter_, fold, scan, zip_with, take_while, sort_by, count_if, any_, all_)
+HIGHER_ORDER: Group = (
+    map_,
+    filter_,
+    fold,
+    scan,
+    zip_with,
+    take_while,
+    sort_by,
+    count_if,
+    sum_of,
+    any_,
+    all_,
+)

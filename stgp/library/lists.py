@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from stgp.library.limits import limit
 from stgp.trees.decorator import primitive
-from stgp.trees.primitive import AnyPrimitive
+from stgp.trees.primitive import Group
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -139,6 +139,13 @@ def below(stop: int) -> list[int]:
 
 
 @primitive
+def up_to(last: int) -> list[int]:
+    """From 1."""
+    limit(last)
+    return list(range(1, last + 1))
+
+
+@primitive
 def between(first: int, last: int) -> list[int]:
     """Both included."""
     limit(last - first)
@@ -176,9 +183,9 @@ def enumerate_(items: list[T]) -> list[tuple[int, T]]:
     return list(enumerate(items))
 
 
-LISTS: tuple[AnyPrimitive, ...] = (
+LISTS: Group = (
     *(length, is_empty, empty, wrap, head, last, item_at, tail, take, drop, reverse, append, chain),
     *(flatten, sort, distinct, contains, count, index_of, positions, total, least, greatest),
-    *(below, between, stepping),
+    *(below, up_to, between, stepping),
 )
-PAIRS = (pair, first, second, zip_, enumerate_)
+PAIRS: Group = (pair, first, second, zip_, enumerate_)

@@ -3,6 +3,7 @@
 from typing import TypeVar
 
 from stgp.trees.decorator import primitive
+from stgp.trees.primitive import Group
 
 T = TypeVar("T")
 N = TypeVar("N", int, float)
@@ -53,6 +54,6 @@ def at_most(a: N, b: N) -> bool:
     return a <= b
 
 
-GATES = (and_, or_, not_, xor, nand, nor)
-COMPARISONS = (equal, less, at_most)
-LOGIC = (*GATES, *COMPARISONS)
+GATES: Group = (and_, or_, not_, xor, nand, nor)
+COMPARISONS: Group = (equal, less, at_most)
+LOGIC: Group = (*GATES, *COMPARISONS)

@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from stgp.library.limits import limit
 from stgp.trees.decorator import primitive
+from stgp.trees.primitive import Group
 
 N = TypeVar("N", int, float)
 
@@ -165,12 +166,12 @@ def round_(a: float) -> int:
     return round(a)
 
 
-ARITHMETIC = (add, sub, mul, div)
-PROTECTED = (div, log, sqrt, exp)
-PLAIN = (plain_div, plain_log, plain_sqrt, plain_exp)
-TRIGONOMETRY = (sin, cos, tanh)
-WHOLE = (increment, decrement, quotient, remainder, gcd, power, is_even, is_odd)
-NUMBERS = (
+ARITHMETIC: Group = (add, sub, mul, div)
+PROTECTED: Group = (div, log, sqrt, exp)
+PLAIN: Group = (plain_div, plain_log, plain_sqrt, plain_exp)
+TRIGONOMETRY: Group = (sin, cos, tanh)
+WHOLE: Group = (increment, decrement, quotient, remainder, gcd, power, is_even, is_odd)
+NUMBERS: Group = (
     *(add, sub, mul, neg, square, abs_, min_, max_, to_float, floor, round_),
     *(*PROTECTED, *TRIGONOMETRY, *WHOLE),
 )

@@ -2,6 +2,7 @@
 
 from stgp.library.limits import limit
 from stgp.trees.decorator import primitive
+from stgp.trees.primitive import Group
 
 
 @primitive
@@ -156,7 +157,7 @@ def char_of(code: int) -> str:
     return chr(code)
 
 
-TEXT = (
+TEXT: Group = (
     *(concat, repeat_text, reverse_text, upper, lower, capitalize, strip, prefix, suffix, char_at),
     *(replace, remove, find, count_text, has_text, starts_with, ends_with),
     *(is_letters, is_digits, is_upper, chars, words, split, join, joined),

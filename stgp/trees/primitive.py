@@ -117,3 +117,4 @@ class Primitive(Generic[Builder_co, Function_co]):
 
 
 AnyPrimitive: TypeAlias = Primitive[Callable[..., object], Callable[..., object]]
+Group: TypeAlias = tuple[AnyPrimitive, ...]

@@ -7,9 +7,13 @@ import contextlib
 import itertools
 import keyword
 import pkgutil
+import re
 import types
 import unicodedata
 from collections.abc import Iterable
+
+from stgp.trees.literals import WORDS
+from stgp.trees.nodes import BRANCH
 
 SCRIPTS = ("__main__", "__mp_main__", "__problem__")
 _PUBLIC = {"_operator": "operator", "_functools": "functools"}
@@ -26,6 +30,24 @@ def home_of(value: object, scripts: bool = False) -> tuple[str, str] | None:
             if pkgutil.resolve_name(f"{public}:{name}") is value:
                 return public, name
     return None
+
+
+def identifiers(names: Iterable[str], reserved: Iterable[str] = ()) -> list[str]:
+    """A distinct Python name for each of some labels, as near to it as can be."""
+    taken = [*reserved, *keyword.kwlist, *WORDS]
+    count = len(taken)
+    for label in names:
+        letters = (
+            c if f"a{c}".isidentifier() else "_"
+            for c in unicodedata.normalize("NFKC", label.strip())
+        )
+        name = re.sub("^_+", "_", "".join(letters))
+        if not name.isidentifier() or re.fullmatch(rf"{BRANCH}\d+", name):
+            name = f"x{name}"
+        while name in taken:
+            name += "_"
+        taken.append(name)
+    return taken[count:]
 
 
 class Namespace:

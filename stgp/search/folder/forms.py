@@ -49,7 +49,8 @@ def stored_setting(value: object) -> object:
         return list(map(stored_setting, value))
     if isinstance(value, Expr):
         return str(value)
-    if (cls := getattr(operators, type(value).__name__, None)) and cls is type(value):
+    cls: Any = type(value)
+    if vars(operators).get(cls.__name__) is cls:
         names = [field.name for field in attrs.fields(cls) if field.repr]
         return {
             "operator": type(value).__name__,

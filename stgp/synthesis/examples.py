@@ -1,0 +1,187 @@
+"""Reading examples, and inferring the signature that they have."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from stgp.errors import StgpError, brief
+from stgp.storage import StrPath
+from stgp.types.terms import FLOAT, INT, Instance, Type
+from stgp.types.values import INT_MAX
+
+MAX_NESTING = 4
+MAX_KEYS = 32
+MAX_BYTES = 256 << 20
+
+_OUTPUT = re.compile(r"output(\d*)", re.IGNORECASE)
+_EMPTY = Instance(list)
+"""The type of a list of whose items nothing is known yet."""
+
+
+@attrs.frozen
+class Column:
+    name: str
+    type: Type
+    values: tuple[Any, ...]
+
+
+@attrs.frozen
+class Examples:
+    """`places` name each example for a message, such as `line 3`."""
+
+    inputs: tuple[Column, ...]
+    outputs: tuple[Column, ...]
+    places: tuple[str, ...]
+
+
+def read_examples(source: StrPath | Iterable[Mapping[str, object]]) -> Examples:
+    """From a file of JSON lines, or from mappings like those lines."""
+    if not isinstance(source, str | os.PathLike):
+        return _examples({f"example {n}": record for n, record in enumerate(source, 1)})
+    try:
+        return _examples(dict(_lines(Path(source))))
+    except StgpError as error:
+        raise StgpError(f"{source}: {error}") from None
+
+
+def _lines(path: Path) -> Iterator[tuple[str, object]]:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise StgpError(f"The file is over the limit of {MAX_BYTES >> 20} MB.")
+        data = path.read_bytes()
+        text = data.decode(json.detect_encoding(data))
+    except OSError as error:
+        raise StgpError(f"{error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise StgpError(
+            f"line {line} is not UTF-8, as JSON must be. Save the file as UTF-8."
+        ) from None
+    for number, line_ in enumerate(re.split(r"\r\n|\r|\n", text), 1):
+        try:
+            if content := line_.strip().lstrip("\ufeff"):
+                yield f"line {number}", json.loads(content, object_pairs_hook=_unique)
+        except (ValueError, RecursionError) as error:
+            reason = (
+                f"{error.msg} at column {error.colno}"
+                if isinstance(error, json.JSONDecodeError)
+                else error
+            )
+            raise StgpError(f"line {number} is not one whole JSON object: {reason}.") from None
+
+
+def _unique(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    if len(record := dict(pairs)) < len(pairs):
+        raise ValueError("a key appears twice")
+    return record
+
+
+def _examples(records: Mapping[str, Any]) -> Examples:
+    if not records:
+        raise StgpError(
+            'There are no examples. Write one on each line, as in {"x": 2, "output": 4}.'
+        )
+    first, model = next(iter(records.items()))
+    for place, record in records.items():
+        if not isinstance(record, Mapping):
+            raise StgpError(f"{place} must be an object with keys, but it is {brief(record)}.")
+        if lacking := [key for key in model if key not in record]:
+            raise StgpError(f"{place} lacks the key {brief(lacking[0])}, which {first} has.")
+        if extra := [key for key in record if key not in model]:
+            raise StgpError(f"{place} has the key {brief(extra[0])}, which {first} lacks.")
+    numbers = {key: found[1] for key in model if (found := _OUTPUT.fullmatch(str(key).strip()))}
+    if not 0 < len(numbers) < len(model) <= MAX_KEYS:
+        raise StgpError(
+            f"{first} has the keys {brief(list(model))}. It needs `output`, or `output1`, "
+            f"`output2` and so on; at least one other key; and at most {MAX_KEYS} in all."
+        )
+    inputs = [key for key in model if key not in numbers]
+    outputs = sorted(numbers, key=lambda key: int(numbers[key] or 0))
+    examples = Examples(
+        tuple(_column(key, records) for key in inputs),
+        tuple(_column(key, records) for key in outputs),
+        tuple(records),
+    )
+    _refuse_contradictions(examples)
+    return examples
+
+
+def _column(key: str, records: Mapping[str, Any]) -> Column:
+    known: Type | None = None
+    since = ""
+    for place, record in records.items():
+        where = f"{place}: {brief(key)}"
+        own = _type_of(record[key], where, MAX_NESTING)
+        merged = own if known is None else _merged(known, own)
+        if merged is None:
+            raise StgpError(f"{where} is {own} here, but {known} on {since}. A key has one type.")
+        if merged != known:
+            known, since = merged, place
+    assert known is not None
+    type_ = _settled(known)
+    return Column(str(key), type_, tuple(_taken(record[key], type_) for record in records.values()))
+
+
+def _type_of(value: object, where: str, room: int) -> Type:
+    if isinstance(value, list | tuple):
+        if room == 0:
+            raise StgpError(f"{where} has lists nested more than {MAX_NESTING} deep.")
+        item: Type | None = None
+        for own in dict.fromkeys(_type_of(part, where, room - 1) for part in value):
+            if (merged := own if item is None else _merged(item, own)) is None:
+                raise StgpError(f"{where} is a list that mixes {item} and {own}.")
+            item = merged
+        return _EMPTY if item is None else Instance(list, (item,))
+    if type(value) not in (bool, int, float, str):
+        raise StgpError(
+            f"{where} is {brief(value)}; it must be a number, true, false, text or a list."
+        )
+    if isinstance(value, int | float) and not abs(value) <= (
+        INT_MAX if type(value) is int else 1e308
+    ):
+        raise StgpError(f"{where} is {brief(value)}; a number must be finite, and fit in 64 bits.")
+    return Instance(type(value))
+
+
+def _merged(a: Type, b: Type) -> Type | None:
+    assert isinstance(a, Instance) and isinstance(b, Instance)  # noqa: PT018
+    if a.cls is list and b.cls is list:
+        if not (a.args and b.args):
+            return a if a.args else b
+        item = _merged(a.args[0], b.args[0])
+        return item and Instance(list, (item,))
+    return a if a == b else FLOAT if {a, b} == {INT, FLOAT} else None
+
+
+def _settled(type_: Type) -> Type:
+    """Lists that are always empty are taken to be of whole numbers."""
+    if isinstance(type_, Instance) and type_.cls is list:
+        return Instance(list, (_settled(type_.args[0]) if type_.args else INT,))
+    return type_
+
+
+def _taken(value: Any, type_: Type) -> object:
+    if isinstance(type_, Instance) and type_.args:
+        return [_taken(item, type_.args[0]) for item in value]
+    return float(value) if type_ == FLOAT else value
+
+
+def _refuse_contradictions(examples: Examples) -> None:
+    seen: dict[str, int] = {}
+    for index, args in enumerate(zip(*(column.values for column in examples.inputs), strict=True)):
+        earlier = seen.setdefault(repr(args), index)
+        for column in examples.outputs:
+            then, now = column.values[earlier], column.values[index]
+            if then != now and not (column.type == FLOAT and math.isclose(then, now)):
+                raise StgpError(
+                    f"{examples.places[index]} contradicts {examples.places[earlier]}: the inputs "
+                    f"are the same, but {column.name} is {brief(now)} and was {brief(then)}."
+                )
