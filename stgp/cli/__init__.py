@@ -8,11 +8,11 @@ import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
-from stgp.cli import check, evaluate, experiment, listing, report, resume, run, synth
+from stgp.cli import check, evaluate, experiment, fit, listing, predict, report, resume, run, synth
 from stgp.errors import EvaluationError, StgpError
 from stgp.terminal import note
 
-_COMMANDS = (listing, run, evaluate, check, experiment, resume, report, synth)
+_COMMANDS = (listing, run, evaluate, check, experiment, resume, report, synth, fit, predict)
 
 
 class _Parser(argparse.ArgumentParser):

@@ -49,6 +49,8 @@ class Judge(abc.ABC):
     interpreter: str
     reason: str
     """Why that interpreter is the one in use."""
+    vector_maths: str | None = None
+    """Whose functions it uses, if those may round differently than `math` does."""
 
     @abc.abstractmethod
     def scores(self, exprs: Sequence[Expr[object]], round: Round) -> Iterator[Score]:
@@ -190,6 +192,7 @@ class _CaseJudge(Judge):
         self._keep_cases = keep_cases
         self._runner = choose_runner(measure.job, measure.cases, interpreter, threads)
         self.interpreter, self.reason = self._runner.name, self._runner.reason
+        self.vector_maths = self._runner.vector_maths
 
     def scores(self, exprs: Sequence[Expr[object]], round: Round) -> Iterator[Score]:
         cases = self._measure.cases

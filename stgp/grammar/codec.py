@@ -11,7 +11,7 @@ import attrs
 from stgp.grammar.parser import Parser
 from stgp.grammar.syntax import read_syntax
 from stgp.trees.constants import typed_constant
-from stgp.trees.expr import Expr, Visitor
+from stgp.trees.expr import Expr, Visitor, from_nodes
 from stgp.trees.nodes import BranchCall, Call, Constant, Definitions, Lambda, Node, Variable
 from stgp.types.terms import FunctionType
 
@@ -60,7 +60,7 @@ class Decoder:
 
     def __call__(self, encoded: Encoded) -> list[Expr[object]]:
         node_at = list(map(self._node, encoded["nodes"])).__getitem__
-        return [_tree(tuple(map(node_at, numbers))) for numbers in encoded["trees"]]
+        return [from_nodes(tuple(map(node_at, numbers))) for numbers in encoded["trees"]]
 
     def _node(self, description: list[Any]) -> Node:
         parser = self._parser
@@ -83,12 +83,3 @@ class Decoder:
 
     def _function(self, types: Sequence[str]) -> FunctionType:
         return FunctionType(tuple(map(self._parser.type, types)))
-
-
-def _tree(nodes: tuple[Node, ...]) -> Expr[object]:
-    waiting, depths = [0], bytearray()
-    for node in nodes:
-        depths.append(depth := waiting.pop())
-        if node.params:
-            waiting += [depth + 1] * len(node.params)
-    return Expr(nodes, bytes(depths))

@@ -59,6 +59,8 @@ class Runner(abc.ABC):
 
     name: str
     reason: str
+    vector_maths: str | None = None
+    """Whose functions it uses, if those may round differently than `math` does."""
     cells = 1
     """How many pairs of a program and a case it likes to be given at once."""
 

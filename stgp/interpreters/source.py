@@ -3,16 +3,20 @@
 import __future__
 
 import ast
+import collections
 import functools
 import linecache
 import types
 import warnings
 from collections.abc import Iterator
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from stgp.interpreters.semantics import UnsupportedError
+from stgp.trees.primitive import AnyPrimitive
 
 Definition: TypeAlias = ast.FunctionDef | ast.Lambda
+
+_LOOPS = (ast.For, ast.While, ast.comprehension, ast.Lambda, ast.FunctionDef)
 
 
 def definition_of(function: types.FunctionType) -> Definition:
@@ -23,6 +27,31 @@ def definition_of(function: types.FunctionType) -> Definition:
             f"the source of `{code.co_name}` is missing, or was edited after import"
         )
     return found
+
+
+def outer_value(function: Any, name: str) -> object:
+    """What a name that is not a function's own means to it now. Raises `KeyError`."""
+    if name in function.__code__.co_varnames + function.__code__.co_cellvars:
+        raise KeyError(name)
+    cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+    if name in cells:
+        return cells[name].cell_contents
+    return collections.ChainMap(function.__globals__, function.__builtins__)[name]
+
+
+def may_loop(primitive: AnyPrimitive) -> bool:
+    """False only if its source plainly calls each lazy argument once at the most."""
+    lazy = [param.name for param in primitive.signature.params if param.lazy]
+    if not lazy or not isinstance(primitive.function, types.FunctionType):
+        return bool(lazy)
+    try:
+        parts = list(ast.walk(definition_of(primitive.function)))[1:]
+    except UnsupportedError:
+        return True
+    uses = [part.id for part in parts if isinstance(part, ast.Name) and part.id in lazy]
+    calls = [p.func.id for p in parts if isinstance(p, ast.Call) and isinstance(p.func, ast.Name)]
+    is_plain = all(uses.count(name) == calls.count(name) == 1 for name in lazy)
+    return not is_plain or any(isinstance(part, _LOOPS) for part in parts)
 
 
 @functools.lru_cache(maxsize=1024)

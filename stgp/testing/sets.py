@@ -19,7 +19,7 @@ from stgp.trees.signature import signature
 
 T = TypeVar("T")
 
-_SCALAR: Sequence[Member] = (
+_SCALAR: Sequence[Any] = (
     *zoo.SCALAR,
     *(library.add, library.sub, library.mul, library.neg, library.max_, library.to_float),
     *(*library.PLAIN, library.sin, library.quotient, library.remainder, library.floor),

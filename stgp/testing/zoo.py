@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stgp.trees.decorator import primitive
+from stgp.trees.primitive import Group
 from stgp.types.markers import Lazy, State
 
 T = TypeVar("T")
@@ -141,7 +142,7 @@ def mix(*values: object) -> int:
     return total
 
 
-SCALAR = (
+SCALAR: Group = (
     *(prime, mul_mod, ratio, half, arcsine, positive, otherwise, attempt, total_until),
     *(shade, is_red, shift, is_nothing),
 )

@@ -127,6 +127,16 @@ class Expr(Generic[T_co]):
         def _fill(self, slot: object, /) -> object: ...
 
 
+def from_nodes(nodes: tuple[Node, ...]) -> Expr[object]:
+    """The tree with some nodes in prefix order. Nothing is checked."""
+    waiting, depths = [0], bytearray()
+    for node in nodes:
+        depths.append(depth := waiting.pop())
+        if node.params:
+            waiting += [depth + 1] * len(node.params)
+    return Expr(nodes, bytes(depths))
+
+
 def root_of(argument: object, owner: str) -> Node:
     """The root of something that should be a tree."""
     if isinstance(argument, Expr):

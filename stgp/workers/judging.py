@@ -70,6 +70,7 @@ class CrewJudge(Judge):
 
     def __init__(self, terms: Terms, local: Judge, crew: Crew) -> None:
         self.interpreter, self.reason = local.interpreter, local.reason
+        self.vector_maths = local.vector_maths
         self._local, self._crew, self._cargo = local, crew, Cargo.of(terms)
         self._is_ours = isinstance(crew, Lanes)
         self._has_timeout = terms.timeout is not None

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import ast
 import keyword
 import textwrap
-import types
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,16 +13,13 @@ from stgp.interpreters.exports import runtime
 from stgp.interpreters.exports.body import INDENT, Body
 from stgp.interpreters.exports.definitions import Definitions
 from stgp.interpreters.program import Convention
-from stgp.interpreters.semantics import UnsupportedError, step_limit_of
-from stgp.interpreters.source import definition_of
+from stgp.interpreters.semantics import step_limit_of
+from stgp.interpreters.source import may_loop
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import BranchCall, Call, Lambda
-from stgp.trees.primitive import AnyPrimitive
 from stgp.trees.signature import MISSING
 from stgp.types.terms import NONE
 from stgp.types.values import classes
-
-_LOOPS = (ast.For, ast.While, ast.comprehension, ast.Lambda, ast.FunctionDef)
 
 
 def to_python(expr: Expr[object], convention: Convention, name: str | None) -> str:
@@ -89,21 +84,6 @@ def assembled(
 def _can_repeat(expr: Expr[object]) -> bool:
     return any(
         isinstance(node, Lambda | BranchCall)
-        or (isinstance(node, Call) and _may_loop(node.primitive))
+        or (isinstance(node, Call) and may_loop(node.primitive))
         for node in dict.fromkeys(expr.nodes)
     )
-
-
-def _may_loop(primitive: AnyPrimitive) -> bool:
-    """False only if its source plainly calls each lazy argument once at the most."""
-    lazy = [param.name for param in primitive.signature.params if param.lazy]
-    if not lazy or not isinstance(primitive.function, types.FunctionType):
-        return bool(lazy)
-    try:
-        parts = list(ast.walk(definition_of(primitive.function)))[1:]
-    except UnsupportedError:
-        return True
-    uses = [part.id for part in parts if isinstance(part, ast.Name) and part.id in lazy]
-    calls = [p.func.id for p in parts if isinstance(p, ast.Call) and isinstance(p.func, ast.Name)]
-    is_plain = all(uses.count(name) == calls.count(name) == 1 for name in lazy)
-    return not is_plain or any(isinstance(part, _LOOPS) for part in parts)

@@ -87,6 +87,8 @@ def _binary(code: Code, op: Operator, a: Scalar, b: Scalar) -> Value:
 
 def checked(code: Code, op: Operator, a: str, b: str) -> str:
     """Add, subtract or multiply. Python would carry on past 64 bits, so that bails."""
+    if code.is_trusted:
+        return code.let(f"{_CHECKED[op][1:]} nsw i64 {a}, {b}")
     pair = code.call("{i64, i1}", f"llvm.{_CHECKED[op]}.with.overflow.i64", "i64", a, b)
     code.bail_if(code.let(f"extractvalue {{i64, i1}} {pair}, 1"))
     return code.let(f"extractvalue {{i64, i1}} {pair}, 0")

@@ -21,6 +21,7 @@ from stgp.interpreters.native.values import (
     NOTHING,
     ArrayShape,
     Items,
+    Names,
     Pointer,
     Routine,
     Scalar,
@@ -52,6 +53,8 @@ def get_attribute(caller: Caller, owner: Value, name: str) -> Value:
             found = _of_list(caller, series, owner, name)
         case Items() if name in ("index", "count"):
             found = _method(caller, getattr(prelude, name), owner)
+        case Names(attributes):
+            found = attributes.get(name)
         case Scalar():
             found = _of_scalar(caller, owner, name)
         case Static(fixed):

@@ -54,6 +54,7 @@ class Kernel:
         self._task = task
         self._step_limit = convention.step_limit
         self._machine = load(self._assembly.text)
+        self._link, self._run = self._machine.function("link", 2), self._machine.function("run", 12)
         self._packer = Packer(unit.tags)
         self._lowering = Lowering(instructions, unit, [p.name for p in grammar.signature.params])
         self._constants = np.frombuffer(unit.outside.blob, np.int64)
@@ -125,12 +126,12 @@ class Kernel:
     def _batch(self, exprs: Sequence[Expr[object]], words: Words) -> _Batch:
         trees = [expr.nodes for expr in exprs]
         nodes = np.frombuffer(self._lowering.lower(list(itertools.chain(*trees))), np.int64)
-        self._machine.link(_address(nodes), nodes.nbytes // NODE.size)
+        self._link(address_of(nodes), nodes.nbytes // NODE.size)
         sizes = np.array(list(map(len, trees)), np.int64)
-        roots = _address(nodes) + NODE.size * (sizes.cumsum() - sizes)
+        roots = address_of(nodes) + NODE.size * (sizes.cumsum() - sizes)
         limits = np.array([step_limit_of(expr, self._step_limit) for expr in exprs], np.int64)
         outcomes = Outcomes.undecided(len(exprs), len(words))
-        return _Batch(self._machine.run, nodes, roots, limits, words, self._constants, outcomes)
+        return _Batch(self._run, nodes, roots, limits, words, self._constants, outcomes)
 
 
 @attrs.frozen
@@ -151,9 +152,9 @@ class _Batch:
         out = self.outcomes
         arrays: list[NDArray[Any]] = [self.constants, out.errors, out.steps, out.status, work]
         self.function(
-            *map(_address, (self.roots, self.limits, self.cases)),
+            *map(address_of, (self.roots, self.limits, self.cases)),
             len(self.cases),
-            *map(_address, arrays),
+            *map(address_of, arrays),
             work.strides[0] * keep,
             first,
             last,
@@ -165,7 +166,7 @@ def _ranges(start: int, stop: int, size: int) -> Iterator[tuple[int, int]]:
     return ((first, min(first + size, stop)) for first in range(start, stop, size))
 
 
-def _address(array: NDArray[Any]) -> int:
+def address_of(array: NDArray[Any]) -> int:
     return int(array.__array_interface__["data"][0])
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from typing import TYPE_CHECKING, NoReturn
 
 import attrs
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 MAX_INSTRUCTIONS = 100_000
 """The most in one function, with all that it calls written in."""
+
+_MAX_PASSES = 50
 
 # The words of the context that every function is passed. The program's variables follow them.
 STEPS_LEFT, STEPS_USED, STEP_LIMIT, TURNS_LEFT, STATE, CONSTANTS, ROOT, BOUND, VARIABLES = range(9)
@@ -42,9 +44,22 @@ class Unit:
     outside: Outside = attrs.Factory(Outside)
     stale: bool = False
     writes: bool = False
+    vector_maths: Mapping[str, Callable[[Code, str], str]] = attrs.Factory(dict)
+    """Functions that are written out in place, instead of being called in the C library."""
+    used_vector_maths: bool = False
 
     def tag(self, kind: Kind) -> int:
         return self.tags.setdefault(kind, len(self.tags))
+
+
+def settled(unit: Unit, write: Callable[[], list[str]]) -> list[str]:
+    """Write some functions again and again, until they teach nothing new about their values."""
+    for _ in range(_MAX_PASSES):
+        unit.stale, unit.outside = False, Outside()
+        functions = write()
+        if not unit.stale:
+            return functions
+    raise UnsupportedError("the types of its variables do not settle")
 
 
 @attrs.define(eq=False)
@@ -56,8 +71,11 @@ class Label:
 class Code:
     """One function under construction. Operands are text: `%v7`, `42` or `true`."""
 
-    def __init__(self, unit: Unit, declared: tuple[type[Exception], ...] = ()) -> None:
-        self.unit = unit
+    def __init__(
+        self, unit: Unit, declared: tuple[type[Exception], ...] = (), is_trusted: bool = False
+    ) -> None:
+        """Code of our own `is_trusted` neither to overflow nor to loop for ever."""
+        self.unit, self.is_trusted = unit, is_trusted
         self.declared: tuple[type[Exception], ...] = (OverflowError, *declared)
         self.handlers: list[tuple[tuple[type[BaseException], ...], Label]] = []
         self._names = itertools.count()
@@ -178,7 +196,8 @@ class Code:
 
     def turn(self) -> None:
         """Count a turn of a loop. Ctrl-C cannot stop native code, so an endless loop bails."""
-        self.bail_if(self.count_down(TURNS_LEFT))
+        if not self.is_trusted:
+            self.bail_if(self.count_down(TURNS_LEFT))
 
     def define(self, header: str) -> str:
         return "\n".join([f"define {header} nounwind {{", *self._stack, *self._lines, "}"])

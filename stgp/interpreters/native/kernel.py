@@ -21,20 +21,18 @@ from stgp.interpreters.native.code import (
     Code,
     Unit,
     Unreachable,
+    settled,
 )
 from stgp.interpreters.native.driver import driver
 from stgp.interpreters.native.kinds import is_number
 from stgp.interpreters.native.layout import WORD, Record
 from stgp.interpreters.native.nodes import InstructionSet, converted, received, run_node
 from stgp.interpreters.native.numbers import INFINITY, as_double, is_wild
-from stgp.interpreters.native.outside import Outside
 from stgp.interpreters.native.statements import Site
 from stgp.interpreters.native.values import Items, Pointer, Routine, Scalar, Static, Value, real
 from stgp.interpreters.native.variables import by_kind
 from stgp.interpreters.program import Convention
 from stgp.interpreters.semantics import UnsupportedError
-
-_MAX_PASSES = 50
 
 ARGS, EXPECTED = 0, 1
 """A case is packed as this pair."""
@@ -52,19 +50,17 @@ class Assembly:
 def assemble(
     instructions: InstructionSet, convention: Convention, task: Task, layout: Record, judges: bool
 ) -> Assembly:
-    """Write the kernel again and again, until it teaches nothing new about its own values."""
     unit = Unit()
     for kind in instructions.kinds:
         unit.tag(kind)
-    for _ in range(_MAX_PASSES):
-        unit.stale, unit.outside = False, Outside()
+
+    def write() -> list[str]:
         case = _Case(Code(unit), instructions, convention, task, layout)
-        functions = [case.write(judges), *instructions.functions(unit, case.state)]
-        if not unit.stale:
-            variables = len(convention.signature.params)
-            functions.append(driver(len(functions) - 1, layout.size, variables, unit.writes))
-            return Assembly("\n".join([*functions, *unit.declarations]), unit, judges)
-    raise UnsupportedError("the types of its variables do not settle")
+        return [case.write(judges), *instructions.functions(unit, case.state)]
+
+    functions, variables = settled(unit, write), len(convention.signature.params)
+    functions.append(driver(len(functions) - 1, layout.size, variables, unit.writes))
+    return Assembly("\n".join([*functions, *unit.declarations]), unit, judges)
 
 
 @attrs.define

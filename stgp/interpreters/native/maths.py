@@ -33,6 +33,10 @@ def _of_double(
 
 
 def _library(name: str, code: Code, x: str) -> Value:
+    if write := code.unit.vector_maths.get(name):
+        code.unit.used_vector_maths = True
+        code.bail_if(is_nan(code, result := write(code, x)))
+        return real(code, result)
     result = code.call("double", "llvm.sqrt.f64" if name == "sqrt" else name, "double", x)
 
     def explain() -> None:

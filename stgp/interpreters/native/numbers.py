@@ -22,6 +22,8 @@ def as_double(code: Code, value: Scalar, exact: bool = False) -> str:
 
 
 def require_range(code: Code, operand: str, low: int, high: int) -> None:
+    if code.is_trusted:
+        return
     if low > INT_MIN:
         code.bail_if(code.let(f"icmp slt i64 {operand}, {low}"))
     if high < INT_MAX:

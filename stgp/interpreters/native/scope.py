@@ -15,6 +15,7 @@ from stgp.interpreters.native.code import Code
 from stgp.interpreters.native.values import Value, lift
 from stgp.interpreters.native.variables import Local
 from stgp.interpreters.semantics import UnsupportedError
+from stgp.interpreters.source import outer_value
 
 
 class Caller(abc.ABC):
@@ -59,7 +60,7 @@ class Scope:
             found = self.names[name]
             return found.load() if isinstance(found, Local) else found
         try:
-            fetch = functools.partial(_outer, self.function, name)
+            fetch = functools.partial(outer_value, self.function, name)
             return lift(self.code, self.code.unit.outside.read(fetch))
         except (KeyError, ValueError):
             raise UnsupportedError(f"the name `{name}` is not defined") from None
@@ -69,12 +70,3 @@ class Scope:
         if not isinstance(found, Local):
             raise UnsupportedError(f"it assigns to `{name}`, which is not its own variable")
         found.store(value)
-
-
-def _outer(function: Any, name: str) -> object:
-    if name in function.__code__.co_varnames + function.__code__.co_cellvars:
-        raise KeyError(name)
-    cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
-    if name in cells:
-        return cells[name].cell_contents
-    return collections.ChainMap(function.__globals__, function.__builtins__)[name]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from types import NoneType
 from typing import TypeAlias
 
@@ -96,7 +96,14 @@ class Routine:
     call: Callable[..., Value]
 
 
-Value: TypeAlias = Scalar | Items | Static | Pointer | Range | Cursor | Routine
+@attrs.frozen(eq=False)
+class Names:
+    """An object of our own, whose attributes are known."""
+
+    attributes: Mapping[str, Value]
+
+
+Value: TypeAlias = Names | Scalar | Items | Static | Pointer | Range | Cursor | Routine
 
 NOTHING = Scalar((NoneType,), "0")
 
@@ -152,5 +159,5 @@ def describe(value: Value) -> str:
             return "a range"
         case Cursor():
             return "an iterator"
-        case Routine():
+        case Routine() | Names():
             return "a function"

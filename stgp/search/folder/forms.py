@@ -50,8 +50,8 @@ def stored_setting(value: object) -> object:
     if isinstance(value, Expr):
         return str(value)
     cls: Any = type(value)
-    if vars(operators).get(cls.__name__) is cls:
-        names = [field.name for field in attrs.fields(cls) if field.repr]
+    if id(cls) in map(id, vars(operators).values()):
+        names = [field.name for field in cls.__attrs_attrs__ if field.repr]
         return {
             "operator": type(value).__name__,
             **{n: stored_setting(getattr(value, n)) for n in names},

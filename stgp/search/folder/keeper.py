@@ -43,6 +43,12 @@ def read_part(folder: StrPath, kind: str, run: Mapping[str, Any] | None = None) 
     return document
 
 
+def add_predictions(folder: StrPath, content: Mapping[str, object]) -> None:
+    """What the page of a table's run shows beside the rest."""
+    document = {**content, "id": read_part(folder, RUN)["id"]}
+    write_document(Path(folder) / f"{PREDICTIONS}.json", PREDICTIONS, FORMAT, document, sealed=True)
+
+
 def has_begun(folder: StrPath) -> bool:
     return any((Path(folder) / f"{kind}.json").exists() for kind in (CHECKPOINT, BEST))
 
@@ -68,6 +74,7 @@ class Keeper:
                 "id": secrets.token_hex(8),
                 "versions": forms.versions(),
                 "interpreter": search.judge.interpreter,
+                "vector_maths": search.judge.vector_maths,
                 "command": command,
                 "problem": forms.identity(problem),
                 "checks": str(problem.report),
@@ -85,6 +92,12 @@ class Keeper:
             stored = read_part(folder, CHECKPOINT, run) if has_begun(folder) else None
             settings = forms.resumed_settings(run["settings"], given)
             search = Search(problem, attrs.evolve(settings, out=folder))
+            if (used := run["vector_maths"]) != search.judge.vector_maths:
+                raise StgpError(
+                    f"The run used {used or 'no'} vector maths, but would now use "
+                    f"{search.judge.vector_maths or 'none'}, which rounds differently. Resume it "
+                    f"with the {run['interpreter']} interpreter, and the extras that it had."
+                )
             try:
                 if stored:
                     restore(search, stored, str(folder))

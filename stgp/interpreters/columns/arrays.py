@@ -1,0 +1,157 @@
+"""The NumPy backend, for where there is no compiler."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stgp.interpreters.columns.sheet import (
+    LEAST_SCALE,
+    ONE,
+    STEP,
+    TARGET,
+    Forest,
+    Outputs,
+    Sheet,
+    kind_of,
+)
+from stgp.interpreters.columns.translation import Lazily, Translation
+from stgp.interpreters.semantics import UnsupportedError, accept_result
+from stgp.trees.expr import Expr, FirstOrderVisitor
+from stgp.trees.nodes import Call, Constant, Variable
+from stgp.types.terms import FLOAT
+
+_DTYPES: dict[type, Any] = {float: np.float64, int: np.int64, bool: np.bool_}
+
+
+class _TroubleError(Exception):
+    pass
+
+
+class Arrays(Sheet, FirstOrderVisitor[Any]):
+    """A primitive that cannot be put in NumPy's terms is called on each row in turn."""
+
+    backend = "numpy"
+
+    def __init__(self, calls: Sequence[Call], columns: Mapping[str, NDArray[Any]]) -> None:
+        self.uses_vector_maths = False
+        self._translated = set(filter(self._translates, calls))
+        self._stack: list[Any] = []
+        self._undefined: NDArray[np.bool_] | None = None
+        self.load(columns)
+
+    def load(self, columns: Mapping[str, NDArray[Any]]) -> None:
+        self._columns, self.rows = columns, len(next(iter(columns.values())))
+
+    def _translates(self, node: Call) -> bool:
+        ones = [np.ones(1, _DTYPES[kind_of(type_)]) for type_ in node.params]
+        with (
+            contextlib.suppress(UnsupportedError, KeyError, AttributeError),
+            np.errstate(all="ignore"),
+        ):
+            result = (translation := Translation()).call(
+                node.primitive.function, _lazily(node, ones)
+            )
+            if getattr(result, "dtype", None) == _DTYPES[kind_of(node.type)]:
+                self.uses_vector_maths |= translation.used_vector_maths
+                return True
+        return False
+
+    def visit_call(self, node: Call, args: tuple[Expr[object], ...]) -> Any:
+        values = [self._stack.pop() for _ in node.params]
+        result, doubtful = _DTYPES[kind_of(node.type)](0), True
+        if node in self._translated:
+            result = (translation := Translation()).call(
+                node.primitive.function, _lazily(node, values)
+            )
+            if (doubtful := translation.doubtful) is False:
+                return result
+        result = np.broadcast_to(result, self.rows).copy()
+        rows = np.flatnonzero(np.broadcast_to(doubtful, self.rows))
+        columns = [np.broadcast_to(value, self.rows)[rows].tolist() for value in values]
+        for row, given in zip(rows.tolist(), zip(*columns, strict=True), strict=True):
+            try:
+                value = accept_result(
+                    node.primitive, node.primitive.function(*_lazily(node, given))
+                )
+            except Exception:
+                value = None
+            if type(value) is kind_of(node.type):
+                result[row] = value
+            elif self._undefined is None:
+                raise _TroubleError
+            else:
+                self._undefined[row] = True
+        return result
+
+    def visit_constant(self, node: Constant) -> Any:
+        return _DTYPES[type(node.value)](node.value)
+
+    def visit_variable(self, node: Variable) -> Any:
+        return self._columns[node.name]
+
+    def _values(self, forest: Forest) -> list[NDArray[Any]]:
+        self._stack = []
+        with np.errstate(all="ignore"):
+            for node in reversed(forest):
+                self._stack.append(node.accept(self, ()))
+        return [np.broadcast_to(value, self.rows) for value in reversed(self._stack)]
+
+    def partial(self, tree: Forest) -> NDArray[np.float64]:
+        """A tree of floats on each row, with NaN on those where it is not defined."""
+        self._undefined = undefined = np.zeros(self.rows, bool)
+        try:
+            (values,) = self._values(tree)
+        finally:
+            self._undefined = None
+        return np.where(undefined | ~np.isfinite(values), np.nan, values)
+
+    def outputs(self, trees: Sequence[Forest]) -> Outputs:
+        values = np.zeros((len(trees), self.rows), _DTYPES[kind_of(trees[0][0].type)])
+        troubled = np.ones(len(trees), bool)
+        for index, tree in enumerate(trees):
+            with contextlib.suppress(_TroubleError):
+                values[index], troubled[index] = self._values(tree)[0], False
+        return Outputs(values, troubled)
+
+    def products(self, forests: Sequence[Forest], slopes: bool, width: int) -> Outputs:
+        sums, troubled = np.zeros((len(forests), width + 1, width)), np.ones(len(forests), bool)
+        one, target = self._columns[ONE], self._columns[TARGET]
+        for index, forest in enumerate(forests):
+            with contextlib.suppress(_TroubleError), np.errstate(all="ignore"):
+                trees = self._values(forest)
+                columns = [tree - tree[0] for tree in trees] + (
+                    self._slopes(forest) if slopes else []
+                )
+                stacked = np.array([one, target, *(column * one for column in columns)])
+                sums[index, : len(stacked), : len(stacked)] = stacked @ stacked.T
+                sums[index, :2, :2] = 0
+                sums[index, width, 2 : 2 + len(trees)] = [tree[0] for tree in trees]
+                troubled[index] = False
+        return Outputs(sums, troubled)
+
+    def _slopes(self, forest: Forest) -> list[NDArray[Any]]:
+        slopes, start, open_ = [], 0, 1
+        for end, last in enumerate(forest, 1):
+            if open_ := open_ + len(last.params) - 1:
+                continue
+            tree, start, open_ = list(forest[start:end]), end, 1
+            constants = [(at, n.value) for at, n in enumerate(tree) if isinstance(n, Constant)]
+            (before,) = self._values(tree) if constants else (None,)
+            for at, value in constants:
+                if isinstance(value, float):
+                    step = STEP * max(abs(value), LEAST_SCALE)
+                    nudged = [*tree[:at], Constant.of(value + step, FLOAT), *tree[at + 1 :]]
+                    slopes.append((self._values(nudged)[0] - before) / step)
+        return slopes
+
+
+def _lazily(node: Call, values: Sequence[Any]) -> list[Any]:
+    params = node.primitive.signature.params
+    return [
+        Lazily(value) if param.lazy else value for param, value in zip(params, values, strict=True)
+    ]

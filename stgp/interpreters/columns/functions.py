@@ -1,0 +1,179 @@
+"""exp, log, sin, cos and tanh with no branches and no calls, so that LLVM vectorises them.
+
+Each reduces its argument and sums a Taylor series, to within a few units in the last place. Outside
+the range in which that holds it gives NaN, and the program is left to a scalar interpreter.
+"""
+
+from __future__ import annotations
+
+import math
+import struct
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+
+import attrs
+
+from stgp.interpreters.native.code import Code
+
+_PI = Fraction("3.14159265358979323846264338327950288419716939937510582")
+_LN2 = Fraction("0.69314718055994530941723212145817656807550013436025525")
+
+
+@attrs.frozen
+class Format:
+    """A float type, and how many terms of each series it needs."""
+
+    name: str
+    bits: int
+    fraction: int
+    exp_terms: int
+    log_terms: int
+    sin_terms: int
+    most_exp: float
+    most_angle: float
+
+    @property
+    def whole(self) -> str:
+        return f"i{self.bits}"
+
+    @property
+    def bias(self) -> int:
+        return (1 << self.bits - self.fraction - 2) - 1
+
+
+DOUBLE = Format("double", 64, 52, 14, 11, 11, 708.0, 1e7)
+SINGLE = Format("float", 32, 23, 8, 5, 7, 87.0, 1e4)
+
+
+@attrs.frozen
+class _Writer:
+    code: Code
+    format: Format
+
+    def number(self, value: float | Fraction) -> str:
+        near = float(value)
+        if self.format is SINGLE:
+            (near,) = struct.unpack("f", struct.pack("f", near))
+        return f"0x{struct.unpack('Q', struct.pack('d', near))[0]:016X}"
+
+    def do(self, operation: str, a: str, b: str | float | Fraction) -> str:
+        return self.code.let(
+            f"{operation} {self.format.name} {a}, {b if isinstance(b, str) else self.number(b)}"
+        )
+
+    def on_bits(self, operation: str, a: str, b: str | int) -> str:
+        return self.code.let(f"{operation} {self.format.whole} {a}, {b}")
+
+    def intrinsic(self, name: str, *args: str | float | Fraction) -> str:
+        operands = (arg if isinstance(arg, str) else self.number(arg) for arg in args)
+        return self.code.call(
+            self.format.name, f"llvm.{name}.f{self.format.bits}", self.format.name, *operands
+        )
+
+    def as_bits(self, x: str) -> str:
+        return self.code.let(f"bitcast {self.format.name} {x} to {self.format.whole}")
+
+    def as_float(self, bits: str) -> str:
+        return self.code.let(f"bitcast {self.format.whole} {bits} to {self.format.name}")
+
+    def choose(self, condition: str, yes: str, no: str | float) -> str:
+        name, other = self.format.name, no if isinstance(no, str) else self.number(no)
+        return self.code.let(f"select i1 {condition}, {name} {yes}, {name} {other}")
+
+    def series(self, x: str, coefficients: Sequence[Fraction]) -> str:
+        """Even and odd terms apart, so that each waits for half as many others."""
+        square, halves = self.do("fmul", x, x), []
+        for part in coefficients[::2], coefficients[1::2]:
+            total = self.number(part[-1])
+            for coefficient in part[-2::-1]:
+                total = self.intrinsic("fmuladd", total, square, coefficient)
+            halves.append(total)
+        return self.intrinsic("fmuladd", halves[1], x, halves[0])
+
+    def nearest(self, x: str) -> tuple[str, str]:
+        """The nearest whole number, as a float and as low bits: adding 1.5 ulps' worth rounds."""
+        shifted = self.do("fadd", x, magic := 3 << self.format.fraction - 1)
+        return self.do("fsub", shifted, magic), self.as_bits(shifted)
+
+    def less(self, x: str, count: str, period: Fraction) -> str:
+        """`x - count * period`, with the period in parts so short that each product is exact."""
+        for _ in range(3):
+            scale = Fraction(2) ** (self.format.fraction // 2 - math.frexp(period)[1])
+            part = round(period * scale) / scale
+            x, period = self.intrinsic("fmuladd", count, -part, x), period - part
+        return self.intrinsic("fmuladd", count, -period, x)
+
+    def exp(self, x: str) -> str:
+        form = self.format
+        count, bits = self.nearest(self.do("fmul", x, 1 / _LN2))
+        terms = [Fraction(1, math.factorial(n)) for n in range(form.exp_terms)]
+        power = self.as_float(
+            self.on_bits("shl", self.on_bits("add", bits, form.bias), form.fraction)
+        )
+        result = self.do("fmul", self.series(self.less(x, count, _LN2), terms), power)
+        result = self.choose(self.do("fcmp ugt", x, -2 * form.most_exp), result, 0.0)
+        is_far = self.do("fcmp olt", x, -2 * form.most_exp)
+        is_near = self.do("fcmp ole", self.intrinsic("fabs", x), form.most_exp)
+        return self.choose(self.code.let(f"or i1 {is_far}, {is_near}"), result, math.nan)
+
+    def log(self, x: str) -> str:
+        form = self.format
+        # x is m * 2**e, with m from the root of a half to the root of two.
+        low, one = self.as_bits(self.number(math.sqrt(0.5))), form.bias << form.fraction
+        moved = self.on_bits("add", self.on_bits("sub", self.as_bits(x), low), one)
+        m = self.as_float(
+            self.on_bits("add", self.on_bits("and", moved, (1 << form.fraction) - 1), low)
+        )
+        large = self.as_bits(self.number(1 << form.fraction))
+        biased = self.as_float(
+            self.on_bits("or", self.on_bits("lshr", moved, form.fraction), large)
+        )
+        e = self.do("fsub", biased, (1 << form.fraction) + form.bias)
+        s = self.do("fdiv", self.do("fsub", m, 1), self.do("fadd", m, 1))
+        terms = [Fraction(2, 2 * n + 1) for n in range(form.log_terms)]
+        result = self.intrinsic(
+            "fmuladd", e, _LN2, self.do("fmul", s, self.series(self.do("fmul", s, s), terms))
+        )
+        result = self.choose(self.do("fcmp oge", x, 2.0 ** (1 - form.bias)), result, math.nan)
+        return self.choose(self.do("fcmp olt", x, math.inf), result, math.nan)
+
+    def _wave(self, x: str, phase: float) -> str:
+        """sin(x + phase * pi)."""
+        form = self.format
+        count, bits = self.nearest(self.intrinsic("fmuladd", x, 1 / _PI, phase))
+        r = self.less(x, self.do("fsub", count, phase), _PI)
+        terms = [Fraction((-1) ** n, math.factorial(2 * n + 1)) for n in range(form.sin_terms)]
+        size = self.as_bits(self.do("fmul", r, self.series(self.do("fmul", r, r), terms)))
+        result = self.as_float(self.on_bits("xor", size, self.on_bits("shl", bits, form.bits - 1)))
+        return self.choose(
+            self.do("fcmp ole", self.intrinsic("fabs", x), form.most_angle), result, math.nan
+        )
+
+    def sin(self, x: str) -> str:
+        return self.choose(self.do("fcmp oeq", x, 0.0), x, self._wave(x, 0.0))
+
+    def cos(self, x: str) -> str:
+        return self._wave(x, 0.5)
+
+    def tanh(self, x: str) -> str:
+        """From e = exp(2|x|) - 1, which near 0 is summed without the 1."""
+        twice = self.do("fmul", self.intrinsic("fabs", x), 2)
+        twice = self.choose(self.do("fcmp ule", twice, 80), twice, 80.0)
+        terms = [Fraction(1, math.factorial(n + 1)) for n in range(self.format.exp_terms)]
+        near = self.do("fmul", twice, self.series(twice, terms))
+        e = self.choose(self.do("fcmp olt", twice, 0.35), near, self.do("fsub", self.exp(twice), 1))
+        return self.intrinsic("copysign", self.do("fdiv", e, self.do("fadd", e, 2)), x)
+
+
+def vector_functions(form: Format) -> dict[str, Callable[[Code, str], str]]:
+    """By name, what writes each function. Like the rest of the compiler, it deals in doubles."""
+
+    def write(name: str) -> Callable[[Code, str], str]:
+        def function(code: Code, x: str) -> str:
+            narrow = x if form is DOUBLE else code.let(f"fptrunc double {x} to float")
+            result: str = getattr(_Writer(code, form), name)(narrow)
+            return result if form is DOUBLE else code.let(f"fpext float {result} to double")
+
+        return function
+
+    return {name: write(name) for name in ("exp", "log", "sin", "cos", "tanh")}

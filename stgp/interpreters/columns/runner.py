@@ -1,0 +1,127 @@
+"""The `columns` interpreter for examples made of numbers and flags."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stgp.extras import has
+from stgp.interpreters.cases import Case, Outcomes
+from stgp.interpreters.columns.arrays import Arrays
+from stgp.interpreters.columns.sheet import Sheet, kind_of, pure_calls
+from stgp.interpreters.native.kinds import is_scalar
+from stgp.interpreters.native.threads import Threads
+from stgp.interpreters.runners import Job, Runner, Stream
+from stgp.interpreters.semantics import UnsupportedError, step_limit_of
+from stgp.trees.expr import Expr
+from stgp.trees.nodes import Call, Constant, Node, Variable
+from stgp.trees.primitive import Primitive
+from stgp.trees.signature import Parameter, Signature
+from stgp.types.terms import FLOAT, Instance
+
+_EXPECTED = "#expected"
+
+
+def open_sheet(
+    calls: Sequence[Call],
+    columns: Mapping[str, NDArray[Any]],
+    threads: int | None,
+    single: bool = False,
+) -> Sheet:
+    """The native backend, if it is installed and every call compiles; and otherwise NumPy's."""
+    if has("llvmlite"):
+        from stgp.interpreters.columns.blocks import Blocks
+
+        try:
+            return Blocks(calls, columns, Threads(threads), single)
+        except UnsupportedError:
+            pass
+    return Arrays(calls, columns)
+
+
+class ColumnsRunner(Runner):
+    """`error` is one more call, at the root. A troubled program is left to a scalar runner."""
+
+    name = "columns"
+    cells = 1 << 17
+
+    def __init__(
+        self, job: Job, cases: Sequence[Case], threads: int | None, scalar: Callable[[], Runner]
+    ) -> None:
+        if job.task.on_state:
+            raise UnsupportedError("it acts on a state")
+        calls, self._job, self._make_scalar = pure_calls(job.grammar), job, scalar
+        expected = Instance(type(cases[0].expected))
+        params = Parameter("output", job.grammar.start.type), Parameter("expected", expected)
+        self._error = Call.of(Primitive(job.task.error, "error", Signature(params, FLOAT)))
+        self._expected = Variable.of(_EXPECTED, expected)
+        self._calls = [*calls, self._error]
+        self._known = frozenset(self._calls)
+        self._threads, self._cases = threads, cases
+        self._sheet = self._open(self._columns(cases))
+        self.reason = f"it is pure, so {self._sheet.backend} code runs many cases at once"
+        self.vector_maths = self._sheet.backend if self._sheet.uses_vector_maths else None
+
+    def _open(self, columns: Mapping[str, NDArray[Any]]) -> Sheet:
+        if not has("llvmlite"):
+            return Arrays(self._calls, columns)
+        from stgp.interpreters.columns.blocks import Blocks
+
+        return Blocks(self._calls, columns, Threads(self._threads))
+
+    @functools.cached_property
+    def _scalar(self) -> Runner:
+        return self._make_scalar()
+
+    def _columns(self, cases: Sequence[Case]) -> dict[str, NDArray[Any]]:
+        variables = [*self._job.grammar.vocabulary.variables, self._expected]
+        used = {*self._job.grammar.usable, self._expected}
+        columns: dict[str, NDArray[Any]] = {}
+        rows = ((*case.args, case.expected) for case in cases)
+        for variable, values in zip(variables, zip(*rows, strict=True), strict=True):
+            if variable in used:
+                kind = kind_of(variable.type)
+                if set(map(type, values)) != {kind} or not (
+                    is_scalar(min(values)) and is_scalar(max(values))
+                ):
+                    raise UnsupportedError(
+                        f"the values of {variable.name} are not all of one plain class"
+                    )
+                columns[variable.name] = np.array(values, kind)
+        return columns
+
+    def _is_plain(self, expr: Expr[object]) -> bool:
+        limit = step_limit_of(expr, self._job.convention.step_limit)
+        return len(expr.nodes) <= limit and all(map(self._has, set(expr.nodes) - self._known))
+
+    def _has(self, node: Node) -> bool:
+        if isinstance(node, Constant):
+            return type(node.value) is kind_of(node.type) and is_scalar(node.value)
+        return isinstance(node, Variable)
+
+    def run(self, exprs: Sequence[Expr[object]], cases: Sequence[Case], stream: Stream) -> Outcomes:
+        try:
+            if self._sheet.is_stale:
+                self._sheet, self._cases = self._open(self._columns(cases)), cases
+            if cases is not self._cases:
+                self._sheet.load(self._columns(cases))
+                self._cases = cases
+            if not all(map(self._is_plain, exprs)):
+                raise UnsupportedError("a program may halt, or has what the set does not")
+        except UnsupportedError:
+            return self._scalar.run(exprs, cases, stream)
+        errors, troubled = self._sheet.outputs(
+            [(self._error, *e.nodes, self._expected) for e in exprs]
+        )
+        errors = np.where(np.isfinite(errors), errors, np.inf)
+        outcomes = Outcomes(
+            errors, np.zeros(errors.shape, np.int64), np.zeros(errors.shape, np.int8)
+        )
+        if rows := np.flatnonzero(troubled).tolist():
+            exact = self._scalar.run([exprs[row] for row in rows], cases, stream)
+            outcomes.errors[rows], outcomes.status[rows] = exact.errors, exact.status
+        return outcomes

@@ -1,0 +1,101 @@
+"""What the two backends for columns of numbers have in common."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stgp.grammar.grammar import Grammar
+from stgp.interpreters.semantics import UnsupportedError
+from stgp.interpreters.source import may_loop
+from stgp.trees.nodes import Call, Node
+from stgp.types.terms import Type
+from stgp.types.values import classes
+
+MAX_ARITY = 4
+
+Forest: TypeAlias = Sequence[Node]
+"""One or more trees, one after another, each in prefix order."""
+
+
+class Outputs(NamedTuple):
+    """A row for each tree. Where a tree is `troubled`, its row says nothing."""
+
+    values: NDArray[Any]
+    troubled: NDArray[np.bool_]
+
+
+def kind_of(type_: Type) -> type:
+    found = classes(type_)
+    if found not in ((float,), (int,), (bool,)):
+        raise UnsupportedError(f"{type_} is not a plain float, int or bool")
+    return found[0]
+
+
+def pure_calls(grammar: Grammar) -> list[Call]:
+    """The calls of a set, if its programs can be run with every argument worked out first."""
+    if grammar.signature.state is not None or grammar.slots.is_scoped:
+        raise UnsupportedError("it has a state, lambdas or functions of its own")
+    for type_ in grammar.start.type, *(symbol.type for symbol in grammar.usable):
+        kind_of(type_)
+    calls = [symbol for symbol in grammar.usable if isinstance(symbol, Call)]
+    for call in calls:
+        primitive = call.primitive
+        if (
+            primitive.signature.random
+            or may_loop(primitive)
+            or not 0 < len(call.params) <= MAX_ARITY
+        ):
+            raise UnsupportedError(
+                f"`{call.name}` is not a pure function of 1 to {MAX_ARITY} values"
+            )
+        for type_ in call.params:
+            kind_of(type_)
+    return calls
+
+
+class Sheet(abc.ABC):
+    """Some calls, made ready to run over columns, which are given by the names of variables.
+
+    A tree is *troubled* if, on some row, some node raises or leaves the backend unsure of Python's
+    answer. That includes a node in a branch that the row does not take.
+    """
+
+    backend: str
+    uses_vector_maths: bool
+    """Whether some function may round differently than `math` does."""
+    rows: int
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether something that was compiled in, such as a global, has changed since."""
+        return False
+
+    @abc.abstractmethod
+    def load(self, columns: Mapping[str, NDArray[Any]]) -> None:
+        """Take other columns."""
+
+    @abc.abstractmethod
+    def outputs(self, trees: Sequence[Forest]) -> Outputs:
+        """Each tree's value on each row. The trees are all of one kind."""
+
+    @abc.abstractmethod
+    def products(self, forests: Sequence[Forest], slopes: bool, width: int) -> Outputs:
+        """For each forest of floats, the sums over the rows of the products of each two of:
+
+        the columns `ONE` and `TARGET`; each tree's value, less that on the first row; and with
+        `slopes`, for each float constant in turn, the derivative by it of the tree that holds it.
+        The last two are weighted by `ONE`. The sums among the first two are left at 0. Each matrix
+        is padded with zeros to `width`, and has the trees' first values in an extra row below.
+        """
+
+
+ONE, TARGET = "#one", "#target"
+
+STEP = 1e-7
+"""Of the differences that stand for derivatives, relative to the constant."""
+LEAST_SCALE = 1e-6

@@ -1,0 +1,48 @@
+"""Machine code, kept between processes.
+
+Its key is the assembly itself, which is written anew from the primitives, their helpers and the
+globals that they read each time. So nothing here can be stale.
+"""
+
+import contextlib
+import hashlib
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+MAX_ENTRIES = 256
+
+_SUFFIX = ".stgp-code"
+
+
+def cached(key: str, make: Callable[[], bytes]) -> bytes:
+    """A cache that cannot be read or written only costs time."""
+    name = hashlib.sha256(key.encode()).digest()
+    try:
+        path = _folder() / f"{name.hex()}{_SUFFIX}"
+    except (OSError, RuntimeError):
+        return make()
+    with contextlib.suppress(OSError):
+        stored = path.read_bytes()
+        if stored[:32] == hashlib.sha256(name + stored[32:]).digest():
+            path.touch()
+            return stored[32:]
+    code = make()
+    with contextlib.suppress(OSError):
+        with tempfile.NamedTemporaryFile(dir=path.parent, suffix=_SUFFIX, delete=False) as draft:
+            draft.write(hashlib.sha256(name + code).digest() + code)
+        Path(draft.name).replace(path)
+        for old in sorted(path.parent.glob(f"*{_SUFFIX}"), key=os.path.getmtime)[:-MAX_ENTRIES]:
+            old.unlink()
+    return code
+
+
+def _folder() -> Path:
+    usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "stgp"
+    folder = Path(os.environ.get("STGP_CACHE") or usual)
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    status = folder.stat()
+    if os.name == "posix" and (status.st_uid != os.getuid() or status.st_mode & 0o022):
+        raise PermissionError("others could put code in it")
+    return folder

@@ -1,0 +1,26 @@
+"""Formulas from tables: `fit`, the `Model` that it gives, and two scikit-learn estimators."""
+
+from typing import TYPE_CHECKING
+
+from stgp.extras import require_extra
+
+require_extra("tables", "pandas", "charset_normalizer")
+
+from stgp.tables.fitting import Fit, fit  # noqa: E402
+from stgp.tables.model import Model  # noqa: E402
+from stgp.tables.reading import read_table  # noqa: E402
+
+if TYPE_CHECKING:
+    from stgp.tables.estimators import SymbolicClassifier, SymbolicRegressor
+
+__all__ = ["Fit", "Model", "SymbolicClassifier", "SymbolicRegressor", "fit", "read_table"]
+
+
+def __getattr__(name: str) -> object:
+    """scikit-learn takes a second to load, which the command does not need to spend."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    require_extra("tables", "sklearn")
+    from stgp.tables import estimators
+
+    return getattr(estimators, name)

@@ -1,0 +1,178 @@
+"""From columns to the typed variables of a formula: numbers, and flags that test a cell."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Literal, TypeAlias
+
+import attrs
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from stgp.errors import StgpError, brief, suggestion
+from stgp.tables.cells import is_dates, is_numeric, key_of
+
+MAX_LEVELS = 20
+"""Of one category that get a flag. Rarer ones are not told apart."""
+
+Columns: TypeAlias = dict[str, NDArray[Any]]
+
+_IDENTIFIER = re.compile(
+    r"(.*[\W_])?(id|idx|index|key|no|nr|number|#)\.?|row|unnamed: \d+|id[\W_].*"
+)
+
+
+@attrs.frozen
+class Feature:
+    """A `number` is the cell, or `fill` if it is empty. The other kinds are flags.
+
+    `seen` are the keys of all the levels that a category had, so that a new one is noticed.
+    """
+
+    column: str
+    kind: Literal["number", "level", "missing"]
+    fill: float = 0.0
+    level: str = ""
+    seen: tuple[str, ...] = ()
+
+
+def variable_name(index: int) -> str:
+    return f"x{index}"
+
+
+def find_column(frame: pd.DataFrame, name: str) -> Any:
+    """The label of a column, in any case and spacing, with spaces and underscores alike."""
+    for key in str, key_of, lambda label: key_of(str(label).replace("_", " ")):
+        if found := [label for label in frame.columns if key(label) == key(name)]:
+            return found[0]
+    fix = suggestion(name, list(map(str, frame.columns))[:40])
+    raise StgpError(f"The table has no column {brief(name)}. {fix}")
+
+
+def label_of(cell: object) -> str:
+    """A category as text. 1.0 is 1, since one empty cell makes floats of whole numbers."""
+    if isinstance(cell, bool | np.bool_):
+        return str(cell).lower()
+    return f"{cell:.15g}" if isinstance(cell, float | np.floating) else str(cell)
+
+
+def levels_of(column: pd.Series[Any]) -> tuple[NDArray[np.intp], list[str]]:
+    """A code for each cell, -1 if it is empty; and the first spelling of each code's level."""
+    codes, cells = pd.factorize(column)
+    labels = list(map(label_of, cells))
+    firsts: dict[str, int] = {}
+    merged = [firsts.setdefault(key_of(label), len(firsts)) for label in labels]
+    spellings = dict(zip(merged[::-1], labels[::-1], strict=True))
+    return np.array([*merged, -1], np.intp)[codes], [spellings[code] for code in range(len(firsts))]
+
+
+def choose_features(frame: pd.DataFrame, rows: NDArray[np.intp], notes: list[str]) -> list[Feature]:
+    """What is learnt from a column, such as its median, comes from `rows` alone."""
+    features: list[Feature] = []
+    for label, whole in frame.items():
+        name, column = str(label), whole.iloc[rows]
+        if reason := _why_useless(name, whole):
+            notes.append(f"The column {name!r} is not used: {reason}.")
+        elif column.count():
+            features += (
+                _of_numbers(name, column, notes)
+                if is_numeric(column)
+                else _of_levels(name, column, notes)
+            )
+            features += [Feature(name, "missing")] * bool(column.isna().any())
+    return features
+
+
+def _why_useless(name: str, column: pd.Series[Any]) -> str | None:
+    if is_dates(column):
+        return "it holds dates or times; give a number, such as days since a start, to use them"
+    if is_numeric(column) and not _IDENTIFIER.fullmatch(
+        key_of(re.sub("(?<=[a-z])I[Dd]$", " id", name))
+    ):
+        return (
+            "it does not vary"
+            if not column.count() or (column.min() == column.max() and not column.hasnans)
+            else None
+        )
+    distinct, count = column.nunique(), column.count()
+    if is_numeric(column):
+        is_identifier = distinct == count > 2 and bool((column.dropna() % 1 == 0).all())
+    else:
+        is_identifier = distinct > 0.9 * count and count > 5
+    if is_identifier:
+        return "it looks like an identifier"
+    return "it does not vary" if distinct + column.hasnans < 2 else None
+
+
+def _of_numbers(name: str, column: pd.Series[Any], notes: list[str]) -> Iterator[Feature]:
+    fill = float(np.nanmedian(numbers_in(name, column)))
+    if column.hasnans:
+        notes.append(
+            f"Empty cells of {name!r} count as its median, {fill:g}, and can be tested for."
+        )
+    yield Feature(name, "number", fill)
+
+
+def _of_levels(name: str, column: pd.Series[Any], notes: list[str]) -> Iterator[Feature]:
+    codes, labels = levels_of(column)
+    counts = np.bincount(codes[codes >= 0])
+    order = sorted(range(len(labels)), key=lambda code: (-counts[code], key_of(labels[code])))
+    if len(order) > MAX_LEVELS:
+        notes.append(
+            f"Of the {len(order)} values of {name!r}, the commonest {MAX_LEVELS} are told apart."
+        )
+    if column.hasnans:
+        notes.append(f"Empty cells of {name!r} are none of its values, and can be tested for.")
+    for code in order[: 1 if len(order) == 2 and not column.hasnans else MAX_LEVELS]:
+        yield Feature(name, "level", level=labels[code], seen=tuple(sorted(map(key_of, labels))))
+
+
+def numbers_in(name: str, column: pd.Series[Any]) -> NDArray[np.float64]:
+    if not is_numeric(column) and column.count():
+        odd = column[pd.to_numeric(column, errors="coerce").isna() & column.notna()]
+        if len(odd):
+            raise StgpError(
+                f"The column {name!r} must hold numbers, but row {odd.index[0]} has "
+                f"{brief(odd.iloc[0])}."
+            )
+    numbers = column.to_numpy(np.float64, na_value=np.nan)
+    if np.isinf(numbers).any():
+        raise StgpError(
+            f"The column {name!r} is infinite in {counted(column.index[np.isinf(numbers)])}."
+        )
+    return numbers
+
+
+def columns_of(
+    features: Sequence[Feature], frame: pd.DataFrame, wanted: Iterable[int], notes: list[str]
+) -> Columns:
+    """The values of some features. What had to be assumed goes in `notes`."""
+    columns, said = {}, dict[str, None]()
+    for index in wanted:
+        feature = features[index]
+        name, column = feature.column, frame[find_column(frame, feature.column)]
+        values = empty = column.isna().to_numpy()
+        if feature.kind == "number":
+            values = numbers_in(name, column)
+            if empty.any():
+                values = np.where(empty, feature.fill, values)
+                where = counted(column.index[empty])
+                said[f"{name!r} is empty in {where}; {feature.fill:g} was used."] = None
+        elif feature.kind == "level":
+            codes, labels = levels_of(column)
+            values = np.array(
+                [key_of(label) == key_of(feature.level) for label in labels] + [False]
+            )[codes]
+            if new := [label for label in labels if key_of(label) not in feature.seen]:
+                treated = "which equal none of the values that the formula tests for"
+                said[f"{name!r} has the unseen values {brief(new)}, {treated}."] = None
+        columns[variable_name(index)] = values
+    notes += said
+    return columns
+
+
+def counted(labels: Sequence[object] | pd.Index[Any]) -> str:
+    listed = ", ".join(map(str, labels[:5])) + ", ..." * (len(labels) > 5)
+    return f"row {listed}" if len(labels) == 1 else f"{len(labels):,} rows ({listed})"

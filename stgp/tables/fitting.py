@@ -1,0 +1,256 @@
+"""From a table to a model, and an honest figure for it."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal
+
+import attrs
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from stgp.errors import StgpError, brief, require_rate, require_whole
+from stgp.search.evolve import terminable
+from stgp.search.folder.claim import require_vacant
+from stgp.search.folder.keeper import add_predictions
+from stgp.search.generation import Generation
+from stgp.search.settings import Settings
+from stgp.storage import StrPath
+from stgp.tables import language
+from stgp.tables.cells import is_dates, is_numeric, key_of
+from stgp.tables.features import (
+    choose_features,
+    columns_of,
+    counted,
+    find_column,
+    levels_of,
+    numbers_in,
+)
+from stgp.tables.model import Model, as_frame, set_for
+from stgp.tables.searching import Hunt, Options, Outcome
+from stgp.trees.expr import from_nodes
+from stgp.trees.primitive import AnyPrimitive
+
+MAX_CLASSES = 50
+DEFAULT_SECONDS = 10.0
+
+_LEAST_TO_HOLD_OUT = 10
+_MOST_PLOTTED = 1500
+
+Task = Literal["regression", "classification"]
+
+
+@attrs.frozen
+class Fit:
+    """`front` has, for each formula of the model, the others that no smaller one beat.
+
+    Each comes as a model of its own, with its figure on the rows that were searched: R², or the
+    accuracy of one class against the rest. `held_out` is empty if no rows were.
+    """
+
+    model: Model
+    front: tuple[tuple[Model, float], ...]
+    training: Mapping[str, float]
+    held_out: Mapping[str, float]
+    notes: tuple[str, ...]
+    generation: int
+    evaluations: int
+    seconds: float
+    seed: int
+    interrupted: bool
+
+
+def fit(
+    table: StrPath | pd.DataFrame,
+    target: str,
+    *,
+    task: Task | None = None,
+    seed: int | None = None,
+    seconds: float | None = None,
+    generations: int | None = None,
+    population: int = 200,
+    max_size: int = 80,
+    functions: Sequence[str | AnyPrimitive] | None = None,
+    hold_out: float = 0.2,
+    search_rows: int = 20_000,
+    workers: int | None = None,
+    out: StrPath | None = None,
+    force: bool = False,
+    watch: Callable[[float | None, str], object] | None = None,
+) -> Fit:
+    """Find a formula for one column of a table from the others. The docs describe each option."""
+    started, seed = time.monotonic(), Settings.of({"seed": seed}).seed
+    seconds = DEFAULT_SECONDS if seconds is None and generations is None else seconds
+    options = Options(
+        seed=seed,
+        seconds=seconds,
+        generations=generations,
+        population=population,
+        max_size=max_size,
+        workers=workers,
+        out=out,
+        force=force,
+    )
+    require_rate("hold_out", hold_out)
+    require_whole("search_rows", search_rows, 10)
+    if out is not None:
+        require_vacant(out, force)
+    frame, notes = as_frame(table), list[str]()
+    label = find_column(frame, target)
+    frame = _with_target(frame, label, notes)
+    classes, truth = _target(str(label), frame[label], task)
+    held, training = _split(truth, bool(classes), hold_out, seed)
+    features = choose_features(frame.drop(columns=label), training, notes)
+    if not features:
+        raise StgpError(
+            " ".join([f"The table has no column from which to predict {label!r}.", *notes])
+        )
+    searched = training[:search_rows]
+    if len(searched) < len(training):
+        notes.append(
+            f"Of {len(training):,} training rows, a random {len(searched):,} were searched on."
+        )
+    columns = columns_of(features, frame.iloc[searched], range(len(features)), [])
+    primitives = set_for(features, language.functions_named(functions))
+
+    goals = classes[1:] if len(classes) == 2 else classes or (str(label),)
+    outcomes: list[Outcome] = []
+    front: list[tuple[Model, float]] = []
+    for number, goal in enumerate(goals):
+        wanted = truth[searched] == classes.index(goal) if classes else truth[searched]
+
+        def tell(generation: Generation[..., Any], goal: str = goal) -> None:
+            if watch:
+                share = seconds and (time.monotonic() - started) / seconds
+                error = generation.progress.archive.top[0].score.values[0]
+                watch(share, f"{goal}: generation {generation.number}, R² {1 - error:.5f}")
+
+        own = attrs.evolve(
+            options, seconds=seconds and seconds / len(goals), out=None if number else out
+        )
+        if any(outcome.interrupted for outcome in outcomes):
+            own = attrs.evolve(own, generations=0)
+        with terminable():
+            outcomes.append(
+                Hunt(primitives, columns, wanted.astype(float), bool(classes), own).run(tell)
+            )
+        for nodes in outcomes[-1].front:
+            one = Model(
+                str(label),
+                (f"not {goal}", goal) if classes else (),
+                tuple(features),
+                (from_nodes(nodes),),
+            )
+            front.append((one, next(iter(_figures(one, frame, searched, wanted).values()))))
+    model = Model(
+        str(label), classes, tuple(features), tuple(from_nodes(o.chosen) for o in outcomes)
+    )
+    if out is not None:
+        _plot(out, model, frame, held[:_MOST_PLOTTED], truth)
+    return Fit(
+        model,
+        tuple(front),
+        _figures(model, frame, training, truth[training]),
+        _figures(model, frame, held, truth[held]) if len(held) else {},
+        tuple(notes),
+        max(outcome.generation for outcome in outcomes),
+        sum(outcome.evaluations for outcome in outcomes),
+        time.monotonic() - started,
+        seed,
+        any(outcome.interrupted for outcome in outcomes),
+    )
+
+
+def _with_target(frame: pd.DataFrame, label: Any, notes: list[str]) -> pd.DataFrame:
+    empty = frame[label].isna()
+    if empty.all():
+        raise StgpError(
+            f"The target {label!r} is empty in every row."
+            if len(frame)
+            else "The table has no rows."
+        )
+    if empty.any():
+        notes.append(
+            f"The target is empty in {counted(frame.index[empty])}, which could not be used."
+        )
+    return frame[~empty] if empty.any() else frame
+
+
+def _target(
+    name: str, column: pd.Series[Any], task: str | None
+) -> tuple[tuple[str, ...], NDArray[Any]]:
+    """The classes and the number of each row's; or no classes, and the values."""
+    if task not in (None, "regression", "classification"):
+        raise StgpError(f"task must be regression or classification, not {brief(task)}.")
+    if is_dates(column):
+        raise StgpError(f"The target {name!r} holds dates; give it as a number, such as days.")
+    if task == "regression" or (task is None and is_numeric(column) and column.nunique() > 2):
+        classes, truth = (), numbers_in(name, column)
+    else:
+        codes, labels = levels_of(column)
+        order = sorted(range(len(labels)), key=lambda code: key_of(labels[code]))
+        classes, truth = tuple(labels[code] for code in order), np.argsort(order)[codes]  # type: ignore[assignment]
+    if truth.min() == truth.max():
+        raise StgpError(f"The target {name!r} is constant: it is {column.iloc[0]} in every row.")
+    if len(classes) > MAX_CLASSES:
+        raise StgpError(
+            f"The target {name!r} has {len(classes):,} classes, and the limit is {MAX_CLASSES}."
+        )
+    return classes, truth
+
+
+def _split(
+    truth: NDArray[Any], by_class: bool, share: float, seed: int
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The rows to hold out, and the others, each in a random order. A class keeps its share."""
+    order = np.random.default_rng(seed).permutation(len(truth))
+    is_held = np.zeros(len(truth), bool)
+    for group in (
+        [order[truth[order] == code] for code in np.unique(truth)] if by_class else [order]
+    ):
+        is_held[group[: min(int(share * len(group)), len(group) - 1)]] = (
+            len(truth) >= _LEAST_TO_HOLD_OUT
+        )
+    return order[is_held[order]], order[~is_held[order]]
+
+
+def _figures(
+    model: Model, frame: pd.DataFrame, rows: NDArray[np.intp], truth: NDArray[Any]
+) -> dict[str, float]:
+    """A row on which the formula is not defined is wrong; or for a number, is given the mean."""
+    values = model.apply(frame.iloc[rows], []).values
+    undefined = pd.isna(values)
+    counts = {"rows": len(rows), **({"undefined": int(undefined.sum())} if undefined.any() else {})}
+    if model.classes:
+        return {
+            "accuracy": float(
+                (values == np.array(model.classes, object)[truth.astype(int)]).mean()
+            ),
+            **counts,
+        }
+    scale = float(abs(truth).max()) or 1.0
+    with np.errstate(all="ignore"):
+        square = np.mean((np.where(undefined, truth.mean(), values) / scale - truth / scale) ** 2)
+        return {
+            "r2": float(1 - square / np.var(truth / scale)),
+            "rmse": float(np.sqrt(square) * scale),
+            **counts,
+        }
+
+
+def _plot(
+    folder: StrPath, model: Model, frame: pd.DataFrame, rows: NDArray[np.intp], truth: NDArray[Any]
+) -> None:
+    values = model.apply(frame.iloc[rows], []).values
+    actual = np.array(model.classes, object)[truth[rows]] if model.classes else truth[rows]
+    defined = ~pd.isna(values)
+    content = {
+        "target": model.target,
+        "classes": model.classes,
+        "formula": str(model),
+        "actual": actual[defined].tolist(),
+        "predicted": values[defined].tolist(),
+    }
+    add_predictions(folder, content)

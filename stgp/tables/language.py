@@ -1,0 +1,106 @@
+"""What formulas are made of. None of it is protected, so what is printed is what is computed."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from stgp import library
+from stgp.errors import StgpError
+from stgp.primitive_set import PrimitiveSet
+from stgp.trees.constants import ephemeral
+from stgp.trees.decorator import primitive
+from stgp.trees.expr import Expr, from_nodes
+from stgp.trees.nodes import Call, Constant, Node
+from stgp.trees.primitive import AnyPrimitive, Group, Primitive
+from stgp.trees.signature import signature
+from stgp.types.terms import FLOAT
+
+Nodes: TypeAlias = tuple[Node, ...]
+"""A tree in prefix order, which is all that most of the work here needs."""
+
+
+@primitive
+def when(flag: bool, value: float) -> float:
+    return value if flag else 0.0
+
+
+div = primitive(library.plain_div, name="div")
+sqrt = primitive(library.plain_sqrt, name="sqrt")
+log = primitive(library.plain_log, name="log")
+exp = primitive(library.plain_exp, name="exp")
+
+ARITHMETIC: Group = (library.add, library.sub, library.mul, div, library.square, when, library.if_)
+FUNCTIONS: Group = (sqrt, log, exp, library.sin, library.cos, library.tanh)
+
+
+def _call(of: AnyPrimitive) -> Call:
+    return Call.of(of, (FLOAT,) * len(of.signature.type_variables))
+
+
+ADD, SUB, MUL, DIV, SQUARE, WHEN, IF = map(_call, ARITHMETIC)
+SQRT, LOG, EXP, SIN, COS, TANH = map(_call, FUNCTIONS)
+
+
+def number(value: float) -> Constant:
+    return Constant.of(float(value), FLOAT)
+
+
+ONE = number(1)
+
+
+def _sample(rng: np.random.Generator) -> float:
+    return float(rng.normal() * 2)
+
+
+def functions_named(functions: Sequence[str | AnyPrimitive] | None) -> list[AnyPrimitive]:
+    stock = {function.name: function for function in FUNCTIONS}
+    chosen = []
+    for function in FUNCTIONS if functions is None else functions:
+        if not isinstance(function, Primitive) and function not in stock:
+            raise StgpError(f"{function!r} is neither a primitive nor one of {', '.join(stock)}.")
+        chosen.append(function if isinstance(function, Primitive) else stock[function])
+    return chosen
+
+
+def primitive_set(
+    variables: Mapping[str, object], functions: Sequence[AnyPrimitive]
+) -> PrimitiveSet[..., float]:
+    return PrimitiveSet(
+        [*ARITHMETIC, *functions, ephemeral(float, _sample, weight=len(variables) / 5 + 0.3)],
+        signature=signature("formula", variables, float),
+        types=[float, bool],
+        prune=True,
+    )
+
+
+def end_of(nodes: Sequence[Node], start: int) -> int:
+    open_ = 1
+    while open_:
+        open_ += len(nodes[start].params) - 1
+        start += 1
+    return start
+
+
+def arguments(nodes: Nodes) -> list[Nodes]:
+    found, start = [], 1
+    for _ in nodes[0].params:
+        found.append(nodes[start : (start := end_of(nodes, start))])
+    return found
+
+
+def terms_of(nodes: Nodes) -> list[Nodes]:
+    """What is added or subtracted at the top of a tree."""
+    terms, start = [], 0
+    while start < len(nodes):
+        if nodes[start] is ADD or nodes[start] is SUB:
+            start += 1
+        else:
+            terms.append(nodes[start : (start := end_of(nodes, start))])
+    return terms
+
+
+def sum_of(terms: Sequence[Nodes]) -> Expr[object]:
+    return from_nodes(sum(terms, (ADD,) * (len(terms) - 1)))

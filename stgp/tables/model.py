@@ -1,0 +1,180 @@
+"""A fitted formula, with what it needs in order to read a table."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import attrs
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from stgp.errors import StgpError
+from stgp.extras import require_extra
+from stgp.interpreters.columns.arrays import Arrays
+from stgp.primitive_set import PrimitiveSet
+from stgp.storage import StrPath, read_document, write_document
+from stgp.tables import language
+from stgp.tables.cells import typed_columns
+from stgp.tables.features import Feature, columns_of, counted, variable_name
+from stgp.tables.reading import read_table
+from stgp.tables.writing import Infix, Symbolic, display_name, latex_name, python_source
+from stgp.trees.expr import Expr
+from stgp.trees.nodes import Call, Variable
+from stgp.trees.primitive import AnyPrimitive
+
+FORMAT = 1
+
+
+class Prediction(NamedTuple):
+    """A value for each row: NaN, or `None` for a class, where a formula is not defined.
+
+    `notes` say what had to be assumed. `scores` has a row for each formula.
+    """
+
+    values: NDArray[Any]
+    notes: list[str]
+    scores: NDArray[np.float64]
+
+
+def as_frame(table: StrPath | pd.DataFrame) -> pd.DataFrame:
+    if isinstance(table, str | os.PathLike):
+        return read_table(table)
+    if not isinstance(table, pd.DataFrame):
+        raise StgpError(f"A table is a file's path or a data frame, not a {type(table).__name__}.")
+    if not table.columns.is_unique:
+        raise StgpError("Two columns of the table have the same name; give each its own.")
+    return typed_columns(table.reset_index(drop=True), keeps_blanks=True)
+
+
+def set_for(
+    features: Sequence[Feature], functions: Sequence[AnyPrimitive]
+) -> PrimitiveSet[..., float]:
+    kinds = {
+        variable_name(n): float if f.kind == "number" else bool for n, f in enumerate(features)
+    }
+    return language.primitive_set(kinds, functions)
+
+
+@attrs.frozen
+class Model:
+    """With no `classes`, its one formula is the prediction. With two, the second is predicted
+    where the formula is positive. With more, each has a formula, and the greatest wins."""
+
+    target: str
+    classes: tuple[str, ...]
+    features: tuple[Feature, ...]
+    exprs: tuple[Expr[object], ...]
+
+    @property
+    def formulas(self) -> list[str]:
+        """In the columns' own names."""
+        printer = Infix({name: display_name(feature) for name, feature in self._used.items()})
+        return list(map(printer.text, self.exprs))
+
+    @property
+    def size(self) -> int:
+        return sum(expr.size for expr in self.exprs)
+
+    def __str__(self) -> str:
+        if len(self.classes) == 2:
+            no, yes = self.classes
+            return f"{self.target} = {yes!r} if ({self.formulas[0]}) > 0 else {no!r}"
+        if self.classes:
+            lines = (
+                f"  {label}: {text}"
+                for label, text in zip(self.classes, self.formulas, strict=True)
+            )
+            return "\n".join([f"{self.target} = the class with the greatest of", *lines])
+        return f"{self.target} = {self.formulas[0]}"
+
+    def predict(self, table: StrPath | pd.DataFrame) -> Prediction:
+        """Columns are matched by name, and only those that the formulas use need be there."""
+        frame, notes = as_frame(table), list[str]()
+        return self.apply(frame, notes)
+
+    def apply(self, frame: pd.DataFrame, notes: list[str]) -> Prediction:
+        """`predict`, for a frame whose columns are typed already."""
+        wanted = [n for n in range(len(self.features)) if variable_name(n) in self._used]
+        columns = {"": np.zeros(len(frame)), **columns_of(self.features, frame, wanted, notes)}
+        sheet = Arrays(self._calls, columns)
+        scores = np.array([sheet.partial(expr.nodes) for expr in self.exprs])
+        if (undefined := np.isnan(scores).any(axis=0)).any():
+            where = counted(frame.index[undefined])
+            notes.append(f"The formula is undefined in {where}; the prediction is empty there.")
+        if not self.classes:
+            return Prediction(scores[0], notes, scores)
+        codes = (
+            (scores[0] > 0).astype(int)
+            if len(self.classes) == 2
+            else np.nan_to_num(scores).argmax(axis=0)
+        )
+        return Prediction(
+            np.array([*self.classes, None], object)[np.where(undefined, -1, codes)], notes, scores
+        )
+
+    def to_python(self) -> str:
+        """A module that defines `predict`, a function of one row's cells."""
+        return python_source(self.exprs, self._used, self.classes)
+
+    def to_sympy(self) -> Any:
+        """An expression; or with more than two classes, a list of one for each."""
+        require_extra("tables", "sympy")
+        import sympy
+
+        found = [expr.accept(Symbolic(self._used, sympy)) for expr in self.exprs]
+        return found if len(found) > 1 else found[0]
+
+    def to_latex(self) -> str:
+        found = self.to_sympy()
+        import sympy
+
+        exprs = found if isinstance(found, list) else [found]
+        names = {symbol: latex_name(symbol.name) for expr in exprs for symbol in expr.free_symbols}
+        return " \\\\\n".join(sympy.latex(expr, symbol_names=names) for expr in exprs)
+
+    def save(self, path: StrPath) -> None:
+        content = {
+            "target": self.target,
+            "classes": self.classes,
+            "formulas": self.formulas,
+            "programs": list(map(str, self.exprs)),
+            "functions": sorted(
+                {c.name for c in self._calls if c.primitive not in language.ARITHMETIC}
+            ),
+            "features": list(map(attrs.asdict, self.features)),
+        }
+        write_document(path, "model", FORMAT, content, sealed=True)
+
+    @staticmethod
+    def load(path: StrPath, functions: Sequence[AnyPrimitive] = ()) -> Model:
+        """`functions` are any primitives of your own that the formulas use. No code is stored."""
+        stored = read_document(path, "model", FORMAT, sealed=True)
+        known = {function.name: function for function in (*language.FUNCTIONS, *functions)}
+        if unknown := [name for name in stored["functions"] if name not in known]:
+            raise StgpError(
+                f"{path} uses your own primitive {unknown[0]}; pass it to `Model.load`."
+            )
+        features = tuple(
+            Feature(**fields | {"seen": tuple(fields["seen"])}) for fields in stored["features"]
+        )
+        primitives = set_for(features, [known[name] for name in stored["functions"]])
+        exprs = tuple(map(primitives.parse, stored["programs"]))
+        return Model(stored["target"], tuple(stored["classes"]), features, exprs)
+
+    @property
+    def _calls(self) -> list[Call]:
+        return list(
+            {node: None for expr in self.exprs for node in expr.nodes if isinstance(node, Call)}
+        )
+
+    @property
+    def _used(self) -> dict[str, Feature]:
+        names = {
+            node.name for expr in self.exprs for node in expr.nodes if isinstance(node, Variable)
+        }
+        return {
+            variable_name(n): f for n, f in enumerate(self.features) if variable_name(n) in names
+        }

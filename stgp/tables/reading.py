@@ -1,0 +1,168 @@
+"""A file as a data frame. pandas reads it; this only finds where the table is in the file."""
+
+from __future__ import annotations
+
+import collections
+import csv
+import itertools
+import re
+import warnings
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TextIO
+
+import charset_normalizer
+import pandas as pd
+
+from stgp.drawing.markup import printable
+from stgp.errors import StgpError, brief
+from stgp.extras import require_extra
+from stgp.storage import StrPath
+from stgp.tables.cells import is_number, is_numeric, key_of, typed_columns
+from stgp.words import inert
+
+MAX_COLUMNS = 2000
+
+_SEPARATORS = "\t;|,"
+_PREVIEW = 200
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+
+
+def read_table(path: StrPath) -> pd.DataFrame:
+    """CSV, TSV, Parquet or xlsx, with numbers as numbers and no blank row or column.
+
+    A row's label is its number in the file, as a spreadsheet would show it.
+    """
+    try:
+        with Path(path).open("rb") as file:
+            magic = file.read(4)
+        if magic == b"\xd0\xcf\x11\xe0":
+            raise StgpError("It is an old or a locked workbook; save it as xlsx or CSV.")
+        frame, separator = {b"PAR1": _parquet, b"PK\x03\x04": _workbook}.get(magic, _text)(
+            Path(path)
+        )
+        return typed_columns(_named(frame), separator)
+    except StgpError as error:
+        raise StgpError(f"{path}: {error}") from None
+    except (
+        OSError,
+        ValueError,
+        KeyError,
+        csv.Error,
+        zipfile.BadZipFile,
+        pd.errors.ParserWarning,
+    ) as error:
+        reason = getattr(error, "strerror", None) or str(error).strip().removeprefix(
+            "Error tokenizing data. C error: "
+        )
+        raise StgpError(f"Cannot read {path} as a table: {reason.rstrip('.')}.") from None
+
+
+def _parquet(path: Path) -> tuple[pd.DataFrame, str]:
+    require_extra("tables", "pyarrow")
+    frame = pd.read_parquet(path)
+    frame = frame.reset_index(drop=not any(frame.index.names))
+    return frame.set_axis(frame.index + 1), ""
+
+
+def _workbook(path: Path) -> tuple[pd.DataFrame, str]:
+    require_extra("tables", "openpyxl")
+    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        sheets = pd.read_excel(file, sheet_name=None, header=None, engine="openpyxl", dtype=object)
+    tables = {name: sheet for name, sheet in sheets.items() if (sheet.count(axis=1) > 1).sum() > 1}
+    if len(tables) > 1:
+        raise StgpError(
+            f"It has several sheets with tables: {brief(list(tables))}. Save one alone."
+        )
+    sheet = next(iter(tables.values() or sheets.values()))
+    rows = [
+        ["" if pd.isna(cell) else str(cell) for cell in row]
+        for row in sheet.head(_PREVIEW).to_numpy()
+    ]
+    header = _header(rows)
+    body = sheet.iloc[header + 1 :].set_axis(rows[header], axis=1).infer_objects()
+    return body.set_axis(body.index + 1), ""
+
+
+def _text(path: Path) -> tuple[pd.DataFrame, str]:
+    found = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=0.5).best()
+    if found is None:
+        raise StgpError("It is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8.")
+    encoding = {"utf_8": "utf-8-sig"}.get(found.encoding, found.encoding)
+    del found  # It holds the whole file.
+    with path.open(encoding=encoding, newline="") as file:
+        lines = list(itertools.islice(file, _PREVIEW))
+    previews = {
+        mark: list(csv.reader(lines, delimiter=mark, skipinitialspace=True)) for mark in _SEPARATORS
+    }
+    separator = next((mark for mark, rows in previews.items() if _is_grid(rows)), ",")
+    header = _header(rows := previews[separator])
+    if not any(map(any, rows[header + 1 :])):
+        return pd.DataFrame(columns=rows[header]), separator
+    with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+        frame = pd.read_csv(
+            path,
+            sep=separator,
+            encoding=encoding,
+            header=None,
+            names=range(len(rows[header])),
+            index_col=False,
+            skiprows=header + 1,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+            float_precision="round_trip",
+            dtype=None if separator == "," else str,  # Elsewhere a point may part thousands.
+            compression=None,
+        )
+    return frame.set_axis(rows[header], axis=1).set_axis(frame.index + header + 2), separator
+
+
+def _is_grid(rows: Sequence[Sequence[str]]) -> bool:
+    widths = collections.Counter(len(row) for row in rows if any(row))
+    return any(width > 1 and count > widths.total() / 2 for width, count in widths.items())
+
+
+def _header(rows: Sequence[Sequence[str]]) -> int:
+    """The first row that is about as full as the fullest. A title or a note has few cells."""
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    if not any(filled):
+        raise StgpError("The table is empty.")
+    usual = max(
+        collections.Counter(filter(None, filled)).most_common(), key=lambda pair: pair[::-1]
+    )[0]
+    least = max(min(usual, 2), usual - 1)
+    counts = (
+        0 if row and re.match("sep=|# ", row[0]) and n < usual else n
+        for row, n in zip(rows, filled, strict=True)
+    )
+    index = next(number for number, count in enumerate(counts) if count >= least)
+    if all(is_number(cell) for cell in rows[index] if cell.strip()):
+        raise StgpError(f"Row {index + 1} has numbers where the names of the columns should be.")
+    return index
+
+
+def _named(frame: pd.DataFrame) -> pd.DataFrame:
+    names = [" ".join(str(name).replace("\ufeff", "").split()) for name in frame.columns]
+    if len(names) > MAX_COLUMNS:
+        raise StgpError(f"It has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}.")
+    for key, count in collections.Counter(key_of(name) for name in names if name).items():
+        if count > 1:
+            raise StgpError(f"{count} columns are called {key!r}; give each its own name.")
+    unnamed = [number for number, name in enumerate(names) if not name]
+    frame = frame.set_axis([name or f"Unnamed: {n}" for n, name in enumerate(names)], axis=1)
+    return frame.drop(columns=[frame.columns[n] for n in unnamed if frame.iloc[:, n].isna().all()])
+
+
+def write_csv(frame: pd.DataFrame, file: TextIO) -> None:
+    """In a way that neither a spreadsheet nor a terminal acts on its text."""
+
+    def safe(cell: object) -> object:
+        return inert(printable(cell)) if isinstance(cell, str) and not is_number(cell) else cell
+
+    columns = {
+        safe(name): column if is_numeric(column) else column.map(safe)
+        for name, column in frame.items()
+    }
+    pd.DataFrame(columns).to_csv(file, index=False, lineterminator="\n")

@@ -1,0 +1,171 @@
+"""A table as a problem for the search: scoring programs, and improving them before that."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from stgp.errors import StgpError
+from stgp.fitness.judges import AnySet, Judge, Measure, Round
+from stgp.fitness.score import NO_SCORE, Score
+from stgp.operators.breeding import Exclusive, Parents, Variation
+from stgp.operators.protocols import Rng, Tree
+from stgp.operators.space import Space
+from stgp.tables import algebra
+from stgp.tables.intervals import Interval, bounds
+from stgp.tables.language import Nodes, sum_of, terms_of
+from stgp.tables.solver import EXACT, Solved, Solver, Terms, stepped
+from stgp.trees.expr import Expr
+from stgp.trees.nodes import Variable
+
+_MOST_MEMORIES = 50_000
+_FIRST_DAMPING = 1e-4
+_TUNING_STEPS = 4
+_NEGLIGIBLE = 2.0
+"""A term goes if it explains less than this many rows' worth of the error."""
+
+
+def printed_size(terms: Sequence[Nodes]) -> int:
+    """With the constant, and each term's multiple."""
+    return 1 + sum(map(len, terms)) + 3 * len(terms)
+
+
+@attrs.define(eq=False)
+class Workshop(Measure, Judge):
+    """It is the problem's measure, its judge and its breeding, since they share what they learn.
+
+    Without `tunes`, a program is only scaled as a whole, and nothing in it is changed.
+    """
+
+    primitives: AnySet
+    solver: Solver
+    ranges: Mapping[str, Interval]
+    max_size: int
+    tunes: bool = True
+    maximize: bool = False
+    interpreter: str = "columns"
+    reason: str = "a table's rows are run many at once"
+    nodes_scored: int = 0
+    _tidy: dict[Nodes, Nodes | None] = attrs.Factory(dict)
+    _errors: dict[Terms, float] = attrs.Factory(dict)
+    _records: Any = attrs.Factory(lambda: np.ones(0))
+    """The least error so far within each size."""
+
+    def __attrs_post_init__(self) -> None:
+        self._records = np.ones(self.max_size + 1)
+
+    @property
+    def is_random(self) -> bool:
+        return False
+
+    def judge(self, interpreter: str, threads: int | None = 1, keep_cases: bool = True) -> Judge:
+        return self
+
+    def extended(self, counterexamples: Sequence[object]) -> Measure:
+        raise StgpError("A table takes no counterexamples.")
+
+    def terms(self, expr: Tree) -> Terms:
+        """A program's distinct terms, tidied, less those that are constant or have a pole."""
+        if not self.tunes:
+            return (expr.nodes,)
+        if len(self._tidy) > _MOST_MEMORIES:
+            self._tidy.clear()
+        known = self._tidy
+        found = [
+            known[term] if term in known else self._learn(term) for term in terms_of(expr.nodes)
+        ]
+        return tuple(dict.fromkeys(filter(None, found)))
+
+    def _learn(self, term: Nodes) -> Nodes | None:
+        tidy = algebra.product(1.0, algebra.product_of(term)[1])
+        tidy = tidy if len(tidy) <= len(term) + 2 and terms_of(tidy) == [tidy] else term
+        is_sound = Variable in map(type, tidy) and bounds(tidy, self.ranges) is not None
+        self._tidy[term] = self._tidy[tidy] = tidy if is_sound else None
+        return self._tidy[term]
+
+    def scores(self, exprs: Sequence[Expr[object]], round: Round) -> Iterator[Score]:
+        programs = list(map(self.terms, exprs))
+        self._solve([terms for terms in programs if terms not in self._errors], None)
+        for terms in programs:
+            size = printed_size(terms)
+            error = self._errors.get(terms, math.inf) if size <= self.max_size else math.inf
+            if error == math.inf:
+                yield NO_SCORE
+            else:  # Rounding makes one point of programs that are the same but for their form.
+                error = max(float(f"{error:.6g}"), EXACT)
+                self._records[size] = min(self._records[size], error)
+                yield Score(error, objectives=(math.log(error), size))
+        self._records = np.minimum.accumulate(self._records)
+
+    def _solve(self, programs: Sequence[Terms], damping: Sequence[float] | None) -> list[Solved]:
+        programs = list(filter(None, programs))
+        solved = self.solver.solve(programs, damping)
+        self._errors.update(zip(programs, [one.error for one in solved], strict=True))
+        self.nodes_scored += sum([sum(map(len, terms)) for terms in programs])
+        return solved
+
+    def __call__(
+        self, select: Parents, count: int, variation: Variation, space: Space, rng: Rng
+    ) -> list[Tree]:
+        if len(self._errors) > _MOST_MEMORIES:
+            self._errors.clear()
+        children = Exclusive()(select, count, variation, space, rng)
+        if not self.tunes:
+            return children
+        programs = list(map(self.terms, children))
+        fresh = [
+            t
+            for t in dict.fromkeys(programs)
+            if t and t not in self._errors and printed_size(t) <= 1.25 * self.max_size
+        ]
+        better = {old: sum_of(new) for old, new in self._improved(fresh).items()}
+        return [
+            better[terms] if terms in better and better[terms] in space else child
+            for terms, child in zip(programs, children, strict=True)
+        ]
+
+    def _improved(self, programs: list[Terms]) -> dict[Terms, Terms]:
+        """Constants move only while a program may yet set a record. Then idle terms go."""
+        damping = dict.fromkeys(programs, _FIRST_DAMPING)
+        solved = self._solve(programs, list(damping.values()))
+        best = {old: (old, one) for old, one in zip(programs, solved, strict=True)}
+        for _ in range(_TUNING_STEPS):
+            moves = {}
+            for old in programs:
+                terms, one = best[old]
+                if self._is_promising(terms, one):
+                    shrink = _FIRST_DAMPING / max(damping[old], _FIRST_DAMPING)
+                    moved = self.terms(
+                        sum_of(stepped(terms, [step * shrink for step in one.steps]))
+                    )
+                    if len(moved) == len(terms):
+                        moves[old] = moved
+                    else:
+                        damping[old] = 4 * max(damping[old], _FIRST_DAMPING)
+            tried = self._solve(list(moves.values()), [damping[old] / 100 for old in moves])
+            for (old, moved), one in zip(moves.items(), tried, strict=True):
+                if one.error < best[old][1].error:
+                    best[old], damping[old] = (moved, one), min(damping[old], _FIRST_DAMPING) / 10
+                else:
+                    damping[old] = 4 * max(damping[old], _FIRST_DAMPING)
+        return {old: self._pruned(*found) for old, found in best.items()}
+
+    def _is_promising(self, terms: Terms, one: Solved) -> bool:
+        record = self._records[min(printed_size(terms), self.max_size)]
+        is_sane = one.steps and all(abs(step) < 1e30 for step in one.steps)
+        return bool(
+            is_sane and one.hoped < min(0.998 * one.error, 1.1 * record) and one.error > EXACT / 100
+        )
+
+    def _pruned(self, terms: Terms, one: Solved) -> Terms:
+        if len(terms) == 1 or one.error == math.inf:
+            return terms
+        least = max(_NEGLIGIBLE * one.error / self.solver.sheet.rows, EXACT / 10)
+        weakest = min(range(len(terms)), key=one.losses.__getitem__)
+        if one.losses[weakest] > least and printed_size(terms) <= self.max_size:
+            return terms
+        return terms[:weakest] + terms[weakest + 1 :]
