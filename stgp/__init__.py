@@ -1,35 +1,7 @@
 """Strongly typed genetic programming: annotated Python functions in, native speed out."""
 
-from stgp import operators
-from stgp.errors import (
-    ClosureError,
-    EvaluationError,
-    ParseError,
-    StepLimitError,
-    StgpError,
-    SufficiencyError,
-    TypeMismatchError,
-)
-from stgp.experiments.results import Experiment
-from stgp.experiments.running import experiment
-from stgp.fitness.population import Population
-from stgp.fitness.problem import Candidate, Problem
-from stgp.fitness.score import Score
-from stgp.interpreters.cases import StateTable
-from stgp.interpreters.program import Program
-from stgp.operators.simplification import simplify
-from stgp.primitive_set import PrimitiveSet
-from stgp.search.definition import ProblemDefinition
-from stgp.search.evolve import evolve, generations, resume
-from stgp.search.generation import Generation, Solution
-from stgp.search.result import Result
-from stgp.trees.constants import constant, ephemeral
-from stgp.trees.decorator import primitive
-from stgp.trees.expr import Expr, FirstOrderVisitor, Visitor
-from stgp.trees.nodes import BranchCall, Call, Constant, Definitions, Lambda, Variable
-from stgp.trees.primitive import Primitive
-from stgp.trees.signature import signature
-from stgp.types.markers import Lazy, State
+import importlib
+from typing import TYPE_CHECKING
 
 __all__ = [
     "BranchCall",
@@ -68,9 +40,79 @@ __all__ = [
     "evolve",
     "experiment",
     "generations",
+    "library",
     "operators",
     "primitive",
     "resume",
     "signature",
     "simplify",
 ]
+
+if TYPE_CHECKING:
+    from stgp import library, operators
+    from stgp.errors import (
+        ClosureError,
+        EvaluationError,
+        ParseError,
+        StepLimitError,
+        StgpError,
+        SufficiencyError,
+        TypeMismatchError,
+    )
+    from stgp.experiments.results import Experiment
+    from stgp.experiments.running import experiment
+    from stgp.fitness.population import Population
+    from stgp.fitness.problem import Candidate, Problem
+    from stgp.fitness.score import Score
+    from stgp.interpreters.cases import StateTable
+    from stgp.interpreters.program import Program
+    from stgp.operators.simplification import simplify
+    from stgp.primitive_set import PrimitiveSet
+    from stgp.search.definition import ProblemDefinition
+    from stgp.search.evolve import evolve, generations, resume
+    from stgp.search.generation import Generation, Solution
+    from stgp.search.result import Result
+    from stgp.trees.constants import constant, ephemeral
+    from stgp.trees.decorator import primitive
+    from stgp.trees.expr import Expr, FirstOrderVisitor, Visitor
+    from stgp.trees.nodes import BranchCall, Call, Constant, Definitions, Lambda, Variable
+    from stgp.trees.primitive import Primitive
+    from stgp.trees.signature import signature
+    from stgp.types.markers import Lazy, State
+else:
+    # Each module loads when a name of its is first used, which keeps the command and workers quick.
+    _MODULES = [
+        "errors",
+        "types.markers",
+        "trees.nodes",
+        "trees.expr",
+        "trees.signature",
+        "trees.primitive",
+        "trees.decorator",
+        "trees.constants",
+        "interpreters.program",
+        "interpreters.cases",
+        "primitive_set",
+        "fitness.score",
+        "fitness.population",
+        "fitness.problem",
+        "operators.simplification",
+        "search.generation",
+        "search.result",
+        "search.definition",
+        "search.evolve",
+        "experiments.results",
+        "experiments.running",
+    ]
+
+    def __getattr__(name):
+        if name in ("library", "operators"):
+            return importlib.import_module(f"stgp.{name}")
+        for path in _MODULES if name in __all__ else ():
+            found = getattr(module := importlib.import_module(f"stgp.{path}"), name, None)
+            if getattr(found, "__module__", None) == module.__name__:
+                return globals().setdefault(name, found)
+        raise AttributeError(f"module 'stgp' has no attribute {name!r}")
+
+    def __dir__():
+        return __all__

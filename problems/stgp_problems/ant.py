@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 import stgp
 from stgp import Lazy, primitive
+from stgp.operators import Full
 
 SIDE, TIME = 32, 600
 
@@ -141,4 +142,13 @@ def build() -> stgp.Problem[[Ant], None]:
     )
 
 
-problem = stgp.ProblemDefinition(build)
+# The trail is deceptive, so many short tries from bushy programs beat one long one.
+_DEFAULT = {
+    "population": 200,
+    "generation": Full(4),
+    "max_size": 50,
+    "restart": 4,
+    "generations": 1000,
+}
+
+problem = stgp.ProblemDefinition(build, presets={"default": _DEFAULT})

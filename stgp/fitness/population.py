@@ -89,13 +89,15 @@ class Population:
         errors[~np.isfinite(errors)] = math.inf
         return errors
 
-    def objectives(self, indexes: Iterable[int]) -> NDArray[np.float64]:
-        """A row for each of some programs: its score's objectives, or else its value and size."""
-        sign = -1 if self.maximize else 1
-        rows = []
-        for index in indexes:
-            own, key = self.scores[index].objectives, self.keys[index]
-            rows.append([*key[1:-2], key[-1]] if own is None else [sign * value for value in own])
-        if len(set(map(len, rows))) > 1:
+    @functools.cached_property
+    def objectives(self) -> NDArray[np.float64]:
+        """A row for each of the `soundest`: its score's objectives, or else its value and size."""
+        pool = self.soundest.tolist()
+        own = [self.scores[index].objectives for index in pool]
+        if None not in own and len(set(map(len, filter(None, own)))) == 1:
+            return np.array(own, np.float64) * (-1 if self.maximize else 1)
+        if any(own):
             raise StgpError("Scores must all have the same number of objectives.")
-        return np.array(rows, np.float64)
+        return np.delete(
+            np.array([self.keys[index] for index in pool], np.float64), [0, -2], axis=1
+        )

@@ -12,9 +12,20 @@ from stgp.operators.protocols import Rng
 from stgp.operators.selection import best_of
 
 
+def distinct_rows(points: NDArray[np.float64]) -> NDArray[np.intp]:
+    """The index of the first of each group of equal rows, in order."""
+    order = np.lexsort(points.T)
+    is_first = np.concatenate([[True], (np.diff(points[order], axis=0) != 0).any(axis=1)])
+    return np.sort(order[is_first])
+
+
 def front_numbers(points: NDArray[np.float64]) -> NDArray[np.intp]:
-    """0 for each row that no other dominates, 1 for those that only such rows do, and so on."""
-    distinct, inverse = np.unique(points, axis=0, return_inverse=True)
+    """0 for each row that no other dominates, 1 for those that only such rows do, and so on.
+
+    The rows must be distinct.
+    """
+    order = np.lexsort(points.T[::-1])
+    distinct = points[order]
     # The rows are now sorted, so only an earlier one can dominate a later.
     numbers = np.zeros(len(distinct), np.intp)
     if points.shape[1] == 2:
@@ -26,7 +37,7 @@ def front_numbers(points: NDArray[np.float64]) -> NDArray[np.intp]:
         for index in range(1, len(distinct)):
             dominating = (distinct[:index, 1:] <= distinct[index, 1:]).all(axis=1)
             numbers[index] = numbers[:index][dominating].max(initial=-1) + 1
-    return numbers[inverse.reshape(-1)]
+    return numbers[order.argsort()]
 
 
 def crowding(points: NDArray[np.float64], fronts: NDArray[np.intp]) -> NDArray[np.float64]:
@@ -71,8 +82,8 @@ class Nsga2:
         pool = population.soundest
         if population.invalid[pool[0]]:
             return pool
-        points = population.objectives(pool.tolist())
-        firsts = np.sort(np.unique(points, axis=0, return_index=True)[1])
+        points = population.objectives
+        firsts = distinct_rows(points)
         fronts = front_numbers(points[firsts])
         order = np.lexsort((-crowding(points[firsts], fronts), fronts))
         return np.concatenate([pool[firsts[order]], np.delete(pool, firsts)])

@@ -9,7 +9,7 @@ import numpy as np
 
 from stgp.fitness.population import Population
 from stgp.fitness.score import Score
-from stgp.operators.pareto import crowding, front_numbers
+from stgp.operators.pareto import crowding, distinct_rows, front_numbers
 from stgp.trees.expr import Expr
 
 MAX_TOP = 100
@@ -75,8 +75,8 @@ def _front(population: Population) -> list[int]:
         sizes = np.array(population.sizes)[pool]
         chosen = pool[np.diff(np.minimum.accumulate(sizes), prepend=sizes[0] + 1) < 0]
     else:
-        points = population.objectives(pool.tolist())
-        firsts = np.sort(np.unique(points, axis=0, return_index=True)[1])
+        points = population.objectives
+        firsts = distinct_rows(points)
         firsts = firsts[front_numbers(points[firsts]) == 0]
         spacing = crowding(points[firsts], np.zeros(len(firsts), np.intp))
         chosen = pool[np.sort(firsts[np.argsort(-spacing, kind="stable")[:MAX_FRONT]])]

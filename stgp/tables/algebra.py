@@ -3,10 +3,25 @@
 from __future__ import annotations
 
 import collections
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypeAlias
 
-from stgp.tables.language import ADD, DIV, MUL, ONE, SQRT, SQUARE, SUB, Nodes, arguments, number
+from stgp.tables.language import (
+    ADD,
+    COS,
+    DIV,
+    EXP,
+    MUL,
+    ONE,
+    SIN,
+    SQRT,
+    SQUARE,
+    SUB,
+    Nodes,
+    arguments,
+    number,
+)
 from stgp.trees.nodes import Constant
 
 Powers: TypeAlias = Mapping[Nodes, int]
@@ -14,6 +29,7 @@ Term: TypeAlias = tuple[float, Powers]
 """A coefficient, and the exponent of each factor."""
 
 _MOST_EXPONENT = 8
+_ZERO = number(0)
 
 
 def product_of(nodes: Nodes) -> Term:
@@ -33,6 +49,8 @@ def product_of(nodes: Nodes) -> Term:
             and 1e-30 < abs(root.value) < 1e30
         ):
             coefficient *= root.value**exponent
+        elif root is _ZERO and exponent > 0:
+            return 0.0, {}
         else:
             powers[part] += exponent
     for part in [part for part in powers if part[0] is SQRT and abs(powers[part]) > 1]:
@@ -74,10 +92,8 @@ def summands(nodes: Nodes, sign: float = 1.0) -> list[Term]:
     """The terms of a sum, each with its factors tidied and with like ones merged."""
     if nodes[0] is not ADD and nodes[0] is not SUB:
         coefficient, powers = product_of(nodes)
-        inner = {_inside(part): exponent for part, exponent in powers.items()}
-        coefficient, powers = product_of(
-            product(coefficient, inner if len(inner) == len(powers) else powers)
-        )
+        factors = [(number(coefficient),), *(_raised(*item) for item in powers.items())]
+        coefficient, powers = product_of(sum(factors, (MUL,) * len(powers)))
         return [(sign * coefficient, powers)]
     left, right = arguments(nodes)
     merged: dict[Nodes, Term] = {}
@@ -94,13 +110,30 @@ def tidied(nodes: Nodes) -> Nodes:
     return total(summands(nodes))
 
 
-def _inside(part: Nodes) -> Nodes:
-    if part[0] is ADD or part[0] is SUB:
-        return tidied(part)
-    if len(part) == 1 or part[0] is SQUARE:
-        return part
-    slots = zip(part[0].params, arguments(part), strict=True)
-    return sum((tidied(arg) if slot == ONE.type else arg for slot, arg in slots), (part[0],))
+def _raised(part: Nodes, exponent: int) -> Nodes:
+    """A power of a factor, tidied within."""
+    root = part[0]
+    if root is EXP:
+        return (EXP, *total([(exponent * c, powers) for c, powers in summands(part[1:])]))
+    if root is SIN or root is COS:
+        part = _wave(summands(part[1:]), root is COS)
+    elif root is ADD or root is SUB:
+        part = tidied(part)
+    elif len(part) > 1 and root is not SQUARE:
+        slots = zip(root.params, arguments(part), strict=True)
+        part = sum((tidied(arg) if slot == ONE.type else arg for slot, arg in slots), (root,))
+    return product(1.0, {part: exponent})
+
+
+def _wave(terms: Sequence[Term], is_cosine: bool) -> Nodes:
+    """A sine or a cosine, with its first multiple positive and its phase within an eighth turn."""
+    varying = [term for term in terms if term[1]]
+    sign = math.copysign(1, varying[0][0] if varying else 1)
+    quarters = sign * (sum(c for c, powers in terms if not powers) / (math.pi / 2) + is_cosine)
+    whole = round(quarters)
+    phase = (quarters - whole) * math.pi / 2 if abs(quarters - whole) > 1e-10 else 0.0
+    angle = total([*((sign * c, powers) for c, powers in varying), (phase, {})])
+    return (MUL, number(sign if whole % 4 < 2 else -sign), COS if whole % 2 else SIN, *angle)
 
 
 def raised(terms: Sequence[Term], exponent: float, is_positive: Callable[[Nodes], bool]) -> Nodes:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
@@ -10,6 +11,7 @@ import numpy as np
 from stgp import library
 from stgp.errors import StgpError
 from stgp.primitive_set import PrimitiveSet
+from stgp.trees import depths
 from stgp.trees.constants import ephemeral
 from stgp.trees.decorator import primitive
 from stgp.trees.expr import Expr, from_nodes
@@ -91,16 +93,24 @@ def arguments(nodes: Nodes) -> list[Nodes]:
     return found
 
 
-def terms_of(nodes: Nodes) -> list[Nodes]:
+def terms_of(expr: Expr[object]) -> list[Nodes]:
     """What is added or subtracted at the top of a tree."""
-    terms, start = [], 0
+    terms, start, nodes = [], 0, expr.nodes
     while start < len(nodes):
         if nodes[start] is ADD or nodes[start] is SUB:
             start += 1
         else:
-            terms.append(nodes[start : (start := end_of(nodes, start))])
+            terms.append(nodes[start : (start := depths.end_of(expr.depths, start))])
     return terms
 
 
 def sum_of(terms: Sequence[Nodes]) -> Expr[object]:
-    return from_nodes(sum(terms, (ADD,) * (len(terms) - 1)))
+    count = len(terms) - 1
+    levels = [count, *range(count, 0, -1)]
+    shapes = map(depths.shifted, map(_shape, terms), levels)
+    return Expr(sum(terms, (ADD,) * count), b"".join([bytes(range(count)), *shapes]))
+
+
+@functools.lru_cache(maxsize=1 << 13)
+def _shape(term: Nodes) -> bytes:
+    return from_nodes(term).depths

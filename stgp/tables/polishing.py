@@ -107,12 +107,13 @@ class Polisher:
     def snapped(self, nodes: Nodes) -> Nodes:
         """Each constant in turn takes a simple value, if the others can make up for it."""
         for _ in range(2):
-            nodes = self._snapped(nodes)
-            tidy = tidied(nodes)
-            if len(tidy) >= len(nodes) or not self._is_as_good(tidy, self.error(nodes), 0.01):
-                break
-            nodes = tidy
+            nodes = self._tidied(self._snapped(self._tidied(nodes)))
         return self.rounded(nodes)
+
+    def _tidied(self, nodes: Nodes) -> Nodes:
+        tidy = tidied(nodes)
+        is_fine = len(tidy) <= len(nodes) and self._is_as_good(tidy, self.error(nodes), 0.01)
+        return tidy if is_fine else nodes
 
     def _snapped(self, nodes: Nodes) -> Nodes:
         free, start = list(_values(nodes)), self.error(nodes)

@@ -7,6 +7,7 @@ derivative of a term is one more regressor, which gives a Levenberg-Marquardt st
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -42,18 +43,24 @@ class Solved(NamedTuple):
     steps: Sequence[float] = ()
 
 
+@functools.lru_cache(maxsize=1 << 13)
 def constants_in(term: Nodes) -> int:
     return list(map(type, term)).count(Constant)
 
 
-def stepped(terms: Terms, steps: Sequence[float]) -> Terms:
-    """The terms with their constants moved, in order."""
+def stepped(terms: Terms, steps: Sequence[float], share: float) -> Terms:
+    """The terms with their constants moved, in order, by a share of some steps."""
     moves = iter(steps)
 
     def moved(node: Any) -> Node:
-        return number(node.value + next(moves))
+        return number(node.value + share * next(moves))
 
-    return tuple([tuple([moved(n) if type(n) is Constant else n for n in term]) for term in terms])
+    return tuple(
+        [
+            tuple([moved(n) if type(n) is Constant else n for n in t]) if constants_in(t) else t
+            for t in terms
+        ]
+    )
 
 
 @attrs.define

@@ -48,7 +48,7 @@ def cross(mother: Tree, father: Tree, space: Space, rng: Rng) -> Sequence[Tree]:
     """One of the father's terms joins the mother's; or else a subtree moves, as usual."""
     if rng.random() < 0.4:
         return _SUBTREES(mother, father, space, rng)
-    return [_within([*terms_of(mother.nodes), _pick(terms_of(father.nodes), rng)], space, mother)]
+    return [_within([*terms_of(mother), _pick(terms_of(father), rng)], space, mother)]
 
 
 @attrs.frozen
@@ -70,15 +70,15 @@ class Editor:
         return _within(terms, space, sum_of([self._leaf(rng)]))
 
     def add_term(self, expr: Tree, space: Space, rng: Rng) -> Tree:
-        return _within([*terms_of(expr.nodes), self._term(rng)], space, expr)
+        return _within([*terms_of(expr), self._term(rng)], space, expr)
 
     def branch_term(self, expr: Tree, space: Space, rng: Rng) -> Tree:
         """A changed copy of a term joins it. If the two are much alike, the weaker will go."""
-        terms = terms_of(expr.nodes)
+        terms = terms_of(expr)
         return _within([*terms, self._changed(_pick(terms, rng), rng)], space, expr)
 
     def change_term(self, expr: Tree, space: Space, rng: Rng) -> Tree:
-        terms = terms_of(expr.nodes)
+        terms = terms_of(expr)
         if len(terms) > 1 and rng.random() < 0.1:
             factor = self._factor(rng)
             operator = _pick((MUL, DIV), rng)
@@ -88,7 +88,7 @@ class Editor:
         return _within(terms, space, expr)
 
     def drop_term(self, expr: Tree, space: Space, rng: Rng) -> Tree:
-        terms = terms_of(expr.nodes)
+        terms = terms_of(expr)
         del terms[int(rng.random() * len(terms))]
         return sum_of(terms) if terms else expr
 

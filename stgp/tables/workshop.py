@@ -17,13 +17,13 @@ from stgp.operators.protocols import Rng, Tree
 from stgp.operators.space import Space
 from stgp.tables import algebra
 from stgp.tables.intervals import Interval, bounds
-from stgp.tables.language import Nodes, sum_of, terms_of
+from stgp.tables.language import ADD, SUB, Nodes, sum_of, terms_of
 from stgp.tables.solver import EXACT, Solved, Solver, Terms, stepped
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Variable
 
 _MOST_MEMORIES = 50_000
-_FIRST_DAMPING = 1e-4
+_DAMPING = 1e-4
 _TUNING_STEPS = 4
 _NEGLIGIBLE = 2.0
 """A term goes if it explains less than this many rows' worth of the error."""
@@ -75,14 +75,12 @@ class Workshop(Measure, Judge):
         if len(self._tidy) > _MOST_MEMORIES:
             self._tidy.clear()
         known = self._tidy
-        found = [
-            known[term] if term in known else self._learn(term) for term in terms_of(expr.nodes)
-        ]
+        found = [known[term] if term in known else self._learn(term) for term in terms_of(expr)]
         return tuple(dict.fromkeys(filter(None, found)))
 
     def _learn(self, term: Nodes) -> Nodes | None:
         tidy = algebra.product(1.0, algebra.product_of(term)[1])
-        tidy = tidy if len(tidy) <= len(term) + 2 and terms_of(tidy) == [tidy] else term
+        tidy = tidy if len(tidy) <= len(term) + 2 and tidy[0] not in (ADD, SUB) else term
         is_sound = Variable in map(type, tidy) and bounds(tidy, self.ranges) is not None
         self._tidy[term] = self._tidy[tidy] = tidy if is_sound else None
         return self._tidy[term]
@@ -130,36 +128,34 @@ class Workshop(Measure, Judge):
 
     def _improved(self, programs: list[Terms]) -> dict[Terms, Terms]:
         """Constants move only while a program may yet set a record. Then idle terms go."""
-        damping = dict.fromkeys(programs, _FIRST_DAMPING)
-        solved = self._solve(programs, list(damping.values()))
-        best = {old: (old, one) for old, one in zip(programs, solved, strict=True)}
+        solved = self._solve(programs, [_DAMPING] * len(programs))
+        best = dict(zip(programs, zip(programs, solved, strict=True), strict=True))
+        reach = {old: 1.0 for old, found in best.items() if self._is_promising(*found)}
         for _ in range(_TUNING_STEPS):
-            moves = {}
-            for old in programs:
-                terms, one = best[old]
-                if self._is_promising(terms, one):
-                    shrink = _FIRST_DAMPING / max(damping[old], _FIRST_DAMPING)
-                    moved = self.terms(
-                        sum_of(stepped(terms, [step * shrink for step in one.steps]))
-                    )
-                    if len(moved) == len(terms):
-                        moves[old] = moved
-                    else:
-                        damping[old] = 4 * max(damping[old], _FIRST_DAMPING)
-            tried = self._solve(list(moves.values()), [damping[old] / 100 for old in moves])
-            for (old, moved), one in zip(moves.items(), tried, strict=True):
-                if one.error < best[old][1].error:
-                    best[old], damping[old] = (moved, one), min(damping[old], _FIRST_DAMPING) / 10
+            moved = [
+                stepped(best[old][0], best[old][1].steps, share) for old, share in reach.items()
+            ]
+            tried = self._solve(moved, [_DAMPING / 100] * len(moved))
+            for old, terms, one in zip(list(reach), moved, tried, strict=True):
+                if one.error < best[old][1].error and all(map(self._is_sound, terms)):
+                    best[old], reach[old] = (terms, one), 1.0
                 else:
-                    damping[old] = 4 * max(damping[old], _FIRST_DAMPING)
+                    reach[old] /= 4
+                if not self._is_promising(*best[old]):
+                    del reach[old]
         return {old: self._pruned(*found) for old, found in best.items()}
 
+    def _is_sound(self, term: Nodes) -> bool:
+        """For a term that is tidy already."""
+        if term not in self._tidy:
+            self._tidy[term] = term if bounds(term, self.ranges) else None
+        return self._tidy[term] is not None
+
     def _is_promising(self, terms: Terms, one: Solved) -> bool:
+        if not one.steps or one.hoped > 0.998 * one.error or one.error < EXACT / 100:
+            return False
         record = self._records[min(printed_size(terms), self.max_size)]
-        is_sane = one.steps and all(abs(step) < 1e30 for step in one.steps)
-        return bool(
-            is_sane and one.hoped < min(0.998 * one.error, 1.1 * record) and one.error > EXACT / 100
-        )
+        return bool(one.hoped < 1.1 * record and sum(map(abs, one.steps)) < 1e30)
 
     def _pruned(self, terms: Terms, one: Solved) -> Terms:
         if len(terms) == 1 or one.error == math.inf:

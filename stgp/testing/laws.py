@@ -85,8 +85,8 @@ def keeps_types_and_limits(
         made = apply(*parents, space, np.random.default_rng(seed))
         for child in made if count == 2 else [made]:
             space.check(child, "What the operator made")
-            rebuilt = _rebuilt(child)
-            assert rebuilt.depths == child.depths, f"The depths of {rebuilt} are wrong."
+            whole = rebuilt(child)
+            assert whole.depths == child.depths, f"The depths of {whole} are wrong."
 
     return test
 
@@ -130,7 +130,7 @@ def _outcome(run: Callable[[], object]) -> object:
         return type(error)
 
 
-def _rebuilt(expr: Expr[object]) -> Expr[object]:
+def rebuilt(expr: Expr[object]) -> Expr[object]:
     """The same nodes put together again, which checks each against its children."""
     stack: list[Expr[object]] = []
     for node in reversed(expr.nodes):

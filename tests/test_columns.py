@@ -1,0 +1,162 @@
+import itertools
+import math
+
+import numpy as np
+import pytest
+
+import stgp
+from stgp import constant, ephemeral, library, primitive
+from stgp import operators as op
+from stgp.fitness.judges import Round
+from stgp.interpreters.columns import runner
+from stgp.interpreters.columns.arrays import Arrays
+from stgp.interpreters.columns.blocks import Blocks
+from stgp.interpreters.columns.sheet import ONE, TARGET, pure_calls
+from stgp.interpreters.native.threads import Threads
+from stgp.testing import zoo
+from stgp_problems import boolean
+from tests.samples import set_of
+
+
+@pytest.fixture(params=["native", "numpy"])
+def backend(request, monkeypatch):
+    monkeypatch.setattr(runner, "has", lambda _: request.param == "native")
+    return request.param
+
+
+def scores(problem, exprs, name, keep_cases=True):
+    return list(problem.measure.judge(name, 2, keep_cases).scores(exprs, Round()))
+
+
+def random_programs(problem, rng, count=150, **limits):
+    space = op.Space.of(problem.primitives, **limits)
+    return [op.RampedHalfAndHalf(1, 4)(space, rng) for _ in range(count)]
+
+
+@primitive
+def clipped(a: float, limit: float) -> float:
+    if a > limit:
+        return limit
+    low = -abs(limit)
+    return max(a, low)
+
+
+def test_columns_agree_exactly_where_no_vector_maths_is_used(backend, rng):
+    members = [
+        *(*library.ARITHMETIC, library.plain_div, library.plain_sqrt, library.if_, library.less),
+        *(library.and_, library.to_float, library.floor, library.quotient, zoo.mul_mod, zoo.prime),
+        *(clipped, constant(0.0), constant(2**40), ephemeral(float, low=-2, high=2)),
+    ]
+    primitives = set_of(members, {"x": float, "n": int, "b": bool}, float, step_limit=25)
+    rows = itertools.product([0.0, -1.5, 0.3, 2.0, 1e150, 7.0], range(-2, 4), [False, True])
+    problem = stgp.Problem.from_examples(primitives, [(row, row[0] / 3) for row in rows])
+    judge = problem.measure.judge("auto")
+    assert (judge.interpreter, judge.vector_maths) == ("columns", None)
+    assert backend in judge.reason
+    exprs = random_programs(problem, rng, max_size=25) + random_programs(problem, rng, 10)
+    for part in exprs[:150], exprs[150:]:
+        assert scores(problem, part, "columns") == scores(problem, part, "reference")
+
+
+def test_faults_in_a_branch_not_taken_do_not_count(backend):
+    members = [library.if_less, library.plain_log, constant(0.0)]
+    problem = stgp.Problem.from_examples(
+        set_of(members, {"x": float}, float), [(n - 40.0, 0.0) for n in range(80)]
+    )
+    assert problem.measure.judge("auto").vector_maths == backend
+    assert problem.score("if_less(0.0, x, plain_log(x), x)", interpreter="columns").invalid == 0
+    assert problem.score("plain_log(x)", interpreter="columns").invalid == 41
+
+
+@pytest.mark.parametrize("single", [False, True])
+@pytest.mark.parametrize(
+    ("function", "exact", "reach"),
+    [
+        (library.plain_exp, np.exp, (700, 85)),
+        (library.sin, np.sin, (1e7, 1e4)),
+        (library.cos, np.cos, (1e7, 1e4)),
+        (library.tanh, np.tanh, (1e3, 1e3)),
+        (library.plain_log, np.log, (1e300, 1e38)),
+    ],
+    ids=["exp", "sin", "cos", "tanh", "log"],
+)
+def test_vector_maths_is_within_four_units_in_the_last_place(function, exact, reach, single, rng):
+    kind = np.float32 if single else np.float64
+    sizes = np.exp(rng.uniform(math.log(1e-9), math.log(reach[single]), 50_000))
+    x = np.concatenate([sizes, rng.uniform(0.5, 2, 20_000), np.arange(1, 2000) * math.pi / 2 / 40])
+    x = (x if exact is np.log else x * rng.choice([-1, 1], len(x))).astype(kind)
+    primitives = set_of([function], {"x": float}, float)
+    sheet = Blocks(pure_calls(primitives.grammar), {"x": x}, Threads(1), single)
+    values, troubled = sheet.outputs([primitives.parse(f"{function.name}(x)").nodes])
+    wanted = exact(x.astype(np.longdouble))
+    assert not troubled.any()
+    assert (abs(values[0] - wanted) / np.spacing(abs(wanted).astype(kind))).max() <= 4
+
+
+@pytest.mark.parametrize(
+    ("name", "x"), [("plain_exp", 710.0), ("plain_log", 0.0), ("sin", 1e9), ("cos", math.inf)]
+)
+def test_vector_maths_declines_what_it_cannot_do(name, x):
+    primitives = set_of([getattr(library, name)], {"x": float}, float)
+    sheet = Blocks(pure_calls(primitives.grammar), {"x": np.array([1.0, x])}, Threads(1))
+    assert sheet.outputs([primitives.parse(f"{name}(x)").nodes]).troubled.all()
+
+
+def test_both_backends_give_the_sums_of_products(rng):
+    primitives = set_of(
+        [library.mul, library.sin, ephemeral(float, low=0, high=3)], {"x": float}, float
+    )
+    x, one, target = rng.random((3, 700))
+    columns, calls = {"x": x, ONE: one, TARGET: target}, pure_calls(primitives.grammar)
+    forest = primitives.parse("sin(mul(2.0, x))").nodes + primitives.parse("x").nodes
+    wave = np.sin(2 * x)
+    rows = np.array(
+        [one, target, (wave - wave[0]) * one, (x - x[0]) * one, x * np.cos(2 * x) * one]
+    )
+    for sheet in Blocks(calls, columns, Threads(2)), Arrays(calls, columns):
+        (sums,), troubled = sheet.products([forest], True, 6)
+        assert not troubled.any()
+        assert sums[2:5, :5] == pytest.approx((rows @ rows.T)[2:], rel=1e-5)
+        assert sums[6, 2:4] == pytest.approx([wave[0], x[0]])
+
+
+@pytest.mark.parametrize("keep_cases", [False, True])
+@pytest.mark.parametrize("step_limit", [None, 20])
+def test_any_boolean_set_runs_on_bits(keep_cases, step_limit, rng):
+    def gate(table):
+        return primitive(
+            lambda a, b, c: table[4 * a + 2 * b + c],
+            name=f"g{hash(table) % 9999}",
+            args=[bool] * 3,
+            result=bool,
+        )
+
+    def own(a: bool, b: bool) -> bool: ...
+
+    def nothing() -> bool: ...
+
+    gates = [gate(tuple(row)) for row in (rng.random((12, 8)) < 0.5).tolist()]
+    rows = list(itertools.product([False, True], repeat=4))
+    for members, functions in (
+        ([*gates, constant(True)], [nothing, own]),
+        ([*library.GATES, library.if_], None),
+    ):
+        primitives = set_of(
+            members, dict.fromkeys("pqrs", bool), bool, functions=functions, step_limit=step_limit
+        )
+        problem = stgp.Problem.from_examples(primitives, [(row, sum(row) > 1) for row in rows[3:]])
+        assert problem.measure.judge("auto").interpreter == "columns"
+        exprs = random_programs(problem, rng, 60, max_size=40)
+        assert scores(problem, exprs, "auto", keep_cases) == scores(
+            problem, exprs, "reference", keep_cases
+        )
+
+
+def test_the_multiplexer_has_its_known_solution():
+    low, high = (
+        "if_(a1, if_(a0, d3, d2), if_(a0, d1, d0))",
+        "if_(a1, if_(a0, d7, d6), if_(a0, d5, d4))",
+    )
+    problem = boolean.build_multiplexer()
+    assert problem.score(f"if_(a2, {high}, {low})", interpreter="columns").value == 0
+    assert problem.score("d0", interpreter="columns").value == 896

@@ -1,0 +1,88 @@
+"""The built wheel, used from outside the checkout: by a script, and by two type checkers."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+from hatchling.builders.wheel import WheelBuilder
+
+ROOT = Path(__file__).parent.parent
+TYPED = Path(__file__).parent / "fixtures" / "typed_use.txt"
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site")
+    (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(folder), versions=["standard"])
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(folder)
+    return folder
+
+
+def python(site, folder, *args):
+    env = {**os.environ, "PYTHONPATH": str(site)}
+    return subprocess.run(
+        [sys.executable, *args], cwd=folder, env=env, capture_output=True, text=True, check=False
+    )
+
+
+@pytest.mark.parametrize(("blocked", "interpreter"), [([], "native"), (["llvmlite"], "python")])
+def test_the_readmes_example_runs_with_and_without_the_compiler(
+    site, tmp_path, blocked, interpreter
+):
+    example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    before = f"import sys\nsys.modules.update(dict.fromkeys({blocked}))\n"
+    (tmp_path / "tank.py").write_text(
+        f"{before}{example}print(result.interpreter, stgp.__file__)\n"
+    )
+    ran = python(site, tmp_path, "tank.py")
+    assert ran.stdout.splitlines() == [
+        "repeat(pour, full)",
+        f"{interpreter} {site / 'stgp' / '__init__.py'}",
+    ], ran.stderr
+
+
+def test_a_missing_extra_is_named(site, tmp_path):
+    code = "import sys; sys.modules['pandas'] = None; from stgp.cli import main; main(['predict', 'a', 'b'])"
+    assert "pandas, from the `tables` extra" in python(site, tmp_path, "-c", code).stderr
+
+
+def wrong_lines():
+    return {
+        number for number, line in enumerate(TYPED.read_text().splitlines(), 1) if "# wrong" in line
+    }
+
+
+def test_mypy_pins_types_and_errors(site, tmp_path):
+    (tmp_path / "use.py").write_text(TYPED.read_text())
+    ran = python(site, tmp_path, "-m", "mypy", "--strict", "use.py")
+    assert {int(n) for n in re.findall(r"use.py:(\d+): error", ran.stdout)} == wrong_lines(), (
+        ran.stdout
+    )
+
+
+def test_pyright_pins_types_and_errors(site, tmp_path):
+    (tmp_path / "use.py").write_text(TYPED.read_text())
+    (tmp_path / "pyrightconfig.json").write_text(
+        json.dumps({"typeCheckingMode": "standard", "extraPaths": [str(site)]})
+    )
+    ran = python(
+        site,
+        tmp_path,
+        "-m",
+        "basedpyright",
+        "--outputjson",
+        "--pythonpath",
+        sys.executable,
+        "use.py",
+    )
+    errors = [
+        one for one in json.loads(ran.stdout)["generalDiagnostics"] if one["severity"] == "error"
+    ]
+    found = {one["range"]["start"]["line"] + 1: one["message"] for one in errors}
+    assert found.keys() == wrong_lines(), {n: found.get(n) for n in found.keys() ^ wrong_lines()}

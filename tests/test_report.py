@@ -1,0 +1,86 @@
+import html.parser
+import os
+import shutil
+import subprocess
+from xml.etree import ElementTree
+
+import pytest
+
+import stgp
+from stgp import library
+from tests.samples import set_of
+
+NASTY = '</pre><script>document.title="owned"</script><img src=x>&amp;"\\N\x1b'
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("runs") / "<b>run"
+    primitives = set_of([library.concat, stgp.constant(NASTY)], {"s": str}, str)
+    problem = stgp.Problem.from_examples(primitives, [("a", f"aa{NASTY}"), ("bc", f"bcbc{NASTY}")])
+    return folder, stgp.evolve(problem, seed=1, population=20, polish=3, out=folder)
+
+
+class Page(html.parser.HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(text)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append(tag)
+        assert not {"src", "href"} & dict(attrs).keys()
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def assert_is_whole_and_inert(page, result):
+    assert page.tags.count("svg") == 4
+    assert not {"script", "img", "b"} & set(page.tags)
+    for part in (
+        str(result.best.expr),
+        "def f(s: str) -> str",
+        "sufficiency: proved",
+        "Automatic()",
+        "<b>run",
+    ):
+        assert part in page.text
+
+
+def test_the_page_has_every_part_and_users_text_stays_text(run, cli):
+    folder, result = run
+    assert cli("report", folder).out.strip() == str(folder / "report.html")
+    assert_is_whole_and_inert(Page((folder / "report.html").read_text()), result)
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="there is no Chromium")
+def test_the_page_in_a_browser(run, cli, tmp_path):
+    folder, result = run
+    cli("report", folder, "--out", tmp_path / "page.html")
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync dump-dom"
+    command = [
+        "chromium",
+        *(f"--{flag}" for flag in flags.split()),
+        f"--user-data-dir={tmp_path / 'profile'}",
+    ]
+    command += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    dom = subprocess.run(
+        [*command, (tmp_path / "page.html").as_uri()],
+        capture_output=True,
+        text=True,
+        check=True,
+        timeout=120,
+    ).stdout
+    assert "<title>stgp run: &lt;b&gt;run</title>" in dom
+    assert_is_whole_and_inert(Page(dom), result)
+
+
+def test_trees_and_results_draw_themselves(run):
+    result = run[1]
+    drawing = ElementTree.fromstring(result.best.expr._repr_svg_())
+    assert f"{NASTY!r}: str" in [title.text for title in drawing.findall(".//{*}title")]
+    assert "script" not in Page(result._repr_html_()).tags
+    label = next(line for line in result.best.expr.to_dot().splitlines() if "script" in line)
+    assert label.replace("\\\\", "").replace('\\"', "").count('"') == 2
+    assert "&amp;amp;" in label

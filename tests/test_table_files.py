@@ -1,0 +1,75 @@
+import io
+
+import pandas as pd
+import pytest
+
+import stgp
+from stgp.tables import read_table
+
+ROWS = [
+    (1.5, 1200, "café"),
+    (-2.25, 30, "tea, hot"),
+    (None, 45000, "café"),
+    *((n / 4, n, "tea") for n in range(6)),
+]
+CLEAN = pd.DataFrame(ROWS, columns=["größe", "net price", "drink"])
+CSV = CLEAN.to_csv(index=False, lineterminator="\n")
+EUROPEAN = CLEAN.to_csv(index=False, sep=";", decimal=",", lineterminator="\r\n")
+
+
+def workbook(**options):
+    CLEAN.to_excel(file := io.BytesIO(), index=False, **options)
+    return file.getvalue()
+
+
+SAVED = {
+    "bom": CSV.encode("utf-8-sig"),
+    "windows": EUROPEAN.encode("cp1252"),
+    "unicode text": CLEAN.to_csv(index=False, sep="\t").encode("utf-16"),
+    "title": ("Sales for May\n\n" + CSV).encode(),
+    "spreadsheet title": ("sep=;\r\nSales, May;;\r\n;;\r\n" + EUROPEAN + ";;\r\n").encode(),
+    "blank rows": CSV.replace("\n", "\n\n").encode(),
+    "spaces": CSV.replace("größe,net price,", " größe , net  price, ")
+    .replace(",30,", ", 30 ,")
+    .encode(),
+    "trailing commas": CSV.replace("\n", ",\n").encode(),
+    "thousands": CSV.replace("45000", '"45,000"').replace("1200", '"$1,200"').encode(),
+    "european thousands": EUROPEAN.replace("45000", "45.000").replace("1200", "1.200").encode(),
+    "marks for missing": CSV.replace("\n,45000", "\n?,45000")
+    .replace("-2", "\N{MINUS SIGN}2")
+    .encode(),
+    "old mac": CSV.replace("\n", "\r").encode(),
+    "parquet": CLEAN.to_parquet(),
+    "xlsx": workbook(),
+    "xlsx with margins": workbook(startrow=2, startcol=1),
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_a_file_as_people_save_it_reads_as_a_clean_one(name, tmp_path):
+    (path := tmp_path / "table").write_bytes(SAVED[name])
+    pd.testing.assert_frame_equal(
+        read_table(path).reset_index(drop=True), CLEAN, check_dtype=False, check_column_type=False
+    )
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (b"", "empty"),
+        (b"1,2\n3,4\n", "Row 1 has numbers where the names"),
+        (b"a,A\n1,2\n", "2 columns are called 'a'"),
+        (CSV.replace(",30,", ",3O,").encode(), "'net price' holds numbers, but row 3 has '3O'"),
+        (CSV.replace(",30,", ",30,1,").encode(), "line 3"),
+        (CSV.replace("1.5,", "1,5,").encode(), "Cannot read"),
+        (b"a\tb\n1,200\t1\n3,400\t2\n", "decimal comma or a thousands"),
+        (b"PK\x03\x04junk", "Cannot read"),
+        (b"PAR1junk", "Cannot read"),
+        (bytes(range(256)) * 9, "not text"),
+    ],
+    ids=range(10),
+)
+def test_what_cannot_be_read_is_named(data, message, tmp_path):
+    (path := tmp_path / "table.csv").write_bytes(data)
+    with pytest.raises(stgp.StgpError, match=message):
+        read_table(path)

@@ -1,0 +1,219 @@
+import io
+import math
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import sympy
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import stgp
+from stgp.interpreters.columns import runner
+from stgp.tables import Model, SymbolicClassifier, SymbolicRegressor, algebra, fit, language
+from stgp.tables.intervals import bounds
+from stgp.tables.variation import Editor
+from stgp.trees.expr import from_nodes
+from tests.test_export import assert_mypy_accepts
+
+FIXTURES = Path(__file__).parent / "fixtures"
+QUICK = {"seed": 1, "generations": 12, "population": 80, "workers": 1}
+
+
+@pytest.fixture
+def shop(rng):
+    frame = pd.DataFrame(
+        {
+            "Order ID": range(200),
+            "day": pd.date_range("2024-01-01", periods=200).strftime("%d/%m/%Y"),
+            "unit price": rng.uniform(1, 9, 200).round(2),
+            "count": rng.integers(1, 9, 200).astype(float),
+            "town": rng.choice(["=Köln", "Bonn", "Ulm'}"], 200),
+        }
+    )
+    frame["total"] = frame["unit price"] * frame["count"] + 5 * (frame["town"] == "=Köln")
+    return frame
+
+
+@pytest.mark.parametrize("has_compiler", [True, False])
+def test_a_law_is_recovered_in_the_columns_own_names(shop, has_compiler, monkeypatch):
+    monkeypatch.setattr(runner, "has", lambda _: has_compiler)
+    found = fit(shop, "TOTAL", **QUICK)
+    assert set(found.model.formulas[0].split(" + ")) == {
+        "`unit price`*count",
+        "(5 if town == '=Köln' else 0)",
+    }
+    assert found.held_out == {"r2": 1, "rmse": pytest.approx(0, abs=1e-12), "rows": 40}
+    assert [note.split("'")[1] for note in found.notes] == ["Order ID", "day"]
+
+
+def test_constants_are_fitted_and_snapped(rng):
+    x = rng.uniform(0, 3, 200)
+    found = fit(pd.DataFrame({"x": x, "y": 3 * np.exp(-1.5 * x) + 2}), "y", **QUICK)
+    assert found.model.formulas == ["3*exp(-1.5*x) + 2"]
+
+
+def test_noise_is_not_fitted(rng):
+    frame = pd.DataFrame(rng.normal(size=(150, 4)), columns=list("abcy"))
+    frame["y"] += 3 * frame["a"]
+    found = fit(frame, "y", **QUICK | {"generations": 30})
+    assert found.model.size <= 11 < max(model.size for model, _ in found.front)
+
+
+def test_held_out_rows_guide_no_choice(shop):
+    shop["total"] += np.random.default_rng(1).normal(size=200)
+    first = fit(shop, "total", **QUICK)
+    held = np.random.default_rng(1).permutation(200)[:40]
+    shop.loc[held, ["total", "unit price"]] *= -3
+    second = fit(shop, "total", **QUICK)
+    assert second.model == first.model
+    assert second.held_out["r2"] < first.held_out["r2"]
+
+
+def test_a_primitive_of_your_own(rng, tmp_path):
+    @stgp.primitive
+    def ramp(x: float) -> float:
+        return x if x > 0 else 0.0
+
+    frame = pd.DataFrame({"x": (x := rng.normal(size=99)), "y": 2 * x.clip(0)})
+    model = fit(frame, "y", functions=[ramp], **QUICK).model
+    assert model.formulas == ["2*ramp(x)"]
+    model.save(path := tmp_path / "model.json")
+    with pytest.raises(stgp.StgpError, match="your own primitive ramp"):
+        Model.load(path)
+    assert Model.load(path, [ramp]) == model
+
+
+def test_poles_are_seen_and_tidying_changes_no_value(rng):
+    primitives = language.primitive_set({"x": float, "y": float, "b": bool}, language.FUNCTIONS)
+    ranges = {"x": (-1.0, 2.0), "y": (0.5, 3.0), "b": (0.0, 1.0)}
+    for text in (
+        "div(y, x)",
+        "log(x)",
+        "div(y, square(sub(y, 1.0)))",
+        "div(x, add(1.0, cos(mul(y, 2.0))))",
+    ):
+        assert bounds(primitives.parse(text).nodes, ranges) is None
+    editor = Editor(
+        primitives.grammar.vocabulary.variables,
+        [language.SIN, language.COS, language.EXP, language.SQRT],
+        ranges,
+    )
+    space, sound = stgp.operators.Space.of(primitives, max_size=40), 0
+    for _ in range(300):
+        expr = editor.generate(space, rng)
+        for _ in range(4):
+            space.check(expr := editor.mutation(expr, space, rng), "A formula")
+        if limits := bounds(expr.nodes, ranges):
+            row, sound = (rng.uniform(-1, 2), rng.uniform(0.5, 3), bool(rng.integers(2))), sound + 1
+            value = primitives.compile(expr)(*row)
+            assert limits[0] - 1e-9 <= value <= limits[1] + 1e-9
+            assert primitives.compile(from_nodes(algebra.tidied(expr.nodes)))(
+                *row
+            ) == pytest.approx(value, rel=1e-6, abs=1e-9)
+    assert sound > 80
+
+
+def test_what_is_printed_and_exported_is_what_is_computed(shop, rng, tmp_path):
+    shop["total"] += 9 * np.sin(shop["unit price"]) / shop["count"] + rng.normal(size=200) / 9
+    shop.loc[::9, "count"] = None
+    model = fit(shop, "total", **QUICK).model
+    exec(source := model.to_python(), scope := {})
+    symbolic = model.to_sympy()
+    for (_, row), wanted in zip(shop[:10].iterrows(), model.predict(shop).values, strict=False):
+        cells = {"unit_price": row["unit price"], "count": row["count"], "town": row["town"]}
+        assert scope["predict"](
+            **{k: v for k, v in cells.items() if f"{k}:" in source}
+        ) == pytest.approx(wanted, rel=1e-13)
+        if not math.isnan(row["count"]):
+            text = model.formulas[0].replace("`unit price`", "unit_price")
+            assert eval(text, {**vars(math), "missing": math.isnan, **cells}) == pytest.approx(
+                wanted, rel=1e-13
+            )
+            known = {
+                **row,
+                "missing(count)": False,
+                **{f"town == {t!r}": row["town"] == t for t in shop["town"]},
+            }
+            assert float(
+                symbolic.subs(
+                    {sympy.Symbol(k): v for k, v in known.items() if k not in ("day", "town")}
+                )
+            ) == pytest.approx(wanted)
+    assert r"\text{unit price}" in model.to_latex()
+    assert_mypy_accepts(tmp_path, [source])
+
+
+def test_classification(shop):
+    shop["size"] = pd.cut(shop["unit price"], [0, 4, 6, 9], labels=["low", "mid", "high"])
+    assert fit(shop, "size", **QUICK).held_out["accuracy"] >= 0.95
+    shop["bit"] = (shop["count"] > 4).astype(int)
+    assert fit(shop, "bit", **QUICK).model.classes == ("0", "1")
+    assert fit(shop, "bit", task="regression", **QUICK).model.classes == ()
+
+
+def test_fit_then_predict_and_report(shop, tmp_path, cli):
+    shop.loc[3, "total"] = None
+    shop.to_csv(table := tmp_path / "shop.csv", index=False)
+    model, command = (
+        tmp_path / "model.json",
+        ("fit", table, "--target", "total", "--seed", 1, "--generations", 10),
+    )
+    ran = cli(*command, "--out", model, "--run", tmp_path / "run")
+    assert "held out: r2 1" in ran.out
+    assert "target is empty in row 5" in ran.err
+    cli(*command, "--out", model).refuses("exists already")
+    cli("report", tmp_path / "run")
+    assert "Predicted against actual" in (tmp_path / "run" / "report.html").read_text()
+    (new := tmp_path / "new.csv").write_text(
+        "TOWN;Count;unit_price\n=köln ;2;1,5\nJena;;2\n", encoding="cp1252"
+    )
+    ran = cli("predict", model, new)
+    printed = pd.read_csv(io.StringIO(ran.out))
+    assert (printed["prediction"][0], printed["TOWN"][0]) == (8, "'=köln")
+    assert "unseen values ['Jena']" in ran.err
+    assert "'count' is empty in row 3" in ran.err
+    new.write_text("town,count\nBonn,1\n")
+    cli("predict", model, new).refuses("no column 'unit price'")
+    model.write_text(model.read_text().replace("5.0", "6.0"))
+    cli("predict", model, table).refuses("damaged")
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("x,y\n", "no rows"),
+        ("x,y\n1,2\n2,2\n3,2\n", "constant"),
+        ("x,z\n1,2\n", "no column 'y'"),
+        ("x,y\n1,\n2,\n", "empty in every row"),
+        ("x,y\n1,1\n1,2\n1,3\n", "does not vary"),
+        ("x,y\ninf,1\n1,2\n3,3\n", "infinite"),
+    ],
+)
+def test_a_table_that_cannot_be_fitted(text, words, tmp_path, cli):
+    (table := tmp_path / "table.csv").write_text(text)
+    cli("fit", table, "--target", "y").refuses(words)
+
+
+def test_a_model_of_format_1_opens():
+    rows = pd.DataFrame({"mass": [4.0, -1.0, None], "kind": ["a", "b", None]})
+    values, notes, _ = Model.load(FIXTURES / "model-1.json").predict(rows)
+    np.testing.assert_equal(values, [2 * 2 + 3, np.nan, 2 * 3 - 1])
+    assert "undefined in row 1" in notes[-1]
+
+
+@parametrize_with_checks(
+    [
+        cls(generations=2, population=20, random_state=0)
+        for cls in (SymbolicRegressor, SymbolicClassifier)
+    ]
+)
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+def test_an_estimator_takes_a_data_frame_with_categories(shop):
+    X, y = shop.drop(columns="total"), shop["total"]
+    estimator = SymbolicRegressor(generations=12, random_state=1).fit(X, y)
+    assert estimator.score(X, y) == pytest.approx(1)
+    assert "town ==" in str(estimator.model_)

@@ -1,0 +1,188 @@
+import concurrent.futures
+import multiprocessing
+import os
+import subprocess
+import sys
+import textwrap
+import time
+
+import pytest
+
+import stgp
+from stgp import library, primitive
+from stgp import operators as op
+from tests.samples import NUMBERS, curve_problem, noisy_fitness, set_of, story
+
+SETTINGS = {"seed": 4, "population": 30, "generations": 4, "max_size": 25}
+ISLANDS = {**SETTINGS, "generations": 7, "islands": 3, "migration_interval": 2}
+NOISY = stgp.Problem(NUMBERS, fitness=noisy_fitness)
+
+
+@pytest.fixture(scope="module")
+def client():
+    from distributed import Client, LocalCluster
+
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 60}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        Client(cluster, set_as_default=False) as found,
+    ):
+        yield found
+
+
+def local_problem():
+    offset = 0.25
+
+    @primitive
+    def shifted(x: float) -> float:
+        return x + offset
+
+    members = [shifted, library.mul, stgp.ephemeral(float, lambda rng: round(rng.normal(), 2))]
+    return stgp.Problem(
+        set_of(members, {"x": float}, float), fitness=lambda p, *, rng: abs(p(rng.random()) - 9)
+    )
+
+
+@pytest.mark.parametrize("settings", [SETTINGS, ISLANDS], ids=["whole", "islands"])
+def test_one_seed_gives_one_history_on_any_workers(settings, client):
+    problem = local_problem()
+    wanted = story(stgp.evolve(problem, **settings, workers=1))
+    with concurrent.futures.ThreadPoolExecutor(2) as threads:
+        for staff in {"workers": 2}, {"workers": 4}, {"executor": client}, {"executor": threads}:
+            assert story(stgp.evolve(problem, **settings, **staff)) == wanted
+
+
+def test_islands_breed_apart_until_their_best_migrate():
+    def last(**settings):
+        *_, generation = stgp.generations(
+            curve_problem(),
+            **{**ISLANDS, **settings},
+            initial=["add(x, 1.125)"] * 10,
+            mutation_rate=0,
+            crossover_rate=0,
+            selection=op.Tournament(50),
+        )
+        assert generation.evaluations == 30 * 8
+        return len(set(generation.population.exprs))
+
+    assert (last(migrants=0), last(migrants=1)) == (3, 1)
+
+
+def test_islands_under_nsga2_and_a_budget():
+    settings = {**ISLANDS, "selection": op.Nsga2(), "generations": None, "evaluations": 130}
+    result = stgp.evolve(curve_problem(), **settings)
+    assert ([r.generation for r in result.history], result.evaluations) == ([0, 2, 3], 120)
+
+
+def wild_problem():
+    def fitness(program):
+        text = str(program.expr)
+        if text == "sub(x, x)":
+            time.sleep(600)
+        if text == "div(x, x)":
+            os._exit(1)
+        return abs(program(2.0))
+
+    return stgp.Problem(NUMBERS, fitness=fitness)
+
+
+@pytest.mark.parametrize("on_cluster", [False, True])
+def test_a_program_that_hangs_or_kills_is_invalid(on_cluster, client):
+    run = stgp.generations(
+        wild_problem(),
+        seed=1,
+        population=5,
+        generations=1,
+        initial=["x", "sub(x, x)", "div(x, x)", "add(x, x)", "mul(x, x)"],
+        timeout=1.5,
+        executor=client if on_cluster else None,
+    )
+    first, second = run
+    assert [score.invalid for score in first.population.scores] == [0, 1, 1, 0, 0]
+    assert second.number == 1
+
+
+@pytest.mark.parametrize("staff", ["lanes", "cluster", "pool"])
+def test_a_lost_worker_costs_only_time(staff, client, tmp_path):
+    home, mark = os.getpid(), tmp_path / "died"
+
+    def fitness(program, *, rng):
+        if os.getpid() != home and program.expr.size > 9 and not mark.exists():
+            mark.touch()
+            os._exit(1)
+        return noisy_fitness(program, rng=rng)
+
+    problem, wanted = stgp.Problem(NUMBERS, fitness=fitness), story(stgp.evolve(NOISY, **SETTINGS))
+    if staff == "pool":
+        pool = concurrent.futures.ProcessPoolExecutor(2, multiprocessing.get_context("spawn"))
+        with pool, pytest.warns(RuntimeWarning, match="executor is broken"):
+            result = stgp.evolve(problem, **SETTINGS, executor=pool)
+    else:
+        result = stgp.evolve(
+            problem, **SETTINGS, workers=2, executor=client if staff == "cluster" else None
+        )
+    assert mark.exists()
+    assert story(result) == wanted
+
+
+def test_the_data_goes_to_each_worker_once(client, tmp_path):
+    class Data:
+        def __reduce__(self):
+            return opened, ()
+
+    def opened():
+        with (tmp_path / "log").open("a") as log:
+            print(os.getpid(), file=log)
+        return 1
+
+    data = Data()
+    stgp.evolve(
+        stgp.Problem(NUMBERS, fitness=lambda p: p(1.0) * bool(data)), **SETTINGS, executor=client
+    )
+    pids = (tmp_path / "log").read_text().split()
+    assert 1 <= len(pids) == len(set(pids))
+
+
+def test_a_bug_in_a_worker_is_reported():
+    problem = stgp.Problem(NUMBERS, fitness=lambda program: [][0])
+    with pytest.raises(stgp.EvaluationError, match=r"(?s)IndexError.*program:"):
+        stgp.evolve(problem, **SETTINGS, workers=2)
+
+
+SCRIPT = """
+    import enum, typing, attrs, stgp
+    Count = typing.NewType("Count", int)
+    class Mode(enum.Enum):
+        UP = 1
+        DOWN = -1
+    @attrs.define
+    class Dial(stgp.State):
+        at: int
+    @stgp.primitive
+    def turn(dial: Dial, mode: Mode, by: Count) -> Count:
+        dial.at += mode.value * by
+        return by
+    def plan(dial: Dial) -> Count: ...
+    primitives = stgp.PrimitiveSet([turn, stgp.ephemeral(Count, low=1, high=9)], signature=plan)
+    problem = stgp.Problem.from_states(primitives, [Dial(0)], error=lambda dial: abs(dial.at - 61))
+    if __name__ != "__problem__":
+        runs = [stgp.evolve(problem, seed=1, generations=3, interpreter="python", workers=n) for n in (1, 2)]
+        assert runs[0].history == runs[1].history
+"""
+
+
+def test_a_script_with_no_main_guard_and_a_problem_file(tmp_path, cli, client):
+    (script := tmp_path / "script.py").write_text(textwrap.dedent(SCRIPT))
+    subprocess.run([sys.executable, script], check=True)
+    command = "run", script, "--seed", 1, "--generations", 2, "--json"
+    assert (
+        cli(*command, "--scheduler", client.scheduler.address).json["program"]
+        == cli(*command).json["program"]
+    )
+
+
+def test_an_experiment_on_a_cluster(client):
+    settings = {"seeds": 3, "population": 20, "generations": 2}
+    assert stgp.experiment(NOISY, **settings, executor=client) == stgp.experiment(
+        NOISY, **settings, workers=1
+    )
