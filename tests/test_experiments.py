@@ -19,11 +19,11 @@ def test_the_interval_and_the_effort_have_their_known_values():
 
 
 def test_a_grid_of_options_and_settings_on_any_number_of_cores():
-    given = {"seeds": 3, "grid": {"bits": [2, 6], "population": [30, 40]}, "generations": 4}
+    given = {"seeds": 3, "grid": {"bits": [2, 6], "population": [30, 40]}, "generations": 12}
     results = stgp.experiment(boolean.parity, **given, workers=2)
     assert results == stgp.experiment(boolean.parity, **given, workers=1)
     assert [outcome.figures["successes"] for outcome in results.outcomes] == [3, 3, 0, 0]
-    alone = stgp.evolve(boolean.build_parity(2), seed=2, population=40, generations=4)
+    alone = stgp.evolve(boolean.build_parity(2), seed=2, population=40, generations=12)
     assert results.outcomes[1].trials[1].success == (alone.best.generation, alone.evaluations)
 
 

@@ -131,9 +131,10 @@ def test_a_full_disk_is_reported_and_loses_nothing(tmp_path, cli, monkeypatch):
         if len(calls) > 1:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    with monkeypatch.context() as patch, pytest.warns(RuntimeWarning, match="No space left"):
-        patch.setattr(os, "fsync", filling)
+    monkeypatch.setattr(os, "fsync", filling)
+    with pytest.warns(RuntimeWarning, match="No space left"):
         result = stgp.resume(tmp_path, boolean.build_parity(), generations=5)
+    monkeypatch.undo()
     assert "No space left" in result.save_error
     assert contents(tmp_path)["checkpoint.json"] == before["checkpoint.json"]
     assert story(stgp.resume(tmp_path, boolean.build_parity())) == story(result)

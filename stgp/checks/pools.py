@@ -14,6 +14,7 @@ from stgp.checks.edges import Typed, drawn_edges
 from stgp.checks.guard import Abandoned
 from stgp.checks.inspector import Inspector
 from stgp.grammar.grammar import Grammar
+from stgp.grammar.supply import Supply
 from stgp.grammar.vocabulary import literal_constants
 from stgp.trees.constants import Ephemeral
 from stgp.trees.nodes import Call, Constant
@@ -31,7 +32,7 @@ _LONGEST = 1000
 
 def try_values(grammar: Grammar, given: Iterable[Typed], inspector: Inspector, budget: int) -> None:
     """Start from some values and the constants, and feed each round's results to the next."""
-    pools = _Pools()
+    pools = _Pools(grammar.tables.supply)
     for type_, value in given:
         pools.seed(type_, value)
     instances: dict[AnyPrimitive, list[Call]] = {}
@@ -103,7 +104,8 @@ def _args(node: Call, values: Sequence[object]) -> list[object]:
 class _Pools:
     """A few values of each type, as unlike each other as may be."""
 
-    def __init__(self) -> None:
+    def __init__(self, supply: Supply) -> None:
+        self._supply = supply
         self._values: dict[Type, list[object]] = {}
         self._traits: dict[tuple[Type, object], list[object]] = {}
         self._slots: dict[Type, list[object]] = {}
@@ -124,7 +126,7 @@ class _Pools:
 
     def of(self, slot: Type) -> list[object]:
         if slot not in self._slots:
-            values = [v for t, pool in self._values.items() if is_subtype(t, slot) for v in pool]
+            values = [v for t in self._supply.fitting(slot) for v in self._values.get(t, ())]
             values += [constant.value for constant in literal_constants(slot)]
             for member in members(slot):
                 values += self._lambdas(member) if isinstance(member, FunctionType) else ()

@@ -15,7 +15,7 @@ from stgp.grammar.tables import reachable
 from stgp.trees.constants import Ephemeral, Grid
 
 _SIZES = 12
-_MOST_COUNTS = 20_000
+_MOST_COUNTS = 5000
 """How many pairs of a slot and a size are worked out. Nested lambdas multiply the slots."""
 
 

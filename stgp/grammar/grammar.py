@@ -21,7 +21,9 @@ class Grammar:
     def __init__(self, vocabulary: Vocabulary, root: AnyPrimitive | None = None) -> None:
         self.vocabulary, self.root = vocabulary, root
         self.signature = signature = vocabulary.signature
-        self.tables = Tables(vocabulary.symbols(), root)
+        self.tables = Tables(
+            vocabulary.symbols(), root, [t for own in vocabulary.functions or () for t in own.args]
+        )
         self._wanted = dict.fromkeys(t for s in self.tables.symbols for t in params_of(s))
         self.has_lambdas = any(
             isinstance(part, FunctionType) for slot in self._wanted for part in members(slot)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from stgp.grammar.choice import Choice
 from stgp.grammar.scope import Scope
@@ -40,13 +40,13 @@ class Slot:
     def __init__(self, slots: Slots, type_: Type, scope: Scope, pin: Pin) -> None:
         self.type, self.scope, self.pin = type_, scope, pin
         self.row = row = slots.tables.row(type_, scope, pin)
-        self.least_size = row.least_size
         self.functions = row.functions
         self._slots = slots
         leaves = row.leaves
         if scope.bound:  # A row knows only the outline of a scope.
             leaves = [s for s in slots.tables.fitting(type_, scope, pin) if not params_of(s)]
         self.leaves = Choice.of(leaves)
+        self.least_size: Callable[[int], float] = (lambda depth: 1) if leaves else row.least_size
         self.forget()
 
     def forget(self) -> None:

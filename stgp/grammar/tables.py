@@ -3,14 +3,15 @@
 For each type and each depth they hold the size of the smallest tree that fits. A choice made
 through them can always be completed within both limits, so nothing ever backtracks.
 
-What is in scope matters only where it supplies a type that has no other leaf. So there is one
-table for each *outline* of a scope, which keeps only that, and most sets need very few.
+A lambda's parameters count here only if nothing else can give their type. So there is one table
+for each *outline* of a scope, which keeps only those, and most sets need one or two. Inside a
+lambda a table may then overstate a least size, but never understates one.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeAlias
 
 import attrs
@@ -18,6 +19,7 @@ import attrs
 from stgp.errors import StgpError
 from stgp.grammar.choice import Choice
 from stgp.grammar.scope import Scope
+from stgp.grammar.supply import Supply, binds_of
 from stgp.grammar.vocabulary import Symbol, literal_constants, params_of
 from stgp.trees.depths import MAX_DEPTH
 from stgp.trees.nodes import Call, Definitions, Lambda, Node, Variable
@@ -26,7 +28,7 @@ from stgp.types.subtyping import is_subtype
 from stgp.types.terms import FunctionType, Type, members
 
 MAX_SCARCE_TYPES = 8
-"""The most types, in one scope, that only a lambda's parameter supplies as a leaf."""
+"""The most types, in one scope, that only a lambda's parameter can give."""
 
 Pin: TypeAlias = AnyPrimitive | Node | None
 """What a slot is kept for: one primitive, a lambda, or definitions."""
@@ -99,17 +101,23 @@ class Row:
 class Tables:
     """The rows of some symbols, each worked out when it is first asked for."""
 
-    def __init__(self, symbols: Iterable[Symbol], root: AnyPrimitive | None) -> None:
+    def __init__(
+        self, symbols: Iterable[Symbol], root: AnyPrimitive | None, bound: Sequence[Type]
+    ) -> None:
+        """`bound` are the types in the signatures of the functions that a program starts with."""
         self.symbols = dict.fromkeys(symbols)
         self._root = root
+        slots = dict.fromkeys(slot for symbol in self.symbols for slot in params_of(symbol))
+        passed = (type_ for slot in slots for type_ in binds_of(slot))
+        self.supply = Supply([*(symbol.type for symbol in self.symbols), *passed, *bound])
+        live = self.supply.reach(list(self.symbols), bound, is_hopeful=True)
+        self._live = {symbol: n for n, symbol in enumerate(self.symbols) if symbol in live}
         self._by_type: dict[Type, list[Symbol]] = {}
-        for symbol in self.symbols:
+        for symbol in self._live:
             self._by_type.setdefault(symbol.type, []).append(symbol)
-        self._order = {symbol: number for number, symbol in enumerate(self.symbols)}
         self._fitting: dict[tuple[Type, Pin], list[Symbol]] = {}
         self._rows: dict[tuple[Type, Scope, Pin], Row] = {}
-        self._leaves = [symbol for symbol in self.symbols if not params_of(symbol)]
-        self._scarce: dict[tuple[Type, bool], bool] = {}
+        self._plenty: dict[bool, set[Type]] = {}
         self._depths = 1
 
     def fitting(self, type_: Type, scope: Scope, pin: Pin) -> list[Symbol]:
@@ -117,12 +125,12 @@ class Tables:
         if isinstance(pin, Node):
             return [pin]
         if (type_, pin) not in self._fitting:
-            # Only a leaf may fit by its value where its type does not.
-            near = [s for t, same in self._by_type.items() if is_subtype(t, type_) for s in same]
-            near = sorted({*near, *self._leaves}, key=self._order.__getitem__)
+            near = (s for t in self.supply.fitting(type_) for s in self._by_type.get(t, ()))
             lambdas = [Lambda.of(t) for t in members(type_) if isinstance(t, FunctionType)]
-            found = dict.fromkeys([*near, *literal_constants(type_), *lambdas])
-            self._fitting[type_, pin] = [symbol for symbol in found if fills(symbol, type_, pin)]
+            found = dict.fromkeys(
+                [*sorted(near, key=self._live.__getitem__), *literal_constants(type_), *lambdas]
+            )
+            self._fitting[type_, pin] = [s for s in found if pin is None or fills(s, type_, pin)]
         shared = self._fitting[type_, pin]
         if not scope.variables:
             shared = [symbol for symbol in shared if not isinstance(symbol, Variable)]
@@ -179,16 +187,18 @@ class Tables:
         scarce = [t for t in dict.fromkeys(scope.bound) if self._is_scarce(t, scope.variables)]
         if len(scarce) > MAX_SCARCE_TYPES:
             raise StgpError(
-                f"Lambdas take more than {MAX_SCARCE_TYPES} types that have no constant or "
-                f"variable: {', '.join(map(str, scarce))}. Add constants of some of them."
+                f"Lambdas take more than {MAX_SCARCE_TYPES} types that nothing else can "
+                f"give: {', '.join(map(str, scarce))}. Add constants of some of them."
             )
         return Scope(tuple(sorted(scarce, key=str)), scope.functions, scope.variables)
 
     def _is_scarce(self, type_: Type, variables: bool) -> bool:
-        if (type_, variables) not in self._scarce:
-            seen = (s for s in self._leaves if variables or not isinstance(s, Variable))
-            self._scarce[type_, variables] = not any(is_subtype(s.type, type_) for s in seen)
-        return self._scarce[type_, variables]
+        if variables not in self._plenty:
+            seen = [s for s in self._live if variables or not isinstance(s, Variable)]
+            self._plenty[variables] = {
+                s.type for s in self.supply.reach(seen, (), is_hopeful=False)
+            }
+        return self._plenty[variables].isdisjoint(self.supply.fitting(type_))
 
 
 def reachable(start: Row) -> Iterator[tuple[Row, Symbol]]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import enum
 import functools
+import inspect
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -148,7 +149,12 @@ class Vocabulary:
             return tuple(_inside(*own, *self.universe, *(self.functions or ())))
         signatures = [self.signature, *(primitive.signature for primitive in self.primitives)]
         named = _inside(
-            *(type_ for s in signatures for type_ in (*(p.type for p in s.params), s.result)),
+            *(
+                type_
+                for s in signatures
+                for type_ in (*(p.type for p in s.params), s.result)
+                if s is self.signature or type_ == s.result or not _is_abstract(type_)
+            ),
             *(leaf.type for leaf in self.constants),
             *(source.type for source in self.ephemerals),
             *(self.functions or ()),
@@ -201,6 +207,11 @@ def literal_constants(type_: Type) -> list[Constant]:
 def _inside(*types: Type) -> dict[Type, None]:
     parts = dict.fromkeys(part for type_ in dict.fromkeys(types) for part in _parts(type_))
     return {t: None for t in parts if not type_variables(t) and not isinstance(t, FunctionType)}
+
+
+def _is_abstract(type_: Type) -> bool:
+    """A slot of such a type takes others as they are, so nothing need be instantiated for it."""
+    return isinstance(type_, Instance) and not type_.args and inspect.isabstract(type_.cls)
 
 
 def _items(type_: Type) -> list[Type]:

@@ -102,8 +102,9 @@ def _contests(
     winners = np.empty(count, np.intp)
     while True:
         if (over := (left == 1) | (turns >= cases)).any():
-            # Only epsilon leaves several, and they are in order of rank.
-            winners[contests[over]] = rivals[(left.cumsum() - left)[over]]
+            # Only epsilon leaves several. To favour any of them would soon make them all alike.
+            lots = rng.integers(left[over])
+            winners[contests[over]] = rivals[(left.cumsum() - left)[over] + lots]
             rivals = rivals[~over.repeat(left)]
             contests, turns, left = contests[~over], turns[~over], left[~over]
             if not len(contests):

@@ -29,7 +29,10 @@ class SubtreeMutation:
 
     def __call__(self, expr: Tree, space: Space, rng: Rng) -> Tree:
         position = self.points(expr, None, rng) or 0
-        return space.replace(expr, position, self.generate(space.at(expr, position), rng))
+        place = space.at(expr, position)
+        if place.slot.least_size(place.max_depth) > place.max_size:
+            return expr  # Inside a lambda, the tables may not know how small the subtree can be.
+        return space.replace(expr, position, self.generate(place, rng))
 
 
 @attrs.frozen
@@ -125,6 +128,9 @@ class InsertMutation:
                 index for index, slot in enumerate(slots) if slot.takes(subtree, 0, subtree.size)
             ]
             if not homes:
+                continue
+            others = (slot.least_size(place.max_depth - 1) for slot in slots)
+            if sum(others) >= place.max_size:
                 continue
             home = homes[int(rng.random() * len(homes))]
             children = [

@@ -112,7 +112,6 @@ def _text(path: Path) -> tuple[pd.DataFrame, str]:
             skiprows=header + 1,
             skip_blank_lines=False,
             skipinitialspace=True,
-            float_precision="round_trip",
             dtype=None if separator == "," else str,  # Elsewhere a point may part thousands.
             compression=None,
         )

@@ -53,7 +53,7 @@ _READ_ONLY = (
 @functools.lru_cache(maxsize=1 << 16)
 def is_subtype(left: Type, right: Type) -> bool:
     """Whether a value of the type `left` may stand where `right` is wanted."""
-    if right in (left, OBJECT):
+    if left is right or right in (left, OBJECT):
         return True
     if isinstance(left, UnionType):
         return all(is_subtype(member, right) for member in left.args)
@@ -106,6 +106,10 @@ def _view_as(left: Type, right: Type) -> tuple[Type, ...] | None:
             return left.args if right.args else ()
         if right.cls.__module__ == abc.__name__ and left.cls.__module__ in _STANDARD:
             return _as_abstract(left, right) if issubclass(left.cls, right.cls) else None
+        if right.cls.__module__ != abc.__name__ and right.cls not in left.cls.__mro__:
+            return None
+    elif isinstance(left, Instance | TupleType) and not isinstance(right, Instance):
+        return None
     views = (_view_as(parent, right) for parent in _parents(left))
     return next((view for view in views if view is not None), None)
 
@@ -119,7 +123,12 @@ def _as_abstract(left: Instance, right: Instance) -> tuple[Type, ...]:
     return left.args[: len(right.args)]
 
 
-def _parents(type_: Type) -> Iterator[Type]:
+@functools.lru_cache(maxsize=1 << 12)
+def _parents(type_: Type) -> list[Type]:
+    return list(_each_parent(type_))
+
+
+def _each_parent(type_: Type) -> Iterator[Type]:
     match type_:
         case Distinct(_, base) | TypeVariable(_, base):
             yield base

@@ -159,9 +159,9 @@ class _Writer:
         """From e = exp(2|x|) - 1, which near 0 is summed without the 1."""
         twice = self.do("fmul", self.intrinsic("fabs", x), 2)
         twice = self.choose(self.do("fcmp ule", twice, 80), twice, 80.0)
-        terms = [Fraction(1, math.factorial(n + 1)) for n in range(self.format.exp_terms)]
+        terms = [Fraction(1, math.factorial(n + 1)) for n in range(self.format.exp_terms + 2)]
         near = self.do("fmul", twice, self.series(twice, terms))
-        e = self.choose(self.do("fcmp olt", twice, 0.35), near, self.do("fsub", self.exp(twice), 1))
+        e = self.choose(self.do("fcmp olt", twice, 0.7), near, self.do("fsub", self.exp(twice), 1))
         return self.intrinsic("copysign", self.do("fdiv", e, self.do("fadd", e, 2)), x)
 
 
