@@ -84,7 +84,7 @@ class Enumeration:
         self.budget, self.candidates = budget, 0
         self.size = 1
         """Every smaller program has been accounted for."""
-        self.is_whole = not grammar.slots.is_scoped
+        self.is_whole = not grammar.is_scoped
         self._scope = scope or Scope()
         calls = [symbol for symbol in grammar.usable if isinstance(symbol, Call)]
         self._calls = [call for call in calls if self.uses(call)]

@@ -48,22 +48,51 @@ class Population:
         return list(map(rank_key, self.scores, self.sizes, itertools.repeat(self.maximize)))
 
     @functools.cached_property
+    def _table(self) -> NDArray[np.float64] | None:
+        """The keys as rows, in the usual case that each value is one float."""
+        values = [score.value for score in self.scores]
+        if set(map(type, values)) != {float}:
+            return None
+        columns = [
+            [score.invalid for score in self.scores],
+            values,
+            [s.halted for s in self.scores],
+            self.sizes,
+        ]
+        table = np.array(columns, np.float64).T
+        table[:, 1] *= -1 if self.maximize else 1
+        table[np.isnan(table[:, 1]), :3] = math.inf, 0, 0
+        return table
+
+    @functools.cached_property
     def order(self) -> NDArray[np.intp]:
         """The indexes from the best program to the worst. Of equals, the earlier comes first."""
+        if self._table is not None:
+            return np.lexsort(self._table.T[::-1])
         return np.array(sorted(range(len(self)), key=self.keys.__getitem__), np.intp)
 
     @functools.cached_property
     def ranks(self) -> NDArray[np.intp]:
         """Each program's place, from 0. Equals in score and size share one."""
-        keys = [self.keys[index] for index in self.order.tolist()]
-        ranks = np.zeros(len(keys), np.intp)
-        ranks[self.order[1:]] = np.cumsum(list(map(tuple.__ne__, keys, keys[1:])))
+        if self._table is not None:
+            rows = self._table[self.order]
+            steps = (rows[1:] != rows[:-1]).any(axis=1)
+        else:
+            keys = [self.keys[index] for index in self.order.tolist()]
+            steps = list(map(tuple.__ne__, keys, keys[1:]))
+        ranks = np.zeros(len(self), np.intp)
+        ranks[self.order[1:]] = np.cumsum(steps)
         return ranks
+
+    def _column(self, index: int) -> NDArray[np.float64]:
+        if self._table is not None:
+            return self._table[:, index]
+        return np.array([key[index] for key in self.keys], np.float64)
 
     @functools.cached_property
     def invalid(self) -> NDArray[np.float64]:
         """How many invalid cases each has; infinitely many if it has no score at all."""
-        return np.array([key[0] for key in self.keys], np.float64)
+        return self._column(0)
 
     @functools.cached_property
     def soundest(self) -> NDArray[np.intp]:
@@ -73,7 +102,7 @@ class Population:
     @functools.cached_property
     def values(self) -> NDArray[np.float64]:
         """Each score's value, or the first part of it."""
-        return np.array([key[1] for key in self.keys], np.float64)
+        return self._column(1)
 
     def case_errors(self, indexes: Iterable[int]) -> NDArray[np.float64]:
         """A row for each of some programs and a column for each case; infinite where invalid."""

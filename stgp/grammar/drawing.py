@@ -55,10 +55,13 @@ def draw(
         # Each child may use all that its siblings do not need. Any of them may go first, so that
         # a tight size favours no side. Only the branches of a program share alike.
         slots = slot.under(symbol)
+        if len(slots) == 1:
+            below = fill(slots[0], level + 1, aim, size - 1, chance)
+            return nodes + below[0], depths + below[1]
         needs = [int(child.least_size(aim - level - 1)) for child in slots]
         spare = size - 1 - sum(needs)
         most = spare // len(slots) if type(symbol) is Definitions else spare
-        first = int(uniform() * len(slots)) if len(slots) > 1 else 0
+        first = int(uniform() * len(slots))
         parts = []
         for index in range(first - len(slots), first):
             part = fill(slots[index], level + 1, aim, needs[index] + min(spare, most), chance)

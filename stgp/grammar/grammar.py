@@ -8,7 +8,6 @@ from stgp.grammar.slots import Slot, Slots
 from stgp.grammar.tables import Tables, reachable
 from stgp.grammar.vocabulary import Symbol, Vocabulary, literal_constants, params_of
 from stgp.trees.constants import Ephemeral
-from stgp.trees.depths import parent_of
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Call, Constant, Definitions, Variable, mismatch
 from stgp.trees.primitive import AnyPrimitive
@@ -29,7 +28,8 @@ class Grammar:
             isinstance(part, FunctionType) for slot in self._wanted for part in members(slot)
         )
         own = vocabulary.functions
-        self.slots = Slots(self.tables, self.has_lambdas or own is not None)
+        self.is_scoped = self.has_lambdas or own is not None
+        self.slots = Slots(self.tables, self.is_scoped)
         pin = root if own is None else Definitions.of(own, signature.result)
         self.start = self.slots(signature.result, pin=pin)
         self._primitives = frozenset(vocabulary.primitives)
@@ -55,9 +55,10 @@ class Grammar:
         """The slot that a position of a whole program fills."""
         if position == 0:
             return self.start
-        parent, index = parent_of(expr.depths, position)
-        above = self.slot_at(expr, parent) if self.slots.is_scoped else self.start
-        return above.under(expr.nodes[parent])[index]
+        depths = expr.depths
+        parent = depths.rfind((depth := depths[position]) - 1, 0, position)
+        above = self.slot_at(expr, parent) if self.is_scoped else self.start
+        return above.under(expr.nodes[parent])[depths.count(depth, parent, position)]
 
     def source_of(self, node: Constant) -> Ephemeral | None:
         """An ephemeral that could have drawn a constant."""

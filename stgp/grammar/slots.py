@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from stgp.grammar.choice import Choice
 from stgp.grammar.scope import Scope
 from stgp.grammar.tables import Pin, Tables, fills
-from stgp.grammar.vocabulary import params_of
+from stgp.grammar.vocabulary import literal_constants, params_of
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import BranchCall, Call, Constant, Lambda, Node
 from stgp.types.subtyping import is_subtype
@@ -36,7 +36,38 @@ class Slots:
         return self._known[key]
 
 
+class _Verdicts(dict[Node, bool]):
+    """Whether each node has the type for a slot. A known one takes no Python code to look up."""
+
+    def __init__(self, type_: Type, pin: Pin) -> None:
+        self._type, self._pin = type_, pin
+        self._constants: dict[Type, bool] = {}
+        self._takes_values = bool(literal_constants(type_))
+
+    def __missing__(self, node: Node) -> bool:
+        if type(node) is not Constant:
+            return self.setdefault(node, fills(node, self._type, self._pin))
+        # There is no end of constants, so only their types are remembered.
+        if self._takes_values or (verdict := self._constants.get(node.type)) is None:
+            verdict = self._constants[node.type] = fills(node, self._type, self._pin)
+        return verdict
+
+
+class _Below(dict[Node, tuple["Slot", ...]]):
+    def __init__(self, slots: Slots, scope: Scope) -> None:
+        self._slots, self._scope = slots, scope
+
+    def __missing__(self, node: Node) -> tuple[Slot, ...]:
+        if not node.params:
+            return ()
+        places = self._slots.tables.places(node, self._scope)
+        return self.setdefault(node, tuple(self._slots(*place) for place in places))
+
+
 class Slot:
+    """`accepts(node)` says whether a subtree with that root has the right type, and `under(node)`
+    gives the slots of its arguments."""
+
     def __init__(self, slots: Slots, type_: Type, scope: Scope, pin: Pin) -> None:
         self.type, self.scope, self.pin = type_, scope, pin
         self.row = row = slots.tables.row(type_, scope, pin)
@@ -47,40 +78,22 @@ class Slot:
             leaves = [s for s in slots.tables.fitting(type_, scope, pin) if not params_of(s)]
         self.leaves = Choice.of(leaves)
         self.least_size: Callable[[int], float] = (lambda depth: 1) if leaves else row.least_size
-        self.forget()
+        self._stand_ins: dict[tuple[object, ...], Choice] = {}
+        self._below = _Below(slots, scope)
+        self.accepts: Callable[[Node], bool] = _Verdicts(type_, pin).__getitem__
+        self.under: Callable[[Node], tuple[Slot, ...]] = self._below.__getitem__
 
     def forget(self) -> None:
-        self._under: dict[Node, tuple[Slot, ...]] = {}
-        self._stand_ins: dict[tuple[object, ...], Choice] = {}
-        self._accepted: dict[Node, bool] = {}
+        self._below.clear()
 
     def __repr__(self) -> str:
         return f"<Slot {self.type}>"
-
-    def accepts(self, node: Node) -> bool:
-        """Whether a subtree with this root has the right type."""
-        accepted = self._accepted.get(node)
-        if accepted is None:
-            accepted = fills(node, self.type, self.pin)
-            if type(node) is not Constant:  # There is no end of those.
-                self._accepted[node] = accepted
-        return accepted
 
     def takes(self, expr: Expr[object], first: int, last: int) -> bool:
         """Whether the subtree in a span may move here: it fits, and finds what it refers to."""
         return self.accepts(expr.nodes[first]) and not (
             self._slots.is_scoped and self.scope.stranger(expr, first, last)
         )
-
-    def under(self, node: Node) -> tuple[Slot, ...]:
-        """The slots of a node's arguments, when it fills this one."""
-        slots = self._under.get(node)
-        if slots is None:
-            if not node.params:
-                return ()
-            places = self._slots.tables.places(node, self.scope)
-            slots = self._under[node] = tuple(self._slots(*place) for place in places)
-        return slots
 
     def stand_ins(self, node: Node, children: Sequence[Node]) -> Choice:
         """What else could fill this slot over the same children, given by their roots."""

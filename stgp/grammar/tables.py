@@ -55,7 +55,7 @@ class Row:
     sizes: list[float] = attrs.Factory(list)
     fullest: int = 0
     """The least depth at which every way to fill the slot is open."""
-    _choices: dict[tuple[int, int], Choice] = attrs.Factory(dict)
+    _choices: dict[tuple[int, float], Choice] = attrs.Factory(dict)
     _roomy: float = 0
     _possible: int = 0
 
@@ -81,7 +81,8 @@ class Row:
     def functions(self, depth: int, size: int) -> Choice:
         """The branches that can be completed within a depth and a size."""
         # Past these bounds more room changes nothing, which keeps the memo small.
-        key = min(depth, len(self.sizes)), int(min(size, self._roomy))
+        deepest, roomy = len(self.sizes), self._roomy
+        key = depth if depth < deepest else deepest, size if size < roomy else roomy
         if key not in self._choices:
             sized = zip(self.branches, self.branch_sizes(key[0]), strict=True)
             self._choices[key] = Choice.of([node for node, least in sized if least <= key[1]])

@@ -15,7 +15,7 @@ from stgp.interpreters.shapes import BOUND, CONSTANT, THUNK, VARIABLE, Shape, ca
 from stgp.trees.expr import Expr, Visitor
 from stgp.trees.nodes import BranchCall, Call, Constant, Definitions, Lambda, Variable
 
-_MOST_NODES = 5
+_MOST_NODES = 6
 """In one closure. More would save little, and multiply the shapes."""
 
 _Piece = tuple[Shape, list[object]]

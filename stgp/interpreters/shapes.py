@@ -64,6 +64,7 @@ def factory(shape: Shape) -> Callable[..., Thunk]:
                 if isinstance(part, Form)
             ),
             " def run():",
+            *["  state = frame.inputs[0]"] * any(isinstance(p, Form) and p.state for p in shape),
             *(f"  {line}" for line in writer.lines),
             f"  return {result}",
             " return run",
@@ -104,7 +105,7 @@ class _Writer:
             self.lines.append(f"{name} = given{n}()")
             return name
         args = (
-            ["frame.inputs[0]"] * part.state
+            ["state"] * part.state
             + list(map(self.value, part.lazy))
             + ["rng=frame.rng"] * part.random
         )

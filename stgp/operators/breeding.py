@@ -1,13 +1,14 @@
 """Breeding: how selection and variation make the children of a generation."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
 
 import attrs
 import numpy as np
 
 from stgp.errors import StgpError
+from stgp.operators.crossover import SubtreeCrossover
 from stgp.operators.protocols import Crossover, Mutation, Rng, Tree
 from stgp.operators.space import Space
 
@@ -72,10 +73,20 @@ def _crossed(
     pairs: Iterator[tuple[Tree, Tree]], count: int, variation: Variation, space: Space, rng: Rng
 ) -> list[Tree]:
     children: list[Tree] = []
-    cross = variation.crossover
+    cross = _prepared(variation.crossover, space, rng)
     while len(children) < count:
-        children += cross(*next(pairs), space, rng) or _no_children()
+        children += cross(*next(pairs)) or _no_children()
     return children[:count]
+
+
+def _prepared(
+    crossover: Crossover, space: Space, rng: Rng
+) -> Callable[[Tree, Tree], Sequence[Tree]]:
+    if type(crossover) is not SubtreeCrossover:
+        return lambda mother, father: crossover(mother, father, space, rng)
+    # NumPy takes as long to draw one number as to draw fifty.
+    uniforms = itertools.chain.from_iterable(iter(lambda: rng.random(256).tolist(), None))
+    return crossover.prepared(space, rng, uniforms.__next__)
 
 
 def _no_children() -> list[Tree]:
@@ -91,12 +102,12 @@ class Pipeline:
     ) -> list[Tree]:
         children: list[Tree] = []
         pairs = _pairs(select(count + 1), select)
-        cross = variation.crossover
+        cross = _prepared(variation.crossover, space, rng)
         for crosses in (rng.random(count) < variation.crossover_rate).tolist():
             if len(children) >= count:
                 break
             pair = next(pairs)
-            children += (cross(*pair, space, rng) or _no_children()) if crosses else pair
+            children += (cross(*pair) or _no_children()) if crosses else pair
         del children[count:]
         for change, rate in (
             (variation.mutation, variation.mutation_rate),

@@ -11,7 +11,7 @@ from stgp.grammar.choice import Choice
 from stgp.operators.generation import RampedHalfAndHalf, smallest
 from stgp.operators.points import RandomPoint
 from stgp.operators.protocols import Generator, Mutation, Points, Rng, Tree
-from stgp.operators.space import Space
+from stgp.operators.space import Space, graft
 from stgp.trees.constants import Ephemeral
 from stgp.trees.depths import children_of, end_of
 from stgp.trees.expr import Expr
@@ -32,7 +32,11 @@ class SubtreeMutation:
         place = space.at(expr, position)
         if place.slot.least_size(place.max_depth) > place.max_size:
             return expr  # Inside a lambda, the tables may not know how small the subtree can be.
-        return space.replace(expr, position, self.generate(place, rng))
+        subtree = self.generate(place, rng)
+        if not place.slot.takes(subtree, 0, size := len(subtree.nodes)):
+            return space.replace(expr, position, subtree)  # Which says what is wrong with it.
+        end = position + len(expr.nodes) - (space.max_size - place.max_size)
+        return graft(expr, position, end, subtree, 0, size)
 
 
 @attrs.frozen

@@ -12,7 +12,7 @@ from stgp.errors import StgpError, TypeMismatchError, brief, require_whole
 from stgp.grammar.grammar import Grammar
 from stgp.grammar.slots import Slot
 from stgp.primitive_set import PrimitiveSet
-from stgp.trees.depths import MAX_DEPTH, end_of, shifted
+from stgp.trees.depths import MAX_DEPTH, SHIFTED, end_of
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Definitions, mismatch
 
@@ -21,6 +21,10 @@ T = TypeVar("T")
 DEFAULT_MAX_DEPTH = 17
 DEFAULT_MAX_SIZE = 250
 MAX_SIZE = 100_000
+
+# Every child is made with these, in half the time that a frozen class's own constructor takes.
+_new = object.__new__
+_set_nodes, _set_depths = (vars(Expr)[name].__set__ for name in ("nodes", "depths"))
 
 
 @attrs.frozen(weakref_slot=False)
@@ -124,8 +128,9 @@ def graft(
     host: Expr[T], start: int, end: int, donor: Expr[object], first: int, last: int
 ) -> Expr[T]:
     """One tree with a span of another in place of its own. Nothing is checked."""
-    nodes, depths = host.nodes, host.depths
-    moved = shifted(donor.depths[first:last], depths[start] - donor.depths[first])
-    return Expr(
-        nodes[:start] + donor.nodes[first:last] + nodes[end:], depths[:start] + moved + depths[end:]
-    )
+    nodes, depths, theirs = host.nodes, host.depths, donor.depths
+    moved = theirs[first:last].translate(SHIFTED[depths[start] - theirs[first]])
+    child: Expr[T] = _new(Expr)
+    _set_nodes(child, nodes[:start] + donor.nodes[first:last] + nodes[end:])
+    _set_depths(child, depths[:start] + moved + depths[end:])
+    return child

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import cast
+from typing import Any, cast
 
 import attrs
 import numpy as np
@@ -64,7 +64,7 @@ class Breeder:
         elites = [parents.exprs[index] for index in parents.order[:kept].tolist()]
         variation = settings.variation(self.space.grammar.vocabulary.functions == ())
         bred = settings.breeding(select, self.size - len(elites), variation, self.space, rng)
-        return elites + self._checked(bred)
+        return elites + (bred if _is_stock((settings.breeding, variation)) else self._checked(bred))
 
     def survivors(self, rivals: Population) -> Population:
         """Under a selection that has parents compete with their children, those who stay."""
@@ -88,3 +88,12 @@ class Breeder:
             if type(expr) is not Expr or expr not in space:
                 space.check(expr, "A program that an operator made")
         return exprs
+
+
+def _is_stock(part: Any) -> bool:
+    """Whether an operator is wholly one of ours, whose children need no second look."""
+    if isinstance(part, tuple):
+        return all(map(_is_stock, part))
+    if type(part).__module__.startswith("stgp.operators.") and attrs.has(type(part)):
+        return _is_stock(attrs.astuple(part, recurse=False))
+    return not callable(part)

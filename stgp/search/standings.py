@@ -37,7 +37,8 @@ class Standings:
             population = self._audited(population, progress.archive)
         archive = progress.archive.merged(population, number)
         if len(population):
-            leader = population.keys[population.order[0]]
+            first = int(population.order[0])
+            leader = problem.key(population.scores[first], population.exprs[first])
             progress = attrs.evolve(progress, attempt=progress.attempt.after(leader, number))
         progress = self._with_archive(progress, archive, number)
         if problem.counterexamples is None and progress.winner is None:

@@ -16,6 +16,7 @@ from stgp.fitness.problem import Problem
 from stgp.interpreters.columns.runner import open_sheet
 from stgp.interpreters.columns.sheet import Sheet, pure_calls
 from stgp.operators.pareto import Nsga2
+from stgp.operators.space import Space
 from stgp.primitive_set import PrimitiveSet
 from stgp.search.folder.keeper import Keeper
 from stgp.search.generation import Generation
@@ -39,6 +40,7 @@ _STINT = 30
 _CLEAN = 0.01
 """An error below which the data may follow some law exactly."""
 _SETTLING = 6
+_MAX_DEPTH = 100
 
 
 @attrs.frozen(kw_only=True)
@@ -51,8 +53,6 @@ class Options:
     population: int = 200
     max_size: int = 80
     workers: int | None = None
-    single: bool = False
-    tunes: bool = True
     out: StrPath | None = None
     force: bool = False
 
@@ -70,7 +70,6 @@ class Outcome:
     chosen: Nodes
     front: list[Nodes]
     evaluations: int
-    nodes_scored: int
     generation: int
     interrupted: bool
 
@@ -90,9 +89,9 @@ class Hunt:
         self._primitives, self._columns, self._target = primitives, columns, target
         self._is_class, self._options = is_class, options
         self._ranges = ranges_of(columns)
-        self._polisher = Polisher(self._sheet(False), target, self._ranges)
+        self._polisher = Polisher(self._sheet(), target, self._ranges)
         self._candidates: list[Candidate] = []
-        self._evaluations = self._nodes = self._generations = 0
+        self._evaluations = self._generations = 0
         self._deadline = math.inf
 
     def run(self, watch: Callable[[Generation[..., Any]], object]) -> Outcome:
@@ -128,22 +127,22 @@ class Hunt:
         most = self._options.generations
         return time.monotonic() > self._deadline or (most is not None and self._generations > most)
 
-    def _sheet(self, single: bool) -> Sheet:
+    def _sheet(self) -> Sheet:
         return open_sheet(
-            pure_calls(self._primitives.grammar), self._columns, self._options.workers, single
+            pure_calls(self._primitives.grammar), self._columns, self._options.workers
         )
 
     @functools.cached_property
     def _side_sheet(self) -> Sheet:
-        return self._sheet(self._options.single)
+        return self._sheet()
 
     def _search(self, link: Link, number: int) -> tuple[Search[..., Any], Workshop]:
         options, grammar = self._options, self._primitives.grammar
-        sheet = self._side_sheet if number else self._sheet(options.single)
+        sheet = self._side_sheet if number else self._sheet()
         target, weights = link.target(self._target)
-        solver = Solver.of(sheet, self._columns, target, weights, options.single)
+        solver = Solver.of(sheet, self._columns, target, weights)
         size = min(options.max_size, 50) if number else options.max_size
-        workshop = Workshop(self._primitives, solver, self._ranges, size, options.tunes)
+        workshop = Workshop(self._primitives, solver, self._ranges, size)
         unary = [
             c
             for c in pure_calls(grammar)
@@ -151,13 +150,16 @@ class Hunt:
         ]
         editor = Editor(grammar.vocabulary.variables, unary, self._ranges)
         seeds = [sum_of(terms) for terms in self._seeds(workshop, target)]
+        seeds += editor.curves(options.population // 4)
+        space = Space.of(self._primitives, max_depth=_MAX_DEPTH, max_size=size)
+        seeds = [seed for seed in seeds if seed in space][: options.population]
         settings = Settings(
             seed=options.seed + (number << 64),
             population=options.population,
             generations=2**62,
             max_size=size,
-            max_depth=100,
-            initial=[seed for seed in seeds if seed.size <= size][: options.population],
+            max_depth=_MAX_DEPTH,
+            initial=workshop.tuned(seeds, space),
             generation=editor.generate,
             selection=Nsga2(),
             breeding=workshop,
@@ -198,11 +200,7 @@ class Hunt:
 
     def _try_links(self, main: Generation[..., Any], cycle: int) -> bool:
         """Say whether the hunt is over."""
-        if (
-            self._is_class
-            or not self._options.tunes
-            or main.progress.archive.top[0].score.values[0] > _CLEAN
-        ):
+        if self._is_class or main.progress.archive.top[0].score.values[0] > _CLEAN:
             return False
         magnitudes = abs(self._target)
         has_one_sign = self._target.min() > 1e-70 or self._target.max() < -1e-70
@@ -236,7 +234,6 @@ class Hunt:
     def _collect(self, generation: Generation[..., Any], workshop: Workshop, link: Link) -> None:
         archive = generation.progress.archive
         self._evaluations += generation.evaluations
-        self._nodes += workshop.nodes_scored
         programs = [workshop.terms(entry.expr) for entry in archive.front]
         if (
             link.is_relative
@@ -299,7 +296,6 @@ class Hunt:
             chosen,
             sorted([*shown, chosen], key=len),
             self._evaluations,
-            self._nodes,
             generation,
             interrupted,
         )

@@ -75,9 +75,9 @@ class Solver:
 
     @staticmethod
     def of(
-        sheet: Sheet, columns: Columns, target: Floats, weights: Floats | None, single: bool
+        sheet: Sheet, columns: Columns, target: Floats, weights: Floats | None, single: bool = False
     ) -> Solver:
-        """The sheet is this solver's alone from now on."""
+        """The sheet is this solver's alone from now on. `single` says that it has 32-bit floats."""
         weights = np.ones(len(target)) if weights is None else weights / weights.max()
         mean = float(np.average(target, weights=weights**2))
         centred = (target - mean) * weights

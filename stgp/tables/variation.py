@@ -69,6 +69,17 @@ class Editor:
         terms = [self._term(rng) for _ in range(1 + int(rng.random() * 3))]
         return _within(terms, space, sum_of([self._leaf(rng)]))
 
+    def curves(self, most: int) -> list[Tree]:
+        """Each function of a multiple of each column, if there are few enough."""
+        sizes = {v: max(map(abs, self.ranges[v.name])) for v in self.variables if v.type == FLOAT}
+        found = [
+            sum_of([(function, MUL, number(slope / (size or 1)), variable)])
+            for variable, size in sizes.items()
+            for function in self.functions
+            for slope in (-2, 2)
+        ]
+        return found if len(found) <= most else []
+
     def add_term(self, expr: Tree, space: Space, rng: Rng) -> Tree:
         return _within([*terms_of(expr), self._term(rng)], space, expr)
 

@@ -36,20 +36,15 @@ def printed_size(terms: Sequence[Nodes]) -> int:
 
 @attrs.define(eq=False)
 class Workshop(Measure, Judge):
-    """It is the problem's measure, its judge and its breeding, since they share what they learn.
-
-    Without `tunes`, a program is only scaled as a whole, and nothing in it is changed.
-    """
+    """It is the problem's measure, judge and breeding, since they share what they learn."""
 
     primitives: AnySet
     solver: Solver
     ranges: Mapping[str, Interval]
     max_size: int
-    tunes: bool = True
     maximize: bool = False
     interpreter: str = "columns"
     reason: str = "a table's rows are run many at once"
-    nodes_scored: int = 0
     _tidy: dict[Nodes, Nodes | None] = attrs.Factory(dict)
     _errors: dict[Terms, float] = attrs.Factory(dict)
     _records: Any = attrs.Factory(lambda: np.ones(0))
@@ -70,8 +65,6 @@ class Workshop(Measure, Judge):
 
     def terms(self, expr: Tree) -> Terms:
         """A program's distinct terms, tidied, less those that are constant or have a pole."""
-        if not self.tunes:
-            return (expr.nodes,)
         if len(self._tidy) > _MOST_MEMORIES:
             self._tidy.clear()
         known = self._tidy
@@ -103,7 +96,6 @@ class Workshop(Measure, Judge):
         programs = list(filter(None, programs))
         solved = self.solver.solve(programs, damping)
         self._errors.update(zip(programs, [one.error for one in solved], strict=True))
-        self.nodes_scored += sum([sum(map(len, terms)) for terms in programs])
         return solved
 
     def __call__(
@@ -111,9 +103,9 @@ class Workshop(Measure, Judge):
     ) -> list[Tree]:
         if len(self._errors) > _MOST_MEMORIES:
             self._errors.clear()
-        children = Exclusive()(select, count, variation, space, rng)
-        if not self.tunes:
-            return children
+        return self.tuned(Exclusive()(select, count, variation, space, rng), space)
+
+    def tuned(self, children: Sequence[Tree], space: Space) -> list[Tree]:
         programs = list(map(self.terms, children))
         fresh = [
             t

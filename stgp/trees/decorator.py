@@ -20,7 +20,6 @@ from typing import (
     Final,
     ParamSpec,
     Protocol,
-    TypeAlias,
     TypedDict,
     TypeVar,
     Unpack,
@@ -30,6 +29,7 @@ from typing import (
 import attrs
 
 from stgp.errors import StgpError, brief, suggestion
+from stgp.trees.arguments import Argument
 from stgp.trees.expr import Expr
 from stgp.trees.primitive import AnyPrimitive, Primitive
 from stgp.trees.signature import MISSING, Signature, read_signature
@@ -50,23 +50,6 @@ D = TypeVar("D")
 E = TypeVar("E")
 F = TypeVar("F")
 R = TypeVar("R")
-R_co = TypeVar("R_co", covariant=True)
-
-
-class _Delayed(Protocol[R_co]):
-    def _delayed(self) -> R_co: ...
-
-
-# `Argument[A]` is a tree that fills a parameter of the type `A`: an `Expr[T]` fills `T`, and
-# `Lazy[T]` too. Each checker infers type variables through only one of the two spellings.
-MYPY: Final = False
-if MYPY:
-
-    class Argument(Protocol[A]):
-        def _fill(self, slot: A, /) -> A: ...
-
-else:
-    Argument: TypeAlias = Expr[A] | _Delayed[A]
 
 
 class PrimitiveOptions(TypedDict, total=False):

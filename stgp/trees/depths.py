@@ -6,26 +6,20 @@ Every question about shape is then a method of `bytes`, which runs at the speed 
 MAX_DEPTH = 128
 """No tree is deeper. Visitors recurse, and this keeps them inside Python's own limit."""
 
-_AT_MOST = [bytes(other <= depth for other in range(256)) for depth in range(256)]
-_SHIFTED = [bytes((depth + by) % 256 for depth in range(256)) for by in range(256)]
+# Tables for `bytes.translate`.
+AT_MOST = [bytes(other <= depth for other in range(256)) for depth in range(256)]
+SHIFTED = [bytes((depth + by) % 256 for depth in range(256)) for by in range(256)]
 
 
 def end_of(depths: bytes, start: int) -> int:
     """The position just past the subtree that begins at `start`."""
-    end = depths.translate(_AT_MOST[depths[start]]).find(1, start + 1)
+    end = depths.translate(AT_MOST[depths[start]]).find(1, start + 1)
     return len(depths) if end < 0 else end
 
 
 def shifted(depths: bytes, by: int) -> bytes:
     """The same shape, deeper by some amount, or shallower if it is negative."""
-    return depths.translate(_SHIFTED[by])
-
-
-def parent_of(depths: bytes, position: int) -> tuple[int, int]:
-    """The position of a node's parent, and which of its arguments the node is."""
-    depth = depths[position]
-    parent = depths.rfind(depth - 1, 0, position)
-    return parent, depths.count(depth, parent, position)
+    return depths.translate(SHIFTED[by])
 
 
 def children_of(depths: bytes, position: int) -> list[int]:

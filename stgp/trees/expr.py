@@ -118,7 +118,7 @@ class Expr(Generic[T_co]):
         return f"<Expr[{self.nodes[0].type}] {self}>"
 
     if TYPE_CHECKING:
-        # What the protocols in `decorator` match on.
+        # What the protocols in `arguments` match on.
         def _delayed(self) -> Lazy[T_co]: ...
         @overload
         def _fill(self, slot: Lazy[object], /) -> Lazy[T_co]: ...

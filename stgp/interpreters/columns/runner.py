@@ -30,14 +30,13 @@ def open_sheet(
     calls: Sequence[Call],
     columns: Mapping[str, NDArray[Any]],
     threads: int | None,
-    single: bool = False,
 ) -> Sheet:
     """The native backend, if it is installed and every call compiles; and otherwise NumPy's."""
     if has("llvmlite"):
         from stgp.interpreters.columns.blocks import Blocks
 
         try:
-            return Blocks(calls, columns, Threads(threads), single)
+            return Blocks(calls, columns, Threads(threads))
         except UnsupportedError:
             pass
     return Arrays(calls, columns)

@@ -38,7 +38,7 @@ def kind_of(type_: Type) -> type:
 
 def pure_calls(grammar: Grammar) -> list[Call]:
     """The calls of a set, if its programs can be run with every argument worked out first."""
-    if grammar.signature.state is not None or grammar.slots.is_scoped:
+    if grammar.signature.state is not None or grammar.is_scoped:
         raise UnsupportedError("it has a state, lambdas or functions of its own")
     for type_ in grammar.start.type, *(symbol.type for symbol in grammar.usable):
         kind_of(type_)

@@ -99,7 +99,8 @@ class Body(Visitor[Source]):
     def _is_inferable(self, node: Call, args: Sequence[Expr[object]]) -> bool:
         """Whether a type checker is sure to choose the same types as the tree has."""
         return (
-            node.type == self.slot
+            self.step is None
+            and node.type == self.slot
             and all(isinstance(t, Instance | Distinct) for t in node.type_args)
             and all(arg.node.type == slot for arg, slot in zip(args, node.params, strict=True))
             and not any(isinstance(arg.node, Lambda) for arg in args)

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, Literal, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from stgp.errors import StepLimitError
 
@@ -19,11 +19,10 @@ class Steps:
     def __init__(self, limit: int) -> None:
         self.limit = self.left = limit
 
-    def __call__(self, count: int) -> Literal[False]:
+    def __call__(self, count: int) -> None:
         self.left -= count
         if self.left < 0:
             raise self.Halt
-        return False
 
     def __enter__(self) -> "Steps":
         return self

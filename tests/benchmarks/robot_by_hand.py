@@ -1,18 +1,4 @@
-"""The block robot as a DEAP user would write it: typed primitives that give closures."""
-
-from deap import gp
-
-
-class Value:
-    pass
-
-
-class MaybeBlock(Value):
-    pass
-
-
-class Predicate(Value):
-    pass
+"""The block robot on DEAP, with each primitive's body written by hand into a closure."""
 
 
 class OutOfStepsError(Exception):
@@ -20,12 +6,17 @@ class OutOfStepsError(Exception):
 
 
 class Robot:
-    __slots__ = ("moves", "right", "stack", "steps", "table", "word")
+    __slots__ = ("fewest", "goal", "moves", "right", "stack", "steps", "table", "turns", "word")
 
     def reset(self, start):
         self.word, self.right, self.moves = start.word, start.right, 0
         self.stack, self.table = start.stack.copy(), start.table.copy()
+        self.fewest, self.turns, self.goal = start.fewest, start.turns, start.goal
         self.steps = 1000
+
+    @property
+    def is_solved(self):
+        return self.right == len(self.word)
 
 
 robot = Robot()
@@ -121,28 +112,4 @@ def du(work, until):
     return run
 
 
-def primitive_set():
-    pset = gp.PrimitiveSetTyped("plan", [], Value)
-    for sensor in cs, tb, nn:
-        pset.addTerminal(sensor, MaybeBlock, name=sensor.__name__.upper())
-    pset.addPrimitive(ms, [MaybeBlock], MaybeBlock, name="MS")
-    pset.addPrimitive(mt, [MaybeBlock], MaybeBlock, name="MT")
-    pset.addPrimitive(not_, [Value], Predicate, name="NOT")
-    pset.addPrimitive(eq, [Value, Value], Predicate, name="EQ")
-    pset.addPrimitive(du, [Value, Predicate], Predicate, name="DU")
-    return pset
-
-
-def evaluate(tree, pset, starts, error):
-    """The error and the steps of each case."""
-    program = gp.compile(tree, pset)
-    errors, steps = [], []
-    for start in starts:
-        robot.reset(start)
-        try:
-            program()
-        except OutOfStepsError:
-            robot.steps = 0
-        errors.append(error(robot, start))
-        steps.append(1000 - robot.steps)
-    return errors, steps
+CLOSURES = {"CS": cs, "TB": tb, "NN": nn, "MS": ms, "MT": mt, "NOT": not_, "EQ": eq, "DU": du}
