@@ -42,7 +42,7 @@ def draw(
         else:
             share = ends.total / (ends.total + functions.total) if chance is None else chance
             choice = ends if uniform() < share else functions
-        symbol = choice.pick(uniform())
+        symbol = choice.pick(uniform()) if len(choice.symbols) > 1 else choice.symbols[0]
         if isinstance(symbol, Ephemeral):
             return [symbol.draw(rng)], [level]
         nodes, depths = [symbol], [level]

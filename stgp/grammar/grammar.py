@@ -55,10 +55,13 @@ class Grammar:
         """The slot that a position of a whole program fills."""
         if position == 0:
             return self.start
-        depths = expr.depths
-        parent = depths.rfind((depth := depths[position]) - 1, 0, position)
+        # This is breeding's hottest line of work, so first and second children take short cuts.
+        depths, parent = expr.depths, position - 1
+        if is_later := depths[parent] >= (depth := depths[position]):
+            parent = depths.rfind(depth - 1, 0, position)
         above = self.slot_at(expr, parent) if self.is_scoped else self.start
-        return above.under(expr.nodes[parent])[depths.count(depth, parent, position)]
+        slots = above.under(expr.nodes[parent])
+        return slots[is_later if len(slots) < 3 else depths.count(depth, parent, position)]
 
     def source_of(self, node: Constant) -> Ephemeral | None:
         """An ephemeral that could have drawn a constant."""

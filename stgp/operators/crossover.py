@@ -12,7 +12,7 @@ from stgp.operators.protocols import Generator, Points, Rng, Tree
 from stgp.operators.space import Space, graft
 from stgp.trees.depths import end_of
 
-_ATTEMPTS = _GUESSES = range(8)
+_ATTEMPTS, _GUESSES = range(8), range(24)
 _UNIFORM = RandomPoint()
 
 

@@ -29,14 +29,18 @@ class SubtreeMutation:
 
     def __call__(self, expr: Tree, space: Space, rng: Rng) -> Tree:
         position = self.points(expr, None, rng) or 0
-        place = space.at(expr, position)
-        if place.slot.least_size(place.max_depth) > place.max_size:
+        depths, slot = expr.depths, space.grammar.slot_at(expr, position)
+        end = end_of(depths, position)
+        depth, size = (
+            space.max_depth - depths[position],
+            space.max_size - len(depths) + end - position,
+        )
+        if slot.least_size(depth) > size:
             return expr  # Inside a lambda, the tables may not know how small the subtree can be.
-        subtree = self.generate(place, rng)
-        if not place.slot.takes(subtree, 0, size := len(subtree.nodes)):
+        subtree = self.generate(Space(space.grammar, slot, depth, size), rng)
+        if not slot.takes(subtree, 0, len(subtree.nodes)):
             return space.replace(expr, position, subtree)  # Which says what is wrong with it.
-        end = position + len(expr.nodes) - (space.max_size - place.max_size)
-        return graft(expr, position, end, subtree, 0, size)
+        return graft(expr, position, end, subtree, 0, len(subtree.nodes))
 
 
 @attrs.frozen

@@ -22,6 +22,8 @@ class RandomPoint:
 
     def __call__(self, expr: Tree, fits: Callable[[int], bool] | None, rng: Rng) -> int | None:
         nodes, uniform = expr.nodes, rng.random
+        if fits is None and self.functions is None:
+            return int(uniform() * len(nodes))
         shunned = None if self.functions is None else uniform() < self.functions
         # A guess that fits is as uniform as a choice from the whole list, and far cheaper.
         for _ in _GUESSES:

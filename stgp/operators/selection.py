@@ -10,6 +10,9 @@ from stgp.errors import require_positive, require_whole
 from stgp.fitness.population import Population
 from stgp.operators.protocols import Rng
 
+_ROUNDS = 8
+"""How many rivals are drawn for each tournament at a time."""
+
 
 @attrs.frozen
 class Tournament:
@@ -39,9 +42,10 @@ class Tournament:
 def best_of(ranks: NDArray[np.intp], size: int, count: int, rng: Rng) -> NDArray[np.intp]:
     """The winners of some tournaments, as indexes into `ranks`."""
     winners = rng.integers(len(ranks), size=count)
-    for _ in range(size - 1):
-        rivals = rng.integers(len(ranks), size=count)
-        winners = np.where(ranks[rivals] < ranks[winners], rivals, winners)
+    for drawn in range(1, size, _ROUNDS):
+        rivals = rng.integers(len(ranks), size=(count, min(_ROUNDS, size - drawn)))
+        rivals = np.column_stack([winners, rivals])
+        winners = rivals[np.arange(count), ranks[rivals].argmin(axis=1)]
     return winners
 
 

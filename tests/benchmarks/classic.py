@@ -171,12 +171,13 @@ def robot():
 
 
 def toolbox_for(pset, max_size, grow):
+    """It keeps the same two limits as stgp does, on size and on depth."""
     toolbox = base.Toolbox()
     toolbox.register("select", tools.selTournament, tournsize=7)
     toolbox.register("mate", gp.cxOnePoint)
     toolbox.register("mutate", gp.mutUniform, expr=grow, pset=pset)
     for name in "mate", "mutate":
-        toolbox.decorate(name, gp.staticLimit(len, max_size))
+        toolbox.decorate(name, gp.staticLimit(lambda t: len(t) > max_size or t.height > 17, 0))
     return toolbox
 
 
