@@ -238,7 +238,7 @@ def test_selections_have_their_distributions(rng):
     assert shares(op.Roulette(), population(0, 3), rng) == near(0.8, 0.2)
     specialists = population(Score(18, [0, 9, 9]), Score(3, [1, 1, 1]), Score(6, [2, 2, 2]))
     assert shares(op.Lexicase(), specialists, rng) == near(1 / 3, 2 / 3, 0)
-    assert shares(op.EpsilonLexicase(1.5), specialists, rng) == near(0, 1, 0)
+    assert shares(op.EpsilonLexicase(1.5), specialists, rng) == near(0, 2 / 3, 1 / 3)
     assert specialists.order[0] == 1
     twins = population(Score(1, [0, 1]), Score(1, [0, 1]), sizes=[2, 1])
     assert shares(op.Lexicase(), twins, rng) == near(0, 1)

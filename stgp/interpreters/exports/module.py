@@ -56,7 +56,7 @@ def to_python(expr: Expr[object], convention: Convention, name: str | None) -> s
         first.append(f"{rng} = {rng} or {module}.random.default_rng()")
     header = f"def {name}({', '.join(params)}) -> {names.literals.type(signature.result)}:"
     function = [header, *(INDENT + line for line in [*first, *body.preamble, *lines])]
-    uses_none = bool(step) or any(node.type == NONE for node in expr.nodes)
+    uses_none = any(node.type == NONE for node in expr.nodes)
     flags = ['# mypy: disable-error-code="func-returns-value"'] * uses_none
     return assembled(names, expr, flags, function)
 

@@ -19,10 +19,11 @@ class Steps:
     def __init__(self, limit: int) -> None:
         self.limit = self.left = limit
 
-    def __call__(self, count: int) -> None:
+    def __call__(self, count: int) -> tuple[()]:
         self.left -= count
         if self.left < 0:
             raise self.Halt
+        return ()
 
     def __enter__(self) -> "Steps":
         return self
@@ -32,15 +33,18 @@ class Steps:
             raise StepLimitError(f"The program did not finish within {self.limit} steps.") from None
 
 
-def taken(value: Any, *wanted: type) -> Any:
+def taken(value: R, *wanted: type) -> R:
     """A number as the type that was declared for it."""
     if type(value) in wanted or object in wanted:
         return value
-    plain = value.item() if type(value).__module__ == "numpy" and value.shape == () else value
+    plain: Any = value
+    if type(plain).__module__ == "numpy" and plain.shape == ():
+        plain = plain.item()
     for narrow, wide in (bool, int), (bool, float), (int, float):
         if type(plain) is narrow and narrow not in wanted and wide in wanted:
-            return wide(plain)
-    return plain if type(plain) in wanted else value
+            plain = wide(plain)
+    converted: R = plain
+    return converted if type(plain) in wanted else value
 
 
 def gives(*wanted: type) -> Callable[[Callable[P, R]], Callable[P, R]]:
@@ -49,7 +53,7 @@ def gives(*wanted: type) -> Callable[[Callable[P, R]], Callable[P, R]]:
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
         @functools.wraps(function)
         def checked(*args: P.args, **kwargs: P.kwargs) -> R:
-            result: R = taken(function(*args, **kwargs), *wanted)
+            result = taken(function(*args, **kwargs), *wanted)
             if isinstance(result, int) and not -(2**63) <= result < 2**63:
                 raise OverflowError(f"{function.__name__} gave an integer beyond 64 bits")
             return result
