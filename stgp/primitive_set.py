@@ -30,6 +30,7 @@ from stgp.trees.primitive import AnyPrimitive, require_name
 from stgp.trees.signature import MISSING, read_signature
 from stgp.types.reading import read_type
 from stgp.types.terms import FunctionType, walk
+from stgp.words import Printer
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -157,7 +158,13 @@ class PrimitiveSet(Generic[P, R]):
         """Read a saved program. One from another set is refused."""
         document = read_document(path, "program", _PROGRAM_FORMAT)
         self.grammar.vocabulary.require_same(document.get("set"), str(path))
-        return self.parse(document.get("program", ""))
+        try:
+            return self.parse(document.get("program", ""))
+        except StgpError as error:
+            raise type(error)(f"{path}: {error}") from None
+
+    def _repr_pretty_(self, printer: Printer, cycle: bool) -> None:
+        printer.text(repr(self))
 
     def __repr__(self) -> str:
         names = ", ".join(primitive.name for primitive in self.grammar.vocabulary.primitives)

@@ -58,8 +58,9 @@ def write_document(
 
 
 def _text(document: Mapping[str, object]) -> str:
+    """One spelling, so that a checksum survives a tool that indents or sorts JSON."""
     unsealed = {key: value for key, value in document.items() if key != _SEAL}
-    return json.dumps(unsealed, separators=(",", ":"))
+    return json.dumps(unsealed, separators=(",", ":"), sort_keys=True)
 
 
 def _digest(text: str) -> str:
@@ -76,9 +77,11 @@ def read_document(path: StrPath, kind: str, version: int, sealed: bool = False) 
         raise StgpError(f"{path} is damaged, or is not a stored {kind}: {error}.") from None
     if not isinstance(document, dict) or document.get("kind") != f"stgp {kind}":
         raise StgpError(f"{path} is not a {kind} that stgp stored.")
-    if type(document.get("format")) is not int or not 1 <= document["format"] <= version:
+    if type(stored := document.get("format")) is not int or stored < 1:
+        raise StgpError(f"{path} is damaged or was edited: its format is {brief(stored)}.")
+    if stored > version:
         raise StgpError(
-            f"{path} has format {brief(document.get('format'))}, and this release reads up to "
+            f"{path} has format {brief(stored)}, and this release reads up to "
             f"format {version}. Upgrade stgp."
         )
     if sealed and document.get(_SEAL) != _digest(_text(document)):

@@ -1,8 +1,15 @@
 """Numbers and tables as plain text."""
 
 from collections.abc import Sequence
+from typing import Protocol
 
 from stgp.drawing.markup import printable
+
+
+class Printer(Protocol):
+    """Hypothesis's. It lists the fields of an attrs class, unless that has `_repr_pretty_`."""
+
+    def text(self, text: str, /) -> object: ...
 
 
 def value_text(value: object) -> str:

@@ -60,6 +60,7 @@ def test_a_file_as_people_save_it_reads_as_a_clean_one(name, tmp_path):
         (b"1,2\n3,4\n", "Row 1 has numbers where the names"),
         (b"a,A\n1,2\n", "2 columns are called 'a'"),
         (CSV.replace(",30,", ",3O,").encode(), "'net price' holds numbers, but row 3 has '3O'"),
+        (CSV.replace(",30,", ",€,").encode(), "row 3 has '€'"),
         (CSV.replace(",30,", ",30,1,").encode(), "line 3"),
         (CSV.replace("1.5,", "1,5,").encode(), "Cannot read"),
         (b"a\tb\n1,200\t1\n3,400\t2\n", "decimal comma or a thousands"),
@@ -67,9 +68,17 @@ def test_a_file_as_people_save_it_reads_as_a_clean_one(name, tmp_path):
         (b"PAR1junk", "Cannot read"),
         (bytes(range(256)) * 9, "not text"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_what_cannot_be_read_is_named(data, message, tmp_path):
     (path := tmp_path / "table.csv").write_bytes(data)
     with pytest.raises(stgp.StgpError, match=message):
         read_table(path)
+
+
+def test_a_row_of_totals_is_not_fitted(tmp_path, cli):
+    rows = "".join(f"shop {n % 2},{n},{2**n}\n" for n in range(9))
+    (path := tmp_path / "table.csv").write_text(f"shop,size,sales\n{rows}Total,,511\n")
+    cli("fit", path, "--target", "sales").refuses("Row 11 holds the totals")
+    path.write_text(f"shop,size,sales\n{rows}shop 1,9,511\n")
+    assert cli("fit", path, "--target", "sales", "--generations", 0).status == 0

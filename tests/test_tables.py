@@ -1,4 +1,5 @@
 import io
+import json
 import math
 from pathlib import Path
 
@@ -217,3 +218,11 @@ def test_an_estimator_takes_a_data_frame_with_categories(shop):
     estimator = SymbolicRegressor(generations=12, random_state=1).fit(X, y)
     assert estimator.score(X, y) == pytest.approx(1)
     assert "town ==" in str(estimator.model_)
+
+
+def test_a_model_opens_after_a_tool_indents_and_reorders_it(tmp_path):
+    stored = json.loads((FIXTURES / "model-1.json").read_text())
+    (path := tmp_path / "model.json").write_text(
+        json.dumps(dict(reversed(stored.items())), indent=2)
+    )
+    assert Model.load(path).formulas == stored["formulas"]

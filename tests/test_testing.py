@@ -3,6 +3,7 @@ import operator
 import attrs
 import pytest
 from hypothesis import find, given
+from hypothesis import strategies as st
 
 import stgp
 from stgp import library, primitive
@@ -99,3 +100,15 @@ def test_shrinking_finds_a_smallest_tree():
 def test_a_state_cannot_be_made_up():
     with pytest.raises(stgp.StgpError, match="samples="):
         arguments(TANKS)
+
+
+def test_hypothesis_shows_trees_and_sets_as_their_text():
+    @given(st.just(WHOLES), programs(WHOLES))
+    def fails(primitives, expr):
+        assert expr.node.name != "neg"
+
+    with pytest.raises(AssertionError) as caught:
+        fails()
+    shown = "".join(caught.value.__notes__)
+    assert "expr=<Expr[int] neg(" in shown
+    assert "primitives=<PrimitiveSet (n: int) -> int of " in shown

@@ -79,7 +79,7 @@ def execute(args: argparse.Namespace) -> int:
                     "*" * bool(row["chosen"]),
                     row.get("class", ""),
                     row["size"],
-                    row[measure],
+                    f"{row[measure]:z.5f}",
                     _short(str(row["formula"])),
                 ]
                 for row in front

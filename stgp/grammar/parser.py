@@ -100,7 +100,11 @@ class _Reading:
         if not 1 <= len(syntax.args) <= MAX_FUNCTIONS + 1:
             problem = f"`{WITH}` takes up to {MAX_FUNCTIONS} lambdas, and then the result."
             self._fail(syntax, ParseError, problem)
-        functions = tuple(map(self._written_type, syntax.args[:-1]))
+        usual = dict(enumerate(self._grammar.vocabulary.functions or ()))
+        functions = tuple(
+            usual[index] if index in usual and not given.types else self._written_type(given)
+            for index, given in enumerate(syntax.args[:-1])
+        )
         return self._node(Definitions.of(functions, result), syntax, None, "", _Context())
 
     def _tree(self, syntax: Syntax, slot: Type | None, place: str, at: _Context) -> Expr[object]:

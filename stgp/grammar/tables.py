@@ -34,6 +34,10 @@ Pin: TypeAlias = AnyPrimitive | Node | None
 """What a slot is kept for: one primitive, a lambda, or definitions."""
 
 
+class ScarcityError(StgpError):
+    """A set is past `MAX_SCARCE_TYPES`."""
+
+
 def fills(symbol: Symbol, type_: Type, pin: Pin) -> bool:
     """Whether a symbol may be the root in a slot, scope apart."""
     if not isinstance(symbol, Node):
@@ -187,7 +191,7 @@ class Tables:
             return scope
         scarce = [t for t in dict.fromkeys(scope.bound) if self._is_scarce(t, scope.variables)]
         if len(scarce) > MAX_SCARCE_TYPES:
-            raise StgpError(
+            raise ScarcityError(
                 f"Lambdas take more than {MAX_SCARCE_TYPES} types that nothing else can "
                 f"give: {', '.join(map(str, scarce))}. Add constants of some of them."
             )

@@ -131,7 +131,7 @@ class _Race:
     @property
     def standing(self) -> str:
         failures = ", ".join(f"{found.failures:g}" for found in self.best)
-        return f"{sum(self._counted)} attempts, {self.evaluations:,} evaluations; unmet: {failures}"
+        return f"attempt {sum(self._counted)}, {self.evaluations:,} evaluations; unmet: {failures}"
 
     def run(self, width: int) -> Generator[None, None, None]:
         if width == 1:

@@ -72,7 +72,7 @@ def typed_columns(
                 if needs_comma != needs_point
                 else _is_comma(name, bare[name], separator)
             )
-            numbers = _numbers(name, bare[name], is_comma)
+            numbers = _numbers(name, text, bare[name], is_comma)
             text = numbers.where(~text.dropna().str.endswith("%"), numbers / 100).reindex(
                 text.index
             )
@@ -121,8 +121,10 @@ def _is_comma(name: object, cells: pd.Series[Any], separator: str) -> bool:
     )
 
 
-def _numbers(name: object, cells: pd.Series[Any], is_comma: bool) -> pd.Series[Any]:
-    if len(odd := cells[~_match(cells, _WITH_COMMA if is_comma else _WITH_POINT)]):
+def _numbers(
+    name: object, written: pd.Series[Any], cells: pd.Series[Any], is_comma: bool
+) -> pd.Series[Any]:
+    if len(odd := written.dropna()[~_match(cells, _WITH_COMMA if is_comma else _WITH_POINT)]):
         raise StgpError(
             f"The column {name!r} holds numbers, but row {odd.index[0]} has {brief(odd.iloc[0])}. "
             "Mend that cell, or empty it if its value is missing."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
@@ -37,6 +38,7 @@ MAX_CLASSES = 50
 DEFAULT_SECONDS = 10.0
 
 _LEAST_TO_HOLD_OUT = 10
+_LEAST_TO_TELL_TOTALS = 5
 _MOST_PLOTTED = 1500
 
 Task = Literal["regression", "classification"]
@@ -100,6 +102,7 @@ def fit(
     frame, notes = as_frame(table), list[str]()
     label = find_column(frame, target)
     frame = _with_target(frame, label, notes)
+    _refuse_totals(frame, label)
     classes, truth = _target(str(label), frame[label], task)
     held, training = _split(truth, bool(classes), hold_out, seed)
     features = choose_features(frame.drop(columns=label), training, notes)
@@ -136,6 +139,7 @@ def fit(
             outcomes.append(
                 Hunt(primitives, columns, wanted.astype(float), bool(classes), own).run(tell)
             )
+        record = -math.inf
         for nodes in outcomes[-1].front:
             one = Model(
                 str(label),
@@ -143,7 +147,10 @@ def fit(
                 tuple(features),
                 (from_nodes(nodes),),
             )
-            front.append((one, next(iter(_figures(one, frame, searched, wanted).values()))))
+            # Rounding the constants can leave a formula no better than a smaller one.
+            figure = next(iter(_figures(one, frame, searched, wanted).values()))
+            if figure > record or nodes == outcomes[-1].chosen:
+                front.append((one, record := figure))
     model = Model(
         str(label), classes, tuple(features), tuple(from_nodes(o.chosen) for o in outcomes)
     )
@@ -176,6 +183,20 @@ def _with_target(frame: pd.DataFrame, label: Any, notes: list[str]) -> pd.DataFr
             f"The target is empty in {counted(frame.index[empty])}, which could not be used."
         )
     return frame[~empty] if empty.any() else frame
+
+
+def _refuse_totals(frame: pd.DataFrame, label: Any) -> None:
+    """A spreadsheet's last row may be sums, which would outweigh all the rows above it."""
+    if len(frame) < _LEAST_TO_TELL_TOTALS or not is_numeric(frame[label]):
+        return
+    filled = (c for _, c in frame.items() if is_numeric(c) and pd.notna(c.iloc[-1]))
+    with np.errstate(all="ignore"):
+        are_sums = all(math.isclose(c.iloc[-1], c.iloc[:-1].sum(), rel_tol=1e-4) for c in filled)
+    if are_sums and frame[label].iloc[-1]:
+        raise StgpError(
+            f"Row {frame.index[-1]} holds the totals of the rows above it, and is no case. "
+            "Remove it."
+        )
 
 
 def _target(

@@ -7,9 +7,11 @@ from collections.abc import Callable, Sequence
 from typing import Any, NewType, TypeVar
 
 import numpy as np
+from hypothesis import reject
 from hypothesis import strategies as st
 
 from stgp import library
+from stgp.grammar.tables import ScarcityError
 from stgp.grammar.vocabulary import Member
 from stgp.primitive_set import PrimitiveSet
 from stgp.testing import zoo
@@ -91,14 +93,17 @@ def primitive_sets(
     if functions and draw(st.booleans()):
         shapes = [some([*params, int], 1, 3) for _ in range(draw(st.integers(0, 2)))]
         own = [_signature(shape, shape[0]) for shape in shapes]
-    return PrimitiveSet(
-        members,
-        signature=evolved,
-        functions=own,
-        step_limit=draw(st.sampled_from([None, 12, 60])),
-        samples=samples,
-        prune=True,
-    )
+    try:
+        return PrimitiveSet(
+            members,
+            signature=evolved,
+            functions=own,
+            step_limit=draw(st.sampled_from([None, 12, 60])),
+            samples=samples,
+            prune=True,
+        )
+    except ScarcityError:
+        reject()
 
 
 def _signature(params: Sequence[object], result: object) -> Callable[..., object]:

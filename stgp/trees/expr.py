@@ -14,6 +14,7 @@ from stgp.trees.depths import MAX_DEPTH, children_of, end_of, shifted
 from stgp.trees.nodes import BranchCall, Call, Constant, Definitions, Lambda, Node, Variable
 from stgp.types.markers import Lazy
 from stgp.types.terms import annotation
+from stgp.words import Printer
 
 R = TypeVar("R")
 T_co = TypeVar("T_co", covariant=True)
@@ -107,6 +108,9 @@ class Expr(Generic[T_co]):
         from stgp.trees.pictures import outline, to_dot
 
         return to_dot(outline(self))
+
+    def _repr_pretty_(self, printer: Printer, cycle: bool) -> None:
+        printer.text(repr(self))
 
     def _repr_svg_(self) -> str:
         return self.to_svg()

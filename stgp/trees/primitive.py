@@ -18,6 +18,7 @@ from stgp.trees.signature import Signature
 from stgp.types.inference import admits, infer
 from stgp.types.reading import read_type
 from stgp.types.terms import Type, substitute
+from stgp.words import Printer
 
 Builder_co = TypeVar("Builder_co", bound=Callable[..., object], covariant=True)
 Function_co = TypeVar("Function_co", bound=Callable[..., object], covariant=True)
@@ -94,6 +95,9 @@ class Primitive(Generic[Builder_co, Function_co]):
 
     def describe_slot(self, index: int) -> str:
         return f"argument {index + 1} ({self.signature.params[index].name}) of {self.name}"
+
+    def _repr_pretty_(self, printer: Printer, cycle: bool) -> None:
+        printer.text(repr(self))
 
     def __repr__(self) -> str:
         return f"<primitive {self.name}{self.signature}>"
