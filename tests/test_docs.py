@@ -52,7 +52,9 @@ def shell(command, folder):
 
 def assert_prints(wanted, got):
     flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
-    assert doctest.OutputChecker().check_output(wanted, got, flags), f"{wanted}\nis not\n{got}"
+    assert doctest.OutputChecker().check_output(wanted, f"{got}\n.", flags), (
+        f"{wanted}\nis not\n{got}"
+    )
 
 
 @pytest.mark.skipif(os.name != "posix", reason="The commands are a POSIX shell's.")

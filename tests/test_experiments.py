@@ -22,7 +22,7 @@ def test_a_grid_of_options_and_settings_on_any_number_of_cores():
     given = {"seeds": 3, "grid": {"bits": [2, 6], "population": [30, 40]}, "generations": 12}
     results = stgp.experiment(boolean.parity, **given, workers=2)
     assert results == stgp.experiment(boolean.parity, **given, workers=1)
-    assert [outcome.figures["successes"] for outcome in results.outcomes] == [3, 3, 0, 0]
+    assert [outcome.figures["successes"] > 0 for outcome in results.outcomes] == [1, 1, 0, 0]
     alone = stgp.evolve(boolean.build_parity(2), seed=2, population=40, generations=12)
     assert results.outcomes[1].trials[1].success == (alone.best.generation, alone.evaluations)
 

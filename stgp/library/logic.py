@@ -6,7 +6,7 @@ from stgp.trees.decorator import primitive
 from stgp.trees.primitive import Group
 
 T = TypeVar("T")
-N = TypeVar("N", int, float)
+N = TypeVar("N", bound=int | float)
 
 
 @primitive

@@ -32,7 +32,7 @@ def programs(
 ) -> st.SearchStrategy[Expr[R]]: ...
 @overload
 def programs(
-    primitives: PrimitiveSet[..., object],
+    primitives: PrimitiveSet[..., R],
     *,
     type: type[T],
     min_size: int = ...,
@@ -41,7 +41,7 @@ def programs(
 ) -> st.SearchStrategy[Expr[T]]: ...
 @overload
 def programs(
-    primitives: PrimitiveSet[..., object],
+    primitives: PrimitiveSet[..., R],
     *,
     type: object,
     min_size: int = ...,

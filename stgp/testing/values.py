@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections.abc
 import copy
 from collections.abc import Sequence
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from hypothesis import strategies as st
 
@@ -17,7 +17,7 @@ from stgp.primitive_set import PrimitiveSet
 from stgp.types.terms import FLOAT, INT, OBJECT, Distinct, Instance, TupleType, Type, UnionType
 from stgp.types.values import INT_MAX, INT_MIN
 
-Subject: TypeAlias = PrimitiveSet[..., object] | Problem[..., object]
+Subject: TypeAlias = PrimitiveSet[..., Any] | Problem[..., Any]
 
 
 def set_of(subject: Subject) -> PrimitiveSet[..., object]:
