@@ -1,12 +1,15 @@
 """Truth values and comparisons."""
 
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from stgp.trees.decorator import primitive
 from stgp.trees.primitive import Group
 
 T = TypeVar("T")
-N = TypeVar("N", bound=int | float)
+if TYPE_CHECKING:  # Through a decorator, mypy loses a constrained variable that the result lacks.
+    N = TypeVar("N", bound=float)
+else:
+    N = TypeVar("N", int, float)
 
 
 @primitive
