@@ -1,7 +1,8 @@
 import functools
 import itertools
 import math
-from typing import NewType
+import operator
+from typing import NewType, Protocol
 
 import attrs
 import pytest
@@ -271,3 +272,76 @@ def test_the_report_counts_programs():
     assert list(report.counts.values())[:4] == [3, 3, 3 + 9, 12 + 2 * 9]
     assert report.depths == {"int": 0}
     assert attrs.evolve(report) == report
+
+
+class Team: ...
+
+
+RED = Team()
+
+
+@attrs.define
+class Player:
+    team: Team
+
+
+def on_red(player):
+    return player.team in (RED,)
+
+
+def test_a_comparison_that_copying_would_break_is_refused():
+    @primitive
+    def is_red(player: Player) -> bool:
+        return on_red(player)
+
+    primitives = set_of([is_red], {"player": Player}, bool)
+    with pytest.raises(
+        stgp.StgpError, match="RED, which `on_red` compares with, is also in a case"
+    ):
+        stgp.Problem.from_examples(primitives, [(Player(RED), True)])
+    assert (
+        stgp.Problem.from_examples(primitives, [(Player(Team()), False)])
+        .score("is_red(player)")
+        .value
+        == 0
+    )
+    with pytest.raises(stgp.StgpError, match="can never be met"):
+        stgp.Problem.from_examples(set_of([], {"team": Team}, Team), [(RED, RED)])
+
+
+def test_a_lazy_argument_that_is_tested_but_not_called_is_refused():
+    @primitive
+    def either(first: Lazy[bool], second: Lazy[bool]) -> bool:
+        return True if first else second()
+
+    with pytest.raises(stgp.ClosureError, match=r"`first` is Lazy, so test `first\(\)`"):
+        set_of([either], {"a": bool}, bool)
+
+
+def test_a_protocol_says_how_it_is_met():
+    class Named(Protocol):
+        name: str
+
+    @primitive
+    def name(thing: Named) -> str:
+        return thing.name
+
+    with pytest.raises(stgp.ClosureError, match="only by inheriting"):
+        set_of([name], {"team": Team}, str)
+
+
+def test_a_negative_error_does_not_meet_the_implied_target():
+    def solved(**target):
+        problem = stgp.Problem.from_examples(NUMBERS, [(1.0, 1e3)], error=operator.sub, **target)
+        return problem.is_met(problem.score("x"))
+
+    assert (solved(), solved(target=0)) == (False, True)
+
+
+def test_an_episode_that_gives_a_new_state_is_refused():
+    primitives = tank_problem().primitives
+    problem = stgp.Problem.from_states(
+        primitives, [Tank(0, 1)], error=miss, run=lambda p, t: Tank(1, 1)
+    )
+    with pytest.raises(stgp.StgpError, match="gave a new state"):
+        problem.score("pour")

@@ -136,3 +136,17 @@ def test_importing_loads_no_extra():
     assert not {"llvmlite", "rich", "joblib", "pandas", "hypothesis", "distributed"} & set(
         loaded.split()
     )
+
+
+def test_a_trace_tells_the_episodes_changes_from_the_programs(tmp_path, cli):
+    (path := tmp_path / "filling.py").write_text(
+        "import stgp\nfrom tests.samples import *\n"
+        "def run(program, tank):\n    tank.level += not program(tank)\n"
+        "def ask(tank: Tank) -> bool: ...\n"
+        "problem = stgp.Problem.from_states(stgp.PrimitiveSet([full], signature=ask), [Tank(0, 1)], error=miss, run=run)"
+    )
+    rows = [line.split()[1:] for line in cli("eval", path, "full", "--trace").out.splitlines()[2:4]]
+    assert rows == [
+        ["(program)", "False", "Tank(level=0,", "wanted=1)"],
+        ["(episode)", "Tank(level=1,", "wanted=1)"],
+    ]

@@ -172,3 +172,33 @@ def test_an_export_that_fails_loses_nothing(tmp_path):
     with pytest.raises(stgp.StgpError, match="thing"):
         primitives.to_python(result.best.expr)
     assert (result.best.program(), result.save_error) == (1, None)
+
+
+OWN_CLASSES = """
+    import enum, importlib, pathlib, stgp
+
+    class Colour(enum.Enum):
+        RED = 1
+
+    class Config:
+        gain = 1.0
+
+    @stgp.primitive
+    def shade(colour: Colour) -> float:
+        return Config.gain * (colour is Colour.RED)
+
+    def f(colour: Colour) -> float: ...
+
+    Config.gain = 4.0
+    pathlib.Path("export0.py").write_text(stgp.PrimitiveSet([shade], signature=f).to_python("shade(colour)"))
+    importlib.invalidate_caches()
+    print(importlib.import_module("export0").f(Colour.RED))
+"""
+
+
+def test_an_export_takes_a_scripts_own_objects_and_its_live_values(tmp_path):
+    (script := tmp_path / "script.txt").write_text(textwrap.dedent(OWN_CLASSES))
+    assert subprocess.check_output([sys.executable, script], cwd=tmp_path, text=True) == "4.0\n"
+    alone = runpy.run_path(str(tmp_path / "export0.py"))
+    assert alone["f"](alone["Colour"].RED) == 4
+    assert_mypy_accepts(tmp_path, [(tmp_path / "export0.py").read_text()])

@@ -86,6 +86,7 @@ EXPRESSIONS = [
     ),
     *(
         "math.log(a, b)",
+        "math.gcd(a, b)",
         "math.pow(a, b)",
         "math.atan2(a, b)",
         "math.fmod(a, b)",
@@ -155,7 +156,7 @@ def test_native_code_gives_pythons_answer_or_bails(body, folder):
     source = f"from {__name__} import *\ndef run(program, s):\n a, b = s.a, s.b\n {body}\n"
     run, seen = load(folder, "forms", source).run, []
     is_unary = "b" not in compile(body.replace("\n ", "\n"), "", "exec").co_names
-    needs_doubles = "divmod" in body or set(body) & set("%*/")
+    needs_doubles = "divmod" in body or "gcd" in body or set(body) & set("%*/")
     wide = [value for value in VALUES if not (type(value) is np.float32 and needs_doubles)]
     pairs = list(itertools.product(wide, [1] if is_unary else wide))
     cases = [Case((scratch(*pair),)) for pair in pairs]

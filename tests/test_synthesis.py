@@ -69,7 +69,7 @@ def test_it_says_when_examples_are_not_met(tmp_path, cli, rng):
     )
     printed = cli("synth", path, "--seconds", 1, "--workers", 1).out
     assert "NOT all examples are met" in printed
-    assert "Meets only" in printed
+    assert "Fails 30 of its 30" in printed
 
 
 def test_evolution_improves_on_its_seeds():
@@ -150,3 +150,10 @@ def test_bad_examples_name_the_line_and_the_cause(second, words, tmp_path, cli):
 def test_no_examples_or_no_output(text, words, tmp_path, cli):
     (path := tmp_path / "bad.jsonl").write_text(text)
     cli("synth", path).refuses(words)
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1.0, 0.5), (1.8, 32.0), (0.00013, 0.0)])
+def test_the_constants_of_a_linear_law_are_found(scale, offset):
+    rows = [{"x": x, "output": x * scale + offset} for x in (1e9, 2.5e9, 4e9, 7e9 + 1, 9e9)]
+    found = synthesize(rows, seed=1, workers=1)
+    assert solution(found.source)(3.0) == pytest.approx(3 * scale + offset)

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import stgp
-from stgp.tables import read_table
+from stgp.tables import fit, read_table
 
 ROWS = [
     (1.5, 1200, "café"),
@@ -28,6 +28,7 @@ SAVED = {
     "unicode text": CLEAN.to_csv(index=False, sep="\t").encode("utf-16"),
     "title": ("Sales for May\n\n" + CSV).encode(),
     "spreadsheet title": ("sep=;\r\nSales, May;;\r\n;;\r\n" + EUROPEAN + ";;\r\n").encode(),
+    "title of two cells": ("Sales,May\n" + CSV).encode(),
     "blank rows": CSV.replace("\n", "\n\n").encode(),
     "spaces": CSV.replace("größe,net price,", " größe , net  price, ")
     .replace(",30,", ", 30 ,")
@@ -58,7 +59,9 @@ def test_a_file_as_people_save_it_reads_as_a_clean_one(name, tmp_path):
     [
         (b"", "empty"),
         (b"1,2\n3,4\n", "Row 1 has numbers where the names"),
-        (b"a,A\n1,2\n", "2 columns are called 'a'"),
+        (b"a;b\n950;1\n1.200;2\n", "'1.200' may have a decimal point or a thousands"),
+        (b"a,b\n" + b"<1,1\n" * 9 + b"".join(b"%d,1\n" % n for n in range(20)), "row 2 has '<1'"),
+        (b"a,a\n1,2\n", "2 columns are called 'a'"),
         (CSV.replace(",30,", ",3O,").encode(), "'net price' holds numbers, but row 3 has '3O'"),
         (CSV.replace(",30,", ",€,").encode(), "row 3 has '€'"),
         (CSV.replace(",30,", ",30,1,").encode(), "line 3"),
@@ -68,7 +71,7 @@ def test_a_file_as_people_save_it_reads_as_a_clean_one(name, tmp_path):
         (b"PAR1junk", "Cannot read"),
         (bytes(range(256)) * 9, "not text"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_what_cannot_be_read_is_named(data, message, tmp_path):
     (path := tmp_path / "table.csv").write_bytes(data)
@@ -82,3 +85,37 @@ def test_a_row_of_totals_is_not_fitted(tmp_path, cli):
     cli("fit", path, "--target", "sales").refuses("Row 11 holds the totals")
     path.write_text(f"shop,size,sales\n{rows}shop 1,9,511\n")
     assert cli("fit", path, "--target", "sales", "--generations", 0).status == 0
+    path.write_text(f"shop,size,sales\n{rows}Total,4,511\n")
+    cli("fit", path, "--target", "sales").refuses("Row 11 holds the totals")
+
+
+def test_names_and_words_are_kept(tmp_path):
+    (path := tmp_path / "table.csv").write_text(",,T,t,w\ng,a,1,None,None\ng,b,2,3,-\ng,c,3,-,NA\n")
+    found = read_table(path).astype(object).fillna("").to_dict("list")
+    assert (found["T"], found["t"], found["w"]) == ([1, 2, 3], ["", 3, ""], ["None", "-", ""])
+
+
+def test_predict_reads_by_the_model_and_writes_cells_back_as_they_were(tmp_path, cli):
+    rows = [
+        (code, flag, x) for code in ("01", "02", "A1") for flag in (True, False) for x in range(9)
+    ]
+    frame = pd.DataFrame(rows, columns=["code", "flag", "x"])
+    frame["y"] = frame.x + 10 * (frame.code == "02") + 100 * frame.flag
+    model = fit(frame, "y", seed=1, generations=3, hold_out=0).model
+    model.save(tmp_path / "model.json")
+    given = ["code,flag,x,zip,note", "02,1,1,00501,5%", "01,0,NA,,7", "NA,NA,NA,NA,NA"]
+    (path := tmp_path / "new.csv").write_text("\n".join(given))
+    predicted = ["prediction", 111.0, 4.0, 104.0]
+    ran = cli("predict", tmp_path / "model.json", path)
+    assert ran.out.splitlines() == [f"{a},{b}" for a, b in zip(given, predicted, strict=True)]
+    assert "'flag' is empty in row 4" in ran.err
+    exec(model.to_python(), scope := {})
+    assert scope["predict"](code=2.0, flag="TRUE", x=1) == 111
+
+
+def test_a_column_that_only_looks_like_an_identifier_can_be_kept():
+    frame = pd.DataFrame({"atomic_number": range(20), "w": [1, 2] * 10, "y": range(0, 40, 2)})
+    assert "--keep" in fit(frame, "y", generations=0).notes[0]
+    assert fit(frame, "y", generations=0, keep=["atomic_number"]).model.formulas == [
+        "2*atomic_number"
+    ]

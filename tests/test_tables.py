@@ -171,7 +171,7 @@ def test_fit_then_predict_and_report(shop, tmp_path, cli):
     )
     ran = cli("predict", model, new)
     printed = pd.read_csv(io.StringIO(ran.out))
-    assert (printed["prediction"][0], printed["TOWN"][0]) == (8, "'=köln")
+    assert (printed["prediction"][0], printed["TOWN"][0]) == (8, "'=köln ")
     assert "unseen values ['Jena']" in ran.err
     assert "'count' is empty in row 3" in ran.err
     new.write_text("town,count\nBonn,1\n")

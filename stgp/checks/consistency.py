@@ -1,17 +1,21 @@
 """Closure of types: every argument can be produced, and every member can appear in a program."""
 
 from collections.abc import Iterator
+from typing import Protocol
 
 import attrs
 
 from stgp.errors import ClosureError, IncompleteError, StgpError, SufficiencyError
 from stgp.grammar.grammar import Grammar
 from stgp.grammar.scope import Scope
+from stgp.grammar.tables import fills
 from stgp.grammar.vocabulary import Vocabulary
 from stgp.trees.constants import Ephemeral
 from stgp.trees.nodes import Call, Constant, Definitions
 from stgp.trees.primitive import AnyPrimitive, Primitive
 from stgp.trees.signature import Signature
+from stgp.types.terms import Type
+from stgp.types.values import classes
 
 _Member = AnyPrimitive | Constant | Ephemeral
 
@@ -24,7 +28,8 @@ def consistent_grammar(
         raise StgpError(f"The root {getattr(root, 'name', root)} is not a primitive of the set.")
     faults = dict(_state_faults(vocabulary))
     grammar = Grammar(_without(vocabulary, faults), root)
-    if not grammar.tables.fitting(grammar.start.type, Scope(), root) and not faults:
+    givers = (fills(symbol, grammar.start.type, root) for symbol in grammar.tables.symbols)
+    if not (faults or grammar.tables.fitting(grammar.start.type, Scope(), root) or any(givers)):
         giver = (
             "Nothing in the set gives" if root is None else f"The root {root.name} does not give"
         )
@@ -83,13 +88,13 @@ def _barren_functions(grammar: Grammar) -> Iterator[str]:
 def _starved(grammar: Grammar) -> Iterator[tuple[_Member, str]]:
     """The primitives of which no instance can be given all its arguments."""
     used = {symbol.primitive for symbol in grammar.usable if isinstance(symbol, Call)}
-    missing: dict[AnyPrimitive, list[list[str]]] = {
+    missing: dict[AnyPrimitive, list[list[Type]]] = {
         primitive: [] for primitive in grammar.vocabulary.primitives if primitive not in used
     }
     for symbol in grammar.tables.symbols:
         if isinstance(symbol, Call) and symbol.primitive in missing:
             rows = (grammar.tables.row(type_, Scope()) for type_ in dict.fromkeys(symbol.params))
-            missing[symbol.primitive].append([str(r.type) for r in rows if r.least_depth is None])
+            missing[symbol.primitive].append([r.type for r in rows if r.least_depth is None])
     for primitive, instances in missing.items():
         if not instances:
             yield (
@@ -98,8 +103,10 @@ def _starved(grammar: Grammar) -> Iterator[tuple[_Member, str]]:
             )
         elif all(instances):
             fewest = min(instances, key=len)
-            types = " and ".join(fewest)
-            yield primitive, f"{_title(primitive)} needs {types}, which nothing can produce."
+            types = " and ".join(map(str, fewest))
+            is_protocol = any(Protocol in cls.__bases__ for one in fewest for cls in classes(one))
+            hint = " A class meets a protocol here only by inheriting from it." * is_protocol
+            yield primitive, f"{_title(primitive)} needs {types}, which nothing can produce.{hint}"
 
 
 def _unwanted(grammar: Grammar) -> Iterator[tuple[_Member, str]]:
@@ -108,7 +115,9 @@ def _unwanted(grammar: Grammar) -> Iterator[tuple[_Member, str]]:
     members: list[_Member] = [*vocabulary.primitives, *vocabulary.constants, *vocabulary.ephemerals]
     for member in members:
         if member not in used:
-            gives = member.signature.result if isinstance(member, Primitive) else member.type
+            calls = (s for s in grammar.tables.symbols if isinstance(s, Call))
+            made = dict.fromkeys(str(call.type) for call in calls if call.primitive == member)
+            gives = " or ".join(made) if isinstance(member, Primitive) else member.type
             yield member, f"{member.name} gives {gives}, which no program has a place for."
 
 

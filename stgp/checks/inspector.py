@@ -5,13 +5,13 @@ from __future__ import annotations
 import copy
 import enum
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import attrs
 import numpy as np
 
 from stgp.checks.guard import Abandoned, Unfinished, guarded
-from stgp.errors import ClosureError, brief
+from stgp.errors import ClosureError, TypeMismatchError, brief
 from stgp.interpreters.copying import fields_of
 from stgp.interpreters.semantics import accept_result, declare, is_fault
 from stgp.trees.nodes import Call
@@ -19,6 +19,20 @@ from stgp.trees.primitive import AnyPrimitive
 from stgp.types.values import is_instance
 
 _ATOMS = (type(None), bool, int, float, str, bytes, enum.Enum, np.generic)
+
+
+@attrs.frozen
+class _Unforced:
+    """A lazy argument that notices when it is taken for its value, as it would always be true."""
+
+    _force: Any
+    _name: str
+
+    def __call__(self) -> object:
+        return self._force()
+
+    def __bool__(self) -> bool:
+        raise TypeMismatchError(f"`{self._name}` is Lazy, so test `{self._name}()`.")
 
 
 @attrs.define
@@ -40,10 +54,10 @@ class Inspector:
             raise Abandoned
         before = [_snapshot(value) for value in values]
         rng = {"rng": self.rng} if primitive.signature.random else {}
+        given = zip(primitive.signature.params, values, strict=True)
+        args = [_Unforced(value, param.name) if param.lazy else value for param, value in given]
         try:
-            result = guarded(
-                primitive, values, lambda: self._run(primitive, [*state, *values], rng)
-            )
+            result = guarded(primitive, values, lambda: self._run(primitive, [*state, *args], rng))
         except Unfinished:
             self.endless.add(primitive)
             raise Abandoned from None
@@ -53,6 +67,8 @@ class Inspector:
             if is_fault(error):
                 raise
             kind = type(error).__name__
+            if isinstance(error, TypeMismatchError):
+                self._blame(node, before, f"is mistaken. {error}")
             self._blame(
                 node,
                 before,

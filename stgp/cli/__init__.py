@@ -44,6 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         note(f"stgp: {error}")
         return 2
     except KeyboardInterrupt:
+        note("stgp: stopped before there was a result.")
         return 130
     except BrokenPipeError:  # Whatever read the output has stopped, as `head` does.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

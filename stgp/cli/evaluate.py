@@ -11,6 +11,7 @@ from stgp.cli.problems import declare_problem, prepared
 from stgp.cli.run import declare_flags
 from stgp.fitness.problem import Candidate
 from stgp.fitness.trace import Trace, trace
+from stgp.interpreters.tracer import PROGRAM
 from stgp.words import table_text
 
 NAME = "eval"
@@ -48,7 +49,7 @@ def _say_trace(traced: Trace) -> None:
     states = [traced.start, *(event.state for event in traced.events)]
     rows: list[list[object]] = [["step", "call", "result", "state"], [0, "start", "", traced.start]]
     for event, (before, after) in zip(traced.events, itertools.pairwise(states), strict=True):
-        if after is None or after != before:
+        if after is None or after != before or event.call == PROGRAM:
             rows.append([event.step, event.call, event.result, after or ""])
     say(table_text(rows))
     more = f"({traced.dropped:,} more calls are not shown)\n" if traced.dropped else ""

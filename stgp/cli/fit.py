@@ -17,6 +17,9 @@ def declare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--target", required=True, metavar="NAME", help="the column to predict")
     parser.add_argument("--task", choices=["regression", "classification"])
     parser.add_argument("--functions", metavar="A,B", help="of sqrt, log, exp, sin, cos and tanh")
+    parser.add_argument(
+        "--keep", action="append", default=[], metavar="NAME", help="a column that is no identifier"
+    )
     parser.add_argument("--export", choices=["python", "sympy", "latex"], help="print it so too")
     parser.add_argument("--out", metavar="FILE", help="where to write the model")
     parser.add_argument("--run", metavar="DIR", help="a new folder for `stgp report`")
@@ -32,7 +35,9 @@ def execute(args: argparse.Namespace) -> int:
     functions = None if args.functions is None else args.functions.replace(",", " ").split()
     with progress() as update:
         given = {"task": args.task, "functions": functions, "out": args.run, "force": args.force}
-        found = fit(args.table, args.target, watch=update, **given, **given_flags(args))
+        found = fit(
+            args.table, args.target, keep=args.keep, watch=update, **given, **given_flags(args)
+        )
     for line in found.notes:
         note(line)
     model, measure = found.model, next(iter(found.training))
@@ -96,7 +101,7 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _exported(model: object, form: str) -> str:
-    return str(getattr(model, f"to_{form}")())
+    return str(getattr(model, "to_sympy_source" if form == "sympy" else f"to_{form}")())
 
 
 def _short(formula: str) -> str:

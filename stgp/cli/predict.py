@@ -15,12 +15,12 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    from stgp.tables import Model, read_table
-    from stgp.tables.reading import write_csv
+    from stgp.tables import Model
+    from stgp.tables.reading import read_cells, write_csv
 
     model = Model.load(args.model)
-    frame = read_table(args.table)
-    values, notes, _ = model.apply(frame, [])
+    frame, separator = read_cells(args.table)
+    values, notes, _ = model.apply(frame, separator)
     if "prediction" in frame:
         notes.append("The table's own column `prediction` is written as `old prediction`.")
     for line in notes:

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from stgp.cli.output import require_new, say, say_json
+from stgp.errors import StgpError
 from stgp.storage import write_text
 
 NAME = "report"
@@ -16,11 +17,15 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
+    from stgp.experiments.ledger import is_experiment
     from stgp.report.page import page
+    from stgp.search.folder.keeper import PAGE
 
+    if is_experiment(args.folder):
+        raise StgpError(f"{args.folder} is an experiment; its table and charts are in it already.")
     if args.out:
         require_new(args.out, args.force)
-    path = args.out or Path(args.folder) / "report.html"
+    path = args.out or Path(args.folder) / PAGE
     write_text(path, page(args.folder))
     if args.json:
         say_json({"page": path})

@@ -63,6 +63,9 @@ def staffed(args: argparse.Namespace) -> Iterator[dict[str, object]]:
     require_extra("cluster", "distributed")
     import distributed
 
+    scheme, has_scheme, _ = args.scheduler.partition("://")
+    if has_scheme and scheme not in distributed.comm.registry.backends:
+        raise StgpError(f"Dask knows no {scheme}://; an address is like tcp://127.0.0.1:8786.")
     connect: Any = distributed.Client
     try:
         client = connect(args.scheduler, timeout=10, set_as_default=False)

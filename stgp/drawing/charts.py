@@ -42,14 +42,17 @@ class _Axis:
     is_log: bool
     start: float
     end: float
+    is_whole: bool
 
     @staticmethod
     def of(values: Sequence[float], start: float, end: float) -> _Axis:
         low, high = min(values, default=0), max(values, default=1)
         if low > 0 and high > 1000 * low:
-            return _Axis(math.log10(low), math.log10(high), True, start, end)
+            return _Axis(math.log10(low), math.log10(high), True, start, end, True)
         margin = 0 if high - low > 1e-9 * abs(high) else abs(high) / 10 or 1
-        return _Axis(low - margin, high + margin, False, start, end)
+        return _Axis(
+            low - margin, high + margin, False, start, end, all(v % 1 == 0 for v in values)
+        )
 
     def at(self, value: float) -> float:
         share = ((math.log10(value) if self.is_log else value) - self.low) / (self.high - self.low)
@@ -59,7 +62,7 @@ class _Axis:
         rough = (self.high - self.low) / 6
         power = 10.0 ** math.floor(math.log10(rough))
         step = next(m * power for m in (1, 2, 5, 10) if m * power >= rough)
-        step = math.ceil(step) if self.is_log else step
+        step = math.ceil(step) if self.is_whole else step
         marks = range(math.ceil(self.low / step - 1e-9), math.floor(self.high / step + 1e-9) + 1)
         return [10.0 ** (mark * step) if self.is_log else mark * step for mark in marks]
 

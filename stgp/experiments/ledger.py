@@ -84,4 +84,7 @@ def _require_same(stored: list[Any], plan: list[Mapping[str, object]], source: s
         raise StgpError(f"{source} has {len(stored)} settings, but this grid has {len(plan)}.")
     for then, now in zip(stored, plan, strict=True):
         if names := [name for name in now if then.get(name, now[name]) != now[name]]:
-            raise forms.changed(source, f"{names[0]} is not what it was")
+            raise StgpError(
+                f"The trials in {source} had another {names[0]}, so new ones would not compare "
+                "with them. Only the seeds and the workers may change."
+            )

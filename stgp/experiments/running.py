@@ -199,7 +199,7 @@ def _sample_of_scores(problem: Problem[..., Any], settings: Settings) -> dict[st
         search.staff.dismiss()
     values = [value_text(score.value) for score in search.scorer.population(exprs).scores]
     is_repeatable = problem.measure.is_random or not search.scorer.is_noisy
-    return {"a sample of its scores": values} if is_repeatable else {}
+    return {"sample of scores": values} if is_repeatable else {}
 
 
 def _trial(plan: _Plan, job: _Job) -> Trial:

@@ -14,6 +14,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from stgp.checks.identity import refuse_lost_identity, refuse_unmatchable
 from stgp.checks.report import Report
 from stgp.checks.sufficiency import Verdict
 from stgp.errors import (
@@ -29,7 +30,7 @@ from stgp.fitness.findings import Findings
 from stgp.fitness.given import read_examples, read_states
 from stgp.fitness.judges import ByCases, ByFunction, Judge, Measure, Round, Summary
 from stgp.fitness.score import Key, Score, Value, as_value, rank_key
-from stgp.interpreters.cases import Task
+from stgp.interpreters.cases import StateTable, Task
 from stgp.interpreters.closures import closures
 from stgp.interpreters.program import Program
 from stgp.interpreters.runners import InterpreterName
@@ -111,6 +112,8 @@ class Problem(Generic[P, R]):
     show: Callable[[Any], str] | None
     counterexamples: Callable[[Candidate[..., Any]], Iterable[object]] | None
     _findings: Findings
+    _is_target_implied: bool
+    """An error below 0 is not the absence of error, so it does not meet a target that is."""
 
     def __init__(
         self,
@@ -136,7 +139,8 @@ class Problem(Generic[P, R]):
         """A search for a program that gives `expected` for each `(args, expected)`."""
         signature = _require_set(primitives).grammar.signature
         read = functools.partial(read_examples, signature, error is None)
-        cases = _some(read(examples), "examples")
+        cases = _some(read(examples := list(examples)), "examples")
+        refuse_lost_identity(primitives.grammar.vocabulary, [error], examples)
         exact = error is None and not _has_floats(signature.result)
         if error is None:
             expected = [case.expected for case in cases]
@@ -144,6 +148,7 @@ class Problem(Generic[P, R]):
                 raise StgpError(
                     "An expected result is NaN or infinite; remove it, or give `error=`."
                 )
+            refuse_unmatchable(expected)
             error = default_error(signature.result, expected)
         task = Task(_taking(error, "error", "output", "expected"), on_state=False)
         measure = ByCases(primitives, options.get("maximize", False), task, cases, read)
@@ -167,14 +172,18 @@ class Problem(Generic[P, R]):
         signature = _require_set(primitives).grammar.signature
         if run is None and (signature.state is None or signature.params):
             raise StgpError(
-                f"The signature {signature} takes more or less than one State, so give "
-                "`run(program, state)` to say how a program is called."
+                f"The signature {signature} does not take one state and nothing else. Derive the "
+                "state's class from `stgp.State`, or give `run(program, state)` to say how a "
+                "program is called."
             )
         read = functools.partial(read_states, object if run else signature.state_class or object)
         episode = run and _taking(run, "run", "program", "state")
         task = Task(_taking(error, "error", "state"), on_state=True, run=episode)
         summary = score and _taking(score, "score", "errors", "steps", "size")
+        states = states if isinstance(states, StateTable) else list(states)
         cases = _some(read(states), "states")
+        originals = [states.template] if isinstance(states, StateTable) else states
+        refuse_lost_identity(primitives.grammar.vocabulary, [error, run], originals)
         maximize = options.get("maximize", False)
         return Problem.of(ByCases(primitives, maximize, task, cases, read, summary), options)
 
@@ -182,17 +191,19 @@ class Problem(Generic[P, R]):
     def of(measure: Measure, options: Options, exact: bool = False) -> Problem[Any, Any]:
         """A problem whose target is 0, unless it maximises or has another."""
         problem: Problem[Any, Any] = object.__new__(Problem)
-        problem._build(measure, {"target": None if measure.maximize else 0.0, **options}, exact)
+        problem._build(measure, options, exact, None if measure.maximize else 0.0)
         return problem
 
-    def _build(self, measure: Measure, options: Options, exact: bool = False) -> None:
+    def _build(
+        self, measure: Measure, options: Options, exact: bool = False, usual: Target = None
+    ) -> None:
         for name, value in options.items():
             if name not in Options.__annotations__:
                 fix = suggestion(name, Options.__annotations__)
                 raise StgpError(f"A problem has no option {name!r}. {fix}")
             if name in ("details", "show", "counterexamples") and value is not None:
                 _taking(value, name, "state" if name == "show" else "program")
-        target = options.get("target")
+        target = options.get("target", usual)
         self.__attrs_init__(
             measure.primitives,
             measure,
@@ -202,6 +213,7 @@ class Problem(Generic[P, R]):
             options.get("show"),
             options.get("counterexamples"),
             Findings.of(measure, exact and target == 0 and not measure.maximize),
+            "target" not in options,
         )
         if "witness" in options:
             self._check_witness(self.primitives.program(cast("Expr[R] | str", options["witness"])))
@@ -246,6 +258,8 @@ class Problem(Generic[P, R]):
             return bool(target(score))
         wanted = target if isinstance(target, tuple) else (target,)
         got = score.values[: len(wanted)]
+        if self._is_target_implied:
+            return got == wanted
         return got >= wanted if self.measure.maximize else got <= wanted
 
     def __repr__(self) -> str:

@@ -12,7 +12,7 @@ from stgp.fitness.judges import ByCases, ByFunction
 from stgp.fitness.problem import Problem
 from stgp.interpreters.program import Program
 from stgp.interpreters.semantics import is_fault
-from stgp.interpreters.tracer import Event, Tracer
+from stgp.interpreters.tracer import EPISODE, Event, Tracer
 from stgp.trees.expr import Expr
 
 
@@ -42,6 +42,7 @@ def trace(problem: Problem[..., Any], expr: Expr[object], case: int = 1) -> Trac
         args = measure.cases[case - 1].fresh()
         if measure.task.on_state:
             tracer.show = lambda _: show(args[0])
+            tracer.is_episode = measure.task.run is not None
         start = show(args[0]) if measure.task.on_state else ", ".join(map(brief, args))
         play = functools.partial(measure.task.call, program, args)
     ending = "finished"
@@ -53,4 +54,6 @@ def trace(problem: Problem[..., Any], expr: Expr[object], case: int = 1) -> Trac
         if not is_fault(error):
             raise
         ending = f"invalid: {type(error).__name__}: {error}"
+    if tracer.is_episode:
+        tracer.record(EPISODE, "", None)
     return Trace(start, tracer.events, tracer.dropped, f"{ending} after {tracer.steps} steps")

@@ -18,6 +18,7 @@ from stgp.interpreters.copying import copier, fields_of
 from stgp.interpreters.program import Program
 from stgp.interpreters.semantics import is_fault
 from stgp.trees.signature import wants_rng
+from stgp.types.markers import State
 
 S = TypeVar("S")
 
@@ -72,7 +73,10 @@ class Task:
     def call(self, program: Program[..., object], args: tuple[object, ...]) -> object:
         if self.run is None:
             return program.run(args)
-        return self.run(program, *args, **({"rng": program.rng} if self.random else {}))
+        result = self.run(program, *args, **({"rng": program.rng} if self.random else {}))
+        if isinstance(result, State) and result is not args[0]:
+            raise StgpError("`run` gave a new state, but must change the one that it is given.")
+        return result
 
     def play(self, program: Program[..., object], args: tuple[object, ...]) -> tuple[int, object]:
         """Run a program, and give how it ended and its output."""

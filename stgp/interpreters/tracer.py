@@ -11,6 +11,7 @@ from stgp.trees.expr import Expr
 from stgp.trees.nodes import Call
 
 MAX_EVENTS = 10_000
+PROGRAM, EPISODE = "(program)", "(episode)"
 
 
 @attrs.frozen
@@ -25,16 +26,35 @@ class Event:
 
 @attrs.define
 class Tracer:
-    """An interpreter that records each call. `show` describes a program's state."""
+    """An interpreter that records each call. `show` describes a program's state.
+
+    In an episode it also records what the program gives, and the state that the episode hands it.
+    """
 
     show: Callable[[object], str] | None
+    is_episode: bool = False
     events: list[Event] = attrs.Factory(list)
     steps: int = 0
     dropped: int = 0
 
     def __call__(self, expr: Expr[object], frame: Frame) -> Thunk:
         evaluator = _Tracing(frame, self)
-        return lambda: expr.accept(evaluator)
+
+        def run() -> object:
+            if self.is_episode:
+                self.record(EPISODE, "", None)
+            result = expr.accept(evaluator)
+            if self.is_episode and result is not None:
+                self.record(PROGRAM, brief(result), None)
+            return result
+
+        return run
+
+    def record(self, call: str, result: str, state: object) -> None:
+        if len(self.events) == MAX_EVENTS:
+            self.dropped += 1
+        else:
+            self.events.append(Event(self.steps, call, result, self.show and self.show(state)))
 
 
 @attrs.frozen
@@ -49,11 +69,6 @@ class _Tracing(Evaluator):
         given = zip(node.primitive.signature.params, values, strict=True)
         args = ", ".join("..." if param.lazy else brief(value) for param, value in given)
         result = super().apply(node, values)
-        tracer = self._tracer
-        if len(tracer.events) == MAX_EVENTS:
-            tracer.dropped += 1
-            return result
         call = f"{node.name}({args})" if args else node.name
-        state = tracer.show(next(iter(self.frame.inputs), None)) if tracer.show else None
-        tracer.events.append(Event(tracer.steps, call, brief(result), state))
+        self._tracer.record(call, brief(result), next(iter(self.frame.inputs), None))
         return result

@@ -12,7 +12,7 @@ from stgp.errors import StgpError
 from stgp.search.curves import leading, score_chart, size_chart
 from stgp.search.folder.checkpoint import read_history
 from stgp.search.folder.forms import read_value
-from stgp.search.folder.keeper import BEST, CHECKPOINT, PREDICTIONS, RUN, read_part
+from stgp.search.folder.keeper import BEST, CHECKPOINT, PREDICTIONS, RUN, has_begun, read_part
 from stgp.search.generation import Record
 from stgp.storage import StrPath
 from stgp.trees.pictures import to_svg
@@ -35,11 +35,13 @@ tr + tr { border-top: 1px solid #e4e7eb; } td:last-child { overflow-wrap: anywhe
 
 def page(folder: StrPath) -> str:
     run = read_part(folder, RUN)
-    if not (Path(folder) / f"{BEST}.json").exists():
+    if not has_begun(folder):
         raise StgpError(f"The run in {folder} has not finished a generation yet; resume it.")
     best = read_part(folder, BEST, run)
     history = read_history(read_part(folder, CHECKPOINT, run)["history"])
     title = f"stgp run: {(run['command'] or {}).get('name') or Path(folder).absolute().name}"
+    charts = score_chart(history, run["problem"]["maximize"]), size_chart(history)
+    progress = [tag("h2", "Progress"), tag("div", *charts, class_="charts")]
     head = tag(
         "head",
         tag("meta", charset="utf-8"),
@@ -55,22 +57,11 @@ def page(folder: StrPath) -> str:
     body = tag(
         "body",
         tag("h1", title),
-        tag("pre", best["top"][0]["program"], class_="program"),
-        _table(None, _facts(run, best, history[-1])),
-        *_predictions(folder, run),
-        tag("h2", "Progress"),
-        tag(
-            "div",
-            score_chart(history, run["problem"]["maximize"]),
-            size_chart(history),
-            class_="charts",
+        *(
+            _of_a_fit(read_part(folder, PREDICTIONS, run), progress)
+            if (Path(folder) / f"{PREDICTIONS}.json").exists()
+            else _of_a_run(run, best, history[-1], progress)
         ),
-        tag("h2", "Best program"),
-        tag("div", to_svg(best["tree"]), class_="wide"),
-        tag("pre", best["source"]),
-        tag("h2", "Pareto front"),
-        tag("div", _front_chart(best["front"]), class_="charts"),
-        _programs(best["front"]),
         tag("h2", "Checks"),
         tag("pre", run["checks"]),
         tag("h2", "Settings"),
@@ -80,6 +71,47 @@ def page(folder: StrPath) -> str:
         ),
     )
     return f"<!DOCTYPE html>\n{tag('html', head, body, lang='en')}\n"
+
+
+def _of_a_run(
+    run: Mapping[str, Any], best: Mapping[str, Any], last: Record, progress: Sequence[Markup]
+) -> list[Markup]:
+    return [
+        tag("pre", best["top"][0]["program"], class_="program"),
+        _table(None, _facts(run, best, last)),
+        *progress,
+        tag("h2", "Best program"),
+        tag("div", to_svg(best["tree"]), class_="wide"),
+        tag("pre", best["source"]),
+        tag("h2", "Pareto front"),
+        tag("div", _front_chart(best["front"]), class_="charts"),
+        _programs(best["front"]),
+    ]
+
+
+def _of_a_fit(fit: Mapping[str, Any], progress: Sequence[Markup]) -> list[Markup]:
+    """The search's own programs lack their fitted scales, so the model stands in their place."""
+    figures = [
+        (rows, ", ".join(f"{name} {value_text(value)}" for name, value in found.items()))
+        for rows, found in fit["figures"].items()
+    ]
+    measure = "accuracy" if fit["classes"] else "R²"
+    points = [(size, figure) for size, figure, _ in fit["front"]]
+    front = chart(f"Training {measure}", "size in nodes", [Series("", points, as_dots=True)])
+    rows = [[size, f"{figure:z.5f}", tag("code", text)] for size, figure, text in fit["front"]]
+    return [
+        tag("pre", fit["formula"], class_="program"),
+        _table(None, [*figures, *(("note", note) for note in fit["notes"])]),
+        tag("h2", "Predicted against actual"),
+        _predictions(fit),
+        *progress,
+        tag("p", "The score is the share of the variance that is left, in the first search."),
+        tag("h2", "As Python"),
+        tag("pre", fit["source"]),
+        tag("h2", "Pareto front"),
+        tag("div", front, class_="charts"),
+        _table(["size", measure, "formula"], rows),
+    ]
 
 
 def _facts(
@@ -103,26 +135,15 @@ def _facts(
     ]
 
 
-def _predictions(folder: StrPath, run: Mapping[str, Any]) -> list[Markup]:
-    if not (Path(folder) / f"{PREDICTIONS}.json").exists():
-        return []
-    stored = read_part(folder, PREDICTIONS, run)
-    pairs = list(zip(stored["actual"], stored["predicted"], strict=True))
-    if classes := stored["classes"]:
+def _predictions(fit: Mapping[str, Any]) -> Markup:
+    actual = fit["actual"]
+    pairs = list(zip(actual, fit["predicted"], strict=True))
+    if classes := fit["classes"]:
         rows = [[a, *(pairs.count((a, p)) for p in classes)] for a in classes]
-        shown = _table(["actual \\ predicted", *classes], rows)
-    else:
-        ends = (
-            [(value, value) for value in (min(stored["actual"]), max(stored["actual"]))]
-            if pairs
-            else []
-        )
-        series = [Series("held-out rows", pairs, as_dots=True), Series("exact", ends)]
-        shown = tag(
-            "div", chart("Predicted", f"actual {stored['target']}", series), class_="charts"
-        )
-    formula = tag("pre", stored["formula"], class_="program")
-    return [tag("h2", "Predicted against actual"), formula, shown]
+        return _table(["actual \\ predicted", *classes], rows)
+    ends = [(value, value) for value in (min(actual), max(actual))] if pairs else []
+    series = [Series("held-out rows", pairs, as_dots=True), Series("exact", ends)]
+    return tag("div", chart("Predicted", f"actual {fit['target']}", series), class_="charts")
 
 
 def _front_chart(front: Sequence[Mapping[str, Any]]) -> Markup:

@@ -8,10 +8,13 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 from stgp.synthesis.examples import Column
 from stgp.types.terms import FLOAT, INT, Instance, Type
 
 _FEW = 8
+_LISTED = ((INT,), (FLOAT,))
 _USUAL: dict[Type, list[object]] = {
     INT: [0, 1, 2],
     FLOAT: [0.0, 1.0, 2.0],
@@ -38,9 +41,32 @@ def constants_for(type_: Type, inputs: Sequence[Column], output: Column) -> list
     if cls is str:
         found += _marks(inputs, output)
     elif cls is int or cls is float:
+        found += map(cls, _coefficients(inputs, output) if type_ == output.type else ())
         found += [cls(value) for column in inputs for value in _thresholds(column, output, type_)]
         found += [10] * (cls is int and any(column.type == INT for column in inputs))
     return list(dict.fromkeys(found))[: 2 * _FEW]
+
+
+def _coefficients(inputs: Sequence[Column], output: Column) -> list[float]:
+    """Those of a linear function of the numbers and lengths in the inputs, if the output is one."""
+    columns = [
+        [len(v) if isinstance(v, list | str) else v for v in column.values] for column in inputs
+    ]
+    columns += [list(map(sum, c.values)) for c in inputs if getattr(c.type, "args", 0) in _LISTED]
+    wanted = np.array(output.values, float)
+    given = np.array([*columns, [1] * len(wanted)], float).T
+    if len(wanted) < given.shape[1] + 2 or not (abs(given) < 1e100).all():
+        return []
+    scales = np.maximum(abs(given).max(axis=0), 1e-100)
+    exact = np.linalg.lstsq(given / scales, wanted)[0] / scales
+    for digits in range(1, 10):
+        near = [
+            float(f"{c:.{digits}g}") if abs(c * s) > 1e-13 * abs(wanted).max() else 0
+            for c, s in zip(exact, scales, strict=True)
+        ]
+        if np.allclose(given @ near, wanted, rtol=1e-12, atol=1e-9):
+            return [c for c in near if output.type == FLOAT or c == int(c)]
+    return []
 
 
 def _recurring(output: Column) -> list[object]:

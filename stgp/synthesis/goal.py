@@ -45,7 +45,7 @@ def gap(tolerance: float, output: Any, expected: Any) -> float:
         return 0.0
     if type(expected) is float:
         apart = abs(output - expected)
-        return 0.0 if apart <= max(tolerance, 1e-9 * abs(expected)) else float(apart)
+        return 0.0 if apart <= max(tolerance, 1e-12 * abs(expected)) else float(apart)
     if type(expected) is list and tolerance and len(output) == len(expected):
         return sum(map(functools.partial(gap, tolerance), output, expected))
     return distance(output, expected)
@@ -67,8 +67,8 @@ class Goal:
     def error(self) -> functools.partial[float]:
         """Outputs that were plainly rounded, to three decimals or more, are matched that far."""
         floats = [value for value in atoms(self.output.values) if type(value) is float]
-        decimals = next((d for d in range(9) if all(round(v, d) == v for v in floats)), 0)
-        tolerance = 0.501 * 10.0**-decimals if decimals >= 3 else 1e-9
+        decimals = next((d for d in range(13) if all(round(v, d) == v for v in floats)), 0)
+        tolerance = max(0.501 * 10.0**-decimals * (decimals >= 3), 1e-9)
         return functools.partial(gap, tolerance if floats else 0.0)
 
     @functools.cached_property

@@ -46,7 +46,7 @@ def to_source(
         (types_[0], values[0]) if len(values) == 1 else (TupleType(types_), ast.Tuple(values))
     )
     count = len(examples.places)
-    verdict = f"Meets only {count - unmet} of its" if unmet else "Meets all of its"
+    verdict = f"Fails {unmet} of its" if unmet else "Meets all of its"
     listed = ", ".join(
         f"{name}: {column.type}" for name, column in zip(params, examples.inputs, strict=True)
     )
@@ -102,6 +102,7 @@ class _Writer(FirstOrderVisitor[ast.expr]):
         template = copy.deepcopy(last.value)
         mentions = [part for part in ast.walk(template) if isinstance(part, ast.Name)]
         self.used.update(name.id for name in mentions)
+        called = {ast.unparse(p.func) for p in ast.walk(template) if isinstance(p, ast.Call)}
         given: dict[str, ast.expr] = {}
         for param, arg in zip(node.primitive.signature.params, args, strict=True):
             writer = attrs.evolve(self, is_certain=False) if param.lazy else self
@@ -112,6 +113,8 @@ class _Writer(FirstOrderVisitor[ast.expr]):
                 name = self._fresh("part")
                 self.lines.append(f"{name}: {arg.node.type} = {ast.unparse(value)}")
                 value = ast.Name(name)
+            if isinstance(arg.node, Lambda) and not self.bound and param.name not in called:
+                value = self._spelt_out(arg.node, value)
             given[param.name] = (
                 ast.Lambda(ast.arguments([], [], None, [], [], None, []), value)
                 if param.lazy
@@ -124,11 +127,28 @@ class _Writer(FirstOrderVisitor[ast.expr]):
         }
         return _substituted(template, given | own)
 
+    def _spelt_out(self, node: Lambda, value: ast.expr) -> ast.expr:
+        """A lambda that holds another becomes a function, as mypy cannot infer both at once."""
+        assert isinstance(value, ast.Lambda)
+        if not any(isinstance(part, ast.Lambda) for part in ast.walk(value.body)):
+            return value
+        name, typed = self._fresh("step"), zip(value.args.args, node.binds, strict=True)
+        listed = ", ".join(f"{param.arg}: {type_}" for param, type_ in typed)
+        self.lines.append(f"def {name}({listed}) -> {node.params[0]}:")
+        self.lines.append(f"    return {ast.unparse(value.body)}")
+        return ast.Name(name)
+
 
 def _substituted(template: ast.expr, given: Mapping[str, ast.expr]) -> ast.expr:
     class Substitution(ast.NodeTransformer):
         def visit_Name(self, node: ast.Name) -> ast.expr:
             return copy.deepcopy(given.get(node.id, node))
+
+        def visit_Compare(self, node: ast.Compare) -> ast.expr:
+            match self.generic_visit(node):  # mypy rejects a comparison that cannot hold.
+                case ast.Compare(ast.Constant(left), [ast.Eq()], [ast.Constant(right)]):
+                    return ast.Constant(left == right)
+            return node
 
         def visit_Call(self, node: ast.Call) -> ast.expr:
             self.generic_visit(node)

@@ -21,6 +21,8 @@ from sklearn.utils.validation import (
 )
 
 from stgp.errors import StgpError
+from stgp.tables.cells import is_numeric
+from stgp.tables.features import UNSEEN
 from stgp.tables.fitting import Task, fit
 from stgp.tables.model import Model, Prediction
 from stgp.trees.primitive import AnyPrimitive
@@ -95,6 +97,7 @@ class _Symbolic(BaseEstimator):  # type: ignore[misc]
                 population=self.population,
                 max_size=self.max_size,
                 functions=self.functions,
+                keep=[str(name) for name, column in frame.items() if is_numeric(column)],
                 hold_out=0.0,
                 workers=self.workers,
             )
@@ -102,14 +105,18 @@ class _Symbolic(BaseEstimator):  # type: ignore[misc]
             raise _DataError(str(error)) from None
         if found.interrupted:
             raise KeyboardInterrupt
-        self.model_, self.front_, self.notes_ = found.model, found.front, found.notes
+        self.model_, self.notes_ = found.model, found.notes
 
     def _predicted(self, X: Any) -> Prediction:
         check_is_fitted(self, "model_")
         try:
-            return self.model_.predict(self._frame(X, reset=False))
+            prediction = self.model_.predict(self._frame(X, reset=False))
         except StgpError as error:
             raise _DataError(str(error)) from None
+        for note in prediction.notes:
+            if UNSEEN in note:
+                warnings.warn(note, RuntimeWarning, stacklevel=3)
+        return prediction
 
 
 def _checked_target(estimator: _Symbolic, y: Any, **options: bool) -> NDArray[Any]:

@@ -12,10 +12,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from stgp.errors import StgpError, brief, suggestion
-from stgp.tables.cells import is_dates, is_numeric, key_of
+from stgp.tables.cells import is_dates, is_numeric, key_of, level_key
 
 MAX_LEVELS = 20
 """Of one category that get a flag. Rarer ones are not told apart."""
+
+UNSEEN = "the unseen values"
 
 Columns: TypeAlias = dict[str, NDArray[Any]]
 
@@ -61,19 +63,32 @@ def label_of(cell: object) -> str:
 def levels_of(column: pd.Series[Any]) -> tuple[NDArray[np.intp], list[str]]:
     """A code for each cell, -1 if it is empty; and the first spelling of each code's level."""
     codes, cells = pd.factorize(column)
-    labels = list(map(label_of, cells))
-    firsts: dict[str, int] = {}
-    merged = [firsts.setdefault(key_of(label), len(firsts)) for label in labels]
-    spellings = dict(zip(merged[::-1], labels[::-1], strict=True))
-    return np.array([*merged, -1], np.intp)[codes], [spellings[code] for code in range(len(firsts))]
+    firsts: dict[str, tuple[int, str]] = {"": (-1, "")}
+    merged = [
+        firsts.setdefault(level_key(cell), (len(firsts) - 1, label_of(cell)))[0] for cell in cells
+    ]
+    return np.array([*merged, -1], np.intp)[codes], [label for _, label in firsts.values()][1:]
 
 
-def choose_features(frame: pd.DataFrame, rows: NDArray[np.intp], notes: list[str]) -> list[Feature]:
+def note_merged(name: str, column: pd.Series[Any], notes: list[str]) -> None:
+    spellings: dict[str, list[str]] = {}
+    for cell in column.dropna().unique():
+        spellings.setdefault(level_key(cell), []).append(label_of(cell))
+    if merged := [group for group in spellings.values() if len(group) > 1]:
+        notes.append(f"In {name!r}, these are taken as one value each: {brief(merged)}.")
+
+
+def choose_features(
+    frame: pd.DataFrame, rows: NDArray[np.intp], keep: Sequence[str], notes: list[str]
+) -> list[Feature]:
     """What is learnt from a column, such as its median, comes from `rows` alone."""
     features: list[Feature] = []
+    kept = [find_column(frame, name) for name in keep]
     for label, whole in frame.items():
         name, column = str(label), whole.iloc[rows]
-        if reason := _why_useless(name, whole):
+        if not is_numeric(whole):
+            note_merged(name, whole, notes)
+        if reason := _why_useless(name, whole, label in kept):
             notes.append(f"The column {name!r} is not used: {reason}.")
         elif column.count():
             features += (
@@ -85,25 +100,21 @@ def choose_features(frame: pd.DataFrame, rows: NDArray[np.intp], notes: list[str
     return features
 
 
-def _why_useless(name: str, column: pd.Series[Any]) -> str | None:
+def _why_useless(name: str, column: pd.Series[Any], is_kept: bool) -> str | None:
     if is_dates(column):
         return "it holds dates or times; give a number, such as days since a start, to use them"
-    if is_numeric(column) and not _IDENTIFIER.fullmatch(
-        key_of(re.sub("(?<=[a-z])I[Dd]$", " id", name))
-    ):
-        return (
-            "it does not vary"
-            if not column.count() or (column.min() == column.max() and not column.hasnans)
-            else None
-        )
-    distinct, count = column.nunique(), column.count()
-    if is_numeric(column):
-        is_identifier = distinct == count > 2 and bool((column.dropna() % 1 == 0).all())
-    else:
-        is_identifier = distinct > 0.9 * count and count > 5
-    if is_identifier:
-        return "it looks like an identifier"
-    return "it does not vary" if distinct + column.hasnans < 2 else None
+    if not is_kept and _is_identifier(name, column):
+        return "it looks like an identifier; to use it, name it in --keep, or `keep=`"
+    varies = column.count() and (column.hasnans or (column != column.iloc[0]).any())
+    return None if varies else "it does not vary"
+
+
+def _is_identifier(name: str, column: pd.Series[Any]) -> bool:
+    count = column.count()
+    if not is_numeric(column):
+        return count > 5 and column.nunique() > 0.9 * count
+    is_so_named = _IDENTIFIER.fullmatch(key_of(re.sub("(?<=[a-z])I[Dd]$", " id", name)))
+    return bool(is_so_named and column.nunique() == count > 2 and (column.dropna() % 1 == 0).all())
 
 
 def _of_numbers(name: str, column: pd.Series[Any], notes: list[str]) -> Iterator[Feature]:
@@ -126,7 +137,7 @@ def _of_levels(name: str, column: pd.Series[Any], notes: list[str]) -> Iterator[
     if column.hasnans:
         notes.append(f"Empty cells of {name!r} are none of its values, and can be tested for.")
     for code in order[: 1 if len(order) == 2 and not column.hasnans else MAX_LEVELS]:
-        yield Feature(name, "level", level=labels[code], seen=tuple(sorted(map(key_of, labels))))
+        yield Feature(name, "level", level=labels[code], seen=tuple(sorted(map(level_key, labels))))
 
 
 def numbers_in(name: str, column: pd.Series[Any]) -> NDArray[np.float64]:
@@ -149,11 +160,16 @@ def columns_of(
     features: Sequence[Feature], frame: pd.DataFrame, wanted: Iterable[int], notes: list[str]
 ) -> Columns:
     """The values of some features. What had to be assumed goes in `notes`."""
-    columns, said = {}, dict[str, None]()
+    columns, said, owners = {}, dict[str, None](), dict[object, str]()
     for index in wanted:
         feature = features[index]
-        name, column = feature.column, frame[find_column(frame, feature.column)]
-        values = empty = column.isna().to_numpy()
+        name, label = feature.column, find_column(frame, feature.column)
+        if (other := owners.setdefault(label, name)) != name:
+            raise StgpError(f"The table has one column {label!r} for both {other!r} and {name!r}.")
+        column = frame[label]
+        values = empty = (
+            column.isna().to_numpy() if is_numeric(column) else levels_of(column)[0] < 0
+        )
         if feature.kind == "number":
             values = numbers_in(name, column)
             if empty.any():
@@ -163,11 +179,14 @@ def columns_of(
         elif feature.kind == "level":
             codes, labels = levels_of(column)
             values = np.array(
-                [key_of(label) == key_of(feature.level) for label in labels] + [False]
+                [level_key(label) == level_key(feature.level) for label in labels] + [False]
             )[codes]
-            if new := [label for label in labels if key_of(label) not in feature.seen]:
+            if empty.any():
+                where = counted(column.index[empty])
+                said[f"{name!r} is empty in {where}, which is none of its values."] = None
+            if new := [label for label in labels if level_key(label) not in feature.seen]:
                 treated = "which equal none of the values that the formula tests for"
-                said[f"{name!r} has the unseen values {brief(new)}, {treated}."] = None
+                said[f"{name!r} has {UNSEEN} {brief(new)}, {treated}."] = None
         columns[variable_name(index)] = values
     notes += said
     return columns

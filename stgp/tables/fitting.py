@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import os
+import re
 import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
@@ -20,16 +22,18 @@ from stgp.search.generation import Generation
 from stgp.search.settings import Settings
 from stgp.storage import StrPath
 from stgp.tables import language
-from stgp.tables.cells import is_dates, is_numeric, key_of
+from stgp.tables.cells import is_dates, is_numeric, key_of, typed_columns
 from stgp.tables.features import (
     choose_features,
     columns_of,
     counted,
     find_column,
     levels_of,
+    note_merged,
     numbers_in,
 )
-from stgp.tables.model import Model, as_frame, set_for
+from stgp.tables.model import Model, cells_of, set_for
+from stgp.tables.reading import read_table
 from stgp.tables.searching import Hunt, Options, Outcome
 from stgp.trees.expr import from_nodes
 from stgp.trees.primitive import AnyPrimitive
@@ -39,6 +43,7 @@ DEFAULT_SECONDS = 10.0
 
 _LEAST_TO_HOLD_OUT = 10
 _LEAST_TO_TELL_TOTALS = 5
+_SUMMARY = "(?i)(grand )?(totals?|sum|mean|average):?"
 _MOST_PLOTTED = 1500
 
 Task = Literal["regression", "classification"]
@@ -75,6 +80,7 @@ def fit(
     population: int = 200,
     max_size: int = 80,
     functions: Sequence[str | AnyPrimitive] | None = None,
+    keep: Sequence[str] = (),
     hold_out: float = 0.2,
     search_rows: int = 20_000,
     workers: int | None = None,
@@ -99,13 +105,21 @@ def fit(
     require_whole("search_rows", search_rows, 10)
     if out is not None:
         require_vacant(out, force)
-    frame, notes = as_frame(table), list[str]()
+    notes: list[str] = []
+    frame = (
+        typed_columns(*cells_of(table))
+        if not isinstance(table, str | os.PathLike)
+        else read_table(table)
+    )
     label = find_column(frame, target)
     frame = _with_target(frame, label, notes)
-    _refuse_totals(frame, label)
+    if not isinstance(table, pd.DataFrame):
+        _refuse_totals(frame, label)
     classes, truth = _target(str(label), frame[label], task)
+    if classes:
+        note_merged(str(label), frame[label], notes)
     held, training = _split(truth, bool(classes), hold_out, seed)
-    features = choose_features(frame.drop(columns=label), training, notes)
+    features = choose_features(frame.drop(columns=label), training, keep, notes)
     if not features:
         raise StgpError(
             " ".join([f"The table has no column from which to predict {label!r}.", *notes])
@@ -154,9 +168,7 @@ def fit(
     model = Model(
         str(label), classes, tuple(features), tuple(from_nodes(o.chosen) for o in outcomes)
     )
-    if out is not None:
-        _plot(out, model, frame, held[:_MOST_PLOTTED], truth)
-    return Fit(
+    found = Fit(
         model,
         tuple(front),
         _figures(model, frame, training, truth[training]),
@@ -168,6 +180,9 @@ def fit(
         seed,
         any(outcome.interrupted for outcome in outcomes),
     )
+    if out is not None:
+        _plot(out, found, frame, held[:_MOST_PLOTTED], truth)
+    return found
 
 
 def _with_target(frame: pd.DataFrame, label: Any, notes: list[str]) -> pd.DataFrame:
@@ -192,7 +207,11 @@ def _refuse_totals(frame: pd.DataFrame, label: Any) -> None:
     filled = (c for _, c in frame.items() if is_numeric(c) and pd.notna(c.iloc[-1]))
     with np.errstate(all="ignore"):
         are_sums = all(math.isclose(c.iloc[-1], c.iloc[:-1].sum(), rel_tol=1e-4) for c in filled)
-    if are_sums and frame[label].iloc[-1]:
+    is_so_called = any(
+        re.fullmatch(_SUMMARY, str(column.iloc[-1])) and (column == column.iloc[-1]).sum() == 1
+        for _, column in frame.items()
+    )
+    if is_so_called or (are_sums and frame[label].iloc[-1]):
         raise StgpError(
             f"Row {frame.index[-1]} holds the totals of the rows above it, and is no case. "
             "Remove it."
@@ -241,7 +260,7 @@ def _figures(
     model: Model, frame: pd.DataFrame, rows: NDArray[np.intp], truth: NDArray[Any]
 ) -> dict[str, float]:
     """A row on which the formula is not defined is wrong; or for a number, is given the mean."""
-    values = model.apply(frame.iloc[rows], []).values
+    values = model.apply(frame.iloc[rows]).values
     undefined = pd.isna(values)
     counts = {"rows": len(rows), **({"undefined": int(undefined.sum())} if undefined.any() else {})}
     if model.classes:
@@ -262,15 +281,20 @@ def _figures(
 
 
 def _plot(
-    folder: StrPath, model: Model, frame: pd.DataFrame, rows: NDArray[np.intp], truth: NDArray[Any]
+    folder: StrPath, found: Fit, frame: pd.DataFrame, rows: NDArray[np.intp], truth: NDArray[Any]
 ) -> None:
-    values = model.apply(frame.iloc[rows], []).values
+    model = found.model
+    values = model.apply(frame.iloc[rows]).values
     actual = np.array(model.classes, object)[truth[rows]] if model.classes else truth[rows]
     defined = ~pd.isna(values)
     content = {
         "target": model.target,
         "classes": model.classes,
         "formula": str(model),
+        "source": model.to_python(),
+        "figures": {"training": found.training, "held out": found.held_out},
+        "front": [[one.size, figure, str(one)] for one, figure in found.front],
+        "notes": found.notes,
         "actual": actual[defined].tolist(),
         "predicted": values[defined].tolist(),
     }

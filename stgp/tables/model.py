@@ -18,8 +18,8 @@ from stgp.primitive_set import PrimitiveSet
 from stgp.storage import StrPath, read_document, write_document
 from stgp.tables import language
 from stgp.tables.cells import typed_columns
-from stgp.tables.features import Feature, columns_of, counted, variable_name
-from stgp.tables.reading import read_table
+from stgp.tables.features import Feature, columns_of, counted, find_column, variable_name
+from stgp.tables.reading import read_cells
 from stgp.tables.writing import Infix, Symbolic, display_name, latex_name, python_source
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Call, Variable
@@ -39,14 +39,15 @@ class Prediction(NamedTuple):
     scores: NDArray[np.float64]
 
 
-def as_frame(table: StrPath | pd.DataFrame) -> pd.DataFrame:
+def cells_of(table: StrPath | pd.DataFrame) -> tuple[pd.DataFrame, str]:
+    """A table's cells as they were given, and their separator if it is a text file."""
     if isinstance(table, str | os.PathLike):
-        return read_table(table)
+        return read_cells(table)
     if not isinstance(table, pd.DataFrame):
         raise StgpError(f"A table is a file's path or a data frame, not a {type(table).__name__}.")
     if not table.columns.is_unique:
         raise StgpError("Two columns of the table have the same name; give each its own.")
-    return typed_columns(table.reset_index(drop=True), keeps_blanks=True)
+    return table.reset_index(drop=True), ""
 
 
 def set_for(
@@ -92,11 +93,14 @@ class Model:
 
     def predict(self, table: StrPath | pd.DataFrame) -> Prediction:
         """Columns are matched by name, and only those that the formulas use need be there."""
-        frame, notes = as_frame(table), list[str]()
-        return self.apply(frame, notes)
+        return self.apply(*cells_of(table))
 
-    def apply(self, frame: pd.DataFrame, notes: list[str]) -> Prediction:
-        """`predict`, for a frame whose columns are typed already."""
+    def apply(self, cells: pd.DataFrame, separator: str = "") -> Prediction:
+        """`predict`, for cells that are read already. The model says which of them are numbers."""
+        used = {feature.column for feature in self._used.values()}
+        numeric = (f.column for f in self.features if f.kind == "number" and f.column in used)
+        frame = typed_columns(cells, separator, [find_column(cells, name) for name in numeric])
+        notes: list[str] = []
         wanted = [n for n in range(len(self.features)) if variable_name(n) in self._used]
         columns = {"": np.zeros(len(frame)), **columns_of(self.features, frame, wanted, notes)}
         sheet = Arrays(self._calls, columns)
@@ -127,13 +131,23 @@ class Model:
         found = [expr.accept(Symbolic(self._used, sympy)) for expr in self.exprs]
         return found if len(found) > 1 else found[0]
 
+    def to_sympy_source(self) -> str:
+        """Python that builds the same as `formula`. A printed expression could lose its names."""
+        found = self.to_sympy()
+        import sympy
+
+        named = dict(zip(self.classes, found, strict=True)) if isinstance(found, list) else found
+        return f"from sympy import *\n\nformula = {sympy.srepr(named)}"
+
     def to_latex(self) -> str:
         found = self.to_sympy()
         import sympy
 
         exprs = found if isinstance(found, list) else [found]
         names = {symbol: latex_name(symbol.name) for expr in exprs for symbol in expr.free_symbols}
-        return " \\\\\n".join(sympy.latex(expr, symbol_names=names) for expr in exprs)
+        heads = [f"{latex_name(label)}: " for label in self.classes] if exprs[1:] else [""]
+        texts = (sympy.latex(expr, symbol_names=names) for expr in exprs)
+        return " \\\\\n".join(map(str.__add__, heads, texts))
 
     def save(self, path: StrPath) -> None:
         content = {

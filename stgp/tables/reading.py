@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import csv
 import itertools
+import math
 import re
 import warnings
 import zipfile
@@ -19,7 +20,7 @@ from stgp.drawing.markup import printable
 from stgp.errors import StgpError, brief
 from stgp.extras import require_extra
 from stgp.storage import StrPath
-from stgp.tables.cells import is_number, is_numeric, key_of, typed_columns
+from stgp.tables.cells import is_number, is_numeric, typed_columns
 from stgp.words import inert
 
 MAX_COLUMNS = 2000
@@ -34,15 +35,24 @@ def read_table(path: StrPath) -> pd.DataFrame:
 
     A row's label is its number in the file, as a spreadsheet would show it.
     """
+    frame, separator = read_cells(path, as_written=False)
+    try:
+        return typed_columns(frame, separator)
+    except StgpError as error:
+        raise StgpError(f"{path}: {error}") from None
+
+
+def read_cells(path: StrPath, as_written: bool = True) -> tuple[pd.DataFrame, str]:
+    """The cells, and their separator if it is a text file. Letting pandas type them is quicker."""
     try:
         with Path(path).open("rb") as file:
             magic = file.read(4)
         if magic == b"\xd0\xcf\x11\xe0":
             raise StgpError("It is an old or a locked workbook; save it as xlsx or CSV.")
-        frame, separator = {b"PAR1": _parquet, b"PK\x03\x04": _workbook}.get(magic, _text)(
-            Path(path)
-        )
-        return typed_columns(_named(frame), separator)
+        read = {b"PAR1": _parquet, b"PK\x03\x04": _workbook}.get(magic, _text)
+        frame, separator = read(Path(path), as_written)
+        blank = frame.isna().all(axis=1) & (read is not _parquet)
+        return _named(frame[~blank] if blank.any() else frame), separator
     except StgpError as error:
         raise StgpError(f"{path}: {error}") from None
     except (
@@ -59,17 +69,25 @@ def read_table(path: StrPath) -> pd.DataFrame:
         raise StgpError(f"Cannot read {path} as a table: {reason.rstrip('.')}.") from None
 
 
-def _parquet(path: Path) -> tuple[pd.DataFrame, str]:
+def _parquet(path: Path, as_written: bool) -> tuple[pd.DataFrame, str]:
     require_extra("tables", "pyarrow")
     frame = pd.read_parquet(path)
     frame = frame.reset_index(drop=not any(frame.index.names))
     return frame.set_axis(frame.index + 1), ""
 
 
-def _workbook(path: Path) -> tuple[pd.DataFrame, str]:
+def _workbook(path: Path, as_written: bool) -> tuple[pd.DataFrame, str]:
     require_extra("tables", "openpyxl")
     with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-        sheets = pd.read_excel(file, sheet_name=None, header=None, engine="openpyxl", dtype=object)
+        sheets = pd.read_excel(
+            file,
+            sheet_name=None,
+            header=None,
+            engine="openpyxl",
+            dtype=object,
+            keep_default_na=False,
+            na_values=[""],
+        )
     tables = {name: sheet for name, sheet in sheets.items() if (sheet.count(axis=1) > 1).sum() > 1}
     if len(tables) > 1:
         raise StgpError(
@@ -81,11 +99,11 @@ def _workbook(path: Path) -> tuple[pd.DataFrame, str]:
         for row in sheet.head(_PREVIEW).to_numpy()
     ]
     header = _header(rows)
-    body = sheet.iloc[header + 1 :].set_axis(rows[header], axis=1).infer_objects()
-    return body.set_axis(body.index + 1), ""
+    body = sheet.iloc[header + 1 :].set_axis(rows[header], axis=1)
+    return (body if as_written else body.infer_objects()).set_axis(body.index + 1), ""
 
 
-def _text(path: Path) -> tuple[pd.DataFrame, str]:
+def _text(path: Path, as_written: bool) -> tuple[pd.DataFrame, str]:
     found = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=0.5).best()
     if found is None:
         raise StgpError("It is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8.")
@@ -112,7 +130,10 @@ def _text(path: Path) -> tuple[pd.DataFrame, str]:
             skiprows=header + 1,
             skip_blank_lines=False,
             skipinitialspace=True,
-            dtype=None if separator == "," else str,  # Elsewhere a point may part thousands.
+            # Where commas do not part the cells, a point may part thousands.
+            dtype=str if as_written or separator != "," else None,
+            keep_default_na=False,
+            na_values=[""],
             compression=None,
         )
     return frame.set_axis(rows[header], axis=1).set_axis(frame.index + header + 2), separator
@@ -131,12 +152,19 @@ def _header(rows: Sequence[Sequence[str]]) -> int:
     usual = max(
         collections.Counter(filter(None, filled)).most_common(), key=lambda pair: pair[::-1]
     )[0]
-    least = max(min(usual, 2), usual - 1)
-    counts = (
-        0 if row and re.match("sep=|# ", row[0]) and n < usual else n
-        for row, n in zip(rows, filled, strict=True)
-    )
-    index = next(number for number, count in enumerate(counts) if count >= least)
+    margins = [next((at for at, cell in enumerate(row) if cell.strip()), math.inf) for row in rows]
+
+    def is_header(index: int) -> bool:
+        row, count = rows[index], filled[index]
+        if count >= usual or not count or re.match("sep=|# ", row[0]):
+            return count >= usual
+        below = next((other for other in rows[index + 1 :] if any(other)), [])
+        is_title = all(cell.strip() and not is_number(cell) for cell in below[int(min(margins)) :])
+        # The first columns may be an index, which has no name.
+        width = count + margins[index] - min(margins)
+        return count >= 2 and width >= usual - 1 and not (is_title and width < usual)
+
+    index = next(filter(is_header, range(len(rows))))
     if all(is_number(cell) for cell in rows[index] if cell.strip()):
         raise StgpError(f"Row {index + 1} has numbers where the names of the columns should be.")
     return index
@@ -146,7 +174,7 @@ def _named(frame: pd.DataFrame) -> pd.DataFrame:
     names = [" ".join(str(name).replace("\ufeff", "").split()) for name in frame.columns]
     if len(names) > MAX_COLUMNS:
         raise StgpError(f"It has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}.")
-    for key, count in collections.Counter(key_of(name) for name in names if name).items():
+    for key, count in collections.Counter(filter(None, names)).items():
         if count > 1:
             raise StgpError(f"{count} columns are called {key!r}; give each its own name.")
     unnamed = [number for number, name in enumerate(names) if not name]

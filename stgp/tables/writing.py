@@ -11,7 +11,7 @@ from typing import Any
 
 import attrs
 
-from stgp.tables import language
+from stgp.tables import cells, language
 from stgp.tables.features import Feature
 from stgp.trees.expr import Expr, FirstOrderVisitor
 from stgp.trees.nodes import Call, Constant, Node, Variable
@@ -126,15 +126,18 @@ def python_source(
     reserved = ["math", "predict", "scores", "max", "str", "float"]
     params = dict(zip(columns, identifiers(columns, reserved), strict=True))
     names = Definitions([*reserved, *params.values()], exact=False)
+
+    def key(param: str) -> str:
+        return f"{names.refer(cells.level_key, user=cells.__name__)}({param})"
+
     tests, fills, kinds = {}, list[str](), {}
     for variable, feature in features.items():
         param = params[feature.column]
         if feature.kind == "level":
-            kinds[param] = "str | None"
-            tests[variable] = f"str({param}).strip().casefold() == {feature.level.casefold()!r}"
+            tests[variable] = f"{key(param)} == {cells.level_key(feature.level)!r}"
         elif feature.kind == "missing":
             tests[variable] = names.namespace.fresh(f"no_{param}")
-            fills.insert(0, f"{tests[variable]} = {param} is None or {param} != {param}")
+            fills.insert(0, f"{tests[variable]} = not {key(param)}")
         else:
             kinds[param], tests[variable] = "float | None", param
             fills.append(

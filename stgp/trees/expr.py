@@ -141,11 +141,14 @@ def from_nodes(nodes: tuple[Node, ...]) -> Expr[object]:
     return Expr(nodes, bytes(depths))
 
 
+_FOR_A_VALUE = "Wrap it in `constant(...)`; or to compute with it, call the primitive's `.function`"
+
+
 def root_of(argument: object, owner: str) -> Node:
     """The root of something that should be a tree."""
     if isinstance(argument, Expr):
         return argument.nodes[0]
-    fix = "Call a primitive to make a tree" if callable(argument) else "Wrap it in `constant(...)`"
+    fix = "Call a primitive to make a tree" if callable(argument) else _FOR_A_VALUE
     raise TypeMismatchError(f"{owner} takes trees, but was given {brief(argument)}. {fix}.")
 
 

@@ -89,7 +89,11 @@ def read_signature(
             if param.name != "rng" and param.default is MISSING:
                 raise StgpError(f"{where} is keyword-only; make it positional or give a default.")
         elif param.annotation is MISSING:
-            raise StgpError(f"{where} has no annotation; write one, as in `{param.name}: float`.")
+            owner = getattr(function, "__qualname__", "").rpartition(".")[0].rpartition(".")[2]
+            likely = repr(owner) if param.name == "self" and owner.isidentifier() else "float"
+            raise StgpError(
+                f"{where} has no annotation; write one, as in `{param.name}: {likely}`."
+            )
         else:
             type_, lazy = read_parameter(hints.resolve(param.annotation, where), where)
             params.append(Parameter(param.name, type_, lazy))

@@ -1,7 +1,8 @@
 """Bringing primitives into an exported module, with all that they use.
 
 Functions are copied, so that the module shows what it computes. Classes are imported where they
-can be, so that the caller's objects and enum members are the module's too.
+can be, so that the caller's objects and enum members are the module's too. A script's are copied,
+since importing it would run it, and give way to the originals where the script is loaded.
 """
 
 from __future__ import annotations
@@ -18,7 +19,10 @@ import textwrap
 import types
 import typing
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from stgp.errors import StgpError, brief
 from stgp.interpreters.exports import runtime
@@ -29,18 +33,36 @@ from stgp.interpreters.source import definition_of
 from stgp.trees.nodes import Constant
 from stgp.trees.primitive import AnyPrimitive, Primitive
 from stgp.trees.signature import Parameter
-from stgp.types.markers import Lazy
+from stgp.types.markers import Lazy, State
 from stgp.types.reading import read_base
 from stgp.types.values import classes
 
 _T = typing.TypeVar("_T")
+_DATA = (
+    int,
+    float,
+    str,
+    bytes,
+    type(None),
+    tuple,
+    list,
+    dict,
+    set,
+    frozenset,
+    np.ndarray,
+    np.generic,
+)
 _NUMBERS = (bool, int, float, object)
 
 
 class Definitions:
-    """With `exact`, each primitive's result is taken as its declared type, as in the reference."""
+    """With `exact`, each primitive's result is taken as its declared type, as in the reference.
 
-    def __init__(self, reserved: Iterable[str], exact: bool) -> None:
+    `is_open` says that objects of the user's classes pass between the module and its caller.
+    """
+
+    def __init__(self, reserved: Iterable[str], exact: bool, is_open: bool = False) -> None:
+        self._is_open = is_open
         self.namespace = Namespace(reserved)
         self.literals = Literals(self.refer)
         self._exact = exact
@@ -150,12 +172,34 @@ class Definitions:
         except (TypeError, SyntaxError):
             raise UnwritableError from None
         assert isinstance(node, ast.ClassDef)
+        is_local, module = "<locals>" in cls.__qualname__, sys.modules[cls.__module__]
+        if is_local and self._is_open and not issubclass(cls, State):
+            raise UnwritableError  # The caller's objects would not be of the copy.
         node.name = name
         outside: dict[str, object] = {known.__name__: known for known in (cls, *cls.__bases__)}
-        self._resolve(
-            node, collections.ChainMap(outside, vars(sys.modules[cls.__module__])), cls.__module__
-        )
+        for member in vars(cls).values():
+            method = getattr(member, "fget", getattr(member, "__func__", member))
+            outside = _closure(method) | outside if inspect.isfunction(method) else outside
+        self._resolve(node, collections.ChainMap(outside, vars(module)), cls.__module__)
+        self._refresh(node, cls)
+        if self._is_open and not is_local:
+            script = Path(module.__file__ or "").name
+            adopt = f"{self.refer(runtime.unless_loaded)}({script!r}, {cls.__qualname__!r})"
+            node.decorator_list.insert(0, _expression(adopt))
         return ast.unparse(node)
+
+    def _refresh(self, node: ast.ClassDef, cls: type) -> None:
+        """Give a class's own data the values that it has now, whatever its source says."""
+        held = {n: getattr(v, "_value_", v) if type(v) is cls else v for n, v in vars(cls).items()}
+        data = {name: value for name, value in held.items() if isinstance(value, _DATA)}
+        for statement in node.body:
+            match statement:
+                case ast.Assign([ast.Name(name)]) | ast.AnnAssign(ast.Name(name), _, ast.expr()):
+                    if name in data:
+                        statement.value = self._default(data.pop(name))
+        for name, value in data.items():
+            if not name.startswith("_"):
+                node.body += ast.parse(f"{name} = {self.literals.value(value)}").body
 
     def _function(self, function: Any, name: str, typed: int = 0) -> ast.FunctionDef:
         """A copy under a name. The annotations of its first `typed` parameters are left out."""
@@ -172,9 +216,8 @@ class Definitions:
         for arg in [*node.args.posonlyargs, *node.args.args][:typed]:
             arg.annotation = None
         node.args.defaults, node.args.kw_defaults = [], [None] * len(node.args.kwonlyargs)
-        cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
         outside = {param.__name__: param for param in getattr(function, "__type_params__", ())}
-        outside |= {variable: cell.cell_contents for variable, cell in cells}
+        outside |= _closure(function)
         self._resolve(
             node,
             collections.ChainMap(outside, function.__globals__),
@@ -236,6 +279,11 @@ class Definitions:
             f"    result: {self.refer(Any)} = {callee}({', '.join(args)})\n"
             f"    return {self.refer(typing.cast)}({result!r}, result)"
         )
+
+
+def _closure(function: Any) -> dict[str, object]:
+    cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+    return {variable: cell.cell_contents for variable, cell in cells if variable != "__class__"}
 
 
 def _expression(text: str) -> ast.expr:

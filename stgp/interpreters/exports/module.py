@@ -18,7 +18,7 @@ from stgp.interpreters.source import may_loop
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import BranchCall, Call, Lambda
 from stgp.trees.signature import MISSING
-from stgp.types.terms import NONE
+from stgp.types.terms import NONE, walk
 from stgp.types.values import classes
 
 
@@ -27,7 +27,9 @@ def to_python(expr: Expr[object], convention: Convention, name: str | None) -> s
     if not name.isidentifier() or keyword.iskeyword(name):
         raise StgpError(f"{brief(name)} cannot name a Python function.")
     signature = convention.signature
-    names = Definitions([name, *convention.positions], exact=True)
+    crossing = [signature.result, *(param.type for param in signature.inputs)]
+    modules = {cls.__module__ for one in crossing for part in walk(one) for cls in classes(part)}
+    names = Definitions([name, *convention.positions], exact=True, is_open=modules != {"builtins"})
     limit = step_limit_of(expr, convention.step_limit)
     step = names.namespace.fresh("step") if _can_repeat(expr) or expr.size > limit else None
     is_random = any(isinstance(n, Call) and n.primitive.signature.random for n in expr.nodes)

@@ -1,6 +1,8 @@
 """What an exported program needs in order to behave as the reference does. It is copied in."""
 
 import functools
+import os
+import sys
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
@@ -61,3 +63,12 @@ def gives(*wanted: type) -> Callable[[Callable[P, R]], Callable[P, R]]:
         return checked
 
     return decorate
+
+
+def unless_loaded(script: str, name: str) -> Callable[[type[R]], type[R]]:
+    """A copy of a script's class gives way to the original, so that its objects are understood."""
+    found: Any = None
+    for module in list(sys.modules.values()):
+        if os.path.basename(getattr(module, "__dict__", {}).get("__file__") or "") == script:
+            found = found or getattr(module, name, None)
+    return lambda copy: found or copy

@@ -3,6 +3,7 @@
 import enum
 import functools
 import inspect
+import math
 import operator
 import sys
 import types
@@ -140,4 +141,5 @@ _IN_PRELUDE: dict[object, object] = {
     any: prelude.some,
     all: prelude.every,
     divmod: prelude.quotient_and_rest,
+    math.gcd: prelude.common_divisor,
 }

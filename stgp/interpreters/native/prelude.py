@@ -131,3 +131,12 @@ def close_gap(items: Any, position: Any) -> Any:
 
 def remove(items: Any, wanted: Any) -> None:
     items.pop(index(items, wanted))
+
+
+def common_divisor(a: Any, b: Any, /) -> Any:
+    if not (isinstance(a, int) and isinstance(b, int)):
+        raise UndecidedError
+    x, y = abs(a + 0), abs(b + 0)
+    while y:
+        x, y = y, x % y
+    return x

@@ -27,6 +27,7 @@ R = TypeVar("R")
 
 FORMAT = 1
 RUN, CHECKPOINT, BEST, PREDICTIONS = "run", "checkpoint", "best", "predictions"
+PAGE = "report.html"
 
 _PATIENCE = 40
 """The time between saves, in units of the time that the last one took."""
@@ -69,7 +70,8 @@ class Keeper:
         assert settings.out is not None
         with _claiming(settings.out) as claim:
             require_vacant(settings.out, settings.force)  # Another run may have come and gone.
-            claim.remove(f"{kind}.json" for kind in (BEST, CHECKPOINT, PREDICTIONS, "experiment"))
+            kinds = BEST, CHECKPOINT, PREDICTIONS, "experiment"
+            claim.remove([PAGE, *(f"{kind}.json" for kind in kinds)])
             run = {
                 "id": secrets.token_hex(8),
                 "versions": forms.versions(),
