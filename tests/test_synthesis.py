@@ -157,3 +157,31 @@ def test_the_constants_of_a_linear_law_are_found(scale, offset):
     rows = [{"x": x, "output": x * scale + offset} for x in (1e9, 2.5e9, 4e9, 7e9 + 1, 9e9)]
     found = synthesize(rows, seed=1, workers=1)
     assert solution(found.source)(3.0) == pytest.approx(3 * scale + offset)
+
+
+def words(rng):
+    return "".join(rng.choice(list("abcdeiou!? "), rng.integers(9)))
+
+
+def numbers(rng):
+    return rng.integers(1, 500, rng.integers(5)).tolist()
+
+
+@pytest.mark.parametrize(
+    ("draw", "law"),
+    [
+        (words, lambda text: "".join(word[0] for word in text.split()).upper()),
+        (words, lambda text: sum(letter in "aeiou" for letter in text)),
+        (words, lambda text: "".join(c * (3 if c == "!" else 1) for c in text)),
+        (words, lambda text: chr(sum(map(ord, text)) % 26 + 65)),
+        (numbers, lambda items: [item for item in items if item % 7 == 0]),
+        (numbers, lambda items: sum(item // 4 - 1 for item in items)),
+    ],
+    ids=["map", "sum of letters", "repeat", "code", "filter", "sum of numbers"],
+)
+def test_the_outputs_tell_what_comes_of_each_item(draw, law, rng):
+    given = [draw(rng) for _ in range(200)]
+    examples = read_examples([{"x": x, "output": law(x)} for x in given[:100]])
+    goal = Goal(examples.inputs, examples.outputs[0])
+    program = goal.primitives.compile(attempt(goal, Job(0, 1, 1, 600)).expr)
+    assert list(map(program, given[100:])) == list(map(law, given[100:]))

@@ -183,9 +183,14 @@ def enumerate_(items: list[T]) -> list[tuple[int, T]]:
     return list(enumerate(items))
 
 
+@primitive
+def digits(number: int) -> list[int]:
+    return [int(digit) for digit in str(abs(number))]
+
+
 LISTS: Group = (
     *(length, is_empty, empty, wrap, head, last, item_at, tail, take, drop, reverse, append, chain),
     *(flatten, sort, distinct, contains, count, index_of, positions, total, least, greatest),
-    *(below, up_to, between, stepping),
+    *(below, up_to, between, stepping, digits),
 )
 PAIRS: Group = (pair, first, second, zip_, enumerate_)

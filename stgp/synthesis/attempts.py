@@ -16,7 +16,7 @@ import attrs
 import numpy as np
 
 from stgp.checks.enumeration import Behaviour
-from stgp.fitness.problem import Problem
+from stgp.fitness.problem import Candidate, Problem
 from stgp.fitness.score import Key
 from stgp.operators.generation import RampedHalfAndHalf
 from stgp.operators.lexicase import Lexicase
@@ -27,6 +27,8 @@ from stgp.synthesis.combining import Combiner
 from stgp.synthesis.constants import atoms
 from stgp.synthesis.deepening import Deepening
 from stgp.synthesis.goal import Goal
+from stgp.synthesis.reductions import Reduction, reductions
+from stgp.trees.nodes import Constant
 
 MAX_SIZE = 50
 
@@ -70,11 +72,8 @@ def attempt(goal: Goal, job: Job) -> Found:
     round_, turn = divmod(job.number, 4)
     rng = np.random.default_rng((job.goal, job.number, job.seed))
     budget = min(_FIRST_BUDGET * 3 ** min(round_, 9), _LARGEST_BUDGET)
-    if turn == 1 and round_ < 2 and (itemwise := goal.itemwise()):
-        inner = _Attempt(itemwise.goal, rng, deadline)
-        body = inner.best(inner.enumerated(budget))
-        found = [itemwise.mapped(body.expr)] if body.expr else []
-        return _Attempt(goal, rng, deadline).best(found)._replace(evaluations=inner.evaluations)
+    if turn == 1 and round_ < 2 and (smaller := list(reductions(goal))):
+        return _Attempt(goal, rng, deadline).through(smaller, budget)
     one = _Attempt(goal, rng, deadline)
     if turn == 0 and round_ < 4:
         return one.best(one.enumerated(budget))
@@ -121,6 +120,18 @@ class _Attempt:
             else reduced(best.expr, primitives.grammar, primitives.convention, keys)
         )
         return Found(expr, best.failures, self.evaluations)
+
+    def through(self, smaller: Sequence[Reduction], budget: int) -> Found:
+        best = Found(None, math.inf, 0)
+        for goal, rebuilt in smaller:
+            if best.failures and time.monotonic() < self.deadline:
+                inner = _Attempt(goal, self.rng, self.deadline)
+                inner.training = list(range(len(goal.rows)))  # The whole goal will judge it.
+                body = inner.best(inner.enumerated(budget if len(smaller) < 3 else budget // 2))
+                self.evaluations += inner.evaluations
+                found = self.best([rebuilt(body.expr)] if body.expr else [])
+                best = min(best, found, key=lambda one: one.rank)
+        return best._replace(evaluations=self.evaluations)
 
     def enumerated(self, budget: int) -> Iterator[Tree]:
         goal, sample = self.goal, self._sample()
@@ -172,10 +183,12 @@ class _Attempt:
         seeds = list(
             dict.fromkeys(e for e in self.enumerated(_FIRST_BUDGET // 10) if e.size <= MAX_SIZE)
         )
+        known = set(goal.primitives.grammar.constants)
+        starts = [e for e in seeds if all(n in known for n in e.nodes if isinstance(n, Constant))]
         examples = [(goal.rows[index], goal.output.values[index]) for index in self.training]
 
-        def failed(program: object) -> list[object]:
-            indexes = itertools.islice(goal.failures(getattr(program, "expr")), 3)  # noqa: B009
+        def failed(program: Candidate[..., object]) -> list[object]:
+            indexes = itertools.islice(goal.failures(program.expr), 3)
             return [(goal.rows[index], goal.output.values[index]) for index in indexes]
 
         problem = Problem.from_examples(
@@ -190,7 +203,7 @@ class _Attempt:
                 evaluations=evaluations,
                 seconds=max(self.deadline - time.monotonic(), 0.01),
                 max_size=MAX_SIZE,
-                initial=seeds[: _POPULATION // 8],
+                initial=starts[: _POPULATION // 8],
                 generation=RampedHalfAndHalf(1, 3),
                 selection=Lexicase(),
                 crossover_rate=0.3,

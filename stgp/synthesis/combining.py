@@ -6,15 +6,17 @@ Enumeration reaches five or six nodes. Solving for the root's arguments doubles 
 from __future__ import annotations
 
 import itertools
+import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import attrs
 
 from stgp import library
 from stgp.checks.enumeration import Behaviour
 from stgp.synthesis.deepening import Deepening
+from stgp.trees.constants import constant
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Call
 from stgp.trees.primitive import AnyPrimitive
@@ -22,8 +24,9 @@ from stgp.types.terms import BOOL, FLOAT, INT, Instance, Type
 
 _MOST_PARTS = 3000
 _MOST_TERMS = 24
-_MOST_BRANCHES = 6
+_MOST_BRANCHES = 8
 _BEAM = 12
+_LARGEST_FITTED = 10**9
 
 
 class _Part(NamedTuple):
@@ -42,7 +45,7 @@ def _size(found: Behaviour) -> int:
     return 1 + sum(map(_size, found.children))
 
 
-def _joined(primitive: AnyPrimitive, *args: Expr[object]) -> Expr[object]:
+def joined(primitive: AnyPrimitive, *args: Expr[object]) -> Expr[object]:
     node = Call.inferred(primitive, [arg.node.type for arg in args])
     assert node is not None
     return Expr.of(node, args)
@@ -85,6 +88,8 @@ class Combiner:
         """Likely solutions, which have yet to be checked."""
         terms = list(itertools.chain(*self.few.banks[self.type]))
         yield from itertools.islice(self._inverted(terms), 50)
+        if self.type == INT:
+            yield from itertools.islice(filter(None, map(self._fitted, terms)), 20)
         for primitive, compare in _BOUNDS.get(self.type, ()):
             yield from self._covered(terms, primitive, compare)
         if self.type != BOOL:
@@ -104,7 +109,33 @@ class Combiner:
         known = {key(iter(term.values)): term for term in reversed(terms)} if inverses else {}
         for first, (primitive, inverse) in itertools.product(terms, inverses):
             if second := known.get(key(map(inverse, self.sampled, first.values))):
-                yield _joined(primitive, first.expr, second.expr)
+                yield joined(primitive, first.expr, second.expr)
+
+    def _fitted(self, term: Behaviour) -> Expr[object] | None:
+        """A term that constants could turn into the output: `a * term + b`, or `term % m + b`."""
+        pairs: dict[int, int] = {}
+        for given, wanted in zip(cast(Sequence[int], term.values), self.sampled, strict=True):
+            if pairs.setdefault(given, wanted) != wanted:
+                return None
+        if len(pairs) < 4 or len(set(self.sampled)) < 3:
+            return None
+        (x0, y0), (x1, y1) = itertools.islice(pairs.items(), 2)
+        slope, modulus = (
+            (y1 - y0) // (x1 - x0),
+            math.gcd(*(x - y - x0 + y0 for x, y in pairs.items())),
+        )
+        laws: list[tuple[AnyPrimitive, Callable[[int, int], int], int]] = [
+            (library.mul, operator.mul, slope),
+            (library.remainder, operator.mod, modulus),
+        ]
+        for primitive, law, number in laws:
+            if number and len(offsets := {y - law(x, number) for x, y in pairs.items()}) == 1:
+                if max(abs(number), abs(offset := offsets.pop())) > _LARGEST_FITTED:
+                    return None
+                return joined(
+                    library.add, joined(primitive, term.expr, constant(number)), constant(offset)
+                )
+        return None
 
     def _parts(
         self, found: Iterator[Behaviour], bits: Callable[[tuple[Any, ...]], int]
@@ -149,7 +180,7 @@ class Combiner:
             if grown and not grown[0][0]:
                 expr, *others = (part.found.expr for part in grown[0][1])
                 for other in others:
-                    expr = _joined(primitive, expr, other)
+                    expr = joined(primitive, expr, other)
                 yield expr
             beam = [state for state in grown if state[0]][:_BEAM]
 
@@ -160,7 +191,9 @@ class Combiner:
             return float(-sum(map(operator.eq, term.values, self.sampled)) / _size(term))
 
         useful = (term for term in terms if any(map(operator.eq, term.values, self.sampled)))
-        answers = self._parts(iter(sorted(useful, key=merit)[:_MOST_TERMS]), self._right)
+        leaves = (term for term in terms if not term.children)  # The sample may lack their cases.
+        likely = itertools.chain(leaves, sorted(useful, key=merit)[:_MOST_TERMS])
+        answers = self._parts(likely, self._right)
         left, chain = self._everything, list[tuple[_Part, bool, _Part]]()
         if left != _union(answers):
             return
@@ -183,7 +216,7 @@ class Combiner:
         expr = min(last, key=lambda answer: answer.size).found.expr
         for test, holds, answer in reversed(chain):
             arms = (answer.found.expr, expr) if holds else (expr, answer.found.expr)
-            expr = _joined(library.if_, test.found.expr, *arms)
+            expr = joined(library.if_, test.found.expr, *arms)
         yield expr
 
 

@@ -39,10 +39,11 @@ def constants_for(type_: Type, inputs: Sequence[Column], output: Column) -> list
         return [[]] * (type_ == output.type)
     found = [*_USUAL.get(type_, []), *(v for v in _recurring(output) if type(v) is cls)]
     if cls is str:
-        found += _marks(inputs, output)
+        found += _marks(inputs, output) + _alphabets(inputs, output)
     elif cls is int or cls is float:
         found += map(cls, _coefficients(inputs, output) if type_ == output.type else ())
         found += [cls(value) for column in inputs for value in _thresholds(column, output, type_)]
+        found += _divisors(inputs, output) if cls is int else ()
         found += [10] * (cls is int and any(column.type == INT for column in inputs))
     return list(dict.fromkeys(found))[: 2 * _FEW]
 
@@ -66,19 +67,45 @@ def _coefficients(inputs: Sequence[Column], output: Column) -> list[float]:
         ]
         if np.allclose(given @ near, wanted, rtol=1e-12, atol=1e-9):
             return [c for c in near if output.type == FLOAT or c == int(c)]
-    return []
+    # Whole numbers that are linear but for rounding down suggest a divisor.
+    is_near = output.type == INT and np.std(given @ exact - wanted) < np.std(wanted) / 20
+    return [round(1 / abs(c)) for c in exact[:-1] if is_near and 1e-4 < abs(c) < 0.6]
+
+
+def _groups(column: Column, output: Column) -> list[list[Any]]:
+    """An input's distinct values for each output, fewest first."""
+    groups: dict[str, dict[object, None]] = {}
+    for value, result in zip(column.values, output.values, strict=True):
+        groups.setdefault(repr(result), {})[value] = None
+    return sorted(map(list, groups.values()), key=len)
+
+
+def _divisors(inputs: Sequence[Column], output: Column) -> list[int]:
+    """The periods of a whole number: the steps between its values that give one output."""
+    groups = (g for c in inputs if c.type == INT for g in _groups(c, output) if len(g) > 3)
+    periods = collections.Counter(math.gcd(*(v - group[0] for v in group)) for group in groups)
+    return [period for period, _ in periods.most_common(4) if period > 1]
+
+
+def _alphabets(inputs: Sequence[Column], output: Column) -> list[str]:
+    """For an input of single characters, those that give each of a few outputs."""
+    letters = (c for c in inputs if all(type(v) is str and len(v) == 1 for v in c.values))
+    found = (groups[:-1] for c in letters if len(groups := _groups(c, output)) <= _FEW + 1)
+    return ["".join(sorted(group)) for groups in found for group in groups]
 
 
 def _recurring(output: Column) -> list[object]:
     """Values that are outputs too often to have been computed."""
     counts = collections.Counter(atoms(output.values))
     often = [
-        value for value, count in counts.most_common(_FEW) if count > max(1, counts.total() / 20)
+        value
+        for value, count in counts.most_common(_FEW)
+        if count > max(1, counts.total() / (40 if isinstance(value, str) else 20))
     ]
     is_enumerated = len(counts) <= min(_FEW, counts.total() / 2)
     if is_enumerated:
         return list(counts)
-    return [value for value in often if isinstance(value, str)] or often[:1]
+    return [value for value in often if isinstance(value, str)] or often[:2]
 
 
 def _marks(inputs: Sequence[Column], output: Column) -> list[str]:

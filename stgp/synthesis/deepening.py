@@ -117,6 +117,7 @@ class Deepening(_Direct):
                 items = [item for value in row if isinstance(value, list | str) for item in value]
                 own = [item for item in items[:50] if is_instance(item, type_)]
                 pool = (own if number % 3 else []) or [*fixed, *edge_values(type_)] or own or [[]]
+                pool = [item for item in pool if item != ""]  # No character is empty.
                 bound.append(pool[rng.integers(len(pool))])
             rows.append((*row, *bound))
         return rows

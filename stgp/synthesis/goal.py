@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import functools
-import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import attrs
@@ -18,10 +17,9 @@ from stgp.synthesis.constants import atoms, constants_for
 from stgp.synthesis.examples import Column
 from stgp.trees.constants import constant
 from stgp.trees.expr import Expr
-from stgp.trees.nodes import Call, Lambda, Variable
 from stgp.trees.primitive import AnyPrimitive
 from stgp.trees.signature import signature
-from stgp.types.terms import BOOL, FLOAT, INT, FunctionType, Instance, Type, annotation, walk
+from stgp.types.terms import BOOL, FLOAT, INT, Instance, Type, annotation, walk
 
 STR = Instance(str)
 
@@ -32,7 +30,6 @@ _LEFT_OUT: tuple[AnyPrimitive, ...] = (
 )
 _OFFERED: tuple[AnyPrimitive, ...] = (*library.ALL, library.plain_div, library.plain_sqrt)
 PRIMITIVES = [primitive for primitive in _OFFERED if primitive not in _LEFT_OUT]
-_MOST_ITEMS = 400
 
 
 def list_of(item: Type) -> Type:
@@ -102,55 +99,3 @@ class Goal:
                 if not (is_fault(error) or isinstance(error, StepLimitError)):
                     raise
             yield index
-
-    def itemwise(self) -> Itemwise | None:
-        """If the output is always as long as some inputs, the goal for one item of it."""
-        lengths = list(map(len, self.output.values)) if _item_type(self.output) else []
-        along = [c for c in self.inputs if _item_type(c) and list(map(len, c.values)) == lengths]
-        along = [c for c in along if c.type == along[0].type][:2]
-        places = [(row, at) for row, length in enumerate(lengths) for at in range(length)]
-        places = places[:: len(places) // _MOST_ITEMS + 1]
-        if not along or not places:
-            return None
-
-        def column(whole: Column) -> Column:
-            if whole is not self.output and whole not in along:
-                return attrs.evolve(whole, values=tuple(whole.values[row] for row, _ in places))
-            items = tuple(whole.values[row][at] for row, at in places)
-            return Column(whole.name, _item_type(whole) or whole.type, items)
-
-        return Itemwise(
-            Goal(tuple(map(column, self.inputs)), column(self.output)), along, self.output.type
-        )
-
-
-def _item_type(column: Column) -> Type | None:
-    return STR if column.type == STR else next(iter(getattr(column.type, "args", ())), None)
-
-
-@attrs.frozen
-class Itemwise:
-    """In `goal`, the names of the columns `along` stand for one item of each."""
-
-    goal: Goal
-    along: Sequence[Column]
-    result: Type
-
-    def mapped(self, body: Expr[object]) -> Expr[object]:
-        """The program that applies a solution of `goal` to each item."""
-        item, result = _item_type(self.along[0]) or STR, self.goal.output.type
-        function = Lambda.of(FunctionType((*[item] * len(self.along), result)))
-        lists = [Expr.of(Variable.of(column.name, column.type)) for column in self.along]
-        lists = [
-            Expr.of(Call.of(library.chars), [one]) if one.node.type == STR else one for one in lists
-        ]
-        over = Call.of(library.map_ if len(lists) == 1 else library.zip_with, (item, result))
-        whole = Expr.of(over, [Expr.of(function, [self._bound(body, 0)]), *lists])
-        return Expr.of(Call.of(library.joined), [whole]) if self.result == STR else whole
-
-    def _bound(self, expr: Expr[object], inner: int) -> Expr[object]:
-        node, names = expr.node, [column.name for column in reversed(self.along)]
-        if isinstance(node, Variable) and node.name in names:
-            return Expr.of(Variable.bound(inner + names.index(node.name), node.type))
-        inner += len(node.binds) if isinstance(node, Lambda) else 0
-        return Expr.of(node, list(map(self._bound, expr.children, itertools.repeat(inner))))

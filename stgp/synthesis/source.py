@@ -128,9 +128,9 @@ class _Writer(FirstOrderVisitor[ast.expr]):
         return _substituted(template, given | own)
 
     def _spelt_out(self, node: Lambda, value: ast.expr) -> ast.expr:
-        """A lambda that holds another becomes a function, as mypy cannot infer both at once."""
+        """A lambda of two parameters, or that holds another, is more than mypy can infer."""
         assert isinstance(value, ast.Lambda)
-        if not any(isinstance(part, ast.Lambda) for part in ast.walk(value.body)):
+        if len(node.binds) < 2 and not any(isinstance(p, ast.Lambda) for p in ast.walk(value.body)):
             return value
         name, typed = self._fresh("step"), zip(value.args.args, node.binds, strict=True)
         listed = ", ".join(f"{param.arg}: {type_}" for param, type_ in typed)
