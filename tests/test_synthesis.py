@@ -159,23 +159,23 @@ def test_the_constants_of_a_linear_law_are_found(scale, offset):
     assert solution(found.source)(3.0) == pytest.approx(3 * scale + offset)
 
 
-def words(rng):
+def some_words(rng):
     return "".join(rng.choice(list("abcdeiou!? "), rng.integers(9)))
 
 
-def numbers(rng):
+def some_numbers(rng):
     return rng.integers(1, 500, rng.integers(5)).tolist()
 
 
 @pytest.mark.parametrize(
     ("draw", "law"),
     [
-        (words, lambda text: "".join(word[0] for word in text.split()).upper()),
-        (words, lambda text: sum(letter in "aeiou" for letter in text)),
-        (words, lambda text: "".join(c * (3 if c == "!" else 1) for c in text)),
-        (words, lambda text: chr(sum(map(ord, text)) % 26 + 65)),
-        (numbers, lambda items: [item for item in items if item % 7 == 0]),
-        (numbers, lambda items: sum(item // 4 - 1 for item in items)),
+        (some_words, lambda text: "".join(word[0] for word in text.split()).upper()),
+        (some_words, lambda text: sum(letter in "aeiou" for letter in text)),
+        (some_words, lambda text: "".join(c * (3 if c == "!" else 1) for c in text)),
+        (some_words, lambda text: chr(sum(map(ord, text)) % 26 + 65)),
+        (some_numbers, lambda items: [item for item in items if item % 7 == 0]),
+        (some_numbers, lambda items: sum(item // 4 - 1 for item in items)),
     ],
     ids=["map", "sum of letters", "repeat", "code", "filter", "sum of numbers"],
 )

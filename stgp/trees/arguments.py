@@ -4,6 +4,7 @@ An `Expr[T]` fills `T`, and `Lazy[T]` too. mypy infers type variables through on
 that, and pyright through only the other. mypy takes `MYPY` to be true.
 """
 
+from collections.abc import Callable
 from typing import Final, Protocol, TypeAlias, TypeVar
 
 from stgp.trees.expr import Expr
@@ -23,6 +24,10 @@ if MYPY:
 
     class Argument(Protocol[A]):
         def _fill(self, slot: A, /) -> A: ...
+
+        # mypy infers a nested generic call from its slot first, and from both overloads of `_fill`
+        # at once, which gives `Never`. This leaves it no solution, so it turns to the arguments.
+        def _unled(self) -> Callable[[_Delayed[A]], int]: ...
 
 else:
     Argument: TypeAlias = Expr[A] | _Delayed[A]

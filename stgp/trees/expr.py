@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import abc
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, TypeVar, overload
 
 import attrs
@@ -129,6 +129,11 @@ class Expr(Generic[T_co]):
         @overload
         def _fill(self, slot: object, /) -> T_co: ...
         def _fill(self, slot: object, /) -> object: ...
+        @overload
+        def _unled(self) -> Callable[[object], int]: ...
+        @overload
+        def _unled(self, _: None = None) -> Callable[[T_co], T_co]: ...
+        def _unled(self, _: None = None) -> object: ...
 
 
 def from_nodes(nodes: tuple[Node, ...]) -> Expr[object]:
