@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
 from stgp.interpreters.semantics import Halt, Thunk, accept_result, declare
+from stgp.interpreters.source import gives_only_flags
 from stgp.trees.primitive import AnyPrimitive
 from stgp.types.values import classes
 
@@ -25,7 +26,8 @@ class Form(NamedTuple):
 Shape: TypeAlias = tuple[Form | str, ...]
 """Some nodes in prefix order. A `THUNK` is a subtree that has a closure of its own."""
 
-_SMALL = "-0x3FFFFFFF <= {0} <= 0x3FFFFFFF"  # Python compares integers of up to 30 bits fastest.
+# Python compares integers of up to 30 bits fastest, and two comparisons faster than a chain.
+_SMALL = "({0} <= 0x3FFFFFFF and {0} >= -0x3FFFFFFF)"
 _USUAL = {
     type(None): "{0} is None",
     bool: "{0} is False or {0} is True",
@@ -39,7 +41,9 @@ def call_form(primitive: AnyPrimitive) -> Form:
     """`unusual` is a quick test for the results that `accept_result` might not leave alone."""
     signature = primitive.signature
     wanted = classes(signature.result)
-    if object in wanted or not {int, float, bool} & set(wanted):
+    if bool in wanted and gives_only_flags(primitive):
+        unusual = ""
+    elif object in wanted or not {int, float, bool} & set(wanted):
         unusual = f"type({{0}}) is int and not {_SMALL}"
     else:
         unusual = f"not ({' or '.join(test for cls, test in _USUAL.items() if cls in wanted)})"
@@ -113,7 +117,7 @@ class _Writer:
         call = f"{name} = function{n}({', '.join(args)})"
         guarded = [f"try: {call}", f"except given{n}.raises as error: declare(error); raise"]
         self.lines += guarded if part.raises else [call]
-        self.lines.append(
-            f"if {part.unusual.format(name)}: {name} = accept_result(given{n}, {name})"
-        )
+        if part.unusual:
+            test = part.unusual.format(name)
+            self.lines.append(f"if {test}: {name} = accept_result(given{n}, {name})")
         return name

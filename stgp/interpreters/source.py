@@ -113,3 +113,22 @@ def _could_be(node: ast.AST, code: types.CodeType) -> bool:
         and bool(spans)
         and all(start <= (line, first) <= end for line, first, _ in spans)
     )
+
+
+def gives_only_flags(primitive: AnyPrimitive) -> bool:
+    """True only if its source plainly gives nothing but `None`, `True` and `False`."""
+    if not isinstance(primitive.function, types.FunctionType):
+        return False
+    try:
+        definition = definition_of(primitive.function)
+    except UnsupportedError:
+        return False
+
+    def is_flag(result: ast.expr | None) -> bool:
+        match result:
+            case None | ast.Constant(None | True | False) | ast.UnaryOp(ast.Not()):
+                return True
+        return False
+
+    results = (part.value for part in ast.walk(definition) if isinstance(part, ast.Return))
+    return isinstance(definition, ast.FunctionDef) and all(map(is_flag, results))
