@@ -185,3 +185,11 @@ def test_the_outputs_tell_what_comes_of_each_item(draw, law, rng):
     goal = Goal(examples.inputs, examples.outputs[0])
     program = goal.primitives.compile(attempt(goal, Job(0, 1, 1, 600)).expr)
     assert list(map(program, given[100:])) == list(map(law, given[100:]))
+
+
+def test_a_list_of_texts_may_hold_only_empty_ones():
+    rows = [["", ""], ["ab", "c"], [], [""], ["a", "", "bcd"]]
+    found = synthesize(
+        [{"texts": r, "output": [len(t) for t in r][::-1]} for r in rows], seed=1, workers=1
+    )
+    assert solution(found.source)(["four", "", "to"]) == [2, 0, 4]

@@ -116,8 +116,9 @@ class Deepening(_Direct):
                 fixed = [c.value for c in self.grammar.constants if c.type == type_]
                 items = [item for value in row if isinstance(value, list | str) for item in value]
                 own = [item for item in items[:50] if is_instance(item, type_)]
-                pool = (own if number % 3 else []) or [*fixed, *edge_values(type_)] or own or [[]]
-                pool = [item for item in pool if item != ""]  # No character is empty.
+                # No character or word is empty, and a body that fails on any row is dropped.
+                usual = [value for value in (*fixed, *edge_values(type_)) if value != ""]
+                pool = (own if number % 3 else []) or usual or own or [[]]
                 bound.append(pool[rng.integers(len(pool))])
             rows.append((*row, *bound))
         return rows

@@ -90,6 +90,7 @@ class _Lane:
     pool: Any = None
     key: str | None = None
     deadline: float = math.inf
+    latest: futures.Future[Any] | None = None
 
     def submit(self, *args: object) -> futures.Future[Any]:
         from joblib.externals.loky import ProcessPoolExecutor
@@ -103,10 +104,15 @@ class _Lane:
             future: futures.Future[Any] = self.pool.submit(perform, *args)
         except futures.BrokenExecutor as error:  # It died while it was idle.
             (future := futures.Future()).set_exception(error)
+        self.latest = future
         return future
 
     def stop(self) -> None:
         if self.pool is not None:
+            # loky's own thread crashes if it is told to kill while a job is still in its queue.
+            for _ in range(1000):
+                if self.latest and not (self.latest.running() or self.latest.done()):
+                    time.sleep(0.001)
             self.pool.shutdown(wait=True, kill_workers=True)
         self.pool = self.key = None
 
