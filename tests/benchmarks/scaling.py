@@ -57,7 +57,7 @@ def workers():
 
 
 def memory():
-    for population, generations in (500, 50), (500, 1000), (10_000, 4), (100_000, 4):
+    for population, generations in (500, 50), (500, 500), (500, 1000), (10_000, 4), (100_000, 4):
         command = "-m", "stgp", "run", "blocks", "--seed", 1, "--set", "polish=1000000"
         seconds, megabytes = measured(
             *command, "--population", population, "--generations", generations
