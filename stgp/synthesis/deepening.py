@@ -118,7 +118,7 @@ class Deepening(_Direct):
                 own = [item for item in items[:50] if is_instance(item, type_)]
                 # No character or word is empty, and a body that fails on any row is dropped.
                 usual = [value for value in (*fixed, *edge_values(type_)) if value != ""]
-                pool: list[object] = (own if number % 3 else []) or usual or own or [[]]
+                pool: Sequence[object] = (own if number % 3 else []) or usual or own or [[]]
                 bound.append(pool[rng.integers(len(pool))])
             rows.append((*row, *bound))
         return rows
