@@ -119,7 +119,7 @@ class Deepening(_Direct):
                 # No character or word is empty, and a body that fails on any row is dropped.
                 usual = [value for value in (*fixed, *edge_values(type_)) if value != ""]
                 pool: Sequence[object] = (own if number % 3 else []) or usual or own or [[]]
-                bound.append(pool[rng.integers(len(pool))])
+                bound.append(pool[int(rng.integers(len(pool)))])
             rows.append((*row, *bound))
         return rows
 
