@@ -68,7 +68,7 @@ def drawn_edges(source: Ephemeral) -> list[Constant]:
     """The ends of a range and its values nearest to 0, 1 and -1; or some draws of a sampler."""
     values = source.values
     if isinstance(values, Grid):
-        nearest = (min(max(values.index(n), 0), values.count - 1) for n in (0, 1, -1))
+        nearest = map(values.nearest_index, (0, 1, -1))
         return [source.holding(values.at(index)) for index in (0, values.count - 1, *nearest)]
     if isinstance(values, Interval):
         nearest_ = (min(max(n, values.low), values.high) for n in (0.0, 1.0, -1.0))

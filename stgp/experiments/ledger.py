@@ -12,8 +12,8 @@ from stgp.errors import StgpError
 from stgp.experiments.results import FILES
 from stgp.experiments.statistics import Trial
 from stgp.search.folder import forms
-from stgp.search.folder.claim import Claim, require_vacant
-from stgp.search.folder.keeper import BEST, CHECKPOINT, RUN
+from stgp.search.folder.claim import claiming, require_vacant
+from stgp.search.folder.keeper import BEST, CHECKPOINT, RUN, has_part
 from stgp.storage import StrPath, read_document, write_document
 
 FORMAT = 1
@@ -21,7 +21,7 @@ _KIND, _TRIAL = "experiment", "trial"
 
 
 def is_experiment(folder: StrPath) -> bool:
-    return (Path(folder) / f"{_KIND}.json").exists()
+    return has_part(folder, _KIND)
 
 
 def read_experiment(folder: StrPath) -> dict[str, Any]:
@@ -43,9 +43,8 @@ class Ledger:
         resume = resume and is_experiment(folder)
         if not resume:
             require_vacant(folder, force)
-        self._claim = Claim(folder)
-        self.path = self._claim.path
-        try:
+        with claiming(folder) as claim:
+            self._claim, self.path = claim, claim.path
             if resume:
                 _require_same(read_experiment(folder)["plan"], plan, str(folder))
             else:
@@ -55,9 +54,6 @@ class Ledger:
                 )
             content = {"plan": plan, "command": command, "versions": forms.versions()}
             write_document(self.path / f"{_KIND}.json", _KIND, FORMAT, content, sealed=True)
-        except BaseException:
-            self.close()
-            raise
 
     def read(self, setting: int, seed: int) -> Trial | None:
         if not (path := self._path(setting, seed)).exists():

@@ -7,7 +7,7 @@ import csv
 import io
 import json
 import statistics
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import attrs
@@ -93,26 +93,21 @@ class Experiment:
                 t.curve[bisect.bisect(t.generations, number) - 1] for t in trials
             )
 
-        series = [
-            Series(title(o.setting), [(n, median(o, n)) for n in self._numbers])
-            for o in self.outcomes
-        ]
-        return chart("Median of the best score so far", "generation", series)
+        return self._chart("Median of the best score so far", median)
 
     def success_svg(self) -> str:
         def share(outcome: Outcome, number: int) -> float:
             return 100 * sum(at <= number for at, _ in outcome.successes) / len(outcome.trials)
 
-        series = [
-            Series(title(o.setting), [(n, share(o, n)) for n in self._numbers])
-            for o in self.outcomes
-        ]
-        return chart("Runs that have succeeded (%)", "generation", series)
+        return self._chart("Runs that have succeeded (%)", share)
 
-    @property
-    def _numbers(self) -> list[int]:
+    def _chart(self, heading: str, figure: Callable[[Outcome, int], float]) -> str:
         last = max((t.generations[-1] for o in self.outcomes for t in o.trials), default=0)
-        return [*range(0, last, last // 500 + 1), last]
+        numbers = [*range(0, last, last // 500 + 1), last]
+        series = [
+            Series(title(o.setting), [(n, figure(o, n)) for n in numbers]) for o in self.outcomes
+        ]
+        return chart(heading, "generation", series)
 
     def save(self, folder: StrPath) -> None:
         """Write the JSON, the CSV and the two charts into a folder that exists."""

@@ -29,6 +29,9 @@ from stgp.words import value_text
 
 MAX_TRIALS = 1_000_000
 
+_OWN = ("workers", "executor", "out", "force")
+"""The settings of the whole experiment, which its trials do not have."""
+
 _Job = tuple[int, int]
 """The number of a setting, and a seed."""
 
@@ -60,12 +63,8 @@ def conduct(
     resume: bool,
     command: object = None,
 ) -> Experiment:
-    own = Settings.of({n: given[n] for n in ("workers", "executor", "out", "force") if n in given})
-    given = {
-        name: value
-        for name, value in given.items()
-        if name not in ("workers", "executor", "out", "force")
-    }
+    own = Settings.of({n: given[n] for n in _OWN if n in given})
+    given = {name: value for name, value in given.items() if name not in _OWN}
     combinations = _combinations(grid, given)
     jobs = list(itertools.product(range(len(combinations)), _seeds(seeds, len(combinations))))
     definition = (
@@ -79,6 +78,7 @@ def conduct(
             ledger = Ledger(own.out, plan.described(), command, force=own.force, resume=resume)
             stack.callback(ledger.close)
             trials = {job: trial for job in jobs if (trial := ledger.read(*job))}
+        solved = sum(trial.success is not None for trial in trials.values())
         update = stack.enter_context(progress())
         stack.enter_context(terminable())
         with (
@@ -89,7 +89,7 @@ def conduct(
                 trials[job] = trial
                 if ledger:
                     ledger.write(job[0], trial)
-                solved = sum(done.success is not None for done in trials.values())
+                solved += trial.success is not None
                 update(
                     len(trials) / len(jobs), f"{len(trials)} of {len(jobs)} runs, {solved} solved"
                 )

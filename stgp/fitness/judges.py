@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from stgp.errors import StepLimitError, StgpError, TypeMismatchError, brief
+from stgp.errors import StgpError, TypeMismatchError, brief
 from stgp.fitness.score import NO_SCORE, Score, Value, accepted
 from stgp.interpreters.cases import Case, Outcomes, StateTable, Task, state_cases
 from stgp.interpreters.choosing import choose_runner
@@ -23,7 +23,7 @@ from stgp.interpreters.runners import (
     bug,
     require_interpreter,
 )
-from stgp.interpreters.semantics import is_fault
+from stgp.interpreters.semantics import is_fault_or_halt
 from stgp.primitive_set import PrimitiveSet
 from stgp.trees.expr import Expr
 from stgp.trees.signature import wants_rng
@@ -148,7 +148,7 @@ class _FunctionJudge(Judge):
             try:
                 given = measure.fitness(program, **keywords)
             except Exception as error:
-                if not (isinstance(error, StepLimitError) or is_fault(error)):
+                if not is_fault_or_halt(error):
                     raise bug(error, expr) from error
                 given = NO_SCORE
             yield accepted(given, measure.maximize)

@@ -97,7 +97,7 @@ class _Reader:
         if depth > MAX_DEPTH:
             self._fail(f"The program nests deeper than the limit of {MAX_DEPTH}")
         position, closer = self._start, None
-        if self._token in _CLOSERS and _is_name(*self._peek()):
+        if self._token in _CLOSERS and _is_name(*self._peek()[:2]):
             closer = _CLOSERS[self._advance()]
         if not _is_name(self._kind, self._token):
             return Syntax(position, None, self._value(0), self._types(), ())
@@ -197,21 +197,16 @@ class _Reader:
 
     def _advance(self) -> str:
         """Move to the next token, and give the one left behind."""
-        token, (self._kind, self._token) = self._token, self._peek()
-        match = self._next()
-        self._is_spaced = match.start(self._kind) > self._end
-        self._start, self._end = match.span(self._kind)
+        token = self._token
+        self._kind, self._token, start, end = self._peek()
+        self._is_spaced, self._start, self._end = start > self._end, start, end
         return token
 
-    def _peek(self) -> tuple[str, str]:
-        """The kind and the text of the next token."""
-        match = self._next()
-        return str(match.lastgroup), match[str(match.lastgroup)]
-
-    def _next(self) -> re.Match[str]:
+    def _peek(self) -> tuple[str, str, int, int]:
+        """The kind, the text, the start and the end of the next token."""
         match = _TOKEN.match(self._text, self._end)
-        assert match is not None
-        return match
+        assert match is not None and match.lastgroup is not None  # noqa: PT018
+        return match.lastgroup, match[match.lastgroup], *match.span(match.lastgroup)
 
     def _expected(self, wanted: str) -> NoReturn:
         found = "the end of the text" if self._kind == "end" else brief(self._token)

@@ -133,6 +133,11 @@ class Outcomes:
         return Totals(sums.tolist(), invalid.tolist(), halted.tolist())
 
     @staticmethod
+    def finished(errors: NDArray[np.float64]) -> Outcomes:
+        """For an interpreter that counts no steps."""
+        return Outcomes(errors, np.zeros(errors.shape, np.int64), np.zeros(errors.shape, np.int8))
+
+    @staticmethod
     def undecided(programs: int, cases: int) -> Outcomes:
         shape = programs, cases
         return Outcomes(

@@ -9,6 +9,7 @@ from typing import TypeAlias
 import attrs
 import numpy as np
 
+from stgp.errors import StepLimitError
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Constant
 from stgp.trees.primitive import AnyPrimitive
@@ -71,3 +72,8 @@ def declare(error: Exception) -> None:
 def is_fault(error: BaseException) -> bool:
     """Whether an exception makes a case invalid, rather than being a bug."""
     return isinstance(error, OverflowError) or "_stgp_declared" in vars(error)
+
+
+def is_fault_or_halt(error: BaseException) -> bool:
+    """Whether an exception from a program is the program's own doing, and no bug."""
+    return is_fault(error) or isinstance(error, StepLimitError)

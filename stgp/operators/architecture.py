@@ -16,8 +16,10 @@ from stgp.errors import StgpError, require_whole
 from stgp.grammar.scope import Scope
 from stgp.grammar.vocabulary import literal_constants
 from stgp.interpreters.semantics import is_mutable
+from stgp.operators.branches import branches_without, edited, function_type, program_of, renumbered
 from stgp.operators.generation import smallest
 from stgp.operators.mutation import OneOf
+from stgp.operators.points import pick
 from stgp.operators.protocols import Rng, Tree
 from stgp.operators.space import Space, graft
 from stgp.trees.depths import MAX_DEPTH, end_of
@@ -37,32 +39,9 @@ from stgp.types.terms import FunctionType, Type
 
 T = TypeVar("T")
 
-_Edit = Callable[[Node, list[Tree], Scope], Tree | None]
-"""Given a node, its edited children and its scope, gives the tree to take its place, if any."""
-
 
 class _CannotError(Exception):
     pass
-
-
-def with_definitions(expr: Tree, result: Type) -> Tree:
-    """A program as one that may gain functions."""
-    if isinstance(expr.node, Definitions):
-        return expr
-    return Expr.of(Definitions.of((), result), [expr])
-
-
-def without_unused(expr: Tree) -> Tree:
-    """A program less the last of its functions that nothing calls, if there is one."""
-    if not isinstance(expr.node, Definitions):
-        return expr
-    called = {node.index for node in expr.nodes if isinstance(node, BranchCall)}
-    number = max(set(range(len(expr.node.functions))) - called, default=None)
-    if number is None:
-        return expr
-    branches = [_renumbered(branch, lambda n: n - (n > number)) for branch in expr.children]
-    del branches[number]
-    return Expr.of(Definitions.of(tuple(map(_type_of, branches[:-1])), expr.node.type), branches)
 
 
 @attrs.frozen
@@ -83,12 +62,12 @@ class _Alteration(abc.ABC):
             *functions, result = self.alter(expr, space, rng)
         except _CannotError:
             return expr
-        types = tuple(_type_of(function) for function in functions)
+        types = tuple(function_type(function) for function in functions)
         grew = len(types) > max(self.max_functions, len(expr.node.functions)) or any(
             len(type_.args) > self.max_parameters + 1 and type_ not in expr.node.functions
             for type_ in types
         )
-        altered = Expr.of(Definitions.of(types, expr.node.type), [*functions, result])
+        altered = program_of([*functions, result], expr.node.type)
         if grew or altered not in space:
             return expr
         # A set's fixed root must stay the root of the result branch.
@@ -130,13 +109,13 @@ class CreateFunction(_Alteration):
             index = len(scope.bound) + len(read) - 1 - list(read).index(variable)
             return Expr.of(Variable.bound(index, node.type))
 
-        _edited(subtree, note)
+        edited(subtree, note)
         if len(read) > MAX_FUNCTION_PARAMETERS:
             raise _CannotError
         type_ = FunctionType((*(variable.type for variable in read), subtree.node.type))
         # It goes just before the branch that it came from, where it sees the same functions.
-        function = Expr.of(Lambda.of(type_), [_edited(subtree, bind)])
-        branches = [_renumbered(branch, lambda n: n + (n >= number)) for branch in branches]
+        function = Expr.of(Lambda.of(type_), [edited(subtree, bind)])
+        branches = [renumbered(branch, lambda n: n + (n >= number)) for branch in branches]
         call = Expr.of(BranchCall.of(number, type_), list(map(Expr.of, read)))
         host = branches[number]
         branches[number] = graft(host, at, end_of(host.depths, at), call, 0, call.size)
@@ -150,7 +129,7 @@ class DuplicateFunction(_Alteration):
     def alter(self, expr: Tree, space: Space, rng: Rng) -> Sequence[Tree]:
         number = _one_of(range(len(expr.children) - 1), rng)
         branches = [
-            _renumbered(branch, lambda n: n + (rng.random() < 0.5 if n == number else n > number))
+            renumbered(branch, lambda n: n + (rng.random() < 0.5 if n == number else n > number))
             for branch in expr.children
         ]
         return [*branches[: number + 1], *branches[number:]]
@@ -173,10 +152,7 @@ class DeleteFunction(_Alteration):
                 return _one_of(heirs, rng)
             return _stump(node.type, attrs.evolve(scope, functions=seen), space, rng)
 
-        branches = [
-            _renumbered(b, lambda n: n - (n > number)) for b in _edited(expr, drop).children
-        ]
-        return [*branches[:number], *branches[number + 1 :]]
+        return branches_without(edited(expr, drop), number)
 
 
 @attrs.frozen
@@ -203,7 +179,7 @@ class CreateArgument(_Alteration):
             return _with_parameter(
                 expr, number, chosen.type, lambda _: Expr.of(chosen), lambda node, _: node is chosen
             )
-        binds = _type_of(function).args[:-1]
+        binds = function_type(function).args[:-1]
         copied = _one_of(range(len(binds)), rng)
         return _with_parameter(
             expr, number, binds[copied], _copy_of(copied, expr), lambda *_: False
@@ -247,8 +223,8 @@ class DeleteArgument(_Alteration):
                 return None
             return Expr.of(BranchCall.of(number, type_), [*children[:gone], *children[gone + 1 :]])
 
-        branches = [_edited(branch, shorten) for branch in expr.children]
-        branches[number] = Expr.of(Lambda.of(type_), _edited(function, unbind).children)
+        branches = [edited(branch, shorten) for branch in expr.children]
+        branches[number] = Expr.of(Lambda.of(type_), edited(function, unbind).children)
         return branches
 
 
@@ -262,17 +238,12 @@ def any_alteration(max_functions: int = 4, max_parameters: int = 4) -> OneOf:
 def _one_of(options: Sequence[T], rng: Rng) -> T:
     if not options:
         raise _CannotError
-    return options[int(rng.random() * len(options))]
-
-
-def _type_of(function: Tree) -> FunctionType:
-    assert isinstance(function.node.type, FunctionType)
-    return function.node.type
+    return pick(options, rng)
 
 
 def _some_parameter(expr: Tree, rng: Rng) -> tuple[int, tuple[Type, ...], int]:
     number = _one_of(range(len(expr.children) - 1), rng)
-    binds = _type_of(expr.children[number]).args[:-1]
+    binds = function_type(expr.children[number]).args[:-1]
     return number, binds, _one_of(range(len(binds)), rng)
 
 
@@ -293,7 +264,7 @@ def _with_parameter(
 ) -> list[Tree]:
     """The branches with a new first parameter in one function, which leaves the indexes alone."""
     function = expr.children[number]
-    old = _type_of(function)
+    old = function_type(function)
     if len(old.args) > MAX_FUNCTION_PARAMETERS:
         raise _CannotError
     new = FunctionType((type_, *old.args))
@@ -310,8 +281,8 @@ def _with_parameter(
             raise _CannotError  # Calls within arguments would double at each level.
         return Expr.of(BranchCall.of(number, new), [argument(children), *children])
 
-    branches = [_edited(branch, lengthen) for branch in expr.children]
-    branches[number] = Expr.of(Lambda.of(new), _edited(function, use).children)
+    branches = [edited(branch, lengthen) for branch in expr.children]
+    branches[number] = Expr.of(Lambda.of(new), edited(function, use).children)
     return branches
 
 
@@ -341,17 +312,3 @@ def _stump(type_: Type, scope: Scope, space: Space, rng: Rng) -> Tree:
     if slot.least_size(2) > space.max_size:
         raise _CannotError
     return smallest(Space(space.grammar, slot, 2, space.max_size), rng)
-
-
-def _renumbered(branch: Tree, new: Callable[[int], int]) -> Tree:
-    nodes = [
-        BranchCall.of(new(node.index), node.function) if isinstance(node, BranchCall) else node
-        for node in branch.nodes
-    ]
-    return Expr(tuple(nodes), branch.depths)
-
-
-def _edited(expr: Tree, edit: _Edit, scope: Scope = Scope()) -> Tree:  # noqa: B008
-    node = expr.node
-    children = list(map(_edited, expr.children, [edit] * len(node.params), scope.under(node)))
-    return edit(node, children, scope) or Expr.of(node, children)

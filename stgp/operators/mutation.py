@@ -9,7 +9,7 @@ import attrs
 from stgp.errors import StgpError, brief, require_positive
 from stgp.grammar.choice import Choice
 from stgp.operators.generation import RampedHalfAndHalf, smallest
-from stgp.operators.points import RandomPoint
+from stgp.operators.points import RandomPoint, pick
 from stgp.operators.protocols import Generator, Mutation, Points, Rng, Tree
 from stgp.operators.space import Space, graft
 from stgp.trees.constants import Ephemeral
@@ -115,7 +115,7 @@ class HoistMutation:
         if position is None:
             return expr
         found = heirs(position)
-        return space.replace(expr, position, expr.subtree(found[int(rng.random() * len(found))]))
+        return space.replace(expr, position, expr.subtree(pick(found, rng)))
 
 
 @attrs.frozen
@@ -140,7 +140,7 @@ class InsertMutation:
             others = (slot.least_size(place.max_depth - 1) for slot in slots)
             if sum(others) >= place.max_size:
                 continue
-            home = homes[int(rng.random() * len(homes))]
+            home = pick(homes, rng)
             children = [
                 subtree
                 if index == home

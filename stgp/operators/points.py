@@ -1,13 +1,20 @@
-"""Choosing a position in a tree."""
+"""Choosing a position in a tree, or one of some options."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import attrs
 
 from stgp.errors import require_rate
 from stgp.operators.protocols import Rng, Tree
 
+T = TypeVar("T")
+
 _GUESSES = range(8)
+
+
+def pick(options: Sequence[T], rng: Rng) -> T:
+    return options[int(rng.random() * len(options))]
 
 
 @attrs.frozen
@@ -32,7 +39,7 @@ class RandomPoint:
                 return position
         fitting = list(filter(fits, range(len(nodes))) if fits else range(len(nodes)))
         found = [at for at in fitting if (not nodes[at].params) is not shunned] or fitting
-        return found[int(uniform() * len(found))] if found else None
+        return pick(found, rng) if found else None
 
 
 @attrs.frozen

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar, cast
 
-from stgp.errors import StepLimitError
 from stgp.fitness.problem import Problem
 from stgp.fitness.score import Key
 from stgp.fitness.scorer import full_scores
@@ -13,8 +12,8 @@ from stgp.grammar.grammar import Grammar
 from stgp.interpreters.program import Convention, Program
 from stgp.interpreters.reference import reference
 from stgp.interpreters.runners import InterpreterName
-from stgp.interpreters.semantics import is_fault
-from stgp.operators.architecture import without_unused
+from stgp.interpreters.semantics import is_fault_or_halt
+from stgp.operators.branches import without_unused
 from stgp.operators.protocols import Tree
 from stgp.operators.space import graft
 from stgp.trees.depths import end_of
@@ -98,7 +97,7 @@ def _folded(expr: Tree, grammar: Grammar, convention: Convention) -> list[Consta
     try:
         value: Any = Program[..., object](expr, convention, reference, None).run(())
     except Exception as error:
-        if is_fault(error) or isinstance(error, StepLimitError):
+        if is_fault_or_halt(error):
             return []
         raise
     found = [Constant.of(value, expr.node.type)] if literal(value) else []

@@ -12,7 +12,15 @@ from stgp.errors import StgpError
 from stgp.search.curves import leading, score_chart, size_chart
 from stgp.search.folder.checkpoint import read_history
 from stgp.search.folder.forms import read_value
-from stgp.search.folder.keeper import BEST, CHECKPOINT, PREDICTIONS, RUN, has_begun, read_part
+from stgp.search.folder.keeper import (
+    BEST,
+    CHECKPOINT,
+    PREDICTIONS,
+    RUN,
+    has_begun,
+    has_part,
+    read_part,
+)
 from stgp.search.generation import Record
 from stgp.storage import StrPath
 from stgp.trees.pictures import to_svg
@@ -59,7 +67,7 @@ def page(folder: StrPath) -> str:
         tag("h1", title),
         *(
             _of_a_fit(read_part(folder, PREDICTIONS, run), progress)
-            if (Path(folder) / f"{PREDICTIONS}.json").exists()
+            if has_part(folder, PREDICTIONS)
             else _of_a_run(run, best, history[-1], progress)
         ),
         tag("h2", "Checks"),

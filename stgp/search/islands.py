@@ -96,15 +96,15 @@ class Archipelago:
         space = Space.of(
             self.terms.measure.primitives, max_depth=settings.max_depth, max_size=settings.max_size
         )
-        return Breeder(
-            settings, space, len(range(island, settings.population, settings.islands)), island
-        )
+        return Breeder(settings, space, self._size(island), island)
+
+    def _size(self, island: int) -> int:
+        return len(range(island, self.settings.population, self.settings.islands))
 
     def _parts(self, population: Population) -> list[Population]:
         # A generation that ran out of time may be short, and then some programs serve twice.
-        count, islands = self.settings.population, self.settings.islands
         indexes = itertools.cycle(range(len(population)))
-        sizes = (len(range(island, count, islands)) for island in range(islands))
+        sizes = map(self._size, range(self.settings.islands))
         return [population.take(itertools.islice(indexes, size)) for size in sizes]
 
     def _with_migrants(self, home: Population, neighbour: Population) -> Population:

@@ -15,7 +15,7 @@ from stgp.fitness.judges import Judge
 from stgp.fitness.population import Population
 from stgp.fitness.problem import Problem
 from stgp.fitness.scorer import Scorer
-from stgp.operators.architecture import with_definitions
+from stgp.operators.branches import with_definitions
 from stgp.operators.protocols import Tree
 from stgp.operators.space import Space
 from stgp.search.breeder import Breeder

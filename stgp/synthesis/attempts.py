@@ -72,9 +72,9 @@ def attempt(goal: Goal, job: Job) -> Found:
     round_, turn = divmod(job.number, 4)
     rng = np.random.default_rng((job.goal, job.number, job.seed))
     budget = min(_FIRST_BUDGET * 3 ** min(round_, 9), _LARGEST_BUDGET)
-    if turn == 1 and round_ < 2 and (smaller := list(reductions(goal))):
-        return _Attempt(goal, rng, deadline).through(smaller, budget)
     one = _Attempt(goal, rng, deadline)
+    if turn == 1 and round_ < 2 and (smaller := list(reductions(goal))):
+        return one.through(smaller, budget)
     if turn == 0 and round_ < 4:
         return one.best(one.enumerated(budget))
     return one.evolved(_POPULATION * min(30 * (1 + round_), 150))

@@ -9,9 +9,8 @@ from typing import Any
 import attrs
 
 from stgp import library
-from stgp.errors import StepLimitError
 from stgp.fitness.distances import distance
-from stgp.interpreters.semantics import is_fault
+from stgp.interpreters.semantics import is_fault_or_halt
 from stgp.primitive_set import PrimitiveSet
 from stgp.synthesis.constants import atoms, constants_for
 from stgp.synthesis.examples import Column
@@ -96,6 +95,6 @@ class Goal:
                 if self.error(program.run(row), expected) == 0:
                     continue
             except Exception as error:
-                if not (is_fault(error) or isinstance(error, StepLimitError)):
+                if not is_fault_or_halt(error):
                     raise
             yield index

@@ -154,7 +154,8 @@ def _joins(goal: Goal, sources: Sequence[_Source]) -> Iterator[Reduction | None]
 
 def _shares(rows: Sequence[Any], totals: Sequence[float], is_whole: bool) -> dict[object, object]:
     # Where no total is negative, a total of nothing most likely has no shares that cancel.
-    nothings = [row for row, total in zip(rows, totals, strict=True) if total == 0 <= min(totals)]
+    least = min(totals)
+    nothings = [row for row, total in zip(rows, totals, strict=True) if total == 0 <= least]
     known = dict.fromkeys(itertools.chain(*nothings), 0.0)
     unknown = [item for item in dict.fromkeys(itertools.chain(*rows)) if item not in known]
     if not 0 < len(unknown) * len(rows) <= _MOST_UNKNOWNS * 200:

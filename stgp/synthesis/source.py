@@ -40,7 +40,7 @@ def to_source(
 ) -> str:
     params = identifiers([column.name for column in examples.inputs])
     writer = _Writer(dict(zip(variables, params, strict=True)), set(params))
-    values = [writer.whole(expr) for expr in exprs]
+    values = [expr.accept(writer) for expr in exprs]
     types_ = tuple(column.type for column in examples.outputs)
     result, value = (
         (types_[0], values[0]) if len(values) == 1 else (TupleType(types_), ast.Tuple(values))
@@ -67,9 +67,6 @@ class _Writer(FirstOrderVisitor[ast.expr]):
     """Whether the program always evaluates this place, and does so once."""
     lines: list[str] = attrs.Factory(list)
     used: set[str] = attrs.Factory(set)
-
-    def whole(self, expr: Expr[object]) -> ast.expr:
-        return expr.accept(self)
 
     def _fresh(self, wanted: str) -> str:
         names = itertools.chain([wanted], (f"{wanted}{n}" for n in itertools.count(2)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, TypeAlias
@@ -161,15 +162,18 @@ def columns_of(
 ) -> Columns:
     """The values of some features. What had to be assumed goes in `notes`."""
     columns, said, owners = {}, dict[str, None](), dict[object, str]()
+
+    @functools.lru_cache(maxsize=1)  # A column's features come one after another.
+    def levels(label: Any) -> tuple[NDArray[np.intp], list[str]]:
+        return levels_of(frame[label])
+
     for index in wanted:
         feature = features[index]
         name, label = feature.column, find_column(frame, feature.column)
         if (other := owners.setdefault(label, name)) != name:
             raise StgpError(f"The table has one column {label!r} for both {other!r} and {name!r}.")
         column = frame[label]
-        values = empty = (
-            column.isna().to_numpy() if is_numeric(column) else levels_of(column)[0] < 0
-        )
+        values = empty = column.isna().to_numpy() if is_numeric(column) else levels(label)[0] < 0
         if feature.kind == "number":
             values = numbers_in(name, column)
             if empty.any():
@@ -177,7 +181,7 @@ def columns_of(
                 where = counted(column.index[empty])
                 said[f"{name!r} is empty in {where}; {feature.fill:g} was used."] = None
         elif feature.kind == "level":
-            codes, labels = levels_of(column)
+            codes, labels = levels(label)
             values = np.array(
                 [level_key(label) == level_key(feature.level) for label in labels] + [False]
             )[codes]

@@ -14,7 +14,7 @@ from stgp.primitive_set import PrimitiveSet
 from stgp.trees import depths
 from stgp.trees.constants import ephemeral
 from stgp.trees.decorator import primitive
-from stgp.trees.expr import Expr, from_nodes
+from stgp.trees.expr import Expr, end_among, from_nodes
 from stgp.trees.nodes import Call, Constant, Node
 from stgp.trees.primitive import AnyPrimitive, Group, Primitive
 from stgp.trees.signature import signature
@@ -78,18 +78,10 @@ def primitive_set(
     )
 
 
-def end_of(nodes: Sequence[Node], start: int) -> int:
-    open_ = 1
-    while open_:
-        open_ += len(nodes[start].params) - 1
-        start += 1
-    return start
-
-
 def arguments(nodes: Nodes) -> list[Nodes]:
     found, start = [], 1
     for _ in nodes[0].params:
-        found.append(nodes[start : (start := end_of(nodes, start))])
+        found.append(nodes[start : (start := end_among(nodes, start))])
     return found
 
 

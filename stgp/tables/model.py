@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -178,13 +179,13 @@ class Model:
         exprs = tuple(map(primitives.parse, stored["programs"]))
         return Model(stored["target"], tuple(stored["classes"]), features, exprs)
 
-    @property
+    @functools.cached_property
     def _calls(self) -> list[Call]:
         return list(
             {node: None for expr in self.exprs for node in expr.nodes if isinstance(node, Call)}
         )
 
-    @property
+    @functools.cached_property
     def _used(self) -> dict[str, Feature]:
         names = {
             node.name for expr in self.exprs for node in expr.nodes if isinstance(node, Variable)

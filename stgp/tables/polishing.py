@@ -9,11 +9,11 @@ from fractions import Fraction
 import attrs
 import numpy as np
 
-from stgp.interpreters.columns.sheet import Sheet
+from stgp.interpreters.columns.sheet import LEAST_SCALE, STEP, Sheet
 from stgp.tables.algebra import tidied
 from stgp.tables.intervals import Interval, bounds
 from stgp.tables.language import Nodes, number
-from stgp.tables.solver import Floats
+from stgp.tables.solver import Floats, scale_of
 from stgp.trees.nodes import Constant
 
 ROUNDING = 1e-27
@@ -52,8 +52,7 @@ class Polisher:
 
     @_scale.default
     def _size(self) -> float:
-        largest = float(abs(self.target).max()) or 1.0
-        return largest * float(np.linalg.norm(self.target / largest)) or 1.0
+        return scale_of(self.target)
 
     def residuals(self, trees: Sequence[Nodes]) -> Floats:
         values, troubled = self.sheet.outputs(trees)
@@ -71,7 +70,7 @@ class Polisher:
 
     def _slopes(self, nodes: Nodes, free: Sequence[int]) -> tuple[Floats, Floats]:
         values = _values(nodes)
-        steps = np.array([1e-7 * max(abs(values[at]), 1e-6) for at in free])
+        steps = np.array([STEP * max(abs(values[at]), LEAST_SCALE) for at in free])
         nudged = [
             _with(nodes, {at: values[at] + step})
             for at, step in zip(free, steps.tolist(), strict=True)

@@ -13,8 +13,10 @@ import numpy as np
 
 from stgp.errors import require_whole
 from stgp.fitness.problem import Problem
+from stgp.interpreters.columns.arrays import Arrays
 from stgp.interpreters.columns.runner import open_sheet
 from stgp.interpreters.columns.sheet import Sheet, pure_calls
+from stgp.interpreters.semantics import UnsupportedError
 from stgp.operators.pareto import Nsga2
 from stgp.operators.space import Space
 from stgp.primitive_set import PrimitiveSet
@@ -50,11 +52,11 @@ class Options:
     seed: int
     seconds: float | None
     generations: int | None
-    population: int = 200
-    max_size: int = 80
-    workers: int | None = None
-    out: StrPath | None = None
-    force: bool = False
+    population: int
+    max_size: int
+    workers: int | None
+    out: StrPath | None
+    force: bool
 
     def __attrs_post_init__(self) -> None:
         Settings.of(
@@ -88,7 +90,7 @@ class Hunt:
     ) -> None:
         self._primitives, self._columns, self._target = primitives, columns, target
         self._is_class, self._options = is_class, options
-        self._ranges = ranges_of(columns)
+        self._calls, self._ranges = pure_calls(primitives.grammar), ranges_of(columns)
         self._polisher = Polisher(self._sheet(), target, self._ranges)
         self._candidates: list[Candidate] = []
         self._evaluations = self._generations = 0
@@ -128,9 +130,10 @@ class Hunt:
         return time.monotonic() > self._deadline or (most is not None and self._generations > most)
 
     def _sheet(self) -> Sheet:
-        return open_sheet(
-            pure_calls(self._primitives.grammar), self._columns, self._options.workers
-        )
+        try:
+            return open_sheet(self._calls, self._columns, self._options.workers)
+        except UnsupportedError:  # NumPy's can call a primitive that does not compile.
+            return Arrays(self._calls, self._columns)
 
     @functools.cached_property
     def _side_sheet(self) -> Sheet:
@@ -144,9 +147,7 @@ class Hunt:
         size = min(options.max_size, 50) if number else options.max_size
         workshop = Workshop(self._primitives, solver, self._ranges, size)
         unary = [
-            c
-            for c in pure_calls(grammar)
-            if c.params == (FLOAT,) == (c.type,) and c is not language.SQUARE
+            c for c in self._calls if c.params == (FLOAT,) == (c.type,) and c is not language.SQUARE
         ]
         editor = Editor(grammar.vocabulary.variables, unary, self._ranges)
         seeds = [sum_of(terms) for terms in self._seeds(workshop, target)]

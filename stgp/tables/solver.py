@@ -48,6 +48,12 @@ def constants_in(term: Nodes) -> int:
     return list(map(type, term)).count(Constant)
 
 
+def scale_of(values: Floats) -> float:
+    """Their norm, worked out so that no square overflows; 1 if they are all 0."""
+    largest = float(abs(values).max()) or 1.0
+    return largest * float(np.linalg.norm(values / largest)) or 1.0
+
+
 def stepped(terms: Terms, steps: Sequence[float], share: float) -> Terms:
     """The terms with their constants moved, in order, by a share of some steps."""
     moves = iter(steps)
@@ -81,8 +87,7 @@ class Solver:
         weights = np.ones(len(target)) if weights is None else weights / weights.max()
         mean = float(np.average(target, weights=weights**2))
         centred = (target - mean) * weights
-        largest = float(abs(centred).max()) or 1.0
-        scale = largest * float(np.linalg.norm(centred / largest)) or 1.0
+        scale = scale_of(centred)
         sheet.load({**columns, ONE: weights, TARGET: centred / scale})
         return Solver(sheet, mean, scale, float(weights @ weights), 1e-6 if single else 1e-13)
 

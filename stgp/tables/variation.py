@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TypeVar
 
 import attrs
 
 from stgp.operators.crossover import SubtreeCrossover
 from stgp.operators.generation import Grow
 from stgp.operators.mutation import HoistMutation, OneOf, PointMutation, SubtreeMutation
+from stgp.operators.points import pick
 from stgp.operators.protocols import Mutation, Rng, Tree
 from stgp.operators.space import Space
 from stgp.tables.intervals import Interval, bounds
@@ -22,21 +22,15 @@ from stgp.tables.language import (
     SUB,
     WHEN,
     Nodes,
-    end_of,
     number,
     sum_of,
     terms_of,
 )
+from stgp.trees.expr import end_among
 from stgp.trees.nodes import Call, Node, Variable
 from stgp.types.terms import FLOAT
 
-T = TypeVar("T")
-
 _SUBTREES = SubtreeCrossover(children=1)
-
-
-def _pick(options: Sequence[T], rng: Rng) -> T:
-    return options[int(rng.random() * len(options))]
 
 
 def _within(terms: Sequence[Nodes], space: Space, otherwise: Tree) -> Tree:
@@ -48,7 +42,7 @@ def cross(mother: Tree, father: Tree, space: Space, rng: Rng) -> Sequence[Tree]:
     """One of the father's terms joins the mother's; or else a subtree moves, as usual."""
     if rng.random() < 0.4:
         return _SUBTREES(mother, father, space, rng)
-    return [_within([*terms_of(mother), _pick(terms_of(father), rng)], space, mother)]
+    return [_within([*terms_of(mother), pick(terms_of(father), rng)], space, mother)]
 
 
 @attrs.frozen
@@ -86,13 +80,13 @@ class Editor:
     def branch_term(self, expr: Tree, space: Space, rng: Rng) -> Tree:
         """A changed copy of a term joins it. If the two are much alike, the weaker will go."""
         terms = terms_of(expr)
-        return _within([*terms, self._changed(_pick(terms, rng), rng)], space, expr)
+        return _within([*terms, self._changed(pick(terms, rng), rng)], space, expr)
 
     def change_term(self, expr: Tree, space: Space, rng: Rng) -> Tree:
         terms = terms_of(expr)
         if len(terms) > 1 and rng.random() < 0.1:
             factor = self._factor(rng)
-            operator = _pick((MUL, DIV), rng)
+            operator = pick((MUL, DIV), rng)
             return _within([(operator, *term, *factor) for term in terms], space, expr)
         index = int(rng.random() * len(terms))
         terms[index] = self._changed(terms[index], rng)
@@ -104,7 +98,7 @@ class Editor:
         return sum_of(terms) if terms else expr
 
     def _leaf(self, rng: Rng) -> Nodes:
-        variable: Node = _pick(self.variables, rng)
+        variable: Node = pick(self.variables, rng)
         return (variable,) if variable.type == FLOAT else (WHEN, variable, ONE)
 
     def _factor(self, rng: Rng) -> Nodes:
@@ -126,7 +120,7 @@ class Editor:
     def _changed(self, term: Nodes, rng: Rng) -> Nodes:
         start = 0 if rng.random() < 0.5 else int(rng.random() * len(term))
         start *= term[start].type == FLOAT
-        end = end_of(term, start)
+        end = end_among(term, start)
         change = self._multiplied if rng.random() < (0.35 if start else 0.8) else self._wrapped
         return term[:start] + change(term[start:end], rng) + term[end:]
 
@@ -138,15 +132,15 @@ class Editor:
             return (
                 ADD,
                 *nodes,
-                number(_pick((1.0, -1.0, size * rng.normal(), -low * rng.random()), rng)),
+                number(pick((1.0, -1.0, size * rng.normal(), -low * rng.random()), rng)),
             )
         if luck < 0.35:
             other = self._term(rng)
             theirs = max(map(abs, bounds(other, self.ranges) or (1.0,))) or 1.0
             if rng.random() < 0.5:
-                return (_pick((ADD, SUB), rng), *nodes, *other)
+                return (pick((ADD, SUB), rng), *nodes, *other)
             return (ADD, *nodes, MUL, number(0.3 * size / theirs * rng.normal()), *other)
-        function = _pick([SQUARE, *self.functions], rng)
+        function = pick([SQUARE, *self.functions], rng)
         if luck < 0.7:
             return (function, *nodes)
         if luck < 0.85:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 import attrs
 import numpy as np
@@ -18,7 +17,7 @@ from stgp.operators.space import Space
 from stgp.tables import algebra
 from stgp.tables.intervals import Interval, bounds
 from stgp.tables.language import ADD, SUB, Nodes, sum_of, terms_of
-from stgp.tables.solver import EXACT, Solved, Solver, Terms, stepped
+from stgp.tables.solver import EXACT, Floats, Solved, Solver, Terms, stepped
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Variable
 
@@ -47,7 +46,7 @@ class Workshop(Measure, Judge):
     reason: str = "a table's rows are run many at once"
     _tidy: dict[Nodes, Nodes | None] = attrs.Factory(dict)
     _errors: dict[Terms, float] = attrs.Factory(dict)
-    _records: Any = attrs.Factory(lambda: np.ones(0))
+    _records: Floats = attrs.field(init=False)
     """The least error so far within each size."""
 
     def __attrs_post_init__(self) -> None:

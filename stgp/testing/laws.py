@@ -20,7 +20,7 @@ from stgp.checks.safety import inspecting
 from stgp.errors import StepLimitError
 from stgp.interpreters.copying import fields_of
 from stgp.interpreters.program import Program
-from stgp.interpreters.semantics import is_fault
+from stgp.interpreters.semantics import is_fault_or_halt
 from stgp.operators.protocols import Crossover, Generator, Mutation
 from stgp.operators.space import Space
 from stgp.testing.trees import programs
@@ -125,7 +125,7 @@ def _outcome(run: Callable[[], object]) -> object:
     try:
         return run()
     except Exception as error:
-        if not (is_fault(error) or isinstance(error, StepLimitError)):
+        if not is_fault_or_halt(error):
             raise
         return type(error)
 

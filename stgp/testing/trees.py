@@ -92,7 +92,7 @@ def _arity(symbol: Node | Ephemeral) -> int:
 def _constants(source: Ephemeral) -> st.SearchStrategy[Constant]:
     values = source.values
     if isinstance(values, Grid):
-        zero = min(max(values.index(0), 0), values.count - 1)
+        zero = values.nearest_index(0)
         offsets = st.integers(-zero, values.count - 1 - zero)
         return offsets.map(lambda offset: source.holding(values.at(zero + offset)))
     if isinstance(values, Interval):

@@ -102,6 +102,9 @@ class Grid:
     def index(self, value: float) -> int:
         return round((Fraction(value) - self.low) / self.step)
 
+    def nearest_index(self, value: float) -> int:
+        return min(max(self.index(value), 0), self.count - 1)
+
     def draw(self, rng: np.random.Generator) -> float:
         return self.at(int(rng.integers(self.count, dtype=np.uint64)))
 

@@ -7,13 +7,13 @@ MAX_DEPTH = 128
 """No tree is deeper. Visitors recurse, and this keeps them inside Python's own limit."""
 
 # Tables for `bytes.translate`.
-AT_MOST = [bytes(other <= depth for other in range(256)) for depth in range(256)]
+_AT_MOST = [bytes(other <= depth for other in range(256)) for depth in range(256)]
 SHIFTED = [bytes((depth + by) % 256 for depth in range(256)) for by in range(256)]
 
 
 def end_of(depths: bytes, start: int) -> int:
     """The position just past the subtree that begins at `start`."""
-    end = depths.translate(AT_MOST[depths[start]]).find(1, start + 1)
+    end = depths.translate(_AT_MOST[depths[start]]).find(1, start + 1)
     return len(depths) if end < 0 else end
 
 

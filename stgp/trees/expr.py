@@ -146,6 +146,15 @@ def from_nodes(nodes: tuple[Node, ...]) -> Expr[object]:
     return Expr(nodes, bytes(depths))
 
 
+def end_among(nodes: Sequence[Node], start: int) -> int:
+    """The position just past a subtree, for nodes in prefix order that have no depths."""
+    open_ = 1
+    while open_:
+        open_ += len(nodes[start].params) - 1
+        start += 1
+    return start
+
+
 _FOR_A_VALUE = "Wrap it in `constant(...)`; or to compute with it, call the primitive's `.function`"
 
 

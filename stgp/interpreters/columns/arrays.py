@@ -21,7 +21,7 @@ from stgp.interpreters.columns.sheet import (
 )
 from stgp.interpreters.columns.translation import Lazily, Translation
 from stgp.interpreters.semantics import UnsupportedError, accept_result
-from stgp.trees.expr import Expr, FirstOrderVisitor
+from stgp.trees.expr import Expr, FirstOrderVisitor, end_among
 from stgp.trees.nodes import Call, Constant, Variable
 from stgp.types.terms import FLOAT
 
@@ -135,11 +135,9 @@ class Arrays(Sheet, FirstOrderVisitor[Any]):
         return Outputs(sums, troubled)
 
     def _slopes(self, forest: Forest) -> list[NDArray[Any]]:
-        slopes, start, open_ = [], 0, 1
-        for end, last in enumerate(forest, 1):
-            if open_ := open_ + len(last.params) - 1:
-                continue
-            tree, start, open_ = list(forest[start:end]), end, 1
+        slopes, start = [], 0
+        while start < len(forest):
+            tree = forest[start : (start := end_among(forest, start))]
             constants = [(at, n.value) for at, n in enumerate(tree) if isinstance(n, Constant)]
             (before,) = self._values(tree) if constants else (None,)
             for at, value in constants:

@@ -174,9 +174,7 @@ class BitsRunner(Runner):
         packed = np.frombuffer(b"".join(data), np.uint8).reshape(len(exprs), -1)
         outputs = np.unpackbits(packed, axis=1, count=count, bitorder="little").view(bool)
         errors = np.where(outputs, self._errors[1], self._errors[0])
-        outcomes = Outcomes(
-            errors, np.zeros(errors.shape, np.int64), np.zeros(errors.shape, np.int8)
-        )
+        outcomes = Outcomes.finished(errors)
         if doubtful := [row for row, expr in enumerate(exprs) if self._may_halt(expr)]:
             outcomes.errors[doubtful] = np.inf
             outcomes.status[doubtful] = Status.UNDECIDED if self._is_lazy else Status.HALTED

@@ -55,7 +55,7 @@ def _machine_words(code: Code, form: Format) -> Names:
 
     def first(block: Value) -> Value:
         value = code.load(pointer(block), form.name)
-        return real(code, value if form is DOUBLE else code.let(f"fpext float {value} to double"))
+        return real(code, form.widened(code, value))
 
     def call(function: Value, *blocks: Value) -> Value:
         code.store(str(MAX_TURNS >> 6), code.context(TURNS_LEFT))

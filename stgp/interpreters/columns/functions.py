@@ -40,6 +40,13 @@ class Format:
     def bias(self) -> int:
         return (1 << self.bits - self.fraction - 2) - 1
 
+    def widened(self, code: Code, x: str) -> str:
+        """One of these as a double, which is what the rest of the compiler deals in."""
+        return x if self is DOUBLE else code.let(f"fpext float {x} to double")
+
+    def narrowed(self, code: Code, double: str) -> str:
+        return double if self is DOUBLE else code.let(f"fptrunc double {double} to float")
+
 
 DOUBLE = Format("double", 64, 52, 14, 11, 11, 708.0, 1e7)
 SINGLE = Format("float", 32, 23, 8, 5, 7, 87.0, 1e4)
@@ -170,9 +177,8 @@ def vector_functions(form: Format) -> dict[str, Callable[[Code, str], str]]:
 
     def write(name: str) -> Callable[[Code, str], str]:
         def function(code: Code, x: str) -> str:
-            narrow = x if form is DOUBLE else code.let(f"fptrunc double {x} to float")
-            result: str = getattr(_Writer(code, form), name)(narrow)
-            return result if form is DOUBLE else code.let(f"fpext float {result} to double")
+            result = getattr(_Writer(code, form), name)(form.narrowed(code, x))
+            return form.widened(code, result)
 
         return function
 

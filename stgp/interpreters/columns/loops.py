@@ -86,7 +86,7 @@ def _read(code: Code, column: str, row: str, kind: type, form: Format) -> Scalar
             raise UnsupportedError("whole numbers need 64 bits")
         return whole(code.load(address))
     value = code.load(address, form.name)
-    return real(code, value if form is DOUBLE else code.let(f"fpext float {value} to double"))
+    return real(code, form.widened(code, value))
 
 
 def _stored(code: Code, value: Scalar, form: Format) -> str:
@@ -94,7 +94,7 @@ def _stored(code: Code, value: Scalar, form: Format) -> str:
         return value.bits
     if value.kind is not float:
         return code.let(f"trunc i64 {value.bits} to i32")
-    narrow = code.let(f"fptrunc double {as_double(code, value)} to float")
+    narrow = form.narrowed(code, as_double(code, value))
     return code.let(f"bitcast float {narrow} to i32")
 
 

@@ -27,19 +27,14 @@ _EXPECTED = "#expected"
 
 
 def open_sheet(
-    calls: Sequence[Call],
-    columns: Mapping[str, NDArray[Any]],
-    threads: int | None,
+    calls: Sequence[Call], columns: Mapping[str, NDArray[Any]], threads: int | None
 ) -> Sheet:
-    """The native backend, if it is installed and every call compiles; and otherwise NumPy's."""
-    if has("llvmlite"):
-        from stgp.interpreters.columns.blocks import Blocks
+    """The native backend if it is installed, and otherwise NumPy's. Raises `UnsupportedError`."""
+    if not has("llvmlite"):
+        return Arrays(calls, columns)
+    from stgp.interpreters.columns.blocks import Blocks
 
-        try:
-            return Blocks(calls, columns, Threads(threads))
-        except UnsupportedError:
-            pass
-    return Arrays(calls, columns)
+    return Blocks(calls, columns, Threads(threads))
 
 
 class ColumnsRunner(Runner):
@@ -61,16 +56,9 @@ class ColumnsRunner(Runner):
         self._calls = [*calls, self._error]
         self._known = frozenset(self._calls)
         self._threads, self._cases = threads, cases
-        self._sheet = self._open(self._columns(cases))
+        self._sheet = open_sheet(self._calls, self._columns(cases), threads)
         self.reason = f"it is pure, so {self._sheet.backend} code runs many cases at once"
         self.vector_maths = self._sheet.backend if self._sheet.uses_vector_maths else None
-
-    def _open(self, columns: Mapping[str, NDArray[Any]]) -> Sheet:
-        if not has("llvmlite"):
-            return Arrays(self._calls, columns)
-        from stgp.interpreters.columns.blocks import Blocks
-
-        return Blocks(self._calls, columns, Threads(self._threads))
 
     @functools.cached_property
     def _scalar(self) -> Runner:
@@ -105,7 +93,8 @@ class ColumnsRunner(Runner):
     def run(self, exprs: Sequence[Expr[object]], cases: Sequence[Case], stream: Stream) -> Outcomes:
         try:
             if self._sheet.is_stale:
-                self._sheet, self._cases = self._open(self._columns(cases)), cases
+                self._sheet = open_sheet(self._calls, self._columns(cases), self._threads)
+                self._cases = cases
             if cases is not self._cases:
                 self._sheet.load(self._columns(cases))
                 self._cases = cases
@@ -117,9 +106,7 @@ class ColumnsRunner(Runner):
             [(self._error, *e.nodes, self._expected) for e in exprs]
         )
         errors = np.where(np.isfinite(errors), errors, np.inf)
-        outcomes = Outcomes(
-            errors, np.zeros(errors.shape, np.int64), np.zeros(errors.shape, np.int8)
-        )
+        outcomes = Outcomes.finished(errors)
         if rows := np.flatnonzero(troubled).tolist():
             exact = self._scalar.run([exprs[row] for row in rows], cases, stream)
             outcomes.errors[rows], outcomes.status[rows] = exact.errors, exact.status

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from stgp.errors import StgpError
@@ -61,3 +62,14 @@ class Claim:
 
     def release(self) -> None:
         self._lock.close()
+
+
+@contextlib.contextmanager
+def claiming(folder: StrPath) -> Iterator[Claim]:
+    """A claim that is given up only if something goes wrong."""
+    claim = Claim(folder)
+    try:
+        yield claim
+    except BaseException:
+        claim.release()
+        raise

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import secrets
 import time
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
@@ -16,7 +15,7 @@ from stgp.errors import StgpError
 from stgp.fitness.problem import Problem
 from stgp.search.folder import forms
 from stgp.search.folder.checkpoint import checkpoint, restore
-from stgp.search.folder.claim import Claim, require_vacant
+from stgp.search.folder.claim import Claim, claiming, require_vacant
 from stgp.search.folder.summary import summary
 from stgp.search.result import Result
 from stgp.search.search import Search
@@ -50,8 +49,12 @@ def add_predictions(folder: StrPath, content: Mapping[str, object]) -> None:
     write_document(Path(folder) / f"{PREDICTIONS}.json", PREDICTIONS, FORMAT, document, sealed=True)
 
 
+def has_part(folder: StrPath, kind: str) -> bool:
+    return (Path(folder) / f"{kind}.json").exists()
+
+
 def has_begun(folder: StrPath) -> bool:
-    return any((Path(folder) / f"{kind}.json").exists() for kind in (CHECKPOINT, BEST))
+    return has_part(folder, CHECKPOINT) or has_part(folder, BEST)
 
 
 class Keeper:
@@ -68,7 +71,7 @@ class Keeper:
     def create(search: Search[..., Any], command: object) -> Keeper:
         settings, problem = search.settings, search.problem
         assert settings.out is not None
-        with _claiming(settings.out) as claim:
+        with claiming(settings.out) as claim:
             require_vacant(settings.out, settings.force)  # Another run may have come and gone.
             kinds = BEST, CHECKPOINT, PREDICTIONS, "experiment"
             claim.remove([PAGE, *(f"{kind}.json" for kind in kinds)])
@@ -88,7 +91,7 @@ class Keeper:
         folder: StrPath, problem: Problem[P, R], given: Mapping[str, object]
     ) -> tuple[Search[P, R], Keeper]:
         read_part(folder, RUN)  # So that a stranger's folder does not gain a lock.
-        with _claiming(folder) as claim:
+        with claiming(folder) as claim:
             run = read_part(folder, RUN)
             forms.require_same_problem(run["problem"], problem, str(folder))
             stored = read_part(folder, CHECKPOINT, run) if has_begun(folder) else None
@@ -138,14 +141,3 @@ class Keeper:
     def _write(self, kind: str, content: Mapping[str, object]) -> None:
         path = self._claim.path / f"{kind}.json"
         write_document(path, kind, FORMAT, {**content, "id": self._id}, sealed=True)
-
-
-@contextlib.contextmanager
-def _claiming(folder: StrPath) -> Iterator[Claim]:
-    """A claim that is given up only if something goes wrong."""
-    claim = Claim(folder)
-    try:
-        yield claim
-    except BaseException:
-        claim.release()
-        raise
