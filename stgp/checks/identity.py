@@ -7,10 +7,10 @@ import types
 from collections.abc import Iterable, Iterator
 from typing import NoReturn
 
+from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.source import definition_of, outer_value
 from stgp.errors import StgpError
 from stgp.grammar.vocabulary import Vocabulary
-from stgp.interpreters.semantics import UnsupportedError
-from stgp.interpreters.source import definition_of, outer_value
 
 
 def refuse_lost_identity(

@@ -10,13 +10,13 @@ import attrs
 from stgp.checks import post
 from stgp.checks.enumeration import FAULT, Enumeration, fingerprint
 from stgp.checks.guard import quietly
+from stgp.compiler.errors import UnsupportedError
 from stgp.errors import brief
 from stgp.grammar.grammar import Grammar
 from stgp.interpreters.cases import Case, Task
 from stgp.interpreters.columns.truth import truth_tables
 from stgp.interpreters.program import Convention, Program
 from stgp.interpreters.reference import reference
-from stgp.interpreters.semantics import UnsupportedError
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Call, Constant
 

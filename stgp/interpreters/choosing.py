@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
+from stgp.compiler.errors import UnsupportedError
 from stgp.errors import StgpError
 from stgp.interpreters.cases import Case
 from stgp.interpreters.runners import IN_PYTHON, Job, PythonRunner, Runner, require_interpreter
-from stgp.interpreters.semantics import UnsupportedError
 
 _LEAST_FOR_COLUMNS = 64
 """With fewer cases, running each alone is as quick."""

@@ -24,10 +24,6 @@ class Halt(BaseException):
     """Unwinds a program at its step limit. It is no `Exception`, so primitives do not catch it."""
 
 
-class UnsupportedError(Exception):
-    """A fast interpreter cannot run something faithfully. The message says what."""
-
-
 @attrs.define
 class Frame:
     """One call of a program. `inputs` are the state, if there is one, and then the variables."""

@@ -4,8 +4,8 @@ import functools
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
+from stgp.interpreters.bodies import gives_only_flags
 from stgp.interpreters.semantics import Halt, Thunk, accept_result, declare
-from stgp.interpreters.source import gives_only_flags
 from stgp.trees.primitive import AnyPrimitive
 from stgp.types.values import classes
 

@@ -13,9 +13,9 @@ from collections.abc import Mapping, Sequence
 
 import attrs
 
+from stgp.compiler.source import definition_of
 from stgp.interpreters.exports.literals import Literals
 from stgp.interpreters.exports.namespace import identifiers as _identifiers
-from stgp.interpreters.source import definition_of
 from stgp.synthesis.examples import Examples
 from stgp.trees.expr import Expr, FirstOrderVisitor
 from stgp.trees.nodes import Call, Constant, Lambda, Variable

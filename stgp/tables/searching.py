@@ -11,12 +11,12 @@ from typing import Any
 import attrs
 import numpy as np
 
+from stgp.compiler.errors import UnsupportedError
 from stgp.errors import require_whole
 from stgp.fitness.problem import Problem
 from stgp.interpreters.columns.arrays import Arrays
 from stgp.interpreters.columns.runner import open_sheet
 from stgp.interpreters.columns.sheet import Sheet, pure_calls
-from stgp.interpreters.semantics import UnsupportedError
 from stgp.operators.pareto import Nsga2
 from stgp.operators.space import Space
 from stgp.primitive_set import PrimitiveSet

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stgp.compiler.errors import UnsupportedError
 from stgp.interpreters.columns.sheet import (
     LEAST_SCALE,
     ONE,
@@ -20,7 +21,7 @@ from stgp.interpreters.columns.sheet import (
     kind_of,
 )
 from stgp.interpreters.columns.translation import Lazily, Translation
-from stgp.interpreters.semantics import UnsupportedError, accept_result
+from stgp.interpreters.semantics import accept_result
 from stgp.trees.expr import Expr, FirstOrderVisitor, end_among
 from stgp.trees.nodes import Call, Constant, Variable
 from stgp.types.terms import FLOAT

@@ -10,10 +10,11 @@ from typing import Any, TypeAlias
 import attrs
 import numpy as np
 
+from stgp.compiler.errors import UnsupportedError
 from stgp.interpreters.cases import Case, Outcomes, Status, Totals
 from stgp.interpreters.columns.truth import Table, truth_tables
 from stgp.interpreters.runners import Job, PythonRunner, Runner, Stream
-from stgp.interpreters.semantics import UnsupportedError, step_limit_of
+from stgp.interpreters.semantics import step_limit_of
 from stgp.trees.expr import Expr, Visitor
 from stgp.trees.nodes import BranchCall, Call, Constant, Definitions, Lambda, Node, Variable
 from stgp.trees.primitive import AnyPrimitive

@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import functools
 
+from stgp.compiler.errors import UnsupportedError
 from stgp.interpreters.columns.functions import DOUBLE, Format
 from stgp.interpreters.columns.sheet import MAX_ARITY, kind_of
 from stgp.interpreters.native.calls import call
@@ -18,7 +19,6 @@ from stgp.interpreters.native.numbers import as_double
 from stgp.interpreters.native.statements import Site
 from stgp.interpreters.native.values import Routine, Scalar, Static, Value, flag, real, whole
 from stgp.interpreters.native.variables import by_kind
-from stgp.interpreters.semantics import UnsupportedError
 from stgp.trees.nodes import Call
 
 BLOCK = 2048

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stgp.compiler.errors import UnsupportedError
 from stgp.extras import has
 from stgp.interpreters.cases import Case, Outcomes
 from stgp.interpreters.columns.arrays import Arrays
@@ -16,7 +17,7 @@ from stgp.interpreters.columns.sheet import Sheet, kind_of, pure_calls
 from stgp.interpreters.native.kinds import is_scalar
 from stgp.interpreters.native.threads import Threads
 from stgp.interpreters.runners import Job, Runner, Stream
-from stgp.interpreters.semantics import UnsupportedError, step_limit_of
+from stgp.interpreters.semantics import step_limit_of
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Call, Constant, Node, Variable
 from stgp.trees.primitive import Primitive

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from stgp.compiler.errors import UnsupportedError
 from stgp.grammar.grammar import Grammar
-from stgp.interpreters.semantics import UnsupportedError
-from stgp.interpreters.source import may_loop
+from stgp.interpreters.bodies import may_loop
 from stgp.trees.nodes import Call, Node
 from stgp.types.terms import Type
 from stgp.types.values import classes

@@ -16,8 +16,8 @@ from typing import Any
 
 import numpy as np
 
-from stgp.interpreters.semantics import UnsupportedError
-from stgp.interpreters.source import definition_of, outer_value
+from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.source import definition_of, outer_value
 
 _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.Add: np.add,

@@ -3,8 +3,9 @@
 import itertools
 from typing import TypeAlias
 
+from stgp.compiler.errors import UnsupportedError
 from stgp.grammar.grammar import Grammar
-from stgp.interpreters.semantics import Halt, UnsupportedError, accept_result
+from stgp.interpreters.semantics import Halt, accept_result
 from stgp.trees.nodes import Call, Lambda
 from stgp.trees.primitive import AnyPrimitive
 from stgp.types.terms import BOOL

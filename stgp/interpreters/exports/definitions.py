@@ -24,12 +24,13 @@ from typing import Any
 
 import numpy as np
 
+from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.source import definition_of
 from stgp.errors import StgpError, brief
 from stgp.interpreters.exports import runtime
 from stgp.interpreters.exports.literals import Literals, UnwritableError
 from stgp.interpreters.exports.namespace import Namespace, home_of
-from stgp.interpreters.semantics import UnsupportedError, is_mutable
-from stgp.interpreters.source import definition_of
+from stgp.interpreters.semantics import is_mutable
 from stgp.trees.nodes import Constant
 from stgp.trees.primitive import AnyPrimitive, Primitive
 from stgp.trees.signature import Parameter

@@ -9,12 +9,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from stgp.errors import StgpError, brief
+from stgp.interpreters.bodies import may_loop
 from stgp.interpreters.exports import runtime
 from stgp.interpreters.exports.body import INDENT, Body
 from stgp.interpreters.exports.definitions import Definitions
 from stgp.interpreters.program import Convention
 from stgp.interpreters.semantics import step_limit_of
-from stgp.interpreters.source import may_loop
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import BranchCall, Call, Lambda
 from stgp.trees.signature import MISSING

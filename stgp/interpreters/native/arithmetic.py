@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from stgp.compiler.errors import UnsupportedError
 from stgp.interpreters.native.code import Code
 from stgp.interpreters.native.kinds import Kind, bounds, is_float, is_number, is_numpy, result_kind
 from stgp.interpreters.native.numbers import (
@@ -23,7 +24,6 @@ from stgp.interpreters.native.numbers import (
 )
 from stgp.interpreters.native.values import Scalar, Value, describe, real, whole
 from stgp.interpreters.native.variables import by_kind, first_of
-from stgp.interpreters.semantics import UnsupportedError
 from stgp.types.values import INT_MAX, INT_MIN
 
 Operator: TypeAlias = Callable[..., Any]

@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from stgp.compiler.errors import UnsupportedError
 from stgp.interpreters.native import containers, memory, prelude
 from stgp.interpreters.native.arithmetic import scalar
 from stgp.interpreters.native.code import Code
@@ -33,7 +34,6 @@ from stgp.interpreters.native.values import (
     whole,
 )
 from stgp.interpreters.native.variables import by_kind, by_member
-from stgp.interpreters.semantics import UnsupportedError
 
 _MAX_FLOAT_SUM = 128
 _ABSENT = object()

@@ -10,6 +10,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from stgp.compiler.errors import UnsupportedError
 from stgp.extras import has
 from stgp.grammar.grammar import Grammar
 from stgp.interpreters.cases import Case, Outcomes, Status, TableCases, Task
@@ -20,7 +21,7 @@ from stgp.interpreters.native.nodes import NODE, InstructionSet, Lowering
 from stgp.interpreters.native.packing import MisfitError, Packer, Words, part
 from stgp.interpreters.native.threads import Threads
 from stgp.interpreters.program import Convention
-from stgp.interpreters.semantics import UnsupportedError, step_limit_of
+from stgp.interpreters.semantics import step_limit_of
 from stgp.trees.expr import Expr
 
 _MAX_PACKED = 1 << 23

@@ -12,6 +12,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
+from stgp.compiler.errors import UnsupportedError
 from stgp.interpreters.native import arithmetic, comparisons, iteration, maths, prelude
 from stgp.interpreters.native.arithmetic import scalar
 from stgp.interpreters.native.code import Code
@@ -31,7 +32,6 @@ from stgp.interpreters.native.values import (
     whole,
 )
 from stgp.interpreters.native.variables import by_kind, first_of
-from stgp.interpreters.semantics import UnsupportedError
 
 
 def call(

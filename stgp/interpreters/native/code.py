@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, NoReturn
 
 import attrs
 
+from stgp.compiler.errors import UnsupportedError
 from stgp.interpreters.cases import Status
 from stgp.interpreters.native.kinds import Kind
 from stgp.interpreters.native.outside import Outside
-from stgp.interpreters.semantics import UnsupportedError
 
 if TYPE_CHECKING:
     from stgp.interpreters.native.values import Value

@@ -7,6 +7,7 @@ from types import NoneType
 
 import numpy as np
 
+from stgp.compiler.errors import UnsupportedError
 from stgp.interpreters.native.arithmetic import Operator, by_kinds
 from stgp.interpreters.native.code import Code
 from stgp.interpreters.native.kinds import is_float, is_number, result_kind, sample
@@ -23,7 +24,6 @@ from stgp.interpreters.native.values import (
     lift,
 )
 from stgp.interpreters.native.variables import by_kind, by_member, first_of
-from stgp.interpreters.semantics import UnsupportedError
 
 ORDERINGS: dict[Operator, tuple[str, str]] = {
     operator.eq: ("eq", "oeq"),

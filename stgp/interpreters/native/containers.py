@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 
+from stgp.compiler.errors import UnsupportedError
 from stgp.interpreters.native import memory
 from stgp.interpreters.native.arithmetic import scalar
 from stgp.interpreters.native.code import Code
@@ -22,7 +23,6 @@ from stgp.interpreters.native.values import (
     whole,
 )
 from stgp.interpreters.native.variables import by_kind, first_of
-from stgp.interpreters.semantics import UnsupportedError
 
 
 def as_index(code: Code, value: Value) -> str:

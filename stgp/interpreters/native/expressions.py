@@ -8,6 +8,7 @@ import functools
 import operator
 from collections.abc import Callable, Iterator
 
+from stgp.compiler.errors import UnsupportedError
 from stgp.interpreters.native import containers, prelude
 from stgp.interpreters.native.arithmetic import Operator, binary, unary
 from stgp.interpreters.native.attributes import get_attribute, set_attribute
@@ -25,7 +26,6 @@ from stgp.interpreters.native.values import (
     lift,
 )
 from stgp.interpreters.native.variables import Join, first_of
-from stgp.interpreters.semantics import UnsupportedError
 
 _OPERATORS: dict[type[ast.AST], Operator] = {
     ast.Add: operator.add,

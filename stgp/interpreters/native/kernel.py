@@ -7,6 +7,7 @@ import functools
 
 import attrs
 
+from stgp.compiler.errors import UnsupportedError
 from stgp.interpreters.cases import Status, Task
 from stgp.interpreters.native import memory
 from stgp.interpreters.native.arithmetic import scalar
@@ -32,7 +33,6 @@ from stgp.interpreters.native.statements import Site
 from stgp.interpreters.native.values import Items, Pointer, Routine, Scalar, Static, Value, real
 from stgp.interpreters.native.variables import by_kind
 from stgp.interpreters.program import Convention
-from stgp.interpreters.semantics import UnsupportedError
 
 ARGS, EXPECTED = 0, 1
 """A case is packed as this pair."""

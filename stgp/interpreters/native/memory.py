@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 
+from stgp.compiler.errors import UnsupportedError
 from stgp.interpreters.native.arithmetic import scalar
 from stgp.interpreters.native.code import Code
 from stgp.interpreters.native.comparisons import truth
@@ -23,7 +24,6 @@ from stgp.interpreters.native.values import (
     whole,
 )
 from stgp.interpreters.native.variables import by_kind
-from stgp.interpreters.semantics import UnsupportedError
 
 
 def read(code: Code, layout: Layout, address: str, name: str) -> Value:

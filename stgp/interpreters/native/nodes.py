@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 import attrs
 
+from stgp.compiler.errors import UnsupportedError
 from stgp.grammar.grammar import Grammar
 from stgp.interpreters.cases import Status
 from stgp.interpreters.native.arithmetic import scalar
@@ -35,7 +36,6 @@ from stgp.interpreters.native.numbers import cast
 from stgp.interpreters.native.statements import Site
 from stgp.interpreters.native.values import Pointer, Routine, Scalar, Static, Value
 from stgp.interpreters.native.variables import by_kind
-from stgp.interpreters.semantics import UnsupportedError
 from stgp.trees.expr import Expr, Visitor
 from stgp.trees.nodes import (
     MAX_FUNCTION_PARAMETERS,

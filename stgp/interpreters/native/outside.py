@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from stgp.interpreters.semantics import UnsupportedError
+from stgp.compiler.errors import UnsupportedError
 
 _MAX_NESTING = 16
 

@@ -3,12 +3,12 @@
 import functools
 from collections.abc import Sequence
 
+from stgp.compiler.errors import UnsupportedError
 from stgp.interpreters.cases import Case, Outcomes
 from stgp.interpreters.native.batches import Kernel
 from stgp.interpreters.native.packing import Words
 from stgp.interpreters.native.threads import Threads
 from stgp.interpreters.runners import Job, PythonRunner, Runner, Stream
-from stgp.interpreters.semantics import UnsupportedError
 from stgp.trees.expr import Expr
 
 

@@ -11,11 +11,11 @@ from typing import Any
 
 import attrs
 
+from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.source import outer_value
 from stgp.interpreters.native.code import Code
 from stgp.interpreters.native.values import Value, lift
 from stgp.interpreters.native.variables import Local
-from stgp.interpreters.semantics import UnsupportedError
-from stgp.interpreters.source import outer_value
 
 
 class Caller(abc.ABC):

@@ -12,6 +12,8 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 
 import attrs
 
+from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.source import definition_of
 from stgp.interpreters.native import prelude
 from stgp.interpreters.native.calls import python_object
 from stgp.interpreters.native.code import Code, Label, Unreachable
@@ -21,8 +23,6 @@ from stgp.interpreters.native.iteration import iterate
 from stgp.interpreters.native.scope import Caller, Scope
 from stgp.interpreters.native.values import NOTHING, Items, Static, Value, flag, lift
 from stgp.interpreters.native.variables import Join, Local, first_of
-from stgp.interpreters.semantics import UnsupportedError
-from stgp.interpreters.source import definition_of
 
 _NOT_PLAIN = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_VARKEYWORDS
 

@@ -7,6 +7,7 @@ import enum
 import functools
 from collections.abc import Callable, Hashable, Iterable, Iterator
 
+from stgp.compiler.errors import UnsupportedError
 from stgp.interpreters.native.code import Code, Unreachable
 from stgp.interpreters.native.kinds import encode, ordered
 from stgp.interpreters.native.values import (
@@ -19,7 +20,6 @@ from stgp.interpreters.native.values import (
     Value,
     describe,
 )
-from stgp.interpreters.semantics import UnsupportedError
 
 
 class Holder:

@@ -11,12 +11,9 @@ import warnings
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
-from stgp.interpreters.semantics import UnsupportedError
-from stgp.trees.primitive import AnyPrimitive
+from stgp.compiler.errors import UnsupportedError
 
 Definition: TypeAlias = ast.FunctionDef | ast.Lambda
-
-_LOOPS = (ast.For, ast.While, ast.comprehension, ast.Lambda, ast.FunctionDef)
 
 
 def definition_of(function: types.FunctionType) -> Definition:
@@ -37,21 +34,6 @@ def outer_value(function: Any, name: str) -> object:
     if name in cells:
         return cells[name].cell_contents
     return collections.ChainMap(function.__globals__, function.__builtins__)[name]
-
-
-def may_loop(primitive: AnyPrimitive) -> bool:
-    """False only if its source plainly calls each lazy argument once at the most."""
-    lazy = [param.name for param in primitive.signature.params if param.lazy]
-    if not lazy or not isinstance(primitive.function, types.FunctionType):
-        return bool(lazy)
-    try:
-        parts = list(ast.walk(definition_of(primitive.function)))[1:]
-    except UnsupportedError:
-        return True
-    uses = [part.id for part in parts if isinstance(part, ast.Name) and part.id in lazy]
-    calls = [p.func.id for p in parts if isinstance(p, ast.Call) and isinstance(p.func, ast.Name)]
-    is_plain = all(uses.count(name) == calls.count(name) == 1 for name in lazy)
-    return not is_plain or any(isinstance(part, _LOOPS) for part in parts)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -113,22 +95,3 @@ def _could_be(node: ast.AST, code: types.CodeType) -> bool:
         and bool(spans)
         and all(start <= (line, first) <= end for line, first, _ in spans)
     )
-
-
-def gives_only_flags(primitive: AnyPrimitive) -> bool:
-    """True only if its source plainly gives nothing but `None`, `True` and `False`."""
-    if not isinstance(primitive.function, types.FunctionType):
-        return False
-    try:
-        definition = definition_of(primitive.function)
-    except UnsupportedError:
-        return False
-
-    def is_flag(result: ast.expr | None) -> bool:
-        match result:
-            case None | ast.Constant(None | True | False) | ast.UnaryOp(ast.Not()):
-                return True
-        return False
-
-    results = (part.value for part in ast.walk(definition) if isinstance(part, ast.Return))
-    return isinstance(definition, ast.FunctionDef) and all(map(is_flag, results))
