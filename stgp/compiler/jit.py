@@ -1,19 +1,18 @@
-"""From LLVM assembly to functions that can be called. The only module that needs llvmlite."""
+"""From LLVM assembly to machine code. The only module that needs llvmlite."""
 
-import ctypes
 import functools
-from collections.abc import Callable
+from collections.abc import Mapping
 from typing import Any
 
 import attrs
 import llvmlite
 import llvmlite.binding as llvm
 
-from stgp.interpreters.native.cache import cached
+from stgp.compiler.cache import cached
 
 
 @attrs.frozen(eq=False)
-class Machine:
+class MachineCode:
     """Owns the memory that some code is in."""
 
     _engine: Any
@@ -21,13 +20,16 @@ class Machine:
     def address(self, name: str) -> int:
         return int(self._engine.get_function_address(name))
 
-    def function(self, name: str, arity: int) -> Callable[..., None]:
-        """It takes addresses and whole numbers, and releases the GIL."""
-        return ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * arity)(self.address(name))
+
+def load(assembly: str, symbols: Mapping[str, int]) -> MachineCode:
+    """`symbols` are the addresses of the C functions that the assembly declares."""
+    for name, address in symbols.items():
+        llvm.add_symbol(name, address)
+    return _loaded(assembly)
 
 
 @functools.lru_cache(maxsize=16)
-def load(assembly: str) -> Machine:
+def _loaded(assembly: str) -> MachineCode:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     triple, cpu = llvm.get_process_triple(), llvm.get_host_cpu_name()
@@ -38,7 +40,7 @@ def load(assembly: str) -> Machine:
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly("", llvm.create_context()), target)
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
-    return Machine(engine)
+    return MachineCode(engine)
 
 
 def _compiled(assembly: str, target: Any) -> bytes:

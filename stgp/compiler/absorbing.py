@@ -1,0 +1,133 @@
+"""Learning kinds from Python objects, so that the code that is compiled can be given them."""
+
+from __future__ import annotations
+
+import collections
+import functools
+import itertools
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from stgp.compiler.families import (
+    family_of,
+    has_fields,
+    has_identity,
+    has_one_kind,
+    is_plain_class,
+    parts_of,
+)
+from stgp.compiler.inference import GLOBAL, LOCAL
+from stgp.compiler.kinds import (
+    ITEM,
+    STRING,
+    TUPLE,
+    Family,
+    Kind,
+    KindSet,
+    array_family,
+    scalar_family,
+)
+from stgp.compiler.scalars import INT_MAX, INT_MIN, is_scalar_class
+from stgp.compiler.unit import Unit
+
+_MAX_TUPLE_LENGTHS = 2
+"""Tuples of more lengths than this in one place are sequences, not structs."""
+
+
+def absorb(unit: Unit, kinds: KindSet, values: Sequence[object], is_global: bool = False) -> None:
+    """Widen a set, and all that is inside it, until each of some values fits.
+
+    A global value outlives every call, so it is watched, and native code may not change it.
+    """
+    seen = unit.absorbed if is_global else {}
+    pending = [(kinds, values)]
+    while pending:
+        kinds, values = pending.pop()
+        for family, group in _by_family(values).items():
+            kind = _kind_in(unit, kinds, family)
+            if family.layout in ("scalar", "static", "foreign") or family == STRING:
+                continue
+            unit.mark(kind.field(GLOBAL if is_global else LOCAL))
+            if family.cls is np.ndarray:
+                _absorb_arrays(unit, kind, group, is_global)
+                continue
+            if has_identity(family):
+                group = [value for value in group if _is_new(unit, seen, value, kind)]
+                if is_global:
+                    unit.watchlist.watch_contents(functools.partial(_contents, family, group))
+            pending += _inside(unit, kind, group)
+
+
+def array_data(unit: Unit, element: Hashable) -> Kind:
+    """Bears the marks for the data of all arrays of one dtype, since any may view another."""
+    assert isinstance(element, type)
+    return unit.kind(array_family(element, 0))
+
+
+def _by_family(values: Sequence[Any]) -> dict[Family, list[Any]]:
+    classes = list(dict.fromkeys(map(type, values)))
+    if classes == [int] and min(values) >= INT_MIN and max(values) <= INT_MAX:
+        return {scalar_family(int): []}
+    if all(is_scalar_class(cls) and cls not in (int, np.uint64) for cls in classes):
+        return {scalar_family(cls): [] for cls in classes}
+    groups = collections.defaultdict(list)
+    for value in values:
+        groups[family_of(value)].append(value)
+    tuples = [family for family in groups if family.cls is tuple]
+    if len(tuples) > _MAX_TUPLE_LENGTHS:
+        groups[TUPLE] = [value for family in tuples for value in groups.pop(family)]
+    return groups
+
+
+def _kind_in(unit: Unit, kinds: KindSet, family: Family) -> Kind:
+    if family not in kinds.root.members:
+        unit.add(kinds, [unit.kind(family, None if has_one_kind(family) else object())])
+    return kinds.root.members[family].root
+
+
+def _is_new(unit: Unit, seen: dict[int, tuple[object, Kind]], value: object, kind: Kind) -> bool:
+    """One object has one layout, so the kinds of all the places that hold it are unified."""
+    if id(value) in seen:
+        unit.unify(seen[id(value)][1], kind)
+        return False
+    seen[id(value)] = value, kind
+    return True
+
+
+def _absorb_arrays(unit: Unit, kind: Kind, arrays: Sequence[Any], is_global: bool) -> None:
+    for index in range(kind.family.size):
+        unit.add(kind.field(index), [unit.kind(scalar_family(int))])
+    if is_global or not all(array.flags.writeable for array in arrays):
+        unit.mark(array_data(unit, kind.family.detail).field(GLOBAL))
+
+
+def _inside(unit: Unit, kind: Kind, group: Sequence[Any]) -> list[tuple[KindSet, list[object]]]:
+    """For each field of a kind, what some of its values have there."""
+    family = kind.family
+    if family.layout == "sequence":
+        return [(kind.field(ITEM), list(itertools.chain.from_iterable(group)))]
+    columns = collections.defaultdict(list)
+    for value in group:
+        parts = parts_of(value, family)
+        if is_plain_class(family.cls) and family.layout == "object":
+            unit.note_instance(family, parts)
+        for name, part in parts.items():
+            columns[name].append(part)
+    for name in columns:
+        unit.position(family, name)
+    return [(kind.field(name), column) for name, column in columns.items()]
+
+
+def _contents(family: Family, group: Sequence[Any]) -> Iterable[object]:
+    """What must stay the same objects for some global values to be unchanged."""
+    for value in group:
+        if not has_fields(family.cls) and family.layout == "object":
+            value = parts_of(value, family)
+        elif not isinstance(value, Collection):
+            continue  # Such as a `partial`, which is fixed, or a generator, which no call can use.
+        yield len(value)
+        yield from value
+        if isinstance(value, Mapping):
+            yield from value.values()

@@ -1,0 +1,236 @@
+"""Attributes and methods, found as Python finds them but with stand-ins for classes written in C."""
+
+from __future__ import annotations
+
+import enum
+import functools
+import inspect
+import sys
+import types
+from collections.abc import Callable
+from typing import Any
+
+import attrs
+import numpy as np
+
+from stgp.compiler.code import Code
+from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.families import described, is_library, is_named_tuple, is_plain_class
+from stgp.compiler.flow import branch, by_kind, by_member
+from stgp.compiler.forms import STAND_INS, Intrinsic
+from stgp.compiler.kinds import METHOD, MISSING, Family, Keywords, static_family
+from stgp.compiler.memory import lift, read_field, require_writable, write_field
+from stgp.compiler.scalars import Class
+from stgp.compiler.values import Tagged, Unboxed, Value, of_kinds
+
+SUPER = Family(super, "struct", 2)
+"""The class after which to look, and the instance."""
+
+_METHODS = (types.FunctionType, Intrinsic, types.MethodDescriptorType, types.WrapperDescriptorType)
+_CONSTANT_CLASSES = (np.finfo, np.iinfo, np.dtype, type(sys.float_info))
+"""Their attributes never change."""
+
+
+@attrs.frozen
+class Member:
+    """An attribute of a class, and the class in its MRO that has it."""
+
+    owner: Class
+    value: Any
+
+
+@functools.cache
+def _stand_in_members(stand_in: Class) -> dict[str, object]:
+    """What one stand-in inherits from another is found through the real class's MRO instead."""
+    others = {*STAND_INS.values(), object} - {stand_in}
+    bases = [base for base in reversed(stand_in.__mro__) if base not in others]
+    members = {name: member for base in bases for name, member in vars(base).items()}
+    kept = (*_METHODS, property, classmethod, staticmethod)
+    return {name: member for name, member in members.items() if isinstance(member, kept)}
+
+
+def find_member(code: Code, cls: Class, name: str, after: Class | None = None) -> Member | None:
+    if cls is Keywords:
+        raise UnsupportedError("a `**` parameter compiles only where it is passed on")
+    is_private = name.startswith("_") and not name.endswith("__") and code.position.is_runtime
+    bases = cls.__mro__[cls.__mro__.index(after) + 1 :] if after else cls.__mro__
+    for base in bases:
+        members = _stand_in_members(STAND_INS[base]) if base in STAND_INS else {}
+        if name in members and (is_private or hasattr(cls, name)):
+            return Member(base, members[name])
+        if not is_library(base):
+            code.unit.watchlist.read((base, name), functools.partial(vars(base).get, name))
+        if name in vars(base):
+            return Member(base, vars(base)[name])
+    return None
+
+
+def call_method(code: Code, target: Value, name: str, *args: Value) -> Value:
+    """Call a special method, which Python looks for on the class alone."""
+
+    def call(one: Value) -> Value:
+        member = find_member(code, one.cls, name)
+        if member is None or member.value is None:
+            if one.family.layout == "foreign":
+                raise UnsupportedError(f"it uses {described(one.family)}, which has no native form")
+            code.type_error(f"needs `{name}` of {described(one.family)}")
+        return code.call(_bound(code, member, name, one, one.cls), *args)
+
+    return by_kind(code, target, call)
+
+
+def _bound(code: Code, member: Member, name: str, instance: Value | None, cls: Class) -> Value:
+    """What a member of a class gives when it is read from an instance, or from the class."""
+    value = member.value
+    if isinstance(value, staticmethod):
+        return lift(code, value.__func__)
+    if isinstance(value, classmethod):
+        return Unboxed(METHOD, (lift(code, value.__func__), code.static(cls)))
+    if isinstance(value, _METHODS):
+        return (
+            lift(code, value)
+            if instance is None
+            else Unboxed(METHOD, (lift(code, value), instance))
+        )
+    if isinstance(value, property) and value.fget and instance is not None:
+        return code.call(value.fget, instance)
+    if isinstance(value, functools.cached_property) and instance is not None:
+        result = code.call(value.func, instance)
+        write_own_attribute(code, instance, name, result)
+        return result
+    if hasattr(type(value), "__get__"):
+        raise UnsupportedError(f"`{member.owner.__name__}.{name}` has no native form")
+    return lift(code, value)
+
+
+def read_attribute(
+    code: Code, target: Value, name: str, otherwise: Callable[[], Value] | None = None
+) -> Value:
+    """`otherwise` is written where there is no such attribute; by default that is handed back."""
+
+    def read(one: Value) -> Value:
+        def absent() -> Value:
+            if find_member(code, one.cls, "__getattr__") is not None:
+                raise UnsupportedError(f"`{one.cls.__name__}.__getattr__` does not compile")
+            if otherwise is None:
+                code.type_error(f"reads `{name}` of {described(one.family)}, which has none")
+            return otherwise()
+
+        if one.family == SUPER:
+            return _read_inherited(code, one, name, absent)
+        if isinstance(one.known, type | types.ModuleType) or isinstance(
+            one.known, _CONSTANT_CLASSES
+        ):
+            return _read_static(code, one.known, name, absent)
+        return _read_instance(code, one, name, absent)
+
+    return by_kind(code, target, read)
+
+
+def _read_inherited(code: Code, proxy: Value, name: str, absent: Callable[[], Value]) -> Value:
+    def read(instance: Value) -> Value:
+        is_class = isinstance(instance.known, type)
+        cls = instance.known if is_class else instance.cls
+        if not issubclass(cls, after := read_field(code, proxy, 0).known):
+            code.type_error("calls `super` with an instance of another class")
+        member = find_member(code, cls, name, after)
+        return (
+            _bound(code, member, name, None if is_class else instance, cls) if member else absent()
+        )
+
+    return by_kind(code, read_field(code, proxy, 1), read)
+
+
+def _read_static(code: Code, target: Any, name: str, absent: Callable[[], Value]) -> Value:
+    member = find_member(code, target, name) if isinstance(target, type) else None
+    if member is not None and isinstance(member.value, classmethod | staticmethod):
+        return _bound(code, member, name, None, target)
+    if not hasattr(target, name):
+        return absent()
+    if isinstance(target, type) and isinstance(
+        inspect.getattr_static(type(target), name, 0), property
+    ):
+        raise UnsupportedError(f"`{target.__name__}.{name}` is a property of a metaclass")
+    if code.position.is_runtime or not isinstance(target, type | types.ModuleType):
+        return lift(code, getattr(target, name))
+    fetch = functools.partial(getattr, target, name)
+    return lift(code, code.unit.watchlist.read((target, name, "attribute"), fetch))
+
+
+def _read_instance(code: Code, target: Value, name: str, absent: Callable[[], Value]) -> Value:
+    family, cls = target.family, target.cls
+    if name == "__class__":
+        return code.static(cls)
+    if is_named_tuple(cls) and name in cls._fields:
+        return read_field(code, target, cls._fields.index(name))
+    if family.layout == "foreign":
+        raise UnsupportedError(f"it uses {described(family)}, which has no native form")
+    if issubclass(cls, enum.Enum) and family.layout == "scalar":
+        if name in ("name", "value") or all(name in vars(one) for one in cls):
+            return by_member(code, target, lambda one: lift(code, getattr(one, name)))
+        if name in cls.__members__:
+            return code.literal(cls[name])
+    member = find_member(code, cls, name)
+    is_slot = member is not None and isinstance(member.value, types.MemberDescriptorType)
+
+    def from_class() -> Value:
+        if member is None or (is_slot and is_plain_class(cls)):
+            return absent()
+        return _bound(code, member, name, target, cls)
+
+    is_data_descriptor = member is not None and hasattr(type(member.value), "__set__")
+    if not _shows_fields(code, family) or (is_data_descriptor and not is_slot):
+        if member is None and family.layout == "static" and hasattr(target.known, name):
+            raise UnsupportedError(f"it reads `{name}` of {described(family)}")
+        return from_class()
+    if name not in code.unit.fields(family):
+        return from_class()
+    return _field_or(code, target, name, from_class)
+
+
+def _shows_fields(code: Code, family: Family) -> bool:
+    return family.layout == "object" and (code.position.is_runtime or is_plain_class(family.cls))
+
+
+def _field_or(code: Code, target: Value, name: str, otherwise: Callable[[], Value]) -> Value:
+    value, missing = read_field(code, target, name), static_family(MISSING)
+    if missing not in value.families or not is_plain_class(target.cls):
+        return value
+    assert isinstance(value, Tagged)
+    others = tuple(kind for kind in value.kinds if kind.family != missing)
+    if not others:
+        return otherwise()
+    is_missing = code.op("icmp eq", value.tag, code.unit.kind(missing).tag)
+    return branch(code, is_missing, otherwise, lambda: of_kinds(others, value.tag, value.bits))
+
+
+def write_attribute(code: Code, target: Value, name: str, value: Value) -> None:
+    def write(one: Value) -> None:
+        if one.family.layout in ("static", "foreign"):
+            raise UnsupportedError(f"it changes {described(one.family)}, which outlives the call")
+        hook = find_member(code, one.cls, "__setattr__")
+        if hook is None or is_library(hook.owner):
+            write_own_attribute(code, one, name, value)
+        else:
+            code.call(hook.value, one, lift(code, name), value)
+
+    by_kind(code, target, write)
+
+
+def write_own_attribute(code: Code, target: Value, name: str, value: Value) -> None:
+    """`object.__setattr__`, on a value of one kind."""
+    member = find_member(code, target.cls, name)
+    descriptor = member.value if member and hasattr(type(member.value), "__set__") else None
+    if isinstance(descriptor, property) and descriptor.fset is not None:
+        code.call(descriptor.fset, target, value)
+        return
+    if not (code.position.is_runtime and target.family.layout == "object"):
+        is_slot = isinstance(descriptor, types.MemberDescriptorType)
+        if descriptor is not None and not is_slot and not isinstance(descriptor, property):
+            raise UnsupportedError(f"assigning `{target.cls.__name__}.{name}` has no native form")
+        has_room = is_slot or (descriptor is None and target.cls.__dictoffset__ != 0)
+        if not (_shows_fields(code, target.family) and has_room):
+            code.type_error(f"assigns `{name}` of {described(target.family)}")
+    assert isinstance(target, Tagged)
+    require_writable(code, target)
+    write_field(code, target, name, value)

@@ -1,0 +1,79 @@
+"""Matching a call's arguments with a function's parameters."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Mapping, Sequence
+
+from stgp.compiler.attributes import call_method
+from stgp.compiler.code import Code
+from stgp.compiler.iteration import unpack
+from stgp.compiler.kinds import Family, Keywords
+from stgp.compiler.memory import new_tuple
+from stgp.compiler.numbers import bits_of
+from stgp.compiler.values import Starred, Unboxed, Value
+
+_Parameter = inspect.Parameter
+_POSITIONAL = (_Parameter.POSITIONAL_ONLY, _Parameter.POSITIONAL_OR_KEYWORD)
+
+
+class MismatchError(Exception):
+    """The arguments do not fit the parameters."""
+
+
+def spread(
+    code: Code, signature: inspect.Signature, args: Sequence[Value], keywords: Mapping[str, Value]
+) -> list[Value]:
+    """Take from a starred list as many arguments as there are parameters left to fill.
+
+    If the function takes any number, the rest stay starred.
+    """
+    if not (args and isinstance(last := args[-1], Starred)):
+        return list(args)
+    parameters = signature.parameters.values()
+    named = [p for p in parameters if p.kind in _POSITIONAL and p.name not in keywords]
+    count = max(len(named) - len(args) + 1, 0)
+    has_rest = any(p.kind is _Parameter.VAR_POSITIONAL for p in parameters)
+    if has_rest and not count:
+        return list(args)
+    size = code.call(len, last.items)
+    is_wrong = code.op("icmp slt" if has_rest else "icmp ne", bits_of(size), count)
+    code.hand_back_if(is_wrong, "a starred argument does not fill the parameters exactly")
+    values = list(unpack(code, last.items, count + has_rest, count if has_rest else None).fields)
+    return [*args[:-1], *values[:count], *map(Starred, values[count:])]
+
+
+def match_arguments(
+    code: Code, signature: inspect.Signature, args: Sequence[Value], keywords: Mapping[str, Value]
+) -> dict[str, Value]:
+    """Parameters that are left to their defaults are left out. Raises `MismatchError`."""
+    try:
+        bound = signature.bind(*spread(code, signature, args, keywords), **keywords).arguments
+    except TypeError as error:
+        raise MismatchError(str(error)) from None
+    for name, parameter in signature.parameters.items():
+        if parameter.kind is _Parameter.VAR_POSITIONAL:
+            bound[name] = _rest(code, bound.get(name, ()))
+        elif parameter.kind is _Parameter.VAR_KEYWORD:
+            given = bound.get(name, {})
+            bound[name] = Unboxed(
+                Family(Keywords, "struct", len(given), tuple(given)), tuple(given.values())
+            )
+    return bound
+
+
+def bind(
+    code: Code, signature: inspect.Signature, args: Sequence[Value], keywords: Mapping[str, Value]
+) -> dict[str, Value]:
+    """The same for a user's function, where a mismatch is an error that Python would raise."""
+    try:
+        return match_arguments(code, signature, args, keywords)
+    except MismatchError as error:
+        code.type_error(f"calls a function wrongly: {error}")
+
+
+def _rest(code: Code, values: Sequence[Value]) -> Value:
+    if not (values and isinstance(last := values[-1], Starred)):
+        return new_tuple(values)
+    rest = code.call(tuple, last.items)
+    return call_method(code, new_tuple(values[:-1]), "__add__", rest) if values[:-1] else rest

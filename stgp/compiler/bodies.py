@@ -1,0 +1,241 @@
+"""A function's syntax, with what can be read off it: its parameters and the scope of each name."""
+
+from __future__ import annotations
+
+import ast
+import collections
+import functools
+import inspect
+import types
+from collections.abc import Iterable, Iterator
+from typing import TypeAlias
+
+import attrs
+
+from stgp.compiler.forms import is_inline, is_unchecked
+from stgp.compiler.source import definition_of
+
+Comprehension: TypeAlias = ast.GeneratorExp | ast.ListComp | ast.SetComp | ast.DictComp
+Nested: TypeAlias = ast.FunctionDef | ast.Lambda | Comprehension
+
+FIRST_ITERABLE = "_stgp_iterable"
+"""The parameter of a comprehension, which is compiled as a generator function."""
+
+_RUNTIME = "stgp.compiler.runtime"
+_Parameter = inspect.Parameter
+
+
+@attrs.frozen
+class Default:
+    """Stands in a signature for the default that a function object or a closure holds."""
+
+    name: str
+
+
+@attrs.frozen(eq=False)
+class Syntax:
+    """`outer` are the names that it, or anything nested in it, takes from enclosing scopes."""
+
+    name: str
+    signature: inspect.Signature
+    statements: list[ast.stmt]
+    locals: frozenset[str]
+    reassigned: frozenset[str]
+    """The locals that may be bound more than once in a call."""
+    outer: tuple[str, ...]
+    nonlocals: frozenset[str]
+    """The outer names that it, or anything nested in it, assigns."""
+    globals: frozenset[str]
+    yields: int
+
+    @property
+    def defaults(self) -> list[str]:
+        parameters = self.signature.parameters.values()
+        return [p.name for p in parameters if isinstance(p.default, Default)]
+
+
+@attrs.frozen(cache_hash=True)
+class Body:
+    """Some syntax within a Python function, which supplies the globals. `parent` encloses it."""
+
+    syntax: Syntax
+    function: types.FunctionType
+    parent: Body | None = None
+
+    @property
+    def name(self) -> str:
+        """That of the innermost `def`."""
+        is_anonymous = self.syntax.name.startswith("<")
+        return self.parent.name if is_anonymous and self.parent else self.syntax.name
+
+    @property
+    def is_runtime(self) -> bool:
+        return str(self.function.__globals__.get("__name__")).startswith(_RUNTIME)
+
+    @property
+    def is_unchecked(self) -> bool:
+        return is_unchecked(self.function)
+
+    @property
+    def is_inline(self) -> bool:
+        return self.parent is None and is_inline(self.function)
+
+    @property
+    def captured(self) -> list[str]:
+        """The outer names that are variables of enclosing bodies."""
+        return [name for name in self.syntax.outer if self.parent and self.parent.sees(name)]
+
+    def sees(self, name: str) -> bool:
+        if name in self.syntax.globals:
+            return False
+        return name in self.syntax.locals or (self.parent is not None and self.parent.sees(name))
+
+    def nested(self, node: Nested) -> Body:
+        return Body(syntax_of(node), self.function, self)
+
+    def mangled(self, attribute: str) -> str:
+        """The name that Python gives a private attribute inside a class."""
+        if not attribute.startswith("__") or attribute.endswith("__"):
+            return attribute
+        parts = self.function.__code__.co_qualname.split(".")
+        pairs = zip(parts, parts[1:], strict=False)
+        classes = [part for part, after in pairs if "<locals>" not in (part, after)]
+        return f"_{classes[-1].lstrip('_')}{attribute}" if classes else attribute
+
+
+def body_of(function: types.FunctionType) -> Body:
+    """Raises `UnsupportedError` if the source cannot be found."""
+    return Body(syntax_of(definition_of(function)), function)
+
+
+@functools.lru_cache(maxsize=1 << 13)
+def syntax_of(node: Nested) -> Syntax:
+    if isinstance(node, ast.FunctionDef):
+        name, signature, statements = node.name, _signature(node.args), node.body
+    elif isinstance(node, ast.Lambda):
+        returned = ast.copy_location(ast.Return(node.body), node.body)
+        name, signature, statements = "<lambda>", _signature(node.args), [returned]
+    else:
+        signature = inspect.Signature([_Parameter(FIRST_ITERABLE, _Parameter.POSITIONAL_ONLY)])
+        name, statements = "<comprehension>", [_as_loops(node)]
+    names = _Names(statements)
+    if isinstance(node, Comprehension):  # `:=` in a comprehension binds in the function around it.
+        names.nonlocals |= names.named_expressions
+    names.stores.update(signature.parameters.keys())
+    own = frozenset(names.stores) - names.nonlocals - names.globals
+    return Syntax(
+        name,
+        signature,
+        statements,
+        own,
+        frozenset(name for name in own if names.stores[name] > 1 or name in names.inner_stores),
+        tuple(sorted((names.loads | names.nonlocals) - own - names.globals)),
+        frozenset((names.nonlocals | names.inner_stores) - own),
+        frozenset(names.globals),
+        names.yields,
+    )
+
+
+@functools.lru_cache(maxsize=1 << 13)
+def assigned_in(statements: tuple[ast.AST, ...]) -> frozenset[str]:
+    return frozenset(_Names(statements).stores)
+
+
+def default_expressions(args: ast.arguments) -> list[ast.expr]:
+    """In the order of `Syntax.defaults`."""
+    return [*args.defaults, *filter(None, args.kw_defaults)]
+
+
+def _signature(args: ast.arguments) -> inspect.Signature:
+    positional = [*args.posonlyargs, *args.args]
+    with_default = {
+        *positional[len(positional) - len(args.defaults) :],
+        *(arg for arg, default in zip(args.kwonlyargs, args.kw_defaults, strict=True) if default),
+    }
+    groups = (
+        (args.posonlyargs, _Parameter.POSITIONAL_ONLY),
+        (args.args, _Parameter.POSITIONAL_OR_KEYWORD),
+        ([args.vararg] if args.vararg else [], _Parameter.VAR_POSITIONAL),
+        (args.kwonlyargs, _Parameter.KEYWORD_ONLY),
+        ([args.kwarg] if args.kwarg else [], _Parameter.VAR_KEYWORD),
+    )
+    return inspect.Signature(
+        [
+            _Parameter(
+                a.arg, kind, default=Default(a.arg) if a in with_default else _Parameter.empty
+            )
+            for group, kind in groups
+            for a in group
+        ]
+    )
+
+
+def _as_loops(node: Comprehension) -> ast.stmt:
+    item = (
+        ast.Tuple([node.key, node.value], ast.Load())
+        if isinstance(node, ast.DictComp)
+        else node.elt
+    )
+    statement: ast.stmt = ast.Expr(ast.Yield(item))
+    for clause in reversed(node.generators):
+        for condition in reversed(clause.ifs):
+            statement = ast.If(condition, [statement], [])
+        is_first = clause is node.generators[0]
+        iterable = ast.Name(FIRST_ITERABLE, ast.Load()) if is_first else clause.iter
+        statement = ast.For(clause.target, iterable, [statement], [], None)
+    return ast.fix_missing_locations(ast.copy_location(statement, node))
+
+
+class _Names:
+    """The names that some statements use. A store inside a loop counts twice."""
+
+    def __init__(self, statements: Iterable[ast.AST]) -> None:
+        self.stores: collections.Counter[str] = collections.Counter()
+        self.loads: set[str] = set()
+        self.nonlocals: set[str] = set()
+        self.globals: set[str] = set()
+        self.named_expressions: set[str] = set()
+        self.inner_stores: set[str] = set()
+        self.yields = 0
+        pending = [(node, 1) for node in statements]
+        while pending:
+            node, weight = pending.pop()
+            weight = 2 if isinstance(node, ast.For | ast.While) else weight
+            pending += [(child, weight) for child in self._visit(node, weight)]
+
+    def _visit(self, node: ast.AST, weight: int) -> Iterator[ast.AST]:
+        """Note a node, and give those of its children that are in the same scope."""
+        match node:
+            case ast.Name(name, ast.Load()):
+                self.loads.add(name)
+            case (
+                ast.Name(name)
+                | ast.FunctionDef(name)
+                | ast.ClassDef(name)
+                | ast.ExceptHandler(name=str(name))
+                | ast.MatchAs(name=str(name))
+                | ast.MatchStar(name=str(name))
+            ):
+                self.stores[name] += weight
+            case ast.alias(name, alias):
+                self.stores[alias or name.partition(".")[0]] += weight
+            case ast.NamedExpr(ast.Name(name)):
+                self.named_expressions.add(name)
+            case ast.Nonlocal(names):
+                self.nonlocals.update(names)
+            case ast.Global(names):
+                self.globals.update(names)
+            case ast.Yield() | ast.YieldFrom():
+                self.yields += 1
+            case ast.AnnAssign(target, _, value):
+                return iter(filter(None, (target, value)))
+        if not isinstance(node, Nested):
+            return ast.iter_child_nodes(node)
+        inner = syntax_of(node)
+        self.loads.update(inner.outer)
+        self.inner_stores |= inner.nonlocals
+        if isinstance(node, Comprehension):
+            self.named_expressions |= inner.nonlocals
+            self.stores.update(dict.fromkeys(inner.nonlocals, 2))
+            return iter([node.generators[0].iter])
+        return iter([*default_expressions(node.args), *getattr(node, "decorator_list", ())])

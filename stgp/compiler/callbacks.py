@@ -1,0 +1,197 @@
+"""Calls back into Python, for pure library functions that have no native form.
+
+They are given copies of plain data, so no code of the user's runs and nothing is changed.
+"""
+
+from __future__ import annotations
+
+import builtins
+import collections
+import contextlib
+import re
+import types
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from stgp.compiler.absorbing import absorb
+from stgp.compiler.code import Code
+from stgp.compiler.context import Word
+from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.families import described, family_of, has_identity, is_library
+from stgp.compiler.ir import WORD
+from stgp.compiler.kinds import ITEM, Identity, Kind, KindSet, Sentinel
+from stgp.compiler.memory import boxed, lift
+from stgp.compiler.scalars import sample
+from stgp.compiler.unit import Callback, Unit
+from stgp.compiler.values import Starred, Value, of_kinds
+
+PURE: set[Identity] = {
+    Identity(getattr(builtins, name))
+    for name in (
+        "ascii",
+        "bin",
+        "format",
+        "hex",
+        "oct",
+        "pow",
+        "repr",
+        "round",
+        "float",
+        "int",
+        "str",
+    )
+}
+"""Callables that are known to be pure, besides those that `is_pure` tells by their module."""
+
+_PURE_MODULES = re.compile(
+    r"math|statistics|_statistics|numpy(\.linalg|\.fft)?|scipy\.(special|linalg|spatial\.distance)(\..*)?"
+)
+_IMPURE_NAMES = re.compile(
+    r"(save|load|set|get|show|put|empty|from|gen).*|place|copyto|fill|fill_diagonal|info|test"
+    r"|tofile|dump|resize|sort|partition|byteswap|may_share_memory|shares_memory|kde.*|__.*"
+)
+_PURE_CLASSES = (str, int, float, np.generic, np.ndarray)
+_CONTAINERS = (list, tuple, dict, set, frozenset, collections.deque, range, slice, str, np.ndarray)
+_SAMPLE_LENGTH = 3
+_MAX_SAMPLE_DEPTH = 4
+
+
+def is_pure(target: object) -> bool:
+    name = getattr(target, "__name__", "")
+    if Identity(target) in PURE or isinstance(target, np.ufunc) or target in (np.finfo, np.iinfo):
+        return True
+    if isinstance(target, types.MethodDescriptorType | types.WrapperDescriptorType):
+        owner = target.__objclass__
+        return issubclass(owner, _PURE_CLASSES) and (
+            owner is str or not _IMPURE_NAMES.fullmatch(name)
+        )
+    if isinstance(target, type) or not _PURE_MODULES.fullmatch(
+        getattr(target, "__module__", "") or ""
+    ):
+        return False
+    return name in ("sort", "partition", "resize", "setdiff1d") or not _IMPURE_NAMES.fullmatch(name)
+
+
+def call_back(
+    code: Code,
+    function: Callable[..., object],
+    args: Sequence[Value],
+    keywords: Mapping[str, Value],
+) -> Value:
+    """The kinds of the result are learnt from a trial call, and then from the real ones."""
+    unit, given = code.unit, [*args, *keywords.values()]
+    if args and isinstance(last := args[-1], Starred):
+        return call_back(
+            code, _with_rest, [code.static(function), last.items, *args[:-1]], keywords
+        )
+    if (result := _folded(code, function, args, keywords)) is not None:
+        return result
+    values = [boxed(code, value, "callback", at) for at, value in enumerate(given)]
+    key = code.site(Identity(function), tuple(keywords), len(given))
+    if (callback := unit.callbacks.get(key)) is None:
+        arguments = tuple(KindSet() for _ in values)
+        callback = unit.callbacks[key] = Callback(function, arguments, tuple(keywords), KindSet())
+    for kinds, value in zip(callback.arguments, values, strict=True):
+        unit.add(kinds, value.kinds)
+        _require_plain(unit, function, kinds, set())
+    _try_on_samples(unit, callback, given)
+    words = code.stack_words(2 * len(values) + 2)
+    for at, operand in enumerate(x for value in values for x in (value.tag, value.bits)):
+        code.store(operand, words, WORD * at)
+    code.set_word(Word.ARGUMENTS, words)
+    code.call_host(list(unit.callbacks).index(key))
+    tag, bits = code.load(words), code.load(words, WORD)
+    name = getattr(function, "__name__", "a library function")
+    code.hand_back_if(
+        code.op("icmp slt", tag, 0), f"`{name}` raises, or gives a view or a new kind of value"
+    )
+    return of_kinds(code.members(callback.result), tag, bits)
+
+
+def _with_rest(
+    function: Callable[..., object], rest: Sequence[object], *args: object, **keywords: object
+) -> object:
+    return function(*args, *rest, **keywords)
+
+
+def _folded(
+    code: Code,
+    function: Callable[..., object],
+    args: Sequence[Value],
+    keywords: Mapping[str, Value],
+) -> Value | None:
+    """The result for constant arguments, if it is one that cannot be changed."""
+    given = [*args, *keywords.values()]
+    if not all(
+        v.is_known and (v.family.layout in ("scalar", "static") or v.cls is str) for v in given
+    ):
+        return None
+    try:
+        with warnings.catch_warnings(action="error"), np.errstate(all="raise", under="ignore"):
+            result = function(*(v.known for v in args), **{n: v.known for n, v in keywords.items()})
+    except Exception:
+        return None
+    is_fixed = family_of(result).layout == "scalar" or isinstance(result, str | np.finfo | np.iinfo)
+    return lift(code, result) if is_fixed else None
+
+
+def _require_plain(unit: Unit, function: object, kinds: KindSet, seen: set[Kind]) -> None:
+    for kind in unit.read(kinds):
+        family = kind.family
+        if family.layout == "static" and isinstance(family.detail, Identity):
+            target = family.detail.target
+            is_plain = (
+                is_library(target)
+                if isinstance(target, type)
+                else isinstance(target, np.dtype | Sentinel) or is_pure(target)
+            )
+        else:
+            is_plain = family.layout == "scalar" or (
+                issubclass(family.cls, _CONTAINERS) and family.layout != "foreign"
+            )
+        if not is_plain:
+            name = getattr(function, "__name__", "a library function")
+            raise UnsupportedError(f"`{name}` has no native form for {described(family)}")
+        if kind not in seen and family.layout in ("sequence", "struct", "object"):
+            seen.add(kind)
+            for name in [ITEM] if family.layout == "sequence" else list(unit.fields(family)):
+                _require_plain(unit, function, kind.field(name), seen)
+
+
+def _try_on_samples(unit: Unit, callback: Callback, given: Sequence[Value]) -> None:
+    """Without a guess at the result, the code after the call could not be compiled yet."""
+    with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):
+        values = [
+            value.known
+            if value.is_known and not has_identity(value.family) and value.cls is not np.ndarray
+            else _sample(unit, kinds, _MAX_SAMPLE_DEPTH)
+            for value, kinds in zip(given, callback.arguments, strict=True)
+        ]
+        with np.errstate(all="ignore"):
+            result = callback(values)
+        absorb(unit, callback.result, [result])
+
+
+def _sample(unit: Unit, kinds: KindSet, depth: int) -> Any:
+    """Some value that a set holds. Raises `LookupError` if none is found."""
+    kind = max(
+        unit.read(kinds), key=lambda k: (k.family.cls is not type(None), k.family.cls is float)
+    )
+    family = kind.family
+    if family.layout == "scalar":
+        return sample(family.cls)
+    if family.cls is str:
+        return "1"
+    if family.cls is np.ndarray and isinstance(family.detail, type):
+        shape = (_SAMPLE_LENGTH,) * (family.size // 2)
+        return np.ones(shape, family.detail) + (
+            np.eye(_SAMPLE_LENGTH, dtype=family.detail) if len(shape) == 2 else False
+        )
+    if family.layout == "sequence" and depth:
+        return family.cls([_sample(unit, kind.field(ITEM), depth - 1)] * _SAMPLE_LENGTH)
+    if issubclass(family.cls, tuple) and depth:
+        return tuple(_sample(unit, kind.field(at), depth - 1) for at in range(family.size))
+    raise LookupError

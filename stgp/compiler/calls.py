@@ -1,0 +1,222 @@
+"""Calling any value."""
+
+from __future__ import annotations
+
+import functools
+import types
+from collections.abc import Mapping, Sequence
+
+from stgp.compiler.attributes import find_member
+from stgp.compiler.binding import MismatchError, bind, match_arguments, spread
+from stgp.compiler.bodies import FIRST_ITERABLE, Body, body_of
+from stgp.compiler.callbacks import call_back, is_pure
+from stgp.compiler.code import Code
+from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.families import described, is_library
+from stgp.compiler.flow import by_kind
+from stgp.compiler.forms import FORMS, Intrinsic
+from stgp.compiler.generators import GeneratorCall, can_inline, write_in_place
+from stgp.compiler.kinds import METHOD, Identity
+from stgp.compiler.memory import fields_of, lift
+from stgp.compiler.records import construct, generated_form, is_generated
+from stgp.compiler.scopes import Closure, Scope
+from stgp.compiler.values import REFUSED, Deferred, Unboxed, Value
+from stgp.compiler.versions import call_version
+
+_Keywords = Mapping[str, Value]
+_DESCRIPTORS = (types.MethodDescriptorType, types.WrapperDescriptorType)
+
+
+def invoke(code: Code, callee: Value, args: Sequence[Value], keywords: _Keywords) -> Value:
+    return by_kind(code, callee, lambda one: _invoke_one(code, one, args, keywords))
+
+
+def _invoke_one(code: Code, callee: Value, args: Sequence[Value], keywords: _Keywords) -> Value:
+    family = callee.family
+    if isinstance(callee, Closure):
+        defaults = dict(zip(callee.body.syntax.defaults, callee.defaults, strict=True))
+        given = defaults | bind(code, callee.body.syntax.signature, args, keywords)
+        return _call_body(code, callee.body, given, callee.scope)
+    if isinstance(body := family.detail, Body):
+        held = dict(
+            zip([*body.captured, *body.syntax.defaults], fields_of(code, callee), strict=True)
+        )
+        return _call_body(code, body, held | bind(code, body.syntax.signature, args, keywords))
+    if family == METHOD:
+        function, instance = fields_of(code, callee)
+        return by_kind(code, instance, lambda one: invoke(code, function, [one, *args], keywords))
+    if family.layout == "static":
+        return _invoke_static(code, callee.known, args, keywords)
+    if family.layout == "foreign":
+        raise UnsupportedError(f"it calls {described(family)}, which has no native form")
+    return _call_instance(code, callee, args, keywords)
+
+
+def _call_instance(code: Code, callee: Value, args: Sequence[Value], keywords: _Keywords) -> Value:
+    member = find_member(code, callee.cls, "__call__")
+    if member is None:
+        code.type_error(f"calls {described(callee.family)}")
+    if isinstance(member.value, _DESCRIPTORS):
+        raise UnsupportedError(f"it calls {described(callee.family)}, which has no native form")
+    return invoke(code, lift(code, member.value), [callee, *args], keywords)
+
+
+def _invoke_static(code: Code, target: object, args: Sequence[Value], keywords: _Keywords) -> Value:
+    form = code.unit.replacements.get(Identity(target)) or FORMS.get(Identity(target))
+    if form is not None:
+        return _call_form(code, form, args, keywords, target)
+    if isinstance(target, Intrinsic):
+        return _call_form(code, target, args, keywords, target)
+    if isinstance(target, _DESCRIPTORS) and args:
+        return by_kind(
+            code, args[0], lambda one: _call_descriptor(code, target, [one, *args[1:]], keywords)
+        )
+    if is_pure(target) and callable(target):
+        return call_back(code, target, args, keywords)
+    if isinstance(target, types.FunctionType):
+        return _call_function(code, target, args, keywords)
+    if isinstance(target, type) and type(target).__call__ is type.__call__:
+        return construct(code, target, args, keywords)
+    return _call_instance(code, code.static(target), args, keywords)
+
+
+def _call_form(
+    code: Code, form: object, args: Sequence[Value], keywords: _Keywords, target: object
+) -> Value:
+    """A form may cover only some calls of a function. For the rest, a pure one is called back."""
+    if any(value is REFUSED for value in (*args, *keywords.values())):
+        raise UnsupportedError
+    try:
+        if isinstance(form, Intrinsic):
+            return _call_intrinsic(code, form, args, keywords)
+        assert isinstance(form, types.FunctionType)
+        body = body_of(form)
+        given = match_arguments(code, body.syntax.signature, args, keywords)
+    except MismatchError as error:
+        if is_pure(target) and callable(target):
+            return call_back(code, target, args, keywords)
+        name = getattr(target, "__name__", "the function")
+        raise UnsupportedError(
+            f"`{name}` has no native form for these arguments ({error})"
+        ) from None
+    return _call_body(code, body, _defaults(code, body, given) | given)
+
+
+def _call_intrinsic(
+    code: Code, form: Intrinsic, args: Sequence[Value], keywords: _Keywords
+) -> Value:
+    args = spread(code, form.signature, args, keywords)
+    try:
+        form.signature.bind(*args, **keywords)
+    except TypeError as error:
+        raise MismatchError(str(error)) from None
+    if not form.is_outlined:
+        return form.write(code, *args, **keywords) or code.none
+    names, count = tuple(keywords), len(args)
+
+    def write(inner: Code, values: Sequence[Value]) -> Value:
+        named = dict(zip(names, values[count:], strict=True))
+        return form.write(inner, *values[:count], **named) or inner.none
+
+    return call_version(code, (form, names), [*args, *keywords.values()], write)
+
+
+def _call_descriptor(
+    code: Code,
+    method: types.MethodDescriptorType | types.WrapperDescriptorType,
+    args: Sequence[Value],
+    keywords: _Keywords,
+) -> Value:
+    """A method that is written in C, such as `str.lower`, given its instance."""
+    owner, name = method.__objclass__, method.__name__
+    if not issubclass(args[0].cls, owner):
+        code.type_error(f"calls `{owner.__name__}.{name}` on {described(args[0].family)}")
+    member = find_member(code, owner, name)
+    if member is not None and member.value is not method:
+        return _call_form(code, member.value, args, keywords, method)
+    if is_pure(method):
+        return call_back(code, method, args, keywords)
+    raise UnsupportedError(f"`{owner.__name__}.{name}` has no native form")
+
+
+def _call_function(
+    code: Code, function: types.FunctionType, args: Sequence[Value], keywords: _Keywords
+) -> Value:
+    if is_generated(function) and args:
+
+        def call_generated(instance: Value) -> Value:
+            if (form := generated_form(function, instance.cls)) is None:
+                raise UnsupportedError(f"the source of `{function.__qualname__}` is missing")
+            return _call_form(code, form, [instance, *args[1:]], keywords, function)
+
+        return by_kind(code, args[0], call_generated)
+    # The comparisons that `functools.total_ordering` adds are short and plain.
+    if is_library(function) and "_from_" not in function.__code__.co_name:
+        raise UnsupportedError(f"it calls `{function.__qualname__}`, which has no native form")
+    body = body_of(function)
+    if body.is_runtime:
+        return _call_form(code, function, args, keywords, function)
+    for name in "__code__", "__defaults__":
+        code.unit.watchlist.read(
+            (function, name, "own"), functools.partial(getattr, function, name)
+        )
+    given = bind(code, body.syntax.signature, args, keywords)
+    return _call_body(code, body, _defaults(code, body, given) | given)
+
+
+def _defaults(code: Code, body: Body, given: Mapping[str, Value]) -> dict[str, Value]:
+    function = body.function
+    positional = function.__code__.co_varnames[: function.__code__.co_argcount]
+    pairs = zip(reversed(positional), reversed(function.__defaults__ or ()), strict=False)
+    values = dict(pairs) | (function.__kwdefaults__ or {})
+    wanted = [name for name in body.syntax.defaults if name not in given]
+    if not values.keys() >= set(wanted):
+        raise UnsupportedError(f"the defaults of `{body.name}` were changed")
+    return {name: lift(code, values[name]) for name in wanted}
+
+
+def _call_body(
+    code: Code, body: Body, given: Mapping[str, Value], outer: Scope | None = None
+) -> Value:
+    if not body.is_runtime and FIRST_ITERABLE not in given:
+        given = {name: _settled_deeply(code, value, name) for name, value in given.items()}
+    if body.syntax.yields:
+        return GeneratorCall(body, given, outer)
+    if (outer or body.is_inline or code.unit.inlines_calls) and can_inline(code, body):
+        return write_in_place(code, body, given, outer, then=functools.partial(_detached, code))
+    if outer is not None:
+        given = {**given, **{name: outer.capture(code, name) for name in body.captured}}
+    names = sorted(given)
+
+    def write(inner: Code, values: Sequence[Value]) -> Value:
+        arguments = dict(zip(names, values, strict=True))
+        return write_in_place(inner, body, arguments, then=functools.partial(_detached, inner))
+
+    return call_version(code, body, [given[name] for name in names], write)
+
+
+def _settled_deeply(code: Code, value: Value, *path: object) -> Value:
+    """A user's code may use an argument any number of times, so it cannot be `Deferred`."""
+    if isinstance(value, Deferred) and value is not REFUSED:
+        with code.within(path):
+            return value.settle(code)
+    if isinstance(value, Unboxed) and not value.is_known:
+        fields = [_settled_deeply(code, field, *path, at) for at, field in enumerate(value.fields)]
+        return Unboxed(value.struct, tuple(fields))
+    return value
+
+
+def _detached(code: Code, result: Value, scope: Scope) -> Value:
+    """A result that does not need the variables of the call that gave it."""
+    return _settled_deeply(code, result, "detached") if _needs(result, scope) else result
+
+
+def _needs(value: Value, scope: Scope) -> bool:
+    match value:
+        case Closure():
+            return value.scope is scope
+        case GeneratorCall():
+            return value.outer is scope or any(_needs(v, scope) for v in value.given.values())
+        case Unboxed():
+            return any(_needs(field, scope) for field in value.fields)
+    return False

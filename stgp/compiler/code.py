@@ -1,0 +1,293 @@
+"""One function under construction: its variables, its failures and its calls."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import NoReturn
+
+import attrs
+
+from stgp.compiler.context import FIRST_EXCEPTION, TURNS_PER_POLL, Failure, Word
+from stgp.compiler.errors import Place, UnsupportedError, located
+from stgp.compiler.ir import PAIR, WORD, Block, Builder, is_literal
+from stgp.compiler.kinds import Kind, KindSet, scalar_family, static_family
+from stgp.compiler.scalars import Class, encode
+from stgp.compiler.unit import Function, Unit
+from stgp.compiler.values import Bindings, Tagged, Value, of_kind, of_kinds
+
+
+class Unreachable(BaseException):
+    """Control does not reach the point being written, so nothing more is written there."""
+
+
+@attrs.define
+class Edge:
+    """A block that is not ended yet, with what holds at its end."""
+
+    block: Block
+    bindings: Bindings
+    value: Value
+
+
+@attrs.define(eq=False)
+class Label:
+    """A point that control goes to from any number of places. `flow.enter` writes it."""
+
+    edges: list[Edge] = attrs.Factory(list)
+
+
+@attrs.frozen
+class Position:
+    """Where in the source the code being written comes from."""
+
+    site: int
+    place: Place | None = None
+    """The innermost line of a user's."""
+    handler: Label | None = None
+    """Where an exception goes; with none, it leaves the function."""
+    scopes: tuple[Hashable, ...] = ()
+    """Those whose variables are live, outermost first."""
+    inlined: tuple[Hashable, ...] = ()
+    """The bodies that are being written into this function, outermost first."""
+    is_unchecked: bool = False
+    """Whether integers wrap and loops count their own turns; see `forms.unchecked`."""
+    is_runtime: bool = False
+    """Whether the code is the runtime library's, which sees the fields of stand-ins."""
+    is_conditional: bool = False
+    is_in_generator: bool = False
+
+
+class Code(Builder):
+    def __init__(self, unit: Unit, function: Function) -> None:
+        super().__init__(unit.module)
+        self.unit, self.function = unit, function
+        self.bindings: Bindings = {}
+        self.position = Position(unit.site(function))
+        self._exits: dict[tuple[int, int], Block] = {}
+
+    @contextlib.contextmanager
+    def at(self, position: Position) -> Iterator[None]:
+        before, self.position = self.position, position
+        try:
+            yield
+        finally:
+            self.position = before
+
+    def within(self, *detail: Hashable) -> contextlib.AbstractContextManager[None]:
+        """Give what is written inside a site of its own, and so kinds of its own."""
+        return self.at(attrs.evolve(self.position, site=self.site(*detail)))
+
+    def site(self, *detail: Hashable) -> int:
+        return self.unit.site(self.position.site, *detail)
+
+    # Values.
+
+    def scalar(self, cls: Class, bits: str | int) -> Tagged:
+        return of_kind(self.unit.kind(scalar_family(cls)), str(bits))
+
+    def literal(self, value: object) -> Tagged:
+        """A scalar that is known."""
+        return of_kind(self.unit.kind(scalar_family(type(value))), str(encode(value)), value)
+
+    def static(self, target: object) -> Tagged:
+        return of_kind(self.unit.kind(static_family(target)))
+
+    def integer(self, bits: str | int) -> Tagged:
+        return self.literal(int(bits)) if is_literal(bits) else self.scalar(int, bits)
+
+    def real(self, double: str, cls: Class = float) -> Tagged:
+        return self.scalar(cls, self.let(f"bitcast double {double} to i64"))
+
+    def boolean(self, condition: str, cls: Class = bool) -> Tagged:
+        if condition in ("true", "false"):
+            return self.literal(cls(condition == "true"))
+        return self.scalar(cls, self.let(f"zext i1 {condition} to i64"))
+
+    @property
+    def none(self) -> Tagged:
+        return self.literal(None)
+
+    def members(self, kinds: KindSet) -> tuple[Kind, ...]:
+        """What a place may hold. If nothing is ever put there, this point is not reached."""
+        return self.unit.read(kinds) or self.hand_back("it reads a value that was never stored")
+
+    # The context.
+
+    def word(self, index: int) -> str:
+        return self.load("%context", WORD * index, f"context {index}")
+
+    def set_word(self, index: int, operand: str | int) -> None:
+        self.store(operand, "%context", WORD * index, f"context {index}")
+
+    def add_to_word(self, index: int, amount: str | int) -> str:
+        self.set_word(index, result := self.op("add", self.word(index), amount))
+        return result
+
+    # Leaving.
+
+    def edge(self, value: Value | None = None) -> Edge:
+        return Edge(self.block, self.bindings, value or self.none)
+
+    def goto(self, label: Label, value: Value | None = None) -> None:
+        label.edges.append(self.edge(value))
+
+    def leave(self, label: Label, value: Value | None = None) -> NoReturn:
+        self.goto(label, value)
+        raise Unreachable
+
+    def when(self, condition: str, leave: Callable[[], object], is_rare: bool = True) -> None:
+        """Write `leave`, which must not come back, for when a condition holds."""
+        if condition == "true":
+            leave()
+            raise Unreachable
+        if condition != "false":
+            taken, stay, bindings = self.new_block(), self.new_block(), self.bindings
+            self.fork(condition, taken, stay, is_rare)
+            self.block = taken
+            with contextlib.suppress(Unreachable):
+                leave()
+            self.block, self.bindings = stay, bindings
+
+    def fail_if(self, condition: str, tag: int, bits: int = 0) -> None:
+        """Return a failure, past any handler."""
+        if condition == "false":
+            return
+        if (tag, bits) not in self._exits:
+            self._exits[tag, bits] = self.new_block()
+            self._exits[tag, bits].end = f"ret {PAIR} {{i64 {tag:d}, i64 {bits}}}"
+        if condition == "true":
+            self.jump(self._exits[tag, bits])
+            raise Unreachable
+        self.fork(condition, self._exits[tag, bits], stay := self.new_block(), is_rare=True)
+        self.block = stay
+
+    def hand_back_if(self, condition: str, reason: str) -> None:
+        """Leave the whole call to Python."""
+        if condition != "false":
+            number = self.unit.reason(located(reason, self.position.place))
+            self.fail_if(condition, Failure.HANDED_BACK, number)
+
+    def hand_back(self, reason: str) -> NoReturn:
+        self.hand_back_if("true", reason)
+        raise Unreachable
+
+    def type_error(self, what: str) -> NoReturn:
+        """Python is likely to raise here, and is asked whether it does."""
+        self.hand_back(f"it {what}")
+
+    def raise_if(self, condition: str, cls: type[BaseException]) -> None:
+        if condition == "false":
+            return
+        tag = self.unit.exception_tag(cls)
+        if self.position.handler is None:
+            self.fail_if(condition, tag)
+        else:
+            self.when(condition, lambda: self.throw(str(tag), "0"))
+
+    def throw(self, tag: str, bits: str) -> NoReturn:
+        """Raise an exception. A handler is given its tag and bits as a value of no kind."""
+        if self.position.handler is not None:
+            self.leave(self.position.handler, Tagged((), tag, bits))
+        self.return_pair(tag, bits)
+        raise Unreachable
+
+    def refuse(self, error: UnsupportedError) -> None:
+        """Note why the function does not compile, and carry on to find the other reasons."""
+        self.function.refusals += [(reason, self.position.place) for reason in error.args]
+
+    # Calls.
+
+    def call(self, callee: object, /, *args: Value, **keywords: Value) -> Value:
+        """Call a value, or a Python function of the runtime library."""
+        value = callee if isinstance(callee, Value) else self.static(callee)
+        return self.unit.invoke(self, value, args, keywords)
+
+    def call_pair(self, target: str, operands: Sequence[str]) -> tuple[str, str]:
+        args = "".join(f", i64 {operand}" for operand in operands)
+        return self.split_pair(self.let(f"call fastcc {PAIR} {target}(ptr %context{args})"))
+
+    def attempt(self, function: Function, operands: Sequence[str]) -> tuple[str, str]:
+        """Call a function, and give its tag and bits without looking for a failure."""
+        self.function.callees.setdefault(function, self.position.place)
+        self.unit.prepare(function)
+        if function not in self.function.recursive_callees:
+            return self.call_pair(function.name, operands)
+        self.spend()
+        is_too_deep = self.op("icmp slt", self.add_to_word(Word.DEPTH_LEFT, -1), 0)
+        self.hand_back_if(is_too_deep, "it recurses too deeply")
+        pair = self.call_pair(function.name, operands)
+        self.add_to_word(Word.DEPTH_LEFT, 1)
+        return pair
+
+    def call_function(self, function: Function, operands: Sequence[str]) -> Tagged:
+        tag, bits = self.attempt(function, operands)
+        self.pass_on_failure(tag, bits)
+        if not self.unit.read(function.result) and self.unit.refusals([function]):
+            raise UnsupportedError
+        return of_kinds(self.members(function.result), tag, bits)
+
+    def pass_on_failure(self, tag: str, bits: str) -> None:
+        def fail() -> None:
+            if self.position.handler is not None:
+                is_final = self.op("icmp sgt", tag, FIRST_EXCEPTION)
+                self.when(is_final, lambda: self.return_pair(tag, bits))
+            self.throw(tag, bits)
+
+        self.when(self.op("icmp slt", tag, 0), fail)
+
+    def call_python_api(self, result: str, name: str, *args: tuple[str, str | int]) -> str:
+        address = ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value or 0
+        return self.call_c(result, f"python.{name}", *args, address=address)
+
+    def call_host(self, request: int) -> None:
+        """Run the context's Python function. An exception from it ends the whole call."""
+        self.set_word(Word.REQUEST, request)
+        lock = self.call_python_api("i32", "PyGILState_Ensure")
+        result = self.call_python_api("i64", "PyObject_CallNoArgs", ("i64", self.word(Word.HOST)))
+        self.call_python_api("void", "Py_DecRef", ("i64", result))
+        self.call_python_api("void", "PyGILState_Release", ("i32", lock))
+        self.fail_if(self.op("icmp eq", result, 0), Failure.INTERRUPTED)
+
+    def spend(self, turns: str | int = 1) -> None:
+        """Count the work of a loop, and now and then give Python the chance to see a signal."""
+        left = self.op("sub", self.word(Word.TURNS_LEFT), turns)
+        self.set_word(Word.TURNS_LEFT, left)
+        polling, after = self.new_block(), self.new_block()
+        self.fork(self.op("icmp slt", left, 0), polling, after, is_rare=True)
+        self.block = polling
+        versions = self.unit.versions.setdefault("poll", {})
+        poll = versions.get(()) or versions.setdefault((), self.unit.new_function(self._poll))
+        self.fail_if(self.op("icmp slt", self.attempt(poll, ())[0], 0), Failure.INTERRUPTED)
+        self.jump(after)
+        self.block = after
+
+    def _poll(self, function: Function) -> str:
+        code = Code(self.unit, function)
+        code.set_word(Word.TURNS_LEFT, TURNS_PER_POLL)
+        code.call_host(-1)
+        code.return_pair(0, 0)
+        return code.define(0, "cold noinline")
+
+    def finish(self, value: Tagged) -> None:
+        """Return a value."""
+        self.unit.add(self.function.result, value.kinds)
+        self.return_pair(value.tag, value.bits)
+
+    @contextlib.contextmanager
+    def noting_refusals(self) -> Iterator[None]:
+        """Around all that writes a function."""
+        try:
+            yield
+        except UnsupportedError as error:
+            self.refuse(error)
+        except Unreachable:
+            pass
+
+    def define(self, parameters: int, attributes: str = "") -> str:
+        """The function as text. Its parameters are `%context`, then `%p0`, `%p1` and so on."""
+        params = "".join(f", i64 %p{index}" for index in range(parameters))
+        head = f"define internal fastcc {PAIR} {self.function.name}(ptr %context{params})"
+        unfinished = f"ret {PAIR} {{i64 {Failure.HANDED_BACK:d}, i64 0}}"
+        return f"{head} nounwind {attributes} {self.body(unfinished)}"

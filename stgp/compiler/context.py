@@ -1,0 +1,55 @@
+"""The words that every compiled function is passed, and the ways in which one can fail."""
+
+import enum
+
+MAX_HEAP_BYTES = 256 << 20
+"""What one call may allocate. Nothing is freed until it returns."""
+
+TURNS_PER_POLL = 1 << 21
+"""Turns of loops between the calls into Python that let Ctrl-C through."""
+
+
+class Word(enum.IntEnum):
+    """The start of the context. A user of the compiler may add words from `OWN` on."""
+
+    HEAP_START = 0
+    HEAP_TOP = 1
+    HEAP_END = 2
+    TURNS_LEFT = 3
+    DEPTH_LEFT = 4
+    """How many more recursive calls may be entered."""
+    CONSTANTS = 5
+    IGNORED_FLOAT_ERRORS = 6
+    """The `FloatError`s of which NumPy says nothing at present."""
+    HOST = 7
+    """The Python function that serves callbacks."""
+    REQUEST = 8
+    """Which callback is wanted, or -1 for a poll."""
+    ARGUMENTS = 9
+    """The address of the callback's arguments, which its result then replaces."""
+    OWN = 10
+
+
+class FloatError(enum.IntFlag):
+    """Named as `numpy.errstate` names them."""
+
+    divide = 1
+    over = 2
+    invalid = 4
+
+
+class Failure(enum.IntEnum):
+    """The negative tags. No handler catches these three."""
+
+    HANDED_BACK = -1
+    """Native code cannot be sure of Python's answer. The bits are the number of the reason."""
+    OUT_OF_MEMORY = -2
+    INTERRUPTED = -3
+    """Python has an exception pending, such as `KeyboardInterrupt`."""
+
+
+FIRST_EXCEPTION = -4
+"""The tag of the first class of exception. The bits of one are 0 when it is raised."""
+
+WRITES_GLOBAL = "it changes an object that outlives the call"
+"""Running this case again in Python would change what native code has read for the others."""

@@ -1,0 +1,262 @@
+"""Turning a unit into machine code, and running it."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import mmap
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+import stgp.compiler.runtime  # noqa: F401  It fills the table of forms.
+from stgp.compiler.absorbing import absorb
+from stgp.compiler.calls import invoke
+from stgp.compiler.code import Code
+from stgp.compiler.context import MAX_HEAP_BYTES, TURNS_PER_POLL, Failure, FloatError, Word
+from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.flow import repeat
+from stgp.compiler.ir import WORD
+from stgp.compiler.kinds import KindSet
+from stgp.compiler.memory import allocate, boxed
+from stgp.compiler.packing import Images, MisfitError, Packer, address_of, pack_images, pack_shared
+from stgp.compiler.unit import Callback, Function, Unit
+from stgp.compiler.unpacking import Unpacker, words_at
+from stgp.compiler.values import Tagged, Value, of_kinds
+
+OWN_WORDS = 32
+"""How many words of the context, from `Word.OWN` on, a user of the compiler has."""
+
+_EXTRA_RECURSION = 20_000
+_DEPTH_SHARE = 0.45
+"""Of Python's recursion limit, what native calls may use. Python may need two frames for each."""
+
+_heaps = threading.local()
+
+
+def new_unit() -> Unit:
+    return Unit(invoke)
+
+
+def add_entry(unit: Unit, name: str, arity: int, write: Callable[..., Value | None]) -> Function:
+    """Add a function that Python can call with integers. `write` takes the code and operands."""
+
+    def define_body(function: Function) -> str:
+        code = Code(unit, function)
+        with code.noting_refusals():
+            result = write(code, *(f"%p{index}" for index in range(arity)))
+            code.finish(boxed(code, result or code.none))
+        return code.define(arity)
+
+    def define_entry(function: Function) -> str:
+        code = Code(unit, function)
+        thread = code.call_python_api("i64", "PyEval_SaveThread")
+        tag, bits = code.attempt(body, [f"%p{index}" for index in range(arity)])
+        code.call_python_api("void", "PyEval_RestoreThread", ("i64", thread))
+        code.set_word(Word.ARGUMENTS, bits)
+        code.block.end = f"ret i64 {tag}"
+        params = "".join(f", i64 %p{index}" for index in range(arity))
+        return f"define i64 {function.name}(ptr %context{params}) {code.body('unreachable')}"
+
+    body = unit.new_function(define_body)
+    unit.export(name, define_entry)
+    return body
+
+
+def reset_heap(code: Code, top: str | None = None) -> None:
+    """Free all that lies above an address, or else everything."""
+    code.set_word(Word.HEAP_TOP, top or code.word(Word.HEAP_START))
+
+
+def load_image(code: Code, row: str, kinds: KindSet) -> Tagged:
+    """Copy a packed value to the heap. `row` is the address of a row of `Images.table`."""
+    source, count, links, link_count = (code.load(row, WORD * at) for at in range(4))
+    copy = allocate(code, size := code.op("mul", count, WORD))
+    code.move_bytes(copy, source, size)
+
+    def relocate(index: str) -> None:
+        offset = code.op("mul", code.load(links, code.op("mul", index, WORD)), WORD)
+        code.store(code.op("add", code.load(copy, offset), copy), copy, offset)
+
+    repeat(code, link_count, relocate)
+    return of_kinds(code.members(kinds), code.load(copy), code.load(copy, WORD))
+
+
+@contextlib.contextmanager
+def _deep_stack() -> Iterator[None]:
+    """The compiler recurses several frames for each level of the source's nesting."""
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(limit + _EXTRA_RECURSION)
+    try:
+        yield
+    except RecursionError:
+        raise UnsupportedError("it is nested too deeply") from None
+    finally:
+        sys.setrecursionlimit(limit)
+
+
+class Executable:
+    """A unit as machine code. Making one raises `UnsupportedError` with every reason."""
+
+    def __init__(self, unit: Unit) -> None:
+        self.unit = unit
+        self.generation = 0
+        """Counts the times that it was compiled. What was packed before then is out of date."""
+        self.is_cancelled = False
+        """Set this to stop the calls that other threads are making."""
+        self._surprises: list[tuple[Callback, object]] = []
+        self._compile()
+
+    def _compile(self) -> None:
+        from stgp.compiler.jit import load
+
+        unit = self.unit
+        with _deep_stack():
+            unit.settle()
+        self._code = load(unit.assembly(), unit.module.symbols)
+        self._constants = pack_shared(unit, [(c.kinds, c.value) for c in unit.constants])
+        self._contexts = threading.local()
+        self.generation += 1
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether something that was compiled in, such as a global, has changed since."""
+        return self.unit.watchlist.has_changed()
+
+    def address(self, name: str) -> int:
+        return self._code.address(name)
+
+    def widen(self, kinds: KindSet, values: Sequence[object], is_global: bool = False) -> None:
+        """Compile again, so that some values fit. Raises `UnsupportedError`."""
+        absorb(self.unit, kinds, values, is_global)
+        self._compile()
+
+    def pack(self, kinds: KindSet, values: Sequence[object]) -> Images:
+        """Pack values for `load_image`, compiling again if they are of new kinds."""
+        try:
+            return pack_images(self.unit, kinds, values)
+        except MisfitError:
+            self.widen(kinds, values)
+        return pack_images(self.unit, kinds, values)
+
+    def learn(self) -> bool:
+        """Compile again if callbacks gave new kinds of result, and say whether they did."""
+        surprises, self._surprises = self._surprises, []
+        for callback, result in surprises:
+            absorb(self.unit, callback.result, [result])
+        if surprises:
+            self._compile()
+        return bool(surprises)
+
+    def call(self, name: str, *operands: int) -> tuple[int, int]:
+        """Run an entry on this thread, without the GIL, and give a tag and bits.
+
+        What they point at is good until this thread's next call.
+        """
+        if not hasattr(self._contexts, "own"):
+            self._contexts.own = _Context(self)
+        context: _Context = self._contexts.own
+        return context.run(name, operands, address_of(self._constants[0]))
+
+    def why(self, tag: int, bits: int) -> str:
+        """The reason for a failure."""
+        if tag == Failure.OUT_OF_MEMORY:
+            return f"it allocates more than {MAX_HEAP_BYTES >> 20} MB"
+        if tag == Failure.HANDED_BACK:
+            return list(self.unit.reasons)[bits]
+        return f"it raises {self.exception(tag).__name__}"
+
+    def exception(self, tag: int) -> type[BaseException]:
+        return next(cls for cls, own in self.unit.exceptions.items() if own == tag)
+
+    def note_surprise(self, callback: Callback, result: object) -> None:
+        self._surprises = [*self._surprises[-63:], (callback, result)]
+
+
+class _Context:
+    """One thread's words for one executable, and the Python side of its callbacks."""
+
+    def __init__(self, executable: Executable) -> None:
+        self._executable = executable
+        self._callbacks = list(executable.unit.callbacks.values())
+        self._words = (ctypes.c_int64 * (Word.OWN + OWN_WORDS))()
+        self._entries: dict[str, Any] = {}
+        self._kept: list[object] = []
+        if not hasattr(_heaps, "own"):  # The system supplies pages only as they are touched.
+            _heaps.own = np.frombuffer(
+                mmap.mmap(-1, MAX_HEAP_BYTES, access=mmap.ACCESS_COPY), np.uint8
+            )
+        self._heap = _heaps.own
+
+    def run(self, name: str, operands: Sequence[int], constants: int) -> tuple[int, int]:
+        if name not in self._entries:
+            # With `PYFUNCTYPE`, ctypes raises an exception that a callback has left pending.
+            prototype = ctypes.PYFUNCTYPE(
+                ctypes.c_int64, ctypes.c_void_p, *[ctypes.c_int64] * len(operands)
+            )
+            self._entries[name] = prototype(self._executable.address(name))
+        words, host, modes = self._words, self._serve, np.geterr()
+        words[Word.HEAP_START] = words[Word.HEAP_TOP] = address_of(self._heap)
+        words[Word.HEAP_END] = words[Word.HEAP_START] + len(self._heap)
+        words[Word.TURNS_LEFT] = TURNS_PER_POLL
+        words[Word.DEPTH_LEFT] = int(sys.getrecursionlimit() * _DEPTH_SHARE)
+        words[Word.CONSTANTS], words[Word.HOST] = constants, id(host)
+        words[Word.IGNORED_FLOAT_ERRORS] = sum(
+            e for e in FloatError if modes.get(str(e.name)) == "ignore"
+        )
+        self._kept = []
+        return self._entries[name](words, *operands), words[Word.ARGUMENTS]
+
+    def _serve(self) -> None:
+        """Entering any Python function lets a signal's handler run, so a poll needs no more."""
+        if self._executable.is_cancelled:
+            raise KeyboardInterrupt
+        if (request := self._words[Word.REQUEST]) >= 0:
+            address = self._words[Word.ARGUMENTS]
+            answer = (ctypes.c_int64 * 2).from_address(address)
+            answer[:] = self._answer(self._callbacks[request], address) or (-1, 0)
+
+    def _answer(self, callback: Callback, address: int) -> tuple[int, int] | None:
+        unpacker, words = (
+            Unpacker(self._executable.unit),
+            words_at(address, 2 * len(callback.arguments)),
+        )
+        ignored = self._words[Word.IGNORED_FLOAT_ERRORS]
+        modes: dict[str, Any] = {
+            str(e.name): "ignore" if e & ignored else "raise" for e in FloatError
+        }
+        try:
+            values = list(map(unpacker.unpack, callback.arguments, words[::2], words[1::2]))
+            for array in (
+                arrays := [x for x in unpacker.objects.values() if isinstance(x, np.ndarray)]
+            ):
+                array.flags.writeable = False
+            with np.errstate(**modes):
+                result = callback(values)
+        except Exception:
+            return None
+        packer = Packer(self._executable.unit, is_private=True)
+        segment = packer.start_private()
+        try:
+            tag = packer.pack(segment, segment.reserve(1), callback.result, result)
+        except MisfitError:
+            self._executable.note_surprise(callback, result)
+            return None
+        # The native copy of a result would not be a view of an argument, nor a part of one.
+        given = set(map(id, unpacker.objects.values()))
+        for part in packer.kept:
+            if id(part) in given or (
+                isinstance(part, np.ndarray) and (arrays and not part.flags.writeable)
+            ):
+                return None
+        top, size = self._words[Word.HEAP_TOP], WORD * len(segment.words)
+        if top + size > self._words[Word.HEAP_END]:
+            return None
+        placed = segment.placed({segment: top})
+        ctypes.memmove(top, address_of(placed), size)
+        self._words[Word.HEAP_TOP] = top + size
+        self._kept += packer.foreign
+        return tag, int(placed[0])

@@ -1,0 +1,393 @@
+"""Writing the code of expressions."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import functools
+from collections.abc import Callable, Iterator, Sequence
+
+import attrs
+
+from stgp.compiler import operators
+from stgp.compiler.attributes import SUPER, call_method, read_attribute
+from stgp.compiler.bodies import Comprehension, default_expressions
+from stgp.compiler.code import Code, Label, Unreachable
+from stgp.compiler.errors import Place, UnsupportedError
+from stgp.compiler.flow import enter, split, write_block
+from stgp.compiler.iteration import is_struct_tuple
+from stgp.compiler.kinds import LIST, MAX_STRUCT_TUPLE, SLICE, Keywords
+from stgp.compiler.memory import fields_of, lift, new_tuple, sequence_of
+from stgp.compiler.operators import OPERATORS, UNARY_OPERATORS, truth
+from stgp.compiler.scopes import Closure, Scope, lift_constant, settled
+from stgp.compiler.source import outer_value
+from stgp.compiler.values import REFUSED, Starred, Tagged, Unboxed, Value, of_kind, of_kinds
+
+_CONVERSIONS = {ord("s"): str, ord("r"): repr, ord("a"): ascii}
+_COLLECTORS = {ast.ListComp: list, ast.SetComp: set, ast.DictComp: dict}
+
+
+class Expressions:
+    """In a user's code, a refusal is noted and writing goes on, so that all reasons are found."""
+
+    def __init__(self, code: Code, scope: Scope) -> None:
+        self.code, self.scope = code, scope
+        self.is_runtime = scope.body.is_runtime
+        self.notes_refusals = not self.is_runtime
+
+    def at(self, node: ast.stmt | ast.expr) -> contextlib.AbstractContextManager[None]:
+        position = self.code.position
+        place = position.place if self.is_runtime else Place(self.scope.body.name, node)
+        return self.code.at(attrs.evolve(position, site=self.code.site(node), place=place))
+
+    def guarded(self, node: ast.stmt | ast.expr, write: Callable[[], Value | None]) -> Value:
+        code, bindings = self.code, self.code.bindings
+        with self.at(node):
+            try:
+                return write() or code.none
+            except UnsupportedError as error:
+                if not self.notes_refusals:
+                    raise
+                code.refuse(error)
+                code.block, code.bindings = code.new_block(), bindings
+                return REFUSED
+
+    def value(self, node: ast.expr) -> Value:
+        if self.is_runtime:
+            return self.deferred(node)
+        return self.guarded(node, lambda: settled(self.code, self._evaluate(node)))
+
+    def deferred(self, node: ast.expr) -> Value:
+        """The value of an argument or of a loop's iterable, which may be `Deferred`."""
+        return self.guarded(node, lambda: self._evaluate(node))
+
+    def _evaluate(self, node: ast.expr) -> Value:
+        code = self.code
+        match node:
+            case ast.Constant(value):
+                return lift_constant(code, value)
+            case ast.Name(name):
+                return self.scope.read(code, name)
+            case ast.Attribute(target, name):
+                return read_attribute(code, self.value(target), self.scope.body.mangled(name))
+            case ast.Subscript(target, key):
+                return operators.get_item(code, self.value(target), self.value(key))
+            case ast.Slice(lower, upper, step):
+                parts = [self.value(part) if part else code.none for part in (lower, upper, step)]
+                return Unboxed(SLICE, tuple(parts))
+            case ast.BinOp(left, op, right):
+                return operators.binary(
+                    code, OPERATORS[type(op)], self.value(left), self.value(right)
+                )
+            case ast.UnaryOp(ast.Not(), operand):
+                return code.boolean(code.negate(truth(code, self.value(operand))))
+            case ast.UnaryOp(op, operand):
+                return operators.unary(code, UNARY_OPERATORS[type(op)], self.value(operand))
+            case ast.Compare():
+                return self._compare(node)
+            case ast.BoolOp():
+                return self._boolean(node)
+            case ast.IfExp(test, body, orelse):
+                return self.either(test, lambda: self.value(body), lambda: self.value(orelse))
+            case ast.NamedExpr(ast.Name(name), given):
+                self.scope.assign(code, name, result := self.value(given))
+                return result
+            case ast.Call():
+                return self._call(node)
+            case ast.Lambda():
+                return self.closure(node)
+            case ast.Tuple() | ast.List() | ast.Set() | ast.Dict():
+                return self._display(node)
+            case ast.JoinedStr() | ast.FormattedValue():
+                return self._formatted(node)
+        if isinstance(node, Comprehension):
+            first = self.deferred(node.generators[0].iter)
+            items = code.call(Closure(self.scope.body.nested(node), self.scope), first)
+            return code.call(_COLLECTORS[type(node)], items) if type(node) in _COLLECTORS else items
+        if isinstance(node, ast.Yield | ast.YieldFrom):
+            raise UnsupportedError("`yield` compiles only as a statement of its own")
+        raise UnsupportedError("this kind of expression does not compile")
+
+    def closure(self, node: ast.FunctionDef | ast.Lambda) -> Closure:
+        defaults = tuple([self.value(default) for default in default_expressions(node.args)])
+        return Closure(self.scope.body.nested(node), self.scope, defaults)
+
+    # Conditions.
+
+    def either(
+        self, test: ast.expr, yes: Callable[[], Value | None], no: Callable[[], Value | None]
+    ) -> Value:
+        code, labels, after = self.code, (Label(), Label()), Label()
+        self.test(test, *labels)
+        is_conditional = code.position.is_conditional or all(label.edges for label in labels)
+        with code.at(attrs.evolve(code.position, is_conditional=is_conditional)):
+            for label, action in zip(labels, (yes, no), strict=True):
+                write_block(code, label, action, after)
+        return enter(code, after)
+
+    def test(self, node: ast.expr, yes: Label, no: Label) -> None:
+        """Go to one of two labels. A variable whose kind is tested is narrowed at each."""
+        code = self.code
+        with contextlib.suppress(Unreachable):
+            match node:
+                case ast.UnaryOp(ast.Not(), operand):
+                    self.test(operand, no, yes)
+                case ast.BoolOp(op, [*firsts, last]):
+                    for first in firsts:
+                        rest = Label()
+                        self.test(first, *((rest, no) if isinstance(op, ast.And) else (yes, rest)))
+                        enter(code, rest)
+                    self.test(last, yes, no)
+                case _:
+                    self._test_narrowing(node, yes, no)
+
+    def _test_narrowing(self, node: ast.expr, yes: Label, no: Label) -> None:
+        code = self.code
+        if isinstance(node, ast.Compare) and isinstance(named := node.left, ast.NamedExpr):
+            self.value(named)
+            node = _with_left(node, named.target.id)
+        for _ in self.each_kind(_tested_name(node)):
+            with contextlib.suppress(Unreachable):
+                result = self.guarded(node, lambda: code.boolean(truth(code, self._evaluate(node))))
+                split(code, "undef" if result is REFUSED else truth(code, result), yes, no)
+
+    def each_kind(self, name: str | None) -> Iterator[None]:
+        """Continue in one block for each kind of a variable, with the variable narrowed to it."""
+        code, bindings = self.code, self.code.bindings
+        key = self.scope.variable(name or "")
+        value = bindings.get(key)
+        if not isinstance(value, Tagged) or len(value.kinds) < 2:
+            yield
+            return
+        blocks = [code.new_block() for _ in value.kinds]
+        arms = [(kind.tag, block) for kind, block in zip(value.kinds, blocks, strict=True)]
+        code.switch(value.tag, arms[:-1], blocks[-1])
+        for kind, block in zip(value.kinds, blocks, strict=True):
+            code.block, code.bindings = block, {**bindings, key: of_kind(kind, value.bits)}
+            yield
+
+    def _boolean(self, node: ast.BoolOp) -> Value:
+        code, after = self.code, Label()
+        with contextlib.suppress(Unreachable):
+            for operand in node.values[:-1]:
+                rest, name = Label(), _tested_name(operand)
+                for _ in self.each_kind(name):
+                    with contextlib.suppress(Unreachable):
+                        self._short_circuit(node, self.value(operand), after, rest)
+                enter(code, rest)
+            code.goto(after, self.value(node.values[-1]))
+        return enter(code, after)
+
+    def _short_circuit(self, node: ast.BoolOp, value: Value, after: Label, rest: Label) -> None:
+        code, is_or = self.code, isinstance(node.op, ast.Or)
+        holds = "undef" if value is REFUSED else truth(code, value)
+        if is_or and isinstance(value, Tagged) and len(value.kinds) > 1:
+            value = without_none(value)
+        ends = holds if is_or else code.negate(holds)
+        code.when(ends, lambda: code.goto(after, value), is_rare=False)
+        code.goto(rest)
+
+    def _compare(self, node: ast.Compare) -> Value:
+        code, after = self.code, Label()
+        with contextlib.suppress(Unreachable):
+            left = self.value(node.left)
+            for op, operand in zip(node.ops, node.comparators, strict=True):
+                right = self._comparand(op, operand)
+                with code.within(operand, "comparison"):
+                    result = self._compared(op, left, right)
+                if operand is not node.comparators[-1]:
+                    fails = code.negate(truth(code, result))
+                    code.when(fails, functools.partial(code.goto, after, result), is_rare=False)
+                left = right
+            code.goto(after, result)
+        return enter(code, after)
+
+    def _comparand(self, op: ast.cmpop, node: ast.expr) -> Value:
+        """`x in [a, b]` and `x in {1, 2}` need no container."""
+        if isinstance(op, ast.In | ast.NotIn):
+            if isinstance(node, ast.List) or (isinstance(node, ast.Set) and _constants(node)):
+                return self.guarded(node, lambda: self.tuple_of(node.elts))
+            return self.deferred(node)
+        return self.value(node)
+
+    def _compared(self, op: ast.cmpop, left: Value, right: Value) -> Value:
+        code = self.code
+        if isinstance(op, ast.Is | ast.IsNot):
+            holds = operators.identical(code, left, right)
+        elif isinstance(op, ast.In | ast.NotIn):
+            holds = operators.contains(code, right, left)
+        else:
+            return operators.binary(code, OPERATORS[type(op)], left, right)
+        return code.boolean(holds if isinstance(op, ast.Is | ast.In) else code.negate(holds))
+
+    # Calls.
+
+    def _call(self, node: ast.Call) -> Value:
+        code, callee = self.code, self.deferred(node.func)
+        if callee.is_known and callee.known is super and not node.args:
+            return self._super()
+        args = self._arguments(node.args, self.deferred)
+        keywords: dict[str, Value] = {}
+        for keyword in node.keywords:
+            value = self.deferred(keyword.value)
+            given = {keyword.arg: value} if keyword.arg else keywords_of(code, value)
+            if not keywords.keys().isdisjoint(given):
+                code.type_error("gives an argument twice")
+            keywords |= given
+        return code.unit.invoke(code, callee, args, keywords)
+
+    def _super(self) -> Value:
+        body = self.scope.body
+        if body.parent or "__class__" not in body.function.__code__.co_freevars:
+            raise UnsupportedError("`super()` compiles only in a method")
+        instance = self.scope.read(self.code, next(iter(body.syntax.signature.parameters)))
+        return Unboxed(SUPER, (self.code.static(outer_value(body.function, "__class__")), instance))
+
+    def _arguments(
+        self, nodes: Sequence[ast.expr], evaluate: Callable[[ast.expr], Value]
+    ) -> list[Value]:
+        """The values, with tuples spread. From any other starred value on, they are one list."""
+        code = self.code
+        values: list[Value] = []
+        rest: Value | None = None
+        for node in nodes:
+            with code.within(node, "argument"):
+                if not isinstance(node, ast.Starred):
+                    if rest is None:
+                        values.append(evaluate(node))
+                    else:
+                        call_method(code, rest, "append", self.value(node))
+                elif rest is not None:
+                    call_method(code, rest, "extend", self.deferred(node.value))
+                elif is_struct_tuple(items := self.deferred(node.value)):
+                    values += fields_of(code, items)
+                else:
+                    rest = code.call(list, items)
+        return values if rest is None else [*values, Starred(rest)]
+
+    # Displays.
+
+    def _display(self, node: ast.Tuple | ast.List | ast.Set | ast.Dict) -> Value:
+        code = self.code
+        if isinstance(node, ast.Tuple):
+            return self.tuple_of(node.elts)
+        if isinstance(node, ast.List):
+            if len(node.elts) > MAX_STRUCT_TUPLE and (constants := _constants(node)):
+                return code.call(list, lift(code, constants))
+            return self._list(self._arguments(node.elts, self.value))
+        if isinstance(node, ast.Set):
+            # Python builds a set of three or more constants from a frozenset, which sets its order.
+            if len(node.elts) > 2 and (constants := _constants(node)):
+                return code.call(set, lift(code, _frozenset_of(node)))
+            return code.call(set, self._list(self._arguments(node.elts, self.value)))
+        result = code.call(dict)
+        if len(node.keys) > MAX_STRUCT_TUPLE and (pairs := _constant_pairs(node)):
+            call_method(code, result, "update", lift(code, pairs))
+            return result
+        for key, item in zip(node.keys, node.values, strict=True):
+            with code.within(item, "entry"):
+                if key is None:
+                    call_method(code, result, "update", self.value(item))
+                else:
+                    call_method(code, result, "__setitem__", self.value(key), self.value(item))
+        return result
+
+    def tuple_of(self, nodes: Sequence[ast.expr]) -> Value:
+        code, values = self.code, self._arguments(nodes, self.value)
+        if any(value is REFUSED for value in values):
+            return REFUSED
+        if values and isinstance(values[-1], Starred):
+            return code.call(tuple, self._list(values))
+        if all(value.is_known and value.cls is not list for value in values):
+            return lift(code, tuple([value.known for value in values]))
+        return (
+            new_tuple(values)
+            if len(values) <= MAX_STRUCT_TUPLE
+            else code.call(tuple, self._list(values))
+        )
+
+    def _list(self, values: Sequence[Value]) -> Value:
+        code = self.code
+        kind = code.unit.kind(LIST, code.site("list"))
+        if not (values and isinstance(last := values[-1], Starred)):
+            return sequence_of(code, kind, values)
+        result = sequence_of(code, kind, values[:-1])
+        call_method(code, result, "extend", last.items)
+        return result
+
+    def _formatted(self, node: ast.JoinedStr | ast.FormattedValue) -> Value:
+        code = self.code
+        if isinstance(node, ast.JoinedStr):
+            parts = [self.value(part) for part in node.values]
+            if all(part.is_known for part in parts):
+                return lift(code, "".join(part.known for part in parts))
+            return call_method(code, lift(code, ""), "join", self._list(parts))
+        value = self.value(node.value)
+        spec = self.value(node.format_spec) if node.format_spec else lift(code, "")
+        if node.conversion in _CONVERSIONS:
+            with code.within("conversion"):
+                value = code.call(_CONVERSIONS[node.conversion], value)
+        return code.call(format, value, spec)
+
+
+def keywords_of(code: Code, value: Value) -> dict[str, Value]:
+    """What `**value` passes."""
+    if value.families[0].cls is not Keywords:
+        raise UnsupportedError("`**` compiles only on a function's own `**` parameter")
+    names = value.family.detail
+    assert isinstance(names, tuple)
+    return dict(zip(names, fields_of(code, value), strict=True))
+
+
+def without_none(value: Tagged) -> Tagged:
+    """A value that is known to be true."""
+    kinds = tuple(kind for kind in value.kinds if kind.family.cls is not type(None))
+    return of_kinds(kinds, value.tag, value.bits)
+
+
+def _tested_name(node: ast.expr) -> str | None:
+    """The variable whose kind a condition depends on, if it is one that has no other effects."""
+    match node:
+        case (
+            ast.Name(name)
+            | ast.Compare(ast.Name(name), [ast.Is() | ast.IsNot()], [ast.Constant() | ast.Name()])
+            | ast.Call(ast.Name("isinstance" | "callable"), [ast.Name(name), *_])
+            | ast.Compare(ast.Call(ast.Name("type"), [ast.Name(name)]), [_], [ast.Name()])
+        ):
+            return name
+    return None
+
+
+@functools.lru_cache(maxsize=1 << 10)
+def _with_left(node: ast.Compare, name: str) -> ast.Compare:
+    changed = ast.Compare(ast.Name(name, ast.Load()), node.ops, node.comparators)
+    return ast.fix_missing_locations(ast.copy_location(changed, node))
+
+
+@functools.lru_cache(maxsize=1 << 10)
+def _constants(node: ast.List | ast.Set) -> tuple[object, ...] | None:
+    """The items of a display, if they are all literals that cannot change."""
+    return _literal(ast.Tuple(node.elts, ast.Load()))
+
+
+@functools.lru_cache(maxsize=1 << 10)
+def _constant_pairs(node: ast.Dict) -> tuple[object, ...] | None:
+    if None in node.keys:
+        return None
+    pairs = zip(filter(None, node.keys), node.values, strict=True)
+    return _literal(ast.Tuple([ast.Tuple(list(pair), ast.Load()) for pair in pairs], ast.Load()))
+
+
+def _literal(node: ast.Tuple) -> tuple[object, ...] | None:
+    try:
+        items: tuple[object, ...] = ast.literal_eval(node)
+        hash(items)
+    except (ValueError, TypeError):
+        return None
+    return items
+
+
+@functools.lru_cache(maxsize=1 << 10)
+def _frozenset_of(node: ast.Set) -> object:
+    constants = compile(ast.Expression(node), "", "eval").co_consts
+    return next(constant for constant in constants if isinstance(constant, frozenset))

@@ -1,0 +1,182 @@
+"""The family that each Python object belongs to, and the parts that it is made of."""
+
+from __future__ import annotations
+
+import functools
+import operator
+import sys
+import types
+import typing
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from stgp.compiler.forms import FORMS, STAND_INS, Intrinsic
+from stgp.compiler.kinds import (
+    LIST,
+    MAX_STRUCT_TUPLE,
+    METHOD,
+    RANGE,
+    SLICE,
+    STRING,
+    TUPLE,
+    Family,
+    Identity,
+    Keywords,
+    Sentinel,
+    array_family,
+    scalar_family,
+    static_family,
+    tuple_family,
+)
+from stgp.compiler.scalars import Class, is_numpy, is_scalar, is_scalar_class
+
+MAX_ARRAY_DIMENSIONS = 4
+
+_LIBRARIES = sys.stdlib_module_names | {
+    *("numpy", "scipy", "pandas", "polars", "sklearn", "sympy", "numba", "matplotlib"),
+    *("torch", "jax", "tensorflow", "gym", "gymnasium", "networkx", "simpy", "attr", "attrs"),
+}
+"""Packages whose Python source is not worth trying to compile."""
+
+_PLAIN_BASES = {"abc.ABC", "typing.Generic", "typing.Protocol", "types.SimpleNamespace"}
+_HOOKS = ("__getattribute__", "__del__", "__new__")
+_STATIC = (
+    *(type, types.ModuleType, types.FunctionType, types.BuiltinFunctionType, np.ufunc, np.dtype),
+    *(types.MethodDescriptorType, types.WrapperDescriptorType, types.GenericAlias, types.UnionType),
+    *(
+        types.NotImplementedType,
+        types.EllipsisType,
+        Intrinsic,
+        Sentinel,
+        typing.NewType,
+        type(np.mean),
+    ),
+)
+
+
+def is_library(target: object) -> bool:
+    """Whether a class or a function belongs to the standard library or to a large package."""
+    if isinstance(target, types.FunctionType):  # `functools.wraps` copies `__module__`.
+        module = target.__globals__.get("__name__", "__main__")
+    else:
+        module = getattr(target, "__module__", None) or "builtins"
+    return str(module).partition(".")[0] in _LIBRARIES
+
+
+def is_named_tuple(cls: Class) -> bool:
+    constructors = [base for base in cls.__mro__[:-2] if "__new__" in vars(base)]
+    return (
+        issubclass(cls, tuple)
+        and len(constructors) == 1
+        and "_fields" in vars(constructors[0])
+        and not cls.__dictoffset__
+    )
+
+
+@functools.lru_cache(maxsize=1024)
+def is_plain_class(cls: Class) -> bool:
+    """Whether the instances of a class are nothing but their attributes."""
+    return cls is not object and all(
+        f"{base.__module__}.{base.__name__}" in _PLAIN_BASES
+        or not (is_library(base) or any(hook in vars(base) for hook in _HOOKS))
+        for base in cls.__mro__[:-1]
+    )
+
+
+def has_fields(cls: Class) -> bool:
+    """Whether a class has a stand-in that is an object."""
+    return hasattr(STAND_INS.get(cls), "_to_fields")
+
+
+def has_one_kind(family: Family) -> bool:
+    """Whether the values of a family are not told apart by where they are made."""
+    if family.layout == "object":
+        return is_plain_class(family.cls)
+    return family.layout not in ("sequence", "struct") or family.cls in (str, range, np.ndarray)
+
+
+def has_identity(family: Family) -> bool:
+    return family.layout in ("object", "foreign") or family == LIST
+
+
+def family_of(value: Any) -> Family:
+    cls: Class = type(value)
+    if is_scalar(value):
+        return scalar_family(cls)
+    if cls is list or cls is str:
+        return LIST if cls is list else STRING
+    if cls is tuple:
+        return tuple_family(len(value)) if len(value) <= MAX_STRUCT_TUPLE else TUPLE
+    if isinstance(value, _STATIC) or Identity(value) in FORMS:
+        return static_family(value)
+    if is_named_tuple(cls):
+        return tuple_family(len(value), cls)
+    if cls is range and all(map(is_scalar, (value.start, value.stop, value.step))):
+        return RANGE
+    if cls is Keywords:
+        return Family(cls, "struct", len(value), tuple(value))
+    if cls in (operator.itemgetter, operator.attrgetter):
+        keys = value.__reduce__()[1]
+        if all(type(key) in (int, str) for key in keys):
+            return Family(cls, "struct", 0, keys)
+    if cls is slice or cls is types.MethodType:
+        return SLICE if cls is slice else METHOD
+    if cls is np.ndarray and _is_plain_array(value):
+        return array_family(value.dtype.type, value.ndim)
+    if has_fields(cls):
+        accepts = getattr(STAND_INS[cls], "_accepts", None)
+        return Family(cls, "object" if accepts is None or accepts(value) else "foreign")
+    if is_plain_class(cls):
+        return Family(cls, "object")
+    return Family(cls, "foreign")
+
+
+def _is_plain_array(array: Any) -> bool:
+    element = array.dtype.type
+    return bool(
+        is_numpy(element)
+        and is_scalar_class(element)
+        and array.dtype.isnative
+        and array.flags.aligned
+        and 0 < array.ndim <= MAX_ARRAY_DIMENSIONS
+    )
+
+
+def parts_of(value: Any, family: Family) -> dict[Hashable, object]:
+    """The fields of a struct or an object, other than an array."""
+    if isinstance(value, tuple):
+        return dict(enumerate(value))
+    if isinstance(value, Keywords):
+        return dict(enumerate(value.values()))
+    if family.layout == "struct" and not family.size:
+        return {}
+    if isinstance(value, range | slice):
+        return {0: value.start, 1: value.stop, 2: value.step}
+    if family == METHOD:
+        return {0: value.__func__, 1: value.__self__}
+    if has_fields(family.cls):
+        return dict(STAND_INS[family.cls]._to_fields(value))
+    slots = {name: getattr(value, name) for name in _slots(family.cls) if hasattr(value, name)}
+    return {**getattr(value, "__dict__", {}), **slots}
+
+
+@functools.lru_cache(maxsize=1024)
+def _slots(cls: Class) -> list[str]:
+    members = (item for base in cls.__mro__ for item in vars(base).items())
+    return [
+        name
+        for name, member in members
+        if isinstance(member, types.MemberDescriptorType) and name != "__dict__"
+    ]
+
+
+def described(family: Family) -> str:
+    """A value of a family, in a reason."""
+    if family.layout == "static" and isinstance(family.detail, Identity):
+        target = family.detail.target
+        return f"`{getattr(target, '__name__', None) or getattr(target, 'name', target)}`"
+    if family.cls is int and family.layout == "foreign":
+        return "an integer beyond 64 bits"
+    return "None" if family.cls is types.NoneType else f"a value of class `{family.cls.__name__}`"

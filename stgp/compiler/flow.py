@@ -1,0 +1,307 @@
+"""Control flow in SSA form: where branches join, where loops repeat, and dispatch on kinds."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any
+
+import attrs
+
+from stgp.compiler.code import Code, Edge, Label, Unreachable
+from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.ir import Block, Phi
+from stgp.compiler.kinds import Family, KindSet
+from stgp.compiler.memory import boxed, fields_of
+from stgp.compiler.scalars import encode
+from stgp.compiler.values import (
+    REFUSED,
+    Bindings,
+    Deferred,
+    Tagged,
+    Unboxed,
+    Value,
+    of_kind,
+    of_kinds,
+)
+
+
+def enter(code: Code, label: Label) -> Value:
+    """Continue at a label, and give the value that was sent to it.
+
+    A variable that is bound on only some of the ways there is left unbound.
+    """
+    if not label.edges:
+        raise Unreachable
+    first, *others = edges = label.edges
+    if not others:
+        code.block, code.bindings = first.block, first.bindings
+        return first.value
+    target, bindings = code.new_block(), first.bindings
+    join = _Join(code, edges, target)
+    if any(edge.bindings is not bindings for edge in others):
+        bindings = {
+            key: join.value([edge.bindings[key] for edge in edges], key)
+            for key in first.bindings
+            if all(key in edge.bindings for edge in others)
+        }
+    value = join.value([edge.value for edge in edges], "result")
+    join.finish()
+    code.block, code.bindings = target, bindings
+    return value
+
+
+@attrs.define
+class _Join:
+    code: Code
+    edges: Sequence[Edge]
+    target: Block
+    _phis: list[tuple[Phi, Sequence[str]]] = attrs.Factory(list)
+
+    def value(self, values: Sequence[Value], *path: Hashable) -> Value:
+        first = values[0]
+        if all(value is first for value in values):
+            return first
+        if any(value is REFUSED for value in values):
+            return REFUSED
+        structs = [v for v in values if isinstance(v, Unboxed)]
+        if len(structs) == len(values) and len({v.struct for v in structs}) == 1:
+            columns = enumerate(zip(*(struct.fields for struct in structs), strict=True))
+            return Unboxed(first.family, tuple([self.value(c, *path, at) for at, c in columns]))
+        tagged = [self._boxed(*pair, path) for pair in zip(values, self.edges, strict=True)]
+        if all(value == tagged[0] for value in tagged):
+            return tagged[0]
+        kinds = self.code.unit.union(kind for value in tagged for kind in value.kinds)
+        tag = "" if len(kinds) == 1 else self._operand([value.tag for value in tagged])
+        return of_kinds(kinds, tag, self._operand([value.bits for value in tagged]))
+
+    def _boxed(self, value: Value, edge: Edge, path: tuple[Hashable, ...]) -> Tagged:
+        self.code.block, self.code.bindings = edge.block, edge.bindings
+        result = boxed(self.code, value, path)
+        edge.block = self.code.block
+        return result
+
+    def _operand(self, operands: Sequence[str]) -> str:
+        if len(set(operands)) == 1:
+            return operands[0]
+        self._phis.append((phi := self.code.phi(self.target), operands))
+        return phi.name
+
+    def finish(self) -> None:
+        """Boxing adds blocks to an edge, so its last block is known only now."""
+        for phi, operands in self._phis:
+            phi.incoming += zip(operands, [edge.block for edge in self.edges], strict=True)
+        for edge in self.edges:
+            self.code.block = edge.block
+            self.code.jump(self.target)
+
+
+def write_block(code: Code, label: Label, body: Callable[[], Value | None], then: Label) -> None:
+    """Write what follows a label, if anything leads to it, and go on to `then`."""
+    with contextlib.suppress(Unreachable):
+        enter(code, label)
+        code.goto(then, body())
+
+
+def split(code: Code, condition: str, yes: Label, no: Label, is_rare: bool = False) -> None:
+    if condition in ("true", "false"):
+        code.goto(yes if condition == "true" else no)
+        return
+    blocks = code.new_block(), code.new_block()
+    code.fork(condition, *blocks, is_rare)
+    for code.block, label in zip(blocks, (yes, no), strict=True):
+        code.goto(label)
+
+
+def branch(
+    code: Code,
+    condition: str,
+    yes: Callable[[], Value | None],
+    no: Callable[[], Value | None],
+    is_rare: bool = False,
+) -> Value:
+    first, second, after = Label(), Label(), Label()
+    split(code, condition, first, second, is_rare)
+    write_block(code, first, yes, after)
+    write_block(code, second, no, after)
+    return enter(code, after)
+
+
+def choose(
+    code: Code,
+    operand: str,
+    arms: Sequence[tuple[int, Callable[[], Value | None]]],
+    otherwise: Callable[[], Value | None] | None = None,
+) -> Value:
+    """A switch. Without `otherwise`, the operand is sure to be the number of an arm.
+
+    An arm that does not compile hands back when it is taken, provided that another one compiles.
+    """
+    actions = [action for _, action in arms] + ([otherwise] if otherwise else [])
+    blocks, bindings, after = [code.new_block() for _ in actions], code.bindings, Label()
+    code.switch(operand, [(n, b) for (n, _), b in zip(arms, blocks[:-1], strict=False)], blocks[-1])
+    refusal = None
+    for action, block in zip(actions, blocks, strict=True):
+        code.block, code.bindings = block, bindings
+        try:
+            with contextlib.suppress(Unreachable):
+                code.goto(after, action())
+        except UnsupportedError as error:
+            refusal = error
+    if refusal is not None and not after.edges:
+        raise refusal
+    return enter(code, after)
+
+
+def by_kind(code: Code, value: Value, action: Callable[[Value], Value | None]) -> Value:
+    """Write an action once for each kind that a value may be."""
+    if value is REFUSED:
+        raise UnsupportedError
+    if not isinstance(value, Tagged) or len(value.kinds) == 1:
+        return action(value) or code.none
+    arms = [
+        (kind.tag, functools.partial(action, of_kind(kind, value.bits))) for kind in value.kinds
+    ]
+    return choose(code, value.tag, arms)
+
+
+def first_of(
+    code: Code,
+    arms: Iterable[tuple[str, Callable[[], Value]]],
+    otherwise: Callable[[], Value],
+) -> Value:
+    """A chain of `if` and `elif`. Each condition is drawn only where the earlier ones failed."""
+    after = Label()
+    with contextlib.suppress(Unreachable):
+        for condition, action in arms:
+            code.when(condition, lambda: code.goto(after, action()), is_rare=False)  # noqa: B023
+        code.goto(after, otherwise())
+    return enter(code, after)
+
+
+def by_kinds(
+    code: Code, values: Sequence[Value], action: Callable[..., Value | None], *done: Value
+) -> Value:
+    """The same for each combination of the kinds of several values."""
+    if len(done) == len(values):
+        return action(*done) or code.none
+    return by_kind(code, values[len(done)], lambda one: by_kinds(code, values, action, *done, one))
+
+
+def by_member(code: Code, value: Value, action: Callable[[Any], Value]) -> Value:
+    """Write an action once for each member of the enum that a value is."""
+    if value.is_known:
+        return action(value.known)
+    members: Any = value.cls
+    arms = [(encode(member), functools.partial(action, member)) for member in members]
+    return choose(code, boxed(code, value).bits, arms)
+
+
+def repeat(code: Code, count: str, body: Callable[[str], object]) -> None:
+    """A loop over the indexes below a count, whose body changes no variable."""
+    top, inside, done = code.new_block(), code.new_block(), code.new_block()
+    index = code.phi(top, [("0", code.block)])
+    code.jump(top)
+    code.block = top
+    code.fork(code.op("icmp slt", index.name, count), inside, done)
+    code.block = inside
+    with contextlib.suppress(Unreachable):
+        body(index.name)
+        index.incoming.append((code.op("add", index.name, 1), code.block))
+        code.jump(top)
+    code.block = done
+
+
+def drop_dead_scopes(code: Code) -> None:
+    live = code.position.scopes
+    code.bindings = {key: value for key, value in code.bindings.items() if key[0] in live}
+
+
+@attrs.frozen
+class _Carried:
+    """A value that changes from turn to turn: the fields of a struct, or else a tag and bits."""
+
+    path: Hashable
+    struct: Family | None = None
+    fields: tuple[_Carried, ...] = ()
+    kinds: KindSet = attrs.Factory(KindSet)
+    phis: tuple[Phi, ...] = ()
+
+
+class Loop:
+    """Making one starts it. `assigned` are the variables that are expected to change in it.
+
+    Any other that does, and any new kind that a variable takes, is learnt for the next pass.
+    """
+
+    def __init__(self, code: Code, assigned: Iterable[Hashable]) -> None:
+        self._code, self._site, self._header = code, code.site("loop"), code.new_block()
+        self._pending: list[tuple[Phi, str]] = []
+        self._carried: dict[Hashable, _Carried] = {}
+        expected, bindings = set(assigned), {}
+        for key, value in code.bindings.items():
+            changes = key in expected or code.unit.knows((self._site, key))
+            if changes and value is not REFUSED:
+                self._carried[key], value = self._open(value, (self._site, key))
+            bindings[key] = value
+        self._arrive()
+        self._at_start: Bindings = bindings
+        code.block, code.bindings = self._header, bindings
+
+    def _open(self, value: Value, path: Hashable) -> tuple[_Carried, Value]:
+        code, unit = self._code, self._code.unit
+        if isinstance(value, Unboxed) and not unit.knows((path, "boxed")):
+            opened = [self._open(field, (path, at)) for at, field in enumerate(value.fields)]
+            carried = _Carried(path, value.struct, tuple(field for field, _ in opened))
+            return carried, Unboxed(value.struct, tuple(field for _, field in opened))
+        phis = code.phi(self._header), code.phi(self._header)
+        carried = _Carried(path, kinds=unit.kind_set((path, "kinds")), phis=phis)
+        self._send(carried, value)
+        return carried, of_kinds(unit.read(carried.kinds), phis[0].name, phis[1].name)
+
+    def _send(self, carried: _Carried, value: Value | None) -> None:
+        """With no value, this pass is thrown away, and anything will do."""
+        code = self._code
+        if carried.struct is not None:
+            fields: Sequence[Value | None] = [None] * len(carried.fields)
+            if value is not None and value.families == (carried.struct,):
+                fields = fields_of(code, value)
+            elif value is not None:
+                code.unit.learn((carried.path, "boxed"))
+            for inner, field in zip(carried.fields, fields, strict=True):
+                self._send(inner, field)
+            return
+        operands = "0", "0"
+        if value is not None:
+            tagged = boxed(code, value, carried.path)
+            code.unit.add(carried.kinds, tagged.kinds)
+            operands = tagged.tag, tagged.bits
+        self._pending += zip(carried.phis, operands, strict=True)
+
+    def _arrive(self) -> None:
+        for phi, operand in self._pending:
+            phi.incoming.append((operand, self._code.block))
+        self._pending = []
+        self._code.jump(self._header)
+
+    def repeat(self) -> None:
+        """Go back to the start."""
+        code = self._code
+        for key, before in self._at_start.items():
+            now = code.bindings.get(key)
+            if key in self._carried:
+                self._send(self._carried[key], None if now is REFUSED else now)
+            elif (
+                now is not None and not isinstance(now, Deferred) and not _is_same(now, before)
+            ) or (isinstance(before, Deferred) and now not in (None, before, REFUSED)):
+                code.unit.learn((self._site, key))
+        self._arrive()
+
+
+def _is_same(a: Value, b: Value) -> bool:
+    if isinstance(a, Unboxed) and isinstance(b, Unboxed):
+        return a.struct == b.struct and all(map(_is_same, a.fields, b.fields))
+    if isinstance(a, Tagged) and isinstance(b, Tagged):
+        return a.bits == b.bits and (a.tag == b.tag or a.families == b.families[:1])
+    return a is b

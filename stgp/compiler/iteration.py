@@ -1,0 +1,128 @@
+"""Looping over a value, and unpacking one.
+
+A generator that has not started is written in place, with the loop's body at its `yield`. The
+iterators of the built-in containers are generators of the runtime library, so they need no more.
+"""
+
+from __future__ import annotations
+
+import contextlib
+
+from stgp.compiler.attributes import call_method, find_member
+from stgp.compiler.code import Code, Label, Unreachable
+from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.flow import Loop, by_kind, drop_dead_scopes, enter
+from stgp.compiler.kinds import EXHAUSTED, LIST, SLICE, static_family
+from stgp.compiler.memory import LENGTH, boxed, fields_of, header, new_tuple, read_item, sequence_of
+from stgp.compiler.values import REFUSED, Consumer, Iterated, Tagged, Unboxed, Value, of_kinds
+
+
+def iterate(code: Code, items: Value, consumer: Consumer) -> None:
+    if items is REFUSED:
+        with contextlib.suppress(Unreachable):
+            consumer.body(REFUSED)  # To find the reasons in the body.
+        raise UnsupportedError
+    if isinstance(items, Iterated):
+        if not items.expand(code, consumer):
+            _pull(code, items.settle(code), consumer)
+    else:
+        by_kind(code, items, lambda one: _iterate_one(code, one, consumer))
+    drop_dead_scopes(code)
+
+
+def _iterate_one(code: Code, items: Value, consumer: Consumer) -> None:
+    with code.within(items.family):
+        if not find_member(code, items.cls, "__iter__") and find_member(
+            code, items.cls, "__getitem__"
+        ):
+            raise UnsupportedError(f"it loops over `{items.cls.__name__}`, which has no `__iter__`")
+        iterator = call_method(code, items, "__iter__")
+        if isinstance(iterator, Iterated):
+            iterate(code, iterator, consumer)
+        else:
+            _pull(code, iterator, consumer)
+
+
+def _pull(code: Code, iterator: Value, consumer: Consumer) -> None:
+    """Call `next` until the iterator ends. It is kept in a variable, in case the body yields."""
+    key, done = (code.position.scopes[-1], f"#iterator{code.site()}"), Label()
+    code.bindings = {**code.bindings, key: iterator}
+    loop = Loop(code, consumer.assigned)
+    with contextlib.suppress(Unreachable):
+        item = code.call(next, code.bindings[key], code.static(EXHAUSTED))
+        consumer.body(unless_exhausted(code, item, done))
+        code.spend()
+        loop.repeat()
+    enter(code, done)
+    code.bindings = {name: value for name, value in code.bindings.items() if name != key}
+
+
+def unless_exhausted(code: Code, item: Value, done: Label) -> Value:
+    family = static_family(EXHAUSTED)
+    if item.families == (family,):
+        code.leave(done)
+    if not isinstance(item, Tagged) or family not in item.families:
+        return item
+    is_over = code.op("icmp eq", item.tag, code.unit.kind(family).tag)
+    code.when(is_over, lambda: code.goto(done), is_rare=False)
+    return of_kinds(
+        tuple(kind for kind in item.kinds if kind.family != family), item.tag, item.bits
+    )
+
+
+def is_struct_tuple(value: Value) -> bool:
+    families = value.families
+    return len(families) == 1 and families[0].layout == "struct" and issubclass(value.cls, tuple)
+
+
+def as_sequence(code: Code, items: Value) -> Tagged:
+    """A list or a tuple with a length in memory. It may be the value itself."""
+    if len(items.families) > 1 or items.family.layout != "sequence" or items.cls is str:
+        items = code.call(list, items)
+    return boxed(code, items)
+
+
+def unpack(code: Code, items: Value, count: int, star: int | None = None) -> Unboxed:
+    """Exactly `count` values, of which the one at `star` is a list of all that are left over."""
+    after = 0 if star is None else count - star - 1
+
+    def from_struct(one: Value) -> list[Value]:
+        fields = list(fields_of(code, one))
+        fits = len(fields) == count if star is None else len(fields) >= count - 1
+        code.raise_if("false" if fits else "true", ValueError)
+        if star is not None:
+            rest = slice(star, len(fields) - after)
+            fields[rest] = [
+                sequence_of(code, code.unit.kind(LIST, code.site("rest")), fields[rest])
+            ]
+        return fields
+
+    def from_sequence(one: Value) -> list[Value]:
+        sequence = as_sequence(code, one)
+        size = header(code, sequence, LENGTH)
+        is_wrong = (
+            code.op("icmp ne", size, count)
+            if star is None
+            else code.op("icmp slt", size, count - 1)
+        )
+        if isinstance(one, Iterated) or find_member(code, one.cls, "__next__"):
+            code.hand_back_if(is_wrong, "it unpacks an iterator of the wrong length")
+        code.raise_if(is_wrong, ValueError)
+        values: list[Value] = [
+            read_item(code, sequence, str(at)) for at in range(count if star is None else star)
+        ]
+        if star is not None:
+            bounds = code.integer(star), code.integer(code.op("sub", size, after)), code.none
+            rest = call_method(code, sequence, "__getitem__", Unboxed(SLICE, bounds))
+            values.append(rest if rest.cls is list else code.call(list, rest))
+            values += [
+                read_item(code, sequence, code.op("sub", size, at)) for at in range(after, 0, -1)
+            ]
+        return values
+
+    def take(one: Value) -> Value:
+        return new_tuple(from_struct(one) if is_struct_tuple(one) else from_sequence(one))
+
+    result = by_kind(code, items, take)
+    assert isinstance(result, Unboxed)
+    return result

@@ -1,0 +1,220 @@
+"""Values in memory: allocating them, and reading and writing their fields and items.
+
+A struct or an object has a word for each field, from its address upwards. A field that may hold
+several kinds also has a tag, in the mirrored word below the address. An item of a sequence is one
+word, or a word and then a tag.
+"""
+
+from collections.abc import Hashable, Mapping, Sequence
+
+from stgp.compiler.absorbing import absorb
+from stgp.compiler.code import Code
+from stgp.compiler.context import WRITES_GLOBAL, Failure, Word
+from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.families import family_of, has_one_kind
+from stgp.compiler.inference import GLOBAL, LOCAL, MUTATED, Inference
+from stgp.compiler.ir import WORD
+from stgp.compiler.kinds import (
+    IDENTITY_HASH,
+    ITEM,
+    MISSING,
+    Family,
+    Identity,
+    Kind,
+    KindSet,
+    static_family,
+    tuple_family,
+)
+from stgp.compiler.unit import Constant
+from stgp.compiler.values import Deferred, Tagged, Unboxed, Value, of_kind, of_kinds
+
+LENGTH, ITEMS, CAPACITY = 0, WORD, 2 * WORD
+HEADER_BYTES = 3 * WORD
+
+_MAX_COUNT = 1 << 40
+
+
+def allocate(code: Code, size: str | int) -> str:
+    """The address of some bytes, a multiple of a word, from the top of the heap."""
+    address = code.word(Word.HEAP_TOP)
+    top = code.op("add", address, size)
+    code.fail_if(code.op("icmp ugt", top, code.word(Word.HEAP_END)), Failure.OUT_OF_MEMORY)
+    code.set_word(Word.HEAP_TOP, top)
+    return address
+
+
+def allocate_items(code: Code, count: str, size: int) -> str:
+    code.fail_if(code.op("icmp ugt", count, _MAX_COUNT), Failure.OUT_OF_MEMORY)
+    return allocate(code, code.op("and", code.op("add", code.op("mul", count, size), 7), -WORD))
+
+
+def tag_words(inference: Inference, kind: Kind) -> int:
+    """How many words a struct or an object has below its address."""
+    fields = inference.fields(kind.family).items()
+    return max(
+        (at + 1 for name, at in fields if len(inference.read(kind.field(name))) > 1), default=0
+    )
+
+
+def new_record(code: Code, kind: Kind, fields: Mapping[Hashable, Value]) -> Tagged:
+    """A struct or an object. Of the fields that are not given, any that may be missing is."""
+    unit, values = code.unit, {name: boxed(code, value, name) for name, value in fields.items()}
+    for name, value in values.items():
+        unit.position(kind.family, name)
+        unit.add(kind.field(name), value.kinds)
+    unit.mark(kind.field(LOCAL))
+    names, below = unit.fields(kind.family), WORD * tag_words(unit, kind)
+    address = allocate(code, below + WORD * max(len(names), 1))
+    record = of_kind(kind, code.op("add", address, below) if below else address)
+    for name in list(names):
+        if name in values:
+            write_field(code, record, name, values[name])
+        elif name == IDENTITY_HASH:
+            offset = code.op("sub", record.bits, code.word(Word.HEAP_START))
+            write_field(code, record, name, code.integer(code.op("lshr", offset, 3)))
+        elif static_family(MISSING) in [k.family for k in unit.read(kind.field(name))]:
+            write_field(code, record, name, code.static(MISSING))
+    return record
+
+
+def boxed(code: Code, value: Value, *detail: Hashable) -> Tagged:
+    """Any value as a tag and 64 bits. `detail` tells apart those that are boxed at one site."""
+    if isinstance(value, Deferred):
+        value = value.settle(code)
+    if isinstance(value, Tagged):
+        return value
+    assert isinstance(value, Unboxed)
+    if value.is_known:
+        return constant(code, value.known, code.site(*detail))
+    site = None if has_one_kind(value.struct) else code.site(*detail)
+    fields = {at: boxed(code, field, *detail, at) for at, field in enumerate(value.fields)}
+    return new_record(code, code.unit.kind(value.struct, site), dict(fields.items()))
+
+
+def lift(code: Code, value: object) -> Value:
+    """Any Python object as a value that is known."""
+    family = family_of(value)
+    if family.layout == "scalar":
+        return code.literal(value)
+    if family.layout == "static":
+        return code.static(value)
+    if isinstance(value, tuple) and family.layout == "struct":
+        return Unboxed(family, tuple([lift(code, item) for item in value]), value)
+    return constant(code, value)
+
+
+def new_tuple(items: Sequence[Value]) -> Unboxed:
+    return Unboxed(tuple_family(len(items)), tuple(items))
+
+
+def constant(code: Code, value: object, site: Hashable = None) -> Tagged:
+    """An object from outside, which is packed into the table of constants after compiling."""
+    unit, key = code.unit, (Identity(value), site)
+    if key not in unit.constant_numbers:
+        unit.constant_numbers[key] = len(unit.constants)
+        unit.constants.append(Constant(value, kinds := KindSet()))
+        absorb(unit, kinds, [value], is_global=True)
+    number = unit.constant_numbers[key]
+    (kind,) = unit.read(unit.constants[number].kinds)
+    table = code.load_invariant("%context", WORD * Word.CONSTANTS)
+    return of_kind(kind, code.load_invariant(table, WORD * number), value)
+
+
+def _region(family: Family, name: Hashable) -> str:
+    return f"field {name}" if family.layout == "object" and isinstance(name, str) else "field"
+
+
+def read_field(code: Code, record: Value, name: Hashable) -> Value:
+    if isinstance(record, Unboxed):
+        assert isinstance(name, int)
+        return record.fields[name]
+    assert isinstance(record, Tagged)
+    kinds = code.members(record.kind.field(name))
+    at, region = WORD * code.unit.position(record.family, name), _region(record.family, name)
+    tag = code.load(record.bits, -WORD - at, region) if len(kinds) > 1 else ""
+    return of_kinds(kinds, tag, code.load(record.bits, at, region))
+
+
+def fields_of(code: Code, struct: Value) -> tuple[Value, ...]:
+    return tuple([read_field(code, struct, at) for at in range(struct.family.size)])
+
+
+def write_field(code: Code, record: Tagged, name: Hashable, value: Value) -> None:
+    """Store with no check of the record; see `require_writable`."""
+    stored, kinds = boxed(code, value, name), record.kind.field(name)
+    at, region = WORD * code.unit.position(record.family, name), _region(record.family, name)
+    code.unit.add(kinds, stored.kinds)
+    code.store(stored.bits, record.bits, at, region)
+    if len(code.unit.read(kinds)) > 1:
+        code.store(stored.tag, record.bits, -WORD - at, region)
+
+
+def require_writable(code: Code, target: Tagged) -> None:
+    """Call this before changing a list or an object. Only those in the heap may change."""
+    unit, kind = code.unit, target.kind
+    unit.mark(kind.field(MUTATED))
+    if unit.is_marked(kind.field(GLOBAL)):
+        if not unit.is_marked(kind.field(LOCAL)):
+            code.refuse(UnsupportedError(f"it changes a global {target.cls.__name__}"))
+        require_in_heap(code, target.bits)
+
+
+def require_in_heap(code: Code, address: str) -> None:
+    start = code.word(Word.HEAP_START)
+    size = code.op("sub", code.word(Word.HEAP_END), start)
+    is_outside = code.op("icmp ugt", code.op("sub", address, start), size)
+    code.fail_if(is_outside, Failure.HANDED_BACK, code.unit.reason(WRITES_GLOBAL))
+
+
+def item_bytes(inference: Inference, kind: Kind) -> int:
+    return WORD * (2 if len(inference.read(kind.field(ITEM))) > 1 else 1)
+
+
+def header(code: Code, sequence: Tagged, offset: int) -> str:
+    return code.load(sequence.bits, offset, f"header {offset}")
+
+
+def set_header(code: Code, sequence: Tagged, offset: int, operand: str | int) -> None:
+    code.store(operand, sequence.bits, offset, f"header {offset}")
+
+
+def new_sequence(code: Code, kind: Kind, length: str) -> Tagged:
+    """Its items have yet to be written."""
+    code.unit.mark(kind.field(LOCAL))
+    sequence = of_kind(kind, allocate(code, HEADER_BYTES))
+    set_header(code, sequence, ITEMS, allocate_items(code, length, item_bytes(code.unit, kind)))
+    set_header(code, sequence, LENGTH, length)
+    # A string never grows, so it keeps its hash here, which is -1 until it is needed.
+    set_header(code, sequence, CAPACITY, -1 if kind.family.cls is str else length)
+    return sequence
+
+
+def sequence_of(code: Code, kind: Kind, items: Sequence[Value]) -> Tagged:
+    values = [boxed(code, item, ITEM) for item in items]
+    for value in values:
+        code.unit.add(kind.field(ITEM), value.kinds)
+    sequence = new_sequence(code, kind, str(len(values)))
+    for index, value in enumerate(values):
+        write_item(code, sequence, str(index), value)
+    return sequence
+
+
+def _item_address(code: Code, sequence: Tagged, index: str) -> tuple[str, str]:
+    offset = code.op("mul", index, item_bytes(code.unit, sequence.kind))
+    return header(code, sequence, ITEMS), offset
+
+
+def read_item(code: Code, sequence: Tagged, index: str) -> Tagged:
+    kinds = code.members(sequence.kind.field(ITEM))
+    items, offset = _item_address(code, sequence, index)
+    tag = code.load(items, code.op("add", offset, WORD), "item") if len(kinds) > 1 else ""
+    return of_kinds(kinds, tag, code.load(items, offset, "item"))
+
+
+def write_item(code: Code, sequence: Tagged, index: str, value: Value) -> None:
+    stored, kinds = boxed(code, value, ITEM), sequence.kind.field(ITEM)
+    code.unit.add(kinds, stored.kinds)
+    items, offset = _item_address(code, sequence, index)
+    code.store(stored.bits, items, offset, "item")
+    if len(code.unit.read(kinds)) > 1:
+        code.store(stored.tag, items, code.op("add", offset, WORD), "item")

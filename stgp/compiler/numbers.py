@@ -1,0 +1,152 @@
+"""Moving one scalar between representations, and testing doubles."""
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+
+from stgp.compiler.code import Code
+from stgp.compiler.context import FloatError, Word
+from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.families import described
+from stgp.compiler.flow import branch, by_kind
+from stgp.compiler.ir import is_literal
+from stgp.compiler.scalars import INT_MAX, INT_MIN, Class, bounds, is_float, is_integer, is_number
+from stgp.compiler.values import Tagged, Value
+
+INFINITY = "0x7FF0000000000000"
+BEYOND_64_BITS = "an integer grows beyond 64 bits"
+
+
+def is_scalar_value(value: Value) -> bool:
+    return isinstance(value, Tagged) and all(k.family.layout == "scalar" for k in value.kinds)
+
+
+def bits_of(value: Value) -> str:
+    assert isinstance(value, Tagged)
+    return value.bits
+
+
+def require_number(code: Code, value: Value) -> None:
+    if value.family.layout not in ("scalar", "sequence"):
+        raise UnsupportedError(f"it uses {described(value.family)} where only a number compiles")
+    if not is_number(value.cls):
+        code.type_error(f"uses {described(value.family)} as a number")
+
+
+def as_double(code: Code, value: Value, is_exact: bool = False) -> str:
+    """A number as a double. With `is_exact`, an integer that might be rounded is handed back."""
+    if len(value.families) > 1:
+        value = by_kind(code, value, lambda one: code.real(as_double(code, one, is_exact)))
+    require_number(code, value)
+    if is_float(value.cls):
+        return code.let(f"bitcast i64 {bits_of(value)} to double")
+    if is_exact:
+        require_range(code, bits_of(value), -(2**53), 2**53, "an integer is too large for a float")
+    return code.let(f"sitofp i64 {bits_of(value)} to double")
+
+
+def as_index(code: Code, value: Value) -> str:
+    """`operator.index(value)`, as an operand."""
+
+    def index(one: Value) -> Value:
+        require_number(code, one)
+        if not is_integer(one.cls) or one.cls is np.bool_:
+            code.type_error(f"uses {described(one.family)} as an integer")
+        return code.scalar(int, bits_of(one))
+
+    return bits_of(by_kind(code, value, index))
+
+
+def require_range(code: Code, operand: str, low: int, high: int, reason: str) -> None:
+    if code.position.is_unchecked or (is_literal(operand) and low <= int(operand) <= high):
+        return
+    if low > INT_MIN:
+        code.hand_back_if(code.op("icmp slt", operand, low), reason)
+    if high < INT_MAX:
+        code.hand_back_if(code.op("icmp sgt", operand, high), reason)
+
+
+def fitted(code: Code, operand: str, cls: Class) -> Tagged:
+    """An integer as a class. NumPy would wrap, warn or raise where it does not fit."""
+    require_range(code, operand, *bounds(cls), f"an integer does not fit in `{cls.__name__}`")
+    return code.scalar(cls, operand)
+
+
+def magnitude(code: Code, operand: str) -> str:
+    return code.math("fabs", operand)
+
+
+def is_nan(code: Code, operand: str) -> str:
+    return code.let(f"fcmp uno double {operand}, 0.0")
+
+
+def is_infinite(code: Code, operand: str) -> str:
+    return code.let(f"fcmp oeq double {magnitude(code, operand)}, {INFINITY}")
+
+
+def is_non_finite(code: Code, operand: str) -> str:
+    return code.let(f"fcmp ueq double {magnitude(code, operand)}, {INFINITY}")
+
+
+def any_of(code: Code, conditions: Sequence[str]) -> str:
+    return functools.reduce(lambda a, b: code.let(f"or i1 {a}, {b}"), conditions)
+
+
+def require_ignored(code: Code, errors: str) -> None:
+    """Hand back unless NumPy says nothing of some `FloatError`s, since a warning can raise."""
+    heeded = code.op("xor", code.word(Word.IGNORED_FLOAT_ERRORS), -1)
+    is_heeded = code.op("icmp ne", code.op("and", errors, heeded), 0)
+    code.hand_back_if(
+        is_heeded, "NumPy warns of an overflow, a division by zero or an invalid value"
+    )
+
+
+def check_float(code: Code, result: str, operands: Sequence[str], is_pole: str = "false") -> None:
+    """Find the error that NumPy would report for a result. `is_pole` tells a division by zero."""
+
+    def explain() -> None:
+        had_nan = any_of(code, [is_nan(code, x) for x in operands])
+        had_non_finite = any_of(code, [is_non_finite(code, x) for x in operands])
+        infinite = code.select(is_pole, FloatError.divide.value, FloatError.over.value)
+        errors = code.select(
+            is_nan(code, result),
+            code.select(had_nan, 0, FloatError.invalid.value),
+            code.select(had_non_finite, 0, infinite),
+        )
+        require_ignored(code, errors)
+
+    branch(code, is_non_finite(code, result), explain, lambda: None, is_rare=True)
+
+
+def rounded(code: Code, operand: str, cls: Class) -> str:
+    """A double as the nearest value of a class of float."""
+    if cls is not np.float32:
+        return operand
+    narrow = code.let(f"fpext float {code.let(f'fptrunc double {operand} to float')} to double")
+    check_float(code, narrow, [operand])
+    return narrow
+
+
+def truncated(code: Code, operand: str) -> Tagged:
+    """`int(x)` of a double."""
+
+    def explain() -> None:
+        code.raise_if(is_nan(code, operand), ValueError)
+        code.raise_if(is_infinite(code, operand), OverflowError)
+        code.hand_back(BEYOND_64_BITS)
+
+    code.when(code.let(f"fcmp uge double {magnitude(code, operand)}, {2.0**63:f}"), explain)
+    return code.scalar(int, code.let(f"fptosi double {operand} to i64"))
+
+
+def cast(code: Code, value: Value, cls: Class) -> Value:
+    """A number as another class that holds it, or as the nearest float."""
+    if value.cls is cls:
+        return value
+    if is_float(cls):
+        return code.real(rounded(code, as_double(code, value, cls is np.float32), cls), cls)
+    require_number(code, value)
+    if is_float(value.cls):
+        code.type_error("uses a float as an integer")
+    return fitted(code, bits_of(value), cls)

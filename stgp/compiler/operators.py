@@ -1,0 +1,275 @@
+"""Operators on any values: scalars go to `arithmetic`, and all else to special methods."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import enum
+import functools
+import operator
+from collections.abc import Callable
+from types import NoneType
+
+import numpy as np
+
+from stgp.compiler import arithmetic
+from stgp.compiler.arithmetic import COMPARISONS, Operator
+from stgp.compiler.attributes import call_method, find_member
+from stgp.compiler.code import Code, Label, Unreachable
+from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.families import described, has_identity
+from stgp.compiler.flow import branch, by_kind, by_kinds, by_member, enter
+from stgp.compiler.iteration import iterate
+from stgp.compiler.kinds import STRING
+from stgp.compiler.memory import LENGTH, fields_of, header, lift, new_tuple
+from stgp.compiler.numbers import as_double, as_index, bits_of, is_nan
+from stgp.compiler.scalars import is_float, is_number, is_numpy
+from stgp.compiler.values import Consumer, Tagged, Value
+
+OPERATORS: dict[type[ast.AST], Operator] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+    ast.Pow: operator.pow,
+    ast.MatMult: operator.matmul,
+    ast.BitAnd: operator.and_,
+    ast.BitOr: operator.or_,
+    ast.BitXor: operator.xor,
+    ast.LShift: operator.lshift,
+    ast.RShift: operator.rshift,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+}
+UNARY_OPERATORS: dict[type[ast.AST], Operator] = {
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
+    ast.Invert: operator.invert,
+}
+_MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "gt": "lt", "le": "ge", "ge": "le"}
+
+
+def known_condition(holds: object) -> str:
+    return "true" if holds else "false"
+
+
+def truth(code: Code, value: Value) -> str:
+    """`bool(value)`, as a condition."""
+    if len(value.families) > 1 or value.cls is not bool:
+        value = by_kind(code, value, functools.partial(_as_bool, code))
+    return known_condition(value.known) if value.is_known else code.op("icmp ne", bits_of(value), 0)
+
+
+def _as_bool(code: Code, value: Value) -> Value:
+    family, cls = value.family, value.cls
+    if value.is_known and (family.layout == "scalar" or family == STRING):
+        return code.literal(bool(value.known))
+    if family.layout == "scalar":
+        if is_float(cls):
+            return code.boolean(code.let(f"fcmp une double {as_double(code, value)}, 0.0"))
+        if is_number(cls):
+            return code.boolean(code.op("icmp ne", bits_of(value), 0))
+        return by_member(code, value, lambda member: code.literal(bool(member)))
+    if isinstance(value, Tagged) and family.layout == "sequence":
+        return code.boolean(code.op("icmp ne", header(code, value, LENGTH), 0))
+    if family.layout == "static":
+        return code.literal(bool(value.known))
+    if find_member(code, cls, "__bool__"):
+        result = call_method(code, value, "__bool__")
+        return by_kind(code, result, lambda one: one if one.cls is bool else _not_bool(code))
+    if find_member(code, cls, "__len__"):
+        return code.boolean(code.op("icmp ne", length(code, value), 0))
+    return code.literal(True)
+
+
+def _not_bool(code: Code) -> Value:
+    code.type_error("gets something other than a bool from `__bool__`")
+
+
+def length(code: Code, value: Value) -> str:
+    result = as_index(code, call_method(code, value, "__len__"))
+    if any(family.layout == "object" for family in value.families):
+        code.hand_back_if(code.op("icmp slt", result, 0), "`__len__` gives a negative number")
+    return result
+
+
+def identical(code: Code, left: Value, right: Value) -> str:
+    """`left is right`, as a condition."""
+    for value, other in (left, right), (right, left):
+        is_singleton = other.is_known and (other.family.layout == "static" or other.known is None)
+        if is_singleton and isinstance(value, Tagged) and len(value.kinds) > 1:
+            if other.family not in value.families:
+                return "false"
+            return code.op("icmp eq", value.tag, code.unit.kind(other.family).tag)
+
+    def same(a: Value, b: Value) -> Value:
+        if a.cls is not b.cls:
+            return code.literal(False)
+        if a.family.layout == "static" or a.cls is NoneType:
+            return code.literal(a.family == b.family)
+        if has_identity(a.family) or issubclass(a.cls, bool | np.bool_ | enum.Enum):
+            if a.is_known and b.is_known:
+                return code.literal(a.known is b.known)
+            return code.boolean(code.op("icmp eq", bits_of(a), bits_of(b)))
+        # Whether equal numbers, strings or tuples are one object is Python's own affair.
+        reason = f"it asks whether {described(a.family)} is an equal one"
+        if a.cls is np.ndarray or is_float(a.cls):
+            code.hand_back(reason)
+        code.hand_back_if(truth(code, binary(code, operator.eq, a, b)), reason)
+        return code.literal(False)
+
+    return truth(code, by_kinds(code, (left, right), same))
+
+
+def equal_items(code: Code, left: Value, right: Value) -> str:
+    """Whether a container takes two values as equal, as a condition: `a is b or a == b`."""
+
+    def compared(a: Value, b: Value) -> Value:
+        return code.boolean(truth(code, binary(code, operator.eq, a, b)))
+
+    def same(a: Value, b: Value) -> Value:
+        if a.cls is b.cls and a.family.layout == "scalar" and is_float(a.cls):
+            x, y = as_double(code, a), as_double(code, b)
+            both_nan = code.let(f"and i1 {is_nan(code, x)}, {is_nan(code, y)}")
+            code.hand_back_if(both_nan, "it compares two NaNs, which may be one object")
+        elif a.family == b.family and (has_identity(a.family) or a.family == STRING):
+            is_one = code.op("icmp eq", bits_of(a), bits_of(b))
+            return branch(code, is_one, lambda: code.literal(True), lambda: compared(a, b))
+        elif a.cls is b.cls is np.ndarray:
+            code.hand_back("it compares arrays that are inside containers")
+        return compared(a, b)
+
+    return truth(code, by_kinds(code, (left, right), same))
+
+
+def unary(code: Code, op: Operator, operand: Value) -> Value:
+    def apply(value: Value) -> Value:
+        if value.family.layout == "scalar":
+            return arithmetic.unary(code, op, value)
+        return arithmetic.folded(code, op, value) or call_method(code, value, f"__{op.__name__}__")
+
+    return by_kind(code, operand, apply)
+
+
+def binary(code: Code, op: Operator, left: Value, right: Value) -> Value:
+    """Arithmetic and comparisons."""
+    return by_kinds(code, (left, right), functools.partial(_binary, code, op))
+
+
+def in_place(code: Code, op: Operator, left: Value, right: Value) -> Value:
+    name = f"__i{op.__name__.rstrip('_')}__"
+
+    def apply(a: Value, b: Value) -> Value:
+        return _attempt(code, a, name, b, lambda: _binary(code, op, a, b))
+
+    return by_kinds(code, (left, right), apply)
+
+
+def _binary(code: Code, op: Operator, a: Value, b: Value) -> Value:
+    if a.family.layout == b.family.layout == "scalar":
+        return arithmetic.binary(code, op, a, b)
+    if all(issubclass(value.cls, int | float | str) for value in (a, b)) and (
+        result := arithmetic.folded(code, op, a, b)
+    ):
+        return result
+    if op is operator.or_ and (classes := _union_of_classes(code, a, b)):
+        return classes
+    for value, other in (a, b), (b, a):
+        if value.family.layout != "scalar":
+            continue
+        if issubclass(value.cls, str) and other.family == STRING:  # A member of an enum of strings.
+            text = by_member(code, value, lambda member: lift(code, str.__str__(member)))
+            return _binary(code, op, *((text, b) if value is a else (a, text)))
+        is_inert = other.family.layout == "static" or other.cls is np.ndarray
+        is_inert |= other.cls is str and (op in (operator.eq, operator.ne) or other is a)
+        if is_numpy(value.cls) and not is_inert and (value is a or op in COMPARISONS):
+            code.hand_back(f"it combines a NumPy scalar with {described(other.family)}")
+    return _by_methods(code, op, a, b)
+
+
+def _union_of_classes(code: Code, a: Value, b: Value) -> Value | None:
+    """`int | None`, as the tuple that `isinstance` takes to mean the same."""
+    classes: list[Value] = []
+    for value in a, b:
+        if value.cls is tuple and value.family.layout == "struct":
+            classes += fields_of(code, value)
+        else:
+            classes.append(code.static(NoneType) if value.cls is NoneType else value)
+    return new_tuple(classes) if all(isinstance(cls.known, type) for cls in classes) else None
+
+
+def _by_methods(code: Code, op: Operator, a: Value, b: Value) -> Value:
+    word = op.__name__.rstrip("_")
+    attempts = [(a, f"__{word}__", b)]
+    if op in COMPARISONS or a.cls is not b.cls:
+        reflected = f"__{_MIRRORED.get(word) or 'r' + word}__"
+        attempts.append((b, reflected, a))
+        if a.cls is not b.cls and issubclass(b.cls, a.cls):
+            is_overridden = getattr(b.cls, reflected, None) is not getattr(a.cls, reflected, None)
+            if op in COMPARISONS or is_overridden:
+                attempts.reverse()
+
+    def attempt_from(index: int) -> Value:
+        if index < len(attempts):
+            return _attempt(code, *attempts[index], lambda: attempt_from(index + 1))
+        if op in (operator.eq, operator.ne):
+            is_same = identical(code, a, b)
+            return code.boolean(is_same if op is operator.eq else code.negate(is_same))
+        code.type_error(f"applies `{word}` to {described(a.family)} and {described(b.family)}")
+
+    return attempt_from(0)
+
+
+def _attempt(
+    code: Code, target: Value, name: str, other: Value, otherwise: Callable[[], Value]
+) -> Value:
+    """Call a special method that may be absent or give `NotImplemented`."""
+    member = None if target.family.layout == "scalar" else find_member(code, target.cls, name)
+    if member is None:
+        return otherwise()
+    if target.family.layout == "foreign" and member.owner is not object:
+        raise UnsupportedError(f"it uses {described(target.family)}, which has no native form")
+    with code.within(name):
+        result = call_method(code, target, name, other)
+    if not any(family.cls is type(NotImplemented) for family in result.families):
+        return result
+    return by_kind(code, result, lambda one: otherwise() if one.known is NotImplemented else one)
+
+
+def contains(code: Code, container: Value, item: Value) -> str:
+    """`item in container`, as a condition."""
+
+    def search(one: Value) -> Value:
+        if find_member(code, one.cls, "__contains__"):
+            return code.boolean(truth(code, call_method(code, one, "__contains__", item)))
+        return search_by_iterating(code, one, item)
+
+    return truth(code, by_kind(code, container, search))
+
+
+def search_by_iterating(code: Code, items: Value, wanted: Value) -> Value:
+    found = Label()
+
+    def test(item: Value) -> None:
+        is_equal = equal_items(code, item, wanted)
+        code.when(is_equal, lambda: code.goto(found, code.literal(True)), is_rare=False)
+
+    with contextlib.suppress(Unreachable):
+        iterate(code, items, Consumer(test))
+        code.goto(found, code.literal(False))
+    return enter(code, found)
+
+
+def get_item(code: Code, container: Value, key: Value) -> Value:
+    def get(one: Value) -> Value:
+        if isinstance(one.known, type) and not issubclass(one.known, enum.Enum):
+            return one  # `list[int]` is called and tested as `list` is.
+        return call_method(code, one, "__getitem__", key)
+
+    return by_kind(code, container, get)

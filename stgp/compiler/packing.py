@@ -1,0 +1,277 @@
+"""Laying out Python objects as native code expects them.
+
+What native code may change goes in a *private* segment, which is copied to the heap for each call.
+All else goes in a *shared* segment, which every call and thread reads where it is.
+"""
+
+from __future__ import annotations
+
+import array
+import ctypes
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any, TypeAlias
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from stgp.compiler.absorbing import array_data
+from stgp.compiler.families import family_of, has_identity, parts_of
+from stgp.compiler.inference import MUTATED
+from stgp.compiler.ir import WORD
+from stgp.compiler.kinds import (
+    IDENTITY_HASH,
+    ITEM,
+    MISSING,
+    STRING,
+    TUPLE,
+    Kind,
+    KindSet,
+)
+from stgp.compiler.memory import tag_words
+from stgp.compiler.scalars import encode
+from stgp.compiler.unit import Unit
+
+Words: TypeAlias = NDArray[np.int64]
+
+
+class MisfitError(Exception):
+    """A value is unlike those that the code was compiled for. Absorbing it makes it fit."""
+
+
+def address_of(data: NDArray[Any]) -> int:
+    return int(data.__array_interface__["data"][0])
+
+
+@attrs.define(eq=False)
+class Segment:
+    """`links` are, for each segment, the indexes of the words here that are offsets into it."""
+
+    words: array.array[int] = attrs.Factory(lambda: array.array("q"))
+    links: dict[Segment, list[int]] = attrs.Factory(dict)
+
+    def reserve(self, count: int) -> int:
+        self.words.frombytes(bytes(WORD * count))
+        return len(self.words) - count
+
+    def link(self, index: int, target: Segment, offset: int) -> None:
+        self.words[index] = offset
+        self.links.setdefault(target, []).append(index)
+
+    def placed(self, addresses: dict[Segment, int]) -> Words:
+        """The words, with each offset into one of some segments made an address."""
+        words = np.frombuffer(self.words, np.int64)
+        for target, address in addresses.items():
+            words[self.links.get(target, [])] += address
+        return words
+
+
+@attrs.frozen
+class Location:
+    """The word that a value's address points at."""
+
+    kind: Kind
+    segment: Segment
+    index: int
+
+
+class Packer:
+    """Packs into one shared segment and any number of private ones.
+
+    `is_private` is `None` to decide by what the code changes; otherwise it holds for everything.
+    """
+
+    def __init__(self, unit: Unit, is_private: bool | None = None) -> None:
+        self.unit = unit
+        self.shared = self.private = Segment()
+        self.kept: list[object] = []
+        """Objects that the words refer to, which must live as long as they do."""
+        self.foreign: list[object] = []
+        """Those of them that have no native form, and are referred to by address."""
+        self._is_private = is_private
+        self._privacy: dict[Kind, bool] = {}
+        self._locations: dict[Hashable, Location] = {}
+        self._buffers: dict[int, int] = {}
+        self._pending: list[tuple[Location, Any]] = []
+
+    def start_private(self) -> Segment:
+        """Later values are packed anew, in a private segment of their own."""
+        self.private, self._locations, self._buffers = Segment(), {}, {}
+        return self.private
+
+    def pack(self, segment: Segment, index: int, kinds: KindSet, value: object) -> int:
+        """Write a value's 64 bits to a word, and give its tag. Raises `MisfitError`."""
+        tag = self._put(segment, index, kinds, value)
+        while self._pending:
+            location, item = self._pending.pop()
+            self._fill(location, item)
+        return tag
+
+    def location(self, value: object) -> Location:
+        """Where a list or an object was packed."""
+        return self._locations[id(value)]
+
+    def _put(self, segment: Segment, index: int, kinds: KindSet, value: object) -> int:
+        family, members = family_of(value), kinds.root.members
+        kind = members.get(family) or (members.get(TUPLE) if family.cls is tuple else None)
+        if kind is None:
+            raise MisfitError
+        if family.layout == "scalar":
+            segment.words[index] = encode(value)
+        elif family.layout == "foreign":
+            self.kept.append(value)
+            self.foreign.append(value)
+            segment.words[index] = id(value)
+        elif family.layout != "static":
+            location = self._locate(kind.root, value)
+            segment.link(index, location.segment, WORD * location.index)
+        return kind.tag
+
+    def _locate(self, kind: Kind, value: Any) -> Location:
+        family = kind.family
+        key = id(value) if has_identity(family) else (id(value), kind)
+        if (location := self._locations.get(key)) is None:
+            segment = self.private if self._must_copy(kind) else self.shared
+            below, size = 0, 3
+            if family.layout != "sequence":
+                below, size = tag_words(self.unit, kind), len(self.unit.fields(family)) or 1
+            location = Location(kind, segment, segment.reserve(below + size) + below)
+            self._locations[key] = location
+            self._pending.append((location, value))
+            self.kept.append(value)
+        elif location.kind is not kind:
+            raise MisfitError
+        return location
+
+    def _must_copy(self, kind: Kind) -> bool:
+        """Whether code may change a value of a kind, or anything that it leads to."""
+        if self._is_private is not None:
+            return self._is_private
+        if kind not in self._privacy:
+            self._privacy[kind] = any(map(self._is_mutated, _reachable(kind)))
+        return self._privacy[kind]
+
+    def _is_mutated(self, kind: Kind) -> bool:
+        if kind.family.cls is np.ndarray:
+            kind = array_data(self.unit, kind.family.detail)
+        return self.unit.is_marked(kind.field(MUTATED))
+
+    def _fill(self, location: Location, value: Any) -> None:
+        family = location.kind.family
+        if family.layout == "sequence":
+            self._fill_sequence(location, value)
+        elif family.cls is np.ndarray:
+            self._fill_array(location, value)
+        else:
+            self._fill_record(location, value)
+
+    def _fill_sequence(self, location: Location, value: Sequence[Any]) -> None:
+        kind, segment, at = location.kind, location.segment, location.index
+        words, kinds = segment.words, kind.field(ITEM)
+        words[at], words[at + 2] = len(value), hash(value) if kind.family == STRING else len(value)
+        segment.link(at + 1, segment, WORD * len(words))
+        if isinstance(value, str):
+            words.extend(map(ord, value))
+            return
+        members = [family.cls for family in kinds.root.members if family.layout == "scalar"]
+        width = 2 if len(kinds.root.members) > 1 else 1
+        if width == 1 and members in ([int], [float]) and set(map(type, value)) == set(members):
+            try:
+                words.frombytes(array.array("q" if members == [int] else "d", value).tobytes())
+            except OverflowError:
+                raise MisfitError from None
+            return
+        first = segment.reserve(width * len(value))
+        for index, item in zip(range(first, len(words), width), value, strict=True):
+            tag = self._put(segment, index, kinds, item)
+            if width == 2:
+                words[index + 1] = tag
+
+    def _fill_record(self, location: Location, value: object) -> None:
+        kind, segment, at = location.kind, location.segment, location.index
+        parts, positions = parts_of(value, kind.family), self.unit.fields(kind.family)
+        self.kept.append(parts)
+        if IDENTITY_HASH in positions:
+            parts[IDENTITY_HASH] = object.__hash__(value)
+        if not parts.keys() <= positions.keys():
+            raise MisfitError
+        for name, position in positions.items():
+            kinds = kind.field(name)
+            if name in parts or kinds.root.members:
+                tag = self._put(segment, at + position, kinds, parts.get(name, MISSING))
+                if len(kinds.root.members) > 1:
+                    segment.words[at - 1 - position] = tag
+
+    def _fill_array(self, location: Location, value: NDArray[Any]) -> None:
+        segment, at = location.segment, location.index
+        segment.words[at + 1 : at + 1 + 2 * value.ndim] = array.array(
+            "q", value.shape + value.strides
+        )
+        is_changed = self._is_private or (
+            self._is_private is None and self._is_mutated(location.kind)
+        )
+        if not (is_changed and (value.flags.writeable or self._is_private)):
+            segment.words[at] = address_of(value)
+            return
+        # Views of one array stay views of one copy.
+        owner = value.base if isinstance(value.base, np.ndarray) else value
+        low, high = np.lib.array_utils.byte_bounds(owner)
+        if id(owner) not in self._buffers:
+            self._buffers[id(owner)] = WORD * len(segment.words)
+            segment.words.frombytes(ctypes.string_at(low, high - low) + bytes((low - high) % WORD))
+        segment.link(at, segment, self._buffers[id(owner)] + address_of(value) - low)
+
+
+def _reachable(kind: Kind) -> Iterator[Kind]:
+    seen = {kind.root}
+    for found in (queue := [kind.root]):
+        yield found
+        for kinds in list(found.fields.values()):
+            new = {member.root for member in kinds.root.members.values()} - seen
+            seen |= new
+            queue += new
+
+
+@attrs.frozen(eq=False)
+class Images:
+    """Some values, each packed so that native code can make its own copy; see `load_image`.
+
+    A row of `table` has the address of a private segment and its count of words, then the address
+    of the indexes of the words that hold offsets and their count. A segment starts with the tag and
+    bits of the value.
+    """
+
+    table: Words
+    kept: object
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+
+def pack_images(unit: Unit, kinds: KindSet, values: Sequence[object]) -> Images:
+    """Raises `MisfitError`."""
+    packer, segments = Packer(unit), []
+    for value in values:
+        segments.append(segment := packer.start_private())
+        segment.reserve(2)
+        segment.words[0] = packer.pack(segment, 1, kinds, value)
+    addresses = {packer.shared: packer.shared.words.buffer_info()[0]}
+    packer.shared.placed(addresses)
+    parts = [(s.placed(addresses), np.array(s.links.get(s, []), np.int64)) for s in segments]
+    rows = [
+        [address_of(words), len(words), address_of(links), len(links)] for words, links in parts
+    ]
+    return Images(np.array(rows, np.int64).reshape(-1, 4), (packer.shared, packer.kept, parts))
+
+
+def pack_shared(unit: Unit, values: Sequence[tuple[KindSet, object]]) -> tuple[Words, object]:
+    """The bits of some values that native code does not change, and what must be kept alive.
+
+    The tags follow the bits. Raises `MisfitError`.
+    """
+    packer, count = Packer(unit, is_private=False), len(values)
+    segment = packer.shared
+    segment.reserve(2 * count + 1)
+    for index, (kinds, value) in enumerate(values):
+        segment.words[count + index] = packer.pack(segment, index, kinds, value)
+    return segment.placed({segment: segment.words.buffer_info()[0]}), packer.kept

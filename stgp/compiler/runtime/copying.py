@@ -1,0 +1,173 @@
+"""`copy`, and `dataclasses.replace`."""
+
+from __future__ import annotations
+
+import collections
+import copy
+import dataclasses
+import types
+from typing import Any
+
+import numpy as np
+
+from stgp.compiler.attributes import read_attribute
+from stgp.compiler.code import Code
+from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.families import described, is_plain_class
+from stgp.compiler.flow import by_kind
+from stgp.compiler.forms import form_of, inline, intrinsic
+from stgp.compiler.kinds import IDENTITY_HASH
+from stgp.compiler.memory import boxed, fields_of, new_record, read_field, write_field
+from stgp.compiler.numbers import bits_of
+from stgp.compiler.records import is_generated
+from stgp.compiler.runtime.dicts import empty
+from stgp.compiler.runtime.intrinsics import for_each_kind, is_struct, raw_bits
+from stgp.compiler.values import Tagged, Unboxed, Value, of_kind
+
+_COPY_HOOKS = (
+    "__copy__",
+    "__deepcopy__",
+    "__reduce__",
+    "__reduce_ex__",
+    "__setstate__",
+    "__getstate__",
+)
+
+
+@intrinsic
+def _is_atomic(code: Code, value: Value) -> Value:
+    def answer(one: Value) -> Value:
+        is_fixed = one.cls in (str, range, types.FunctionType)
+        return code.literal(is_fixed or one.family.layout in ("scalar", "static"))
+
+    return by_kind(code, value, answer)
+
+
+def _names(code: Code, instance: Value) -> list[Any]:
+    fields = code.unit.fields(instance.family)
+    kind = boxed(code, instance).kind
+    return [name for name in fields if name != IDENTITY_HASH and code.unit.read(kind.field(name))]
+
+
+@intrinsic
+def _clone(code: Code, instance: Tagged) -> Value:
+    """A shallow copy of an instance of a user's class."""
+    cls = instance.cls
+    owners = [base for base in cls.__mro__[:-1] if vars(base).keys() & set(_COPY_HOOKS)]
+    if not is_plain_class(cls) or any(
+        not is_generated(vars(base).get("__getstate__")) for base in owners
+    ):
+        raise UnsupportedError(f"copying {described(instance.family)} has no native form")
+    fields = {name: read_field(code, instance, name) for name in _names(code, instance)}
+    return new_record(code, instance.kind, fields)
+
+
+@intrinsic
+def _copy_fields(code: Code, value: Value, memo: Value) -> Value:
+    """Replace each field of a new object, or of a struct, with a deep copy."""
+
+    def copied(name: object, field: Value) -> Value:
+        with code.within(name):
+            return code.call(_deep_copy, field, memo)
+
+    if value.family.layout == "struct":
+        return Unboxed(
+            value.family, tuple([copied(*pair) for pair in enumerate(fields_of(code, value))])
+        )
+    for name in _names(code, value):
+        write_field(code, boxed(code, value), name, copied(name, read_field(code, value, name)))
+    return value
+
+
+@intrinsic
+def _remember(code: Code, original: Tagged, result: Tagged) -> Value:
+    """The address of a copy, which takes the kind of its original."""
+    code.unit.unify(original.kind, result.kind)
+    return code.integer(result.bits)
+
+
+@intrinsic
+def _recall(code: Code, original: Tagged, address: Value) -> Value:
+    return of_kind(original.kind, bits_of(address))
+
+
+@inline
+def _deep_copy(value: Any, memo: dict[int, int]) -> Any:
+    return for_each_kind(value, lambda one: one if _is_atomic(one) else _copy_parts(one, memo))
+
+
+def _copy_parts(value: Any, memo: dict[int, int]) -> Any:
+    """`memo` has the address of the copy of each object, by the address of that."""
+    if isinstance(value, np.ndarray):
+        return value.copy(order="K")
+    if isinstance(value, tuple | types.MethodType):
+        return _copy_fields(value, memo) if is_struct(value) else tuple(_copies(value, memo))
+    if (address := memo.get(raw_bits(value), 0)) != 0:
+        return _recall(value, address)
+    result = _blank(value)
+    memo[raw_bits(value)] = _remember(value, result)
+    if isinstance(value, list | collections.deque):
+        result.extend(_copies(value, memo))
+    elif isinstance(value, set | frozenset):
+        result._update(list(_copies(value, memo)))
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            result[_deep_copy(key, memo)] = _deep_copy(item, memo)
+    else:
+        _copy_fields(result, memo)
+    return result
+
+
+def _copies(items: Any, memo: dict[int, int]) -> Any:
+    for item in items:
+        yield _deep_copy(item, memo)
+
+
+@inline
+def _blank(value: Any) -> Any:
+    if isinstance(value, list):
+        return []
+    if isinstance(value, dict):
+        return empty(type(value), value._factory)  # type: ignore[attr-defined]
+    if isinstance(value, set | frozenset):
+        return type(value)()
+    return (
+        collections.deque(None, value.maxlen)
+        if isinstance(value, collections.deque)
+        else _clone(value)
+    )
+
+
+@form_of(copy.deepcopy)
+@inline
+def deep_copy(x: Any) -> Any:
+    return _deep_copy(x, {})
+
+
+@form_of(copy.copy)
+@inline
+def shallow_copy(x: Any) -> Any:
+    return for_each_kind(x, _shallow_copy)
+
+
+def _shallow_copy(x: Any) -> Any:
+    if _is_atomic(x) or isinstance(x, tuple):
+        return x
+    if isinstance(x, np.ndarray):
+        return x.copy(order="K")
+    if isinstance(x, list | dict | set | frozenset | collections.deque):
+        return x.copy()
+    return _clone(x)
+
+
+@form_of(dataclasses.replace)
+@intrinsic
+def replaced(code: Code, instance: Value, /, **changes: Value) -> Value:
+    def replace(one: Value) -> Value:
+        if not dataclasses.is_dataclass(one.cls):
+            code.type_error("gives `replace` something other than a dataclass")
+        names = [field.name for field in dataclasses.fields(one.cls) if field.init]
+        kept = {name: read_attribute(code, one, name) for name in names if name not in changes}
+        return code.call(one.cls, **kept, **changes)
+
+    return by_kind(code, instance, replace)

@@ -1,0 +1,482 @@
+"""Dictionaries: entries in the order of their insertion, and a hash table of their positions."""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Iterator
+from typing import Any
+
+from stgp.compiler.code import Code
+from stgp.compiler.expressions import keywords_of
+from stgp.compiler.forms import form_of, inline, intrinsic, stands_for, unchecked
+from stgp.compiler.kinds import MISSING, Family
+from stgp.compiler.memory import lift, new_tuple, read_field
+from stgp.compiler.runtime.intrinsics import (
+    hand_back,
+    item_at,
+    new,
+    new_like,
+    same,
+    set_item_at,
+    spend,
+    will_change,
+)
+from stgp.compiler.values import Unboxed, Value
+
+_EMPTY = -1
+"""In the table, a free slot; among the hashes, a deleted entry. No hash is -1."""
+_SPREAD = 0x1E3779B97F4A7C15
+_LEAST_SLOTS = 8
+
+_KEYS, _VALUES, _ITEMS = (type(view) for view in ({}.keys(), {}.values(), {}.items()))
+
+
+@inline
+@unchecked
+def _first_slot(hashed: int, mask: int) -> int:
+    return (hashed * _SPREAD >> 32) & mask
+
+
+@unchecked
+def _table_for(hashes: list[int], room: int) -> list[int]:
+    """A table that stays at most half full with `room` entries. This also runs in Python."""
+    size = _LEAST_SLOTS
+    while size < 2 * room:
+        size *= 2
+    table = [_EMPTY] * size
+    for entry, hashed in enumerate(hashes):
+        slot = _first_slot(hashed, size - 1)
+        while table[slot] != _EMPTY:
+            slot = (slot + 1) & (size - 1)
+        table[slot] = entry
+    return table
+
+
+@inline
+def empty(cls: Any, factory: Any = None) -> Any:
+    return new(
+        cls,
+        _keys=[],
+        _values=[],
+        _hashes=[],
+        _table=[],
+        _size=0,
+        _first=0,
+        _changes=0,
+        _factory=factory,
+    )
+
+
+@intrinsic
+def keyword_pairs(code: Code, named: Value) -> Value:
+    """The items of a `**` parameter."""
+    items = keywords_of(code, named).items()
+    return new_tuple([new_tuple([lift(code, name), value]) for name, value in items])
+
+
+@stands_for(dict)
+class Dict:
+    _keys: list[Any]
+    _values: list[Any]
+    _hashes: list[int]
+    _table: list[int]
+    _size: int
+    _first: int
+    """No entry before this one is live."""
+    _changes: int
+    """Counts insertions and deletions, so that a loop notices them."""
+    _factory: Any
+
+    @staticmethod
+    def _to_fields(mapping: Any) -> dict[str, object]:
+        hashes = list(map(hash, mapping))
+        return {
+            "_keys": list(mapping),
+            "_values": list(mapping.values()),
+            "_hashes": hashes,
+            "_table": _table_for(hashes, len(hashes)),
+            "_size": len(hashes),
+            "_first": 0,
+            "_changes": 0,
+            "_factory": getattr(mapping, "default_factory", None),
+        }
+
+    @staticmethod
+    def _from_fields(cls: Any, fields: dict[str, Any]) -> Any:
+        result = cls(fields["_factory"]) if cls is collections.defaultdict else cls()
+        for key, value, hashed in zip(
+            fields["_keys"], fields["_values"], fields["_hashes"], strict=True
+        ):
+            if hashed != _EMPTY:
+                result[key] = value
+        return result
+
+    @unchecked
+    def _find(self, key: Any, hashed: int) -> int:
+        """The position of a key's entry, or -1."""
+        table = self._table
+        if not table:
+            return -1
+        slot = _first_slot(hashed, len(table) - 1)
+        while (entry := item_at(table, slot)) != _EMPTY:
+            if item_at(self._hashes, entry) == hashed and same(item_at(self._keys, entry), key):
+                break
+            slot = (slot + 1) & (len(table) - 1)
+        return int(entry)
+
+    @unchecked
+    def _add(self, key: Any, hashed: int, value: Any) -> None:
+        """Add a key that is absent."""
+        self._changes += 1
+        if 2 * len(self._hashes) >= len(self._table):
+            self._rebuild()
+        table = self._table
+        slot = _first_slot(hashed, len(table) - 1)
+        while item_at(table, slot) != _EMPTY:
+            slot = (slot + 1) & (len(table) - 1)
+        table[slot] = len(self._hashes)
+        self._keys.append(key)
+        self._values.append(value)
+        self._hashes.append(hashed)
+        self._size += 1
+
+    @unchecked
+    def _rebuild(self) -> None:
+        """Close the gaps that deleted entries left, and make room for as many again."""
+        keys, values, hashes, kept = self._keys, self._values, self._hashes, 0
+        for entry in range(len(hashes)):
+            if hashes[entry] != _EMPTY:
+                keys[kept], values[kept], hashes[kept] = keys[entry], values[entry], hashes[entry]
+                kept += 1
+        del keys[kept:], values[kept:], hashes[kept:]
+        self._table, self._first = _table_for(hashes, 2 * kept), 0
+
+    @unchecked
+    def _remove(self, entry: int) -> None:
+        self._changes += 1
+        self._size -= 1
+        self._hashes[entry] = _EMPTY
+        while self._first < len(self._hashes) and self._hashes[self._first] == _EMPTY:
+            self._first += 1
+
+    @unchecked
+    def _entries(self) -> Iterator[int]:
+        entry, changes = self._first, self._changes
+        spend(self._size)
+        while entry < len(self._hashes):
+            if item_at(self._hashes, entry) != _EMPTY:
+                yield entry
+                if self._changes != changes:
+                    hand_back("it adds to or removes from a dict while looping over it")
+            entry += 1
+
+    def _entries_backwards(self) -> Iterator[int]:
+        changes = self._changes
+        for entry in range(len(self._hashes) - 1, self._first - 1, -1):
+            if self._hashes[entry] != _EMPTY:
+                yield entry
+                if self._changes != changes:
+                    hand_back("it adds to or removes from a dict while looping over it")
+
+    def _pop_entry(self, is_last: bool) -> Any:
+        if not self._size:
+            raise KeyError
+        entry = next(self._entries_backwards()) if is_last else self._first
+        self._remove(entry)
+        return self._keys[entry], self._values[entry]
+
+    @inline
+    def __len__(self) -> int:
+        return self._size
+
+    @inline
+    def __iter__(self) -> Any:
+        return self.keys().__iter__()
+
+    @inline
+    def __reversed__(self) -> Any:
+        return self.keys().__reversed__()
+
+    def __contains__(self, key: Any) -> bool:
+        return self._find(key, hash(key)) >= 0
+
+    def __getitem__(self: Any, key: Any) -> Any:
+        if (entry := self._find(key, hash(key))) >= 0:
+            return item_at(self._values, entry)
+        if hasattr(type(self), "__missing__"):
+            return self.__missing__(key)
+        raise KeyError
+
+    def get(self, key: Any, default: Any = None, /) -> Any:
+        entry = self._find(key, hash(key))
+        return item_at(self._values, entry) if entry >= 0 else default
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if (entry := self._find(key, hashed := hash(key))) < 0:
+            self._add(key, hashed, value)
+        else:
+            will_change(self._values)
+            set_item_at(self._values, entry, value)
+
+    def setdefault(self, key: Any, default: Any = None, /) -> Any:
+        if (entry := self._find(key, hashed := hash(key))) >= 0:
+            return self._values[entry]
+        self._add(key, hashed, default)
+        return default
+
+    def __delitem__(self, key: Any) -> None:
+        self.pop(key)
+
+    def pop(self, key: Any, default: Any = MISSING, /) -> Any:
+        if (entry := self._find(key, hash(key))) >= 0:
+            self._remove(entry)
+            return self._values[entry]
+        if default is MISSING:
+            raise KeyError
+        return default
+
+    def popitem(self) -> Any:
+        return self._pop_entry(True)
+
+    def clear(self) -> None:
+        self._keys, self._values = new_like(self._keys, 0), new_like(self._values, 0)
+        self._hashes, self._table = [], []
+        self._size, self._first, self._changes = 0, 0, self._changes + 1
+
+    @inline
+    def update(self, other: Any = MISSING, /, **named: Any) -> None:
+        if isinstance(other, dict):
+            for key, value in other.items():
+                self[key] = value
+        elif hasattr(type(other), "keys"):
+            for key in other.keys():  # noqa: SIM118
+                self[key] = other[key]
+        elif other is not MISSING:
+            for key, value in other:
+                self[key] = value
+        if keyword_pairs(named):
+            for key, value in keyword_pairs(named):
+                self[key] = value
+
+    @inline
+    def copy(self) -> Any:
+        return new(
+            type(self),
+            _keys=self._keys[:],
+            _values=self._values[:],
+            _hashes=self._hashes[:],
+            _table=self._table[:],
+            _size=self._size,
+            _first=self._first,
+            _changes=0,
+            _factory=self._factory,
+        )
+
+    @classmethod
+    @inline
+    def fromkeys(cls: Any, keys: Any, value: Any = None, /) -> Any:
+        result = cls()
+        for key in keys:
+            result[key] = value
+        return result
+
+    @inline
+    def __or__(self: Any, other: Any) -> Any:
+        if not isinstance(other, dict):
+            return NotImplemented
+        result = self.copy()
+        result.update(other)
+        return result
+
+    @inline
+    def __ior__(self, other: Any) -> Any:
+        self.update(other)
+        return self
+
+    def __eq__(self, other: Any) -> Any:
+        if not isinstance(other, dict):
+            return NotImplemented
+        if len(self) != len(other):
+            return False
+        for key, value in self.items():
+            if (theirs := other.get(key, MISSING)) is MISSING or not same(value, theirs):
+                return False
+        return True
+
+    def __ne__(self, other: Any) -> Any:
+        return not self == other if isinstance(other, dict) else NotImplemented
+
+    @inline
+    def keys(self) -> Any:
+        return view(_KEYS, self)
+
+    @inline
+    def values(self) -> Any:
+        return view(_VALUES, self)
+
+    @inline
+    def items(self) -> Any:
+        return view(_ITEMS, self)
+
+
+@intrinsic
+def view(code: Code, cls: Value, mapping: Value) -> Value:
+    return Unboxed(Family(cls.known, "struct", 1), (mapping,))
+
+
+@stands_for(_KEYS, _VALUES, _ITEMS)
+class View:
+    _mapping: Any = property(intrinsic(lambda code, view: read_field(code, view, 0)))
+
+    @inline
+    def _at(self, entry: int) -> Any:
+        if type(self) is _KEYS:
+            return item_at(self._mapping._keys, entry)
+        value = item_at(self._mapping._values, entry)
+        return value if type(self) is _VALUES else (item_at(self._mapping._keys, entry), value)
+
+    @inline
+    def __len__(self) -> int:
+        return len(self._mapping)
+
+    @inline
+    def __iter__(self) -> Any:
+        return self._from(self._mapping._entries(), self._mapping._changes)
+
+    @inline
+    def __reversed__(self) -> Any:
+        return self._from(self._mapping._entries_backwards(), self._mapping._changes)
+
+    def _from(self, entries: Any, changes: int) -> Iterator[Any]:
+        if self._mapping._changes != changes:
+            hand_back("it adds to or removes from a dict while looping over it")
+        for entry in entries:
+            yield self._at(entry)
+
+    def __contains__(self, item: Any) -> bool:
+        if type(self) is _KEYS:
+            return item in self._mapping
+        if not isinstance(item, tuple) or len(item) != 2:
+            return False
+        return (value := self._mapping.get(item[0], MISSING)) is not MISSING and same(
+            value, item[1]
+        )
+
+
+@form_of(dict)
+@inline
+def make_dict(items: Any = MISSING, /, **named: Any) -> Any:
+    result = empty(dict)
+    result.update(items, **named)
+    return result
+
+
+@form_of(collections.defaultdict)
+@inline
+def make_defaultdict(factory: Any = None, items: Any = MISSING, /, **named: Any) -> Any:
+    if factory is not None and not callable(factory):
+        raise TypeError
+    result = empty(collections.defaultdict, factory)
+    result.update(items, **named)
+    return result
+
+
+@stands_for(collections.defaultdict)
+class DefaultDict(Dict):
+    def __missing__(self, key: Any) -> Any:
+        if (factory := self._factory) is None:
+            raise KeyError
+        self[key] = value = factory()
+        return value
+
+    copy = Dict.copy
+
+
+@form_of(collections.OrderedDict)
+@inline
+def make_ordered_dict(items: Any = MISSING, /, **named: Any) -> Any:
+    result = empty(collections.OrderedDict)
+    result.update(items, **named)
+    return result
+
+
+@stands_for(collections.OrderedDict)
+class OrderedDict(Dict):
+    def popitem(self, last: Any = True) -> Any:
+        return self._pop_entry(bool(last))
+
+    def move_to_end(self, key: Any, last: Any = True) -> None:
+        if (entry := self._find(key, hash(key))) < 0:
+            raise KeyError
+        self._remove(entry)
+        key, value = self._keys[entry], self._values[entry]
+        if last:
+            self[key] = value
+        else:
+            others = list(self.items())
+            self.clear()
+            self[key] = value
+            self.update(others)
+
+    def __eq__(self, other: Any) -> Any:
+        if isinstance(other, collections.OrderedDict) and list(self) != list(other):
+            return False
+        return dict.__eq__(self, other)  # type: ignore[arg-type]
+
+    __iter__, __reversed__, __ne__ = Dict.__iter__, Dict.__reversed__, Dict.__ne__
+    __setitem__, __delitem__ = Dict.__setitem__, Dict.__delitem__
+    keys, values, items, copy, clear = Dict.keys, Dict.values, Dict.items, Dict.copy, Dict.clear
+    pop, setdefault, update = Dict.pop, Dict.setdefault, Dict.update
+
+
+@form_of(collections.Counter)
+@inline
+def make_counter(items: Any = None, /, **named: Any) -> Any:
+    result = empty(collections.Counter)
+    result.update(items, **named)
+    return result
+
+
+@stands_for(collections.Counter)
+class Counter(Dict):
+    @inline
+    def __missing__(self, key: Any) -> int:
+        return 0
+
+    def __delitem__(self, key: Any) -> None:
+        self.pop(key, None)
+
+    @inline
+    def update(self, other: Any = None, /, **named: Any) -> None:
+        if isinstance(other, dict):
+            was_empty = not self
+            for key, count in other.items():
+                self[key] = count if was_empty else count + self.get(key, 0)
+        elif other is not None:
+            for key in other:
+                self[key] = self.get(key, 0) + 1
+        if keyword_pairs(named):
+            self.update(dict(**named))
+
+    @inline
+    def subtract(self, other: Any, /) -> None:
+        if isinstance(other, dict):
+            for key, count in other.items():
+                self[key] = self.get(key, 0) - count
+        else:
+            for key in other:
+                self[key] = self.get(key, 0) - 1
+
+    def total(self) -> Any:
+        return sum(self.values())
+
+    def most_common(self, n: Any = None) -> Any:
+        ranked = sorted(self.items(), key=lambda item: item[1], reverse=True)
+        return ranked if n is None else ranked[: max(n, 0)]
+
+    def elements(self) -> Iterator[Any]:
+        for key, count in self.items():
+            for _ in range(count):
+                yield key
+
+    copy = Dict.copy

@@ -1,0 +1,136 @@
+"""`heapq` and `bisect`. A heap's items move exactly as in CPython, so ties come out the same."""
+
+from __future__ import annotations
+
+import bisect
+import heapq
+from typing import Any
+
+from stgp.compiler.forms import form_of, inline, unchecked
+from stgp.compiler.runtime.intrinsics import hand_back, index, item_at, set_item_at, will_change
+
+
+@inline
+def _require_list(heap: Any) -> None:
+    if not isinstance(heap, list):
+        hand_back("it uses something other than a list as a heap")
+    will_change(heap)
+
+
+@unchecked
+def _rise(heap: Any, top: int, at: int) -> None:
+    """Swap an item with its parents while it is less than they are."""
+    item = item_at(heap, at)
+    while at > top:
+        above = (at - 1) >> 1
+        parent = item_at(heap, above)
+        if not item < parent:
+            break
+        set_item_at(heap, at, parent)
+        set_item_at(heap, above, item)
+        at = above
+
+
+@unchecked
+def _sink(heap: Any, top: int) -> None:
+    """Move an item down to a leaf along the lesser children, and then up to its place."""
+    at, size, item = top, len(heap), item_at(heap, top)
+    while at < size >> 1:
+        child = 2 * at + 1
+        if child + 1 < size:
+            child += not item_at(heap, child) < item_at(heap, child + 1)
+        set_item_at(heap, at, item_at(heap, child))
+        set_item_at(heap, child, item)
+        at = child
+    _rise(heap, top, at)
+
+
+@form_of(heapq.heappush)
+def push(heap: Any, item: Any, /) -> None:
+    _require_list(heap)
+    heap.append(item)
+    _rise(heap, 0, len(heap) - 1)
+
+
+@form_of(heapq.heappop)
+def pop(heap: Any, /) -> Any:
+    _require_list(heap)
+    last = heap.pop()
+    return replace(heap, last) if heap else last
+
+
+@form_of(heapq.heapreplace)
+def replace(heap: Any, item: Any, /) -> Any:
+    _require_list(heap)
+    least, heap[0] = heap[0], item
+    _sink(heap, 0)
+    return least
+
+
+@form_of(heapq.heappushpop)
+def push_and_pop(heap: Any, item: Any, /) -> Any:
+    _require_list(heap)
+    return replace(heap, item) if heap and heap[0] < item else item
+
+
+@form_of(heapq.heapify)
+def heapify(heap: Any, /) -> None:
+    _require_list(heap)
+    for top in range(len(heap) // 2 - 1, -1, -1):
+        _sink(heap, top)
+
+
+@form_of(heapq.nsmallest)
+@inline
+def smallest(n: Any, iterable: Any, key: Any = None) -> Any:
+    _require_positive(n)
+    return sorted(iterable, key=key)[:n]
+
+
+@form_of(heapq.nlargest)
+@inline
+def largest(n: Any, iterable: Any, key: Any = None) -> Any:
+    _require_positive(n)
+    return sorted(iterable, key=key, reverse=True)[:n]
+
+
+@inline
+def _require_positive(count: Any) -> None:
+    if index(count) <= 0:
+        hand_back("it asks `heapq` for no items")
+
+
+@inline
+def _bisect(is_left: bool, items: Any, wanted: Any, low: Any, high: Any, key: Any) -> int:
+    start: int = index(low)
+    stop = len(items) if high is None or high == -1 else index(high)
+    if start < 0:
+        raise ValueError
+    while start < stop:
+        middle = (start + stop) // 2
+        rank = items[middle] if key is None else key(items[middle])
+        if rank < wanted if is_left else not wanted < rank:
+            start = middle + 1
+        else:
+            stop = middle
+    return start
+
+
+@form_of(bisect.bisect_left)
+def bisect_left(a: Any, x: Any, lo: Any = 0, hi: Any = None, *, key: Any = None) -> int:
+    return _bisect(True, a, x, lo, hi, key)
+
+
+@form_of(bisect.bisect_right)
+def bisect_right(a: Any, x: Any, lo: Any = 0, hi: Any = None, *, key: Any = None) -> int:
+    return _bisect(False, a, x, lo, hi, key)
+
+
+@form_of(bisect.insort_left)
+def insort_left(a: Any, x: Any, lo: Any = 0, hi: Any = None, *, key: Any = None) -> None:
+    a.insert(_bisect(True, a, x if key is None else key(x), lo, hi, key), x)
+
+
+@form_of(bisect.insort_right)
+def insort_right(a: Any, x: Any, lo: Any = 0, hi: Any = None, *, key: Any = None) -> None:
+    a.insert(_bisect(False, a, x if key is None else key(x), lo, hi, key), x)

@@ -1,0 +1,201 @@
+"""What the runtime library cannot say in Python. Nothing here checks its arguments."""
+
+from __future__ import annotations
+
+import functools
+
+from stgp.compiler import memory
+from stgp.compiler.callbacks import call_back
+from stgp.compiler.code import Code
+from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.families import described
+from stgp.compiler.flow import by_kind, repeat
+from stgp.compiler.forms import intrinsic
+from stgp.compiler.kinds import ITEM, LIST, STRING, TUPLE, Family
+from stgp.compiler.memory import CAPACITY, ITEMS, LENGTH, boxed, header, set_header
+from stgp.compiler.numbers import as_index, bits_of
+from stgp.compiler.operators import equal_items
+from stgp.compiler.values import Tagged, Value
+
+
+@intrinsic
+def hand_back(code: Code, reason: Value) -> None:
+    code.hand_back(reason.known)
+
+
+@intrinsic
+def refuse(code: Code, reason: Value, value: Value | None = None) -> None:
+    """`{}` in the reason stands for a description of the value."""
+    raise UnsupportedError(reason.known.format(value and described(value.families[0])))
+
+
+@intrinsic
+def in_python(code: Code, function: Value, /, *args: Value, **keywords: Value) -> Value:
+    """Call a pure function in Python, although it has a form."""
+    return call_back(code, function.known, args, keywords)
+
+
+@intrinsic
+def spend(code: Code, turns: Value) -> None:
+    """Count work towards the next chance for Ctrl-C."""
+    code.spend(bits_of(turns))
+
+
+@intrinsic
+def is_constant(code: Code, value: Value) -> Value:
+    return code.literal(value.is_known)
+
+
+@intrinsic
+def is_struct(code: Code, value: Value) -> Value:
+    """Whether a tuple's length is known while compiling."""
+    return by_kind(code, value, lambda one: code.literal(one.family.layout == "struct"))
+
+
+@intrinsic
+def for_each_kind(code: Code, value: Value, function: Value) -> Value:
+    """`function(value)`, compiled apart for each kind that the value may be."""
+
+    def call(one: Value) -> Value:
+        with code.within(one.family):
+            return code.call(function, one)
+
+    return by_kind(code, value, call)
+
+
+@intrinsic
+def index(code: Code, value: Value) -> Value:
+    """`operator.index`."""
+    return value if value.is_known and value.cls is int else code.integer(as_index(code, value))
+
+
+@intrinsic
+def same(code: Code, a: Value, b: Value) -> Value:
+    """`a is b or a == b`, as containers compare their items."""
+    return code.boolean(equal_items(code, a, b))
+
+
+@intrinsic
+def raw_bits(code: Code, value: Value) -> Value:
+    """A value's 64 bits as an integer: the address of an object, or the bits of a float."""
+    return code.integer(boxed(code, value).bits)
+
+
+@intrinsic
+def shift_right(code: Code, value: Value, count: Value) -> Value:
+    """`>>` on an integer that is taken as unsigned."""
+    return code.integer(code.op("lshr", bits_of(value), bits_of(count)))
+
+
+@intrinsic
+def rotate_left(code: Code, value: Value, count: Value) -> Value:
+    bits = bits_of(value)
+    return code.integer(code.math("fshl", bits, bits, bits_of(count), type_="i64"))
+
+
+@intrinsic
+def opaque(code: Code, number: Value) -> Value:
+    """A constant integer that differs between processes, and so is kept out of cached code."""
+    return opaque_integer(code, number.known)
+
+
+def opaque_integer(code: Code, number: int) -> Value:
+    return memory.read_item(code, memory.constant(code, _holder(number)), "0")
+
+
+@functools.cache
+def _holder(number: int) -> list[int]:
+    return [number]
+
+
+@intrinsic
+def new(code: Code, cls: Value, /, **fields: Value) -> Value:
+    """An instance of a class that has a stand-in."""
+    kind = code.unit.kind(Family(cls.known, "object"), code.site("new"))
+    return memory.new_record(code, kind, dict(fields.items()))
+
+
+@intrinsic
+def will_change(code: Code, target: Value) -> None:
+    """Call this before changing a list. Assigning an attribute does so itself."""
+    memory.require_writable(code, boxed(code, target))
+
+
+# Sequences: lists, strings, and tuples that are not structs. A string's items are code points.
+
+
+def _new_sequence(family: Family, code: Code, length: Value) -> Value:
+    kind = code.unit.kind(family, None if family == STRING else code.site("new"))
+    return memory.new_sequence(code, kind, bits_of(length))
+
+
+new_list = intrinsic(functools.partial(_new_sequence, LIST))
+"""Takes a length. The items have yet to be set."""
+new_tuple = intrinsic(functools.partial(_new_sequence, TUPLE))
+new_string = intrinsic(functools.partial(_new_sequence, STRING))
+
+
+@intrinsic
+def new_like(code: Code, sequence: Tagged, length: Value) -> Value:
+    """The same, of the kind of another sequence."""
+    return memory.new_sequence(code, sequence.kind, bits_of(length))
+
+
+@intrinsic
+def item_at(code: Code, sequence: Value, position: Value) -> Value:
+    return memory.read_item(code, boxed(code, sequence), bits_of(position))
+
+
+@intrinsic
+def set_item_at(code: Code, sequence: Tagged, position: Value, item: Value) -> None:
+    memory.write_item(code, sequence, bits_of(position), item)
+
+
+@intrinsic
+def set_length(code: Code, sequence: Tagged, length: Value) -> None:
+    set_header(code, sequence, LENGTH, bits_of(length))
+
+
+@intrinsic
+def capacity(code: Code, sequence: Tagged) -> Value:
+    """For a string, this word is its hash."""
+    return code.integer(header(code, sequence, CAPACITY))
+
+
+@intrinsic
+def set_capacity(code: Code, sequence: Tagged, count: Value) -> None:
+    set_header(code, sequence, CAPACITY, bits_of(count))
+
+
+@intrinsic
+def reallocate(code: Code, sequence: Tagged, count: Value) -> None:
+    """Move a list's items to a place with room for more."""
+    size = memory.item_bytes(code.unit, sequence.kind)
+    items = memory.allocate_items(code, bits_of(count), size)
+    used = code.op("mul", header(code, sequence, LENGTH), size)
+    code.move_bytes(items, header(code, sequence, ITEMS), used)
+    set_header(code, sequence, ITEMS, items)
+    set_header(code, sequence, CAPACITY, bits_of(count))
+
+
+@intrinsic
+def copy_items(
+    code: Code, target: Tagged, at: Value, source: Tagged, start: Value, count: Value
+) -> None:
+    """The two ranges may overlap."""
+    unit = code.unit
+    unit.add(target.kind.field(ITEM), unit.read(source.kind.field(ITEM)))
+    size = memory.item_bytes(unit, target.kind)
+    if size == memory.item_bytes(unit, source.kind):
+        places = (
+            code.op("add", header(code, sequence, ITEMS), code.op("mul", bits_of(first), size))
+            for sequence, first in ((target, at), (source, start))
+        )
+        code.move_bytes(next(places), next(places), code.op("mul", bits_of(count), size))
+        return
+
+    def copy_one(offset: str) -> None:
+        item = memory.read_item(code, source, code.op("add", bits_of(start), offset))
+        memory.write_item(code, target, code.op("add", bits_of(at), offset), item)
+
+    repeat(code, bits_of(count), copy_one)

@@ -1,0 +1,276 @@
+"""What all objects, enums and generators have, and the built-ins that look at classes."""
+
+from __future__ import annotations
+
+import abc
+import builtins
+import enum
+import logging
+import operator
+import types
+import typing
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+from stgp.compiler import operators
+from stgp.compiler.attributes import (
+    SUPER,
+    call_method,
+    find_member,
+    read_attribute,
+    write_attribute,
+    write_own_attribute,
+)
+from stgp.compiler.code import Code
+from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.families import described
+from stgp.compiler.flow import by_kind
+from stgp.compiler.forms import form_of, inline, intrinsic, stands_for
+from stgp.compiler.generators import resume
+from stgp.compiler.iteration import is_struct_tuple
+from stgp.compiler.kinds import EXHAUSTED, IDENTITY_HASH, MISSING
+from stgp.compiler.memory import boxed, fields_of, lift, read_field
+from stgp.compiler.runtime.intrinsics import hand_back, opaque_integer
+from stgp.compiler.scopes import settled
+from stgp.compiler.values import Iterated, Unboxed, Value
+
+
+def _name(value: Value) -> str:
+    if not isinstance(value.known, str):
+        raise UnsupportedError("the name of an attribute must be a constant")
+    return value.known
+
+
+@stands_for(object)
+class Object:
+    @intrinsic
+    def __init__(code: Code, instance: Value, *args: Value, **keywords: Value) -> None:
+        if args or keywords:
+            code.type_error("passes arguments to a class that takes none")
+
+    @intrinsic
+    def __eq__(code: Code, instance: Value, other: Value) -> Value:
+        if instance.family.layout == "struct":
+            raise UnsupportedError(f"it compares {described(instance.family)}")
+        return code.call(_true_if_identical, instance, other)
+
+    @inline
+    def __ne__(self, other: Any) -> Any:
+        result = self.__eq__(other)
+        return result if result is NotImplemented else not result
+
+    @intrinsic
+    def __lt__(code: Code, instance: Value, other: Value) -> Value:
+        return code.static(NotImplemented)
+
+    __le__ = __gt__ = __ge__ = __lt__
+
+    @intrinsic
+    def __hash__(code: Code, instance: Value) -> Value:
+        if instance.family.layout == "static":
+            return opaque_integer(code, hash(instance.known))
+        if instance.family.layout != "object":
+            raise UnsupportedError(f"it hashes {described(instance.family)}")
+        record = boxed(code, instance)
+        code.unit.add(record.kind.field(IDENTITY_HASH), code.integer(0).kinds)
+        return read_field(code, record, IDENTITY_HASH)
+
+    @intrinsic
+    def __setattr__(code: Code, instance: Value, name: Value, value: Value) -> None:
+        write_own_attribute(code, instance, _name(name), value)
+
+
+@inline
+def _true_if_identical(a: Any, b: Any) -> Any:
+    return True if a is b else NotImplemented
+
+
+@intrinsic
+def _members(code: Code, cls: Value) -> Value:
+    return lift(code, tuple(cls.known))
+
+
+@stands_for(enum.EnumType)
+class EnumClass:
+    def __iter__(self) -> Iterator[Any]:
+        yield from _members(self)
+
+    def __reversed__(self) -> Iterator[Any]:
+        yield from reversed(_members(self))
+
+    @inline
+    def __len__(self) -> int:
+        return len(_members(self))
+
+    def __call__(self, value: Any) -> Any:
+        for member in self:
+            if member.value == value or member == value:
+                return member
+        hand_back("it asks an enum for a value that no member has")
+
+    def __getitem__(self, name: Any) -> Any:
+        for member in self:
+            if member.name == name:
+                return member
+        hand_back("it asks an enum for a name that no member has")
+
+
+@stands_for(typing.NewType)
+class NewType:
+    @inline
+    def __call__(self, value: Any) -> Any:
+        return value
+
+
+@form_of(typing.cast)
+@inline
+def cast(typ: Any, val: Any) -> Any:
+    return val
+
+
+_resume = intrinsic(resume)
+
+
+@stands_for(types.GeneratorType)
+class Generator:
+    @inline
+    def __iter__(self) -> Any:
+        return self
+
+
+@form_of(iter)
+@intrinsic
+def iterator_of(code: Code, items: Value, /) -> Value:
+    def start(one: Value) -> Value:
+        with code.within(one.family):
+            return settled(code, call_method(code, one, "__iter__"))
+
+    return by_kind(code, settled(code, items), start)
+
+
+@intrinsic
+def _is_unstarted(code: Code, value: Value) -> Value:
+    return code.literal(isinstance(value, Iterated))
+
+
+@intrinsic
+def _stop_iteration(code: Code) -> None:
+    if code.position.is_in_generator:  # Python would turn it into a `RuntimeError`.
+        code.hand_back("`next` finds an iterator empty")
+    code.raise_if("true", StopIteration)
+
+
+@form_of(next)
+@inline
+def next_item(iterator: Any, default: Any = MISSING, /) -> Any:
+    if _is_unstarted(iterator):
+        for item in iterator:
+            return item
+    elif isinstance(iterator, types.GeneratorType):
+        if (item := _resume(iterator)) is not EXHAUSTED:
+            return item
+    else:
+        try:
+            return iterator.__next__()
+        except StopIteration:
+            pass
+    if default is MISSING:
+        _stop_iteration()
+    return default
+
+
+def _classes(code: Code, value: Value) -> tuple[type, ...]:
+    if is_struct_tuple(value):
+        return tuple(cls for part in fields_of(code, value) for cls in _classes(code, part))
+    known = value.known
+    if isinstance(known, types.UnionType):
+        return known.__args__
+    if not isinstance(known, type) or type(known) not in (type, abc.ABCMeta, enum.EnumType):
+        raise UnsupportedError("the classes that are tested for must be fixed, and not protocols")
+    return (known,)
+
+
+@form_of(isinstance)
+@intrinsic
+def is_instance(code: Code, value: Value, classes: Value, /) -> Value:
+    wanted = _classes(code, classes)
+    answers = {issubclass(family.cls, wanted) for family in value.families}
+    if len(answers) == 1:
+        return code.literal(answers.pop())
+    return by_kind(code, value, lambda one: code.literal(issubclass(one.cls, wanted)))
+
+
+@form_of(issubclass)
+@intrinsic
+def is_subclass(code: Code, cls: Value, classes: Value, /) -> Value:
+    wanted = _classes(code, classes)
+    return by_kind(code, cls, lambda one: code.literal(issubclass(_classes(code, one)[0], wanted)))
+
+
+@form_of(type)
+@intrinsic
+def class_of(code: Code, value: Value, /) -> Value:
+    def answer(one: Value) -> Value:
+        if one.cls is types.GeneratorType and not code.position.is_runtime:
+            raise UnsupportedError("it asks for the class of an iterator")
+        return code.static(one.cls)
+
+    return by_kind(code, value, answer)
+
+
+@form_of(callable)
+@intrinsic
+def is_callable(code: Code, value: Value, /) -> Value:
+    return by_kind(
+        code, value, lambda one: code.literal(bool(find_member(code, one.cls, "__call__")))
+    )
+
+
+@form_of(super)
+@intrinsic
+def inherited(code: Code, cls: Value, instance: Value, /) -> Value:
+    return Unboxed(SUPER, (code.static(_classes(code, cls)[0]), instance))
+
+
+@form_of(getattr)
+@intrinsic
+def get_attribute(code: Code, target: Value, name: Value, default: Value | None = None, /) -> Value:
+    return read_attribute(code, target, _name(name), default and (lambda: default))
+
+
+@form_of(hasattr)
+@inline
+def has_attribute(target: Any, name: Any, /) -> bool:
+    return getattr(target, name, EXHAUSTED) is not EXHAUSTED
+
+
+@form_of(setattr)
+@intrinsic
+def set_attribute(code: Code, target: Value, name: Value, value: Value, /) -> None:
+    write_attribute(code, target, _name(name), value)
+
+
+@form_of(bool, operator.truth)
+@intrinsic
+def as_bool(code: Code, value: Value | None = None, /) -> Value:
+    return code.boolean("false" if value is None else operators.truth(code, value))
+
+
+@form_of(len)
+@intrinsic
+def length(code: Code, value: Value, /) -> Value:
+    return code.integer(operators.length(code, value))
+
+
+@form_of(
+    builtins.print,
+    warnings.warn,
+    *(getattr(logging, name) for name in ("debug", "info", "warning", "error")),
+)
+@intrinsic
+def write_output(code: Code, *args: Value, **keywords: Value) -> None:
+    """Python prints instead, which is quick enough if it is rare."""
+    if not code.position.is_conditional:
+        raise UnsupportedError("it prints or logs")
+    code.hand_back("it prints or logs")

@@ -1,0 +1,1 @@
+"""Random numbers, in the streams that NumPy and `random` give."""

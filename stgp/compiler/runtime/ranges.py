@@ -1,0 +1,125 @@
+"""Ranges and slices, which are structs of a start, a stop and a step."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from stgp.compiler.code import Code
+from stgp.compiler.forms import form_of, inline, intrinsic, stands_for, unchecked
+from stgp.compiler.kinds import MISSING, RANGE, SLICE
+from stgp.compiler.memory import read_field
+from stgp.compiler.runtime.intrinsics import index, is_constant, spend
+from stgp.compiler.values import Unboxed, Value
+
+
+class Bounds:
+    start = property(intrinsic(lambda code, bounds: read_field(code, bounds, 0)))
+    stop = property(intrinsic(lambda code, bounds: read_field(code, bounds, 1)))
+    step = property(intrinsic(lambda code, bounds: read_field(code, bounds, 2)))
+
+
+@stands_for(slice)
+class Slice(Bounds):
+    pass
+
+
+@form_of(slice)
+@intrinsic
+def make_slice(
+    code: Code, first: Value, stop: Value | None = None, step: Value | None = None, /
+) -> Value:
+    bounds = (code.none, first) if stop is None else (first, stop)
+    return Unboxed(SLICE, (*bounds, step or code.none))
+
+
+@inline
+@unchecked
+def _clamped(bound: Any, size: int, least: int) -> int:
+    at: int = index(bound)
+    return max(at + size, least) if at < 0 else min(at, size + least)
+
+
+@inline
+@unchecked
+def slice_indices(key: Any, size: int) -> tuple[int, int, int]:
+    """The first index, the step and the count of what a slice takes from a sequence."""
+    start, stop, step = key.start, key.stop, key.step
+    step = 1 if step is None else index(step)
+    if step > 0:
+        first = 0 if start is None else _clamped(start, size, 0)
+        end = size if stop is None else _clamped(stop, size, 0)
+        return first, step, (end - first - 1) // step + 1 if end > first else 0
+    if step == 0:
+        raise ValueError
+    first = size - 1 if start is None else _clamped(start, size, -1)
+    end = -1 if stop is None else _clamped(stop, size, -1)
+    return first, step, (end - first + 1) // step + 1 if first > end else 0
+
+
+@intrinsic
+def _range(code: Code, start: Value, stop: Value, step: Value) -> Value:
+    return Unboxed(RANGE, (start, stop, step))
+
+
+@form_of(range)
+@inline
+def make_range(first: Any, stop: Any = MISSING, step: Any = 1, /) -> Any:
+    if stop is MISSING:
+        return _range(0, index(first), 1)
+    if index(step) == 0:
+        raise ValueError
+    return _range(index(first), index(stop), index(step))
+
+
+@stands_for(range)
+class Range(Bounds):
+    @inline
+    def __len__(self) -> Any:
+        if self.step > 0:
+            return (self.stop - self.start - 1) // self.step + 1 if self.stop > self.start else 0
+        return (self.stop - self.start + 1) // self.step + 1 if self.start > self.stop else 0
+
+    @inline
+    def __bool__(self) -> Any:
+        return self.start < self.stop if self.step > 0 else self.start > self.stop
+
+    @unchecked
+    def __iter__(self) -> Iterator[int]:
+        at, step = self.start, self.step
+        # With a step of 1 the index cannot pass the stop, so no count is needed.
+        is_simple = is_constant(step) and step == 1
+        left = 0 if is_simple else len(self)
+        while at < self.stop if is_simple else left > 0:
+            yield at
+            at, left = at + step, left - 1
+            spend(1)
+
+    @inline
+    def __reversed__(self) -> Any:
+        last = self.start + (len(self) - 1) * self.step
+        return range(last, self.start - self.step, -self.step).__iter__()
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, slice):
+            first, step, count = slice_indices(key, len(self))
+            start = self.start + first * self.step
+            return range(start, start + count * step * self.step, step * self.step)
+        at = index(key) + (len(self) if index(key) < 0 else 0)
+        if not 0 <= at < len(self):
+            raise IndexError
+        return self.start + at * self.step
+
+    def __contains__(self, item: Any) -> Any:
+        if not isinstance(item, int):
+            return any(number == item for number in self)
+        is_within = (
+            self.start <= item < self.stop if self.step > 0 else self.stop < item <= self.start
+        )
+        return is_within and (item - self.start) % self.step == 0
+
+    def __eq__(self, other: Any) -> Any:
+        return list(self) == list(other) if isinstance(other, range) else NotImplemented
+
+    def __ne__(self, other: Any) -> Any:
+        return list(self) != list(other) if isinstance(other, range) else NotImplemented

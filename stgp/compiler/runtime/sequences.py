@@ -1,0 +1,441 @@
+"""Lists and tuples, and what strings share with them."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from stgp.compiler import memory
+from stgp.compiler.arithmetic import Operator
+from stgp.compiler.code import Code, Label, Unreachable
+from stgp.compiler.flow import by_kind, choose, enter
+from stgp.compiler.forms import (
+    Intrinsic,
+    form_of,
+    inline,
+    intrinsic,
+    outlined,
+    stands_for,
+    unchecked,
+)
+from stgp.compiler.iteration import is_struct_tuple
+from stgp.compiler.kinds import MISSING, SLICE, TUPLE
+from stgp.compiler.memory import LENGTH, boxed, fields_of, header, read_field
+from stgp.compiler.numbers import as_index
+from stgp.compiler.operators import binary, equal_items
+from stgp.compiler.runtime.intrinsics import (
+    capacity,
+    copy_items,
+    hand_back,
+    index,
+    is_struct,
+    item_at,
+    new_like,
+    new_list,
+    new_tuple,
+    reallocate,
+    rotate_left,
+    same,
+    set_item_at,
+    set_length,
+    spend,
+    will_change,
+)
+from stgp.compiler.runtime.ranges import slice_indices
+from stgp.compiler.runtime.sorting import sort_by_keys, sort_items
+from stgp.compiler.values import Value
+
+_LEAST_CAPACITY = 4
+
+
+def checked_position(code: Code, key: Value, size: str | int) -> str:
+    """An index from the start. One that is out of range raises `IndexError`."""
+    at = as_index(code, key)
+    at = code.select(code.op("icmp slt", at, 0), code.op("add", at, size), at)
+    code.raise_if(code.op("icmp uge", at, size), IndexError)
+    return at
+
+
+@intrinsic
+def position_in(code: Code, key: Value, size: Value) -> Value:
+    return code.integer(checked_position(code, key, as_index(code, size)))
+
+
+def _struct_item(code: Code, struct: Value, key: Value) -> Value:
+    size = struct.family.size
+    if key.family == SLICE:
+        bounds = fields_of(code, key)
+        are_fixed = all(bound.is_known and bound.cls in (int, type(None)) for bound in bounds)
+        if not are_fixed or bounds[2].known == 0:
+            return code.call(_slice_of, code.call(sequence_from, struct), key)
+        return memory.new_tuple(fields_of(code, struct)[slice(*(bound.known for bound in bounds))])
+    if key.is_known and key.cls is int:
+        code.raise_if("false" if -size <= key.known < size else "true", IndexError)
+        return read_field(code, struct, key.known % size)
+    code.raise_if("false" if size else "true", IndexError)
+    at = checked_position(code, key, size)
+    return choose(
+        code, at, [(n, functools.partial(read_field, code, struct, n)) for n in range(size)]
+    )
+
+
+@intrinsic
+def sequence_from(code: Code, items: Value) -> Value:
+    """A struct tuple as a sequence. Any other sequence is itself."""
+
+    def convert(one: Value) -> Value:
+        if not is_struct_tuple(one):
+            return one
+        return memory.sequence_of(
+            code, code.unit.kind(TUPLE, code.site("items")), fields_of(code, one)
+        )
+
+    return by_kind(code, items, convert)
+
+
+@unchecked
+def _slice_of(items: Any, key: Any) -> Any:
+    start, step, count = slice_indices(key, len(items))
+    result = new_like(items, count)
+    if key.step is None:
+        copy_items(result, 0, items, start, count)
+    else:
+        for at in range(count):
+            set_item_at(result, at, item_at(items, start + at * step))
+    return result
+
+
+def _comparison(op: Operator) -> Intrinsic:
+    def compare(code: Code, items: Value, other: Value) -> Value:
+        def with_one(one: Value) -> Value:
+            if not issubclass(one.cls, tuple if issubclass(items.cls, tuple) else items.cls):
+                return code.static(NotImplemented)
+            if is_struct_tuple(items) and is_struct_tuple(one):
+                return _compare_structs(code, op, items, one)
+            return code.call(_compare_sequences, items, one, code.static(op))
+
+        return by_kind(code, other, with_one)
+
+    return outlined(compare)
+
+
+def _compare_structs(code: Code, op: Operator, a: Value, b: Value) -> Value:
+    """The first fields that differ decide; if none do, the lengths."""
+    sizes, is_equality, after = (
+        (a.family.size, b.family.size),
+        op in (operator.eq, operator.ne),
+        Label(),
+    )
+
+    def decide(x: Value, y: Value) -> None:
+        code.goto(after, code.literal(op is operator.ne) if is_equality else binary(code, op, x, y))
+
+    with contextlib.suppress(Unreachable):
+        for at in range(0 if is_equality and sizes[0] != sizes[1] else min(sizes)):
+            with code.within(at):
+                x, y = read_field(code, a, at), read_field(code, b, at)
+                differ = code.negate(equal_items(code, x, y))
+                code.when(differ, functools.partial(decide, x, y), is_rare=False)
+        code.goto(after, code.literal(op(*sizes)))
+    return enter(code, after)
+
+
+def _compare_sequences(a: Any, b: Any, op: Callable[[Any, Any], Any]) -> Any:
+    is_equality = op is operator.eq or op is operator.ne
+    if is_equality and len(a) != len(b) and not isinstance(a, tuple):
+        return op is operator.ne
+    for at in range(min(len(a), len(b))):
+        x, y = (item_at(a, at), item_at(b, at)) if isinstance(a, str) else (a[at], b[at])
+        if not same(x, y):
+            return op is operator.ne if is_equality else op(x, y)
+    return op(len(a), len(b))
+
+
+@unchecked
+def _repeated(items: Any, times: int) -> Any:
+    size = len(items)
+    result = new_like(items, _product(size, max(times, 0)))
+    for at in range(len(result) if size == 1 else 0):
+        set_item_at(result, at, item_at(items, 0))
+    for at in range(times if size > 1 else 0):
+        copy_items(result, at * size, items, 0, size)
+    return result
+
+
+def _product(a: int, b: int) -> int:
+    return a * b
+
+
+@inline
+def joined(result: Any, a: Any, b: Any) -> Any:
+    """Fill a new sequence with the items of two others."""
+    copy_items(result, 0, a, 0, len(a))
+    copy_items(result, len(a), b, 0, len(b))
+    return result
+
+
+class Sequence:
+    @intrinsic
+    def __len__(code: Code, items: Value) -> Value:
+        if is_struct_tuple(items):
+            return code.integer(items.family.size)
+        return code.integer(header(code, boxed(code, items), LENGTH))
+
+    @intrinsic
+    def __getitem__(code: Code, items: Value, key: Value) -> Value:
+        def get(one: Value) -> Value:
+            if is_struct_tuple(items):
+                return _struct_item(code, items, one)
+            if one.family == SLICE:
+                return code.call(_slice_of, items, one)
+            sequence = boxed(code, items)
+            at = checked_position(code, one, header(code, sequence, LENGTH))
+            item = memory.read_item(code, sequence, at)
+            return code.call(chr, item) if items.cls is str else item
+
+        return by_kind(code, key, get)
+
+    @unchecked
+    def __iter__(self: Any) -> Iterator[Any]:
+        spend(len(self))
+        at = 0
+        while at < len(self):
+            yield self[at] if is_struct(self) or isinstance(self, str) else item_at(self, at)
+            at += 1
+
+    def __contains__(self: Any, wanted: Any) -> bool:
+        for item in self:  # noqa: SIM110
+            if same(item, wanted):
+                return True
+        return False
+
+    def index(self: Any, wanted: Any, start: Any = 0, stop: Any = None, /) -> int:
+        first, _, count = slice_indices(slice(index(start), stop), len(self))
+        for at in range(first, first + count):
+            if same(self[at], wanted):
+                return at
+        raise ValueError
+
+    def count(self: Any, wanted: Any, /) -> int:
+        found = 0
+        for item in self:
+            found += same(item, wanted)
+        return found
+
+    @inline
+    def __mul__(self, times: Any) -> Any:
+        if not hasattr(type(times), "__index__") or hasattr(type(times), "__len__"):
+            return NotImplemented
+        return _repeated(sequence_from(self), index(times))
+
+    __rmul__ = __mul__
+    __eq__, __ne__ = _comparison(operator.eq), _comparison(operator.ne)
+    __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
+    __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
+
+
+@stands_for(tuple)
+class Tuple(Sequence):
+    @inline
+    def __add__(self: Any, other: Any) -> Any:
+        if not isinstance(other, tuple):
+            return NotImplemented
+        return joined(new_tuple(len(self) + len(other)), sequence_from(self), sequence_from(other))
+
+    @unchecked
+    def __hash__(self: Any) -> int:
+        """CPython's variant of xxHash."""
+        total = 2870177450012600261
+        for item in self:
+            total = (
+                rotate_left(total + hash(item) * 14029467366897019727, 31) * 11400714785074694791
+            )
+        total += len(self) ^ 2870177450012600261 ^ 3527539
+        return 1546275796 if total == -1 else total
+
+
+@unchecked
+def _grow(items: Any, size: int) -> None:
+    reallocate(items, max(size, 2 * len(items), _LEAST_CAPACITY))
+
+
+@inline
+@unchecked
+def _resize(items: Any, size: int) -> None:
+    will_change(items)
+    if size > capacity(items):
+        _grow(items, size)
+    set_length(items, size)
+
+
+@unchecked
+def _replace_range(items: Any, start: int, count: int, new: Any) -> None:
+    after = len(items) - start - count
+    _resize(items, start + len(new) + after)
+    copy_items(items, start + len(new), items, start + count, after)
+    copy_items(items, start, new, 0, len(new))
+
+
+def _assign_slice(items: Any, key: Any, new: Any) -> None:
+    start, step, count = slice_indices(key, len(items))
+    if step == 1:
+        _replace_range(items, start, count, new)
+        return
+    if len(new) != count:
+        raise ValueError
+    for at in range(count):
+        items[start + at * step] = new[at]
+
+
+def _delete_slice(items: Any, key: Any) -> None:
+    start, step, count = slice_indices(key, len(items))
+    if step == 1:
+        _replace_range(items, start, count, new_like(items, 0))
+    else:
+        for at in range(count):
+            items.pop(start + (at if step < 0 else count - 1 - at) * step)
+
+
+@stands_for(list)
+class List(Sequence):
+    @inline
+    def __setitem__(self: Any, key: Any, item: Any) -> None:
+        if isinstance(key, slice):
+            _assign_slice(self, key, list(item))
+        else:
+            at = position_in(key, len(self))
+            will_change(self)
+            set_item_at(self, at, item)
+
+    def __delitem__(self: Any, key: Any) -> None:
+        if isinstance(key, slice):
+            _delete_slice(self, key)
+        else:
+            self.pop(key)
+
+    @unchecked
+    def append(self: Any, item: Any, /) -> None:
+        size = len(self)
+        _resize(self, size + 1)
+        set_item_at(self, size, item)
+
+    @inline
+    def extend(self: Any, items: Any, /) -> None:
+        if isinstance(items, list):
+            _extend(self, items)
+        else:
+            for item in items:
+                self.append(item)
+
+    @unchecked
+    def insert(self: Any, position: Any, item: Any, /) -> None:
+        size, at = len(self), index(position)
+        at = max(at + size, 0) if at < 0 else min(at, size)
+        _resize(self, size + 1)
+        copy_items(self, at + 1, self, at, size - at)
+        set_item_at(self, at, item)
+
+    @unchecked
+    def pop(self: Any, position: Any = MISSING, /) -> Any:
+        last = len(self) - 1
+        at = position_in(-1 if position is MISSING else position, len(self))
+        item = item_at(self, at)
+        will_change(self)
+        if position is not MISSING:
+            copy_items(self, at, self, at + 1, last - at)
+        set_length(self, last)
+        return item
+
+    def remove(self: Any, wanted: Any, /) -> None:
+        self.pop(self.index(wanted))
+
+    def clear(self: Any) -> None:
+        _resize(self, 0)
+
+    @inline
+    def copy(self: Any) -> Any:
+        return self[:]
+
+    @unchecked
+    def reverse(self: Any) -> None:
+        will_change(self)
+        for at in range(len(self) // 2):
+            first, mirror = item_at(self, at), len(self) - 1 - at
+            set_item_at(self, at, item_at(self, mirror))
+            set_item_at(self, mirror, first)
+
+    @inline
+    def sort(self: Any, *, key: Any = None, reverse: Any = False) -> None:
+        will_change(self)
+        if key is None:
+            sort_items(self, index(reverse) != 0)
+            return
+        # Python's list is empty while its keys are worked out, and may not be changed then.
+        items = self[:]
+        set_length(self, 0)
+        try:
+            keys = [key(item) for item in items]
+        finally:
+            if self:
+                hand_back("it changes a list while sorting it")
+            _extend(self, items)
+        sort_by_keys(self, keys, index(reverse) != 0)
+
+    @inline
+    def __add__(self: Any, other: Any) -> Any:
+        if not isinstance(other, list):
+            return NotImplemented
+        return joined(new_list(len(self) + len(other)), self, other)
+
+    @inline
+    def __iadd__(self: Any, items: Any) -> Any:
+        if hasattr(type(items), "__array__"):
+            return NotImplemented  # NumPy's `__radd__` comes first.
+        self.extend(items)
+        return self
+
+    @inline
+    def __imul__(self: Any, times: Any) -> Any:
+        self[:] = self * index(times)
+        return self
+
+
+@unchecked
+def _extend(items: Any, more: Any) -> None:
+    size, count = len(items), len(more)
+    _resize(items, size + count)
+    copy_items(items, size, more, 0, count)
+
+
+@form_of(list)
+@inline
+def make_list(items: Any = MISSING, /) -> Any:
+    result = new_list(0)
+    if items is not MISSING:
+        result.extend(items)
+    return result
+
+
+@form_of(tuple)
+@inline
+def make_tuple(items: Any = (), /) -> Any:
+    if type(items) is tuple:
+        return items
+    listed = items if isinstance(items, list) else list(items)
+    result = new_tuple(len(listed))
+    copy_items(result, 0, listed, 0, len(listed))
+    return result
+
+
+@form_of(sorted)
+@inline
+def sort_copy(items: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
+    result = list(items)
+    if key is None:
+        sort_items(result, index(reverse) != 0)
+    else:
+        sort_by_keys(result, [key(item) for item in result], index(reverse) != 0)
+    return result

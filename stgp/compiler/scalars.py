@@ -1,0 +1,116 @@
+"""The classes of value that fit in 64 bits, and how each is encoded.
+
+Integers are themselves, floats of either width are the bits of a double, and an enum member is its
+value if it is an `int` and its index otherwise.
+"""
+
+import enum
+import functools
+import struct
+import warnings
+from collections.abc import Callable
+from types import NoneType
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Class: TypeAlias = type[Any]
+
+INT_MIN, INT_MAX = -(2**63), 2**63 - 1
+
+_NUMPY = (
+    *(np.bool_, np.float32, np.float64),
+    *(np.dtype(code).type for code in np.typecodes["AllInteger"]),
+)
+_HARMLESS_ENUM_METHODS = {
+    *("__init__", "__new__", "__new_member__", "__str__", "__repr__", "__format__"),
+    *("__reduce_ex__", "__dir__"),
+}
+
+
+@functools.lru_cache(maxsize=1024)
+def is_scalar_class(cls: Class) -> bool:
+    if not issubclass(cls, enum.Enum):
+        return cls in (NoneType, bool, int, float, *_NUMPY)
+    own = (base for base in cls.__mro__ if base.__module__ not in ("enum", "builtins"))
+    special = {
+        name
+        for base in own
+        for name, method in vars(base).items()
+        if name.startswith("__") and callable(method)
+    }
+    mixed_in = {base for base in cls.__mro__ if base.__module__ == "builtins"}
+    return (
+        len(cls) > 0
+        and not issubclass(cls, enum.Flag)
+        and special <= _HARMLESS_ENUM_METHODS
+        and mixed_in <= {object, int, str}
+        and all(INT_MIN <= member <= INT_MAX for member in cls if isinstance(member, int))
+    )
+
+
+def is_scalar(value: Any) -> bool:
+    """Whether a value can be encoded."""
+    cls: Class = type(value)
+    return is_scalar_class(cls) and (not is_integer(cls) or INT_MIN <= int(value) <= INT_MAX)
+
+
+def is_float(cls: Class) -> bool:
+    return issubclass(cls, float | np.float32)
+
+
+def is_integer(cls: Class) -> bool:
+    """Booleans count."""
+    return issubclass(cls, int | np.integer | np.bool_)
+
+
+def is_number(cls: Class) -> bool:
+    return is_scalar_class(cls) and (is_float(cls) or is_integer(cls))
+
+
+def is_numpy(cls: Class) -> bool:
+    return issubclass(cls, np.generic)
+
+
+def bounds(cls: Class) -> tuple[int, int]:
+    """The least and greatest integer of a class that 64 signed bits can hold."""
+    if issubclass(cls, bool | np.bool_):
+        return 0, 1
+    if issubclass(cls, np.integer):
+        return int(np.iinfo(cls).min), min(int(np.iinfo(cls).max), INT_MAX)
+    return INT_MIN, INT_MAX
+
+
+def encode(value: Any) -> int:
+    cls = type(value)
+    if is_float(cls):
+        return int(struct.unpack("q", struct.pack("d", value))[0])
+    if is_integer(cls):
+        return int(value)
+    return 0 if value is None else list(cls).index(value)
+
+
+def decode(cls: Class, bits: int) -> object:
+    if is_float(cls):
+        return cls(struct.unpack("d", struct.pack("q", bits))[0])
+    if is_integer(cls):
+        return cls(bits)
+    return list(cls)[bits] if issubclass(cls, enum.Enum) else None
+
+
+def sample(cls: Class) -> object:
+    """Some value of a class, to learn from Python what an operation gives for that class."""
+    if issubclass(cls, enum.Enum):
+        return max(cls, key=lambda member: isinstance(member, int) and member > 0)
+    return None if cls is NoneType else cls(1)
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def result_class(operation: Callable[..., object], *classes: Class) -> Class | None:
+    """The scalar class that Python gives for an operation on some classes, if it gives one."""
+    try:
+        with warnings.catch_warnings(action="error"), np.errstate(all="ignore"):
+            cls: Class = type(operation(*map(sample, classes)))
+    except (TypeError, ValueError, ArithmeticError, Warning):
+        return None
+    return cls if is_scalar_class(cls) else None

@@ -1,0 +1,152 @@
+"""Variables: reading and assigning them, and capturing them in closures.
+
+A variable is normally an SSA value in `Code.bindings`. It is moved to a cell on the heap only if a
+closure that outlives its statement may see it change.
+"""
+
+from __future__ import annotations
+
+import functools
+import types
+from collections.abc import Hashable, Mapping
+
+import attrs
+
+from stgp.compiler.bodies import Body
+from stgp.compiler.code import Code
+from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.kinds import CELL, UNBOUND, Family, Sentinel, static_family
+from stgp.compiler.memory import lift, new_record, read_field, write_field
+from stgp.compiler.scalars import is_scalar
+from stgp.compiler.source import outer_value
+from stgp.compiler.values import Deferred, Tagged, Unboxed, Value, of_kinds
+
+_CONTENTS = "contents"
+
+
+@attrs.frozen(eq=False)
+class Scope:
+    """One call of a body. With no `outer`, it holds its captured variables as its own."""
+
+    key: int
+    body: Body
+    outer: Scope | None = None
+
+    def owner(self, name: str) -> Scope | None:
+        """The scope that holds a variable, or `None` for a global."""
+        if name in self.body.syntax.locals:
+            return self
+        if not self.body.sees(name):
+            return None
+        return self if self.outer is None else self.outer.owner(name)
+
+    def variable(self, name: str) -> tuple[Hashable, str]:
+        return (self.owner(name) or self).key, name
+
+    def start(self, code: Code, given: Mapping[str, Value]) -> None:
+        """Bind the parameters, and any captured variables."""
+        bindings = {key: value for key, value in code.bindings.items() if key[0] != self.key}
+        bindings |= {(self.key, name): value for name, value in given.items()}
+        code.bindings = bindings
+        for name in sorted(self.body.syntax.locals):
+            key, first = (self.key, name), given.get(name) or code.static(UNBOUND)
+            if code.unit.knows((key, "cell")):
+                cell = new_record(code, code.unit.kind(CELL, key), {_CONTENTS: first})
+                code.bindings = {**code.bindings, key: cell}
+            elif code.unit.knows((key, "unbound")):
+                code.bindings = {**code.bindings, key: first}
+
+    def read(self, code: Code, name: str) -> Value:
+        if self.owner(name) is None:
+            return self._read_global(code, name)
+        key = self.variable(name)
+        if (value := code.bindings.get(key)) is None:
+            code.unit.learn((key, "unbound"))
+            value = code.static(UNBOUND)
+        elif _is_cell(value):
+            value = read_field(code, value, _CONTENTS)
+        return without(code, value, UNBOUND, f"it reads `{name}` before that is assigned")
+
+    def _read_global(self, code: Code, name: str) -> Value:
+        function = self.body.function
+        fetch = functools.partial(outer_value, function, name)
+        try:
+            value = (
+                fetch()
+                if self.body.is_runtime
+                else code.unit.watchlist.read((function, name), fetch)
+            )
+        except (KeyError, ValueError):
+            code.hand_back(f"it reads `{name}`, which is not defined")
+        return lift_constant(code, value)
+
+    def assign(self, code: Code, name: str, value: Value) -> None:
+        if self.owner(name) is None:
+            raise UnsupportedError(f"it assigns to `{name}`, which outlives the call")
+        key = self.variable(name)
+        if isinstance(cell := code.bindings.get(key), Tagged) and _is_cell(cell):
+            write_field(code, cell, _CONTENTS, value)
+        else:
+            code.bindings = {**code.bindings, key: value}
+
+    def capture(self, code: Code, name: str) -> Value:
+        """A variable's cell, or else its value if that is final."""
+        owner = self.owner(name)
+        assert owner is not None
+        value = code.bindings.get(key := (owner.key, name))
+        if value is not None and (_is_cell(value) or name not in owner.body.syntax.locals):
+            return value
+        if value is None or name in owner.body.syntax.reassigned or _may_be_unbound(value):
+            code.unit.learn((key, "cell"))
+            code.hand_back("it is still being compiled")
+        return value
+
+
+def lift_constant(code: Code, value: object) -> Value:
+    """As `lift`, but in unchecked code an integer may be written as an unsigned one."""
+    if code.position.is_unchecked and type(value) is int and not is_scalar(value):
+        value -= 1 << 64
+    return lift(code, value)
+
+
+def _is_cell(value: Value) -> bool:
+    return isinstance(value, Tagged) and len(value.kinds) == 1 and value.family == CELL
+
+
+def _may_be_unbound(value: Value) -> bool:
+    return isinstance(value, Tagged) and static_family(UNBOUND) in value.families
+
+
+def without(code: Code, value: Value, sentinel: Sentinel, reason: str) -> Value:
+    """A value that is sure not to be a sentinel, since the call is handed back if it is."""
+    family = static_family(sentinel)
+    if not isinstance(value, Tagged) or family not in value.families:
+        return value
+    if len(value.kinds) == 1:
+        code.hand_back(reason)
+    code.hand_back_if(code.op("icmp eq", value.tag, code.unit.kind(family).tag), reason)
+    return of_kinds(tuple(k for k in value.kinds if k.family != family), value.tag, value.bits)
+
+
+@attrs.frozen(eq=False)
+class Closure(Deferred):
+    """A nested function whose scope is at hand, so that a call of it is written in place."""
+
+    body: Body
+    scope: Scope
+    defaults: tuple[Value, ...] = ()
+
+    @property
+    def families(self) -> tuple[Family, ...]:
+        size = len(self.body.captured) + len(self.defaults)
+        return (Family(types.FunctionType, "struct", size, self.body),)
+
+    def settle(self, code: Code) -> Value:
+        """A struct of the captured variables and then the defaults."""
+        captured = [self.scope.capture(code, name) for name in self.body.captured]
+        return Unboxed(self.family, (*captured, *self.defaults))
+
+
+def settled(code: Code, value: Value) -> Value:
+    """A value that may be kept in a user's variable."""
+    return value.settle(code) if isinstance(value, Deferred) else value

@@ -1,0 +1,419 @@
+"""Writing the code of statements."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import functools
+import sys
+from collections.abc import Callable, Hashable, Iterator, Sequence
+
+import attrs
+
+from stgp.compiler import operators
+from stgp.compiler.attributes import call_method, read_attribute, write_attribute
+from stgp.compiler.bodies import assigned_in
+from stgp.compiler.code import Code, Label, Unreachable
+from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.families import is_library, is_plain_class
+from stgp.compiler.flow import Loop, drop_dead_scopes, enter, write_block
+from stgp.compiler.iteration import is_struct_tuple, iterate, unpack
+from stgp.compiler.kinds import UNBOUND, Sentinel
+from stgp.compiler.memory import fields_of, lift
+from stgp.compiler.operators import OPERATORS
+from stgp.compiler.patterns import Patterns
+from stgp.compiler.scopes import Scope
+from stgp.compiler.values import REFUSED, Consumer, Tagged, Value
+
+_CAUGHT = Sentinel("an exception")
+"""What `except ... as` binds. Native exceptions have a class and nothing else."""
+
+
+@attrs.frozen
+class Exits:
+    """Where `return`, `break` and `continue` go."""
+
+    returned: Label
+    broken: Label = attrs.Factory(Label)
+    continued: Label = attrs.Factory(Label)
+
+
+class Statements(Patterns):
+    """`consumer` is written at each `yield`."""
+
+    def __init__(self, code: Code, scope: Scope, consumer: Consumer | None = None) -> None:
+        super().__init__(code, scope)
+        self._consumer = consumer
+        self._exits = Exits(Label())
+        self._handled: Tagged | None = None
+
+    def write_body(self) -> Value:
+        """Write the whole function, and give what it returns."""
+        with contextlib.suppress(Unreachable):
+            self.block(self.scope.body.syntax.statements)
+            self.code.goto(self._exits.returned)
+        return enter(self.code, self._exits.returned)
+
+    def block(self, statements: Sequence[ast.stmt]) -> None:
+        for node in statements:
+            if self.guarded(node, functools.partial(self._execute, node)) is REFUSED:
+                refused = dict.fromkeys(self._variables([node]), REFUSED)
+                self.code.bindings = {**self.code.bindings, **refused}
+
+    def _variables(self, nodes: Sequence[ast.AST]) -> frozenset[tuple[Hashable, str]]:
+        return frozenset(map(self.scope.variable, assigned_in(tuple(nodes))))
+
+    def _execute(self, node: ast.stmt) -> None:
+        code = self.code
+        match node:
+            case ast.Expr(ast.Constant()) | ast.Pass() | ast.Global() | ast.Nonlocal():
+                pass
+            case ast.Expr(ast.Yield(item)):
+                assert self._consumer is not None
+                self._consumer.body(self.value(item) if item else code.none)
+            case ast.Expr(ast.YieldFrom(items)):
+                assert self._consumer is not None
+                iterate(code, self.deferred(items), self._consumer)
+            case ast.Expr(value):
+                self.value(value)
+            case ast.Assign(targets, given):
+                result = self.value(given)
+                for target in targets:
+                    self.assign(target, result)
+            case ast.AnnAssign(target, _, annotated):
+                if annotated is not None:
+                    self.assign(target, self.value(annotated))
+            case ast.AugAssign():
+                self._augment(node)
+            case ast.Delete(targets):
+                self._delete(targets)
+            case ast.Return(returned):
+                code.leave(self._exits.returned, self.value(returned) if returned else None)
+            case ast.Break():
+                code.leave(self._exits.broken)
+            case ast.Continue():
+                code.leave(self._exits.continued)
+            case ast.If(test, body, orelse):
+                self.either(test, lambda: self.block(body), lambda: self.block(orelse))
+            case ast.While():
+                self._while(node)
+            case ast.For():
+                self._for(node)
+            case ast.Match():
+                self.match(node, self.block)
+            case ast.FunctionDef():
+                self._define(node)
+            case ast.Raise():
+                self._raise(node)
+            case ast.Assert(test, message):
+                if not sys.flags.optimize:
+                    self.either(test, lambda: None, lambda: self._fail_assertion(message))
+            case ast.Try():
+                self._try(node)
+            case ast.With(items, body):
+                self._with(items, body)
+            case ast.Import() | ast.ImportFrom():
+                self._import(node)
+            case _:
+                raise UnsupportedError("this kind of statement does not compile")
+
+    # Assignment.
+
+    def assign(self, target: ast.expr, value: Value) -> None:
+        code = self.code
+        with code.within(target, "target"):
+            match target:
+                case ast.Name(name):
+                    self.scope.assign(code, name, value)
+                case ast.Attribute(owner, name):
+                    write_attribute(code, self.value(owner), self.scope.body.mangled(name), value)
+                case ast.Subscript(owner, key):
+                    call_method(code, self.value(owner), "__setitem__", self.value(key), value)
+                case ast.Starred(inner):
+                    self.assign(inner, value)
+                case ast.Tuple(targets) | ast.List(targets):
+                    stars = (at for at, one in enumerate(targets) if isinstance(one, ast.Starred))
+                    values: Sequence[Value] = [REFUSED] * len(targets)
+                    if value is not REFUSED:
+                        values = unpack(code, value, len(targets), next(stars, None)).fields
+                    for inner, item in zip(targets, values, strict=True):
+                        self.assign(inner, item)
+
+    def _augment(self, node: ast.AugAssign) -> None:
+        code = self.code
+
+        def updated(old: Value) -> Value:
+            operand = self.value(node.value)
+            with code.within("update"):
+                return operators.in_place(code, OPERATORS[type(node.op)], old, operand)
+
+        match node.target:
+            case ast.Name(name):
+                self.scope.assign(code, name, updated(self.scope.read(code, name)))
+            case ast.Attribute(owner, name):
+                target, name = self.value(owner), self.scope.body.mangled(name)
+                write_attribute(code, target, name, updated(read_attribute(code, target, name)))
+            case ast.Subscript(owner, subscript):
+                target, key = self.value(owner), self.value(subscript)
+                new = updated(operators.get_item(code, target, key))
+                call_method(code, target, "__setitem__", key, new)
+
+    def _delete(self, targets: Sequence[ast.expr]) -> None:
+        for target in targets:
+            match target:
+                case ast.Name(name):
+                    self.scope.read(self.code, name)
+                    self.scope.assign(self.code, name, self.code.static(UNBOUND))
+                case ast.Subscript(owner, key):
+                    call_method(self.code, self.value(owner), "__delitem__", self.value(key))
+                case ast.Tuple(inner) | ast.List(inner):
+                    self._delete(inner)
+                case _:
+                    raise UnsupportedError("deleting an attribute does not compile")
+
+    def _define(self, node: ast.FunctionDef) -> None:
+        decorators = [self.value(decorator) for decorator in node.decorator_list]
+        function = self.closure(node).settle(self.code)
+        for decorator in reversed(decorators):
+            function = self.code.call(decorator, function)
+        self.scope.assign(self.code, node.name, function)
+
+    def _import(self, node: ast.Import | ast.ImportFrom) -> None:
+        """Only of what has been imported already, since importing runs code."""
+        for alias in node.names:
+            is_from = isinstance(node, ast.ImportFrom)
+            name = (
+                "." * node.level + (node.module or "")
+                if isinstance(node, ast.ImportFrom)
+                else alias.name
+            )
+            if name not in sys.modules:
+                raise UnsupportedError(f"it imports `{name}`")
+            first = alias.name.partition(".")[0]
+            value = lift(self.code, sys.modules[name if is_from or alias.asname else first])
+            if is_from:
+                value = read_attribute(self.code, value, alias.name)
+            self.scope.assign(self.code, alias.asname or first, value)
+
+    # Loops.
+
+    def _changed_by(self, node: ast.For | ast.While) -> frozenset[tuple[Hashable, str]]:
+        own = self._variables([node])
+        return own if self._consumer is None else own | self._consumer.assigned
+
+    def _turn(self, statements: Sequence[ast.stmt], exits: Exits) -> None:
+        """The body of a loop. It may be written from inside a generator, so it sets its exits."""
+        with self._exiting(exits), contextlib.suppress(Unreachable):
+            self.block(statements)
+            self.code.goto(exits.continued)
+        enter(self.code, exits.continued)
+
+    @contextlib.contextmanager
+    def _exiting(self, exits: Exits) -> Iterator[None]:
+        before, self._exits = self._exits, exits
+        try:
+            yield
+        finally:
+            self._exits = before
+
+    def _while(self, node: ast.While) -> None:
+        code, inside, ended, after = self.code, Label(), Label(), Label()
+        loop = Loop(code, self._changed_by(node))
+        self.test(node.test, inside, ended)
+        with contextlib.suppress(Unreachable):
+            enter(code, inside)
+            self._turn(node.body, Exits(self._exits.returned, after))
+            if not code.position.is_unchecked:
+                code.spend()
+            loop.repeat()
+        write_block(code, ended, lambda: self.block(node.orelse), after)
+        enter(code, after)
+
+    def _for(self, node: ast.For) -> None:
+        code, position, after = self.code, self.code.position, Label()
+
+        def turn(item: Value) -> None:
+            here = attrs.evolve(position, site=code.site(node), scopes=code.position.scopes)
+            with code.at(here):
+                self.assign(node.target, item)
+                self._turn(node.body, Exits(self._exits.returned, after))
+
+        with contextlib.suppress(Unreachable):
+            iterate(code, self.deferred(node.iter), Consumer(turn, self._changed_by(node)))
+            self.block(node.orelse)
+            code.goto(after)
+        enter(code, after)
+        drop_dead_scopes(code)
+
+    # Exceptions.
+
+    def _fail_assertion(self, message: ast.expr | None) -> None:
+        if message is not None:
+            self._evaluate_message([message])
+        self.code.raise_if("true", AssertionError)
+
+    def _evaluate_message(self, nodes: Sequence[ast.expr]) -> None:
+        """Native code has no use for a message, but working one out could raise or have effects.
+
+        One that does not compile is no reason to refuse: the call is handed back if it gets here.
+        """
+        code, before, self.notes_refusals = self.code, self.notes_refusals, False
+        start, first = code.block, code.new_block()
+        code.jump(first)
+        code.block = first
+        try:
+            self.tuple_of(nodes)
+        except UnsupportedError:
+            code.block = start
+            code.hand_back("it raises an error whose message does not compile")
+        finally:
+            self.notes_refusals = before
+
+    def _raise(self, node: ast.Raise) -> None:
+        code = self.code
+        if node.exc is None:
+            if self._handled is None or self.scope.body.syntax.yields:
+                code.hand_back("it raises again an error that was caught elsewhere")
+            code.throw(self._handled.tag, self._handled.bits)
+        call = node.exc if isinstance(node.exc, ast.Call) else ast.Call(node.exc, [], [])
+        cls = self.value(call.func).known
+        is_plain = isinstance(cls, type) and issubclass(cls, Exception) and not call.keywords
+        if not is_plain or not _has_plain_constructor(cls):
+            code.hand_back("it raises an error that runs code of its own")
+        if issubclass(cls, StopIteration) and code.position.is_in_generator:
+            code.hand_back("a generator raises `StopIteration`")
+        self._evaluate_message(call.args)
+        if node.cause is not None and self.value(node.cause).known not in (None, _CAUGHT):
+            code.hand_back("it raises an error with a cause")
+        code.raise_if("true", cls)
+
+    def _catching(self, handler: Label, body: Callable[[], None], then: Label) -> None:
+        with contextlib.suppress(Unreachable):
+            with self.code.at(attrs.evolve(self.code.position, handler=handler)):
+                body()
+            self.code.goto(then)
+
+    def _caught(self, handler: Label) -> Tagged:
+        error = enter(self.code, handler)
+        drop_dead_scopes(self.code)
+        assert isinstance(error, Tagged)
+        return error
+
+    def _matches(self, error: Tagged, classes: Value | None) -> str:
+        code = self.code
+        wanted = (
+            ()
+            if classes is None
+            else fields_of(code, classes)
+            if is_struct_tuple(classes)
+            else (classes,)
+        )
+        known = tuple(cls.known for cls in wanted) if classes else (BaseException,)
+        if not all(isinstance(cls, type) and issubclass(cls, BaseException) for cls in known):
+            raise UnsupportedError("it catches errors whose classes are not fixed")
+        condition = "false"
+        for tag in code.unit.exception_tags(known):
+            condition = code.let(f"or i1 {condition}, {code.op('icmp eq', error.tag, tag)}")
+        return condition
+
+    def _try(self, node: ast.Try) -> None:
+        if node.finalbody:
+            self._finally(node, lambda: self._except(node), lambda _: self.block(node.finalbody))
+        else:
+            self._except(node)
+
+    def _except(self, node: ast.Try) -> None:
+        code, handler, fine, after = self.code, Label(), Label(), Label()
+        self._catching(handler, lambda: self.block(node.body), fine)
+        write_block(code, fine, lambda: self.block(node.orelse), after)
+        with contextlib.suppress(Unreachable):
+            error = self._caught(handler)
+            for clause in node.handlers:
+                matches = self._matches(error, clause.type and self.value(clause.type))
+                handle = functools.partial(self._handle, clause, error, after)
+                code.when(matches, handle, is_rare=False)
+            code.throw(error.tag, error.bits)
+        enter(code, after)
+
+    def _handle(self, clause: ast.ExceptHandler, error: Tagged, after: Label) -> None:
+        code, before, self._handled = self.code, self._handled, error
+        try:
+            if clause.name:
+                self.scope.assign(code, clause.name, code.static(_CAUGHT))
+            with code.at(attrs.evolve(code.position, is_conditional=True)):
+                self.block(clause.body)
+            if clause.name:
+                self.scope.assign(code, clause.name, code.static(UNBOUND))
+            code.goto(after)
+        finally:
+            self._handled = before
+
+    def _finally(
+        self, node: ast.AST, body: Callable[[], None], last: Callable[[bool], None]
+    ) -> None:
+        """Write `last` on each way out of `body`. It is told whether an error is on its way."""
+        if any(isinstance(inner, ast.Yield | ast.YieldFrom) for inner in ast.walk(node)):
+            raise UnsupportedError("`yield` does not compile inside `with`, or with `finally`")
+        code, outer, inner = self.code, self._exits, Exits(Label())
+        handler, fine = Label(), Label()
+        with self._exiting(inner):
+            self._catching(handler, body, fine)
+        for label, target in zip(
+            attrs.astuple(inner, recurse=False), attrs.astuple(outer, recurse=False), strict=True
+        ):
+            with contextlib.suppress(Unreachable):
+                value = enter(code, label)
+                last(False)
+                code.goto(target, value)
+        with contextlib.suppress(Unreachable):
+            error = self._caught(handler)
+            last(True)
+            code.throw(error.tag, error.bits)
+        enter(code, fine)
+        last(False)
+
+    def _with(self, items: Sequence[ast.withitem], body: list[ast.stmt]) -> None:
+        if not items:
+            self.block(body)
+            return
+        code, item, rest = self.code, items[0], functools.partial(self._with, items[1:], body)
+        call = item.context_expr
+        if (
+            isinstance(call, ast.Call)
+            and _is_plain(call.func)
+            and self.value(call.func).known is contextlib.suppress
+        ):
+            self._suppress(self.guarded(call, lambda: self.tuple_of(call.args)), rest)
+            return
+        manager = self.value(item.context_expr)
+        entered = self.guarded(item.context_expr, lambda: call_method(code, manager, "__enter__"))
+        if item.optional_vars is not None:
+            self.assign(item.optional_vars, entered)
+
+        def leave(has_failed: bool) -> None:
+            if has_failed and any(is_plain_class(family.cls) for family in manager.families):
+                code.hand_back("an error reaches the `__exit__` of a class")
+            call_method(code, manager, "__exit__", code.none, code.none, code.none)
+
+        self._finally(ast.Module(body, []), rest, leave)
+
+    def _suppress(self, classes: Value, body: Callable[[], None]) -> None:
+        code, handler, after = self.code, Label(), Label()
+        self._catching(handler, body, after)
+        with contextlib.suppress(Unreachable):
+            error = self._caught(handler)
+            code.when(self._matches(error, classes), lambda: code.goto(after), is_rare=False)
+            code.throw(error.tag, error.bits)
+        enter(code, after)
+
+
+def _is_plain(node: ast.expr) -> bool:
+    """Whether an expression is a name, perhaps inside a module."""
+    return isinstance(node.value if isinstance(node, ast.Attribute) else node, ast.Name)
+
+
+def _has_plain_constructor(cls: type) -> bool:
+    owners = [base for base in cls.__mro__ if vars(base).keys() & {"__init__", "__new__"}]
+    return all(map(is_library, owners)) and not issubclass(
+        cls, UnicodeError | OSError | BaseExceptionGroup
+    )

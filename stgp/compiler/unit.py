@@ -1,0 +1,233 @@
+"""A unit is a set of functions that are compiled together, with all that they share."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, TypeAlias
+
+import attrs
+
+from stgp.compiler.context import FIRST_EXCEPTION, WRITES_GLOBAL
+from stgp.compiler.errors import Place, UnsupportedError, located
+from stgp.compiler.inference import Inference
+from stgp.compiler.ir import Module
+from stgp.compiler.kinds import Kind, KindSet
+from stgp.compiler.values import Value
+from stgp.compiler.watching import Watchlist
+
+if TYPE_CHECKING:
+    from stgp.compiler.code import Code
+
+Invoke: TypeAlias = Callable[["Code", Value, Sequence[Value], Mapping[str, Value]], Value]
+
+MAX_FUNCTIONS = 20_000
+_MAX_PASSES = 200
+_MAX_NESTED_WRITES = 5
+"""A new callee is written at once, so that its result is known, while Python's stack has room."""
+
+_REFERENCE = re.compile(r"@function(\d+)\b")
+
+
+@attrs.define(eq=False)
+class Function:
+    """One function of machine code. `write` gives its definition, as text, each time it is stale.
+
+    `key` is what it is a version of, and `creator` is the function that first called it.
+    """
+
+    number: int
+    write: Callable[[Function], str]
+    key: Hashable
+    creator: Function | None
+    result: KindSet = attrs.Factory(KindSet)
+    text: str = ""
+    passes: int = 0
+    callees: dict[Function, Place | None] = attrs.Factory(dict)
+    refusals: list[tuple[str, Place | None]] = attrs.Factory(list)
+    recursive_callees: set[Function] = attrs.Factory(set)
+    """Those whose calls close a cycle, and so count their depth."""
+
+    @property
+    def name(self) -> str:
+        return f"@function{self.number}"
+
+    def ancestors(self) -> Iterator[Function]:
+        found: Function | None = self
+        while found is not None:
+            yield found
+            found = found.creator
+
+
+@attrs.frozen
+class Constant:
+    """A Python object that code reads from the table of constants."""
+
+    value: object
+    kinds: KindSet
+
+
+@attrs.frozen
+class Callback:
+    """A call that Python makes for native code. `keywords` name the last of the arguments."""
+
+    function: Callable[..., object]
+    arguments: tuple[KindSet, ...]
+    keywords: tuple[str, ...]
+    result: KindSet
+
+    def __call__(self, values: Sequence[object]) -> object:
+        count = len(values) - len(self.keywords)
+        return self.function(
+            *values[:count], **dict(zip(self.keywords, values[count:], strict=True))
+        )
+
+
+class Unit(Inference):
+    """`invoke` writes a call of any value. It is given here because every layer needs it."""
+
+    def __init__(self, invoke: Invoke) -> None:
+        super().__init__()
+        self.invoke = invoke
+        self.module = Module()
+        self.watchlist = Watchlist()
+        self.exports: dict[str, Function] = {}
+        self.constants: list[Constant] = []
+        self.constant_numbers: dict[Hashable, int] = {}
+        self.absorbed: dict[int, tuple[object, Kind]] = {}
+        """The kind of each global object that has an identity, by its `id`."""
+        self.callbacks: dict[Hashable, Callback] = {}
+        self.exceptions: dict[type[BaseException], int] = {}
+        self.reasons: dict[str, int] = {"it reaches code that did not compile": 0, WRITES_GLOBAL: 1}
+        """Why a call may be handed back, each with its number."""
+        self.replacements: dict[Hashable, object] = {}
+        """What this unit calls in place of some functions, by their `Identity`."""
+        self.inlines_calls = False
+        """Whether a user's functions are written into their callers, as vectorising needs."""
+        self.versions: dict[Hashable, dict[Hashable, Function]] = {}
+        self._functions: list[Function] = []
+        self._sites: dict[Hashable, int] = {}
+        self._writing: list[Function] = []
+
+    def site(self, *path: Hashable) -> int:
+        """A number for a place in the code, which is the same on every pass."""
+        return self._sites.setdefault(path, len(self._sites))
+
+    def reason(self, text: str) -> int:
+        return self.reasons.setdefault(text, len(self.reasons))
+
+    def exception_tag(self, cls: type[BaseException]) -> int:
+        if cls not in self.exceptions:
+            self.exceptions[cls] = FIRST_EXCEPTION - len(self.exceptions)
+            self.notify("exceptions")
+        return self.exceptions[cls]
+
+    def exception_tags(self, caught: tuple[type[BaseException], ...]) -> list[int]:
+        """The tags of all that is raised anywhere and is an instance of one of some classes."""
+        self.depend_on("exceptions")
+        return [tag for cls, tag in self.exceptions.items() if issubclass(cls, caught)]
+
+    def new_function(self, write: Callable[[Function], str], key: Hashable = None) -> Function:
+        if len(self._functions) == MAX_FUNCTIONS:
+            raise UnsupportedError(f"it needs more than {MAX_FUNCTIONS:,} native functions")
+        creator = self._writing[-1] if self._writing else None
+        self._functions.append(function := Function(len(self._functions), write, key, creator))
+        self.stale[function] = None
+        return function
+
+    def export(self, name: str, write: Callable[[Function], str]) -> None:
+        """Add a function whose address can be asked for."""
+        self.exports[name] = self.new_function(write)
+
+    def prepare(self, function: Function) -> None:
+        """Write a function that is about to be called for the first time."""
+        if not function.passes and len(self._writing) < _MAX_NESTED_WRITES:
+            self._write(function)
+
+    def settle(self) -> None:
+        """Write functions until none is stale. Raises `UnsupportedError` with every reason."""
+        while self.stale:
+            while self.stale:
+                # Callees are made after their callers, so this finishes a callee first.
+                self._write(max((f for f in self.stale if isinstance(f, Function)), key=_number))
+            self._find_recursion()
+        if reasons := self.refusals(self.exports.values()):
+            raise UnsupportedError(*reasons)
+
+    def _write(self, function: Function) -> None:
+        self._writing.append(function)
+        self.reader = function
+        try:
+            for _ in range(2):  # The first pass over a loop rarely settles it.
+                if function in self.stale:
+                    del self.stale[function]
+                    function.passes += 1
+                    function.callees, function.refusals = {}, []
+                    if function.passes > _MAX_PASSES:
+                        function.refusals.append(("the types of its values do not settle", None))
+                    else:
+                        function.text = function.write(function)
+        finally:
+            self._writing.pop()
+            self.reader = self._writing[-1] if self._writing else None
+
+    def reachable(self, roots: Iterable[Function]) -> list[Function]:
+        """Some functions and all that they call, callees first."""
+        order: list[Function] = []
+        seen: set[Function] = set()
+        path: list[tuple[Function | None, Iterator[Function]]] = [(None, iter(roots))]
+        while path:
+            function, callees = path[-1]
+            if (callee := next((c for c in callees if c not in seen), None)) is not None:
+                seen.add(callee)
+                path.append((callee, iter(callee.callees)))
+            else:
+                path.pop()
+                order += [function] if function else []
+        return order
+
+    def _find_recursion(self) -> None:
+        """Find one call in each cycle of calls."""
+        finished: set[Function] = set()
+        for function in self.reachable(self.exports.values()):
+            for callee in function.callees:
+                if callee not in finished and callee not in function.recursive_callees:
+                    function.recursive_callees.add(callee)
+                    self.stale[function] = None
+            finished.add(function)
+
+    def refusals(self, roots: Iterable[Function]) -> list[str]:
+        """One inside the runtime library is reported at the user's line that led there."""
+        places: dict[Function, Place | None] = dict.fromkeys(roots)
+        reasons: dict[str, None] = {}
+        for function in (queue := list(places)):
+            for reason, place in function.refusals:
+                reasons[located(reason, place or places[function])] = None
+            for callee, place in function.callees.items():
+                if callee not in places:
+                    places[callee] = place or places[function]
+                    queue.append(callee)
+        return list(reasons)
+
+    def assembly(self) -> str:
+        """The whole module. Functions that came out the same are defined once."""
+        exported = {function: f"@{name}" for name, function in self.exports.items()}
+        names: dict[int, str] = {function.number: name for function, name in exported.items()}
+        definitions: dict[str, str] = {}
+
+        def name_of(reference: re.Match[str]) -> str:
+            return names.setdefault(int(reference[1]), f"@f{len(names)}")
+
+        for function in self.reachable(self.exports.values()):
+            if function.number in names or function in function.callees:  # It needs its own name.
+                text = _REFERENCE.sub(name_of, function.text)
+                definitions[text] = names[function.number]
+            else:
+                text = _REFERENCE.sub(name_of, function.text.replace(function.name + "(", "@(", 1))
+                names[function.number] = definitions.setdefault(text, f"@f{len(names)}")
+        texts = (text.replace("@(", f"{name}(", 1) for text, name in definitions.items())
+        return "\n".join([*texts, *self.module.footer()])
+
+
+def _number(function: Function) -> int:
+    return function.number

@@ -1,0 +1,111 @@
+"""Python objects from native values."""
+
+from __future__ import annotations
+
+import ctypes
+import math
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.families import described, has_fields, is_plain_class
+from stgp.compiler.forms import STAND_INS
+from stgp.compiler.ir import WORD
+from stgp.compiler.kinds import IDENTITY_HASH, ITEM, LIST, MISSING, Identity, Kind, KindSet
+from stgp.compiler.scalars import decode
+from stgp.compiler.unit import Unit
+
+
+def words_at(address: int, count: int) -> list[int]:
+    return memoryview(ctypes.string_at(address, WORD * count)).cast("q").tolist()
+
+
+class Unpacker:
+    """Makes copies, in which values that were one object still are."""
+
+    def __init__(self, unit: Unit) -> None:
+        self._unit = unit
+        self.objects: dict[int, object] = {}
+        """Each list, array and object that has been made, by its native address."""
+
+    def unpack(self, kinds: KindSet, tag: int, bits: int) -> object:
+        """The tag is ignored if there is only one kind. Raises `UnsupportedError`."""
+        members = kinds.root.members.values()
+        kind = next(kind for kind in members if kind.tag == tag or len(members) == 1).root
+        family = kind.family
+        if family.layout == "scalar":
+            return decode(family.cls, bits)
+        if family.layout == "static":
+            assert isinstance(family.detail, Identity)
+            return family.detail.target
+        if family.layout == "foreign":
+            return ctypes.cast(bits, ctypes.py_object).value
+        if bits in self.objects:
+            return self.objects[bits]
+        if family.layout == "sequence":
+            return self._sequence(kind, bits)
+        if family.cls is np.ndarray:
+            return self.objects.setdefault(bits, _array(kind, bits))
+        return self._record(kind, bits)
+
+    def _sequence(self, kind: Kind, address: int) -> object:
+        length, first = words_at(address, 2)
+        kinds = kind.field(ITEM)
+        if kind.family.cls is str:
+            return "".join(map(chr, words_at(first, length)))
+        items: list[object] = []
+        if kind.family == LIST:
+            self.objects[address] = items
+        classes = [family.cls for family in kinds.root.members if family.layout == "scalar"]
+        if len(kinds.root.members) > 1:
+            words = words_at(first, 2 * length)
+            pairs = zip(words[1::2], words[::2], strict=True)
+            items += [self.unpack(kinds, tag, bits) for tag, bits in pairs]
+        elif classes == [float]:
+            items += memoryview(ctypes.string_at(first, WORD * length)).cast("d").tolist()
+        elif classes == [int]:
+            items += words_at(first, length)
+        else:
+            items += [self.unpack(kinds, 0, bits) for bits in words_at(first, length)]
+        return items if kind.family == LIST else tuple(items)
+
+    def _record(self, kind: Kind, address: int) -> object:
+        cls = kind.family.cls
+        if kind.family.layout == "object" and is_plain_class(cls):
+            made = self.objects[address] = cls.__new__(cls)
+            for name, value in self._fields(kind, address).items():
+                object.__setattr__(made, str(name), value)
+            return made
+        if hasattr(STAND_INS.get(cls), "_from_fields") and has_fields(cls):
+            restored = STAND_INS[cls]._from_fields(cls, self._fields(kind, address))
+            return self.objects.setdefault(address, restored)
+        if issubclass(cls, tuple):
+            return tuple.__new__(cls, self._fields(kind, address).values())
+        if cls in (range, slice):
+            return cls(*self._fields(kind, address).values())
+        raise UnsupportedError(f"it hands {described(kind.family)} to Python")
+
+    def _fields(self, kind: Kind, address: int) -> dict[Hashable, object]:
+        fields = {}
+        for name, position in self._unit.fields(kind.family).items():
+            if (count := len(kind.field(name).root.members)) and name != IDENTITY_HASH:
+                (tag,) = words_at(address - WORD * (1 + position), 1) if count > 1 else (0,)
+                (bits,) = words_at(address + WORD * position, 1)
+                fields[name] = self.unpack(kind.field(name), tag, bits)
+        return {name: value for name, value in fields.items() if value is not MISSING}
+
+
+def _array(kind: Kind, address: int) -> Any:
+    """A copy with the same strides, since the order in which NumPy adds depends on them."""
+    data, *sizes = words_at(address, kind.family.size)
+    shape, strides = sizes[: len(sizes) // 2], sizes[len(sizes) // 2 :]
+    assert isinstance(kind.family.detail, type)
+    dtype: np.dtype[Any] = np.dtype(kind.family.detail)
+    if math.prod(shape) == 0:
+        return np.zeros(shape, dtype)
+    spans = [(length - 1) * stride for length, stride in zip(shape, strides, strict=True)]
+    before = -sum(span for span in spans if span < 0)
+    memory = bytearray(ctypes.string_at(data - before, sum(map(abs, spans)) + dtype.itemsize))
+    return np.ndarray(shape, dtype, memory, before, strides)

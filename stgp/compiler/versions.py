@@ -1,0 +1,105 @@
+"""A function is compiled once for each *shape* of its arguments: their kinds, and what is known."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import TypeAlias
+
+import attrs
+
+from stgp.compiler.code import Code
+from stgp.compiler.kinds import Family, Kind, KindSet
+from stgp.compiler.memory import boxed
+from stgp.compiler.unit import Function
+from stgp.compiler.values import REFUSED, UNKNOWN, Deferred, Tagged, Unboxed, Value, of_kinds
+
+Write: TypeAlias = Callable[[Code, Sequence[Value]], Value]
+
+_MAX_SPREAD_FIELDS = 12
+_MAX_NESTED_VERSIONS = 3
+"""A function that reaches itself with ever new shapes is given one version for all further ones."""
+
+
+@attrs.frozen
+class _Plain:
+    """Passed as a tag and bits. Of constants, only a bool's value is compiled in."""
+
+    kinds: tuple[Kind, ...]
+    constant: object = UNKNOWN
+
+
+@attrs.frozen
+class _Spread:
+    """A struct that is passed field by field."""
+
+    struct: Family
+    fields: tuple[_Shape, ...]
+
+
+_Shape: TypeAlias = _Plain | _Spread | KindSet | None
+"""A `KindSet` takes any kinds, and `None` is for an argument that did not compile."""
+
+
+def call_version(code: Code, key: Hashable, args: Sequence[Value], write: Write) -> Tagged:
+    """Call the version of a function that suits some arguments. `write` gives its result."""
+    versions, operands = code.unit.versions.setdefault(key, {}), list[str]()
+    shapes = tuple([_flatten(code, arg, operands, (at,)) for at, arg in enumerate(args)])
+    if shapes not in versions and nested_versions(code, key) >= _MAX_NESTED_VERSIONS:
+        shapes, operands = _generalised(code, key, args)
+    if shapes not in versions:
+
+        def define(function: Function) -> str:
+            inner, names = Code(code.unit, function), (f"%p{n}" for n in itertools.count())
+            with inner.noting_refusals():
+                result = write(inner, [_rebuilt(inner, shape, names) for shape in shapes])
+                inner.finish(boxed(inner, result, "result"))
+            return inner.define(len(operands))
+
+        versions[shapes] = code.unit.new_function(define, key)
+    return code.call_function(versions[shapes], operands)
+
+
+def nested_versions(code: Code, key: Hashable) -> int:
+    return sum(function.key == key for function in code.function.ancestors())
+
+
+def _flatten(code: Code, value: Value, operands: list[str], path: tuple[int, ...]) -> _Shape:
+    if value is REFUSED:
+        return None
+    if isinstance(value, Deferred):
+        with code.within(path):
+            value = value.settle(code)
+    if isinstance(value, Unboxed) and len(value.fields) <= _MAX_SPREAD_FIELDS:
+        fields = [
+            _flatten(code, field, operands, (*path, at)) for at, field in enumerate(value.fields)
+        ]
+        return _Spread(value.struct, tuple(fields))
+    tagged = boxed(code, value, path)
+    if isinstance(tagged.constant, bool):
+        return _Plain(tagged.kinds, tagged.constant)
+    operands += [tagged.tag, tagged.bits]
+    return _Plain(tuple([kind.root for kind in tagged.kinds]))
+
+
+def _generalised(
+    code: Code, key: Hashable, args: Sequence[Value]
+) -> tuple[tuple[_Shape, ...], list[str]]:
+    values = [boxed(code, arg, "general", at) for at, arg in enumerate(args)]
+    classes = tuple([frozenset(family.cls for family in value.families) for value in values])
+    shapes = tuple([code.unit.kind_set((key, classes, at)) for at in range(len(args))])
+    for kinds, value in zip(shapes, values, strict=True):
+        code.unit.add(kinds, value.kinds)
+    return shapes, [operand for value in values for operand in (value.tag, value.bits)]
+
+
+def _rebuilt(code: Code, shape: _Shape, names: Iterator[str]) -> Value:
+    match shape:
+        case None:
+            return REFUSED
+        case _Spread(struct, fields):
+            return Unboxed(struct, tuple([_rebuilt(code, field, names) for field in fields]))
+        case _Plain(_, bool(constant)):
+            return code.literal(constant)
+    kinds = shape.kinds if isinstance(shape, _Plain) else code.members(shape)
+    return of_kinds(tuple([kind.root for kind in kinds]), next(names), next(names))
