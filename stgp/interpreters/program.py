@@ -2,59 +2,73 @@
 
 from __future__ import annotations
 
-import inspect
-import operator
-from typing import Generic, ParamSpec, TypeVar, cast
+import functools
+import math
+import sys
+import types
+import weakref
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Generic, ParamSpec, TypeVar
 
-import attrs
 import numpy as np
 
+from stgp.compiler.errors import UnsupportedError
 from stgp.errors import StepLimitError
+from stgp.interpreters.closures import closures
+from stgp.interpreters.convention import Convention
 from stgp.interpreters.semantics import Frame, Halt, Interpreter, Thunk, step_limit_of
+from stgp.interpreters.sharing import SharingThunk, has_arrays
+from stgp.interpreters.writer import write_function
 from stgp.trees.expr import Expr
-from stgp.trees.signature import Signature
-from stgp.types.values import classes, convert
+
+__all__ = ["Convention", "Program"]
 
 P = ParamSpec("P")
 R_co = TypeVar("R_co", covariant=True)
 
+WARM_UP_CALLS = 150
+"""The calls after which a program is written as one function. They cost about as much as that."""
+_HEADROOM = 4
+"""The bits by which a generated function lets integer arguments grow, for each time it is built."""
 
-@attrs.frozen
-class Convention:
-    """How the programs of one set are called."""
+if TYPE_CHECKING:
 
-    name: str
-    signature: Signature
-    binder: inspect.Signature
-    step_limit: int | None
-    positions: dict[str, int] = attrs.field(init=False)
-    classes: tuple[tuple[type, ...], ...] = attrs.field(init=False)
+    class _Forwarder:
+        def set_entry(self, entry: Callable[..., object]) -> None: ...
 
-    @positions.default
-    def _positions(self) -> dict[str, int]:
-        return {param.name: index for index, param in enumerate(self.signature.inputs)}
+else:
 
-    @classes.default
-    def _classes(self) -> tuple[tuple[type, ...], ...]:
-        return tuple(classes(param.type) for param in self.signature.inputs)
+    class _Forwarder(functools.partial):
+        """Passes each call to another callable. No Python class has a cheaper `__call__`."""
 
-    def inputs(self, args: tuple[object, ...], kwargs: dict[str, object]) -> tuple[object, ...]:
-        """A call's arguments in order, each taken as its declared type."""
-        if kwargs or len(args) != len(self.classes):
-            bound = self.binder.bind(*args, **kwargs)
-            bound.apply_defaults()
-            args = bound.args
-        if all(map(operator.contains, self.classes, map(type, args))):
-            return args
-        return tuple(map(convert, self.classes, args))
+        def __new__(cls, *args, **kwargs):
+            return super().__new__(cls, object)
+
+        def set_entry(self, entry):
+            """Send every later call, with its arguments as they were given, to `entry`."""
+            functools.partial.__setstate__(self, (entry, (), None, vars(self)))
+
+        if sys.version_info >= (3, 13):
+
+            def __get__(self, instance, owner=None):
+                """Unlike a `partial`, it does not become a method as an attribute of a class."""
+                return self
 
 
-class Program(Generic[P, R_co]):
+class Program(Generic[P, R_co], _Forwarder):
     """A compiled tree, called like the set's signature.
 
     It raises `StepLimitError` at the step limit, and whatever its primitives raise. `steps` is
     the total over its calls so far.
+
+    With the `python` interpreter, a program starts as closures, which are quick to build. Once it
+    has been called often it becomes one generated function, which is quick to call.
     """
+
+    __slots__ = ("_calls_left", "_convention", "_idle", "_limit", "_optimized", "rng", "steps")
+
+    _calls_left: float
+    """Until the program is written as one function."""
 
     def __init__(
         self,
@@ -65,25 +79,33 @@ class Program(Generic[P, R_co]):
     ) -> None:
         self.expr = expr
         self.steps = 0
+        self.rng = rng
         self._convention = convention
         self._interpreter = interpreter
-        self.rng = rng
         self._limit = step_limit_of(expr, convention.step_limit)
         # Each call under way has a frame to itself, so threads may share a program.
         self._idle: list[tuple[Frame, Thunk]] = []
+        self._builds = 0
+        self._optimized: Callable[..., object] | None = None
+        self.deoptimize()
 
-    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R_co:
-        return cast(R_co, self.run(self._convention.inputs(args, kwargs)))
+    if TYPE_CHECKING:
+
+        def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R_co: ...
 
     def run(self, inputs: tuple[object, ...]) -> object:
         """Call the program on inputs that are already in order and of their declared types."""
+        if self._optimized is not None:
+            return self._optimized(*inputs)
+        self._calls_left -= 1
+        if self._calls_left < 0:
+            self.optimize(inputs)
         try:
             machine = self._idle.pop()
         except IndexError:
-            frame = Frame(self._convention.positions, rng=self.rng)
-            machine = frame, self._interpreter(self.expr, frame)
+            machine = self._machine()
         frame, thunk = machine
-        frame.inputs, frame.steps_left = inputs, self._limit
+        frame.inputs, frame.steps_left, frame.rng = inputs, self._limit, self.rng
         try:
             result = thunk()
         except Halt:
@@ -102,6 +124,47 @@ class Program(Generic[P, R_co]):
                 "If it needs more, raise the set's `step_limit`."
             )
         return result
+
+    def optimize(self, sample: Sequence[object]) -> bool:
+        """Become one generated function, suited to arguments like `sample`, if that is possible.
+
+        A program does this by itself after `WARM_UP_CALLS`. Returns whether it happened.
+        """
+        self._calls_left = math.inf
+        if any(isinstance(thunk, SharingThunk) and thunk.is_caching for _, thunk in self._idle):
+            return False
+        self._builds += 1
+        try:
+            function = write_function(self, self._convention, sample, _HEADROOM * self._builds)
+        except UnsupportedError:
+            return False
+        self._optimized = function
+        self.set_entry(function)
+        return True
+
+    def deoptimize(self) -> None:
+        """Go back to the interpreter, for twice as many calls as the last time."""
+        self._optimized = None
+        is_tiered = self._interpreter is closures
+        self._calls_left = WARM_UP_CALLS << self._builds if is_tiered else math.inf
+        # A weak reference lets a program that stays interpreted be freed without the collector.
+        self.set_entry(types.MethodType(Program._interpret, weakref.ref(self)))
+
+    @staticmethod
+    def _interpret(
+        reference: Callable[[], Program[..., object]], /, *args: object, **kwargs: object
+    ) -> object:
+        self = reference()
+        inputs = self._convention.inputs(*args, **kwargs)
+        if self._calls_left <= 0:
+            self.optimize(args if len(args) == len(inputs) else inputs)
+        return self.run(inputs)
+
+    def _machine(self) -> tuple[Frame, Thunk]:
+        frame = Frame(self._convention.positions, rng=self.rng)
+        if self._interpreter is closures and has_arrays(self.expr):
+            return frame, SharingThunk(self.expr, frame)
+        return frame, self._interpreter(self.expr, frame)
 
     def __reduce__(self) -> tuple[object, ...]:
         return Program, (self.expr, self._convention, self._interpreter, self.rng)

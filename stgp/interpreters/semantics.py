@@ -13,7 +13,8 @@ from stgp.errors import StepLimitError
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Constant
 from stgp.trees.primitive import AnyPrimitive
-from stgp.types.values import INT_MAX, INT_MIN, converter
+from stgp.types.terms import Type
+from stgp.types.values import INT_MAX, INT_MIN, classes, converter
 
 DEFAULT_STEP_LIMIT = 1000
 
@@ -57,6 +58,14 @@ def is_mutable(node: Constant) -> bool:
     """Whether a constant is a list or the like, of which each visit must get its own."""
     return isinstance(node.value, list | dict | set | tuple) and (
         copy.deepcopy(node.value) is not node.value
+    )
+
+
+def is_array_type(type_: Type) -> bool:
+    """Whether the values of a type may be NumPy arrays or pandas objects."""
+    return any(
+        issubclass(cls, np.ndarray) or cls.__module__.partition(".")[0] == "pandas"
+        for cls in classes(type_)
     )
 
 

@@ -23,6 +23,7 @@ from stgp.types.terms import (
 )
 
 INT_MIN, INT_MAX = -(2**63), 2**63 - 1
+_NUMPY_NUMBERS = (np.bool_, np.integer, np.floating)
 
 
 def classes(type_: Type) -> tuple[type, ...]:
@@ -53,7 +54,7 @@ def convert(wanted: tuple[type, ...], value: object) -> object:
     """See `converter`."""
     if type(value) in wanted or object in wanted:
         return value
-    plain = value.item() if isinstance(value, np.bool_ | np.integer | np.floating) else value
+    plain = value.item() if isinstance(value, _NUMPY_NUMBERS) else value
     if type(plain) in wanted:
         return plain
     if type(plain) is bool and int in wanted:
