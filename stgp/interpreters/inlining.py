@@ -14,6 +14,8 @@ from stgp.types.values import INT_MAX
 UNBOUNDED = 2**128
 """The bound of an integer that may have any size."""
 
+_EXACT_IN_FLOAT = 2**53
+
 SCALARS = NUMBERS | {types.NoneType}
 _REAL_FUNCTIONS = """acos asin atan atan2 copysign cos cosh erf exp expm1 fabs fmod hypot log log10
 log1p log2 pow sin sinh sqrt tan tanh"""
@@ -160,7 +162,22 @@ class Inliner:
             return value.code
         return self._code.node(ast.NamedExpr, self._code.store(self._code.new_local()), value.code)
 
+    def _as_floats(self, operands: Sequence[Value]) -> Sequence[Value]:
+        """Make the small integer literals beside a float floats, since like classes are quicker."""
+        if len(operands) != 2 or not any(operand.cls is float for operand in operands):
+            return operands
+        return [
+            literal(self._code, float(operand.code.value))
+            if isinstance(operand.code, ast.Constant)
+            and type(operand.code.value) is int
+            and operand.bound <= _EXACT_IN_FLOAT
+            else operand
+            for operand in operands
+        ]
+
     def _arithmetic(self, left: Value, operator: ast.operator, right: Value) -> Value:
+        if not isinstance(operator, ast.Pow):
+            left, right = self._as_floats([left, right])
         result = self._code.node(ast.BinOp, left.code, operator, right.code)
         if left.cls not in NUMBERS or right.cls not in NUMBERS:
             return Value(result)
@@ -186,6 +203,8 @@ class Inliner:
 
     def _comparison(self, operators: list[ast.cmpop], values: Sequence[Value]) -> Value:
         kinds = set(map(type, operators))
+        if kinds <= _ORDER:
+            values = self._as_floats(values)
         by_identity = not kinds.isdisjoint(_IDENTITY)
         first, *others = [self._opaque(value) if by_identity else value.code for value in values]
         result = self._code.node(ast.Compare, first, operators, others)

@@ -11,12 +11,13 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from tests.benchmarks import classic, columns
+from tests.benchmarks import classic, columns, host
 from tests.benchmarks.measuring import HEADER
 
 PARTS = (
     *(classic.robot, classic.breeding, classic.santa_fe, classic.multiplexer),
     *(columns.evaluation, columns.regression),
+    *(host.calls, host.builds, host.hosted_runs),
 )
 START, END = "<!-- speed table -->", "<!-- end of speed table -->"
 

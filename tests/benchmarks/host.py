@@ -1,13 +1,26 @@
-"""One call of a program from Python, beside DEAP's call of the same tree."""
+"""Programs that are called from Python, beside DEAP on the same trees, in process CPU time.
 
+`hosted_runs` reads users' problems from the folder that the variable `STGP_USERS` names.
+"""
+
+import functools
 import itertools
 import operator
+import os
+import random
+import runpy
+import time
+import warnings
+from pathlib import Path
 
 import numpy as np
-from deap import gp
+from deap import algorithms, creator, gp
 
 import stgp
 from stgp import library, primitive
+from stgp import operators as op
+from stgp.interpreters.sharing import STORE
+from tests.benchmarks.classic import SETTINGS, toolbox_for
 from tests.benchmarks.measuring import Row, rates
 
 SIZES = (3, 7, 15, 81)
@@ -38,14 +51,29 @@ def over(a: float, b: float) -> float:
     return a / b
 
 
-OPERATORS = (operator.add, operator.sub, operator.mul)
 RING = (library.add, library.sub, library.mul)
 SETS = {
-    "stock": (float, (*RING, library.div), (*OPERATORS, library.div.function)),
-    "user's": (float, (plus, minus, times, over), (*OPERATORS, over.function)),
-    "integer": (int, RING, OPERATORS),
+    "stock": (float, (*RING, library.div)),
+    "user's": (float, (plus, minus, times, over)),
+    "integer": (int, RING),
 }
-"""The type of each set, its primitives, and DEAP's, which are C functions wherever one exists."""
+IN_C = {"add": operator.add, "sub": operator.sub, "mul": operator.mul, "less": operator.lt}
+"""What DEAP is given in place of these stock primitives."""
+RUNS = {"alpha": (300, 15), "features": (60, 8), "cartpole": (60, 6)}
+"""The population and the number of generations for each of the users' files."""
+
+cpu_rates = functools.partial(rates, clock=time.process_time)
+
+
+def deap_set(primitives):
+    """The same functions and variables, without types."""
+    names = list(primitives.convention.positions)
+    pset = gp.PrimitiveSet("rule", len(names))
+    pset.renameArguments(**{f"ARG{index}": name for index, name in enumerate(names)})
+    for member in primitives.grammar.vocabulary.primitives:
+        function = IN_C.get(member.name, member.function)
+        pset.addPrimitive(function, len(member.signature.params), name=member.name)
+    return pset
 
 
 def random_text(names, size, rng):
@@ -56,39 +84,106 @@ def random_text(names, size, rng):
     return f"{rng.choice(names)}({first}, {second})"
 
 
-def calling(programs, rows):
-    def run():
-        for program in programs:
-            for x, y, z in rows:
-                program(x, y, z)
-        return len(programs) * len(rows)
-
-    return run
-
-
-def call_rows(kind, argument):
-    """Both sides have compiled the same trees beforehand, and give the same results."""
-    type_, ours, theirs = SETS[kind]
+def compilers(kind, size, count):
+    """For stgp and for DEAP, functions that each compile one of the same random trees."""
+    type_, members = SETS[kind]
     signature = stgp.signature("rule", dict.fromkeys(VARIABLES, type_), type_)
-    primitives, pset = stgp.PrimitiveSet(ours, signature=signature), gp.PrimitiveSet("rule", 3)
-    pset.renameArguments(**{f"ARG{index}": name for index, name in enumerate(VARIABLES)})
-    for member, function in zip(ours, theirs, strict=True):
-        pset.addPrimitive(function, 2, name=member.name)
-    rng = np.random.default_rng(0)
-    rows = [tuple(map(argument, row)) for row in rng.uniform(1, 10, (ROWS, 3))]
-    for size in SIZES:
-        texts = [random_text([member.name for member in ours], size, rng) for _ in range(TREES)]
-        programs = [primitives.compile(text) for text in texts]
-        peers = [gp.compile(gp.PrimitiveTree.from_string(text, pset), pset) for text in texts]
-        for (program, peer), row in itertools.product(zip(programs, peers, strict=True), rows[:5]):
-            assert program(*row) == peer(*row)
-        found = rates(calling(programs, rows), calling(peers, rows), rounds=7)
-        name = "np.float64" if argument is np.float64 else argument.__name__
+    primitives, rng = stgp.PrimitiveSet(members, signature=signature), np.random.default_rng(0)
+    pset, names = deap_set(primitives), [member.name for member in members]
+    texts = [random_text(names, size, rng) for _ in range(count)]
+    trees = [gp.PrimitiveTree.from_string(text, pset) for text in texts]
+    return (
+        [functools.partial(primitives.compile, primitives.parse(text)) for text in texts],
+        [functools.partial(gp.compile, tree, pset) for tree in trees],
+    )
+
+
+def argument_rows(cls, count):
+    return [tuple(map(cls, row)) for row in np.random.default_rng(0).uniform(1, 10, (count, 3))]
+
+
+def call_all(programs, rows):
+    for program in programs:
+        for x, y, z in rows:
+            program(x, y, z)
+    return len(programs) * len(rows)
+
+
+def calls():
+    """Both sides have compiled the same trees beforehand, and give the same results."""
+    cases = [*itertools.product(("stock", "user's"), (float, np.float64, int)), ("integer", int)]
+    for (kind, cls), size in itertools.product(cases, SIZES):
+        rows = argument_rows(cls, ROWS)
+        sides = [[build() for build in side] for side in compilers(kind, size, TREES)]
+        found = cpu_rates(*(functools.partial(call_all, side, rows) for side in sides), rounds=9)
+        assert all(ours(*rows[0]) == peer(*rows[0]) for ours, peer in zip(*sides, strict=True))
+        name = "np.float64" if cls is np.float64 else cls.__name__
         work = f"A call of {size} nodes, {kind} primitives, `{name}` arguments"
         yield Row(work, "DEAP", "million calls/s", *(rate / 1e6 for rate in found))
 
 
-def calls():
-    for kind, argument in itertools.product(("stock", "user's"), (float, np.float64, int)):
-        yield from call_rows(kind, argument)
-    yield from call_rows("integer", int)
+def builds():
+    """Compiling is timed too."""
+
+    def build_and_call(side, rows):
+        return call_all([build() for build in side], rows) / len(rows)
+
+    for size, count in itertools.product((7, 81), (1, 10, 100, 1000, 10_000)):
+        rows, sides = argument_rows(float, count), compilers("user's", size, TREES)
+        found = cpu_rates(*(functools.partial(build_and_call, s, rows) for s in sides), rounds=5)
+        yield Row(f"Compiling {size} nodes, then calls: {count:,}", "DEAP", "programs/s", *found)
+
+
+def hosted_run(name, problem, population, generations):
+    """DEAP goes through the populations of stgp's run, so both score programs of the same cost.
+
+    It selects and breeds from each one as `eaSimple` does. Then, for each child that it changed,
+    it scores the program that stgp has in that place.
+    """
+    options = {"generation": op.RampedHalfAndHalf(2, 4), "max_size": 60, **SETTINGS}
+    options |= {"seed": 1, "population": population, "generations": generations}
+    measure, pset = problem.measure, deap_set(problem.primitives)
+    toolbox = toolbox_for(pset, 60, functools.partial(gp.genGrow, min_=0, max_=2))
+    total = population * (generations + 1)
+
+    def endless(cache):
+        return stgp.Problem.of(measure, {"target": None, "cache": cache, "maximize": True})
+
+    def ours(cache):
+        STORE.clear()
+        stgp.evolve(endless(cache), **options)
+        return total
+
+    populations = [
+        [creator.Individual(gp.PrimitiveTree.from_string(str(expr), pset)) for expr in exprs]
+        for exprs in (each.population.exprs for each in stgp.generations(endless(True), **options))
+    ]
+
+    def deap():
+        random.seed(1)
+        changed = [True] * population
+        for number, trees in enumerate(populations):
+            for tree, is_changed in zip(trees, changed, strict=True):
+                value = 0.0
+                if is_changed:
+                    rng = np.random.default_rng(number) if measure.is_random else None
+                    value = measure.fitness(gp.compile(tree, pset), **measure.keywords(rng))
+                tree.fitness.values = (value,)
+            if number < generations:
+                children = algorithms.varAnd(toolbox.select(trees, population), toolbox, 0.9, 0.1)
+                changed = [not child.fitness.valid for child in children]
+        return total
+
+    raw, cached, theirs = cpu_rates(lambda: ours(False), lambda: ours(True), deap, rounds=2)
+    yield Row(f"`{name}`, whole run", "DEAP", "programs/s", raw, theirs)
+    yield Row(f"`{name}`, with the cache of scores", "DEAP", "programs/s", cached, theirs)
+
+
+def hosted_runs():
+    """No rows unless `STGP_USERS` is set."""
+    if folder := os.environ.get("STGP_USERS"):
+        for name, budget in RUNS.items():
+            problem = runpy.run_path(str(Path(folder, f"{name}.py")))["problem"]
+            with warnings.catch_warnings(action="ignore"):
+                rows = list(hosted_run(name, problem, *budget))
+            yield from rows

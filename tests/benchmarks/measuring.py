@@ -21,12 +21,12 @@ class Row(NamedTuple):
 HEADER = "| Work | Peer | Unit | stgp | Peer's | Ratio |\n|---|---|---|--:|--:|--:|"
 
 
-def rates(*contenders, rounds=3):
+def rates(*contenders, rounds=3, clock=time.perf_counter):
     """Each does some work and says how much. They take turns, and each one's best round counts."""
     best = [0.0] * len(contenders)
     for _ in range(rounds):
         for index, contender in enumerate(contenders):
-            started = time.perf_counter()
+            started = clock()
             amount = contender()
-            best[index] = max(best[index], amount / (time.perf_counter() - started))
+            best[index] = max(best[index], amount / (clock() - started))
     return best
