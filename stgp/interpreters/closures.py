@@ -6,7 +6,6 @@ depends only on their *shape*, and is written once; the functions and values are
 
 import copy
 import functools
-from collections.abc import Callable, Mapping
 from typing import cast
 
 import attrs
@@ -23,17 +22,11 @@ _Piece = tuple[Shape, list[object]]
 """Some nodes that have no closure yet: their shape, and what its code needs, in prefix order."""
 
 
-def closures(
-    expr: Expr[object], frame: Frame, wrappers: Mapping[int, Callable[[Thunk], Thunk]] | None = None
-) -> Thunk:
-    """`wrappers` replace the closures of the subtrees at some positions."""
-    compiler, position = _Compiler(frame), len(expr.nodes)
+def closures(expr: Expr[object], frame: Frame) -> Thunk:
+    compiler = _Compiler(frame)
     # Going backwards, a node's arguments are the last pieces made, so no subtree is ever copied.
     for node in reversed(expr.nodes):
-        piece = node.accept(compiler, ())
-        if wrappers and (position := position - 1) in wrappers:
-            piece = (THUNK,), [wrappers[position](compiler.closure(piece))]
-        compiler.pieces.append(piece)
+        compiler.pieces.append(node.accept(compiler, ()))
     return compiler.closure(compiler.pieces.pop())
 
 

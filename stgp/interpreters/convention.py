@@ -8,7 +8,8 @@ from collections.abc import Callable
 import attrs
 import numpy as np
 
-from stgp.interpreters.syntax import LOAD, FunctionBuilder
+from stgp.interpreters.generated.syntax import LOAD, FunctionBuilder
+from stgp.interpreters.sharing.budget import Budget
 from stgp.trees.signature import Signature
 from stgp.types.values import classes, convert
 
@@ -34,6 +35,11 @@ class Convention:
     @classes.default
     def _classes(self) -> tuple[tuple[type, ...], ...]:
         return tuple(classes(param.type) for param in self.signature.inputs)
+
+    @functools.cached_property
+    def budget(self) -> Budget:
+        """Whether caching subtrees has paid for the set's programs in this process."""
+        return Budget()
 
     @functools.cached_property
     def inputs(self) -> Callable[..., tuple[object, ...]]:

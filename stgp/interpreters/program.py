@@ -16,9 +16,9 @@ from stgp.compiler.errors import UnsupportedError
 from stgp.errors import StepLimitError
 from stgp.interpreters.closures import closures
 from stgp.interpreters.convention import Convention
+from stgp.interpreters.generated.writer import write_function
 from stgp.interpreters.semantics import Frame, Halt, Interpreter, Thunk, step_limit_of
-from stgp.interpreters.sharing import SharingThunk, has_arrays
-from stgp.interpreters.writer import write_function
+from stgp.interpreters.sharing.evaluator import SharingThunk, has_arrays
 from stgp.trees.expr import Expr
 
 __all__ = ["Convention", "Program"]
@@ -131,7 +131,7 @@ class Program(Generic[P, R_co], _Forwarder):
         A program does this by itself after `WARM_UP_CALLS`. Returns whether it happened.
         """
         self._calls_left = math.inf
-        if any(isinstance(thunk, SharingThunk) and thunk.is_caching for _, thunk in self._idle):
+        if self._convention.budget.allows_sharing and has_arrays(self.expr):
             return False
         self._builds += 1
         try:
@@ -163,7 +163,7 @@ class Program(Generic[P, R_co], _Forwarder):
     def _machine(self) -> tuple[Frame, Thunk]:
         frame = Frame(self._convention.positions, rng=self.rng)
         if self._interpreter is closures and has_arrays(self.expr):
-            return frame, SharingThunk(self.expr, frame)
+            return frame, SharingThunk(self.expr, frame, self._convention.budget)
         return frame, self._interpreter(self.expr, frame)
 
     def __reduce__(self) -> tuple[object, ...]:

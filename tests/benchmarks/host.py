@@ -19,7 +19,7 @@ from deap import algorithms, creator, gp
 import stgp
 from stgp import library, primitive
 from stgp import operators as op
-from stgp.interpreters.sharing import STORE
+from stgp.interpreters.sharing.store import STORE
 from tests.benchmarks.classic import SETTINGS, toolbox_for
 from tests.benchmarks.measuring import Row, rates
 

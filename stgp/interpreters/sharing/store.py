@@ -39,7 +39,17 @@ class Store:
             while self.size > self.capacity:
                 self.size -= self._entries.popitem(last=False)[1][1]
 
+    def token(self, key: Hashable, size: int) -> object:
+        """An object that is quick to compare, and is given only for keys that equal this one."""
+        if (token := self.get(key)) is None:
+            self.put(key, token := object(), size)
+        return token
+
     def clear(self) -> None:
         with self._lock:
             self._entries.clear()
             self.size = 0
+
+
+STORE = Store(256 * 2**20)
+"""All that one process keeps: results, and the copies that inputs are compared with."""

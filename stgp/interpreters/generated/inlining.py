@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from stgp.compiler.source import outer_value
 from stgp.interpreters.convention import NUMBERS
-from stgp.interpreters.syntax import LOAD, FunctionBuilder
+from stgp.interpreters.generated.syntax import LOAD, FunctionBuilder
 from stgp.types.values import INT_MAX
 
 UNBOUNDED = 2**128

@@ -16,7 +16,7 @@ from collections.abc import Callable, Mapping, Sequence
 from stgp.compiler.errors import UnsupportedError
 from stgp.interpreters.bodies import Body, Branch, Flow, Let, body_of, called_name
 from stgp.interpreters.convention import Convention, casts, converts, write_conversion
-from stgp.interpreters.inlining import (
+from stgp.interpreters.generated.inlining import (
     SCALARS,
     UNBOUNDED,
     Inliner,
@@ -25,9 +25,9 @@ from stgp.interpreters.inlining import (
     literal,
     one_of,
 )
-from stgp.interpreters.recovery import Line, OpenCall, Owner, Recovery
+from stgp.interpreters.generated.recovery import Line, OpenCall, Owner, Recovery
+from stgp.interpreters.generated.syntax import LOAD, STORE, FunctionBuilder
 from stgp.interpreters.semantics import accept_result, is_array_type, is_mutable, step_limit_of
-from stgp.interpreters.syntax import LOAD, STORE, FunctionBuilder
 from stgp.trees.nodes import Call, Constant, Variable
 from stgp.types.values import INT_MAX, classes, convert
 

@@ -1,8 +1,8 @@
 """Whether a function's result depends only on its arguments and on the globals that it names.
 
-The test is a whitelist. A function passes if its source shows every name that it reads, and if it
-uses only attributes and library functions that are known to be deterministic and to act on nothing
-but their arguments. It may still write to an argument or a global array; that is seen at run time.
+A function passes if its source shows every name that it reads, and it assigns to no global and no
+attribute. What those names lead to must pass too: a library function by being in a module that is
+listed here. A function may still write to an argument or a global array; that is seen at run time.
 """
 
 import ast
@@ -13,46 +13,40 @@ import sys
 import types
 from typing import TypeAlias
 
-import numpy as np
-
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.source import definition_of
 
 Path: TypeAlias = tuple[str, ...]
 """An outer name and the attributes that follow it, as in `np.linalg.norm`."""
 
-_REFUSED_SYNTAX = (
-    *(ast.Global, ast.Nonlocal, ast.Import, ast.ImportFrom, ast.ClassDef, ast.MatchClass),
-    *(ast.Yield, ast.YieldFrom, ast.Await, ast.AsyncFunctionDef, ast.Set, ast.SetComp),
-)
+_REFUSED_SYNTAX = (ast.Global, ast.Nonlocal, ast.Import, ast.ImportFrom, ast.ClassDef)
 _BUILTINS = """abs all any bool complex dict divmod enumerate filter float int isinstance len list
 map max min pow range reversed round slice sorted str sum tuple zip"""
 _PURE_BUILTINS = {id(getattr(builtins, name)) for name in _BUILTINS.split()}
 
 _PURE_MODULES = frozenset(
     {"math", "numpy", "numpy.fft", "numpy.linalg", "numpy.lib.stride_tricks"}
-    | {"scipy.ndimage", "scipy.signal", "scipy.special"}
+    | {"scipy.fft", "scipy.ndimage", "scipy.signal", "scipy.special"}
 )
 _PURE_NAMES = {
-    "pandas": {"DataFrame", "Series", "concat", "isna", "notna"},
+    "operator": {"add", "and_", "ge", "gt", "le", "lt", "mul", "neg", "or_", "sub", "truediv"},
+    "pandas": {"DataFrame", "Series", "concat", "cut", "isna", "notna", "qcut"},
     "scipy.stats": {"kurtosis", "rankdata", "skew", "zscore"},
+    "warnings": {"catch_warnings", "filterwarnings", "simplefilter"},
 }
 _IMPURE = """array2string array_repr array_str as_strided datetime64 from_dlpack fromfile frompyfunc
 fromregex genfromtxt get_include get_printoptions getbufsize geterrcall info load loadtxt
-may_share_memory memmap printoptions save savetxt savez savez_compressed set_printoptions
-setbufsize seterr seterrcall shares_memory show_config show_runtime test"""
+may_share_memory memmap printoptions register_backend save savetxt savez savez_compressed
+set_backend set_global_backend set_printoptions set_workers setbufsize seterr seterrcall
+shares_memory show_config show_runtime test"""
 _IMPURE_NAMES = frozenset(_IMPURE.split())
 
-_ARRAY_ATTRIBUTES = {name for name in dir(np.ndarray) if not name.startswith("_")} - {
-    *("base", "ctypes", "data", "dump", "flags", "resize", "setflags", "tofile")
-}
-_OTHER_ATTRIBUTES = """abs accumulate add agg append apply at bfill columns corr corrwith count cov
-cummax cummin diff div dropna eps eq ewm expanding extend ffill fillna ge get groupby gt iat idxmax
-idxmin iloc index interpolate isna items keys kurt le loc lt mask median mul name ne notna outer
-pct_change pop pow quantile rank reduce reduceat reindex replace rolling sem shift skew sub tiny
-to_frame to_numpy transform values where"""
-PURE_ATTRIBUTES = frozenset(_ARRAY_ATTRIBUTES | set(_OTHER_ATTRIBUTES.split()))
-"""Of arrays, ufuncs, lists, dicts and pandas objects."""
+_ATTRIBUTES = """base boxplot ctypes dump eval flags gi_frame hist info memory_usage now plot query
+sample style tb_frame to_clipboard to_csv to_excel to_feather to_gbq to_hdf to_html to_iceberg
+to_json to_latex to_markdown to_orc to_parquet to_pickle to_sql to_stata to_string to_xml today
+tofile utcnow"""
+_IMPURE_ATTRIBUTES = frozenset(_ATTRIBUTES.split())
+"""Those of NumPy's and pandas' objects that are random, do input or output, or expose memory."""
 
 
 def outer_paths(function: types.FunctionType) -> tuple[Path, ...] | None:
@@ -68,27 +62,24 @@ def _outer_paths(function: types.FunctionType, code: types.CodeType) -> tuple[Pa
         return None
     outer, paths = _outer_names(code) | set(code.co_freevars), []
     waiting: list[ast.AST] = [*body] if isinstance(body, list) else [body]
+    if any(_is_refused(part) for statement in waiting for part in ast.walk(statement)):
+        return None
     while waiting:
         part = waiting.pop()
-        if _is_refused(part):
-            return None
         attributes: Path = ()
         while isinstance(part, ast.Attribute):
             attributes, part = (part.attr, *attributes), part.value
         if isinstance(part, ast.Name) and part.id in outer:
             paths.append((part.id, *attributes))
-            # In some scope of the function the name may be a local's, which has any attributes.
-            if part.id not in _local_names(code):
-                continue
-        if not PURE_ATTRIBUTES.issuperset(attributes):
-            return None
-        waiting.extend([part] if attributes else ast.iter_child_nodes(part))
+        waiting.extend(ast.iter_child_nodes(part))
     return tuple(dict.fromkeys(paths))
 
 
 def _is_refused(part: ast.AST) -> bool:
     match part:
-        case ast.Attribute(ctx=ast.Store() | ast.Del()):
+        case ast.Attribute(_, name, ast.Load()):
+            return name.startswith("_") or name in _IMPURE_ATTRIBUTES
+        case ast.Attribute():
             return True
         case ast.Compare(_, operators, others) if any(
             isinstance(operator, ast.Is | ast.IsNot) for operator in operators
@@ -109,10 +100,6 @@ def _scopes(code: types.CodeType) -> list[types.CodeType]:
 def _outer_names(code: types.CodeType) -> set[str]:
     instructions = (each for scope in _scopes(code) for each in dis.get_instructions(scope))
     return {each.argval for each in instructions if each.opname == "LOAD_GLOBAL"}
-
-
-def _local_names(code: types.CodeType) -> set[str]:
-    return {name for scope in _scopes(code) for name in scope.co_varnames + scope.co_cellvars}
 
 
 @functools.lru_cache(maxsize=4096)

@@ -1,0 +1,1 @@
+"""A program that Python calls often, written as one Python function."""

@@ -1,0 +1,1 @@
+"""Computing a costly subtree on arrays once, however many programs have it."""
