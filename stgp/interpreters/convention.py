@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 
 from stgp.interpreters.generated.syntax import LOAD, FunctionBuilder
+from stgp.interpreters.generated.warm_up import WarmUp
 from stgp.interpreters.sharing.budget import Budget
 from stgp.trees.signature import Signature
 from stgp.types.values import classes, convert
@@ -35,6 +36,11 @@ class Convention:
     @classes.default
     def _classes(self) -> tuple[tuple[type, ...], ...]:
         return tuple(classes(param.type) for param in self.signature.inputs)
+
+    @functools.cached_property
+    def warm_up(self) -> WarmUp:
+        """How often the set's programs have been called in this process."""
+        return WarmUp()
 
     @functools.cached_property
     def budget(self) -> Budget:

@@ -16,6 +16,7 @@ from stgp.compiler.errors import UnsupportedError
 from stgp.errors import StepLimitError
 from stgp.interpreters.closures import closures
 from stgp.interpreters.convention import Convention
+from stgp.interpreters.generated.warm_up import LONG_WARM_UP
 from stgp.interpreters.generated.writer import write_function
 from stgp.interpreters.semantics import Frame, Halt, Interpreter, Thunk, step_limit_of
 from stgp.interpreters.sharing.evaluator import SharingThunk, has_arrays
@@ -26,15 +27,13 @@ __all__ = ["Convention", "Program"]
 P = ParamSpec("P")
 R_co = TypeVar("R_co", covariant=True)
 
-WARM_UP_CALLS = 150
-"""The calls after which a program is written as one function. They cost about as much as that."""
 _HEADROOM = 4
 """The bits by which a generated function lets integer arguments grow, for each time it is built."""
 
 if TYPE_CHECKING:
 
     class _Forwarder:
-        def set_entry(self, entry: Callable[..., object]) -> None: ...
+        def _set_entry(self, entry: Callable[..., object]) -> None: ...
 
 else:
 
@@ -44,7 +43,7 @@ else:
         def __new__(cls, *args, **kwargs):
             return super().__new__(cls, object)
 
-        def set_entry(self, entry):
+        def _set_entry(self, entry):
             """Send every later call, with its arguments as they were given, to `entry`."""
             functools.partial.__setstate__(self, (entry, (), None, vars(self)))
 
@@ -87,7 +86,10 @@ class Program(Generic[P, R_co], _Forwarder):
         self._idle: list[tuple[Frame, Thunk]] = []
         self._builds = 0
         self._optimized: Callable[..., object] | None = None
-        self.deoptimize()
+        # The weak reference lets a program that stays interpreted be freed without the collector.
+        self._interpreted = types.MethodType(_interpret, weakref.ref(self))
+        self._calls_left = convention.warm_up.begin() if interpreter is closures else math.inf
+        self._set_entry(self._interpreted)
 
     if TYPE_CHECKING:
 
@@ -128,10 +130,11 @@ class Program(Generic[P, R_co], _Forwarder):
     def optimize(self, sample: Sequence[object]) -> bool:
         """Become one generated function, suited to arguments like `sample`, if that is possible.
 
-        A program does this by itself after `WARM_UP_CALLS`. Returns whether it happened.
+        A program does this by itself after its warm-up. Returns whether it happened.
         """
         self._calls_left = math.inf
-        if self._convention.budget.allows_sharing and has_arrays(self.expr):
+        self._convention.warm_up.finish()
+        if self._convention.budget.has_costly_calls and has_arrays(self.expr):
             return False
         self._builds += 1
         try:
@@ -139,26 +142,14 @@ class Program(Generic[P, R_co], _Forwarder):
         except UnsupportedError:
             return False
         self._optimized = function
-        self.set_entry(function)
+        self._set_entry(function)
         return True
 
     def deoptimize(self) -> None:
         """Go back to the interpreter, for twice as many calls as the last time."""
         self._optimized = None
-        is_tiered = self._interpreter is closures
-        self._calls_left = WARM_UP_CALLS << self._builds if is_tiered else math.inf
-        # A weak reference lets a program that stays interpreted be freed without the collector.
-        self.set_entry(types.MethodType(Program._interpret, weakref.ref(self)))
-
-    @staticmethod
-    def _interpret(
-        reference: Callable[[], Program[..., object]], /, *args: object, **kwargs: object
-    ) -> object:
-        self = reference()
-        inputs = self._convention.inputs(*args, **kwargs)
-        if self._calls_left <= 0:
-            self.optimize(args if len(args) == len(inputs) else inputs)
-        return self.run(inputs)
+        self._calls_left = LONG_WARM_UP << self._builds
+        self._set_entry(self._interpreted)
 
     def _machine(self) -> tuple[Frame, Thunk]:
         frame = Frame(self._convention.positions, rng=self.rng)
@@ -171,3 +162,14 @@ class Program(Generic[P, R_co], _Forwarder):
 
     def __repr__(self) -> str:
         return f"<Program {self.expr}>"
+
+
+def _interpret(
+    reference: Callable[[], Program[..., object]], /, *args: object, **kwargs: object
+) -> object:
+    """The entry of a program that has no generated function."""
+    program = reference()
+    inputs = program._convention.inputs(*args, **kwargs)
+    if program._calls_left <= 0:  # The arguments as given show which conversions to expect.
+        program.optimize(args if len(args) == len(inputs) else inputs)
+    return program.run(inputs)

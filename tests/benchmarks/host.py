@@ -123,10 +123,10 @@ def calls():
 
 
 def builds():
-    """Compiling is timed too."""
+    """Each program is compiled, called some times and dropped, as in a search."""
 
     def build_and_call(side, rows):
-        return call_all([build() for build in side], rows) / len(rows)
+        return sum(call_all([build()], rows) for build in side) / len(rows)
 
     for size, count in itertools.product((7, 81), (1, 10, 100, 1000, 10_000)):
         rows, sides = argument_rows(float, count), compilers("user's", size, TREES)

@@ -92,16 +92,18 @@ class Inliner:
 
     def value(self, expr: ast.expr, scope: Mapping[str, Value]) -> Value:
         """An expression of the body, in which each local stands for its value in `scope`."""
+        # Most parts are of these two kinds, and `match` takes several times as long to find them.
+        if type(expr) is ast.Name:
+            return scope.get(expr.id) or self._outer(expr.id)
+        if type(expr) is ast.BinOp:
+            left, right = self.value(expr.left, scope), self.value(expr.right, scope)
+            return self._arithmetic(left, expr.op, right)
         code = self._code
         match expr:
-            case ast.Name(name):
-                return scope.get(name) or self._outer(name)
-            case ast.BinOp(left, operator, right):
-                return self._arithmetic(self.value(left, scope), operator, self.value(right, scope))
             case ast.Constant(constant):
                 return literal(code, constant)
-            case ast.Compare(left, operators, others):
-                return self._comparison(operators, [self.value(e, scope) for e in (left, *others)])
+            case ast.Compare(first, operators, others):
+                return self._comparison(operators, [self.value(e, scope) for e in (first, *others)])
             case ast.IfExp():
                 test, *arms = (self.value(e, scope) for e in (expr.test, expr.body, expr.orelse))
                 choice = code.node(ast.IfExp, test.code, arms[0].code, arms[1].code)
@@ -164,7 +166,7 @@ class Inliner:
 
     def _as_floats(self, operands: Sequence[Value]) -> Sequence[Value]:
         """Make the small integer literals beside a float floats, since like classes are quicker."""
-        if len(operands) != 2 or not any(operand.cls is float for operand in operands):
+        if len(operands) != 2 or {operands[0].cls, operands[1].cls} != {int, float}:
             return operands
         return [
             literal(self._code, float(operand.code.value))

@@ -19,8 +19,12 @@ class Budget:
     """The seconds that the cache may still lose. An empty cache loses some before it saves any."""
 
     @property
+    def has_costly_calls(self) -> bool:
+        return self.mean_seconds > _LEAST_SECONDS
+
+    @property
     def allows_sharing(self) -> bool:
-        return self.mean_seconds > _LEAST_SECONDS and self.credit > 0
+        return self.has_costly_calls and self.credit > 0
 
     def record(self, uncached: float, actual: float) -> None:
         """Account for a call: the seconds that it takes without the cache, and that it took."""

@@ -100,9 +100,9 @@ class _Progress:
     cached_seconds: float = 0.0
     """The part of `seconds` for the subtrees that the cache now holds."""
 
-    def forget(self, *, everything: bool) -> None:
-        """Drop the fingerprints that a pure primitive could have changed, or all of them."""
-        known = () if everything else self.fingerprints.items()
+    def forget(self) -> None:
+        """Drop the fingerprints that a primitive could have changed."""
+        known = self.fingerprints.items() if self.is_pure else ()
         self.fingerprints = {node: each for node, each in known if not (each and each.is_mutable)}
         self.context = None
 
@@ -124,7 +124,7 @@ class _CachingEvaluator(Evaluator):
             return self.apply(node, values)
         finally:
             progress.running -= 1
-            progress.forget(everything=not progress.is_pure)
+            progress.forget()
             if self.frame.steps_left == steps_left:  # Otherwise its time includes other nodes'.
                 progress.seconds += perf_counter() - started
 
@@ -133,31 +133,32 @@ class _CachingEvaluator(Evaluator):
         frame, progress, nodes = self.frame, self.progress, expr.nodes
         if isinstance(nodes[0], Constant | Variable):
             return expr.accept(self)
-        if (
-            progress.running
-        ):  # The primitive that asks for this value may have written to its inputs.
-            progress.forget(everything=not progress.is_pure)
-        distinct = dict.fromkeys(nodes)
-        tokens = self._tokens(distinct)
+        if progress.running:  # The primitive that asks may have written to an input.
+            progress.forget()
+        tokens = self._tokens(nodes)
         entry = tokens and STORE.get((nodes, tokens))
         if isinstance(entry, _Entry) and entry.steps <= frame.steps_left:
             frame.steps_left -= entry.steps
             progress.seconds += entry.seconds
             progress.cached_seconds += entry.seconds
             return entry.copy()
-
-        steps_left, earlier, cached = frame.steps_left, progress.seconds, progress.cached_seconds
         was_pure, progress.is_pure = progress.is_pure, tokens is not None
         try:
-            result = expr.accept(self)
+            return self._compute_and_store(expr, tokens) if tokens else expr.accept(self)
         finally:
             progress.is_pure = was_pure
+
+    def _compute_and_store(self, expr: Expr[object], tokens: Hashable) -> object:
+        """Keep the result if it was costly, and nothing that the subtree reads has changed."""
+        frame, progress, nodes = self.frame, self.progress, expr.nodes
+        steps_left, earlier, cached = frame.steps_left, progress.seconds, progress.cached_seconds
+        result = expr.accept(self)
         seconds, array = progress.seconds - earlier, array_of(result)
         saving = seconds - (progress.cached_seconds - cached)
         size = 0 if array is None else array.nbytes
         is_costly = saving >= _STORING_SECONDS + size * _STORING_SECONDS_A_BYTE
-        if tokens and is_costly and frame.steps_left >= 0 and tokens == self._tokens(distinct):
-            found = filter(None, map(progress.fingerprints.get, distinct))
+        if is_costly and frame.steps_left >= 0 and tokens == self._tokens(nodes):
+            found = filter(None, map(progress.fingerprints.get, set(nodes)))
             if copy := result_copier(result, [array for each in found for array in each.arrays]):
                 entry = _Entry(copy, steps_left - frame.steps_left, seconds)
                 STORE.put((nodes, tokens), entry, size + len(nodes) * _NODE_BYTES)
@@ -167,7 +168,7 @@ class _CachingEvaluator(Evaluator):
     def _tokens(self, nodes: Iterable[Node]) -> tuple[Hashable, ...] | None:
         """Stands for all that some nodes read now, or is `None` if they cannot be cached."""
         progress, known, tokens = self.progress, self.progress.fingerprints, []
-        for node in nodes:
+        for node in dict.fromkeys(nodes):
             if node not in known:
                 known[node] = self._fingerprint(node)
             if (found := known[node]) is None:

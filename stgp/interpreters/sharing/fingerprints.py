@@ -1,5 +1,6 @@
 """Tokens that are the same only if no pure function could tell two values apart."""
 
+import builtins
 import enum
 import functools
 import inspect
@@ -201,7 +202,7 @@ def _read(function: types.FunctionType, path: Path) -> object:
         if cells and first in function.__code__.co_freevars:
             value = cells[function.__code__.co_freevars.index(first)].cell_contents
         else:
-            value = scope[first] if first in scope else function.__builtins__[first]
+            value = scope[first] if first in scope else vars(builtins)[first]
         for name in path[1:]:
             if not (isinstance(value, types.ModuleType) or _is_field(value, name)):
                 break
