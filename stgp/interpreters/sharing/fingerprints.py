@@ -25,6 +25,7 @@ _PART_BYTES = 128
 """An allowance for each object that a key describes."""
 _SAMPLED_ITEMS = 16
 _EXACT = frozenset({types.NoneType, types.EllipsisType, bool, int, str, bytes})
+_ROUTINES = (types.FunctionType, types.BuiltinFunctionType, type, np.ufunc, type(np.sum))
 _PLAIN_LOOKUPS = [cls.__getattribute__ for cls in (object, type, types.SimpleNamespace)]
 _LIBRARY_BASES = frozenset({"abc", "builtins", "enum", "typing"})
 _GENERATED_NAMES = """init post_init attrs_init attrs_post_init new repr eq ne hash setattr delattr
@@ -88,7 +89,7 @@ class _Reader:
             return cls, value
         if cls is float:  # The bytes tell 0.0 from -0.0, and NaN equals itself.
             return cls, struct.pack("d", value)
-        if callable(value) and cls.__hash__ and is_pure_library_function(value):
+        if isinstance(value, _ROUTINES) and is_pure_library_function(value):
             return (value,)
         if cls is types.FunctionType:
             return value.__code__, *[self.key(part, room - 1) for part in _function_parts(value)]
@@ -121,11 +122,13 @@ class _Reader:
     def _column(self, values: Any) -> Hashable:
         """The key of the numbers, times or strings in a block or an index of pandas."""
         self.is_mutable = True
-        if hasattr(values.dtype, "categories"):
+        if hasattr(values, "asi8"):
+            return values.dtype, self._array(values.asi8)
+        if isinstance(values.dtype, np.dtype) and not values.dtype.hasobject:
+            return self._array(np.asarray(values))
+        if hasattr(values.dtype, "categories") or values.dtype.kind not in "OU":
             raise _UncacheableError
         array = np.asarray(values)
-        if not array.dtype.hasobject:
-            return values.dtype, self._array(array)
         strings = tuple(array.ravel().tolist())
         if not set(map(type, strings)) <= {str}:
             raise _UncacheableError
@@ -142,7 +145,7 @@ class _Reader:
         elif hasattr(axis, "step"):
             labels = axis.start, axis.stop, axis.step
         else:
-            labels = axis.dtype, getattr(axis, "freq", None), self._column(axis.values)
+            labels = getattr(axis, "freq", None), self._column(axis)
         return axis.__class__, self.key(tuple(axis.names), room), labels
 
 
