@@ -42,6 +42,7 @@ unprobed = functools.partial(primitive, probe=False)
 def _cache_everything(monkeypatch):
     """No decision depends on a time."""
     monkeypatch.setattr(Budget, "allows_sharing", True)
+    monkeypatch.setattr(Budget, "times_next_program", lambda self: True)
     monkeypatch.setattr(evaluator, "_STORING_SECONDS", -1.0)
     STORE.clear()
 

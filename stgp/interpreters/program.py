@@ -27,7 +27,7 @@ __all__ = ["Convention", "Program"]
 P = ParamSpec("P")
 R_co = TypeVar("R_co", covariant=True)
 
-_HEADROOM = 4
+_HEADROOM = 8
 """The bits by which a generated function lets integer arguments grow, for each time it is built."""
 
 if TYPE_CHECKING:
@@ -153,8 +153,9 @@ class Program(Generic[P, R_co], _Forwarder):
 
     def _machine(self) -> tuple[Frame, Thunk]:
         frame = Frame(self._convention.positions, rng=self.rng)
-        if self._interpreter is closures and has_arrays(self.expr):
-            return frame, SharingThunk(self.expr, frame, self._convention.budget)
+        budget = self._convention.budget
+        if self._interpreter is closures and budget.times_next_program() and has_arrays(self.expr):
+            return frame, SharingThunk(self.expr, frame, budget)
         return frame, self._interpreter(self.expr, frame)
 
     def __reduce__(self) -> tuple[object, ...]:

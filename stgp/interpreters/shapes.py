@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
 from stgp.interpreters.bodies import gives_only_flags
+from stgp.interpreters.convention import casts
 from stgp.interpreters.semantics import Halt, Thunk, accept_result, declare
 from stgp.trees.primitive import AnyPrimitive
 from stgp.types.values import classes
@@ -21,6 +22,7 @@ class Form(NamedTuple):
     random: bool
     raises: bool
     unusual: str
+    gives_float: bool
 
 
 Shape: TypeAlias = tuple[Form | str, ...]
@@ -48,9 +50,8 @@ def call_form(primitive: AnyPrimitive) -> Form:
     else:
         unusual = f"not ({' or '.join(test for cls, test in _USUAL.items() if cls in wanted)})"
     lazy = tuple(param.lazy for param in signature.params)
-    return Form(
-        lazy, signature.state is not None, signature.random, bool(primitive.raises), unusual
-    )
+    has_state, raises = signature.state is not None, bool(primitive.raises)
+    return Form(lazy, has_state, signature.random, raises, unusual, wanted == (float,))
 
 
 @functools.lru_cache(maxsize=1 << 14)
@@ -75,6 +76,7 @@ def factory(shape: Shape) -> Callable[..., Thunk]:
         ]
     )
     scope: dict[str, Any] = {"Halt": Halt, "declare": declare, "accept_result": accept_result}
+    scope["to_float"] = casts((float,), float)
     exec(compile(source, "<stgp closure>", "exec"), scope)
     made: Callable[..., Thunk] = scope["factory"]
     return made
@@ -118,6 +120,8 @@ class _Writer:
         guarded = [f"try: {call}", f"except given{n}.raises as error: declare(error); raise"]
         self.lines += guarded if part.raises else [call]
         if part.unusual:
-            test = part.unusual.format(name)
-            self.lines.append(f"if {test}: {name} = accept_result(given{n}, {name})")
+            test, accepted = part.unusual.format(name), f"accept_result(given{n}, {name})"
+            if part.gives_float:  # An item of an array is a NumPy scalar, so this is common.
+                accepted = f"float({name}) if type({name}) in to_float else {accepted}"
+            self.lines.append(f"if {test}: {name} = {accepted}")
         return name

@@ -59,7 +59,7 @@ SETS = {
 }
 IN_C = {"add": operator.add, "sub": operator.sub, "mul": operator.mul, "less": operator.lt}
 """What DEAP is given in place of these stock primitives."""
-RUNS = {"alpha": (300, 15), "features": (60, 8), "cartpole": (60, 6)}
+RUNS = {"alpha": (500, 20), "features": (100, 10), "cartpole": (200, 10)}
 """The population and the number of generations for each of the users' files."""
 
 cpu_rates = functools.partial(rates, clock=time.process_time)
@@ -134,20 +134,20 @@ def builds():
         yield Row(f"Compiling {size} nodes, then calls: {count:,}", "DEAP", "programs/s", *found)
 
 
-def hosted_run(name, problem, population, generations):
+def hosted_run(name, problem, population, generations, seed=1):
     """DEAP goes through the populations of stgp's run, so both score programs of the same cost.
 
     It selects and breeds from each one as `eaSimple` does. Then, for each child that it changed,
     it scores the program that stgp has in that place.
     """
     options = {"generation": op.RampedHalfAndHalf(2, 4), "max_size": 60, **SETTINGS}
-    options |= {"seed": 1, "population": population, "generations": generations}
+    options |= {"seed": seed, "population": population, "generations": generations}
     measure, pset = problem.measure, deap_set(problem.primitives)
     toolbox = toolbox_for(pset, 60, functools.partial(gp.genGrow, min_=0, max_=2))
     total = population * (generations + 1)
 
     def endless(cache):
-        return stgp.Problem.of(measure, {"target": None, "cache": cache, "maximize": True})
+        return stgp.Problem.of(measure, {"target": None, "cache": cache})
 
     def ours(cache):
         STORE.clear()
@@ -160,7 +160,7 @@ def hosted_run(name, problem, population, generations):
     ]
 
     def deap():
-        random.seed(1)
+        random.seed(seed)
         changed = [True] * population
         for number, trees in enumerate(populations):
             for tree, is_changed in zip(trees, changed, strict=True):

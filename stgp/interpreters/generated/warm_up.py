@@ -2,7 +2,7 @@
 
 import attrs
 
-LONG_WARM_UP = 200
+LONG_WARM_UP = 400
 """About as many calls as lose the time that writing a function takes, for a tree of any size."""
 SHORT_WARM_UP = 10
 _MOST_SHORT = 30

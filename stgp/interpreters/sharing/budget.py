@@ -7,6 +7,8 @@ _LEAST_SECONDS = 60e-6
 _ALLOWED_LOSS = 0.03
 """The share of the time of calls that may go on a cache that saves nothing."""
 _MOST_CREDIT = 0.1
+_TIMING_INTERVAL = 16
+"""Where calls are far too quick for the cache, one program in this many is timed."""
 
 
 @attrs.define
@@ -17,6 +19,12 @@ class Budget:
     """A moving average of the time that a call takes without the cache."""
     credit: float = _MOST_CREDIT / 2
     """The seconds that the cache may still lose. An empty cache loses some before it saves any."""
+    _programs: int = 0
+
+    def times_next_program(self) -> bool:
+        """Whether a new program's calls are to be timed, and may use the cache."""
+        self._programs += 1
+        return self.mean_seconds > _LEAST_SECONDS / 8 or self._programs % _TIMING_INTERVAL == 1
 
     @property
     def has_costly_calls(self) -> bool:
