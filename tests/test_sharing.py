@@ -79,6 +79,11 @@ def plus(a: Array, b: Array) -> Array:
 
 
 @unprobed
+def louder(a: Array) -> Array:
+    return amplified(a)
+
+
+@unprobed
 def weighted(a: Array) -> Array:
     return amplified(a) * WEIGHTS + CONFIG.offsets[0]
 
@@ -146,7 +151,7 @@ def twice(function: Callable[[Array], Array], a: Array) -> Array:
     return function(function(a))
 
 
-PURE = [plus, weighted, over, changes, reverse, weights, is_positive, library.if_, strictly]
+PURE = [plus, louder, weighted, over, changes, reverse, weights, is_positive, library.if_, strictly]
 IMPURE = [negate_in_place, raise_gain, jitter, around_a_write, twice]
 
 
@@ -215,7 +220,7 @@ def test_related_programs_agree_with_the_reference(capacity, step_limit, has_fun
     "texts",
     [
         ["plus(negate_in_place(x), negate_in_place(x))", "negate_in_place(x)"],
-        ["plus(weighted(x), plus(raise_gain(y), weighted(x)))"],
+        ["plus(louder(x), plus(raise_gain(y), louder(x)))"],
         ["plus(weighted(x), plus(negate_in_place(weights), weighted(x)))"],
         ["around_a_write(x, plus(x, x))", "plus(x, x)"],
         ["over(x, y)", "strictly(over(x, y))"],
