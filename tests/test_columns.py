@@ -12,7 +12,7 @@ from stgp.interpreters.columns import runner
 from stgp.interpreters.columns.arrays import Arrays
 from stgp.interpreters.columns.blocks import Blocks
 from stgp.interpreters.columns.sheet import ONE, TARGET, pure_calls
-from stgp.interpreters.native.threads import Threads
+from stgp.interpreters.threads import Threads
 from stgp.testing import zoo
 from stgp_problems import boolean
 from tests.samples import set_of

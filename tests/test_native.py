@@ -11,13 +11,13 @@ import warnings
 import attrs
 import numpy as np
 import pytest
+from stgp.interpreters.native.batches import Kernel
+from stgp.interpreters.native.threads import Threads
 
 import stgp
 from stgp.fitness.judges import Round
 from stgp.interpreters.cases import Case, Status, Task
 from stgp.interpreters.native import cache
-from stgp.interpreters.native.batches import Kernel
-from stgp.interpreters.native.threads import Threads
 from tests.samples import TANKS, Tank, miss, set_of
 
 

@@ -11,7 +11,7 @@ from stgp.errors import EvaluationError, StgpError
 from stgp.extras import require_extra
 from stgp.search.evolve import begin, finish
 from stgp.search.folder.keeper import Keeper
-from stgp.search.generation import Record
+from stgp.search.generation import Generation, Record
 from stgp.search.result import Result
 from stgp.search.search import Search
 from stgp.search.settings import Settings
@@ -96,15 +96,26 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def watched(search: Search[..., Any], keeper: Keeper | None) -> Result[..., Any]:
-    judge = search.judge
-    note(f"seed {search.settings.seed}; interpreter {judge.interpreter} ({judge.reason})")
+    note(f"seed {search.settings.seed}")
+    said: list[str] = []
+
+    def say_route(is_last: bool) -> None:
+        """Once the interpreter is chosen, and at the end if there is more to say."""
+        route = search.judge.route
+        line = f"interpreter {route.name} ({route.reason})"
+        if line not in said and (is_last or (route.is_decided and not said)):
+            said.append(line)
+            note(line)
+
+    def on_generation(generation: Generation[..., Any]) -> None:
+        say_route(is_last=False)
+        update(_share(generation.record, search.settings), describe(generation.record))
+
     try:
         with progress() as update:
-            return finish(
-                search,
-                keeper,
-                lambda g: update(_share(g.record, search.settings), describe(g.record)),
-            )
+            result = finish(search, keeper, on_generation)
+        say_route(is_last=True)
+        return result
     except EvaluationError as error:
         if isinstance(error.result, Result):
             note(f"The best program before the error: {error.result.best.expr}")

@@ -186,6 +186,13 @@ class Code(Builder):
         else:
             self.when(condition, lambda: self.throw(str(tag), "0"))
 
+    def is_exception(self, tag: str, classes: tuple[type[BaseException], ...]) -> str:
+        """Whether an exception is an instance of one of some classes, as a condition."""
+        condition = "false"
+        for own in self.unit.exception_tags(classes):
+            condition = self.let(f"or i1 {condition}, {self.op('icmp eq', tag, own)}")
+        return condition
+
     def throw(self, tag: str, bits: str) -> NoReturn:
         """Raise an exception. A handler is given its tag and bits as a value of no kind."""
         if self.position.handler is not None:

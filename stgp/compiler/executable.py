@@ -106,11 +106,11 @@ class Executable:
         self.generation = 0
         """Counts the times that it was compiled. What was packed before then is out of date."""
         self.is_cancelled = False
-        """Set this to stop the calls that other threads are making."""
         self._surprises: list[tuple[Callback, object]] = []
-        self._compile()
+        self.compile()
 
-    def _compile(self) -> None:
+    def compile(self) -> None:
+        """Bring the machine code up to date with the unit. Raises `UnsupportedError`."""
         from stgp.compiler.jit import load
 
         unit = self.unit
@@ -132,7 +132,7 @@ class Executable:
     def widen(self, kinds: KindSet, values: Sequence[object], is_global: bool = False) -> None:
         """Compile again, so that some values fit. Raises `UnsupportedError`."""
         absorb(self.unit, kinds, values, is_global)
-        self._compile()
+        self.compile()
 
     def pack(self, kinds: KindSet, values: Sequence[object]) -> Images:
         """Pack values for `load_image`, compiling again if they are of new kinds."""
@@ -148,7 +148,7 @@ class Executable:
         for callback, result in surprises:
             absorb(self.unit, callback.result, [result])
         if surprises:
-            self._compile()
+            self.compile()
         return bool(surprises)
 
     def call(self, name: str, *operands: int) -> tuple[int, int]:
@@ -160,6 +160,15 @@ class Executable:
             self._contexts.own = _Context(self)
         context: _Context = self._contexts.own
         return context.run(name, operands, address_of(self._constants[0]))
+
+    @contextlib.contextmanager
+    def cancelling(self) -> Iterator[None]:
+        """Meanwhile, the calls that other threads are making end with `KeyboardInterrupt`."""
+        self.is_cancelled = True
+        try:
+            yield
+        finally:
+            self.is_cancelled = False
 
     def why(self, tag: int, bits: int) -> str:
         """The reason for a failure."""

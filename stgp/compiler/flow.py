@@ -213,6 +213,14 @@ def repeat(code: Code, count: str, body: Callable[[str], object]) -> None:
     code.block = done
 
 
+def fold(code: Code, count: str, start: str, step: Callable[[str], str]) -> str:
+    """Apply a step to an operand some number of times."""
+    cell = code.stack_words(1)
+    code.store(start, cell)
+    repeat(code, count, lambda _: code.store(step(code.load(cell)), cell))
+    return code.load(cell)
+
+
 def drop_dead_scopes(code: Code) -> None:
     live = code.position.scopes
     code.bindings = {key: value for key, value in code.bindings.items() if key[0] in live}

@@ -34,6 +34,9 @@ from stgp.compiler.unit import Unit
 
 Words: TypeAlias = NDArray[np.int64]
 
+IMAGE_BYTES = 4 * WORD
+"""The size of a row of `Images.table`."""
+
 
 class MisfitError(Exception):
     """A value is unlike those that the code was compiled for. Absorbing it makes it fit."""
@@ -106,6 +109,13 @@ class Packer:
             location, item = self._pending.pop()
             self._fill(location, item)
         return tag
+
+    def pack_image(self, kinds: KindSet, value: object) -> Segment:
+        """A new private segment, which starts with the tag and bits of a value."""
+        segment = self.start_private()
+        segment.reserve(2)
+        segment.words[0] = self.pack(segment, 1, kinds, value)
+        return segment
 
     def location(self, value: object) -> Location:
         """Where a list or an object was packed."""
@@ -250,11 +260,8 @@ class Images:
 
 def pack_images(unit: Unit, kinds: KindSet, values: Sequence[object]) -> Images:
     """Raises `MisfitError`."""
-    packer, segments = Packer(unit), []
-    for value in values:
-        segments.append(segment := packer.start_private())
-        segment.reserve(2)
-        segment.words[0] = packer.pack(segment, 1, kinds, value)
+    packer = Packer(unit)
+    segments = [packer.pack_image(kinds, value) for value in values]
     addresses = {packer.shared: packer.shared.words.buffer_info()[0]}
     packer.shared.placed(addresses)
     parts = [(s.placed(addresses), np.array(s.links.get(s, []), np.int64)) for s in segments]

@@ -311,10 +311,7 @@ class Statements(Patterns):
         known = tuple(cls.known for cls in wanted) if classes else (BaseException,)
         if not all(isinstance(cls, type) and issubclass(cls, BaseException) for cls in known):
             raise UnsupportedError("it catches errors whose classes are not fixed")
-        condition = "false"
-        for tag in code.unit.exception_tags(known):
-            condition = code.let(f"or i1 {condition}, {code.op('icmp eq', error.tag, tag)}")
-        return condition
+        return code.is_exception(error.tag, known)
 
     def _try(self, node: ast.Try) -> None:
         if node.finalbody:

@@ -16,7 +16,7 @@ from stgp.experiments.results import Experiment
 from stgp.experiments.statistics import Outcome, Trial
 from stgp.fitness.judges import Round
 from stgp.fitness.problem import Problem
-from stgp.interpreters.native.threads import usable_cores
+from stgp.interpreters.threads import usable_cores
 from stgp.operators.space import Space
 from stgp.search.curves import leading
 from stgp.search.definition import ProblemDefinition

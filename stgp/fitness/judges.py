@@ -5,17 +5,20 @@ from __future__ import annotations
 import abc
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.kinds import Identity
 from stgp.errors import StgpError, TypeMismatchError, brief
 from stgp.fitness.score import NO_SCORE, Score, Value, accepted
 from stgp.interpreters.cases import Case, Outcomes, StateTable, Task, state_cases
 from stgp.interpreters.choosing import choose_runner
 from stgp.interpreters.program import Program
+from stgp.interpreters.routing import ASKED_FOR, Route, Router
 from stgp.interpreters.runners import (
     IN_PYTHON,
     Job,
@@ -24,13 +27,19 @@ from stgp.interpreters.runners import (
     require_interpreter,
 )
 from stgp.interpreters.semantics import is_fault_or_halt
+from stgp.interpreters.threads import Threads
 from stgp.primitive_set import PrimitiveSet
 from stgp.trees.expr import Expr
 from stgp.trees.signature import wants_rng
 
+if TYPE_CHECKING:
+    from stgp.fitness.native import FitnessKernel
+
 AnySet: TypeAlias = PrimitiveSet[Any, Any]
 Summary: TypeAlias = Callable[[NDArray[np.float64], NDArray[np.int64], int], Score | Value]
 
+_NATIVE_BATCH = 256
+"""How many programs a `fitness=` function scores natively at a time."""
 _TABLE_ROWS = 1 << 13
 """How many states of a table are tried at a time."""
 
@@ -46,9 +55,7 @@ class Round:
 class Judge(abc.ABC):
     """A problem made ready to score programs with one interpreter."""
 
-    interpreter: str
-    reason: str
-    """Why that interpreter is the one in use."""
+    route: Route
     vector_maths: str | None = None
     """Whose functions it uses, if those may round differently than `math` does."""
 
@@ -118,40 +125,75 @@ class ByFunction(Measure):
         return wants_rng(self.fitness) or self.primitives.is_random
 
     def judge(self, interpreter: str, threads: int | None = 1, keep_cases: bool = True) -> Judge:
-        return _FunctionJudge(self, interpreter)
+        return _FunctionJudge(self, interpreter, threads)
 
     def extended(self, counterexamples: Sequence[object]) -> Measure:
         return attrs.evolve(self, counterexamples=(*(self.counterexamples or ()), *counterexamples))
 
 
 class _FunctionJudge(Judge):
-    def __init__(self, measure: ByFunction, interpreter: str) -> None:
+    def __init__(self, measure: ByFunction, interpreter: str, threads: int | None) -> None:
         require_interpreter(interpreter)
-        self.reason = "`fitness=` calls each program from Python"
-        if interpreter not in ("auto", *IN_PYTHON):
+        if interpreter == "columns":
             raise StgpError(
-                f"The {interpreter} interpreter cannot run this problem: {self.reason}. "
-                "Use `Problem.from_states` or `Problem.from_examples`."
+                "The columns interpreter cannot run a `fitness=` function. "
+                "Use `Problem.from_examples`."
             )
-        self.interpreter = "python" if interpreter == "auto" else interpreter
-        self._measure = measure
+        self._measure, self._threads = measure, Threads(threads)
+        self._keywords, self._is_random = measure.keywords(None), measure.is_random
+        self._interpreter = IN_PYTHON.get(interpreter, IN_PYTHON["python"])
+        self._router: Router[FitnessKernel] | None = None
+        if interpreter not in IN_PYTHON:
+            parts = measure.primitives, measure.fitness, measure.counterexamples
+            self._router = Router(
+                tuple(map(Identity, parts)), self._compile, interpreter == "native"
+            )
+        self.route = self._router or Route(interpreter, ASKED_FOR)
+
+    def _compile(self) -> FitnessKernel:
+        from stgp.fitness.native import FitnessKernel
+
+        measure = self._measure
+        return FitnessKernel(measure.primitives, measure.fitness, self._keywords)
 
     def scores(self, exprs: Sequence[Expr[object]], round: Round) -> Iterator[Score]:
-        measure, interpreter = self._measure, IN_PYTHON[self.interpreter]
-        keywords, is_random = measure.keywords(None), measure.is_random
-        for expr in exprs:
-            # The fitness has a stream of its own, so that what a program draws cannot shift it.
-            rng = np.random.default_rng((1, *round.stream)) if is_random else None
-            if "rng" in keywords:
-                keywords["rng"] = np.random.default_rng(round.stream)
-            program = Program[..., object](expr, measure.primitives.convention, interpreter, rng)
-            try:
-                given = measure.fitness(program, **keywords)
-            except Exception as error:
-                if not is_fault_or_halt(error):
-                    raise bug(error, expr) from error
-                given = NO_SCORE
-            yield accepted(given, measure.maximize)
+        # The fitness has a stream of its own, so that what a program draws cannot shift it.
+        streams, done = ((1, *round.stream), round.stream), 0
+        while done < len(exprs):
+            batch = self._native(exprs[done : done + _NATIVE_BATCH], len(exprs) - done, streams)
+            for score in batch or [None]:
+                given = score or self._in_python(exprs[done], streams)
+                yield accepted(given, self._measure.maximize)
+                done += 1
+
+    def _native(
+        self, exprs: Sequence[Expr[object]], waiting: int, streams: tuple[Stream, Stream]
+    ) -> list[Score | None]:
+        """Nothing at all, if this is not the time for native code."""
+        if self._router is None or (kernel := self._router.kernel(waiting)) is None:
+            return []
+        try:
+            scores, reasons = kernel.run(exprs, streams, self._threads)
+        except UnsupportedError as error:
+            self._router.give_up(str(error))
+            return []
+        self._router.note_native(len(exprs), reasons)
+        return scores
+
+    def _in_python(self, expr: Expr[object], streams: tuple[Stream, Stream]) -> Score | Value:
+        measure = self._measure
+        rngs = [np.random.default_rng(stream) if self._is_random else None for stream in streams]
+        program = Program[..., object](
+            expr, measure.primitives.convention, self._interpreter, rngs[0]
+        )
+        keywords = self._keywords | ({"rng": rngs[1]} if "rng" in self._keywords else {})
+        try:
+            with self.route.timing_python(1):
+                return measure.fitness(program, **keywords)
+        except Exception as error:
+            if not is_fault_or_halt(error):
+                raise bug(error, expr) from error
+            return NO_SCORE
 
 
 @attrs.frozen(eq=False)
@@ -191,16 +233,17 @@ class _CaseJudge(Judge):
         self._measure = measure
         self._keep_cases = keep_cases
         self._runner = choose_runner(measure.job, measure.cases, interpreter, threads)
-        self.interpreter, self.reason = self._runner.name, self._runner.reason
-        self.vector_maths = self._runner.vector_maths
+        self.route, self.vector_maths = self._runner.route, self._runner.vector_maths
 
     def scores(self, exprs: Sequence[Expr[object]], round: Round) -> Iterator[Score]:
         cases = self._measure.cases
         if round.sample is not None:
             cases = [cases[index] for index in round.sample]
-        count = max(1, self._runner.cells // len(cases))
-        for first in range(0, len(exprs), count):
-            batch = exprs[first : first + count]
+        done = 0
+        while done < len(exprs):
+            self.route.expect((len(exprs) - done) * len(cases))
+            batch = exprs[done : done + max(1, self._runner.cells // len(cases))]
+            done += len(batch)
             if self._keep_cases or self._measure.summary:
                 yield from self._summed(batch, self._runner.run(batch, cases, round.stream))
             else:
@@ -228,6 +271,7 @@ class _CaseJudge(Judge):
             known = state_cases(cases)
         else:
             known = self._measure.read(cases)
+        self.route.expect(len(known))
         parts = (known[first : first + _TABLE_ROWS] for first in range(0, len(known), _TABLE_ROWS))
         rows = [self._runner.run([expr], part, Round().stream).errors[0] for part in parts]
         return np.concatenate([np.zeros(0), *rows])

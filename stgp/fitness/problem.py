@@ -70,8 +70,13 @@ class Candidate(Program[P, R]):
 
     def __init__(self, expr: Expr[R], primitives: PrimitiveSet[P, R], judge: Judge) -> None:
         super().__init__(expr, primitives.convention, closures, np.random.default_rng(0))
-        self.interpreter = judge.interpreter
         self._judge = judge
+
+    @property
+    def interpreter(self) -> str:
+        """The one that `errors` uses."""
+        self._judge.route.decide()
+        return self._judge.route.name
 
     def errors(self, cases: Iterable[object]) -> NDArray[np.float64]:
         """Its error on each of some states or examples; infinite where the case is invalid."""

@@ -15,6 +15,7 @@ from stgp.interpreters.cases import Case, Outcomes, Status, Task, Totals
 from stgp.interpreters.closures import closures
 from stgp.interpreters.program import Convention, Program
 from stgp.interpreters.reference import reference
+from stgp.interpreters.routing import ASKED_FOR, Route
 from stgp.interpreters.semantics import Interpreter
 from stgp.trees.expr import Expr
 
@@ -55,10 +56,7 @@ class Job:
 
 
 class Runner(abc.ABC):
-    """`name` is the interpreter's, and `reason` says why it is the one in use."""
-
-    name: str
-    reason: str
+    route: Route
     vector_maths: str | None = None
     """Whose functions it uses, if those may round differently than `math` does."""
     cells = 1
@@ -76,8 +74,12 @@ class Runner(abc.ABC):
 
 
 class PythonRunner(Runner):
-    def __init__(self, job: Job, name: str = "python", reason: str = "it was asked for") -> None:
-        self.name, self.reason = name, reason
+    def __init__(
+        self,
+        job: Job,
+        name: str = "python",
+    ) -> None:
+        self.route = Route(name, ASKED_FOR)
         self._job = job
         self._is_random = job.is_random
 
@@ -88,19 +90,22 @@ class PythonRunner(Runner):
             outcomes.errors[row], outcomes.steps[row], outcomes.status[row] = results
         return outcomes
 
-    def settle(self, exprs: Sequence[Expr[object]], cases: Sequence[Case], out: Outcomes) -> None:
+    def settle(
+        self, exprs: Sequence[Expr[object]], cases: Sequence[Case], stream: Stream, out: Outcomes
+    ) -> None:
         """Do the pairs that a faster interpreter left undecided."""
         undecided = out.status == Status.UNDECIDED
         for row in np.flatnonzero(undecided.any(axis=1)).tolist():
-            at = np.flatnonzero(undecided[row])
-            results = self._results(exprs[row], map(cases.__getitem__, at.tolist()), ())
+            # A program's random numbers run on from case to case, so all its cases are done again.
+            at = np.flatnonzero(undecided[row] | self._is_random)
+            results = self._results(exprs[row], map(cases.__getitem__, at.tolist()), stream)
             out.errors[row, at], out.steps[row, at], out.status[row, at] = results
 
     def _results(
         self, expr: Expr[object], cases: Iterable[Case], stream: Stream
     ) -> tuple[list[float], list[int], list[int]]:
         rng = np.random.default_rng(stream) if self._is_random else None
-        program = Program[..., object](expr, self._job.convention, IN_PYTHON[self.name], rng)
+        program = Program[..., object](expr, self._job.convention, IN_PYTHON[self.route.name], rng)
         play, judge = self._job.task.play, self._job.task.judge
         errors, steps, statuses = [], [], []
         for case in cases:

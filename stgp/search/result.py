@@ -36,6 +36,7 @@ class Result(Generic[P, R_co]):
     _progress: Progress
     _measure: Measure
     """The problem's own, with the counterexamples that joined."""
+    _requested_interpreter: str
     save_error: str | None = None
     """Why the run's folder does not hold its end, if it does not."""
 
@@ -91,7 +92,7 @@ class Result(Generic[P, R_co]):
         """The problem's own figures for the best program."""
         if self.problem.details is None:
             return {}
-        judge = self._measure.judge(self.interpreter, threads=None)
+        judge = self._measure.judge(self._requested_interpreter, threads=None)
         return self.problem.details(Candidate(self.best.expr, self.problem.primitives, judge))
 
     @functools.cached_property

@@ -88,12 +88,13 @@ class Search(Generic[P, R]):
             self.problem,
             tuple(history),
             self.settings.seed,
-            self.judge.interpreter,
-            self.judge.reason,
+            self.judge.route.name,
+            self.judge.route.reason,
             stopped,
             self.scorer.is_noisy,
             progress,
             self.scorer.measure,
+            self.settings.interpreter,
         )
 
     def _starter(self, given: Expr[Any] | str, number: int) -> Tree:
@@ -163,7 +164,7 @@ class Search(Generic[P, R]):
     def _generation(
         self, record: Record, population: Population, progress: Progress
     ) -> Generation[P, R]:
-        seed, interpreter = self.settings.seed, self.judge.interpreter
+        seed, interpreter = self.settings.seed, self.judge.route.name
         return Generation(record, population, progress, seed, interpreter, self.problem)
 
     def _arrive(self, generation: Generation[P, R]) -> Generation[P, R]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Any
 
 from stgp.fitness.judges import Judge, Measure
@@ -31,8 +32,17 @@ class Staff:
     def judge(self, measure: Measure) -> Judge:
         settings = self._settings
         local = measure.judge(settings.interpreter, settings.workers, self._keeps_cases(measure))
-        wants_processes = (settings.workers or 1) > 1 and local.interpreter in IN_PYTHON
-        if not (wants_processes or settings.timeout or settings.executor is not None):
+        needs_crew = bool(settings.timeout) or settings.executor is not None
+        if needs_crew or (settings.workers or 1) > 1:
+            local.route.decide()
+        elif self._problem.target is None and settings.islands == 1:
+            generations = (
+                math.inf if settings.last_generation is None else settings.last_generation + 1
+            )
+            programs = min(settings.population * generations, settings.evaluations or math.inf)
+            cases = (measure.case_count or 1) * settings.case_rate
+            local.route.plan(programs * cases, settings.seconds or math.inf)
+        if not (needs_crew or ((settings.workers or 1) > 1 and local.route.name in IN_PYTHON)):
             return local
         from stgp.workers.judging import CrewJudge
 

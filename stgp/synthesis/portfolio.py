@@ -13,7 +13,7 @@ import attrs
 
 from stgp.errors import StgpError
 from stgp.grammar.codec import Encoded, encode
-from stgp.interpreters.native.threads import usable_cores
+from stgp.interpreters.threads import usable_cores
 from stgp.search.evolve import terminable
 from stgp.search.settings import Settings
 from stgp.storage import StrPath

@@ -15,8 +15,9 @@ from stgp.compiler.errors import UnsupportedError
 from stgp.errors import require_whole
 from stgp.fitness.problem import Problem
 from stgp.interpreters.columns.arrays import Arrays
-from stgp.interpreters.columns.runner import open_sheet
+from stgp.interpreters.columns.blocks import Blocks
 from stgp.interpreters.columns.sheet import Sheet, pure_calls
+from stgp.interpreters.threads import Threads
 from stgp.operators.pareto import Nsga2
 from stgp.operators.space import Space
 from stgp.primitive_set import PrimitiveSet
@@ -131,7 +132,7 @@ class Hunt:
 
     def _sheet(self) -> Sheet:
         try:
-            return open_sheet(self._calls, self._columns, self._options.workers)
+            return Blocks(self._calls, self._columns, Threads(self._options.workers))
         except UnsupportedError:  # NumPy's can call a primitive that does not compile.
             return Arrays(self._calls, self._columns)
 

@@ -11,6 +11,7 @@ import numpy as np
 from stgp.errors import StgpError
 from stgp.fitness.judges import AnySet, Judge, Measure, Round
 from stgp.fitness.score import NO_SCORE, Score
+from stgp.interpreters.routing import Route
 from stgp.operators.breeding import Exclusive, Parents, Variation
 from stgp.operators.protocols import Rng, Tree
 from stgp.operators.space import Space
@@ -42,8 +43,7 @@ class Workshop(Measure, Judge):
     ranges: Mapping[str, Interval]
     max_size: int
     maximize: bool = False
-    interpreter: str = "columns"
-    reason: str = "a table's rows are run many at once"
+    route: Route = attrs.Factory(lambda: Route("columns", "a table's rows are run many at once"))
     _tidy: dict[Nodes, Nodes | None] = attrs.Factory(dict)
     _errors: dict[Terms, float] = attrs.Factory(dict)
     _records: Floats = attrs.field(init=False)

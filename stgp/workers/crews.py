@@ -20,7 +20,7 @@ from typing import Any, Protocol, TypeAlias, TypeVar, runtime_checkable
 import attrs
 
 from stgp.errors import StgpError, brief
-from stgp.interpreters.native.threads import usable_cores
+from stgp.interpreters.threads import usable_cores
 from stgp.workers.cargo import Cargo, NotHereError, perform
 
 J = TypeVar("J")

@@ -42,7 +42,9 @@ class Terms:
 
     @functools.cached_property
     def _direct(self) -> Judge:
-        return self.measure.judge(self.interpreter, 1, self.keep_cases)
+        judge = self.measure.judge(self.interpreter, 1, self.keep_cases)
+        judge.route.decide()  # Compiling must not count against a program's timeout.
+        return judge
 
     @functools.cached_property
     def sheltered(self) -> Judge:
@@ -58,19 +60,27 @@ class _Batch(NamedTuple):
     strikes: int = 0
 
 
-def _score(terms: Terms, batch: _Batch) -> list[Score]:
-    exprs = terms.measure.primitives.decode(batch.programs)
-    return list(
-        (terms.sheltered if batch.is_sheltered else terms.prepare()).scores(exprs, batch.round)
-    )
+class _Scored(NamedTuple):
+    """`tried` and `handed_back` are what the batch added to those of the worker's `Route`."""
+
+    scores: list[Score]
+    tried: int
+    handed_back: collections.Counter[str]
+
+
+def _score(terms: Terms, batch: _Batch) -> _Scored:
+    judge = terms.sheltered if batch.is_sheltered else terms.prepare()
+    route = judge.route
+    tried, handed_back = route.tried, route.handed_back.copy()
+    scores = list(judge.scores(terms.measure.primitives.decode(batch.programs), batch.round))
+    return _Scored(scores, route.tried - tried, route.handed_back - handed_back)
 
 
 class CrewJudge(Judge):
     """A program that outruns the timeout, or kills its worker every time, has no score."""
 
     def __init__(self, terms: Terms, local: Judge, crew: Crew) -> None:
-        self.interpreter, self.reason = local.interpreter, local.reason
-        self.vector_maths = local.vector_maths
+        self.route, self.vector_maths = local.route, local.vector_maths
         self._local, self._crew, self._cargo = local, crew, Cargo.of(terms)
         self._is_ours = isinstance(crew, Lanes)
         self._has_timeout = terms.timeout is not None
@@ -86,7 +96,8 @@ class CrewJudge(Judge):
         with contextlib.closing(self._crew.work(self._cargo, _score, batches)) as results:
             for batch, result in results:
                 if not isinstance(result, Mishap):
-                    done[batch.first] = result
+                    done[batch.first] = result.scores
+                    self.route.note_native(result.tried, result.handed_back)
                 elif again := self._retries(batch, result, exprs):
                     batches.extendleft(again[::-1])
                 else:

@@ -19,7 +19,8 @@ from stgp.fitness.judges import Judge, Measure
 from stgp.fitness.score import NO_SCORE
 from stgp.interpreters.columns.blocks import Blocks
 from stgp.interpreters.columns.sheet import pure_calls
-from stgp.interpreters.native.threads import Threads
+from stgp.interpreters.routing import Route
+from stgp.interpreters.threads import Threads
 from stgp.tables import language
 from stgp.tables.solver import Solver
 from tests.benchmarks.classic import SETTINGS, toolbox_for
@@ -145,7 +146,7 @@ class Scaled(Measure, Judge):
     primitives: object
     solver: Solver
     nodes: int = 0
-    maximize, is_random, interpreter, reason = False, False, "columns", ""
+    maximize, is_random, route = False, False, Route("columns", "")
 
     def judge(self, *_):
         return self

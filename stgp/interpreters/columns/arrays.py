@@ -1,4 +1,4 @@
-"""The NumPy backend, for where there is no compiler."""
+"""Columns in NumPy: for predictions, and for tables whose functions do not compile."""
 
 from __future__ import annotations
 

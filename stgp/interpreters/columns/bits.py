@@ -13,6 +13,7 @@ import numpy as np
 from stgp.compiler.errors import UnsupportedError
 from stgp.interpreters.cases import Case, Outcomes, Status, Totals
 from stgp.interpreters.columns.truth import Table, truth_tables
+from stgp.interpreters.routing import Route
 from stgp.interpreters.runners import Job, PythonRunner, Runner, Stream
 from stgp.interpreters.semantics import step_limit_of
 from stgp.trees.expr import Expr, Visitor
@@ -137,8 +138,6 @@ def _most_steps(expr: Expr[object]) -> int:
 class BitsRunner(Runner):
     """It counts no steps, so a program that might halt is left to Python."""
 
-    name = "columns"
-    reason = "everything is a bool, so each case is one bit"
     cells = 1 << 20
 
     def __init__(self, job: Job) -> None:
@@ -146,6 +145,7 @@ class BitsRunner(Runner):
             raise UnsupportedError("it acts on a state")
         self._job, self._tables = job, truth_tables(job.grammar)
         self._is_lazy = any(param.lazy for p in self._tables for param in p.signature.params)
+        self.route = Route("columns", "everything is a bool, so each case is one bit")
         self._python = PythonRunner(job)
         self._cases: Sequence[Case] = ()
 

@@ -2,113 +2,111 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import itertools
 import struct
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from stgp.compiler.code import Code
+from stgp.compiler.context import Failure
+from stgp.compiler.executable import Executable, add_entry, new_unit, reset_heap
+from stgp.compiler.flow import repeat
+from stgp.compiler.forms import intrinsic
+from stgp.compiler.ir import WORD
+from stgp.compiler.kinds import Family
+from stgp.compiler.numbers import as_double, bits_of
+from stgp.compiler.packing import address_of
+from stgp.compiler.values import Unboxed, Value
 from stgp.interpreters.columns import sweeps
-from stgp.interpreters.columns.functions import DOUBLE, SINGLE, Format, vector_functions
-from stgp.interpreters.columns.loops import BLOCK, block_functions, loop
+from stgp.interpreters.columns.functions import DOUBLE, SINGLE, Format, VectorMaths
+from stgp.interpreters.columns.loops import BLOCK, add_loop, block_functions
 from stgp.interpreters.columns.sheet import ONE, TARGET, Forest, Outputs, Sheet, kind_of
-from stgp.interpreters.native.arithmetic import scalar
-from stgp.interpreters.native.batches import address_of
-from stgp.interpreters.native.code import (
-    CONSTANTS,
-    TURNS_LEFT,
-    VARIABLES,
-    Code,
-    Unit,
-    Unreachable,
-    settled,
-)
-from stgp.interpreters.native.driver import MAX_TURNS
-from stgp.interpreters.native.jit import load
-from stgp.interpreters.native.numbers import as_double
-from stgp.interpreters.native.statements import Site
-from stgp.interpreters.native.threads import Threads
-from stgp.interpreters.native.values import NOTHING, Names, Routine, Value, flag, real, whole
+from stgp.interpreters.threads import Threads
 from stgp.trees.expr import Expr, FirstOrderVisitor
 from stgp.trees.nodes import Call, Constant, Node, Variable
 
 _NODE = struct.Struct("2q8s8x")
 
 
-def _machine_words(code: Code, form: Format) -> Names:
-    """The `m` of `sweeps`."""
-
-    def pointer(address: Value) -> str:
-        return code.let(f"inttoptr i64 {scalar(address).bits} to ptr")
-
-    def pointers(*addresses: Value) -> str:
-        return ", ".join(f"ptr {pointer(address)}" for address in addresses)
-
-    def put(address: Value, word: Value) -> Value:
-        code.store(scalar(word).bits, pointer(address))
-        return NOTHING
-
-    def first(block: Value) -> Value:
-        value = code.load(pointer(block), form.name)
-        return real(code, form.widened(code, value))
-
-    def call(function: Value, *blocks: Value) -> Value:
-        code.store(str(MAX_TURNS >> 6), code.context(TURNS_LEFT))
-        troubled = code.let(f"call i1 {pointer(function)}(ptr %context, {pointers(*blocks)})")
-        return flag(code, troubled)
-
-    def weigh(*args: Value) -> Value:
-        numbers = ", ".join(f"double {as_double(code, scalar(arg))}" for arg in args[4:])
-        code.do(f"call void @weigh({pointers(*args[:4])}, {numbers})")
-        return NOTHING
-
-    routines: dict[str, Callable[..., Value]] = {
-        "get": lambda address: whole(code.load(pointer(address))),
-        "put": put,
-        "bits": lambda number: whole(number.bits),
-        "real": lambda word: attrs.evolve(word, kinds=(float,)),
-        "first": first,
-        "call": call,
-        "dot": lambda a, b: real(code, code.let(f"call double @dot({pointers(a, b)})")),
-        "weigh": weigh,
-    }
-    return Names({name: Routine(routine) for name, routine in routines.items()})
+def _pointers(code: Code, addresses: Sequence[Value]) -> str:
+    return ", ".join(f"ptr {code.pointer(bits_of(address))}" for address in addresses)
 
 
-def _entry(unit: Unit, sweep: Callable[..., None], form: Format) -> str:
-    """A function of a job, scratch memory, the primitives' constants, and a range of trees."""
-    code = Code(unit, is_trusted=True)
-    code.do(f"%context = alloca [{VARIABLES} x i64]")
-    code.store("%constants", code.context(CONSTANTS), "ptr")
-    with contextlib.suppress(Unreachable):
-        args = [whole(name) for name in ("%job", "%scratch", "%first", "%last")]
-        Site(code, ()).inline(
-            _each, [Routine(functools.partial(_inlined, code, sweep, form)), *args]
+class _Memory:
+    """The `m` of `sweeps`: a struct with no fields, whose family's `detail` is the `Format`."""
+
+    @intrinsic
+    def get(code: Code, m: Value, address: Value) -> Value:
+        return code.integer(code.load(bits_of(address)))
+
+    @intrinsic
+    def put(code: Code, m: Value, address: Value, word: Value) -> None:
+        code.store(bits_of(word), bits_of(address))
+
+    @intrinsic
+    def fill(code: Code, m: Value, block: Value, word: Value) -> None:
+        def put_one(index: str) -> None:
+            code.store(bits_of(word), bits_of(block), code.op("mul", index, WORD))
+
+        repeat(code, str(BLOCK // WORD), put_one)
+
+    @intrinsic
+    def copy(code: Code, m: Value, target: Value, source: Value) -> None:
+        code.move_bytes(bits_of(target), bits_of(source), BLOCK)
+
+    @intrinsic
+    def bits(code: Code, m: Value, number: Value) -> Value:
+        return code.integer(bits_of(number))
+
+    @intrinsic
+    def real(code: Code, m: Value, word: Value) -> Value:
+        return code.scalar(float, bits_of(word))
+
+    @intrinsic
+    def first(code: Code, m: Value, block: Value) -> Value:
+        form = m.family.detail
+        assert isinstance(form, Format)
+        return code.real(form.widened(code, code.load(bits_of(block), type_=form.name)))
+
+    @intrinsic
+    def call(code: Code, m: Value, loop: Value, *blocks: Value) -> Value:
+        reset_heap(code)
+        result = code.let(
+            f"call i64 {code.pointer(bits_of(loop))}(ptr %context, {_pointers(code, blocks)})"
         )
-        code.do("ret void")
-    for label in code.ends.values():
-        if label.reached:
-            code.enter(label)
-            code.do("ret void")  # Its trees stay marked as troubled.
-    return code.define(
-        f"void @{sweep.__name__}(i64 %job, i64 %scratch, ptr %constants, i64 %first, i64 %last)"
-    )
+        code.fail_if(code.op("icmp slt", result, 0), Failure.INTERRUPTED)
+        return code.scalar(bool, result)
+
+    @intrinsic
+    def dot(code: Code, m: Value, a: Value, b: Value) -> Value:
+        return code.real(code.let(f"call double @dot({_pointers(code, (a, b))})"))
+
+    @intrinsic
+    def weigh(code: Code, m: Value, *args: Value) -> None:
+        numbers = ", ".join(f"double {as_double(code, arg)}" for arg in args[4:])
+        code.do(f"call void @weigh({_pointers(code, args[:4])}, {numbers})")
 
 
-def _inlined(code: Code, sweep: Callable[..., None], form: Format, *args: Value) -> Value:
-    return Site(code, ()).inline(sweep, [_machine_words(code, form), *args])
-
-
-def _each(
-    sweep: Callable[[int, int, int], None], job: int, scratch: int, first: int, last: int
+def _write_entry(
+    sweep: Callable[..., None],
+    form: Format,
+    code: Code,
+    job: str,
+    scratch: str,
+    first: str,
+    last: str,
 ) -> None:
-    for tree in range(first, last):
-        sweep(job, scratch, tree)
+    """If it fails, its trees stay marked as troubled."""
+    memory = Unboxed(Family(_Memory, "struct", 0, form), ())
+
+    def sweep_one(index: str) -> None:
+        code.call(sweep, memory, *map(code.integer, (job, scratch, code.op("add", first, index))))
+
+    repeat(code, code.op("sub", last, first), sweep_one)
 
 
 def _aligned(*shape: int, dtype: Any) -> NDArray[Any]:
@@ -136,29 +134,22 @@ class Blocks(Sheet, FirstOrderVisitor[bytes]):
         )
         self._dtypes[bool] = self._dtypes[int]
         self._threads = threads
-        unit = Unit(vector_maths=vector_functions(form))
-
-        def write() -> list[str]:
-            loops = [loop(unit, f"call{number}", node, form) for number, node in enumerate(calls)]
-            return [
-                *loops,
-                *(_entry(unit, sweep, form) for sweep in (sweeps.outputs, sweeps.products)),
-            ]
-
-        functions = settled(unit, write)
-        self._machine = load("\n".join([*functions, block_functions(form), *unit.declarations]))
-        self._outside, self.uses_vector_maths = unit.outside, unit.used_vector_maths
-        self._constants = np.frombuffer(unit.outside.blob, np.int64)
-        self._loops = {
-            node: self._machine.address(f"call{number}") for number, node in enumerate(calls)
-        }
-        self._entries = {name: self._machine.function(name, 5) for name in ("outputs", "products")}
+        unit, maths = new_unit(), VectorMaths(form)
+        unit.replacements, unit.inlines_calls = maths.replacements, True
+        unit.module.declarations[block_functions(form)] = None
+        for number, node in enumerate(calls):
+            add_loop(unit, f"call{number}", node, form)
+        for sweep in sweeps.outputs, sweeps.products:
+            add_entry(unit, sweep.__name__, 4, functools.partial(_write_entry, sweep, form))
+        self._executable = Executable(unit)
+        self.uses_vector_maths = maths.is_used
+        self._loops = {node: self._executable.address(f"call{n}") for n, node in enumerate(calls)}
         self._results = np.zeros(0, np.uint8)
         self.load(columns)
 
     @property
     def is_stale(self) -> bool:
-        return self._outside.has_changed()
+        return self._executable.is_stale
 
     def load(self, columns: Mapping[str, NDArray[Any]]) -> None:
         """The last block is filled up with the first row, which has no weight there."""
@@ -234,7 +225,7 @@ class Blocks(Sheet, FirstOrderVisitor[bytes]):
         def run(first: int, last: int) -> None:
             room = (sweeps.SPARE_BLOCKS + width) * BLOCK + max(sizes[first:last]) * sweeps.RECORD
             scratch = _aligned(room, dtype=np.uint8)
-            self._entries[name](*map(address_of, (job, scratch, self._constants)), first, last)
+            self._executable.call(name, address_of(job), address_of(scratch), first, last)
 
-        self._threads.share(len(forests), run)
+        self._threads.share(len(forests), run, self._executable.cancelling)
         return np.not_equal(troubled, 0)

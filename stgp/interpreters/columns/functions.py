@@ -6,14 +6,20 @@ the range in which that holds it gives NaN, and the program is left to a scalar 
 
 from __future__ import annotations
 
+import functools
 import math
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Hashable, Sequence
 from fractions import Fraction
 
 import attrs
 
-from stgp.interpreters.native.code import Code
+from stgp.compiler.code import Code
+from stgp.compiler.forms import intrinsic
+from stgp.compiler.kinds import Identity
+from stgp.compiler.numbers import as_double, is_nan
+from stgp.compiler.runtime.maths import natural_log
+from stgp.compiler.values import Value
 
 _PI = Fraction("3.14159265358979323846264338327950288419716939937510582")
 _LN2 = Fraction("0.69314718055994530941723212145817656807550013436025525")
@@ -33,7 +39,7 @@ class Format:
     most_angle: float
 
     @property
-    def whole(self) -> str:
+    def integer(self) -> str:
         return f"i{self.bits}"
 
     @property
@@ -69,19 +75,17 @@ class _Writer:
         )
 
     def on_bits(self, operation: str, a: str, b: str | int) -> str:
-        return self.code.let(f"{operation} {self.format.whole} {a}, {b}")
+        return self.code.let(f"{operation} {self.format.integer} {a}, {b}")
 
     def intrinsic(self, name: str, *args: str | float | Fraction) -> str:
         operands = (arg if isinstance(arg, str) else self.number(arg) for arg in args)
-        return self.code.call(
-            self.format.name, f"llvm.{name}.f{self.format.bits}", self.format.name, *operands
-        )
+        return self.code.math(name, *operands, type_=self.format.name)
 
     def as_bits(self, x: str) -> str:
-        return self.code.let(f"bitcast {self.format.name} {x} to {self.format.whole}")
+        return self.code.let(f"bitcast {self.format.name} {x} to {self.format.integer}")
 
     def as_float(self, bits: str) -> str:
-        return self.code.let(f"bitcast {self.format.whole} {bits} to {self.format.name}")
+        return self.code.let(f"bitcast {self.format.integer} {bits} to {self.format.name}")
 
     def choose(self, condition: str, yes: str, no: str | float) -> str:
         name, other = self.format.name, no if isinstance(no, str) else self.number(no)
@@ -98,7 +102,7 @@ class _Writer:
         return self.intrinsic("fmuladd", halves[1], x, halves[0])
 
     def nearest(self, x: str) -> tuple[str, str]:
-        """The nearest whole number, as a float and as low bits: adding 1.5 ulps' worth rounds."""
+        """The nearest integer, as a float and as low bits: adding 1.5 ulps' worth rounds."""
         shifted = self.do("fadd", x, magic := 3 << self.format.fraction - 1)
         return self.do("fsub", shifted, magic), self.as_bits(shifted)
 
@@ -172,14 +176,24 @@ class _Writer:
         return self.intrinsic("copysign", self.do("fdiv", e, self.do("fadd", e, 2)), x)
 
 
-def vector_functions(form: Format) -> dict[str, Callable[[Code, str], str]]:
-    """By name, what writes each function. Like the rest of the compiler, it deals in doubles."""
+@attrs.define
+class VectorMaths:
+    """Forms to compile in place of `math`'s. `is_used` says whether any was."""
 
-    def write(name: str) -> Callable[[Code, str], str]:
-        def function(code: Code, x: str) -> str:
-            result = getattr(_Writer(code, form), name)(form.narrowed(code, x))
-            return form.widened(code, result)
+    format: Format
+    is_used: bool = False
 
-        return function
+    @property
+    def replacements(self) -> dict[Hashable, object]:
+        targets = {name: getattr(math, name) for name in ("exp", "sin", "cos", "tanh")}
+        return {
+            Identity(target): intrinsic(functools.partial(self._write, name))
+            for name, target in (targets | {"log": natural_log}).items()
+        }
 
-    return {name: write(name) for name in ("exp", "log", "sin", "cos", "tanh")}
+    def _write(self, name: str, code: Code, x: Value, /) -> Value:
+        self.is_used, form = True, self.format
+        narrow = getattr(_Writer(code, form), name)(form.narrowed(code, as_double(code, x)))
+        result = form.widened(code, narrow)
+        code.hand_back_if(is_nan(code, result), "a vector function is out of its range")
+        return code.real(result)

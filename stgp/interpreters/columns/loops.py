@@ -1,24 +1,27 @@
 """Each call as a loop over one block of rows, compiled from its primitive's own source.
 
-Whatever would raise, or leave native code unsure, only sets a flag. With no way out of a loop but
-its end, LLVM turns its branches into selections and vectorises it.
+Whatever would raise, or be handed back, only sets a flag. With no way out of a loop but its end,
+LLVM turns its branches into selections and vectorises it.
 """
 
 from __future__ import annotations
 
-import contextlib
 import functools
 
+from stgp.compiler.code import Code
+from stgp.compiler.context import Failure
 from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.flow import by_kind
+from stgp.compiler.forms import intrinsic
+from stgp.compiler.kinds import Family
+from stgp.compiler.memory import boxed, lift, read_field
+from stgp.compiler.numbers import as_double
+from stgp.compiler.scalars import Class
+from stgp.compiler.unit import Function, Unit
+from stgp.compiler.values import Unboxed, Value
 from stgp.interpreters.columns.functions import DOUBLE, Format
 from stgp.interpreters.columns.sheet import MAX_ARITY, kind_of
-from stgp.interpreters.native.calls import call
-from stgp.interpreters.native.code import Code, Unit, Unreachable
 from stgp.interpreters.native.nodes import converted
-from stgp.interpreters.native.numbers import as_double
-from stgp.interpreters.native.statements import Site
-from stgp.interpreters.native.values import Routine, Scalar, Static, Value, flag, real, whole
-from stgp.interpreters.native.variables import by_kind
 from stgp.trees.nodes import Call
 
 BLOCK = 2048
@@ -27,75 +30,86 @@ BLOCK = 2048
 _LANES = 32
 
 
-def loop(unit: Unit, name: str, node: Call, form: Format) -> str:
-    """A function of the context, the place for its results and those of its arguments."""
-    code = Code(unit)
-    row, trouble = code.local("i64", "0"), code.local(form.whole, "0")
-    result, failed = code.local(form.whole), code.local(form.whole)
-    top, end, done = code.label(), code.label(), code.label()
+class _Evaluated:
+    """A lazy argument whose value is already worked out: a struct of that value."""
 
-    def body() -> None:
-        for fresh in result, failed:  # A value that lasted from row to row would stop vectorising.
-            code.store("0", fresh, form.whole)
+    __call__ = intrinsic(lambda code, argument: read_field(code, argument, 0))
+
+
+def add_loop(unit: Unit, name: str, node: Call, form: Format) -> None:
+    """Export a function of the context, the place for its results and those of its arguments.
+
+    It gives 0, or 1 if some row is troubled, or `Failure.INTERRUPTED`.
+    """
+    if form is not DOUBLE and int in map(kind_of, node.params):
+        raise UnsupportedError("integers need 64 bits")
+    one_row = unit.new_function(functools.partial(_define_row, unit, node, form))
+
+    def define(function: Function) -> str:
+        code = Code(unit, function)
+        top, following, interrupted, done = (code.new_block() for _ in range(4))
+        row, trouble = (code.phi(top, [("0", code.block)]) for _ in range(2))
+        code.jump(top)
+        code.block = top
+        args = [
+            _read(code, f"%arg{at}", row.name, kind_of(t), form) for at, t in enumerate(node.params)
+        ]
+        tag, bits = code.attempt(one_row, args)
+        code.fork(code.op("icmp eq", tag, Failure.INTERRUPTED.value), interrupted, following)
+        interrupted.end = f"ret i64 {Failure.INTERRUPTED.value}"
+        code.block = following
+        stored = bits if form is DOUBLE else code.let(f"trunc i64 {bits} to i32")
+        code.do(f"store {form.integer} {stored}, ptr {_element(code, '%out', row.name, form)}")
+        troubled, next_row = (
+            code.op("or", trouble.name, code.op("lshr", tag, 63)),
+            code.op("add nuw", row.name, 1),
+        )
+        row.incoming.append((next_row, following))
+        trouble.incoming.append((troubled, following))
+        code.fork(code.op("icmp ult", next_row, BLOCK * 8 // form.bits), top, done)
+        done.end = f"ret i64 {troubled}"
+        columns = "".join(f", ptr noalias readonly %arg{at}" for at in range(MAX_ARITY))
+        head = f"define i64 {function.name}(ptr noalias %context, ptr noalias %out{columns})"
+        return f"{head} nounwind {code.body('unreachable')}"
+
+    unit.export(name, define)
+
+
+def _element(code: Code, column: str, row: str, form: Format) -> str:
+    return code.let(f"getelementptr {form.integer}, ptr {column}, i64 {row}")
+
+
+def _read(code: Code, column: str, row: str, cls: Class, form: Format) -> str:
+    """The 64 bits of the value on one row."""
+    address = _element(code, column, row, form)
+    if cls is float:
+        return code.real(form.widened(code, code.let(f"load {form.name}, ptr {address}"))).bits
+    word = code.let(f"load {form.integer}, ptr {address}")
+    return word if cls is int else code.boolean(code.let(f"icmp ne {form.integer} {word}, 0")).bits
+
+
+def _define_row(unit: Unit, node: Call, form: Format, function: Function) -> str:
+    """Gives the bits that are stored for one row."""
+    code, wanted = Code(unit, function), kind_of(node.type)
+
+    def stored(value: Value) -> Value:
+        if value.cls is not wanted:
+            code.hand_back("a primitive gives a value of another class")
+        if form is DOUBLE or wanted is not float:
+            return value
+        narrow = code.let(f"bitcast float {form.narrowed(code, as_double(code, value))} to i32")
+        return code.integer(code.let(f"zext i32 {narrow} to i64"))
+
+    with code.noting_refusals():
         args: list[Value] = []
-        for index, (param, type_) in enumerate(
+        for at, (param, type_) in enumerate(
             zip(node.primitive.signature.params, node.params, strict=True)
         ):
-            value = _read(code, f"%arg{index}", code.load(row), kind_of(type_), form)
-            args.append(Routine(functools.partial(_itself, value)) if param.lazy else value)
-        given = call(Site(code, (node,)), Static(node.primitive.function), args, {})
-        kind = kind_of(node.type)
-        taken = by_kind(
-            code, converted(code, given, node.type), lambda v: v if v.kind is kind else code.bail()
-        )
-        assert isinstance(taken, Scalar)
-        code.store(_stored(code, taken, form), result, form.whole)
-
-    code.goto(top)
-    try:
-        code.block(top, body, end)
-    except UnsupportedError as error:
-        raise UnsupportedError(f"the primitive `{node.name}` does not compile: {error}") from None
-    for label in code.ends.values():
-        code.block(label, functools.partial(code.store, "1", failed, form.whole), end)
-    with contextlib.suppress(Unreachable):
-        code.enter(end)
-        at, flags = code.load(row), [code.load(word, form.whole) for word in (trouble, failed)]
-        code.store(code.let(f"or {form.whole} {flags[0]}, {flags[1]}"), trouble, form.whole)
-        code.store(
-            code.load(result, form.whole), code.offset("%out", at, form.bits // 8), form.whole
-        )
-        code.store(following := code.let(f"add nuw i64 {at}, 1"), row)
-        code.fork(code.let(f"icmp ult i64 {following}, {BLOCK * 8 // form.bits}"), top, done)
-        code.enter(done)
-        code.do(f"ret i1 {code.let(f'icmp ne {form.whole} {code.load(trouble, form.whole)}, 0')}")
-    args = "".join(f", ptr noalias readonly %arg{index}" for index in range(MAX_ARITY))
-    return code.define(f"i1 @{name}(ptr noalias %context, ptr noalias %out{args})")
-
-
-def _itself(value: Value) -> Value:
-    return value
-
-
-def _read(code: Code, column: str, row: str, kind: type, form: Format) -> Scalar:
-    address = code.offset(column, row, form.bits // 8)
-    if kind is bool:
-        return flag(code, code.let(f"icmp ne {form.whole} {code.load(address, form.whole)}, 0"))
-    if kind is int:
-        if form is not DOUBLE:
-            raise UnsupportedError("whole numbers need 64 bits")
-        return whole(code.load(address))
-    value = code.load(address, form.name)
-    return real(code, form.widened(code, value))
-
-
-def _stored(code: Code, value: Scalar, form: Format) -> str:
-    if form is DOUBLE:
-        return value.bits
-    if value.kind is not float:
-        return code.let(f"trunc i64 {value.bits} to i32")
-    narrow = form.narrowed(code, as_double(code, value))
-    return code.let(f"bitcast float {narrow} to i32")
+            value = code.scalar(kind_of(type_), f"%p{at}")
+            args.append(Unboxed(Family(_Evaluated, "struct", 1), (value,)) if param.lazy else value)
+        result = converted(code, code.call(lift(code, node.primitive.function), *args), node.type)
+        code.finish(boxed(code, by_kind(code, result, stored)))
+    return code.define(len(node.params), "alwaysinline")
 
 
 def block_functions(form: Format) -> str:

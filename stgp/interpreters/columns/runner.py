@@ -1,23 +1,23 @@
-"""The `columns` interpreter for examples made of numbers and flags."""
+"""The `columns` interpreter for examples made of numbers and booleans."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stgp.compiler.errors import UnsupportedError
-from stgp.extras import has
+from stgp.compiler.scalars import is_scalar
 from stgp.interpreters.cases import Case, Outcomes
-from stgp.interpreters.columns.arrays import Arrays
-from stgp.interpreters.columns.sheet import Sheet, kind_of, pure_calls
-from stgp.interpreters.native.kinds import is_scalar
-from stgp.interpreters.native.threads import Threads
+from stgp.interpreters.columns.blocks import Blocks
+from stgp.interpreters.columns.sheet import kind_of, pure_calls
+from stgp.interpreters.routing import Route
 from stgp.interpreters.runners import Job, Runner, Stream
 from stgp.interpreters.semantics import step_limit_of
+from stgp.interpreters.threads import Threads
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Call, Constant, Node, Variable
 from stgp.trees.primitive import Primitive
@@ -27,21 +27,9 @@ from stgp.types.terms import FLOAT, Instance
 _EXPECTED = "#expected"
 
 
-def open_sheet(
-    calls: Sequence[Call], columns: Mapping[str, NDArray[Any]], threads: int | None
-) -> Sheet:
-    """The native backend if it is installed, and otherwise NumPy's. Raises `UnsupportedError`."""
-    if not has("llvmlite"):
-        return Arrays(calls, columns)
-    from stgp.interpreters.columns.blocks import Blocks
-
-    return Blocks(calls, columns, Threads(threads))
-
-
 class ColumnsRunner(Runner):
     """`error` is one more call, at the root. A troubled program is left to a scalar runner."""
 
-    name = "columns"
     cells = 1 << 17
 
     def __init__(
@@ -56,9 +44,9 @@ class ColumnsRunner(Runner):
         self._expected = Variable.of(_EXPECTED, expected)
         self._calls = [*calls, self._error]
         self._known = frozenset(self._calls)
-        self._threads, self._cases = threads, cases
-        self._sheet = open_sheet(self._calls, self._columns(cases), threads)
-        self.reason = f"it is pure, so {self._sheet.backend} code runs many cases at once"
+        self._threads, self._cases = Threads(threads), cases
+        self._sheet = Blocks(self._calls, self._columns(cases), self._threads)
+        self.route = Route("columns", "it is pure, so native code runs many cases at once")
         self.vector_maths = self._sheet.backend if self._sheet.uses_vector_maths else None
 
     @functools.cached_property
@@ -94,7 +82,7 @@ class ColumnsRunner(Runner):
     def run(self, exprs: Sequence[Expr[object]], cases: Sequence[Case], stream: Stream) -> Outcomes:
         try:
             if self._sheet.is_stale:
-                self._sheet = open_sheet(self._calls, self._columns(cases), self._threads)
+                self._sheet = Blocks(self._calls, self._columns(cases), self._threads)
                 self._cases = cases
             if cases is not self._cases:
                 self._sheet.load(self._columns(cases))

@@ -1,12 +1,13 @@
 """Taking trees through their rows, one block at a time. This is only ever compiled, never run.
 
-It is in the subset that primitives compile from. Addresses are whole numbers, and `m` holds what
+It is in the subset that primitives compile from. Addresses are integers, and `m` holds what
 reads and writes at them. A *node* is four words from Python, and its *record* is this thread's
 working copy, followed by a block of its own.
 """
 
 from typing import Any
 
+from stgp.compiler.forms import inline, unchecked
 from stgp.interpreters.columns.loops import BLOCK
 from stgp.interpreters.columns.sheet import LEAST_SCALE, STEP
 
@@ -24,6 +25,8 @@ SPARE_BLOCKS = 3
 """Scratch memory holds these, then a block for each column of the products, then the records."""
 
 
+@inline
+@unchecked
 def prepare(m: Any, nodes: int, count: int, records: int) -> None:
     """Link each record with its children's. Until it has a parent, a record is on a stack."""
     top = 0
@@ -41,8 +44,7 @@ def prepare(m: Any, nodes: int, count: int, records: int) -> None:
             else:
                 m.put(record + _CHILDREN + 8 * child, record)
         if VARIABLE < m.get(node + KIND) < CALL:
-            for word in range(0, BLOCK, 8):
-                m.put(record + _OWN + word, m.get(node + PAYLOAD))
+            m.fill(record + _OWN, m.get(node + PAYLOAD))
         m.put(record + _PARENT, top)
         top = record
     while top:
@@ -51,6 +53,8 @@ def prepare(m: Any, nodes: int, count: int, records: int) -> None:
         top = below
 
 
+@inline
+@unchecked
 def apply(m: Any, record: int, out: int) -> bool:
     children = record + _CHILDREN
     troubled: bool = m.call(
@@ -64,6 +68,8 @@ def apply(m: Any, record: int, out: int) -> bool:
     return troubled
 
 
+@inline
+@unchecked
 def sweep(m: Any, records: int, count: int, offset: int) -> bool:
     troubled = False
     for record in range(records + RECORD * (count - 1), records - 1, -RECORD):
@@ -75,6 +81,8 @@ def sweep(m: Any, records: int, count: int, offset: int) -> bool:
     return troubled
 
 
+@inline
+@unchecked
 def outputs(m: Any, job: int, scratch: int, tree: int) -> None:
     start, size = m.get(m.get(job + STARTS) + 8 * tree), m.get(job + BYTES)
     count = m.get(m.get(job + STARTS) + 8 * tree + 8) - start
@@ -85,18 +93,18 @@ def outputs(m: Any, job: int, scratch: int, tree: int) -> None:
         if is_call:
             m.put(scratch + _PLACE, out)
         troubled |= sweep(m, scratch, count, offset)
-        for word in range(0, 0 if is_call else BLOCK, 8):
-            m.put(out + word, m.get(m.get(scratch + _PLACE) + word))
+        if not is_call:
+            m.copy(out, m.get(scratch + _PLACE))
     m.put(m.get(job + TROUBLED) + 8 * tree, int(troubled))
 
 
+@inline
+@unchecked
 def slope(m: Any, record: int, spares: int, out: int, weights: int) -> bool:
     """Nudge a constant, and work out again only what lies between it and its root."""
     value = m.first(record + _OWN)
     step = STEP * max(abs(value), LEAST_SCALE)
-    bits = m.bits(value + step)
-    for word in range(0, BLOCK, 8):
-        m.put(spares + word, bits)
+    m.fill(spares, m.bits(value + step))
     troubled, changed, other = False, spares, spares + BLOCK
     while parent := m.get(record + _PARENT):
         m.put(record + _PLACE, changed)
@@ -107,6 +115,8 @@ def slope(m: Any, record: int, spares: int, out: int, weights: int) -> bool:
     return troubled
 
 
+@inline
+@unchecked
 def products(m: Any, job: int, scratch: int, forest: int) -> None:
     start, width = m.get(m.get(job + STARTS) + 8 * forest), m.get(job + WIDTH)
     count = m.get(m.get(job + STARTS) + 8 * forest + 8) - start

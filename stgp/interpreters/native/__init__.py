@@ -1,8 +1,5 @@
-"""Compiles a set's own primitives, once, into one machine-code interpreter.
+"""Compiles a set's own primitives, once, into one machine-code interpreter of trees: a *kernel*.
 
-The rule that makes it safe: native code gives Python's answer, or refuses to compile, or *bails*
-and hands that one case to Python.
-
-Annotations are never trusted. Each value carries the classes that it may have, and a tag if there
-are several; an operation is emitted for each class, and LLVM removes what cannot happen.
+The rule that makes it safe: native code gives Python's answer, or refuses to compile, or hands that
+one case back to Python.
 """

@@ -1,273 +1,348 @@
 """The native form of a tree, and the function that each kind of node runs.
 
-A tree is an array of four-word nodes in prefix order: its function, its size in bytes, and the
-tag and bits of a constant or the index of a variable. The first child follows its parent, and
-each later one follows the subtree before it. A node's function gives a tag and 64 bits; a
-negative tag is a `Status`.
+A tree is an array of four-word nodes in prefix order: its function, its size in bytes, and two
+operands. The first child follows its parent, and each later one follows the subtree before it. A
+node's function is given the node and the *environment*: a linked list of the arguments of the
+enclosing lambdas. Constants and parameters have no function, and are read by their parents.
 """
 
 from __future__ import annotations
 
 import contextlib
+import copy
+import enum
 import functools
 import struct
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable
 
 import attrs
 
-from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.code import Code, Label, Unreachable
+from stgp.compiler.context import Word
+from stgp.compiler.flow import branch, by_kind, choose, enter, fold, repeat
+from stgp.compiler.forms import intrinsic
+from stgp.compiler.ir import WORD
+from stgp.compiler.kinds import Family, KindSet
+from stgp.compiler.memory import allocate, boxed, fields_of, lift
+from stgp.compiler.numbers import bits_of, cast
+from stgp.compiler.scalars import is_number, is_scalar, sample
+from stgp.compiler.unit import Function, Unit
+from stgp.compiler.values import Tagged, Unboxed, Value, of_kinds
 from stgp.grammar.grammar import Grammar
-from stgp.interpreters.cases import Status
-from stgp.interpreters.native.arithmetic import scalar
-from stgp.interpreters.native.calls import call
-from stgp.interpreters.native.code import (
-    BOUND,
-    ROOT,
-    STATE,
-    STEPS_LEFT,
-    VARIABLES,
-    Code,
-    Unit,
-    Unreachable,
-)
-from stgp.interpreters.native.kinds import Kind, encode, is_kind, is_scalar, ordered, result_kind
-from stgp.interpreters.native.layout import WORD, Record
-from stgp.interpreters.native.numbers import cast
-from stgp.interpreters.native.statements import Site
-from stgp.interpreters.native.values import Pointer, Routine, Scalar, Static, Value
-from stgp.interpreters.native.variables import by_kind
-from stgp.trees.expr import Expr, Visitor
-from stgp.trees.nodes import (
-    MAX_FUNCTION_PARAMETERS,
-    BranchCall,
-    Call,
-    Constant,
-    Definitions,
-    Lambda,
-    Node,
-    Variable,
-)
-from stgp.trees.primitive import AnyPrimitive
-from stgp.types.terms import Type
+from stgp.interpreters.convention import converts
+from stgp.interpreters.semantics import Halt, is_mutable
+from stgp.trees.nodes import Call, Constant, Lambda
+from stgp.types.subtyping import is_subtype
+from stgp.types.terms import FunctionType, Instance, LiteralType, Type, members
 from stgp.types.values import classes, convert
 
 NODE = struct.Struct("4q")
-_SIZE, _TAG, _BITS = WORD, 2 * WORD, 3 * WORD
-_FOREIGN, _CONSTANT, _VARIABLE, _BOUND, _BRANCH_CALL, _DEFINITIONS, _PRIMITIVES = range(7)
-_PAIR = "{i64, i64}"
+_SIZE, _FIRST, _SECOND = WORD, 2 * WORD, 3 * WORD
+_TREE = "tree"
+
+DECLARED = 1
+"""The bits of an exception that a primitive has declared with `raises=`."""
+
+
+class Opcode(enum.IntEnum):
+    """Each of the set's calls, lambdas and so on has a number from `OWN` on."""
+
+    CONSTANT = 0
+    """The operands are its tag and bits."""
+    PARAMETER = 1
+    """The second operand is its offset among the inputs."""
+    FOREIGN = 2
+    BOUND = 3
+    """The second operand is its index in the environment."""
+    BRANCH_CALL = 4
+    """The operands are the count of its arguments and the number of the function."""
+    DEFINITIONS = 5
+    OWN = 6
+
+
+class Own(enum.IntEnum):
+    """The kernel's words in the context."""
+
+    ROOT = Word.OWN
+    STEP_LIMIT = enum.auto()
+    STEPS_LEFT = enum.auto()
+    STEPS_USED = enum.auto()
+    INPUTS = enum.auto()
+    """The address of a tag and bits for the state and each parameter."""
+    RNG = enum.auto()
+    IS_RUNNING = enum.auto()
+    STATUS = enum.auto()
+
+
+def node_word(code: Code, node: str, offset: int) -> str:
+    return code.load(node, offset, _TREE)
+
+
+def node_count(code: Code, node: str) -> str:
+    return code.op("udiv", node_word(code, node, _SIZE), NODE.size)
+
+
+def _first_child(code: Code, node: str) -> str:
+    return code.op("add", node, NODE.size)
+
+
+def _sibling(code: Code, node: str) -> str:
+    return code.op("add", node, node_word(code, node, _SIZE))
+
+
+def _visit(code: Code, node: str, environment: str) -> Tagged:
+    """Count a step and evaluate a node. The result has no kinds, and may be a failure."""
+    code.raise_if(code.op("icmp slt", code.add_to_word(Own.STEPS_LEFT, -1), 0), Halt)
+    function = node_word(code, node, 0)
+
+    def read_leaf() -> Value:
+        among_inputs = code.op("add", code.word(Own.INPUTS), node_word(code, node, _SECOND))
+        is_constant = code.op("icmp eq", function, Opcode.CONSTANT.value)
+        address = code.select(is_constant, code.op("add", node, _FIRST), among_inputs)
+        return Tagged((), code.load(address, 0, _TREE), code.load(address, WORD, _TREE))
+
+    def call() -> Value:
+        return Tagged((), *code.call_pair(code.pointer(function), [node, environment]))
+
+    return boxed(
+        code, branch(code, code.op("icmp ule", function, Opcode.PARAMETER.value), read_leaf, call)
+    )
+
+
+def _bind(code: Code, environment: str, value: Tagged) -> str:
+    cell = allocate(code, 3 * WORD)
+    for at, operand in enumerate((value.tag, value.bits, environment)):
+        code.store(operand, cell, WORD * at, "environment")
+    return cell
+
+
+def converted(code: Code, value: Value, type_: Type) -> Value:
+    """A value taken as its declared type."""
+    wanted = classes(type_)
+
+    def take(one: Value) -> Value:
+        if one.family.layout == "foreign" and (one.cls is int or converts(wanted)):
+            code.hand_back("a number has no native form")
+        if not is_number(one.cls):
+            return one
+        return cast(code, one, type(convert(wanted, sample(one.cls))))
+
+    return by_kind(code, value, take)
 
 
 @attrs.frozen
-class InstructionSet:
-    """The primitives that a set's programs can use, and the kinds that can pass between them."""
+class _Callable:
+    """The `detail` of the family of a lazy argument or of a lambda."""
 
-    slots: dict[AnyPrimitive, list[list[Type]]]
-    """For each primitive and parameter, its type in each instance."""
-    kinds: tuple[Kind, ...]
+    nodes: Nodes
+    type: Type
 
-    @staticmethod
-    def of(grammar: Grammar) -> InstructionSet:
-        if grammar.has_lambdas:
-            raise UnsupportedError("a primitive takes a function, and lambdas run only in Python")
-        slots: dict[AnyPrimitive, list[list[Type]]] = {}
+
+def _parts(code: Code, function: Value) -> tuple[_Callable, str, str]:
+    detail = function.family.detail
+    assert isinstance(detail, _Callable)
+    node, environment = map(bits_of, fields_of(code, function))
+    return detail, node, environment
+
+
+class LazyArgument:
+    """A struct of a node and its environment."""
+
+    @intrinsic
+    def __call__(code: Code, argument: Value) -> Value:
+        detail, node, environment = _parts(code, argument)
+        return detail.nodes.evaluate(code, node, environment, detail.type)
+
+
+class EvolvedLambda:
+    """A struct of a lambda's body and the environment in which it was made."""
+
+    @intrinsic
+    def __call__(code: Code, function: Value, /, *args: Value) -> Value:
+        detail, body, environment = _parts(code, function)
+        assert isinstance(detail.type, FunctionType)
+        *binds, result = detail.type.args
+        if len(args) != len(binds):
+            code.hand_back("it calls a lambda with the wrong number of arguments")
+        for at, (arg, type_) in enumerate(zip(args, binds, strict=True)):
+            environment = _bind(code, environment, detail.nodes.give(code, arg, type_, at))
+        return detail.nodes.evaluate(code, body, environment, result)
+
+
+class Nodes:
+    """The functions of one set's nodes, and what may pass between them."""
+
+    def __init__(self, unit: Unit, grammar: Grammar) -> None:
+        self.unit, self.grammar = unit, grammar
+        self.state, self.rng = KindSet(), KindSet()
+        self.opcodes: dict[Hashable, int] = {}
+        self._results = {symbol.type: KindSet() for symbol in (*grammar.usable, *grammar.constants)}
+        self._functions: dict[int, Function] = {}
+        self._add(Opcode.FOREIGN, lambda code: code.hand_back("the set cannot make this program"))
+        self._add(Opcode.BOUND, _bound_variable)
+        if grammar.vocabulary.functions is not None:
+            self._add(Opcode.BRANCH_CALL, _branch_call)
+            self._add(Opcode.DEFINITIONS, lambda code: _visit(code, _branch(code), "0"))
         for symbol in grammar.usable:
             if isinstance(symbol, Call):
-                known = slots.setdefault(symbol.primitive, [[] for _ in symbol.params])
-                for types, type_ in zip(known, symbol.params, strict=True):
-                    types.append(type_)
-            if not all(cls is object or is_kind(cls) for cls in classes(symbol.type)):
-                raise UnsupportedError(
-                    f"`{symbol.name}` gives {symbol.type}, and only numbers, flags, None and "
-                    "plain enums pass between native nodes"
-                )
-        valued = [symbol for symbol in grammar.usable if not isinstance(symbol, Lambda)]
-        named = (cls for symbol in valued for cls in classes(symbol.type))
-        kinds = (
-            k
-            for cls in named
-            for k in ((type(None), bool, int, float) if cls is object else (cls,))
-        )
-        return InstructionSet(slots, ordered(kinds))
+                self.register(symbol, functools.partial(self._call, symbol))
+            elif isinstance(symbol, Lambda):
+                self.register(symbol, functools.partial(self._lambda, symbol))
+        for constant in grammar.constants:
+            if not (is_scalar(constant.value) or type(constant.value) is str):
+                self.register(constant, functools.partial(self._fixed_constant, constant))
 
-    def kinds_for(self, types: Iterable[Type]) -> tuple[Kind, ...]:
-        """What can arrive in slots of some types. Anything else is checked for, and bails."""
-        wanted = tuple(cls for type_ in types for cls in classes(type_))
-        return tuple(
-            kind
-            for kind in self.kinds
-            if issubclass(kind, wanted) and (kind is not bool or bool in wanted or object in wanted)
-        )
+    def results(self, type_: Type) -> KindSet:
+        """What the nodes of one type may give."""
+        if type_ not in self._results:
+            self._results[type_] = KindSet()
+            self.unit.notify("types")
+        return self._results[type_]
 
-    def functions(self, unit: Unit, state: Record | None) -> list[str]:
-        """The function of each opcode, in order, each called `@node` and its number."""
-        writers: list[tuple[tuple[type[Exception], ...], Callable[[Code], Scalar]]] = [
-            ((), Code.bail),
-            ((), lambda code: _boxed(code, code.offset("%node", _TAG))),
-            ((), lambda code: _variable(code, code.context(VARIABLES))),
-            ((), lambda code: _variable(code, code.load(code.context(BOUND), "ptr"))),
-            ((), _branch_call),
-            ((), lambda code: _passed_on(code, run_node(code, _branch(code)))),
-            *((p.raises, functools.partial(self._primitive, p, state)) for p in self.slots),
+    def give(self, code: Code, value: Value, type_: Type, *detail: Hashable) -> Tagged:
+        """Let a value be that of a node of some type."""
+        result = boxed(code, value, "given", *detail)
+        self.unit.add(self.results(type_), result.kinds)
+        return result
+
+    def evaluate(self, code: Code, node: str, environment: str, slot: Type) -> Tagged:
+        result = _visit(code, node, environment)
+        code.pass_on_failure(result.tag, result.bits)
+        self.unit.depend_on("types")
+        literals = {Instance(part.cls) for part in members(slot) if isinstance(part, LiteralType)}
+        sources = [
+            kinds for t, kinds in self._results.items() if t in literals or is_subtype(t, slot)
         ]
-        return [
-            _function(Code(unit, raises), n, write) for n, (raises, write) in enumerate(writers)
-        ]
+        kinds = self.unit.union(kind for source in sources for kind in self.unit.read(source))
+        if not kinds:
+            code.hand_back("a node gives a value of a new kind")
+        return of_kinds(kinds, result.tag, result.bits)
 
-    def _primitive(self, primitive: AnyPrimitive, state: Record | None, code: Code) -> Scalar:
-        signature = primitive.signature
-        args: list[Value] = []
-        if signature.state is not None:
-            if state is None:
-                code.bail()
-            args.append(Pointer(state, code.load(code.context(STATE), "ptr")))
-        child = code.offset("%node", NODE.size)
-        for index, (param, types) in enumerate(
-            zip(signature.params, self.slots[primitive], strict=True)
+    def register(self, key: Hashable, write: Callable[[Code], Tagged]) -> int:
+        self.opcodes[key] = opcode = Opcode.OWN + len(self.opcodes)
+        self._add(opcode, write)
+        self.unit.notify("opcodes")
+        return opcode
+
+    def _add(self, opcode: int, write: Callable[[Code], Tagged]) -> None:
+        def define(function: Function) -> str:
+            code = Code(self.unit, function)
+            with code.noting_refusals():
+                code.finish(write(code))
+            return code.define(2)
+
+        self._functions[opcode] = self.unit.new_function(define)
+
+    def link(self, code: Code, nodes: str, count: str) -> None:
+        """Replace each node's opcode with its function, and its arity with its size."""
+        self.unit.depend_on("opcodes")
+
+        def address(function: Function) -> Value:
+            code.function.callees[function] = None
+            return code.integer(code.let(f"ptrtoint ptr {function.name} to i64"))
+
+        def link_one(index: str) -> None:
+            from_end = code.op("sub", code.op("sub", count, index), 1)
+            node = code.op("add", nodes, code.op("mul", from_end, NODE.size))
+            opcode, arity = node_word(code, node, 0), node_word(code, node, _SIZE)
+            arms = [(int(n), functools.partial(address, f)) for n, f in self._functions.items()]
+            code.store(
+                bits_of(choose(code, opcode, arms, lambda: code.integer(opcode))), node, 0, _TREE
+            )
+            end = fold(code, arity, _first_child(code, node), lambda child: _sibling(code, child))
+            code.store(code.op("sub", end, node), node, _SIZE, _TREE)
+
+        repeat(code, count, link_one)
+
+    def _closure(self, code: Code, cls: type, type_: Type, node: str) -> Value:
+        environment = "%p1" if self.grammar.is_scoped else 0
+        fields = code.integer(node), code.integer(environment)
+        return Unboxed(Family(cls, "struct", 2, _Callable(self, type_)), fields)
+
+    def _lambda(self, node: Lambda, code: Code) -> Tagged:
+        function = self._closure(code, EvolvedLambda, node.type, _first_child(code, "%p0"))
+        return self.give(code, function, node.type)
+
+    def _fixed_constant(self, node: Constant, code: Code) -> Tagged:
+        value = lift(code, node.value)
+        return self.give(
+            code, code.call(copy.deepcopy, value) if is_mutable(node) else value, node.type
+        )
+
+    def copied_constant(self, type_: Type, originals: KindSet, code: Code) -> Tagged:
+        """A list or the like, of which each visit must get its own."""
+        tag, bits = (node_word(code, "%p0", offset) for offset in (_FIRST, _SECOND))
+        original = of_kinds(code.members(originals), tag, bits)
+        return self.give(code, code.call(copy.deepcopy, original), type_)
+
+    def _call(self, node: Call, code: Code) -> Tagged:
+        primitive, args = node.primitive, list[Value]()
+        environment = "%p1" if self.grammar.is_scoped else "0"
+        child = _first_child(code, "%p0")
+        for at, (param, slot) in enumerate(
+            zip(primitive.signature.params, node.params, strict=True)
         ):
-            if index:
-                child = code.offset(child, code.load(code.offset(child, _SIZE)))
-            run = _lazy(code, child, self.kinds_for(types))
-            args.append(Routine(run) if param.lazy else run())
-        try:
-            if signature.random:
-                raise UnsupportedError("it draws random numbers")
-            result = call(Site(code, (primitive,)), Static(primitive.function), args, {})
-            return converted(code, result, signature.result)
-        except UnsupportedError as error:
-            raise UnsupportedError(
-                f"the primitive `{primitive.name}` does not compile: {error}"
-            ) from None
+            child = _sibling(code, child) if at else child
+            if param.lazy:
+                args.append(self._closure(code, LazyArgument, slot, child))
+            else:
+                args.append(self.evaluate(code, child, environment, slot))
+        if primitive.signature.state is not None:
+            inputs = code.word(Own.INPUTS)
+            tag, bits = (code.load(inputs, offset, _TREE) for offset in (0, WORD))
+            args.insert(0, of_kinds(code.members(self.state), tag, bits))
+        keywords = {"rng": self.read_rng(code)} if primitive.signature.random else {}
+        result = _declaring(
+            code,
+            primitive.raises,
+            lambda: code.call(lift(code, primitive.function), *args, **keywords),
+        )
+        return self.give(code, converted(code, result, primitive.signature.result), node.type)
+
+    def read_rng(self, code: Code) -> Value:
+        return of_kinds(code.members(self.rng), "", code.word(Own.RNG))
+
+    def set_input(self, code: Code, position: int, value: Tagged) -> None:
+        for at, operand in enumerate((value.tag, value.bits)):
+            code.store(operand, code.word(Own.INPUTS), WORD * (2 * position + at), _TREE)
 
 
-def _lazy(code: Code, node: str, kinds: Sequence[Kind]) -> Callable[[], Scalar]:
-    return lambda: received(code, run_node(code, node), kinds)
+def _declaring(code: Code, raises: tuple[type[Exception], ...], call: Callable[[], Value]) -> Value:
+    if not raises:
+        return call()
+    handler, after = Label(), Label()
+    with contextlib.suppress(Unreachable), code.at(attrs.evolve(code.position, handler=handler)):
+        code.goto(after, call())
+    with contextlib.suppress(Unreachable):
+        error = boxed(code, enter(code, handler))
+        code.throw(
+            error.tag, code.select(code.is_exception(error.tag, raises), DECLARED, error.bits)
+        )
+    return enter(code, after)
 
 
-def run_node(code: Code, node: str) -> str:
-    return code.let(f"call fastcc {_PAIR} {code.load(node, 'ptr')}(ptr %context, ptr {node})")
-
-
-def received(code: Code, pair: str, kinds: Sequence[Kind]) -> Scalar:
-    """A node's result. A halt or a fault is passed on, unless a handler might want it."""
-    tag, bits = (code.let(f"extractvalue {_PAIR} {pair}, {index}") for index in (0, 1))
-    fine = code.label()
-    targets = [(code.unit.tag(kind), fine) for kind in kinds]
-    if not code.handlers:
-        targets += [(status.value, code.ends[status]) for status in (Status.HALTED, Status.FAULTED)]
-    code.switch(tag, targets, code.ends[Status.UNDECIDED])
-    code.enter(fine)
-    return Scalar(tuple(kinds), bits, tag)
-
-
-def converted(code: Code, value: Value, type_: Type) -> Scalar:
-    """A value taken as its declared type."""
-
-    def action(one: Scalar) -> Value:
-        kind = result_kind(functools.partial(convert, classes(type_)), one.kind) or code.bail()
-        return cast(code, one, kind)
-
-    return scalar(by_kind(code, scalar(value), action))
-
-
-def _boxed(code: Code, address: str) -> Scalar:
-    """A tag and the bits after it, passed on without looking at them."""
-    return Scalar((), code.load(code.offset(address, WORD)), code.load(address))
-
-
-def _variable(code: Code, values: str) -> Scalar:
-    return _boxed(code, code.offset(values, code.load(code.offset("%node", _BITS)), 2 * WORD))
-
-
-def _passed_on(code: Code, pair: str) -> Scalar:
-    tag, bits = (code.let(f"extractvalue {_PAIR} {pair}, {index}") for index in (0, 1))
-    return Scalar((), bits, tag)
-
-
-def _children(code: Code, parent: str, count: str, visit: Callable[[str, str], None]) -> str:
-    """Visit some first children, each with how many come after it, and give the next child."""
-    child, left = code.local("ptr", code.offset(parent, NODE.size)), code.local("i64", count)
-    top, done = code.label(), code.label()
-    code.goto(top)
-    code.enter(top)
-    code.leave_if(code.let(f"icmp eq i64 {code.load(left)}, 0"), done)
-    code.store(code.let(f"sub i64 {code.load(left)}, 1"), left)
-    visit(at := code.load(child, "ptr"), code.load(left))
-    code.store(code.offset(at, code.load(code.offset(at, _SIZE))), child, "ptr")
-    code.goto(top)
-    code.enter(done)
-    return code.load(child, "ptr")
+def _bound_variable(code: Code) -> Tagged:
+    index = node_word(code, "%p0", _SECOND)
+    cell = fold(code, index, "%p1", lambda cell: code.load(cell, 2 * WORD, "environment"))
+    return Tagged((), code.load(cell, 0, "environment"), code.load(cell, WORD, "environment"))
 
 
 def _branch(code: Code) -> str:
     """The child of the program's root whose number this node holds."""
-    root, number = code.load(code.context(ROOT), "ptr"), code.load(code.offset("%node", _BITS))
-    return _children(code, root, number, lambda child, after: None)
+    number, first = node_word(code, "%p0", _SECOND), _first_child(code, code.word(Own.ROOT))
+    return fold(code, number, first, lambda child: _sibling(code, child))
 
 
-def _branch_call(code: Code) -> Scalar:
-    values = code.local(f"[{2 * MAX_FUNCTION_PARAMETERS} x i64]")
+def _branch_call(code: Code) -> Tagged:
+    """The arguments are evaluated in the caller's environment, and make up a new one."""
+    child = code.stack_words(1)
+    code.store(_first_child(code, "%p0"), child)
 
-    def evaluate(child: str, index: str) -> None:
-        value = _passed_on(code, run_node(code, child))
-        failures = [(status.value, code.ends[status]) for status in Status if status]
-        code.switch(str(value.tag), failures, fine := code.label())
-        code.enter(fine)
-        address = code.offset(values, index, 2 * WORD)
-        code.store(str(value.tag), address)
-        code.store(value.bits, code.offset(address, WORD))
+    def bind_next(environment: str) -> str:
+        value = _visit(code, node := code.load(child), "%p1")
+        code.pass_on_failure(value.tag, value.bits)
+        code.store(_sibling(code, node), child)
+        return _bind(code, environment, value)
 
-    _children(code, "%node", code.load(code.offset("%node", _TAG)), evaluate)
-    outer = code.load(code.context(BOUND), "ptr")
-    code.store(values, code.context(BOUND), "ptr")
-    result = _passed_on(code, run_node(code, code.offset(_branch(code), NODE.size)))
-    code.store(outer, code.context(BOUND), "ptr")
-    return result
-
-
-def _function(code: Code, opcode: int, write: Callable[[Code], Scalar]) -> str:
-    with contextlib.suppress(Unreachable):
-        code.leave_if(code.count_down(STEPS_LEFT), code.ends[Status.HALTED])
-        result = write(code)
-        pair = code.let(f"insertvalue {_PAIR} poison, i64 {result.tag_in(code)}, 0")
-        code.do(f"ret {_PAIR} {code.let(f'insertvalue {_PAIR} {pair}, i64 {result.bits}, 1')}")
-    for status, label in code.ends.items():
-        if label.reached:
-            code.enter(label)
-            code.do(f"ret {_PAIR} {{i64 {status.value}, i64 0}}")
-    return code.define(f"internal fastcc {_PAIR} @node{opcode}(ptr noalias %context, ptr %node)")
-
-
-class Lowering(Visitor[bytes]):
-    """Gives a node's words, with its opcode and arity where linking puts its function and size."""
-
-    def __init__(self, instructions: InstructionSet, unit: Unit, variables: Sequence[str]) -> None:
-        self._opcodes = {p: n for n, p in enumerate(instructions.slots, start=_PRIMITIVES)}
-        self._tags = unit.tags
-        self._variables = list(variables)
-
-    def visit_call(self, node: Call, args: tuple[Expr[object], ...]) -> bytes:
-        return NODE.pack(self._opcodes.get(node.primitive, _FOREIGN), len(node.params), 0, 0)
-
-    def visit_constant(self, node: Constant) -> bytes:
-        if type(node.value) not in self._tags or not is_scalar(node.value):
-            return NODE.pack(_FOREIGN, 0, 0, 0)
-        return NODE.pack(_CONSTANT, 0, self._tags[type(node.value)], encode(node.value))
-
-    def visit_variable(self, node: Variable) -> bytes:
-        if node.index is not None:
-            return NODE.pack(_BOUND, 0, 0, node.index)
-        return NODE.pack(_VARIABLE, 0, 0, self._variables.index(node.name))
-
-    def visit_lambda(self, node: Lambda, args: tuple[Expr[object], ...]) -> bytes:
-        return NODE.pack(_FOREIGN, 1, 0, 0)  # A branch call goes straight to its body.
-
-    def visit_branch_call(self, node: BranchCall, args: tuple[Expr[object], ...]) -> bytes:
-        return NODE.pack(_BRANCH_CALL, len(node.params), len(node.params), node.index)
-
-    def visit_definitions(self, node: Definitions, args: tuple[Expr[object], ...]) -> bytes:
-        return NODE.pack(_DEFINITIONS, len(node.params), 0, len(node.functions))
-
-    def lower(self, nodes: Sequence[Node]) -> bytearray:
-        """A node's words do not depend on its children, so each distinct node is visited once."""
-        words = {node: node.accept(self, ()) for node in dict.fromkeys(nodes)}
-        return bytearray().join(map(words.__getitem__, nodes))
+    environment = fold(code, node_word(code, "%p0", _FIRST), "0", bind_next)
+    return _visit(code, _first_child(code, _branch(code)), environment)

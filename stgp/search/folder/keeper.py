@@ -78,7 +78,7 @@ class Keeper:
             run = {
                 "id": secrets.token_hex(8),
                 "versions": forms.versions(),
-                "interpreter": search.judge.interpreter,
+                "interpreter": search.judge.route.name,
                 "vector_maths": search.judge.vector_maths,
                 "command": command,
                 "problem": forms.identity(problem),

@@ -2,6 +2,7 @@
 
 import collections
 import concurrent.futures
+import contextlib
 import os
 import time
 from collections.abc import Callable
@@ -25,8 +26,13 @@ class Threads:
         self._pool = concurrent.futures.ThreadPoolExecutor(max(self._helpers, 1), "stgp")
         self._seconds_each = _SECONDS_A_PIECE / 256
 
-    def share(self, total: int, run: Callable[[int, int], object]) -> None:
-        """Call `run(first, last)` over a range, in pieces that Ctrl-C can wait for."""
+    def share(
+        self,
+        total: int,
+        run: Callable[[int, int], object],
+        cancelling: Callable[[], contextlib.AbstractContextManager[None]],
+    ) -> None:
+        """Call `run(first, last)` over a range, in pieces. `cancelling` ends any that are running."""
         helpers = self._helpers if total * self._seconds_each > _WORTH_THREADS else 0
         even = -(-total // ((helpers + 1) * _PIECES_PER_THREAD)) if helpers else total
         size = min(even, int(_SECONDS_A_PIECE / self._seconds_each) + 1)
@@ -46,9 +52,12 @@ class Threads:
         helping = [self._pool.submit(work) for _ in range(min(helpers, len(pieces) - 1))]
         try:
             work()
-        finally:
-            pieces.clear()
             for future in helping:
                 if not future.cancel():
                     future.result()
+        except BaseException:
+            pieces.clear()
+            with cancelling():
+                concurrent.futures.wait(helping)
+            raise
         self._seconds_each = (time.perf_counter() - started) * (len(helping) + 1) / total

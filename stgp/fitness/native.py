@@ -1,0 +1,131 @@
+"""The kernel that runs a `fitness=` function."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import copy
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import attrs
+
+from stgp.compiler.code import Code, Label, Unreachable
+from stgp.compiler.context import Failure
+from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.executable import add_entry, load_image
+from stgp.compiler.flow import enter
+from stgp.compiler.forms import form_of
+from stgp.compiler.kinds import Sentinel
+from stgp.compiler.memory import boxed, lift
+from stgp.compiler.packing import IMAGE_BYTES, address_of
+from stgp.compiler.unpacking import Unpacker
+from stgp.compiler.values import Value
+from stgp.errors import StepLimitError, StgpError
+from stgp.fitness.score import NO_SCORE, Score
+from stgp.interpreters.native.kernel import Kernel
+from stgp.interpreters.native.programs import is_fault
+from stgp.interpreters.runners import Stream
+from stgp.interpreters.threads import Threads
+from stgp.primitive_set import PrimitiveSet
+from stgp.trees.expr import Expr
+
+_INVALID = Sentinel("invalid")
+"""Stands for the score of a program that faulted or met its step limit."""
+
+
+class _ScoreArguments:
+    """What native code has in place of a `Score`. Python checks and converts it."""
+
+    def __init__(self, arguments: tuple[Any, ...]) -> None:
+        self.arguments = arguments
+
+
+@form_of(Score)
+def _make_score(
+    value: Any, cases: Any = None, objectives: Any = None, invalid: Any = 0, halted: Any = 0
+) -> Any:
+    listed = None if objectives is None else list(objectives)
+    return _ScoreArguments((value, copy.deepcopy(cases), listed, invalid, halted))
+
+
+class FitnessKernel(Kernel):
+    """`keywords` are passed to the function as they are, except that `rng` is made anew."""
+
+    def __init__(
+        self,
+        primitives: PrimitiveSet[Any, Any],
+        fitness: Callable[..., object],
+        keywords: Mapping[str, object],
+    ) -> None:
+        self._fitness, self._keywords = fitness, keywords
+        self._is_random = primitives.is_random or "rng" in keywords
+        super().__init__(primitives.grammar, primitives.convention)
+
+    def add_entries(self) -> None:
+        if self._is_random:
+            self.absorb_rng()
+        self._result = add_entry(self.unit, "score", 2, self._write_score).result
+
+    def _write_score(self, code: Code, tree: str, rngs: str) -> Value:
+        self.programs.reserve_inputs(code)
+        self.programs.select(code, tree)
+        keywords = {name: lift(code, value) for name, value in self._keywords.items()}
+        if self._is_random:
+            self.load_rng(code, rngs)
+        if "rng" in keywords:
+            keywords["rng"] = load_image(code, code.op("add", rngs, IMAGE_BYTES), self.nodes.rng)
+        handler, scored = Label(), Label()
+        with (
+            contextlib.suppress(Unreachable),
+            code.at(attrs.evolve(code.position, handler=handler)),
+        ):
+            code.goto(scored, code.call(lift(code, self._fitness), self.programs.value, **keywords))
+        with contextlib.suppress(Unreachable):
+            error = boxed(code, enter(code, handler))
+            for condition in (
+                is_fault(code, error.tag, error.bits),
+                code.is_exception(error.tag, (StepLimitError,)),
+            ):
+                code.when(condition, lambda: code.goto(scored, code.static(_INVALID)))
+            code.throw(error.tag, error.bits)
+        return enter(code, scored)
+
+    def run(
+        self, exprs: Sequence[Expr[object]], streams: tuple[Stream, Stream], threads: Threads
+    ) -> tuple[list[Score | None], collections.Counter[str]]:
+        """`streams` are the program's and the function's. What is handed back has no score."""
+        with self.batch():
+            executable, trees = self.executable, self.lower(exprs)
+            rngs = self.pack_rngs(*streams[: 2 * self._is_random])
+            rows, generators = address_of(trees.table), address_of(rngs.table)
+            scores: list[Score | None] = [None] * len(exprs)
+            failures: list[tuple[int, int]] = []
+            not_a_score = Failure.HANDED_BACK.value, self.unit.reason("it gives no valid score")
+
+            def run(first: int, last: int) -> None:
+                for index in range(first, last):
+                    tag, bits = executable.call(
+                        "score", rows + index * trees.table.strides[0], generators
+                    )
+                    scores[index] = self._unpack(tag, bits) if tag >= 0 else None
+                    if scores[index] is None:
+                        failures.append((tag, bits) if tag < 0 else not_a_score)
+
+            threads.share(len(exprs), run, executable.cancelling)
+            return scores, self.reasons(failures)
+
+    def _unpack(self, tag: int, bits: int) -> Score | None:
+        try:
+            given: Any = Unpacker(self.unit).unpack(self._result, tag, bits)
+            if isinstance(given, _ScoreArguments):
+                return Score(*given.arguments)
+            return (
+                NO_SCORE
+                if given is _INVALID
+                else given
+                if isinstance(given, Score)
+                else Score(given)
+            )
+        except (UnsupportedError, StgpError):
+            return None

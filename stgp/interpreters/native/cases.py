@@ -1,0 +1,254 @@
+"""The kernel that plays programs on cases and judges them."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import functools
+import math
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+from stgp.compiler.absorbing import absorb
+from stgp.compiler.code import Code, Label, Unreachable
+from stgp.compiler.context import Failure, Word
+from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.executable import add_entry, load_image, reset_heap
+from stgp.compiler.flow import branch, by_kind, enter, repeat
+from stgp.compiler.ir import WORD
+from stgp.compiler.iteration import unpack
+from stgp.compiler.kinds import KindSet
+from stgp.compiler.memory import boxed, lift
+from stgp.compiler.numbers import INFINITY, as_double, is_non_finite
+from stgp.compiler.operators import identical
+from stgp.compiler.packing import IMAGE_BYTES, Images, address_of
+from stgp.compiler.scalars import is_number
+from stgp.compiler.unit import Function
+from stgp.compiler.values import REFUSED, Tagged, Value
+from stgp.errors import StepLimitError
+from stgp.interpreters.cases import Case, Outcomes, Status, TableCases
+from stgp.interpreters.native.kernel import Kernel
+from stgp.interpreters.native.nodes import Own
+from stgp.interpreters.native.programs import is_fault
+from stgp.interpreters.native.tables import pack_table
+from stgp.interpreters.runners import Job, Stream
+from stgp.interpreters.threads import Threads
+from stgp.trees.expr import Expr
+from stgp.types.markers import State
+
+_TREE_BYTES = 2 * WORD
+
+
+def _flattened(cases: Sequence[Case]) -> list[tuple[object, ...]]:
+    """The arguments and then the expected result. A table's first state stands for them all."""
+    return [
+        (*case.fresh(), case.expected)
+        for case in (cases[:1] if isinstance(cases, TableCases) else cases)
+    ]
+
+
+class CaseKernel(Kernel):
+    """It is compiled for cases like some given ones, and again if unlike ones come."""
+
+    def __init__(self, job: Job, cases: Sequence[Case]) -> None:
+        self._task, self._is_random = job.task, job.is_random
+        self._arity = len(cases[0].args)
+        self._case_kinds, self._first_cases = KindSet(), cases
+        self._packed: tuple[Sequence[Case], int, Images] | None = None
+        super().__init__(job.grammar, job.convention)
+
+    def add_entries(self) -> None:
+        absorb(self.unit, self._case_kinds, _flattened(self._first_cases))
+        if self._is_random:
+            self.absorb_rng()
+        self._case = self.unit.new_function(self._define_case)
+        add_entry(self.unit, "run", 10, self._write_run)
+
+    def run(
+        self, exprs: Sequence[Expr[object]], cases: Sequence[Case], stream: Stream, threads: Threads
+    ) -> tuple[Outcomes, collections.Counter[str]]:
+        """Pairs that are handed back are left undecided, and counted by reason."""
+        with self.batch():
+            generation = None
+            while generation != self.executable.generation:  # Packing may compile again.
+                generation = self.executable.generation
+                rngs = self.pack_rngs(*[stream] * self._is_random)
+                images, trees = self._pack(cases), self.lower(exprs)
+            outcomes = Outcomes.undecided(len(exprs), len(cases))
+            failures = np.empty(outcomes.status.shape, np.int64)
+            arrays = (
+                trees.table,
+                images.table,
+                rngs.table,
+                outcomes.errors,
+                outcomes.steps,
+                outcomes.status,
+                failures,
+            )
+            addresses = [address_of(array) for array in arrays]
+            # A program's random numbers run on from case to case, so its cases stay together.
+            size = len(cases) if self._is_random else 1
+
+            def run(first: int, last: int) -> None:
+                self.executable.call("run", *addresses, len(cases), first * size, last * size)
+
+            threads.share(outcomes.status.size // size, run, self.executable.cancelling)
+            undecided = outcomes.status == Status.UNDECIDED
+            pairs = zip(
+                failures[undecided].tolist(), outcomes.steps[undecided].tolist(), strict=True
+            )
+            return outcomes, self.reasons(list(pairs))
+
+    def _pack(self, cases: Sequence[Case]) -> Images:
+        executable = self.executable
+        if (
+            self._packed is None
+            or self._packed[0] is not cases
+            or self._packed[1] != executable.generation
+        ):
+            if isinstance(cases, TableCases):
+                images = pack_table(executable, self._case_kinds, cases.table)
+            else:
+                images = executable.pack(self._case_kinds, _flattened(cases))
+            self._packed = cases, executable.generation, images
+        return self._packed[2]
+
+    def _write_run(
+        self,
+        code: Code,
+        trees: str,
+        images: str,
+        rng: str,
+        errors: str,
+        steps: str,
+        statuses: str,
+        failures: str,
+        width: str,
+        first: str,
+        last: str,
+    ) -> None:
+        """Pair number `n` is program `n // width` on case `n % width`.
+
+        For a pair that is handed back, the failure's tag goes to `failures` and its bits to `steps`.
+        """
+        self.programs.reserve_inputs(code)
+        floor = code.stack_words(1)
+        code.store(code.word(Word.HEAP_START), floor)
+
+        def start_stream() -> None:
+            reset_heap(code)
+            self.load_rng(code, rng)
+            code.store(code.word(Word.HEAP_TOP), floor)
+
+        def run_pair(index: str) -> None:
+            pair = code.op("add", first, index)
+            row, column = code.op("udiv", pair, width), code.op("urem", pair, width)
+            self.programs.select(code, code.op("add", trees, code.op("mul", row, _TREE_BYTES)))
+            if self._is_random:
+                branch(code, code.op("icmp eq", column, 0), start_stream, lambda: None)
+            reset_heap(code, code.load(floor))
+            image = code.op("add", images, code.op("mul", column, IMAGE_BYTES))
+            tag, bits = code.attempt(self._case, [image])
+            code.fail_if(code.op("icmp eq", tag, Failure.INTERRUPTED.value), Failure.INTERRUPTED)
+            offset = code.op("mul", pair, WORD)
+
+            def note_failure() -> None:
+                code.store(tag, failures, offset)
+                code.store(bits, steps, offset)
+
+            def note_outcome() -> None:
+                code.store(bits, errors, offset)
+                code.store(code.word(Own.STEPS_USED), steps, offset)
+                code.store(
+                    code.let(f"trunc i64 {code.word(Own.STATUS)} to i8"), statuses, pair, type_="i8"
+                )
+
+            branch(code, code.op("icmp slt", tag, 0), note_failure, note_outcome, is_rare=True)
+            code.spend(code.op("add", code.word(Own.STEPS_USED), 1))
+
+        repeat(code, code.op("sub", last, first), run_pair)
+
+    def _define_case(self, function: Function) -> str:
+        """Takes the image of a case, sets the status, and gives the error."""
+        code, invalid, judged = Code(self.unit, function), Label(), Label()
+        code.set_word(Own.STATUS, Status.FINISHED.value)
+        with code.noting_refusals():
+            *args, expected = unpack(
+                code, load_image(code, "%p0", self._case_kinds), self._arity + 1
+            ).fields
+            handler, played = Label(), Label()
+            with (
+                contextlib.suppress(Unreachable),
+                code.at(attrs.evolve(code.position, handler=handler)),
+            ):
+                try:
+                    code.goto(played, self._play(code, args))
+                except UnsupportedError as error:  # Go on, to find the reasons in `error` too.
+                    code.refuse(error)
+                    code.goto(played, REFUSED)
+            with contextlib.suppress(Unreachable):
+                self._classify(
+                    code,
+                    boxed(code, enter(code, handler)),
+                    played if self._task.on_state else invalid,
+                    invalid,
+                )
+            with contextlib.suppress(Unreachable):
+                output = enter(code, played)
+                self._judge(
+                    code, args if self._task.on_state else [output, expected], judged, invalid
+                )
+            with contextlib.suppress(Unreachable):
+                enter(code, invalid)
+                code.goto(judged, code.literal(math.inf))
+            code.finish(boxed(code, enter(code, judged)))
+        return code.define(1)
+
+    def _play(self, code: Code, args: Sequence[Value]) -> Value:
+        task = self._task
+        if task.run is None:
+            output = self.programs.run(code, args)
+            return code.none if task.on_state else output
+        keywords = {"rng": self.nodes.read_rng(code)} if task.random else {}
+        result = code.call(lift(code, task.run), self.programs.value, *args, **keywords)
+
+        def check(one: Value) -> None:
+            if issubclass(one.cls, State):
+                code.hand_back_if(
+                    code.negate(identical(code, one, args[0])), "`run` gives a new state"
+                )
+
+        by_kind(code, result, check)
+        return code.none if task.on_state else result
+
+    @staticmethod
+    def _classify(code: Code, error: Tagged, halted: Label, faulted: Label) -> None:
+        """Any other exception is a bug, which Python meets again and reports."""
+        for condition, status, label in (
+            (code.is_exception(error.tag, (StepLimitError,)), Status.HALTED, halted),
+            (is_fault(code, error.tag, error.bits), Status.FAULTED, faulted),
+        ):
+            code.set_word(Own.STATUS, status.value)
+            code.when(condition, functools.partial(code.goto, label), is_rare=False)
+        code.throw(error.tag, error.bits)
+
+    def _judge(self, code: Code, args: Sequence[Value], judged: Label, invalid: Label) -> None:
+        def as_error(one: Value) -> Value:
+            if not is_number(one.cls):
+                code.type_error("gets something other than a number from `error`")
+            error = as_double(code, one)
+            return code.real(code.select(is_non_finite(code, error), INFINITY, error, "double"))
+
+        handler = Label()
+        with (
+            contextlib.suppress(Unreachable),
+            code.at(attrs.evolve(code.position, handler=handler)),
+        ):
+            code.goto(
+                judged, by_kind(code, code.call(lift(code, self._task.error), *args), as_error)
+            )
+        error = boxed(code, enter(code, handler))
+        code.when(code.is_exception(error.tag, (OverflowError,)), lambda: code.goto(invalid))
+        code.throw(error.tag, error.bits)

@@ -1,0 +1,122 @@
+"""From trees to the arrays of nodes that a kernel runs."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+from stgp.compiler.absorbing import absorb
+from stgp.compiler.executable import Executable
+from stgp.compiler.ir import WORD
+from stgp.compiler.kinds import KindSet, scalar_family
+from stgp.compiler.packing import MisfitError, Words, address_of, pack_shared
+from stgp.compiler.scalars import encode, is_scalar
+from stgp.interpreters.convention import Convention
+from stgp.interpreters.native.nodes import NODE, Nodes, Opcode
+from stgp.interpreters.semantics import is_mutable, step_limit_of
+from stgp.trees.expr import Expr, Visitor
+from stgp.trees.nodes import BranchCall, Call, Constant, Definitions, Lambda, Node, Variable
+from stgp.types.terms import Type
+from stgp.types.values import classes
+
+
+@attrs.frozen(eq=False)
+class Trees:
+    """A row of `table` has the address of a tree's root, and its step limit."""
+
+    table: Words
+    kept: object
+
+
+class Lowering(Visitor[bytes]):
+    """Gives a node's words, with its opcode and arity where linking puts its function and size."""
+
+    def __init__(self, nodes: Nodes, convention: Convention) -> None:
+        self._nodes, self._convention = nodes, convention
+        self._originals: dict[Type, KindSet] = {}
+        self._learn([c for c in nodes.grammar.constants if c not in nodes.opcodes])
+        for ephemeral in nodes.grammar.vocabulary.ephemerals:
+            numbers = [cls() for cls in classes(ephemeral.type) if cls in (bool, int, float, str)]
+            absorb(nodes.unit, nodes.results(ephemeral.type), numbers)
+
+    def visit_call(self, node: Call, args: tuple[Expr[object], ...]) -> bytes:
+        return self._own(node)
+
+    def visit_lambda(self, node: Lambda, args: tuple[Expr[object], ...]) -> bytes:
+        return self._own(node)  # A branch call goes straight to the body of its function.
+
+    def _own(self, node: Node) -> bytes:
+        return NODE.pack(self._nodes.opcodes.get(node, Opcode.FOREIGN), len(node.params), 0, 0)
+
+    def visit_constant(self, node: Constant) -> bytes:
+        """One that is not a scalar gives nothing, since those are packed together."""
+        if node in self._nodes.opcodes:
+            return self._own(node)
+        if not is_scalar(node.value):
+            return b""
+        kind = self._nodes.results(node.type).root.members.get(scalar_family(type(node.value)))
+        return NODE.pack(Opcode.CONSTANT, 0, kind.tag, encode(node.value)) if kind else b""
+
+    def visit_variable(self, node: Variable) -> bytes:
+        if node.index is not None:
+            return NODE.pack(Opcode.BOUND, 0, 0, node.index)
+        return NODE.pack(Opcode.PARAMETER, 0, 0, 2 * WORD * self._convention.positions[node.name])
+
+    def visit_branch_call(self, node: BranchCall, args: tuple[Expr[object], ...]) -> bytes:
+        return NODE.pack(
+            self._scoped(Opcode.BRANCH_CALL), len(node.params), len(node.params), node.index
+        )
+
+    def visit_definitions(self, node: Definitions, args: tuple[Expr[object], ...]) -> bytes:
+        opcode = self._scoped(Opcode.DEFINITIONS)
+        return NODE.pack(opcode, len(node.params), 0, len(node.functions))
+
+    def _scoped(self, opcode: Opcode) -> Opcode:
+        return Opcode.FOREIGN if self._nodes.grammar.vocabulary.functions is None else opcode
+
+    def lower(self, executable: Executable, exprs: Sequence[Expr[object]]) -> Trees:
+        """Constants of new kinds make it compile again. Raises `UnsupportedError`."""
+        trees = [expr.nodes for expr in exprs]
+        nodes = list(itertools.chain.from_iterable(trees))
+        # A node's words do not depend on its children, so each distinct node is visited once.
+        words = {node: node.accept(self, ()) for node in dict.fromkeys(nodes)}
+        constants = [node for node, own in words.items() if not own and isinstance(node, Constant)]
+        try:
+            kept = self._pack(constants, words)
+        except MisfitError:
+            self._learn(constants)
+            executable.compile()
+            kept = self._pack(constants, words)
+        lowered = np.frombuffer(bytearray().join(map(words.__getitem__, nodes)), np.int64)
+        executable.call("link", address_of(lowered), len(nodes))
+        sizes = np.array(list(map(len, trees)), np.int64)
+        roots = address_of(lowered) + NODE.size * (sizes.cumsum() - sizes)
+        limits = [step_limit_of(expr, self._convention.step_limit) for expr in exprs]
+        return Trees(np.column_stack([roots, np.array(limits, np.int64)]), (lowered, kept))
+
+    def _kinds(self, node: Constant) -> KindSet:
+        if is_mutable(node):
+            return self._originals.setdefault(node.type, KindSet())
+        return self._nodes.results(node.type)
+
+    def _learn(self, constants: Sequence[Constant]) -> None:
+        nodes = self._nodes
+        for node in constants:
+            absorb(nodes.unit, kinds := self._kinds(node), [node.value], is_global=True)
+            if is_mutable(node) and kinds not in nodes.opcodes:
+                nodes.register(kinds, functools.partial(nodes.copied_constant, node.type, kinds))
+
+    def _pack(self, constants: Sequence[Constant], words: dict[Node, bytes]) -> object:
+        """Give some constants their words, and return what those point into."""
+        kinds = list(map(self._kinds, constants))
+        packed = pack_shared(
+            self._nodes.unit, [(k, c.value) for k, c in zip(kinds, constants, strict=True)]
+        )
+        for at, node in enumerate(constants):
+            opcode = self._nodes.opcodes.get(kinds[at], Opcode.CONSTANT)
+            words[node] = NODE.pack(opcode, 0, packed[0][len(constants) + at], packed[0][at])
+        return packed

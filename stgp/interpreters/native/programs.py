@@ -1,0 +1,129 @@
+"""The program that `run` or `fitness` is given, as native code sees it."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Sequence
+
+import attrs
+
+from stgp.compiler.binding import bind
+from stgp.compiler.code import Code, Label, Unreachable
+from stgp.compiler.flow import enter
+from stgp.compiler.forms import intrinsic
+from stgp.compiler.ir import WORD
+from stgp.compiler.kinds import Family
+from stgp.compiler.memory import boxed, lift
+from stgp.compiler.values import Unboxed, Value
+from stgp.compiler.versions import call_version
+from stgp.errors import StepLimitError
+from stgp.interpreters.convention import Convention
+from stgp.interpreters.native.nodes import DECLARED, Nodes, Own, converted, node_count
+
+
+@attrs.frozen(eq=False)
+class Programs:
+    """Writes the calls of whichever program the context holds."""
+
+    nodes: Nodes
+    convention: Convention
+
+    @property
+    def value(self) -> Value:
+        return Unboxed(Family(NativeProgram, "struct", 0, self), ())
+
+    def reserve_inputs(self, code: Code) -> None:
+        """A lambda that outlives a call of the program still reads these, as it does in Python."""
+        code.set_word(Own.INPUTS, code.stack_words(2 * len(self.convention.signature.inputs)))
+
+    def select(self, code: Code, row: str) -> None:
+        """`row` is the address of a row of `Trees.table`."""
+        code.set_word(Own.ROOT, code.load(row))
+        code.set_word(Own.STEP_LIMIT, code.load(row, WORD))
+        code.set_word(Own.STEPS_USED, 0)
+        code.set_word(Own.IS_RUNNING, 0)
+
+    def run(self, code: Code, inputs: Sequence[Value]) -> Value:
+        """Call the program on inputs that are in order and of their declared types."""
+        return call_version(code, self, inputs, self._write_run)
+
+    def _write_run(self, code: Code, inputs: Sequence[Value]) -> Value:
+        nodes, signature = self.nodes, self.convention.signature
+        code.hand_back_if(
+            code.op("icmp ne", code.word(Own.IS_RUNNING), 0),
+            "the program is called by its own primitive",
+        )
+        for position, (param, value) in enumerate(zip(signature.inputs, inputs, strict=True)):
+            if position == 0 and signature.state is not None:
+                given = boxed(code, value, "state")
+                code.unit.add(nodes.state, given.kinds)
+            else:
+                given = nodes.give(code, value, param.type, position)
+            nodes.set_input(code, position, given)
+        code.set_word(Own.STEPS_LEFT, code.word(Own.STEP_LIMIT))
+        code.set_word(Own.IS_RUNNING, 1)
+        handler, finished = Label(), Label()
+        with (
+            contextlib.suppress(Unreachable),
+            code.at(attrs.evolve(code.position, handler=handler)),
+        ):
+            code.goto(finished, nodes.evaluate(code, code.word(Own.ROOT), "0", signature.result))
+        with contextlib.suppress(Unreachable):
+            error = boxed(code, enter(code, handler))
+            _count_steps(code)
+            code.throw(error.tag, error.bits)
+        result = enter(code, finished)
+        _count_steps(code)
+        return result
+
+
+def _count_steps(code: Code) -> None:
+    left = code.word(Own.STEPS_LEFT)
+    used = code.op("sub", code.word(Own.STEP_LIMIT), code.math("smax", left, "0", type_="i64"))
+    code.add_to_word(Own.STEPS_USED, used)
+    code.set_word(Own.IS_RUNNING, 0)
+    code.raise_if(code.op("icmp slt", left, 0), StepLimitError)
+
+
+def is_fault(code: Code, tag: str, bits: str) -> str:
+    """Whether an exception makes a case invalid, rather than being a bug, as a condition."""
+    is_declared = code.op("icmp eq", bits, DECLARED)
+    return code.let(f"or i1 {is_declared}, {code.is_exception(tag, (OverflowError,))}")
+
+
+def _programs_of(program: Value) -> Programs:
+    assert isinstance(program.family.detail, Programs)
+    return program.family.detail
+
+
+class NativeExpr:
+    """What compiles of `program.expr`."""
+
+    size = property(
+        intrinsic(lambda code, expr: code.integer(node_count(code, code.word(Own.ROOT))))
+    )
+
+    def __getattr__(self, name: str) -> object:
+        """Its presence makes reading any other attribute a refusal."""
+        raise NotImplementedError
+
+
+class NativeProgram:
+    """A struct with no fields, since the context holds the program."""
+
+    @intrinsic
+    def __call__(code: Code, program: Value, /, *args: Value, **keywords: Value) -> Value:
+        programs = _programs_of(program)
+        binder, inputs = programs.convention.binder, []
+        given = bind(code, binder, args, keywords)
+        for name, param in zip(
+            binder.parameters, programs.convention.signature.inputs, strict=True
+        ):
+            with code.within(name):
+                value = given.get(name) or lift(code, binder.parameters[name].default)
+                inputs.append(converted(code, value, param.type))
+        return programs.run(code, inputs)
+
+    steps = property(intrinsic(lambda code, program: code.integer(code.word(Own.STEPS_USED))))
+    expr = property(intrinsic(lambda code, program: Unboxed(Family(NativeExpr, "struct"), ())))
+    __getattr__ = NativeExpr.__getattr__
