@@ -233,7 +233,7 @@ def _float_power(code: Code, x: str, y: str, cls: Class) -> str:
 
 
 def _float_divmod(code: Code, x: str, y: str) -> tuple[str, str]:
-    """`divmod`: the remainder takes the divisor's sign, and the quotient is snapped to an integer."""
+    """The remainder takes the divisor's sign, and the quotient is snapped to an integer."""
 
     def pick(condition: str, yes: str, no: str) -> str:
         return code.select(code.let(condition), yes, no, "double")

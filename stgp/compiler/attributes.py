@@ -1,4 +1,4 @@
-"""Attributes and methods, found as Python finds them but with stand-ins for classes written in C."""
+"""Attributes and methods, found as Python finds them, with stand-ins for classes written in C."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from stgp.compiler.flow import branch, by_kind, by_member
 from stgp.compiler.forms import STAND_INS, Intrinsic
 from stgp.compiler.kinds import METHOD, MISSING, Family, Keywords, static_family
 from stgp.compiler.memory import lift, read_field, require_writable, write_field
-from stgp.compiler.scalars import Class
+from stgp.compiler.scalars import Class, memoised
 from stgp.compiler.values import Tagged, Unboxed, Value, of_kinds
 
 SUPER = Family(super, "struct", 2)
@@ -39,7 +39,7 @@ class Member:
     value: Any
 
 
-@functools.cache
+@memoised
 def _stand_in_members(stand_in: Class) -> dict[str, object]:
     """What one stand-in inherits from another is found through the real class's MRO instead."""
     others = {*STAND_INS.values(), object} - {stand_in}
@@ -118,9 +118,7 @@ def read_attribute(
 
         if one.family == SUPER:
             return _read_inherited(code, one, name, absent)
-        if isinstance(one.known, type | types.ModuleType) or isinstance(
-            one.known, _CONSTANT_CLASSES
-        ):
+        if isinstance(one.known, (type, types.ModuleType, *_CONSTANT_CLASSES)):
             return _read_static(code, one.known, name, absent)
         return _read_instance(code, one, name, absent)
 

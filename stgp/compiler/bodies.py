@@ -6,9 +6,10 @@ import ast
 import collections
 import functools
 import inspect
+import itertools
 import types
 from collections.abc import Iterable, Iterator
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import attrs
 
@@ -59,7 +60,7 @@ class Body:
     """Some syntax within a Python function, which supplies the globals. `parent` encloses it."""
 
     syntax: Syntax
-    function: types.FunctionType
+    function: Any
     parent: Body | None = None
 
     @property
@@ -98,7 +99,7 @@ class Body:
         if not attribute.startswith("__") or attribute.endswith("__"):
             return attribute
         parts = self.function.__code__.co_qualname.split(".")
-        pairs = zip(parts, parts[1:], strict=False)
+        pairs = itertools.pairwise(parts)
         classes = [part for part, after in pairs if "<locals>" not in (part, after)]
         return f"_{classes[-1].lstrip('_')}{attribute}" if classes else attribute
 

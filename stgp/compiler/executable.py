@@ -217,7 +217,7 @@ class _Context:
         if (request := self._words[Word.REQUEST]) >= 0:
             address = self._words[Word.ARGUMENTS]
             answer = (ctypes.c_int64 * 2).from_address(address)
-            answer[:] = self._answer(self._callbacks[request], address) or (-1, 0)
+            answer[0], answer[1] = self._answer(self._callbacks[request], address) or (-1, 0)
 
     def _answer(self, callback: Callback, address: int) -> tuple[int, int] | None:
         unpacker, words = (

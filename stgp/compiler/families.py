@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import operator
 import sys
 import types
@@ -30,7 +29,7 @@ from stgp.compiler.kinds import (
     static_family,
     tuple_family,
 )
-from stgp.compiler.scalars import Class, is_numpy, is_scalar, is_scalar_class
+from stgp.compiler.scalars import Class, is_numpy, is_scalar, is_scalar_class, memoised
 
 MAX_ARRAY_DIMENSIONS = 4
 
@@ -45,14 +44,8 @@ _HOOKS = ("__getattribute__", "__del__", "__new__")
 _STATIC = (
     *(type, types.ModuleType, types.FunctionType, types.BuiltinFunctionType, np.ufunc, np.dtype),
     *(types.MethodDescriptorType, types.WrapperDescriptorType, types.GenericAlias, types.UnionType),
-    *(
-        types.NotImplementedType,
-        types.EllipsisType,
-        Intrinsic,
-        Sentinel,
-        typing.NewType,
-        type(np.mean),
-    ),
+    *(types.NotImplementedType, types.EllipsisType, typing.NewType, type(np.mean)),
+    *(Intrinsic, Sentinel),
 )
 
 
@@ -75,7 +68,7 @@ def is_named_tuple(cls: Class) -> bool:
     )
 
 
-@functools.lru_cache(maxsize=1024)
+@memoised
 def is_plain_class(cls: Class) -> bool:
     """Whether the instances of a class are nothing but their attributes."""
     return cls is not object and all(
@@ -162,7 +155,7 @@ def parts_of(value: Any, family: Family) -> dict[Hashable, object]:
     return {**getattr(value, "__dict__", {}), **slots}
 
 
-@functools.lru_cache(maxsize=1024)
+@memoised
 def _slots(cls: Class) -> list[str]:
     members = (item for base in cls.__mro__ for item in vars(base).items())
     return [

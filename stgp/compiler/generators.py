@@ -15,7 +15,7 @@ from stgp.compiler.flow import drop_dead_scopes
 from stgp.compiler.ir import Block, is_literal
 from stgp.compiler.kinds import EXHAUSTED, Family, Kind
 from stgp.compiler.memory import boxed, new_record, read_field, write_field
-from stgp.compiler.scopes import Scope
+from stgp.compiler.scopes import Closure, Scope
 from stgp.compiler.statements import Statements
 from stgp.compiler.unit import Function, Unit
 from stgp.compiler.values import Consumer, Iterated, Tagged, Unboxed, Value, of_kind
@@ -88,8 +88,9 @@ class GeneratorCall(Iterated):
         kind = code.unit.kind(
             Family(types.GeneratorType, "object", detail=_Frame(site, body, tuple(given)))
         )
+        given[_STATE] = code.integer(_NEW)
         with code.within(body):
-            frame = new_record(code, kind, {_STATE: code.integer(_NEW), **given})
+            frame = new_record(code, kind, dict(given.items()))
         code.bindings = {k: frame if value is self else value for k, value in code.bindings.items()}
         return frame
 
@@ -171,7 +172,7 @@ def _settled(code: Code, value: Value, path: Hashable) -> Value:
     if isinstance(value, Unboxed) and not value.is_known:
         fields = [_settled(code, field, (path, at)) for at, field in enumerate(value.fields)]
         return Unboxed(value.struct, tuple(fields))
-    if isinstance(value, Iterated) or getattr(value, "defaults", ()):
+    if isinstance(value, Iterated) or (isinstance(value, Closure) and value.defaults):
         return boxed(code, value, path)
     return value
 

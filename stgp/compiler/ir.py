@@ -159,7 +159,7 @@ class Builder:
         address: int = 0,
         is_pure: bool = False,
     ) -> str:
-        """Call an LLVM intrinsic, or the C function at `address`, with pairs of type and operand."""
+        """Call an LLVM intrinsic, or the C function at `address`. `args` have their types."""
         if address:
             self.module.symbols[name] = address
         types = ", ".join(type_ for type_, _ in args)

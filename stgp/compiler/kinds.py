@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import types
 from collections.abc import Hashable
-from typing import Literal, Protocol, TypeAlias
+from typing import Literal, Protocol, TypeAlias, cast
 
 import attrs
 import numpy as np
@@ -108,7 +108,7 @@ def tuple_family(size: int, cls: Class = tuple) -> Family:
 
 def array_family(element: Class, ndim: int) -> Family:
     """The fields are the address of the data, the shape, and the strides in bytes."""
-    return Family(np.ndarray, "struct", 1 + 2 * ndim, element)
+    return Family(np.ndarray, "struct", 1 + 2 * ndim, cast(Hashable, element))
 
 
 class Reader(Protocol):

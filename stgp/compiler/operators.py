@@ -218,10 +218,10 @@ def _by_methods(code: Code, op: Operator, a: Value, b: Value) -> Value:
     def attempt_from(index: int) -> Value:
         if index < len(attempts):
             return _attempt(code, *attempts[index], lambda: attempt_from(index + 1))
-        if op in (operator.eq, operator.ne):
-            is_same = identical(code, a, b)
-            return code.boolean(is_same if op is operator.eq else code.negate(is_same))
-        code.type_error(f"applies `{word}` to {described(a.family)} and {described(b.family)}")
+        if op not in (operator.eq, operator.ne):
+            code.type_error(f"applies `{word}` to {described(a.family)} and {described(b.family)}")
+        is_same = identical(code, a, b)
+        return code.boolean(is_same if op is operator.eq else code.negate(is_same))
 
     return attempt_from(0)
 

@@ -33,7 +33,7 @@ from stgp.compiler.forms import Intrinsic
 from stgp.compiler.kinds import Family, tuple_family
 from stgp.compiler.memory import fields_of, lift, new_record, new_tuple
 from stgp.compiler.operators import binary
-from stgp.compiler.scalars import Class
+from stgp.compiler.scalars import Class, memoised
 from stgp.compiler.scopes import settled
 from stgp.compiler.values import Unboxed, Value
 
@@ -82,7 +82,7 @@ class _Initialised:
             self._follow(cls.__mro__)
 
     def _follow(self, bases: Sequence[Class]) -> bool:
-        """Follow the first `__init__` among some classes. Say whether it was followed to its end."""
+        """Follow the first `__init__` among some classes. Say whether its end was reached."""
         owner = next(base for base in bases if "__init__" in vars(base))
         function = vars(owner)["__init__"]
         if not isinstance(function, types.FunctionType):
@@ -257,7 +257,7 @@ def _post_init_name(cls: Class) -> str:
     return "__attrs_post_init__" if "__attrs_attrs__" in vars(cls) else "__post_init__"
 
 
-@functools.lru_cache(maxsize=1024)
+@memoised
 def generated_form(function: types.FunctionType, cls: Class) -> Intrinsic | None:
     """The form of a generated method, as it is called on an instance of a class."""
     for owner in cls.__mro__:

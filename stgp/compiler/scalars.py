@@ -10,11 +10,12 @@ import struct
 import warnings
 from collections.abc import Callable
 from types import NoneType
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 
 Class: TypeAlias = type[Any]
+F = TypeVar("F", bound=Callable[..., object])
 
 INT_MIN, INT_MAX = -(2**63), 2**63 - 1
 
@@ -28,7 +29,12 @@ _HARMLESS_ENUM_METHODS = {
 }
 
 
-@functools.lru_cache(maxsize=1024)
+def memoised(function: F) -> F:
+    """`lru_cache` that keeps the signature, since mypy does not take a `Class` as hashable."""
+    return cast(F, functools.lru_cache(maxsize=1 << 14)(function))
+
+
+@memoised
 def is_scalar_class(cls: Class) -> bool:
     if not issubclass(cls, enum.Enum):
         return cls in (NoneType, bool, int, float, *_NUMPY)
@@ -82,7 +88,7 @@ def bounds(cls: Class) -> tuple[int, int]:
 
 
 def encode(value: Any) -> int:
-    cls = type(value)
+    cls: Any = type(value)
     if is_float(cls):
         return int(struct.unpack("q", struct.pack("d", value))[0])
     if is_integer(cls):
@@ -105,7 +111,7 @@ def sample(cls: Class) -> object:
     return None if cls is NoneType else cls(1)
 
 
-@functools.lru_cache(maxsize=1 << 14)
+@memoised
 def result_class(operation: Callable[..., object], *classes: Class) -> Class | None:
     """The scalar class that Python gives for an operation on some classes, if it gives one."""
     try:

@@ -329,7 +329,7 @@ class Statements(Patterns):
         with contextlib.suppress(Unreachable):
             error = self._caught(handler)
             for clause in node.handlers:
-                matches = self._matches(error, clause.type and self.value(clause.type))
+                matches = self._matches(error, self.value(clause.type) if clause.type else None)
                 handle = functools.partial(self._handle, clause, error, after)
                 code.when(matches, handle, is_rare=False)
             code.throw(error.tag, error.bits)

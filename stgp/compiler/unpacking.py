@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import math
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -74,7 +74,7 @@ class Unpacker:
     def _record(self, kind: Kind, address: int) -> object:
         cls = kind.family.cls
         if kind.family.layout == "object" and is_plain_class(cls):
-            made = self.objects[address] = cls.__new__(cls)
+            made = self.objects[address] = cast(Any, cls).__new__(cls)
             for name, value in self._fields(kind, address).items():
                 object.__setattr__(made, str(name), value)
             return made

@@ -5,7 +5,7 @@ are written for values of any class, as the built-ins are. A test of a value's c
 where the class is known, and what it rules out is not compiled.
 """
 
-from stgp.compiler.runtime import (
+from stgp.compiler.runtime import (  # noqa: F401  Each registers its forms.
     arrays,
     builtins,
     copying,
@@ -23,18 +23,3 @@ from stgp.compiler.runtime import (
     sets,
     strings,
 )
-
-__all__ = [
-    *(
-        "arrays",
-        "builtins",
-        "copying",
-        "deques",
-        "dicts",
-        "functions",
-        "hashing",
-        "heaps",
-        "iterators",
-    ),
-    *("maths", "objects", "randomness", "ranges", "sequences", "sets", "strings"),
-]

@@ -32,7 +32,8 @@ def _extreme(is_least: bool, values: Any, key: Any, default: Any) -> Any:
 
 @inline
 def _extreme_item(is_least: bool, items: Any, key: Any, default: Any) -> Any:
-    best = best_key = MISSING
+    best: Any = MISSING
+    best_key = MISSING
     for item in items:
         rank = item if key is None else key(item)
         if best_key is MISSING or (rank < best_key if is_least else rank > best_key):

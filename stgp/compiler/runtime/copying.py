@@ -132,7 +132,7 @@ def _blank(value: Any) -> Any:
     if isinstance(value, set | frozenset):
         return type(value)()
     return (
-        collections.deque(None, value.maxlen)
+        collections.deque(maxlen=value.maxlen)
         if isinstance(value, collections.deque)
         else _clone(value)
     )

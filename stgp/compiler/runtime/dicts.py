@@ -28,7 +28,9 @@ _EMPTY = -1
 _SPREAD = 0x1E3779B97F4A7C15
 _LEAST_SLOTS = 8
 
-_KEYS, _VALUES, _ITEMS = (type(view) for view in ({}.keys(), {}.values(), {}.items()))
+_KEYS: type = type({}.keys())
+_VALUES: type = type({}.values())
+_ITEMS: type = type({}.items())
 
 
 @inline
@@ -418,10 +420,10 @@ class OrderedDict(Dict):
             self[key] = value
             self.update(others)
 
-    def __eq__(self, other: Any) -> Any:
+    def __eq__(self: Any, other: Any) -> Any:
         if isinstance(other, collections.OrderedDict) and list(self) != list(other):
             return False
-        return dict.__eq__(self, other)  # type: ignore[arg-type]
+        return dict.__eq__(self, other)
 
     __iter__, __reversed__, __ne__ = Dict.__iter__, Dict.__reversed__, Dict.__ne__
     __setitem__, __delitem__ = Dict.__setitem__, Dict.__delitem__

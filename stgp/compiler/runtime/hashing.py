@@ -1,4 +1,4 @@
-"""`hash`. It gives what Python's does, so sets keep Python's order and can be packed as they are."""
+"""`hash`. It gives Python's value, so sets keep Python's order and can be packed as they are."""
 
 from __future__ import annotations
 

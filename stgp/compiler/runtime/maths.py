@@ -225,7 +225,7 @@ def common_divisor(a: Any, b: Any, /) -> int:
 
 
 @form_of(math.isqrt)
-def integer_root(n: Any, /) -> int:
+def integer_root(n: Any, /) -> Any:
     root = int(math.sqrt(index(n)))
     return root - (root * root > index(n))
 

@@ -42,29 +42,36 @@ def _name(value: Value) -> str:
     return value.known
 
 
+def _initialise(code: Code, instance: Value, *args: Value, **keywords: Value) -> None:
+    if args or keywords:
+        code.type_error("passes arguments to a class that takes none")
+
+
+def _equal(code: Code, instance: Value, other: Value) -> Value:
+    if instance.family.layout == "struct":
+        raise UnsupportedError(f"it compares {described(instance.family)}")
+    return code.call(_true_if_identical, instance, other)
+
+
+def _unordered(code: Code, instance: Value, other: Value) -> Value:
+    return code.static(NotImplemented)
+
+
+def _set_own(code: Code, instance: Value, name: Value, value: Value) -> None:
+    write_own_attribute(code, instance, _name(name), value)
+
+
 @stands_for(object)
 class Object:
-    @intrinsic
-    def __init__(code: Code, instance: Value, *args: Value, **keywords: Value) -> None:
-        if args or keywords:
-            code.type_error("passes arguments to a class that takes none")
-
-    @intrinsic
-    def __eq__(code: Code, instance: Value, other: Value) -> Value:
-        if instance.family.layout == "struct":
-            raise UnsupportedError(f"it compares {described(instance.family)}")
-        return code.call(_true_if_identical, instance, other)
+    __init__ = intrinsic(_initialise)
+    __eq__ = intrinsic(_equal)
+    __setattr__ = intrinsic(_set_own)
+    __lt__ = __le__ = __gt__ = __ge__ = intrinsic(_unordered)
 
     @inline
     def __ne__(self, other: Any) -> Any:
         result = self.__eq__(other)
         return result if result is NotImplemented else not result
-
-    @intrinsic
-    def __lt__(code: Code, instance: Value, other: Value) -> Value:
-        return code.static(NotImplemented)
-
-    __le__ = __gt__ = __ge__ = __lt__
 
     @intrinsic
     def __hash__(code: Code, instance: Value) -> Value:
@@ -75,10 +82,6 @@ class Object:
         record = boxed(code, instance)
         code.unit.add(record.kind.field(IDENTITY_HASH), code.integer(0).kinds)
         return read_field(code, record, IDENTITY_HASH)
-
-    @intrinsic
-    def __setattr__(code: Code, instance: Value, name: Value, value: Value) -> None:
-        write_own_attribute(code, instance, _name(name), value)
 
 
 @inline
@@ -107,13 +110,13 @@ class EnumClass:
         for member in self:
             if member.value == value or member == value:
                 return member
-        hand_back("it asks an enum for a value that no member has")
+        return hand_back("it asks an enum for a value that no member has")
 
     def __getitem__(self, name: Any) -> Any:
         for member in self:
             if member.name == name:
                 return member
-        hand_back("it asks an enum for a name that no member has")
+        return hand_back("it asks an enum for a name that no member has")
 
 
 @stands_for(typing.NewType)
@@ -236,7 +239,7 @@ def inherited(code: Code, cls: Value, instance: Value, /) -> Value:
 @form_of(getattr)
 @intrinsic
 def get_attribute(code: Code, target: Value, name: Value, default: Value | None = None, /) -> Value:
-    return read_attribute(code, target, _name(name), default and (lambda: default))
+    return read_attribute(code, target, _name(name), None if default is None else lambda: default)
 
 
 @form_of(hasattr)

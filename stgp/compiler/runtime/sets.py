@@ -1,4 +1,4 @@
-"""Sets. The order of a loop over one is that of its hash table, so the table is CPython's exactly."""
+"""Sets. A loop over one follows its hash table, so the table is exactly CPython's."""
 
 from __future__ import annotations
 
@@ -188,7 +188,7 @@ class Set:
 
     @inline
     def _subtract(self: Any, items: Any) -> None:
-        if isinstance(items, _SETS) and items is self:
+        if items is self:
             self._reset(_LEAST_SLOTS)
             return
         for key in items:
@@ -402,8 +402,8 @@ class Set:
         return not self == other if isinstance(other, _SETS) else NotImplemented
 
     @unchecked
-    def __hash__(self) -> int:
-        if isinstance(self, set):
+    def __hash__(self: Any) -> int:
+        if type(self) is set:
             hand_back("it hashes a set")
         result = 0
         for entry in self._table:

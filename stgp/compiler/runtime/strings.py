@@ -124,7 +124,8 @@ def _stripped(text: Any, characters: Any, at_start: bool, at_end: bool) -> Any:
 
 
 def _words(text: Any, splits: int) -> Any:
-    words, at = [], 0
+    words: list[Any] = []
+    at = 0
     while True:
         while at < len(text) and _is_space(item_at(text, at)):
             at += 1
