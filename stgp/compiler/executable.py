@@ -116,7 +116,7 @@ class Executable:
         unit = self.unit
         with _deep_stack():
             unit.settle()
-        self._code = load(unit.assembly(), unit.module.symbols)
+        self._code = load(unit.assembly(), unit.module.symbols, unit.is_optimised)
         self._constants = pack_shared(unit, [(c.kinds, c.value) for c in unit.constants])
         self._contexts = threading.local()
         self.generation += 1

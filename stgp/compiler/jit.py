@@ -21,32 +21,34 @@ class MachineCode:
         return int(self._engine.get_function_address(name))
 
 
-def load(assembly: str, symbols: Mapping[str, int]) -> MachineCode:
+def load(assembly: str, symbols: Mapping[str, int], is_optimised: bool = True) -> MachineCode:
     """`symbols` are the addresses of the C functions that the assembly declares."""
     for name, address in symbols.items():
         llvm.add_symbol(name, address)
-    return _loaded(assembly)
+    return _loaded(assembly, 2 if is_optimised else 0)
 
 
 @functools.lru_cache(maxsize=16)
-def _loaded(assembly: str) -> MachineCode:
+def _loaded(assembly: str, level: int) -> MachineCode:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     triple, cpu = llvm.get_process_triple(), llvm.get_host_cpu_name()
     features = llvm.get_host_cpu_features().flatten()
-    target = llvm.Target.from_triple(triple).create_target_machine(cpu, features, jit=True)
-    key = "\n".join([llvmlite.__version__, triple, cpu, features, assembly])
-    code = cached(key, lambda: _compiled(assembly, target))
+    target = llvm.Target.from_triple(triple).create_target_machine(cpu, features, level, jit=True)
+    key = "\n".join([llvmlite.__version__, triple, cpu, features, str(level), assembly])
+    code = cached(key, lambda: _compiled(assembly, target, level))
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly("", llvm.create_context()), target)
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
     return MachineCode(engine)
 
 
-def _compiled(assembly: str, target: Any) -> bytes:
+def _compiled(assembly: str, target: Any, level: int) -> bytes:
     module = llvm.parse_assembly(assembly, llvm.create_context())
     module.triple, module.data_layout = target.triple, str(target.target_data)
     module.verify()
-    builder = llvm.create_pass_builder(target, llvm.create_pipeline_tuning_options(speed_level=2))
+    builder = llvm.create_pass_builder(
+        target, llvm.create_pipeline_tuning_options(speed_level=level)
+    )
     builder.getModulePassManager().run(module, builder)
     return bytes(target.emit_object(module))

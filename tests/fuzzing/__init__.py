@@ -1,0 +1,1 @@
+"""Random functions, compiled and compared with Python: `python -m tests.fuzzing --help`."""
