@@ -65,6 +65,17 @@ def find_member(code: Code, cls: Class, name: str, after: Class | None = None) -
     return None
 
 
+def has_method(cls: Class, function: object) -> bool:
+    """Whether a function is a method or a class method of a class, or of its stand-in."""
+    namespaces = [vars(base) for base in cls.__mro__]
+    stand_ins = [_stand_in_members(STAND_INS[base]) for base in cls.__mro__ if base in STAND_INS]
+    return any(
+        (member.__func__ if isinstance(member, classmethod) else member) is function
+        for members in (*stand_ins, *namespaces)
+        for member in members.values()
+    )
+
+
 def call_method(code: Code, target: Value, name: str, *args: Value) -> Value:
     """Call a special method, which Python looks for on the class alone."""
 

@@ -142,6 +142,11 @@ def assigned_in(statements: tuple[ast.AST, ...]) -> frozenset[str]:
     return frozenset(_Names(statements).stores)
 
 
+def has_yield(statements: Iterable[ast.AST]) -> bool:
+    """Those of nested functions do not count."""
+    return _Names(statements).yields > 0
+
+
 def default_expressions(args: ast.arguments) -> list[ast.expr]:
     """In the order of `Syntax.defaults`."""
     return [*args.defaults, *filter(None, args.kw_defaults)]
@@ -216,6 +221,7 @@ class _Names:
                 | ast.ExceptHandler(name=str(name))
                 | ast.MatchAs(name=str(name))
                 | ast.MatchStar(name=str(name))
+                | ast.MatchMapping(rest=str(name))
             ):
                 self.stores[name] += weight
             case ast.alias(name, alias):

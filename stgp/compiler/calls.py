@@ -6,14 +6,14 @@ import functools
 import types
 from collections.abc import Mapping, Sequence
 
-from stgp.compiler.attributes import find_member
+from stgp.compiler.attributes import find_member, has_method
 from stgp.compiler.binding import MismatchError, bind, match_arguments, spread
 from stgp.compiler.bodies import FIRST_ITERABLE, Body, body_of
 from stgp.compiler.callbacks import call_back, is_pure
 from stgp.compiler.code import Code
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.families import described, is_library
-from stgp.compiler.flow import by_kind
+from stgp.compiler.flow import by_kind, by_kinds
 from stgp.compiler.forms import FORMS, Intrinsic
 from stgp.compiler.generators import GeneratorCall, can_inline, write_in_place
 from stgp.compiler.kinds import METHOD, Identity
@@ -43,13 +43,28 @@ def _invoke_one(code: Code, callee: Value, args: Sequence[Value], keywords: _Key
         )
         return _call_body(code, body, held | bind(code, body.syntax.signature, args, keywords))
     if family == METHOD:
-        function, instance = fields_of(code, callee)
-        return by_kind(code, instance, lambda one: invoke(code, function, [one, *args], keywords))
+        return _call_method(code, callee, args, keywords)
     if family.layout == "static":
         return _invoke_static(code, callee.known, args, keywords)
     if family.layout == "foreign":
         raise UnsupportedError(f"it calls {described(family)}, which has no native form")
     return _call_instance(code, callee, args, keywords)
+
+
+def _call_method(code: Code, method: Value, args: Sequence[Value], keywords: _Keywords) -> Value:
+    """Where methods of several classes meet, each function goes only with its own instances."""
+    functions, instances = fields_of(code, method)
+    is_mixed = len(functions.families) > 1 and len(instances.families) > 1
+
+    def call(instance: Value, function: Value) -> Value:
+        cls = instance.known if isinstance(instance.known, type) else instance.cls
+        if is_mixed and not (
+            has_method(cls, function.known) or has_method(instance.cls, function.known)
+        ):
+            code.hand_back("it calls a method that is not of its instance's class")
+        return invoke(code, function, [instance, *args], keywords)
+
+    return by_kinds(code, (instances, functions), call)
 
 
 def _call_instance(code: Code, callee: Value, args: Sequence[Value], keywords: _Keywords) -> Value:

@@ -57,6 +57,7 @@ class Position:
     """Whether the code is the runtime library's, which sees the fields of stand-ins."""
     is_conditional: bool = False
     is_in_generator: bool = False
+    """Whether an exception from here leaves a generator before it meets a handler."""
 
 
 class Code(Builder):
@@ -78,6 +79,12 @@ class Code(Builder):
     def within(self, *detail: Hashable) -> contextlib.AbstractContextManager[None]:
         """Give what is written inside a site of its own, and so kinds of its own."""
         return self.at(attrs.evolve(self.position, site=self.site(*detail)))
+
+    def resuming(
+        self, position: Position, detail: Hashable
+    ) -> contextlib.AbstractContextManager[None]:
+        """Write a loop's body from inside its generator, as if at the loop's own position."""
+        return self.at(attrs.evolve(position, site=self.site(detail), scopes=self.position.scopes))
 
     def site(self, *detail: Hashable) -> int:
         return self.unit.site(self.position.site, *detail)
@@ -181,13 +188,16 @@ class Code(Builder):
         if condition == "false":
             return
         tag = self.unit.exception_tag(cls)
-        if self.position.handler is None:
+        if self.position.handler is None and cls is not StopIteration:
             self.fail_if(condition, tag)
         else:
             self.when(condition, lambda: self.throw(str(tag), "0"))
 
     def throw(self, tag: str, bits: str) -> NoReturn:
         """Raise an exception. A handler is given its tag and bits as a value of no kind."""
+        if self.position.is_in_generator:  # Python would raise `RuntimeError`, or end the loop.
+            is_stop = self.op("icmp eq", tag, FIRST_EXCEPTION)
+            self.hand_back_if(is_stop, "`StopIteration` is raised in a generator")
         if self.position.handler is not None:
             self.leave(self.position.handler, Tagged((), tag, bits))
         self.return_pair(tag, bits)

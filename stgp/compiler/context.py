@@ -49,7 +49,7 @@ class Failure(enum.IntEnum):
 
 
 FIRST_EXCEPTION = -4
-"""The tag of the first class of exception. The bits of one are 0 when it is raised."""
+"""The tag of the first class of exception, `StopIteration`. An exception's bits are 0."""
 
 WRITES_GLOBAL = "it changes an object that outlives the call"
 """Running this case again in Python would change what native code has read for the others."""

@@ -33,6 +33,8 @@ OWN_WORDS = 32
 _EXTRA_RECURSION = 20_000
 _DEPTH_SHARE = 0.45
 """Of Python's recursion limit, what native calls may use. Python may need two frames for each."""
+_MAX_DEPTH = 2_000
+"""However high that limit is set, since the machine's stack does not grow with it."""
 
 _heaps = threading.local()
 
@@ -202,7 +204,7 @@ class _Context:
         words[Word.HEAP_START] = words[Word.HEAP_TOP] = address_of(self._heap)
         words[Word.HEAP_END] = words[Word.HEAP_START] + len(self._heap)
         words[Word.TURNS_LEFT] = TURNS_PER_POLL
-        words[Word.DEPTH_LEFT] = int(sys.getrecursionlimit() * _DEPTH_SHARE)
+        words[Word.DEPTH_LEFT] = min(int(sys.getrecursionlimit() * _DEPTH_SHARE), _MAX_DEPTH)
         words[Word.CONSTANTS], words[Word.HOST] = constants, id(host)
         words[Word.IGNORED_FLOAT_ERRORS] = sum(
             e for e in FloatError if modes.get(str(e.name)) == "ignore"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import contextlib
 import functools
+import types
 from collections.abc import Callable, Iterator, Sequence
 
 import attrs
@@ -24,6 +25,8 @@ from stgp.compiler.source import outer_value
 from stgp.compiler.values import REFUSED, Starred, Tagged, Unboxed, Value, of_kind, of_kinds
 
 _CONVERSIONS = {ord("s"): str, ord("r"): repr, ord("a"): ascii}
+_FOLDED = (ast.Constant, ast.UnaryOp, ast.BinOp, ast.Tuple, ast.unaryop, ast.operator, ast.Load)
+"""The nodes of an expression that Python may turn into a constant."""
 _COLLECTORS = {ast.ListComp: list, ast.SetComp: set, ast.DictComp: dict}
 
 
@@ -60,6 +63,12 @@ class Expressions:
     def deferred(self, node: ast.expr) -> Value:
         """The value of an argument or of a loop's iterable, which may be `Deferred`."""
         return self.guarded(node, lambda: self._evaluate(node))
+
+    def iterable(self, node: ast.expr) -> Value:
+        """What a loop is over. Python makes a set of constants there a frozenset."""
+        if isinstance(node, ast.Set) and (frozen := _frozenset_of(node, self.scope.body.function)):
+            return lift(self.code, frozen)
+        return self.deferred(node)
 
     def _evaluate(self, node: ast.expr) -> Value:
         code = self.code
@@ -101,7 +110,7 @@ class Expressions:
             case ast.JoinedStr() | ast.FormattedValue():
                 return self._formatted(node)
         if isinstance(node, Comprehension):
-            first = self.deferred(node.generators[0].iter)
+            first = self.iterable(node.generators[0].iter)
             items = code.call(Closure(self.scope.body.nested(node), self.scope), first)
             return code.call(_COLLECTORS[type(node)], items) if type(node) in _COLLECTORS else items
         if isinstance(node, ast.Yield | ast.YieldFrom):
@@ -276,10 +285,7 @@ class Expressions:
                 return code.call(list, lift(code, constants))
             return self._list(self._arguments(node.elts, self.value))
         if isinstance(node, ast.Set):
-            # Python builds a set of three or more constants from a frozenset, which sets its order.
-            if len(node.elts) > 2 and (constants := _constants(node)):
-                return code.call(set, lift(code, _frozenset_of(node)))
-            return code.call(set, self._list(self._arguments(node.elts, self.value)))
+            return self._set(node)
         result = code.call(dict)
         if len(node.keys) > MAX_STRUCT_TUPLE and (pairs := _constant_pairs(node)):
             call_method(code, result, "update", lift(code, pairs))
@@ -290,6 +296,20 @@ class Expressions:
                     call_method(code, result, "update", self.value(item))
                 else:
                     call_method(code, result, "__setitem__", self.value(key), self.value(item))
+        return result
+
+    def _set(self, node: ast.Set) -> Value:
+        """Built in the same steps as in Python, since they decide its order."""
+        code = self.code
+        if len(node.elts) > 2 and (frozen := _frozenset_of(node, self.scope.body.function)):
+            return code.call(set, lift(code, frozen))
+        result = code.call(set)
+        for item in node.elts:
+            with code.within(item, "member"):
+                if isinstance(item, ast.Starred):
+                    call_method(code, result, "update", self.value(item.value))
+                else:
+                    call_method(code, result, "add", self.value(item))
         return result
 
     def tuple_of(self, nodes: Sequence[ast.expr]) -> Value:
@@ -388,6 +408,20 @@ def _literal(node: ast.Tuple) -> tuple[object, ...] | None:
 
 
 @functools.lru_cache(maxsize=1 << 10)
-def _frozenset_of(node: ast.Set) -> object:
-    constants = compile(ast.Expression(node), "", "eval").co_consts
-    return next(constant for constant in constants if isinstance(constant, frozenset))
+def _frozenset_of(node: ast.Set, function: types.FunctionType) -> object:
+    """The constant that Python made of a display, if any. An equal one may differ in its order."""
+    if not all(isinstance(part, _FOLDED) for item in node.elts for part in ast.walk(item)):
+        return None
+    membership = ast.Compare(ast.Name("item", ast.Load()), [ast.In()], [node])
+    folded = compile(ast.Expression(ast.fix_missing_locations(membership)), "", "eval")
+    wanted = [sorted(map(repr, items)) for items in _frozensets(folded)]
+    own = _frozensets(function.__code__)
+    return next((items for items in own if sorted(map(repr, items)) in wanted), None)
+
+
+def _frozensets(code: types.CodeType) -> Iterator[frozenset[object]]:
+    for constant in code.co_consts:
+        if isinstance(constant, frozenset):
+            yield constant
+        elif isinstance(constant, types.CodeType):
+            yield from _frozensets(constant)

@@ -303,5 +303,5 @@ def _is_same(a: Value, b: Value) -> bool:
     if isinstance(a, Unboxed) and isinstance(b, Unboxed):
         return a.struct == b.struct and all(map(_is_same, a.fields, b.fields))
     if isinstance(a, Tagged) and isinstance(b, Tagged):
-        return a.bits == b.bits and (a.tag == b.tag or a.families == b.families[:1])
+        return a.bits == b.bits and a.tag == b.tag
     return a is b

@@ -83,7 +83,7 @@ class GeneratorCall(Iterated):
             given |= {name: self.outer.capture(code, name) for name in body.captured}
         # A generator that makes another of its own kind must not make a new family each time.
         is_recursive = nested_versions(code, ("resume", body)) >= (3 if body.is_runtime else 1)
-        shape = tuple([value.families for value in given.values()]) if body.is_runtime else ()
+        shape = tuple(map(_classes, given.values())) if body.is_runtime else ()
         site = code.unit.site(body, shape) if is_recursive else code.site(body, shape)
         kind = code.unit.kind(
             Family(types.GeneratorType, "object", detail=_Frame(site, body, tuple(given)))
@@ -93,6 +93,11 @@ class GeneratorCall(Iterated):
             frame = new_record(code, kind, dict(given.items()))
         code.bindings = {k: frame if value is self else value for k, value in code.bindings.items()}
         return frame
+
+
+def _classes(value: Value) -> Hashable:
+    """Its families, with all generators alike, so that `g = map(f, g)` in a loop settles."""
+    return frozenset(f.cls if f.cls is types.GeneratorType else f for f in value.families)
 
 
 @attrs.frozen

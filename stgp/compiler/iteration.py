@@ -16,6 +16,9 @@ from stgp.compiler.kinds import EXHAUSTED, LIST, SLICE, static_family
 from stgp.compiler.memory import LENGTH, boxed, fields_of, header, new_tuple, read_item, sequence_of
 from stgp.compiler.values import REFUSED, Consumer, Iterated, Tagged, Unboxed, Value, of_kinds
 
+_MAX_COPIES = 2
+"""A loop's body is written once for each kind of its iterable, unless there are more than this."""
+
 
 def iterate(code: Code, items: Value, consumer: Consumer) -> None:
     if items is REFUSED:
@@ -25,9 +28,15 @@ def iterate(code: Code, items: Value, consumer: Consumer) -> None:
     if isinstance(items, Iterated):
         if not items.expand(code, consumer):
             _pull(code, items.settle(code), consumer)
+    elif _count_iterables(items) > _MAX_COPIES:
+        _pull(code, code.call(iter, items), consumer)
     else:
         by_kind(code, items, lambda one: _iterate_one(code, one, consumer))
     drop_dead_scopes(code)
+
+
+def _count_iterables(items: Value) -> int:
+    return sum(family.layout not in ("scalar", "static") for family in items.families)
 
 
 def _iterate_one(code: Code, items: Value, consumer: Consumer) -> None:

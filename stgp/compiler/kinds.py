@@ -72,6 +72,8 @@ MISSING = Sentinel("missing")
 """In a field that has not been assigned; also the default of an optional argument."""
 UNBOUND = Sentinel("unbound")
 """In a variable that has not been assigned."""
+CAUGHT = Sentinel("caught")
+"""In the variable of `except ... as`. A native exception has a class and nothing else."""
 EXHAUSTED = Sentinel("exhausted")
 """What a finished generator gives."""
 

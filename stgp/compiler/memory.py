@@ -25,6 +25,7 @@ from stgp.compiler.kinds import (
     static_family,
     tuple_family,
 )
+from stgp.compiler.scalars import encode
 from stgp.compiler.unit import Constant
 from stgp.compiler.values import Deferred, Tagged, Unboxed, Value, of_kind, of_kinds
 
@@ -107,9 +108,19 @@ def new_tuple(items: Sequence[Value]) -> Unboxed:
     return Unboxed(tuple_family(len(items)), tuple(items))
 
 
+def _constant_key(value: object) -> Hashable:
+    """A string or a short tuple may be made anew on each pass, yet must keep its kind."""
+    family = family_of(value)
+    if isinstance(value, tuple) and family.layout == "struct":
+        return family, tuple(map(_constant_key, value))
+    if family.layout == "scalar":
+        return family, encode(value)
+    return value if family.cls is str else Identity(value)
+
+
 def constant(code: Code, value: object, site: Hashable = None) -> Tagged:
     """An object from outside, which is packed into the table of constants after compiling."""
-    unit, key = code.unit, (Identity(value), site)
+    unit, key = code.unit, (_constant_key(value), site)
     if key not in unit.constant_numbers:
         unit.constant_numbers[key] = len(unit.constants)
         unit.constants.append(Constant(value, kinds := KindSet()))

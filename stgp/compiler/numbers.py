@@ -42,7 +42,9 @@ def as_double(code: Code, value: Value, is_exact: bool = False) -> str:
     if is_float(value.cls):
         return code.let(f"bitcast i64 {bits_of(value)} to double")
     if is_exact:
-        require_range(code, bits_of(value), -(2**53), 2**53, "an integer is too large for a float")
+        _require_within(
+            code, bits_of(value), -(2**53), 2**53, "an integer is too large for a float"
+        )
     return code.let(f"sitofp i64 {bits_of(value)} to double")
 
 
@@ -59,7 +61,13 @@ def as_index(code: Code, value: Value) -> str:
 
 
 def require_range(code: Code, operand: str, low: int, high: int, reason: str) -> None:
-    if code.position.is_unchecked or (is_literal(operand) and low <= int(operand) <= high):
+    """Unchecked code is trusted to stay in range."""
+    if not code.position.is_unchecked:
+        _require_within(code, operand, low, high, reason)
+
+
+def _require_within(code: Code, operand: str, low: int, high: int, reason: str) -> None:
+    if is_literal(operand) and low <= int(operand) <= high:
         return
     if low > INT_MIN:
         code.hand_back_if(code.op("icmp slt", operand, low), reason)

@@ -174,9 +174,10 @@ def in_place(code: Code, op: Operator, left: Value, right: Value) -> Value:
 def _binary(code: Code, op: Operator, a: Value, b: Value) -> Value:
     if a.family.layout == b.family.layout == "scalar":
         return arithmetic.binary(code, op, a, b)
-    if all(issubclass(value.cls, int | float | str) for value in (a, b)) and (
-        result := arithmetic.folded(code, op, a, b)
-    ):
+    is_foldable = all(issubclass(value.cls, int | float) for value in (a, b)) or (
+        a.cls is b.cls is str
+    )
+    if is_foldable and (result := arithmetic.folded(code, op, a, b)):
         return result
     if op is operator.or_ and (classes := _union_of_classes(code, a, b)):
         return classes
@@ -195,6 +196,8 @@ def _binary(code: Code, op: Operator, a: Value, b: Value) -> Value:
 
 def _union_of_classes(code: Code, a: Value, b: Value) -> Value | None:
     """`int | None`, as the tuple that `isinstance` takes to mean the same."""
+    if not any(isinstance(value.known, type) or value.cls is NoneType for value in (a, b)):
+        return None
     classes: list[Value] = []
     for value in a, b:
         if value.cls is tuple and value.family.layout == "struct":
@@ -254,10 +257,11 @@ def contains(code: Code, container: Value, item: Value) -> str:
 
 
 def search_by_iterating(code: Code, items: Value, wanted: Value) -> Value:
-    found = Label()
+    found, position = Label(), code.position
 
     def test(item: Value) -> None:
-        is_equal = equal_items(code, item, wanted)
+        with code.resuming(position, "search"):
+            is_equal = equal_items(code, item, wanted)
         code.when(is_equal, lambda: code.goto(found, code.literal(True)), is_rare=False)
 
     with contextlib.suppress(Unreachable):

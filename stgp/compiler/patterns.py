@@ -5,9 +5,9 @@ from __future__ import annotations
 import ast
 import contextlib
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
-from stgp.compiler.attributes import read_attribute
+from stgp.compiler.attributes import call_method, read_attribute
 from stgp.compiler.bodies import assigned_in
 from stgp.compiler.code import Label, Unreachable
 from stgp.compiler.errors import UnsupportedError
@@ -15,7 +15,7 @@ from stgp.compiler.expressions import Expressions
 from stgp.compiler.flow import by_kind, enter, write_block
 from stgp.compiler.iteration import unpack
 from stgp.compiler.memory import lift
-from stgp.compiler.operators import binary, identical, length, truth
+from stgp.compiler.operators import binary, contains, get_item, identical, length, truth
 from stgp.compiler.values import Value
 
 _SELF_MATCHING = (bool, int, float, str, list, tuple, dict, set, frozenset)
@@ -65,8 +65,8 @@ class Patterns(Expressions):
                     by_kind(code, subject, lambda one: self._match_sequence(parts, one, failed))
                 case ast.MatchClass():
                     by_kind(code, subject, lambda one: self._match_class(pattern, one, failed))
-                case _:
-                    raise UnsupportedError("a mapping pattern does not compile")
+                case ast.MatchMapping():
+                    by_kind(code, subject, lambda one: self._match_mapping(pattern, one, failed))
 
     def _capture(self, name: str | None, value: Value) -> None:
         if name is not None:
@@ -100,6 +100,23 @@ class Patterns(Expressions):
         self._require(fits, failed)
         for part, item in zip(parts, unpack(code, subject, len(parts), star).fields, strict=True):
             self._match(part, item, failed)
+
+    def _match_mapping(self, pattern: ast.MatchMapping, subject: Value, failed: Label) -> None:
+        code = self.code
+        if subject.family.layout == "foreign":
+            raise UnsupportedError("it matches a value that has no native form")
+        if not issubclass(subject.cls, Mapping):
+            code.leave(failed)
+        keys = [self.value(key) for key in pattern.keys]
+        for key in keys:
+            self._require(contains(code, subject, key), failed)
+        for key, part in zip(keys, pattern.patterns, strict=True):
+            self._match(part, get_item(code, subject, key), failed)
+        if pattern.rest is not None:
+            rest = code.call(dict, subject)
+            for key in keys:
+                call_method(code, rest, "__delitem__", key)
+            self._capture(pattern.rest, rest)
 
     def _match_class(self, pattern: ast.MatchClass, subject: Value, failed: Label) -> None:
         code, cls = self.code, self.value(pattern.cls)

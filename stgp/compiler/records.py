@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import ast
 import dataclasses
+import dis
 import functools
 import inspect
 import operator
@@ -28,16 +29,16 @@ from stgp.compiler.bodies import Body, body_of
 from stgp.compiler.code import Code
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.families import is_named_tuple, is_plain_class
-from stgp.compiler.flow import by_kind
+from stgp.compiler.flow import branch, by_kind
 from stgp.compiler.forms import Intrinsic
 from stgp.compiler.kinds import Family, tuple_family
 from stgp.compiler.memory import fields_of, lift, new_record, new_tuple
-from stgp.compiler.operators import binary
+from stgp.compiler.operators import binary, identical, truth
 from stgp.compiler.scalars import Class, memoised
 from stgp.compiler.scopes import settled
 from stgp.compiler.values import Unboxed, Value
 
-_COMPARISONS = ("__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__")
+_COMPARISONS = ("__eq__", "__lt__", "__le__", "__gt__", "__ge__")
 
 
 def construct(
@@ -183,8 +184,11 @@ def is_generated(function: object) -> bool:
     """Whether dataclasses, attrs or namedtuple made a method."""
     if not isinstance(function, types.FunctionType):
         return False
-    return function.__code__.co_filename.startswith(("<string>", "<attrs generated")) or (
-        function.__globals__.get("__name__") in ("attr._make", "collections", "dataclasses")
+    module, code = function.__globals__.get("__name__"), function.__code__
+    return (
+        code.co_filename.startswith(("<string>", "<attrs generated"))
+        or module in ("attr._make", "dataclasses")
+        or (module == "collections" and code.co_qualname.startswith("namedtuple."))
     )
 
 
@@ -266,6 +270,8 @@ def generated_form(function: types.FunctionType, cls: Class) -> Intrinsic | None
                 continue
             if name == "__init__":
                 return Intrinsic(functools.partial(_initialise, owner))
+            if name == "__ne__":
+                return Intrinsic(lambda code, a, b: code.call(object.__ne__, a, b))
             if name in _COMPARISONS:
                 return Intrinsic(functools.partial(_compare, owner, name), is_outlined=True)
             if name == "__hash__" and "__attrs_attrs__" not in vars(owner):
@@ -307,7 +313,7 @@ def _as_tuple(code: Code, instance: Value, names: Sequence[str]) -> Value:
 
 
 def _compare(owner: Class, name: str, code: Code, instance: Value, other: Value) -> Value:
-    is_equality = name in _COMPARISONS[:2]
+    is_equality = name == "__eq__"
     names = [
         field.name
         for field in _fields(owner)
@@ -317,10 +323,32 @@ def _compare(owner: Class, name: str, code: Code, instance: Value, other: Value)
     def compare(one: Value) -> Value:
         if one.cls is not instance.cls:
             return code.static(NotImplemented)
+        if name == "__eq__" and not _compares_tuples(vars(owner)[name]):
+            equal = functools.partial(_equal_fields, code, instance, one, names)
+            is_one = "false" if attrs.has(owner) else identical(code, instance, one)
+            return branch(code, is_one, lambda: code.literal(True), equal)
         tuples = _as_tuple(code, instance, names), _as_tuple(code, one, names)
         return binary(code, getattr(operator, name), *tuples)
 
     return by_kind(code, other, compare)
+
+
+def _compares_tuples(method: types.FunctionType) -> bool:
+    """Later versions of attrs and of dataclasses join one `==` for each field with `and`."""
+    return any(step.opname == "BUILD_TUPLE" for step in dis.get_instructions(method))
+
+
+def _equal_fields(code: Code, instance: Value, other: Value, names: Sequence[str]) -> Value:
+    if not names:
+        return code.literal(True)
+    with code.within(names[0]):
+        result = binary(
+            code, operator.eq, *(read_attribute(code, x, names[0]) for x in (instance, other))
+        )
+    if len(names) == 1:
+        return result
+    rest = functools.partial(_equal_fields, code, instance, other, names[1:])
+    return branch(code, truth(code, result), rest, lambda: result)
 
 
 def _hash(owner: Class, code: Code, instance: Value) -> Value:

@@ -15,11 +15,12 @@ import attrs
 from stgp.compiler.bodies import Body
 from stgp.compiler.code import Code
 from stgp.compiler.errors import UnsupportedError
-from stgp.compiler.kinds import CELL, UNBOUND, Family, Sentinel, static_family
+from stgp.compiler.flow import by_kind
+from stgp.compiler.kinds import CAUGHT, CELL, UNBOUND, Family, Sentinel, static_family
 from stgp.compiler.memory import lift, new_record, read_field, write_field
 from stgp.compiler.scalars import is_scalar
 from stgp.compiler.source import outer_value
-from stgp.compiler.values import Deferred, Tagged, Unboxed, Value, of_kinds
+from stgp.compiler.values import Deferred, Tagged, Unboxed, Value, of_kind, of_kinds
 
 _CONTENTS = "contents"
 
@@ -63,8 +64,13 @@ class Scope:
         if (value := code.bindings.get(key)) is None:
             code.unit.learn((key, "unbound"))
             value = code.static(UNBOUND)
-        elif _is_cell(value):
-            value = read_field(code, value, _CONTENTS)
+        elif _cell_in(value):
+            value = by_kind(
+                code,
+                value,
+                lambda one: read_field(code, one, _CONTENTS) if one.family == CELL else one,
+            )
+        value = without(code, value, CAUGHT, "it uses an exception that it has caught")
         return without(code, value, UNBOUND, f"it reads `{name}` before that is assigned")
 
     def _read_global(self, code: Code, name: str) -> Value:
@@ -84,7 +90,7 @@ class Scope:
         if self.owner(name) is None:
             raise UnsupportedError(f"it assigns to `{name}`, which outlives the call")
         key = self.variable(name)
-        if isinstance(cell := code.bindings.get(key), Tagged) and _is_cell(cell):
+        if cell := _cell_in(code.bindings.get(key)):
             write_field(code, cell, _CONTENTS, value)
         else:
             code.bindings = {**code.bindings, key: value}
@@ -94,7 +100,7 @@ class Scope:
         owner = self.owner(name)
         assert owner is not None
         value = code.bindings.get(key := (owner.key, name))
-        if value is not None and (_is_cell(value) or name not in owner.body.syntax.locals):
+        if value is not None and (_cell_in(value) or name not in owner.body.syntax.locals):
             return value
         if value is None or name in owner.body.syntax.reassigned or _may_be_unbound(value):
             code.unit.learn((key, "cell"))
@@ -109,8 +115,13 @@ def lift_constant(code: Code, value: object) -> Value:
     return lift(code, value)
 
 
-def _is_cell(value: Value) -> bool:
-    return isinstance(value, Tagged) and len(value.kinds) == 1 and value.family == CELL
+def _cell_in(value: Value | None) -> Tagged | None:
+    """A variable's cell. Its other kinds were inferred before it was known to need one."""
+    if isinstance(value, Tagged):
+        for kind in value.kinds:
+            if kind.family.cls is types.CellType:
+                return of_kind(kind, value.bits)
+    return None
 
 
 def _may_be_unbound(value: Value) -> bool:

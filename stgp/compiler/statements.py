@@ -12,21 +12,18 @@ import attrs
 
 from stgp.compiler import operators
 from stgp.compiler.attributes import call_method, read_attribute, write_attribute
-from stgp.compiler.bodies import assigned_in
+from stgp.compiler.bodies import assigned_in, has_yield
 from stgp.compiler.code import Code, Label, Unreachable
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.families import is_library, is_plain_class
 from stgp.compiler.flow import Loop, drop_dead_scopes, enter, write_block
 from stgp.compiler.iteration import is_struct_tuple, iterate, unpack
-from stgp.compiler.kinds import UNBOUND, Sentinel
+from stgp.compiler.kinds import CAUGHT, UNBOUND
 from stgp.compiler.memory import fields_of, lift
 from stgp.compiler.operators import OPERATORS
 from stgp.compiler.patterns import Patterns
 from stgp.compiler.scopes import Scope
 from stgp.compiler.values import REFUSED, Consumer, Tagged, Value
-
-_CAUGHT = Sentinel("an exception")
-"""What `except ... as` binds. Native exceptions have a class and nothing else."""
 
 
 @attrs.frozen
@@ -46,6 +43,7 @@ class Statements(Patterns):
         self._consumer = consumer
         self._exits = Exits(Label())
         self._handled: Tagged | None = None
+        self._handled_name: str | None = None
 
     def write_body(self) -> Value:
         """Write the whole function, and give what it returns."""
@@ -233,13 +231,12 @@ class Statements(Patterns):
         code, position, after = self.code, self.code.position, Label()
 
         def turn(item: Value) -> None:
-            here = attrs.evolve(position, site=code.site(node), scopes=code.position.scopes)
-            with code.at(here):
+            with code.resuming(position, node):
                 self.assign(node.target, item)
                 self._turn(node.body, Exits(self._exits.returned, after))
 
         with contextlib.suppress(Unreachable):
-            iterate(code, self.deferred(node.iter), Consumer(turn, self._changed_by(node)))
+            iterate(code, self.iterable(node.iter), Consumer(turn, self._changed_by(node)))
             self.block(node.orelse)
             code.goto(after)
         enter(code, after)
@@ -271,7 +268,7 @@ class Statements(Patterns):
 
     def _raise(self, node: ast.Raise) -> None:
         code = self.code
-        if node.exc is None:
+        if node.exc is None or (self._names_handled(node.exc) and node.cause is None):
             if self._handled is None or self.scope.body.syntax.yields:
                 code.hand_back("it raises again an error that was caught elsewhere")
             code.throw(self._handled.tag, self._handled.bits)
@@ -280,16 +277,32 @@ class Statements(Patterns):
         is_plain = isinstance(cls, type) and issubclass(cls, Exception) and not call.keywords
         if not is_plain or not _has_plain_constructor(cls):
             code.hand_back("it raises an error that runs code of its own")
-        if issubclass(cls, StopIteration) and code.position.is_in_generator:
-            code.hand_back("a generator raises `StopIteration`")
         self._evaluate_message(call.args)
-        if node.cause is not None and self.value(node.cause).known not in (None, _CAUGHT):
+        cause = None if self._names_handled(node.cause) else node.cause
+        if cause is not None and self.value(cause).known is not None:
             code.hand_back("it raises an error with a cause")
         code.raise_if("true", cls)
 
+    def _names_handled(self, node: ast.expr | None) -> bool:
+        """Whether an expression is the variable that the innermost `except ... as` bound."""
+        if not (isinstance(node, ast.Name) and node.id == self._handled_name):
+            return False
+        value = self.code.bindings.get(self.scope.variable(node.id))
+        return value is not None and value.known is CAUGHT
+
+    @contextlib.contextmanager
+    def _handling(self, error: Tagged, name: str | None = None) -> Iterator[None]:
+        before = self._handled, self._handled_name
+        self._handled, self._handled_name = error, name
+        try:
+            yield
+        finally:
+            self._handled, self._handled_name = before
+
     def _catching(self, handler: Label, body: Callable[[], None], then: Label) -> None:
         with contextlib.suppress(Unreachable):
-            with self.code.at(attrs.evolve(self.code.position, handler=handler)):
+            inside = attrs.evolve(self.code.position, handler=handler, is_in_generator=False)
+            with self.code.at(inside):
                 body()
             self.code.goto(then)
 
@@ -318,7 +331,7 @@ class Statements(Patterns):
 
     def _try(self, node: ast.Try) -> None:
         if node.finalbody:
-            self._finally(node, lambda: self._except(node), lambda _: self.block(node.finalbody))
+            self._finally([node], lambda: self._except(node), lambda _: self.block(node.finalbody))
         else:
             self._except(node)
 
@@ -336,23 +349,21 @@ class Statements(Patterns):
         enter(code, after)
 
     def _handle(self, clause: ast.ExceptHandler, error: Tagged, after: Label) -> None:
-        code, before, self._handled = self.code, self._handled, error
-        try:
+        code = self.code
+        with self._handling(error, clause.name):
             if clause.name:
-                self.scope.assign(code, clause.name, code.static(_CAUGHT))
+                self.scope.assign(code, clause.name, code.static(CAUGHT))
             with code.at(attrs.evolve(code.position, is_conditional=True)):
                 self.block(clause.body)
             if clause.name:
                 self.scope.assign(code, clause.name, code.static(UNBOUND))
             code.goto(after)
-        finally:
-            self._handled = before
 
     def _finally(
-        self, node: ast.AST, body: Callable[[], None], last: Callable[[bool], None]
+        self, nodes: Sequence[ast.stmt], body: Callable[[], None], last: Callable[[bool], None]
     ) -> None:
         """Write `last` on each way out of `body`. It is told whether an error is on its way."""
-        if any(isinstance(inner, ast.Yield | ast.YieldFrom) for inner in ast.walk(node)):
+        if has_yield(nodes):
             raise UnsupportedError("`yield` does not compile inside `with`, or with `finally`")
         code, outer, inner = self.code, self._exits, Exits(Label())
         handler, fine = Label(), Label()
@@ -367,7 +378,8 @@ class Statements(Patterns):
                 code.goto(target, value)
         with contextlib.suppress(Unreachable):
             error = self._caught(handler)
-            last(True)
+            with self._handling(error):
+                last(True)
             code.throw(error.tag, error.bits)
         enter(code, fine)
         last(False)
@@ -395,7 +407,7 @@ class Statements(Patterns):
                 code.hand_back("an error reaches the `__exit__` of a class")
             call_method(code, manager, "__exit__", code.none, code.none, code.none)
 
-        self._finally(ast.Module(body, []), rest, leave)
+        self._finally(body, rest, leave)
 
     def _suppress(self, classes: Value, body: Callable[[], None]) -> None:
         code, handler, after = self.code, Label(), Label()
@@ -414,6 +426,8 @@ def _is_plain(node: ast.expr) -> bool:
 
 def _has_plain_constructor(cls: type) -> bool:
     owners = [base for base in cls.__mro__ if vars(base).keys() & {"__init__", "__new__"}]
-    return all(map(is_library, owners)) and not issubclass(
-        cls, UnicodeError | OSError | BaseExceptionGroup
+    return (
+        all(map(is_library, owners))
+        and not issubclass(cls, UnicodeError | OSError | BaseExceptionGroup)
+        and StopIteration not in cls.__mro__[1:]
     )

@@ -97,7 +97,7 @@ class Unit(Inference):
         self.absorbed: dict[int, tuple[object, Kind]] = {}
         """The kind of each global object that has an identity, by its `id`."""
         self.callbacks: dict[Hashable, Callback] = {}
-        self.exceptions: dict[type[BaseException], int] = {}
+        self.exceptions: dict[type[BaseException], int] = {StopIteration: FIRST_EXCEPTION}
         self.reasons: dict[str, int] = {"it reaches code that did not compile": 0, WRITES_GLOBAL: 1}
         """Why a call may be handed back, each with its number."""
         self.replacements: dict[Hashable, object] = {}

@@ -24,6 +24,7 @@ def main():
         help="run LLVM's optimiser on every Nth module; 0 for none",
     )
     parser.add_argument("--reasons", type=int, default=10, help="how many of the commonest to list")
+    parser.add_argument("--examples", action="store_true", help="show a function for each reason")
     parser.add_argument("--progress", action="store_true", help="to find a module that crashes")
     options = parser.parse_args()
     faulthandler.enable()
@@ -38,6 +39,8 @@ def main():
                 print(f"Done up to {options.start + tally.functions}.", flush=True)
     for reason, count in tally.reasons.most_common(options.reasons):
         print(f"{count:8,}  {reason}")
+        if options.examples:
+            print(tally.examples[reason])
     print("Calls:", ", ".join(f"{count:,} {name}" for name, count in tally.calls.most_common()))
     print(
         f"{tally.functions:,} functions, {tally.compared_functions:,} with a result compared,",

@@ -36,10 +36,16 @@ class Tally:
     reasons: collections.Counter = attrs.Factory(collections.Counter)
     faults: list[str] = attrs.Factory(list)
 
-    def note(self, outcome, reason=None):
+    examples: dict = attrs.Factory(dict)
+    """The shortest program that gave each reason."""
+
+    def note(self, outcome, program=None, reason=None):
         self.calls[outcome] += 1
         if reason is not None:
-            self.reasons[f"{outcome}: {reason.partition(', at `')[0]}"] += 1
+            self.reasons[key := f"{outcome}: {reason.partition(', at `')[0]}"] += 1
+            self.examples[key] = min(
+                self.examples.get(key, program.source), program.source, key=len
+            )
 
 
 class _Overtime(BaseException):
@@ -63,20 +69,20 @@ def _limited(seconds):
 
 
 def snapshot(value, seen=None):
-    """Equal for values with the same classes, float bits, order and aliasing. NaNs are all alike."""
+    """A string that shows classes, exact floats, order and aliasing. NaNs are all alike."""
     seen, cls = {} if seen is None else seen, type(value)
     if value is None or isinstance(
         value, int | float | complex | str | range | np.generic | enum.Enum | type
     ):
-        return cls.__name__, repr(value)
+        return repr(value)
     if not isinstance(value, tuple | frozenset):
         if id(value) in seen:
-            return "alias", seen[id(value)][0]
+            return f"<object {seen[id(value)][0]}>"
         seen[id(value)] = len(seen), value
     if isinstance(value, set | frozenset):  # Unpacking rebuilds its table.
-        return cls.__name__, sorted(repr(snapshot(item)) for item in value)
+        return f"{cls.__name__}({', '.join(sorted(map(snapshot, value)))})"
     if isinstance(value, np.ndarray):
-        return str(value.dtype), value.shape, repr(value.tolist())
+        return f"array({value.dtype}, {value.shape}, {value.tolist()})"
     if isinstance(value, dict):
         parts = [*value.items(), getattr(value, "default_factory", None)]
     elif isinstance(value, list | tuple | collections.deque):
@@ -85,7 +91,7 @@ def snapshot(value, seen=None):
         parts = sorted(
             (attrs.asdict(value, recurse=False) if attrs.has(cls) else vars(value)).items()
         )
-    return cls.__name__, [snapshot(part, seen) for part in parts]
+    return f"{'' if cls is tuple else cls.__name__}({', '.join(snapshot(part, seen) for part in parts)})"
 
 
 def _defined(programs):
@@ -139,7 +145,7 @@ class _Subject:
             with _limited(_NATIVE_SECONDS):
                 tag, bits = executable.call(self.program.name, address_of(images.table))
             if FIRST_EXCEPTION < tag < 0:
-                tally.note("handed back", executable.why(tag, bits))
+                tally.note("handed back", self.program, executable.why(tag, bits))
                 continue
             if tag < 0:
                 got = executable.exception(tag)
@@ -176,7 +182,7 @@ def _compare_together(subjects, is_optimised, tally):
         with _limited(_COMPILING_SECONDS):
             executable, refusals = _compiled(subjects, is_optimised)
     except (Exception, _Overtime):
-        trace, before = traceback.format_exc(limit=-6), len(tally.faults)
+        trace, before = traceback.format_exc(limit=-6, chain=False), len(tally.faults)
         if (middle := len(subjects) // 2) > 0:
             _compare_together(subjects[:middle], is_optimised, tally)
             _compare_together(subjects[middle:], is_optimised, tally)
@@ -191,12 +197,12 @@ def _compare_together(subjects, is_optimised, tally):
     for subject in subjects:
         if subject.program.name in refusals:
             for _ in subject.calls:
-                tally.note("refused", refusals[subject.program.name])
+                tally.note("refused", subject.program, refusals[subject.program.name])
             continue
         try:
             subject.compare(executable, tally)
         except (Exception, _Overtime):
-            tally.faults.append(f"{subject.program}{traceback.format_exc(limit=-6)}")
+            tally.faults.append(f"{subject.program}{traceback.format_exc(limit=-6, chain=False)}")
 
 
 def compare(programs, tally, is_optimised=True):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import operator
 from collections.abc import Iterator
 from typing import Any
 
@@ -481,4 +482,40 @@ class Counter(Dict):
             for _ in range(count):
                 yield key
 
+    def __eq__(self: Any, other: Any) -> Any:
+        """A missing key counts as zero."""
+        if not isinstance(other, collections.Counter):
+            return NotImplemented
+        return all(self[key] == other[key] for counts in (self, other) for key in counts)
+
+    def __ne__(self: Any, other: Any) -> Any:
+        return not self == other if isinstance(other, collections.Counter) else NotImplemented
+
+    def __add__(self, other: Any) -> Any:
+        return _combined(self, other, operator.add, lambda count: count)
+
+    def __sub__(self, other: Any) -> Any:
+        return _combined(self, other, operator.sub, lambda count: 0 - count)
+
+    def __or__(self, other: Any) -> Any:
+        return _combined(self, other, lambda a, b: b if a < b else a, lambda count: count)
+
+    def __and__(self, other: Any) -> Any:
+        return _combined(self, other, lambda a, b: a if a < b else b, lambda count: 0)
+
     copy = Dict.copy
+
+
+@inline
+def _combined(first: Any, second: Any, of_both: Any, of_second: Any) -> Any:
+    """The counts that are positive. `of_second` gives that of a key which `first` lacks."""
+    if not isinstance(second, collections.Counter):
+        return NotImplemented
+    result = empty(collections.Counter)
+    for key, count in first.items():
+        if (combined := of_both(count, second[key])) > 0:
+            result[key] = combined
+    for key, count in second.items():
+        if key not in first and (combined := of_second(count)) > 0:
+            result[key] = combined
+    return result

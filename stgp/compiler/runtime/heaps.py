@@ -83,21 +83,22 @@ def heapify(heap: Any, /) -> None:
 @form_of(heapq.nsmallest)
 @inline
 def smallest(n: Any, iterable: Any, key: Any = None) -> Any:
-    _require_positive(n)
-    return sorted(iterable, key=key)[:n]
+    return _first(n, iterable, key, False)
 
 
 @form_of(heapq.nlargest)
 @inline
 def largest(n: Any, iterable: Any, key: Any = None) -> Any:
-    _require_positive(n)
-    return sorted(iterable, key=key, reverse=True)[:n]
+    return _first(n, iterable, key, True)
 
 
 @inline
-def _require_positive(count: Any) -> None:
-    if index(count) <= 0:
+def _first(count: Any, items: Any, key: Any, is_reversed: bool) -> Any:
+    if index(count) > 0:
+        return sorted(items, key=key, reverse=is_reversed)[:count]
+    if not isinstance(items, list):
         hand_back("it asks `heapq` for no items")
+    return items[:0]
 
 
 @inline

@@ -132,7 +132,9 @@ def cast(typ: Any, val: Any) -> Any:
     return val
 
 
-_resume = intrinsic(resume)
+@intrinsic
+def _resume(code: Code, generator: Value) -> Value:
+    return by_kind(code, generator, lambda one: resume(code, one))
 
 
 @stands_for(types.GeneratorType)
@@ -157,13 +159,6 @@ def _is_unstarted(code: Code, value: Value) -> Value:
     return code.literal(isinstance(value, Iterated))
 
 
-@intrinsic
-def _stop_iteration(code: Code) -> None:
-    if code.position.is_in_generator:  # Python would turn it into a `RuntimeError`.
-        code.hand_back("`next` finds an iterator empty")
-    code.raise_if("true", StopIteration)
-
-
 @form_of(next)
 @inline
 def next_item(iterator: Any, default: Any = MISSING, /) -> Any:
@@ -179,7 +174,7 @@ def next_item(iterator: Any, default: Any = MISSING, /) -> Any:
         except StopIteration:
             pass
     if default is MISSING:
-        _stop_iteration()
+        raise StopIteration
     return default
 
 

@@ -42,18 +42,28 @@ def _clamped(bound: Any, size: int, least: int) -> int:
 
 @inline
 @unchecked
-def slice_indices(key: Any, size: int) -> tuple[int, int, int]:
-    """The first index, the step and the count of what a slice takes from a sequence."""
+def _slice_bounds(key: Any, size: int) -> tuple[int, int, int]:
+    """`slice.indices`."""
     start, stop, step = key.start, key.stop, key.step
     step = 1 if step is None else index(step)
     if step > 0:
         first = 0 if start is None else _clamped(start, size, 0)
         end = size if stop is None else _clamped(stop, size, 0)
-        return first, step, (end - first - 1) // step + 1 if end > first else 0
+        return first, end, step
     if step == 0:
         raise ValueError
     first = size - 1 if start is None else _clamped(start, size, -1)
     end = -1 if stop is None else _clamped(stop, size, -1)
+    return first, end, step
+
+
+@inline
+@unchecked
+def slice_indices(key: Any, size: int) -> tuple[int, int, int]:
+    """The first index, the step and the count of what a slice takes from a sequence."""
+    first, end, step = _slice_bounds(key, size)
+    if step > 0:
+        return first, step, (end - first - 1) // step + 1 if end > first else 0
     return first, step, (end - first + 1) // step + 1 if first > end else 0
 
 
@@ -102,9 +112,9 @@ class Range(Bounds):
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, slice):
-            first, step, count = slice_indices(key, len(self))
-            start = self.start + first * self.step
-            return range(start, start + count * step * self.step, step * self.step)
+            first, end, step = _slice_bounds(key, len(self))
+            start, stride = self.start, self.step
+            return range(start + first * stride, start + end * stride, step * stride)
         at = index(key) + (len(self) if index(key) < 0 else 0)
         if not 0 <= at < len(self):
             raise IndexError

@@ -320,6 +320,10 @@ class Set:
         self._used, self._filled, self._changes = kept._used, kept._filled, self._changes + 1
 
     @inline
+    def symmetric_difference_update(self, other: Any, /) -> None:
+        self._toggle(other if isinstance(other, _SETS) or type(other) is dict else set(other))
+
+    @inline
     def issubset(self: Any, other: Any, /) -> bool:
         return bool(self <= (other if isinstance(other, _SETS) else set(other)))
 

@@ -247,10 +247,12 @@ class String(Sequence):
     def join(self, parts: Any, /) -> Any:
         return _join(self, parts if isinstance(parts, list) else list(parts))
 
-    def replace(self: Any, old: Any, new: Any, /) -> Any:
+    def replace(self: Any, old: Any, new: Any, count: Any = -1, /) -> Any:
         _require_string(old)
         _require_string(new)
-        return new.join(self.split(old) if old else ["", *self, ""] if self else ["", ""])
+        if old:
+            return new.join(self.split(old, count))
+        return in_python(str.replace, self, old, new, count)
 
     def ljust(self: Any, width: Any, fill: Any = " ", /) -> Any:
         return _padded(self, 0, index(width) - len(self), fill)
