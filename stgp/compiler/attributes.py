@@ -1,4 +1,4 @@
-"""Attributes and methods, found as Python finds them but with stand-ins for classes written in C."""
+"""Attributes and methods, found as Python finds them, with stand-ins for classes written in C."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from stgp.compiler.flow import branch, by_kind, by_member
 from stgp.compiler.forms import STAND_INS, Intrinsic
 from stgp.compiler.kinds import METHOD, MISSING, Family, Keywords, static_family
 from stgp.compiler.memory import lift, read_field, require_writable, write_field
-from stgp.compiler.scalars import Class
+from stgp.compiler.scalars import Class, memoised
 from stgp.compiler.values import Tagged, Unboxed, Value, of_kinds
 
 SUPER = Family(super, "struct", 2)
@@ -39,7 +39,7 @@ class Member:
     value: Any
 
 
-@functools.cache
+@memoised
 def _stand_in_members(stand_in: Class) -> dict[str, object]:
     """What one stand-in inherits from another is found through the real class's MRO instead."""
     others = {*STAND_INS.values(), object} - {stand_in}
@@ -63,6 +63,17 @@ def find_member(code: Code, cls: Class, name: str, after: Class | None = None) -
         if name in vars(base):
             return Member(base, vars(base)[name])
     return None
+
+
+def has_method(cls: Class, function: object) -> bool:
+    """Whether a function is a method or a class method of a class, or of its stand-in."""
+    namespaces = [vars(base) for base in cls.__mro__]
+    stand_ins = [_stand_in_members(STAND_INS[base]) for base in cls.__mro__ if base in STAND_INS]
+    return any(
+        (member.__func__ if isinstance(member, classmethod) else member) is function
+        for members in (*stand_ins, *namespaces)
+        for member in members.values()
+    )
 
 
 def call_method(code: Code, target: Value, name: str, *args: Value) -> Value:
@@ -118,9 +129,7 @@ def read_attribute(
 
         if one.family == SUPER:
             return _read_inherited(code, one, name, absent)
-        if isinstance(one.known, type | types.ModuleType) or isinstance(
-            one.known, _CONSTANT_CLASSES
-        ):
+        if isinstance(one.known, (type, types.ModuleType, *_CONSTANT_CLASSES)):
             return _read_static(code, one.known, name, absent)
         return _read_instance(code, one, name, absent)
 
