@@ -140,7 +140,7 @@ def _is_plain_array(array: Any) -> bool:
         and is_scalar_class(element)
         and array.dtype.isnative
         and array.flags.aligned
-        and 0 < array.ndim <= MAX_ARRAY_DIMENSIONS
+        and array.ndim <= MAX_ARRAY_DIMENSIONS
     )
 
 

@@ -119,6 +119,12 @@ class Builder:
         self._stack.append(f"{name} = alloca [{max(count, 1)} x i64]")
         return self.let(f"ptrtoint ptr {name} to i64")
 
+    def stack_variable(self) -> str:
+        """A pointer to one word whose address is never taken, so that it can be a register."""
+        name = f"%v{next(self._names)}"
+        self._stack.append(f"{name} = alloca i64")
+        return name
+
     def pointer(self, address: str, offset: str | int = 0) -> str:
         base = address if address == "%context" else self.let(f"inttoptr i64 {address} to ptr")
         return self.let(f"getelementptr i8, ptr {base}, i64 {offset}") if offset else base
