@@ -1,0 +1,169 @@
+"""Registering forms for NumPy's functions and methods, each of which may decline a call."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from stgp.compiler.callbacks import call_back
+from stgp.compiler.code import Code
+from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.flow import by_kinds
+from stgp.compiler.forms import Intrinsic, Writer, form_of, intrinsic, stands_for
+from stgp.compiler.iteration import is_struct_tuple
+from stgp.compiler.memory import fields_of
+from stgp.compiler.numbers import as_index
+from stgp.compiler.scalars import Class, is_numpy, is_scalar_class
+from stgp.compiler.values import Starred, Value
+from stgp.compiler.versions import call_version
+
+W = TypeVar("W", bound=Writer)
+
+_MUTATING = ("fill", "sort", "__setitem__")
+
+
+class NoFormError(Exception):
+    """A form does not cover a call, which is known from the kinds of the arguments."""
+
+
+@stands_for(np.ndarray)
+class Methods:
+    """Holds what `method` and `attribute` register."""
+
+
+def require(condition: object) -> None:
+    """Decline the call unless something holds while compiling."""
+    if not condition:
+        raise NoFormError
+
+
+def declinable(write: Writer, fallback: Callable[..., Any] | str) -> Intrinsic:
+    """An intrinsic whose writer sees arguments of one kind each, and may raise `NoFormError`.
+
+    `fallback` is the pure function that Python then calls, or else the reason for a refusal.
+    """
+    signature = inspect.signature(write)
+
+    def attempt(code: Code, args: list[Value], keywords: dict[str, Value]) -> Value | None:
+        start, bindings, first = code.block, code.bindings, code.new_block()
+        code.jump(first)
+        code.block = first
+        try:
+            require(not any(isinstance(arg, Starred) for arg in args))
+            try:
+                signature.bind(code, *args, **keywords)
+            except TypeError:
+                raise NoFormError from None
+            return write(code, *args, **keywords)
+        except NoFormError:
+            if isinstance(fallback, str):
+                raise UnsupportedError(fallback) from None
+        code.block, code.bindings = start, bindings  # What was written is left unreachable.
+        return call_back(code, fallback, args, keywords)
+
+    def dispatch(code: Code, /, *args: Value, **keywords: Value) -> Value:
+        def narrowed(*values: Value) -> Value | None:
+            named = dict(zip(keywords, values[len(args) :], strict=True))
+            with code.within(*(None if isinstance(v, Starred) else v.family for v in values)):
+                return attempt(code, list(values[: len(args)]), named)
+
+        return by_kinds(code, [*args, *keywords.values()], narrowed)
+
+    return intrinsic(dispatch)
+
+
+def function(*targets: Callable[..., Any]) -> Callable[[W], W]:
+    """Register a writer for some of NumPy's pure functions."""
+
+    def register(write: W) -> W:
+        for target in targets:
+            form_of(target)(declinable(write, target))
+        return write
+
+    return register
+
+
+def method(*names: str) -> Callable[[W], W]:
+    """Register a writer for some methods of arrays."""
+
+    def register(write: W) -> W:
+        for name in names:
+            refusal = f"`ndarray.{name}` has no native form for these arguments"
+            fallback = refusal if name in _MUTATING else getattr(np.ndarray, name)
+            setattr(Methods, name, declinable(write, fallback))
+        return write
+
+    return register
+
+
+def attribute(name: str) -> Callable[[W], W]:
+    """Register a writer for a property of arrays."""
+
+    def register(write: W) -> W:
+        setattr(Methods, name, property(intrinsic(write)))
+        return write
+
+    return register
+
+
+def call_outlined(code: Code, write: Writer, *args: Value, **settings: Hashable) -> Value:
+    """`write(code, *args, **settings)` as a function of its own. It may not decline."""
+    bound = functools.partial(write, **settings)
+    key = write, tuple(settings.items())
+    return call_version(code, key, args, lambda inner, values: bound(inner, *values) or inner.none)
+
+
+# Arguments.
+
+
+def is_given(value: Value | None) -> bool:
+    return value is not None and value.known is not None
+
+
+def constant(value: Value | None, default: object = None) -> Any:
+    """An argument that must be known while compiling."""
+    if value is None:
+        return default
+    require(value.is_known and (value.family.layout in ("scalar", "static") or value.cls is str))
+    return value.known
+
+
+def element_of(dtype: Value | None) -> Class | None:
+    """The class of element that a `dtype` argument asks for, if any."""
+    if (known := constant(dtype)) is None:
+        return None
+    try:
+        parsed = np.dtype(known)
+    except (TypeError, ValueError):
+        raise NoFormError from None
+    element: Class = parsed.type
+    require(parsed.isnative and is_numpy(element) and is_scalar_class(element))
+    return element
+
+
+def axis_of(axis: Value | None, ndim: int, default: int | None = None) -> int | None:
+    if (known := constant(axis, default)) is None:
+        return None
+    require(type(known) is int and -ndim <= known < ndim)
+    return int(known % ndim)
+
+
+def is_index(value: Value) -> bool:
+    """Whether NumPy takes a value as an integer, which it does not a boolean."""
+    return all(
+        family.layout == "scalar"
+        and issubclass(family.cls, int | np.integer)
+        and family.cls is not bool
+        for family in value.families
+    )
+
+
+def integers_of(code: Code, value: Value) -> list[str]:
+    """An argument such as a shape, which is an integer or a tuple of them."""
+    parts = fields_of(code, value) if is_struct_tuple(value) else (value,)
+    require(all(map(is_index, parts)))
+    return [as_index(code, part) for part in parts]

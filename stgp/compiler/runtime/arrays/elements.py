@@ -1,0 +1,93 @@
+"""Converting single elements between dtypes, and the constructors of NumPy's scalars."""
+
+from __future__ import annotations
+
+import functools
+
+import numpy as np
+
+from stgp.compiler.arithmetic import folded
+from stgp.compiler.code import Code
+from stgp.compiler.flow import by_kind
+from stgp.compiler.numbers import as_double, bits_of, cast, fitted, magnitude, rounded
+from stgp.compiler.operators import truth
+from stgp.compiler.runtime.arrays.dispatch import function, require
+from stgp.compiler.runtime.arrays.layout import is_array, load, narrowed, opened, widened
+from stgp.compiler.scalars import Class, is_float, is_number
+from stgp.compiler.values import Value
+
+ELEMENTS: tuple[Class, ...] = tuple(
+    dict.fromkeys(np.dtype(code).type for code in "?fd" + np.typecodes["AllInteger"])
+)
+
+
+def is_numeric(value: Value) -> bool:
+    return all(family.layout == "scalar" and is_number(family.cls) for family in value.families)
+
+
+def is_uint64(element: Class) -> bool:
+    return issubclass(element, np.unsignedinteger) and np.dtype(element).itemsize == 8
+
+
+def natural_element(cls: Class) -> Class:
+    """The class of element that NumPy stores a number of some class as."""
+    element: Class = np.dtype(cls if cls in (*ELEMENTS, bool, float) else int).type
+    return element
+
+
+def exposed(code: Code, element: Value) -> Value:
+    """An element as a scalar for other code, which takes all 64 bits as signed."""
+    return fitted(code, bits_of(element), element.cls) if is_uint64(element.cls) else element
+
+
+def as_python(code: Code, element: Value) -> Value:
+    """`element.item()`."""
+    cls = float if is_float(element.cls) else bool if element.cls is np.bool_ else int
+    return code.scalar(cls, bits_of(exposed(code, element)))
+
+
+def wrapped(code: Code, bits: str, element: Class) -> Value:
+    """An integer modulo the range of a class."""
+    return widened(code, narrowed(code, code.scalar(int, bits), element), element)
+
+
+def converted(code: Code, number: Value, element: Class) -> Value:
+    """A scalar as it is assigned to an element. One that is out of range is handed back."""
+
+    def convert(one: Value) -> Value:
+        if element is np.bool_:
+            return code.boolean(truth(code, one), np.bool_)
+        if is_float(element) or not is_float(one.cls):
+            return cast(code, one, element)
+        x = as_double(code, one)
+        is_huge = code.let(f"fcmp uge double {magnitude(code, x)}, {2.0**63:f}")
+        code.hand_back_if(is_huge, "it casts a NaN or a huge float to an integer")
+        return fitted(code, code.let(f"fptosi double {x} to i64"), element)
+
+    return by_kind(code, number, convert)
+
+
+def cast_element(code: Code, number: Value, element: Class) -> Value:
+    """An element as `astype` converts it, so that integers wrap around."""
+    if number.cls is element:
+        return number
+    if is_float(number.cls) and is_float(element):
+        return code.real(rounded(code, as_double(code, number), element), element)
+    if element is np.bool_ or is_float(number.cls):
+        return converted(code, number, element)
+    if not is_float(element):
+        return wrapped(code, bits_of(number), element)
+    instruction = "uitofp" if is_uint64(number.cls) else "sitofp"
+    type_ = "float" if element is np.float32 else "double"
+    return widened(code, code.let(f"{instruction} i64 {bits_of(number)} to {type_}"), element)
+
+
+def _construct(element: Class, code: Code, number: Value, /) -> Value:
+    if is_array(number) and not (array := opened(code, number)).ndim:
+        return exposed(code, cast_element(code, load(code, array), element))
+    require(is_numeric(number))
+    return folded(code, element, number) or converted(code, number, element)
+
+
+for _element in ELEMENTS:
+    function(_element)(functools.partial(_construct, _element))

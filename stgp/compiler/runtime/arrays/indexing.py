@@ -1,0 +1,284 @@
+"""Reading and assigning by integers, slices, masks and arrays of indexes."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from types import EllipsisType, NoneType
+
+import attrs
+import numpy as np
+
+from stgp.compiler.code import Code
+from stgp.compiler.families import MAX_ARRAY_DIMENSIONS
+from stgp.compiler.flow import branch, by_kind, by_kinds
+from stgp.compiler.iteration import is_struct_tuple, unpack
+from stgp.compiler.kinds import SLICE, TUPLE
+from stgp.compiler.memory import fields_of
+from stgp.compiler.numbers import bits_of
+from stgp.compiler.operators import length, truth
+from stgp.compiler.runtime.arrays.conversion import as_array, copied, copy_into, nesting_of
+from stgp.compiler.runtime.arrays.creation import filled
+from stgp.compiler.runtime.arrays.dispatch import call_outlined, is_index, method, require
+from stgp.compiler.runtime.arrays.elements import converted, exposed, is_numeric
+from stgp.compiler.runtime.arrays.layout import (
+    Array,
+    Variable,
+    advanced,
+    all_of,
+    broadcast,
+    for_each,
+    is_array,
+    load,
+    new_array,
+    new_like,
+    opened,
+    overlaps,
+    product,
+    require_writable,
+    store,
+    temporaries,
+)
+from stgp.compiler.runtime.ranges import slice_indices
+from stgp.compiler.runtime.sequences import checked_position
+from stgp.compiler.scalars import is_float
+from stgp.compiler.values import Value
+
+
+@attrs.frozen
+class _Selection:
+    """What a key picks out of an array.
+
+    With arrays in the key, there is a copy of `view` at each of some `offsets` in bytes, and these
+    are spread along the axis `position` of the result.
+    """
+
+    view: Array
+    offset: str = "0"
+    """Added to the address of the view. It is kept apart so that LLVM sees an indexed access."""
+    is_element: bool = False
+    offsets: Array | None = None
+    position: int = 0
+
+    def placed(self, code: Code) -> Array:
+        return self.view.at(code.op("add", self.view.data, self.offset))
+
+
+def _with_selection(
+    code: Code, a: Value, key: Value, action: Callable[[_Selection], Value | None]
+) -> Value:
+    array = opened(code, a)
+    parts: Sequence[Value] = fields_of(code, key) if is_struct_tuple(key) else [key]
+    if key.family == TUPLE:
+        is_partial = code.op("icmp ne", length(code, key), array.ndim)
+        code.hand_back_if(is_partial, "a tuple of unknown length does not index every axis")
+        parts = unpack(code, key, array.ndim).fields
+    # Integers of several classes are all one case.
+    parts = [code.integer(bits_of(p)) if is_index(p) and not p.is_known else p for p in parts]
+    parts = [_as_index_array(code, part) for part in parts]
+    return by_kinds(code, parts, lambda *ones: action(_select(code, array, ones)))
+
+
+def _as_index_array(code: Code, part: Value) -> Value:
+    def convert(one: Value) -> Value:
+        if not issubclass(one.cls, list | tuple | range):
+            return one
+        elements = nesting_of(code, one).elements
+        require(elements == {np.bool_} or all(issubclass(e, np.integer) for e in elements))
+        if elements == {np.bool_}:
+            code.hand_back_if(code.op("icmp eq", length(code, one), 0), "a mask is an empty list")
+        return as_array(code, one, np.bool_ if elements == {np.bool_} else np.intp)
+
+    has_sequences = any(issubclass(f.cls, list | tuple | range) for f in part.families)
+    return by_kind(code, part, convert) if has_sequences else part
+
+
+def _axes_taken(part: Value) -> int:
+    if is_array(part) and part.family.detail is np.bool_:
+        return part.family.size // 2
+    return 0 if part.cls in (NoneType, EllipsisType) else 1
+
+
+def _select(code: Code, array: Array, parts: Sequence[Value]) -> _Selection:
+    spare = array.ndim - sum(map(_axes_taken, parts))
+    ellipses = sum(part.cls is EllipsisType for part in parts)
+    if spare < 0 or ellipses > 1 or any(is_float(part.cls) for part in parts):
+        code.type_error("indexes an array with a float, or with too many indexes")
+    axes: list[tuple[str, str]] = []  # The length and the stride of each axis of the view.
+    offset, axis, offsets, position = "0", 0, None, None
+    for part in parts if ellipses else [*parts, code.static(...)]:
+        count = spare if part.cls is EllipsisType else _axes_taken(part)
+        taken, axis = array.with_axes(range(axis, axis + count)), axis + count
+        if part.cls is EllipsisType:
+            axes += zip(taken.shape, taken.strides, strict=True)
+        elif part.cls is NoneType:
+            axes.append(("1", "0"))
+        elif part.family == SLICE:
+            bounds = code.call(slice_indices, part, code.integer(taken.shape[0]))
+            start, step, size = map(bits_of, fields_of(code, bounds))
+            start = code.select(code.op("icmp eq", size, 0), 0, start)
+            offset = advanced(code, offset, start, taken.strides[0])
+            axes.append((size, code.op("mul", step, taken.strides[0])))
+        elif is_index(part):
+            at = checked_position(code, part, taken.shape[0])
+            offset = advanced(code, offset, at, taken.strides[0])
+        else:
+            offsets = _offsets(code, taken, part, offsets)
+            position = len(axes) if position is None else position
+    require(len(axes) + (offsets is not None) <= MAX_ARRAY_DIMENSIONS)
+    view = Array(array.element, array.data, tuple(n for n, _ in axes), tuple(s for _, s in axes))
+    # Arrays and integers that are not next to one another put their axis first.
+    places = [at for at, part in enumerate(parts) if is_array(part) or is_index(part)]
+    if places and places[-1] - places[0] >= len(places):
+        position = 0
+    is_element = not axes and not ellipses and offsets is None
+    return _Selection(view, offset, is_element, offsets, position or 0)
+
+
+def _offsets(code: Code, axes: Array, part: Value, earlier: Array | None) -> Array:
+    """The offsets that a mask or an array of indexes picks, added to those of earlier arrays."""
+    require(is_array(part))
+    key = opened(code, part)
+    is_mask = key.element is np.bool_
+    require(key.ndim >= 1 if is_mask else key.ndim == 1 and not is_float(key.element))
+    write = _write_mask_offsets if is_mask else _write_index_offsets
+    offsets = opened(code, call_outlined(code, write, axes.value(code), part))
+    if earlier is not None:
+        differ = code.op("icmp ne", offsets.shape[0], earlier.shape[0])
+        code.hand_back_if(differ, "it broadcasts arrays of indexes")
+
+        def add(own: Array, other: Array) -> None:
+            total = code.op("add", bits_of(load(code, own)), bits_of(load(code, other)))
+            store(code, own, code.integer(total))
+
+        for_each(code, [offsets, earlier], add)
+    return offsets
+
+
+def _write_index_offsets(code: Code, a: Value, key: Value) -> Value:
+    axis, indexes = opened(code, a), opened(code, key)
+    result = new_array(code, np.int64, indexes.shape)
+
+    def convert(offset: Array, index: Array) -> None:
+        at = checked_position(code, exposed(code, load(code, index)), axis.shape[0])
+        store(code, offset, code.integer(code.op("mul", at, axis.strides[0])))
+
+    for_each(code, [result, indexes], convert)
+    return result.value(code)
+
+
+def _write_mask_offsets(code: Code, a: Value, key: Value) -> Value:
+    axes, mask = opened(code, a), opened(code, key)
+    for pair in zip(axes.shape, mask.shape, strict=True):
+        code.hand_back_if(code.op("icmp ne", *pair), "a mask has the wrong shape")
+    return true_offsets(code, mask, axes.strides).value(code)
+
+
+def true_offsets(code: Code, mask: Array, strides: Sequence[str]) -> Array:
+    """For each true element, in C order, the sum of its indexes times some strides."""
+    result, count = new_array(code, np.int64, [product(code, mask.shape)]), Variable(code, 0)
+
+    def note(flag: Array, place: Array) -> None:
+        at = count.add(code.boolean(truth(code, load(code, flag))).bits)
+        store(code, result, code.integer(place.data), code.op("mul", at, result.itemsize))
+
+    for_each(code, [mask, Array(np.int64, "0", mask.shape, tuple(strides))], note)
+    return attrs.evolve(result, shape=(count.get(),))
+
+
+def _at_offsets(
+    code: Code, view: Array, offsets: Array, other: Array, move: Callable[[Array, Array], None]
+) -> None:
+    """Pair the view at each offset with a row of another array."""
+
+    def move_row(offset: Array, row: Array) -> None:
+        move(view.at(code.op("add", view.data, bits_of(load(code, offset)))), row)
+
+    for_each(code, [offsets, other], move_row)
+
+
+def _write_take(code: Code, a: Value, places: Value) -> Value:
+    view, offsets = opened(code, a), opened(code, places)
+    model = Array(view.element, view.data, ("1", *view.shape), ("0", *view.strides))
+    result = new_like(code, view.element, (*offsets.shape, *view.shape), [model] * (view.ndim > 1))
+    _at_offsets(code, view, offsets, result, lambda source, row: copy_into(code, row, source))
+    return result.value(code)
+
+
+def _write_put(code: Code, a: Value, places: Value, values: Value) -> None:
+    view, offsets = opened(code, a), opened(code, places)
+    _at_offsets(code, view, offsets, opened(code, values), functools.partial(copy_into, code))
+
+
+def _result_axes(selection: _Selection) -> list[int]:
+    """The order in the result of the axis of the offsets, which is 0, and those of the view."""
+    axes = list(range(1, selection.view.ndim + 1))
+    axes.insert(selection.position, 0)
+    return axes
+
+
+@method("__getitem__")
+def _get_item(code: Code, a: Value, key: Value) -> Value:
+    def read(selection: _Selection) -> Value:
+        if selection.is_element:
+            return exposed(code, load(code, selection.view, selection.offset))
+        view = selection.placed(code).value(code)
+        if selection.offsets is None:
+            return view
+        taken = call_outlined(code, _write_take, view, selection.offsets.value(code))
+        return opened(code, taken).with_axes(_result_axes(selection)).value(code)
+
+    return _with_selection(code, a, key, read)
+
+
+@method("__setitem__")
+def _set_item(code: Code, a: Value, key: Value, new: Value) -> None:
+    def write(selection: _Selection) -> None:
+        view = selection.view
+        require_writable(code, view)
+        if selection.is_element:
+            number = new
+            if is_array(new) and not (source := opened(code, new)).ndim:
+                number = exposed(code, load(code, source))
+            require(is_numeric(number))
+            store(code, view, converted(code, number, view.element), selection.offset)
+        elif selection.offsets is not None:
+            _put(code, opened(code, a), selection, selection.offsets, new)
+        elif is_numeric(new):
+            filled(code, selection.placed(code), new)
+        else:
+            require(is_array(new) or nesting_of(code, new).ndim <= view.ndim)
+            values = new if is_array(new) else as_array(code, new, view.element)
+            call_outlined(code, _write_assignment, selection.placed(code).value(code), values)
+
+    _with_selection(code, a, key, write)
+
+
+def _put(code: Code, whole: Array, selection: _Selection, offsets: Array, new: Value) -> None:
+    view, order = selection.placed(code), _result_axes(selection)
+    require(nesting_of(code, new).ndim <= len(order))
+    values = opened(code, as_array(code, new, view.element))
+    if is_array(new):
+        is_aliased = overlaps(code, whole, values)
+        code.hand_back_if(is_aliased, "it assigns a view of an array to it by a mask or by indexes")
+    lengths = (*offsets.shape, *view.shape)
+    values = broadcast(code, values, [lengths[axis] for axis in order])
+    values = values.with_axes(map(order.index, range(len(order))))
+    call_outlined(code, _write_put, view.value(code), offsets.value(code), values.value(code))
+
+
+def _write_assignment(code: Code, a: Value, new: Value) -> None:
+    target, source = opened(code, a), opened(code, new)
+
+    def detached() -> Value:
+        if target.ndim == 1 and source.ndim:  # NumPy makes no copy if both run the same way.
+            strides = target.strides[0], source.strides[-1]
+            is_parallel = code.op("icmp sgt", code.op("mul", *strides), 0)
+            is_unsafe = all_of(code, [is_parallel, code.op("icmp ne", *strides)])
+            code.hand_back_if(is_unsafe, "it assigns between overlapping views of unequal strides")
+        return copied(code, source).value(code)
+
+    with temporaries(code):
+        if source.element is target.element:
+            new = branch(code, overlaps(code, target, source), detached, lambda: new)
+        copy_into(code, target, broadcast(code, opened(code, new), target.shape))
