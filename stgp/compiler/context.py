@@ -27,7 +27,11 @@ class Word(enum.IntEnum):
     """Which callback is wanted, or -1 for a poll."""
     ARGUMENTS = 9
     """The address of the callback's arguments, which its result then replaces."""
-    OWN = 10
+    STANDARD_GENERATOR = 10
+    """The generator behind the functions of `random`, or 0 until the call seeds it."""
+    NUMPY_GENERATOR = 11
+    """The same for the functions of `numpy.random`."""
+    OWN = 12
 
 
 class FloatError(enum.IntFlag):

@@ -53,6 +53,7 @@ def add_entry(unit: Unit, name: str, arity: int, write: Callable[..., Value | No
 
     def define_entry(function: Function) -> str:
         code = Code(unit, function)
+        _forget_seeds(code)
         thread = code.call_python_api("i64", "PyEval_SaveThread")
         tag, bits = code.attempt(body, [f"%p{index}" for index in range(arity)])
         code.call_python_api("void", "PyEval_RestoreThread", ("i64", thread))
@@ -69,6 +70,13 @@ def add_entry(unit: Unit, name: str, arity: int, write: Callable[..., Value | No
 def reset_heap(code: Code, top: str | None = None) -> None:
     """Free all that lies above an address, or else everything."""
     code.set_word(Word.HEAP_TOP, top or code.word(Word.HEAP_START))
+    _forget_seeds(code)
+
+
+def _forget_seeds(code: Code) -> None:
+    """The generators that `random.seed` and `numpy.random.seed` make are in the heap."""
+    for word in Word.STANDARD_GENERATOR, Word.NUMPY_GENERATOR:
+        code.set_word(word, 0)
 
 
 def load_image(code: Code, row: str, kinds: KindSet) -> Tagged:

@@ -68,7 +68,8 @@ def stands_for(*classes: Class) -> Callable[[type[T]], type[T]]:
 
     A stand-in that has `_to_fields(value)` is an object whose fields are those that this gives.
     `_from_fields(cls, fields)` goes the other way. `_accepts(value)`, if it has that, says which
-    values it can stand for. All three are static methods that run in Python.
+    values it can stand for. All three are static methods that run in Python. One that cannot
+    contain itself may have `_native_copy(self, copy_part)`, which `copy` and `deepcopy` compile.
     """
 
     def register(stand_in: type[T]) -> type[T]:

@@ -104,6 +104,10 @@ def _copy_parts(value: Any, memo: dict[int, int]) -> Any:
         return _copy_fields(value, memo) if is_struct(value) else tuple(_copies(value, memo))
     if (address := memo.get(raw_bits(value), 0)) != 0:
         return _recall(value, address)
+    if hasattr(value, "_native_copy"):
+        result = value._native_copy(lambda part: _deep_copy(part, memo))
+        memo[raw_bits(value)] = _remember(value, result)
+        return result
     result = _blank(value)
     memo[raw_bits(value)] = _remember(value, result)
     if isinstance(value, list | collections.deque):
@@ -157,6 +161,8 @@ def _shallow_copy(x: Any) -> Any:
         return x.copy(order="K")
     if isinstance(x, list | dict | set | frozenset | collections.deque):
         return x.copy()
+    if hasattr(x, "_native_copy"):
+        return x._native_copy(lambda part: part)
     return _clone(x)
 
 
