@@ -1,0 +1,38 @@
+"""The checks that keep a native draw from depending on anything outside the call."""
+
+from __future__ import annotations
+
+from stgp.compiler.code import Code
+from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.flow import by_kind
+from stgp.compiler.forms import intrinsic
+from stgp.compiler.inference import GLOBAL, LOCAL
+from stgp.compiler.memory import boxed, require_writable
+from stgp.compiler.values import Value
+
+_UNSEEDED = "it takes a seed from the operating system"
+
+
+@intrinsic
+def will_draw(code: Code, generator: Value) -> None:
+    """Call this before using a generator's state, which must belong to the call."""
+
+    def check(one: Value) -> None:
+        unit, record = code.unit, boxed(code, one)
+        is_global, is_local = (unit.is_marked(record.kind.field(mark)) for mark in (GLOBAL, LOCAL))
+        if is_global and not is_local:
+            raise UnsupportedError(
+                f"it changes a global `{one.cls.__name__}` by drawing from it "
+                "(pass the generator in, or seed one inside the function)"
+            )
+        require_writable(code, record)
+
+    by_kind(code, generator, check)
+
+
+@intrinsic
+def given_seed(code: Code, seed: Value) -> Value:
+    """A seed that is not `None`. One that is always `None` does not compile."""
+    if seed.known is None:
+        raise UnsupportedError(_UNSEEDED)
+    return by_kind(code, seed, lambda one: code.hand_back(_UNSEEDED) if one.known is None else one)

@@ -1,0 +1,103 @@
+"""Calling the distributions that NumPy exports as C functions, on a native bit generator."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import importlib
+
+from stgp.compiler.attributes import call_method
+from stgp.compiler.code import Code
+from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.flow import by_kind
+from stgp.compiler.forms import Intrinsic
+from stgp.compiler.ir import WORD
+from stgp.compiler.memory import boxed, read_field
+from stgp.compiler.numbers import as_double, bits_of
+from stgp.compiler.unit import Function
+from stgp.compiler.values import Tagged, Value, of_kind
+
+_STEPS = (("_next_64", "i64"), ("_next_32", "i32"), ("_next_double", "double"))
+"""The method and the C result of each function pointer in a `bitgen_t`, after its state."""
+_BITGEN_WORDS = 5
+_BINOMIAL_WORDS = 32
+"""More than a `binomial_t` takes. Its first word says whether the others have been set."""
+
+
+@functools.cache
+def _address(name: str) -> int:
+    try:
+        library = ctypes.CDLL(importlib.import_module("numpy.random._generator").__file__)
+        return ctypes.cast(getattr(library, name), ctypes.c_void_p).value or 0
+    except (ImportError, OSError, AttributeError):
+        raise UnsupportedError(f"this build of NumPy does not export `{name}`") from None
+
+
+def _step_pointer(code: Code, bits: Tagged, method: str, result: str) -> str:
+    """The address of a C function that calls a method of a bit generator.
+
+    Its argument is the address of two words: the context, and the bit generator.
+    """
+    unit, kind = code.unit, bits.kind.root
+
+    def define_step(function: Function) -> str:
+        inner = Code(unit, function)
+        with inner.noting_refusals():
+            drawn = call_method(inner, of_kind(kind.root, "%p0"), method)
+            inner.finish(boxed(inner, drawn))
+        return inner.define(1)
+
+    def define_pointer(function: Function) -> str:
+        inner = Code(unit, function)
+        inner.do("%context = load ptr, ptr %state")
+        generator = inner.load(inner.let("ptrtoint ptr %state to i64"), WORD)
+        _, word = inner.attempt(step, [generator])
+        conversion = "trunc" if result == "i32" else "bitcast"
+        inner.block.end = f"ret {result} {inner.let(f'{conversion} i64 {word} to {result}')}"
+        head = f"define internal {result} {function.name}(ptr %state) nounwind"
+        return f"{head} {inner.body('unreachable')}"
+
+    versions = unit.versions.setdefault(("bit generator", method), {})
+    if kind not in versions:
+        step = unit.new_function(define_step)
+        versions[kind] = unit.new_function(define_pointer)
+    code.function.callees.setdefault(versions[kind], code.position.place)
+    return code.let(f"ptrtoint ptr {versions[kind].name} to i64")
+
+
+def _bitgen(code: Code, bits: Tagged) -> str:
+    """The address of a `bitgen_t`, on the stack, that steps a native bit generator."""
+    bitgen, state = code.stack_words(_BITGEN_WORDS), code.stack_words(2)
+    code.store("%context", state, type_="ptr")
+    code.store(bits.bits, state, WORD)
+    for at, word in enumerate([state, *(_step_pointer(code, bits, *step) for step in _STEPS)]):
+        code.store(word, bitgen, WORD * at)
+    return bitgen
+
+
+def _argument(code: Code, value: Value) -> tuple[str, str]:
+    if value.cls is float:
+        return "double", as_double(code, value)
+    return "i64", bits_of(value)
+
+
+def exported(name: str, result: type[int] | type[float]) -> Intrinsic:
+    """One of NumPy's C functions, as a function of a generator and then of floats and integers.
+
+    The generator is a `Generator` or a `RandomState` whose `_will_draw` has been called.
+    """
+
+    def call(code: Code, bits: Value, *args: Value) -> Value:
+        operands = [("i64", _bitgen(code, boxed(code, bits))), *(_argument(code, x) for x in args)]
+        if name == "random_binomial":
+            code.store(0, workspace := code.stack_words(_BINOMIAL_WORDS))
+            operands.append(("i64", workspace))
+        type_ = "double" if result is float else "i64"
+        drawn = code.call_c(type_, f"numpy.{name}", *operands, address=_address(name))
+        return code.real(drawn) if result is float else code.integer(drawn)
+
+    def write(code: Code, generator: Value, *args: Value) -> Value:
+        bits = read_field(code, generator, "_bits")
+        return by_kind(code, bits, lambda one: call(code, one, *args))
+
+    return Intrinsic(write)
