@@ -6,6 +6,8 @@ import ctypes
 import functools
 import importlib
 
+import attrs
+
 from stgp.compiler.attributes import call_method
 from stgp.compiler.code import Code
 from stgp.compiler.errors import UnsupportedError
@@ -42,7 +44,7 @@ def _step_pointer(code: Code, bits: Tagged, method: str, result: str) -> str:
 
     def define_step(function: Function) -> str:
         inner = Code(unit, function)
-        with inner.noting_refusals():
+        with inner.noting_refusals(), inner.at(attrs.evolve(inner.position, is_runtime=True)):
             drawn = call_method(inner, of_kind(kind.root, "%p0"), method)
             inner.finish(boxed(inner, drawn))
         return inner.define(1)
