@@ -75,7 +75,12 @@ def continuous(rng):
 
 def discrete(rng):
     return (
-        (rng.integers(7), rng.integers(2, 7), rng.integers(3, 4), rng.integers(1, 6, endpoint=True)),
+        (
+            rng.integers(7),
+            rng.integers(2, 7),
+            rng.integers(3, 4),
+            rng.integers(1, 6, endpoint=True),
+        ),
         (rng.integers(2**32), rng.integers(-(2**63), 2**63 - 1), rng.integers(9, dtype=int)),
         (rng.poisson(), rng.poisson(50), rng.binomial(10, 0.3), rng.binomial(1000, 0.6)),
         (rng.geometric(0.1), rng.zipf(2), rng.logseries(0.5), rng.negative_binomial(3, 0.4)),
@@ -102,7 +107,7 @@ def array_draws(rng):
 
 
 def array_choices(rng):
-    table = np.arange(8).reshape(4, 2)
+    table = np.array([[0, 1], [2, 3], [4, 5], [6, 7]])
     rng.shuffle(table)
     return (
         (rng.permutation(6), rng.permutation([1.5, 2, 3]), rng.permutation(table), table),
@@ -123,7 +128,9 @@ def test_choice_without_replacement():
         return rng.choice(count, wanted, replace=False, shuffle=shuffle), rng
 
     sizes = [(6, 2), (5, 5), (5, 0), (90, 60), (10_001, 200), (10_001, 201), (10_001, 10_001)]
-    check(distinct, *((np.random.default_rng(1), *size, s) for size in sizes for s in (True, False)))
+    check(
+        distinct, *((np.random.default_rng(1), *size, s) for size in sizes for s in (True, False))
+    )
 
 
 def test_generator_over_a_twister():

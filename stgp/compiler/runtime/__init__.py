@@ -21,6 +21,7 @@ from stgp.compiler.runtime import (
     ranges,
     sequences,
     sets,
+    statistics,
     strings,
 )
 
@@ -36,5 +37,5 @@ __all__ = [
         "heaps",
         "iterators",
     ),
-    *("maths", "objects", "randomness", "ranges", "sequences", "sets", "strings"),
+    *("maths", "objects", "randomness", "ranges", "sequences", "sets", "statistics", "strings"),
 ]

@@ -22,7 +22,13 @@ from stgp.compiler.memory import boxed, fields_of
 from stgp.compiler.runtime.intrinsics import hand_back, index, refuse
 from stgp.compiler.runtime.maths import as_class, to_float
 from stgp.compiler.runtime.randomness.library import exported
-from stgp.compiler.runtime.randomness.shapes import BAD_ARGUMENT, as_array, draw, new_result
+from stgp.compiler.runtime.randomness.shapes import (
+    BAD_ARGUMENT,
+    as_array,
+    draw,
+    flat_view,
+    new_result,
+)
 from stgp.compiler.scalars import is_number
 from stgp.compiler.values import Value
 
@@ -198,8 +204,10 @@ def _chosen(generator: Any, count: int, size: Any, replace: Any, p: Any, is_shuf
             return generator._up_to(count - 1)
         return _positions(generator, count, 1, replace, p, is_shuffled)[0]
     result = new_result(size, np.int64)
-    items = result.reshape(result.size)
-    for at, position in enumerate(_positions(generator, count, len(items), replace, p, is_shuffled)):
+    items = flat_view(result)
+    for at, position in enumerate(
+        _positions(generator, count, len(items), replace, p, is_shuffled)
+    ):
         items[at] = position
     return result
 

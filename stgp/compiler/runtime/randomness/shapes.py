@@ -9,6 +9,7 @@ import numpy as np
 from stgp.compiler.code import Code
 from stgp.compiler.forms import inline, intrinsic
 from stgp.compiler.memory import fields_of, new_tuple
+from stgp.compiler.runtime.arrays import layout
 from stgp.compiler.runtime.intrinsics import hand_back, index, is_struct, refuse
 from stgp.compiler.values import Value
 
@@ -23,6 +24,14 @@ def _mapped(code: Code, function: Value, *tuples: Value) -> Value:
         with code.within(at):
             results.append(code.call(function, *row))
     return new_tuple(results)
+
+
+@intrinsic
+def flat_view(code: Code, value: Value) -> Value:
+    """The items of an array that is contiguous in C's order, along one axis."""
+    array = layout.opened(code, value)
+    length = layout.product(code, array.shape)
+    return layout.contiguous_at(code, array.element, array.data, [length]).value(code)
 
 
 @inline
@@ -65,7 +74,7 @@ def _flattened(parameter: Any, shape: Any) -> Any:
         return parameter
     if parameter.shape != shape[-parameter.ndim :] or 0 in shape:
         hand_back("a parameter of a draw is empty, or is not shaped as the last axes of its result")
-    return parameter.ravel()
+    return flat_view(parameter.copy())
 
 
 @inline
@@ -105,7 +114,7 @@ def draw(
         if size is None:
             return sample(generator, *numbers)
     result = new_result(shape if size is None else size, dtype)
-    items = result.reshape(result.size)
+    items = flat_view(result)
     flat = _mapped(lambda parameter: _flattened(parameter, result.shape), parameters)
     for at in range(len(items)):
         if shape is not None:

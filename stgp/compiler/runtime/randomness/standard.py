@@ -9,12 +9,12 @@ from __future__ import annotations
 import collections
 import hashlib
 import random
-import types
 from typing import Any
 
 from stgp.compiler.forms import form_of, inline, stands_for, unchecked
 from stgp.compiler.kinds import MISSING
 from stgp.compiler.numbers import BEYOND_64_BITS
+from stgp.compiler.runtime.borrowing import borrowed
 from stgp.compiler.runtime.intrinsics import hand_back, in_python, index, new, refuse, shift_right
 from stgp.compiler.runtime.randomness.guards import given_seed
 from stgp.compiler.runtime.randomness.pcg64 import LOW_32
@@ -27,16 +27,7 @@ _BORROWED = (
 )
 
 
-def _borrowed(name: str) -> types.FunctionType:
-    """A method of `random.Random`, as a function that belongs to the runtime library."""
-    original = getattr(random.Random, name)
-    namespace = {**vars(random), "__name__": __name__}
-    function = types.FunctionType(original.__code__, namespace, name, original.__defaults__)
-    function.__kwdefaults__ = original.__kwdefaults__
-    return function
-
-
-_sample = _borrowed("sample")
+_sample = borrowed(random.Random.sample)
 
 
 def _string_key(seed: str) -> list[int]:
@@ -144,7 +135,7 @@ class Random(Twister):
 
 for _name in _BORROWED:
     if hasattr(random.Random, _name):
-        setattr(Random, _name, _borrowed(_name))
+        setattr(Random, _name, borrowed(getattr(random.Random, _name)))
 
 
 def blank_random() -> Any:
