@@ -21,5 +21,6 @@ from stgp.compiler.runtime import (  # noqa: F401  Each registers its forms.
     ranges,
     sequences,
     sets,
+    statistics,
     strings,
 )
