@@ -18,12 +18,6 @@ from stgp_problems import boolean
 from tests.samples import set_of
 
 
-@pytest.fixture(params=["native", "numpy"])
-def backend(request, monkeypatch):
-    monkeypatch.setattr(runner, "has", lambda _: request.param == "native")
-    return request.param
-
-
 def scores(problem, exprs, name, keep_cases=True):
     return list(problem.measure.judge(name, 2, keep_cases).scores(exprs, Round()))
 
@@ -41,7 +35,7 @@ def clipped(a: float, limit: float) -> float:
     return max(a, low)
 
 
-def test_columns_agree_exactly_where_no_vector_maths_is_used(backend, rng):
+def test_columns_agree_exactly_where_no_vector_maths_is_used(rng):
     members = [
         *(*library.ARITHMETIC, library.plain_div, library.plain_sqrt, library.if_, library.less),
         *(library.and_, library.to_float, library.floor, library.quotient, zoo.mul_mod, zoo.prime),
@@ -51,19 +45,18 @@ def test_columns_agree_exactly_where_no_vector_maths_is_used(backend, rng):
     rows = itertools.product([0.0, -1.5, 0.3, 2.0, 1e150, 7.0], range(-2, 4), [False, True])
     problem = stgp.Problem.from_examples(primitives, [(row, row[0] / 3) for row in rows])
     judge = problem.measure.judge("auto")
-    assert (judge.interpreter, judge.vector_maths) == ("columns", None)
-    assert backend in judge.reason
+    assert (judge.route.name, judge.vector_maths) == ("columns", None)
     exprs = random_programs(problem, rng, max_size=25) + random_programs(problem, rng, 10)
     for part in exprs[:150], exprs[150:]:
         assert scores(problem, part, "columns") == scores(problem, part, "reference")
 
 
-def test_faults_in_a_branch_not_taken_do_not_count(backend):
+def test_faults_in_a_branch_not_taken_do_not_count():
     members = [library.if_less, library.plain_log, constant(0.0)]
     problem = stgp.Problem.from_examples(
         set_of(members, {"x": float}, float), [(n - 40.0, 0.0) for n in range(80)]
     )
-    assert problem.measure.judge("auto").vector_maths == backend
+    assert problem.measure.judge("auto").vector_maths == "native"
     assert problem.score("if_less(0.0, x, plain_log(x), x)", interpreter="columns").invalid == 0
     assert problem.score("plain_log(x)", interpreter="columns").invalid == 41
 
@@ -145,7 +138,7 @@ def test_any_boolean_set_runs_on_bits(keep_cases, step_limit, rng):
             members, dict.fromkeys("pqrs", bool), bool, functions=functions, step_limit=step_limit
         )
         problem = stgp.Problem.from_examples(primitives, [(row, sum(row) > 1) for row in rows[3:]])
-        assert problem.measure.judge("auto").interpreter == "columns"
+        assert problem.measure.judge("auto").route.name == "columns"
         exprs = random_programs(problem, rng, 60, max_size=40)
         assert scores(problem, exprs, "auto", keep_cases) == scores(
             problem, exprs, "reference", keep_cases

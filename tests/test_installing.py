@@ -31,19 +31,15 @@ def python(site, folder, *args):
     )
 
 
-@pytest.mark.parametrize(("blocked", "interpreter"), [([], "native"), (["llvmlite"], "python")])
-def test_the_readmes_example_runs_with_and_without_the_compiler(
-    site, tmp_path, blocked, interpreter
-):
+def test_the_readmes_example_runs_and_compiles(site, tmp_path):
     example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
-    before = f"import sys\nsys.modules.update(dict.fromkeys({blocked}))\n"
     (tmp_path / "tank.py").write_text(
-        f"{before}{example}print(result.interpreter, stgp.__file__)\n"
+        f"{example}print(problem.measure.judge('native').route.name, stgp.__file__)\n"
     )
     ran = python(site, tmp_path, "tank.py")
     assert ran.stdout.splitlines() == [
         "repeat(pour, full)",
-        f"{interpreter} {site / 'stgp' / '__init__.py'}",
+        f"native {site / 'stgp' / '__init__.py'}",
     ], ran.stderr
 
 

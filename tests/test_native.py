@@ -15,9 +15,9 @@ from stgp.interpreters.native.batches import Kernel
 from stgp.interpreters.native.threads import Threads
 
 import stgp
+from stgp.compiler import cache
+from stgp.compiler.function import HandedBackError, NativeFunction
 from stgp.fitness.judges import Round
-from stgp.interpreters.cases import Case, Status, Task
-from stgp.interpreters.native import cache
 from tests.samples import TANKS, Tank, miss, set_of
 
 
@@ -152,42 +152,28 @@ def folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("body", BODIES, ids=lambda body: body[:40])
-def test_native_code_gives_pythons_answer_or_bails(body, folder):
-    source = f"from {__name__} import *\ndef run(program, s):\n a, b = s.a, s.b\n {body}\n"
-    run, seen = load(folder, "forms", source).run, []
+def test_native_code_gives_pythons_answer_or_hands_back(body, folder):
+    source = f"from {__name__} import *\ndef run(s):\n a, b = s.a, s.b\n {body}\n return s\n"
+    run, answered = load(folder, "forms", source).run, 0
     is_unary = "b" not in compile(body.replace("\n ", "\n"), "", "exec").co_names
-    needs_doubles = "divmod" in body or "gcd" in body or set(body) & set("%*/")
-    wide = [value for value in VALUES if not (type(value) is np.float32 and needs_doubles)]
-    pairs = list(itertools.product(wide, [1] if is_unary else wide))
-    cases = [Case((scratch(*pair),)) for pair in pairs]
-    task = Task(lambda state: seen.append(repr(state)) or 0, on_state=True, run=run)
-    kernel = Kernel(TANKS.grammar, TANKS.convention, task, cases)
-    statuses = kernel.run([TANKS.parse("pour")], cases, kernel.pack(cases), Threads(1)).status[0]
-    assert np.count_nonzero(statuses == Status.FINISHED) >= 2
-    for case, status in zip(cases, statuses, strict=True):
-        if status == Status.FINISHED:
-            with warnings.catch_warnings(action="error"):
-                run(None, state := case.fresh()[0])
-            assert seen.pop(0) == repr(state), case.args
-        elif status == Status.FAULTED:
-            with pytest.raises(OverflowError):
-                run(None, case.fresh()[0])
+    pairs = list(itertools.product(VALUES, [1] if is_unary else VALUES))
+    native = NativeFunction(lambda states: run(states[0]), [scratch(v, v) for v in VALUES])
+    for pair in pairs:
+        try:
+            result = outcome(native, [scratch(*pair)])
+        except HandedBackError:
+            continue
+        answered += 1
+        with warnings.catch_warnings(action="error"):
+            assert result == outcome(run, scratch(*pair)), pair
+    assert answered >= 2
 
 
-@pytest.mark.parametrize(
-    ("body", "reason"),
-    [
-        ("return len([tank.level])", r"it has `\[tank.level\]` \(`error`, line 2\)"),
-        ("return error(tank)", "recursive"),
-        ("global seen; seen = 1; return 0", "it has `global seen`"),
-        ("return round(tank.level / 3, 2)", "calls `round`"),
-    ],
-)
-def test_other_forms_are_refused_by_function_and_line(body, reason, folder):
-    error = load(folder, "refused", f"def error(tank):\n    {body}\n").error
-    problem = stgp.Problem.from_states(TANKS, [Tank(0, 1)], error=error)
-    with pytest.raises(ValueError, match=reason):
-        raise ValueError(problem.measure.judge("native").reason)
+def outcome(function, argument):
+    try:
+        return repr([np.asarray(v).tolist() if isinstance(v, np.ndarray) else v for v in attrs.astuple(function(argument), recurse=False)])
+    except (ArithmeticError, LookupError, ValueError, TypeError, AssertionError) as error:
+        return type(error)
 
 
 HELPER = "FACTOR = {}\ndef scaled(n):\n    return n * FACTOR + {}\n"
@@ -234,7 +220,7 @@ def test_the_cache_serves_only_whole_entries(tmp_path, monkeypatch):
         assert cache.cached("key", lambda: b"fourth") == b"fourth"
 
 
-def test_states_of_unlike_shapes_are_refused_or_run_in_python():
+def test_states_may_hold_arrays_of_unlike_shapes():
     @attrs.define
     class Row(Tank):
         cells: np.ndarray
@@ -242,4 +228,3 @@ def test_states_of_unlike_shapes_are_refused_or_run_in_python():
     states = [Row(0, 1, np.zeros(2)), Row(0, 1, np.ones(3))]
     problem = stgp.Problem.from_states(TANKS, states, error=lambda row: row.cells.sum() + miss(row))
     assert problem.score("pour", interpreter="native") == problem.score("pour")
-    assert "one shape" in problem.measure.judge("native").reason

@@ -109,7 +109,8 @@ def test_kozas_ant_eats_89_pellets_at_time_545():
     problem = ant.build()
     assert details(problem, KOZAS_ANT) == {"eaten": 89, "time": 545}
     judge = problem.measure.judge("auto")
-    assert (judge.interpreter, judge.reason) == ("native", "everything compiles")
+    judge.route.decide()
+    assert (judge.route.name, judge.route.reason) == ("native", "everything compiles")
     exprs = list(map(problem.primitives.parse, [KOZAS_ANT, "move"]))
     assert [score.value for score in judge.scores(exprs, Round())] == [0, 86]
 

@@ -7,6 +7,7 @@ import ctypes
 import mmap
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -116,6 +117,7 @@ class Executable:
         self.generation = 0
         """Counts the times that it was compiled. What was packed before then is out of date."""
         self.is_cancelled = False
+        self.callback_seconds = 0.0
         self._surprises: list[tuple[Callback, object]] = []
         self.compile()
 
@@ -234,9 +236,10 @@ class _Context:
         if self._executable.is_cancelled:
             raise KeyboardInterrupt
         if (request := self._words[Word.REQUEST]) >= 0:
-            address = self._words[Word.ARGUMENTS]
+            address, started = self._words[Word.ARGUMENTS], time.perf_counter()
             answer = (ctypes.c_int64 * 2).from_address(address)
             answer[0], answer[1] = self._answer(self._callbacks[request], address) or (-1, 0)
+            self._executable.callback_seconds += time.perf_counter() - started
 
     def _answer(self, callback: Callback, address: int) -> tuple[int, int] | None:
         unpacker, words = (

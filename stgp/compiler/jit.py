@@ -1,7 +1,9 @@
 """From LLVM assembly to machine code. The only module that needs llvmlite."""
 
+import concurrent.futures
 import functools
-from collections.abc import Mapping
+import threading
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import attrs
@@ -9,6 +11,8 @@ import llvmlite
 import llvmlite.binding as llvm
 
 from stgp.compiler.cache import cached
+
+_POLL_SECONDS = 0.1
 
 
 @attrs.frozen(eq=False)
@@ -36,11 +40,27 @@ def _loaded(assembly: str, level: int) -> MachineCode:
     features = llvm.get_host_cpu_features().flatten()
     target = llvm.Target.from_triple(triple).create_target_machine(cpu, features, level, jit=True)
     key = "\n".join([llvmlite.__version__, triple, cpu, features, str(level), assembly])
-    code = cached(key, lambda: _compiled(assembly, target, level))
+    code = cached(key, lambda: _interruptibly(lambda: _compiled(assembly, target, level)))
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly("", llvm.create_context()), target)
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
     return MachineCode(engine)
+
+
+def _interruptibly(work: Callable[[], bytes]) -> bytes:
+    """LLVM cannot be stopped, so it works on a thread that Ctrl-C can leave behind."""
+    result: concurrent.futures.Future[bytes] = concurrent.futures.Future()
+
+    def run() -> None:
+        try:
+            result.set_result(work())
+        except Exception as error:
+            result.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    while not concurrent.futures.wait([result], _POLL_SECONDS).done:
+        pass  # On Windows, only a wait that ends lets a signal through.
+    return result.result()
 
 
 def _compiled(assembly: str, target: Any, level: int) -> bytes:

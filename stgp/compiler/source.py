@@ -6,6 +6,7 @@ import ast
 import collections
 import functools
 import linecache
+import sys
 import types
 import warnings
 from collections.abc import Iterator
@@ -18,12 +19,31 @@ Definition: TypeAlias = ast.FunctionDef | ast.Lambda
 
 def definition_of(function: types.FunctionType) -> Definition:
     code = function.__code__
-    found = _find(code, "".join(linecache.getlines(code.co_filename, function.__globals__)))
+    found = next(filter(None, (_find(code, source) for source in _sources(function))), None)
     if found is None:
         raise UnsupportedError(
             f"the source of `{code.co_name}` is missing, or was edited after import"
         )
     return found
+
+
+def _sources(function: types.FunctionType) -> Iterator[str]:
+    """Texts that may hold a function."""
+    filename = function.__code__.co_filename
+    yield "".join(linecache.getlines(filename, function.__globals__))
+    if filename.startswith("<timed"):
+        # IPython runs a `%%time` cell from a string, which is in the line cache of the cell's own code.
+        for entry in reversed(list(linecache.cache.values())):
+            text = "".join(entry[2]) if len(entry) == 4 else ""
+            for node in ast.walk(_parsed(text)) if "run_cell_magic" in text else ():
+                if isinstance(node, ast.Constant) and isinstance(node.value, str):
+                    yield from _as_ipython_runs(node.value, function)
+
+
+def _as_ipython_runs(cell: str, function: types.FunctionType) -> Iterator[str]:
+    """A cell with its magics turned into Python, and its leading blank lines dropped."""
+    if (shell := function.__globals__.get("get_ipython")) is not None:
+        yield shell().transform_cell(cell)
 
 
 def outer_value(function: Any, name: str) -> object:
@@ -40,19 +60,43 @@ def outer_value(function: Any, name: str) -> object:
 def _find(code: types.CodeType, source: str) -> Definition | None:
     flags = code.co_flags & __future__.annotations.compiler_flag
     module = _parsed(source)
+    named = [
+        (statement, node)
+        for statement, node in _definitions(module).get(code.co_firstlineno, ())
+        if _could_be(node, code)
+    ]
+    if not named:
+        return None
+    # Lambdas may share a line; this one is the innermost that spans its instructions.
+    statement, found = named[-1]
+    if "@pytest_ar" in {name for part in (code, *_nested(code)) for name in part.co_names}:
+        return found if code in _compiled(_as_pytest_rewrites(source), flags) else None
+    # A notebook compiles each statement alone, which can give other bytecode.
+    units = module, ast.Module([statement], [])
+    return found if any(code in _compiled(unit, flags) for unit in units) else None
+
+
+@functools.lru_cache(maxsize=64)
+def _definitions(module: ast.Module) -> dict[int, list[tuple[ast.stmt, Definition]]]:
+    """By their first lines, each with the statement of the module that it is in."""
+    found = collections.defaultdict(list)
     for statement in module.body:
-        if _first_line(statement) <= code.co_firstlineno <= (statement.end_lineno or 0):
-            # A notebook compiles each statement alone, which can give other bytecode.
-            units = (module, ast.Module([statement], []))
-            named = [node for node in ast.walk(statement) if _could_be(node, code)]
-            if named and any(code in _compiled(unit, flags) for unit in units):
-                # Lambdas may share a line; this one is the innermost that spans its instructions.
-                found = named[-1]
-                return found if isinstance(found, ast.FunctionDef | ast.Lambda) else None
-    return None
+        for node in ast.walk(statement):
+            if isinstance(node, Definition):
+                found[_first_line(node)].append((statement, node))
+    return found
 
 
-@functools.lru_cache(maxsize=32)
+@functools.lru_cache(maxsize=8)
+def _as_pytest_rewrites(source: str) -> ast.Module:
+    """Its asserts mean what they did, but their bytecode differs."""
+    module = ast.parse(source)
+    with warnings.catch_warnings(action="ignore"):
+        sys.modules["_pytest.assertion.rewrite"].rewrite_asserts(module, source.encode(), "")
+    return module
+
+
+@functools.lru_cache(maxsize=64)
 def _parsed(source: str) -> ast.Module:
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -61,7 +105,7 @@ def _parsed(source: str) -> ast.Module:
         return ast.Module([], [])
 
 
-@functools.lru_cache(maxsize=32)
+@functools.lru_cache(maxsize=64)
 def _compiled(module: ast.Module, flags: int) -> list[types.CodeType]:
     flags |= ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
     try:
@@ -91,7 +135,12 @@ def _could_be(node: ast.AST, code: types.CodeType) -> bool:
     spans = [(line or 0, first or 0, last) for line, _, first, last in code.co_positions() if last]
     return (
         node.lineno == code.co_firstlineno
-        and all(inner.co_name != "<lambda>" for inner in _nested(code))
+        and _lambda_count(node) == 1 + sum(inner.co_name == "<lambda>" for inner in _nested(code))
         and bool(spans)
         and all(start <= (line, first) <= end for line, first, _ in spans)
     )
+
+
+def _lambda_count(node: ast.Lambda) -> int:
+    """Itself, and those in its body."""
+    return 1 + sum(isinstance(inner, ast.Lambda) for inner in ast.walk(node.body))

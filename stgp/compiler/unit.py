@@ -75,6 +75,8 @@ class Callback:
     arguments: tuple[KindSet, ...]
     keywords: tuple[str, ...]
     result: KindSet
+    is_fallback: bool
+    """Whether it is only for the rare arguments that a native form leaves to Python."""
 
     def __call__(self, values: Sequence[object]) -> object:
         count = len(values) - len(self.keywords)

@@ -173,7 +173,8 @@ class _FunctionJudge(Judge):
         if self._router is None or (kernel := self._router.kernel(waiting)) is None:
             return []
         try:
-            scores, reasons = kernel.run(exprs, streams, self._threads)
+            with self._router.timing_native(kernel, len(exprs)):
+                scores, reasons = kernel.run(exprs, streams, self._threads)
         except UnsupportedError as error:
             self._router.give_up(str(error))
             return []

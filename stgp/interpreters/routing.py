@@ -16,6 +16,7 @@ from stgp.compiler.errors import UnsupportedError
 from stgp.errors import StgpError
 
 ASKED_FOR = "it was asked for"
+TOO_LITTLE_WORK = "there was too little work to repay compiling"
 
 WORTH_COMPILING = 0.5
 """Seconds of work in Python that must lie ahead. Compiling takes about as long."""
@@ -31,6 +32,8 @@ _KEPT_KERNELS = 4
 class _Kernel(Protocol):
     @property
     def is_stale(self) -> bool: ...
+    @property
+    def callback_seconds(self) -> float: ...
 
 
 K = TypeVar("K", bound=_Kernel)
@@ -91,12 +94,13 @@ class Router(Route, Generic[K]):
     """
 
     def __init__(self, key: Hashable, compile_kernel: Callable[[], K], is_required: bool) -> None:
-        super().__init__("python", "there was too little work to repay compiling")
+        super().__init__("python", TOO_LITTLE_WORK)
         self._key, self._compile, self._is_required = key, compile_kernel, is_required
         self._kernel: K | None = None
         self._is_final = False
         self._threshold = WORTH_COMPILING
         self._waiting, self._deadline = 0, math.inf
+        self._native_cases, self._native_seconds = 0, 0.0
         self._planned: float | None = None
         if is_required or (key in _kernels and not _kernels[key].is_stale):
             self.decide()
@@ -155,6 +159,19 @@ class Router(Route, Generic[K]):
             return waiting + self._python_seconds
         planned = (self._planned - self._python_cases) * each
         return min(max(waiting, planned), self._deadline - time.monotonic())
+
+    @contextlib.contextmanager
+    def timing_native(self, kernel: K, cases: int) -> Iterator[None]:
+        """Native code is slower than Python only if most of its time goes on calling back."""
+        started, before = time.perf_counter(), kernel.callback_seconds
+        yield
+        seconds = time.perf_counter() - started
+        self._native_seconds += seconds
+        self._native_cases += cases
+        is_calling_back = 2 * (kernel.callback_seconds - before) > seconds
+        is_slower = self._native_seconds * self._python_cases > self._python_seconds * self._native_cases
+        if is_calling_back and is_slower and not self._is_required:
+            self.give_up("it calls library functions so often that Python is quicker")
 
     def note_native(self, cases: int, handed_back: Mapping[str, int]) -> None:
         super().note_native(cases, handed_back)

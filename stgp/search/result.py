@@ -12,6 +12,7 @@ from stgp.errors import require_whole
 from stgp.fitness.judges import Measure
 from stgp.fitness.problem import Candidate, Problem
 from stgp.fitness.scorer import full_scores
+from stgp.interpreters.routing import TOO_LITTLE_WORK
 from stgp.search.archive import MAX_TOP, Archive, Entry
 from stgp.search.generation import Progress, Record, Solution, StopReason
 from stgp.search.streams import Purpose, stream
@@ -24,13 +25,13 @@ _NOISY_FINALISTS = 10
 
 @attrs.frozen(eq=False, repr=False)
 class Result(Generic[P, R_co]):
-    """`interpreter_reason` says why that interpreter ran, and `stopped` why the run ended."""
+    """`interpreter` is the one that the run ended on, and `stopped` says why it ended."""
 
     problem: Problem[P, Any]
     history: tuple[Record, ...]
     seed: int
     interpreter: str
-    interpreter_reason: str
+    _interpreter_reason: str
     stopped: StopReason
     is_noisy: bool
     _progress: Progress
@@ -39,6 +40,18 @@ class Result(Generic[P, R_co]):
     _requested_interpreter: str
     save_error: str | None = None
     """Why the run's folder does not hold its end, if it does not."""
+
+    @functools.cached_property
+    def interpreter_reason(self) -> str:
+        """Why that interpreter ran, and the share of cases that native code handed back.
+
+        If the run was too short to try compiling, this tries, and gives any reasons for a refusal.
+        """
+        if self._interpreter_reason != TOO_LITTLE_WORK:
+            return self._interpreter_reason
+        route = self._measure.judge(self._requested_interpreter).route
+        route.decide()
+        return route.reason if route.name == self.interpreter else TOO_LITTLE_WORK
 
     @property
     def evaluations(self) -> int:

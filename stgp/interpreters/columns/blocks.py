@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from stgp.compiler.code import Code
 from stgp.compiler.context import Failure
+from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.executable import Executable, add_entry, new_unit, reset_heap
 from stgp.compiler.flow import repeat
 from stgp.compiler.forms import intrinsic
@@ -142,6 +143,8 @@ class Blocks(Sheet, FirstOrderVisitor[bytes]):
         for sweep in sweeps.outputs, sweeps.products:
             add_entry(unit, sweep.__name__, 4, functools.partial(_write_entry, sweep, form))
         self._executable = Executable(unit)
+        if not all(callback.is_fallback for callback in unit.callbacks.values()):
+            raise UnsupportedError("a primitive calls a library function that has no native form")
         self.uses_vector_maths = maths.is_used
         self._loops = {node: self._executable.address(f"call{n}") for n, node in enumerate(calls)}
         self._results = np.zeros(0, np.uint8)

@@ -46,6 +46,10 @@ class Kernel(abc.ABC):
         """Whether something that was compiled in, such as a global, has changed since."""
         return self.executable.is_stale
 
+    @property
+    def callback_seconds(self) -> float:
+        return self.executable.callback_seconds
+
     def absorb_rng(self) -> None:
         absorb(self.unit, self.nodes.rng, [np.random.default_rng(0)])
 

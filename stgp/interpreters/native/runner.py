@@ -43,7 +43,8 @@ class NativeRunner(Runner):
         self.cells = 1 if kernel is None else _NATIVE_CELLS
         if kernel is not None:
             try:
-                outcomes, reasons = kernel.run(exprs, cases, stream, self._threads)
+                with self.route.timing_native(kernel, pairs):
+                    outcomes, reasons = kernel.run(exprs, cases, stream, self._threads)
             except UnsupportedError as error:
                 self.route.give_up(str(error))
             else:
