@@ -73,7 +73,7 @@ def float_mean(data: Any) -> Any:
 
 
 def _widest(items: list[Any]) -> Any:
-    """An item of the class that `statistics` converts its result to, or `None` if that is unsure."""
+    """An item of the class that `statistics` converts its result to, or `None` if unsure."""
     widest = items[0]
     for item in items:
         if type(item) is int:

@@ -112,6 +112,13 @@ def library_method(name: str) -> Intrinsic:
     return method(exported(f"random_{name}", result), (CONTINUOUS | DISCRETE)[name], result)
 
 
+def name_methods(stand_in: type) -> None:
+    """Let a refusal say which of a stand-in's intrinsics was called."""
+    for name, member in vars(stand_in).items():
+        if isinstance(member, Intrinsic):
+            vars(member).setdefault("__name__", name)
+
+
 _uniform = exported("random_uniform", float)
 _binomial = exported("random_binomial", int)
 

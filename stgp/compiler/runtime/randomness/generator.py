@@ -119,6 +119,7 @@ class Generator:
 
 for _name in distributions.CONTINUOUS | distributions.DISCRETE:
     setattr(Generator, _name, distributions.library_method(_name))
+distributions.name_methods(Generator)
 
 
 @form_of(np.random.Generator)

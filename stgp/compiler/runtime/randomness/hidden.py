@@ -19,28 +19,30 @@ from stgp.compiler.code import Code
 from stgp.compiler.context import WRITES_GLOBAL, Failure, Word
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.flow import branch
-from stgp.compiler.forms import Intrinsic, form_of
+from stgp.compiler.forms import STAND_INS, Intrinsic, form_of
 from stgp.compiler.memory import boxed
-from stgp.compiler.runtime.randomness.legacy import RandomState, blank_state
-from stgp.compiler.runtime.randomness.standard import Random, blank_random
+from stgp.compiler.runtime.randomness.legacy import blank_state
+from stgp.compiler.runtime.randomness.standard import blank_random
 from stgp.compiler.values import Value, of_kind
 
 
 @attrs.frozen
 class _HiddenGenerator:
-    """`blank` is the runtime function that makes one, and `stand_in` has its methods."""
+    """`cls` is its class, and `blank` is the runtime function that makes one."""
 
     module: ModuleType
     word: Word
-    stand_in: type
+    cls: type
     blank: Callable[[], object]
 
     def register(self) -> None:
-        for name in dir(self.stand_in):
-            if not name.startswith("_") and hasattr(self.module, name):
+        for name in self.module.__all__:
+            if hasattr(self.cls, name):
                 form_of(getattr(self.module, name))(Intrinsic(functools.partial(self._call, name)))
 
     def _call(self, name: str, code: Code, /, *args: Value, **keywords: Value) -> Value:
+        if not hasattr(STAND_INS[self.cls], name):
+            raise UnsupportedError(f"`{self.module.__name__}.{name}` has no native form")
         kinds = code.unit.kind_set(self.word.name)
 
         def make() -> None:
@@ -62,5 +64,5 @@ class _HiddenGenerator:
         return code.call(read_attribute(code, generator, name), *args, **keywords)
 
 
-_HiddenGenerator(random, Word.STANDARD_GENERATOR, Random, blank_random).register()
-_HiddenGenerator(np.random, Word.NUMPY_GENERATOR, RandomState, blank_state).register()
+_HiddenGenerator(random, Word.STANDARD_GENERATOR, random.Random, blank_random).register()
+_HiddenGenerator(np.random, Word.NUMPY_GENERATOR, np.random.RandomState, blank_state).register()

@@ -1,6 +1,6 @@
 """`numpy.random.RandomState`, whose streams NumPy has frozen.
 
-NumPy does not export the C functions that only this class uses, so the common ones are written here.
+NumPy does not export the C functions that only this class uses, so the common ones are here.
 """
 
 from __future__ import annotations
@@ -181,6 +181,9 @@ class RandomState:
     def choice(self, a: Any, size: Any = None, replace: Any = True, p: Any = None) -> Any:
         _require_wide_long()
         return selection.choice(self, a, size, replace, p, True)
+
+
+distributions.name_methods(RandomState)
 
 
 def blank_state() -> Any:

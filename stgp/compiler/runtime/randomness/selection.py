@@ -9,6 +9,7 @@ from __future__ import annotations
 import bisect
 import enum
 import itertools
+import types
 from typing import Any
 
 import numpy as np
@@ -108,12 +109,12 @@ def permutation(generator: Any, items: Any) -> Any:
 
 def _is_opaque(family: Family) -> bool:
     """Whether NumPy keeps a value as it is, in an array of objects."""
-    cls = family.cls
+    cls: Any = family.cls
     if issubclass(cls, enum.Enum):
         return not issubclass(cls, int | str)
     if family.layout == "object":
         return is_plain_class(cls) and not any(hasattr(cls, name) for name in _ARRAY_HOOKS)
-    return cls is type(None) or cls is type(_is_opaque)
+    return cls in (types.NoneType, types.FunctionType)
 
 
 @intrinsic

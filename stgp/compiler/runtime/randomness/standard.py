@@ -48,7 +48,7 @@ class Random(Twister):
 
     @staticmethod
     def _accepts(generator: Any) -> bool:
-        return vars(generator).keys() == {"gauss_next"}
+        return list(vars(generator)) == ["gauss_next"]
 
     @staticmethod
     def _to_fields(generator: Any) -> dict[str, object]:
@@ -125,7 +125,7 @@ class Random(Twister):
 
     @inline
     def sample(self, population: Any, k: Any, *, counts: Any = None) -> Any:
-        """Python's list starts as `None`s, so the items are copied to one that never holds those."""
+        """Python's list starts as `None`s, so the items go in one that never holds those."""
         if counts is not None:
             return _sample(self, population, k, counts=counts)
         if not isinstance(population, list | tuple | range | str | collections.deque):

@@ -11,7 +11,7 @@ import numpy as np
 from stgp.compiler.code import Code
 from stgp.compiler.forms import inline, intrinsic, stands_for, unchecked
 from stgp.compiler.numbers import bits_of
-from stgp.compiler.runtime.intrinsics import item_at, new, new_list, set_item_at, will_change
+from stgp.compiler.runtime.intrinsics import copy_items, item_at, new, new_list, set_item_at, will_change
 from stgp.compiler.runtime.randomness.guards import will_draw
 from stgp.compiler.runtime.randomness.pcg64 import DOUBLE_UNIT, LOW_32
 from stgp.compiler.values import Value
@@ -97,7 +97,7 @@ class Twister:
     def _seed_with_words(self, key: list[int]) -> None:
         self._will_draw()
         words, word, at, taken = self._words, _BASE_STATE[0], 1, 0
-        words[:] = _BASE_STATE
+        copy_items(words, 0, _BASE_STATE, 0, SIZE)
         for _ in range(max(SIZE, len(key))):
             word = item_at(words, at) ^ (word ^ word >> 30) * _ABSORB_FACTOR
             word = (word + (item_at(key, taken) + taken)) & LOW_32
