@@ -8,7 +8,6 @@ import stgp
 from stgp import constant, ephemeral, library, primitive
 from stgp import operators as op
 from stgp.fitness.judges import Round
-from stgp.interpreters.columns import runner
 from stgp.interpreters.columns.arrays import Arrays
 from stgp.interpreters.columns.blocks import Blocks
 from stgp.interpreters.columns.sheet import ONE, TARGET, pure_calls

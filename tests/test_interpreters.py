@@ -13,14 +13,12 @@ from hypothesis import strategies as st
 import stgp
 from stgp import Lazy, constant, library, primitive
 from stgp import operators as op
-from stgp.fitness.judges import Round
 from stgp.interpreters.cases import Case, Status, Task
 from stgp.interpreters.choosing import choose_runner
 from stgp.interpreters.runners import Job
 from stgp.testing import arguments, primitive_sets, programs, zoo
 from tests.samples import (
     NUMBERS,
-    TANKS,
     Tank,
     full,
     miss,

@@ -11,8 +11,6 @@ import warnings
 import attrs
 import numpy as np
 import pytest
-from stgp.interpreters.native.batches import Kernel
-from stgp.interpreters.native.threads import Threads
 
 import stgp
 from stgp.compiler import cache
@@ -171,7 +169,12 @@ def test_native_code_gives_pythons_answer_or_hands_back(body, folder):
 
 def outcome(function, argument):
     try:
-        return repr([np.asarray(v).tolist() if isinstance(v, np.ndarray) else v for v in attrs.astuple(function(argument), recurse=False)])
+        return repr(
+            [
+                np.asarray(v).tolist() if isinstance(v, np.ndarray) else v
+                for v in attrs.astuple(function(argument), recurse=False)
+            ]
+        )
     except (ArithmeticError, LookupError, ValueError, TypeError, AssertionError) as error:
         return type(error)
 

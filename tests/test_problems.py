@@ -1,3 +1,4 @@
+import contextlib
 import itertools
 
 import numpy as np
@@ -28,21 +29,29 @@ KOZAS_ANT = (
 )
 
 
+def moves_of(robot):
+    return robot.moves
+
+
 @pytest.mark.parametrize("interpreter", ["reference", "python", "native"])
 @pytest.mark.parametrize(
     ("text", "loop", "wanted"), KNOWN, ids=["A", "B", "C", "D", "D-while", "E"]
 )
 def test_the_known_programs(text, loop, wanted, interpreter):
     robots = map(World(U, goal=loop == "until").robot, ["", "unil", "lasrevinu", U])
-    ends, steps = [], []
-    problem = stgp.Problem.from_states(
-        blocks.build().primitives,
-        list(robots),
-        error=lambda robot: ends.append((robot.spell(), robot.moves)) or 0,
-        score=lambda errors, taken, size: steps.extend(taken) or 0,
-    )
-    problem.score(text, interpreter=interpreter)
-    assert [(*end, count) for end, count in zip(ends, steps, strict=True)] == wanted
+    primitives, found = blocks.build().primitives, []
+    for robot, (stack, _, _) in zip(robots, wanted, strict=True):
+        problem = stgp.Problem.from_states(
+            primitives,
+            [robot],
+            error=moves_of,
+            score=lambda errors, taken, size: (errors[0], taken[0]),
+        )
+        found.append(problem.score(text, interpreter=interpreter).value)
+        with contextlib.suppress(stgp.StepLimitError):
+            primitives.compile(text)(robot)
+        assert robot.spell() == stack
+    assert found == [(moves, steps) for _, moves, steps in wanted]
 
 
 def details(problem, text):

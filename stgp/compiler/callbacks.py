@@ -93,7 +93,9 @@ def call_back(
     key = code.site(Identity(function), tuple(keywords), len(given))
     if (callback := unit.callbacks.get(key)) is None:
         arguments = tuple(KindSet() for _ in values)
-        callback = unit.callbacks[key] = Callback(function, arguments, tuple(keywords), KindSet(), code.position.is_runtime)
+        callback = unit.callbacks[key] = Callback(
+            function, arguments, tuple(keywords), KindSet(), code.position.is_runtime
+        )
     for kinds, value in zip(callback.arguments, values, strict=True):
         unit.add(kinds, value.kinds)
         _require_plain(unit, function, kinds, set())

@@ -169,7 +169,9 @@ class Router(Route, Generic[K]):
         self._native_seconds += seconds
         self._native_cases += cases
         is_calling_back = 2 * (kernel.callback_seconds - before) > seconds
-        is_slower = self._native_seconds * self._python_cases > self._python_seconds * self._native_cases
+        is_slower = (
+            self._native_seconds * self._python_cases > self._python_seconds * self._native_cases
+        )
         if is_calling_back and is_slower and not self._is_required:
             self.give_up("it calls library functions so often that Python is quicker")
 

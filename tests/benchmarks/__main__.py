@@ -11,13 +11,14 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from tests.benchmarks import classic, columns, host
+from tests.benchmarks import classic, columns, host, users
 from tests.benchmarks.measuring import HEADER
 
 PARTS = (
     *(classic.robot, classic.breeding, classic.santa_fe, classic.multiplexer),
     *(columns.evaluation, columns.regression),
-    *(host.calls, host.builds, host.hosted_runs),
+    *(host.calls, host.builds),
+    *(users.whole_runs, users.lists_and_strings),
 )
 START, END = "<!-- speed table -->", "<!-- end of speed table -->"
 

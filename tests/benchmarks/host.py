@@ -1,26 +1,15 @@
-"""Programs that are called from Python, beside DEAP on the same trees, in process CPU time.
-
-`hosted_runs` reads users' problems from the folder that the variable `STGP_USERS` names.
-"""
+"""Programs that are called from Python, beside DEAP on the same trees, in process CPU time."""
 
 import functools
 import itertools
 import operator
-import os
-import random
-import runpy
 import time
-import warnings
-from pathlib import Path
 
 import numpy as np
-from deap import algorithms, creator, gp
+from deap import gp
 
 import stgp
 from stgp import library, primitive
-from stgp import operators as op
-from stgp.interpreters.sharing.store import STORE
-from tests.benchmarks.classic import SETTINGS, toolbox_for
 from tests.benchmarks.measuring import Row, rates
 
 SIZES = (3, 7, 15, 81)
@@ -59,8 +48,6 @@ SETS = {
 }
 IN_C = {"add": operator.add, "sub": operator.sub, "mul": operator.mul, "less": operator.lt}
 """What DEAP is given in place of these stock primitives."""
-RUNS = {"alpha": (500, 20), "features": (100, 10), "cartpole": (200, 10)}
-"""The population and the number of generations for each of the users' files."""
 
 cpu_rates = functools.partial(rates, clock=time.process_time)
 
@@ -132,58 +119,3 @@ def builds():
         rows, sides = argument_rows(float, count), compilers("user's", size, TREES)
         found = cpu_rates(*(functools.partial(build_and_call, s, rows) for s in sides), rounds=5)
         yield Row(f"Compiling {size} nodes, then calls: {count:,}", "DEAP", "programs/s", *found)
-
-
-def hosted_run(name, problem, population, generations, seed=1):
-    """DEAP goes through the populations of stgp's run, so both score programs of the same cost.
-
-    It selects and breeds from each one as `eaSimple` does. Then, for each child that it changed,
-    it scores the program that stgp has in that place.
-    """
-    options = {"generation": op.RampedHalfAndHalf(2, 4), "max_size": 60, **SETTINGS}
-    options |= {"seed": seed, "population": population, "generations": generations}
-    measure, pset = problem.measure, deap_set(problem.primitives)
-    toolbox = toolbox_for(pset, 60, functools.partial(gp.genGrow, min_=0, max_=2))
-    total = population * (generations + 1)
-
-    def endless(cache):
-        return stgp.Problem.of(measure, {"target": None, "cache": cache})
-
-    def ours(cache):
-        STORE.clear()
-        stgp.evolve(endless(cache), **options)
-        return total
-
-    populations = [
-        [creator.Individual(gp.PrimitiveTree.from_string(str(expr), pset)) for expr in exprs]
-        for exprs in (each.population.exprs for each in stgp.generations(endless(True), **options))
-    ]
-
-    def deap():
-        random.seed(seed)
-        changed = [True] * population
-        for number, trees in enumerate(populations):
-            for tree, is_changed in zip(trees, changed, strict=True):
-                value = 0.0
-                if is_changed:
-                    rng = np.random.default_rng(number) if measure.is_random else None
-                    value = measure.fitness(gp.compile(tree, pset), **measure.keywords(rng))
-                tree.fitness.values = (value,)
-            if number < generations:
-                children = algorithms.varAnd(toolbox.select(trees, population), toolbox, 0.9, 0.1)
-                changed = [not child.fitness.valid for child in children]
-        return total
-
-    raw, cached, theirs = cpu_rates(lambda: ours(False), lambda: ours(True), deap, rounds=2)
-    yield Row(f"`{name}`, whole run", "DEAP", "programs/s", raw, theirs)
-    yield Row(f"`{name}`, with the cache of scores", "DEAP", "programs/s", cached, theirs)
-
-
-def hosted_runs():
-    """No rows unless `STGP_USERS` is set."""
-    if folder := os.environ.get("STGP_USERS"):
-        for name, budget in RUNS.items():
-            problem = runpy.run_path(str(Path(folder, f"{name}.py")))["problem"]
-            with warnings.catch_warnings(action="ignore"):
-                rows = list(hosted_run(name, problem, *budget))
-            yield from rows

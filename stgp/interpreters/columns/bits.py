@@ -179,7 +179,7 @@ class BitsRunner(Runner):
         if doubtful := [row for row, expr in enumerate(exprs) if self._may_halt(expr)]:
             outcomes.errors[doubtful] = np.inf
             outcomes.status[doubtful] = Status.UNDECIDED if self._is_lazy else Status.HALTED
-            self._python.settle(exprs, cases, outcomes)
+            self._python.settle(exprs, cases, stream, outcomes)
         return outcomes
 
     def totals(
