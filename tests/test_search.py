@@ -294,8 +294,8 @@ def test_default_errors(rng):
                 row.append(min(before[j] + 1, row[-1] + 1, before[j - 1] + (x != y)))
         return row[-1]
 
-    for _ in range(300):
-        a, b = ("".join(rng.choice(list("abc"), rng.integers(9))) for _ in range(2))
+    for most in [9] * 300 + [200] * 30:
+        a, b = ("".join(rng.choice(list("abc"), rng.integers(most))) for _ in range(2))
         assert edit_distance(a, b) == slow(a, b)
     assert distance([1, 5], [2, 3, 4]) == 1003
     assert distance(0.1 + 0.2, 0.3) == 0

@@ -1,6 +1,6 @@
 """The default `error(output, expected)` for each result type.
 
-Those for scalars keep to the native subset, so that they compile with the programs.
+They keep to the native subset, so that they compile with the programs.
 """
 
 import functools
@@ -18,11 +18,13 @@ _ROUNDING = 1e-12
 _MISSING_ITEM = 1000.0
 """What a missing, extra or unlike item costs: more than a near miss on one that is there."""
 
+_BAND = 60
+
 
 def default_error(result: Type, expected: Sequence[object]) -> Callable[[Any, Any], float]:
     wanted = classes(result)
     if wanted == (int,):
-        return whole_distance
+        return integer_distance
     if wanted == (float,):
         sizes = [abs(value) for value in expected if isinstance(value, float)]
         return functools.partial(float_distance, statistics.median(sizes))
@@ -35,7 +37,7 @@ def mismatch(output: object, expected: object) -> float:
     return 0.0 if output == expected else 1.0
 
 
-def whole_distance(output: float, expected: float) -> float:
+def integer_distance(output: float, expected: float) -> float:
     return abs(output - expected)
 
 
@@ -51,7 +53,7 @@ def distance(output: Any, expected: Any) -> float:
         return mismatch(output, expected)
     if isinstance(expected, int | float) and isinstance(output, int | float):
         exact = isinstance(expected, int)
-        return whole_distance(output, expected) if exact else float_distance(0.0, output, expected)
+        return integer_distance(output, expected) if exact else float_distance(0.0, output, expected)
     if isinstance(expected, str | bytes) and type(output) is type(expected):
         return edit_distance(output, expected)
     if isinstance(expected, list | tuple) and isinstance(output, list | tuple):
@@ -72,19 +74,31 @@ def distance(output: Any, expected: Any) -> float:
 
 
 def edit_distance(first: Sequence[object], second: Sequence[object]) -> int:
-    """Levenshtein's distance, by Myers's method: a column of the table is two integers."""
+    """Levenshtein's distance, by Myers's method: a column of the table is two integers.
+
+    The rows are taken in bands, so that the integers fit in 64 bits.
+    """
     if first == second:
         return 0
     if len(first) < len(second):
         first, second = second, first
+    steps = [1] * len(second)  # From each cell to the next, along the last row that is done.
+    for start in range(0, len(first), _BAND):
+        _cross_band(first[start : start + _BAND], second, steps)
+    return len(first) + sum(steps)
+
+
+def _cross_band(rows: Sequence[object], columns: Sequence[object], steps: list[int]) -> None:
     where: dict[object, int] = {}
-    for index, item in enumerate(first):
+    for index, item in enumerate(rows):
         where[item] = where.get(item, 0) | 1 << index
-    everything = (1 << len(first)) - 1
+    size = len(rows)
+    everything = (1 << size) - 1
     rises, falls = everything, 0
-    for item in second:
-        matches = where.get(item, 0) | falls
+    for column, item in enumerate(columns):
+        is_up, is_down = steps[column] > 0, steps[column] < 0
+        matches = where.get(item, 0) | falls | is_down
         level = (((matches & rises) + rises) ^ rises) | matches
-        up, down = (falls | ~(level | rises)) << 1 | 1, (level & rises) << 1
+        up, down = (falls | ~(level | rises)) << 1 | is_up, (level & rises) << 1 | is_down
+        steps[column] = (up >> size & 1) - (down >> size & 1)
         rises, falls = (down | ~(level | up)) & everything, up & level & everything
-    return len(second) + rises.bit_count() - falls.bit_count()
