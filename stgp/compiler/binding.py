@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from stgp.compiler.attributes import call_method
 from stgp.compiler.code import Code
@@ -43,14 +44,28 @@ def spread(
     return [*args[:-1], *values[:count], *map(Starred, values[count:])]
 
 
+def named_arguments(
+    signature: inspect.Signature, args: Sequence[Value], keywords: Mapping[str, Value]
+) -> dict[str, Any]:
+    """`signature.bind`, with a quick way for the usual call. Raises `MismatchError`."""
+    parameters = signature.parameters
+    if (
+        not keywords
+        and len(args) == len(parameters)
+        and all(p.kind in _POSITIONAL for p in parameters.values())
+    ):
+        return dict(zip(parameters, args, strict=True))
+    try:
+        return signature.bind(*args, **keywords).arguments
+    except TypeError as error:
+        raise MismatchError(str(error)) from None
+
+
 def match_arguments(
     code: Code, signature: inspect.Signature, args: Sequence[Value], keywords: Mapping[str, Value]
 ) -> dict[str, Value]:
     """Parameters that are left to their defaults are left out. Raises `MismatchError`."""
-    try:
-        bound = signature.bind(*spread(code, signature, args, keywords), **keywords).arguments
-    except TypeError as error:
-        raise MismatchError(str(error)) from None
+    bound = named_arguments(signature, spread(code, signature, args, keywords), keywords)
     for name, parameter in signature.parameters.items():
         if parameter.kind is _Parameter.VAR_POSITIONAL:
             bound[name] = _rest(code, bound.get(name, ()))

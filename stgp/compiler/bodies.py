@@ -106,6 +106,12 @@ class Body:
 
 def body_of(function: types.FunctionType) -> Body:
     """Raises `UnsupportedError` if the source cannot be found."""
+    return _body_of(function, function.__code__)
+
+
+@functools.lru_cache(maxsize=1 << 11)
+def _body_of(function: types.FunctionType, code: types.CodeType) -> Body:
+    """`code` is part of the key, since a function can be given another."""
     return Body(syntax_of(definition_of(function)), function)
 
 

@@ -7,7 +7,7 @@ import types
 from collections.abc import Mapping, Sequence
 
 from stgp.compiler.attributes import find_member, has_method
-from stgp.compiler.binding import MismatchError, bind, match_arguments, spread
+from stgp.compiler.binding import MismatchError, bind, match_arguments, named_arguments, spread
 from stgp.compiler.bodies import FIRST_ITERABLE, Body, body_of
 from stgp.compiler.callbacks import call_back, is_pure
 from stgp.compiler.code import Code
@@ -121,10 +121,7 @@ def _call_intrinsic(
     code: Code, form: Intrinsic, args: Sequence[Value], keywords: _Keywords
 ) -> Value:
     args = spread(code, form.signature, args, keywords)
-    try:
-        form.signature.bind(*args, **keywords)
-    except TypeError as error:
-        raise MismatchError(str(error)) from None
+    named_arguments(form.signature, args, keywords)
     if not form.is_outlined:
         return form.write(code, *args, **keywords) or code.none
     names, count = tuple(keywords), len(args)

@@ -5,14 +5,14 @@ from __future__ import annotations
 import contextlib
 import ctypes
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 import attrs
 
 from stgp.compiler.context import FIRST_EXCEPTION, TURNS_PER_POLL, Failure, Word
 from stgp.compiler.errors import Place, UnsupportedError, located
 from stgp.compiler.ir import PAIR, WORD, Block, Builder, is_literal
-from stgp.compiler.kinds import Kind, KindSet, scalar_family, static_family
+from stgp.compiler.kinds import Kind, KindSet
 from stgp.compiler.scalars import Class, encode
 from stgp.compiler.unit import Function, Unit
 from stgp.compiler.values import Bindings, Tagged, Value, of_kind, of_kinds
@@ -38,8 +38,7 @@ class Label:
     edges: list[Edge] = attrs.Factory(list)
 
 
-@attrs.frozen
-class Position:
+class Position(NamedTuple):
     """Where in the source the code being written comes from."""
 
     site: int
@@ -59,6 +58,24 @@ class Position:
     is_in_generator: bool = False
     """Whether an exception from here leaves a generator before it meets a handler."""
 
+    def moved(self, site: int, place: Place | None) -> Position:
+        """As `_replace`, which is too slow to call for each expression."""
+        return tuple.__new__(Position, (site, place, *self[2:]))
+
+
+@attrs.define
+class _Visit:
+    """The context manager of `Code.at`. It swaps the code's position with its own, and back."""
+
+    _code: Code
+    _position: Position
+
+    def __enter__(self) -> None:
+        self._position, self._code.position = self._code.position, self._position
+
+    def __exit__(self, *error: object) -> None:
+        self._code.position = self._position
+
 
 class Code(Builder):
     def __init__(self, unit: Unit, function: Function) -> None:
@@ -66,25 +83,21 @@ class Code(Builder):
         self.unit, self.function = unit, function
         self.bindings: Bindings = {}
         self.position = Position(unit.site(function))
+        self.none = self.literal(None)
         self._exits: dict[tuple[int, int], Block] = {}
 
-    @contextlib.contextmanager
-    def at(self, position: Position) -> Iterator[None]:
-        before, self.position = self.position, position
-        try:
-            yield
-        finally:
-            self.position = before
+    def at(self, position: Position) -> contextlib.AbstractContextManager[None]:
+        return _Visit(self, position)
 
     def within(self, *detail: Hashable) -> contextlib.AbstractContextManager[None]:
         """Give what is written inside a site of its own, and so kinds of its own."""
-        return self.at(attrs.evolve(self.position, site=self.site(*detail)))
+        return self.at(self.position.moved(self.site(*detail), self.position.place))
 
     def resuming(
         self, position: Position, detail: Hashable
     ) -> contextlib.AbstractContextManager[None]:
         """Write a loop's body from inside its generator, as if at the loop's own position."""
-        return self.at(attrs.evolve(position, site=self.site(detail), scopes=self.position.scopes))
+        return self.at(position._replace(site=self.site(detail), scopes=self.position.scopes))
 
     def site(self, *detail: Hashable) -> int:
         return self.unit.site(self.position.site, *detail)
@@ -92,14 +105,14 @@ class Code(Builder):
     # Values.
 
     def scalar(self, cls: Class, bits: str | int) -> Tagged:
-        return of_kind(self.unit.kind(scalar_family(cls)), str(bits))
+        return of_kind(self.unit.scalar_kind(cls), str(bits))
 
     def literal(self, value: object) -> Tagged:
         """A scalar that is known."""
-        return of_kind(self.unit.kind(scalar_family(type(value))), str(encode(value)), value)
+        return of_kind(self.unit.scalar_kind(type(value)), str(encode(value)), value)
 
     def static(self, target: object) -> Tagged:
-        return of_kind(self.unit.kind(static_family(target)))
+        return self.unit.static(target)
 
     def integer(self, bits: str | int) -> Tagged:
         return self.literal(int(bits)) if is_literal(bits) else self.scalar(int, bits)
@@ -111,10 +124,6 @@ class Code(Builder):
         if condition in ("true", "false"):
             return self.literal(cls(condition == "true"))
         return self.scalar(cls, self.let(f"zext i1 {condition} to i64"))
-
-    @property
-    def none(self) -> Tagged:
-        return self.literal(None)
 
     def members(self, kinds: KindSet) -> tuple[Kind, ...]:
         """What a place may hold. If nothing is ever put there, this point is not reached."""

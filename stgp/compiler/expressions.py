@@ -8,8 +8,6 @@ import functools
 import types
 from collections.abc import Callable, Iterator, Sequence
 
-import attrs
-
 from stgp.compiler import operators
 from stgp.compiler.attributes import SUPER, call_method, read_attribute
 from stgp.compiler.bodies import Comprehension, default_expressions
@@ -41,7 +39,7 @@ class Expressions:
     def at(self, node: ast.stmt | ast.expr) -> contextlib.AbstractContextManager[None]:
         position = self.code.position
         place = position.place if self.is_runtime else Place(self.scope.body.name, node)
-        return self.code.at(attrs.evolve(position, site=self.code.site(node), place=place))
+        return self.code.at(position.moved(self.code.site(node), place))
 
     def guarded(self, node: ast.stmt | ast.expr, write: Callable[[], Value | None]) -> Value:
         code, bindings = self.code, self.code.bindings
@@ -62,6 +60,8 @@ class Expressions:
 
     def deferred(self, node: ast.expr) -> Value:
         """The value of an argument or of a loop's iterable, which may be `Deferred`."""
+        if self.is_runtime and isinstance(node, ast.Name | ast.Constant):
+            return self._evaluate(node)  # It makes no value of its own, and is not refused.
         return self.guarded(node, lambda: self._evaluate(node))
 
     def iterable(self, node: ast.expr) -> Value:
@@ -129,7 +129,7 @@ class Expressions:
         code, labels, after = self.code, (Label(), Label()), Label()
         self.test(test, *labels)
         is_conditional = code.position.is_conditional or all(label.edges for label in labels)
-        with code.at(attrs.evolve(code.position, is_conditional=is_conditional)):
+        with code.at(code.position._replace(is_conditional=is_conditional)):
             for label, action in zip(labels, (yes, no), strict=True):
                 write_block(code, label, action, after)
         return enter(code, after)

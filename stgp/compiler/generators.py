@@ -38,8 +38,7 @@ def write_in_place(
 ) -> Value:
     """Write a call of a body here. `then` sees the result while the body's variables still live."""
     position, scope = code.position, Scope(code.site(body), body, outer)
-    inside = attrs.evolve(
-        position,
+    inside = position._replace(
         site=scope.key,
         scopes=(*position.scopes, scope.key),
         inlined=(*position.inlined, body),

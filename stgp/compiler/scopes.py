@@ -70,6 +70,10 @@ class Scope:
                 value,
                 lambda one: read_field(code, one, _CONTENTS) if one.family == CELL else one,
             )
+        if not isinstance(value, Tagged) or all(
+            kind.family.cls is not Sentinel for kind in value.kinds
+        ):
+            return value
         value = without(code, value, CAUGHT, "it uses an exception that it has caught")
         return without(code, value, UNBOUND, f"it reads `{name}` before that is assigned")
 

@@ -301,7 +301,7 @@ class Statements(Patterns):
 
     def _catching(self, handler: Label, body: Callable[[], None], then: Label) -> None:
         with contextlib.suppress(Unreachable):
-            inside = attrs.evolve(self.code.position, handler=handler, is_in_generator=False)
+            inside = self.code.position._replace(handler=handler, is_in_generator=False)
             with self.code.at(inside):
                 body()
             self.code.goto(then)
@@ -353,7 +353,7 @@ class Statements(Patterns):
         with self._handling(error, clause.name):
             if clause.name:
                 self.scope.assign(code, clause.name, code.static(CAUGHT))
-            with code.at(attrs.evolve(code.position, is_conditional=True)):
+            with code.at(code.position._replace(is_conditional=True)):
                 self.block(clause.body)
             if clause.name:
                 self.scope.assign(code, clause.name, code.static(UNBOUND))

@@ -12,8 +12,9 @@ from stgp.compiler.context import FIRST_EXCEPTION, WRITES_GLOBAL
 from stgp.compiler.errors import Place, UnsupportedError, located
 from stgp.compiler.inference import Inference
 from stgp.compiler.ir import Module
-from stgp.compiler.kinds import Kind, KindSet
-from stgp.compiler.values import Value
+from stgp.compiler.kinds import Kind, KindSet, scalar_family, static_family
+from stgp.compiler.scalars import Class
+from stgp.compiler.values import Tagged, Value, of_kind
 from stgp.compiler.watching import Watchlist
 
 if TYPE_CHECKING:
@@ -108,12 +109,25 @@ class Unit(Inference):
         """Without LLVM's optimiser, code is compiled sooner and runs more slowly."""
         self.versions: dict[Hashable, dict[Hashable, Function]] = {}
         self._functions: list[Function] = []
+        self._scalar_kinds: dict[Class, Kind] = {}
+        self._statics: dict[int, tuple[object, Tagged]] = {}
         self._sites: dict[Hashable, int] = {}
         self._writing: list[Function] = []
 
     def site(self, *path: Hashable) -> int:
         """A number for a place in the code, which is the same on every pass."""
         return self._sites.setdefault(path, len(self._sites))
+
+    def scalar_kind(self, cls: Class) -> Kind:
+        if cls not in self._scalar_kinds:
+            self._scalar_kinds[cls] = self.kind(scalar_family(cls))
+        return self._scalar_kinds[cls]
+
+    def static(self, target: object) -> Tagged:
+        """The value of a function, a class or the like."""
+        if id(target) not in self._statics:
+            self._statics[id(target)] = target, of_kind(self.kind(static_family(target)))
+        return self._statics[id(target)][1]
 
     def reason(self, text: str) -> int:
         return self.reasons.setdefault(text, len(self.reasons))

@@ -62,6 +62,11 @@ class Tagged(Value):
         return only
 
     @property
+    def family(self) -> Family:
+        (only,) = self.kinds
+        return only.family
+
+    @property
     def families(self) -> tuple[Family, ...]:
         return tuple([kind.family for kind in self.kinds])
 

@@ -2,6 +2,7 @@
 
 import argparse
 import faulthandler
+import gc
 import os
 import sys
 import tempfile
@@ -15,7 +16,7 @@ def main():
     parser.add_argument("--count", type=int, default=1000, help="how many functions")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--start", type=int, default=0, help="the index of the first function")
-    parser.add_argument("--batch", type=int, default=25, help="functions in each module")
+    parser.add_argument("--batch", type=int, default=50, help="functions in each module")
     parser.add_argument(
         "--optimise-every",
         type=int,
@@ -28,6 +29,7 @@ def main():
     parser.add_argument("--progress", action="store_true", help="to find a module that crashes")
     options = parser.parse_args()
     faulthandler.enable()
+    gc.set_threshold(200_000)
     indexes, shown = range(options.start, options.start + options.count), 0
     with tempfile.TemporaryDirectory() as cache:
         os.environ["STGP_CACHE"] = cache

@@ -4,30 +4,50 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 import sys
 from typing import Any
 
-from stgp.compiler.forms import form_of, inline
+from stgp.compiler.code import Code
+from stgp.compiler.flow import branch
+from stgp.compiler.forms import form_of, inline, intrinsic
 from stgp.compiler.kinds import MISSING
+from stgp.compiler.operators import binary, truth
 from stgp.compiler.runtime.intrinsics import hand_back, is_struct
+from stgp.compiler.scopes import settled
+from stgp.compiler.values import Starred, Value
 
 _COMPENSATES = sys.version_info >= (3, 12)
 _COMPENSATES_INTEGERS = sys.version_info >= (3, 14)
 _INTEGERS, _FLOATS, _OTHERS = range(3)
 
 
+def _extreme(is_least: bool, code: Code, /, *values: Value, **options: Value) -> Value:
+    """`min` or `max`. Of equal items, the first is given."""
+    if options or len(values) < 2 or isinstance(values[-1], Starred):
+        return code.call(_extreme_with_options, code.literal(is_least), *values, **options)
+
+    def better(best: Value, other: Value) -> Value:
+        with code.within(other.families):
+            wins = truth(code, binary(code, operator.lt if is_least else operator.gt, other, best))
+            return branch(code, wins, lambda: other, lambda: best)
+
+    return functools.reduce(better, [settled(code, value) for value in values])
+
+
+form_of(min)(intrinsic(functools.partial(_extreme, True)))
+form_of(max)(intrinsic(functools.partial(_extreme, False)))
+
+
 @inline
-def _extreme(is_least: bool, values: Any, key: Any, default: Any) -> Any:
-    """Of equal items, the first is given."""
+def _extreme_with_options(
+    is_least: bool, /, *values: Any, key: Any = None, default: Any = MISSING
+) -> Any:
     if is_struct(values) and len(values) == 1:
         return _extreme_item(is_least, values[0], key, default)
     if len(values) < 2 or default is not MISSING:
         hand_back("it gives `min` or `max` too few values, or several and a default")
-    if not is_struct(values) or key is not None:
-        return _extreme_item(is_least, values, key, default)
-    first, second = values[:2]
-    best = second if (second < first if is_least else second > first) else first
-    return best if len(values) == 2 else _extreme(is_least, (best, *values[2:]), None, MISSING)
+    return _extreme_item(is_least, values, key, default)
 
 
 @inline
@@ -44,18 +64,6 @@ def _extreme_item(is_least: bool, items: Any, key: Any, default: Any) -> Any:
     if default is MISSING:
         raise ValueError
     return default
-
-
-@form_of(min)
-@inline
-def minimum(*values: Any, key: Any = None, default: Any = MISSING) -> Any:
-    return _extreme(True, values, key, default)
-
-
-@form_of(max)
-@inline
-def maximum(*values: Any, key: Any = None, default: Any = MISSING) -> Any:
-    return _extreme(False, values, key, default)
 
 
 @form_of(sum)

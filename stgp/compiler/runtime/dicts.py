@@ -14,9 +14,11 @@ from stgp.compiler.kinds import MISSING, Family
 from stgp.compiler.memory import lift, new_tuple, read_field
 from stgp.compiler.runtime.intrinsics import (
     hand_back,
+    integers,
     item_at,
     new,
     new_like,
+    resize,
     same,
     set_item_at,
     spend,
@@ -41,16 +43,22 @@ def _first_slot(hashed: int, mask: int) -> int:
 
 
 @unchecked
-def _table_for(hashes: list[int], room: int) -> list[int]:
-    """A table that stays at most half full with `room` entries. This also runs in Python."""
+def _slots_for(room: int) -> int:
+    """Enough to be at most half full with `room` entries. This also runs in Python."""
     size = _LEAST_SLOTS
     while size < 2 * room:
         size *= 2
-    table = [_EMPTY] * size
-    for entry, hashed in enumerate(hashes):
-        slot = _first_slot(hashed, size - 1)
+    return size
+
+
+@unchecked
+def _fill_table(table: list[int], hashes: list[int]) -> list[int]:
+    """This also runs in Python."""
+    mask = len(table) - 1
+    for entry in range(len(hashes)):
+        slot = _first_slot(hashes[entry], mask)
         while table[slot] != _EMPTY:
-            slot = (slot + 1) & (size - 1)
+            slot = (slot + 1) & mask
         table[slot] = entry
     return table
 
@@ -61,8 +69,8 @@ def empty(cls: Any, factory: Any = None) -> Any:
         cls,
         _keys=[],
         _values=[],
-        _hashes=[],
-        _table=[],
+        _hashes=integers(0),
+        _table=integers(0),
         _size=0,
         _first=0,
         _changes=0,
@@ -97,7 +105,7 @@ class Dict:
             "_keys": list(mapping),
             "_values": list(mapping.values()),
             "_hashes": hashes,
-            "_table": _table_for(hashes, len(hashes)),
+            "_table": _fill_table([_EMPTY] * _slots_for(len(hashes)), hashes),
             "_size": len(hashes),
             "_first": 0,
             "_changes": 0,
@@ -151,8 +159,11 @@ class Dict:
             if hashes[entry] != _EMPTY:
                 keys[kept], values[kept], hashes[kept] = keys[entry], values[entry], hashes[entry]
                 kept += 1
-        del keys[kept:], values[kept:], hashes[kept:]
-        self._table, self._first = _table_for(hashes, 2 * kept), 0
+        resize(keys, kept)
+        resize(values, kept)
+        resize(hashes, kept)
+        self._table, self._first = integers(_slots_for(2 * kept), _EMPTY), 0
+        _fill_table(self._table, hashes)
 
     @unchecked
     def _remove(self, entry: int) -> None:
@@ -243,7 +254,7 @@ class Dict:
 
     def clear(self) -> None:
         self._keys, self._values = new_like(self._keys, 0), new_like(self._values, 0)
-        self._hashes, self._table = [], []
+        self._hashes, self._table = integers(0), integers(0)
         self._size, self._first, self._changes = 0, 0, self._changes + 1
 
     @inline
@@ -265,10 +276,10 @@ class Dict:
     def copy(self) -> Any:
         return new(
             type(self),
-            _keys=self._keys[:],
-            _values=self._values[:],
-            _hashes=self._hashes[:],
-            _table=self._table[:],
+            _keys=self._keys.copy(),
+            _values=self._values.copy(),
+            _hashes=self._hashes.copy(),
+            _table=self._table.copy(),
             _size=self._size,
             _first=self._first,
             _changes=0,

@@ -9,13 +9,15 @@ from stgp.compiler.callbacks import call_back
 from stgp.compiler.code import Code
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.families import described
-from stgp.compiler.flow import by_kind, repeat
-from stgp.compiler.forms import intrinsic
+from stgp.compiler.flow import branch, by_kind, repeat
+from stgp.compiler.forms import intrinsic, outlined
 from stgp.compiler.kinds import ITEM, LIST, STRING, TUPLE, Family
 from stgp.compiler.memory import CAPACITY, ITEMS, LENGTH, boxed, header, set_header
 from stgp.compiler.numbers import as_index, bits_of
 from stgp.compiler.operators import equal_items
 from stgp.compiler.values import Tagged, Value
+
+_LEAST_CAPACITY = 4
 
 
 @intrinsic
@@ -136,6 +138,17 @@ new_string = intrinsic(functools.partial(_new_sequence, STRING))
 
 
 @intrinsic
+def integers(code: Code, length: Tagged, fill: Value | None = None) -> Value:
+    """A list for a hash table. All are of one kind, so the code that works on them is shared."""
+    kind = code.unit.kind(LIST, "integers")
+    code.unit.add(kind.field(ITEM), length.kinds)
+    result = memory.new_sequence(code, kind, bits_of(length))
+    if fill is not None:
+        repeat(code, bits_of(length), lambda at: memory.write_item(code, result, at, fill))
+    return result
+
+
+@intrinsic
 def new_like(code: Code, sequence: Tagged, length: Value) -> Value:
     """The same, of the kind of another sequence."""
     return memory.new_sequence(code, sequence.kind, bits_of(length))
@@ -168,14 +181,24 @@ def set_capacity(code: Code, sequence: Tagged, count: Value) -> None:
 
 
 @intrinsic
-def reallocate(code: Code, sequence: Tagged, count: Value) -> None:
-    """Move a list's items to a place with room for more."""
-    size = memory.item_bytes(code.unit, sequence.kind)
-    items = memory.allocate_items(code, bits_of(count), size)
-    used = code.op("mul", header(code, sequence, LENGTH), size)
-    code.move_bytes(items, header(code, sequence, ITEMS), used)
+def resize(code: Code, sequence: Tagged, length: Value) -> None:
+    """Change a list's length. Any new items have yet to be set."""
+    memory.require_writable(code, sequence)
+    is_full = code.op("icmp sgt", bits_of(length), header(code, sequence, CAPACITY))
+    branch(code, is_full, lambda: code.call(_grow, sequence, length), lambda: None, is_rare=True)
+    set_header(code, sequence, LENGTH, bits_of(length))
+
+
+@outlined
+def _grow(code: Code, sequence: Tagged, least: Value) -> None:
+    """Move a list's items to a place with room for at least twice as many."""
+    size, length = memory.item_bytes(code.unit, sequence.kind), header(code, sequence, LENGTH)
+    doubled = code.math("smax", code.op("shl", length, 1), str(_LEAST_CAPACITY), type_="i64")
+    count = code.math("smax", doubled, bits_of(least), type_="i64")
+    items = memory.allocate_items(code, count, size)
+    code.move_bytes(items, header(code, sequence, ITEMS), code.op("mul", length, size))
     set_header(code, sequence, ITEMS, items)
-    set_header(code, sequence, CAPACITY, bits_of(count))
+    set_header(code, sequence, CAPACITY, count)
 
 
 @intrinsic

@@ -238,9 +238,11 @@ def get_attribute(code: Code, target: Value, name: Value, default: Value | None 
 
 
 @form_of(hasattr)
-@inline
-def has_attribute(target: Any, name: Any, /) -> bool:
-    return getattr(target, name, EXHAUSTED) is not EXHAUSTED
+@intrinsic
+def has_attribute(code: Code, target: Value, name: Value, /) -> Value:
+    absent = code.static(EXHAUSTED)
+    found = read_attribute(code, target, _name(name), lambda: absent)
+    return code.boolean(code.negate(operators.identical(code, found, absent)))
 
 
 @form_of(setattr)

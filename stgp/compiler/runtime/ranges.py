@@ -7,9 +7,10 @@ from typing import Any
 
 from stgp.compiler.code import Code
 from stgp.compiler.forms import form_of, inline, intrinsic, stands_for, unchecked
-from stgp.compiler.kinds import MISSING, RANGE, SLICE
-from stgp.compiler.memory import read_field
-from stgp.compiler.runtime.intrinsics import index, is_constant, spend
+from stgp.compiler.kinds import RANGE, SLICE
+from stgp.compiler.memory import fields_of, read_field
+from stgp.compiler.numbers import as_index
+from stgp.compiler.runtime.intrinsics import index, spend
 from stgp.compiler.values import Unboxed, Value
 
 
@@ -67,19 +68,32 @@ def slice_indices(key: Any, size: int) -> tuple[int, int, int]:
     return first, step, (end - first + 1) // step + 1 if first > end else 0
 
 
-@intrinsic
-def _range(code: Code, start: Value, stop: Value, step: Value) -> Value:
-    return Unboxed(RANGE, (start, stop, step))
-
-
 @form_of(range)
-@inline
-def make_range(first: Any, stop: Any = MISSING, step: Any = 1, /) -> Any:
-    if stop is MISSING:
-        return _range(0, index(first), 1)
-    if index(step) == 0:
-        raise ValueError
-    return _range(index(first), index(stop), index(step))
+@intrinsic
+def make_range(
+    code: Code, first: Value, stop: Value | None = None, step: Value | None = None, /
+) -> Value:
+    given = (code.literal(0), first) if stop is None else (first, stop)
+    bounds = [as_index(code, bound) for bound in (*given, step or code.literal(1))]
+    code.raise_if(code.op("icmp eq", bounds[2], 0), ValueError)
+    return Unboxed(RANGE, tuple(map(code.integer, bounds)))
+
+
+@unchecked
+def _count_up(at: int, stop: int) -> Iterator[int]:
+    while at < stop:
+        yield at
+        at += 1
+        spend(1)
+
+
+@unchecked
+def _count_by(at: int, step: int, left: int) -> Iterator[int]:
+    """The index may wrap as it passes the stop, so the items are counted."""
+    while left > 0:
+        yield at
+        at, left = at + step, left - 1
+        spend(1)
 
 
 @stands_for(range)
@@ -94,16 +108,12 @@ class Range(Bounds):
     def __bool__(self) -> Any:
         return self.start < self.stop if self.step > 0 else self.start > self.stop
 
-    @unchecked
-    def __iter__(self) -> Iterator[int]:
-        at, step = self.start, self.step
-        # With a step of 1 the index cannot pass the stop, so no count is needed.
-        is_simple = is_constant(step) and step == 1
-        left = 0 if is_simple else len(self)
-        while at < self.stop if is_simple else left > 0:
-            yield at
-            at, left = at + step, left - 1
-            spend(1)
+    @intrinsic
+    def __iter__(code: Code, numbers: Value) -> Value:
+        start, stop, step = fields_of(code, numbers)
+        if step.known == 1:
+            return code.call(_count_up, start, stop)
+        return code.call(_count_by, start, step, code.call(len, numbers))
 
     @inline
     def __reversed__(self) -> Any:

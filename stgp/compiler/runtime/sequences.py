@@ -24,19 +24,17 @@ from stgp.compiler.forms import (
 from stgp.compiler.iteration import is_struct_tuple
 from stgp.compiler.kinds import MISSING, SLICE, TUPLE
 from stgp.compiler.memory import LENGTH, boxed, fields_of, header, read_field
-from stgp.compiler.numbers import as_index
+from stgp.compiler.numbers import as_index, bits_of
 from stgp.compiler.operators import binary, equal_items
 from stgp.compiler.runtime.intrinsics import (
-    capacity,
     copy_items,
     hand_back,
     index,
-    is_struct,
     item_at,
     new_like,
     new_list,
     new_tuple,
-    reallocate,
+    resize,
     rotate_left,
     same,
     set_item_at,
@@ -46,9 +44,7 @@ from stgp.compiler.runtime.intrinsics import (
 )
 from stgp.compiler.runtime.ranges import slice_indices
 from stgp.compiler.runtime.sorting import sort_by_keys, sort_items
-from stgp.compiler.values import Value
-
-_LEAST_CAPACITY = 4
+from stgp.compiler.values import Tagged, Value
 
 
 def checked_position(code: Code, key: Value, size: str | int) -> str:
@@ -158,10 +154,13 @@ def _compare_sequences(a: Any, b: Any, op: Callable[[Any, Any], Any]) -> Any:
 def _repeated(items: Any, times: int) -> Any:
     size = len(items)
     result = new_like(items, _product(size, max(times, 0)))
-    for at in range(len(result) if size == 1 else 0):
-        set_item_at(result, at, item_at(items, 0))
-    for at in range(times if size > 1 else 0):
-        copy_items(result, at * size, items, 0, size)
+    at = 0
+    while at < len(result):
+        if size == 1:
+            set_item_at(result, at, item_at(items, 0))
+        else:
+            copy_items(result, at, items, 0, size)
+        at += size
     return result
 
 
@@ -175,6 +174,15 @@ def joined(result: Any, a: Any, b: Any) -> Any:
     copy_items(result, 0, a, 0, len(a))
     copy_items(result, len(a), b, 0, len(b))
     return result
+
+
+@intrinsic
+def _item_within(code: Code, items: Value, at: Value) -> Value:
+    """The item at an index that is known to be in range."""
+    if is_struct_tuple(items):
+        return _struct_item(code, items, at)
+    item = memory.read_item(code, boxed(code, items), bits_of(at))
+    return code.call(chr, item) if items.cls is str else item
 
 
 class Sequence:
@@ -191,10 +199,8 @@ class Sequence:
                 return _struct_item(code, items, one)
             if one.family == SLICE:
                 return code.call(_slice_of, items, one)
-            sequence = boxed(code, items)
-            at = checked_position(code, one, header(code, sequence, LENGTH))
-            item = memory.read_item(code, sequence, at)
-            return code.call(chr, item) if items.cls is str else item
+            at = checked_position(code, one, header(code, boxed(code, items), LENGTH))
+            return code.call(_item_within, items, code.integer(at))
 
         return by_kind(code, key, get)
 
@@ -203,7 +209,7 @@ class Sequence:
         spend(len(self))
         at = 0
         while at < len(self):
-            yield self[at] if is_struct(self) or isinstance(self, str) else item_at(self, at)
+            yield _item_within(self, at)
             at += 1
 
     def __contains__(self: Any, wanted: Any) -> bool:
@@ -258,23 +264,9 @@ class Tuple(Sequence):
 
 
 @unchecked
-def _grow(items: Any, size: int) -> None:
-    reallocate(items, max(size, 2 * len(items), _LEAST_CAPACITY))
-
-
-@inline
-@unchecked
-def _resize(items: Any, size: int) -> None:
-    will_change(items)
-    if size > capacity(items):
-        _grow(items, size)
-    set_length(items, size)
-
-
-@unchecked
 def _replace_range(items: Any, start: int, count: int, new: Any) -> None:
     after = len(items) - start - count
-    _resize(items, start + len(new) + after)
+    resize(items, start + len(new) + after)
     copy_items(items, start + len(new), items, start + count, after)
     copy_items(items, start, new, 0, len(new))
 
@@ -301,14 +293,17 @@ def _delete_slice(items: Any, key: Any) -> None:
 
 @stands_for(list)
 class List(Sequence):
-    @inline
-    def __setitem__(self: Any, key: Any, item: Any) -> None:
-        if isinstance(key, slice):
-            _assign_slice(self, key, list(item))
-        else:
-            at = position_in(key, len(self))
-            will_change(self)
-            set_item_at(self, at, item)
+    @intrinsic
+    def __setitem__(code: Code, items: Tagged, key: Value, item: Value) -> None:
+        def assign(one: Value) -> None:
+            if one.family == SLICE:
+                code.call(_assign_slice, items, one, code.call(list, item))
+                return
+            at = checked_position(code, one, header(code, items, LENGTH))
+            memory.require_writable(code, items)
+            memory.write_item(code, items, at, item)
+
+        by_kind(code, key, assign)
 
     def __delitem__(self: Any, key: Any) -> None:
         if isinstance(key, slice):
@@ -316,11 +311,11 @@ class List(Sequence):
         else:
             self.pop(key)
 
-    @unchecked
-    def append(self: Any, item: Any, /) -> None:
-        size = len(self)
-        _resize(self, size + 1)
-        set_item_at(self, size, item)
+    @outlined
+    def append(code: Code, items: Tagged, item: Value, /) -> None:
+        size = header(code, items, LENGTH)
+        code.call(resize, items, code.integer(code.op("add", size, 1)))
+        memory.write_item(code, items, size, item)
 
     @inline
     def extend(self: Any, items: Any, /) -> None:
@@ -334,7 +329,7 @@ class List(Sequence):
     def insert(self: Any, position: Any, item: Any, /) -> None:
         size, at = len(self), index(position)
         at = max(at + size, 0) if at < 0 else min(at, size)
-        _resize(self, size + 1)
+        resize(self, size + 1)
         copy_items(self, at + 1, self, at, size - at)
         set_item_at(self, at, item)
 
@@ -353,11 +348,13 @@ class List(Sequence):
         self.pop(self.index(wanted))
 
     def clear(self: Any) -> None:
-        _resize(self, 0)
+        resize(self, 0)
 
     @inline
     def copy(self: Any) -> Any:
-        return self[:]
+        result = new_like(self, len(self))
+        copy_items(result, 0, self, 0, len(self))
+        return result
 
     @unchecked
     def reverse(self: Any) -> None:
@@ -374,7 +371,7 @@ class List(Sequence):
             sort_items(self, index(reverse) != 0)
             return
         # Python's list is empty while its keys are worked out, and may not be changed then.
-        items = self[:]
+        items = self.copy()
         set_length(self, 0)
         try:
             keys = [key(item) for item in items]
@@ -406,7 +403,7 @@ class List(Sequence):
 @unchecked
 def _extend(items: Any, more: Any) -> None:
     size, count = len(items), len(more)
-    _resize(items, size + count)
+    resize(items, size + count)
     copy_items(items, size, more, 0, count)
 
 

@@ -11,6 +11,7 @@ from stgp.compiler.forms import form_of, inline, stands_for, unchecked
 from stgp.compiler.kinds import MISSING
 from stgp.compiler.runtime.intrinsics import (
     hand_back,
+    integers,
     item_at,
     new,
     new_like,
@@ -29,8 +30,10 @@ _SETS = (set, frozenset)
 
 @inline
 def empty(cls: Any) -> Any:
-    table = [_EMPTY] * _LEAST_SLOTS
-    return new(cls, _keys=[], _hashes=[], _table=table, _used=0, _filled=0, _finger=0, _changes=0)
+    table = integers(_LEAST_SLOTS, _EMPTY)
+    return new(
+        cls, _keys=[], _hashes=integers(0), _table=table, _used=0, _filled=0, _finger=0, _changes=0
+    )
 
 
 @unchecked
@@ -140,7 +143,11 @@ class Set:
                 self._insert_distinct(keys[entry], hashes[entry])
 
     def _reset(self, size: int) -> None:
-        self._keys, self._hashes, self._table = new_like(self._keys, 0), [], [_EMPTY] * size
+        self._keys, self._hashes, self._table = (
+            new_like(self._keys, 0),
+            integers(0),
+            integers(size, _EMPTY),
+        )
         self._used, self._filled, self._changes = 0, 0, self._changes + 1
 
     def _reserve(self, count: int) -> None:
