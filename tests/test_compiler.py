@@ -1,0 +1,287 @@
+"""Native code gives Python's answer, or is refused, or hands the call back."""
+
+import copy
+import heapq
+import inspect
+import signal
+import sys
+import threading
+
+import pytest
+
+from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.function import HandedBackError, NativeFunction
+from tests.compiler_cases import CASES
+from tests.fuzzing.comparing import snapshot
+from tests.fuzzing.prelude import Box, Job, first
+from tests.fuzzing.running import run
+
+pytest.importorskip("llvmlite")
+
+
+def outcome(function, args):
+    try:
+        return snapshot(function(*copy.deepcopy(args)))
+    except (HandedBackError, UnsupportedError):
+        raise
+    except Exception as error:
+        return type(error)
+
+
+@pytest.mark.parametrize("function", CASES, ids=lambda function: function.__name__)
+def test_a_function_gives_what_python_gives(function):
+    native = NativeFunction(function, *CASES[function][0])
+    for args in CASES[function]:
+        assert outcome(native, args) == outcome(function, args)
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="Its time limits need Unix timers.")
+def test_random_functions_agree_with_python():
+    *_, tally = run(seed=0, indexes=range(300), batch=30, optimise_every=10)
+    assert not tally.faults, tally.faults[0]
+    assert tally.compared_functions > 0.75 * tally.functions
+
+
+# Handing back.
+
+
+def overflows(x):
+    return x * 2**62
+
+
+def describes_an_error(x):
+    try:
+        return 1 // (x - 2)
+    except ZeroDivisionError as error:
+        return str(error)
+
+
+def stops_inside_a_generator(x):
+    return list(first(iter([1][x:])) for _ in range(2))  # noqa: C400
+
+
+def stops_inside_map(x):
+    return list(map(first, [iter([1][x:])]))
+
+
+def orders_a_huge_integer_among_floats(x):
+    heap = [2.0**53]
+    heapq.heappush(heap, 2**53 + x - 1)
+    return heap
+
+
+def reads_an_unbound_variable(x):
+    if x < 2:
+        y = 1
+    return y
+
+
+def adds_none(x):
+    return x + (None if x == 2 else 1)
+
+
+@pytest.mark.parametrize(
+    ("function", "reason"),
+    [
+        (overflows, "beyond 64 bits"),
+        (describes_an_error, "exception that it has caught"),
+        (stops_inside_a_generator, "StopIteration"),
+        (stops_inside_map, "StopIteration"),
+        (orders_a_huge_integer_among_floats, "too large for a float"),
+        (reads_an_unbound_variable, "before that is assigned"),
+        (adds_none, "applies `add`"),
+    ],
+)
+def test_a_call_that_native_code_cannot_be_sure_of_is_handed_back(function, reason):
+    native = NativeFunction(function, 0)
+    assert native(0) == function(0)
+    with pytest.raises(HandedBackError, match=reason):
+        native(2)
+
+
+def descends(depth):
+    return depth and 1 + descends(depth - 1)
+
+
+@pytest.mark.parametrize("limit", [1000, 10**8])
+def test_deep_recursion_is_handed_back(limit):
+    native, before = NativeFunction(descends, 1), sys.getrecursionlimit()
+    sys.setrecursionlimit(limit)
+    try:
+        assert native(300) == 300
+        with pytest.raises(HandedBackError, match="recurses too deeply"):
+            native(10**7)
+    finally:
+        sys.setrecursionlimit(before)
+
+
+def links(length):
+    box = None
+    for value in range(length):
+        box = Box(value, box)
+    return box
+
+
+def test_a_result_may_be_nested_more_deeply_than_python_recurses():
+    box, length = NativeFunction(links, 1)(5000), 0
+    while box is not None:
+        box, length = box.inner, length + 1
+    assert length == 5000
+
+
+def appends_forever():
+    items = []
+    while True:
+        items.append([0] * 1000)
+
+
+def repeats_a_string():
+    return len("ab" * 10**12)
+
+
+@pytest.mark.parametrize("function", [appends_forever, repeats_a_string])
+def test_endless_allocation_stops_at_the_cap(function):
+    with pytest.raises(HandedBackError, match="allocates more than 256 MB"):
+        NativeFunction(function)()
+
+
+def spins(x):
+    while x:
+        pass
+
+
+def counts(x):
+    for _ in range(x << 62):
+        for _ in [1, 2]:
+            pass
+
+
+def branches(x, depth=100):
+    return depth and x and branches(x, depth - 1) + branches(x, depth - 1)
+
+
+@pytest.mark.parametrize("function", [spins, counts, branches])
+def test_an_endless_call_lets_keyboard_interrupt_through(function):
+    native = NativeFunction(function, 0)
+    timer = threading.Timer(0.1, signal.raise_signal, [signal.SIGINT])
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    timer.start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            native(1)
+    finally:
+        timer.cancel()
+        signal.signal(signal.SIGINT, before)
+    assert native(0) == function(0)
+
+
+# Refusals.
+
+
+def has_three_faults(x):
+    with open("file"):
+        y = x + 1
+    z = eval("y") + y
+    print(x)
+    return z
+
+
+def test_every_reason_is_given_at_once_with_its_line():
+    with pytest.raises(UnsupportedError) as caught:
+        NativeFunction(has_three_faults, 1)
+    start = inspect.getsourcelines(has_three_faults)[1]
+    quotes = {1: "open('file')", 3: "eval('y')", 4: "print(x)"}
+    assert len(caught.value.args) == len(quotes)
+    for reason, (line, quote) in zip(caught.value.args, quotes.items(), strict=True):
+        assert reason.endswith(f"at `{quote}` in `has_three_faults`, line {start + line}")
+
+
+SCALE, HISTORY, SETTINGS, JOB = 2, [1], {"rate": [3]}, Job(1)
+
+
+def assigns_a_global(x):
+    global SCALE
+    SCALE = x
+
+
+def appends_to_a_global(x):
+    HISTORY.append(x)
+
+
+def changes_part_of_a_global(x):
+    SETTINGS["rate"][0] = x
+
+
+def adds_to_a_global_dict(x):
+    SETTINGS["new"] = x
+
+
+def changes_a_global_object(x):
+    JOB.grow(x)
+
+
+def changes_a_class(x):
+    Job.weight = x
+
+
+def changes_a_default(x, seen=set()):  # noqa: B006
+    seen.add(x)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        assigns_a_global,
+        appends_to_a_global,
+        changes_part_of_a_global,
+        adds_to_a_global_dict,
+        changes_a_global_object,
+        changes_a_class,
+        changes_a_default,
+    ],
+)
+def test_changing_a_global_is_refused(function):
+    with pytest.raises(UnsupportedError, match=r"changes a global|outlives the call"):
+        NativeFunction(function, 1)
+
+
+def may_change_a_global(x):
+    items = HISTORY if x else []
+    items.append(x)
+    return items
+
+
+def test_changing_what_may_be_a_global_is_handed_back_when_it_is():
+    native = NativeFunction(may_change_a_global, 0)
+    assert native(0) == [0]
+    with pytest.raises(HandedBackError, match="outlives the call"):
+        native(1)
+    assert HISTORY == [1]
+
+
+def helper(x):
+    return x
+
+
+def reads_globals(x):
+    return helper(x) * SCALE + SETTINGS["rate"][0] + JOB.size + Job(1).grow()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda patch: patch.setitem(globals(), "SCALE", 3),
+        lambda patch: patch.delitem(globals(), "SCALE"),
+        lambda patch: patch.setitem(globals(), "helper", abs),
+        lambda patch: patch.setitem(SETTINGS, "rate", [4]),
+        lambda patch: patch.setattr(JOB, "size", 5),
+        lambda patch: patch.setattr(Job, "grow", lambda self: 0),
+        lambda patch: patch.setattr(helper, "__code__", overflows.__code__),
+    ],
+)
+def test_a_changed_global_makes_the_code_stale(change, monkeypatch):
+    native = NativeFunction(reads_globals, 1)
+    assert native(1) == reads_globals(1)
+    assert not native.executable.is_stale
+    change(monkeypatch)
+    assert native.executable.is_stale
