@@ -7,6 +7,7 @@ import ctypes
 import mmap
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -55,6 +56,7 @@ def add_entry(unit: Unit, name: str, arity: int, write: Callable[..., Value | No
 
     def define_entry(function: Function) -> str:
         code = Code(unit, function)
+        _forget_seeds(code)
         thread = code.call_python_api("i64", "PyEval_SaveThread")
         tag, bits = code.attempt(body, [f"%p{index}" for index in range(arity)])
         code.call_python_api("void", "PyEval_RestoreThread", ("i64", thread))
@@ -71,6 +73,13 @@ def add_entry(unit: Unit, name: str, arity: int, write: Callable[..., Value | No
 def reset_heap(code: Code, top: str | None = None) -> None:
     """Free all that lies above an address, or else everything."""
     code.set_word(Word.HEAP_TOP, top or code.word(Word.HEAP_START))
+    _forget_seeds(code)
+
+
+def _forget_seeds(code: Code) -> None:
+    """The generators that `random.seed` and `numpy.random.seed` make are in the heap."""
+    for word in Word.STANDARD_GENERATOR, Word.NUMPY_GENERATOR:
+        code.set_word(word, 0)
 
 
 def load_image(code: Code, row: str, kinds: KindSet) -> Tagged:
@@ -108,11 +117,12 @@ class Executable:
         self.generation = 0
         """Counts the times that it was compiled. What was packed before then is out of date."""
         self.is_cancelled = False
-        """Set this to stop the calls that other threads are making."""
+        self.callback_seconds = 0.0
         self._surprises: list[tuple[Callback, object]] = []
-        self._compile()
+        self.compile()
 
-    def _compile(self) -> None:
+    def compile(self) -> None:
+        """Bring the machine code up to date with the unit. Raises `UnsupportedError`."""
         from stgp.compiler.jit import load
 
         unit = self.unit
@@ -134,7 +144,7 @@ class Executable:
     def widen(self, kinds: KindSet, values: Sequence[object], is_global: bool = False) -> None:
         """Compile again, so that some values fit. Raises `UnsupportedError`."""
         absorb(self.unit, kinds, values, is_global)
-        self._compile()
+        self.compile()
 
     def pack(self, kinds: KindSet, values: Sequence[object]) -> Images:
         """Pack values for `load_image`, compiling again if they are of new kinds."""
@@ -150,7 +160,7 @@ class Executable:
         for callback, result in surprises:
             absorb(self.unit, callback.result, [result])
         if surprises:
-            self._compile()
+            self.compile()
         return bool(surprises)
 
     def call(self, name: str, *operands: int) -> tuple[int, int]:
@@ -162,6 +172,15 @@ class Executable:
             self._contexts.own = _Context(self)
         context: _Context = self._contexts.own
         return context.run(name, operands, address_of(self._constants[0]))
+
+    @contextlib.contextmanager
+    def cancelling(self) -> Iterator[None]:
+        """Meanwhile, the calls that other threads are making end with `KeyboardInterrupt`."""
+        self.is_cancelled = True
+        try:
+            yield
+        finally:
+            self.is_cancelled = False
 
     def why(self, tag: int, bits: int) -> str:
         """The reason for a failure."""
@@ -217,9 +236,10 @@ class _Context:
         if self._executable.is_cancelled:
             raise KeyboardInterrupt
         if (request := self._words[Word.REQUEST]) >= 0:
-            address = self._words[Word.ARGUMENTS]
+            address, started = self._words[Word.ARGUMENTS], time.perf_counter()
             answer = (ctypes.c_int64 * 2).from_address(address)
             answer[0], answer[1] = self._answer(self._callbacks[request], address) or (-1, 0)
+            self._executable.callback_seconds += time.perf_counter() - started
 
     def _answer(self, callback: Callback, address: int) -> tuple[int, int] | None:
         unpacker, words = (
