@@ -3,6 +3,32 @@
 A form here declines any call that it does not cover, and Python then makes that call.
 """
 
-from stgp.compiler.runtime.arrays import conversion, creation, elements, indexing, properties
+from stgp.compiler.runtime.arrays import (
+    conversion,
+    creation,
+    elements,
+    error_state,
+    indexing,
+    operators,
+    ordering,
+    products,
+    properties,
+    reductions,
+    shapes,
+    ufuncs,
+)
 
-__all__ = ["conversion", "creation", "elements", "indexing", "properties"]
+__all__ = [
+    "conversion",
+    "creation",
+    "elements",
+    "error_state",
+    "indexing",
+    "operators",
+    "ordering",
+    "products",
+    "properties",
+    "reductions",
+    "shapes",
+    "ufuncs",
+]

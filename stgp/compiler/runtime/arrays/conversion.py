@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 
 import attrs
 import numpy as np
@@ -14,7 +15,7 @@ from stgp.compiler.flow import branch, by_kind, repeat
 from stgp.compiler.iteration import is_struct_tuple
 from stgp.compiler.kinds import ITEM, LIST, RANGE, TUPLE
 from stgp.compiler.memory import boxed, fields_of, new_tuple, read_item
-from stgp.compiler.numbers import bits_of
+from stgp.compiler.numbers import any_of, bits_of
 from stgp.compiler.operators import get_item, length
 from stgp.compiler.runtime.arrays.dispatch import (
     NoFormError,
@@ -183,7 +184,9 @@ def _write_gathered(code: Code, value: Value, *, element: Class | None) -> Value
     if element is not None or nesting.elements <= {np.float64}:
         return result.value(code)
     # The dtype depends on which numbers are present, so Python works out the unusual cases.
-    is_unusual = code.op("icmp eq", is_natural.get(), 0)
+    is_unusual = any_of(
+        code, [code.op("icmp eq", count, 0) for count in (is_natural.get(), *shape)]
+    )
     return branch(
         code, is_unusual, lambda: call_back(code, np.array, [value], {}), lambda: result.value(code)
     )
@@ -200,6 +203,12 @@ def as_array(code: Code, value: Value, element: Class | None = None) -> Value:
     result = new_array(code, element or nesting.element, ())
     store(code, result, converted(code, value, result.element))
     return result.value(code)
+
+
+def with_array(code: Code, value: Value, action: Callable[[Array], Value]) -> Value:
+    """Write an action for each kind of array that `np.asarray` may give."""
+    array = by_kind(code, value, functools.partial(as_array, code))
+    return by_kind(code, array, lambda one: action(opened(code, one)))
 
 
 @function(np.asarray, np.asanyarray)

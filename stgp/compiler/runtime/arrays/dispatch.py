@@ -53,7 +53,8 @@ def declinable(write: Writer, fallback: Callable[..., Any] | str) -> Intrinsic:
         code.jump(first)
         code.block = first
         try:
-            require(not any(isinstance(arg, Starred) for arg in args))
+            for value in *args, *keywords.values():
+                require(not isinstance(value, Starred) and value.family.layout != "foreign")
             try:
                 signature.bind(code, *args, **keywords)
             except TypeError:

@@ -13,7 +13,7 @@ from stgp.compiler.numbers import as_double, bits_of, cast, fitted, magnitude, r
 from stgp.compiler.operators import truth
 from stgp.compiler.runtime.arrays.dispatch import function, require
 from stgp.compiler.runtime.arrays.layout import is_array, load, narrowed, opened, widened
-from stgp.compiler.scalars import Class, is_float, is_number
+from stgp.compiler.scalars import Class, is_float, is_number, is_numpy
 from stgp.compiler.values import Value
 
 ELEMENTS: tuple[Class, ...] = tuple(
@@ -35,9 +35,18 @@ def natural_element(cls: Class) -> Class:
     return element
 
 
+def element_class(value: Value) -> Class:
+    """The same for a number, or the class of an array's elements."""
+    element = value.family.detail if is_array(value) else natural_element(value.cls)
+    assert isinstance(element, type)
+    return element
+
+
 def exposed(code: Code, element: Value) -> Value:
     """An element as a scalar for other code, which takes all 64 bits as signed."""
-    return fitted(code, bits_of(element), element.cls) if is_uint64(element.cls) else element
+    if is_uint64(element.cls):
+        code.hand_back_if(code.op("icmp slt", bits_of(element), 0), "a `uint64` needs all 64 bits")
+    return element
 
 
 def as_python(code: Code, element: Value) -> Value:
@@ -82,11 +91,16 @@ def cast_element(code: Code, number: Value, element: Class) -> Value:
     return widened(code, code.let(f"{instruction} i64 {bits_of(number)} to {type_}"), element)
 
 
+def as_operand(code: Code, number: Value, element: Class) -> Value:
+    """NumPy's own integers wrap around when they are cast, but Python's must fit."""
+    return (cast_element if is_numpy(number.cls) else converted)(code, number, element)
+
+
 def _construct(element: Class, code: Code, number: Value, /) -> Value:
     if is_array(number) and not (array := opened(code, number)).ndim:
         return exposed(code, cast_element(code, load(code, array), element))
     require(is_numeric(number))
-    return folded(code, element, number) or converted(code, number, element)
+    return folded(code, element, number) or exposed(code, as_operand(code, number, element))
 
 
 for _element in ELEMENTS:

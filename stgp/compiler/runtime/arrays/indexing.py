@@ -14,12 +14,18 @@ from stgp.compiler.families import MAX_ARRAY_DIMENSIONS
 from stgp.compiler.flow import branch, by_kind, by_kinds
 from stgp.compiler.iteration import is_struct_tuple, unpack
 from stgp.compiler.kinds import SLICE, TUPLE
-from stgp.compiler.memory import fields_of
+from stgp.compiler.memory import fields_of, new_tuple
 from stgp.compiler.numbers import bits_of
 from stgp.compiler.operators import length, truth
-from stgp.compiler.runtime.arrays.conversion import as_array, copied, copy_into, nesting_of
+from stgp.compiler.runtime.arrays.conversion import (
+    as_array,
+    copied,
+    copy_into,
+    nesting_of,
+    with_array,
+)
 from stgp.compiler.runtime.arrays.creation import filled
-from stgp.compiler.runtime.arrays.dispatch import call_outlined, is_index, method, require
+from stgp.compiler.runtime.arrays.dispatch import call_outlined, function, is_index, method, require
 from stgp.compiler.runtime.arrays.elements import converted, exposed, is_numeric
 from stgp.compiler.runtime.arrays.layout import (
     Array,
@@ -27,6 +33,7 @@ from stgp.compiler.runtime.arrays.layout import (
     advanced,
     all_of,
     broadcast,
+    contiguous_at,
     for_each,
     is_array,
     load,
@@ -171,19 +178,24 @@ def _write_mask_offsets(code: Code, a: Value, key: Value) -> Value:
     axes, mask = opened(code, a), opened(code, key)
     for pair in zip(axes.shape, mask.shape, strict=True):
         code.hand_back_if(code.op("icmp ne", *pair), "a mask has the wrong shape")
-    return true_offsets(code, mask, axes.strides).value(code)
+    return _true_indexes(code, mask, axes.strides)
 
 
-def true_offsets(code: Code, mask: Array, strides: Sequence[str]) -> Array:
-    """For each true element, in C order, the sum of its indexes times some strides."""
+def _true_indexes(code: Code, mask: Array, weights: Sequence[str]) -> Value:
+    """For each true element, in C order, the sum of its indexes times some weights."""
+    return call_outlined(code, _write_true_indexes, mask.value(code), *map(code.integer, weights))
+
+
+def _write_true_indexes(code: Code, a: Value, *weights: Value) -> Value:
+    mask = opened(code, a)
     result, count = new_array(code, np.int64, [product(code, mask.shape)]), Variable(code, 0)
 
     def note(flag: Array, place: Array) -> None:
         at = count.add(code.boolean(truth(code, load(code, flag))).bits)
         store(code, result, code.integer(place.data), code.op("mul", at, result.itemsize))
 
-    for_each(code, [mask, Array(np.int64, "0", mask.shape, tuple(strides))], note)
-    return attrs.evolve(result, shape=(count.get(),))
+    for_each(code, [mask, Array(np.int64, "0", mask.shape, tuple(map(bits_of, weights)))], note)
+    return attrs.evolve(result, shape=(count.get(),)).value(code)
 
 
 def _at_offsets(
@@ -199,8 +211,8 @@ def _at_offsets(
 
 def _write_take(code: Code, a: Value, places: Value) -> Value:
     view, offsets = opened(code, a), opened(code, places)
-    model = Array(view.element, view.data, ("1", *view.shape), ("0", *view.strides))
-    result = new_like(code, view.element, (*offsets.shape, *view.shape), [model] * (view.ndim > 1))
+    models = [view.with_new_axis(0)] if view.ndim > 1 else []
+    result = new_like(code, view.element, (*offsets.shape, *view.shape), models)
     _at_offsets(code, view, offsets, result, lambda source, row: copy_into(code, row, source))
     return result.value(code)
 
@@ -249,7 +261,7 @@ def _set_item(code: Code, a: Value, key: Value, new: Value) -> None:
         else:
             require(is_array(new) or nesting_of(code, new).ndim <= view.ndim)
             values = new if is_array(new) else as_array(code, new, view.element)
-            call_outlined(code, _write_assignment, selection.placed(code).value(code), values)
+            assign(code, selection.placed(code), opened(code, values))
 
     _with_selection(code, a, key, write)
 
@@ -267,6 +279,11 @@ def _put(code: Code, whole: Array, selection: _Selection, offsets: Array, new: V
     call_outlined(code, _write_put, view.value(code), offsets.value(code), values.value(code))
 
 
+def assign(code: Code, target: Array, source: Array) -> None:
+    """`target[...] = source`, once the target is known to be writable."""
+    call_outlined(code, _write_assignment, target.value(code), source.value(code))
+
+
 def _write_assignment(code: Code, a: Value, new: Value) -> None:
     target, source = opened(code, a), opened(code, new)
 
@@ -282,3 +299,32 @@ def _write_assignment(code: Code, a: Value, new: Value) -> None:
         if source.element is target.element:
             new = branch(code, overlaps(code, target, source), detached, lambda: new)
         copy_into(code, target, broadcast(code, opened(code, new), target.shape))
+
+
+# The indexes of true elements.
+
+
+@function(np.nonzero)
+@method("nonzero")
+def nonzero(code: Code, a: Value) -> Value:
+    def find(array: Array) -> Value:
+        require(array.ndim)
+        axes = range(array.ndim)
+        return new_tuple(
+            [_true_indexes(code, array, [str(int(i == j)) for j in axes]) for i in axes]
+        )
+
+    return with_array(code, a, find)
+
+
+@function(np.flatnonzero)
+def _flat_nonzero(code: Code, a: Value) -> Value:
+    def find(array: Array) -> Value:
+        return _true_indexes(code, array, contiguous_at(code, np.int8, "0", array.shape).strides)
+
+    return with_array(code, a, find)
+
+
+@function(np.argwhere)
+def _argwhere(code: Code, a: Value) -> Value:
+    return opened(code, as_array(code, nonzero(code, a), np.intp)).transposed.value(code)

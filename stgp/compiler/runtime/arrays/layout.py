@@ -51,6 +51,12 @@ class Array:
         shape, strides = (tuple(sizes[at] for at in kept) for sizes in (self.shape, self.strides))
         return Array(self.element, self.data, shape, strides)
 
+    def with_new_axis(self, at: int) -> Array:
+        shape, strides = list(self.shape), list(self.strides)
+        shape.insert(at, "1")
+        strides.insert(at, "0")
+        return Array(self.element, self.data, tuple(shape), tuple(strides))
+
     @property
     def transposed(self) -> Array:
         return self.with_axes(reversed(range(self.ndim)))
@@ -151,12 +157,35 @@ def require_writable(code: Code, array: Array) -> None:
 # Allocation and memory order.
 
 
-def contiguous_at(code: Code, element: Class, data: str, shape: Sequence[str]) -> Array:
-    """Memory as an array in C order."""
-    strides = [str(np.dtype(element).itemsize)]
+def contiguous_at(
+    code: Code, element: Class, data: str, shape: Sequence[str], stride: str | None = None
+) -> Array:
+    """Memory as an array in C order. `stride` is that of the last axis, if there are gaps."""
+    strides = [stride or str(np.dtype(element).itemsize)]
     for length in reversed(shape[1:]):
         strides.insert(0, code.op("mul", strides[0], length))
     return Array(element, data, tuple(shape), tuple(strides[: len(shape)]))
+
+
+def flat_view(code: Code, array: Array) -> Array:
+    """A contiguous array as a vector."""
+    return contiguous_at(code, array.element, array.data, [product(code, array.shape)])
+
+
+def either(code: Code, condition: str, yes: Array, no: Array) -> Array:
+    """One of two layouts of the same data."""
+    shape, strides = (
+        tuple(code.select(condition, *pair) for pair in zip(first, second, strict=True))
+        for first, second in ((yes.shape, no.shape), (yes.strides, no.strides))
+    )
+    return Array(yes.element, yes.data, shape, strides)
+
+
+def on_stack(code: Code, number: Value) -> Array:
+    """A NumPy scalar as an array with no axes, which lasts until the function returns."""
+    array = Array(number.cls, code.stack_words(2), (), ())  # A spare word keeps two from touching.
+    store(code, array, number)
+    return array
 
 
 def new_array(code: Code, element: Class, shape: Sequence[str]) -> Array:
@@ -178,10 +207,8 @@ def new_like(code: Code, element: Class, shape: Sequence[str], models: Sequence[
         code.hand_back_if(code.negate(is_plain), "it computes with a transposed array of 3 axes")
     if result.ndim != 2:
         return result
-    by_columns = is_column_major(code, models)
     fortran = contiguous_at(code, element, result.data, shape[::-1]).transposed
-    pairs = zip(fortran.strides, result.strides, strict=True)
-    return attrs.evolve(result, strides=tuple(code.select(by_columns, *pair) for pair in pairs))
+    return either(code, is_column_major(code, models), fortran, result)
 
 
 def _comparison(code: Code, array: Array, first: int, second: int) -> tuple[str, str]:
@@ -303,6 +330,17 @@ def for_each(
     if count:
         code.spend(product(code, arrays[0].shape[:count]))
     nest(arrays, count)
+
+
+def any_element(code: Code, arrays: Sequence[Array], test: Callable[..., str]) -> str:
+    """Whether a condition holds for the elements of some arrays at any one index."""
+    count = Variable(code, 0)
+
+    def note(*elements: Array) -> None:
+        count.add(code.boolean(test(*(load(code, element) for element in elements))).bits)
+
+    for_each(code, arrays, note)
+    return code.op("icmp ne", count.get(), 0)
 
 
 class Variable:

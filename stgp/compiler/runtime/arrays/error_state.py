@@ -1,0 +1,61 @@
+"""`with np.errstate(...)`.
+
+`Word.IGNORED_FLOAT_ERRORS` serves as a stack, with the current setting in its lowest bits.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from stgp.compiler.code import Code
+from stgp.compiler.context import FloatError, Word
+from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.forms import form_of, intrinsic, stands_for
+from stgp.compiler.kinds import Family
+from stgp.compiler.memory import fields_of
+from stgp.compiler.numbers import bits_of
+from stgp.compiler.values import Unboxed, Value
+
+_STATE = Family(np.errstate, "struct", 2)
+"""The errors whose setting is left as it is, and those that become ignored."""
+
+_WIDTH = len(FloatError)
+_MODES = (None, "ignore", "warn", "raise")
+
+
+@form_of(np.errstate)
+@intrinsic
+def _make_state(code: Code, **keywords: Value) -> Value:
+    modes = {name: value.known for name, value in keywords.items()}
+    names = {"all", "under", *FloatError.__members__}
+    if not modes.keys() <= names or any(mode not in _MODES for mode in modes.values()):
+        raise UnsupportedError('`np.errstate` compiles only with "ignore", "warn" or "raise"')
+    chosen = {name: modes.get(name) or modes.get("all") for name in names}
+    if chosen["under"] not in (None, "ignore"):
+        raise UnsupportedError("native code does not detect underflow, so it must be ignored")
+    masks = [
+        sum(error for name, error in FloatError.__members__.items() if chosen[name] == mode)
+        for mode in (None, "ignore")
+    ]
+    return Unboxed(_STATE, tuple(code.integer(int(mask)) for mask in masks))
+
+
+@stands_for(np.errstate)
+class ErrorState:
+    @intrinsic
+    def __enter__(code: Code, state: Value) -> None:
+        if state.family != _STATE:
+            raise UnsupportedError("an `np.errstate` compiles only if it is made where it is used")
+        kept, ignored = map(bits_of, fields_of(code, state))
+        stack = code.word(Word.IGNORED_FLOAT_ERRORS)
+        is_full = code.op("icmp ne", code.op("lshr", stack, 63 - _WIDTH), 0)
+        code.hand_back_if(is_full, "it nests `np.errstate` too deeply")
+        current = code.op("or", code.op("and", stack, kept), ignored)
+        code.set_word(
+            Word.IGNORED_FLOAT_ERRORS, code.op("or", code.op("shl", stack, _WIDTH), current)
+        )
+
+    @intrinsic
+    def __exit__(code: Code, state: Value, *error: Value) -> None:
+        stack = code.word(Word.IGNORED_FLOAT_ERRORS)
+        code.set_word(Word.IGNORED_FLOAT_ERRORS, code.op("lshr", stack, _WIDTH))

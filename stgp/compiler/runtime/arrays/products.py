@@ -1,0 +1,101 @@
+"""Products of vectors and matrices. They go through the loop of `np.matmul`, and so through BLAS."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from stgp.compiler.code import Code
+from stgp.compiler.numbers import any_of
+from stgp.compiler.runtime.arrays.conversion import as_element
+from stgp.compiler.runtime.arrays.dispatch import call_outlined, function, method, require
+from stgp.compiler.runtime.arrays.inner_loops import (
+    InnerLoop,
+    are_identical,
+    find_loop,
+    trial_numbers,
+)
+from stgp.compiler.runtime.arrays.layout import (
+    Array,
+    all_of,
+    is_array,
+    is_contiguous,
+    new_array,
+    opened,
+    product,
+)
+from stgp.compiler.runtime.arrays.properties import element_or_view
+from stgp.compiler.runtime.arrays.ufuncs import may_warn, or_in_python, resolved, with_operands
+from stgp.compiler.scalars import Class, is_float
+from stgp.compiler.values import Value
+
+
+@functools.cache
+def _product_loop(multiply: Callable[..., Any], element: Class) -> InnerLoop | None:
+    """The loop, if it agrees with `np.dot` or `np.matmul` however its operands are aligned."""
+    if (loop := find_loop(np.matmul, [element] * 3)) is None:
+        return None
+    for rows, inner, columns in itertools.product((1, 5), (3, 37), (1, 6)):
+        shapes = (rows, inner), (inner, columns), (rows, columns)
+        arrays = [trial_numbers(element, m * n + 1, m)[1:].reshape(m, n) for m, n in shapes]
+        wanted = multiply(arrays[0].copy(), arrays[1].copy())
+        strides = [stride for array in arrays for stride in array.strides]
+        loop.try_on(arrays, [1, rows, inner, columns], [0, 0, 0, *strides])
+        if not are_identical(arrays[2], wanted):
+            return None
+    return loop
+
+
+def _suits_dot(code: Code, array: Array) -> str:
+    """Whether `np.dot` passes an array to BLAS as `np.matmul` does."""
+    is_long = all_of(code, [code.op("icmp sgt", length, 1) for length in array.shape])
+    if array.ndim == 1:
+        return all_of(code, [is_long, code.op("icmp sgt", array.strides[0], 0)])
+    is_dense = any_of(code, [is_contiguous(code, view) for view in (array, array.transposed)])
+    return all_of(code, [is_long, is_dense])
+
+
+def _write_product(
+    code: Code, a: Value, b: Value, *, multiply: Callable[..., Any], element: Class
+) -> Value:
+    loop = _product_loop(multiply, element)
+    assert loop is not None
+
+    def natively(give_up_if: Callable[[str], None]) -> Value:
+        first, second = given = opened(code, a), opened(code, b)
+        code.raise_if(code.op("icmp ne", first.shape[-1], second.shape[0]), ValueError)
+        for array in given if is_float(element) else ():
+            if multiply is np.dot or array.element is not element:
+                give_up_if(code.negate(_suits_dot(code, array)))
+        left, right = (as_element(code, array, element) for array in given)
+        result = view = new_array(code, element, left.shape[:-1] + right.shape[1:])
+        if left.ndim == 1:
+            left, view = left.with_new_axis(0), view.with_new_axis(0)
+        if right.ndim == 1:
+            right, view = right.with_new_axis(1), view.with_new_axis(1)
+        lengths = [*left.shape, right.shape[1]]
+        code.spend(product(code, lengths))
+        strides = [stride for array in (left, right, view) for stride in array.strides]
+        loop.call(code, [left.data, right.data, view.data], ["1", *lengths], ["0"] * 3 + strides)
+        give_up_if(may_warn(code, result))
+        return element_or_view(code, result)
+
+    return or_in_python(code, natively, multiply, a, b)
+
+
+def _product(multiply: Callable[..., Any], code: Code, a: Value, b: Value, /) -> Value:
+    def of_arrays(*operands: Value) -> Value:
+        require(all(is_array(x) and opened(code, x).ndim in (1, 2) for x in operands))
+        element = resolved(np.matmul, operands)[-1]
+        require(_product_loop(multiply, element))
+        return call_outlined(code, _write_product, *operands, multiply=multiply, element=element)
+
+    return with_operands(code, [a, b], of_arrays)
+
+
+matrix_product = function(np.matmul)(functools.partial(_product, np.matmul))
+dot_product = function(np.dot)(method("dot")(functools.partial(_product, np.dot)))

@@ -1,0 +1,249 @@
+"""Reshaping, rearranging and joining arrays."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import attrs
+import numpy as np
+
+from stgp.compiler.code import Code
+from stgp.compiler.families import MAX_ARRAY_DIMENSIONS
+from stgp.compiler.flow import branch, by_kind
+from stgp.compiler.forms import intrinsic
+from stgp.compiler.memory import new_tuple
+from stgp.compiler.numbers import any_of, bits_of
+from stgp.compiler.runtime.arrays.conversion import copied, nesting_of, with_array
+from stgp.compiler.runtime.arrays.dispatch import (
+    axis_of,
+    constant,
+    function,
+    integers_of,
+    is_index,
+    method,
+    require,
+)
+from stgp.compiler.runtime.arrays.layout import (
+    Array,
+    advanced,
+    contiguous_at,
+    flat_view,
+    is_array,
+    is_c_ordered,
+    is_contiguous,
+    opened,
+    product,
+)
+from stgp.compiler.runtime.intrinsics import hand_back, in_python
+from stgp.compiler.values import Value
+
+
+def raveled(code: Code, array: Array) -> Array:
+    """The elements in C order. It is a view if the array is contiguous."""
+    flat = branch(
+        code,
+        is_contiguous(code, array),
+        lambda: flat_view(code, array).value(code),
+        lambda: flat_view(code, copied(code, array)).value(code),
+    )
+    return opened(code, flat)
+
+
+@function(np.ravel)
+@method("ravel")
+def _ravel(code: Code, a: Value) -> Value:
+    return with_array(code, a, lambda array: raveled(code, array).value(code))
+
+
+@method("flatten")
+def _flatten(code: Code, a: Value) -> Value:
+    return flat_view(code, copied(code, opened(code, a))).value(code)
+
+
+def _inferred_length(size: int, lengths: Any) -> int:
+    """The length that -1 stands for."""
+    known, unknowns = 1, 0
+    for length in lengths:
+        if length < 0:
+            unknowns += 1
+        else:
+            known *= length
+    if min(lengths) < -1 or unknowns > 1 or (unknowns and not known):
+        hand_back("it reshapes an array to a shape that is not valid")
+    if size % known if unknowns else size != known:
+        raise ValueError
+    return size // known if unknowns else 0
+
+
+def _viewable(code: Code, array: Array, ndim: int) -> tuple[Array, str]:
+    """An array that can be viewed with any shape, and the stride from one element to the next."""
+    if array.ndim == 1:
+        return array, array.strides[0]
+    if array.ndim == 2 and ndim == 1:
+        is_even = code.op(
+            "icmp eq", array.strides[0], product(code, [array.shape[1], array.strides[1]])
+        )
+        has_view = any_of(code, [is_even, *(code.op("icmp eq", n, 1) for n in array.shape)])
+        stride = code.select(code.op("icmp eq", array.shape[1], 1), *array.strides)
+        view = Array(array.element, array.data, (product(code, array.shape),), (stride,))
+        flat = branch(
+            code, has_view, lambda: view.value(code), lambda: raveled(code, array).value(code)
+        )
+        return _viewable(code, opened(code, flat), ndim)
+    code.hand_back_if(code.negate(is_contiguous(code, array)), "it reshapes an array that has gaps")
+    return array, str(array.itemsize)
+
+
+@method("reshape")
+def _reshape(code: Code, a: Value, /, *shape: Value) -> Value:
+    def reshape(array: Array) -> Value:
+        given = integers_of(code, shape[0] if len(shape) == 1 else new_tuple(shape))
+        require(0 < len(given) <= MAX_ARRAY_DIMENSIONS)
+        size = code.integer(product(code, array.shape))
+        rest = bits_of(code.call(_inferred_length, size, new_tuple(list(map(code.integer, given)))))
+        lengths = [code.select(code.op("icmp slt", n, 0), rest, n) for n in given]
+        source, stride = _viewable(code, array, len(lengths))
+        return contiguous_at(code, array.element, source.data, lengths, stride).value(code)
+
+    return with_array(code, a, reshape)
+
+
+function(np.reshape)(lambda code, a, shape, /: _reshape(code, a, shape))
+
+
+@function(np.flip)
+def _flip(code: Code, m: Value, axis: Value | None = None) -> Value:
+    def flip(array: Array) -> Value:
+        require(array.ndim)
+        chosen, data, strides = axis_of(axis, array.ndim), array.data, list(array.strides)
+        for at in range(array.ndim) if chosen is None else [chosen]:
+            last = code.math("smax", code.op("sub", array.shape[at], 1), "0", type_="i64")
+            data = advanced(code, data, last, strides[at])
+            strides[at] = code.op("sub", 0, strides[at])
+        return attrs.evolve(array, data=data, strides=tuple(strides)).value(code)
+
+    return with_array(code, m, flip)
+
+
+@function(np.roll)
+def _roll(code: Code, a: Value, shift: Value, axis: Value | None = None) -> Value:
+    def roll(array: Array) -> Value:
+        chosen = axis_of(axis, array.ndim)
+        require(is_index(shift) and array.ndim in ((1,) if chosen is None else (1, 2)))
+        return code.call(_rolled, array.value(code), shift, code.literal(chosen == 1))
+
+    return with_array(code, a, roll)
+
+
+def _rolled(a: Any, shift: Any, is_sideways: bool) -> Any:
+    result = np.empty_like(a)
+    target, source = (result.T, a.T) if is_sideways else (result, a)
+    count = len(source)
+    split = int(shift) % max(count, 1)
+    target[split:] = source[: count - split]
+    target[:split] = source[count - split :]
+    return result
+
+
+@function(np.diff)
+def _diff(code: Code, a: Value) -> Value:
+    def diff(array: Array) -> Value:
+        require(array.ndim and array.element is not np.bool_)
+        return code.call(_differences, array.value(code))
+
+    return with_array(code, a, diff)
+
+
+def _differences(a: Any) -> Any:
+    return a[..., 1:] - a[..., :-1]
+
+
+@function(np.array_equal)
+def _array_equal(code: Code, a1: Value, a2: Value) -> Value:
+    require(nesting_of(code, a1).ndim == nesting_of(code, a2).ndim)
+    return code.call(_are_equal, a1, a2)
+
+
+def _are_equal(first: Any, second: Any) -> bool:
+    a, b = np.asarray(first), np.asarray(second)
+    return a.shape == b.shape and bool(np.all(a == b))
+
+
+# Joining.
+
+
+@function(np.concatenate)
+def _concatenate(code: Code, parts: Value, /, axis: Value | None = None) -> Value:
+    nesting = nesting_of(code, parts)
+    require(nesting.ndim in (2, 3) and (axis is None or constant(axis) is not None))
+    is_sideways = code.literal(axis_of(axis, nesting.ndim - 1) == 1)
+    return code.call(_concatenated, parts, code.static(nesting.element), is_sideways)
+
+
+@intrinsic
+def _is_c_ordered(code: Code, a: Value) -> Value:
+    return by_kind(code, a, lambda one: code.boolean(is_c_ordered(code, opened(code, one))))
+
+
+def _concatenated(parts: Any, dtype: Any, is_sideways: bool) -> Any:
+    """`dtype` is that of the result if every kind of number that the parts may hold is present."""
+    arrays = [np.asarray(part) for part in parts]
+    count, has_dtype, is_plain = 0, False, True
+    for array in arrays:
+        count += array.shape[-1] if is_sideways else len(array)
+        has_dtype |= array.dtype == dtype
+        is_plain &= _is_c_ordered(array) and (array.size > 0 or array.dtype == dtype)
+    if not (has_dtype and is_plain):
+        return in_python(np.concatenate, arrays, 1 if is_sideways else 0)
+    first = arrays[0]
+    result = np.empty((len(first), count) if is_sideways else (count, *first.shape[1:]), dtype)
+    target, at = result.T if is_sideways else result, 0
+    for array in arrays:
+        source = array.T if is_sideways else array
+        if source.shape[1:] != target.shape[1:]:
+            raise ValueError
+        target[at : at + len(source)] = source
+        at += len(source)
+    return result
+
+
+@function(np.append)
+def _append(code: Code, arr: Value, values: Value, axis: Value | None = None) -> Value:
+    if constant(axis) is not None:
+        return _concatenate(code, new_tuple([arr, values]), axis)
+    with code.within("values"):
+        added = _ravel(code, values)
+    return _concatenate(code, new_tuple([_ravel(code, arr), added]))
+
+
+def _stacked(code: Code, parts: Value, as_columns: bool) -> Value:
+    """Vectors as the rows or the columns of a matrix."""
+    require(not is_array(parts) and nesting_of(code, parts).ndim == 2)
+    return with_array(
+        code,
+        parts,
+        lambda rows: (copied(code, rows.transposed) if as_columns else rows).value(code),
+    )
+
+
+@function(np.stack)
+def _stack(code: Code, arrays: Value, axis: Value | None = None) -> Value:
+    require((chosen := axis_of(axis, 2, default=0)) is not None)
+    return _stacked(code, arrays, as_columns=chosen == 1)
+
+
+@function(np.column_stack)
+def _column_stack(code: Code, tup: Value) -> Value:
+    return _stacked(code, tup, as_columns=True)
+
+
+@function(np.vstack)
+def _vstack(code: Code, tup: Value) -> Value:
+    if nesting_of(code, tup).ndim == 2:
+        return _stacked(code, tup, as_columns=False)
+    return _concatenate(code, tup)
+
+
+@function(np.hstack)
+def _hstack(code: Code, tup: Value) -> Value:
+    return _concatenate(code, tup, code.integer(-1))
