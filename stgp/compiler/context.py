@@ -27,7 +27,11 @@ class Word(enum.IntEnum):
     """Which callback is wanted, or -1 for a poll."""
     ARGUMENTS = 9
     """The address of the callback's arguments, which its result then replaces."""
-    OWN = 10
+    STANDARD_GENERATOR = 10
+    """The generator behind the functions of `random`, or 0 until the call seeds it."""
+    NUMPY_GENERATOR = 11
+    """The same for the functions of `numpy.random`."""
+    OWN = 12
 
 
 class FloatError(enum.IntFlag):
@@ -49,7 +53,7 @@ class Failure(enum.IntEnum):
 
 
 FIRST_EXCEPTION = -4
-"""The tag of the first class of exception. The bits of one are 0 when it is raised."""
+"""The tag of the first class of exception, `StopIteration`. An exception's bits are 0."""
 
 WRITES_GLOBAL = "it changes an object that outlives the call"
 """Running this case again in Python would change what native code has read for the others."""

@@ -7,6 +7,7 @@ import ctypes
 import mmap
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -33,6 +34,8 @@ OWN_WORDS = 32
 _EXTRA_RECURSION = 20_000
 _DEPTH_SHARE = 0.45
 """Of Python's recursion limit, what native calls may use. Python may need two frames for each."""
+_MAX_DEPTH = 2_000
+"""However high that limit is set, since the machine's stack does not grow with it."""
 
 _heaps = threading.local()
 
@@ -53,6 +56,7 @@ def add_entry(unit: Unit, name: str, arity: int, write: Callable[..., Value | No
 
     def define_entry(function: Function) -> str:
         code = Code(unit, function)
+        _forget_seeds(code)
         thread = code.call_python_api("i64", "PyEval_SaveThread")
         tag, bits = code.attempt(body, [f"%p{index}" for index in range(arity)])
         code.call_python_api("void", "PyEval_RestoreThread", ("i64", thread))
@@ -69,6 +73,13 @@ def add_entry(unit: Unit, name: str, arity: int, write: Callable[..., Value | No
 def reset_heap(code: Code, top: str | None = None) -> None:
     """Free all that lies above an address, or else everything."""
     code.set_word(Word.HEAP_TOP, top or code.word(Word.HEAP_START))
+    _forget_seeds(code)
+
+
+def _forget_seeds(code: Code) -> None:
+    """The generators that `random.seed` and `numpy.random.seed` make are in the heap."""
+    for word in Word.STANDARD_GENERATOR, Word.NUMPY_GENERATOR:
+        code.set_word(word, 0)
 
 
 def load_image(code: Code, row: str, kinds: KindSet) -> Tagged:
@@ -106,17 +117,18 @@ class Executable:
         self.generation = 0
         """Counts the times that it was compiled. What was packed before then is out of date."""
         self.is_cancelled = False
-        """Set this to stop the calls that other threads are making."""
+        self.callback_seconds = 0.0
         self._surprises: list[tuple[Callback, object]] = []
-        self._compile()
+        self.compile()
 
-    def _compile(self) -> None:
+    def compile(self) -> None:
+        """Bring the machine code up to date with the unit. Raises `UnsupportedError`."""
         from stgp.compiler.jit import load
 
         unit = self.unit
         with _deep_stack():
             unit.settle()
-        self._code = load(unit.assembly(), unit.module.symbols)
+        self._code = load(unit.assembly(), unit.module.symbols, unit.is_optimised)
         self._constants = pack_shared(unit, [(c.kinds, c.value) for c in unit.constants])
         self._contexts = threading.local()
         self.generation += 1
@@ -132,7 +144,7 @@ class Executable:
     def widen(self, kinds: KindSet, values: Sequence[object], is_global: bool = False) -> None:
         """Compile again, so that some values fit. Raises `UnsupportedError`."""
         absorb(self.unit, kinds, values, is_global)
-        self._compile()
+        self.compile()
 
     def pack(self, kinds: KindSet, values: Sequence[object]) -> Images:
         """Pack values for `load_image`, compiling again if they are of new kinds."""
@@ -148,7 +160,7 @@ class Executable:
         for callback, result in surprises:
             absorb(self.unit, callback.result, [result])
         if surprises:
-            self._compile()
+            self.compile()
         return bool(surprises)
 
     def call(self, name: str, *operands: int) -> tuple[int, int]:
@@ -160,6 +172,15 @@ class Executable:
             self._contexts.own = _Context(self)
         context: _Context = self._contexts.own
         return context.run(name, operands, address_of(self._constants[0]))
+
+    @contextlib.contextmanager
+    def cancelling(self) -> Iterator[None]:
+        """Meanwhile, the calls that other threads are making end with `KeyboardInterrupt`."""
+        self.is_cancelled = True
+        try:
+            yield
+        finally:
+            self.is_cancelled = False
 
     def why(self, tag: int, bits: int) -> str:
         """The reason for a failure."""
@@ -202,7 +223,7 @@ class _Context:
         words[Word.HEAP_START] = words[Word.HEAP_TOP] = address_of(self._heap)
         words[Word.HEAP_END] = words[Word.HEAP_START] + len(self._heap)
         words[Word.TURNS_LEFT] = TURNS_PER_POLL
-        words[Word.DEPTH_LEFT] = int(sys.getrecursionlimit() * _DEPTH_SHARE)
+        words[Word.DEPTH_LEFT] = min(int(sys.getrecursionlimit() * _DEPTH_SHARE), _MAX_DEPTH)
         words[Word.CONSTANTS], words[Word.HOST] = constants, id(host)
         words[Word.IGNORED_FLOAT_ERRORS] = sum(
             e for e in FloatError if modes.get(str(e.name)) == "ignore"
@@ -215,9 +236,10 @@ class _Context:
         if self._executable.is_cancelled:
             raise KeyboardInterrupt
         if (request := self._words[Word.REQUEST]) >= 0:
-            address = self._words[Word.ARGUMENTS]
+            address, started = self._words[Word.ARGUMENTS], time.perf_counter()
             answer = (ctypes.c_int64 * 2).from_address(address)
-            answer[:] = self._answer(self._callbacks[request], address) or (-1, 0)
+            answer[0], answer[1] = self._answer(self._callbacks[request], address) or (-1, 0)
+            self._executable.callback_seconds += time.perf_counter() - started
 
     def _answer(self, callback: Callback, address: int) -> tuple[int, int] | None:
         unpacker, words = (

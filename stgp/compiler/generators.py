@@ -15,7 +15,7 @@ from stgp.compiler.flow import drop_dead_scopes
 from stgp.compiler.ir import Block, is_literal
 from stgp.compiler.kinds import EXHAUSTED, Family, Kind
 from stgp.compiler.memory import boxed, new_record, read_field, write_field
-from stgp.compiler.scopes import Scope
+from stgp.compiler.scopes import Closure, Scope
 from stgp.compiler.statements import Statements
 from stgp.compiler.unit import Function, Unit
 from stgp.compiler.values import Consumer, Iterated, Tagged, Unboxed, Value, of_kind
@@ -83,15 +83,21 @@ class GeneratorCall(Iterated):
             given |= {name: self.outer.capture(code, name) for name in body.captured}
         # A generator that makes another of its own kind must not make a new family each time.
         is_recursive = nested_versions(code, ("resume", body)) >= (3 if body.is_runtime else 1)
-        shape = tuple([value.families for value in given.values()]) if body.is_runtime else ()
+        shape = tuple(map(_classes, given.values())) if body.is_runtime else ()
         site = code.unit.site(body, shape) if is_recursive else code.site(body, shape)
         kind = code.unit.kind(
             Family(types.GeneratorType, "object", detail=_Frame(site, body, tuple(given)))
         )
+        given[_STATE] = code.integer(_NEW)
         with code.within(body):
-            frame = new_record(code, kind, {_STATE: code.integer(_NEW), **given})
+            frame = new_record(code, kind, dict(given.items()))
         code.bindings = {k: frame if value is self else value for k, value in code.bindings.items()}
         return frame
+
+
+def _classes(value: Value) -> Hashable:
+    """Its families, with all generators alike, so that `g = map(f, g)` in a loop settles."""
+    return frozenset(f.cls if f.cls is types.GeneratorType else f for f in value.families)
 
 
 @attrs.frozen
@@ -171,7 +177,7 @@ def _settled(code: Code, value: Value, path: Hashable) -> Value:
     if isinstance(value, Unboxed) and not value.is_known:
         fields = [_settled(code, field, (path, at)) for at, field in enumerate(value.fields)]
         return Unboxed(value.struct, tuple(fields))
-    if isinstance(value, Iterated) or getattr(value, "defaults", ()):
+    if isinstance(value, Iterated) or (isinstance(value, Closure) and value.defaults):
         return boxed(code, value, path)
     return value
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import types
 from collections.abc import Hashable
-from typing import Literal, Protocol, TypeAlias
+from typing import Literal, Protocol, TypeAlias, cast
 
 import attrs
 import numpy as np
@@ -72,6 +72,8 @@ MISSING = Sentinel("missing")
 """In a field that has not been assigned; also the default of an optional argument."""
 UNBOUND = Sentinel("unbound")
 """In a variable that has not been assigned."""
+CAUGHT = Sentinel("caught")
+"""In the variable of `except ... as`. A native exception has a class and nothing else."""
 EXHAUSTED = Sentinel("exhausted")
 """What a finished generator gives."""
 
@@ -108,7 +110,7 @@ def tuple_family(size: int, cls: Class = tuple) -> Family:
 
 def array_family(element: Class, ndim: int) -> Family:
     """The fields are the address of the data, the shape, and the strides in bytes."""
-    return Family(np.ndarray, "struct", 1 + 2 * ndim, element)
+    return Family(np.ndarray, "struct", 1 + 2 * ndim, cast(Hashable, element))
 
 
 class Reader(Protocol):

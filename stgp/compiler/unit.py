@@ -75,6 +75,8 @@ class Callback:
     arguments: tuple[KindSet, ...]
     keywords: tuple[str, ...]
     result: KindSet
+    is_fallback: bool
+    """Whether it is only for the rare arguments that a native form leaves to Python."""
 
     def __call__(self, values: Sequence[object]) -> object:
         count = len(values) - len(self.keywords)
@@ -97,13 +99,15 @@ class Unit(Inference):
         self.absorbed: dict[int, tuple[object, Kind]] = {}
         """The kind of each global object that has an identity, by its `id`."""
         self.callbacks: dict[Hashable, Callback] = {}
-        self.exceptions: dict[type[BaseException], int] = {}
+        self.exceptions: dict[type[BaseException], int] = {StopIteration: FIRST_EXCEPTION}
         self.reasons: dict[str, int] = {"it reaches code that did not compile": 0, WRITES_GLOBAL: 1}
         """Why a call may be handed back, each with its number."""
         self.replacements: dict[Hashable, object] = {}
         """What this unit calls in place of some functions, by their `Identity`."""
         self.inlines_calls = False
         """Whether a user's functions are written into their callers, as vectorising needs."""
+        self.is_optimised = True
+        """Without LLVM's optimiser, code is compiled sooner and runs more slowly."""
         self.versions: dict[Hashable, dict[Hashable, Function]] = {}
         self._functions: list[Function] = []
         self._sites: dict[Hashable, int] = {}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import operator
 from collections.abc import Iterator
 from typing import Any
 
@@ -28,7 +29,9 @@ _EMPTY = -1
 _SPREAD = 0x1E3779B97F4A7C15
 _LEAST_SLOTS = 8
 
-_KEYS, _VALUES, _ITEMS = (type(view) for view in ({}.keys(), {}.values(), {}.items()))
+_KEYS: type = type({}.keys())
+_VALUES: type = type({}.values())
+_ITEMS: type = type({}.items())
 
 
 @inline
@@ -418,10 +421,10 @@ class OrderedDict(Dict):
             self[key] = value
             self.update(others)
 
-    def __eq__(self, other: Any) -> Any:
+    def __eq__(self: Any, other: Any) -> Any:
         if isinstance(other, collections.OrderedDict) and list(self) != list(other):
             return False
-        return dict.__eq__(self, other)  # type: ignore[arg-type]
+        return dict.__eq__(self, other)
 
     __iter__, __reversed__, __ne__ = Dict.__iter__, Dict.__reversed__, Dict.__ne__
     __setitem__, __delitem__ = Dict.__setitem__, Dict.__delitem__
@@ -479,4 +482,40 @@ class Counter(Dict):
             for _ in range(count):
                 yield key
 
+    def __eq__(self: Any, other: Any) -> Any:
+        """A missing key counts as zero."""
+        if not isinstance(other, collections.Counter):
+            return NotImplemented
+        return all(self[key] == other[key] for counts in (self, other) for key in counts)
+
+    def __ne__(self: Any, other: Any) -> Any:
+        return not self == other if isinstance(other, collections.Counter) else NotImplemented
+
+    def __add__(self, other: Any) -> Any:
+        return _combined(self, other, operator.add, lambda count: count)
+
+    def __sub__(self, other: Any) -> Any:
+        return _combined(self, other, operator.sub, lambda count: 0 - count)
+
+    def __or__(self, other: Any) -> Any:
+        return _combined(self, other, lambda a, b: b if a < b else a, lambda count: count)
+
+    def __and__(self, other: Any) -> Any:
+        return _combined(self, other, lambda a, b: a if a < b else b, lambda count: 0)
+
     copy = Dict.copy
+
+
+@inline
+def _combined(first: Any, second: Any, of_both: Any, of_second: Any) -> Any:
+    """The counts that are positive. `of_second` gives that of a key which `first` lacks."""
+    if not isinstance(second, collections.Counter):
+        return NotImplemented
+    result = empty(collections.Counter)
+    for key, count in first.items():
+        if (combined := of_both(count, second[key])) > 0:
+            result[key] = combined
+    for key, count in second.items():
+        if key not in first and (combined := of_second(count)) > 0:
+            result[key] = combined
+    return result
