@@ -89,9 +89,19 @@ def _could_be(node: ast.AST, code: types.CodeType) -> bool:
         return False
     start, end = (node.lineno, node.col_offset), (node.end_lineno or 0, node.end_col_offset or 0)
     spans = [(line or 0, first or 0, last) for line, _, first, last in code.co_positions() if last]
+    if not spans and isinstance(node.body, ast.Constant):
+        # Python 3.12 gives no columns for a lambda that returns a constant.
+        own = next(_nested(compile(ast.Expression(node), "", "eval")))
+        return node.lineno == code.co_firstlineno and _outline(own) == _outline(code)
     return (
         node.lineno == code.co_firstlineno
         and all(inner.co_name != "<lambda>" for inner in _nested(code))
         and bool(spans)
         and all(start <= (line, first) <= end for line, first, _ in spans)
     )
+
+
+def _outline(code: types.CodeType) -> str:
+    """The parameters and the constants of some code."""
+    counts = code.co_posonlyargcount, code.co_argcount, code.co_kwonlyargcount
+    return repr((counts, code.co_varnames, code.co_consts))
