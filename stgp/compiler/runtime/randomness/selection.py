@@ -130,6 +130,8 @@ def _item_class(code: Code, items: Value) -> Value:
         raise UnsupportedError("NumPy's `choice` among strings gives a `str_`; choose an index")
     if families and all(map(_is_opaque, families)):
         return code.static(object)
+    if any(map(_is_opaque, families)):
+        raise UnsupportedError("NumPy's `choice` has no native form for objects among other values")
     if all(is_number(f.cls) and not issubclass(f.cls, enum.Enum) for f in families):
         classes = {np.dtype(family.cls).type for family in families}
         if len(classes) == 1:

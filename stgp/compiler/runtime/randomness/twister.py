@@ -11,7 +11,14 @@ import numpy as np
 from stgp.compiler.code import Code
 from stgp.compiler.forms import inline, intrinsic, stands_for, unchecked
 from stgp.compiler.numbers import bits_of
-from stgp.compiler.runtime.intrinsics import copy_items, item_at, new, new_list, set_item_at, will_change
+from stgp.compiler.runtime.intrinsics import (
+    copy_items,
+    item_at,
+    new,
+    new_list,
+    set_item_at,
+    will_change,
+)
 from stgp.compiler.runtime.randomness.guards import will_draw
 from stgp.compiler.runtime.randomness.pcg64 import DOUBLE_UNIT, LOW_32
 from stgp.compiler.values import Value
