@@ -5,16 +5,14 @@ from __future__ import annotations
 import ctypes
 import functools
 import importlib
+from typing import Any
 
-import attrs
-
-from stgp.compiler.attributes import call_method
 from stgp.compiler.code import Code
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.flow import by_kind
-from stgp.compiler.forms import Intrinsic
+from stgp.compiler.forms import Intrinsic, inline
 from stgp.compiler.ir import WORD
-from stgp.compiler.memory import boxed, read_field
+from stgp.compiler.memory import boxed, lift, read_field
 from stgp.compiler.numbers import as_double, bits_of
 from stgp.compiler.unit import Function
 from stgp.compiler.values import Tagged, Value, of_kind
@@ -35,6 +33,12 @@ def _address(name: str) -> int:
         raise UnsupportedError(f"this build of NumPy does not export `{name}`") from None
 
 
+@inline
+def _step(bits: Any, method: str) -> Any:
+    """Only code of the runtime library sees the private methods of a stand-in."""
+    return getattr(bits, method)()
+
+
 def _step_pointer(code: Code, bits: Tagged, method: str, result: str) -> str:
     """The address of a C function that calls a method of a bit generator.
 
@@ -44,8 +48,8 @@ def _step_pointer(code: Code, bits: Tagged, method: str, result: str) -> str:
 
     def define_step(function: Function) -> str:
         inner = Code(unit, function)
-        with inner.noting_refusals(), inner.at(attrs.evolve(inner.position, is_runtime=True)):
-            drawn = call_method(inner, of_kind(kind.root, "%p0"), method)
+        with inner.noting_refusals():
+            drawn = inner.call(_step, of_kind(kind.root, "%p0"), lift(inner, method))
             inner.finish(boxed(inner, drawn))
         return inner.define(1)
 
