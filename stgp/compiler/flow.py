@@ -154,6 +154,16 @@ def choose(
     return enter(code, after)
 
 
+def catch(code: Code, body: Callable[[], Value], handle: Callable[[Tagged], Value]) -> Value:
+    """`try` and `except`. `handle` is given any exception as a tag and bits of no kind."""
+    handler, after = Label(), Label()
+    with contextlib.suppress(Unreachable), code.at(code.position._replace(handler=handler)):
+        code.goto(after, body())
+    with contextlib.suppress(Unreachable):
+        code.goto(after, handle(boxed(code, enter(code, handler))))
+    return enter(code, after)
+
+
 def by_kind(code: Code, value: Value, action: Callable[[Value], Value | None]) -> Value:
     """Write an action once for each kind that a value may be."""
     if value is REFUSED:

@@ -53,7 +53,9 @@ def distance(output: Any, expected: Any) -> float:
         return mismatch(output, expected)
     if isinstance(expected, int | float) and isinstance(output, int | float):
         exact = isinstance(expected, int)
-        return integer_distance(output, expected) if exact else float_distance(0.0, output, expected)
+        return (
+            integer_distance(output, expected) if exact else float_distance(0.0, output, expected)
+        )
     if isinstance(expected, str | bytes) and type(output) is type(expected):
         return edit_distance(output, expected)
     if isinstance(expected, list | tuple) and isinstance(output, list | tuple):

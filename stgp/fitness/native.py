@@ -3,24 +3,21 @@
 from __future__ import annotations
 
 import collections
-import contextlib
 import copy
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import attrs
-
-from stgp.compiler.code import Code, Label, Unreachable
+from stgp.compiler.code import Code
 from stgp.compiler.context import Failure
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.executable import add_entry, load_image
-from stgp.compiler.flow import enter
+from stgp.compiler.flow import catch
 from stgp.compiler.forms import form_of
 from stgp.compiler.kinds import Sentinel
-from stgp.compiler.memory import boxed, lift
+from stgp.compiler.memory import lift
 from stgp.compiler.packing import IMAGE_BYTES, address_of
 from stgp.compiler.unpacking import Unpacker
-from stgp.compiler.values import Value
+from stgp.compiler.values import Tagged, Value
 from stgp.errors import StepLimitError, StgpError
 from stgp.fitness.score import NO_SCORE, Score
 from stgp.interpreters.native.kernel import Kernel
@@ -75,21 +72,15 @@ class FitnessKernel(Kernel):
             self.load_rng(code, rngs)
         if "rng" in keywords:
             keywords["rng"] = load_image(code, code.op("add", rngs, IMAGE_BYTES), self.nodes.rng)
-        handler, scored = Label(), Label()
-        with (
-            contextlib.suppress(Unreachable),
-            code.at(attrs.evolve(code.position, handler=handler)),
-        ):
-            code.goto(scored, code.call(lift(code, self._fitness), self.programs.value, **keywords))
-        with contextlib.suppress(Unreachable):
-            error = boxed(code, enter(code, handler))
-            for condition in (
-                is_fault(code, error.tag, error.bits),
-                code.is_exception(error.tag, (StepLimitError,)),
-            ):
-                code.when(condition, lambda: code.goto(scored, code.static(_INVALID)))
-            code.throw(error.tag, error.bits)
-        return enter(code, scored)
+
+        def fail(error: Tagged) -> Value:
+            is_halt = code.is_exception(error.tag, (StepLimitError,))
+            is_invalid = code.let(f"or i1 {is_halt}, {is_fault(code, error.tag, error.bits)}")
+            code.when(code.negate(is_invalid), lambda: code.throw(error.tag, error.bits))
+            return code.static(_INVALID)
+
+        function = lift(code, self._fitness)
+        return catch(code, lambda: code.call(function, self.programs.value, **keywords), fail)
 
     def run(
         self, exprs: Sequence[Expr[object]], streams: tuple[Stream, Stream], threads: Threads

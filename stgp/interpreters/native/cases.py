@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import collections
-import contextlib
 import functools
 import math
 from collections.abc import Sequence
 
-import attrs
 import numpy as np
 
 from stgp.compiler.absorbing import absorb
-from stgp.compiler.code import Code, Label, Unreachable
+from stgp.compiler.code import Code
 from stgp.compiler.context import Failure, Word
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.executable import add_entry, load_image, reset_heap
-from stgp.compiler.flow import branch, by_kind, enter, repeat
+from stgp.compiler.flow import branch, by_kind, catch, repeat
 from stgp.compiler.ir import WORD
 from stgp.compiler.iteration import unpack
 from stgp.compiler.kinds import KindSet
@@ -172,38 +170,21 @@ class CaseKernel(Kernel):
 
     def _define_case(self, function: Function) -> str:
         """Takes the image of a case, sets the status, and gives the error."""
-        code, invalid, judged = Code(self.unit, function), Label(), Label()
+        code = Code(self.unit, function)
         code.set_word(Own.STATUS, Status.FINISHED.value)
         with code.noting_refusals():
-            *args, expected = unpack(
-                code, load_image(code, "%p0", self._case_kinds), self._arity + 1
-            ).fields
-            handler, played = Label(), Label()
-            with (
-                contextlib.suppress(Unreachable),
-                code.at(attrs.evolve(code.position, handler=handler)),
-            ):
-                try:
-                    code.goto(played, self._play(code, args))
-                except UnsupportedError as error:  # Go on, to find the reasons in `error` too.
-                    code.refuse(error)
-                    code.goto(played, REFUSED)
-            with contextlib.suppress(Unreachable):
-                self._classify(
-                    code,
-                    boxed(code, enter(code, handler)),
-                    played if self._task.on_state else invalid,
-                    invalid,
+            case = load_image(code, "%p0", self._case_kinds)
+            *args, expected = unpack(code, case, self._arity + 1).fields
+            try:
+                output = catch(
+                    code, lambda: self._play(code, args), functools.partial(self._classify, code)
                 )
-            with contextlib.suppress(Unreachable):
-                output = enter(code, played)
-                self._judge(
-                    code, args if self._task.on_state else [output, expected], judged, invalid
-                )
-            with contextlib.suppress(Unreachable):
-                enter(code, invalid)
-                code.goto(judged, code.literal(math.inf))
-            code.finish(boxed(code, enter(code, judged)))
+            except UnsupportedError as error:  # Go on, to find the reasons in `error` too.
+                code.refuse(error)
+                output = REFUSED
+            code.finish(
+                boxed(code, self._judge(code, args if self._task.on_state else [output, expected]))
+            )
         return code.define(1)
 
     def _play(self, code: Code, args: Sequence[Value]) -> Value:
@@ -223,32 +204,27 @@ class CaseKernel(Kernel):
         by_kind(code, result, check)
         return code.none if task.on_state else result
 
-    @staticmethod
-    def _classify(code: Code, error: Tagged, halted: Label, faulted: Label) -> None:
-        """Any other exception is a bug, which Python meets again and reports."""
-        for condition, status, label in (
-            (code.is_exception(error.tag, (StepLimitError,)), Status.HALTED, halted),
-            (is_fault(code, error.tag, error.bits), Status.FAULTED, faulted),
-        ):
-            code.set_word(Own.STATUS, status.value)
-            code.when(condition, functools.partial(code.goto, label), is_rare=False)
-        code.throw(error.tag, error.bits)
+    def _classify(self, code: Code, error: Tagged) -> Value:
+        """Only a state is judged after a halt. Python meets a bug again, and reports it."""
+        is_halt = code.is_exception(error.tag, (StepLimitError,))
+        is_known = code.let(f"or i1 {is_halt}, {is_fault(code, error.tag, error.bits)}")
+        code.when(code.negate(is_known), lambda: code.throw(error.tag, error.bits))
+        code.set_word(Own.STATUS, code.select(is_halt, Status.HALTED.value, Status.FAULTED.value))
+        is_invalid = code.negate(is_halt) if self._task.on_state else "true"
+        code.when(is_invalid, lambda: code.finish(code.literal(math.inf)))
+        return code.none
 
-    def _judge(self, code: Code, args: Sequence[Value], judged: Label, invalid: Label) -> None:
+    def _judge(self, code: Code, args: Sequence[Value]) -> Value:
         def as_error(one: Value) -> Value:
             if not is_number(one.cls):
                 code.type_error("gets something other than a number from `error`")
             error = as_double(code, one)
             return code.real(code.select(is_non_finite(code, error), INFINITY, error, "double"))
 
-        handler = Label()
-        with (
-            contextlib.suppress(Unreachable),
-            code.at(attrs.evolve(code.position, handler=handler)),
-        ):
-            code.goto(
-                judged, by_kind(code, code.call(lift(code, self._task.error), *args), as_error)
-            )
-        error = boxed(code, enter(code, handler))
-        code.when(code.is_exception(error.tag, (OverflowError,)), lambda: code.goto(invalid))
-        code.throw(error.tag, error.bits)
+        def overflowed(error: Tagged) -> Value:
+            is_bug = code.negate(code.is_exception(error.tag, (OverflowError,)))
+            code.when(is_bug, lambda: code.throw(error.tag, error.bits))
+            return code.literal(math.inf)
+
+        function = lift(code, self._task.error)
+        return catch(code, lambda: by_kind(code, code.call(function, *args), as_error), overflowed)

@@ -8,7 +8,6 @@ enclosing lambdas. Constants and parameters have no function, and are read by th
 
 from __future__ import annotations
 
-import contextlib
 import copy
 import enum
 import functools
@@ -17,9 +16,9 @@ from collections.abc import Callable, Hashable
 
 import attrs
 
-from stgp.compiler.code import Code, Label, Unreachable
+from stgp.compiler.code import Code
 from stgp.compiler.context import Word
-from stgp.compiler.flow import branch, by_kind, choose, enter, fold, repeat
+from stgp.compiler.flow import branch, by_kind, catch, choose, fold, repeat
 from stgp.compiler.forms import intrinsic
 from stgp.compiler.ir import WORD
 from stgp.compiler.kinds import Family, KindSet
@@ -308,17 +307,11 @@ class Nodes:
 
 
 def _declaring(code: Code, raises: tuple[type[Exception], ...], call: Callable[[], Value]) -> Value:
-    if not raises:
-        return call()
-    handler, after = Label(), Label()
-    with contextlib.suppress(Unreachable), code.at(attrs.evolve(code.position, handler=handler)):
-        code.goto(after, call())
-    with contextlib.suppress(Unreachable):
-        error = boxed(code, enter(code, handler))
-        code.throw(
-            error.tag, code.select(code.is_exception(error.tag, raises), DECLARED, error.bits)
-        )
-    return enter(code, after)
+    def declare(error: Tagged) -> Value:
+        is_declared = code.is_exception(error.tag, raises)
+        code.throw(error.tag, code.select(is_declared, DECLARED, error.bits))
+
+    return catch(code, call, declare) if raises else call()
 
 
 def _bound_variable(code: Code) -> Tagged:

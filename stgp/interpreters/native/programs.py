@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Sequence
 
 import attrs
 
 from stgp.compiler.binding import bind
-from stgp.compiler.code import Code, Label, Unreachable
-from stgp.compiler.flow import enter
+from stgp.compiler.code import Code
+from stgp.compiler.flow import catch
 from stgp.compiler.forms import intrinsic
 from stgp.compiler.ir import WORD
 from stgp.compiler.kinds import Family
 from stgp.compiler.memory import boxed, lift
-from stgp.compiler.values import Unboxed, Value
+from stgp.compiler.values import Tagged, Unboxed, Value
 from stgp.compiler.versions import call_version
 from stgp.errors import StepLimitError
 from stgp.interpreters.convention import Convention
@@ -62,17 +61,13 @@ class Programs:
             nodes.set_input(code, position, given)
         code.set_word(Own.STEPS_LEFT, code.word(Own.STEP_LIMIT))
         code.set_word(Own.IS_RUNNING, 1)
-        handler, finished = Label(), Label()
-        with (
-            contextlib.suppress(Unreachable),
-            code.at(attrs.evolve(code.position, handler=handler)),
-        ):
-            code.goto(finished, nodes.evaluate(code, code.word(Own.ROOT), "0", signature.result))
-        with contextlib.suppress(Unreachable):
-            error = boxed(code, enter(code, handler))
+
+        def fail(error: Tagged) -> Value:
             _count_steps(code)
             code.throw(error.tag, error.bits)
-        result = enter(code, finished)
+
+        root = code.word(Own.ROOT)
+        result = catch(code, lambda: nodes.evaluate(code, root, "0", signature.result), fail)
         _count_steps(code)
         return result
 
