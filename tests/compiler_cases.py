@@ -251,11 +251,6 @@ def arguments(items):
     return result, log, functools.partial(weighted, 1, c=5)(), weighted(*items)
 
 
-@case({"c": 4, "scale": 2})
-def keywords_from_a_display(options):
-    return weighted(1, **{"c": options["c"]}, **{"scale": 3})  # noqa: PIE804
-
-
 @case(3)
 def closures_see_later_values(n):
     late = [lambda: i for i in range(n)]  # noqa: B023

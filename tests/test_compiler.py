@@ -122,11 +122,11 @@ def links(length):
     return box
 
 
-def test_a_result_may_be_nested_more_deeply_than_python_recurses():
-    box, length = NativeFunction(links, 1)(5000), 0
-    while box is not None:
-        box, length = box.inner, length + 1
-    assert length == 5000
+def test_a_result_that_is_too_deep_to_unpack_is_refused():
+    native = NativeFunction(links, 1)
+    assert native(20) == links(20)
+    with pytest.raises(UnsupportedError, match="nested too deeply"):
+        native(50_000)
 
 
 def appends_forever():

@@ -70,6 +70,7 @@ def stands_for(*classes: Class) -> Callable[[type[T]], type[T]]:
     `_from_fields(cls, fields)` goes the other way. `_accepts(value)`, if it has that, says which
     values it can stand for. All three are static methods that run in Python. One that cannot
     contain itself may have `_native_copy(self, copy_part)`, which `copy` and `deepcopy` compile.
+    One that can is made by `_blank(cls, read_field)` and then filled by `_refill(blank, fields)`.
     """
 
     def register(stand_in: type[T]) -> type[T]:

@@ -133,6 +133,10 @@ def _could_be(node: ast.AST, code: types.CodeType) -> bool:
         return False
     start, end = (node.lineno, node.col_offset), (node.end_lineno or 0, node.end_col_offset or 0)
     spans = [(line or 0, first or 0, last) for line, _, first, last in code.co_positions() if last]
+    if not spans and isinstance(node.body, ast.Constant):
+        # Python 3.12 gives no columns for a lambda that returns a constant.
+        own = next(_nested(compile(ast.Expression(node), "", "eval")))
+        return node.lineno == code.co_firstlineno and _outline(own) == _outline(code)
     return (
         node.lineno == code.co_firstlineno
         and _lambda_count(node) == 1 + sum(inner.co_name == "<lambda>" for inner in _nested(code))
@@ -144,3 +148,9 @@ def _could_be(node: ast.AST, code: types.CodeType) -> bool:
 def _lambda_count(node: ast.Lambda) -> int:
     """Itself, and those in its body."""
     return 1 + sum(isinstance(inner, ast.Lambda) for inner in ast.walk(node.body))
+
+
+def _outline(code: types.CodeType) -> str:
+    """The parameters and the constants of some code."""
+    counts = code.co_posonlyargcount, code.co_argcount, code.co_kwonlyargcount
+    return repr((counts, code.co_varnames, code.co_consts))

@@ -110,7 +110,7 @@ EXPRESSIONS = _table(
         $str.is«digit¦alpha¦alnum¦space¦lower¦upper¦ascii»() ;; ($pair in «$pairs¦$dict.items()») ;; ($job in $jobs)
         ($list «==¦!=¦<¦>=¦is» $list) ;; ($tuple «==¦!=¦<¦<=» $«tuple¦point») ;; ($set «==¦<¦<=¦>¦>=¦!=» $set) ;; ($dict «==¦!=» $«dict¦ordered»)
         ($job «==¦<¦>=¦is¦!=» $job) ;; ($box «==¦!=¦is» $box) ;; ($vector «==¦<» $vector) ;; ($shape «==¦is» $shape) ;; ($deque == $deque)
-        ($grid «==¦<» $grid) ;; $set.is«subset¦superset¦disjoint»($«set¦list») ;; (Key($int, $str) in {Key($int), Key(1, 'a')}) ;; ($counter == $counter)
+        ($grid «==¦<» $grid) ;; $set.is«subset¦superset¦disjoint»($«set¦list») ;; (Key($int, $str) in {Key($int), Key(1, 'a')}) ;; ($counter == $counter) ;; ($dict.«keys¦items»() «==¦!=» «$set¦$dict.keys()¦$dict.items()»)
         «any¦all»($bool:x for x in $items) ;; «any¦all»($«items¦nums¦words») ;; math.is«nan¦inf¦finite»($num) ;; math.isclose($num, $num)
         isinstance($«any¦num», «int¦float¦str¦(bool, tuple)¦int | None») ;; isinstance($shape, «Square¦Bag¦Shape») ;; (type($any) is «int¦str»)
         hasattr($shape, '«items¦extra¦size»') ;; is_even($small) ;; ($float).is_integer()
@@ -164,7 +164,7 @@ EXPRESSIONS = _table(
     """,
     pair="($int, $int) ;; ($int, $int) ;; divmod($int, $int) ;; $pair[::-1] ;; $pairs[$small] ;; «min¦max»($twos) ;; @«dict¦ordered».popitem() ;; ($pair if $bool else $pair)",
     tuple="$pair ;; tuple($items) ;; ($tuple + $tuple) ;; ($tuple * ($small)) ;; $tuple[$slice] ;; ($int, *$«tuple¦items») ;; ($tuple if $bool else $tuple) ;; tuple($point)",
-    pairs="list($twos) ;; list($twos) ;; sorted($twos«¦, key=operator.itemgetter(1)¦, key=lambda r: (-r[1], r[0])») ;; [($int:x, x) for x in $items] ;; $counter.most_common(«¦$small») ;; list(set($twos))",
+    pairs="list($twos) ;; list($twos) ;; sorted($twos«¦, key=operator.itemgetter(1)¦, key=lambda r: (-r[1], r[0])») ;; [($int:x, x) for x in $items] ;; $counter.most_common(«¦$small») ;; list(set($twos)) ;; [(x, «sum(r)¦next(r)¦len(list(r))») for x, r in itertools.groupby($items«¦, key=$func»)]",
     dict="""
         {$int: $int, $int: $int} ;; {$int:x: $int:x for x in $items} ;; dict($twos) ;; dict($«dict¦counter¦ordered») ;; {**$dict, $int: $int} ;; ($dict | $dict)
         dict.fromkeys($items, $int) ;; $dict.copy() ;; copy.deepcopy($dict)
@@ -175,6 +175,7 @@ EXPRESSIONS = _table(
     set="""
         {$int, $int, $int} ;; set($items) ;; {$int:x for x in $items} ;; ($set «|¦&¦-¦^» $set) ;; ($set «|¦&¦-¦^» $set) ;; {*$items, $int} ;; $set.copy()
         $set.«union¦intersection¦difference¦symmetric_difference»($items) ;; set(frozenset($items)) ;; copy.«¦deep»copy($set) ;; set(range($small, 60, 7))
+        ($dict.keys() «|¦&¦-» «$set¦$dict.keys()¦$list») ;; ($set «&¦-» $dict.keys())
     """,
     deque="deque($items«¦, maxlen=3») ;; $deque.copy() ;; copy.deepcopy($deque)",
     job="""
