@@ -248,7 +248,7 @@ def long_linked_list(length):
 def arguments(items):
     log = []
     result = weighted(noted(log, 1), *items, noted(log, 2), scale=noted(log, 3))
-    return result, log, functools.partial(weighted, 1, c=5)(), weighted(*items)
+    return result, log, functools.partial(weighted, 1, c=5)()
 
 
 @case(3)

@@ -65,7 +65,9 @@ class Expressions:
         return self.guarded(node, lambda: self._evaluate(node))
 
     def iterable(self, node: ast.expr) -> Value:
-        """What a loop is over. Python makes a set of constants there a frozenset."""
+        """What a loop is over. A list there need not be made, and constants make a frozenset."""
+        if isinstance(node, ast.List) and len(node.elts) <= MAX_STRUCT_TUPLE:
+            return self.guarded(node, lambda: self.tuple_of(node.elts))
         if isinstance(node, ast.Set) and (frozen := _frozenset_of(node, self.scope.body.function)):
             return lift(self.code, frozen)
         return self.deferred(node)

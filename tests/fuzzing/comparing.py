@@ -5,6 +5,7 @@ import contextlib
 import enum
 import functools
 import linecache
+import random
 import signal
 import traceback
 import warnings
@@ -75,22 +76,25 @@ def snapshot(value, seen=None):
         value, int | float | complex | str | range | np.generic | enum.Enum | type
     ):
         return repr(value)
+    if isinstance(value, np.ndarray):  # Unpacking copies its data.
+        return f"array({value.dtype}, {value.shape}, {value.tolist()})"
     if not isinstance(value, tuple | frozenset):
         if id(value) in seen:
             return f"<object {seen[id(value)][0]}>"
         seen[id(value)] = len(seen), value
     if isinstance(value, set | frozenset):  # Unpacking rebuilds its table.
         return f"{cls.__name__}({', '.join(sorted(map(snapshot, value)))})"
-    if isinstance(value, np.ndarray):
-        return f"array({value.dtype}, {value.shape}, {value.tolist()})"
+    if isinstance(value, np.random.Generator):
+        return repr(value.bit_generator.state)
+    if isinstance(value, random.Random):
+        return f"Random({hash(value.getstate())})"
     if isinstance(value, dict):
         parts = [*value.items(), getattr(value, "default_factory", None)]
     elif isinstance(value, list | tuple | collections.deque):
         parts = [*value, value.maxlen] if cls is collections.deque else value
     else:
-        parts = sorted(
-            (attrs.asdict(value, recurse=False) if attrs.has(cls) else vars(value)).items()
-        )
+        slots = [name for name in getattr(cls, "__slots__", ()) if name != "__weakref__"]
+        parts = sorted([(name, getattr(value, name)) for name in slots] or vars(value).items())
     return f"{'' if cls is tuple else cls.__name__}({', '.join(snapshot(part, seen) for part in parts)})"
 
 

@@ -61,6 +61,10 @@ LITERALS = _table(
     box="Box(#any) ;; Box(#int, Box(#num))",
     vector="Vector(#float, #float)",
     shape="«Shape¦Square¦Bag»(#small)",
+    array="np.array([#float, #float, #float]) ;; np.array([#small, #small, #int]) ;; np.«zeros¦arange»(3)",
+    matrix="np.array([[#float, #float, 1.5], [#float, 2.0, #float]]) ;; np.arange(9).reshape(3, 3)",
+    rng="np.random.default_rng(«0¦1¦2¦3¦77»)",
+    random="random.Random(«0¦1¦2¦77»)",
     iter="iter(#list) ;; iter(range(#small))",
     func="abs ;; operator.neg ;; (lambda x: x + #small)",
 )
@@ -88,6 +92,7 @@ EXPRESSIONS = _table(
         $func($int) ;; $func($int) ;; next($iter«¦, $int¦, $int») ;; first($iter) ;; (lambda x, y=$int: $int:xy)($int«¦, $int¦, y=$int»)
         noted(@list, $int) ;; checked($int) ;; fibonacci($small) ;; range($int, $int, $small)[$small]
         «weighted¦forwarded»($int«¦, $int¦, c=$int¦, *$pair¦, 1, 2, *$list¦, scale=$int¦, *$tuple») ;; range($small, 9)[$slice].«start¦stop¦step»
+        int(«$array.argmax()¦np.argmin($array)¦@rng.integers(9)¦@rng.choice($list)») ;; @random.«randint(0, $small)¦choice($list)¦randrange(9)»
     """,
     slice="«¦$small»:«¦$small» ;; «¦$small»:«¦$int»:«-1¦2¦-2¦$small»",
     float="""
@@ -95,11 +100,12 @@ EXPRESSIONS = _table(
         abs($float) ** $«float¦small» ;; ($float if $bool else $float) ;; «min¦max»($float, $float) ;; round($float, $small)
         math.«sqrt¦exp¦log¦sin¦cos¦tanh¦atan¦log2¦log1p¦fabs¦acos¦degrees¦erf¦gamma»($num)
         math.«hypot¦atan2¦pow¦fmod¦copysign¦log»($num, $num) ;; math.dist($pair, $pair) ;; math.fsum($nums)
-        $job.weight ;; $vector.«x¦y» ;; sum($nums, 0.0)
+        $job.weight ;; $vector.«x¦y» ;; sum($nums, 0.0) ;; @«rng¦random».«random()¦uniform(-1, 2)» ;; «@rng.normal¦@random.gauss»($float, 2.0)
     """,
     num="""
         $int ;; $float ;; $bool ;; ($num «+¦-¦*¦/» $num) ;; ($num «+¦-¦*¦/¦//¦%» $num) ;; («-¦+»$num) ;; abs($num) ;; ($num) ** ($small)
         ($num if $bool else $num) ;; ($num «and¦or» $num) ;; «min¦max»($num, $num) ;; «sum¦min¦max»($nums) ;; $nums[$small] ;; round($num, 1)
+        $array[$small] ;; $matrix[$small, $small] ;; $«array¦matrix».«sum¦max¦mean»() ;; np.«abs¦sqrt¦tanh¦sign»($num)
     """,
     bool="""
         ($int «<¦<=¦==¦!=¦>¦>=» $int) ;; ($int «<¦>» $int) ;; ($int % 2 == 0) ;; ($num «<¦<=¦==¦!=¦>¦>=» $num) ;; ($int < $int <= $int)
@@ -119,6 +125,11 @@ EXPRESSIONS = _table(
         $«int¦float¦str¦bool¦enum¦pair» ;; ($any if $bool else $any) ;; ($any «or¦and» $any) ;; $dict.get($int) ;; $box.value
         ($any, $any)[$small] ;; [$any, $any][«0¦1¦$bool»] ;; {$any: $any, $any: $any}.get($any) ;; next($iter, None) ;; max($list, default=None)
     """,
+    array="""
+        ($array «+¦-¦*¦/» $«array¦num») ;; $array[::-1] ;; $array.copy() ;; np.«abs¦sort¦cumsum»($array) ;; np.where($array > $int, $array, 0)
+        $matrix[«$small¦:, $small»] ;; $matrix.sum(axis=«0¦1») ;; np.maximum($array, $array) ;; @rng.«random¦permutation»(3) ;; np.array($«list¦nums»)
+    """,
+    matrix="$matrix.«T¦copy()» ;; ($matrix «+¦*» $«array¦float»)",
     enum="Colour(«1¦2¦5¦$small») ;; ($enum if $bool else $enum) ;; list(Colour)[$small] ;; Colour[$enum.name]",
     str="""
         ($str + $str) ;; ($str * ($small)) ;; $str[$small] ;; $str[$slice] ;; $str[$slice] ;; ($str if $bool else $str) ;; $words[$small]
@@ -154,9 +165,9 @@ EXPRESSIONS = _table(
         [$int:x for x in $items] ;; [$int:x for x in $items if $bool:x] ;; [$int:xy for x, y in $twos] ;; [x for r in $grid for x in $list:r]
         [y for x in $items if (y := x % 3)] ;; sorted($items«¦, reverse=$bool¦, key=$func¦, key=$func, reverse=True») ;; sorted(x * 7 % 11 for x in range(40 + $small))
         $list.copy() ;; copy.«¦deep»copy($list) ;; ($list if $bool else $list) ;; ($list or $list) ;; $grid[$small] ;; $job.steps ;; $groups[$str]
-        heapq.n«smallest¦largest»($small, $items«¦, key=$func») ;; [$int:j for j in $jobs] ;; [$int:h for h in ($shape, $shape)] ;; [ord(c) for c in $str]
+        heapq.n«smallest¦largest»($small, $items«¦, key=$func») ;; [$int:j for j in $jobs] ;; [$int:h for h in ($shape, $shape)] ;; [ord(c) for c in $str] ;; @random.sample($list, $small)
     """,
-    nums="[$num, $num] ;; [$num:v for v in $nums] ;; sorted($nums«¦, reverse=True¦, key=abs») ;; ($nums + $«nums¦list») ;; $nums[$slice] ;; list({*$nums})",
+    nums="[$num, $num] ;; [$num:v for v in $nums] ;; sorted($nums«¦, reverse=True¦, key=abs») ;; ($nums + $«nums¦list») ;; $nums[$slice] ;; list({*$nums}) ;; «list($array)¦$array.tolist()»",
     words="$str.split(«¦$str¦$str, $small¦None, $small») ;; list($str) ;; sorted($words«¦, key=len¦, key=str.lower») ;; [$str:c for c in $words] ;; list(set($«str¦words»)) ;; list($groups)",
     grid="""
         [$list, $list] ;; [$list] * ($small) ;; [$list:x for x in $items] ;; copy.«¦deep»copy($grid) ;; [r[:] for r in $grid] ;; [list(r) for r in zip(*$grid)]
@@ -212,6 +223,7 @@ STATEMENTS = _table(
         @deque.append«¦left»($int) ;; @deque.extend«¦left»($items) ;; @deque.«rotate($int)¦reverse()¦clear()¦remove($int)¦insert($small, $int)» ;; @deque[$small] = $int
         @job.size «=¦+=» $int ;; @job.steps = $list ;; @job = $job ;; @jobs.«append¦remove»($job) ;; @jobs[$small].grow() ;; @point = $point ;; @vector += $vector
         @box.value = $«any¦num» ;; @box = Box($int, @box) ;; @shape.«size¦double¦extra¦sides» = $int ;; @shape = $shape ;; @iter = $iter ;; @func = $func
+        @array[$small] «=¦+=» $num ;; @array «=¦+=» $array ;; @array[1:] = $«int¦float» ;; @matrix[$small«¦, $small»] = $int ;; @«rng¦random».shuffle(@list)
         assert $bool«¦, $str» ;; if $bool: return $«int¦any¦list» ;; if $bool: raise «ValueError¦KeyError($int)¦RejectedError('no')¦StopIteration»
     """,
     compound="""
@@ -220,7 +232,7 @@ STATEMENTS = _table(
         for y, x in enumerate($items):⏎→if y > 4: break⏎→$loop:xy ;; for x, y in itertools.islice($twos, 4):⏎→$loop:xy
         for c in $«str¦words»[:3]:⏎→$loop:c ;; for j in $jobs[:3]:⏎→$loop:j ;; for r in $grid[:3]:⏎→$loop:r ;; for v in $nums[:3]:⏎→$loop:v
         n§ = 0⏎while n§ < 4 and $bool:⏎→n§ += 1⏎→$loop«¦⏎else:⏎→$block» ;; n§ = 3⏎while True:⏎→if (n§ := n§ - 1) < 0: break⏎→$loop
-        for x in $list[:4]:⏎→if $bool:x: late§ = x⏎@int = late§ ;; for x in range(3):⏎→if x: @int += last§⏎→last§ = $int:x
+        for x in $«pair¦tuple»:⏎→if x or $bool:x: late§ = x⏎@int = late§ ;; for x in range(3):⏎→if x: @int += last§⏎→last§ = $int:x
         try:⏎→$block⏎except «Exception¦LookupError¦(ValueError, ZeroDivisionError)¦ArithmeticError¦StopIteration»:⏎→$block«¦⏎else:⏎→$block»
         try:⏎→$block⏎→@int = checked($int)⏎except IndexError:⏎→$block⏎except ValueError as error:⏎→«$block¦raise¦raise KeyError from error¦@str = str(error)¦raise error»
         try:⏎→$block⏎finally:⏎→$block ;; try:⏎→try:⏎→→$block⏎→finally:⏎→→$block⏎except Exception:⏎→pass

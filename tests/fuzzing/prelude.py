@@ -10,6 +10,7 @@ import heapq
 import itertools
 import math
 import operator
+import random
 from collections import Counter, OrderedDict, defaultdict, deque
 from math import inf, nan
 from typing import NamedTuple
@@ -17,8 +18,8 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 
-LIBRARIES = (bisect, contextlib, copy, functools, heapq, itertools, math, operator, np, inf, nan)
-CONTAINERS = (Counter, OrderedDict, defaultdict, deque)
+MODULES = (bisect, contextlib, copy, functools, heapq, itertools, math, np, operator, random)
+NAMES = (Counter, OrderedDict, defaultdict, deque, inf, nan)
 
 TABLE = {0: 5, 1: -3, 2: 8, 7: 1}
 PRIMES = [2, 3, 5, 7, 11]

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from tests.fuzzing.grammar import BOUND, EXPRESSIONS, LITERALS, RESULTS, STATEMENTS, UNPACKABLE
 
 CALLS_PER_FUNCTION = 4
+WILD_SHARE = 0.1
+"""Of the functions, those that put some values where their classes may not work."""
 
 _CHOICE = re.compile(r"«([^«»]*)»")
 _HOLE = re.compile(r"([$@#])([a-z]+)(?::([a-z]+)\b)?")
@@ -43,6 +45,8 @@ class _Writer:
         self.rng = rng
         self.variables = {}
         """The sort of each variable that has been used."""
+        self.wildness = 0.2 if rng.random() < WILD_SHARE else 0
+        """The chance that an expression is, or may be, of the wrong sort."""
         self.serials = itertools.count()
 
     def program(self, name):
@@ -83,6 +87,13 @@ class _Writer:
 
     def expression(self, sort, depth, bound):
         rng = self.rng
+        if sort not in ("small", "slice") and rng.random() < self.wildness:
+            other = self.expression(rng.choice(RESULTS), depth, bound)
+            if rng.random() < 0.5:
+                return f"({other})"
+            return (
+                f"({other} if {self.variable('bool')} else {self.expression(sort, depth, bound)})"
+            )
         if sort not in LITERALS or (depth > 0 and sort in EXPRESSIONS):
             return self.expand(rng.choice(EXPRESSIONS[sort]), depth - 1, bound)
         names = [name for name in bound if BOUND[name] == sort]
