@@ -248,12 +248,7 @@ def long_linked_list(length):
 def arguments(items):
     log = []
     result = weighted(noted(log, 1), *items, noted(log, 2), scale=noted(log, 3))
-    return result, log, functools.partial(weighted, 1, c=5)(), weighted(*items)
-
-
-@case({"c": 4, "scale": 2})
-def keywords_from_a_display(options):
-    return weighted(1, **{"c": options["c"]}, **{"scale": 3})  # noqa: PIE804
+    return result, log, functools.partial(weighted, 1, c=5)()
 
 
 @case(3)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import math
 from collections.abc import Hashable
 from typing import Any, cast
@@ -32,6 +33,12 @@ class Unpacker:
 
     def unpack(self, kinds: KindSet, tag: int, bits: int) -> object:
         """The tag is ignored if there is only one kind. Raises `UnsupportedError`."""
+        try:
+            return self._value(kinds, tag, bits)
+        except RecursionError:
+            raise UnsupportedError("it hands Python a value that is nested too deeply") from None
+
+    def _value(self, kinds: KindSet, tag: int, bits: int) -> object:
         members = kinds.root.members.values()
         kind = next(kind for kind in members if kind.tag == tag or len(members) == 1).root
         family = kind.family
@@ -62,13 +69,13 @@ class Unpacker:
         if len(kinds.root.members) > 1:
             words = words_at(first, 2 * length)
             pairs = zip(words[1::2], words[::2], strict=True)
-            items += [self.unpack(kinds, tag, bits) for tag, bits in pairs]
+            items += [self._value(kinds, tag, bits) for tag, bits in pairs]
         elif classes == [float]:
             items += memoryview(ctypes.string_at(first, WORD * length)).cast("d").tolist()
         elif classes == [int]:
             items += words_at(first, length)
         else:
-            items += [self.unpack(kinds, 0, bits) for bits in words_at(first, length)]
+            items += [self._value(kinds, 0, bits) for bits in words_at(first, length)]
         return items if kind.family == LIST else tuple(items)
 
     def _record(self, kind: Kind, address: int) -> object:
@@ -78,6 +85,11 @@ class Unpacker:
             for name, value in self._fields(kind, address).items():
                 object.__setattr__(made, str(name), value)
             return made
+        if hasattr(STAND_INS.get(cls), "_refill"):
+            blank = STAND_INS[cls]._blank(cls, functools.partial(self._field, kind, address))
+            self.objects[address] = blank
+            STAND_INS[cls]._refill(blank, self._fields(kind, address))
+            return blank
         if hasattr(STAND_INS.get(cls), "_from_fields") and has_fields(cls):
             restored = STAND_INS[cls]._from_fields(cls, self._fields(kind, address))
             return self.objects.setdefault(address, restored)
@@ -88,13 +100,17 @@ class Unpacker:
         raise UnsupportedError(f"it hands {described(kind.family)} to Python")
 
     def _fields(self, kind: Kind, address: int) -> dict[Hashable, object]:
-        fields = {}
-        for name, position in self._unit.fields(kind.family).items():
-            if (count := len(kind.field(name).root.members)) and name != IDENTITY_HASH:
-                (tag,) = words_at(address - WORD * (1 + position), 1) if count > 1 else (0,)
-                (bits,) = words_at(address + WORD * position, 1)
-                fields[name] = self.unpack(kind.field(name), tag, bits)
+        names = [name for name in self._unit.fields(kind.family) if name != IDENTITY_HASH]
+        fields = {name: self._field(kind, address, name) for name in names}
         return {name: value for name, value in fields.items() if value is not MISSING}
+
+    def _field(self, kind: Kind, address: int, name: Hashable) -> object:
+        if not (count := len(kind.field(name).root.members)):
+            return MISSING
+        offset = WORD * self._unit.position(kind.family, name)
+        (tag,) = words_at(address - WORD - offset, 1) if count > 1 else (0,)
+        (bits,) = words_at(address + offset, 1)
+        return self._value(kind.field(name), tag, bits)
 
 
 def _array(kind: Kind, address: int) -> Any:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from stgp.compiler.forms import form_of, inline, stands_for, unchecked
@@ -40,10 +40,12 @@ class Deque:
         return {"_items": list(items), "_start": 0, "_limit": limit, "_changes": 0}
 
     @staticmethod
-    def _from_fields(cls: Any, fields: dict[str, Any]) -> Any:
-        return cls(
-            fields["_items"][fields["_start"] :], None if fields["_limit"] < 0 else fields["_limit"]
-        )
+    def _blank(cls: Any, read: Callable[[str], Any]) -> Any:
+        return cls((), None if read("_limit") < 0 else read("_limit"))
+
+    @staticmethod
+    def _refill(result: Any, fields: dict[str, Any]) -> None:
+        result.extend(fields["_items"][fields["_start"] :])
 
     @property
     def maxlen(self) -> int | None:

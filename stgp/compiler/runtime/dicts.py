@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from stgp.compiler.code import Code
@@ -18,6 +18,7 @@ from stgp.compiler.runtime.intrinsics import (
     item_at,
     new,
     new_like,
+    refuse,
     resize,
     same,
     set_item_at,
@@ -113,14 +114,16 @@ class Dict:
         }
 
     @staticmethod
-    def _from_fields(cls: Any, fields: dict[str, Any]) -> Any:
-        result = cls(fields["_factory"]) if cls is collections.defaultdict else cls()
+    def _blank(cls: Any, read: Callable[[str], Any]) -> Any:
+        return cls(read("_factory")) if cls is collections.defaultdict else cls()
+
+    @staticmethod
+    def _refill(result: Any, fields: dict[str, Any]) -> None:
         for key, value, hashed in zip(
             fields["_keys"], fields["_values"], fields["_hashes"], strict=True
         ):
             if hashed != _EMPTY:
                 result[key] = value
-        return result
 
     @unchecked
     def _find(self, key: Any, hashed: int) -> int:
@@ -375,6 +378,52 @@ class View:
         return (value := self._mapping.get(item[0], MISSING)) is not MISSING and same(
             value, item[1]
         )
+
+    @inline
+    def _as_set(self) -> Any:
+        if type(self) is not _KEYS:
+            refuse("of a dict's views, only the keys compile as a set")
+        return set(self._mapping)
+
+    @inline
+    def __or__(self, other: Any) -> Any:
+        result = self._as_set()
+        result.update(other)
+        return result
+
+    @inline
+    def __sub__(self, other: Any) -> Any:
+        result = self._as_set()
+        result.difference_update(other)
+        return result
+
+    @inline
+    def __rsub__(self, other: Any) -> Any:
+        result = set(other)
+        result.difference_update(self)
+        return result
+
+    def __and__(self: Any, other: Any) -> Any:
+        """Which of the two is looped over decides the order of the result."""
+        if type(other) is set and len(self) <= len(other):
+            return other.intersection(self)
+        if (type(other) is _KEYS or type(other) is _ITEMS) and len(other) > len(self):
+            return {key for key in self if key in other}
+        return {key for key in other if key in self}
+
+    __rand__ = __and__
+
+    def __eq__(self: Any, other: Any) -> Any:
+        if type(self) is _VALUES:
+            hand_back("it compares the `values()` of a dict")
+        if not (
+            type(other) is _KEYS or type(other) is _ITEMS or isinstance(other, set | frozenset)
+        ):
+            return NotImplemented
+        return len(self) == len(other) and all(item in other for item in self)
+
+    def __ne__(self: Any, other: Any) -> Any:
+        return not self == other
 
 
 @form_of(dict)

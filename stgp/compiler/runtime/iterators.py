@@ -16,6 +16,7 @@ from stgp.compiler.runtime.intrinsics import (
     is_constant,
     is_struct,
     item_at,
+    same,
     spend,
 )
 
@@ -272,6 +273,40 @@ def pairs(items: Any, /) -> Iterator[Any]:
         if previous is not MISSING:
             yield previous, item
         previous = item
+
+
+@form_of(itertools.groupby)
+def grouped(iterable: Any, key: Any = None) -> Iterator[Any]:
+    """As in CPython, the groups read from one iterator, and each ends when the next is given."""
+    items, number = iter(iterable), 0
+    item: Any = MISSING
+    item_key: Any = MISSING
+
+    def advance() -> bool:
+        nonlocal item, item_key
+        if (following := next(items, EXHAUSTED)) is EXHAUSTED:
+            return False
+        item, item_key = following, following if key is None else key(following)
+        return True
+
+    def group(own_key: Any, own_number: int) -> Iterator[Any]:
+        nonlocal item, item_key
+        while number == own_number and (item is not MISSING or advance()):
+            taken, taken_key = item, item_key
+            if taken is MISSING or taken_key is MISSING or not same(own_key, taken_key):
+                return
+            item = item_key = MISSING
+            yield taken
+
+    last_key: Any = MISSING
+    while True:
+        found = item_key
+        if found is not MISSING and (last_key is MISSING or not same(last_key, found)):
+            last_key = found
+            yield found, iter(group(found, number))
+            number += 1
+        elif not advance():
+            return
 
 
 @form_of(itertools.product)
