@@ -60,7 +60,7 @@ def absorb(unit: Unit, kinds: KindSet, values: Sequence[object], is_global: bool
             pending += _inside(unit, kind, group)
 
 
-def array_data(unit: Unit, element: Hashable) -> Kind:
+def array_data(unit: Unit, element: object) -> Kind:
     """Bears the marks for the data of all arrays of one dtype, since any may view another."""
     assert isinstance(element, type)
     return unit.kind(array_family(element, 0))

@@ -157,6 +157,8 @@ def _call_descriptor(
 def _call_function(
     code: Code, function: types.FunctionType, args: Sequence[Value], keywords: _Keywords
 ) -> Value:
+    if (wrapper := FORMS.get(Identity(function.__code__))) is not None:  # A library's decorator.
+        return _call_form(code, wrapper, [code.static(function), *args], keywords, function)
     if is_generated(function) and args:
 
         def call_generated(instance: Value) -> Value:

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import attrs
 
-from stgp.compiler.context import FIRST_EXCEPTION, TURNS_PER_POLL, Failure, Word
+from stgp.compiler.context import FIRST_EXCEPTION, SETS_FLOAT_ERRORS, TURNS_PER_POLL, Failure, Word
 from stgp.compiler.errors import Place, UnsupportedError, located
 from stgp.compiler.ir import PAIR, WORD, Block, Builder, is_literal
 from stgp.compiler.kinds import Kind, KindSet, scalar_family, static_family
@@ -226,7 +226,18 @@ class Code(Builder):
         return self.split_pair(self.let(f"call fastcc {PAIR} {target}(ptr %context{args})"))
 
     def attempt(self, function: Function, operands: Sequence[str]) -> tuple[str, str]:
-        """Call a function, and give its tag and bits without looking for a failure."""
+        """Call a function, and give its tag and bits without looking for a failure.
+
+        A call that is handed back skips the end of any `np.errstate`, so that is made up for here.
+        """
+        if not self.unit.is_marked(self.unit.kind_set(SETS_FLOAT_ERRORS)):
+            return self._call_counting_depth(function, operands)
+        ignored = self.word(Word.IGNORED_FLOAT_ERRORS)
+        pair = self._call_counting_depth(function, operands)
+        self.set_word(Word.IGNORED_FLOAT_ERRORS, ignored)
+        return pair
+
+    def _call_counting_depth(self, function: Function, operands: Sequence[str]) -> tuple[str, str]:
         self.function.callees.setdefault(function, self.position.place)
         self.unit.prepare(function)
         if function not in self.function.recursive_callees:
@@ -239,7 +250,7 @@ class Code(Builder):
         return pair
 
     def call_function(self, function: Function, operands: Sequence[str]) -> Tagged:
-        tag, bits = self.attempt(function, operands)
+        tag, bits = self._call_counting_depth(function, operands)
         self.pass_on_failure(tag, bits)
         if not self.unit.read(function.result) and self.unit.refusals([function]):
             raise UnsupportedError
@@ -276,7 +287,8 @@ class Code(Builder):
         self.block = polling
         versions = self.unit.versions.setdefault("poll", {})
         poll = versions.get(()) or versions.setdefault((), self.unit.new_function(self._poll))
-        self.fail_if(self.op("icmp slt", self.attempt(poll, ())[0], 0), Failure.INTERRUPTED)
+        tag, _ = self._call_counting_depth(poll, ())
+        self.fail_if(self.op("icmp slt", tag, 0), Failure.INTERRUPTED)
         self.jump(after)
         self.block = after
 

@@ -20,7 +20,7 @@ class Word(enum.IntEnum):
     """How many more recursive calls may be entered."""
     CONSTANTS = 5
     IGNORED_FLOAT_ERRORS = 6
-    """The `FloatError`s of which NumPy says nothing at present."""
+    """The `FloatError`s of which NumPy says nothing at present, in the lowest bits."""
     HOST = 7
     """The Python function that serves callbacks."""
     REQUEST = 8
@@ -40,6 +40,10 @@ class FloatError(enum.IntFlag):
     divide = 1
     over = 2
     invalid = 4
+
+
+SETS_FLOAT_ERRORS = "sets float errors"
+"""The key of a mark on a unit whose code changes `Word.IGNORED_FLOAT_ERRORS`."""
 
 
 class Failure(enum.IntEnum):

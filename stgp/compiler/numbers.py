@@ -38,6 +38,8 @@ def as_double(code: Code, value: Value, is_exact: bool = False) -> str:
     """A number as a double. With `is_exact`, an integer that might be rounded is handed back."""
     if len(value.families) > 1:
         value = by_kind(code, value, lambda one: code.real(as_double(code, one, is_exact)))
+    if value.cls is np.ndarray:  # One with no axes, as `np.where` gives, is a number to `math`.
+        value = code.call(float, value)
     require_number(code, value)
     if is_float(value.cls):
         return code.let(f"bitcast i64 {bits_of(value)} to double")
