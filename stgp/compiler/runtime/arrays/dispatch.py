@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
@@ -111,7 +111,7 @@ def attribute(name: str) -> Callable[[W], W]:
     return register
 
 
-def call_outlined(code: Code, write: Writer, *args: Value, **settings: Hashable) -> Value:
+def call_outlined(code: Code, write: Writer, *args: Value, **settings: object) -> Value:
     """`write(code, *args, **settings)` as a function of its own. It may not decline."""
     bound = functools.partial(write, **settings)
     key = write, tuple(settings.items())

@@ -1,18 +1,21 @@
-"""`with np.errstate(...)`.
+"""`np.errstate`, in a `with` statement or as a decorator.
 
 `Word.IGNORED_FLOAT_ERRORS` serves as a stack, with the current setting in its lowest bits.
 """
 
 from __future__ import annotations
 
+import inspect
+from typing import Any
+
 import numpy as np
 
 from stgp.compiler.code import Code
-from stgp.compiler.context import FloatError, Word
+from stgp.compiler.context import SETS_FLOAT_ERRORS, FloatError, Word
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.forms import form_of, intrinsic, stands_for
 from stgp.compiler.kinds import Family
-from stgp.compiler.memory import fields_of
+from stgp.compiler.memory import fields_of, lift
 from stgp.compiler.numbers import bits_of
 from stgp.compiler.values import Unboxed, Value
 
@@ -20,6 +23,7 @@ _STATE = Family(np.errstate, "struct", 2)
 """The errors whose setting is left as it is, and those that become ignored."""
 
 _WIDTH = len(FloatError)
+_NAMES = ("all", "under", *FloatError.__members__)
 _MODES = (None, "ignore", "warn", "raise")
 
 
@@ -27,10 +31,9 @@ _MODES = (None, "ignore", "warn", "raise")
 @intrinsic
 def _make_state(code: Code, **keywords: Value) -> Value:
     modes = {name: value.known for name, value in keywords.items()}
-    names = {"all", "under", *FloatError.__members__}
-    if not modes.keys() <= names or any(mode not in _MODES for mode in modes.values()):
+    if not modes.keys() <= set(_NAMES) or any(mode not in _MODES for mode in modes.values()):
         raise UnsupportedError('`np.errstate` compiles only with "ignore", "warn" or "raise"')
-    chosen = {name: modes.get(name) or modes.get("all") for name in names}
+    chosen = {name: modes.get(name) or modes.get("all") for name in _NAMES}
     if chosen["under"] not in (None, "ignore"):
         raise UnsupportedError("native code does not detect underflow, so it must be ignored")
     masks = [
@@ -46,6 +49,7 @@ class ErrorState:
     def __enter__(code: Code, state: Value) -> None:
         if state.family != _STATE:
             raise UnsupportedError("an `np.errstate` compiles only if it is made where it is used")
+        code.unit.mark(code.unit.kind_set(SETS_FLOAT_ERRORS))
         kept, ignored = map(bits_of, fields_of(code, state))
         stack = code.word(Word.IGNORED_FLOAT_ERRORS)
         is_full = code.op("icmp ne", code.op("lshr", stack, 63 - _WIDTH), 0)
@@ -59,3 +63,18 @@ class ErrorState:
     def __exit__(code: Code, state: Value, *error: Value) -> None:
         stack = code.word(Word.IGNORED_FLOAT_ERRORS)
         code.set_word(Word.IGNORED_FLOAT_ERRORS, code.op("lshr", stack, _WIDTH))
+
+
+@form_of(np.errstate()(print).__code__)
+@intrinsic
+def _call_decorated(code: Code, wrapper: Value, /, *args: Value, **keywords: Value) -> Value:
+    """The wrapper's closure has the settings, but only as private attributes."""
+    state = inspect.getclosurevars(wrapper.known).nonlocals.get("self")
+    modes = {name: lift(code, getattr(state, f"_{name}", "unknown")) for name in _NAMES}
+    function = lift(code, wrapper.known.__wrapped__)
+    return code.call(_call_in_state, code.call(_make_state, **modes), function, *args, **keywords)
+
+
+def _call_in_state(state: Any, function: Any, /, *args: Any, **keywords: Any) -> Any:
+    with state:
+        return function(*args, **keywords)

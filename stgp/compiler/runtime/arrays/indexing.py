@@ -167,7 +167,10 @@ def _write_index_offsets(code: Code, a: Value, key: Value) -> Value:
     result = new_array(code, np.int64, indexes.shape)
 
     def convert(offset: Array, index: Array) -> None:
-        at = checked_position(code, exposed(code, load(code, index)), axis.shape[0])
+        at, size = bits_of(exposed(code, load(code, index))), axis.shape[0]
+        at = code.select(code.op("icmp slt", at, 0), code.op("add", at, size), at)
+        # NumPy may raise another error first, or none if nothing is selected.
+        code.hand_back_if(code.op("icmp uge", at, size), "an array of indexes is out of range")
         store(code, offset, code.integer(code.op("mul", at, axis.strides[0])))
 
     for_each(code, [result, indexes], convert)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import functools
 import itertools
 from collections.abc import Sequence
 from typing import Any
@@ -17,7 +16,7 @@ from stgp.compiler.ir import WORD
 from stgp.compiler.numbers import bits_of
 from stgp.compiler.runtime.arrays.layout import Array, for_each
 from stgp.compiler.runtime.intrinsics import opaque_integer
-from stgp.compiler.scalars import Class, is_float
+from stgp.compiler.scalars import Class, is_float, memoised
 
 _PROTOTYPE = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 4)
 _SPECIAL_FLOATS = (0.0, -0.0, 1.0, -1.0, 0.5, 2.0, np.inf, -np.inf, np.nan)
@@ -109,7 +108,7 @@ def trial_inputs(elements: Sequence[Class]) -> list[NDArray[Any]]:
     ]
 
 
-@functools.cache
+@memoised
 def elementwise_loop(ufunc: np.ufunc, elements: tuple[Class, ...]) -> InnerLoop | None:
     """A loop that gives what its ufunc gives, wherever in an array an element is."""
     if (loop := find_loop(ufunc, elements)) is None:

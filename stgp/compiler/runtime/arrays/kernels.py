@@ -28,7 +28,7 @@ from stgp.compiler.operators import truth
 from stgp.compiler.runtime.arrays.elements import is_uint64, wrapped
 from stgp.compiler.runtime.arrays.inner_loops import are_identical, trial_inputs
 from stgp.compiler.runtime.arrays.layout import absolute
-from stgp.compiler.scalars import Class, is_float
+from stgp.compiler.scalars import Class, is_float, memoised
 from stgp.compiler.values import Value
 
 Kernel: TypeAlias = Callable[..., Value]
@@ -87,7 +87,7 @@ def _float_extreme(predicate: str, code: Code, a: Value, b: Value) -> Value:
     return code.real(code.select(wins, x, y, "double"), a.cls)
 
 
-@functools.cache
+@memoised
 def _ties_go_to_second(element: Class) -> bool:
     """Which of 0.0 and -0.0 `np.maximum` gives depends on the processor."""
     a, b = trial_inputs([element, element])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import operator
 from collections.abc import Callable
 
@@ -18,7 +17,7 @@ from stgp.compiler.runtime.arrays.kernels import COMPARISONS
 from stgp.compiler.runtime.arrays.layout import is_array
 from stgp.compiler.runtime.arrays.products import matrix_product
 from stgp.compiler.runtime.arrays.ufuncs import apply, into
-from stgp.compiler.scalars import Class, is_float
+from stgp.compiler.scalars import Class, is_float, memoised
 from stgp.compiler.values import Value
 
 _ARITHMETIC: dict[Operator, np.ufunc] = {
@@ -46,7 +45,7 @@ def _applying(ufunc: np.ufunc) -> Callable[..., Value]:
     return lambda code, *values: apply(code, ufunc, *values)
 
 
-@functools.cache
+@memoised
 def _power_is_ufunc(base: Class, exponent: Class) -> bool:
     """`**` has shortcuts for some exponents, which in some versions of NumPy `np.power` lacks."""
     (numbers,) = trial_inputs([base])

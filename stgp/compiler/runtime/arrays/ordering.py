@@ -24,7 +24,7 @@ from stgp.compiler.runtime.arrays.layout import Array, opened, require_writable,
 from stgp.compiler.runtime.arrays.reductions import along
 from stgp.compiler.runtime.arrays.shapes import raveled
 from stgp.compiler.runtime.intrinsics import hand_back, in_python, raw_bits
-from stgp.compiler.scalars import INT_MIN
+from stgp.compiler.scalars import INT_MIN, memoised
 from stgp.compiler.values import Value
 
 _STABLE = ("stable", "mergesort")
@@ -134,7 +134,7 @@ function(np.percentile)(functools.partial(_quantile, True))
 function(np.quantile)(functools.partial(_quantile, False))
 
 
-@functools.cache
+@memoised
 def _searches_by_bisection() -> bool:
     """Whether NumPy probes as `bisect` does, which shows if an array is not sorted."""
     items = np.random.default_rng(0).permutation(23).tolist()

@@ -1,4 +1,4 @@
-"""Products of vectors and matrices. They go through the loop of `np.matmul`, and so through BLAS."""
+"""Products of vectors and matrices. They reach BLAS through the loop of `np.matmul`."""
 
 from __future__ import annotations
 
@@ -30,11 +30,11 @@ from stgp.compiler.runtime.arrays.layout import (
 )
 from stgp.compiler.runtime.arrays.properties import element_or_view
 from stgp.compiler.runtime.arrays.ufuncs import may_warn, or_in_python, resolved, with_operands
-from stgp.compiler.scalars import Class, is_float
+from stgp.compiler.scalars import Class, is_float, memoised
 from stgp.compiler.values import Value
 
 
-@functools.cache
+@memoised
 def _product_loop(multiply: Callable[..., Any], element: Class) -> InnerLoop | None:
     """The loop, if it agrees with `np.dot` or `np.matmul` however its operands are aligned."""
     if (loop := find_loop(np.matmul, [element] * 3)) is None:

@@ -54,7 +54,7 @@ from stgp.compiler.runtime.arrays.products import dot_product
 from stgp.compiler.runtime.arrays.properties import element_or_view, row_at
 from stgp.compiler.runtime.arrays.shapes import raveled
 from stgp.compiler.runtime.arrays.ufuncs import apply, may_warn, or_in_python
-from stgp.compiler.scalars import Class, is_float
+from stgp.compiler.scalars import Class, is_float, memoised
 from stgp.compiler.values import Value
 
 _BUFFER_LENGTH = 8192
@@ -116,7 +116,7 @@ def _write_exact_reduction(
     return element_or_view(code, result)
 
 
-@functools.cache
+@memoised
 def _python_reduction(ufunc: np.ufunc, axis: int | None, element: Class) -> Callable[[Any], Any]:
     reduce = functools.partial(ufunc.reduce, axis=axis, dtype=element)
     return functools.update_wrapper(reduce, ufunc, assigned=["__name__"], updated=())

@@ -218,12 +218,13 @@ def _append(code: Code, arr: Value, values: Value, axis: Value | None = None) ->
 
 def _stacked(code: Code, parts: Value, as_columns: bool) -> Value:
     """Vectors as the rows or the columns of a matrix."""
+
+    def stack(rows: Array) -> Value:
+        code.hand_back_if(code.op("icmp eq", rows.shape[1], 0), "it stacks empty arrays")
+        return (copied(code, rows.transposed) if as_columns else rows).value(code)
+
     require(not is_array(parts) and nesting_of(code, parts).ndim == 2)
-    return with_array(
-        code,
-        parts,
-        lambda rows: (copied(code, rows.transposed) if as_columns else rows).value(code),
-    )
+    return with_array(code, parts, stack)
 
 
 @function(np.stack)

@@ -16,11 +16,11 @@ from numpy._core import umath
 from stgp.compiler.callbacks import call_back
 from stgp.compiler.code import Code, Label, Unreachable
 from stgp.compiler.context import FloatError, Word
-from stgp.compiler.flow import by_kind, by_kinds, enter, write_block
+from stgp.compiler.flow import branch, by_kind, by_kinds, enter, write_block
 from stgp.compiler.memory import allocate
 from stgp.compiler.numbers import any_of, as_double, bits_of, is_nan, is_non_finite
 from stgp.compiler.operators import truth
-from stgp.compiler.runtime.arrays.conversion import as_array, as_element
+from stgp.compiler.runtime.arrays.conversion import as_array, as_element, copied
 from stgp.compiler.runtime.arrays.dispatch import (
     NoFormError,
     call_outlined,
@@ -51,6 +51,7 @@ from stgp.compiler.runtime.arrays.layout import (
     common_shape,
     for_each,
     is_array,
+    is_contiguous,
     load,
     new_like,
     on_stack,
@@ -60,7 +61,7 @@ from stgp.compiler.runtime.arrays.layout import (
     temporaries,
 )
 from stgp.compiler.runtime.arrays.properties import element_or_view
-from stgp.compiler.scalars import Class, bounds, is_float, is_numpy
+from stgp.compiler.scalars import Class, bounds, is_float, is_numpy, memoised
 from stgp.compiler.values import Value
 
 _CLIP: np.ufunc = vars(umath)["clip"]
@@ -114,7 +115,7 @@ def _dtype_or_weak(operand: Value) -> Any:
     return operand.cls if operand.cls in (int, float) else np.dtype(element_class(operand))
 
 
-@functools.cache
+@memoised
 def _are_subclasses_strong() -> bool:
     """Whether a member of an `IntEnum` counts as an `int64`, which depends on NumPy's version."""
     return bool(np.add(np.ones(1, np.int8), FloatError.divide).dtype == np.int64)
@@ -349,6 +350,11 @@ def _round(code: Code, a: Value, decimals: Value | None = None) -> Value:
         require(is_float(element_class(one)))
         if not digits:
             return apply(code, np.rint, one)
+        if is_array(one) and (array := opened(code, one)).ndim > 1:
+            is_fortran = is_contiguous(code, array.transposed)  # If not, the result is in C order.
+            one = branch(
+                code, is_fortran, lambda: array.value(code), lambda: copied(code, array).value(code)
+            )
         scale = code.literal(float(10**digits))
         return apply(
             code, np.divide, apply(code, np.rint, apply(code, np.multiply, one, scale)), scale
