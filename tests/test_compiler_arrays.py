@@ -175,7 +175,7 @@ def test_a_global_array_is_never_changed() -> None:
 def test_operators_broadcast_promote_and_wrap(first: Any, second: Any) -> None:
     def combine(a: Any, b: Any) -> Any:
         with np.errstate(all="ignore"):
-            return a + b, b - a, a * 3, a / b, a // b, a % b, a < b, a == 300, -a, abs(a), a**2
+            return a + b, b - a, a * 3, a / b, a // b, a % b, a < b, a == 3, -a, abs(a), a**2
 
     pairs = itertools.product(layouts(first, 3, 4), layouts(second, 3, 4, seed=1))
     stretched = numbers(first, 3, 1), numbers(second, 1, 4)
@@ -185,7 +185,15 @@ def test_operators_broadcast_promote_and_wrap(first: Any, second: Any) -> None:
 def test_bit_operators(callbacks: list[object]) -> None:
     def combine(a: Any, flags: Any) -> Any:
         a ^= a >> 3
-        return a << 5, a & 15, ~a, ~flags | (a > 0), flags + flags, np.logical_xor(a, flags)
+        return (
+            a < 1 << 20,
+            a << 5,
+            a & 15,
+            ~a,
+            ~flags | (a > 0),
+            flags + flags,
+            np.logical_xor(a, flags),
+        )
 
     check(combine, (numbers(np.int16, 9), numbers(bool, 9)))
     assert not callbacks

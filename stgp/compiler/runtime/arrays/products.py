@@ -69,8 +69,10 @@ def _write_product(
         first, second = given = opened(code, a), opened(code, b)
         code.raise_if(code.op("icmp ne", first.shape[-1], second.shape[0]), ValueError)
         for array in given if is_float(element) else ():
-            if multiply is np.dot or array.element is not element:
+            if multiply is np.dot:
                 give_up_if(code.negate(_suits_dot(code, array)))
+            if array.element is not element and array.ndim == 2:  # A cast may change its order.
+                give_up_if(code.negate(is_contiguous(code, array)))
         left, right = (as_element(code, array, element) for array in given)
         result = view = new_array(code, element, left.shape[:-1] + right.shape[1:])
         if left.ndim == 1:
@@ -90,6 +92,10 @@ def _write_product(
 def _product(multiply: Callable[..., Any], code: Code, a: Value, b: Value, /) -> Value:
     def of_arrays(*operands: Value) -> Value:
         require(all(is_array(x) and opened(code, x).ndim in (1, 2) for x in operands))
+        for given, operand in zip((a, b), operands, strict=True):
+            if not is_array(given):  # `np.dot` does not take an empty list as `float64`.
+                is_empty = code.op("icmp eq", product(code, opened(code, operand).shape), 0)
+                code.hand_back_if(is_empty, "it takes the product of an empty sequence")
         element = resolved(np.matmul, operands)[-1]
         require(_product_loop(multiply, element))
         return call_outlined(code, _write_product, *operands, multiply=multiply, element=element)
