@@ -23,6 +23,7 @@ from tests.fuzzing.prelude import (
     Job,
     Key,
     Logged,
+    Mode,
     Point,
     Square,
     checked,
@@ -65,6 +66,16 @@ def rounding(x):
 @case(Colour.RED, Colour.BLUE)
 def enums(colour):
     return colour.name, colour.value, colour is Colour.RED, {Colour.RED: 1}.get(colour), [*Colour]
+
+
+@case(Mode.A, Mode.AB)
+def enums_of_strings(mode):
+    return mode[-1], len(mode), mode.upper(), mode + "c", list(mode), str.title(mode), ord(Mode.A)
+
+
+@case((np.float64(1), "1"))
+def numpy_scalars_beside_strings(number, text):
+    return number == text, text != number, text * np.int64(2)
 
 
 # Containers.

@@ -196,6 +196,28 @@ def test_every_reason_is_given_at_once_with_its_line():
         assert reason.endswith(f"at `{quote}` in `has_three_faults`, line {start + line}")
 
 
+class Genome(list):
+    pass
+
+
+def measures(items):
+    return len(items)
+
+
+def extends(items):
+    return [0] + [*items]  # noqa: RUF005
+
+
+def calls_the_base(items):
+    return list.copy(items)
+
+
+@pytest.mark.parametrize("function", [measures, extends, calls_the_base])
+def test_a_subclass_of_a_container_is_refused(function):
+    with pytest.raises(UnsupportedError, match="`Genome`, which has no native form"):
+        NativeFunction(function, Genome([1]))
+
+
 SCALE, HISTORY, SETTINGS, JOB = 2, [1], {"rate": [3]}, Job(1)
 
 

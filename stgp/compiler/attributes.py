@@ -90,6 +90,15 @@ def call_method(code: Code, target: Value, name: str, *args: Value) -> Value:
     return by_kind(code, target, call)
 
 
+def as_instance_of(code: Code, value: Value, owner: Class) -> Value:
+    """A value as a stand-in's methods expect it, which one of a subclass may not be."""
+    if owner is str and value.family.layout == "scalar":  # A member of an enum of strings.
+        return by_member(code, value, lambda member: lift(code, str.__str__(member)))
+    if value.family.layout == "foreign" and owner is not object:
+        raise UnsupportedError(f"it uses {described(value.family)}, which has no native form")
+    return value
+
+
 def _bound(code: Code, member: Member, name: str, instance: Value | None, cls: Class) -> Value:
     """What a member of a class gives when it is read from an instance, or from the class."""
     value = member.value
@@ -98,11 +107,9 @@ def _bound(code: Code, member: Member, name: str, instance: Value | None, cls: C
     if isinstance(value, classmethod):
         return Unboxed(METHOD, (lift(code, value.__func__), code.static(cls)))
     if isinstance(value, _METHODS):
-        return (
-            lift(code, value)
-            if instance is None
-            else Unboxed(METHOD, (lift(code, value), instance))
-        )
+        if instance is None:
+            return lift(code, value)
+        return Unboxed(METHOD, (lift(code, value), as_instance_of(code, instance, member.owner)))
     if isinstance(value, property) and value.fget and instance is not None:
         return code.call(value.fget, instance)
     if isinstance(value, functools.cached_property) and instance is not None:

@@ -6,7 +6,7 @@ import functools
 import types
 from collections.abc import Mapping, Sequence
 
-from stgp.compiler.attributes import find_member, has_method
+from stgp.compiler.attributes import as_instance_of, find_member, has_method
 from stgp.compiler.binding import MismatchError, bind, match_arguments, named_arguments, spread
 from stgp.compiler.bodies import FIRST_ITERABLE, Body, body_of
 from stgp.compiler.callbacks import call_back, is_pure
@@ -145,7 +145,9 @@ def _call_descriptor(
         code.type_error(f"calls `{owner.__name__}.{name}` on {described(args[0].family)}")
     member = find_member(code, owner, name)
     if member is not None and member.value is not method:
-        return _call_form(code, member.value, args, keywords, method)
+        return _call_form(
+            code, member.value, [as_instance_of(code, args[0], owner), *args[1:]], keywords, method
+        )
     if is_pure(method):
         return call_back(code, method, args, keywords)
     raise UnsupportedError(f"`{owner.__name__}.{name}` has no native form")

@@ -11,7 +11,7 @@ from stgp.compiler.absorbing import absorb
 from stgp.compiler.code import Code
 from stgp.compiler.context import WRITES_GLOBAL, Failure, Word
 from stgp.compiler.errors import UnsupportedError
-from stgp.compiler.families import family_of, has_one_kind
+from stgp.compiler.families import described, family_of, has_one_kind
 from stgp.compiler.inference import GLOBAL, LOCAL, MUTATED, Inference
 from stgp.compiler.ir import WORD
 from stgp.compiler.kinds import (
@@ -22,6 +22,7 @@ from stgp.compiler.kinds import (
     Identity,
     Kind,
     KindSet,
+    Layout,
     static_family,
     tuple_family,
 )
@@ -131,6 +132,13 @@ def constant(code: Code, value: object, site: Hashable = None) -> Tagged:
     return of_kind(kind, code.load_invariant(table, WORD * number), value)
 
 
+def _require_layout(value: Tagged, *layouts: Layout) -> None:
+    """An instance of a subclass passes `isinstance` although its layout is another."""
+    for kind in value.kinds:
+        if kind.family.layout not in layouts:
+            raise UnsupportedError(f"it uses {described(kind.family)}, which has no native form")
+
+
 def _region(family: Family, name: Hashable) -> str:
     return f"field {name}" if family.layout == "object" and isinstance(name, str) else "field"
 
@@ -140,6 +148,7 @@ def read_field(code: Code, record: Value, name: Hashable) -> Value:
         assert isinstance(name, int)
         return record.fields[name]
     assert isinstance(record, Tagged)
+    _require_layout(record, "struct", "object")
     kinds = code.members(record.kind.field(name))
     at, region = WORD * code.unit.position(record.family, name), _region(record.family, name)
     tag = code.load(record.bits, -WORD - at, region) if len(kinds) > 1 else ""
@@ -182,6 +191,7 @@ def item_bytes(inference: Inference, kind: Kind) -> int:
 
 
 def header(code: Code, sequence: Tagged, offset: int) -> str:
+    _require_layout(sequence, "sequence")
     return code.load(sequence.bits, offset, f"header {offset}")
 
 
@@ -216,6 +226,7 @@ def _item_address(code: Code, sequence: Tagged, index: str) -> tuple[str, str]:
 
 
 def read_item(code: Code, sequence: Tagged, index: str) -> Tagged:
+    _require_layout(sequence, "sequence")
     kinds = code.members(sequence.kind.field(ITEM))
     items, offset = _item_address(code, sequence, index)
     tag = code.load(items, code.op("add", offset, WORD), "item") if len(kinds) > 1 else ""

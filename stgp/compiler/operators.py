@@ -14,16 +14,16 @@ import numpy as np
 
 from stgp.compiler import arithmetic
 from stgp.compiler.arithmetic import COMPARISONS, Operator
-from stgp.compiler.attributes import call_method, find_member
+from stgp.compiler.attributes import as_instance_of, call_method, find_member
 from stgp.compiler.code import Code, Label, Unreachable
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.families import described, has_identity
 from stgp.compiler.flow import branch, by_kind, by_kinds, by_member, enter
 from stgp.compiler.iteration import iterate
 from stgp.compiler.kinds import STRING
-from stgp.compiler.memory import LENGTH, fields_of, header, lift, new_tuple
+from stgp.compiler.memory import LENGTH, fields_of, header, new_tuple
 from stgp.compiler.numbers import as_double, as_index, bits_of, is_nan
-from stgp.compiler.scalars import is_float, is_number, is_numpy
+from stgp.compiler.scalars import is_float, is_number, is_numpy, sample
 from stgp.compiler.values import Consumer, Tagged, Value
 
 OPERATORS: dict[type[ast.AST], Operator] = {
@@ -185,11 +185,17 @@ def _binary(code: Code, op: Operator, a: Value, b: Value) -> Value:
         if value.family.layout != "scalar":
             continue
         if issubclass(value.cls, str) and other.family == STRING:  # A member of an enum of strings.
-            text = by_member(code, value, lambda member: lift(code, str.__str__(member)))
+            text = as_instance_of(code, value, str)
             return _binary(code, op, *((text, b) if value is a else (a, text)))
-        is_inert = other.family.layout == "static" or other.cls is np.ndarray
-        is_inert |= other.cls is str and (op in (operator.eq, operator.ne) or other is a)
-        if is_numpy(value.cls) and not is_inert and (value is a or op in COMPARISONS):
+        if (
+            is_numpy(value.cls)
+            and other.cls is not np.ndarray
+            and (value is a or op in COMPARISONS)
+        ):
+            if op in (operator.eq, operator.ne) and (
+                other.cls is str or other.family.layout == "static"
+            ):
+                return code.literal(op(sample(value.cls), "" if other.cls is str else other.known))
             code.hand_back(f"it combines a NumPy scalar with {described(other.family)}")
     return _by_methods(code, op, a, b)
 

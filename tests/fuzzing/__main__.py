@@ -26,7 +26,6 @@ def main():
     )
     parser.add_argument("--reasons", type=int, default=10, help="how many of the commonest to list")
     parser.add_argument("--examples", action="store_true", help="show a function for each reason")
-    parser.add_argument("--progress", action="store_true", help="to find a module that crashes")
     options = parser.parse_args()
     faulthandler.enable()
     gc.set_threshold(200_000)
@@ -37,8 +36,6 @@ def main():
             for fault in tally.faults[shown:]:
                 print(fault, end="\n\n", flush=True)
             shown = len(tally.faults)
-            if options.progress:
-                print(f"Done up to {options.start + tally.functions}.", flush=True)
     for reason, count in tally.reasons.most_common(options.reasons):
         print(f"{count:8,}  {reason}")
         if options.examples:

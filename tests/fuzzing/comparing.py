@@ -204,7 +204,9 @@ def _compare_together(subjects, is_optimised, tally):
                 tally.note("refused", subject.program, refusals[subject.program.name])
             continue
         try:
-            subject.compare(executable, tally)
+            # If native code crashes, this frame names the function in `faulthandler`'s traceback.
+            frame = compile("compare()", subject.program.name, "eval")
+            eval(frame, {"compare": functools.partial(subject.compare, executable, tally)})
         except (Exception, _Overtime):
             tally.faults.append(f"{subject.program}{traceback.format_exc(limit=-6, chain=False)}")
 

@@ -43,7 +43,7 @@ def character(point: Any, /) -> Any:
 def code_point(text: Any, /) -> Any:
     if not isinstance(text, str) or len(text) != 1:
         hand_back("it gives `ord` something other than one character")
-    return item_at(text, 0)
+    return item_at(text if type(text) is str else text[0], 0)
 
 
 @inline
