@@ -97,7 +97,7 @@ def test_check(cli):
         (["run", "quadratic", "--population", "many"], "invalid int"),
         (["run", "quadratic", "--mutation-rate", "2"], "probability"),
         (["run", "parity", "--set", "bits=99"], "from 1 to 20"),
-        (["run", "nth", "--interpreter", "native"], "cannot run this problem"),
+        (["run", "nth", "--interpreter", "columns"], "cannot run this problem"),
         (["eval", "blocks", "DU(MT(CS), CS)"], "must be bool, but CS is Block | None"),
         (["eval", "blocks", "DU(MT(CS)"], "Expected"),
         (["experiment", "quadratic", "--grid", "population"], "KEY=VALUE"),

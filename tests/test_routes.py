@@ -116,7 +116,7 @@ def test_list_constants_are_copied_for_each_visit():
         items.append(1)
         return len(items)
 
-    members = [spoil, library.add, stgp.constant([5], list[int])]
+    members = [spoil, library.add, stgp.constant([5])]
     problem = stgp.Problem.from_examples(set_of(members, {"n": int}, int), [(0, 4)])
     exprs = [problem.primitives.parse("add(spoil([5]), spoil([5]))")] * 2
     assert not compared(problem, exprs).handed_back
@@ -125,15 +125,15 @@ def test_list_constants_are_copied_for_each_visit():
 def test_every_reason_is_given_at_once():
     def fitness(rule):
         text = textwrap.dedent("a")
-        with open(text) as file:
-            print(file)
+        with open(text):
+            print(1)
         return rule(1.0, 2.0) + len(np.load(text)[1, :2])
 
     with pytest.raises(stgp.StgpError) as raised:
         stgp.Problem(RULES, fitness=fitness).measure.judge("native")
     first = fitness.__code__.co_firstlineno
     for offset, form in enumerate(
-        ["textwrap.dedent('a')", "open(text)", "print(file)", "np.load(text)"], 1
+        ["textwrap.dedent('a')", "open(text)", "print(1)", "np.load(text)"], 1
     ):
         assert f"`{form}` in `fitness`, line {first + offset}" in str(raised.value)
 

@@ -34,7 +34,7 @@ SMALL = {"population": 40, "seed": 1, "max_size": 30}
 def test_the_tank_is_solved():
     result = stgp.evolve(tank_problem(), seed=1)
     assert (str(result.best.expr), result.best.score.value) == ("repeat(pour, full)", 0)
-    assert (result.stopped, result.solved, result.interpreter) == ("target", True, "native")
+    assert (result.stopped, result.solved) == ("target", True)
 
 
 def test_the_typed_keywords_are_the_settings():

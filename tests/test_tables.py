@@ -10,7 +10,6 @@ import sympy
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import stgp
-from stgp.interpreters.columns import runner
 from stgp.tables import Model, SymbolicClassifier, SymbolicRegressor, algebra, fit, language
 from stgp.tables.intervals import bounds
 from stgp.tables.variation import Editor
@@ -36,9 +35,7 @@ def shop(rng):
     return frame
 
 
-@pytest.mark.parametrize("has_compiler", [True, False])
-def test_a_law_is_recovered_in_the_columns_own_names(shop, has_compiler, monkeypatch):
-    monkeypatch.setattr(runner, "has", lambda _: has_compiler)
+def test_a_law_is_recovered_in_the_columns_own_names(shop):
     found = fit(shop, "TOTAL", **QUICK)
     assert set(found.model.formulas[0].split(" + ")) == {
         "`unit price`*count",

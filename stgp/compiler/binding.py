@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from stgp.compiler.attributes import call_method
 from stgp.compiler.code import Code
+from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.flow import by_kind
 from stgp.compiler.iteration import unpack
-from stgp.compiler.kinds import Family, Keywords
-from stgp.compiler.memory import new_tuple
+from stgp.compiler.kinds import DOUBLE_STARRED, MISSING, Family, Keywords, static_family
+from stgp.compiler.memory import lift, new_tuple
 from stgp.compiler.numbers import bits_of
-from stgp.compiler.values import Starred, Unboxed, Value
+from stgp.compiler.operators import identical, length
+from stgp.compiler.scopes import without
+from stgp.compiler.values import Starred, Tagged, Unboxed, Value
 
 _Parameter = inspect.Parameter
 _POSITIONAL = (_Parameter.POSITIONAL_ONLY, _Parameter.POSITIONAL_OR_KEYWORD)
@@ -64,8 +68,14 @@ def named_arguments(
 def match_arguments(
     code: Code, signature: inspect.Signature, args: Sequence[Value], keywords: Mapping[str, Value]
 ) -> dict[str, Value]:
-    """Parameters that are left to their defaults are left out. Raises `MismatchError`."""
-    bound = named_arguments(signature, spread(code, signature, args, keywords), keywords)
+    """A parameter that is left to its default is left out, or `MISSING`; see `or_default`.
+
+    Raises `MismatchError`.
+    """
+    args = spread(code, signature, args, keywords)
+    if DOUBLE_STARRED in keywords:
+        keywords = _looked_up(code, signature, len(args), keywords)
+    bound = named_arguments(signature, args, keywords)
     for name, parameter in signature.parameters.items():
         if parameter.kind is _Parameter.VAR_POSITIONAL:
             bound[name] = _rest(code, bound.get(name, ()))
@@ -75,6 +85,35 @@ def match_arguments(
                 Family(Keywords, "struct", len(given), tuple(given)), tuple(given.values())
             )
     return bound
+
+
+def _looked_up(
+    code: Code, signature: inspect.Signature, positional: int, keywords: Mapping[str, Value]
+) -> dict[str, Value]:
+    """Take from a `**` dict the parameters that are left, which must be all that it holds."""
+    found, parameters = dict(keywords), list(signature.parameters.values())
+    mapping, count = found.pop(DOUBLE_STARRED), "0"
+    if any(p.kind is _Parameter.VAR_KEYWORD for p in parameters):
+        raise UnsupportedError("a dict cannot be passed on to a `**` parameter")
+    reason, missing = "a `**` argument does not match the parameters", code.static(MISSING)
+    for at, parameter in enumerate(parameters):
+        is_left = parameter.kind is _Parameter.POSITIONAL_OR_KEYWORD and at >= positional
+        if (is_left or parameter.kind is _Parameter.KEYWORD_ONLY) and parameter.name not in found:
+            value = call_method(code, mapping, "get", lift(code, parameter.name), missing)
+            count = code.op("add", count, code.select(identical(code, value, missing), 0, 1))
+            is_required = parameter.default is _Parameter.empty
+            found[parameter.name] = without(code, value, MISSING, reason) if is_required else value
+    code.hand_back_if(code.op("icmp ne", count, length(code, mapping)), reason)
+    return found
+
+
+def or_default(code: Code, value: Value | None, default: Callable[[], Value]) -> Value:
+    """An argument that `match_arguments` gave for a user's function, or else its default."""
+    if value is None:
+        return default()
+    if not isinstance(value, Tagged) or static_family(MISSING) not in value.families:
+        return value
+    return by_kind(code, value, lambda one: default() if one.known is MISSING else one)
 
 
 def bind(

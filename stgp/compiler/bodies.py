@@ -48,6 +48,8 @@ class Syntax:
     """The outer names that it, or anything nested in it, assigns."""
     globals: frozenset[str]
     yields: int
+    keywords_used_as_dict: str | None
+    """The `**` parameter, if anything is done with it other than passing it on."""
 
     @property
     def defaults(self) -> list[str]:
@@ -140,7 +142,17 @@ def syntax_of(node: Nested) -> Syntax:
         frozenset((names.nonlocals | names.inner_stores) - own),
         frozenset(names.globals),
         names.yields,
+        _keywords_used_as_dict(node),
     )
+
+
+def _keywords_used_as_dict(node: Nested) -> str | None:
+    if isinstance(node, Comprehension) or node.args.kwarg is None:
+        return None
+    name, parts = node.args.kwarg.arg, list(ast.walk(node))
+    passed = {part.value for part in parts if isinstance(part, ast.keyword) and part.arg is None}
+    uses = {part for part in parts if isinstance(part, ast.Name) and part.id == name}
+    return name if uses - passed else None
 
 
 @functools.lru_cache(maxsize=1 << 13)

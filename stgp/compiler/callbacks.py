@@ -22,7 +22,7 @@ from stgp.compiler.context import Word
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.families import described, family_of, has_identity, is_library
 from stgp.compiler.ir import WORD
-from stgp.compiler.kinds import ITEM, Identity, Kind, KindSet, Sentinel
+from stgp.compiler.kinds import DOUBLE_STARRED, ITEM, Identity, Kind, KindSet, Sentinel
 from stgp.compiler.memory import boxed, lift
 from stgp.compiler.scalars import sample
 from stgp.compiler.unit import Callback, Unit
@@ -51,10 +51,13 @@ _PURE_MODULES = re.compile(
 )
 _IMPURE_NAMES = re.compile(
     r"(save|load|set|get|show|put|empty|from|gen).*|place|copyto|fill|fill_diagonal|info|test"
-    r"|tofile|dump|resize|sort|partition|byteswap|may_share_memory|shares_memory|kde.*|__.*"
+    r"|at|tofile|dump|resize|sort|partition|byteswap|may_share_memory|shares_memory|kde.*|__.*"
 )
-_PURE_CLASSES = (str, int, float, np.generic, np.ndarray)
+_PURE_CLASSES = (str, int, float, np.generic, np.ndarray, np.ufunc)
 _CONTAINERS = (list, tuple, dict, set, frozenset, collections.deque, range, slice, str, np.ndarray)
+RAISED_VALUE_ERROR = -2
+"""In place of a result's tag. For any other failure it is -1."""
+
 _SAMPLE_LENGTH = 3
 _MAX_SAMPLE_DEPTH = 4
 
@@ -83,6 +86,8 @@ def call_back(
 ) -> Value:
     """The kinds of the result are learnt from a trial call, and then from the real ones."""
     unit, given = code.unit, [*args, *keywords.values()]
+    if DOUBLE_STARRED in keywords:
+        raise UnsupportedError("`**` on a dict compiles only in a call of your own code")
     if args and isinstance(last := args[-1], Starred):
         return call_back(
             code, _with_rest, [code.static(function), last.items, *args[:-1]], keywords
@@ -107,6 +112,7 @@ def call_back(
     code.call_host(list(unit.callbacks).index(key))
     tag, bits = code.load(words), code.load(words, WORD)
     name = getattr(function, "__name__", "a library function")
+    code.raise_if(code.op("icmp eq", tag, RAISED_VALUE_ERROR), ValueError)
     code.hand_back_if(
         code.op("icmp slt", tag, 0), f"`{name}` raises, or gives a view or a new kind of value"
     )

@@ -4,19 +4,27 @@ from __future__ import annotations
 
 import functools
 import types
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from stgp.compiler.attributes import as_instance_of, find_member, has_method
-from stgp.compiler.binding import MismatchError, bind, match_arguments, named_arguments, spread
+from stgp.compiler.binding import (
+    MismatchError,
+    bind,
+    match_arguments,
+    named_arguments,
+    or_default,
+    spread,
+)
 from stgp.compiler.bodies import FIRST_ITERABLE, Body, body_of
 from stgp.compiler.callbacks import call_back, is_pure
 from stgp.compiler.code import Code
 from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.expressions import keywords_of
 from stgp.compiler.families import described, is_library
 from stgp.compiler.flow import by_kind, by_kinds
 from stgp.compiler.forms import FORMS, Intrinsic
 from stgp.compiler.generators import GeneratorCall, can_inline, write_in_place
-from stgp.compiler.kinds import METHOD, Identity
+from stgp.compiler.kinds import DOUBLE_STARRED, METHOD, Identity
 from stgp.compiler.memory import fields_of, lift
 from stgp.compiler.records import construct, generated_form, is_generated
 from stgp.compiler.scopes import Closure, Scope
@@ -35,13 +43,13 @@ def _invoke_one(code: Code, callee: Value, args: Sequence[Value], keywords: _Key
     family = callee.family
     if isinstance(callee, Closure):
         defaults = dict(zip(callee.body.syntax.defaults, callee.defaults, strict=True))
-        given = defaults | bind(code, callee.body.syntax.signature, args, keywords)
+        given = _bound(code, callee.body, args, keywords, defaults.__getitem__)
         return _call_body(code, callee.body, given, callee.scope)
     if isinstance(body := family.detail, Body):
         held = dict(
             zip([*body.captured, *body.syntax.defaults], fields_of(code, callee), strict=True)
         )
-        return _call_body(code, body, held | bind(code, body.syntax.signature, args, keywords))
+        return _call_body(code, body, held | _bound(code, body, args, keywords, held.__getitem__))
     if family == METHOD:
         return _call_method(code, callee, args, keywords)
     if family.layout == "static":
@@ -101,6 +109,8 @@ def _call_form(
     """A form may cover only some calls of a function. For the rest, a pure one is called back."""
     if any(value is REFUSED for value in (*args, *keywords.values())):
         raise UnsupportedError
+    if DOUBLE_STARRED in keywords and not (isinstance(form, Intrinsic) and form.binds_arguments):
+        raise UnsupportedError("`**` on a dict compiles only in a call of your own code")
     try:
         if isinstance(form, Intrinsic):
             return _call_intrinsic(code, form, args, keywords)
@@ -114,7 +124,10 @@ def _call_form(
         raise UnsupportedError(
             f"`{name}` has no native form for these arguments ({error})"
         ) from None
-    return _call_body(code, body, _defaults(code, body, given) | given)
+    defaults = {
+        name: _default(code, body, name) for name in body.syntax.defaults if name not in given
+    }
+    return _call_body(code, body, defaults | given)
 
 
 def _call_intrinsic(
@@ -176,19 +189,36 @@ def _call_function(
         code.unit.watchlist.read(
             (function, name, "own"), functools.partial(getattr, function, name)
         )
+    given = _bound(code, body, args, keywords, functools.partial(_default, code, body))
+    return _call_body(code, body, given)
+
+
+def _bound(
+    code: Code,
+    body: Body,
+    args: Sequence[Value],
+    keywords: _Keywords,
+    default: Callable[[str], Value],
+) -> dict[str, Value]:
+    """The value of each parameter of a user's function."""
     given = bind(code, body.syntax.signature, args, keywords)
-    return _call_body(code, body, _defaults(code, body, given) | given)
+    for name in body.syntax.defaults:
+        with code.within(name):
+            given[name] = or_default(code, given.get(name), functools.partial(default, name))
+    if (name := body.syntax.keywords_used_as_dict) is not None:
+        with code.within(name):
+            given[name] = code.call(dict, **keywords_of(code, given[name]))
+    return given
 
 
-def _defaults(code: Code, body: Body, given: Mapping[str, Value]) -> dict[str, Value]:
+def _default(code: Code, body: Body, name: str) -> Value:
     function = body.function
     positional = function.__code__.co_varnames[: function.__code__.co_argcount]
     pairs = zip(reversed(positional), reversed(function.__defaults__ or ()), strict=False)
     values = dict(pairs) | (function.__kwdefaults__ or {})
-    wanted = [name for name in body.syntax.defaults if name not in given]
-    if not values.keys() >= set(wanted):
+    if name not in values:
         raise UnsupportedError(f"the defaults of `{body.name}` were changed")
-    return {name: lift(code, values[name]) for name in wanted}
+    return lift(code, values[name])
 
 
 def _call_body(

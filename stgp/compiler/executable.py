@@ -15,6 +15,7 @@ import numpy as np
 
 import stgp.compiler.runtime  # noqa: F401  It fills the table of forms.
 from stgp.compiler.absorbing import absorb
+from stgp.compiler.callbacks import RAISED_VALUE_ERROR
 from stgp.compiler.calls import invoke
 from stgp.compiler.code import Code
 from stgp.compiler.context import MAX_HEAP_BYTES, TURNS_PER_POLL, Failure, FloatError, Word
@@ -258,8 +259,10 @@ class _Context:
                 array.flags.writeable = False
             with np.errstate(**modes):
                 result = callback(values)
-        except Exception:
-            return None
+        except Exception as error:
+            # With an array among the arguments, the cause might be that the copy is read-only.
+            has_arrays = any(isinstance(x, np.ndarray) for x in unpacker.objects.values())
+            return (RAISED_VALUE_ERROR, 0) if type(error) is ValueError and not has_arrays else None
         packer = Packer(self._executable.unit, is_private=True)
         segment = packer.start_private()
         try:

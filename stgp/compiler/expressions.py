@@ -15,7 +15,7 @@ from stgp.compiler.code import Code, Label, Unreachable
 from stgp.compiler.errors import Place, UnsupportedError
 from stgp.compiler.flow import enter, split, write_block
 from stgp.compiler.iteration import is_struct_tuple
-from stgp.compiler.kinds import LIST, MAX_STRUCT_TUPLE, SLICE, Keywords
+from stgp.compiler.kinds import DOUBLE_STARRED, LIST, MAX_STRUCT_TUPLE, SLICE, Keywords
 from stgp.compiler.memory import fields_of, lift, new_tuple, sequence_of
 from stgp.compiler.operators import OPERATORS, UNARY_OPERATORS, truth
 from stgp.compiler.scopes import Closure, Scope, lift_constant, settled
@@ -242,6 +242,8 @@ class Expressions:
         for keyword in node.keywords:
             value = self.deferred(keyword.value)
             given = {keyword.arg: value} if keyword.arg else keywords_of(code, value)
+            if DOUBLE_STARRED in keywords and keyword.arg is None:
+                raise UnsupportedError("`**` on a dict compiles only once in a call")
             if not keywords.keys().isdisjoint(given):
                 code.type_error("gives an argument twice")
             keywords |= given
@@ -354,8 +356,10 @@ class Expressions:
 
 def keywords_of(code: Code, value: Value) -> dict[str, Value]:
     """What `**value` passes."""
-    if value.families[0].cls is not Keywords:
-        raise UnsupportedError("`**` compiles only on a function's own `**` parameter")
+    if all(issubclass(family.cls, dict) and family.layout == "object" for family in value.families):
+        return {DOUBLE_STARRED: value}
+    if len(value.families) > 1 or value.cls is not Keywords:
+        raise UnsupportedError("`**` compiles only on a dict")
     names = value.family.detail
     assert isinstance(names, tuple)
     return dict(zip(names, fields_of(code, value), strict=True))

@@ -35,6 +35,8 @@ class Intrinsic:
 
     write: Writer
     is_outlined: bool = False
+    binds_arguments: bool = False
+    """Whether it passes its arguments to `binding.bind`, and so takes a `**` dict."""
 
     @functools.cached_property
     def signature(self) -> inspect.Signature:

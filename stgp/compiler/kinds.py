@@ -90,6 +90,9 @@ CELL = Family(types.CellType, "object")
 MAX_STRUCT_TUPLE = 32
 """A longer tuple is always a sequence."""
 
+DOUBLE_STARRED = "**"
+"""Among a call's keywords, the name under which a dict of further ones is passed."""
+
 IDENTITY_HASH = "#hash"
 """The field that an object has if it is hashed by its identity."""
 ITEM = "#item"

@@ -24,14 +24,14 @@ from stgp.compiler.attributes import (
     write_attribute,
     write_own_attribute,
 )
-from stgp.compiler.binding import bind
+from stgp.compiler.binding import bind, or_default
 from stgp.compiler.bodies import Body, body_of
 from stgp.compiler.code import Code
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.families import is_named_tuple, is_plain_class
 from stgp.compiler.flow import branch, by_kind
 from stgp.compiler.forms import Intrinsic
-from stgp.compiler.kinds import Family, tuple_family
+from stgp.compiler.kinds import DOUBLE_STARRED, Family, tuple_family
 from stgp.compiler.memory import fields_of, lift, new_record, new_tuple
 from stgp.compiler.operators import binary, identical, truth
 from stgp.compiler.scalars import Class, memoised
@@ -49,14 +49,17 @@ def construct(
         defaults = dict(
             zip(reversed(cls._fields), reversed(cls.__new__.__defaults__ or ()), strict=False)
         )
-        fields = [given.get(name) or lift(code, defaults[name]) for name in cls._fields]
+        fields = [
+            or_default(code, given.get(name), functools.partial(lift, code, defaults.get(name)))
+            for name in cls._fields
+        ]
         return Unboxed(tuple_family(len(fields), cls), tuple([settled(code, f) for f in fields]))
     if not is_plain_class(cls):
         raise UnsupportedError(f"it calls `{cls.__name__}`, which has no native form")
     if inspect.isabstract(cls):
         code.type_error("makes an instance of an abstract class")
     family = Family(cls, "object")
-    if cls is types.SimpleNamespace and not args:
+    if cls is types.SimpleNamespace and not args and DOUBLE_STARRED not in keywords:
         code.unit.note_instance(family, keywords)
         return new_record(code, code.unit.kind(family), dict(keywords.items()))
     code.unit.note_instance(family, _Initialised(cls).names)
@@ -269,7 +272,7 @@ def generated_form(function: types.FunctionType, cls: Class) -> Intrinsic | None
             if member is not function:
                 continue
             if name == "__init__":
-                return Intrinsic(functools.partial(_initialise, owner))
+                return Intrinsic(functools.partial(_initialise, owner), binds_arguments=True)
             if name == "__ne__":
                 return Intrinsic(lambda code, a, b: code.call(object.__ne__, a, b))
             if name in _COMPARISONS:
@@ -290,10 +293,10 @@ def _initialise(owner: Class, code: Code, /, *args: Value, **keywords: Value) ->
     for field in _fields(owner):
         with code.within(field.name):
             value = given.get(field.parameter or "")
-            if value is None and field.factory:
-                value = code.call(lift(code, field.factory), *[instance] * field.needs_instance)
-            elif value is None and field.default is not _NO_DEFAULT:
-                value = lift(code, field.default)
+            if field.factory or field.default is not _NO_DEFAULT:
+                value = or_default(
+                    code, value, functools.partial(_default_of, code, field, instance)
+                )
             if value is not None and field.converter:
                 value = code.call(lift(code, field.converter), value)
             if value is not None and field.is_stored:
@@ -306,6 +309,12 @@ def _initialise(owner: Class, code: Code, /, *args: Value, **keywords: Value) ->
         raise UnsupportedError(f"the validators of `{owner.__name__}` do not compile")
     if hasattr(owner, _post_init_name(owner)):
         call_method(code, instance, _post_init_name(owner), *unstored)
+
+
+def _default_of(code: Code, field: _Field, instance: Value) -> Value:
+    if not field.factory:
+        return lift(code, field.default)
+    return code.call(lift(code, field.factory), *[instance] * field.needs_instance)
 
 
 def _as_tuple(code: Code, instance: Value, names: Sequence[str]) -> Value:

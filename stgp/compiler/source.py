@@ -32,7 +32,7 @@ def _sources(function: types.FunctionType) -> Iterator[str]:
     filename = function.__code__.co_filename
     yield "".join(linecache.getlines(filename, function.__globals__))
     if filename.startswith("<timed"):
-        # IPython runs a `%%time` cell from a string, which is in the line cache of the cell's own code.
+        # IPython runs a `%%time` cell from a string, which the line cache holds.
         for entry in reversed(list(linecache.cache.values())):
             text = "".join(entry[2]) if len(entry) == 4 else ""
             for node in ast.walk(_parsed(text)) if "run_cell_magic" in text else ():

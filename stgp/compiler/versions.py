@@ -86,8 +86,8 @@ def _generalised(
     code: Code, key: Hashable, args: Sequence[Value]
 ) -> tuple[tuple[_Shape, ...], list[str]]:
     values = [boxed(code, arg, "general", at) for at, arg in enumerate(args)]
-    classes = tuple([frozenset(family.cls for family in value.families) for value in values])
-    shapes = tuple([code.unit.kind_set((key, classes, at)) for at in range(len(args))])
+    families = tuple([value.families for value in values])
+    shapes = tuple([code.unit.kind_set((key, families, at)) for at in range(len(args))])
     for kinds, value in zip(shapes, values, strict=True):
         code.unit.add(kinds, value.kinds)
     return shapes, [operand for value in values for operand in (value.tag, value.bits)]

@@ -32,7 +32,7 @@ class Threads:
         run: Callable[[int, int], object],
         cancelling: Callable[[], contextlib.AbstractContextManager[None]],
     ) -> None:
-        """Call `run(first, last)` over a range, in pieces. `cancelling` ends any that are running."""
+        """Call `run(first, last)` over a range, in pieces. `cancelling` ends those under way."""
         helpers = self._helpers if total * self._seconds_each > _WORTH_THREADS else 0
         even = -(-total // ((helpers + 1) * _PIECES_PER_THREAD)) if helpers else total
         size = min(even, int(_SECONDS_A_PIECE / self._seconds_each) + 1)

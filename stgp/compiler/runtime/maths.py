@@ -167,6 +167,10 @@ def make_int(x: Any = 0, /) -> Any:
 
 def _parse_integer(text: str) -> Any:
     digits = text[1:] if text.startswith("-") else text
+    if not text or any(
+        "a" <= character.lower() <= "z" for character in text if character.isascii()
+    ):
+        raise ValueError
     if not (0 < len(digits) < 19 and digits.isascii() and digits.isdigit()):
         return in_python(int, text)
     result = 0

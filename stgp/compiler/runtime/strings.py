@@ -31,8 +31,10 @@ _CASE_BIT = 32
 def character(point: Any, /) -> Any:
     if 0 <= index(point) < len(_ASCII):
         return item_at(_ASCII, index(point))
+    if not -(2**31) <= point < 2**31:
+        hand_back("it gives `chr` a number beyond 32 bits")
     if not 0 <= point <= 0x10FFFF:
-        hand_back("it gives `chr` a number that is no code point")
+        raise ValueError
     result = new_string(1)
     set_item_at(result, 0, index(point))
     return result
@@ -41,8 +43,9 @@ def character(point: Any, /) -> Any:
 @form_of(ord)
 @inline
 def code_point(text: Any, /) -> Any:
-    if not isinstance(text, str) or len(text) != 1:
-        hand_back("it gives `ord` something other than one character")
+    _require_string(text)
+    if len(text) != 1:
+        raise TypeError
     return item_at(text if type(text) is str else text[0], 0)
 
 

@@ -129,7 +129,7 @@ class CaseKernel(Kernel):
     ) -> None:
         """Pair number `n` is program `n // width` on case `n % width`.
 
-        For a pair that is handed back, the failure's tag goes to `failures` and its bits to `steps`.
+        Of a pair that is handed back, the tag goes to `failures` and the bits to `steps`.
         """
         self.programs.reserve_inputs(code)
         floor = code.stack_words(1)

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
 import attrs
 
-from stgp.compiler.binding import bind
+from stgp.compiler.binding import bind, or_default
 from stgp.compiler.code import Code
 from stgp.compiler.flow import catch
-from stgp.compiler.forms import intrinsic
+from stgp.compiler.forms import Intrinsic, intrinsic
 from stgp.compiler.ir import WORD
 from stgp.compiler.kinds import Family
 from stgp.compiler.memory import boxed, lift
@@ -106,7 +107,7 @@ class NativeExpr:
 class NativeProgram:
     """A struct with no fields, since the context holds the program."""
 
-    @intrinsic
+    @functools.partial(Intrinsic, binds_arguments=True)
     def __call__(code: Code, program: Value, /, *args: Value, **keywords: Value) -> Value:
         programs = _programs_of(program)
         binder, inputs = programs.convention.binder, []
@@ -115,7 +116,8 @@ class NativeProgram:
             binder.parameters, programs.convention.signature.inputs, strict=True
         ):
             with code.within(name):
-                value = given.get(name) or lift(code, binder.parameters[name].default)
+                default = functools.partial(lift, code, binder.parameters[name].default)
+                value = or_default(code, given.get(name), default)
                 inputs.append(converted(code, value, param.type))
         return programs.run(code, inputs)
 

@@ -74,7 +74,10 @@ def _reflected(forward: Intrinsic) -> Intrinsic:
 
 
 def _in_place(forward: Intrinsic) -> Intrinsic:
-    return intrinsic(lambda code, a, b: into(code, a, lambda: code.call(forward, a, b)))
+    return declinable(
+        lambda code, a, b: into(code, a, lambda: code.call(forward, a, b)),
+        "this operator has no native form on an array for this operand",
+    )
 
 
 def _define(op: Operator, write: Callable[..., Value], prefixes: str = "") -> None:
