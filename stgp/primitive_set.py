@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import functools
 import inspect
 from collections.abc import Callable, Iterable, Sequence
@@ -25,7 +26,7 @@ from stgp.interpreters.program import Convention, Program
 from stgp.interpreters.reference import reference
 from stgp.storage import StrPath, read_document, write_document
 from stgp.trees.expr import Expr
-from stgp.trees.nodes import MAX_FUNCTION_PARAMETERS, MAX_FUNCTIONS, mismatch
+from stgp.trees.nodes import MAX_FUNCTION_PARAMETERS, MAX_FUNCTIONS, Constant, mismatch
 from stgp.trees.primitive import AnyPrimitive, require_name
 from stgp.trees.signature import MISSING, read_signature
 from stgp.types.reading import read_type
@@ -151,7 +152,8 @@ class PrimitiveSet(Generic[P, R]):
     def save(self, expr: Expr[R], path: StrPath) -> None:
         """Write a program as JSON, with a description of this set."""
         self.grammar.check_constants(self.program(expr))
-        content = {"program": str(expr), "set": self.grammar.vocabulary.description}
+        content: dict[str, object] = {"program": str(expr), "set": self.grammar.vocabulary.description}
+        content["constants"] = self.constant_digests(expr)
         write_document(path, "program", _PROGRAM_FORMAT, content)
 
     def load(self, path: StrPath) -> Expr[R]:
@@ -159,9 +161,28 @@ class PrimitiveSet(Generic[P, R]):
         document = read_document(path, "program", _PROGRAM_FORMAT)
         self.grammar.vocabulary.require_same(document.get("set"), str(path))
         try:
-            return self.parse(document.get("program", ""))
+            expr = self.parse(document.get("program", ""))
         except StgpError as error:
             raise type(error)(f"{path}: {error}") from None
+        stored = document.get("constants")
+        for name, now in self.constant_digests(expr).items():
+            if isinstance(stored, dict) and stored.get(name, now) != now:
+                raise StgpError(f"{path} is from another primitive set: {name} had another value.")
+        return expr
+
+    def constant_digests(self, expr: Expr[object] | None = None) -> dict[str, str]:
+        """For stgp's own files: a checksum of each constant whose text does not show its value.
+
+        Those are the named constants, and the enum members of a program or of the whole set.
+        """
+        from stgp.interpreters.digests import digest
+
+        leaves = [*self.grammar.vocabulary.constants, *(self.grammar.usable if expr is None else expr.nodes)]
+        return {
+            leaf.name: digest(leaf.value)
+            for leaf in leaves
+            if isinstance(leaf, Constant) and (leaf.named or isinstance(leaf.value, enum.Enum))
+        }
 
     def _repr_pretty_(self, printer: Printer, cycle: bool) -> None:
         printer.text(repr(self))

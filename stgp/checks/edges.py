@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import collections.abc
-import copy
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeAlias, TypeVar
@@ -12,6 +11,7 @@ import numpy as np
 
 from stgp.errors import StgpError, TypeMismatchError, brief, suggestion
 from stgp.grammar.vocabulary import Vocabulary
+from stgp.interpreters.copying import deep_copy
 from stgp.trees.constants import Ephemeral, Grid, Interval
 from stgp.trees.nodes import Constant
 from stgp.types.reading import read_type
@@ -85,7 +85,7 @@ def read_samples(vocabulary: Vocabulary, samples: Samples) -> list[Typed]:
         found = [pair for item in samples.items() for pair in _labelled(vocabulary, *item)]
     else:
         found = [pair for value in samples for pair in _unlabelled(vocabulary, value)]
-    return [(type_, converter(type_)(copy.deepcopy(value))) for type_, value in found]
+    return [(type_, converter(type_)(deep_copy(value))) for type_, value in found]
 
 
 def _labelled(vocabulary: Vocabulary, label: object, values: Iterable[object]) -> Iterator[Typed]:

@@ -11,6 +11,7 @@ from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.source import definition_of, outer_value
 from stgp.errors import StgpError
 from stgp.grammar.vocabulary import Vocabulary
+from stgp.interpreters.graph_copy import GraphCopy, Links
 
 
 def refuse_lost_identity(
@@ -28,10 +29,9 @@ def refuse_lost_identity(
         *_compared([*used, *functions]),
     ]
     if named := [(name, value) for name, value in named if _is_copied(value)]:
-        copies: dict[int, object] = {}
-        copy.deepcopy(list(cases), copies)
+        (trial := GraphCopy(Links())).copy(list(cases))
         for name, value in named:
-            if id(value) in copies:
+            if id(value) in trial.memo:
                 _refuse(f"{name} is also in a case", value)
 
 

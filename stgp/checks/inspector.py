@@ -13,6 +13,7 @@ import numpy as np
 from stgp.checks.guard import Abandoned, Unfinished, guarded
 from stgp.errors import ClosureError, TypeMismatchError, brief
 from stgp.interpreters.copying import fields_of
+from stgp.interpreters.graph_copy import GraphCopy, Links
 from stgp.interpreters.semantics import accept_result, declare, is_fault
 from stgp.trees.nodes import Call
 from stgp.trees.primitive import AnyPrimitive
@@ -133,6 +134,5 @@ def _same(old: object, new: object, room: int = 16) -> bool:
 
 
 def _is_part_of(state: Sequence[object], value: object) -> bool:
-    copies: dict[int, object] = {}
-    copy.deepcopy(state, copies)
-    return id(value) in copies
+    (trial := GraphCopy(Links())).copy(state)
+    return id(value) in trial.memo

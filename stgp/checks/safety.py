@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import copy
 import functools
 import sys
 from collections.abc import Iterator, Sequence
@@ -18,6 +17,7 @@ from stgp.grammar.drawing import draw
 from stgp.grammar.grammar import Grammar
 from stgp.grammar.slots import Slot
 from stgp.interpreters.cases import Case, Task
+from stgp.interpreters.copying import deep_copy
 from stgp.interpreters.program import Convention, Program
 from stgp.interpreters.reference import Evaluator
 from stgp.interpreters.semantics import Frame, Interpreter, Thunk
@@ -66,7 +66,7 @@ def probe_set(grammar: Grammar, convention: Convention, samples: Sequence[Typed]
     values = [*samples, *edges]
     columns = [[v for type_, v in values if type_ == param.type] for param in signature.inputs]
     with quietly():
-        try_values(grammar, copy.deepcopy(values), inspector, _CALLS)
+        try_values(grammar, deep_copy(values), inspector, _CALLS)
         if signature.state and all(columns):
             turns = range(max(map(len, columns)))
             cases = [Case(tuple(column[n % len(column)] for column in columns)) for n in turns]

@@ -23,13 +23,13 @@ def declare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--export", choices=["python", "sympy", "latex"], help="print it so too")
     parser.add_argument("--out", metavar="FILE", help="where to write the model")
     parser.add_argument("--run", metavar="DIR", help="a new folder for `stgp report`")
-    parser.add_argument("--force", action="store_true", help="replace --out and --run")
+    parser.add_argument("--force", action="store_true", help="replace an earlier model or run")
     declare_flags(parser, "seed", "seconds", "generations", "population", "max_size", "workers")
 
 
 def execute(args: argparse.Namespace) -> int:
     if args.out:
-        require_new(args.out, args.force, source=args.table)
+        require_new(args.out, "model", args.force, source=args.table)
     from stgp.tables import fit
 
     functions = None if args.functions is None else args.functions.replace(",", " ").split()

@@ -9,6 +9,7 @@ from pathlib import Path
 from stgp.drawing.markup import printable
 from stgp.errors import StgpError
 from stgp.fitness.score import Score
+from stgp.ownership import is_written_by_stgp
 from stgp.storage import plain
 from stgp.trees.expr import Expr
 from stgp.words import table_text
@@ -23,12 +24,20 @@ def say_json(fields: Mapping[str, object]) -> None:
     print(json.dumps(plain(fields)))
 
 
-def require_new(path: str, force: bool, source: str | None = None) -> None:
-    """Refuse a file to write, before the work that would fill it."""
+def require_new(path: str, kind: str, force: bool, source: str | None = None) -> None:
+    """Refuse a file to write, before the work that would fill it.
+
+    `force` allows only an empty file, or one of the same `kind` that stgp wrote.
+    """
     if Path(path).is_dir():
         raise StgpError(f"{path} is a folder, but --out names a file.")
     if source and os.path.realpath(source) == os.path.realpath(path):
         raise StgpError(f"{path} is the input; choose another name for --out.")
+    if os.path.exists(path) and os.path.getsize(path) and not is_written_by_stgp(path, kind):
+        raise StgpError(
+            f"{path} exists already, and is not a {kind} as stgp wrote it, so even --force does "
+            "not replace it. Move it, or choose another name."
+        )
     if os.path.lexists(path) and not force:
         raise StgpError(f"{path} exists already. Choose another name, or replace it with --force.")
     if not os.access(Path(path).absolute().parent, os.W_OK):

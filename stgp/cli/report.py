@@ -13,7 +13,7 @@ NAME = "report"
 def declare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", help="what --out named")
     parser.add_argument("--out", metavar="FILE", help="instead of report.html in the folder")
-    parser.add_argument("--force", action="store_true", help="replace --out if it exists")
+    parser.add_argument("--force", action="store_true", help="replace an earlier page")
 
 
 def execute(args: argparse.Namespace) -> int:
@@ -23,10 +23,10 @@ def execute(args: argparse.Namespace) -> int:
 
     if is_experiment(args.folder):
         raise StgpError(f"{args.folder} is an experiment; its table and charts are in it already.")
-    if args.out:
-        require_new(args.out, args.force)
-    path = args.out or Path(args.folder) / PAGE
-    write_text(path, page(args.folder))
+    text = page(args.folder)
+    path = args.out or str(Path(args.folder) / PAGE)
+    require_new(path, "page", args.force or not args.out)
+    write_text(path, text)
     if args.json:
         say_json({"page": path})
     else:

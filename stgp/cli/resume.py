@@ -23,7 +23,7 @@ def execute(args: argparse.Namespace) -> int:
     from stgp.cli.experiment import conducted
     from stgp.experiments.ledger import is_experiment, read_experiment
     from stgp.search.folder.forms import is_your_own
-    from stgp.search.folder.keeper import PREDICTIONS, RUN, Keeper, has_part, read_part
+    from stgp.search.folder.keeper import RUN, Keeper, has_predictions, read_part
 
     if is_experiment(args.folder):
         command = _command(read_experiment(args.folder)["command"], args)
@@ -32,7 +32,7 @@ def execute(args: argparse.Namespace) -> int:
         command["seeds"] = args.seeds or command["seeds"]
         return conducted(command, args, {"out": args.folder, **given_flags(args)}, resume=True)
     run = read_part(args.folder, RUN)
-    if has_part(args.folder, PREDICTIONS):
+    if has_predictions(args.folder):
         raise StgpError(f"{args.folder} is from `stgp fit`, which cannot resume; fit for longer.")
     problem, usual = prepared(argparse.Namespace(**_command(run["command"], args)))
     again = {name: value for name, value in usual.items() if is_your_own(run["settings"].get(name))}

@@ -46,7 +46,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 def declare_out(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", metavar="DIR", help="a new folder to keep the work in")
-    parser.add_argument("--force", action="store_true", help="replace what --out holds")
+    parser.add_argument("--force", action="store_true", help="replace what stgp wrote in --out")
     declare_scheduler(parser)
 
 

@@ -13,7 +13,7 @@ NAME = "synth"
 def declare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("examples", help='JSON lines, such as {"x": 2, "output": 4}')
     parser.add_argument("--out", metavar="FILE", help="where to write the function")
-    parser.add_argument("--force", action="store_true", help="replace --out if it exists")
+    parser.add_argument("--force", action="store_true", help="replace an earlier function")
     declare_flags(parser, "seed", "seconds", "workers")
 
 
@@ -21,7 +21,7 @@ def execute(args: argparse.Namespace) -> int:
     from stgp.synthesis import synthesize
 
     if args.out:
-        require_new(args.out, args.force, source=args.examples)
+        require_new(args.out, "function", args.force, source=args.examples)
     with progress() as update:
         found = synthesize(args.examples, watch=update, **given_flags(args))
     try:

@@ -9,11 +9,11 @@ from typing import Any
 import attrs
 
 from stgp.errors import StgpError
-from stgp.experiments.results import FILES
 from stgp.experiments.statistics import Trial
+from stgp.ownership import is_written_by_stgp
 from stgp.search.folder import forms
-from stgp.search.folder.claim import claiming, require_vacant
-from stgp.search.folder.keeper import BEST, CHECKPOINT, RUN, has_part
+from stgp.search.folder.claim import EXPERIMENT_FILES, claiming, require_vacant
+from stgp.search.folder.keeper import RUN, has_part
 from stgp.storage import StrPath, read_document, write_document
 
 FORMAT = 1
@@ -21,7 +21,9 @@ _KIND, _TRIAL = "experiment", "trial"
 
 
 def is_experiment(folder: StrPath) -> bool:
-    return has_part(folder, _KIND)
+    """A run may lie beside the user's own `experiment.json`."""
+    is_run = is_written_by_stgp(Path(folder) / f"{RUN}.json", RUN)
+    return has_part(folder, _KIND) and not is_run
 
 
 def read_experiment(folder: StrPath) -> dict[str, Any]:
@@ -41,17 +43,16 @@ class Ledger:
         resume: bool,
     ) -> None:
         resume = resume and is_experiment(folder)
-        if not resume:
-            require_vacant(folder, force)
+        if resume:
+            read_experiment(folder)  # So that damage is reported as such.
+        require_vacant(folder, force or resume, EXPERIMENT_FILES)
         with claiming(folder) as claim:
             self._claim, self.path = claim, claim.path
             if resume:
                 _require_same(read_experiment(folder)["plan"], plan, str(folder))
             else:
-                require_vacant(folder, force)
-                self._claim.remove(
-                    [f"{_TRIAL}-*-*.json", *FILES, *(f"{k}.json" for k in (RUN, BEST, CHECKPOINT))]
-                )
+                require_vacant(folder, force, EXPERIMENT_FILES)
+                claim.clear()
             content = {"plan": plan, "command": command, "versions": forms.versions()}
             write_document(self.path / f"{_KIND}.json", _KIND, FORMAT, content, sealed=True)
 

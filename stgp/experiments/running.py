@@ -190,7 +190,7 @@ def _sample_of_scores(problem: Problem[..., Any], settings: Settings) -> dict[st
         max_depth=settings.max_depth,
         timeout=settings.timeout,
     )
-    search = Search(problem, glance)
+    search, before = Search(problem, glance), forms.scoring_digests(problem)
     try:
         exprs = search.breeder.starters(0)
         search.scorer.score(exprs, Round())
@@ -199,7 +199,10 @@ def _sample_of_scores(problem: Problem[..., Any], settings: Settings) -> dict[st
         search.staff.dismiss()
     values = [value_text(score.value) for score in search.scorer.population(exprs).scores]
     is_repeatable = problem.measure.is_random or not search.scorer.is_noisy
-    return {"sample of scores": values} if is_repeatable else {}
+    if is_repeatable:
+        return {"sample of scores": values}
+    varying = forms.differences(before, forms.scoring_digests(problem))
+    return {f"checksum of {name}": each for name, each in before.items() if name not in varying}
 
 
 def _trial(plan: _Plan, job: _Job) -> Trial:

@@ -1,10 +1,10 @@
 """Checking the examples and states that a user gives, and making cases of them."""
 
-import copy
 from collections.abc import Iterable, Sequence
 
 from stgp.errors import StgpError, TypeMismatchError, brief
 from stgp.interpreters.cases import Case, StateTable, state_cases
+from stgp.interpreters.copying import deep_copy
 from stgp.trees.signature import Signature
 from stgp.types.terms import Type
 from stgp.types.values import converter, is_instance
@@ -18,7 +18,7 @@ def read_examples(signature: Signature, typed: bool, examples: Iterable[object])
             raise StgpError(
                 f"Example {number} must be a pair (args, expected), not {brief(example)}."
             )
-        args, expected = copy.deepcopy(example)
+        args, expected = deep_copy(example[0]), deep_copy(example[1])
         given = zip(_spread(args, signature, number), signature.inputs, strict=True)
         args = tuple(_taken(value, p.type, f"{p.name} of example {number}") for value, p in given)
         if typed:

@@ -17,7 +17,7 @@ from stgp.errors import StgpError, TypeMismatchError, brief
 from stgp.fitness.score import NO_SCORE, Score, Value, accepted
 from stgp.interpreters.cases import Case, Outcomes, StateTable, Task, state_cases
 from stgp.interpreters.choosing import choose_runner
-from stgp.interpreters.program import Program
+from stgp.interpreters.protection import protected_program, writers
 from stgp.interpreters.routing import ASKED_FOR, Route, Router
 from stgp.interpreters.runners import (
     IN_PYTHON,
@@ -28,6 +28,7 @@ from stgp.interpreters.runners import (
 )
 from stgp.interpreters.semantics import is_fault_or_halt
 from stgp.interpreters.threads import Threads
+from stgp.interpreters.writes import Writes
 from stgp.primitive_set import PrimitiveSet
 from stgp.trees.expr import Expr
 from stgp.trees.signature import wants_rng
@@ -142,6 +143,8 @@ class _FunctionJudge(Judge):
         self._measure, self._threads = measure, Threads(threads)
         self._keywords, self._is_random = measure.keywords(None), measure.is_random
         self._interpreter = IN_PYTHON.get(interpreter, IN_PYTHON["python"])
+        primitives = measure.primitives
+        self._writers = writers(primitives.grammar.vocabulary.primitives, primitives.convention)
         self._router: Router[FitnessKernel] | None = None
         if interpreter not in IN_PYTHON:
             parts = measure.primitives, measure.fitness, measure.counterexamples
@@ -153,6 +156,9 @@ class _FunctionJudge(Judge):
     def _compile(self) -> FitnessKernel:
         from stgp.fitness.native import FitnessKernel
 
+        for name, writes in self._writers.items():
+            if writes is Writes.PRESENT:
+                raise UnsupportedError(f"`{name}` changes an argument, so programs need copies")
         measure = self._measure
         return FitnessKernel(measure.primitives, measure.fitness, self._keywords)
 
@@ -184,8 +190,8 @@ class _FunctionJudge(Judge):
     def _in_python(self, expr: Expr[object], streams: tuple[Stream, Stream]) -> Score | Value:
         measure = self._measure
         rngs = [np.random.default_rng(stream) if self._is_random else None for stream in streams]
-        program = Program[..., object](
-            expr, measure.primitives.convention, self._interpreter, rngs[0]
+        program = protected_program(
+            expr, measure.primitives.convention, self._interpreter, rngs[0], self._writers
         )
         keywords = self._keywords | ({"rng": rngs[1]} if "rng" in self._keywords else {})
         try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 import math
 import numbers
 import operator
@@ -14,7 +15,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from stgp.errors import StepLimitError, StgpError, brief, suggestion
-from stgp.interpreters.copying import copier, fields_of
+from stgp.interpreters.copying import copier, deep_copy, fields_of, picklable
+from stgp.interpreters.graph_copy import GraphCopy, find_links
 from stgp.interpreters.program import Program
 from stgp.interpreters.semantics import is_fault
 from stgp.trees.signature import wants_rng
@@ -49,7 +51,7 @@ class Case:
         return copier(self.args)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Case, (self.args, self.expected)
+        return Case, (picklable(self.args, self.fresh), self.expected)
 
 
 @attrs.frozen
@@ -169,6 +171,23 @@ class StateTable(Sequence[S], Generic[S]):
             raise StgpError(f"A StateTable needs columns of one length, not {sorted(lengths)}.")
         self._length = lengths.pop()
 
+    def refuse_aliased_columns(self) -> None:
+        """A column replaces its field, so any other reference to the field would go stale."""
+        others = [field for name, field in self._fields.items() if name not in self.columns]
+        trial = GraphCopy(find_links(self.template), keep=lambda part: part is self.template)
+        trial.copy(others)
+        for name in self.columns:
+            if id(self._fields[name]) in trial.memo:
+                raise StgpError(
+                    f"The column {name!r} would replace a field that another field of the template "
+                    "refers to, or shares memory with. Give a list of states instead."
+                )
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return functools.partial(StateTable, **self.columns), (
+            picklable(self.template, self._copy),
+        )
+
     def __len__(self) -> int:
         return self._length
 
@@ -210,5 +229,6 @@ class TableCases(Sequence[Case]):
 
 def state_cases(states: Iterable[object]) -> Sequence[Case]:
     if isinstance(states, StateTable):
+        states.refuse_aliased_columns()
         return TableCases(states)
-    return [Case(copier((state,))()) for state in states]
+    return [Case((deep_copy(state),)) for state in states]

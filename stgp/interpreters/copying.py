@@ -7,16 +7,17 @@ import inspect
 import keyword
 import types
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 import attrs
 import numpy as np
+
+from stgp.interpreters.graph_copy import ATOMS, Block, GraphCopy, Links, find_links
 
 T = TypeVar("T")
 
 _Plan = Callable[[], object]
 
-_ATOMS = (type(None), bool, int, float, complex, str, bytes, range, types.FunctionType)
 _HOOKS = ("__deepcopy__", "__reduce__", "__reduce_ex__", "__getattribute__", "__new__")
 
 
@@ -24,13 +25,62 @@ class _TangledError(Exception):
     """A value shares parts or copies itself in its own way, which only `deepcopy` gets right."""
 
 
+@attrs.frozen(eq=False)
+class LinkedCopier(Generic[T]):
+    """Copies a value that holds views of one array, closures or the like."""
+
+    value: T
+    links: Links
+
+    def __call__(self) -> T:
+        return cast(T, GraphCopy(self.links).copy(self.value))
+
+
 def copier(value: T) -> Callable[[], T]:
-    """A function that gives what `copy.deepcopy(value)` would."""
+    """A function that gives deep copies of a value, with its aliases, views and closures intact.
+
+    Raises `UncopyableError` if there can be no such copy.
+    """
+    seen: dict[int, object] = {}
     try:
-        plan = _plan(value, set())
+        plan = _plan(value, seen)
     except (_TangledError, RecursionError):
-        return functools.partial(copy.deepcopy, value)
+        plan, may_have_links = functools.partial(copy.deepcopy, value), True
+    else:
+        may_have_links = bool(seen) and _may_be_linked(list(seen.values()))
+    if may_have_links and (links := find_links(value)):
+        return LinkedCopier(value, links)
     return cast(Callable[[], T], plan) if plan else lambda: value
+
+
+def deep_copy(value: T) -> T:
+    """One copy, as `copier` makes them."""
+    return copier(value)()
+
+
+def _may_be_linked(parts: list[object]) -> bool:
+    arrays = [part for part in parts if isinstance(part, np.ndarray)]
+    has_views = len(arrays) > 1 and any(array.base is not None for array in arrays)
+    return has_views or types.FunctionType in map(type, parts)
+
+
+def picklable(value: T, copies: Callable[[], T]) -> object:
+    """What to pickle in place of a value so that its views stay views. `copies` is its copier."""
+    has_views = isinstance(copies, LinkedCopier) and copies.links.blocks
+    return _Pickled(value, has_views) if has_views else value
+
+
+@attrs.frozen(eq=False)
+class _Pickled:
+    value: object
+    blocks: list[Block]
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _with_views, (self.value, self.blocks)
+
+
+def _with_views(value: object, blocks: list[Block]) -> object:
+    return GraphCopy(attrs.evolve(find_links(value), blocks=blocks)).copy(value)
 
 
 def fields_of(value: object) -> dict[str, object] | None:
@@ -56,14 +106,17 @@ def _slots_of(cls: type) -> tuple[str, ...] | None:
     return slots if bases else None
 
 
-def _plan(value: object, seen: set[int]) -> _Plan | None:
+def _plan(value: object, seen: dict[int, object]) -> _Plan | None:
     """How to make a copy, or `None` if the value cannot change and so needs none."""
-    if type(value) in _ATOMS or isinstance(value, enum.Enum | np.number | np.bool_ | type):
+    if type(value) in ATOMS or isinstance(value, enum.Enum | np.number | np.bool_ | type):
+        return None
+    if type(value) is types.FunctionType:
+        seen[id(value)] = value
         return None
     if type(value) is not tuple:
         if id(value) in seen:
             raise _TangledError
-        seen.add(id(value))
+        seen[id(value)] = value
     if type(value) is np.ndarray and not value.dtype.hasobject:
         return functools.partial(value.copy, "K")
     if type(value) is list or type(value) is tuple:

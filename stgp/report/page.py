@@ -18,7 +18,7 @@ from stgp.search.folder.keeper import (
     PREDICTIONS,
     RUN,
     has_begun,
-    has_part,
+    has_predictions,
     read_part,
 )
 from stgp.search.generation import Record
@@ -67,7 +67,7 @@ def page(folder: StrPath) -> str:
         tag("h1", title),
         *(
             _of_a_fit(read_part(folder, PREDICTIONS, run), progress)
-            if has_part(folder, PREDICTIONS)
+            if has_predictions(folder)
             else _of_a_run(run, best, history[-1], progress)
         ),
         tag("h2", "Checks"),

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from stgp.errors import StgpError, brief, require_rate, require_whole
 from stgp.search.evolve import terminable
-from stgp.search.folder.claim import require_vacant
+from stgp.search.folder.claim import FIT_FILES, require_vacant
 from stgp.search.folder.keeper import add_predictions
 from stgp.search.generation import Generation
 from stgp.search.settings import Settings
@@ -104,7 +104,7 @@ def fit(
     require_rate("hold_out", hold_out)
     require_whole("search_rows", search_rows, 10)
     if out is not None:
-        require_vacant(out, force)
+        require_vacant(out, force, FIT_FILES)
     notes: list[str] = []
     frame = (
         typed_columns(*cells_of(table))

@@ -5,7 +5,6 @@ They are derandomised, so a suite gives the same verdict each time.
 
 from __future__ import annotations
 
-import copy
 import inspect
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -19,6 +18,7 @@ from stgp.checks.inspector import Inspector
 from stgp.checks.safety import inspecting
 from stgp.errors import StepLimitError
 from stgp.interpreters.copying import fields_of
+from stgp.interpreters.copying import deep_copy
 from stgp.interpreters.program import Program
 from stgp.interpreters.semantics import is_fault_or_halt
 from stgp.operators.protocols import Crossover, Generator, Mutation
@@ -57,7 +57,7 @@ def is_closed(subject: Subject, *, args: Args | None = None, examples: int = 200
         )
         try:
             with quietly():
-                _outcome(lambda: program(*copy.deepcopy(inputs)))
+                _outcome(lambda: program(*deep_copy(inputs)))
         except Abandoned:
             inspector.refuse_faults()
 
@@ -104,7 +104,7 @@ def agrees_with_reference(
 
     @_law(examples, programs(primitives), arguments(subject) if args is None else args)
     def test(expr: Expr[object], inputs: tuple[object, ...]) -> None:
-        theirs, ours = copy.deepcopy(inputs), copy.deepcopy(inputs)
+        theirs, ours = deep_copy(inputs), deep_copy(inputs)
         wanted = _outcome(lambda: primitives.compile(expr, interpreter="reference")(*ours))
         if wanted is StepLimitError:
             return

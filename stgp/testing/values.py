@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import collections.abc
-import copy
 from collections.abc import Sequence
 from typing import Any, TypeAlias, TypeVar
 
@@ -13,6 +12,7 @@ from stgp.checks.edges import Typed, edge_values
 from stgp.errors import StgpError
 from stgp.fitness.judges import ByCases
 from stgp.fitness.problem import Problem
+from stgp.interpreters.copying import deep_copy
 from stgp.primitive_set import PrimitiveSet
 from stgp.types.terms import FLOAT, INT, OBJECT, Distinct, Instance, TupleType, Type, UnionType
 from stgp.types.values import INT_MAX, INT_MIN
@@ -47,7 +47,7 @@ def arguments(subject: Subject) -> st.SearchStrategy[tuple[object, ...]]:
 def _values(type_: Type, samples: Sequence[Typed]) -> st.SearchStrategy[object]:
     known = [*edge_values(type_), *(value for other, value in samples if other == type_)]
     listed = (
-        st.sampled_from(range(len(known))).map(lambda at: copy.deepcopy(known[at]))
+        st.sampled_from(range(len(known))).map(lambda at: deep_copy(known[at]))
         if known
         else st.nothing()
     )

@@ -27,6 +27,8 @@ from stgp.compiler.unit import Function
 from stgp.compiler.values import REFUSED, Tagged, Value
 from stgp.errors import StepLimitError
 from stgp.interpreters.cases import Case, Outcomes, Status, TableCases
+from stgp.interpreters.copying import LinkedCopier
+from stgp.interpreters.graph_copy import Links
 from stgp.interpreters.native.kernel import Kernel
 from stgp.interpreters.native.nodes import Own
 from stgp.interpreters.native.programs import is_fault
@@ -42,9 +44,21 @@ _TREE_BYTES = 2 * WORD
 def _flattened(cases: Sequence[Case]) -> list[tuple[object, ...]]:
     """The arguments and then the expected result. A table's first state stands for them all."""
     return [
-        (*case.fresh(), case.expected)
+        (*_arguments(case), case.expected)
         for case in (cases[:1] if isinstance(cases, TableCases) else cases)
     ]
+
+
+def _arguments(case: Case) -> tuple[object, ...]:
+    """Native code takes what a closure holds as globals, which it only reads and never copies."""
+    if not isinstance(case.fresh, LinkedCopier):
+        return case.fresh()
+    links = case.fresh.links
+    if links.has_closures_on_self or links.is_rebuilt:
+        raise UnsupportedError("a case holds a closure, a method or a reference to its own parts")
+    if any(len({view.array.dtype for view in block.views}) > 1 for block in links.blocks):
+        raise UnsupportedError("a case holds views of one array that differ in dtype")
+    return LinkedCopier(case.args, Links(links.blocks))()
 
 
 class CaseKernel(Kernel):

@@ -1,67 +1,113 @@
-"""Taking a folder for one run alone."""
+"""Taking a folder for one run or experiment alone, without touching the user's files in it."""
 
 from __future__ import annotations
 
 import contextlib
 import os
-import sqlite3
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from stgp.errors import StgpError
+from stgp.ownership import is_written_by_stgp
 from stgp.storage import StrPath
 
 _LOCK = ".lock"
+_KINDS = {
+    r"run\.json": "run",
+    r"checkpoint\.json": "checkpoint",
+    r"best\.json": "best",
+    r"predictions\.json": "predictions",
+    r"report\.html": "page",
+    r"experiment\.json": "experiment",
+    r"trial-\d+-\d+\.json": "trial",
+    r"results\.json": "results",
+    r"results\.csv": "results table",
+    r"(fitness|success)\.svg": "results chart",
+}
+"""For each name that stgp gives to a file in a folder, the kind of content that it has."""
+_DRAFT = re.compile(rf"\.({'|'.join(_KINDS)})\.\d+\.tmp")
+
+RUN_FILES = frozenset({"run", "checkpoint", "best"})
+FIT_FILES = RUN_FILES | {"predictions"}
+EXPERIMENT_FILES = frozenset({"experiment", "trial", "results", "results table", "results chart"})
 
 
-def require_vacant(folder: StrPath, force: bool) -> None:
-    """An empty folder is vacant, as is one that a run took and never wrote to."""
+def require_vacant(folder: StrPath, force: bool, kinds: frozenset[str] = RUN_FILES) -> None:
+    """Refuse a folder that is not empty, or with `force`, one where the user's files are in the way.
+
+    `kinds` are those of the files that will be written. A folder that a run took and never wrote
+    to counts as empty.
+    """
     path = Path(folder)
     try:
         if os.path.lexists(path) and not path.is_dir():
             raise StgpError(f"{folder} is a file, but a run needs a folder.")
-        names = [entry.name for entry in path.iterdir()] if path.is_dir() else []
+        entries = sorted(path.iterdir()) if path.is_dir() else []
+        in_the_way = [entry.name for entry in entries if _is_in_the_way(entry, kinds)]
     except OSError as error:
         raise StgpError(f"Cannot use {folder}: {error.strerror}.") from None
-    if not force and any(name != _LOCK and not _is_draft(name) for name in names):
+    if in_the_way:
+        raise StgpError(
+            f"{folder} exists already, and has {', '.join(in_the_way[:5])}, which stgp did not "
+            "write and will not replace, even with --force. Move that, or choose another folder."
+        )
+    if not force and any(e.name != _LOCK and not _DRAFT.fullmatch(e.name) for e in entries):
         raise StgpError(
             f"{folder} exists already. Resume the run in it, choose another folder, or replace "
             "the run with --force (`force=True`)."
         )
 
 
-def _is_draft(name: str) -> bool:
-    return name.startswith(".") and name.endswith(".tmp") and ".json." in name
+def _kind_of(entry: Path) -> str | None:
+    """Some file systems ignore case, so `Best.json` may be the file that `best.json` names."""
+    name = entry.name.lower()
+    if name != entry.name and not os.path.lexists(entry.with_name(name)):
+        return None
+    return next((kind for pattern, kind in _KINDS.items() if re.fullmatch(pattern, name)), None)
+
+
+def _is_ours(entry: Path) -> bool:
+    kind = _kind_of(entry)
+    return kind is not None and not entry.is_symlink() and is_written_by_stgp(entry, kind)
+
+
+def _is_in_the_way(entry: Path, kinds: frozenset[str]) -> bool:
+    if entry.name == _LOCK:  # Taking a lock may empty its file.
+        return entry.is_symlink() or not entry.is_file() or entry.stat().st_size > 0
+    return _kind_of(entry) in kinds and not _is_ours(entry)
 
 
 class Claim:
-    """SQLite's lock is the portable one that the system lifts when its holder is killed."""
+    """A lock on a folder. The operating system lifts it if its holder is killed."""
 
     def __init__(self, folder: StrPath) -> None:
+        import filelock
+
         self.path = Path(folder).absolute()
+        self._lock = filelock.FileLock(self.path / _LOCK, timeout=0, thread_local=False)
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            self._lock = sqlite3.connect(self.path / _LOCK, timeout=0, check_same_thread=False)
-        except (OSError, sqlite3.Error) as error:
+            self._lock.acquire()
+        except filelock.Timeout:
+            raise StgpError(f"Cannot use {folder}: another run is using it.") from None
+        except (OSError, NotImplementedError) as error:
             raise StgpError(f"Cannot use {folder}: {getattr(error, 'strerror', error)}.") from None
-        try:
-            self._lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
-        except sqlite3.Error as error:
-            self._lock.close()
-            is_busy = error.sqlite_errorcode == sqlite3.SQLITE_BUSY
-            problem = "another run is using it" if is_busy else error
-            raise StgpError(f"Cannot use {folder}: {problem}.") from None
-        self.remove(entry.name for entry in self.path.iterdir() if _is_draft(entry.name))
+        self._remove([entry for entry in self.path.iterdir() if _DRAFT.fullmatch(entry.name)])
 
-    def remove(self, patterns: Iterable[str]) -> None:
+    def clear(self) -> None:
+        """Delete every file that an earlier run or experiment wrote, and no other."""
+        self._remove(list(filter(_is_ours, self.path.iterdir())))
+
+    def _remove(self, paths: list[Path]) -> None:
         try:
-            for path in [found for pattern in patterns for found in self.path.glob(pattern)]:
+            for path in paths:
                 path.unlink()
         except OSError as error:
             raise StgpError(f"Cannot clear {self.path}: {error.strerror}.") from None
 
     def release(self) -> None:
-        self._lock.close()
+        self._lock.release()
 
 
 @contextlib.contextmanager

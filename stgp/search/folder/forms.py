@@ -13,8 +13,11 @@ import numpy as np
 
 from stgp import operators
 from stgp.errors import StgpError, brief
+from stgp.fitness.judges import ByCases, ByFunction, Measure
 from stgp.fitness.problem import Problem
 from stgp.fitness.score import Value
+from stgp.interpreters.cases import TableCases
+from stgp.interpreters.digests import code_digests, digest
 from stgp.operators.mutation import OneOf
 from stgp.search.settings import BUDGETS, STAFFING, Settings, overridden
 from stgp.trees.expr import Expr
@@ -114,7 +117,37 @@ def identity(problem: Problem[..., Any]) -> dict[str, object]:
         "number of cases": problem.measure.case_count,
         "maximize": problem.maximize,
         "target": stored_setting(problem.target),
+        **{f"checksum of {name}": each for name, each in primitives.constant_digests().items()},
+        **_case_digest(problem.measure),
     }
+
+
+def _case_digest(measure: Measure) -> dict[str, str]:
+    if not isinstance(measure, ByCases):
+        return {}
+    if isinstance(cases := measure.cases, TableCases):
+        return {"checksum of the cases": digest((cases.table.template, cases.table.columns))}
+    return {"checksum of the cases": digest([(*case.args, case.expected) for case in cases])}
+
+
+def scoring_digests(problem: Problem[..., Any]) -> dict[str, str]:
+    """Checksums of the code that scores a program, and of what it reads.
+
+    They stand in for the scores of a noisy problem, which cannot show whether it has changed.
+    """
+    measure = problem.measure
+    roots: dict[str, object] = {p.name: p for p in problem.primitives.grammar.vocabulary.primitives}
+    if isinstance(measure, ByFunction):
+        roots["`fitness`"] = measure.fitness
+    elif isinstance(measure, ByCases):
+        task = measure.task
+        roots |= {"`error`": task.error, "`run`": task.run, "`score`": measure.summary}
+    return code_digests(roots)
+
+
+def differences(then: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
+    """The names that two sets of checksums both have, and disagree on."""
+    return [name for name in now if then.get(name, now[name]) != now[name]]
 
 
 def require_same_problem(
@@ -122,7 +155,7 @@ def require_same_problem(
 ) -> None:
     problem.primitives.grammar.vocabulary.require_same(stored.get("set"), source)
     for name, value in identity(problem).items():
-        if stored.get(name) != value:
+        if stored.get(name, value) != value:  # An earlier release stored no checksums.
             raise changed(
                 source, f"its {name} was {brief(stored.get(name))}, and is now {brief(value)}"
             )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import secrets
 import time
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
@@ -13,6 +13,7 @@ import attrs
 
 from stgp.errors import StgpError
 from stgp.fitness.problem import Problem
+from stgp.ownership import is_written_by_stgp
 from stgp.search.folder import forms
 from stgp.search.folder.checkpoint import checkpoint, restore
 from stgp.search.folder.claim import Claim, claiming, require_vacant
@@ -53,14 +54,32 @@ def has_part(folder: StrPath, kind: str) -> bool:
     return (Path(folder) / f"{kind}.json").exists()
 
 
+def has_predictions(folder: StrPath) -> bool:
+    """Whether a run is a table's. Another run may lie beside the user's own file of that name."""
+    return is_written_by_stgp(Path(folder) / f"{PREDICTIONS}.json", PREDICTIONS)
+
+
 def has_begun(folder: StrPath) -> bool:
     return has_part(folder, CHECKPOINT) or has_part(folder, BEST)
+
+
+def _is_noisy(search: Search[..., Any]) -> bool:
+    """Whether a seed does not fix the scores, so that they cannot show a change to the problem."""
+    return search.scorer.is_noisy and not search.scorer.measure.is_random
 
 
 class Keeper:
     """`error` says why the last save failed, if it did. The run goes on, and tries again."""
 
-    def __init__(self, claim: Claim, search: Search[..., Any], run: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        claim: Claim,
+        search: Search[..., Any],
+        run: Mapping[str, Any],
+        varying: Iterable[str] = (),
+    ) -> None:
+        """`varying` names the checksums of the values that the run itself was seen to change."""
+        self._scoring, self._varying = run.get("scoring", {}), set(varying)
         self._claim, self._search, self._id = claim, search, run["id"]
         self._saved = search.latest
         self._due = 0.0
@@ -73,8 +92,7 @@ class Keeper:
         assert settings.out is not None
         with claiming(settings.out) as claim:
             require_vacant(settings.out, settings.force)  # Another run may have come and gone.
-            kinds = BEST, CHECKPOINT, PREDICTIONS, "experiment"
-            claim.remove([PAGE, *(f"{kind}.json" for kind in kinds)])
+            claim.clear()
             run = {
                 "id": secrets.token_hex(8),
                 "versions": forms.versions(),
@@ -82,6 +100,7 @@ class Keeper:
                 "vector_maths": search.judge.vector_maths,
                 "command": command,
                 "problem": forms.identity(problem),
+                "scoring": forms.scoring_digests(problem),
                 "checks": str(problem.report),
             }
             return Keeper(claim, search, run)
@@ -95,6 +114,9 @@ class Keeper:
             run = read_part(folder, RUN)
             forms.require_same_problem(run["problem"], problem, str(folder))
             stored = read_part(folder, CHECKPOINT, run) if has_begun(folder) else None
+            varying = stored.get("varying", []) if stored else []
+            edited = forms.differences(run.get("scoring", {}), forms.scoring_digests(problem))
+            edited = [name for name in edited if name not in varying]
             settings = forms.resumed_settings(run["settings"], given)
             search = Search(problem, attrs.evolve(settings, out=folder))
             if (used := run["vector_maths"]) != search.judge.vector_maths:
@@ -106,10 +128,14 @@ class Keeper:
             try:
                 if stored:
                     restore(search, stored, str(folder))
+                if edited and _is_noisy(search):
+                    raise forms.changed(str(folder), f"{edited[0]} is not the same")
             except BaseException:
                 search.staff.dismiss()
                 raise
-            return search, Keeper(claim, search, run)
+            if edited:  # The scores are the same, so the edit was harmless.
+                run["scoring"] = forms.scoring_digests(problem)
+            return search, Keeper(claim, search, run, varying)
 
     def keep_up(self) -> None:
         if time.monotonic() >= self._due:
@@ -121,7 +147,11 @@ class Keeper:
             return
         try:
             if latest is not self._saved:
-                self._write(CHECKPOINT, checkpoint(search, latest))
+                if _is_noisy(search):
+                    now = forms.scoring_digests(search.problem)
+                    self._varying.update(forms.differences(self._scoring, now))
+                varying = sorted(self._varying)
+                self._write(CHECKPOINT, {**checkpoint(search, latest), "varying": varying})
             self._saved = latest
             self._write(BEST, summary(search.problem.primitives, latest, result))
             self.error = None

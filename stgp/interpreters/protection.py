@@ -1,0 +1,91 @@
+"""Keeping a primitive that works in place from changing the data that a program is called with."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from stgp.interpreters.convention import Convention
+from stgp.interpreters.graph_copy import ATOMS, GraphCopy, UncopyableError, find_links
+from stgp.interpreters.program import Program
+from stgp.interpreters.semantics import Interpreter
+from stgp.interpreters.writes import Writes, is_mutable_type, writes_of
+from stgp.trees.expr import Expr
+from stgp.trees.nodes import Call
+from stgp.trees.primitive import AnyPrimitive
+from stgp.types.markers import State
+
+T = TypeVar("T")
+
+
+def writers(primitives: Iterable[AnyPrimitive], convention: Convention) -> dict[str, Writes]:
+    """The names of the primitives that could change a program's arguments, other than its state."""
+    if not any(is_mutable_type(param.type) for param in convention.signature.params):
+        return {}
+    return {each.name: writes for each in primitives if (writes := writes_of(each))}
+
+
+def private_copy(value: T, writes: Writes) -> T:
+    """A copy for a primitive to change, or the value itself if it needs none or can have none.
+
+    A state is meant to be changed. An object that is equal only to itself could be told from its
+    copy, so it is copied only for a primitive whose source does show a write.
+    """
+    cls = type(value)
+    if cls in ATOMS or writes is Writes.NONE:
+        return value
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        return value.copy("K")  # type: ignore[return-value]
+    if isinstance(value, list) and cls is list and ATOMS.issuperset(map(type, value)):
+        return value.copy()  # type: ignore[return-value]
+
+    def keep(part: Any) -> bool:
+        is_unique = type(part).__eq__ is object.__eq__ and writes is not Writes.PRESENT
+        return is_unique or isinstance(part, State) or callable(part)
+
+    try:
+        made: T = GraphCopy(find_links(value, keep), keep).copy(value)
+    except UncopyableError:
+        return value
+    return made
+
+
+def protected_program(
+    expr: Expr[object],
+    convention: Convention,
+    interpreter: Interpreter,
+    rng: np.random.Generator | None,
+    suspects: dict[str, Writes],
+) -> Program[..., object]:
+    """A program that works on copies of its arguments if it has one of `writers`' primitives."""
+    calls = (node for node in expr.nodes if isinstance(node, Call)) if suspects else ()
+    writes = max((suspects.get(c.primitive.name, Writes.NONE) for c in calls), default=Writes.NONE)
+    cls = _COPYING[writes] if writes else Program
+    return cls(expr, convention, interpreter, rng)
+
+
+class _CopyingProgram(Program[..., object]):
+    _writes = Writes.POSSIBLE
+
+    def _set_entry(self, entry: Callable[..., object]) -> None:
+        super()._set_entry(functools.partial(_call_on_copies, entry, self._writes))
+
+
+class _DeepCopyingProgram(_CopyingProgram):
+    _writes = Writes.PRESENT
+
+
+_COPYING: dict[Writes, type[Program[..., object]]] = {
+    Writes.POSSIBLE: _CopyingProgram,
+    Writes.PRESENT: _DeepCopyingProgram,
+}
+
+
+def _call_on_copies(
+    entry: Callable[..., object], writes: Writes, /, *args: object, **kwargs: object
+) -> object:
+    copies = {id(value): private_copy(value, writes) for value in (*args, *kwargs.values())}
+    return entry(*[copies[id(v)] for v in args], **{n: copies[id(v)] for n, v in kwargs.items()})
