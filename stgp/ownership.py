@@ -8,7 +8,7 @@ _MARKS = {
     "page": r"\A<!DOCTYPE html>\s<html .{0,500}<title>stgp run: ",
     "results": r'\A\{"settings": \[.*\], "interrupted": (true|false)\}\s*\Z',
     "results table": r"\A\Z|\A[^\n]*runs,successes,success_rate,interval_low,interval_high,",
-    "results chart": r'\A<svg [^>]*aria-label="(Median of the best score so far|Runs that have suc)',
+    "results chart": r'\A<svg [^>]*label="(Median of the best score|Runs that have succeeded)',
     "function": r'\A(import \w+\s+)*def solution\([^\n]*\s+"""(Meets all|Fails \d+) of its \d+ '
     r'examples\."""(\r?\n    [^\n]*)+\s*\Z',
 }

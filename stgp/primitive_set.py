@@ -152,7 +152,10 @@ class PrimitiveSet(Generic[P, R]):
     def save(self, expr: Expr[R], path: StrPath) -> None:
         """Write a program as JSON, with a description of this set."""
         self.grammar.check_constants(self.program(expr))
-        content: dict[str, object] = {"program": str(expr), "set": self.grammar.vocabulary.description}
+        content: dict[str, object] = {
+            "program": str(expr),
+            "set": self.grammar.vocabulary.description,
+        }
         content["constants"] = self.constant_digests(expr)
         write_document(path, "program", _PROGRAM_FORMAT, content)
 
@@ -177,7 +180,10 @@ class PrimitiveSet(Generic[P, R]):
         """
         from stgp.interpreters.digests import digest
 
-        leaves = [*self.grammar.vocabulary.constants, *(self.grammar.usable if expr is None else expr.nodes)]
+        leaves = [
+            *self.grammar.vocabulary.constants,
+            *(self.grammar.usable if expr is None else expr.nodes),
+        ]
         return {
             leaf.name: digest(leaf.value)
             for leaf in leaves

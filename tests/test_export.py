@@ -3,6 +3,7 @@ import runpy
 import subprocess
 import sys
 import textwrap
+import threading
 
 import numpy as np
 import pytest
@@ -159,13 +160,11 @@ def test_a_scripts_export_stands_alone(tmp_path):
 
 
 def test_an_export_that_fails_loses_nothing(tmp_path):
-    class Opaque: ...
-
     @primitive
     def size(thing: object) -> int:
         return 1
 
-    primitives = set_of([size, constant(Opaque(), name="thing")], {}, int)
+    primitives = set_of([size, constant(threading.Lock(), name="thing")], {}, int)
     result = stgp.evolve(
         stgp.Problem(primitives, fitness=lambda p: p()), generations=1, out=tmp_path
     )

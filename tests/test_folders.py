@@ -73,7 +73,8 @@ def test_your_own_operator_must_be_given_again(tmp_path):
     ("problem", "settings", "message"),
     [
         (quadratic.build, {}, "another primitive set"),
-        (lambda: stgp.Problem.from_examples(NUMBERS, [(x, x) for x in POINTS]), {}, "now scores"),
+        (lambda: stgp.Problem.from_examples(NUMBERS, [(x, x) for x in POINTS]), {}, "of the cases"),
+        (lambda: curve_problem(error=lambda got, wanted: 3.0), {}, "now scores"),
         (lambda: curve_problem(target=1), {}, "its target was"),
         (curve_problem, {"population": 31}, "cannot change"),
     ],

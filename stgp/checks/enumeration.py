@@ -9,11 +9,14 @@ import pickle
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from stgp.checks.confinement import Abandoned
 from stgp.checks.edges import drawn_edges
-from stgp.checks.guard import Abandoned, guarded, is_quick
+from stgp.checks.guard import Guard, is_quick
 from stgp.grammar.grammar import Grammar
 from stgp.grammar.scope import Scope
+from stgp.interpreters.protection import private_copy
 from stgp.interpreters.semantics import accept_result
+from stgp.interpreters.writes import writes_of
 from stgp.trees.constants import Ephemeral, Grid
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Call, Constant, Node, Variable
@@ -86,6 +89,7 @@ class Enumeration:
         """Every smaller program has been accounted for."""
         self.is_whole = not grammar.is_scoped
         self._scope = scope or Scope()
+        self._guard = Guard()
         calls = [symbol for symbol in grammar.usable if isinstance(symbol, Call)]
         self._calls = [call for call in calls if self.uses(call)]
         self.is_whole &= len(calls) == len(self._calls)
@@ -200,7 +204,7 @@ class Enumeration:
         self.budget -= (8 if is_quick(primitive) else 24) * count
         try:
             rows = zip(*columns, strict=True) if children else [()] * count
-            values = tuple([_outcome(call, row) for row in rows])
+            values = tuple([_outcome(call, row, self._guard) for row in rows])
         except Abandoned:
             self.is_whole = False
             self.budget -= 50 * _OVERHEAD
@@ -227,7 +231,7 @@ def _fits(values: tuple[Any, ...]) -> bool:
         return False
 
 
-def _outcome(call: Call, row: Sequence[object]) -> object:
+def _outcome(call: Call, row: Sequence[object], guard: Guard) -> object:
     primitive, calls = call.primitive, itertools.count()
 
     def lazy(value: object) -> Callable[[], object]:
@@ -243,9 +247,11 @@ def _outcome(call: Call, row: Sequence[object]) -> object:
     given = list(zip(primitive.signature.params, row, strict=True))
     if any(value is FAULT and not param.lazy for param, value in given):
         return FAULT
+    if writes := writes_of(primitive):
+        given = [(param, private_copy(value, writes)) for param, value in given]
     args = [lazy(value) if param.lazy else value for param, value in given]
     try:
-        return accept_result(primitive, guarded(primitive, row, lambda: primitive.function(*args)))
+        return accept_result(primitive, guard.call(primitive, args, primitive.function))
     except _ArgumentFault:
         if getattr(getattr(primitive.function, "__code__", None), "co_exceptiontable", True):
             raise Abandoned from None  # It might have caught the real exception.

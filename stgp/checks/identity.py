@@ -11,6 +11,7 @@ from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.source import definition_of, outer_value
 from stgp.errors import StgpError
 from stgp.grammar.vocabulary import Vocabulary
+from stgp.interpreters.copying import is_equal_only_to_itself
 from stgp.interpreters.graph_copy import GraphCopy, Links
 
 
@@ -91,7 +92,7 @@ def _parts(value: object) -> Iterator[object]:
 
 
 def _is_only_itself(value: object) -> bool:
-    return value is not None and type(value).__eq__ is object.__eq__
+    return value is not None and is_equal_only_to_itself(value)
 
 
 def _is_copied(value: object) -> bool:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import copy
 import enum
+import functools
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import attrs
 import numpy as np
 
-from stgp.checks.guard import Abandoned, Unfinished, guarded
+from stgp.checks.confinement import Abandoned
+from stgp.checks.guard import Guard
 from stgp.errors import ClosureError, TypeMismatchError, brief
 from stgp.interpreters.copying import fields_of
 from stgp.interpreters.graph_copy import GraphCopy, Links
@@ -38,15 +40,17 @@ class _Unforced:
 
 @attrs.define
 class Inspector:
-    """`tried` are the primitives that were called, and `endless` those that did not finish."""
+    """`tried` are the primitives that were called, and `guard` knows those that it stopped."""
 
     rng: np.random.Generator = attrs.Factory(lambda: np.random.default_rng(0))
     faults: dict[AnyPrimitive, str] = attrs.Factory(dict)
     tried: set[AnyPrimitive] = attrs.Factory(set)
-    endless: set[AnyPrimitive] = attrs.Factory(set)
+    guard: Guard = attrs.Factory(Guard)
 
     def may_call(self, primitive: AnyPrimitive) -> bool:
-        return primitive.probe and primitive not in self.faults and primitive not in self.endless
+        return (
+            primitive.probe and primitive not in self.faults and primitive not in self.guard.stopped
+        )
 
     def call(self, node: Call, state: Sequence[object], values: Sequence[object]) -> object:
         """The result. Raises what makes a case invalid, or `Abandoned` if there is no telling."""
@@ -58,10 +62,8 @@ class Inspector:
         given = zip(primitive.signature.params, values, strict=True)
         args = [_Unforced(value, param.name) if param.lazy else value for param, value in given]
         try:
-            result = guarded(primitive, values, lambda: self._run(primitive, [*state, *args], rng))
-        except Unfinished:
-            self.endless.add(primitive)
-            raise Abandoned from None
+            run = functools.partial(self._run, primitive, **rng)
+            result = self.guard.call(primitive, [*state, *args], run)
         except Exception as error:
             if isinstance(error, primitive.raises):
                 declare(error)
@@ -86,9 +88,7 @@ class Inspector:
                 self._blame(node, before, f"changed `{param.name}` to {brief(new)}. {fix}")
         return result
 
-    def _run(
-        self, primitive: AnyPrimitive, args: list[object], rng: dict[str, np.random.Generator]
-    ) -> object:
+    def _run(self, primitive: AnyPrimitive, /, *args: object, **rng: object) -> object:
         self.tried.add(primitive)
         return primitive.function(*args, **rng)
 

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import contextlib
-import copy
 import enum
 import itertools
 import math
 import random
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 
+from stgp.checks.confinement import Abandoned
 from stgp.checks.edges import Typed, drawn_edges
-from stgp.checks.guard import Abandoned
 from stgp.checks.inspector import Inspector
 from stgp.grammar.grammar import Grammar
 from stgp.grammar.supply import Supply
 from stgp.grammar.vocabulary import literal_constants
+from stgp.interpreters.protection import private_copy
+from stgp.interpreters.writes import Writes, writes_of
 from stgp.trees.constants import Ephemeral
 from stgp.trees.nodes import Call, Constant
 from stgp.trees.primitive import AnyPrimitive
@@ -94,7 +95,9 @@ def _args(node: Call, values: Sequence[object]) -> list[object]:
 
         return thunk
 
-    fresh = [copy.deepcopy(v) if isinstance(v, list | dict | set) else v for v in values]
+    # A value may be the user's own: a constant, or a global that a primitive gave.
+    writes = max(writes_of(node.primitive), Writes.POSSIBLE)
+    fresh = [private_copy(value, writes) for value in values]
     params = node.primitive.signature.params
     return [
         lazy(value) if param.lazy else value for param, value in zip(params, fresh, strict=True)

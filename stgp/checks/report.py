@@ -49,11 +49,14 @@ class Report:
 
     def __str__(self) -> str:
         width = max(map(len, ["type", *self.depths]))
+        count = len(self._grammar.vocabulary.primitives)
+        probed = count - len(self.unprobed)
+        verdict = ", and no fault found" if probed else ""
         lines = [
-            f"signature: {self._grammar.signature}",
-            f"closure: {len(self._grammar.vocabulary.primitives)} primitives, and no fault found",
+            f"closure: {probed} of {count} primitives probed{verdict}",
             *(f"  pruned: {reason}" for reason in self.pruned.values()),
             *(f"  not probed: {name}: {reason}" for name, reason in self.unprobed.items()),
+            f"signature: {self._grammar.signature}",
             f"sufficiency: {self.sufficiency}",
             "",
             f"{'type':{width}}  least depth",

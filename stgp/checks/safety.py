@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import attrs
 
+from stgp.checks.confinement import Abandoned, Stopped, confined, unconfined
 from stgp.checks.edges import Typed, edge_values
-from stgp.checks.guard import MAX_WHOLE, Abandoned, quietly
+from stgp.checks.guard import MAX_WHOLE, probing
 from stgp.checks.inspector import Inspector
 from stgp.checks.pools import try_values
 from stgp.grammar.drawing import draw
@@ -34,24 +34,28 @@ _STEPS_EACH = 30
 
 @attrs.frozen
 class Coverage:
-    """Which primitives probing has called, and which of them it had to break off."""
+    """Which primitives probing has called, and why it had to break off some of them."""
 
     tried: frozenset[AnyPrimitive] = frozenset()
-    endless: frozenset[AnyPrimitive] = frozenset()
+    stopped: Mapping[AnyPrimitive, str] = attrs.Factory(dict)
+    stopped_episode: str | None = None
+    """Why the problem's own `run` had to be broken off, if it had."""
 
     def gaps(self, grammar: Grammar) -> dict[str, str]:
         """Why each primitive that could not be probed could not."""
         return {
             primitive.name: self._reason(primitive)
             for primitive in grammar.vocabulary.primitives
-            if primitive not in self.tried or primitive in self.endless
+            if primitive not in self.tried or primitive in self.stopped
         }
 
     def _reason(self, primitive: AnyPrimitive) -> str:
         if not primitive.probe:
             return "it has probe=False"
-        if primitive in self.endless:
-            return "it did not finish on some arguments"
+        if primitive in self.stopped:
+            return self.stopped[primitive]
+        if self.stopped_episode:
+            return f"`run` was stopped, since {self.stopped_episode}"
         if primitive.signature.state:
             return "no trial reached it with a state; give some in `samples=` or in a problem"
         return (
@@ -65,7 +69,7 @@ def probe_set(grammar: Grammar, convention: Convention, samples: Sequence[Typed]
     edges = [(param.type, value) for param in signature.params for value in edge_values(param.type)]
     values = [*samples, *edges]
     columns = [[v for type_, v in values if type_ == param.type] for param in signature.inputs]
-    with quietly():
+    with probing():
         try_values(grammar, deep_copy(values), inspector, _CALLS)
         if signature.state and all(columns):
             turns = range(max(map(len, columns)))
@@ -79,9 +83,11 @@ def probe_cases(
 ) -> Coverage:
     """The same on a problem's own cases. Values from different ones never meet."""
     signature, inspector = grammar.signature, Inspector()
-    with quietly():
+    inspector.guard.stopped |= before.stopped
+    with probing():
         if task.on_state or signature.state:
-            _try_programs(grammar, convention, task, cases, inspector)
+            stopped = _try_programs(grammar, convention, task, cases, inspector)
+            before = attrs.evolve(before, stopped_episode=stopped)
         else:
             for case in _unlike(cases):
                 values = zip((param.type for param in signature.params), case.fresh(), strict=True)
@@ -91,7 +97,9 @@ def probe_cases(
 
 def _concluded(before: Coverage, inspector: Inspector) -> Coverage:
     inspector.refuse_faults()
-    return Coverage(before.tried | inspector.tried, before.endless | inspector.endless)
+    return attrs.evolve(
+        before, tried=before.tried | inspector.tried, stopped=inspector.guard.stopped
+    )
 
 
 def _unlike(cases: Sequence[Case]) -> list[Case]:
@@ -113,8 +121,11 @@ def _try_programs(
     task: Task,
     cases: Sequence[Case],
     inspector: Inspector,
-) -> None:
-    """What can reach a primitive depends on what ran before it, so whole programs are run."""
+) -> str | None:
+    """What can reach a primitive depends on what ran before it, so whole programs are run.
+
+    Gives the reason if the user's `run` had to be stopped.
+    """
     start, rng = grammar.start, inspector.rng
     room = _Room(start, MAX_DEPTH, int(start.least_size(MAX_DEPTH)) + _STEPS_EACH)
 
@@ -124,16 +135,23 @@ def _try_programs(
         case = cases[
             number if number < min(len(cases), _PROGRAMS // 2) else int(rng.integers(len(cases)))
         ]
-        # What the user's `run` itself raises is for the search to report.
-        with contextlib.suppress(Exception, Abandoned):
-            task.call(Program[..., object](expr, convention, interpreter, rng), case.fresh())
+        program = Program[..., object](expr, convention, interpreter, rng)
+        play = functools.partial(task.call, program, case.fresh())
+        try:
+            confined(play) if task.run else play()
+        except Stopped as stop:
+            return str(stop)
+        except (Exception, Abandoned):  # What `run` itself raises is for the search to report.
+            continue
+    return None
 
 
 def inspecting(inspector: Inspector, steps: int = sys.maxsize) -> Interpreter:
     """The reference, with each call watched. A program is given up after some steps in all."""
 
     def interpreter(expr: Expr[object], frame: Frame) -> Thunk:
-        return functools.partial(expr.accept, _Inspecting(frame, inspector, iter(range(steps))))
+        visitor = _Inspecting(frame, inspector, iter(range(steps)))
+        return functools.partial(unconfined, functools.partial(expr.accept, visitor))
 
     return interpreter
 

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Literal
+from typing import Literal, TypeVar
 
 import attrs
 
 from stgp.checks import post
+from stgp.checks.confinement import Stopped, confined
 from stgp.checks.enumeration import FAULT, Enumeration, fingerprint
-from stgp.checks.guard import quietly
+from stgp.checks.guard import is_quick, probing
 from stgp.compiler.errors import UnsupportedError
 from stgp.errors import brief
 from stgp.grammar.grammar import Grammar
@@ -19,6 +21,8 @@ from stgp.interpreters.program import Convention, Program
 from stgp.interpreters.reference import reference
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Call, Constant
+
+T = TypeVar("T")
 
 _BUDGET = 450_000
 """In calls of a primitive, or their like: about 0.2 s."""
@@ -40,7 +44,8 @@ class Verdict:
 
 def judge_set(grammar: Grammar) -> Verdict:
     """What can be said with no target."""
-    traps = _traps(grammar)
+    with probing():
+        traps = _traps(grammar)
     if traps:
         problem = f"the set is not complete, since all its programs are {' and '.join(traps)}"
         return Verdict("unknown", f"{problem}; it may still suffice for a target.", None, traps)
@@ -50,10 +55,16 @@ def judge_set(grammar: Grammar) -> Verdict:
     return Verdict("unknown", f"programs can give {grammar.start.type}; no more has been shown.")
 
 
+def _guarded(grammar: Grammar, call: Callable[[], T]) -> T:
+    """Make a call that runs any of a set's primitives. Raises `Stopped`."""
+    return call() if all(map(is_quick, grammar.vocabulary.primitives)) else confined(call)
+
+
 def _traps(grammar: Grammar) -> tuple[str, ...] | None:
     try:
-        tables = list(truth_tables(grammar).values())
-    except UnsupportedError:
+        tabulate = functools.partial(truth_tables, grammar)
+        tables = list(_guarded(grammar, tabulate).values())
+    except (UnsupportedError, Stopped):
         return None
     constants = [(bool(s.value),) * 2 for s in grammar.usable if isinstance(s, Constant)]
     return None if grammar.vocabulary.ephemerals else post.traps([*tables, *constants])
@@ -79,8 +90,11 @@ class Examples:
                 return Verdict("refuted", reason, None, general.traps)
             if general.status == "proved" and self.convention.step_limit is None:
                 return general
-        with quietly():
-            return attrs.evolve(self._enumerated(), traps=general.traps)
+        try:
+            with probing():
+                return attrs.evolve(self._enumerated(), traps=general.traps)
+        except Stopped as stop:
+            return Verdict("unknown", f"a program was stopped, since {stop}.", None, general.traps)
 
     def _objections(self, traps: tuple[str, ...]) -> Iterator[str]:
         variables = self.grammar.vocabulary.variables
@@ -147,7 +161,7 @@ class Examples:
         program = Program[..., object](expr, self.convention, reference, None)
         for case in self.cases:
             try:
-                output = program.run(case.fresh())
+                output = _guarded(self.grammar, functools.partial(program.run, case.fresh()))
             except Exception:
                 return case
             if not self._meets(output, case):

@@ -121,6 +121,10 @@ class Packer:
         """Where a list or an object was packed."""
         return self._locations[id(value)]
 
+    def may_change(self, kinds: KindSet) -> bool:
+        """Whether code may change a value of some kinds, or anything that it leads to."""
+        return any(map(self._must_copy, kinds.root.members.values()))
+
     def _put(self, segment: Segment, index: int, kinds: KindSet, value: object) -> int:
         family, members = family_of(value), kinds.root.members
         kind = members.get(family) or (members.get(TUPLE) if family.cls is tuple else None)

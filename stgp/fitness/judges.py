@@ -28,7 +28,6 @@ from stgp.interpreters.runners import (
 )
 from stgp.interpreters.semantics import is_fault_or_halt
 from stgp.interpreters.threads import Threads
-from stgp.interpreters.writes import Writes
 from stgp.primitive_set import PrimitiveSet
 from stgp.trees.expr import Expr
 from stgp.trees.signature import wants_rng
@@ -156,11 +155,8 @@ class _FunctionJudge(Judge):
     def _compile(self) -> FitnessKernel:
         from stgp.fitness.native import FitnessKernel
 
-        for name, writes in self._writers.items():
-            if writes is Writes.PRESENT:
-                raise UnsupportedError(f"`{name}` changes an argument, so programs need copies")
         measure = self._measure
-        return FitnessKernel(measure.primitives, measure.fitness, self._keywords)
+        return FitnessKernel(measure.primitives, measure.fitness, self._keywords, self._writers)
 
     def scores(self, exprs: Sequence[Expr[object]], round: Round) -> Iterator[Score]:
         # The fitness has a stream of its own, so that what a program draws cannot shift it.

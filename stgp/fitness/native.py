@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from stgp.compiler.code import Code
@@ -15,7 +15,7 @@ from stgp.compiler.flow import catch
 from stgp.compiler.forms import form_of
 from stgp.compiler.kinds import Sentinel
 from stgp.compiler.memory import lift
-from stgp.compiler.packing import IMAGE_BYTES, address_of
+from stgp.compiler.packing import IMAGE_BYTES, Packer, address_of
 from stgp.compiler.unpacking import Unpacker
 from stgp.compiler.values import Tagged, Value
 from stgp.errors import StepLimitError, StgpError
@@ -47,15 +47,21 @@ def _make_score(
 
 
 class FitnessKernel(Kernel):
-    """`keywords` are passed to the function as they are, except that `rng` is made anew."""
+    """`keywords` are passed to the function as they are, except that `rng` is made anew.
+
+    `writers` name the primitives that may change an argument. Python calls their programs on
+    copies and native code does not, so it gives up if it does change a value of such a type.
+    """
 
     def __init__(
         self,
         primitives: PrimitiveSet[Any, Any],
         fitness: Callable[..., object],
         keywords: Mapping[str, object],
+        writers: Collection[str],
     ) -> None:
         self._fitness, self._keywords = fitness, keywords
+        self._writers, self._params = list(writers), primitives.convention.signature.params
         self._is_random = primitives.is_random or "rng" in keywords
         super().__init__(primitives.grammar, primitives.convention)
 
@@ -88,6 +94,9 @@ class FitnessKernel(Kernel):
         """`streams` are the program's and the function's. What is handed back has no score."""
         with self.batch():
             executable, trees = self.executable, self.lower(exprs)
+            given = (self.nodes.results(param.type) for param in self._params)
+            if self._writers and any(map(Packer(self.unit).may_change, given)):
+                raise UnsupportedError(f"`{self._writers[0]}` may change an argument")
             rngs = self.pack_rngs(*streams[: 2 * self._is_random])
             rows, generators = address_of(trees.table), address_of(rngs.table)
             scores: list[Score | None] = [None] * len(exprs)

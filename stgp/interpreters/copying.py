@@ -17,7 +17,11 @@ from stgp.interpreters.graph_copy import ATOMS, Block, GraphCopy, Links, find_li
 T = TypeVar("T")
 
 _Plan = Callable[[], object]
+_Variable = tuple[Any, int]
+"""A function, and the index of a cell in its closure."""
 
+_WRITTEN_IN_C = 1 << 7 | 1 << 8
+"""The flags of a class that cannot be instantiated or altered, which no Python class has."""
 _HOOKS = ("__deepcopy__", "__reduce__", "__reduce_ex__", "__getattribute__", "__new__")
 
 
@@ -65,22 +69,43 @@ def _may_be_linked(parts: list[object]) -> bool:
 
 
 def picklable(value: T, copies: Callable[[], T]) -> object:
-    """What to pickle in place of a value so that its views stay views. `copies` is its copier."""
-    has_views = isinstance(copies, LinkedCopier) and copies.links.blocks
-    return _Pickled(value, has_views) if has_views else value
+    """What to pickle in place of a value, given its copier.
+
+    Pickling alone would part views from each other, and closures from the variables they share.
+    """
+    if not isinstance(copies, LinkedCopier):
+        return value
+    users: dict[int, list[_Variable]] = {}
+    for function in copies.links.callables:
+        for index, cell in enumerate(getattr(function, "__closure__", None) or ()):
+            users.setdefault(id(cell), []).append((function, index))
+    return _Pickled(value, copies.links.blocks, list(users.values()))
 
 
 @attrs.frozen(eq=False)
 class _Pickled:
     value: object
     blocks: list[Block]
+    variables: list[list[_Variable]]
 
     def __reduce__(self) -> tuple[object, ...]:
-        return _with_views, (self.value, self.blocks)
+        return _relinked, (self.value, self.blocks, self.variables)
 
 
-def _with_views(value: object, blocks: list[Block]) -> object:
-    return GraphCopy(attrs.evolve(find_links(value), blocks=blocks)).copy(value)
+def _relinked(value: object, blocks: list[Block], variables: list[list[_Variable]]) -> object:
+    groups = [[function.__closure__[index] for function, index in users] for users in variables]
+    functions = [function for users in variables for function, _ in users]
+    links = find_links(value)
+    cells = [*links.cells, *(group[0] for group in groups)]
+    links = attrs.evolve(links, blocks=blocks, callables=links.callables + functions, cells=cells)
+    copying = GraphCopy(links)
+    copying.same_cells = {id(cell): group[0] for group in groups for cell in group}
+    return copying.copy(value)
+
+
+def is_equal_only_to_itself(value: object) -> bool:
+    """Whether a copy of a value would be unequal to it."""
+    return inspect.getattr_static(type(value), "__eq__") is vars(object)["__eq__"]
 
 
 def fields_of(value: object) -> dict[str, object] | None:
@@ -99,7 +124,7 @@ def _slots_of(cls: type) -> tuple[str, ...] | None:
     for base in bases:
         # A slotted attrs class gets state hooks that only list its fields.
         hooks = _HOOKS if attrs.has(base) else (*_HOOKS, "__getstate__", "__setstate__")
-        if any(hook in vars(base) for hook in hooks) or base.__module__ == "builtins":
+        if any(hook in vars(base) for hook in hooks) or base.__flags__ & _WRITTEN_IN_C:
             return None
     members = (item for base in bases for item in vars(base).items())
     slots = tuple(name for name, kind in members if isinstance(kind, types.MemberDescriptorType))

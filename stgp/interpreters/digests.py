@@ -90,7 +90,8 @@ def _fields(value: Any) -> dict[str, object] | None:
     if isinstance(value, Primitive):
         return {"function": value.function}
     if isinstance(value, functools.partial):
-        return {"func": value.func, **dict(enumerate(value.args)), **value.keywords}  # type: ignore[dict-item]
+        args = {f"args[{index}]": arg for index, arg in enumerate(value.args)}
+        return {"func": value.func, **args, **value.keywords}
     if isinstance(value, types.MethodType):
         return {"__func__": value.__func__, "__self__": value.__self__}
     if isinstance(value, staticmethod | classmethod) or hasattr(type(value), "cache_info"):
@@ -216,7 +217,9 @@ class _Encoder:
     def _array(self, array: NDArray[Any]) -> Iterable[bytes]:
         kind = array.dtype.kind
         if kind in "fc":
-            floats = np.array(array, "<f8" if kind == "f" else "<c16", order="C").ravel().view("<f8")
+            floats = (
+                np.array(array, "<f8" if kind == "f" else "<c16", order="C").ravel().view("<f8")
+            )
             bits = np.where(np.isnan(floats), np.nan, floats).view("<u8")
             data = ((bits + (1 << _DROPPED_BITS - 1)) >> _DROPPED_BITS).tobytes()
         elif kind in "biumM":

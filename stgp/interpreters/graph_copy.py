@@ -81,13 +81,19 @@ class GraphCopy:
         """Every object that was copied. `deepcopy` adds to the same list."""
         self.callables: dict[int, Any] = {}
         """Those that were met and shared."""
+        self.same_cells: dict[int, types.CellType] = {}
+        """For a cell that pickling split from another, that other."""
         self.weak: list[object] = []
         self.is_rebuilt = False
         self._keep = keep
         self._linked = set(map(id, [*links.callables, *links.cells, *links.referents]))
         self._views = {id(v.array): made for b in links.blocks for v, made in _allocate(b)}
-        for view in (view for block in links.blocks for view in block.views):
-            self.copy(view.array)
+        for block in links.blocks:
+            for view in block.views:
+                if (
+                    view.array.dtype != object
+                ):  # Now, so that a class's own `__deepcopy__` finds it.
+                    self.copy(view.array)
 
     def copy(self, value: Any) -> Any:
         """The copy of a value, or of a part of it. Raises `UncopyableError`."""
@@ -145,13 +151,12 @@ class GraphCopy:
         made: NDArray[Any] = self._views.get(id(array), array)
         if made is array:
             made = np.empty_like(array)
-        made[...] = array
         self._note(array, made)
         if array.dtype == object:
             for index in np.ndindex(array.shape):
                 made[index] = self.copy(array[index])
-        elif array.dtype.hasobject:
-            made[...] = copy.deepcopy(array)
+        else:
+            made[...] = copy.deepcopy(array) if array.dtype.hasobject else array
         return made
 
     def _callable(self, function: Any) -> Any:
@@ -160,7 +165,8 @@ class GraphCopy:
         if not isinstance(function, types.FunctionType):
             cache = functools.lru_cache(**function.cache_parameters())
             return cache(self.copy(function.__wrapped__))
-        old, scope = function.__closure__ or (), function.__globals__
+        old = [self.same_cells.get(id(cell), cell) for cell in function.__closure__ or ()]
+        scope = function.__globals__
         new = [cell for cell in old if id(cell) in self._linked and id(cell) not in self.memo]
         for cell in new:
             self._note(cell, types.CellType())
@@ -171,7 +177,7 @@ class GraphCopy:
         )
         self._note(function, made)
         for cell in new:
-            for content in _contents(cell):
+            for content in cell_contents(cell):
                 self.memo[id(cell)].cell_contents = self.copy(content)
         made.__globals__.update({name: self.copy(part) for name, part in named.items()})
         made.__defaults__ = self.copy(function.__defaults__)
@@ -194,7 +200,7 @@ class GraphCopy:
         recipe: Any = reducer(value) if reducer else value.__reduce_ex__(4)
         if isinstance(recipe, str):
             return value
-        make, args, state, items, pairs = (*recipe, None, None, None)[:5]
+        make, args, state, items, pairs = recipe + (None,) * (5 - len(recipe))
         self.originals.append(recipe)  # So that no later object has the `id` of one of its parts.
         args = list(map(self.copy, args))
         if id(value) in self.memo:  # One of the arguments holds the value.
@@ -245,7 +251,7 @@ def find_links(value: object, keep: Callable[[object], bool] | None = None) -> L
                 own = [
                     cell
                     for name, cell in zip(names, function.__closure__ or (), strict=True)
-                    if any(map(is_mutable, _contents(cell))) or name in assigned
+                    if any(map(is_mutable, cell_contents(cell))) or name in assigned
                 ]
                 named = [part for part in _globals(function).values() if id(part) in direct]
             if list(filter(is_mutable, _held(function))) or own or named:
@@ -275,7 +281,8 @@ def _refusal(what: str) -> UncopyableError:
     )
 
 
-def _contents(cell: types.CellType) -> list[object]:
+def cell_contents(cell: types.CellType) -> list[object]:
+    """The value in a closure's cell, if it has one."""
     try:
         return [cell.cell_contents]
     except ValueError:  # The variable is not assigned yet.

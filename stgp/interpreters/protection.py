@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from stgp.interpreters.convention import Convention
+from stgp.interpreters.copying import is_equal_only_to_itself
 from stgp.interpreters.graph_copy import ATOMS, GraphCopy, UncopyableError, find_links
 from stgp.interpreters.program import Program
 from stgp.interpreters.semantics import Interpreter
@@ -38,12 +39,12 @@ def private_copy(value: T, writes: Writes) -> T:
     if cls in ATOMS or writes is Writes.NONE:
         return value
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
-        return value.copy("K")  # type: ignore[return-value]
+        return value.copy("K")
     if isinstance(value, list) and cls is list and ATOMS.issuperset(map(type, value)):
         return value.copy()  # type: ignore[return-value]
 
-    def keep(part: Any) -> bool:
-        is_unique = type(part).__eq__ is object.__eq__ and writes is not Writes.PRESENT
+    def keep(part: object) -> bool:
+        is_unique = is_equal_only_to_itself(part) and writes is not Writes.PRESENT
         return is_unique or isinstance(part, State) or callable(part)
 
     try:

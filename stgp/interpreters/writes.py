@@ -64,9 +64,9 @@ tolist trace transform union unique unstack upper var where""")
 _WRITING_FUNCTIONS = _words("""at copyto delattr delitem fill_diagonal heapify heappop heappush
 heappushpop heapreplace iadd imul insort insort_left insort_right isub place put put_along_axis
 putmask setattr setitem shuffle""")
-_VIEWING_FUNCTIONS = _words("""array_split asanyarray asarray ascontiguousarray atleast_1d atleast_2d
-atleast_3d broadcast_to diag diagonal expand_dims flip fliplr flipud hsplit imag moveaxis ravel real
-reshape rot90 sliding_window_view split squeeze swapaxes transpose vsplit""")
+_VIEWING_FUNCTIONS = _words("""array_split asanyarray asarray ascontiguousarray atleast_1d
+atleast_2d atleast_3d broadcast_to diag diagonal expand_dims flip fliplr flipud hsplit imag moveaxis
+ravel real reshape rot90 sliding_window_view split squeeze swapaxes transpose vsplit""")
 _READING_MODULES = _words("bisect _bisect collections itertools math statistics")
 _MOST_NESTING = 6
 
@@ -90,7 +90,9 @@ def writes_of(primitive: AnyPrimitive) -> Writes:
     is_mutable = [is_mutable_type(param.type) for param in signature.params]
     if not any(is_mutable) or str(getattr(function, "__module__", "")).startswith("stgp.library"):
         return Writes.NONE
-    origins = [_Origin.NEW] * bool(signature.state) + [_Origin(3 * each) for each in is_mutable]
+    origins = [_Origin.NEW] * bool(signature.state) + [
+        _Origin.ARGUMENT if each else _Origin.NEW for each in is_mutable
+    ]
     owners = [cls for p in signature.params for part in walk(p.type) for cls in classes(part)]
     analysis = _Analysis(owners)
     analysis.call(function, origins, {})
@@ -124,7 +126,11 @@ class _Analysis:
             self.write_to(max([_Origin.NEW, *args[callee.nin :]]))
             return _Origin.NEW
         elif getattr(builtins, name, None) is callee:
-            return _Origin.UNSURE if name in ("getattr", "max", "min", "next", "vars") else _Origin(1)
+            return (
+                _Origin.UNSURE
+                if name in ("getattr", "max", "min", "next", "vars")
+                else _Origin.HOLDER
+            )
         elif is_pure_library_function(callee):
             is_view = name in _VIEWING_FUNCTIONS
             return first if is_view else _Origin.UNSURE if name[:1].isupper() else _Origin.NEW
@@ -203,7 +209,9 @@ class _Body:
             case ast.AugAssign(ast.Name(name), _, value):
                 # A local that came from an argument may be one of its numbers.
                 origin = self._origins.get(name, _Origin.NEW)
-                self._analysis.write_to(origin if name in self._params else min(origin, _Origin(2)))
+                self._analysis.write_to(
+                    origin if name in self._params else min(origin, _Origin.UNSURE)
+                )
                 self._origins[name] = max(origin, min(self._value(value), _Origin.HOLDER))
             case ast.AugAssign(target, _, value):
                 self._assign(target, self._value(value))
@@ -284,7 +292,9 @@ class _Body:
         callee = self._outer(node.func)
         owner = _Origin.NEW
         if callee is None:
-            owner = self._value(node.func.value if isinstance(node.func, ast.Attribute) else node.func)
+            owner = self._value(
+                node.func.value if isinstance(node.func, ast.Attribute) else node.func
+            )
         for keyword in node.keywords:
             setting = getattr(keyword.value, "value", None)
             if keyword.arg in ("out", "output"):

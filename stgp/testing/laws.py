@@ -13,12 +13,12 @@ import hypothesis
 import numpy as np
 from hypothesis import strategies as st
 
-from stgp.checks.guard import Abandoned, quietly
+from stgp.checks.confinement import Abandoned
+from stgp.checks.guard import probing
 from stgp.checks.inspector import Inspector
 from stgp.checks.safety import inspecting
 from stgp.errors import StepLimitError
-from stgp.interpreters.copying import fields_of
-from stgp.interpreters.copying import deep_copy
+from stgp.interpreters.copying import deep_copy, fields_of
 from stgp.interpreters.program import Program
 from stgp.interpreters.semantics import is_fault_or_halt
 from stgp.operators.protocols import Crossover, Generator, Mutation
@@ -56,7 +56,7 @@ def is_closed(subject: Subject, *, args: Args | None = None, examples: int = 200
             expr, primitives.convention, inspecting(inspector), inspector.rng
         )
         try:
-            with quietly():
+            with probing():
                 _outcome(lambda: program(*deep_copy(inputs)))
         except Abandoned:
             inspector.refuse_faults()

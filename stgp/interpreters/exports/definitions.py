@@ -13,12 +13,15 @@ import collections
 import collections.abc
 import contextlib
 import copy
+import dataclasses
+import enum
+import functools
 import inspect
+import itertools
 import sys
-import textwrap
 import types
 import typing
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -27,15 +30,21 @@ import numpy as np
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.source import definition_of
 from stgp.errors import StgpError, brief
+from stgp.interpreters.copying import is_equal_only_to_itself
+from stgp.interpreters.digests import is_users_module
 from stgp.interpreters.exports import runtime
-from stgp.interpreters.exports.literals import Literals, UnwritableError
-from stgp.interpreters.exports.namespace import Namespace, home_of
+from stgp.interpreters.exports.classes import definition_of_class, methods_of
+from stgp.interpreters.exports.literals import Literals, UnwritableError, is_users_class
+from stgp.interpreters.exports.namespace import SCRIPTS, Namespace, home_of
+from stgp.interpreters.exports.scopes import bound_names, outer_names
+from stgp.interpreters.graph_copy import ATOMS
 from stgp.interpreters.semantics import is_mutable
 from stgp.trees.nodes import Constant
 from stgp.trees.primitive import AnyPrimitive, Primitive
 from stgp.trees.signature import Parameter
 from stgp.types.markers import Lazy, State
 from stgp.types.reading import read_base
+from stgp.types.terms import Distinct
 from stgp.types.values import classes
 
 _T = typing.TypeVar("_T")
@@ -69,6 +78,9 @@ class Definitions:
         self._exact = exact
         self._names: dict[object, str] = {}
         self._kept: list[object] = []
+        self._unfinished: list[object] = []
+        """The values whose definitions are being written, outermost first."""
+        self._waiting: list[Callable[[], None]] = []
 
     def annotation(self, param: Parameter) -> str:
         text = self.literals.type(param.type)
@@ -88,10 +100,10 @@ class Definitions:
     def constant(self, node: Constant) -> str:
         """A named constant. One that could be changed is written out at each use instead."""
         if node not in self._names:
-            try:
-                text = self.literals.value(node.value, node.type)
-            except UnwritableError:
-                text = self._imported(node.value, node.name, type(node.value).__module__)
+            is_literal = self.literals.is_literal(node.value)
+            if not is_literal and not isinstance(node.type, Distinct):
+                return self.refer(node.value, node.name)
+            text = self.literals.value(node.value, node.type)
             if is_mutable(node):
                 return text
             name = self._names[node] = self.namespace.fresh(node.name)
@@ -101,42 +113,66 @@ class Definitions:
     def refer(self, value: Any, wanted: str = "", user: str = "") -> str:
         """The name of anything. `wanted` is the one that it has in the module called `user`."""
         if isinstance(value, types.ModuleType):
+            if value.__name__ in SCRIPTS:
+                raise _refusal(wanted)
             return self.namespace.module(value, wanted)
         is_ours = getattr(value, "__module__", None) == runtime.__name__
         is_copied = isinstance(value, typing.TypeVar | typing.ParamSpec) or value is Lazy or is_ours
-        is_copied |= isinstance(value, types.FunctionType) and value.__module__ == user
-        if not is_copied and typing.get_args(value) == () and (home := home_of(value)):
+        if isinstance(value, types.FunctionType):
+            is_copied |= value.__module__ == user or is_users_module(value.__globals__)
+        if not is_copied and typing.get_args(value) == () and (home := self._home(value)):
             return self.namespace.member(*home)
-        has_identity = callable(value) or isinstance(value, typing.TypeVar | typing.ParamSpec)
-        key = id(value), "" if has_identity else wanted
+        is_atom = type(value) in ATOMS
+        key = id(value), wanted if is_atom else "", user if is_atom else ""
         if key not in self._names:
             self._kept.append(value)
-            own = (
-                getattr(value, "__name__", "")
-                if has_identity and not typing.get_args(value)
-                else ""
-            )
-            name = self._names[key] = self.namespace.fresh(
-                own if own.isidentifier() else wanted or "function"
-            )
+            is_named = callable(value) or isinstance(value, typing.TypeVar | typing.ParamSpec)
+            own = getattr(value, "__name__", "") if is_named and not typing.get_args(value) else ""
+            usual = "function" if callable(value) else type(value).__name__.lower()
+            name = self.namespace.fresh(own if own.isidentifier() else wanted or usual)
+            self._names[key] = name
             try:
-                self.namespace.definitions.append(self._definition(value, name))
-            except (UnwritableError, UnsupportedError, OSError):
+                self._define(value, name)
+            except (UnwritableError, UnsupportedError, OSError, RecursionError):
+                del self._names[key]
                 self._names[key] = self._imported(value, wanted, user)
+            while self._waiting and not self._unfinished:
+                self._waiting.pop(0)()
+        elif self._is_circular(value):
+            raise UnwritableError
         return self._names[key]
 
+    def _define(self, value: object, name: str) -> None:
+        self._unfinished.append(value)
+        try:
+            self.namespace.definitions.append(self._definition(value, name))
+        finally:
+            self._unfinished.pop()
+
+    def _is_circular(self, value: object) -> bool:
+        """Whether an object holds itself. A function or a class may name it before it is made."""
+        inside = list(itertools.dropwhile(lambda each: each is not value, self._unfinished))
+        return bool(inside) and not any(isinstance(e, type | types.FunctionType) for e in inside)
+
+    def _home(self, value: Any) -> tuple[str, str] | None:
+        """Where to import something from, if that is better than writing it out."""
+        if home := home_of(value):
+            return home
+        owner = getattr(value, "__self__", None) if inspect.isroutine(value) else value
+        cls = type(owner)
+        is_unique = is_equal_only_to_itself(owner) and not self.literals.is_literal(owner)
+        # A library's own object, as in `random.choice`; or one that the caller may pass.
+        if is_unique and (self._is_open or not is_users_class(cls)):
+            return _found_in(value, [cls.__module__])
+        return None
+
     def _imported(self, value: object, wanted: str, user: str) -> str:
-        """What cannot be written out may still be where it was, even in a script."""
-        if home := home_of(value, scripts=True):
+        """What cannot be written out may still be in a module. A script cannot be imported."""
+        if home := home_of(value) or _found_in(value, [user, type(value).__module__]):
             return self.namespace.member(*home)
-        for module in user, "__main__":
-            for name, found in vars(sys.modules.get(module, builtins)).items():
-                if found is value and not name.startswith("__"):
-                    return self.namespace.member(module, name)
-        raise StgpError(
-            f"The program uses {wanted or brief(value)}, which can be neither written out nor "
-            "imported. Define it at the top level of a module."
-        )
+        if self._unfinished and not isinstance(self._unfinished[-1], type | types.FunctionType):
+            raise UnwritableError  # The object that holds it may be importable.
+        raise _refusal(wanted or getattr(value, "__name__", None) or brief(value))
 
     def _definition(self, value: Any, name: str) -> str:
         spelt = self.literals.type
@@ -159,48 +195,69 @@ class Definitions:
         if isinstance(value, type):
             return self._class(value, name)
         if isinstance(value, types.FunctionType):
-            return ast.unparse(self._function(value, name))
+            return self._with_attributes(self._function(value, name), value)
         if hasattr(value, "cache_info"):
-            return ast.unparse(self._function(value.__wrapped__, name))
-        if callable(value) and hasattr(value, "__name__") and not inspect.ismethod(value):
-            raise UnwritableError
+            node = self._function(value.__wrapped__, name)
+            size, typed = (value.cache_parameters()[key] for key in ("maxsize", "typed"))
+            cache = f"{self.refer(functools.lru_cache)}({size}, {typed})"
+            node.decorator_list = [_expression(cache)]
+            return ast.unparse(node)
+        if not self.literals.is_literal(value):
+            return f"{name} = {self.literals.instance(value)}"
         is_empty = isinstance(value, list | dict | set) and not value
         return f"{name}{f': {self.refer(Any)}' * is_empty} = {self.literals.value(value)}"
 
+    def _with_attributes(self, node: ast.FunctionDef, function: types.FunctionType) -> str:
+        attributes = (item for item in vars(function).items() if not item[0].startswith("__"))
+        lines = [f"{node.name}.{name} = {self.literals.value(value)}" for name, value in attributes]
+        return "\n".join([ast.unparse(node), *lines])
+
     def _class(self, cls: type, name: str) -> str:
-        try:
-            node = ast.parse(textwrap.dedent(inspect.getsource(cls))).body[0]
-        except (TypeError, SyntaxError):
-            raise UnwritableError from None
-        assert isinstance(node, ast.ClassDef)
+        node = definition_of_class(cls)
         is_local, module = "<locals>" in cls.__qualname__, sys.modules[cls.__module__]
         if is_local and self._is_open and not issubclass(cls, State):
             raise UnwritableError  # The caller's objects would not be of the copy.
         node.name = name
         outside: dict[str, object] = {known.__name__: known for known in (cls, *cls.__bases__)}
-        for member in vars(cls).values():
-            method = getattr(member, "fget", getattr(member, "__func__", member))
-            outside = _closure(method) | outside if inspect.isfunction(method) else outside
+        for method in methods_of(cls):
+            outside = _closure(method) | outside
         self._resolve(node, collections.ChainMap(outside, vars(module)), cls.__module__)
-        self._refresh(node, cls)
+        self._refresh(node, cls, name)
         if self._is_open and not is_local:
-            script = Path(module.__file__ or "").name
+            script = Path(getattr(module, "__file__", None) or "").name
             adopt = f"{self.refer(runtime.unless_loaded)}({script!r}, {cls.__qualname__!r})"
             node.decorator_list.insert(0, _expression(adopt))
         return ast.unparse(node)
 
-    def _refresh(self, node: ast.ClassDef, cls: type) -> None:
+    def _refresh(self, node: ast.ClassDef, cls: type, name: str) -> None:
         """Give a class's own data the values that it has now, whatever its source says."""
-        held = {n: getattr(v, "_value_", v) if type(v) is cls else v for n, v in vars(cls).items()}
-        data = {name: value for name, value in held.items() if isinstance(value, _DATA)}
+        members = getattr(cls, "__members__", {}) if issubclass(cls, enum.Enum) else {}
+        held = {n: v for n, v in vars(cls).items() if n not in members}
+        if members and not any(m.__name__ == "__new__" for m in methods_of(cls)):
+            held |= {n: member._value_ for n, member in members.items()}
+        data = {n: value for n, value in held.items() if isinstance(value, _DATA)}
+        declared = set()
         for statement in node.body:
             match statement:
-                case ast.Assign([ast.Name(name)]) | ast.AnnAssign(ast.Name(name), _, ast.expr()):
-                    if name in data:
-                        statement.value = self._default(data.pop(name))
-        for name, value in data.items():
-            if not name.startswith("_"):
-                node.body += ast.parse(f"{name} = {self.literals.value(value)}").body
+                case ast.AnnAssign(ast.Name(field), _, ast.Call()) if field in _fields(cls):
+                    data.pop(field, None)  # A call such as `field(init=False)` is no mere default.
+                case ast.Assign([ast.Name(field)]) | ast.AnnAssign(ast.Name(field), _, ast.expr()):
+                    declared.add(field)
+                    if field in data:
+                        statement.value = self._default(data.pop(field))
+                case ast.FunctionDef(field) if _is_defined_in(cls, held.get(field)):
+                    held.pop(field, None)
+        for field, value in held.items():
+            is_own = field in declared or not field.startswith("_")
+            is_descriptor = hasattr(type(value), "__get__") and not inspect.isfunction(value)
+            if field in data and is_own:
+                node.body += ast.parse(f"{field} = {self.literals.value(value)}").body
+            elif is_own and not (is_descriptor or isinstance(value, (*_DATA, type))):
+                self._waiting.append(functools.partial(self._assign, f"{name}.{field}", value))
+
+    def _assign(self, target: str, value: object) -> None:
+        """Set a class's attribute to an object, which may need the class to exist first."""
+        self.namespace.definitions.append(f"{target} = {self.literals.value(value)}")
 
     def _function(self, function: Any, name: str, typed: int = 0) -> ast.FunctionDef:
         """A copy under a name. The annotations of its first `typed` parameters are left out."""
@@ -238,20 +295,39 @@ class Definitions:
 
     def _resolve(self, node: ast.AST, outside: Mapping[str, object], user: str) -> None:
         """Give each name that a definition takes from outside the one that it has here."""
+        bound, built_in = bound_names(node), vars(builtins)
         parts = list(ast.walk(node))
         declared = {name for part in parts if isinstance(part, ast.Global) for name in part.names}
-        own = {name for part in parts[1:] for name in _bound_by(part)} - declared
-        built_in = vars(builtins)
+        loads = {
+            id(part.value): part
+            for part in parts
+            if isinstance(part, ast.Attribute) and isinstance(part.ctx, ast.Load)
+        }
+        renamed = {}
+        for use in list(outer_names(node)):
+            if use.id not in outside or built_in.get(use.id, node) is outside[use.id]:
+                continue
+            value, parent = outside[use.id], loads.get(id(use))
+            if isinstance(value, Primitive):  # It can only be wanted for its `.function`.
+                use.id = f"{self.refer(types.SimpleNamespace)}(function={self.primitive(value)})"
+            elif parent and _is_users_setting(value, parent.attr):
+                # The module may have been changed since its import, so its value is written out.
+                name = self.refer(vars(value)[parent.attr], parent.attr, vars(value)["__name__"])
+                parent.__class__, parent.id = ast.Name, self._unhidden(name, bound)  # type: ignore[assignment,attr-defined]
+            else:
+                name = self._unhidden(self.refer(value, use.id, user), bound - declared)
+                renamed[use.id], use.id = name, name
         for part in parts:
             if isinstance(part, ast.Global):
-                part.names = [self.refer(outside.get(name), name, user) for name in part.names]
-            elif isinstance(part, ast.Name) and part.id not in own and part.id in outside:
-                value = outside[part.id]
-                if isinstance(value, Primitive):  # It can only be wanted for its `.function`.
-                    holder = self.refer(types.SimpleNamespace)
-                    part.id = f"{holder}(function={self.primitive(value)})"
-                elif built_in.get(part.id, node) is not value:
-                    part.id = self.refer(value, part.id, user)
+                part.names = [renamed.get(name, name) for name in part.names]
+
+    def _unhidden(self, name: str, bound: set[str]) -> str:
+        """A name for the same thing that none of a definition's locals hides."""
+        if name.partition(".")[0] not in bound:
+            return name
+        alias = self.namespace.fresh(name.replace(".", "_"), unlike=bound)
+        self.namespace.definitions.append(f"{alias} = {name}")
+        return alias
 
     def _primitive(self, primitive: AnyPrimitive, name: str) -> str:
         signature, function = primitive.signature, primitive.function
@@ -266,8 +342,8 @@ class Definitions:
                 ):
                     arg.annotation = _expression(self.annotation(param))
                 node.returns = _expression(result)
-                return ast.unparse(node)
-        if primitive.home:
+                return self._with_attributes(node, function)
+        if primitive.home and not is_users_module(vars(sys.modules[primitive.home[0]])):
             callee = f"{self.namespace.member(*primitive.home)}.function"
         else:
             callee = self.refer(function, f"{name}_function")
@@ -291,14 +367,35 @@ def _expression(text: str) -> ast.expr:
     return ast.parse(text, mode="eval").body
 
 
-def _bound_by(node: ast.AST) -> list[str]:
-    match node:
-        case (
-            ast.Name(name, ast.Store()) | ast.arg(name) | ast.FunctionDef(name) | ast.ClassDef(name)
-        ):
-            return [name]
-        case ast.ExceptHandler(name=str(name)) | ast.MatchAs(name=str(name)):
-            return [name]
-        case ast.alias(name, alias):
-            return [alias or name.partition(".")[0]]
-    return []
+def _refusal(name: str) -> StgpError:
+    return StgpError(
+        f"The program uses {name}, which can be neither written out nor imported. Define it at the "
+        "top level of a module that is not the script or the notebook."
+    )
+
+
+def _found_in(value: object, modules: Iterable[str]) -> tuple[str, str] | None:
+    """The first of some modules, other than a script, that has a value, and its name there."""
+    for module in modules:
+        names = vars(sys.modules[module]) if module in sys.modules else {}
+        for name, found in names.items() if module not in SCRIPTS else ():
+            if found is value and not name.startswith("__"):
+                return module, name
+    return None
+
+
+def _is_users_setting(module: object, name: str) -> bool:
+    """Whether `module.name` is an attribute, other than a module, of one of the user's modules."""
+    is_users = isinstance(module, types.ModuleType) and is_users_module(vars(module))
+    value = vars(module).get(name, module) if is_users else module
+    return is_users and not isinstance(value, types.ModuleType | Primitive)
+
+
+def _fields(cls: type) -> list[str]:
+    return [f.name for f in dataclasses.fields(cls)] if dataclasses.is_dataclass(cls) else []
+
+
+def _is_defined_in(cls: type, member: object) -> bool:
+    """Whether a method is still the one that the class statement made, perhaps decorated."""
+    name = getattr(member, "__qualname__", None)
+    return name is None or name.startswith(f"{cls.__qualname__}.") or "<locals>" in name

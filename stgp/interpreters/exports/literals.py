@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import collections
 import dataclasses
 import enum
 import functools
+import inspect
+import io
 import math
+import pickle
+import sys
 import types
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -13,8 +18,16 @@ from typing import Any
 import attrs
 import numpy as np
 
+from stgp.interpreters.copying import fields_of
+from stgp.interpreters.digests import is_users_module
+from stgp.interpreters.exports import runtime
+from stgp.interpreters.exports.namespace import SCRIPTS
+from stgp.interpreters.graph_copy import ATOMS
 from stgp.types.terms import OBJECT, Distinct, Instance, TupleType, Type, members, spell
 from stgp.types.values import is_instance, type_of
+
+_LITERALS = ATOMS | {list, tuple, set, frozenset, dict, functools.partial}
+_SCALARS = (enum.Enum, np.bool_, np.integer, np.float32, np.float64)
 
 
 class UnwritableError(Exception):
@@ -30,6 +43,14 @@ class Literals:
     def type(self, type_: Type) -> str:
         return spell(type_, self.refer)
 
+    @staticmethod
+    def is_literal(value: object) -> bool:
+        """Whether `value` writes something out in place, where it would otherwise `refer` to it."""
+        if type(value) is np.ndarray:
+            return value.dtype.kind in "biuf"
+        is_named_tuple = isinstance(value, tuple) and hasattr(value, "_fields")
+        return type(value) in _LITERALS or isinstance(value, _SCALARS) or is_named_tuple
+
     def value(self, value: Any, type_: Type = OBJECT) -> str:
         """An expression that a type checker takes to be of a type."""
         holders = [member for member in members(type_) if is_instance(value, member)]
@@ -40,7 +61,9 @@ class Literals:
             return self._container(value, type_)
         if type(value) is float and not math.isfinite(value):
             return f'float("{value}")'
-        if value is None or type(value) in (bool, int, float, complex, str, bytes, range):
+        if type(value) is complex:
+            return f"complex({self.value(value.real)}, {self.value(value.imag)})"
+        if value is None or type(value) in (bool, int, float, str, bytes, range):
             return repr(value)
         return self._object(value)
 
@@ -72,22 +95,87 @@ class Literals:
             return rows if value.size else f"{rows}.reshape({value.shape})"
         if isinstance(value, np.bool_ | np.integer | np.float32 | np.float64):
             return self._called(type(value), [value.item()], {})
-        if isinstance(value, functools.partial):
+        if type(value) is functools.partial:
             return self._called(functools.partial, [value.func, *value.args], value.keywords)
-        if isinstance(value, types.MethodType):
-            return f"{self.value(value.__self__)}.{value.__name__}"
         if isinstance(value, tuple) and hasattr(value, "_fields"):
             return self._called(type(value), value, {})
-        if attrs.has(type(value)):
-            fields = {f.alias: getattr(value, f.name) for f in attrs.fields(type(value)) if f.init}
-            return self._called(type(value), [], fields)
-        if dataclasses.is_dataclass(value) and not isinstance(value, type):
-            fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
-            return self._called(type(value), [], fields)
-        if callable(value) and hasattr(value, "__name__"):
-            return self.refer(value)
-        raise UnwritableError
+        return self.refer(value)
+
+    def instance(self, value: Any) -> str:
+        """An expression that makes an object as it is now. `refer` gives it one name."""
+        cls = type(value)
+        if isinstance(value, types.MethodType | types.BuiltinFunctionType):
+            owner, name = value.__self__, value.__name__
+            if getattr(owner, name, None) == value and not isinstance(owner, types.ModuleType):
+                is_shared = isinstance(owner, list | dict | set)
+                return f"{self.refer(owner) if is_shared else self.value(owner)}.{name}"
+            if isinstance(value, types.MethodType):
+                return self._called(types.MethodType, [value.__func__, owner], {})
+        elif cls is collections.defaultdict:
+            return self._called(cls, [value.default_factory, dict(value)], {})
+        elif cls is collections.deque:
+            return self._called(cls, [list(value), value.maxlen], {})
+        elif cls in (collections.Counter, collections.OrderedDict):
+            return self._called(cls, [dict(value)], {})
+        elif cls is types.SimpleNamespace:
+            return self._called(cls, [], vars(value))
+        elif cls is object:
+            return "object()"
+        elif (fields := fields_of(value)) is not None and is_users_class(cls):
+            if (keywords := _constructor_keywords(cls, fields)) is not None:
+                return self._called(cls, [], keywords)
+            return self._called(runtime.restored, [cls, fields], {})
+        return self._called(pickle.loads, [_pickled(value)], {})
 
     def _called(self, function: object, args: Iterable[object], keywords: dict[str, object]) -> str:
         texts = [*map(self.value, args), *(f"{k}={self.value(v)}" for k, v in keywords.items())]
         return f"{self.refer(function)}({', '.join(texts)})"
+
+
+def is_users_class(cls: type) -> bool:
+    module = sys.modules.get(cls.__module__)
+    return module is None or is_users_module(vars(module))
+
+
+def _constructor_keywords(cls: Any, fields: dict[str, object]) -> dict[str, object] | None:
+    """The arguments that give an object its fields, if its constructor only stores them."""
+    if attrs.has(cls):
+        names = {f.name: f.alias for f in attrs.fields(cls) if f.init and not f.converter}
+    elif dataclasses.is_dataclass(cls):
+        names = {field.name: field.name for field in dataclasses.fields(cls) if field.init}
+    else:
+        return None
+    hooks = "__post_init__", "__attrs_post_init__", "__attrs_pre_init__"
+    written = (
+        getattr(getattr(cls, name), "__code__", None) for name in ("__init__", "__setattr__")
+    )
+    is_plain = (
+        names.keys() == fields.keys()
+        and not any(hasattr(cls, hook) for hook in hooks)
+        and not any(code and code.co_qualname.startswith(_own_prefixes(cls)) for code in written)
+        and set(inspect.signature(cls).parameters) == set(names.values())
+        and not any(hasattr(inspect.getattr_static(cls, n, None), "fset") for n in names)
+    )
+    return {names[name]: fields[name] for name in names} if is_plain else None
+
+
+def _own_prefixes(cls: type) -> tuple[str, ...]:
+    """How the names of methods begin that were written in a class's source, and not generated."""
+    return tuple(f"{base.__qualname__}." for base in cls.__mro__)
+
+
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, thing: object) -> Any:
+        owner = thing if isinstance(thing, type | types.FunctionType) else type(thing)
+        if owner.__module__ in SCRIPTS:  # No other process could find it.
+            raise UnwritableError
+        return NotImplemented
+
+
+def _pickled(value: object) -> bytes:
+    """For an object of a library's, such as a fitted model, whose parts are its own affair."""
+    try:
+        _Pickler(buffer := io.BytesIO(), 4).dump(value)
+    except (pickle.PickleError, TypeError, AttributeError, ValueError, RecursionError):
+        raise UnwritableError from None
+    return buffer.getvalue()

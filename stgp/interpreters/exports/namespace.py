@@ -10,7 +10,7 @@ import pkgutil
 import re
 import types
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from stgp.trees.literals import WORDS
 from stgp.trees.nodes import BRANCH
@@ -19,11 +19,11 @@ SCRIPTS = ("__main__", "__mp_main__", "__problem__")
 _PUBLIC = {"_operator": "operator", "_functools": "functools"}
 
 
-def home_of(value: object, scripts: bool = False) -> tuple[str, str] | None:
+def home_of(value: object) -> tuple[str, str] | None:
     """The module and the name by which something can be imported. A script would run again."""
     name = getattr(value, "__qualname__", None) or getattr(value, "__name__", None)
     module = getattr(value, "__module__", None) or type(value).__module__
-    if not isinstance(name, str) or (module in SCRIPTS and not scripts):
+    if not isinstance(name, str) or module in SCRIPTS:
         return None
     for public in "stgp", _PUBLIC.get(module, module):
         with contextlib.suppress(ImportError, AttributeError, ValueError):
@@ -61,12 +61,13 @@ class Namespace:
     def __contains__(self, name: object) -> bool:
         return name in self._taken
 
-    def fresh(self, wanted: str) -> str:
+    def fresh(self, wanted: str, unlike: Container[str] = ()) -> str:
         wanted = unicodedata.normalize("NFKC", wanted)  # As Python reads a name.
         names = itertools.chain(
             [wanted, f"{wanted}_"], (f"{wanted}_{n}" for n in itertools.count(2))
         )
-        name = next(n for n in names if n not in self._taken and not keyword.iskeyword(n))
+        free = (name for name in names if name not in self._taken and name not in unlike)
+        name = next(name for name in free if not keyword.iskeyword(name))
         self._taken.add(name)
         return name
 

@@ -66,9 +66,25 @@ def gives(*wanted: type) -> Callable[[Callable[P, R]], Callable[P, R]]:
 
 
 def unless_loaded(script: str, name: str) -> Callable[[type[R]], type[R]]:
-    """A copy of a script's class gives way to the original, so that its objects are understood."""
+    """A copy of a script's class gives way to the original, so that its objects are understood.
+
+    A notebook has no file, so its `script` is empty.
+    """
     found: Any = None
     for module in list(sys.modules.values()):
-        if os.path.basename(getattr(module, "__dict__", {}).get("__file__") or "") == script:
+        names = getattr(module, "__dict__", {})
+        is_notebook = names.get("__name__") == "__main__" and "get_ipython" in names
+        if os.path.basename(names.get("__file__") or "") == script and (script or is_notebook):
             found = found or getattr(module, name, None)
     return lambda copy: found or copy
+
+
+def restored(cls: type[R], fields: dict[str, Any]) -> R:
+    """An object with the attributes that it had. Its constructor, which made them, is not run."""
+    made = object.__new__(cls)
+    for name, value in fields.items():
+        if hasattr(cls, "__slots__"):
+            object.__setattr__(made, name, value)
+        else:
+            vars(made)[name] = value
+    return made

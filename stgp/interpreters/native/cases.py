@@ -121,6 +121,8 @@ class CaseKernel(Kernel):
             or self._packed[1] != executable.generation
         ):
             if isinstance(cases, TableCases):
+                if isinstance(cases[0].fresh, LinkedCopier):
+                    raise UnsupportedError("the template of a StateTable holds views or closures")
                 images = pack_table(executable, self._case_kinds, cases.table)
             else:
                 images = executable.pack(self._case_kinds, _flattened(cases))

@@ -34,7 +34,7 @@ EXPERIMENT_FILES = frozenset({"experiment", "trial", "results", "results table",
 
 
 def require_vacant(folder: StrPath, force: bool, kinds: frozenset[str] = RUN_FILES) -> None:
-    """Refuse a folder that is not empty, or with `force`, one where the user's files are in the way.
+    """Refuse a folder where the user's files are in the way, and without `force`, any in use.
 
     `kinds` are those of the files that will be written. A folder that a run took and never wrote
     to counts as empty.

@@ -1,0 +1,237 @@
+"""Stopping a trial of the user's code before it acts on the world or waits for it.
+
+Python's audit events show most such acts. A profile function sees the rest, such as a write to a
+file that is already open, and keeps the deadline. This guards against accidents; it is no sandbox.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import io
+import os
+import signal
+import sys
+import threading
+import time
+import types
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import attrs
+
+T = TypeVar("T")
+
+SECONDS = 2.0
+"""The longest that one trial may take, apart from its imports."""
+
+_FILE, _SOCKET, _PROCESS = "write to a file", "use a socket", "start or signal a process"
+_DATABASE, _WAIT, _SETTING = "use a database", "wait", "change the process's settings"
+_TOO_SLOW = "it took too long on some arguments"
+
+
+def _each(reason: str, names: str) -> dict[str, str]:
+    return dict.fromkeys(names.split(), reason)
+
+
+_EVENTS = {
+    **_each(_FILE, "os.chflags os.chmod os.chown os.link os.mkdir os.remove os.removexattr"),
+    **_each(_FILE, "os.rename os.rmdir os.setxattr os.symlink os.truncate os.utime shutil"),
+    **_each(_FILE, "tempfile syslog _winapi.CreateFile _winapi.CreateJunction _winapi.CopyFile2"),
+    **_each(_SOCKET, "socket urllib http ftplib imaplib poplib smtplib"),
+    **_each(_PROCESS, "os.exec os.fork os.forkpty os.kill os.killpg os.posix_spawn os.spawn"),
+    **_each(_PROCESS, "os.startfile os.system pty subprocess webbrowser signal.pthread_kill"),
+    **_each(_PROCESS, "_winapi.CreateProcess _winapi.TerminateProcess"),
+    **_each(_SETTING, "os.chdir os.putenv os.unsetenv resource.setrlimit winreg.SetValue"),
+    **_each(_SETTING, "winreg.CreateKey winreg.DeleteKey winreg.DeleteValue"),
+    **_each(_DATABASE, "sqlite3.connect"),
+    **_each(_WAIT, "builtins.input builtins.breakpoint"),
+}
+"""By an audit event's name, or by its first word."""
+_WRITING_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_TRUNC
+
+_FUNCTIONS = {
+    **_each(_WAIT, "time.sleep select.select _signal.pause _signal.sigwait"),
+    **_each(_WAIT, f"{os.name}.read {os.name}.wait {os.name}.waitpid"),
+    **_each(_FILE, f"{os.name}.write {os.name}.writev {os.name}.pwrite {os.name}.mkfifo"),
+    **_each(_PROCESS, f"{os.name}._exit {os.name}.abort _posixsubprocess.fork_exec"),
+    **_each("start a thread", "_thread.start_new_thread _thread.start_joinable_thread"),
+}
+"""Functions written in C that raise no audit event in some version of Python."""
+_METHODS = {
+    **_each(_SOCKET, "socket.send socket.sendall socket.recv socket.recv_into socket.recvfrom"),
+    **_each(
+        _SOCKET, "socket._accept socket.close socket.shutdown _SSLSocket.write _SSLSocket.read"
+    ),
+    **_each(_DATABASE, "Connection.execute Connection.executemany Connection.executescript"),
+    **_each(_DATABASE, "Connection.commit Cursor.execute Cursor.executemany Cursor.executescript"),
+    **_each(_FILE, "writer.writerow writer.writerows ndarray.tofile mmap.write"),
+    **_each(_WAIT, "SimpleQueue.get poll.poll epoll.poll"),
+}
+"""The same for methods, by the name of their class. Closing a socket counts as using it."""
+_METHOD_NAMES = {name.partition(".")[2] for name in _METHODS}
+_FILE_METHODS = {"write", "writelines", "truncate", "close"}
+_INPUT_METHODS = {"read", "readline", "readlines"}
+_WATCHED_NAMES = frozenset(
+    {name.partition(".")[2] for name in _FUNCTIONS}
+    | {*_METHOD_NAMES, *_FILE_METHODS, *_INPUT_METHODS, "acquire", "print"}
+)
+
+
+class Abandoned(BaseException):
+    """A trial is given up. It is no `Exception`, so primitives do not catch it."""
+
+
+class Stopped(Abandoned):
+    """A trial was broken off. Its one argument says why, for the report."""
+
+
+@attrs.define(eq=False)
+class _Trial:
+    deadline: float
+    reason: str | None = None
+
+    def stop(self, reason: str, frame: types.FrameType | None) -> None:
+        """Raise `Stopped`, unless an import is under way, which that could damage."""
+        while frame is not None and frame.f_code is not confined.__code__:
+            if frame.f_code.co_filename.startswith("<frozen importlib"):
+                self.deadline = time.monotonic() + SECONDS
+                return
+            frame = frame.f_back
+        self.reason = self.reason or reason
+        raise Stopped(self.reason)
+
+    def profile(self, frame: types.FrameType, event: str, callee: Any) -> None:
+        if event == "c_call":
+            if callee.__name__ in _WATCHED_NAMES and (act := _act_of(callee, frame)):
+                self.stop(f"it would {act}", frame)
+        elif event == "call" and time.monotonic() > self.deadline:
+            self.stop(_TOO_SLOW, frame)
+
+
+class _Running(threading.local):
+    trial: _Trial | None = None
+
+
+_running = _Running()
+
+
+def _act_of(callee: Any, frame: types.FrameType) -> str | None:
+    """What a call of a function written in C would do to the world, if anything."""
+    name, owner = callee.__name__, getattr(callee, "__self__", None)
+    if name == "print":  # Its arguments are not visible, but the caller's keywords are.
+        keywords = (each for each in frame.f_code.co_consts if isinstance(each, tuple))
+        is_redirected = any("file" in names for names in keywords)
+        return _FILE if is_redirected and "stderr" not in frame.f_code.co_names else None
+    if isinstance(owner, types.ModuleType):
+        return _FUNCTIONS.get(f"{owner.__name__}.{name}")
+    if isinstance(owner, io.IOBase):
+        if name in _INPUT_METHODS:
+            return _WAIT if owner in (sys.stdin, getattr(sys.stdin, "buffer", None)) else None
+        is_file = not isinstance(owner, io.StringIO | io.BytesIO) and not owner.closed
+        is_terminal = owner in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__)
+        return _FILE if is_file and not is_terminal and owner.writable() else None
+    if name == "acquire":
+        return _WAIT if type(owner).__name__ == "lock" and owner.locked() else None  # type: ignore[union-attr]
+    return _METHODS.get(callee.__qualname__) or _METHODS.get(f"{type(owner).__name__}.{name}")
+
+
+def _audit(event: str, args: tuple[Any, ...]) -> None:
+    act = _EVENTS.get(event) or _EVENTS.get(event.partition(".")[0])
+    if event == "open" and args[2] & _WRITING_FLAGS:
+        act = _FILE
+    if act and (trial := _running.trial):
+        trial.stop(f"it would {act}", sys._getframe(1))
+
+
+class _AuditHook:
+    """Python cannot remove an audit hook, so between trials it is pointed at a function in C."""
+
+    def __init__(self) -> None:
+        self._idle = {}.get  # type: ignore[var-annotated]
+        self._hook: Any = None
+        self._lock = threading.Lock()
+        self._trials = 0
+
+    def count(self, change: int) -> None:
+        """Note that a trial has begun or ended, on any thread."""
+        with self._lock:
+            if self._hook is None:
+                self._hook = functools.partial(self._idle)
+                sys.addaudithook(self._hook)
+            self._trials += change
+            self._hook.__setstate__((_audit if self._trials else self._idle, (), None, None))
+
+
+_HOOK = _AuditHook()
+
+
+def confined(call: Callable[[], T]) -> T:
+    """Make a call, but raise `Stopped` before it acts on the world, waits, or runs past a deadline.
+
+    Calls may nest. One that catches `Stopped` and goes on is reported as stopped all the same.
+    """
+    trial, outer, profiler = _Trial(time.monotonic() + SECONDS), _running.trial, sys.getprofile()
+    _HOOK.count(1)
+    try:
+        _running.trial = trial
+        sys.setprofile(trial.profile)
+        return call()
+    finally:
+        sys.setprofile(None)
+        _running.trial = outer
+        _HOOK.count(-1)
+        _restore(profiler)
+        if trial.reason and not isinstance(sys.exception(), KeyboardInterrupt):
+            raise Stopped(trial.reason) from None
+
+
+def unconfined(call: Callable[[], T]) -> T:
+    """Run stgp's own code at full speed, in the middle of a trial."""
+    trial, profiler, started = _running.trial, sys.getprofile(), time.monotonic()
+    sys.setprofile(None)
+    _running.trial = None
+    try:
+        return call()
+    finally:
+        if trial:
+            trial.deadline += time.monotonic() - started
+        _running.trial = trial
+        _restore(profiler)
+
+
+def rearm() -> None:
+    """Python drops a profile function that raises, but a handler or a `finally` may run next."""
+    if (trial := _running.trial) and trial.reason:
+        sys.setprofile(trial.profile)
+
+
+def _restore(profiler: Any) -> None:
+    if profiler is None or callable(profiler):
+        sys.setprofile(profiler)
+    elif hasattr(profiler, "enable"):  # That of `cProfile`.
+        profiler.enable()
+
+
+@contextlib.contextmanager
+def interrupting() -> Iterator[None]:
+    """Keep deadlines inside long calls of C code too, where the platform has a timer to spare."""
+    is_main = threading.current_thread() is threading.main_thread()
+    if not (is_main and hasattr(signal, "setitimer")):
+        yield
+        return
+    timers = (signal.SIGALRM, signal.ITIMER_REAL), (signal.SIGVTALRM, signal.ITIMER_VIRTUAL)
+    with contextlib.ExitStack() as stack:
+        for number, timer in timers:
+            if signal.getsignal(number) is signal.SIG_DFL and not any(signal.getitimer(timer)):
+                stack.callback(signal.signal, number, signal.signal(number, _on_timer))
+                stack.callback(signal.setitimer, timer, 0)
+                signal.setitimer(timer, SECONDS / 8, SECONDS / 8)
+                break
+        yield
+
+
+def _on_timer(number: int, frame: types.FrameType | None) -> None:
+    is_ours = frame is not None and frame.f_globals is globals()
+    if (trial := _running.trial) and not is_ours and time.monotonic() > trial.deadline:
+        trial.stop(_TOO_SLOW, frame)
