@@ -78,6 +78,11 @@ def numpy_scalars_beside_strings(number, text):
     return number == text, text != number, text * np.int64(2)
 
 
+@case((3, 0.5), (-(2**63), 1e30))
+def constants_beyond_64_bits(n, x):
+    return n < 10**30, n == -(2**64), n / 2**64, x * 10**30, x < 2**64
+
+
 # Containers.
 
 
@@ -140,7 +145,7 @@ def deques_and_heaps(items):
 @case("Hello, wide World", "é ß")
 def strings(text):
     words = text.lower().replace(",", "", 1).split()
-    return "-".join(reversed(words)), text.title(), text[1::2], f"{text!r:>20}{len(text):03d}"
+    return "-".join(reversed(words)), text.find("l", 1, 3), text.title(), text[1::2], f"{text!r:>20}{len(text):03d}"
 
 
 # Classes.
@@ -326,6 +331,15 @@ def _paths(path, left):
 
 def _nest(value, depth):
     return _nest([(value, "x")], depth - 1) if depth else value
+
+
+@case(1)
+def tuples_that_double(x):
+    t = x, x
+    t = (t := (t := (t := (t := (t := (t, t), t), t), t), t), t), t
+    t = (t := (t := (t := (t := (t := (t, t), t), t), t), t), t), t
+    t = (t := (t := (t := (t := (t := (t, t), t), t), t), t), t), t
+    return len(first(iter([t])))
 
 
 @case(3)

@@ -76,6 +76,13 @@ def reads_an_unbound_variable(x):
     return y
 
 
+def changes_a_dict_under_a_new_iterator(x):
+    counts = {0: 0}
+    numbered, keys = enumerate(counts), (key for key in counts)
+    counts[x] = 1
+    return list(keys), list(numbered)
+
+
 def adds_none(x):
     return x + (None if x == 2 else 1)
 
@@ -89,6 +96,7 @@ def adds_none(x):
         (stops_inside_map, "StopIteration"),
         (orders_a_huge_integer_among_floats, "too large for a float"),
         (reads_an_unbound_variable, "before that is assigned"),
+        (changes_a_dict_under_a_new_iterator, "while looping over it"),
         (adds_none, "applies `add`"),
     ],
 )

@@ -48,6 +48,8 @@ class Syntax:
     """The outer names that it, or anything nested in it, assigns."""
     globals: frozenset[str]
     yields: int
+    iterables: frozenset[str]
+    """The parameters that are annotated `Iterable[...]`, or that a comprehension loops over."""
 
     @property
     def defaults(self) -> list[str]:
@@ -140,6 +142,7 @@ def syntax_of(node: Nested) -> Syntax:
         frozenset((names.nonlocals | names.inner_stores) - own),
         frozenset(names.globals),
         names.yields,
+        _iterables(node),
     )
 
 
@@ -156,6 +159,13 @@ def has_yield(statements: Iterable[ast.AST]) -> bool:
 def default_expressions(args: ast.arguments) -> list[ast.expr]:
     """In the order of `Syntax.defaults`."""
     return [*args.defaults, *filter(None, args.kw_defaults)]
+
+
+def _iterables(node: Nested) -> frozenset[str]:
+    if isinstance(node, Comprehension):
+        return frozenset([FIRST_ITERABLE])
+    annotated = [arg for arg in (*node.args.posonlyargs, *node.args.args) if arg.annotation]
+    return frozenset(a.arg for a in annotated if ast.unparse(a).startswith(f"{a.arg}: Iterable["))
 
 
 def _signature(args: ast.arguments) -> inspect.Signature:

@@ -54,7 +54,8 @@ _IMPURE_NAMES = re.compile(
     r"|tofile|dump|resize|sort|partition|byteswap|may_share_memory|shares_memory|kde.*|__.*"
 )
 _PURE_CLASSES = (str, int, float, np.generic, np.ndarray)
-_CONTAINERS = (list, tuple, dict, set, frozenset, collections.deque, range, slice, str, np.ndarray)
+_CONTAINERS = (list, tuple, dict, collections.deque, range, slice, str, np.ndarray)
+"""Not sets, since a copy of one may be in another order."""
 _SAMPLE_LENGTH = 3
 _MAX_SAMPLE_DEPTH = 4
 

@@ -14,7 +14,7 @@ from stgp.compiler.code import Code
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.families import described, is_library
 from stgp.compiler.flow import by_kind, by_kinds
-from stgp.compiler.forms import FORMS, Intrinsic
+from stgp.compiler.forms import FORMS, STAND_INS, Intrinsic
 from stgp.compiler.generators import GeneratorCall, can_inline, write_in_place
 from stgp.compiler.kinds import METHOD, Identity
 from stgp.compiler.memory import fields_of, lift
@@ -162,7 +162,9 @@ def _call_function(
 
         def call_generated(instance: Value) -> Value:
             if (form := generated_form(function, instance.cls)) is None:
-                raise UnsupportedError(f"the source of `{function.__qualname__}` is missing")
+                raise UnsupportedError(
+                    f"it calls `{function.__qualname__}`, which has no source or native form"
+                )
             return _call_form(code, form, [instance, *args[1:]], keywords, function)
 
         return by_kind(code, args[0], call_generated)
@@ -171,13 +173,19 @@ def _call_function(
         raise UnsupportedError(f"it calls `{function.__qualname__}`, which has no native form")
     body = body_of(function)
     if body.is_runtime:
-        return _call_form(code, function, args, keywords, function)
+        return _call_form(code, function, args, keywords, _stood_for(function))
     for name in "__code__", "__defaults__":
         code.unit.watchlist.read(
             (function, name, "own"), functools.partial(getattr, function, name)
         )
     given = bind(code, body.syntax.signature, args, keywords)
     return _call_body(code, body, _defaults(code, body, given) | given)
+
+
+def _stood_for(function: types.FunctionType) -> object:
+    """The method of `str` that a runtime function is the form of, if it is one; else itself."""
+    is_method = function.__qualname__.startswith(f"{STAND_INS[str].__name__}.")
+    return getattr(str, function.__name__, function) if is_method else function
 
 
 def _defaults(code: Code, body: Body, given: Mapping[str, Value]) -> dict[str, Value]:

@@ -13,16 +13,18 @@ from stgp.compiler.attributes import SUPER, call_method, read_attribute
 from stgp.compiler.bodies import Comprehension, default_expressions
 from stgp.compiler.code import Code, Label, Unreachable
 from stgp.compiler.errors import Place, UnsupportedError
-from stgp.compiler.flow import enter, split, write_block
+from stgp.compiler.flow import by_kind, enter, split, write_block
 from stgp.compiler.iteration import is_struct_tuple
 from stgp.compiler.kinds import LIST, MAX_STRUCT_TUPLE, SLICE, Keywords
-from stgp.compiler.memory import fields_of, lift, new_tuple, sequence_of
+from stgp.compiler.memory import boxed, fields_of, lift, new_tuple, sequence_of
 from stgp.compiler.operators import OPERATORS, UNARY_OPERATORS, truth
 from stgp.compiler.scopes import Closure, Scope, lift_constant, settled
 from stgp.compiler.source import outer_value
 from stgp.compiler.values import REFUSED, Starred, Tagged, Unboxed, Value, of_kind, of_kinds
 
 _CONVERSIONS = {ord("s"): str, ord("r"): repr, ord("a"): ascii}
+_MAX_UNBOXED_LEAVES = 64
+"""A nested tuple with more is put in memory, since `t = t, t` doubles them."""
 _FOLDED = (ast.Constant, ast.UnaryOp, ast.BinOp, ast.Tuple, ast.unaryop, ast.operator, ast.Load)
 """The nodes of an expression that Python may turn into a constant."""
 _COLLECTORS = {ast.ListComp: list, ast.SetComp: set, ast.DictComp: dict}
@@ -203,7 +205,7 @@ class Expressions:
         with contextlib.suppress(Unreachable):
             left = self.value(node.left)
             for op, operand in zip(node.ops, node.comparators, strict=True):
-                right = self._comparand(op, operand)
+                right = self._comparand(op, operand, left)
                 with code.within(operand, "comparison"):
                     result = self._compared(op, left, right)
                 if operand is not node.comparators[-1]:
@@ -213,12 +215,15 @@ class Expressions:
             code.goto(after, result)
         return enter(code, after)
 
-    def _comparand(self, op: ast.cmpop, node: ast.expr) -> Value:
+    def _comparand(self, op: ast.cmpop, node: ast.expr, left: Value) -> Value:
         """`x in [a, b]` and `x in {1, 2}` need no container."""
         if isinstance(op, ast.In | ast.NotIn):
-            if isinstance(node, ast.List) or (isinstance(node, ast.Set) and _constants(node)):
+            is_hashable = isinstance(left, Tagged) and all(
+                family.layout == "scalar" or family.cls is str for family in left.families
+            )
+            if is_hashable and isinstance(node, ast.Set) and _constants(node):
                 return self.guarded(node, lambda: self.tuple_of(node.elts))
-            return self.deferred(node)
+            return self.iterable(node)
         return self.value(node)
 
     def _compared(self, op: ast.cmpop, left: Value, right: Value) -> Value:
@@ -295,7 +300,9 @@ class Expressions:
         for key, item in zip(node.keys, node.values, strict=True):
             with code.within(item, "entry"):
                 if key is None:
-                    call_method(code, result, "update", self.value(item))
+                    other = self.value(item)
+                    by_kind(code, other, functools.partial(_require_mapping, code))
+                    call_method(code, result, "update", other)
                 else:
                     call_method(code, result, "__setitem__", self.value(key), self.value(item))
         return result
@@ -322,11 +329,10 @@ class Expressions:
             return code.call(tuple, self._list(values))
         if all(value.is_known and value.cls is not list for value in values):
             return lift(code, tuple([value.known for value in values]))
-        return (
-            new_tuple(values)
-            if len(values) <= MAX_STRUCT_TUPLE
-            else code.call(tuple, self._list(values))
-        )
+        if len(values) > MAX_STRUCT_TUPLE:
+            return code.call(tuple, self._list(values))
+        result = new_tuple(values)
+        return result if _leaves(result) <= _MAX_UNBOXED_LEAVES else boxed(code, result)
 
     def _list(self, values: Sequence[Value]) -> Value:
         code = self.code
@@ -359,6 +365,15 @@ def keywords_of(code: Code, value: Value) -> dict[str, Value]:
     names = value.family.detail
     assert isinstance(names, tuple)
     return dict(zip(names, fields_of(code, value), strict=True))
+
+
+def _leaves(value: Value) -> int:
+    return sum(map(_leaves, value.fields)) if isinstance(value, Unboxed) else 1
+
+
+def _require_mapping(code: Code, value: Value) -> None:
+    if not hasattr(value.cls, "keys"):
+        code.type_error("uses `**` on something other than a mapping")
 
 
 def without_none(value: Tagged) -> Tagged:

@@ -9,9 +9,9 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 
 import attrs
 
-from stgp.compiler.bodies import Body
+from stgp.compiler.bodies import FIRST_ITERABLE, Body
 from stgp.compiler.code import Code, Unreachable
-from stgp.compiler.flow import drop_dead_scopes
+from stgp.compiler.flow import by_kind, drop_dead_scopes
 from stgp.compiler.ir import Block, is_literal
 from stgp.compiler.kinds import EXHAUSTED, Family, Kind
 from stgp.compiler.memory import boxed, new_record, read_field, write_field
@@ -78,6 +78,10 @@ class GeneratorCall(Iterated):
 
     def settle(self, code: Code) -> Value:
         body, given = self.body, dict(self.given)
+        if body.is_runtime or FIRST_ITERABLE in given:  # Python calls `iter` on these at once.
+            for name in sorted(body.syntax.iterables):
+                with code.within(name, "started"):
+                    given[name] = by_kind(code, given[name], lambda one: _started(code, one))
         if self.outer is not None:
             given |= {name: self.outer.capture(code, name) for name in body.captured}
         # A generator that makes another of its own kind must not make a new family each time.
@@ -92,6 +96,12 @@ class GeneratorCall(Iterated):
             frame = new_record(code, kind, dict(given.items()))
         code.bindings = {k: frame if value is self else value for k, value in code.bindings.items()}
         return frame
+
+
+def _started(code: Code, items: Value) -> Value:
+    """An iterable whose iterator has been made, if it could matter when that is done."""
+    can_wait = items.cls in (list, tuple, str, range, types.GeneratorType)
+    return items if can_wait else code.call(iter, items)
 
 
 def _classes(value: Value) -> Hashable:

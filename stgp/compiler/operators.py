@@ -179,6 +179,8 @@ def _binary(code: Code, op: Operator, a: Value, b: Value) -> Value:
     )
     if is_foldable and (result := arithmetic.folded(code, op, a, b)):
         return result
+    if result := _with_huge_integer(code, op, a, b):
+        return result
     if op is operator.or_ and (classes := _union_of_classes(code, a, b)):
         return classes
     for value, other in (a, b), (b, a):
@@ -198,6 +200,24 @@ def _binary(code: Code, op: Operator, a: Value, b: Value) -> Value:
                 return code.literal(op(sample(value.cls), "" if other.cls is str else other.known))
             code.hand_back(f"it combines a NumPy scalar with {described(other.family)}")
     return _by_methods(code, op, a, b)
+
+
+def _with_huge_integer(code: Code, op: Operator, a: Value, b: Value) -> Value | None:
+    """An operator on a number and a constant beyond 64 bits, such as `10**30` for infinity."""
+    huge, other = (a, b) if a.family.layout == "foreign" else (b, a)
+    if huge.cls is not int or huge.family.layout != "foreign":
+        return None
+    if huge.is_known and other.family.layout == "scalar" and abs(huge.known) < 2**1023:
+        if other.cls in (int, bool) and op in COMPARISONS:
+            return code.literal(op(*[huge.known if value is huge else 0 for value in (a, b)]))
+        is_exact = float(huge.known) == huge.known
+        is_scaling = other.cls is int and op is operator.truediv and huge is b
+        if (other.cls is float and (is_exact or op not in COMPARISONS)) or (
+            is_scaling and huge.known.bit_count() == 1 and 0 < huge.known < 2**512
+        ):
+            real = code.literal(float(huge.known))
+            return arithmetic.binary(code, op, *[real if v is huge else v for v in (a, b)])
+    raise UnsupportedError(f"it uses {described(huge.family)}, which has no native form")
 
 
 def _union_of_classes(code: Code, a: Value, b: Value) -> Value | None:
@@ -278,7 +298,7 @@ def search_by_iterating(code: Code, items: Value, wanted: Value) -> Value:
 
 def get_item(code: Code, container: Value, key: Value) -> Value:
     def get(one: Value) -> Value:
-        if isinstance(one.known, type) and not issubclass(one.known, enum.Enum):
+        if isinstance(one.known, type) and hasattr(one.known, "__class_getitem__"):
             return one  # `list[int]` is called and tested as `list` is.
         return call_method(code, one, "__getitem__", key)
 

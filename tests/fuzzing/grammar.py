@@ -86,7 +86,7 @@ EXPRESSIONS = _table(
         $dict[$small] ;; $dict.get($int, $int) ;; @dict.«pop¦setdefault»($small, $int) ;; @dict.pop($small) ;; TABLE.get($int, 0)
         @set.pop() ;; @deque.pop«¦left»() ;; $counter[$int] ;; $counter.total() ;; $ordered.get($int, 0) ;; PRIMES[$small]
         heapq.heappop(@list) ;; heapq.«heapreplace¦heappushpop»(@list, $int) ;; bisect.bisect«¦_left»($list, $int«¦, key=$func¦, 1»)
-        $str.«find¦rfind¦count¦index»($str) ;; $str.find($str, $small) ;; ord($str[«0¦-1»]) ;; hash($«int¦str¦pair¦tuple¦float¦any¦point»)
+        $str.«find¦rfind¦count¦index»($str) ;; $str.«find¦count»($str, $small«¦, $int») ;; ord($str[«0¦-1»]) ;; hash($«int¦str¦pair¦tuple¦float¦any¦point»)
         $job.size ;; @job.grow(«¦$int¦by=$int») ;; $point.«x¦y¦norm()» ;; $box.depth() ;; $enum.value ;; hash(frozenset($items))
         $shape.«size¦sides¦double¦first_size¦area()¦clip($int)» ;; getattr($shape, 'extra', $int) ;; Bag($int)[$small]
         $func($int) ;; $func($int) ;; next($iter«¦, $int¦, $int») ;; first($iter) ;; (lambda x, y=$int: $int:xy)($int«¦, $int¦, y=$int»)
@@ -96,7 +96,7 @@ EXPRESSIONS = _table(
     """,
     slice="«¦$small»:«¦$small» ;; «¦$small»:«¦$int»:«-1¦2¦-2¦$small»",
     float="""
-        ($float «+¦-¦*¦/» $float) ;; ($float «+¦-¦*¦/¦//¦%» $«int¦float») ;; ($int / $int) ;; (-$float) ;; float($«num¦str¦int»)
+        ($float «+¦-¦*¦/» $float) ;; ($float «+¦-¦*¦/¦//¦%» $«int¦float») ;; ($int / «$int¦$int¦2**64») ;; ($float * 10**30) ;; (-$float) ;; float($«num¦str¦int»)
         abs($float) ** $«float¦small» ;; ($float if $bool else $float) ;; «min¦max»($float, $float) ;; round($float, $small)
         math.«sqrt¦exp¦log¦sin¦cos¦tanh¦atan¦log2¦log1p¦fabs¦acos¦degrees¦erf¦gamma»($num)
         math.«hypot¦atan2¦pow¦fmod¦copysign¦log»($num, $num) ;; math.dist($pair, $pair) ;; math.fsum($nums)
@@ -108,7 +108,7 @@ EXPRESSIONS = _table(
         $array[$small] ;; $matrix[$small, $small] ;; $«array¦matrix».«sum¦max¦mean»() ;; np.«abs¦sqrt¦tanh¦sign»($num)
     """,
     bool="""
-        ($int «<¦<=¦==¦!=¦>¦>=» $int) ;; ($int «<¦>» $int) ;; ($int % 2 == 0) ;; ($num «<¦<=¦==¦!=¦>¦>=» $num) ;; ($int < $int <= $int)
+        ($int «<¦<=¦==¦!=¦>¦>=» $int) ;; ($int «<¦>» $int) ;; ($int % 2 == 0) ;; ($«int¦float» «<¦==» «10**30¦-2**64») ;; ($num «<¦<=¦==¦!=¦>¦>=» $num) ;; ($int < $int <= $int)
         ($bool «and¦or¦&¦|¦^» $bool) ;; (not $«bool¦any¦list¦num¦dict¦vector¦shape¦str¦set¦deque») ;; bool($any)
         ($any «==¦!=» $any) ;; ($any is «¦not »«None¦True¦Colour.RED») ;; ($enum «is¦==¦!=» $enum) ;; ($any in («#any, #any¦$any, $any»))
         ($int «in¦not in» $«list¦tuple¦dict¦set¦deque¦items¦nums¦iter») ;; ($num in «$nums¦$set¦$dict¦range(4)¦{1, 2.5, 3}¦$dict.values()»)
@@ -171,7 +171,7 @@ EXPRESSIONS = _table(
     words="$str.split(«¦$str¦$str, $small¦None, $small») ;; list($str) ;; sorted($words«¦, key=len¦, key=str.lower») ;; [$str:c for c in $words] ;; list(set($«str¦words»)) ;; list($groups)",
     grid="""
         [$list, $list] ;; [$list] * ($small) ;; [$list:x for x in $items] ;; copy.«¦deep»copy($grid) ;; [r[:] for r in $grid] ;; [list(r) for r in zip(*$grid)]
-        sorted($grid«¦, key=«len¦sum»») ;; list($groups.values()) ;; [list(r) for r in itertools.«combinations¦permutations»($list[:4], $small)]
+        sorted($grid«¦, key=«len¦sum»») ;; list($groups.values()) ;; [list(r) for r in itertools.«combinations¦permutations¦combinations_with_replacement»($list[:4], $small)]
     """,
     pair="($int, $int) ;; ($int, $int) ;; divmod($int, $int) ;; $pair[::-1] ;; $pairs[$small] ;; «min¦max»($twos) ;; @«dict¦ordered».popitem() ;; ($pair if $bool else $pair)",
     tuple="$pair ;; tuple($items) ;; ($tuple + $tuple) ;; ($tuple * ($small)) ;; $tuple[$slice] ;; ($int, *$«tuple¦items») ;; ($tuple if $bool else $tuple) ;; tuple($point)",
@@ -195,7 +195,7 @@ EXPRESSIONS = _table(
     """,
     jobs="[$job, $job] ;; [Job(x) for x in $items] ;; sorted($jobs«¦, key=lambda j: $int:j») ;; copy.deepcopy($jobs) ;; [j for j in $jobs if $bool:j]",
     point="Point($int«¦, $int¦, y=$int») ;; Point(*$pair) ;; $point._replace(«x¦y»=$int) ;; «min¦max»($point, $point)",
-    box="Box($«any¦num»«¦, $box») ;; ($box.inner or $box) ;; copy.«¦deep»copy($box)",
+    box="Box($«any¦num»«¦, $box») ;; ($box.inner or $box) ;; copy.«¦deep»copy($box) ;; attrs.evolve($box, value=$int)",
     vector="Vector($float, $float) ;; ($vector + $vector) ;; ($vector * $«int¦float») ;; ($int * $vector) ;; (-$vector) ;; sum([$vector, $vector], $vector)",
     shape="«Shape¦Square¦Bag»($int) ;; «Square¦$shape».unit() ;; ($shape if $bool else $shape) ;; copy.«¦deep»copy($shape) ;; (Square if $bool else Bag)($int)",
 )
@@ -217,7 +217,7 @@ STATEMENTS = _table(
         heapq.heappush(@list, $int) ;; heapq.heapify(@«list¦pairs¦jobs¦nums») ;; heapq.heappush(@pairs, $pair) ;; bisect.insort«¦_left»(@list, $int)
         @grid[$small][$small] «=¦+=» $int ;; @grid.append($list) ;; @grid[$small] «=¦+=» $list ;; @tuple «=¦+=» $tuple ;; @pair = $pair
         @dict[$int] = $int ;; @dict[$small] += $int ;; del @dict[$small] ;; @dict.update($«dict¦twos») ;; @dict |= $dict ;; @dict.clear() ;; @dict = $dict
-        @groups[$str].append($int) ;; @counter[$int] «+¦-»= $int ;; @counter.«update¦subtract»($«items¦counter») ;; @ordered[$int] = $int
+        @groups[$str].append($int) ;; @counter[$int] «+¦-»= $int ;; @counter «+¦-»= $counter ;; @counter.«update¦subtract»($«items¦counter») ;; @ordered[$int] = $int
         @ordered.move_to_end($small«¦, last=False») ;; @ordered.popitem(last=$bool)
         @set.«add¦add¦discard¦remove»($int) ;; @set «|¦&¦-¦^»= $set ;; @set.«¦difference_¦intersection_¦symmetric_difference_»update($items) ;; @set = $set ;; @list = list(@set)
         @deque.append«¦left»($int) ;; @deque.extend«¦left»($items) ;; @deque.«rotate($int)¦reverse()¦clear()¦remove($int)¦insert($small, $int)» ;; @deque[$small] = $int

@@ -1,4 +1,4 @@
-"""`copy`, and `dataclasses.replace`."""
+"""`copy`, `dataclasses.replace` and `attrs.evolve`."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import dataclasses
 import types
 from typing import Any
 
+import attrs
 import numpy as np
 
 from stgp.compiler.attributes import read_attribute
@@ -177,3 +178,18 @@ def replaced(code: Code, instance: Value, /, **changes: Value) -> Value:
         return code.call(one.cls, **kept, **changes)
 
     return by_kind(code, instance, replace)
+
+
+@form_of(attrs.evolve)
+@intrinsic
+def evolved(code: Code, instance: Value, /, **changes: Value) -> Value:
+    def evolve(one: Value) -> Value:
+        if not attrs.has(one.cls):
+            code.type_error("gives `evolve` something other than an instance of an attrs class")
+        fields = [
+            field for field in attrs.fields(one.cls) if field.init and field.alias not in changes
+        ]
+        kept = {field.alias: read_attribute(code, one, field.name) for field in fields}
+        return code.call(one.cls, **kept, **changes)
+
+    return by_kind(code, instance, evolve)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from stgp.compiler.forms import form_of, inline, stands_for, unchecked
+from stgp.compiler.kinds import MISSING
 from stgp.compiler.runtime.intrinsics import hand_back, index, item_at, new, same, spend
 from stgp.compiler.runtime.sequences import position_in
 
@@ -15,13 +16,13 @@ _LEAST_GAP = 8
 
 @form_of(collections.deque)
 @inline
-def make_deque(iterable: Any = None, maxlen: Any = None) -> Any:
+def make_deque(iterable: Any = MISSING, maxlen: Any = None) -> Any:
     if maxlen is not None and (type(maxlen) is not int or maxlen < 0):
         hand_back("it gives a deque a bad `maxlen`")
     result = new(
         collections.deque, _items=[], _start=0, _limit=-1 if maxlen is None else maxlen, _changes=0
     )
-    if iterable is not None:
+    if iterable is not MISSING:
         result.extend(iterable)
     return result
 

@@ -341,6 +341,11 @@ def view(code: Code, cls: Value, mapping: Value) -> Value:
     return Unboxed(Family(cls.known, "struct", 1), (mapping,))
 
 
+@inline
+def _is_set_view(value: Any) -> bool:
+    return isinstance(value, (_KEYS, _ITEMS))
+
+
 @stands_for(_KEYS, _VALUES, _ITEMS)
 class View:
     _mapping: Any = property(intrinsic(lambda code, view: read_field(code, view, 0)))
@@ -407,7 +412,7 @@ class View:
         """Which of the two is looped over decides the order of the result."""
         if type(other) is set and len(self) <= len(other):
             return other.intersection(self)
-        if (type(other) is _KEYS or type(other) is _ITEMS) and len(other) > len(self):
+        if _is_set_view(other) and len(other) > len(self):
             return {key for key in self if key in other}
         return {key for key in other if key in self}
 
@@ -416,9 +421,7 @@ class View:
     def __eq__(self: Any, other: Any) -> Any:
         if type(self) is _VALUES:
             hand_back("it compares the `values()` of a dict")
-        if not (
-            type(other) is _KEYS or type(other) is _ITEMS or isinstance(other, set | frozenset)
-        ):
+        if not (_is_set_view(other) or isinstance(other, set | frozenset)):
             return NotImplemented
         return len(self) == len(other) and all(item in other for item in self)
 
@@ -562,6 +565,21 @@ class Counter(Dict):
 
     def __and__(self, other: Any) -> Any:
         return _combined(self, other, lambda a, b: a if a < b else b, lambda count: 0)
+
+    def __iadd__(self, other: Any) -> Any:
+        for key, count in other.items():
+            self[key] += count
+        return self._keep_positive()
+
+    def __isub__(self, other: Any) -> Any:
+        for key, count in other.items():
+            self[key] -= count
+        return self._keep_positive()
+
+    def _keep_positive(self) -> Any:
+        for key in [key for key, count in self.items() if not count > 0]:
+            del self[key]
+        return self
 
     copy = Dict.copy
 

@@ -1,9 +1,12 @@
-"""The built-ins that give iterators, and `itertools`."""
+"""The built-ins that give iterators, and `itertools`.
+
+A generator that is kept calls `iter` at once on each parameter that is annotated `Iterable`.
+"""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -30,7 +33,7 @@ def numbered(iterable: Any, start: Any = 0) -> Any:
     return _numbered(iterable, index(start))
 
 
-def _numbered(items: Any, number: int) -> Iterator[Any]:
+def _numbered(items: Iterable[Any], number: int) -> Iterator[Any]:
     for item in items:
         yield number, item
         number += 1
@@ -92,7 +95,7 @@ def zipped(*iterables: Any, strict: Any = False) -> Any:
     return _zip(iterables[0], _cursors(iterables[1:]), strict) if iterables else ().__iter__()
 
 
-def _zip(first: Any, cursors: Any, is_strict: Any) -> Iterator[Any]:
+def _zip(first: Iterable[Any], cursors: Any, is_strict: Any) -> Iterator[Any]:
     at = 0
     for item in first:
         is_whole = False
@@ -131,7 +134,9 @@ def _zip_any_number(cursors: Any, is_strict: Any) -> Iterator[Any]:
 
 
 @form_of(itertools.zip_longest)
-def zip_longest(first: Any, second: Any, /, *, fillvalue: Any = None) -> Iterator[Any]:
+def zip_longest(
+    first: Iterable[Any], second: Iterable[Any], /, *, fillvalue: Any = None
+) -> Iterator[Any]:
     first, second = iter(first), iter(second)
     while True:
         a, b = next(first, EXHAUSTED), next(second, EXHAUSTED)
@@ -141,7 +146,7 @@ def zip_longest(first: Any, second: Any, /, *, fillvalue: Any = None) -> Iterato
 
 
 @form_of(map)
-def mapped(function: Any, first: Any, /, *others: Any) -> Iterator[Any]:
+def mapped(function: Any, first: Iterable[Any], /, *others: Any) -> Iterator[Any]:
     if is_struct(others) and not others:
         for item in first:
             yield function(item)
@@ -151,34 +156,34 @@ def mapped(function: Any, first: Any, /, *others: Any) -> Iterator[Any]:
 
 
 @form_of(itertools.starmap)
-def star_mapped(function: Any, rows: Any, /) -> Iterator[Any]:
+def star_mapped(function: Any, rows: Iterable[Any], /) -> Iterator[Any]:
     for row in rows:
         yield function(*row)
 
 
 @form_of(filter)
-def filtered(predicate: Any, items: Any, /) -> Iterator[Any]:
+def filtered(predicate: Any, items: Iterable[Any], /) -> Iterator[Any]:
     for item in items:
         if item if predicate is None else predicate(item):
             yield item
 
 
 @form_of(itertools.filterfalse)
-def rejected(predicate: Any, items: Any, /) -> Iterator[Any]:
+def rejected(predicate: Any, items: Iterable[Any], /) -> Iterator[Any]:
     for item in items:
         if not (item if predicate is None else predicate(item)):
             yield item
 
 
 @form_of(itertools.compress)
-def compressed(data: Any, selectors: Any) -> Iterator[Any]:
+def compressed(data: Iterable[Any], selectors: Iterable[Any]) -> Iterator[Any]:
     for item, is_selected in zip(data, selectors):  # noqa: B905
         if is_selected:
             yield item
 
 
 @form_of(itertools.takewhile)
-def take_while(predicate: Any, items: Any, /) -> Iterator[Any]:
+def take_while(predicate: Any, items: Iterable[Any], /) -> Iterator[Any]:
     for item in items:
         if not predicate(item):
             return
@@ -186,7 +191,7 @@ def take_while(predicate: Any, items: Any, /) -> Iterator[Any]:
 
 
 @form_of(itertools.dropwhile)
-def drop_while(predicate: Any, items: Any, /) -> Iterator[Any]:
+def drop_while(predicate: Any, items: Iterable[Any], /) -> Iterator[Any]:
     is_dropping = True
     for item in items:
         is_dropping = is_dropping and bool(predicate(item))
@@ -201,7 +206,7 @@ def chain(*iterables: Any) -> Any:
 
 
 @form_of(itertools.chain.from_iterable)
-def flattened(iterables: Any, /) -> Iterator[Any]:
+def flattened(iterables: Iterable[Any], /) -> Iterator[Any]:
     for items in iterables:
         yield from items
 
@@ -216,7 +221,7 @@ def counted(start: Any = 0, step: Any = 1) -> Iterator[Any]:
 
 
 @form_of(itertools.cycle)
-def cycled(items: Any, /) -> Iterator[Any]:
+def cycled(items: Iterable[Any], /) -> Iterator[Any]:
     seen = []
     for item in items:
         seen.append(item)
@@ -243,7 +248,7 @@ def sliced(items: Any, first: Any, stop: Any = MISSING, step: Any = None, /) -> 
     return _sliced(items, start, -1 if end is None else index(end), step)
 
 
-def _sliced(items: Any, start: int, stop: int, step: int) -> Iterator[Any]:
+def _sliced(items: Iterable[Any], start: int, stop: int, step: int) -> Iterator[Any]:
     taken, end = 0, max(start, stop) if stop >= 0 else -1
     if end != 0:
         for item in items:
@@ -255,7 +260,7 @@ def _sliced(items: Any, start: int, stop: int, step: int) -> Iterator[Any]:
 
 
 @form_of(itertools.accumulate)
-def accumulated(iterable: Any, func: Any = None, *, initial: Any = None) -> Iterator[Any]:
+def accumulated(iterable: Iterable[Any], func: Any = None, *, initial: Any = None) -> Iterator[Any]:
     result = MISSING if initial is None else initial
     if result is not MISSING:
         yield result
@@ -267,7 +272,7 @@ def accumulated(iterable: Any, func: Any = None, *, initial: Any = None) -> Iter
 
 
 @form_of(itertools.pairwise)
-def pairs(items: Any, /) -> Iterator[Any]:
+def pairs(items: Iterable[Any], /) -> Iterator[Any]:
     previous = MISSING
     for item in items:
         if previous is not MISSING:
@@ -276,7 +281,7 @@ def pairs(items: Any, /) -> Iterator[Any]:
 
 
 @form_of(itertools.groupby)
-def grouped(iterable: Any, key: Any = None) -> Iterator[Any]:
+def grouped(iterable: Iterable[Any], key: Any = None) -> Iterator[Any]:
     """As in CPython, the groups read from one iterator, and each ends when the next is given."""
     items, number = iter(iterable), 0
     item: Any = MISSING
@@ -378,6 +383,15 @@ def _combinations(pool: Any, count: int) -> Iterator[Any]:
         positions[at] += 1
         for later in range(at + 1, count):
             positions[later] = positions[later - 1] + 1
+
+
+@form_of(itertools.combinations_with_replacement)
+@inline
+def multisets(iterable: Any, r: Any) -> Any:
+    """Each is a combination from a longer range, less each position's own index."""
+    pool = list(iterable)
+    places = combinations(range(len(pool) + index(r) - 1), r)
+    return (tuple([pool[place - at] for at, place in enumerate(row)]) for row in places)
 
 
 @form_of(itertools.permutations)

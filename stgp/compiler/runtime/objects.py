@@ -24,7 +24,7 @@ from stgp.compiler.attributes import (
 )
 from stgp.compiler.code import Code
 from stgp.compiler.errors import UnsupportedError
-from stgp.compiler.families import described
+from stgp.compiler.families import described, is_library
 from stgp.compiler.flow import by_kind
 from stgp.compiler.forms import form_of, inline, intrinsic, stands_for
 from stgp.compiler.generators import resume
@@ -193,6 +193,11 @@ def _classes(code: Code, value: Value) -> tuple[type, ...]:
 @intrinsic
 def is_instance(code: Code, value: Value, classes: Value, /) -> Value:
     wanted = _classes(code, classes)
+    asks_which_iterator = any(
+        issubclass(cls, Iterator) and is_library(cls) for cls in {*wanted} - {Iterator}
+    )
+    if asks_which_iterator and not code.position.is_runtime:
+        raise UnsupportedError("it asks for the class of an iterator")
     answers = {issubclass(family.cls, wanted) for family in value.families}
     if len(answers) == 1:
         return code.literal(answers.pop())
