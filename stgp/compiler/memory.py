@@ -5,6 +5,7 @@ several kinds also has a tag, in the mirrored word below the address. An item of
 word, or a word and then a tag.
 """
 
+import types
 from collections.abc import Hashable, Mapping, Sequence
 
 from stgp.compiler.absorbing import absorb
@@ -12,6 +13,7 @@ from stgp.compiler.code import Code
 from stgp.compiler.context import WRITES_GLOBAL, Failure, Word
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.families import described, family_of, has_one_kind
+from stgp.compiler.forms import Intrinsic
 from stgp.compiler.inference import GLOBAL, LOCAL, MUTATED, Inference
 from stgp.compiler.ir import WORD
 from stgp.compiler.kinds import (
@@ -34,6 +36,8 @@ LENGTH, ITEMS, CAPACITY = 0, WORD, 2 * WORD
 HEADER_BYTES = 3 * WORD
 
 _MAX_COUNT = 1 << 40
+_ALWAYS_STATIC = {type, types.FunctionType, types.BuiltinFunctionType, Intrinsic}
+"""The classes of most constants, which `lift` tries first."""
 
 
 def allocate(code: Code, size: str | int) -> str:
@@ -95,6 +99,8 @@ def boxed(code: Code, value: Value, *detail: Hashable) -> Tagged:
 
 def lift(code: Code, value: object) -> Value:
     """Any Python object as a value that is known."""
+    if type(value) in _ALWAYS_STATIC:
+        return code.static(value)
     family = family_of(value)
     if family.layout == "scalar":
         return code.literal(value)

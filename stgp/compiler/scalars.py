@@ -61,15 +61,18 @@ def is_scalar(value: Any) -> bool:
     return is_scalar_class(cls) and (not is_integer(cls) or INT_MIN <= int(value) <= INT_MAX)
 
 
+@memoised
 def is_float(cls: Class) -> bool:
     return issubclass(cls, float | np.float32)
 
 
+@memoised
 def is_integer(cls: Class) -> bool:
     """Booleans count."""
     return issubclass(cls, int | np.integer | np.bool_)
 
 
+@memoised
 def is_number(cls: Class) -> bool:
     return is_scalar_class(cls) and (is_float(cls) or is_integer(cls))
 
@@ -78,6 +81,7 @@ def is_numpy(cls: Class) -> bool:
     return issubclass(cls, np.generic)
 
 
+@memoised
 def bounds(cls: Class) -> tuple[int, int]:
     """The least and greatest integer of a class that 64 signed bits can hold."""
     if issubclass(cls, bool | np.bool_):

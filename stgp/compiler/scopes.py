@@ -79,13 +79,11 @@ class Scope:
 
     def _read_global(self, code: Code, name: str) -> Value:
         function = self.body.function
-        fetch = functools.partial(outer_value, function, name)
+        if self.body.is_runtime:
+            return lift_constant(code, _runtime_global(function, name))
         try:
-            value = (
-                fetch()
-                if self.body.is_runtime
-                else code.unit.watchlist.read((function, name), fetch)
-            )
+            fetch = functools.partial(outer_value, function, name)
+            value = code.unit.watchlist.read((function, name), fetch)
         except (KeyError, ValueError):
             code.hand_back(f"it reads `{name}`, which is not defined")
         return lift_constant(code, value)
@@ -110,6 +108,10 @@ class Scope:
             code.unit.learn((key, "cell"))
             code.hand_back("it is still being compiled")
         return value
+
+
+_runtime_global = functools.cache(outer_value)
+"""The runtime library never changes its globals."""
 
 
 def lift_constant(code: Code, value: object) -> Value:

@@ -18,8 +18,11 @@ if TYPE_CHECKING:
 UNKNOWN = Sentinel("unknown")
 
 
-class Value(abc.ABC):
-    """`family` and `cls` are for a value that `by_kind` has narrowed to one kind."""
+class Value:
+    """`family` and `cls` are for a value that `by_kind` has narrowed to one kind.
+
+    It is abstract only to the type checker, since `abc.ABC` makes `isinstance` slow.
+    """
 
     __slots__ = ()
 

@@ -12,6 +12,8 @@ CALLS_PER_FUNCTION = 4
 WILD_SHARE = 0.1
 """Of the functions, those that put some values where their classes may not work."""
 
+_MAX_LENGTHS = (300, 400, 500, 2000)
+"""A function is dropped if it has more characters than one of these, to keep most of them cheap."""
 _CHOICE = re.compile(r"«([^«»]*)»")
 _HOLE = re.compile(r"([$@#])([a-z]+)(?::([a-z]+)\b)?")
 _VARIABLE = re.compile(r"\b[a-z]+_[01]\b")
@@ -33,6 +35,8 @@ def program(seed, index):
     rng = random.Random(f"{seed} {index}")
     while True:
         made = _Writer(rng).program(f"function{index}")
+        if len(made.source) > rng.choice(_MAX_LENGTHS):
+            continue
         try:
             compile(made.source, "", "exec")
         except SyntaxError:  # Such as `:=` in a comprehension's iterable.

@@ -110,11 +110,12 @@ def _find_from(text: Any, part: Any, start: int) -> int:
 def _is_stripped(point: int, characters: Any) -> Any:
     if characters is None:
         return _is_space(point)
-    _require_string(characters)
     return point in _points(characters)
 
 
 def _stripped(text: Any, characters: Any, at_start: bool, at_end: bool) -> Any:
+    if characters is not None:
+        _require_string(characters)
     start, stop = 0, len(text)
     while at_start and start < stop and _is_stripped(item_at(text, start), characters):
         start += 1
