@@ -54,7 +54,9 @@ _IMPURE_NAMES = re.compile(
     r"|at|tofile|dump|resize|sort|partition|byteswap|may_share_memory|shares_memory|kde.*|__.*"
 )
 _PURE_CLASSES = (str, int, float, np.generic, np.ndarray, np.ufunc)
-_CONTAINERS = (list, tuple, dict, set, frozenset, collections.deque, range, slice, str, np.ndarray)
+_CONTAINERS = (list, tuple, dict, collections.deque, range, slice, str, np.ndarray)
+"""Not sets, since a copy of one may be in another order."""
+
 RAISED_VALUE_ERROR = -2
 """In place of a result's tag. For any other failure it is -1."""
 

@@ -22,7 +22,7 @@ from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.expressions import keywords_of
 from stgp.compiler.families import described, is_library
 from stgp.compiler.flow import by_kind, by_kinds
-from stgp.compiler.forms import FORMS, Intrinsic
+from stgp.compiler.forms import FORMS, STAND_INS, Intrinsic
 from stgp.compiler.generators import GeneratorCall, can_inline, write_in_place
 from stgp.compiler.kinds import DOUBLE_STARRED, METHOD, Identity
 from stgp.compiler.memory import fields_of, lift
@@ -175,7 +175,9 @@ def _call_function(
 
         def call_generated(instance: Value) -> Value:
             if (form := generated_form(function, instance.cls)) is None:
-                raise UnsupportedError(f"the source of `{function.__qualname__}` is missing")
+                raise UnsupportedError(
+                    f"it calls `{function.__qualname__}`, which has no source or native form"
+                )
             return _call_form(code, form, [instance, *args[1:]], keywords, function)
 
         return by_kind(code, args[0], call_generated)
@@ -184,7 +186,7 @@ def _call_function(
         raise UnsupportedError(f"it calls `{function.__qualname__}`, which has no native form")
     body = body_of(function)
     if body.is_runtime:
-        return _call_form(code, function, args, keywords, function)
+        return _call_form(code, function, args, keywords, _stood_for(function))
     for name in "__code__", "__defaults__":
         code.unit.watchlist.read(
             (function, name, "own"), functools.partial(getattr, function, name)
@@ -209,6 +211,12 @@ def _bound(
         with code.within(name):
             given[name] = code.call(dict, **keywords_of(code, given[name]))
     return given
+
+
+def _stood_for(function: types.FunctionType) -> object:
+    """The method of `str` that a runtime function is the form of, if it is one; else itself."""
+    is_method = function.__qualname__.startswith(f"{STAND_INS[str].__name__}.")
+    return getattr(str, function.__name__, function) if is_method else function
 
 
 def _default(code: Code, body: Body, name: str) -> Value:
