@@ -55,7 +55,6 @@ def test_faults_in_a_branch_not_taken_do_not_count():
     problem = stgp.Problem.from_examples(
         set_of(members, {"x": float}, float), [(n - 40.0, 0.0) for n in range(80)]
     )
-    assert problem.measure.judge("auto").vector_maths == "native"
     assert problem.score("if_less(0.0, x, plain_log(x), x)", interpreter="columns").invalid == 0
     assert problem.score("plain_log(x)", interpreter="columns").invalid == 41
 
@@ -152,3 +151,56 @@ def test_the_multiplexer_has_its_known_solution():
     problem = boolean.build_multiplexer()
     assert problem.score(f"if_(a2, {high}, {low})", interpreter="columns").value == 0
     assert problem.score("d0", interpreter="columns").value == 896
+
+
+def wave_problem(members, law, **options):
+    examples = [((n / 10 + 0.1,), law(n / 10 + 0.1)) for n in range(200)]
+    return stgp.Problem.from_examples(set_of(members, {"x": float}, float), examples, **options)
+
+
+@pytest.mark.parametrize(
+    ("error", "vector_maths"),
+    [(lambda got, want: abs(got - want), "native"), (lambda got, want: got != want, None)],
+)
+def test_vector_maths_does_not_decide_whether_an_error_is_zero(error, vector_maths):
+    problem = wave_problem([library.mul, library.sin], lambda x: math.sin(x) * x, error=error)
+    assert problem.measure.judge("auto").vector_maths == vector_maths
+    assert problem.score("mul(x, sin(x))", interpreter="auto").value == 0
+
+
+def test_vector_maths_moves_no_floor():
+    members = [
+        library.exp,
+        library.log,
+        library.floor,
+        library.to_float,
+        library.mul,
+        constant(10.0),
+    ]
+    problem = wave_problem(members, lambda x: 0.5)
+    text = "to_float(floor(exp(log(mul(x, 10.0)))))"
+    assert problem.score(text, interpreter="columns") == problem.score(text)
+
+
+def test_truth_tables_are_only_for_pure_primitives_and_follow_their_globals():
+    settings, calls = {"inverts": False}, []
+
+    @primitive
+    def gate(a: bool) -> bool:
+        return a != settings["inverts"]
+
+    @primitive
+    def counting(a: bool) -> bool:
+        calls.append(a)
+        return len(calls) % 3 == 0
+
+    def judge_of(member):
+        primitives = set_of([member], {"a": bool}, bool)
+        problem = stgp.Problem.from_examples(primitives, [(True, True)], approximate=True)
+        return problem.measure.judge("auto"), [primitives.parse(f"{member.name}(a)")]
+
+    assert judge_of(counting)[0].route.name == "python"
+    judge, exprs = judge_of(gate)
+    for settings["inverts"] in False, True, False:
+        assert next(judge.scores(exprs, Round())).value == settings["inverts"]
+    assert judge.route.name == "columns"

@@ -1,6 +1,7 @@
 """When a problem runs natively, what it says of that, and that no route changes a score."""
 
 import dataclasses
+import functools
 import heapq
 import math
 import signal
@@ -111,7 +112,7 @@ def test_a_programs_stream_runs_on_through_its_cases_even_if_one_is_handed_back(
 
 
 def test_list_constants_are_copied_for_each_visit():
-    @primitive
+    @primitive(probe=False)
     def spoil(items: list[int]) -> int:
         items.append(1)
         return len(items)
@@ -211,3 +212,46 @@ def test_ctrl_c_stops_endless_native_code_on_every_thread():
     with pytest.raises(KeyboardInterrupt):
         list(judge.scores([RULES.parse("x")] * 100, Round()))
     assert next(judge.scores([RULES.parse("y")], Round())).value == 0
+
+
+@dataclasses.dataclass
+class Config:
+    wind: int = 0
+
+
+@pytest.mark.parametrize("reach", ["default", "partial", "closure", "method"])
+def test_a_global_is_followed_however_it_is_reached(reach):
+    config = Config()
+
+    def with_default(rule, settings=config):
+        return settings.wind
+
+    class Weather:
+        def __init__(self):
+            self.config = config
+
+        def fitness(self, rule):
+            return self.config.wind
+
+    fitness = {
+        "default": with_default,
+        "partial": functools.partial(with_default, settings=config),
+        "closure": lambda rule: config.wind,
+        "method": Weather().fitness,
+    }[reach]
+    judge = stgp.Problem(RULES, fitness=fitness).measure.judge("native")
+    for config.wind in 0, 4:
+        assert next(judge.scores([RULES.parse("x")], Round())).value == config.wind
+    assert judge.route.name == "native"
+
+
+def test_an_error_inside_a_raise_is_the_one_that_counts():
+    @primitive(raises=ValueError)
+    def checked(x: float) -> float:
+        if x == 2.5:
+            raise ValueError(f"{1 / (x - 2.5)}")
+        return x
+
+    problem = stgp.Problem(set_of([checked], {"x": float}, float), fitness=lambda f: f(2.5))
+    with pytest.raises(stgp.EvaluationError, match="ZeroDivisionError"):
+        problem.score("checked(x)", interpreter="native")

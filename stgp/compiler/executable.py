@@ -97,13 +97,13 @@ def load_image(code: Code, row: str, kinds: KindSet) -> Tagged:
     return of_kinds(code.members(kinds), code.load(copy), code.load(copy, WORD))
 
 
-@contextlib.contextmanager
-def _deep_stack() -> Iterator[None]:
-    """The compiler recurses several frames for each level of the source's nesting."""
+def settle(unit: Unit) -> None:
+    """Write all of a unit's functions. Raises `UnsupportedError` with every reason."""
+    # The compiler recurses several frames for each level of the source's nesting.
     limit = sys.getrecursionlimit()
     sys.setrecursionlimit(limit + _EXTRA_RECURSION)
     try:
-        yield
+        unit.settle()
     except RecursionError:
         raise UnsupportedError("it is nested too deeply") from None
     finally:
@@ -127,8 +127,7 @@ class Executable:
         from stgp.compiler.jit import load
 
         unit = self.unit
-        with _deep_stack():
-            unit.settle()
+        settle(unit)
         self._code = load(unit.assembly(), unit.module.symbols, unit.is_optimised)
         self._constants = pack_shared(unit, [(c.kinds, c.value) for c in unit.constants])
         self._contexts = threading.local()

@@ -9,6 +9,7 @@ import statistics
 from collections.abc import Callable, Mapping, Sequence, Set
 from typing import Any
 
+from stgp.interpreters.columns.continuity import continuous
 from stgp.types.terms import Type
 from stgp.types.values import classes
 
@@ -41,6 +42,7 @@ def integer_distance(output: float, expected: float) -> float:
     return abs(output - expected)
 
 
+@continuous
 def float_distance(scale: float, output: float, expected: float) -> float:
     """`scale` is the size of a usual result, so that rounding is forgiven near zero too."""
     gap = abs(output - expected)

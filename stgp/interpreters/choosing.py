@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from stgp.compiler.errors import UnsupportedError
 from stgp.errors import StgpError
 from stgp.interpreters.cases import Case
+from stgp.interpreters.columns.truth import is_boolean
 from stgp.interpreters.native.runner import NativeRunner
 from stgp.interpreters.runners import IN_PYTHON, Job, PythonRunner, Runner, require_interpreter
 
@@ -19,7 +20,7 @@ def choose_runner(job: Job, cases: Sequence[Case], name: str, threads: int | Non
     if name in IN_PYTHON:
         return PythonRunner(job, name)
     scalar = functools.partial(NativeRunner, job, cases, threads, is_required=name == "native")
-    if name != "native":
+    if name != "native" and not job.task.on_state and is_boolean(job.grammar):
         from stgp.interpreters.columns.bits import BitsRunner
 
         try:

@@ -12,6 +12,7 @@ import numpy as np
 
 from stgp.compiler.errors import UnsupportedError
 from stgp.interpreters.cases import Case, Outcomes, Status, Totals
+from stgp.interpreters.columns.purity import require_pure
 from stgp.interpreters.columns.truth import Table, truth_tables
 from stgp.interpreters.routing import Route
 from stgp.interpreters.runners import Job, PythonRunner, Runner, Stream
@@ -141,16 +142,17 @@ class BitsRunner(Runner):
     cells = 1 << 20
 
     def __init__(self, job: Job) -> None:
-        if job.task.on_state:
-            raise UnsupportedError("it acts on a state")
-        self._job, self._tables = job, truth_tables(job.grammar)
+        self._job = job
+        self._watchlist, self._tables = require_pure(job), truth_tables(job.grammar)
         self._is_lazy = any(param.lazy for p in self._tables for param in p.signature.params)
         self.route = Route("columns", "everything is a bool, so each case is one bit")
         self._python = PythonRunner(job)
         self._cases: Sequence[Case] = ()
 
     def _prepare(self, cases: Sequence[Case]) -> None:
-        if cases is self._cases:
+        if self._watchlist.has_changed():
+            self._watchlist, self._tables = require_pure(self._job), truth_tables(self._job.grammar)
+        elif cases is self._cases:
             return
         names = [param.name for param in self._job.grammar.signature.params]
         columns = map(_packed, zip(*(case.args for case in cases), strict=True))
@@ -167,7 +169,10 @@ class BitsRunner(Runner):
         return _most_steps(expr) > step_limit_of(expr, self._job.convention.step_limit)
 
     def run(self, exprs: Sequence[Expr[object]], cases: Sequence[Case], stream: Stream) -> Outcomes:
-        self._prepare(cases)
+        try:
+            self._prepare(cases)
+        except UnsupportedError:  # A global has changed, so that some primitive has no table.
+            return self._python.run(exprs, cases, stream)
         count, mask = len(cases), (1 << len(cases)) - 1
         data = [
             (self._lowering.program(e) & mask).to_bytes(-(-count // 8), "little") for e in exprs
@@ -185,8 +190,8 @@ class BitsRunner(Runner):
     def totals(
         self, exprs: Sequence[Expr[object]], cases: Sequence[Case], stream: Stream
     ) -> Totals:
-        self._prepare(cases)
-        if self._expected is None or any(map(self._may_halt, exprs)):
+        is_ready = cases is self._cases and not self._watchlist.has_changed()
+        if not is_ready or self._expected is None or any(map(self._may_halt, exprs)):
             return super().totals(exprs, cases, stream)
         expected, mask, program = self._expected, (1 << len(cases)) - 1, self._lowering.program
         wrong = [float(((program(expr) ^ expected) & mask).bit_count()) for expr in exprs]

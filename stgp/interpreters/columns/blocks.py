@@ -118,7 +118,9 @@ def _aligned(*shape: int, dtype: Any) -> NDArray[Any]:
 
 
 class Blocks(Sheet, FirstOrderVisitor[bytes]):
-    """With `single`, floats have 32 bits. Raises `UnsupportedError`."""
+    """With `single`, floats have 32 bits; with `is_exact`, it uses no vector maths.
+
+    Raises `UnsupportedError`."""
 
     backend = "native"
 
@@ -128,6 +130,7 @@ class Blocks(Sheet, FirstOrderVisitor[bytes]):
         columns: Mapping[str, NDArray[Any]],
         threads: Threads,
         single: bool = False,
+        is_exact: bool = False,
     ) -> None:
         form = SINGLE if single else DOUBLE
         self._dtypes: dict[type, Any] = (
@@ -136,7 +139,7 @@ class Blocks(Sheet, FirstOrderVisitor[bytes]):
         self._dtypes[bool] = self._dtypes[int]
         self._threads = threads
         unit, maths = new_unit(), VectorMaths(form)
-        unit.replacements, unit.inlines_calls = maths.replacements, True
+        unit.replacements, unit.inlines_calls = {} if is_exact else maths.replacements, True
         unit.module.declarations[block_functions(form)] = None
         for number, node in enumerate(calls):
             add_loop(unit, f"call{number}", node, form)

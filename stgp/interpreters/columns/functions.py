@@ -2,6 +2,7 @@
 
 Each reduces its argument and sums a Taylor series, to within a few units in the last place. Outside
 the range in which that holds it gives NaN, and the program is left to a scalar interpreter.
+Every operation is one that IEEE 754 defines exactly, so every processor gives the same result.
 """
 
 from __future__ import annotations
@@ -97,9 +98,9 @@ class _Writer:
         for part in coefficients[::2], coefficients[1::2]:
             total = self.number(part[-1])
             for coefficient in part[-2::-1]:
-                total = self.intrinsic("fmuladd", total, square, coefficient)
+                total = self.intrinsic("fma", total, square, coefficient)
             halves.append(total)
-        return self.intrinsic("fmuladd", halves[1], x, halves[0])
+        return self.intrinsic("fma", halves[1], x, halves[0])
 
     def nearest(self, x: str) -> tuple[str, str]:
         """The nearest integer, as a float and as low bits: adding 1.5 ulps' worth rounds."""
@@ -111,8 +112,8 @@ class _Writer:
         for _ in range(3):
             scale = Fraction(2) ** (self.format.fraction // 2 - math.frexp(period)[1])
             part = round(period * scale) / scale
-            x, period = self.intrinsic("fmuladd", count, -part, x), period - part
-        return self.intrinsic("fmuladd", count, -period, x)
+            x, period = self.intrinsic("fma", count, -part, x), period - part
+        return self.intrinsic("fma", count, -period, x)
 
     def exp(self, x: str) -> str:
         form = self.format
@@ -143,7 +144,7 @@ class _Writer:
         s = self.do("fdiv", self.do("fsub", m, 1), self.do("fadd", m, 1))
         terms = [Fraction(2, 2 * n + 1) for n in range(form.log_terms)]
         result = self.intrinsic(
-            "fmuladd", e, _LN2, self.do("fmul", s, self.series(self.do("fmul", s, s), terms))
+            "fma", e, _LN2, self.do("fmul", s, self.series(self.do("fmul", s, s), terms))
         )
         result = self.choose(self.do("fcmp oge", x, 2.0 ** (1 - form.bias)), result, math.nan)
         return self.choose(self.do("fcmp olt", x, math.inf), result, math.nan)
@@ -151,7 +152,7 @@ class _Writer:
     def _wave(self, x: str, phase: float) -> str:
         """sin(x + phase * pi)."""
         form = self.format
-        count, bits = self.nearest(self.intrinsic("fmuladd", x, 1 / _PI, phase))
+        count, bits = self.nearest(self.intrinsic("fma", x, 1 / _PI, phase))
         r = self.less(x, self.do("fsub", count, phase), _PI)
         terms = [Fraction((-1) ** n, math.factorial(2 * n + 1)) for n in range(form.sin_terms)]
         size = self.as_bits(self.do("fmul", r, self.series(self.do("fmul", r, r), terms)))

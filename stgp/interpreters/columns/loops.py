@@ -36,6 +36,11 @@ class _Evaluated:
     __call__ = intrinsic(lambda code, argument: read_field(code, argument, 0))
 
 
+def evaluated(value: Value) -> Value:
+    """A value as a lazy argument."""
+    return Unboxed(Family(_Evaluated, "struct", 1), (value,))
+
+
 def add_loop(unit: Unit, name: str, node: Call, form: Format) -> None:
     """Export a function of the context, the place for its results and those of its arguments.
 
@@ -106,7 +111,7 @@ def _define_row(unit: Unit, node: Call, form: Format, function: Function) -> str
             zip(node.primitive.signature.params, node.params, strict=True)
         ):
             value = code.scalar(kind_of(type_), f"%p{at}")
-            args.append(Unboxed(Family(_Evaluated, "struct", 1), (value,)) if param.lazy else value)
+            args.append(evaluated(value) if param.lazy else value)
         result = converted(code, code.call(lift(code, node.primitive.function), *args), node.type)
         code.finish(boxed(code, by_kind(code, result, stored)))
     return code.define(len(node.params), "alwaysinline")
@@ -130,22 +135,33 @@ def block_functions(form: Format) -> str:
   %{scalar}.v = shufflevector {vector} %{scalar}.1, {vector} poison,
                               <{_LANES} x i32> zeroinitializer"""
 
+    def halve(lanes: int) -> str:
+        """Add the two halves of the sums, in an order that does not depend on the processor."""
+        whole, half = f"<{2 * lanes} x {name}> %sums.{2 * lanes}", f"<{lanes} x {name}>"
+        masks = (", ".join(f"i32 {first + n}" for n in range(lanes)) for first in (0, lanes))
+        parts = [
+            f"  %{part}.{lanes} = shufflevector {whole}, {whole}, <{lanes} x i32> <{mask}>"
+            for part, mask in zip(("low", "high"), masks, strict=True)
+        ]
+        return "\n".join([*parts, f"  %sums.{lanes} = fadd {half} %low.{lanes}, %high.{lanes}"])
+
+    halves = "\n".join(halve(_LANES >> shift) for shift in range(1, _LANES.bit_length()))
     begin = "br label %top\ntop:\n  %at = phi i64 [0, %entry], [%next, %top]"
     end = f"""%next = add i64 %at, {_LANES}
   %more = icmp ult i64 %next, {BLOCK * 8 // form.bits}
   br i1 %more, label %top, label %done
 done:"""
     return f"""
-declare {vector} @llvm.fmuladd.{suffix}({vector}, {vector}, {vector})
-declare {name} @llvm.vector.reduce.fadd.{suffix}({name}, {vector})
+declare {vector} @llvm.fma.{suffix}({vector}, {vector}, {vector})
 
 define internal double @dot(ptr %a, ptr %b) nounwind {{
 entry:
   {begin}
-  %so.far = phi {vector} [zeroinitializer, %entry], [%sums, %top]{load("a")}{load("b")}
-  %sums = call {vector} @llvm.fmuladd.{suffix}({vector} %a.v, {vector} %b.v, {vector} %so.far)
+  %so.far = phi {vector} [zeroinitializer, %entry], [%sums.{_LANES}, %top]{load("a")}{load("b")}
+  %sums.{_LANES} = call {vector} @llvm.fma.{suffix}({vector} %a.v, {vector} %b.v, {vector} %so.far)
   {end}
-  %sum = call reassoc {name} @llvm.vector.reduce.fadd.{suffix}({name} 0.0, {vector} %sums)
+{halves}
+  %sum = extractelement <1 x {name}> %sums.1, i64 0
   %wide = {"bitcast" if form is DOUBLE else "fpext"} {name} %sum to double
   ret double %wide
 }}

@@ -13,6 +13,7 @@ from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.scalars import is_scalar
 from stgp.interpreters.cases import Case, Outcomes
 from stgp.interpreters.columns.blocks import Blocks
+from stgp.interpreters.columns.continuity import is_continuous
 from stgp.interpreters.columns.sheet import kind_of, pure_calls
 from stgp.interpreters.routing import Route
 from stgp.interpreters.runners import Job, Runner, Stream
@@ -25,10 +26,15 @@ from stgp.trees.signature import Parameter, Signature
 from stgp.types.terms import FLOAT, Instance
 
 _EXPECTED = "#expected"
+_NEARLY_EXACT = 1e-9
+"""An error this small, beside the expected values, may be all the doing of vector maths."""
 
 
 class ColumnsRunner(Runner):
-    """`error` is one more call, at the root. A troubled program is left to a scalar runner."""
+    """`error` is one more call, at the root. A troubled program is left to a scalar runner.
+
+    So is a program whose error is about zero, if vector maths could decide whether it is zero.
+    """
 
     cells = 1 << 17
 
@@ -45,9 +51,15 @@ class ColumnsRunner(Runner):
         self._calls = [*calls, self._error]
         self._known = frozenset(self._calls)
         self._threads, self._cases = Threads(threads), cases
-        self._sheet = Blocks(self._calls, self._columns(cases), self._threads)
+        self._sheet = self._compiled(cases)
         self.route = Route("columns", "it is pure, so native code runs many cases at once")
         self.vector_maths = self._sheet.backend if self._sheet.uses_vector_maths else None
+
+    def _compiled(self, cases: Sequence[Case]) -> Blocks:
+        is_smooth = all(
+            is_continuous(c.primitive.function, c is not self._error) for c in self._calls
+        )
+        return Blocks(self._calls, self._columns(cases), self._threads, is_exact=not is_smooth)
 
     @functools.cached_property
     def _scalar(self) -> Runner:
@@ -68,6 +80,7 @@ class ColumnsRunner(Runner):
                         f"the values of {variable.name} are not all of one plain class"
                     )
                 columns[variable.name] = np.array(values, kind)
+        self._scale = max(1.0, float(np.abs(columns[_EXPECTED]).max()))
         return columns
 
     def _is_plain(self, expr: Expr[object]) -> bool:
@@ -82,7 +95,7 @@ class ColumnsRunner(Runner):
     def run(self, exprs: Sequence[Expr[object]], cases: Sequence[Case], stream: Stream) -> Outcomes:
         try:
             if self._sheet.is_stale:
-                self._sheet = Blocks(self._calls, self._columns(cases), self._threads)
+                self._sheet = self._compiled(cases)
                 self._cases = cases
             if cases is not self._cases:
                 self._sheet.load(self._columns(cases))
@@ -96,7 +109,12 @@ class ColumnsRunner(Runner):
         )
         errors = np.where(np.isfinite(errors), errors, np.inf)
         outcomes = Outcomes.finished(errors)
+        if self._sheet.uses_vector_maths:
+            troubled = troubled | (
+                np.maximum(errors.max(axis=1), -errors.min(axis=1)) <= _NEARLY_EXACT * self._scale
+            )
         if rows := np.flatnonzero(troubled).tolist():
+            self._scalar.route.expect(len(rows) * len(cases))
             exact = self._scalar.run([exprs[row] for row in rows], cases, stream)
             outcomes.errors[rows], outcomes.status[rows] = exact.errors, exact.status
         return outcomes

@@ -16,12 +16,16 @@ Table: TypeAlias = tuple[bool, ...]
 """A result for each row of `itertools.product((False, True), repeat=arity)`."""
 
 
-def truth_tables(grammar: Grammar) -> dict[AnyPrimitive, Table]:
-    """Raises `UnsupportedError` unless each primitive is a plain function of its arguments."""
+def is_boolean(grammar: Grammar) -> bool:
     signature = grammar.signature
     types = [signature.result, *(param.type for param in signature.inputs)]
     types += [symbol.type for symbol in grammar.usable if not isinstance(symbol, Lambda)]
-    if grammar.has_lambdas or set(types) != {BOOL}:
+    return not grammar.has_lambdas and set(types) == {BOOL}
+
+
+def truth_tables(grammar: Grammar) -> dict[AnyPrimitive, Table]:
+    """Raises `UnsupportedError` unless each primitive is a plain function of its arguments."""
+    if not is_boolean(grammar):
         raise UnsupportedError("not everything in the set is a bool")
     calls = (symbol for symbol in grammar.usable if isinstance(symbol, Call))
     return {primitive: _table(primitive) for primitive in dict.fromkeys(c.primitive for c in calls)}
