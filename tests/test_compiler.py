@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 
+import numpy as np
 import pytest
 
 from stgp.compiler.errors import UnsupportedError
@@ -83,6 +84,16 @@ def changes_a_dict_under_a_new_iterator(x):
     return list(keys), list(numbered)
 
 
+def adds_to_an_array_that_cannot_hold_it(x):
+    counts = np.zeros(3, int)
+    counts += np.ones(2) if x else 1
+    return counts.tolist()
+
+
+def strips_with_a_number(x):
+    return "".strip(x or None)
+
+
 def adds_none(x):
     return x + (None if x == 2 else 1)
 
@@ -97,6 +108,8 @@ def adds_none(x):
         (orders_a_huge_integer_among_floats, "too large for a float"),
         (reads_an_unbound_variable, "before that is assigned"),
         (changes_a_dict_under_a_new_iterator, "while looping over it"),
+        (adds_to_an_array_that_cannot_hold_it, "in place raises"),
+        (strips_with_a_number, "other than a string"),
         (adds_none, "applies `add`"),
     ],
 )

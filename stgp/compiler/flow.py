@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
 import attrs
@@ -229,6 +229,22 @@ def fold(code: Code, count: str, start: str, step: Callable[[str], str]) -> str:
     code.store(start, cell)
     repeat(code, count, lambda _: code.store(step(code.load(cell)), cell))
     return code.load(cell)
+
+
+@contextlib.contextmanager
+def handing_back_exceptions(code: Code, reason: str) -> Iterator[None]:
+    """For code that may not raise the same exception as Python, where several apply."""
+    handler = Label()
+    try:
+        with code.at(code.position._replace(handler=handler)):
+            yield
+    finally:
+        block = code.block
+        for edge in handler.edges:
+            code.block = edge.block
+            with contextlib.suppress(Unreachable):
+                code.hand_back(reason)
+        code.block = block
 
 
 def drop_dead_scopes(code: Code) -> None:

@@ -16,7 +16,14 @@ from numpy._core import umath
 from stgp.compiler.callbacks import call_back
 from stgp.compiler.code import Code, Label, Unreachable
 from stgp.compiler.context import FloatError, Word
-from stgp.compiler.flow import branch, by_kind, by_kinds, enter, write_block
+from stgp.compiler.flow import (
+    branch,
+    by_kind,
+    by_kinds,
+    enter,
+    handing_back_exceptions,
+    write_block,
+)
 from stgp.compiler.memory import allocate
 from stgp.compiler.numbers import any_of, as_double, bits_of, is_nan, is_non_finite
 from stgp.compiler.operators import truth
@@ -285,7 +292,10 @@ def into(code: Code, out: Value | None, compute: Callable[[], Value]) -> Value:
         assign(code, target, source)
 
     with temporaries(code):
-        by_kind(code, compute(), write)
+        # NumPy checks that `out` can hold the result before it checks the operands' shapes.
+        with handing_back_exceptions(code, "an operation in place raises"):
+            computed = compute()
+        by_kind(code, computed, write)
     return out
 
 
