@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.families import (
     family_of,
     has_fields,
@@ -47,6 +48,8 @@ def absorb(unit: Unit, kinds: KindSet, values: Sequence[object], is_global: bool
         kinds, values = pending.pop()
         for family, group in _by_family(values).items():
             kind = _kind_in(unit, kinds, family)
+            if family == STRING and np.str_ in map(type, group):
+                allow_numpy_strings(unit)
             if family.layout in ("scalar", "static", "foreign") or family == STRING:
                 continue
             unit.mark(kind.field(GLOBAL if is_global else LOCAL))
@@ -58,6 +61,16 @@ def absorb(unit: Unit, kinds: KindSet, values: Sequence[object], is_global: bool
                 if is_global:
                     unit.watchlist.watch_contents(functools.partial(_contents, family, group))
             pending += _inside(unit, kind, group)
+
+
+def allow_numpy_strings(unit: Unit) -> None:
+    """Let a native string stand for a `numpy.str_`, which differs only in its class and `repr`."""
+    unit.mark(unit.kind_set(np.str_))
+
+
+def require_plain_strings(unit: Unit, action: str) -> None:
+    if unit.is_marked(unit.kind_set(np.str_)):
+        raise UnsupportedError(f"it {action}, which may be one of NumPy's")
 
 
 def array_data(unit: Unit, element: object) -> Kind:

@@ -26,7 +26,10 @@ from stgp.compiler.values import Tagged, Unboxed, Value, of_kinds
 SUPER = Family(super, "struct", 2)
 """The class after which to look, and the instance."""
 
-_METHODS = (types.FunctionType, Intrinsic, types.MethodDescriptorType, types.WrapperDescriptorType)
+_METHODS = (
+    *(types.FunctionType, Intrinsic, type(functools.cache(len))),
+    *(types.MethodDescriptorType, types.WrapperDescriptorType),
+)
 _CONSTANT_CLASSES = (np.finfo, np.iinfo, np.dtype, type(sys.float_info))
 """Their attributes never change."""
 

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from stgp.compiler.absorbing import absorb
+from stgp.compiler.absorbing import absorb, require_plain_strings
 from stgp.compiler.code import Code
 from stgp.compiler.context import Word
 from stgp.compiler.errors import UnsupportedError
@@ -54,11 +54,24 @@ _IMPURE_NAMES = re.compile(
     r"|at|tofile|dump|resize|sort|partition|byteswap|may_share_memory|shares_memory|kde.*|__.*"
 )
 _PURE_CLASSES = (str, int, float, np.generic, np.ndarray, np.ufunc)
-_CONTAINERS = (list, tuple, dict, collections.deque, range, slice, str, np.ndarray)
+_CONTAINERS = (
+    list,
+    tuple,
+    dict,
+    collections.deque,
+    range,
+    slice,
+    str,
+    np.ndarray,
+    np.random.BitGenerator,
+)
 """Not sets, since a copy of one may be in another order."""
 
-RAISED_VALUE_ERROR = -2
-"""In place of a result's tag. For any other failure it is -1."""
+FAILED, RAISED_VALUE_ERROR = -1, -2
+"""In place of a result's tag."""
+
+_SHOWS_CLASSES = (repr, ascii, str, format, str.format, str.__mod__)
+"""They would write a `numpy.str_` otherwise than a `str`."""
 
 _SAMPLE_LENGTH = 3
 _MAX_SAMPLE_DEPTH = 4
@@ -162,6 +175,10 @@ def _require_plain(unit: Unit, function: object, kinds: KindSet, seen: set[Kind]
             is_plain = family.layout == "scalar" or (
                 issubclass(family.cls, _CONTAINERS) and family.layout != "foreign"
             )
+        if family.cls is str and (
+            function in (repr, ascii) or (seen and function in _SHOWS_CLASSES)
+        ):
+            require_plain_strings(unit, "writes the `repr` of a string")
         if not is_plain:
             name = getattr(function, "__name__", "a library function")
             raise UnsupportedError(f"`{name}` has no native form for {described(family)}")
@@ -195,6 +212,8 @@ def _sample(unit: Unit, kinds: KindSet, depth: int) -> Any:
         return sample(family.cls)
     if family.cls is str:
         return "1"
+    if issubclass(family.cls, np.random.BitGenerator):
+        return family.cls(0)
     if family.cls is np.ndarray and isinstance(family.detail, type):
         shape = (_SAMPLE_LENGTH,) * (family.size // 2)
         return np.ones(shape, family.detail) + (

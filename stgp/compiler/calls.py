@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import types
+import typing
 from collections.abc import Callable, Mapping, Sequence
 
 from stgp.compiler.attributes import as_instance_of, find_member, has_method
@@ -28,11 +30,12 @@ from stgp.compiler.kinds import DOUBLE_STARRED, METHOD, Identity
 from stgp.compiler.memory import fields_of, lift
 from stgp.compiler.records import construct, generated_form, is_generated
 from stgp.compiler.scopes import Closure, Scope
-from stgp.compiler.values import REFUSED, Deferred, Unboxed, Value
+from stgp.compiler.values import REFUSED, Deferred, Starred, Unboxed, Value
 from stgp.compiler.versions import call_version
 
 _Keywords = Mapping[str, Value]
 _DESCRIPTORS = (types.MethodDescriptorType, types.WrapperDescriptorType)
+_INSTANCE_FIRST = inspect.signature(lambda instance, *args: None)
 
 
 def invoke(code: Code, callee: Value, args: Sequence[Value], keywords: _Keywords) -> Value:
@@ -91,6 +94,7 @@ def _invoke_static(code: Code, target: object, args: Sequence[Value], keywords: 
     if isinstance(target, Intrinsic):
         return _call_form(code, target, args, keywords, target)
     if isinstance(target, _DESCRIPTORS) and args:
+        args = spread(code, _INSTANCE_FIRST, args, keywords)
         return by_kind(
             code, args[0], lambda one: _call_descriptor(code, target, [one, *args[1:]], keywords)
         )
@@ -98,6 +102,8 @@ def _invoke_static(code: Code, target: object, args: Sequence[Value], keywords: 
         return call_back(code, target, args, keywords)
     if isinstance(target, types.FunctionType):
         return _call_function(code, target, args, keywords)
+    if typing.is_typeddict(target):
+        return invoke(code, code.static(dict), args, keywords)
     if isinstance(target, type) and type(target).__call__ is type.__call__:
         return construct(code, target, args, keywords)
     return _call_instance(code, code.static(target), args, keywords)
@@ -171,6 +177,8 @@ def _call_function(
 ) -> Value:
     if (wrapper := FORMS.get(Identity(function.__code__))) is not None:  # A library's decorator.
         return _call_form(code, wrapper, [code.static(function), *args], keywords, function)
+    if is_generated(function) and function.__name__ == "_make" and len(args) == 2:
+        return construct(code, args[0].known, [Starred(code.call(list, args[1]))], {})
     if is_generated(function) and args:
 
         def call_generated(instance: Value) -> Value:

@@ -31,7 +31,9 @@ class Word(enum.IntEnum):
     """The generator behind the functions of `random`, or 0 until the call seeds it."""
     NUMPY_GENERATOR = 11
     """The same for the functions of `numpy.random`."""
-    OWN = 12
+    CACHES = 12
+    """The results of the call's cached functions, or 0 until one is called."""
+    OWN = 13
 
 
 class FloatError(enum.IntFlag):

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import ctypes
+import functools
 import mmap
 import sys
 import threading
@@ -15,7 +17,7 @@ import numpy as np
 
 import stgp.compiler.runtime  # noqa: F401  It fills the table of forms.
 from stgp.compiler.absorbing import absorb
-from stgp.compiler.callbacks import RAISED_VALUE_ERROR
+from stgp.compiler.addresses import address_of
 from stgp.compiler.calls import invoke
 from stgp.compiler.code import Code
 from stgp.compiler.context import MAX_HEAP_BYTES, TURNS_PER_POLL, Failure, FloatError, Word
@@ -24,14 +26,15 @@ from stgp.compiler.flow import repeat
 from stgp.compiler.ir import WORD
 from stgp.compiler.kinds import KindSet
 from stgp.compiler.memory import allocate, boxed
-from stgp.compiler.packing import Images, MisfitError, Packer, address_of, pack_images, pack_shared
+from stgp.compiler.packing import Images, MisfitError, pack_images, pack_shared
+from stgp.compiler.serving import Server
 from stgp.compiler.unit import Callback, Function, Unit
-from stgp.compiler.unpacking import Unpacker, words_at
 from stgp.compiler.values import Tagged, Value, of_kinds
 
 OWN_WORDS = 32
 """How many words of the context, from `Word.OWN` on, a user of the compiler has."""
 
+_KEPT_SURPRISES = 64
 _EXTRA_RECURSION = 20_000
 _DEPTH_SHARE = 0.45
 """Of Python's recursion limit, what native calls may use. Python may need two frames for each."""
@@ -57,7 +60,7 @@ def add_entry(unit: Unit, name: str, arity: int, write: Callable[..., Value | No
 
     def define_entry(function: Function) -> str:
         code = Code(unit, function)
-        _forget_seeds(code)
+        _forget_call(code)
         thread = code.call_python_api("i64", "PyEval_SaveThread")
         tag, bits = code.attempt(body, [f"%p{index}" for index in range(arity)])
         code.call_python_api("void", "PyEval_RestoreThread", ("i64", thread))
@@ -74,12 +77,12 @@ def add_entry(unit: Unit, name: str, arity: int, write: Callable[..., Value | No
 def reset_heap(code: Code, top: str | None = None) -> None:
     """Free all that lies above an address, or else everything."""
     code.set_word(Word.HEAP_TOP, top or code.word(Word.HEAP_START))
-    _forget_seeds(code)
+    _forget_call(code)
 
 
-def _forget_seeds(code: Code) -> None:
-    """The generators that `random.seed` and `numpy.random.seed` make are in the heap."""
-    for word in Word.STANDARD_GENERATOR, Word.NUMPY_GENERATOR:
+def _forget_call(code: Code) -> None:
+    """Clear the words that point into the heap."""
+    for word in Word.STANDARD_GENERATOR, Word.NUMPY_GENERATOR, Word.CACHES:
         code.set_word(word, 0)
 
 
@@ -119,7 +122,7 @@ class Executable:
         """Counts the times that it was compiled. What was packed before then is out of date."""
         self.is_cancelled = False
         self.callback_seconds = 0.0
-        self._surprises: list[tuple[Callback, object]] = []
+        self.surprises = collections.deque[tuple[Callback, object]](maxlen=_KEPT_SURPRISES)
         self.compile()
 
     def compile(self) -> None:
@@ -156,7 +159,8 @@ class Executable:
 
     def learn(self) -> bool:
         """Compile again if callbacks gave new kinds of result, and say whether they did."""
-        surprises, self._surprises = self._surprises, []
+        surprises = list(self.surprises)
+        self.surprises.clear()
         for callback, result in surprises:
             absorb(self.unit, callback.result, [result])
         if surprises:
@@ -193,19 +197,15 @@ class Executable:
     def exception(self, tag: int) -> type[BaseException]:
         return next(cls for cls, own in self.unit.exceptions.items() if own == tag)
 
-    def note_surprise(self, callback: Callback, result: object) -> None:
-        self._surprises = [*self._surprises[-63:], (callback, result)]
-
 
 class _Context:
     """One thread's words for one executable, and the Python side of its callbacks."""
 
     def __init__(self, executable: Executable) -> None:
         self._executable = executable
-        self._callbacks = list(executable.unit.callbacks.values())
         self._words = (ctypes.c_int64 * (Word.OWN + OWN_WORDS))()
         self._entries: dict[str, Any] = {}
-        self._kept: list[object] = []
+        self._server = Server(executable.unit, self._words, executable.surprises)
         if not hasattr(_heaps, "own"):  # The system supplies pages only as they are touched.
             _heaps.own = np.frombuffer(
                 mmap.mmap(-1, MAX_HEAP_BYTES, access=mmap.ACCESS_COPY), np.uint8
@@ -228,59 +228,22 @@ class _Context:
         words[Word.IGNORED_FLOAT_ERRORS] = sum(
             e for e in FloatError if modes.get(str(e.name)) == "ignore"
         )
-        self._kept = []
+        self._server.kept = []
         return self._entries[name](words, *operands), words[Word.ARGUMENTS]
 
     def _serve(self) -> None:
         """Entering any Python function lets a signal's handler run, so a poll needs no more."""
-        if self._executable.is_cancelled:
+        executable, words = self._executable, self._words
+        if executable.is_cancelled:
             raise KeyboardInterrupt
-        if (request := self._words[Word.REQUEST]) >= 0:
-            address, started = self._words[Word.ARGUMENTS], time.perf_counter()
-            answer = (ctypes.c_int64 * 2).from_address(address)
-            answer[0], answer[1] = self._answer(self._callbacks[request], address) or (-1, 0)
-            self._executable.callback_seconds += time.perf_counter() - started
+        if (request := words[Word.REQUEST]) >= 0:
+            started = time.perf_counter()
+            with np.errstate(**_error_modes(words[Word.IGNORED_FLOAT_ERRORS])):
+                self._server.serve(request, words[Word.ARGUMENTS])
+            executable.callback_seconds += time.perf_counter() - started
 
-    def _answer(self, callback: Callback, address: int) -> tuple[int, int] | None:
-        unpacker, words = (
-            Unpacker(self._executable.unit),
-            words_at(address, 2 * len(callback.arguments)),
-        )
-        ignored = self._words[Word.IGNORED_FLOAT_ERRORS]
-        modes: dict[str, Any] = {
-            str(e.name): "ignore" if e & ignored else "raise" for e in FloatError
-        }
-        try:
-            values = list(map(unpacker.unpack, callback.arguments, words[::2], words[1::2]))
-            for array in (
-                arrays := [x for x in unpacker.objects.values() if isinstance(x, np.ndarray)]
-            ):
-                array.flags.writeable = False
-            with np.errstate(**modes):
-                result = callback(values)
-        except Exception as error:
-            # With an array among the arguments, the cause might be that the copy is read-only.
-            has_arrays = any(isinstance(x, np.ndarray) for x in unpacker.objects.values())
-            return (RAISED_VALUE_ERROR, 0) if type(error) is ValueError and not has_arrays else None
-        packer = Packer(self._executable.unit, is_private=True)
-        segment = packer.start_private()
-        try:
-            tag = packer.pack(segment, segment.reserve(1), callback.result, result)
-        except MisfitError:
-            self._executable.note_surprise(callback, result)
-            return None
-        # The native copy of a result would not be a view of an argument, nor a part of one.
-        given = set(map(id, unpacker.objects.values()))
-        for part in packer.kept:
-            if id(part) in given or (
-                isinstance(part, np.ndarray) and (arrays and not part.flags.writeable)
-            ):
-                return None
-        top, size = self._words[Word.HEAP_TOP], WORD * len(segment.words)
-        if top + size > self._words[Word.HEAP_END]:
-            return None
-        placed = segment.placed({segment: top})
-        ctypes.memmove(top, address_of(placed), size)
-        self._words[Word.HEAP_TOP] = top + size
-        self._kept += packer.foreign
-        return tag, int(placed[0])
+
+@functools.cache
+def _error_modes(ignored: int) -> dict[str, Any]:
+    """What NumPy would warn of must raise, so that the call is handed back."""
+    return {str(error.name): "ignore" if error & ignored else "raise" for error in FloatError}

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import logging
 import operator
 import sys
 import types
@@ -45,7 +47,7 @@ _STATIC = (
     *(type, types.ModuleType, types.FunctionType, types.BuiltinFunctionType, np.ufunc, np.dtype),
     *(types.MethodDescriptorType, types.WrapperDescriptorType, types.GenericAlias, types.UnionType),
     *(types.NotImplementedType, types.EllipsisType, typing.NewType, type(np.mean)),
-    *(Intrinsic, Sentinel),
+    *(Intrinsic, Sentinel, logging.Logger, type(functools.cache(len))),
 )
 
 
@@ -98,6 +100,8 @@ def family_of(value: Any) -> Family:
     cls: Class = type(value)
     if is_scalar(value):
         return scalar_family(cls)
+    if cls is np.str_:  # See `absorbing.allow_numpy_strings`.
+        return STRING
     if cls is list or cls is str:
         return LIST if cls is list else STRING
     if cls is tuple:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from stgp.compiler.absorbing import absorb
+from stgp.compiler.addresses import address_of
 from stgp.compiler.code import Code
 from stgp.compiler.context import FIRST_EXCEPTION
 from stgp.compiler.executable import Executable, add_entry, load_image, new_unit
 from stgp.compiler.iteration import unpack
 from stgp.compiler.kinds import KindSet
 from stgp.compiler.memory import lift
-from stgp.compiler.packing import address_of
 from stgp.compiler.unpacking import Unpacker
 from stgp.compiler.values import Value
 

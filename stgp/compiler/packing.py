@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stgp.compiler.absorbing import array_data
+from stgp.compiler.addresses import address_of, is_native
 from stgp.compiler.families import family_of, has_identity, parts_of
 from stgp.compiler.inference import MUTATED
 from stgp.compiler.ir import WORD
@@ -40,10 +41,6 @@ IMAGE_BYTES = 4 * WORD
 
 class MisfitError(Exception):
     """A value is unlike those that the code was compiled for. Absorbing it makes it fit."""
-
-
-def address_of(data: NDArray[Any]) -> int:
-    return int(data.__array_interface__["data"][0])
 
 
 @attrs.define(eq=False)
@@ -220,7 +217,7 @@ class Packer:
         is_changed = self._is_private or (
             self._is_private is None and self._is_mutated(location.kind)
         )
-        if not (is_changed and (value.flags.writeable or self._is_private)):
+        if is_native(value) or not (is_changed and (value.flags.writeable or self._is_private)):
             segment.words[at] = address_of(value)
             return
         # Views of one array stay views of one copy.

@@ -281,6 +281,8 @@ def generated_form(function: types.FunctionType, cls: Class) -> Intrinsic | None
                 return Intrinsic(functools.partial(_hash, owner), is_outlined=True)
             if name == "__setattr__":
                 return Intrinsic(functools.partial(_set_attribute, owner))
+            if name == "_asdict":
+                return Intrinsic(_as_dict)
             if name == "_replace":
                 return Intrinsic(_replace)
     return None
@@ -377,3 +379,8 @@ def _set_attribute(owner: Class, code: Code, instance: Value, name: Value, value
 def _replace(code: Code, instance: Value, /, **changes: Value) -> Value:
     fields = dict(zip(instance.cls._fields, fields_of(code, instance), strict=True))
     return construct(code, instance.cls, (), fields | changes)
+
+
+def _as_dict(code: Code, instance: Value) -> Value:
+    cls: Any = instance.cls
+    return code.call(dict, **dict(zip(cls._fields, fields_of(code, instance), strict=True)))

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import ctypes
 import functools
-import math
 from collections.abc import Hashable
 from typing import Any, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
+from stgp.compiler.addresses import DOUBLES, WORDS, view_at
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.families import described, has_fields, is_plain_class
 from stgp.compiler.forms import STAND_INS
@@ -20,14 +21,17 @@ from stgp.compiler.unit import Unit
 
 
 def words_at(address: int, count: int) -> list[int]:
-    return memoryview(ctypes.string_at(address, WORD * count)).cast("q").tolist()
+    return WORDS[address // WORD : address // WORD + count].tolist()
 
 
 class Unpacker:
-    """Makes copies, in which values that were one object still are."""
+    """Makes copies, in which values that were one object still are.
 
-    def __init__(self, unit: Unit) -> None:
-        self._unit = unit
+    Unless it `copies_arrays`, an array is a read-only view of native memory.
+    """
+
+    def __init__(self, unit: Unit, copies_arrays: bool = True) -> None:
+        self._unit, self._copies_arrays = unit, copies_arrays
         self.objects: dict[int, object] = {}
         """Each list, array and object that has been made, by its native address."""
 
@@ -39,8 +43,9 @@ class Unpacker:
             raise UnsupportedError("it hands Python a value that is nested too deeply") from None
 
     def _value(self, kinds: KindSet, tag: int, bits: int) -> object:
-        members = kinds.root.members.values()
-        kind = next(kind for kind in members if kind.tag == tag or len(members) == 1).root
+        for kind in (members := kinds.root.members).values():
+            if kind.tag == tag or len(members) == 1:
+                break
         family = kind.family
         if family.layout == "scalar":
             return decode(family.cls, bits)
@@ -52,9 +57,9 @@ class Unpacker:
         if bits in self.objects:
             return self.objects[bits]
         if family.layout == "sequence":
-            return self._sequence(kind, bits)
+            return self._sequence(kind.root, bits)
         if family.cls is np.ndarray:
-            return self.objects.setdefault(bits, _array(kind, bits))
+            return self.objects.setdefault(bits, self._array(kind, bits))
         return self._record(kind, bits)
 
     def _sequence(self, kind: Kind, address: int) -> object:
@@ -71,7 +76,7 @@ class Unpacker:
             pairs = zip(words[1::2], words[::2], strict=True)
             items += [self._value(kinds, tag, bits) for tag, bits in pairs]
         elif classes == [float]:
-            items += memoryview(ctypes.string_at(first, WORD * length)).cast("d").tolist()
+            items += DOUBLES[first // WORD : first // WORD + length].tolist()
         elif classes == [int]:
             items += words_at(first, length)
         else:
@@ -112,16 +117,9 @@ class Unpacker:
         (bits,) = words_at(address + offset, 1)
         return self._value(kind.field(name), tag, bits)
 
-
-def _array(kind: Kind, address: int) -> Any:
-    """A copy with the same strides, since the order in which NumPy adds depends on them."""
-    data, *sizes = words_at(address, kind.family.size)
-    shape, strides = sizes[: len(sizes) // 2], sizes[len(sizes) // 2 :]
-    assert isinstance(kind.family.detail, type)
-    dtype: np.dtype[Any] = np.dtype(kind.family.detail)
-    if math.prod(shape) == 0:
-        return np.zeros(shape, dtype)
-    spans = [(length - 1) * stride for length, stride in zip(shape, strides, strict=True)]
-    before = -sum(span for span in spans if span < 0)
-    memory = bytearray(ctypes.string_at(data - before, sum(map(abs, spans)) + dtype.itemsize))
-    return np.ndarray(shape, dtype, memory, before, strides)
+    def _array(self, kind: Kind, address: int) -> NDArray[Any]:
+        data, *sizes = words_at(address, kind.family.size)
+        shape, strides = tuple(sizes[: len(sizes) // 2]), tuple(sizes[len(sizes) // 2 :])
+        assert isinstance(kind.family.detail, type)
+        view = view_at(data, np.dtype(kind.family.detail), shape, strides)
+        return view.copy("K") if self._copies_arrays else view

@@ -7,6 +7,7 @@ import copy
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from stgp.compiler.addresses import address_of
 from stgp.compiler.code import Code
 from stgp.compiler.context import Failure
 from stgp.compiler.errors import UnsupportedError
@@ -15,7 +16,7 @@ from stgp.compiler.flow import catch
 from stgp.compiler.forms import form_of
 from stgp.compiler.kinds import Sentinel
 from stgp.compiler.memory import lift
-from stgp.compiler.packing import IMAGE_BYTES, address_of
+from stgp.compiler.packing import IMAGE_BYTES
 from stgp.compiler.unpacking import Unpacker
 from stgp.compiler.values import Tagged, Value
 from stgp.errors import StepLimitError, StgpError

@@ -14,13 +14,13 @@ import attrs
 import numpy as np
 
 from stgp.compiler.absorbing import absorb
+from stgp.compiler.addresses import address_of
 from stgp.compiler.context import FIRST_EXCEPTION
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.executable import Executable, add_entry, load_image, new_unit
 from stgp.compiler.iteration import unpack
 from stgp.compiler.kinds import KindSet
 from stgp.compiler.memory import lift, new_tuple
-from stgp.compiler.packing import address_of
 from stgp.compiler.unpacking import Unpacker
 from tests.fuzzing import prelude
 

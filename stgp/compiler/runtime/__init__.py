@@ -8,6 +8,7 @@ where the class is known, and what it rules out is not compiled.
 from stgp.compiler.runtime import (  # noqa: F401  Each registers its forms.
     arrays,
     builtins,
+    caching,
     copying,
     deques,
     dicts,
@@ -17,8 +18,10 @@ from stgp.compiler.runtime import (  # noqa: F401  Each registers its forms.
     iterators,
     maths,
     objects,
+    output,
     randomness,
     ranges,
+    reflection,
     sequences,
     sets,
     statistics,

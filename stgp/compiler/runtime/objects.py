@@ -3,23 +3,19 @@
 from __future__ import annotations
 
 import abc
-import builtins
 import enum
-import logging
 import operator
 import types
 import typing
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
 from stgp.compiler import operators
+from stgp.compiler.absorbing import require_plain_strings
 from stgp.compiler.attributes import (
     SUPER,
     call_method,
     find_member,
-    read_attribute,
-    write_attribute,
     write_own_attribute,
 )
 from stgp.compiler.code import Code
@@ -217,6 +213,8 @@ def class_of(code: Code, value: Value, /) -> Value:
     def answer(one: Value) -> Value:
         if one.cls is types.GeneratorType and not code.position.is_runtime:
             raise UnsupportedError("it asks for the class of an iterator")
+        if one.cls is str and not code.position.is_runtime:
+            require_plain_strings(code.unit, "asks for the class of a string")
         return code.static(one.cls)
 
     return by_kind(code, value, answer)
@@ -236,26 +234,6 @@ def inherited(code: Code, cls: Value, instance: Value, /) -> Value:
     return Unboxed(SUPER, (code.static(_classes(code, cls)[0]), instance))
 
 
-@form_of(getattr)
-@intrinsic
-def get_attribute(code: Code, target: Value, name: Value, default: Value | None = None, /) -> Value:
-    return read_attribute(code, target, _name(name), None if default is None else lambda: default)
-
-
-@form_of(hasattr)
-@intrinsic
-def has_attribute(code: Code, target: Value, name: Value, /) -> Value:
-    absent = code.static(EXHAUSTED)
-    found = read_attribute(code, target, _name(name), lambda: absent)
-    return code.boolean(code.negate(operators.identical(code, found, absent)))
-
-
-@form_of(setattr)
-@intrinsic
-def set_attribute(code: Code, target: Value, name: Value, value: Value, /) -> None:
-    write_attribute(code, target, _name(name), value)
-
-
 @form_of(bool, operator.truth)
 @intrinsic
 def as_bool(code: Code, value: Value | None = None, /) -> Value:
@@ -266,16 +244,3 @@ def as_bool(code: Code, value: Value | None = None, /) -> Value:
 @intrinsic
 def length(code: Code, value: Value, /) -> Value:
     return code.integer(operators.length(code, value))
-
-
-@form_of(
-    builtins.print,
-    warnings.warn,
-    *(getattr(logging, name) for name in ("debug", "info", "warning", "error")),
-)
-@intrinsic
-def write_output(code: Code, *args: Value, **keywords: Value) -> None:
-    """Python prints instead, which is quick enough if it is rare."""
-    if not code.position.is_conditional:
-        raise UnsupportedError("it prints or logs")
-    code.hand_back("it prints or logs")

@@ -284,7 +284,14 @@ class Set:
         return result
 
     @inline
-    def intersection(self: Any, other: Any, /) -> Any:
+    def intersection(self: Any, *others: Any) -> Any:
+        result = self if others else self._copy()
+        for other in others:
+            result = result._intersection(other)
+        return result
+
+    @inline
+    def _intersection(self: Any, other: Any) -> Any:
         result = empty(type(self))
         if not isinstance(other, _SETS):
             for key in other:
@@ -322,7 +329,7 @@ class Set:
 
     @inline
     def intersection_update(self, other: Any, /) -> None:
-        kept = self.intersection(other)
+        kept = self._intersection(other)
         self._keys, self._hashes, self._table = kept._keys, kept._hashes, kept._table
         self._used, self._filled, self._changes = kept._used, kept._filled, self._changes + 1
 
@@ -348,7 +355,7 @@ class Set:
 
     @inline
     def __and__(self, other: Any) -> Any:
-        return self.intersection(other) if isinstance(other, _SETS) else NotImplemented
+        return self._intersection(other) if isinstance(other, _SETS) else NotImplemented
 
     @inline
     def __sub__(self, other: Any) -> Any:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stgp.compiler.addresses import address_of
 from stgp.compiler.code import Code
 from stgp.compiler.context import Failure
 from stgp.compiler.errors import UnsupportedError
@@ -20,7 +21,6 @@ from stgp.compiler.forms import intrinsic
 from stgp.compiler.ir import WORD
 from stgp.compiler.kinds import Family
 from stgp.compiler.numbers import as_double, bits_of
-from stgp.compiler.packing import address_of
 from stgp.compiler.values import Unboxed, Value
 from stgp.interpreters.columns import sweeps
 from stgp.interpreters.columns.functions import DOUBLE, SINGLE, Format, VectorMaths

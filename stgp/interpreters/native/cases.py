@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from stgp.compiler.absorbing import absorb
+from stgp.compiler.addresses import address_of
 from stgp.compiler.code import Code
 from stgp.compiler.context import Failure, Word
 from stgp.compiler.errors import UnsupportedError
@@ -21,7 +22,7 @@ from stgp.compiler.kinds import KindSet
 from stgp.compiler.memory import boxed, lift
 from stgp.compiler.numbers import INFINITY, as_double, is_non_finite
 from stgp.compiler.operators import identical
-from stgp.compiler.packing import IMAGE_BYTES, Images, address_of
+from stgp.compiler.packing import IMAGE_BYTES, Images
 from stgp.compiler.scalars import is_number
 from stgp.compiler.unit import Function
 from stgp.compiler.values import REFUSED, Tagged, Value

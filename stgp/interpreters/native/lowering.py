@@ -10,10 +10,11 @@ import attrs
 import numpy as np
 
 from stgp.compiler.absorbing import absorb
+from stgp.compiler.addresses import address_of
 from stgp.compiler.executable import Executable
 from stgp.compiler.ir import WORD
 from stgp.compiler.kinds import KindSet, scalar_family
-from stgp.compiler.packing import MisfitError, Words, address_of, pack_shared
+from stgp.compiler.packing import MisfitError, Words, pack_shared
 from stgp.compiler.scalars import encode, is_scalar
 from stgp.interpreters.convention import Convention
 from stgp.interpreters.native.nodes import NODE, Nodes, Opcode

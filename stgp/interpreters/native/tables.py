@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stgp.compiler.addresses import address_of
 from stgp.compiler.executable import Executable
 from stgp.compiler.ir import WORD
 from stgp.compiler.kinds import ITEM, KindSet
-from stgp.compiler.packing import Images, MisfitError, Packer, Words, address_of
+from stgp.compiler.packing import Images, MisfitError, Packer, Words
 from stgp.interpreters.cases import StateTable
 
 

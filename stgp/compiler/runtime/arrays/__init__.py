@@ -9,6 +9,7 @@ from stgp.compiler.runtime.arrays import (
     elements,
     error_state,
     indexing,
+    interpolation,
     operators,
     ordering,
     products,

@@ -146,16 +146,18 @@ def _rolled(a: Any, shift: Any, is_sideways: bool) -> Any:
 
 
 @function(np.diff)
-def _diff(code: Code, a: Value) -> Value:
+def _diff(code: Code, a: Value, *, axis: Value | None = None) -> Value:
     def diff(array: Array) -> Value:
         require(array.ndim and array.element is not np.bool_)
-        return code.call(_differences, array.value(code))
+        along = axis_of(axis, array.ndim, -1)
+        require(along in (0, array.ndim - 1))
+        return code.call(_differences, array.value(code), code.literal(along == 0))
 
     return with_array(code, a, diff)
 
 
-def _differences(a: Any) -> Any:
-    return a[..., 1:] - a[..., :-1]
+def _differences(a: Any, is_first_axis: bool) -> Any:
+    return a[1:] - a[:-1] if is_first_axis else a[..., 1:] - a[..., :-1]
 
 
 @function(np.array_equal)

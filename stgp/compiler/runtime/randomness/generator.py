@@ -8,7 +8,7 @@ import numpy as np
 
 from stgp.compiler.forms import form_of, inline, stands_for
 from stgp.compiler.runtime.intrinsics import new, refuse
-from stgp.compiler.runtime.randomness import distributions, selection
+from stgp.compiler.runtime.randomness import distributions, fallback, selection
 from stgp.compiler.runtime.randomness.guards import will_draw
 from stgp.compiler.runtime.randomness.library import exported
 
@@ -120,6 +120,7 @@ class Generator:
 for _name in distributions.CONTINUOUS | distributions.DISCRETE:
     setattr(Generator, _name, distributions.library_method(_name))
 distributions.name_methods(Generator)
+fallback.add_methods(Generator)
 
 
 @form_of(np.random.Generator)

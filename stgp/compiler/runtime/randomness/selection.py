@@ -14,11 +14,12 @@ from typing import Any
 
 import numpy as np
 
+from stgp.compiler.absorbing import allow_numpy_strings
 from stgp.compiler.code import Code
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.families import is_plain_class
 from stgp.compiler.forms import inline, intrinsic, unchecked
-from stgp.compiler.kinds import ITEM, Family
+from stgp.compiler.kinds import ITEM, STRING, Family
 from stgp.compiler.memory import boxed, fields_of
 from stgp.compiler.runtime.intrinsics import hand_back, index, refuse
 from stgp.compiler.runtime.maths import as_class, to_float
@@ -126,8 +127,11 @@ def _item_class(code: Code, items: Value) -> Value:
         families = {family for field in fields_of(code, items) for family in field.families}
     else:
         families = {kind.family for kind in code.members(boxed(code, items).kind.field(ITEM))}
+    if families == {STRING}:
+        allow_numpy_strings(code.unit)
+        return code.static(object)
     if any(issubclass(family.cls, str) for family in families):
-        raise UnsupportedError("NumPy's `choice` among strings gives a `str_`; choose an index")
+        raise UnsupportedError("NumPy's `choice` turns these into strings; choose an index")
     if families and all(map(_is_opaque, families)):
         return code.static(object)
     if any(map(_is_opaque, families)):
@@ -228,5 +232,5 @@ def choice(generator: Any, a: Any, size: Any, replace: Any, p: Any, is_shuffled:
     if isinstance(chosen, int) and cls is not None:
         return a[chosen] if cls is object else as_class(cls, a[chosen])
     if cls is object:
-        refuse("NumPy's `choice` of several objects gives an array of them; choose indexes")
+        refuse("NumPy's `choice` of several objects or strings gives an array; choose indexes")
     return generator._taken(np.array(a), chosen)

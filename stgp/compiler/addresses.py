@@ -1,0 +1,46 @@
+"""The process's memory as Python sequences, for reading and writing what native code points at."""
+
+import ctypes
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_MEMORY = (ctypes.c_char * (sys.maxsize // 16 * 8)).from_address(0)
+
+BYTES = memoryview(_MEMORY).cast("B")
+WORDS = BYTES.cast("q")
+DOUBLES = BYTES.cast("d")
+"""Like `WORDS`, this is indexed by an address divided by 8."""
+
+
+def address_of(data: NDArray[Any]) -> int:
+    return int(data.__array_interface__["data"][0])
+
+
+class _NativeMemory:
+    """Owns the arrays that view native memory, as far as NumPy can tell."""
+
+    def __init__(
+        self, address: int, dtype: np.dtype[Any], shape: tuple[int, ...], strides: tuple[int, ...]
+    ) -> None:
+        self.__array_interface__ = {
+            "version": 3, "data": (address, True), "typestr": dtype.str,
+            "shape": shape, "strides": strides,
+        }
+
+
+def view_at(
+    address: int, dtype: np.dtype[Any], shape: tuple[int, ...], strides: tuple[int, ...]
+) -> NDArray[Any]:
+    """A read-only array over native memory."""
+    return np.asarray(_NativeMemory(address, dtype, shape, strides))
+
+
+def is_native(array: NDArray[Any]) -> bool:
+    """Whether an array is a view of one that `view_at` gave."""
+    owner: object = array
+    while (base := getattr(owner, "base", None)) is not None:
+        owner = base
+    return isinstance(owner, _NativeMemory)

@@ -1,0 +1,44 @@
+"""Printing and logging. Only Python does either, so native code hands back or does not compile."""
+
+from __future__ import annotations
+
+import functools
+import logging
+import warnings
+
+from stgp.compiler.code import Code
+from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.forms import form_of, intrinsic, stands_for
+from stgp.compiler.values import Value
+
+_LEVELS = {name: getattr(logging, name.upper()) for name in ("debug", "info", "warning", "error")}
+
+
+@form_of(print, warnings.warn)
+@intrinsic
+def write_output(code: Code, *args: Value, **keywords: Value) -> None:
+    """Handing back is quick enough if it is rare."""
+    if not code.position.is_conditional:
+        raise UnsupportedError("it prints or logs")
+    code.hand_back("it prints or logs")
+
+
+def _log(level: int, code: Code, logger: Value, *args: Value, **keywords: Value) -> None:
+    """Below the logger's level, a call does nothing."""
+    is_enabled = functools.partial(logger.known.isEnabledFor, level)
+    if code.unit.watchlist.read((logger.known, level), is_enabled):
+        write_output.write(code)
+
+
+def _log_to_root(level: int, code: Code, *args: Value, **keywords: Value) -> None:
+    _log(level, code, code.static(logging.root))
+
+
+@stands_for(logging.Logger)
+class Logger:
+    pass
+
+
+for _name, _level in _LEVELS.items():
+    setattr(Logger, _name, intrinsic(functools.partial(_log, _level)))
+    form_of(getattr(logging, _name))(intrinsic(functools.partial(_log_to_root, _level)))

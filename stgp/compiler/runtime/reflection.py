@@ -1,0 +1,121 @@
+"""Reading and assigning attributes by name, and taking records apart."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from stgp.compiler import operators
+from stgp.compiler.attributes import read_attribute, write_attribute
+from stgp.compiler.code import Code
+from stgp.compiler.context import Word
+from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.families import has_identity, is_plain_class
+from stgp.compiler.flow import by_kind, first_of
+from stgp.compiler.forms import form_of, inline, intrinsic
+from stgp.compiler.inference import MUTATED
+from stgp.compiler.kinds import EXHAUSTED
+from stgp.compiler.memory import boxed, lift, new_tuple
+from stgp.compiler.values import Value
+
+
+def _by_name(
+    code: Code, target: Value, name: Value, action: Callable[[Value, str], Value | None]
+) -> Value:
+    """A name that is not a constant is looked for among the target's fields and properties."""
+
+    def among_fields(one: Value) -> Value:
+        if not is_plain_class(one.cls) and not hasattr(one.cls, "_fields"):
+            raise UnsupportedError("the name of this attribute must be a constant")
+        fields = getattr(one.cls, "_fields", None) or code.unit.fields(one.family)
+        properties = [n for n in dir(one.cls) if isinstance(getattr(one.cls, n, None), property)]
+
+        def arm(option: str) -> tuple[str, Callable[[], Value]]:
+            is_named = operators.binary(code, operator.eq, name, lift(code, option))
+            return operators.truth(code, is_named), lambda: action(one, option) or code.none
+
+        options = [n for n in (*fields, *properties) if isinstance(n, str) and n.isidentifier()]
+        reason = "it names an attribute that is not a field"
+        return first_of(code, map(arm, options), functools.partial(code.hand_back, reason))
+
+    if isinstance(name.known, str):
+        return action(target, name.known) or code.none
+    return by_kind(code, target, among_fields)
+
+
+@form_of(getattr)
+@intrinsic
+def get_attribute(code: Code, target: Value, name: Value, default: Value | None = None, /) -> Value:
+    otherwise = None if default is None else lambda: default
+    return _by_name(
+        code, target, name, lambda one, text: read_attribute(code, one, text, otherwise)
+    )
+
+
+@form_of(hasattr)
+@intrinsic
+def has_attribute(code: Code, target: Value, name: Value, /) -> Value:
+    found = code.call(getattr, target, name, absent := code.static(EXHAUSTED))
+    return code.boolean(code.negate(operators.identical(code, found, absent)))
+
+
+@form_of(setattr)
+@intrinsic
+def set_attribute(code: Code, target: Value, name: Value, value: Value, /) -> None:
+    _by_name(code, target, name, lambda one, text: write_attribute(code, one, text, value))
+
+
+@form_of(id)
+@intrinsic
+def identity_of(code: Code, value: Value, /) -> Value:
+    """Like Python's, it is some number that no other live object has."""
+
+    def offset(one: Value) -> Value:
+        if not has_identity(one.family):
+            raise UnsupportedError("`id` compiles only for lists and objects")
+        record, start = boxed(code, one), code.word(Word.HEAP_START)
+        code.unit.mark(record.kind.field(MUTATED))  # So that a case's objects are in the heap.
+        result, size = (
+            code.op("sub", record.bits, start),
+            code.op("sub", code.word(Word.HEAP_END), start),
+        )
+        code.hand_back_if(code.op("icmp ugt", result, size), "it takes the `id` of a global")
+        return code.integer(code.op("add", result, 1))
+
+    return by_kind(code, value, offset)
+
+
+@intrinsic
+def _scalar_fields(code: Code, instance: Value) -> Value:
+    """The name and value of each field of a dataclass. None may need copying."""
+
+    def pairs(one: Value) -> Value:
+        if not dataclasses.is_dataclass(one.cls):
+            code.type_error("takes apart something other than a dataclass")
+        values = {
+            field.name: read_attribute(code, one, field.name)
+            for field in dataclasses.fields(one.cls)
+        }
+        families = {family for value in values.values() for family in value.families}
+        if not all(family.layout == "scalar" or family.cls is str for family in families):
+            raise UnsupportedError(
+                "`asdict` and `astuple` compile only for fields that are scalars"
+            )
+        return new_tuple([new_tuple([lift(code, name), value]) for name, value in values.items()])
+
+    return by_kind(code, instance, pairs)
+
+
+@form_of(dataclasses.asdict)
+@inline
+def as_dict(obj: Any) -> Any:
+    return dict(_scalar_fields(obj))
+
+
+@form_of(dataclasses.astuple)
+@inline
+def as_tuple(obj: Any) -> Any:
+    return tuple([value for _, value in _scalar_fields(obj)])

@@ -1,0 +1,96 @@
+"""The Python side of callbacks: from native arguments to a native result."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import MutableSequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stgp.compiler.addresses import BYTES, WORDS, is_native
+from stgp.compiler.callbacks import FAILED, RAISED_VALUE_ERROR
+from stgp.compiler.context import Word
+from stgp.compiler.families import family_of
+from stgp.compiler.ir import WORD
+from stgp.compiler.packing import MisfitError, Packer
+from stgp.compiler.scalars import encode
+from stgp.compiler.unit import Callback, Unit
+from stgp.compiler.unpacking import Unpacker
+
+
+class Server:
+    """Serves one thread. `surprises` collects results whose kinds were not foreseen."""
+
+    def __init__(
+        self,
+        unit: Unit,
+        context: ctypes.Array[ctypes.c_int64],
+        surprises: MutableSequence[tuple[Callback, object]],
+    ) -> None:
+        self._unit, self._context, self._surprises = unit, context, surprises
+        self._callbacks = list(unit.callbacks.values())
+        self.kept: list[object] = []
+        """Results that have no native form, which must live until the call ends."""
+
+    def serve(self, request: int, address: int) -> None:
+        """Replace the arguments at an address with a tag and bits."""
+        callback, at = self._callbacks[request], address // WORD
+        unpacker = Unpacker(self._unit, copies_arrays=False)
+        words = iter(WORDS[at : at + 2 * len(callback.arguments)])
+        try:
+            result = callback(list(map(unpacker.unpack, callback.arguments, words, words)))
+        except Exception as error:
+            # With an array among the arguments, the cause might be that it is read-only.
+            has_arrays = any(isinstance(x, np.ndarray) for x in unpacker.objects.values())
+            WORDS[at] = (
+                RAISED_VALUE_ERROR if type(error) is ValueError and not has_arrays else FAILED
+            )
+            return
+        try:
+            WORDS[at], WORDS[at + 1] = self._packed(callback, result, unpacker)
+        except MisfitError:
+            self._surprises.append((callback, result))
+            WORDS[at] = FAILED
+
+    def _packed(self, callback: Callback, result: Any, arguments: Unpacker) -> tuple[int, int]:
+        family = family_of(result)
+        kind = callback.result.root.members.get(family)
+        if kind is not None and family.layout == "scalar":
+            return kind.tag, encode(result)
+        if kind is not None and family.layout == "struct" and _is_new_array(result):
+            return self._placed_array(kind.tag, result)
+        packer = Packer(self._unit, is_private=True)
+        segment = packer.start_private()
+        tag = packer.pack(segment, segment.reserve(1), callback.result, result)
+        # A list that is copied back would no longer be the one that was passed.
+        given = {id(x) for x in arguments.objects.values() if not isinstance(x, np.ndarray)}
+        top = self._allocate(WORD * len(segment.words))
+        if top is None or not given.isdisjoint(map(id, packer.kept)):
+            return FAILED, 0
+        placed = segment.placed({segment: top})
+        BYTES[top : top + placed.nbytes] = placed.tobytes()
+        self.kept += packer.foreign
+        return tag, int(placed[0])
+
+    def _placed_array(self, tag: int, array: NDArray[Any]) -> tuple[int, int]:
+        header = WORD * (1 + 2 * array.ndim)
+        top = self._allocate(header + array.nbytes + -array.nbytes % WORD)
+        if top is None:
+            return FAILED, 0
+        for at, word in enumerate((top + header, *array.shape, *array.strides), top // WORD):
+            WORDS[at] = word
+        BYTES[top + header : top + header + array.nbytes] = array.tobytes()
+        return tag, top
+
+    def _allocate(self, size: int) -> int | None:
+        top: int = self._context[Word.HEAP_TOP]
+        if top + size > self._context[Word.HEAP_END]:
+            return None
+        self._context[Word.HEAP_TOP] = top + size
+        return top
+
+
+def _is_new_array(value: object) -> bool:
+    return isinstance(value, np.ndarray) and value.flags.c_contiguous and not is_native(value)
