@@ -138,6 +138,11 @@ class Executable:
         """Whether something that was compiled in, such as a global, has changed since."""
         return self.unit.watchlist.has_changed()
 
+    @property
+    def constants_address(self) -> int:
+        """What `Word.CONSTANTS` must hold, until it is compiled again."""
+        return address_of(self._constants[0])
+
     def address(self, name: str) -> int:
         return self._code.address(name)
 
@@ -171,7 +176,7 @@ class Executable:
         if not hasattr(self._contexts, "own"):
             self._contexts.own = _Context(self)
         context: _Context = self._contexts.own
-        return context.run(name, operands, address_of(self._constants[0]))
+        return context.run(name, operands, self.constants_address)
 
     @contextlib.contextmanager
     def cancelling(self) -> Iterator[None]:
