@@ -135,7 +135,11 @@ class PrimitiveSet(Generic[P, R]):
             raise StgpError(f"compile has no interpreter {brief(interpreter)}. {fix}")
         if rng is None and self.is_random:
             rng = np.random.default_rng()
-        return Program(self.program(expr), self.convention, interpreters[interpreter], rng)
+        program: Program[P, R] = Program(
+            self.program(expr), self.convention, interpreters[interpreter], rng
+        )
+        program.allow_native(self.grammar)
+        return program
 
     def to_python(self, expr: Expr[R] | str, *, name: str | None = None) -> str:
         """The source of a module that defines a program as a function, named like the signature."""

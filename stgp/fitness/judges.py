@@ -187,6 +187,8 @@ class _FunctionJudge(Judge):
         program = Program[..., object](
             expr, measure.primitives.convention, self._interpreter, rngs[0]
         )
+        if self._router is not None and self._router.is_decided:
+            program.allow_native(measure.primitives.grammar)
         keywords = self._keywords | ({"rng": rngs[1]} if "rng" in self._keywords else {})
         try:
             with self.route.timing_python(1):

@@ -70,6 +70,7 @@ class Candidate(Program[P, R]):
 
     def __init__(self, expr: Expr[R], primitives: PrimitiveSet[P, R], judge: Judge) -> None:
         super().__init__(expr, primitives.convention, closures, np.random.default_rng(0))
+        self.allow_native(primitives.grammar)
         self._judge = judge
 
     @property

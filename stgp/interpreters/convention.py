@@ -8,6 +8,7 @@ from collections.abc import Callable
 import attrs
 import numpy as np
 
+from stgp.interpreters.entry.router import EntryRouter
 from stgp.interpreters.generated.syntax import LOAD, FunctionBuilder
 from stgp.interpreters.generated.warm_up import WarmUp
 from stgp.interpreters.sharing.budget import Budget
@@ -36,6 +37,17 @@ class Convention:
     @classes.default
     def _classes(self) -> tuple[tuple[type, ...], ...]:
         return tuple(classes(param.type) for param in self.signature.inputs)
+
+    @property
+    def is_scalar(self) -> bool:
+        """Whether there is no state, and the parameters and the result are all Python numbers."""
+        used = (*self.classes, classes(self.signature.result))
+        return self.signature.state is None and all(map(NUMBERS.issuperset, used))
+
+    @functools.cached_property
+    def entry(self) -> EntryRouter:
+        """Whether calls of the set's programs go to native code in this process."""
+        return EntryRouter(self)
 
     @functools.cached_property
     def warm_up(self) -> WarmUp:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import functools
 import math
 import sys
+import time
 import types
 import weakref
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Generic, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Generic, ParamSpec, TypeVar, cast
 
 import numpy as np
 
@@ -16,11 +16,17 @@ from stgp.compiler.errors import UnsupportedError
 from stgp.errors import StepLimitError
 from stgp.interpreters.closures import closures
 from stgp.interpreters.convention import Convention
+from stgp.interpreters.entry.forwarder import Forwarder, native_steps
 from stgp.interpreters.generated.warm_up import LONG_WARM_UP
 from stgp.interpreters.generated.writer import write_function
 from stgp.interpreters.semantics import Frame, Halt, Interpreter, Thunk, step_limit_of
 from stgp.interpreters.sharing.evaluator import SharingThunk, has_arrays
 from stgp.trees.expr import Expr
+
+if TYPE_CHECKING:
+    from stgp.grammar.grammar import Grammar
+    from stgp.interpreters.entry.kernel import EntryKernel
+    from stgp.interpreters.entry.router import EntryRouter
 
 __all__ = ["Convention", "Program"]
 
@@ -30,44 +36,49 @@ R_co = TypeVar("R_co", covariant=True)
 _HEADROOM = 8
 """The bits by which a generated function lets integer arguments grow, for each time it is built."""
 
-if TYPE_CHECKING:
-
-    class _Forwarder:
-        def _set_entry(self, entry: Callable[..., object]) -> None: ...
-
-else:
-
-    class _Forwarder(functools.partial):
-        """Passes each call to another callable. No Python class has a cheaper `__call__`."""
-
-        def __new__(cls, *args, **kwargs):
-            return super().__new__(cls, object)
-
-        def _set_entry(self, entry):
-            """Send every later call, with its arguments as they were given, to `entry`."""
-            functools.partial.__setstate__(self, (entry, (), None, vars(self)))
-
-        if sys.version_info >= (3, 13):
-
-            def __get__(self, instance, owner=None):
-                """Unlike a `partial`, it does not become a method as an attribute of a class."""
-                return self
+_NEVER = sys.maxsize
+_MOST_UNTIMED_CALLS = 4095
+"""Between two reviews."""
 
 
-class Program(Generic[P, R_co], _Forwarder):
+class Program(Generic[P, R_co], Forwarder):
     """A compiled tree, called like the set's signature.
 
     It raises `StepLimitError` at the step limit, and whatever its primitives raise. `steps` is
     the total over its calls so far.
 
     With the `python` interpreter, a program starts as closures, which are quick to build. Once it
-    has been called often it becomes one generated function, which is quick to call.
+    has been called often it becomes one generated function, which is quick to call. Where a set's
+    programs take and give only numbers, and have spent long enough in Python, its primitives are
+    compiled. Calls then go to native code, which leaves only the unusual ones to Python.
     """
 
-    __slots__ = ("_calls_left", "_convention", "_idle", "_limit", "_optimized", "rng", "steps")
+    __slots__ = (
+        "_calls_left",
+        "_convention",
+        "_idle",
+        "_limit",
+        "_optimized",
+        "python_steps",
+        "review_at",
+        "rng",
+    )
 
     _calls_left: float
     """Until the program is written as one function."""
+    python_steps: int
+    """Taken in Python. It only grows, whatever is assigned to `steps`."""
+    review_at: int
+    """The value of `python_steps` from which the next call in Python goes through `review`."""
+
+    _router: EntryRouter | None = None
+    """Set by `allow_native`."""
+    _kernel: EntryKernel | None = None
+    """The last that the tree was offered to."""
+    _other_steps = 0
+    """Taken in earlier kernels, or added by assigning to `steps`."""
+    _untimed_calls = 0
+    _last_call_seconds = 0.0
 
     def __init__(
         self,
@@ -77,7 +88,8 @@ class Program(Generic[P, R_co], _Forwarder):
         rng: np.random.Generator | None,
     ) -> None:
         self.expr = expr
-        self.steps = 0
+        self.python_steps = 0
+        self.review_at = _NEVER
         self.rng = rng
         self._convention = convention
         self._interpreter = interpreter
@@ -89,14 +101,79 @@ class Program(Generic[P, R_co], _Forwarder):
         # The weak reference lets a program that stays interpreted be freed without the collector.
         self._interpreted = types.MethodType(_interpret, weakref.ref(self))
         self._calls_left = convention.warm_up.begin() if interpreter is closures else math.inf
-        self._set_entry(self._interpreted)
+        Forwarder.__init__(self, self._interpreted)
 
     if TYPE_CHECKING:
 
         def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R_co: ...
 
+    @property
+    def steps(self) -> int:
+        """The total over its calls so far. It may be assigned to."""
+        steps = self.python_steps + self._other_steps
+        return steps if self._lowered is None else steps + native_steps(self._lowered)
+
+    @steps.setter
+    def steps(self, value: int) -> None:
+        native = 0 if self._lowered is None else native_steps(self._lowered)
+        self._other_steps = value - self.python_steps - native
+
+    def allow_native(self, grammar: Grammar) -> None:
+        """Let calls go to the native entry of the program's set, whenever that has one."""
+        router = self._convention.entry
+        if self._interpreter is closures and router.admits(grammar):
+            self._router, self.review_at = router, 0
+
+    @property
+    def is_reviewed(self) -> bool:
+        """Whether the program may yet move to a native entry, or to a newer one."""
+        return self._router is not None and self._router.refusal is None
+
+    def review(self, /, *args: object, **kwargs: object) -> object:
+        """Make a call, after moving to the set's native entry if there is a new one.
+
+        Otherwise the call is timed, and stands for those since the last review. Reviews grow rarer,
+        so that they cost little.
+        """
+        self.review_at, router = _NEVER, self._router
+        if router is None or router.refusal is not None:
+            return self._python_entry(*args, **kwargs)
+        steps, started = self.python_steps, None
+        try:
+            if self._move_to(router.kernel()):
+                return cast("Callable[..., object]", self)(*args, **kwargs)
+            started = time.perf_counter()
+            return self._python_entry(*args, **kwargs)
+        finally:
+            if started is not None:
+                seconds = time.perf_counter() - started
+                # Taking the lesser of two times keeps one pause from being multiplied.
+                usual, self._last_call_seconds = min(seconds, self._last_call_seconds), seconds
+                router.python_seconds += seconds + self._untimed_calls * usual
+                self._untimed_calls = min(4 * self._untimed_calls + 3, _MOST_UNTIMED_CALLS)
+            self.review_at = self.python_steps + self._untimed_calls * (self.python_steps - steps)
+
+    def _move_to(self, kernel: EntryKernel | None) -> bool:
+        """Send later calls to a kernel, if that is new to the program and can run its tree."""
+        if kernel is None or kernel is self._kernel:
+            return False
+        self._kernel = kernel
+        if not self._can_forward_natively or (lowered := kernel.lower_program(self.expr)) is None:
+            return False
+        if (replaced := self._set_native_entry(kernel.address, lowered)) is not None:
+            self._other_steps += native_steps(replaced)
+        return True
+
     def run(self, inputs: tuple[object, ...]) -> object:
         """Call the program on inputs that are already in order and of their declared types."""
+        if self._lowered is not None:
+            return cast("Callable[..., object]", self)(*inputs)
+        if self.python_steps >= self.review_at:
+            return self.review(*inputs)
+        return self.run_in_python(inputs)
+
+    def run_in_python(self, inputs: tuple[object, ...]) -> object:
+        """The same as `run`, without the native entry."""
         if self._optimized is not None:
             return self._optimized(*inputs)
         self._calls_left -= 1
@@ -118,7 +195,7 @@ class Program(Generic[P, R_co], _Forwarder):
             result = None
         finally:
             left = frame.steps_left
-            self.steps += self._limit - left if left > 0 else self._limit
+            self.python_steps += self._limit - left if left > 0 else self._limit
             self._idle.append(machine)
         if left < 0:
             raise StepLimitError(
@@ -137,19 +214,22 @@ class Program(Generic[P, R_co], _Forwarder):
         if self._convention.budget.has_costly_calls and has_arrays(self.expr):
             return False
         self._builds += 1
+        started = time.perf_counter()
         try:
             function = write_function(self, self._convention, sample, _HEADROOM * self._builds)
         except UnsupportedError:
             return False
+        if self._router is not None:
+            self._router.python_seconds += time.perf_counter() - started
         self._optimized = function
-        self._set_entry(function)
+        self._set_python_entry(function)
         return True
 
     def deoptimize(self) -> None:
         """Go back to the interpreter, for twice as many calls as the last time."""
         self._optimized = None
         self._calls_left = LONG_WARM_UP << self._builds
-        self._set_entry(self._interpreted)
+        self._set_python_entry(self._interpreted)
 
     def _machine(self) -> tuple[Frame, Thunk]:
         frame = Frame(self._convention.positions, rng=self.rng)
@@ -170,7 +250,9 @@ def _interpret(
 ) -> object:
     """The entry of a program that has no generated function."""
     program = reference()
+    if program.python_steps >= program.review_at:
+        return program.review(*args, **kwargs)
     inputs = program._convention.inputs(*args, **kwargs)
     if program._calls_left <= 0:  # The arguments as given show which conversions to expect.
         program.optimize(args if len(args) == len(inputs) else inputs)
-    return program.run(inputs)
+    return program.run_in_python(inputs)

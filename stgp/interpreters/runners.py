@@ -80,6 +80,8 @@ class PythonRunner(Runner):
         name: str = "python",
     ) -> None:
         self.route = Route(name, ASKED_FOR)
+        self.allows_native_calls = False
+        """Whether the programs themselves may run natively, while their cases run in Python."""
         self._job = job
         self._is_random = job.is_random
 
@@ -106,6 +108,8 @@ class PythonRunner(Runner):
     ) -> tuple[list[float], list[int], list[int]]:
         rng = np.random.default_rng(stream) if self._is_random else None
         program = Program[..., object](expr, self._job.convention, IN_PYTHON[self.route.name], rng)
+        if self.allows_native_calls:
+            program.allow_native(self._job.grammar)
         play, judge = self._job.task.play, self._job.task.judge
         errors, steps, statuses = [], [], []
         for case in cases:

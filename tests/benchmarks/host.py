@@ -1,4 +1,7 @@
-"""Programs that are called from Python, beside DEAP on the same trees, in process CPU time."""
+"""Programs that are called from Python, beside DEAP on the same trees, in process CPU time.
+
+Each set's native entry is compiled beforehand, and that time is not counted.
+"""
 
 import functools
 import itertools
@@ -71,11 +74,22 @@ def random_text(names, size, rng):
     return f"{rng.choice(names)}({first}, {second})"
 
 
-def compilers(kind, size, count):
-    """For stgp and for DEAP, functions that each compile one of the same random trees."""
+@functools.cache
+def compiled_set(kind):
+    """With its native entry, which a set otherwise gets after half a second of calls."""
     type_, members = SETS[kind]
     signature = stgp.signature("rule", dict.fromkeys(VARIABLES, type_), type_)
-    primitives, rng = stgp.PrimitiveSet(members, signature=signature), np.random.default_rng(0)
+    primitives = stgp.PrimitiveSet(members, signature=signature)
+    router = primitives.convention.entry
+    assert router.admits(primitives.grammar)
+    router.compile()
+    assert router.refusal is None, router.refusal
+    return primitives
+
+
+def compilers(kind, size, count):
+    """For stgp and for DEAP, functions that each compile one of the same random trees."""
+    primitives, members, rng = compiled_set(kind), SETS[kind][1], np.random.default_rng(0)
     pset, names = deap_set(primitives), [member.name for member in members]
     texts = [random_text(names, size, rng) for _ in range(count)]
     trees = [gp.PrimitiveTree.from_string(text, pset) for text in texts]
@@ -105,7 +119,7 @@ def calls():
         found = cpu_rates(*(functools.partial(call_all, side, rows) for side in sides), rounds=9)
         assert all(ours(*rows[0]) == peer(*rows[0]) for ours, peer in zip(*sides, strict=True))
         name = "np.float64" if cls is np.float64 else cls.__name__
-        work = f"A call of {size} nodes, {kind} primitives, `{name}` arguments"
+        work = f"A call of {size} nodes, {kind} primitives, `{name}` arguments, entry compiled"
         yield Row(work, "DEAP", "million calls/s", *(rate / 1e6 for rate in found))
 
 
@@ -118,4 +132,5 @@ def builds():
     for size, count in itertools.product((7, 81), (1, 10, 100, 1000, 10_000)):
         rows, sides = argument_rows(float, count), compilers("user's", size, TREES)
         found = cpu_rates(*(functools.partial(build_and_call, s, rows) for s in sides), rounds=5)
-        yield Row(f"Compiling {size} nodes, then calls: {count:,}", "DEAP", "programs/s", *found)
+        work = f"Building {size} nodes, entry compiled, then calls: {count:,}"
+        yield Row(work, "DEAP", "programs/s", *found)

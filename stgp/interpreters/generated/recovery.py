@@ -25,13 +25,19 @@ from stgp.trees.nodes import Call
 class Owner(Protocol):
     """The program that a generated function belongs to."""
 
-    steps: int
+    python_steps: int
+    review_at: int
     rng: np.random.Generator | None
 
     @property
     def expr(self) -> Expr[object]: ...
 
-    def run(self, inputs: tuple[object, ...]) -> object: ...
+    @property
+    def is_reviewed(self) -> bool: ...
+
+    def run_in_python(self, inputs: tuple[object, ...]) -> object: ...
+
+    def review(self, /, *args: object, **kwargs: object) -> object: ...
 
     def deoptimize(self) -> None: ...
 
@@ -77,7 +83,7 @@ class Recovery:
         assert error is not None
         assert error.__traceback__ is not None
         line = self.lines.get(error.__traceback__.tb_lineno)
-        self.owner.steps += line.steps if line else 0
+        self.owner.python_steps += line.steps if line else 0
         if not isinstance(error, Exception):
             raise error
         if line and line.suspect is None:
@@ -88,7 +94,7 @@ class Recovery:
         values = {**self.captured, **error.__traceback__.tb_frame.f_locals}
         inputs = self.convention.inputs(*map(values.get, self.convention.binder.parameters))
         if line is None or line.suspect is None:
-            return functools.partial(self.owner.run, inputs)
+            return functools.partial(self.owner.run_in_python, inputs)
         return functools.partial(self._resume, line.call, values[line.suspect], inputs, values)
 
     def _resume(
@@ -112,7 +118,7 @@ class Recovery:
                 call = call.caller
             return result
         finally:
-            self.owner.steps += sys.maxsize - frame.steps_left
+            self.owner.python_steps += sys.maxsize - frame.steps_left
 
 
 def _finish(

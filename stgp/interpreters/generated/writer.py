@@ -38,7 +38,7 @@ _NOT_RESUMABLE = OpenCall(-1, None, None)
 def write_function(
     owner: Owner, convention: Convention, sample: Sequence[object], headroom: int
 ) -> Callable[..., object]:
-    """A function that is called like a program, and adds its steps to `owner.steps`.
+    """A function that is called like a program, and adds its steps to `owner.python_steps`.
 
     It is quickest for arguments like `sample`, whose integers may grow by `headroom` bits.
 
@@ -88,6 +88,8 @@ class _Writer:
         recovery = Recovery(self._owner, convention, self._lines, code.captured)
         handler = [code.assignment(".finish", code.call(recovery))]
         guarded, code.block = prologue + body, []
+        if self._owner.is_reviewed:
+            self._write_review()
         code.add(ast.Try, guarded, [code.node(ast.ExceptHandler, None, None, handler)], [], [])
         code.add(ast.Return, code.node(ast.Call, code.load(".finish"), [], []))
         return code.function(convention.name, convention.binder)
@@ -116,6 +118,15 @@ class _Writer:
         below = code.compare(value, ast.Lt, code.constant(-bound))
         self._refuse(code.node(ast.BoolOp, ast.Or(), [above, below]))
         return Value(value, int, bound, True)
+
+    def _write_review(self) -> None:
+        """Pass the call to `owner.review` when that is due."""
+        code, owner = self._code, self._code.capture(self._owner)
+        steps, due, review = (
+            code.attribute(owner, name) for name in ("python_steps", "review_at", "review")
+        )
+        call = code.node(ast.Call, review, [code.load(name) for name in self._names], [])
+        code.add(ast.If, code.compare(steps, ast.GtE, due), [code.node(ast.Return, call)], [])
 
     def _write_guards(self) -> None:
         """Test that the globals that were taken as fixed, such as `min`, have not been rebound."""
@@ -146,7 +157,7 @@ class _Writer:
     def _add_steps(self, count: int) -> None:
         if count:
             code = self._code
-            steps = code.node(ast.Attribute, code.capture(self._owner), "steps", STORE)
+            steps = code.node(ast.Attribute, code.capture(self._owner), "python_steps", STORE)
             code.add(ast.AugAssign, steps, ast.Add(), code.constant(count))
 
     def _stored(self, value: Value) -> tuple[str, Value]:

@@ -224,6 +224,10 @@ class Nodes:
         self.unit.notify("opcodes")
         return opcode
 
+    def function_of(self, key: Hashable) -> Function:
+        """The function of a node that was registered."""
+        return self._functions[self.opcodes[key]]
+
     def _add(self, opcode: int, write: Callable[[Code], Tagged]) -> None:
         def define(function: Function) -> str:
             code = Code(self.unit, function)

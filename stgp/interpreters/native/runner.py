@@ -41,6 +41,7 @@ class NativeRunner(Runner):
         pairs = len(exprs) * len(cases)
         kernel = self.route.kernel(pairs)
         self.cells = 1 if kernel is None else _NATIVE_CELLS
+        self._python.allows_native_calls = kernel is None and self.route.is_decided
         if kernel is not None:
             try:
                 with self.route.timing_native(kernel, pairs):

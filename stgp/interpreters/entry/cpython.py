@@ -1,0 +1,69 @@
+"""Where CPython keeps the few fields that the native entry reads or writes.
+
+Each offset is found in a live object or checked against one. If that fails, `UnsupportedError` is
+raised, and programs stay in Python.
+"""
+
+import ctypes
+import functools
+import struct
+import sys
+import sysconfig
+
+from stgp.compiler.errors import UnsupportedError
+
+_POINTER = struct.Struct("P")
+_HAVE_VECTORCALL = 1 << 11
+"""`Py_TPFLAGS_HAVE_VECTORCALL`."""
+_FLAGS_OFFSET = 21 * _POINTER.size
+"""Of `tp_flags` in a `PyTypeObject`."""
+
+
+def require_supported() -> None:
+    """The entry relies on the GIL, on 64-bit pointers, and on `id` giving an address."""
+    is_cpython = sys.implementation.name == "cpython" and _POINTER.size == 8
+    if not is_cpython or sysconfig.get_config_var("Py_GIL_DISABLED"):
+        raise UnsupportedError("it needs 64-bit CPython with the GIL")
+    for cls in object, functools.partial:
+        if _flags(cls).value != cls.__flags__:
+            raise UnsupportedError("this Python's classes have an unknown layout")
+    vectorcall_offset()
+
+
+def offset_of(instance: object, content: bytes) -> int:
+    """The offset of the one field of an object that holds some bytes."""
+    memory, size = ctypes.string_at(id(instance), type(instance).__basicsize__), len(content)
+    found = [at for at in range(0, len(memory), size) if memory[at : at + size] == content]
+    if len(found) != 1:
+        raise UnsupportedError(f"this Python's `{type(instance).__name__}` has an unknown layout")
+    return found[0]
+
+
+def reference_offset(instance: object, target: object) -> int:
+    """The offset of the one field of an object that refers to another."""
+    return offset_of(instance, _POINTER.pack(id(target)))
+
+
+@functools.cache
+def vectorcall_offset() -> int:
+    """Where each `functools.partial` has the C function that a call of it runs."""
+    prototype = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.py_object)
+    try:
+        function_of = prototype(("PyVectorcall_Function", ctypes.pythonapi))
+    except AttributeError:
+        raise UnsupportedError("this Python does not export its C API") from None
+    sample = functools.partial(len)
+    return offset_of(sample, _POINTER.pack(function_of(sample)))
+
+
+def set_vectorcall(instance: object, address: int) -> None:
+    """Make calls of a `functools.partial` run a C function, until its state is next set."""
+    assert isinstance(instance, functools.partial)
+    cls = type(instance)
+    if not cls.__flags__ & _HAVE_VECTORCALL:  # Only from Python 3.12 on do subclasses inherit it.
+        _flags(cls).value |= _HAVE_VECTORCALL
+    ctypes.c_size_t.from_address(id(instance) + vectorcall_offset()).value = address
+
+
+def _flags(cls: type) -> ctypes.c_ulong:
+    return ctypes.c_ulong.from_address(id(cls) + _FLAGS_OFFSET)

@@ -1,0 +1,291 @@
+"""The kernel whose entry is a vectorcall function: it takes and gives Python objects.
+
+It holds the GIL and runs no Python code, so one context and one heap serve every thread. A call
+that does not simply give a number is made again by the program's Python entry. That is safe
+because code that compiles has no effect outside its own heap.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import enum
+import functools
+import struct
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from stgp.compiler.code import Code
+from stgp.compiler.context import TURNS_PER_POLL, Word
+from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.executable import OWN_WORDS, reset_heap
+from stgp.compiler.flow import branch, by_kind, first_of
+from stgp.compiler.ir import WORD
+from stgp.compiler.memory import boxed
+from stgp.compiler.numbers import as_double, bits_of
+from stgp.compiler.packing import address_of
+from stgp.compiler.unit import Function
+from stgp.compiler.values import Value
+from stgp.grammar.grammar import Grammar
+from stgp.interpreters.convention import Convention
+from stgp.interpreters.entry.cpython import reference_offset, require_supported
+from stgp.interpreters.entry.forwarder import Forwarder
+from stgp.interpreters.entry.guards import Guards, write_tests
+from stgp.interpreters.native.kernel import Kernel
+from stgp.interpreters.native.nodes import NODE, Own, converted
+from stgp.interpreters.semantics import step_limit_of
+from stgp.trees.expr import Expr
+from stgp.trees.nodes import Call, Constant, Node
+from stgp.types.values import convert
+
+_HEAP_BYTES = 1 << 20
+_MAX_DEPTH = 100
+"""Of recursive calls. The host's own depth is not known, so this is far below Python's limit."""
+_ARGUMENT_COUNT_MASK = 2**63 - 1
+"""Clears `PY_VECTORCALL_ARGUMENTS_OFFSET`."""
+
+_ARGUMENT_CLASSES: tuple[type[Any], ...] = (
+    *(float, np.float64, int, bool, np.int64, np.float32, np.bool_),
+    *(np.int32, np.int16, np.int8, np.uint32, np.uint16, np.uint8),
+)
+"""In the order in which they are tried."""
+
+_NO_HOST = len
+"""Serves callbacks and polls. It raises at once, so the call is made again in Python."""
+
+
+class _Header(enum.IntEnum):
+    """The words at the start of a lowered program. Its nodes follow, and then its guards."""
+
+    STEPS = 0
+    """Taken by native calls so far. `native_steps` reads it."""
+    ROOT = 1
+    """0 until the first call links the nodes. With the next word, it is a row of `Trees.table`."""
+    STEP_LIMIT = 2
+    ENTRY = 3
+    CONTEXT = 4
+    NODE_COUNT = 5
+    GUARD_COUNT = 6
+
+
+_HEADER = struct.Struct(f"{len(_Header)}q")
+
+
+class _Extra(enum.IntEnum):
+    """The entry's words in the context, after those of every kernel."""
+
+    IS_STALE = Word.OWN + OWN_WORDS
+    TRUE = enum.auto()
+    CLASSES = enum.auto()
+    """The first of the addresses of `_ARGUMENT_CLASSES`."""
+
+
+class _NodeWords(dict[Node, bytes]):
+    """Remembers the words of each node, except for constants, of which there is no end."""
+
+    def __init__(self, lower: Callable[[Node], bytes]) -> None:
+        self._lower = lower
+
+    def __missing__(self, node: Node) -> bytes:
+        words = self._lower(node)
+        if not isinstance(node, Constant):
+            self[node] = words
+        return words
+
+
+class EntryKernel(Kernel):
+    """`address` is a vectorcall function for a `Forwarder`. Raises `UnsupportedError`."""
+
+    def __init__(self, grammar: Grammar, convention: Convention) -> None:
+        require_supported()
+        self._convention = convention
+        super().__init__(grammar, convention)
+        if not all(callback.is_fallback for callback in self.unit.callbacks.values()):
+            raise UnsupportedError("it calls a library function that has no native form")
+        calls = [node for node in grammar.usable if isinstance(node, Call)]
+        self._node_guards = self._guards.of_functions(
+            {node: self.nodes.function_of(node) for node in calls}
+        )
+        self._node_words = _NodeWords(lambda node: node.accept(self._lowering, ()))
+        self._heap = np.empty(_HEAP_BYTES, np.uint8)
+        self._context = self._new_context()
+        self.address = self.executable.address("vectorcall")
+
+    def add_entries(self) -> None:
+        self.unit.watchlist = self._guards = Guards(self.unit)
+        self._call = self.unit.new_function(self._define_call)
+        self.unit.export("vectorcall", self._define_vectorcall)
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether some call has found a guard broken."""
+        return bool(self._context[_Extra.IS_STALE])
+
+    def lower_program(self, expr: Expr[object]) -> bytearray | None:
+        """A tree as the entry reads it, or `None` if it has a constant of a kind that is new."""
+        nodes, guards_of = expr.nodes, self._node_guards
+        words = b"".join(map(self._node_words.__getitem__, nodes))
+        if len(words) != NODE.size * len(nodes):
+            return None
+        guards = set[bytes]().union(*map(guards_of.__getitem__, guards_of.keys() & nodes))
+        limit = step_limit_of(expr, self._convention.step_limit)
+        context = ctypes.addressof(self._context)
+        header = _HEADER.pack(0, 0, limit, self.address, context, len(nodes), len(guards))
+        return bytearray().join([header, words, *guards])
+
+    def _new_context(self) -> ctypes.Array[ctypes.c_int64]:
+        words = (ctypes.c_int64 * (_Extra.CLASSES + len(_ARGUMENT_CLASSES)))()
+        words[Word.HEAP_START] = address_of(self._heap)
+        words[Word.HEAP_END] = address_of(self._heap) + _HEAP_BYTES
+        words[Word.CONSTANTS], words[Word.HOST] = self.executable.constants_address, id(_NO_HOST)
+        words[_Extra.TRUE] = id(True)
+        for at, cls in enumerate(_ARGUMENT_CLASSES, _Extra.CLASSES):
+            words[at] = id(cls)
+        return words
+
+    def _define_vectorcall(self, function: Function) -> str:
+        """Takes the program, its arguments, their count, and the names of any keywords."""
+        code, (lowered_offset, python_offset) = Code(self.unit, function), _slot_offsets()
+        native, failed, python, done = (code.new_block() for _ in range(4))
+        lowered = code.load("%p0", lowered_offset)
+        tree = code.call_python_api("i64", "PyByteArray_AsString", ("i64", lowered))
+        code.do(f"%context = inttoptr i64 {_field(code, tree, _Header.CONTEXT)} to ptr")
+        # While one thread gives a program to a new kernel, another may enter the old one.
+        own = code.let(f"ptrtoint ptr {function.name} to i64")
+        stranger = code.op("xor", _field(code, tree, _Header.ENTRY), own)
+        count = code.op("and", "%p2", _ARGUMENT_COUNT_MASK)
+        miscount = code.op("xor", count, len(self._convention.classes))
+        unusual = code.op("or", code.op("or", stranger, miscount), "%p3")
+        code.fork(code.op("icmp ne", unusual, 0), python, native, is_rare=True)
+
+        code.block = native
+        tag, result = code.attempt(self._call, [tree, "%p1"])
+        code.fork(code.op("icmp slt", tag, 0), failed, done, is_rare=True)
+        done.end = f"ret i64 {result}"
+
+        code.block = failed
+        code.call_python_api("void", "PyErr_Clear")  # `_NO_HOST` may have raised.
+        code.jump(python)
+
+        code.block = python
+        entry = "i64", code.load("%p0", python_offset)
+        code.call_python_api("void", "Py_IncRef", entry)
+        passed_on = [("i64", f"%p{index}") for index in (1, 2, 3)]
+        result = code.call_python_api("i64", "PyObject_Vectorcall", entry, *passed_on)
+        code.call_python_api("void", "Py_DecRef", entry)
+        code.block.end = f"ret i64 {result}"
+        params = ", ".join(f"i64 %p{index}" for index in range(4))
+        return f"define i64 {function.name}({params}) {code.body('unreachable')}"
+
+    def _define_call(self, function: Function) -> str:
+        """Takes a lowered program and the arguments, and gives a new reference as an integer."""
+        code, tree = Code(self.unit, function), "%p0"
+        with code.noting_refusals():
+            self._write_preparation(code, tree)
+            positions = range(len(self._convention.classes))
+            inputs = [self._argument(code, code.load("%p1", WORD * at), at) for at in positions]
+            result = self.programs.run(code, inputs)
+            seeded = code.op("or", *map(code.word, (Word.STANDARD_GENERATOR, Word.NUMPY_GENERATOR)))
+            code.hand_back_if(code.op("icmp ne", seeded, 0), "it seeds a global generator")
+            reference = by_kind(code, result, functools.partial(_new_object, code))
+            steps = code.op("add", _field(code, tree, _Header.STEPS), code.word(Own.STEPS_USED))
+            code.store(steps, tree, WORD * _Header.STEPS)
+            code.finish(boxed(code, reference))
+        return code.define(2)
+
+    def _write_preparation(self, code: Code, tree: str) -> None:
+        """Test the guards, link the nodes if this is the first call, and reset the context."""
+        root, count = code.op("add", tree, _HEADER.size), _field(code, tree, _Header.NODE_COUNT)
+
+        def note_stale() -> None:
+            code.set_word(_Extra.IS_STALE, 1)
+            code.hand_back("a global has changed")
+
+        def link() -> None:
+            self.nodes.link(code, root, count)
+            code.store(root, tree, WORD * _Header.ROOT)
+
+        guards = code.op("add", root, code.op("mul", count, NODE.size))
+        write_tests(code, guards, _field(code, tree, _Header.GUARD_COUNT), note_stale)
+        is_new = code.op("icmp eq", _field(code, tree, _Header.ROOT), 0)
+        branch(code, is_new, link, lambda: None, is_rare=True)
+        reset_heap(code)
+        code.set_word(Word.TURNS_LEFT, TURNS_PER_POLL)
+        code.set_word(Word.IGNORED_FLOAT_ERRORS, 0)  # Python decides whether NumPy warns of one.
+        code.set_word(Word.DEPTH_LEFT, _MAX_DEPTH)
+        self.programs.reserve_inputs(code)
+        self.programs.select(code, code.op("add", tree, WORD * _Header.ROOT))
+
+    def _argument(self, code: Code, reference: str, position: int) -> Value:
+        """An argument as its declared type. One that would not become that is handed back."""
+        wanted = self._convention.classes[position]
+        type_ = self._convention.signature.inputs[position].type
+        actual = code.load(reference, reference_offset(object(), object))
+
+        def read(cls: type) -> Value:
+            return converted(code, _read_number(code, reference, cls), type_)
+
+        def arms() -> Iterator[tuple[str, Callable[[], Value]]]:
+            for at, cls in enumerate(_ARGUMENT_CLASSES, _Extra.CLASSES):
+                if type(convert(wanted, cls())) in wanted:
+                    yield code.op("icmp eq", actual, code.word(at)), functools.partial(read, cls)
+
+        return first_of(code, arms(), lambda: code.hand_back("an argument has an unusual class"))
+
+
+def _field(code: Code, tree: str, field: _Header) -> str:
+    return code.load(tree, WORD * field)
+
+
+def _slot_offsets() -> tuple[int, int]:
+    """Where a `Forwarder` has its lowered tree and its Python entry."""
+    sample = Forwarder(len)
+    sample._lowered, sample._python_entry = bytearray(), abs
+    return reference_offset(sample, sample._lowered), reference_offset(sample, abs)
+
+
+def _value_offset(cls: type[Any]) -> int:
+    """Where a `float` or a NumPy scalar has its value."""
+    after_header = object.__basicsize__
+    for number in 0, 1, 101:
+        content = np.array(sample := cls(number)).tobytes()
+        if ctypes.string_at(id(sample) + after_header, len(content)) != content:
+            raise UnsupportedError(f"`{cls.__name__}` has an unknown layout")
+    return after_header
+
+
+def _read_number(code: Code, reference: str, cls: type[Any]) -> Value:
+    """The value of an object of one of `_ARGUMENT_CLASSES`."""
+    if cls is bool:
+        return code.boolean(code.op("icmp eq", reference, code.word(_Extra.TRUE)))
+    if cls is int:
+        overflow = code.stack_words(1)
+        arguments = ("i64", reference), ("i64", overflow)
+        bits = code.call_python_api("i64", "PyLong_AsLongLongAndOverflow", *arguments)
+        is_long = code.let(f"icmp ne i32 {code.load(overflow, type_='i32')}, 0")
+        code.hand_back_if(is_long, "an argument is beyond 64 bits")
+        return code.integer(bits)
+    dtype, offset = np.dtype(cls), _value_offset(cls)
+    if dtype.itemsize == WORD:
+        return code.scalar(cls, code.load(reference, offset))
+    if dtype.kind == "f":
+        narrow = code.load(reference, offset, type_="float")
+        return code.real(code.let(f"fpext float {narrow} to double"), cls)
+    type_, extend = f"i{8 * dtype.itemsize}", "sext" if dtype.kind == "i" else "zext"
+    narrow = code.load(reference, offset, type_=type_)
+    return code.scalar(cls, code.let(f"{extend} {type_} {narrow} to i64"))
+
+
+def _new_object(code: Code, value: Value) -> Value:
+    """A new reference to a number, or 0 with an exception set."""
+    argument: tuple[str, str]
+    if value.cls is float:
+        name, argument = "PyFloat_FromDouble", ("double", as_double(code, value))
+    elif value.cls is int:
+        name, argument = "PyLong_FromLongLong", ("i64", bits_of(value))
+    elif value.cls is bool:
+        name, argument = "PyBool_FromLong", ("i64", bits_of(value))
+    else:
+        code.hand_back("its result is not a Python number")
+    return code.integer(code.call_python_api("i64", name, argument))

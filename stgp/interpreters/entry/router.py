@@ -1,0 +1,67 @@
+"""Deciding when the programs of one set get a native entry."""
+
+from __future__ import annotations
+
+import threading
+from typing import TYPE_CHECKING
+
+from stgp.compiler.errors import UnsupportedError
+from stgp.interpreters.routing import WORTH_COMPILING
+
+if TYPE_CHECKING:
+    from stgp.grammar.grammar import Grammar
+    from stgp.interpreters.convention import Convention
+    from stgp.interpreters.entry.kernel import EntryKernel
+
+
+class EntryRouter:
+    """Compiles a set's entry once its programs have spent long enough in Python to repay that."""
+
+    def __init__(self, convention: Convention) -> None:
+        self.python_seconds = 0.0
+        """Spent in Python calls since the entry was last found stale."""
+        self.refusal: str | None = None
+        """Why the set can have no entry, once that is known."""
+        self._convention = convention
+        self._grammar: Grammar | None = None
+        self._threshold = WORTH_COMPILING
+        self._kernel: EntryKernel | None = None
+        self._kernels: list[EntryKernel] = []
+        """All that were compiled, since older programs still point at the stale ones."""
+        self._compiling = threading.Lock()
+
+    def admits(self, grammar: Grammar) -> bool:
+        """Whether the set has an entry or may yet get one. The first grammar given is compiled."""
+        if self._grammar is None:
+            self._grammar = grammar
+            if not self._convention.is_scalar:
+                self.refusal = "it has a state, or a parameter or result that is not a number"
+            elif any(primitive.signature.random for primitive in grammar.vocabulary.primitives):
+                self.refusal = "a primitive takes `rng`"
+        return self.refusal is None
+
+    def kernel(self) -> EntryKernel | None:
+        """What programs should be lowered for now, or `None` for Python."""
+        if (kernel := self._kernel) is not None and kernel.is_stale:
+            # Each change must be paid for again, at a rising price in case they keep coming.
+            self._kernel, self.python_seconds, self._threshold = None, 0.0, 2 * self._threshold
+        if self._kernel is None and self.python_seconds >= self._threshold:
+            self.compile()
+        return self._kernel
+
+    def compile(self) -> None:
+        """Compile the entry now, if that is possible. Meanwhile other threads go on in Python."""
+        from stgp.interpreters.entry.kernel import EntryKernel
+
+        if not self._compiling.acquire(blocking=False):
+            return
+        try:
+            if self._kernel is None and self._grammar is not None and self.refusal is None:
+                self._kernels.append(kernel := EntryKernel(self._grammar, self._convention))
+                self._kernel = kernel
+        except UnsupportedError as error:
+            self.refusal = str(error)
+        except Exception as error:  # The call that led here has an answer in Python regardless.
+            self.refusal = f"compiling it failed with {error!r}"
+        finally:
+            self._compiling.release()
