@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from stgp.interpreters.convention import Convention
     from stgp.interpreters.entry.kernel import EntryKernel
 
+_SMALL_SET = 50
+"""The symbols that compile in about `WORTH_COMPILING`. The time grows faster than their number."""
+
 
 class EntryRouter:
     """Compiles a set's entry once its programs have spent long enough in Python to repay that."""
@@ -34,6 +37,7 @@ class EntryRouter:
         """Whether the set has an entry or may yet get one. The first grammar given is compiled."""
         if self._grammar is None:
             self._grammar = grammar
+            self._threshold *= max(1, len(grammar.usable) / _SMALL_SET) ** 2
             if not self._convention.is_scalar:
                 self.refusal = "it has a state, or a parameter or result that is not a number"
             elif any(primitive.signature.random for primitive in grammar.vocabulary.primitives):
