@@ -32,7 +32,8 @@ settings = types.ModuleType("settings")
 settings.rate = 2.0
 THIS_MODULE = sys.modules[__name__]
 
-NUMBERS = (0, 1, -7, 2**53 + 1, 2**63 - 1, -(2**63), True, False, 0.5, -0.0, 1e308, math.nan)
+INTEGERS = (0, 1, -7, 1000, 2**30 - 1, 2**30, 2**53 + 1, 2**63 - 1, -(2**63))
+NUMBERS = (*INTEGERS, True, False, 0.5, -0.0, 1e308, math.nan)
 NUMPY_NUMBERS = (
     *(np.float64(2.5), np.float32(0.1), np.int64(-(2**40)), np.True_, np.False_),
     *(np.int32(-3), np.int16(-3), np.int8(-3), np.uint32(2**32 - 1), np.uint16(9), np.uint8(200)),

@@ -44,6 +44,34 @@ def reference_offset(instance: object, target: object) -> int:
     return offset_of(instance, _POINTER.pack(id(target)))
 
 
+def bytearray_data_offset() -> int:
+    """Where a `bytearray` has the address of its first byte."""
+    sample = bytearray(64)
+    del sample[:8]  # Its first byte is now not the first of its allocation.
+    return offset_of(sample, _POINTER.pack(ctypes.addressof(ctypes.c_char.from_buffer(sample))))
+
+
+def one_digit_sizes() -> list[int]:
+    """What follows the header of a positive `int` whose next 32 bits are its whole value.
+
+    Cached small integers may differ from the rest. It is empty if the layout is not like that.
+    """
+    size_and_digit = struct.Struct("qI")
+
+    def fields(number: int) -> tuple[int, ...]:
+        address = id(number) + object.__basicsize__
+        return size_and_digit.unpack(ctypes.string_at(address, size_and_digit.size))
+
+    base = 1 << sys.int_info.bits_per_digit
+    sizes = {fields(number)[0] for number in (1, base - 1)}
+    is_known = (
+        sys.int_info.sizeof_digit == 4
+        and all(fields(number)[1] == number for number in (1, 77, 12345, base - 1))
+        and sizes.isdisjoint(fields(number)[0] for number in (-1, 1 - base, base, base**2, base**4))
+    )
+    return sorted(sizes) if is_known else []
+
+
 @functools.cache
 def vectorcall_offset() -> int:
     """Where each `functools.partial` has the C function that a call of it runs."""

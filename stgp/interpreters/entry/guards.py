@@ -86,7 +86,7 @@ class Guards(Watchlist):
             raise UnsupportedError(_UNGUARDED)
         value, owner = fetch(), getattr(fetch.func, "__self__", None)
         match fetch.args:
-            case (types.FunctionType() as function, name) if fetch.func is outer_value:
+            case (function, name) if fetch.func is outer_value:
                 cells = dict(
                     zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
                 )

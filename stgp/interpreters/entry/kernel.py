@@ -23,13 +23,18 @@ from stgp.compiler.executable import OWN_WORDS, reset_heap
 from stgp.compiler.flow import branch, by_kind, first_of
 from stgp.compiler.ir import WORD
 from stgp.compiler.memory import boxed
-from stgp.compiler.numbers import as_double, bits_of
+from stgp.compiler.numbers import any_of, as_double, bits_of
 from stgp.compiler.packing import address_of
 from stgp.compiler.unit import Function
 from stgp.compiler.values import Value
 from stgp.grammar.grammar import Grammar
 from stgp.interpreters.convention import Convention
-from stgp.interpreters.entry.cpython import reference_offset, require_supported
+from stgp.interpreters.entry.cpython import (
+    bytearray_data_offset,
+    one_digit_sizes,
+    reference_offset,
+    require_supported,
+)
 from stgp.interpreters.entry.forwarder import Forwarder
 from stgp.interpreters.entry.guards import Guards, write_tests
 from stgp.interpreters.native.kernel import Kernel
@@ -149,7 +154,7 @@ class EntryKernel(Kernel):
         code, (lowered_offset, python_offset) = Code(self.unit, function), _slot_offsets()
         native, failed, python, done = (code.new_block() for _ in range(4))
         lowered = code.load("%p0", lowered_offset)
-        tree = code.call_python_api("i64", "PyByteArray_AsString", ("i64", lowered))
+        tree = code.load(lowered, bytearray_data_offset())
         code.do(f"%context = inttoptr i64 {_field(code, tree, _Header.CONTEXT)} to ptr")
         # While one thread gives a program to a new kernel, another may enter the old one.
         own = code.let(f"ptrtoint ptr {function.name} to i64")
@@ -260,12 +265,7 @@ def _read_number(code: Code, reference: str, cls: type[Any]) -> Value:
     if cls is bool:
         return code.boolean(code.op("icmp eq", reference, code.word(_Extra.TRUE)))
     if cls is int:
-        overflow = code.stack_words(1)
-        arguments = ("i64", reference), ("i64", overflow)
-        bits = code.call_python_api("i64", "PyLong_AsLongLongAndOverflow", *arguments)
-        is_long = code.let(f"icmp ne i32 {code.load(overflow, type_='i32')}, 0")
-        code.hand_back_if(is_long, "an argument is beyond 64 bits")
-        return code.integer(bits)
+        return _read_integer(code, reference)
     dtype, offset = np.dtype(cls), _value_offset(cls)
     if dtype.itemsize == WORD:
         return code.scalar(cls, code.load(reference, offset))
@@ -275,6 +275,26 @@ def _read_number(code: Code, reference: str, cls: type[Any]) -> Value:
     type_, extend = f"i{8 * dtype.itemsize}", "sext" if dtype.kind == "i" else "zext"
     narrow = code.load(reference, offset, type_=type_)
     return code.scalar(cls, code.let(f"{extend} {type_} {narrow} to i64"))
+
+
+def _read_integer(code: Code, reference: str) -> Value:
+    """The value of an `int`. A small positive one is read without a call."""
+
+    def read_digit() -> Value:
+        digit = code.load(reference, object.__basicsize__ + WORD, type_="i32")
+        return code.integer(code.let(f"zext i32 {digit} to i64"))
+
+    def read_any() -> Value:
+        overflow = code.stack_words(1)
+        arguments = ("i64", reference), ("i64", overflow)
+        bits = code.call_python_api("i64", "PyLong_AsLongLongAndOverflow", *arguments)
+        is_long = code.let(f"icmp ne i32 {code.load(overflow, type_='i32')}, 0")
+        code.hand_back_if(is_long, "an argument is beyond 64 bits")
+        return code.integer(bits)
+
+    size = code.load(reference, object.__basicsize__)
+    is_small = any_of(code, ["false", *(code.op("icmp eq", size, n) for n in one_digit_sizes())])
+    return branch(code, is_small, read_digit, read_any)
 
 
 def _new_object(code: Code, value: Value) -> Value:
