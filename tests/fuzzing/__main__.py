@@ -24,6 +24,7 @@ def main():
         metavar="N",
         help="run LLVM's optimiser on every Nth module; 0 for none",
     )
+    parser.add_argument("--deeper", type=int, default=0, help="extra statements and nesting")
     parser.add_argument("--reasons", type=int, default=10, help="how many of the commonest to list")
     parser.add_argument("--examples", action="store_true", help="show a function for each reason")
     options = parser.parse_args()
@@ -32,7 +33,9 @@ def main():
     indexes, shown = range(options.start, options.start + options.count), 0
     with tempfile.TemporaryDirectory() as cache:
         os.environ["STGP_CACHE"] = cache
-        for tally in run(options.seed, indexes, options.batch, options.optimise_every):
+        for tally in run(
+            options.seed, indexes, options.batch, options.optimise_every, options.deeper
+        ):
             for fault in tally.faults[shown:]:
                 print(fault, end="\n\n", flush=True)
             shown = len(tally.faults)

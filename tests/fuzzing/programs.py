@@ -30,12 +30,12 @@ class Program(NamedTuple):
         return self.source + "".join(f"{self.name}(*{call})\n" for call in self.calls)
 
 
-def program(seed, index):
+def program(seed, index, extra_depth=0):
     """The same for the same seed and index, whichever others are made."""
     rng = random.Random(f"{seed} {index}")
     while True:
-        made = _Writer(rng).program(f"function{index}")
-        if len(made.source) > rng.choice(_MAX_LENGTHS):
+        made = _Writer(rng).program(f"function{index}", extra_depth)
+        if not extra_depth and len(made.source) > rng.choice(_MAX_LENGTHS):
             continue
         try:
             compile(made.source, "", "exec")
@@ -53,9 +53,10 @@ class _Writer:
         """The chance that an expression is, or may be, of the wrong sort."""
         self.serials = itertools.count()
 
-    def program(self, name):
+    def program(self, name, extra_depth):
         rng = self.rng
-        body = [self.statement(rng.choice((1, 1, 2)), "") for _ in range(rng.choice((0, 1, 1, 2)))]
+        count = rng.choice((0, 1, 1, 2)) + extra_depth
+        body = [self.statement(rng.choice((1, 1, 2)) + extra_depth, "") for _ in range(count)]
         result = self.expression(rng.choice(RESULTS), rng.choice((1, 2) if body else (2, 3)), "")
         parameters, start = {}, []
         for variable, sort in self.variables.items():
@@ -106,7 +107,7 @@ class _Writer:
         return self.variable(sort) if rng.random() < 0.75 else f"({self.literal(sort)})"
 
     def statement(self, depth, bound):
-        is_compound = depth > 0 and self.rng.random() < 0.5
+        is_compound = depth > 0 and self.rng.random() < (0.5 if depth < 2 else 0.7)
         template = self.rng.choice(STATEMENTS["compound" if is_compound else "simple"])
         lines = self.choose(template).replace("§", str(next(self.serials))).split("⏎")
         return "\n".join(
