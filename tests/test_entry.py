@@ -20,8 +20,9 @@ import stgp
 from stgp import constant, library, primitive
 from stgp import operators as op
 from stgp.fitness.judges import Round
+from stgp.interpreters import routing
 from stgp.interpreters.closures import closures
-from stgp.interpreters.entry import cpython, kernel, router
+from stgp.interpreters.entry import cpython, kernel
 from stgp.interpreters.semantics import is_fault
 from tests.samples import set_of
 
@@ -349,7 +350,7 @@ def test_an_unknown_layout_leaves_programs_in_python(monkeypatch):
 
 
 def test_a_bug_in_the_compiler_does_not_fail_a_call(monkeypatch):
-    monkeypatch.setattr(router, "WORTH_COMPILING", 0.0)
+    monkeypatch.setattr(routing, "WORTH_COMPILING", 0.0)
     monkeypatch.setattr(kernel.EntryKernel, "add_entries", lambda self: 1 // 0)
     primitives = set_of([library.add], {"x": float}, float)
     assert primitives.compile("add(x, x)")(1) == 2.0
@@ -358,7 +359,7 @@ def test_a_bug_in_the_compiler_does_not_fail_a_call(monkeypatch):
 
 @pytest.mark.parametrize("is_generated", [False, True])
 def test_a_running_program_moves_to_the_entry_once_compiling_is_paid_for(monkeypatch, is_generated):
-    monkeypatch.setattr(router, "WORTH_COMPILING", 1e9)
+    monkeypatch.setattr(routing, "WORTH_COMPILING", 1e9)
     primitives = set_of([library.add], {"x": float}, float)
     program, entry = primitives.compile("add(x, x)"), primitives.convention.entry
     assert not is_generated or program.optimize((1.0,))
@@ -445,7 +446,7 @@ def test_calls_leak_neither_references_nor_memory():
 
 
 def test_threads_may_share_programs_while_the_entry_is_compiled(monkeypatch):
-    monkeypatch.setattr(router, "WORTH_COMPILING", 0.0)
+    monkeypatch.setattr(routing, "WORTH_COMPILING", 0.0)
     primitives = set_of([library.add, listed], {"n": int}, int)
     program = primitives.compile("add(n, listed(n))")
 

@@ -47,11 +47,11 @@ PURE: set[Identity] = {
 """Callables that are known to be pure, besides those that `is_pure` tells by their module."""
 
 _PURE_MODULES = re.compile(
-    r"math|statistics|_statistics|numpy(\.linalg|\.fft)?|scipy\.(special|linalg|spatial\.distance)(\..*)?"
+    r"math|statistics|_statistics|numpy(\.linalg|\.fft|\.lib\.stride_tricks)?|scipy\.(special|linalg|spatial\.distance)(\..*)?"
 )
 _IMPURE_NAMES = re.compile(
     r"(save|load|set|get|show|put|empty|from|gen).*|place|copyto|fill|fill_diagonal|info|test"
-    r"|at|tofile|dump|resize|sort|partition|byteswap|may_share_memory|shares_memory|kde.*|__.*"
+    r"|at|as_strided|tofile|dump|resize|sort|partition|byteswap|may_share_memory|shares_memory|kde.*|__.*"
 )
 _PURE_CLASSES = (str, int, float, np.generic, np.ndarray, np.ufunc)
 _CONTAINERS = (
@@ -182,7 +182,12 @@ def _require_plain(unit: Unit, function: object, kinds: KindSet, seen: set[Kind]
         if not is_plain:
             name = getattr(function, "__name__", "a library function")
             raise UnsupportedError(f"`{name}` has no native form for {described(family)}")
-        if kind not in seen and family.layout in ("sequence", "struct", "object"):
+        is_generator = issubclass(family.cls, np.random.BitGenerator)
+        if (
+            kind not in seen
+            and family.layout in ("sequence", "struct", "object")
+            and not is_generator
+        ):
             seen.add(kind)
             for name in [ITEM] if family.layout == "sequence" else list(unit.fields(family)):
                 _require_plain(unit, function, kind.field(name), seen)

@@ -244,7 +244,10 @@ def _call_body(
         given = {name: _settled_deeply(code, value, name) for name, value in given.items()}
     if body.syntax.yields:
         return GeneratorCall(body, given, outer)
-    if (outer or body.is_inline or code.unit.inlines_calls) and can_inline(code, body):
+    # What a one-line function of nothing makes, such as an empty list, has a kind for each caller.
+    is_factory = not given and len(body.syntax.statements) <= 2
+    is_inlined = outer or body.is_inline or is_factory or code.unit.inlines_calls
+    if is_inlined and can_inline(code, body):
         return write_in_place(code, body, given, outer, then=functools.partial(_detached, code))
     if outer is not None:
         given = {**given, **{name: outer.capture(code, name) for name in body.captured}}

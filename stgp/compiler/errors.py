@@ -16,6 +16,10 @@ class UnsupportedError(Exception):
         return "; ".join(self.args)
 
 
+class CompilerFaultError(UnsupportedError):
+    """The compiler itself failed. Python can still do the work."""
+
+
 @attrs.frozen
 class Place:
     """A statement or an expression in a user's function."""

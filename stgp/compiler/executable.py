@@ -21,7 +21,7 @@ from stgp.compiler.addresses import address_of
 from stgp.compiler.calls import invoke
 from stgp.compiler.code import Code
 from stgp.compiler.context import MAX_HEAP_BYTES, TURNS_PER_POLL, Failure, FloatError, Word
-from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.errors import CompilerFaultError, UnsupportedError
 from stgp.compiler.flow import repeat
 from stgp.compiler.ir import WORD
 from stgp.compiler.kinds import KindSet
@@ -109,6 +109,10 @@ def settle(unit: Unit) -> None:
         unit.settle()
     except RecursionError:
         raise UnsupportedError("it is nested too deeply") from None
+    except UnsupportedError:
+        raise
+    except Exception as error:
+        raise CompilerFaultError(f"stgp's compiler failed, with {error!r}") from error
     finally:
         sys.setrecursionlimit(limit)
 
@@ -131,7 +135,10 @@ class Executable:
 
         unit = self.unit
         settle(unit)
-        self._code = load(unit.assembly(), unit.module.symbols, unit.is_optimised)
+        try:
+            self._code = load(unit.assembly(), unit.module.symbols, unit.is_optimised)
+        except RuntimeError as error:
+            raise CompilerFaultError(f"LLVM refused what stgp wrote: {error}") from error
         self._constants = pack_shared(unit, [(c.kinds, c.value) for c in unit.constants])
         self._contexts = threading.local()
         self.generation += 1

@@ -146,7 +146,10 @@ class _FunctionJudge(Judge):
         if interpreter not in IN_PYTHON:
             parts = measure.primitives, measure.fitness, measure.counterexamples
             self._router = Router(
-                tuple(map(Identity, parts)), self._compile, interpreter == "native"
+                measure.primitives.grammar,
+                tuple(map(Identity, parts)),
+                self._compile,
+                interpreter == "native",
             )
         self.route = self._router or Route(interpreter, ASKED_FOR)
 

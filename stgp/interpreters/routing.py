@@ -14,6 +14,7 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from stgp.compiler.errors import UnsupportedError
 from stgp.errors import StgpError
+from stgp.grammar.grammar import Grammar
 
 ASKED_FOR = "it was asked for"
 TOO_LITTLE_WORK = "there was too little work to repay compiling"
@@ -21,6 +22,8 @@ TOO_LITTLE_WORK = "there was too little work to repay compiling"
 WORTH_COMPILING = 0.5
 """Seconds of work in Python that must lie ahead. Compiling takes about as long."""
 
+_SMALL_SET = 50
+"""The symbols that compile in about that time."""
 _LEAST_SECONDS_A_CASE = 5e-6
 """What a case is taken to cost in Python before any has been timed."""
 _LEAST_TO_JUDGE = 50
@@ -40,6 +43,11 @@ K = TypeVar("K", bound=_Kernel)
 
 _kernels: collections.OrderedDict[Hashable, Any] = collections.OrderedDict()
 """The latest of this process, so that scoring the same problem again does not compile it again."""
+
+
+def compiling_seconds(grammar: Grammar) -> float:
+    """About how long a set takes to compile."""
+    return WORTH_COMPILING * max(1, len(grammar.usable) / _SMALL_SET)
 
 
 class Route:
@@ -93,12 +101,14 @@ class Router(Route, Generic[K]):
     With `is_required` it compiles at once, and raises `StgpError` if it cannot.
     """
 
-    def __init__(self, key: Hashable, compile_kernel: Callable[[], K], is_required: bool) -> None:
+    def __init__(
+        self, grammar: Grammar, key: Hashable, compile_kernel: Callable[[], K], is_required: bool
+    ) -> None:
         super().__init__("python", TOO_LITTLE_WORK)
         self._key, self._compile, self._is_required = key, compile_kernel, is_required
         self._kernel: K | None = None
         self._is_final = False
-        self._threshold = WORTH_COMPILING
+        self._threshold = compiling_seconds(grammar)
         self._waiting, self._deadline = 0, math.inf
         self._native_cases, self._native_seconds = 0, 0.0
         self._planned: float | None = None

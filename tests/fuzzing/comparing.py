@@ -16,7 +16,7 @@ import numpy as np
 from stgp.compiler.absorbing import absorb
 from stgp.compiler.addresses import address_of
 from stgp.compiler.context import FIRST_EXCEPTION
-from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.errors import CompilerFaultError, UnsupportedError
 from stgp.compiler.executable import Executable, add_entry, load_image, new_unit
 from stgp.compiler.iteration import unpack
 from stgp.compiler.kinds import KindSet
@@ -173,6 +173,8 @@ def _compiled(subjects, is_optimised):
         subject.add_to(unit)
     try:
         return Executable(unit), refusals
+    except CompilerFaultError:
+        raise
     except UnsupportedError:
         for name, function in list(unit.exports.items()):
             if reasons := unit.refusals([function]):
@@ -186,7 +188,7 @@ def _compare_together(subjects, is_optimised, tally):
         with _limited(_COMPILING_SECONDS):
             executable, refusals = _compiled(subjects, is_optimised)
     except (Exception, _Overtime):
-        trace, before = traceback.format_exc(limit=-6, chain=False), len(tally.faults)
+        trace, before = traceback.format_exc(limit=-6), len(tally.faults)
         if (middle := len(subjects) // 2) > 0:
             _compare_together(subjects[:middle], is_optimised, tally)
             _compare_together(subjects[middle:], is_optimised, tally)

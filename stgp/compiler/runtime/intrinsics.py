@@ -156,7 +156,9 @@ def new_like(code: Code, sequence: Tagged, length: Value) -> Value:
 
 @intrinsic
 def item_at(code: Code, sequence: Value, position: Value) -> Value:
-    return memory.read_item(code, boxed(code, sequence), bits_of(position))
+    return by_kind(
+        code, sequence, lambda one: memory.read_item(code, boxed(code, one), bits_of(position))
+    )
 
 
 @intrinsic

@@ -10,6 +10,8 @@ import typing
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from stgp.compiler import operators
 from stgp.compiler.absorbing import require_plain_strings
 from stgp.compiler.attributes import (
@@ -194,6 +196,8 @@ def is_instance(code: Code, value: Value, classes: Value, /) -> Value:
     )
     if asks_which_iterator and not code.position.is_runtime:
         raise UnsupportedError("it asks for the class of an iterator")
+    if not code.position.is_runtime and issubclass(np.str_, wanted) and not issubclass(str, wanted):
+        require_plain_strings(code.unit, "asks for the class of a string")
     answers = {issubclass(family.cls, wanted) for family in value.families}
     if len(answers) == 1:
         return code.literal(answers.pop())

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from typing import TYPE_CHECKING
 
 from stgp.compiler.errors import UnsupportedError
-from stgp.interpreters.routing import WORTH_COMPILING
+from stgp.interpreters.routing import compiling_seconds
 
 if TYPE_CHECKING:
     from stgp.grammar.grammar import Grammar
     from stgp.interpreters.convention import Convention
     from stgp.interpreters.entry.kernel import EntryKernel
-
-_SMALL_SET = 50
-"""The symbols that compile in about `WORTH_COMPILING`. The time grows faster than their number."""
 
 
 class EntryRouter:
@@ -27,7 +25,7 @@ class EntryRouter:
         """Why the set can have no entry, once that is known."""
         self._convention = convention
         self._grammar: Grammar | None = None
-        self._threshold = WORTH_COMPILING
+        self._threshold = math.inf
         self._kernel: EntryKernel | None = None
         self._kernels: list[EntryKernel] = []
         """All that were compiled, since older programs still point at the stale ones."""
@@ -37,7 +35,7 @@ class EntryRouter:
         """Whether the set has an entry or may yet get one. The first grammar given is compiled."""
         if self._grammar is None:
             self._grammar = grammar
-            self._threshold *= max(1, len(grammar.usable) / _SMALL_SET) ** 2
+            self._threshold = compiling_seconds(grammar)
             if not self._convention.is_scalar:
                 self.refusal = "it has a state, or a parameter or result that is not a number"
             elif any(primitive.signature.random for primitive in grammar.vocabulary.primitives):
@@ -65,7 +63,5 @@ class EntryRouter:
                 self._kernel = kernel
         except UnsupportedError as error:
             self.refusal = str(error)
-        except Exception as error:  # The call that led here has an answer in Python regardless.
-            self.refusal = f"compiling it failed with {error!r}"
         finally:
             self._compiling.release()

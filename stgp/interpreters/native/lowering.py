@@ -44,6 +44,11 @@ class Lowering(Visitor[bytes]):
             numbers = [cls() for cls in classes(ephemeral.type) if cls in (bool, int, float, str)]
             absorb(nodes.unit, nodes.results(ephemeral.type), numbers)
 
+    def _words(self, node: Node, opcode: int, first: int, second: int) -> bytes:
+        return NODE.pack(
+            opcode, len(node.params), self._nodes.type_number(node.type), first, second
+        )
+
     def visit_call(self, node: Call, args: tuple[Expr[object], ...]) -> bytes:
         return self._own(node)
 
@@ -51,7 +56,7 @@ class Lowering(Visitor[bytes]):
         return self._own(node)  # A branch call goes straight to the body of its function.
 
     def _own(self, node: Node) -> bytes:
-        return NODE.pack(self._nodes.opcodes.get(node, Opcode.FOREIGN), len(node.params), 0, 0)
+        return self._words(node, self._nodes.opcodes.get(node, Opcode.FOREIGN), 0, 0)
 
     def visit_constant(self, node: Constant) -> bytes:
         """One that is not a scalar gives nothing, since those are packed together."""
@@ -60,21 +65,21 @@ class Lowering(Visitor[bytes]):
         if not is_scalar(node.value):
             return b""
         kind = self._nodes.results(node.type).root.members.get(scalar_family(type(node.value)))
-        return NODE.pack(Opcode.CONSTANT, 0, kind.tag, encode(node.value)) if kind else b""
+        return self._words(node, Opcode.CONSTANT, kind.tag, encode(node.value)) if kind else b""
 
     def visit_variable(self, node: Variable) -> bytes:
         if node.index is not None:
-            return NODE.pack(Opcode.BOUND, 0, 0, node.index)
-        return NODE.pack(Opcode.PARAMETER, 0, 0, 2 * WORD * self._convention.positions[node.name])
+            return self._words(node, Opcode.BOUND, 0, node.index)
+        return self._words(
+            node, Opcode.PARAMETER, 0, 2 * WORD * self._convention.positions[node.name]
+        )
 
     def visit_branch_call(self, node: BranchCall, args: tuple[Expr[object], ...]) -> bytes:
-        return NODE.pack(
-            self._scoped(Opcode.BRANCH_CALL), len(node.params), len(node.params), node.index
-        )
+        return self._words(node, self._scoped(Opcode.BRANCH_CALL), len(node.params), node.index)
 
     def visit_definitions(self, node: Definitions, args: tuple[Expr[object], ...]) -> bytes:
         opcode = self._scoped(Opcode.DEFINITIONS)
-        return NODE.pack(opcode, len(node.params), 0, len(node.functions))
+        return self._words(node, opcode, 0, len(node.functions))
 
     def _scoped(self, opcode: Opcode) -> Opcode:
         return Opcode.FOREIGN if self._nodes.grammar.vocabulary.functions is None else opcode
@@ -119,5 +124,5 @@ class Lowering(Visitor[bytes]):
         )
         for at, node in enumerate(constants):
             opcode = self._nodes.opcodes.get(kinds[at], Opcode.CONSTANT)
-            words[node] = NODE.pack(opcode, 0, packed[0][len(constants) + at], packed[0][at])
+            words[node] = self._words(node, opcode, packed[0][len(constants) + at], packed[0][at])
         return packed

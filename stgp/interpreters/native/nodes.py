@@ -1,8 +1,10 @@
 """The native form of a tree, and the function that each kind of node runs.
 
-A tree is an array of four-word nodes in prefix order: its function, its size in bytes, and two
-operands. The first child follows its parent, and each later one follows the subtree before it. A
-node's function is given the node and the *environment*: a linked list of the arguments of the
+A tree is an array of four-word nodes in prefix order: its function, its size in bytes with the
+number of its type, and two operands. The first child follows its parent, and each later one follows
+the subtree before it.
+
+A node's function is given the node and the *environment*: a linked list of the arguments of the
 enclosing lambdas. Constants and parameters have no function, and are read by their parents.
 """
 
@@ -35,9 +37,10 @@ from stgp.types.subtyping import is_subtype
 from stgp.types.terms import FunctionType, Instance, LiteralType, Type, members
 from stgp.types.values import classes, convert
 
-NODE = struct.Struct("4q")
-_SIZE, _FIRST, _SECOND = WORD, 2 * WORD, 3 * WORD
+NODE = struct.Struct("q2i2q")
+_SIZE, _TYPE, _FIRST, _SECOND = WORD, WORD + 4, 2 * WORD, 3 * WORD
 _TREE = "tree"
+_CONTAINERS = (list, tuple, dict, set, frozenset)
 
 DECLARED = 1
 """The bits of an exception that a primitive has declared with `raises=`."""
@@ -74,6 +77,8 @@ class Own(enum.IntEnum):
 
 
 def node_word(code: Code, node: str, offset: int) -> str:
+    if offset in (_SIZE, _TYPE):
+        return code.let(f"zext i32 {code.load(node, offset, _TREE, 'i32')} to i64")
     return code.load(node, offset, _TREE)
 
 
@@ -106,6 +111,13 @@ def _visit(code: Code, node: str, environment: str) -> Tagged:
     return boxed(
         code, branch(code, code.op("icmp ule", function, Opcode.PARAMETER.value), read_leaf, call)
     )
+
+
+def _evaluated(code: Code, node: str, environment: str) -> Tagged:
+    """The same, but a failure is passed on."""
+    result = _visit(code, node, environment)
+    code.pass_on_failure(result.tag, result.bits)
+    return result
 
 
 def _bind(code: Code, environment: str, value: Tagged) -> str:
@@ -176,6 +188,8 @@ class Nodes:
         self.state, self.rng = KindSet(), KindSet()
         self.opcodes: dict[Hashable, int] = {}
         self._results = {symbol.type: KindSet() for symbol in (*grammar.usable, *grammar.constants)}
+        self._known_sources: dict[Type, list[Type]] = {}
+        self._type_numbers: dict[Type, int] = {}
         self._functions: dict[int, Function] = {}
         self._add(Opcode.FOREIGN, lambda code: code.hand_back("the set cannot make this program"))
         self._add(Opcode.BOUND, _bound_variable)
@@ -195,6 +209,7 @@ class Nodes:
         """What the nodes of one type may give."""
         if type_ not in self._results:
             self._results[type_] = KindSet()
+            self._known_sources = {}
             self.unit.notify("types")
         return self._results[type_]
 
@@ -204,18 +219,37 @@ class Nodes:
         self.unit.add(self.results(type_), result.kinds)
         return result
 
+    def type_number(self, type_: Type) -> int:
+        return self._type_numbers.setdefault(type_, len(self._type_numbers))
+
     def evaluate(self, code: Code, node: str, environment: str, slot: Type) -> Tagged:
-        result = _visit(code, node, environment)
-        code.pass_on_failure(result.tag, result.bits)
+        return self._as(code, _evaluated(code, node, environment), slot)
+
+    def _sources(self, slot: Type) -> list[Type]:
+        """The types of the nodes that may fill a slot."""
         self.unit.depend_on("types")
-        literals = {Instance(part.cls) for part in members(slot) if isinstance(part, LiteralType)}
-        sources = [
-            kinds for t, kinds in self._results.items() if t in literals or is_subtype(t, slot)
-        ]
-        kinds = self.unit.union(kind for source in sources for kind in self.unit.read(source))
+        if slot not in self._known_sources:
+            literals = {
+                Instance(part.cls) for part in members(slot) if isinstance(part, LiteralType)
+            }
+            self._known_sources[slot] = [
+                t for t in self._results if t in literals or is_subtype(t, slot)
+            ]
+        return self._known_sources[slot]
+
+    def _as(self, code: Code, result: Tagged, slot: Type) -> Tagged:
+        unit = self.unit
+        kinds = unit.union(
+            kind for t in self._sources(slot) for kind in unit.read(self._results[t])
+        )
         if not kinds:
             code.hand_back("a node gives a value of a new kind")
         return of_kinds(kinds, result.tag, result.bits)
+
+    def _mixes_containers(self, slot: Type) -> bool:
+        """Whether a slot takes, say, lists of two types, whose kinds would then be unified."""
+        found = [cls for t in self._sources(slot) for cls in classes(t) if cls in _CONTAINERS]
+        return len(set(found)) < len(found) and self.grammar.vocabulary.functions is None
 
     def register(self, key: Hashable, write: Callable[[Code], Tagged]) -> int:
         self.opcodes[key] = opcode = Opcode.OWN + len(self.opcodes)
@@ -253,7 +287,8 @@ class Nodes:
                 bits_of(choose(code, opcode, arms, lambda: code.integer(opcode))), node, 0, _TREE
             )
             end = fold(code, arity, _first_child(code, node), lambda child: _sibling(code, child))
-            code.store(code.op("sub", end, node), node, _SIZE, _TREE)
+            size = code.let(f"trunc i64 {code.op('sub', end, node)} to i32")
+            code.store(size, node, _SIZE, _TREE, "i32")
 
         repeat(code, count, link_one)
 
@@ -279,17 +314,39 @@ class Nodes:
         return self.give(code, code.call(copy.deepcopy, original), type_)
 
     def _call(self, node: Call, code: Code) -> Tagged:
-        primitive, args = node.primitive, list[Value]()
-        environment = "%p1" if self.grammar.is_scoped else "0"
-        child = _first_child(code, "%p0")
+        """For the first slot that mixes containers, the rest is written for each type of child."""
+        args: list[Value] = []
+        environment, child = "%p1" if self.grammar.is_scoped else "0", _first_child(code, "%p0")
+        mixed: tuple[int, str, Tagged] | None = None
         for at, (param, slot) in enumerate(
-            zip(primitive.signature.params, node.params, strict=True)
+            zip(node.primitive.signature.params, node.params, strict=True)
         ):
             child = _sibling(code, child) if at else child
             if param.lazy:
                 args.append(self._closure(code, LazyArgument, slot, child))
+            elif mixed is None and self._mixes_containers(slot):
+                mixed = at, node_word(code, child, _TYPE), _evaluated(code, child, environment)
             else:
                 args.append(self.evaluate(code, child, environment, slot))
+        if mixed is None:
+            return self._apply(code, node, args)
+        position, number, result = mixed
+
+        def apply_to(type_: Type) -> Value:
+            with code.within(type_):
+                value = self._as(code, result, type_)
+                return self._apply(code, node, [*args[:position], value, *args[position:]])
+
+        arms = [
+            (self.type_number(t), functools.partial(apply_to, t))
+            for t in self._sources(node.params[position])
+        ]
+        return boxed(
+            code, choose(code, number, arms, lambda: code.hand_back("a node is of a new type"))
+        )
+
+    def _apply(self, code: Code, node: Call, args: list[Value]) -> Tagged:
+        primitive = node.primitive
         if primitive.signature.state is not None:
             inputs = code.word(Own.INPUTS)
             tag, bits = (code.load(inputs, offset, _TREE) for offset in (0, WORD))
@@ -336,8 +393,7 @@ def _branch_call(code: Code) -> Tagged:
     code.store(_first_child(code, "%p0"), child)
 
     def bind_next(environment: str) -> str:
-        value = _visit(code, node := code.load(child), "%p1")
-        code.pass_on_failure(value.tag, value.bits)
+        value = _evaluated(code, node := code.load(child), "%p1")
         code.store(_sibling(code, node), child)
         return _bind(code, environment, value)
 

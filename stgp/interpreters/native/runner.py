@@ -32,7 +32,7 @@ class NativeRunner(Runner):
 
         parts = job.grammar, job.convention, job.task.error, job.task.run
         self.route: Router[CaseKernel] = Router(
-            tuple(map(Identity, parts)), compile_kernel, is_required
+            job.grammar, tuple(map(Identity, parts)), compile_kernel, is_required
         )
         self._threads = Threads(threads)
         self._python = PythonRunner(job)

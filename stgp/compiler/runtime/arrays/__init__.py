@@ -3,7 +3,7 @@
 A form here declines any call that it does not cover, and Python then makes that call.
 """
 
-from stgp.compiler.runtime.arrays import (
+from stgp.compiler.runtime.arrays import (  # noqa: F401  Each registers its forms.
     conversion,
     creation,
     elements,
@@ -18,18 +18,3 @@ from stgp.compiler.runtime.arrays import (
     shapes,
     ufuncs,
 )
-
-__all__ = [
-    "conversion",
-    "creation",
-    "elements",
-    "error_state",
-    "indexing",
-    "operators",
-    "ordering",
-    "products",
-    "properties",
-    "reductions",
-    "shapes",
-    "ufuncs",
-]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 from typing import Any
 
@@ -25,7 +26,8 @@ METHODS = (
 
 
 def _draw(name: str, bits: Any, /, *args: object, **keywords: object) -> tuple[object, Any]:
-    return getattr(np.random.Generator(bits), name)(*args, **keywords), bits
+    advanced = copy.deepcopy(bits)
+    return getattr(np.random.Generator(advanced), name)(*args, **keywords), advanced
 
 
 def _call(name: str, code: Code, generator: Value, /, *args: Value, **keywords: Value) -> Value:
