@@ -22,7 +22,8 @@ from stgp import operators as op
 from stgp.fitness.judges import Round
 from stgp.interpreters import routing
 from stgp.interpreters.closures import closures
-from stgp.interpreters.entry import cpython, kernel
+from stgp.interpreters.entry import cpython
+from stgp.interpreters.native.nodes import Nodes
 from stgp.interpreters.semantics import is_fault
 from tests.samples import set_of
 
@@ -351,7 +352,7 @@ def test_an_unknown_layout_leaves_programs_in_python(monkeypatch):
 
 def test_a_bug_in_the_compiler_does_not_fail_a_call(monkeypatch):
     monkeypatch.setattr(routing, "WORTH_COMPILING", 0.0)
-    monkeypatch.setattr(kernel.EntryKernel, "add_entries", lambda self: 1 // 0)
+    monkeypatch.setattr(Nodes, "link", lambda *args: 1 // 0)
     primitives = set_of([library.add], {"x": float}, float)
     assert primitives.compile("add(x, x)")(1) == 2.0
     assert "ZeroDivisionError" in primitives.convention.entry.refusal

@@ -1,5 +1,6 @@
 """When a problem runs natively, what it says of that, and that no route changes a score."""
 
+import collections
 import dataclasses
 import functools
 import heapq
@@ -255,3 +256,16 @@ def test_an_error_inside_a_raise_is_the_one_that_counts():
     problem = stgp.Problem(set_of([checked], {"x": float}, float), fitness=lambda f: f(2.5))
     with pytest.raises(stgp.EvaluationError, match="ZeroDivisionError"):
         problem.score("checked(x)", interpreter="native")
+
+
+def test_a_global_defaultdict_is_read_natively_until_a_key_is_missing():
+    table = collections.defaultdict(list, {1.0: [5]})
+    judge = stgp.Problem(RULES, fitness=lambda f: len(table[f(1, 2)]) + len(table)).measure.judge(
+        "native"
+    )
+
+    def values(*texts):
+        return [score.value for score in judge.scores(list(map(RULES.parse, texts)), Round())]
+
+    assert (values("x"), judge.route.name) == ([2], "native")
+    assert (values("y", "x"), judge.route.name) == ([2, 3], "python")

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from stgp.compiler.code import Code
+from stgp.compiler.context import WRITES_GLOBAL
 from stgp.compiler.expressions import keywords_of
 from stgp.compiler.forms import form_of, inline, intrinsic, stands_for, unchecked
 from stgp.compiler.kinds import MISSING, Family
@@ -15,6 +16,7 @@ from stgp.compiler.memory import lift, new_tuple, read_field
 from stgp.compiler.runtime.intrinsics import (
     hand_back,
     integers,
+    is_global,
     item_at,
     new,
     new_like,
@@ -452,6 +454,8 @@ class DefaultDict(Dict):
     def __missing__(self, key: Any) -> Any:
         if (factory := self._factory) is None:
             raise KeyError
+        if is_global(self):  # Reading one compiles, as long as its keys are there.
+            hand_back(WRITES_GLOBAL)
         self[key] = value = factory()
         return value
 

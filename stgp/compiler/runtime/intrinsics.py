@@ -11,6 +11,7 @@ from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.families import described
 from stgp.compiler.flow import branch, by_kind, repeat
 from stgp.compiler.forms import intrinsic, outlined
+from stgp.compiler.inference import GLOBAL, LOCAL
 from stgp.compiler.kinds import ITEM, LIST, STRING, TUPLE, Family
 from stgp.compiler.memory import CAPACITY, ITEMS, LENGTH, boxed, header, set_header
 from stgp.compiler.numbers import as_index, bits_of
@@ -115,6 +116,13 @@ def new(code: Code, cls: Value, /, **fields: Value) -> Value:
     """An instance of a class that has a stand-in."""
     kind = code.unit.kind(Family(cls.known, "object"), code.site("new"))
     return memory.new_record(code, kind, dict(fields.items()))
+
+
+@intrinsic
+def is_global(code: Code, target: Tagged) -> Value:
+    """Whether every value of an object's kind outlives the call."""
+    marks = [code.unit.is_marked(target.kind.field(mark)) for mark in (GLOBAL, LOCAL)]
+    return code.literal(marks == [True, False])
 
 
 @intrinsic

@@ -75,6 +75,6 @@ class Kernel(abc.ABC):
         counts = collections.Counter[str]()
         for failure, count in collections.Counter(failures).items():
             counts[self.executable.why(*failure)] += count
-        if WRITES_GLOBAL in counts:
-            raise UnsupportedError(WRITES_GLOBAL)
+        if writes := [reason for reason in counts if reason.startswith(WRITES_GLOBAL)]:
+            raise UnsupportedError(*writes)
         return counts

@@ -1,0 +1,125 @@
+"""Library calls that compile by a form, by a callback, or by doing nothing."""
+
+import collections
+import dataclasses
+import functools
+import logging
+import math
+import typing
+
+import numpy as np
+import pytest
+
+from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.function import HandedBackError, NativeFunction
+
+Point = collections.namedtuple("Point", "x y")
+GRID = np.arange(12.0).reshape(3, 4)
+LOG = logging.getLogger("tests.quiet")
+
+
+class Row(typing.TypedDict):
+    size: int
+
+
+@dataclasses.dataclass
+class Link:
+    rate: float
+    delay: int = 1
+    queue: tuple = dataclasses.field(default_factory=tuple)
+
+
+def scaled(a, b=2, *, c=3):
+    return a + b * c
+
+
+def counted(**options):
+    return options.get("x", 0) + len(options)
+
+
+@functools.cache
+def ways(n):
+    return 1 if n < 2 else ways(n - 1) + ways(n - 2)
+
+
+def knapsack(n):
+    @functools.lru_cache(maxsize=None)  # noqa: UP033
+    def best(item, room):
+        if item == 0:
+            return 0
+        return max(best(item - 1, room), best(item - 1, room - item) + item if room >= item else 0)
+
+    return best(20 * n, 500)
+
+
+def draws(n):
+    rng = np.random.default_rng(n)
+    shares, letter = rng.dirichlet([1, 2]), rng.choice(["a", "b"])
+    return shares.tolist(), rng.random(), {"a": 1, "b": 2}[letter], f"{letter}"
+
+
+def through_a_view(n):
+    grid = GRID * n
+    np.swapaxes(grid, 0, 1)[0, 1] = -1
+    return grid.tolist()
+
+
+def by_name(n):
+    link = Link(0.5)
+    for name in "rate", "delay":
+        setattr(link, name, getattr(link, name) + n)
+    return link
+
+
+def double_starred(n):
+    factors, fields = {"a": n, "c": 2}, {"rate": 1.5, "delay": n}
+    return scaled(**factors), Link(**fields), counted(x=n, y=1)
+
+
+def not_a_number(n):
+    try:
+        return float("x" * n)
+    except ValueError:
+        return math.gamma(n)
+
+
+FUNCTIONS = [
+    *(knapsack, draws, through_a_view, by_name, not_a_number),
+    lambda n: ways(25 * n),
+    double_starred,
+    lambda n: (Point(1, n)._asdict(), Point._make([1, n]), Row(size=n)),
+    lambda n: (LOG.debug("%d", n), id(items := [n]) == id(items) != id([n])),
+    lambda n: [np.interp(x / 3 - 1, [0, 1, 2.5], [3, n, 0.1]) for x in range(14)],
+    lambda n: (np.diff(GRID**n, axis=0).tolist(), np.maximum.accumulate(-GRID * n).tolist()),
+    lambda n: (set.intersection(*[{1, 8}, {n, 1}]), {1, n}.intersection({1}, [1, 2])),
+]
+
+
+@pytest.mark.parametrize("function", FUNCTIONS)
+def test_it_gives_pythons_answer(function):
+    native = NativeFunction(function, 1)
+    for n in 2, 3:
+        assert repr(native(n)) == repr(function(n))
+
+
+def test_a_dict_that_does_not_fit_the_parameters_is_handed_back():
+    native = NativeFunction(lambda options: scaled(**options), {"a": 1})
+    for options in {"b": 1}, {"a": 1, "d": 2}:
+        with pytest.raises(HandedBackError):
+            native(options)
+
+
+def test_what_could_tell_numpys_strings_from_pythons_is_refused():
+    with pytest.raises(UnsupportedError, match="one of NumPy's"):
+        NativeFunction(lambda text: repr(text), np.str_("a"))
+
+
+def test_a_logger_that_is_enabled_is_not_compiled():
+    native = NativeFunction(lambda n: LOG.info(n), 1)
+    LOG.setLevel(logging.INFO)
+    try:
+        assert native.executable.is_stale
+        with pytest.raises(UnsupportedError, match="logs"):
+            NativeFunction(lambda n: LOG.info(n), 1)
+    finally:
+        LOG.setLevel(logging.NOTSET)
