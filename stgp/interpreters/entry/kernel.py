@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from stgp.compiler.addresses import address_of
 from stgp.compiler.code import Code
 from stgp.compiler.context import TURNS_PER_POLL, Word
 from stgp.compiler.errors import UnsupportedError
@@ -24,7 +25,6 @@ from stgp.compiler.flow import branch, by_kind, first_of
 from stgp.compiler.ir import WORD
 from stgp.compiler.memory import boxed
 from stgp.compiler.numbers import any_of, as_double, bits_of
-from stgp.compiler.packing import address_of
 from stgp.compiler.unit import Function
 from stgp.compiler.values import Value
 from stgp.grammar.grammar import Grammar

@@ -60,7 +60,7 @@ class Lowering(Visitor[bytes]):
 
     def visit_constant(self, node: Constant) -> bytes:
         """One that is not a scalar gives nothing, since those are packed together."""
-        if node in self._nodes.opcodes:
+        if node in self._nodes.opcodes or not self._nodes.has_leaves:
             return self._own(node)
         if not is_scalar(node.value):
             return b""

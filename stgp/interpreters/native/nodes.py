@@ -39,7 +39,7 @@ from stgp.types.values import classes, convert
 
 NODE = struct.Struct("q2i2q")
 _SIZE, _TYPE, _FIRST, _SECOND = WORD, WORD + 4, 2 * WORD, 3 * WORD
-_TREE = "tree"
+_TREE, _LEAVES = "tree", "leaves"
 _CONTAINERS = (list, tuple, dict, set, frozenset)
 
 DECLARED = 1
@@ -108,9 +108,9 @@ def _visit(code: Code, node: str, environment: str) -> Tagged:
     def call() -> Value:
         return Tagged((), *code.call_pair(code.pointer(function), [node, environment]))
 
-    return boxed(
-        code, branch(code, code.op("icmp ule", function, Opcode.PARAMETER.value), read_leaf, call)
-    )
+    has_leaves = code.unit.is_marked(code.unit.kind_set(_LEAVES))
+    is_leaf = code.op("icmp ule", function, Opcode.PARAMETER.value) if has_leaves else "false"
+    return boxed(code, branch(code, is_leaf, read_leaf, call))
 
 
 def _evaluated(code: Code, node: str, environment: str) -> Tagged:
@@ -191,6 +191,12 @@ class Nodes:
         self._known_sources: dict[Type, list[Type]] = {}
         self._type_numbers: dict[Type, int] = {}
         self._functions: dict[int, Function] = {}
+        self.has_leaves = bool(
+            grammar.signature.params or grammar.constants or grammar.vocabulary.ephemerals
+        )
+        """Whether the set has constants or parameters. If not, no node looks for them."""
+        if self.has_leaves:
+            unit.mark(unit.kind_set(_LEAVES))
         self._add(Opcode.FOREIGN, lambda code: code.hand_back("the set cannot make this program"))
         self._add(Opcode.BOUND, _bound_variable)
         if grammar.vocabulary.functions is not None:
