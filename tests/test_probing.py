@@ -96,6 +96,21 @@ def test_a_primitive_is_stopped_before_it_acts(word, act, world):
         assert str(report).startswith("closure: 1 of 2 primitives probed")
 
 
+@pytest.mark.parametrize(
+    "act", ["open(PATH, 'w')", "FileIO(PATH, 'w')", "REMOVE()", "list(map(os.remove, [PATH]))"]
+)
+def test_and_so_is_the_first_one_in_a_process(act, world):
+    code = f"""if True:
+        import functools, os, stgp
+        from io import FileIO
+        PATH = {str(world.kept)!r}
+        REMOVE = functools.partial(os.remove, PATH)
+        def act(n: int) -> int: return bool({act})
+        assert stgp.PrimitiveSet([stgp.primitive(act)], signature=act).report.unprobed
+    """
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 def test_so_is_an_episode(world):
     def run(program, tank):
         world.kept.unlink()

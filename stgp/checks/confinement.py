@@ -48,6 +48,10 @@ _EVENTS = {
     **_each(_WAIT, "builtins.input builtins.breakpoint"),
 }
 """By an audit event's name, or by its first word."""
+_SYSTEM_NAMES = """_io _posixsubprocess _signal _socket _sqlite3 _winapi io nt os posix resource
+socket sqlite3 syslog winreg"""
+_SYSTEM_MODULES = frozenset(_SYSTEM_NAMES.split())
+"""Those whose functions and classes raise these events."""
 _WRITING_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_TRUNC
 
 _FUNCTIONS = {
@@ -89,6 +93,8 @@ class Stopped(Abandoned):
 @attrs.define(eq=False)
 class _Trial:
     deadline: float
+    inspected: set[types.CodeType]
+    """The code whose names `expect` has been given."""
     reason: str | None = None
 
     def stop(self, reason: str, frame: types.FrameType | None) -> None:
@@ -105,12 +111,50 @@ class _Trial:
         if event == "c_call":
             if callee.__name__ in _WATCHED_NAMES and (act := _act_of(callee, frame)):
                 self.stop(f"it would {act}", frame)
-        elif event == "call" and time.monotonic() > self.deadline:
-            self.stop(_TOO_SLOW, frame)
+            if not _HOOK.is_added:
+                expect(callee)
+        elif event == "call":
+            if time.monotonic() > self.deadline:
+                self.stop(_TOO_SLOW, frame)
+            if not _HOOK.is_added and frame.f_code not in self.inspected:
+                self.inspected.add(frame.f_code)
+                _expect_named(frame)
+
+
+def expect(value: object) -> None:
+    """Start to listen for audit events, if calling a value or a member of it could raise one."""
+    if isinstance(value, functools.partial):
+        for part in value.func, *value.args:
+            expect(part)
+    elif isinstance(value, types.ModuleType | types.BuiltinFunctionType | type):
+        owner = getattr(value, "__self__", value)
+        is_named = isinstance(owner, types.ModuleType)
+        module = (
+            owner.__name__ if is_named else (owner if owner is value else type(owner)).__module__
+        )
+        if module in _SYSTEM_MODULES or value.__name__ in ("input", "breakpoint"):
+            _HOOK.add()
+
+
+def _expect_named(frame: types.FrameType) -> None:
+    """A profile function is not told of calls of classes, nor of calls that C code makes."""
+    code, scope = frame.f_code, frame.f_globals
+    if not str(scope.get("__name__")).startswith("stgp."):
+        for name in code.co_names:
+            expect(_meaning(name, frame))
+        for value in frame.f_locals.values() if code.co_freevars else ():
+            expect(value)
+
+
+def _meaning(name: str, frame: types.FrameType) -> object:
+    """What a name in a frame's code may stand for: a global, a built-in or a module to import."""
+    return frame.f_globals.get(name, frame.f_builtins.get(name, sys.modules.get(name)))
 
 
 class _Running(threading.local):
-    trial: _Trial | None = None
+    def __init__(self) -> None:
+        self.trial: _Trial | None = None
+        self.inspected: set[types.CodeType] = set()
 
 
 _running = _Running()
@@ -145,21 +189,38 @@ def _audit(event: str, args: tuple[Any, ...]) -> None:
 
 
 class _AuditHook:
-    """Python cannot remove an audit hook, so between trials it is pointed at a function in C."""
+    """Python cannot remove an audit hook, and any hook slows `id` and with it `deepcopy`.
+
+    So it is added only once a trial comes near the operating system, and between trials it is
+    pointed at a function in C.
+    """
 
     def __init__(self) -> None:
+        self.is_added = False
         self._idle = {}.get  # type: ignore[var-annotated]
-        self._hook: Any = None
-        self._lock = threading.Lock()
-        self._trials = 0
+        self._hook: Any = functools.partial(self._idle)
+        self._trials: set[_Trial] = set()
+        self._lock = threading.RLock()
 
-    def count(self, change: int) -> None:
-        """Note that a trial has begun or ended, on any thread."""
+    def add(self) -> None:
         with self._lock:
-            if self._hook is None:
-                self._hook = functools.partial(self._idle)
+            if not self.is_added:
                 sys.addaudithook(self._hook)
-            self._trials += change
+                self.is_added = True
+        self._point()
+
+    def begin(self, trial: _Trial) -> None:
+        self._trials.add(trial)
+        if self.is_added:
+            self._point()
+
+    def end(self, trial: _Trial) -> None:
+        self._trials.discard(trial)
+        if self.is_added:
+            self._point()
+
+    def _point(self) -> None:
+        with self._lock:
             self._hook.__setstate__((_audit if self._trials else self._idle, (), None, None))
 
 
@@ -171,8 +232,9 @@ def confined(call: Callable[[], T]) -> T:
 
     Calls may nest. One that catches `Stopped` and goes on is reported as stopped all the same.
     """
-    trial, outer, profiler = _Trial(time.monotonic() + SECONDS), _running.trial, sys.getprofile()
-    _HOOK.count(1)
+    trial = _Trial(time.monotonic() + SECONDS, _running.inspected)
+    outer, profiler = _running.trial, sys.getprofile()
+    _HOOK.begin(trial)
     try:
         _running.trial = trial
         sys.setprofile(trial.profile)
@@ -180,7 +242,7 @@ def confined(call: Callable[[], T]) -> T:
     finally:
         sys.setprofile(None)
         _running.trial = outer
-        _HOOK.count(-1)
+        _HOOK.end(trial)
         _restore(profiler)
         if trial.reason and not isinstance(sys.exception(), KeyboardInterrupt):
             raise Stopped(trial.reason) from None
@@ -214,8 +276,9 @@ def _restore(profiler: Any) -> None:
 
 
 @contextlib.contextmanager
-def interrupting() -> Iterator[None]:
-    """Keep deadlines inside long calls of C code too, where the platform has a timer to spare."""
+def trials() -> Iterator[None]:
+    """Surrounds a round of trials. If the platform has a timer to spare, it interrupts C code."""
+    _running.inspected.clear()  # Names may have been bound anew since the last round of trials.
     is_main = threading.current_thread() is threading.main_thread()
     if not (is_main and hasattr(signal, "setitimer")):
         yield

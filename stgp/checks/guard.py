@@ -19,7 +19,7 @@ from typing import Any, TypeVar
 import attrs
 import numpy as np
 
-from stgp.checks.confinement import Abandoned, Stopped, confined, interrupting, rearm
+from stgp.checks.confinement import Abandoned, Stopped, confined, expect, rearm, trials
 from stgp.interpreters.copying import deep_copy
 from stgp.interpreters.digests import INSTALLED, is_users_module
 from stgp.interpreters.graph_copy import cell_contents
@@ -95,6 +95,8 @@ class Guard:
         if primitive in self.stopped or any(map(is_large, args)):
             raise Abandoned
         started, is_first = time.thread_time(), primitive not in self._seconds
+        if is_first:
+            expect(primitive.function)
         try:
             if _may_explode(primitive):
                 self._approach(primitive, args, call)
@@ -116,22 +118,26 @@ class Guard:
         """Time a primitive on ever larger fractions of some arguments, and give up if it slows."""
         quick = self._quick_sizes.setdefault(primitive, [])
 
-        def is_known(values: Sequence[object]) -> bool:
-            sizes = _sizes(values)
-            return any(all(map(operator.le, sizes, known)) for known in reversed(quick))
+        def is_known(sizes: tuple[float, ...]) -> bool:
+            return any(all(map(operator.le, sizes, known)) for known in quick)
 
-        largest = max(_sizes(args), default=0)
+        def note(sizes: tuple[float, ...]) -> None:
+            quick[:] = [sizes, *(old for old in quick if not all(map(operator.le, old, sizes)))]
+
+        sizes = _sizes(args)
+        largest = max(sizes, default=0)
         if largest > self._slow_size.get(primitive, math.inf):
             raise Abandoned
-        if is_known(args) or any(map(callable, args)):
+        if is_known(sizes) or any(map(callable, args)):
             return
         for size in itertools.takewhile(lambda size: size < largest, _SIZES):
-            if not is_known(smaller := [_cut(value, size) for value in args]):
+            if not is_known(cut := tuple(min(each, size) for each in sizes)):
+                smaller = [_cut(value, size) for value in args]
                 if all(_seconds(primitive, call, smaller) > _SLOW_CALL for _ in range(2)):
                     self._slow_size[primitive] = size
                     raise Abandoned
-                quick.append(_sizes(smaller))
-        quick.append(_sizes(args))
+                note(cut)
+        note(sizes)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -140,11 +146,13 @@ def _may_explode(primitive: AnyPrimitive) -> bool:
     functions: list[Any] = [getattr(primitive.function, "__func__", primitive.function)]
     if not isinstance(functions[0], types.FunctionType):
         return True
+    types_ = [param.type for param in primitive.signature.inputs]
+    has_integers = any(classes(type_) != (float,) for type_ in types_)
     for function in functions:
         codes = [function.__code__]
         for code in codes:
             codes += (each for each in code.co_consts if isinstance(each, types.CodeType))
-            words = [*code.co_names, *(step.argrepr for step in dis.get_instructions(code))]
+            words = [*code.co_names, *(_operators(code) if has_integers else ())]
             named = [function.__globals__.get(name) for name in code.co_names]
             named += (v for cell in function.__closure__ or () for v in cell_contents(cell))
             words += (
@@ -155,6 +163,10 @@ def _may_explode(primitive: AnyPrimitive) -> bool:
             helpers = (f for f in named if inspect.isfunction(f) and is_users_module(f.__globals__))
             functions += [helper for helper in helpers if helper not in functions]
     return False
+
+
+def _operators(code: types.CodeType) -> list[str]:
+    return [step.argrepr for step in dis.get_instructions(code) if step.opname == "BINARY_OP"]
 
 
 def _sizes(values: Sequence[object]) -> tuple[float, ...]:
@@ -213,5 +225,5 @@ def _limited(primitive: AnyPrimitive, call: Callable[[], T]) -> T:
 @contextlib.contextmanager
 def probing() -> Iterator[None]:
     """Surrounds some trials. What primitives warn of, on our values, is not the user's concern."""
-    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"), interrupting():
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"), trials():
         yield

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import types
+import typing
 from collections.abc import Callable, Mapping, Sequence
 
 from stgp.compiler.attributes import as_instance_of, find_member, has_method
@@ -22,17 +24,18 @@ from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.expressions import keywords_of
 from stgp.compiler.families import described, is_library
 from stgp.compiler.flow import by_kind, by_kinds
-from stgp.compiler.forms import FORMS, Intrinsic
+from stgp.compiler.forms import FORMS, STAND_INS, Intrinsic
 from stgp.compiler.generators import GeneratorCall, can_inline, write_in_place
 from stgp.compiler.kinds import DOUBLE_STARRED, METHOD, Identity
 from stgp.compiler.memory import fields_of, lift
 from stgp.compiler.records import construct, generated_form, is_generated
 from stgp.compiler.scopes import Closure, Scope
-from stgp.compiler.values import REFUSED, Deferred, Unboxed, Value
+from stgp.compiler.values import REFUSED, Deferred, Starred, Unboxed, Value
 from stgp.compiler.versions import call_version
 
 _Keywords = Mapping[str, Value]
 _DESCRIPTORS = (types.MethodDescriptorType, types.WrapperDescriptorType)
+_INSTANCE_FIRST = inspect.signature(lambda instance, *args: None)
 
 
 def invoke(code: Code, callee: Value, args: Sequence[Value], keywords: _Keywords) -> Value:
@@ -91,6 +94,7 @@ def _invoke_static(code: Code, target: object, args: Sequence[Value], keywords: 
     if isinstance(target, Intrinsic):
         return _call_form(code, target, args, keywords, target)
     if isinstance(target, _DESCRIPTORS) and args:
+        args = spread(code, _INSTANCE_FIRST, args, keywords)
         return by_kind(
             code, args[0], lambda one: _call_descriptor(code, target, [one, *args[1:]], keywords)
         )
@@ -98,6 +102,8 @@ def _invoke_static(code: Code, target: object, args: Sequence[Value], keywords: 
         return call_back(code, target, args, keywords)
     if isinstance(target, types.FunctionType):
         return _call_function(code, target, args, keywords)
+    if typing.is_typeddict(target):
+        return invoke(code, code.static(dict), args, keywords)
     if isinstance(target, type) and type(target).__call__ is type.__call__:
         return construct(code, target, args, keywords)
     return _call_instance(code, code.static(target), args, keywords)
@@ -171,11 +177,15 @@ def _call_function(
 ) -> Value:
     if (wrapper := FORMS.get(Identity(function.__code__))) is not None:  # A library's decorator.
         return _call_form(code, wrapper, [code.static(function), *args], keywords, function)
+    if is_generated(function) and function.__name__ == "_make" and len(args) == 2:
+        return construct(code, args[0].known, [Starred(code.call(list, args[1]))], {})
     if is_generated(function) and args:
 
         def call_generated(instance: Value) -> Value:
             if (form := generated_form(function, instance.cls)) is None:
-                raise UnsupportedError(f"the source of `{function.__qualname__}` is missing")
+                raise UnsupportedError(
+                    f"it calls `{function.__qualname__}`, which has no source or native form"
+                )
             return _call_form(code, form, [instance, *args[1:]], keywords, function)
 
         return by_kind(code, args[0], call_generated)
@@ -184,7 +194,7 @@ def _call_function(
         raise UnsupportedError(f"it calls `{function.__qualname__}`, which has no native form")
     body = body_of(function)
     if body.is_runtime:
-        return _call_form(code, function, args, keywords, function)
+        return _call_form(code, function, args, keywords, _stood_for(function))
     for name in "__code__", "__defaults__":
         code.unit.watchlist.read(
             (function, name, "own"), functools.partial(getattr, function, name)
@@ -205,10 +215,16 @@ def _bound(
     for name in body.syntax.defaults:
         with code.within(name):
             given[name] = or_default(code, given.get(name), functools.partial(default, name))
-    if (name := body.syntax.keywords_used_as_dict) is not None:
-        with code.within(name):
-            given[name] = code.call(dict, **keywords_of(code, given[name]))
+    if (rest := body.syntax.keywords_used_as_dict) is not None:
+        with code.within(rest):
+            given[rest] = code.call(dict, **keywords_of(code, given[rest]))
     return given
+
+
+def _stood_for(function: types.FunctionType) -> object:
+    """The method of `str` that a runtime function is the form of, if it is one; else itself."""
+    is_method = function.__qualname__.startswith(f"{STAND_INS[str].__name__}.")
+    return getattr(str, function.__name__, function) if is_method else function
 
 
 def _default(code: Code, body: Body, name: str) -> Value:
@@ -228,7 +244,10 @@ def _call_body(
         given = {name: _settled_deeply(code, value, name) for name, value in given.items()}
     if body.syntax.yields:
         return GeneratorCall(body, given, outer)
-    if (outer or body.is_inline or code.unit.inlines_calls) and can_inline(code, body):
+    # What a one-line function of nothing makes, such as an empty list, has a kind for each caller.
+    is_factory = not given and len(body.syntax.statements) <= 2
+    is_inlined = outer or body.is_inline or is_factory or code.unit.inlines_calls
+    if is_inlined and can_inline(code, body):
         return write_in_place(code, body, given, outer, then=functools.partial(_detached, code))
     if outer is not None:
         given = {**given, **{name: outer.capture(code, name) for name in body.captured}}

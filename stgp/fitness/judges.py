@@ -148,7 +148,10 @@ class _FunctionJudge(Judge):
         if interpreter not in IN_PYTHON:
             parts = measure.primitives, measure.fitness, measure.counterexamples
             self._router = Router(
-                tuple(map(Identity, parts)), self._compile, interpreter == "native"
+                measure.primitives.grammar,
+                tuple(map(Identity, parts)),
+                self._compile,
+                interpreter == "native",
             )
         self.route = self._router or Route(interpreter, ASKED_FOR)
 
@@ -189,6 +192,8 @@ class _FunctionJudge(Judge):
         program = protected_program(
             expr, measure.primitives.convention, self._interpreter, rngs[0], self._writers
         )
+        if self._router is not None and self._router.is_decided:
+            program.allow_native(measure.primitives.grammar)
         keywords = self._keywords | ({"rng": rngs[1]} if "rng" in self._keywords else {})
         try:
             with self.route.timing_python(1):
