@@ -163,7 +163,7 @@ class Packer:
         return self._privacy[kind]
 
     def _is_mutated(self, kind: Kind) -> bool:
-        if kind.family.cls is np.ndarray:
+        if kind.family.cls is np.ndarray and kind.family.layout != "foreign":
             kind = array_data(self.unit, kind.family.detail)
         return self.unit.is_marked(kind.field(MUTATED))
 

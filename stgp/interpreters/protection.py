@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import TypeVar
 
 import numpy as np
@@ -64,29 +63,17 @@ def protected_program(
     """A program that works on copies of its arguments if it has one of `writers`' primitives."""
     calls = (node for node in expr.nodes if isinstance(node, Call)) if suspects else ()
     writes = max((suspects.get(c.primitive.name, Writes.NONE) for c in calls), default=Writes.NONE)
-    cls = _COPYING[writes] if writes else Program
-    return cls(expr, convention, interpreter, rng)
+    if not writes:
+        return Program(expr, convention, interpreter, rng)
+    program = _CopyingProgram(expr, convention, interpreter, rng)
+    program.writes = writes
+    return program
 
 
 class _CopyingProgram(Program[..., object]):
-    _writes = Writes.POSSIBLE
+    writes: Writes
 
-    def _set_entry(self, entry: Callable[..., object]) -> None:
-        super()._set_entry(functools.partial(_call_on_copies, entry, self._writes))
-
-
-class _DeepCopyingProgram(_CopyingProgram):
-    _writes = Writes.PRESENT
-
-
-_COPYING: dict[Writes, type[Program[..., object]]] = {
-    Writes.POSSIBLE: _CopyingProgram,
-    Writes.PRESENT: _DeepCopyingProgram,
-}
-
-
-def _call_on_copies(
-    entry: Callable[..., object], writes: Writes, /, *args: object, **kwargs: object
-) -> object:
-    copies = {id(value): private_copy(value, writes) for value in (*args, *kwargs.values())}
-    return entry(*[copies[id(v)] for v in args], **{n: copies[id(v)] for n, v in kwargs.items()})
+    def __call__(self, /, *args: object, **kwargs: object) -> object:
+        copies = {id(each): private_copy(each, self.writes) for each in (*args, *kwargs.values())}
+        named = {name: copies[id(each)] for name, each in kwargs.items()}
+        return super().__call__(*[copies[id(each)] for each in args], **named)
