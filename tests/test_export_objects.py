@@ -63,7 +63,7 @@ RAMP, TAX, HALVED, SCALER, GAUGE = Ramp(30, 2), Tax(20), Halved(8), Scaler(), Ga
 SCALER.mean, SCALER.extra, Gauge.shared = 15.0, 2.0, SCALER
 SAME, THIRD, TABLE = SCALER, fractions.Fraction(1, 3), {1: 5.0}
 POLYNOMIAL, lookup = np.polynomial.Polynomial([1, 2]), TABLE.get
-settings.GAIN = 7.0
+settings.GAIN, SCALER.tables = 7.0, [TABLE]
 
 def doubled(function):
     @functools.wraps(function)
@@ -83,7 +83,7 @@ def renamed(x: float) -> float:
     sin = 2.0
     return s(x) * sin
 def aliased(x: float) -> float:
-    return x * (SAME is SCALER) * (Gauge.shared is SCALER) + Scaler().mean
+    return x * (SAME is SCALER) * (Gauge.shared is SCALER) + Scaler().mean + (SAME.tables[0] is TABLE)
 def libraries(x: float) -> float:
     return float(POLYNOMIAL(x) * THIRD) + lookup(1) + choice([2.0])
 def configured(x: float) -> float:

@@ -72,6 +72,7 @@ ACTS = [
     ("socket", lambda w: w.client.sendall(b"a")),
     ("database", lambda w: w.database.execute("insert into t values (1)")),
     ("process", lambda w: subprocess.run([sys.executable, "-c", f"open({str(w.kept)!r}, 'w')"])),
+    ("process", lambda w: sys.exit()),
     ("thread", lambda w: threading.Thread(target=w.kept.unlink).start()),
     ("wait", lambda w: time.sleep(1000)),
     ("wait", lambda w: threading.Event().wait()),
@@ -144,6 +145,7 @@ def test_reading_printing_and_importing_are_allowed(tmp_path, monkeypatch, capsy
     [
         lambda n: len(set(itertools.permutations(range(n)))),
         lambda n: sum(range(abs(n) ** 6)),
+        lambda n: len([0] * (n * n * n)),
         lambda n: 9**9 ** abs(n) % 7,
         lambda n: math.factorial(math.factorial(abs(n))) % 7,
     ],

@@ -239,6 +239,9 @@ def confined(call: Callable[[], T]) -> T:
         _running.trial = trial
         sys.setprofile(trial.profile)
         return call()
+    except SystemExit:
+        trial.reason = "it would end the process"
+        raise
     finally:
         sys.setprofile(None)
         _running.trial = outer

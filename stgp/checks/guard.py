@@ -166,7 +166,10 @@ def _may_explode(primitive: AnyPrimitive) -> bool:
 
 
 def _operators(code: types.CodeType) -> list[str]:
-    return [step.argrepr for step in dis.get_instructions(code) if step.opname == "BINARY_OP"]
+    """The binary operators of some code. Repeating a list, as in `[0] * n`, counts as `repeat`."""
+    steps = list(dis.get_instructions(code))
+    found = [step.argrepr for step in steps if step.opname == "BINARY_OP"]
+    return found + ["repeat"] * ("*" in found and any(s.opname == "BUILD_LIST" for s in steps))
 
 
 def _sizes(values: Sequence[object]) -> tuple[float, ...]:

@@ -69,12 +69,19 @@ class Definitions:
     """With `exact`, each primitive's result is taken as its declared type, as in the reference.
 
     `is_open` says that objects of the user's classes pass between the module and its caller.
+    `aliased` is for `Literals`.
     """
 
-    def __init__(self, reserved: Iterable[str], exact: bool, is_open: bool = False) -> None:
+    def __init__(
+        self,
+        reserved: Iterable[str],
+        exact: bool,
+        is_open: bool = False,
+        aliased: frozenset[int] = frozenset(),
+    ) -> None:
         self._is_open = is_open
         self.namespace = Namespace(reserved)
-        self.literals = Literals(self.refer)
+        self.literals = Literals(self.refer, aliased)
         self._exact = exact
         self._names: dict[object, str] = {}
         self._kept: list[object] = []
@@ -103,9 +110,9 @@ class Definitions:
             is_literal = self.literals.is_literal(node.value)
             if not is_literal and not isinstance(node.type, Distinct):
                 return self.refer(node.value, node.name)
-            text = self.literals.value(node.value, node.type)
             if is_mutable(node):
-                return text
+                return Literals(self.refer).value(node.value, node.type)
+            text = self.literals.value(node.value, node.type)
             name = self._names[node] = self.namespace.fresh(node.name)
             self.namespace.definitions.append(f"{name}: {self.refer(typing.Final)} = {text}")
         return self._names[node]
@@ -205,7 +212,7 @@ class Definitions:
         if not self.literals.is_literal(value):
             return f"{name} = {self.literals.instance(value)}"
         is_empty = isinstance(value, list | dict | set) and not value
-        return f"{name}{f': {self.refer(Any)}' * is_empty} = {self.literals.value(value)}"
+        return f"{name}{f': {self.refer(Any)}' * is_empty} = {self.literals.in_place(value)}"
 
     def _with_attributes(self, node: ast.FunctionDef, function: types.FunctionType) -> str:
         attributes = (item for item in vars(function).items() if not item[0].startswith("__"))

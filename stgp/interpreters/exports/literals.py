@@ -36,9 +36,21 @@ class UnwritableError(Exception):
 
 @attrs.frozen
 class Literals:
-    """`refer` gives the name of a class, a function or another thing that is not data."""
+    """`refer` gives the name of a class, a function or another thing that is not data.
+
+    `written` collects each mutable container that is written out, as often as it is. Those whose
+    `id` is in `aliased` are given to `refer` instead, so that all their holders share one.
+    """
 
     refer: Callable[[object], str]
+    aliased: frozenset[int] = frozenset()
+    written: list[object] = attrs.Factory(list)
+
+    @property
+    def repeated(self) -> frozenset[int]:
+        """The `id` of each mutable container that was written out more than once."""
+        counts = collections.Counter(map(id, self.written))
+        return frozenset(key for key, count in counts.items() if count > 1)
 
     def type(self, type_: Type) -> str:
         return spell(type_, self.refer)
@@ -53,10 +65,16 @@ class Literals:
 
     def value(self, value: Any, type_: Type = OBJECT) -> str:
         """An expression that a type checker takes to be of a type."""
+        return self.refer(value) if id(value) in self.aliased else self.in_place(value, type_)
+
+    def in_place(self, value: Any, type_: Type = OBJECT) -> str:
+        """The same, even for a container that has aliases."""
+        if type(value) in (list, dict, set, np.ndarray) and self.is_literal(value):
+            self.written.append(value)
         holders = [member for member in members(type_) if is_instance(value, member)]
         type_ = type_of(value) if type_of(value) in holders else next(iter(holders), OBJECT)  # type: ignore[assignment]
         if isinstance(type_, Distinct):
-            return f"{self.refer(type_.source)}({self.value(value, type_.base)})"
+            return f"{self.refer(type_.source)}({self.in_place(value, type_.base)})"
         if type(value) in (list, tuple, set, frozenset, dict):
             return self._container(value, type_)
         if type(value) is float and not math.isfinite(value):

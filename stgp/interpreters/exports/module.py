@@ -26,10 +26,20 @@ def to_python(expr: Expr[object], convention: Convention, name: str | None) -> s
     name = name or (convention.name if convention.name.isidentifier() else "program")
     if not name.isidentifier() or keyword.iskeyword(name):
         raise StgpError(f"{brief(name)} cannot name a Python function.")
+    source, names = _module(expr, convention, name, frozenset())
+    aliased = names.literals.repeated
+    return _module(expr, convention, name, aliased)[0] if aliased else source
+
+
+def _module(
+    expr: Expr[object], convention: Convention, name: str, aliased: frozenset[int]
+) -> tuple[str, Definitions]:
     signature = convention.signature
     crossing = [signature.result, *(param.type for param in signature.inputs)]
     modules = {cls.__module__ for one in crossing for part in walk(one) for cls in classes(part)}
-    names = Definitions([name, *convention.positions], exact=True, is_open=modules != {"builtins"})
+    names = Definitions(
+        [name, *convention.positions], exact=True, is_open=modules != {"builtins"}, aliased=aliased
+    )
     limit = step_limit_of(expr, convention.step_limit)
     step = names.namespace.fresh("step") if _can_repeat(expr) or expr.size > limit else None
     is_random = any(isinstance(n, Call) and n.primitive.signature.random for n in expr.nodes)
@@ -60,7 +70,7 @@ def to_python(expr: Expr[object], convention: Convention, name: str | None) -> s
     function = [header, *(INDENT + line for line in [*first, *body.preamble, *lines])]
     uses_none = any(node.type == NONE for node in expr.nodes)
     flags = ['# mypy: disable-error-code="func-returns-value"'] * uses_none
-    return assembled(names, expr, flags, function)
+    return assembled(names, expr, flags, function), names
 
 
 def parameters(convention: Convention, names: Definitions) -> list[str]:
