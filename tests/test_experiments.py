@@ -59,5 +59,5 @@ def test_the_command_writes_each_form_and_resumes(tmp_path, cli):
 def test_stored_trials_count_only_for_the_same_problem(tmp_path):
     given = {"seeds": 1, "population": 10, "generations": 1, "out": tmp_path, "resume": True}
     assert stgp.experiment(curve_problem(), **given) == stgp.experiment(curve_problem(), **given)
-    with pytest.raises(stgp.StgpError, match="had another sample of scores"):
+    with pytest.raises(stgp.StgpError, match="had another checksum of the cases"):
         stgp.experiment(stgp.Problem.from_examples(NUMBERS, [(x, x) for x in POINTS]), **given)

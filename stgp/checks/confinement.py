@@ -109,7 +109,9 @@ class _Trial:
 
     def profile(self, frame: types.FrameType, event: str, callee: Any) -> None:
         if event == "c_call":
-            if callee.__name__ in _WATCHED_NAMES and (act := _act_of(callee, frame)):
+            if getattr(callee, "__name__", None) in _WATCHED_NAMES and (
+                act := _act_of(callee, frame)
+            ):
                 self.stop(f"it would {act}", frame)
             if not _HOOK.is_added:
                 expect(callee)

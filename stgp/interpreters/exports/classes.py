@@ -34,7 +34,8 @@ def definition_of_class(cls: type) -> ast.ClassDef:
         with contextlib.suppress(SyntaxError):
             module = ast.parse(text if f"class {cls.__name__}" in text else "")
             for name, node in reversed(list(_classes(module, ""))):
-                is_around = all(node.lineno <= line <= (node.end_lineno or 0) for line in lines)
+                first = min(part.lineno for part in (node, *node.decorator_list))
+                is_around = all(first <= line <= (node.end_lineno or 0) for line in lines)
                 if name == cls.__qualname__ and is_around and _has_members(node, cls):
                     return node
     raise UnwritableError
@@ -67,13 +68,13 @@ def _classes(node: ast.AST, prefix: str) -> Iterator[tuple[str, ast.ClassDef]]:
 
 def _has_members(node: ast.ClassDef, cls: type) -> bool:
     """Whether a statement binds only names that a class has."""
+    fields = getattr(cls, "__dataclass_fields__", ())
+    known = {*vars(cls), *fields, *(cls.__members__ if issubclass(cls, enum.Enum) else ())}
     bound = set()
     for statement in node.body:
         match statement:
-            case (
-                ast.FunctionDef(name) | ast.Assign([ast.Name(name)]) | ast.AnnAssign(ast.Name(name))
-            ):
+            case ast.FunctionDef(name) | ast.Assign([ast.Name(name)]):
                 bound.add(name)
-    fields = set(cls.__members__ if issubclass(cls, enum.Enum) else ())
-    known = {*vars(cls), *fields, *getattr(cls, "__annotations__", ())}
+            case ast.AnnAssign(ast.Name(name)) if fields and name != "_" and name not in known:
+                return False
     return all(name in known or name.startswith("_") for name in bound)
