@@ -142,6 +142,38 @@ def deques_and_heaps(items):
     return window, heapq.heappop(heap), heap, ordered, heapq.nsmallest(0, items)
 
 
+@case(200_000)
+def containers_that_turn_over(count):
+    stack, window, total = {}, deque(maxlen=50), 0
+    for x in range(count):
+        stack[x * 64] = x
+        if x % 3 == 0:
+            total += stack.popitem()[1]
+        for _ in range(100):
+            window.appendleft(x)
+    del stack[next(reversed(stack))]
+    while stack:
+        total += stack.popitem()[0] in stack
+    return total, window
+
+
+@case(3000)
+def order_of_a_large_set(count):
+    items, taken = set(), []
+    for x in range(count):
+        key = x * 7919 % 1013 * 8
+        items.add(key) if x % 3 else items.discard(key - 16)
+        if x % 97 == 96:
+            items -= set(range(x, x + 400, 8))
+            taken.append(items.pop())
+    return taken, list(items)
+
+
+@case([2, 1, 1, 0, 2, 1])
+def sorting_objects_that_tie(sizes):
+    return sorted(Job(size, steps=[at]) for at, size in enumerate(sizes))
+
+
 @case("Hello, wide World", "é ß")
 def strings(text):
     words = text.lower().replace(",", "", 1).split()

@@ -94,6 +94,10 @@ def strips_with_a_number(x):
     return "".strip(x or None)
 
 
+def sorts_by_a_partial_order(x):
+    return sorted([{1, 2}, {1}, {1, 2, 3}, set(), {1 + x}, {1, 2, 3, 4}])
+
+
 def adds_none(x):
     return x + (None if x == 2 else 1)
 
@@ -110,6 +114,7 @@ def adds_none(x):
         (changes_a_dict_under_a_new_iterator, "while looping over it"),
         (adds_to_an_array_that_cannot_hold_it, "in place raises"),
         (strips_with_a_number, "other than a string"),
+        (sorts_by_a_partial_order, "not consistent"),
         (adds_none, "applies `add`"),
     ],
 )

@@ -215,9 +215,9 @@ def _bound(
     for name in body.syntax.defaults:
         with code.within(name):
             given[name] = or_default(code, given.get(name), functools.partial(default, name))
-    if (name := body.syntax.keywords_used_as_dict) is not None:
-        with code.within(name):
-            given[name] = code.call(dict, **keywords_of(code, given[name]))
+    if (rest := body.syntax.keywords_used_as_dict) is not None:
+        with code.within(rest):
+            given[rest] = code.call(dict, **keywords_of(code, given[rest]))
     return given
 
 

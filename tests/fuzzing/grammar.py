@@ -90,7 +90,7 @@ EXPRESSIONS = _table(
         $job.size ;; @job.grow(«¦$int¦by=$int») ;; $point.«x¦y¦norm()» ;; $box.depth() ;; $enum.value ;; hash(frozenset($items))
         $shape.«size¦sides¦double¦first_size¦area()¦clip($int)» ;; getattr($shape, 'extra', $int) ;; Bag($int)[$small]
         $func($int) ;; $func($int) ;; next($iter«¦, $int¦, $int») ;; first($iter) ;; (lambda x, y=$int: $int:xy)($int«¦, $int¦, y=$int»)
-        noted(@list, $int) ;; checked($int) ;; fibonacci($small) ;; range($int, $int, $small)[$small]
+        configured($int«¦, scale=$int¦, step=$int, other=1») ;; weighted($int, **{'«c¦scale»': $int}) ;; Point(*$list[:2]).norm() ;; noted(@list, $int) ;; checked($int) ;; fibonacci($small) ;; range($int, $int, $small)[$small]
         «weighted¦forwarded»($int«¦, $int¦, c=$int¦, *$pair¦, 1, 2, *$list¦, scale=$int¦, *$tuple») ;; range($small, 9)[$slice].«start¦stop¦step»
         int(«$array.argmax()¦np.argmin($array)¦@rng.integers(9)¦@rng.choice($list)») ;; @random.«randint(0, $small)¦choice($list)¦randrange(9)»
     """,
@@ -167,7 +167,7 @@ EXPRESSIONS = _table(
         $list.copy() ;; copy.«¦deep»copy($list) ;; ($list if $bool else $list) ;; ($list or $list) ;; $grid[$small] ;; $job.steps ;; $groups[$str]
         heapq.n«smallest¦largest»($small, $items«¦, key=$func») ;; [$int:j for j in $jobs] ;; [$int:h for h in ($shape, $shape)] ;; [ord(c) for c in $str] ;; @random.sample($list, $small)
     """,
-    nums="[$num, $num] ;; [$num:v for v in $nums] ;; sorted($nums«¦, reverse=True¦, key=abs») ;; ($nums + $«nums¦list») ;; $nums[$slice] ;; list({*$nums}) ;; «list($array)¦$array.tolist()»",
+    nums="[$num, $num] ;; [$num:v for v in $nums] ;; sorted($nums«¦, reverse=True¦, key=abs») ;; ($nums + $«nums¦list») ;; $nums[$slice] ;; list({*$nums}) ;; [j.weight for j in sorted([Job(1, v) for v in $nums + $nums])] ;; «list($array)¦$array.tolist()»",
     words="$str.split(«¦$str¦$str, $small¦None, $small») ;; list($str) ;; sorted($words«¦, key=len¦, key=str.lower») ;; [$str:c for c in $words] ;; list(set($«str¦words»)) ;; list($groups)",
     grid="""
         [$list, $list] ;; [$list] * ($small) ;; [$list:x for x in $items] ;; copy.«¦deep»copy($grid) ;; [r[:] for r in $grid] ;; [list(r) for r in zip(*$grid)]
@@ -216,7 +216,7 @@ STATEMENTS = _table(
         @list.sort(key=$func«¦, reverse=True») ;; @list[$small], @list[$small] = $int, $int ;; @nums.«append($num)¦sort()» ;; @words.append($str)
         heapq.heappush(@list, $int) ;; heapq.heapify(@«list¦pairs¦jobs¦nums») ;; heapq.heappush(@pairs, $pair) ;; bisect.insort«¦_left»(@list, $int)
         @grid[$small][$small] «=¦+=» $int ;; @grid.append($list) ;; @grid[$small] «=¦+=» $list ;; @tuple «=¦+=» $tuple ;; @pair = $pair
-        @dict[$int] = $int ;; @dict[$small] += $int ;; del @dict[$small] ;; @dict.update($«dict¦twos») ;; @dict |= $dict ;; @dict.clear() ;; @dict = $dict
+        @dict[$int] = $int ;; @dict[$small] += $int ;; del @dict[$small] ;; @dict.update($«dict¦twos») ;; @dict |= $dict ;; @dict.«clear¦popitem»() ;; @dict = $dict
         @groups[$str].append($int) ;; @counter[$int] «+¦-»= $int ;; @counter «+¦-»= $counter ;; @counter.«update¦subtract»($«items¦counter») ;; @ordered[$int] = $int
         @ordered.move_to_end($small«¦, last=False») ;; @ordered.popitem(last=$bool)
         @set.«add¦add¦discard¦remove»($int) ;; @set «|¦&¦-¦^»= $set ;; @set.«¦difference_¦intersection_¦symmetric_difference_»update($items) ;; @set = $set ;; @list = list(@set)

@@ -236,6 +236,11 @@ def forwarded(*args, **keywords):
     return weighted(*args, **keywords)
 
 
+def configured(base, **options):
+    options.setdefault("step", 1)
+    return base * options.get("scale", 1) + options["step"] + len(options)
+
+
 def adder(amount):
     return lambda x: x + amount
 

@@ -8,7 +8,16 @@ from typing import Any
 
 from stgp.compiler.forms import form_of, inline, stands_for, unchecked
 from stgp.compiler.kinds import MISSING
-from stgp.compiler.runtime.intrinsics import hand_back, index, item_at, new, same, spend
+from stgp.compiler.runtime.intrinsics import (
+    copy_items,
+    hand_back,
+    index,
+    item_at,
+    new,
+    resize,
+    same,
+    spend,
+)
 from stgp.compiler.runtime.sequences import position_in
 
 _LEAST_GAP = 8
@@ -87,6 +96,15 @@ class Deque:
         self._changes += 1
 
     @unchecked
+    def _move_to(self, start: int) -> None:
+        """Change the number of unused places."""
+        items, size = self._items, len(self)
+        resize(items, max(start, self._start) + size)
+        copy_items(items, start, items, self._start, size)
+        resize(items, start + size)
+        self._start = start
+
+    @unchecked
     def append(self, item: Any, /) -> None:
         self._changes += 1
         self._items.append(item)
@@ -97,8 +115,9 @@ class Deque:
     def appendleft(self, item: Any, /) -> None:
         self._changes += 1
         if self._start == 0:
-            self._start = max(len(self) // 2, 1)
-            self._items[:0] = [item] * self._start
+            self._move_to(len(self) // 2 + 1)
+            for at in range(self._start):  # Unpacking reads the unused places too.
+                self._items[at] = item
         self._start -= 1
         self._items[self._start] = item
         if 0 <= self._limit < len(self):
@@ -117,8 +136,7 @@ class Deque:
         self._changes += 1
         self._start += 1
         if self._start > len(self) + _LEAST_GAP:
-            del self._items[: self._start]
-            self._start = 0
+            self._move_to(0)
         return item
 
     @inline

@@ -198,9 +198,19 @@ class Dict:
     def _pop_entry(self, is_last: bool) -> Any:
         if not self._size:
             raise KeyError
-        entry = next(self._entries_backwards()) if is_last else self._first
-        self._remove(entry)
-        return self._keys[entry], self._values[entry]
+        if not is_last:
+            self._remove(entry := self._first)
+            return self._keys[entry], self._values[entry]
+        if self._hashes[-1] == _EMPTY:
+            self._rebuild()
+        # No search passes over the newest entry's slot to reach another, so it can be freed.
+        mask = len(self._table) - 1
+        slot = _first_slot(self._hashes.pop(), mask)
+        while self._table[slot] != len(self._hashes):
+            slot = (slot + 1) & mask
+        self._table[slot] = _EMPTY
+        self._size, self._changes = self._size - 1, self._changes + 1
+        return self._keys.pop(), self._values.pop()
 
     @inline
     def __len__(self) -> int:

@@ -18,6 +18,8 @@ from stgp.compiler.runtime.intrinsics import (
 
 _RUN = 16
 """Runs of this many are sorted by insertion, and then merged."""
+_MAX_TIES = 512
+"""Checking that an order is consistent takes time that is quadratic in the number of ties."""
 
 
 @inline
@@ -36,9 +38,9 @@ def _sort(keys: Any, items: Any, is_reversed: bool) -> None:
     size = len(keys)
     if size < 2:
         return
+    is_ordered = True
     for key in keys:
-        if _has_nan(key):
-            hand_back("it sorts by a NaN, which has no order")
+        is_ordered &= _has_total_order(key)
     if is_reversed:
         _reverse(keys, items)
     has_moved = False
@@ -56,7 +58,9 @@ def _sort(keys: Any, items: Any, is_reversed: bool) -> None:
                 )
         width *= 2
         spend(size)
-    if has_moved:
+    if len(keys) != size:
+        hand_back("it changes a list while sorting it")
+    if has_moved and not is_ordered:
         _require_consistent(keys)
     if is_reversed:
         _reverse(keys, items)
@@ -69,22 +73,27 @@ def _reverse(keys: Any, items: Any) -> None:
         items.reverse()
 
 
-def _has_nan(key: Any) -> bool:
-    if isinstance(key, float | np.float32):
-        return bool(key != key)
+def _has_total_order(key: Any) -> bool:
+    """Whether `<` is sure to be consistent for a key, as it may not be for a set or an object."""
     if isinstance(key, tuple | list):
-        for part in key:
-            if _has_nan(part):
-                return True
-    return False
+        return all(_has_total_order(part) for part in key)
+    if isinstance(key, float | np.float32):
+        return bool(key == key)
+    return isinstance(key, int | str | np.generic)
 
 
 def _require_consistent(keys: Any) -> None:
-    """A user's `__lt__` may leave some key unordered with all the others, as a NaN is."""
-    first, last = keys[0], keys[-1]
-    for key in keys:
-        if not isinstance(key, int | float | str | np.generic) and not (first < key or key < last):
-            hand_back("it sorts by an order that is not consistent")
+    """Sorted keys must form groups of ties, each of which is wholly less than the next."""
+    previous = start = 0
+    for at in range(1, len(keys)):
+        key = keys[at]
+        if keys[at - 1] < key:
+            previous, start = start, at
+        if at - previous > _MAX_TIES:
+            hand_back("it sorts many objects that tie")
+        for before in range(previous, at):
+            if key < keys[before] or bool(keys[before] < key) != (before < start):
+                hand_back("it sorts by an order that is not consistent, or by a NaN")
 
 
 @inline

@@ -43,7 +43,8 @@ def character(point: Any, /) -> Any:
 @form_of(ord)
 @inline
 def code_point(text: Any, /) -> Any:
-    _require_string(text)
+    if not isinstance(text, str):
+        hand_back("it gives `ord` something other than a string")
     if len(text) != 1:
         raise TypeError
     return item_at(text if type(text) is str else text[0], 0)

@@ -25,6 +25,7 @@ __all__ = [
     "elements",
     "error_state",
     "indexing",
+    "interpolation",
     "operators",
     "ordering",
     "products",
