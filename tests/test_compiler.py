@@ -1,5 +1,6 @@
 """Native code gives Python's answer, or is refused, or hands the call back."""
 
+import collections
 import copy
 import heapq
 import inspect
@@ -98,6 +99,10 @@ def sorts_by_a_partial_order(x):
     return sorted([{1, 2}, {1}, {1, 2, 3}, set(), {1 + x}, {1, 2, 3, 4}])
 
 
+def rotates_by_a_float(x):
+    collections.deque([1]).rotate(x and 0.5)
+
+
 def adds_none(x):
     return x + (None if x == 2 else 1)
 
@@ -115,6 +120,7 @@ def adds_none(x):
         (adds_to_an_array_that_cannot_hold_it, "in place raises"),
         (strips_with_a_number, "other than a string"),
         (sorts_by_a_partial_order, "not consistent"),
+        (rotates_by_a_float, "as an integer"),
         (adds_none, "applies `add`"),
     ],
 )

@@ -20,7 +20,7 @@ def main():
     parser.add_argument(
         "--optimise-every",
         type=int,
-        default=20,
+        default=40,
         metavar="N",
         help="run LLVM's optimiser on every Nth module; 0 for none",
     )

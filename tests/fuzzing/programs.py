@@ -12,7 +12,7 @@ CALLS_PER_FUNCTION = 4
 WILD_SHARE = 0.1
 """Of the functions, those that put some values where their classes may not work."""
 
-_MAX_LENGTHS = (200, 250, 300, 400, 2000)
+_MAX_LENGTHS = (150, 200, 250, 300, 400, 2000)
 """A function is dropped if it has more characters than one of these, to keep most of them cheap."""
 _CHOICE = re.compile(r"«([^«»]*)»")
 _HOLE = re.compile(r"([$@#])([a-z]+)(?::([a-z]+)\b)?")

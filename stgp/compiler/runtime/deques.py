@@ -155,9 +155,9 @@ class Deque:
         return self
 
     def insert(self, position: Any, item: Any, /) -> None:
+        at = max(index(position) + len(self), 0) if position < 0 else index(position)
         if len(self) == self._limit:
             raise IndexError
-        at = max(index(position) + len(self), 0) if position < 0 else index(position)
         self._items.insert(self._start + min(at, len(self)), item)
         self._changes += 1
 
@@ -178,7 +178,8 @@ class Deque:
         self._start, self._changes = 0, self._changes + 1
 
     def rotate(self, steps: Any = 1, /) -> None:
-        for _ in range(index(steps) % len(self) if len(self) > 1 else 0):
+        self._changes += len(self) > 1
+        for _ in range(index(steps) % max(len(self), 1)):
             self.appendleft(self.pop())
 
     def reverse(self) -> None:

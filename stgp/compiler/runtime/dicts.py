@@ -548,7 +548,7 @@ class Counter(Dict):
 
     def most_common(self, n: Any = None) -> Any:
         ranked = sorted(self.items(), key=lambda item: item[1], reverse=True)
-        return ranked if n is None else ranked[: max(n, 0)]
+        return ranked if n is None else ranked[: max(operator.index(n), 0)]
 
     def elements(self) -> Iterator[Any]:
         for key, count in self.items():

@@ -231,21 +231,23 @@ class String(Sequence):
         return _stripped(self, characters, False, True)
 
     def split(self: Any, sep: Any = None, maxsplit: Any = -1) -> Any:
+        limit = index(maxsplit)
         if sep is None:
-            return _words(self, index(maxsplit))
+            return _words(self, limit)
         _require_string(sep)
         if not sep:
             raise ValueError
         parts: list[Any] = []
         start = 0
-        while len(parts) != index(maxsplit) and (at := _find_from(self, sep, start)) >= 0:
+        while len(parts) != limit and (at := _find_from(self, sep, start)) >= 0:
             parts.append(self[start:at])
             start = at + len(sep)
         parts.append(self[start:])
         return parts
 
     def partition(self: Any, separator: Any, /) -> Any:
-        parts = self.split(separator or "", 1)
+        _require_string(separator)
+        parts = self.split(separator, 1)
         return (self, "", "") if len(parts) == 1 else (parts[0], separator, parts[1])
 
     @inline
