@@ -174,6 +174,16 @@ def sorting_objects_that_tie(sizes):
     return sorted(Job(size, steps=[at]) for at, size in enumerate(sizes))
 
 
+@case(("b", [3, 1]), ("", []))
+def optional_arguments_of_built_ins(text, items):
+    part, heap = text, items
+    if len(text) > 5:
+        part = heap = None
+    heapq.heappush(heap, 2)
+    heapq.heapify(heap)
+    return "abc".find(part), "abc".startswith(part), "a-b".strip(part), heapq.heappop(heap)
+
+
 @case("Hello, wide World", "é ß")
 def strings(text):
     words = text.lower().replace(",", "", 1).split()

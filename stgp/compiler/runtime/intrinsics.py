@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import functools
+import inspect
 
 from stgp.compiler import memory
 from stgp.compiler.callbacks import call_back
 from stgp.compiler.code import Code
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.families import described
-from stgp.compiler.flow import branch, by_kind, repeat
-from stgp.compiler.forms import intrinsic, outlined
+from stgp.compiler.flow import branch, by_kind, by_kinds, repeat
+from stgp.compiler.forms import Intrinsic, Writer, intrinsic, outlined
 from stgp.compiler.kinds import ITEM, LIST, STRING, TUPLE, Family
 from stgp.compiler.memory import CAPACITY, ITEMS, LENGTH, boxed, header, set_header
 from stgp.compiler.numbers import as_index, bits_of
@@ -126,6 +127,29 @@ def will_change(code: Code, target: Value) -> None:
 # Sequences: lists, strings, and tuples that are not structs. A string's items are code points.
 
 
+def _on_sequences(write: Writer) -> Intrinsic:
+    """An intrinsic that is written for each kind of its `Tagged` arguments, which are sequences.
+
+    A check such as `_require_string(part)` does not narrow its caller's variable.
+    """
+    parameters = list(inspect.signature(write).parameters.values())[1:]
+    places = [at for at, parameter in enumerate(parameters) if parameter.annotation == "Tagged"]
+
+    @functools.wraps(write)
+    def dispatch(code: Code, *args: Value) -> Value:
+        def write_one(*sequences: Value) -> Value | None:
+            narrowed = list(args)
+            for at, sequence in zip(places, sequences, strict=True):
+                narrowed[at] = boxed(code, sequence)
+                if sequence.family.layout != "sequence":
+                    raise UnsupportedError(f"it uses {described(sequence.family)} as a sequence")
+            return write(code, *narrowed)
+
+        return by_kinds(code, [args[at] for at in places], write_one)
+
+    return intrinsic(dispatch)
+
+
 def _new_sequence(family: Family, code: Code, length: Value) -> Value:
     kind = code.unit.kind(family, None if family == STRING else code.site("new"))
     return memory.new_sequence(code, kind, bits_of(length))
@@ -148,39 +172,39 @@ def integers(code: Code, length: Tagged, fill: Value | None = None) -> Value:
     return result
 
 
-@intrinsic
+@_on_sequences
 def new_like(code: Code, sequence: Tagged, length: Value) -> Value:
     """The same, of the kind of another sequence."""
     return memory.new_sequence(code, sequence.kind, bits_of(length))
 
 
-@intrinsic
-def item_at(code: Code, sequence: Value, position: Value) -> Value:
-    return memory.read_item(code, boxed(code, sequence), bits_of(position))
+@_on_sequences
+def item_at(code: Code, sequence: Tagged, position: Value) -> Value:
+    return memory.read_item(code, sequence, bits_of(position))
 
 
-@intrinsic
+@_on_sequences
 def set_item_at(code: Code, sequence: Tagged, position: Value, item: Value) -> None:
     memory.write_item(code, sequence, bits_of(position), item)
 
 
-@intrinsic
+@_on_sequences
 def set_length(code: Code, sequence: Tagged, length: Value) -> None:
     set_header(code, sequence, LENGTH, bits_of(length))
 
 
-@intrinsic
+@_on_sequences
 def capacity(code: Code, sequence: Tagged) -> Value:
     """For a string, this word is its hash."""
     return code.integer(header(code, sequence, CAPACITY))
 
 
-@intrinsic
+@_on_sequences
 def set_capacity(code: Code, sequence: Tagged, count: Value) -> None:
     set_header(code, sequence, CAPACITY, bits_of(count))
 
 
-@intrinsic
+@_on_sequences
 def resize(code: Code, sequence: Tagged, length: Value) -> None:
     """Change a list's length. Any new items have yet to be set."""
     memory.require_writable(code, sequence)
@@ -201,7 +225,7 @@ def _grow(code: Code, sequence: Tagged, least: Value) -> None:
     set_header(code, sequence, CAPACITY, count)
 
 
-@intrinsic
+@_on_sequences
 def copy_items(
     code: Code, target: Tagged, at: Value, source: Tagged, start: Value, count: Value
 ) -> None:
