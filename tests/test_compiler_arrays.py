@@ -4,6 +4,7 @@ import copy
 import enum
 import itertools
 import math
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -15,7 +16,7 @@ from stgp.compiler.code import Code
 from stgp.compiler.context import Word
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.function import HandedBackError, NativeFunction
-from stgp.compiler.unit import Function
+from stgp.compiler.unit import Callback, Function
 from stgp.compiler.values import Value
 
 pytest.importorskip("llvmlite")
@@ -33,13 +34,14 @@ class Cell(enum.IntEnum):
 def callbacks(monkeypatch: pytest.MonkeyPatch) -> list[object]:
     """The functions that native code has called in Python."""
     called: list[object] = []
-    answer = executable._Context._answer
+    call = Callback.__call__
 
-    def note(context: Any, callback: Any, address: int) -> Any:
-        called.append(callback.function)
-        return answer(context, callback, address)
+    def note(callback: Any, values: Any) -> Any:
+        if sys._getframe(1).f_code.co_name == "serve":  # Not a trial while compiling.
+            called.append(callback.function)
+        return call(callback, values)
 
-    monkeypatch.setattr(executable._Context, "_answer", note)
+    monkeypatch.setattr(Callback, "__call__", note)
     return called
 
 

@@ -282,7 +282,7 @@ GENERATOR, STANDARD = np.random.default_rng(0), random.Random(0)
         (lambda: GENERATOR.normal(), "changes a global `Generator`"),
         (lambda: STANDARD.gauss(0, 1), "changes a global"),
         (lambda: np.random.default_rng(0).spawn(2), "`Generator.spawn` has no native form"),
-        (lambda: np.random.default_rng(0).choice(["a", "b"]), "among strings"),
+        (lambda: np.random.default_rng(0).choice(["a", 1]), "into strings"),
         (lambda: np.random.default_rng(0).random(dtype=np.float32), "`random` has no native form"),
         (lambda: np.random.beta(1, 2), "`numpy.random.beta` has no native form"),
     ],

@@ -210,6 +210,17 @@ class Executable:
         return next(cls for cls, own in self.unit.exceptions.items() if own == tag)
 
 
+def _own_heap() -> mmap.mmap:
+    """This thread's. The system supplies its pages only as they are touched."""
+    if not hasattr(_heaps, "own"):
+        try:
+            _heaps.own = mmap.mmap(-1, MAX_HEAP_BYTES, access=mmap.ACCESS_COPY)
+        except OSError as error:
+            raise UnsupportedError(f"there is no room for native code's heap ({error})") from None
+    heap: mmap.mmap = _heaps.own
+    return heap
+
+
 class _Context:
     """One thread's words for one executable, and the Python side of its callbacks."""
 
@@ -218,11 +229,7 @@ class _Context:
         self._words = (ctypes.c_int64 * (Word.OWN + OWN_WORDS))()
         self._entries: dict[str, Any] = {}
         self._server = Server(executable.unit, self._words, executable.surprises)
-        if not hasattr(_heaps, "own"):  # The system supplies pages only as they are touched.
-            _heaps.own = np.frombuffer(
-                mmap.mmap(-1, MAX_HEAP_BYTES, access=mmap.ACCESS_COPY), np.uint8
-            )
-        self._heap = _heaps.own
+        self._heap = np.frombuffer(_own_heap(), np.uint8)
 
     def run(self, name: str, operands: Sequence[int], constants: int) -> tuple[int, int]:
         if name not in self._entries:

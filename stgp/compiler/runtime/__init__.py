@@ -16,6 +16,7 @@ from stgp.compiler.runtime import (  # noqa: F401  Each registers its forms.
     hashing,
     heaps,
     iterators,
+    mappings,
     maths,
     objects,
     output,
