@@ -179,7 +179,9 @@ def _act_of(callee: Any, frame: types.FrameType) -> str | None:
         return _FILE if is_file and not is_terminal and owner.writable() else None
     if name == "acquire":
         return _WAIT if type(owner).__name__ == "lock" and owner.locked() else None  # type: ignore[union-attr]
-    return _METHODS.get(callee.__qualname__) or _METHODS.get(f"{type(owner).__name__}.{name}")
+    return _METHODS.get(getattr(callee, "__qualname__", "")) or _METHODS.get(
+        f"{type(owner).__name__}.{name}"
+    )
 
 
 def _audit(event: str, args: tuple[Any, ...]) -> None:

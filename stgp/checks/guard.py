@@ -155,9 +155,7 @@ def _may_explode(primitive: AnyPrimitive) -> bool:
             words = [*code.co_names, *(_operators(code) if has_integers else ())]
             named = [function.__globals__.get(name) for name in code.co_names]
             named += (v for cell in function.__closure__ or () for v in cell_contents(cell))
-            words += (
-                each.__name__ for each in named if inspect.isroutine(each) or inspect.isclass(each)
-            )
+            words += (str(getattr(each, "__name__", "")) for each in named if callable(each))
             if not _EXPLOSIVE.isdisjoint(words):
                 return True
             helpers = (f for f in named if inspect.isfunction(f) and is_users_module(f.__globals__))
