@@ -34,7 +34,7 @@ def definition_of_class(cls: type) -> ast.ClassDef:
         with contextlib.suppress(SyntaxError):
             module = ast.parse(text if f"class {cls.__name__}" in text else "")
             for name, node in reversed(list(_classes(module, ""))):
-                first = min(part.lineno for part in (node, *node.decorator_list))
+                first = min([node.lineno, *(each.lineno for each in node.decorator_list)])
                 is_around = all(first <= line <= (node.end_lineno or 0) for line in lines)
                 if name == cls.__qualname__ and is_around and _has_members(node, cls):
                     return node
