@@ -3,12 +3,16 @@
 They keep to the native subset, so that they compile with the programs.
 """
 
+import copy
 import functools
 import math
 import statistics
 from collections.abc import Callable, Mapping, Sequence, Set
 from typing import Any
 
+import numpy as np
+
+from stgp.errors import StgpError, brief
 from stgp.types.terms import Type
 from stgp.types.values import classes
 
@@ -30,6 +34,7 @@ def default_error(result: Type, expected: Sequence[object]) -> Callable[[Any, An
         return functools.partial(float_distance, statistics.median(sizes))
     if all(isinstance(value, bool | None) or hasattr(value, "_value_") for value in expected):
         return mismatch
+    _require_attainable(expected)
     return distance
 
 
@@ -48,14 +53,19 @@ def float_distance(scale: float, output: float, expected: float) -> float:
 
 
 def distance(output: Any, expected: Any) -> float:
-    """How far apart two values of any kind are; 0 only if they are equal but for rounding."""
+    """How far apart two values of any kind are; 0 only if they are equal but for rounding.
+
+    Where NaN or infinity is expected, only the same meets it.
+    """
     if isinstance(expected, bool) or isinstance(output, bool):
         return mismatch(output, expected)
     if isinstance(expected, int | float) and isinstance(output, int | float):
-        exact = isinstance(expected, int)
-        return (
-            integer_distance(output, expected) if exact else float_distance(0.0, output, expected)
-        )
+        if isinstance(expected, int):
+            return integer_distance(output, expected)
+        if math.isfinite(expected):
+            return float_distance(0.0, output, expected)
+        is_same = output == expected or (output != output and expected != expected)
+        return 0.0 if is_same else _MISSING_ITEM
     if isinstance(expected, str | bytes) and type(output) is type(expected):
         return edit_distance(output, expected)
     if isinstance(expected, list | tuple) and isinstance(output, list | tuple):
@@ -71,8 +81,45 @@ def distance(output: Any, expected: Any) -> float:
         return shared + _MISSING_ITEM * len(output.keys() ^ expected.keys())
     if hasattr(expected, "shape") and hasattr(output, "shape"):
         same_shape = output.shape == expected.shape
-        return distance(output.tolist(), expected.tolist()) if same_shape else math.inf
-    return _MISSING_ITEM if type(output) is not type(expected) else mismatch(output, expected)
+        return distance(_items(output), _items(expected)) if same_shape else math.inf
+    if isinstance(expected, np.generic):
+        return distance(output, expected.item())
+    if isinstance(output, np.generic):
+        return distance(output.item(), expected)
+    if isinstance(expected, complex) or isinstance(output, complex):
+        return _complex_distance(output, expected)
+    if type(output) is not type(expected):
+        return _MISSING_ITEM
+    # The missing values of pandas are not equal to themselves.
+    return 0.0 if output is expected else mismatch(output, expected)
+
+
+def _items(array: Any) -> Any:
+    """A data frame has no `tolist` of its own."""
+    return array.tolist() if hasattr(array, "tolist") else array.to_numpy().tolist()
+
+
+def _complex_distance(output: Any, expected: Any) -> float:
+    if not (isinstance(output, int | float | complex) and isinstance(expected, int | float | complex)):
+        return _MISSING_ITEM
+    if math.isfinite(abs(expected)):
+        gap = abs(output - expected)
+        return 0.0 if gap <= _ROUNDING * abs(expected) else gap
+    return distance(output.real, expected.real) + distance(output.imag, expected.imag)
+
+
+def _require_attainable(expected: Sequence[object]) -> None:
+    """Refuse a result that even a copy of itself would not meet."""
+    for number, value in enumerate(expected, 1):
+        try:
+            cause = "it is not equal to itself" if distance(copy.deepcopy(value), value) else ""
+        except (TypeError, ValueError, AttributeError) as error:
+            cause = f"comparing it raises {type(error).__name__}: {error}"
+        if cause:
+            raise StgpError(
+                f"The result of example {number}, {brief(value)}, can never be met: {cause}. "
+                "Give `error=` to say how near an output is."
+            )
 
 
 def edit_distance(first: Sequence[object], second: Sequence[object]) -> int:

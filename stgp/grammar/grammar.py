@@ -9,7 +9,7 @@ from stgp.grammar.tables import Tables, reachable
 from stgp.grammar.vocabulary import Symbol, Vocabulary, literal_constants, params_of
 from stgp.trees.constants import Ephemeral
 from stgp.trees.expr import Expr
-from stgp.trees.nodes import Call, Constant, Definitions, Variable, mismatch
+from stgp.trees.nodes import Call, Constant, Definitions, Node, Variable, mismatch
 from stgp.trees.primitive import AnyPrimitive
 from stgp.types.terms import FunctionType, members, walk
 
@@ -66,6 +66,14 @@ class Grammar:
     def source_of(self, node: Constant) -> Ephemeral | None:
         """An ephemeral that could have drawn a constant."""
         return next((source for source in self.vocabulary.ephemerals if source.admits(node)), None)
+
+    def fits_any_scope(self, node: Node) -> bool:
+        """Whether a node is one of the set's, and refers to no lambda or function around it."""
+        if isinstance(node, Call):
+            return node.primitive in self._primitives
+        if isinstance(node, Constant):
+            return self.has_constant(node)
+        return node in self._variables
 
     def check_members(self, expr: Expr[object]) -> None:
         """Refuse a tree that uses another set's primitives or variables. Any constant may run."""

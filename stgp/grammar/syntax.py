@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import enum
 import re
 import warnings
@@ -10,10 +11,11 @@ from collections.abc import Callable, Mapping
 from typing import NoReturn, TypeVar
 
 import attrs
+import numpy as np
 
 from stgp.errors import ParseError, brief, suggestion
 from stgp.trees.depths import MAX_DEPTH
-from stgp.trees.literals import WORDS
+from stgp.trees.literals import DTYPES, WORDS
 from stgp.trees.nodes import LAMBDA
 
 T = TypeVar("T")
@@ -151,9 +153,24 @@ class _Reader:
                 return dict(pairs)
             except TypeError:
                 self._fail("A dictionary has a list or a dictionary as a key")
+        if self._token.startswith("np.") and self._peek()[1] == "(":
+            return self._numpy_value(depth)
         value = self._atom()
         self._advance()
         return value
+
+    def _numpy_value(self, depth: int) -> object:
+        """`np.array(items, dtype)`, or a scalar such as `np.float32(0.5)`."""
+        name = self._advance().removeprefix("np.")
+        self._advance()
+        args = self._items(")", lambda: self._value(depth + 1))
+        with contextlib.suppress(TypeError, ValueError, ArithmeticError), np.errstate(over="raise"):
+            match args:
+                case [items, str(dtype)] if name == "array" and dtype in DTYPES:
+                    return np.array(items, dtype)
+                case [int(number) | float(number)] if name in DTYPES:
+                    return np.dtype(name).type(number)
+        self._fail(f"np.{name} is not valid here", "Write it as in `np.array([1, 2], 'int64')`.")
 
     def _pair(self, depth: int) -> tuple[object, object]:
         key = self._value(depth)

@@ -117,7 +117,7 @@ class Vocabulary:
         members = [
             *(f"{primitive.name}{primitive.signature.outline}" for primitive in self.primitives),
             *(
-                f"{leaf.name} = {literal(leaf.value) or '...'}: {leaf.type}"
+                f"{leaf.name} = {literal(leaf.value, not leaf.named) or '...'}: {leaf.type}"
                 for leaf in self.constants
             ),
             *(source.name for source in self.ephemerals),

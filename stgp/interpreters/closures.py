@@ -5,7 +5,6 @@ depends only on their *shape*, and is written once; the functions and values are
 """
 
 import copy
-import functools
 from typing import cast
 
 import attrs
@@ -74,7 +73,8 @@ class _Compiler(Visitor[_Piece]):
 
         def make() -> object:
             _step(frame)
-            return functools.partial(_enter, frame, body, frame.bound)
+            call, inputs, outer = frame.call_lambda, frame.inputs, frame.bound
+            return lambda *values: call(body, inputs, outer + values)
 
         self.lambdas[make] = body
         return (THUNK,), [make]
@@ -85,7 +85,7 @@ class _Compiler(Visitor[_Piece]):
 
         def call() -> object:
             _step(frame)
-            return _enter(frame, bodies[index], (), *[thunk() for thunk in thunks])
+            return frame.call_lambda(bodies[index], frame.inputs, tuple([arg() for arg in thunks]))
 
         return (THUNK,), [call]
 
@@ -105,11 +105,3 @@ def _step(frame: Frame) -> None:
     frame.steps_left -= 1
     if frame.steps_left < 0:
         raise Halt
-
-
-def _enter(frame: Frame, body: Thunk, outer: tuple[object, ...], *values: object) -> object:
-    before, frame.bound = frame.bound, outer + values
-    try:
-        return body()
-    finally:
-        frame.bound = before

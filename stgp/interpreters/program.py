@@ -13,12 +13,11 @@ from typing import TYPE_CHECKING, Generic, ParamSpec, TypeVar
 import numpy as np
 
 from stgp.compiler.errors import UnsupportedError
-from stgp.errors import StepLimitError
 from stgp.interpreters.closures import closures
 from stgp.interpreters.convention import Convention
 from stgp.interpreters.generated.warm_up import LONG_WARM_UP
 from stgp.interpreters.generated.writer import write_function
-from stgp.interpreters.semantics import Frame, Halt, Interpreter, Thunk, step_limit_of
+from stgp.interpreters.semantics import RETURNED, Frame, Halt, Interpreter, Thunk, step_limit_error, step_limit_of
 from stgp.interpreters.sharing.evaluator import SharingThunk, has_arrays
 from stgp.trees.expr import Expr
 
@@ -117,14 +116,11 @@ class Program(Generic[P, R_co], _Forwarder):
                 raise
             result = None
         finally:
-            left = frame.steps_left
+            left, frame.steps_left = frame.steps_left, RETURNED
             self.steps += self._limit - left if left > 0 else self._limit
             self._idle.append(machine)
         if left < 0:
-            raise StepLimitError(
-                f"The program did not finish within {self._limit:,} steps. "
-                "If it needs more, raise the set's `step_limit`."
-            )
+            raise step_limit_error(self._limit)
         return result
 
     def optimize(self, sample: Sequence[object]) -> bool:
@@ -145,6 +141,10 @@ class Program(Generic[P, R_co], _Forwarder):
         self._set_entry(function)
         return True
 
+    def count_kept_call(self, steps: int) -> None:
+        """Note the steps of a lambda that was called after the program had returned."""
+        self.steps += steps
+
     def deoptimize(self) -> None:
         """Go back to the interpreter, for twice as many calls as the last time."""
         self._optimized = None
@@ -152,7 +152,8 @@ class Program(Generic[P, R_co], _Forwarder):
         self._set_entry(self._interpreted)
 
     def _machine(self) -> tuple[Frame, Thunk]:
-        frame = Frame(self._convention.positions, rng=self.rng)
+        add_steps = functools.partial(_add_steps, weakref.ref(self))
+        frame = Frame(self._convention.positions, limit=self._limit, add_steps=add_steps)
         budget = self._convention.budget
         if self._interpreter is closures and budget.times_next_program() and has_arrays(self.expr):
             return frame, SharingThunk(self.expr, frame, budget)
@@ -163,6 +164,11 @@ class Program(Generic[P, R_co], _Forwarder):
 
     def __repr__(self) -> str:
         return f"<Program {self.expr}>"
+
+
+def _add_steps(reference: Callable[[], Program[..., object] | None], steps: int) -> None:
+    if (program := reference()) is not None:
+        program.count_kept_call(steps)
 
 
 def _interpret(

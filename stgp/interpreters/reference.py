@@ -60,7 +60,13 @@ class Evaluator(Visitor[object]):
 
     def visit_lambda(self, node: Lambda, args: tuple[Expr[object], ...]) -> object:
         self.step()
-        return lambda *values: args[0].accept(attrs.evolve(self, bound=self.bound + values))
+        inputs = self.frame.inputs
+
+        def call(*values: object) -> object:
+            inner = attrs.evolve(self, bound=self.bound + values)
+            return self.frame.call_lambda(functools.partial(args[0].accept, inner), inputs, ())
+
+        return call
 
     def visit_branch_call(self, node: BranchCall, args: tuple[Expr[object], ...]) -> object:
         self.step()

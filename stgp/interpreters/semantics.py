@@ -4,25 +4,40 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
 
-from stgp.errors import StepLimitError
+from stgp.errors import StepLimitError, StgpError
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Constant
 from stgp.trees.primitive import AnyPrimitive
 from stgp.types.terms import Type
 from stgp.types.values import INT_MAX, INT_MIN, classes, converter
 
-DEFAULT_STEP_LIMIT = 1000
+DEFAULT_STEP_LIMIT = 1_000_000
+"""For a set that gives no limit."""
+FIRST_STEP_LIMIT = 1000
+"""What a search allows the programs of such a set, until it finds that they need more."""
 
 Thunk: TypeAlias = Callable[[], object]
 
 
 class Halt(BaseException):
     """Unwinds a program at its step limit. It is no `Exception`, so primitives do not catch it."""
+
+
+class _Returned(int):
+    def __sub__(self, steps: int) -> int:
+        raise StgpError(
+            "A `Lazy` argument was called after its program had returned. To keep one, annotate "
+            "it as `Callable[[], T]` instead."
+        )
+
+
+RETURNED = _Returned()
+"""A frame's `steps_left` between calls. Counting a step against it is an error."""
 
 
 @attrs.define
@@ -35,6 +50,58 @@ class Frame:
     bound: tuple[object, ...] = ()
     """The arguments of the lambdas that are running, for an interpreter that keeps them here."""
     rng: np.random.Generator | None = None
+    limit: int = 0
+    """The steps for each call of a lambda that has outlived the program's call."""
+    add_steps: Callable[[int], None] | None = None
+    """Is told the steps that such a call took."""
+
+    def call_lambda(
+        self, body: Thunk, inputs: tuple[object, ...], bound: tuple[object, ...]
+    ) -> object:
+        """Run a lambda's body, which sees the `inputs` of the call that made the lambda."""
+        if self.steps_left is RETURNED:
+            return self._call_kept(body, inputs, bound)
+        outer_inputs, outer_bound = self.inputs, self.bound
+        self.inputs, self.bound = inputs, bound
+        try:
+            return body()
+        finally:
+            self.inputs, self.bound = outer_inputs, outer_bound
+
+    def _call_kept(
+        self, body: Thunk, inputs: tuple[object, ...], bound: tuple[object, ...]
+    ) -> object:
+        """With no call of the program under way, the lambda's call is limited and counted as one."""
+        self.steps_left = limit = self.limit
+        result = None
+        try:
+            result = self.call_lambda(body, inputs, bound)
+        except (Halt, Exception):
+            if self.steps_left >= 0:
+                raise
+        finally:
+            left, self.steps_left = self.steps_left, RETURNED
+            if self.add_steps:
+                self.add_steps(limit - max(left, 0))
+        if left < 0:
+            raise step_limit_error(limit)
+        return result
+
+
+def step_limit_error(limit: int) -> StepLimitError:
+    return StepLimitError(
+        f"The program did not finish within {limit:,} steps. "
+        "If it needs more, raise the set's `step_limit`."
+    )
+
+
+def quiet_float_errors() -> np.errstate:
+    """A context in which NumPy ignores what it would warn of, such as a NaN.
+
+    That only makes a case invalid. An error that NumPy was told to raise is still raised.
+    """
+    modes: dict[str, Any] = {name: "ignore" for name, mode in np.geterr().items() if mode == "warn"}
+    return np.errstate(**modes)
 
 
 Interpreter: TypeAlias = Callable[[Expr[object], Frame], Thunk]
@@ -42,8 +109,8 @@ Interpreter: TypeAlias = Callable[[Expr[object], Frame], Thunk]
 
 
 def step_limit_of(expr: Expr[object], limit: int | None) -> int:
-    """The default stretches, so that a program that repeats nothing never meets it."""
-    return max(DEFAULT_STEP_LIMIT, len(expr.nodes)) if limit is None else limit
+    """The first limit stretches, so that a program that repeats nothing never meets it."""
+    return max(FIRST_STEP_LIMIT, len(expr.nodes)) if limit is None else limit
 
 
 def accept_result(primitive: AnyPrimitive, result: object) -> object:
@@ -56,6 +123,8 @@ def accept_result(primitive: AnyPrimitive, result: object) -> object:
 
 def is_mutable(node: Constant) -> bool:
     """Whether a constant is a list or the like, of which each visit must get its own."""
+    if isinstance(node.value, np.ndarray):
+        return not node.named
     return isinstance(node.value, list | dict | set | tuple) and (
         copy.deepcopy(node.value) is not node.value
     )

@@ -5,7 +5,10 @@ import concurrent.futures
 import contextlib
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
 
 _PIECES_PER_THREAD = 8
 _SECONDS_A_PIECE = 0.005
@@ -48,8 +51,12 @@ class Threads:
                     return
                 run(*piece)
 
+        def assist(float_errors: Mapping[str, Any]) -> None:
+            with np.errstate(**float_errors):  # Each thread has its own.
+                work()
+
         started = time.perf_counter()
-        helping = [self._pool.submit(work) for _ in range(min(helpers, len(pieces) - 1))]
+        helping = [self._pool.submit(assist, np.geterr()) for _ in range(min(helpers, len(pieces) - 1))]
         try:
             work()
             for future in helping:

@@ -1,13 +1,13 @@
 """Breeding: how selection and variation make the children of a generation."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeAlias
 
 import attrs
 import numpy as np
 
-from stgp.errors import StgpError
+from stgp.errors import StgpError, brief
 from stgp.operators.crossover import SubtreeCrossover
 from stgp.operators.protocols import Crossover, Mutation, Rng, Tree
 from stgp.operators.space import Space
@@ -75,7 +75,7 @@ def _crossed(
     children: list[Tree] = []
     cross = _prepared(variation.crossover, space, rng)
     while len(children) < count:
-        children += cross(*next(pairs)) or _no_children()
+        children += cross(*next(pairs))
     return children[:count]
 
 
@@ -83,14 +83,19 @@ def _prepared(
     crossover: Crossover, space: Space, rng: Rng
 ) -> Callable[[Tree, Tree], Sequence[Tree]]:
     if type(crossover) is not SubtreeCrossover:
-        return lambda mother, father: crossover(mother, father, space, rng)
+        return lambda mother, father: require_children(crossover(mother, father, space, rng))
     # NumPy takes as long to draw one number as to draw fifty.
     uniforms = itertools.chain.from_iterable(iter(lambda: rng.random(256).tolist(), None))
     return crossover.prepared(space, rng, uniforms.__next__)
 
 
-def _no_children() -> list[Tree]:
-    raise StgpError("The crossover gave no children; it must give at least one.")
+def require_children(given: Iterable[Tree]) -> list[Tree]:
+    """What a user's crossover gave, which must be one or more children."""
+    if not isinstance(given, Iterable):
+        raise StgpError(f"The crossover must give a tuple or list of trees, not {brief(given)}.")
+    if not (children := list(given)):
+        raise StgpError("The crossover gave no children; it must give at least one.")
+    return children
 
 
 @attrs.frozen
@@ -107,7 +112,7 @@ class Pipeline:
             if len(children) >= count:
                 break
             pair = next(pairs)
-            children += (cross(*pair) or _no_children()) if crosses else pair
+            children += cross(*pair) if crosses else pair
         del children[count:]
         for change, rate in (
             (variation.mutation, variation.mutation_rate),

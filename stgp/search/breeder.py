@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any, cast
@@ -12,11 +13,13 @@ import numpy as np
 from stgp.errors import StgpError, brief
 from stgp.fitness.judges import Round
 from stgp.fitness.population import Population
+from stgp.operators.breeding import Pipeline, Variation, require_children
 from stgp.operators.protocols import Rng, Survival, Tree
 from stgp.operators.space import Space
 from stgp.search.settings import Settings
 from stgp.search.streams import Purpose, stream
 from stgp.trees.expr import Expr
+from stgp.trees.nodes import Node
 
 _REDRAWS = 10
 """How often a starting program is drawn again because it is a duplicate."""
@@ -57,12 +60,18 @@ class Breeder:
                 raise StgpError(
                     f"The selection must give {count} indexes, but gave {brief(chosen)}."
                 )
+            if count and not -len(parents) <= chosen.min() <= chosen.max() < len(parents):
+                raise StgpError(
+                    f"The selection must give indexes below {len(parents)}, but gave {brief(chosen)}."
+                )
             return list(map(parents.exprs.__getitem__, chosen.tolist()))
 
         # A lone program is its own elite, which would leave no room for a child.
         kept = 0 if self.survival else min(settings.elites, self.size - 1)
         elites = [parents.exprs[index] for index in parents.order[:kept].tolist()]
         variation = settings.variation(self.space.grammar.vocabulary.functions == ())
+        if isinstance(settings.breeding, Pipeline):
+            variation = self._checking(variation)
         bred = settings.breeding(select, self.size - len(elites), variation, self.space, rng)
         return elites + (bred if _is_stock((settings.breeding, variation)) else self._checked(bred))
 
@@ -82,12 +91,33 @@ class Breeder:
     def _rng(self, number: int, purpose: Purpose) -> Rng:
         return np.random.default_rng(stream(self.settings.seed, number, purpose, self.island))
 
-    def _checked(self, exprs: list[Tree]) -> list[Tree]:
-        space = self.space
+    def _checked(self, exprs: Sequence[Tree]) -> list[Tree]:
+        """Refuse any program that the set could not have made. Each distinct node is tested once."""
+        space, source = self.space, "A program that an operator made"
         for expr in exprs:
             if type(expr) is not Expr or expr not in space:
-                space.check(expr, "A program that an operator made")
-        return exprs
+                space.check(expr, source)
+        nodes = set[Node]().union(*[expr.nodes for expr in exprs])
+        if doubtful := set(itertools.filterfalse(space.grammar.fits_any_scope, nodes)):
+            for expr in exprs:
+                if not doubtful.isdisjoint(expr.nodes):
+                    space.check(expr, source)
+        return list(exprs)
+
+    def _checking(self, variation: Variation) -> Variation:
+        """The same operators, with each child checked before another operator can be given it."""
+
+        def cross(mother: Tree, father: Tree, space: Space, rng: Rng) -> list[Tree]:
+            return self._checked(require_children(variation.crossover(mother, father, space, rng)))
+
+        def mutate(parent: Tree, space: Space, rng: Rng) -> Tree:
+            return self._checked([variation.mutation(parent, space, rng)])[0]
+
+        return attrs.evolve(
+            variation,
+            crossover=variation.crossover if _is_stock(variation.crossover) else cross,
+            mutation=variation.mutation if _is_stock(variation.mutation) else mutate,
+        )
 
 
 def _is_stock(part: Any) -> bool:

@@ -19,7 +19,7 @@ from stgp.trees.literals import literal
 from stgp.trees.nodes import Constant
 from stgp.trees.primitive import require_name
 from stgp.trees.signature import MISSING
-from stgp.types.reading import read_type
+from stgp.types.reading import MAX_NESTING, read_type
 from stgp.types.terms import Instance, LiteralType, Type, members, type_variables
 from stgp.types.values import INT_MAX, classes, converter, is_instance, type_of
 
@@ -38,9 +38,11 @@ def constant(value: object, *, type: object = MISSING, name: str | None = None) 
     """
     if name is not None:
         require_name(name, "a constant")
+    _require_shallow(value)
     if type is not MISSING:
         return Expr.of(typed_constant(value, read_type(type, f"The constant {brief(value)}"), name))
-    value = value.item() if isinstance(value, np.bool_ | np.integer | np.floating) else value
+    if name is None or isinstance(value, np.bool_ | np.integer | np.floating):
+        value = _plain(value)
     if (natural := type_of(value)) is None:
         raise StgpError(f"The constant {brief(value)} does not show its type; give `type=`.")
     return Expr.of(typed_constant(value, natural, name))
@@ -49,20 +51,45 @@ def constant(value: object, *, type: object = MISSING, name: str | None = None) 
 def typed_constant(value: object, type_: Type, name: str | None = None) -> Constant:
     """A constant of the member of a type that its value belongs to."""
     value = converter(type_)(value)
+    if name is None and is_instance(plain := _plain(value), type_):
+        value = plain
     holders = [member for member in members(type_) if is_instance(value, member)]
     if not holders or type_variables(type_):
         raise TypeMismatchError(f"The constant {brief(value)} is not a {type_}.")
     holder = next((member for member in holders if type(value) in classes(member)), holders[0])
-    if literal(value) is not None:
-        value = math.nan if value != value else copy.deepcopy(value)  # One NaN, as in text.
+    if literal(value, numpy=name is None) is not None:
+        is_nan = type(value) is float and math.isnan(value)
+        value = math.nan if is_nan else copy.deepcopy(value)  # One NaN, as in text.
     elif name is None:
         raise StgpError(
             f"The constant {brief(value)} cannot be written in a program's text. Give it "
-            "`name=`, or build it with a primitive from numbers, text, enums, lists or tuples."
+            "`name=`, or build it with a primitive from numbers, text, enums, arrays of real "
+            "numbers, lists or tuples."
         )
     return Constant.of(
         value, Instance(holder.cls) if isinstance(holder, LiteralType) else holder, name
     )
+
+
+def _plain(value: object) -> object:
+    """A value with Python's scalars in place of NumPy's, and its arrays laid out as text gives."""
+    if isinstance(value, np.bool_ | np.integer | np.floating | np.str_):
+        return value.item()
+    if type(value) is np.ndarray:
+        return np.asarray(value, order="C")
+    if type(value) is dict:
+        return {_plain(key): _plain(item) for key, item in value.items()}
+    if type(value) is list or type(value) is tuple:
+        return type(value)(map(_plain, value))
+    return value
+
+
+def _require_shallow(value: object, room: int = MAX_NESTING) -> None:
+    if room == 0:
+        raise StgpError(f"A constant may not hold itself or nest more than {MAX_NESTING} deep.")
+    if isinstance(value, list | tuple | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            _require_shallow(item, room - 1)
 
 
 @attrs.frozen
@@ -159,11 +186,14 @@ class Ephemeral:
 
     def holding(self, value: object) -> Constant:
         if isinstance(self.values, Sampler):
+            _require_shallow(value)
             return typed_constant(value, self.type)
         return Constant.of(value, self.type)
 
     def admits(self, node: Constant) -> bool:
         """Whether this source could have drawn a constant."""
+        if type(node.value) is float and node.type == self.type:  # The usual case, quickly.
+            return not node.named and node.value in self.values
         return (
             not node.named
             and is_instance(node.value, self.type)

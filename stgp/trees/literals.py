@@ -2,26 +2,40 @@
 
 import enum
 import math
+from typing import Any
+
+import numpy as np
 
 WORDS = {"None": None, "True": True, "False": False, "inf": math.inf, "nan": math.nan}
+DTYPES = frozenset(np.dtype(code).name for code in "?bhiqBHIQefd")
+"""Those of the NumPy arrays and scalars that have a literal."""
 
 
-def literal(value: object) -> str | None:
-    """The text of a value, or `None` if it has none: then it can only be a named constant."""
+def literal(value: Any, numpy: bool = False) -> str | None:
+    """The text of a value, or `None` if it has none: then it can only be a named constant.
+
+    With `numpy`, arrays and NumPy scalars have text too, such as `np.array([1, 2], 'int64')`. A
+    named constant does without it, since it may be a large table that is shared and not copied.
+    """
     if isinstance(value, enum.Enum):
         simple = value.name is not None and value.name.isidentifier()
         return f"{type(value).__name__}.{value.name}" if simple else None
     if value is None or type(value) in (bool, int, float, str, bytes):
         return repr(value)
     if type(value) is dict:
-        pairs = [(literal(key), literal(item)) for key, item in value.items()]
+        pairs = [(literal(key, numpy), literal(item, numpy)) for key, item in value.items()]
         if any(None in pair for pair in pairs):
             return None
         return "{" + ", ".join(f"{key}: {item}" for key, item in pairs) + "}"
     if type(value) is list or type(value) is tuple:
-        items = [literal(item) for item in value]
+        items = [literal(item, numpy) for item in value]
         if None in items:
             return None
         text = ", ".join(map(str, items))
         return f"[{text}]" if type(value) is list else f"({text}{',' * (len(items) == 1)})"
+    if numpy and isinstance(value, np.generic) and value.dtype.name in DTYPES:
+        return f"np.{value.dtype.name}({value.item()!r})"
+    if numpy and type(value) is np.ndarray and value.dtype.name in DTYPES:
+        shows_shape = 0 not in value.shape[:-1]
+        return f"np.array({value.tolist()!r}, {value.dtype.name!r})" if shows_shape else None
     return None

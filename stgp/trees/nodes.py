@@ -125,7 +125,7 @@ class Constant(Node):
     def of(value: object, type_: Type, name: str | None = None) -> Constant:
         """`name` is required of a value that has no literal."""
         # Text tells apart what `==` does not: 1, 1.0 and True, or 0.0 and -0.0.
-        text = literal(value)
+        text = literal(value, numpy=name is None)
         key = text or (value if _is_hashable(value) else pickle.dumps(value))
         return _intern(
             (Constant, type(value), key, type_, name),

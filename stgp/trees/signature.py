@@ -11,7 +11,7 @@ import attrs
 
 from stgp.errors import StgpError, brief
 from stgp.types.markers import State
-from stgp.types.reading import read_parameter, read_type
+from stgp.types.reading import MAX_NESTING, read_parameter, read_type
 from stgp.types.terms import Instance, Type, TypeVariable, rigid, substitute, type_variables
 
 MISSING: Any = inspect.Parameter.empty
@@ -187,6 +187,8 @@ class Hints:
         holder = SimpleNamespace(__annotations__={"hint": annotation})
         try:
             return typing.get_type_hints(holder, self._globals, self._locals)["hint"]
+        except (RecursionError, MemoryError):  # Python's parser raises the second.
+            raise StgpError(f"{where} has a type that nests more than {MAX_NESTING} deep.") from None
         except (NameError, AttributeError, SyntaxError, TypeError) as error:
             raise StgpError(
                 f"{where} has the annotation {brief(annotation)}, which cannot be read: {error}. "

@@ -67,8 +67,6 @@ class Body(Visitor[Source]):
     def _counted(self, source: Source) -> Source:
         if self.step is None or not source.steps:
             return source.after("")
-        if source.head.startswith("lambda"):
-            return Source(f"{self.step}({source.steps}) or ({source})")
         return source.after(f"{self.step}({source.steps}) or ")
 
     def _applied(
@@ -141,7 +139,10 @@ class Body(Visitor[Source]):
     def visit_lambda(self, node: Lambda, args: tuple[Expr[object], ...]) -> Source:
         names, inner = self._inside(node)
         body = self._counted(args[0].accept(inner))
-        return attrs.evolve(body.after(f"lambda {', '.join(names)}".rstrip() + ": "), steps=1)
+        function = body.after(f"lambda {', '.join(names)}".rstrip() + ": ")
+        if self.step is None:
+            return attrs.evolve(function, steps=1)
+        return Source(f"{self.step}.keepable", (function,), steps=1)
 
     def visit_branch_call(self, node: BranchCall, args: tuple[Expr[object], ...]) -> Source:
         return self._applied(self._names[node.index], node, args, [False] * len(args))

@@ -4,7 +4,7 @@ import functools
 import os
 import sys
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 
 from stgp.errors import StepLimitError
 
@@ -28,11 +28,25 @@ class Steps:
         return ()
 
     def __enter__(self) -> "Steps":
+        self.left, self.is_running = self.limit, True
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.is_running = False
         if self.left < 0:
             raise StepLimitError(f"The program did not finish within {self.limit} steps.") from None
+
+    def keepable(self, function: R) -> R:
+        """A lambda for which each call after the program's return has a limit of its own."""
+        inner: Any = function
+
+        def call(*args: object) -> object:
+            if self.is_running:
+                return inner(*args)
+            with self:
+                return inner(*args)
+
+        return cast(R, call)
 
 
 def taken(value: R, *wanted: type) -> R:

@@ -27,6 +27,7 @@ from stgp.compiler.numbers import bits_of, cast
 from stgp.compiler.scalars import is_number, is_scalar, sample
 from stgp.compiler.unit import Function, Unit
 from stgp.compiler.values import Tagged, Unboxed, Value, of_kinds
+from stgp.errors import StepLimitError
 from stgp.grammar.grammar import Grammar
 from stgp.interpreters.convention import converts
 from stgp.interpreters.semantics import Halt, is_mutable
@@ -108,6 +109,34 @@ def _visit(code: Code, node: str, environment: str) -> Tagged:
     )
 
 
+def begin_call(code: Code) -> None:
+    """Start a call of the program, or of a lambda that has outlived one."""
+    code.set_word(Own.STEPS_LEFT, code.word(Own.STEP_LIMIT))
+    code.set_word(Own.IS_RUNNING, 1)
+
+
+def end_call(code: Code) -> None:
+    """No steps are left afterwards, so a lazy argument that was kept halts and is handed back."""
+    left = code.word(Own.STEPS_LEFT)
+    used = code.op("sub", code.word(Own.STEP_LIMIT), code.math("smax", left, "0", type_="i64"))
+    code.add_to_word(Own.STEPS_USED, used)
+    code.set_word(Own.STEPS_LEFT, 0)
+    code.set_word(Own.IS_RUNNING, 0)
+    code.raise_if(code.op("icmp slt", left, 0), StepLimitError)
+
+
+def finally_(code: Code, body: Callable[[], Value], cleanup: Callable[[], None]) -> Value:
+    """Write `cleanup` after `body`, whether that returns or raises."""
+
+    def fail(error: Tagged) -> Value:
+        cleanup()
+        code.throw(error.tag, error.bits)
+
+    result = catch(code, body, fail)
+    cleanup()
+    return result
+
+
 def _bind(code: Code, environment: str, value: Tagged) -> str:
     cell = allocate(code, 3 * WORD)
     for at, operand in enumerate((value.tag, value.bits, environment)):
@@ -140,7 +169,7 @@ class _Callable:
 def _parts(code: Code, function: Value) -> tuple[_Callable, str, str]:
     detail = function.family.detail
     assert isinstance(detail, _Callable)
-    node, environment = map(bits_of, fields_of(code, function))
+    node, environment = map(bits_of, fields_of(code, function)[:2])
     return detail, node, environment
 
 
@@ -154,7 +183,10 @@ class LazyArgument:
 
 
 class EvolvedLambda:
-    """A struct of a lambda's body and the environment in which it was made."""
+    """A struct of a lambda's body, and the environment and the inputs with which it was made.
+
+    If it is called while the program is not running, the call has a step limit of its own.
+    """
 
     @intrinsic
     def __call__(code: Code, function: Value, /, *args: Value) -> Value:
@@ -165,7 +197,15 @@ class EvolvedLambda:
             code.hand_back("it calls a lambda with the wrong number of arguments")
         for at, (arg, type_) in enumerate(zip(args, binds, strict=True)):
             environment = _bind(code, environment, detail.nodes.give(code, arg, type_, at))
-        return detail.nodes.evaluate(code, body, environment, result)
+        outer, is_kept = code.word(Own.INPUTS), code.op("icmp eq", code.word(Own.IS_RUNNING), 0)
+        code.set_word(Own.INPUTS, bits_of(fields_of(code, function)[2]))
+        branch(code, is_kept, lambda: begin_call(code), lambda: None, is_rare=True)
+
+        def leave() -> None:
+            code.set_word(Own.INPUTS, outer)
+            branch(code, is_kept, lambda: end_call(code), lambda: None, is_rare=True)
+
+        return finally_(code, lambda: detail.nodes.evaluate(code, body, environment, result), leave)
 
 
 class Nodes:
@@ -253,13 +293,14 @@ class Nodes:
 
         repeat(code, count, link_one)
 
-    def _closure(self, code: Code, cls: type, type_: Type, node: str) -> Value:
+    def _closure(self, code: Code, cls: type, type_: Type, node: str, *more: str) -> Value:
         environment = "%p1" if self.grammar.is_scoped else 0
-        fields = code.integer(node), code.integer(environment)
-        return Unboxed(Family(cls, "struct", 2, _Callable(self, type_)), fields)
+        fields = code.integer(node), code.integer(environment), *map(code.integer, more)
+        return Unboxed(Family(cls, "struct", len(fields), _Callable(self, type_)), fields)
 
     def _lambda(self, node: Lambda, code: Code) -> Tagged:
-        function = self._closure(code, EvolvedLambda, node.type, _first_child(code, "%p0"))
+        body, inputs = _first_child(code, "%p0"), code.word(Own.INPUTS)
+        function = self._closure(code, EvolvedLambda, node.type, body, inputs)
         return self.give(code, function, node.type)
 
     def _fixed_constant(self, node: Constant, code: Code) -> Tagged:

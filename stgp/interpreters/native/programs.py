@@ -9,16 +9,14 @@ import attrs
 
 from stgp.compiler.binding import bind, or_default
 from stgp.compiler.code import Code
-from stgp.compiler.flow import catch
 from stgp.compiler.forms import Intrinsic, intrinsic
 from stgp.compiler.ir import WORD
 from stgp.compiler.kinds import Family
-from stgp.compiler.memory import boxed, lift
-from stgp.compiler.values import Tagged, Unboxed, Value
+from stgp.compiler.memory import allocate, boxed, lift
+from stgp.compiler.values import Unboxed, Value
 from stgp.compiler.versions import call_version
-from stgp.errors import StepLimitError
 from stgp.interpreters.convention import Convention
-from stgp.interpreters.native.nodes import DECLARED, Nodes, Own, converted, node_count
+from stgp.interpreters.native.nodes import DECLARED, Nodes, Own, begin_call, converted, end_call, finally_, node_count
 
 
 @attrs.frozen(eq=False)
@@ -33,7 +31,7 @@ class Programs:
         return Unboxed(Family(NativeProgram, "struct", 0, self), ())
 
     def reserve_inputs(self, code: Code) -> None:
-        """A lambda that outlives a call of the program still reads these, as it does in Python."""
+        """The calls share this room, unless the set has lambdas."""
         code.set_word(Own.INPUTS, code.stack_words(2 * len(self.convention.signature.inputs)))
 
     def select(self, code: Code, row: str) -> None:
@@ -53,6 +51,8 @@ class Programs:
             code.op("icmp ne", code.word(Own.IS_RUNNING), 0),
             "the program is called by its own primitive",
         )
+        if nodes.grammar.has_lambdas and inputs:  # A lambda may read them after later calls.
+            code.set_word(Own.INPUTS, allocate(code, 2 * WORD * len(inputs)))
         for position, (param, value) in enumerate(zip(signature.inputs, inputs, strict=True)):
             if position == 0 and signature.state is not None:
                 given = boxed(code, value, "state")
@@ -60,25 +60,11 @@ class Programs:
             else:
                 given = nodes.give(code, value, param.type, position)
             nodes.set_input(code, position, given)
-        code.set_word(Own.STEPS_LEFT, code.word(Own.STEP_LIMIT))
-        code.set_word(Own.IS_RUNNING, 1)
-
-        def fail(error: Tagged) -> Value:
-            _count_steps(code)
-            code.throw(error.tag, error.bits)
-
+        begin_call(code)
         root = code.word(Own.ROOT)
-        result = catch(code, lambda: nodes.evaluate(code, root, "0", signature.result), fail)
-        _count_steps(code)
-        return result
-
-
-def _count_steps(code: Code) -> None:
-    left = code.word(Own.STEPS_LEFT)
-    used = code.op("sub", code.word(Own.STEP_LIMIT), code.math("smax", left, "0", type_="i64"))
-    code.add_to_word(Own.STEPS_USED, used)
-    code.set_word(Own.IS_RUNNING, 0)
-    code.raise_if(code.op("icmp slt", left, 0), StepLimitError)
+        return finally_(
+            code, lambda: nodes.evaluate(code, root, "0", signature.result), lambda: end_call(code)
+        )
 
 
 def is_fault(code: Code, tag: str, bits: str) -> str:

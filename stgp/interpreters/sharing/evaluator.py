@@ -9,7 +9,7 @@ import functools
 import warnings
 from collections.abc import Callable, Hashable, Iterable
 from time import perf_counter
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import attrs
 import numpy as np
@@ -22,7 +22,7 @@ from stgp.interpreters.sharing.fingerprints import Fingerprint, fingerprint
 from stgp.interpreters.sharing.results import array_of, result_copier
 from stgp.interpreters.sharing.store import STORE
 from stgp.trees.expr import Expr
-from stgp.trees.nodes import Call, Constant, Node, Variable
+from stgp.trees.nodes import Call, Constant, Lambda, Node, Variable
 
 _STORING_SECONDS = 10e-6
 _STORING_SECONDS_A_BYTE = 0.2e-9
@@ -127,6 +127,18 @@ class _CachingEvaluator(Evaluator):
             progress.forget()
             if self.frame.steps_left == steps_left:  # Otherwise its time includes other nodes'.
                 progress.seconds += perf_counter() - started
+
+    def visit_lambda(self, node: Lambda, args: tuple[Expr[object], ...]) -> object:
+        function, progress = cast(Callable[..., object], super().visit_lambda(node, args)), self.progress
+
+        def call(*values: object) -> object:
+            progress.running += 1  # Its caller may be no primitive, and may have changed an input.
+            try:
+                return function(*values)
+            finally:
+                progress.running -= 1
+
+        return call
 
     def evaluate(self, expr: Expr[object]) -> object:
         """A subtree's value, from the cache if it is there."""
