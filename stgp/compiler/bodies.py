@@ -50,6 +50,8 @@ class Syntax:
     yields: int
     keywords_used_as_dict: str | None
     """The `**` parameter, if anything is done with it other than passing it on."""
+    iterables: frozenset[str]
+    """The parameters that are annotated `Iterable[...]`, or that a comprehension loops over."""
 
     @property
     def defaults(self) -> list[str]:
@@ -143,6 +145,7 @@ def syntax_of(node: Nested) -> Syntax:
         frozenset(names.globals),
         names.yields,
         _keywords_used_as_dict(node),
+        _iterables(node),
     )
 
 
@@ -168,6 +171,13 @@ def has_yield(statements: Iterable[ast.AST]) -> bool:
 def default_expressions(args: ast.arguments) -> list[ast.expr]:
     """In the order of `Syntax.defaults`."""
     return [*args.defaults, *filter(None, args.kw_defaults)]
+
+
+def _iterables(node: Nested) -> frozenset[str]:
+    if isinstance(node, Comprehension):
+        return frozenset([FIRST_ITERABLE])
+    annotated = [arg for arg in (*node.args.posonlyargs, *node.args.args) if arg.annotation]
+    return frozenset(a.arg for a in annotated if ast.unparse(a).startswith(f"{a.arg}: Iterable["))
 
 
 def _signature(args: ast.arguments) -> inspect.Signature:

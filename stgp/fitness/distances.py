@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from stgp.errors import StgpError, brief
+from stgp.interpreters.columns.continuity import continuous
 from stgp.types.terms import Type
 from stgp.types.values import classes
 
@@ -46,6 +47,7 @@ def integer_distance(output: float, expected: float) -> float:
     return abs(output - expected)
 
 
+@continuous
 def float_distance(scale: float, output: float, expected: float) -> float:
     """`scale` is the size of a usual result, so that rounding is forgiven near zero too."""
     gap = abs(output - expected)
