@@ -20,9 +20,11 @@ from stgp.grammar.codec import Decoder, Encoded
 from stgp.grammar.grammar import Grammar
 from stgp.grammar.parser import Parser
 from stgp.grammar.vocabulary import Member, Vocabulary
+from stgp.interpreters.bodies import may_repeat
 from stgp.interpreters.closures import closures
 from stgp.interpreters.program import Convention, Program
 from stgp.interpreters.reference import reference
+from stgp.interpreters.semantics import DEFAULT_STEP_LIMIT
 from stgp.storage import StrPath, read_document, write_document
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import MAX_FUNCTION_PARAMETERS, MAX_FUNCTIONS, mismatch
@@ -46,7 +48,8 @@ class PrimitiveSet(Generic[P, R]):
 
     - `signature` is a function whose parameters become the variables. Its body never runs.
     - `root` is a primitive that every evolved program must start with.
-    - `step_limit` is the most nodes that one call of a program may evaluate.
+    - `step_limit` is the most nodes that one call of a program may evaluate. The default is
+      a million, of which a search allows only as many as its good programs turn out to need.
     - `samples` are values to probe the primitives with: a list, or lists by parameter or type.
     - `functions` are the signatures of the automatically defined functions that a new program has.
     - `types` are the only ones that programs may make, beside the signature's.
@@ -135,8 +138,9 @@ class PrimitiveSet(Generic[P, R]):
             raise StgpError(f"compile has no interpreter {brief(interpreter)}. {fix}")
         if rng is None and self.is_random:
             rng = np.random.default_rng()
+        tree = self.program(expr)
         program: Program[P, R] = Program(
-            self.program(expr), self.convention, interpreters[interpreter], rng
+            tree, self.convention_for(tree), interpreters[interpreter], rng
         )
         program.allow_native(self.grammar)
         return program
@@ -145,7 +149,24 @@ class PrimitiveSet(Generic[P, R]):
         """The source of a module that defines a program as a function, named like the signature."""
         from stgp.interpreters.exports.module import to_python
 
-        return to_python(self.program(expr), self.convention, name)
+        tree = self.program(expr)
+        return to_python(tree, self.convention_for(tree), name)
+
+    def with_step_limit(self, step_limit: int) -> PrimitiveSet[P, R]:
+        """The same set with another limit. It is not checked again."""
+        other: PrimitiveSet[P, R] = object.__new__(PrimitiveSet)
+        convention = attrs.evolve(self.convention, step_limit=step_limit)
+        other.__attrs_init__(self.grammar, convention, self.samples, self.coverage, self._pruned)
+        return other
+
+    def convention_for(self, expr: Expr[object]) -> Convention:
+        """How a program is called outside a search, where it has the whole of the default limit."""
+        is_default = self.convention.step_limit is None and any(map(may_repeat, set(expr.nodes)))
+        return self._default_convention if is_default else self.convention
+
+    @functools.cached_property
+    def _default_convention(self) -> Convention:
+        return attrs.evolve(self.convention, step_limit=DEFAULT_STEP_LIMIT)
 
     @property
     def is_random(self) -> bool:

@@ -194,7 +194,7 @@ def _sample_of_scores(problem: Problem[..., Any], settings: Settings) -> dict[st
     try:
         exprs = search.breeder.starters(0)
         search.scorer.score(exprs, Round())
-        search.scorer.listen_for_noise(exprs, Round())
+        search.standings.finds_noise(search.scorer.population(exprs), Round(), thorough=True)
     finally:
         search.staff.dismiss()
     values = [value_text(score.value) for score in search.scorer.population(exprs).scores]

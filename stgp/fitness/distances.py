@@ -102,7 +102,9 @@ def _items(array: Any) -> Any:
 
 
 def _complex_distance(output: Any, expected: Any) -> float:
-    if not (isinstance(output, int | float | complex) and isinstance(expected, int | float | complex)):
+    if not (
+        isinstance(output, int | float | complex) and isinstance(expected, int | float | complex)
+    ):
         return _MISSING_ITEM
     if math.isfinite(abs(expected)):
         gap = abs(output - expected)

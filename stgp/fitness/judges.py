@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import contextlib
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -13,8 +14,8 @@ from numpy.typing import NDArray
 
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.kinds import Identity
-from stgp.errors import StgpError, TypeMismatchError, brief
-from stgp.fitness.score import NO_SCORE, Score, Value, accepted
+from stgp.errors import StepLimitError, StgpError, TypeMismatchError, brief
+from stgp.fitness.score import HALTED, NO_SCORE, Directions, Score, Value, accepted
 from stgp.interpreters.cases import Case, Outcomes, StateTable, Task, state_cases
 from stgp.interpreters.choosing import choose_runner
 from stgp.interpreters.program import Program
@@ -26,7 +27,7 @@ from stgp.interpreters.runners import (
     bug,
     require_interpreter,
 )
-from stgp.interpreters.semantics import is_fault_or_halt
+from stgp.interpreters.semantics import catches_warnings, is_fault_or_halt, quiet_float_errors
 from stgp.interpreters.threads import Threads
 from stgp.primitive_set import PrimitiveSet
 from stgp.trees.expr import Expr
@@ -72,7 +73,7 @@ class Measure(abc.ABC):
     """How a problem scores programs. It is a plain value, which can be sent to a worker."""
 
     primitives: AnySet
-    maximize: bool
+    maximize: Directions
 
     @property
     @abc.abstractmethod
@@ -92,13 +93,43 @@ class Measure(abc.ABC):
     def extended(self, counterexamples: Sequence[object]) -> Measure:
         """The same, with more cases."""
 
+    def with_step_limit(self, step_limit: int) -> Measure:
+        """The same, with another limit for each call of a program."""
+        measure: Any = self
+        changed: Measure = attrs.evolve(
+            measure, primitives=self.primitives.with_step_limit(step_limit)
+        )
+        return changed
+
+    def exercise(self, program: Program[..., object], round: Round) -> None:
+        """Make the calls of a program that scoring it would. Only a halt leads here."""
+        raise NotImplementedError
+
+    @property
+    def is_steady(self) -> bool:
+        """Whether its scores are known to be free of noise and change, and so need no testing."""
+        return False
+
+    @property
+    def functions(self) -> Sequence[object]:
+        """The user's functions that scoring calls, apart from the primitives."""
+        return ()
+
+    def quieting(self) -> Callable[[], contextlib.AbstractContextManager[object]]:
+        """Makes the context to score in, which hides NumPy's warnings unless code uses them."""
+        primitives = self.primitives.grammar.vocabulary.primitives
+        is_declared = any(issubclass(cls, Warning) for p in primitives for cls in p.raises)
+        functions = *self.functions, *(primitive.function for primitive in primitives)
+        is_caught = any(map(catches_warnings, functions))
+        return contextlib.nullcontext if is_declared or is_caught else quiet_float_errors
+
 
 @attrs.frozen(eq=False)
 class ByFunction(Measure):
     """The user's own `fitness(program)`."""
 
     primitives: AnySet
-    maximize: bool
+    maximize: Directions
     fitness: Callable[..., Score | Value]
     counterexamples: tuple[object, ...] | None = None
 
@@ -130,6 +161,13 @@ class ByFunction(Measure):
     def extended(self, counterexamples: Sequence[object]) -> Measure:
         return attrs.evolve(self, counterexamples=(*(self.counterexamples or ()), *counterexamples))
 
+    def exercise(self, program: Program[..., object], round: Round) -> None:
+        self.fitness(program, **self.keywords(np.random.default_rng(round.stream)))
+
+    @property
+    def functions(self) -> Sequence[object]:
+        return (self.fitness,)
+
 
 class _FunctionJudge(Judge):
     def __init__(self, measure: ByFunction, interpreter: str, threads: int | None) -> None:
@@ -140,6 +178,7 @@ class _FunctionJudge(Judge):
                 "Use `Problem.from_examples`."
             )
         self._measure, self._threads = measure, Threads(threads)
+        self._quietly = measure.quieting()
         self._keywords, self._is_random = measure.keywords(None), measure.is_random
         self._interpreter = IN_PYTHON.get(interpreter, IN_PYTHON["python"])
         self._router: Router[FitnessKernel] | None = None
@@ -173,7 +212,7 @@ class _FunctionJudge(Judge):
         if self._router is None or (kernel := self._router.kernel(waiting)) is None:
             return []
         try:
-            with self._router.timing_native(kernel, len(exprs)):
+            with self._router.timing_native(kernel, len(exprs)), self._quietly():
                 scores, reasons = kernel.run(exprs, streams, self._threads)
         except UnsupportedError as error:
             self._router.give_up(str(error))
@@ -191,12 +230,12 @@ class _FunctionJudge(Judge):
             program.allow_native(measure.primitives.grammar)
         keywords = self._keywords | ({"rng": rngs[1]} if "rng" in self._keywords else {})
         try:
-            with self.route.timing_python(1):
+            with self.route.timing_python(1), self._quietly():
                 return measure.fitness(program, **keywords)
         except Exception as error:
-            if not is_fault_or_halt(error):
+            if not is_fault_or_halt(error, expr):
                 raise bug(error, expr) from error
-            return NO_SCORE
+            return HALTED if isinstance(error, StepLimitError) else NO_SCORE
 
 
 @attrs.frozen(eq=False)
@@ -204,7 +243,7 @@ class ByCases(Measure):
     """An error for each case, summed or given to `summary`. `read` checks a user's cases."""
 
     primitives: AnySet
-    maximize: bool
+    maximize: Directions
     task: Task
     cases: Sequence[Case]
     read: Callable[[Iterable[Any]], Sequence[Case]]
@@ -228,13 +267,22 @@ class ByCases(Measure):
     def extended(self, counterexamples: Sequence[object]) -> Measure:
         return attrs.evolve(self, cases=[*self.cases, *self.read(counterexamples)])
 
+    def exercise(self, program: Program[..., object], round: Round) -> None:
+        for case in self.cases:
+            status, output = self.task.play(program, args := case.fresh())
+            self.task.judge(status, args, output, case.expected)  # It may call a kept lambda.
+
+    @property
+    def functions(self) -> Sequence[object]:
+        return self.task.error, self.task.run, self.summary
+
 
 class _CaseJudge(Judge):
     def __init__(
         self, measure: ByCases, interpreter: str, threads: int | None, keep_cases: bool
     ) -> None:
         self._measure = measure
-        self._keep_cases = keep_cases
+        self._keep_cases, self._quietly = keep_cases, measure.quieting()
         self._runner = choose_runner(measure.job, measure.cases, interpreter, threads)
         self.route, self.vector_maths = self._runner.route, self._runner.vector_maths
 
@@ -247,12 +295,18 @@ class _CaseJudge(Judge):
             self.route.expect((len(exprs) - done) * len(cases))
             batch = exprs[done : done + max(1, self._runner.cells // len(cases))]
             done += len(batch)
-            if self._keep_cases or self._measure.summary:
-                yield from self._summed(batch, self._runner.run(batch, cases, round.stream))
-            else:
-                nothing = [None] * len(batch)
-                errors, *counts = self._runner.totals(batch, cases, round.stream)
-                yield from map(Score, errors, nothing, nothing, *counts)
+            with self._quietly():
+                scores = list(self._batch(batch, cases, round.stream))
+            yield from scores
+
+    def _batch(
+        self, exprs: Sequence[Expr[object]], cases: Sequence[Case], stream: Stream
+    ) -> Iterator[Score]:
+        if self._keep_cases or self._measure.summary:
+            return self._summed(exprs, self._runner.run(exprs, cases, stream))
+        nothing = [None] * len(exprs)
+        errors, *counts = self._runner.totals(exprs, cases, stream)
+        return map(Score, errors, nothing, nothing, *counts)
 
     def _summed(self, exprs: Sequence[Expr[object]], outcomes: Outcomes) -> Iterator[Score]:
         errors, summary = outcomes.errors, self._measure.summary
@@ -276,5 +330,6 @@ class _CaseJudge(Judge):
             known = self._measure.read(cases)
         self.route.expect(len(known))
         parts = (known[first : first + _TABLE_ROWS] for first in range(0, len(known), _TABLE_ROWS))
-        rows = [self._runner.run([expr], part, Round().stream).errors[0] for part in parts]
+        with self._quietly():
+            rows = [self._runner.run([expr], part, Round().stream).errors[0] for part in parts]
         return np.concatenate([np.zeros(0), *rows])

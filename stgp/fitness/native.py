@@ -12,7 +12,7 @@ from stgp.compiler.code import Code
 from stgp.compiler.context import Failure
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.executable import add_entry, load_image
-from stgp.compiler.flow import catch
+from stgp.compiler.flow import branch, catch
 from stgp.compiler.forms import form_of
 from stgp.compiler.kinds import Sentinel
 from stgp.compiler.memory import lift
@@ -20,7 +20,7 @@ from stgp.compiler.packing import IMAGE_BYTES
 from stgp.compiler.unpacking import Unpacker
 from stgp.compiler.values import Tagged, Value
 from stgp.errors import StepLimitError, StgpError
-from stgp.fitness.score import NO_SCORE, Score
+from stgp.fitness.score import HALTED, NO_SCORE, Score
 from stgp.interpreters.native.kernel import Kernel
 from stgp.interpreters.native.programs import is_fault
 from stgp.interpreters.runners import Stream
@@ -29,7 +29,8 @@ from stgp.primitive_set import PrimitiveSet
 from stgp.trees.expr import Expr
 
 _INVALID = Sentinel("invalid")
-"""Stands for the score of a program that faulted or met its step limit."""
+_HALTED = Sentinel("halted")
+"""These stand for the scores of a program that faulted, and of one that met its step limit."""
 
 
 class _ScoreArguments:
@@ -78,7 +79,9 @@ class FitnessKernel(Kernel):
             is_halt = code.is_exception(error.tag, (StepLimitError,))
             is_invalid = code.let(f"or i1 {is_halt}, {is_fault(code, error.tag, error.bits)}")
             code.when(code.negate(is_invalid), lambda: code.throw(error.tag, error.bits))
-            return code.static(_INVALID)
+            return branch(
+                code, is_halt, lambda: code.static(_HALTED), lambda: code.static(_INVALID)
+            )
 
         function = lift(code, self._fitness)
         return catch(code, lambda: code.call(function, self.programs.value, **keywords), fail)
@@ -112,12 +115,8 @@ class FitnessKernel(Kernel):
             given: Any = Unpacker(self.unit).unpack(self._result, tag, bits)
             if isinstance(given, _ScoreArguments):
                 return Score(*given.arguments)
-            return (
-                NO_SCORE
-                if given is _INVALID
-                else given
-                if isinstance(given, Score)
-                else Score(given)
-            )
+            if given is _INVALID or given is _HALTED:
+                return NO_SCORE if given is _INVALID else HALTED
+            return given if isinstance(given, Score) else Score(given)
         except (UnsupportedError, StgpError):
             return None

@@ -12,8 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stgp.errors import StgpError
-from stgp.fitness.score import Key, Score, rank_key
+from stgp.fitness.score import Directions, Key, Score, as_costs, maximizes_first, rank_key
 from stgp.trees.expr import Expr
+
+_LEAST_CORRELATION = 0.3
+_LEAST_DEVIATIONS = 2.4
+"""A rank correlation is believed if it is that strong, and that many standard errors from zero."""
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -22,7 +26,7 @@ class Population:
 
     exprs: Sequence[Expr[object]]
     scores: Sequence[Score]
-    maximize: bool = False
+    maximize: Directions = False
 
     def __len__(self) -> int:
         return len(self.exprs)
@@ -35,6 +39,11 @@ class Population:
         return Population(
             [self.exprs[i] for i in chosen], [self.scores[i] for i in chosen], self.maximize
         )
+
+    def sample(self, count: int, offset: int = 0) -> Population:
+        """At most `count` programs that have a value, evenly spaced and counted from `offset`."""
+        pool = np.flatnonzero(np.isfinite(self.invalid))
+        return self.take(np.roll(pool, -offset)[:: len(pool) // (count + 1) + 1][:count].tolist())
 
     def __add__(self, other: Population) -> Population:
         return Population([*self.exprs, *other.exprs], [*self.scores, *other.scores], self.maximize)
@@ -60,7 +69,7 @@ class Population:
             self.sizes,
         ]
         table = np.array(columns, np.float64).T
-        table[:, 1] *= -1 if self.maximize else 1
+        table[:, 1] *= -1 if maximizes_first(self.maximize) else 1
         table[np.isnan(table[:, 1]), :3] = math.inf, 0, 0
         return table
 
@@ -113,18 +122,41 @@ class Population:
                 "`Score(value, cases=...)`, with as many cases for each program."
             )
         errors = np.array(rows, np.float64)
-        if self.maximize:
+        if maximizes_first(self.maximize):
             errors = -errors
         errors[~np.isfinite(errors)] = math.inf
         return errors
 
+    def require_cases_like_values(self) -> None:
+        """Refuse a maximised fitness whose `cases` are errors: lexicase would raise them."""
+        valid = [score for score in self.scores if not score.invalid and score.cases is not None]
+        with np.errstate(all="ignore"):
+            points = {(s.values[0], float(s.cases.sum())) for s in valid if s.cases is not None}
+        if len(points) < 3:
+            return
+        ranks = [np.unique(column, return_inverse=True)[1] for column in zip(*points, strict=True)]
+        if not all(column.any() for column in ranks):
+            return
+        correlation = np.corrcoef(ranks)[0, 1]
+        if correlation < -max(_LEAST_CORRELATION, _LEAST_DEVIATIONS / math.sqrt(len(points))):
+            raise StgpError(
+                "The problem maximises, so higher `cases` are better too, but they fall as the "
+                "score's value rises. If they are errors, negate them, as in "
+                "`cases=[-error for error in errors]`."
+            )
+
     @functools.cached_property
     def objectives(self) -> NDArray[np.float64]:
-        """A row for each of the `soundest`: its score's objectives, or else its value and size."""
+        """A row for each of the `soundest`.
+
+        It holds the score's objectives, or else the items of its tuple, or else its value and size.
+        """
         pool = self.soundest.tolist()
-        own = [self.scores[index].objectives for index in pool]
+        scores = [self.scores[index] for index in pool]
+        own = [s.objectives or (s.value if isinstance(s.value, tuple) else None) for s in scores]
         if None not in own and len(set(map(len, filter(None, own)))) == 1:
-            return np.array(own, np.float64) * (-1 if self.maximize else 1)
+            points = np.array(own, np.float64)
+            return points * np.array(as_costs([1.0] * points.shape[1], self.maximize))
         if any(own):
             raise StgpError("Scores must all have the same number of objectives.")
         return np.delete(

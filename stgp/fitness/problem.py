@@ -29,7 +29,18 @@ from stgp.fitness.distances import default_error
 from stgp.fitness.findings import Findings
 from stgp.fitness.given import read_examples, read_states
 from stgp.fitness.judges import ByCases, ByFunction, Judge, Measure, Round, Summary
-from stgp.fitness.score import Key, Score, Value, as_value, rank_key
+from stgp.fitness.score import (
+    Directions,
+    Key,
+    Score,
+    Value,
+    as_costs,
+    as_value,
+    maximizes_first,
+    rank_key,
+    read_directions,
+)
+from stgp.fitness.step_counts import with_room_for
 from stgp.interpreters.cases import StateTable, Task
 from stgp.interpreters.closures import closures
 from stgp.interpreters.program import Program
@@ -69,7 +80,7 @@ class Candidate(Program[P, R]):
     """A program as `details` and `counterexamples` receive it, with the run's interpreter."""
 
     def __init__(self, expr: Expr[R], primitives: PrimitiveSet[P, R], judge: Judge) -> None:
-        super().__init__(expr, primitives.convention, closures, np.random.default_rng(0))
+        super().__init__(expr, primitives.convention_for(expr), closures, np.random.default_rng(0))
         self.allow_native(primitives.grammar)
         self._judge = judge
 
@@ -87,7 +98,7 @@ class Candidate(Program[P, R]):
 class Options(TypedDict, total=False):
     """What every form of problem takes. See `Problem`."""
 
-    maximize: bool
+    maximize: Directions
     target: Target
     cache: bool
     details: Callable[[Candidate[..., Any]], Mapping[str, object]]
@@ -101,7 +112,7 @@ class Options(TypedDict, total=False):
 class Problem(Generic[P, R]):
     """A search for the program with the best `fitness(program)`.
 
-    - `maximize=True` makes higher scores better.
+    - `maximize=True` makes higher scores better. A tuple gives a direction for each objective.
     - `target` is the value that is good enough, or a function that says so of a `Score`.
     - `cache=False` scores equal programs again.
     - `details(program)` gives the problem's own figures, and `show(state)` a line of a trace.
@@ -132,7 +143,10 @@ class Problem(Generic[P, R]):
     ) -> None:
         _require_set(primitives)
         found = () if options.get("counterexamples") else None
-        self._build(ByFunction(primitives, options.get("maximize", False), fitness, found), options)
+        self._build(
+            ByFunction(primitives, read_directions(options.get("maximize")), fitness, found),
+            options,
+        )
 
     @staticmethod
     def from_examples(
@@ -146,6 +160,7 @@ class Problem(Generic[P, R]):
         signature = _require_set(primitives).grammar.signature
         read = functools.partial(read_examples, signature, error is None)
         cases = _some(read(examples := list(examples)), "examples")
+        _require_one_direction(options)
         refuse_lost_identity(primitives.grammar.vocabulary, [error], examples)
         exact = error is None and not _has_floats(signature.result)
         if error is None:
@@ -157,7 +172,7 @@ class Problem(Generic[P, R]):
             refuse_unmatchable(expected)
             error = default_error(signature.result, expected)
         task = Task(_taking(error, "error", "output", "expected"), on_state=False)
-        measure = ByCases(primitives, options.get("maximize", False), task, cases, read)
+        measure = ByCases(primitives, read_directions(options.get("maximize")), task, cases, read)
         return Problem.of(measure, options, exact)
 
     @staticmethod
@@ -188,16 +203,18 @@ class Problem(Generic[P, R]):
         summary = score and _taking(score, "score", "errors", "steps", "size")
         states = states if isinstance(states, StateTable) else list(states)
         cases = _some(read(states), "states")
+        if score is None:
+            _require_one_direction(options)
         originals = [states.template] if isinstance(states, StateTable) else states
         refuse_lost_identity(primitives.grammar.vocabulary, [error, run], originals)
-        maximize = options.get("maximize", False)
+        maximize = read_directions(options.get("maximize"))
         return Problem.of(ByCases(primitives, maximize, task, cases, read, summary), options)
 
     @staticmethod
     def of(measure: Measure, options: Options, exact: bool = False) -> Problem[Any, Any]:
         """A problem whose target is 0, unless it maximises or has another."""
         problem: Problem[Any, Any] = object.__new__(Problem)
-        problem._build(measure, options, exact, None if measure.maximize else 0.0)
+        problem._build(measure, options, exact, None if maximizes_first(measure.maximize) else 0.0)
         return problem
 
     def _build(
@@ -241,7 +258,7 @@ class Problem(Generic[P, R]):
         return self._findings.report
 
     @property
-    def maximize(self) -> bool:
+    def maximize(self) -> Directions:
         return self.measure.maximize
 
     def score(
@@ -250,7 +267,18 @@ class Problem(Generic[P, R]):
         """The score of one tree, or of its text. `seed` is for a problem that is random."""
         require_whole("seed", seed, 0)
         expr = self.primitives.program(program)
-        return next(self.measure.judge(interpreter).scores([expr], Round((seed,))))
+        measure, round = self.measure, Round((seed,))
+        score = next(measure.judge(interpreter).scores([expr], round))
+        if score.halted and (roomier := with_room_for(measure, expr, round)) is not measure:
+            score = next(roomier.judge(interpreter).scores([expr], round))
+        return score
+
+    def counterexamples_of(self, expr: Expr[Any], judge: Judge) -> list[object]:
+        """What the problem's `counterexamples` finds for a program, whose `errors` use `judge`."""
+        if self.counterexamples is None:
+            return []
+        with self.measure.quieting()():
+            return list(self.counterexamples(Candidate(expr, self.primitives, judge)))
 
     def key(self, score: Score, expr: Expr[object]) -> Key:
         return rank_key(score, len(expr.nodes), self.measure.maximize)
@@ -266,7 +294,7 @@ class Problem(Generic[P, R]):
         got = score.values[: len(wanted)]
         if self._is_target_implied:
             return got == wanted
-        return got >= wanted if self.measure.maximize else got <= wanted
+        return as_costs(got, self.maximize) <= as_costs(wanted, self.maximize)
 
     def __repr__(self) -> str:
         return f"<Problem over {self.primitives!r}>"
@@ -282,6 +310,14 @@ def _require_set(primitives: PrimitiveSet[P, R]) -> PrimitiveSet[P, R]:
     if not isinstance(primitives, PrimitiveSet):
         raise StgpError(f"A problem starts from a `PrimitiveSet`, not from {brief(primitives)}.")
     return primitives
+
+
+def _require_one_direction(options: Options) -> None:
+    if isinstance(maximize := options.get("maximize"), tuple | list):
+        raise StgpError(
+            "The sum of the errors is one number, so `maximize=` must be True or False, not "
+            f"{brief(maximize)}. For several objectives, have `fitness=` or `score=` give a tuple."
+        )
 
 
 def _some(cases: Sequence[S], what: str) -> Sequence[S]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import numbers
 from collections.abc import Iterable, Sequence
@@ -15,6 +16,8 @@ from stgp.errors import StgpError, brief
 
 Value: TypeAlias = float | tuple[float, ...]
 Key: TypeAlias = tuple[float, ...]
+Directions: TypeAlias = bool | tuple[bool, ...]
+"""Whether higher is better: in every part of a score, or in each."""
 
 
 def _as_row(cases: ArrayLike | None) -> NDArray[np.float64] | None:
@@ -57,10 +60,10 @@ def as_value(value: Value) -> Value:
 
 @attrs.frozen(weakref_slot=False)
 class Score:
-    """A program's worth. Lower is better, in every part, unless the problem maximises.
+    """A program's worth. Lower is better, in each part that the problem does not maximise.
 
     - `value` is a number, or a tuple compared in order. It is NaN if the program gave none.
-    - `cases` has a number for each case, for lexicase selection.
+    - `cases` has a number for each case, for lexicase selection, in the value's direction.
     - `objectives` are what the Pareto front trades off; the value and the size by default.
     - `invalid` and `halted` count the cases that were so. They are filled in for you.
     """
@@ -80,30 +83,86 @@ class Score:
 
 
 NO_SCORE = Score(math.nan, invalid=1)
+HALTED = Score(math.nan, invalid=1, halted=1)
+"""The score of a program whose `StepLimitError` escaped a fitness function."""
 
 
-def rank_key(score: Score, size: int, maximize: bool) -> Key:
+def read_directions(maximize: object) -> Directions:
+    """What a user gave as `maximize=`."""
+    is_several = isinstance(maximize, tuple | list)
+    given = maximize if isinstance(maximize, tuple | list) else [maximize or False]
+    if not given or not all(isinstance(x, int | np.bool_) and x in (0, 1) for x in given):
+        raise StgpError(
+            "`maximize=` takes True or False, or a tuple of those with one for each objective, "
+            f"not {brief(maximize)}."
+        )
+    return tuple(map(bool, given)) if is_several else bool(given[0])
+
+
+def maximizes_first(maximize: Directions) -> bool:
+    """The direction of a value that is one number, of a tuple's first item, and of the cases."""
+    return maximize[0] if isinstance(maximize, tuple) else maximize
+
+
+def as_costs(values: Sequence[float], maximize: Directions) -> tuple[float, ...]:
+    """The leading parts of a score, with those that are maximised negated."""
+    directions = maximize if isinstance(maximize, tuple) else itertools.repeat(maximize)
+    return tuple(-v if is_up else v for v, is_up in zip(values, directions, strict=False))
+
+
+def rank_key(score: Score, size: int, maximize: Directions) -> Key:
     """Lower is better: the invalid cases, then the value, then the halted cases, then the size."""
     value = score.value
     if isinstance(value, tuple):
-        return (score.invalid, *([-v for v in value] if maximize else value), score.halted, size)
+        return (
+            score.invalid,
+            *(as_costs(value, maximize) if maximize else value),
+            score.halted,
+            size,
+        )
     if value != value:
         return (math.inf, 0, 0, size)
-    return (score.invalid, -value if maximize else value, score.halted, size)
+    return (
+        score.invalid,
+        -value if maximize and maximizes_first(maximize) else value,
+        score.halted,
+        size,
+    )
 
 
-def accepted(given: Score | Value, maximize: bool, invalid: int = 0, halted: int = 0) -> Score:
+def accepted(
+    given: Score | Value, maximize: Directions, invalid: int = 0, halted: int = 0
+) -> Score:
     """What a user's function gave, with whatever is NaN or infinite in it counted as invalid."""
     score = given if isinstance(given, Score) else Score(given)
     if score.cases is not None:
         invalid = max(invalid, len(score.cases) - int(np.isfinite(score.cases).sum()))
     invalid, halted = max(invalid, score.invalid), max(halted, score.halted)
     if all(-math.inf < number < math.inf for number in (*score.values, *(score.objectives or ()))):
+        if isinstance(maximize, tuple):
+            _require_directions(score, maximize)
         same = (invalid, halted) == (score.invalid, score.halted)
         return score if same else Score(score.value, score.cases, score.objectives, invalid, halted)
     if not invalid or score is NO_SCORE:
         return NO_SCORE
-    return Score(-math.inf if maximize else math.inf, score.cases, None, invalid, halted)
+    if score is HALTED:
+        return HALTED
+    worst = -math.inf if maximizes_first(maximize) else math.inf
+    return Score(worst, score.cases, None, invalid, halted)
+
+
+def _require_directions(score: Score, maximize: tuple[bool, ...]) -> None:
+    counts = {len(part) for part in (score.value, score.objectives) if isinstance(part, tuple)}
+    if (counts or {1}) != {len(maximize)}:
+        raise StgpError(
+            f"`maximize=` has {len(maximize)} directions, but the fitness gave {brief(score)}. "
+            "Give as many objectives, as a tuple or as `Score(value, objectives=...)`."
+        )
+
+
+def is_same_score(first: Score, second: Score) -> bool:
+    """Unlike `==`, it takes two scores that both have no value to be the same."""
+    return first == second or (first.value != first.value and second.value != second.value)
 
 
 def mean_score(scores: Sequence[Score]) -> Score:

@@ -8,15 +8,14 @@ from collections.abc import Callable, Sequence
 
 from stgp.fitness.judges import Judge, Measure, Round
 from stgp.fitness.population import Population
-from stgp.fitness.score import Score, mean_score
+from stgp.fitness.score import Score, is_same_score, mean_score
 from stgp.interpreters.runners import Stream
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Node
 
 _CACHE_BYTES = 32 << 20
 _ENTRY_BYTES = 400
-_NOISE_SAMPLE = 8
-_TRIES = 8
+TRIES = 8
 """How many tries make up the full score of a program when scores are noisy."""
 
 _Tree = tuple[Node, ...]
@@ -30,6 +29,10 @@ class Scorer:
         self.judge = prepare(self.measure)
         self.is_noisy = self.measure.is_random
         self.scored: dict[_Tree, Score] = {}
+        self.calls = 0
+        """How many times a program has been run to be scored."""
+        self.changes = 0
+        """How often the fitness has been found to have changed."""
         self._prepare = prepare
         self._sample: tuple[int, ...] | None = None
         self._forget()
@@ -64,6 +67,7 @@ class Scorer:
             unknown, self.judge.scores(list(unknown.values()), round), strict=True
         ):
             scored[tree] = newer[tree] = score
+            self.calls += 1
             if clock() > deadline:
                 break
         if unknown and score:
@@ -72,13 +76,22 @@ class Scorer:
         if self._bytes > _CACHE_BYTES:
             self._older, self._newer, self._bytes = newer, {}, 0
 
-    def listen_for_noise(self, exprs: Sequence[Expr[object]], round: Round) -> None:
-        """Score a few programs of the latest `score` again, and stop caching if any differs."""
-        valid = [e for e in exprs if (score := self.scored.get(e.nodes)) and not score.invalid]
-        sample = valid[:: len(valid) // _NOISE_SAMPLE + 1]
-        if not self.is_noisy:
-            first = [self.scored[expr.nodes] for expr in sample]
-            self.is_noisy = first != list(self.judge.scores(sample, round))
+    def repeats(self, population: Population, round: Round) -> bool:
+        """Whether some programs, run again without the cache, get the scores that they have."""
+        self.calls += len(population)
+        again = list(self.judge.scores(population.exprs, round))
+        return all(map(is_same_score, population.scores, again))
+
+    def in_full(self, exprs: Sequence[Expr[object]], stream: Stream) -> Population:
+        """See `full_scores`."""
+        self.calls += len(exprs) * (TRIES if self.is_noisy else 1)
+        scores = full_scores(self.judge, exprs, stream, self.is_noisy)
+        return Population(exprs, scores, self.measure.maximize)
+
+    def note_change(self) -> None:
+        """Drop the scores that were given before the fitness changed."""
+        self.changes += 1
+        self._forget()
 
     def population(self, exprs: Sequence[Expr[object]]) -> Population:
         """Those of some programs that the latest `score` came to."""
@@ -88,8 +101,9 @@ class Scorer:
             exprs = [expr for expr, score in zip(exprs, found, strict=True) if score]
         return Population(exprs, scores, self.measure.maximize)
 
-    def extend(self, counterexamples: Sequence[object]) -> None:
-        self.measure = self.measure.extended(counterexamples)
+    def replace(self, measure: Measure) -> None:
+        """Go on with more cases, or with another step limit."""
+        self.measure = measure
         self.judge = self._prepare(self.measure)
         self._forget()
 
@@ -100,5 +114,5 @@ def full_scores(
     """Scores on all the cases, each the mean of several tries if they are noisy."""
     if not is_noisy:
         return list(judge.scores(exprs, Round(stream)))
-    tries = [list(judge.scores(exprs, Round((n, *stream)))) for n in range(_TRIES)]
+    tries = [list(judge.scores(exprs, Round((n, *stream)))) for n in range(TRIES)]
     return [mean_score(scores) for scores in zip(*tries, strict=True)]

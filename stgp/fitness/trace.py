@@ -1,5 +1,6 @@
 """Watching one program at work on one case."""
 
+import contextlib
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -7,9 +8,11 @@ from typing import Any
 import attrs
 import numpy as np
 
-from stgp.errors import StepLimitError, brief, require_whole
-from stgp.fitness.judges import ByCases, ByFunction
+from stgp.errors import EvaluationError, StepLimitError, brief, require_whole
+from stgp.fitness.judges import ByCases, ByFunction, Round
 from stgp.fitness.problem import Problem
+from stgp.fitness.step_counts import with_room_for
+from stgp.interpreters.bodies import may_repeat
 from stgp.interpreters.program import Program
 from stgp.interpreters.semantics import is_fault
 from stgp.interpreters.tracer import EPISODE, Event, Tracer
@@ -30,8 +33,11 @@ def trace(problem: Problem[..., Any], expr: Expr[object], case: int = 1) -> Trac
     """A problem with its own `fitness` has no cases to choose from, so all its calls are shown."""
     measure, rng = problem.measure, np.random.default_rng(0)
     show = problem.show or brief
+    if problem.primitives.convention.step_limit is None and any(map(may_repeat, expr.nodes)):
+        with contextlib.suppress(EvaluationError):  # A bug is for the trace itself to meet.
+            measure = with_room_for(measure, expr, Round())
     tracer = Tracer(show if problem.primitives.grammar.signature.state else None)
-    program = Program[..., object](expr, problem.primitives.convention, tracer, rng)
+    program = Program[..., object](expr, measure.primitives.convention, tracer, rng)
     play: Callable[[], object]
     if isinstance(measure, ByFunction):
         start = "the fitness function"
@@ -51,7 +57,7 @@ def trace(problem: Problem[..., Any], expr: Expr[object], case: int = 1) -> Trac
     except StepLimitError:
         ending = "halted at the step limit"
     except Exception as error:
-        if not is_fault(error):
+        if not is_fault(error, expr):
             raise
         ending = f"invalid: {type(error).__name__}: {error}"
     if tracer.is_episode:

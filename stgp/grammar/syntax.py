@@ -164,13 +164,16 @@ class _Reader:
         name = self._advance().removeprefix("np.")
         self._advance()
         args = self._items(")", lambda: self._value(depth + 1))
+        value: object = None
         with contextlib.suppress(TypeError, ValueError, ArithmeticError), np.errstate(over="raise"):
             match args:
                 case [items, str(dtype)] if name == "array" and dtype in DTYPES:
-                    return np.array(items, dtype)
+                    value = np.array(items, dtype)
                 case [int(number) | float(number)] if name in DTYPES:
-                    return np.dtype(name).type(number)
-        self._fail(f"np.{name} is not valid here", "Write it as in `np.array([1, 2], 'int64')`.")
+                    value = np.dtype(name).type(number)
+        if value is None:
+            self._fail(f"This np.{name} is not valid", "Write one as `np.array([1, 2], 'int64')`.")
+        return value
 
     def _pair(self, depth: int) -> tuple[object, object]:
         key = self._value(depth)

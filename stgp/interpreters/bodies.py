@@ -14,6 +14,7 @@ import attrs
 
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.source import definition_of
+from stgp.trees.nodes import BranchCall, Call, Lambda, Node
 from stgp.trees.primitive import AnyPrimitive
 
 _LOOPS = (ast.For, ast.While, ast.comprehension, ast.Lambda, ast.FunctionDef)
@@ -43,6 +44,14 @@ def may_loop(primitive: AnyPrimitive) -> bool:
     calls = [p.func.id for p in parts if isinstance(p, ast.Call) and isinstance(p.func, ast.Name)]
     is_plain = all(uses.count(name) == calls.count(name) == 1 for name in lazy)
     return not is_plain or any(isinstance(part, _LOOPS) for part in parts)
+
+
+@functools.lru_cache(maxsize=4096)
+def may_repeat(node: Node) -> bool:
+    """Whether a node may cause others to run more than once in a call of the program."""
+    return isinstance(node, Lambda | BranchCall) or (
+        isinstance(node, Call) and may_loop(node.primitive)
+    )
 
 
 def gives_only_flags(primitive: AnyPrimitive) -> bool:

@@ -19,7 +19,15 @@ from stgp.interpreters.convention import Convention
 from stgp.interpreters.entry.forwarder import Forwarder, native_steps
 from stgp.interpreters.generated.warm_up import LONG_WARM_UP
 from stgp.interpreters.generated.writer import write_function
-from stgp.interpreters.semantics import RETURNED, Frame, Halt, Interpreter, Thunk, step_limit_error, step_limit_of
+from stgp.interpreters.semantics import (
+    RETURNED,
+    Frame,
+    Halt,
+    Interpreter,
+    Thunk,
+    step_limit_error,
+    step_limit_of,
+)
 from stgp.interpreters.sharing.evaluator import SharingThunk, has_arrays
 from stgp.trees.expr import Expr
 

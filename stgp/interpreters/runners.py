@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import abc
+import math
 from collections.abc import Iterable, Sequence
 from typing import Literal, TypeAlias, get_args
 
 import attrs
 import numpy as np
 
-from stgp.errors import EvaluationError, StgpError, brief, suggestion
+from stgp.errors import EvaluationError, StepLimitError, StgpError, brief, suggestion
 from stgp.grammar.grammar import Grammar
 from stgp.interpreters.cases import Case, Outcomes, Status, Task, Totals
 from stgp.interpreters.closures import closures
 from stgp.interpreters.program import Convention, Program
 from stgp.interpreters.reference import reference
 from stgp.interpreters.routing import ASKED_FOR, Route
-from stgp.interpreters.semantics import Interpreter
+from stgp.interpreters.semantics import Interpreter, is_fault
 from stgp.trees.expr import Expr
 
 InterpreterName: TypeAlias = Literal["auto", "native", "columns", "python", "reference"]
@@ -118,7 +119,13 @@ class PythonRunner(Runner):
                 status, output = play(program, args)
                 errors.append(judge(status, args, output, case.expected))
             except Exception as error:
-                raise bug(error, expr, ", ".join(map(brief, case.args))) from error
+                if isinstance(error, StepLimitError):  # `error` called a lambda that was kept.
+                    status = Status.HALTED
+                elif is_fault(error, expr):
+                    status = Status.FAULTED
+                else:
+                    raise bug(error, expr, ", ".join(map(brief, case.args))) from error
+                errors.append(math.inf)
             steps.append(program.steps)
             statuses.append(status)
         return errors, steps, statuses

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import copy
+import re
+import types
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -20,6 +22,9 @@ DEFAULT_STEP_LIMIT = 1_000_000
 """For a set that gives no limit."""
 FIRST_STEP_LIMIT = 1000
 """What a search allows the programs of such a set, until it finds that they need more."""
+
+_WARNING_NAMES = frozenset({"catch_warnings", "RuntimeWarning", "Warning"})
+_SHAPE_ERROR = re.compile("be broadcast|not broadcast|not aligned|mismatch in its core dimension")
 
 Thunk: TypeAlias = Callable[[], object]
 
@@ -71,7 +76,7 @@ class Frame:
     def _call_kept(
         self, body: Thunk, inputs: tuple[object, ...], bound: tuple[object, ...]
     ) -> object:
-        """With no call of the program under way, the lambda's call is limited and counted as one."""
+        """With no call of the program under way, the lambda's is limited and counted as one."""
         self.steps_left = limit = self.limit
         result = None
         try:
@@ -102,6 +107,21 @@ def quiet_float_errors() -> np.errstate:
     """
     modes: dict[str, Any] = {name: "ignore" for name, mode in np.geterr().items() if mode == "warn"}
     return np.errstate(**modes)
+
+
+def catches_warnings(function: object) -> bool:
+    """Whether a function, or one of its module that it names, handles warnings itself."""
+    functions = [getattr(function, "func", function)]
+    for one in functions:
+        names = getattr(getattr(one, "__code__", None), "co_names", ())
+        if not _WARNING_NAMES.isdisjoint(names):
+            return True
+        scope = getattr(one, "__globals__", {})
+        for named in map(scope.get, names):
+            is_helper = isinstance(named, types.FunctionType) and named.__globals__ is scope
+            if is_helper and named not in functions:
+                functions.append(named)
+    return False
 
 
 Interpreter: TypeAlias = Callable[[Expr[object], Frame], Thunk]
@@ -143,11 +163,25 @@ def declare(error: Exception) -> None:
     vars(error)["_stgp_declared"] = True
 
 
-def is_fault(error: BaseException) -> bool:
-    """Whether an exception makes a case invalid, rather than being a bug."""
-    return isinstance(error, OverflowError) or "_stgp_declared" in vars(error)
+def is_fault(error: BaseException, expr: Expr[object] | None = None) -> bool:
+    """Whether an exception makes a case invalid, rather than being a bug.
+
+    Types do not tell shapes apart, so an array constant may stand where an array of another shape
+    belongs. For a program `expr` that has one, NumPy's refusal of the shapes is therefore no bug.
+    """
+    if isinstance(error, OverflowError) or "_stgp_declared" in vars(error):
+        return True
+    return (
+        expr is not None
+        and type(error) is ValueError
+        and _SHAPE_ERROR.search(str(error)) is not None
+        and any(
+            isinstance(n, Constant) and type(n.value) is np.ndarray and not n.named
+            for n in expr.nodes
+        )
+    )
 
 
-def is_fault_or_halt(error: BaseException) -> bool:
+def is_fault_or_halt(error: BaseException, expr: Expr[object] | None = None) -> bool:
     """Whether an exception from a program is the program's own doing, and no bug."""
-    return is_fault(error) or isinstance(error, StepLimitError)
+    return is_fault(error, expr) or isinstance(error, StepLimitError)

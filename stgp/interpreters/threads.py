@@ -56,7 +56,9 @@ class Threads:
                 work()
 
         started = time.perf_counter()
-        helping = [self._pool.submit(assist, np.geterr()) for _ in range(min(helpers, len(pieces) - 1))]
+        helping = [
+            self._pool.submit(assist, np.geterr()) for _ in range(min(helpers, len(pieces) - 1))
+        ]
         try:
             work()
             for future in helping:

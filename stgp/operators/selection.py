@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from stgp.errors import require_positive, require_whole
 from stgp.fitness.population import Population
+from stgp.fitness.score import maximizes_first
 from stgp.operators.protocols import Rng
 
 _ROUNDS = 8
@@ -60,10 +61,11 @@ class Roulette:
 
     def __call__(self, population: Population, count: int, rng: Rng) -> NDArray[np.intp]:
         pool = population.soundest
-        values = -population.values[pool] if population.maximize else population.values[pool]
+        maximize = maximizes_first(population.maximize)
+        values = -population.values[pool] if maximize else population.values[pool]
         with np.errstate(all="ignore"):
             values = values - min(values.min(), 0)
-            weights = np.nan_to_num(values if population.maximize else 1 / (1 + values))
+            weights = np.nan_to_num(values if maximize else 1 / (1 + values))
         if not weights.any():
             return pool[rng.integers(len(pool), size=count)]
         weights /= weights.max()

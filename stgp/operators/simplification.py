@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar, cast
 
+from stgp.fitness.judges import Judge, Round
 from stgp.fitness.problem import Problem
-from stgp.fitness.score import Key
+from stgp.fitness.score import Key, is_same_score
 from stgp.fitness.scorer import full_scores
+from stgp.fitness.step_counts import with_room_for
 from stgp.grammar.grammar import Grammar
 from stgp.interpreters.program import Convention, Program
 from stgp.interpreters.reference import reference
 from stgp.interpreters.runners import InterpreterName
-from stgp.interpreters.semantics import is_fault_or_halt
+from stgp.interpreters.semantics import is_fault_or_halt, quiet_float_errors
 from stgp.operators.branches import without_unused
 from stgp.operators.protocols import Tree
 from stgp.operators.space import graft
@@ -25,23 +28,45 @@ R = TypeVar("R")
 
 _BATCH = 64
 _MOST_TRIALS = 20_000
+_MOST_ROUNDS = 100
+"""How often simplifying may begin again because its result had counterexamples."""
 
 
 def simplify(
     problem: Problem[..., R], program: Expr[R] | str, *, interpreter: InterpreterName = "auto"
 ) -> Expr[R]:
-    """A program with as much cut from it as can be, one subtree at a time, at no cost in score."""
-    judge = problem.measure.judge(interpreter, threads=None)
+    """A program with as much cut from it as can be, one subtree at a time, at no cost in score.
 
-    def keys(exprs: Sequence[Tree]) -> list[Key]:
-        scores = full_scores(judge, exprs, (0,), problem.measure.is_random)
-        return list(map(problem.key, scores, exprs))
+    If the program meets the problem's target, so does the result. If the problem's
+    `counterexamples` finds none for the program, it finds none for the result.
+    """
+    primitives, measure = problem.primitives, problem.measure
+    expr = primitives.program(program)
+    judge = measure.judge(interpreter, threads=None)
+    first, second = (next(judge.scores([expr], Round())) for _ in range(2))
+    is_noisy = measure.is_random or not is_same_score(first, second)
+    if first.halted:
+        measure = with_room_for(measure, expr, Round())
 
-    primitives = problem.primitives
-    return cast(
-        Expr[R],
-        reduced(primitives.program(program), primitives.grammar, primitives.convention, keys),
-    )
+    def counterexamples(tree: Tree) -> list[object]:
+        return problem.counterexamples_of(tree, measure.judge(interpreter, threads=None))
+
+    if own := counterexamples(expr):
+        measure = measure.extended(own)
+    for _ in range(_MOST_ROUNDS):
+        keys = functools.partial(_keys, problem, measure.judge(interpreter, threads=None), is_noisy)
+        smaller = reduced(expr, primitives.grammar, primitives.convention, keys)
+        if own or smaller == expr or not (found := counterexamples(smaller)):
+            return cast(Expr[R], smaller)
+        measure = measure.extended(found)
+    return expr
+
+
+def _keys(
+    problem: Problem[..., Any], judge: Judge, is_noisy: bool, exprs: Sequence[Tree]
+) -> list[Key]:
+    scores = full_scores(judge, exprs, (0,), is_noisy)
+    return [(not problem.is_met(s), *problem.key(s, e)) for s, e in zip(scores, exprs, strict=True)]
 
 
 def reduced(
@@ -95,9 +120,10 @@ def _folded(expr: Tree, grammar: Grammar, convention: Convention) -> list[Consta
         ):
             return []
     try:
-        value: Any = Program[..., object](expr, convention, reference, None).run(())
+        with quiet_float_errors():
+            value: Any = Program[..., object](expr, convention, reference, None).run(())
     except Exception as error:
-        if is_fault_or_halt(error):
+        if is_fault_or_halt(error, expr):
             return []
         raise
     found = [Constant.of(value, expr.node.type)] if literal(value) else []

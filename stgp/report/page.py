@@ -9,6 +9,7 @@ from typing import Any
 from stgp.drawing.charts import Series, chart
 from stgp.drawing.markup import Markup, tag
 from stgp.errors import StgpError
+from stgp.fitness.score import read_directions
 from stgp.search.curves import leading, score_chart, size_chart
 from stgp.search.folder.checkpoint import read_history
 from stgp.search.folder.forms import read_value
@@ -48,7 +49,7 @@ def page(folder: StrPath) -> str:
     best = read_part(folder, BEST, run)
     history = read_history(read_part(folder, CHECKPOINT, run)["history"])
     title = f"stgp run: {(run['command'] or {}).get('name') or Path(folder).absolute().name}"
-    charts = score_chart(history, run["problem"]["maximize"]), size_chart(history)
+    charts = score_chart(history, read_directions(run["problem"]["maximize"])), size_chart(history)
     progress = [tag("h2", "Progress"), tag("div", *charts, class_="charts")]
     head = tag(
         "head",

@@ -62,7 +62,8 @@ class Breeder:
                 )
             if count and not -len(parents) <= chosen.min() <= chosen.max() < len(parents):
                 raise StgpError(
-                    f"The selection must give indexes below {len(parents)}, but gave {brief(chosen)}."
+                    f"The selection must give indexes below {len(parents)}, "
+                    f"but gave {brief(chosen)}."
                 )
             return list(map(parents.exprs.__getitem__, chosen.tolist()))
 
@@ -92,7 +93,7 @@ class Breeder:
         return np.random.default_rng(stream(self.settings.seed, number, purpose, self.island))
 
     def _checked(self, exprs: Sequence[Tree]) -> list[Tree]:
-        """Refuse any program that the set could not have made. Each distinct node is tested once."""
+        """Refuse any program that the set could not have made. Each node is tested once."""
         space, source = self.space, "A program that an operator made"
         for expr in exprs:
             if type(expr) is not Expr or expr not in space:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from stgp.drawing.charts import Series, chart
 from stgp.drawing.markup import Markup
-from stgp.fitness.score import Value
+from stgp.fitness.score import Directions, Value, maximizes_first
 from stgp.search.generation import Record
 
 
@@ -13,12 +13,12 @@ def leading(value: Value) -> float:
     return value[0] if isinstance(value, tuple) else value
 
 
-def score_chart(history: Sequence[Record], maximize: bool) -> Markup:
+def score_chart(history: Sequence[Record], maximize: Directions) -> Markup:
     series = [
         Series("best so far", [(r.generation, leading(r.best)) for r in history]),
         Series("median of the generation", [(r.generation, leading(r.median)) for r in history]),
     ]
-    title = "Score (higher is better)" if maximize else "Error (lower is better)"
+    title = "Score (higher is better)" if maximizes_first(maximize) else "Error (lower is better)"
     return chart(title, "generation", series)
 
 

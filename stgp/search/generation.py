@@ -82,9 +82,16 @@ class Progress:
     changed: int = 0
     """The generation in which the best program last changed."""
     winner: Entry | None = None
-    """The latest program to meet the target and to have no counterexample."""
+    """The best program to meet the target, if there is one, and to have no counterexample."""
+    solved_in: int | None = None
+    """The generation in which the first winner appeared. It is `None` if there is no target."""
     challenged: tuple[Expr[object], ...] = ()
     """The programs whose counterexamples have joined the cases, in order."""
+
+    @property
+    def best(self) -> Entry:
+        """What meets the target comes before whatever else may rank higher."""
+        return self.winner if self.winner and self.solved_in is not None else self.archive.top[0]
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -110,7 +117,7 @@ class Generation(Generic[P, R_co]):
     @property
     def best(self) -> Solution[P, R_co]:
         """The best of the run so far."""
-        return cast(Solution[P, R_co], Solution.of(self.progress.archive.top[0], self._problem))
+        return cast(Solution[P, R_co], Solution.of(self.progress.best, self._problem))
 
     def __repr__(self) -> str:
         return f"<Generation {self.number}, best {self.record.best}>"

@@ -119,6 +119,7 @@ def _sail(archipelago: Archipelago, voyage: _Voyage) -> tuple[Encoded, int]:
     population = Population(
         measure.primitives.decode(voyage.programs), voyage.scores, measure.maximize
     )
+    calls = scorer.calls
     for number in voyage.numbers:
         exprs = breeder.children(number, population)
         is_last = number == voyage.numbers[-1] or time.monotonic() >= deadline
@@ -130,4 +131,4 @@ def _sail(archipelago: Archipelago, voyage: _Voyage) -> tuple[Encoded, int]:
         if is_last:
             break
         spent += breeder.size
-    return encode(exprs), spent
+    return encode(exprs), spent if archipelago.cache else max(spent, scorer.calls - calls)

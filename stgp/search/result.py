@@ -20,7 +20,18 @@ from stgp.search.streams import Purpose, stream
 P = ParamSpec("P")
 R_co = TypeVar("R_co", covariant=True)
 
-_NOISY_FINALISTS = 10
+
+def reference_scores(
+    entries: Sequence[Entry], measure: Measure, seed: int, is_noisy: bool
+) -> list[Entry]:
+    """Some entries with the scores that the reference interpreter gives them."""
+    # One with no score may have hung or killed a worker, so it is never run here.
+    exprs = [entry.expr for entry in entries if entry.has_value]
+    scores = full_scores(
+        measure.judge("reference"), exprs, stream(seed, 0, Purpose.REPORT), is_noisy
+    )
+    again = dict(zip(exprs, scores, strict=True))
+    return [attrs.evolve(entry, score=again.get(entry.expr, entry.score)) for entry in entries]
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -38,6 +49,8 @@ class Result(Generic[P, R_co]):
     _measure: Measure
     """The problem's own, with the counterexamples that joined."""
     _requested_interpreter: str
+    _finalists: tuple[Entry, ...]
+    """The best programs, as far as the reference interpreter has already scored them."""
     save_error: str | None = None
     """Why the run's folder does not hold its end, if it does not."""
 
@@ -55,7 +68,8 @@ class Result(Generic[P, R_co]):
 
     @property
     def evaluations(self) -> int:
-        return self.history[-1].evaluations
+        """The programs scored, cached or not, and every further call of a noisy fitness."""
+        return self._progress.evaluations
 
     @property
     def seconds(self) -> float:
@@ -63,14 +77,13 @@ class Result(Generic[P, R_co]):
 
     @property
     def solved(self) -> bool:
-        """Whether a program met the target, with no counterexample."""
-        return self._progress.winner is not None and self.problem.target is not None
+        """Whether `best` meets the target, with no counterexample."""
+        return self._progress.solved_in is not None
 
     @property
     def solved_in(self) -> int | None:
-        """The generation in which that program appeared."""
-        winner = self._progress.winner
-        return winner.generation if winner and self.solved else None
+        """The generation in which the first such program appeared."""
+        return self._progress.solved_in
 
     @property
     def archive(self) -> Archive:
@@ -80,19 +93,19 @@ class Result(Generic[P, R_co]):
     @property
     def is_invalid(self) -> bool:
         """Whether even the best program has invalid cases."""
-        return self.archive.top[0].score.invalid > 0
+        return (*self._finalists, self._progress.best)[0].score.invalid > 0
 
     @functools.cached_property
     def best(self) -> Solution[P, R_co]:
-        return Solution.of(self._finalists[0], self.problem)
+        return Solution.of(self._leaders[0], self.problem)
 
     def top(self, count: int) -> list[Solution[P, R_co]]:
         """The best distinct programs of the run, best first."""
         require_whole("The count of top programs", count, 1, MAX_TOP)
-        others = self._again(self._progress.archive.top[len(self._finalists) : count])
-        return [Solution.of(entry, self.problem) for entry in (*self._finalists, *others.top)][
-            :count
-        ]
+        known = {entry.expr for entry in self._leaders}
+        rest = [entry for entry in self.archive.top if entry.expr not in known]
+        others = self._again(rest[: max(0, count - len(known))]).top
+        return [Solution.of(entry, self.problem) for entry in (*self._leaders, *others)[:count]]
 
     @functools.cached_property
     def front(self) -> list[Solution[P, R_co]]:
@@ -109,19 +122,18 @@ class Result(Generic[P, R_co]):
         return self.problem.details(Candidate(self.best.expr, self.problem.primitives, judge))
 
     @functools.cached_property
-    def _finalists(self) -> tuple[Entry, ...]:
-        return self._again(
-            self._progress.archive.top[: _NOISY_FINALISTS if self.is_noisy else 1]
-        ).top
+    def _leaders(self) -> tuple[Entry, ...]:
+        if self._finalists:
+            return self._finalists
+        return self._again([self._progress.best]).top
 
     def _again(self, entries: Sequence[Entry]) -> Archive:
-        # One with no score may have hung or killed a worker, so it is never run here.
-        exprs = [entry.expr for entry in entries if entry.score.value == entry.score.value]
-        fresh = stream(self.seed, 0, Purpose.REPORT)
-        scores = full_scores(self._measure.judge("reference"), exprs, fresh, self.is_noisy)
-        again = dict(zip(exprs, scores, strict=True))
-        rescored = [attrs.evolve(e, score=again.get(e.expr, e.score)) for e in entries]
-        return Archive.of(rescored, self.problem.maximize)
+        known = {entry.expr: entry for entry in self._finalists}
+        unknown = [entry for entry in entries if entry.expr not in known]
+        known |= {
+            e.expr: e for e in reference_scores(unknown, self._measure, self.seed, self.is_noisy)
+        }
+        return self.archive.holding([known[entry.expr] for entry in entries])
 
     def _repr_html_(self) -> str:
         from stgp.drawing.markup import Markup, tag

@@ -11,20 +11,25 @@ import attrs
 import numpy as np
 
 from stgp.errors import StgpError, brief
-from stgp.fitness.judges import Judge
+from stgp.fitness.judges import Judge, Round
 from stgp.fitness.population import Population
 from stgp.fitness.problem import Problem
+from stgp.fitness.score import maximizes_first
 from stgp.fitness.scorer import Scorer
+from stgp.operators.automatic import Automatic
 from stgp.operators.branches import with_definitions
+from stgp.operators.lexicase import EpsilonLexicase, Lexicase
+from stgp.operators.pareto import Nsga2
 from stgp.operators.protocols import Tree
 from stgp.operators.space import Space
+from stgp.search.archive import Archive, Entry
 from stgp.search.breeder import Breeder
 from stgp.search.generation import Attempt, Generation, Progress, Record, StopReason
 from stgp.search.result import Result
 from stgp.search.settings import Settings
 from stgp.search.staff import Staff
 from stgp.search.standings import MAX_CHALLENGES, Standings
-from stgp.search.streams import Purpose, stream
+from stgp.search.step_limit import Retries
 from stgp.trees.expr import Expr
 
 P = ParamSpec("P")
@@ -48,7 +53,8 @@ class Search(Generic[P, R]):
         self.staff = Staff(problem, settings)
         self.breeder = Breeder(settings, self.space, settings.population)
         self.scorer = Scorer(problem.measure, problem.cache, self.staff.judge)
-        self.standings = Standings(problem, self.scorer, stream(settings.seed, 0, Purpose.AUDIT))
+        self.standings = Standings(problem, self.scorer, settings.seed)
+        self._counted_calls = self._counted_changes = 0
         self._pending: Sequence[Tree] = ()
         self._history: list[Record] = []
         self.latest: Generation[P, R] | None = None
@@ -67,23 +73,36 @@ class Search(Generic[P, R]):
     def judge(self) -> Judge:
         return self.scorer.judge
 
+    @property
+    def empty_archive(self) -> Archive:
+        maximize = self.problem.maximize
+        return Archive(
+            maximize, isinstance(self.settings.selection, Nsga2) or isinstance(maximize, tuple)
+        )
+
     def continue_from(
         self, history: list[Record], population: Population, progress: Progress
     ) -> None:
         self._started -= history[-1].seconds
         self._history = history[:-1]
+        self.scorer.calls = 0
         self._arrive(self._generation(history[-1], population, progress))
 
     def result(self, stopped: StopReason) -> Result[P, R] | None:
         """The result so far, unless no program has been scored yet."""
-        history, progress = self.history, self.latest.progress if self.latest else None
-        if progress is None:
-            if not (population := self.scorer.population(self._pending)):
-                return None
-            progress = Progress(Progress().archive.merged(population, 0), len(population))
+        history, latest = self.history, self.latest
+        if latest is not None:
+            progress = latest.progress
+        elif population := self.scorer.population(self._pending):
+            progress = Progress(self.empty_archive.merged(population, 0), len(population))
             history = [self._record(0, population, progress)]
-        if stopped not in ("interrupted", "error"):
-            progress = self.standings.concluded(progress, history[-1].generation)
+        else:
+            return None
+        finalists: Sequence[Entry] = [progress.best] if progress.solved_in is not None else []
+        if latest is not None and stopped not in ("interrupted", "error"):
+            progress, finalists = self._concluded(latest)
+            if progress.solved_in is not None and not self.settings.polish:
+                stopped = "target"
         return Result(
             self.problem,
             tuple(history),
@@ -95,7 +114,18 @@ class Search(Generic[P, R]):
             progress,
             self.scorer.measure,
             self.settings.interpreter,
+            tuple(finalists),
         )
+
+    def _concluded(self, latest: Generation[P, R]) -> tuple[Progress, Sequence[Entry]]:
+        progress, number = latest.progress, latest.number
+        if latest.stopped != "target":
+            progress = self._following(latest)
+        best = progress.best
+        if best.score.halted and self._may_raise_limit:
+            progress = self._raised(progress, self._retries(number).limit_of(best.expr), number)
+        progress, finalists = self.standings.concluded(progress, number)
+        return self._counted(progress, 0), finalists
 
     def _starter(self, given: Expr[Any] | str, number: int) -> Tree:
         expr = self.problem.primitives.parse(given) if isinstance(given, str) else given
@@ -107,8 +137,8 @@ class Search(Generic[P, R]):
     def _next(self) -> Generation[P, R]:
         latest, breeder = self.latest, self.breeder
         if latest is None:
-            return self._settle(0, breeder.starters(0, self.initial), Progress())
-        number, progress, parents = latest.number + 1, latest.progress, latest.population
+            return self._settle(0, breeder.starters(0, self.initial), Progress(self.empty_archive))
+        number, progress, parents = latest.number + 1, self._following(latest), latest.population
         if self._is_stuck(progress, latest.number):
             return self._settle(
                 number, breeder.starters(number), attrs.evolve(progress, attempt=Attempt(number))
@@ -123,6 +153,17 @@ class Search(Generic[P, R]):
         return self._settle(
             numbers[-1], exprs, attrs.evolve(progress, evaluations=progress.evaluations + spent)
         )
+
+    def _following(self, latest: Generation[P, R]) -> Progress:
+        """A generation's progress, scored again if the fitness has changed since."""
+        number, progress = latest.number, latest.progress
+        round = self.breeder.round(number, self.scorer.measure.case_count)
+        if not self.standings.has_changed(progress, latest.population, round, number):
+            return progress
+        self.scorer.note_change()
+        # A fitness that always changes would otherwise never run out of patience, or be polished.
+        rescored = self.standings.rescored(progress, number)
+        return attrs.evolve(rescored, improved=progress.improved, changed=progress.changed)
 
     def _voyage(self, first: int, progress: Progress) -> range:
         """The generations up to the next migration, or to the end of the budget."""
@@ -141,25 +182,78 @@ class Search(Generic[P, R]):
     def _settle(
         self, number: int, children: Sequence[Tree], progress: Progress, rivals: Sequence[Tree] = ()
     ) -> Generation[P, R]:
-        """Score a generation, and again each time that counterexamples join the cases."""
+        """Score a generation, and again each time that its cases or its step limit change."""
         scorer, standings = self.scorer, self.standings
         self._pending = exprs = [*rivals, *children]
-        for challenges_left in range(MAX_CHALLENGES, -1, -1):
-            round = self.breeder.round(number, scorer.measure.case_count)
+        for tries_left in range(MAX_CHALLENGES, -1, -1):
+            measure = scorer.measure
+            round = self.breeder.round(number, measure.case_count)
             scorer.score(exprs, round, self._deadline)
-            if number == 0:
-                scorer.listen_for_noise(exprs, round)
             population = scorer.population(exprs)
+            is_new = number == 0 or scorer.changes > self._counted_changes
+            if standings.finds_noise(population, round, thorough=is_new) and progress.archive.top:
+                progress = standings.rescored(progress, number)
+            if number == 0 and self._selects_by_maximized_cases:
+                population.require_cases_like_values()
             progress = standings.update(progress, population, round, number)
-            is_due = self._is_polished(progress, number) and standings.is_contender(progress)
-            if not (challenges_left and is_due):
+            if tries_left:
+                progress = self._challenged(progress, number)
+            if tries_left and scorer.measure is measure:
+                progress = self._with_enough_steps(progress, population, number)
+            if scorer.measure is measure:
                 break
-            progress = standings.challenge(progress, number)
-        spent = max(0, len(population) - len(rivals))
-        progress = attrs.evolve(progress, evaluations=progress.evaluations + spent)
+        progress = self._counted(progress, max(0, len(population) - len(rivals)))
         if rivals:
             population = self.breeder.survivors(population)
         return self._generation(self._record(number, population, progress), population, progress)
+
+    @property
+    def _selects_by_maximized_cases(self) -> bool:
+        uses_cases = isinstance(self.settings.selection, Automatic | Lexicase | EpsilonLexicase)
+        return uses_cases and maximizes_first(self.problem.maximize)
+
+    def _challenged(self, progress: Progress, number: int) -> Progress:
+        """Challenge the would-be winners, until one wins or the cases change."""
+        measure = self.scorer.measure
+        if self.problem.counterexamples is None or self._is_polished(progress, number):
+            while self.scorer.measure is measure and (entry := self.standings.contender(progress)):
+                progress = self.standings.challenge(progress, entry, number)
+        return progress
+
+    @property
+    def _may_raise_limit(self) -> bool:
+        is_default = self.problem.primitives.convention.step_limit is None
+        return is_default and time.monotonic() < self._deadline
+
+    def _retries(self, number: int) -> Retries:
+        round = Round(self.breeder.round(number, None).stream)
+        counter = self.staff.judge if self.settings.timeout else lambda counts: counts
+        return Retries(self.scorer, round, counter)
+
+    def _with_enough_steps(
+        self, progress: Progress, population: Population, number: int
+    ) -> Progress:
+        if progress.solved_in is not None or not self._may_raise_limit:
+            return progress
+        age = number - progress.attempt.began
+        limit = self._retries(number).better_limit(population, progress.best, age)
+        return self._raised(progress, limit, number)
+
+    def _raised(self, progress: Progress, step_limit: int | None, number: int) -> Progress:
+        if step_limit is None:
+            return progress
+        self.scorer.replace(self.scorer.measure.with_step_limit(step_limit))
+        return self.standings.rescored(progress, number)
+
+    def _counted(self, progress: Progress, children: int) -> Progress:
+        """Add some children to the evaluations, or every call of a noisy or changed fitness."""
+        scorer = self.scorer
+        evaluations = progress.evaluations + children
+        if scorer.is_noisy or scorer.changes > self._counted_changes:
+            calls = scorer.calls - self._counted_calls
+            evaluations = max(evaluations, progress.evaluations + calls, scorer.calls)
+        self._counted_calls, self._counted_changes = scorer.calls, scorer.changes
+        return attrs.evolve(progress, evaluations=evaluations)
 
     def _generation(
         self, record: Record, population: Population, progress: Progress
@@ -169,11 +263,16 @@ class Search(Generic[P, R]):
 
     def _arrive(self, generation: Generation[P, R]) -> Generation[P, R]:
         self._history.append(generation.record)
-        self.latest = attrs.evolve(generation, stopped=self._why_stop(generation))
+        stopped = self._why_stop(generation)
+        if stopped == "target" and self.settings.stop:  # It may have changed the fitness.
+            generation = attrs.evolve(generation, progress=self._following(generation))
+            if generation.progress.solved_in is None:
+                stopped = self._why_stop(generation, asks=False)
+        self.latest = attrs.evolve(generation, stopped=stopped)
         return self.latest
 
     def _record(self, number: int, population: Population, progress: Progress) -> Record:
-        best, order = progress.archive.top[0], population.order
+        best, order = progress.best, population.order
         return Record(
             generation=number,
             evaluations=progress.evaluations,
@@ -183,7 +282,7 @@ class Search(Generic[P, R]):
             median=population.scores[order[len(order) // 2]].value,
             mean_size=sum(population.sizes) / len(population),
             invalid=int(np.count_nonzero(population.invalid)),
-            solved=progress.winner is not None and self.problem.target is not None,
+            solved=progress.solved_in is not None,
             seconds=time.monotonic() - self._started,
         )
 
@@ -199,14 +298,24 @@ class Search(Generic[P, R]):
     def _is_polished(self, progress: Progress, number: int) -> bool:
         return number - progress.changed >= self.settings.polish
 
-    def _why_stop(self, generation: Generation[P, R]) -> StopReason | None:
+    def _has_won(self, progress: Progress, number: int) -> bool:
+        is_final = progress.solved_in is not None and self.standings.contender(progress) is None
+        return is_final and self._is_polished(progress, number)
+
+    @property
+    def _next_cost(self) -> int:
+        """The evaluations that another generation would add, with those of the result."""
+        scores_parents = self.scorer.is_noisy and self.breeder.survival is not None
+        return self.settings.population * (1 + scores_parents) + self.standings.noisy_overhead
+
+    def _why_stop(self, generation: Generation[P, R], asks: bool = True) -> StopReason | None:
         settings, progress, number = self.settings, generation.progress, generation.number
         reasons: dict[StopReason, object] = {
-            "target": self.standings.has_won(progress) and self._is_polished(progress, number),
-            "stop": settings.stop and settings.stop(generation),
+            "target": self._has_won(progress, number),
+            "stop": asks and settings.stop and settings.stop(generation),
             "generations": settings.last_generation is not None
             and number >= settings.last_generation,
-            "evaluations": progress.evaluations + settings.population
+            "evaluations": progress.evaluations + self._next_cost
             > (settings.evaluations or math.inf),
             "patience": number - progress.improved >= (settings.patience or math.inf),
             "seconds": generation.record.seconds >= (settings.seconds or math.inf),

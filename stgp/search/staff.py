@@ -28,6 +28,7 @@ class Staff:
         self._problem, self._settings = problem, settings
         self._crews: dict[float | None, Crew] = {}
         self._archipelago: Archipelago | None = None
+        self._scoring: tuple[Measure, bool, int] | None = None
 
     def judge(self, measure: Measure) -> Judge:
         settings = self._settings
@@ -54,7 +55,9 @@ class Staff:
         from stgp.search.islands import Archipelago
 
         settings = self._settings
-        if self._archipelago is None or self._archipelago.terms.measure is not scorer.measure:
+        scoring = scorer.measure, scorer.is_noisy, scorer.changes
+        if self._archipelago is None or scoring != self._scoring:  # The islands' cache is stale.
+            self._scoring = scoring
             cache = self._problem.cache and not scorer.is_noisy
             self._archipelago = Archipelago(self._terms(scorer.measure), settings, cache)
         is_alone = (settings.workers or 1) == 1 and settings.executor is None

@@ -1,5 +1,11 @@
-"""From a scored generation to the run's best programs, each judged in full and challenged."""
+"""From a scored generation to the run's best programs, and keeping their scores true.
 
+A fitness may be noisy, or may change, at any time. So a few programs are scored again after each
+generation is scored, and a few more before the next one is. A difference in the first test is
+noise, and in the second a change. A program wins only by the score that will be reported for it.
+"""
+
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,99 +13,194 @@ import attrs
 
 from stgp.fitness.judges import Round
 from stgp.fitness.population import Population
-from stgp.fitness.problem import Candidate, Problem
-from stgp.fitness.scorer import Scorer, full_scores
+from stgp.fitness.problem import Problem
+from stgp.fitness.scorer import TRIES, Scorer
 from stgp.interpreters.runners import Stream
 from stgp.search.archive import Archive, Entry
 from stgp.search.generation import Attempt, Progress
+from stgp.search.result import reference_scores
+from stgp.search.streams import Purpose, stream
 from stgp.trees.expr import Expr
 
 MAX_CHALLENGES = 10
-"""How many would-be winners may be asked for counterexamples at one time."""
+"""How many would-be winners may be challenged at one time."""
 
 _AUDITS = 4
 """How many of a generation's best are scored in full, when its own scores are not."""
+_NOISY_FINALISTS = 10
+_THOROUGH_SAMPLE = 8
+"""How many programs are scored again where noise is likeliest: at first, and after a change."""
+_PROGRAMS_FOR_EACH_SAMPLED = 200
 
 
 @attrs.frozen
 class Standings:
-    """`audit` is the one stream on which all full scores are taken, so that they compare."""
+    """All full scores are taken on one stream, so that they compare, and reported on another."""
 
     problem: Problem[..., Any]
     scorer: Scorer
-    audit: Stream
+    seed: int
+
+    @property
+    def _audit(self) -> Stream:
+        return stream(self.seed, 0, Purpose.AUDIT)
+
+    @property
+    def noisy_overhead(self) -> int:
+        """The most calls that a steady noisy fitness adds to a generation and to the result."""
+        return TRIES * (_AUDITS + 1 + _NOISY_FINALISTS) if self.scorer.is_noisy else 0
+
+    def finds_noise(self, population: Population, round: Round, thorough: bool) -> bool:
+        """Whether a generation is the first to show noise, when a little of it is scored again."""
+        if self.scorer.is_noisy or self.scorer.measure.is_steady:
+            return False
+        sample = _leader_and_others(population, _THOROUGH_SAMPLE - 1 if thorough else 0)
+        self.scorer.is_noisy = not self.scorer.repeats(sample, round)
+        return self.scorer.is_noisy
+
+    def has_changed(
+        self, progress: Progress, population: Population, round: Round, number: int
+    ) -> bool:
+        """Whether the fitness now differs from the one that scored a generation on `round`."""
+        best = progress.best
+        if self.scorer.measure.is_steady:
+            return False
+        if self.scorer.is_noisy:
+            return not best.score.invalid and not self._is_within_noise(best)
+        count = min(_THOROUGH_SAMPLE, 1 + len(population) // _PROGRAMS_FOR_EACH_SAMPLED)
+        return not self.scorer.repeats(_leader_and_others(population, count, number), round)
+
+    def _is_within_noise(self, entry: Entry) -> bool:
+        """Whether its score is as near to some new tries as they are to one another."""
+        rounds = [Round((n, *self._audit)) for n in range(TRIES)]
+        tries = [s for round in rounds for s in self.scorer.judge.scores([entry.expr], round)]
+        self.scorer.calls += TRIES
+        if not (valid := [score.values for score in tries if not score.invalid]):
+            return False
+        for then, *now in zip(entry.score.values, *valid, strict=False):
+            spread = max(now) - min(now) + 1e-9 * abs(then)
+            if not min(now) - spread <= then <= max(now) + spread:
+                return False
+        return True
+
+    def rescored(self, progress: Progress, number: int) -> Progress:
+        """After noise began, or the fitness, its cases or its step limit changed.
+
+        No old score stands, nor any win that rested on one.
+        """
+        archive = progress.archive
+        if self.scorer.is_noisy:
+            archive = attrs.evolve(archive, top=archive.top[:_NOISY_FINALISTS])
+        entries = {entry.expr: entry for entry in (*archive.entries, progress.best)}
+        # One with no score may have hung or killed a worker.
+        again = [e for e, entry in entries.items() if entry.has_value or entry.score.halted]
+        for expr, score in zip(again, self.in_full(again).scores, strict=True):
+            entries[expr] = attrs.evolve(entries[expr], score=score)
+        return attrs.evolve(
+            progress,
+            archive=archive.holding(list(entries.values())),
+            attempt=Attempt(progress.attempt.began, None, number),
+            improved=number,
+            changed=number,
+            winner=None,
+            solved_in=None,
+        )
 
     def update(
         self, progress: Progress, population: Population, round: Round, number: int
     ) -> Progress:
-        problem = self.problem
+        """Take a scored generation into the archive."""
         if round.sample is not None or self.scorer.is_noisy:
             population = self._audited(population, progress.archive)
         archive = progress.archive.merged(population, number)
         if len(population):
             first = int(population.order[0])
-            leader = problem.key(population.scores[first], population.exprs[first])
+            leader = self.problem.key(population.scores[first], population.exprs[first])
             progress = attrs.evolve(progress, attempt=progress.attempt.after(leader, number))
         progress = self._with_archive(progress, archive, number)
-        if problem.counterexamples is None and progress.winner is None:
-            # A target of the user's own making may be met by a program that is not the best.
-            for index in population.order[: None if callable(problem.target) else 1].tolist():
-                if problem.is_met(score := population.scores[index]):
-                    return attrs.evolve(
-                        progress, winner=Entry(population.exprs[index], score, number)
+        is_any_program_eligible = callable(self.problem.target) and not self.problem.counterexamples
+        if is_any_program_eligible and progress.winner is None and not self.contender(progress):
+            # A target of the user's own making may be met by a program that ranks low.
+            for index in population.order.tolist():
+                if self.problem.is_met(score := population.scores[index]):
+                    return self.challenge(
+                        progress, Entry(population.exprs[index], score, number), number
                     )
         return progress
 
-    def has_won(self, progress: Progress) -> bool:
-        """Whether the best program meets the target, and has no counterexample."""
-        best = progress.archive.top[0]
-        return self.problem.is_met(best.score) and not self._is_in_doubt(progress)
+    def contender(self, progress: Progress) -> Entry | None:
+        """The program that would win, or take the winner's place, if it passed a challenge."""
+        problem, top = self.problem, progress.archive.top
+        if problem.target is None:
+            found = top[0] if problem.counterexamples else None
+        else:
+            eligible = top if callable(problem.target) else top[:1]
+            found = next((entry for entry in eligible if problem.is_met(entry.score)), None)
+        return None if found and progress.winner and found.expr == progress.winner.expr else found
 
-    def is_contender(self, progress: Progress) -> bool:
-        """Whether the best program would win, but has yet to be asked for counterexamples."""
-        problem, best = self.problem, progress.archive.top[0]
-        return self._is_in_doubt(progress) and (
-            problem.target is None or problem.is_met(best.score)
-        )
+    def challenge(self, progress: Progress, entry: Entry, number: int) -> Progress:
+        """A contender wins, or its counterexamples join the cases, or its score is corrected."""
+        if self.add_counterexamples(entry.expr):
+            challenged = (*progress.challenged, entry.expr)
+            return attrs.evolve(self.rescored(progress, number), challenged=challenged)
+        if self.problem.target is None:
+            return attrs.evolve(progress, winner=entry)
+        if not self.scorer.is_noisy:  # A noisy score that meets the target comes from `in_full`.
+            entry = self._confirmed(entry)
+            if self.scorer.is_noisy:
+                return self.rescored(progress, number)
+        if self.problem.is_met(entry.score):
+            return _won(progress, entry)
+        others = [other for other in progress.archive.entries if other.expr != entry.expr]
+        return attrs.evolve(progress, archive=progress.archive.holding([*others, entry]))
 
-    def challenge(self, progress: Progress, number: int) -> Progress:
-        """Either the best program becomes the winner, or its counterexamples join the cases."""
-        best = progress.archive.top[0]
-        if not self.add_counterexamples(best.expr):
-            return attrs.evolve(progress, winner=best)
-        entries = progress.archive.entries
-        scores = self.in_full([entry.expr for entry in entries]).scores
-        fresh = [
-            attrs.evolve(entry, score=score) for entry, score in zip(entries, scores, strict=True)
-        ]
-        return attrs.evolve(
-            progress,
-            archive=Archive.of(fresh, self.problem.maximize),
-            attempt=Attempt(progress.attempt.began, None, number),
-            improved=number,
-            changed=number,
-            challenged=(*progress.challenged, best.expr),
-        )
+    def _confirmed(self, entry: Entry) -> Entry:
+        """With the score to report. Rare noise can give a win by luck, so that is looked for."""
+        scorer, round = self.scorer, Round(self._audit)
+        tries = Population([entry.expr] * TRIES, [entry.score] * TRIES)
+        if not scorer.repeats(tries, round):
+            scorer.is_noisy = True
+            return entry
+        (reported,) = self.reported([entry])
+        is_exact = scorer.judge.vector_maths is None
+        scorer.is_noisy |= is_exact and reported.score.value != entry.score.value
+        return reported
 
     def add_counterexamples(self, expr: Expr[object]) -> bool:
         """Say whether a program had any."""
-        find, primitives = self.problem.counterexamples, self.problem.primitives
-        if found := list(find(Candidate(expr, primitives, self.scorer.judge))) if find else []:
-            self.scorer.extend(found)
+        if found := self.problem.counterexamples_of(expr, self.scorer.judge):
+            self.scorer.replace(self.scorer.measure.extended(found))
         return bool(found)
 
-    def concluded(self, progress: Progress, number: int) -> Progress:
-        """When the budget ends, the best is challenged without waiting for it to be polished."""
-        for _ in range(MAX_CHALLENGES):
-            if self.is_contender(progress):
-                progress = self.challenge(progress, number)
-        return progress
+    def concluded(self, progress: Progress, number: int) -> tuple[Progress, Sequence[Entry]]:
+        """The progress at the end of the budget, and the best programs with the scores to report.
 
-    def _is_in_doubt(self, progress: Progress) -> bool:
-        cleared = (
-            progress.winner is not None and progress.winner.expr == progress.archive.top[0].expr
-        )
-        return self.problem.counterexamples is not None and not cleared
+        No program is given where its score could only come out the same, so that the work can
+        wait until it is asked for.
+        """
+        scorer = self.scorer
+        for _ in range(MAX_CHALLENGES):
+            if entry := self.contender(progress):
+                progress = self.challenge(progress, entry, number)
+        if progress.solved_in is not None:
+            return progress, [progress.best]
+        if not scorer.is_noisy and not scorer.changes and scorer.measure.case_count is not None:
+            return progress, ()
+        for _ in range(MAX_CHALLENGES):
+            leaders = progress.archive.top[: _NOISY_FINALISTS if scorer.is_noisy else 1]
+            finalists = progress.archive.holding(self.reported(leaders)).top
+            met = next((entry for entry in finalists if self.problem.is_met(entry.score)), None)
+            if met is None:
+                break
+            if not self.add_counterexamples(met.expr):
+                return _won(progress, met), [met]
+        return progress, finalists
+
+    def reported(self, entries: Sequence[Entry]) -> list[Entry]:
+        """Some entries with the scores that the reference interpreter gives them."""
+        scorer = self.scorer
+        scorer.calls += len(entries) * (TRIES if scorer.is_noisy else 1)
+        return reference_scores(entries, scorer.measure, self.seed, scorer.is_noisy)
 
     def _with_archive(self, progress: Progress, archive: Archive, number: int) -> Progress:
         key = self.problem.key
@@ -120,6 +221,25 @@ class Standings:
         return self.in_full([expr for expr in ranked if expr not in known][:_AUDITS])
 
     def in_full(self, exprs: Sequence[Expr[object]]) -> Population:
-        scorer = self.scorer
-        scores = full_scores(scorer.judge, exprs, self.audit, scorer.is_noisy)
-        return Population(exprs, scores, self.problem.maximize)
+        """Scores on all the cases. A noisy one that meets the target gives way to the reported."""
+        audited = self.scorer.in_full(exprs, self._audit)
+        if not self.scorer.is_noisy:
+            return audited
+        scores = [
+            self.reported([Entry(expr, score, 0)])[0].score if self.problem.is_met(score) else score
+            for expr, score in zip(exprs, audited.scores, strict=True)
+        ]
+        return attrs.evolve(audited, scores=scores)
+
+
+def _leader_and_others(population: Population, count: int, offset: int = 0) -> Population:
+    """One that has no value is left out, since it may have hung or killed a worker."""
+    leader = population.take(
+        index for index in population.order[:1] if population.invalid[index] < math.inf
+    )
+    return leader + population.sample(count, offset) if count else leader
+
+
+def _won(progress: Progress, entry: Entry) -> Progress:
+    solved_in = entry.generation if progress.solved_in is None else progress.solved_in
+    return attrs.evolve(progress, winner=entry, solved_in=solved_in)

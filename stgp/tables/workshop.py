@@ -10,7 +10,7 @@ import numpy as np
 
 from stgp.errors import StgpError
 from stgp.fitness.judges import AnySet, Judge, Measure, Round
-from stgp.fitness.score import NO_SCORE, Score
+from stgp.fitness.score import NO_SCORE, Directions, Score
 from stgp.interpreters.routing import Route
 from stgp.operators.breeding import Exclusive, Parents, Variation
 from stgp.operators.protocols import Rng, Tree
@@ -42,7 +42,7 @@ class Workshop(Measure, Judge):
     solver: Solver
     ranges: Mapping[str, Interval]
     max_size: int
-    maximize: bool = False
+    maximize: Directions = False
     route: Route = attrs.Factory(lambda: Route("columns", "a table's rows are run many at once"))
     _tidy: dict[Nodes, Nodes | None] = attrs.Factory(dict)
     _errors: dict[Terms, float] = attrs.Factory(dict)
@@ -55,6 +55,10 @@ class Workshop(Measure, Judge):
     @property
     def is_random(self) -> bool:
         return False
+
+    @property
+    def is_steady(self) -> bool:
+        return True
 
     def judge(self, interpreter: str, threads: int | None = 1, keep_cases: bool = True) -> Judge:
         return self

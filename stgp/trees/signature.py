@@ -188,7 +188,9 @@ class Hints:
         try:
             return typing.get_type_hints(holder, self._globals, self._locals)["hint"]
         except (RecursionError, MemoryError):  # Python's parser raises the second.
-            raise StgpError(f"{where} has a type that nests more than {MAX_NESTING} deep.") from None
+            raise StgpError(
+                f"{where} has a type that nests more than {MAX_NESTING} deep."
+            ) from None
         except (NameError, AttributeError, SyntaxError, TypeError) as error:
             raise StgpError(
                 f"{where} has the annotation {brief(annotation)}, which cannot be read: {error}. "

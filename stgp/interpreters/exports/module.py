@@ -9,14 +9,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from stgp.errors import StgpError, brief
-from stgp.interpreters.bodies import may_loop
+from stgp.interpreters.bodies import may_repeat
 from stgp.interpreters.exports import runtime
 from stgp.interpreters.exports.body import INDENT, Body
 from stgp.interpreters.exports.definitions import Definitions
 from stgp.interpreters.program import Convention
 from stgp.interpreters.semantics import step_limit_of
 from stgp.trees.expr import Expr
-from stgp.trees.nodes import BranchCall, Call, Lambda
+from stgp.trees.nodes import Call
 from stgp.trees.signature import MISSING
 from stgp.types.terms import NONE, walk
 from stgp.types.values import classes
@@ -31,7 +31,11 @@ def to_python(expr: Expr[object], convention: Convention, name: str | None) -> s
     modules = {cls.__module__ for one in crossing for part in walk(one) for cls in classes(part)}
     names = Definitions([name, *convention.positions], exact=True, is_open=modules != {"builtins"})
     limit = step_limit_of(expr, convention.step_limit)
-    step = names.namespace.fresh("step") if _can_repeat(expr) or expr.size > limit else None
+    step = (
+        names.namespace.fresh("step")
+        if any(map(may_repeat, expr.nodes)) or expr.size > limit
+        else None
+    )
     is_random = any(isinstance(n, Call) and n.primitive.signature.random for n in expr.nodes)
     rng = names.namespace.fresh("rng") if is_random else ""
     for node in expr.nodes:  # Named first, so that a lambda's parameter hides none of them.
@@ -81,11 +85,3 @@ def assembled(
     imports = names.namespace.imports
     parts = ["\n".join([*head, *[""] * bool(imports), *imports]), *names.namespace.definitions]
     return "\n\n\n".join([*parts, "\n".join(line.rstrip() for line in function)]) + "\n"
-
-
-def _can_repeat(expr: Expr[object]) -> bool:
-    return any(
-        isinstance(node, Lambda | BranchCall)
-        or (isinstance(node, Call) and may_loop(node.primitive))
-        for node in dict.fromkeys(expr.nodes)
-    )

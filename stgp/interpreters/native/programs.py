@@ -16,7 +16,16 @@ from stgp.compiler.memory import allocate, boxed, lift
 from stgp.compiler.values import Unboxed, Value
 from stgp.compiler.versions import call_version
 from stgp.interpreters.convention import Convention
-from stgp.interpreters.native.nodes import DECLARED, Nodes, Own, begin_call, converted, end_call, finally_, node_count
+from stgp.interpreters.native.nodes import (
+    DECLARED,
+    Nodes,
+    Own,
+    begin_call,
+    converted,
+    end_call,
+    finally_,
+    node_count,
+)
 
 
 @attrs.frozen(eq=False)

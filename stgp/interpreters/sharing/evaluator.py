@@ -129,7 +129,10 @@ class _CachingEvaluator(Evaluator):
                 progress.seconds += perf_counter() - started
 
     def visit_lambda(self, node: Lambda, args: tuple[Expr[object], ...]) -> object:
-        function, progress = cast(Callable[..., object], super().visit_lambda(node, args)), self.progress
+        function, progress = (
+            cast(Callable[..., object], super().visit_lambda(node, args)),
+            self.progress,
+        )
 
         def call(*values: object) -> object:
             progress.running += 1  # Its caller may be no primitive, and may have changed an input.

@@ -13,7 +13,7 @@ from typing import Any
 import attrs
 
 from stgp.grammar.codec import encode
-from stgp.search.archive import Archive, Entry
+from stgp.search.archive import Entry
 from stgp.search.folder.forms import changed, is_same_value, read_value, stored_value
 from stgp.search.generation import Attempt, Generation, Progress, Record
 from stgp.search.search import Search
@@ -49,6 +49,8 @@ def checkpoint(search: Search[..., Any], latest: Generation[..., Any]) -> dict[s
         "improved": progress.improved,
         "changed": progress.changed,
         "attempt": [attempt.began, attempt.best and stored_value(attempt.best), attempt.improved],
+        "solved_in": progress.solved_in,
+        "step_limit": search.scorer.measure.primitives.convention.step_limit,
         "noisy": search.scorer.is_noisy,
     }
 
@@ -56,6 +58,8 @@ def checkpoint(search: Search[..., Any], latest: Generation[..., Any]) -> dict[s
 def restore(search: Search[..., Any], stored: Mapping[str, Any], source: str) -> None:
     decode, scorer = search.problem.primitives.decode, search.scorer
     history, challenged = read_history(stored["history"]), decode(stored["challenged"])
+    if stored.get("step_limit") not in (None, scorer.measure.primitives.convention.step_limit):
+        scorer.replace(scorer.measure.with_step_limit(stored["step_limit"]))
     for expr in challenged:
         if not search.standings.add_counterexamples(expr):
             raise changed(source, f"{expr} no longer has a counterexample")
@@ -74,13 +78,19 @@ def restore(search: Search[..., Any], stored: Mapping[str, Any], source: str) ->
         tuple(Entry(*next(scored), number) for number in stored["appeared"][name])
         for name in ("top", "front", "winner")
     )
+    solved_in = None
+    if winner and search.problem.target is not None:
+        (entry,) = winner if scorer.is_noisy else search.standings.reported(winner)
+        winner = (entry,) if search.problem.is_met(entry.score) else ()
+        solved_in = stored.get("solved_in", entry.generation) if winner else None
     progress = Progress(
-        archive=Archive(top, front),
+        archive=attrs.evolve(search.empty_archive, top=top, front=front),
         evaluations=stored["evaluations"],
         attempt=Attempt(*map(read_value, stored["attempt"])),
         improved=stored["improved"],
         changed=stored["changed"],
         winner=winner[0] if winner else None,
+        solved_in=solved_in,
         challenged=tuple(challenged),
     )
     search.continue_from(history, population, progress)

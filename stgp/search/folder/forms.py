@@ -112,7 +112,7 @@ def identity(problem: Problem[..., Any]) -> dict[str, object]:
         "functions": None if vocabulary.functions is None else list(map(str, vocabulary.functions)),
         "step_limit": primitives.convention.step_limit,
         "number of cases": problem.measure.case_count,
-        "maximize": problem.maximize,
+        "maximize": stored_setting(problem.maximize),
         "target": stored_setting(problem.target),
     }
 

@@ -24,7 +24,7 @@ def summary(
 ) -> dict[str, object]:
     """Once there is a `result`, the best has the score that the reference gave it."""
     archive = result.archive if result else latest.progress.archive
-    best = result.best if result else archive.top[0]
+    best = result.best if result else latest.progress.best
     others = [entry for entry in archive.top[:_TOP] if entry.expr != best.expr]
     return {
         "stopped": result.stopped if result else latest.stopped,
