@@ -130,7 +130,7 @@ def test_equal_programs_are_scored_once_unless_the_fitness_is_noisy():
 
     steady, calls = counting(lambda: 0)
     assert not steady.is_noisy
-    assert len(calls) <= len(set(calls)) + 8 < steady.evaluations
+    assert len(calls) <= len(set(calls)) + 9 + 3 * len(steady.history) < steady.evaluations
     assert counting(random.Random(0).random)[0].is_noisy
 
 
@@ -142,8 +142,8 @@ def test_rivals_get_the_same_random_numbers():
     for _ in range(2):
         drawn.clear()
         next(run)
-        firsts.append(drawn[0])
-        assert len(set(drawn[:10])) == 1
+        firsts.append(drawn[10])  # The best so far is tried again first.
+        assert len(set(drawn[10:20])) == 1
     assert firsts[0] != firsts[1]
     noisy = stgp.Problem(NUMBERS, fitness=noisy_fitness)
     assert story(stgp.evolve(noisy, **SMALL, generations=3)) == story(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
+import statistics
 from collections.abc import Iterable, Sequence
 
 import attrs
@@ -137,7 +138,7 @@ class Population:
         ranks = [np.unique(column, return_inverse=True)[1] for column in zip(*points, strict=True)]
         if not all(column.any() for column in ranks):
             return
-        correlation = np.corrcoef(ranks)[0, 1]
+        correlation = statistics.correlation(ranks[0].tolist(), ranks[1].tolist())
         if correlation < -max(_LEAST_CORRELATION, _LEAST_DEVIATIONS / math.sqrt(len(points))):
             raise StgpError(
                 "The problem maximises, so higher `cases` are better too, but they fall as the "
@@ -156,7 +157,8 @@ class Population:
         own = [s.objectives or (s.value if isinstance(s.value, tuple) else None) for s in scores]
         if None not in own and len(set(map(len, filter(None, own)))) == 1:
             points = np.array(own, np.float64)
-            return points * np.array(as_costs([1.0] * points.shape[1], self.maximize))
+            points *= as_costs([1.0] * points.shape[1], self.maximize)
+            return points
         if any(own):
             raise StgpError("Scores must all have the same number of objectives.")
         return np.delete(

@@ -31,6 +31,7 @@ _NOISY_FINALISTS = 10
 _THOROUGH_SAMPLE = 8
 """How many programs are scored again where noise is likeliest: at first, and after a change."""
 _PROGRAMS_FOR_EACH_SAMPLED = 200
+_MOST_EAGER_STEPS = 5000
 
 
 @attrs.frozen
@@ -68,7 +69,12 @@ class Standings:
         if self.scorer.is_noisy:
             return not best.score.invalid and not self._is_within_noise(best)
         count = min(_THOROUGH_SAMPLE, 1 + len(population) // _PROGRAMS_FOR_EACH_SAMPLED)
-        return not self.scorer.repeats(_leader_and_others(population, count, number), round)
+        sample = _leader_and_others(population, count, number)
+        first = progress.archive.top[0]
+        is_comparable = round.sample is None and self.scorer.judge.vector_maths is None
+        if is_comparable and first.has_value and first.expr not in sample.exprs:
+            sample += Population([first.expr], [first.score])
+        return not self.scorer.repeats(sample, round)
 
     def _is_within_noise(self, entry: Entry) -> bool:
         """Whether its score is as near to some new tries as they are to one another."""
@@ -146,25 +152,25 @@ class Standings:
         if self.problem.target is None:
             return attrs.evolve(progress, winner=entry)
         if not self.scorer.is_noisy:  # A noisy score that meets the target comes from `in_full`.
-            entry = self._confirmed(entry)
-            if self.scorer.is_noisy:
+            if (confirmed := self._confirmed(entry)) is None:
+                self.scorer.is_noisy = True
                 return self.rescored(progress, number)
+            entry = confirmed
         if self.problem.is_met(entry.score):
             return _won(progress, entry)
+        # Only vector maths leads here. The archive keeps the exact score, which misses the target.
         others = [other for other in progress.archive.entries if other.expr != entry.expr]
         return attrs.evolve(progress, archive=progress.archive.holding([*others, entry]))
 
-    def _confirmed(self, entry: Entry) -> Entry:
-        """With the score to report. Rare noise can give a win by luck, so that is looked for."""
-        scorer, round = self.scorer, Round(self._audit)
+    def _confirmed(self, entry: Entry) -> Entry | None:
+        """With the score to report, or `None` if noise shows. Rare noise can give a lucky win."""
+        scorer = self.scorer
         tries = Population([entry.expr] * TRIES, [entry.score] * TRIES)
-        if not scorer.repeats(tries, round):
-            scorer.is_noisy = True
-            return entry
+        if not scorer.repeats(tries, Round(self._audit)):
+            return None
         (reported,) = self.reported([entry])
         is_exact = scorer.judge.vector_maths is None
-        scorer.is_noisy |= is_exact and reported.score.value != entry.score.value
-        return reported
+        return None if is_exact and reported.score.value != entry.score.value else reported
 
     def add_counterexamples(self, expr: Expr[object]) -> bool:
         """Say whether a program had any."""
@@ -175,8 +181,8 @@ class Standings:
     def concluded(self, progress: Progress, number: int) -> tuple[Progress, Sequence[Entry]]:
         """The progress at the end of the budget, and the best programs with the scores to report.
 
-        No program is given where its score could only come out the same, so that the work can
-        wait until it is asked for.
+        No program is given where its score could only come out the same, and is so much work
+        for the reference interpreter that it should wait until it is asked for.
         """
         scorer = self.scorer
         for _ in range(MAX_CHALLENGES):
@@ -184,7 +190,8 @@ class Standings:
                 progress = self.challenge(progress, entry, number)
         if progress.solved_in is not None:
             return progress, [progress.best]
-        if not scorer.is_noisy and not scorer.changes and scorer.measure.case_count is not None:
+        work = (scorer.measure.case_count or 0) * progress.best.expr.size
+        if not scorer.is_noisy and not scorer.changes and work > _MOST_EAGER_STEPS:
             return progress, ()
         for _ in range(MAX_CHALLENGES):
             leaders = progress.archive.top[: _NOISY_FINALISTS if scorer.is_noisy else 1]
