@@ -11,6 +11,7 @@ from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.families import described
 from stgp.compiler.flow import branch, by_kind, repeat
 from stgp.compiler.forms import intrinsic, outlined
+from stgp.compiler.inference import GLOBAL, LOCAL
 from stgp.compiler.kinds import ITEM, LIST, STRING, TUPLE, Family
 from stgp.compiler.memory import CAPACITY, ITEMS, LENGTH, boxed, header, set_header
 from stgp.compiler.numbers import as_index, bits_of
@@ -118,6 +119,13 @@ def new(code: Code, cls: Value, /, **fields: Value) -> Value:
 
 
 @intrinsic
+def is_global(code: Code, target: Tagged) -> Value:
+    """Whether every value of an object's kind outlives the call."""
+    marks = [code.unit.is_marked(target.kind.field(mark)) for mark in (GLOBAL, LOCAL)]
+    return code.literal(marks == [True, False])
+
+
+@intrinsic
 def will_change(code: Code, target: Value) -> None:
     """Call this before changing a list. Assigning an attribute does so itself."""
     memory.require_writable(code, boxed(code, target))
@@ -156,7 +164,9 @@ def new_like(code: Code, sequence: Tagged, length: Value) -> Value:
 
 @intrinsic
 def item_at(code: Code, sequence: Value, position: Value) -> Value:
-    return memory.read_item(code, boxed(code, sequence), bits_of(position))
+    return by_kind(
+        code, sequence, lambda one: memory.read_item(code, boxed(code, one), bits_of(position))
+    )
 
 
 @intrinsic
