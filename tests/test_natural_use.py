@@ -21,7 +21,7 @@ INTERPRETERS = ["reference", "python", "native"]
 
 
 def height_and_size(program):
-    return min(program(1.0), 50.0), program.expr.size
+    return min(program(1.0), 1e9), program.expr.size
 
 
 @pytest.mark.parametrize("selection", [op.Nsga2(), op.Automatic(), op.Roulette()])
@@ -129,7 +129,10 @@ def test_kept_lambdas_run_natively_and_alike():
         stgp.evolve(problem, **SMALL, generations=2, interpreter=name)
         for name in ("native", "reference")
     )
-    assert story(native) == story(wanted)
+    assert [(r.leader, r.invalid) for r in native.history] == [
+        (r.leader, r.invalid) for r in wanted.history
+    ]
+    assert native.top(5) == wanted.top(5)
     assert native.interpreter_reason == "everything compiles"
 
 
@@ -172,7 +175,7 @@ def test_a_kept_lazy_argument_is_refused_with_the_fix(interpreter):
 Kernel = NewType("Kernel", np.ndarray)
 
 
-@primitive
+@primitive(probe=False)
 def weigh(x: float, kernel: Kernel) -> float:
     kernel *= 2  # Each visit must get its own copy.
     return x * float(kernel.sum())

@@ -1,6 +1,7 @@
 """What a function's annotations say about it."""
 
 import inspect
+import itertools
 import sys
 import typing
 from collections.abc import Callable, Mapping, Sequence
@@ -184,13 +185,16 @@ class Hints:
         }
 
     def resolve(self, annotation: object, where: str) -> object:
+        too_deep = f"{where} has a type that nests more than {MAX_NESTING} deep."
+        if isinstance(annotation, str):  # Python's own parser has a limit, and blames the syntax.
+            depths = itertools.accumulate((mark == "[") - (mark == "]") for mark in annotation)
+            if max(depths, default=0) > 2 * MAX_NESTING:  # A `Callable` has two brackets.
+                raise StgpError(too_deep)
         holder = SimpleNamespace(__annotations__={"hint": annotation})
         try:
             return typing.get_type_hints(holder, self._globals, self._locals)["hint"]
-        except (RecursionError, MemoryError):  # Python's parser raises the second.
-            raise StgpError(
-                f"{where} has a type that nests more than {MAX_NESTING} deep."
-            ) from None
+        except RecursionError:
+            raise StgpError(too_deep) from None
         except (NameError, AttributeError, SyntaxError, TypeError) as error:
             raise StgpError(
                 f"{where} has the annotation {brief(annotation)}, which cannot be read: {error}. "
