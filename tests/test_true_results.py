@@ -122,6 +122,18 @@ def test_noise_is_noticed_whenever_it_begins_and_its_calls_are_counted(start, se
     assert result.evaluations >= len(calls)
 
 
+def test_an_error_that_turns_noisy_is_noticed():
+    scale, draw = [0], random.Random(0).random
+    problem = stgp.Problem.from_examples(
+        NUMBERS, [(1.0, 77.7)], error=lambda got, want: abs(got - want) + scale[0] * draw()
+    )
+
+    def disturb(generation):
+        scale[0] = generation.number >= 2
+
+    assert stgp.evolve(problem, **SMALL, generations=4, stop=disturb).is_noisy
+
+
 def test_a_noisy_fitness_keeps_to_the_budget():
     calls = []
     problem = stgp.Problem(NUMBERS, fitness=lambda p, *, rng: calls.append(p) or rng.random())

@@ -55,6 +55,8 @@ class Standings:
         """Whether a generation is the first to show noise, when a little of it is scored again."""
         if self.scorer.is_noisy or self.scorer.measure.is_steady:
             return False
+        if not thorough and self.scorer.measure.case_count is not None:
+            return False  # Cases are seldom noisy, and `has_changed` will lead to a thorough test.
         sample = _leader_and_others(population, _THOROUGH_SAMPLE - 1 if thorough else 0)
         self.scorer.is_noisy = not self.scorer.repeats(sample, round)
         return self.scorer.is_noisy

@@ -25,6 +25,8 @@ _FIRST_EFFORT = 2000
 """Steps for each member of a new population, at each limit."""
 _LATER_EFFORT = 10
 """The same for later generations: twice as much in every second, four times in every fourth..."""
+_RETRY_INTERVAL = 8
+"""A population's programs are retried in each of its first generations, and then this seldom."""
 _CALLS_AT_THE_LIMIT = 100
 _MOST_STEPS = 5 * DEFAULT_STEP_LIMIT
 """These two bound the steps of all the calls that one retried program makes."""
@@ -40,8 +42,8 @@ class Retries:
 
     def better_limit(self, population: Population, best: Entry, age: int) -> int | None:
         """A higher limit, if the halted programs show the need. `age` is the population's."""
-        halted = _halted(population)
-        if not halted:
+        is_due = age < _RETRY_INTERVAL or age % _RETRY_INTERVAL == 0
+        if not is_due or not (halted := _halted(population)):
             return None
         if best.score.halted and age & (age - 1) == 0 and (limit := self.limit_of(best.expr)):
             return limit
