@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 import stgp
 from stgp import constant, library, primitive
+from stgp.fitness.trace import trace
 from stgp.interpreters import routing
 from stgp.interpreters.copying import deep_copy
 from stgp.interpreters.writes import Writes, writes_of
@@ -309,6 +310,18 @@ def test_nor_are_lists_tables_or_objects_spoilt():
     )
     assert problem.score("drain(basket, rows, frame)", interpreter="auto").value == 12
     assert (args[0].items, args[1], args[2]["a"].isna().all()) == ([1.0, 2.0], [[3.0]], True)
+
+
+def test_nor_does_a_trace_or_the_problems_details():
+    data = np.array([-1.0, 1.0])
+    problem = stgp.Problem(
+        set_of([primitive(masked)], {"x": Series}, Series),
+        fitness=lambda program: -float(program(data).sum()),
+        details=lambda program: {"sum": program(data).sum()},
+    )
+    result = stgp.evolve(problem, seed=1, population=10, generations=1)
+    trace(problem, result.best.expr)
+    assert (result.details, list(data)) == ({"sum": 1.0}, [-1.0, 1.0])
 
 
 def test_probing_spoils_no_constant():

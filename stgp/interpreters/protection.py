@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import TypeVar
+import functools
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,9 +12,7 @@ from stgp.interpreters.convention import Convention
 from stgp.interpreters.copying import is_equal_only_to_itself
 from stgp.interpreters.graph_copy import ATOMS, GraphCopy, UncopyableError, find_links
 from stgp.interpreters.program import Program
-from stgp.interpreters.semantics import Interpreter
 from stgp.interpreters.writes import Writes, is_mutable_type, writes_of
-from stgp.trees.expr import Expr
 from stgp.trees.nodes import Call
 from stgp.trees.primitive import AnyPrimitive
 from stgp.types.markers import State
@@ -53,27 +52,22 @@ def private_copy(value: T, writes: Writes) -> T:
     return made
 
 
-def protected_program(
-    expr: Expr[object],
-    convention: Convention,
-    interpreter: Interpreter,
-    rng: np.random.Generator | None,
-    suspects: dict[str, Writes],
-) -> Program[..., object]:
-    """A program that works on copies of its arguments if it has one of `writers`' primitives."""
-    calls = (node for node in expr.nodes if isinstance(node, Call)) if suspects else ()
+def protect(program: Program[..., Any], suspects: Mapping[str, Writes]) -> None:
+    """Make a program work on copies of its arguments, if it has one of `writers`' primitives."""
+    calls = (node for node in program.expr.nodes if isinstance(node, Call)) if suspects else ()
     writes = max((suspects.get(c.primitive.name, Writes.NONE) for c in calls), default=Writes.NONE)
-    if not writes:
-        return Program(expr, convention, interpreter, rng)
-    program = _CopyingProgram(expr, convention, interpreter, rng)
-    program.writes = writes
-    return program
+    if writes:
+        base: Any = type(program)
+        program.__class__ = _copying_class(base, writes)
 
 
-class _CopyingProgram(Program[..., object]):
-    writes: Writes
+@functools.cache
+def _copying_class(base: Any, writes: Writes) -> Any:
+    """A subclass of any class of program, so that other programs' calls pay nothing."""
 
-    def __call__(self, /, *args: object, **kwargs: object) -> object:
-        copies = {id(each): private_copy(each, self.writes) for each in (*args, *kwargs.values())}
+    def call(self: object, /, *args: object, **kwargs: object) -> object:
+        copies = {id(each): private_copy(each, writes) for each in (*args, *kwargs.values())}
         named = {name: copies[id(each)] for name, each in kwargs.items()}
-        return super().__call__(*[copies[id(each)] for each in args], **named)
+        return base.__call__(self, *[copies[id(each)] for each in args], **named)
+
+    return type(base.__name__, (base,), {"__slots__": (), "__call__": call})

@@ -105,13 +105,13 @@ class Definitions:
         return self._names[primitive]
 
     def constant(self, node: Constant) -> str:
-        """A named constant. One that could be changed is written out at each use instead."""
+        """A constant's name. One that has none, or could be changed, is written out at each use."""
+        if is_mutable(node) or not node.named:
+            return Literals(self.refer).value(node.value, node.type)
         if node not in self._names:
             is_literal = self.literals.is_literal(node.value)
             if not is_literal and not isinstance(node.type, Distinct):
                 return self.refer(node.value, node.name)
-            if is_mutable(node):
-                return Literals(self.refer).value(node.value, node.type)
             text = self.literals.value(node.value, node.type)
             name = self._names[node] = self.namespace.fresh(node.name)
             self.namespace.definitions.append(f"{name}: {self.refer(typing.Final)} = {text}")
