@@ -8,6 +8,7 @@ import stgp
 from stgp import constant, ephemeral, library, primitive
 from stgp import operators as op
 from stgp.fitness.judges import Round
+from stgp.interpreters.columns import runner
 from stgp.interpreters.columns.arrays import Arrays
 from stgp.interpreters.columns.blocks import Blocks
 from stgp.interpreters.columns.sheet import ONE, TARGET, pure_calls
@@ -204,3 +205,14 @@ def test_truth_tables_are_only_for_pure_primitives_and_follow_their_globals():
     for settings["inverts"] in False, True, False:
         assert next(judge.scores(exprs, Round())).value == settings["inverts"]
     assert judge.route.name == "columns"
+
+
+def test_a_stored_run_resumes_although_it_would_no_longer_use_vector_maths(tmp_path, monkeypatch):
+    members = [library.add, library.mul, library.sin, library.exp, library.if_less]
+    with monkeypatch.context() as patch:
+        patch.setattr(runner, "is_continuous", lambda *args: True)
+        stgp.evolve(
+            wave_problem(members, math.cos), seed=1, population=100, generations=4, out=tmp_path
+        )
+    result = stgp.resume(tmp_path, wave_problem(members, math.cos), generations=6)
+    assert (len(result.history), result.is_noisy) == (7, False)

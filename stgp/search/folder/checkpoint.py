@@ -11,7 +11,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import attrs
+import numpy as np
 
+from stgp.fitness.score import Value
 from stgp.grammar.codec import encode
 from stgp.search.archive import Entry
 from stgp.search.folder.forms import changed, is_same_value, read_value, stored_value
@@ -55,7 +57,14 @@ def checkpoint(search: Search[..., Any], latest: Generation[..., Any]) -> dict[s
     }
 
 
-def restore(search: Search[..., Any], stored: Mapping[str, Any], source: str) -> None:
+def _is_near(stored: Any, value: Value) -> bool:
+    return is_same_value(stored, value) or np.allclose(read_value(stored), value, atol=1e-6)
+
+
+def restore(
+    search: Search[..., Any], stored: Mapping[str, Any], source: str, is_exact: bool
+) -> None:
+    """Unless it `is_exact`, the run used vector maths, and may have rounded otherwise than now."""
     decode, scorer = search.problem.primitives.decode, search.scorer
     history, challenged = read_history(stored["history"]), decode(stored["challenged"])
     if stored.get("step_limit") not in (None, scorer.measure.primitives.convention.step_limit):
@@ -68,9 +77,16 @@ def restore(search: Search[..., Any], stored: Mapping[str, Any], source: str) ->
     population = scorer.population(exprs)
     scorer.is_noisy |= stored["noisy"]
     if scorer.measure.is_random or not scorer.is_noisy:
-        for expr, then, now in zip(exprs, stored["values"], population.scores, strict=True):
-            if not is_same_value(then, now.value):
-                raise changed(source, f"{expr} scored {then}, and now scores {now.value}")
+        values = [score.value for score in population.scores]
+        is_alike = is_same_value if is_exact else _is_near
+        others = [
+            row
+            for row in zip(exprs, stored["values"], values, strict=True)
+            if not is_alike(*row[1:])
+        ]
+        # An ill-conditioned program can turn a rounding error into any other score.
+        if len(others) > (0 if is_exact else len(exprs) // 2):
+            raise changed(source, "{} scored {}, and now scores {}".format(*others[0]))
 
     kept = search.standings.in_full(decode(stored["archive"]))
     scored = zip(kept.exprs, kept.scores, strict=True)

@@ -119,15 +119,19 @@ class Keeper:
             edited = [name for name in edited if name not in varying]
             settings = forms.resumed_settings(run["settings"], given)
             search = Search(problem, attrs.evolve(settings, out=folder))
-            if (used := run["vector_maths"]) != search.judge.vector_maths:
+            used, is_other = (
+                run["vector_maths"],
+                settings.interpreter != run["settings"]["interpreter"],
+            )
+            if is_other and used != search.judge.vector_maths:
                 raise StgpError(
                     f"The run used {used or 'no'} vector maths, but would now use "
                     f"{search.judge.vector_maths or 'none'}, which rounds differently. Resume it "
-                    f"with the {run['interpreter']} interpreter, and the extras that it had."
+                    f"with the {run['interpreter']} interpreter."
                 )
             try:
                 if stored:
-                    restore(search, stored, str(folder))
+                    restore(search, stored, str(folder), is_exact=used is None)
                 if edited and _is_noisy(search):
                     raise forms.changed(str(folder), f"{edited[0]} is not the same")
             except BaseException:
