@@ -64,7 +64,7 @@ def _is_near(stored: Any, value: Value) -> bool:
 def restore(
     search: Search[..., Any], stored: Mapping[str, Any], source: str, is_exact: bool
 ) -> None:
-    """Unless it `is_exact`, the run used vector maths, and may have rounded otherwise than now."""
+    """Unless it `is_exact`, the run used vector maths, which may have rounded otherwise."""
     decode, scorer = search.problem.primitives.decode, search.scorer
     history, challenged = read_history(stored["history"]), decode(stored["challenged"])
     if stored.get("step_limit") not in (None, scorer.measure.primitives.convention.step_limit):
