@@ -145,7 +145,13 @@ def deques_and_heaps(items):
 @case("Hello, wide World", "é ß")
 def strings(text):
     words = text.lower().replace(",", "", 1).split()
-    return "-".join(reversed(words)), text.find("l", 1, 3), text.title(), text[1::2], f"{text!r:>20}{len(text):03d}"
+    return (
+        "-".join(reversed(words)),
+        text.find("l", 1, 3),
+        text.title(),
+        text[1::2],
+        f"{text!r:>20}{len(text):03d}",
+    )
 
 
 # Classes.

@@ -11,7 +11,6 @@ import pytest
 import stgp
 from stgp import library, primitive
 from stgp import operators as op
-from stgp.workers import crews
 from tests.samples import NUMBERS, curve_problem, noisy_fitness, set_of, story
 
 SETTINGS = {"seed": 4, "population": 30, "generations": 4, "max_size": 25}
@@ -103,7 +102,7 @@ def test_a_program_that_hangs_or_kills_is_invalid(on_cluster, client):
     assert second.number == 1
 
 
-@pytest.mark.parametrize("staff", ["lanes", "cluster", "pool"])
+@pytest.mark.parametrize("staff", ["local", "cluster", "pool"])
 def test_a_lost_worker_costs_only_time(staff, client, tmp_path):
     home, mark = os.getpid(), tmp_path / "died"
 
@@ -187,12 +186,3 @@ def test_an_experiment_on_a_cluster(client):
     assert stgp.experiment(NOISY, **settings, executor=client) == stgp.experiment(
         NOISY, **settings, workers=1
     )
-
-
-def test_a_lane_stops_cleanly_just_after_it_is_given_a_job():
-    for _ in range(3):
-        lane = crews._Lane()
-        lane.submit("", None, print, None).exception()
-        late = lane.submit("", None, print, None)
-        lane.stop()  # pytest fails the test if a thread raises.
-        assert late.done()

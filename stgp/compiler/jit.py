@@ -11,8 +11,7 @@ import llvmlite
 import llvmlite.binding as llvm
 
 from stgp.compiler.cache import cached
-
-_POLL_SECONDS = 0.1
+from stgp.waiting import interruptible_result
 
 
 @attrs.frozen(eq=False)
@@ -58,9 +57,7 @@ def _interruptibly(work: Callable[[], bytes]) -> bytes:
             result.set_exception(error)
 
     threading.Thread(target=run, daemon=True).start()
-    while not concurrent.futures.wait([result], _POLL_SECONDS).done:
-        pass  # On Windows, only a wait that ends lets a signal through.
-    return result.result()
+    return interruptible_result(result)
 
 
 def _compiled(assembly: str, target: Any, level: int) -> bytes:

@@ -18,6 +18,7 @@ from stgp.fitness.judges import Round
 from stgp.fitness.problem import Problem
 from stgp.interpreters.threads import usable_cores
 from stgp.operators.space import Space
+from stgp.search.breeder import Breeder
 from stgp.search.curves import leading
 from stgp.search.definition import ProblemDefinition
 from stgp.search.evolve import finish, terminable
@@ -25,6 +26,7 @@ from stgp.search.folder import forms
 from stgp.search.search import Search
 from stgp.search.settings import STAFFING, SearchOptions, Settings
 from stgp.terminal import progress
+from stgp.trees.expr import Expr
 from stgp.words import value_text
 
 MAX_TRIALS = 1_000_000
@@ -171,13 +173,22 @@ class _Plan:
         if own.executor is None and width <= 1:
             yield from ((job, _trial(self, job)) for job in jobs)
             return
-        from stgp.workers.cargo import Cargo
-        from stgp.workers.crews import hire, insisting
+        from stgp.workers.external import open_pool
+        from stgp.workers.judging import Terms, verify_pool
+        from stgp.workers.payload import Payload
 
         with contextlib.closing(
-            hire(own.executor, own.workers if own.executor else width, None)
-        ) as crew:
-            yield from insisting(crew, Cargo.of(self), _trial, jobs)
+            open_pool(own.executor, own.workers if own.executor else width, None)
+        ) as pool:
+            problem, settings = self.points[jobs[0][0]] if jobs else self.points[0]
+            terms = Terms(problem.measure, settings.interpreter, True, settings.timeout)
+            verify_pool(terms, pool, _sample_of_programs(problem, settings))
+            yield from pool.run_all(Payload(self), _trial, jobs)
+
+
+def _sample_of_programs(problem: Problem[..., Any], settings: Settings) -> Sequence[Expr[object]]:
+    space = Space.of(problem.primitives, max_depth=settings.max_depth, max_size=settings.max_size)
+    return Breeder(Settings(seed=0, population=8), space, 8).starters(0)
 
 
 def _sample_of_scores(problem: Problem[..., Any], settings: Settings) -> dict[str, object]:

@@ -7,6 +7,8 @@ import os
 import time
 from collections.abc import Callable
 
+from stgp.waiting import interruptible_result
+
 _PIECES_PER_THREAD = 8
 _SECONDS_A_PIECE = 0.005
 _WORTH_THREADS = 0.0005
@@ -16,6 +18,11 @@ _WORTH_THREADS = 0.0005
 def usable_cores() -> int:
     affinity = getattr(os, "sched_getaffinity", None)  # Only some systems have it.
     return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
+def count_within(seconds: float, seconds_each: float) -> int:
+    """About how many items fit in some time. A coarse clock may say that each takes none."""
+    return int(seconds / max(seconds_each, 1e-9)) + 1
 
 
 class Threads:
@@ -35,7 +42,7 @@ class Threads:
         """Call `run(first, last)` over a range, in pieces. `cancelling` ends those under way."""
         helpers = self._helpers if total * self._seconds_each > _WORTH_THREADS else 0
         even = -(-total // ((helpers + 1) * _PIECES_PER_THREAD)) if helpers else total
-        size = min(even, int(_SECONDS_A_PIECE / self._seconds_each) + 1)
+        size = min(even, count_within(_SECONDS_A_PIECE, self._seconds_each))
         pieces = collections.deque(
             (first, min(first + size, total)) for first in range(0, total, size)
         )
@@ -54,7 +61,7 @@ class Threads:
             work()
             for future in helping:
                 if not future.cancel():
-                    future.result()
+                    interruptible_result(future)
         except BaseException:
             pieces.clear()
             with cancelling():

@@ -23,9 +23,9 @@ from stgp.operators.protocols import Tree
 from stgp.operators.space import Space
 from stgp.search.breeder import Breeder
 from stgp.search.settings import Settings
-from stgp.workers.cargo import Cargo
-from stgp.workers.crews import Crew, insisting
 from stgp.workers.judging import Terms
+from stgp.workers.payload import Payload
+from stgp.workers.pools import WorkerPool
 
 
 class _Voyage(NamedTuple):
@@ -57,7 +57,7 @@ class Archipelago:
         self.terms.prepare()
 
     def sail(
-        self, population: Population, numbers: range, seconds: float, crew: Crew | None
+        self, population: Population, numbers: range, seconds: float, pool: WorkerPool | None
     ) -> Landing:
         """Take each island through some generations. The last of them is left to be scored."""
         parts = self._parts(population)
@@ -67,20 +67,21 @@ class Archipelago:
             _Voyage(island, encode(part.exprs), list(part.scores), numbers, seconds)
             for island, part in enumerate(parts)
         ]
-        if crew is None:
+        if pool is None:
             ends = [
                 _sail(self, voyage._replace(seconds=seconds / len(voyages))) for voyage in voyages
             ]
         else:
-            with contextlib.closing(insisting(crew, self._cargo, _sail, voyages)) as results:
+            self._payload.refresh()
+            with contextlib.closing(pool.run_all(self._payload, _sail, voyages)) as results:
                 ends = [end for _, end in sorted(results, key=lambda done: done[0].island)]
         decode = self.terms.measure.primitives.decode
         exprs = [expr for programs, _ in ends for expr in decode(programs)]
         return Landing(exprs, sum(spent for _, spent in ends))
 
     @functools.cached_property
-    def _cargo(self) -> Cargo:
-        return Cargo.of(self)
+    def _payload(self) -> Payload:
+        return Payload(self, self.terms.changeable)
 
     @functools.cached_property
     def scorer(self) -> Scorer:

@@ -1,4 +1,4 @@
-"""Who does a run's work: this thread, native threads, or a crew of workers."""
+"""Who does a run's work: this thread, native threads, or a pool of workers."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ from stgp.search.settings import Settings
 
 if TYPE_CHECKING:
     from stgp.search.islands import Archipelago, Landing
-    from stgp.workers.crews import Crew
     from stgp.workers.judging import Terms
+    from stgp.workers.pools import WorkerPool
 
 MAX_KEPT_CASES = 4096
 """With more cases than this, scores drop their errors unless the selection insists on them."""
@@ -26,14 +26,14 @@ class Staff:
 
     def __init__(self, problem: Problem[..., Any], settings: Settings) -> None:
         self._problem, self._settings = problem, settings
-        self._crews: dict[float | None, Crew] = {}
+        self._pools: dict[float | None, WorkerPool] = {}
         self._archipelago: Archipelago | None = None
 
     def judge(self, measure: Measure) -> Judge:
         settings = self._settings
         local = measure.judge(settings.interpreter, settings.workers, self._keeps_cases(measure))
-        needs_crew = bool(settings.timeout) or settings.executor is not None
-        if needs_crew or (settings.workers or 1) > 1:
+        needs_pool = bool(settings.timeout) or settings.executor is not None
+        if needs_pool or (settings.workers or 1) > 1:
             local.route.decide()
         elif self._problem.target is None and settings.islands == 1:
             generations = (
@@ -42,29 +42,31 @@ class Staff:
             programs = min(settings.population * generations, settings.evaluations or math.inf)
             cases = (measure.case_count or 1) * settings.case_rate
             local.route.plan(programs * cases, settings.seconds or math.inf)
-        if not (needs_crew or ((settings.workers or 1) > 1 and local.route.name in IN_PYTHON)):
+        if not (needs_pool or ((settings.workers or 1) > 1 and local.route.name in IN_PYTHON)):
             return local
-        from stgp.workers.judging import CrewJudge
+        from stgp.workers.judging import PoolJudge
 
-        return CrewJudge(self._terms(measure), local, self._crew(settings.timeout))
+        return PoolJudge(self._terms(measure), local, self._pool(settings.timeout))
 
     def sail(
         self, scorer: Scorer, population: Population, numbers: range, seconds: float
     ) -> Landing:
         from stgp.search.islands import Archipelago
+        from stgp.workers.judging import PoolJudge, verify_pool
 
         settings = self._settings
+        is_alone = (settings.workers or 1) == 1 and settings.executor is None
+        pool = None if is_alone else self._pool(None)
         if self._archipelago is None or self._archipelago.terms.measure is not scorer.measure:
             cache = self._problem.cache and not scorer.is_noisy
             self._archipelago = Archipelago(self._terms(scorer.measure), settings, cache)
-        is_alone = (settings.workers or 1) == 1 and settings.executor is None
-        return self._archipelago.sail(
-            population, numbers, seconds, None if is_alone else self._crew(None)
-        )
+            if pool is not None and not isinstance(scorer.judge, PoolJudge):
+                verify_pool(self._archipelago.terms, pool, population.exprs[:8])
+        return self._archipelago.sail(population, numbers, seconds, pool)
 
     def dismiss(self) -> None:
-        for crew in self._crews.values():
-            crew.close()
+        for pool in self._pools.values():
+            pool.close()
         self._archipelago = None
 
     def _keeps_cases(self, measure: Measure) -> bool:
@@ -79,9 +81,11 @@ class Staff:
         settings = self._settings
         return Terms(measure, settings.interpreter, self._keeps_cases(measure), settings.timeout)
 
-    def _crew(self, timeout: float | None) -> Crew:
-        from stgp.workers.crews import hire
+    def _pool(self, timeout: float | None) -> WorkerPool:
+        from stgp.workers.external import open_pool
 
-        if timeout not in self._crews:
-            self._crews[timeout] = hire(self._settings.executor, self._settings.workers, timeout)
-        return self._crews[timeout]
+        if timeout not in self._pools:
+            self._pools[timeout] = open_pool(
+                self._settings.executor, self._settings.workers, timeout
+            )
+        return self._pools[timeout]

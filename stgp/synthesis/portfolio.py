@@ -139,17 +139,18 @@ class _Race:
                 self._count(job, attempt(self._goals.each[job.goal], job))
                 yield
             return
-        from stgp.workers.cargo import Cargo
-        from stgp.workers.crews import Lanes, Mishap
+        from stgp.workers.local import LocalPool
+        from stgp.workers.payload import Payload
+        from stgp.workers.pools import Failure
 
         jobs = collections.deque(filter(None, (self._next() for _ in range(width))))
         with (
-            contextlib.closing(Lanes(width, None)) as crew,
-            contextlib.closing(crew.work(Cargo.of(self._goals), _attempt, jobs)) as ended,
+            contextlib.closing(LocalPool(width)) as pool,
+            contextlib.closing(pool.run(Payload(self._goals), _attempt, jobs)) as ended,
         ):
             for job, result in ended:
                 found = Found(None, math.inf, 0)
-                if not isinstance(result, Mishap):
+                if not isinstance(result, Failure):
                     exprs = self._goals.each[job.goal].primitives.decode(result[0])
                     found = result[1]._replace(expr=next(iter(exprs), None))
                 self._count(job, found)

@@ -1,4 +1,4 @@
-"""Scoring programs on a crew."""
+"""Scoring programs on a pool of workers."""
 
 from __future__ import annotations
 
@@ -6,23 +6,30 @@ import collections
 import contextlib
 import functools
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from stgp.errors import EvaluationError
 from stgp.fitness.judges import Judge, Measure, Round
 from stgp.fitness.score import NO_SCORE, Score
 from stgp.grammar.codec import Encoded, encode
+from stgp.interpreters.threads import count_within
 from stgp.trees.expr import Expr
-from stgp.workers.cargo import Cargo
-from stgp.workers.crews import Crew, Lanes, Mishap
+from stgp.workers.local import LocalPool
+from stgp.workers.payload import Payload
+from stgp.workers.pools import Failure, WorkerPool
+from stgp.workers.verification import Verifier
 
 _SECONDS_A_BATCH = 0.25
 _STRIKES = 3
 """How often a program must kill its worker to be taken for the cause."""
+_CASES_VERIFIED = 256
+_FAILED_BATCH = "_failed_batch"
+"""The attribute by which a worker's error tells the parent which programs it was scoring."""
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -37,6 +44,12 @@ class Terms:
     def __getstate__(self) -> dict[str, object]:
         return attrs.asdict(self, recurse=False)
 
+    @property
+    def changeable(self) -> list[object]:
+        """The parts that the user can change during a run: all but the cases, which may be many."""
+        fields = attrs.asdict(self.measure, recurse=False)  # type: ignore[arg-type]
+        return [value for name, value in fields.items() if name not in ("cases", "read")]
+
     def prepare(self) -> Judge:
         return self._direct
 
@@ -49,7 +62,7 @@ class Terms:
     @functools.cached_property
     def sheltered(self) -> Judge:
         """A judge in a process of its own, for a worker that we can neither stop nor watch."""
-        return CrewJudge(self, self._direct, Lanes(1, self.timeout))
+        return PoolJudge(self, self._direct, LocalPool(1, self.timeout), is_nested=True)
 
 
 class _Batch(NamedTuple):
@@ -58,6 +71,10 @@ class _Batch(NamedTuple):
     round: Round
     is_sheltered: bool
     strikes: int = 0
+
+    @property
+    def span(self) -> slice:
+        return slice(self.first, self.first + len(self.programs["trees"]))
 
 
 class _Scored(NamedTuple):
@@ -72,62 +89,120 @@ def _score(terms: Terms, batch: _Batch) -> _Scored:
     judge = terms.sheltered if batch.is_sheltered else terms.prepare()
     route = judge.route
     tried, handed_back = route.tried, route.handed_back.copy()
-    scores = list(judge.scores(terms.measure.primitives.decode(batch.programs), batch.round))
+    try:
+        scores = list(judge.scores(terms.measure.primitives.decode(batch.programs), batch.round))
+    except EvaluationError as error:
+        vars(error)[_FAILED_BATCH] = batch.span
+        raise
     return _Scored(scores, route.tried - tried, route.handed_back - handed_back)
 
 
-class CrewJudge(Judge):
-    """A program that outruns the timeout, or kills its worker every time, has no score."""
+class PoolJudge(Judge):
+    """Scores programs on a pool's workers, with the problem as it stands at each call.
 
-    def __init__(self, terms: Terms, local: Judge, crew: Crew) -> None:
+    A program that outruns the timeout, or kills its worker every time, has no score.
+
+    Args:
+        terms: What the workers are sent.
+        local: A judge of the same terms in this process.
+        pool: The workers.
+        is_nested: Whether this process is itself a worker. Then its problem does not change, and
+            it must not run the programs.
+    """
+
+    def __init__(
+        self, terms: Terms, local: Judge, pool: WorkerPool, is_nested: bool = False
+    ) -> None:
         self.route, self.vector_maths = local.route, local.vector_maths
-        self._local, self._crew, self._cargo = local, crew, Cargo.of(terms)
-        self._is_ours = isinstance(crew, Lanes)
-        self._has_timeout = terms.timeout is not None
+        self._local, self._pool = local, pool
+        self._payload = Payload(terms, terms.changeable)
+        self._is_ours = isinstance(pool, LocalPool)
+        self._needs_shelter = terms.timeout is not None and pool.timeout is None
         self._seconds_each = _SECONDS_A_BATCH / 8
+        self._verifier = None
+        if not is_nested:
+            self._verifier = Verifier(
+                local, self._unverified, pool, self._payload, terms.measure.maximize, terms.timeout
+            )
 
     def errors(self, expr: Expr[object], cases: Iterable[object]) -> NDArray[np.float64]:
         return self._local.errors(expr, cases)
 
     def scores(self, exprs: Sequence[Expr[object]], round: Round) -> Iterator[Score]:
-        started, given = time.monotonic(), 0
+        if self._verifier is None or not exprs:
+            yield from self._unverified(exprs, round)
+            return
+        self._payload.refresh()
+        scores: list[Score | None] = []
+        try:
+            with contextlib.closing(self._in_order(exprs, round)) as results:
+                for score in results:
+                    scores.append(score)
+                    if len(scores) < len(exprs):  # The caller may not come back after the last.
+                        yield score or NO_SCORE
+        except EvaluationError as error:
+            self._verifier.explain(error, exprs[vars(error).pop(_FAILED_BATCH, slice(1))], round)
+            raise
+        self._verifier.check([(e, s) for e, s in zip(exprs, scores, strict=True) if s], round)
+        yield scores[-1] or NO_SCORE
+
+    def _unverified(self, exprs: Sequence[Expr[object]], round: Round) -> Iterator[Score]:
+        with contextlib.closing(self._in_order(exprs, round)) as results:
+            yield from (score or NO_SCORE for score in results)
+
+    def _in_order(
+        self, exprs: Sequence[Expr[object]], round: Round
+    ) -> Generator[Score | None, None, None]:
+        """Each program's score, or `None` if it hangs or kills its worker."""
+        started, given = time.perf_counter(), 0
         batches = collections.deque(self._batches(exprs, round))
-        done: dict[int, list[Score]] = {}
-        with contextlib.closing(self._crew.work(self._cargo, _score, batches)) as results:
+        done: dict[int, Sequence[Score | None]] = {}
+        with contextlib.closing(self._pool.run(self._payload, _score, batches)) as results:
             for batch, result in results:
-                if not isinstance(result, Mishap):
+                if not isinstance(result, Failure):
                     done[batch.first] = result.scores
                     self.route.note_native(result.tried, result.handed_back)
                 elif again := self._retries(batch, result, exprs):
                     batches.extendleft(again[::-1])
                 else:
-                    done[batch.first] = [NO_SCORE]
+                    done[batch.first] = [None]
                 while given in done:
                     ready = done.pop(given)
                     given += len(ready)
-                    self._seconds_each = (time.monotonic() - started) * self._crew.width / given
+                    self._seconds_each = (time.perf_counter() - started) * self._pool.size / given
                     yield from ready
 
     def _batches(self, exprs: Sequence[Expr[object]], round: Round) -> Iterator[_Batch]:
         """They shrink towards the end, so that the workers finish together."""
-        is_timed_here = self._has_timeout and self._is_ours
-        most = 1 if is_timed_here else int(_SECONDS_A_BATCH / self._seconds_each) + 1
+        most = 1 if self._pool.timeout else count_within(_SECONDS_A_BATCH, self._seconds_each)
         least = most // (50 if self._is_ours else 5) + 1
         first = 0
         while first < len(exprs):
-            size = min(most, max(least, (len(exprs) - first) // (2 * self._crew.width)))
-            is_sheltered = self._has_timeout and not self._is_ours
-            yield _Batch(first, encode(exprs[first : first + size]), round, is_sheltered)
+            size = min(most, max(least, (len(exprs) - first) // (2 * self._pool.size)))
+            yield _Batch(first, encode(exprs[first : first + size]), round, self._needs_shelter)
             first += size
 
     def _retries(
-        self, batch: _Batch, mishap: Mishap, exprs: Sequence[Expr[object]]
+        self, batch: _Batch, failure: Failure, exprs: Sequence[Expr[object]]
     ) -> list[_Batch]:
-        count = len(batch.programs["trees"])
         if not self._is_ours and not batch.is_sheltered:
             return [batch._replace(is_sheltered=True)]
-        if count > 1:
-            places = range(batch.first, batch.first + count)
+        if len(places := range(len(exprs))[batch.span]) > 1:
             return [batch._replace(first=at, programs=encode([exprs[at]])) for at in places]
-        is_guilty = mishap is Mishap.LATE or batch.strikes + 1 == _STRIKES
+        is_guilty = failure is Failure.TIMED_OUT or batch.strikes + 1 == _STRIKES
         return [] if is_guilty else [batch._replace(strikes=batch.strikes + 1)]
+
+
+def verify_pool(terms: Terms, pool: WorkerPool, exprs: Sequence[Expr[object]]) -> None:
+    """Raise `StgpError` unless a pool scores some programs as this process does.
+
+    This is for work in which the parent sees no scores, such as an experiment's trials.
+    """
+    terms = attrs.evolve(terms, interpreter="python")  # A few programs are not worth compiling for.
+    round = Round(sample=None if (count := terms.measure.case_count) is None else _spread(count))
+    with contextlib.suppress(EvaluationError):  # The work itself reports a bug in the user's code.
+        list(PoolJudge(terms, terms.prepare(), pool).scores(exprs, round))
+
+
+def _spread(count: int) -> tuple[int, ...]:
+    return tuple(range(0, count, count // _CASES_VERIFIED + 1))

@@ -1,0 +1,66 @@
+"""What every pool of workers offers."""
+
+from __future__ import annotations
+
+import abc
+import collections
+import contextlib
+import enum
+from collections.abc import Generator, Iterable
+from typing import Any, TypeAlias, TypeVar
+
+from stgp.errors import StgpError
+from stgp.workers.payload import Payload, Task
+
+J = TypeVar("J")
+
+Results: TypeAlias = Generator[tuple[J, Any], None, None]
+"""Jobs in the order in which they end, each with its result or a `Failure`."""
+
+_MAX_LOSSES = 3
+
+
+class Failure(enum.Enum):
+    """Why a job has no result."""
+
+    LOST = "its worker died"
+    TIMED_OUT = "it ran past the timeout"
+
+
+class WorkerPool(abc.ABC):
+    """Workers that run jobs. They start when they are first given some.
+
+    Attributes:
+        size: About how many jobs run at once.
+        timeout: The seconds after which the pool stops a job, if it does.
+    """
+
+    size: int
+    timeout: float | None = None
+
+    @abc.abstractmethod
+    def run(self, payload: Payload, task: Task[J], jobs: collections.deque[J]) -> Results[J]:
+        """Call `task(content, job)` for each job. The caller may add jobs meanwhile.
+
+        What a task raises is raised here. Closing the generator abandons the running jobs.
+        """
+
+    @abc.abstractmethod
+    def close(self) -> None:
+        """Stop any processes that the pool started."""
+
+    def run_all(self, payload: Payload, task: Task[J], jobs: Iterable[J]) -> Results[J]:
+        """Like `run`, but a job whose worker dies is given to another."""
+        waiting, losses = collections.deque(jobs), collections.Counter[int]()
+        with contextlib.closing(self.run(payload, task, waiting)) as results:
+            for job, result in results:
+                if not isinstance(result, Failure):
+                    yield job, result
+                    continue
+                losses[id(job)] += 1
+                if losses[id(job)] > _MAX_LOSSES:
+                    raise StgpError(
+                        "One piece of work has killed its worker four times. If programs can do "
+                        "that, set `timeout=`, and each runs where it can do no harm."
+                    )
+                waiting.append(job)
