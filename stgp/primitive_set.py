@@ -23,6 +23,7 @@ from stgp.grammar.vocabulary import Member, Vocabulary
 from stgp.interpreters.closures import closures
 from stgp.interpreters.program import Convention, Program
 from stgp.interpreters.reference import reference
+from stgp.signatures import signature_of
 from stgp.storage import StrPath, read_document, write_document
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import MAX_FUNCTION_PARAMETERS, MAX_FUNCTIONS, mismatch
@@ -179,7 +180,7 @@ def _convention(function: Callable[..., object], step_limit: int | None) -> Conv
     if not inspect.isroutine(function):
         raise StgpError(f"`signature=` takes an annotated function, not {brief(function)}.")
     name = f"the signature {function.__name__}"
-    signature, binder = read_signature(function, name).rigid, inspect.signature(function)
+    signature, binder = read_signature(function, name).rigid, signature_of(function)
     if len(signature.inputs) != len(binder.parameters):
         raise StgpError(f"A parameter of {name} is keyword-only; make it positional.")
     if any(isinstance(part, FunctionType) for part in walk(signature.result)):

@@ -5,6 +5,7 @@ import dataclasses
 import enum
 import random
 import re
+import sys
 
 import numpy as np
 import pytest
@@ -34,7 +35,12 @@ def exact(value):
 
 
 def check(function, *cases):
-    native = NativeFunction(function, *cases[0])
+    try:
+        native = NativeFunction(function, *cases[0])
+    except UnsupportedError as error:
+        if sys.platform == "win32" and "legacy integers have 32 bits" in str(error):
+            pytest.skip("On Windows, NumPy's legacy integers are refused.")
+        raise
     for args in cases:
         assert exact(native(*args)) == exact(function(*copy.deepcopy(args)))
 

@@ -195,7 +195,7 @@ def test_a_run_that_is_killed_again_and_again_ends_as_an_unbroken_one(tmp_path, 
         cli("resume", folder, "--json").json,
         cli(*command, "--json", "--out", tmp_path / "whole").json,
     ]
-    assert set(statuses) == {-signal.SIGKILL}
+    assert set(statuses) == {1 if sys.platform == "win32" else -signal.SIGKILL}
     assert ends[0] | {"seconds": 0} == ends[1] | {"seconds": 0}
     histories = [
         json.loads((tmp_path / name / "checkpoint.json").read_text())["history"]
@@ -204,6 +204,7 @@ def test_a_run_that_is_killed_again_and_again_ends_as_an_unbroken_one(tmp_path, 
     assert read_history(histories[0]) == read_history(histories[1])
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="A process cannot be sent these signals.")
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_ends_a_native_run_with_its_best(number, tmp_path):
     command = "run", "blocks", "--preset", "classic", "--generations", "1000000", "--out", tmp_path

@@ -189,6 +189,7 @@ def test_a_test_modules_asserts_compile():
 
 
 def test_a_timed_cell_compiles():
+    pytest.importorskip("IPython")
     cell = (
         "%%time\\n\\nimport stgp\\ndef fitness(rule):\\n    return rule(2)\\n"
         "rules = stgp.PrimitiveSet([stgp.library.add], signature=stgp.signature('f', {'x': int}, int))\\n"

@@ -1,9 +1,12 @@
 import concurrent.futures
+import contextlib
+import math
 import multiprocessing
 import os
 import subprocess
 import sys
 import textwrap
+import threading
 import time
 
 import pytest
@@ -11,6 +14,7 @@ import pytest
 import stgp
 from stgp import library, primitive
 from stgp import operators as op
+from stgp.workers import external
 from tests.samples import NUMBERS, curve_problem, noisy_fitness, set_of, story
 
 SETTINGS = {"seed": 4, "population": 30, "generations": 4, "max_size": 25}
@@ -18,15 +22,24 @@ ISLANDS = {**SETTINGS, "generations": 7, "islands": 3, "migration_interval": 2}
 NOISY = stgp.Problem(NUMBERS, fitness=noisy_fitness)
 
 
-@pytest.fixture(scope="module")
-def client():
+@contextlib.contextmanager
+def cluster_of(workers):
     from distributed import Client, LocalCluster
 
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 60}
+    loopback = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
-        Client(cluster, set_as_default=False) as found,
+        LocalCluster(
+            n_workers=workers, threads_per_worker=1, scheduler_kwargs=loopback, **options
+        ) as cluster,
+        Client(cluster, set_as_default=False) as client,
     ):
+        yield client
+
+
+@pytest.fixture(scope="module")
+def client():
+    with cluster_of(2) as found:
         yield found
 
 
@@ -186,3 +199,79 @@ def test_an_experiment_on_a_cluster(client):
     assert stgp.experiment(NOISY, **settings, executor=client) == stgp.experiment(
         NOISY, **settings, workers=1
     )
+
+
+def test_a_worker_that_is_replaced_is_sent_the_problem_again():
+    context = multiprocessing.get_context("spawn")
+    with concurrent.futures.ProcessPoolExecutor(1, context, max_tasks_per_child=12) as pool:
+        result = stgp.evolve(NOISY, **SETTINGS, executor=pool, workers=1)
+    assert story(result) == story(stgp.evolve(NOISY, **SETTINGS))
+
+
+def test_a_clock_that_does_not_tick(monkeypatch):
+    wanted = story(stgp.evolve(curve_problem(), **SETTINGS))
+    for clock in "monotonic", "perf_counter":
+        monkeypatch.setattr(time, clock, lambda: 1000.0)
+    for interpreter in "python", "native":
+        result = stgp.evolve(curve_problem(), **SETTINGS, workers=2, interpreter=interpreter)
+        assert story(result) == wanted
+
+
+def test_an_executor_that_is_shut_down_is_replaced():
+    threads = concurrent.futures.ThreadPoolExecutor(1)
+    with pytest.warns(RuntimeWarning, match="executor is broken"):
+        result = stgp.evolve(NOISY, **SETTINGS, executor=threads, stop=lambda _: threads.shutdown())
+    assert story(result) == story(stgp.evolve(NOISY, **SETTINGS))
+
+
+def test_an_adaptive_cluster_that_starts_empty(monkeypatch):
+    monkeypatch.setattr(external, "EMPTY_CLUSTER_SECONDS", math.inf)
+    with cluster_of(0) as client:
+        client.cluster.adapt(minimum=0, maximum=1, interval="100ms", wait_count=1000)
+        result = stgp.evolve(NOISY, **SETTINGS, executor=client)
+    assert story(result) == story(stgp.evolve(NOISY, **SETTINGS))
+
+
+def test_a_cluster_that_loses_every_worker_and_gains_another(monkeypatch):
+    monkeypatch.setattr(external, "EMPTY_CLUSTER_SECONDS", 0)
+    monkeypatch.setattr(external, "_CENSUS_SECONDS", 0)
+    with cluster_of(1) as client:
+
+        def change(generation):
+            if generation.number == 0:
+                client.cluster.scale(0)
+                while client.nthreads():
+                    time.sleep(0.01)
+            elif generation.number == 2:
+                client.cluster.scale(1)
+                client.wait_for_workers(1)
+
+        with pytest.warns(RuntimeWarning, match="cluster has no worker"):
+            result = stgp.evolve(NOISY, **SETTINGS, executor=client, stop=change)
+        assert all(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+    assert story(result) == story(stgp.evolve(NOISY, **SETTINGS))
+
+
+@pytest.mark.parametrize("closing", ["client", "cluster"])
+def test_a_cluster_that_closes_while_it_has_jobs(closing, tmp_path):
+    def fitness(program, *, rng):
+        if "distributed.worker" in sys.modules and os.getpid() != home:
+            (tmp_path / "started").touch()
+            while not (tmp_path / "closed").exists():
+                time.sleep(0.01)
+        return noisy_fitness(program, rng=rng)
+
+    def close():
+        while not (tmp_path / "started").exists():
+            time.sleep(0.01)
+        threading.Timer(0.3, (tmp_path / "closed").touch).start()
+        (client if closing == "client" else client.cluster).close()
+
+    home = os.getpid()
+    with cluster_of(1) as client, concurrent.futures.ThreadPoolExecutor(1) as closer:
+        closer.submit(close)
+        with pytest.warns(RuntimeWarning, match="cluster has closed"):
+            result = stgp.evolve(
+                stgp.Problem(NUMBERS, fitness=fitness), **SETTINGS, executor=client
+            )
+    assert story(result) == story(stgp.evolve(NOISY, **SETTINGS))

@@ -35,7 +35,7 @@ if [ "$requirements" != "$(cat "$home/requirements.txt" 2>/dev/null)" ]; then
 fi
 
 if [ $# = 0 ]; then
-    set -- tests/test_{platforms,interpreters,native,routes,workers,folders}.py
+    set -- tests/test_{platforms,interpreters,native,routes,workers,worker_state,folders}.py
 fi
 WINEPATH="$(winepath -w "$home/python");$(winepath -w "$home/python/Library/bin")"
 PYTHONPATH="$(winepath -w "$PWD");$(winepath -w "$PWD/problems")"

@@ -1,6 +1,7 @@
 """The `stgp` command."""
 
 import argparse
+import io
 import os
 import sys
 import traceback
@@ -20,8 +21,17 @@ class _Parser(argparse.ArgumentParser):
         raise StgpError(f"{message}. See `{self.prog} --help`.")
 
 
+def _configure_output() -> None:
+    """Write UTF-8 to a file or pipe, where Windows uses a code page without most letters."""
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """The exit status is 0, 2 for bad input, 1 for a bug in a problem's code, 130 for Ctrl-C."""
+    _configure_output()
     parser = _Parser(prog="stgp", description="Strongly typed genetic programming.")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
     for module in _COMMANDS:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -15,8 +14,7 @@ from stgp.words import table_text
 
 
 def say(text: str) -> None:
-    encoding = sys.stdout.encoding or "utf-8"
-    print(printable(text).encode(encoding, "backslashreplace").decode(encoding))
+    print(printable(text))
 
 
 def say_json(fields: Mapping[str, object]) -> None:

@@ -26,8 +26,11 @@ class _NativeMemory:
         self, address: int, dtype: np.dtype[Any], shape: tuple[int, ...], strides: tuple[int, ...]
     ) -> None:
         self.__array_interface__ = {
-            "version": 3, "data": (address, True), "typestr": dtype.str,
-            "shape": shape, "strides": strides,
+            "version": 3,
+            "data": (address, True),
+            "typestr": dtype.str,
+            "shape": shape,
+            "strides": strides,
         }
 
 

@@ -73,11 +73,15 @@ def _c_library() -> ctypes.CDLL:
     return ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None)
 
 
+def c_address(name: str) -> int:
+    """Where a function is in the C library that Python itself calls."""
+    return ctypes.cast(getattr(_c_library(), name), ctypes.c_void_p).value or 0
+
+
 def call_libm(code: Code, name: str, *operands: str, type_: str = "double") -> str:
     """Call the C library that Python itself calls, under a name that LLVM does not rewrite."""
-    address = ctypes.cast(getattr(_c_library(), name), ctypes.c_void_p).value or 0
     args = ((type_, x) for x in operands)
-    return code.call_c(type_, f"libm.{name}", *args, address=address, is_pure=True)
+    return code.call_c(type_, f"libm.{name}", *args, address=c_address(name), is_pure=True)
 
 
 def folded(code: Code, op: Operator, *operands: Value) -> Value | None:

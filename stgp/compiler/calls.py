@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import inspect
 import types
 import typing
 from collections.abc import Callable, Mapping, Sequence
@@ -32,10 +31,11 @@ from stgp.compiler.records import construct, generated_form, is_generated
 from stgp.compiler.scopes import Closure, Scope
 from stgp.compiler.values import REFUSED, Deferred, Starred, Unboxed, Value
 from stgp.compiler.versions import call_version
+from stgp.signatures import signature_of
 
 _Keywords = Mapping[str, Value]
 _DESCRIPTORS = (types.MethodDescriptorType, types.WrapperDescriptorType)
-_INSTANCE_FIRST = inspect.signature(lambda instance, *args: None)
+_INSTANCE_FIRST = signature_of(lambda instance, *args: None)
 
 
 def invoke(code: Code, callee: Value, args: Sequence[Value], keywords: _Keywords) -> Value:

@@ -16,6 +16,7 @@ import attrs
 from stgp.compiler.kinds import Identity
 from stgp.compiler.scalars import Class
 from stgp.compiler.values import Value
+from stgp.signatures import signature_of
 
 T = TypeVar("T")
 
@@ -40,7 +41,7 @@ class Intrinsic:
 
     @functools.cached_property
     def signature(self) -> inspect.Signature:
-        return inspect.signature(functools.partial(self.write, None))
+        return signature_of(functools.partial(self.write, None))
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
         raise NotImplementedError("An intrinsic can only be called from compiled code.")

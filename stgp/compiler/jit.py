@@ -10,8 +10,14 @@ import attrs
 import llvmlite
 import llvmlite.binding as llvm
 
+from stgp.compiler.arithmetic import c_address
 from stgp.compiler.cache import cached
 from stgp.waiting import interruptible_result
+
+_FALLBACKS = {name: name for name in ("floor", "ceil", "trunc", "rint", "fma")} | {
+    "roundeven": "rint"  # Not every C library has `roundeven`.
+}
+"""The C function to use for each that LLVM calls where the processor lacks an instruction."""
 
 
 @attrs.frozen(eq=False)
@@ -31,8 +37,17 @@ def load(assembly: str, symbols: Mapping[str, int], is_optimised: bool = True) -
     return _loaded(assembly, 2 if is_optimised else 0)
 
 
+@functools.cache
+def _bind_fallbacks() -> None:
+    """Left to itself, LLVM takes the first library that has a name, and Windows loads several."""
+    for name, function in _FALLBACKS.items():
+        for suffix in "", "f":
+            llvm.add_symbol(name + suffix, c_address(function + suffix))
+
+
 @functools.lru_cache(maxsize=16)
 def _loaded(assembly: str, level: int) -> MachineCode:
+    _bind_fallbacks()
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     triple, cpu = llvm.get_process_triple(), llvm.get_host_cpu_name()

@@ -37,6 +37,7 @@ from stgp.compiler.operators import binary, identical, truth
 from stgp.compiler.scalars import Class, memoised
 from stgp.compiler.scopes import settled
 from stgp.compiler.values import Unboxed, Value
+from stgp.signatures import signature_of
 
 _COMPARISONS = ("__eq__", "__lt__", "__le__", "__gt__", "__ge__")
 
@@ -45,7 +46,7 @@ def construct(
     code: Code, cls: Class, args: Sequence[Value], keywords: Mapping[str, Value]
 ) -> Value:
     if is_named_tuple(cls):
-        given = bind(code, inspect.signature(cls.__new__), [code.none, *args], keywords)
+        given = bind(code, signature_of(cls.__new__), [code.none, *args], keywords)
         defaults = dict(
             zip(reversed(cls._fields), reversed(cls.__new__.__defaults__ or ()), strict=False)
         )
@@ -224,7 +225,7 @@ def _fields(cls: Class) -> list[_Field]:
         return [_attrs_field(cls, field) for field in attrs.fields(cls)]
     if "__dataclass_fields__" not in vars(cls):
         raise UnsupportedError(f"the source of a method of `{cls.__name__}` is missing")
-    stored, parameters = dataclasses.fields(cls), inspect.signature(cls.__init__).parameters
+    stored, parameters = dataclasses.fields(cls), signature_of(cls.__init__).parameters
     return [
         _Field(
             field.name,
@@ -289,7 +290,7 @@ def generated_form(function: types.FunctionType, cls: Class) -> Intrinsic | None
 
 
 def _initialise(owner: Class, code: Code, /, *args: Value, **keywords: Value) -> None:
-    instance, given = args[0], bind(code, inspect.signature(owner.__init__), args, keywords)
+    instance, given = args[0], bind(code, signature_of(owner.__init__), args, keywords)
     is_attrs, unstored = "__attrs_attrs__" in vars(owner), []
     is_direct = is_attrs or owner.__dataclass_params__.frozen
     for field in _fields(owner):

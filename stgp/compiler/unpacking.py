@@ -39,7 +39,7 @@ class Unpacker:
         """The tag is ignored if there is only one kind. Raises `UnsupportedError`."""
         try:
             return self._value(kinds, tag, bits)
-        except RecursionError:
+        except (RecursionError, ctypes.ArgumentError):  # ctypes wraps one raised within it.
             raise UnsupportedError("it hands Python a value that is nested too deeply") from None
 
     def _value(self, kinds: KindSet, tag: int, bits: int) -> object:

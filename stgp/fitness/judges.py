@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import abc
-import inspect
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -29,6 +28,7 @@ from stgp.interpreters.runners import (
 from stgp.interpreters.semantics import is_fault_or_halt
 from stgp.interpreters.threads import Threads
 from stgp.primitive_set import PrimitiveSet
+from stgp.signatures import signature_of
 from stgp.trees.expr import Expr
 from stgp.trees.signature import wants_rng
 
@@ -107,7 +107,7 @@ class ByFunction(Measure):
             raise StgpError(f"`fitness=` takes a function of a program, not {brief(self.fitness)}.")
         keywords = self.keywords(None)
         try:
-            inspect.signature(self.fitness).bind(None, **keywords)
+            signature_of(self.fitness).bind(None, **keywords)
         except TypeError as error:
             call = ", ".join(["program", *(f"{name}=..." for name in keywords)])
             raise TypeMismatchError(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import enum
 import functools
-import inspect
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import NoneType
@@ -35,6 +34,7 @@ from stgp.interpreters.closures import closures
 from stgp.interpreters.program import Program
 from stgp.interpreters.runners import InterpreterName
 from stgp.primitive_set import PrimitiveSet
+from stgp.signatures import signature_of
 from stgp.trees.expr import Expr
 from stgp.trees.signature import wants_rng
 from stgp.types.terms import Type, walk
@@ -294,7 +294,7 @@ def _taking(function: Any, name: str, *params: str) -> Callable[..., Any]:
     """A user's function, refused now if it could not be called later."""
     keywords = {"rng": None} if name == "run" and callable(function) and wants_rng(function) else {}
     try:
-        inspect.signature(function).bind(*params, **keywords)
+        signature_of(function).bind(*params, **keywords)
     except TypeError as error:
         call = f"{name}({', '.join(params)})"
         raise TypeMismatchError(f"`{name}=` takes a function {call}, but: {error}.") from None

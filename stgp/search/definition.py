@@ -11,6 +11,7 @@ import attrs
 from stgp.errors import StgpError, TypeMismatchError, brief, suggestion
 from stgp.fitness.problem import Problem
 from stgp.search.settings import SearchOptions, overridden
+from stgp.signatures import signature_of
 from stgp.trees.signature import MISSING, Hints
 from stgp.types.reading import read_type
 from stgp.types.terms import Type
@@ -44,7 +45,7 @@ class ProblemDefinition:
                 f"A definition takes a function that builds a problem, not {brief(self.build)}."
             )
         hints, options = Hints(self.build, "build"), {}
-        for name, param in inspect.signature(self.build).parameters.items():
+        for name, param in signature_of(self.build).parameters.items():
             where = f"The option {name!r}"
             if param.annotation is MISSING:
                 raise StgpError(f"{where} has no annotation; write one, as in `{name}: int`.")

@@ -6,7 +6,6 @@ They are derandomised, so a suite gives the same verdict each time.
 from __future__ import annotations
 
 import copy
-import inspect
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -23,6 +22,7 @@ from stgp.interpreters.program import Program
 from stgp.interpreters.semantics import is_fault_or_halt
 from stgp.operators.protocols import Crossover, Generator, Mutation
 from stgp.operators.space import Space
+from stgp.signatures import signature_of
 from stgp.testing.trees import programs
 from stgp.testing.values import Subject, arguments, set_of
 from stgp.trees.expr import Expr, Visitor
@@ -75,7 +75,7 @@ def keeps_types_and_limits(
     """All that a generator, a mutation or a crossover makes is well typed and within the limits."""
     primitives = set_of(subject)
     space = Space.of(primitives, max_depth=max_depth, max_size=max_size)
-    params = inspect.signature(operator).parameters.values()
+    params = signature_of(operator).parameters.values()
     count = sum(param.default is param.empty for param in params) - 2
     trees = programs(primitives, max_depth=max_depth, max_size=max_size)
 

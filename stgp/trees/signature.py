@@ -10,6 +10,7 @@ from typing import Any
 import attrs
 
 from stgp.errors import StgpError, brief
+from stgp.signatures import signature_of
 from stgp.types.markers import State
 from stgp.types.reading import read_parameter, read_type
 from stgp.types.terms import Instance, Type, TypeVariable, rigid, substitute, type_variables
@@ -129,7 +130,7 @@ def signature(name: str, params: Mapping[str, object], result: object) -> Callab
 def wants_rng(function: Callable[..., object]) -> bool:
     """Whether a function asks for random numbers, with a keyword-only `rng`."""
     try:
-        param = inspect.signature(function).parameters.get("rng")
+        param = signature_of(function).parameters.get("rng")
     except ValueError:  # Some built-in functions publish no signature.
         return False
     return param is not None and param.kind is param.KEYWORD_ONLY
@@ -146,7 +147,7 @@ def _declared(
 ) -> inspect.Signature:
     """The function's signature, with `args` for its parameters when they are given."""
     try:
-        declared = inspect.signature(function)
+        declared = signature_of(function)
     except ValueError:
         if args is None:
             raise StgpError(

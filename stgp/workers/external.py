@@ -154,9 +154,14 @@ class DaskPool(ExecutorPool):
         self._demand: futures.Future[Any] | None = None
         self._count_workers()
 
+    def run(self, payload: Payload, task: Task[J], jobs: collections.deque[J]) -> Results[J]:
+        try:
+            yield from super().run(payload, task, jobs)
+        finally:
+            self._scattered.clear()  # Dask will not retire the last worker that holds some data.
+
     def close(self) -> None:
         super().close()
-        self._scattered.clear()
         if self._demand is not None:
             self._abandon(self._demand)
 
@@ -209,7 +214,7 @@ class DaskPool(ExecutorPool):
         if (place := (payload.key, address)) not in self._scattered:
             with contextlib.suppress(OSError, KeyError, futures.CancelledError):
                 self._scattered[place] = self._client.scatter(
-                    payload.data, workers=[address], hash=False, timeout=_CENSUS_SECONDS
+                    payload.data, workers=[address], hash=False, timeout=1
                 )
         return self._scattered.get(place)
 

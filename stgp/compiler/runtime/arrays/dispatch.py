@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -20,6 +19,7 @@ from stgp.compiler.numbers import as_index
 from stgp.compiler.scalars import Class, is_numpy, is_scalar_class
 from stgp.compiler.values import Starred, Value
 from stgp.compiler.versions import call_version
+from stgp.signatures import signature_of
 
 W = TypeVar("W", bound=Writer)
 
@@ -46,7 +46,7 @@ def declinable(write: Writer, fallback: Callable[..., Any] | str) -> Intrinsic:
 
     `fallback` is the pure function that Python then calls, or else the reason for a refusal.
     """
-    signature = inspect.signature(write)
+    signature = signature_of(write)
 
     def attempt(code: Code, args: list[Value], keywords: dict[str, Value]) -> Value | None:
         start, bindings, first = code.block, code.bindings, code.new_block()

@@ -22,6 +22,7 @@ from stgp.compiler.runtime.randomness.library import exported
 from stgp.compiler.runtime.randomness.shapes import draw
 from stgp.compiler.scopes import settled
 from stgp.compiler.values import Value
+from stgp.signatures import signature_of
 
 _Check = Callable[..., object]
 _Parameter = inspect.Parameter
@@ -82,7 +83,7 @@ def method(
         result: `float` or `int`.
         integers: The names of the parameters that are integers. The others are floats.
     """
-    parameters = list(inspect.signature(is_valid).parameters.values())
+    parameters = list(signature_of(is_valid).parameters.values())
     size = _Parameter("size", _Parameter.POSITIONAL_OR_KEYWORD, default=None)
     signature = inspect.Signature([*parameters, size])
 
