@@ -46,7 +46,7 @@ def test_redirected_output_is_utf8(tmp_path):
     table, model = written(tmp_path / "table.csv", f"Δt,y\n{rows}"), tmp_path / "model.json"
     fit = "fit", table, "--target", "y", "--generations", 1, "--seed", 1, "--out", model
     source = python("-m", "stgp", *fit, "--export", "python", PYTHONIOENCODING="cp1252")
-    assert "(Δt: float)" in source
+    assert "def predict(Δt: float" in source
     lines = python("-m", "stgp", "predict", model, table, PYTHONIOENCODING="cp1252").splitlines()
     assert (lines[0], len(lines)) == ("Δt,y,prediction", 31)
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Run the tests that depend on the platform with Windows's Python 3.11, under Wine on x86-64 Linux.
 #
-#     tests/wine.sh [PYTEST ARGUMENTS]
+#     tests/wine.sh [PYTEST OPTIONS] [OTHER TEST FILES]
 #
 # It needs `wine` (Debian: wine and wine64), `micromamba`, and a `python3` that has pip. The first
 # run installs Python and the wheels in $STGP_WINE; delete that folder to install them afresh.
@@ -34,8 +34,9 @@ if [ "$requirements" != "$(cat "$home/requirements.txt" 2>/dev/null)" ]; then
     echo "$requirements" >"$home/requirements.txt"
 fi
 
-if [ $# = 0 ]; then
-    set -- tests/test_{platforms,interpreters,native,routes,workers,worker_state,folders}.py
+if [[ $* != *tests/* ]]; then
+    set -- "$@" tests/test_{platforms,interpreters,native,routes,entry,columns,generated}.py \
+        tests/test_{workers,worker_state,folders}.py
 fi
 WINEPATH="$(winepath -w "$home/python");$(winepath -w "$home/python/Library/bin")"
 PYTHONPATH="$(winepath -w "$PWD");$(winepath -w "$PWD/problems")"

@@ -103,12 +103,19 @@ def _workbook(path: Path, as_written: bool) -> tuple[pd.DataFrame, str]:
     return (body if as_written else body.infer_objects()).set_axis(body.index + 1), ""
 
 
-def _text(path: Path, as_written: bool) -> tuple[pd.DataFrame, str]:
-    found = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=0.5).best()
-    if found is None:
+def _encoding(path: Path) -> str:
+    found = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=0.5)
+    if (best := found.best()) is None:
         raise StgpError("It is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8.")
-    encoding = {"utf_8": "utf-8-sig"}.get(found.encoding, found.encoding)
-    del found  # It holds the whole file.
+    # Other text is seldom valid UTF-8, yet a lone `Δ` may be ranked as two letters of Windows-1252.
+    is_utf8 = best.encoding in ("utf_8", "cp1252") and any(
+        "utf_8" in match.could_be_from_charset for match in found
+    )
+    return "utf-8-sig" if is_utf8 else best.encoding
+
+
+def _text(path: Path, as_written: bool) -> tuple[pd.DataFrame, str]:
+    encoding = _encoding(path)
     with path.open(encoding=encoding, newline="") as file:
         lines = list(itertools.islice(file, _PREVIEW))
     previews = {
