@@ -250,3 +250,23 @@ def test_a_module_that_workers_cannot_import_is_named(executor, monkeypatch):
 def test_noise_is_not_taken_for_a_difference(executor):
     problem = stgp.Problem(NUMBERS, fitness=lambda p: random.SystemRandom().random())
     assert stgp.evolve(problem, **SETTINGS, executor=executor).stopped == "generations"
+
+
+LAZY = """
+    import threading
+    READY, HANDLES = False, {}
+    def fitness(program):
+        global READY
+        if not READY:
+            READY, HANDLES["device"] = True, threading.Lock()
+        with HANDLES["device"]:
+            return abs(program(2.0) - 7)
+"""
+
+
+def test_a_handle_that_is_opened_on_first_use_stays_with_each_process(package, executor):
+    exec(textwrap.dedent(LAZY), script := {"__name__": "__main__"})
+    for fitness in script["fitness"], package(world=LAZY)[0].fitness:
+        problem = stgp.Problem(NUMBERS, fitness=fitness)
+        runs = [stgp.evolve(problem, **SETTINGS, executor=executor, islands=2) for _ in range(2)]
+        assert story(runs[0]) == story(runs[1])

@@ -98,6 +98,7 @@ class ModuleState:
         modules: The names of the user's modules that were reached.
         libraries: The other top-level packages that were reached.
         names: Every name and string that reached code mentions.
+        holders: The user's functions, classes and objects that were reached, by `id`.
         digest: Changes when the roots or any of `values` do.
 
     Args:
@@ -115,6 +116,7 @@ class ModuleState:
         self.modules: set[str] = set(earlier.modules if earlier else ())
         self.libraries: set[str] = set(earlier.libraries if earlier else ())
         self.names: set[str] = set(earlier.names if earlier else ())
+        self.holders: dict[int, object] = {}
         self._unloadable = unloadable
         self._known_modules: set[str] = set()
         self._visited: set[Location] = set()
@@ -161,6 +163,9 @@ class ModuleState:
                 self.names.add(getattr(thing, "__qualname__", "").partition(".")[0])
         elif isinstance(thing, types.ModuleType):
             self._reach(module_name_of(thing))
+            return
+        if (origin := module_name_of(thing)) in SCRIPTS or origin in self.modules:
+            self.holders[id(thing)] = thing
 
     def _reach(self, module: str) -> bool:
         """Note that a module is used, and say whether it is the user's."""
@@ -177,6 +182,7 @@ class ModuleState:
         module = defining_module(function)
         if module is not None and module not in SCRIPTS and not self._reach(module):
             return False
+        self.holders[id(function)] = function
         names = _names_in(function.__code__)
         self.names |= names
         # Any name may be that of a module which the function imports as it runs.
@@ -252,7 +258,7 @@ class ModuleState:
             self._capture(location.attribute(name), value)
 
     def _capture_class(self, location: Location, cls: type) -> None:
-        self._search_each(*cls.__mro__[1:], type(cls))
+        self._search_each(*cls.__mro__, type(cls))
         is_enum = isinstance(cls, enum.EnumType)
         for name, member in list(vars(cls).items()):
             is_special = name.startswith("_") and (name.endswith("_") or is_enum)

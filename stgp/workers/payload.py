@@ -21,6 +21,7 @@ import attrs
 from stgp.errors import StgpError
 from stgp.workers.module_state import Location, ModuleState
 from stgp.workers.pickling import Pickler, source_path
+from stgp.workers.snapshot import Snapshot
 
 J = TypeVar("J")
 
@@ -62,6 +63,15 @@ class _Header(NamedTuple):
     caches: list[Location]
 
 
+class _Look(NamedTuple):
+    """Parts of the `ModuleState` of what may change. `digest` is `None` if it cannot be pickled."""
+
+    digest: str | None
+    unsent: set[Location]
+    holders: dict[int, object]
+    names: set[str]
+
+
 class Payload:
     """Some content, with the state of the user's modules that it reaches.
 
@@ -85,12 +95,26 @@ class Payload:
 
     def refresh(self) -> None:
         """Pickle everything again, under a new key, if any of it has changed."""
-        if self._current_digest() != self._digest:
+        if self._look().digest != self._latest.digest:
             self._pack()
 
-    def ignore_changes(self) -> None:
-        """Do not send what has changed since `refresh`, unless something else changes too."""
-        self._digest = self._current_digest()
+    @contextlib.contextmanager
+    def running_here(self) -> Iterator[None]:
+        """Run the user's code in this process, without spoiling the payload.
+
+        The code may fill a cache or open a connection on first use, as each worker does for itself.
+        That is no reason to send the payload again. If it has left something that cannot be sent,
+        its variables are put back, so that a later payload can still be made.
+        """
+        before = self._latest
+        snapshot = Snapshot(before.holders.values(), before.names)
+        try:
+            yield
+        finally:
+            self._latest = self._look()
+            if self._latest.digest is None or self._latest.unsent - before.unsent:
+                snapshot.restore()
+                self._latest = self._look()
 
     def exclude(self, location: Location) -> None:
         """Stop sending whole a value that a worker could not unpickle."""
@@ -98,11 +122,12 @@ class Payload:
             self._unloadable.add(location)
             self._pack()
 
-    def _current_digest(self) -> str | None:
+    def _look(self) -> _Look:
         try:
-            return ModuleState(self._changeable, self._unloadable, self.state).digest
-        except Exception:  # Scoring here may have opened a file, which each worker does for itself.
-            return None
+            state = ModuleState(self._changeable, self._unloadable, self.state)
+        except Exception:
+            return _Look(None, set(), self.state.holders, self.state.names)
+        return _Look(state.digest, set(state.unsent), state.holders, state.names)
 
     def _pack(self) -> None:
         pickler = Pickler(buffer := io.BytesIO())
@@ -119,7 +144,7 @@ class Payload:
             ) from error
         self.data = buffer.getvalue()
         self.key = hashlib.sha256(self.data).hexdigest()
-        self.ignore_changes()
+        self._latest = self._look()
 
 
 def run_job(key: str, data: bytes | None, task: Task[J], job: J) -> object:

@@ -80,6 +80,18 @@ class Verifier:
         is_affordable = self._seconds_spent <= _MAX_TIME_SHARE * (started - self._started) + 1
         if self._is_noisy or not is_affordable or not (sample := self._sample(scored)):
             return
+        with self._payload.running_here():
+            self._compare(sample, round)
+        self._seconds_spent += time.perf_counter() - started
+
+    def explain(self, error: EvaluationError, exprs: Sequence[Expr[object]], round: Round) -> None:
+        """Add the likely causes to a worker's error, if its programs do not raise here."""
+        with self._payload.running_here():
+            scores = self._score_here(exprs, round)
+        if scores is not None:
+            error.args = (f"{error}\nThis happens on a worker, but not here. {self._causes()}",)
+
+    def _compare(self, sample: list[Scored], round: Round) -> None:
         for expr, there in sample:
             here = self._score_here([expr], round)
             if here is None or _agree(here[0], there):
@@ -91,13 +103,6 @@ class Verifier:
                 f"The workers are not solving this process's problem: {expr} scores "
                 f"{here[0].value} here, but {there.value} on a worker. {self._causes()}"
             )
-        self._payload.ignore_changes()  # Such as a cache that scoring has filled here.
-        self._seconds_spent += time.perf_counter() - started
-
-    def explain(self, error: EvaluationError, exprs: Sequence[Expr[object]], round: Round) -> None:
-        """Add the likely causes to a worker's error, if its programs do not raise here."""
-        if self._score_here(exprs, round) is not None:
-            error.args = (f"{error}\nThis happens on a worker, but not here. {self._causes()}",)
 
     def _sample(self, scored: Sequence[Scored]) -> list[Scored]:
         sample = []
