@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import ctypes
 import functools
 import math
 from collections.abc import Callable
@@ -9,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from stgp.compiler.arithmetic import call_libm, folded
+from stgp.compiler.arithmetic import c_address, call_libm, folded
 from stgp.compiler.attributes import call_method
 from stgp.compiler.callbacks import call_back
 from stgp.compiler.code import Code
@@ -48,7 +50,27 @@ def _of_double(write: Callable[[Code, str], Value]) -> Intrinsic:
     return intrinsic(call)
 
 
+@functools.cache
+def _is_c_function(name: str, arity: int) -> bool:
+    """Whether a function of `math` gives the C library's bits.
+
+    A build of Python may use its own formula instead, as 3.11 does for `log2` on Windows.
+    """
+    try:
+        c_function = ctypes.CFUNCTYPE(*[ctypes.c_double] * (arity + 1))(c_address(name))
+    except AttributeError:
+        return False
+    for step in range(1, 400):
+        args = ((-1) ** step * 1.0371 ** (step - 250), step / 97)[:arity]
+        with contextlib.suppress(ValueError, OverflowError):
+            if getattr(math, name)(*args) != c_function(*args):
+                return False
+    return True
+
+
 def _library(name: str, code: Code, x: str) -> Value:
+    if not _is_c_function(name, 1):
+        return call_back(code, getattr(math, name), [code.real(x)], {})
     result = code.math("sqrt", x) if name == "sqrt" else call_libm(code, name, x)
 
     def explain() -> None:
@@ -63,6 +85,8 @@ def _library(name: str, code: Code, x: str) -> Value:
 
 def _of_two(name: str, code: Code, first: Value, second: Value, /) -> Value:
     x, y = as_double(code, first), as_double(code, second)
+    if not _is_c_function(name, 2):
+        return call_back(code, getattr(math, name), [code.real(x), code.real(y)], {})
     is_special = any_of(code, [is_non_finite(code, z) for z in (x, y)])
     code.hand_back_if(is_special, f"it gives `{name}` an infinity or a NaN")
     result = call_libm(code, name, x, y)
