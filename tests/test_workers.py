@@ -24,6 +24,7 @@ NOISY = stgp.Problem(NUMBERS, fitness=noisy_fitness)
 
 @contextlib.contextmanager
 def cluster_of(workers):
+    pytest.importorskip("distributed")
     from distributed import Client, LocalCluster
 
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 60}
@@ -57,11 +58,13 @@ def local_problem():
 
 
 @pytest.mark.parametrize("settings", [SETTINGS, ISLANDS], ids=["whole", "islands"])
-def test_one_seed_gives_one_history_on_any_workers(settings, client):
+@pytest.mark.parametrize("on_cluster", [False, True])
+def test_one_seed_gives_one_history_on_any_workers(settings, on_cluster, request):
     problem = local_problem()
     wanted = story(stgp.evolve(problem, **settings, workers=1))
     with concurrent.futures.ThreadPoolExecutor(2) as threads:
-        for staff in {"workers": 2}, {"workers": 4}, {"executor": client}, {"executor": threads}:
+        staffs = [{"workers": 2}, {"workers": 4}, {"executor": threads}]
+        for staff in [{"executor": request.getfixturevalue("client")}] if on_cluster else staffs:
             assert story(stgp.evolve(problem, **settings, **staff)) == wanted
 
 
@@ -100,7 +103,7 @@ def wild_problem():
 
 
 @pytest.mark.parametrize("on_cluster", [False, True])
-def test_a_program_that_hangs_or_kills_is_invalid(on_cluster, client):
+def test_a_program_that_hangs_or_kills_is_invalid(on_cluster, request):
     run = stgp.generations(
         wild_problem(),
         seed=1,
@@ -108,7 +111,7 @@ def test_a_program_that_hangs_or_kills_is_invalid(on_cluster, client):
         generations=1,
         initial=["x", "sub(x, x)", "div(x, x)", "add(x, x)", "mul(x, x)"],
         timeout=1.5,
-        executor=client if on_cluster else None,
+        executor=request.getfixturevalue("client") if on_cluster else None,
     )
     first, second = run
     assert [score.invalid for score in first.population.scores] == [0, 1, 1, 0, 0]
@@ -116,7 +119,7 @@ def test_a_program_that_hangs_or_kills_is_invalid(on_cluster, client):
 
 
 @pytest.mark.parametrize("staff", ["local", "cluster", "pool"])
-def test_a_lost_worker_costs_only_time(staff, client, tmp_path):
+def test_a_lost_worker_costs_only_time(staff, request, tmp_path):
     home, mark = os.getpid(), tmp_path / "died"
 
     def fitness(program, *, rng):
@@ -131,9 +134,8 @@ def test_a_lost_worker_costs_only_time(staff, client, tmp_path):
         with pool, pytest.warns(RuntimeWarning, match="executor is broken"):
             result = stgp.evolve(problem, **SETTINGS, executor=pool)
     else:
-        result = stgp.evolve(
-            problem, **SETTINGS, workers=2, executor=client if staff == "cluster" else None
-        )
+        executor = request.getfixturevalue("client") if staff == "cluster" else None
+        result = stgp.evolve(problem, **SETTINGS, workers=2, executor=executor)
     assert mark.exists()
     assert story(result) == wanted
 
@@ -184,9 +186,16 @@ SCRIPT = """
 """
 
 
-def test_a_script_with_no_main_guard_and_a_problem_file(tmp_path, cli, client):
+def test_a_script_with_no_main_guard_and_a_problem_file(tmp_path, cli):
     (script := tmp_path / "script.py").write_text(textwrap.dedent(SCRIPT))
     subprocess.run([sys.executable, script], check=True)
+    command = "run", script, "--seed", 1, "--generations", 2, "--json"
+    here = cli(*command).json["program"]
+    assert cli(*command, "--workers", 2, "--interpreter", "python").json["program"] == here
+
+
+def test_a_problem_file_on_a_cluster(tmp_path, cli, client):
+    (script := tmp_path / "script.py").write_text(textwrap.dedent(SCRIPT))
     command = "run", script, "--seed", 1, "--generations", 2, "--json"
     assert (
         cli(*command, "--scheduler", client.scheduler.address).json["program"]

@@ -22,10 +22,11 @@ if [ ! -e "$WINEPREFIX" ]; then
 fi
 
 # pip evaluates markers for this machine, so what only Windows needs is listed here too.
+# Dask is left out, and its tests skip: under Wine it never finishes calibrating its clock.
 requirements=$(python3 -c '
 import tomllib
 project = tomllib.load(open("pyproject.toml", "rb"))["project"]
-extras = [project["optional-dependencies"][name] for name in ("testing", "tables", "cluster")]
+extras = [project["optional-dependencies"][name] for name in ("testing", "tables")]
 print(*sum(extras, project["dependencies"]), "pytest", "pytest-xdist", "colorama", "tzdata", sep="\n")')
 if [ "$requirements" != "$(cat "$home/requirements.txt" 2>/dev/null)" ]; then
     python3 -m pip install --quiet --upgrade --no-compile --only-binary :all: \

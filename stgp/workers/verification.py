@@ -27,7 +27,7 @@ from stgp.trees.expr import Expr
 from stgp.trees.nodes import Call
 from stgp.workers.module_state import ModuleState
 from stgp.workers.payload import Payload
-from stgp.workers.pickling import module_name_of, package_of
+from stgp.workers.pickling import is_user_module, module_name_of, package_of
 from stgp.workers.pools import WorkerPool
 
 _REPEATS = 8
@@ -146,9 +146,10 @@ class Verifier:
         [(_, theirs)] = self._pool.run_all(self._payload, _take_survey, [survey])
         ours = survey.take()
 
-        def rank(setting: str) -> tuple[bool, bool, str]:
-            name = setting.replace(" ", ".").rpartition(".")[2]
-            return name not in state.names, "._" in setting, setting
+        def rank(setting: str) -> tuple[bool, bool, bool, str]:
+            is_unnamed = setting.replace(" ", ".").rpartition(".")[2] not in state.names
+            is_unread = is_unnamed and is_user_module(package_of(setting))
+            return is_unread, is_unnamed, "._" in setting, setting
 
         differing = sorted((s for s in ours if theirs.get(s, ours[s]) != ours[s]), key=rank)
         causes = [f"{s} is {ours[s]} here, and {theirs[s]} there" for s in differing[:_MAX_CAUSES]]
@@ -157,6 +158,7 @@ class Verifier:
         if not causes:
             causes = [
                 "a file that the problem reads, or something that it remembers between calls",
+                "the order of a set of strings, which varies unless PYTHONHASHSEED is set",
                 f"state inside one of: {', '.join(sorted(survey.packages)) or 'its libraries'}",
             ]
         listed = "".join(f"  - {cause}\n" for cause in causes)
