@@ -35,6 +35,8 @@ J = TypeVar("J")
 
 _MAX_FAILED_STARTS = 3
 """For each worker of a pool."""
+_MAX_HANDLES = 60
+"""The most that Windows can wait for at once."""
 
 
 class _Environment(NamedTuple):
@@ -219,7 +221,11 @@ class LocalPool(WorkerPool):
 
     def _finished(self) -> list[_Worker[Any]]:
         busy = [worker for worker in self._workers if worker.is_busy]
-        multiprocessing.connection.wait([worker.connection for worker in busy], POLL_SECONDS)
+        pipes = [worker.connection for worker in busy]
+        if sys.platform == "win32" and len(pipes) > _MAX_HANDLES:
+            multiprocessing.connection.wait(pipes[:_MAX_HANDLES], 0.001)
+        else:
+            multiprocessing.connection.wait(pipes, POLL_SECONDS)
         return [worker for worker in busy if worker.has_finished()]
 
     def _remove(self, worker: _Worker[Any]) -> None:

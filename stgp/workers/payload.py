@@ -86,6 +86,7 @@ class Payload:
     key: str
     data: bytes
     state: ModuleState
+    _latest: _Look
 
     def __init__(self, content: object, changeable: object = None) -> None:
         self._content = content

@@ -42,7 +42,8 @@ def module_name_of(value: Any) -> str:
     cls = type(value)
     if issubclass(cls, types.ModuleType):
         return str(object.__getattribute__(value, "__dict__").get("__name__"))
-    return str((value if issubclass(cls, type | types.FunctionType) else cls).__module__)
+    definition = value if issubclass(cls, type | types.FunctionType) else cls
+    return str(getattr(definition, "__module__", None))
 
 
 def source_path(module_name: str) -> str | None:
@@ -76,7 +77,8 @@ def _imports_stgp(package: str) -> bool:
     if package in sys.stdlib_module_names:
         return False
     for name, module in list(sys.modules.items()):
-        for value in list(vars(module).values()) if package_of(name) == package and module else ():
+        namespace = getattr(module, "__dict__", {}) if package_of(name) == package else {}
+        for value in list(namespace.values()):
             if package_of(module_name_of(value)) == "stgp":
                 return True
     return False
@@ -99,6 +101,8 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self._observe(thing)
         if isinstance(thing, types.FunctionType):
             return self._reduce_function(thing)
+        if type(thing).__module__ == "multiprocessing.connection":
+            raise TypeError("a pipe's handle means nothing in another process")
         # These two would be looked up by name in a script, which a worker does not run.
         if isinstance(thing, Primitive) and (thing.home is None or thing.home[0] in SCRIPTS):
             return Primitive, attrs.astuple(thing, recurse=False)
