@@ -41,6 +41,8 @@ if [[ $* != *tests/* ]]; then
 fi
 WINEPATH="$(winepath -w "$home/python");$(winepath -w "$home/python/Library/bin")"
 PYTHONPATH="$(winepath -w "$PWD");$(winepath -w "$PWD/problems")"
-export WINEPATH PYTHONPATH
+# Wine reads source files slowly, and every worker imports them, so bytecode is always cached.
+PYTHONPYCACHEPREFIX="$(winepath -w "$home/bytecode")"
+export WINEPATH PYTHONPATH PYTHONPYCACHEPREFIX PYTHONDONTWRITEBYTECODE=
 # Python under Wine cannot start unless its standard streams are pipes or a terminal.
 true | wine "$home/python/python.exe" -m pytest -n0 -p no:cacheprovider "$@" 2>&1 | cat
