@@ -35,6 +35,12 @@ if [ "$requirements" != "$(cat "$home/requirements.txt" 2>/dev/null)" ]; then
     echo "$requirements" >"$home/requirements.txt"
 fi
 
+if ! cmp --silent pyproject.toml "$home/pyproject.toml"; then
+    # This registers the problems' entry points. The code itself is taken from this folder.
+    python3 -m pip install --quiet --upgrade --no-deps --target "$home/python/Lib/site-packages" .
+    cp pyproject.toml "$home"
+fi
+
 if [[ $* != *tests/* ]]; then
     set -- "$@" tests/test_{platforms,interpreters,native,routes,entry,columns,generated}.py \
         tests/test_{workers,worker_state,folders}.py
