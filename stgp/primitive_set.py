@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import functools
 import inspect
 from collections.abc import Callable, Iterable, Sequence
@@ -20,13 +21,15 @@ from stgp.grammar.codec import Decoder, Encoded
 from stgp.grammar.grammar import Grammar
 from stgp.grammar.parser import Parser
 from stgp.grammar.vocabulary import Member, Vocabulary
+from stgp.interpreters.bodies import may_repeat
 from stgp.interpreters.closures import closures
 from stgp.interpreters.program import Convention, Program
 from stgp.interpreters.reference import reference
+from stgp.interpreters.semantics import DEFAULT_STEP_LIMIT
 from stgp.signatures import signature_of
 from stgp.storage import StrPath, read_document, write_document
 from stgp.trees.expr import Expr
-from stgp.trees.nodes import MAX_FUNCTION_PARAMETERS, MAX_FUNCTIONS, mismatch
+from stgp.trees.nodes import MAX_FUNCTION_PARAMETERS, MAX_FUNCTIONS, Constant, mismatch
 from stgp.trees.primitive import AnyPrimitive, require_name
 from stgp.trees.signature import MISSING, read_signature
 from stgp.types.reading import read_type
@@ -47,7 +50,8 @@ class PrimitiveSet(Generic[P, R]):
 
     - `signature` is a function whose parameters become the variables. Its body never runs.
     - `root` is a primitive that every evolved program must start with.
-    - `step_limit` is the most nodes that one call of a program may evaluate.
+    - `step_limit` is the most nodes that one call of a program may evaluate. The default is
+      a million, of which a search allows only as many as its good programs turn out to need.
     - `samples` are values to probe the primitives with: a list, or lists by parameter or type.
     - `functions` are the signatures of the automatically defined functions that a new program has.
     - `types` are the only ones that programs may make, beside the signature's.
@@ -136,8 +140,9 @@ class PrimitiveSet(Generic[P, R]):
             raise StgpError(f"compile has no interpreter {brief(interpreter)}. {fix}")
         if rng is None and self.is_random:
             rng = np.random.default_rng()
+        tree = self.program(expr)
         program: Program[P, R] = Program(
-            self.program(expr), self.convention, interpreters[interpreter], rng
+            tree, self.convention_for(tree), interpreters[interpreter], rng
         )
         program.allow_native(self.grammar)
         return program
@@ -146,7 +151,24 @@ class PrimitiveSet(Generic[P, R]):
         """The source of a module that defines a program as a function, named like the signature."""
         from stgp.interpreters.exports.module import to_python
 
-        return to_python(self.program(expr), self.convention, name)
+        tree = self.program(expr)
+        return to_python(tree, self.convention_for(tree), name)
+
+    def with_step_limit(self, step_limit: int) -> PrimitiveSet[P, R]:
+        """The same set with another limit. It is not checked again."""
+        other: PrimitiveSet[P, R] = object.__new__(PrimitiveSet)
+        convention = attrs.evolve(self.convention, step_limit=step_limit)
+        other.__attrs_init__(self.grammar, convention, self.samples, self.coverage, self._pruned)
+        return other
+
+    def convention_for(self, expr: Expr[object]) -> Convention:
+        """How a program is called outside a search, where it has the whole of the default limit."""
+        is_default = self.convention.step_limit is None and any(map(may_repeat, set(expr.nodes)))
+        return self._default_convention if is_default else self.convention
+
+    @functools.cached_property
+    def _default_convention(self) -> Convention:
+        return attrs.evolve(self.convention, step_limit=DEFAULT_STEP_LIMIT)
 
     @property
     def is_random(self) -> bool:
@@ -156,7 +178,11 @@ class PrimitiveSet(Generic[P, R]):
     def save(self, expr: Expr[R], path: StrPath) -> None:
         """Write a program as JSON, with a description of this set."""
         self.grammar.check_constants(self.program(expr))
-        content = {"program": str(expr), "set": self.grammar.vocabulary.description}
+        content: dict[str, object] = {
+            "program": str(expr),
+            "set": self.grammar.vocabulary.description,
+        }
+        content["constants"] = self.constant_digests(expr)
         write_document(path, "program", _PROGRAM_FORMAT, content)
 
     def load(self, path: StrPath) -> Expr[R]:
@@ -164,9 +190,31 @@ class PrimitiveSet(Generic[P, R]):
         document = read_document(path, "program", _PROGRAM_FORMAT)
         self.grammar.vocabulary.require_same(document.get("set"), str(path))
         try:
-            return self.parse(document.get("program", ""))
+            expr = self.parse(document.get("program", ""))
         except StgpError as error:
             raise type(error)(f"{path}: {error}") from None
+        stored = document.get("constants")
+        for name, now in self.constant_digests(expr).items():
+            if isinstance(stored, dict) and stored.get(name, now) != now:
+                raise StgpError(f"{path} is from another primitive set: {name} had another value.")
+        return expr
+
+    def constant_digests(self, expr: Expr[object] | None = None) -> dict[str, str]:
+        """For stgp's own files: a checksum of each constant whose text does not show its value.
+
+        Those are the named constants, and the enum members of a program or of the whole set.
+        """
+        from stgp.interpreters.digests import digest
+
+        leaves = [
+            *self.grammar.vocabulary.constants,
+            *(self.grammar.usable if expr is None else expr.nodes),
+        ]
+        return {
+            leaf.name: digest(leaf.value)
+            for leaf in leaves
+            if isinstance(leaf, Constant) and (leaf.named or isinstance(leaf.value, enum.Enum))
+        }
 
     def _repr_pretty_(self, printer: Printer, cycle: bool) -> None:
         printer.text(repr(self))

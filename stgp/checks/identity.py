@@ -11,6 +11,8 @@ from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.source import definition_of, outer_value
 from stgp.errors import StgpError
 from stgp.grammar.vocabulary import Vocabulary
+from stgp.interpreters.copying import is_equal_only_to_itself
+from stgp.interpreters.graph_copy import GraphCopy, Links
 
 
 def refuse_lost_identity(
@@ -28,10 +30,9 @@ def refuse_lost_identity(
         *_compared([*used, *functions]),
     ]
     if named := [(name, value) for name, value in named if _is_copied(value)]:
-        copies: dict[int, object] = {}
-        copy.deepcopy(list(cases), copies)
+        (trial := GraphCopy(Links())).copy(list(cases))
         for name, value in named:
-            if id(value) in copies:
+            if id(value) in trial.memo:
                 _refuse(f"{name} is also in a case", value)
 
 
@@ -91,7 +92,7 @@ def _parts(value: object) -> Iterator[object]:
 
 
 def _is_only_itself(value: object) -> bool:
-    return value is not None and type(value).__eq__ is object.__eq__
+    return value is not None and is_equal_only_to_itself(value)
 
 
 def _is_copied(value: object) -> bool:

@@ -118,6 +118,10 @@ class Packer:
         """Where a list or an object was packed."""
         return self._locations[id(value)]
 
+    def may_change(self, kinds: KindSet) -> bool:
+        """Whether code may change a value of some kinds, or anything that it leads to."""
+        return any(map(self._must_copy, kinds.root.members.values()))
+
     def _put(self, segment: Segment, index: int, kinds: KindSet, value: object) -> int:
         family, members = family_of(value), kinds.root.members
         kind = members.get(family) or (members.get(TUPLE) if family.cls is tuple else None)
@@ -159,7 +163,7 @@ class Packer:
         return self._privacy[kind]
 
     def _is_mutated(self, kind: Kind) -> bool:
-        if kind.family.cls is np.ndarray:
+        if kind.family.cls is np.ndarray and kind.family.layout != "foreign":
             kind = array_data(self.unit, kind.family.detail)
         return self.unit.is_marked(kind.field(MUTATED))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from stgp.compiler.addresses import address_of
@@ -12,15 +12,15 @@ from stgp.compiler.code import Code
 from stgp.compiler.context import Failure
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.executable import add_entry, load_image
-from stgp.compiler.flow import catch
+from stgp.compiler.flow import branch, catch
 from stgp.compiler.forms import form_of
 from stgp.compiler.kinds import Sentinel
 from stgp.compiler.memory import lift
-from stgp.compiler.packing import IMAGE_BYTES
+from stgp.compiler.packing import IMAGE_BYTES, Packer
 from stgp.compiler.unpacking import Unpacker
 from stgp.compiler.values import Tagged, Value
 from stgp.errors import StepLimitError, StgpError
-from stgp.fitness.score import NO_SCORE, Score
+from stgp.fitness.score import HALTED, NO_SCORE, Score
 from stgp.interpreters.native.kernel import Kernel
 from stgp.interpreters.native.programs import is_fault
 from stgp.interpreters.runners import Stream
@@ -29,7 +29,8 @@ from stgp.primitive_set import PrimitiveSet
 from stgp.trees.expr import Expr
 
 _INVALID = Sentinel("invalid")
-"""Stands for the score of a program that faulted or met its step limit."""
+_HALTED = Sentinel("halted")
+"""These stand for the scores of a program that faulted, and of one that met its step limit."""
 
 
 class _ScoreArguments:
@@ -48,15 +49,21 @@ def _make_score(
 
 
 class FitnessKernel(Kernel):
-    """`keywords` are passed to the function as they are, except that `rng` is made anew."""
+    """`keywords` are passed to the function as they are, except that `rng` is made anew.
+
+    `writers` name the primitives that may change an argument. Python calls their programs on
+    copies and native code does not, so it gives up if it does change a value of such a type.
+    """
 
     def __init__(
         self,
         primitives: PrimitiveSet[Any, Any],
         fitness: Callable[..., object],
         keywords: Mapping[str, object],
+        writers: Collection[str],
     ) -> None:
         self._fitness, self._keywords = fitness, keywords
+        self._writers, self._params = list(writers), primitives.convention.signature.params
         self._is_random = primitives.is_random or "rng" in keywords
         super().__init__(primitives.grammar, primitives.convention)
 
@@ -78,7 +85,9 @@ class FitnessKernel(Kernel):
             is_halt = code.is_exception(error.tag, (StepLimitError,))
             is_invalid = code.let(f"or i1 {is_halt}, {is_fault(code, error.tag, error.bits)}")
             code.when(code.negate(is_invalid), lambda: code.throw(error.tag, error.bits))
-            return code.static(_INVALID)
+            return branch(
+                code, is_halt, lambda: code.static(_HALTED), lambda: code.static(_INVALID)
+            )
 
         function = lift(code, self._fitness)
         return catch(code, lambda: code.call(function, self.programs.value, **keywords), fail)
@@ -89,6 +98,9 @@ class FitnessKernel(Kernel):
         """`streams` are the program's and the function's. What is handed back has no score."""
         with self.batch():
             executable, trees = self.executable, self.lower(exprs)
+            given = (self.nodes.results(param.type) for param in self._params)
+            if self._writers and any(map(Packer(self.unit).may_change, given)):
+                raise UnsupportedError(f"`{self._writers[0]}` may change an argument")
             rngs = self.pack_rngs(*streams[: 2 * self._is_random])
             rows, generators = address_of(trees.table), address_of(rngs.table)
             scores: list[Score | None] = [None] * len(exprs)
@@ -112,12 +124,8 @@ class FitnessKernel(Kernel):
             given: Any = Unpacker(self.unit).unpack(self._result, tag, bits)
             if isinstance(given, _ScoreArguments):
                 return Score(*given.arguments)
-            return (
-                NO_SCORE
-                if given is _INVALID
-                else given
-                if isinstance(given, Score)
-                else Score(given)
-            )
+            if given is _INVALID or given is _HALTED:
+                return NO_SCORE if given is _INVALID else HALTED
+            return given if isinstance(given, Score) else Score(given)
         except (UnsupportedError, StgpError):
             return None

@@ -67,8 +67,6 @@ class Body(Visitor[Source]):
     def _counted(self, source: Source) -> Source:
         if self.step is None or not source.steps:
             return source.after("")
-        if source.head.startswith("lambda"):
-            return Source(f"{self.step}({source.steps}) or ({source})")
         return source.after(f"{self.step}({source.steps}) or ")
 
     def _applied(
@@ -126,9 +124,7 @@ class Body(Visitor[Source]):
         return self._names[node]
 
     def visit_constant(self, node: Constant) -> Source:
-        if node.named:
-            return Source(self.definitions.constant(node), steps=1)
-        return Source(self.definitions.literals.value(node.value, node.type), steps=1)
+        return Source(self.definitions.constant(node), steps=1)
 
     def visit_variable(self, node: Variable) -> Source:
         return Source(node.name if node.index is None else self.bound[-1 - node.index], steps=1)
@@ -141,7 +137,10 @@ class Body(Visitor[Source]):
     def visit_lambda(self, node: Lambda, args: tuple[Expr[object], ...]) -> Source:
         names, inner = self._inside(node)
         body = self._counted(args[0].accept(inner))
-        return attrs.evolve(body.after(f"lambda {', '.join(names)}".rstrip() + ": "), steps=1)
+        function = body.after(f"lambda {', '.join(names)}".rstrip() + ": ")
+        if self.step is None:
+            return attrs.evolve(function, steps=1)
+        return Source(f"{self.step}.keepable", (function,), steps=1)
 
     def visit_branch_call(self, node: BranchCall, args: tuple[Expr[object], ...]) -> Source:
         return self._applied(self._names[node.index], node, args, [False] * len(args))

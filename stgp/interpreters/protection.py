@@ -1,0 +1,73 @@
+"""Keeping a primitive that works in place from changing the data that a program is called with."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+
+from stgp.interpreters.convention import Convention
+from stgp.interpreters.copying import is_equal_only_to_itself
+from stgp.interpreters.graph_copy import ATOMS, GraphCopy, UncopyableError, find_links
+from stgp.interpreters.program import Program
+from stgp.interpreters.writes import Writes, is_mutable_type, writes_of
+from stgp.trees.nodes import Call
+from stgp.trees.primitive import AnyPrimitive
+from stgp.types.markers import State
+
+T = TypeVar("T")
+
+
+def writers(primitives: Iterable[AnyPrimitive], convention: Convention) -> dict[str, Writes]:
+    """The names of the primitives that could change a program's arguments, other than its state."""
+    if not any(is_mutable_type(param.type) for param in convention.signature.params):
+        return {}
+    return {each.name: writes for each in primitives if (writes := writes_of(each))}
+
+
+def private_copy(value: T, writes: Writes) -> T:
+    """A copy for a primitive to change, or the value itself if it needs none or can have none.
+
+    A state is meant to be changed. An object that is equal only to itself could be told from its
+    copy, so it is copied only for a primitive whose source does show a write.
+    """
+    cls = type(value)
+    if cls in ATOMS or writes is Writes.NONE:
+        return value
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        return value.copy("K")
+    if isinstance(value, list) and cls is list and ATOMS.issuperset(map(type, value)):
+        return value.copy()  # type: ignore[return-value]
+
+    def keep(part: object) -> bool:
+        is_unique = is_equal_only_to_itself(part) and writes is not Writes.PRESENT
+        return is_unique or isinstance(part, State) or callable(part)
+
+    try:
+        made: T = GraphCopy(find_links(value, keep), keep).copy(value)
+    except UncopyableError:
+        return value
+    return made
+
+
+def protect(program: Program[..., Any], suspects: Mapping[str, Writes]) -> None:
+    """Make a program work on copies of its arguments, if it has one of `writers`' primitives."""
+    calls = (node for node in program.expr.nodes if isinstance(node, Call)) if suspects else ()
+    writes = max((suspects.get(c.primitive.name, Writes.NONE) for c in calls), default=Writes.NONE)
+    if writes:
+        base: Any = type(program)
+        program.__class__ = _copying_class(base, writes)
+
+
+@functools.cache
+def _copying_class(base: Any, writes: Writes) -> Any:
+    """A subclass of any class of program, so that other programs' calls pay nothing."""
+
+    def call(self: object, /, *args: object, **kwargs: object) -> object:
+        copies = {id(each): private_copy(each, writes) for each in (*args, *kwargs.values())}
+        named = {name: copies[id(each)] for name, each in kwargs.items()}
+        return base.__call__(self, *[copies[id(each)] for each in args], **named)
+
+    return type(base.__name__, (base,), {"__slots__": (), "__call__": call})
