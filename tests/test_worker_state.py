@@ -268,5 +268,5 @@ def test_a_handle_that_is_opened_on_first_use_stays_with_each_process(package, e
     exec(textwrap.dedent(LAZY), script := {"__name__": "__main__"})
     for fitness in script["fitness"], package(world=LAZY)[0].fitness:
         problem = stgp.Problem(NUMBERS, fitness=fitness)
-        runs = [stgp.evolve(problem, **SETTINGS, executor=executor, islands=2) for _ in range(2)]
-        assert story(runs[0]) == story(runs[1])
+        spread = stgp.evolve(problem, **SETTINGS, executor=executor, islands=2)
+        assert story(spread) == story(stgp.evolve(problem, **SETTINGS, islands=2))

@@ -22,7 +22,7 @@ import numpy as np
 
 from stgp.errors import EvaluationError, StgpError, brief
 from stgp.fitness.judges import Judge, Round
-from stgp.fitness.score import Score
+from stgp.fitness.score import Directions, Key, Score, rank_key
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Call
 from stgp.workers.module_state import ModuleState
@@ -64,12 +64,12 @@ class Verifier:
         remote: Callable[[Sequence[Expr[object]], Round], Iterable[Score]],
         pool: WorkerPool,
         payload: Payload,
-        maximize: bool,
+        maximize: Directions,
         timeout: float | None,
     ) -> None:
         self._local, self._remote, self._pool, self._payload = local, remote, pool, payload
-        self._sign, self._timeout = -1 if maximize else 1, timeout
-        self._best = math.inf
+        self._maximize, self._timeout = maximize, timeout
+        self._best: Key = (math.inf,)
         self._tried: set[str] = set()
         self._is_noisy = False
         self._started, self._seconds_spent = time.perf_counter(), 0.0
@@ -106,9 +106,9 @@ class Verifier:
 
     def _sample(self, scored: Sequence[Scored]) -> list[Scored]:
         sample = []
-        if scored and self._loss(best := min(scored, key=self._loss)) < self._best:
+        if scored and self._rank(best := min(scored, key=self._rank)) < self._best:
             sample.append(best)
-            self._best = self._loss(best)
+            self._best = self._rank(best)
         # An invalid program's score says little, so the valid ones come first.
         for expr, score in sorted(scored, key=lambda pair: bool(pair[1].invalid)):
             used = {node.primitive.name for node in expr.nodes if isinstance(node, Call)}
@@ -117,10 +117,8 @@ class Verifier:
                 self._tried |= used
         return sample
 
-    def _loss(self, scored: Scored) -> float:
-        value = scored[1].value
-        first = value[0] if isinstance(value, tuple) else value
-        return math.inf if scored[1].invalid or first != first else self._sign * first
+    def _rank(self, scored: Scored) -> Key:
+        return rank_key(scored[1], 0, self._maximize)
 
     def _score_here(self, exprs: Sequence[Expr[object]], round: Round) -> list[Score] | None:
         """`None` if this process has no answer, as when only the workers have some device."""

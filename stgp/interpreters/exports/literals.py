@@ -23,6 +23,7 @@ from stgp.interpreters.digests import is_users_module
 from stgp.interpreters.exports import runtime
 from stgp.interpreters.exports.namespace import SCRIPTS
 from stgp.interpreters.graph_copy import ATOMS
+from stgp.signatures import signature_of
 from stgp.types.terms import OBJECT, Distinct, Instance, TupleType, Type, members, spell
 from stgp.types.values import is_instance, type_of
 
@@ -172,7 +173,7 @@ def _constructor_keywords(cls: Any, fields: dict[str, object]) -> dict[str, obje
         names.keys() == fields.keys()
         and not any(hasattr(cls, hook) for hook in hooks)
         and not any(code and code.co_qualname.startswith(_own_prefixes(cls)) for code in written)
-        and set(inspect.signature(cls).parameters) == set(names.values())
+        and set(signature_of(cls).parameters) == set(names.values())
         and not any(hasattr(inspect.getattr_static(cls, n, None), "fset") for n in names)
     )
     return {names[name]: fields[name] for name in names} if is_plain else None
