@@ -1,9 +1,12 @@
 import concurrent.futures
+import contextlib
+import math
 import multiprocessing
 import os
 import subprocess
 import sys
 import textwrap
+import threading
 import time
 
 import pytest
@@ -11,7 +14,7 @@ import pytest
 import stgp
 from stgp import library, primitive
 from stgp import operators as op
-from stgp.workers import crews
+from stgp.workers import external
 from tests.samples import NUMBERS, curve_problem, noisy_fitness, set_of, story
 
 SETTINGS = {"seed": 4, "population": 30, "generations": 4, "max_size": 25}
@@ -19,15 +22,25 @@ ISLANDS = {**SETTINGS, "generations": 7, "islands": 3, "migration_interval": 2}
 NOISY = stgp.Problem(NUMBERS, fitness=noisy_fitness)
 
 
-@pytest.fixture(scope="module")
-def client():
+@contextlib.contextmanager
+def cluster_of(workers):
+    pytest.importorskip("distributed")
     from distributed import Client, LocalCluster
 
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 60}
+    loopback = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
-        Client(cluster, set_as_default=False) as found,
+        LocalCluster(
+            n_workers=workers, threads_per_worker=1, scheduler_kwargs=loopback, **options
+        ) as cluster,
+        Client(cluster, set_as_default=False) as client,
     ):
+        yield client
+
+
+@pytest.fixture(scope="module")
+def client():
+    with cluster_of(2) as found:
         yield found
 
 
@@ -45,11 +58,13 @@ def local_problem():
 
 
 @pytest.mark.parametrize("settings", [SETTINGS, ISLANDS], ids=["whole", "islands"])
-def test_one_seed_gives_one_history_on_any_workers(settings, client):
+@pytest.mark.parametrize("on_cluster", [False, True])
+def test_one_seed_gives_one_history_on_any_workers(settings, on_cluster, request):
     problem = local_problem()
     wanted = story(stgp.evolve(problem, **settings, workers=1))
     with concurrent.futures.ThreadPoolExecutor(2) as threads:
-        for staff in {"workers": 2}, {"workers": 4}, {"executor": client}, {"executor": threads}:
+        staffs = [{"workers": 2}, {"workers": 4}, {"executor": threads}]
+        for staff in [{"executor": request.getfixturevalue("client")}] if on_cluster else staffs:
             assert story(stgp.evolve(problem, **settings, **staff)) == wanted
 
 
@@ -88,7 +103,7 @@ def wild_problem():
 
 
 @pytest.mark.parametrize("on_cluster", [False, True])
-def test_a_program_that_hangs_or_kills_is_invalid(on_cluster, client):
+def test_a_program_that_hangs_or_kills_is_invalid(on_cluster, request):
     run = stgp.generations(
         wild_problem(),
         seed=1,
@@ -96,15 +111,15 @@ def test_a_program_that_hangs_or_kills_is_invalid(on_cluster, client):
         generations=1,
         initial=["x", "sub(x, x)", "div(x, x)", "add(x, x)", "mul(x, x)"],
         timeout=1.5,
-        executor=client if on_cluster else None,
+        executor=request.getfixturevalue("client") if on_cluster else None,
     )
     first, second = run
     assert [score.invalid for score in first.population.scores] == [0, 1, 1, 0, 0]
     assert second.number == 1
 
 
-@pytest.mark.parametrize("staff", ["lanes", "cluster", "pool"])
-def test_a_lost_worker_costs_only_time(staff, client, tmp_path):
+@pytest.mark.parametrize("staff", ["local", "cluster", "pool"])
+def test_a_lost_worker_costs_only_time(staff, request, tmp_path):
     home, mark = os.getpid(), tmp_path / "died"
 
     def fitness(program, *, rng):
@@ -119,9 +134,8 @@ def test_a_lost_worker_costs_only_time(staff, client, tmp_path):
         with pool, pytest.warns(RuntimeWarning, match="executor is broken"):
             result = stgp.evolve(problem, **SETTINGS, executor=pool)
     else:
-        result = stgp.evolve(
-            problem, **SETTINGS, workers=2, executor=client if staff == "cluster" else None
-        )
+        executor = request.getfixturevalue("client") if staff == "cluster" else None
+        result = stgp.evolve(problem, **SETTINGS, workers=2, executor=executor)
     assert mark.exists()
     assert story(result) == wanted
 
@@ -172,9 +186,16 @@ SCRIPT = """
 """
 
 
-def test_a_script_with_no_main_guard_and_a_problem_file(tmp_path, cli, client):
+def test_a_script_with_no_main_guard_and_a_problem_file(tmp_path, cli):
     (script := tmp_path / "script.py").write_text(textwrap.dedent(SCRIPT))
     subprocess.run([sys.executable, script], check=True)
+    command = "run", script, "--seed", 1, "--generations", 2, "--json"
+    here = cli(*command).json["program"]
+    assert cli(*command, "--workers", 2, "--interpreter", "python").json["program"] == here
+
+
+def test_a_problem_file_on_a_cluster(tmp_path, cli, client):
+    (script := tmp_path / "script.py").write_text(textwrap.dedent(SCRIPT))
     command = "run", script, "--seed", 1, "--generations", 2, "--json"
     assert (
         cli(*command, "--scheduler", client.scheduler.address).json["program"]
@@ -189,10 +210,77 @@ def test_an_experiment_on_a_cluster(client):
     )
 
 
-def test_a_lane_stops_cleanly_just_after_it_is_given_a_job():
-    for _ in range(3):
-        lane = crews._Lane()
-        lane.submit("", None, print, None).exception()
-        late = lane.submit("", None, print, None)
-        lane.stop()  # pytest fails the test if a thread raises.
-        assert late.done()
+def test_a_worker_that_is_replaced_is_sent_the_problem_again():
+    context = multiprocessing.get_context("spawn")
+    with concurrent.futures.ProcessPoolExecutor(1, context, max_tasks_per_child=12) as pool:
+        result = stgp.evolve(NOISY, **SETTINGS, executor=pool, workers=1)
+    assert story(result) == story(stgp.evolve(NOISY, **SETTINGS))
+
+
+def test_a_clock_that_does_not_tick(monkeypatch):
+    wanted = story(stgp.evolve(curve_problem(), **SETTINGS))
+    for clock in "monotonic", "perf_counter":
+        monkeypatch.setattr(time, clock, lambda: 1000.0)
+    for interpreter in "python", "native":
+        result = stgp.evolve(curve_problem(), **SETTINGS, workers=2, interpreter=interpreter)
+        assert story(result) == wanted
+
+
+def test_an_executor_that_is_shut_down_is_replaced():
+    threads = concurrent.futures.ThreadPoolExecutor(1)
+    with pytest.warns(RuntimeWarning, match="executor is broken"):
+        result = stgp.evolve(NOISY, **SETTINGS, executor=threads, stop=lambda _: threads.shutdown())
+    assert story(result) == story(stgp.evolve(NOISY, **SETTINGS))
+
+
+def test_an_adaptive_cluster_that_starts_empty(monkeypatch):
+    monkeypatch.setattr(external, "EMPTY_CLUSTER_SECONDS", math.inf)
+    with cluster_of(0) as client:
+        client.cluster.adapt(minimum=0, maximum=1, interval="100ms", wait_count=1000)
+        result = stgp.evolve(NOISY, **SETTINGS, executor=client)
+    assert story(result) == story(stgp.evolve(NOISY, **SETTINGS))
+
+
+def test_a_cluster_that_loses_every_worker_and_gains_another(monkeypatch):
+    monkeypatch.setattr(external, "EMPTY_CLUSTER_SECONDS", 0)
+    monkeypatch.setattr(external, "_CENSUS_SECONDS", 0)
+    with cluster_of(1) as client:
+
+        def change(generation):
+            if generation.number == 0:
+                client.cluster.scale(0)
+                while client.nthreads():
+                    time.sleep(0.01)
+            elif generation.number == 2:
+                client.cluster.scale(1)
+                client.wait_for_workers(1)
+
+        with pytest.warns(RuntimeWarning, match="cluster has no worker"):
+            result = stgp.evolve(NOISY, **SETTINGS, executor=client, stop=change)
+        assert all(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+    assert story(result) == story(stgp.evolve(NOISY, **SETTINGS))
+
+
+@pytest.mark.parametrize("closing", ["client", "cluster"])
+def test_a_cluster_that_closes_while_it_has_jobs(closing, tmp_path):
+    def fitness(program, *, rng):
+        if "distributed.worker" in sys.modules and os.getpid() != home:
+            (tmp_path / "started").touch()
+            while not (tmp_path / "closed").exists():
+                time.sleep(0.01)
+        return noisy_fitness(program, rng=rng)
+
+    def close():
+        while not (tmp_path / "started").exists():
+            time.sleep(0.01)
+        threading.Timer(0.3, (tmp_path / "closed").touch).start()
+        (client if closing == "client" else client.cluster).close()
+
+    home = os.getpid()
+    with cluster_of(1) as client, concurrent.futures.ThreadPoolExecutor(1) as closer:
+        closer.submit(close)
+        with pytest.warns(RuntimeWarning, match="cluster has closed"):
+            result = stgp.evolve(
+                stgp.Problem(NUMBERS, fitness=fitness), **SETTINGS, executor=client
+            )
+    assert story(result) == story(stgp.evolve(NOISY, **SETTINGS))

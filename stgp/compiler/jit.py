@@ -10,9 +10,14 @@ import attrs
 import llvmlite
 import llvmlite.binding as llvm
 
+from stgp.compiler.arithmetic import c_address
 from stgp.compiler.cache import cached
+from stgp.waiting import interruptible_result
 
-_POLL_SECONDS = 0.1
+_FALLBACKS = {name: name for name in ("floor", "ceil", "trunc", "rint", "fma")} | {
+    "roundeven": "rint"  # Not every C library has `roundeven`.
+}
+"""The C function to use for each that LLVM calls where the processor lacks an instruction."""
 
 
 @attrs.frozen(eq=False)
@@ -32,8 +37,17 @@ def load(assembly: str, symbols: Mapping[str, int], is_optimised: bool = True) -
     return _loaded(assembly, 2 if is_optimised else 0)
 
 
+@functools.cache
+def _bind_fallbacks() -> None:
+    """Left to itself, LLVM takes the first library that has a name, and Windows loads several."""
+    for name, function in _FALLBACKS.items():
+        for suffix in "", "f":
+            llvm.add_symbol(name + suffix, c_address(function + suffix))
+
+
 @functools.lru_cache(maxsize=16)
 def _loaded(assembly: str, level: int) -> MachineCode:
+    _bind_fallbacks()
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     triple, cpu = llvm.get_process_triple(), llvm.get_host_cpu_name()
@@ -58,9 +72,7 @@ def _interruptibly(work: Callable[[], bytes]) -> bytes:
             result.set_exception(error)
 
     threading.Thread(target=run, daemon=True).start()
-    while not concurrent.futures.wait([result], _POLL_SECONDS).done:
-        pass  # On Windows, only a wait that ends lets a signal through.
-    return result.result()
+    return interruptible_result(result)
 
 
 def _compiled(assembly: str, target: Any, level: int) -> bytes:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import abc
 import contextlib
-import inspect
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -32,6 +31,7 @@ from stgp.interpreters.semantics import catches_warnings, is_fault_or_halt, quie
 from stgp.interpreters.threads import Threads
 from stgp.interpreters.writes import Writes
 from stgp.primitive_set import PrimitiveSet
+from stgp.signatures import signature_of
 from stgp.trees.expr import Expr
 from stgp.trees.signature import wants_rng
 
@@ -145,7 +145,7 @@ class ByFunction(Measure):
             raise StgpError(f"`fitness=` takes a function of a program, not {brief(self.fitness)}.")
         keywords = self.keywords(None)
         try:
-            inspect.signature(self.fitness).bind(None, **keywords)
+            signature_of(self.fitness).bind(None, **keywords)
         except TypeError as error:
             call = ", ".join(["program", *(f"{name}=..." for name in keywords)])
             raise TypeMismatchError(
