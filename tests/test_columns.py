@@ -11,7 +11,7 @@ from stgp.fitness.judges import Round
 from stgp.interpreters.columns import runner
 from stgp.interpreters.columns.arrays import Arrays
 from stgp.interpreters.columns.blocks import Blocks
-from stgp.interpreters.columns.sheet import ONE, TARGET, pure_calls
+from stgp.interpreters.columns.evaluator import ONE, TARGET, pure_calls
 from stgp.interpreters.threads import Threads
 from stgp.testing import zoo
 from stgp_problems import boolean
@@ -78,8 +78,8 @@ def test_vector_maths_is_within_four_units_in_the_last_place(function, exact, re
     x = np.concatenate([sizes, rng.uniform(0.5, 2, 20_000), np.arange(1, 2000) * math.pi / 2 / 40])
     x = (x if exact is np.log else x * rng.choice([-1, 1], len(x))).astype(kind)
     primitives = set_of([function], {"x": float}, float)
-    sheet = Blocks(pure_calls(primitives.grammar), {"x": x}, Threads(1), single)
-    values, troubled = sheet.outputs([primitives.parse(f"{function.name}(x)").nodes])
+    evaluator = Blocks(pure_calls(primitives.grammar), {"x": x}, Threads(1), single)
+    values, troubled = evaluator.outputs([primitives.parse(f"{function.name}(x)").nodes])
     wanted = exact(x.astype(np.longdouble))
     assert not troubled.any()
     assert (abs(values[0] - wanted) / np.spacing(abs(wanted).astype(kind))).max() <= 4
@@ -90,8 +90,8 @@ def test_vector_maths_is_within_four_units_in_the_last_place(function, exact, re
 )
 def test_vector_maths_declines_what_it_cannot_do(name, x):
     primitives = set_of([getattr(library, name)], {"x": float}, float)
-    sheet = Blocks(pure_calls(primitives.grammar), {"x": np.array([1.0, x])}, Threads(1))
-    assert sheet.outputs([primitives.parse(f"{name}(x)").nodes]).troubled.all()
+    evaluator = Blocks(pure_calls(primitives.grammar), {"x": np.array([1.0, x])}, Threads(1))
+    assert evaluator.outputs([primitives.parse(f"{name}(x)").nodes]).troubled.all()
 
 
 def test_both_backends_give_the_sums_of_products(rng):
@@ -105,8 +105,8 @@ def test_both_backends_give_the_sums_of_products(rng):
     rows = np.array(
         [one, target, (wave - wave[0]) * one, (x - x[0]) * one, x * np.cos(2 * x) * one]
     )
-    for sheet in Blocks(calls, columns, Threads(2)), Arrays(calls, columns):
-        (sums,), troubled = sheet.products([forest], True, 6)
+    for evaluator in Blocks(calls, columns, Threads(2)), Arrays(calls, columns):
+        (sums,), troubled = evaluator.products([forest], True, 6)
         assert not troubled.any()
         assert sums[2:5, :5] == pytest.approx((rows @ rows.T)[2:], rel=1e-5)
         assert sums[6, 2:4] == pytest.approx([wave[0], x[0]])

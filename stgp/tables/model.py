@@ -104,8 +104,8 @@ class Model:
         notes: list[str] = []
         wanted = [n for n in range(len(self.features)) if variable_name(n) in self._used]
         columns = {"": np.zeros(len(frame)), **columns_of(self.features, frame, wanted, notes)}
-        sheet = Arrays(self._calls, columns)
-        scores = np.array([sheet.partial(expr.nodes) for expr in self.exprs])
+        evaluator = Arrays(self._calls, columns)
+        scores = np.array([evaluator.partial(expr.nodes) for expr in self.exprs])
         if (undefined := np.isnan(scores).any(axis=0)).any():
             where = counted(frame.index[undefined])
             notes.append(f"The formula is undefined in {where}; the prediction is empty there.")

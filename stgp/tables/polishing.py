@@ -9,7 +9,7 @@ from fractions import Fraction
 import attrs
 import numpy as np
 
-from stgp.interpreters.columns.sheet import LEAST_SCALE, STEP, Sheet
+from stgp.interpreters.columns.evaluator import LEAST_SCALE, STEP, ColumnEvaluator
 from stgp.tables.algebra import tidied
 from stgp.tables.intervals import Interval, bounds
 from stgp.tables.language import Nodes, number
@@ -45,7 +45,7 @@ def to_digits(nodes: Nodes, digits: int) -> Nodes:
 class Polisher:
     """Errors are sums of squares, with the target scaled to a mean square of 1."""
 
-    sheet: Sheet
+    evaluator: ColumnEvaluator
     target: Floats
     ranges: Mapping[str, Interval]
     _scale: float = attrs.field(init=False)
@@ -55,7 +55,7 @@ class Polisher:
         return scale_of(self.target)
 
     def residuals(self, trees: Sequence[Nodes]) -> Floats:
-        values, troubled = self.sheet.outputs(trees)
+        values, troubled = self.evaluator.outputs(trees)
         with np.errstate(all="ignore"):
             return np.where(troubled[:, None], np.inf, (values - self.target) / self._scale)
 

@@ -16,7 +16,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from stgp.interpreters.columns.sheet import ONE, TARGET, Sheet
+from stgp.interpreters.columns.evaluator import ONE, TARGET, ColumnEvaluator
 from stgp.tables.features import Columns
 from stgp.tables.language import Nodes, number
 from stgp.trees.nodes import Constant, Node
@@ -73,7 +73,7 @@ def stepped(terms: Terms, steps: Sequence[float], share: float) -> Terms:
 class Solver:
     """Fits a target, with a weight on the error in each row."""
 
-    sheet: Sheet
+    evaluator: ColumnEvaluator
     _mean: float
     _scale: float
     _weight: float
@@ -81,15 +81,19 @@ class Solver:
 
     @staticmethod
     def of(
-        sheet: Sheet, columns: Columns, target: Floats, weights: Floats | None, single: bool = False
+        evaluator: ColumnEvaluator,
+        columns: Columns,
+        target: Floats,
+        weights: Floats | None,
+        single: bool = False,
     ) -> Solver:
-        """The sheet is this solver's alone from now on. `single` says that it has 32-bit floats."""
+        """The evaluator is this solver's alone from now on. `single` says that it has 32-bit floats."""
         weights = np.ones(len(target)) if weights is None else weights / weights.max()
         mean = float(np.average(target, weights=weights**2))
         centred = (target - mean) * weights
         scale = scale_of(centred)
-        sheet.load({**columns, ONE: weights, TARGET: centred / scale})
-        return Solver(sheet, mean, scale, float(weights @ weights), 1e-6 if single else 1e-13)
+        evaluator.load({**columns, ONE: weights, TARGET: centred / scale})
+        return Solver(evaluator, mean, scale, float(weights @ weights), 1e-6 if single else 1e-13)
 
     def solve(
         self, programs: Sequence[Terms], damping: Sequence[float] | None = None
@@ -104,7 +108,9 @@ class Solver:
         for first in range(0, len(order), 100):  # Those of a like width share their padding.
             batch = order[first : first + 100]
             forests = [sum(programs[index], ()) for index in batch]
-            sums, troubled = self.sheet.products(forests, damping is not None, widths[batch[-1]])
+            sums, troubled = self.evaluator.products(
+                forests, damping is not None, widths[batch[-1]]
+            )
             terms = np.array([len(programs[index]) for index in batch])
             with np.errstate(all="ignore"):
                 found = self._batch(

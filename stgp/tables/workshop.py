@@ -155,7 +155,7 @@ class Workshop(Measure, Judge):
     def _pruned(self, terms: Terms, one: Solved) -> Terms:
         if len(terms) == 1 or one.error == math.inf:
             return terms
-        least = max(_NEGLIGIBLE * one.error / self.solver.sheet.rows, EXACT / 10)
+        least = max(_NEGLIGIBLE * one.error / self.solver.evaluator.rows, EXACT / 10)
         weakest = min(range(len(terms)), key=one.losses.__getitem__)
         if one.losses[weakest] > least and printed_size(terms) <= self.max_size:
             return terms

@@ -18,7 +18,7 @@ from stgp import operators as op
 from stgp.fitness.judges import Judge, Measure
 from stgp.fitness.score import NO_SCORE
 from stgp.interpreters.columns.blocks import Blocks
-from stgp.interpreters.columns.sheet import pure_calls
+from stgp.interpreters.columns.evaluator import pure_calls
 from stgp.interpreters.routing import Route
 from stgp.interpreters.threads import Threads
 from stgp.tables import language
@@ -131,9 +131,9 @@ def regression():
 def _ours(X, y, generations):
     """Only programs that are really run count. Building the kernel does not."""
     primitives, columns = primitives_with([]), dict(zip(NAMES, X.T, strict=True))
-    sheet = Blocks(pure_calls(primitives.grammar), columns, Threads(1), single=True)
+    evaluator = Blocks(pure_calls(primitives.grammar), columns, Threads(1), single=True)
     started = time.perf_counter()
-    scaled = Scaled(primitives, Solver.of(sheet, columns, y, None, single=True))
+    scaled = Scaled(primitives, Solver.of(evaluator, columns, y, None, single=True))
     settings = {**SETTINGS, "generation": op.RampedHalfAndHalf(3, 5), "max_size": 50}
     stgp.evolve(stgp.Problem.of(scaled, {}), seed=1, generations=generations, **settings)
     return scaled.nodes * len(y) / 1e9 / (time.perf_counter() - started)

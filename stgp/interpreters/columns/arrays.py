@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stgp.compiler.errors import UnsupportedError
-from stgp.interpreters.columns.sheet import (
+from stgp.interpreters.columns.evaluator import (
     LEAST_SCALE,
     ONE,
     STEP,
     TARGET,
+    ColumnEvaluator,
     Forest,
     Outputs,
-    Sheet,
     kind_of,
 )
 from stgp.interpreters.columns.translation import Lazily, Translation
@@ -33,7 +33,7 @@ class _TroubleError(Exception):
     pass
 
 
-class Arrays(Sheet, FirstOrderVisitor[Any]):
+class Arrays(ColumnEvaluator, FirstOrderVisitor[Any]):
     """A primitive that cannot be put in NumPy's terms is called on each row in turn."""
 
     backend = "numpy"

@@ -23,9 +23,16 @@ from stgp.compiler.kinds import Family
 from stgp.compiler.numbers import as_double, bits_of
 from stgp.compiler.values import Unboxed, Value
 from stgp.interpreters.columns import sweeps
+from stgp.interpreters.columns.evaluator import (
+    ONE,
+    TARGET,
+    ColumnEvaluator,
+    Forest,
+    Outputs,
+    kind_of,
+)
 from stgp.interpreters.columns.functions import DOUBLE, SINGLE, Format, VectorMaths
 from stgp.interpreters.columns.loops import BLOCK, add_loop, block_functions
-from stgp.interpreters.columns.sheet import ONE, TARGET, Forest, Outputs, Sheet, kind_of
 from stgp.interpreters.threads import Threads
 from stgp.trees.expr import Expr, FirstOrderVisitor
 from stgp.trees.nodes import Call, Constant, Node, Variable
@@ -117,7 +124,7 @@ def _aligned(*shape: int, dtype: Any) -> NDArray[Any]:
     return np.ndarray(shape, dtype, memory, -address_of(memory) % 64)
 
 
-class Blocks(Sheet, FirstOrderVisitor[bytes]):
+class Blocks(ColumnEvaluator, FirstOrderVisitor[bytes]):
     """With `single`, floats have 32 bits; with `is_exact`, it uses no vector maths.
 
     Raises `UnsupportedError`."""

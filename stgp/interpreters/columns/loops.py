@@ -19,8 +19,8 @@ from stgp.compiler.numbers import as_double
 from stgp.compiler.scalars import Class
 from stgp.compiler.unit import Function, Unit
 from stgp.compiler.values import Unboxed, Value
+from stgp.interpreters.columns.evaluator import MAX_ARITY, kind_of
 from stgp.interpreters.columns.functions import DOUBLE, Format
-from stgp.interpreters.columns.sheet import MAX_ARITY, kind_of
 from stgp.interpreters.native.nodes import converted
 from stgp.trees.nodes import Call
 

@@ -14,7 +14,7 @@ from stgp.compiler.scalars import is_scalar
 from stgp.interpreters.cases import Case, Outcomes
 from stgp.interpreters.columns.blocks import Blocks
 from stgp.interpreters.columns.continuity import is_continuous
-from stgp.interpreters.columns.sheet import kind_of, pure_calls
+from stgp.interpreters.columns.evaluator import kind_of, pure_calls
 from stgp.interpreters.routing import Route
 from stgp.interpreters.runners import Job, Runner, Stream
 from stgp.interpreters.semantics import step_limit_of
@@ -51,9 +51,9 @@ class ColumnsRunner(Runner):
         self._calls = [*calls, self._error]
         self._known = frozenset(self._calls)
         self._threads, self._cases = Threads(threads), cases
-        self._sheet = self._compiled(cases)
+        self._evaluator = self._compiled(cases)
         self.route = Route("columns", "it is pure, so native code runs many cases at once")
-        self.vector_maths = self._sheet.backend if self._sheet.uses_vector_maths else None
+        self.vector_maths = self._evaluator.backend if self._evaluator.uses_vector_maths else None
 
     def _compiled(self, cases: Sequence[Case]) -> Blocks:
         is_smooth = all(
@@ -94,22 +94,22 @@ class ColumnsRunner(Runner):
 
     def run(self, exprs: Sequence[Expr[object]], cases: Sequence[Case], stream: Stream) -> Outcomes:
         try:
-            if self._sheet.is_stale:
-                self._sheet = self._compiled(cases)
+            if self._evaluator.is_stale:
+                self._evaluator = self._compiled(cases)
                 self._cases = cases
             if cases is not self._cases:
-                self._sheet.load(self._columns(cases))
+                self._evaluator.load(self._columns(cases))
                 self._cases = cases
             if not all(map(self._is_plain, exprs)):
                 raise UnsupportedError("a program may halt, or has what the set does not")
         except UnsupportedError:
             return self._scalar.run(exprs, cases, stream)
-        errors, troubled = self._sheet.outputs(
+        errors, troubled = self._evaluator.outputs(
             [(self._error, *e.nodes, self._expected) for e in exprs]
         )
         errors = np.where(np.isfinite(errors), errors, np.inf)
         outcomes = Outcomes.finished(errors)
-        if self._sheet.uses_vector_maths:
+        if self._evaluator.uses_vector_maths:
             troubled = troubled | (
                 np.maximum(errors.max(axis=1), -errors.min(axis=1)) <= _NEARLY_EXACT * self._scale
             )

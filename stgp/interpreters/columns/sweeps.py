@@ -8,8 +8,8 @@ working copy, followed by a block of its own.
 from typing import Any
 
 from stgp.compiler.forms import inline, unchecked
+from stgp.interpreters.columns.evaluator import LEAST_SCALE, STEP
 from stgp.interpreters.columns.loops import BLOCK
-from stgp.interpreters.columns.sheet import LEAST_SCALE, STEP
 
 NODE = 32
 KIND, ARITY, PAYLOAD = 0, 8, 16

@@ -58,7 +58,7 @@ def pure_calls(grammar: Grammar) -> list[Call]:
     return calls
 
 
-class Sheet(abc.ABC):
+class ColumnEvaluator(abc.ABC):
     """Some calls, made ready to run over columns, which are given by the names of variables.
 
     A tree is *troubled* if, on some row, some node raises or leaves the backend unsure of Python's
