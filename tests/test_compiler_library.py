@@ -86,6 +86,7 @@ def not_a_number(n):
 FUNCTIONS = [
     *(knapsack, draws, through_a_view, by_name, not_a_number),
     lambda n: ways(25 * n),
+    lambda n: math.dist((5, 2), {3: 0, 4 + n: 1}),
     double_starred,
     lambda n: (Point(1, n)._asdict(), Point._make([1, n]), Row(size=n)),
     lambda n: (LOG.debug("%d", n), id(items := [n]) == id(items) != id([n])),

@@ -87,7 +87,7 @@ class Solver:
         weights: Floats | None,
         single: bool = False,
     ) -> Solver:
-        """The evaluator is this solver's alone from now on. `single` says that it has 32-bit floats."""
+        """The evaluator is this solver's alone from now on. With `single`, floats have 32 bits."""
         weights = np.ones(len(target)) if weights is None else weights / weights.max()
         mean = float(np.average(target, weights=weights**2))
         centred = (target - mean) * weights

@@ -103,6 +103,8 @@ def _first(count: Any, items: Any, key: Any, is_reversed: bool) -> Any:
 
 @inline
 def _bisect(is_left: bool, items: Any, wanted: Any, low: Any, high: Any, key: Any) -> int:
+    if isinstance(items, dict):
+        hand_back("it gives `bisect` a dict")
     start: int = index(low)
     stop = len(items) if high is None or high == -1 else index(high)
     if start < 0:

@@ -304,7 +304,9 @@ def hypotenuse(*sides: Any) -> Any:
 
 
 @form_of(math.dist)
-def distance(p: Any, q: Any, /) -> Any:
+def distance(first: Any, second: Any, /) -> Any:
+    p = first if isinstance(first, list | np.ndarray) else tuple(first)
+    q = second if isinstance(second, list | np.ndarray) else tuple(second)
     if len(p) != len(q):
         raise ValueError
     if len(p) == 2:
