@@ -124,3 +124,8 @@ def test_a_logger_that_is_enabled_is_not_compiled():
             NativeFunction(lambda n: LOG.info(n), 1)
     finally:
         LOG.setLevel(logging.NOTSET)
+
+
+def test_reversing_a_set_is_left_to_python_even_if_the_result_is_not_used():
+    with pytest.raises(HandedBackError, match="not a sequence"):
+        NativeFunction(lambda items: (reversed(items), 1)[1], {1})({1})

@@ -142,7 +142,7 @@ def load(path):
 def whole_runs():
     """No rows unless `STGP_USERS` is set. DEAP has no lambdas, so sets with them are left out."""
     folder = os.environ.get("STGP_USERS")
-    for path in sorted(Path(folder).glob(os.environ.get("STGP_FILES", "*.py"))) if folder else ():
+    for path in sorted(Path(folder).glob("*.py")) if folder else ():
         if not (problem := load(path)).primitives.grammar.is_scoped:
             with warnings.catch_warnings(action="ignore"):
                 rows = list(whole_run(path.stem, problem))

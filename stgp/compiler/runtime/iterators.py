@@ -46,6 +46,8 @@ def backwards(items: Any, /) -> Any:
         return _list_backwards(items, len(items) - 1)
     if hasattr(type(items), "__reversed__"):
         return items.__reversed__()
+    if not hasattr(type(items), "__getitem__"):
+        hand_back("it reverses something that is not a sequence")
     return (items[at] for at in range(len(items) - 1, -1, -1))
 
 
