@@ -1,4 +1,4 @@
-"""What a run gives. Every score in it has been worked out again by the reference interpreter."""
+"""What a run gives. Every score in it has been worked out again."""
 
 from __future__ import annotations
 
@@ -21,14 +21,20 @@ P = ParamSpec("P")
 R_co = TypeVar("R_co", covariant=True)
 
 
-def reference_scores(
-    entries: Sequence[Entry], measure: Measure, seed: int, is_noisy: bool
+def reported_scores(
+    entries: Sequence[Entry], measure: Measure, seed: int, is_noisy: bool, interpreter: str
 ) -> list[Entry]:
-    """Some entries with the scores that the reference interpreter gives them."""
+    """Some entries with the scores that the reference interpreter gives them.
+
+    A noisy score takes many tries, so those are left to the `interpreter` that the search had.
+    """
     # One with no score may have hung or killed a worker, so it is never run here.
     exprs = [entry.expr for entry in entries if entry.has_value]
     scores = full_scores(
-        measure.judge("reference"), exprs, stream(seed, 0, Purpose.REPORT), is_noisy
+        measure.judge(interpreter if is_noisy else "reference"),
+        exprs,
+        stream(seed, 0, Purpose.REPORT),
+        is_noisy,
     )
     again = dict(zip(exprs, scores, strict=True))
     return [attrs.evolve(entry, score=again.get(entry.expr, entry.score)) for entry in entries]
@@ -131,7 +137,10 @@ class Result(Generic[P, R_co]):
         known = {entry.expr: entry for entry in self._finalists}
         unknown = [entry for entry in entries if entry.expr not in known]
         known |= {
-            e.expr: e for e in reference_scores(unknown, self._measure, self.seed, self.is_noisy)
+            e.expr: e
+            for e in reported_scores(
+                unknown, self._measure, self.seed, self.is_noisy, self._requested_interpreter
+            )
         }
         return self.archive.holding([known[entry.expr] for entry in entries])
 

@@ -53,7 +53,7 @@ class Search(Generic[P, R]):
         self.staff = Staff(problem, settings)
         self.breeder = Breeder(settings, self.space, settings.population)
         self.scorer = Scorer(problem.measure, problem.cache, self.staff.judge)
-        self.standings = Standings(problem, self.scorer, settings.seed)
+        self.standings = Standings(problem, self.scorer, settings.seed, settings.interpreter)
         self._counted_calls = self._counted_changes = 0
         self._pending: Sequence[Tree] = ()
         self._history: list[Record] = []

@@ -18,7 +18,7 @@ from stgp.fitness.scorer import TRIES, Scorer
 from stgp.interpreters.runners import Stream
 from stgp.search.archive import Archive, Entry
 from stgp.search.generation import Attempt, Progress
-from stgp.search.result import reference_scores
+from stgp.search.result import reported_scores
 from stgp.search.streams import Purpose, stream
 from stgp.trees.expr import Expr
 
@@ -41,6 +41,7 @@ class Standings:
     problem: Problem[..., Any]
     scorer: Scorer
     seed: int
+    interpreter: str
 
     @property
     def _audit(self) -> Stream:
@@ -193,7 +194,8 @@ class Standings:
         if progress.solved_in is not None:
             return progress, [progress.best]
         work = (scorer.measure.case_count or 0) * progress.best.expr.size
-        if not scorer.is_noisy and not scorer.changes and work > _MOST_EAGER_STEPS:
+        is_costly = work > _MOST_EAGER_STEPS or scorer.judge.route.name == "native"
+        if not scorer.is_noisy and not scorer.changes and is_costly:
             return progress, ()
         for _ in range(MAX_CHALLENGES):
             leaders = progress.archive.top[: _NOISY_FINALISTS if scorer.is_noisy else 1]
@@ -206,10 +208,12 @@ class Standings:
         return progress, finalists
 
     def reported(self, entries: Sequence[Entry]) -> list[Entry]:
-        """Some entries with the scores that the reference interpreter gives them."""
+        """Some entries with the scores to report for them."""
         scorer = self.scorer
         scorer.calls += len(entries) * (TRIES if scorer.is_noisy else 1)
-        return reference_scores(entries, scorer.measure, self.seed, scorer.is_noisy)
+        return reported_scores(
+            entries, scorer.measure, self.seed, scorer.is_noisy, self.interpreter
+        )
 
     def _with_archive(self, progress: Progress, archive: Archive, number: int) -> Progress:
         key = self.problem.key

@@ -24,7 +24,9 @@ from tests.benchmarks.classic import SETTINGS, toolbox_for
 from tests.benchmarks.host import IN_C, cpu_rates
 from tests.benchmarks.measuring import Row
 
-POPULATION, GENERATIONS, MAX_SIZE = 200, 10, 60
+MAX_SIZE = 60
+SHORT_RUN, LONG_RUN = (200, 10), (500, 20)
+"""A population and generations. The long run is for where DEAP scores 1,000 programs a second."""
 
 
 class Peer:
@@ -86,15 +88,15 @@ class Peer:
         return total
 
 
-def whole_run(name, problem, seed=1):
+def whole_run(name, problem, population, generations, seed=1):
     """DEAP goes through the populations of stgp's run, so both score programs of the same cost.
 
     It selects and breeds from each one as `eaSimple` does. Then, for each child that it changed,
     it scores the program that stgp has in that place. Compiling is done beforehand.
     """
     options = {"generation": op.RampedHalfAndHalf(2, 4), "max_size": MAX_SIZE, **SETTINGS}
-    options |= {"seed": seed, "population": POPULATION, "generations": GENERATIONS}
-    peer, total, routes = Peer(problem), POPULATION * (GENERATIONS + 1), []
+    options |= {"seed": seed, "population": population, "generations": generations}
+    peer, total, routes = Peer(problem), population * (generations + 1), []
     toolbox = toolbox_for(peer.pset, MAX_SIZE, functools.partial(gp.genGrow, min_=0, max_=2))
 
     def endless(cache):
@@ -113,7 +115,7 @@ def whole_run(name, problem, seed=1):
 
     def deap():
         random.seed(seed)
-        changed = [True] * POPULATION
+        changed = [True] * population
         for number, trees in enumerate(populations):
             for tree, is_changed in zip(trees, changed, strict=True):
                 try:
@@ -122,8 +124,8 @@ def whole_run(name, problem, seed=1):
                     continue
                 finally:
                     tree.fitness.values = (random.random(),)
-            if number < GENERATIONS:
-                children = algorithms.varAnd(toolbox.select(trees, POPULATION), toolbox, 0.9, 0.1)
+            if number < generations:
+                children = algorithms.varAnd(toolbox.select(trees, population), toolbox, 0.9, 0.1)
                 changed = [not child.fitness.valid for child in children]
         return total
 
@@ -145,7 +147,9 @@ def whole_runs():
     for path in sorted(Path(folder).glob("*.py")) if folder else ():
         if not (problem := load(path)).primitives.grammar.is_scoped:
             with warnings.catch_warnings(action="ignore"):
-                rows = list(whole_run(path.stem, problem))
+                rows = list(whole_run(path.stem, problem, *SHORT_RUN))
+                if rows[0].theirs > 1000:
+                    rows = list(whole_run(path.stem, problem, *LONG_RUN))
             yield from rows
 
 

@@ -165,13 +165,18 @@ class BitsRunner(Runner):
         self._expected = _packed(self._errors[0]) if is_plain else None
         self._cases = cases
 
+    def _is_ready(self, cases: Sequence[Case]) -> bool:
+        try:
+            self._prepare(cases)
+        except UnsupportedError:  # A global has changed, so that some primitive has no table.
+            return False
+        return True
+
     def _may_halt(self, expr: Expr[object]) -> bool:
         return _most_steps(expr) > step_limit_of(expr, self._job.convention.step_limit)
 
     def run(self, exprs: Sequence[Expr[object]], cases: Sequence[Case], stream: Stream) -> Outcomes:
-        try:
-            self._prepare(cases)
-        except UnsupportedError:  # A global has changed, so that some primitive has no table.
+        if not self._is_ready(cases):
             return self._python.run(exprs, cases, stream)
         count, mask = len(cases), (1 << len(cases)) - 1
         data = [
@@ -190,8 +195,7 @@ class BitsRunner(Runner):
     def totals(
         self, exprs: Sequence[Expr[object]], cases: Sequence[Case], stream: Stream
     ) -> Totals:
-        is_ready = cases is self._cases and not self._watchlist.has_changed()
-        if not is_ready or self._expected is None or any(map(self._may_halt, exprs)):
+        if not self._is_ready(cases) or self._expected is None or any(map(self._may_halt, exprs)):
             return super().totals(exprs, cases, stream)
         expected, mask, program = self._expected, (1 << len(cases)) - 1, self._lowering.program
         wrong = [float(((program(expr) ^ expected) & mask).bit_count()) for expr in exprs]

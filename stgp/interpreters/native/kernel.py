@@ -5,6 +5,7 @@ from __future__ import annotations
 import abc
 import collections
 import contextlib
+import functools
 import threading
 from collections.abc import Iterator, Sequence
 
@@ -32,6 +33,8 @@ class Kernel(abc.ABC):
         self.nodes = Nodes(self.unit, grammar)
         self.programs = Programs(self.nodes, convention)
         self._lowering = Lowering(self.nodes, convention)
+        # The streams on which a noisy run audits its best programs come up in every generation.
+        self._packed_rngs = functools.lru_cache(maxsize=32)(self._pack_rngs)
         self._lock = threading.Lock()
         add_entry(self.unit, "link", 2, self.nodes.link)
         self.add_entries()
@@ -57,7 +60,10 @@ class Kernel(abc.ABC):
         """Give the program a new copy of a generator. `row` is one of an `Images.table`."""
         code.set_word(Own.RNG, load_image(code, row, self.nodes.rng).bits)
 
-    def pack_rngs(self, *seeds: Sequence[int]) -> Images:
+    def pack_rngs(self, *seeds: tuple[int, ...]) -> Images:
+        return self._packed_rngs(seeds, self.executable.generation)
+
+    def _pack_rngs(self, seeds: Sequence[tuple[int, ...]], generation: int) -> Images:
         return self.executable.pack(self.nodes.rng, [np.random.default_rng(seed) for seed in seeds])
 
     @contextlib.contextmanager
