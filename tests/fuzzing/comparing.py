@@ -61,7 +61,7 @@ def _limited(seconds):
         raise _Overtime
 
     before = signal.signal(signal.SIGVTALRM, interrupt)
-    signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
+    signal.setitimer(signal.ITIMER_VIRTUAL, seconds, seconds)  # A finaliser may swallow the first.
     try:
         yield
     finally:
