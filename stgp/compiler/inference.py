@@ -102,6 +102,10 @@ class Inference:
     def is_marked(self, flag: KindSet) -> bool:
         return bool(self.read(flag))
 
+    def is_only_global(self, kind: Kind) -> bool:
+        """Whether every value of a kind outlives the call."""
+        return self.is_marked(kind.field(GLOBAL)) and not self.is_marked(kind.field(LOCAL))
+
     def depend_on(self, key: Hashable) -> None:
         self.read(self.kind_set(key))
 

@@ -180,7 +180,7 @@ def require_writable(code: Code, target: Tagged) -> None:
     unit, kind = code.unit, target.kind
     unit.mark(kind.field(MUTATED))
     if unit.is_marked(kind.field(GLOBAL)):
-        if not unit.is_marked(kind.field(LOCAL)):
+        if unit.is_only_global(kind):
             code.refuse(UnsupportedError(f"it changes a global {target.cls.__name__}"))
         require_in_heap(code, target.bits)
 

@@ -18,10 +18,6 @@ INFINITY = "0x7FF0000000000000"
 BEYOND_64_BITS = "an integer grows beyond 64 bits"
 
 
-def is_scalar_value(value: Value) -> bool:
-    return isinstance(value, Tagged) and all(k.family.layout == "scalar" for k in value.kinds)
-
-
 def bits_of(value: Value) -> str:
     assert isinstance(value, Tagged)
     return value.bits

@@ -19,10 +19,10 @@ from stgp.compiler.memory import lift
 from stgp.compiler.packing import IMAGE_BYTES, Packer
 from stgp.compiler.unpacking import Unpacker
 from stgp.compiler.values import Tagged, Value
-from stgp.errors import StepLimitError, StgpError
+from stgp.errors import StgpError
 from stgp.fitness.score import HALTED, NO_SCORE, Score
 from stgp.interpreters.native.kernel import Kernel
-from stgp.interpreters.native.programs import is_fault
+from stgp.interpreters.native.programs import halted_or_faulted
 from stgp.interpreters.runners import Stream
 from stgp.interpreters.threads import Threads
 from stgp.primitive_set import PrimitiveSet
@@ -82,9 +82,7 @@ class FitnessKernel(Kernel):
             keywords["rng"] = load_image(code, code.op("add", rngs, IMAGE_BYTES), self.nodes.rng)
 
         def fail(error: Tagged) -> Value:
-            is_halt = code.is_exception(error.tag, (StepLimitError,))
-            is_invalid = code.let(f"or i1 {is_halt}, {is_fault(code, error.tag, error.bits)}")
-            code.when(code.negate(is_invalid), lambda: code.throw(error.tag, error.bits))
+            is_halt = halted_or_faulted(code, error)
             return branch(
                 code, is_halt, lambda: code.static(_HALTED), lambda: code.static(_INVALID)
             )

@@ -12,7 +12,6 @@ from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.families import described
 from stgp.compiler.flow import branch, by_kind, by_kinds, repeat
 from stgp.compiler.forms import Intrinsic, Writer, intrinsic, outlined
-from stgp.compiler.inference import GLOBAL, LOCAL
 from stgp.compiler.kinds import ITEM, LIST, STRING, TUPLE, Family
 from stgp.compiler.memory import CAPACITY, ITEMS, LENGTH, boxed, header, set_header
 from stgp.compiler.numbers import as_index, bits_of
@@ -122,8 +121,7 @@ def new(code: Code, cls: Value, /, **fields: Value) -> Value:
 @intrinsic
 def is_global(code: Code, target: Tagged) -> Value:
     """Whether every value of an object's kind outlives the call."""
-    marks = [code.unit.is_marked(target.kind.field(mark)) for mark in (GLOBAL, LOCAL)]
-    return code.literal(marks == [True, False])
+    return code.literal(code.unit.is_only_global(target.kind))
 
 
 @intrinsic

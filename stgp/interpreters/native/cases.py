@@ -26,13 +26,12 @@ from stgp.compiler.packing import IMAGE_BYTES, Images
 from stgp.compiler.scalars import is_number
 from stgp.compiler.unit import Function
 from stgp.compiler.values import REFUSED, Tagged, Value
-from stgp.errors import StepLimitError
 from stgp.interpreters.cases import Case, Outcomes, Status, TableCases
 from stgp.interpreters.copying import LinkedCopier
 from stgp.interpreters.graph_copy import Links
 from stgp.interpreters.native.kernel import Kernel
 from stgp.interpreters.native.nodes import Own
-from stgp.interpreters.native.programs import is_fault
+from stgp.interpreters.native.programs import halted_or_faulted
 from stgp.interpreters.native.tables import pack_table
 from stgp.interpreters.runners import Job, Stream
 from stgp.interpreters.threads import Threads
@@ -222,10 +221,8 @@ class CaseKernel(Kernel):
         return code.none if task.on_state else result
 
     def _classify(self, code: Code, error: Tagged) -> Value:
-        """Only a state is judged after a halt. Python meets a bug again, and reports it."""
-        is_halt = code.is_exception(error.tag, (StepLimitError,))
-        is_known = code.let(f"or i1 {is_halt}, {is_fault(code, error.tag, error.bits)}")
-        code.when(code.negate(is_known), lambda: code.throw(error.tag, error.bits))
+        """Only a state is judged after a halt."""
+        is_halt = halted_or_faulted(code, error)
         code.set_word(Own.STATUS, code.select(is_halt, Status.HALTED.value, Status.FAULTED.value))
         is_invalid = code.negate(is_halt) if self._task.on_state else "true"
         code.when(is_invalid, lambda: code.finish(code.literal(math.inf)))

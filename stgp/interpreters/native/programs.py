@@ -13,8 +13,10 @@ from stgp.compiler.forms import Intrinsic, intrinsic
 from stgp.compiler.ir import WORD
 from stgp.compiler.kinds import Family
 from stgp.compiler.memory import allocate, boxed, lift
-from stgp.compiler.values import Unboxed, Value
+from stgp.compiler.numbers import any_of
+from stgp.compiler.values import Tagged, Unboxed, Value
 from stgp.compiler.versions import call_version
+from stgp.errors import StepLimitError
 from stgp.interpreters.convention import Convention
 from stgp.interpreters.native.nodes import (
     DECLARED,
@@ -76,10 +78,16 @@ class Programs:
         )
 
 
-def is_fault(code: Code, tag: str, bits: str) -> str:
-    """Whether an exception makes a case invalid, rather than being a bug, as a condition."""
-    is_declared = code.op("icmp eq", bits, DECLARED)
-    return code.let(f"or i1 {is_declared}, {code.is_exception(tag, (OverflowError,))}")
+def halted_or_faulted(code: Code, error: Tagged) -> str:
+    """A condition that is true for a halt and false for a fault.
+
+    Any other exception is a bug. It is passed on, so that Python meets it again and reports it.
+    """
+    is_halt = code.is_exception(error.tag, (StepLimitError,))
+    is_declared = code.op("icmp eq", error.bits, DECLARED)
+    is_known = any_of(code, [is_halt, is_declared, code.is_exception(error.tag, (OverflowError,))])
+    code.when(code.negate(is_known), lambda: code.throw(error.tag, error.bits))
+    return is_halt
 
 
 def _programs_of(program: Value) -> Programs:

@@ -6,7 +6,6 @@ from stgp.compiler.code import Code
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.flow import by_kind
 from stgp.compiler.forms import intrinsic
-from stgp.compiler.inference import GLOBAL, LOCAL
 from stgp.compiler.memory import boxed, require_writable
 from stgp.compiler.values import Value
 
@@ -18,9 +17,8 @@ def will_draw(code: Code, generator: Value) -> None:
     """Call this before using a generator's state, which must belong to the call."""
 
     def check(one: Value) -> None:
-        unit, record = code.unit, boxed(code, one)
-        is_global, is_local = (unit.is_marked(record.kind.field(mark)) for mark in (GLOBAL, LOCAL))
-        if is_global and not is_local:
+        record = boxed(code, one)
+        if code.unit.is_only_global(record.kind):
             raise UnsupportedError(
                 f"it changes a global `{one.cls.__name__}` by drawing from it "
                 "(pass the generator in, or seed one inside the function)"
