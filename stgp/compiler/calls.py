@@ -19,6 +19,7 @@ from stgp.compiler.binding import (
 from stgp.compiler.bodies import FIRST_ITERABLE, Body, body_of
 from stgp.compiler.callbacks import call_back, is_pure
 from stgp.compiler.code import Code
+from stgp.compiler.construction import construct
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.expressions import keywords_of
 from stgp.compiler.families import described, is_library
@@ -27,7 +28,7 @@ from stgp.compiler.forms import FORMS, STAND_INS, Intrinsic
 from stgp.compiler.generators import GeneratorCall, can_inline, write_in_place
 from stgp.compiler.kinds import DOUBLE_STARRED, METHOD, Identity
 from stgp.compiler.memory import fields_of, lift
-from stgp.compiler.records import construct, generated_form, is_generated
+from stgp.compiler.records import generated_form, is_generated
 from stgp.compiler.scopes import Closure, Scope
 from stgp.compiler.values import REFUSED, Deferred, Starred, Unboxed, Value
 from stgp.compiler.versions import call_version

@@ -1,187 +1,38 @@
-"""Making instances of users' classes, and the methods that dataclasses and attrs generate.
+"""The methods that dataclasses, attrs and named tuples generate.
 
-Generated methods have no source to compile, so each is written here from what it means.
+They have no source to compile, so each is written here from what it means.
 """
 
 from __future__ import annotations
 
-import ast
 import dataclasses
 import dis
 import functools
-import inspect
 import operator
 import types
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import attrs
 
 from stgp.compiler.attributes import (
     call_method,
-    find_member,
     read_attribute,
     write_attribute,
     write_own_attribute,
 )
 from stgp.compiler.binding import bind, or_default
-from stgp.compiler.bodies import Body, body_of
 from stgp.compiler.code import Code
 from stgp.compiler.errors import UnsupportedError
-from stgp.compiler.families import is_named_tuple, is_plain_class
 from stgp.compiler.flow import branch, by_kind
 from stgp.compiler.forms import Intrinsic
-from stgp.compiler.kinds import DOUBLE_STARRED, Family, tuple_family
-from stgp.compiler.memory import fields_of, lift, new_record, new_tuple
+from stgp.compiler.memory import fields_of, lift, new_tuple
 from stgp.compiler.operators import binary, identical, truth
 from stgp.compiler.scalars import Class, memoised
-from stgp.compiler.scopes import settled
-from stgp.compiler.values import Unboxed, Value
+from stgp.compiler.values import Value
 from stgp.signatures import signature_of
 
 _COMPARISONS = ("__eq__", "__lt__", "__le__", "__gt__", "__ge__")
-
-
-def construct(
-    code: Code, cls: Class, args: Sequence[Value], keywords: Mapping[str, Value]
-) -> Value:
-    if is_named_tuple(cls):
-        given = bind(code, signature_of(cls.__new__), [code.none, *args], keywords)
-        defaults = dict(
-            zip(reversed(cls._fields), reversed(cls.__new__.__defaults__ or ()), strict=False)
-        )
-        fields = [
-            or_default(code, given.get(name), functools.partial(lift, code, defaults.get(name)))
-            for name in cls._fields
-        ]
-        return Unboxed(tuple_family(len(fields), cls), tuple([settled(code, f) for f in fields]))
-    if not is_plain_class(cls):
-        raise UnsupportedError(f"it calls `{cls.__name__}`, which has no native form")
-    if inspect.isabstract(cls):
-        code.type_error("makes an instance of an abstract class")
-    family = Family(cls, "object")
-    if cls is types.SimpleNamespace and not args and DOUBLE_STARRED not in keywords:
-        code.unit.note_instance(family, keywords)
-        return new_record(code, code.unit.kind(family), dict(keywords.items()))
-    code.unit.note_instance(family, _Initialised(cls).names)
-    instance = new_record(code, code.unit.kind(family), {})
-    initialiser = find_member(code, cls, "__init__")
-    assert initialiser is not None
-    result = code.call(initialiser.value, instance, *args, **keywords)
-    by_kind(
-        code,
-        result,
-        lambda one: None if one.known is None else code.type_error("returns from `__init__`"),
-    )
-    return instance
-
-
-class _Initialised:
-    """`names` are the attributes that `__init__` is sure to assign before any could be read."""
-
-    def __init__(self, cls: Class) -> None:
-        self._cls = cls
-        self.names: set[str] = set()
-        hook = _owner(cls, "__setattr__")
-        if hook is object or is_generated(vars(hook)["__setattr__"]):
-            self._follow(cls.__mro__)
-
-    def _follow(self, bases: Sequence[Class]) -> bool:
-        """Follow the first `__init__` among some classes. Say whether its end was reached."""
-        owner = next(base for base in bases if "__init__" in vars(base))
-        function = vars(owner)["__init__"]
-        if not isinstance(function, types.FunctionType):
-            return owner is object
-        if is_generated(function):
-            fields = _fields(owner)
-            if any(field.needs_instance for field in fields):
-                return False
-            if not all(self._assign(field.name) for field in fields if field.is_assigned):
-                return False
-            post = getattr(self._cls, _post_init_name(owner), None)
-            return post is None or self._follow_body(post, ())
-        return self._follow_body(function, bases[bases.index(owner) + 1 :])
-
-    def _follow_body(self, function: object, later: Sequence[Class]) -> bool:
-        if not isinstance(function, types.FunctionType) or not function.__code__.co_argcount:
-            return False
-        body = body_of(function)
-        me = function.__code__.co_varnames[0]
-        for node in body.syntax.statements:
-            match node:
-                case ast.Expr(
-                    ast.Call(ast.Attribute(ast.Call(ast.Name("super"), []), "__init__")) as call
-                ):
-                    if not (
-                        later
-                        and self._is_safe([*call.args, *call.keywords], me, body)
-                        and self._follow(later)
-                    ):
-                        return False
-                case ast.Assign() | ast.AnnAssign(value=ast.expr()):
-                    if not self._is_safe([node], me, body) or not all(
-                        self._assign(body.mangled(target.attr))
-                        for target in _attribute_targets(node, me)
-                    ):
-                        return False
-                case _:
-                    if not self._is_safe([node], me, body):
-                        return False
-        return True
-
-    def _assign(self, name: str) -> bool:
-        if not self._is_stored(name):
-            return False
-        self.names.add(name)
-        return True
-
-    def _is_stored(self, name: str) -> bool:
-        member = inspect.getattr_static(self._cls, name, None)
-        return isinstance(member, types.MemberDescriptorType) or not hasattr(
-            type(member), "__set__"
-        )
-
-    def _is_safe(self, nodes: Sequence[ast.AST], me: str, body: Body) -> bool:
-        """Whether some code neither returns nor lets anything see what is not yet assigned."""
-        inner = [part for node in nodes for part in ast.walk(node)]
-        harmless = {
-            part.value
-            for part in inner
-            if isinstance(part, ast.Attribute)
-            and (
-                body.mangled(part.attr) in self.names
-                or (isinstance(part.ctx, ast.Store) and self._is_stored(body.mangled(part.attr)))
-            )
-        } - {
-            part.target.value
-            for part in inner
-            if isinstance(part, ast.AugAssign)
-            and isinstance(part.target, ast.Attribute)
-            and body.mangled(part.target.attr) not in self.names
-        }
-        return not any(
-            isinstance(part, ast.Return)
-            or (isinstance(part, ast.Name) and part.id in (me, "super") and part not in harmless)
-            for part in inner
-        )
-
-
-def _attribute_targets(node: ast.Assign | ast.AnnAssign, me: str) -> list[ast.Attribute]:
-    targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-    flat = [
-        t
-        for target in targets
-        for t in (target.elts if isinstance(target, ast.Tuple) else [target])
-    ]
-    return [
-        t
-        for t in flat
-        if isinstance(t, ast.Attribute) and isinstance(t.value, ast.Name) and t.value.id == me
-    ]
-
-
-def _owner(cls: Class, name: str) -> Class:
-    return next(base for base in cls.__mro__ if name in vars(base))
 
 
 def is_generated(function: object) -> bool:
@@ -220,7 +71,7 @@ class _Field:
         return self.is_stored and bool(has_value)
 
 
-def _fields(cls: Class) -> list[_Field]:
+def declared_fields(cls: Class) -> list[_Field]:
     if "__attrs_attrs__" in vars(cls):
         return [_attrs_field(cls, field) for field in attrs.fields(cls)]
     if "__dataclass_fields__" not in vars(cls):
@@ -261,7 +112,7 @@ def _attrs_field(cls: Class, field: Any) -> _Field:
     )
 
 
-def _post_init_name(cls: Class) -> str:
+def post_init_name(cls: Class) -> str:
     return "__attrs_post_init__" if "__attrs_attrs__" in vars(cls) else "__post_init__"
 
 
@@ -293,7 +144,7 @@ def _initialise(owner: Class, code: Code, /, *args: Value, **keywords: Value) ->
     instance, given = args[0], bind(code, signature_of(owner.__init__), args, keywords)
     is_attrs, unstored = "__attrs_attrs__" in vars(owner), []
     is_direct = is_attrs or owner.__dataclass_params__.frozen
-    for field in _fields(owner):
+    for field in declared_fields(owner):
         with code.within(field.name):
             value = given.get(field.parameter or "")
             if field.factory or field.default is not _NO_DEFAULT:
@@ -310,8 +161,8 @@ def _initialise(owner: Class, code: Code, /, *args: Value, **keywords: Value) ->
                 unstored.append(value)
     if is_attrs and any(field.validator for field in attrs.fields(owner)):
         raise UnsupportedError(f"the validators of `{owner.__name__}` do not compile")
-    if hasattr(owner, _post_init_name(owner)):
-        call_method(code, instance, _post_init_name(owner), *unstored)
+    if hasattr(owner, post_init_name(owner)):
+        call_method(code, instance, post_init_name(owner), *unstored)
 
 
 def _default_of(code: Code, field: _Field, instance: Value) -> Value:
@@ -328,7 +179,7 @@ def _compare(owner: Class, name: str, code: Code, instance: Value, other: Value)
     is_equality = name == "__eq__"
     names = [
         field.name
-        for field in _fields(owner)
+        for field in declared_fields(owner)
         if field.is_stored and (field.is_compared if is_equality else field.is_ordered)
     ]
 
@@ -364,7 +215,7 @@ def _equal_fields(code: Code, instance: Value, other: Value, names: Sequence[str
 
 
 def _hash(owner: Class, code: Code, instance: Value) -> Value:
-    names = [field.name for field in _fields(owner) if field.is_stored and field.is_hashed]
+    names = [field.name for field in declared_fields(owner) if field.is_stored and field.is_hashed]
     return call_method(code, _as_tuple(code, instance, names), "__hash__")
 
 
@@ -379,7 +230,7 @@ def _set_attribute(owner: Class, code: Code, instance: Value, name: Value, value
 
 def _replace(code: Code, instance: Value, /, **changes: Value) -> Value:
     fields = dict(zip(instance.cls._fields, fields_of(code, instance), strict=True))
-    return construct(code, instance.cls, (), fields | changes)
+    return code.call(instance.cls, **(fields | changes))
 
 
 def _as_dict(code: Code, instance: Value) -> Value:

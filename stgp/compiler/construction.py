@@ -1,0 +1,168 @@
+"""Making instances of users' classes, and finding which attributes they are sure to have."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import inspect
+import types
+from collections.abc import Mapping, Sequence
+
+from stgp.compiler.attributes import (
+    find_member,
+)
+from stgp.compiler.binding import bind, or_default
+from stgp.compiler.bodies import Body, body_of
+from stgp.compiler.code import Code
+from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.families import is_named_tuple, is_plain_class
+from stgp.compiler.flow import by_kind
+from stgp.compiler.kinds import DOUBLE_STARRED, Family, tuple_family
+from stgp.compiler.memory import lift, new_record
+from stgp.compiler.records import declared_fields, is_generated, post_init_name
+from stgp.compiler.scalars import Class
+from stgp.compiler.scopes import settled
+from stgp.compiler.values import Unboxed, Value
+from stgp.signatures import signature_of
+
+
+def construct(
+    code: Code, cls: Class, args: Sequence[Value], keywords: Mapping[str, Value]
+) -> Value:
+    if is_named_tuple(cls):
+        given = bind(code, signature_of(cls.__new__), [code.none, *args], keywords)
+        defaults = dict(
+            zip(reversed(cls._fields), reversed(cls.__new__.__defaults__ or ()), strict=False)
+        )
+        fields = [
+            or_default(code, given.get(name), functools.partial(lift, code, defaults.get(name)))
+            for name in cls._fields
+        ]
+        return Unboxed(tuple_family(len(fields), cls), tuple([settled(code, f) for f in fields]))
+    if not is_plain_class(cls):
+        raise UnsupportedError(f"it calls `{cls.__name__}`, which has no native form")
+    if inspect.isabstract(cls):
+        code.type_error("makes an instance of an abstract class")
+    family = Family(cls, "object")
+    if cls is types.SimpleNamespace and not args and DOUBLE_STARRED not in keywords:
+        code.unit.note_instance(family, keywords)
+        return new_record(code, code.unit.kind(family), dict(keywords.items()))
+    code.unit.note_instance(family, _Initialised(cls).names)
+    instance = new_record(code, code.unit.kind(family), {})
+    initialiser = find_member(code, cls, "__init__")
+    assert initialiser is not None
+    result = code.call(initialiser.value, instance, *args, **keywords)
+    by_kind(
+        code,
+        result,
+        lambda one: None if one.known is None else code.type_error("returns from `__init__`"),
+    )
+    return instance
+
+
+class _Initialised:
+    """`names` are the attributes that `__init__` is sure to assign before any could be read."""
+
+    def __init__(self, cls: Class) -> None:
+        self._cls = cls
+        self.names: set[str] = set()
+        hook = _owner(cls, "__setattr__")
+        if hook is object or is_generated(vars(hook)["__setattr__"]):
+            self._follow(cls.__mro__)
+
+    def _follow(self, bases: Sequence[Class]) -> bool:
+        """Follow the first `__init__` among some classes. Say whether its end was reached."""
+        owner = next(base for base in bases if "__init__" in vars(base))
+        function = vars(owner)["__init__"]
+        if not isinstance(function, types.FunctionType):
+            return owner is object
+        if is_generated(function):
+            fields = declared_fields(owner)
+            if any(field.needs_instance for field in fields):
+                return False
+            if not all(self._assign(field.name) for field in fields if field.is_assigned):
+                return False
+            post = getattr(self._cls, post_init_name(owner), None)
+            return post is None or self._follow_body(post, ())
+        return self._follow_body(function, bases[bases.index(owner) + 1 :])
+
+    def _follow_body(self, function: object, later: Sequence[Class]) -> bool:
+        if not isinstance(function, types.FunctionType) or not function.__code__.co_argcount:
+            return False
+        body = body_of(function)
+        me = function.__code__.co_varnames[0]
+        for node in body.syntax.statements:
+            match node:
+                case ast.Expr(
+                    ast.Call(ast.Attribute(ast.Call(ast.Name("super"), []), "__init__")) as call
+                ):
+                    if not (
+                        later
+                        and self._is_safe([*call.args, *call.keywords], me, body)
+                        and self._follow(later)
+                    ):
+                        return False
+                case ast.Assign() | ast.AnnAssign(value=ast.expr()):
+                    if not self._is_safe([node], me, body) or not all(
+                        self._assign(body.mangled(target.attr))
+                        for target in _attribute_targets(node, me)
+                    ):
+                        return False
+                case _:
+                    if not self._is_safe([node], me, body):
+                        return False
+        return True
+
+    def _assign(self, name: str) -> bool:
+        if not self._is_stored(name):
+            return False
+        self.names.add(name)
+        return True
+
+    def _is_stored(self, name: str) -> bool:
+        member = inspect.getattr_static(self._cls, name, None)
+        return isinstance(member, types.MemberDescriptorType) or not hasattr(
+            type(member), "__set__"
+        )
+
+    def _is_safe(self, nodes: Sequence[ast.AST], me: str, body: Body) -> bool:
+        """Whether some code neither returns nor lets anything see what is not yet assigned."""
+        inner = [part for node in nodes for part in ast.walk(node)]
+        harmless = {
+            part.value
+            for part in inner
+            if isinstance(part, ast.Attribute)
+            and (
+                body.mangled(part.attr) in self.names
+                or (isinstance(part.ctx, ast.Store) and self._is_stored(body.mangled(part.attr)))
+            )
+        } - {
+            part.target.value
+            for part in inner
+            if isinstance(part, ast.AugAssign)
+            and isinstance(part.target, ast.Attribute)
+            and body.mangled(part.target.attr) not in self.names
+        }
+        return not any(
+            isinstance(part, ast.Return)
+            or (isinstance(part, ast.Name) and part.id in (me, "super") and part not in harmless)
+            for part in inner
+        )
+
+
+def _attribute_targets(node: ast.Assign | ast.AnnAssign, me: str) -> list[ast.Attribute]:
+    targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+    flat = [
+        t
+        for target in targets
+        for t in (target.elts if isinstance(target, ast.Tuple) else [target])
+    ]
+    return [
+        t
+        for t in flat
+        if isinstance(t, ast.Attribute) and isinstance(t.value, ast.Name) and t.value.id == me
+    ]
+
+
+def _owner(cls: Class, name: str) -> Class:
+    return next(base for base in cls.__mro__ if name in vars(base))
