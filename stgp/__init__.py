@@ -50,6 +50,10 @@ __all__ = [
 
 if TYPE_CHECKING:
     from stgp import library, operators
+    from stgp.engine.definition import ProblemDefinition
+    from stgp.engine.evolve import evolve, generations, resume
+    from stgp.engine.generation import Generation, Solution
+    from stgp.engine.result import Result
     from stgp.errors import (
         ClosureError,
         EvaluationError,
@@ -59,19 +63,15 @@ if TYPE_CHECKING:
         SufficiencyError,
         TypeMismatchError,
     )
+    from stgp.evaluation.population import Population
+    from stgp.evaluation.problem import Candidate, Problem
+    from stgp.evaluation.score import Score
     from stgp.experiments.results import Experiment
     from stgp.experiments.running import experiment
-    from stgp.fitness.population import Population
-    from stgp.fitness.problem import Candidate, Problem
-    from stgp.fitness.score import Score
     from stgp.interpreters.cases import StateTable
     from stgp.interpreters.program import Program
     from stgp.operators.simplification import simplify
     from stgp.primitive_set import PrimitiveSet
-    from stgp.search.definition import ProblemDefinition
-    from stgp.search.evolve import evolve, generations, resume
-    from stgp.search.generation import Generation, Solution
-    from stgp.search.result import Result
     from stgp.trees.constants import constant, ephemeral
     from stgp.trees.decorator import primitive
     from stgp.trees.expr import Expr, FirstOrderVisitor, Visitor
@@ -93,14 +93,14 @@ else:
         "interpreters.program",
         "interpreters.cases",
         "primitive_set",
-        "fitness.score",
-        "fitness.population",
-        "fitness.problem",
+        "evaluation.score",
+        "evaluation.population",
+        "evaluation.problem",
         "operators.simplification",
-        "search.generation",
-        "search.result",
-        "search.definition",
-        "search.evolve",
+        "engine.generation",
+        "engine.result",
+        "engine.definition",
+        "engine.evolve",
         "experiments.results",
         "experiments.running",
     ]

@@ -7,7 +7,7 @@ import pytest
 import stgp
 from stgp import constant, ephemeral, library, primitive
 from stgp import operators as op
-from stgp.fitness.judges import Round
+from stgp.evaluation.measures import Round
 from stgp.interpreters.columns import runner
 from stgp.interpreters.columns.arrays import Arrays
 from stgp.interpreters.columns.blocks import Blocks
@@ -19,7 +19,7 @@ from tests.samples import set_of
 
 
 def scores(problem, exprs, name, keep_cases=True):
-    return list(problem.measure.judge(name, 2, keep_cases).scores(exprs, Round()))
+    return list(problem.measure.evaluator(name, 2, keep_cases).scores(exprs, Round()))
 
 
 def random_programs(problem, rng, count=150, **limits):
@@ -44,8 +44,8 @@ def test_columns_agree_exactly_where_no_vector_maths_is_used(rng):
     primitives = set_of(members, {"x": float, "n": int, "b": bool}, float, step_limit=25)
     rows = itertools.product([0.0, -1.5, 0.3, 2.0, 1e150, 7.0], range(-2, 4), [False, True])
     problem = stgp.Problem.from_examples(primitives, [(row, row[0] / 3) for row in rows])
-    judge = problem.measure.judge("auto")
-    assert (judge.route.name, judge.vector_maths) == ("columns", None)
+    evaluator = problem.measure.evaluator("auto")
+    assert (evaluator.route.name, evaluator.vector_maths) == ("columns", None)
     exprs = random_programs(problem, rng, max_size=25) + random_programs(problem, rng, 10)
     for part in exprs[:150], exprs[150:]:
         assert scores(problem, part, "columns") == scores(problem, part, "reference")
@@ -137,7 +137,7 @@ def test_any_boolean_set_runs_on_bits(keep_cases, step_limit, rng):
             members, dict.fromkeys("pqrs", bool), bool, functions=functions, step_limit=step_limit
         )
         problem = stgp.Problem.from_examples(primitives, [(row, sum(row) > 1) for row in rows[3:]])
-        assert problem.measure.judge("auto").route.name == "columns"
+        assert problem.measure.evaluator("auto").route.name == "columns"
         exprs = random_programs(problem, rng, 60, max_size=40)
         assert scores(problem, exprs, "auto", keep_cases) == scores(
             problem, exprs, "reference", keep_cases
@@ -165,7 +165,7 @@ def wave_problem(members, law, **options):
 )
 def test_vector_maths_does_not_decide_whether_an_error_is_zero(error, vector_maths):
     problem = wave_problem([library.mul, library.sin], lambda x: math.sin(x) * x, error=error)
-    assert problem.measure.judge("auto").vector_maths == vector_maths
+    assert problem.measure.evaluator("auto").vector_maths == vector_maths
     assert problem.score("mul(x, sin(x))", interpreter="auto").value == 0
 
 
@@ -198,13 +198,13 @@ def test_truth_tables_are_only_for_pure_primitives_and_follow_their_globals():
     def judge_of(member):
         primitives = set_of([member], {"a": bool}, bool)
         problem = stgp.Problem.from_examples(primitives, [(True, True)], approximate=True)
-        return problem.measure.judge("auto"), [primitives.parse(f"{member.name}(a)")]
+        return problem.measure.evaluator("auto"), [primitives.parse(f"{member.name}(a)")]
 
     assert judge_of(counting)[0].route.name == "python"
-    judge, exprs = judge_of(gate)
+    evaluator, exprs = judge_of(gate)
     for settings["inverts"] in False, True, False:
-        assert next(judge.scores(exprs, Round())).value == settings["inverts"]
-    assert judge.route.name == "columns"
+        assert next(evaluator.scores(exprs, Round())).value == settings["inverts"]
+    assert evaluator.route.name == "columns"
 
 
 def test_a_stored_run_resumes_although_it_would_no_longer_use_vector_maths(tmp_path, monkeypatch):

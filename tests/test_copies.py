@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 import stgp
 from stgp import constant, library, primitive
-from stgp.fitness.trace import trace
+from stgp.evaluation.trace import trace
 from stgp.interpreters import routing
 from stgp.interpreters.copying import deep_copy
 from stgp.interpreters.writes import Writes, writes_of

@@ -21,7 +21,7 @@ import stgp
 import stgp.synthesis
 import stgp.tables
 import stgp.testing
-from stgp.search.settings import SearchOptions
+from stgp.engine.settings import SearchOptions
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -19,7 +19,7 @@ import pytest
 import stgp
 from stgp import constant, library, primitive
 from stgp import operators as op
-from stgp.fitness.judges import Round
+from stgp.evaluation.measures import Round
 from stgp.interpreters import routing
 from stgp.interpreters.closures import closures
 from stgp.interpreters.entry import cpython
@@ -381,9 +381,9 @@ def test_a_fitness_function_that_stays_in_python_calls_the_entry(interpreter, ex
         return abs(program(1.0))
 
     primitives = compiled(set_of([library.add], {"x": float}, float))
-    judge = stgp.Problem(primitives, fitness=fitness).measure.judge(interpreter)
-    judge.route.decide()
-    list(judge.scores([primitives.parse("add(x, x)")], Round()))
+    evaluator = stgp.Problem(primitives, fitness=fitness).measure.evaluator(interpreter)
+    evaluator.route.decide()
+    list(evaluator.scores([primitives.parse("add(x, x)")], Round()))
     assert seen[-1] is expected
 
 

@@ -12,7 +12,7 @@ import pytest
 
 import stgp
 from stgp import operators as op
-from stgp.search.folder.checkpoint import read_history
+from stgp.engine.folder.checkpoint import read_history
 from stgp_problems import blocks, boolean, quadratic
 from tests.samples import NUMBERS, POINTS, curve_problem, noisy_fitness, story
 

@@ -34,7 +34,7 @@ def python(site, folder, *args):
 def test_the_readmes_example_runs_and_compiles(site, tmp_path):
     example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
     (tmp_path / "tank.py").write_text(
-        f"{example}print(problem.measure.judge('native').route.name, stgp.__file__)\n"
+        f"{example}print(problem.measure.evaluator('native').route.name, stgp.__file__)\n"
     )
     ran = python(site, tmp_path, "tank.py")
     assert ran.stdout.splitlines() == [

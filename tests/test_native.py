@@ -15,7 +15,7 @@ import pytest
 import stgp
 from stgp.compiler import cache
 from stgp.compiler.function import HandedBackError, NativeFunction
-from stgp.fitness.judges import Round
+from stgp.evaluation.measures import Round
 from tests.samples import TANKS, Tank, miss, set_of
 
 
@@ -186,8 +186,8 @@ USER = "import stgp, helper\n@stgp.primitive\ndef f(n: int) -> int:\n    return 
 def native_value(user):
     primitives = set_of([user.f], {"n": int}, int)
     problem = stgp.Problem.from_examples(primitives, [(1, 0)], error=lambda output, _: output)
-    judge = problem.measure.judge("native")
-    return lambda: next(judge.scores([primitives.parse("f(n)")], Round())).value
+    evaluator = problem.measure.evaluator("native")
+    return lambda: next(evaluator.scores([primitives.parse("f(n)")], Round())).value
 
 
 def test_code_is_never_stale(folder):

@@ -13,7 +13,7 @@ import pytest
 import stgp
 from stgp import Lazy, Score, library, primitive
 from stgp import operators as op
-from stgp.fitness.distances import distance
+from stgp.evaluation.distances import distance
 from tests.samples import NUMBERS, POINTS, set_of, story
 
 SMALL = {"population": 40, "seed": 1, "max_size": 30}

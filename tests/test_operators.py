@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import stgp
 from stgp import Population, Score, constant, ephemeral, library, primitive
 from stgp import operators as op
-from stgp.fitness.score import accepted
+from stgp.evaluation.score import accepted
 from stgp.operators.pareto import front_numbers
 from stgp.testing import arguments, keeps_types_and_limits, primitive_sets, programs
 from stgp.testing.laws import rebuilt

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import stgp
-from stgp.fitness.judges import Round
+from stgp.evaluation.measures import Round
 from stgp_problems import ant, blocks, boolean, least_squares, nth, quadratic
 from stgp_problems.blocks.starts import World
 
@@ -56,7 +56,7 @@ def test_the_known_programs(text, loop, wanted, interpreter):
 
 def details(problem, text):
     candidate = stgp.Candidate(
-        problem.primitives.parse(text), problem.primitives, problem.measure.judge("native")
+        problem.primitives.parse(text), problem.primitives, problem.measure.evaluator("native")
     )
     return problem.details(candidate)
 
@@ -117,11 +117,11 @@ def test_quadratic(preset):
 def test_kozas_ant_eats_89_pellets_at_time_545():
     problem = ant.build()
     assert details(problem, KOZAS_ANT) == {"eaten": 89, "time": 545}
-    judge = problem.measure.judge("auto")
-    judge.route.decide()
-    assert (judge.route.name, judge.route.reason) == ("native", "everything compiles")
+    evaluator = problem.measure.evaluator("auto")
+    evaluator.route.decide()
+    assert (evaluator.route.name, evaluator.route.reason) == ("native", "everything compiles")
     exprs = list(map(problem.primitives.parse, [KOZAS_ANT, "move"]))
-    assert [score.value for score in judge.scores(exprs, Round())] == [0, 86]
+    assert [score.value for score in evaluator.scores(exprs, Round())] == [0, 86]
 
 
 @pytest.mark.parametrize(

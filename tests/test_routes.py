@@ -17,7 +17,7 @@ import pytest
 import stgp
 from stgp import library, primitive
 from stgp import operators as op
-from stgp.fitness.judges import Round
+from stgp.evaluation.measures import Round
 from stgp.interpreters import routing
 from tests.samples import set_of
 
@@ -37,9 +37,11 @@ def programs(problem, rng, count=60):
 
 def compared(problem, exprs):
     """The native route, once its scores are known to be the reference's."""
-    native, reference = (problem.measure.judge(name, 2) for name in ("native", "reference"))
+    native, reference = (problem.measure.evaluator(name, 2) for name in ("native", "reference"))
     for stream in (1,), (2, 5):
-        ours, theirs = (list(judge.scores(exprs, Round(stream))) for judge in (native, reference))
+        ours, theirs = (
+            list(evaluator.scores(exprs, Round(stream))) for evaluator in (native, reference)
+        )
         assert list(map(repr, ours)) == list(map(repr, theirs))
         assert [s.cases is None or s.cases.tolist() for s in ours] == [
             s.cases is None or s.cases.tolist() for s in theirs
@@ -132,7 +134,7 @@ def test_every_reason_is_given_at_once():
         return rule(1.0, 2.0) + len(np.load(text)[1, :2])
 
     with pytest.raises(stgp.StgpError) as raised:
-        stgp.Problem(RULES, fitness=fitness).measure.judge("native")
+        stgp.Problem(RULES, fitness=fitness).measure.evaluator("native")
     first = fitness.__code__.co_firstlineno
     for offset, form in enumerate(
         ["textwrap.dedent('a')", "open(text)", "print(1)", "np.load(text)"], 1
@@ -208,12 +210,12 @@ def test_ctrl_c_stops_endless_native_code_on_every_thread():
             pass
         return 0
 
-    judge = stgp.Problem(RULES, fitness=fitness).measure.judge("native", 2)
+    evaluator = stgp.Problem(RULES, fitness=fitness).measure.evaluator("native", 2)
     main = threading.main_thread().ident
     threading.Timer(0.2, signal.pthread_kill, (main, signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
-        list(judge.scores([RULES.parse("x")] * 100, Round()))
-    assert next(judge.scores([RULES.parse("y")], Round())).value == 0
+        list(evaluator.scores([RULES.parse("x")] * 100, Round()))
+    assert next(evaluator.scores([RULES.parse("y")], Round())).value == 0
 
 
 @dataclasses.dataclass
@@ -241,10 +243,10 @@ def test_a_global_is_followed_however_it_is_reached(reach):
         "closure": lambda rule: config.wind,
         "method": Weather().fitness,
     }[reach]
-    judge = stgp.Problem(RULES, fitness=fitness).measure.judge("native")
+    evaluator = stgp.Problem(RULES, fitness=fitness).measure.evaluator("native")
     for config.wind in 0, 4:
-        assert next(judge.scores([RULES.parse("x")], Round())).value == config.wind
-    assert judge.route.name == "native"
+        assert next(evaluator.scores([RULES.parse("x")], Round())).value == config.wind
+    assert evaluator.route.name == "native"
 
 
 def test_an_error_inside_a_raise_is_the_one_that_counts():
@@ -261,12 +263,12 @@ def test_an_error_inside_a_raise_is_the_one_that_counts():
 
 def test_a_global_defaultdict_is_read_natively_until_a_key_is_missing():
     table = collections.defaultdict(list, {1.0: [5]})
-    judge = stgp.Problem(RULES, fitness=lambda f: len(table[f(1, 2)]) + len(table)).measure.judge(
-        "native"
-    )
+    evaluator = stgp.Problem(
+        RULES, fitness=lambda f: len(table[f(1, 2)]) + len(table)
+    ).measure.evaluator("native")
 
     def values(*texts):
-        return [score.value for score in judge.scores(list(map(RULES.parse, texts)), Round())]
+        return [score.value for score in evaluator.scores(list(map(RULES.parse, texts)), Round())]
 
-    assert (values("x"), judge.route.name) == ([2], "native")
-    assert (values("y", "x"), judge.route.name) == ([2, 3], "python")
+    assert (values("x"), evaluator.route.name) == ([2], "native")
+    assert (values("y", "x"), evaluator.route.name) == ([2, 3], "python")

@@ -9,8 +9,8 @@ import attrs
 from stgp.cli.output import say, say_fields, scored
 from stgp.cli.problems import declare_problem, prepared
 from stgp.cli.run import declare_flags
-from stgp.fitness.problem import Candidate
-from stgp.fitness.trace import Trace, trace
+from stgp.evaluation.problem import Candidate
+from stgp.evaluation.trace import Trace, trace
 from stgp.interpreters.tracer import PROGRAM
 from stgp.words import table_text
 
@@ -31,8 +31,8 @@ def execute(args: argparse.Namespace) -> int:
     score = problem.score(expr, interpreter=args.interpreter or "reference", seed=args.seed or 0)
     details: Mapping[str, object] = {}
     if problem.details:
-        judge = problem.measure.judge(args.interpreter or "auto", threads=None)
-        details = problem.details(Candidate(expr, problem.primitives, judge))
+        evaluator = problem.measure.evaluator(args.interpreter or "auto", threads=None)
+        details = problem.details(Candidate(expr, problem.primitives, evaluator))
     fields = {**scored(expr, score), "details": details}
     if args.trace:
         traced = trace(problem, expr, args.case)

@@ -4,8 +4,8 @@ import argparse
 
 from stgp.cli.output import say, say_json
 from stgp.cli.problems import find, installed
+from stgp.engine.definition import ProblemDefinition
 from stgp.errors import StgpError
-from stgp.search.definition import ProblemDefinition
 from stgp.terminal import note
 from stgp.trees.signature import MISSING
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from stgp.drawing.markup import printable
 from stgp.errors import StgpError
-from stgp.fitness.score import Score
+from stgp.evaluation.score import Score
 from stgp.ownership import is_written_by_stgp
 from stgp.storage import plain
 from stgp.trees.expr import Expr

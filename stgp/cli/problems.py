@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from stgp import operators
+from stgp.engine.definition import ProblemDefinition
+from stgp.engine.settings import Settings, overridden
 from stgp.errors import StgpError, brief, suggestion
-from stgp.fitness.problem import Problem
-from stgp.search.definition import ProblemDefinition
-from stgp.search.settings import Settings, overridden
+from stgp.evaluation.problem import Problem
 from stgp.types.reading import read_type
 from stgp.types.terms import Type, finite_values, members
 from stgp.types.values import classes

@@ -17,9 +17,9 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
+    from stgp.engine.folder.checkpointer import PAGE
     from stgp.experiments.ledger import is_experiment
     from stgp.report.page import page
-    from stgp.search.folder.keeper import PAGE
 
     if is_experiment(args.folder):
         raise StgpError(f"{args.folder} is an experiment; its table and charts are in it already.")

@@ -21,9 +21,9 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     from stgp.cli.experiment import conducted
+    from stgp.engine.folder.checkpointer import RUN, Checkpointer, has_predictions, read_part
+    from stgp.engine.folder.forms import is_your_own
     from stgp.experiments.ledger import is_experiment, read_experiment
-    from stgp.search.folder.forms import is_your_own
-    from stgp.search.folder.keeper import RUN, Keeper, has_predictions, read_part
 
     if is_experiment(args.folder):
         command = _command(read_experiment(args.folder)["command"], args)
@@ -37,10 +37,10 @@ def execute(args: argparse.Namespace) -> int:
     problem, usual = prepared(argparse.Namespace(**_command(run["command"], args)))
     again = {name: value for name, value in usual.items() if is_your_own(run["settings"].get(name))}
     with staffed(args) as staff:
-        search, keeper = Keeper.reopen(
+        search, checkpointer = Checkpointer.reopen(
             args.folder, problem, {**again, **given_flags(args), **staff}
         )
-        return report(watched(search, keeper), args.json)
+        return report(watched(search, checkpointer), args.json)
 
 
 def _command(stored: dict[str, Any] | None, args: argparse.Namespace) -> dict[str, Any]:

@@ -7,14 +7,14 @@ from typing import Any
 
 from stgp.cli.output import say_fields, scored
 from stgp.cli.problems import command_of, declare_problem, prepared
+from stgp.engine.evolve import begin, finish
+from stgp.engine.folder.checkpointer import Checkpointer
+from stgp.engine.generation import Generation, Record
+from stgp.engine.result import Result
+from stgp.engine.run import Run
+from stgp.engine.settings import Settings
 from stgp.errors import EvaluationError, StgpError
 from stgp.extras import require_extra
-from stgp.search.evolve import begin, finish
-from stgp.search.folder.keeper import Keeper
-from stgp.search.generation import Generation, Record
-from stgp.search.result import Result
-from stgp.search.search import Search
-from stgp.search.settings import Settings
 from stgp.terminal import note, progress
 from stgp.words import value_text
 
@@ -95,13 +95,13 @@ def execute(args: argparse.Namespace) -> int:
         return report(watched(*begin(problem, settings, command_of(args))), args.json)
 
 
-def watched(search: Search[..., Any], keeper: Keeper | None) -> Result[..., Any]:
+def watched(search: Run[..., Any], checkpointer: Checkpointer | None) -> Result[..., Any]:
     note(f"seed {search.settings.seed}")
     said: list[str] = []
 
     def say_route(is_last: bool) -> None:
         """Once the interpreter is chosen, and at the end if there is more to say."""
-        route = search.judge.route
+        route = search.evaluator.route
         line = f"interpreter {route.name} ({route.reason})"
         if line not in said and (is_last or (route.is_decided and not said)):
             said.append(line)
@@ -113,7 +113,7 @@ def watched(search: Search[..., Any], keeper: Keeper | None) -> Result[..., Any]
 
     try:
         with progress() as update:
-            result = finish(search, keeper, on_generation)
+            result = finish(search, checkpointer, on_generation)
         say_route(is_last=True)
         return result
     except EvaluationError as error:

@@ -8,12 +8,12 @@ from typing import Any
 
 import attrs
 
+from stgp.engine.folder import forms
+from stgp.engine.folder.checkpointer import RUN, has_part
+from stgp.engine.folder.claim import EXPERIMENT_FILES, claiming, require_vacant
 from stgp.errors import StgpError
 from stgp.experiments.statistics import Trial
 from stgp.ownership import is_written_by_stgp
-from stgp.search.folder import forms
-from stgp.search.folder.claim import EXPERIMENT_FILES, claiming, require_vacant
-from stgp.search.folder.keeper import RUN, has_part
 from stgp.storage import StrPath, read_document, write_document
 
 FORMAT = 1

@@ -10,21 +10,21 @@ from typing import Any, Unpack
 
 import attrs
 
+from stgp.engine.breeder import Breeder
+from stgp.engine.curves import leading
+from stgp.engine.definition import ProblemDefinition
+from stgp.engine.evolve import finish, terminable
+from stgp.engine.folder import forms
+from stgp.engine.run import Run
+from stgp.engine.settings import STAFFING, SearchOptions, Settings
 from stgp.errors import StgpError, brief, require_whole
+from stgp.evaluation.measures import Round
+from stgp.evaluation.problem import Problem
 from stgp.experiments.ledger import Ledger
 from stgp.experiments.results import Experiment
 from stgp.experiments.statistics import Outcome, Trial
-from stgp.fitness.judges import Round
-from stgp.fitness.problem import Problem
 from stgp.interpreters.threads import usable_cores
 from stgp.operators.space import Space
-from stgp.search.breeder import Breeder
-from stgp.search.curves import leading
-from stgp.search.definition import ProblemDefinition
-from stgp.search.evolve import finish, terminable
-from stgp.search.folder import forms
-from stgp.search.search import Search
-from stgp.search.settings import STAFFING, SearchOptions, Settings
 from stgp.terminal import progress
 from stgp.trees.expr import Expr
 from stgp.words import value_text
@@ -173,8 +173,8 @@ class _Plan:
         if own.executor is None and width <= 1:
             yield from ((job, _trial(self, job)) for job in jobs)
             return
+        from stgp.workers.evaluator import Terms, verify_pool
         from stgp.workers.external import open_pool
-        from stgp.workers.judging import Terms, verify_pool
         from stgp.workers.payload import Payload
 
         with contextlib.closing(
@@ -201,7 +201,7 @@ def _sample_of_scores(problem: Problem[..., Any], settings: Settings) -> dict[st
         max_depth=settings.max_depth,
         timeout=settings.timeout,
     )
-    search, before = Search(problem, glance), forms.scoring_digests(problem)
+    search, before = Run(problem, glance), forms.scoring_digests(problem)
     try:
         exprs = search.breeder.starters(0)
         search.scorer.score(exprs, Round())
@@ -220,7 +220,7 @@ def _trial(plan: _Plan, job: _Job) -> Trial:
     problem, settings = plan.points[job[0]]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "No program was valid")
-        result = finish(Search(problem, attrs.evolve(settings, seed=job[1])))
+        result = finish(Run(problem, attrs.evolve(settings, seed=job[1])))
     if result.stopped == "interrupted":
         raise KeyboardInterrupt
     history, best, success = result.history, result.best, None

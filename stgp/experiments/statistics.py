@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 import attrs
 
-from stgp.fitness.score import Value
+from stgp.evaluation.score import Value
 
 _Z = statistics.NormalDist().inv_cdf(0.975)
 _ASSURANCE = 0.99

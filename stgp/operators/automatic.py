@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from stgp.fitness.population import Population
+from stgp.evaluation.population import Population
 from stgp.operators.lexicase import EpsilonLexicase, Lexicase
 from stgp.operators.protocols import Rng, Selection
 from stgp.operators.selection import Tournament

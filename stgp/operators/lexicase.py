@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stgp.errors import require_positive
-from stgp.fitness.population import Population
+from stgp.evaluation.population import Population
 from stgp.operators.protocols import Rng
 
 MAX_RIVALS = 2000

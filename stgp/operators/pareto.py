@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from stgp.fitness.population import Population
+from stgp.evaluation.population import Population
 from stgp.operators.protocols import Rng
 from stgp.operators.selection import best_of
 

@@ -6,7 +6,7 @@ from typing import Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from stgp.fitness.population import Population
+from stgp.evaluation.population import Population
 from stgp.operators.space import Space
 from stgp.trees.expr import Expr
 

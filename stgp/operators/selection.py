@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stgp.errors import require_positive, require_whole
-from stgp.fitness.population import Population
-from stgp.fitness.score import maximizes_first
+from stgp.evaluation.population import Population
+from stgp.evaluation.score import maximizes_first
 from stgp.operators.protocols import Rng
 
 _ROUNDS = 8

@@ -6,11 +6,11 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar, cast
 
-from stgp.fitness.judges import Judge, Round
-from stgp.fitness.problem import Problem
-from stgp.fitness.score import Key, is_same_score
-from stgp.fitness.scorer import full_scores
-from stgp.fitness.step_counts import with_room_for
+from stgp.evaluation.measures import Evaluator, Round
+from stgp.evaluation.problem import Problem
+from stgp.evaluation.score import Key, is_same_score
+from stgp.evaluation.scorer import full_scores
+from stgp.evaluation.step_counts import with_room_for
 from stgp.grammar.grammar import Grammar
 from stgp.interpreters.program import Convention, Program
 from stgp.interpreters.reference import reference
@@ -42,19 +42,21 @@ def simplify(
     """
     primitives, measure = problem.primitives, problem.measure
     expr = primitives.program(program)
-    judge = measure.judge(interpreter, threads=None)
-    first, second = (next(judge.scores([expr], Round())) for _ in range(2))
+    evaluator = measure.evaluator(interpreter, threads=None)
+    first, second = (next(evaluator.scores([expr], Round())) for _ in range(2))
     is_noisy = measure.is_random or not is_same_score(first, second)
     if first.halted:
         measure = with_room_for(measure, expr, Round())
 
     def counterexamples(tree: Tree) -> list[object]:
-        return problem.counterexamples_of(tree, measure.judge(interpreter, threads=None))
+        return problem.counterexamples_of(tree, measure.evaluator(interpreter, threads=None))
 
     if own := counterexamples(expr):
         measure = measure.extended(own)
     for _ in range(_MOST_ROUNDS):
-        keys = functools.partial(_keys, problem, measure.judge(interpreter, threads=None), is_noisy)
+        keys = functools.partial(
+            _keys, problem, measure.evaluator(interpreter, threads=None), is_noisy
+        )
         smaller = reduced(expr, primitives.grammar, primitives.convention, keys)
         if own or smaller == expr or not (found := counterexamples(smaller)):
             return cast(Expr[R], smaller)
@@ -63,9 +65,9 @@ def simplify(
 
 
 def _keys(
-    problem: Problem[..., Any], judge: Judge, is_noisy: bool, exprs: Sequence[Tree]
+    problem: Problem[..., Any], evaluator: Evaluator, is_noisy: bool, exprs: Sequence[Tree]
 ) -> list[Key]:
-    scores = full_scores(judge, exprs, (0,), is_noisy)
+    scores = full_scores(evaluator, exprs, (0,), is_noisy)
     return [(not problem.is_met(s), *problem.key(s, e)) for s, e in zip(scores, exprs, strict=True)]
 
 

@@ -8,12 +8,9 @@ from typing import Any
 
 from stgp.drawing.charts import Series, chart
 from stgp.drawing.markup import Markup, tag
-from stgp.errors import StgpError
-from stgp.fitness.score import read_directions
-from stgp.search.curves import leading, score_chart, size_chart
-from stgp.search.folder.checkpoint import read_history
-from stgp.search.folder.forms import read_value
-from stgp.search.folder.keeper import (
+from stgp.engine.curves import leading, score_chart, size_chart
+from stgp.engine.folder.checkpoint import read_history
+from stgp.engine.folder.checkpointer import (
     BEST,
     CHECKPOINT,
     PREDICTIONS,
@@ -22,7 +19,10 @@ from stgp.search.folder.keeper import (
     has_predictions,
     read_part,
 )
-from stgp.search.generation import Record
+from stgp.engine.folder.forms import read_value
+from stgp.engine.generation import Record
+from stgp.errors import StgpError
+from stgp.evaluation.score import read_directions
 from stgp.storage import StrPath
 from stgp.trees.pictures import to_svg
 from stgp.words import value_text

@@ -16,13 +16,13 @@ import attrs
 import numpy as np
 
 from stgp.checks.enumeration import Behaviour
-from stgp.fitness.problem import Candidate, Problem
-from stgp.fitness.score import Key
+from stgp.engine.evolve import evolve
+from stgp.evaluation.problem import Candidate, Problem
+from stgp.evaluation.score import Key
 from stgp.operators.generation import RampedHalfAndHalf
 from stgp.operators.lexicase import Lexicase
 from stgp.operators.protocols import Rng, Tree
 from stgp.operators.simplification import reduced
-from stgp.search.evolve import evolve
 from stgp.synthesis.combining import Combiner
 from stgp.synthesis.constants import atoms
 from stgp.synthesis.deepening import Deepening

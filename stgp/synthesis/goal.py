@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 
 from stgp import library
-from stgp.fitness.distances import distance
+from stgp.evaluation.distances import distance
 from stgp.interpreters.semantics import is_fault_or_halt
 from stgp.primitive_set import PrimitiveSet
 from stgp.synthesis.constants import atoms, constants_for

@@ -11,11 +11,11 @@ from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 
 import attrs
 
+from stgp.engine.evolve import terminable
+from stgp.engine.settings import Settings
 from stgp.errors import StgpError
 from stgp.grammar.codec import Encoded, encode
 from stgp.interpreters.threads import usable_cores
-from stgp.search.evolve import terminable
-from stgp.search.settings import Settings
 from stgp.storage import StrPath
 from stgp.synthesis.attempts import Found, Job, attempt, held_back
 from stgp.synthesis.examples import read_examples

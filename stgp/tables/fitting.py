@@ -14,12 +14,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from stgp.engine.evolve import terminable
+from stgp.engine.folder.checkpointer import add_predictions
+from stgp.engine.folder.claim import FIT_FILES, require_vacant
+from stgp.engine.generation import Generation
+from stgp.engine.settings import Settings
 from stgp.errors import StgpError, brief, require_rate, require_whole
-from stgp.search.evolve import terminable
-from stgp.search.folder.claim import FIT_FILES, require_vacant
-from stgp.search.folder.keeper import add_predictions
-from stgp.search.generation import Generation
-from stgp.search.settings import Settings
 from stgp.storage import StrPath
 from stgp.tables import language
 from stgp.tables.cells import is_dates, is_numeric, key_of, typed_columns

@@ -12,8 +12,12 @@ import attrs
 import numpy as np
 
 from stgp.compiler.errors import UnsupportedError
+from stgp.engine.folder.checkpointer import Checkpointer
+from stgp.engine.generation import Generation
+from stgp.engine.run import Run
+from stgp.engine.settings import Settings
 from stgp.errors import require_whole
-from stgp.fitness.problem import Problem
+from stgp.evaluation.problem import Problem
 from stgp.interpreters.columns.arrays import Arrays
 from stgp.interpreters.columns.blocks import Blocks
 from stgp.interpreters.columns.evaluator import ColumnEvaluator, pure_calls
@@ -21,10 +25,6 @@ from stgp.interpreters.threads import Threads
 from stgp.operators.pareto import Nsga2
 from stgp.operators.space import Space
 from stgp.primitive_set import PrimitiveSet
-from stgp.search.folder.keeper import Keeper
-from stgp.search.generation import Generation
-from stgp.search.search import Search
-from stgp.search.settings import Settings
 from stgp.storage import StrPath
 from stgp.tables import algebra, language
 from stgp.tables.choosing import Candidate, Link, front_of, logistic, price_of, weighted
@@ -101,12 +101,12 @@ class Hunt:
         options, interrupted = self._options, False
         main, workshop = self._search(Link(), 0)
         self._deadline = time.monotonic() + (options.seconds or math.inf)
-        keeper = Keeper.create(main, None) if options.out else None
+        checkpointer = Checkpointer.create(main, None) if options.out else None
         try:
             for turn, generation in enumerate(main):
                 watch(generation)
-                if keeper:
-                    keeper.keep_up()
+                if checkpointer:
+                    checkpointer.keep_up()
                 if self._is_over() or self._is_exact(generation, workshop, Link()):
                     break
                 if turn % (4 * _STINT) == _STINT and self._try_links(
@@ -118,8 +118,8 @@ class Hunt:
                 raise
             interrupted = True
         finally:
-            if keeper:
-                keeper.close()
+            if checkpointer:
+                checkpointer.close()
         assert main.latest is not None
         self._collect(main.latest, workshop, Link())
         return self._outcome(main.latest.number, interrupted)
@@ -140,7 +140,7 @@ class Hunt:
     def _side_evaluator(self) -> ColumnEvaluator:
         return self._evaluator()
 
-    def _search(self, link: Link, number: int) -> tuple[Search[..., Any], Workshop]:
+    def _search(self, link: Link, number: int) -> tuple[Run[..., Any], Workshop]:
         options, grammar = self._options, self._primitives.grammar
         evaluator = self._side_evaluator if number else self._evaluator()
         target, weights = link.target(self._target)
@@ -172,7 +172,7 @@ class Hunt:
             out=None if number else options.out,
             force=options.force,
         )
-        return Search(Problem.of(workshop, {"target": None}), settings), workshop
+        return Run(Problem.of(workshop, {"target": None}), settings), workshop
 
     def _seeds(self, workshop: Workshop, target: Floats) -> Iterator[Terms]:
         """The nearest power law; then linear models, grown by the most useful column each time."""

@@ -9,8 +9,8 @@ import attrs
 import numpy as np
 
 from stgp.errors import StgpError
-from stgp.fitness.judges import AnySet, Judge, Measure, Round
-from stgp.fitness.score import NO_SCORE, Directions, Score
+from stgp.evaluation.measures import AnySet, Evaluator, Measure, Round
+from stgp.evaluation.score import NO_SCORE, Directions, Score
 from stgp.interpreters.routing import Route
 from stgp.operators.breeding import Exclusive, Parents, Variation
 from stgp.operators.protocols import Rng, Tree
@@ -35,8 +35,8 @@ def printed_size(terms: Sequence[Nodes]) -> int:
 
 
 @attrs.define(eq=False)
-class Workshop(Measure, Judge):
-    """It is the problem's measure, judge and breeding, since they share what they learn."""
+class Workshop(Measure, Evaluator):
+    """It is the problem's measure, evaluator and breeding, since they share what they learn."""
 
     primitives: AnySet
     solver: Solver
@@ -60,7 +60,9 @@ class Workshop(Measure, Judge):
     def is_steady(self) -> bool:
         return True
 
-    def judge(self, interpreter: str, threads: int | None = 1, keep_cases: bool = True) -> Judge:
+    def evaluator(
+        self, interpreter: str, threads: int | None = 1, keep_cases: bool = True
+    ) -> Evaluator:
         return self
 
     def extended(self, counterexamples: Sequence[object]) -> Measure:

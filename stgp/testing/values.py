@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from stgp.checks.edges import Typed, edge_values
 from stgp.errors import StgpError
-from stgp.fitness.judges import ByCases
-from stgp.fitness.problem import Problem
+from stgp.evaluation.measures import ByCases
+from stgp.evaluation.problem import Problem
 from stgp.interpreters.copying import deep_copy
 from stgp.primitive_set import PrimitiveSet
 from stgp.types.terms import FLOAT, INT, OBJECT, Distinct, Instance, TupleType, Type, UnionType

@@ -154,7 +154,7 @@ def run_job(key: str, data: bytes | None, task: Task[J], job: J) -> object:
     Returns:
         The task's result, `NotLoaded` or `Unloadable`. Dask would log them if they were raised.
     """
-    # Content such as a judge is not thread-safe, so each thread loads its own.
+    # Content such as an evaluator is not thread-safe, so each thread loads its own.
     loaded: dict[str, _Loaded] = vars(_thread).setdefault("loaded", {})
     if key not in loaded:
         if (data := data or _received.get(key)) is None:

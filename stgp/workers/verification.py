@@ -21,8 +21,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from stgp.errors import EvaluationError, StgpError, brief
-from stgp.fitness.judges import Judge, Round
-from stgp.fitness.score import Directions, Key, Score, rank_key
+from stgp.evaluation.measures import Evaluator, Round
+from stgp.evaluation.score import Directions, Key, Score, rank_key
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Call
 from stgp.workers.module_state import ModuleState
@@ -50,7 +50,7 @@ class Verifier:
     not tried. It takes only programs that a worker has scored, so none is known to hang or crash.
 
     Args:
-        local: The parent's own judge.
+        local: The parent's own evaluator.
         remote: Scores programs on the workers.
         pool: The workers.
         payload: What they were sent.
@@ -60,7 +60,7 @@ class Verifier:
 
     def __init__(
         self,
-        local: Judge,
+        local: Evaluator,
         remote: Callable[[Sequence[Expr[object]], Round], Iterable[Score]],
         pool: WorkerPool,
         payload: Payload,

@@ -12,9 +12,9 @@ from deap import algorithms, base, creator, gp, tools
 
 import stgp
 from stgp import operators as op
+from stgp.engine.breeder import Breeder
+from stgp.engine.settings import Settings
 from stgp.interpreters.choosing import choose_runner
-from stgp.search.breeder import Breeder
-from stgp.search.settings import Settings
 from stgp_problems import ant, blocks, boolean
 from tests.benchmarks import robot_by_hand as by_hand
 from tests.benchmarks.measuring import Row, rates

@@ -15,8 +15,8 @@ from pyoperon.sklearn import SymbolicRegressor as Operon
 import stgp
 from stgp import library
 from stgp import operators as op
-from stgp.fitness.judges import Judge, Measure
-from stgp.fitness.score import NO_SCORE
+from stgp.evaluation.measures import Evaluator, Measure
+from stgp.evaluation.score import NO_SCORE
 from stgp.interpreters.columns.blocks import Blocks
 from stgp.interpreters.columns.evaluator import pure_calls
 from stgp.interpreters.routing import Route
@@ -140,7 +140,7 @@ def _ours(X, y, generations):
 
 
 @attrs.define
-class Scaled(Measure, Judge):
+class Scaled(Measure, Evaluator):
     """The table search's own solver, with each program as one term: plain linear scaling."""
 
     primitives: object
@@ -148,7 +148,7 @@ class Scaled(Measure, Judge):
     nodes: int = 0
     maximize, is_random, route = False, False, Route("columns", "")
 
-    def judge(self, *_):
+    def evaluator(self, *_):
         return self
 
     def extended(self, counterexamples):

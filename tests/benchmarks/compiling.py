@@ -50,7 +50,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         os.environ["STGP_CACHE"] = folder
         for path in map(Path, sys.argv[1:]):
-            route = load(path).measure.judge("auto").route
+            route = load(path).measure.evaluator("auto").route
             print(f"{path.stem}: {seconds(route.decide):.2f} s, {route.name}")
         for write in statements, loops, helpers, constant:
             for size in SIZES:

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import stgp
 from stgp import library
+from stgp.engine.folder.checkpointer import Checkpointer
 from stgp.interpreters.choosing import choose_runner
-from stgp.search.folder.keeper import Keeper
 from stgp_problems import blocks, quadratic
 from tests.benchmarks.measuring import rates
 from tests.samples import set_of
@@ -81,14 +81,14 @@ def tables():
 
 
 def saving():
-    spent, write = [], Keeper.save
+    spent, write = [], Checkpointer.save
 
     def timed(*args):
         started = time.perf_counter()
         write(*args)
         spent.append(time.perf_counter() - started)
 
-    Keeper.save = timed
+    Checkpointer.save = timed
     problem, settings = blocks.problem.prepare("classic", seed=1)
     with tempfile.TemporaryDirectory() as folder:
         result = stgp.evolve(problem, **settings, out=folder)

@@ -17,7 +17,7 @@ from deap import algorithms, creator, gp
 import stgp
 from stgp import library
 from stgp import operators as op
-from stgp.fitness.judges import ByFunction, Round
+from stgp.evaluation.measures import ByFunction, Round
 from stgp.interpreters.sharing.store import STORE
 from stgp.trees.nodes import Call, Constant
 from tests.benchmarks.classic import SETTINGS, toolbox_for
@@ -107,7 +107,7 @@ def whole_run(name, problem, population, generations, seed=1):
         routes.append(stgp.evolve(endless(cache), **options).interpreter)
         return total
 
-    problem.measure.judge("auto").route.decide()
+    problem.measure.evaluator("auto").route.decide()
     populations = [
         list(map(peer.individual, generation.population.exprs))
         for generation in stgp.generations(endless(True), **options)
@@ -200,9 +200,11 @@ def lists_and_strings():
         *_, last = stgp.generations(endless, seed=1, population=300, generations=4, workers=1)
         exprs = last.population.exprs
 
-        def score_with(judge, exprs=exprs):
-            return len(list(judge.scores(exprs, Round())))
+        def score_with(evaluator, exprs=exprs):
+            return len(list(evaluator.scores(exprs, Round())))
 
-        judges = [problem.measure.judge(interpreter) for interpreter in ("native", "python")]
-        found = cpu_rates(*(functools.partial(score_with, judge) for judge in judges))
+        evaluators = [
+            problem.measure.evaluator(interpreter) for interpreter in ("native", "python")
+        ]
+        found = cpu_rates(*(functools.partial(score_with, evaluator) for evaluator in evaluators))
         yield Row(f"Scoring programs over {name}", "`python`", "programs/s", *found)

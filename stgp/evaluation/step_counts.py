@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 import attrs
 import numpy as np
 
-from stgp.fitness.judges import AnySet, Judge, Measure, Round
-from stgp.fitness.score import Directions, Score
+from stgp.evaluation.measures import AnySet, Evaluator, Measure, Round
+from stgp.evaluation.score import Directions, Score
 from stgp.interpreters.closures import closures
 from stgp.interpreters.program import Convention, Program
 from stgp.interpreters.routing import ASKED_FOR, Route
@@ -50,7 +50,7 @@ class _CountingProgram(Program[..., object]):
 
 
 @attrs.define(eq=False)
-class StepCounts(Measure, Judge):
+class StepCounts(Measure, Evaluator):
     """Scores a program by the steps of its longest call, and then by the steps of all its calls.
 
     The score is `halted` if a call met the limit of `inner`, or if all of them took over `total`.
@@ -70,7 +70,9 @@ class StepCounts(Measure, Judge):
     def is_random(self) -> bool:
         return self.inner.is_random
 
-    def judge(self, interpreter: str, threads: int | None = 1, keep_cases: bool = True) -> Judge:
+    def evaluator(
+        self, interpreter: str, threads: int | None = 1, keep_cases: bool = True
+    ) -> Evaluator:
         return self
 
     def extended(self, counterexamples: Sequence[object]) -> Measure:

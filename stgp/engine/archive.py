@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from stgp.fitness.population import Population
-from stgp.fitness.score import Directions, Score
+from stgp.evaluation.population import Population
+from stgp.evaluation.score import Directions, Score
 from stgp.operators.pareto import crowding, distinct_rows, front_numbers
 from stgp.trees.expr import Expr
 

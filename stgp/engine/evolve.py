@@ -11,14 +11,14 @@ from typing import ParamSpec, TypeVar, Unpack
 
 import attrs
 
+from stgp.engine.folder.checkpointer import Checkpointer
+from stgp.engine.folder.claim import require_vacant
+from stgp.engine.generation import Generation, StopReason
+from stgp.engine.result import Result
+from stgp.engine.run import Run
+from stgp.engine.settings import SearchOptions, Settings
 from stgp.errors import EvaluationError
-from stgp.fitness.problem import Problem
-from stgp.search.folder.claim import require_vacant
-from stgp.search.folder.keeper import Keeper
-from stgp.search.generation import Generation, StopReason
-from stgp.search.result import Result
-from stgp.search.search import Search
-from stgp.search.settings import SearchOptions, Settings
+from stgp.evaluation.problem import Problem
 from stgp.storage import StrPath
 
 P = ParamSpec("P")
@@ -45,30 +45,30 @@ def resume(
     `settings` may change its budgets, which count from its start, and who does the work. They
     must give again any operator or `stop` of your own, since no code is stored.
     """
-    return finish(*Keeper.reopen(folder, problem, settings))
+    return finish(*Checkpointer.reopen(folder, problem, settings))
 
 
 def begin(
     problem: Problem[P, R], settings: Mapping[str, object], command: object = None
-) -> tuple[Search[P, R], Keeper | None]:
+) -> tuple[Run[P, R], Checkpointer | None]:
     """`command` is stored for the command line, which finds the problem again by it."""
     checked = Settings.of(settings)
     if checked.out is not None:
         require_vacant(checked.out, checked.force)
-    search = Search(problem, checked)
-    return search, None if checked.out is None else Keeper.create(search, command)
+    search = Run(problem, checked)
+    return search, None if checked.out is None else Checkpointer.create(search, command)
 
 
 def finish(
-    search: Search[P, R],
-    keeper: Keeper | None = None,
+    search: Run[P, R],
+    checkpointer: Checkpointer | None = None,
     watch: Callable[[Generation[P, R]], object] | None = None,
 ) -> Result[P, R]:
-    with _attending(search, keeper), terminable():
+    with _attending(search, checkpointer), terminable():
         try:
             for generation in search:
-                if keeper:
-                    keeper.keep_up()
+                if checkpointer:
+                    checkpointer.keep_up()
                 if watch:
                     watch(generation)
             result = search.result(_reason(search))
@@ -76,9 +76,9 @@ def finish(
             if (result := search.result("interrupted")) is None:
                 raise
         assert result is not None
-        if keeper:
-            keeper.save(result)
-            result = attrs.evolve(result, save_error=keeper.error)
+        if checkpointer:
+            checkpointer.save(result)
+            result = attrs.evolve(result, save_error=checkpointer.error)
     if result.is_invalid:
         warnings.warn(
             "No program was valid: each raised, halted or gave NaN or infinity on some case. "
@@ -89,20 +89,20 @@ def finish(
     return result
 
 
-def _stepping(search: Search[P, R], keeper: Keeper | None) -> Iterator[Generation[P, R]]:
-    with _attending(search, keeper):
+def _stepping(search: Run[P, R], checkpointer: Checkpointer | None) -> Iterator[Generation[P, R]]:
+    with _attending(search, checkpointer):
         for generation in search:
-            if keeper:
-                keeper.keep_up()
+            if checkpointer:
+                checkpointer.keep_up()
             yield generation
 
 
-def _reason(search: Search[P, R]) -> StopReason:
+def _reason(search: Run[P, R]) -> StopReason:
     return (search.latest and search.latest.stopped) or "interrupted"
 
 
 @contextlib.contextmanager
-def _attending(search: Search[P, R], keeper: Keeper | None) -> Iterator[None]:
+def _attending(search: Run[P, R], checkpointer: Checkpointer | None) -> Iterator[None]:
     """However a run ends, its workers stop and its folder holds its latest generation."""
     try:
         yield
@@ -111,8 +111,8 @@ def _attending(search: Search[P, R], keeper: Keeper | None) -> Iterator[None]:
         raise
     finally:
         search.staff.dismiss()
-        if keeper:
-            keeper.close()
+        if checkpointer:
+            checkpointer.close()
 
 
 @contextlib.contextmanager

@@ -31,7 +31,7 @@ from stgp.storage import StrPath
 from stgp.trees.expr import Expr
 
 if TYPE_CHECKING:
-    from stgp.search.generation import Generation
+    from stgp.engine.generation import Generation
 
 MAX_POPULATION = 10_000_000
 MAX_WORKERS = 1024

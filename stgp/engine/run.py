@@ -10,33 +10,33 @@ from typing import Any, Generic, ParamSpec, TypeVar
 import attrs
 import numpy as np
 
+from stgp.engine.archive import Archive, Entry
+from stgp.engine.breeder import Breeder
+from stgp.engine.generation import Attempt, Generation, Progress, Record, StopReason
+from stgp.engine.result import Result
+from stgp.engine.settings import Settings
+from stgp.engine.staff import Staff
+from stgp.engine.standings import MAX_CHALLENGES, Standings
+from stgp.engine.step_limit import Retries
 from stgp.errors import StgpError, brief
-from stgp.fitness.judges import Judge, Round
-from stgp.fitness.population import Population
-from stgp.fitness.problem import Problem
-from stgp.fitness.score import maximizes_first
-from stgp.fitness.scorer import Scorer
+from stgp.evaluation.measures import Evaluator, Round
+from stgp.evaluation.population import Population
+from stgp.evaluation.problem import Problem
+from stgp.evaluation.score import maximizes_first
+from stgp.evaluation.scorer import Scorer
 from stgp.operators.automatic import Automatic
 from stgp.operators.branches import with_definitions
 from stgp.operators.lexicase import EpsilonLexicase, Lexicase
 from stgp.operators.pareto import Nsga2
 from stgp.operators.protocols import Tree
 from stgp.operators.space import Space
-from stgp.search.archive import Archive, Entry
-from stgp.search.breeder import Breeder
-from stgp.search.generation import Attempt, Generation, Progress, Record, StopReason
-from stgp.search.result import Result
-from stgp.search.settings import Settings
-from stgp.search.staff import Staff
-from stgp.search.standings import MAX_CHALLENGES, Standings
-from stgp.search.step_limit import Retries
 from stgp.trees.expr import Expr
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 
-class Search(Generic[P, R]):
+class Run(Generic[P, R]):
     """One run. Building it checks the settings against the problem; iterating does the work."""
 
     def __init__(self, problem: Problem[P, R], settings: Settings) -> None:
@@ -52,7 +52,7 @@ class Search(Generic[P, R]):
             raise StgpError("case_rate needs a problem that is made from examples or states.")
         self.staff = Staff(problem, settings)
         self.breeder = Breeder(settings, self.space, settings.population)
-        self.scorer = Scorer(problem.measure, problem.cache, self.staff.judge)
+        self.scorer = Scorer(problem.measure, problem.cache, self.staff.evaluator)
         self.standings = Standings(problem, self.scorer, settings.seed, settings.interpreter)
         self._counted_calls = self._counted_changes = 0
         self._pending: Sequence[Tree] = ()
@@ -70,8 +70,8 @@ class Search(Generic[P, R]):
         return [record for record in self._history if record.generation <= last]
 
     @property
-    def judge(self) -> Judge:
-        return self.scorer.judge
+    def evaluator(self) -> Evaluator:
+        return self.scorer.evaluator
 
     @property
     def empty_archive(self) -> Archive:
@@ -107,8 +107,8 @@ class Search(Generic[P, R]):
             self.problem,
             tuple(history),
             self.settings.seed,
-            self.judge.route.name,
-            self.judge.route.reason,
+            self.evaluator.route.name,
+            self.evaluator.route.reason,
             stopped,
             self.scorer.is_noisy,
             progress,
@@ -227,7 +227,7 @@ class Search(Generic[P, R]):
 
     def _retries(self, number: int) -> Retries:
         round = Round(self.breeder.round(number, None).stream)
-        counter = self.staff.judge if self.settings.timeout else lambda counts: counts
+        counter = self.staff.evaluator if self.settings.timeout else lambda counts: counts
         return Retries(self.scorer, round, counter)
 
     def _with_enough_steps(
@@ -258,7 +258,7 @@ class Search(Generic[P, R]):
     def _generation(
         self, record: Record, population: Population, progress: Progress
     ) -> Generation[P, R]:
-        seed, interpreter = self.settings.seed, self.judge.route.name
+        seed, interpreter = self.settings.seed, self.evaluator.route.name
         return Generation(record, population, progress, seed, interpreter, self.problem)
 
     def _arrive(self, generation: Generation[P, R]) -> Generation[P, R]:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from stgp.drawing.charts import Series, chart
 from stgp.drawing.markup import Markup
-from stgp.fitness.score import Directions, Value, maximizes_first
-from stgp.search.generation import Record
+from stgp.engine.generation import Record
+from stgp.evaluation.score import Directions, Value, maximizes_first
 
 
 def leading(value: Value) -> float:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+from stgp.engine.archive import Entry
+from stgp.engine.folder.forms import stored_value
+from stgp.engine.generation import Generation, Solution
+from stgp.engine.result import Result
 from stgp.errors import StgpError
 from stgp.primitive_set import PrimitiveSet
-from stgp.search.archive import Entry
-from stgp.search.folder.forms import stored_value
-from stgp.search.generation import Generation, Solution
-from stgp.search.result import Result
 from stgp.trees.expr import Expr
 from stgp.trees.pictures import outline
 

@@ -11,15 +11,15 @@ from typing import Any, ParamSpec, TypeVar
 
 import attrs
 
+from stgp.engine.folder import forms
+from stgp.engine.folder.checkpoint import checkpoint, restore
+from stgp.engine.folder.claim import Claim, claiming, require_vacant
+from stgp.engine.folder.summary import summary
+from stgp.engine.result import Result
+from stgp.engine.run import Run
 from stgp.errors import StgpError
-from stgp.fitness.problem import Problem
+from stgp.evaluation.problem import Problem
 from stgp.ownership import is_written_by_stgp
-from stgp.search.folder import forms
-from stgp.search.folder.checkpoint import checkpoint, restore
-from stgp.search.folder.claim import Claim, claiming, require_vacant
-from stgp.search.folder.summary import summary
-from stgp.search.result import Result
-from stgp.search.search import Search
 from stgp.storage import StrPath, read_document, write_document
 
 P = ParamSpec("P")
@@ -63,18 +63,18 @@ def has_begun(folder: StrPath) -> bool:
     return has_part(folder, CHECKPOINT) or has_part(folder, BEST)
 
 
-def _is_noisy(search: Search[..., Any]) -> bool:
+def _is_noisy(search: Run[..., Any]) -> bool:
     """Whether a seed does not fix the scores, so that they cannot show a change to the problem."""
     return search.scorer.is_noisy and not search.scorer.measure.is_random
 
 
-class Keeper:
+class Checkpointer:
     """`error` says why the last save failed, if it did. The run goes on, and tries again."""
 
     def __init__(
         self,
         claim: Claim,
-        search: Search[..., Any],
+        search: Run[..., Any],
         run: Mapping[str, Any],
         varying: Iterable[str] = (),
     ) -> None:
@@ -87,7 +87,7 @@ class Keeper:
         self._write(RUN, {**run, "settings": forms.stored_settings(search.settings)})
 
     @staticmethod
-    def create(search: Search[..., Any], command: object) -> Keeper:
+    def create(search: Run[..., Any], command: object) -> Checkpointer:
         settings, problem = search.settings, search.problem
         assert settings.out is not None
         with claiming(settings.out) as claim:
@@ -96,19 +96,19 @@ class Keeper:
             run = {
                 "id": secrets.token_hex(8),
                 "versions": forms.versions(),
-                "interpreter": search.judge.route.name,
-                "vector_maths": search.judge.vector_maths,
+                "interpreter": search.evaluator.route.name,
+                "vector_maths": search.evaluator.vector_maths,
                 "command": command,
                 "problem": forms.identity(problem),
                 "scoring": forms.scoring_digests(problem),
                 "checks": str(problem.report),
             }
-            return Keeper(claim, search, run)
+            return Checkpointer(claim, search, run)
 
     @staticmethod
     def reopen(
         folder: StrPath, problem: Problem[P, R], given: Mapping[str, object]
-    ) -> tuple[Search[P, R], Keeper]:
+    ) -> tuple[Run[P, R], Checkpointer]:
         read_part(folder, RUN)  # So that a stranger's folder does not gain a lock.
         with claiming(folder) as claim:
             run = read_part(folder, RUN)
@@ -118,16 +118,16 @@ class Keeper:
             edited = forms.differences(run.get("scoring", {}), forms.scoring_digests(problem))
             edited = [name for name in edited if name not in varying]
             settings = forms.resumed_settings(run["settings"], given)
-            search = Search(problem, attrs.evolve(settings, out=folder))
+            search = Run(problem, attrs.evolve(settings, out=folder))
             used, is_other = (
                 run["vector_maths"],
                 settings.interpreter != run["settings"]["interpreter"],
             )
-            if is_other and used != search.judge.vector_maths:
+            if is_other and used != search.evaluator.vector_maths:
                 raise StgpError(
                     f"The run used {used or 'no'} vector maths, but would now use "
-                    f"{search.judge.vector_maths or 'none'}, which rounds differently. Resume it "
-                    f"with the {run['interpreter']} interpreter."
+                    f"{search.evaluator.vector_maths or 'none'}, which rounds differently. "
+                    f"Resume it with the {run['interpreter']} interpreter."
                 )
             try:
                 if stored:
@@ -139,7 +139,7 @@ class Keeper:
                 raise
             if edited:  # The scores are the same, so the edit was harmless.
                 run["scoring"] = forms.scoring_digests(problem)
-            return search, Keeper(claim, search, run, varying)
+            return search, Checkpointer(claim, search, run, varying)
 
     def keep_up(self) -> None:
         if time.monotonic() >= self._due:

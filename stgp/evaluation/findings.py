@@ -8,7 +8,7 @@ from stgp.checks.report import Report
 from stgp.checks.safety import Coverage, probe_cases
 from stgp.checks.sufficiency import Examples, Verdict
 from stgp.errors import SufficiencyError
-from stgp.fitness.judges import AnySet, ByCases, Measure
+from stgp.evaluation.measures import AnySet, ByCases, Measure
 
 
 @attrs.define

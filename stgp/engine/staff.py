@@ -5,16 +5,16 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any
 
-from stgp.fitness.judges import Judge, Measure
-from stgp.fitness.population import Population
-from stgp.fitness.problem import Problem
-from stgp.fitness.scorer import Scorer
+from stgp.engine.settings import Settings
+from stgp.evaluation.measures import Evaluator, Measure
+from stgp.evaluation.population import Population
+from stgp.evaluation.problem import Problem
+from stgp.evaluation.scorer import Scorer
 from stgp.interpreters.runners import IN_PYTHON
-from stgp.search.settings import Settings
 
 if TYPE_CHECKING:
-    from stgp.search.islands import Archipelago, Landing
-    from stgp.workers.judging import Terms
+    from stgp.engine.islands import Archipelago, Landing
+    from stgp.workers.evaluator import Terms
     from stgp.workers.pools import WorkerPool
 
 MAX_KEPT_CASES = 4096
@@ -30,9 +30,11 @@ class Staff:
         self._archipelago: Archipelago | None = None
         self._scoring: tuple[Measure, bool, int] | None = None
 
-    def judge(self, measure: Measure) -> Judge:
+    def evaluator(self, measure: Measure) -> Evaluator:
         settings = self._settings
-        local = measure.judge(settings.interpreter, settings.workers, self._keeps_cases(measure))
+        local = measure.evaluator(
+            settings.interpreter, settings.workers, self._keeps_cases(measure)
+        )
         needs_pool = bool(settings.timeout) or settings.executor is not None
         if needs_pool or (settings.workers or 1) > 1:
             local.route.decide()
@@ -45,15 +47,15 @@ class Staff:
             local.route.plan(programs * cases, settings.seconds or math.inf)
         if not (needs_pool or ((settings.workers or 1) > 1 and local.route.name in IN_PYTHON)):
             return local
-        from stgp.workers.judging import PoolJudge
+        from stgp.workers.evaluator import PoolEvaluator
 
-        return PoolJudge(self._terms(measure), local, self._pool(settings.timeout))
+        return PoolEvaluator(self._terms(measure), local, self._pool(settings.timeout))
 
     def sail(
         self, scorer: Scorer, population: Population, numbers: range, seconds: float
     ) -> Landing:
-        from stgp.search.islands import Archipelago
-        from stgp.workers.judging import PoolJudge, verify_pool
+        from stgp.engine.islands import Archipelago
+        from stgp.workers.evaluator import PoolEvaluator, verify_pool
 
         settings = self._settings
         is_alone = (settings.workers or 1) == 1 and settings.executor is None
@@ -63,7 +65,7 @@ class Staff:
             self._scoring = scoring
             cache = self._problem.cache and not scorer.is_noisy
             self._archipelago = Archipelago(self._terms(scorer.measure), settings, cache)
-            if pool is not None and not isinstance(scorer.judge, PoolJudge):
+            if pool is not None and not isinstance(scorer.evaluator, PoolEvaluator):
                 verify_pool(self._archipelago.terms, pool, population.exprs[:8])
         return self._archipelago.sail(population, numbers, seconds, pool)
 
@@ -79,7 +81,7 @@ class Staff:
         return callable(self._problem.target) or (few if needs is None else needs)
 
     def _terms(self, measure: Measure) -> Terms:
-        from stgp.workers.judging import Terms
+        from stgp.workers.evaluator import Terms
 
         settings = self._settings
         return Terms(measure, settings.interpreter, self._keeps_cases(measure), settings.timeout)

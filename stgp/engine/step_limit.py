@@ -11,14 +11,14 @@ from collections.abc import Callable, Sequence
 
 import attrs
 
-from stgp.fitness.judges import Judge, Round
-from stgp.fitness.population import Population
-from stgp.fitness.score import Key, Score, rank_key
-from stgp.fitness.scorer import Scorer
-from stgp.fitness.step_counts import StepCounts, limit_for
+from stgp.engine.archive import Entry
+from stgp.evaluation.measures import Evaluator, Round
+from stgp.evaluation.population import Population
+from stgp.evaluation.score import Key, Score, rank_key
+from stgp.evaluation.scorer import Scorer
+from stgp.evaluation.step_counts import StepCounts, limit_for
 from stgp.interpreters.bodies import may_repeat
 from stgp.interpreters.semantics import DEFAULT_STEP_LIMIT, FIRST_STEP_LIMIT
-from stgp.search.archive import Entry
 from stgp.trees.expr import Expr
 
 _FIRST_EFFORT = 2000
@@ -34,11 +34,11 @@ _MOST_STEPS = 5 * DEFAULT_STEP_LIMIT
 
 @attrs.frozen
 class Retries:
-    """`round` has all the cases. `counter` gives a judge that runs where the search's own does."""
+    """`round` has all the cases. `counter` gives an evaluator on the search's own workers."""
 
     scorer: Scorer
     round: Round
-    counter: Callable[[StepCounts], Judge]
+    counter: Callable[[StepCounts], Evaluator]
 
     def better_limit(self, population: Population, best: Entry, age: int) -> int | None:
         """A higher limit, if the halted programs show the need. `age` is the population's."""
@@ -93,7 +93,9 @@ class Retries:
     def _score(self, expr: Expr[object], limit: int) -> Score:
         self.scorer.calls += 1
         return next(
-            self.scorer.measure.with_step_limit(limit).judge("python").scores([expr], self.round)
+            self.scorer.measure.with_step_limit(limit)
+            .evaluator("python")
+            .scores([expr], self.round)
         )
 
     def _key(self, score: Score) -> Key:

@@ -6,9 +6,9 @@ import math
 import time
 from collections.abc import Callable, Sequence
 
-from stgp.fitness.judges import Judge, Measure, Round
-from stgp.fitness.population import Population
-from stgp.fitness.score import Score, is_same_score, mean_score
+from stgp.evaluation.measures import Evaluator, Measure, Round
+from stgp.evaluation.population import Population
+from stgp.evaluation.score import Score, is_same_score, mean_score
 from stgp.interpreters.runners import Stream
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Node
@@ -24,9 +24,11 @@ _Tree = tuple[Node, ...]
 class Scorer:
     """`scored` holds the work of the latest `score`, even if it was cut short."""
 
-    def __init__(self, measure: Measure, cache: bool, prepare: Callable[[Measure], Judge]) -> None:
+    def __init__(
+        self, measure: Measure, cache: bool, prepare: Callable[[Measure], Evaluator]
+    ) -> None:
         self.measure, self._caches = measure, cache
-        self.judge = prepare(self.measure)
+        self.evaluator = prepare(self.measure)
         self.is_noisy = self.measure.is_random
         self.scored: dict[_Tree, Score] = {}
         self.calls = 0
@@ -64,7 +66,7 @@ class Scorer:
                 unknown[tree] = expr
         clock = time.monotonic
         for tree, score in zip(
-            unknown, self.judge.scores(list(unknown.values()), round), strict=True
+            unknown, self.evaluator.scores(list(unknown.values()), round), strict=True
         ):
             scored[tree] = newer[tree] = score
             self.calls += 1
@@ -79,13 +81,13 @@ class Scorer:
     def repeats(self, population: Population, round: Round) -> bool:
         """Whether some programs, run again without the cache, get the scores that they have."""
         self.calls += len(population)
-        again = list(self.judge.scores(population.exprs, round))
+        again = list(self.evaluator.scores(population.exprs, round))
         return all(map(is_same_score, population.scores, again))
 
     def in_full(self, exprs: Sequence[Expr[object]], stream: Stream) -> Population:
         """See `full_scores`."""
         self.calls += len(exprs) * (TRIES if self.is_noisy else 1)
-        scores = full_scores(self.judge, exprs, stream, self.is_noisy)
+        scores = full_scores(self.evaluator, exprs, stream, self.is_noisy)
         return Population(exprs, scores, self.measure.maximize)
 
     def note_change(self) -> None:
@@ -104,15 +106,15 @@ class Scorer:
     def replace(self, measure: Measure) -> None:
         """Go on with more cases, or with another step limit."""
         self.measure = measure
-        self.judge = self._prepare(self.measure)
+        self.evaluator = self._prepare(self.measure)
         self._forget()
 
 
 def full_scores(
-    judge: Judge, exprs: Sequence[Expr[object]], stream: Stream, is_noisy: bool
+    evaluator: Evaluator, exprs: Sequence[Expr[object]], stream: Stream, is_noisy: bool
 ) -> list[Score]:
     """Scores on all the cases, each the mean of several tries if they are noisy."""
     if not is_noisy:
-        return list(judge.scores(exprs, Round(stream)))
-    tries = [list(judge.scores(exprs, Round((n, *stream)))) for n in range(TRIES)]
+        return list(evaluator.scores(exprs, Round(stream)))
+    tries = [list(evaluator.scores(exprs, Round((n, *stream)))) for n in range(TRIES)]
     return [mean_score(scores) for scores in zip(*tries, strict=True)]

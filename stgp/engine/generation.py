@@ -6,11 +6,11 @@ from typing import Any, Generic, Literal, ParamSpec, TypeAlias, TypeVar, cast
 
 import attrs
 
-from stgp.fitness.population import Population
-from stgp.fitness.problem import Problem
-from stgp.fitness.score import Key, Score, Value
+from stgp.engine.archive import Archive, Entry
+from stgp.evaluation.population import Population
+from stgp.evaluation.problem import Problem
+from stgp.evaluation.score import Key, Score, Value
 from stgp.interpreters.program import Program
-from stgp.search.archive import Archive, Entry
 from stgp.trees.expr import Expr
 
 P = ParamSpec("P")

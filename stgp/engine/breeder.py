@@ -10,14 +10,14 @@ from typing import Any, cast
 import attrs
 import numpy as np
 
+from stgp.engine.settings import Settings
+from stgp.engine.streams import Purpose, stream
 from stgp.errors import StgpError, brief
-from stgp.fitness.judges import Round
-from stgp.fitness.population import Population
+from stgp.evaluation.measures import Round
+from stgp.evaluation.population import Population
 from stgp.operators.breeding import Pipeline, Variation, require_children
 from stgp.operators.protocols import Rng, Survival, Tree
 from stgp.operators.space import Space
-from stgp.search.settings import Settings
-from stgp.search.streams import Purpose, stream
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Node
 

@@ -13,12 +13,12 @@ from typing import Any
 import attrs
 import numpy as np
 
-from stgp.fitness.score import Value
+from stgp.engine.archive import Entry
+from stgp.engine.folder.forms import changed, is_same_value, read_value, stored_value
+from stgp.engine.generation import Attempt, Generation, Progress, Record
+from stgp.engine.run import Run
+from stgp.evaluation.score import Value
 from stgp.grammar.codec import encode
-from stgp.search.archive import Entry
-from stgp.search.folder.forms import changed, is_same_value, read_value, stored_value
-from stgp.search.generation import Attempt, Generation, Progress, Record
-from stgp.search.search import Search
 
 _COLUMNS = [field.name for field in attrs.fields(Record)]
 
@@ -31,7 +31,7 @@ def read_history(stored: Mapping[str, Any]) -> list[Record]:
     return list(map(Record, *(map(read_value, stored[name]) for name in _COLUMNS)))
 
 
-def checkpoint(search: Search[..., Any], latest: Generation[..., Any]) -> dict[str, object]:
+def checkpoint(search: Run[..., Any], latest: Generation[..., Any]) -> dict[str, object]:
     progress, population = latest.progress, latest.population
     attempt, archive = progress.attempt, progress.archive
     groups = {
@@ -61,9 +61,7 @@ def _is_near(stored: Any, value: Value) -> bool:
     return is_same_value(stored, value) or np.allclose(read_value(stored), value, atol=1e-6)
 
 
-def restore(
-    search: Search[..., Any], stored: Mapping[str, Any], source: str, is_exact: bool
-) -> None:
+def restore(search: Run[..., Any], stored: Mapping[str, Any], source: str, is_exact: bool) -> None:
     """Unless it `is_exact`, the run used vector maths, which may have rounded otherwise."""
     decode, scorer = search.problem.primitives.decode, search.scorer
     history, challenged = read_history(stored["history"]), decode(stored["challenged"])

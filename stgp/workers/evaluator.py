@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stgp.errors import EvaluationError
-from stgp.fitness.judges import Judge, Measure, Round
-from stgp.fitness.score import NO_SCORE, Score
+from stgp.evaluation.measures import Evaluator, Measure, Round
+from stgp.evaluation.score import NO_SCORE, Score
 from stgp.grammar.codec import Encoded, encode
 from stgp.interpreters.threads import count_within
 from stgp.trees.expr import Expr
@@ -50,19 +50,19 @@ class Terms:
         fields = attrs.asdict(self.measure, recurse=False)  # type: ignore[arg-type]
         return [value for name, value in fields.items() if name not in ("cases", "read")]
 
-    def prepare(self) -> Judge:
+    def prepare(self) -> Evaluator:
         return self._direct
 
     @functools.cached_property
-    def _direct(self) -> Judge:
-        judge = self.measure.judge(self.interpreter, 1, self.keep_cases)
-        judge.route.decide()  # Compiling must not count against a program's timeout.
-        return judge
+    def _direct(self) -> Evaluator:
+        evaluator = self.measure.evaluator(self.interpreter, 1, self.keep_cases)
+        evaluator.route.decide()  # Compiling must not count against a program's timeout.
+        return evaluator
 
     @functools.cached_property
-    def sheltered(self) -> Judge:
-        """A judge in a process of its own, for a worker that we can neither stop nor watch."""
-        return PoolJudge(self, self._direct, LocalPool(1, self.timeout), is_nested=True)
+    def sheltered(self) -> Evaluator:
+        """An evaluator in a process of its own, for a worker that we can neither stop nor watch."""
+        return PoolEvaluator(self, self._direct, LocalPool(1, self.timeout), is_nested=True)
 
 
 class _Batch(NamedTuple):
@@ -86,32 +86,34 @@ class _Scored(NamedTuple):
 
 
 def _score(terms: Terms, batch: _Batch) -> _Scored:
-    judge = terms.sheltered if batch.is_sheltered else terms.prepare()
-    route = judge.route
+    evaluator = terms.sheltered if batch.is_sheltered else terms.prepare()
+    route = evaluator.route
     tried, handed_back = route.tried, route.handed_back.copy()
     try:
-        scores = list(judge.scores(terms.measure.primitives.decode(batch.programs), batch.round))
+        scores = list(
+            evaluator.scores(terms.measure.primitives.decode(batch.programs), batch.round)
+        )
     except EvaluationError as error:
         vars(error)[_FAILED_BATCH] = batch.span
         raise
     return _Scored(scores, route.tried - tried, route.handed_back - handed_back)
 
 
-class PoolJudge(Judge):
+class PoolEvaluator(Evaluator):
     """Scores programs on a pool's workers, with the problem as it stands at each call.
 
     A program that outruns the timeout, or kills its worker every time, has no score.
 
     Args:
         terms: What the workers are sent.
-        local: A judge of the same terms in this process.
+        local: An evaluator of the same terms in this process.
         pool: The workers.
         is_nested: Whether this process is itself a worker. Then its problem does not change, and
             it must not run the programs.
     """
 
     def __init__(
-        self, terms: Terms, local: Judge, pool: WorkerPool, is_nested: bool = False
+        self, terms: Terms, local: Evaluator, pool: WorkerPool, is_nested: bool = False
     ) -> None:
         self.route, self.vector_maths = local.route, local.vector_maths
         self._local, self._pool = local, pool
@@ -201,7 +203,7 @@ def verify_pool(terms: Terms, pool: WorkerPool, exprs: Sequence[Expr[object]]) -
     terms = attrs.evolve(terms, interpreter="python")  # A few programs are not worth compiling for.
     round = Round(sample=None if (count := terms.measure.case_count) is None else _spread(count))
     with contextlib.suppress(EvaluationError):  # The work itself reports a bug in the user's code.
-        list(PoolJudge(terms, terms.prepare(), pool).scores(exprs, round))
+        list(PoolEvaluator(terms, terms.prepare(), pool).scores(exprs, round))
 
 
 def _spread(count: int) -> tuple[int, ...]:

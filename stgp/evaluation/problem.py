@@ -24,11 +24,11 @@ from stgp.errors import (
     require_whole,
     suggestion,
 )
-from stgp.fitness.distances import default_error
-from stgp.fitness.findings import Findings
-from stgp.fitness.given import read_examples, read_states
-from stgp.fitness.judges import ByCases, ByFunction, Judge, Measure, Round, Summary
-from stgp.fitness.score import (
+from stgp.evaluation.distances import default_error
+from stgp.evaluation.findings import Findings
+from stgp.evaluation.given import read_examples, read_states
+from stgp.evaluation.measures import ByCases, ByFunction, Evaluator, Measure, Round, Summary
+from stgp.evaluation.score import (
     Directions,
     Key,
     Score,
@@ -39,7 +39,7 @@ from stgp.fitness.score import (
     rank_key,
     read_directions,
 )
-from stgp.fitness.step_counts import with_room_for
+from stgp.evaluation.step_counts import with_room_for
 from stgp.interpreters.cases import StateTable, Task
 from stgp.interpreters.closures import closures
 from stgp.interpreters.program import Program
@@ -80,21 +80,21 @@ class _RandomEpisode(Protocol[A_contra, B_contra]):
 class Candidate(Program[P, R]):
     """A program as `details` and `counterexamples` receive it, with the run's interpreter."""
 
-    def __init__(self, expr: Expr[R], primitives: PrimitiveSet[P, R], judge: Judge) -> None:
+    def __init__(self, expr: Expr[R], primitives: PrimitiveSet[P, R], evaluator: Evaluator) -> None:
         super().__init__(expr, primitives.convention_for(expr), closures, np.random.default_rng(0))
         self.allow_native(primitives.grammar)
-        self._judge = judge
+        self._evaluator = evaluator
         protect(self, writers(primitives.grammar.vocabulary.primitives, primitives.convention))
 
     @property
     def interpreter(self) -> str:
         """The one that `errors` uses."""
-        self._judge.route.decide()
-        return self._judge.route.name
+        self._evaluator.route.decide()
+        return self._evaluator.route.name
 
     def errors(self, cases: Iterable[object]) -> NDArray[np.float64]:
         """Its error on each of some states or examples; infinite where the case is invalid."""
-        return self._judge.errors(self.expr, cases)
+        return self._evaluator.errors(self.expr, cases)
 
 
 class Options(TypedDict, total=False):
@@ -270,17 +270,17 @@ class Problem(Generic[P, R]):
         require_whole("seed", seed, 0)
         expr = self.primitives.program(program)
         measure, round = self.measure, Round((seed,))
-        score = next(measure.judge(interpreter).scores([expr], round))
+        score = next(measure.evaluator(interpreter).scores([expr], round))
         if score.halted and (roomier := with_room_for(measure, expr, round)) is not measure:
-            score = next(roomier.judge(interpreter).scores([expr], round))
+            score = next(roomier.evaluator(interpreter).scores([expr], round))
         return score
 
-    def counterexamples_of(self, expr: Expr[Any], judge: Judge) -> list[object]:
-        """What the problem's `counterexamples` finds for a program, whose `errors` use `judge`."""
+    def counterexamples_of(self, expr: Expr[Any], evaluator: Evaluator) -> list[object]:
+        """What the problem's `counterexamples` finds for a program. `errors` uses `evaluator`."""
         if self.counterexamples is None:
             return []
         with self.measure.quieting()():
-            return list(self.counterexamples(Candidate(expr, self.primitives, judge)))
+            return list(self.counterexamples(Candidate(expr, self.primitives, evaluator)))
 
     def key(self, score: Score, expr: Expr[object]) -> Key:
         return rank_key(score, len(expr.nodes), self.measure.maximize)

@@ -11,15 +11,15 @@ from typing import Any
 
 import attrs
 
-from stgp.fitness.judges import Round
-from stgp.fitness.population import Population
-from stgp.fitness.problem import Problem
-from stgp.fitness.scorer import TRIES, Scorer
+from stgp.engine.archive import Archive, Entry
+from stgp.engine.generation import Attempt, Progress
+from stgp.engine.result import reported_scores
+from stgp.engine.streams import Purpose, stream
+from stgp.evaluation.measures import Round
+from stgp.evaluation.population import Population
+from stgp.evaluation.problem import Problem
+from stgp.evaluation.scorer import TRIES, Scorer
 from stgp.interpreters.runners import Stream
-from stgp.search.archive import Archive, Entry
-from stgp.search.generation import Attempt, Progress
-from stgp.search.result import reported_scores
-from stgp.search.streams import Purpose, stream
 from stgp.trees.expr import Expr
 
 MAX_CHALLENGES = 10
@@ -74,7 +74,7 @@ class Standings:
         count = min(_THOROUGH_SAMPLE, 1 + len(population) // _PROGRAMS_FOR_EACH_SAMPLED)
         sample = _leader_and_others(population, count, number)
         first = progress.archive.top[0]
-        is_comparable = round.sample is None and self.scorer.judge.vector_maths is None
+        is_comparable = round.sample is None and self.scorer.evaluator.vector_maths is None
         if is_comparable and first.has_value and first.expr not in sample.exprs:
             sample += Population([first.expr], [first.score])
         return not self.scorer.repeats(sample, round)
@@ -82,7 +82,7 @@ class Standings:
     def _is_within_noise(self, entry: Entry) -> bool:
         """Whether its score is as near to some new tries as they are to one another."""
         rounds = [Round((n, *self._audit)) for n in range(TRIES)]
-        tries = [s for round in rounds for s in self.scorer.judge.scores([entry.expr], round)]
+        tries = [s for round in rounds for s in self.scorer.evaluator.scores([entry.expr], round)]
         self.scorer.calls += TRIES
         if not (valid := [score.values for score in tries if not score.invalid]):
             return False
@@ -172,12 +172,12 @@ class Standings:
         if not scorer.repeats(tries, Round(self._audit)):
             return None
         (reported,) = self.reported([entry])
-        is_exact = scorer.judge.vector_maths is None
+        is_exact = scorer.evaluator.vector_maths is None
         return None if is_exact and reported.score.value != entry.score.value else reported
 
     def add_counterexamples(self, expr: Expr[object]) -> bool:
         """Say whether a program had any."""
-        if found := self.problem.counterexamples_of(expr, self.scorer.judge):
+        if found := self.problem.counterexamples_of(expr, self.scorer.evaluator):
             self.scorer.replace(self.scorer.measure.extended(found))
         return bool(found)
 
@@ -194,7 +194,7 @@ class Standings:
         if progress.solved_in is not None:
             return progress, [progress.best]
         work = (scorer.measure.case_count or 0) * progress.best.expr.size
-        is_costly = work > _MOST_EAGER_STEPS or scorer.judge.route.name == "native"
+        is_costly = work > _MOST_EAGER_STEPS or scorer.evaluator.route.name == "native"
         if not scorer.is_noisy and not scorer.changes and is_costly:
             return progress, ()
         for _ in range(MAX_CHALLENGES):

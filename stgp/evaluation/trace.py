@@ -9,9 +9,9 @@ import attrs
 import numpy as np
 
 from stgp.errors import EvaluationError, StepLimitError, brief, require_whole
-from stgp.fitness.judges import ByCases, ByFunction, Round
-from stgp.fitness.problem import Problem
-from stgp.fitness.step_counts import with_room_for
+from stgp.evaluation.measures import ByCases, ByFunction, Round
+from stgp.evaluation.problem import Problem
+from stgp.evaluation.step_counts import with_room_for
 from stgp.interpreters.bodies import may_repeat
 from stgp.interpreters.program import Program
 from stgp.interpreters.protection import protect

@@ -12,14 +12,14 @@ import attrs
 import numpy as np
 
 from stgp import operators
+from stgp.engine.settings import BUDGETS, STAFFING, Settings, overridden
 from stgp.errors import StgpError, brief
-from stgp.fitness.judges import ByCases, ByFunction, Measure
-from stgp.fitness.problem import Problem
-from stgp.fitness.score import Value
+from stgp.evaluation.measures import ByCases, ByFunction, Measure
+from stgp.evaluation.problem import Problem
+from stgp.evaluation.score import Value
 from stgp.interpreters.cases import TableCases
 from stgp.interpreters.digests import code_digests, digest
 from stgp.operators.mutation import OneOf
-from stgp.search.settings import BUDGETS, STAFFING, Settings, overridden
 from stgp.trees.expr import Expr
 
 _YOUR_OWN = "your own"

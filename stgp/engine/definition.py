@@ -8,9 +8,9 @@ from typing import Any, cast
 
 import attrs
 
+from stgp.engine.settings import SearchOptions, overridden
 from stgp.errors import StgpError, TypeMismatchError, brief, suggestion
-from stgp.fitness.problem import Problem
-from stgp.search.settings import SearchOptions, overridden
+from stgp.evaluation.problem import Problem
 from stgp.signatures import signature_of
 from stgp.trees.signature import MISSING, Hints
 from stgp.types.reading import read_type

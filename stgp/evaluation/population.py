@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stgp.errors import StgpError
-from stgp.fitness.score import Directions, Key, Score, as_costs, maximizes_first, rank_key
+from stgp.evaluation.score import Directions, Key, Score, as_costs, maximizes_first, rank_key
 from stgp.trees.expr import Expr
 
 _LEAST_CORRELATION = 0.3

@@ -15,15 +15,15 @@ from typing import NamedTuple
 
 import attrs
 
-from stgp.fitness.population import Population
-from stgp.fitness.score import Score
-from stgp.fitness.scorer import Scorer
+from stgp.engine.breeder import Breeder
+from stgp.engine.settings import Settings
+from stgp.evaluation.population import Population
+from stgp.evaluation.score import Score
+from stgp.evaluation.scorer import Scorer
 from stgp.grammar.codec import Encoded, encode
 from stgp.operators.protocols import Tree
 from stgp.operators.space import Space
-from stgp.search.breeder import Breeder
-from stgp.search.settings import Settings
-from stgp.workers.judging import Terms
+from stgp.workers.evaluator import Terms
 from stgp.workers.payload import Payload
 from stgp.workers.pools import WorkerPool
 

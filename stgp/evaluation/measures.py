@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.kinds import Identity
 from stgp.errors import StepLimitError, StgpError, TypeMismatchError, brief
-from stgp.fitness.score import HALTED, NO_SCORE, Directions, Score, Value, accepted
+from stgp.evaluation.score import HALTED, NO_SCORE, Directions, Score, Value, accepted
 from stgp.interpreters.cases import Case, Outcomes, StateTable, Task, state_cases
 from stgp.interpreters.choosing import choose_runner
 from stgp.interpreters.program import Program
@@ -36,7 +36,7 @@ from stgp.trees.expr import Expr
 from stgp.trees.signature import wants_rng
 
 if TYPE_CHECKING:
-    from stgp.fitness.native import FitnessKernel
+    from stgp.evaluation.native import FitnessKernel
 
 AnySet: TypeAlias = PrimitiveSet[Any, Any]
 Summary: TypeAlias = Callable[[NDArray[np.float64], NDArray[np.int64], int], Score | Value]
@@ -55,7 +55,7 @@ class Round:
     sample: tuple[int, ...] | None = None
 
 
-class Judge(abc.ABC):
+class Evaluator(abc.ABC):
     """A problem made ready to score programs with one interpreter."""
 
     route: Route
@@ -88,7 +88,9 @@ class Measure(abc.ABC):
         return None
 
     @abc.abstractmethod
-    def judge(self, interpreter: str, threads: int | None = 1, keep_cases: bool = True) -> Judge:
+    def evaluator(
+        self, interpreter: str, threads: int | None = 1, keep_cases: bool = True
+    ) -> Evaluator:
         """`threads=None` is one for each core. Scores need hold `cases` only with `keep_cases`."""
 
     @abc.abstractmethod
@@ -162,8 +164,10 @@ class ByFunction(Measure):
     def is_random(self) -> bool:
         return wants_rng(self.fitness) or self.primitives.is_random
 
-    def judge(self, interpreter: str, threads: int | None = 1, keep_cases: bool = True) -> Judge:
-        return _FunctionJudge(self, interpreter, threads)
+    def evaluator(
+        self, interpreter: str, threads: int | None = 1, keep_cases: bool = True
+    ) -> Evaluator:
+        return _FunctionEvaluator(self, interpreter, threads)
 
     def extended(self, counterexamples: Sequence[object]) -> Measure:
         return attrs.evolve(self, counterexamples=(*(self.counterexamples or ()), *counterexamples))
@@ -177,7 +181,7 @@ class ByFunction(Measure):
         return (self.fitness,)
 
 
-class _FunctionJudge(Judge):
+class _FunctionEvaluator(Evaluator):
     def __init__(self, measure: ByFunction, interpreter: str, threads: int | None) -> None:
         require_interpreter(interpreter)
         if interpreter == "columns":
@@ -202,7 +206,7 @@ class _FunctionJudge(Judge):
         self.route = self._router or Route(interpreter, ASKED_FOR)
 
     def _compile(self) -> FitnessKernel:
-        from stgp.fitness.native import FitnessKernel
+        from stgp.evaluation.native import FitnessKernel
 
         measure = self._measure
         return FitnessKernel(measure.primitives, measure.fitness, self._keywords, self._writers)
@@ -274,8 +278,10 @@ class ByCases(Measure):
     def case_count(self) -> int:
         return len(self.cases)
 
-    def judge(self, interpreter: str, threads: int | None = 1, keep_cases: bool = True) -> Judge:
-        return _CaseJudge(self, interpreter, threads, keep_cases)
+    def evaluator(
+        self, interpreter: str, threads: int | None = 1, keep_cases: bool = True
+    ) -> Evaluator:
+        return _CaseEvaluator(self, interpreter, threads, keep_cases)
 
     def extended(self, counterexamples: Sequence[object]) -> Measure:
         return attrs.evolve(self, cases=[*self.cases, *self.read(counterexamples)])
@@ -290,7 +296,7 @@ class ByCases(Measure):
         return self.task.error, self.task.run, self.summary
 
 
-class _CaseJudge(Judge):
+class _CaseEvaluator(Evaluator):
     def __init__(
         self, measure: ByCases, interpreter: str, threads: int | None, keep_cases: bool
     ) -> None:

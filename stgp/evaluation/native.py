@@ -20,7 +20,7 @@ from stgp.compiler.packing import IMAGE_BYTES, Packer
 from stgp.compiler.unpacking import Unpacker
 from stgp.compiler.values import Tagged, Value
 from stgp.errors import StgpError
-from stgp.fitness.score import HALTED, NO_SCORE, Score
+from stgp.evaluation.score import HALTED, NO_SCORE, Score
 from stgp.interpreters.native.kernel import Kernel
 from stgp.interpreters.native.programs import halted_or_faulted
 from stgp.interpreters.runners import Stream

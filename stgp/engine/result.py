@@ -8,14 +8,14 @@ from typing import Any, Generic, ParamSpec, TypeVar
 
 import attrs
 
+from stgp.engine.archive import MAX_TOP, Archive, Entry
+from stgp.engine.generation import Progress, Record, Solution, StopReason
+from stgp.engine.streams import Purpose, stream
 from stgp.errors import require_whole
-from stgp.fitness.judges import Measure
-from stgp.fitness.problem import Candidate, Problem
-from stgp.fitness.scorer import full_scores
+from stgp.evaluation.measures import Measure
+from stgp.evaluation.problem import Candidate, Problem
+from stgp.evaluation.scorer import full_scores
 from stgp.interpreters.routing import TOO_LITTLE_WORK
-from stgp.search.archive import MAX_TOP, Archive, Entry
-from stgp.search.generation import Progress, Record, Solution, StopReason
-from stgp.search.streams import Purpose, stream
 
 P = ParamSpec("P")
 R_co = TypeVar("R_co", covariant=True)
@@ -31,7 +31,7 @@ def reported_scores(
     # One with no score may have hung or killed a worker, so it is never run here.
     exprs = [entry.expr for entry in entries if entry.has_value]
     scores = full_scores(
-        measure.judge(interpreter if is_noisy else "reference"),
+        measure.evaluator(interpreter if is_noisy else "reference"),
         exprs,
         stream(seed, 0, Purpose.REPORT),
         is_noisy,
@@ -68,7 +68,7 @@ class Result(Generic[P, R_co]):
         """
         if self._interpreter_reason != TOO_LITTLE_WORK:
             return self._interpreter_reason
-        route = self._measure.judge(self._requested_interpreter).route
+        route = self._measure.evaluator(self._requested_interpreter).route
         route.decide()
         return route.reason if route.name == self.interpreter else TOO_LITTLE_WORK
 
@@ -124,8 +124,8 @@ class Result(Generic[P, R_co]):
         """The problem's own figures for the best program."""
         if self.problem.details is None:
             return {}
-        judge = self._measure.judge(self._requested_interpreter, threads=None)
-        return self.problem.details(Candidate(self.best.expr, self.problem.primitives, judge))
+        evaluator = self._measure.evaluator(self._requested_interpreter, threads=None)
+        return self.problem.details(Candidate(self.best.expr, self.problem.primitives, evaluator))
 
     @functools.cached_property
     def _leaders(self) -> tuple[Entry, ...]:
@@ -146,7 +146,7 @@ class Result(Generic[P, R_co]):
 
     def _repr_html_(self) -> str:
         from stgp.drawing.markup import Markup, tag
-        from stgp.search.curves import score_chart, size_chart
+        from stgp.engine.curves import score_chart, size_chart
         from stgp.words import value_text
 
         best = self.best
