@@ -26,6 +26,7 @@ from stgp.interpreters.closures import closures
 from stgp.interpreters.program import Convention, Program
 from stgp.interpreters.reference import reference
 from stgp.interpreters.semantics import DEFAULT_STEP_LIMIT
+from stgp.population.individuals import Species
 from stgp.signatures import signature_of
 from stgp.storage import StrPath, read_document, write_document
 from stgp.trees.expr import Expr
@@ -93,6 +94,11 @@ class PrimitiveSet(Generic[P, R]):
         return Report(
             self.grammar, self._pruned, self.coverage.gaps(self.grammar), judge_set(self.grammar)
         )
+
+    @functools.cached_property
+    def species(self) -> Species:
+        """For stgp's own engine: what the individuals of a population are made of."""
+        return Species((self.grammar,))
 
     @overload
     def variable(self, name: str) -> Expr[Never]: ...

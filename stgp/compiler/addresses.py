@@ -1,6 +1,7 @@
 """The process's memory as Python sequences, for reading and writing what native code points at."""
 
 import ctypes
+import functools
 import sys
 from typing import Any
 
@@ -47,3 +48,18 @@ def is_native(array: NDArray[Any]) -> bool:
     while (base := getattr(owner, "base", None)) is not None:
         owner = base
     return isinstance(owner, _NativeMemory)
+
+
+@functools.cache
+def _c_library() -> ctypes.CDLL:
+    return ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None)
+
+
+def c_address(name: str) -> int:
+    """Where a function is in the C library that Python itself calls."""
+    return ctypes.cast(getattr(_c_library(), name), ctypes.c_void_p).value or 0
+
+
+def python_address(name: str) -> int:
+    """Where a function of Python's C API is."""
+    return ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value or 0

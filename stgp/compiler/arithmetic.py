@@ -4,10 +4,7 @@ The class of a result is whatever Python gives for sample operands, so no promot
 here. The value is computed in 64 bits, and anything that would not be exact is handed back.
 """
 
-import ctypes
-import functools
 import operator
-import sys
 import warnings
 from collections.abc import Callable
 from types import NoneType
@@ -15,6 +12,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from stgp.compiler.addresses import c_address
 from stgp.compiler.code import Code
 from stgp.compiler.families import described
 from stgp.compiler.flow import branch, by_member
@@ -66,16 +64,6 @@ COMPARISONS: dict[Operator, tuple[str, str]] = {
 }
 _MAX_FOLDED_EXPONENT = 1024
 _NON_FINITE = "it divides with a remainder, or takes a power, and the result is not finite"
-
-
-@functools.cache
-def _c_library() -> ctypes.CDLL:
-    return ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None)
-
-
-def c_address(name: str) -> int:
-    """Where a function is in the C library that Python itself calls."""
-    return ctypes.cast(getattr(_c_library(), name), ctypes.c_void_p).value or 0
 
 
 def call_libm(code: Code, name: str, *operands: str, type_: str = "double") -> str:

@@ -1,7 +1,8 @@
 """Machine code, kept between processes.
 
 Its key is the assembly itself, which is written anew from the primitives, their helpers and the
-globals that they read each time. So nothing here can be stale.
+globals that they read each time. The assembly of stgp's own routines is kept too, by the state of
+stgp's source files. So nothing here can be stale.
 """
 
 import contextlib
@@ -20,7 +21,7 @@ def cached(key: str, make: Callable[[], bytes]) -> bytes:
     """A cache that cannot be read or written only costs time."""
     name = hashlib.sha256(key.encode()).digest()
     try:
-        path = _folder() / f"{name.hex()}{_SUFFIX}"
+        path = _path(key)
     except (OSError, RuntimeError):
         return make()
     with contextlib.suppress(OSError):
@@ -36,6 +37,17 @@ def cached(key: str, make: Callable[[], bytes]) -> bytes:
         for old in sorted(path.parent.glob(f"*{_SUFFIX}"), key=os.path.getmtime)[:-MAX_ENTRIES]:
             old.unlink()
     return code
+
+
+def is_cached(key: str) -> bool:
+    try:
+        return _path(key).exists()
+    except (OSError, RuntimeError):
+        return False
+
+
+def _path(key: str) -> Path:
+    return _folder() / f"{hashlib.sha256(key.encode()).hexdigest()}{_SUFFIX}"
 
 
 def _folder() -> Path:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import ctypes
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple, NoReturn
 
 import attrs
 
+from stgp.compiler.addresses import python_address
 from stgp.compiler.context import FIRST_EXCEPTION, SETS_FLOAT_ERRORS, TURNS_PER_POLL, Failure, Word
 from stgp.compiler.errors import Place, UnsupportedError, located
 from stgp.compiler.ir import PAIR, WORD, Block, Builder, is_literal
@@ -275,8 +275,7 @@ class Code(Builder):
         self.when(self.op("icmp slt", tag, 0), fail)
 
     def call_python_api(self, result: str, name: str, *args: tuple[str, str | int]) -> str:
-        address = ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value or 0
-        return self.call_c(result, f"python.{name}", *args, address=address)
+        return self.call_c(result, f"python.{name}", *args, address=python_address(name))
 
     def call_host(self, request: int) -> None:
         """Run the context's Python function. An exception from it ends the whole call."""

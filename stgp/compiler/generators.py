@@ -42,7 +42,7 @@ def write_in_place(
         site=scope.key,
         scopes=(*position.scopes, scope.key),
         inlined=(*position.inlined, body),
-        is_unchecked=body.is_unchecked,
+        is_unchecked=body.is_unchecked or code.unit.is_unchecked,
         is_runtime=body.is_runtime,
         is_in_generator=position.is_in_generator or consumer is not None,
     )

@@ -3,14 +3,14 @@
 import concurrent.futures
 import functools
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import attrs
 import llvmlite
 import llvmlite.binding as llvm
 
-from stgp.compiler.arithmetic import c_address
+from stgp.compiler.addresses import c_address, python_address
 from stgp.compiler.cache import cached
 from stgp.waiting import interruptible_result
 
@@ -35,6 +35,13 @@ def load(assembly: str, symbols: Mapping[str, int], is_optimised: bool = True) -
     for name, address in symbols.items():
         llvm.add_symbol(name, address)
     return _loaded(assembly, 2 if is_optimised else 0)
+
+
+def load_with_named_symbols(assembly: str, names: Iterable[str]) -> MachineCode:
+    """For assembly from another process, which calls only `python.NAME` and `libm.NAME`."""
+    finders = {"python": python_address, "libm": c_address}
+    parts = (name.partition(".") for name in names)
+    return load(assembly, {f"{owner}.{name}": finders[owner](name) for owner, _, name in parts})
 
 
 @functools.cache

@@ -107,6 +107,8 @@ class Unit(Inference):
         """What this unit calls in place of some functions, by their `Identity`."""
         self.inlines_calls = False
         """Whether a user's functions are written into their callers, as vectorising needs."""
+        self.is_unchecked = False
+        """Whether all its functions are compiled as if marked with `forms.unchecked`."""
         self.is_optimised = True
         """Without LLVM's optimiser, code is compiled sooner and runs more slowly."""
         self.versions: dict[Hashable, dict[Hashable, Function]] = {}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import abc
 import contextlib
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -63,8 +64,22 @@ class Evaluator(abc.ABC):
     """Whose functions it uses, if those may round differently than `math` does."""
 
     @abc.abstractmethod
+    def batches(self, exprs: Sequence[Expr[object]], round: Round) -> Iterator[Sequence[Score]]:
+        """Each program's score, in order, a batch at a time, so that a caller can stop early.
+
+        `exprs` may be `Individuals`, and a batch may be `ScoreArrays`.
+        """
+
     def scores(self, exprs: Sequence[Expr[object]], round: Round) -> Iterator[Score]:
-        """Each program's score, in order, worked out a few at a time."""
+        """The same, one score at a time."""
+        return itertools.chain.from_iterable(self.batches(exprs, round))
+
+    def snapshot(self) -> object | None:
+        """`None`, or an object that stays the same for as long as no score can have changed.
+
+        Machine code has no noise and knows the globals that it reads, so it needs no testing.
+        """
+        return None
 
     def errors(self, expr: Expr[object], cases: Iterable[object]) -> NDArray[np.float64]:
         """A program's error on each of some other cases."""
@@ -211,14 +226,15 @@ class _FunctionEvaluator(Evaluator):
         measure = self._measure
         return FitnessKernel(measure.primitives, measure.fitness, self._keywords, self._writers)
 
-    def scores(self, exprs: Sequence[Expr[object]], round: Round) -> Iterator[Score]:
+    def batches(self, exprs: Sequence[Expr[object]], round: Round) -> Iterator[Sequence[Score]]:
+        exprs = list(exprs)
         # The fitness has a stream of its own, so that what a program draws cannot shift it.
         streams, done = ((1, *round.stream), round.stream), 0
         while done < len(exprs):
             batch = self._native(exprs[done : done + _NATIVE_BATCH], len(exprs) - done, streams)
             for score in batch or [None]:
                 given = score or self._in_python(exprs[done], streams)
-                yield accepted(given, self._measure.maximize)
+                yield [accepted(given, self._measure.maximize)]
                 done += 1
 
     def _native(
@@ -305,7 +321,8 @@ class _CaseEvaluator(Evaluator):
         self._runner = choose_runner(measure.job, measure.cases, interpreter, threads)
         self.route, self.vector_maths = self._runner.route, self._runner.vector_maths
 
-    def scores(self, exprs: Sequence[Expr[object]], round: Round) -> Iterator[Score]:
+    def batches(self, exprs: Sequence[Expr[object]], round: Round) -> Iterator[Sequence[Score]]:
+        exprs = list(exprs)
         cases = self._measure.cases
         if round.sample is not None:
             cases = [cases[index] for index in round.sample]
@@ -316,7 +333,7 @@ class _CaseEvaluator(Evaluator):
             done += len(batch)
             with self._quietly():
                 scores = list(self._batch(batch, cases, round.stream))
-            yield from scores
+            yield scores
 
     def _batch(
         self, exprs: Sequence[Expr[object]], cases: Sequence[Case], stream: Stream

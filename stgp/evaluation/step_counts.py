@@ -78,7 +78,7 @@ class StepCounts(Measure, Evaluator):
     def extended(self, counterexamples: Sequence[object]) -> Measure:
         return StepCounts(self.inner.extended(counterexamples), self.total)
 
-    def scores(self, exprs: Sequence[Expr[object]], round: Round) -> Iterator[Score]:
+    def batches(self, exprs: Sequence[Expr[object]], round: Round) -> Iterator[Sequence[Score]]:
         for expr in exprs:
             rng = np.random.default_rng(round.stream)
             program = _CountingProgram(expr, self.primitives.convention, rng, self.total)
@@ -90,7 +90,7 @@ class StepCounts(Measure, Evaluator):
                     if not is_fault(error, expr):
                         raise bug(error, expr) from error
                 halted = 0
-            yield Score((program.longest, program.python_steps), halted=halted)
+            yield [Score((program.longest, program.python_steps), halted=halted)]
 
 
 def limit_for(steps: float) -> int:

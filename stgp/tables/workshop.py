@@ -83,7 +83,10 @@ class Workshop(Measure, Evaluator):
         self._tidy[term] = self._tidy[tidy] = tidy if is_sound else None
         return self._tidy[term]
 
-    def scores(self, exprs: Sequence[Expr[object]], round: Round) -> Iterator[Score]:
+    def batches(self, exprs: Sequence[Expr[object]], round: Round) -> Iterator[Sequence[Score]]:
+        yield list(self._scores(exprs))
+
+    def _scores(self, exprs: Sequence[Expr[object]]) -> Iterator[Score]:
         programs = list(map(self.terms, exprs))
         self._solve([terms for terms in programs if terms not in self._errors], None)
         for terms in programs:

@@ -130,7 +130,13 @@ class PoolEvaluator(Evaluator):
     def errors(self, expr: Expr[object], cases: Iterable[object]) -> NDArray[np.float64]:
         return self._local.errors(expr, cases)
 
-    def scores(self, exprs: Sequence[Expr[object]], round: Round) -> Iterator[Score]:
+    def batches(self, exprs: Sequence[Expr[object]], round: Round) -> Iterator[Sequence[Score]]:
+        with contextlib.closing(self._verified(list(exprs), round)) as scores:
+            yield from ([score] for score in scores)
+
+    def _verified(
+        self, exprs: Sequence[Expr[object]], round: Round
+    ) -> Generator[Score, None, None]:
         if self._verifier is None or not exprs:
             yield from self._unverified(exprs, round)
             return

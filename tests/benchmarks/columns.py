@@ -154,7 +154,10 @@ class Scaled(Measure, Evaluator):
     def extended(self, counterexamples):
         raise NotImplementedError
 
-    def scores(self, exprs, round):
+    def batches(self, exprs, round):
+        yield list(self._scores(list(exprs)))
+
+    def _scores(self, exprs):
         self.nodes += sum(expr.size for expr in exprs)
         for one in self.solver.solve([(expr.nodes,) for expr in exprs]):
             yield stgp.Score(one.error) if one.error < math.inf else NO_SCORE

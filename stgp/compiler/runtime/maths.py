@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from stgp.compiler.arithmetic import c_address, call_libm, folded
+from stgp.compiler.addresses import c_address
+from stgp.compiler.arithmetic import call_libm, folded
 from stgp.compiler.attributes import call_method
 from stgp.compiler.callbacks import call_back
 from stgp.compiler.code import Code

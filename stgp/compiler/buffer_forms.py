@@ -1,0 +1,160 @@
+"""The native forms of what is in `buffers`, and the assembly of some routines."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from stgp.compiler import buffers
+from stgp.compiler.code import Code
+from stgp.compiler.context import Failure
+from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.executable import add_entry, new_unit, settle
+from stgp.compiler.forms import form_of, intrinsic
+from stgp.compiler.ir import WORD
+from stgp.compiler.kinds import Family
+from stgp.compiler.memory import fields_of, lift
+from stgp.compiler.numbers import as_double, bits_of
+from stgp.compiler.values import Unboxed, Value
+
+_NEXT_DOUBLE = 3 * WORD
+"""Where NumPy's `bitgen_t` has that function. Its state is the first field."""
+
+
+def assembly_of(routines: Mapping[str, tuple[Any, Sequence[type]]]) -> tuple[str, list[str]]:
+    """A module with an entry for each named function, and the C functions that it calls.
+
+    Raises `UnsupportedError`.
+    """
+
+    def write(function: object, types: Sequence[type], code: Code, *words: str) -> Value:
+        args = map(functools.partial(_from_word, code), types, words)
+        return code.call(lift(code, function), *args)
+
+    unit = new_unit()
+    unit.is_unchecked = True
+    for name, (function, types) in routines.items():
+        add_entry(unit, name, len(types), functools.partial(write, function, types))
+    settle(unit)
+    if unit.constants:
+        raise UnsupportedError(f"a routine reads the global object {unit.constants[0].value!r}")
+    return unit.assembly(), list(unit.module.symbols)
+
+
+def _from_word(code: Code, type_: type, word: str) -> Value:
+    if type_ in (int, float, bool):
+        return code.scalar(type_, word)
+    return Unboxed(Family(_native_class(type_), "struct", 1, type_), (code.scalar(int, word),))
+
+
+@functools.cache
+def _native_class(type_: type) -> type:
+    """Each is a struct of one address, whose family's `detail` is the annotation."""
+    if buffers.Record not in type_.__mro__:
+        return {buffers.Random: _Random, buffers.Host: _Host}.get(type_, _Buffer)
+
+    def read(position: int, field_type: type, code: Code, record: Value) -> Value:
+        word = code.load(_address(code, record), WORD * position, "record")
+        return _from_word(code, field_type, word)
+
+    fields = {
+        name: property(intrinsic(functools.partial(read, *field)))
+        for name, field in buffers.field_types(type_).items()
+    }
+    return type(type_.__name__, (), fields)
+
+
+def _address(code: Code, struct: Value) -> str:
+    return bits_of(fields_of(code, struct)[0])
+
+
+def _dtype(buffer: Value) -> Any:
+    annotation: Any = buffer.family.detail
+    return annotation.dtype
+
+
+def _item(code: Code, buffer: Value, index: Value) -> tuple[str, str, str, str]:
+    """The address, offset, region and LLVM type of an item."""
+    dtype = _dtype(buffer)
+    offset = code.op("mul nsw", bits_of(index), dtype.itemsize)
+    type_ = "double" if dtype.kind == "f" else f"i{8 * dtype.itemsize}"
+    return _address(code, buffer), offset, f"items of {dtype}", type_
+
+
+class _Buffer:
+    @intrinsic
+    def __getitem__(code: Code, buffer: Value, index: Value) -> Value:
+        *place, type_ = _item(code, buffer, index)
+        item = code.load(*place, type_=type_)  # type: ignore[misc]
+        if type_ == "double":
+            return code.real(item)
+        widen = "zext" if type_ == "i8" else "sext"
+        return code.integer(item if type_ == "i64" else code.let(f"{widen} {type_} {item} to i64"))
+
+    @intrinsic
+    def __setitem__(code: Code, buffer: Value, index: Value, value: Value) -> None:
+        address, offset, region, type_ = _item(code, buffer, index)
+        item = as_double(code, value) if type_ == "double" else bits_of(value)
+        if type_ not in ("double", "i64"):
+            item = code.let(f"trunc i64 {item} to {type_}")
+        code.store(item, address, offset, region, type_)
+
+
+class _Random:
+    @intrinsic
+    def random(code: Code, rng: Value) -> Value:
+        state, draw = (code.load(_address(code, rng), at, "record") for at in (0, _NEXT_DOUBLE))
+        effects = "nounwind memory(inaccessiblemem: readwrite)"
+        return code.real(code.let(f"call double {code.pointer(draw)}(i64 {state}) {effects}"))
+
+
+class _Host:
+    @intrinsic
+    def __call__(code: Code, host: Value, /, *args: Value) -> Value:
+        python = code.call_python_api
+        lock, vector = python("i32", "PyGILState_Ensure"), code.stack_words(len(args))
+        objects = [python("i64", "PyLong_FromLongLong", ("i64", bits_of(arg))) for arg in args]
+        for position, argument in enumerate(objects):
+            code.store(argument, vector, WORD * position)
+        operands = _address(code, host), vector, len(args), 0
+        result = python("i64", "PyObject_Vectorcall", *(("i64", x) for x in operands))
+        for argument in objects:
+            python("void", "Py_DecRef", ("i64", argument))
+
+        def fail() -> None:
+            python("void", "PyGILState_Release", ("i32", lock))
+            code.fail_if("true", Failure.INTERRUPTED)
+
+        code.when(code.op("icmp eq", result, 0), fail)
+        number = python("i64", "PyLong_AsLongLong", ("i64", result))
+        python("void", "Py_DecRef", ("i64", result))
+        python("void", "PyGILState_Release", ("i32", lock))
+        return code.integer(number)
+
+
+@form_of(buffers.copy_items)
+@intrinsic
+def _copy_items(
+    code: Code, target: Value, at: Value, source: Value, first: Value, count: Value
+) -> None:
+    to, from_ = (code.op("add", *_item(code, *end)[:2]) for end in ((target, at), (source, first)))
+    code.move_bytes(to, from_, code.op("mul", bits_of(count), _dtype(target).itemsize))
+
+
+@form_of(buffers.count_ones)
+@intrinsic
+def _count_ones(code: Code, word: Value) -> Value:
+    return code.integer(code.math("ctpop", bits_of(word), type_="i64"))
+
+
+@form_of(buffers.lowest_one)
+@intrinsic
+def _lowest_one(code: Code, word: Value) -> Value:
+    return code.integer(code.call_c("i64", "llvm.cttz.i64", ("i64", bits_of(word)), ("i1", "true")))
+
+
+@form_of(buffers.shifted_left)
+@intrinsic
+def _shifted_left(code: Code, word: Value, count: Value) -> Value:
+    return code.integer(code.op("shl", bits_of(word), bits_of(count)))

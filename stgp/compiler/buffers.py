@@ -1,0 +1,143 @@
+"""What a routine works on: flat arrays, records of them, random numbers and Python callables.
+
+These classes are annotations. When Python runs a routine, an array is a `memoryview` and the others
+are the objects that were passed. `buffer_forms` has what each becomes in machine code.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import typing
+from collections.abc import Callable
+from typing import Any, ClassVar, Generic, TypeVar
+
+import numpy as np
+
+from stgp.compiler.addresses import WORDS, address_of
+
+T = TypeVar("T", int, float)
+
+_DATA_POINTER = object.__basicsize__
+"""In NumPy's ABI, the address of an array's items comes straight after the object's header."""
+
+_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
+class Buffer(Generic[T]):
+    """The items of a C-contiguous array, by one index. Machine code checks no bounds."""
+
+    dtype: ClassVar[np.dtype[Any]]
+
+    def __getitem__(self, index: int) -> T:
+        raise NotImplementedError
+
+    def __setitem__(self, index: int, item: T) -> None:
+        raise NotImplementedError
+
+
+class Bytes(Buffer[int]):
+    dtype = np.dtype(np.uint8)
+
+
+class Int32s(Buffer[int]):
+    dtype = np.dtype(np.int32)
+
+
+class Int64s(Buffer[int]):
+    dtype = np.dtype(np.int64)
+
+
+class Floats(Buffer[float]):
+    dtype = np.dtype(np.float64)
+
+
+class Random:
+    """A `numpy.random.Generator`. Machine code draws from the very same stream."""
+
+    def random(self) -> float:
+        raise NotImplementedError
+
+
+class Host:
+    """A Python callable that takes integers and gives one. What it raises ends the routine."""
+
+    def __call__(self, *args: int) -> int:
+        raise NotImplementedError
+
+
+class Record:
+    """Annotated fields that a routine can read. Python may `assign` them, even from a `Host`."""
+
+    def __init__(self, **fields: object) -> None:
+        cls: type = type(self)
+        self._layout = field_types(cls)
+        self._words = np.zeros(len(self._layout), np.int64)
+        self._address = address_of(self._words)
+        self.assign(**fields)
+
+    def assign(self, **fields: object) -> None:
+        layout = self._layout
+        for name, value in fields.items():
+            position, type_ = layout[name]
+            self._words[position] = to_word(type_)(value)
+            setattr(self, name, in_python(type_, value))
+
+
+@functools.cache
+def field_types(record: type) -> dict[str, tuple[int, type]]:
+    """The position and the type of each field."""
+    return {n: (at, t) for at, (n, t) in enumerate(typing.get_type_hints(record).items())}
+
+
+def in_python(type_: type, value: Any) -> object:
+    """A value as a routine sees it when Python runs it."""
+    if issubclass(type_, Buffer):
+        _items_address(type_.dtype, value)
+        return value.reshape(-1).data
+    return type_(value) if type_ in (int, float, bool) else value
+
+
+@functools.cache
+def to_word(type_: type) -> Callable[[Any], int]:
+    """The function that gives a value of some type as the 64 bits that machine code takes."""
+    if issubclass(type_, Buffer):
+        return functools.partial(_items_address, type_.dtype)
+    if issubclass(type_, Record):
+        return lambda record: record._address
+    converters: dict[type, Callable[[Any], int]] = {
+        int: int,
+        bool: int,
+        float: lambda number: int(np.float64(number).view(np.int64)),
+        Random: lambda rng: _capsule_pointer(rng.bit_generator.capsule, b"BitGenerator"),
+        Host: id,
+    }
+    return converters[type_]
+
+
+def _items_address(dtype: np.dtype[Any], array: Any) -> int:
+    if type(array) is not np.ndarray or array.dtype != dtype or not array.flags.c_contiguous:
+        raise TypeError(f"A routine needs a contiguous array of {dtype}, not {array!r}.")
+    return WORDS[(id(array) + _DATA_POINTER) >> 3]
+
+
+def copy_items(target: Buffer[T], at: int, source: Buffer[T], first: int, count: int) -> None:
+    """Copy `count` items, from `first` on in `source` to `at` on in `target`. They may overlap."""
+    target[at : at + count] = source[first : first + count]  # type: ignore[index]
+
+
+def count_ones(word: int) -> int:
+    """How many of 64 bits are set."""
+    return (word & 0xFFFF_FFFF_FFFF_FFFF).bit_count()
+
+
+def lowest_one(word: int) -> int:
+    """The position of the lowest bit that is set, in a word that is not 0."""
+    return (word & -word).bit_length() - 1
+
+
+def shifted_left(word: int, count: int) -> int:
+    """A shift that wraps at 64 bits, with a sign, so that the result fits `Int64s`."""
+    return (((word << count) + (1 << 63)) & 0xFFFF_FFFF_FFFF_FFFF) - (1 << 63)

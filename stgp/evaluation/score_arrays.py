@@ -1,0 +1,105 @@
+"""Many scores in arrays, as kernels give them and as selection reads them."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import overload
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from stgp.evaluation.score import Score
+from stgp.population.forest import Indexes
+
+
+@attrs.frozen(eq=False, repr=False)
+class ScoreArrays(Sequence[Score]):
+    """Scores whose values are single floats. It makes each `Score` when that is asked for.
+
+    Attributes:
+        totals: A row for each score: its value, then its counts of invalid and of halted cases.
+        cases: A row for each score, if they have errors for each case.
+        bit_count: If it is not 0, there are that many cases, and each error is one bit of a row of
+            64-bit words, from the lowest bit of the first word on. The bits past them are 0.
+    """
+
+    totals: NDArray[np.float64]
+    cases: NDArray[np.float64] | NDArray[np.int64] | None = None
+    bit_count: int = 0
+
+    @staticmethod
+    def of(
+        values: ArrayLike,
+        invalid: ArrayLike = 0,
+        halted: ArrayLike = 0,
+        cases: NDArray[np.float64] | NDArray[np.int64] | None = None,
+        bit_count: int = 0,
+    ) -> ScoreArrays:
+        """It keeps `cases` itself, so nothing may change that array afterwards."""
+        totals = np.empty((np.size(values), 3))
+        totals[:, 0], totals[:, 1], totals[:, 2] = values, invalid, halted
+        return ScoreArrays(totals, cases, bit_count)
+
+    @property
+    def case_count(self) -> int:
+        return self.bit_count or (0 if self.cases is None else self.cases.shape[1])
+
+    def errors(self, rows: Indexes | slice) -> NDArray[np.float64]:
+        """The cases of some scores as floats, whichever way they are held."""
+        assert self.cases is not None
+        if not self.bit_count:
+            return np.asarray(self.cases[rows], np.float64)
+        packed = self.cases[rows].view(np.uint8)
+        return np.unpackbits(packed, 1, self.bit_count, "little").astype(np.float64)
+
+    def take(self, rows: Indexes | slice) -> ScoreArrays:
+        cases = None if self.cases is None else self.cases[rows]
+        return ScoreArrays(self.totals[rows], cases, self.bit_count)
+
+    def __len__(self) -> int:
+        return len(self.totals)
+
+    @overload
+    def __getitem__(self, index: int) -> Score: ...
+    @overload
+    def __getitem__(self, index: slice) -> ScoreArrays: ...
+    def __getitem__(self, index: int | slice) -> Score | ScoreArrays:
+        if isinstance(index, slice):
+            return self.take(index)
+        value, invalid, halted = self.totals[index].tolist()
+        cases = None if self.cases is None else self.errors(slice(index, index + 1 or None))[0]
+        return Score(value, cases, None, int(invalid), int(halted))
+
+    def __iter__(self) -> Iterator[Score]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and list(self) == list(other)
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} scores>"
+
+
+def take_scores(scores: Sequence[Score], rows: Indexes) -> Sequence[Score]:
+    if isinstance(scores, ScoreArrays):
+        return scores.take(rows)
+    return list(map(scores.__getitem__, rows.tolist()))
+
+
+def join_scores(parts: Sequence[Sequence[Score]]) -> Sequence[Score]:
+    """Some batches of scores, one after another. They stay in arrays if all of them are."""
+    parts = [part for part in parts if len(part)]
+    if len(parts) == 1:
+        return parts[0]
+    arrays = [part for part in parts if type(part) is ScoreArrays]
+    if len(arrays) < len(parts) or len({part.case_count for part in arrays}) != 1:
+        return list(itertools.chain.from_iterable(parts))
+    totals, first = np.concatenate([part.totals for part in arrays]), arrays[0]
+    if first.cases is None:
+        return ScoreArrays(totals)
+    if all(part.bit_count for part in arrays):
+        words = np.concatenate([np.asarray(part.cases, np.int64) for part in arrays])
+        return ScoreArrays(totals, words, first.bit_count)
+    return ScoreArrays(totals, np.concatenate([part.errors(slice(None)) for part in arrays]))

@@ -1,0 +1,42 @@
+"""Telling which fingerprints have been seen before."""
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stgp.population import loops
+from stgp.population.forest import Indexes
+
+Fingerprints: TypeAlias = NDArray[np.int64]
+"""A row of two words for each item."""
+
+
+class Numbering:
+    """Gives each distinct fingerprint the next number, from 0. It has room for `most` of them."""
+
+    def __init__(self, most: int) -> None:
+        self.count, self.most = 0, most
+        self._table = np.zeros((1 << (most + most // 2).bit_length(), 3), np.int64)
+
+    def add(self, fingerprints: Fingerprints) -> tuple[Indexes, Indexes]:
+        """The number of each row, and the rows that were the first to have their numbers."""
+        count, table = len(fingerprints), self._table
+        assert self.count + count <= self.most
+        numbers, firsts = np.empty(count, np.int64), np.empty(count, np.int64)
+        new = loops.number_fingerprints(
+            fingerprints, count, table, len(table), self.count, numbers, firsts
+        )
+        self.count += new
+        return numbers, firsts[:new]
+
+
+def distinct(fingerprints: Fingerprints) -> Indexes:
+    """The index of the first of each group of equal fingerprints, in order."""
+    return Numbering(len(fingerprints)).add(fingerprints)[1]
+
+
+def fingerprints_of_rows(rows: NDArray[np.float64] | NDArray[np.int64]) -> Fingerprints:
+    found = np.empty((len(rows), 2), np.int64)
+    loops.row_fingerprints(rows.view(np.int64), rows.shape[1], len(rows), found)
+    return found
