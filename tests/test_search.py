@@ -15,7 +15,7 @@ from stgp import Score, library, primitive
 from stgp import operators as op
 from stgp.engine.run import Run
 from stgp.engine.settings import SearchOptions, Settings
-from stgp.evaluation import scorer
+from stgp.evaluation import cache
 from stgp.evaluation.distances import distance, edit_distance
 from tests.samples import (
     NUMBERS,
@@ -152,9 +152,9 @@ def test_rivals_get_the_same_random_numbers():
 
 
 def test_the_cache_is_bounded(monkeypatch):
-    monkeypatch.setattr(scorer, "_CACHE_BYTES", 100_000)
+    monkeypatch.setattr(cache, "_MOST_BYTES", 100_000)
     search = Run(curve_problem(), Settings(**SMALL, generations=200))
-    held = [len(search.scorer._newer) + len(search.scorer._older) for _ in search]
+    held = [search.scorer._cache.stored for _ in search]
     assert max(held[100:]) < 1.3 * max(held[:100]) < 600
 
 

@@ -13,9 +13,7 @@ from stgp.checks.edges import Typed, edge_values
 from stgp.checks.guard import MAX_WHOLE, probing
 from stgp.checks.inspector import Inspector
 from stgp.checks.pools import try_values
-from stgp.grammar.drawing import draw
 from stgp.grammar.grammar import Grammar
-from stgp.grammar.slots import Slot
 from stgp.interpreters.cases import Case, Task
 from stgp.interpreters.copying import deep_copy
 from stgp.interpreters.program import Convention, Program
@@ -25,6 +23,10 @@ from stgp.trees.depths import MAX_DEPTH
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Call
 from stgp.trees.primitive import AnyPrimitive
+from stgp.variation.bases import ArrayGenerator
+from stgp.variation.encoding import OperatorTable
+from stgp.variation.loops.generation import BY_WEIGHT, GROW
+from stgp.variation.space import Space
 
 _CALLS = 5000
 _EXAMPLES = 4
@@ -109,10 +111,14 @@ def _unlike(cases: Sequence[Case]) -> list[Case]:
 
 
 @attrs.frozen
-class _Room:
-    slot: Slot
-    max_depth: int
-    max_size: int
+class _Grow(ArrayGenerator):
+    """As `Grow`, but with `is_branch` the root is no leaf."""
+
+    depth: int
+    is_branch: bool
+
+    def encode(self, table: OperatorTable) -> Sequence[float]:
+        return GROW, BY_WEIGHT, self.depth, self.is_branch
 
 
 def _try_programs(
@@ -127,11 +133,11 @@ def _try_programs(
     Gives the reason if the user's `run` had to be stopped.
     """
     start, rng = grammar.start, inspector.rng
-    room = _Room(start, MAX_DEPTH, int(start.least_size(MAX_DEPTH)) + _STEPS_EACH)
+    space = Space(grammar, start, MAX_DEPTH, int(start.least_size(MAX_DEPTH)) + _STEPS_EACH)
 
     interpreter = inspecting(inspector, _STEPS_EACH)
     for number in range(_PROGRAMS):
-        expr = draw(room, 1 + number % max(4, start.row.fullest), None, rng, branch=number % 8 > 0)
+        expr = _Grow(1 + number % max(4, start.row.fullest), number % 8 > 0)(space, rng)
         case = cases[
             number if number < min(len(cases), _PROGRAMS // 2) else int(rng.integers(len(cases)))
         ]

@@ -39,6 +39,10 @@ def assembly_of(routines: Mapping[str, tuple[Any, Sequence[type]]]) -> tuple[str
     settle(unit)
     if unit.constants:
         raise UnsupportedError(f"a routine reads the global object {unit.constants[0].value!r}")
+    for function in unit.reachable(unit.exports.values()):
+        if f"{{i64 {Failure.OUT_OF_MEMORY:d}, " in function.text:
+            name = getattr(getattr(function.key, "function", None), "__name__", function.key)
+            raise UnsupportedError(f"the routine `{name}` allocates")
     return unit.assembly(), list(unit.module.symbols)
 
 
@@ -52,7 +56,8 @@ def _from_word(code: Code, type_: type, word: str) -> Value:
 def _native_class(type_: type) -> type:
     """Each is a struct of one address, whose family's `detail` is the annotation."""
     if buffers.Record not in type_.__mro__:
-        return {buffers.Random: _Random, buffers.Host: _Host}.get(type_, _Buffer)
+        others: dict[type, type] = {buffers.Random: _Random, buffers.Host: _Host}
+        return others.get(type_, _Buffer)
 
     def read(position: int, field_type: type, code: Code, record: Value) -> Value:
         word = code.load(_address(code, record), WORD * position, "record")

@@ -2,18 +2,29 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import attrs
 import numpy as np
 
 from stgp.evaluation.population import Population
-from stgp.evaluation.score import Directions, Score
+from stgp.evaluation.score import Directions, Key, Score
+from stgp.evaluation.score_arrays import ScoreArrays
 from stgp.operators.pareto import crowding, distinct_rows, front_numbers
+from stgp.population.forest import Indexes
+from stgp.population.individuals import Individuals, Species
+from stgp.population.numbering import distinct
 from stgp.trees.expr import Expr
 
 MAX_TOP = 100
 MAX_FRONT = 1000
+
+_MOST_PARTS = 16
+"""Merging costs about as much for many generations as for one, so it waits for this many."""
+_MOST_CELLS = 1 << 22
+"""It waits less if the generations that wait hold this many errors."""
 
 
 @attrs.frozen
@@ -29,67 +40,118 @@ class Entry:
         return self.score.value == self.score.value
 
 
-@attrs.frozen
-class Archive:
-    """Both are in order of rank. `front` holds what nothing beats in every objective.
+class _Part(NamedTuple):
+    population: Population
+    generations: Indexes
 
-    With `has_tuple_objectives`, the items of a tuple are objectives. Otherwise the tuple is one
-    objective, compared item by item, and the size is the other.
+    def entry(self, index: int) -> Entry:
+        population = self.population
+        return Entry(
+            population.exprs[index], population.scores[index], int(self.generations[index])
+        )
+
+    def take(self, rows: Indexes) -> _Part:
+        return _Part(self.population.take(rows), self.generations[rows])
+
+
+@attrs.frozen(eq=False, slots=False)
+class Archive:
+    """`top` and `front` are in order of rank. Of equals, the earlier is kept.
+
+    `front` holds what nothing beats in every objective. With `has_tuple_objectives`, the items of
+    a tuple are objectives. Otherwise the tuple is one objective, compared item by item, and the
+    size is the other.
     """
 
+    species: Species
     maximize: Directions = False
     has_tuple_objectives: bool = False
-    top: tuple[Entry, ...] = ()
-    front: tuple[Entry, ...] = ()
+    best: Entry | None = None
+    best_key: Key | None = None
+    _parts: tuple[_Part, ...] = ()
+    """Programs that may belong, oldest first."""
+
+    @functools.cached_property
+    def top(self) -> tuple[Entry, ...]:
+        return self._entries(self._merged.population.order[:MAX_TOP]) if self._parts else ()
+
+    @functools.cached_property
+    def front(self) -> tuple[Entry, ...]:
+        return self._entries(self._front(self._merged.population)) if self._parts else ()
 
     @property
     def entries(self) -> list[Entry]:
-        return list({entry.expr.nodes: entry for entry in (*self.top, *self.front)}.values())
+        return list(self._entries(self._merged.population.order)) if self._parts else []
+
+    def unknown(self, individuals: Individuals) -> Indexes:
+        """The index of the first of each of some programs that the archive does not have."""
+        if not self._parts:
+            return distinct(individuals.fingerprints)
+        own = self._merged.population.individuals.fingerprints
+        return distinct(np.concatenate([own, individuals.fingerprints]))[len(own) :] - len(own)
 
     def holding(self, entries: Sequence[Entry]) -> Archive:
-        """An archive of the best of some entries alone. Of equals, the earlier is kept."""
-        pool = Population(
-            [entry.expr for entry in entries], [entry.score for entry in entries], self.maximize
-        )
-        top, front = pool.order[:MAX_TOP].tolist(), _front(pool, self.has_tuple_objectives)
-        return attrs.evolve(
-            self, top=tuple(entries[i] for i in top), front=tuple(entries[i] for i in front)
-        )
+        """An archive of the best of some entries alone."""
+        exprs = Individuals.of(self.species, [entry.expr for entry in entries])
+        population = Population(exprs, [entry.score for entry in entries], self.maximize)
+        empty = Archive(self.species, self.maximize, self.has_tuple_objectives)
+        return empty._with(_Part(population, np.array([e.generation for e in entries], np.int64)))
 
     def merged(self, population: Population, generation: int) -> Archive:
-        entries = {entry.expr.nodes: entry for entry in self.entries}
-        seen = set()
-        for index in [*_leaders(population), *_front(population, self.has_tuple_objectives)]:
-            expr = population.exprs[index]
-            if expr.nodes not in entries:
-                seen.add(index)
-                entries[expr.nodes] = Entry(expr, population.scores[index], generation)
-        return self.holding(list(entries.values())) if seen else self
+        return self._with(_Part(population, np.full(len(population), generation)))
 
+    def _with(self, part: _Part) -> Archive:
+        if not len(population := part.population):
+            return self
+        best, best_key, leader = self.best, self.best_key, population.order[0]
+        if best_key is None or population.key(leader) < best_key:
+            best, best_key = part.entry(leader), population.key(leader)
+        assert best is not None
+        parts = self._parts
+        cells = MAX_TOP * len(parts) * (0 if best.score.cases is None else len(best.score.cases))
+        if "_merged" in vars(self) or len(parts) > _MOST_PARTS or cells > _MOST_CELLS:
+            parts = (self._merged,)
+        parts = (*parts, part.take(self._notable(population)))
+        return Archive(
+            self.species, self.maximize, self.has_tuple_objectives, best, best_key, parts
+        )
 
-def _leaders(population: Population) -> list[int]:
-    found: dict[object, int] = {}
-    for index in population.order.tolist():
-        found.setdefault(population.exprs[index].nodes, index)
-        if len(found) == MAX_TOP:
-            break
-    return list(found.values())
+    @functools.cached_property
+    def _merged(self) -> _Part:
+        populations, generations = zip(*self._parts, strict=True)
+        whole = _Part(Population.joined(populations), np.concatenate(generations))
+        whole = whole.take(distinct(whole.population.individuals.fingerprints))
+        return whole.take(self._notable(whole.population))
 
+    def _entries(self, rows: Indexes) -> tuple[Entry, ...]:
+        population, generations = self._merged.take(rows)
+        return tuple(map(Entry, population.exprs, population.scores, generations.tolist()))
 
-def _front(population: Population, has_tuple_objectives: bool) -> list[int]:
-    """One program for each point of the Pareto front. An invalid one is on no front."""
-    pool = population.soundest
-    if not len(pool) or population.invalid[pool[0]]:
-        return []
-    first = population.scores[pool[0]]
-    if first.objectives is None and not (has_tuple_objectives and isinstance(first.value, tuple)):
-        # Against size alone, the front is each program that is smaller than all better ones.
-        sizes = np.array(population.sizes)[pool]
-        chosen = pool[np.diff(np.minimum.accumulate(sizes), prepend=sizes[0] + 1) < 0]
-    else:
+    def _notable(self, population: Population) -> Indexes:
+        """The best distinct programs and those on the front, in the order in which they stand."""
+        fingerprints, order = population.individuals.fingerprints, population.order
+        firsts = distinct(fingerprints[order[: 3 * MAX_TOP]])
+        if len(firsts) < MAX_TOP and len(order) > 3 * MAX_TOP:
+            firsts = distinct(fingerprints[order])
+        is_notable = np.zeros(len(order), bool)
+        is_notable[order[firsts[:MAX_TOP]]] = is_notable[self._front(population)] = True
+        return is_notable.nonzero()[0]
+
+    def _front(self, population: Population) -> Indexes:
+        """One program for each point of the Pareto front. An invalid one is on no front."""
+        pool = population.eligible
+        if population.key(pool[0])[0]:
+            return pool[:0]
+        first = None if type(population.scores) is ScoreArrays else population.scores[pool[0]]
+        if first is None or not (
+            first.objectives or (self.has_tuple_objectives and isinstance(first.value, tuple))
+        ):
+            # Against size alone, the front is each program that is smaller than all better ones.
+            least = np.minimum.accumulate(population.sizes[pool])
+            return np.concatenate([pool[:1], pool[1:][least[1:] < least[:-1]]])
         points = population.objectives
         firsts = distinct_rows(points)
         firsts = firsts[front_numbers(points[firsts]) == 0]
         spacing = crowding(points[firsts], np.zeros(len(firsts), np.intp))
-        chosen = pool[np.sort(firsts[np.argsort(-spacing, kind="stable")[:MAX_FRONT]])]
-    return list(chosen.tolist())
+        chosen: Indexes = np.sort(firsts[np.argsort(-spacing, kind="stable")[:MAX_FRONT]])
+        return pool[chosen]

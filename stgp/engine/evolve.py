@@ -110,7 +110,7 @@ def _attending(search: Run[P, R], checkpointer: Checkpointer | None) -> Iterator
         error.result = search.result("error")
         raise
     finally:
-        search.staff.dismiss()
+        search.close()
         if checkpointer:
             checkpointer.close()
 

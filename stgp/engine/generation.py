@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Generic, Literal, ParamSpec, TypeAlias, TypeVar, cast
+from typing import Any, Generic, Literal, NamedTuple, ParamSpec, TypeAlias, TypeVar, cast
 
 import attrs
 
@@ -74,7 +74,7 @@ class Attempt:
 class Progress:
     """What a run carries from one generation to the next, apart from its population."""
 
-    archive: Archive = Archive()
+    archive: Archive
     evaluations: int = 0
     attempt: Attempt = Attempt()
     improved: int = 0
@@ -91,7 +91,17 @@ class Progress:
     @property
     def best(self) -> Entry:
         """What meets the target comes before whatever else may rank higher."""
-        return self.winner if self.winner and self.solved_in is not None else self.archive.top[0]
+        best = self.winner if self.winner and self.solved_in is not None else self.archive.best
+        assert best is not None
+        return best
+
+
+class State(NamedTuple):
+    """A scored generation. Its population is laid out island after island."""
+
+    number: int
+    population: Population
+    progress: Progress
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -109,6 +119,11 @@ class Generation(Generic[P, R_co]):
     @property
     def number(self) -> int:
         return self.record.generation
+
+    @property
+    def state(self) -> State:
+        """What the next generation follows from."""
+        return State(self.record.generation, self.population, self.progress)
 
     @property
     def evaluations(self) -> int:

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import secrets
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict, cast
 
 import attrs
 
+from stgp import operators
 from stgp.errors import StgpError, brief, require_positive, require_rate, require_whole, suggestion
 from stgp.interpreters.runners import InterpreterName, require_interpreter
 from stgp.operators.architecture import any_alteration
 from stgp.operators.automatic import Automatic
-from stgp.operators.breeding import Breeding, Exclusive, Variation
-from stgp.operators.crossover import SubtreeCrossover
-from stgp.operators.generation import RampedHalfAndHalf
-from stgp.operators.mutation import (
+from stgp.operators.selection import Checked, Selection, SelectionMethod, Survival
+from stgp.storage import StrPath
+from stgp.trees.expr import Expr
+from stgp.variation.breeding import Breeding, Exclusive, PlannedBreeding, Variation
+from stgp.variation.crossover import SubtreeCrossover
+from stgp.variation.generation import RampedHalfAndHalf
+from stgp.variation.mutation import (
     ConstantMutation,
     HoistMutation,
     InsertMutation,
@@ -25,10 +30,8 @@ from stgp.operators.mutation import (
     ShrinkMutation,
     SubtreeMutation,
 )
-from stgp.operators.protocols import Crossover, Generator, Mutation, Selection
-from stgp.operators.space import DEFAULT_MAX_DEPTH, DEFAULT_MAX_SIZE
-from stgp.storage import StrPath
-from stgp.trees.expr import Expr
+from stgp.variation.protocols import Crossover, Generator, Mutation
+from stgp.variation.space import DEFAULT_MAX_DEPTH, DEFAULT_MAX_SIZE
 
 if TYPE_CHECKING:
     from stgp.engine.generation import Generation
@@ -37,7 +40,7 @@ MAX_POPULATION = 10_000_000
 MAX_WORKERS = 1024
 DEFAULT_GENERATIONS = 100
 BUDGETS = ("generations", "evaluations", "seconds", "patience")
-STAFFING = ("interpreter", "workers", "timeout")
+EXECUTION = ("interpreter", "workers", "timeout")
 """Settings that say who does the work, and not what comes of it."""
 _ARCHITECTURE_RATE = 0.1
 _CROSSOVER_SHARE = 0.5
@@ -206,7 +209,22 @@ class Settings:
             self.crossover, crossover, self.mutation, mutation, self.architecture, architecture
         )
 
-    @property
+    @functools.cached_property
+    def selection_method(self) -> SelectionMethod:
+        """The selection, with its result checked unless it is one of stgp's own classes."""
+        given = self.selection
+        is_stock = isinstance(given, SelectionMethod) and type(given) in vars(operators).values()
+        return cast(SelectionMethod, given) if is_stock else Checked(given)
+
+    @functools.cached_property
+    def has_survival(self) -> bool:
+        return isinstance(self.selection, Survival)
+
+    @functools.cached_property
+    def has_planned_breeding(self) -> bool:
+        return type(self.breeding).__call__ is PlannedBreeding.__call__
+
+    @functools.cached_property
     def last_generation(self) -> int | None:
         """The default applies only to a run that has no other budget."""
         has_budget = any(getattr(self, name) is not None for name in BUDGETS)

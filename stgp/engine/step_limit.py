@@ -19,6 +19,8 @@ from stgp.evaluation.scorer import Scorer
 from stgp.evaluation.step_counts import StepCounts, limit_for
 from stgp.interpreters.bodies import may_repeat
 from stgp.interpreters.semantics import DEFAULT_STEP_LIMIT, FIRST_STEP_LIMIT
+from stgp.population.individuals import Individuals
+from stgp.population.numbering import distinct
 from stgp.trees.expr import Expr
 
 _FIRST_EFFORT = 2000
@@ -43,12 +45,13 @@ class Retries:
     def better_limit(self, population: Population, best: Entry, age: int) -> int | None:
         """A higher limit, if the halted programs show the need. `age` is the population's."""
         is_due = age < _RETRY_INTERVAL or age % _RETRY_INTERVAL == 0
-        if not is_due or not (halted := _halted(population)):
+        if not is_due or not (programs := _halted(population)):
             return None
         if best.score.halted and age & (age - 1) == 0 and (limit := self.limit_of(best.expr)):
             return limit
         budget = len(population) * (_LATER_EFFORT * (age & -age) if age else _FIRST_EFFORT)
-        smallest = min(expr.size for expr in halted) if age == 0 else 0
+        halted: Sequence[Expr[object]] = programs
+        smallest = programs.sizes.min() if age == 0 else 0
         bar = self._key(best.score)
         for level, limit in enumerate(self._limits()):
             if level and age and limit > budget:
@@ -102,8 +105,8 @@ class Retries:
         return rank_key(score, 0, self.scorer.measure.maximize)
 
 
-def _halted(population: Population) -> list[Expr[object]]:
+def _halted(population: Population) -> Individuals:
     """The distinct halted programs: those that halted on the fewest cases first, then by rank."""
-    indexes = [index for index, score in enumerate(population.scores) if score.halted]
-    indexes.sort(key=lambda index: (population.scores[index].halted, population.ranks[index]))
-    return list(dict.fromkeys(population.exprs[index] for index in indexes))
+    order = population.order[population.halted[population.order] > 0]
+    halted = population.individuals.take(order[population.halted[order].argsort(kind="stable")])
+    return halted.take(distinct(halted.fingerprints))

@@ -5,6 +5,8 @@ A stream depends only on the seed and on what it is for, so a run has no random 
 
 import enum
 
+import numpy as np
+
 from stgp.interpreters.runners import Stream
 
 
@@ -14,8 +16,13 @@ class Purpose(enum.IntEnum):
     SAMPLING = 3
     AUDIT = 4
     REPORT = 5
+    IMPROVING = 6
 
 
 def stream(seed: int, generation: int, purpose: Purpose, part: int = 0) -> Stream:
     # NumPy joins the words of these numbers, so the one whose length varies goes last.
     return generation, int(purpose), part, seed
+
+
+def generator(seed: int, generation: int, purpose: Purpose, part: int = 0) -> np.random.Generator:
+    return np.random.default_rng(stream(seed, generation, purpose, part))

@@ -6,14 +6,20 @@ import functools
 import itertools
 import math
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import attrs
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from stgp.errors import StgpError
-from stgp.evaluation.score import Directions, Key, Score, as_costs, maximizes_first, rank_key
+from stgp.evaluation.score import Directions, Key, Score, Value, as_costs, maximizes_first, rank_key
+from stgp.evaluation.score_arrays import ScoreArrays, join_scores, take_scores
+from stgp.population import loops
+from stgp.population.forest import Indexes
+from stgp.population.individuals import Individuals
+from stgp.population.symbols import MAX_EXACT_INTEGER
 from stgp.trees.expr import Expr
 
 _LEAST_CORRELATION = 0.3
@@ -21,112 +27,155 @@ _LEAST_DEVIATIONS = 2.4
 """A rank correlation is believed if it is that strong, and that many standard errors from zero."""
 
 
-@attrs.frozen(eq=False, repr=False)
+class _Ranking(NamedTuple):
+    order: Indexes
+    ranks: Indexes
+    fewest_invalid: Indexes
+
+
+@attrs.frozen(eq=False, repr=False, slots=False)
 class Population:
-    """Programs and their scores. In each array here, lower is better whatever the direction."""
+    """Programs and their scores. In each array here, lower is better whatever the direction.
+
+    In a run both are held in flat arrays, and each `Expr` or `Score` is made when it is asked for.
+    """
 
     exprs: Sequence[Expr[object]]
     scores: Sequence[Score]
     maximize: Directions = False
 
     def __len__(self) -> int:
-        return len(self.exprs)
+        return len(self.scores)
 
     def __repr__(self) -> str:
         return f"<Population of {len(self)}>"
 
-    def take(self, indexes: Iterable[int]) -> Population:
-        chosen = list(indexes)
-        return Population(
-            [self.exprs[i] for i in chosen], [self.scores[i] for i in chosen], self.maximize
-        )
+    @property
+    def individuals(self) -> Individuals:
+        """The `exprs` of a population that a run made."""
+        assert isinstance(self.exprs, Individuals)
+        return self.exprs
 
-    def sample(self, count: int, offset: int = 0) -> Population:
+    def take(self, indexes: ArrayLike) -> Population:
+        """The programs at some indexes."""
+        rows = np.arange(len(self))[np.asarray(indexes, np.int64)]
+        exprs = self.exprs
+        chosen = exprs.take(rows) if type(exprs) is Individuals else [exprs[i] for i in rows]
+        return Population(chosen, take_scores(self.scores, rows), self.maximize)
+
+    @staticmethod
+    def joined(parts: Sequence[Population]) -> Population:
+        """One or more of a run's populations, one after another."""
+        exprs = Individuals.joined([part.individuals for part in parts])
+        return Population(exprs, join_scores([part.scores for part in parts]), parts[0].maximize)
+
+    def spread(self, count: int, offset: int = 0) -> Indexes:
         """At most `count` programs that have a value, evenly spaced and counted from `offset`."""
         pool = np.flatnonzero(np.isfinite(self.invalid))
-        return self.take(np.roll(pool, -offset)[:: len(pool) // (count + 1) + 1][:count].tolist())
-
-    def __add__(self, other: Population) -> Population:
-        return Population([*self.exprs, *other.exprs], [*self.scores, *other.scores], self.maximize)
+        return np.roll(pool, -offset)[:: len(pool) // (count + 1) + 1][:count]
 
     @functools.cached_property
-    def sizes(self) -> list[int]:
-        return [len(expr.nodes) for expr in self.exprs]
+    def sizes(self) -> Indexes:
+        if type(self.exprs) is Individuals:
+            return self.exprs.sizes
+        return np.array([len(expr.nodes) for expr in self.exprs], np.int64)
+
+    def key(self, index: int) -> Key:
+        """What one program is ranked by."""
+        if type(self.scores) is not ScoreArrays:
+            return rank_key(self.scores[index], int(self.sizes[index]), self.maximize)
+        value, invalid, halted = self.scores.totals[index].tolist()
+        score = Score(value, None, None, int(invalid), int(halted))
+        return rank_key(score, int(self.sizes[index]), self.maximize)
+
+    def value(self, index: int) -> Value:
+        """One program's value, as its score has it."""
+        if type(self.scores) is ScoreArrays:
+            return float(self.scores.totals[index, 0])
+        return self.scores[index].value
 
     @functools.cached_property
-    def keys(self) -> list[Key]:
-        return list(map(rank_key, self.scores, self.sizes, itertools.repeat(self.maximize)))
+    def _keys(self) -> list[Key]:
+        sizes = self.sizes.tolist()
+        return list(map(rank_key, self.scores, sizes, itertools.repeat(self.maximize)))
 
     @functools.cached_property
-    def _table(self) -> NDArray[np.float64] | None:
-        """The keys as rows, in the usual case that each value is one float."""
-        values = [score.value for score in self.scores]
-        if set(map(type, values)) != {float}:
-            return None
-        columns = [
-            [score.invalid for score in self.scores],
-            values,
-            [s.halted for s in self.scores],
-            self.sizes,
-        ]
-        table = np.array(columns, np.float64).T
-        table[:, 1] *= -1 if maximizes_first(self.maximize) else 1
-        table[np.isnan(table[:, 1]), :3] = math.inf, 0, 0
-        return table
+    def _totals(self) -> NDArray[np.float64] | None:
+        """As `ScoreArrays.totals`, in the usual case that each value is one exact float."""
+        if type(self.scores) is ScoreArrays:
+            return np.ascontiguousarray(self.scores.totals)
+        rows = [(score.value, score.invalid, score.halted) for score in self.scores]
+        for value, _, _ in rows:
+            if type(value) is not float and (
+                type(value) is not int or abs(value) > MAX_EXACT_INTEGER
+            ):
+                return None
+        return np.array(rows, np.float64).reshape(-1, 3)
 
     @functools.cached_property
-    def order(self) -> NDArray[np.intp]:
+    def _ranking(self) -> _Ranking:
+        count = len(self)
+        if self._totals is None:
+            order = sorted(range(count), key=self._keys.__getitem__)
+            keys, ranks = [self._keys[index] for index in order], np.zeros(count, np.int64)
+            ranks[order[1:]] = np.cumsum(list(map(tuple.__ne__, keys, keys[1:])))
+            soundest = [key[0] for key in keys].count(keys[0][0])
+            return _Ranking(np.array(order, np.int64), ranks, np.array(order[:soundest], np.int64))
+        work, ranked = (
+            np.empty(loops.KEY_COLUMNS * count + 256, np.int64),
+            np.empty(2 * count, np.int64),
+        )
+        bits, sign = self._totals.view(np.int64), -1 if maximizes_first(self.maximize) else 1
+        soundest = loops.rank_programs(bits, self.sizes, count, sign, work, ranked)
+        return _Ranking(ranked[:count], ranked[count:], ranked[:soundest])
+
+    @property
+    def order(self) -> Indexes:
         """The indexes from the best program to the worst. Of equals, the earlier comes first."""
-        if self._table is not None:
-            return np.lexsort(self._table.T[::-1])
-        return np.array(sorted(range(len(self)), key=self.keys.__getitem__), np.intp)
+        return self._ranking.order
 
-    @functools.cached_property
-    def ranks(self) -> NDArray[np.intp]:
+    @property
+    def ranks(self) -> Indexes:
         """Each program's place, from 0. Equals in score and size share one."""
-        if self._table is not None:
-            rows = self._table[self.order]
-            steps = (rows[1:] != rows[:-1]).any(axis=1)
-        else:
-            keys = [self.keys[index] for index in self.order.tolist()]
-            steps = list(map(tuple.__ne__, keys, keys[1:]))
-        ranks = np.zeros(len(self), np.intp)
-        ranks[self.order[1:]] = np.cumsum(steps)
-        return ranks
+        return self._ranking.ranks
 
-    def _column(self, index: int) -> NDArray[np.float64]:
-        if self._table is not None:
-            return self._table[:, index]
-        return np.array([key[index] for key in self.keys], np.float64)
+    @property
+    def eligible(self) -> Indexes:
+        """The indexes of those with the fewest invalid cases, best first. Only they breed."""
+        return self._ranking.fewest_invalid
 
     @functools.cached_property
     def invalid(self) -> NDArray[np.float64]:
         """How many invalid cases each has; infinitely many if it has no score at all."""
-        return self._column(0)
+        if self._totals is None:
+            return np.array([key[0] for key in self._keys], np.float64)
+        return np.where(np.isnan(self._totals[:, 0]), math.inf, self._totals[:, 1])
 
-    @functools.cached_property
-    def soundest(self) -> NDArray[np.intp]:
-        """The indexes of those with the fewest invalid cases, best first."""
-        return self.order[: np.count_nonzero(self.invalid == self.invalid.min(initial=math.inf))]
+    @property
+    def halted(self) -> NDArray[np.float64]:
+        """How many halted cases each has."""
+        if self._totals is None:
+            return np.array([score.halted for score in self.scores], np.float64)
+        return self._totals[:, 2]
 
     @functools.cached_property
     def values(self) -> NDArray[np.float64]:
-        """Each score's value, or the first part of it."""
-        return self._column(1)
+        """Each score's value, or the first part of it; 0 if it has none."""
+        if self._totals is None:
+            return np.array([key[1] for key in self._keys], np.float64)
+        values = self._totals[:, 0]
+        return np.where(np.isnan(values), 0, -values if maximizes_first(self.maximize) else values)
 
-    def case_errors(self, indexes: Iterable[int]) -> NDArray[np.float64]:
-        """A row for each of some programs and a column for each case; infinite where invalid."""
-        rows = [self.scores[index].cases for index in indexes]
+    @functools.cached_property
+    def case_table(self) -> tuple[ScoreArrays, Indexes] | None:
+        """Arrays with the cases of the `eligible`, and the row of each, if all have as many."""
+        if type(self.scores) is ScoreArrays:
+            return None if self.scores.cases is None else (self.scores, self.eligible)
+        rows = [self.scores[index].cases for index in self.eligible.tolist()]
         if len({None if row is None else len(row) for row in rows}) != 1 or rows[0] is None:
-            raise StgpError(
-                "Lexicase selection needs an error for each case: have the fitness give "
-                "`Score(value, cases=...)`, with as many cases for each program."
-            )
-        errors = np.array(rows, np.float64)
-        if maximizes_first(self.maximize):
-            errors = -errors
-        errors[~np.isfinite(errors)] = math.inf
-        return errors
+            return None
+        table = ScoreArrays(np.zeros((len(rows), 3)), np.array(rows, np.float64))
+        return table, np.arange(len(rows))
 
     def require_cases_like_values(self) -> None:
         """Refuse a maximised fitness whose `cases` are errors: lexicase would raise them."""
@@ -148,19 +197,17 @@ class Population:
 
     @functools.cached_property
     def objectives(self) -> NDArray[np.float64]:
-        """A row for each of the `soundest`.
+        """A row for each of the `eligible`.
 
         It holds the score's objectives, or else the items of its tuple, or else its value and size.
         """
-        pool = self.soundest.tolist()
-        scores = [self.scores[index] for index in pool]
+        pool = self.eligible
+        scores = [] if type(self.scores) is ScoreArrays else take_scores(self.scores, pool)
         own = [s.objectives or (s.value if isinstance(s.value, tuple) else None) for s in scores]
-        if None not in own and len(set(map(len, filter(None, own)))) == 1:
-            points = np.array(own, np.float64)
-            points *= as_costs([1.0] * points.shape[1], self.maximize)
-            return points
-        if any(own):
+        if not any(own):
+            return np.column_stack([self.values[pool], self.sizes[pool]])
+        if None in own or len(set(map(len, filter(None, own)))) > 1:
             raise StgpError("Scores must all have the same number of objectives.")
-        return np.delete(
-            np.array([self.keys[index] for index in pool], np.float64), [0, -2], axis=1
-        )
+        points = np.array(own, np.float64)
+        points *= as_costs([1.0] * points.shape[1], self.maximize)
+        return points

@@ -6,23 +6,23 @@ import math
 import time
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
+from stgp.evaluation.cache import ScoreCache
 from stgp.evaluation.measures import Evaluator, Measure, Round
 from stgp.evaluation.population import Population
 from stgp.evaluation.score import Score, is_same_score, mean_score
+from stgp.evaluation.score_arrays import join_scores, take_scores
 from stgp.interpreters.runners import Stream
+from stgp.population.individuals import Individuals
 from stgp.trees.expr import Expr
-from stgp.trees.nodes import Node
 
-_CACHE_BYTES = 32 << 20
-_ENTRY_BYTES = 400
 TRIES = 8
 """How many tries make up the full score of a program when scores are noisy."""
 
-_Tree = tuple[Node, ...]
-
 
 class Scorer:
-    """`scored` holds the work of the latest `score`, even if it was cut short."""
+    """One run's measure as it now stands, its evaluator, and what has been learnt of its scores."""
 
     def __init__(
         self, measure: Measure, cache: bool, prepare: Callable[[Measure], Evaluator]
@@ -30,84 +30,96 @@ class Scorer:
         self.measure, self._caches = measure, cache
         self.evaluator = prepare(self.measure)
         self.is_noisy = self.measure.is_random
-        self.scored: dict[_Tree, Score] = {}
         self.calls = 0
         """How many times a program has been run to be scored."""
         self.changes = 0
         """How often the fitness has been found to have changed."""
+        self.latest: Population | None = None
+        """What the latest `score` came to, even if an exception cut it short."""
         self._prepare = prepare
         self._sample: tuple[int, ...] | None = None
-        self._forget()
+        self._snapshot: object = None
+        self._cache: ScoreCache | None = None
 
-    def _forget(self) -> None:
-        # Two halves make a cheap LRU: when the newer is full, it replaces the older.
-        self._newer: dict[_Tree, Score] = {}
-        self._older: dict[_Tree, Score] = {}
-        self._bytes = 0
+    def score(self, programs: Individuals, round: Round, deadline: float = math.inf) -> Population:
+        """Past the deadline, programs after the first batch are left out."""
+        if self._caches:
+            self._score_through_cache(programs, round, deadline)
+        else:
+            batches: list[Sequence[Score]] = []
+            try:
+                self._evaluate(programs, round, deadline, batches.append)
+            finally:
+                scores = join_scores(batches)
+                scored = programs if len(scores) == len(programs) else programs[: len(scores)]
+                self.latest = Population(scored, scores, self.measure.maximize)
+        assert self.latest is not None
+        return self.latest
 
-    def score(
-        self, exprs: Sequence[Expr[object]], round: Round, deadline: float = math.inf
+    def _score_through_cache(self, programs: Individuals, round: Round, deadline: float) -> None:
+        cache = self._cache = self._cache_for(round)
+        entries, new = cache.look_up(programs.fingerprints)
+        try:
+            unknown = programs if len(new) == len(programs) else programs.take(new)
+            self._evaluate(unknown, round, deadline, cache.store)
+        finally:
+            if len(new) and entries[new[-1]] >= cache.stored:
+                done = np.flatnonzero(entries < cache.stored)
+                programs, entries = programs.take(done), entries[done]
+            self.latest = Population(programs, cache.scores(entries), self.measure.maximize)
+
+    def _cache_for(self, round: Round) -> ScoreCache:
+        """A cache that is spent gives way to one that has only the latest programs."""
+        is_valid = round.sample == self._sample and not self.is_noisy
+        self._sample = round.sample
+        if self._cache is None or self.latest is None or not is_valid:
+            return ScoreCache()
+        if not self._cache.is_spent:
+            return self._cache
+        cache, self._cache = ScoreCache(), None
+        if type(self.latest.scores) is not list or self.evaluator.snapshot() is None:
+            _, new = cache.look_up(self.latest.individuals.fingerprints)
+            cache.store(take_scores(self.latest.scores, new))
+        return cache
+
+    def _evaluate(
+        self,
+        programs: Individuals,
+        round: Round,
+        deadline: float,
+        keep: Callable[[Sequence[Score]], object],
     ) -> None:
-        """Fill `scored`. Past the deadline, programs after the first are left out."""
-        if round.sample != self._sample or self.is_noisy or not self._caches:
-            self._sample = round.sample
-            self._forget()
-        self.scored = scored = {}
-        newer, older = self._newer, self._older
-        unknown = {}
-        for expr in exprs:
-            tree = expr.nodes
-            if score := newer.get(tree):
-                scored[tree] = score
-            elif score := older.get(tree):
-                scored[tree] = newer[tree] = score
-                self._bytes += _ENTRY_BYTES
-            else:
-                unknown[tree] = expr
-        clock = time.monotonic
-        for tree, score in zip(
-            unknown, self.evaluator.scores(list(unknown.values()), round), strict=True
-        ):
-            scored[tree] = newer[tree] = score
-            self.calls += 1
-            if clock() > deadline:
+        for batch in self.evaluator.batches(programs, round) if len(programs) else ():
+            keep(batch)
+            self.calls += len(batch)
+            if time.monotonic() > deadline:
                 break
-        if unknown and score:
-            row = 0 if score.cases is None else score.cases.nbytes
-            self._bytes += len(unknown) * (_ENTRY_BYTES + row) + 9 * sum(map(len, unknown))
-        if self._bytes > _CACHE_BYTES:
-            self._older, self._newer, self._bytes = newer, {}, 0
 
-    def repeats(self, population: Population, round: Round) -> bool:
+    def is_known_steady(self) -> bool:
+        """Whether the scores are sure to have no noise, and no change since this was last asked."""
+        before, self._snapshot = self._snapshot, self.evaluator.snapshot()
+        return self.measure.is_steady or (before is not None and before is self._snapshot)
+
+    def repeats(self, exprs: Sequence[Expr[object]], scores: Sequence[Score], round: Round) -> bool:
         """Whether some programs, run again without the cache, get the scores that they have."""
-        self.calls += len(population)
-        again = list(self.evaluator.scores(population.exprs, round))
-        return all(map(is_same_score, population.scores, again))
+        self.calls += len(exprs)
+        again = list(self.evaluator.scores(exprs, round))
+        return all(map(is_same_score, scores, again))
 
-    def in_full(self, exprs: Sequence[Expr[object]], stream: Stream) -> Population:
+    def in_full(self, exprs: Sequence[Expr[object]], stream: Stream) -> list[Score]:
         """See `full_scores`."""
         self.calls += len(exprs) * (TRIES if self.is_noisy else 1)
-        scores = full_scores(self.evaluator, exprs, stream, self.is_noisy)
-        return Population(exprs, scores, self.measure.maximize)
+        return full_scores(self.evaluator, exprs, stream, self.is_noisy)
 
     def note_change(self) -> None:
         """Drop the scores that were given before the fitness changed."""
         self.changes += 1
-        self._forget()
-
-    def population(self, exprs: Sequence[Expr[object]]) -> Population:
-        """Those of some programs that the latest `score` came to."""
-        found = list(map(self.scored.get, [expr.nodes for expr in exprs]))
-        scores = list(filter(None, found))
-        if len(scores) < len(exprs):
-            exprs = [expr for expr, score in zip(exprs, found, strict=True) if score]
-        return Population(exprs, scores, self.measure.maximize)
+        self._cache = None
 
     def replace(self, measure: Measure) -> None:
         """Go on with more cases, or with another step limit."""
-        self.measure = measure
+        self.measure, self._cache = measure, None
         self.evaluator = self._prepare(self.measure)
-        self._forget()
 
 
 def full_scores(

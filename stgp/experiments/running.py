@@ -9,24 +9,24 @@ from collections.abc import Generator, Iterable, Mapping, Sequence
 from typing import Any, Unpack
 
 import attrs
+import numpy as np
 
-from stgp.engine.breeder import Breeder
 from stgp.engine.curves import leading
 from stgp.engine.definition import ProblemDefinition
 from stgp.engine.evolve import finish, terminable
 from stgp.engine.folder import forms
+from stgp.engine.reproduction import Reproduction
 from stgp.engine.run import Run
-from stgp.engine.settings import STAFFING, SearchOptions, Settings
+from stgp.engine.settings import EXECUTION, SearchOptions, Settings
 from stgp.errors import StgpError, brief, require_whole
-from stgp.evaluation.measures import Round
 from stgp.evaluation.problem import Problem
 from stgp.experiments.ledger import Ledger
 from stgp.experiments.results import Experiment
 from stgp.experiments.statistics import Outcome, Trial
 from stgp.interpreters.threads import usable_cores
-from stgp.operators.space import Space
 from stgp.terminal import progress
 from stgp.trees.expr import Expr
+from stgp.variation.space import Space
 from stgp.words import value_text
 
 MAX_TRIALS = 1_000_000
@@ -163,7 +163,7 @@ class _Plan:
                 {
                     **forms.identity(problem),
                     **scores,
-                    **{n: v for n, v in stored if n not in STAFFING},
+                    **{n: v for n, v in stored if n not in EXECUTION},
                 }
             )
         return described
@@ -187,8 +187,8 @@ class _Plan:
 
 
 def _sample_of_programs(problem: Problem[..., Any], settings: Settings) -> Sequence[Expr[object]]:
-    space = Space.of(problem.primitives, max_depth=settings.max_depth, max_size=settings.max_size)
-    return Breeder(Settings(seed=0, population=8), space, 8).starters(0)
+    plain = Settings(max_size=settings.max_size, max_depth=settings.max_depth)
+    return list(Reproduction.of(problem, plain).generate([], 8, np.random.default_rng(0)))
 
 
 def _sample_of_scores(problem: Problem[..., Any], settings: Settings) -> dict[str, object]:
@@ -203,12 +203,10 @@ def _sample_of_scores(problem: Problem[..., Any], settings: Settings) -> dict[st
     )
     search, before = Run(problem, glance), forms.scoring_digests(problem)
     try:
-        exprs = search.breeder.starters(0)
-        search.scorer.score(exprs, Round())
-        search.standings.finds_noise(search.scorer.population(exprs), Round(), thorough=True)
+        population = search.step(None).population
     finally:
-        search.staff.dismiss()
-    values = [value_text(score.value) for score in search.scorer.population(exprs).scores]
+        search.close()
+    values = [value_text(score.value) for score in population.scores]
     is_repeatable = problem.measure.is_random or not search.scorer.is_noisy
     if is_repeatable:
         return {"sample of scores": values}

@@ -55,13 +55,10 @@ class Grammar:
         """The slot that a position of a whole program fills."""
         if position == 0:
             return self.start
-        # This is breeding's hottest line of work, so first and second children take short cuts.
-        depths, parent = expr.depths, position - 1
-        if is_later := depths[parent] >= (depth := depths[position]):
-            parent = depths.rfind(depth - 1, 0, position)
+        depth = expr.depths[position]
+        parent = expr.depths.rfind(depth - 1, 0, position)
         above = self.slot_at(expr, parent) if self.is_scoped else self.start
-        slots = above.under(expr.nodes[parent])
-        return slots[is_later if len(slots) < 3 else depths.count(depth, parent, position)]
+        return above.under(expr.nodes[parent])[expr.depths.count(depth, parent, position)]
 
     def source_of(self, node: Constant) -> Ephemeral | None:
         """An ephemeral that could have drawn a constant."""
@@ -75,7 +72,7 @@ class Grammar:
             return self.has_constant(node)
         return node in self._variables
 
-    def check_members(self, expr: Expr[object]) -> None:
+    def check_members(self, expr: Expr[object], scope: Scope = Scope()) -> None:  # noqa: B008
         """Refuse a tree that uses another set's primitives or variables. Any constant may run."""
         if not isinstance(expr, Expr):
             raise StgpError(f"A program is a tree, but this is {brief(expr)}.")
@@ -84,7 +81,7 @@ class Grammar:
                 raise StgpError(f"The primitive {node.name} is not in this set; add it.")
             if isinstance(node, Variable) and node.index is None and node not in self._variables:
                 raise StgpError(f"{node.name}: {node.type} is not a parameter of {self.signature}.")
-        if stranger := Scope().stranger(expr, 0, expr.size):
+        if stranger := scope.stranger(expr, 0, expr.size):
             raise StgpError(f"{stranger.name}: {stranger.type} is out of its scope in {expr}")
         if any(isinstance(node, Definitions) for node in expr.nodes[1:]):
             raise StgpError(f"Functions can be defined only at the root of a program: {expr}")

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from stgp.grammar.choice import Choice
 from stgp.grammar.scope import Scope
 from stgp.grammar.tables import Pin, Tables, fills
 from stgp.grammar.vocabulary import literal_constants, params_of
 from stgp.trees.expr import Expr
-from stgp.trees.nodes import BranchCall, Call, Constant, Lambda, Node
-from stgp.types.subtyping import is_subtype
+from stgp.trees.nodes import BranchCall, Call, Constant, Node
 from stgp.types.terms import Type
 
 _MAX_SLOTS = 20_000
@@ -78,7 +77,6 @@ class Slot:
             leaves = [s for s in slots.tables.fitting(type_, scope, pin) if not params_of(s)]
         self.leaves = Choice.of(leaves)
         self.least_size: Callable[[int], float] = (lambda depth: 1) if leaves else row.least_size
-        self._stand_ins: dict[tuple[object, ...], Choice] = {}
         self._below = _Below(slots, scope)
         self.accepts: Callable[[Node], bool] = _Verdicts(type_, pin).__getitem__
         self.under: Callable[[Node], tuple[Slot, ...]] = self._below.__getitem__
@@ -95,30 +93,20 @@ class Slot:
             self._slots.is_scoped and self.scope.stranger(expr, first, last)
         )
 
-    def stand_ins(self, node: Node, children: Sequence[Node]) -> Choice:
-        """What else could fill this slot over the same children, given by their roots."""
-        drawn = type(node) is Constant and node not in self.leaves.symbols
-        key = (None if drawn else node, *[child.type for child in children])
-        if (found := self._stand_ins.get(key)) is None:
-            symbols = self.row.branches if children else self.leaves.symbols
-            found = self._stand_ins[key] = Choice.of(
-                [
-                    symbol
-                    for symbol in symbols
-                    if (drawn or symbol.name != node.name)
-                    and _keeps(params_of(symbol), node.params, children)
-                    and (not children or _is_plain(symbol, node))
-                ]
-            )
-        return found
-
-
-def _keeps(slots: Sequence[Type], old: Sequence[Type], children: Sequence[Node]) -> bool:
-    # A constant may fit by its value and a lambda fits only its own type; an equal slot is safe.
-    return len(slots) == len(old) and all(
-        slot == before or (type(child) is not Lambda and is_subtype(child.type, slot))
-        for slot, before, child in zip(slots, old, children, strict=True)
-    )
+    def stand_ins(self, node: Node | None) -> Choice:
+        """What else could fill this slot with as many children. `None` is a drawn constant."""
+        if node is None:
+            return self.leaves
+        symbols = self.row.branches if node.params else self.leaves.symbols
+        return Choice.of(
+            [
+                symbol
+                for symbol in symbols
+                if symbol.name != node.name
+                and len(params_of(symbol)) == len(node.params)
+                and (not node.params or _is_plain(symbol, node))
+            ]
+        )
 
 
 def _is_plain(*nodes: object) -> bool:

@@ -60,7 +60,8 @@ class Row:
     fullest: int = 0
     """The least depth at which every way to fill the slot is open."""
     _choices: dict[tuple[int, float], Choice] = attrs.Factory(dict)
-    _roomy: float = 0
+    roomy: float = 0
+    """The size past which more room opens no further branch."""
     _possible: int = 0
 
     def least_size(self, depth: int) -> float:
@@ -85,7 +86,7 @@ class Row:
     def functions(self, depth: int, size: int) -> Choice:
         """The branches that can be completed within a depth and a size."""
         # Past these bounds more room changes nothing, which keeps the memo small.
-        deepest, roomy = len(self.sizes), self._roomy
+        deepest, roomy = len(self.sizes), self.roomy
         key = depth if depth < deepest else deepest, size if size < roomy else roomy
         if key not in self._choices:
             sized = zip(self.branches, self.branch_sizes(key[0]), strict=True)
@@ -98,7 +99,7 @@ class Row:
         finite = [size for size in self.branch_sizes(depth) if size < math.inf]
         if len(finite) > self._possible:
             self._possible, self.fullest = len(finite), depth
-        self._roomy = max([self._roomy, *finite])
+        self.roomy = max([self.roomy, *finite])
         self.sizes.append(1 if self.leaves else min(finite, default=math.inf))
         return depth == 0 or self.sizes[-1] != self.sizes[-2]
 

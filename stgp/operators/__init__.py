@@ -1,6 +1,6 @@
 """The methods of genetic programming. Each is a small immutable callable.
 
-Any callable of the same shape can take the place of one: see `protocols`.
+Any callable of the same shape can take the place of one: see the docs on operators.
 """
 
 from stgp.operators.architecture import (
@@ -13,12 +13,15 @@ from stgp.operators.architecture import (
     any_alteration,
 )
 from stgp.operators.automatic import Automatic
-from stgp.operators.breeding import Exclusive, Pipeline, Variation
-from stgp.operators.crossover import HeadlessChicken, SubtreeCrossover
-from stgp.operators.generation import Full, Grow, GrowAndPrune, RampedHalfAndHalf
 from stgp.operators.lexicase import EpsilonLexicase, Lexicase
-from stgp.operators.mutation import (
+from stgp.operators.pareto import Nsga2
+from stgp.operators.selection import Roulette, Selection, Tournament
+from stgp.variation.breeding import Exclusive, Pipeline, Variation
+from stgp.variation.crossover import SubtreeCrossover
+from stgp.variation.generation import Full, Grow, GrowAndPrune, RampedHalfAndHalf
+from stgp.variation.mutation import (
     ConstantMutation,
+    HeadlessChicken,
     HoistMutation,
     InsertMutation,
     OneOf,
@@ -26,11 +29,9 @@ from stgp.operators.mutation import (
     ShrinkMutation,
     SubtreeMutation,
 )
-from stgp.operators.pareto import Nsga2
-from stgp.operators.points import RandomPoint, ReservoirPoint
-from stgp.operators.protocols import Crossover, Generator, Mutation, Selection
-from stgp.operators.selection import Roulette, Tournament
-from stgp.operators.space import Space
+from stgp.variation.points import RandomPoint, ReservoirPoint
+from stgp.variation.protocols import Crossover, Generator, Mutation
+from stgp.variation.space import Space
 
 __all__ = [
     "Automatic",

@@ -17,11 +17,6 @@ from stgp.grammar.scope import Scope
 from stgp.grammar.vocabulary import literal_constants
 from stgp.interpreters.semantics import is_mutable
 from stgp.operators.branches import branches_without, edited, function_type, program_of, renumbered
-from stgp.operators.generation import smallest
-from stgp.operators.mutation import OneOf
-from stgp.operators.points import pick
-from stgp.operators.protocols import Rng, Tree
-from stgp.operators.space import Space, graft
 from stgp.trees.depths import MAX_DEPTH, end_of
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import (
@@ -36,6 +31,11 @@ from stgp.trees.nodes import (
     Variable,
 )
 from stgp.types.terms import FunctionType, Type
+from stgp.variation.generation import smallest
+from stgp.variation.mutation import OneOf
+from stgp.variation.points import pick
+from stgp.variation.protocols import Rng, Tree
+from stgp.variation.space import Space, graft
 
 T = TypeVar("T")
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 
 from stgp.grammar.scope import Scope
-from stgp.operators.protocols import Tree
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import BranchCall, Definitions, Node
 from stgp.types.terms import FunctionType, Type
+from stgp.variation.protocols import Tree
 
 _Edit = Callable[[Node, list[Tree], Scope], Tree | None]
 """Given a node, its edited children and its scope, gives the tree to take its place, if any."""

@@ -1,126 +1,143 @@
 """Lexicase selection: take the cases in a random order, and keep only the best on each."""
 
+import functools
+import math
+from typing import ClassVar
+
 import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from stgp.errors import require_positive
+from stgp.errors import StgpError, require_positive
 from stgp.evaluation.population import Population
-from stgp.operators.protocols import Rng
+from stgp.evaluation.score import maximizes_first
+from stgp.evaluation.score_arrays import ScoreArrays
+from stgp.operators import selection_loops as loops
+from stgp.operators.selection import SelectionMethod
+from stgp.population.forest import Indexes
+from stgp.population.numbering import Numbering, fingerprints_of_rows
+from stgp.variation.protocols import Rng
 
 MAX_RIVALS = 2000
 """The most distinct behaviours in one contest. With more, each contest is among a random few."""
 
-_CELLS = 1 << 20
-"""About the most numbers that a batch of contests holds at one time."""
-_LOOKAHEAD = 1 << 13
+_MOST_FOR_DEVIATION = 64
+"""A case's deviation is taken over at most so many behaviours, spread over the ranks."""
 
 
 @attrs.frozen
-class Lexicase:
+class Lexicase(SelectionMethod):
     """Of programs that err alike on every case, the better scored, then the smaller, is chosen."""
 
-    def __call__(self, population: Population, count: int, rng: Rng) -> NDArray[np.intp]:
+    needs_cases: ClassVar[bool | None] = True
+
+    def __call__(self, population: Population, count: int, rng: Rng) -> Indexes:
         return _select(population, count, 0.0, rng)
 
 
 @attrs.frozen
-class EpsilonLexicase:
+class EpsilonLexicase(SelectionMethod):
     """For continuous errors: on each case, keeps all within `epsilon` of the best that are left.
 
     By default each case has its own: the median absolute deviation of the errors on it.
     """
 
     epsilon: float | None = None
+    needs_cases: ClassVar[bool | None] = True
 
     def __attrs_post_init__(self) -> None:
         if self.epsilon is not None:
             require_positive("epsilon", self.epsilon)
 
-    def __call__(self, population: Population, count: int, rng: Rng) -> NDArray[np.intp]:
+    def __call__(self, population: Population, count: int, rng: Rng) -> Indexes:
         return _select(population, count, self.epsilon, rng)
 
 
-def _select(
-    population: Population, count: int, epsilon: float | None, rng: Rng
-) -> NDArray[np.intp]:
-    pool = population.soundest
-    if population.invalid[pool[0]] == np.inf:
+def _select(population: Population, count: int, epsilon: float | None, rng: Rng) -> Indexes:
+    pool = population.eligible
+    if population.key(pool[0])[0] == math.inf:
         return pool[rng.integers(len(pool), size=count)]
-    leaders, equals = _behaviours(population)
-    winners: list[NDArray[np.intp]] = [np.zeros(0, np.intp)]
-    rounds = 1 if len(leaders) <= MAX_RIVALS else -(-count // MAX_RIVALS)
-    for contests in np.diff(np.linspace(0, count, rounds + 1).astype(int)).tolist():
-        rivals = np.arange(len(leaders))
-        if len(leaders) > MAX_RIVALS:
+    if population.case_table is None or not population.case_table[0].case_count:
+        raise StgpError(
+            "Lexicase selection needs an error for each case: have the fitness give "
+            "`Score(value, cases=...)`, with as many cases for each program."
+        )
+    table, rows = population.case_table
+    if epsilon == 0 and not table.bit_count:
+        table, rows = _as_bits(table, rows)
+    assert table.cases is not None
+    behaviours, leaders = Numbering(len(rows)).add(fingerprints_of_rows(table.cases, rows))
+    maximize = maximizes_first(population.maximize)
+    if epsilon == 0 and table.bit_count:
+        contests = functools.partial(_bit_contests, table, maximize, rng)
+    else:
+        contests = functools.partial(_contests, table, maximize, epsilon, rng)
+    winners = np.empty(count, np.int64)
+    if len(leaders) <= MAX_RIVALS:
+        winners = contests(rows[leaders], count)
+    else:
+        for first in range(0, count, MAX_RIVALS):
             rivals = np.sort(rng.choice(len(leaders), MAX_RIVALS, replace=False))
-        errors = np.ascontiguousarray(population.case_errors(leaders[rivals].tolist()).T)
-        slack = _deviations(errors) if epsilon is None else np.full(len(errors), epsilon)
-        elite = errors <= (errors.min(axis=1) + slack)[:, None]
-        batch = max(1, _CELLS // max(errors.shape))
-        for first in range(0, contests, batch):
-            found = _contests(errors, slack, elite, min(batch, contests - first), rng)
-            winners.append(rivals[found])
-    chosen = zip(np.concatenate(winners).tolist(), rng.random(count).tolist(), strict=True)
-    return np.array([equals[won][int(u * len(equals[won]))] for won, u in chosen], np.intp)
+            found = contests(rows[leaders[rivals]], min(MAX_RIVALS, count - first))
+            winners[first : first + MAX_RIVALS] = rivals[found]
+    # Each behaviour stands for those of its programs that rank as well as its best.
+    ranks = population.ranks[pool]
+    equals = np.flatnonzero(ranks == ranks[leaders][behaviours])
+    equals = equals[behaviours[equals].argsort(kind="stable")]
+    counts = np.bincount(behaviours[equals])
+    lots = (rng.random(count) * counts[winners]).astype(np.int64)
+    chosen: Indexes = equals[counts.cumsum()[winners] - 1 - lots]
+    return pool[chosen]
 
 
-def _behaviours(population: Population) -> tuple[NDArray[np.intp], list[list[int]]]:
-    """The best program with each distinct row of errors, and with it those that are as good."""
-    groups: dict[bytes | None, list[int]] = {}
-    keys, scores = population.keys, population.scores
-    for index in population.soundest.tolist():
-        cases = scores[index].cases
-        group = groups.setdefault(None if cases is None else cases.tobytes(), [])
-        if not group or keys[group[0]] == keys[index]:
-            group.append(index)
-    return np.array([group[0] for group in groups.values()], np.intp), list(groups.values())
+def _as_bits(table: ScoreArrays, rows: Indexes) -> tuple[ScoreArrays, Indexes]:
+    """Errors that are all 0 or 1 are packed, so that a seed's run is the same however they came."""
+    for part in rows[-1:], rows:  # The worst program alone usually shows that they are not.
+        errors = table.errors(part)
+        if not ((errors == 0) | (errors == 1)).all():
+            return table, rows
+    packed = np.zeros((len(rows), -(-table.case_count // 64) * 8), np.uint8)
+    packed[:, : -(-table.case_count // 8)] = np.packbits(errors == 1, axis=1, bitorder="little")
+    bits = ScoreArrays(table.totals[rows], packed.view(np.int64), table.case_count)
+    return bits, np.arange(len(rows))
 
 
-def _deviations(errors: NDArray[np.float64]) -> NDArray[np.float64]:
-    with np.errstate(all="ignore"):
-        spread = np.median(np.abs(errors - np.median(errors, axis=1, keepdims=True)), axis=1)
-    return np.where(np.isfinite(spread), spread, 0.0)
+def _bit_contests(
+    table: ScoreArrays, maximize: bool, rng: Rng, rows: Indexes, count: int
+) -> Indexes:
+    assert table.cases is not None
+    bits, words = np.ascontiguousarray(table.cases), -(-len(rows) // 64)
+    given, winners = (bits, bits.shape[1], rows, len(rows)), np.empty(count, np.int64)
+    columns = np.empty(64 * bits.shape[1] * words, np.int64)
+    work = np.empty(max(64, words + bits.shape[1]), np.int64)
+    loops.transpose_bits(*given, work, columns)
+    worse = 0 if maximize else -1
+    loops.lexicase_on_bits(*given, columns, table.bit_count, worse, work, rng, count, winners)
+    return winners
 
 
 def _contests(
-    errors: NDArray[np.float64],
-    slack: NDArray[np.float64],
-    elite: NDArray[np.bool_],
-    count: int,
-    rng: Rng,
-) -> NDArray[np.intp]:
-    """The winners of many contests at once. `errors` has a row for each case.
+    table: ScoreArrays, maximize: bool, epsilon: float | None, rng: Rng, rows: Indexes, count: int
+) -> Indexes:
+    rivals, cases, errors = len(rows), table.case_count, table.cases
+    if table.bit_count:
+        errors, rows = table.errors(rows), np.arange(rivals)
+    columns, sign = np.empty((cases, rivals)), -1.0 if maximize else 1.0
+    loops.transpose_errors(np.ascontiguousarray(errors), cases, rows, rivals, sign, columns)
+    slack = _deviations(columns) if epsilon is None else np.full(cases, float(epsilon))
+    work, winners = (np.arange(cases), np.empty(rivals + 1, np.int64)), np.empty(count, np.int64)
+    loops.lexicase(columns, rivals, cases, columns.min(axis=1), slack, *work, rng, count, winners)
+    return winners
 
-    Those still in are kept as one flat list, contest after contest, of the lengths in `left`.
-    """
-    cases, width = errors.shape
-    orders = rng.permuted(np.tile(np.arange(cases, dtype=np.int32), (count, 1)), axis=1)
-    alive = elite[orders[:, 0]]
-    rivals, left = np.nonzero(alive)[1], np.count_nonzero(alive, axis=1)
-    contests, turns = np.arange(count), np.ones(count, np.intp)
-    winners = np.empty(count, np.intp)
-    while True:
-        if (over := (left == 1) | (turns >= cases)).any():
-            # Only epsilon leaves several. To favour any of them would soon make them all alike.
-            lots = rng.integers(left[over])
-            winners[contests[over]] = rivals[(left.cumsum() - left)[over] + lots]
-            rivals = rivals[~over.repeat(left)]
-            contests, turns, left = contests[~over], turns[~over], left[~over]
-            if not len(contests):
-                return winners
-        # When few are left they mostly tie, so look ahead to the next case that parts them.
-        ahead = np.arange(min(cases, _LOOKAHEAD // len(rivals) + 1))
-        coming = orders[contests[:, None], np.minimum(turns[:, None] + ahead, cases - 1)]
-        seen = errors.take((coming.astype(np.intp) * width).repeat(left, axis=0) + rivals[:, None])
-        starts = left.cumsum() - left
-        with np.errstate(over="ignore"):
-            stays = seen <= (np.minimum.reduceat(seen, starts) + slack[coming]).repeat(left, axis=0)
-        if len(ahead) == 1:
-            kept, turns = stays[:, 0], turns + 1
-        else:
-            ties = np.logical_and.reduceat(stays, starts)
-            ties[:, -1] = False
-            skipped = ties.argmin(axis=1)
-            kept, turns = stays[np.arange(len(rivals)), skipped.repeat(left)], turns + skipped + 1
-        rivals, left = rivals[kept], np.add.reduceat(kept, starts, dtype=np.intp)
+
+def _deviations(columns: NDArray[np.float64]) -> NDArray[np.float64]:
+    sample = columns[:, :: -(-columns.shape[1] // _MOST_FOR_DEVIATION)]
+    with np.errstate(all="ignore"):
+        spread = _medians(np.abs(sample - _medians(sample)[:, None]))
+    return np.where(np.isfinite(spread), spread, 0.0)
+
+
+def _medians(rows: NDArray[np.float64]) -> NDArray[np.float64]:
+    """For short rows, sorting is several times quicker than `numpy.median`."""
+    ordered, count = np.sort(rows, axis=1), rows.shape[1]
+    return ordered[:, (count - 1) // 2] / 2 + ordered[:, count // 2] / 2

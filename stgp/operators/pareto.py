@@ -1,21 +1,20 @@
 """Several objectives at once: Pareto fronts, and NSGA-II."""
 
-import bisect
-from typing import ClassVar
-
 import attrs
 import numpy as np
 from numpy.typing import NDArray
 
 from stgp.evaluation.population import Population
-from stgp.operators.protocols import Rng
-from stgp.operators.selection import best_of
+from stgp.operators import selection_loops
+from stgp.operators.selection import Survival, best_of
+from stgp.variation.protocols import Rng
 
 
 def distinct_rows(points: NDArray[np.float64]) -> NDArray[np.intp]:
     """The index of the first of each group of equal rows, in order."""
     order = np.lexsort(points.T)
-    is_first = np.concatenate([[True], (np.diff(points[order], axis=0) != 0).any(axis=1)])
+    ordered = points[order]
+    is_first = np.concatenate([[True], (ordered[1:] != ordered[:-1]).any(axis=1)])
     return np.sort(order[is_first])
 
 
@@ -24,20 +23,12 @@ def front_numbers(points: NDArray[np.float64]) -> NDArray[np.intp]:
 
     The rows must be distinct.
     """
-    order = np.lexsort(points.T[::-1])
-    distinct = points[order]
-    # The rows are now sorted, so only an earlier one can dominate a later.
-    numbers = np.zeros(len(distinct), np.intp)
-    if points.shape[1] == 2:
-        floors: list[float] = []
-        for index, second in enumerate(distinct[:, 1].tolist()):
-            numbers[index] = number = bisect.bisect_right(floors, second)
-            floors[number : number + 1] = [second]
-    else:
-        for index in range(1, len(distinct)):
-            dominating = (distinct[:index, 1:] <= distinct[index, 1:]).all(axis=1)
-            numbers[index] = numbers[:index][dominating].max(initial=-1) + 1
-    return numbers[order.argsort()]
+    order, (count, width) = np.lexsort(points.T[::-1]), points.shape
+    in_order, numbers = np.empty(count, np.int64), np.empty(count, np.int64)
+    ordered, work = np.ascontiguousarray(points[order], np.float64), np.empty(2 * count, np.int64)
+    selection_loops.number_fronts(ordered, count, width, work, in_order)
+    numbers[order] = in_order
+    return numbers
 
 
 def crowding(points: NDArray[np.float64], fronts: NDArray[np.intp]) -> NDArray[np.float64]:
@@ -60,26 +51,23 @@ def crowding(points: NDArray[np.float64], fronts: NDArray[np.intp]) -> NDArray[n
 
 
 @attrs.frozen
-class Nsga2:
+class Nsga2(Survival):
     """Parents and children compete: by front, then by crowding distance, in tournaments of two.
 
     A program with the same objectives as a better ranked one comes after all that differ, since
     copies of the smallest tree would otherwise fill the first front.
     """
 
-    needs_cases: ClassVar[bool] = False
-
     def __call__(self, population: Population, count: int, rng: Rng) -> NDArray[np.intp]:
         pool = self._ordered(population)
         return pool[best_of(np.arange(len(pool)), 2, count, rng)]
 
-    def survivors(self, population: Population, count: int) -> list[int]:
+    def survivors(self, population: Population, count: int) -> NDArray[np.intp]:
         pool = self._ordered(population)
-        chosen: list[int] = np.concatenate([pool, population.order[len(pool) :]])[:count].tolist()
-        return chosen
+        return np.concatenate([pool, population.order[len(pool) :]])[:count]
 
     def _ordered(self, population: Population) -> NDArray[np.intp]:
-        pool = population.soundest
+        pool = population.eligible
         if population.invalid[pool[0]]:
             return pool
         points = population.objectives

@@ -1,22 +1,64 @@
-"""Selection by a score's value."""
+"""The bases of selection methods, and those that select by a score's value."""
 
-from typing import ClassVar
+import abc
+from collections.abc import Callable, Sequence
+from typing import ClassVar, TypeAlias
 
 import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from stgp.errors import require_positive, require_whole
+from stgp.errors import StgpError, brief, require_positive, require_whole
 from stgp.evaluation.population import Population
 from stgp.evaluation.score import maximizes_first
-from stgp.operators.protocols import Rng
+from stgp.operators import selection_loops
+from stgp.population.forest import Indexes
+from stgp.variation.protocols import Rng
 
-_ROUNDS = 8
-"""How many rivals are drawn for each tournament at a time."""
+Selection: TypeAlias = Callable[[Population, int, Rng], NDArray[np.intp] | Sequence[int]]
+"""Gives the indexes of some number of parents."""
+
+
+class SelectionMethod(abc.ABC):
+    """A selection that says what it needs."""
+
+    needs_cases: ClassVar[bool | None] = False
+    """Whether it reads the errors on each case; `None` if it can do with them or without."""
+
+    @abc.abstractmethod
+    def __call__(self, population: Population, count: int, rng: Rng) -> Indexes:
+        """The indexes of `count` parents."""
+
+
+class Survival(SelectionMethod):
+    """A selection under which parents compete with their children for a place."""
+
+    @abc.abstractmethod
+    def survivors(self, population: Population, count: int) -> Indexes:
+        """The indexes of those who stay, where a population has `count` places."""
 
 
 @attrs.frozen
-class Tournament:
+class Checked(SelectionMethod):
+    """A user's own selection, which may read anything and give anything."""
+
+    selection: Selection
+    needs_cases: ClassVar[bool | None] = True
+
+    def __call__(self, population: Population, count: int, rng: Rng) -> Indexes:
+        chosen = np.asarray(self.selection(population, count, rng))
+        if chosen.shape != (count,) or (count and chosen.dtype.kind not in "iu"):
+            raise StgpError(f"The selection must give {count} indexes, but gave {brief(chosen)}.")
+        if count and not -len(population) <= chosen.min() <= chosen.max() < len(population):
+            raise StgpError(
+                f"The selection must give indexes below {len(population)}, "
+                f"but gave {brief(chosen)}."
+            )
+        return chosen.astype(np.int64) % len(population)
+
+
+@attrs.frozen
+class Tournament(SelectionMethod):
     """The best of `size` programs drawn at random. At equal score the smaller wins.
 
     Only those with the fewest invalid cases take part. `parsimony` is what each node costs.
@@ -24,43 +66,39 @@ class Tournament:
 
     size: int = 7
     parsimony: float = 0.0
-    needs_cases: ClassVar[bool] = False
 
     def __attrs_post_init__(self) -> None:
         require_whole("The size of a tournament", self.size, 1, 10_000)
         if self.parsimony != 0:
             require_positive("parsimony", self.parsimony)
 
-    def __call__(self, population: Population, count: int, rng: Rng) -> NDArray[np.intp]:
-        pool = population.soundest
+    def __call__(self, population: Population, count: int, rng: Rng) -> Indexes:
+        pool = population.eligible
         ranks = population.ranks[pool]
         if self.parsimony:
-            costs = population.values[pool] + self.parsimony * np.array(population.sizes)[pool]
-            ranks = np.lexsort((ranks, costs)).argsort()
+            costs = population.values[pool] + self.parsimony * population.sizes[pool]
+            ranks[np.lexsort((ranks, costs))] = np.arange(len(pool))
         return pool[best_of(ranks, self.size, count, rng)]
 
 
-def best_of(ranks: NDArray[np.intp], size: int, count: int, rng: Rng) -> NDArray[np.intp]:
+def best_of(ranks: Indexes, size: int, count: int, rng: Rng) -> Indexes:
     """The winners of some tournaments, as indexes into `ranks`."""
-    winners = rng.integers(len(ranks), size=count)
-    for drawn in range(1, size, _ROUNDS):
-        rivals = rng.integers(len(ranks), size=(count, min(_ROUNDS, size - drawn)))
-        rivals = np.column_stack([winners, rivals])
-        winners = rivals[np.arange(count), ranks[rivals].argmin(axis=1)]
+    if not len(ranks):
+        raise StgpError("There are no programs to select from.")
+    winners = np.empty(count, np.int64)
+    selection_loops.tournaments(ranks, len(ranks), size, rng, count, winners)
     return winners
 
 
 @attrs.frozen
-class Roulette:
+class Roulette(SelectionMethod):
     """Chances in proportion to fitness: the score if it is maximised, else 1 / (1 + error).
 
     Negative values are first shifted up to zero. If no program has any fitness, all are alike.
     """
 
-    needs_cases: ClassVar[bool] = False
-
-    def __call__(self, population: Population, count: int, rng: Rng) -> NDArray[np.intp]:
-        pool = population.soundest
+    def __call__(self, population: Population, count: int, rng: Rng) -> Indexes:
+        pool = population.eligible
         maximize = maximizes_first(population.maximize)
         values = -population.values[pool] if maximize else population.values[pool]
         with np.errstate(all="ignore"):

@@ -17,12 +17,12 @@ from stgp.interpreters.reference import reference
 from stgp.interpreters.runners import InterpreterName
 from stgp.interpreters.semantics import is_fault_or_halt, quiet_float_errors
 from stgp.operators.branches import without_unused
-from stgp.operators.protocols import Tree
-from stgp.operators.space import graft
 from stgp.trees.depths import end_of
 from stgp.trees.expr import Expr
 from stgp.trees.literals import literal
 from stgp.trees.nodes import Call, Constant, Node
+from stgp.variation.protocols import Tree
+from stgp.variation.space import graft
 
 R = TypeVar("R")
 

@@ -90,6 +90,11 @@ class Forest(Sequence[Expr[object]]):
     def sizes(self) -> Indexes:
         return self.starts[1:] - self.starts[:-1]
 
+    @functools.cached_property
+    def largest(self) -> int:
+        """The size of the largest tree."""
+        return int(self.sizes.max(initial=0))
+
     def __len__(self) -> int:
         return len(self.starts) - 1
 

@@ -13,13 +13,10 @@ import numpy as np
 from stgp.grammar.grammar import Grammar
 from stgp.population import loops
 from stgp.population.forest import Forest, Indexes
-from stgp.population.numbering import Fingerprints
+from stgp.population.numbering import Fingerprints, hash_keys
 from stgp.trees.depths import shifted
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Node
-
-_SALT_STEP = 1 << 20
-"""More than the size of any tree."""
 
 
 @attrs.frozen
@@ -83,10 +80,10 @@ class Individuals(Sequence[Expr[object]]):
     def fingerprints(self) -> Fingerprints:
         """They are equal just for equal individuals, within one process."""
         found = np.zeros((len(self), 2), np.int64)
-        for number, forest in enumerate(self.forests):
+        for forest in self.forests:
             arrays = forest.nodes, forest.values.view(np.int64), forest.starts
-            has_values = len(forest.values) > 0
-            loops.add_tree_fingerprints(*arrays, len(self), has_values, number * _SALT_STEP, found)
+            keys = hash_keys(4 * forest.largest + 2)
+            loops.add_tree_fingerprints(*arrays, len(self), len(forest.values) > 0, keys, found)
         return found
 
     def __len__(self) -> int:

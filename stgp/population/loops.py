@@ -1,12 +1,17 @@
-"""Routines that copy trees, and that find equal trees or equal rows by their fingerprints.
+"""Routines that copy trees, rank programs, and find equal trees or rows by their fingerprints.
 
-A fingerprint is two words of 63 bits. Two different items are taken never to share one.
+A fingerprint is two sums of an item's words, each word times a random key for its position, modulo
+2**63. Two different items are taken never to share one.
 """
 
 from stgp.compiler.buffers import Floats, Int32s, Int64s, copy_items
 from stgp.compiler.routines import Routine
 
 _MASK = (1 << 63) - 1
+_INFINITY = 0x7FF << 52
+"""The bits of that float. A NaN's are higher, apart from the sign."""
+
+KEY_COLUMNS = 4
 
 
 @Routine
@@ -30,15 +35,9 @@ def copy_trees(
         at += size
 
 
-def _mixed(word: int, position: int) -> int:
-    mixed = (word * 0x2545F4914F6CDD1D + position * 0x1E3779B97F4A7C15) & _MASK
-    mixed = ((mixed ^ (mixed >> 31)) * 0x3F58476D1CE4E5B9 + (word >> 63)) & _MASK
-    return mixed ^ (mixed >> 29)
-
-
-def _remixed(mixed: int) -> int:
-    mixed = (mixed * 0x14D049BB133111EB) & _MASK
-    return mixed ^ (mixed >> 32)
+def _folded(word: int) -> int:
+    """Floats often differ only in their high bits, which a product would mostly lose."""
+    return word ^ ((word >> 32) & 0xFFFF_FFFF)
 
 
 @Routine
@@ -48,27 +47,32 @@ def add_tree_fingerprints(
     starts: Int64s,
     count: int,
     has_values: bool,
-    salt: int,
+    keys: Int64s,
     fingerprints: Int64s,
 ) -> None:
-    """`values` are the bits of the floats. Each tree of an individual has its own `salt`."""
+    """`values` are the bits of the floats. There are two keys, and then four for each position."""
     for row in range(count):
-        first, low, high = starts[row], fingerprints[2 * row], fingerprints[2 * row + 1]
-        for at in range(first, starts[row + 1]):
-            # A node and its position make one word, so that any change to either shows.
-            mixed = _mixed(values[at] if has_values else 0, nodes[at] + ((at - first + salt) << 32))
-            low, high = low + mixed, high + _remixed(mixed)
+        first = starts[row]
+        low, high = fingerprints[2 * row] * keys[0], fingerprints[2 * row + 1] * keys[1]
+        for at in range(starts[row + 1] - first):
+            node = nodes[first + at] + 1
+            low, high = low + node * keys[4 * at + 2], high + node * keys[4 * at + 3]
+            if has_values:
+                value = _folded(values[first + at])
+                low, high = low + value * keys[4 * at + 4], high + value * keys[4 * at + 5]
         fingerprints[2 * row], fingerprints[2 * row + 1] = low & _MASK, high & _MASK
 
 
 @Routine
-def row_fingerprints(words: Int64s, width: int, count: int, fingerprints: Int64s) -> None:
-    for row in range(count):
-        low = high = 0
+def row_fingerprints(
+    words: Int64s, width: int, rows: Int64s, count: int, keys: Int64s, fingerprints: Int64s
+) -> None:
+    for index in range(count):
+        low, high, first = 0, 0, rows[index] * width
         for column in range(width):
-            mixed = _mixed(words[row * width + column], column + 1)
-            low, high = low + mixed, high + _remixed(mixed)
-        fingerprints[2 * row], fingerprints[2 * row + 1] = low & _MASK, high & _MASK
+            word = _folded(words[first + column])
+            low, high = low + word * keys[2 * column], high + word * keys[2 * column + 1]
+        fingerprints[2 * index], fingerprints[2 * index + 1] = low & _MASK, high & _MASK
 
 
 @Routine
@@ -89,7 +93,7 @@ def number_fingerprints(
     new = 0
     for row in range(count):
         low, high = fingerprints[2 * row], fingerprints[2 * row + 1]
-        at = (low >> 8) & (capacity - 1)
+        at = (low >> 32) & (capacity - 1)
         while table[3 * at + 2] and (table[3 * at] != low or table[3 * at + 1] != high):
             at = (at + 1) & (capacity - 1)
         if not table[3 * at + 2]:
@@ -98,3 +102,61 @@ def number_fingerprints(
             table[3 * at], table[3 * at + 1], table[3 * at + 2] = low, high, known + new
         numbers[row] = table[3 * at + 2] - 1
     return new
+
+
+@Routine
+def rank_programs(
+    totals: Int64s, sizes: Int64s, count: int, sign: int, work: Int64s, ranked: Int64s
+) -> int:
+    """Sort by invalid cases, value times `sign`, halted cases and size, and keep equals in order.
+
+    `totals` are the bits of three floats for each: the value, and those two counts. `ranked` gains
+    the order and then the ranks. `work` has room for the keys and 256 more words. Gives the number
+    of programs that have the fewest invalid cases.
+    """
+    for row in range(count):
+        bits = totals[3 * row]
+        has_value = bits & _MASK <= _INFINITY
+        work[row] = totals[3 * row + 1] if has_value else _INFINITY
+        work[count + row] = sign * (bits if bits >= 0 else -(bits & _MASK)) * has_value
+        work[2 * count + row] = totals[3 * row + 2] * has_value
+        work[3 * count + row] = sizes[row]
+        ranked[row] = row
+    order = 0
+    for column in range(KEY_COLUMNS - 1, -1, -1):
+        order = _sort_by(work, column * count, count, ranked, order)
+    copy_items(ranked, 0, ranked, order, count)
+    rank, soundest = 0, 0
+    for place in range(count):
+        row, before, difference = ranked[place], ranked[max(place - 1, 0)], 0
+        for column in range(KEY_COLUMNS):
+            difference |= work[column * count + row] ^ work[column * count + before]
+        rank += difference != 0
+        ranked[count + row] = rank
+        soundest += work[row] == work[ranked[0]]
+    return soundest
+
+
+def _sort_by(work: Int64s, keys: int, count: int, ranked: Int64s, order: int) -> int:
+    """A stable radix sort of the rows that start at `order`, 0 or `count`. Gives the new start."""
+    differing, buckets = 0, KEY_COLUMNS * count
+    for row in range(count):
+        differing |= work[keys + row] ^ work[keys]
+    shift = 0
+    while shift < 64 and differing >> shift:
+        while not (differing >> shift) & 1 and shift < 56:
+            shift += 1
+        shift = min(shift, 56)
+        flip, target = 128 if shift == 56 else 0, count - order  # Negative keys come first.
+        for digit in range(256):
+            work[buckets + digit] = 0
+        for row in range(count):
+            work[buckets + ((work[keys + row] >> shift) & 255 ^ flip)] += 1
+        for digit in range(256):
+            work[buckets + digit], target = target, target + work[buckets + digit]
+        for place in range(order, order + count):
+            bucket = buckets + ((work[keys + ranked[place]] >> shift) & 255 ^ flip)
+            ranked[work[bucket]] = ranked[place]
+            work[bucket] += 1
+        order, shift = count - order, shift + 8
+    return order

@@ -1,5 +1,6 @@
 """Telling which fingerprints have been seen before."""
 
+import functools
 from typing import TypeAlias
 
 import numpy as np
@@ -36,7 +37,25 @@ def distinct(fingerprints: Fingerprints) -> Indexes:
     return Numbering(len(fingerprints)).add(fingerprints)[1]
 
 
-def fingerprints_of_rows(rows: NDArray[np.float64] | NDArray[np.int64]) -> Fingerprints:
-    found = np.empty((len(rows), 2), np.int64)
-    loops.row_fingerprints(rows.view(np.int64), rows.shape[1], len(rows), found)
+def fingerprints_of_rows(
+    table: NDArray[np.float64] | NDArray[np.int64], rows: Indexes
+) -> Fingerprints:
+    found, words, width = (
+        np.empty((len(rows), 2), np.int64),
+        np.ascontiguousarray(table),
+        table.shape[1],
+    )
+    loops.row_fingerprints(
+        words.view(np.int64), width, rows, len(rows), hash_keys(2 * width), found
+    )
     return found
+
+
+def hash_keys(count: int) -> NDArray[np.int64]:
+    """At least so many odd random numbers. The first of them are always the same."""
+    return _hash_keys(max(10, count.bit_length()))
+
+
+@functools.cache
+def _hash_keys(bits: int) -> NDArray[np.int64]:
+    return np.random.default_rng(0).integers(2**63, size=1 << bits) | 1

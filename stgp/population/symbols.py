@@ -7,11 +7,12 @@ has its value in a second array.
 
 from __future__ import annotations
 
+import builtins
 import itertools
 import struct
 import threading
 import weakref
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import attrs
 
@@ -39,7 +40,7 @@ class Carrier:
     """
 
     type: Type
-    cls: type
+    cls: builtins.type[Any]
 
 
 Symbol: TypeAlias = Node | Ephemeral | Carrier

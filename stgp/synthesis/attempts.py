@@ -19,9 +19,7 @@ from stgp.checks.enumeration import Behaviour
 from stgp.engine.evolve import evolve
 from stgp.evaluation.problem import Candidate, Problem
 from stgp.evaluation.score import Key
-from stgp.operators.generation import RampedHalfAndHalf
 from stgp.operators.lexicase import Lexicase
-from stgp.operators.protocols import Rng, Tree
 from stgp.operators.simplification import reduced
 from stgp.synthesis.combining import Combiner
 from stgp.synthesis.constants import atoms
@@ -29,6 +27,8 @@ from stgp.synthesis.deepening import Deepening
 from stgp.synthesis.goal import Goal
 from stgp.synthesis.reductions import Reduction, reductions
 from stgp.trees.nodes import Constant
+from stgp.variation.generation import RampedHalfAndHalf
+from stgp.variation.protocols import Rng, Tree
 
 MAX_SIZE = 50
 

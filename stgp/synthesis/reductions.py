@@ -16,7 +16,6 @@ import attrs
 import numpy as np
 
 from stgp import library
-from stgp.operators.protocols import Tree
 from stgp.synthesis.combining import joined
 from stgp.synthesis.deepening import Deepening
 from stgp.synthesis.examples import Column
@@ -25,6 +24,7 @@ from stgp.trees.expr import Expr
 from stgp.trees.nodes import Lambda, Variable
 from stgp.trees.primitive import AnyPrimitive
 from stgp.types.terms import BOOL, FLOAT, INT, FunctionType, Type
+from stgp.variation.protocols import Tree
 
 _SOURCE_BUDGET = 600_000
 _LARGEST_SOURCE = 3

@@ -23,7 +23,6 @@ from stgp.interpreters.columns.blocks import Blocks
 from stgp.interpreters.columns.evaluator import ColumnEvaluator, pure_calls
 from stgp.interpreters.threads import Threads
 from stgp.operators.pareto import Nsga2
-from stgp.operators.space import Space
 from stgp.primitive_set import PrimitiveSet
 from stgp.storage import StrPath
 from stgp.tables import algebra, language
@@ -36,6 +35,7 @@ from stgp.tables.solver import EXACT, Floats, Solver, Terms
 from stgp.tables.variation import Editor, cross
 from stgp.tables.workshop import Workshop, printed_size
 from stgp.types.terms import FLOAT
+from stgp.variation.space import Space
 
 _LINKS = tuple(Link(power, True) for power in (1, -1, 2, -2, 0))
 _STINT = 30
@@ -202,7 +202,7 @@ class Hunt:
 
     def _try_links(self, main: Generation[..., Any], cycle: int) -> bool:
         """Say whether the hunt is over."""
-        if self._is_class or main.progress.archive.top[0].score.values[0] > _CLEAN:
+        if self._is_class or main.progress.best.score.values[0] > _CLEAN:
             return False
         magnitudes = abs(self._target)
         has_one_sign = self._target.min() > 1e-70 or self._target.max() < -1e-70
@@ -222,7 +222,7 @@ class Hunt:
 
     def _is_exact(self, generation: Generation[..., Any], workshop: Workshop, link: Link) -> bool:
         """Once the search has had a little time to shrink its best, that is fitted closely."""
-        best = generation.progress.archive.top[0]
+        best = generation.progress.best
         if (
             best.score.value != EXACT
             or generation.number - generation.progress.changed != _SETTLING

@@ -6,12 +6,6 @@ from collections.abc import Mapping, Sequence
 
 import attrs
 
-from stgp.operators.crossover import SubtreeCrossover
-from stgp.operators.generation import Grow
-from stgp.operators.mutation import HoistMutation, OneOf, PointMutation, SubtreeMutation
-from stgp.operators.points import pick
-from stgp.operators.protocols import Mutation, Rng, Tree
-from stgp.operators.space import Space
 from stgp.tables.intervals import Interval, bounds
 from stgp.tables.language import (
     ADD,
@@ -29,6 +23,12 @@ from stgp.tables.language import (
 from stgp.trees.expr import end_among
 from stgp.trees.nodes import Call, Node, Variable
 from stgp.types.terms import FLOAT
+from stgp.variation.crossover import SubtreeCrossover
+from stgp.variation.generation import Grow
+from stgp.variation.mutation import HoistMutation, OneOf, PointMutation, SubtreeMutation
+from stgp.variation.points import pick
+from stgp.variation.protocols import Mutation, Rng, Tree
+from stgp.variation.space import Space
 
 _SUBTREES = SubtreeCrossover(children=1)
 

@@ -12,15 +12,15 @@ from stgp.errors import StgpError
 from stgp.evaluation.measures import AnySet, Evaluator, Measure, Round
 from stgp.evaluation.score import NO_SCORE, Directions, Score
 from stgp.interpreters.routing import Route
-from stgp.operators.breeding import Exclusive, Parents, Variation
-from stgp.operators.protocols import Rng, Tree
-from stgp.operators.space import Space
 from stgp.tables import algebra
 from stgp.tables.intervals import Interval, bounds
 from stgp.tables.language import ADD, SUB, Nodes, sum_of, terms_of
 from stgp.tables.solver import EXACT, Floats, Solved, Solver, Terms, stepped
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Variable
+from stgp.variation.breeding import Exclusive, Parents, Variation
+from stgp.variation.protocols import Rng, Tree
+from stgp.variation.space import Space
 
 _MOST_MEMORIES = 50_000
 _DAMPING = 1e-4

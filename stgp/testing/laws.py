@@ -20,12 +20,12 @@ from stgp.errors import StepLimitError
 from stgp.interpreters.copying import deep_copy, fields_of
 from stgp.interpreters.program import Program
 from stgp.interpreters.semantics import is_fault_or_halt
-from stgp.operators.protocols import Crossover, Generator, Mutation
-from stgp.operators.space import Space
 from stgp.signatures import signature_of
 from stgp.testing.trees import programs
 from stgp.testing.values import Subject, arguments, set_of
 from stgp.trees.expr import Expr, Visitor
+from stgp.variation.protocols import Crossover, Generator, Mutation
+from stgp.variation.space import Space
 
 Test: TypeAlias = Callable[[], None]
 Args: TypeAlias = st.SearchStrategy[tuple[object, ...]]

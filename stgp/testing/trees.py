@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 
 from stgp.errors import require_whole
 from stgp.grammar.slots import Slot
-from stgp.operators.space import Space
 from stgp.primitive_set import PrimitiveSet
 from stgp.trees.constants import Ephemeral, Grid, Interval
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Constant, Node
 from stgp.trees.signature import MISSING
 from stgp.types.reading import read_type
+from stgp.variation.space import Space
 
 R = TypeVar("R")
 T = TypeVar("T")

@@ -103,10 +103,6 @@ class Interval:
         share = rng.random()
         return min(max(self.low * (1 - share) + self.high * share, self.low), self.high)
 
-    def near(self, value: Any, rng: np.random.Generator) -> float:
-        moved = float(value + (self.high / 2 - self.low / 2) * _reach(rng))
-        return moved if self.low <= moved <= self.high else self.draw(rng)
-
     def __contains__(self, value: Any) -> bool:
         return bool(self.low <= value <= self.high)
 
@@ -135,11 +131,6 @@ class Grid:
     def draw(self, rng: np.random.Generator) -> float:
         return self.at(int(rng.integers(self.count, dtype=np.uint64)))
 
-    def near(self, value: Any, rng: np.random.Generator) -> float:
-        reach = self.count / 2 * _reach(rng)
-        index = self.index(value) + (math.ceil(reach) if reach > 0 else math.floor(reach))
-        return self.at(index) if 0 <= index < self.count else self.draw(rng)
-
     def __contains__(self, value: Any) -> bool:
         inside = self.at(0) <= value <= self.at(self.count - 1)
         return bool(inside and self.at(self.index(value)) == value)
@@ -148,19 +139,11 @@ class Grid:
         return f"from {self.at(0)} to {self.at(self.count - 1)} in steps of {self.cls(self.step)}"
 
 
-def _reach(rng: np.random.Generator) -> float:
-    """A move as a share of half the range, at a scale from 1% to 30% so that both kinds occur."""
-    return rng.normal() * 10 ** rng.uniform(-2, -0.5)
-
-
 @attrs.frozen
 class Sampler:
     """Whatever a user's function draws."""
 
     draw: Callable[[np.random.Generator], object]
-
-    def near(self, value: object, rng: np.random.Generator) -> object:
-        return self.draw(rng)
 
     def __contains__(self, value: object) -> bool:
         return True
@@ -179,10 +162,6 @@ class Ephemeral:
 
     def draw(self, rng: np.random.Generator) -> Constant:
         return self.holding(self.values.draw(rng))
-
-    def near(self, node: Constant, rng: np.random.Generator) -> Constant:
-        """Another of this source's constants, more likely close to the given one than far."""
-        return self.holding(self.values.near(node.value, rng))
 
     def holding(self, value: object) -> Constant:
         if isinstance(self.values, Sampler):

@@ -9,10 +9,10 @@ import random
 import attrs
 import numpy as np
 from deap import algorithms, base, creator, gp, tools
+from stgp.engine.breeder import Breeder
 
 import stgp
 from stgp import operators as op
-from stgp.engine.breeder import Breeder
 from stgp.engine.settings import Settings
 from stgp.interpreters.choosing import choose_runner
 from stgp_problems import ant, blocks, boolean

@@ -15,10 +15,11 @@ import numpy as np
 
 from stgp.engine.archive import Entry
 from stgp.engine.folder.forms import changed, is_same_value, read_value, stored_value
-from stgp.engine.generation import Attempt, Generation, Progress, Record
+from stgp.engine.generation import Attempt, Generation, Progress, Record, State
 from stgp.engine.run import Run
 from stgp.evaluation.score import Value
 from stgp.grammar.codec import encode
+from stgp.population.individuals import Individuals
 
 _COLUMNS = [field.name for field in attrs.fields(Record)]
 
@@ -42,8 +43,8 @@ def checkpoint(search: Run[..., Any], latest: Generation[..., Any]) -> dict[str,
     entries = list(itertools.chain(*groups.values()))
     return {
         "history": stored_history(search.history),
-        "population": encode(population.exprs),
-        "values": [stored_value(score.value) for score in population.scores],
+        "population": encode(list(population.exprs)),
+        "values": [stored_value(population.value(index)) for index in range(len(population))],
         "archive": encode([entry.expr for entry in entries]),
         "appeared": {name: [entry.generation for entry in group] for name, group in groups.items()},
         "challenged": encode(progress.challenged),
@@ -68,14 +69,14 @@ def restore(search: Run[..., Any], stored: Mapping[str, Any], source: str, is_ex
     if stored.get("step_limit") not in (None, scorer.measure.primitives.convention.step_limit):
         scorer.replace(scorer.measure.with_step_limit(stored["step_limit"]))
     for expr in challenged:
-        if not search.standings.add_counterexamples(expr):
+        if not search.assessment.auditor.add_counterexamples(expr):
             raise changed(source, f"{expr} no longer has a counterexample")
-    exprs = decode(stored["population"])
-    scorer.score(exprs, search.breeder.round(history[-1].generation, scorer.measure.case_count))
-    population = scorer.population(exprs)
+    exprs, assessment = decode(stored["population"]), search.assessment
+    programs = Individuals.of(search.problem.primitives.species, exprs)
+    population = scorer.score(programs, assessment.round(history[-1].generation))
     scorer.is_noisy |= stored["noisy"]
     if scorer.measure.is_random or not scorer.is_noisy:
-        values = [score.value for score in population.scores]
+        values = list(map(population.value, range(len(population))))
         is_alike = is_same_value if is_exact else _is_near
         others = [
             row
@@ -86,19 +87,19 @@ def restore(search: Run[..., Any], stored: Mapping[str, Any], source: str, is_ex
         if len(others) > (0 if is_exact else len(exprs) // 2):
             raise changed(source, "{} scored {}, and now scores {}".format(*others[0]))
 
-    kept = search.standings.in_full(decode(stored["archive"]))
-    scored = zip(kept.exprs, kept.scores, strict=True)
+    kept = decode(stored["archive"])
+    scored = zip(kept, assessment.auditor.in_full(kept), strict=True)
     top, front, winner = (
         tuple(Entry(*next(scored), number) for number in stored["appeared"][name])
         for name in ("top", "front", "winner")
     )
     solved_in = None
     if winner and search.problem.target is not None:
-        (entry,) = winner if scorer.is_noisy else search.standings.reported(winner)
+        (entry,) = winner if scorer.is_noisy else assessment.auditor.reported(winner)
         winner = (entry,) if search.problem.is_met(entry.score) else ()
         solved_in = stored.get("solved_in", entry.generation) if winner else None
     progress = Progress(
-        archive=attrs.evolve(search.empty_archive, top=top, front=front),
+        archive=assessment.no_progress.archive.holding([*top, *front]),
         evaluations=stored["evaluations"],
         attempt=Attempt(*map(read_value, stored["attempt"])),
         improved=stored["improved"],
@@ -107,4 +108,4 @@ def restore(search: Run[..., Any], stored: Mapping[str, Any], source: str, is_ex
         solved_in=solved_in,
         challenged=tuple(challenged),
     )
-    search.continue_from(history, population, progress)
+    search.continue_from(history, State(history[-1].generation, population, progress))

@@ -135,7 +135,7 @@ class Checkpointer:
                 if edited and _is_noisy(search):
                     raise forms.changed(str(folder), f"{edited[0]} is not the same")
             except BaseException:
-                search.staff.dismiss()
+                search.close()
                 raise
             if edited:  # The scores are the same, so the edit was harmless.
                 run["scoring"] = forms.scoring_digests(problem)

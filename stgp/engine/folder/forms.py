@@ -12,15 +12,15 @@ import attrs
 import numpy as np
 
 from stgp import operators
-from stgp.engine.settings import BUDGETS, STAFFING, Settings, overridden
+from stgp.engine.settings import BUDGETS, EXECUTION, Settings, overridden
 from stgp.errors import StgpError, brief
 from stgp.evaluation.measures import ByCases, ByFunction, Measure
 from stgp.evaluation.problem import Problem
 from stgp.evaluation.score import Value
 from stgp.interpreters.cases import TableCases
 from stgp.interpreters.digests import code_digests, digest
-from stgp.operators.mutation import OneOf
 from stgp.trees.expr import Expr
+from stgp.variation.mutation import OneOf
 
 _YOUR_OWN = "your own"
 _UNSTORED = ("executor", "out", "force")
@@ -96,7 +96,7 @@ def resumed_settings(stored: Mapping[str, object], given: Mapping[str, Any]) -> 
     kept = {name: _read_setting(name, value) for name, value in stored.items() if name not in given}
     settings = Settings.of(overridden(kept, given))
     for name, value in stored_settings(settings).items():
-        if name not in (*BUDGETS, *STAFFING, "initial") and value != stored.get(name, value):
+        if name not in (*BUDGETS, *EXECUTION, "initial") and value != stored.get(name, value):
             raise StgpError(
                 f"The run has {name}={brief(stored[name])}, which cannot change to {brief(value)}."
             )

@@ -18,6 +18,7 @@ from stgp.engine.streams import Purpose, stream
 from stgp.evaluation.measures import Round
 from stgp.evaluation.population import Population
 from stgp.evaluation.problem import Problem
+from stgp.evaluation.score import Score
 from stgp.evaluation.scorer import TRIES, Scorer
 from stgp.interpreters.runners import Stream
 from stgp.trees.expr import Expr
@@ -35,7 +36,7 @@ _MOST_EAGER_STEPS = 5000
 
 
 @attrs.frozen
-class Standings:
+class Auditor:
     """All full scores are taken on one stream, so that they compare, and reported on another."""
 
     problem: Problem[..., Any]
@@ -54,12 +55,13 @@ class Standings:
 
     def finds_noise(self, population: Population, round: Round, thorough: bool) -> bool:
         """Whether a generation is the first to show noise, when a little of it is scored again."""
-        if self.scorer.is_noisy or self.scorer.measure.is_steady:
+        scorer = self.scorer
+        if scorer.is_noisy or scorer.measure.is_steady:
             return False
-        if not thorough and self.scorer.measure.case_count is not None:
+        if not thorough and (scorer.measure.case_count is not None or scorer.evaluator.snapshot()):
             return False  # Cases are seldom noisy, and `has_changed` will lead to a thorough test.
         sample = _leader_and_others(population, _THOROUGH_SAMPLE - 1 if thorough else 0)
-        self.scorer.is_noisy = not self.scorer.repeats(sample, round)
+        self.scorer.is_noisy = not scorer.repeats(sample.exprs, sample.scores, round)
         return self.scorer.is_noisy
 
     def has_changed(
@@ -67,17 +69,15 @@ class Standings:
     ) -> bool:
         """Whether the fitness now differs from the one that scored a generation on `round`."""
         best = progress.best
-        if self.scorer.measure.is_steady:
-            return False
         if self.scorer.is_noisy:
             return not best.score.invalid and not self._is_within_noise(best)
         count = min(_THOROUGH_SAMPLE, 1 + len(population) // _PROGRAMS_FOR_EACH_SAMPLED)
         sample = _leader_and_others(population, count, number)
-        first = progress.archive.top[0]
+        exprs, scores, first = list(sample.exprs), list(sample.scores), progress.archive.best
         is_comparable = round.sample is None and self.scorer.evaluator.vector_maths is None
-        if is_comparable and first.has_value and first.expr not in sample.exprs:
-            sample += Population([first.expr], [first.score])
-        return not self.scorer.repeats(sample, round)
+        if is_comparable and first and first.has_value and first.expr not in exprs:
+            exprs, scores = [*exprs, first.expr], [*scores, first.score]
+        return not self.scorer.repeats(exprs, scores, round)
 
     def _is_within_noise(self, entry: Entry) -> bool:
         """Whether its score is as near to some new tries as they are to one another."""
@@ -98,12 +98,13 @@ class Standings:
         No old score stands, nor any win that rested on one.
         """
         archive = progress.archive
+        kept = archive.entries
         if self.scorer.is_noisy:
-            archive = attrs.evolve(archive, top=archive.top[:_NOISY_FINALISTS])
-        entries = {entry.expr: entry for entry in (*archive.entries, progress.best)}
+            kept = [*archive.top[:_NOISY_FINALISTS], *archive.front]
+        entries = {entry.expr: entry for entry in (*kept, progress.best)}
         # One with no score may have hung or killed a worker.
         again = [e for e, entry in entries.items() if entry.has_value or entry.score.halted]
-        for expr, score in zip(again, self.in_full(again).scores, strict=True):
+        for expr, score in zip(again, self.in_full(again), strict=True):
             entries[expr] = attrs.evolve(entries[expr], score=score)
         return attrs.evolve(
             progress,
@@ -121,12 +122,7 @@ class Standings:
         """Take a scored generation into the archive."""
         if round.sample is not None or self.scorer.is_noisy:
             population = self._audited(population, progress.archive)
-        archive = progress.archive.merged(population, number)
-        if len(population):
-            first = int(population.order[0])
-            leader = self.problem.key(population.scores[first], population.exprs[first])
-            progress = attrs.evolve(progress, attempt=progress.attempt.after(leader, number))
-        progress = self._with_archive(progress, archive, number)
+        progress = _with_archive(progress, population, number)
         is_any_program_eligible = callable(self.problem.target) and not self.problem.counterexamples
         if is_any_program_eligible and progress.winner is None and not self.contender(progress):
             # A target of the user's own making may be met by a program that ranks low.
@@ -139,12 +135,13 @@ class Standings:
 
     def contender(self, progress: Progress) -> Entry | None:
         """The program that would win, or take the winner's place, if it passed a challenge."""
-        problem, top = self.problem, progress.archive.top
+        problem, found = self.problem, progress.archive.best
         if problem.target is None:
-            found = top[0] if problem.counterexamples else None
-        else:
-            eligible = top if callable(problem.target) else top[:1]
-            found = next((entry for entry in eligible if problem.is_met(entry.score)), None)
+            found = found if problem.counterexamples else None
+        elif callable(problem.target):
+            found = next((e for e in progress.archive.top if problem.is_met(e.score)), None)
+        elif found and not problem.is_met(found.score):
+            found = None
         return None if found and progress.winner and found.expr == progress.winner.expr else found
 
     def challenge(self, progress: Progress, entry: Entry, number: int) -> Progress:
@@ -168,8 +165,7 @@ class Standings:
     def _confirmed(self, entry: Entry) -> Entry | None:
         """With the score to report, or `None` if noise shows. Rare noise can give a lucky win."""
         scorer = self.scorer
-        tries = Population([entry.expr] * TRIES, [entry.score] * TRIES)
-        if not scorer.repeats(tries, Round(self._audit)):
+        if not scorer.repeats([entry.expr] * TRIES, [entry.score] * TRIES, Round(self._audit)):
             return None
         (reported,) = self.reported([entry])
         is_exact = scorer.evaluator.vector_maths is None
@@ -215,42 +211,40 @@ class Standings:
             entries, scorer.measure, self.seed, scorer.is_noisy, self.interpreter
         )
 
-    def _with_archive(self, progress: Progress, archive: Archive, number: int) -> Progress:
-        key = self.problem.key
-        before, after = (
-            [key(e.score, e.expr) for e in a.top[:1]] for a in (progress.archive, archive)
-        )
-        return attrs.evolve(
-            progress,
-            archive=archive,
-            changed=progress.changed if before == after else number,
-            improved=progress.improved if before and before[0][:-1] == after[0][:-1] else number,
-        )
-
     def _audited(self, population: Population, archive: Archive) -> Population:
-        known = {entry.expr for entry in archive.entries}
-        leading = population.order[: 8 * _AUDITS].tolist()
-        ranked = dict.fromkeys(population.exprs[index] for index in leading)
-        return self.in_full([expr for expr in ranked if expr not in known][:_AUDITS])
+        leading = population.individuals.take(population.order[: 8 * _AUDITS])
+        audited = leading.take(archive.unknown(leading)[:_AUDITS])
+        return Population(audited, self.in_full(audited), population.maximize)
 
-    def in_full(self, exprs: Sequence[Expr[object]]) -> Population:
+    def in_full(self, exprs: Sequence[Expr[object]]) -> list[Score]:
         """Scores on all the cases. A noisy one that meets the target gives way to the reported."""
-        audited = self.scorer.in_full(exprs, self._audit)
+        scores = self.scorer.in_full(exprs, self._audit)
         if not self.scorer.is_noisy:
-            return audited
-        scores = [
+            return scores
+        return [
             self.reported([Entry(expr, score, 0)])[0].score if self.problem.is_met(score) else score
-            for expr, score in zip(exprs, audited.scores, strict=True)
+            for expr, score in zip(exprs, scores, strict=True)
         ]
-        return attrs.evolve(audited, scores=scores)
+
+
+def _with_archive(progress: Progress, population: Population, number: int) -> Progress:
+    if not len(population):
+        return progress
+    archive = progress.archive.merged(population, number)
+    before, after = progress.archive.best_key, archive.best_key
+    return attrs.evolve(
+        progress,
+        archive=archive,
+        attempt=progress.attempt.after(population.key(population.order[0]), number),
+        changed=progress.changed if before == after else number,
+        improved=progress.improved if before and after and before[:-1] == after[:-1] else number,
+    )
 
 
 def _leader_and_others(population: Population, count: int, offset: int = 0) -> Population:
     """One that has no value is left out, since it may have hung or killed a worker."""
-    leader = population.take(
-        index for index in population.order[:1] if population.invalid[index] < math.inf
-    )
-    return leader + population.sample(count, offset) if count else leader
+    leader = [index for index in population.order[:1] if population.invalid[index] < math.inf]
+    return population.take([*leader, *(population.spread(count, offset) if count else ())])
 
 
 def _won(progress: Progress, entry: Entry) -> Progress:

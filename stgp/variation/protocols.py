@@ -1,14 +1,12 @@
 """The shape of each kind of operator. A plain function will do for any of them."""
 
 from collections.abc import Callable, Sequence
-from typing import Protocol, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from stgp.evaluation.population import Population
-from stgp.operators.space import Space
 from stgp.trees.expr import Expr
+from stgp.variation.space import Space
 
 Rng: TypeAlias = np.random.Generator
 Tree: TypeAlias = Expr[object]
@@ -22,14 +20,5 @@ Mutation: TypeAlias = Callable[[Tree, Space, Rng], Tree]
 Crossover: TypeAlias = Callable[[Tree, Tree, Space, Rng], Sequence[Tree]]
 """Gives one or more children of two programs."""
 
-Selection: TypeAlias = Callable[[Population, int, Rng], NDArray[np.intp] | Sequence[int]]
-"""Gives the indexes of some number of parents."""
-
 Points: TypeAlias = Callable[[Tree, Callable[[int], bool] | None, Rng], int | None]
 """Chooses a position of a tree, among those that pass a test if there is one."""
-
-
-class Survival(Protocol):
-    """A selection under which parents compete with their children for a place."""
-
-    def survivors(self, population: Population, count: int, /) -> Sequence[int]: ...

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import Protocol, TypeVar
 
 import attrs
 
 from stgp.errors import StgpError, TypeMismatchError, brief, require_whole
 from stgp.grammar.grammar import Grammar
 from stgp.grammar.slots import Slot
-from stgp.primitive_set import PrimitiveSet
 from stgp.trees.depths import MAX_DEPTH, SHIFTED, end_of
 from stgp.trees.expr import Expr
-from stgp.trees.nodes import Definitions, mismatch
+from stgp.trees.nodes import Definitions, Node, mismatch
 
 T = TypeVar("T")
 
@@ -22,9 +20,10 @@ DEFAULT_MAX_DEPTH = 17
 DEFAULT_MAX_SIZE = 250
 MAX_SIZE = 100_000
 
-# Every child is made with these, in half the time that a frozen class's own constructor takes.
-_new = object.__new__
-_set_nodes, _set_depths = (vars(Expr)[name].__set__ for name in ("nodes", "depths"))
+
+class _PrimitiveSet(Protocol):
+    @property
+    def grammar(self) -> Grammar: ...
 
 
 @attrs.frozen(weakref_slot=False)
@@ -38,7 +37,7 @@ class Space:
 
     @staticmethod
     def of(
-        primitives: PrimitiveSet[..., Any],
+        primitives: _PrimitiveSet,
         *,
         max_depth: int = DEFAULT_MAX_DEPTH,
         max_size: int = DEFAULT_MAX_SIZE,
@@ -77,14 +76,6 @@ class Space:
             self.max_size - others,
         )
 
-    def places(self, expr: Expr[object]) -> Iterator[Space]:
-        """The slot and the depth that are open at each position of a tree in this space."""
-        waiting = [self.slot]
-        for node, depth in zip(expr.nodes, expr.depths, strict=True):
-            slot = waiting.pop()
-            waiting.extend(reversed(slot.under(node)))
-            yield Space(self.grammar, slot, self.max_depth - depth, self.max_size)
-
     def replace(self, expr: Expr[T], position: int, subtree: Expr[object]) -> Expr[T]:
         """A program with another subtree at a position. It is refused unless the types fit."""
         slot = self.grammar.slot_at(expr, position)
@@ -109,12 +100,7 @@ class Space:
             raise StgpError(f"{source} is {brief(expr)}, which is not a tree.")
         self.grammar.check_program(expr)
         self.grammar.check_constants(expr)
-        for name, has, limit in (
-            ("depth", expr.depth, self.max_depth),
-            ("size", expr.size, self.max_size),
-        ):
-            if has > limit:
-                raise StgpError(f"{source} has {name} {has}, but max_{name} is {limit}: {expr}")
+        self.check_limits(expr, source)
         if self.grammar.vocabulary.functions is None and isinstance(expr.node, Definitions):
             raise StgpError(f"{source} defines functions, but the set has no `functions=`: {expr}")
         slot, root = self.slot, expr
@@ -123,6 +109,23 @@ class Space:
         if not slot.accepts(root.node):
             raise StgpError(f"{source} must start with {getattr(slot.pin, 'name', '')}: {expr}")
 
+    def check_quickly(self, expr: Expr[object], source: str, approved: set[Node]) -> None:
+        """The same for many programs. `approved` gains the nodes that need no second look."""
+        if type(expr) is not Expr or expr not in self:
+            self.check(expr, source)
+        doubtful = set(expr.nodes) - approved
+        approved.update(filter(self.grammar.fits_any_scope, doubtful))
+        if not doubtful <= approved:
+            self.check(expr, source)
+
+    def check_limits(self, expr: Expr[object], source: str) -> None:
+        for name, has, limit in (
+            ("depth", expr.depth, self.max_depth),
+            ("size", expr.size, self.max_size),
+        ):
+            if has > limit:
+                raise StgpError(f"{source} has {name} {has}, but max_{name} is {limit}: {expr}")
+
 
 def graft(
     host: Expr[T], start: int, end: int, donor: Expr[object], first: int, last: int
@@ -130,7 +133,6 @@ def graft(
     """One tree with a span of another in place of its own. Nothing is checked."""
     nodes, depths, theirs = host.nodes, host.depths, donor.depths
     moved = theirs[first:last].translate(SHIFTED[depths[start] - theirs[first]])
-    child: Expr[T] = _new(Expr)
-    _set_nodes(child, nodes[:start] + donor.nodes[first:last] + nodes[end:])
-    _set_depths(child, depths[:start] + moved + depths[end:])
-    return child
+    return Expr(
+        nodes[:start] + donor.nodes[first:last] + nodes[end:], depths[:start] + moved + depths[end:]
+    )

@@ -1,0 +1,177 @@
+"""The evaluation stage: scoring a generation, and taking it into the run's progress."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from stgp.engine.archive import Archive, Entry
+from stgp.engine.auditing import MAX_CHALLENGES, Auditor
+from stgp.engine.generation import Progress, State
+from stgp.engine.improvement import Context
+from stgp.engine.resources import Resources
+from stgp.engine.settings import Settings
+from stgp.engine.step_limit import Retries
+from stgp.engine.streams import Purpose, generator, stream
+from stgp.evaluation.measures import Round
+from stgp.evaluation.population import Population
+from stgp.evaluation.problem import Problem
+from stgp.evaluation.score import maximizes_first
+from stgp.evaluation.scorer import Scorer
+from stgp.operators.automatic import Automatic
+from stgp.operators.lexicase import EpsilonLexicase, Lexicase
+from stgp.operators.pareto import Nsga2
+from stgp.population.individuals import Individuals
+
+
+class Assessment:
+    """It holds what evaluation needs between generations: workers, a cache and the run's clock."""
+
+    def __init__(self, problem: Problem[..., Any], settings: Settings) -> None:
+        self.started = time.monotonic()
+        self._problem, self._settings = problem, settings
+        self.resources = Resources(problem, settings)
+        self.scorer = Scorer(problem.measure, problem.cache, self.resources.evaluator)
+        self.auditor = Auditor(problem, self.scorer, settings.seed, settings.interpreter)
+        self._counted_calls = self._counted_changes = 0
+
+    @property
+    def no_progress(self) -> Progress:
+        problem = self._problem
+        is_pareto = isinstance(self._settings.selection, Nsga2) or isinstance(
+            problem.maximize, tuple
+        )
+        return Progress(Archive(problem.primitives.species, problem.maximize, is_pareto))
+
+    def round(self, number: int) -> Round:
+        """The terms on which a generation is scored."""
+        seed, cases, sample = self._settings.seed, self.scorer.measure.case_count, None
+        if cases and (count := math.ceil(cases * self._settings.case_rate)) < cases:
+            rng = generator(seed, number, Purpose.SAMPLING)
+            sample = tuple(np.sort(rng.choice(cases, count, replace=False)).tolist())
+        return Round(stream(seed, number, Purpose.SCORING), sample)
+
+    def context(self, number: int, parents: Population | None, progress: Progress) -> Context:
+        """What an improver is given."""
+        settings = self._settings
+        allowance = (settings.evaluations or math.inf) - progress.evaluations - self.next_cost
+        rng, round = generator(settings.seed, number, Purpose.IMPROVING), self.round(number)
+        return Context(
+            number, parents, progress.archive, self.scorer, round, rng, allowance, self._deadline
+        )
+
+    def evaluate(
+        self, number: int, programs: Individuals, parents: int, progress: Progress
+    ) -> tuple[Population, Progress]:
+        """Score a generation, and again each time that its cases or its step limit change.
+
+        `parents` is how many of the programs have been counted as evaluations before.
+        """
+        scorer, auditor = self.scorer, self.auditor
+        for tries_left in range(MAX_CHALLENGES, -1, -1):
+            measure, round = scorer.measure, self.round(number)
+            population = scorer.score(programs, round, self._deadline)
+            is_new = number == 0 or scorer.changes > self._counted_changes
+            if auditor.finds_noise(population, round, thorough=is_new) and progress.archive.best:
+                progress = auditor.rescored(progress, number)
+            if number == 0 and self._selects_by_maximized_cases:
+                population.require_cases_like_values()
+            progress = auditor.update(progress, population, round, number)
+            if tries_left:
+                progress = self._challenged(progress, number)
+            if tries_left and scorer.measure is measure:
+                progress = self._with_enough_steps(progress, population, number)
+            if scorer.measure is measure:
+                break
+        return population, self._counted(progress, max(0, len(population) - parents))
+
+    def follow(self, state: State) -> Progress:
+        """A generation's progress, scored again if the fitness has changed since."""
+        number, population, progress = state
+        if self.scorer.is_known_steady() or not self.auditor.has_changed(
+            progress, population, self.round(number), number
+        ):
+            return progress
+        self.scorer.note_change()
+        # A fitness that always changes would otherwise never run out of patience, or be polished.
+        rescored = self.auditor.rescored(progress, number)
+        return attrs.evolve(rescored, improved=progress.improved, changed=progress.changed)
+
+    def conclude(self, state: State, has_won: bool) -> tuple[Progress, Sequence[Entry]]:
+        """The progress at the end of a run, and the best programs with the scores to report."""
+        number, progress = state.number, state.progress if has_won else self.follow(state)
+        if progress.best.score.halted and self._may_raise_limit:
+            limit = self._retries(number).limit_of(progress.best.expr)
+            progress = self._raised(progress, limit, number)
+        progress, finalists = self.auditor.concluded(progress, number)
+        return self._counted(progress, 0), finalists
+
+    def is_polished(self, progress: Progress, number: int) -> bool:
+        return number - progress.changed >= self._settings.polish
+
+    @property
+    def next_cost(self) -> int:
+        """The evaluations that another generation would add, with those of the result."""
+        scores_parents = self.scorer.is_noisy and self._settings.has_survival
+        return self._settings.population * (1 + scores_parents) + self.auditor.noisy_overhead
+
+    @property
+    def _deadline(self) -> float:
+        return self.started + (self._settings.seconds or math.inf)
+
+    @property
+    def _selects_by_maximized_cases(self) -> bool:
+        uses_cases = isinstance(self._settings.selection, Automatic | Lexicase | EpsilonLexicase)
+        return uses_cases and maximizes_first(self._problem.maximize)
+
+    def _challenged(self, progress: Progress, number: int) -> Progress:
+        """Challenge the would-be winners, until one wins or the cases change."""
+        measure = self.scorer.measure
+        if self._problem.counterexamples is None or self.is_polished(progress, number):
+            while self.scorer.measure is measure and (entry := self.auditor.contender(progress)):
+                progress = self.auditor.challenge(progress, entry, number)
+        return progress
+
+    @property
+    def _may_raise_limit(self) -> bool:
+        is_default = self._problem.primitives.convention.step_limit is None
+        return is_default and time.monotonic() < self._deadline
+
+    def _retries(self, number: int) -> Retries:
+        round = Round(stream(self._settings.seed, number, Purpose.SCORING))
+        counter = self.resources.evaluator if self._settings.timeout else lambda counts: counts
+        return Retries(self.scorer, round, counter)
+
+    def _with_enough_steps(
+        self, progress: Progress, population: Population, number: int
+    ) -> Progress:
+        if (
+            progress.solved_in is not None
+            or not population.halted.any()
+            or not self._may_raise_limit
+        ):
+            return progress
+        age = number - progress.attempt.began
+        limit = self._retries(number).better_limit(population, progress.best, age)
+        return self._raised(progress, limit, number)
+
+    def _raised(self, progress: Progress, step_limit: int | None, number: int) -> Progress:
+        if step_limit is None:
+            return progress
+        self.scorer.replace(self.scorer.measure.with_step_limit(step_limit))
+        return self.auditor.rescored(progress, number)
+
+    def _counted(self, progress: Progress, children: int) -> Progress:
+        """Add some children to the evaluations, or every call of a noisy or changed fitness."""
+        scorer = self.scorer
+        evaluations = progress.evaluations + children
+        if scorer.is_noisy or scorer.changes > self._counted_changes:
+            calls = scorer.calls - self._counted_calls
+            evaluations = max(evaluations, progress.evaluations + calls, scorer.calls)
+        self._counted_calls, self._counted_changes = scorer.calls, scorer.changes
+        return attrs.evolve(progress, evaluations=evaluations)

@@ -1,0 +1,121 @@
+"""The stages that make programs: generation, and selection with variation."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from stgp.engine.settings import Settings
+from stgp.evaluation.population import Population
+from stgp.evaluation.problem import Problem
+from stgp.operators.branches import with_definitions
+from stgp.population.forest import Forest, Indexes
+from stgp.population.individuals import Individuals, Species
+from stgp.population.numbering import distinct
+from stgp.primitive_set import PrimitiveSet
+from stgp.trees.expr import Expr
+from stgp.trees.nodes import Node
+from stgp.variation.breeding import Breeder, Plan, PlannedBreeding
+from stgp.variation.loops.breeding import GENERATE
+from stgp.variation.protocols import Rng, Tree
+from stgp.variation.space import Space
+
+_REDRAWS = 10
+"""How often a new population's duplicates are drawn again."""
+
+
+@attrs.frozen
+class Reproduction:
+    """`breeders` has one for each tree of an individual. `initial` are the user's own programs."""
+
+    settings: Settings
+    species: Species
+    breeders: tuple[Breeder, ...]
+    initial: tuple[Tree, ...]
+
+    @staticmethod
+    def of(problem: Problem[..., Any], settings: Settings) -> Reproduction:
+        """Raises `StgpError` if the settings do not suit the problem."""
+        primitives = problem.primitives
+        space = Space.of(primitives, max_depth=settings.max_depth, max_size=settings.max_size)
+        variation = settings.variation(space.grammar.vocabulary.functions == ())
+        initial = [_checked(primitives, space, x, n) for n, x in enumerate(settings.initial, 1)]
+        breeders = (Breeder(space, variation, settings.generation),)
+        return Reproduction(settings, primitives.species, breeders, tuple(initial))
+
+    def generate(self, given: Sequence[Tree], count: int, rng: Rng) -> Individuals:
+        """Some programs, and new ones up to a count, which are distinct if the set has enough."""
+        programs = Individuals.of(self.species, given)
+        for redraws_left in range(_REDRAWS, -1, -1):
+            if len(programs) >= count:
+                break
+            programs = Individuals.joined([programs, self._new(count - len(programs), rng)])
+            firsts = distinct(programs.fingerprints)
+            kept = np.concatenate([np.arange(len(given)), firsts[firsts >= len(given)]])
+            if redraws_left and len(kept) < len(programs):
+                programs = programs.take(kept)
+        return programs
+
+    def select_and_vary(self, parents: Population, size: int, rng: Rng) -> Individuals:
+        """The elites, and then children up to a size."""
+        settings, select = self.settings, self.settings.selection_method
+        # A lone program is its own elite, which would leave no room for a child.
+        elites = parents.order[: 0 if settings.has_survival else min(settings.elites, size - 1)]
+        if not settings.has_planned_breeding:
+            return self._by_own_scheme(parents, elites, size - len(elites), rng)
+        chosen = np.concatenate([elites, select(parents, size - len(elites) + 1, rng)])
+        forests = []
+        for breeder, forest, plan in zip(
+            self.breeders,
+            parents.individuals.forests,
+            self._plans(size - len(elites), rng),
+            strict=True,
+        ):
+            copies = np.zeros(len(elites), np.uint8)
+            forests.append(breeder(np.concatenate([copies, plan]), forest, chosen, rng))
+        return Individuals(self.species, tuple(forests))
+
+    def _plans(self, count: int, rng: Rng) -> list[Plan]:
+        """Each pair of children varies in one tree, and copies the others from its parents."""
+        breeding = self.settings.breeding
+        assert isinstance(breeding, PlannedBreeding)
+        plans = [breeding.plan(count, breeder.variation, rng) for breeder in self.breeders]
+        if len(plans) == 1:
+            return plans
+        varied = rng.integers(len(plans), size=(count + 1) // 2).repeat(2)[:count]
+        return [plan * (varied == tree) for tree, plan in enumerate(plans)]
+
+    def _new(self, count: int, rng: Rng) -> Individuals:
+        plan, unused = np.full(count, GENERATE, np.uint8), np.zeros(0, np.int64)
+        forests = [b(plan, Forest.of(b.space.grammar, []), unused, rng) for b in self.breeders]
+        return Individuals(self.species, tuple(forests))
+
+    def _by_own_scheme(
+        self, parents: Population, elites: Indexes, count: int, rng: Rng
+    ) -> Individuals:
+        def select(number: int) -> list[Tree]:
+            return list(
+                parents.individuals.take(self.settings.selection_method(parents, number, rng))
+            )
+
+        (breeder,), approved = self.breeders, set[Node]()
+        children = list(
+            self.settings.breeding(select, count, breeder.variation, breeder.space, rng)
+        )
+        for child in children:
+            breeder.space.check_quickly(child, "A program that an operator made", approved)
+        made = Individuals.of(self.species, children)
+        return Individuals.joined([parents.individuals.take(elites), made])
+
+
+def _checked(
+    primitives: PrimitiveSet[..., object], space: Space, given: Tree | str, number: int
+) -> Tree:
+    expr = primitives.parse(given) if isinstance(given, str) else given
+    if isinstance(expr, Expr) and space.grammar.vocabulary.functions is not None:
+        expr = with_definitions(expr, space.slot.type)
+    space.check(expr, f"Initial program {number}")
+    return expr

@@ -1,0 +1,1 @@
+"""Generation, crossover and mutation over flat arrays. `stgp.operators` has the public names."""

@@ -1,0 +1,136 @@
+"""Breeding: how selection and variation make the children of a generation."""
+
+from __future__ import annotations
+
+import abc
+import itertools
+from collections.abc import Callable
+from typing import TypeAlias, TypeVar
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from stgp.errors import StgpError
+from stgp.population.forest import NO_VALUES, Forest, Indexes
+from stgp.variation.bases import ArrayCrossover, ArrayGenerator, ArrayMutation
+from stgp.variation.encoding import OperatorTable
+from stgp.variation.generation import RampedHalfAndHalf
+from stgp.variation.loops.breeding import ALTER, CROSS, MUTATE, Roles, breed
+from stgp.variation.protocols import Crossover, Generator, Mutation, Rng, Tree
+from stgp.variation.space import Space
+from stgp.variation.workspace import Registers
+
+T = TypeVar("T", bound=np.generic)
+
+Plan: TypeAlias = NDArray[np.uint8]
+"""For each child, the flags of the operators that make it."""
+
+Parents: TypeAlias = Callable[[int], list[Tree]]
+"""Selects a number of parents."""
+
+_USUAL_SIZE = 32
+
+
+@attrs.frozen
+class Variation:
+    """A run's operators, and how often each is used."""
+
+    crossover: Crossover
+    crossover_rate: float
+    mutation: Mutation
+    mutation_rate: float
+    architecture: Mutation
+    architecture_rate: float
+
+
+Breeding: TypeAlias = Callable[[Parents, int, Variation, Space, Rng], list[Tree]]
+
+
+class Breeder:
+    """Carries out plans for the trees of one space."""
+
+    def __init__(self, space: Space, variation: Variation, generation: Generator) -> None:
+        self.space, self.variation = space, variation
+        self._operators = table = OperatorTable()
+        self._roles = Roles(
+            crossover=table.add(variation.crossover, ArrayCrossover),
+            mutation=table.add(variation.mutation, ArrayMutation),
+            architecture=table.add(variation.architecture, ArrayMutation),
+            generation=table.add(generation, ArrayGenerator),
+        )
+
+    def __call__(self, plan: Plan, forest: Forest, parents: Indexes, rng: Rng) -> Forest:
+        """A child for each item of a plan. `parents` index the forest, and are one more."""
+        count, done = len(plan), 0
+        size = len(forest.nodes) / len(forest) if len(forest) else _USUAL_SIZE
+        largest, has_values = forest.largest, len(forest.values) > 0
+        nodes, values, starts = np.empty(0, np.int32), NO_VALUES, np.zeros(count + 1, np.int64)
+        with Registers.opened(self.space, self._operators, rng, largest, has_values) as registers:
+            workspace, given = registers.record, (forest.nodes, forest.values, forest.starts)
+            while done < count:
+                used = int(starts[done])
+                capacity = used + int(1.25 * size * (count - done)) + 16 * workspace.stride
+                nodes = _extended(nodes[:used], capacity)
+                values = _extended(values[:used], capacity) if workspace.has_values else values
+                made = nodes, values, starts, capacity
+                done = breed(workspace, self._roles, plan, parents, done, count, *given, *made)
+                size = starts[done] / done
+            return Forest(forest.symbols, nodes[: starts[-1]], starts, values[: starts[-1]])
+
+
+def _extended(items: NDArray[T], capacity: int) -> NDArray[T]:
+    """The system supplies memory only as it is written, so spare capacity costs little."""
+    array = np.empty(capacity, items.dtype)
+    array[: len(items)] = items
+    return array
+
+
+class PlannedBreeding(abc.ABC):
+    """A scheme that decides beforehand which operators make each child."""
+
+    @abc.abstractmethod
+    def plan(self, count: int, variation: Variation, rng: Rng) -> Plan:
+        """Places for crossover come in pairs, from an even index on."""
+
+    def __call__(
+        self, select: Parents, count: int, variation: Variation, space: Space, rng: Rng
+    ) -> list[Tree]:
+        breeder = Breeder(space, variation, RampedHalfAndHalf())
+        parents = Forest.of(space.grammar, select(count + 1))
+        order = np.arange(count + 1) % len(parents)
+        return list(breeder(self.plan(count, variation, rng), parents, order, rng))
+
+
+@attrs.frozen
+class Exclusive(PlannedBreeding):
+    """Each child comes from one operator. The rates are shares, and the rest are copies."""
+
+    def check(self, variation: Variation) -> None:
+        total = variation.crossover_rate + variation.mutation_rate + variation.architecture_rate
+        if total > 1 + 1e-9:
+            raise StgpError(
+                f"The operators' rates add up to {total:g}, but each child comes "
+                "from only one. Lower them, or use `breeding=Pipeline()`."
+            )
+
+    def plan(self, count: int, variation: Variation, rng: Rng) -> Plan:
+        # One offset for all the shares keeps each within a child of its rate, and fair on average.
+        offset, plan = rng.random(), np.zeros(count, np.uint8)
+        rates = variation.crossover_rate, variation.mutation_rate, variation.architecture_rate
+        crossed, mutated, altered = (int(r * count + offset) for r in itertools.accumulate(rates))
+        plan[:crossed], plan[crossed:mutated], plan[mutated:altered] = CROSS, MUTATE, ALTER
+        return plan
+
+
+@attrs.frozen
+class Pipeline(PlannedBreeding):
+    """Pairs cross with one probability, and each child then mutates with another."""
+
+    def plan(self, count: int, variation: Variation, rng: Rng) -> Plan:
+        crosses = rng.random((count + 1) // 2) < variation.crossover_rate
+        plan = crosses.view(np.uint8).repeat(2)[:count] * np.uint8(CROSS)
+        for flag, rate in (MUTATE, variation.mutation_rate), (ALTER, variation.architecture_rate):
+            if rate:
+                plan[rng.random(count) < rate] += flag
+        return plan

@@ -1,0 +1,29 @@
+"""Crossover: a subtree of one parent takes the place of one that it can stand in for."""
+
+from collections.abc import Sequence
+
+import attrs
+
+from stgp.errors import require_whole
+from stgp.variation.bases import ArrayCrossover, ArrayPoints
+from stgp.variation.encoding import OperatorTable
+from stgp.variation.loops.crossover import SUBTREE
+from stgp.variation.points import RandomPoint
+from stgp.variation.protocols import Points
+
+
+@attrs.frozen
+class SubtreeCrossover(ArrayCrossover):
+    """A point in the first parent, and one in the second among those that keep types and limits.
+
+    With `children=2` the two subtrees swap. Parents with no such points are returned as they are.
+    """
+
+    children: int = 2
+    points: Points = RandomPoint()
+
+    def __attrs_post_init__(self) -> None:
+        require_whole("children", self.children, 1, 2)
+
+    def encode(self, table: OperatorTable) -> Sequence[float]:
+        return SUBTREE, self.children, table.add(self.points, ArrayPoints)

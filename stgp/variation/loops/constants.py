@@ -1,0 +1,79 @@
+"""Putting a chosen symbol in a tree, and drawing or moving the value of a constant."""
+
+import math
+
+from stgp.compiler.buffers import Random
+from stgp.population import lookups
+from stgp.population.lookups import COUNT, DENOMINATOR, HIGH, LOW, NUMERATOR, ROW, STEP, ask
+from stgp.variation.loops.trees import Workspace, below, depth_at, symbol_at
+
+_ANY = -1
+"""In place of an index on a grid: Python is to draw the constant itself."""
+
+
+def _number(w: Workspace, symbol: int, column: int) -> float:
+    return w.tables.numbers[ROW * symbol + column]
+
+
+def emit(w: Workspace, at: int, depth: int, symbol: int) -> None:
+    """Write a symbol's node. If it is an ephemeral, that is a new constant."""
+    kind = w.tables.kinds[symbol]
+    w.nodes[at] = w.tables.emitted[symbol] | depth
+    if not w.has_values:
+        return
+    low, high = _number(w, symbol, LOW), _number(w, symbol, HIGH)
+    if kind == lookups.INTERVAL:
+        share = w.rng.random()
+        w.values[at] = min(max(low * (1 - share) + high * share, low), high)
+    elif kind == lookups.GRID:
+        _set_grid_point(w, at, symbol, below(w.rng, int(_number(w, symbol, COUNT))))
+    elif kind == lookups.SAMPLER:
+        w.draw_constant(at, symbol, _ANY)
+    else:
+        w.values[at] = low
+
+
+def _set_grid_point(w: Workspace, at: int, source: int, index: int) -> None:
+    if denominator := _number(w, source, DENOMINATOR):
+        numerator = _number(w, source, NUMERATOR) + index * _number(w, source, STEP)
+        w.values[at] = numerator / denominator
+    else:
+        w.draw_constant(at, source, index)
+
+
+def source_at(w: Workspace, at: int) -> int:
+    """An ephemeral that could have drawn the constant of a carrier's node, or -1."""
+    sources = ask(w.tables, lookups.SOURCES, w.root, symbol_at(w, at))
+    for index in range(w.tables.answers[sources]):
+        source = w.tables.answers[sources + 1 + index]
+        is_alike = w.tables.emitted[source] | depth_at(w, at) == w.nodes[at]
+        is_inside = _number(w, source, LOW) <= w.values[at] <= _number(w, source, HIGH)
+        if w.tables.kinds[source] == lookups.SAMPLER or (is_alike and is_inside):
+            return source
+    return -1
+
+
+def perturb(w: Workspace, at: int, source: int) -> None:
+    """Move a constant. One that has no range, or would leave it, is drawn anew."""
+    kind, low, high = w.tables.kinds[source], _number(w, source, LOW), _number(w, source, HIGH)
+    half_range = high / 2 - low / 2
+    if kind == lookups.INTERVAL:
+        moved = w.values[at] + half_range * _reach(w.rng)
+        if low <= moved <= high:
+            w.values[at] = moved
+            return
+    elif kind == lookups.GRID and half_range > 0:
+        count = _number(w, source, COUNT)
+        index = int((w.values[at] / 2 - low / 2) / half_range * (count - 1) + 0.5)
+        reach = count / 2 * _reach(w.rng)
+        index += math.ceil(reach) if reach > 0 else math.floor(reach)
+        if 0 <= index < count:
+            _set_grid_point(w, at, source, index)
+            return
+    emit(w, at, depth_at(w, at), source)
+
+
+def _reach(rng: Random) -> float:
+    """A normal move as a share of half the range, at a scale from 1% to 30% so that both occur."""
+    normal = math.sqrt(-2 * math.log(1 - rng.random())) * math.cos(math.tau * rng.random())
+    return normal * math.exp(math.log(10) * (1.5 * rng.random() - 2))
