@@ -26,6 +26,7 @@ __all__ = [
     "Program",
     "Result",
     "Score",
+    "Search",
     "Solution",
     "State",
     "StateTable",
@@ -54,6 +55,7 @@ if TYPE_CHECKING:
     from stgp.engine.evolve import evolve, generations, resume
     from stgp.engine.generation import Generation, Solution
     from stgp.engine.result import Result
+    from stgp.engine.search import Search
     from stgp.errors import (
         ClosureError,
         EvaluationError,
@@ -101,6 +103,7 @@ else:
         "engine.result",
         "engine.definition",
         "engine.evolve",
+        "engine.search",
         "experiments.results",
         "experiments.running",
     ]

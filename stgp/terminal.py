@@ -1,4 +1,4 @@
-"""Progress on standard error: a live line on a terminal, and occasional plain lines elsewhere."""
+"""Progress: a live line on a terminal or in a notebook, and occasional plain lines elsewhere."""
 
 import contextlib
 import sys
@@ -12,6 +12,8 @@ Update: TypeAlias = Callable[[float | None, str], None]
 """Takes the share that is done, if that is known, and a line of text."""
 
 _SECONDS_BETWEEN_LINES = 1.0
+_SECONDS_BETWEEN_UPDATES = 0.2
+_BAR_WIDTH = 20
 
 
 def note(text: str) -> None:
@@ -20,6 +22,10 @@ def note(text: str) -> None:
 
 @contextlib.contextmanager
 def progress() -> Iterator[Update]:
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    if hasattr(shell, "kernel"):
+        yield _NotebookLine().update
+        return
     if not sys.stderr.isatty():
         yield _Lines().update
         return
@@ -30,7 +36,7 @@ def progress() -> Iterator[Update]:
     text = TextColumn(
         "{task.description}", markup=False, table_column=Column(no_wrap=True, ratio=1)
     )
-    columns = BarColumn(bar_width=20), TimeElapsedColumn(), text
+    columns = BarColumn(bar_width=_BAR_WIDTH), TimeElapsedColumn(), text
     with Progress(
         *columns, console=Console(stderr=True), transient=True, expand=True, redirect_stdout=False
     ) as display:
@@ -49,8 +55,23 @@ class _Lines:
         self._count = 0
 
     def update(self, share: float | None, line: str) -> None:
-        if (now := time.monotonic()) >= self._due:
+        if (now := time.monotonic()) >= self._due or share == 1:
             # The gaps widen, so that a run of days leaves a log of modest length.
             self._count += 1
             self._due = now + _SECONDS_BETWEEN_LINES * (1 + self._count // 10)
             note(line)
+
+
+class _NotebookLine:
+    """One output of plain text, which each update replaces."""
+
+    def __init__(self) -> None:
+        self._due = 0.0
+        display = sys.modules["IPython"].display.display
+        self._output = display({"text/plain": "starting"}, raw=True, display_id=True)
+
+    def update(self, share: float | None, line: str) -> None:
+        if (now := time.monotonic()) >= self._due or share == 1:
+            self._due = now + _SECONDS_BETWEEN_UPDATES
+            bar = "" if share is None else f"[{'#' * int(_BAR_WIDTH * share):{_BAR_WIDTH}}] "
+            self._output.update({"text/plain": bar + printable(line)}, raw=True)

@@ -98,7 +98,7 @@ def test_evolution_beats_random_search():
     problem = curve_problem()
 
     def best(**settings):
-        runs = (stgp.evolve(problem, seed=seed, max_size=40, **settings) for seed in range(3))
+        runs = (stgp.evolve(problem, seed=seed, max_size=40, **settings) for seed in range(9))
         return np.median([run.best.score.value for run in runs])
 
     assert best(population=100, generations=19) < best(population=2000, generations=0) / 2
@@ -290,17 +290,21 @@ def test_nsga2_keeps_the_front_and_its_spread():
 
 def test_breeding_keeps_its_rates(rng):
     def marking(mark):
-        return lambda parent, *_: parent + mark
+        return lambda parent, *_: NUMBERS.parse(f"{mark}({parent}, x)")
 
     def crossed(mother, father, *_):
-        return mother + "c", father + "c"
+        return marking("add")(mother), marking("add")(father)
 
-    variation = op.Variation(crossed, 0.5, marking("m"), 0.25, marking("a"), 0.05)
-    exclusive = op.Exclusive()(lambda count: [""] * count, 100, variation, None, rng)
-    assert collections.Counter(exclusive) == {"c": 50, "m": 25, "a": 5, "": 20}
-    piped = op.Pipeline()(lambda count: [""] * count, 4000, variation, None, rng)
-    assert len(piped) == 4000
-    assert np.mean([child.startswith("cm") for child in piped]) == pytest.approx(0.125, abs=0.02)
+    def bred(breeding, count):
+        parents = lambda count: [NUMBERS.parse("x")] * count  # noqa: E731
+        children = breeding(parents, count, variation, op.Space.of(NUMBERS), rng)
+        return collections.Counter(str(child).partition("x")[0] for child in children)
+
+    variation = op.Variation(crossed, 0.5, marking("mul"), 0.25, marking("sub"), 0.05)
+    assert bred(op.Exclusive(), 100) == {"add(": 50, "mul(": 25, "sub(": 5, "": 20}
+    piped = bred(op.Pipeline(), 4000)
+    assert piped.total() == 4000
+    assert piped["mul(add("] / 4000 == pytest.approx(0.125 * 0.95, abs=0.02)
 
 
 def test_simplifying_cuts_and_folds_at_no_cost():

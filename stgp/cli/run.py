@@ -5,18 +5,19 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
+import attrs
+
 from stgp.cli.output import say_fields, scored
 from stgp.cli.problems import command_of, declare_problem, prepared
+from stgp.engine.display import display
 from stgp.engine.evolve import begin, finish
 from stgp.engine.folder.checkpointer import Checkpointer
-from stgp.engine.generation import Generation, Record
+from stgp.engine.generation import Generation
 from stgp.engine.result import Result
 from stgp.engine.run import Run
-from stgp.engine.settings import Settings
 from stgp.errors import EvaluationError, StgpError
 from stgp.extras import require_extra
-from stgp.terminal import note, progress
-from stgp.words import value_text
+from stgp.terminal import note
 
 NAME = "run"
 
@@ -107,12 +108,13 @@ def watched(search: Run[..., Any], checkpointer: Checkpointer | None) -> Result[
             said.append(line)
             note(line)
 
-    def on_generation(generation: Generation[..., Any]) -> None:
-        say_route(is_last=False)
-        update(_share(generation.record, search.settings), describe(generation.record))
-
     try:
-        with progress() as update:
+        with display(attrs.evolve(search.settings, progress=True)) as show:
+
+            def on_generation(generation: Generation[..., Any]) -> None:
+                say_route(is_last=False)
+                show(generation)
+
             result = finish(search, checkpointer, on_generation)
         say_route(is_last=True)
         return result
@@ -122,26 +124,11 @@ def watched(search: Run[..., Any], checkpointer: Checkpointer | None) -> Result[
         raise
 
 
-def describe(record: Record) -> str:
-    return (
-        f"generation {record.generation}: best {value_text(record.best)}, size {record.best_size}, "
-        f"{record.evaluations:,} evaluations"
-    )
-
-
-def _share(record: Record, settings: Settings) -> float | None:
-    budgets = (
-        (record.generation, settings.last_generation),
-        (record.evaluations, settings.evaluations),
-        (record.seconds, settings.seconds),
-    )
-    return max((used / limit for used, limit in budgets if limit), default=None)
-
-
 def search_fields(result: Result[..., Any]) -> dict[str, object]:
     return {
         **scored(result.best.expr, result.best.score),
         **({} if result.problem.target is None else {"target_met": result.solved}),
+        **({"validation": result.best.validation.value} if result.best.validation else {}),
         "generation": result.best.generation,
         "evaluations": result.evaluations,
         "seconds": round(result.seconds, 3),

@@ -41,8 +41,7 @@ def assembly_of(routines: Mapping[str, tuple[Any, Sequence[type]]]) -> tuple[str
         raise UnsupportedError(f"a routine reads the global object {unit.constants[0].value!r}")
     for function in unit.reachable(unit.exports.values()):
         if f"{{i64 {Failure.OUT_OF_MEMORY:d}, " in function.text:
-            name = getattr(getattr(function.key, "function", None), "__name__", function.key)
-            raise UnsupportedError(f"the routine `{name}` allocates")
+            raise UnsupportedError(f"a routine allocates, in {function.key}")
     return unit.assembly(), list(unit.module.symbols)
 
 

@@ -25,6 +25,7 @@ from stgp.evaluation.score import maximizes_first
 from stgp.evaluation.scorer import Scorer
 from stgp.operators.automatic import Automatic
 from stgp.operators.lexicase import EpsilonLexicase, Lexicase
+from stgp.operators.map_elites import MapElites
 from stgp.operators.pareto import Nsga2
 from stgp.population.individuals import Individuals
 
@@ -117,8 +118,11 @@ class Assessment:
     @property
     def next_cost(self) -> int:
         """The evaluations that another generation would add, with those of the result."""
-        scores_parents = self.scorer.is_noisy and self._settings.has_survival
-        return self._settings.population * (1 + scores_parents) + self.auditor.noisy_overhead
+        cost = self._settings.population
+        if self.scorer.is_noisy and self._settings.has_survival:  # Parents are scored again.
+            is_grid = isinstance(self._settings.selection, MapElites)
+            cost += len(self.scorer.latest or ()) if is_grid else cost
+        return cost + self.auditor.noisy_overhead
 
     @property
     def _deadline(self) -> float:
@@ -140,7 +144,7 @@ class Assessment:
     @property
     def _may_raise_limit(self) -> bool:
         is_default = self._problem.primitives.convention.step_limit is None
-        return is_default and time.monotonic() < self._deadline
+        return is_default and self.scorer.measure.can_run and time.monotonic() < self._deadline
 
     def _retries(self, number: int) -> Retries:
         round = Round(stream(self._settings.seed, number, Purpose.SCORING))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from stgp.drawing.charts import Series, chart
 from stgp.drawing.markup import Markup
-from stgp.engine.generation import Record
+from stgp.engine.history import Record
 from stgp.evaluation.score import Directions, Value, maximizes_first
 
 

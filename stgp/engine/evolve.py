@@ -11,6 +11,7 @@ from typing import ParamSpec, TypeVar, Unpack
 
 import attrs
 
+from stgp.engine.display import display
 from stgp.engine.folder.checkpointer import Checkpointer
 from stgp.engine.folder.claim import require_vacant
 from stgp.engine.generation import Generation, StopReason
@@ -64,13 +65,14 @@ def finish(
     checkpointer: Checkpointer | None = None,
     watch: Callable[[Generation[P, R]], object] | None = None,
 ) -> Result[P, R]:
-    with _attending(search, checkpointer), terminable():
+    with _attending(search, checkpointer), terminable(), display(search.settings) as show:
         try:
             for generation in search:
                 if checkpointer:
                     checkpointer.keep_up()
                 if watch:
                     watch(generation)
+                show(generation)
             result = search.result(_reason(search))
         except KeyboardInterrupt:
             if (result := search.result("interrupted")) is None:
@@ -90,8 +92,9 @@ def finish(
 
 
 def _stepping(search: Run[P, R], checkpointer: Checkpointer | None) -> Iterator[Generation[P, R]]:
-    with _attending(search, checkpointer):
+    with _attending(search, checkpointer), display(search.settings) as show:
         for generation in search:
+            show(generation)
             if checkpointer:
                 checkpointer.keep_up()
             yield generation

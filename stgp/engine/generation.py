@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any, Generic, Literal, NamedTuple, ParamSpec, TypeAlias, TypeVar, cast
+from typing import Any, Generic, Literal, NamedTuple, ParamSpec, TypeAlias, TypeVar
 
 import attrs
 
 from stgp.engine.archive import Archive, Entry
+from stgp.engine.history import Record
 from stgp.evaluation.population import Population
 from stgp.evaluation.problem import Problem
-from stgp.evaluation.score import Key, Score, Value
+from stgp.evaluation.score import Key, Score
 from stgp.interpreters.program import Program
+from stgp.population.forest import Indexes
 from stgp.trees.expr import Expr
 
 P = ParamSpec("P")
@@ -23,12 +25,16 @@ StopReason: TypeAlias = Literal[
 
 @attrs.frozen
 class Solution(Generic[P, R_co]):
-    """A program that a run found, and the generation in which it first appeared."""
+    """A program that a run found, and the generation in which it first appeared.
+
+    `validation` is its validation score, if that is what made it the best.
+    """
 
     expr: Expr[R_co]
     program: Program[P, R_co] = attrs.field(eq=False, repr=False)
     score: Score
     generation: int
+    validation: Score | None = attrs.field(default=None, kw_only=True)
 
     @staticmethod
     def of(entry: Entry, problem: Problem[P, Any]) -> Solution[P, Any]:
@@ -37,20 +43,11 @@ class Solution(Generic[P, R_co]):
 
 
 @attrs.frozen
-class Record:
-    """One line of a run's history. `best` is of the run so far, and `leader` of the generation."""
+class Validated:
+    """A generation's leader, and its validation score."""
 
-    generation: int
-    evaluations: int
-    best: Value
-    best_size: int
-    leader: Value
-    median: Value
-    mean_size: float
-    invalid: int
-    solved: bool
-    """Whether a program has met the target by now, with no counterexample."""
-    seconds: float = attrs.field(eq=False)
+    entry: Entry
+    score: Score
 
 
 @attrs.frozen
@@ -87,6 +84,12 @@ class Progress:
     """The generation in which the first winner appeared. It is `None` if there is no target."""
     challenged: tuple[Expr[object], ...] = ()
     """The programs whose counterexamples have joined the cases, in order."""
+    validation: Score | None = None
+    """That of the latest generation's leader."""
+    chosen: Validated | None = None
+    """The leader that has validated best."""
+    births: Indexes | None = attrs.field(default=None, eq=False)
+    """Under `MapElites`, the generation in which each of the population joined it."""
 
     @property
     def best(self) -> Entry:
@@ -131,8 +134,10 @@ class Generation(Generic[P, R_co]):
 
     @property
     def best(self) -> Solution[P, R_co]:
-        """The best of the run so far."""
-        return cast(Solution[P, R_co], Solution.of(self.progress.best, self._problem))
+        """The best of the run so far, by validation if the problem has that."""
+        if (chosen := self.progress.chosen) is None:
+            return Solution.of(self.progress.best, self._problem)
+        return attrs.evolve(Solution.of(chosen.entry, self._problem), validation=chosen.score)
 
     def __repr__(self) -> str:
         return f"<Generation {self.number}, best {self.record.best}>"

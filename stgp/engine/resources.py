@@ -48,6 +48,13 @@ class Resources:
         terms = Terms(measure, settings.interpreter, self._keeps_cases(measure), settings.timeout)
         return PoolEvaluator(terms, local, self._pool)
 
+    def occasional(self, measure: Measure) -> Evaluator:
+        """For a few programs now and then, which go to the workers only to keep the timeout."""
+        settings = self._settings
+        if settings.timeout:
+            return self.evaluator(measure)
+        return measure.evaluator("reference" if settings.interpreter == "reference" else "auto")
+
     def close(self) -> None:
         if self._pool is not None:
             self._pool.close()

@@ -9,9 +9,10 @@ from typing import Any, Generic, ParamSpec, TypeVar
 import attrs
 
 from stgp.engine.archive import MAX_TOP, Archive, Entry
-from stgp.engine.generation import Progress, Record, Solution, StopReason
+from stgp.engine.generation import Progress, Solution, StopReason
+from stgp.engine.history import Record
 from stgp.engine.streams import Purpose, stream
-from stgp.errors import require_whole
+from stgp.errors import StgpError, require_whole
 from stgp.evaluation.measures import Measure
 from stgp.evaluation.problem import Candidate, Problem
 from stgp.evaluation.scorer import full_scores
@@ -28,6 +29,8 @@ def reported_scores(
 
     A noisy score takes many tries, so those are left to the `interpreter` that the search had.
     """
+    if not measure.can_run:
+        return list(entries)
     # One with no score may have hung or killed a worker, so it is never run here.
     exprs = [entry.expr for entry in entries if entry.has_value]
     scores = full_scores(
@@ -57,6 +60,7 @@ class Result(Generic[P, R_co]):
     _requested_interpreter: str
     _finalists: tuple[Entry, ...]
     """The best programs, as far as the reference interpreter has already scored them."""
+    _grid: Mapping[tuple[int, ...], Entry] | None
     save_error: str | None = None
     """Why the run's folder does not hold its end, if it does not."""
 
@@ -103,7 +107,9 @@ class Result(Generic[P, R_co]):
 
     @functools.cached_property
     def best(self) -> Solution[P, R_co]:
-        return Solution.of(self._leaders[0], self.problem)
+        """The best program, by validation if the problem has that."""
+        chosen, best = self._progress.chosen, Solution.of(self._leaders[0], self.problem)
+        return attrs.evolve(best, validation=chosen.score) if chosen else best
 
     def top(self, count: int) -> list[Solution[P, R_co]]:
         """The best distinct programs of the run, best first."""
@@ -111,13 +117,26 @@ class Result(Generic[P, R_co]):
         known = {entry.expr for entry in self._leaders}
         rest = [entry for entry in self.archive.top if entry.expr not in known]
         others = self._again(rest[: max(0, count - len(known))]).top
-        return [Solution.of(entry, self.problem) for entry in (*self._leaders, *others)[:count]]
+        return [
+            self.best,
+            *(Solution.of(e, self.problem) for e in (*self._leaders, *others)[1:count]),
+        ]
 
     @functools.cached_property
     def front(self) -> list[Solution[P, R_co]]:
         """The programs that none beat in every objective: by default, in score and size."""
         front = self._again(self._progress.archive.front).front
         return [Solution.of(entry, self.problem) for entry in front]
+
+    @functools.cached_property
+    def grid(self) -> dict[tuple[int, ...], Solution[P, R_co]]:
+        """Under `MapElites`, the best program in each cell that has one, by the cell's indexes."""
+        if self._grid is None:
+            raise StgpError("Only a search with `selection=MapElites(...)` has a grid.")
+        solutions = (
+            Solution.of(e, self.problem) for e in self._reported(list(self._grid.values()))
+        )
+        return dict(zip(self._grid, solutions, strict=True))
 
     @functools.cached_property
     def details(self) -> Mapping[str, object]:
@@ -131,18 +150,18 @@ class Result(Generic[P, R_co]):
     def _leaders(self) -> tuple[Entry, ...]:
         if self._finalists:
             return self._finalists
-        return self._again([self._progress.best]).top
+        chosen = self._progress.chosen
+        return self._again([chosen.entry if chosen else self._progress.best]).top
 
     def _again(self, entries: Sequence[Entry]) -> Archive:
         known = {entry.expr: entry for entry in self._finalists}
         unknown = [entry for entry in entries if entry.expr not in known]
-        known |= {
-            e.expr: e
-            for e in reported_scores(
-                unknown, self._measure, self.seed, self.is_noisy, self._requested_interpreter
-            )
-        }
+        known |= {entry.expr: entry for entry in self._reported(unknown)}
         return self.archive.holding([known[entry.expr] for entry in entries])
+
+    def _reported(self, entries: Sequence[Entry]) -> list[Entry]:
+        interpreter = self._requested_interpreter
+        return reported_scores(entries, self._measure, self.seed, self.is_noisy, interpreter)
 
     def _repr_html_(self) -> str:
         from stgp.drawing.markup import Markup, tag

@@ -12,15 +12,18 @@ import numpy as np
 
 from stgp.engine.archive import Entry
 from stgp.engine.assessment import Assessment
-from stgp.engine.generation import Generation, Record, State, StopReason
+from stgp.engine.generation import Generation, State, StopReason
+from stgp.engine.history import Record
 from stgp.engine.improvement import Improver
 from stgp.engine.reproduction import Reproduction
 from stgp.engine.result import Result
 from stgp.engine.settings import Settings
 from stgp.engine.step import Step
+from stgp.engine.validation import Validator
 from stgp.errors import StgpError, brief
 from stgp.evaluation.measures import Evaluator
 from stgp.evaluation.problem import Problem
+from stgp.operators.map_elites import MapElites
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -40,10 +43,12 @@ class Run(Generic[P, R]):
             raise StgpError("case_rate needs a problem that is made from examples or states.")
         self.assessment = Assessment(problem, settings)
         self.scorer = self.assessment.scorer
-        # Starting again suits only a search for a target.
-        self.step = Step(
-            settings, reproduction, improver, self.assessment, problem.target is not None
-        )
+        validator, prepare = None, self.assessment.resources.occasional
+        if problem.validation is not None:
+            validator = Validator(problem.validation, self.scorer, settings.seed, prepare)
+        # Starting again suits only a search for a target, and would empty a grid.
+        restarts = problem.target is not None and not isinstance(settings.selection, MapElites)
+        self.step = Step(settings, reproduction, improver, self.assessment, validator, restarts)
         self.latest: Generation[P, R] | None = None
         self._history: list[Record] = []
 
@@ -53,7 +58,12 @@ class Run(Generic[P, R]):
 
     def advance_to(self, state: State) -> Generation[P, R]:
         """Make the next generation the latest."""
-        return self._arrive(state, self._record(state))
+        record = self._record(state)
+        if statistics := self.settings.statistics:
+            generation = self._generation(state, record, None)
+            figures = {name: _plain(function(generation)) for name, function in statistics.items()}
+            record = attrs.evolve(record, statistics=figures)
+        return self._arrive(state, record)
 
     def continue_from(self, history: list[Record], state: State) -> None:
         """Take up a stored run."""
@@ -92,6 +102,10 @@ class Run(Generic[P, R]):
             progress, finalists = self.assessment.conclude(latest.state, latest.stopped == "target")
             if progress.solved_in is not None and not self.settings.polish:
                 stopped = "target"
+        if progress.chosen and (
+            progress.solved_in is None or progress.chosen.entry.expr != progress.best.expr
+        ):
+            progress, finalists = attrs.evolve(progress, winner=None, solved_in=None), []
         return Result(
             self.problem,
             tuple(history),
@@ -104,7 +118,18 @@ class Run(Generic[P, R]):
             self.scorer.measure,
             self.settings.interpreter,
             tuple(finalists),
+            self._grid(),
         )
+
+    def _grid(self) -> dict[tuple[int, ...], Entry] | None:
+        if not isinstance(selection := self.settings.selection, MapElites):
+            return None
+        if self.latest is None or (births := self.latest.progress.births) is None:
+            return {}
+        rows, cells = selection.elites(self.latest.population)
+        elites = self.latest.population.take(rows)
+        entries = map(Entry, elites.exprs, elites.scores, births[rows].tolist())
+        return dict(sorted(zip(map(tuple, cells.tolist()), entries, strict=True)))
 
     def _arrive(self, state: State, record: Record) -> Generation[P, R]:
         self._history.append(record)
@@ -138,6 +163,7 @@ class Run(Generic[P, R]):
             invalid=int(np.count_nonzero(population.invalid)),
             solved=progress.solved_in is not None,
             seconds=time.monotonic() - self.assessment.started,
+            validation=progress.validation.value if progress.validation else None,
         )
 
     def _why_stop(self, state: State, record: Record, asks: bool = True) -> StopReason | None:
@@ -155,3 +181,7 @@ class Run(Generic[P, R]):
             "seconds": record.seconds >= (settings.seconds or math.inf),
         }
         return next((reason for reason, holds in reasons.items() if holds), None)
+
+
+def _plain(figure: object) -> object:
+    return figure.item() if isinstance(figure, np.generic) else figure

@@ -6,15 +6,17 @@ import functools
 import os
 import secrets
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, TypedDict, cast
+from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, cast
 
 import attrs
 
 from stgp import operators
+from stgp.engine.history import COLUMNS
 from stgp.errors import StgpError, brief, require_positive, require_rate, require_whole, suggestion
 from stgp.interpreters.runners import InterpreterName, require_interpreter
 from stgp.operators.architecture import any_alteration
 from stgp.operators.automatic import Automatic
+from stgp.operators.map_elites import MapElites
 from stgp.operators.selection import Checked, Selection, SelectionMethod, Survival
 from stgp.storage import StrPath
 from stgp.trees.expr import Expr
@@ -45,6 +47,8 @@ EXECUTION = ("interpreter", "workers", "timeout")
 _ARCHITECTURE_RATE = 0.1
 _CROSSOVER_SHARE = 0.5
 """Crossover's part of what the rates that were given leave over; mutation has the rest."""
+
+Statistics: TypeAlias = Mapping[str, Callable[["Generation[..., Any]"], object]]
 
 
 class SearchOptions(TypedDict, total=False):
@@ -82,6 +86,8 @@ class SearchOptions(TypedDict, total=False):
     timeout: float | None
     out: StrPath | None
     force: bool
+    progress: bool
+    statistics: Statistics | None
 
 
 def _drawn(seed: int | None) -> int:
@@ -140,6 +146,8 @@ class Settings:
     timeout: float | None = None
     out: StrPath | None = None
     force: bool = False
+    progress: bool = False
+    statistics: Statistics | None = None
 
     @staticmethod
     def of(options: Mapping[str, Any]) -> Settings:
@@ -186,6 +194,9 @@ class Settings:
             raise StgpError(
                 f"initial has {len(self.initial)} programs, but population is {self.population}."
             )
+        if isinstance(self.selection, MapElites) and self.islands > 1:
+            raise StgpError("MapElites keeps one grid, so it cannot have islands.")
+        _require_statistics({} if self.statistics is None else self.statistics)
         if isinstance(self.breeding, Exclusive):
             self.breeding.check(self.variation(False))
 
@@ -246,3 +257,15 @@ def _require_operator(name: str, operator: object) -> None:
         raise StgpError(
             f"{name} must be callable (see stgp.operators), but it is {brief(operator)}."
         )
+
+
+def _require_statistics(given: object) -> None:
+    if not isinstance(given, Mapping) or not all(
+        isinstance(name, str) and callable(function) for name, function in given.items()
+    ):
+        raise StgpError(
+            "statistics takes a function of a generation for each name, as in "
+            f'{{"largest": lambda g: max(g.population.sizes)}}, not {brief(given)}.'
+        )
+    if taken := [name for name in given if name in COLUMNS]:
+        raise StgpError(f"The history has a column {taken[0]!r} already; choose another name.")

@@ -1,6 +1,7 @@
 """The step from one generation to the next: migrate, select, vary, improve, evaluate, survive.
 
-The step keeps no state. What it gives follows from the last generation, the seed and the scores.
+Last, the leader is validated. The step keeps no state. What it gives follows from the last
+generation, the seed and the scores.
 """
 
 from __future__ import annotations
@@ -18,22 +19,26 @@ from stgp.engine.improvement import Improver
 from stgp.engine.reproduction import Reproduction
 from stgp.engine.settings import Settings
 from stgp.engine.streams import Purpose, generator
+from stgp.engine.validation import Validator
 from stgp.evaluation.population import Population
+from stgp.operators.map_elites import MapElites
 from stgp.operators.selection import Survival
+from stgp.population.forest import Indexes
 from stgp.population.individuals import Individuals
+from stgp.population.numbering import Numbering
 
 
 class Proposal(NamedTuple):
     """A generation that is ready to be scored.
 
-    `islands` has the count of each island's programs. Under a `Survival`, the first of an island's
-    are its parents, and there are `parents` of those in all.
+    `islands` has the count of each island's programs. Under a `Survival`, each island's parents
+    come before its children, and `parents` has them all with their old scores.
     """
 
     number: int
     programs: Individuals
     islands: Sequence[int]
-    parents: int
+    parents: Population | None
     progress: Progress
 
 
@@ -45,6 +50,7 @@ class Step:
     reproduction: Reproduction
     improver: Improver | None
     assessment: Assessment
+    validator: Validator | None
     restarts: bool
 
     def __call__(self, last: State | None) -> State:
@@ -64,17 +70,23 @@ class Step:
             broods.append(self.reproduction.select_and_vary(parents, size, rng))
         broods, progress = self.improve(broods, last.population, number, progress)
         if not self.settings.has_survival:
-            return Proposal(number, Individuals.joined(broods), self._island_sizes, 0, progress)
+            return Proposal(number, Individuals.joined(broods), self._island_sizes, None, progress)
         pairs = list(zip((parents.individuals for parents in islands), broods, strict=True))
         programs = Individuals.joined(list(itertools.chain.from_iterable(pairs)))
         counts = [len(parents) + len(brood) for parents, brood in pairs]
-        return Proposal(number, programs, counts, sum(map(len, islands)), progress)
+        return Proposal(number, programs, counts, last.population, progress)
 
     def complete(self, proposal: Proposal) -> State:
         """The stages from evaluation on."""
-        number, programs, _, parents, progress = proposal
-        scored, progress = self.assessment.evaluate(number, programs, parents, progress)
-        return State(number, self.survive(scored, proposal.islands), progress)
+        number, programs, islands, parents, progress = proposal
+        scored, progress = self.assessment.evaluate(number, programs, len(parents or ()), progress)
+        if parents and len(scored) < len(programs):  # Time ran out, which must lose no parent.
+            scored, islands = Population.joined([parents, scored]), [len(parents) + len(scored)]
+        population = self.survive(scored, islands)
+        if isinstance(self.settings.selection, MapElites):
+            progress = attrs.evolve(progress, births=_births(population, proposal))
+        state = State(number, population, progress)
+        return state._replace(progress=self.validator(state)) if self.validator else state
 
     def migrate(self, population: Population, number: int) -> list[Population]:
         """The islands. Every so often, each one's best take the places of the next one's worst."""
@@ -120,7 +132,7 @@ class Step:
         rng = generator(settings.seed, number, Purpose.BREEDING)
         brood = self.reproduction.generate(given, count, rng)
         (programs,), progress = self.improve([brood], None, number, progress)
-        return Proposal(number, programs, self._island_sizes, 0, progress)
+        return Proposal(number, programs, self._island_sizes, None, progress)
 
     @property
     def _island_sizes(self) -> list[int]:
@@ -131,3 +143,14 @@ class Step:
         count = min(self.settings.migrants, len(home) - 1)
         stayers = home.take(np.sort(home.order[: len(home) - count]))
         return Population.joined([stayers, neighbour.take(neighbour.order[:count])])
+
+
+def _births(population: Population, proposal: Proposal) -> Indexes:
+    """The generation in which each program joined the population."""
+    parents, earlier = proposal.parents, proposal.progress.births
+    if parents is None or earlier is None:
+        return np.full(len(population), proposal.number)
+    numbering = Numbering(len(parents) + len(population))
+    births = np.full(numbering.most, proposal.number)
+    births[numbering.add(parents.individuals.fingerprints)[0]] = earlier
+    return births[numbering.add(population.individuals.fingerprints)[0]]

@@ -17,6 +17,7 @@ class Purpose(enum.IntEnum):
     AUDIT = 4
     REPORT = 5
     IMPROVING = 6
+    VALIDATION = 7
 
 
 def stream(seed: int, generation: int, purpose: Purpose, part: int = 0) -> Stream:

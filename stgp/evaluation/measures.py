@@ -135,6 +135,11 @@ class Measure(abc.ABC):
         return False
 
     @property
+    def can_run(self) -> bool:
+        """Whether stgp can score any program with it, at any time."""
+        return True
+
+    @property
     def functions(self) -> Sequence[object]:
         """The user's functions that scoring calls, apart from the primitives."""
         return ()

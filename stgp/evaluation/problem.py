@@ -108,6 +108,7 @@ class Options(TypedDict, total=False):
     counterexamples: Callable[[Candidate[..., Any]], Iterable[object]] | None
     approximate: bool
     witness: Expr[object] | str
+    validation: Iterable[Any] | Callable[..., Score | Value] | None
 
 
 @attrs.frozen(init=False, eq=False, repr=False)
@@ -121,6 +122,8 @@ class Problem(Generic[P, R]):
     - `counterexamples(program)` gives cases that a would-be winner fails. They join the others.
     - `approximate=True` accepts examples that no program can meet exactly.
     - `witness` is a program that is known to meet the target. It is checked, and never seeded.
+    - `validation` is other examples or states, or another fitness function. It chooses the best
+      among the generations' leaders, and never guides breeding.
     """
 
     primitives: PrimitiveSet[P, R]
@@ -130,6 +133,7 @@ class Problem(Generic[P, R]):
     details: Callable[[Candidate[..., Any]], Mapping[str, object]] | None
     show: Callable[[Any], str] | None
     counterexamples: Callable[[Candidate[..., Any]], Iterable[object]] | None
+    validation: Measure | None
     _findings: Findings
     _is_target_implied: bool
     """An error below 0 is not the absence of error, so it does not meet a target that is."""
@@ -237,6 +241,7 @@ class Problem(Generic[P, R]):
             options.get("details"),
             options.get("show"),
             options.get("counterexamples"),
+            _validation(measure, options.get("validation")),
             Findings.of(measure, exact and target == 0 and not measure.maximize),
             "target" not in options,
         )
@@ -300,6 +305,23 @@ class Problem(Generic[P, R]):
 
     def __repr__(self) -> str:
         return f"<Problem over {self.primitives!r}>"
+
+
+def _validation(measure: Measure, given: object) -> Measure | None:
+    if given is None:
+        return None
+    if callable(given):
+        return ByFunction(measure.primitives, measure.maximize, given)
+    if not isinstance(measure, ByCases) or not isinstance(given, Iterable):
+        raise StgpError(
+            "`validation=` takes a fitness function or, for a problem that is made from examples "
+            f"or states, more of those; not {brief(given)}."
+        )
+    try:
+        cases = measure.read(given if isinstance(given, StateTable) else list(given))
+    except StgpError as error:
+        raise type(error)(f"In `validation=`: {error}") from None
+    return attrs.evolve(measure, cases=_some(cases, "cases in `validation=`"))
 
 
 def _has_floats(type_: Type) -> bool:

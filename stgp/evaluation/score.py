@@ -66,6 +66,7 @@ class Score:
     - `cases` has a number for each case, for lexicase selection, in the value's direction.
     - `objectives` are what the Pareto front trades off; the value and the size by default.
     - `invalid` and `halted` count the cases that were so. They are filled in for you.
+    - `descriptors` say how the program behaves, and so place it on the grid of `MapElites`.
     """
 
     value: Value = attrs.field(converter=as_value)
@@ -75,6 +76,7 @@ class Score:
     objectives: tuple[float, ...] | None = attrs.field(default=None, converter=_as_tuple)
     invalid: int = 0
     halted: int = 0
+    descriptors: tuple[float, ...] | None = attrs.field(default=None, converter=_as_tuple)
 
     @property
     def values(self) -> tuple[float, ...]:
@@ -138,11 +140,12 @@ def accepted(
     if score.cases is not None:
         invalid = max(invalid, len(score.cases) - int(np.isfinite(score.cases).sum()))
     invalid, halted = max(invalid, score.invalid), max(halted, score.halted)
-    if all(-math.inf < number < math.inf for number in (*score.values, *(score.objectives or ()))):
+    parts = *score.values, *(score.objectives or ()), *(score.descriptors or ())
+    if all(-math.inf < number < math.inf for number in parts):
         if isinstance(maximize, tuple):
             _require_directions(score, maximize)
         same = (invalid, halted) == (score.invalid, score.halted)
-        return score if same else Score(score.value, score.cases, score.objectives, invalid, halted)
+        return score if same else attrs.evolve(score, invalid=invalid, halted=halted)
     if not invalid or score is NO_SCORE:
         return NO_SCORE
     if score is HALTED:
@@ -181,4 +184,5 @@ def mean_score(scores: Sequence[Score]) -> Score:
         mean([score.cases for score in scores]),
         mean([score.objectives for score in scores]),
         halted=max(score.halted for score in scores),
+        descriptors=mean([score.descriptors for score in scores]),
     )

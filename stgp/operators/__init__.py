@@ -14,6 +14,7 @@ from stgp.operators.architecture import (
 )
 from stgp.operators.automatic import Automatic
 from stgp.operators.lexicase import EpsilonLexicase, Lexicase
+from stgp.operators.map_elites import MapElites
 from stgp.operators.pareto import Nsga2
 from stgp.operators.selection import Roulette, Selection, Tournament
 from stgp.variation.breeding import Exclusive, Pipeline, Variation
@@ -53,6 +54,7 @@ __all__ = [
     "HoistMutation",
     "InsertMutation",
     "Lexicase",
+    "MapElites",
     "Mutation",
     "Nsga2",
     "OneOf",

@@ -20,7 +20,7 @@ from stgp.engine.folder.checkpointer import (
     read_part,
 )
 from stgp.engine.folder.forms import read_value
-from stgp.engine.generation import Record
+from stgp.engine.history import Record
 from stgp.errors import StgpError
 from stgp.evaluation.score import read_directions
 from stgp.storage import StrPath

@@ -14,22 +14,33 @@ import attrs
 import numpy as np
 
 from stgp.engine.archive import Entry
+from stgp.engine.folder import forms
 from stgp.engine.folder.forms import changed, is_same_value, read_value, stored_value
-from stgp.engine.generation import Attempt, Generation, Progress, Record, State
+from stgp.engine.generation import Attempt, Generation, Progress, State, Validated
+from stgp.engine.history import COLUMNS, Record
 from stgp.engine.run import Run
+from stgp.errors import StgpError
+from stgp.evaluation.population import Population
 from stgp.evaluation.score import Value
 from stgp.grammar.codec import encode
 from stgp.population.individuals import Individuals
 
-_COLUMNS = [field.name for field in attrs.fields(Record)]
-
 
 def stored_history(history: list[Record]) -> dict[str, object]:
-    return {name: [stored_value(getattr(r, name)) for r in history] for name in _COLUMNS}
+    names = [name for name in COLUMNS if name in history[0]]
+    stored: dict[str, object] = {name: [stored_value(r[name]) for r in history] for name in names}
+    if any(record.statistics for record in history):
+        each = (record.statistics.items() for record in history)
+        stored["statistics"] = [{n: forms.stored_figure(x) for n, x in items} for items in each]
+    return stored
 
 
 def read_history(stored: Mapping[str, Any]) -> list[Record]:
-    return list(map(Record, *(map(read_value, stored[name]) for name in _COLUMNS)))
+    history = list(map(Record, *(map(read_value, stored[n]) for n in COLUMNS if n in stored)))
+    for at, figures in enumerate(stored.get("statistics", ())):
+        statistics = {name: forms.read_figure(figure) for name, figure in figures.items()}
+        history[at] = attrs.evolve(history[at], statistics=statistics)
+    return history
 
 
 def checkpoint(search: Run[..., Any], latest: Generation[..., Any]) -> dict[str, object]:
@@ -39,9 +50,15 @@ def checkpoint(search: Run[..., Any], latest: Generation[..., Any]) -> dict[str,
         "top": archive.top,
         "front": archive.front,
         "winner": [progress.winner] if progress.winner else [],
+        "chosen": [progress.chosen.entry] if progress.chosen else [],
     }
     entries = list(itertools.chain(*groups.values()))
+    told = None
+    if not search.scorer.measure.can_run:
+        told = list(map(forms.stored_score, [*population.scores, *(e.score for e in entries)]))
     return {
+        "scores": told,
+        "births": None if progress.births is None else progress.births.tolist(),
         "history": stored_history(search.history),
         "population": encode(list(population.exprs)),
         "values": [stored_value(population.value(index)) for index in range(len(population))],
@@ -73,7 +90,13 @@ def restore(search: Run[..., Any], stored: Mapping[str, Any], source: str, is_ex
             raise changed(source, f"{expr} no longer has a counterexample")
     exprs, assessment = decode(stored["population"]), search.assessment
     programs = Individuals.of(search.problem.primitives.species, exprs)
-    population = scorer.score(programs, assessment.round(history[-1].generation))
+    kept = decode(stored["archive"])
+    if scorer.measure.can_run:
+        population = scorer.score(programs, assessment.round(history[-1].generation))
+    elif told := list(map(forms.read_score, stored.get("scores") or ())):
+        population = Population(programs, told[: len(exprs)], scorer.measure.maximize)
+    else:
+        raise StgpError(f"{source} is a run of a `Problem`; continue it with `stgp.resume`.")
     scorer.is_noisy |= stored["noisy"]
     if scorer.measure.is_random or not scorer.is_noisy:
         values = list(map(population.value, range(len(population))))
@@ -87,11 +110,11 @@ def restore(search: Run[..., Any], stored: Mapping[str, Any], source: str, is_ex
         if len(others) > (0 if is_exact else len(exprs) // 2):
             raise changed(source, "{} scored {}, and now scores {}".format(*others[0]))
 
-    kept = decode(stored["archive"])
-    scored = zip(kept, assessment.auditor.in_full(kept), strict=True)
-    top, front, winner = (
-        tuple(Entry(*next(scored), number) for number in stored["appeared"][name])
-        for name in ("top", "front", "winner")
+    scores = assessment.auditor.in_full(kept) if scorer.measure.can_run else told[len(exprs) :]
+    scored, validator = zip(kept, scores, strict=True), search.step.validator
+    top, front, winner, chosen = (
+        tuple(Entry(*next(scored), number) for number in stored["appeared"].get(name, ()))
+        for name in ("top", "front", "winner", "chosen")
     )
     solved_in = None
     if winner and search.problem.target is not None:
@@ -107,5 +130,9 @@ def restore(search: Run[..., Any], stored: Mapping[str, Any], source: str, is_ex
         winner=winner[0] if winner else None,
         solved_in=solved_in,
         challenged=tuple(challenged),
+        chosen=Validated(chosen[0], validator.score(chosen[0].expr))
+        if chosen and validator
+        else None,
+        births=np.array(stored["births"]) if stored.get("births") else None,
     )
     search.continue_from(history, State(history[-1].generation, population, progress))

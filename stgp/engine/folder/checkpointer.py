@@ -83,6 +83,7 @@ class Checkpointer:
         self._claim, self._search, self._id = claim, search, run["id"]
         self._saved = search.latest
         self._due = 0.0
+        self._stamps: list[tuple[int, int]] = []
         self.error: str | None = None
         self._write(RUN, {**run, "settings": forms.stored_settings(search.settings)})
 
@@ -164,6 +165,26 @@ class Checkpointer:
             if is_news:
                 warnings.warn(self.error, RuntimeWarning, stacklevel=1)
         self._due = time.monotonic() + _PATIENCE * (time.monotonic() - started)
+
+    def pause(self) -> None:
+        """Give up the lock, for a search whose user may never come back to it."""
+        self._stamps = self._read_stamps()
+        self._claim.release()
+
+    def save_alone(self, result: Result[..., Any] | None) -> None:
+        """Save after a `pause`, unless another run has written to the folder since."""
+        self._claim.acquire()
+        try:
+            if self._read_stamps() != self._stamps:
+                raise StgpError(f"Another run has taken {self._claim.path}; this one is not saved.")
+            self.save(result)
+            self._stamps = self._read_stamps()
+        finally:
+            self._claim.release()
+
+    def _read_stamps(self) -> list[tuple[int, int]]:
+        paths = (self._claim.path / f"{kind}.json" for kind in (RUN, CHECKPOINT))
+        return [(s.st_ino, s.st_mtime_ns) for s in map(Path.stat, filter(Path.exists, paths))]
 
     def close(self) -> None:
         try:

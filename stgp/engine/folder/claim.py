@@ -84,8 +84,14 @@ class Claim:
     def __init__(self, folder: StrPath) -> None:
         import filelock
 
-        self.path = Path(folder).absolute()
+        self.path, self._name = Path(folder).absolute(), folder
         self._lock = filelock.FileLock(self.path / _LOCK, timeout=0, thread_local=False)
+        self.acquire()
+
+    def acquire(self) -> None:
+        import filelock
+
+        folder = self._name
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             self._lock.acquire()

@@ -16,14 +16,14 @@ from stgp.engine.settings import BUDGETS, EXECUTION, Settings, overridden
 from stgp.errors import StgpError, brief
 from stgp.evaluation.measures import ByCases, ByFunction, Measure
 from stgp.evaluation.problem import Problem
-from stgp.evaluation.score import Value
+from stgp.evaluation.score import Score, Value
 from stgp.interpreters.cases import TableCases
 from stgp.interpreters.digests import code_digests, digest
 from stgp.trees.expr import Expr
 from stgp.variation.mutation import OneOf
 
 _YOUR_OWN = "your own"
-_UNSTORED = ("executor", "out", "force")
+_UNSTORED = ("executor", "out", "force", "progress")
 
 
 def stored_value(value: Value) -> object:
@@ -37,6 +37,31 @@ def read_value(stored: Any) -> Any:
     if isinstance(stored, list):
         return tuple(map(read_value, stored))
     return float(stored) if isinstance(stored, str) else stored
+
+
+def stored_score(score: Score) -> list[object]:
+    cases = None if score.cases is None else tuple(score.cases.tolist())
+    parts = score.value, cases, score.objectives, score.invalid, score.halted, score.descriptors
+    return [None if part is None else stored_value(part) for part in parts]
+
+
+def read_score(stored: list[object]) -> Score:
+    return Score(*map(read_value, stored))
+
+
+def stored_figure(figure: object) -> object:
+    """A user's statistic. What JSON has no form for is kept as its text."""
+    if isinstance(figure, float) and not math.isfinite(figure):
+        return {"float": str(figure)}
+    if isinstance(figure, tuple | list):
+        return list(map(stored_figure, figure))
+    return figure if isinstance(figure, str | int | float | None) else str(figure)
+
+
+def read_figure(stored: Any) -> object:
+    if isinstance(stored, list):
+        return tuple(map(read_figure, stored))
+    return float(stored["float"]) if isinstance(stored, dict) else stored
 
 
 def is_same_value(stored: object, value: Value) -> bool:
@@ -78,14 +103,14 @@ def is_your_own(stored: object) -> bool:
     return isinstance(stored, list) and any(map(is_your_own, stored))
 
 
-def _read_setting(name: str, stored: Any) -> Any:
+def read_setting(name: str, stored: Any) -> Any:
     if isinstance(stored, list):
-        return tuple(_read_setting(name, item) for item in stored)
+        return tuple(read_setting(name, item) for item in stored)
     if not isinstance(stored, dict):
         return stored
     if _YOUR_OWN in stored:
         raise StgpError(f"The run's {name} is your own {stored[_YOUR_OWN]}; pass `{name}=` again.")
-    fields = {key: _read_setting(name, item) for key, item in stored.items() if key != "operator"}
+    fields = {key: read_setting(name, item) for key, item in stored.items() if key != "operator"}
     if stored["operator"] == OneOf.__name__:
         return OneOf(*fields["mutations"], weights=fields["weights"])
     return getattr(operators, stored["operator"])(**fields)
@@ -93,7 +118,7 @@ def _read_setting(name: str, stored: Any) -> Any:
 
 def resumed_settings(stored: Mapping[str, object], given: Mapping[str, Any]) -> Settings:
     """Those of the stored run. Only its budgets and its workers may change."""
-    kept = {name: _read_setting(name, value) for name, value in stored.items() if name not in given}
+    kept = {name: read_setting(name, value) for name, value in stored.items() if name not in given}
     settings = Settings.of(overridden(kept, given))
     for name, value in stored_settings(settings).items():
         if name not in (*BUDGETS, *EXECUTION, "initial") and value != stored.get(name, value):
@@ -119,7 +144,14 @@ def identity(problem: Problem[..., Any]) -> dict[str, object]:
         "target": stored_setting(problem.target),
         **{f"checksum of {name}": each for name, each in primitives.constant_digests().items()},
         **_case_digest(problem.measure),
+        **_validation_identity(problem.validation),
     }
+
+
+def _validation_identity(measure: Measure | None) -> dict[str, str]:
+    if measure is None:
+        return {}
+    return {"validation": next(iter(_case_digest(measure).values()), "a function")}
 
 
 def _case_digest(measure: Measure) -> dict[str, str]:
@@ -154,6 +186,8 @@ def require_same_problem(
     stored: Mapping[str, object], problem: Problem[..., Any], source: str
 ) -> None:
     problem.primitives.grammar.vocabulary.require_same(stored.get("set"), source)
+    if ("validation" in stored) != (problem.validation is not None):
+        raise changed(source, "it has gained or lost `validation=`")
     for name, value in identity(problem).items():
         if stored.get(name, value) != value:  # An earlier release stored no checksums.
             raise changed(

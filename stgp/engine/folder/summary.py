@@ -24,7 +24,8 @@ def summary(
 ) -> dict[str, object]:
     """Once there is a `result`, the best has the score that the reference gave it."""
     archive = result.archive if result else latest.progress.archive
-    best = result.best if result else latest.progress.best
+    chosen = latest.progress.chosen
+    best = result.best if result else (chosen.entry if chosen else latest.progress.best)
     others = [entry for entry in archive.top[:_TOP] if entry.expr != best.expr]
     return {
         "stopped": result.stopped if result else latest.stopped,

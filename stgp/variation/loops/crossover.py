@@ -33,7 +33,7 @@ def cross(w: Workspace, operator: int, mother: int, father: int) -> int:
 
 def exchange(w: Workspace, points: int, mother: int, father: int, is_mutual: bool) -> bool:
     """Say whether the parents had points that keep types, scopes and limits."""
-    for _ in range(_ATTEMPTS):  # noqa: SIM110  A routine allocates nothing.
+    for _ in range(_ATTEMPTS):
         if _exchange_at(w, points, mother, any_point(w, points, mother), father, is_mutual):
             return True
     return False

@@ -1,0 +1,59 @@
+"""A run's history: a record for each generation."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import attrs
+
+from stgp.evaluation.score import Value
+
+
+@attrs.frozen
+class Record(Mapping[str, Any]):
+    """One generation's figures. It is also a mapping of them, so pandas reads a list of records.
+
+    Attributes:
+        generation: Its number, from 0.
+        evaluations: How many the run has made so far.
+        best: The best score of the run so far.
+        best_size: The size of the program that has it.
+        leader: The best score of this generation.
+        median: The score of its middle program.
+        mean_size: The mean size of its programs.
+        invalid: How many of them have an invalid case.
+        solved: Whether a program has met the target by now, with no counterexample.
+        seconds: How long the run has taken so far.
+        validation: The leader's validation score, if the problem has `validation=`.
+        statistics: The user's own figures, by name. Each is an item of the record too.
+    """
+
+    generation: int
+    evaluations: int
+    best: Value
+    best_size: int
+    leader: Value
+    median: Value
+    mean_size: float
+    invalid: int
+    solved: bool
+    seconds: float = attrs.field(eq=False)
+    validation: Value | None = None
+    statistics: Mapping[str, Any] = attrs.field(factory=dict, hash=False)
+
+    def __iter__(self) -> Iterator[str]:
+        yield from COLUMNS if self.validation is not None else COLUMNS[:-1]
+        yield from self.statistics
+
+    def __len__(self) -> int:
+        return len(COLUMNS) - (self.validation is None) + len(self.statistics)
+
+    def __getitem__(self, name: str) -> Any:
+        if name in COLUMNS and (value := getattr(self, name)) is not None:
+            return value
+        return self.statistics[name]
+
+
+COLUMNS = [field.name for field in attrs.fields(Record)][:-1]
+"""The figures that stgp works out itself."""

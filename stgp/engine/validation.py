@@ -1,0 +1,60 @@
+"""Choosing the best of a run by cases that never guide it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import attrs
+
+from stgp.engine.archive import Entry
+from stgp.engine.generation import Progress, State, Validated
+from stgp.engine.streams import Purpose, stream
+from stgp.evaluation.measures import Evaluator, Measure
+from stgp.evaluation.score import NO_SCORE, Key, Score, rank_key
+from stgp.evaluation.scorer import Scorer, full_scores
+from stgp.trees.expr import Expr
+
+
+class Validator:
+    """Scores each generation's leader by a second measure. Those calls are not evaluations."""
+
+    def __init__(
+        self, measure: Measure, scorer: Scorer, seed: int, prepare: Callable[[Measure], Evaluator]
+    ) -> None:
+        self._measure, self._scorer, self._prepare = measure, scorer, prepare
+        self._stream = stream(seed, 0, Purpose.VALIDATION)
+        self._evaluator: Evaluator | None = None
+        self._latest: tuple[Expr[object], Score] | None = None
+
+    def __call__(self, state: State) -> Progress:
+        """A generation's progress, with its leader validated."""
+        number, population, progress = state
+        index = population.order[0]
+        if population.invalid[index] == math.inf:  # It may have hung or killed a worker.
+            return attrs.evolve(progress, validation=NO_SCORE)
+        leader = Entry(population.exprs[index], population.scores[index], number)
+        challenger, chosen = Validated(leader, self.score(leader.expr)), progress.chosen
+        if chosen is None or (
+            chosen.entry.expr != leader.expr and self._key(challenger) < self._key(chosen)
+        ):
+            chosen = challenger
+        return attrs.evolve(progress, validation=challenger.score, chosen=chosen)
+
+    def score(self, expr: Expr[object]) -> Score:
+        step_limit = self._scorer.measure.primitives.convention.step_limit
+        if step_limit and step_limit != self._measure.primitives.convention.step_limit:
+            self._measure = self._measure.with_step_limit(step_limit)
+            self._evaluator = self._latest = None
+        if self._latest is None or self._latest[0] != expr:
+            self._evaluator = self._evaluator or self._prepare(self._measure)
+            (score,) = full_scores(self._evaluator, [expr], self._stream, self._measure.is_random)
+            self._latest = expr, score
+        return self._latest[1]
+
+    def _key(self, validated: Validated) -> tuple[Key, Key]:
+        """Of two that validate alike, the one that the search ranks higher is better."""
+        entry, maximize = validated.entry, self._measure.maximize
+        return rank_key(validated.score, 0, maximize), rank_key(
+            entry.score, entry.expr.size, maximize
+        )
