@@ -13,6 +13,7 @@ from stgp.interpreters.columns.arrays import Arrays
 from stgp.interpreters.columns.blocks import Blocks
 from stgp.interpreters.columns.evaluator import ONE, TARGET, pure_calls
 from stgp.interpreters.threads import Threads
+from stgp.population.forest import Forest
 from stgp.testing import zoo
 from stgp_problems import boolean
 from tests.samples import set_of
@@ -20,6 +21,10 @@ from tests.samples import set_of
 
 def scores(problem, exprs, name, keep_cases=True):
     return list(problem.measure.evaluator(name, 2, keep_cases).scores(exprs, Round()))
+
+
+def forest(primitives, *texts):
+    return Forest.of(primitives.grammar, list(map(primitives.parse, texts)))
 
 
 def random_programs(problem, rng, count=150, **limits):
@@ -60,29 +65,27 @@ def test_faults_in_a_branch_not_taken_do_not_count():
     assert problem.score("plain_log(x)", interpreter="columns").invalid == 41
 
 
-@pytest.mark.parametrize("single", [False, True])
 @pytest.mark.parametrize(
     ("function", "exact", "reach"),
     [
-        (library.plain_exp, np.exp, (700, 85)),
-        (library.sin, np.sin, (1e7, 1e4)),
-        (library.cos, np.cos, (1e7, 1e4)),
-        (library.tanh, np.tanh, (1e3, 1e3)),
-        (library.plain_log, np.log, (1e300, 1e38)),
+        (library.plain_exp, np.exp, 700),
+        (library.sin, np.sin, 1e7),
+        (library.cos, np.cos, 1e7),
+        (library.tanh, np.tanh, 1e3),
+        (library.plain_log, np.log, 1e300),
     ],
     ids=["exp", "sin", "cos", "tanh", "log"],
 )
-def test_vector_maths_is_within_four_units_in_the_last_place(function, exact, reach, single, rng):
-    kind = np.float32 if single else np.float64
-    sizes = np.exp(rng.uniform(math.log(1e-9), math.log(reach[single]), 50_000))
+def test_vector_maths_is_within_four_units_in_the_last_place(function, exact, reach, rng):
+    sizes = np.exp(rng.uniform(math.log(1e-9), math.log(reach), 50_000))
     x = np.concatenate([sizes, rng.uniform(0.5, 2, 20_000), np.arange(1, 2000) * math.pi / 2 / 40])
-    x = (x if exact is np.log else x * rng.choice([-1, 1], len(x))).astype(kind)
+    x = x if exact is np.log else x * rng.choice([-1, 1], len(x))
     primitives = set_of([function], {"x": float}, float)
-    evaluator = Blocks(pure_calls(primitives.grammar), {"x": x}, Threads(1), single)
-    values, troubled = evaluator.outputs([primitives.parse(f"{function.name}(x)").nodes])
+    evaluator = Blocks.of(pure_calls(primitives.grammar), {"x": x}, Threads(1))
+    values, troubled = evaluator.outputs(forest(primitives, f"{function.name}(x)"))
     wanted = exact(x.astype(np.longdouble))
     assert not troubled.any()
-    assert (abs(values[0] - wanted) / np.spacing(abs(wanted).astype(kind))).max() <= 4
+    assert (abs(values[0] - wanted) / np.spacing(abs(wanted).astype(float))).max() <= 4
 
 
 @pytest.mark.parametrize(
@@ -90,8 +93,8 @@ def test_vector_maths_is_within_four_units_in_the_last_place(function, exact, re
 )
 def test_vector_maths_declines_what_it_cannot_do(name, x):
     primitives = set_of([getattr(library, name)], {"x": float}, float)
-    evaluator = Blocks(pure_calls(primitives.grammar), {"x": np.array([1.0, x])}, Threads(1))
-    assert evaluator.outputs([primitives.parse(f"{name}(x)").nodes]).troubled.all()
+    evaluator = Blocks.of(pure_calls(primitives.grammar), {"x": np.array([1.0, x])}, Threads(1))
+    assert evaluator.outputs(forest(primitives, f"{name}(x)")).troubled.all()
 
 
 def test_both_backends_give_the_sums_of_products(rng):
@@ -100,13 +103,13 @@ def test_both_backends_give_the_sums_of_products(rng):
     )
     x, one, target = rng.random((3, 700))
     columns, calls = {"x": x, ONE: one, TARGET: target}, pure_calls(primitives.grammar)
-    forest = primitives.parse("sin(mul(2.0, x))").nodes + primitives.parse("x").nodes
+    trees = forest(primitives, "sin(mul(2.0, x))", "x")
     wave = np.sin(2 * x)
     rows = np.array(
         [one, target, (wave - wave[0]) * one, (x - x[0]) * one, x * np.cos(2 * x) * one]
     )
-    for evaluator in Blocks(calls, columns, Threads(2)), Arrays(calls, columns):
-        (sums,), troubled = evaluator.products([forest], True, 6)
+    for evaluator in Blocks.of(calls, columns, Threads(2)), Arrays(calls, columns):
+        (sums,), troubled = evaluator.products(trees, np.array([0, 2]), True, 6)
         assert not troubled.any()
         assert sums[2:5, :5] == pytest.approx((rows @ rows.T)[2:], rel=1e-5)
         assert sums[6, 2:4] == pytest.approx([wave[0], x[0]])
@@ -210,7 +213,7 @@ def test_truth_tables_are_only_for_pure_primitives_and_follow_their_globals():
 def test_a_stored_run_resumes_although_it_would_no_longer_use_vector_maths(tmp_path, monkeypatch):
     members = [library.add, library.mul, library.sin, library.exp, library.if_less]
     with monkeypatch.context() as patch:
-        patch.setattr(runner, "is_continuous", lambda *args: True)
+        patch.setattr(runner, "is_continuous", lambda *args, **keywords: True)
         stgp.evolve(
             wave_problem(members, math.cos), seed=1, population=100, generations=4, out=tmp_path
         )

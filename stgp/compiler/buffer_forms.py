@@ -158,3 +158,34 @@ def _lowest_one(code: Code, word: Value) -> Value:
 @intrinsic
 def _shifted_left(code: Code, word: Value, count: Value) -> Value:
     return code.integer(code.op("shl", bits_of(word), bits_of(count)))
+
+
+@form_of(buffers.apply_gate)
+@intrinsic
+def _apply_gate(
+    code: Code, words: Value, target: Value, x0: Value, x1: Value, x2: Value, table: Value
+) -> None:
+    """It is written on vectors, since LLVM cannot tell how the target and the inputs overlap."""
+    lanes = buffers.GATE_WORDS
+    vector = f"<{lanes} x i64>"
+
+    def place(index: Value) -> str:
+        address, offset, region, _ = _item(code, words, index)
+        return f"ptr {code.pointer(address, offset)}, align {WORD}{code.module.region(region)}"
+
+    def select(bits: str, low: str, high: str) -> str:
+        difference = code.let(f"xor {vector} {low}, {high}")
+        return code.let(f"xor {vector} {low}, {code.let(f'and {vector} {bits}, {difference}')}")
+
+    first = code.let(f"insertelement {vector} poison, i64 {bits_of(table)}, i64 0")
+    tables = code.let(
+        f"shufflevector {vector} {first}, {vector} poison, <{lanes} x i32> zeroinitializer"
+    )
+    results = []
+    for row in range(8):
+        as_sign = code.let(f"shl {vector} {tables}, <{', '.join([f'i64 {63 - row}'] * lanes)}>")
+        results.append(code.let(f"ashr {vector} {as_sign}, <{', '.join(['i64 63'] * lanes)}>"))
+    for index in x0, x1, x2:
+        bits = code.let(f"load {vector}, {place(index)}")
+        results = [select(bits, *pair) for pair in zip(results[::2], results[1::2], strict=True)]
+    code.do(f"store {vector} {results[0]}, {place(target)}")

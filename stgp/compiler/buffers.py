@@ -141,3 +141,34 @@ def lowest_one(word: int) -> int:
 def shifted_left(word: int, count: int) -> int:
     """A shift that wraps at 64 bits, with a sign, so that the result fits `Int64s`."""
     return (((word << count) + (1 << 63)) & 0xFFFF_FFFF_FFFF_FFFF) - (1 << 63)
+
+
+GATE_WORDS = 32
+"""How many words `apply_gate` works on."""
+
+
+def apply_gate(words: Int64s, target: int, x0: int, x1: int, x2: int, table: int) -> None:
+    """Apply a Boolean function of three inputs to each bit of `GATE_WORDS` words.
+
+    `target` and the inputs are indexes into `words`, and the target may be one of the inputs. Bit
+    `x0 + 2 * x1 + 4 * x2` of `table` is the result for those three input bits.
+    """
+    view: Any = words
+    results = [-(table >> row & 1) for row in range(8)]
+    for at in x0, x1, x2:
+        bits = int.from_bytes(view[at : at + GATE_WORDS], "little")
+        pairs = zip(results[::2], results[1::2], strict=True)
+        results = [low ^ (bits & (low ^ high)) for low, high in pairs]
+    data = (results[0] & ((1 << 64 * GATE_WORDS) - 1)).to_bytes(8 * GATE_WORDS, "little")
+    view[target : target + GATE_WORDS] = memoryview(data).cast(view.format)
+
+
+def data_address(array: np.ndarray[Any, Any]) -> int:
+    """The address of an array's first item, found more quickly than NumPy gives it."""
+    return WORDS[(id(array) + _DATA_POINTER) >> 3]
+
+
+def aligned_zeros(count: int, dtype: type[np.generic]) -> np.ndarray[Any, Any]:
+    """An array that starts on a cache line, so that no vector load straddles two."""
+    memory = np.zeros(count * np.dtype(dtype).itemsize + 64, np.uint8)
+    return np.ndarray(count, dtype, memory, -data_address(memory) % 64)

@@ -72,8 +72,9 @@ class Routine:
         hints = typing.get_type_hints(self.function)
         return [type_ for name, type_ in hints.items() if name != "return"]
 
-    def __call__(self, *args: object) -> int:
-        if _Policy.forced is False or (self._entry is None and not self._load(args)):
+    def __call__(self, *args: object, python_seconds: float = 0.0) -> int:
+        """`python_seconds` is what Python would take, if the arrays' sizes understate that."""
+        if _Policy.forced is False or not (self._entry or self._load(args, python_seconds)):
             started = time.perf_counter()
             result = self.function(*map(in_python, self.types, args))
             _Policy.python_seconds += time.perf_counter() - started
@@ -85,9 +86,9 @@ class Routine:
             raise RuntimeError(f"The routine {self.function.__name__} failed with the tag {tag}.")
         return int(context[Word.ARGUMENTS])
 
-    def _load(self, args: Sequence[object]) -> bool:
+    def _load(self, args: Sequence[object], python_seconds: float) -> bool:
         items = max((arg.size for arg in args if isinstance(arg, np.ndarray)), default=0)
-        seconds = _Policy.python_seconds + items * _SECONDS_AN_ITEM
+        seconds = _Policy.python_seconds + max(items * _SECONDS_AN_ITEM, python_seconds)
         if not _Policy.forced and not self._module.is_worth_loading(seconds):
             return False
         try:

@@ -1,21 +1,29 @@
 """What compiled code took from outside itself, so that a change can be noticed."""
 
+import functools
 import operator
 from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
+from stgp.compiler.source import outer_value
+
 T = TypeVar("T")
+
+_ABSENT = object()
 
 
 class Watchlist:
     def __init__(self) -> None:
         self._values: dict[Hashable, tuple[Callable[[], object], object]] = {}
         self._contents: list[tuple[Callable[[], Iterable[object]], list[object]]] = []
+        self._shortcut: tuple[list[Callable[[], object]], list[object]] | None = None
+        """Reads that run no Python code, and what they gave when the values were last unchanged."""
 
     def read(self, key: Hashable, fetch: Callable[[], T]) -> T:
         """The value of something such as a global, which must stay the same object."""
         value = fetch()
         self._values.setdefault(key, (fetch, value))
+        self._shortcut = None
         return value
 
     def watch_contents(self, fetch: Callable[[], Iterable[object]]) -> None:
@@ -24,12 +32,35 @@ class Watchlist:
 
     def has_changed(self) -> bool:
         try:
-            return not (
-                all(_is_same(fetch(), then) for fetch, then in self._values.values())
-                and all(_are_same(list(fetch()), then) for fetch, then in self._contents)
+            if not self._has_same_values():
+                return True
+            return bool(self._contents) and not all(
+                _are_same(list(fetch()), then) for fetch, then in self._contents
             )
         except (LookupError, AttributeError, ValueError):  # It was deleted.
             return True
+
+    def _has_same_values(self) -> bool:
+        if shortcut := self._shortcut:
+            reads, values = shortcut
+            if all(map(operator.is_, map(operator.call, reads), values)):
+                return True
+        if not all(_is_same(fetch(), then) for fetch, then in self._values.values()):
+            return False
+        reads = [read for fetch, _ in self._values.values() for read in _direct_reads(fetch)]
+        self._shortcut = reads, [read() for read in reads]
+        return True
+
+
+def _direct_reads(fetch: Callable[[], object]) -> list[Callable[[], object]]:
+    """Reads of all the places that decide what `fetch` gives."""
+    if not (isinstance(fetch, functools.partial) and fetch.func is outer_value):
+        return [fetch]
+    function, name = fetch.args
+    if name in (free := function.__code__.co_freevars):
+        return [functools.partial(getattr, function.__closure__[free.index(name)], "cell_contents")]
+    scopes = [function.__globals__] + [function.__builtins__] * (name not in function.__globals__)
+    return [functools.partial(scope.get, name, _ABSENT) for scope in scopes]
 
 
 def _is_same(now: object, then: object) -> bool:

@@ -2,31 +2,40 @@
 
 from __future__ import annotations
 
-import collections
 import copy
-from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any
+import math
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, NamedTuple
 
-from stgp.compiler.addresses import address_of
+import numpy as np
+
+from stgp.compiler.buffers import data_address
 from stgp.compiler.code import Code
 from stgp.compiler.context import Failure
 from stgp.compiler.errors import UnsupportedError
-from stgp.compiler.executable import add_entry, load_image
-from stgp.compiler.flow import branch, catch
+from stgp.compiler.executable import add_entry, load_image, reset_heap
+from stgp.compiler.flow import branch, by_kind, catch, repeat
 from stgp.compiler.forms import form_of
+from stgp.compiler.ir import WORD
 from stgp.compiler.kinds import Sentinel
-from stgp.compiler.memory import lift
+from stgp.compiler.memory import boxed, lift
+from stgp.compiler.numbers import as_double, bits_of, is_non_finite
 from stgp.compiler.packing import IMAGE_BYTES, Packer
+from stgp.compiler.scalars import encode, is_float, is_number
+from stgp.compiler.unit import Function
 from stgp.compiler.unpacking import Unpacker
-from stgp.compiler.values import Tagged, Value
+from stgp.compiler.values import Tagged, Value, of_kinds
 from stgp.errors import StgpError
-from stgp.evaluation.score import HALTED, NO_SCORE, Score
+from stgp.evaluation.score import Score
+from stgp.evaluation.score_arrays import ScoreArrays
 from stgp.interpreters.native.kernel import Kernel
+from stgp.interpreters.native.nodes import Own
 from stgp.interpreters.native.programs import halted_or_faulted
 from stgp.interpreters.runners import Stream
 from stgp.interpreters.threads import Threads
+from stgp.population.forest import Forest
+from stgp.population.symbols import MAX_EXACT_INTEGER
 from stgp.primitive_set import PrimitiveSet
-from stgp.trees.expr import Expr
 
 _INVALID = Sentinel("invalid")
 _HALTED = Sentinel("halted")
@@ -46,6 +55,16 @@ def _make_score(
 ) -> Any:
     listed = None if objectives is None else list(objectives)
     return _ScoreArguments((value, copy.deepcopy(cases), listed, invalid, halted))
+
+
+class Scored(NamedTuple):
+    """`arrays` has the scores that are plain numbers. Its rows at the keys of `others` say nothing.
+
+    `others` has the rest, as the function gave them, or `None` for a program that was handed back.
+    """
+
+    arrays: ScoreArrays
+    others: dict[int, Score | None]
 
 
 class FitnessKernel(Kernel):
@@ -70,7 +89,57 @@ class FitnessKernel(Kernel):
     def add_entries(self) -> None:
         if self._is_random:
             self.absorb_rng()
-        self._result = add_entry(self.unit, "score", 2, self._write_score).result
+        self._score = self.unit.new_function(self._define_score)
+        add_entry(self.unit, "score", 7, self._write_range)
+
+    def _write_range(
+        self,
+        code: Code,
+        trees: str,
+        rngs: str,
+        totals: str,
+        integers: str,
+        result: str,
+        first: str,
+        last: str,
+    ) -> Value:
+        """Score programs until one gives no plain number. Gives its index, or else `last`.
+
+        That program's tag and bits go to `result`, and what they point at is still on the heap.
+        """
+
+        def score_one(offset: str) -> None:
+            index = code.op("add", first, offset)
+            reset_heap(code)
+            tree = code.op("add", trees, code.op("mul", index, 2 * WORD))
+            tag, bits = code.attempt(self._score, [tree, rngs])
+            code.fail_if(code.op("icmp eq", tag, Failure.INTERRUPTED.value), Failure.INTERRUPTED)
+
+            def stop() -> None:
+                code.store(tag, result)
+                code.store(bits, result, WORD)
+                code.finish(code.integer(index))
+
+            def note(one: Value) -> None:
+                row = code.op("add", totals, code.op("mul", index, 3 * WORD))
+                words, is_integer = _as_totals(code, one, stop)
+                for position, word in enumerate(words):
+                    code.store(word, row, WORD * position)
+                code.store(int(is_integer), integers, index, type_="i8")
+
+            kinds = self.unit.read(self._score.result)
+            code.when(code.op("icmp slt", tag, 0) if kinds else "true", stop)
+            by_kind(code, of_kinds(kinds, tag, bits), note)
+            code.spend(code.op("add", code.word(Own.STEPS_USED), 1))
+
+        repeat(code, code.op("sub", last, first), score_one)
+        return code.integer(last)
+
+    def _define_score(self, function: Function) -> str:
+        code = Code(self.unit, function)
+        with code.noting_refusals():
+            code.finish(boxed(code, self._write_score(code, "%p0", "%p1")))
+        return code.define(2)
 
     def _write_score(self, code: Code, tree: str, rngs: str) -> Value:
         self.programs.reserve_inputs(code)
@@ -91,39 +160,60 @@ class FitnessKernel(Kernel):
         return catch(code, lambda: code.call(function, self.programs.value, **keywords), fail)
 
     def run(
-        self, exprs: Sequence[Expr[object]], streams: tuple[Stream, Stream], threads: Threads
-    ) -> tuple[list[Score | None], collections.Counter[str]]:
-        """`streams` are the program's and the function's. What is handed back has no score."""
-        with self.batch():
-            executable, trees = self.executable, self.lower(exprs)
+        self, forest: Forest, streams: tuple[Stream, Stream], threads: Threads
+    ) -> tuple[Scored, Mapping[str, int]]:
+        """`streams` are the program's and the function's. It counts what it hands back."""
+        with self.lock:
+            executable, trees = self.executable, self.lower(forest)
             given = (self.nodes.results(param.type) for param in self._params)
             if self._writers and any(map(Packer(self.unit).may_change, given)):
                 raise UnsupportedError(f"`{self._writers[0]}` may change an argument")
             rngs = self.pack_rngs(*streams[: 2 * self._is_random])
-            rows, generators = address_of(trees.table), address_of(rngs.table)
-            scores: list[Score | None] = [None] * len(exprs)
+            totals, integers = np.empty((len(forest), 3)), np.zeros(len(forest), bool)
+            addresses = list(map(data_address, (trees.table, rngs.table, totals, integers)))
+            others: dict[int, Score | None] = {}
             failures: list[tuple[int, int]] = []
-            not_a_score = Failure.HANDED_BACK.value, self.unit.reason("it gives no valid score")
 
             def run(first: int, last: int) -> None:
-                for index in range(first, last):
-                    tag, bits = executable.call(
-                        "score", rows + index * trees.table.strides[0], generators
-                    )
-                    scores[index] = self._unpack(tag, bits) if tag >= 0 else None
-                    if scores[index] is None:
-                        failures.append((tag, bits) if tag < 0 else not_a_score)
+                result = np.empty(2, np.int64)
+                operands = *addresses, data_address(result)
+                while first < last:
+                    _, first = executable.call("score", *operands, first, last)
+                    if first < last:
+                        others[first] = self._unpack(*result.tolist(), failures=failures)
+                        first += 1
 
-            threads.share(len(exprs), run, executable.cancelling)
-            return scores, self.reasons(failures)
+            threads.share(len(forest), run, executable.cancelling)
+            arrays = ScoreArrays(totals, None, 0, integers if np.count_nonzero(integers) else None)
+            return Scored(arrays, others), self.reasons(failures)
 
-    def _unpack(self, tag: int, bits: int) -> Score | None:
+    def _unpack(self, tag: int, bits: int, failures: list[tuple[int, int]]) -> Score | None:
+        """If there is no score, the reason is added to `failures`."""
+        if tag < 0:
+            failures.append((tag, bits))
+            return None
         try:
-            given: Any = Unpacker(self.unit).unpack(self._result, tag, bits)
+            given: Any = Unpacker(self.unit).unpack(self._score.result, tag, bits)
             if isinstance(given, _ScoreArguments):
                 return Score(*given.arguments)
-            if given is _INVALID or given is _HALTED:
-                return NO_SCORE if given is _INVALID else HALTED
             return given if isinstance(given, Score) else Score(given)
         except (UnsupportedError, StgpError):
+            reason = self.unit.reason("it gives no valid score")
+            failures.append((Failure.HANDED_BACK.value, reason))
             return None
+
+
+def _as_totals(code: Code, one: Value, stop: Callable[[], None]) -> tuple[list[str | int], bool]:
+    """A result's row of `ScoreArrays.totals`, and whether it is an integer; or else `stop`."""
+    nan, one_case = encode(math.nan), encode(1.0)
+    if one.known is _INVALID or one.known is _HALTED:
+        return [nan, one_case, one_case if one.known is _HALTED else 0], False
+    is_plain = one.family.layout == "scalar" and is_number(one.cls)
+    code.when("false" if is_plain else "true", stop)
+    bits = bits_of(one)
+    if is_float(one.cls):
+        is_invalid = is_non_finite(code, as_double(code, one))
+        return [code.select(is_invalid, nan, bits), code.select(is_invalid, one_case, 0), 0], False
+    shifted = code.op("add", bits, MAX_EXACT_INTEGER)
+    code.when(code.op("icmp ugt", shifted, 2 * MAX_EXACT_INTEGER), stop)
+    return [code.real(code.let(f"sitofp i64 {bits} to double")).bits, 0, 0], True

@@ -10,24 +10,28 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from stgp.evaluation.score import Score
+from stgp.evaluation.score import HALTED, NO_SCORE, Score
+from stgp.interpreters.cases import unpack_bits
 from stgp.population.forest import Indexes
+from stgp.population.symbols import MAX_EXACT_INTEGER
 
 
 @attrs.frozen(eq=False, repr=False)
 class ScoreArrays(Sequence[Score]):
-    """Scores whose values are single floats. It makes each `Score` when that is asked for.
+    """Scores whose values are single numbers. It makes each `Score` when that is asked for.
 
     Attributes:
         totals: A row for each score: its value, then its counts of invalid and of halted cases.
         cases: A row for each score, if they have errors for each case.
         bit_count: If it is not 0, there are that many cases, and each error is one bit of a row of
             64-bit words, from the lowest bit of the first word on. The bits past them are 0.
+        integers: For each score, whether its value is an `int`. It is `None` if none is.
     """
 
     totals: NDArray[np.float64]
     cases: NDArray[np.float64] | NDArray[np.int64] | None = None
     bit_count: int = 0
+    integers: NDArray[np.bool_] | None = None
 
     @staticmethod
     def of(
@@ -51,12 +55,12 @@ class ScoreArrays(Sequence[Score]):
         assert self.cases is not None
         if not self.bit_count:
             return np.asarray(self.cases[rows], np.float64)
-        packed = self.cases[rows].view(np.uint8)
-        return np.unpackbits(packed, 1, self.bit_count, "little").astype(np.float64)
+        return unpack_bits(self.cases[rows], self.bit_count)
 
     def take(self, rows: Indexes | slice) -> ScoreArrays:
         cases = None if self.cases is None else self.cases[rows]
-        return ScoreArrays(self.totals[rows], cases, self.bit_count)
+        integers = None if self.integers is None else self.integers[rows]
+        return ScoreArrays(self.totals[rows], cases, self.bit_count, integers)
 
     def __len__(self) -> int:
         return len(self.totals)
@@ -69,6 +73,10 @@ class ScoreArrays(Sequence[Score]):
         if isinstance(index, slice):
             return self.take(index)
         value, invalid, halted = self.totals[index].tolist()
+        if self.integers is not None and self.integers[index]:
+            value = int(value)
+        elif value != value and invalid == 1 and self.cases is None:
+            return HALTED if halted else NO_SCORE
         cases = None if self.cases is None else self.errors(slice(index, index + 1 or None))[0]
         return Score(value, cases, None, int(invalid), int(halted))
 
@@ -80,6 +88,21 @@ class ScoreArrays(Sequence[Score]):
 
     def __repr__(self) -> str:
         return f"<{len(self)} scores>"
+
+
+def in_arrays(scores: Sequence[Score]) -> Sequence[Score]:
+    """The same scores, as `ScoreArrays` if they have only a value that a float holds exactly."""
+    if not all(map(_is_plain, scores)):
+        return scores
+    totals = np.array([(s.value, s.invalid, s.halted) for s in scores], np.float64).reshape(-1, 3)
+    integers = [type(score.value) is int for score in scores]
+    return ScoreArrays(totals, integers=np.array(integers) if any(integers) else None)
+
+
+def _is_plain(score: Score) -> bool:
+    value = score.value
+    is_exact = type(value) is float or (type(value) is int and abs(value) <= MAX_EXACT_INTEGER)
+    return is_exact and score.cases is None and score.objectives is None
 
 
 def take_scores(scores: Sequence[Score], rows: Indexes) -> Sequence[Score]:
@@ -97,9 +120,14 @@ def join_scores(parts: Sequence[Sequence[Score]]) -> Sequence[Score]:
     if len(arrays) < len(parts) or len({part.case_count for part in arrays}) != 1:
         return list(itertools.chain.from_iterable(parts))
     totals, first = np.concatenate([part.totals for part in arrays]), arrays[0]
+    integers = None
+    if any(part.integers is not None for part in arrays):
+        each = [np.zeros(len(p), bool) if p.integers is None else p.integers for p in arrays]
+        integers = np.concatenate(each)
     if first.cases is None:
-        return ScoreArrays(totals)
+        return ScoreArrays(totals, None, 0, integers)
     if all(part.bit_count for part in arrays):
         words = np.concatenate([np.asarray(part.cases, np.int64) for part in arrays])
-        return ScoreArrays(totals, words, first.bit_count)
-    return ScoreArrays(totals, np.concatenate([part.errors(slice(None)) for part in arrays]))
+        return ScoreArrays(totals, words, first.bit_count, integers)
+    errors = np.concatenate([part.errors(slice(None)) for part in arrays])
+    return ScoreArrays(totals, errors, 0, integers)

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from stgp.errors import StepLimitError, StgpError, brief, suggestion
+from stgp.interpreters import loops
 from stgp.interpreters.copying import copier, deep_copy, fields_of, picklable
 from stgp.interpreters.graph_copy import GraphCopy, find_links
 from stgp.interpreters.program import Program
@@ -35,6 +36,9 @@ class Status(enum.IntEnum):
     FAULTED = -2
     UNDECIDED = -3
     """Native code could not be sure of Python's answer, so Python must give it."""
+
+
+_HALTED_BYTE, _UNDECIDED_BYTE = Status.HALTED & 0xFF, Status.UNDECIDED & 0xFF
 
 
 @attrs.frozen(eq=False)
@@ -110,11 +114,23 @@ class Task:
 
 
 class Totals(NamedTuple):
-    """For each program: the sum of its errors on valid cases, and how many were not."""
+    """What some programs scored, in arrays that belong to the caller.
 
-    errors: list[float]
-    invalid: list[int]
-    halted: list[int]
+    Attributes:
+        table: For each program, the sum of its errors on valid cases, and its counts of invalid and
+            of halted cases.
+        cases: A row of errors for each program, if they were asked for.
+        bit_count: If it is not 0, each row of `cases` has that many errors, packed as bits.
+    """
+
+    table: NDArray[np.float64]
+    cases: NDArray[np.float64] | NDArray[np.int64] | None = None
+    bit_count: int = 0
+
+
+def unpack_bits(words: NDArray[Any], count: int) -> NDArray[np.float64]:
+    """The first bits of each row of words, from the lowest bit of the first word on."""
+    return np.unpackbits(words.view(np.uint8), 1, count, "little").astype(np.float64)
 
 
 @attrs.frozen(eq=False)
@@ -126,13 +142,15 @@ class Outcomes:
     status: NDArray[np.int8]
 
     @property
-    def totals(self) -> Totals:
-        valid = np.isfinite(self.errors)
-        invalid = valid.shape[1] - np.count_nonzero(valid, axis=1)
-        with np.errstate(over="ignore"):
-            sums = (np.where(valid, self.errors, 0) if invalid.any() else self.errors).sum(axis=1)
-        halted = np.count_nonzero(self.status == Status.HALTED, axis=1)
-        return Totals(sums.tolist(), invalid.tolist(), halted.tolist())
+    def is_settled(self) -> bool:
+        """Whether no pair is undecided."""
+        return _UNDECIDED_BYTE not in self.status.tobytes()
+
+    def totals(self, keep_cases: bool) -> Totals:
+        count, width = self.errors.shape
+        table, statuses = np.empty((count, 3)), self.status.view(np.uint8)
+        loops.total_errors(self.errors, statuses, _HALTED_BYTE, width, count, table)
+        return Totals(table, self.errors if keep_cases else None)
 
     @staticmethod
     def finished(errors: NDArray[np.float64]) -> Outcomes:
@@ -142,11 +160,10 @@ class Outcomes:
     @staticmethod
     def undecided(programs: int, cases: int) -> Outcomes:
         shape = programs, cases
-        return Outcomes(
-            np.full(shape, math.inf),
-            np.zeros(shape, np.int64),
-            np.full(shape, Status.UNDECIDED, np.int8),
-        )
+        errors, status = np.empty(shape), np.empty(shape, np.uint8)
+        errors.fill(math.inf)
+        status.fill(_UNDECIDED_BYTE)
+        return Outcomes(errors, np.zeros(shape, np.int64), status.view(np.int8))
 
 
 class StateTable(Sequence[S], Generic[S]):

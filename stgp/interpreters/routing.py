@@ -12,9 +12,13 @@ import time
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any, Generic, Protocol, TypeVar
 
+import attrs
+
 from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.watching import Watchlist
 from stgp.errors import StgpError
 from stgp.grammar.grammar import Grammar
+from stgp.interpreters.reuse import Arrays, Recent, Snapshots, identities
 
 ASKED_FOR = "it was asked for"
 TOO_LITTLE_WORK = "there was too little work to repay compiling"
@@ -29,7 +33,6 @@ _LEAST_SECONDS_A_CASE = 5e-6
 _LEAST_TO_JUDGE = 50
 """Cases that must have been tried before their share that was handed back changes the route."""
 _SHOWN_REASONS = 3
-_KEPT_KERNELS = 4
 
 
 class _Kernel(Protocol):
@@ -37,11 +40,31 @@ class _Kernel(Protocol):
     def is_stale(self) -> bool: ...
     @property
     def callback_seconds(self) -> float: ...
+    @property
+    def global_arrays(self) -> Arrays: ...
+
+
+class RefusedKernelError(UnsupportedError):
+    """A kernel does not compile. That stands until something on the `watchlist` changes."""
+
+    watchlist: Watchlist
+
+
+@attrs.frozen
+class _Refusal:
+    reason: str
+    watchlist: Watchlist
+
+    @property
+    def is_stale(self) -> bool:
+        return self.watchlist.has_changed()
 
 
 K = TypeVar("K", bound=_Kernel)
+T = TypeVar("T")
 
-_kernels: collections.OrderedDict[Hashable, Any] = collections.OrderedDict()
+_kernels = Recent[Any]()
+_refusals = Recent[_Refusal]()
 """The latest of this process, so that scoring the same problem again does not compile it again."""
 
 
@@ -76,7 +99,8 @@ class Route:
 
     def note_native(self, cases: int, handed_back: Mapping[str, int]) -> None:
         self.tried += cases
-        self.handed_back.update(handed_back)
+        if handed_back:
+            self.handed_back.update(handed_back)
 
     @contextlib.contextmanager
     def timing_python(self, cases: int) -> Iterator[None]:
@@ -98,21 +122,29 @@ class Route:
 class Router(Route, Generic[K]):
     """Stays in Python until compiling will repay its cost, and returns there if it does not.
 
-    With `is_required` it compiles at once, and raises `StgpError` if it cannot.
+    With `is_required` it compiles at once, and raises `StgpError` if it cannot. Routers with one
+    `key` share a kernel. They share a refusal only if their `data`, such as cases, is the same.
     """
 
     def __init__(
-        self, grammar: Grammar, key: Hashable, compile_kernel: Callable[[], K], is_required: bool
+        self,
+        grammar: Grammar,
+        key: Hashable,
+        compile_kernel: Callable[[], K],
+        is_required: bool,
+        data: object = None,
     ) -> None:
         super().__init__("python", TOO_LITTLE_WORK)
         self._key, self._compile, self._is_required = key, compile_kernel, is_required
+        self._refusal_key = key, identities(data)
         self._kernel: K | None = None
+        self._snapshots = Snapshots()
         self._is_final = False
         self._threshold = compiling_seconds(grammar)
         self._waiting, self._deadline = 0, math.inf
         self._native_cases, self._native_seconds = 0, 0.0
         self._planned: float | None = None
-        if is_required or (key in _kernels and not _kernels[key].is_stale):
+        if is_required or _kernels.find(key) is not None:
             self.decide()
         if is_required and not self.is_native:
             raise StgpError(f"The native interpreter cannot run this problem: {self.reason}.")
@@ -125,6 +157,11 @@ class Router(Route, Generic[K]):
     def is_decided(self) -> bool:
         return self._is_final or self.is_native
 
+    @property
+    def native_seconds_each(self) -> float | None:
+        """What a case has taken in native code, if any has run."""
+        return self._native_seconds / self._native_cases if self._native_cases else None
+
     def plan(self, cases: float, seconds: float) -> None:
         self._planned, self._deadline = cases, time.monotonic() + seconds
 
@@ -134,29 +171,60 @@ class Router(Route, Generic[K]):
     def decide(self) -> None:
         if self.is_decided:
             return
-        kernel = _kernels.pop(self._key, None)
-        try:
-            self._kernel = self._compile() if kernel is None or kernel.is_stale else kernel
-        except UnsupportedError as error:
-            self.give_up(str(error))
+        if not self._is_required and (refusal := _refusals.find(self._refusal_key)):
+            self._stay_in_python(refusal.reason)
             return
-        self.name, self._reason = "native", "everything compiles"
-        _kernels[self._key] = self._kernel
-        if len(_kernels) > _KEPT_KERNELS:
-            _kernels.popitem(last=False)
+        try:
+            self._kernel = _kernels.find_or_make(self._key, self._compile)
+        except UnsupportedError as error:
+            if isinstance(error, RefusedKernelError):
+                _refusals.put(self._refusal_key, _Refusal(str(error), error.watchlist))
+            self._give_up(str(error))
+            return
+        self.name, self._reason, self._snapshots = "native", "everything compiles", Snapshots()
 
-    def give_up(self, reason: str) -> None:
+    def _stay_in_python(self, reason: str) -> None:
         self.name, self._reason, self._kernel, self._is_final = "python", reason, None, True
-        _kernels.pop(self._key, None)
 
-    def kernel(self, cases: int) -> K | None:
-        """What to run some cases with, or `None` for Python."""
+    def _give_up(self, reason: str) -> None:
+        self._stay_in_python(reason)
+        _kernels.discard(self._key)
+
+    def snapshot(self) -> object | None:
+        """`None`, or an object that stays the same for as long as the kernel's results do.
+
+        What is handed back may reach code that was never compiled, so after that it is `None`.
+        """
+        if self._kernel is None or self.handed_back or self._kernel.is_stale:
+            return None
+        return self._snapshots.take(self._kernel.global_arrays)
+
+    def run_natively(self, cases: int, run: Callable[[K], tuple[T, Mapping[str, int]]]) -> T | None:
+        """What `run` makes of some cases with the kernel, or `None` if Python must do them.
+
+        `run` also counts the cases that it handed back, by reason.
+        """
+        if (kernel := self._current_kernel(cases)) is None:
+            return None
+        started, before = time.perf_counter(), kernel.callback_seconds
+        try:
+            result, handed_back = run(kernel)
+        except UnsupportedError as error:
+            self._give_up(str(error))
+            return None
+        self._note_time(cases, time.perf_counter() - started, kernel.callback_seconds - before)
+        self.note_native(cases, handed_back)
+        return result
+
+    def _current_kernel(self, cases: int) -> K | None:
         if self._kernel is not None and self._kernel.is_stale:
             # Each change must be paid for again, at a rising price in case they keep coming.
             self._kernel, self._threshold, self._planned = None, 2 * self._threshold, None
             self._python_cases, self._python_seconds = 0, 0.0
             self.name, self._reason = "python", "globals that it reads were changed during the run"
-        if self._is_required or self._seconds_ahead(cases) >= self._threshold:
+        if not self.is_decided and (
+            self._is_required or self._seconds_ahead(cases) >= self._threshold
+        ):
             self.decide()
         return self._kernel
 
@@ -170,23 +238,19 @@ class Router(Route, Generic[K]):
         planned = (self._planned - self._python_cases) * each
         return min(max(waiting, planned), self._deadline - time.monotonic())
 
-    @contextlib.contextmanager
-    def timing_native(self, kernel: K, cases: int) -> Iterator[None]:
+    def _note_time(self, cases: int, seconds: float, callback_seconds: float) -> None:
         """Native code is slower than Python only if most of its time goes on calling back."""
-        started, before = time.perf_counter(), kernel.callback_seconds
-        yield
-        seconds = time.perf_counter() - started
         self._native_seconds += seconds
         self._native_cases += cases
-        is_calling_back = 2 * (kernel.callback_seconds - before) > seconds
+        is_calling_back = 2 * callback_seconds > seconds
         is_slower = (
             self._native_seconds * self._python_cases > self._python_seconds * self._native_cases
         )
         if is_calling_back and is_slower and not self._is_required:
-            self.give_up("it calls library functions so often that Python is quicker")
+            self._give_up("it calls library functions so often that Python is quicker")
 
     def note_native(self, cases: int, handed_back: Mapping[str, int]) -> None:
         super().note_native(cases, handed_back)
         is_most = self.tried >= _LEAST_TO_JUDGE and 2 * self.handed_back.total() > self.tried
         if is_most and self.is_native and not self._is_required:
-            self.give_up("native code left most of the work to Python")
+            self._give_up("native code left most of the work to Python")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import abc
 import math
+import time
 from collections.abc import Iterable, Sequence
 from typing import Literal, TypeAlias, get_args
 
@@ -18,6 +19,8 @@ from stgp.interpreters.program import Convention, Program
 from stgp.interpreters.reference import reference
 from stgp.interpreters.routing import ASKED_FOR, Route
 from stgp.interpreters.semantics import Interpreter, is_fault
+from stgp.interpreters.threads import count_within
+from stgp.population.forest import Forest
 from stgp.trees.expr import Expr
 
 InterpreterName: TypeAlias = Literal["auto", "native", "columns", "python", "reference"]
@@ -25,6 +28,9 @@ Stream: TypeAlias = tuple[int, ...]
 """The seed of the random numbers that a program is given. Rivals get the same."""
 
 IN_PYTHON: dict[str, Interpreter] = {"python": closures, "reference": reference}
+
+_SECONDS_A_BATCH = 0.002
+"""About how long Python runs programs before their caller has a chance to stop."""
 
 
 def require_interpreter(name: str) -> None:
@@ -60,48 +66,60 @@ class Runner(abc.ABC):
     route: Route
     vector_maths: str | None = None
     """Whose functions it uses, if those may round differently than `math` does."""
-    cells = 1
-    """How many pairs of a program and a case it likes to be given at once."""
+
+    @property
+    @abc.abstractmethod
+    def cells(self) -> int:
+        """How many pairs of a program and a case it likes to be given at once."""
 
     @abc.abstractmethod
     def run(self, exprs: Sequence[Expr[object]], cases: Sequence[Case], stream: Stream) -> Outcomes:
-        """Try each program on each case."""
+        """Try each program on each case. `exprs` is at its quickest as a `Forest`."""
 
     def totals(
-        self, exprs: Sequence[Expr[object]], cases: Sequence[Case], stream: Stream
+        self, exprs: Sequence[Expr[object]], cases: Sequence[Case], stream: Stream, keep_cases: bool
     ) -> Totals:
-        """The same, for a caller that wants only the sums."""
-        return self.run(exprs, cases, stream).totals
+        """The same, for a caller that wants only the sums, and with `keep_cases` the errors."""
+        return self.run(exprs, cases, stream).totals(keep_cases)
+
+    def snapshot(self) -> object | None:
+        """`None`, or an object that stays the same for as long as no outcome can have changed."""
+        return None
 
 
 class PythonRunner(Runner):
-    def __init__(
-        self,
-        job: Job,
-        name: str = "python",
-    ) -> None:
+    def __init__(self, job: Job, name: str = "python") -> None:
         self.route = Route(name, ASKED_FOR)
         self.allows_native_calls = False
         """Whether the programs themselves may run natively, while their cases run in Python."""
         self._job = job
         self._is_random = job.is_random
+        self._cells = 1
+
+    @property
+    def cells(self) -> int:
+        return self._cells
 
     def run(self, exprs: Sequence[Expr[object]], cases: Sequence[Case], stream: Stream) -> Outcomes:
-        outcomes = Outcomes.undecided(len(exprs), len(cases))
+        outcomes, started = Outcomes.undecided(len(exprs), len(cases)), time.perf_counter()
         for row, expr in enumerate(exprs):
             results = self._results(expr, cases, stream)
             outcomes.errors[row], outcomes.steps[row], outcomes.status[row] = results
+        pairs = max(outcomes.status.size, 1)
+        seconds_each = (time.perf_counter() - started) / pairs
+        self._cells = min(2 * max(pairs, self._cells), count_within(_SECONDS_A_BATCH, seconds_each))
         return outcomes
 
-    def settle(
-        self, exprs: Sequence[Expr[object]], cases: Sequence[Case], stream: Stream, out: Outcomes
-    ) -> None:
+    def settle(self, forest: Forest, cases: Sequence[Case], stream: Stream, out: Outcomes) -> None:
         """Do the pairs that a faster interpreter left undecided."""
+        if out.is_settled:
+            return
         undecided = out.status == Status.UNDECIDED
-        for row in np.flatnonzero(undecided.any(axis=1)).tolist():
+        rows = np.flatnonzero(undecided.any(axis=1))
+        for row, expr in zip(rows.tolist(), forest.take(rows), strict=True):
             # A program's random numbers run on from case to case, so all its cases are done again.
             at = np.flatnonzero(undecided[row] | self._is_random)
-            results = self._results(exprs[row], map(cases.__getitem__, at.tolist()), stream)
+            results = self._results(expr, map(cases.__getitem__, at.tolist()), stream)
             out.errors[row, at], out.steps[row, at], out.status[row, at] = results
 
     def _results(

@@ -3,6 +3,7 @@
 import collections
 import concurrent.futures
 import contextlib
+import functools
 import os
 import time
 from collections.abc import Callable, Mapping
@@ -33,8 +34,11 @@ class Threads:
 
     def __init__(self, count: int | None) -> None:
         self._helpers = (count or usable_cores()) - 1
-        self._pool = concurrent.futures.ThreadPoolExecutor(max(self._helpers, 1), "stgp")
         self._seconds_each = _SECONDS_A_PIECE / 256
+
+    @functools.cached_property
+    def _pool(self) -> concurrent.futures.ThreadPoolExecutor:
+        return concurrent.futures.ThreadPoolExecutor(self._helpers, "stgp")
 
     def share(
         self,
@@ -46,6 +50,11 @@ class Threads:
         helpers = self._helpers if total * self._seconds_each > _WORTH_THREADS else 0
         even = -(-total // ((helpers + 1) * _PIECES_PER_THREAD)) if helpers else total
         size = min(even, count_within(_SECONDS_A_PIECE, self._seconds_each))
+        started = time.perf_counter()
+        if size == total:
+            run(0, total)
+            self._seconds_each = (time.perf_counter() - started) / max(total, 1)
+            return
         pieces = collections.deque(
             (first, min(first + size, total)) for first in range(0, total, size)
         )
@@ -62,7 +71,6 @@ class Threads:
             with np.errstate(**float_errors):  # Each thread has its own.
                 work()
 
-        started = time.perf_counter()
         helping = [
             self._pool.submit(assist, np.geterr()) for _ in range(min(helpers, len(pieces) - 1))
         ]

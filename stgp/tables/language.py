@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
 import numpy as np
 
 from stgp import library
 from stgp.errors import StgpError
+from stgp.grammar.grammar import Grammar
+from stgp.population.forest import Forest
 from stgp.primitive_set import PrimitiveSet
 from stgp.trees import depths
 from stgp.trees.constants import ephemeral
@@ -44,6 +46,10 @@ def _call(of: AnyPrimitive) -> Call:
 
 ADD, SUB, MUL, DIV, SQUARE, WHEN, IF = map(_call, ARITHMETIC)
 SQRT, LOG, EXP, SIN, COS, TANH = map(_call, FUNCTIONS)
+
+
+def as_forest(grammar: Grammar, trees: Iterable[Nodes]) -> Forest:
+    return Forest.of(grammar, list(map(from_nodes, trees)))
 
 
 def number(value: float) -> Constant:

@@ -9,10 +9,11 @@ from fractions import Fraction
 import attrs
 import numpy as np
 
-from stgp.interpreters.columns.evaluator import LEAST_SCALE, STEP, ColumnEvaluator
+from stgp.grammar.grammar import Grammar
+from stgp.interpreters.columns.evaluator import LEAST_SCALE, STEP, ColumnEvaluator, Outputs
 from stgp.tables.algebra import tidied
 from stgp.tables.intervals import Interval, bounds
-from stgp.tables.language import Nodes, number
+from stgp.tables.language import Nodes, as_forest, number
 from stgp.tables.solver import Floats, scale_of
 from stgp.trees.nodes import Constant
 
@@ -46,6 +47,7 @@ class Polisher:
     """Errors are sums of squares, with the target scaled to a mean square of 1."""
 
     evaluator: ColumnEvaluator
+    grammar: Grammar
     target: Floats
     ranges: Mapping[str, Interval]
     _scale: float = attrs.field(init=False)
@@ -54,8 +56,11 @@ class Polisher:
     def _size(self) -> float:
         return scale_of(self.target)
 
+    def outputs(self, trees: Sequence[Nodes]) -> Outputs:
+        return self.evaluator.outputs(as_forest(self.grammar, trees))
+
     def residuals(self, trees: Sequence[Nodes]) -> Floats:
-        values, troubled = self.evaluator.outputs(trees)
+        values, troubled = self.outputs(trees)
         with np.errstate(all="ignore"):
             return np.where(troubled[:, None], np.inf, (values - self.target) / self._scale)
 

@@ -92,7 +92,7 @@ class Hunt:
         self._primitives, self._columns, self._target = primitives, columns, target
         self._is_class, self._options = is_class, options
         self._calls, self._ranges = pure_calls(primitives.grammar), ranges_of(columns)
-        self._polisher = Polisher(self._evaluator(), target, self._ranges)
+        self._polisher = Polisher(self._evaluator(), primitives.grammar, target, self._ranges)
         self._candidates: list[Candidate] = []
         self._evaluations = self._generations = 0
         self._deadline = math.inf
@@ -132,7 +132,7 @@ class Hunt:
 
     def _evaluator(self) -> ColumnEvaluator:
         try:
-            return Blocks(self._calls, self._columns, Threads(self._options.workers))
+            return Blocks.of(self._calls, self._columns, Threads(self._options.workers))
         except UnsupportedError:  # NumPy's can call a primitive that does not compile.
             return Arrays(self._calls, self._columns)
 
@@ -144,7 +144,7 @@ class Hunt:
         options, grammar = self._options, self._primitives.grammar
         evaluator = self._side_evaluator if number else self._evaluator()
         target, weights = link.target(self._target)
-        solver = Solver.of(evaluator, self._columns, target, weights)
+        solver = Solver.of(evaluator, grammar, self._columns, target, weights)
         size = min(options.max_size, 50) if number else options.max_size
         workshop = Workshop(self._primitives, solver, self._ranges, size)
         unary = [
@@ -259,7 +259,7 @@ class Hunt:
             return None
         if self._is_class:
             return logistic(
-                terms, lambda trees: polisher.evaluator.outputs(trees).values.copy(), self._target
+                terms, lambda trees: polisher.outputs(trees).values.copy(), self._target
             )
         is_close = solved.error < 1e-8
         negligible = 1e-4 * float(np.median(abs(link.target(self._target)[0]))) if is_close else 0.0

@@ -8,6 +8,7 @@ derivative of a term is one more regressor, which gives a Levenberg-Marquardt st
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -16,9 +17,10 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from stgp.grammar.grammar import Grammar
 from stgp.interpreters.columns.evaluator import ONE, TARGET, ColumnEvaluator
 from stgp.tables.features import Columns
-from stgp.tables.language import Nodes, number
+from stgp.tables.language import Nodes, as_forest, number
 from stgp.trees.nodes import Constant, Node
 
 Floats: TypeAlias = NDArray[np.float64]
@@ -26,6 +28,7 @@ Terms: TypeAlias = tuple[Nodes, ...]
 
 EXACT = 1e-11
 """The least error that the normal equations can be trusted to tell from none."""
+_RIDGE = 1e-13
 
 
 class Solved(NamedTuple):
@@ -74,26 +77,26 @@ class Solver:
     """Fits a target, with a weight on the error in each row."""
 
     evaluator: ColumnEvaluator
+    _grammar: Grammar
     _mean: float
     _scale: float
     _weight: float
-    _ridge: float
 
     @staticmethod
     def of(
         evaluator: ColumnEvaluator,
+        grammar: Grammar,
         columns: Columns,
         target: Floats,
         weights: Floats | None,
-        single: bool = False,
     ) -> Solver:
-        """The evaluator is this solver's alone from now on. With `single`, floats have 32 bits."""
+        """The evaluator is this solver's alone from now on."""
         weights = np.ones(len(target)) if weights is None else weights / weights.max()
         mean = float(np.average(target, weights=weights**2))
         centred = (target - mean) * weights
         scale = scale_of(centred)
         evaluator.load({**columns, ONE: weights, TARGET: centred / scale})
-        return Solver(evaluator, mean, scale, float(weights @ weights), 1e-6 if single else 1e-13)
+        return Solver(evaluator, grammar, mean, scale, float(weights @ weights))
 
     def solve(
         self, programs: Sequence[Terms], damping: Sequence[float] | None = None
@@ -107,11 +110,14 @@ class Solver:
         order = sorted(range(len(programs)), key=widths.__getitem__)
         for first in range(0, len(order), 100):  # Those of a like width share their padding.
             batch = order[first : first + 100]
-            forests = [sum(programs[index], ()) for index in batch]
-            sums, troubled = self.evaluator.products(
-                forests, damping is not None, widths[batch[-1]]
-            )
+            trees = itertools.chain.from_iterable(programs[index] for index in batch)
             terms = np.array([len(programs[index]) for index in batch])
+            sums, troubled = self.evaluator.products(
+                as_forest(self._grammar, trees),
+                np.concatenate([[0], terms.cumsum()]),
+                damping is not None,
+                widths[batch[-1]],
+            )
             with np.errstate(all="ignore"):
                 found = self._batch(
                     sums,
@@ -136,7 +142,7 @@ class Solver:
         # Centre and scale the columns. One that does not vary, beyond rounding, is left out.
         gram = sums[:, 2:-1, 2:] - totals[:, :, None] * totals[:, None, :] / self._weight
         spread = np.einsum("pii->pi", gram)
-        varies = spread > 1e6 * self._ridge**2 * self._weight * firsts**2 + 1e-290
+        varies = spread > 1e6 * _RIDGE**2 * self._weight * firsts**2 + 1e-290
         scale = np.where(varies, 1 / np.sqrt(np.where(varies, spread, 1)), 0)
         gram = gram * scale[:, :, None] * scale[:, None, :]
         right, eye = sums[:, 2:-1, 1] * scale, np.eye(gram.shape[1])
@@ -147,11 +153,11 @@ class Solver:
             x = np.einsum("pij,pj->pi", inverse, right)
             x += np.einsum("pij,pj->pi", inverse, right - np.einsum("pij,pj->pi", gram, x))
             error = 1 - np.einsum("pi,pi->p", x, 2 * right - np.einsum("pij,pj->pi", gram, x))
-            return x, abs(error) + 1e-2 * self._ridge * (x**2).sum(axis=1)
+            return x, abs(error) + 1e-2 * _RIDGE * (x**2).sum(axis=1)
 
         most = int(terms.max())
         linear = (gram * is_term[:, :, None] * is_term[:, None, :])[:, :most, :most]
-        inverse = _inverse(linear + self._ridge * eye[:most, :most])
+        inverse = _inverse(linear + _RIDGE * eye[:most, :most])
         x, errors = fitted(linear, (right * is_term)[:, :most], inverse)
         errors[troubled | ~np.isfinite(errors)] = math.inf
         multiples = x * scale[:, :most] * self._scale
@@ -160,7 +166,7 @@ class Solver:
         )
         fields = [errors, intercepts, multiples, x**2 / np.einsum("pii->pi", inverse)]
         if damping is not None:
-            ridge = np.where(is_term, self._ridge, damping[:, None] + self._ridge)
+            ridge = np.where(is_term, _RIDGE, damping[:, None] + _RIDGE)
             y = np.linalg.solve(gram + ridge[:, :, None] * eye + 1e-12 * eye, right[:, :, None])[
                 :, :, 0
             ]

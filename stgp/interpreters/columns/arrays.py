@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -16,14 +17,14 @@ from stgp.interpreters.columns.evaluator import (
     STEP,
     TARGET,
     ColumnEvaluator,
-    Forest,
     Outputs,
     kind_of,
 )
 from stgp.interpreters.columns.translation import Lazily, Translation
 from stgp.interpreters.semantics import accept_result
-from stgp.trees.expr import Expr, FirstOrderVisitor, end_among
-from stgp.trees.nodes import Call, Constant, Variable
+from stgp.population.forest import Forest, Indexes
+from stgp.trees.expr import Expr, FirstOrderVisitor
+from stgp.trees.nodes import Call, Constant, Node, Variable
 from stgp.types.terms import FLOAT
 
 _DTYPES: dict[type, Any] = {float: np.float64, int: np.int64, bool: np.bool_}
@@ -95,57 +96,54 @@ class Arrays(ColumnEvaluator, FirstOrderVisitor[Any]):
     def visit_variable(self, node: Variable) -> Any:
         return self._columns[node.name]
 
-    def _values(self, forest: Forest) -> list[NDArray[Any]]:
+    def _values(self, tree: Sequence[Node]) -> NDArray[Any]:
         self._stack = []
         with np.errstate(all="ignore"):
-            for node in reversed(forest):
+            for node in reversed(tree):
                 self._stack.append(node.accept(self, ()))
-        return [np.broadcast_to(value, self.rows) for value in reversed(self._stack)]
+        return np.broadcast_to(self._stack.pop(), self.rows)
 
-    def partial(self, tree: Forest) -> NDArray[np.float64]:
+    def partial(self, tree: Sequence[Node]) -> NDArray[np.float64]:
         """A tree of floats on each row, with NaN on those where it is not defined."""
         self._undefined = undefined = np.zeros(self.rows, bool)
         try:
-            (values,) = self._values(tree)
+            values = self._values(tree)
         finally:
             self._undefined = None
         return np.where(undefined | ~np.isfinite(values), np.nan, values)
 
-    def outputs(self, trees: Sequence[Forest]) -> Outputs:
-        values = np.zeros((len(trees), self.rows), _DTYPES[kind_of(trees[0][0].type)])
-        troubled = np.ones(len(trees), bool)
-        for index, tree in enumerate(trees):
+    def outputs(self, forest: Forest) -> Outputs:
+        values = np.zeros((len(forest), self.rows), _DTYPES[kind_of(forest[0].node.type)])
+        troubled = np.ones(len(forest), bool)
+        for index, expr in enumerate(forest):
             with contextlib.suppress(_TroubleError):
-                values[index], troubled[index] = self._values(tree)[0], False
+                values[index], troubled[index] = self._values(expr.nodes), False
         return Outputs(values, troubled)
 
-    def products(self, forests: Sequence[Forest], slopes: bool, width: int) -> Outputs:
-        sums, troubled = np.zeros((len(forests), width + 1, width)), np.ones(len(forests), bool)
+    def products(self, forest: Forest, groups: Indexes, slopes: bool, width: int) -> Outputs:
+        count, trees = len(groups) - 1, [expr.nodes for expr in forest]
+        sums, troubled = np.zeros((count, width + 1, width)), np.ones(count, bool)
         one, target = self._columns[ONE], self._columns[TARGET]
-        for index, forest in enumerate(forests):
+        for index, (first, last) in enumerate(itertools.pairwise(groups.tolist())):
             with contextlib.suppress(_TroubleError), np.errstate(all="ignore"):
-                trees = self._values(forest)
-                columns = [tree - tree[0] for tree in trees] + (
-                    self._slopes(forest) if slopes else []
-                )
+                outputs = list(map(self._values, trees[first:last]))
+                columns = [values - values[0] for values in outputs]
+                for tree, values in zip(trees[first:last], outputs, strict=True) if slopes else ():
+                    columns += self._slopes(tree, values)
                 stacked = np.array([one, target, *(column * one for column in columns)])
                 sums[index, : len(stacked), : len(stacked)] = stacked @ stacked.T
                 sums[index, :2, :2] = 0
-                sums[index, width, 2 : 2 + len(trees)] = [tree[0] for tree in trees]
+                sums[index, width, 2 : 2 + len(outputs)] = [values[0] for values in outputs]
                 troubled[index] = False
         return Outputs(sums, troubled)
 
-    def _slopes(self, forest: Forest) -> list[NDArray[Any]]:
-        slopes, start = [], 0
-        while start < len(forest):
-            tree = forest[start : (start := end_among(forest, start))]
-            constants = [(at, n.value) for at, n in enumerate(tree) if isinstance(n, Constant)]
-            (before,) = self._values(tree) if constants else (None,)
-            for at, value in constants:
-                if isinstance(value, float):
-                    step = STEP * max(abs(value), LEAST_SCALE)
-                    nudged = [*tree[:at], Constant.of(value + step, FLOAT), *tree[at + 1 :]]
-                    slopes.append((self._values(nudged)[0] - before) / step)
+    def _slopes(self, tree: Sequence[Node], values: NDArray[Any]) -> list[NDArray[Any]]:
+        slopes = []
+        for at, node in enumerate(tree):
+            if isinstance(node, Constant) and isinstance(node.value, float):
+                step = STEP * max(abs(node.value), LEAST_SCALE)
+                nudged = [*tree[:at], Constant.of(node.value + step, FLOAT), *tree[at + 1 :]]
+                slopes.append((self._values(nudged) - values) / step)
         return slopes
 
 

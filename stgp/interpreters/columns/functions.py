@@ -25,72 +25,40 @@ from stgp.compiler.values import Value
 _PI = Fraction("3.14159265358979323846264338327950288419716939937510582")
 _LN2 = Fraction("0.69314718055994530941723212145817656807550013436025525")
 
-
-@attrs.frozen
-class Format:
-    """A float type, and how many terms of each series it needs."""
-
-    name: str
-    bits: int
-    fraction: int
-    exp_terms: int
-    log_terms: int
-    sin_terms: int
-    most_exp: float
-    most_angle: float
-
-    @property
-    def integer(self) -> str:
-        return f"i{self.bits}"
-
-    @property
-    def bias(self) -> int:
-        return (1 << self.bits - self.fraction - 2) - 1
-
-    def widened(self, code: Code, x: str) -> str:
-        """One of these as a double, which is what the rest of the compiler deals in."""
-        return x if self is DOUBLE else code.let(f"fpext float {x} to double")
-
-    def narrowed(self, code: Code, double: str) -> str:
-        return double if self is DOUBLE else code.let(f"fptrunc double {double} to float")
-
-
-DOUBLE = Format("double", 64, 52, 14, 11, 11, 708.0, 1e7)
-SINGLE = Format("float", 32, 23, 8, 5, 7, 87.0, 1e4)
+_FRACTION, _BIAS = 52, 1023
+"""The bits of a double's fraction, and the bias of its exponent."""
+_EXP_TERMS, _LOG_TERMS, _SIN_TERMS = 14, 11, 11
+_MOST_EXP, _MOST_ANGLE = 708.0, 1e7
 
 
 @attrs.frozen
 class _Writer:
     code: Code
-    format: Format
 
     def number(self, value: float | Fraction) -> str:
-        near = float(value)
-        if self.format is SINGLE:
-            (near,) = struct.unpack("f", struct.pack("f", near))
-        return f"0x{struct.unpack('Q', struct.pack('d', near))[0]:016X}"
+        return f"0x{struct.unpack('Q', struct.pack('d', float(value)))[0]:016X}"
 
     def do(self, operation: str, a: str, b: str | float | Fraction) -> str:
         return self.code.let(
-            f"{operation} {self.format.name} {a}, {b if isinstance(b, str) else self.number(b)}"
+            f"{operation} double {a}, {b if isinstance(b, str) else self.number(b)}"
         )
 
     def on_bits(self, operation: str, a: str, b: str | int) -> str:
-        return self.code.let(f"{operation} {self.format.integer} {a}, {b}")
+        return self.code.op(operation, a, b)
 
     def intrinsic(self, name: str, *args: str | float | Fraction) -> str:
         operands = (arg if isinstance(arg, str) else self.number(arg) for arg in args)
-        return self.code.math(name, *operands, type_=self.format.name)
+        return self.code.math(name, *operands)
 
     def as_bits(self, x: str) -> str:
-        return self.code.let(f"bitcast {self.format.name} {x} to {self.format.integer}")
+        return self.code.let(f"bitcast double {x} to i64")
 
     def as_float(self, bits: str) -> str:
-        return self.code.let(f"bitcast {self.format.integer} {bits} to {self.format.name}")
+        return self.code.let(f"bitcast i64 {bits} to double")
 
     def choose(self, condition: str, yes: str, no: str | float) -> str:
-        name, other = self.format.name, no if isinstance(no, str) else self.number(no)
-        return self.code.let(f"select i1 {condition}, {name} {yes}, {name} {other}")
+        other = no if isinstance(no, str) else self.number(no)
+        return self.code.let(f"select i1 {condition}, double {yes}, double {other}")
 
     def series(self, x: str, coefficients: Sequence[Fraction]) -> str:
         """Even and odd terms apart, so that each waits for half as many others."""
@@ -104,61 +72,54 @@ class _Writer:
 
     def nearest(self, x: str) -> tuple[str, str]:
         """The nearest integer, as a float and as low bits: adding 1.5 ulps' worth rounds."""
-        shifted = self.do("fadd", x, magic := 3 << self.format.fraction - 1)
+        shifted = self.do("fadd", x, magic := 3 << _FRACTION - 1)
         return self.do("fsub", shifted, magic), self.as_bits(shifted)
 
     def less(self, x: str, count: str, period: Fraction) -> str:
         """`x - count * period`, with the period in parts so short that each product is exact."""
         for _ in range(3):
-            scale = Fraction(2) ** (self.format.fraction // 2 - math.frexp(period)[1])
+            scale = Fraction(2) ** (_FRACTION // 2 - math.frexp(period)[1])
             part = round(period * scale) / scale
             x, period = self.intrinsic("fma", count, -part, x), period - part
         return self.intrinsic("fma", count, -period, x)
 
     def exp(self, x: str) -> str:
-        form = self.format
         count, bits = self.nearest(self.do("fmul", x, 1 / _LN2))
-        terms = [Fraction(1, math.factorial(n)) for n in range(form.exp_terms)]
-        power = self.as_float(
-            self.on_bits("shl", self.on_bits("add", bits, form.bias), form.fraction)
-        )
+        terms = [Fraction(1, math.factorial(n)) for n in range(_EXP_TERMS)]
+        power = self.as_float(self.on_bits("shl", self.on_bits("add", bits, _BIAS), _FRACTION))
         result = self.do("fmul", self.series(self.less(x, count, _LN2), terms), power)
-        result = self.choose(self.do("fcmp ugt", x, -2 * form.most_exp), result, 0.0)
-        is_far = self.do("fcmp olt", x, -2 * form.most_exp)
-        is_near = self.do("fcmp ole", self.intrinsic("fabs", x), form.most_exp)
+        result = self.choose(self.do("fcmp ugt", x, -2 * _MOST_EXP), result, 0.0)
+        is_far = self.do("fcmp olt", x, -2 * _MOST_EXP)
+        is_near = self.do("fcmp ole", self.intrinsic("fabs", x), _MOST_EXP)
         return self.choose(self.code.let(f"or i1 {is_far}, {is_near}"), result, math.nan)
 
     def log(self, x: str) -> str:
-        form = self.format
         # x is m * 2**e, with m from the root of a half to the root of two.
-        low, one = self.as_bits(self.number(math.sqrt(0.5))), form.bias << form.fraction
+        low, one = self.as_bits(self.number(math.sqrt(0.5))), _BIAS << _FRACTION
         moved = self.on_bits("add", self.on_bits("sub", self.as_bits(x), low), one)
         m = self.as_float(
-            self.on_bits("add", self.on_bits("and", moved, (1 << form.fraction) - 1), low)
+            self.on_bits("add", self.on_bits("and", moved, (1 << _FRACTION) - 1), low)
         )
-        large = self.as_bits(self.number(1 << form.fraction))
-        biased = self.as_float(
-            self.on_bits("or", self.on_bits("lshr", moved, form.fraction), large)
-        )
-        e = self.do("fsub", biased, (1 << form.fraction) + form.bias)
+        large = self.as_bits(self.number(1 << _FRACTION))
+        biased = self.as_float(self.on_bits("or", self.on_bits("lshr", moved, _FRACTION), large))
+        e = self.do("fsub", biased, (1 << _FRACTION) + _BIAS)
         s = self.do("fdiv", self.do("fsub", m, 1), self.do("fadd", m, 1))
-        terms = [Fraction(2, 2 * n + 1) for n in range(form.log_terms)]
+        terms = [Fraction(2, 2 * n + 1) for n in range(_LOG_TERMS)]
         result = self.intrinsic(
             "fma", e, _LN2, self.do("fmul", s, self.series(self.do("fmul", s, s), terms))
         )
-        result = self.choose(self.do("fcmp oge", x, 2.0 ** (1 - form.bias)), result, math.nan)
+        result = self.choose(self.do("fcmp oge", x, 2.0 ** (1 - _BIAS)), result, math.nan)
         return self.choose(self.do("fcmp olt", x, math.inf), result, math.nan)
 
     def _wave(self, x: str, phase: float) -> str:
         """sin(x + phase * pi)."""
-        form = self.format
         count, bits = self.nearest(self.intrinsic("fma", x, 1 / _PI, phase))
         r = self.less(x, self.do("fsub", count, phase), _PI)
-        terms = [Fraction((-1) ** n, math.factorial(2 * n + 1)) for n in range(form.sin_terms)]
+        terms = [Fraction((-1) ** n, math.factorial(2 * n + 1)) for n in range(_SIN_TERMS)]
         size = self.as_bits(self.do("fmul", r, self.series(self.do("fmul", r, r), terms)))
-        result = self.as_float(self.on_bits("xor", size, self.on_bits("shl", bits, form.bits - 1)))
+        result = self.as_float(self.on_bits("xor", size, self.on_bits("shl", bits, 63)))
         return self.choose(
-            self.do("fcmp ole", self.intrinsic("fabs", x), form.most_angle), result, math.nan
+            self.do("fcmp ole", self.intrinsic("fabs", x), _MOST_ANGLE), result, math.nan
         )
 
     def sin(self, x: str) -> str:
@@ -171,7 +132,7 @@ class _Writer:
         """From e = exp(2|x|) - 1, which near 0 is summed without the 1."""
         twice = self.do("fmul", self.intrinsic("fabs", x), 2)
         twice = self.choose(self.do("fcmp ule", twice, 80), twice, 80.0)
-        terms = [Fraction(1, math.factorial(n + 1)) for n in range(self.format.exp_terms + 2)]
+        terms = [Fraction(1, math.factorial(n + 1)) for n in range(_EXP_TERMS + 2)]
         near = self.do("fmul", twice, self.series(twice, terms))
         e = self.choose(self.do("fcmp olt", twice, 0.7), near, self.do("fsub", self.exp(twice), 1))
         return self.intrinsic("copysign", self.do("fdiv", e, self.do("fadd", e, 2)), x)
@@ -181,7 +142,6 @@ class _Writer:
 class VectorMaths:
     """Forms to compile in place of `math`'s. `is_used` says whether any was."""
 
-    format: Format
     is_used: bool = False
 
     @property
@@ -193,8 +153,7 @@ class VectorMaths:
         }
 
     def _write(self, name: str, code: Code, x: Value, /) -> Value:
-        self.is_used, form = True, self.format
-        narrow = getattr(_Writer(code, form), name)(form.narrowed(code, as_double(code, x)))
-        result = form.widened(code, narrow)
+        self.is_used = True
+        result = getattr(_Writer(code), name)(as_double(code, x))
         code.hand_back_if(is_nan(code, result), "a vector function is out of its range")
         return code.real(result)

@@ -10,24 +10,24 @@ import functools
 
 from stgp.compiler.code import Code
 from stgp.compiler.context import Failure
-from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.flow import by_kind
 from stgp.compiler.forms import intrinsic
+from stgp.compiler.ir import WORD
 from stgp.compiler.kinds import Family
 from stgp.compiler.memory import boxed, lift, read_field
-from stgp.compiler.numbers import as_double
+from stgp.compiler.numbers import INFINITY
 from stgp.compiler.scalars import Class
 from stgp.compiler.unit import Function, Unit
 from stgp.compiler.values import Unboxed, Value
 from stgp.interpreters.columns.evaluator import MAX_ARITY, kind_of
-from stgp.interpreters.columns.functions import DOUBLE, Format
+from stgp.interpreters.loops import LANES
 from stgp.interpreters.native.nodes import converted
 from stgp.trees.nodes import Call
 
 BLOCK = 2048
 """The bytes of one node's values at a time, so few that a whole tree's stay in the cache."""
 
-_LANES = 32
+_DOT_LANES = 32
 
 
 class _Evaluated:
@@ -41,14 +41,12 @@ def evaluated(value: Value) -> Value:
     return Unboxed(Family(_Evaluated, "struct", 1), (value,))
 
 
-def add_loop(unit: Unit, name: str, node: Call, form: Format) -> None:
+def add_loop(unit: Unit, name: str, node: Call) -> None:
     """Export a function of the context, the place for its results and those of its arguments.
 
     It gives 0, or 1 if some row is troubled, or `Failure.INTERRUPTED`.
     """
-    if form is not DOUBLE and int in map(kind_of, node.params):
-        raise UnsupportedError("integers need 64 bits")
-    one_row = unit.new_function(functools.partial(_define_row, unit, node, form))
+    one_row = unit.new_function(functools.partial(_define_row, unit, node))
 
     def define(function: Function) -> str:
         code = Code(unit, function)
@@ -56,22 +54,19 @@ def add_loop(unit: Unit, name: str, node: Call, form: Format) -> None:
         row, trouble = (code.phi(top, [("0", code.block)]) for _ in range(2))
         code.jump(top)
         code.block = top
-        args = [
-            _read(code, f"%arg{at}", row.name, kind_of(t), form) for at, t in enumerate(node.params)
-        ]
+        args = [_read(code, f"%arg{at}", row.name, kind_of(t)) for at, t in enumerate(node.params)]
         tag, bits = code.attempt(one_row, args)
         code.fork(code.op("icmp eq", tag, Failure.INTERRUPTED.value), interrupted, following)
         interrupted.end = f"ret i64 {Failure.INTERRUPTED.value}"
         code.block = following
-        stored = bits if form is DOUBLE else code.let(f"trunc i64 {bits} to i32")
-        code.do(f"store {form.integer} {stored}, ptr {_element(code, '%out', row.name, form)}")
+        code.do(f"store i64 {bits}, ptr {_element(code, '%out', row.name)}")
         troubled, next_row = (
             code.op("or", trouble.name, code.op("lshr", tag, 63)),
             code.op("add nuw", row.name, 1),
         )
         row.incoming.append((next_row, following))
         trouble.incoming.append((troubled, following))
-        code.fork(code.op("icmp ult", next_row, BLOCK * 8 // form.bits), top, done)
+        code.fork(code.op("icmp ult", next_row, BLOCK // WORD), top, done)
         done.end = f"ret i64 {troubled}"
         columns = "".join(f", ptr noalias readonly %arg{at}" for at in range(MAX_ARITY))
         head = f"define i64 {function.name}(ptr noalias %context, ptr noalias %out{columns})"
@@ -80,30 +75,27 @@ def add_loop(unit: Unit, name: str, node: Call, form: Format) -> None:
     unit.export(name, define)
 
 
-def _element(code: Code, column: str, row: str, form: Format) -> str:
-    return code.let(f"getelementptr {form.integer}, ptr {column}, i64 {row}")
+def _element(code: Code, column: str, row: str) -> str:
+    return code.let(f"getelementptr i64, ptr {column}, i64 {row}")
 
 
-def _read(code: Code, column: str, row: str, cls: Class, form: Format) -> str:
+def _read(code: Code, column: str, row: str, cls: Class) -> str:
     """The 64 bits of the value on one row."""
-    address = _element(code, column, row, form)
+    address = _element(code, column, row)
     if cls is float:
-        return code.real(form.widened(code, code.let(f"load {form.name}, ptr {address}"))).bits
-    word = code.let(f"load {form.integer}, ptr {address}")
-    return word if cls is int else code.boolean(code.let(f"icmp ne {form.integer} {word}, 0")).bits
+        return code.real(code.let(f"load double, ptr {address}")).bits
+    word = code.let(f"load i64, ptr {address}")
+    return word if cls is int else code.boolean(code.op("icmp ne", word, 0)).bits
 
 
-def _define_row(unit: Unit, node: Call, form: Format, function: Function) -> str:
+def _define_row(unit: Unit, node: Call, function: Function) -> str:
     """Gives the bits that are stored for one row."""
     code, wanted = Code(unit, function), kind_of(node.type)
 
     def stored(value: Value) -> Value:
         if value.cls is not wanted:
             code.hand_back("a primitive gives a value of another class")
-        if form is DOUBLE or wanted is not float:
-            return value
-        narrow = code.let(f"bitcast float {form.narrowed(code, as_double(code, value))} to i32")
-        return code.integer(code.let(f"zext i32 {narrow} to i64"))
+        return value
 
     with code.noting_refusals():
         args: list[Value] = []
@@ -117,27 +109,34 @@ def _define_row(unit: Unit, node: Call, form: Format, function: Function) -> str
     return code.define(len(node.params), "alwaysinline")
 
 
-def block_functions(form: Format) -> str:
-    """`@dot(a, b)`; and `@weigh`, which gives `(a - b - shift) * scale * weights`."""
-    name, suffix = form.name, f"v{_LANES}f{form.bits}"
-    vector = f"<{_LANES} x {name}>"
-    narrow = "bitcast" if form is DOUBLE else "fptrunc"
+def block_functions() -> str:
+    """The assembly of `@dot`, `@weigh` and `@tally`, each of which takes whole blocks."""
+    return _dot() + _weigh() + _tally()
 
-    def load(column: str) -> str:
-        return f"""
-  %{column}.at = getelementptr {name}, ptr %{column}, i64 %at
-  %{column}.v = load {vector}, ptr %{column}.at, align 4"""
 
-    def spread(scalar: str) -> str:
-        return f"""
-  %{scalar}.n = {narrow} double %{scalar} to {name}
-  %{scalar}.1 = insertelement {vector} poison, {name} %{scalar}.n, i64 0
-  %{scalar}.v = shufflevector {vector} %{scalar}.1, {vector} poison,
-                              <{_LANES} x i32> zeroinitializer"""
+_BEGIN = "br label %top\ntop:\n  %at = phi i64 [0, %entry], [%next, %top]"
+
+
+def _end(lanes: int) -> str:
+    return f"""%next = add i64 %at, {lanes}
+  %more = icmp ult i64 %next, {BLOCK // WORD}
+  br i1 %more, label %top, label %done
+done:"""
+
+
+def _load(column: str, vector: str) -> str:
+    return f"""
+  %{column}.at = getelementptr double, ptr %{column}, i64 %at
+  %{column}.v = load {vector}, ptr %{column}.at, align 8"""
+
+
+def _dot() -> str:
+    """`@dot(a, b)`."""
+    vector, fma = f"<{_DOT_LANES} x double>", f"@llvm.fma.v{_DOT_LANES}f64"
 
     def halve(lanes: int) -> str:
         """Add the two halves of the sums, in an order that does not depend on the processor."""
-        whole, half = f"<{2 * lanes} x {name}> %sums.{2 * lanes}", f"<{lanes} x {name}>"
+        whole, half = f"<{2 * lanes} x double> %sums.{2 * lanes}", f"<{lanes} x double>"
         masks = (", ".join(f"i32 {first + n}" for n in range(lanes)) for first in (0, lanes))
         parts = [
             f"  %{part}.{lanes} = shufflevector {whole}, {whole}, <{lanes} x i32> <{mask}>"
@@ -145,38 +144,89 @@ def block_functions(form: Format) -> str:
         ]
         return "\n".join([*parts, f"  %sums.{lanes} = fadd {half} %low.{lanes}, %high.{lanes}"])
 
-    halves = "\n".join(halve(_LANES >> shift) for shift in range(1, _LANES.bit_length()))
-    begin = "br label %top\ntop:\n  %at = phi i64 [0, %entry], [%next, %top]"
-    end = f"""%next = add i64 %at, {_LANES}
-  %more = icmp ult i64 %next, {BLOCK * 8 // form.bits}
-  br i1 %more, label %top, label %done
-done:"""
+    halves = "\n".join(halve(_DOT_LANES >> shift) for shift in range(1, _DOT_LANES.bit_length()))
     return f"""
-declare {vector} @llvm.fma.{suffix}({vector}, {vector}, {vector})
+declare {vector} {fma}({vector}, {vector}, {vector})
 
 define internal double @dot(ptr %a, ptr %b) nounwind {{
 entry:
-  {begin}
-  %so.far = phi {vector} [zeroinitializer, %entry], [%sums.{_LANES}, %top]{load("a")}{load("b")}
-  %sums.{_LANES} = call {vector} @llvm.fma.{suffix}({vector} %a.v, {vector} %b.v, {vector} %so.far)
-  {end}
+  {_BEGIN}
+  %so.far = phi {vector} [zeroinitializer, %entry], [%sums.{_DOT_LANES}, %top]
+  {_load("a", vector)}{_load("b", vector)}
+  %sums.{_DOT_LANES} = call {vector} {fma}({vector} %a.v, {vector} %b.v, {vector} %so.far)
+  {_end(_DOT_LANES)}
 {halves}
-  %sum = extractelement <1 x {name}> %sums.1, i64 0
-  %wide = {"bitcast" if form is DOUBLE else "fpext"} {name} %sum to double
-  ret double %wide
+  %sum = extractelement <1 x double> %sums.1, i64 0
+  ret double %sum
 }}
+"""
 
+
+def _weigh() -> str:
+    """`@weigh` gives `(a - b - shift) * scale * weights`."""
+    vector = f"<{_DOT_LANES} x double>"
+
+    def spread(scalar: str) -> str:
+        return f"""
+  %{scalar}.1 = insertelement {vector} poison, double %{scalar}, i64 0
+  %{scalar}.v = shufflevector {vector} %{scalar}.1, {vector} poison,
+                              <{_DOT_LANES} x i32> zeroinitializer"""
+
+    return f"""
 define internal void @weigh(ptr %out, ptr %a, ptr %b, ptr %weights, double %shift,
                             double %scale) nounwind {{
 entry:{spread("shift")}{spread("scale")}
-  {begin}{load("a")}{load("b")}{load("weights")}
+  {_BEGIN}{_load("a", vector)}{_load("b", vector)}{_load("weights", vector)}
   %less = fsub {vector} %a.v, %b.v
   %moved = fsub {vector} %less, %shift.v
   %scaled = fmul {vector} %moved, %scale.v
   %weighed = fmul {vector} %scaled, %weights.v
-  %out.at = getelementptr {name}, ptr %out, i64 %at
-  store {vector} %weighed, ptr %out.at, align 4
-  {end}
+  %out.at = getelementptr double, ptr %out, i64 %at
+  store {vector} %weighed, ptr %out.at, align 8
+  {_end(_DOT_LANES)}
   ret void
 }}
+"""
+
+
+def _tally() -> str:
+    """`@tally(errors, tallies)` makes each error that is not finite into infinity.
+
+    It adds to three vectors of tallies: the sums of the finite errors, the counts of the others,
+    and the largest magnitudes.
+    """
+    floats, counts, flags = (f"<{LANES} x {type_}>" for type_ in ("double", "i64", "i1"))
+    infinity = f"<{', '.join([f'double {INFINITY}'] * LANES)}>"
+    return f"""
+define internal void @tally(ptr %errors, ptr %sums) nounwind {{
+entry:
+  %counts = getelementptr double, ptr %sums, i64 {LANES}
+  %largest = getelementptr double, ptr %sums, i64 {2 * LANES}
+  %sums.0 = load {floats}, ptr %sums, align 8
+  %counts.0 = load {counts}, ptr %counts, align 8
+  %largest.0 = load {counts}, ptr %largest, align 8
+  {_BEGIN}
+  %sums.1 = phi {floats} [%sums.0, %entry], [%sums.2, %top]
+  %counts.1 = phi {counts} [%counts.0, %entry], [%counts.2, %top]
+  %largest.1 = phi {counts} [%largest.0, %entry], [%largest.2, %top]{_load("errors", floats)}
+  %size = call {floats} @llvm.fabs.v{LANES}f64({floats} %errors.v)
+  %is.invalid = fcmp ueq {floats} %size, {infinity}
+  %valid = select {flags} %is.invalid, {floats} zeroinitializer, {floats} %errors.v
+  %sums.2 = fadd {floats} %sums.1, %valid
+  %ones = zext {flags} %is.invalid to {counts}
+  %counts.2 = add {counts} %counts.1, %ones
+  %kept = select {flags} %is.invalid, {floats} {infinity}, {floats} %errors.v
+  store {floats} %kept, ptr %errors.at, align 8
+  %kept.size = select {flags} %is.invalid, {floats} {infinity}, {floats} %size
+  %size.bits = bitcast {floats} %kept.size to {counts}
+  %is.larger = icmp sgt {counts} %size.bits, %largest.1
+  %largest.2 = select {flags} %is.larger, {counts} %size.bits, {counts} %largest.1
+  {_end(LANES)}
+  store {floats} %sums.2, ptr %sums, align 8
+  store {counts} %counts.2, ptr %counts, align 8
+  store {counts} %largest.2, ptr %largest, align 8
+  ret void
+}}
+
+declare {floats} @llvm.fabs.v{LANES}f64({floats})
 """

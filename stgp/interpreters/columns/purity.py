@@ -7,16 +7,16 @@ from stgp.compiler.code import Code
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.executable import add_entry, new_unit, settle
 from stgp.compiler.memory import lift
-from stgp.compiler.watching import Watchlist
+from stgp.compiler.unit import Unit
 from stgp.interpreters.columns.loops import evaluated
 from stgp.interpreters.runners import Job
 from stgp.trees.nodes import Call
 
 
-def require_pure(job: Job) -> Watchlist:
+def require_pure(job: Job) -> Unit:
     """Only pure code compiles, so this compiles as far as assembly, or raises `UnsupportedError`.
 
-    Gives what the functions read from outside themselves.
+    The unit knows what the functions read from outside themselves.
     """
     if job.is_random:
         raise UnsupportedError("it draws random numbers")
@@ -28,7 +28,7 @@ def require_pure(job: Job) -> Watchlist:
             unit, f"call{number}", len(are_lazy), functools.partial(_write_call, function, are_lazy)
         )
     settle(unit)
-    return unit.watchlist
+    return unit
 
 
 def _write_call(function: object, are_lazy: Sequence[bool], code: Code, *bits: str) -> None:

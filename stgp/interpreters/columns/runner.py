@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,110 +11,150 @@ from numpy.typing import NDArray
 
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.scalars import is_scalar
-from stgp.interpreters.cases import Case, Outcomes
-from stgp.interpreters.columns.blocks import Blocks
+from stgp.grammar.grammar import Grammar
+from stgp.interpreters.cases import Case, Outcomes, Totals
+from stgp.interpreters.columns.blocks import EXPECTED, Blocks, PaddedColumns
 from stgp.interpreters.columns.continuity import is_continuous
 from stgp.interpreters.columns.evaluator import kind_of, pure_calls
+from stgp.interpreters.columns.kernel import BlockKernel
+from stgp.interpreters.reuse import Recent, Snapshots, identities
 from stgp.interpreters.routing import Route
 from stgp.interpreters.runners import Job, Runner, Stream
-from stgp.interpreters.semantics import step_limit_of
 from stgp.interpreters.threads import Threads
+from stgp.population.forest import Forest, Indexes
+from stgp.population.individuals import forest_of
 from stgp.trees.expr import Expr
-from stgp.trees.nodes import Call, Constant, Node, Variable
+from stgp.trees.nodes import Call, Variable
 from stgp.trees.primitive import Primitive
 from stgp.trees.signature import Parameter, Signature
 from stgp.types.terms import FLOAT, Instance
 
-_EXPECTED = "#expected"
 _NEARLY_EXACT = 1e-9
 """An error this small, beside the expected values, may be all the doing of vector maths."""
+_CELLS = 1 << 22
+
+_kernels = Recent[BlockKernel]()
+_packed_cases = Recent[PaddedColumns]()
 
 
 class ColumnsRunner(Runner):
     """`error` is one more call, at the root. A troubled program is left to a scalar runner.
 
-    So is a program whose error is about zero, if vector maths could decide whether it is zero.
+    So is a program that may halt, and one whose error is about zero if vector maths could decide
+    whether it is zero.
     """
-
-    cells = 1 << 17
 
     def __init__(
         self, job: Job, cases: Sequence[Case], threads: int | None, scalar: Callable[[], Runner]
     ) -> None:
         if job.task.on_state:
             raise UnsupportedError("it acts on a state")
-        calls, self._job, self._make_scalar = pure_calls(job.grammar), job, scalar
-        expected = Instance(type(cases[0].expected))
-        params = Parameter("output", job.grammar.start.type), Parameter("expected", expected)
-        self._error = Call.of(Primitive(job.task.error, "error", Signature(params, FLOAT)))
-        self._expected = Variable.of(_EXPECTED, expected)
-        self._calls = [*calls, self._error]
-        self._known = frozenset(self._calls)
-        self._threads, self._cases = Threads(threads), cases
-        self._evaluator = self._compiled(cases)
+        self._calls, self._job, self._make_scalar = pure_calls(job.grammar), job, scalar
+        self._expected = type(cases[0].expected)
+        self._threads, self._has_used_scalar = Threads(threads), False
+        self._prepare(cases)
+        self._snapshots = Snapshots()
         self.route = Route("columns", "it is pure, so native code runs many cases at once")
-        self.vector_maths = self._evaluator.backend if self._evaluator.uses_vector_maths else None
+        self.vector_maths = self._blocks.backend if self._blocks.uses_vector_maths else None
 
-    def _compiled(self, cases: Sequence[Case]) -> Blocks:
-        is_smooth = all(
-            is_continuous(c.primitive.function, c is not self._error) for c in self._calls
-        )
-        return Blocks(self._calls, self._columns(cases), self._threads, is_exact=not is_smooth)
+    @property
+    def cells(self) -> int:
+        return _CELLS
+
+    def snapshot(self) -> object | None:
+        kernel = self._blocks.kernel
+        if kernel.is_stale or (self._has_used_scalar and self._scalar.snapshot() is None):
+            return None
+        return self._snapshots.take(kernel.global_arrays)
 
     @functools.cached_property
     def _scalar(self) -> Runner:
         return self._make_scalar()
 
-    def _columns(self, cases: Sequence[Case]) -> dict[str, NDArray[Any]]:
-        variables = [*self._job.grammar.vocabulary.variables, self._expected]
-        used = {*self._job.grammar.usable, self._expected}
-        columns: dict[str, NDArray[Any]] = {}
-        rows = ((*case.args, case.expected) for case in cases)
-        for variable, values in zip(variables, zip(*rows, strict=True), strict=True):
-            if variable in used:
-                kind = kind_of(variable.type)
-                if set(map(type, values)) != {kind} or not (
-                    is_scalar(min(values)) and is_scalar(max(values))
-                ):
-                    raise UnsupportedError(
-                        f"the values of {variable.name} are not all of one plain class"
-                    )
-                columns[variable.name] = np.array(values, kind)
-        self._scale = max(1.0, float(np.abs(columns[_EXPECTED]).max()))
-        return columns
+    def _prepare(self, cases: Sequence[Case]) -> None:
+        grammar, expected = self._job.grammar, self._expected
+        columns = _packed_cases.find_or_make(
+            identities(grammar, expected, cases), lambda: _columns(grammar, expected, cases)
+        )
+        key = identities(grammar, expected, self._job.task.error)
+        kernel = _kernels.find_or_make(key, self._compile)
+        self._blocks, self._cases = Blocks(kernel, columns, self._threads), cases
+        scale = max(1.0, float(np.abs(columns.arrays[EXPECTED]).max()))
+        self._tolerance = _NEARLY_EXACT * scale if kernel.uses_vector_maths else -1.0
 
-    def _is_plain(self, expr: Expr[object]) -> bool:
-        limit = step_limit_of(expr, self._job.convention.step_limit)
-        return len(expr.nodes) <= limit and all(map(self._has, set(expr.nodes) - self._known))
-
-    def _has(self, node: Node) -> bool:
-        if isinstance(node, Constant):
-            return type(node.value) is kind_of(node.type) and is_scalar(node.value)
-        return isinstance(node, Variable)
+    def _compile(self) -> BlockKernel:
+        function, output = self._job.task.error, self._job.grammar.start.type
+        params = Parameter("output", output), Parameter("expected", Instance(self._expected))
+        error = Call.of(Primitive(function, "error", Signature(params, FLOAT)))
+        is_smooth = is_continuous(function, allows_guards=False) and all(
+            is_continuous(call.primitive.function, allows_guards=True) for call in self._calls
+        )
+        return BlockKernel(self._calls, error, is_exact=not is_smooth)
 
     def run(self, exprs: Sequence[Expr[object]], cases: Sequence[Case], stream: Stream) -> Outcomes:
-        try:
-            if self._evaluator.is_stale:
-                self._evaluator = self._compiled(cases)
-                self._cases = cases
-            if cases is not self._cases:
-                self._evaluator.load(self._columns(cases))
-                self._cases = cases
-            if not all(map(self._is_plain, exprs)):
-                raise UnsupportedError("a program may halt, or has what the set does not")
-        except UnsupportedError:
-            return self._scalar.run(exprs, cases, stream)
-        errors, troubled = self._evaluator.outputs(
-            [(self._error, *e.nodes, self._expected) for e in exprs]
-        )
-        errors = np.where(np.isfinite(errors), errors, np.inf)
-        outcomes = Outcomes.finished(errors)
-        if self._evaluator.uses_vector_maths:
-            troubled = troubled | (
-                np.maximum(errors.max(axis=1), -errors.min(axis=1)) <= _NEARLY_EXACT * self._scale
-            )
-        if rows := np.flatnonzero(troubled).tolist():
-            self._scalar.route.expect(len(rows) * len(cases))
-            exact = self._scalar.run([exprs[row] for row in rows], cases, stream)
-            outcomes.errors[rows], outcomes.status[rows] = exact.errors, exact.status
+        forest = forest_of(self._job.grammar, exprs)
+        totals, rows = self._swept(forest, cases, keep_cases=True)
+        assert totals.cases is not None
+        outcomes = Outcomes.finished(np.asarray(totals.cases, np.float64))
+        for part, exact in self._exactly(forest, rows, cases, stream):
+            outcomes.errors[part], outcomes.status[part] = exact.errors, exact.status
         return outcomes
+
+    def totals(
+        self, exprs: Sequence[Expr[object]], cases: Sequence[Case], stream: Stream, keep_cases: bool
+    ) -> Totals:
+        forest = forest_of(self._job.grammar, exprs)
+        totals, rows = self._swept(forest, cases, keep_cases)
+        for part, exact in self._exactly(forest, rows, cases, stream):
+            totals.table[part] = exact.totals(keep_cases=False).table
+            if totals.cases is not None:
+                totals.cases[part] = exact.errors
+        return totals
+
+    def _swept(
+        self, forest: Forest, cases: Sequence[Case], keep_cases: bool
+    ) -> tuple[Totals, Indexes]:
+        """The totals, and the rows of them that a scalar runner must fill in."""
+        try:
+            if self._blocks.kernel.is_stale:
+                self._snapshots = Snapshots()
+                self._prepare(cases)
+            elif cases is not self._cases:
+                self._prepare(cases)
+            totals, troubled = self._blocks.errors(forest, keep_cases, self._tolerance)
+        except UnsupportedError:
+            errors = np.empty((len(forest), len(cases))) if keep_cases else None
+            return Totals(np.empty((len(forest), 3)), errors), np.arange(len(forest))
+        if (limit := self._job.convention.step_limit) is not None:
+            troubled |= forest.sizes > limit
+        return totals, np.flatnonzero(troubled)
+
+    def _exactly(
+        self, forest: Forest, rows: Indexes, cases: Sequence[Case], stream: Stream
+    ) -> Iterator[tuple[Indexes, Outcomes]]:
+        """What the scalar runner gives for some rows, a part at a time."""
+        while len(rows):
+            self._has_used_scalar = True
+            self._scalar.route.expect(len(rows) * len(cases))
+            count = max(1, self._scalar.cells // len(cases))
+            part, rows = rows[:count], rows[count:]
+            yield part, self._scalar.run(forest.take(part), cases, stream)
+
+
+def _columns(grammar: Grammar, expected: type, cases: Sequence[Case]) -> PaddedColumns:
+    """Raises `UnsupportedError`."""
+    last = Variable.of(EXPECTED, Instance(expected))
+    variables, used = [*grammar.vocabulary.variables, last], {*grammar.usable, last}
+    columns: dict[str, NDArray[Any]] = {}
+    rows = ((*case.args, case.expected) for case in cases)
+    for variable, values in zip(variables, zip(*rows, strict=True), strict=True):
+        if variable in used:
+            kind = kind_of(variable.type)
+            if set(map(type, values)) != {kind} or not (
+                is_scalar(min(values)) and is_scalar(max(values))
+            ):
+                raise UnsupportedError(
+                    f"the values of {variable.name} are not all of one plain class"
+                )
+            columns[variable.name] = np.array(values, kind)
+    return PaddedColumns(columns)

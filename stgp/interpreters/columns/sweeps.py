@@ -10,16 +10,19 @@ from typing import Any
 from stgp.compiler.forms import inline, unchecked
 from stgp.interpreters.columns.evaluator import LEAST_SCALE, STEP
 from stgp.interpreters.columns.loops import BLOCK
+from stgp.interpreters.loops import LANES, NODE_WORDS
 
-NODE = 32
-KIND, ARITY, PAYLOAD = 0, 8, 16
+NODE = 8 * NODE_WORDS
+KIND, ARITY, PAYLOAD = 0, 8, 24
 VARIABLE, CONSTANT, FLOAT_CONSTANT, CALL = 0, 1, 2, 3
 
 RECORD = 128 + BLOCK
-_PLACE, _PARENT, _CHILDREN, _OWN = 24, 32, 40, 128
+_PLACE, _PARENT, _CHILDREN, _OWN = 32, 40, 48, 128
 
 # The words of a job, which is the same for every thread.
-NODES, STARTS, BYTES, RESULTS, TROUBLED, ONE, TARGET, WIDTH, SLOPES = range(0, 72, 8)
+NODES, STARTS, ROWS, BYTES, RESULTS, TROUBLED = range(0, 48, 8)
+ONE, TARGET, WIDTH, SLOPES = range(48, 80, 8)
+ERROR_LOOP, EXPECTED, TOTALS, TOLERANCE = range(80, 112, 8)
 
 SPARE_BLOCKS = 3
 """Scratch memory holds these, then a block for each column of the products, then the records."""
@@ -94,17 +97,49 @@ def outputs(m: Any, job: int, scratch: int, tree: int) -> None:
             m.put(scratch + _PLACE, out)
         troubled |= sweep(m, scratch, count, offset)
         if not is_call:
-            m.copy(out, m.get(scratch + _PLACE))
+            m.copy(out, m.get(scratch + _PLACE), BLOCK)
     m.put(m.get(job + TROUBLED) + 8 * tree, int(troubled))
+
+
+@inline
+@unchecked
+def errors(m: Any, job: int, scratch: int, tree: int) -> None:
+    """Total a tree's errors while each block of them is in the cache. Copy them to any results."""
+    start, size = m.get(m.get(job + STARTS) + 8 * tree), 8 * m.get(job + ROWS)
+    count = m.get(m.get(job + STARTS) + 8 * tree + 8) - start
+    block, tallies, records = scratch, scratch + BLOCK, scratch + SPARE_BLOCKS * BLOCK
+    prepare(m, m.get(job + NODES) + NODE * start, count, records)
+    for word in range(3 * LANES):
+        m.put(tallies + 8 * word, 0)
+    for offset in range(0, size, BLOCK):
+        if sweep(m, records, count, offset):
+            return
+        output, expected = m.get(records + _PLACE), m.get(job + EXPECTED) + offset
+        if m.call(m.get(job + ERROR_LOOP), block, output, expected, output, output):
+            return
+        used = min(BLOCK, size - offset)
+        for padding in range(block + used, block + BLOCK, 8):
+            m.put(padding, 0)
+        m.tally(block, tallies)
+        if results := m.get(job + RESULTS):
+            m.copy(results + size * tree + offset, block, used)
+    total, invalid, is_large = 0.0, 0, False
+    for lane in range(tallies, tallies + 8 * LANES, 8):
+        total += m.get_float(lane)
+        invalid += m.get(lane + 8 * LANES)
+        is_large |= m.get_float(lane + 16 * LANES) > m.get_float(job + TOLERANCE)
+    m.put(m.get(job + TOTALS) + 24 * tree, total)
+    m.put(m.get(job + TOTALS) + 24 * tree + 8, float(invalid))
+    m.put(m.get(job + TROUBLED) + 8 * tree, int(not is_large))
 
 
 @inline
 @unchecked
 def slope(m: Any, record: int, spares: int, out: int, weights: int) -> bool:
     """Nudge a constant, and work out again only what lies between it and its root."""
-    value = m.first(record + _OWN)
+    value = m.get_float(record + _OWN)
     step = STEP * max(abs(value), LEAST_SCALE)
-    m.fill(spares, m.bits(value + step))
+    m.fill(spares, value + step)
     troubled, changed, other = False, spares, spares + BLOCK
     while parent := m.get(record + _PARENT):
         m.put(record + _PLACE, changed)
@@ -133,8 +168,8 @@ def products(m: Any, job: int, scratch: int, forest: int) -> None:
             if not m.get(record + _PARENT):
                 first, place = matrix + 8 * (width * width + used), m.get(record + _PLACE)
                 if offset == 0:
-                    m.put(first, m.bits(m.first(place)))
-                m.weigh(columns + BLOCK * used, place, zeros, one, m.real(m.get(first)), 1.0)
+                    m.put(first, m.get(place))
+                m.weigh(columns + BLOCK * used, place, zeros, one, m.get_float(first), 1.0)
                 used += 1
         for record in range(records, records + RECORD * count * m.get(job + SLOPES), RECORD):
             if m.get(record + KIND) == FLOAT_CONSTANT:
@@ -144,5 +179,5 @@ def products(m: Any, job: int, scratch: int, forest: int) -> None:
             for column in range(row + 1):
                 other = one if column == 0 else target if column == 1 else columns + BLOCK * column
                 cell = matrix + 8 * (width * row + column)
-                m.put(cell, m.bits(m.real(m.get(cell)) + m.dot(columns + BLOCK * row, other)))
+                m.put(cell, m.get_float(cell) + m.dot(columns + BLOCK * row, other))
     m.put(m.get(job + TROUBLED) + 8 * forest, int(troubled))

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import collections
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from stgp.compiler.absorbing import absorb
-from stgp.compiler.addresses import address_of
+from stgp.compiler.buffers import data_address
 from stgp.compiler.code import Code
 from stgp.compiler.context import Failure, Word
 from stgp.compiler.errors import UnsupportedError
@@ -35,7 +34,7 @@ from stgp.interpreters.native.programs import halted_or_faulted
 from stgp.interpreters.native.tables import pack_table
 from stgp.interpreters.runners import Job, Stream
 from stgp.interpreters.threads import Threads
-from stgp.trees.expr import Expr
+from stgp.population.forest import Forest
 from stgp.types.markers import State
 
 _TREE_BYTES = 2 * WORD
@@ -79,16 +78,16 @@ class CaseKernel(Kernel):
         add_entry(self.unit, "run", 10, self._write_run)
 
     def run(
-        self, exprs: Sequence[Expr[object]], cases: Sequence[Case], stream: Stream, threads: Threads
-    ) -> tuple[Outcomes, collections.Counter[str]]:
+        self, forest: Forest, cases: Sequence[Case], stream: Stream, threads: Threads
+    ) -> tuple[Outcomes, Mapping[str, int]]:
         """Pairs that are handed back are left undecided, and counted by reason."""
-        with self.batch():
+        with self.lock:
             generation = None
             while generation != self.executable.generation:  # Packing may compile again.
                 generation = self.executable.generation
                 rngs = self.pack_rngs(*[stream] * self._is_random)
-                images, trees = self._pack(cases), self.lower(exprs)
-            outcomes = Outcomes.undecided(len(exprs), len(cases))
+                images, trees = self._pack(cases), self.lower(forest)
+            outcomes = Outcomes.undecided(len(forest), len(cases))
             failures = np.empty(outcomes.status.shape, np.int64)
             arrays = (
                 trees.table,
@@ -99,7 +98,7 @@ class CaseKernel(Kernel):
                 outcomes.status,
                 failures,
             )
-            addresses = [address_of(array) for array in arrays]
+            addresses = list(map(data_address, arrays))
             # A program's random numbers run on from case to case, so its cases stay together.
             size = len(cases) if self._is_random else 1
 
@@ -107,6 +106,8 @@ class CaseKernel(Kernel):
                 self.executable.call("run", *addresses, len(cases), first * size, last * size)
 
             threads.share(outcomes.status.size // size, run, self.executable.cancelling)
+            if outcomes.is_settled:
+                return outcomes, {}
             undecided = outcomes.status == Status.UNDECIDED
             pairs = zip(
                 failures[undecided].tolist(), outcomes.steps[undecided].tolist(), strict=True

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import abc
 import collections
-import contextlib
 import functools
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -22,7 +21,9 @@ from stgp.interpreters.convention import Convention
 from stgp.interpreters.native.lowering import Lowering, Trees
 from stgp.interpreters.native.nodes import Nodes, Own
 from stgp.interpreters.native.programs import Programs
-from stgp.trees.expr import Expr
+from stgp.interpreters.reuse import Arrays, global_arrays
+from stgp.interpreters.routing import RefusedKernelError
+from stgp.population.forest import Forest
 
 
 class Kernel(abc.ABC):
@@ -35,10 +36,19 @@ class Kernel(abc.ABC):
         self._lowering = Lowering(self.nodes, convention)
         # The streams on which a noisy run audits its best programs come up in every generation.
         self._packed_rngs = functools.lru_cache(maxsize=32)(self._pack_rngs)
-        self._lock = threading.Lock()
+        self._global_arrays: tuple[int, Arrays] = 0, ()
+        self.lock = threading.Lock()
+        """Held for all the work on one batch, which may compile again."""
         add_entry(self.unit, "link", 2, self.nodes.link)
-        self.add_entries()
-        self.executable = Executable(self.unit)
+        try:
+            self.add_entries()
+            self.executable = Executable(self.unit)
+        except UnsupportedError as error:
+            if type(error) is not UnsupportedError:
+                raise
+            refusal = RefusedKernelError(*error.args)
+            refusal.watchlist = self.unit.watchlist
+            raise refusal from None
 
     @abc.abstractmethod
     def add_entries(self) -> None:
@@ -53,6 +63,13 @@ class Kernel(abc.ABC):
     def callback_seconds(self) -> float:
         return self.executable.callback_seconds
 
+    @property
+    def global_arrays(self) -> Arrays:
+        """The arrays whose items it reads in place."""
+        if self._global_arrays[0] != self.executable.generation:
+            self._global_arrays = self.executable.generation, global_arrays(self.unit)
+        return self._global_arrays[1]
+
     def absorb_rng(self) -> None:
         absorb(self.unit, self.nodes.rng, [np.random.default_rng(0)])
 
@@ -66,18 +83,16 @@ class Kernel(abc.ABC):
     def _pack_rngs(self, seeds: Sequence[tuple[int, ...]], generation: int) -> Images:
         return self.executable.pack(self.nodes.rng, [np.random.default_rng(seed) for seed in seeds])
 
-    @contextlib.contextmanager
-    def batch(self) -> Iterator[None]:
-        """Around all the work on one batch, which may compile again."""
-        with self._lock:
+    def lower(self, forest: Forest) -> Trees:
+        """It compiles again if callbacks or constants have shown new kinds of value."""
+        if self.executable.surprises:
             self.executable.learn()
-            yield
+        return self._lowering.lower(self.executable, forest)
 
-    def lower(self, exprs: Sequence[Expr[object]]) -> Trees:
-        return self._lowering.lower(self.executable, exprs)
-
-    def reasons(self, failures: Sequence[tuple[int, int]]) -> collections.Counter[str]:
+    def reasons(self, failures: Sequence[tuple[int, int]]) -> Mapping[str, int]:
         """Why some cases were handed back. Raises `UnsupportedError` if the rest cannot stand."""
+        if not failures:
+            return {}
         counts = collections.Counter[str]()
         for failure, count in collections.Counter(failures).items():
             counts[self.executable.why(*failure)] += count

@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import functools
-import itertools
 from collections.abc import Sequence
 
 import attrs
 import numpy as np
 
 from stgp.compiler.absorbing import absorb
-from stgp.compiler.addresses import address_of
+from stgp.compiler.buffers import data_address
 from stgp.compiler.executable import Executable
 from stgp.compiler.ir import WORD
 from stgp.compiler.kinds import KindSet, scalar_family
 from stgp.compiler.packing import MisfitError, Words, pack_shared
 from stgp.compiler.scalars import encode, is_scalar
+from stgp.interpreters import loops
 from stgp.interpreters.convention import Convention
 from stgp.interpreters.native.nodes import NODE, Nodes, Opcode
-from stgp.interpreters.semantics import is_mutable, step_limit_of
+from stgp.interpreters.semantics import FIRST_STEP_LIMIT, is_mutable
+from stgp.interpreters.templates import Templates
+from stgp.population.forest import Forest
 from stgp.trees.expr import Expr, Visitor
 from stgp.trees.nodes import BranchCall, Call, Constant, Definitions, Lambda, Node, Variable
 from stgp.types.terms import Type
@@ -39,6 +41,9 @@ class Lowering(Visitor[bytes]):
     def __init__(self, nodes: Nodes, convention: Convention) -> None:
         self._nodes, self._convention = nodes, convention
         self._originals: dict[Type, KindSet] = {}
+        self._templates: Templates | None = None
+        self._generation = 0
+        """That of the executable for which the templates were made."""
         self._learn([c for c in nodes.grammar.constants if c not in nodes.opcodes])
         for ephemeral in nodes.grammar.vocabulary.ephemerals:
             numbers = [cls() for cls in classes(ephemeral.type) if cls in (bool, int, float, str)]
@@ -70,6 +75,8 @@ class Lowering(Visitor[bytes]):
     def visit_variable(self, node: Variable) -> bytes:
         if node.index is not None:
             return self._words(node, Opcode.BOUND, 0, node.index)
+        if node.name not in self._convention.positions:
+            return self._own(node)
         return self._words(
             node, Opcode.PARAMETER, 0, 2 * WORD * self._convention.positions[node.name]
         )
@@ -84,12 +91,26 @@ class Lowering(Visitor[bytes]):
     def _scoped(self, opcode: Opcode) -> Opcode:
         return Opcode.FOREIGN if self._nodes.grammar.vocabulary.functions is None else opcode
 
-    def lower(self, executable: Executable, exprs: Sequence[Expr[object]]) -> Trees:
+    def lower(self, executable: Executable, forest: Forest) -> Trees:
         """Constants of new kinds make it compile again. Raises `UnsupportedError`."""
-        trees = [expr.nodes for expr in exprs]
-        nodes = list(itertools.chain.from_iterable(trees))
-        # A node's words do not depend on its children, so each distinct node is visited once.
-        words = {node: node.accept(self, ()) for node in dict.fromkeys(nodes)}
+        while True:
+            if self._templates is None or self._generation != executable.generation:
+                describe = functools.partial(self._describe, executable)
+                self._templates = Templates(forest.symbols, describe)
+                self._generation = executable.generation
+            words, kept = self._templates.expand(forest)
+            if self._generation == executable.generation:
+                break
+        address, count, limit = data_address(words), len(forest), self._convention.step_limit
+        executable.call("link", address, len(forest.nodes))
+        table, least = np.empty((count, 2), np.int64), limit or FIRST_STEP_LIMIT
+        loops.locate_trees(forest.starts, count, address, least, limit is None, table)
+        return Trees(table, (words, kept))
+
+    def _describe(
+        self, executable: Executable, nodes: Sequence[Node]
+    ) -> tuple[list[bytes], object]:
+        words = {node: node.accept(self, ()) for node in nodes}
         constants = [node for node, own in words.items() if not own and isinstance(node, Constant)]
         try:
             kept = self._pack(constants, words)
@@ -97,12 +118,7 @@ class Lowering(Visitor[bytes]):
             self._learn(constants)
             executable.compile()
             kept = self._pack(constants, words)
-        lowered = np.frombuffer(bytearray().join(map(words.__getitem__, nodes)), np.int64)
-        executable.call("link", address_of(lowered), len(nodes))
-        sizes = np.array(list(map(len, trees)), np.int64)
-        roots = address_of(lowered) + NODE.size * (sizes.cumsum() - sizes)
-        limits = [step_limit_of(expr, self._convention.step_limit) for expr in exprs]
-        return Trees(np.column_stack([roots, np.array(limits, np.int64)]), (lowered, kept))
+        return [words[node] for node in nodes], kept
 
     def _kinds(self, node: Constant) -> KindSet:
         if is_mutable(node):

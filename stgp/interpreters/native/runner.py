@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from stgp.compiler.errors import UnsupportedError
-from stgp.compiler.kinds import Identity
 from stgp.interpreters.cases import Case, Outcomes
+from stgp.interpreters.reuse import identities
 from stgp.interpreters.routing import Router
 from stgp.interpreters.runners import Job, PythonRunner, Runner, Stream
 from stgp.interpreters.threads import Threads
+from stgp.population.individuals import forest_of
 from stgp.trees.expr import Expr
 
 if TYPE_CHECKING:
@@ -30,27 +30,30 @@ class NativeRunner(Runner):
 
             return CaseKernel(job, cases)
 
-        parts = job.grammar, job.convention, job.task.error, job.task.run
+        key = identities(job.grammar, job.convention, job.task.error, job.task.run)
         self.route: Router[CaseKernel] = Router(
-            job.grammar, tuple(map(Identity, parts)), compile_kernel, is_required
+            job.grammar, key, compile_kernel, is_required, cases
         )
+        self._grammar, self._is_random = job.grammar, job.is_random
         self._threads = Threads(threads)
         self._python = PythonRunner(job)
 
+    @property
+    def cells(self) -> int:
+        return _NATIVE_CELLS if self.route.is_native else self._python.cells
+
+    def snapshot(self) -> object | None:
+        return None if self._is_random else self.route.snapshot()
+
     def run(self, exprs: Sequence[Expr[object]], cases: Sequence[Case], stream: Stream) -> Outcomes:
-        pairs = len(exprs) * len(cases)
-        kernel = self.route.kernel(pairs)
-        self.cells = 1 if kernel is None else _NATIVE_CELLS
-        self._python.allows_native_calls = kernel is None and self.route.is_decided
-        if kernel is not None:
-            try:
-                with self.route.timing_native(kernel, pairs):
-                    outcomes, reasons = kernel.run(exprs, cases, stream, self._threads)
-            except UnsupportedError as error:
-                self.route.give_up(str(error))
-            else:
-                self._python.settle(exprs, cases, stream, outcomes)
-                self.route.note_native(pairs, reasons)
-                return outcomes
-        with self.route.timing_python(pairs):
+        forest, route = forest_of(self._grammar, exprs), self.route
+        pairs = len(forest) * len(cases)
+        outcomes = route.run_natively(
+            pairs, lambda kernel: kernel.run(forest, cases, stream, self._threads)
+        )
+        self._python.allows_native_calls = outcomes is None and route.is_decided
+        if outcomes is not None:
+            self._python.settle(forest, cases, stream, outcomes)
+            return outcomes
+        with route.timing_python(pairs):
             return self._python.run(exprs, cases, stream)

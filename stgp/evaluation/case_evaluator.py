@@ -1,0 +1,97 @@
+"""Scoring programs on examples or states."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stgp.evaluation.evaluator import MOST_PROGRAMS, Evaluator, Round
+from stgp.evaluation.score import Score, Value, accepted
+from stgp.evaluation.score_arrays import ScoreArrays, in_arrays
+from stgp.interpreters.cases import Case, Outcomes, StateTable, state_cases
+from stgp.interpreters.choosing import choose_runner
+from stgp.interpreters.runners import bug
+from stgp.population.forest import Forest
+from stgp.population.individuals import forest_of
+from stgp.trees.expr import Expr
+
+if TYPE_CHECKING:
+    from stgp.evaluation.measures import ByCases, Summary
+
+_TABLE_ROWS = 1 << 13
+"""How many states of a table are tried at a time."""
+
+
+class CaseEvaluator(Evaluator):
+    """A runner finds the errors, which are summed or given to the measure's `summary`."""
+
+    def __init__(
+        self, measure: ByCases, interpreter: str, threads: int | None, keep_cases: bool
+    ) -> None:
+        self._measure, self._grammar = measure, measure.primitives.grammar
+        self._keep_cases, self._quietly = keep_cases, measure.quieting()
+        self._runner = choose_runner(measure.job, measure.cases, interpreter, threads)
+        self.route, self.vector_maths = self._runner.route, self._runner.vector_maths
+        self._sample: tuple[int, ...] | None = None
+        self._sampled_cases = measure.cases
+
+    def snapshot(self) -> object | None:
+        return self._runner.snapshot() if self._measure.summary is None else None
+
+    def batches(self, exprs: Sequence[Expr[object]], round: Round) -> Iterator[Sequence[Score]]:
+        forest, cases = forest_of(self._grammar, exprs), self._cases(round.sample)
+        runner, summary = self._runner, self._measure.summary
+        done, count, width = 0, len(forest), len(cases)
+        scores: Sequence[Score]
+        while done < count:
+            self.route.expect((count - done) * width)
+            size = min(max(1, runner.cells // width), MOST_PROGRAMS)
+            batch = forest if size >= count and not done else forest[done : done + size]
+            done += size
+            with self._quietly():
+                if summary is None:
+                    totals = runner.totals(batch, cases, round.stream, self._keep_cases)
+                    scores = ScoreArrays(*totals)
+                else:
+                    scores = self._summaries(summary, batch, runner.run(batch, cases, round.stream))
+            yield scores
+
+    def _cases(self, sample: tuple[int, ...] | None) -> Sequence[Case]:
+        """One sample gives one list, since runners tell by identity what they have packed."""
+        cases = self._measure.cases
+        if sample is None:
+            return cases
+        if sample != self._sample:
+            self._sample, self._sampled_cases = sample, [cases[index] for index in sample]
+        return self._sampled_cases
+
+    def _summaries(self, summary: Summary, forest: Forest, outcomes: Outcomes) -> Sequence[Score]:
+        totals, maximize = outcomes.totals(keep_cases=False).table, self._measure.maximize
+        given: list[Score | Value] = []
+        try:
+            for args in zip(outcomes.errors, outcomes.steps, forest.sizes.tolist(), strict=True):
+                given.append(summary(*args))
+        except Exception as error:
+            raise bug(error, forest[len(given)]) from error
+        numbers = [value for value in given if isinstance(value, float) and math.isfinite(value)]
+        if len(numbers) == len(given) and not isinstance(maximize, tuple):
+            totals[:, 0] = numbers
+            return ScoreArrays(totals)
+        counts = zip(given, totals[:, 1:].astype(np.int64).tolist(), strict=True)
+        return in_arrays([accepted(value, maximize, *pair) for value, pair in counts])
+
+    def errors(self, expr: Expr[object], cases: Iterable[object]) -> NDArray[np.float64]:
+        if isinstance(cases, StateTable):
+            self._measure.read(list(cases[:1]))
+            known = state_cases(cases)
+        else:
+            known = self._measure.read(cases)
+        self.route.expect(len(known))
+        parts = (known[first : first + _TABLE_ROWS] for first in range(0, len(known), _TABLE_ROWS))
+        with self._quietly():
+            rows = [self._runner.run([expr], part, Round().stream).errors[0] for part in parts]
+        return np.concatenate([np.zeros(0), *rows])

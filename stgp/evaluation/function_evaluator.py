@@ -1,0 +1,132 @@
+"""Scoring programs with a `fitness=` function."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from stgp.errors import StepLimitError, StgpError
+from stgp.evaluation.evaluator import MOST_PROGRAMS, Evaluator, Round
+from stgp.evaluation.score import HALTED, NO_SCORE, Score, accepted
+from stgp.evaluation.score_arrays import in_arrays
+from stgp.interpreters.program import Program
+from stgp.interpreters.protection import protect
+from stgp.interpreters.reuse import identities
+from stgp.interpreters.routing import ASKED_FOR, Route, Router
+from stgp.interpreters.runners import IN_PYTHON, Stream, bug, require_interpreter
+from stgp.interpreters.semantics import is_fault_or_halt
+from stgp.interpreters.threads import Threads, count_within
+from stgp.population.forest import Forest
+from stgp.population.individuals import forest_of
+from stgp.trees.expr import Expr
+
+if TYPE_CHECKING:
+    from stgp.evaluation.measures import ByFunction
+    from stgp.evaluation.native import FitnessKernel, Scored
+
+_LEAST_NATIVE_BATCH = 256
+_SECONDS_A_NATIVE_BATCH = 0.05
+"""A batch grows beyond the least only while it takes less than this."""
+
+
+class FunctionEvaluator(Evaluator):
+    """It runs the function natively once its router says to, and until then in Python."""
+
+    def __init__(self, measure: ByFunction, interpreter: str, threads: int | None) -> None:
+        require_interpreter(interpreter)
+        if interpreter == "columns":
+            raise StgpError(
+                "The columns interpreter cannot run a `fitness=` function. "
+                "Use `Problem.from_examples`."
+            )
+        self._measure, self._threads = measure, Threads(threads)
+        self._grammar, self._quietly = measure.primitives.grammar, measure.quieting()
+        self._keywords, self._is_random = measure.keywords(None), measure.is_random
+        self._interpreter = IN_PYTHON.get(interpreter, IN_PYTHON["python"])
+        self._writers = measure.writers
+        self._router: Router[FitnessKernel] | None = None
+        if interpreter not in IN_PYTHON:
+            key = identities(measure.primitives, measure.fitness, measure.counterexamples)
+            self._router = Router(self._grammar, key, self._compile, interpreter == "native")
+        self.route = self._router or Route(interpreter, ASKED_FOR)
+
+    def _compile(self) -> FitnessKernel:
+        from stgp.evaluation.native import FitnessKernel
+
+        measure = self._measure
+        return FitnessKernel(measure.primitives, measure.fitness, self._keywords, self._writers)
+
+    def snapshot(self) -> object | None:
+        return None if self._router is None or self._is_random else self._router.snapshot()
+
+    def batches(self, exprs: Sequence[Expr[object]], round: Round) -> Iterator[Sequence[Score]]:
+        # The fitness has a stream of its own, so that what a program draws cannot shift it.
+        streams = (1, *round.stream), round.stream
+        forest, done = forest_of(self._grammar, exprs), 0
+        rest: Iterator[Expr[object]] | None = None
+        while done < len(forest):
+            if scored := self._natively(forest, done, streams):
+                yield from self._completed(forest, done, scored, streams)
+                done, rest = done + len(scored.arrays), None
+            else:
+                rest = rest or iter(forest[done:])
+                yield [self._in_python(next(rest), streams)]
+                done += 1
+
+    def _natively(
+        self, forest: Forest, first: int, streams: tuple[Stream, Stream]
+    ) -> Scored | None:
+        """The next batch from `first` on, unless this is not the time for native code."""
+        router = self._router
+        if router is None or (router.is_decided and not router.is_native):
+            return None
+        waiting, count = len(forest) - first, _LEAST_NATIVE_BATCH
+        if (seconds_each := router.native_seconds_each) is not None:
+            count = max(count, count_within(_SECONDS_A_NATIVE_BATCH, seconds_each))
+        count = min(count, waiting, MOST_PROGRAMS)
+        router.expect(waiting)
+
+        def run(kernel: FitnessKernel) -> tuple[Scored, Mapping[str, int]]:
+            with self._quietly():
+                return kernel.run(forest[first : first + count], streams, self._threads)
+
+        return router.run_natively(count, run)
+
+    def _completed(
+        self, forest: Forest, first: int, scored: Scored, streams: tuple[Stream, Stream]
+    ) -> Iterator[Sequence[Score]]:
+        """A native batch in order, with Python's score for each program that was handed back."""
+        (arrays, others), maximize, done = scored, self._measure.maximize, 0
+        for index in *sorted(others), len(arrays):
+            if done < index:
+                numbers = arrays if index - done == len(arrays) else arrays[done:index]
+                if isinstance(maximize, tuple):  # Each must have as many objectives.
+                    yield in_arrays([accepted(score, maximize) for score in numbers])
+                else:
+                    yield numbers
+            if given := others.get(index):
+                yield in_arrays([accepted(given, maximize)])
+            elif index in others:
+                yield in_arrays([self._in_python(forest[first + index], streams)])
+            done = index + 1
+
+    def _in_python(self, expr: Expr[object], streams: tuple[Stream, Stream]) -> Score:
+        measure = self._measure
+        rngs = [np.random.default_rng(stream) if self._is_random else None for stream in streams]
+        program = Program[..., object](
+            expr, measure.primitives.convention, self._interpreter, rngs[0]
+        )
+        protect(program, self._writers)
+        if self._router is not None and self._router.is_decided:
+            program.allow_native(self._grammar)
+        keywords = self._keywords | ({"rng": rngs[1]} if "rng" in self._keywords else {})
+        try:
+            with self.route.timing_python(1), self._quietly():
+                given = measure.fitness(program, **keywords)
+        except Exception as error:
+            if not is_fault_or_halt(error, expr):
+                raise bug(error, expr) from error
+            return HALTED if isinstance(error, StepLimitError) else NO_SCORE
+        return accepted(given, measure.maximize)
