@@ -163,7 +163,7 @@ def apply_gate(words: Int64s, target: int, x0: int, x1: int, x2: int, table: int
     view[target : target + GATE_WORDS] = memoryview(data).cast(view.format)
 
 
-def data_address(array: np.ndarray[Any, Any]) -> int:
+def data_address(array: Any) -> int:
     """The address of an array's first item, found more quickly than NumPy gives it."""
     return WORDS[(id(array) + _DATA_POINTER) >> 3]
 

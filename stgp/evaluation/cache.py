@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import attrs
 import numpy as np
 from numpy.typing import NDArray
 
@@ -56,7 +55,10 @@ class ScoreCache:
             if held.cases is not None and batch.cases is not None:
                 cases = _written(held.cases, start, batch.cases, *room)
                 self._bytes += batch.cases.nbytes
-            self._scores = attrs.evolve(held, totals=totals, cases=cases)
+            integers = None
+            if held.integers is not None or batch.integers is not None:
+                integers = _written(held.are_integers, start, batch.are_integers, *room)
+            self._scores = ScoreArrays(totals, cases, held.bit_count, integers)
             self._bytes += len(batch) * _ARRAY_ENTRY_BYTES
         elif batch:
             self._is_mixed |= type(batch) is ScoreArrays  # Objects would slow every later batch.

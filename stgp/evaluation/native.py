@@ -180,7 +180,7 @@ class FitnessKernel(Kernel):
                 while first < last:
                     _, first = executable.call("score", *operands, first, last)
                     if first < last:
-                        others[first] = self._unpack(*result.tolist(), failures=failures)
+                        others[first] = self._unpack(int(result[0]), int(result[1]), failures)
                         first += 1
 
             threads.share(len(forest), run, executable.cancelling)

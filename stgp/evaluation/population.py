@@ -91,7 +91,7 @@ class Population:
     def value(self, index: int) -> Value:
         """One program's value, as its score has it."""
         if type(self.scores) is ScoreArrays:
-            return float(self.scores.totals[index, 0])
+            return self.scores.value(index)
         return self.scores[index].value
 
     @functools.cached_property

@@ -50,6 +50,16 @@ class ScoreArrays(Sequence[Score]):
     def case_count(self) -> int:
         return self.bit_count or (0 if self.cases is None else self.cases.shape[1])
 
+    @property
+    def are_integers(self) -> NDArray[np.bool_]:
+        """`integers`, even if it is all false."""
+        return np.zeros(len(self), bool) if self.integers is None else self.integers
+
+    def value(self, index: int) -> float:
+        """One score's value, as an `int` if it is one."""
+        value = float(self.totals[index, 0])
+        return int(value) if self.integers is not None and self.integers[index] else value
+
     def errors(self, rows: Indexes | slice) -> NDArray[np.float64]:
         """The cases of some scores as floats, whichever way they are held."""
         assert self.cases is not None
@@ -72,10 +82,8 @@ class ScoreArrays(Sequence[Score]):
     def __getitem__(self, index: int | slice) -> Score | ScoreArrays:
         if isinstance(index, slice):
             return self.take(index)
-        value, invalid, halted = self.totals[index].tolist()
-        if self.integers is not None and self.integers[index]:
-            value = int(value)
-        elif value != value and invalid == 1 and self.cases is None:
+        value, (invalid, halted) = self.value(index), self.totals[index, 1:].tolist()
+        if value != value and invalid == 1 and self.cases is None:
             return HALTED if halted else NO_SCORE
         cases = None if self.cases is None else self.errors(slice(index, index + 1 or None))[0]
         return Score(value, cases, None, int(invalid), int(halted))
@@ -122,8 +130,7 @@ def join_scores(parts: Sequence[Sequence[Score]]) -> Sequence[Score]:
     totals, first = np.concatenate([part.totals for part in arrays]), arrays[0]
     integers = None
     if any(part.integers is not None for part in arrays):
-        each = [np.zeros(len(p), bool) if p.integers is None else p.integers for p in arrays]
-        integers = np.concatenate(each)
+        integers = np.concatenate([part.are_integers for part in arrays])
     if first.cases is None:
         return ScoreArrays(totals, None, 0, integers)
     if all(part.bit_count for part in arrays):

@@ -113,4 +113,6 @@ class Individuals(Sequence[Expr[object]]):
 
 def forest_of(grammar: Grammar, exprs: Sequence[Expr[object]]) -> Forest:
     """The trees of programs that have one each, at no cost if they are in flat arrays already."""
-    return Individuals.of(Species((grammar,)), exprs).forests[0]
+    if type(exprs) is Individuals and exprs.species.root is None:
+        exprs = exprs.forests[0]
+    return Forest.of(grammar, exprs)

@@ -1,11 +1,8 @@
 """Formulas over many rows, beside pyoperon, gplearn and DEAP with NumPy."""
 
 import functools
-import math
 import random
-import time
 
-import attrs
 import numpy as np
 import pyoperon
 from deap import algorithms, creator, gp
@@ -15,14 +12,11 @@ from pyoperon.sklearn import SymbolicRegressor as Operon
 import stgp
 from stgp import library
 from stgp import operators as op
-from stgp.evaluation.measures import Evaluator, Measure
-from stgp.evaluation.score import NO_SCORE
 from stgp.interpreters.columns.blocks import Blocks
 from stgp.interpreters.columns.evaluator import pure_calls
-from stgp.interpreters.routing import Route
 from stgp.interpreters.threads import Threads
+from stgp.population.forest import Forest
 from stgp.tables import language
-from stgp.tables.solver import Solver
 from tests.benchmarks.classic import SETTINGS, toolbox_for
 from tests.benchmarks.measuring import Row, rates
 
@@ -36,14 +30,8 @@ def table(rows):
     return X, X[:, 0] * X[:, 1] + np.sin(3 * X[:, 2]) / X[:, 3] + np.log(X[:, 4] + X[:, 5])
 
 
-def primitives_with(names):
-    members = [
-        library.add,
-        library.sub,
-        library.mul,
-        language.div,
-        *language.functions_named(names),
-    ]
+def primitives_with(functions):
+    members = [library.add, library.sub, library.mul, *functions]
     members.append(stgp.ephemeral(float, low=0.5, high=2, weight=2))
     return stgp.PrimitiveSet(
         members, signature=stgp.signature("f", dict.fromkeys(NAMES, float), float)
@@ -70,15 +58,14 @@ def as_operon(expr, hashes):
 def evaluation():
     """The same 25-node trees, which are defined on every row. Every output is written out."""
     for (label, names), rows in ((f, n) for f in FUNCTIONS.items() for n in (10_000, 100_000)):
-        primitives, X, rng = primitives_with(names), table(rows)[0], np.random.default_rng(0)
+        primitives = primitives_with([language.div, *language.functions_named(names)])
+        X, rng = table(rows)[0], np.random.default_rng(0)
         columns, calls = dict(zip(NAMES, X.T, strict=True)), pure_calls(primitives.grammar)
-        single, double = (
-            Blocks(calls, columns, Threads(1), is_single) for is_single in (True, False)
-        )
+        blocks = Blocks.of(calls, columns, Threads(1))
         space, exprs = op.Space.of(primitives, max_size=25), []
         while len(exprs) < 100:
             expr = op.Full(6)(space, rng)
-            values, troubled = single.outputs([expr.nodes])
+            values, troubled = blocks.outputs(Forest.of(primitives.grammar, [expr]))
             exprs += [expr] * bool(expr.size >= 24 and not troubled[0] and abs(values).max() < 1e20)
         narrow = np.asfortranarray(X, np.float32)  # The data set only borrows it.
         dataset = pyoperon.Dataset(narrow)
@@ -89,34 +76,33 @@ def evaluation():
                 strict=True,
             )
         )
-        trees, forests = [as_operon(expr, hashes) for expr in exprs], [expr.nodes for expr in exprs]
-        results, work = np.zeros(len(trees) * rows, np.float32), sum(map(len, forests)) * rows / 1e9
+        trees = [as_operon(expr, hashes) for expr in exprs]
+        forest = Forest.of(primitives.grammar, exprs)
+        results, work = np.zeros(len(trees) * rows, np.float32), len(forest.nodes) * rows / 1e9
         contenders = [
-            functools.partial(single.outputs, forests),
-            functools.partial(double.outputs, forests),
+            functools.partial(blocks.outputs, forest),
             functools.partial(
                 pyoperon.EvaluateTrees, trees, dataset, pyoperon.Range(0, rows), results, 1
             ),
         ]
-        ours, wide, theirs = rates(
+        ours, theirs = rates(
             *(lambda run=run, work=work: (run(), work)[1] for run in contenders), rounds=7
         )
-        assert np.isclose(single.outputs(forests).values.ravel(), results, 1e-3, 1e-3).mean() > 0.9
-        for precision, rate in ("float32", ours), ("float64", wide):
-            yield Row(
-                f"Evaluation, {label}, {rows:,} rows, {precision}",
-                "pyoperon `EvaluateTrees`, float32",
-                UNIT,
-                rate,
-                theirs,
-            )
+        assert np.isclose(blocks.outputs(forest).values.ravel(), results, 1e-3, 1e-3).mean() > 0.9
+        yield Row(
+            f"Evaluation, {label}, {rows:,} rows, float64",
+            "pyoperon `EvaluateTrees`, float32",
+            UNIT,
+            ours,
+            theirs,
+        )
 
 
 def regression():
-    """Arithmetic, linear scaling where there is any, no fitting of constants, and up to 50 nodes."""
+    """Arithmetic, no fitting of constants, and up to 50 nodes. Each side gives its nodes run."""
     for rows in 1000, 10_000, 100_000:
         (X, y), generations = table(rows), 15 if rows < 100_000 else 6
-        ours = max(_ours(X, y, generations) for _ in range(2))
+        (ours,) = rates(_ours(X, y, generations))
         peers = {"pyoperon": _operon, "gplearn": _gplearn, "DEAP with NumPy": _deap}
         for name, peer in peers.items():
             with np.errstate(all="ignore"):
@@ -124,43 +110,22 @@ def regression():
                     functools.partial(peer, X, y, generations), rounds=1 + (peer is _operon)
                 )
             yield Row(
-                f"Regression, whole run, {rows:,} rows", name, UNIT, ours, theirs * rows / 1e9
+                f"Regression, whole run, {rows:,} rows",
+                name,
+                UNIT,
+                ours * rows / 1e9,
+                theirs * rows / 1e9,
             )
 
 
 def _ours(X, y, generations):
-    """Only programs that are really run count. Building the kernel does not."""
-    primitives, columns = primitives_with([]), dict(zip(NAMES, X.T, strict=True))
-    evaluator = Blocks(pure_calls(primitives.grammar), columns, Threads(1), single=True)
-    started = time.perf_counter()
-    scaled = Scaled(primitives, Solver.of(evaluator, columns, y, None, single=True))
+    """With no cache of scores, every program is run. A first run counts their nodes, and compiles."""
+    examples = zip(map(tuple, X.tolist()), y.tolist(), strict=True)
+    problem = stgp.Problem.from_examples(primitives_with([library.div]), examples, cache=False)
     settings = {**SETTINGS, "generation": op.RampedHalfAndHalf(3, 5), "max_size": 50}
-    stgp.evolve(stgp.Problem.of(scaled, {}), seed=1, generations=generations, **settings)
-    return scaled.nodes * len(y) / 1e9 / (time.perf_counter() - started)
-
-
-@attrs.define
-class Scaled(Measure, Evaluator):
-    """The table search's own solver, with each program as one term: plain linear scaling."""
-
-    primitives: object
-    solver: Solver
-    nodes: int = 0
-    maximize, is_random, route = False, False, Route("columns", "")
-
-    def evaluator(self, *_):
-        return self
-
-    def extended(self, counterexamples):
-        raise NotImplementedError
-
-    def batches(self, exprs, round):
-        yield list(self._scores(list(exprs)))
-
-    def _scores(self, exprs):
-        self.nodes += sum(expr.size for expr in exprs)
-        for one in self.solver.solve([(expr.nodes,) for expr in exprs]):
-            yield stgp.Score(one.error) if one.error < math.inf else NO_SCORE
+    settings |= {"seed": 1, "population": 500, "generations": generations}
+    nodes = sum(int(g.population.sizes.sum()) for g in stgp.generations(problem, **settings))
+    return lambda: (stgp.evolve(problem, **settings), nodes)[1]
 
 
 def _operon(X, y, generations):

@@ -181,6 +181,6 @@ class Circuit:
         if doubtful == gates.HAS_FOREIGN_NODE:
             raise UnsupportedError(FOREIGN)
         if doubtful == gates.NO_ROOM:
-            self._make_room(2 * int(forest.sizes.max()))
+            self._make_room(2 * forest.largest)
             return self.run(forest, keeps_words)
         return Results(totals, words, doubtful)

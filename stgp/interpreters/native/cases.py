@@ -98,7 +98,7 @@ class CaseKernel(Kernel):
                 outcomes.status,
                 failures,
             )
-            addresses = list(map(data_address, arrays))
+            addresses = [data_address(array) for array in arrays]
             # A program's random numbers run on from case to case, so its cases stay together.
             size = len(cases) if self._is_random else 1
 
