@@ -167,6 +167,15 @@ class PrimitiveSet(Generic[P, R]):
         other.__attrs_init__(self.grammar, convention, self.samples, self.coverage, self._pruned)
         return other
 
+    def with_members(self, members: Iterable[Member]) -> PrimitiveSet[P, R]:
+        """For stgp's own problems: the set with more members, and no root. It is not checked."""
+        own = self.grammar.vocabulary
+        given = [*own.primitives, *map(Expr.of, own.constants), *own.ephemerals, *members]
+        grammar = Grammar(Vocabulary.of(given, own.signature, own.functions, own.universe))
+        other: PrimitiveSet[P, R] = object.__new__(PrimitiveSet)
+        other.__attrs_init__(grammar, self.convention, self.samples, self.coverage, self._pruned)
+        return other
+
     def convention_for(self, expr: Expr[object]) -> Convention:
         """How a program is called outside a search, where it has the whole of the default limit."""
         is_default = self.convention.step_limit is None and any(map(may_repeat, set(expr.nodes)))

@@ -27,7 +27,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     problem, _ = prepared(args)
-    expr = problem.primitives.parse(args.program)
+    expr = problem.program(args.program)
     score = problem.score(expr, interpreter=args.interpreter or "reference", seed=args.seed or 0)
     details: Mapping[str, object] = {}
     if problem.details:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import time
 from collections.abc import Sequence
@@ -13,12 +14,13 @@ import numpy as np
 from stgp.engine.archive import Archive, Entry
 from stgp.engine.auditing import MAX_CHALLENGES, Auditor
 from stgp.engine.generation import Progress, State
-from stgp.engine.improvement import Context
 from stgp.engine.resources import Resources
 from stgp.engine.settings import Settings
 from stgp.engine.step_limit import Retries
 from stgp.engine.streams import Purpose, generator, stream
+from stgp.evaluation.context import Context
 from stgp.evaluation.measures import Round
+from stgp.evaluation.outputs import Outputs
 from stgp.evaluation.population import Population
 from stgp.evaluation.problem import Problem
 from stgp.evaluation.score import maximizes_first
@@ -40,6 +42,7 @@ class Assessment:
         self.scorer = Scorer(problem.measure, problem.cache, self.resources.evaluator)
         self.auditor = Auditor(problem, self.scorer, settings.seed, settings.interpreter)
         self._counted_calls = self._counted_changes = 0
+        self._known_outputs: Outputs | None = None
 
     @property
     def no_progress(self) -> Progress:
@@ -63,8 +66,18 @@ class Assessment:
         allowance = (settings.evaluations or math.inf) - progress.evaluations - self.next_cost
         rng, round = generator(settings.seed, number, Purpose.IMPROVING), self.round(number)
         return Context(
-            number, parents, progress.archive, self.scorer, round, rng, allowance, self._deadline
+            number, parents, self.scorer, self._outputs, round, rng, allowance, self._deadline
         )
+
+    def _outputs(self) -> Outputs:
+        scorer, known = self.scorer, self._known_outputs
+        if known is None or known.measure is not scorer.measure:
+            prepare = functools.partial(self.resources.evaluator, needs_cases=True)
+            uses_vector_maths = scorer.evaluator.vector_maths is not None
+            known = self._known_outputs = Outputs(scorer.measure, prepare, uses_vector_maths)
+        if scorer.evaluator.route.name == "native":  # What repaid compiling once will do so again.
+            known.evaluator.route.decide()
+        return known
 
     def evaluate(
         self, number: int, programs: Individuals, parents: int, progress: Progress

@@ -2,49 +2,62 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+import functools
+from collections.abc import Sequence
+from typing import Any
 
 import attrs
 
-from stgp.engine.archive import Archive
-from stgp.evaluation.measures import Round
-from stgp.evaluation.population import Population
-from stgp.evaluation.scorer import Scorer
+from stgp.constants.optimizer import ConstantOptimizer
+from stgp.engine.reproduction import Reproduction
+from stgp.engine.settings import Improve, Settings
+from stgp.errors import StgpError, brief
+from stgp.evaluation.context import Context, Improved, Improver
+from stgp.evaluation.linear_scaling import LinearScaling
+from stgp.evaluation.problem import Problem
 from stgp.population.individuals import Individuals
-from stgp.variation.protocols import Rng
+from stgp.trees.nodes import Node
 
 
-@attrs.frozen
-class Context:
-    """What an improver may use. To resume exactly, its result must follow from this alone.
-
-    Attributes:
-        number: That of the new generation.
-        parents: The last generation, unless the children are a new population.
-        archive: The best programs so far.
-        scorer: The run's measure and evaluator.
-        round: The terms on which the children will be scored.
-        rng: A stream of the improver's own.
-        allowance: How many evaluations it may spend without passing the run's budget.
-        deadline: When, by `time.monotonic`, the run's time is up.
-    """
-
-    number: int
-    parents: Population | None
-    archive: Archive
-    scorer: Scorer
-    round: Round
-    rng: Rng
-    allowance: float
-    deadline: float
+def improver_of(
+    problem: Problem[..., Any], settings: Settings, reproduction: Reproduction
+) -> Improver | None:
+    """The user's `improve`, then linear scaling, then the fitting of constants, as they apply."""
+    stages: list[Improver | None] = [
+        settings.improve and functools.partial(_by_function, settings.improve, reproduction),
+        problem.scaling and functools.partial(_scaled, problem.scaling),
+        ConstantOptimizer.of(problem, settings.optimize_constants),
+    ]
+    chosen = [stage for stage in stages if stage is not None]
+    return functools.partial(_in_turn, chosen) if chosen else None
 
 
-class Improved(NamedTuple):
-    """As many children, in the same order; and the evaluations that were spent on them."""
+def _in_turn(stages: Sequence[Improver], children: Individuals, context: Context) -> Improved:
+    total = 0
+    for stage in stages:
+        children, spent = stage(children, context)
+        total, context = total + spent, attrs.evolve(context, allowance=context.allowance - spent)
+    return Improved(children, total)
 
-    children: Individuals
-    evaluations: int
+
+def _scaled(scaling: LinearScaling, bodies: Individuals, context: Context) -> Improved:
+    """Scaling is part of scoring a program, so it adds no evaluations."""
+    return Improved(scaling.fitted(bodies, context.outputs(), context.round, context.deadline), 0)
 
 
-Improver: TypeAlias = Callable[[Individuals, Context], Improved]
+def _by_function(
+    improve: Improve, reproduction: Reproduction, children: Individuals, context: Context
+) -> Improved:
+    given, species, approved = list(children), children.species, set[Node]()
+    parents = context.parents and reproduction.as_bred(context.parents)
+    made = improve(list(given), parents, context.rng)
+    if not isinstance(made, Sequence) or len(made) != len(given):
+        raise StgpError(
+            f"`improve` must give a list of {len(given)} programs, one for each child, "
+            f"but it gave {brief(made)}."
+        )
+    for old, new in zip(given, made, strict=True):
+        if new is not old:
+            for breeder, tree in zip(reproduction.breeders, species.trees(new), strict=True):
+                breeder.space.check_quickly(tree, "A program that `improve` made", approved)
+    return Improved(Individuals.of(species, made), 0)

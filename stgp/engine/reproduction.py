@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 
 from stgp.engine.settings import Settings
+from stgp.evaluation.linear_scaling import LinearScaling
 from stgp.evaluation.population import Population
 from stgp.evaluation.problem import Problem
 from stgp.operators.branches import with_definitions
@@ -35,16 +36,25 @@ class Reproduction:
     species: Species
     breeders: tuple[Breeder, ...]
     initial: tuple[Tree, ...]
+    scaling: LinearScaling | None = None
 
     @staticmethod
     def of(problem: Problem[..., Any], settings: Settings) -> Reproduction:
         """Raises `StgpError` if the settings do not suit the problem."""
-        primitives = problem.primitives
+        primitives, given = problem.primitives, settings.initial
+        if scaling := problem.scaling:
+            primitives, given = scaling.bodies, tuple(map(scaling.body_of, given))
         space = Space.of(primitives, max_depth=settings.max_depth, max_size=settings.max_size)
         variation = settings.variation(space.grammar.vocabulary.functions == ())
-        initial = [_checked(primitives, space, x, n) for n, x in enumerate(settings.initial, 1)]
+        initial = [_checked(primitives, space, x, n) for n, x in enumerate(given, 1)]
         breeders = (Breeder(space, variation, settings.generation),)
-        return Reproduction(settings, primitives.species, breeders, tuple(initial))
+        return Reproduction(settings, primitives.species, breeders, tuple(initial), scaling)
+
+    def as_bred(self, population: Population) -> Population:
+        """A population as operators see it, which is without any linear scaling."""
+        if self.scaling is None:
+            return population
+        return attrs.evolve(population, exprs=self.scaling.bodies_of(population.individuals))
 
     def generate(self, given: Sequence[Tree], count: int, rng: Rng) -> Individuals:
         """Some programs, and new ones up to a count, which are distinct if the set has enough."""
@@ -62,6 +72,7 @@ class Reproduction:
     def select_and_vary(self, parents: Population, size: int, rng: Rng) -> Individuals:
         """The elites, and then children up to a size."""
         settings, select = self.settings, self.settings.selection_method
+        parents = self.as_bred(parents)
         # A lone program is its own elite, which would leave no room for a child.
         elites = parents.order[: 0 if settings.has_survival else min(settings.elites, size - 1)]
         if not settings.has_planned_breeding:

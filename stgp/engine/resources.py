@@ -24,11 +24,9 @@ class Resources:
         self._problem, self._settings = problem, settings
         self._pool: WorkerPool | None = None
 
-    def evaluator(self, measure: Measure) -> Evaluator:
-        settings = self._settings
-        local = measure.evaluator(
-            settings.interpreter, settings.workers, self._keeps_cases(measure)
-        )
+    def evaluator(self, measure: Measure, needs_cases: bool = False) -> Evaluator:
+        settings, keeps_cases = self._settings, needs_cases or self._keeps_cases(measure)
+        local = measure.evaluator(settings.interpreter, settings.workers, keeps_cases)
         needs_pool = bool(settings.timeout) or settings.executor is not None
         if needs_pool or (settings.workers or 1) > 1:
             local.route.decide()
@@ -45,7 +43,7 @@ class Resources:
         from stgp.workers.external import open_pool
 
         self._pool = self._pool or open_pool(settings.executor, settings.workers, settings.timeout)
-        terms = Terms(measure, settings.interpreter, self._keeps_cases(measure), settings.timeout)
+        terms = Terms(measure, settings.interpreter, keeps_cases, settings.timeout)
         return PoolEvaluator(terms, local, self._pool)
 
     def occasional(self, measure: Measure) -> Evaluator:

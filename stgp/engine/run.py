@@ -14,7 +14,7 @@ from stgp.engine.archive import Entry
 from stgp.engine.assessment import Assessment
 from stgp.engine.generation import Generation, State, StopReason
 from stgp.engine.history import Record
-from stgp.engine.improvement import Improver
+from stgp.engine.improvement import improver_of
 from stgp.engine.reproduction import Reproduction
 from stgp.engine.result import Result
 from stgp.engine.settings import Settings
@@ -32,13 +32,12 @@ R = TypeVar("R")
 class Run(Generic[P, R]):
     """Building it checks the settings against the problem; iterating does the work."""
 
-    def __init__(
-        self, problem: Problem[P, R], settings: Settings, improver: Improver | None = None
-    ) -> None:
+    def __init__(self, problem: Problem[P, R], settings: Settings) -> None:
         if not isinstance(problem, Problem):
             raise StgpError(f"A search needs a `Problem`, but was given {brief(problem)}.")
         self.problem, self.settings = problem, settings
         reproduction = Reproduction.of(problem, settings)
+        improver = improver_of(problem, settings, reproduction)
         if settings.case_rate < 1 and problem.measure.case_count is None:
             raise StgpError("case_rate needs a problem that is made from examples or states.")
         self.assessment = Assessment(problem, settings)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import secrets
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, cast
 
 import attrs
@@ -13,6 +13,7 @@ import attrs
 from stgp import operators
 from stgp.engine.history import COLUMNS
 from stgp.errors import StgpError, brief, require_positive, require_rate, require_whole, suggestion
+from stgp.evaluation.population import Population
 from stgp.interpreters.runners import InterpreterName, require_interpreter
 from stgp.operators.architecture import any_alteration
 from stgp.operators.automatic import Automatic
@@ -32,7 +33,7 @@ from stgp.variation.mutation import (
     ShrinkMutation,
     SubtreeMutation,
 )
-from stgp.variation.protocols import Crossover, Generator, Mutation
+from stgp.variation.protocols import Crossover, Generator, Mutation, Rng, Tree
 from stgp.variation.space import DEFAULT_MAX_DEPTH, DEFAULT_MAX_SIZE
 
 if TYPE_CHECKING:
@@ -49,6 +50,8 @@ _CROSSOVER_SHARE = 0.5
 """Crossover's part of what the rates that were given leave over; mutation has the rest."""
 
 Statistics: TypeAlias = Mapping[str, Callable[["Generation[..., Any]"], object]]
+Improve: TypeAlias = Callable[[list[Tree], Population | None, Rng], Sequence[Tree]]
+"""Gives a program for each child, given the last generation unless the population is new."""
 
 
 class SearchOptions(TypedDict, total=False):
@@ -75,6 +78,8 @@ class SearchOptions(TypedDict, total=False):
     mutation_rate: float | None
     architecture: Mutation
     architecture_rate: float | None
+    improve: Improve | None
+    optimize_constants: bool | None
     elites: int
     case_rate: float
     islands: int
@@ -135,6 +140,8 @@ class Settings:
     mutation_rate: float | None = None
     architecture: Mutation = any_alteration()
     architecture_rate: float | None = None
+    improve: Improve | None = None
+    optimize_constants: bool | None = None
     elites: int = 1
     case_rate: float = 1.0
     islands: int = 1
@@ -187,9 +194,13 @@ class Settings:
             "crossover",
             "mutation",
             "architecture",
+            "improve",
             "stop",
         ):
             _require_operator(name, getattr(self, name))
+        if not isinstance(self.optimize_constants, bool | None):
+            given = brief(self.optimize_constants)
+            raise StgpError(f"optimize_constants must be True, False or None, but it is {given}.")
         if len(self.initial) > self.population:
             raise StgpError(
                 f"initial has {len(self.initial)} programs, but population is {self.population}."
@@ -253,7 +264,7 @@ def overridden(preset: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str,
 def _require_operator(name: str, operator: object) -> None:
     if isinstance(operator, type):
         raise StgpError(f"{name} is the class {operator.__name__}; write {operator.__name__}().")
-    if not callable(operator) and (name, operator) != ("stop", None):
+    if not callable(operator) and not (operator is None and name in ("improve", "stop")):
         raise StgpError(
             f"{name} must be callable (see stgp.operators), but it is {brief(operator)}."
         )

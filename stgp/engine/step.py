@@ -15,11 +15,11 @@ import numpy as np
 
 from stgp.engine.assessment import Assessment
 from stgp.engine.generation import Attempt, Progress, State
-from stgp.engine.improvement import Improver
 from stgp.engine.reproduction import Reproduction
 from stgp.engine.settings import Settings
 from stgp.engine.streams import Purpose, generator
 from stgp.engine.validation import Validator
+from stgp.evaluation.context import Improver
 from stgp.evaluation.population import Population
 from stgp.operators.map_elites import MapElites
 from stgp.operators.selection import Survival

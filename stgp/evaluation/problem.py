@@ -24,10 +24,13 @@ from stgp.errors import (
     require_whole,
     suggestion,
 )
+from stgp.evaluation.batches import BatchFitness, ByBatches
 from stgp.evaluation.distances import default_error
 from stgp.evaluation.findings import Findings
 from stgp.evaluation.given import read_examples, read_states
+from stgp.evaluation.linear_scaling import LinearScaling
 from stgp.evaluation.measures import ByCases, ByFunction, Evaluator, Measure, Round, Summary
+from stgp.evaluation.outputs import Outputs, expected_floats
 from stgp.evaluation.score import (
     Directions,
     Key,
@@ -45,6 +48,7 @@ from stgp.interpreters.closures import closures
 from stgp.interpreters.program import Program
 from stgp.interpreters.protection import protect, writers
 from stgp.interpreters.runners import InterpreterName
+from stgp.population.individuals import Individuals
 from stgp.primitive_set import PrimitiveSet
 from stgp.signatures import signature_of
 from stgp.trees.expr import Expr
@@ -137,6 +141,7 @@ class Problem(Generic[P, R]):
     _findings: Findings
     _is_target_implied: bool
     """An error below 0 is not the absence of error, so it does not meet a target that is."""
+    scaling: LinearScaling | None = None
 
     def __init__(
         self,
@@ -160,10 +165,18 @@ class Problem(Generic[P, R]):
         examples: Iterable[tuple[object, E]],
         *,
         error: Callable[[R, E], Number] | None = None,
+        linear_scaling: bool = False,
         **options: Unpack[Options],
     ) -> Problem[P, R]:
-        """A search for a program that gives `expected` for each `(args, expected)`."""
+        """A search for a program that gives `expected` for each `(args, expected)`.
+
+        With `linear_scaling`, each program is `linear_scaling(body, slope, intercept)`, with the
+        slope and the intercept that fit the examples best. The problem's `primitives` then has
+        that primitive too.
+        """
         signature = _require_set(primitives).grammar.signature
+        if scaling := LinearScaling.of(primitives) if linear_scaling else None:
+            primitives = scaling.scaled
         read = functools.partial(read_examples, signature, error is None)
         cases = _some(read(examples := list(examples)), "examples")
         _require_one_direction(options)
@@ -179,7 +192,26 @@ class Problem(Generic[P, R]):
             error = default_error(signature.result, expected)
         task = Task(_taking(error, "error", "output", "expected"), on_state=False)
         measure = ByCases(primitives, read_directions(options.get("maximize")), task, cases, read)
-        return Problem.of(measure, options, exact)
+        if scaling and (measure.maximize or expected_floats(measure) is None):
+            raise StgpError(
+                "`linear_scaling=` needs an error to minimise, and a finite number as the result "
+                "of each example."
+            )
+        return Problem.of(measure, options, exact, scaling)
+
+    @staticmethod
+    def from_batches(
+        primitives: PrimitiveSet[P, R], *, fitness: BatchFitness[R], **options: Unpack[Options]
+    ) -> Problem[P, R]:
+        """A search in which `fitness(exprs)` gives a score for each of a list of trees.
+
+        A tree must always get the same score. There is no target unless one is given.
+        """
+        maximize = read_directions(options.get("maximize"))
+        measure = ByBatches(_require_set(primitives), maximize, _taking(fitness, "fitness", "exprs"))
+        if options.get("counterexamples"):
+            raise StgpError("A problem that is made from batches takes no `counterexamples=`.")
+        return Problem.of(measure, {"target": None, **options})
 
     @staticmethod
     def from_states(
@@ -217,14 +249,15 @@ class Problem(Generic[P, R]):
         return Problem.of(ByCases(primitives, maximize, task, cases, read, summary), options)
 
     @staticmethod
-    def of(measure: Measure, options: Options, exact: bool = False) -> Problem[Any, Any]:
+    def of(measure: Measure, options: Options, exact: bool = False, scaling: LinearScaling | None = None) -> Problem[Any, Any]:
         """A problem whose target is 0, unless it maximises or has another."""
         problem: Problem[Any, Any] = object.__new__(Problem)
-        problem._build(measure, options, exact, None if maximizes_first(measure.maximize) else 0.0)
+        usual = None if maximizes_first(measure.maximize) else 0.0
+        problem._build(measure, options, exact, usual, scaling)
         return problem
 
     def _build(
-        self, measure: Measure, options: Options, exact: bool = False, usual: Target = None
+        self, measure: Measure, options: Options, exact: bool = False, usual: Target = None, scaling: LinearScaling | None = None
     ) -> None:
         for name, value in options.items():
             if name not in Options.__annotations__:
@@ -244,9 +277,10 @@ class Problem(Generic[P, R]):
             _validation(measure, options.get("validation")),
             Findings.of(measure, exact and target == 0 and not measure.maximize),
             "target" not in options,
+            scaling,
         )
         if "witness" in options:
-            self._check_witness(self.primitives.program(cast("Expr[R] | str", options["witness"])))
+            self._check_witness(self.program(cast("Expr[R] | str", options["witness"])))
         elif not options.get("approximate"):
             self._findings.refuse_refuted()
 
@@ -268,12 +302,21 @@ class Problem(Generic[P, R]):
     def maximize(self) -> Directions:
         return self.measure.maximize
 
+    def program(self, given: Expr[R] | str) -> Expr[R]:
+        """A tree or its text as one of this problem's programs: scaled, under linear scaling."""
+        expr, scaling = self.primitives.program(given), self.scaling
+        if scaling is None or scaling.is_scaled(expr):
+            return expr
+        outputs = Outputs(self.measure, lambda measure: measure.evaluator("reference"))
+        bodies = Individuals.of(self.primitives.species, [expr])
+        return cast(Expr[R], scaling.fitted(bodies, outputs, Round())[0])
+
     def score(
         self, program: Expr[R] | str, *, interpreter: InterpreterName = "reference", seed: int = 0
     ) -> Score:
         """The score of one tree, or of its text. `seed` is for a problem that is random."""
         require_whole("seed", seed, 0)
-        expr = self.primitives.program(program)
+        expr = self.program(program)
         measure, round = self.measure, Round((seed,))
         score = next(measure.evaluator(interpreter).scores([expr], round))
         if score.halted and (roomier := with_room_for(measure, expr, round)) is not measure:

@@ -41,6 +41,11 @@ class Scorer:
         self._snapshot: object = None
         self._cache: ScoreCache | None = None
 
+    @property
+    def keeps_scores(self) -> bool:
+        """Whether scoring a program again in the same round costs nothing."""
+        return self._caches and not self.is_noisy
+
     def score(self, programs: Individuals, round: Round, deadline: float = math.inf) -> Population:
         """Past the deadline, programs after the first batch are left out."""
         if self._caches:

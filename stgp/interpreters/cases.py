@@ -69,6 +69,7 @@ class Task:
     error: Callable[..., object]
     on_state: bool
     run: Callable[..., object] | None = None
+    allows_vector_maths: bool = True
     random: bool = attrs.field(init=False)
     """Whether `run` asks for `rng`."""
 

@@ -41,7 +41,7 @@ def simplify(
     `counterexamples` finds none for the program, it finds none for the result.
     """
     primitives, measure = problem.primitives, problem.measure
-    expr = primitives.program(program)
+    expr = problem.program(program)
     evaluator = measure.evaluator(interpreter, threads=None)
     first, second = (next(evaluator.scores([expr], Round())) for _ in range(2))
     is_noisy = measure.is_random or not is_same_score(first, second)

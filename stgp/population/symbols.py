@@ -62,6 +62,8 @@ class Symbols:
             for constant in grammar.constants
             if constant.named or not any(is_subtype(constant.type, s.type) for s in sources)
         }
+        self.fixed_numbers: list[Any] = [c.value for c in self._fixed if _is_exact_number(c)]
+        """The values of the unnamed numbers that have symbols of their own."""
         self._numbers: dict[object, int] = {}
         self._encoded: dict[Node, tuple[int, float]] = {}
         self._decoded: dict[tuple[int, int], Constant] = {}
@@ -89,9 +91,8 @@ class Symbols:
         symbol: Symbol = node
         value = 0.0
         if isinstance(node, Constant) and node not in self._fixed:
-            own = node.value
-            is_exact = type(own) is float or (type(own) is int and abs(own) <= MAX_EXACT_INTEGER)
-            if isinstance(own, int | float) and is_exact and not node.named:
+            own: Any = node.value
+            if _is_exact_number(node):
                 symbol, value = Carrier(node.type, type(own)), float(own)
             else:  # It may be large, so it is not remembered.
                 return self.number(Carrier(node.type, object)) << DEPTH_BITS, self._serial(node)
@@ -118,6 +119,12 @@ class Symbols:
             self._decoded = {}
         found = self._decoded[number, bits] = Constant.of(carrier.cls(value), carrier.type)
         return found
+
+
+def _is_exact_number(node: Constant) -> bool:
+    own = node.value
+    is_exact = type(own) is float or (type(own) is int and abs(own) <= MAX_EXACT_INTEGER)
+    return is_exact and not node.named
 
 
 _symbols = weakref.WeakKeyDictionary[Grammar, Symbols]()

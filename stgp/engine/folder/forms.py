@@ -118,6 +118,7 @@ def read_setting(name: str, stored: Any) -> Any:
 
 def resumed_settings(stored: Mapping[str, object], given: Mapping[str, Any]) -> Settings:
     """Those of the stored run. Only its budgets and its workers may change."""
+    stored = {"optimize_constants": False, **stored}  # The first release fitted none.
     kept = {name: read_setting(name, value) for name, value in stored.items() if name not in given}
     settings = Settings.of(overridden(kept, given))
     for name, value in stored_settings(settings).items():

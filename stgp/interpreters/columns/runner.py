@@ -72,11 +72,11 @@ class ColumnsRunner(Runner):
         return self._make_scalar()
 
     def _prepare(self, cases: Sequence[Case]) -> None:
-        grammar, expected = self._job.grammar, self._expected
+        grammar, task, expected = self._job.grammar, self._job.task, self._expected
         columns = _packed_cases.find_or_make(
             identities(grammar, expected, cases), lambda: _columns(grammar, expected, cases)
         )
-        key = identities(grammar, expected, self._job.task.error)
+        key = identities(grammar, expected, task.error, task.allows_vector_maths)
         kernel = _kernels.find_or_make(key, self._compile)
         self._blocks, self._cases = Blocks(kernel, columns, self._threads), cases
         scale = max(1.0, float(np.abs(columns.arrays[EXPECTED]).max()))
@@ -89,7 +89,7 @@ class ColumnsRunner(Runner):
         is_smooth = is_continuous(function, allows_guards=False) and all(
             is_continuous(call.primitive.function, allows_guards=True) for call in self._calls
         )
-        return BlockKernel(self._calls, error, is_exact=not is_smooth)
+        return BlockKernel(self._calls, error, not (is_smooth and self._job.task.allows_vector_maths))
 
     def run(self, exprs: Sequence[Expr[object]], cases: Sequence[Case], stream: Stream) -> Outcomes:
         forest = forest_of(self._job.grammar, exprs)

@@ -1,0 +1,111 @@
+"""The constants of some programs, as rows of numbers that an optimiser can move."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TypeAlias
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from stgp.grammar.grammar import Grammar
+from stgp.population.forest import Forest, Indexes
+from stgp.population.individuals import Individuals
+from stgp.population.symbols import DEPTH_BITS, Carrier
+from stgp.trees.constants import Interval
+from stgp.types.terms import Type
+from stgp.variation.protocols import Rng
+
+Floats: TypeAlias = NDArray[np.float64]
+Ranges: TypeAlias = Sequence[tuple[Type, Interval]]
+
+
+class Box(NamedTuple):
+    """A row of parameters for each problem, and their bounds. One with equal bounds is padding."""
+
+    start: Floats
+    low: Floats
+    high: Floats
+
+
+class Bounds(NamedTuple):
+    """The range of each node of a forest. A node whose range is one point is not a parameter."""
+
+    low: Floats
+    high: Floats
+
+    @staticmethod
+    def of(forest: Forest, ranges: Ranges) -> Bounds:
+        """A constant has the first of the `ranges` that is of its type and holds its value."""
+        low, high = np.zeros((2, len(forest.nodes)))
+        numbers, values = forest.nodes >> DEPTH_BITS, forest.values
+        for type_, interval in reversed(ranges) if len(values) else ():
+            is_inside = (interval.low <= values) & (values <= interval.high)
+            is_inside &= numbers == forest.symbols.number(Carrier(type_, float))
+            low[is_inside], high[is_inside] = interval.low, interval.high
+        return Bounds(low, high)
+
+
+def continuous_ranges(grammar: Grammar) -> Ranges:
+    """Those of the float ephemerals that have a range and no step."""
+    sources = ((source.type, source.values) for source in grammar.vocabulary.ephemerals)
+    return [(t, r) for t, r in sources if isinstance(r, Interval) and r.low < r.high]
+
+
+def count_in_each(is_counted: NDArray[np.bool_], starts: Indexes) -> Indexes:
+    """How many items are counted between each two `starts`."""
+    counts: Indexes = np.diff(np.searchsorted(np.flatnonzero(is_counted), starts))
+    return counts
+
+
+def places_in_rows(rows: Indexes) -> Indexes:
+    """For each item of a sorted array, how many equal ones come before it."""
+    return np.arange(len(rows)) - np.searchsorted(rows, rows)
+
+
+@attrs.frozen(eq=False)
+class Parameters:
+    """Some constants of each of some programs. The arrays have a row for each program.
+
+    Attributes:
+        programs: The programs as they started.
+        box: The constants' values and ranges, with the padding last.
+        trees: Which of its program's trees each constant is in; -1 for padding.
+        offsets: Its position in that tree.
+    """
+
+    programs: Individuals
+    box: Box
+    trees: Indexes
+    offsets: Indexes
+
+    @staticmethod
+    def of(
+        programs: Individuals, bounds: Iterable[Bounds], most: int = 0, rng: Rng | None = None
+    ) -> Parameters:
+        """`bounds` has those of each forest. With `rng`, it takes a random `most` of each row."""
+        parts = []
+        for tree, (forest, (low, high)) in enumerate(zip(programs.forests, bounds, strict=True)):
+            nodes = np.flatnonzero(low < high)
+            rows = np.searchsorted(forest.starts, nodes, "right") - 1
+            place = rows, np.full(len(nodes), tree), nodes - forest.starts[rows]
+            parts.append((*place, forest.values[nodes], low[nodes], high[nodes]))
+        rows, *fields = map(np.concatenate, zip(*parts, strict=True))
+        order = np.lexsort((rng.random(len(rows)), rows) if rng else (rows,))
+        if rng:
+            order = order[places_in_rows(rows[order]) < most]
+        rows, columns = rows[order], places_in_rows(rows[order])
+        shape = len(programs), int(columns.max(initial=0)) + 1
+        trees, offsets, box = np.full(shape, -1), np.zeros(shape, np.int64), np.zeros((3, *shape))
+        for table, field in zip((trees, offsets, *box), fields, strict=True):
+            table[rows, columns] = field[order]
+        return Parameters(programs, Box(*box), trees, offsets)
+
+    def programs_with(self, rows: Indexes, values: Floats) -> Individuals:
+        """The programs at some indexes, each with a row of `values` for its constants."""
+        programs, trees, offsets = self.programs.take(rows), self.trees[rows], self.offsets[rows]
+        for tree, forest in enumerate(programs.forests):  # `take` made these arrays.
+            is_own = trees == tree
+            forest.values[(forest.starts[:-1, None] + offsets)[is_own]] = values[is_own]
+        return programs

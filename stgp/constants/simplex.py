@@ -1,0 +1,59 @@
+"""The Nelder-Mead method for many small problems at once, within bounds."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from stgp.constants.parameters import Box, Floats
+from stgp.population.forest import Indexes
+
+Costs: TypeAlias = Callable[[Indexes, Floats], Floats]
+"""Takes the indexes of some problems and a row of parameters for each. Lower costs are better."""
+
+
+def nelder_mead(costs: Costs, box: Box, edges: Floats, steps: int) -> tuple[Floats, Floats]:
+    """The best parameters that at most `steps` steps find for each problem, and their costs.
+
+    `edges` has the first move along each parameter. A row's padding must come last. A problem
+    stops when its simplex is level, or would have to shrink.
+    """
+    count, width = box.start.shape
+    dimensions = (box.low < box.high).sum(axis=1)
+    is_inside = (box.low <= box.start + edges) & (box.start + edges <= box.high)
+    moved = (box.start + np.where(is_inside, edges, -edges)).clip(box.low, box.high)
+    points = box.start[:, None].repeat(width + 1, axis=1)
+    points[:, np.arange(1, width + 1), np.arange(width)] = moved
+    # A vertex that is only padding costs NaN, which sorts last.
+    heights = np.full((count, width + 1), np.nan)
+    rows, vertices = np.nonzero(np.arange(width + 1) <= dimensions[:, None])
+    heights[rows, vertices] = costs(rows, points[rows, vertices])
+
+    def tried(rows: Indexes, middle: Floats, far: Floats, reach: Floats) -> tuple[Floats, Floats]:
+        point = (middle + reach[:, None] * (middle - far)).clip(box.low[rows], box.high[rows])
+        return point, costs(rows, point) if len(rows) else np.zeros(0)
+
+    rows = np.flatnonzero(dimensions)
+    for _ in range(steps):
+        order, last = np.argsort(heights[rows], axis=1, kind="stable"), dimensions[rows]
+        ranked, each = np.take_along_axis(heights[rows], order, 1), np.arange(len(rows))
+        best, second_worst, worst = ranked[:, 0], ranked[each, last - 1], ranked[each, last]
+        vertex = order[each, last]
+        weights = (np.argsort(order, axis=1) < last[:, None]) / last[:, None]
+        middle, far = (weights[:, :, None] * points[rows]).sum(axis=1), points[rows, vertex]
+        point, height = tried(rows, middle, far, np.ones(len(rows)))
+        # The reflection is followed by an expansion, or by a contraction on the better side.
+        again = np.flatnonzero((height < best) | (height >= second_worst))
+        reach = np.where(height < best, 2, np.where(height < worst, 0.5, -0.5))
+        other, its_height = tried(rows[again], middle[again], far[again], reach[again])
+        is_lower = its_height < height[again]
+        point[again[is_lower]], height[again[is_lower]] = other[is_lower], its_height[is_lower]
+        is_better = height < worst
+        rows, vertex = rows[is_better], vertex[is_better]
+        points[rows, vertex], heights[rows, vertex] = point[is_better], height[is_better]
+        if not len(rows):
+            break
+    lowest = np.arange(count), np.nanargmin(heights, axis=1)
+    return points[lowest], heights[lowest]

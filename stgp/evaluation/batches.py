@@ -1,0 +1,64 @@
+"""The measure of a problem whose fitness takes many trees at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeAlias, TypeVar
+
+import attrs
+
+from stgp.errors import StgpError, brief
+from stgp.evaluation.evaluator import Evaluator, Round
+from stgp.evaluation.measures import AnySet, Measure
+from stgp.evaluation.score import Directions, Score, Value, accepted
+from stgp.interpreters.routing import Route
+from stgp.trees.expr import Expr
+
+R = TypeVar("R")
+
+BatchFitness: TypeAlias = Callable[[list[Expr[R]]], Iterable[Score | Value]]
+
+
+@attrs.frozen(eq=False)
+class ByBatches(Measure):
+    """The user's own `fitness(exprs)`, which runs the trees however it likes."""
+
+    primitives: AnySet
+    maximize: Directions
+    fitness: BatchFitness[Any]
+
+    @property
+    def is_random(self) -> bool:
+        return False
+
+    @property
+    def is_steady(self) -> bool:
+        return True
+
+    @property
+    def functions(self) -> Sequence[object]:
+        return (self.fitness,)
+
+    def evaluator(
+        self, interpreter: str, threads: int | None = 1, keep_cases: bool = True
+    ) -> Evaluator:
+        return _BatchEvaluator(self)
+
+    def extended(self, counterexamples: Sequence[object]) -> Measure:
+        raise NotImplementedError
+
+
+class _BatchEvaluator(Evaluator):
+    def __init__(self, measure: ByBatches) -> None:
+        self._measure = measure
+        self.route = Route("python", "the fitness runs the trees itself")
+
+    def batches(self, exprs: Sequence[Expr[object]], round: Round) -> Iterator[Sequence[Score]]:
+        given = self._measure.fitness(list(exprs)) if len(exprs) else []
+        scores = list(given) if isinstance(given, Iterable) else []
+        if len(scores) != len(exprs):
+            raise StgpError(
+                f"`fitness` must give a score for each of {len(exprs)} trees, "
+                f"but it gave {len(scores) or brief(given)}."
+            )
+        yield [accepted(score, self._measure.maximize) for score in scores]

@@ -1,0 +1,139 @@
+"""Linear scaling, held in the programs themselves.
+
+A scaled program is `linear_scaling(body, slope, intercept)`: a tree of a set that has that one
+primitive more. So whatever runs, prints, exports or stores it gives the scaled answer. Operators
+breed the bodies, in the user's own set.
+"""
+
+from __future__ import annotations
+
+import math
+import sys
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from stgp.errors import StgpError
+from stgp.evaluation.evaluator import Round
+from stgp.evaluation.measures import AnySet
+from stgp.evaluation.outputs import Outputs
+from stgp.population.forest import Forest, Indexes
+from stgp.population.individuals import Individuals
+from stgp.population.numbering import Numbering
+from stgp.population.symbols import DEPTH_BITS, DEPTH_MASK, Carrier, Symbols
+from stgp.population.translation import translated
+from stgp.trees.constants import Ephemeral, Interval
+from stgp.trees.decorator import primitive
+from stgp.trees.expr import Expr
+from stgp.trees.nodes import Call, Definitions
+from stgp.types.terms import FLOAT
+
+ADDED_NODES = 3
+
+_COEFFICIENTS = Ephemeral(FLOAT, Interval(-sys.float_info.max, sys.float_info.max))
+_MOST_CELLS = 1 << 17
+"""How many outputs are held at a time, so that they stay in the processor's cache."""
+_LEAST_PROGRAMS = 64
+_ROUNDING = 1e-26
+"""Outputs count as constant if their variance is this share of their mean square."""
+
+
+@primitive
+def linear_scaling(value: float, slope: float, intercept: float) -> float:
+    return slope * value + intercept
+
+
+_CALL = Call.of(linear_scaling)
+
+
+@attrs.frozen(eq=False)
+class LinearScaling:
+    """The user's set of `bodies`, and the set of `scaled` programs."""
+
+    bodies: AnySet
+    scaled: AnySet
+
+    @staticmethod
+    def of(primitives: AnySet) -> LinearScaling:
+        if (result := primitives.grammar.signature.result) != FLOAT:
+            raise StgpError(f"`linear_scaling=` needs programs that give float, not {result}.")
+        return LinearScaling(primitives, primitives.with_members([linear_scaling, _COEFFICIENTS]))
+
+    def is_scaled(self, expr: Expr[object]) -> bool:
+        return (expr.children[-1] if isinstance(expr.node, Definitions) else expr).node is _CALL
+
+    def body_of(self, program: Expr[object] | str) -> Expr[object] | str:
+        """A program of either set, without any scaling. What is no program is left as it is."""
+        expr = self.scaled.parse(program) if isinstance(program, str) else program
+        if not isinstance(expr, Expr) or not self.is_scaled(expr):
+            return program
+        return self.bodies_of(Individuals.of(self.scaled.species, [expr]))[0]
+
+    def bodies_of(self, programs: Individuals) -> Individuals:
+        (forest,) = programs.forests
+        roots, ends = self._result_branches(forest), forest.starts[1:]
+        is_kept = np.ones(len(forest.nodes), bool)
+        is_kept[roots] = is_kept[ends - 2] = is_kept[ends - 1] = False
+        nodes = (forest.nodes - _is_within(forest, roots))[is_kept]
+        starts = forest.starts - ADDED_NODES * np.arange(len(forest) + 1)
+        bodies = Forest(forest.symbols, nodes, starts, forest.values[is_kept])
+        species = self.bodies.species
+        return Individuals(species, (translated(bodies, Symbols.of(species.grammars[0])),))
+
+    def fitted(
+        self, bodies: Individuals, outputs: Outputs, round: Round, deadline: float = math.inf
+    ) -> Individuals:
+        """Each body with the slope and the intercept that give the least squared error."""
+        numbers, firsts = Numbering(len(bodies)).add(bodies.fingerprints)
+        forest, expected = self._with_identity(bodies.forests[0]), outputs.expected(round)
+        size = max(_LEAST_PROGRAMS, _MOST_CELLS // len(expected))
+        parts = (forest.take(firsts[at : at + size]) for at in range(0, len(firsts), size))
+        lines = np.concatenate(
+            [_lines(outputs(self._programs(p), round, deadline), expected) for p in parts]
+        )
+        forest.values[forest.starts[1:, None] - (2, 1)] = lines[numbers]
+        return self._programs(forest)
+
+    def _programs(self, forest: Forest) -> Individuals:
+        return Individuals(self.scaled.species, (forest,))
+
+    def _with_identity(self, bodies: Forest) -> Forest:
+        """New arrays, in which each slope is 1 and each intercept 0."""
+        forest = translated(bodies, symbols := Symbols.of(self.scaled.grammar))
+        roots, ends = self._result_branches(forest), forest.starts[1:]
+        depth = int(forest.nodes[roots[0]] & DEPTH_MASK)
+        coefficient = symbols.number(Carrier(FLOAT, float)) << DEPTH_BITS | depth + 1
+        added = symbols.number(_CALL) << DEPTH_BITS | depth, coefficient, coefficient
+        places, count = np.column_stack([roots, ends, ends]).ravel(), len(forest)
+        return Forest(
+            symbols,
+            np.insert(forest.nodes + _is_within(forest, roots), places, np.tile(added, count)),
+            forest.starts + ADDED_NODES * np.arange(count + 1),
+            np.insert(forest.values, places, np.tile((0.0, 1.0, 0.0), count)),
+        )
+
+    def _result_branches(self, forest: Forest) -> Indexes:
+        """Where each tree's result begins: at its root, or after the functions that it defines."""
+        if self.bodies.grammar.vocabulary.functions is None:
+            return forest.starts[:-1]
+        branches = np.flatnonzero(forest.nodes & DEPTH_MASK == 1)
+        return branches[np.searchsorted(branches, forest.starts[1:]) - 1]
+
+
+def _is_within(forest: Forest, roots: Indexes) -> NDArray[np.bool_]:
+    """Whether each node is at or after its tree's item of `roots`."""
+    return np.arange(len(forest.nodes)) >= roots.repeat(forest.sizes)
+
+
+def _lines(outputs: NDArray[np.float64], expected: NDArray[np.float64]) -> NDArray[np.float64]:
+    """A slope and an intercept for each row of outputs; 1 and 0 if it has an invalid case."""
+    with np.errstate(all="ignore"):
+        means, middle = outputs.mean(axis=1), expected.mean()
+        centred = outputs - means[:, None]
+        spreads = np.einsum("pn,pn->p", centred, centred)  # Unlike `@`, it does not call BLAS.
+        slopes = np.einsum("pn,n->p", centred, expected - middle) / spreads
+        slopes[spreads <= _ROUNDING * len(expected) * means**2] = 0
+        lines = np.column_stack([slopes, middle - slopes * means])
+    lines[~np.isfinite(lines).all(axis=1)] = 1, 0
+    return lines

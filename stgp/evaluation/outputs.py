@@ -1,0 +1,79 @@
+"""The outputs of programs on float examples, from any interpreter or pool of workers."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import time
+from collections.abc import Callable, Sequence
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from stgp.evaluation.evaluator import Evaluator, Round
+from stgp.evaluation.measures import ByCases, Measure
+from stgp.evaluation.score_arrays import ScoreArrays
+from stgp.interpreters.cases import Task
+from stgp.trees.expr import Expr
+from stgp.types.values import classes
+
+
+def expected_floats(measure: Measure) -> NDArray[np.float64] | None:
+    """The results of a measure's examples, if programs give floats that should be near them."""
+    if not isinstance(measure, ByCases) or measure.task.on_state:
+        return None
+    if classes(measure.primitives.grammar.signature.result) != (float,):
+        return None
+    expected = [case.expected for case in measure.cases]
+    if not all(issubclass(cls, numbers.Real) for cls in set(map(type, expected))):
+        return None
+    floats = np.array(expected, np.float64)
+    return floats if np.isfinite(floats).all() else None
+
+
+def _output(output: float, expected: float) -> float:
+    return output
+
+
+class Outputs:
+    """Runs programs on a measure's examples, with each output in the place of an error.
+
+    Args:
+        measure: One that has `expected_floats`.
+        prepare: Makes an evaluator whose scores keep their cases.
+        allows_vector_maths: Whether the measure's own evaluator uses them.
+    """
+
+    def __init__(
+        self,
+        measure: Measure,
+        prepare: Callable[[Measure], Evaluator],
+        allows_vector_maths: bool = False,
+    ) -> None:
+        expected = expected_floats(measure)
+        assert isinstance(measure, ByCases)
+        assert expected is not None
+        self.measure, self._expected = measure, expected
+        task = Task(_output, on_state=False, allows_vector_maths=allows_vector_maths)
+        self.evaluator = prepare(attrs.evolve(measure, task=task, maximize=False))
+
+    def expected(self, round: Round) -> NDArray[np.float64]:
+        return self._expected if round.sample is None else self._expected[list(round.sample)]
+
+    def __call__(
+        self, programs: Sequence[Expr[object]], round: Round, deadline: float = math.inf
+    ) -> NDArray[np.float64]:
+        """A row for each program. It is infinite on an invalid case, and past the deadline."""
+        width, parts = len(round.sample or self._expected), []
+        for batch in self.evaluator.batches(programs, round) if len(programs) else ():
+            if type(batch) is ScoreArrays and batch.cases is not None:
+                parts.append(batch.errors(slice(None)))
+            else:
+                rows = (np.full(width, math.inf) if s.cases is None else s.cases for s in batch)
+                parts.append(np.array(list(rows)))
+            if time.monotonic() > deadline:
+                break
+        if (missing := len(programs) - sum(map(len, parts))) or not parts:
+            parts.append(np.full((missing, width), math.inf))
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
