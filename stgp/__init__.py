@@ -37,6 +37,8 @@ __all__ = [
     "Variable",
     "Visitor",
     "constant",
+    "constants",
+    "distance",
     "ephemeral",
     "evolve",
     "experiment",
@@ -50,7 +52,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from stgp import library, operators
+    from stgp import constants, library, operators
     from stgp.engine.definition import ProblemDefinition
     from stgp.engine.evolve import evolve, generations, resume
     from stgp.engine.generation import Generation, Solution
@@ -65,6 +67,7 @@ if TYPE_CHECKING:
         SufficiencyError,
         TypeMismatchError,
     )
+    from stgp.evaluation.distances import distance
     from stgp.evaluation.population import Population
     from stgp.evaluation.problem import Candidate, Problem
     from stgp.evaluation.score import Score
@@ -95,6 +98,7 @@ else:
         "interpreters.program",
         "interpreters.cases",
         "primitive_set",
+        "evaluation.distances",
         "evaluation.score",
         "evaluation.population",
         "evaluation.problem",
@@ -109,7 +113,7 @@ else:
     ]
 
     def __getattr__(name):
-        if name in ("library", "operators"):
+        if name in ("constants", "library", "operators"):
             return importlib.import_module(f"stgp.{name}")
         for path in _MODULES if name in __all__ else ():
             found = getattr(module := importlib.import_module(f"stgp.{path}"), name, None)

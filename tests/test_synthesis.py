@@ -5,7 +5,7 @@ import pytest
 import stgp
 from stgp import operators as op
 from stgp.synthesis import synthesize
-from stgp.synthesis.attempts import Job, attempt
+from stgp.synthesis.attempts import AttemptPlan, attempt
 from stgp.synthesis.examples import read_examples
 from stgp.synthesis.goal import Goal
 from stgp.synthesis.source import to_source
@@ -74,7 +74,7 @@ def test_it_says_when_examples_are_not_met(tmp_path, cli, rng):
 
 def test_evolution_improves_on_its_seeds():
     examples = read_examples([{"n": n, "output": n**5 + 3 * n**2 + n} for n in range(-12, 13)])
-    found = attempt(Goal(examples.inputs, examples.outputs[0]), Job(0, 2, 1, 600))
+    found = attempt(Goal(examples.inputs, examples.outputs[0]), AttemptPlan(0, 2, 1, 600))
     assert found.generation > 0
     assert found.evaluations > 400
 
@@ -183,7 +183,7 @@ def test_the_outputs_tell_what_comes_of_each_item(draw, law, rng):
     given = [draw(rng) for _ in range(200)]
     examples = read_examples([{"x": x, "output": law(x)} for x in given[:100]])
     goal = Goal(examples.inputs, examples.outputs[0])
-    program = goal.primitives.compile(attempt(goal, Job(0, 1, 1, 600)).expr)
+    program = goal.primitives.compile(attempt(goal, AttemptPlan(0, 1, 1, 600)).expr)
     assert list(map(program, given[100:])) == list(map(law, given[100:]))
 
 

@@ -61,7 +61,7 @@ class Differences:
 
 @attrs.frozen(eq=False)
 class Residuals:
-    """The `Model` of programs that should give a `target`. Errors are shares of its square."""
+    """The `Linearize` of programs that should give a `target`. Errors are shares of its square."""
 
     differences: Differences
     target: Floats

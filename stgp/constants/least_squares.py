@@ -37,7 +37,7 @@ class NormalEquations(NamedTuple):
         return NormalEquations(np.full(count, np.inf), np.zeros((count, width, width)), *vectors)
 
 
-Model: TypeAlias = Callable[[Indexes, Floats, Floats], NormalEquations]
+Linearize: TypeAlias = Callable[[Indexes, Floats, Floats], NormalEquations]
 """Takes the indexes of some problems, a row of parameters for each, and an error for each to beat.
 
 It need give only the error of one that does not beat it.
@@ -49,13 +49,13 @@ errors that the step is predicted to bring."""
 
 
 def levenberg_marquardt(
-    model: Model, box: Box, steps: int, is_worthwhile: Continuation, damping: float = 1e-4
+    linearize: Linearize, box: Box, steps: int, is_worthwhile: Continuation, damping: float = 1e-4
 ) -> tuple[Floats, Floats]:
     """The best parameters that at most `steps` steps find for each problem, and their errors."""
     values, rows = box.start.copy(), np.arange(len(box.start))
     dampings, lengths = np.full(len(rows), damping), np.ones(len(rows))
     with np.errstate(all="ignore"):
-        best = model(rows, values, np.full(len(rows), np.inf))
+        best = linearize(rows, values, np.full(len(rows), np.inf))
         rows = rows[np.isfinite(best.errors)]
         for step in range(steps):
             here = NormalEquations(*(part[rows] for part in best))
@@ -67,13 +67,17 @@ def levenberg_marquardt(
             is_kept &= is_worthwhile(step, rows, here.errors, here.errors - gains)
             if not len(rows := rows[is_kept]):
                 break
-            found = model(rows, trials := trials[is_kept], best.errors[rows])
+            found = linearize(rows, trials := trials[is_kept], best.errors[rows])
             is_better = found.errors < best.errors[rows]
             for kept, new in zip((values, *best), (trials, *found), strict=True):
                 kept[rows[is_better]] = new[is_better]
-            # A slight damping has little effect at first, so a failed step is shortened too.
-            dampings[rows] = (dampings[rows] * np.where(is_better, 0.03, 10)).clip(_LEAST_DAMPING)
-            lengths[rows] = np.where(is_better, 1, lengths[rows] / 3)
+            # A slight damping has little effect, so it rises fast, and a failed step is halved too.
+            less, more = (
+                dampings[rows] / 30,
+                np.maximum(10 * dampings[rows], np.sqrt(dampings[rows])),
+            )
+            dampings[rows] = np.where(is_better, np.maximum(less, _LEAST_DAMPING), more)
+            lengths[rows] = np.where(is_better, 1, lengths[rows] / 2)
     return values, best.errors
 
 

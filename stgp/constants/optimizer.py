@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from stgp.constants.differences import Differences, Residuals
 from stgp.constants.least_squares import levenberg_marquardt
 from stgp.constants.parameters import (
-    Bounds,
+    NodeRanges,
     Floats,
     Parameters,
     Ranges,
@@ -31,7 +31,7 @@ from stgp.population.forest import Indexes
 from stgp.population.individuals import Individuals
 from stgp.population.numbering import distinct
 
-K = dict(period=5, best=.01, front=.01, rand=.04, most=12, steps=30, free=1, gain=.1, race=1., nperiod=5, nbest=.01, nfront=0, nrand=0, nmost=6, nsteps=20, small=0)
+K = dict(period=2, best=.01, front=.01, rand=0, most=12, steps=30, free=1, gain=.1, race=1.2, nperiod=5, nbest=.01, nfront=0, nrand=0, nmost=6, nsteps=20, small=0, inject=.2, pow=1, floor=8, mix=(6,2,1,1,.5))
 
 
 @attrs.frozen
@@ -48,6 +48,10 @@ class ConstantOptimizer:
             return None
         has_examples = not problem.maximize and expected_floats(problem.measure) is not None
         return ConstantOptimizer(ranges, has_examples, problem.scaling is not None)
+
+    def room(self, count, context):
+        if context.parents is None or context.number % K["period"] or not self.has_examples: return 0
+        return int(count * K["inject"])
 
     def __call__(self, children: Individuals, context: Context) -> Improved:
         trials = Trials(context)
@@ -73,8 +77,8 @@ class ConstantOptimizer:
         everyone = Individuals.joined([children, after.individuals])
         return Improved(everyone.take(chosen), trials.spent)
 
-    def _bounds(self, programs: Individuals, has_scaling: bool) -> list[Bounds]:
-        bounds = list(map(Bounds.of, programs.forests, self.ranges))
+    def _bounds(self, programs: Individuals, has_scaling: bool) -> list[NodeRanges]:
+        bounds = list(map(NodeRanges.of, programs.forests, self.ranges))
         if self.is_scaled:
             coefficients, (low, high) = programs.forests[0].starts[1:, None] - (2, 1), bounds[0]
             low[coefficients], high[coefficients] = (-math.inf, math.inf) if has_scaling else (0, 0)
@@ -101,15 +105,18 @@ class ConstantOptimizer:
         front = order[np.diff(np.minimum.accumulate(sizes), prepend=1 << 30) < 0]
         rng = context.rng
         rand = order[np.argsort(rng.exponential(size=len(order)) * sizes ** K["small"], kind="stable")]
-        chosen = np.unique(np.concatenate([order[: q("best")], rng.permutation(front)[: q("front")], rand[: q("rand")]]))
+        chosen = np.unique(np.concatenate([order[rows[order] >= len(children) - self.room(len(children), context)], order[: q("best")], rng.permutation(front)[: q("front")], rand[: q("rand")]]))
         return rows[chosen], scored.take(chosen)
 
 
 def _by_least_squares(parameters: Parameters, trials: Trials) -> Floats:
-    record = math.inf
+    sizes = parameters.programs.sizes
+    order = np.argsort(sizes, kind="stable"); least = np.full(len(sizes), math.inf)
+    ends = order[np.searchsorted(sizes[order], sizes, "right") - 1]
     def is_worthwhile(step, rows, errors, hoped):
-        nonlocal record
-        record = min(record, errors.min(initial=math.inf))
+        least[rows] = errors
+        records = np.empty(len(least)); records[order] = np.minimum.accumulate(least[order])
+        record = records[ends][rows]
         if step < K["free"]:
             return (hoped < errors * .999) & (errors > 1e-31)
         if step >= 5:

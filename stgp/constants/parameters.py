@@ -29,14 +29,14 @@ class Box(NamedTuple):
     high: Floats
 
 
-class Bounds(NamedTuple):
+class NodeRanges(NamedTuple):
     """The range of each node of a forest. A node whose range is one point is not a parameter."""
 
     low: Floats
     high: Floats
 
     @staticmethod
-    def of(forest: Forest, ranges: Ranges) -> Bounds:
+    def of(forest: Forest, ranges: Ranges) -> NodeRanges:
         """A constant has the first of the `ranges` that is of its type and holds its value."""
         low, high = np.zeros((2, len(forest.nodes)))
         numbers, values = forest.nodes >> DEPTH_BITS, forest.values
@@ -44,7 +44,14 @@ class Bounds(NamedTuple):
             is_inside = (interval.low <= values) & (values <= interval.high)
             is_inside &= numbers == forest.symbols.number(Carrier(type_, float))
             low[is_inside], high[is_inside] = interval.low, interval.high
-        return Bounds(low, high)
+        return NodeRanges(low, high)
+
+    @staticmethod
+    def unbounded(forest: Forest) -> NodeRanges:
+        """Every float whose value the forest holds may have any other."""
+        carries = [type(s) is Carrier and s.cls is float for s in forest.symbols.items]
+        high = np.where(np.array(carries, bool)[forest.nodes >> DEPTH_BITS], np.inf, 0)
+        return NodeRanges(-high, high)
 
 
 def continuous_ranges(grammar: Grammar) -> Ranges:
@@ -82,7 +89,7 @@ class Parameters:
 
     @staticmethod
     def of(
-        programs: Individuals, bounds: Iterable[Bounds], most: int = 0, rng: Rng | None = None
+        programs: Individuals, bounds: Iterable[NodeRanges], most: int = 0, rng: Rng | None = None
     ) -> Parameters:
         """`bounds` has those of each forest. With `rng`, it takes a random `most` of each row."""
         parts = []
@@ -107,5 +114,6 @@ class Parameters:
         programs, trees, offsets = self.programs.take(rows), self.trees[rows], self.offsets[rows]
         for tree, forest in enumerate(programs.forests):  # `take` made these arrays.
             is_own = trees == tree
-            forest.values[(forest.starts[:-1, None] + offsets)[is_own]] = values[is_own]
+            if len(forest.values):
+                forest.values[(forest.starts[:-1, None] + offsets)[is_own]] = values[is_own]
         return programs

@@ -12,7 +12,7 @@ import numpy as np
 from stgp.evaluation.population import Population
 from stgp.evaluation.score import Directions, Key, Score
 from stgp.evaluation.score_arrays import ScoreArrays
-from stgp.operators.pareto import crowding, distinct_rows, front_numbers
+from stgp.operators.pareto import crowding, pareto_front
 from stgp.population.forest import Indexes
 from stgp.population.individuals import Individuals, Species
 from stgp.population.numbering import distinct
@@ -78,6 +78,11 @@ class Archive:
     @functools.cached_property
     def front(self) -> tuple[Entry, ...]:
         return self._entries(self._front(self._merged.population)) if self._parts else ()
+
+    @property
+    def front_population(self) -> Population:
+        """The `front` in flat arrays. The archive must not be empty."""
+        return self._merged.population.take(self._front(self._merged.population))
 
     @property
     def entries(self) -> list[Entry]:
@@ -150,8 +155,7 @@ class Archive:
             least = np.minimum.accumulate(population.sizes[pool])
             return np.concatenate([pool[:1], pool[1:][least[1:] < least[:-1]]])
         points = population.objectives
-        firsts = distinct_rows(points)
-        firsts = firsts[front_numbers(points[firsts]) == 0]
+        firsts = pareto_front(points)
         spacing = crowding(points[firsts], np.zeros(len(firsts), np.intp))
         chosen: Indexes = np.sort(firsts[np.argsort(-spacing, kind="stable")[:MAX_FRONT]])
         return pool[chosen]

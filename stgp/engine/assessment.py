@@ -20,7 +20,7 @@ from stgp.engine.step_limit import Retries
 from stgp.engine.streams import Purpose, generator, stream
 from stgp.evaluation.context import Context
 from stgp.evaluation.measures import Round
-from stgp.evaluation.outputs import Outputs
+from stgp.evaluation.outputs import OutputRunner
 from stgp.evaluation.population import Population
 from stgp.evaluation.problem import Problem
 from stgp.evaluation.score import maximizes_first
@@ -42,7 +42,7 @@ class Assessment:
         self.scorer = Scorer(problem.measure, problem.cache, self.resources.evaluator)
         self.auditor = Auditor(problem, self.scorer, settings.seed, settings.interpreter)
         self._counted_calls = self._counted_changes = 0
-        self._known_outputs: Outputs | None = None
+        self._known_outputs: OutputRunner | None = None
 
     @property
     def no_progress(self) -> Progress:
@@ -66,15 +66,15 @@ class Assessment:
         allowance = (settings.evaluations or math.inf) - progress.evaluations - self.next_cost
         rng, round = generator(settings.seed, number, Purpose.IMPROVING), self.round(number)
         return Context(
-            number, parents, self.scorer, self._outputs, round, rng, allowance, self._deadline
+            number, parents, lambda: progress.archive.front_population, self.scorer, self._outputs, round, rng, allowance, self._deadline
         )
 
-    def _outputs(self) -> Outputs:
+    def _outputs(self) -> OutputRunner:
         scorer, known = self.scorer, self._known_outputs
         if known is None or known.measure is not scorer.measure:
             prepare = functools.partial(self.resources.evaluator, needs_cases=True)
             uses_vector_maths = scorer.evaluator.vector_maths is not None
-            known = self._known_outputs = Outputs(scorer.measure, prepare, uses_vector_maths)
+            known = self._known_outputs = OutputRunner(scorer.measure, prepare, uses_vector_maths)
         if scorer.evaluator.route.name == "native":  # What repaid compiling once will do so again.
             known.evaluator.route.decide()
         return known

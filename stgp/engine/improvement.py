@@ -23,10 +23,12 @@ def improver_of(
     problem: Problem[..., Any], settings: Settings, reproduction: Reproduction
 ) -> Improver | None:
     """The user's `improve`, then linear scaling, then the fitting of constants, as they apply."""
+    optimizer = ConstantOptimizer.of(problem, settings.optimize_constants)
     stages: list[Improver | None] = [
+        optimizer and functools.partial(_from_front, optimizer, _neighbours(problem, settings)),
         settings.improve and functools.partial(_by_function, settings.improve, reproduction),
         problem.scaling and functools.partial(_scaled, problem.scaling),
-        ConstantOptimizer.of(problem, settings.optimize_constants),
+        optimizer,
     ]
     chosen = [stage for stage in stages if stage is not None]
     return functools.partial(_in_turn, chosen) if chosen else None
@@ -38,6 +40,24 @@ def _in_turn(stages: Sequence[Improver], children: Individuals, context: Context
         children, spent = stage(children, context)
         total, context = total + spent, attrs.evolve(context, allowance=context.allowance - spent)
     return Improved(children, total)
+
+
+def _from_front(optimizer, reproduction, children, context):
+    if not (count := optimizer.room(len(children), context)) or not len(front := context.front()):
+        return Improved(children, 0)
+    made = reproduction.select_and_vary(front, count, context.rng)
+    return Improved(Individuals.joined([children[:-count], made]), 0)
+
+def _neighbours(problem, settings):
+    from stgp.constants.optimizer import K
+    import numpy as np
+    from stgp import operators as o
+    def select(front, count, rng):
+        w = np.maximum(front.sizes, K["floor"]) ** -float(K["pow"])
+        return rng.choice(len(front), count, p=w / w.sum())
+    ins = o.InsertMutation()
+    m = o.OneOf(ins, o.SubtreeMutation(o.Grow(2)), o.PointMutation(), o.ShrinkMutation(), o.HoistMutation(), weights=K["mix"])
+    return Reproduction.of(problem, attrs.evolve(settings, mutation=m, mutation_rate=1, crossover_rate=0, selection=select, elites=0))
 
 
 def _scaled(scaling: LinearScaling, bodies: Individuals, context: Context) -> Improved:

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 import attrs
 
 from stgp.evaluation.evaluator import Round
-from stgp.evaluation.outputs import Outputs
+from stgp.evaluation.outputs import OutputRunner
 from stgp.evaluation.population import Population
 from stgp.evaluation.scorer import Scorer
 from stgp.population.individuals import Individuals
@@ -22,6 +22,7 @@ class Context:
     Attributes:
         number: That of the new generation.
         parents: The last generation, unless the children are a new population.
+        front: Gives the run's Pareto front so far, if there are `parents`.
         scorer: The run's measure and evaluator.
         outputs: Gives what runs programs on the measure's examples, if those are floats.
         round: The terms on which the children will be scored.
@@ -32,8 +33,9 @@ class Context:
 
     number: int
     parents: Population | None
+    front: Callable[[], Population]
     scorer: Scorer
-    outputs: Callable[[], Outputs]
+    outputs: Callable[[], OutputRunner]
     round: Round
     rng: Rng
     allowance: float

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from stgp.errors import StgpError
 from stgp.evaluation.evaluator import Round
 from stgp.evaluation.measures import AnySet
-from stgp.evaluation.outputs import Outputs
+from stgp.evaluation.outputs import OutputRunner
 from stgp.population.forest import Forest, Indexes
 from stgp.population.individuals import Individuals
 from stgp.population.numbering import Numbering
@@ -82,7 +82,7 @@ class LinearScaling:
         return Individuals(species, (translated(bodies, Symbols.of(species.grammars[0])),))
 
     def fitted(
-        self, bodies: Individuals, outputs: Outputs, round: Round, deadline: float = math.inf
+        self, bodies: Individuals, outputs: OutputRunner, round: Round, deadline: float = math.inf
     ) -> Individuals:
         """Each body with the slope and the intercept that give the least squared error."""
         numbers, firsts = Numbering(len(bodies)).add(bodies.fingerprints)

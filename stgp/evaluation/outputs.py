@@ -36,7 +36,7 @@ def _output(output: float, expected: float) -> float:
     return output
 
 
-class Outputs:
+class OutputRunner:
     """Runs programs on a measure's examples, with each output in the place of an error.
 
     Args:

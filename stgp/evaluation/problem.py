@@ -30,7 +30,7 @@ from stgp.evaluation.findings import Findings
 from stgp.evaluation.given import read_examples, read_states
 from stgp.evaluation.linear_scaling import LinearScaling
 from stgp.evaluation.measures import ByCases, ByFunction, Evaluator, Measure, Round, Summary
-from stgp.evaluation.outputs import Outputs, expected_floats
+from stgp.evaluation.outputs import OutputRunner, expected_floats
 from stgp.evaluation.score import (
     Directions,
     Key,
@@ -208,7 +208,9 @@ class Problem(Generic[P, R]):
         A tree must always get the same score. There is no target unless one is given.
         """
         maximize = read_directions(options.get("maximize"))
-        measure = ByBatches(_require_set(primitives), maximize, _taking(fitness, "fitness", "exprs"))
+        measure = ByBatches(
+            _require_set(primitives), maximize, _taking(fitness, "fitness", "exprs")
+        )
         if options.get("counterexamples"):
             raise StgpError("A problem that is made from batches takes no `counterexamples=`.")
         return Problem.of(measure, {"target": None, **options})
@@ -249,7 +251,12 @@ class Problem(Generic[P, R]):
         return Problem.of(ByCases(primitives, maximize, task, cases, read, summary), options)
 
     @staticmethod
-    def of(measure: Measure, options: Options, exact: bool = False, scaling: LinearScaling | None = None) -> Problem[Any, Any]:
+    def of(
+        measure: Measure,
+        options: Options,
+        exact: bool = False,
+        scaling: LinearScaling | None = None,
+    ) -> Problem[Any, Any]:
         """A problem whose target is 0, unless it maximises or has another."""
         problem: Problem[Any, Any] = object.__new__(Problem)
         usual = None if maximizes_first(measure.maximize) else 0.0
@@ -257,7 +264,12 @@ class Problem(Generic[P, R]):
         return problem
 
     def _build(
-        self, measure: Measure, options: Options, exact: bool = False, usual: Target = None, scaling: LinearScaling | None = None
+        self,
+        measure: Measure,
+        options: Options,
+        exact: bool = False,
+        usual: Target = None,
+        scaling: LinearScaling | None = None,
     ) -> None:
         for name, value in options.items():
             if name not in Options.__annotations__:
@@ -307,7 +319,7 @@ class Problem(Generic[P, R]):
         expr, scaling = self.primitives.program(given), self.scaling
         if scaling is None or scaling.is_scaled(expr):
             return expr
-        outputs = Outputs(self.measure, lambda measure: measure.evaluator("reference"))
+        outputs = OutputRunner(self.measure, lambda measure: measure.evaluator("reference"))
         bodies = Individuals.of(self.primitives.species, [expr])
         return cast(Expr[R], scaling.fitted(bodies, outputs, Round())[0])
 

@@ -15,8 +15,9 @@ from stgp.operators.architecture import (
 from stgp.operators.automatic import Automatic
 from stgp.operators.lexicase import EpsilonLexicase, Lexicase
 from stgp.operators.map_elites import MapElites
-from stgp.operators.pareto import Nsga2
+from stgp.operators.pareto import Nsga2, pareto_front
 from stgp.operators.selection import Roulette, Selection, Tournament
+from stgp.operators.simplification import reduced
 from stgp.variation.breeding import Exclusive, Pipeline, Variation
 from stgp.variation.crossover import SubtreeCrossover
 from stgp.variation.generation import Full, Grow, GrowAndPrune, RampedHalfAndHalf
@@ -30,7 +31,7 @@ from stgp.variation.mutation import (
     ShrinkMutation,
     SubtreeMutation,
 )
-from stgp.variation.points import RandomPoint, ReservoirPoint
+from stgp.variation.points import RandomPoint, ReservoirPoint, pick
 from stgp.variation.protocols import Crossover, Generator, Mutation
 from stgp.variation.space import Space
 
@@ -72,4 +73,7 @@ __all__ = [
     "Tournament",
     "Variation",
     "any_alteration",
+    "pareto_front",
+    "pick",
+    "reduced",
 ]

@@ -2,7 +2,7 @@
 
 import attrs
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from stgp.evaluation.population import Population
 from stgp.operators import selection_loops
@@ -29,6 +29,19 @@ def front_numbers(points: NDArray[np.float64]) -> NDArray[np.intp]:
     selection_loops.number_fronts(ordered, count, width, work, in_order)
     numbers[order] = in_order
     return numbers
+
+
+def pareto_front(points: ArrayLike) -> NDArray[np.intp]:
+    """The indexes of the rows that no other dominates, in order. Lower is better in each column.
+
+    Of equal rows, it gives the first.
+    """
+    rows = np.asarray(points, np.float64)
+    if not len(rows):
+        return np.zeros(0, np.intp)
+    firsts = distinct_rows(rows)
+    front: NDArray[np.intp] = firsts[front_numbers(rows[firsts]) == 0]
+    return front
 
 
 def crowding(points: NDArray[np.float64], fronts: NDArray[np.intp]) -> NDArray[np.float64]:

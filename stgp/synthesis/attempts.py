@@ -10,25 +10,21 @@ import math
 import time
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import attrs
 import numpy as np
 
+from stgp import Candidate, Expr, Problem, evolve
 from stgp.checks.enumeration import Behaviour
-from stgp.engine.evolve import evolve
-from stgp.evaluation.problem import Candidate, Problem
-from stgp.evaluation.score import Key
-from stgp.operators.lexicase import Lexicase
-from stgp.operators.simplification import reduced
+from stgp.operators import Lexicase, RampedHalfAndHalf, reduced
 from stgp.synthesis.combining import Combiner
 from stgp.synthesis.constants import atoms
 from stgp.synthesis.deepening import Deepening
-from stgp.synthesis.goal import Goal
+from stgp.synthesis.goal import Goal, Tree
 from stgp.synthesis.reductions import Reduction, reductions
 from stgp.trees.nodes import Constant
-from stgp.variation.generation import RampedHalfAndHalf
-from stgp.variation.protocols import Rng, Tree
+
 
 MAX_SIZE = 50
 
@@ -42,7 +38,7 @@ _POPULATION = 400
 _CASES_A_GENERATION = 12
 
 
-class Job(NamedTuple):
+class AttemptPlan(NamedTuple):
     goal: int
     number: int
     seed: int
@@ -67,10 +63,10 @@ def held_back(count: int) -> int:
     return max(int(count * _HELD_BACK) if count >= 20 else 0, count - _MOST_TRAINING)
 
 
-def attempt(goal: Goal, job: Job) -> Found:
-    deadline = time.monotonic() + job.seconds
-    round_, turn = divmod(job.number, 4)
-    rng = np.random.default_rng((job.goal, job.number, job.seed))
+def attempt(goal: Goal, plan: AttemptPlan) -> Found:
+    deadline = time.monotonic() + plan.seconds
+    round_, turn = divmod(plan.number, 4)
+    rng = np.random.default_rng((plan.goal, plan.number, plan.seed))
     budget = min(_FIRST_BUDGET * 3 ** min(round_, 9), _LARGEST_BUDGET)
     one = _Attempt(goal, rng, deadline)
     if turn == 1 and round_ < 2 and (smaller := list(reductions(goal))):
@@ -83,7 +79,7 @@ def attempt(goal: Goal, job: Job) -> Found:
 @attrs.define
 class _Attempt:
     goal: Goal
-    rng: Rng
+    rng: np.random.Generator
     deadline: float
     evaluations: int = 0
     training: list[int] = attrs.field(init=False)
@@ -103,7 +99,7 @@ class _Attempt:
         if best.expr is None:
             return best._replace(evaluations=self.evaluations)
 
-        def keys(options: Sequence[Tree]) -> list[Key]:
+        def keys(options: Sequence[Tree]) -> list[tuple[float, ...]]:
             if time.monotonic() > self.deadline + 1:
                 return [(math.inf,)] * len(options)
             self.evaluations += len(options)

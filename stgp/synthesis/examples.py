@@ -34,7 +34,7 @@ class Column:
 
 
 @attrs.frozen
-class Examples:
+class ExampleTable:
     """`places` name each example for a message, such as `line 3`."""
 
     inputs: tuple[Column, ...]
@@ -42,7 +42,7 @@ class Examples:
     places: tuple[str, ...]
 
 
-def read_examples(source: StrPath | Iterable[Mapping[str, object]]) -> Examples:
+def read_examples(source: StrPath | Iterable[Mapping[str, object]]) -> ExampleTable:
     """From a file of JSON lines, or from mappings like those lines."""
     if not isinstance(source, str | os.PathLike):
         return _examples({f"example {n}": record for n, record in enumerate(source, 1)})
@@ -84,7 +84,7 @@ def _unique(pairs: list[tuple[str, object]]) -> dict[str, object]:
     return record
 
 
-def _examples(records: Mapping[str, Any]) -> Examples:
+def _examples(records: Mapping[str, Any]) -> ExampleTable:
     if not records:
         raise StgpError(
             'There are no examples. Write one on each line, as in {"x": 2, "output": 4}.'
@@ -105,7 +105,7 @@ def _examples(records: Mapping[str, Any]) -> Examples:
         )
     inputs = [key for key in model if key not in numbers]
     outputs = sorted(numbers, key=lambda key: int(numbers[key] or 0))
-    examples = Examples(
+    examples = ExampleTable(
         tuple(_column(key, records) for key in inputs),
         tuple(_column(key, records) for key in outputs),
         tuple(records),
@@ -174,7 +174,7 @@ def _taken(value: Any, type_: Type) -> object:
     return float(value) if type_ == FLOAT else value
 
 
-def _refuse_contradictions(examples: Examples) -> None:
+def _refuse_contradictions(examples: ExampleTable) -> None:
     seen: dict[str, int] = {}
     for index, args in enumerate(zip(*(column.values for column in examples.inputs), strict=True)):
         earlier = seen.setdefault(repr(args), index)

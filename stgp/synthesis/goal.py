@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 import attrs
 
 from stgp import library
-from stgp.evaluation.distances import distance
+from stgp import distance
 from stgp.interpreters.semantics import is_fault_or_halt
 from stgp.primitive_set import PrimitiveSet
 from stgp.synthesis.constants import atoms, constants_for
@@ -19,6 +19,8 @@ from stgp.trees.expr import Expr
 from stgp.trees.primitive import AnyPrimitive
 from stgp.trees.signature import signature
 from stgp.types.terms import BOOL, FLOAT, INT, Instance, Type, annotation, walk
+
+Tree: TypeAlias = Expr[object]
 
 STR = Instance(str)
 

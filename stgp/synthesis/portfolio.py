@@ -11,13 +11,12 @@ from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 
 import attrs
 
-from stgp.engine.evolve import terminable
-from stgp.engine.settings import Settings
+from stgp.runs import checked_seed, terminable
 from stgp.errors import StgpError
 from stgp.grammar.codec import Encoded, encode
 from stgp.interpreters.threads import usable_cores
 from stgp.storage import StrPath
-from stgp.synthesis.attempts import Found, Job, attempt, held_back
+from stgp.synthesis.attempts import AttemptPlan, Found, attempt, held_back
 from stgp.synthesis.examples import read_examples
 from stgp.synthesis.goal import PRIMITIVES, Goal
 from stgp.synthesis.source import identifiers, to_source
@@ -66,14 +65,14 @@ def synthesize(
     The keys `output`, or `output1`, `output2` and so on, are the result, and the others are the
     parameters. `watch` is told the share of the time that is spent, and how things stand.
     """
-    settings = Settings.of({"seed": seed, "seconds": seconds, "workers": workers})
+    seed = checked_seed(seed=seed, seconds=seconds, workers=workers)
     started, given = time.monotonic(), read_examples(examples)
     names = identifiers([column.name for column in given.inputs], [p.name for p in PRIMITIVES])
     inputs = tuple(
         attrs.evolve(column, name=name) for column, name in zip(given.inputs, names, strict=True)
     )
     goals = _Goals([Goal(inputs, output) for output in given.outputs])
-    race, interrupted = _Race(goals, settings.seed, started + seconds), False
+    race, interrupted = _Race(goals, seed, started + seconds), False
     try:
         with terminable(), contextlib.closing(race.run(workers or usable_cores())) as steps:
             for _ in steps:
@@ -98,7 +97,7 @@ def synthesize(
         max(found.generation for found in race.best),
         race.evaluations,
         time.monotonic() - started,
-        settings.seed,
+        seed,
         interrupted,
     )
 
@@ -111,8 +110,8 @@ class _Goals:
         """A worker has nothing to do before its first attempt."""
 
 
-def _attempt(goals: _Goals, job: Job) -> tuple[Encoded, Found]:
-    found = attempt(goals.each[job.goal], job)
+def _attempt(goals: _Goals, plan: AttemptPlan) -> tuple[Encoded, Found]:
+    found = attempt(goals.each[plan.goal], plan)
     return encode([found.expr] if found.expr else []), found._replace(expr=None)
 
 
@@ -135,8 +134,8 @@ class _Race:
 
     def run(self, width: int) -> Generator[None, None, None]:
         if width == 1:
-            while job := self._next():
-                self._count(job, attempt(self._goals.each[job.goal], job))
+            while plan := self._next():
+                self._count(plan, attempt(self._goals.each[plan.goal], plan))
                 yield
             return
         from stgp.workers.local import LocalPool
@@ -148,12 +147,12 @@ class _Race:
             contextlib.closing(LocalPool(width)) as pool,
             contextlib.closing(pool.run(Payload(self._goals), _attempt, jobs)) as ended,
         ):
-            for job, result in ended:
+            for plan, result in ended:
                 found = Found(None, math.inf, 0)
                 if not isinstance(result, Failure):
-                    exprs = self._goals.each[job.goal].primitives.decode(result[0])
+                    exprs = self._goals.each[plan.goal].primitives.decode(result[0])
                     found = result[1]._replace(expr=next(iter(exprs), None))
-                self._count(job, found)
+                self._count(plan, found)
                 yield
                 if all(
                     counted >= wanted
@@ -162,7 +161,7 @@ class _Race:
                     return
                 jobs.extend(filter(None, [self._next()]))
 
-    def _next(self) -> Job | None:
+    def _next(self) -> AttemptPlan | None:
         """An attempt at the open goal that has had the fewest. Each goal gets at least one."""
         seconds = self._deadline - time.monotonic()
         pairs = zip(self._begun, itertools.count())
@@ -171,11 +170,11 @@ class _Race:
             return None
         number, goal = min(open_)
         self._begun[goal] += 1
-        return Job(goal, number, self._seed, seconds)
+        return AttemptPlan(goal, number, self._seed, seconds)
 
-    def _count(self, job: Job, found: Found) -> None:
-        goal = job.goal
-        self._ended[goal, job.number] = found
+    def _count(self, plan: AttemptPlan, found: Found) -> None:
+        goal = plan.goal
+        self._ended[goal, plan.number] = found
         while (
             self._counted[goal] < self._wanted[goal] and (goal, self._counted[goal]) in self._ended
         ):

@@ -24,7 +24,7 @@ from stgp.trees.expr import Expr
 from stgp.trees.nodes import Lambda, Variable
 from stgp.trees.primitive import AnyPrimitive
 from stgp.types.terms import BOOL, FLOAT, INT, FunctionType, Type
-from stgp.variation.protocols import Tree
+from stgp.synthesis.goal import Tree
 
 _SOURCE_BUDGET = 600_000
 _LARGEST_SOURCE = 3

@@ -16,7 +16,7 @@ import attrs
 from stgp.compiler.source import definition_of
 from stgp.interpreters.exports.literals import Literals
 from stgp.interpreters.exports.namespace import identifiers as _identifiers
-from stgp.synthesis.examples import Examples
+from stgp.synthesis.examples import ExampleTable
 from stgp.trees.expr import Expr, FirstOrderVisitor
 from stgp.trees.nodes import Call, Constant, Lambda, Variable
 from stgp.trees.printing import fresh_names
@@ -36,7 +36,7 @@ def identifiers(names: Sequence[str], reserved: Sequence[str] = ()) -> list[str]
 
 
 def to_source(
-    examples: Examples, variables: Sequence[str], exprs: Sequence[Expr[object]], unmet: int
+    examples: ExampleTable, variables: Sequence[str], exprs: Sequence[Expr[object]], unmet: int
 ) -> str:
     params = identifiers([column.name for column in examples.inputs])
     writer = _Writer(dict(zip(variables, params, strict=True)), set(params))

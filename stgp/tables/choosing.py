@@ -14,9 +14,9 @@ import numpy as np
 
 from stgp.tables import algebra
 from stgp.tables.intervals import Interval, bounds
-from stgp.tables.language import EXP, MUL, WHEN, Nodes, number
+from stgp.tables.language import EXP, MUL, WHEN, Floats, Nodes, Terms, number
 from stgp.tables.polishing import to_digits
-from stgp.tables.solver import Floats, Solved, Terms, constants_in
+from stgp.trees.nodes import Constant
 
 _PARAMETER = 2.0
 _NODE = 2.0
@@ -59,42 +59,45 @@ class Link:
 
 
 @attrs.frozen
-class Candidate:
-    """`misfit` is twice the negative log-likelihood, but for a constant."""
+class Formula:
+    """`deviance` is twice the negative log-likelihood, but for a constant."""
 
     nodes: Nodes
-    misfit: float
-    price: float
+    deviance: float
+    penalty: float
 
     @property
     def length(self) -> float:
-        return self.misfit + self.price
+        return self.deviance + self.penalty
 
 
-def price_of(terms: Terms, rows: int) -> float:
+def _constants_in(term: Nodes) -> int:
+    return list(map(type, term)).count(Constant)
+
+
+def penalty_of(terms: Terms, rows: int) -> float:
     """A column on its own was never searched for, so it costs only its multiple."""
     return sum(
         _PARAMETER
-        if len(term) == 1 or (term[0] is WHEN and len(term) == 3 and constants_in(term))
-        else _PARAMETER + _NODE * len(term) + (1 + constants_in(term)) * math.log(rows) / 2
+        if len(term) == 1 or (term[0] is WHEN and len(term) == 3 and _constants_in(term))
+        else _PARAMETER + _NODE * len(term) + (1 + _constants_in(term)) * math.log(rows) / 2
         for term in terms
     )
 
 
-def weighted(terms: Terms, solved: Solved, negligible: float = 0.0) -> list[algebra.Term]:
-    intercept = solved.intercept if abs(solved.intercept) > negligible else 0.0
-    products = zip(solved.multiples, map(algebra.product_of, terms), strict=True)
+def weighted(terms: Terms, coefficients: Sequence[float], intercept: float) -> list[algebra.Term]:
+    products = zip(coefficients, map(algebra.product_of, terms), strict=True)
     return [*((multiple * own, powers) for multiple, (own, powers) in products), (intercept, {})]
 
 
-def logistic(terms: Terms, values: Callable[[Terms], Floats], labels: Floats) -> Candidate:
+def logistic(terms: Terms, values: Callable[[Terms], Floats], labels: Floats) -> Formula:
     """The log-odds of a class, as a sum of some terms. A slight ridge keeps it finite."""
     columns = values(terms).T
     middle, spread = columns.mean(axis=0), columns.std(axis=0) + 1e-300
     design = np.column_stack([(columns - middle) / spread, np.ones(len(labels))])
     ridge, fitted = _RIDGE * np.eye(len(terms) + 1), np.zeros(len(terms) + 1)
 
-    def misfit(at: Floats) -> float:
+    def deviance(at: Floats) -> float:
         odds = design @ at
         return float(2 * (np.logaddexp(0, odds) - labels * odds).sum() + at @ ridge @ at)
 
@@ -102,23 +105,14 @@ def logistic(terms: Terms, values: Callable[[Terms], Floats], labels: Floats) ->
         chance = (1 + np.tanh(design @ fitted / 2)) / 2
         curvature = (design.T * (chance * (1 - chance))) @ design + ridge
         step = np.linalg.solve(curvature, design.T @ (labels - chance) - ridge @ fitted)
-        before = misfit(fitted)
-        fitted = min((fitted + step / 4**n for n in range(3)), key=misfit)
-        if before - misfit(fitted) < 1e-6:
+        before = deviance(fitted)
+        fitted = min((fitted + step / 4**n for n in range(3)), key=deviance)
+        if before - deviance(fitted) < 1e-6:
             break
     multiples = fitted[:-1] / spread
-    solved = Solved(0.0, float(fitted[-1] - multiples @ middle), multiples.tolist())
-    nodes = algebra.total(weighted(terms, solved))
+    intercept = float(fitted[-1] - multiples @ middle)
+    nodes = algebra.total(weighted(terms, multiples.tolist(), intercept))
     odds = values((nodes,))[0]
     short = (to_digits(nodes, digits) for digits in range(4, 16))
     nodes = next((one for one in short if abs(values((one,))[0] - odds).max() < 0.02), nodes)
-    return Candidate(nodes, misfit(fitted), price_of(terms, len(labels)))
-
-
-def front_of(candidates: Sequence[Candidate]) -> list[Candidate]:
-    """Each that fits better than all smaller ones, smallest first."""
-    front: list[Candidate] = []
-    for one in sorted(candidates, key=lambda c: (len(c.nodes), c.misfit)):
-        if not front or one.misfit < front[-1].misfit - 1e-6:
-            front.append(one)
-    return front
+    return Formula(nodes, deviance(fitted), penalty_of(terms, len(labels)))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 import re
+import secrets
 import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
@@ -14,12 +15,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from stgp.engine.evolve import terminable
-from stgp.engine.folder.checkpointer import add_predictions
-from stgp.engine.folder.claim import FIT_FILES, require_vacant
-from stgp.engine.generation import Generation
-from stgp.engine.settings import Settings
+from stgp import Generation
+from stgp.constants import Dataset
 from stgp.errors import StgpError, brief, require_rate, require_whole
+from stgp.operators import pareto_front
+from stgp.runs import add_predictions, checked_seed, require_room_for_predictions
 from stgp.storage import StrPath
 from stgp.tables import language
 from stgp.tables.cells import is_dates, is_numeric, key_of, typed_columns
@@ -34,7 +34,7 @@ from stgp.tables.features import (
 )
 from stgp.tables.model import Model, cells_of, set_for
 from stgp.tables.reading import read_table
-from stgp.tables.searching import Hunt, Options, Outcome
+from stgp.tables.searching import FitSettings, FormulaSearch, FoundFormulas
 from stgp.trees.expr import from_nodes
 from stgp.trees.primitive import AnyPrimitive
 
@@ -88,23 +88,46 @@ def fit(
     force: bool = False,
     watch: Callable[[float | None, str], object] | None = None,
 ) -> Fit:
-    """Find a formula for one column of a table from the others. The docs describe each option."""
-    started, seed = time.monotonic(), Settings.of({"seed": seed}).seed
+    """Find a formula for one column of a table from the others.
+
+    Args:
+        table: A file's path, or a data frame.
+        target: The name of the column to predict.
+        task: By default, regression for a numeric target with more than two values.
+        seed: Makes the fit repeatable, if its budget is `generations`.
+        seconds: The time to search for; 10 if there is no other budget.
+        generations: The number of generations to search for.
+        population: The number of formulas in a generation.
+        max_size: The most nodes in a formula.
+        functions: Names among the stock functions, and your own primitives over floats.
+        keep: Columns to use although they look like identifiers.
+        hold_out: The share of the rows that guide no choice, and give the final figure.
+        search_rows: The most rows to search on.
+        workers: How many threads to use; by default one for each core.
+        out: A folder to keep the run in.
+        force: Whether to replace a run that is in that folder.
+        watch: Called in each generation with the share of the time that is spent, and a line.
+
+    Raises:
+        StgpError: If the table cannot be read or fitted, or an option is wrong.
+    """
+    started = time.monotonic()
+    seed = checked_seed(seed=seed, seconds=seconds, generations=generations, population=population, workers=workers)
     seconds = DEFAULT_SECONDS if seconds is None and generations is None else seconds
-    options = Options(
+    options = FitSettings(
         seed=seed,
         seconds=seconds,
         generations=generations,
         population=population,
         max_size=max_size,
-        workers=workers,
         out=out,
         force=force,
     )
+    require_whole("max_size", max_size, 7, 300)
     require_rate("hold_out", hold_out)
     require_whole("search_rows", search_rows, 10)
     if out is not None:
-        require_vacant(out, force, FIT_FILES)
+        require_room_for_predictions(out, force)
     notes: list[str] = []
     frame = (
         typed_columns(*cells_of(table))
@@ -130,10 +153,10 @@ def fit(
             f"Of {len(training):,} training rows, a random {len(searched):,} were searched on."
         )
     columns = columns_of(features, frame.iloc[searched], range(len(features)), [])
-    primitives = set_for(features, language.functions_named(functions))
+    dataset = Dataset(set_for(features, language.functions_named(functions)), columns, workers)
 
     goals = classes[1:] if len(classes) == 2 else classes or (str(label),)
-    outcomes: list[Outcome] = []
+    outcomes: list[FoundFormulas] = []
     front: list[tuple[Model, float]] = []
     for number, goal in enumerate(goals):
         wanted = truth[searched] == classes.index(goal) if classes else truth[searched]
@@ -141,7 +164,7 @@ def fit(
         def tell(generation: Generation[..., Any], goal: str = goal) -> None:
             if watch:
                 share = seconds and (time.monotonic() - started) / seconds
-                error = generation.progress.archive.top[0].score.values[0]
+                error = generation.progress.best.score.values[0]
                 watch(share, f"{goal}: generation {generation.number}, R² {1 - error:.5f}")
 
         own = attrs.evolve(
@@ -149,22 +172,19 @@ def fit(
         )
         if any(outcome.interrupted for outcome in outcomes):
             own = attrs.evolve(own, generations=0)
-        with terminable():
-            outcomes.append(
-                Hunt(primitives, columns, wanted.astype(float), bool(classes), own).run(tell)
-            )
-        record = -math.inf
-        for nodes in outcomes[-1].front:
-            one = Model(
-                str(label),
-                (f"not {goal}", goal) if classes else (),
-                tuple(features),
-                (from_nodes(nodes),),
-            )
-            # Rounding the constants can leave a formula no better than a smaller one.
-            figure = next(iter(_figures(one, frame, searched, wanted).values()))
-            if figure > record or nodes == outcomes[-1].chosen:
-                front.append((one, record := figure))
+        search = FormulaSearch(dataset, columns, wanted.astype(float), bool(classes), own)
+        outcomes.append(outcome := search.run(tell))
+        labels = (f"not {goal}", goal) if classes else ()
+        models = [
+            Model(str(label), labels, tuple(features), (from_nodes(n),)) for n in outcome.front
+        ]
+        figures = [next(iter(_figures(one, frame, searched, wanted).values())) for one in models]
+        # Rounding the constants can leave a formula no better than a smaller one.
+        points = np.nan_to_num(
+            [(m.size, -f) for m, f in zip(models, figures, strict=True)], nan=np.inf
+        )
+        shown = {*pareto_front(points).tolist(), outcome.front.index(outcome.chosen)}
+        front += [(models[index], figures[index]) for index in sorted(shown)]
     model = Model(
         str(label), classes, tuple(features), tuple(from_nodes(o.chosen) for o in outcomes)
     )

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stgp import library
 from stgp.errors import StgpError
-from stgp.grammar.grammar import Grammar
-from stgp.population.forest import Forest
 from stgp.primitive_set import PrimitiveSet
 from stgp.trees import depths
 from stgp.trees.constants import ephemeral
@@ -24,6 +23,10 @@ from stgp.types.terms import FLOAT
 
 Nodes: TypeAlias = tuple[Node, ...]
 """A tree in prefix order, which is all that most of the work here needs."""
+Terms: TypeAlias = tuple[Nodes, ...]
+Tree: TypeAlias = Expr[object]
+Floats: TypeAlias = NDArray[np.float64]
+Rng: TypeAlias = np.random.Generator
 
 
 @primitive
@@ -46,10 +49,6 @@ def _call(of: AnyPrimitive) -> Call:
 
 ADD, SUB, MUL, DIV, SQUARE, WHEN, IF = map(_call, ARITHMETIC)
 SQRT, LOG, EXP, SIN, COS, TANH = map(_call, FUNCTIONS)
-
-
-def as_forest(grammar: Grammar, trees: Iterable[Nodes]) -> Forest:
-    return Forest.of(grammar, list(map(from_nodes, trees)))
 
 
 def number(value: float) -> Constant:
@@ -105,10 +104,10 @@ def terms_of(expr: Expr[object]) -> list[Nodes]:
 def sum_of(terms: Sequence[Nodes]) -> Expr[object]:
     count = len(terms) - 1
     levels = [count, *range(count, 0, -1)]
-    shapes = map(depths.shifted, map(_shape, terms), levels)
+    shapes = map(depths.shifted, [tree_of(term).depths for term in terms], levels)
     return Expr(sum(terms, (ADD,) * count), b"".join([bytes(range(count)), *shapes]))
 
 
 @functools.lru_cache(maxsize=1 << 13)
-def _shape(term: Nodes) -> bytes:
-    return from_nodes(term).depths
+def tree_of(nodes: Nodes) -> Tree:
+    return from_nodes(nodes)

@@ -2,52 +2,43 @@
 
 from __future__ import annotations
 
-import functools
 import math
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import attrs
 import numpy as np
 
-from stgp.compiler.errors import UnsupportedError
-from stgp.engine.folder.checkpointer import Checkpointer
-from stgp.engine.generation import Generation
-from stgp.engine.run import Run
-from stgp.engine.settings import Settings
-from stgp.errors import require_whole
-from stgp.evaluation.problem import Problem
-from stgp.interpreters.columns.arrays import Arrays
-from stgp.interpreters.columns.blocks import Blocks
-from stgp.interpreters.columns.evaluator import ColumnEvaluator, pure_calls
-from stgp.interpreters.threads import Threads
-from stgp.operators.pareto import Nsga2
-from stgp.primitive_set import PrimitiveSet
+from stgp import Generation, Problem, Result, evolve
+from stgp.constants import ROUNDING, Dataset, SumRegression
+from stgp.errors import require_positive, require_whole
+from stgp.operators import Nsga2, Space, pareto_front
 from stgp.storage import StrPath
 from stgp.tables import algebra, language
-from stgp.tables.choosing import Candidate, Link, front_of, logistic, price_of, weighted
+from stgp.tables.choosing import Formula, Link, logistic, penalty_of, weighted
 from stgp.tables.features import Columns
 from stgp.tables.intervals import ranges_of
-from stgp.tables.language import Nodes, sum_of
-from stgp.tables.polishing import ROUNDING, Polisher
-from stgp.tables.solver import EXACT, Floats, Solver, Terms
+from stgp.tables.language import Floats, Nodes, Terms, sum_of
+from stgp.tables.polishing import Polisher
+from stgp.tables.terms import EXACT, TermFitter, printed_size
 from stgp.tables.variation import Editor, cross
-from stgp.tables.workshop import Workshop, printed_size
 from stgp.types.terms import FLOAT
-from stgp.variation.space import Space
 
 _LINKS = tuple(Link(power, True) for power in (1, -1, 2, -2, 0))
-_STINT = 30
-"""The generations of a search before another has a turn."""
+_TURN = 30
+"""The generations of a search on one link before the next has a turn."""
 _CLEAN = 0.01
 """An error below which the data may follow some law exactly."""
 _SETTLING = 6
+"""The generations that an exact program is given to shrink."""
 _MAX_DEPTH = 100
+_MAX_SIZE_ON_A_LINK = 50
 
 
 @attrs.frozen(kw_only=True)
-class Options:
+class FitSettings:
     """See `fit`."""
 
     seed: int
@@ -55,20 +46,13 @@ class Options:
     generations: int | None
     population: int
     max_size: int
-    workers: int | None
     out: StrPath | None
     force: bool
 
-    def __attrs_post_init__(self) -> None:
-        Settings.of(
-            {n: getattr(self, n) for n in ("seconds", "generations", "population", "workers")}
-        )
-        require_whole("max_size", self.max_size, 7, 300)
-
 
 @attrs.frozen
-class Outcome:
-    """`generation` is that of the main search when it ended."""
+class FoundFormulas:
+    """`front` is in order of size. `generation` is that of the main search when it ended."""
 
     chosen: Nodes
     front: list[Nodes]
@@ -77,104 +61,109 @@ class Outcome:
     interrupted: bool
 
 
-class Hunt:
-    """One long search on the target itself. While the data looks clean, short ones on each link
-    take turns with it, and any formula that proves exact ends them all."""
+class FormulaSearch:
+    """One long run on the target itself, and short ones on each link while the data looks clean.
+
+    They share one budget, and a formula that proves exact ends them all.
+    """
 
     def __init__(
         self,
-        primitives: PrimitiveSet[..., float],
+        dataset: Dataset,
         columns: Columns,
         target: Floats,
         is_class: bool,
-        options: Options,
+        settings: FitSettings,
     ) -> None:
-        self._primitives, self._columns, self._target = primitives, columns, target
-        self._is_class, self._options = is_class, options
-        self._calls, self._ranges = pure_calls(primitives.grammar), ranges_of(columns)
-        self._polisher = Polisher(self._evaluator(), primitives.grammar, target, self._ranges)
-        self._candidates: list[Candidate] = []
+        self._dataset, self._columns, self._target = dataset, columns, target
+        self._is_class, self._settings = is_class, settings
+        self._primitives, self._ranges = dataset.primitives, ranges_of(columns)
+        self._polisher = Polisher(dataset, target, self._ranges)
+        self._formulas: list[Formula] = []
         self._evaluations = self._generations = 0
-        self._deadline = math.inf
+        self._deadline, self._is_finished = math.inf, False
 
-    def run(self, watch: Callable[[Generation[..., Any]], object]) -> Outcome:
-        options, interrupted = self._options, False
-        main, workshop = self._search(Link(), 0)
-        self._deadline = time.monotonic() + (options.seconds or math.inf)
-        checkpointer = Checkpointer.create(main, None) if options.out else None
-        try:
-            for turn, generation in enumerate(main):
+    def run(self, watch: Callable[[Generation[..., Any]], object]) -> FoundFormulas:
+        self._deadline = time.monotonic() + (self._settings.seconds or math.inf)
+
+        def try_links(generation: Generation[..., Any]) -> bool:
+            cycle, turn = divmod(generation.number, 4 * _TURN)
+            if turn == _TURN and generation.progress.best.score.values[0] <= _CLEAN:
+                self._evolve_on_links(cycle)
+            return self._is_finished
+
+        result = self._evolve(Link(), 0, try_links, watch)
+        return self._found(result.history[-1].generation, result.stopped == "interrupted")
+
+    def _evolve_on_links(self, cycle: int) -> None:
+        def is_turn_over(generation: Generation[..., Any]) -> bool:
+            is_close = generation.record.best == EXACT and generation.number < 4 * _TURN
+            return generation.number >= _TURN * (1 + cycle % 2) and not is_close
+
+        has_one_sign = self._target.min() > 1e-70 or self._target.max() < -1e-70
+        links = _LINKS if has_one_sign and abs(self._target).max() < 1e70 else _LINKS[:1]
+        for number, link in enumerate(() if self._is_class else links, len(_LINKS) * cycle + 1):
+            if self._evolve(link, number, is_turn_over).stopped == "interrupted":
+                raise KeyboardInterrupt
+            if self._is_finished:
+                break
+
+    def _evolve(
+        self,
+        link: Link,
+        number: int,
+        own_stop: Callable[[Generation[..., Any]], bool],
+        watch: Callable[[Generation[..., Any]], object] | None = None,
+    ) -> Result[..., float]:
+        """Make the run of some number, which is 0 for the main one, and keep its formulas."""
+        settings, variables = self._settings, self._primitives.grammar.vocabulary.variables
+        size = min(settings.max_size, _MAX_SIZE_ON_A_LINK) if number else settings.max_size
+        space = Space.of(self._primitives, max_depth=_MAX_DEPTH, max_size=size)
+        target, weights = link.target(self._target)
+        fitter = TermFitter(SumRegression(self._dataset, target, weights), self._ranges, space)
+        calls = (call for call in self._dataset.calls if call is not language.SQUARE)
+        unary = [call for call in calls if call.params == (FLOAT,) == (call.type,)]
+        editor = Editor(variables, unary, self._ranges)
+        seeds = list(map(sum_of, self._seeds(fitter, target)))
+        seeds += editor.curves(settings.population // 4)
+
+        def stop(generation: Generation[..., Any]) -> bool:
+            if watch:
                 watch(generation)
-                if checkpointer:
-                    checkpointer.keep_up()
-                if self._is_over() or self._is_exact(generation, workshop, Link()):
-                    break
-                if turn % (4 * _STINT) == _STINT and self._try_links(
-                    generation, turn // (4 * _STINT)
-                ):
-                    break
-        except KeyboardInterrupt:
-            if main.latest is None:
-                raise
-            interrupted = True
-        finally:
-            if checkpointer:
-                checkpointer.close()
-        assert main.latest is not None
-        self._collect(main.latest, workshop, Link())
-        return self._outcome(main.latest.number, interrupted)
+            self._generations += 1
+            self._is_finished = self._is_budget_spent or self._is_exact(generation, fitter, link)
+            return self._is_finished or own_stop(generation)
 
-    def _is_over(self) -> bool:
-        """Count a generation, and say whether a budget is spent."""
-        self._generations += 1
-        most = self._options.generations
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "No program was valid")
+            result = evolve(
+                Problem.from_batches(self._primitives, fitness=fitter.scores),
+                seed=settings.seed + (number << 64),
+                population=settings.population,
+                generations=2**62,
+                stop=stop,
+                max_size=size,
+                max_depth=_MAX_DEPTH,
+                initial=[seed for seed in seeds if seed in space][: settings.population],
+                generation=editor.generate,
+                selection=Nsga2(),
+                crossover=cross,
+                crossover_rate=0.25,
+                mutation=editor.mutation,
+                improve=fitter.improve,
+                workers=1,
+                out=None if number else settings.out,
+                force=settings.force,
+            )
+        self._collect(result, fitter, link)
+        return result
+
+    @property
+    def _is_budget_spent(self) -> bool:
+        most = self._settings.generations
         return time.monotonic() > self._deadline or (most is not None and self._generations > most)
 
-    def _evaluator(self) -> ColumnEvaluator:
-        try:
-            return Blocks.of(self._calls, self._columns, Threads(self._options.workers))
-        except UnsupportedError:  # NumPy's can call a primitive that does not compile.
-            return Arrays(self._calls, self._columns)
-
-    @functools.cached_property
-    def _side_evaluator(self) -> ColumnEvaluator:
-        return self._evaluator()
-
-    def _search(self, link: Link, number: int) -> tuple[Run[..., Any], Workshop]:
-        options, grammar = self._options, self._primitives.grammar
-        evaluator = self._side_evaluator if number else self._evaluator()
-        target, weights = link.target(self._target)
-        solver = Solver.of(evaluator, grammar, self._columns, target, weights)
-        size = min(options.max_size, 50) if number else options.max_size
-        workshop = Workshop(self._primitives, solver, self._ranges, size)
-        unary = [
-            c for c in self._calls if c.params == (FLOAT,) == (c.type,) and c is not language.SQUARE
-        ]
-        editor = Editor(grammar.vocabulary.variables, unary, self._ranges)
-        seeds = [sum_of(terms) for terms in self._seeds(workshop, target)]
-        seeds += editor.curves(options.population // 4)
-        space = Space.of(self._primitives, max_depth=_MAX_DEPTH, max_size=size)
-        seeds = [seed for seed in seeds if seed in space][: options.population]
-        settings = Settings(
-            seed=options.seed + (number << 64),
-            population=options.population,
-            generations=2**62,
-            max_size=size,
-            max_depth=_MAX_DEPTH,
-            initial=workshop.tuned(seeds, space),
-            generation=editor.generate,
-            selection=Nsga2(),
-            breeding=workshop,
-            crossover=cross,
-            crossover_rate=0.25,
-            mutation=editor.mutation,
-            workers=1,
-            out=None if number else options.out,
-            force=options.force,
-        )
-        return Run(Problem.of(workshop, {"target": None}), settings), workshop
-
-    def _seeds(self, workshop: Workshop, target: Floats) -> Iterator[Terms]:
+    def _seeds(self, fitter: TermFitter, target: Floats) -> Iterator[Terms]:
         """The nearest power law; then linear models, grown by the most useful column each time."""
         variables = self._primitives.grammar.vocabulary.variables
         positive = [v for v in variables if v.type == FLOAT and self._ranges[v.name][0] > 0]
@@ -183,121 +172,71 @@ class Hunt:
                 [*(np.log(self._columns[v.name]) for v in positive), np.ones(len(target))]
             )
             exponents = np.linalg.lstsq(logs, np.log(abs(target)))[0][:-1].clip(-6, 6)
-            for whole in np.rint(exponents), np.trunc(1.05 * exponents):
-                if whole.any():
-                    yield (
-                        algebra.product(
-                            1.0, {(v,): int(n) for v, n in zip(positive, whole, strict=True)}
-                        ),
-                    )
+            for integers in np.rint(exponents), np.trunc(1.05 * exponents):
+                if integers.any():
+                    pairs = zip(positive, integers, strict=True)
+                    yield (algebra.product(1.0, {(v,): int(n) for v, n in pairs}),)
         plain: list[Nodes] = [
             (v,) if v.type == FLOAT else (language.WHEN, v, language.ONE) for v in variables
         ]
         terms: Terms = ()
-        while plain and printed_size(terms) + 6 <= workshop.max_size:
-            errors = [
-                one.error for one in workshop.solver.solve([(*terms, term) for term in plain])
-            ]
+        while plain and printed_size(terms) + 6 <= fitter.space.max_size:
+            errors = [one.error for one in fitter.fit([(*terms, term) for term in plain])]
             yield (terms := (*terms, plain.pop(int(np.argmin(errors)))))
 
-    def _try_links(self, main: Generation[..., Any], cycle: int) -> bool:
-        """Say whether the hunt is over."""
-        if self._is_class or main.progress.best.score.values[0] > _CLEAN:
-            return False
-        magnitudes = abs(self._target)
-        has_one_sign = self._target.min() > 1e-70 or self._target.max() < -1e-70
-        for number, link in enumerate(
-            _LINKS if has_one_sign and magnitudes.max() < 1e70 else _LINKS[:1], 1
-        ):
-            search, workshop = self._search(link, len(_LINKS) * cycle + number)
-            for generation in search:
-                is_over = self._is_over() or self._is_exact(generation, workshop, link)
-                is_close = generation.record.best == EXACT and generation.number < 4 * _STINT
-                if is_over or (generation.number >= _STINT * (1 + cycle % 2) and not is_close):
-                    break
-            self._collect(generation, workshop, link)
-            if is_over:
-                return True
-        return False
-
-    def _is_exact(self, generation: Generation[..., Any], workshop: Workshop, link: Link) -> bool:
+    def _is_exact(self, generation: Generation[..., Any], fitter: TermFitter, link: Link) -> bool:
         """Once the search has had a little time to shrink its best, that is fitted closely."""
-        best = generation.progress.best
-        if (
-            best.score.value != EXACT
-            or generation.number - generation.progress.changed != _SETTLING
-        ):
+        best, age = generation.progress.best, generation.number - generation.progress.changed
+        if best.score.value != EXACT or age != _SETTLING:
             return False
-        found = self._candidate(workshop.terms(best.expr), workshop, link)
+        found = self._formula(fitter.terms(best.expr), fitter, link)
         return found is not None and (
             self._is_class or self._polisher.error(found.nodes) <= ROUNDING
         )
 
-    def _collect(self, generation: Generation[..., Any], workshop: Workshop, link: Link) -> None:
-        archive = generation.progress.archive
-        self._evaluations += generation.evaluations
-        programs = [workshop.terms(entry.expr) for entry in archive.front]
-        if (
-            link.is_relative
-        ):  # It was not fitted for the real error, so it counts only if near exact.
-            programs = (
-                programs[: sum(entry.score.values[0] < 1e-6 for entry in archive.front)][-3:]
-                + programs[:1]
-            )
+    def _collect(self, result: Result[..., float], fitter: TermFitter, link: Link) -> None:
+        front = result.archive.front
+        self._evaluations += result.evaluations
+        programs = [fitter.terms(entry.expr) for entry in front]
+        if link.is_relative:  # They were not fitted for the real error, so most are of no use.
+            nearly_exact = programs[: sum(entry.score.values[0] < 1e-6 for entry in front)]
+            programs = nearly_exact[-3:] + programs[:1]
         else:
-            programs += self._seeds(workshop, self._target)
-        found = (self._candidate(terms, workshop, link) for terms in dict.fromkeys(programs))
-        self._candidates += filter(None, found)
+            programs += self._seeds(fitter, self._target)
+        found = (self._formula(terms, fitter, link) for terms in dict.fromkeys(programs))
+        self._formulas += filter(None, found)
 
-    def _candidate(self, terms: Terms, workshop: Workshop, link: Link) -> Candidate | None:
-        (solved,), rows, polisher = (
-            workshop.solver.solve([terms]),
-            len(self._target),
-            self._polisher,
-        )
-        if solved.error == math.inf:
+    def _formula(self, terms: Terms, fitter: TermFitter, link: Link) -> Formula | None:
+        (fit,), rows, polisher = fitter.fit([terms]), len(self._target), self._polisher
+        if fit.error == math.inf:
             return None
         if self._is_class:
-            return logistic(
-                terms, lambda trees: polisher.outputs(trees).values.copy(), self._target
-            )
-        is_close = solved.error < 1e-8
+            return logistic(terms, polisher.outputs, self._target)
+        is_close, options = fit.error < 1e-8, []
         negligible = 1e-4 * float(np.median(abs(link.target(self._target)[0]))) if is_close else 0.0
-        options = []
-        for least in dict.fromkeys([negligible, 0.0]):
-            nodes = attrs.evolve(link, is_relative=link.is_relative or is_close).formula(
-                weighted(terms, solved, least), self._target[0], self._ranges
-            )
-            nodes = polisher.fitted(nodes) if is_close or link.is_relative else nodes
-            if polisher.is_sound(nodes) and len(nodes) <= self._options.max_size:
-                misfit = rows * math.log(polisher.error(nodes))
-                options.append(Candidate(nodes, misfit, price_of(terms, rows) + len(nodes) / 100))
+        inverse = attrs.evolve(link, is_relative=link.is_relative or is_close)
+        for intercept in [0.0] * (0 < abs(fit.intercept) <= negligible) + [fit.intercept]:
+            summands = weighted(terms, fit.coefficients, intercept)
+            nodes = inverse.formula(summands, self._target[0], self._ranges)
+            nodes = polisher.fitted(nodes) if inverse.is_relative else nodes
+            if polisher.is_defined(nodes) and len(nodes) <= self._settings.max_size:
+                deviance = rows * math.log(polisher.error(nodes))
+                options.append(Formula(nodes, deviance, penalty_of(terms, rows) + len(nodes) / 100))
         return min(options, key=lambda one: one.length, default=None)
 
-    def _outcome(self, generation: int, interrupted: bool) -> Outcome:
-        polisher, mean = self._polisher, float(self._target.mean())
+    def _found(self, generation: int, interrupted: bool) -> FoundFormulas:
+        polisher, rows = self._polisher, len(self._target)
         if self._is_class:
-            flat = logistic(
-                (), lambda trees: np.zeros((len(trees), len(self._target))), self._target
-            )
+            flat = logistic((), lambda trees: np.zeros((len(trees), rows)), self._target)
         else:
-            nodes = (language.number(mean),)
-            flat = Candidate(nodes, len(self._target) * math.log(polisher.error(nodes)), 0.0)
-        candidates = [flat, *self._candidates]
-        best = min(candidates, key=lambda one: one.length)
+            nodes = (language.number(float(self._target.mean())),)
+            flat = Formula(nodes, rows * math.log(polisher.error(nodes)), 0.0)
+        best = min([flat, *self._formulas], key=lambda one: one.length)
         chosen = best.nodes if self._is_class else polisher.snapped(polisher.fitted(best.nodes))
-        front = front_of(
-            [attrs.evolve(best, nodes=chosen), *(one for one in candidates if one is not best)]
-        )
-        shown = [
-            one.nodes if self._is_class else polisher.rounded(one.nodes)
-            for one in front
-            if one.nodes != chosen
-        ]
-        return Outcome(
-            chosen,
-            sorted([*shown, chosen], key=len),
-            self._evaluations,
-            generation,
-            interrupted,
-        )
+        others = (one for one in (flat, *self._formulas) if one is not best)
+        formulas = [attrs.evolve(best, nodes=chosen), *others]
+        front = pareto_front([(len(one.nodes), round(one.deviance, 6)) for one in formulas])
+        shown = [formulas[index].nodes for index in front if formulas[index].nodes != chosen]
+        shown = shown if self._is_class else list(map(polisher.rounded, shown))
+        ordered = sorted([*shown, chosen], key=len)
+        return FoundFormulas(chosen, ordered, self._evaluations, generation, interrupted)

@@ -6,6 +6,17 @@ from collections.abc import Mapping, Sequence
 
 import attrs
 
+from stgp.operators import (
+    Grow,
+    HoistMutation,
+    Mutation,
+    OneOf,
+    PointMutation,
+    Space,
+    SubtreeCrossover,
+    SubtreeMutation,
+    pick,
+)
 from stgp.tables.intervals import Interval, bounds
 from stgp.tables.language import (
     ADD,
@@ -16,6 +27,8 @@ from stgp.tables.language import (
     SUB,
     WHEN,
     Nodes,
+    Rng,
+    Tree,
     number,
     sum_of,
     terms_of,
@@ -23,12 +36,6 @@ from stgp.tables.language import (
 from stgp.trees.expr import end_among
 from stgp.trees.nodes import Call, Node, Variable
 from stgp.types.terms import FLOAT
-from stgp.variation.crossover import SubtreeCrossover
-from stgp.variation.generation import Grow
-from stgp.variation.mutation import HoistMutation, OneOf, PointMutation, SubtreeMutation
-from stgp.variation.points import pick
-from stgp.variation.protocols import Mutation, Rng, Tree
-from stgp.variation.space import Space
 
 _SUBTREES = SubtreeCrossover(children=1)
 

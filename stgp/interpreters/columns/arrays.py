@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,20 +11,15 @@ from numpy.typing import NDArray
 
 from stgp.compiler.errors import UnsupportedError
 from stgp.interpreters.columns.evaluator import (
-    LEAST_SCALE,
-    ONE,
-    STEP,
-    TARGET,
     ColumnEvaluator,
     Outputs,
     kind_of,
 )
 from stgp.interpreters.columns.translation import Lazily, Translation
 from stgp.interpreters.semantics import accept_result
-from stgp.population.forest import Forest, Indexes
+from stgp.population.forest import Forest
 from stgp.trees.expr import Expr, FirstOrderVisitor
 from stgp.trees.nodes import Call, Constant, Node, Variable
-from stgp.types.terms import FLOAT
 
 _DTYPES: dict[type, Any] = {float: np.float64, int: np.int64, bool: np.bool_}
 
@@ -44,9 +38,6 @@ class Arrays(ColumnEvaluator, FirstOrderVisitor[Any]):
         self._translated = set(filter(self._translates, calls))
         self._stack: list[Any] = []
         self._undefined: NDArray[np.bool_] | None = None
-        self.load(columns)
-
-    def load(self, columns: Mapping[str, NDArray[Any]]) -> None:
         self._columns, self.rows = columns, len(next(iter(columns.values())))
 
     def _translates(self, node: Call) -> bool:
@@ -119,32 +110,6 @@ class Arrays(ColumnEvaluator, FirstOrderVisitor[Any]):
             with contextlib.suppress(_TroubleError):
                 values[index], troubled[index] = self._values(expr.nodes), False
         return Outputs(values, troubled)
-
-    def products(self, forest: Forest, groups: Indexes, slopes: bool, width: int) -> Outputs:
-        count, trees = len(groups) - 1, [expr.nodes for expr in forest]
-        sums, troubled = np.zeros((count, width + 1, width)), np.ones(count, bool)
-        one, target = self._columns[ONE], self._columns[TARGET]
-        for index, (first, last) in enumerate(itertools.pairwise(groups.tolist())):
-            with contextlib.suppress(_TroubleError), np.errstate(all="ignore"):
-                outputs = list(map(self._values, trees[first:last]))
-                columns = [values - values[0] for values in outputs]
-                for tree, values in zip(trees[first:last], outputs, strict=True) if slopes else ():
-                    columns += self._slopes(tree, values)
-                stacked = np.array([one, target, *(column * one for column in columns)])
-                sums[index, : len(stacked), : len(stacked)] = stacked @ stacked.T
-                sums[index, :2, :2] = 0
-                sums[index, width, 2 : 2 + len(outputs)] = [values[0] for values in outputs]
-                troubled[index] = False
-        return Outputs(sums, troubled)
-
-    def _slopes(self, tree: Sequence[Node], values: NDArray[Any]) -> list[NDArray[Any]]:
-        slopes = []
-        for at, node in enumerate(tree):
-            if isinstance(node, Constant) and isinstance(node.value, float):
-                step = STEP * max(abs(node.value), LEAST_SCALE)
-                nudged = [*tree[:at], Constant.of(node.value + step, FLOAT), *tree[at + 1 :]]
-                slopes.append((self._values(nudged) - values) / step)
-        return slopes
 
 
 def _lazily(node: Call, values: Sequence[Any]) -> list[Any]:

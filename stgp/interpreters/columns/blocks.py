@@ -59,19 +59,13 @@ class Blocks(ColumnEvaluator, Visitor[bytes]):
         self.kernel, self._threads = kernel, threads
         self.uses_vector_maths = kernel.uses_vector_maths
         self._results: NDArray[Any] = np.zeros(0, np.int64)
-        self._use(columns)
+        self._columns, self.rows = columns, columns.rows
+        self._templates: Templates | None = None
 
     @staticmethod
     def of(calls: Sequence[Call], columns: Mapping[str, NDArray[Any]], threads: Threads) -> Blocks:
         """For `outputs` and `products`. Raises `UnsupportedError`."""
         return Blocks(BlockKernel(calls), PaddedColumns(columns), threads)
-
-    def load(self, columns: Mapping[str, NDArray[Any]]) -> None:
-        self._use(PaddedColumns(columns))
-
-    def _use(self, columns: PaddedColumns) -> None:
-        self._columns, self.rows = columns, columns.rows
-        self._templates: Templates | None = None
 
     def visit_call(self, node: Call, args: tuple[Expr[object], ...]) -> bytes:
         loop = self.kernel.loops.get(node)
@@ -107,9 +101,18 @@ class Blocks(ColumnEvaluator, Visitor[bytes]):
         values = values[:, : self.rows]
         return Outputs(values != 0 if kind is bool else values.view(np.dtype(kind)), troubled)
 
-    def products(self, forest: Forest, groups: Indexes, slopes: bool, width: int) -> Outputs:
+    def products(self, forest: Forest, groups: Indexes, derivatives: bool, width: int) -> Outputs:
+        """For each group of trees of floats, the sums over the rows of the products of each two of:
+
+        the columns `ONE` and `TARGET`; each tree's value, less that on the first row; and with
+        `derivatives`, that of the tree that holds each float constant in turn, by that constant.
+        The last two are weighted by `ONE`. The sums among the first two are left at 0. Each matrix
+        is padded with zeros to `width`, and has the trees' first values in an extra row below.
+
+        `groups` has the index of each group's first tree, and then the count of trees.
+        """
         sums, starts = np.zeros((len(groups) - 1, width + 1, width)), forest.starts[groups]
-        troubled = self._run("products", forest, starts, data_address(sums), width, slopes)
+        troubled = self._run("products", forest, starts, data_address(sums), width, derivatives)
         sums[:, :width] += np.tril(sums[:, :width], -1).transpose(0, 2, 1)
         return Outputs(sums, troubled)
 
@@ -140,7 +143,7 @@ class Blocks(ColumnEvaluator, Visitor[bytes]):
         starts: Indexes,
         results: int,
         width: int = 0,
-        slopes: bool = False,
+        derivatives: bool = False,
         totals: int = 0,
         tolerance: float = 0.0,
     ) -> NDArray[np.bool_]:
@@ -160,7 +163,7 @@ class Blocks(ColumnEvaluator, Visitor[bytes]):
             sweeps.ONE: columns.address(ONE),
             sweeps.TARGET: columns.address(TARGET),
             sweeps.WIDTH: width,
-            sweeps.SLOPES: slopes,
+            sweeps.DERIVATIVES: derivatives,
             sweeps.ERROR_LOOP: self.kernel.error_loop,
             sweeps.EXPECTED: columns.address(EXPECTED),
             sweeps.TOTALS: totals,

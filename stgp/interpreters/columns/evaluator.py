@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 from stgp.compiler.errors import UnsupportedError
 from stgp.grammar.grammar import Grammar
 from stgp.interpreters.bodies import may_loop
-from stgp.population.forest import Forest, Indexes
+from stgp.population.forest import Forest
 from stgp.trees.nodes import Call
 from stgp.types.terms import Type
 from stgp.types.values import classes
@@ -69,24 +68,8 @@ class ColumnEvaluator(abc.ABC):
     rows: int
 
     @abc.abstractmethod
-    def load(self, columns: Mapping[str, NDArray[Any]]) -> None:
-        """Take other columns."""
-
-    @abc.abstractmethod
     def outputs(self, forest: Forest) -> Outputs:
         """Each tree's value on each row. The trees are all of one kind."""
-
-    @abc.abstractmethod
-    def products(self, forest: Forest, groups: Indexes, slopes: bool, width: int) -> Outputs:
-        """For each group of trees of floats, the sums over the rows of the products of each two of:
-
-        the columns `ONE` and `TARGET`; each tree's value, less that on the first row; and with
-        `slopes`, for each float constant in turn, the derivative by it of the tree that holds it.
-        The last two are weighted by `ONE`. The sums among the first two are left at 0. Each matrix
-        is padded with zeros to `width`, and has the trees' first values in an extra row below.
-
-        `groups` has the index of each group's first tree, and then the count of trees.
-        """
 
 
 ONE, TARGET = "#one", "#target"

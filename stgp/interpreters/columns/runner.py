@@ -89,7 +89,9 @@ class ColumnsRunner(Runner):
         is_smooth = is_continuous(function, allows_guards=False) and all(
             is_continuous(call.primitive.function, allows_guards=True) for call in self._calls
         )
-        return BlockKernel(self._calls, error, not (is_smooth and self._job.task.allows_vector_maths))
+        return BlockKernel(
+            self._calls, error, not (is_smooth and self._job.task.allows_vector_maths)
+        )
 
     def run(self, exprs: Sequence[Expr[object]], cases: Sequence[Case], stream: Stream) -> Outcomes:
         forest = forest_of(self._job.grammar, exprs)

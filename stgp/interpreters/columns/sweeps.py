@@ -21,7 +21,7 @@ _PLACE, _PARENT, _CHILDREN, _OWN = 32, 40, 48, 128
 
 # The words of a job, which is the same for every thread.
 NODES, STARTS, ROWS, BYTES, RESULTS, TROUBLED = range(0, 48, 8)
-ONE, TARGET, WIDTH, SLOPES = range(48, 80, 8)
+ONE, TARGET, WIDTH, DERIVATIVES = range(48, 80, 8)
 ERROR_LOOP, EXPECTED, TOTALS, TOLERANCE = range(80, 112, 8)
 
 SPARE_BLOCKS = 3
@@ -135,7 +135,7 @@ def errors(m: Any, job: int, scratch: int, tree: int) -> None:
 
 @inline
 @unchecked
-def slope(m: Any, record: int, spares: int, out: int, weights: int) -> bool:
+def derivative(m: Any, record: int, spares: int, out: int, weights: int) -> bool:
     """Nudge a constant, and work out again only what lies between it and its root."""
     value = m.get_float(record + _OWN)
     step = STEP * max(abs(value), LEAST_SCALE)
@@ -171,9 +171,9 @@ def products(m: Any, job: int, scratch: int, forest: int) -> None:
                     m.put(first, m.get(place))
                 m.weigh(columns + BLOCK * used, place, zeros, one, m.get_float(first), 1.0)
                 used += 1
-        for record in range(records, records + RECORD * count * m.get(job + SLOPES), RECORD):
+        for record in range(records, records + RECORD * count * m.get(job + DERIVATIVES), RECORD):
             if m.get(record + KIND) == FLOAT_CONSTANT:
-                troubled |= slope(m, record, scratch, columns + BLOCK * used, one)
+                troubled |= derivative(m, record, scratch, columns + BLOCK * used, one)
                 used += 1
         for row in range(2, used):
             for column in range(row + 1):

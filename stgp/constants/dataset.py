@@ -1,0 +1,169 @@
+"""Running and fitting single formulas over columns of numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from stgp.compiler.errors import UnsupportedError
+from stgp.constants.differences import Differences, Residuals, scale_of, squares
+from stgp.constants.elimination import swept
+from stgp.constants.least_squares import NormalEquations, levenberg_marquardt
+from stgp.constants.parameters import Floats, NodeRanges, Parameters
+from stgp.errors import StgpError, brief
+from stgp.interpreters.columns.evaluator import ColumnEvaluator, kind_of, pure_calls
+from stgp.interpreters.threads import Threads
+from stgp.population.forest import Indexes
+from stgp.population.individuals import Individuals, forest_of
+from stgp.primitive_set import PrimitiveSet
+from stgp.trees.expr import Expr
+
+if TYPE_CHECKING:
+    from stgp.interpreters.columns.kernel import BlockKernel
+
+ROUNDING = 1e-27
+"""The error, as a share of the target's sum of squares, that float64 alone can make."""
+
+_NEGLIGIBLE_ROWS = 0.01
+"""A fit ends when a step would gain less than this many rows' worth of the error."""
+
+
+class Dataset:
+    """Columns of numbers, on which formulas run natively, or in NumPy if they do not compile.
+
+    Errors are sums of squares, as shares of the target's own. A formula's constants are the
+    unnamed floats that the set's ephemerals cover by type; here they have no range.
+
+    Args:
+        primitives: Pure functions of floats, integers and booleans, whose programs give a float.
+        columns: The values of each variable, by its name.
+        workers: How many threads to use; by default one for each core.
+
+    Raises:
+        StgpError: If the set is not of that kind, or the columns do not suit it.
+    """
+
+    def __init__(
+        self,
+        primitives: PrimitiveSet[..., float],
+        columns: Mapping[str, ArrayLike],
+        workers: int | None = None,
+    ) -> None:
+        from stgp.interpreters.columns.kernel import BlockKernel
+
+        self.primitives, grammar = primitives, primitives.grammar
+        try:
+            self.calls = pure_calls(grammar)
+            kinds = {v.name: kind_of(v.type) for v in grammar.vocabulary.variables}
+            if kind_of(grammar.signature.result) is not float:
+                raise UnsupportedError("its programs do not give a float")
+        except UnsupportedError as error:
+            raise StgpError(f"A `Dataset` cannot run this set: {error}.") from None
+        if missing := [name for name in kinds if name not in columns]:
+            raise StgpError(f"There is no column for the variable {missing[0]!r}.")
+        self._columns = {name: np.asarray(columns[name], kind) for name, kind in kinds.items()}
+        shapes = sorted({column.shape for column in self._columns.values()})
+        if len(shapes) != 1 or len(shapes[0]) != 1 or not shapes[0][0]:
+            raise StgpError(f"The columns must be sequences of one length, not of shapes {shapes}.")
+        self.rows: int = shapes[0][0]
+        self._threads = Threads(workers)
+        try:
+            self._kernel: BlockKernel | None = BlockKernel(self.calls)
+        except UnsupportedError:
+            self._kernel = None
+        self._evaluator = self.evaluator({})
+
+    def evaluator(self, extra: Mapping[str, NDArray[Any]]) -> ColumnEvaluator:
+        """For stgp's own use: an evaluator over these columns and some more."""
+        from stgp.interpreters.columns.arrays import Arrays
+        from stgp.interpreters.columns.blocks import Blocks, PaddedColumns
+
+        columns = {**self._columns, **extra}
+        if self._kernel is None:
+            return Arrays(self.calls, columns)
+        return Blocks(self._kernel, PaddedColumns(columns), self._threads)
+
+    def column(self, name: str, values: ArrayLike) -> Floats:
+        """For stgp's own use: an argument that must have a finite number for each row."""
+        column = np.asarray(values, np.float64)
+        if column.shape != (self.rows,) or not np.isfinite(column).all():
+            raise StgpError(f"{name} must be {self.rows} finite numbers, not {brief(values)}.")
+        return column
+
+    def outputs(self, exprs: Sequence[Expr[object]]) -> Floats:
+        """A row for each formula. It is all infinite if some node fails on some row."""
+        if not len(exprs):
+            return np.zeros((0, self.rows))
+        values, troubled = self._evaluator.outputs(forest_of(self.primitives.grammar, exprs))
+        return np.where(troubled[:, None], np.inf, values)
+
+    def error(self, expr: Expr[object], target: ArrayLike) -> float:
+        """It is infinite if the formula is not defined on every row, and at least `ROUNDING`."""
+        wanted = self.column("target", target)
+        with np.errstate(all="ignore"):
+            error = squares((self.outputs([expr])[0] - wanted) / scale_of(wanted))
+        return max(float(np.fmin(error, np.inf)), ROUNDING)
+
+    def fit(
+        self,
+        expr: Expr[object],
+        target: ArrayLike,
+        *,
+        positions: Sequence[int] | None = None,
+        steps: int = 30,
+        accepts: Callable[[Expr[object]], bool] | None = None,
+    ) -> Expr[object]:
+        """A formula with its constants fitted to a target, by Levenberg-Marquardt.
+
+        Args:
+            expr: The formula to start from.
+            target: The value that is wanted on each row.
+            positions: Those of the constants that may move, in prefix order; by default all.
+            steps: The most steps to try.
+            accepts: A test that the result of each step must pass.
+        """
+        residuals = self._residuals(expr, target, positions)
+        parameters = residuals.differences.parameters
+
+        def linearize(rows: Indexes, values: Floats, to_beat: Floats) -> NormalEquations:
+            if accepts and not accepts(parameters.programs_with(rows, values)[0]):
+                return NormalEquations.undefined(*values.shape)
+            return residuals(rows, values, to_beat)
+
+        def is_worthwhile(step: int, rows: Indexes, errors: Floats, predicted: Floats) -> Any:
+            return (errors > ROUNDING) & (predicted < errors * (1 - _NEGLIGIBLE_ROWS / self.rows))
+
+        values, _ = levenberg_marquardt(linearize, parameters.box, steps, is_worthwhile, 1e-12)
+        return parameters.programs_with(np.zeros(1, np.int64), values)[0]
+
+    def curvatures(
+        self, expr: Expr[object], target: ArrayLike, positions: Sequence[int] | None = None
+    ) -> tuple[Floats, Floats]:
+        """How much the error rises with the square of a move of each constant, in prefix order.
+
+        The first array is for a move alone, and the second for one to which the other constants
+        at `positions` adjust.
+        """
+        residuals = self._residuals(expr, target, positions)
+        start, low, high = residuals.differences.parameters.box
+        with np.errstate(all="ignore"):
+            _, gram, _, (alone,) = residuals(np.zeros(1, np.int64), start, np.full(1, np.inf))
+            sizes = np.sqrt(alone) + 1e-150
+            correlations = gram / sizes / sizes[:, None] + 1e-13 * np.eye(len(sizes))
+            inverse = swept(correlations, np.array([len(sizes)]))[0]
+            adjusted = np.nan_to_num(alone / abs(inverse.diagonal()), posinf=0)
+        return alone[low[0] < high[0]], adjusted[low[0] < high[0]]
+
+    def _residuals(
+        self, expr: Expr[object], target: ArrayLike, positions: Sequence[int] | None
+    ) -> Residuals:
+        programs = Individuals.of(self.primitives.species, [expr])
+        ranges = NodeRanges.unbounded(programs.forests[0])
+        if positions is not None:
+            is_fixed = ~np.isin(np.arange(expr.size), positions)
+            ranges.low[is_fixed] = ranges.high[is_fixed] = 0
+        differences = Differences(Parameters.of(programs, [ranges]), self.outputs)
+        return Residuals(differences, self.column("target", target))

@@ -1,0 +1,271 @@
+"""Least squares for many sums of terms at once, by variable projection.
+
+A sum stands for an intercept plus a multiple of each term, which generalises linear scaling. Those
+come from the normal equations, and Levenberg-Marquardt moves only the constants inside the terms.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from stgp.constants.dataset import Dataset
+from stgp.constants.differences import Differences, scale_of, squares
+from stgp.constants.elimination import swept
+from stgp.constants.least_squares import Continuation, NormalEquations, levenberg_marquardt
+from stgp.constants.parameters import Floats, NodeRanges, Parameters, count_in_each, places_in_rows
+from stgp.errors import StgpError
+from stgp.interpreters.columns.evaluator import ONE, TARGET
+from stgp.population.forest import Forest, Indexes
+from stgp.population.individuals import Individuals
+from stgp.population.symbols import DEPTH_BITS, DEPTH_MASK, Carrier
+from stgp.trees.expr import Expr
+from stgp.trees.nodes import Constant
+
+_RIDGE = 1e-13
+_SUMS_A_BATCH = 100
+"""Sums of a like width are solved together, so that they share their padding."""
+
+
+class SumFit(NamedTuple):
+    """The best fit of one sum.
+
+    Attributes:
+        terms: The terms, with their constants as fitted.
+        error: The share of the target's variance that is left; infinite if a term is not defined.
+            The normal equations cannot tell one below about 1e-11 from none.
+        intercept: What is added to the terms.
+        coefficients: The multiple of each term.
+        losses: How much the error would rise without each term.
+    """
+
+    terms: Sequence[Expr[object]]
+    error: float
+    intercept: float
+    coefficients: Sequence[float]
+    losses: Sequence[float]
+
+
+class _Linear(NamedTuple):
+    """The last fields of `SumFit`, with a row for each sum."""
+
+    errors: Floats
+    intercepts: Floats
+    coefficients: Floats
+    losses: Floats
+
+
+class SumRegression:
+    """Fits sums of terms to a target.
+
+    Args:
+        dataset: The columns that the terms read.
+        target: The value that is wanted on each row.
+        weights: What the residual of each row is multiplied by.
+
+    Raises:
+        StgpError: If the target or the weights are not a finite number for each row.
+    """
+
+    def __init__(
+        self, dataset: Dataset, target: ArrayLike, weights: ArrayLike | None = None
+    ) -> None:
+        self.dataset, wanted = dataset, dataset.column("target", target)
+        given = np.ones(dataset.rows) if weights is None else dataset.column("weights", weights)
+        if given.min() < 0 or given.max() == 0:
+            raise StgpError("weights must not be negative, or all 0.")
+        self._weights = given / given.max()
+        self._mean = float(np.average(wanted, weights=self._weights**2))
+        centred = (wanted - self._mean) * self._weights
+        self._scale, self._weight = scale_of(centred), float(squares(self._weights))
+        self._target = centred / self._scale
+        self._evaluator = dataset.evaluator({ONE: self._weights, TARGET: self._target})
+
+    def fit(
+        self,
+        sums: Sequence[Sequence[Expr[object]]],
+        steps: int = 0,
+        is_worthwhile: Continuation | None = None,
+    ) -> list[SumFit]:
+        """The fit of each sum, which is one or more terms.
+
+        Args:
+            sums: The terms of each.
+            steps: The most steps of Levenberg-Marquardt for the constants inside the terms.
+            is_worthwhile: Says which sums take each step, as for `levenberg_marquardt`.
+        """
+        if not all(sums):
+            raise StgpError("Each sum needs at least one term.")
+        species, terms = self.dataset.primitives.species, list(itertools.chain.from_iterable(sums))
+        forest = Forest.of(species.grammars[0], terms)
+        counts = np.array(list(map(len, sums)), np.int64)
+        # From here on, the terms of a sum lie end to end in the place of one tree.
+        starts = forest.starts[np.concatenate([[0], counts.cumsum()])]
+        values = forest.values if len(forest.values) else np.zeros(len(forest.nodes))
+        forest = Forest(forest.symbols, forest.nodes, starts, values)
+        widths = counts + count_in_each(_is_float_constant(forest), starts) * bool(steps)
+        order, found = np.argsort(widths, kind="stable"), dict[int, SumFit]()
+        for first in range(0, len(order), _SUMS_A_BATCH):
+            batch = order[first : first + _SUMS_A_BATCH]
+            programs = Individuals(species, (forest.take(batch),))
+            with np.errstate(all="ignore"):
+                if steps:
+                    moved, linear = self._nonlinear(programs, batch, steps, is_worthwhile)
+                else:
+                    moved, (linear, _) = {}, self._solved(programs.forests[0], 0)
+            rows = zip(batch.tolist(), *(field.tolist() for field in linear), strict=True)
+            for index, error, intercept, coefficients, losses in rows:
+                own = moved.get(index, sums[index])
+                count = len(own)
+                found[index] = SumFit(own, error, intercept, coefficients[:count], losses[:count])
+        return [found[index] for index in range(len(sums))]
+
+    def _nonlinear(
+        self, programs: Individuals, batch: Indexes, steps: int, is_worthwhile: Continuation | None
+    ) -> tuple[dict[int, Sequence[Expr[object]]], _Linear]:
+        """The terms of each sum whose constants moved, by its item of `batch`; and every fit."""
+        (forest,) = programs.forests
+        is_constant = _is_float_constant(forest)
+        parameters = Parameters.of(programs, [NodeRanges(0.0 * is_constant, 1.0 * is_constant)])
+        is_used, nodes = parameters.trees >= 0, forest.starts[:-1, None] + parameters.offsets
+        for bounds, of_nodes in zip(parameters.box[1:], NodeRanges.unbounded(forest), strict=True):
+            bounds[is_used] = of_nodes[
+                nodes[is_used]
+            ]  # A fixed constant keeps its place, and stays.
+        best: list[_Linear] = []
+
+        def linearize(rows: Indexes, values: Floats, to_beat: Floats) -> NormalEquations:
+            (trials,) = parameters.programs_with(rows, values).forests
+            linear, equations = self._solved(trials, values.shape[1])
+            if not best:
+                best.append(_Linear(*map(np.copy, linear)))
+            is_better = linear.errors < to_beat
+            for kept, new in zip(best[0], linear, strict=True):
+                kept[(rows[is_better], *map(slice, new.shape[1:]))] = new[is_better]
+            return equations
+
+        def goes_on(
+            step: int, rows: Indexes, errors: Floats, predicted: Floats
+        ) -> NDArray[np.bool_]:
+            if is_worthwhile is None:
+                return predicted < errors
+            return is_worthwhile(step, batch[rows], errors, predicted)
+
+        values, _ = levenberg_marquardt(linearize, parameters.box, steps, goes_on)
+        rows = np.flatnonzero((values != parameters.box.start).any(axis=1))
+        (fitted,) = parameters.programs_with(rows, values[rows]).forests
+        terms, counts = iter(_terms_of(fitted)), _term_counts(fitted).tolist()
+        pairs = zip(batch[rows].tolist(), counts, strict=True)
+        return {index: list(itertools.islice(terms, count)) for index, count in pairs}, best[0]
+
+    def _solved(self, sums: Forest, constants: int) -> tuple[_Linear, NormalEquations]:
+        """The linear fits, and equations for the inner constants, padded to that many."""
+        terms, is_constant = _term_counts(sums), _is_float_constant(sums) & bool(constants)
+        width = int((terms + count_in_each(is_constant, sums.starts)).max())
+        products, troubled = self._products(sums, bool(constants), 2 + width)
+        troubled = troubled | ~np.isfinite(products).all(axis=(1, 2))
+        products[troubled] = 0
+        totals, firsts = products[:, 2:-1, 0], products[:, -1, 2:]
+
+        # Centre and scale the columns. One that does not vary, beyond rounding, is left out.
+        gram = products[:, 2:-1, 2:] - totals[:, :, None] * (totals / self._weight)[:, None, :]
+        spreads = np.einsum("pii->pi", gram)
+        varies = spreads > 1e6 * _RIDGE**2 * self._weight * firsts**2 + 1e-290
+        scales = np.where(varies, 1 / np.sqrt(spreads), 0)
+        system, diagonal = np.zeros((len(sums), width + 1, width + 1)), np.arange(width)
+        system[:, :width, :width] = gram * scales[:, :, None] * scales[:, None, :]
+        system[:, width, :width] = system[:, :width, width] = products[:, 2:-1, 1] * scales
+        most = int(terms.max())
+        gram, right = system[:, :most, :most].copy(), system[:, width, :most]
+        system[:, diagonal, diagonal] += _RIDGE
+        reduced, is_term = swept(system, terms), np.arange(most) < terms[:, None]
+
+        inverse = -reduced[:, :most, :most] * (is_term[:, :, None] & is_term[:, None, :])
+        x = reduced[:, :most, width] * is_term
+        x += _times(inverse, right - _times(gram, x))
+        # The error allows for what rounding can hide when large coefficients cancel.
+        errors = abs(1 - (x * (2 * right - _times(gram, x))).sum(axis=1))
+        errors += 1e-2 * _RIDGE * squares(x)
+        errors[troubled | ~np.isfinite(errors)] = math.inf
+        multiples = x * scales[:, :most]
+        means = (firsts + totals / self._weight)[:, :most]
+        intercepts = self._mean - self._scale * (multiples * means).sum(axis=1)
+        losses = np.nan_to_num(x**2 / np.einsum("pii->pi", inverse))
+        linear = _Linear(errors, intercepts, multiples * self._scale, losses)
+
+        # The derivative of a sum by a constant is that of its term, times the term's multiple.
+        nodes = np.flatnonzero(is_constant)
+        rows = np.searchsorted(sums.starts, nodes, "right") - 1
+        owners = np.cumsum(sums.nodes & DEPTH_MASK == 0)[nodes] - 1 - (terms.cumsum() - terms)[rows]
+        places, shape = places_in_rows(rows), (len(sums), constants)
+        columns, lengths = np.zeros(shape, np.int64), np.zeros(shape)
+        columns[rows, places] = own = terms[rows] + places
+        lengths[rows, places] = multiples[rows, owners] * np.sqrt(
+            spreads[rows, own] * varies[rows, own]
+        )
+        each = np.arange(len(sums))[:, None]
+        projected = reduced[each[:, :, None], columns[:, :, None], columns[:, None, :]]
+        return linear, NormalEquations(
+            errors,
+            projected * lengths[:, :, None] * lengths[:, None, :],
+            -reduced[each, columns, width] * lengths,
+            lengths**2,
+        )
+
+    def _products(
+        self, sums: Forest, derivatives: bool, width: int
+    ) -> tuple[Floats, NDArray[np.bool_]]:
+        """See `Blocks.products`, which this does in NumPy if the primitives do not compile."""
+        from stgp.interpreters.columns.blocks import Blocks
+
+        if isinstance(self._evaluator, Blocks):
+            return self._evaluator.products(sums, np.arange(len(sums) + 1), derivatives, width)
+        products = np.zeros((len(sums), width + 1, width))
+        for index, matrix in enumerate(products):
+            terms = _terms_of(sums[index : index + 1])
+            outputs = self.dataset.outputs(terms)
+            columns = outputs - outputs[:, :1]
+            if derivatives:
+                columns = np.concatenate([columns, self._derivatives(terms, outputs)])
+            stacked = np.array([self._weights, self._target, *(columns * self._weights)])
+            matrix[: len(stacked), : len(stacked)] = np.einsum("in,jn->ij", stacked, stacked)
+            matrix[width, 2 : 2 + len(terms)] = outputs[:, 0]
+        return products, np.zeros(len(sums), bool)
+
+    def _derivatives(self, terms: Forest, outputs: Floats) -> Floats:
+        """A row for each float constant in turn, with the derivative of its term by it."""
+        ranges = NodeRanges.unbounded(terms)
+        parameters = Parameters.of(Individuals(self.dataset.primitives.species, (terms,)), [ranges])
+        differences, rows = Differences(parameters, self.dataset.outputs), np.arange(len(terms))
+        is_free = (ranges.low < ranges.high)[_is_float_constant(terms)]
+        found = np.zeros((len(is_free), self.dataset.rows))
+        jacobians = differences.jacobians(rows, parameters.box.start, outputs)
+        found[is_free] = jacobians[parameters.trees >= 0]
+        return found
+
+
+def _times(matrices: Floats, vectors: Floats) -> Floats:
+    products: Floats = np.einsum("pij,pj->pi", matrices, vectors)
+    return products
+
+
+def _term_counts(sums: Forest) -> Indexes:
+    return count_in_each(sums.nodes & DEPTH_MASK == 0, sums.starts)
+
+
+def _terms_of(sums: Forest) -> Forest:
+    starts = np.append(np.flatnonzero(sums.nodes & DEPTH_MASK == 0), len(sums.nodes))
+    return Forest(sums.symbols, sums.nodes, starts, sums.values)
+
+
+def _is_float_constant(forest: Forest) -> NDArray[np.bool_]:
+    of_symbols = [
+        s.cls is float if type(s) is Carrier else type(s) is Constant and type(s.value) is float
+        for s in forest.symbols.items
+    ]
+    return np.array(of_symbols, bool)[forest.nodes >> DEPTH_BITS]
