@@ -11,7 +11,7 @@ import numpy as np
 
 from stgp.evaluation.population import Population
 from stgp.evaluation.score import Directions, Key, Score
-from stgp.evaluation.score_arrays import ScoreArrays
+from stgp.evaluation.score_arrays import ScoreArrays, in_arrays
 from stgp.operators.pareto import crowding, distinct_rows, front_numbers
 from stgp.population.forest import Indexes
 from stgp.population.individuals import Individuals, Species
@@ -93,7 +93,9 @@ class Archive:
     def holding(self, entries: Sequence[Entry]) -> Archive:
         """An archive of the best of some entries alone."""
         exprs = Individuals.of(self.species, [entry.expr for entry in entries])
-        population = Population(exprs, [entry.score for entry in entries], self.maximize)
+        scores = in_arrays([entry.score for entry in entries])
+        scores = scores.packed() if type(scores) is ScoreArrays else scores
+        population = Population(exprs, scores, self.maximize)
         empty = Archive(self.species, self.maximize, self.has_tuple_objectives)
         return empty._with(_Part(population, np.array([e.generation for e in entries], np.int64)))
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from stgp.evaluation.score import HALTED, NO_SCORE, Score
-from stgp.interpreters.cases import unpack_bits
+from stgp.interpreters.cases import pack_bits, unpack_bits
 from stgp.population.forest import Indexes
 from stgp.population.symbols import MAX_EXACT_INTEGER
 
@@ -67,6 +67,15 @@ class ScoreArrays(Sequence[Score]):
             return np.asarray(self.cases[rows], np.float64)
         return unpack_bits(self.cases[rows], self.bit_count)
 
+    def packed(self) -> ScoreArrays:
+        """The same scores, with their cases as bits if each is 0 or 1."""
+        if self.cases is None or self.bit_count:
+            return self
+        for errors in self.cases[-1:], self.cases:  # One row usually shows that they are not.
+            if not ((errors.view(np.int64) == 0) | (errors == 1)).all():
+                return self
+        return attrs.evolve(self, cases=pack_bits(errors == 1), bit_count=self.case_count)
+
     def take(self, rows: Indexes | slice) -> ScoreArrays:
         cases = None if self.cases is None else self.cases[rows]
         integers = None if self.integers is None else self.integers[rows]
@@ -99,18 +108,20 @@ class ScoreArrays(Sequence[Score]):
 
 
 def in_arrays(scores: Sequence[Score]) -> Sequence[Score]:
-    """The same scores, as `ScoreArrays` if they have only a value that a float holds exactly."""
-    if not all(map(_is_plain, scores)):
+    """The same scores, as `ScoreArrays` if those can hold them exactly."""
+    widths = {None if score.cases is None else len(score.cases) for score in scores}
+    if len(widths) > 1 or 0 in widths or not all(map(_is_plain, scores)):
         return scores
     totals = np.array([(s.value, s.invalid, s.halted) for s in scores], np.float64).reshape(-1, 3)
+    cases = np.array([score.cases for score in scores], np.float64) if any(widths) else None
     integers = [type(score.value) is int for score in scores]
-    return ScoreArrays(totals, integers=np.array(integers) if any(integers) else None)
+    return ScoreArrays(totals, cases, 0, np.array(integers) if any(integers) else None)
 
 
 def _is_plain(score: Score) -> bool:
     value = score.value
     is_exact = type(value) is float or (type(value) is int and abs(value) <= MAX_EXACT_INTEGER)
-    return is_exact and score.cases is None and score.objectives is None
+    return is_exact and score.objectives is None and score.descriptors is None
 
 
 def take_scores(scores: Sequence[Score], rows: Indexes) -> Sequence[Score]:

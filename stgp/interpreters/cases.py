@@ -128,6 +128,13 @@ class Totals(NamedTuple):
     bit_count: int = 0
 
 
+def pack_bits(bits: NDArray[np.bool_]) -> NDArray[np.int64]:
+    """Each row as words, from the lowest bit of the first on. The bits past its end are 0."""
+    padded = np.zeros((*bits.shape[:-1], bits.shape[-1] + -bits.shape[-1] % 64), bool)
+    padded[..., : bits.shape[-1]] = bits
+    return np.packbits(padded, axis=-1, bitorder="little").view(np.int64)
+
+
 def unpack_bits(words: NDArray[Any], count: int) -> NDArray[np.float64]:
     """The first bits of each row of words, from the lowest bit of the first word on."""
     return np.unpackbits(words.view(np.uint8), 1, count, "little").astype(np.float64)

@@ -64,7 +64,8 @@ def _select(population: Population, count: int, epsilon: float | None, rng: Rng)
         )
     table, rows = population.case_table
     if epsilon == 0 and not table.bit_count:
-        table, rows = _as_bits(table, rows)
+        # Errors of 0 and 1 take the same contests, and so give the same run, however they came.
+        table, rows = table.take(rows).packed(), np.arange(len(rows))
     assert table.cases is not None
     behaviours, leaders = Numbering(len(rows)).add(fingerprints_of_rows(table.cases, rows))
     maximize = maximizes_first(population.maximize)
@@ -88,18 +89,6 @@ def _select(population: Population, count: int, epsilon: float | None, rng: Rng)
     lots = (rng.random(count) * counts[winners]).astype(np.int64)
     chosen: Indexes = equals[counts.cumsum()[winners] - 1 - lots]
     return pool[chosen]
-
-
-def _as_bits(table: ScoreArrays, rows: Indexes) -> tuple[ScoreArrays, Indexes]:
-    """Errors that are all 0 or 1 are packed, so that a seed's run is the same however they came."""
-    for part in rows[-1:], rows:  # The worst program alone usually shows that they are not.
-        errors = table.errors(part)
-        if not ((errors == 0) | (errors == 1)).all():
-            return table, rows
-    packed = np.zeros((len(rows), -(-table.case_count // 64) * 8), np.uint8)
-    packed[:, : -(-table.case_count // 8)] = np.packbits(errors == 1, axis=1, bitorder="little")
-    bits = ScoreArrays(table.totals[rows], packed.view(np.int64), table.case_count)
-    return bits, np.arange(len(rows))
 
 
 def _bit_contests(

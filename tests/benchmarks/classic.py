@@ -9,7 +9,10 @@ import random
 import attrs
 import numpy as np
 from deap import algorithms, base, creator, gp, tools
-from stgp.engine.breeder import Breeder
+from stgp.engine.reproduction import Reproduction
+from stgp.evaluation.measures import Round
+from stgp.evaluation.score_arrays import ScoreArrays
+from stgp.population.individuals import Individuals
 
 import stgp
 from stgp import operators as op
@@ -187,7 +190,6 @@ def breeding():
     drawn = (op.Full(12)(attrs.evolve(space, max_size=52), rng) for _ in itertools.count())
     exprs = list(itertools.islice((expr for expr in drawn if expr.size >= 48), 1000))
     errors = rng.random(len(exprs)).tolist()
-    breeder = Breeder(Settings(seed=1, **SETTINGS), space, len(exprs))
     trees = [creator.Individual(gp.PrimitiveTree.from_string(str(expr), pset)) for expr in exprs]
     for tree, error in zip(trees, errors, strict=True):
         tree.fitness.values = (error,)
@@ -198,37 +200,60 @@ def breeding():
             with contextlib.suppress(IndexError):
                 return gp.genGrow(pset, 0, 2, type_)
 
-    toolbox, scores = toolbox_for(pset, 100, grow), list(map(stgp.Score, errors))
-    found = rates(
-        lambda: len(breeder.children(1, stgp.Population(exprs, scores))),
+    toolbox, flat = toolbox_for(pset, 100, grow), Individuals.of(primitives.species, exprs)
+
+    def ours(settings, scores):
+        """Ranking the parents counts."""
+        step = Reproduction.of(blocks.build(), Settings(max_size=100, **settings)).select_and_vary
+        return lambda: sum(
+            len(step(stgp.Population(flat, scores), len(exprs), rng)) for _ in range(20)
+        )
+
+    measure = blocks.build().measure
+    by_case = list(measure.evaluator("native").scores(exprs, Round()))
+    *found, theirs = rates(
+        ours(SETTINGS, ScoreArrays.of(errors)),
+        ours({}, ScoreArrays.of(errors)),
+        ours({}, ScoreArrays.of(errors, cases=np.array([score.cases for score in by_case]))),
         lambda: len(algorithms.varAnd(toolbox.select(trees, len(trees)), toolbox, 0.9, 0.1)),
         rounds=9,
     )
-    yield Row("Typed selection and breeding, 50 nodes", "DEAP", "children/s", *found)
+    kinds = "the same operators", "default operators", "default operators, lexicase on 166 cases"
+    for kind, rate in zip(kinds, found, strict=True):
+        yield Row(f"Selection and breeding, 50 nodes, {kind}", "DEAP", "children/s", rate, theirs)
 
 
 def whole_runs(work, peer, problem, pset, evaluate):
-    """500 programs of at most 60 nodes for 20 generations. DEAP skips unchanged children."""
+    """Programs have at most 60 nodes. DEAP skips unchanged children, and stgp scores them again."""
     toolbox = toolbox_for(pset, 60, functools.partial(gp.genGrow, min_=0, max_=2))
     toolbox.register("evaluate", lambda tree: (evaluate(gp.compile(tree, pset)),))
 
-    def deap():
+    def deap(population, generations):
         random.seed(1)
         trees = (gp.genHalfAndHalf(pset, 2, 4) for _ in range(10**6))
-        population = [
-            creator.Individual(next(t for t in trees if len(t) <= 60)) for _ in range(500)
+        first = [
+            creator.Individual(next(t for t in trees if len(t) <= 60)) for _ in range(population)
         ]
-        algorithms.eaSimple(population, toolbox, 0.9, 0.1, 20, verbose=False)
-        return 500 * 21
+        algorithms.eaSimple(first, toolbox, 0.9, 0.1, generations, verbose=False)
+        return population * (generations + 1)
 
-    def ours(cache):
+    def ours(cache, settings):
         endless = stgp.Problem.of(problem.measure, {"target": None, "cache": cache})
-        options = {"generation": op.RampedHalfAndHalf(2, 4), "max_size": 60, **SETTINGS}
-        return lambda: stgp.evolve(endless, seed=1, generations=20, **options).evaluations
+        return lambda: sum(stgp.evolve(endless, seed=s, **settings).evaluations for s in range(5))
 
-    raw, cached, theirs = rates(ours(False), ours(True), deap, rounds=2)
-    yield Row(f"{work}, whole run", peer, "programs/s", raw, theirs)
-    yield Row(f"{work}, with the cache of scores", peer, "programs/s", cached, theirs)
+    same = {"generation": op.RampedHalfAndHalf(2, 4), **SETTINGS}
+    for population, generations in (500, 20), (1000, 50):
+        size = {"population": population, "generations": generations, "max_size": 60, "workers": 1}
+        contenders = {
+            "tournaments": ours(False, same | size),
+            "default operators": ours(False, size),
+            "default operators and cache": ours(True, size),
+        }
+        theirs = functools.partial(deap, population, generations)
+        *found, baseline = rates(*contenders.values(), theirs, rounds=3)
+        for name, rate in zip(contenders, found, strict=True):
+            run = f"{work}, {population:,} programs for {generations} generations"
+            yield Row(f"{run}, {name}", peer, "programs/s", rate, baseline)
 
 
 class DeapAnt:
