@@ -21,10 +21,10 @@ from stgp.trees.expr import Expr
 MAX_TOP = 100
 MAX_FRONT = 1000
 
-_MOST_PARTS = 16
-"""Merging costs about as much for many generations as for one, so it waits for this many."""
-_MOST_CELLS = 1 << 22
-"""It waits less if the generations that wait hold this many errors."""
+_MOST_WAITING = 8000
+"""Merging costs little more for many programs than for few, so it waits for this many."""
+_MOST_WAITING_BYTES = 4 << 20
+"""Of errors on cases."""
 
 
 @attrs.frozen
@@ -43,6 +43,14 @@ class Entry:
 class _Part(NamedTuple):
     population: Population
     generations: Indexes
+
+    @property
+    def weight(self) -> float:
+        """Its share of what may wait to be merged."""
+        scores = self.population.scores
+        cases = scores.cases if type(scores) is ScoreArrays else scores[0].cases
+        size = 0 if cases is None else cases.nbytes * (len(scores) if cases.ndim == 1 else 1)
+        return max(len(self.generations) / _MOST_WAITING, size / _MOST_WAITING_BYTES)
 
     def entry(self, index: int) -> Entry:
         population = self.population
@@ -106,14 +114,14 @@ class Archive:
         if not len(population := part.population):
             return self
         best, best_key, leader = self.best, self.best_key, population.order[0]
-        if best_key is None or population.key(leader) < best_key:
-            best, best_key = part.entry(leader), population.key(leader)
-        assert best is not None
+        if best_key is None or population.best_key < best_key:
+            best, best_key = part.entry(leader), population.best_key
+        if 4 * part.weight > 1:
+            part = part.take(self._notable(population))
         parts = self._parts
-        cells = MAX_TOP * len(parts) * (0 if best.score.cases is None else len(best.score.cases))
-        if "_merged" in vars(self) or len(parts) > _MOST_PARTS or cells > _MOST_CELLS:
+        if "_merged" in vars(self) or sum(each.weight for each in parts) > 1:
             parts = (self._merged,)
-        parts = (*parts, part.take(self._notable(population)))
+        parts = (*parts, part)
         return Archive(
             self.species, self.maximize, self.has_tuple_objectives, best, best_key, parts
         )
@@ -122,8 +130,8 @@ class Archive:
     def _merged(self) -> _Part:
         populations, generations = zip(*self._parts, strict=True)
         whole = _Part(Population.joined(populations), np.concatenate(generations))
-        whole = whole.take(distinct(whole.population.individuals.fingerprints))
-        return whole.take(self._notable(whole.population))
+        notable = whole.take(self._notable(whole.population))
+        return notable.take(distinct(notable.population.individuals.fingerprints))
 
     def _entries(self, rows: Indexes) -> tuple[Entry, ...]:
         population, generations = self._merged.take(rows)
@@ -131,10 +139,12 @@ class Archive:
 
     def _notable(self, population: Population) -> Indexes:
         """The best distinct programs and those on the front, in the order in which they stand."""
-        fingerprints, order = population.individuals.fingerprints, population.order
-        firsts = distinct(fingerprints[order[: 3 * MAX_TOP]])
-        if len(firsts) < MAX_TOP and len(order) > 3 * MAX_TOP:
-            firsts = distinct(fingerprints[order])
+        order, count = population.order, 3 * MAX_TOP
+        while True:
+            firsts = distinct(population.individuals.take(order[:count]).fingerprints)
+            if len(firsts) >= MAX_TOP or count >= len(order):
+                break
+            count *= 4
         is_notable = np.zeros(len(order), bool)
         is_notable[order[firsts[:MAX_TOP]]] = is_notable[self._front(population)] = True
         return is_notable.nonzero()[0]
@@ -142,7 +152,7 @@ class Archive:
     def _front(self, population: Population) -> Indexes:
         """One program for each point of the Pareto front. An invalid one is on no front."""
         pool = population.eligible
-        if population.key(pool[0])[0]:
+        if population.best_key[0]:
             return pool[:0]
         first = None if type(population.scores) is ScoreArrays else population.scores[pool[0]]
         if first is None or not (

@@ -237,7 +237,7 @@ def _with_archive(progress: Progress, population: Population, number: int) -> Pr
     return attrs.evolve(
         progress,
         archive=archive,
-        attempt=progress.attempt.after(population.key(population.order[0]), number),
+        attempt=progress.attempt.after(population.best_key, number),
         changed=progress.changed if before == after else number,
         improved=progress.improved if before and after and before[:-1] == after[:-1] else number,
     )

@@ -14,12 +14,12 @@ from stgp import operators
 from stgp.engine.history import COLUMNS
 from stgp.errors import StgpError, brief, require_positive, require_rate, require_whole, suggestion
 from stgp.interpreters.runners import InterpreterName, require_interpreter
-from stgp.operators.architecture import any_alteration
 from stgp.operators.automatic import Automatic
 from stgp.operators.map_elites import MapElites
 from stgp.operators.selection import Checked, Selection, SelectionMethod, Survival
 from stgp.storage import StrPath
 from stgp.trees.expr import Expr
+from stgp.variation.architecture import any_alteration
 from stgp.variation.breeding import Breeding, Exclusive, PlannedBreeding, Variation
 from stgp.variation.crossover import SubtreeCrossover
 from stgp.variation.generation import RampedHalfAndHalf

@@ -80,12 +80,14 @@ class Population:
             return self.exprs.sizes
         return np.array([len(expr.nodes) for expr in self.exprs], np.int64)
 
-    def key(self, index: int) -> Key:
-        """What one program is ranked by."""
+    @functools.cached_property
+    def best_key(self) -> Key:
+        """What the best program is ranked by."""
+        index = int(self.order[0])
         if type(self.scores) is not ScoreArrays:
             return rank_key(self.scores[index], int(self.sizes[index]), self.maximize)
-        value, invalid, halted = self.scores.totals[index].tolist()
-        score = Score(value, None, None, int(invalid), int(halted))
+        invalid, halted = map(int, self.scores.totals[index, 1:].tolist())
+        score = Score(self.scores.value(index), None, None, invalid, halted)
         return rank_key(score, int(self.sizes[index]), self.maximize)
 
     def value(self, index: int) -> Value:

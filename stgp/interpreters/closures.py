@@ -9,8 +9,9 @@ from typing import cast
 
 import attrs
 
-from stgp.interpreters.semantics import Frame, Halt, Thunk, is_mutable
+from stgp.interpreters.semantics import Frame, Halt, Thunk
 from stgp.interpreters.shapes import BOUND, CONSTANT, THUNK, VARIABLE, Shape, call_form, factory
+from stgp.trees.constants import is_mutable
 from stgp.trees.expr import Expr, Visitor
 from stgp.trees.nodes import BranchCall, Call, Constant, Definitions, Lambda, Variable
 

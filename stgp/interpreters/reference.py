@@ -5,7 +5,8 @@ import functools
 
 import attrs
 
-from stgp.interpreters.semantics import Frame, Halt, Thunk, accept_result, declare, is_mutable
+from stgp.interpreters.semantics import Frame, Halt, Thunk, accept_result, declare
+from stgp.trees.constants import is_mutable
 from stgp.trees.expr import Expr, Visitor
 from stgp.trees.nodes import BranchCall, Call, Constant, Definitions, Lambda, Variable
 

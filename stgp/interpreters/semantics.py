@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import re
 import types
 from collections.abc import Callable
@@ -139,15 +138,6 @@ def accept_result(primitive: AnyPrimitive, result: object) -> object:
     if type(result) is int and not INT_MIN <= result <= INT_MAX:
         raise OverflowError(f"{primitive.name} gave an integer beyond 64 bits")
     return result
-
-
-def is_mutable(node: Constant) -> bool:
-    """Whether a constant is a list or the like, of which each visit must get its own."""
-    if isinstance(node.value, np.ndarray):
-        return not node.named
-    return isinstance(node.value, list | dict | set | tuple) and (
-        copy.deepcopy(node.value) is not node.value
-    )
 
 
 def is_array_type(type_: Type) -> bool:

@@ -3,7 +3,12 @@
 Any callable of the same shape can take the place of one: see the docs on operators.
 """
 
-from stgp.operators.architecture import (
+from stgp.operators.automatic import Automatic
+from stgp.operators.lexicase import EpsilonLexicase, Lexicase
+from stgp.operators.map_elites import MapElites
+from stgp.operators.pareto import Nsga2
+from stgp.operators.selection import Roulette, Selection, Tournament
+from stgp.variation.architecture import (
     CreateArgument,
     CreateFunction,
     DeleteArgument,
@@ -12,11 +17,6 @@ from stgp.operators.architecture import (
     DuplicateFunction,
     any_alteration,
 )
-from stgp.operators.automatic import Automatic
-from stgp.operators.lexicase import EpsilonLexicase, Lexicase
-from stgp.operators.map_elites import MapElites
-from stgp.operators.pareto import Nsga2
-from stgp.operators.selection import Roulette, Selection, Tournament
 from stgp.variation.breeding import Exclusive, Pipeline, Variation
 from stgp.variation.crossover import SubtreeCrossover
 from stgp.variation.generation import Full, Grow, GrowAndPrune, RampedHalfAndHalf

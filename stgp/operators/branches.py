@@ -2,14 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
-from stgp.grammar.scope import Scope
 from stgp.trees.expr import Expr
-from stgp.trees.nodes import BranchCall, Definitions, Node
+from stgp.trees.nodes import BranchCall, Definitions
 from stgp.types.terms import FunctionType, Type
 from stgp.variation.protocols import Tree
-
-_Edit = Callable[[Node, list[Tree], Scope], Tree | None]
-"""Given a node, its edited children and its scope, gives the tree to take its place, if any."""
 
 
 def program_of(branches: Sequence[Tree], result: Type) -> Tree:
@@ -52,9 +48,3 @@ def renumbered(branch: Tree, new: Callable[[int], int]) -> Tree:
         for node in branch.nodes
     ]
     return Expr(tuple(nodes), branch.depths)
-
-
-def edited(expr: Tree, edit: _Edit, scope: Scope = Scope()) -> Tree:  # noqa: B008
-    node = expr.node
-    children = list(map(edited, expr.children, [edit] * len(node.params), scope.under(node)))
-    return edit(node, children, scope) or Expr.of(node, children)

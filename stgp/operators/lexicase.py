@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from stgp.errors import StgpError, require_positive
+from stgp.errors import StgpError, require_positive, require_whole
 from stgp.evaluation.population import Population
 from stgp.evaluation.score import maximizes_first
 from stgp.evaluation.score_arrays import ScoreArrays
@@ -32,7 +32,7 @@ class Lexicase(SelectionMethod):
     needs_cases: ClassVar[bool | None] = True
 
     def __call__(self, population: Population, count: int, rng: Rng) -> Indexes:
-        return _select(population, count, 0.0, rng)
+        return _select(population, count, 0.0, None, rng)
 
 
 @attrs.frozen
@@ -40,22 +40,28 @@ class EpsilonLexicase(SelectionMethod):
     """For continuous errors: on each case, keeps all within `epsilon` of the best that are left.
 
     By default each case has its own: the median absolute deviation of the errors on it.
+    With `cases`, each generation's contests use at most that many, drawn at random.
     """
 
     epsilon: float | None = None
+    cases: int | None = None
     needs_cases: ClassVar[bool | None] = True
 
     def __attrs_post_init__(self) -> None:
         if self.epsilon is not None:
             require_positive("epsilon", self.epsilon)
+        if self.cases is not None:
+            require_whole("cases", self.cases, 1)
 
     def __call__(self, population: Population, count: int, rng: Rng) -> Indexes:
-        return _select(population, count, self.epsilon, rng)
+        return _select(population, count, self.epsilon, self.cases, rng)
 
 
-def _select(population: Population, count: int, epsilon: float | None, rng: Rng) -> Indexes:
+def _select(
+    population: Population, count: int, epsilon: float | None, most_cases: int | None, rng: Rng
+) -> Indexes:
     pool = population.eligible
-    if population.key(pool[0])[0] == math.inf:
+    if population.best_key[0] == math.inf:
         return pool[rng.integers(len(pool), size=count)]
     if population.case_table is None or not population.case_table[0].case_count:
         raise StgpError(
@@ -63,6 +69,10 @@ def _select(population: Population, count: int, epsilon: float | None, rng: Rng)
             "`Score(value, cases=...)`, with as many cases for each program."
         )
     table, rows = population.case_table
+    if most_cases is not None and most_cases < table.case_count:
+        drawn = np.sort(rng.choice(table.case_count, most_cases, replace=False))
+        errors = table.errors(slice(None)).take(drawn, axis=1)
+        table = ScoreArrays(table.totals, errors)
     if epsilon == 0 and not table.bit_count:
         # Errors of 0 and 1 take the same contests, and so give the same run, however they came.
         table, rows = table.take(rows).packed(), np.arange(len(rows))

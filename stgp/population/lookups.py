@@ -20,7 +20,8 @@ LOW, HIGH, COUNT, NUMERATOR, STEP, DENOMINATOR, ROW = range(7)
 # A slot's header. The least size for each depth follows it.
 FULLEST, DEPTHS, ROOMY, LEAVES, HEADER = range(5)
 
-UNDER, ACCEPTS, SEES, FUNCTIONS, STAND_INS, SOURCES = range(1, 7)
+UNDER, ACCEPTS, SEES, FUNCTIONS, STAND_INS, SOURCES, DERIVE = range(1, 8)
+"""The questions. `DERIVE` stands for those of `derivations`, with a number in place of a slot."""
 
 IMPOSSIBLE = 1 << 17
 """The least size of a tree that cannot be made. It is above any limit on size."""

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from stgp.grammar.choice import Choice
 from stgp.grammar.grammar import Grammar
 from stgp.grammar.slots import Slot
-from stgp.population import lookups
+from stgp.population import derivations, lookups
 from stgp.population.lookups import IMPOSSIBLE, Tables
 from stgp.population.symbols import DEPTH_BITS, MAX_EXACT_INTEGER, Carrier, Symbol, Symbols
 from stgp.trees.constants import Ephemeral, Grid, Interval
@@ -112,7 +112,11 @@ class GrammarTables:
         return lookups.SAMPLER, 0, []
 
     def _learn(self, question: int, slot: int, operand: int) -> int:
-        answer = self._answer(question, self.slots[slot], operand)
+        if question == lookups.DERIVE:
+            symbol, which = divmod(operand, 1 << derivations.QUESTION_BITS)
+            answer = derivations.derive(self.symbols, which, symbol, slot)
+        else:
+            answer = self._answer(question, self.slots[slot], operand)
         self.describe_symbols()
         self._entries += 1
         memo, entries = self._arrays["memo"], [(lookups.key_of(question, slot, operand), answer)]

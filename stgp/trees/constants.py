@@ -71,6 +71,15 @@ def typed_constant(value: object, type_: Type, name: str | None = None) -> Const
     )
 
 
+def is_mutable(node: Constant) -> bool:
+    """Whether a constant is a list or the like, of which each visit must get its own."""
+    if isinstance(node.value, np.ndarray):
+        return not node.named
+    return isinstance(node.value, list | dict | set | tuple) and (
+        copy.deepcopy(node.value) is not node.value
+    )
+
+
 def _plain(value: object) -> object:
     """A value with Python's scalars in place of NumPy's, and its arrays laid out as text gives."""
     if isinstance(value, np.bool_ | np.integer | np.floating | np.str_):

@@ -12,8 +12,7 @@ from stgp.trees.depths import MAX_DEPTH
 from stgp.variation.bases import ArrayGenerator
 from stgp.variation.encoding import OperatorTable
 from stgp.variation.loops.generation import BY_WEIGHT, GROW, GROW_AND_PRUNE, RAMPED
-from stgp.variation.protocols import Rng, Tree
-from stgp.variation.space import MAX_SIZE, Space
+from stgp.variation.space import MAX_SIZE
 
 
 def _chance(leaves: float | None) -> float:
@@ -83,9 +82,3 @@ class GrowAndPrune(ArrayGenerator):
 
     def encode(self, table: OperatorTable) -> Sequence[float]:
         return GROW_AND_PRUNE, _chance(self.leaves), self.depth, min(self.size, MAX_SIZE)
-
-
-def smallest(space: Space, rng: Rng) -> Tree:
-    """A tree of the least size that a space allows: a leaf, if there is one."""
-    size = int(space.slot.least_size(space.max_depth))
-    return Grow(space.max_depth, 1.0)(attrs.evolve(space, max_size=size), rng)

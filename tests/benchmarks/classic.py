@@ -9,15 +9,15 @@ import random
 import attrs
 import numpy as np
 from deap import algorithms, base, creator, gp, tools
-from stgp.engine.reproduction import Reproduction
-from stgp.evaluation.measures import Round
-from stgp.evaluation.score_arrays import ScoreArrays
-from stgp.population.individuals import Individuals
 
 import stgp
 from stgp import operators as op
+from stgp.engine.reproduction import Reproduction
 from stgp.engine.settings import Settings
+from stgp.evaluation.measures import Round
+from stgp.evaluation.score_arrays import ScoreArrays
 from stgp.interpreters.choosing import choose_runner
+from stgp.population.individuals import Individuals
 from stgp_problems import ant, blocks, boolean
 from tests.benchmarks import robot_by_hand as by_hand
 from tests.benchmarks.measuring import Row, rates

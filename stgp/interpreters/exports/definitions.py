@@ -38,7 +38,7 @@ from stgp.interpreters.exports.literals import Literals, UnwritableError, is_use
 from stgp.interpreters.exports.namespace import SCRIPTS, Namespace, home_of
 from stgp.interpreters.exports.scopes import bound_names, outer_names
 from stgp.interpreters.graph_copy import ATOMS
-from stgp.interpreters.semantics import is_mutable
+from stgp.trees.constants import is_mutable
 from stgp.trees.nodes import Constant
 from stgp.trees.primitive import AnyPrimitive, Primitive
 from stgp.trees.signature import Parameter

@@ -27,7 +27,8 @@ from stgp.interpreters.generated.inlining import (
 )
 from stgp.interpreters.generated.recovery import Line, OpenCall, Owner, Recovery
 from stgp.interpreters.generated.syntax import LOAD, STORE, FunctionBuilder
-from stgp.interpreters.semantics import accept_result, is_array_type, is_mutable, step_limit_of
+from stgp.interpreters.semantics import accept_result, is_array_type, step_limit_of
+from stgp.trees.constants import is_mutable
 from stgp.trees.nodes import Call, Constant, Variable
 from stgp.types.values import INT_MAX, classes, convert
 

@@ -18,9 +18,10 @@ from stgp.compiler.scalars import encode, is_scalar
 from stgp.interpreters import loops
 from stgp.interpreters.convention import Convention
 from stgp.interpreters.native.nodes import NODE, Nodes, Opcode
-from stgp.interpreters.semantics import FIRST_STEP_LIMIT, is_mutable
+from stgp.interpreters.semantics import FIRST_STEP_LIMIT
 from stgp.interpreters.templates import Templates
 from stgp.population.forest import Forest
+from stgp.trees.constants import is_mutable
 from stgp.trees.expr import Expr, Visitor
 from stgp.trees.nodes import BranchCall, Call, Constant, Definitions, Lambda, Node, Variable
 from stgp.types.terms import Type

@@ -32,7 +32,8 @@ from stgp.compiler.values import Tagged, Unboxed, Value, of_kinds
 from stgp.errors import StepLimitError
 from stgp.grammar.grammar import Grammar
 from stgp.interpreters.convention import converts
-from stgp.interpreters.semantics import Halt, is_mutable
+from stgp.interpreters.semantics import Halt
+from stgp.trees.constants import is_mutable
 from stgp.trees.nodes import Call, Constant, Lambda
 from stgp.types.subtyping import is_subtype
 from stgp.types.terms import FunctionType, Instance, LiteralType, Type, members

@@ -2,6 +2,7 @@
 
 from stgp.population import lookups
 from stgp.population.lookups import accepts, ask, child_slot, functions, least_size, pick
+from stgp.variation.loops.architecture import alter
 from stgp.variation.loops.constants import emit, perturb, source_at
 from stgp.variation.loops.crossover import exchange
 from stgp.variation.loops.generation import can_shrink, fill_smallest, generate, shrink
@@ -32,6 +33,7 @@ SUBTREE, HEADLESS_CHICKEN = 1, 2
 POINT, CONSTANT, SHRINK, HOIST, INSERT = 3, 4, 5, 6, 7
 ONE_OF = 8
 """The parameters are a count, and then for each mutation its operator and the running weight."""
+ALTERATION = 9
 
 _INSERT_ATTEMPTS = 16
 
@@ -55,6 +57,8 @@ def mutate(w: Workspace, operator: int, tree: int) -> bool:
         return _hoist(w, tree)
     if opcode == INSERT:
         return _insert(w, tree)
+    if opcode == ALTERATION:
+        return alter(w, operator, tree)
     return w.own_mutation(operator, tree) != 0
 
 

@@ -143,12 +143,19 @@ def place(w: Workspace, at: int, depth: int, first: int, last: int) -> None:
         copy_items(w.values, at, w.values, first, last - first)
 
 
-def replace(w: Workspace, tree: int, start: int, end: int, first: int, last: int) -> None:
-    """Put a subtree of another register in place of a tree's own. Nothing is checked."""
-    size, depth = size_of(w, tree), depth_at(w, start)
+def splice(
+    w: Workspace, tree: int, start: int, end: int, depth: int, first: int, last: int
+) -> None:
+    """Put a subtree of another register in place of a span. Either may be empty."""
+    size = size_of(w, tree)
     move(w, start + last - first, end, tree + size)
     place(w, start, depth, first, last)
     set_size(w, tree, size + (last - first) - (end - start))
+
+
+def replace(w: Workspace, tree: int, start: int, end: int, first: int, last: int) -> None:
+    """Put a subtree of another register in place of a tree's own. Nothing is checked."""
+    splice(w, tree, start, end, depth_at(w, start), first, last)
 
 
 def graft(w: Workspace, tree: int, start: int, end: int, subtree: int) -> None:
