@@ -3,48 +3,56 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeAlias
 
+import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from stgp.evaluation.evaluator import MOST_PROGRAMS, Evaluator, Round
-from stgp.evaluation.score import Score, Value, accepted
+from stgp.evaluation.evaluator import MOST_PROGRAMS, Evaluator, Quietly, Round
+from stgp.evaluation.score import Directions, Score, Value, accepted
 from stgp.evaluation.score_arrays import ScoreArrays, in_arrays
+from stgp.grammar.grammar import Grammar
 from stgp.interpreters.cases import Case, Outcomes, StateTable, state_cases
-from stgp.interpreters.choosing import choose_runner
-from stgp.interpreters.runners import bug
+from stgp.interpreters.runners import Runner, bug
 from stgp.population.forest import Forest
 from stgp.population.individuals import forest_of
 from stgp.trees.expr import Expr
 
-if TYPE_CHECKING:
-    from stgp.evaluation.measures import ByCases, Summary
+Summary: TypeAlias = Callable[[NDArray[np.float64], NDArray[np.int64], int], Score | Value]
 
 _TABLE_ROWS = 1 << 13
 """How many states of a table are tried at a time."""
 
 
+@attrs.define(eq=False, kw_only=True, slots=False)
 class CaseEvaluator(Evaluator):
-    """A runner finds the errors, which are summed or given to the measure's `summary`."""
+    """A runner finds the errors, which are summed or given to `summary`.
 
-    def __init__(
-        self, measure: ByCases, interpreter: str, threads: int | None, keep_cases: bool
-    ) -> None:
-        self._measure, self._grammar = measure, measure.primitives.grammar
-        self._keep_cases, self._quietly = keep_cases, measure.quieting()
-        self._runner = choose_runner(measure.job, measure.cases, interpreter, threads)
+    `read` checks a user's cases. Scores hold their errors only with `keep_cases`.
+    """
+
+    _grammar: Grammar
+    _runner: Runner
+    _cases: Sequence[Case]
+    _read: Callable[[Iterable[Any]], Sequence[Case]]
+    _summary: Summary | None
+    _maximize: Directions
+    _quietly: Quietly
+    _keep_cases: bool
+    _sample: tuple[int, ...] | None = attrs.field(default=None, init=False)
+    _sampled_cases: Sequence[Case] = attrs.field(default=(), init=False)
+
+    def __attrs_post_init__(self) -> None:
         self.route, self.vector_maths = self._runner.route, self._runner.vector_maths
-        self._sample: tuple[int, ...] | None = None
-        self._sampled_cases = measure.cases
 
     def snapshot(self) -> object | None:
-        return self._runner.snapshot() if self._measure.summary is None else None
+        return self._runner.snapshot() if self._summary is None else None
 
     def batches(self, exprs: Sequence[Expr[object]], round: Round) -> Iterator[Sequence[Score]]:
-        forest, cases = forest_of(self._grammar, exprs), self._cases(round.sample)
-        runner, summary = self._runner, self._measure.summary
+        forest, cases = forest_of(self._grammar, exprs), self._cases_in(round.sample)
+        runner, summary = self._runner, self._summary
         done, count, width = 0, len(forest), len(cases)
         scores: Sequence[Score]
         while done < count:
@@ -60,9 +68,9 @@ class CaseEvaluator(Evaluator):
                     scores = self._summaries(summary, batch, runner.run(batch, cases, round.stream))
             yield scores
 
-    def _cases(self, sample: tuple[int, ...] | None) -> Sequence[Case]:
+    def _cases_in(self, sample: tuple[int, ...] | None) -> Sequence[Case]:
         """One sample gives one list, since runners tell by identity what they have packed."""
-        cases = self._measure.cases
+        cases = self._cases
         if sample is None:
             return cases
         if sample != self._sample:
@@ -70,7 +78,7 @@ class CaseEvaluator(Evaluator):
         return self._sampled_cases
 
     def _summaries(self, summary: Summary, forest: Forest, outcomes: Outcomes) -> Sequence[Score]:
-        totals, maximize = outcomes.totals(keep_cases=False).table, self._measure.maximize
+        totals, maximize = outcomes.totals(keep_cases=False).table, self._maximize
         given: list[Score | Value] = []
         try:
             for args in zip(outcomes.errors, outcomes.steps, forest.sizes.tolist(), strict=True):
@@ -86,10 +94,10 @@ class CaseEvaluator(Evaluator):
 
     def errors(self, expr: Expr[object], cases: Iterable[object]) -> NDArray[np.float64]:
         if isinstance(cases, StateTable):
-            self._measure.read(list(cases[:1]))
+            self._read(list(cases[:1]))
             known = state_cases(cases)
         else:
-            known = self._measure.read(cases)
+            known = self._read(cases)
         self.route.expect(len(known))
         parts = (known[first : first + _TABLE_ROWS] for first in range(0, len(known), _TABLE_ROWS))
         with self._quietly():

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import abc
+import contextlib
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeAlias
 
 import attrs
 import numpy as np
@@ -15,6 +17,9 @@ from stgp.evaluation.score import Score
 from stgp.interpreters.routing import Route
 from stgp.interpreters.runners import Stream
 from stgp.trees.expr import Expr
+
+Quietly: TypeAlias = Callable[[], contextlib.AbstractContextManager[object]]
+"""Makes the context to score in."""
 
 MOST_PROGRAMS = 2048
 """The most programs in a batch, which bounds the memory that their native form takes."""

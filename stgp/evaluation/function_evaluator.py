@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from stgp.errors import StepLimitError, StgpError
-from stgp.evaluation.evaluator import MOST_PROGRAMS, Evaluator, Round
-from stgp.evaluation.score import HALTED, NO_SCORE, Score, accepted
+from stgp.evaluation.evaluator import MOST_PROGRAMS, Evaluator, Quietly, Round
+from stgp.evaluation.score import HALTED, NO_SCORE, Directions, Score, Value, accepted
 from stgp.evaluation.score_arrays import in_arrays
 from stgp.interpreters.program import Program
-from stgp.interpreters.protection import protect
+from stgp.interpreters.protection import protect, writers
 from stgp.interpreters.reuse import identities
 from stgp.interpreters.routing import ASKED_FOR, Route, Router
 from stgp.interpreters.runners import IN_PYTHON, Stream, bug, require_interpreter
@@ -20,10 +20,10 @@ from stgp.interpreters.semantics import is_fault_or_halt
 from stgp.interpreters.threads import Threads, count_within
 from stgp.population.forest import Forest
 from stgp.population.individuals import forest_of
+from stgp.primitive_set import PrimitiveSet
 from stgp.trees.expr import Expr
 
 if TYPE_CHECKING:
-    from stgp.evaluation.measures import ByFunction
     from stgp.evaluation.native import FitnessKernel, Scored
 
 _LEAST_NATIVE_BATCH = 256
@@ -32,31 +32,43 @@ _SECONDS_A_NATIVE_BATCH = 0.05
 
 
 class FunctionEvaluator(Evaluator):
-    """It runs the function natively once its router says to, and until then in Python."""
+    """It runs the function natively once its router says to, and until then in Python.
 
-    def __init__(self, measure: ByFunction, interpreter: str, threads: int | None) -> None:
+    `keywords` are passed to the function as they are, except that `rng` is made anew.
+    """
+
+    def __init__(
+        self,
+        primitives: PrimitiveSet[Any, Any],
+        fitness: Callable[..., Score | Value],
+        keywords: dict[str, object],
+        maximize: Directions,
+        quietly: Quietly,
+        interpreter: str,
+        threads: int | None,
+    ) -> None:
         require_interpreter(interpreter)
         if interpreter == "columns":
             raise StgpError(
                 "The columns interpreter cannot run a `fitness=` function. "
                 "Use `Problem.from_examples`."
             )
-        self._measure, self._threads = measure, Threads(threads)
-        self._grammar, self._quietly = measure.primitives.grammar, measure.quieting()
-        self._keywords, self._is_random = measure.keywords(None), measure.is_random
+        self._primitives, self._fitness, self._keywords = primitives, fitness, keywords
+        self._grammar, self._maximize, self._quietly = primitives.grammar, maximize, quietly
+        self._is_random = primitives.is_random or "rng" in keywords
+        self._threads = Threads(threads)
         self._interpreter = IN_PYTHON.get(interpreter, IN_PYTHON["python"])
-        self._writers = measure.writers
+        self._writers = writers(self._grammar.vocabulary.primitives, primitives.convention)
         self._router: Router[FitnessKernel] | None = None
         if interpreter not in IN_PYTHON:
-            key = identities(measure.primitives, measure.fitness, measure.counterexamples)
+            key = identities(primitives, fitness, keywords.get("counterexamples"))
             self._router = Router(self._grammar, key, self._compile, interpreter == "native")
         self.route = self._router or Route(interpreter, ASKED_FOR)
 
     def _compile(self) -> FitnessKernel:
         from stgp.evaluation.native import FitnessKernel
 
-        measure = self._measure
-        return FitnessKernel(measure.primitives, measure.fitness, self._keywords, self._writers)
+        return FitnessKernel(self._primitives, self._fitness, self._keywords, self._writers)
 
     def snapshot(self) -> object | None:
         return None if self._router is None or self._is_random else self._router.snapshot()
@@ -98,7 +110,7 @@ class FunctionEvaluator(Evaluator):
         self, forest: Forest, first: int, scored: Scored, streams: tuple[Stream, Stream]
     ) -> Iterator[Sequence[Score]]:
         """A native batch in order, with Python's score for each program that was handed back."""
-        (arrays, others), maximize, done = scored, self._measure.maximize, 0
+        (arrays, others), maximize, done = scored, self._maximize, 0
         for index in *sorted(others), len(arrays):
             if done < index:
                 numbers = arrays if index - done == len(arrays) else arrays[done:index]
@@ -113,10 +125,9 @@ class FunctionEvaluator(Evaluator):
             done = index + 1
 
     def _in_python(self, expr: Expr[object], streams: tuple[Stream, Stream]) -> Score:
-        measure = self._measure
         rngs = [np.random.default_rng(stream) if self._is_random else None for stream in streams]
         program = Program[..., object](
-            expr, measure.primitives.convention, self._interpreter, rngs[0]
+            expr, self._primitives.convention, self._interpreter, rngs[0]
         )
         protect(program, self._writers)
         if self._router is not None and self._router.is_decided:
@@ -124,9 +135,9 @@ class FunctionEvaluator(Evaluator):
         keywords = self._keywords | ({"rng": rngs[1]} if "rng" in self._keywords else {})
         try:
             with self.route.timing_python(1), self._quietly():
-                given = measure.fitness(program, **keywords)
+                given = self._fitness(program, **keywords)
         except Exception as error:
             if not is_fault_or_halt(error, expr):
                 raise bug(error, expr) from error
             return HALTED if isinstance(error, StepLimitError) else NO_SCORE
-        return accepted(given, measure.maximize)
+        return accepted(given, self._maximize)

@@ -9,14 +9,14 @@ from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
-from numpy.typing import NDArray
 
 from stgp.errors import StgpError, TypeMismatchError, brief
-from stgp.evaluation.case_evaluator import CaseEvaluator
-from stgp.evaluation.evaluator import Evaluator, Round
+from stgp.evaluation.case_evaluator import CaseEvaluator, Summary
+from stgp.evaluation.evaluator import Evaluator, Quietly, Round
 from stgp.evaluation.function_evaluator import FunctionEvaluator
 from stgp.evaluation.score import Directions, Score, Value
 from stgp.interpreters.cases import Case, Task
+from stgp.interpreters.choosing import choose_runner
 from stgp.interpreters.program import Program
 from stgp.interpreters.protection import protect, writers
 from stgp.interpreters.runners import Job
@@ -29,7 +29,6 @@ from stgp.trees.signature import wants_rng
 __all__ = ["AnySet", "ByCases", "ByFunction", "Evaluator", "Measure", "Round", "Summary"]
 
 AnySet: TypeAlias = PrimitiveSet[Any, Any]
-Summary: TypeAlias = Callable[[NDArray[np.float64], NDArray[np.int64], int], Score | Value]
 
 
 class Measure(abc.ABC):
@@ -85,7 +84,7 @@ class Measure(abc.ABC):
         """The user's functions that scoring calls, apart from the primitives."""
         return ()
 
-    def quieting(self) -> Callable[[], contextlib.AbstractContextManager[object]]:
+    def quieting(self) -> Quietly:
         """Makes the context to score in, which hides NumPy's warnings unless code uses them."""
         primitives = self.primitives.grammar.vocabulary.primitives
         is_declared = any(issubclass(cls, Warning) for p in primitives for cls in p.raises)
@@ -128,7 +127,15 @@ class ByFunction(Measure):
     def evaluator(
         self, interpreter: str, threads: int | None = 1, keep_cases: bool = True
     ) -> Evaluator:
-        return FunctionEvaluator(self, interpreter, threads)
+        return FunctionEvaluator(
+            self.primitives,
+            self.fitness,
+            self.keywords(None),
+            self.maximize,
+            self.quieting(),
+            interpreter,
+            threads,
+        )
 
     def extended(self, counterexamples: Sequence[object]) -> Measure:
         return attrs.evolve(self, counterexamples=(*(self.counterexamples or ()), *counterexamples))
@@ -168,7 +175,16 @@ class ByCases(Measure):
     def evaluator(
         self, interpreter: str, threads: int | None = 1, keep_cases: bool = True
     ) -> Evaluator:
-        return CaseEvaluator(self, interpreter, threads, keep_cases)
+        return CaseEvaluator(
+            grammar=self.primitives.grammar,
+            runner=choose_runner(self.job, self.cases, interpreter, threads),
+            cases=self.cases,
+            read=self.read,
+            summary=self.summary,
+            maximize=self.maximize,
+            quietly=self.quieting(),
+            keep_cases=keep_cases,
+        )
 
     def extended(self, counterexamples: Sequence[object]) -> Measure:
         return attrs.evolve(self, cases=[*self.cases, *self.read(counterexamples)])

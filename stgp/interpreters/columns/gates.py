@@ -216,8 +216,10 @@ def run_programs(
                 for offset in range(GATE_WORDS):
                     ones += count_ones(slots[_RESULT + offset])
                 totals[3 * row] += ones
-                if keeps_results:
-                    size = min(GATE_WORDS, row_words - word)
-                    copy_items(results, row * row_words + word, slots, _RESULT, size)
+                target, size = row * row_words + word, row_words - word
+                if keeps_results and size >= GATE_WORDS:  # A copy of a fixed size needs no call.
+                    copy_items(results, target, slots, _RESULT, GATE_WORDS)
+                elif keeps_results:
+                    copy_items(results, target, slots, _RESULT, size)
         first = last
     return doubtful
