@@ -128,8 +128,9 @@ def test_plain_numbers_from_a_fitness_stay_in_arrays(fitness, rng):
         lambda f: f(2) * 2**62 % 1000,
         lambda f: (f(2), 1.5) if f(2) % 2 else f(2),
         lambda f: stgp.Score(f(2), cases=[f(1), f(3)]),
+        lambda f: stgp.Score(f(2), descriptors=(f(1), 0.5)),
     ],
-    ids=["large", "handed back", "tuple", "score"],
+    ids=["large", "handed back", "tuple", "cases", "descriptors"],
 )
 def test_other_results_of_a_fitness_keep_their_order_and_value(fitness, rng):
     checked(stgp.Problem(INTEGERS, fitness=fitness), drawn(INTEGERS, rng), "native")

@@ -79,7 +79,7 @@ def test_islands_breed_apart_until_their_best_migrate():
             selection=op.Tournament(50),
         )
         assert generation.evaluations == 30 * 8
-        return len(set(generation.population.exprs))
+        return len({score.value for score in generation.population.scores})
 
     assert (last(migrants=0), last(migrants=1)) == (3, 1)
 

@@ -51,10 +51,16 @@ class _ScoreArguments:
 
 @form_of(Score)
 def _make_score(
-    value: Any, cases: Any = None, objectives: Any = None, invalid: Any = 0, halted: Any = 0
+    value: Any,
+    cases: Any = None,
+    objectives: Any = None,
+    invalid: Any = 0,
+    halted: Any = 0,
+    descriptors: Any = None,
 ) -> Any:
     listed = None if objectives is None else list(objectives)
-    return _ScoreArguments((value, copy.deepcopy(cases), listed, invalid, halted))
+    described = None if descriptors is None else list(descriptors)
+    return _ScoreArguments((value, copy.deepcopy(cases), listed, invalid, halted, described))
 
 
 class Scored(NamedTuple):

@@ -110,7 +110,9 @@ def in_arrays(scores: Sequence[Score]) -> Sequence[Score]:
 def _is_plain(score: Score) -> bool:
     value = score.value
     is_exact = type(value) is float or (type(value) is int and abs(value) <= MAX_EXACT_INTEGER)
-    return is_exact and score.cases is None and score.objectives is None
+    return (
+        is_exact and score.cases is None and score.objectives is None and score.descriptors is None
+    )
 
 
 def take_scores(scores: Sequence[Score], rows: Indexes) -> Sequence[Score]:
