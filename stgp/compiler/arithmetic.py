@@ -18,6 +18,7 @@ import numpy as np
 from stgp.compiler.code import Code
 from stgp.compiler.families import described
 from stgp.compiler.flow import branch, by_member
+from stgp.compiler.ir import is_literal
 from stgp.compiler.memory import lift
 from stgp.compiler.numbers import (
     BEYOND_64_BITS,
@@ -163,7 +164,8 @@ def _integral(code: Code, op: Operator, a: str, b: str) -> str:
             code.hand_back_if(code.op("icmp ne", code.op("ashr", shifted, b), a), BEYOND_64_BITS)
         return shifted
     # The machine rounds a quotient towards zero, and Python downwards.
-    require_range(code, a, INT_MIN + 1, INT_MAX, BEYOND_64_BITS)
+    if not is_literal(b) or int(b) == -1:
+        require_range(code, a, INT_MIN + 1, INT_MAX, BEYOND_64_BITS)
     rest = code.op("srem", a, b)
     opposed = code.op("icmp slt", code.op("xor", rest, b), 0)
     adjust = code.let(f"and i1 {opposed}, {code.op('icmp ne', rest, 0)}")

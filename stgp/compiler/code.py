@@ -172,7 +172,7 @@ class Code(Builder):
             return
         if (tag, bits) not in self._exits:
             self._exits[tag, bits] = self.new_block()
-            self._exits[tag, bits].end = f"ret {PAIR} {{i64 {tag:d}, i64 {bits}}}"
+            self.return_pair(int(tag), bits, self._exits[tag, bits])
         if condition == "true":
             self.jump(self._exits[tag, bits])
             raise Unreachable
@@ -327,5 +327,5 @@ class Code(Builder):
         """The function as text. Its parameters are `%context`, then `%p0`, `%p1` and so on."""
         params = "".join(f", i64 %p{index}" for index in range(parameters))
         head = f"define internal fastcc {PAIR} {self.function.name}(ptr %context{params})"
-        unfinished = f"ret {PAIR} {{i64 {Failure.HANDED_BACK:d}, i64 0}}"
+        unfinished = f"{Failure.HANDED_BACK:d}", "0"
         return f"{head} nounwind {attributes} {self.body(unfinished)}"

@@ -96,7 +96,7 @@ def load_image(code: Code, row: str, kinds: KindSet) -> Tagged:
         offset = code.op("mul", code.load(links, code.op("mul", index, WORD)), WORD)
         code.store(code.op("add", code.load(copy, offset), copy), copy, offset)
 
-    repeat(code, link_count, relocate)
+    repeat(code, link_count, relocate, is_plain=True)
     return of_kinds(code.members(kinds), code.load(copy), code.load(copy, WORD))
 
 

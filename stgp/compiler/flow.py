@@ -208,8 +208,11 @@ def by_member(code: Code, value: Value, action: Callable[[Any], Value]) -> Value
     return choose(code, boxed(code, value).bits, arms)
 
 
-def repeat(code: Code, count: str, body: Callable[[str], object]) -> None:
-    """A loop over the indexes below a count, whose body changes no variable."""
+def repeat(code: Code, count: str, body: Callable[[str], object], is_plain: bool = False) -> None:
+    """A loop over the indexes below a count, whose body changes no variable.
+
+    One that `is_plain` is not unrolled or vectorised, and so compiles sooner.
+    """
     top, inside, done = code.new_block(), code.new_block(), code.new_block()
     index = code.phi(top, [("0", code.block)])
     code.jump(top)
@@ -219,15 +222,15 @@ def repeat(code: Code, count: str, body: Callable[[str], object]) -> None:
     with contextlib.suppress(Unreachable):
         body(index.name)
         index.incoming.append((code.op("add", index.name, 1), code.block))
-        code.jump(top)
+        code.jump(top, is_plain)
     code.block = done
 
 
 def fold(code: Code, count: str, start: str, step: Callable[[str], str]) -> str:
-    """Apply a step to an operand some number of times."""
+    """Apply a step to an operand a few times."""
     cell = code.stack_words(1)
     code.store(start, cell)
-    repeat(code, count, lambda _: code.store(step(code.load(cell)), cell))
+    repeat(code, count, lambda _: code.store(step(code.load(cell)), cell), is_plain=True)
     return code.load(cell)
 
 

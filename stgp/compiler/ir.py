@@ -6,11 +6,16 @@ import itertools
 import operator
 from collections.abc import Iterable, Sequence
 
+from typing import TypeAlias
+
 import attrs
 
 WORD = 8
 PAIR = "{i64, i64}"
 """What every compiled function returns: a tag and 64 bits."""
+
+End: TypeAlias = str | tuple[str, str]
+"""The instruction that leaves a block, or else the tag and bits that it returns."""
 
 _SIGNED_COMPARISONS = {
     "icmp eq": operator.eq,
@@ -39,12 +44,10 @@ class Phi:
 
 @attrs.define(eq=False)
 class Block:
-    """`end` is the instruction that leaves it."""
-
     name: str
     phis: list[Phi] = attrs.Factory(list)
     lines: list[str] = attrs.Factory(list)
-    end: str | None = None
+    end: End | None = None
 
 
 class Module:
@@ -58,7 +61,7 @@ class Module:
 
     def region(self, name: str) -> str:
         """An annotation telling LLVM that accesses with different names never overlap."""
-        return f", !tbaa !{4 + 2 * self._regions.setdefault(name, len(self._regions))}"
+        return f", !tbaa !{5 + 2 * self._regions.setdefault(name, len(self._regions))}"
 
     def footer(self) -> list[str]:
         lines = [
@@ -66,9 +69,10 @@ class Module:
             "!0 = !{}",
             '!1 = !{!"branch_weights", i32 1, i32 2000}',
             '!2 = !{!"regions"}',
+            '!3 = distinct !{!3, !{!"llvm.loop.disable_nonforced"}}',
         ]
         for number in self._regions.values():
-            own = 3 + 2 * number
+            own = 4 + 2 * number
             lines.append(f'!{own} = !{{!"region {number}", !2, i64 0}}')
             lines.append(f"!{own + 1} = !{{!{own}, !{own}, i64 0}}")
         return lines
@@ -109,6 +113,10 @@ class Builder:
         known = {"true": "false", "false": "true"}
         return known.get(condition) or self.let(f"xor i1 {condition}, true")
 
+    def opaque(self, operand: str) -> str:
+        """A copy that LLVM computes only here, so the branch that leads here stays a branch."""
+        return self.let(f'call i64 asm "", "=r,0"(i64 {operand}) nounwind willreturn memory(none)')
+
     def phi(self, block: Block, incoming: Iterable[tuple[str, Block]] = ()) -> Phi:
         block.phis.append(phi := Phi(f"%v{next(self._names)}", list(incoming)))
         return phi
@@ -139,6 +147,12 @@ class Builder:
     def load_invariant(self, address: str, offset: int) -> str:
         """Load a word that does not change while native code runs."""
         return self.let(f"load i64, ptr {self.pointer(address, offset)}, !invariant.load !0")
+
+    def load_address(self, address: str, offset: int, region: str, size: int) -> str:
+        """Load the address of some bytes that are sure to exist, so LLVM may read them early."""
+        notes = f"{self.module.region(region)}, !dereferenceable !{{i64 {size}}}, !align !{{i64 8}}"
+        pointer = self.let(f"load ptr, ptr {self.pointer(address, offset)}{notes}")
+        return self.let(f"ptrtoint ptr {pointer} to i64")
 
     def store(
         self,
@@ -182,8 +196,9 @@ class Builder:
         suffix = {"double": "f64", "float": "f32"}.get(type_, type_)
         return self.call_c(type_, f"llvm.{name}.{suffix}", *((type_, x) for x in operands))
 
-    def jump(self, target: Block) -> None:
-        self.block.end = f"br label %{target.name}"
+    def jump(self, target: Block, is_plain_loop: bool = False) -> None:
+        """With `is_plain_loop`, the jump closes a loop that LLVM must not unroll or vectorise."""
+        self.block.end = f"br label %{target.name}" + ", !llvm.loop !3" * is_plain_loop
 
     def fork(self, condition: str, yes: Block, no: Block, is_rare: bool = False) -> None:
         weights = ", !prof !1" * is_rare
@@ -193,19 +208,32 @@ class Builder:
         arms = " ".join(f"i64 {number}, label %{block.name}" for number, block in targets)
         self.block.end = f"switch i64 {operand}, label %{otherwise.name} [{arms}]"
 
-    def return_pair(self, tag: str | int, bits: str | int) -> None:
-        pair = self.let(f"insertvalue {PAIR} poison, i64 {tag}, 0")
-        self.block.end = f"ret {PAIR} {self.let(f'insertvalue {PAIR} {pair}, i64 {bits}, 1')}"
+    def return_pair(self, tag: str | int, bits: str | int, block: Block | None = None) -> None:
+        """End a block, by default the current one, by returning."""
+        (block or self.block).end = str(tag), str(bits)
 
     def split_pair(self, pair: str) -> tuple[str, str]:
         return self.let(f"extractvalue {PAIR} {pair}, 0"), self.let(
             f"extractvalue {PAIR} {pair}, 1"
         )
 
-    def body(self, unfinished: str) -> str:
-        """All the blocks, between braces. Any that was abandoned ends with `unfinished`."""
-        lines = ["{"]
+    def body(self, unfinished: End) -> str:
+        """All the blocks, between braces. Any that was abandoned ends with `unfinished`.
+
+        All returns of a pair share one block. Where LLVM inlines the function it then sees each
+        tag on its own, and can drop the caller's test for a failure.
+        """
+        lines, tag, bits = ["{"], Phi("%tag"), Phi("%bits")
         for block in self._blocks:
             lines += [f"{block.name}:", *(self._stack if block is self._blocks[0] else ())]
-            lines += [*map(str, block.phis), *block.lines, block.end or unfinished]
+            if isinstance(end := block.end or unfinished, tuple):
+                tag.incoming.append((end[0], block))
+                bits.incoming.append((end[1], block))
+                end = "br label %exit"
+            lines += [*map(str, block.phis), *block.lines, end]
+        if tag.incoming:
+            lines += ["exit:", str(tag), str(bits)]
+            lines.append(f"%half = insertvalue {PAIR} poison, i64 %tag, 0")
+            lines.append(f"%pair = insertvalue {PAIR} %half, i64 %bits, 1")
+            lines.append(f"ret {PAIR} %pair")
         return "\n".join([*lines, "}"])

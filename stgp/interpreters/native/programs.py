@@ -18,16 +18,9 @@ from stgp.compiler.values import Tagged, Unboxed, Value
 from stgp.compiler.versions import call_version
 from stgp.errors import StepLimitError
 from stgp.interpreters.convention import Convention
-from stgp.interpreters.native.nodes import (
-    DECLARED,
-    Nodes,
-    Own,
-    begin_call,
-    converted,
-    end_call,
-    finally_,
-    node_count,
-)
+from stgp.interpreters.native.layout import Own, node_count
+from stgp.interpreters.native.nodes import DECLARED, Nodes, converted
+from stgp.interpreters.native.steps import begin_call, end_call, finally_
 
 
 @attrs.frozen(eq=False)

@@ -1,0 +1,110 @@
+"""The native form of a tree, and the kernel's words in the context.
+
+A tree is an array of four-word nodes in prefix order. The first child follows its parent, and each
+later one follows the subtree before it. `NODE` is a node as Python writes it, and `Field` is the
+same node after linking has rewritten it in place.
+"""
+
+from __future__ import annotations
+
+import enum
+import struct
+
+from stgp.compiler.code import Code
+from stgp.compiler.context import Word
+
+NODE = struct.Struct("q2i2q")
+"""An opcode, the arity, the number of the node's type, and two operands."""
+
+TREE = "tree"
+"""The region of memory that holds nodes and inputs."""
+
+
+class Field(enum.Enum):
+    """The offset and the width, in bytes, of each part of a node."""
+
+    FUNCTION = 0, 8
+    """Until linking, the opcode. Constants and parameters have no function, and keep theirs."""
+    SIZE = 8, 4
+    """Of the subtree, in bytes. Until linking, the arity."""
+    TYPE = 12, 2
+    ARM = 14, 1
+    """The number of a primitive that is applied without a call of its function; otherwise 0."""
+    FIRST = 16, 4
+    SECOND = 24, 8
+    """The two operands. The first is never negative."""
+
+    # For the statement loop. Most share their bytes with a part that such a node does not need.
+    COST = 15, 1
+    """The steps to count on reaching the node. It is at most one more than the node's depth."""
+    SUCCESSOR_DISTANCE = 20, 4
+    """The bytes to the statement that runs after this one, or 0 if there is none."""
+    SUCCESSOR = FUNCTION
+    """The same as an address, which is quicker to follow. Only a node with an `ARM` has it."""
+    ENTRY = FIRST
+    """Of a sequence, the bytes to its first node that is not a sequence."""
+    FIRST_TARGET = 16, 8
+    SECOND_TARGET = SECOND
+    """The addresses at which two tail arguments start."""
+
+    def __init__(self, offset: int, width: int) -> None:
+        self.offset, self.bits = offset, 8 * width
+
+
+class Opcode(enum.IntEnum):
+    """Each of the set's calls, lambdas and so on has a number from `OWN` on."""
+
+    CONSTANT = 0
+    """The operands are its tag and bits."""
+    PARAMETER = 1
+    """The second operand is its offset among the inputs."""
+    FOREIGN = 2
+    BOUND = 3
+    """The second operand is its index in the environment."""
+    BRANCH_CALL = 4
+    """The operands are the count of its arguments and the number of the function."""
+    DEFINITIONS = 5
+    OWN = 6
+
+
+class Own(enum.IntEnum):
+    """The kernel's words in the context."""
+
+    ROOT = Word.OWN
+    STEP_LIMIT = enum.auto()
+    STEPS_LEFT = enum.auto()
+    STEPS_USED = enum.auto()
+    INPUTS = enum.auto()
+    """The address of a tag and bits for the state and each parameter."""
+    RNG = enum.auto()
+    IS_RUNNING = enum.auto()
+    STATUS = enum.auto()
+
+
+def read(code: Code, node: str, field: Field) -> str:
+    operand = code.load(node, field.offset, TREE, f"i{field.bits}")
+    return operand if field.bits == 64 else code.let(f"zext i{field.bits} {operand} to i64")
+
+
+def write(code: Code, node: str, field: Field, operand: str | int) -> None:
+    narrow = operand if field.bits == 64 else code.let(f"trunc i64 {operand} to i{field.bits}")
+    code.store(narrow, node, field.offset, TREE, f"i{field.bits}")
+
+
+def node_count(code: Code, node: str) -> str:
+    return code.op("udiv", read(code, node, Field.SIZE), NODE.size)
+
+
+def first_child(code: Code, node: str) -> str:
+    return code.op("add", node, NODE.size)
+
+
+def sibling(code: Code, node: str) -> str:
+    return code.op("add", node, read(code, node, Field.SIZE))
+
+
+def children(code: Code, node: str, arity: int) -> list[str]:
+    found: list[str] = []
+    for _ in range(arity):
+        found.append(sibling(code, found[-1]) if found else first_child(code, node))
+    return found

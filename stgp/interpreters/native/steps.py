@@ -1,0 +1,46 @@
+"""Counting the steps of a call against its limit."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from stgp.compiler.code import Code
+from stgp.compiler.flow import catch
+from stgp.compiler.values import Tagged, Value
+from stgp.errors import StepLimitError
+from stgp.interpreters.native.layout import Own
+from stgp.interpreters.semantics import Halt
+
+
+def count_steps(code: Code, steps: str | int) -> None:
+    """Halt the program unless that many steps are left."""
+    left = code.add_to_word(Own.STEPS_LEFT, code.op("sub", 0, steps))
+    code.raise_if(code.op("icmp slt", left, 0), Halt)
+
+
+def begin_call(code: Code) -> None:
+    """Start a call of the program, or of a lambda that has outlived one."""
+    code.set_word(Own.STEPS_LEFT, code.word(Own.STEP_LIMIT))
+    code.set_word(Own.IS_RUNNING, 1)
+
+
+def end_call(code: Code) -> None:
+    """No steps are left afterwards, so a lazy argument that was kept halts and is handed back."""
+    left = code.word(Own.STEPS_LEFT)
+    used = code.op("sub", code.word(Own.STEP_LIMIT), code.math("smax", left, "0", type_="i64"))
+    code.add_to_word(Own.STEPS_USED, used)
+    code.set_word(Own.STEPS_LEFT, 0)
+    code.set_word(Own.IS_RUNNING, 0)
+    code.raise_if(code.op("icmp slt", left, 0), StepLimitError)
+
+
+def finally_(code: Code, body: Callable[[], Value], cleanup: Callable[[], None]) -> Value:
+    """Write `cleanup` after `body`, whether that returns or raises."""
+
+    def fail(error: Tagged) -> Value:
+        cleanup()
+        code.throw(error.tag, error.bits)
+
+    result = catch(code, body, fail)
+    cleanup()
+    return result
