@@ -113,12 +113,13 @@ def _unwanted(grammar: Grammar) -> Iterator[tuple[_Member, str]]:
     vocabulary = grammar.vocabulary
     used = {symbol.primitive if isinstance(symbol, Call) else symbol for symbol in grammar.usable}
     members: list[_Member] = [*vocabulary.primitives, *vocabulary.constants, *vocabulary.ephemerals]
-    for member in members:
-        if member not in used:
-            calls = (s for s in grammar.tables.symbols if isinstance(s, Call))
-            made = dict.fromkeys(str(call.type) for call in calls if call.primitive == member)
-            gives = " or ".join(made) if isinstance(member, Primitive) else member.type
-            yield member, f"{member.name} gives {gives}, which no program has a place for."
+    unused: dict[_Member, dict[str, None]] = {m: {} for m in members if m not in used}
+    for symbol in grammar.tables.symbols:
+        if isinstance(symbol, Call) and symbol.primitive in unused:
+            unused[symbol.primitive][str(symbol.type)] = None
+    for member, made in unused.items():
+        gives = " or ".join(made) if isinstance(member, Primitive) else member.type
+        yield member, f"{member.name} gives {gives}, which no program has a place for."
 
 
 def _title(primitive: AnyPrimitive) -> str:

@@ -48,7 +48,7 @@ def try_values(grammar: Grammar, given: Iterable[Typed], inspector: Inspector, b
     for _ in range(_ROUNDS):
         results = []
         for primitive, nodes in instances.items():
-            ready = [node for node in nodes if all(map(pools.of, node.params))]
+            ready = [node for node in nodes if all(map(pools.has, node.params))]
             ready = (
                 rng.sample(ready, min(len(ready), share // 4))
                 if inspector.may_call(primitive)
@@ -112,6 +112,7 @@ class _Pools:
         self._values: dict[Type, list[object]] = {}
         self._traits: dict[tuple[Type, object], list[object]] = {}
         self._slots: dict[Type, list[object]] = {}
+        self._fillable: set[Type] = set()
         self._functions: list[object] = []
 
     def seed(self, type_: Type, value: object) -> None:
@@ -127,6 +128,20 @@ class _Pools:
             self._values.setdefault(type_, []).append(value)
             self._slots.clear()
 
+    def has(self, slot: Type) -> bool:
+        """Whether `of` gives anything. Generics make too many slots to make lambdas for each."""
+        if slot not in self._fillable and (
+            any(map(self._values.__contains__, self._supply.fitting(slot)))
+            or literal_constants(slot)
+            or any(
+                self.has(member.args[-1]) or _passed_through(member)
+                for member in members(slot)
+                if isinstance(member, FunctionType)
+            )
+        ):
+            self._fillable.add(slot)
+        return slot in self._fillable
+
     def of(self, slot: Type) -> list[object]:
         if slot not in self._slots:
             values = [v for t in self._supply.fitting(slot) for v in self._values.get(t, ())]
@@ -138,12 +153,16 @@ class _Pools:
 
     def _lambdas(self, type_: FunctionType) -> list[object]:
         """Those that give a fixed value or one of their arguments."""
-        *params, result = type_.args
-        picks = [at for at, param in enumerate(params) if is_subtype(param, result)]
+        picks, result = _passed_through(type_), type_.args[-1]
         made: list[object] = [lambda *args, at=at: args[at] for at in picks]
         made += [lambda *_, value=value: value for value in self.of(result)[:4]]
         self._functions += made  # So that no later one has the same `id`.
         return made
+
+
+def _passed_through(type_: FunctionType) -> list[int]:
+    """The positions of the parameters that a function could give as its result."""
+    return [at for at, param in enumerate(type_.args[:-1]) if is_subtype(param, type_.args[-1])]
 
 
 def _is_long(value: object) -> bool:

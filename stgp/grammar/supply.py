@@ -2,59 +2,16 @@
 
 from __future__ import annotations
 
+import collections
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from stgp.grammar.vocabulary import Symbol, literal_constants, params_of
-from stgp.types.subtyping import is_subtype
-from stgp.types.terms import FunctionType, Instance, TupleType, Type, members
+from stgp.types.index import TypeIndex
+from stgp.types.terms import FunctionType, Type, members
 
 
-def _head(type_: Type) -> object:
-    """What a compound type is made with; `None` for any other."""
-    if isinstance(type_, Instance):
-        return type_.cls if type_.args else None
-    return (
-        (type(type_), len(type_.args))
-        if isinstance(type_, TupleType | FunctionType) and type_.args
-        else None
-    )
-
-
-def _first(compound: Any) -> Type:
-    first: Type = compound.args[0]
-    return first
-
-
-class Supply:
-    """Generics make thousands of compound types, so each is compared only with likely ones."""
-
-    def __init__(self, types: Iterable[Type]) -> None:
-        self._groups: dict[object, dict[Type | None, list[Type]]] = {}
-        for type_ in dict.fromkeys(types):
-            first = _first(type_) if (head := _head(type_)) else None
-            self._groups.setdefault(head, {}).setdefault(first, []).append(type_)
-        self._fitting: dict[Type, list[Type]] = {}
-
-    def fitting(self, slot: Type) -> list[Type]:
-        """Those of the types that fit a slot."""
-        if (found := self._fitting.get(slot)) is None:
-            found = self._fitting[slot] = [t for t in self._likely(slot) if is_subtype(t, slot)]
-        return found
-
-    def _likely(self, slot: Type) -> Iterable[Type]:
-        own = _head(slot)
-        for head, group in self._groups.items():
-            if own is not None and head == own:
-                arg = _first(slot)
-                near = (
-                    ts
-                    for t, ts in group.items()
-                    if t and (is_subtype(t, arg) or is_subtype(arg, t))
-                )
-                yield from (type_ for types in near for type_ in types)
-            elif own is None or head is None or _may_derive(head, own):
-                yield from (type_ for types in group.values() for type_ in types)
+class Supply(TypeIndex):
+    """The types that a set's symbols give."""
 
     def reach(
         self, symbols: Sequence[Symbol], given: Iterable[Type], is_hopeful: bool
@@ -63,40 +20,50 @@ class Supply:
 
         A lambda's parameters count for nothing; or if it `is_hopeful`, for leaves everywhere.
         """
-        have, filled, reached = set(given), set[Type](), set[Symbol]()
+        unfilled = {symbol: set(params_of(symbol)) for symbol in symbols}
+        takers = collections.defaultdict[Type, list[Symbol]](list)
+        for symbol, own in unfilled.items():
+            for slot in own:
+                takers[slot].append(symbol)
+        # The slots that can be filled once a type is made, and once a lambda's body can be filled.
+        by_type = collections.defaultdict[Type, list[Type]](list)
+        by_body = collections.defaultdict[Type, list[Type]](list)
+        filled: list[Type] = []
+        for slot in (slots := list(takers)):
+            bodies = [t.args[-1] for t in members(slot) if isinstance(t, FunctionType)]
+            if literal_constants(slot) or (bodies and is_hopeful):
+                filled.append(slot)
+                continue
+            for type_ in self.fitting(slot):
+                by_type[type_].append(slot)
+            for body in bodies:
+                if body not in takers and body not in by_body:
+                    slots.append(body)
+                by_body[body].append(slot)
 
-        def can_fill(slot: Type) -> bool:
-            if slot not in filled and (
-                not have.isdisjoint(self.fitting(slot))
-                or literal_constants(slot)
-                or any(
-                    is_hopeful or can_fill(t.args[-1])
-                    for t in members(slot)
-                    if isinstance(t, FunctionType)
-                )
-            ):
-                filled.add(slot)
-            return slot in filled
+        reached: set[Symbol] = set()
 
-        while found := [symbol for symbol in symbols if all(map(can_fill, params_of(symbol)))]:
-            reached.update(found)
-            have.update(symbol.type for symbol in found)
-            slots = dict.fromkeys(
-                slot for symbol in found if is_hopeful for slot in params_of(symbol)
-            )
-            have.update(bound for slot in slots for bound in binds_of(slot))
-            symbols = [symbol for symbol in symbols if symbol not in reached]
+        def make(types: Iterable[Type]) -> None:
+            filled.extend(slot for type_ in types for slot in by_type.pop(type_, ()))
+
+        def add(symbol: Symbol) -> None:
+            reached.add(symbol)
+            make([symbol.type])
+            if is_hopeful:
+                make(bound for slot in params_of(symbol) for bound in binds_of(slot))
+
+        make(given)
+        for leaf in (symbol for symbol, own in unfilled.items() if not own):
+            add(leaf)
+        for slot in filled:
+            filled.extend(by_body.pop(slot, ()))
+            for symbol in takers.pop(slot, ()):
+                unfilled[symbol].remove(slot)
+                if not unfilled[symbol]:
+                    add(symbol)
         return reached
 
 
 def binds_of(slot: Type) -> list[Type]:
     """The types of the parameters that a lambda in a slot would have."""
     return [bound for t in members(slot) if isinstance(t, FunctionType) for bound in t.args[:-1]]
-
-
-def _may_derive(head: object, slot_head: object) -> bool:
-    if not isinstance(slot_head, type):
-        return False
-    return slot_head.__module__ != "builtins" or issubclass(
-        head if isinstance(head, type) else tuple, slot_head
-    )

@@ -177,7 +177,8 @@ class Vocabulary:
         types = self.types
         calls = [call for primitive in self.primitives for call in _instances(primitive, types)]
         if self.universe is not None:
-            calls = [call for call in calls if call.type in types]
+            allowed = set(types)
+            calls = [call for call in calls if call.type in allowed]
         slots = [
             self.signature.result,
             *(self.functions or ()),

@@ -75,12 +75,13 @@ def is_subtype(left: Type, right: Type) -> bool:
 def matched_arguments(left: Type, right: Type) -> list[tuple[Type, Type, Variance]] | None:
     """The pairs of type arguments that decide whether `left` fits `right`, if any can."""
     view = _view_as(left, right)
-    if view is None or len(view) != len(variances := _variances(right)):
+    if view is None or len(view) != len(wanted := variances(right)):
         return None
-    return list(zip(view, getattr(right, "args", ()), variances, strict=True))
+    return list(zip(view, getattr(right, "args", ()), wanted, strict=True))
 
 
-def _variances(type_: Type) -> list[Variance]:
+def variances(type_: Type) -> list[Variance]:
+    """That of each of a type's arguments."""
     match type_:
         case FunctionType(args):
             return [Variance.CONTRAVARIANT] * (len(args) - 1) + [Variance.COVARIANT]

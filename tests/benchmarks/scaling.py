@@ -15,6 +15,7 @@ from stgp import library
 from stgp.engine.folder.checkpointer import Checkpointer
 from stgp.interpreters.choosing import choose_runner
 from stgp_problems import blocks, quadratic
+from tests import large_sets
 from tests.benchmarks.measuring import rates
 from tests.samples import set_of
 
@@ -95,12 +96,13 @@ def saving():
     print(f"Saving, as a share of the classic blocks run: {sum(spent) / result.seconds:.1%}")
 
 
-def building():
-    def seconds(build):
-        started = time.perf_counter()
-        build()
-        return time.perf_counter() - started
+def seconds(work):
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
 
+
+def building():
     whole = seconds(lambda: set_of(library.ALL, {"xs": list[int], "s": str}, int, prune=True))
     fifty = [*library.NUMBERS, *library.LOGIC, *library.TEXT][:50]
     part = seconds(
@@ -109,6 +111,14 @@ def building():
     print(
         f"Building and checking a set: {len(library.ALL)} stock primitives {whole:.2f} s, 50 {part:.2f} s"
     )
+
+
+def many_types():
+    for make in large_sets.classes, large_sets.new_types, large_sets.subclasses:
+        for name, generics in ("", ()), (" with `if_`", large_sets.WITH_IF):
+            sets = [large_sets.chain(make(count), generics) for count in (200, 2000)]
+            few, many = (seconds(lambda s=s: stgp.PrimitiveSet(s[0], signature=s[1])) for s in sets)
+            print(f"A set of {make.__name__}{name}: 200 types {few:.2f} s, 2,000 {many:.2f} s")
 
 
 def start_up():
@@ -126,6 +136,6 @@ def start_up():
 
 
 if __name__ == "__main__":
-    for part in workers, memory, tables, saving, building, start_up:
+    for part in workers, memory, tables, saving, building, many_types, start_up:
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()

@@ -1,0 +1,104 @@
+"""Finding, among many types, those that fit a slot, without comparing each one with it."""
+
+from __future__ import annotations
+
+import collections.abc as abc
+from collections.abc import Iterable, Iterator
+
+from stgp.types.subtyping import Variance, is_subtype, variances
+from stgp.types.terms import (
+    OBJECT,
+    Distinct,
+    FunctionType,
+    Instance,
+    LiteralType,
+    TupleType,
+    Type,
+    TypeVariable,
+    UnionType,
+    members,
+)
+
+
+class TypeIndex:
+    """Some types, filed under the constructors that they derive from.
+
+    Under its own constructor, a type with arguments is filed again by the first of them. The index
+    only narrows the search: `is_subtype` decides.
+    """
+
+    def __init__(self, types: Iterable[Type]) -> None:
+        self._ranks = {type_: rank for rank, type_ in enumerate(dict.fromkeys(types))}
+        self._derived: dict[object, list[Type]] = {}
+        self._by_first: dict[object, dict[Type, list[Type]]] = {}
+        for type_ in self._ranks:
+            own, first = _constructor(type_), _first_argument(type_)
+            if first is not None:
+                self._by_first.setdefault(own, {}).setdefault(first, []).append(type_)
+            for ancestor in _ancestors(type_):
+                if first is None or ancestor != own:
+                    self._derived.setdefault(ancestor, []).append(type_)
+        self._firsts = {own: TypeIndex(group) for own, group in self._by_first.items()}
+        self._implementations: dict[type, list[object]] = {}
+        self._fitting: dict[Type, list[Type]] = {}
+
+    def fitting(self, slot: Type) -> list[Type]:
+        """Those of the types that fit a slot, in the order in which they were given."""
+        if (found := self._fitting.get(slot)) is None:
+            likely = {type_ for member in members(slot) for type_ in self._likely(member)}
+            found = self._fitting[slot] = sorted(
+                (type_ for type_ in likely if is_subtype(type_, slot)), key=self._ranks.__getitem__
+            )
+        return found
+
+    def _likely(self, slot: Type) -> Iterator[Type]:
+        if slot == OBJECT:
+            yield from self._ranks
+            return
+        own, first = _constructor(slot), _first_argument(slot)
+        for constructor in self._constructors(own):
+            yield from self._derived.get(constructor, ())
+            group = self._by_first.get(constructor, {})
+            # A built-in container shares its first argument with the abstract classes it meets.
+            is_shared = constructor == own or constructor.__module__ == "builtins"
+            firsts: Iterable[Type] = group
+            if group and first and is_shared and variances(slot)[0] != Variance.CONTRAVARIANT:
+                firsts = self._firsts[constructor].fitting(first)
+            yield from (type_ for argument in firsts for type_ in group[argument])
+
+    def _constructors(self, wanted: object) -> list[object]:
+        """A class can meet one of `collections.abc` without having it among its bases."""
+        if not isinstance(wanted, type) or wanted.__module__ != abc.__name__:
+            return [wanted]
+        if wanted not in self._implementations:
+            self._implementations[wanted] = [
+                constructor
+                for constructor in {**self._derived, **self._by_first}
+                if isinstance(constructor, type) and issubclass(constructor, wanted)
+            ]
+        return self._implementations[wanted]
+
+
+def _constructor(type_: Type) -> object:
+    if isinstance(type_, Instance | LiteralType):
+        return type_.cls
+    return (type(type_), len(type_.args)) if isinstance(type_, TupleType | FunctionType) else type_
+
+
+def _first_argument(type_: Type) -> Type | None:
+    args = type_.args if isinstance(type_, Instance | TupleType | FunctionType) else ()
+    return args[0] if args else None
+
+
+def _ancestors(type_: Type) -> tuple[object, ...]:
+    """The constructors of the slots that a type may fit. For a union, its first member must."""
+    match type_:
+        case Instance(cls) | LiteralType(_, cls):
+            return cls.__mro__
+        case TupleType():
+            return _constructor(type_), tuple
+        case Distinct(_, base) | TypeVariable(_, base):
+            return type_, *_ancestors(base)
+        case UnionType(args):
+            return _ancestors(args[0])
+    return (_constructor(type_),)
