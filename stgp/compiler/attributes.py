@@ -17,7 +17,7 @@ from stgp.compiler.code import Code
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.families import described, is_library, is_named_tuple, is_plain_class
 from stgp.compiler.flow import branch, by_kind, by_member
-from stgp.compiler.forms import STAND_INS, Intrinsic
+from stgp.compiler.forms import STAND_INS, Intrinsic, find_stand_in
 from stgp.compiler.kinds import METHOD, MISSING, Family, Keywords, static_family
 from stgp.compiler.memory import lift, read_field, require_writable, write_field
 from stgp.compiler.scalars import Class, memoised
@@ -43,8 +43,10 @@ class Member:
 
 
 @memoised
-def _stand_in_members(stand_in: Class) -> dict[str, object]:
+def _stand_in_members(cls: Class) -> dict[str, object]:
     """What one stand-in inherits from another is found through the real class's MRO instead."""
+    if (stand_in := find_stand_in(cls)) is None:
+        return {}
     others = {*STAND_INS.values(), object} - {stand_in}
     bases = [base for base in reversed(stand_in.__mro__) if base not in others]
     members = {name: member for base in bases for name, member in vars(base).items()}
@@ -58,7 +60,7 @@ def find_member(code: Code, cls: Class, name: str, after: Class | None = None) -
     is_private = name.startswith("_") and not name.endswith("__") and code.position.is_runtime
     bases = cls.__mro__[cls.__mro__.index(after) + 1 :] if after else cls.__mro__
     for base in bases:
-        members = _stand_in_members(STAND_INS[base]) if base in STAND_INS else {}
+        members = _stand_in_members(base)
         if name in members and (is_private or hasattr(cls, name)):
             return Member(base, members[name])
         if not is_library(base):
@@ -71,7 +73,7 @@ def find_member(code: Code, cls: Class, name: str, after: Class | None = None) -
 def has_method(cls: Class, function: object) -> bool:
     """Whether a function is a method or a class method of a class, or of its stand-in."""
     namespaces = [vars(base) for base in cls.__mro__]
-    stand_ins = [_stand_in_members(STAND_INS[base]) for base in cls.__mro__ if base in STAND_INS]
+    stand_ins = map(_stand_in_members, cls.__mro__)
     return any(
         (member.__func__ if isinstance(member, classmethod) else member) is function
         for members in (*stand_ins, *namespaces)

@@ -24,7 +24,7 @@ from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.expressions import keywords_of
 from stgp.compiler.families import described, is_library
 from stgp.compiler.flow import by_kind, by_kinds
-from stgp.compiler.forms import FORMS, STAND_INS, Intrinsic
+from stgp.compiler.forms import FORMS, STAND_INS, Intrinsic, find_form
 from stgp.compiler.generators import GeneratorCall, can_inline, write_in_place
 from stgp.compiler.kinds import DOUBLE_STARRED, METHOD, Identity
 from stgp.compiler.memory import fields_of, lift
@@ -89,7 +89,7 @@ def _call_instance(code: Code, callee: Value, args: Sequence[Value], keywords: _
 
 
 def _invoke_static(code: Code, target: object, args: Sequence[Value], keywords: _Keywords) -> Value:
-    form = code.unit.replacements.get(Identity(target)) or FORMS.get(Identity(target))
+    form = code.unit.replacements.get(Identity(target)) or find_form(target)
     if form is not None:
         return _call_form(code, form, args, keywords, target)
     if isinstance(target, Intrinsic):

@@ -15,7 +15,6 @@ from typing import Any
 
 import numpy as np
 
-import stgp.compiler.runtime  # noqa: F401  It fills the table of forms.
 from stgp.compiler.absorbing import absorb
 from stgp.compiler.addresses import address_of
 from stgp.compiler.calls import invoke
@@ -45,6 +44,8 @@ _heaps = threading.local()
 
 
 def new_unit() -> Unit:
+    import stgp.compiler.runtime.core  # noqa: F401  It fills the table of forms.
+
     return Unit(invoke)
 
 

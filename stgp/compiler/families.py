@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from stgp.compiler.forms import FORMS, STAND_INS, Intrinsic
+from stgp.compiler.forms import Intrinsic, find_form, find_stand_in
 from stgp.compiler.kinds import (
     LIST,
     MAX_STRUCT_TUPLE,
@@ -82,7 +82,7 @@ def is_plain_class(cls: Class) -> bool:
 
 def has_fields(cls: Class) -> bool:
     """Whether a class has a stand-in that is an object."""
-    return hasattr(STAND_INS.get(cls), "_to_fields")
+    return hasattr(find_stand_in(cls), "_to_fields")
 
 
 def has_one_kind(family: Family) -> bool:
@@ -106,7 +106,7 @@ def family_of(value: Any) -> Family:
         return LIST if cls is list else STRING
     if cls is tuple:
         return tuple_family(len(value)) if len(value) <= MAX_STRUCT_TUPLE else TUPLE
-    if isinstance(value, _STATIC) or Identity(value) in FORMS:
+    if isinstance(value, _STATIC) or find_form(value) is not None:
         return static_family(value)
     if is_named_tuple(cls):
         return tuple_family(len(value), cls)
@@ -123,7 +123,7 @@ def family_of(value: Any) -> Family:
     if cls is np.ndarray and _is_plain_array(value):
         return array_family(value.dtype.type, value.ndim)
     if has_fields(cls):
-        accepts = getattr(STAND_INS[cls], "_accepts", None)
+        accepts = getattr(find_stand_in(cls), "_accepts", None)
         return Family(cls, "object" if accepts is None or accepts(value) else "foreign")
     if is_plain_class(cls):
         return Family(cls, "object")
@@ -154,7 +154,7 @@ def parts_of(value: Any, family: Family) -> dict[Hashable, object]:
     if family == METHOD:
         return {0: value.__func__, 1: value.__self__}
     if has_fields(family.cls):
-        return dict(STAND_INS[family.cls]._to_fields(value))
+        return dict(find_stand_in(family.cls)._to_fields(value))
     slots = {name: getattr(value, name) for name in _slots(family.cls) if hasattr(value, name)}
     return {**getattr(value, "__dict__", {}), **slots}
 

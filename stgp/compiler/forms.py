@@ -7,7 +7,9 @@ an `Intrinsic`, which writes code itself.
 from __future__ import annotations
 
 import functools
+import importlib
 import inspect
+import types
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar
 
@@ -26,6 +28,13 @@ Writer: TypeAlias = Callable[..., Value | None]
 FORMS: dict[Identity, object] = {}
 STAND_INS: dict[Class, Class] = {}
 """For a class that is written in C, a class of the runtime library that has its methods."""
+
+_LAZY_PACKAGES = {
+    "numpy": "arrays",
+    "numpy.random": "randomness",
+    "random": "randomness",
+}
+"""The packages of the runtime library to import on first meeting something of a library."""
 
 _INLINE, _UNCHECKED = "_stgp_inline", "_stgp_unchecked"
 
@@ -54,6 +63,39 @@ def intrinsic(write: Writer) -> Intrinsic:
 def outlined(write: Writer) -> Intrinsic:
     """An intrinsic that is long, or that may reach itself through nested values."""
     return Intrinsic(write, is_outlined=True)
+
+
+def find_form(target: object) -> object | None:
+    """What is compiled in place of a Python callable."""
+    _import_forms(_module_of(target))
+    return FORMS.get(Identity(target))
+
+
+def find_stand_in(cls: Class) -> Any:
+    """The stand-in of a class, or `None`."""
+    _import_forms(_module_of(cls))
+    return STAND_INS.get(cls)
+
+
+def _module_of(target: object) -> str:
+    """The module of a function or a class, or else that of an object's class."""
+    if isinstance(target, types.FunctionType):  # `functools.wraps` copies `__module__`.
+        return str(target.__globals__.get("__name__"))
+    if isinstance(target, types.MethodType | types.BuiltinMethodType):
+        owner = target.__self__
+        if owner is None or isinstance(owner, types.ModuleType):
+            return str(target.__module__)
+        target = owner
+    if type(target).__name__ == "cython_function_or_method":
+        return str(target.__module__)
+    return str(getattr(target if isinstance(target, type) else type(target), "__module__", None))
+
+
+@functools.cache
+def _import_forms(module: str) -> None:
+    for library, package in _LAZY_PACKAGES.items():
+        if f"{module}.".startswith(f"{library}."):
+            importlib.import_module(f"stgp.compiler.runtime.{package}")
 
 
 def form_of(*targets: object) -> Callable[[T], T]:

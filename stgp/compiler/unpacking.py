@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from stgp.compiler.addresses import DOUBLES, WORDS, view_at
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.families import described, has_fields, is_plain_class
-from stgp.compiler.forms import STAND_INS
+from stgp.compiler.forms import find_stand_in
 from stgp.compiler.ir import WORD
 from stgp.compiler.kinds import IDENTITY_HASH, ITEM, LIST, MISSING, Identity, Kind, KindSet
 from stgp.compiler.scalars import decode
@@ -90,13 +90,13 @@ class Unpacker:
             for name, value in self._fields(kind, address).items():
                 object.__setattr__(made, str(name), value)
             return made
-        if hasattr(STAND_INS.get(cls), "_refill"):
-            blank = STAND_INS[cls]._blank(cls, functools.partial(self._field, kind, address))
+        if hasattr(find_stand_in(cls), "_refill"):
+            blank = find_stand_in(cls)._blank(cls, functools.partial(self._field, kind, address))
             self.objects[address] = blank
-            STAND_INS[cls]._refill(blank, self._fields(kind, address))
+            find_stand_in(cls)._refill(blank, self._fields(kind, address))
             return blank
-        if hasattr(STAND_INS.get(cls), "_from_fields") and has_fields(cls):
-            restored = STAND_INS[cls]._from_fields(cls, self._fields(kind, address))
+        if hasattr(find_stand_in(cls), "_from_fields") and has_fields(cls):
+            restored = find_stand_in(cls)._from_fields(cls, self._fields(kind, address))
             return self.objects.setdefault(address, restored)
         if issubclass(cls, tuple):
             return tuple.__new__(cls, self._fields(kind, address).values())

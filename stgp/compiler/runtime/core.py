@@ -1,0 +1,26 @@
+"""Importing this registers the forms of the built-ins and of the standard library.
+
+Those in `arrays` and `randomness` are imported when they are first needed; see `forms.find_form`.
+"""
+
+from stgp.compiler.runtime import (  # noqa: F401  Each registers its forms.
+    builtins,
+    caching,
+    copying,
+    deques,
+    dicts,
+    functions,
+    hashing,
+    heaps,
+    iterators,
+    mappings,
+    maths,
+    objects,
+    output,
+    ranges,
+    reflection,
+    sequences,
+    sets,
+    statistics,
+    strings,
+)
