@@ -5,7 +5,8 @@ Each holds a node and an *environment*: a linked list of the arguments of the en
 
 from __future__ import annotations
 
-from typing import Hashable, Protocol
+from collections.abc import Hashable
+from typing import Protocol
 
 import attrs
 

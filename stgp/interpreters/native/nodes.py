@@ -35,7 +35,6 @@ from stgp.interpreters.native.layout import (
     Field,
     Opcode,
     Own,
-    children,
     first_child,
     read,
     sibling,
@@ -250,7 +249,9 @@ class Nodes:
         # All are callees, so that their refusals are reported. LLVM drops any that is not used.
         callees = filter(None, [*self._functions.values(), statements.loop])
         code.function.callees |= dict.fromkeys(callees)
-        arms = {self.opcodes[call]: arm for call, arm in {**self._leaf_arms, **statements.arms}.items()}
+        arms = {
+            self.opcodes[call]: arm for call, arm in {**self._leaf_arms, **statements.arms}.items()
+        }
         looped = {self.opcodes[call] for call in statements.arms}
         called = {opcode: f for opcode, f in self._functions.items() if opcode not in looped}
         write_link(code, nodes, count, called, arms, statements)

@@ -107,7 +107,12 @@ class Statements:
         is_sequence = self._is_sequence(code, node)
         child = code.select(is_sequence, first_child(code, node), node)
         distance = code.op("sub", self._entry(code, child), node)
-        write(code, node, Field.ENTRY, code.select(is_sequence, distance, read(code, node, Field.ENTRY)))
+        write(
+            code,
+            node,
+            Field.ENTRY,
+            code.select(is_sequence, distance, read(code, node, Field.ENTRY)),
+        )
 
     def link_successors(self, code: Code, node: str) -> None:
         """Say what runs after a node, and after each child. Its parent has had this done."""
@@ -133,7 +138,9 @@ class Statements:
                 hand_down(parts[at])
 
         address, function = code.select(is_last, 0, successor), read(code, node, Field.FUNCTION)
-        write(code, node, Field.SUCCESSOR, code.select(self.is_looped(code, node), address, function))
+        write(
+            code, node, Field.SUCCESSOR, code.select(self.is_looped(code, node), address, function)
+        )
         arms = [
             (arm, functools.partial(link_tails if call in self._targets else link_sequence, call))
             for call, arm in self._arms.items()
