@@ -165,6 +165,16 @@ def test_every_step_limit_halts_where_the_reference_does(name, rng):
             assert getattr(ours, part).tolist() == getattr(theirs, part).tolist(), (limit, part)
 
 
+def test_a_state_may_have_no_fields():
+    class Empty(stgp.State): ...
+
+    def idle(state: Empty) -> None: ...
+
+    primitives = stgp.PrimitiveSet([wait, library.seq], signature=idle)
+    problem = stgp.Problem.from_states(primitives, [Empty()], error=lambda state: 3)
+    assert problem.score("seq(wait, wait)", interpreter="native").value == 3
+
+
 def test_only_calls_that_end_a_primitive_are_jumps():
     tails = {when: [1], both: [1], pick: [0, 1, 2], twice: [], guarded: [], before: [], risky: []}
     assert {one: tail_arguments(Call.of(one)) for one in tails} == tails

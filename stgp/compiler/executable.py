@@ -57,7 +57,7 @@ def add_entry(unit: Unit, name: str, arity: int, write: Callable[..., Value | No
         with code.noting_refusals():
             result = write(code, *(f"%p{index}" for index in range(arity)))
             code.finish(boxed(code, result or code.none))
-        return code.define(arity)
+        return code.define(arity, "noinline")  # LLVM would optimise it again in the entry.
 
     def define_entry(function: Function) -> str:
         code = Code(unit, function)

@@ -113,7 +113,7 @@ class Builder:
         return known.get(condition) or self.let(f"xor i1 {condition}, true")
 
     def opaque(self, operand: str) -> str:
-        """A copy that LLVM computes only here, so the branch that leads here stays a branch."""
+        """A copy that LLVM cannot see through or move, so its block stays a block of its own."""
         return self.let(f'call i64 asm "", "=r,0"(i64 {operand}) nounwind willreturn memory(none)')
 
     def phi(self, block: Block, incoming: Iterable[tuple[str, Block]] = ()) -> Phi:

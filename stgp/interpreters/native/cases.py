@@ -201,7 +201,7 @@ class CaseKernel(Kernel):
             code.finish(
                 boxed(code, self._judge(code, args if self._task.on_state else [output, expected]))
             )
-        return code.define(1)
+        return code.define(1, "noinline")  # LLVM would optimise it again in each caller.
 
     def _play(self, code: Code, args: Sequence[Value]) -> Value:
         task = self._task

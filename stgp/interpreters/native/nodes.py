@@ -44,7 +44,7 @@ from stgp.interpreters.native.statements import MAX_STATEMENTS, Statements
 from stgp.interpreters.native.steps import count_steps
 from stgp.interpreters.semantics import is_mutable
 from stgp.trees.nodes import Call, Constant, Lambda, Node
-from stgp.types.subtyping import is_subtype
+from stgp.types.index import TypeIndex
 from stgp.types.terms import NONE, Instance, LiteralType, Type, members
 from stgp.types.values import classes, convert
 
@@ -83,7 +83,7 @@ class Nodes:
         self.state, self.rng = KindSet(), KindSet()
         self.opcodes: dict[Hashable, int] = {}
         self._results = {symbol.type: KindSet() for symbol in (*grammar.usable, *grammar.constants)}
-        self._known_sources: dict[Type, list[Type]] = {}
+        self._index: TypeIndex | None = None
         self._type_numbers: dict[Type, int] = {}
         self._functions: dict[int, Function] = {}
         self.has_leaves = bool(
@@ -113,7 +113,7 @@ class Nodes:
         """What the nodes of one type may give."""
         if type_ not in self._results:
             self._results[type_] = KindSet()
-            self._known_sources = {}
+            self._index = None
             self.unit.notify("types")
         return self._results[type_]
 
@@ -143,18 +143,19 @@ class Nodes:
 
     def _visit(self, code: Code, node: str, environment: str, slot: Type | None = None) -> Tagged:
         """The same, but the result may be a failure."""
-        count_steps(code, 1)
-        if (loop := self._statements.loop) is None or not self._may_fill(NONE, slot):
+
+        def run_alone() -> Tagged:
+            count_steps(code, 1)
             return self.dispatch(code, node, environment, slot)
-        return boxed(
-            code,
-            branch(
-                code,
-                "true" if slot == NONE else self._statements.is_looped(code, node),
-                lambda: Tagged((), *code.call_pair(loop.name, [node, environment])),
-                lambda: self.dispatch(code, node, environment, slot),
-            ),
-        )
+
+        if (loop := self._statements.loop) is None or not self._may_fill(NONE, slot):
+            return run_alone()
+
+        def run_loop() -> Tagged:
+            return Tagged((), *code.call_pair(loop.name, [node, environment]))
+
+        is_looped = "true" if slot == NONE else self._statements.is_looped(code, node)
+        return boxed(code, branch(code, is_looped, run_loop, run_alone))
 
     def dispatch(self, code: Code, node: str, environment: str, slot: Type | None) -> Tagged:
         """Run a node that is not the statement loop's. Its step has been counted.
@@ -186,9 +187,11 @@ class Nodes:
 
     def _needs_calls(self, slot: Type | None, fused: list[Call]) -> bool:
         """Whether a slot may hold a node whose function must be called."""
+        if self.grammar.is_scoped or not (fused or slot == NONE):
+            return True
         self.unit.depend_on("opcodes")
         looped = self._statements.arms
-        return self.grammar.is_scoped or any(
+        return any(
             not isinstance(key, Node) or self._may_fill(key.type, slot)
             for key in self.opcodes
             if key not in fused and key not in looped
@@ -200,14 +203,10 @@ class Nodes:
     def _sources(self, slot: Type) -> list[Type]:
         """The types of the nodes that may fill a slot."""
         self.unit.depend_on("types")
-        if slot not in self._known_sources:
-            literals = {
-                Instance(part.cls) for part in members(slot) if isinstance(part, LiteralType)
-            }
-            self._known_sources[slot] = [
-                t for t in self._results if t in literals or is_subtype(t, slot)
-            ]
-        return self._known_sources[slot]
+        self._index = self._index or TypeIndex(self._results)
+        literals = (Instance(part.cls) for part in members(slot) if isinstance(part, LiteralType))
+        constants = [type_ for type_ in literals if type_ in self._results]
+        return list(dict.fromkeys([*self._index.fitting(slot), *constants]))
 
     def _as(self, code: Code, result: Tagged, slot: Type) -> Tagged:
         unit = self.unit

@@ -160,7 +160,7 @@ class Statements:
     # The loop.
 
     def _define(self, function: Function) -> str:
-        """It takes what a node's function takes, for any statement."""
+        """It takes what a node's function takes, for any statement, and counts every step."""
         code = Code(self._unit, function)
         with code.noting_refusals():
             self._write_loop(code)
@@ -169,15 +169,19 @@ class Statements:
 
     def _write_loop(self, code: Code) -> None:
         nodes, state = self._nodes, self._read_state(code)
-        code.add_to_word(Own.STEPS_LEFT, 1)  # The caller's step is also part of the first cost.
         start, top = self._entry(code, "%p0"), code.new_block()
         current = code.phi(top, [(start, code.block)])
         code.jump(top)
+        # With one way back to the top, LLVM does not split the loop into nested ones.
+        code.block = latch = code.new_block()
+        following = code.phi(latch)
+        current.incoming.append((code.opaque(following.name), latch))
+        code.jump(top, is_plain_loop=True)
         code.block, node = top, current.name
 
         def go_to(target: str) -> NoReturn:
-            current.incoming.append((target, code.block))
-            code.jump(top)
+            following.incoming.append((target, code.block))
+            code.jump(latch)
             raise Unreachable
 
         def finish_if_zero(operand: str) -> None:
