@@ -68,7 +68,7 @@ class Module:
             "!0 = !{}",
             '!1 = !{!"branch_weights", i32 1, i32 2000}',
             '!2 = !{!"regions"}',
-            '!3 = distinct !{!3, !{!"llvm.loop.disable_nonforced"}}',
+            '!3 = distinct !{!3, !{!"llvm.loop.disable_nonforced"}, !{!"llvm.loop.align", i32 64}}',
         ]
         for number in self._regions.values():
             own = 4 + 2 * number
@@ -196,7 +196,10 @@ class Builder:
         return self.call_c(type_, f"llvm.{name}.{suffix}", *((type_, x) for x in operands))
 
     def jump(self, target: Block, is_plain_loop: bool = False) -> None:
-        """With `is_plain_loop`, the jump closes a loop that LLVM must not unroll or vectorise."""
+        """With `is_plain_loop`, the jump closes a loop that LLVM must not unroll or vectorise.
+
+        Such a loop starts on a cache line, so its speed does not depend on the code before it.
+        """
         self.block.end = f"br label %{target.name}" + ", !llvm.loop !3" * is_plain_loop
 
     def fork(self, condition: str, yes: Block, no: Block, is_rare: bool = False) -> None:
