@@ -15,7 +15,6 @@ from typing import Any
 
 import numpy as np
 
-import stgp.compiler.runtime  # noqa: F401  It fills the table of forms.
 from stgp.compiler.absorbing import absorb
 from stgp.compiler.addresses import address_of
 from stgp.compiler.calls import invoke
@@ -45,6 +44,8 @@ _heaps = threading.local()
 
 
 def new_unit() -> Unit:
+    import stgp.compiler.runtime.core  # noqa: F401  It fills the table of forms.
+
     return Unit(invoke)
 
 
@@ -56,7 +57,7 @@ def add_entry(unit: Unit, name: str, arity: int, write: Callable[..., Value | No
         with code.noting_refusals():
             result = write(code, *(f"%p{index}" for index in range(arity)))
             code.finish(boxed(code, result or code.none))
-        return code.define(arity)
+        return code.define(arity, "noinline")  # LLVM would optimise it again in the entry.
 
     def define_entry(function: Function) -> str:
         code = Code(unit, function)
@@ -96,7 +97,7 @@ def load_image(code: Code, row: str, kinds: KindSet) -> Tagged:
         offset = code.op("mul", code.load(links, code.op("mul", index, WORD)), WORD)
         code.store(code.op("add", code.load(copy, offset), copy), copy, offset)
 
-    repeat(code, link_count, relocate)
+    repeat(code, link_count, relocate, is_plain=True)
     return of_kinds(code.members(kinds), code.load(copy), code.load(copy, WORD))
 
 
