@@ -87,7 +87,7 @@ def test_islands_breed_apart_until_their_best_migrate():
 def test_islands_under_nsga2_and_a_budget():
     settings = {**ISLANDS, "selection": op.Nsga2(), "generations": None, "evaluations": 130}
     result = stgp.evolve(curve_problem(), **settings)
-    assert ([r.generation for r in result.history], result.evaluations) == ([0, 2, 3], 120)
+    assert ([r.generation for r in result.history], result.evaluations) == ([0, 1, 2, 3], 120)
 
 
 def wild_problem():

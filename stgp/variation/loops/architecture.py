@@ -4,8 +4,6 @@ Each edits a copy of the program, from its end backwards where edits move what f
 says whether it applied. `count` is the number of the program's functions.
 """
 
-import math
-
 from stgp.population import derivations as asked
 from stgp.population import lookups
 from stgp.population.lookups import accepts, child_slot
@@ -238,11 +236,10 @@ def _can_be_parameter(w: Workspace, tree: int, at: int) -> bool:
 
 
 def _is_same_node(w: Workspace, first: int, second: int) -> bool:
-    """The signs are compared too, since `==` takes 0.0 and -0.0 to be equal."""
+    """A drawn zero is like no other, since `==` does not tell 0.0 from -0.0."""
     if symbol_at(w, first) != symbol_at(w, second) or kind_at(w, first) != lookups.CARRIER:
         return symbol_at(w, first) == symbol_at(w, second)
-    a, b = w.values[first], w.values[second]
-    return a == b and math.copysign(1, a) == math.copysign(1, b)
+    return w.values[first] == w.values[second] != 0
 
 
 def _lengthen_calls(
