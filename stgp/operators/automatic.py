@@ -11,7 +11,9 @@ from stgp.operators.selection import SelectionMethod, Tournament
 from stgp.population.forest import Indexes
 from stgp.variation.protocols import Rng
 
-_TOURNAMENT = Tournament()
+_TOURNAMENT, _LEXICASE = Tournament(), Lexicase()
+_EPSILON_LEXICASE = EpsilonLexicase(cases=64)
+"""More cases than this made no better regressions, and a contest may go through them all."""
 
 
 @attrs.frozen
@@ -28,7 +30,7 @@ class Automatic(SelectionMethod):
             return _TOURNAMENT
         table, rows = population.case_table
         if table.bit_count:
-            return Lexicase()
+            return _LEXICASE
         sample = table.errors(rows[:: len(rows) // 8 + 1])
         is_integral = (sample == np.floor(sample)) | np.isnan(sample)
-        return Lexicase() if is_integral.all() else EpsilonLexicase()
+        return _LEXICASE if is_integral.all() else _EPSILON_LEXICASE

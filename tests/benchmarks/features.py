@@ -76,6 +76,7 @@ def features():
     yield "Regression, 100 rows, default", table, {}
     yield "Regression, 100 rows, constants not fitted", table, plain
     yield "Regression, 100 rows, `Lexicase`", table, {"selection": op.Lexicase(), **plain}
+    yield "Regression, 1,000 rows, constants not fitted", regression(1000), plain
     held_out = [(case.args, case.expected) for case in regression(200).measure.cases[100:]]
     yield "Regression, 100 rows, `validation=`", endless(table, validation=held_out), plain
     yield "`fitness=` of two calls", fitness, plain
