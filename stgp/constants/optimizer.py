@@ -31,7 +31,7 @@ from stgp.population.forest import Indexes
 from stgp.population.individuals import Individuals
 from stgp.population.numbering import distinct
 
-K = dict(period=2, best=.01, front=.01, rand=0, most=12, steps=30, free=1, gain=.1, race=1.2, nperiod=5, nbest=.01, nfront=0, nrand=0, nmost=6, nsteps=20, small=0, inject=.2, pow=1, floor=8, mix=(6,2,1,1,.5))
+K = dict(period=2, best=.01, front=.01, rand=0, most=12, steps=30, free=1, gain=.1, race=1.2, nperiod=5, nbest=.01, nfront=0, nrand=0, nmost=6, nsteps=20, small=0, inject=.2, pow=1, floor=8, times=3, mix=(6,2,1,1,.5))
 
 
 @attrs.frozen

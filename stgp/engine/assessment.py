@@ -65,8 +65,9 @@ class Assessment:
         settings = self._settings
         allowance = (settings.evaluations or math.inf) - progress.evaluations - self.next_cost
         rng, round = generator(settings.seed, number, Purpose.IMPROVING), self.round(number)
+        front = functools.partial(progress.archive.front_since, progress.attempt.began)
         return Context(
-            number, parents, lambda: progress.archive.front_population, self.scorer, self._outputs, round, rng, allowance, self._deadline
+            number, parents, front, self.scorer, self._outputs, round, rng, allowance, self._deadline
         )
 
     def _outputs(self) -> OutputRunner:

@@ -25,7 +25,7 @@ def improver_of(
     """The user's `improve`, then linear scaling, then the fitting of constants, as they apply."""
     optimizer = ConstantOptimizer.of(problem, settings.optimize_constants)
     stages: list[Improver | None] = [
-        optimizer and functools.partial(_from_front, optimizer, _neighbours(problem, settings)),
+        optimizer and functools.partial(_from_front, optimizer, reproduction),
         settings.improve and functools.partial(_by_function, settings.improve, reproduction),
         problem.scaling and functools.partial(_scaled, problem.scaling),
         optimizer,
@@ -43,21 +43,24 @@ def _in_turn(stages: Sequence[Improver], children: Individuals, context: Context
 
 
 def _from_front(optimizer, reproduction, children, context):
-    if not (count := optimizer.room(len(children), context)) or not len(front := context.front()):
-        return Improved(children, 0)
-    made = reproduction.select_and_vary(front, count, context.rng)
-    return Improved(Individuals.joined([children[:-count], made]), 0)
-
-def _neighbours(problem, settings):
     from stgp.constants.optimizer import K
     import numpy as np
     from stgp import operators as o
-    def select(front, count, rng):
-        w = np.maximum(front.sizes, K["floor"]) ** -float(K["pow"])
-        return rng.choice(len(front), count, p=w / w.sum())
-    ins = o.InsertMutation()
-    m = o.OneOf(ins, o.SubtreeMutation(o.Grow(2)), o.PointMutation(), o.ShrinkMutation(), o.HoistMutation(), weights=K["mix"])
-    return Reproduction.of(problem, attrs.evolve(settings, mutation=m, mutation_rate=1, crossover_rate=0, selection=select, elites=0))
+    from stgp.variation.breeding import Breeder
+    from stgp.variation.loops.breeding import MUTATE
+    if not (count := optimizer.room(len(children), context)) or not len(front := context.front()):
+        return Improved(children, 0)
+    m = o.OneOf(o.InsertMutation(), o.SubtreeMutation(o.Grow(2)), o.PointMutation(), o.ShrinkMutation(), o.HoistMutation(), weights=K["mix"])
+    b = reproduction.breeders[0]
+    b = Breeder(b.space, attrs.evolve(b.variation, mutation=m), o.Grow(2))
+    rng = context.rng
+    w = np.maximum(front.sizes, K["floor"]) ** -float(K["pow"])
+    rows = rng.choice(len(front), count + 1, p=w / w.sum())
+    f = reproduction.as_bred(front).individuals.forests[0]
+    n = rng.integers(K["times"], size=count)
+    for t in range(K["times"]):
+        f = b(((n >= t) * MUTATE).astype(np.uint8), f, rows, rng); rows = np.arange(count + 1) % count
+    return Improved(Individuals.joined([children[:-count], Individuals(children.species, (f,))]), 0)
 
 
 def _scaled(scaling: LinearScaling, bodies: Individuals, context: Context) -> Improved:

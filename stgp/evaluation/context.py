@@ -22,7 +22,7 @@ class Context:
     Attributes:
         number: That of the new generation.
         parents: The last generation, unless the children are a new population.
-        front: Gives the run's Pareto front so far, if there are `parents`.
+        front: If there are `parents`, gives what has joined the Pareto front since any restart.
         scorer: The run's measure and evaluator.
         outputs: Gives what runs programs on the measure's examples, if those are floats.
         round: The terms on which the children will be scored.
