@@ -9,7 +9,6 @@ from stgp import constant, ephemeral, library, primitive
 from stgp import operators as op
 from stgp.evaluation.measures import Round
 from stgp.interpreters.columns import runner
-from stgp.interpreters.columns.arrays import Arrays
 from stgp.interpreters.columns.blocks import Blocks
 from stgp.interpreters.columns.evaluator import ONE, TARGET, pure_calls
 from stgp.interpreters.threads import Threads
@@ -97,7 +96,7 @@ def test_vector_maths_declines_what_it_cannot_do(name, x):
     assert evaluator.outputs(forest(primitives, f"{name}(x)")).troubled.all()
 
 
-def test_both_backends_give_the_sums_of_products(rng):
+def test_blocks_give_the_sums_of_products(rng):
     primitives = set_of(
         [library.mul, library.sin, ephemeral(float, low=0, high=3)], {"x": float}, float
     )
@@ -108,11 +107,11 @@ def test_both_backends_give_the_sums_of_products(rng):
     rows = np.array(
         [one, target, (wave - wave[0]) * one, (x - x[0]) * one, x * np.cos(2 * x) * one]
     )
-    for evaluator in Blocks.of(calls, columns, Threads(2)), Arrays(calls, columns):
-        (sums,), troubled = evaluator.products(trees, np.array([0, 2]), True, 6)
-        assert not troubled.any()
-        assert sums[2:5, :5] == pytest.approx((rows @ rows.T)[2:], rel=1e-5)
-        assert sums[6, 2:4] == pytest.approx([wave[0], x[0]])
+    evaluator = Blocks.of(calls, columns, Threads(2))
+    (sums,), troubled = evaluator.products(trees, np.array([0, 2]), True, 6)
+    assert not troubled.any()
+    assert sums[2:5, :5] == pytest.approx((rows @ rows.T)[2:], rel=1e-5)
+    assert sums[6, 2:4] == pytest.approx([wave[0], x[0]])
 
 
 @pytest.mark.parametrize("keep_cases", [False, True])

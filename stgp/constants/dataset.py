@@ -64,7 +64,9 @@ class Dataset:
             raise StgpError(f"A `Dataset` cannot run this set: {error}.") from None
         if missing := [name for name in kinds if name not in columns]:
             raise StgpError(f"There is no column for the variable {missing[0]!r}.")
-        self._columns = {name: np.asarray(columns[name], kind) for name, kind in kinds.items()}
+        self._columns: dict[str, NDArray[Any]] = {
+            name: np.asarray(columns[name], kind) for name, kind in kinds.items()
+        }
         shapes = sorted({column.shape for column in self._columns.values()})
         if len(shapes) != 1 or len(shapes[0]) != 1 or not shapes[0][0]:
             raise StgpError(f"The columns must be sequences of one length, not of shapes {shapes}.")

@@ -111,7 +111,8 @@ class Parameters:
 
     def programs_with(self, rows: Indexes, values: Floats) -> Individuals:
         """The programs at some indexes, each with a row of `values` for its constants."""
-        programs, trees, offsets = self.programs.take(rows), self.trees[rows], self.offsets[rows]
+        programs = self.programs.take(np.ascontiguousarray(rows))
+        trees, offsets = self.trees[rows], self.offsets[rows]
         for tree, forest in enumerate(programs.forests):  # `take` made these arrays.
             is_own = trees == tree
             if len(forest.values):

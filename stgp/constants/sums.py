@@ -131,7 +131,9 @@ class SumRegression:
         """The terms of each sum whose constants moved, by its item of `batch`; and every fit."""
         (forest,) = programs.forests
         is_constant = _is_float_constant(forest)
-        parameters = Parameters.of(programs, [NodeRanges(0.0 * is_constant, 1.0 * is_constant)])
+        parameters = Parameters.of(
+            programs, [NodeRanges(np.zeros(len(is_constant)), is_constant.astype(float))]
+        )
         is_used, nodes = parameters.trees >= 0, forest.starts[:-1, None] + parameters.offsets
         for bounds, of_nodes in zip(parameters.box[1:], NodeRanges.unbounded(forest), strict=True):
             bounds[is_used] = of_nodes[
@@ -146,7 +148,8 @@ class SumRegression:
                 best.append(_Linear(*map(np.copy, linear)))
             is_better = linear.errors < to_beat
             for kept, new in zip(best[0], linear, strict=True):
-                kept[(rows[is_better], *map(slice, new.shape[1:]))] = new[is_better]
+                used = kept if kept.ndim == 1 else kept[:, : new.shape[1]]
+                used[rows[is_better]] = new[is_better]
             return equations
 
         def goes_on(
@@ -268,4 +271,4 @@ def _is_float_constant(forest: Forest) -> NDArray[np.bool_]:
         s.cls is float if type(s) is Carrier else type(s) is Constant and type(s.value) is float
         for s in forest.symbols.items
     ]
-    return np.array(of_symbols, bool)[forest.nodes >> DEPTH_BITS]
+    return np.array(of_symbols, np.bool_).take(forest.nodes >> DEPTH_BITS)

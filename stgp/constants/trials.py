@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -21,16 +22,23 @@ class Trials:
     """Each program that it runs is `spent`. Those that no budget is left for count as invalid."""
 
     def __init__(self, context: Context) -> None:
-        self._context, self.spent, self.reserved = context, 0, 0
+        self._context, self.spent, self._reserved = context, 0, 0
         # Constants that were fitted to one stream of random numbers are judged on another.
         self._round = Round((1, *context.round.stream), context.round.sample)
 
     @property
     def left(self) -> float:
-        """The evaluations that remain, apart from those that are `reserved`."""
+        """The evaluations that remain, apart from any that are reserved."""
         if time.monotonic() > self._context.deadline:
             return 0
-        return max(0, self._context.allowance - self.spent - self.reserved)
+        return max(0, self._context.allowance - self.spent - self._reserved)
+
+    @contextlib.contextmanager
+    def reserving(self, count: int) -> Iterator[None]:
+        """Meanwhile, some evaluations are kept for later."""
+        self._reserved = count
+        yield
+        self._reserved = 0
 
     @property
     def expected(self) -> Floats:

@@ -67,7 +67,15 @@ class Assessment:
         rng, round = generator(settings.seed, number, Purpose.IMPROVING), self.round(number)
         front = functools.partial(progress.archive.front_since, progress.attempt.began)
         return Context(
-            number, parents, front, self.scorer, self._outputs, round, rng, allowance, self._deadline
+            number,
+            parents,
+            front,
+            self.scorer,
+            self._outputs,
+            round,
+            rng,
+            allowance,
+            self._deadline,
         )
 
     def _outputs(self) -> OutputRunner:

@@ -9,6 +9,7 @@ from typing import Any
 import attrs
 
 from stgp.constants.optimizer import ConstantOptimizer
+from stgp.engine.neighbours import FrontNeighbours
 from stgp.engine.reproduction import Reproduction
 from stgp.engine.settings import Improve, Settings
 from stgp.errors import StgpError, brief
@@ -22,12 +23,12 @@ from stgp.trees.nodes import Node
 def improver_of(
     problem: Problem[..., Any], settings: Settings, reproduction: Reproduction
 ) -> Improver | None:
-    """The user's `improve`, then linear scaling, then the fitting of constants, as they apply."""
+    """Those that apply of: the front's neighbours, `improve`, linear scaling, fitting constants."""
     optimizer = ConstantOptimizer.of(problem, settings.optimize_constants)
     stages: list[Improver | None] = [
-        optimizer and functools.partial(_from_front, optimizer, reproduction),
+        optimizer and FrontNeighbours.of(optimizer, reproduction),
         settings.improve and functools.partial(_by_function, settings.improve, reproduction),
-        problem.scaling and functools.partial(_scaled, problem.scaling),
+        functools.partial(_scaled, problem.scaling) if problem.scaling else None,
         optimizer,
     ]
     chosen = [stage for stage in stages if stage is not None]
@@ -40,27 +41,6 @@ def _in_turn(stages: Sequence[Improver], children: Individuals, context: Context
         children, spent = stage(children, context)
         total, context = total + spent, attrs.evolve(context, allowance=context.allowance - spent)
     return Improved(children, total)
-
-
-def _from_front(optimizer, reproduction, children, context):
-    from stgp.constants.optimizer import K
-    import numpy as np
-    from stgp import operators as o
-    from stgp.variation.breeding import Breeder
-    from stgp.variation.loops.breeding import MUTATE
-    if not (count := optimizer.room(len(children), context)) or not len(front := context.front()):
-        return Improved(children, 0)
-    m = o.OneOf(o.InsertMutation(), o.SubtreeMutation(o.Grow(2)), o.PointMutation(), o.ShrinkMutation(), o.HoistMutation(), weights=K["mix"])
-    b = reproduction.breeders[0]
-    b = Breeder(b.space, attrs.evolve(b.variation, mutation=m), o.Grow(2))
-    rng = context.rng
-    w = np.maximum(front.sizes, K["floor"]) ** -float(K["pow"])
-    rows = rng.choice(len(front), count + 1, p=w / w.sum())
-    f = reproduction.as_bred(front).individuals.forests[0]
-    n = rng.integers(K["times"], size=count)
-    for t in range(K["times"]):
-        f = b(((n >= t) * MUTATE).astype(np.uint8), f, rows, rng); rows = np.arange(count + 1) % count
-    return Improved(Individuals.joined([children[:-count], Individuals(children.species, (f,))]), 0)
 
 
 def _scaled(scaling: LinearScaling, bodies: Individuals, context: Context) -> Improved:

@@ -198,7 +198,7 @@ class Settings:
             "stop",
         ):
             _require_operator(name, getattr(self, name))
-        if not isinstance(self.optimize_constants, bool | None):
+        if type(self.optimize_constants) not in (bool, type(None)):
             given = brief(self.optimize_constants)
             raise StgpError(f"optimize_constants must be True, False or None, but it is {given}.")
         if len(self.initial) > self.population:

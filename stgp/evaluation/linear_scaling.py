@@ -72,7 +72,7 @@ class LinearScaling:
 
     def bodies_of(self, programs: Individuals) -> Individuals:
         (forest,) = programs.forests
-        roots, ends = self._result_branches(forest), forest.starts[1:]
+        roots, ends = _result_branches(forest), forest.starts[1:]
         is_kept = np.ones(len(forest.nodes), bool)
         is_kept[roots] = is_kept[ends - 2] = is_kept[ends - 1] = False
         nodes = (forest.nodes - _is_within(forest, roots))[is_kept]
@@ -101,24 +101,27 @@ class LinearScaling:
     def _with_identity(self, bodies: Forest) -> Forest:
         """New arrays, in which each slope is 1 and each intercept 0."""
         forest = translated(bodies, symbols := Symbols.of(self.scaled.grammar))
-        roots, ends = self._result_branches(forest), forest.starts[1:]
-        depth = int(forest.nodes[roots[0]] & DEPTH_MASK)
-        coefficient = symbols.number(Carrier(FLOAT, float)) << DEPTH_BITS | depth + 1
-        added = symbols.number(_CALL) << DEPTH_BITS | depth, coefficient, coefficient
+        roots, ends = _result_branches(forest), forest.starts[1:]
+        coefficient = symbols.number(Carrier(FLOAT, float)) << DEPTH_BITS | 1
+        codes = symbols.number(_CALL) << DEPTH_BITS, coefficient, coefficient
+        added = (forest.nodes[roots, None] & DEPTH_MASK) + codes
         places, count = np.column_stack([roots, ends, ends]).ravel(), len(forest)
         return Forest(
             symbols,
-            np.insert(forest.nodes + _is_within(forest, roots), places, np.tile(added, count)),
+            np.insert(forest.nodes + _is_within(forest, roots), places, added.ravel()),
             forest.starts + ADDED_NODES * np.arange(count + 1),
             np.insert(forest.values, places, np.tile((0.0, 1.0, 0.0), count)),
         )
 
-    def _result_branches(self, forest: Forest) -> Indexes:
-        """Where each tree's result begins: at its root, or after the functions that it defines."""
-        if self.bodies.grammar.vocabulary.functions is None:
-            return forest.starts[:-1]
+
+def _result_branches(forest: Forest) -> Indexes:
+    """Where each tree's result begins: at its root, or after the functions that it defines."""
+    defines = np.array([isinstance(symbol, Definitions) for symbol in forest.symbols.items])
+    roots = forest.starts[:-1].copy()
+    if (rows := np.flatnonzero(defines[forest.nodes[roots] >> DEPTH_BITS])).size:
         branches = np.flatnonzero(forest.nodes & DEPTH_MASK == 1)
-        return branches[np.searchsorted(branches, forest.starts[1:]) - 1]
+        roots[rows] = branches[np.searchsorted(branches, forest.starts[rows + 1]) - 1]
+    return roots
 
 
 def _is_within(forest: Forest, roots: Indexes) -> NDArray[np.bool_]:

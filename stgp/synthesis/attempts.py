@@ -10,12 +10,12 @@ import math
 import time
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import attrs
 import numpy as np
 
-from stgp import Candidate, Expr, Problem, evolve
+from stgp import Candidate, Problem, evolve
 from stgp.checks.enumeration import Behaviour
 from stgp.operators import Lexicase, RampedHalfAndHalf, reduced
 from stgp.synthesis.combining import Combiner
@@ -24,7 +24,6 @@ from stgp.synthesis.deepening import Deepening
 from stgp.synthesis.goal import Goal, Tree
 from stgp.synthesis.reductions import Reduction, reductions
 from stgp.trees.nodes import Constant
-
 
 MAX_SIZE = 50
 
@@ -204,7 +203,7 @@ class _Attempt:
                 selection=Lexicase(),
                 crossover_rate=0.3,
                 case_rate=min(1.0, _CASES_A_GENERATION / len(examples)),
-                interpreter="python",
+                interpreter=__import__("os").environ.get("SYN", "python"),
                 workers=1,
             )
         if result.stopped == "interrupted":

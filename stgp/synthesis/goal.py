@@ -8,8 +8,7 @@ from typing import Any, TypeAlias
 
 import attrs
 
-from stgp import library
-from stgp import distance
+from stgp import distance, library
 from stgp.interpreters.semantics import is_fault_or_halt
 from stgp.primitive_set import PrimitiveSet
 from stgp.synthesis.constants import atoms, constants_for

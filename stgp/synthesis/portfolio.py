@@ -11,10 +11,10 @@ from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 
 import attrs
 
-from stgp.runs import checked_seed, terminable
 from stgp.errors import StgpError
 from stgp.grammar.codec import Encoded, encode
 from stgp.interpreters.threads import usable_cores
+from stgp.runs import checked_seed, terminable
 from stgp.storage import StrPath
 from stgp.synthesis.attempts import AttemptPlan, Found, attempt, held_back
 from stgp.synthesis.examples import read_examples

@@ -19,12 +19,11 @@ from stgp import library
 from stgp.synthesis.combining import joined
 from stgp.synthesis.deepening import Deepening
 from stgp.synthesis.examples import Column
-from stgp.synthesis.goal import STR, Goal
+from stgp.synthesis.goal import STR, Goal, Tree
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Lambda, Variable
 from stgp.trees.primitive import AnyPrimitive
 from stgp.types.terms import BOOL, FLOAT, INT, FunctionType, Type
-from stgp.synthesis.goal import Tree
 
 _SOURCE_BUDGET = 600_000
 _LARGEST_SOURCE = 3

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import os
 import re
-import secrets
 import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
@@ -112,7 +111,9 @@ def fit(
         StgpError: If the table cannot be read or fitted, or an option is wrong.
     """
     started = time.monotonic()
-    seed = checked_seed(seed=seed, seconds=seconds, generations=generations, population=population, workers=workers)
+    seed = checked_seed(
+        seed=seed, seconds=seconds, generations=generations, population=population, workers=workers
+    )
     seconds = DEFAULT_SECONDS if seconds is None and generations is None else seconds
     options = FitSettings(
         seed=seed,

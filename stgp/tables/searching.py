@@ -13,7 +13,6 @@ import numpy as np
 
 from stgp import Generation, Problem, Result, evolve
 from stgp.constants import ROUNDING, Dataset, SumRegression
-from stgp.errors import require_positive, require_whole
 from stgp.operators import Nsga2, Space, pareto_front
 from stgp.storage import StrPath
 from stgp.tables import algebra, language
