@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,10 @@ import attrs
 from stgp.engine.folder import forms
 from stgp.engine.folder.checkpointer import RUN, has_part
 from stgp.engine.folder.claim import EXPERIMENT_FILES, claiming, require_vacant
+from stgp.engine.settings import EXECUTION, Settings
 from stgp.errors import StgpError
+from stgp.evaluation.problem import Problem
+from stgp.experiments.scoring_check import SAMPLE, SAMPLE_SIZE, changed_score, described_scoring
 from stgp.experiments.statistics import Trial
 from stgp.ownership import is_written_by_stgp
 from stgp.storage import StrPath, read_document, write_document
@@ -31,17 +35,18 @@ def read_experiment(folder: StrPath) -> dict[str, Any]:
 
 
 class Ledger:
-    """`plan` is all that must stay the same for stored trials to count. The seeds may grow."""
+    """The `points` of the grid must stay the same for stored trials to count. Seeds may grow."""
 
     def __init__(
         self,
         folder: StrPath,
-        plan: list[Mapping[str, object]],
+        points: Sequence[tuple[Problem[..., Any], Settings]],
         command: object,
         *,
         force: bool,
         resume: bool,
     ) -> None:
+        plan = list(itertools.starmap(_described, points))
         resume = resume and is_experiment(folder)
         if resume:
             read_experiment(folder)  # So that damage is reported as such.
@@ -49,7 +54,11 @@ class Ledger:
         with claiming(folder) as claim:
             self._claim, self.path = claim, claim.path
             if resume:
-                _require_same(read_experiment(folder)["plan"], plan, str(folder))
+                stored = read_experiment(folder)["plan"]
+                _require_same(stored, plan, str(folder))
+                for number, (point, then) in enumerate(zip(points, stored, strict=True)):
+                    if change := changed_score(*point, then, self._first_trials(number)):
+                        raise forms.changed(str(folder), change)
             else:
                 require_vacant(folder, force, EXPERIMENT_FILES)
                 claim.clear()
@@ -69,18 +78,37 @@ class Ledger:
         content = {name: forms.stored_value(value) for name, value in attrs.asdict(trial).items()}
         write_document(self._path(setting, trial.seed), _TRIAL, FORMAT, content, sealed=True)
 
-    def _path(self, setting: int, seed: int) -> Path:
+    def _first_trials(self, setting: int) -> Iterator[Trial]:
+        ends = (
+            path.stem.rpartition("-")[2] for path in self.path.glob(self._path(setting, "*").name)
+        )
+        seeds = sorted(int(end) for end in ends if end.isdecimal())
+        return filter(None, (self.read(setting, seed) for seed in seeds[:SAMPLE_SIZE]))
+
+    def _path(self, setting: int, seed: int | str) -> Path:
         return self.path / f"{_TRIAL}-{setting}-{seed}.json"
 
     def close(self) -> None:
         self._claim.release()
 
 
+def _described(problem: Problem[..., Any], settings: Settings) -> Mapping[str, object]:
+    stored = forms.stored_settings(settings).items()
+    return {
+        **forms.identity(problem),
+        **described_scoring(problem, settings),
+        **{name: value for name, value in stored if name not in EXECUTION},
+    }
+
+
 def _require_same(stored: list[Any], plan: list[Mapping[str, object]], source: str) -> None:
     if len(stored) != len(plan):
         raise StgpError(f"{source} has {len(stored)} settings, but this grid has {len(plan)}.")
+    defaults = forms.stored_settings(Settings(seed=0))
     for then, now in zip(stored, plan, strict=True):
-        if names := [name for name in now if then.get(name, now[name]) != now[name]]:
+        # A setting that an earlier release lacked had its default, and a checksum is unknown.
+        known = {**now, **defaults, **then}
+        if names := [n for n in now if n != SAMPLE and not forms.is_same_setting(known[n], now[n])]:
             raise StgpError(
                 f"The trials in {source} had another {names[0]}, so new ones would not compare "
                 "with them. Only the seeds and the workers may change."

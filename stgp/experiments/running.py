@@ -9,25 +9,21 @@ from collections.abc import Generator, Iterable, Mapping, Sequence
 from typing import Any, Unpack
 
 import attrs
-import numpy as np
 
 from stgp.engine.curves import leading
 from stgp.engine.definition import ProblemDefinition
 from stgp.engine.evolve import finish, terminable
-from stgp.engine.folder import forms
 from stgp.engine.reproduction import Reproduction
 from stgp.engine.run import Run
-from stgp.engine.settings import EXECUTION, SearchOptions, Settings
+from stgp.engine.settings import SearchOptions, Settings
 from stgp.errors import StgpError, brief, require_whole
 from stgp.evaluation.problem import Problem
 from stgp.experiments.ledger import Ledger
 from stgp.experiments.results import Experiment
+from stgp.experiments.scoring_check import sample_of_programs
 from stgp.experiments.statistics import Outcome, Trial
 from stgp.interpreters.threads import usable_cores
 from stgp.terminal import progress
-from stgp.trees.expr import Expr
-from stgp.variation.space import Space
-from stgp.words import value_text
 
 MAX_TRIALS = 1_000_000
 
@@ -77,7 +73,7 @@ def conduct(
     with contextlib.ExitStack() as stack:
         ledger = None
         if own.out is not None:
-            ledger = Ledger(own.out, plan.described(), command, force=own.force, resume=resume)
+            ledger = Ledger(own.out, plan.points, command, force=own.force, resume=resume)
             stack.callback(ledger.close)
             trials = {job: trial for job in jobs if (trial := ledger.read(*job))}
         solved = sum(trial.success is not None for trial in trials.values())
@@ -141,7 +137,7 @@ def _prepared(
 ) -> tuple[Problem[..., Any], Settings]:
     problem, chosen = definition.prepare(preset, **given)
     settings = Settings.of({**chosen, "seed": 0, "workers": 1})
-    Space.of(problem.primitives, max_depth=settings.max_depth, max_size=settings.max_size)
+    Reproduction.of(problem, settings)  # Refuses settings that do not suit the problem.
     return problem, settings
 
 
@@ -153,20 +149,6 @@ class _Plan:
 
     def prepare(self) -> None:
         """A worker has nothing to do before its first trial."""
-
-    def described(self) -> list[Mapping[str, object]]:
-        described: list[Mapping[str, object]] = []
-        for problem, settings in self.points:
-            scores = _sample_of_scores(problem, settings)
-            stored = forms.stored_settings(settings).items()
-            described.append(
-                {
-                    **forms.identity(problem),
-                    **scores,
-                    **{n: v for n, v in stored if n not in EXECUTION},
-                }
-            )
-        return described
 
     def run(self, jobs: list[_Job], own: Settings) -> Generator[tuple[_Job, Trial], None, None]:
         width = min(own.workers or usable_cores(), len(jobs))
@@ -182,36 +164,8 @@ class _Plan:
         ) as pool:
             problem, settings = self.points[jobs[0][0]] if jobs else self.points[0]
             terms = Terms(problem.measure, settings.interpreter, True, settings.timeout)
-            verify_pool(terms, pool, _sample_of_programs(problem, settings))
+            verify_pool(terms, pool, sample_of_programs(problem, settings))
             yield from pool.run_all(Payload(self), _trial, jobs)
-
-
-def _sample_of_programs(problem: Problem[..., Any], settings: Settings) -> Sequence[Expr[object]]:
-    plain = Settings(max_size=settings.max_size, max_depth=settings.max_depth)
-    return list(Reproduction.of(problem, plain).generate([], 8, np.random.default_rng(0)))
-
-
-def _sample_of_scores(problem: Problem[..., Any], settings: Settings) -> dict[str, object]:
-    """What a few fixed programs score, which shows a change in the cases or in the code."""
-    glance = Settings(
-        seed=0,
-        population=8,
-        generations=0,
-        max_size=settings.max_size,
-        max_depth=settings.max_depth,
-        timeout=settings.timeout,
-    )
-    search, before = Run(problem, glance), forms.scoring_digests(problem)
-    try:
-        population = search.step(None).population
-    finally:
-        search.close()
-    values = [value_text(score.value) for score in population.scores]
-    is_repeatable = problem.measure.is_random or not search.scorer.is_noisy
-    if is_repeatable:
-        return {"sample of scores": values}
-    varying = forms.differences(before, forms.scoring_digests(problem))
-    return {f"checksum of {name}": each for name, each in before.items() if name not in varying}
 
 
 def _trial(plan: _Plan, job: _Job) -> Trial:

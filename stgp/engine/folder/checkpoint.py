@@ -11,13 +11,11 @@ from collections.abc import Mapping
 from typing import Any
 
 import attrs
-import numpy as np
 
 from stgp.engine.archive import Entry
-from stgp.engine.folder.forms import changed, is_same_value, read_value, stored_value
+from stgp.engine.folder.forms import changed, changed_value, read_value, stored_value
 from stgp.engine.generation import Attempt, Generation, Progress, Record, State
 from stgp.engine.run import Run
-from stgp.evaluation.score import Value
 from stgp.grammar.codec import encode
 from stgp.population.individuals import Individuals
 
@@ -58,10 +56,6 @@ def checkpoint(search: Run[..., Any], latest: Generation[..., Any]) -> dict[str,
     }
 
 
-def _is_near(stored: Any, value: Value) -> bool:
-    return is_same_value(stored, value) or np.allclose(read_value(stored), value, atol=1e-6)
-
-
 def restore(search: Run[..., Any], stored: Mapping[str, Any], source: str, is_exact: bool) -> None:
     """Unless it `is_exact`, the run used vector maths, which may have rounded otherwise."""
     decode, scorer = search.problem.primitives.decode, search.scorer
@@ -77,15 +71,8 @@ def restore(search: Run[..., Any], stored: Mapping[str, Any], source: str, is_ex
     scorer.is_noisy |= stored["noisy"]
     if scorer.measure.is_random or not scorer.is_noisy:
         values = list(map(population.value, range(len(population))))
-        is_alike = is_same_value if is_exact else _is_near
-        others = [
-            row
-            for row in zip(exprs, stored["values"], values, strict=True)
-            if not is_alike(*row[1:])
-        ]
-        # An ill-conditioned program can turn a rounding error into any other score.
-        if len(others) > (0 if is_exact else len(exprs) // 2):
-            raise changed(source, "{} scored {}, and now scores {}".format(*others[0]))
+        if change := changed_value(exprs, stored["values"], values, is_exact):
+            raise changed(source, change)
 
     kept = decode(stored["archive"])
     scored = zip(kept, assessment.auditor.in_full(kept), strict=True)

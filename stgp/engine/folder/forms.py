@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib.metadata
 import math
 import platform
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -47,6 +47,25 @@ def is_same_value(stored: object, value: Value) -> bool:
     return then.shape == now.shape and bool(np.isclose(then, now, rtol=1e-9, atol=1e-12).all())
 
 
+def _is_near(stored: Any, value: Value) -> bool:
+    return is_same_value(stored, value) or np.allclose(read_value(stored), value, atol=1e-6)
+
+
+def changed_value(
+    exprs: Sequence[Expr[object]], stored: Sequence[object], values: Sequence[Value], is_exact: bool
+) -> str | None:
+    """How some programs' scores have changed, if they have.
+
+    Unless it `is_exact`, they come from vector maths, which may have rounded otherwise.
+    """
+    is_alike = is_same_value if is_exact else _is_near
+    others = [row for row in zip(exprs, stored, values, strict=True) if not is_alike(*row[1:])]
+    # An ill-conditioned program can turn a rounding error into any other score.
+    if len(others) > (0 if is_exact else len(exprs) // 2):
+        return "{} scored {}, and now scores {}".format(*others[0])
+    return None
+
+
 def stored_setting(value: object) -> object:
     if isinstance(value, list | tuple):
         return list(map(stored_setting, value))
@@ -69,6 +88,15 @@ def stored_setting(value: object) -> object:
 def stored_settings(settings: Settings) -> dict[str, object]:
     fields = attrs.asdict(settings, recurse=False).items()
     return {name: stored_setting(value) for name, value in fields if name not in _UNSTORED}
+
+
+def is_same_setting(then: object, now: object) -> bool:
+    """An operator may have gained fields since it was stored."""
+    if isinstance(then, dict) and isinstance(now, dict):
+        return all(key in now and is_same_setting(value, now[key]) for key, value in then.items())
+    if isinstance(then, list) and isinstance(now, list):
+        return len(then) == len(now) and all(map(is_same_setting, then, now))
+    return then == now
 
 
 def is_your_own(stored: object) -> bool:
@@ -96,7 +124,8 @@ def resumed_settings(stored: Mapping[str, object], given: Mapping[str, Any]) -> 
     kept = {name: _read_setting(name, value) for name, value in stored.items() if name not in given}
     settings = Settings.of(overridden(kept, given))
     for name, value in stored_settings(settings).items():
-        if name not in (*BUDGETS, *EXECUTION, "initial") and value != stored.get(name, value):
+        may_change = name in (*BUDGETS, *EXECUTION, "initial")
+        if not may_change and not is_same_setting(stored.get(name, value), value):
             raise StgpError(
                 f"The run has {name}={brief(stored[name])}, which cannot change to {brief(value)}."
             )

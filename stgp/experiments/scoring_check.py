@@ -1,0 +1,120 @@
+"""Noticing that an experiment's problem has changed, by scoring stored programs again.
+
+The programs are read from the folder, so the check does not depend on what a seed generates.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from stgp.engine.folder import forms
+from stgp.engine.reproduction import Reproduction
+from stgp.engine.resources import Resources
+from stgp.engine.settings import Settings
+from stgp.engine.streams import Purpose, stream
+from stgp.errors import StgpError
+from stgp.evaluation.measures import ByCases, Evaluator, Round
+from stgp.evaluation.problem import Problem
+from stgp.evaluation.score import Score, is_same_score
+from stgp.evaluation.scorer import full_scores
+from stgp.evaluation.step_counts import with_room_for
+from stgp.experiments.statistics import Trial
+from stgp.grammar.codec import encode
+from stgp.trees.expr import Expr
+
+SAMPLE = "sample"
+SAMPLE_SIZE = 8
+"""How many random programs a setting stores, and how many of its trials are scored again."""
+_SAMPLE_WITHOUT_PROGRAMS = "sample of scores"
+"""What 0.1.0 stored. It shows only that the problem's scores could be repeated."""
+
+
+def sample_of_programs(problem: Problem[..., Any], settings: Settings) -> list[Expr[object]]:
+    plain = Settings(max_size=settings.max_size, max_depth=settings.max_depth)
+    return list(Reproduction.of(problem, plain).generate([], SAMPLE_SIZE, np.random.default_rng(0)))
+
+
+def described_scoring(problem: Problem[..., Any], settings: Settings) -> dict[str, object]:
+    """A few programs with their scores or, if those cannot be repeated, checksums of the code."""
+    exprs, before = sample_of_programs(problem, settings), forms.scoring_digests(problem)
+    with _evaluator(problem, settings) as evaluator:
+        scores, again = (list(evaluator.scores(exprs, Round())) for _ in range(2))
+        is_exact = evaluator.vector_maths is None
+    if all(map(is_same_score, scores, again)):
+        values = [forms.stored_value(score.value) for score in scores]
+        return {SAMPLE: {"programs": encode(exprs), "values": values, "exact": is_exact}}
+    varying = forms.differences(before, forms.scoring_digests(problem))
+    return {f"checksum of {name}": each for name, each in before.items() if name not in varying}
+
+
+def changed_score(
+    problem: Problem[..., Any],
+    settings: Settings,
+    stored: Mapping[str, Any],
+    trials: Iterable[Trial],
+) -> str | None:
+    """How a program of one setting now scores differently, if any does. `stored` is its plan."""
+    if sample := stored.get(SAMPLE):
+        exprs = problem.primitives.decode(sample["programs"])
+        with _evaluator(problem, settings) as evaluator:
+            values = [score.value for score in evaluator.scores(exprs, Round())]
+            is_exact = sample["exact"] and evaluator.vector_maths is None
+        if change := forms.changed_value(exprs, sample["values"], values, is_exact):
+            return change
+    # A `stop` function may have changed the fitness while a trial ran.
+    if settings.stop or not (sample or _SAMPLE_WITHOUT_PROGRAMS in stored):
+        return None
+    return next(filter(None, (_changed_trial(problem, settings, trial) for trial in trials)), None)
+
+
+@contextlib.contextmanager
+def _evaluator(problem: Problem[..., Any], settings: Settings) -> Iterator[Evaluator]:
+    """One that keeps to the timeout, since a random program may hang."""
+    few = Settings(population=SAMPLE_SIZE, generations=0, timeout=settings.timeout)
+    with contextlib.closing(Resources(problem, few)) as resources:
+        yield resources.evaluator(problem.measure)
+
+
+def _changed_trial(problem: Problem[..., Any], settings: Settings, trial: Trial) -> str | None:
+    if np.isnan(trial.score).any():  # It may have hung or killed a worker.
+        return None
+    try:
+        expr = problem.primitives.parse(trial.program)
+    except StgpError:  # An operator of the user's may make a constant that no text stands for.
+        return None
+    scores = _reported_scores(problem, settings, expr, trial.seed)
+    # Without a limit of its own, a halted program's score depends on the one that the run reached.
+    is_unknown = scores[-1].halted and problem.primitives.convention.step_limit is None
+    if is_unknown or any(_agrees(problem, trial, score) for score in scores):
+        return None
+    again = _reported_scores(problem, settings, expr, trial.seed)
+    is_steady = all(map(is_same_score, scores, again))
+    return f"{expr} scored {trial.score}, and now scores {scores[-1].value}" if is_steady else None
+
+
+def _reported_scores(
+    problem: Problem[..., Any], settings: Settings, expr: Expr[object], seed: int
+) -> Sequence[Score]:
+    """A program's score at the end of a run and, if it halts, its score with more steps."""
+    measure = problem.measure
+    interpreter = settings.interpreter if measure.is_random else "reference"
+    report = stream(seed, 0, Purpose.REPORT)
+    scores = full_scores(measure.evaluator(interpreter), [expr], report, measure.is_random)
+    if scores[0].halted and (roomier := with_room_for(measure, expr, Round())) is not measure:
+        scores += full_scores(roomier.evaluator(interpreter), [expr], report, measure.is_random)
+    return scores
+
+
+def _agrees(problem: Problem[..., Any], trial: Trial, score: Score) -> bool:
+    """The counterexamples that joined a trial's cases are not stored, and `score` lacks them."""
+    if forms.is_same_value(forms.stored_value(trial.score), score.value):
+        return True
+    measure = problem.measure
+    if problem.counterexamples is None:
+        return False
+    is_sum = isinstance(measure, ByCases) and measure.summary is None and not measure.maximize
+    return not is_sum or measure.is_random or bool(np.less(score.value, trial.score))
