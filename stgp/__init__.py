@@ -52,8 +52,9 @@ if TYPE_CHECKING:
     from stgp import library, operators
     from stgp.engine.definition import ProblemDefinition
     from stgp.engine.evolve import evolve, generations, resume
-    from stgp.engine.generation import Generation, Solution
+    from stgp.engine.generation import Generation
     from stgp.engine.result import Result
+    from stgp.engine.solution import Solution
     from stgp.errors import (
         ClosureError,
         EvaluationError,
@@ -97,6 +98,7 @@ else:
         "evaluation.population",
         "evaluation.problem",
         "operators.simplification",
+        "engine.solution",
         "engine.generation",
         "engine.result",
         "engine.definition",

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import enum
 import functools
 import inspect
 from collections.abc import Callable, Iterable, Sequence
@@ -17,7 +16,6 @@ from stgp.checks.report import Report
 from stgp.checks.safety import Coverage, probe_set
 from stgp.checks.sufficiency import judge_set
 from stgp.errors import StgpError, TypeMismatchError, brief, require_whole, suggestion
-from stgp.grammar.codec import Decoder, Encoded
 from stgp.grammar.grammar import Grammar
 from stgp.grammar.parser import Parser
 from stgp.grammar.vocabulary import Member, Vocabulary
@@ -27,10 +25,10 @@ from stgp.interpreters.program import Convention, Program
 from stgp.interpreters.reference import reference
 from stgp.interpreters.semantics import DEFAULT_STEP_LIMIT
 from stgp.population.individuals import Species
+from stgp.representation import Representation
 from stgp.signatures import signature_of
-from stgp.storage import StrPath, read_document, write_document
 from stgp.trees.expr import Expr
-from stgp.trees.nodes import MAX_FUNCTION_PARAMETERS, MAX_FUNCTIONS, Constant, mismatch
+from stgp.trees.nodes import MAX_FUNCTION_PARAMETERS, MAX_FUNCTIONS, mismatch
 from stgp.trees.primitive import AnyPrimitive, require_name
 from stgp.trees.signature import MISSING, read_signature
 from stgp.types.reading import read_type
@@ -41,12 +39,11 @@ P = ParamSpec("P")
 R = TypeVar("R")
 T = TypeVar("T")
 
-_PROGRAM_FORMAT = 1
 _MAX_STEP_LIMIT = 10**12
 
 
 @attrs.frozen(init=False, eq=False, repr=False)
-class PrimitiveSet(Generic[P, R]):
+class PrimitiveSet(Representation[R], Generic[P, R]):
     """What programs are made of, and the signature that they have. Building one checks it.
 
     - `signature` is a function whose parameters become the variables. Its body never runs.
@@ -92,8 +89,18 @@ class PrimitiveSet(Generic[P, R]):
     def report(self) -> Report:
         """What the checks found. It prints as a page."""
         return Report(
-            self.grammar, self._pruned, self.coverage.gaps(self.grammar), judge_set(self.grammar)
+            (self.grammar,), self._pruned, self.coverage.gaps(self.grammar), judge_set(self.grammar)
         )
+
+    @property
+    def sets(self) -> tuple[PrimitiveSet[P, R]]:
+        """This set alone. A problem from `Problem.from_sets` may have several."""
+        return (self,)
+
+    @property
+    def step_limit(self) -> int | None:
+        """The one that was given, or `None` for the default."""
+        return self.convention.step_limit
 
     @functools.cached_property
     def species(self) -> Species:
@@ -115,22 +122,11 @@ class PrimitiveSet(Generic[P, R]):
 
     def parse(self, text: str | Sequence[object]) -> Expr[R]:
         """The program that some text, in any notation, or nested lists stand for."""
-        return cast(Expr[R], self._parser(text))
-
-    def decode(self, encoded: Encoded) -> list[Expr[object]]:
-        """For stgp's own workers and checkpoints."""
-        return Decoder(self._parser)(encoded)
+        return cast(Expr[R], self.parsers[0](text))
 
     @functools.cached_property
-    def _parser(self) -> Parser:
-        return Parser(self.grammar)
-
-    def program(self, given: Expr[R] | str) -> Expr[R]:
-        """A tree or its text as a tree, refused unless it is a whole program of this set."""
-        if isinstance(given, str):
-            return self.parse(given)
-        self.grammar.check_program(given)
-        return given
+    def parsers(self) -> tuple[Parser]:
+        return (Parser(self.grammar),)
 
     def compile(
         self,
@@ -153,13 +149,6 @@ class PrimitiveSet(Generic[P, R]):
         program.allow_native(self.grammar)
         return program
 
-    def to_python(self, expr: Expr[R] | str, *, name: str | None = None) -> str:
-        """The source of a module that defines a program as a function, named like the signature."""
-        from stgp.interpreters.exports.module import to_python
-
-        tree = self.program(expr)
-        return to_python(tree, self.convention_for(tree), name)
-
     def with_step_limit(self, step_limit: int) -> PrimitiveSet[P, R]:
         """The same set with another limit. It is not checked again."""
         other: PrimitiveSet[P, R] = object.__new__(PrimitiveSet)
@@ -175,52 +164,6 @@ class PrimitiveSet(Generic[P, R]):
     @functools.cached_property
     def _default_convention(self) -> Convention:
         return attrs.evolve(self.convention, step_limit=DEFAULT_STEP_LIMIT)
-
-    @property
-    def is_random(self) -> bool:
-        """Whether any primitive asks for `rng`."""
-        return any(p.signature.random for p in self.grammar.vocabulary.primitives)
-
-    def save(self, expr: Expr[R], path: StrPath) -> None:
-        """Write a program as JSON, with a description of this set."""
-        self.grammar.check_constants(self.program(expr))
-        content: dict[str, object] = {
-            "program": str(expr),
-            "set": self.grammar.vocabulary.description,
-        }
-        content["constants"] = self.constant_digests(expr)
-        write_document(path, "program", _PROGRAM_FORMAT, content)
-
-    def load(self, path: StrPath) -> Expr[R]:
-        """Read a saved program. One from another set is refused."""
-        document = read_document(path, "program", _PROGRAM_FORMAT)
-        self.grammar.vocabulary.require_same(document.get("set"), str(path))
-        try:
-            expr = self.parse(document.get("program", ""))
-        except StgpError as error:
-            raise type(error)(f"{path}: {error}") from None
-        stored = document.get("constants")
-        for name, now in self.constant_digests(expr).items():
-            if isinstance(stored, dict) and stored.get(name, now) != now:
-                raise StgpError(f"{path} is from another primitive set: {name} had another value.")
-        return expr
-
-    def constant_digests(self, expr: Expr[object] | None = None) -> dict[str, str]:
-        """For stgp's own files: a checksum of each constant whose text does not show its value.
-
-        Those are the named constants, and the enum members of a program or of the whole set.
-        """
-        from stgp.interpreters.digests import digest
-
-        leaves = [
-            *self.grammar.vocabulary.constants,
-            *(self.grammar.usable if expr is None else expr.nodes),
-        ]
-        return {
-            leaf.name: digest(leaf.value)
-            for leaf in leaves
-            if isinstance(leaf, Constant) and (leaf.named or isinstance(leaf.value, enum.Enum))
-        }
 
     def _repr_pretty_(self, printer: Printer, cycle: bool) -> None:
         printer.text(repr(self))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import attrs
 
@@ -23,40 +23,53 @@ _MOST_COUNTS = 5000
 class Report:
     """`pruned` and `unprobed` give the reason for each member, by its name."""
 
-    _grammar: Grammar = attrs.field(repr=False, eq=False)
+    _grammars: tuple[Grammar, ...] = attrs.field(repr=False, eq=False)
+    """One for each tree of a program."""
     pruned: Mapping[str, str]
     unprobed: Mapping[str, str]
     sufficiency: Verdict
+
+    @staticmethod
+    def joined(reports: Sequence[Report]) -> Report:
+        """That of programs with a tree from each of several sets."""
+        return Report(
+            tuple(grammar for report in reports for grammar in report._grammars),
+            {name: why for report in reports for name, why in report.pruned.items()},
+            {name: why for report in reports for name, why in report.unprobed.items()},
+            Verdict("unknown", "each set gives its type; no more has been shown."),
+        )
 
     @functools.cached_property
     def depths(self) -> dict[str, int]:
         """For each type that some slot takes, the least depth of a tree that gives it."""
         depths: dict[str, int] = {}
-        for row in dict.fromkeys(row for row, _ in reachable(self._grammar.start.row)):
-            depths.setdefault(str(row.type), row.least_depth or 0)
+        for grammar in self._grammars:
+            for row in dict.fromkeys(row for row, _ in reachable(grammar.start.row)):
+                depths.setdefault(str(row.type), row.least_depth or 0)
         return depths
 
     @functools.cached_property
     def counts(self) -> dict[int, int]:
         """The number of programs of each small size. A continuous constant counts as one."""
-        census, start, counts = _Census(), self._grammar.start, {}
-        least = int(start.least_size(len(start.row.sizes)))
+        census, starts, counts = _Census(), tuple(g.start for g in self._grammars), {}
+        least = int(sum(start.least_size(len(start.row.sizes)) for start in starts))
+        root = len(starts) > 1
         for size in range(least, least + _SIZES if least <= 100 else 0):
             if census.work > _MOST_COUNTS:
                 break
-            counts[size] = census.trees(start, size)
+            counts[size + root] = census.forests(starts, size)
         return counts
 
     def __str__(self) -> str:
         width = max(map(len, ["type", *self.depths]))
-        count = len(self._grammar.vocabulary.primitives)
+        count = len({p.name for grammar in self._grammars for p in grammar.vocabulary.primitives})
         probed = count - len(self.unprobed)
         verdict = ", and no fault found" if probed else ""
         lines = [
             f"closure: {probed} of {count} primitives probed{verdict}",
             *(f"  pruned: {reason}" for reason in self.pruned.values()),
             *(f"  not probed: {name}: {reason}" for name, reason in self.unprobed.items()),
-            f"signature: {self._grammar.signature}",
+            *(f"signature: {grammar.signature}" for grammar in self._grammars),
             f"sufficiency: {self.sufficiency}",
             "",
             f"{'type':{width}}  least depth",
@@ -81,9 +94,9 @@ class _Census:
         if slot not in self._shapes:
             self._shapes[slot] = collections.Counter(map(slot.under, slot.row.branches))
         shapes = self._shapes[slot].items()
-        return sum(count * self._forest(slots, size - 1) for slots, count in shapes)
+        return sum(count * self.forests(slots, size - 1) for slots, count in shapes)
 
-    def _forest(self, slots: tuple[Slot, ...], size: int) -> int:
+    def forests(self, slots: tuple[Slot, ...], size: int) -> int:
         if (slots, size) not in self._forests:
             self.work += 1
             if len(slots) == 1:
@@ -91,7 +104,7 @@ class _Census:
             else:
                 firsts = range(1, size - len(slots) + 2)
                 count = sum(
-                    self._forest(slots[:1], n) * self._forest(slots[1:], size - n) for n in firsts
+                    self.forests(slots[:1], n) * self.forests(slots[1:], size - n) for n in firsts
                 )
             self._forests[slots, size] = count
         return self._forests[slots, size]

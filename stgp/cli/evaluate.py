@@ -6,10 +6,9 @@ from collections.abc import Mapping
 
 import attrs
 
-from stgp.cli.output import say, say_fields, scored
+from stgp.cli.output import say, say_fields, scored, trees
 from stgp.cli.problems import declare_problem, prepared
 from stgp.cli.run import declare_flags
-from stgp.evaluation.problem import Candidate
 from stgp.evaluation.trace import Trace, trace
 from stgp.interpreters.tracer import PROGRAM
 from stgp.words import table_text
@@ -19,7 +18,9 @@ NAME = "eval"
 
 def declare(parser: argparse.ArgumentParser) -> None:
     declare_problem(parser)
-    parser.add_argument("program", help="its text, such as 'add(x, 1.0)'")
+    parser.add_argument(
+        "program", nargs="+", help="its text, such as 'add(x, 1.0)'; or one for each primitive set"
+    )
     parser.add_argument("--trace", action="store_true", help="show it at work on one case")
     parser.add_argument("--case", type=int, default=1, metavar="N", help="which case to trace")
     declare_flags(parser, "interpreter", "seed")
@@ -27,13 +28,13 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     problem, _ = prepared(args)
-    expr = problem.primitives.parse(args.program)
+    expr = problem.primitives.program(tuple(args.program) if args.program[1:] else args.program[0])
     score = problem.score(expr, interpreter=args.interpreter or "reference", seed=args.seed or 0)
     details: Mapping[str, object] = {}
     if problem.details:
         evaluator = problem.measure.evaluator(args.interpreter or "auto", threads=None)
-        details = problem.details(Candidate(expr, problem.primitives, evaluator))
-    fields = {**scored(expr, score), "details": details}
+        details = problem.details(*problem.candidates(expr, evaluator))
+    fields = {**scored(expr, score), **trees(problem, expr, args.json), "details": details}
     if args.trace:
         traced = trace(problem, expr, args.case)
         if args.json:

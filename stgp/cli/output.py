@@ -4,9 +4,11 @@ import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from stgp.drawing.markup import printable
 from stgp.errors import StgpError
+from stgp.evaluation.problem import Problem
 from stgp.evaluation.score import Score
 from stgp.ownership import is_written_by_stgp
 from stgp.storage import plain
@@ -52,6 +54,12 @@ def scored(expr: Expr[object], score: Score) -> dict[str, object]:
         "invalid": score.invalid,
         "halted": score.halted,
     }
+
+
+def trees(problem: Problem[..., Any], expr: Expr[object], as_json: bool) -> dict[str, object]:
+    """For JSON, the text of each tree of a program that has several."""
+    texts = list(map(str, problem.primitives.species.trees(expr)))
+    return {"programs": texts} if as_json and len(texts) > 1 else {}
 
 
 def say_fields(fields: Mapping[str, object], as_json: bool) -> None:

@@ -131,6 +131,9 @@ def read_value(definition: ProblemDefinition, name: str, text: str) -> object:
     if name not in fields:
         raise definition.unknown(name)
     kind = fields[name].removesuffix(" | None")
+    if kind == "int | tuple[int, ...]":
+        limits = tuple(_typed(name, part, read_type(int, name)) for part in text.split(","))
+        return limits if len(limits) > 1 else limits[0]
     if kind not in ("int", "float"):
         return text
     return _typed(name, text, read_type({"int": int | None, "float": float | None}[kind], name))

@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from stgp.cli.output import say_fields, scored
+from stgp.cli.output import say_fields, scored, trees
 from stgp.cli.problems import command_of, declare_problem, prepared
 from stgp.engine.evolve import begin, finish
 from stgp.engine.folder.checkpointer import Checkpointer
@@ -153,7 +153,8 @@ def search_fields(result: Result[..., Any]) -> dict[str, object]:
 
 def report(result: Result[..., Any], as_json: bool) -> int:
     interrupted = result.stopped == "interrupted"
-    fields, details = search_fields(result), {}
+    fields = search_fields(result) | trees(result.problem, result.best.expr, as_json)
+    details = {}
     try:
         details = {} if interrupted or result.is_invalid else dict(result.details)
     finally:  # The result of a long run is printed even if the problem's own figures fail.

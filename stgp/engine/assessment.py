@@ -139,7 +139,7 @@ class Assessment:
 
     @property
     def _may_raise_limit(self) -> bool:
-        is_default = self._problem.primitives.convention.step_limit is None
+        is_default = self._problem.primitives.step_limit is None
         return is_default and time.monotonic() < self._deadline
 
     def _retries(self, number: int) -> Retries:

@@ -7,10 +7,10 @@ from typing import Any, Generic, Literal, NamedTuple, ParamSpec, TypeAlias, Type
 import attrs
 
 from stgp.engine.archive import Archive, Entry
+from stgp.engine.solution import Solution
 from stgp.evaluation.population import Population
 from stgp.evaluation.problem import Problem
-from stgp.evaluation.score import Key, Score, Value
-from stgp.interpreters.program import Program
+from stgp.evaluation.score import Key, Value
 from stgp.trees.expr import Expr
 
 P = ParamSpec("P")
@@ -19,21 +19,6 @@ R_co = TypeVar("R_co", covariant=True)
 StopReason: TypeAlias = Literal[
     "target", "generations", "evaluations", "seconds", "patience", "stop", "interrupted", "error"
 ]
-
-
-@attrs.frozen
-class Solution(Generic[P, R_co]):
-    """A program that a run found, and the generation in which it first appeared."""
-
-    expr: Expr[R_co]
-    program: Program[P, R_co] = attrs.field(eq=False, repr=False)
-    score: Score
-    generation: int
-
-    @staticmethod
-    def of(entry: Entry, problem: Problem[P, Any]) -> Solution[P, Any]:
-        program = problem.primitives.compile(entry.expr)
-        return Solution(entry.expr, program, entry.score, entry.generation)
 
 
 @attrs.frozen

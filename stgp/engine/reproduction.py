@@ -8,14 +8,15 @@ from typing import Any
 import attrs
 import numpy as np
 
-from stgp.engine.settings import Settings
+from stgp.engine.settings import Initial, Settings
+from stgp.errors import StgpError, brief
 from stgp.evaluation.population import Population
 from stgp.evaluation.problem import Problem
 from stgp.operators.branches import with_definitions
 from stgp.population.forest import Forest, Indexes
 from stgp.population.individuals import Individuals, Species
 from stgp.population.numbering import distinct
-from stgp.primitive_set import PrimitiveSet
+from stgp.representation import Representation
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Node
 from stgp.variation.breeding import Breeder, Plan, PlannedBreeding
@@ -40,10 +41,24 @@ class Reproduction:
     def of(problem: Problem[..., Any], settings: Settings) -> Reproduction:
         """Raises `StgpError` if the settings do not suit the problem."""
         primitives = problem.primitives
-        space = Space.of(primitives, max_depth=settings.max_depth, max_size=settings.max_size)
-        variation = settings.variation(space.grammar.vocabulary.functions == ())
-        initial = [_checked(primitives, space, x, n) for n, x in enumerate(settings.initial, 1)]
-        breeders = (Breeder(space, variation, settings.generation),)
+        depths = _for_each_tree("max_depth", settings.max_depth, len(primitives.sets))
+        sizes = _for_each_tree("max_size", settings.max_size, len(primitives.sets))
+        if len(primitives.sets) > 1 and not settings.has_planned_breeding:
+            raise StgpError(
+                "A `breeding=` scheme of your own works on one tree, but this problem has "
+                f"{len(primitives.sets)}. Use `Exclusive()` or `Pipeline()`; a `crossover=` or "
+                "`mutation=` of your own is given one tree at a time."
+            )
+        breeders = tuple(
+            Breeder(
+                Space.of(each, max_depth=depth, max_size=size),
+                settings.variation(each.grammar.vocabulary.functions == ()),
+                settings.generation,
+            )
+            for each, depth, size in zip(primitives.sets, depths, sizes, strict=True)
+        )
+        spaces = [breeder.space for breeder in breeders]
+        initial = [_checked(primitives, spaces, x, n) for n, x in enumerate(settings.initial, 1)]
         return Reproduction(settings, primitives.species, breeders, tuple(initial))
 
     def generate(self, given: Sequence[Tree], count: int, rng: Rng) -> Individuals:
@@ -111,11 +126,25 @@ class Reproduction:
         return Individuals.joined([parents.individuals.take(elites), made])
 
 
+def _for_each_tree(name: str, limit: int | Sequence[int], count: int) -> Sequence[int]:
+    limits = limit if isinstance(limit, Sequence) else [limit] * count
+    if len(limits) != count:
+        raise StgpError(
+            f"{name} takes one limit, or a tuple with one for each tree, which makes {count}, "
+            f"but it is {brief(limit)}."
+        )
+    return limits
+
+
 def _checked(
-    primitives: PrimitiveSet[..., object], space: Space, given: Tree | str, number: int
+    primitives: Representation[Any], spaces: Sequence[Space], given: Initial, number: int
 ) -> Tree:
-    expr = primitives.parse(given) if isinstance(given, str) else given
-    if isinstance(expr, Expr) and space.grammar.vocabulary.functions is not None:
-        expr = with_definitions(expr, space.slot.type)
-    space.check(expr, f"Initial program {number}")
-    return expr
+    source = f"Initial program {number}"
+    if not isinstance(given, Expr | str | tuple):
+        raise StgpError(f"{source} is {brief(given)}, which is not a tree.")
+    trees = list(primitives.species.trees(primitives.program(given)))
+    for at, (space, label) in enumerate(zip(spaces, primitives.labels, strict=True)):
+        if space.grammar.vocabulary.functions is not None:
+            trees[at] = with_definitions(trees[at], space.slot.type)
+        space.check(trees[at], source + label)
+    return primitives.species.individual(trees)

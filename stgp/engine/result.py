@@ -9,11 +9,12 @@ from typing import Any, Generic, ParamSpec, TypeVar
 import attrs
 
 from stgp.engine.archive import MAX_TOP, Archive, Entry
-from stgp.engine.generation import Progress, Record, Solution, StopReason
+from stgp.engine.generation import Progress, Record, StopReason
+from stgp.engine.solution import Solution
 from stgp.engine.streams import Purpose, stream
 from stgp.errors import require_whole
 from stgp.evaluation.measures import Measure
-from stgp.evaluation.problem import Candidate, Problem
+from stgp.evaluation.problem import Problem
 from stgp.evaluation.scorer import full_scores
 from stgp.interpreters.routing import TOO_LITTLE_WORK
 
@@ -125,7 +126,7 @@ class Result(Generic[P, R_co]):
         if self.problem.details is None:
             return {}
         evaluator = self._measure.evaluator(self._requested_interpreter, threads=None)
-        return self.problem.details(Candidate(self.best.expr, self.problem.primitives, evaluator))
+        return self.problem.details(*self.problem.candidates(self.best.expr, evaluator))
 
     @functools.cached_property
     def _leaders(self) -> tuple[Entry, ...]:

@@ -6,7 +6,7 @@ import functools
 import os
 import secrets
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, TypedDict, cast
+from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, cast
 
 import attrs
 
@@ -16,6 +16,7 @@ from stgp.interpreters.runners import InterpreterName, require_interpreter
 from stgp.operators.architecture import any_alteration
 from stgp.operators.automatic import Automatic
 from stgp.operators.selection import Checked, Selection, SelectionMethod, Survival
+from stgp.representation import OneForEach
 from stgp.storage import StrPath
 from stgp.trees.expr import Expr
 from stgp.variation.breeding import Breeding, Exclusive, PlannedBreeding, Variation
@@ -46,6 +47,8 @@ _ARCHITECTURE_RATE = 0.1
 _CROSSOVER_SHARE = 0.5
 """Crossover's part of what the rates that were given leave over; mutation has the rest."""
 
+Initial: TypeAlias = Expr[object] | str | OneForEach
+
 
 class SearchOptions(TypedDict, total=False):
     """The keywords of `evolve` and `generations`. See `Settings`."""
@@ -59,9 +62,9 @@ class SearchOptions(TypedDict, total=False):
     polish: int
     restart: int | None
     stop: Callable[[Generation[..., object]], bool] | None
-    max_depth: int
-    max_size: int
-    initial: Iterable[Expr[object] | str]
+    max_depth: int | tuple[int, ...]
+    max_size: int | tuple[int, ...]
+    initial: Iterable[Initial]
     generation: Generator
     selection: Selection
     breeding: Breeding
@@ -88,7 +91,7 @@ def _drawn(seed: int | None) -> int:
     return secrets.randbits(32) if seed is None else seed
 
 
-def _several(programs: Iterable[Expr[object] | str]) -> tuple[Expr[object] | str, ...]:
+def _several(programs: Iterable[Initial]) -> tuple[Initial, ...]:
     return (
         tuple(programs)
         if isinstance(programs, Iterable) and not isinstance(programs, str)
@@ -109,9 +112,9 @@ class Settings:
     polish: int = 0
     restart: int | None = 25
     stop: Callable[[Generation[..., object]], bool] | None = None
-    max_depth: int = DEFAULT_MAX_DEPTH
-    max_size: int = DEFAULT_MAX_SIZE
-    initial: tuple[Expr[object] | str, ...] = attrs.field(default=(), converter=_several)
+    max_depth: int | tuple[int, ...] = DEFAULT_MAX_DEPTH
+    max_size: int | tuple[int, ...] = DEFAULT_MAX_SIZE
+    initial: tuple[Initial, ...] = attrs.field(default=(), converter=_several)
     generation: Generator = RampedHalfAndHalf()
     selection: Selection = Automatic()
     breeding: Breeding = Exclusive()

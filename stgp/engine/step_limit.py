@@ -83,7 +83,7 @@ class Retries:
         return max(limits[0], limit_for(count.values[0])) if is_finished else None
 
     def _limits(self) -> Sequence[int]:
-        current = self.scorer.measure.primitives.convention.step_limit or FIRST_STEP_LIMIT
+        current = self.scorer.measure.primitives.step_limit or FIRST_STEP_LIMIT
         return [current * 10**n for n in range(1, 7) if current * 10**n <= DEFAULT_STEP_LIMIT]
 
     def _count(self, expr: Expr[object], limit: int) -> Score:

@@ -2,29 +2,33 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import attrs
 
 from stgp.checks.report import Report
 from stgp.checks.safety import Coverage, probe_cases
 from stgp.checks.sufficiency import Examples, Verdict
 from stgp.errors import SufficiencyError
-from stgp.evaluation.measures import AnySet, ByCases, Measure
+from stgp.evaluation.measures import ByCases, Measure
+from stgp.representation import Representation
 
 
 @attrs.define
 class Findings:
     """A verdict that could not refuse the problem is worked out only when it is asked for."""
 
-    _primitives: AnySet
-    _coverage: Coverage
+    _primitives: Representation[Any]
+    _coverage: Coverage | None = None
+    """What probing the cases added to the set's own. A problem with cases has one set."""
     _examples: Examples | None = None
     _verdict: Verdict | None = None
 
     @staticmethod
     def of(measure: Measure, exact: bool) -> Findings:
-        primitives = measure.primitives
         if not isinstance(measure, ByCases):
-            return Findings(primitives, primitives.coverage)
+            return Findings(measure.primitives)
+        primitives = measure.primitives
         given = primitives.grammar, primitives.convention, measure.task, measure.cases
         examples = None if measure.task.on_state or measure.maximize else Examples(*given, exact)
         return Findings(primitives, probe_cases(*given, primitives.coverage), examples)
@@ -50,5 +54,7 @@ class Findings:
 
     @property
     def report(self) -> Report:
-        gaps = self._coverage.gaps(self._primitives.grammar)
-        return attrs.evolve(self._primitives.report, unprobed=gaps, sufficiency=self.verdict)
+        report = attrs.evolve(self._primitives.report, sufficiency=self.verdict)
+        if self._coverage is None:
+            return report
+        return attrs.evolve(report, unprobed=self._coverage.gaps(self._primitives.sets[0].grammar))

@@ -7,7 +7,19 @@ import functools
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import NoneType
-from typing import Any, Generic, ParamSpec, Protocol, TypeAlias, TypedDict, TypeVar, Unpack, cast
+from typing import (
+    Any,
+    Generic,
+    ParamSpec,
+    Protocol,
+    TypeAlias,
+    TypedDict,
+    TypeVar,
+    TypeVarTuple,
+    Unpack,
+    cast,
+    overload,
+)
 
 import attrs
 import numpy as np
@@ -27,7 +39,7 @@ from stgp.errors import (
 from stgp.evaluation.distances import default_error
 from stgp.evaluation.findings import Findings
 from stgp.evaluation.given import read_examples, read_states
-from stgp.evaluation.measures import ByCases, ByFunction, Evaluator, Measure, Round, Summary
+from stgp.evaluation.measures import AnySet, ByCases, ByFunction, Evaluator, Measure, Round, Summary
 from stgp.evaluation.score import (
     Directions,
     Key,
@@ -46,6 +58,8 @@ from stgp.interpreters.program import Program
 from stgp.interpreters.protection import protect, writers
 from stgp.interpreters.runners import InterpreterName
 from stgp.primitive_set import PrimitiveSet
+from stgp.primitive_sets import PrimitiveSets, Trees
+from stgp.representation import OneForEach, Representation
 from stgp.signatures import signature_of
 from stgp.trees.expr import Expr
 from stgp.trees.signature import wants_rng
@@ -56,6 +70,15 @@ P = ParamSpec("P")
 R = TypeVar("R")
 S = TypeVar("S")
 E = TypeVar("E")
+Ts = TypeVarTuple("Ts")
+P1 = ParamSpec("P1")
+P2 = ParamSpec("P2")
+P3 = ParamSpec("P3")
+P4 = ParamSpec("P4")
+R1 = TypeVar("R1")
+R2 = TypeVar("R2")
+R3 = TypeVar("R3")
+R4 = TypeVar("R4")
 A_contra = TypeVar("A_contra", contravariant=True)
 B_contra = TypeVar("B_contra", contravariant=True)
 
@@ -63,12 +86,27 @@ Target: TypeAlias = Value | Callable[[Score], bool] | None
 Number: TypeAlias = float | np.floating | np.integer | np.bool_
 
 
-class _RandomFitness(Protocol[A_contra]):
-    def __call__(self, program: A_contra, /, *, rng: np.random.Generator) -> Score | Value: ...
+class _RandomFitness(Protocol[*Ts]):
+    def __call__(self, *programs: *Ts, rng: np.random.Generator) -> Score | Value: ...
 
 
-class _GrowingFitness(Protocol[A_contra]):
-    def __call__(self, program: A_contra, /, *, counterexamples: Any) -> Score | Value: ...
+class _GrowingFitness(Protocol[*Ts]):
+    def __call__(self, *programs: *Ts, counterexamples: Any) -> Score | Value: ...
+
+
+class _RandomGrowingFitness(Protocol[*Ts]):
+    def __call__(
+        self, *programs: *Ts, rng: np.random.Generator, counterexamples: Any
+    ) -> Score | Value: ...
+
+
+Fitness: TypeAlias = (
+    Callable[[*Ts], Score | Value]
+    | _RandomFitness[*Ts]
+    | _GrowingFitness[*Ts]
+    | _RandomGrowingFitness[*Ts]
+)
+"""A function of some programs, which may also take `rng` and `counterexamples`."""
 
 
 class _RandomEpisode(Protocol[A_contra, B_contra]):
@@ -97,17 +135,23 @@ class Candidate(Program[P, R]):
         return self._evaluator.errors(self.expr, cases)
 
 
-class Options(TypedDict, total=False):
-    """What every form of problem takes. See `Problem`."""
+class OptionsFor(TypedDict, Generic[P], total=False):
+    """What every form of problem takes. See `Problem`. `P` are the programs of one individual."""
 
     maximize: Directions
     target: Target
     cache: bool
-    details: Callable[[Candidate[..., Any]], Mapping[str, object]]
+    details: Callable[P, Mapping[str, object]]
     show: Callable[[Any], str]
-    counterexamples: Callable[[Candidate[..., Any]], Iterable[object]] | None
+    counterexamples: Callable[P, Iterable[object]] | None
     approximate: bool
-    witness: Expr[object] | str
+    witness: Expr[object] | str | OneForEach
+
+
+Options: TypeAlias = OptionsFor[[Candidate[..., Any]]]
+_ManySets: TypeAlias = (
+    tuple[AnySet, AnySet, AnySet, AnySet, AnySet, *tuple[AnySet, ...]] | list[AnySet]
+)
 
 
 @attrs.frozen(init=False, eq=False, repr=False)
@@ -124,12 +168,13 @@ class Problem(Generic[P, R]):
     """
 
     primitives: PrimitiveSet[P, R]
+    """With several sets it is only a `Representation`, and refuses what is for one set."""
     measure: Measure
     target: Target
     cache: bool
-    details: Callable[[Candidate[..., Any]], Mapping[str, object]] | None
+    details: Callable[..., Mapping[str, object]] | None
     show: Callable[[Any], str] | None
-    counterexamples: Callable[[Candidate[..., Any]], Iterable[object]] | None
+    counterexamples: Callable[..., Iterable[object]] | None
     _findings: Findings
     _is_target_implied: bool
     """An error below 0 is not the absence of error, so it does not meet a target that is."""
@@ -138,17 +183,87 @@ class Problem(Generic[P, R]):
         self,
         primitives: PrimitiveSet[P, R],
         *,
-        fitness: Callable[[Program[P, R]], Score | Value]
-        | _RandomFitness[Program[P, R]]
-        | _GrowingFitness[Program[P, R]],
+        fitness: Fitness[Program[P, R]],
         **options: Unpack[Options],
     ) -> None:
-        _require_set(primitives)
-        found = () if options.get("counterexamples") else None
-        self._build(
-            ByFunction(primitives, read_directions(options.get("maximize")), fitness, found),
-            options,
-        )
+        self._build(_by_function(_require_set(primitives), fitness, options), options)
+
+    @overload
+    @staticmethod
+    def from_sets(
+        sets: tuple[PrimitiveSet[P1, R1]],
+        *,
+        fitness: Fitness[Program[P1, R1]],
+        **options: Unpack[OptionsFor[[Candidate[P1, R1]]]],
+    ) -> Problem[P1, R1]: ...
+    @overload
+    @staticmethod
+    def from_sets(
+        sets: tuple[PrimitiveSet[P1, R1], PrimitiveSet[P2, R2]],
+        *,
+        fitness: Fitness[Program[P1, R1], Program[P2, R2]],
+        **options: Unpack[OptionsFor[[Candidate[P1, R1], Candidate[P2, R2]]]],
+    ) -> Problem[[], Trees[tuple[Expr[R1], Expr[R2]], tuple[Program[P1, R1], Program[P2, R2]]]]: ...
+    @overload
+    @staticmethod
+    def from_sets(
+        sets: tuple[PrimitiveSet[P1, R1], PrimitiveSet[P2, R2], PrimitiveSet[P3, R3]],
+        *,
+        fitness: Fitness[Program[P1, R1], Program[P2, R2], Program[P3, R3]],
+        **options: Unpack[OptionsFor[[Candidate[P1, R1], Candidate[P2, R2], Candidate[P3, R3]]]],
+    ) -> Problem[
+        [],
+        Trees[
+            tuple[Expr[R1], Expr[R2], Expr[R3]],
+            tuple[Program[P1, R1], Program[P2, R2], Program[P3, R3]],
+        ],
+    ]: ...
+    @overload
+    @staticmethod
+    def from_sets(
+        sets: tuple[
+            PrimitiveSet[P1, R1], PrimitiveSet[P2, R2], PrimitiveSet[P3, R3], PrimitiveSet[P4, R4]
+        ],
+        *,
+        fitness: Fitness[Program[P1, R1], Program[P2, R2], Program[P3, R3], Program[P4, R4]],
+        **options: Unpack[
+            OptionsFor[[Candidate[P1, R1], Candidate[P2, R2], Candidate[P3, R3], Candidate[P4, R4]]]
+        ],
+    ) -> Problem[
+        [],
+        Trees[
+            tuple[Expr[R1], Expr[R2], Expr[R3], Expr[R4]],
+            tuple[Program[P1, R1], Program[P2, R2], Program[P3, R3], Program[P4, R4]],
+        ],
+    ]: ...
+    @overload
+    @staticmethod
+    def from_sets(
+        sets: _ManySets,
+        *,
+        fitness: Callable[..., Score | Value],
+        **options: Unpack[OptionsFor[...]],
+    ) -> Problem[[], Trees[tuple[Expr[Any], ...], tuple[Program[..., Any], ...]]]: ...
+    @staticmethod
+    def from_sets(sets: Sequence[AnySet], *, fitness: Any, **options: Any) -> Problem[Any, Any]:
+        """A search for several trees at once, one from each set, with the best fitness together.
+
+        Args:
+            sets: A tuple of primitive sets. One set may appear more than once.
+            fitness: A function `fitness(first, second, ...)` of the trees' programs. It may also
+                take `rng` and `counterexamples`, as keywords.
+            **options: Those of `Problem`. `details` and `counterexamples` take the programs as
+                `fitness` does.
+
+        A solution has a tree for each set in `exprs`, and their functions in `programs`.
+        """
+        if not isinstance(sets, tuple | list) or not sets:
+            raise StgpError(f"from_sets takes a tuple of primitive sets, not {brief(sets)}.")
+        first, *others = map(_require_set, sets)
+        primitives = PrimitiveSets((first, *others)) if others else first
+        given, problem = cast(Options, options), object.__new__(Problem)
+        problem._build(_by_function(primitives, fitness, given), given)
+        return problem
 
     @staticmethod
     def from_examples(
@@ -223,14 +338,15 @@ class Problem(Generic[P, R]):
         self, measure: Measure, options: Options, exact: bool = False, usual: Target = None
     ) -> None:
         for name, value in options.items():
-            if name not in Options.__annotations__:
-                fix = suggestion(name, Options.__annotations__)
+            if name not in OptionsFor.__annotations__:
+                fix = suggestion(name, OptionsFor.__annotations__)
                 raise StgpError(f"A problem has no option {name!r}. {fix}")
             if name in ("details", "show", "counterexamples") and value is not None:
-                _taking(value, name, "state" if name == "show" else "program")
+                programs = ["program"] * len(measure.primitives.sets)
+                _taking(value, name, *(["state"] if name == "show" else programs))
         target = options.get("target", usual)
         self.__attrs_init__(
-            measure.primitives,
+            cast("PrimitiveSet[P, R]", measure.primitives),
             measure,
             target if target is None or callable(target) else as_value(target),
             options.get("cache", True),
@@ -246,7 +362,7 @@ class Problem(Generic[P, R]):
             self._findings.refuse_refuted()
 
     def _check_witness(self, expr: Expr[R]) -> None:
-        self.primitives.grammar.check_constants(expr)
+        self.primitives.check_constants(expr)
         if not self.is_met(score := self.score(expr)):
             raise SufficiencyError(
                 f"The witness {expr} scores {score.value}, with {score.invalid} invalid and "
@@ -264,9 +380,16 @@ class Problem(Generic[P, R]):
         return self.measure.maximize
 
     def score(
-        self, program: Expr[R] | str, *, interpreter: InterpreterName = "reference", seed: int = 0
+        self,
+        program: Expr[R] | str | OneForEach,
+        *,
+        interpreter: InterpreterName = "reference",
+        seed: int = 0,
     ) -> Score:
-        """The score of one tree, or of its text. `seed` is for a problem that is random."""
+        """The score of a tree, of its text, or of a tuple with either for each set.
+
+        `seed` is for a problem that is random.
+        """
         require_whole("seed", seed, 0)
         expr = self.primitives.program(program)
         measure, round = self.measure, Round((seed,))
@@ -280,7 +403,11 @@ class Problem(Generic[P, R]):
         if self.counterexamples is None:
             return []
         with self.measure.quieting()():
-            return list(self.counterexamples(Candidate(expr, self.primitives, evaluator)))
+            return list(self.counterexamples(*self.candidates(expr, evaluator)))
+
+    def candidates(self, expr: Expr[Any], evaluator: Evaluator) -> list[Candidate[..., Any]]:
+        """The arguments of `details` and of `counterexamples`: a program for each tree."""
+        return [Candidate(tree, each, evaluator) for each, tree in self.primitives.trees(expr)]
 
     def key(self, score: Score, expr: Expr[object]) -> Key:
         return rank_key(score, len(expr.nodes), self.measure.maximize)
@@ -300,6 +427,13 @@ class Problem(Generic[P, R]):
 
     def __repr__(self) -> str:
         return f"<Problem over {self.primitives!r}>"
+
+
+def _by_function(
+    primitives: Representation[Any], fitness: Callable[..., Score | Value], options: Options
+) -> ByFunction:
+    found = () if options.get("counterexamples") else None
+    return ByFunction(primitives, read_directions(options.get("maximize")), fitness, found)
 
 
 def _has_floats(type_: Type) -> bool:

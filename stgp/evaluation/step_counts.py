@@ -103,7 +103,7 @@ def with_room_for(measure: Measure, expr: Expr[object], round: Round) -> Measure
 
     That is the same measure if the limit is the user's, or if the program never finishes.
     """
-    if measure.primitives.convention.step_limit is not None:
+    if measure.primitives.step_limit is not None:
         return measure
     count = next(StepCounts(measure.with_step_limit(DEFAULT_STEP_LIMIT)).scores([expr], round))
     return measure if count.halted else measure.with_step_limit(limit_for(count.values[0]))

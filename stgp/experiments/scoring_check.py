@@ -88,7 +88,7 @@ def _changed_trial(problem: Problem[..., Any], settings: Settings, trial: Trial)
         return None
     scores = _reported_scores(problem, settings, expr, trial.seed)
     # Without a limit of its own, a halted program's score depends on the one that the run reached.
-    is_unknown = scores[-1].halted and problem.primitives.convention.step_limit is None
+    is_unknown = scores[-1].halted and problem.primitives.step_limit is None
     if is_unknown or any(_agrees(problem, trial, score) for score in scores):
         return None
     again = _reported_scores(problem, settings, expr, trial.seed)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Sequence
 from typing import Any, TypedDict
@@ -61,6 +62,22 @@ class Decoder:
     def __call__(self, encoded: Encoded) -> list[Expr[object]]:
         node_at = list(map(self._node, encoded["nodes"])).__getitem__
         return [from_nodes(tuple(map(node_at, numbers))) for numbers in encoded["trees"]]
+
+    @staticmethod
+    def under_root(root: Node, decoders: Sequence[Decoder], encoded: Encoded) -> list[Expr[object]]:
+        """Individuals that have a tree for each decoder under one root."""
+        described = encoded["nodes"]
+        readers = [functools.cache(lambda n, d=d: d._node(described[n])) for d in decoders]
+        exprs = []
+        for numbers in encoded["trees"]:
+            nodes = [root]
+            for node_at in readers:
+                open_slots = 1
+                while open_slots:
+                    nodes.append(node := node_at(numbers[len(nodes)]))
+                    open_slots += len(node.params) - 1
+            exprs.append(from_nodes(tuple(nodes)))
+        return exprs
 
     def _node(self, description: list[Any]) -> Node:
         parser = self._parser

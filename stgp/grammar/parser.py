@@ -72,10 +72,7 @@ class Parser:
         return self.types.get("|".join(names)) or union(self.types[name] for name in names)
 
     def __call__(self, text: str | Sequence[object]) -> Expr[object]:
-        if isinstance(text, list | tuple):
-            text = lists_as_text(text)
-        if not isinstance(text, str):
-            raise ParseError(f"A program is text or nested lists, but this is {brief(text)}.")
+        text = _as_text(text)
         syntax = read_syntax(text, self.enums)
         if isinstance(syntax.value, list) and syntax.value and syntax.types is None:
             # It is a constant if the set has that one, and otherwise a program as lists.
@@ -84,6 +81,33 @@ class Parser:
             text = lists_as_text(syntax.value)
             syntax = read_syntax(text, self.enums)
         return _Reading(self, text).program(syntax)
+
+
+def parse_under_root(
+    root: str, parsers: Sequence[Parser], text: str | Sequence[object]
+) -> list[Expr[object]]:
+    """The arguments of `root(first, second, ...)`, each read as a program of its own parser."""
+    text = _as_text(text)
+    enums = {name: cls for parser in parsers for name, cls in parser.enums.items()}
+    syntax = read_syntax(text, enums)
+    if isinstance(syntax.value, list):
+        text = lists_as_text(syntax.value)
+        syntax = read_syntax(text, enums)
+    if syntax.name != root or syntax.types is not None or len(syntax.args) != len(parsers):
+        form = f"{root}({', '.join(['...'] * len(parsers))})"
+        raise ParseError(
+            f"A program has one tree from each of {len(parsers)} sets, so its text is {form}, "
+            f"not {brief(text)}. A tuple with the text of each tree also serves."
+        )
+    pairs = zip(parsers, syntax.args, strict=True)
+    return [_Reading(parser, text).program(arg) for parser, arg in pairs]
+
+
+def _as_text(given: object) -> str:
+    text = lists_as_text(given) if isinstance(given, list | tuple) else given
+    if not isinstance(text, str):
+        raise ParseError(f"A program is text or nested lists, but this is {brief(text)}.")
+    return text
 
 
 class _Reading:

@@ -124,19 +124,6 @@ class Vocabulary:
         ]
         return [f"signature {self.signature}", *sorted(members)]
 
-    def require_same(self, description: object, source: str) -> None:
-        """Refuse a stored description unless it is of this set."""
-        mine = self.description
-        theirs = description if isinstance(description, list) else []
-        differences = [
-            *(f"only that set has {brief(line)}" for line in theirs if line not in mine),
-            *(f"only this set has {brief(line)}" for line in mine if line not in theirs),
-        ]
-        if differences:
-            raise StgpError(
-                f"{source} is from another primitive set: {'; '.join(differences[:4])}."
-            )
-
     @functools.cached_property
     def types(self) -> tuple[Type, ...]:
         """What a type variable ranges over.

@@ -17,6 +17,7 @@ from stgp.interpreters.reference import reference
 from stgp.interpreters.runners import InterpreterName
 from stgp.interpreters.semantics import is_fault_or_halt, quiet_float_errors
 from stgp.operators.branches import without_unused
+from stgp.representation import OneForEach, Representation
 from stgp.trees.depths import end_of
 from stgp.trees.expr import Expr
 from stgp.trees.literals import literal
@@ -33,7 +34,10 @@ _MOST_ROUNDS = 100
 
 
 def simplify(
-    problem: Problem[..., R], program: Expr[R] | str, *, interpreter: InterpreterName = "auto"
+    problem: Problem[..., R],
+    program: Expr[R] | str | OneForEach,
+    *,
+    interpreter: InterpreterName = "auto",
 ) -> Expr[R]:
     """A program with as much cut from it as can be, one subtree at a time, at no cost in score.
 
@@ -57,7 +61,7 @@ def simplify(
         keys = functools.partial(
             _keys, problem, measure.evaluator(interpreter, threads=None), is_noisy
         )
-        smaller = reduced(expr, primitives.grammar, primitives.convention, keys)
+        smaller = reduced(expr, primitives, keys)
         if own or smaller == expr or not (found := counterexamples(smaller)):
             return cast(Expr[R], smaller)
         measure = measure.extended(found)
@@ -73,15 +77,14 @@ def _keys(
 
 def reduced(
     expr: Tree,
-    grammar: Grammar,
-    convention: Convention,
+    primitives: Representation[Any],
     keys: Callable[[Sequence[Tree]], list[Key]],
 ) -> Tree:
     """Take any smaller program that ranks better, largest cuts first, until there is none."""
     (best,), tried = keys([expr]), {expr}
     while len(tried) < _MOST_TRIALS:
         options = sorted(
-            dict.fromkeys(e for e in _smaller(expr, grammar, convention) if e not in tried),
+            dict.fromkeys(e for e in _with_a_smaller_tree(expr, primitives) if e not in tried),
             key=lambda e: e.size,
         )
         for first in range(0, len(options), _BATCH):
@@ -94,6 +97,13 @@ def reduced(
         else:
             break
     return expr
+
+
+def _with_a_smaller_tree(expr: Tree, primitives: Representation[Any]) -> Iterator[Tree]:
+    trees = primitives.species.trees(expr)
+    for at, each in enumerate(primitives.sets):
+        for tree in _smaller(trees[at], each.grammar, each.convention):
+            yield primitives.species.individual([*trees[:at], tree, *trees[at + 1 :]])
 
 
 def _smaller(expr: Tree, grammar: Grammar, convention: Convention) -> Iterator[Tree]:

@@ -114,11 +114,7 @@ class _Attempt:
             return [(count, expr.size) for count, expr in zip(counts, options, strict=True)]
 
         primitives = goal.primitives
-        expr = (
-            best.expr
-            if best.failures
-            else reduced(best.expr, primitives.grammar, primitives.convention, keys)
-        )
+        expr = best.expr if best.failures else reduced(best.expr, primitives, keys)
         return Found(expr, best.failures, self.evaluations)
 
     def through(self, smaller: Sequence[Reduction], budget: int) -> Found:

@@ -51,7 +51,7 @@ def checkpoint(search: Run[..., Any], latest: Generation[..., Any]) -> dict[str,
         "changed": progress.changed,
         "attempt": [attempt.began, attempt.best and stored_value(attempt.best), attempt.improved],
         "solved_in": progress.solved_in,
-        "step_limit": search.scorer.measure.primitives.convention.step_limit,
+        "step_limit": search.scorer.measure.primitives.step_limit,
         "noisy": search.scorer.is_noisy,
     }
 
@@ -60,7 +60,7 @@ def restore(search: Run[..., Any], stored: Mapping[str, Any], source: str, is_ex
     """Unless it `is_exact`, the run used vector maths, which may have rounded otherwise."""
     decode, scorer = search.problem.primitives.decode, search.scorer
     history, challenged = read_history(stored["history"]), decode(stored["challenged"])
-    if stored.get("step_limit") not in (None, scorer.measure.primitives.convention.step_limit):
+    if stored.get("step_limit") not in (None, scorer.measure.primitives.step_limit):
         scorer.replace(scorer.measure.with_step_limit(stored["step_limit"]))
     for expr in challenged:
         if not search.assessment.auditor.add_counterexamples(expr):

@@ -19,6 +19,7 @@ from stgp.evaluation.problem import Problem
 from stgp.evaluation.score import Value
 from stgp.interpreters.cases import TableCases
 from stgp.interpreters.digests import code_digests, digest
+from stgp.representation import AnySet
 from stgp.trees.expr import Expr
 from stgp.variation.mutation import OneOf
 
@@ -135,19 +136,29 @@ def resumed_settings(stored: Mapping[str, object], given: Mapping[str, Any]) -> 
 def identity(problem: Problem[..., Any]) -> dict[str, object]:
     """What can be compared without running anything. Scores show the rest."""
     primitives = problem.primitives
-    vocabulary, root = primitives.grammar.vocabulary, primitives.grammar.root
-    members: list[Any] = [*vocabulary.primitives, *vocabulary.constants, *vocabulary.ephemerals]
     return {
-        "set": vocabulary.description,
-        "order of members": [f"{m.name} {getattr(m, 'weight', 1.0):g}" for m in members],
-        "root": None if root is None else root.name,
-        "functions": None if vocabulary.functions is None else list(map(str, vocabulary.functions)),
-        "step_limit": primitives.convention.step_limit,
+        "set": primitives.description,
+        **{
+            name + label: value
+            for each, label in zip(primitives.sets, primitives.labels, strict=True)
+            for name, value in _set_identity(each).items()
+        },
         "number of cases": problem.measure.case_count,
         "maximize": stored_setting(problem.maximize),
         "target": stored_setting(problem.target),
         **{f"checksum of {name}": each for name, each in primitives.constant_digests().items()},
         **_case_digest(problem.measure),
+    }
+
+
+def _set_identity(primitives: AnySet) -> dict[str, object]:
+    vocabulary, root = primitives.grammar.vocabulary, primitives.grammar.root
+    members: list[Any] = [*vocabulary.primitives, *vocabulary.constants, *vocabulary.ephemerals]
+    return {
+        "order of members": [f"{m.name} {getattr(m, 'weight', 1.0):g}" for m in members],
+        "root": None if root is None else root.name,
+        "functions": None if vocabulary.functions is None else list(map(str, vocabulary.functions)),
+        "step_limit": primitives.step_limit,
     }
 
 
@@ -164,8 +175,12 @@ def scoring_digests(problem: Problem[..., Any]) -> dict[str, str]:
 
     They stand in for the scores of a noisy problem, which cannot show whether it has changed.
     """
-    measure = problem.measure
-    roots: dict[str, object] = {p.name: p for p in problem.primitives.grammar.vocabulary.primitives}
+    measure, primitives = problem.measure, problem.primitives
+    roots: dict[str, object] = {
+        primitive.name + label: primitive
+        for each, label in zip(primitives.sets, primitives.labels, strict=True)
+        for primitive in each.grammar.vocabulary.primitives
+    }
     if isinstance(measure, ByFunction):
         roots["`fitness`"] = measure.fitness
     elif isinstance(measure, ByCases):
@@ -182,7 +197,7 @@ def differences(then: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
 def require_same_problem(
     stored: Mapping[str, object], problem: Problem[..., Any], source: str
 ) -> None:
-    problem.primitives.grammar.vocabulary.require_same(stored.get("set"), source)
+    problem.primitives.require_same(stored.get("set"), source)
     for name, value in identity(problem).items():
         if stored.get(name, value) != value:  # An earlier release stored no checksums.
             raise changed(

@@ -6,10 +6,11 @@ from typing import Any
 
 from stgp.engine.archive import Entry
 from stgp.engine.folder.forms import stored_value
-from stgp.engine.generation import Generation, Solution
+from stgp.engine.generation import Generation
 from stgp.engine.result import Result
+from stgp.engine.solution import Solution
 from stgp.errors import StgpError
-from stgp.primitive_set import PrimitiveSet
+from stgp.representation import Representation
 from stgp.trees.expr import Expr
 from stgp.trees.pictures import outline
 
@@ -18,7 +19,7 @@ _FRONT = 100
 
 
 def summary(
-    primitives: PrimitiveSet[..., Any],
+    primitives: Representation[Any],
     latest: Generation[..., Any],
     result: Result[..., Any] | None,
 ) -> dict[str, object]:
@@ -49,7 +50,7 @@ def _row(entry: Entry | Solution[..., Any]) -> dict[str, object]:
     }
 
 
-def _source(primitives: PrimitiveSet[..., Any], expr: Expr[Any]) -> str:
+def _source(primitives: Representation[Any], expr: Expr[Any]) -> str:
     try:
         return primitives.to_python(expr)
     except StgpError as error:  # That is no reason to lose the rest.

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import keyword
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
 
 import numpy as np
 
@@ -21,25 +22,40 @@ from stgp.trees.signature import MISSING
 from stgp.types.terms import NONE, walk
 from stgp.types.values import classes
 
-
-def to_python(expr: Expr[object], convention: Convention, name: str | None) -> str:
-    name = name or (convention.name if convention.name.isidentifier() else "program")
-    if not name.isidentifier() or keyword.iskeyword(name):
-        raise StgpError(f"{brief(name)} cannot name a Python function.")
-    source, names = _module(expr, convention, name, frozenset())
-    aliased = names.literals.repeated
-    return _module(expr, convention, name, aliased)[0] if aliased else source
+_Tree: TypeAlias = tuple[Expr[object], Convention]
 
 
-def _module(
-    expr: Expr[object], convention: Convention, name: str, aliased: frozenset[int]
-) -> tuple[str, Definitions]:
-    signature = convention.signature
-    crossing = [signature.result, *(param.type for param in signature.inputs)]
+def to_python(trees: Sequence[_Tree], names: Sequence[str] | None) -> str:
+    """A module with a function for each tree. By default they are named like their signatures."""
+    usual = [c.name if c.name.isidentifier() else "program" for _, c in trees]
+    if names is None:
+        names = [f"{n}_{at}" if usual.count(n) > 1 else n for at, n in enumerate(usual, 1)]
+    if not len(trees) == len(names) == len(set(names)):
+        raise StgpError(f"`name=` takes {len(trees)} distinct names, not {brief(names)}.")
+    for name in names:
+        if not isinstance(name, str) or not name.isidentifier() or keyword.iskeyword(name):
+            raise StgpError(f"{brief(name)} cannot name a Python function.")
+    functions = dict(zip(names, trees, strict=True))
+    source, definitions = _module(functions, frozenset())
+    aliased = definitions.literals.repeated
+    return _module(functions, aliased)[0] if aliased else source
+
+
+def _module(trees: Mapping[str, _Tree], aliased: frozenset[int]) -> tuple[str, Definitions]:
+    exprs, conventions = [e for e, _ in trees.values()], [c for _, c in trees.values()]
+    signatures = [convention.signature for convention in conventions]
+    crossing = [t for s in signatures for t in (s.result, *(param.type for param in s.inputs))]
     modules = {cls.__module__ for one in crossing for part in walk(one) for cls in classes(part)}
-    names = Definitions(
-        [name, *convention.positions], exact=True, is_open=modules != {"builtins"}, aliased=aliased
-    )
+    reserved = [*trees, *(name for convention in conventions for name in convention.positions)]
+    names = Definitions(reserved, exact=True, is_open=modules != {"builtins"}, aliased=aliased)
+    functions = [_function(name, *tree, names) for name, tree in trees.items()]
+    uses_none = any(node.type == NONE for expr in exprs for node in expr.nodes)
+    flags = ['# mypy: disable-error-code="func-returns-value"'] * uses_none
+    return _assembled(names, exprs, flags, functions), names
+
+
+def _function(name: str, expr: Expr[object], convention: Convention, names: Definitions) -> str:
+    signature = convention.signature
     limit = step_limit_of(expr, convention.step_limit)
     step = (
         names.namespace.fresh("step")
@@ -72,9 +88,7 @@ def _module(
         first.append(f"{rng} = {rng} or {module}.random.default_rng()")
     header = f"def {name}({', '.join(params)}) -> {names.literals.type(signature.result)}:"
     function = [header, *(INDENT + line for line in [*first, *body.preamble, *lines])]
-    uses_none = any(node.type == NONE for node in expr.nodes)
-    flags = ['# mypy: disable-error-code="func-returns-value"'] * uses_none
-    return assembled(names, expr, flags, function), names
+    return "\n".join(line.rstrip() for line in function)
 
 
 def parameters(convention: Convention, names: Definitions) -> list[str]:
@@ -86,12 +100,16 @@ def parameters(convention: Convention, names: Definitions) -> list[str]:
     return texts
 
 
-def assembled(
-    names: Definitions, expr: Expr[object], notes: Sequence[str], function: Sequence[str]
+def _assembled(
+    names: Definitions,
+    exprs: Sequence[Expr[object]],
+    notes: Sequence[str],
+    functions: Sequence[str],
 ) -> str:
     # A program's text has no line breaks, since its constants are written with `repr`.
-    about = textwrap.wrap(str(expr), 96, initial_indent="#   ", subsequent_indent="#   ")
+    wrapper = textwrap.TextWrapper(96, initial_indent="#   ", subsequent_indent="#   ")
+    about = [line for expr in exprs for line in wrapper.wrap(str(expr))]
     head = ["# Evolved with stgp:", *about, *notes, "", "from __future__ import annotations"]
     imports = names.namespace.imports
     parts = ["\n".join([*head, *[""] * bool(imports), *imports]), *names.namespace.definitions]
-    return "\n\n\n".join([*parts, "\n".join(line.rstrip() for line in function)]) + "\n"
+    return "\n\n\n".join([*parts, *functions]) + "\n"
