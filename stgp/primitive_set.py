@@ -25,7 +25,7 @@ from stgp.interpreters.program import Convention, Program
 from stgp.interpreters.reference import reference
 from stgp.interpreters.semantics import DEFAULT_STEP_LIMIT
 from stgp.population.individuals import Species
-from stgp.representation import Representation
+from stgp.representation import AnySet, Representation
 from stgp.signatures import signature_of
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import MAX_FUNCTION_PARAMETERS, MAX_FUNCTIONS, mismatch
@@ -93,7 +93,7 @@ class PrimitiveSet(Representation[R], Generic[P, R]):
         )
 
     @property
-    def sets(self) -> tuple[PrimitiveSet[P, R]]:
+    def sets(self) -> tuple[AnySet, ...]:
         """This set alone. A problem from `Problem.from_sets` may have several."""
         return (self,)
 

@@ -43,7 +43,7 @@ class Reproduction:
         primitives = problem.primitives
         depths = _for_each_tree("max_depth", settings.max_depth, len(primitives.sets))
         sizes = _for_each_tree("max_size", settings.max_size, len(primitives.sets))
-        if len(primitives.sets) > 1 and not settings.has_planned_breeding:
+        if len(sizes) > 1 and not settings.has_planned_breeding:
             raise StgpError(
                 "A `breeding=` scheme of your own works on one tree, but this problem has "
                 f"{len(primitives.sets)}. Use `Exclusive()` or `Pipeline()`; a `crossover=` or "

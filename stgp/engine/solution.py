@@ -40,12 +40,15 @@ class Solution(Generic[P, R_co]):
 
     `exprs` has a tree for each of the problem's sets, and `programs` their functions. With several
     sets, `expr` is all the trees under one root, `trees(first, second, ...)`.
+
+    `validation` is its validation score, if that is what made it the best.
     """
 
     expr: Expr[R_co]
     _programs: tuple[Program[P, R_co], ...] = attrs.field(eq=False, repr=False)
     score: Score
     generation: int
+    validation: Score | None = attrs.field(default=None, kw_only=True)
 
     @staticmethod
     def of(entry: Entry, problem: Problem[P, Any]) -> Solution[P, Any]:

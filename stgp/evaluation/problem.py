@@ -146,6 +146,7 @@ class OptionsFor(TypedDict, Generic[P], total=False):
     counterexamples: Callable[P, Iterable[object]] | None
     approximate: bool
     witness: Expr[object] | str | OneForEach
+    validation: Iterable[Any] | Callable[..., Score | Value] | None
 
 
 Options: TypeAlias = OptionsFor[[Candidate[..., Any]]]
@@ -165,6 +166,8 @@ class Problem(Generic[P, R]):
     - `counterexamples(program)` gives cases that a would-be winner fails. They join the others.
     - `approximate=True` accepts examples that no program can meet exactly.
     - `witness` is a program that is known to meet the target. It is checked, and never seeded.
+    - `validation` is other examples or states, or another fitness function. It chooses the best
+      among the generations' leaders, and never guides breeding.
     """
 
     primitives: PrimitiveSet[P, R]
@@ -175,6 +178,7 @@ class Problem(Generic[P, R]):
     details: Callable[..., Mapping[str, object]] | None
     show: Callable[[Any], str] | None
     counterexamples: Callable[..., Iterable[object]] | None
+    validation: Measure | None
     _findings: Findings
     _is_target_implied: bool
     """An error below 0 is not the absence of error, so it does not meet a target that is."""
@@ -239,6 +243,14 @@ class Problem(Generic[P, R]):
     @overload
     @staticmethod
     def from_sets(
+        sets: Sequence[PrimitiveSet[P1, R1]],
+        *,
+        fitness: Fitness[*tuple[Program[P1, R1], ...]],
+        **options: Unpack[OptionsFor[...]],
+    ) -> Problem[[], Trees[tuple[Expr[R1], ...], tuple[Program[P1, R1], ...]]]: ...
+    @overload
+    @staticmethod
+    def from_sets(
         sets: _ManySets,
         *,
         fitness: Callable[..., Score | Value],
@@ -259,8 +271,9 @@ class Problem(Generic[P, R]):
         """
         if not isinstance(sets, tuple | list) or not sets:
             raise StgpError(f"from_sets takes a tuple of primitive sets, not {brief(sets)}.")
-        first, *others = map(_require_set, sets)
-        primitives = PrimitiveSets((first, *others)) if others else first
+        for each in sets:
+            _require_set(each)
+        primitives = PrimitiveSets(tuple(sets)) if len(sets) > 1 else sets[0]
         given, problem = cast(Options, options), object.__new__(Problem)
         problem._build(_by_function(primitives, fitness, given), given)
         return problem
@@ -353,6 +366,7 @@ class Problem(Generic[P, R]):
             options.get("details"),
             options.get("show"),
             options.get("counterexamples"),
+            _validation(measure, options.get("validation")),
             Findings.of(measure, exact and target == 0 and not measure.maximize),
             "target" not in options,
         )
@@ -434,6 +448,23 @@ def _by_function(
 ) -> ByFunction:
     found = () if options.get("counterexamples") else None
     return ByFunction(primitives, read_directions(options.get("maximize")), fitness, found)
+
+
+def _validation(measure: Measure, given: object) -> Measure | None:
+    if given is None:
+        return None
+    if callable(given):
+        return ByFunction(measure.primitives, measure.maximize, given)
+    if not isinstance(measure, ByCases) or not isinstance(given, Iterable):
+        raise StgpError(
+            "`validation=` takes a fitness function or, for a problem that is made from examples "
+            f"or states, more of those; not {brief(given)}."
+        )
+    try:
+        cases = measure.read(given if isinstance(given, StateTable) else list(given))
+    except StgpError as error:
+        raise type(error)(f"In `validation=`: {error}") from None
+    return attrs.evolve(measure, cases=_some(cases, "cases in `validation=`"))
 
 
 def _has_floats(type_: Type) -> bool:

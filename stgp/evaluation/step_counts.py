@@ -5,17 +5,19 @@ from __future__ import annotations
 import contextlib
 import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import attrs
 import numpy as np
 
-from stgp.evaluation.measures import AnySet, Evaluator, Measure, Round
+from stgp.evaluation.measures import Evaluator, Measure, Round
 from stgp.evaluation.score import Directions, Score
 from stgp.interpreters.closures import closures
 from stgp.interpreters.program import Convention, Program
 from stgp.interpreters.routing import ASKED_FOR, Route
 from stgp.interpreters.runners import bug
 from stgp.interpreters.semantics import DEFAULT_STEP_LIMIT, is_fault
+from stgp.representation import Representation
 from stgp.trees.expr import Expr
 
 
@@ -59,7 +61,7 @@ class StepCounts(Measure, Evaluator):
 
     inner: Measure
     total: float = math.inf
-    primitives: AnySet = attrs.field(init=False)
+    primitives: Representation[Any] = attrs.field(init=False)
     maximize: Directions = attrs.field(default=False, init=False)
     route: Route = attrs.field(factory=lambda: Route("python", ASKED_FOR), init=False)
 
@@ -81,16 +83,18 @@ class StepCounts(Measure, Evaluator):
     def batches(self, exprs: Sequence[Expr[object]], round: Round) -> Iterator[Sequence[Score]]:
         for expr in exprs:
             rng = np.random.default_rng(round.stream)
-            program = _CountingProgram(expr, self.primitives.convention, rng, self.total)
+            trees = self.primitives.trees(expr)
+            programs = [_CountingProgram(tree, s.convention, rng, self.total) for s, tree in trees]
             halted = 1
             with contextlib.suppress(_GivenUp), self.inner.quieting()():
                 try:
-                    self.inner.exercise(program, round)
+                    self.inner.exercise(programs, round)
                 except Exception as error:
                     if not is_fault(error, expr):
                         raise bug(error, expr) from error
                 halted = 0
-            yield [Score((program.longest, program.python_steps), halted=halted)]
+            steps = max(p.longest for p in programs), sum(p.python_steps for p in programs)
+            yield [Score(steps, halted=halted)]
 
 
 def limit_for(steps: float) -> int:

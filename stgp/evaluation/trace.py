@@ -14,7 +14,6 @@ from stgp.evaluation.problem import Problem
 from stgp.evaluation.step_counts import with_room_for
 from stgp.interpreters.bodies import may_repeat
 from stgp.interpreters.program import Program
-from stgp.interpreters.protection import protect
 from stgp.interpreters.semantics import is_fault
 from stgp.interpreters.tracer import EPISODE, Event, Tracer
 from stgp.trees.expr import Expr
@@ -34,16 +33,17 @@ def trace(problem: Problem[..., Any], expr: Expr[object], case: int = 1) -> Trac
     """A problem with its own `fitness` has no cases to choose from, so all its calls are shown."""
     measure, rng = problem.measure, np.random.default_rng(0)
     show = problem.show or brief
-    if problem.primitives.convention.step_limit is None and any(map(may_repeat, expr.nodes)):
+    if problem.primitives.step_limit is None and any(map(may_repeat, expr.nodes)):
         with contextlib.suppress(EvaluationError):  # A bug is for the trace itself to meet.
             measure = with_room_for(measure, expr, Round())
-    tracer = Tracer(show if problem.primitives.grammar.signature.state else None)
-    program = Program[..., object](expr, measure.primitives.convention, tracer, rng)
+    trees = list(measure.primitives.trees(expr))
+    has_state = len(trees) == 1 and trees[0][0].grammar.signature.state is not None
+    tracer = Tracer(show if has_state else None)
+    programs = [Program[..., object](tree, each.convention, tracer, rng) for each, tree in trees]
     play: Callable[[], object]
     if isinstance(measure, ByFunction):
         start = "the fitness function"
-        protect(program, measure.writers)
-        play = functools.partial(measure.fitness, program, **measure.keywords(rng))
+        play = functools.partial(measure.exercise, programs, Round())
     else:
         assert isinstance(measure, ByCases)
         require_whole("The case to trace", case, 1, len(measure.cases))
@@ -52,7 +52,7 @@ def trace(problem: Problem[..., Any], expr: Expr[object], case: int = 1) -> Trac
             tracer.show = lambda _: show(args[0])
             tracer.is_episode = measure.task.run is not None
         start = show(args[0]) if measure.task.on_state else ", ".join(map(brief, args))
-        play = functools.partial(measure.task.call, program, args)
+        play = functools.partial(measure.task.call, programs[0], args)
     ending = "finished"
     try:
         play()
