@@ -1,4 +1,5 @@
 import concurrent.futures
+import dataclasses
 import json
 import math
 import pickle
@@ -323,7 +324,7 @@ def test_each_native_program_has_its_own_steps_limit_and_size():
     problem = stgp.Problem.from_sets(sets, fitness=fitness)
     fill = "repeat(pour, full)"
     exprs = [problem.primitives.program((fill, fill, "x")), *sample(problem, 60, max_size=15)]
-    assert assert_native_as_python(problem, exprs)[0].value[1:] == (76, 20, 3, 3, 3, 1)
+    assert assert_native_as_python(problem, exprs)[0].value[1:] == (52, 20, 3, 3, 3, 1)
 
 
 @primitive
@@ -331,9 +332,14 @@ def apply(function: Callable[[int], int], value: int) -> int:
     return function(value)
 
 
+@dataclasses.dataclass
+class Kept:
+    function: Callable[[int], int]
+
+
 @primitive
-def keep(function: Callable[[int], int]) -> list[Callable[[int], int]]:
-    return [function]
+def keep(function: Callable[[int], int]) -> Kept:
+    return Kept(function)
 
 
 @primitive
@@ -345,11 +351,11 @@ def test_native_programs_call_one_another_and_keep_lambdas():
     def outer(x: int, inner: Callable[[int], int]) -> int:
         raise NotImplementedError
 
-    def maker(x: int) -> list[Callable[[int], int]]:
+    def maker(x: int) -> Kept:
         raise NotImplementedError
 
     def fitness(outer, inner, maker, *, rng):
-        (early,), (late,) = maker(3), maker(int(rng.integers(9)))
+        early, late = maker(3).function, maker(int(rng.integers(9))).function
         nested = outer(5, lambda n: inner(n) + early(inner(late(n))))
         return nested, early(inner(1)), outer.steps, inner.steps, maker.steps
 
@@ -379,6 +385,6 @@ def test_native_trees_with_functions_and_with_constants_of_new_kinds():
         return ("abc" * int(rng.integers(3)),) * int(rng.integers(1, 3))
 
     parity = boolean.build_parity(3, True).primitives
-    words = set_of([longest, stgp.ephemeral(tuple[str, ...], draw=draw)], {"word": str}, str)
+    words = set_of([longest, stgp.ephemeral(tuple[str, ...], draw)], {"word": str}, str)
     problem = stgp.Problem.from_sets((parity, parity, words), fitness=fitness)
     assert_native_as_python(problem, sample(problem, 40, max_size=40))

@@ -194,7 +194,7 @@ class Problem(Generic[P, R]):
 
     @overload
     @staticmethod
-    def from_sets(
+    def from_sets(  # type: ignore[overload-overlap]
         sets: tuple[PrimitiveSet[P1, R1]],
         *,
         fitness: Fitness[Program[P1, R1]],
