@@ -388,3 +388,43 @@ def test_native_trees_with_functions_and_with_constants_of_new_kinds():
     words = set_of([longest, stgp.ephemeral(tuple[str, ...], draw)], {"word": str}, str)
     problem = stgp.Problem.from_sets((parity, parity, words), fitness=fitness)
     assert_native_as_python(problem, sample(problem, 40, max_size=40))
+
+
+def test_any_number_of_sets_and_as_many_as_16_natively():
+    def fitness(*programs):
+        return sum(program(2) for program in programs) + programs[programs[0](1) % 3](5)
+
+    small = set_of([library.add], {"x": int}, int)
+    problem = stgp.Problem.from_sets((small,) * 16, fitness=fitness)
+    assert_native_as_python(problem, sample(problem, 10, max_size=7))
+    problem = stgp.Problem.from_sets((small,) * 17, fitness=fitness)
+    assert problem.score(("x",) * 17, interpreter="auto").value == 17 * 2 + 5
+    with pytest.raises(stgp.StgpError, match="more than 16 primitive sets"):
+        problem.measure.evaluator("native")
+
+
+@pytest.mark.parametrize("interpreter", ["reference", "python", "native"])
+def test_a_later_program_cannot_spoil_its_argument(interpreter):
+    @primitive(probe=False)
+    def spoil(items: list[int]) -> int:
+        items.append(1)
+        return len(items)
+
+    def fitness(first, second):
+        items = [1, 2]
+        return first(second(items)) + 10 * len(items)
+
+    sets = WHOLES, set_of([spoil], {"items": list[int]}, int)
+    problem = stgp.Problem.from_sets(sets, fitness=fitness)
+    assert problem.score(("x", "spoil(items)"), interpreter=interpreter).value == 23
+
+
+def test_a_grid_of_elites():
+    def fitness(curve, line):
+        return stgp.Score(misses(curve, line), descriptors=(curve.expr.size, line.expr.size))
+
+    selection = op.MapElites(bins=(4, 4), ranges=((0, 20), (0, 20)))
+    grid = stgp.evolve(pair(fitness), **SETTINGS, generations=4, selection=selection).grid
+    assert len(grid) > 4
+    for cell, solution in grid.items():
+        assert cell == tuple(min(expr.size // 5, 3) for expr in solution.exprs)
