@@ -30,7 +30,7 @@ from stgp.compiler.serving import Server
 from stgp.compiler.unit import Callback, Function, Unit
 from stgp.compiler.values import Tagged, Value, of_kinds
 
-OWN_WORDS = 32
+OWN_WORDS = 100
 """How many words of the context, from `Word.OWN` on, a user of the compiler has."""
 
 _KEPT_SURPRISES = 64

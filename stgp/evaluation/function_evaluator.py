@@ -57,7 +57,9 @@ class FunctionEvaluator(Evaluator):
         self._is_random = primitives.is_random or "rng" in keywords
         self._threads = Threads(threads)
         self._interpreter = IN_PYTHON.get(interpreter, IN_PYTHON["python"])
-        self._writers = [writers(s.grammar.vocabulary.primitives, s.convention) for s in primitives.sets]
+        self._writers = [
+            writers(s.grammar.vocabulary.primitives, s.convention) for s in primitives.sets
+        ]
         self._router: Router[FitnessKernel] | None = None
         if interpreter not in IN_PYTHON:
             key = identities(primitives, fitness, keywords.get("counterexamples"))
@@ -127,9 +129,7 @@ class FunctionEvaluator(Evaluator):
     def _in_python(self, expr: Expr[object], streams: tuple[Stream, Stream]) -> Score:
         rngs = [np.random.default_rng(stream) if self._is_random else None for stream in streams]
         programs = []
-        for (each, tree), suspects in zip(
-            self._primitives.trees(expr), self._writers, strict=True
-        ):
+        for (each, tree), suspects in zip(self._primitives.trees(expr), self._writers, strict=True):
             program = Program[..., object](tree, each.convention, self._interpreter, rngs[0])
             protect(program, suspects)
             if self._router is not None and self._router.is_decided:

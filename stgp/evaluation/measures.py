@@ -5,7 +5,7 @@ from __future__ import annotations
 import abc
 import contextlib
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import attrs
 import numpy as np
@@ -27,7 +27,6 @@ from stgp.signatures import signature_of
 from stgp.trees.signature import wants_rng
 
 __all__ = ["AnySet", "ByCases", "ByFunction", "Evaluator", "Measure", "Round", "Summary"]
-
 
 
 class Measure(abc.ABC):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,13 +29,13 @@ from stgp.errors import StgpError
 from stgp.evaluation.score import Score
 from stgp.evaluation.score_arrays import ScoreArrays
 from stgp.interpreters.native.kernel import Kernel
-from stgp.interpreters.native.nodes import Own
+from stgp.interpreters.native.lowering import TREE_BYTES
 from stgp.interpreters.native.programs import halted_or_faulted
 from stgp.interpreters.runners import Stream
 from stgp.interpreters.threads import Threads
-from stgp.population.forest import Forest
+from stgp.population.individuals import Individuals
 from stgp.population.symbols import MAX_EXACT_INTEGER
-from stgp.primitive_set import PrimitiveSet
+from stgp.representation import Representation
 
 _INVALID = Sentinel("invalid")
 _HALTED = Sentinel("halted")
@@ -76,21 +76,20 @@ class Scored(NamedTuple):
 class FitnessKernel(Kernel):
     """`keywords` are passed to the function as they are, except that `rng` is made anew.
 
-    `writers` name the primitives that may change an argument. Python calls their programs on
-    copies and native code does not, so it gives up if it does change a value of such a type.
+    `writers` name, for each set, the primitives that may change an argument. Python calls their
+    programs on copies and native code does not, so it gives up if it may change such a value.
     """
 
     def __init__(
         self,
-        primitives: PrimitiveSet[Any, Any],
+        primitives: Representation[Any],
         fitness: Callable[..., object],
         keywords: Mapping[str, object],
-        writers: Collection[str],
+        writers: Sequence[Collection[str]],
     ) -> None:
-        self._fitness, self._keywords = fitness, keywords
-        self._writers, self._params = list(writers), primitives.convention.signature.params
+        self._fitness, self._keywords, self._writers = fitness, keywords, writers
         self._is_random = primitives.is_random or "rng" in keywords
-        super().__init__(primitives.grammar, primitives.convention)
+        super().__init__([(each.grammar, each.convention) for each in primitives.sets])
 
     def add_entries(self) -> None:
         if self._is_random:
@@ -117,7 +116,7 @@ class FitnessKernel(Kernel):
         def score_one(offset: str) -> None:
             index = code.op("add", first, offset)
             reset_heap(code)
-            tree = code.op("add", trees, code.op("mul", index, 2 * WORD))
+            tree = code.op("add", trees, code.op("mul", index, TREE_BYTES * len(self.all_programs)))
             tag, bits = code.attempt(self._score, [tree, rngs])
             code.fail_if(code.op("icmp eq", tag, Failure.INTERRUPTED.value), Failure.INTERRUPTED)
 
@@ -136,7 +135,8 @@ class FitnessKernel(Kernel):
             kinds = self.unit.read(self._score.result)
             code.when(code.op("icmp slt", tag, 0) if kinds else "true", stop)
             by_kind(code, of_kinds(kinds, tag, bits), note)
-            code.spend(code.op("add", code.word(Own.STEPS_USED), 1))
+            for programs in self.all_programs:
+                code.spend(code.op("add", code.word(programs.words.steps_used), 1))
 
         repeat(code, code.op("sub", last, first), score_one)
         return code.integer(last)
@@ -148,8 +148,9 @@ class FitnessKernel(Kernel):
         return code.define(2)
 
     def _write_score(self, code: Code, tree: str, rngs: str) -> Value:
-        self.programs.reserve_inputs(code)
-        self.programs.select(code, tree)
+        for number, programs in enumerate(self.all_programs):
+            programs.reserve_inputs(code)
+            programs.select(code, code.op("add", tree, TREE_BYTES * number))
         keywords = {name: lift(code, value) for name, value in self._keywords.items()}
         if self._is_random:
             self.load_rng(code, rngs)
@@ -162,20 +163,18 @@ class FitnessKernel(Kernel):
                 code, is_halt, lambda: code.static(_HALTED), lambda: code.static(_INVALID)
             )
 
-        function = lift(code, self._fitness)
-        return catch(code, lambda: code.call(function, self.programs.value, **keywords), fail)
+        function, args = lift(code, self._fitness), [each.value for each in self.all_programs]
+        return catch(code, lambda: code.call(function, *args, **keywords), fail)
 
     def run(
-        self, forest: Forest, streams: tuple[Stream, Stream], threads: Threads
+        self, individuals: Individuals, streams: tuple[Stream, Stream], threads: Threads
     ) -> tuple[Scored, Mapping[str, int]]:
         """`streams` are the program's and the function's. It counts what it hands back."""
         with self.lock:
-            executable, trees = self.executable, self.lower(forest)
-            given = (self.nodes.results(param.type) for param in self._params)
-            if self._writers and any(map(Packer(self.unit).may_change, given)):
-                raise UnsupportedError(f"`{self._writers[0]}` may change an argument")
+            executable, trees = self.executable, self.lower(individuals.forests)
+            self._refuse_writers()
             rngs = self.pack_rngs(*streams[: 2 * self._is_random])
-            totals, integers = np.empty((len(forest), 3)), np.zeros(len(forest), bool)
+            totals, integers = np.empty((len(individuals), 3)), np.zeros(len(individuals), bool)
             addresses = list(map(data_address, (trees.table, rngs.table, totals, integers)))
             others: dict[int, Score | None] = {}
             failures: list[tuple[int, int]] = []
@@ -189,9 +188,15 @@ class FitnessKernel(Kernel):
                         others[first] = self._unpack(int(result[0]), int(result[1]), failures)
                         first += 1
 
-            threads.share(len(forest), run, executable.cancelling)
+            threads.share(len(individuals), run, executable.cancelling)
             arrays = ScoreArrays(totals, None, 0, integers if np.count_nonzero(integers) else None)
             return Scored(arrays, others), self.reasons(failures)
+
+    def _refuse_writers(self) -> None:
+        for programs, writers in zip(self.all_programs, self._writers, strict=True):
+            given = (programs.nodes.results(p.type) for p in programs.convention.signature.params)
+            if writers and any(map(Packer(self.unit).may_change, given)):
+                raise UnsupportedError(f"`{next(iter(writers))}` may change an argument")
 
     def _unpack(self, tag: int, bits: int, failures: list[tuple[int, int]]) -> Score | None:
         """If there is no score, the reason is added to `failures`."""

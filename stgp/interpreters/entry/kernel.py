@@ -38,7 +38,7 @@ from stgp.interpreters.entry.cpython import (
 from stgp.interpreters.entry.forwarder import Forwarder
 from stgp.interpreters.entry.guards import Guards, write_tests
 from stgp.interpreters.native.kernel import Kernel
-from stgp.interpreters.native.nodes import NODE, Own, converted
+from stgp.interpreters.native.nodes import NODE, converted
 from stgp.interpreters.semantics import step_limit_of
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Call, Constant, Node
@@ -105,14 +105,14 @@ class EntryKernel(Kernel):
     def __init__(self, grammar: Grammar, convention: Convention) -> None:
         require_supported()
         self._convention = convention
-        super().__init__(grammar, convention)
+        super().__init__([(grammar, convention)])
         if not all(callback.is_fallback for callback in self.unit.callbacks.values()):
             raise UnsupportedError("it calls a library function that has no native form")
         calls = [node for node in grammar.usable if isinstance(node, Call)]
         self._node_guards = self._guards.of_functions(
             {node: self.nodes.function_of(node) for node in calls}
         )
-        self._node_words = _NodeWords(lambda node: node.accept(self._lowering, ()))
+        self._node_words = _NodeWords(lambda node: node.accept(self._lowerings[0], ()))
         self._heap = np.empty(_HEAP_BYTES, np.uint8)
         self._context = self._new_context()
         self.address = self.executable.address("vectorcall")
@@ -194,7 +194,9 @@ class EntryKernel(Kernel):
             seeded = code.op("or", *map(code.word, (Word.STANDARD_GENERATOR, Word.NUMPY_GENERATOR)))
             code.hand_back_if(code.op("icmp ne", seeded, 0), "it seeds a global generator")
             reference = by_kind(code, result, functools.partial(_new_object, code))
-            steps = code.op("add", _field(code, tree, _Header.STEPS), code.word(Own.STEPS_USED))
+            steps = code.op(
+                "add", _field(code, tree, _Header.STEPS), code.word(self.nodes.words.steps_used)
+            )
             code.store(steps, tree, WORD * _Header.STEPS)
             code.finish(boxed(code, reference))
         return code.define(2)

@@ -29,6 +29,7 @@ from stgp.interpreters.cases import Case, Outcomes, Status, TableCases
 from stgp.interpreters.copying import LinkedCopier
 from stgp.interpreters.graph_copy import Links
 from stgp.interpreters.native.kernel import Kernel
+from stgp.interpreters.native.lowering import TREE_BYTES
 from stgp.interpreters.native.nodes import Own
 from stgp.interpreters.native.programs import halted_or_faulted
 from stgp.interpreters.native.tables import pack_table
@@ -36,8 +37,6 @@ from stgp.interpreters.runners import Job, Stream
 from stgp.interpreters.threads import Threads
 from stgp.population.forest import Forest
 from stgp.types.markers import State
-
-_TREE_BYTES = 2 * WORD
 
 
 def _flattened(cases: Sequence[Case]) -> list[tuple[object, ...]]:
@@ -68,7 +67,7 @@ class CaseKernel(Kernel):
         self._arity = len(cases[0].args)
         self._case_kinds, self._first_cases = KindSet(), cases
         self._packed: tuple[Sequence[Case], int, Images] | None = None
-        super().__init__(job.grammar, job.convention)
+        super().__init__([(job.grammar, job.convention)])
 
     def add_entries(self) -> None:
         absorb(self.unit, self._case_kinds, _flattened(self._first_cases))
@@ -86,7 +85,7 @@ class CaseKernel(Kernel):
             while generation != self.executable.generation:  # Packing may compile again.
                 generation = self.executable.generation
                 rngs = self.pack_rngs(*[stream] * self._is_random)
-                images, trees = self._pack(cases), self.lower(forest)
+                images, trees = self._pack(cases), self.lower([forest])
             outcomes = Outcomes.undecided(len(forest), len(cases))
             failures = np.empty(outcomes.status.shape, np.int64)
             arrays = (
@@ -160,7 +159,7 @@ class CaseKernel(Kernel):
         def run_pair(index: str) -> None:
             pair = code.op("add", first, index)
             row, column = code.op("udiv", pair, width), code.op("urem", pair, width)
-            self.programs.select(code, code.op("add", trees, code.op("mul", row, _TREE_BYTES)))
+            self.programs.select(code, code.op("add", trees, code.op("mul", row, TREE_BYTES)))
             if self._is_random:
                 branch(code, code.op("icmp eq", column, 0), start_stream, lambda: None)
             reset_heap(code, code.load(floor))
@@ -175,13 +174,13 @@ class CaseKernel(Kernel):
 
             def note_outcome() -> None:
                 code.store(bits, errors, offset)
-                code.store(code.word(Own.STEPS_USED), steps, offset)
+                code.store(code.word(self.nodes.words.steps_used), steps, offset)
                 code.store(
                     code.let(f"trunc i64 {code.word(Own.STATUS)} to i8"), statuses, pair, type_="i8"
                 )
 
             branch(code, code.op("icmp slt", tag, 0), note_failure, note_outcome, is_rare=True)
-            code.spend(code.op("add", code.word(Own.STEPS_USED), 1))
+            code.spend(code.op("add", code.word(self.nodes.words.steps_used), 1))
 
         repeat(code, code.op("sub", last, first), run_pair)
 

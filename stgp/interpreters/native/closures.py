@@ -18,13 +18,15 @@ from stgp.compiler.kinds import Family
 from stgp.compiler.memory import allocate, fields_of
 from stgp.compiler.numbers import bits_of
 from stgp.compiler.values import Tagged, Unboxed, Value
-from stgp.interpreters.native.layout import Field, Own, read
+from stgp.interpreters.native.layout import Field, ProgramWords, read
 from stgp.interpreters.native.steps import begin_call, end_call, finally_
 from stgp.types.terms import FunctionType, Type
 
 
 class NodeWriter(Protocol):
     """What a closure needs of `Nodes`."""
+
+    words: ProgramWords
 
     def evaluate(self, code: Code, node: str, environment: str, slot: Type) -> Tagged: ...
 
@@ -89,12 +91,13 @@ class EvolvedLambda:
             code.hand_back("it calls a lambda with the wrong number of arguments")
         for at, (arg, type_) in enumerate(zip(args, binds, strict=True)):
             environment = bind_variable(code, environment, detail.nodes.give(code, arg, type_, at))
-        outer, is_kept = code.word(Own.INPUTS), code.op("icmp eq", code.word(Own.IS_RUNNING), 0)
-        code.set_word(Own.INPUTS, bits_of(fields_of(code, function)[2]))
-        branch(code, is_kept, lambda: begin_call(code), lambda: None, is_rare=True)
+        words = detail.nodes.words
+        outer, is_kept = code.word(words.inputs), code.op("icmp eq", code.word(words.is_running), 0)
+        code.set_word(words.inputs, bits_of(fields_of(code, function)[2]))
+        branch(code, is_kept, lambda: begin_call(code, words), lambda: None, is_rare=True)
 
         def leave() -> None:
-            code.set_word(Own.INPUTS, outer)
-            branch(code, is_kept, lambda: end_call(code), lambda: None, is_rare=True)
+            code.set_word(words.inputs, outer)
+            branch(code, is_kept, lambda: end_call(code, words), lambda: None, is_rare=True)
 
         return finally_(code, lambda: detail.nodes.evaluate(code, body, environment, result), leave)

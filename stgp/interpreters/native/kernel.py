@@ -14,10 +14,12 @@ from stgp.compiler.absorbing import absorb
 from stgp.compiler.code import Code
 from stgp.compiler.context import WRITES_GLOBAL
 from stgp.compiler.errors import UnsupportedError
-from stgp.compiler.executable import Executable, add_entry, load_image, new_unit
+from stgp.compiler.executable import Executable, load_image, new_unit
+from stgp.compiler.kinds import KindSet
 from stgp.compiler.packing import Images
 from stgp.grammar.grammar import Grammar
 from stgp.interpreters.convention import Convention
+from stgp.interpreters.native.layout import ProgramWords
 from stgp.interpreters.native.lowering import Lowering, Trees
 from stgp.interpreters.native.nodes import Nodes, Own
 from stgp.interpreters.native.programs import Programs
@@ -27,19 +29,24 @@ from stgp.population.forest import Forest
 
 
 class Kernel(abc.ABC):
-    """One set, compiled with the code that tries its programs. Raises `UnsupportedError`."""
+    """Some sets, compiled with the code that tries their programs. Raises `UnsupportedError`.
 
-    def __init__(self, grammar: Grammar, convention: Convention) -> None:
-        self.unit = new_unit()
-        self.nodes = Nodes(self.unit, grammar)
-        self.programs = Programs(self.nodes, convention)
-        self._lowering = Lowering(self.nodes, convention)
+    `all_programs` has an item for each set. `programs` and `nodes` are those of the first.
+    """
+
+    def __init__(self, sets: Sequence[tuple[Grammar, Convention]]) -> None:
+        self.unit, rng = new_unit(), KindSet()
+        self.all_programs = [
+            Programs(Nodes(self.unit, grammar, ProgramWords.of(number), rng), convention)
+            for number, (grammar, convention) in enumerate(sets)
+        ]
+        self.programs, self.nodes = self.all_programs[0], self.all_programs[0].nodes
+        self._lowerings = [Lowering(each.nodes, each.convention) for each in self.all_programs]
         # The streams on which a noisy run audits its best programs come up in every generation.
         self._packed_rngs = functools.lru_cache(maxsize=32)(self._pack_rngs)
         self._global_arrays: tuple[int, Arrays] = 0, ()
         self.lock = threading.Lock()
         """Held for all the work on one batch, which may compile again."""
-        add_entry(self.unit, "link", 2, self.nodes.link)
         try:
             self.add_entries()
             self.executable = Executable(self.unit)
@@ -83,11 +90,18 @@ class Kernel(abc.ABC):
     def _pack_rngs(self, seeds: Sequence[tuple[int, ...]], generation: int) -> Images:
         return self.executable.pack(self.nodes.rng, [np.random.default_rng(seed) for seed in seeds])
 
-    def lower(self, forest: Forest) -> Trees:
-        """It compiles again if callbacks or constants have shown new kinds of value."""
+    def lower(self, forests: Sequence[Forest]) -> Trees:
+        """A forest for each set. It compiles again if callbacks or constants show new kinds."""
         if self.executable.surprises:
             self.executable.learn()
-        return self._lowering.lower(self.executable, forest)
+        executable, pairs = self.executable, list(zip(self._lowerings, forests, strict=True))
+        while True:
+            generation = executable.generation
+            parts = [lowering.lower(executable, forest) for lowering, forest in pairs]
+            if len(parts) == 1:
+                return parts[0]
+            if generation == executable.generation:  # Otherwise some are linked to the old code.
+                return Trees(np.hstack([part.table for part in parts]), parts)
 
     def reasons(self, failures: Sequence[tuple[int, int]]) -> Mapping[str, int]:
         """Why some cases were handed back. Raises `UnsupportedError` if the rest cannot stand."""

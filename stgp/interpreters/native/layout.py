@@ -9,9 +9,12 @@ from __future__ import annotations
 
 import enum
 import struct
+from typing import NamedTuple
 
 from stgp.compiler.code import Code
 from stgp.compiler.context import Word
+from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.executable import OWN_WORDS
 
 NODE = struct.Struct("q2i2q")
 """An opcode, the arity, the number of the node's type, and two operands."""
@@ -68,17 +71,31 @@ class Opcode(enum.IntEnum):
 
 
 class Own(enum.IntEnum):
-    """The kernel's words in the context."""
+    """The words of the context that a kernel's programs share. Those of each program follow."""
 
-    ROOT = Word.OWN
-    STEP_LIMIT = enum.auto()
-    STEPS_LEFT = enum.auto()
-    STEPS_USED = enum.auto()
-    INPUTS = enum.auto()
-    """The address of a tag and bits for the state and each parameter."""
-    RNG = enum.auto()
-    IS_RUNNING = enum.auto()
+    RNG = Word.OWN
     STATUS = enum.auto()
+
+
+class ProgramWords(NamedTuple):
+    """The words of the context that one program has to itself, so that another may interrupt it."""
+
+    root: int
+    step_limit: int
+    steps_left: int
+    steps_used: int
+    inputs: int
+    """The address of a tag and bits for the state and each parameter."""
+    is_running: int
+
+    @staticmethod
+    def of(number: int) -> ProgramWords:
+        """Those of one of a kernel's programs. Raises `UnsupportedError` if there is no room."""
+        count = len(ProgramWords._fields)
+        if number >= (most := (OWN_WORDS - len(Own)) // count):
+            raise UnsupportedError(f"it has more than {most} primitive sets")
+        first = Word.OWN + len(Own) + number * count
+        return ProgramWords(*range(first, first + count))
 
 
 def read(code: Code, node: str, field: Field) -> str:

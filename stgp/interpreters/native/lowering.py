@@ -10,7 +10,7 @@ import numpy as np
 
 from stgp.compiler.absorbing import absorb
 from stgp.compiler.buffers import data_address
-from stgp.compiler.executable import Executable
+from stgp.compiler.executable import Executable, add_entry
 from stgp.compiler.ir import WORD
 from stgp.compiler.kinds import KindSet, scalar_family
 from stgp.compiler.packing import MisfitError, Words, pack_shared
@@ -27,10 +27,13 @@ from stgp.trees.nodes import BranchCall, Call, Constant, Definitions, Lambda, No
 from stgp.types.terms import Type
 from stgp.types.values import classes
 
+TREE_BYTES = 2 * WORD
+"""What each set takes of a row of `Trees.table`."""
+
 
 @attrs.frozen(eq=False)
 class Trees:
-    """A row of `table` has the address of a tree's root, and its step limit."""
+    """A row of `table` has, for each set, the address of a tree's root and its step limit."""
 
     table: Words
     kept: object
@@ -41,6 +44,8 @@ class Lowering(Visitor[bytes]):
 
     def __init__(self, nodes: Nodes, convention: Convention) -> None:
         self._nodes, self._convention = nodes, convention
+        self._link = f"link{nodes.words.root}"
+        add_entry(nodes.unit, self._link, 2, nodes.link)
         self._originals: dict[Type, KindSet] = {}
         self._templates: Templates | None = None
         self._generation = 0
@@ -103,7 +108,7 @@ class Lowering(Visitor[bytes]):
             if self._generation == executable.generation:
                 break
         address, count, limit = data_address(words), len(forest), self._convention.step_limit
-        executable.call("link", address, len(forest.nodes))
+        executable.call(self._link, address, len(forest.nodes))
         table, least = np.empty((count, 2), np.int64), limit or FIRST_STEP_LIMIT
         loops.locate_trees(forest.starts, count, address, least, limit is None, table)
         return Trees(table, (words, kept))

@@ -35,6 +35,7 @@ from stgp.interpreters.native.layout import (
     Field,
     Opcode,
     Own,
+    ProgramWords,
     first_child,
     read,
     sibling,
@@ -76,11 +77,14 @@ def converted(code: Code, value: Value, type_: Type) -> Value:
 
 
 class Nodes:
-    """The functions of one set's nodes, and what may pass between them."""
+    """The functions of one set's nodes, and what may pass between them.
 
-    def __init__(self, unit: Unit, grammar: Grammar) -> None:
+    `rng` holds the kinds of the generator, which all the sets of a kernel share.
+    """
+
+    def __init__(self, unit: Unit, grammar: Grammar, words: ProgramWords, rng: KindSet) -> None:
         self.unit, self.grammar = unit, grammar
-        self.state, self.rng = KindSet(), KindSet()
+        self.words, self.state, self.rng = words, KindSet(), rng
         self.opcodes: dict[Hashable, int] = {}
         self._results = {symbol.type: KindSet() for symbol in (*grammar.usable, *grammar.constants)}
         self._index: TypeIndex | None = None
@@ -94,7 +98,9 @@ class Nodes:
         self._add(Opcode.BOUND, read_bound_variable)
         if grammar.vocabulary.functions is not None:
             self._add(Opcode.BRANCH_CALL, self._branch_call)
-            self._add(Opcode.DEFINITIONS, lambda code: self._visit(code, _branch(code), "0"))
+            self._add(
+                Opcode.DEFINITIONS, lambda code: self._visit(code, _branch(code, self.words), "0")
+            )
         self._statements = Statements(self)
         calls = [symbol for symbol in grammar.usable if isinstance(symbol, Call)]
         is_small = sum(len(call.params) for call in calls) <= _MAX_FUSED_SLOTS
@@ -145,7 +151,7 @@ class Nodes:
         """The same, but the result may be a failure."""
 
         def run_alone() -> Tagged:
-            count_steps(code, 1)
+            count_steps(code, self.words, 1)
             return self.dispatch(code, node, environment, slot)
 
         if (loop := self._statements.loop) is None or not self._may_fill(NONE, slot):
@@ -179,7 +185,7 @@ class Nodes:
         arms: list[tuple[str, Callable[[], Value]]] = []
         if self.has_leaves:
             is_stored = code.op("icmp ule", function, Opcode.PARAMETER.value)
-            arms.append((is_stored, lambda: _read_leaf(code, node, function)))
+            arms.append((is_stored, lambda: _read_leaf(code, self.words, node, function)))
         for leaf in leaves:
             is_leaf = code.op("icmp eq", read(code, node, Field.ARM), self._leaf_arms[leaf])
             arms.append((is_leaf, functools.partial(apply_leaf, leaf)))
@@ -261,7 +267,7 @@ class Nodes:
         return "%p1" if self.grammar.is_scoped else "0"
 
     def _lambda(self, node: Lambda, code: Code) -> Tagged:
-        body, inputs = first_child(code, "%p0"), code.word(Own.INPUTS)
+        body, inputs = first_child(code, "%p0"), code.word(self.words.inputs)
         function = closure(code, self, EvolvedLambda, node.type, body, self.environment, inputs)
         return self.give(code, function, node.type)
 
@@ -349,10 +355,10 @@ class Nodes:
             return bind_variable(code, environment, value)
 
         environment = fold(code, read(code, "%p0", Field.FIRST), "0", bind_next)
-        return self._visit(code, first_child(code, _branch(code)), environment)
+        return self._visit(code, first_child(code, _branch(code, self.words)), environment)
 
     def read_state(self, code: Code) -> Tagged:
-        inputs = code.word(Own.INPUTS)
+        inputs = code.word(self.words.inputs)
         tag, bits = (code.load(inputs, offset, TREE) for offset in (0, WORD))
         return of_kinds(code.members(self.state), tag, bits)
 
@@ -361,12 +367,12 @@ class Nodes:
 
     def set_input(self, code: Code, position: int, value: Tagged) -> None:
         for at, operand in enumerate((value.tag, value.bits)):
-            code.store(operand, code.word(Own.INPUTS), WORD * (2 * position + at), TREE)
+            code.store(operand, code.word(self.words.inputs), WORD * (2 * position + at), TREE)
 
 
-def _read_leaf(code: Code, node: str, opcode: str) -> Tagged:
+def _read_leaf(code: Code, words: ProgramWords, node: str, opcode: str) -> Tagged:
     """The value of a constant or a parameter."""
-    among_inputs = code.op("add", code.word(Own.INPUTS), read(code, node, Field.SECOND))
+    among_inputs = code.op("add", code.word(words.inputs), read(code, node, Field.SECOND))
     is_constant = code.op("icmp eq", opcode, Opcode.CONSTANT.value)
     address = code.select(is_constant, code.op("add", node, Field.FIRST.offset), among_inputs)
     tag = code.let(f"zext i32 {code.load(address, 0, TREE, 'i32')} to i64")
@@ -381,7 +387,7 @@ def _declaring(code: Code, raises: tuple[type[Exception], ...], call: Callable[[
     return catch(code, call, declare) if raises else call()
 
 
-def _branch(code: Code) -> str:
+def _branch(code: Code, words: ProgramWords) -> str:
     """The child of the program's root whose number this node holds."""
-    number, first = read(code, "%p0", Field.SECOND), first_child(code, code.word(Own.ROOT))
+    number, first = read(code, "%p0", Field.SECOND), first_child(code, code.word(words.root))
     return fold(code, number, first, lambda child: sibling(code, child))

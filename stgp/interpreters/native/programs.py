@@ -18,17 +18,21 @@ from stgp.compiler.values import Tagged, Unboxed, Value
 from stgp.compiler.versions import call_version
 from stgp.errors import StepLimitError
 from stgp.interpreters.convention import Convention
-from stgp.interpreters.native.layout import Own, node_count
+from stgp.interpreters.native.layout import ProgramWords, node_count
 from stgp.interpreters.native.nodes import DECLARED, Nodes, converted
 from stgp.interpreters.native.steps import begin_call, end_call, finally_
 
 
 @attrs.frozen(eq=False)
 class Programs:
-    """Writes the calls of whichever program the context holds."""
+    """Writes the calls of whichever program of one set the context holds."""
 
     nodes: Nodes
     convention: Convention
+
+    @property
+    def words(self) -> ProgramWords:
+        return self.nodes.words
 
     @property
     def value(self) -> Value:
@@ -36,14 +40,16 @@ class Programs:
 
     def reserve_inputs(self, code: Code) -> None:
         """The calls share this room, unless the set has lambdas."""
-        code.set_word(Own.INPUTS, code.stack_words(2 * len(self.convention.signature.inputs)))
+        code.set_word(
+            self.words.inputs, code.stack_words(2 * len(self.convention.signature.inputs))
+        )
 
     def select(self, code: Code, row: str) -> None:
         """`row` is the address of a row of `Trees.table`."""
-        code.set_word(Own.ROOT, code.load(row))
-        code.set_word(Own.STEP_LIMIT, code.load(row, WORD))
-        code.set_word(Own.STEPS_USED, 0)
-        code.set_word(Own.IS_RUNNING, 0)
+        code.set_word(self.words.root, code.load(row))
+        code.set_word(self.words.step_limit, code.load(row, WORD))
+        code.set_word(self.words.steps_used, 0)
+        code.set_word(self.words.is_running, 0)
 
     def run(self, code: Code, inputs: Sequence[Value]) -> Value:
         """Call the program on inputs that are in order and of their declared types."""
@@ -52,11 +58,11 @@ class Programs:
     def _write_run(self, code: Code, inputs: Sequence[Value]) -> Value:
         nodes, signature = self.nodes, self.convention.signature
         code.hand_back_if(
-            code.op("icmp ne", code.word(Own.IS_RUNNING), 0),
+            code.op("icmp ne", code.word(self.words.is_running), 0),
             "the program is called by its own primitive",
         )
         if nodes.grammar.has_lambdas and inputs:  # A lambda may read them after later calls.
-            code.set_word(Own.INPUTS, allocate(code, 2 * WORD * len(inputs)))
+            code.set_word(self.words.inputs, allocate(code, 2 * WORD * len(inputs)))
         for position, (param, value) in enumerate(zip(signature.inputs, inputs, strict=True)):
             if position == 0 and signature.state is not None:
                 given = boxed(code, value, "state")
@@ -64,10 +70,12 @@ class Programs:
             else:
                 given = nodes.give(code, value, param.type, position)
             nodes.set_input(code, position, given)
-        begin_call(code)
-        root = code.word(Own.ROOT)
+        begin_call(code, self.words)
+        root = code.word(self.words.root)
         return finally_(
-            code, lambda: nodes.evaluate(code, root, "0", signature.result), lambda: end_call(code)
+            code,
+            lambda: nodes.evaluate(code, root, "0", signature.result),
+            lambda: end_call(code, self.words),
         )
 
 
@@ -91,9 +99,10 @@ def _programs_of(program: Value) -> Programs:
 class NativeExpr:
     """What compiles of `program.expr`."""
 
-    size = property(
-        intrinsic(lambda code, expr: code.integer(node_count(code, code.word(Own.ROOT))))
-    )
+    @property
+    @intrinsic
+    def size(code: Code, expr: Value) -> Value:
+        return code.integer(node_count(code, code.word(_programs_of(expr).words.root)))
 
     def __getattr__(self, name: str) -> object:
         """Its presence makes reading any other attribute a refusal."""
@@ -117,6 +126,14 @@ class NativeProgram:
                 inputs.append(converted(code, value, param.type))
         return programs.run(code, inputs)
 
-    steps = property(intrinsic(lambda code, program: code.integer(code.word(Own.STEPS_USED))))
-    expr = property(intrinsic(lambda code, program: Unboxed(Family(NativeExpr, "struct"), ())))
+    @property
+    @intrinsic
+    def steps(code: Code, program: Value) -> Value:
+        return code.integer(code.word(_programs_of(program).words.steps_used))
+
+    @property
+    @intrinsic
+    def expr(code: Code, program: Value) -> Value:
+        return Unboxed(Family(NativeExpr, "struct", 0, _programs_of(program)), ())
+
     __getattr__ = NativeExpr.__getattr__

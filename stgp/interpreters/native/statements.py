@@ -27,7 +27,15 @@ from stgp.compiler.unit import Function, Unit
 from stgp.compiler.values import Tagged, Unboxed, Value, of_kind
 from stgp.grammar.grammar import Grammar
 from stgp.interpreters.native.control import is_sequence, tail_arguments
-from stgp.interpreters.native.layout import TREE, Field, Own, children, first_child, read, write
+from stgp.interpreters.native.layout import (
+    TREE,
+    Field,
+    ProgramWords,
+    children,
+    first_child,
+    read,
+    write,
+)
 from stgp.interpreters.native.steps import count_steps
 from stgp.trees.nodes import Call
 from stgp.types.terms import NONE, Type
@@ -44,6 +52,7 @@ class NodeWriter(Protocol):
     unit: Unit
     grammar: Grammar
     state: KindSet
+    words: ProgramWords
 
     def results(self, type_: Type) -> KindSet: ...
 
@@ -209,7 +218,7 @@ class Statements:
             finish_if_zero(distance := read(code, node, Field.SUCCESSOR_DISTANCE))
             go_to(code.op("add", node, distance))
 
-        count_steps(code, read(code, node, Field.COST))
+        count_steps(code, self._nodes.words, read(code, node, Field.COST))
         arms = [(self._arms[call], functools.partial(run_arm, call)) for call in self._targets]
         choose(code, read(code, node, Field.ARM), arms, run_other)
 
@@ -219,4 +228,6 @@ class Statements:
         if len(kinds) != 1 or kinds[0].family.layout != "object":
             return None
         size = WORD * len(self._unit.fields(kinds[0].family))
-        return of_kind(kinds[0], code.load_address(code.word(Own.INPUTS), WORD, TREE, size))
+        return of_kind(
+            kinds[0], code.load_address(code.word(self._nodes.words.inputs), WORD, TREE, size)
+        )

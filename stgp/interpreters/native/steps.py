@@ -8,29 +8,29 @@ from stgp.compiler.code import Code
 from stgp.compiler.flow import catch
 from stgp.compiler.values import Tagged, Value
 from stgp.errors import StepLimitError
-from stgp.interpreters.native.layout import Own
+from stgp.interpreters.native.layout import ProgramWords
 from stgp.interpreters.semantics import Halt
 
 
-def count_steps(code: Code, steps: str | int) -> None:
+def count_steps(code: Code, words: ProgramWords, steps: str | int) -> None:
     """Halt the program unless that many steps are left."""
-    left = code.add_to_word(Own.STEPS_LEFT, code.op("sub", 0, steps))
+    left = code.add_to_word(words.steps_left, code.op("sub", 0, steps))
     code.raise_if(code.op("icmp slt", left, 0), Halt)
 
 
-def begin_call(code: Code) -> None:
+def begin_call(code: Code, words: ProgramWords) -> None:
     """Start a call of the program, or of a lambda that has outlived one."""
-    code.set_word(Own.STEPS_LEFT, code.word(Own.STEP_LIMIT))
-    code.set_word(Own.IS_RUNNING, 1)
+    code.set_word(words.steps_left, code.word(words.step_limit))
+    code.set_word(words.is_running, 1)
 
 
-def end_call(code: Code) -> None:
+def end_call(code: Code, words: ProgramWords) -> None:
     """No steps are left afterwards, so a lazy argument that was kept halts and is handed back."""
-    left = code.word(Own.STEPS_LEFT)
-    used = code.op("sub", code.word(Own.STEP_LIMIT), code.math("smax", left, "0", type_="i64"))
-    code.add_to_word(Own.STEPS_USED, used)
-    code.set_word(Own.STEPS_LEFT, 0)
-    code.set_word(Own.IS_RUNNING, 0)
+    left = code.word(words.steps_left)
+    used = code.op("sub", code.word(words.step_limit), code.math("smax", left, "0", type_="i64"))
+    code.add_to_word(words.steps_used, used)
+    code.set_word(words.steps_left, 0)
+    code.set_word(words.is_running, 0)
     code.raise_if(code.op("icmp slt", left, 0), StepLimitError)
 
 
