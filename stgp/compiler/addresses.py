@@ -17,7 +17,9 @@ DOUBLES = BYTES.cast("d")
 
 
 def address_of(data: NDArray[Any]) -> int:
-    return int(data.__array_interface__["data"][0])
+    """In NumPy's ABI, the address of an array's items comes straight after the object's header."""
+    assert isinstance(data, np.ndarray)
+    return WORDS[(id(data) + object.__basicsize__) >> 3]
 
 
 class _NativeMemory:

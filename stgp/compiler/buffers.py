@@ -14,12 +14,9 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 
-from stgp.compiler.addresses import WORDS, address_of
+from stgp.compiler.addresses import address_of
 
 T = TypeVar("T", int, float)
-
-_DATA_POINTER = object.__basicsize__
-"""In NumPy's ABI, the address of an array's items comes straight after the object's header."""
 
 _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
@@ -120,7 +117,7 @@ def to_word(type_: type) -> Callable[[Any], int]:
 def _items_address(dtype: np.dtype[Any], array: Any) -> int:
     if type(array) is not np.ndarray or array.dtype != dtype or not array.flags.c_contiguous:
         raise TypeError(f"A routine needs a contiguous array of {dtype}, not {array!r}.")
-    return WORDS[(id(array) + _DATA_POINTER) >> 3]
+    return address_of(array)
 
 
 def copy_items(target: Buffer[T], at: int, source: Buffer[T], first: int, count: int) -> None:
@@ -163,12 +160,7 @@ def apply_gate(words: Int64s, target: int, x0: int, x1: int, x2: int, table: int
     view[target : target + GATE_WORDS] = memoryview(data).cast(view.format)
 
 
-def data_address(array: Any) -> int:
-    """The address of an array's first item, found more quickly than NumPy gives it."""
-    return WORDS[(id(array) + _DATA_POINTER) >> 3]
-
-
 def aligned_zeros(count: int, dtype: type[np.generic]) -> np.ndarray[Any, Any]:
     """An array that starts on a cache line, so that no vector load straddles two."""
     memory = np.zeros(count * np.dtype(dtype).itemsize + 64, np.uint8)
-    return np.ndarray(count, dtype, memory, -data_address(memory) % 64)
+    return np.ndarray(count, dtype, memory, -address_of(memory) % 64)

@@ -231,6 +231,8 @@ class _Context:
         self._entries: dict[str, Any] = {}
         self._server = Server(executable.unit, self._words, executable.surprises)
         self._heap = np.frombuffer(_own_heap(), np.uint8)
+        self._words[Word.HEAP_START] = address_of(self._heap)
+        self._words[Word.HEAP_END] = address_of(self._heap) + len(self._heap)
 
     def run(self, name: str, operands: Sequence[int], constants: int) -> tuple[int, int]:
         if name not in self._entries:
@@ -240,14 +242,11 @@ class _Context:
             )
             self._entries[name] = prototype(self._executable.address(name))
         words, host, modes = self._words, self._serve, np.geterr()
-        words[Word.HEAP_START] = words[Word.HEAP_TOP] = address_of(self._heap)
-        words[Word.HEAP_END] = words[Word.HEAP_START] + len(self._heap)
+        words[Word.HEAP_TOP] = words[Word.HEAP_START]
         words[Word.TURNS_LEFT] = TURNS_PER_POLL
         words[Word.DEPTH_LEFT] = min(int(sys.getrecursionlimit() * _DEPTH_SHARE), _MAX_DEPTH)
         words[Word.CONSTANTS], words[Word.HOST] = constants, id(host)
-        words[Word.IGNORED_FLOAT_ERRORS] = sum(
-            e for e in FloatError if modes.get(str(e.name)) == "ignore"
-        )
+        words[Word.IGNORED_FLOAT_ERRORS] = _ignored_errors(**modes)
         self._server.kept = []
         return self._entries[name](words, *operands), words[Word.ARGUMENTS]
 
@@ -261,6 +260,11 @@ class _Context:
             with np.errstate(**_error_modes(words[Word.IGNORED_FLOAT_ERRORS])):
                 self._server.serve(request, words[Word.ARGUMENTS])
             executable.callback_seconds += time.perf_counter() - started
+
+
+@functools.cache
+def _ignored_errors(**modes: str) -> int:
+    return sum(error for error in FloatError if modes.get(str(error.name)) == "ignore")
 
 
 @functools.cache

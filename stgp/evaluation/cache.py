@@ -22,9 +22,14 @@ class ScoreCache:
     """Call `look_up`, then `store` the scores of the new programs in order, then read `scores`."""
 
     def __init__(self) -> None:
+        self._scores: ScoreArrays | list[Score] = []
+        self.clear()
+
+    def clear(self) -> None:
+        """Forget every score. Any arrays are used again, since fresh memory is slow to write."""
         self._numbering = Numbering(0)
         self._fingerprints: list[Fingerprints] = []
-        self._scores: ScoreArrays | list[Score] = []
+        self._scores = [] if isinstance(self._scores, list) else self._scores
         self._bytes = 0
         self._is_mixed = False
         self.stored = 0
@@ -32,7 +37,7 @@ class ScoreCache:
 
     @property
     def is_spent(self) -> bool:
-        """Whether it should give way to a new one: it is full, or some scores never came."""
+        """Whether it should be cleared: it is full, or some scores never came."""
         return self._bytes > _MOST_BYTES or self._is_mixed or self.stored < self._numbering.count
 
     def look_up(self, fingerprints: Fingerprints) -> tuple[Indexes, Indexes]:
@@ -47,7 +52,7 @@ class ScoreCache:
 
     def store(self, batch: Sequence[Score]) -> None:
         held, start, end = self._scores, self.stored, self.stored + len(batch)
-        if type(batch) is ScoreArrays and not start:
+        if type(batch) is ScoreArrays and not start and not _is_alike(held, batch):
             held = batch.take(slice(0, 0))
         if type(batch) is ScoreArrays and type(held) is ScoreArrays and _is_alike(held, batch):
             room = self._numbering.count, self._numbering.most
@@ -72,8 +77,9 @@ class ScoreCache:
         return take_scores(self._scores, entries)
 
 
-def _is_alike(first: ScoreArrays, second: ScoreArrays) -> bool:
-    return (first.case_count, first.bit_count) == (second.case_count, second.bit_count)
+def _is_alike(held: Sequence[Score], batch: ScoreArrays) -> bool:
+    shape = batch.case_count, batch.bit_count
+    return type(held) is ScoreArrays and (held.case_count, held.bit_count) == shape
 
 
 def _written(array: NDArray[Any], start: int, rows: NDArray[Any], needed: int, most: int) -> Any:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stgp.compiler.buffers import data_address
+from stgp.compiler.addresses import address_of
 from stgp.compiler.code import Code
 from stgp.compiler.context import Failure
 from stgp.compiler.errors import UnsupportedError
@@ -176,13 +176,13 @@ class FitnessKernel(Kernel):
                 raise UnsupportedError(f"`{self._writers[0]}` may change an argument")
             rngs = self.pack_rngs(*streams[: 2 * self._is_random])
             totals, integers = np.empty((len(forest), 3)), np.zeros(len(forest), bool)
-            addresses = list(map(data_address, (trees.table, rngs.table, totals, integers)))
+            addresses = list(map(address_of, (trees.table, rngs.table, totals, integers)))
             others: dict[int, Score | None] = {}
             failures: list[tuple[int, int]] = []
 
             def run(first: int, last: int) -> None:
                 result = np.empty(2, np.int64)
-                operands = *addresses, data_address(result)
+                operands = *addresses, address_of(result)
                 while first < last:
                     _, first = executable.call("score", *operands, first, last)
                     if first < last:

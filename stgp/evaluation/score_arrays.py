@@ -109,6 +109,8 @@ class ScoreArrays(Sequence[Score]):
 
 def in_arrays(scores: Sequence[Score]) -> Sequence[Score]:
     """The same scores, as `ScoreArrays` if those can hold them exactly."""
+    if type(scores) is ScoreArrays:
+        return scores
     widths = {None if score.cases is None else len(score.cases) for score in scores}
     if len(widths) > 1 or 0 in widths or not all(map(_is_plain, scores)):
         return scores

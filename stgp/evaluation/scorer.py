@@ -12,7 +12,7 @@ from stgp.evaluation.cache import ScoreCache
 from stgp.evaluation.measures import Evaluator, Measure, Round
 from stgp.evaluation.population import Population
 from stgp.evaluation.score import Score, is_same_score, mean_score
-from stgp.evaluation.score_arrays import join_scores, take_scores
+from stgp.evaluation.score_arrays import in_arrays, join_scores, take_scores
 from stgp.interpreters.runners import Stream
 from stgp.population.individuals import Individuals
 from stgp.trees.expr import Expr
@@ -39,7 +39,7 @@ class Scorer:
         self._prepare = prepare
         self._sample: tuple[int, ...] | None = None
         self._snapshot: object = None
-        self._cache: ScoreCache | None = None
+        self._cache = ScoreCache()
 
     def score(self, programs: Individuals, round: Round, deadline: float = math.inf) -> Population:
         """Past the deadline, programs after the first batch are left out."""
@@ -57,7 +57,8 @@ class Scorer:
         return self.latest
 
     def _score_through_cache(self, programs: Individuals, round: Round, deadline: float) -> None:
-        cache = self._cache = self._cache_for(round)
+        self._tidy_cache(round)
+        cache = self._cache
         entries, new = cache.look_up(programs.fingerprints)
         try:
             unknown = programs if len(new) == len(programs) else programs.take(new)
@@ -68,19 +69,16 @@ class Scorer:
                 programs, entries = programs.take(done), entries[done]
             self.latest = Population(programs, cache.scores(entries), self.measure.maximize)
 
-    def _cache_for(self, round: Round) -> ScoreCache:
-        """A cache that is spent gives way to one that has only the latest programs."""
-        is_valid = round.sample == self._sample and not self.is_noisy
-        self._sample = round.sample
-        if self._cache is None or self.latest is None or not is_valid:
-            return ScoreCache()
-        if not self._cache.is_spent:
-            return self._cache
-        cache, self._cache = ScoreCache(), None
-        if type(self.latest.scores) is not list or self.evaluator.snapshot() is None:
-            _, new = cache.look_up(self.latest.individuals.fingerprints)
-            cache.store(take_scores(self.latest.scores, new))
-        return cache
+    def _tidy_cache(self, round: Round) -> None:
+        """Clear a cache that does not hold for a round. One that is spent keeps the latest."""
+        cache, latest = self._cache, self.latest
+        if round.sample != self._sample or self.is_noisy:
+            self._sample = round.sample
+            cache.clear()
+        elif cache.is_spent and latest is not None:
+            cache.clear()
+            _, new = cache.look_up(latest.individuals.fingerprints)
+            cache.store(in_arrays(take_scores(latest.scores, new)))
 
     def _evaluate(
         self,
@@ -114,11 +112,12 @@ class Scorer:
     def note_change(self) -> None:
         """Drop the scores that were given before the fitness changed."""
         self.changes += 1
-        self._cache = None
+        self._cache.clear()
 
     def replace(self, measure: Measure) -> None:
         """Go on with more cases, or with another step limit."""
-        self.measure, self._cache = measure, None
+        self.measure = measure
+        self._cache.clear()
         self.evaluator = self._prepare(self.measure)
 
 

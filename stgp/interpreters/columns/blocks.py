@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stgp.compiler.buffers import aligned_zeros, data_address
+from stgp.compiler.addresses import address_of
+from stgp.compiler.buffers import aligned_zeros
 from stgp.compiler.ir import WORD
 from stgp.compiler.scalars import encode, is_scalar
 from stgp.interpreters.cases import Totals
@@ -47,7 +48,7 @@ class PaddedColumns:
 
     def address(self, name: str) -> int:
         """It is 0 if there is no such column."""
-        return data_address(self.arrays[name]) if name in self.arrays else 0
+        return address_of(self.arrays[name]) if name in self.arrays else 0
 
 
 class Blocks(ColumnEvaluator, Visitor[bytes]):
@@ -103,13 +104,13 @@ class Blocks(ColumnEvaluator, Visitor[bytes]):
         if len(self._results) < size:
             self._results = aligned_zeros(size, np.int64)
         values = self._results[:size].reshape(len(forest), -1)
-        troubled = self._run("outputs", forest, forest.starts, data_address(values))
+        troubled = self._run("outputs", forest, forest.starts, address_of(values))
         values = values[:, : self.rows]
         return Outputs(values != 0 if kind is bool else values.view(np.dtype(kind)), troubled)
 
     def products(self, forest: Forest, groups: Indexes, slopes: bool, width: int) -> Outputs:
         sums, starts = np.zeros((len(groups) - 1, width + 1, width)), forest.starts[groups]
-        troubled = self._run("products", forest, starts, data_address(sums), width, slopes)
+        troubled = self._run("products", forest, starts, address_of(sums), width, slopes)
         sums[:, :width] += np.tril(sums[:, :width], -1).transpose(0, 2, 1)
         return Outputs(sums, troubled)
 
@@ -122,13 +123,13 @@ class Blocks(ColumnEvaluator, Visitor[bytes]):
         """
         table = np.zeros((len(forest), 3))
         cases = np.empty((len(forest), self.rows)) if keep_cases else None
-        results = 0 if cases is None else data_address(cases)
+        results = 0 if cases is None else address_of(cases)
         troubled = self._run(
             "errors",
             forest,
             forest.starts,
             results,
-            totals=data_address(table),
+            totals=address_of(table),
             tolerance=tolerance,
         )
         return Totals(table, cases), troubled
@@ -151,12 +152,12 @@ class Blocks(ColumnEvaluator, Visitor[bytes]):
         columns, executable = self._columns, self.kernel.executable
         troubled, starts = np.ones(len(starts) - 1, np.int64), np.ascontiguousarray(starts)
         fields = {
-            sweeps.NODES: data_address(words),
-            sweeps.STARTS: data_address(starts),
+            sweeps.NODES: address_of(words),
+            sweeps.STARTS: address_of(starts),
             sweeps.ROWS: columns.rows,
             sweeps.BYTES: columns.length * WORD,
             sweeps.RESULTS: results,
-            sweeps.TROUBLED: data_address(troubled),
+            sweeps.TROUBLED: address_of(troubled),
             sweeps.ONE: columns.address(ONE),
             sweeps.TARGET: columns.address(TARGET),
             sweeps.WIDTH: width,
@@ -172,7 +173,7 @@ class Blocks(ColumnEvaluator, Visitor[bytes]):
 
         def run(first: int, last: int) -> None:
             scratch = aligned_zeros(room, np.uint8)
-            executable.call(sweep, data_address(job), data_address(scratch), first, last)
+            executable.call(sweep, address_of(job), address_of(scratch), first, last)
 
         self._threads.share(len(troubled), run, executable.cancelling)
         return troubled.astype(bool)

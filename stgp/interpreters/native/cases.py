@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from stgp.compiler.absorbing import absorb
-from stgp.compiler.buffers import data_address
+from stgp.compiler.addresses import address_of
 from stgp.compiler.code import Code
 from stgp.compiler.context import Failure, Word
 from stgp.compiler.errors import UnsupportedError
@@ -98,7 +98,7 @@ class CaseKernel(Kernel):
                 outcomes.status,
                 failures,
             )
-            addresses = [data_address(array) for array in arrays]
+            addresses = [address_of(array) for array in arrays]
             # A program's random numbers run on from case to case, so its cases stay together.
             size = len(cases) if self._is_random else 1
 

@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 
 from stgp.compiler.absorbing import absorb
-from stgp.compiler.buffers import data_address
+from stgp.compiler.addresses import address_of
 from stgp.compiler.executable import Executable
 from stgp.compiler.ir import WORD
 from stgp.compiler.kinds import KindSet, scalar_family
@@ -102,7 +102,7 @@ class Lowering(Visitor[bytes]):
             words, kept = self._templates.expand(forest)
             if self._generation == executable.generation:
                 break
-        address, count, limit = data_address(words), len(forest), self._convention.step_limit
+        address, count, limit = address_of(words), len(forest), self._convention.step_limit
         executable.call("link", address, len(forest.nodes))
         table, least = np.empty((count, 2), np.int64), limit or FIRST_STEP_LIMIT
         loops.locate_trees(forest.starts, count, address, least, limit is None, table)
