@@ -31,7 +31,7 @@ def told(search, fitness=error, generations=math.inf):
 def test_ask_and_tell_breeds_as_evolve_does(settings):
     settings = {**SMALL, **settings, "generations": 6}
     asked = told(stgp.Search(NUMBERS, **settings)).result()
-    evolved = stgp.evolve(stgp.Problem(NUMBERS, fitness=error), **settings)
+    evolved = stgp.evolve(stgp.Problem(NUMBERS, fitness=error), optimize_constants=False, **settings)
     assert story(asked) == story(evolved)
     assert asked.stopped == "generations"
 
@@ -94,7 +94,7 @@ def held_out_error(program):
 
 @pytest.mark.parametrize("validation", [HELD_OUT, held_out_error], ids=["examples", "function"])
 def test_validation_chooses_among_leaders_and_guides_nothing(validation):
-    settings, differing = {**SMALL, "generations": 15}, 0
+    settings, differing = {**SMALL, "generations": 15, "optimize_constants": False}, 0
     for seed in range(3):
         settings["seed"] = seed
         plain = stgp.evolve(curve_problem(), **settings)

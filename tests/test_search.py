@@ -51,7 +51,7 @@ def test_the_typed_keywords_are_the_settings():
     ],
 )
 def test_stopping(settings, stopped, generations):
-    result = stgp.evolve(curve_problem(), **SMALL, **settings)
+    result = stgp.evolve(curve_problem(), optimize_constants=False, **SMALL, **settings)
     assert (result.stopped, len(result.history)) == (stopped, generations)
     assert result.evaluations == 40 * generations or stopped == "seconds"
 

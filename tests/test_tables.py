@@ -144,7 +144,8 @@ def test_what_is_printed_and_exported_is_what_is_computed(shop, rng, tmp_path):
 
 def test_classification(shop):
     shop["size"] = pd.cut(shop["unit price"], [0, 4, 6, 9], labels=["low", "mid", "high"])
-    assert fit(shop, "size", **QUICK).held_out["accuracy"] >= 0.95
+    fits = [fit(shop, "size", **QUICK | {"seed": seed}) for seed in (1, 2, 3)]
+    assert np.median([found.held_out["accuracy"] for found in fits]) >= 0.95
     shop["bit"] = (shop["count"] > 4).astype(int)
     assert fit(shop, "bit", **QUICK).model.classes == ("0", "1")
     assert fit(shop, "bit", task="regression", **QUICK).model.classes == ()

@@ -81,13 +81,19 @@ class ConstantOptimizer:
     is_forced: bool
 
     @staticmethod
-    def of(problem: Problem[..., Any], setting: bool | None) -> ConstantOptimizer | None:
-        """The stage for a value of `optimize_constants`, unless it would have nothing to do."""
+    def of(problem: Problem[..., Any], setting: bool | None, has_survival: bool) -> ConstantOptimizer | None:
+        """The stage for a value of `optimize_constants`, unless it would have nothing to do.
+
+        `has_survival` says that selection keeps a front or a grid, which one score does not rank.
+        """
         bred = problem.scaling.bodies if problem.scaling else problem.primitives
         ranges = tuple(map(continuous_ranges, bred.species.grammars))
         if setting is False or not any(ranges) or not problem.measure.can_run:
             return None
         has_examples = not problem.maximize and expected_floats(problem.measure) is not None
+        has_several_aims = has_survival or isinstance(problem.maximize, tuple)
+        if setting is None and has_several_aims and not has_examples:
+            return None
         return ConstantOptimizer(ranges, has_examples, problem.scaling is not None, bool(setting))
 
     @property

@@ -8,10 +8,10 @@ import attrs
 
 from stgp.engine.archive import Archive, Entry
 from stgp.engine.history import Record
+from stgp.engine.solution import Solution
 from stgp.evaluation.population import Population
 from stgp.evaluation.problem import Problem
 from stgp.evaluation.score import Key, Score
-from stgp.interpreters.program import Program
 from stgp.population.forest import Indexes
 from stgp.trees.expr import Expr
 
@@ -21,25 +21,6 @@ R_co = TypeVar("R_co", covariant=True)
 StopReason: TypeAlias = Literal[
     "target", "generations", "evaluations", "seconds", "patience", "stop", "interrupted", "error"
 ]
-
-
-@attrs.frozen
-class Solution(Generic[P, R_co]):
-    """A program that a run found, and the generation in which it first appeared.
-
-    `validation` is its validation score, if that is what made it the best.
-    """
-
-    expr: Expr[R_co]
-    program: Program[P, R_co] = attrs.field(eq=False, repr=False)
-    score: Score
-    generation: int
-    validation: Score | None = attrs.field(default=None, kw_only=True)
-
-    @staticmethod
-    def of(entry: Entry, problem: Problem[P, Any]) -> Solution[P, Any]:
-        program = problem.primitives.compile(entry.expr)
-        return Solution(entry.expr, program, entry.score, entry.generation)
 
 
 @attrs.frozen

@@ -24,7 +24,7 @@ def improver_of(
     problem: Problem[..., Any], settings: Settings, reproduction: Reproduction
 ) -> Improver | None:
     """Those that apply of: the front's neighbours, `improve`, linear scaling, fitting constants."""
-    optimizer = ConstantOptimizer.of(problem, settings.optimize_constants)
+    optimizer = ConstantOptimizer.of(problem, settings.optimize_constants, settings.has_survival)
     stages: list[Improver | None] = [
         optimizer and FrontNeighbours.of(optimizer, reproduction),
         settings.improve and functools.partial(_by_function, settings.improve, reproduction),

@@ -18,6 +18,7 @@ from stgp.interpreters.runners import InterpreterName, require_interpreter
 from stgp.operators.automatic import Automatic
 from stgp.operators.map_elites import MapElites
 from stgp.operators.selection import Checked, Selection, SelectionMethod, Survival
+from stgp.representation import OneForEach
 from stgp.storage import StrPath
 from stgp.trees.expr import Expr
 from stgp.variation.architecture import any_alteration
@@ -49,6 +50,7 @@ _ARCHITECTURE_RATE = 0.1
 _CROSSOVER_SHARE = 0.5
 """Crossover's part of what the rates that were given leave over; mutation has the rest."""
 
+Initial: TypeAlias = Expr[object] | str | OneForEach
 Statistics: TypeAlias = Mapping[str, Callable[["Generation[..., Any]"], object]]
 Improve: TypeAlias = Callable[[list[Tree], Population | None, Rng], Sequence[Tree]]
 """Gives a program for each child, given the last generation unless the population is new."""
@@ -66,9 +68,9 @@ class SearchOptions(TypedDict, total=False):
     polish: int
     restart: int | None
     stop: Callable[[Generation[..., object]], bool] | None
-    max_depth: int
-    max_size: int
-    initial: Iterable[Expr[object] | str]
+    max_depth: int | tuple[int, ...]
+    max_size: int | tuple[int, ...]
+    initial: Iterable[Initial]
     generation: Generator
     selection: Selection
     breeding: Breeding
@@ -99,7 +101,7 @@ def _drawn(seed: int | None) -> int:
     return secrets.randbits(32) if seed is None else seed
 
 
-def _several(programs: Iterable[Expr[object] | str]) -> tuple[Expr[object] | str, ...]:
+def _several(programs: Iterable[Initial]) -> tuple[Initial, ...]:
     return (
         tuple(programs)
         if isinstance(programs, Iterable) and not isinstance(programs, str)
@@ -120,9 +122,9 @@ class Settings:
     polish: int = 0
     restart: int | None = 25
     stop: Callable[[Generation[..., object]], bool] | None = None
-    max_depth: int = DEFAULT_MAX_DEPTH
-    max_size: int = DEFAULT_MAX_SIZE
-    initial: tuple[Expr[object] | str, ...] = attrs.field(default=(), converter=_several)
+    max_depth: int | tuple[int, ...] = DEFAULT_MAX_DEPTH
+    max_size: int | tuple[int, ...] = DEFAULT_MAX_SIZE
+    initial: tuple[Initial, ...] = attrs.field(default=(), converter=_several)
     generation: Generator = RampedHalfAndHalf()
     selection: Selection = Automatic()
     breeding: Breeding = Exclusive()

@@ -42,8 +42,8 @@ class Validator:
         return attrs.evolve(progress, validation=challenger.score, chosen=chosen)
 
     def score(self, expr: Expr[object]) -> Score:
-        step_limit = self._scorer.measure.primitives.convention.step_limit
-        if step_limit and step_limit != self._measure.primitives.convention.step_limit:
+        step_limit = self._scorer.measure.primitives.step_limit
+        if step_limit and step_limit != self._measure.primitives.step_limit:
             self._measure = self._measure.with_step_limit(step_limit)
             self._evaluator = self._latest = None
         if self._latest is None or self._latest[0] != expr:

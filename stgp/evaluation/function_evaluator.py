@@ -14,13 +14,12 @@ from stgp.evaluation.score_arrays import in_arrays
 from stgp.interpreters.program import Program
 from stgp.interpreters.protection import protect, writers
 from stgp.interpreters.reuse import identities
-from stgp.interpreters.routing import ASKED_FOR, Route, Router
+from stgp.interpreters.routing import ASKED_FOR, Route, Router, compiling_seconds
 from stgp.interpreters.runners import IN_PYTHON, Stream, bug, require_interpreter
 from stgp.interpreters.semantics import is_fault_or_halt
 from stgp.interpreters.threads import Threads, count_within
-from stgp.population.forest import Forest
-from stgp.population.individuals import forest_of
-from stgp.primitive_set import PrimitiveSet
+from stgp.population.individuals import Individuals
+from stgp.representation import Representation
 from stgp.trees.expr import Expr
 
 if TYPE_CHECKING:
@@ -39,7 +38,7 @@ class FunctionEvaluator(Evaluator):
 
     def __init__(
         self,
-        primitives: PrimitiveSet[Any, Any],
+        primitives: Representation[Any],
         fitness: Callable[..., Score | Value],
         keywords: dict[str, object],
         maximize: Directions,
@@ -54,15 +53,18 @@ class FunctionEvaluator(Evaluator):
                 "Use `Problem.from_examples`."
             )
         self._primitives, self._fitness, self._keywords = primitives, fitness, keywords
-        self._grammar, self._maximize, self._quietly = primitives.grammar, maximize, quietly
+        self._species, self._maximize, self._quietly = primitives.species, maximize, quietly
         self._is_random = primitives.is_random or "rng" in keywords
         self._threads = Threads(threads)
         self._interpreter = IN_PYTHON.get(interpreter, IN_PYTHON["python"])
-        self._writers = writers(self._grammar.vocabulary.primitives, primitives.convention)
+        self._writers = [
+            writers(s.grammar.vocabulary.primitives, s.convention) for s in primitives.sets
+        ]
         self._router: Router[FitnessKernel] | None = None
         if interpreter not in IN_PYTHON:
             key = identities(primitives, fitness, keywords.get("counterexamples"))
-            self._router = Router(self._grammar, key, self._compile, interpreter == "native")
+            seconds = sum(map(compiling_seconds, self._species.grammars))
+            self._router = Router(seconds, key, self._compile, interpreter == "native")
         self.route = self._router or Route(interpreter, ASKED_FOR)
 
     def _compile(self) -> FitnessKernel:
@@ -76,25 +78,25 @@ class FunctionEvaluator(Evaluator):
     def batches(self, exprs: Sequence[Expr[object]], round: Round) -> Iterator[Sequence[Score]]:
         # The fitness has a stream of its own, so that what a program draws cannot shift it.
         streams = (1, *round.stream), round.stream
-        forest, done = forest_of(self._grammar, exprs), 0
+        individuals, done = Individuals.of(self._species, exprs), 0
         rest: Iterator[Expr[object]] | None = None
-        while done < len(forest):
-            if scored := self._natively(forest, done, streams):
-                yield from self._completed(forest, done, scored, streams)
+        while done < len(individuals):
+            if scored := self._natively(individuals, done, streams):
+                yield from self._completed(individuals, done, scored, streams)
                 done, rest = done + len(scored.arrays), None
             else:
-                rest = rest or iter(forest[done:])
+                rest = rest or iter(individuals[done:])
                 yield [self._in_python(next(rest), streams)]
                 done += 1
 
     def _natively(
-        self, forest: Forest, first: int, streams: tuple[Stream, Stream]
+        self, individuals: Individuals, first: int, streams: tuple[Stream, Stream]
     ) -> Scored | None:
         """The next batch from `first` on, unless this is not the time for native code."""
         router = self._router
         if router is None or (router.is_decided and not router.is_native):
             return None
-        waiting, count = len(forest) - first, _LEAST_NATIVE_BATCH
+        waiting, count = len(individuals) - first, _LEAST_NATIVE_BATCH
         if (seconds_each := router.native_seconds_each) is not None:
             count = max(count, count_within(_SECONDS_A_NATIVE_BATCH, seconds_each))
         count = min(count, waiting, MOST_PROGRAMS)
@@ -102,12 +104,12 @@ class FunctionEvaluator(Evaluator):
 
         def run(kernel: FitnessKernel) -> tuple[Scored, Mapping[str, int]]:
             with self._quietly():
-                return kernel.run(forest[first : first + count], streams, self._threads)
+                return kernel.run(individuals[first : first + count], streams, self._threads)
 
         return router.run_natively(count, run)
 
     def _completed(
-        self, forest: Forest, first: int, scored: Scored, streams: tuple[Stream, Stream]
+        self, individuals: Individuals, first: int, scored: Scored, streams: tuple[Stream, Stream]
     ) -> Iterator[Sequence[Score]]:
         """A native batch in order, with Python's score for each program that was handed back."""
         (arrays, others), maximize, done = scored, self._maximize, 0
@@ -121,21 +123,22 @@ class FunctionEvaluator(Evaluator):
             if given := others.get(index):
                 yield in_arrays([accepted(given, maximize)])
             elif index in others:
-                yield in_arrays([self._in_python(forest[first + index], streams)])
+                yield in_arrays([self._in_python(individuals[first + index], streams)])
             done = index + 1
 
     def _in_python(self, expr: Expr[object], streams: tuple[Stream, Stream]) -> Score:
         rngs = [np.random.default_rng(stream) if self._is_random else None for stream in streams]
-        program = Program[..., object](
-            expr, self._primitives.convention, self._interpreter, rngs[0]
-        )
-        protect(program, self._writers)
-        if self._router is not None and self._router.is_decided:
-            program.allow_native(self._grammar)
+        programs = []
+        for (each, tree), suspects in zip(self._primitives.trees(expr), self._writers, strict=True):
+            program = Program[..., object](tree, each.convention, self._interpreter, rngs[0])
+            protect(program, suspects)
+            if self._router is not None and self._router.is_decided:
+                program.allow_native(each.grammar)
+            programs.append(program)
         keywords = self._keywords | ({"rng": rngs[1]} if "rng" in self._keywords else {})
         try:
             with self.route.timing_python(1), self._quietly():
-                given = self._fitness(program, **keywords)
+                given = self._fitness(*programs, **keywords)
         except Exception as error:
             if not is_fault_or_halt(error, expr):
                 raise bug(error, expr) from error

@@ -5,7 +5,7 @@ from __future__ import annotations
 import abc
 import contextlib
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import attrs
 import numpy as np
@@ -22,19 +22,17 @@ from stgp.interpreters.protection import protect, writers
 from stgp.interpreters.runners import Job
 from stgp.interpreters.semantics import catches_warnings, quiet_float_errors
 from stgp.interpreters.writes import Writes
-from stgp.primitive_set import PrimitiveSet
+from stgp.representation import AnySet, Representation
 from stgp.signatures import signature_of
 from stgp.trees.signature import wants_rng
 
 __all__ = ["AnySet", "ByCases", "ByFunction", "Evaluator", "Measure", "Round", "Summary"]
 
-AnySet: TypeAlias = PrimitiveSet[Any, Any]
-
 
 class Measure(abc.ABC):
     """How a problem scores programs. It is a plain value, which can be sent to a worker."""
 
-    primitives: AnySet
+    primitives: Representation[Any]
     maximize: Directions
 
     @property
@@ -58,9 +56,11 @@ class Measure(abc.ABC):
         """The same, with more cases."""
 
     @property
-    def writers(self) -> dict[str, Writes]:
-        """The primitives, by name, that could change the data that a program is called with."""
-        return writers(self.primitives.grammar.vocabulary.primitives, self.primitives.convention)
+    def writers(self) -> list[dict[str, Writes]]:
+        """For each set, the primitives that could change the data that a program is called with."""
+        return [
+            writers(s.grammar.vocabulary.primitives, s.convention) for s in self.primitives.sets
+        ]
 
     def with_step_limit(self, step_limit: int) -> Measure:
         """The same, with another limit for each call of a program."""
@@ -70,8 +70,8 @@ class Measure(abc.ABC):
         )
         return changed
 
-    def exercise(self, program: Program[..., object], round: Round) -> None:
-        """Make the calls of a program that scoring it would. Only a halt leads here."""
+    def exercise(self, programs: Sequence[Program[..., object]], round: Round) -> None:
+        """Make the calls of an individual's programs that scoring would. Only a halt leads here."""
         raise NotImplementedError
 
     @property
@@ -91,7 +91,7 @@ class Measure(abc.ABC):
 
     def quieting(self) -> Quietly:
         """Makes the context to score in, which hides NumPy's warnings unless code uses them."""
-        primitives = self.primitives.grammar.vocabulary.primitives
+        primitives = [p for s in self.primitives.sets for p in s.grammar.vocabulary.primitives]
         is_declared = any(issubclass(cls, Warning) for p in primitives for cls in p.raises)
         functions = *self.functions, *(primitive.function for primitive in primitives)
         is_caught = any(map(catches_warnings, functions))
@@ -100,9 +100,9 @@ class Measure(abc.ABC):
 
 @attrs.frozen(eq=False)
 class ByFunction(Measure):
-    """The user's own `fitness(program)`."""
+    """The user's own `fitness(program)`, or `fitness(first, second, ...)` for several sets."""
 
-    primitives: AnySet
+    primitives: Representation[Any]
     maximize: Directions
     fitness: Callable[..., Score | Value]
     counterexamples: tuple[object, ...] | None = None
@@ -110,11 +110,11 @@ class ByFunction(Measure):
     def __attrs_post_init__(self) -> None:
         if not callable(self.fitness):
             raise StgpError(f"`fitness=` takes a function of a program, not {brief(self.fitness)}.")
-        keywords = self.keywords(None)
+        keywords, programs = self.keywords(None), ["program"] * len(self.primitives.sets)
         try:
-            signature_of(self.fitness).bind(None, **keywords)
+            signature_of(self.fitness).bind(*programs, **keywords)
         except TypeError as error:
-            call = ", ".join(["program", *(f"{name}=..." for name in keywords)])
+            call = ", ".join([*programs, *(f"{name}=..." for name in keywords)])
             raise TypeMismatchError(
                 f"`fitness` is called as fitness({call}), but: {error}."
             ) from None
@@ -145,9 +145,10 @@ class ByFunction(Measure):
     def extended(self, counterexamples: Sequence[object]) -> Measure:
         return attrs.evolve(self, counterexamples=(*(self.counterexamples or ()), *counterexamples))
 
-    def exercise(self, program: Program[..., object], round: Round) -> None:
-        protect(program, self.writers)
-        self.fitness(program, **self.keywords(np.random.default_rng(round.stream)))
+    def exercise(self, programs: Sequence[Program[..., object]], round: Round) -> None:
+        for program, suspects in zip(programs, self.writers, strict=True):
+            protect(program, suspects)
+        self.fitness(*programs, **self.keywords(np.random.default_rng(round.stream)))
 
     @property
     def functions(self) -> Sequence[object]:
@@ -194,7 +195,8 @@ class ByCases(Measure):
     def extended(self, counterexamples: Sequence[object]) -> Measure:
         return attrs.evolve(self, cases=[*self.cases, *self.read(counterexamples)])
 
-    def exercise(self, program: Program[..., object], round: Round) -> None:
+    def exercise(self, programs: Sequence[Program[..., object]], round: Round) -> None:
+        (program,) = programs
         for case in self.cases:
             status, output = self.task.play(program, args := case.fresh())
             self.task.judge(status, args, output, case.expected)  # It may call a kept lambda.

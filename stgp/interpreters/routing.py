@@ -128,7 +128,7 @@ class Router(Route, Generic[K]):
 
     def __init__(
         self,
-        grammar: Grammar,
+        seconds_to_compile: float,
         key: Hashable,
         compile_kernel: Callable[[], K],
         is_required: bool,
@@ -140,7 +140,7 @@ class Router(Route, Generic[K]):
         self._kernel: K | None = None
         self._snapshots = Snapshots()
         self._is_final = False
-        self._threshold = compiling_seconds(grammar)
+        self._threshold = seconds_to_compile
         self._waiting, self._deadline = 0, math.inf
         self._native_cases, self._native_seconds = 0, 0.0
         self._planned: float | None = None

@@ -15,13 +15,12 @@ import numpy as np
 
 from stgp.engine.archive import Entry
 from stgp.engine.folder import forms
-from stgp.engine.folder.forms import changed, is_same_value, read_value, stored_value
+from stgp.engine.folder.forms import changed, changed_value, read_value, stored_value
 from stgp.engine.generation import Attempt, Generation, Progress, State, Validated
 from stgp.engine.history import COLUMNS, Record
 from stgp.engine.run import Run
 from stgp.errors import StgpError
 from stgp.evaluation.population import Population
-from stgp.evaluation.score import Value
 from stgp.grammar.codec import encode
 from stgp.population.individuals import Individuals
 
@@ -70,20 +69,16 @@ def checkpoint(search: Run[..., Any], latest: Generation[..., Any]) -> dict[str,
         "changed": progress.changed,
         "attempt": [attempt.began, attempt.best and stored_value(attempt.best), attempt.improved],
         "solved_in": progress.solved_in,
-        "step_limit": search.scorer.measure.primitives.convention.step_limit,
+        "step_limit": search.scorer.measure.primitives.step_limit,
         "noisy": search.scorer.is_noisy,
     }
-
-
-def _is_near(stored: Any, value: Value) -> bool:
-    return is_same_value(stored, value) or np.allclose(read_value(stored), value, atol=1e-6)
 
 
 def restore(search: Run[..., Any], stored: Mapping[str, Any], source: str, is_exact: bool) -> None:
     """Unless it `is_exact`, the run used vector maths, which may have rounded otherwise."""
     decode, scorer = search.problem.primitives.decode, search.scorer
     history, challenged = read_history(stored["history"]), decode(stored["challenged"])
-    if stored.get("step_limit") not in (None, scorer.measure.primitives.convention.step_limit):
+    if stored.get("step_limit") not in (None, scorer.measure.primitives.step_limit):
         scorer.replace(scorer.measure.with_step_limit(stored["step_limit"]))
     for expr in challenged:
         if not search.assessment.auditor.add_counterexamples(expr):
@@ -100,15 +95,8 @@ def restore(search: Run[..., Any], stored: Mapping[str, Any], source: str, is_ex
     scorer.is_noisy |= stored["noisy"]
     if scorer.measure.is_random or not scorer.is_noisy:
         values = list(map(population.value, range(len(population))))
-        is_alike = is_same_value if is_exact else _is_near
-        others = [
-            row
-            for row in zip(exprs, stored["values"], values, strict=True)
-            if not is_alike(*row[1:])
-        ]
-        # An ill-conditioned program can turn a rounding error into any other score.
-        if len(others) > (0 if is_exact else len(exprs) // 2):
-            raise changed(source, "{} scored {}, and now scores {}".format(*others[0]))
+        if change := changed_value(exprs, stored["values"], values, is_exact):
+            raise changed(source, change)
 
     scores = assessment.auditor.in_full(kept) if scorer.measure.can_run else told[len(exprs) :]
     scored, validator = zip(kept, scores, strict=True), search.step.validator

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib.metadata
 import math
 import platform
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -19,6 +19,7 @@ from stgp.evaluation.problem import Problem
 from stgp.evaluation.score import Score, Value
 from stgp.interpreters.cases import TableCases
 from stgp.interpreters.digests import code_digests, digest
+from stgp.representation import AnySet
 from stgp.trees.expr import Expr
 from stgp.variation.mutation import OneOf
 
@@ -72,6 +73,25 @@ def is_same_value(stored: object, value: Value) -> bool:
     return then.shape == now.shape and bool(np.isclose(then, now, rtol=1e-9, atol=1e-12).all())
 
 
+def _is_near(stored: Any, value: Value) -> bool:
+    return is_same_value(stored, value) or np.allclose(read_value(stored), value, atol=1e-6)
+
+
+def changed_value(
+    exprs: Sequence[Expr[object]], stored: Sequence[object], values: Sequence[Value], is_exact: bool
+) -> str | None:
+    """How some programs' scores have changed, if they have.
+
+    Unless it `is_exact`, they come from vector maths, which may have rounded otherwise.
+    """
+    is_alike = is_same_value if is_exact else _is_near
+    others = [row for row in zip(exprs, stored, values, strict=True) if not is_alike(*row[1:])]
+    # An ill-conditioned program can turn a rounding error into any other score.
+    if len(others) > (0 if is_exact else len(exprs) // 2):
+        return "{} scored {}, and now scores {}".format(*others[0])
+    return None
+
+
 def stored_setting(value: object) -> object:
     if isinstance(value, list | tuple):
         return list(map(stored_setting, value))
@@ -94,6 +114,15 @@ def stored_setting(value: object) -> object:
 def stored_settings(settings: Settings) -> dict[str, object]:
     fields = attrs.asdict(settings, recurse=False).items()
     return {name: stored_setting(value) for name, value in fields if name not in _UNSTORED}
+
+
+def is_same_setting(then: object, now: object) -> bool:
+    """An operator may have gained fields since it was stored."""
+    if isinstance(then, dict) and isinstance(now, dict):
+        return all(key in now and is_same_setting(value, now[key]) for key, value in then.items())
+    if isinstance(then, list) and isinstance(now, list):
+        return len(then) == len(now) and all(map(is_same_setting, then, now))
+    return then == now
 
 
 def is_your_own(stored: object) -> bool:
@@ -122,7 +151,8 @@ def resumed_settings(stored: Mapping[str, object], given: Mapping[str, Any]) -> 
     kept = {name: read_setting(name, value) for name, value in stored.items() if name not in given}
     settings = Settings.of(overridden(kept, given))
     for name, value in stored_settings(settings).items():
-        if name not in (*BUDGETS, *EXECUTION, "initial") and value != stored.get(name, value):
+        may_change = name in (*BUDGETS, *EXECUTION, "initial")
+        if not may_change and not is_same_setting(stored.get(name, value), value):
             raise StgpError(
                 f"The run has {name}={brief(stored[name])}, which cannot change to {brief(value)}."
             )
@@ -132,20 +162,30 @@ def resumed_settings(stored: Mapping[str, object], given: Mapping[str, Any]) -> 
 def identity(problem: Problem[..., Any]) -> dict[str, object]:
     """What can be compared without running anything. Scores show the rest."""
     primitives = problem.primitives
-    vocabulary, root = primitives.grammar.vocabulary, primitives.grammar.root
-    members: list[Any] = [*vocabulary.primitives, *vocabulary.constants, *vocabulary.ephemerals]
     return {
-        "set": vocabulary.description,
-        "order of members": [f"{m.name} {getattr(m, 'weight', 1.0):g}" for m in members],
-        "root": None if root is None else root.name,
-        "functions": None if vocabulary.functions is None else list(map(str, vocabulary.functions)),
-        "step_limit": primitives.convention.step_limit,
+        "set": primitives.description,
+        **{
+            name + label: value
+            for each, label in zip(primitives.sets, primitives.labels, strict=True)
+            for name, value in _set_identity(each).items()
+        },
         "number of cases": problem.measure.case_count,
         "maximize": stored_setting(problem.maximize),
         "target": stored_setting(problem.target),
         **{f"checksum of {name}": each for name, each in primitives.constant_digests().items()},
         **_case_digest(problem.measure),
         **_validation_identity(problem.validation),
+    }
+
+
+def _set_identity(primitives: AnySet) -> dict[str, object]:
+    vocabulary, root = primitives.grammar.vocabulary, primitives.grammar.root
+    members: list[Any] = [*vocabulary.primitives, *vocabulary.constants, *vocabulary.ephemerals]
+    return {
+        "order of members": [f"{m.name} {getattr(m, 'weight', 1.0):g}" for m in members],
+        "root": None if root is None else root.name,
+        "functions": None if vocabulary.functions is None else list(map(str, vocabulary.functions)),
+        "step_limit": primitives.step_limit,
     }
 
 
@@ -168,8 +208,12 @@ def scoring_digests(problem: Problem[..., Any]) -> dict[str, str]:
 
     They stand in for the scores of a noisy problem, which cannot show whether it has changed.
     """
-    measure = problem.measure
-    roots: dict[str, object] = {p.name: p for p in problem.primitives.grammar.vocabulary.primitives}
+    measure, primitives = problem.measure, problem.primitives
+    roots: dict[str, object] = {
+        primitive.name + label: primitive
+        for each, label in zip(primitives.sets, primitives.labels, strict=True)
+        for primitive in each.grammar.vocabulary.primitives
+    }
     if isinstance(measure, ByFunction):
         roots["`fitness`"] = measure.fitness
     elif isinstance(measure, ByCases):
@@ -186,7 +230,7 @@ def differences(then: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
 def require_same_problem(
     stored: Mapping[str, object], problem: Problem[..., Any], source: str
 ) -> None:
-    problem.primitives.grammar.vocabulary.require_same(stored.get("set"), source)
+    problem.primitives.require_same(stored.get("set"), source)
     if ("validation" in stored) != (problem.validation is not None):
         raise changed(source, "it has gained or lost `validation=`")
     for name, value in identity(problem).items():

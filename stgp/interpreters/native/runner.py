@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from stgp.interpreters.cases import Case, Outcomes
 from stgp.interpreters.reuse import identities
-from stgp.interpreters.routing import Router
+from stgp.interpreters.routing import Router, compiling_seconds
 from stgp.interpreters.runners import Job, PythonRunner, Runner, Stream
 from stgp.interpreters.threads import Threads
 from stgp.population.individuals import forest_of
@@ -32,7 +32,7 @@ class NativeRunner(Runner):
 
         key = identities(job.grammar, job.convention, job.task.error, job.task.run)
         self.route: Router[CaseKernel] = Router(
-            job.grammar, key, compile_kernel, is_required, cases
+            compiling_seconds(job.grammar), key, compile_kernel, is_required, cases
         )
         self._grammar, self._is_random = job.grammar, job.is_random
         self._threads = Threads(threads)
