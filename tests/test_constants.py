@@ -137,6 +137,17 @@ def test_any_fitness_is_fitted_without_derivatives(problem):
     assert constants_of(result.best.expr) == pytest.approx([1.7, -0.6], abs=1e-3)
 
 
+def test_the_constants_of_several_trees_are_fitted_together():
+    def fitness(first, second):
+        return (first(1.0) + second(1.0) - 1) ** 2 + (first(1.0) - second(1.0) - 2) ** 2
+
+    problem = Problem.from_sets((WAVES, NUMBERS), fitness=fitness)
+    result = fitted(
+        problem, ("mul(0.5, x)", "0.5"), generations=12, crossover_rate=0, mutation_rate=0
+    )
+    assert constants_of(result.best.expr) == pytest.approx([1.5, -0.5], abs=1e-3)
+
+
 def test_it_is_off_when_asked_and_by_default_under_noise():
     off = stgp.evolve(
         curve_problem(), seed=1, population=30, generations=4, optimize_constants=False

@@ -31,7 +31,9 @@ def told(search, fitness=error, generations=math.inf):
 def test_ask_and_tell_breeds_as_evolve_does(settings):
     settings = {**SMALL, **settings, "generations": 6}
     asked = told(stgp.Search(NUMBERS, **settings)).result()
-    evolved = stgp.evolve(stgp.Problem(NUMBERS, fitness=error), optimize_constants=False, **settings)
+    evolved = stgp.evolve(
+        stgp.Problem(NUMBERS, fitness=error), optimize_constants=False, **settings
+    )
     assert story(asked) == story(evolved)
     assert asked.stopped == "generations"
 

@@ -81,7 +81,9 @@ class ConstantOptimizer:
     is_forced: bool
 
     @staticmethod
-    def of(problem: Problem[..., Any], setting: bool | None, has_survival: bool) -> ConstantOptimizer | None:
+    def of(
+        problem: Problem[..., Any], setting: bool | None, has_survival: bool
+    ) -> ConstantOptimizer | None:
         """The stage for a value of `optimize_constants`, unless it would have nothing to do.
 
         `has_survival` says that selection keeps a front or a grid, which one score does not rank.

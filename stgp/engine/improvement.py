@@ -17,6 +17,7 @@ from stgp.evaluation.context import Context, Improved, Improver
 from stgp.evaluation.linear_scaling import LinearScaling
 from stgp.evaluation.problem import Problem
 from stgp.population.individuals import Individuals
+from stgp.trees.expr import Expr
 from stgp.trees.nodes import Node
 
 
@@ -61,6 +62,8 @@ def _by_function(
         )
     for old, new in zip(given, made, strict=True):
         if new is not old:
+            if not isinstance(new, Expr) or (species.root and new.node is not species.root):
+                raise StgpError(f"`improve` gave {brief(new)}, which is not a whole program.")
             for breeder, tree in zip(reproduction.breeders, species.trees(new), strict=True):
                 breeder.space.check_quickly(tree, "A program that `improve` made", approved)
     return Improved(Individuals.of(species, made), 0)

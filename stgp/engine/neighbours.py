@@ -20,7 +20,6 @@ from stgp.variation.generation import Grow
 from stgp.variation.loops.breeding import MUTATE
 from stgp.variation.mutation import (
     HoistMutation,
-    InsertBranch,
     InsertMutation,
     OneOf,
     PointMutation,
@@ -30,12 +29,11 @@ from stgp.variation.mutation import (
 
 _MUTATION = OneOf(
     InsertMutation(),
-    InsertBranch(2),
     SubtreeMutation(Grow(2)),
     PointMutation(),
     ShrinkMutation(),
     HoistMutation(),
-    weights=(5, 4, 2, 1, 1, 0.5),
+    weights=(6, 2, 1, 1, 0.5),
 )
 _MOST_MUTATIONS = 3
 _SMALL = 8

@@ -23,6 +23,7 @@ from stgp.population.individuals import Individuals
 from stgp.population.numbering import Numbering
 from stgp.population.symbols import DEPTH_BITS, DEPTH_MASK, Carrier, Symbols
 from stgp.population.translation import translated
+from stgp.representation import OneForEach
 from stgp.trees.constants import Ephemeral, Interval
 from stgp.trees.decorator import primitive
 from stgp.trees.expr import Expr
@@ -63,11 +64,10 @@ class LinearScaling:
     def is_scaled(self, expr: Expr[object]) -> bool:
         return (expr.children[-1] if isinstance(expr.node, Definitions) else expr).node is _CALL
 
-    def body_of(self, program: Expr[object] | str) -> Expr[object] | str:
-        """A program of either set, without any scaling. What is no program is left as it is."""
-        expr = self.scaled.parse(program) if isinstance(program, str) else program
-        if not isinstance(expr, Expr) or not self.is_scaled(expr):
-            return program
+    def body_of(self, program: Expr[object] | str | OneForEach) -> Expr[object]:
+        """A program of either set, without any scaling."""
+        if not self.is_scaled(expr := self.scaled.program(program)):
+            return expr
         return self.bodies_of(Individuals.of(self.scaled.species, [expr]))[0]
 
     def bodies_of(self, programs: Individuals) -> Individuals:

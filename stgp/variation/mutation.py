@@ -8,7 +8,7 @@ import attrs
 from stgp.errors import StgpError, brief, require_positive
 from stgp.variation.bases import ArrayGenerator, ArrayMutation, ArrayPoints
 from stgp.variation.encoding import OperatorTable
-from stgp.variation.generation import Grow, RampedHalfAndHalf
+from stgp.variation.generation import RampedHalfAndHalf
 from stgp.variation.loops import mutation as opcodes
 from stgp.variation.points import RandomPoint
 from stgp.variation.protocols import Generator, Mutation, Points
@@ -76,16 +76,6 @@ class InsertMutation(ArrayMutation):
 
     def encode(self, table: OperatorTable) -> Sequence[float]:
         return [opcodes.INSERT]
-
-
-@attrs.frozen
-class InsertBranch(ArrayMutation):
-    """As `InsertMutation`, but the other arguments are random trees, up to a depth."""
-
-    depth: int
-
-    def encode(self, table: OperatorTable) -> Sequence[float]:
-        return opcodes.INSERT_BRANCH, table.add(Grow(self.depth, 0.3), ArrayGenerator)
 
 
 @attrs.frozen(init=False)

@@ -9,7 +9,6 @@ from stgp.variation.loops.generation import can_shrink, fill_smallest, generate,
 from stgp.variation.loops.points import any_point, reservoir_point, uniform_point
 from stgp.variation.loops.trees import (
     NEW,
-    STUMP,
     Workspace,
     below,
     depth_at,
@@ -35,11 +34,7 @@ POINT, CONSTANT, SHRINK, HOIST, INSERT = 3, 4, 5, 6, 7
 ONE_OF = 8
 """The parameters are a count, and then for each mutation its operator and the running weight."""
 ALTERATION = 9
-INSERT_BRANCH = 10
-"""The parameter is the operator that generates the new arguments."""
 
-_SMALLEST = -1
-"""In place of such an operator."""
 _INSERT_ATTEMPTS = 16
 
 
@@ -60,8 +55,8 @@ def mutate(w: Workspace, operator: int, tree: int) -> bool:
         return _shrink(w, tree)
     if opcode == HOIST:
         return _hoist(w, tree)
-    if opcode in (INSERT, INSERT_BRANCH):
-        return _insert(w, tree, _SMALLEST if opcode == INSERT else parameter(w, operator, 1))
+    if opcode == INSERT:
+        return _insert(w, tree)
     if opcode == ALTERATION:
         return alter(w, operator, tree)
     return w.own_mutation(operator, tree) != 0
@@ -170,14 +165,14 @@ def _descendant(w: Workspace, tree: int, start: int) -> int:
     )
 
 
-def _insert(w: Workspace, tree: int, generator: int) -> bool:
+def _insert(w: Workspace, tree: int) -> bool:
     for _ in range(_INSERT_ATTEMPTS):
-        if _insert_above(w, tree, tree + below(w.rng, size_of(w, tree)), generator):
+        if _insert_above(w, tree, tree + below(w.rng, size_of(w, tree))):
             return True
     return False
 
 
-def _insert_above(w: Workspace, tree: int, start: int, generator: int) -> bool:
+def _insert_above(w: Workspace, tree: int, start: int) -> bool:
     tables, end, slot = w.tables, end_of(w, start), slot_at(w, tree, w.root, start)
     depth, spare = w.max_depth - depth_at(w, start), w.max_size - size_of(w, tree) - 1
     choice = functions(tables, slot, depth, spare + 1 + end - start)
@@ -198,13 +193,8 @@ def _insert_above(w: Workspace, tree: int, start: int, generator: int) -> bool:
         if child == kept:
             place(w, at, 1, start, end)
             at += end - start
-        elif generator == _SMALLEST:
-            at = fill_smallest(w, at, tables.answers[child], 1, depth)
         else:
-            branch, least = register(w, STUMP), least_size(tables, tables.answers[child], depth - 1)
-            generate(w, generator, branch, tables.answers[child], depth - 1, least + spare)
-            place(w, at, 1, branch, branch + size_of(w, branch))
-            at, spare = at + size_of(w, branch), spare + least - size_of(w, branch)
+            at = fill_smallest(w, at, tables.answers[child], 1, depth)
     set_size(w, new, at - new)
     graft(w, tree, start, end, new)
     return True
