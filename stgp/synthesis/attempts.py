@@ -199,7 +199,6 @@ class _Attempt:
                 selection=Lexicase(),
                 crossover_rate=0.3,
                 case_rate=min(1.0, _CASES_A_GENERATION / len(examples)),
-                interpreter=__import__("os").environ.get("SYN", "python"),
                 workers=1,
             )
         if result.stopped == "interrupted":
