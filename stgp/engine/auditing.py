@@ -5,6 +5,7 @@ generation is scored, and a few more before the next one is. A difference in the
 noise, and in the second a change. A program wins only by the score that will be reported for it.
 """
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -18,7 +19,7 @@ from stgp.engine.streams import Purpose, stream
 from stgp.evaluation.measures import Round
 from stgp.evaluation.population import Population
 from stgp.evaluation.problem import Problem
-from stgp.evaluation.score import Score
+from stgp.evaluation.score import Score, as_costs
 from stgp.evaluation.scorer import TRIES, Scorer
 from stgp.interpreters.runners import Stream
 from stgp.trees.expr import Expr
@@ -47,6 +48,13 @@ class Auditor:
     @property
     def _audit(self) -> Stream:
         return stream(self.seed, 0, Purpose.AUDIT)
+
+    @functools.cached_property
+    def _goal(self) -> float | None:
+        target = self.problem.target
+        if target is None or callable(target):
+            return None
+        return as_costs(target if isinstance(target, tuple) else [target], self.problem.maximize)[0]
 
     @property
     def noisy_overhead(self) -> int:
@@ -122,7 +130,7 @@ class Auditor:
         """Take a scored generation into the archive."""
         if round.sample is not None or self.scorer.is_noisy:
             population = self._audited(population, progress.archive)
-        progress = _with_archive(progress, population, number)
+        progress = _with_archive(progress, population, number, self._goal)
         is_any_program_eligible = callable(self.problem.target) and not self.problem.counterexamples
         if is_any_program_eligible and progress.winner is None and not self.contender(progress):
             # A target of the user's own making may be met by a program that ranks low.
@@ -229,7 +237,9 @@ class Auditor:
         ]
 
 
-def _with_archive(progress: Progress, population: Population, number: int) -> Progress:
+def _with_archive(
+    progress: Progress, population: Population, number: int, goal: float | None
+) -> Progress:
     if not len(population):
         return progress
     archive = progress.archive.merged(population, number)
@@ -237,7 +247,7 @@ def _with_archive(progress: Progress, population: Population, number: int) -> Pr
     return attrs.evolve(
         progress,
         archive=archive,
-        attempt=progress.attempt.after(population.best_key, number),
+        attempt=progress.attempt.after(population.best_key, number, goal),
         changed=progress.changed if before == after else number,
         improved=progress.improved if before and after and before[:-1] == after[:-1] else number,
     )

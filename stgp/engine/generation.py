@@ -18,6 +18,8 @@ from stgp.trees.expr import Expr
 P = ParamSpec("P")
 R_co = TypeVar("R_co", covariant=True)
 
+_LEAST_PROGRESS = 0.01
+
 StopReason: TypeAlias = Literal[
     "target", "generations", "evaluations", "seconds", "patience", "stop", "interrupted", "error"
 ]
@@ -39,8 +41,19 @@ class Attempt:
     best: Key | None = None
     improved: int = 0
 
-    def after(self, leader: Key, number: int) -> Attempt:
-        is_better = self.best is None or leader < self.best
+    def after(self, leader: Key, number: int, goal: float | None) -> Attempt:
+        """`goal` is the target's first part as a cost, if the target is a value.
+
+        Short of it, an attempt makes no progress by shrinking, or by a step that is a tiny share
+        of the way left: a population that has converged does both for ever.
+        """
+        best = self.best
+        if best is None or goal is None or best[1] <= goal:
+            is_better = best is None or leader < best
+        elif leader[0] == best[0] and leader[1] != best[1]:
+            is_better = leader[1] - goal < (1 - _LEAST_PROGRESS) * (best[1] - goal)
+        else:
+            is_better = leader[:-1] < best[:-1]
         return Attempt(self.began, leader, number) if is_better else self
 
     def is_stuck(self, number: int, patience: int) -> bool:

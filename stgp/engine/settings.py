@@ -33,6 +33,7 @@ from stgp.variation.mutation import (
     ShrinkMutation,
     SubtreeMutation,
 )
+from stgp.variation.points import RandomPoint
 from stgp.variation.protocols import Crossover, Generator, Mutation
 from stgp.variation.space import DEFAULT_MAX_DEPTH, DEFAULT_MAX_SIZE
 
@@ -46,7 +47,7 @@ BUDGETS = ("generations", "evaluations", "seconds", "patience")
 EXECUTION = ("interpreter", "workers", "timeout")
 """Settings that say who does the work, and not what comes of it."""
 _ARCHITECTURE_RATE = 0.1
-_CROSSOVER_SHARE = 0.5
+_CROSSOVER_SHARE = 0.65
 """Crossover's part of what the rates that were given leave over; mutation has the rest."""
 
 Initial: TypeAlias = Expr[object] | str | OneForEach
@@ -115,7 +116,7 @@ class Settings:
     seconds: float | None = None
     patience: int | None = None
     polish: int = 0
-    restart: int | None = 25
+    restart: int | None = 10
     stop: Callable[[Generation[..., object]], bool] | None = None
     max_depth: int | tuple[int, ...] = DEFAULT_MAX_DEPTH
     max_size: int | tuple[int, ...] = DEFAULT_MAX_SIZE
@@ -123,7 +124,7 @@ class Settings:
     generation: Generator = RampedHalfAndHalf()
     selection: Selection = Automatic()
     breeding: Breeding = Exclusive()
-    crossover: Crossover = SubtreeCrossover()
+    crossover: Crossover = SubtreeCrossover(points=RandomPoint(functions=0.9))
     crossover_rate: float | None = None
     mutation: Mutation = OneOf(
         SubtreeMutation(),

@@ -136,7 +136,6 @@ problem = stgp.ProblemDefinition(
     presets={
         "default": {
             "population": 300,
-            "restart": 10,
             "polish": 30,
             "max_size": 40,
             "generations": 300,
