@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -91,6 +91,7 @@ class SumRegression:
         sums: Sequence[Sequence[Expr[object]]],
         steps: int = 0,
         is_worthwhile: Continuation | None = None,
+        accepts: Callable[[Expr[object]], bool] | None = None,
     ) -> list[SumFit]:
         """The fit of each sum, which is one or more terms.
 
@@ -98,6 +99,7 @@ class SumRegression:
             sums: The terms of each.
             steps: The most steps of Levenberg-Marquardt for the constants inside the terms.
             is_worthwhile: Says which sums take each step, as for `levenberg_marquardt`.
+            accepts: A test that each term must pass after each step.
         """
         if not all(sums):
             raise StgpError("Each sum needs at least one term.")
@@ -115,7 +117,7 @@ class SumRegression:
             programs = Individuals(species, (forest.take(batch),))
             with np.errstate(all="ignore"):
                 if steps:
-                    moved, linear = self._nonlinear(programs, batch, steps, is_worthwhile)
+                    moved, linear = self._nonlinear(programs, batch, steps, is_worthwhile, accepts)
                 else:
                     moved, (linear, _) = {}, self._solved(programs.forests[0], 0)
             rows = zip(batch.tolist(), *(field.tolist() for field in linear), strict=True)
@@ -126,7 +128,12 @@ class SumRegression:
         return [found[index] for index in range(len(sums))]
 
     def _nonlinear(
-        self, programs: Individuals, batch: Indexes, steps: int, is_worthwhile: Continuation | None
+        self,
+        programs: Individuals,
+        batch: Indexes,
+        steps: int,
+        is_worthwhile: Continuation | None,
+        accepts: Callable[[Expr[object]], bool] | None,
     ) -> tuple[dict[int, Sequence[Expr[object]]], _Linear]:
         """The terms of each sum whose constants moved, by its item of `batch`; and every fit."""
         (forest,) = programs.forests
@@ -140,13 +147,21 @@ class SumRegression:
                 nodes[is_used]
             ]  # A fixed constant keeps its place, and stays.
         best: list[_Linear] = []
+        moved: dict[int, Sequence[Expr[object]]] = {}
 
         def linearize(rows: Indexes, values: Floats, to_beat: Floats) -> NormalEquations:
             (trials,) = parameters.programs_with(rows, values).forests
             linear, equations = self._solved(trials, values.shape[1])
             if not best:
                 best.append(_Linear(*map(np.copy, linear)))
-            is_better = linear.errors < to_beat
+                return equations
+            better = np.flatnonzero(linear.errors < to_beat)
+            for at, terms in zip(better.tolist(), _decoded(trials.take(better)), strict=True):
+                if accepts is None or all(map(accepts, terms)):
+                    moved[int(batch[rows[at]])] = terms
+                else:
+                    equations.errors[at] = math.inf
+            is_better = equations.errors < to_beat
             for kept, new in zip(best[0], linear, strict=True):
                 used = kept if kept.ndim == 1 else kept[:, : new.shape[1]]
                 used[rows[is_better]] = new[is_better]
@@ -159,12 +174,8 @@ class SumRegression:
                 return predicted < errors
             return is_worthwhile(step, batch[rows], errors, predicted)
 
-        values, _ = levenberg_marquardt(linearize, parameters.box, steps, goes_on)
-        rows = np.flatnonzero((values != parameters.box.start).any(axis=1))
-        (fitted,) = parameters.programs_with(rows, values[rows]).forests
-        terms, counts = iter(_terms_of(fitted)), _term_counts(fitted).tolist()
-        pairs = zip(batch[rows].tolist(), counts, strict=True)
-        return {index: list(itertools.islice(terms, count)) for index, count in pairs}, best[0]
+        levenberg_marquardt(linearize, parameters.box, steps, goes_on)
+        return moved, best[0]
 
     def _solved(self, sums: Forest, constants: int) -> tuple[_Linear, NormalEquations]:
         """The linear fits, and equations for the inner constants, padded to that many."""
@@ -264,6 +275,11 @@ def _term_counts(sums: Forest) -> Indexes:
 def _terms_of(sums: Forest) -> Forest:
     starts = np.append(np.flatnonzero(sums.nodes & DEPTH_MASK == 0), len(sums.nodes))
     return Forest(sums.symbols, sums.nodes, starts, sums.values)
+
+
+def _decoded(sums: Forest) -> list[list[Expr[object]]]:
+    terms = iter(_terms_of(sums))
+    return [list(itertools.islice(terms, count)) for count in _term_counts(sums).tolist()]
 
 
 def _is_float_constant(forest: Forest) -> NDArray[np.bool_]:

@@ -89,11 +89,11 @@ class TermFitter:
 
         sums = [list(map(tree_of, terms)) for terms in unknown]
         better: dict[Terms, Tree] = {}
-        for old, one in zip(unknown, self.regression.fit(sums, _STEPS, is_worthwhile), strict=True):
-            if all(map(self._has_no_pole, new := tuple([term.nodes for term in one.terms]))):
-                self._errors[new] = one.error
-                if (child := sum_of(self._pruned(new, one))) in self.space:
-                    better[old] = child
+        fits = self.regression.fit(sums, _STEPS, is_worthwhile, self._has_no_pole)
+        for old, one in zip(unknown, fits, strict=True):
+            self._errors[new := tuple([term.nodes for term in one.terms])] = one.error
+            if (child := sum_of(self._pruned(new, one))) in self.space:
+                better[old] = child
         return list(map(better.get, programs, children))
 
     def _unknown(self, programs: Sequence[Terms], max_size: float) -> list[Terms]:
@@ -115,9 +115,9 @@ class TermFitter:
         self._tidy[term] = self._tidy[tidy] = tidy if is_usable else None
         return self._tidy[term]
 
-    def _has_no_pole(self, term: Nodes) -> bool:
+    def _has_no_pole(self, expr: Tree) -> bool:
         """For a term that is tidy already."""
-        if term not in self._tidy:
+        if (term := expr.nodes) not in self._tidy:
             self._tidy[term] = term if bounds(term, self.ranges) else None
         return self._tidy[term] is not None
 
