@@ -114,9 +114,7 @@ class ConstantOptimizer:
             rows, scored = self._promising(children, rows, context, trials)
             if len(rows):
                 better, fitted = self._fitted(scored, context, trials)
-                chosen = np.arange(len(children))
-                chosen[rows[better]] = len(children) + np.arange(len(better))
-                children = Individuals.joined([children, fitted]).take(chosen)
+                children = children.replacing(rows[better], fitted)
         return Improved(children, trials.spent)
 
     def _with_constants(self, children: Individuals) -> Indexes:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import attrs
+import numpy as np
 
 from stgp.constants.optimizer import ConstantOptimizer
 from stgp.engine.neighbours import FrontNeighbours
@@ -60,10 +61,12 @@ def _by_function(
             f"`improve` must give a list of {len(given)} programs, one for each child, "
             f"but it gave {brief(made)}."
         )
-    for old, new in zip(given, made, strict=True):
-        if new is not old:
-            if not isinstance(new, Expr) or (species.root and new.node is not species.root):
-                raise StgpError(f"`improve` gave {brief(new)}, which is not a whole program.")
-            for breeder, tree in zip(reproduction.breeders, species.trees(new), strict=True):
-                breeder.space.check_quickly(tree, "A program that `improve` made", approved)
-    return Improved(Individuals.of(species, made), 0)
+    rows = [row for row, old in enumerate(given) if made[row] is not old and made[row] != old]
+    for new in (changed := [made[row] for row in rows]):
+        if not isinstance(new, Expr) or (species.root and new.node is not species.root):
+            raise StgpError(f"`improve` gave {brief(new)}, which is not a whole program.")
+        for breeder, tree in zip(reproduction.breeders, species.trees(new), strict=True):
+            breeder.space.check_quickly(tree, "A program that `improve` made", approved)
+    return Improved(
+        children.replacing(np.array(rows, np.int64), Individuals.of(species, changed)), 0
+    )

@@ -69,6 +69,14 @@ class Individuals(Sequence[Expr[object]]):
     def take(self, indexes: Indexes) -> Individuals:
         return Individuals(self.species, tuple([forest.take(indexes) for forest in self.forests]))
 
+    def replacing(self, indexes: Indexes, others: Individuals) -> Individuals:
+        """The same, but with one of `others` at each of some indexes."""
+        if not len(indexes):
+            return self
+        chosen = np.arange(len(self))
+        chosen[indexes] = len(self) + np.arange(len(others))
+        return Individuals.joined([self, others]).take(chosen)
+
     @functools.cached_property
     def sizes(self) -> Indexes:
         """The size of each one's `Expr`."""

@@ -51,15 +51,18 @@ class TermFitter:
     ranges: Mapping[str, Interval]
     space: Space
     _tidy: dict[Nodes, Nodes | None] = attrs.Factory(dict)
+    _terms: dict[Tree, Terms] = attrs.Factory(dict)
     _errors: dict[Terms, float] = attrs.Factory(dict)
 
     def terms(self, expr: Tree) -> Terms:
         """A program's distinct terms, tidied, less those that are constant or have a pole."""
-        if len(self._tidy) > _MOST_CACHED:
-            self._tidy.clear()
+        if (terms := self._terms.get(expr)) is not None:
+            return terms
+        if len(self._tidy) + len(self._terms) > _MOST_CACHED:
+            self._tidy, self._terms = {}, {}
         known = self._tidy
         found = [known[term] if term in known else self._tidied(term) for term in terms_of(expr)]
-        return tuple(dict.fromkeys(filter(None, found)))
+        return self._terms.setdefault(expr, tuple(dict.fromkeys(filter(None, found))))
 
     def fit(self, programs: Sequence[Terms]) -> list[SumFit]:
         """The coefficients of each program's terms, whose own constants stay as they are."""
