@@ -24,7 +24,7 @@ from stgp.population import forest
 from stgp.population.individuals import Individuals, Species
 from stgp.testing import arguments, primitive_sets
 from stgp_problems import boolean
-from tests.samples import set_of
+from tests.samples import NUMBERS, set_of
 from tests.test_interpreters import digest
 
 FLOATS = set_of(
@@ -341,3 +341,37 @@ def test_a_refusal_to_compile_is_remembered_until_a_global_changes(monkeypatch):
     assert (second.name, second.reason, len(attempts)) == ("python", first.reason, 1)
     helper = abs
     assert (route().name, len(attempts)) == ("native", 2)
+
+
+def with_cases(program):
+    return stgp.Score(program(1.0), [program(2.0), 3, True], objectives=(program(0.5), 2))
+
+
+def with_an_array(program):
+    errors = np.array([program(1.0), program(-1.0)], np.float32)
+    return stgp.Score(errors.sum(), errors, descriptors=[np.int64(program.expr.size), errors[0]])
+
+
+def with_a_large_integer(program):
+    return program.expr.size, 2**53 - 3 + program.expr.size, program(0.0)
+
+
+def of_many_shapes(program):
+    size = program.expr.size
+    if size % 3 == 0:
+        return stgp.Score((1.5,), np.ones((2, 2)), invalid=size % 2)
+    return stgp.Score(size, [math.inf] * (size % 5)) if size % 3 == 1 else -0.0
+
+
+@pytest.mark.parametrize(
+    "fitness", [with_cases, with_an_array, with_a_large_integer, of_many_shapes]
+)
+def test_native_tuples_and_scores_are_pythons(fitness, rng):
+    exprs = [op.Grow(3)(op.Space.of(NUMBERS), rng) for _ in range(60)]
+    measure = stgp.Problem(NUMBERS, fitness=fitness).measure
+    native = measure.evaluator("native")
+    wanted = list(measure.evaluator("python").scores(exprs, Round()))
+    for _ in range(2):  # The first batch shows how wide a row must be.
+        got = list(native.scores(exprs, Round()))
+        assert (got, repr(got)) == (wanted, repr(wanted))
+    assert not native.route.handed_back

@@ -146,8 +146,8 @@ def build() -> stgp.Problem[[Ant], None]:
 _DEFAULT = {
     "population": 200,
     "generation": Full(4),
-    "max_size": 50,
-    "restart": 4,
+    "max_size": 40,
+    "restart": 3,
     "generations": 1000,
 }
 

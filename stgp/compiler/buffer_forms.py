@@ -29,7 +29,7 @@ def assembly_of(routines: Mapping[str, tuple[Any, Sequence[type]]]) -> tuple[str
     """
 
     def write(function: object, types: Sequence[type], code: Code, *words: str) -> Value:
-        args = map(functools.partial(_from_word, code), types, words)
+        args = map(functools.partial(from_word, code), types, words)
         return code.call(lift(code, function), *args)
 
     unit = new_unit()
@@ -45,7 +45,8 @@ def assembly_of(routines: Mapping[str, tuple[Any, Sequence[type]]]) -> tuple[str
     return unit.assembly(), list(unit.module.symbols)
 
 
-def _from_word(code: Code, type_: type, word: str) -> Value:
+def from_word(code: Code, type_: type, word: str) -> Value:
+    """The value that 64 bits stand for, given one of the annotations of `buffers`."""
     if type_ in (int, float, bool):
         return code.scalar(type_, word)
     return Unboxed(Family(_native_class(type_), "struct", 1, type_), (code.scalar(int, word),))
@@ -60,7 +61,7 @@ def _native_class(type_: type) -> type:
 
     def read(position: int, field_type: type, code: Code, record: Value) -> Value:
         word = code.load(_address(code, record), WORD * position, "record")
-        return _from_word(code, field_type, word)
+        return from_word(code, field_type, word)
 
     fields = {
         name: property(intrinsic(functools.partial(read, *field)))

@@ -31,14 +31,13 @@ class ScoreCache:
         self._fingerprints: list[Fingerprints] = []
         self._scores = [] if isinstance(self._scores, list) else self._scores
         self._bytes = 0
-        self._is_mixed = False
         self.stored = 0
         """How many scores it has. An entry from this number on has none yet."""
 
     @property
     def is_spent(self) -> bool:
         """Whether it should be cleared: it is full, or some scores never came."""
-        return self._bytes > _MOST_BYTES or self._is_mixed or self.stored < self._numbering.count
+        return self._bytes > _MOST_BYTES or self.stored < self._numbering.count
 
     def look_up(self, fingerprints: Fingerprints) -> tuple[Indexes, Indexes]:
         """The entry of each program, and the first program of each entry that is new."""
@@ -66,7 +65,6 @@ class ScoreCache:
             self._scores = ScoreArrays(totals, cases, held.bit_count, integers)
             self._bytes += len(batch) * _ARRAY_ENTRY_BYTES
         elif batch:
-            self._is_mixed |= type(batch) is ScoreArrays  # Objects would slow every later batch.
             self._scores = held = held if isinstance(held, list) else list(held[:start])
             held += batch
             row = 0 if held[-1].cases is None else held[-1].cases.nbytes

@@ -10,7 +10,6 @@ import numpy as np
 from stgp.errors import StepLimitError, StgpError
 from stgp.evaluation.evaluator import MOST_PROGRAMS, Evaluator, Quietly, Round
 from stgp.evaluation.score import HALTED, NO_SCORE, Directions, Score, Value, accepted
-from stgp.evaluation.score_arrays import in_arrays
 from stgp.interpreters.program import Program
 from stgp.interpreters.protection import protect, writers
 from stgp.interpreters.reuse import identities
@@ -117,13 +116,13 @@ class FunctionEvaluator(Evaluator):
             if done < index:
                 numbers = arrays if index - done == len(arrays) else arrays[done:index]
                 if isinstance(maximize, tuple):  # Each must have as many objectives.
-                    yield in_arrays([accepted(score, maximize) for score in numbers])
+                    yield [accepted(score, maximize) for score in numbers]
                 else:
                     yield numbers
             if given := others.get(index):
-                yield in_arrays([accepted(given, maximize)])
+                yield [accepted(given, maximize)]
             elif index in others:
-                yield in_arrays([self._in_python(individuals[first + index], streams)])
+                yield [self._in_python(individuals[first + index], streams)]
             done = index + 1
 
     def _in_python(self, expr: Expr[object], streams: tuple[Stream, Stream]) -> Score:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -10,12 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stgp.compiler.addresses import address_of
+from stgp.compiler.buffer_forms import from_word
+from stgp.compiler.buffers import Floats
 from stgp.compiler.code import Code
 from stgp.compiler.context import Failure
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.executable import add_entry, load_image, reset_heap
 from stgp.compiler.flow import branch, by_kind, catch, repeat
-from stgp.compiler.forms import form_of
 from stgp.compiler.ir import WORD
 from stgp.compiler.kinds import Sentinel
 from stgp.compiler.memory import boxed, lift
@@ -26,6 +26,7 @@ from stgp.compiler.unit import Function
 from stgp.compiler.unpacking import Unpacker
 from stgp.compiler.values import Tagged, Value, of_kinds
 from stgp.errors import StgpError
+from stgp.evaluation.native_scores import ScoreArguments, read_score, width_for, write_score
 from stgp.evaluation.score import Score
 from stgp.evaluation.score_arrays import ScoreArrays
 from stgp.interpreters.native.kernel import Kernel
@@ -37,30 +38,12 @@ from stgp.population.individuals import Individuals
 from stgp.population.symbols import MAX_EXACT_INTEGER
 from stgp.representation import Representation
 
+_FLOAT, _INTEGER, _IN_A_ROW = range(3)
+_MOST_ROW_FLOATS = 1 << 23
+
 _INVALID = Sentinel("invalid")
 _HALTED = Sentinel("halted")
 """These stand for the scores of a program that faulted, and of one that met its step limit."""
-
-
-class _ScoreArguments:
-    """What native code has in place of a `Score`. Python checks and converts it."""
-
-    def __init__(self, arguments: tuple[Any, ...]) -> None:
-        self.arguments = arguments
-
-
-@form_of(Score)
-def _make_score(
-    value: Any,
-    cases: Any = None,
-    objectives: Any = None,
-    invalid: Any = 0,
-    halted: Any = 0,
-    descriptors: Any = None,
-) -> Any:
-    listed = None if objectives is None else list(objectives)
-    described = None if descriptors is None else list(descriptors)
-    return _ScoreArguments((value, copy.deepcopy(cases), listed, invalid, halted, described))
 
 
 class Scored(NamedTuple):
@@ -89,13 +72,15 @@ class FitnessKernel(Kernel):
     ) -> None:
         self._fitness, self._keywords, self._writers = fitness, keywords, writers
         self._is_random = primitives.is_random or "rng" in keywords
+        self._row_width = 0
+        """Enough floats for any score that has come so far."""
         super().__init__([(each.grammar, each.convention) for each in primitives.sets])
 
     def add_entries(self) -> None:
         if self._is_random:
             self.absorb_rng()
         self._score = self.unit.new_function(self._define_score)
-        add_entry(self.unit, "score", 7, self._write_range)
+        add_entry(self.unit, "score", 9, self._write_range)
 
     def _write_range(
         self,
@@ -103,14 +88,17 @@ class FitnessKernel(Kernel):
         trees: str,
         rngs: str,
         totals: str,
-        integers: str,
+        forms: str,
+        rows: str,
+        width: str,
         result: str,
         first: str,
         last: str,
     ) -> Value:
-        """Score programs until one gives no plain number. Gives its index, or else `last`.
+        """Score programs until one gives what the arrays cannot hold. Gives its index, or `last`.
 
-        That program's tag and bits go to `result`, and what they point at is still on the heap.
+        `forms` says where each result went: to `totals`, or to `rows` of a `width`. The last one's
+        tag and bits go to `result`, and what they point at is still on the heap.
         """
 
         def score_one(offset: str) -> None:
@@ -126,11 +114,17 @@ class FitnessKernel(Kernel):
                 code.finish(code.integer(index))
 
             def note(one: Value) -> None:
+                if one.cls is ScoreArguments or one.cls is tuple:
+                    start = code.op("add", rows, code.op("mul", code.op("mul", index, width), WORD))
+                    args = one, from_word(code, Floats, start), code.integer(width)
+                    code.when(code.op("icmp eq", bits_of(code.call(write_score, *args)), 0), stop)
+                    code.store(_IN_A_ROW, forms, index, type_="i8")
+                    return
                 row = code.op("add", totals, code.op("mul", index, 3 * WORD))
                 words, is_integer = _as_totals(code, one, stop)
                 for position, word in enumerate(words):
                     code.store(word, row, WORD * position)
-                code.store(int(is_integer), integers, index, type_="i8")
+                code.store(_INTEGER if is_integer else _FLOAT, forms, index, type_="i8")
 
             kinds = self.unit.read(self._score.result)
             code.when(code.op("icmp slt", tag, 0) if kinds else "true", stop)
@@ -174,8 +168,11 @@ class FitnessKernel(Kernel):
             executable, trees = self.executable, self.lower(individuals.forests)
             self._refuse_writers()
             rngs = self.pack_rngs(*streams[: 2 * self._is_random])
-            totals, integers = np.empty((len(individuals), 3)), np.zeros(len(individuals), bool)
-            addresses = list(map(address_of, (trees.table, rngs.table, totals, integers)))
+            count = len(individuals)
+            totals, forms = np.empty((count, 3)), np.zeros(count, np.int8)
+            width = self._row_width if count * self._row_width <= _MOST_ROW_FLOATS else 0
+            rows = np.empty((count, width))
+            addresses = [*map(address_of, (trees.table, rngs.table, totals, forms, rows)), width]
             others: dict[int, Score | None] = {}
             failures: list[tuple[int, int]] = []
 
@@ -189,6 +186,10 @@ class FitnessKernel(Kernel):
                         first += 1
 
             threads.share(len(individuals), run, executable.cancelling)
+            self._row_width = max([self._row_width, *map(width_for, filter(None, others.values()))])
+            for index in np.flatnonzero(forms == _IN_A_ROW).tolist() if width else ():
+                others[index] = read_score(rows[index])
+            integers = forms == _INTEGER
             arrays = ScoreArrays(totals, None, 0, integers if np.count_nonzero(integers) else None)
             return Scored(arrays, others), self.reasons(failures)
 
@@ -205,7 +206,7 @@ class FitnessKernel(Kernel):
             return None
         try:
             given: Any = Unpacker(self.unit).unpack(self._score.result, tag, bits)
-            if isinstance(given, _ScoreArguments):
+            if isinstance(given, ScoreArguments):
                 return Score(*given.arguments)
             return given if isinstance(given, Score) else Score(given)
         except (UnsupportedError, StgpError):

@@ -78,7 +78,7 @@ class Scorer:
         elif cache.is_spent and latest is not None:
             cache.clear()
             _, new = cache.look_up(latest.individuals.fingerprints)
-            cache.store(in_arrays(take_scores(latest.scores, new)))
+            cache.store(take_scores(latest.scores, new))
 
     def _evaluate(
         self,
@@ -87,11 +87,22 @@ class Scorer:
         deadline: float,
         keep: Callable[[Sequence[Score]], object],
     ) -> None:
-        for batch in self.evaluator.batches(programs, round) if len(programs) else ():
-            keep(batch)
-            self.calls += len(batch)
-            if time.monotonic() > deadline:
-                break
+        """Consecutive lists of scores are kept as one batch, in arrays if those can hold them."""
+        listed: list[Score] = []
+        try:
+            for batch in self.evaluator.batches(programs, round) if len(programs) else ():
+                if isinstance(batch, list):
+                    listed += batch
+                else:
+                    for each in (in_arrays(listed), batch) if listed else (batch,):
+                        keep(each)
+                    listed = []
+                self.calls += len(batch)
+                if time.monotonic() > deadline:
+                    break
+        finally:
+            if listed:
+                keep(in_arrays(listed))
 
     def is_known_steady(self) -> bool:
         """Whether the scores are sure to have no noise, and no change since this was last asked."""

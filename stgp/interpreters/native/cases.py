@@ -17,7 +17,7 @@ from stgp.compiler.executable import add_entry, load_image, reset_heap
 from stgp.compiler.flow import branch, by_kind, catch, repeat
 from stgp.compiler.ir import WORD
 from stgp.compiler.iteration import unpack
-from stgp.compiler.kinds import KindSet
+from stgp.compiler.kinds import Identity, KindSet
 from stgp.compiler.memory import boxed, lift
 from stgp.compiler.numbers import INFINITY, as_double, is_non_finite
 from stgp.compiler.operators import identical
@@ -33,6 +33,7 @@ from stgp.interpreters.native.lowering import TREE_BYTES
 from stgp.interpreters.native.nodes import Own
 from stgp.interpreters.native.programs import halted_or_faulted
 from stgp.interpreters.native.tables import pack_table
+from stgp.interpreters.reuse import Recent
 from stgp.interpreters.runners import Job, Stream
 from stgp.interpreters.threads import Threads
 from stgp.population.forest import Forest
@@ -66,7 +67,8 @@ class CaseKernel(Kernel):
         self._task, self._is_random = job.task, job.is_random
         self._arity = len(cases[0].args)
         self._case_kinds, self._first_cases = KindSet(), cases
-        self._packed: tuple[Sequence[Case], int, Images] | None = None
+        self._packed = Recent[Images]()
+        """A search may take turns with its own cases, a sample of them, and validation cases."""
         super().__init__([(job.grammar, job.convention)])
 
     def add_entries(self) -> None:
@@ -115,19 +117,15 @@ class CaseKernel(Kernel):
 
     def _pack(self, cases: Sequence[Case]) -> Images:
         executable = self.executable
-        if (
-            self._packed is None
-            or self._packed[0] is not cases
-            or self._packed[1] != executable.generation
-        ):
-            if isinstance(cases, TableCases):
-                if isinstance(cases[0].fresh, LinkedCopier):
-                    raise UnsupportedError("the template of a StateTable holds views or closures")
-                images = pack_table(executable, self._case_kinds, cases.table)
-            else:
-                images = executable.pack(self._case_kinds, _flattened(cases))
-            self._packed = cases, executable.generation, images
-        return self._packed[2]
+        if images := self._packed.find((Identity(cases), executable.generation)):
+            return self._packed.put((Identity(cases), executable.generation), images)
+        if isinstance(cases, TableCases):
+            if isinstance(cases[0].fresh, LinkedCopier):
+                raise UnsupportedError("the template of a StateTable holds views or closures")
+            images = pack_table(executable, self._case_kinds, cases.table)
+        else:
+            images = executable.pack(self._case_kinds, _flattened(cases))
+        return self._packed.put((Identity(cases), executable.generation), images)
 
     def _write_run(
         self,
