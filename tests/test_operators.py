@@ -101,7 +101,7 @@ def test_evolution_beats_random_search():
         runs = (stgp.evolve(problem, seed=seed, max_size=40, **settings) for seed in range(9))
         return np.median([run.best.score.value for run in runs])
 
-    assert best(population=100, generations=19) < best(population=2000, generations=0) / 2
+    assert best(population=200, generations=19) < best(population=4000, generations=0) / 2
 
 
 @given(primitive_sets(), st.data(), st.integers(0, 2**32))

@@ -185,6 +185,7 @@ def test_own_operators_plug_into_stock_ones(is_native):
 
     mutation = op.OneOf(op.SubtreeMutation(leaf, last), Counted(), op.PointMutation())
     settings = {"seed": 1, "population": 61, "generations": 2, "crossover": triplets}
+    settings["crossover_rate"] = 0.5
     with running_natively(is_native):
         stgp.evolve(curve_problem(), mutation=mutation, **settings)
         assert calls["cross"] == 2 * 10

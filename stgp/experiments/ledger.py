@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,24 @@ def is_experiment(folder: StrPath) -> bool:
 
 def read_experiment(folder: StrPath) -> dict[str, Any]:
     return read_document(Path(folder) / f"{_KIND}.json", _KIND, FORMAT, sealed=True)
+
+
+def with_stored_settings(
+    folder: StrPath, points: list[tuple[Problem[..., Any], Settings]], given: Collection[str]
+) -> list[tuple[Problem[..., Any], Settings]]:
+    """The points with their stored value for each setting that is not given.
+
+    A default or a preset may have changed since the trials were run.
+    """
+    if not is_experiment(folder) or len(plan := read_experiment(folder)["plan"]) != len(points):
+        return points
+    names = attrs.fields_dict(Settings).keys() - {*given, "initial"}
+    restored = []
+    for (problem, settings), stored in zip(points, plan, strict=True):
+        kept = [name for name in names & stored.keys() if not forms.is_your_own(stored[name])]
+        values = {name: forms.read_setting(name, stored[name]) for name in kept}
+        restored.append((problem, attrs.evolve(settings, **values)))
+    return restored
 
 
 class Ledger:

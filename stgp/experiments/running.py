@@ -18,7 +18,7 @@ from stgp.engine.run import Run
 from stgp.engine.settings import SearchOptions, Settings
 from stgp.errors import StgpError, brief, require_whole
 from stgp.evaluation.problem import Problem
-from stgp.experiments.ledger import Ledger
+from stgp.experiments.ledger import Ledger, with_stored_settings
 from stgp.experiments.results import Experiment
 from stgp.experiments.scoring_check import sample_of_programs
 from stgp.experiments.statistics import Outcome, Trial
@@ -68,7 +68,10 @@ def conduct(
     definition = (
         problem if isinstance(problem, ProblemDefinition) else ProblemDefinition.of(problem)
     )
-    plan = _Plan([_prepared(definition, preset, {**given, **values}) for values in combinations])
+    points = [_prepared(definition, preset, {**given, **values}) for values in combinations]
+    if resume and own.out is not None:
+        points = with_stored_settings(own.out, points, {*given, *grid})
+    plan = _Plan(points)
     trials: dict[_Job, Trial] = {}
     with contextlib.ExitStack() as stack:
         ledger = None
