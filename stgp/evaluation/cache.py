@@ -16,6 +16,7 @@ from stgp.population.numbering import Fingerprints, Numbering
 _MOST_BYTES = 32 << 20
 _ARRAY_ENTRY_BYTES, _OBJECT_ENTRY_BYTES = 200, 400
 """What an entry takes apart from its cases, in arrays and as a `Score`."""
+_MOST_ENTRIES = 2 * _MOST_BYTES // _ARRAY_ENTRY_BYTES
 
 
 class ScoreCache:
@@ -42,7 +43,7 @@ class ScoreCache:
     def look_up(self, fingerprints: Fingerprints) -> tuple[Indexes, Indexes]:
         """The entry of each program, and the first program of each entry that is new."""
         if (needed := self.stored + len(fingerprints)) > self._numbering.most:
-            self._numbering = Numbering(max(needed, 3 * self.stored))
+            self._numbering = Numbering(max(needed, min(3 * self.stored, _MOST_ENTRIES)))
             if self._fingerprints:
                 self._numbering.add(np.concatenate(self._fingerprints))
         entries, new = self._numbering.add(fingerprints)

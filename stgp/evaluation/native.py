@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stgp.compiler.addresses import address_of
 from stgp.compiler.buffer_forms import from_word
@@ -172,7 +173,8 @@ class FitnessKernel(Kernel):
             totals, forms = np.empty((count, 3)), np.zeros(count, np.int8)
             width = self._row_width if count * self._row_width <= _MOST_ROW_FLOATS else 0
             rows = np.empty((count, width))
-            addresses = [*map(address_of, (trees.table, rngs.table, totals, forms, rows)), width]
+            given: list[NDArray[Any]] = [trees.table, rngs.table, totals, forms, rows]
+            addresses = [*map(address_of, given), width]
             others: dict[int, Score | None] = {}
             failures: list[tuple[int, int]] = []
 

@@ -17,6 +17,10 @@ from stgp.interpreters.runners import Stream
 from stgp.population.individuals import Individuals
 from stgp.trees.expr import Expr
 
+_COPIED_TOGETHER = 1 << 16
+"""Programs that the cache lacks are copied out so many at a time, which bounds the memory."""
+_MOST_CARRIED_OVER = 1 << 17
+
 TRIES = 8
 """How many tries make up the full score of a program when scores are noisy."""
 
@@ -61,8 +65,12 @@ class Scorer:
         cache = self._cache
         entries, new = cache.look_up(programs.fingerprints)
         try:
-            unknown = programs if len(new) == len(programs) else programs.take(new)
-            self._evaluate(unknown, round, deadline, cache.store)
+            for first in range(0, len(new), _COPIED_TOGETHER):
+                rows = new[first : first + _COPIED_TOGETHER]
+                unknown = programs if len(rows) == len(programs) else programs.take(rows)
+                self._evaluate(unknown, round, deadline, cache.store)
+                if time.monotonic() > deadline:
+                    break
         finally:
             if len(new) and entries[new[-1]] >= cache.stored:
                 done = np.flatnonzero(entries < cache.stored)
@@ -70,15 +78,16 @@ class Scorer:
             self.latest = Population(programs, cache.scores(entries), self.measure.maximize)
 
     def _tidy_cache(self, round: Round) -> None:
-        """Clear a cache that does not hold for a round. One that is spent keeps the latest."""
+        """Clear a cache that does not hold for a round. A spent one keeps the latest best."""
         cache, latest = self._cache, self.latest
         if round.sample != self._sample or self.is_noisy:
             self._sample = round.sample
             cache.clear()
         elif cache.is_spent and latest is not None:
             cache.clear()
-            _, new = cache.look_up(latest.individuals.fingerprints)
-            cache.store(take_scores(latest.scores, new))
+            best = latest.order[:_MOST_CARRIED_OVER]
+            _, new = cache.look_up(latest.individuals.fingerprints[best])
+            cache.store(take_scores(latest.scores, best[new]))
 
     def _evaluate(
         self,

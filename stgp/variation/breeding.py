@@ -29,7 +29,7 @@ Plan: TypeAlias = NDArray[np.uint8]
 Parents: TypeAlias = Callable[[int], list[Tree]]
 """Selects a number of parents."""
 
-_USUAL_SIZE = 32
+_USUAL_SIZE = 64
 
 
 @attrs.frozen

@@ -3,6 +3,7 @@
 python -m tests.benchmarks.scaling [NAME ...]
 """
 
+import functools
 import os
 import subprocess
 import sys
@@ -14,7 +15,7 @@ import stgp
 from stgp import library
 from stgp.engine.folder.checkpointer import Checkpointer
 from stgp.interpreters.choosing import choose_runner
-from stgp_problems import blocks, quadratic
+from stgp_problems import ant, blocks, quadratic
 from tests import large_sets
 from tests.benchmarks.measuring import rates
 from tests.samples import set_of
@@ -66,6 +67,30 @@ def memory():
         print(
             f"blocks, {population:,} programs, {generations:,} generations: {seconds:.1f} s, {megabytes:.0f} MB"
         )
+
+
+MILLION = """
+import sys, stgp
+from tests.samples import curve_problem
+stgp.evolve(curve_problem(), seed=1, population=int(sys.argv[1]), generations=3, workers=1,
+            generation=stgp.operators.Full(5), max_size=51, optimize_constants=False)
+"""
+
+
+def million():
+    for population in 100_000, 100_000, 1_000_000:  # The first fills the cache of machine code.
+        seconds, megabytes = measured("-c", MILLION, population)
+        print(f"{population:,} programs of 50 nodes: {seconds:.1f} s, {megabytes:.0f} MB")
+
+
+def threads():
+    for name, definition in ("blocks", blocks.problem), ("the ant", ant.problem):
+        problem = stgp.Problem.of(definition.prepare()[0].measure, {"target": None})
+        for population in 500, 5000:
+            settings = {"seed": 1, "population": population, "generations": 15, "max_size": 60}
+            runs = (functools.partial(stgp.evolve, problem, workers=n, **settings) for n in (1, 2))
+            one, two = rates(*(lambda run=run: run().evaluations for run in runs), rounds=4)
+            print(f"Two threads against one, {name}, {population:,} programs: {two / one:.2f}")
 
 
 def tables():
@@ -136,6 +161,6 @@ def start_up():
 
 
 if __name__ == "__main__":
-    for part in workers, memory, tables, saving, building, many_types, start_up:
+    for part in workers, threads, memory, million, tables, saving, building, many_types, start_up:
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()
