@@ -98,7 +98,8 @@ def test_evolution_beats_random_search():
     problem = curve_problem()
 
     def best(**settings):
-        runs = (stgp.evolve(problem, seed=seed, max_size=40, **settings) for seed in range(9))
+        settings |= {"max_size": 40, "optimize_constants": False}
+        runs = (stgp.evolve(problem, seed=seed, **settings) for seed in range(9))
         return np.median([run.best.score.value for run in runs])
 
     assert best(population=200, generations=19) < best(population=4000, generations=0) / 2

@@ -64,8 +64,8 @@ def test_patience_and_restarts():
 
 
 def test_generations_is_the_same_run_and_the_best_never_worsens():
-    steps = list(stgp.generations(curve_problem(), **SMALL, generations=15))
-    result = stgp.evolve(curve_problem(), **SMALL, generations=15)
+    steps = list(stgp.generations(curve_problem(), **SMALL, generations=15, restart=None))
+    result = stgp.evolve(curve_problem(), **SMALL, generations=15, restart=None)
     assert [step.record for step in steps] == list(result.history)
     assert steps[-1].best == result.best
     assert all(b.leader <= a.leader for a, b in itertools.pairwise(result.history))

@@ -86,7 +86,7 @@ def test_one_set_is_an_ordinary_problem():
 
 @pytest.mark.parametrize("breeding", [op.Exclusive(), op.Pipeline()])
 def test_each_tree_keeps_to_its_set_and_limits_and_one_varies_at_a_time(breeding):
-    limits = {"max_size": (25, 7), "max_depth": (3, 6)}
+    limits = {"max_size": (25, 7), "max_depth": (3, 6), "optimize_constants": False}
     run = list(stgp.generations(pair(), **SETTINGS | limits, generations=8, breeding=breeding))
     seen, varied = (set(), set()), set()
     for generation in run:

@@ -76,6 +76,7 @@ def test_islands_breed_apart_until_their_best_migrate():
             initial=["add(x, 1.125)"] * 10,
             mutation_rate=0,
             crossover_rate=0,
+            optimize_constants=False,
             selection=op.Tournament(50),
         )
         assert generation.evaluations == 30 * 8
@@ -86,7 +87,7 @@ def test_islands_breed_apart_until_their_best_migrate():
 
 def test_islands_under_nsga2_and_a_budget():
     settings = {**ISLANDS, "selection": op.Nsga2(), "generations": None, "evaluations": 130}
-    result = stgp.evolve(curve_problem(), **settings)
+    result = stgp.evolve(curve_problem(), optimize_constants=False, **settings)
     assert ([r.generation for r in result.history], result.evaluations) == ([0, 1, 2, 3], 120)
 
 

@@ -103,7 +103,7 @@ class ConstantOptimizer:
         return LEAST_SQUARES if self.has_examples else DERIVATIVE_FREE
 
     def is_due(self, context: Context) -> bool:
-        """Noise, against which Nelder-Mead gains little, may show only once some scores are in."""
+        """Nelder-Mead waits for the first scores, which show whether the fitness is noisy."""
         wins = self.has_examples or (context.scorer.keeps_scores and context.number > 0)
         is_turn = context.number % self.effort.period == 0
         return (wins or self.is_forced) and is_turn and context.allowance > 0

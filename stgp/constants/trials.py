@@ -17,6 +17,9 @@ from stgp.evaluation.score import NO_SCORE, Score
 from stgp.evaluation.score_arrays import join_scores
 from stgp.population.individuals import Individuals
 
+_SHARE = 0.5
+"""The most that one generation may take of the evaluations that the run has left."""
+
 
 class Trials:
     """Each program that it runs is `spent`. Those that no budget is left for count as invalid."""
@@ -31,7 +34,7 @@ class Trials:
         """The evaluations that remain, apart from any that are reserved."""
         if time.monotonic() > self._context.deadline:
             return 0
-        return max(0, self._context.allowance - self.spent - self._reserved)
+        return max(0, _SHARE * self._context.allowance - self.spent - self._reserved)
 
     @contextlib.contextmanager
     def reserving(self, count: int) -> Iterator[None]:
