@@ -330,6 +330,18 @@ def test_a_scaled_program_can_start_a_run_and_have_its_inner_constants_fitted():
     assert constants_of(best.expr) == pytest.approx([1.37, 2.718, -0.414], abs=1e-10)
 
 
+def test_the_command_prints_and_resumes_scaled_programs(cli, tmp_path):
+    (path := tmp_path / "scaled.py").write_text(
+        "from tests.samples import curve_problem\nproblem = curve_problem(linear_scaling=True)\n"
+    )
+    flags = "--seed", 1, "--population", 20, "--generations", 2, "--out", tmp_path / "run"
+    ran = cli("run", path, *flags, "--set", "optimize_constants=false", "--json").json
+    assert (ran["program"].split("(")[0], ran["evaluations"]) == ("linear_scaling", 60)
+    assert cli("resume", tmp_path / "run", "--json").json["program"] == ran["program"]
+    assert cli("report", tmp_path / "run").status == 0
+    assert cli("eval", path, "x", "--json").json["program"].startswith("linear_scaling(x, 1.")
+
+
 def test_linear_scaling_needs_floats():
     integers = set_of([library.add], {"n": int}, int)
     with pytest.raises(stgp.StgpError, match="programs that give float, not int"):

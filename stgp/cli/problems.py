@@ -134,9 +134,8 @@ def read_value(definition: ProblemDefinition, name: str, text: str) -> object:
     if kind == "int | tuple[int, ...]":
         limits = tuple(_typed(name, part, read_type(int, name)) for part in text.split(","))
         return limits if len(limits) > 1 else limits[0]
-    if kind not in ("int", "float"):
-        return text
-    return _typed(name, text, read_type({"int": int | None, "float": float | None}[kind], name))
+    scalars = {"int": int | None, "float": float | None, "bool": bool | None}
+    return _typed(name, text, read_type(scalars[kind], name)) if kind in scalars else text
 
 
 def _typed(name: str, text: str, type_: Type) -> object:

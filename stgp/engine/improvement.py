@@ -9,8 +9,6 @@ from typing import Any
 import attrs
 import numpy as np
 
-from stgp.constants.optimizer import ConstantOptimizer
-from stgp.engine.neighbours import FrontNeighbours
 from stgp.engine.reproduction import Reproduction
 from stgp.engine.settings import Improve, Settings
 from stgp.errors import StgpError, brief
@@ -26,13 +24,18 @@ def improver_of(
     problem: Problem[..., Any], settings: Settings, reproduction: Reproduction
 ) -> Improver | None:
     """Those that apply of: the front's neighbours, `improve`, linear scaling, fitting constants."""
-    optimizer = ConstantOptimizer.of(problem, settings.optimize_constants, settings.has_survival)
     stages: list[Improver | None] = [
-        optimizer and FrontNeighbours.of(optimizer, reproduction),
         settings.improve and functools.partial(_by_function, settings.improve, reproduction),
         functools.partial(_scaled, problem.scaling) if problem.scaling else None,
-        optimizer,
     ]
+    if any(grammar.vocabulary.ephemerals for grammar in reproduction.species.grammars):
+        # Other runs start sooner without these modules.
+        from stgp.constants.optimizer import ConstantOptimizer
+        from stgp.engine.neighbours import FrontNeighbours
+
+        setting = settings.optimize_constants
+        if optimizer := ConstantOptimizer.of(problem, setting, settings.has_survival):
+            stages = [FrontNeighbours.of(optimizer, reproduction), *stages, optimizer]
     chosen = [stage for stage in stages if stage is not None]
     return functools.partial(_in_turn, chosen) if chosen else None
 
