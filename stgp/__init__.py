@@ -80,10 +80,11 @@ if TYPE_CHECKING:
     from stgp.primitive_set import PrimitiveSet
     from stgp.trees.constants import constant, ephemeral
     from stgp.trees.decorator import primitive
-    from stgp.trees.expr import Expr, FirstOrderVisitor, Visitor
+    from stgp.trees.expr import Expr
     from stgp.trees.nodes import BranchCall, Call, Constant, Definitions, Lambda, Variable
     from stgp.trees.primitive import Primitive
     from stgp.trees.signature import signature
+    from stgp.trees.visitor import FirstOrderVisitor, Visitor
     from stgp.types.markers import Lazy, State
 else:
     # Each module loads when a name of its is first used, which keeps the command and workers quick.
@@ -91,6 +92,7 @@ else:
         "errors",
         "types.markers",
         "trees.nodes",
+        "trees.visitor",
         "trees.expr",
         "trees.signature",
         "trees.primitive",

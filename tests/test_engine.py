@@ -221,3 +221,13 @@ def test_progress_in_a_notebook_updates_one_output(monkeypatch, capsys):
     list(stgp.generations(curve_problem(), **SMALL, generations=3, progress=True))
     assert shown[-1].startswith(f"[{'#' * 20}] generation 3: best ")
     assert capsys.readouterr() == ("", "")
+
+
+def test_validation_scores_the_scaled_program():
+    line = [(x, 40 * x - 7) for x in POINTS]
+    problem = stgp.Problem.from_examples(
+        NUMBERS, line, linear_scaling=True, validation=[(9.0, 353.5)]
+    )
+    best = stgp.evolve(problem, **SMALL, generations=3).best
+    assert best.validation.value == pytest.approx(abs(best.program(9.0) - 353.5))
+    assert best.validation.value <= 0.5 + 1e-9

@@ -172,29 +172,25 @@ def started(folder, *args):
 
 def test_a_run_that_is_killed_again_and_again_ends_as_an_unbroken_one(tmp_path, cli, rng):
     kills = int(os.environ.get("STGP_KILLS", "4"))
-    command = [
-        "run",
-        "parity",
-        "--set",
-        "bits=8",
-        "--seed",
-        "1",
-        "--population",
-        "60",
-        "--generations",
-        str(40 * kills),
-    ]
+    command = ["run", "parity", "--set", "bits=11", "--seed", "1", "--population", "60"]
     folder, statuses = tmp_path / "broken", []
     for number in range(kills):
         with started(
-            folder, *(["resume", folder] if number else [*command, "--out", folder])
+            folder,
+            *(
+                ["resume", folder]
+                if number
+                else [*command, "--generations", "10000000", "--out", folder]
+            ),
         ) as process:
             time.sleep(rng.uniform(0, 0.25))
             process.kill()
         statuses.append(process.returncode)
+    saved = json.loads((folder / "checkpoint.json").read_text())["history"]["generation"][-1]
+    budget = "--generations", saved + 20, "--json"
     ends = [
-        cli("resume", folder, "--json").json,
-        cli(*command, "--json", "--out", tmp_path / "whole").json,
+        cli("resume", folder, *budget).json,
+        cli(*command, *budget, "--out", tmp_path / "whole").json,
     ]
     assert set(statuses) == {1 if sys.platform == "win32" else -signal.SIGKILL}
     assert ends[0] | {"seconds": 0} == ends[1] | {"seconds": 0}

@@ -1,5 +1,6 @@
 """The built wheel, used from outside the checkout: by a script, and by two type checkers."""
 
+import graphlib
 import json
 import os
 import re
@@ -8,6 +9,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+import grimp
 import pytest
 from hatchling.builders.wheel import WheelBuilder
 
@@ -82,3 +84,10 @@ def test_pyright_pins_types_and_errors(site, tmp_path):
     ]
     found = {one["range"]["start"]["line"] + 1: one["message"] for one in errors}
     assert found.keys() == wrong_lines(), {n: found.get(n) for n in found.keys() ^ wrong_lines()}
+
+
+def test_no_modules_import_one_another_in_a_circle():
+    """An import inside a function counts. One that is only for annotations does not."""
+    graph = grimp.build_graph("stgp", exclude_type_checking_imports=True, cache_dir=None)
+    imports = {name: graph.find_modules_directly_imported_by(name) for name in graph.modules}
+    assert len(list(graphlib.TopologicalSorter(imports).static_order())) > 300

@@ -12,8 +12,9 @@ import attrs
 from stgp.grammar.parser import Parser
 from stgp.grammar.syntax import read_syntax
 from stgp.trees.constants import typed_constant
-from stgp.trees.expr import Expr, Visitor, from_nodes
+from stgp.trees.expr import Expr, from_nodes
 from stgp.trees.nodes import BranchCall, Call, Constant, Definitions, Lambda, Node, Variable
+from stgp.trees.visitor import Visitor
 from stgp.types.terms import FunctionType
 
 

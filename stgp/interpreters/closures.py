@@ -12,8 +12,9 @@ import attrs
 from stgp.interpreters.semantics import Frame, Halt, Thunk
 from stgp.interpreters.shapes import BOUND, CONSTANT, THUNK, VARIABLE, Shape, call_form, factory
 from stgp.trees.constants import is_mutable
-from stgp.trees.expr import Expr, Visitor
+from stgp.trees.expr import Expr
 from stgp.trees.nodes import BranchCall, Call, Constant, Definitions, Lambda, Variable
+from stgp.trees.visitor import Visitor
 
 _MOST_NODES = 6
 """In one closure. More would save little, and multiply the shapes."""

@@ -4,16 +4,18 @@ import ast
 import functools
 import inspect
 from collections.abc import Callable
+from typing import TypeVar, cast
 
 import attrs
 import numpy as np
 
-from stgp.interpreters.entry.router import EntryRouter
 from stgp.interpreters.generated.syntax import LOAD, FunctionBuilder
 from stgp.interpreters.generated.warm_up import WarmUp
 from stgp.interpreters.sharing.budget import Budget
 from stgp.trees.signature import Signature
 from stgp.types.values import classes, convert
+
+T = TypeVar("T")
 
 NUMBERS = frozenset({bool, int, float})
 _NUMPY_NUMBERS = frozenset(np.dtype(code).type for code in "?bhilqBHILQefd")
@@ -44,10 +46,15 @@ class Convention:
         used = (*self.classes, classes(self.signature.result))
         return self.signature.state is None and all(map(NUMBERS.issuperset, used))
 
+    def attached(self, make: Callable[["Convention"], T]) -> T:
+        """What `make` gives for this convention. It is made once in each process."""
+        if make not in self._attached:
+            self._attached[make] = make(self)
+        return cast(T, self._attached[make])
+
     @functools.cached_property
-    def entry(self) -> EntryRouter:
-        """Whether calls of the set's programs go to native code in this process."""
-        return EntryRouter(self)
+    def _attached(self) -> dict[object, object]:
+        return {}
 
     @functools.cached_property
     def warm_up(self) -> WarmUp:

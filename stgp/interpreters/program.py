@@ -17,6 +17,7 @@ from stgp.compiler.errors import UnsupportedError
 from stgp.interpreters.closures import closures
 from stgp.interpreters.convention import Convention
 from stgp.interpreters.entry.forwarder import Forwarder, native_steps
+from stgp.interpreters.entry.router import EntryRouter
 from stgp.interpreters.generated.warm_up import LONG_WARM_UP
 from stgp.interpreters.generated.writer import write_function
 from stgp.interpreters.semantics import (
@@ -128,7 +129,7 @@ class Program(Generic[P, R_co], Forwarder):
 
     def allow_native(self, grammar: Grammar) -> None:
         """Let calls go to the native entry of the program's set, whenever that has one."""
-        router = self._convention.entry
+        router = self._convention.attached(EntryRouter)
         if self._interpreter is closures and router.admits(grammar):
             self._router, self.review_at = router, 0
 

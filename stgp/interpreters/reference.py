@@ -7,8 +7,9 @@ import attrs
 
 from stgp.interpreters.semantics import Frame, Halt, Thunk, accept_result, declare
 from stgp.trees.constants import is_mutable
-from stgp.trees.expr import Expr, Visitor
+from stgp.trees.expr import Expr
 from stgp.trees.nodes import BranchCall, Call, Constant, Definitions, Lambda, Variable
+from stgp.trees.visitor import Visitor
 
 
 def reference(expr: Expr[object], frame: Frame) -> Thunk:

@@ -13,8 +13,8 @@ from stgp.compiler.errors import UnsupportedError
 from stgp.interpreters import loops
 from stgp.population.forest import Forest
 from stgp.population.symbols import DEPTH_BITS, DEPTH_MASK, Carrier, Symbol, Symbols
-from stgp.trees.expr import Visitor
 from stgp.trees.nodes import Constant, Node
+from stgp.trees.visitor import Visitor
 
 Describe: TypeAlias = Callable[[Sequence[Node]], tuple[Sequence[bytes], object]]
 """Gives four words for each node, or no bytes if it cannot be run; and what they point into."""

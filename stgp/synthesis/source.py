@@ -17,9 +17,10 @@ from stgp.compiler.source import definition_of
 from stgp.interpreters.exports.literals import Literals
 from stgp.interpreters.exports.namespace import identifiers as _identifiers
 from stgp.synthesis.examples import ExampleTable
-from stgp.trees.expr import Expr, FirstOrderVisitor
+from stgp.trees.expr import Expr
 from stgp.trees.nodes import Call, Constant, Lambda, Variable
 from stgp.trees.printing import fresh_names
+from stgp.trees.visitor import FirstOrderVisitor
 from stgp.types.terms import TupleType
 
 _MODULES = ("functools", "itertools", "math")

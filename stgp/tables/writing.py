@@ -13,8 +13,9 @@ import attrs
 
 from stgp.tables import cells, language
 from stgp.tables.features import Feature
-from stgp.trees.expr import Expr, FirstOrderVisitor
+from stgp.trees.expr import Expr
 from stgp.trees.nodes import Call, Constant, Node, Variable
+from stgp.trees.visitor import FirstOrderVisitor
 
 _CHOICE, _SUM, _PRODUCT, _POWER, _ATOM = range(5)
 _INFIX: dict[Node, tuple[str, int, Callable[[Any, Any], Any]]] = {

@@ -23,7 +23,8 @@ from stgp.interpreters.semantics import is_fault_or_halt
 from stgp.signatures import signature_of
 from stgp.testing.trees import programs
 from stgp.testing.values import Subject, arguments, set_of
-from stgp.trees.expr import Expr, Visitor
+from stgp.trees.expr import Expr
+from stgp.trees.visitor import Visitor
 from stgp.variation.protocols import Crossover, Generator, Mutation
 from stgp.variation.space import Space
 

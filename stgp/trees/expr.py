@@ -1,25 +1,24 @@
-"""The tree, and the base of everything that walks one."""
+"""The tree."""
 
 from __future__ import annotations
 
-import abc
 import itertools
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 
 import attrs
 
 from stgp.errors import StgpError, TypeMismatchError, brief
 from stgp.trees.depths import MAX_DEPTH, children_of, end_of, shifted
-from stgp.trees.nodes import BranchCall, Call, Constant, Definitions, Lambda, Node, Variable
+from stgp.trees.nodes import Node
+from stgp.trees.printing import Notation, to_text
+from stgp.trees.visitor import Visitor
 from stgp.types.markers import Lazy
 from stgp.types.terms import annotation
 from stgp.words import Printer
 
 R = TypeVar("R")
 T_co = TypeVar("T_co", covariant=True)
-
-Notation: TypeAlias = Literal["calls", "lisp", "brackets", "lists"]
 
 
 @attrs.frozen(repr=False, eq=False, weakref_slot=False)
@@ -93,8 +92,6 @@ class Expr(Generic[T_co]):
 
     def format(self, notation: Notation = "calls") -> str:
         """As `f(a, b)`, as `(f a b)`, as `f[a[], b[]]`, or as nested lists in JSON."""
-        from stgp.trees.printing import to_text
-
         return to_text(self, notation)
 
     def to_svg(self) -> str:
@@ -164,51 +161,3 @@ def root_of(argument: object, owner: str) -> Node:
         return argument.nodes[0]
     fix = "Call a primitive to make a tree" if callable(argument) else _FOR_A_VALUE
     raise TypeMismatchError(f"{owner} takes trees, but was given {brief(argument)}. {fix}.")
-
-
-class Visitor(abc.ABC, Generic[R]):
-    """An operation on trees that gives an `R`, with one method for each kind of node.
-
-    A visitor decides when, and how often, to visit a child: `child.accept(self)`.
-    """
-
-    @abc.abstractmethod
-    def visit_call(self, node: Call, args: tuple[Expr[object], ...]) -> R:
-        """Visit a primitive and its arguments."""
-
-    @abc.abstractmethod
-    def visit_constant(self, node: Constant) -> R:
-        """Visit a constant."""
-
-    @abc.abstractmethod
-    def visit_variable(self, node: Variable) -> R:
-        """Visit a variable."""
-
-    @abc.abstractmethod
-    def visit_lambda(self, node: Lambda, args: tuple[Expr[object], ...]) -> R:
-        """Visit a lambda, whose one child is its body."""
-
-    @abc.abstractmethod
-    def visit_branch_call(self, node: BranchCall, args: tuple[Expr[object], ...]) -> R:
-        """Visit a call of one of the program's own functions, and its arguments."""
-
-    @abc.abstractmethod
-    def visit_definitions(self, node: Definitions, args: tuple[Expr[object], ...]) -> R:
-        """Visit a program's own functions, each a lambda, and last its result branch."""
-
-
-class FirstOrderVisitor(Visitor[R]):
-    """A visitor for sets that have no lambdas and no automatically defined functions."""
-
-    def visit_lambda(self, node: Lambda, args: tuple[Expr[object], ...]) -> R:
-        raise self._refusal(node)
-
-    def visit_branch_call(self, node: BranchCall, args: tuple[Expr[object], ...]) -> R:
-        raise self._refusal(node)
-
-    def visit_definitions(self, node: Definitions, args: tuple[Expr[object], ...]) -> R:
-        raise self._refusal(node)
-
-    def _refusal(self, node: Node) -> StgpError:
-        name = type(self).__name__
-        return StgpError(f"{name} cannot visit `{node.name}`; derive it from `Visitor` instead.")

@@ -21,8 +21,9 @@ from stgp.types.subtyping import is_subtype
 from stgp.types.terms import FunctionType, Instance, LiteralType, Type, members, substitute
 
 if TYPE_CHECKING:
-    from stgp.trees.expr import Expr, Visitor
+    from stgp.trees.expr import Expr
     from stgp.trees.primitive import AnyPrimitive
+    from stgp.trees.visitor import Visitor
 
 R = TypeVar("R")
 N = TypeVar("N", bound="Node")

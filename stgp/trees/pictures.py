@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from stgp.drawing.markup import Markup, printable, svg, tag
-from stgp.trees.expr import Expr
 from stgp.trees.printing import Term, to_term
+
+if TYPE_CHECKING:
+    from stgp.trees.expr import Expr
 
 Outline: TypeAlias = list[Any]
 """A label and a type, then the outline of each child. It can be stored as JSON."""

@@ -11,16 +11,22 @@ import json
 import math
 import string
 from collections.abc import Callable, Container, Iterator, Sequence
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import attrs
 
 from stgp.errors import StgpError, brief, suggestion
-from stgp.trees.expr import Expr, Notation, Visitor
 from stgp.trees.nodes import LAMBDA, BranchCall, Call, Constant, Definitions, Lambda, Variable
-from stgp.trees.primitive import AnyPrimitive
+from stgp.trees.visitor import Visitor
 from stgp.types.inference import infer
 from stgp.types.terms import FunctionType, Type, members, substitute, type_variables
 from stgp.types.values import is_instance, type_of
+
+if TYPE_CHECKING:
+    from stgp.trees.expr import Expr
+    from stgp.trees.primitive import AnyPrimitive
+
+Notation: TypeAlias = Literal["calls", "lisp", "brackets", "lists"]
 
 
 @attrs.frozen
@@ -148,7 +154,7 @@ class _Printer(Visitor[Term]):
         self, args: Sequence[Expr[object]], slots: Sequence[Type | None], in_call: bool = False
     ) -> tuple[Term, ...]:
         printers = [_Printer(slot, self.names, self.taken, in_call) for slot in slots]
-        return tuple(map(Expr.accept, args, printers))
+        return tuple([arg.accept(printer) for arg, printer in zip(args, printers, strict=True)])
 
     def visit_call(self, node: Call, args: tuple[Expr[object], ...]) -> Term:
         head = node.name if is_evident(node, args) else _typed(node.name, node.type_args)

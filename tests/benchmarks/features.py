@@ -82,20 +82,12 @@ def features():
     yield "`fitness=` of two calls", fitness, plain
     grid = {"selection": op.MapElites(20, [(-3, 3)] * 2), **plain}
     yield "The same, `MapElites`", stgp.Problem(numbers, fitness=described), grid
-    if hasattr(stgp.Problem, "from_sets"):
-        yield (
-            "The same, two trees",
-            stgp.Problem.from_sets((numbers, numbers), fitness=two_trees),
-            plain,
-        )
+    yield "The same, two trees", stgp.Problem.from_sets((numbers,) * 2, fitness=two_trees), plain
 
 
 def measured(problem, settings, population, generations):
     """Programs a second in the best of three runs, and their mean size."""
     best = 0.0
-    settings = {
-        k: v for k, v in settings.items() if k in stgp.engine.settings.SearchOptions.__annotations__
-    }
     for _ in range(3):
         started = time.perf_counter()
         result = stgp.evolve(

@@ -13,6 +13,7 @@ from deap import gp
 
 import stgp
 from stgp import library, primitive
+from stgp.interpreters.entry.router import EntryRouter
 from tests.benchmarks.measuring import Row, rates
 
 SIZES = (3, 7, 15, 81)
@@ -80,7 +81,7 @@ def compiled_set(kind):
     type_, members = SETS[kind]
     signature = stgp.signature("rule", dict.fromkeys(VARIABLES, type_), type_)
     primitives = stgp.PrimitiveSet(members, signature=signature)
-    router = primitives.convention.entry
+    router = primitives.convention.attached(EntryRouter)
     assert router.admits(primitives.grammar)
     router.compile()
     assert router.refusal is None, router.refusal

@@ -18,8 +18,9 @@ from stgp.interpreters.columns.evaluator import (
 from stgp.interpreters.columns.translation import Lazily, Translation
 from stgp.interpreters.semantics import accept_result
 from stgp.population.forest import Forest
-from stgp.trees.expr import Expr, FirstOrderVisitor
+from stgp.trees.expr import Expr
 from stgp.trees.nodes import Call, Constant, Node, Variable
+from stgp.trees.visitor import FirstOrderVisitor
 
 _DTYPES: dict[type, Any] = {float: np.float64, int: np.int64, bool: np.bool_}
 

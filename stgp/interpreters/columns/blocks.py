@@ -21,8 +21,9 @@ from stgp.interpreters.columns.loops import BLOCK
 from stgp.interpreters.templates import Templates
 from stgp.interpreters.threads import Threads
 from stgp.population.forest import Forest, Indexes
-from stgp.trees.expr import Expr, Visitor
+from stgp.trees.expr import Expr
 from stgp.trees.nodes import BranchCall, Call, Constant, Definitions, Lambda, Variable
+from stgp.trees.visitor import Visitor
 from stgp.types.values import classes
 
 EXPECTED = "#expected"

@@ -21,8 +21,9 @@ from stgp.interpreters.runners import Job
 from stgp.interpreters.semantics import FIRST_STEP_LIMIT
 from stgp.interpreters.templates import FOREIGN, Templates
 from stgp.population.forest import Forest
-from stgp.trees.expr import Expr, Visitor
+from stgp.trees.expr import Expr
 from stgp.trees.nodes import BranchCall, Call, Constant, Definitions, Lambda, Variable
+from stgp.trees.visitor import Visitor
 
 _NODE = struct.Struct("4q")
 _BLOCK_CASES = 64 * GATE_WORDS

@@ -9,9 +9,10 @@ from collections.abc import Sequence
 import attrs
 
 from stgp.interpreters.exports import definitions
-from stgp.trees.expr import Expr, Visitor
+from stgp.trees.expr import Expr
 from stgp.trees.nodes import BranchCall, Call, Constant, Definitions, Lambda, Variable
 from stgp.trees.printing import fresh_names, is_evident
+from stgp.trees.visitor import Visitor
 from stgp.types.terms import Distinct, Instance, Type
 from stgp.types.values import type_of
 

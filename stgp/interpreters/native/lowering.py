@@ -22,8 +22,9 @@ from stgp.interpreters.semantics import FIRST_STEP_LIMIT
 from stgp.interpreters.templates import Templates
 from stgp.population.forest import Forest
 from stgp.trees.constants import is_mutable
-from stgp.trees.expr import Expr, Visitor
+from stgp.trees.expr import Expr
 from stgp.trees.nodes import BranchCall, Call, Constant, Definitions, Lambda, Node, Variable
+from stgp.trees.visitor import Visitor
 from stgp.types.terms import Type
 from stgp.types.values import classes
 
