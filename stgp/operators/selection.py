@@ -62,10 +62,13 @@ class Tournament(SelectionMethod):
     """The best of `size` programs drawn at random. At equal score the smaller wins.
 
     Only those with the fewest invalid cases take part. `parsimony` is what each node costs.
+    With `distinct`, only the smallest program with each score takes part, so that the variants of
+    one program cannot fill the population.
     """
 
     size: int = 7
     parsimony: float = 0.0
+    distinct: bool = False
 
     def __attrs_post_init__(self) -> None:
         require_whole("The size of a tournament", self.size, 1, 10_000)
@@ -74,6 +77,9 @@ class Tournament(SelectionMethod):
 
     def __call__(self, population: Population, count: int, rng: Rng) -> Indexes:
         pool = population.eligible
+        if self.distinct:
+            firsts = {population.value(index): index for index in pool[::-1].tolist()}
+            pool = pool[np.isin(pool, list(firsts.values()))]
         ranks = population.ranks[pool]
         if self.parsimony:
             costs = population.values[pool] + self.parsimony * population.sizes[pool]
