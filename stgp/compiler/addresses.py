@@ -15,11 +15,13 @@ WORDS = BYTES.cast("q")
 DOUBLES = BYTES.cast("d")
 """Like `WORDS`, this is indexed by an address divided by 8."""
 
+_OBJECT_HEADER = object.__basicsize__
+
 
 def address_of(data: NDArray[Any]) -> int:
     """In NumPy's ABI, the address of an array's items comes straight after the object's header."""
     assert isinstance(data, np.ndarray)
-    return WORDS[(id(data) + object.__basicsize__) >> 3]
+    return WORDS[(id(data) + _OBJECT_HEADER) >> 3]
 
 
 class _NativeMemory:

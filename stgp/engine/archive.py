@@ -21,10 +21,10 @@ from stgp.trees.expr import Expr
 MAX_TOP = 100
 MAX_FRONT = 1000
 
-_MOST_WAITING = 8000
-"""Merging costs little more for many programs than for few, so it waits for this many."""
-_MOST_WAITING_BYTES = 4 << 20
-"""Of errors on cases."""
+_MOST_WAITING_BYTES = 6 << 20
+"""Merging costs less for many generations than for each, so it waits until they take this much."""
+_BYTES_A_PROGRAM = 100
+"""Apart from its trees and its cases."""
 
 
 @attrs.frozen
@@ -43,14 +43,6 @@ class Entry:
 class _Part(NamedTuple):
     population: Population
     generations: Indexes
-
-    @property
-    def weight(self) -> float:
-        """Its share of what may wait to be merged."""
-        scores = self.population.scores
-        cases = scores.cases if type(scores) is ScoreArrays else scores[0].cases
-        size = 0 if cases is None else cases.nbytes * (len(scores) if cases.ndim == 1 else 1)
-        return max(len(self.generations) / _MOST_WAITING, size / _MOST_WAITING_BYTES)
 
     def entry(self, index: int) -> Entry:
         population = self.population
@@ -78,6 +70,7 @@ class Archive:
     best_key: Key | None = None
     _parts: tuple[_Part, ...] = ()
     """Programs that may belong, oldest first."""
+    _waiting_bytes: int = 0
 
     @functools.cached_property
     def top(self) -> tuple[Entry, ...]:
@@ -122,14 +115,14 @@ class Archive:
         best, best_key, leader = self.best, self.best_key, population.order[0]
         if best_key is None or population.best_key < best_key:
             best, best_key = part.entry(leader), population.best_key
-        if 4 * part.weight > 1:
+        if 4 * _bytes_of(population) > _MOST_WAITING_BYTES:
             part = part.take(self._notable(population))
-        parts = self._parts
-        if "_merged" in vars(self) or sum(each.weight for each in parts) > 1:
-            parts = (self._merged,)
-        parts = (*parts, part)
+        parts, waiting = self._parts, self._waiting_bytes
+        if "_merged" in vars(self) or waiting > _MOST_WAITING_BYTES:
+            parts, waiting = (self._merged,), 0
+        parts, waiting = (*parts, part), waiting + _bytes_of(part.population)
         return Archive(
-            self.species, self.maximize, self.has_tuple_objectives, best, best_key, parts
+            self.species, self.maximize, self.has_tuple_objectives, best, best_key, parts, waiting
         )
 
     @functools.cached_property
@@ -172,3 +165,12 @@ class Archive:
         spacing = crowding(points[firsts], np.zeros(len(firsts), np.intp))
         chosen: Indexes = np.sort(firsts[np.argsort(-spacing, kind="stable")[:MAX_FRONT]])
         return pool[chosen]
+
+
+def _bytes_of(population: Population) -> int:
+    scores, size = population.scores, len(population) * _BYTES_A_PROGRAM
+    for forest in population.individuals.forests:
+        size += forest.nodes.nbytes + forest.values.nbytes
+    if type(scores) is ScoreArrays:
+        return size + (0 if scores.cases is None else scores.cases.nbytes)
+    return size + len(scores) * (0 if scores[0].cases is None else scores[0].cases.nbytes)

@@ -6,6 +6,7 @@ generation, the seed and the scores.
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -134,7 +135,7 @@ class Step:
         (programs,), progress = self.improve([brood], None, number, progress)
         return Proposal(number, programs, self._island_sizes, None, progress)
 
-    @property
+    @functools.cached_property
     def _island_sizes(self) -> list[int]:
         population, count = self.settings.population, self.settings.islands
         return [len(range(island, population, count)) for island in range(count)]

@@ -42,7 +42,7 @@ class Scorer:
         """What the latest `score` came to, even if an exception cut it short."""
         self._prepare = prepare
         self._sample: tuple[int, ...] | None = None
-        self._snapshot: object = None
+        self._snapshot = self.evaluator.snapshot()
         self._cache = ScoreCache()
 
     @property

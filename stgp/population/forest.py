@@ -23,7 +23,7 @@ NO_VALUES = np.zeros(0)
 _TREES_DECODED_TOGETHER = 256
 
 
-@attrs.frozen(eq=False, repr=False)
+@attrs.frozen(eq=False, repr=False, slots=False)
 class Forest(Sequence[Expr[object]]):
     """As a sequence, it makes each `Expr` when that is asked for. Its arrays never change.
 

@@ -40,7 +40,7 @@ class Species:
         return Expr(nodes, b"".join([b"\0", *(shifted(tree.depths, 1) for tree in trees)]))
 
 
-@attrs.frozen(eq=False, repr=False)
+@attrs.frozen(eq=False, repr=False, slots=False)
 class Individuals(Sequence[Expr[object]]):
     """A forest for each grammar of a species. Individual `n` has tree `n` of each."""
 

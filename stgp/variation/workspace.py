@@ -31,6 +31,7 @@ class Registers:
     """The trees that routines are working on. `opened` gives one."""
 
     def __init__(self) -> None:
+        self._setup: tuple[object, ...] = ()
         self.record = Workspace(
             stride=0,
             draw_constant=self._draw_constant,
@@ -75,15 +76,22 @@ class Registers:
             self.record.assign(
                 stride=stride, nodes=self._nodes, values=self._values, scratch=self._scratch
             )
-        self.record.assign(
-            tables=tables.record,
-            rng=rng,
-            root=tables.slot_number(space.grammar.start),
-            max_depth=space.max_depth,
-            max_size=space.max_size,
-            operators=operators.numbers,
-            has_values=has_values or tables.symbols.has_ephemerals,
-        )
+        root = tables.slot_number(space.grammar.start)
+        has_values = has_values or tables.symbols.has_ephemerals
+        # Most uses are like the last, and comparing is quicker than assigning.
+        setup = tables, operators, root, space.max_depth, space.max_size, has_values
+        if setup != self._setup:
+            self._setup = ()
+            self.record.assign(
+                tables=tables.record,
+                operators=operators.numbers,
+                root=root,
+                max_depth=space.max_depth,
+                max_size=space.max_size,
+                has_values=has_values,
+            )
+            self._setup = setup
+        self.record.assign(rng=rng)
         tables.describe_symbols()
 
     def __getitem__(self, number: int) -> Tree:

@@ -102,27 +102,25 @@ def regression():
     """Arithmetic, no fitting of constants, and up to 50 nodes. Each side gives its nodes run."""
     for rows in 1000, 10_000, 100_000:
         (X, y), generations = table(rows), 15 if rows < 100_000 else 6
-        (ours,) = rates(_ours(X, y, generations))
+        same = {**SETTINGS, "generation": op.RampedHalfAndHalf(3, 5)}
+        ours, default = rates(*(_ours(X, y, generations, s) for s in (same, {"workers": 1})))
         peers = {"pyoperon": _operon, "gplearn": _gplearn, "DEAP with NumPy": _deap}
         for name, peer in peers.items():
             with np.errstate(all="ignore"):
                 (theirs,) = rates(
                     functools.partial(peer, X, y, generations), rounds=1 + (peer is _operon)
                 )
-            yield Row(
-                f"Regression, whole run, {rows:,} rows",
-                name,
-                UNIT,
-                ours * rows / 1e9,
-                theirs * rows / 1e9,
-            )
+            work, scale = f"Regression, whole run, {rows:,} rows", rows / 1e9
+            yield Row(f"{work}, tournaments", name, UNIT, ours * scale, theirs * scale)
+            if peer is _operon:
+                yield Row(f"{work}, default operators", name, UNIT, default * scale, theirs * scale)
 
 
-def _ours(X, y, generations):
+def _ours(X, y, generations, operators):
     """With no cache of scores, every program is run. A first run counts their nodes, and compiles."""
     examples = zip(map(tuple, X.tolist()), y.tolist(), strict=True)
     problem = stgp.Problem.from_examples(primitives_with([library.div]), examples, cache=False)
-    settings = {**SETTINGS, "generation": op.RampedHalfAndHalf(3, 5), "max_size": 50}
+    settings = {**operators, "max_size": 50, "optimize_constants": False}
     settings |= {"seed": 1, "population": 500, "generations": generations}
     nodes = sum(int(g.population.sizes.sum()) for g in stgp.generations(problem, **settings))
     return lambda: (stgp.evolve(problem, **settings), nodes)[1]
