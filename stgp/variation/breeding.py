@@ -30,6 +30,7 @@ Parents: TypeAlias = Callable[[int], list[Tree]]
 """Selects a number of parents."""
 
 _USUAL_SIZE = 64
+_PYTHON_SECONDS_A_CHILD = 1e-4
 
 
 @attrs.frozen
@@ -73,8 +74,9 @@ class Breeder:
                 capacity = used + int(1.25 * size * (count - done)) + 16 * workspace.stride
                 nodes = _extended(nodes[:used], capacity)
                 values = _extended(values[:used], capacity) if workspace.has_values else values
-                made = nodes, values, starts, capacity
-                done = breed(workspace, self._roles, plan, parents, done, count, *given, *made)
+                args = plan, parents, done, count, *given, nodes, values, starts, capacity
+                seconds = (count - done) * _PYTHON_SECONDS_A_CHILD
+                done = breed(workspace, self._roles, *args, python_seconds=seconds)
                 size = starts[done] / done
             return Forest(forest.symbols, nodes[: starts[-1]], starts, values[: starts[-1]])
 
