@@ -1,6 +1,9 @@
 """Ask and tell, validation, quality-diversity, statistics and progress."""
 
+import concurrent.futures
+import copy
 import math
+import pickle
 import sys
 import types
 
@@ -231,3 +234,23 @@ def test_validation_scores_the_scaled_program():
     best = stgp.evolve(problem, **SMALL, generations=3).best
     assert best.validation.value == pytest.approx(abs(best.program(9.0) - 353.5))
     assert best.validation.value <= 0.5 + 1e-9
+
+
+def test_a_result_can_be_copied_before_its_programs_are_asked_for():
+    result = stgp.evolve(curve_problem(), **SMALL, generations=3)
+    copies = copy.deepcopy(result), pickle.loads(pickle.dumps(result))
+    assert list(map(story, copies)) == [story(result)] * 2
+
+
+def test_runs_on_one_set_in_several_threads_do_not_disturb_one_another():
+    def run(seed):
+        return story(stgp.evolve(problem, **{**SMALL, "seed": seed}, generations=5))
+
+    problem = stgp.Problem(NUMBERS, fitness=error)
+    with concurrent.futures.ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(run, range(3))) == list(map(run, range(3)))
+
+
+def test_a_breeding_that_gives_nothing_is_refused():
+    with pytest.raises(stgp.StgpError, match="no children"):
+        stgp.evolve(curve_problem(), **SMALL, breeding=lambda *args: [])

@@ -131,6 +131,8 @@ class Reproduction:
         children = list(
             self.settings.breeding(select, count, breeder.variation, breeder.space, rng)
         )
+        if count and not children:
+            raise StgpError(f"The breeding gave no children; it must give {count}.")
         for child in children:
             breeder.space.check_quickly(child, "A program that an operator made", approved)
         made = Individuals.of(self.species, children)

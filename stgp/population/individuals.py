@@ -113,7 +113,8 @@ class Individuals(Sequence[Expr[object]]):
         return isinstance(other, Sequence) and list(self) == list(other)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return list, (list(self),)
+        """The symbols' numbers mean nothing to another process, so it is sent as trees."""
+        return Individuals.of, (self.species, list(self))
 
     def __repr__(self) -> str:
         return f"<{len(self)} programs>"
