@@ -24,7 +24,7 @@ from numpy.typing import NDArray
 import stgp
 from stgp import Lazy, constant, library, primitive
 from stgp import operators as op
-from stgp.interpreters.reference import Evaluator
+from stgp.interpreters.reference import ReferenceVisitor
 from stgp.interpreters.semantics import is_fault
 from stgp.interpreters.sharing import evaluator
 from stgp.interpreters.sharing.budget import Budget
@@ -50,13 +50,13 @@ def _cache_everything(monkeypatch):
 @pytest.fixture
 def applied(monkeypatch):
     """How often each primitive has run."""
-    counts, apply = collections.Counter(), Evaluator.apply
+    counts, apply = collections.Counter(), ReferenceVisitor.apply
 
     def counting(self, node, values):
         counts[node.name] += 1
         return apply(self, node, values)
 
-    monkeypatch.setattr(Evaluator, "apply", counting)
+    monkeypatch.setattr(ReferenceVisitor, "apply", counting)
     return counts
 
 

@@ -17,7 +17,7 @@ from stgp.grammar.grammar import Grammar
 from stgp.interpreters.cases import Case, Task
 from stgp.interpreters.copying import deep_copy
 from stgp.interpreters.program import Convention, Program
-from stgp.interpreters.reference import Evaluator
+from stgp.interpreters.reference import ReferenceVisitor
 from stgp.interpreters.semantics import Frame, Interpreter, Thunk
 from stgp.trees.depths import MAX_DEPTH
 from stgp.trees.expr import Expr
@@ -163,7 +163,7 @@ def inspecting(inspector: Inspector, steps: int = sys.maxsize) -> Interpreter:
 
 
 @attrs.frozen
-class _Inspecting(Evaluator):
+class _Inspecting(ReferenceVisitor):
     inspector: Inspector
     fuel: Iterator[int]
 

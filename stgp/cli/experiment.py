@@ -12,7 +12,7 @@ from stgp.cli.problems import (
     read_value,
     read_values,
 )
-from stgp.cli.run import FLAGS, declare_flags, declare_out, given_flags, staffed
+from stgp.cli.run import FLAGS, declare_flags, declare_out, given_flags, on_scheduler
 from stgp.terminal import note
 
 NAME = "experiment"
@@ -51,8 +51,8 @@ def conducted(
         for name, texts in assignments(command["grid"], "--grid").items()
     }
     given = read_values(definition, assignments(command["set"], "--set"))
-    with staffed(args) as staff:
-        given |= {**command["flags"], **extra, **staff}
+    with on_scheduler(args) as executor:
+        given |= {**command["flags"], **extra, **executor}
         results = conduct(
             definition, command["seeds"], grid, command["preset"], given, resume, command
         )

@@ -4,7 +4,14 @@ import argparse
 from typing import Any
 
 from stgp.cli.problems import prepared
-from stgp.cli.run import declare_flags, declare_scheduler, given_flags, report, staffed, watched
+from stgp.cli.run import (
+    declare_flags,
+    declare_scheduler,
+    given_flags,
+    on_scheduler,
+    report,
+    watched,
+)
 from stgp.errors import StgpError
 
 NAME = "resume"
@@ -36,9 +43,9 @@ def execute(args: argparse.Namespace) -> int:
         raise StgpError(f"{args.folder} is from `stgp fit`, which cannot resume; fit for longer.")
     problem, usual = prepared(argparse.Namespace(**_command(run["command"], args)))
     again = {name: value for name, value in usual.items() if is_your_own(run["settings"].get(name))}
-    with staffed(args) as staff:
+    with on_scheduler(args) as executor:
         search, checkpointer = Checkpointer.reopen(
-            args.folder, problem, {**again, **given_flags(args), **staff}
+            args.folder, problem, {**again, **given_flags(args), **executor}
         )
         return report(watched(search, checkpointer), args.json)
 

@@ -56,7 +56,7 @@ def declare_scheduler(parser: argparse.ArgumentParser) -> None:
 
 
 @contextlib.contextmanager
-def staffed(args: argparse.Namespace) -> Iterator[dict[str, object]]:
+def on_scheduler(args: argparse.Namespace) -> Iterator[dict[str, object]]:
     """The setting that puts a cluster to work, if one was named."""
     if args.scheduler is None:
         yield {}
@@ -91,8 +91,8 @@ def given_flags(args: argparse.Namespace) -> dict[str, Any]:
 
 def execute(args: argparse.Namespace) -> int:
     problem, settings = prepared(args, **given_flags(args))
-    with staffed(args) as staff:
-        settings |= {"out": args.out, "force": args.force, **staff}
+    with on_scheduler(args) as executor:
+        settings |= {"out": args.out, "force": args.force, **executor}
         return report(watched(*begin(problem, settings, command_of(args))), args.json)
 
 

@@ -55,7 +55,7 @@ def from_word(code: Code, type_: type, word: str) -> Value:
 @functools.cache
 def _native_class(type_: type) -> type:
     """Each is a struct of one address, whose family's `detail` is the annotation."""
-    if buffers.Record not in type_.__mro__:
+    if buffers.Struct not in type_.__mro__:
         others: dict[type, type] = {buffers.Random: _Random, buffers.Host: _Host}
         return others.get(type_, _Buffer)
 

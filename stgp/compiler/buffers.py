@@ -1,4 +1,4 @@
-"""What a routine works on: flat arrays, records of them, random numbers and Python callables.
+"""What a routine works on: flat arrays, structs of them, random numbers and Python callables.
 
 These classes are annotations. When Python runs a routine, an array is a `memoryview` and the others
 are the objects that were passed. `buffer_forms` has what each becomes in machine code.
@@ -65,7 +65,7 @@ class Host:
         raise NotImplementedError
 
 
-class Record:
+class Struct:
     """Annotated fields that a routine can read. Python may `assign` them, even from a `Host`."""
 
     def __init__(self, **fields: object) -> None:
@@ -102,7 +102,7 @@ def to_word(type_: type) -> Callable[[Any], int]:
     """The function that gives a value of some type as the 64 bits that machine code takes."""
     if issubclass(type_, Buffer):
         return functools.partial(_items_address, type_.dtype)
-    if issubclass(type_, Record):
+    if issubclass(type_, Struct):
         return lambda record: record._address
     converters: dict[type, Callable[[Any], int]] = {
         int: int,

@@ -13,7 +13,7 @@ import numpy as np
 
 from stgp.engine.archive import Archive, Entry
 from stgp.engine.auditing import MAX_CHALLENGES, Auditor
-from stgp.engine.generation import Progress, State
+from stgp.engine.generation import Progress, RunState
 from stgp.engine.resources import Resources
 from stgp.engine.settings import Settings
 from stgp.engine.step_limit import Retries
@@ -113,7 +113,7 @@ class Assessment:
                 break
         return population, self._counted(progress, max(0, len(population) - parents))
 
-    def follow(self, state: State) -> Progress:
+    def follow(self, state: RunState) -> Progress:
         """A generation's progress, scored again if the fitness has changed since."""
         number, population, progress = state
         if self.scorer.is_known_steady() or not self.auditor.has_changed(
@@ -125,7 +125,7 @@ class Assessment:
         rescored = self.auditor.rescored(progress, number)
         return attrs.evolve(rescored, improved=progress.improved, changed=progress.changed)
 
-    def conclude(self, state: State, has_won: bool) -> tuple[Progress, Sequence[Entry]]:
+    def conclude(self, state: RunState, has_won: bool) -> tuple[Progress, Sequence[Entry]]:
         """The progress at the end of a run, and the best programs with the scores to report."""
         number, progress = state.number, state.progress if has_won else self.follow(state)
         if progress.best.score.halted and self._may_raise_limit:

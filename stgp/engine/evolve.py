@@ -27,7 +27,45 @@ R = TypeVar("R")
 
 
 def evolve(problem: Problem[P, R], **settings: Unpack[SearchOptions]) -> Result[P, R]:
-    """Search until the target is met or a budget ends. Ctrl-C gives the best so far."""
+    """Search until the target is met or a budget ends. Ctrl-C gives the best so far.
+
+    Args:
+        problem: The primitives, and what makes their programs good.
+        seed: One seed gives one run, on any number of workers. By default one is drawn.
+        population: How many programs a generation has; 500.
+        generations, evaluations, seconds: Budgets. With none, a run has 100 generations.
+        patience: Stop after this many generations with no better score.
+        polish: Once the target is met, go on until the best has stood for this many generations.
+        restart: In a search for a target, start a new population after this many generations
+            without progress; 10. `None` never does.
+        stop: Stop when `stop(generation)` is true.
+        max_depth, max_size: Limits on each tree; 17 and 250.
+        initial: Programs to start with, as trees or text.
+        generation, selection, breeding, crossover, mutation, architecture: From `stgp.operators`,
+            or functions of your own.
+        crossover_rate, mutation_rate, architecture_rate: How often each is used.
+        elites: How many of the best pass unchanged; 1.
+        optimize_constants: Whether to fit continuous constants. By default, where that wins.
+        improve: A local search of your own, `improve(children, parents, rng)`.
+        case_rate: The share of the cases that each generation is scored on; 1.
+        islands, migration_interval, migrants: Parts of the population that breed apart.
+        interpreter: By default, the fastest that gives Python's answers.
+        workers, executor, timeout: Where programs are scored, and the most seconds for each.
+        out, force: A folder to keep the run in, and whether to replace one that is there.
+        progress: Whether to show a live line of progress.
+        statistics: A function of a generation for each further column of the history.
+
+    Returns:
+        The best programs, scored again by the reference interpreter, and the run's history.
+
+    Raises:
+        EvaluationError: If the problem's code raises what it did not declare.
+        StgpError: If a setting is wrong, or does not suit the problem.
+
+    Example:
+        result = evolve(Problem.from_examples(primitives, examples), seed=1, seconds=10)
+        print(result.best.expr, result.best.program(2.0))
+    """
     return finish(*begin(problem, settings))
 
 
@@ -44,7 +82,7 @@ def resume(
     """Continue the run in a folder, exactly as if it had never stopped.
 
     `settings` may change its budgets, which count from its start, and who does the work. They
-    must give again any operator or `stop` of your own, since no code is stored.
+    must give again any function of your own, since no code is stored.
     """
     return finish(*Checkpointer.reopen(folder, problem, settings))
 

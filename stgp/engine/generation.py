@@ -93,7 +93,7 @@ class Progress:
         return best
 
 
-class State(NamedTuple):
+class RunState(NamedTuple):
     """A scored generation. Its population is laid out island after island."""
 
     number: int
@@ -118,9 +118,9 @@ class Generation(Generic[P, R_co]):
         return self.record.generation
 
     @property
-    def state(self) -> State:
+    def state(self) -> RunState:
         """What the next generation follows from."""
-        return State(self.record.generation, self.population, self.progress)
+        return RunState(self.record.generation, self.population, self.progress)
 
     @property
     def evaluations(self) -> int:

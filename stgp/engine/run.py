@@ -12,7 +12,7 @@ import numpy as np
 
 from stgp.engine.archive import Entry
 from stgp.engine.assessment import Assessment
-from stgp.engine.generation import Generation, State, StopReason
+from stgp.engine.generation import Generation, RunState, StopReason
 from stgp.engine.history import Record
 from stgp.engine.improvement import improver_of
 from stgp.engine.reproduction import Reproduction
@@ -55,7 +55,7 @@ class Run(Generic[P, R]):
         while self.latest is None or self.latest.stopped is None:
             yield self.advance_to(self.step(self.latest.state if self.latest else None))
 
-    def advance_to(self, state: State) -> Generation[P, R]:
+    def advance_to(self, state: RunState) -> Generation[P, R]:
         """Make the next generation the latest."""
         record = self._record(state)
         if statistics := self.settings.statistics:
@@ -64,7 +64,7 @@ class Run(Generic[P, R]):
             record = attrs.evolve(record, statistics=figures)
         return self._arrive(state, record)
 
-    def continue_from(self, history: list[Record], state: State) -> None:
+    def continue_from(self, history: list[Record], state: RunState) -> None:
         """Take up a stored run."""
         self.assessment.started -= history[-1].seconds
         self._history, self.scorer.calls = history[:-1], 0
@@ -93,7 +93,7 @@ class Run(Generic[P, R]):
             progress = self.assessment.no_progress
             archive = progress.archive.merged(population, 0)
             progress = attrs.evolve(progress, archive=archive, evaluations=len(population))
-            history = [self._record(State(0, population, progress))]
+            history = [self._record(RunState(0, population, progress))]
         else:
             return None
         finalists: Sequence[Entry] = [progress.best] if progress.solved_in is not None else []
@@ -130,7 +130,7 @@ class Run(Generic[P, R]):
         entries = map(Entry, elites.exprs, elites.scores, births[rows].tolist())
         return dict(sorted(zip(map(tuple, cells.tolist()), entries, strict=True)))
 
-    def _arrive(self, state: State, record: Record) -> Generation[P, R]:
+    def _arrive(self, state: RunState, record: Record) -> Generation[P, R]:
         self._history.append(record)
         stopped = self._why_stop(state, record)
         if stopped == "target" and self.settings.stop:  # It may have changed the fitness.
@@ -141,14 +141,14 @@ class Run(Generic[P, R]):
         return self.latest
 
     def _generation(
-        self, state: State, record: Record, stopped: StopReason | None
+        self, state: RunState, record: Record, stopped: StopReason | None
     ) -> Generation[P, R]:
         seed, interpreter = self.settings.seed, self.evaluator.route.name
         return Generation(
             record, state.population, state.progress, seed, interpreter, self.problem, stopped
         )
 
-    def _record(self, state: State) -> Record:
+    def _record(self, state: RunState) -> Record:
         number, population, progress = state
         best, order = progress.best, population.order
         return Record(
@@ -165,7 +165,7 @@ class Run(Generic[P, R]):
             validation=progress.validation.value if progress.validation else None,
         )
 
-    def _why_stop(self, state: State, record: Record, asks: bool = True) -> StopReason | None:
+    def _why_stop(self, state: RunState, record: Record, asks: bool = True) -> StopReason | None:
         settings, assessment, (number, _, progress) = self.settings, self.assessment, state
         last = settings.last_generation
         reasons: dict[StopReason, object] = {

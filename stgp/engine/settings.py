@@ -112,7 +112,7 @@ def _several(programs: Iterable[Initial]) -> tuple[Initial, ...]:
 
 @attrs.frozen(kw_only=True)
 class Settings:
-    """How to search. The reference in the docs describes each."""
+    """How to search. `evolve` describes each."""
 
     seed: int = attrs.field(default=None, converter=_drawn)
     population: int = 500

@@ -15,7 +15,7 @@ import attrs
 import numpy as np
 
 from stgp.engine.assessment import Assessment
-from stgp.engine.generation import Attempt, Progress, State
+from stgp.engine.generation import Attempt, Progress, RunState
 from stgp.engine.reproduction import Reproduction
 from stgp.engine.settings import Settings
 from stgp.engine.streams import Purpose, generator
@@ -54,10 +54,10 @@ class Step:
     validator: Validator | None
     restarts: bool
 
-    def __call__(self, last: State | None) -> State:
+    def __call__(self, last: RunState | None) -> RunState:
         return self.complete(self.propose(last))
 
-    def propose(self, last: State | None) -> Proposal:
+    def propose(self, last: RunState | None) -> Proposal:
         """The stages up to evaluation. Without a last generation, this is the first."""
         if last is None:
             return self._start(0, self.assessment.no_progress)
@@ -77,7 +77,7 @@ class Step:
         counts = [len(parents) + len(brood) for parents, brood in pairs]
         return Proposal(number, programs, counts, last.population, progress)
 
-    def complete(self, proposal: Proposal) -> State:
+    def complete(self, proposal: Proposal) -> RunState:
         """The stages from evaluation on."""
         number, programs, islands, parents, progress = proposal
         scored, progress = self.assessment.evaluate(number, programs, len(parents or ()), progress)
@@ -86,7 +86,7 @@ class Step:
         population = self.survive(scored, islands)
         if isinstance(self.settings.selection, MapElites):
             progress = attrs.evolve(progress, births=_births(population, proposal))
-        state = State(number, population, progress)
+        state = RunState(number, population, progress)
         return state._replace(progress=self.validator(state)) if self.validator else state
 
     def migrate(self, population: Population, number: int) -> list[Population]:

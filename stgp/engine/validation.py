@@ -8,7 +8,7 @@ from collections.abc import Callable
 import attrs
 
 from stgp.engine.archive import Entry
-from stgp.engine.generation import Progress, State, Validated
+from stgp.engine.generation import Progress, RunState, Validated
 from stgp.engine.streams import Purpose, stream
 from stgp.evaluation.measures import Evaluator, Measure
 from stgp.evaluation.score import NO_SCORE, Key, Score, rank_key
@@ -27,7 +27,7 @@ class Validator:
         self._evaluator: Evaluator | None = None
         self._latest: tuple[Expr[object], Score] | None = None
 
-    def __call__(self, state: State) -> Progress:
+    def __call__(self, state: RunState) -> Progress:
         """A generation's progress, with its leader validated."""
         number, population, progress = state
         index = population.order[0]

@@ -121,15 +121,17 @@ class Population:
             order = sorted(range(count), key=self._keys.__getitem__)
             keys, ranks = [self._keys[index] for index in order], np.zeros(count, np.int64)
             ranks[order[1:]] = np.cumsum(list(map(tuple.__ne__, keys, keys[1:])))
-            soundest = [key[0] for key in keys].count(keys[0][0])
-            return _Ranking(np.array(order, np.int64), ranks, np.array(order[:soundest], np.int64))
+            eligible_count = [key[0] for key in keys].count(keys[0][0])
+            return _Ranking(
+                np.array(order, np.int64), ranks, np.array(order[:eligible_count], np.int64)
+            )
         work, ranked = (
             np.empty(loops.KEY_COLUMNS * count + 256, np.int64),
             np.empty(2 * count, np.int64),
         )
         bits, sign = self._totals.view(np.int64), -1 if maximizes_first(self.maximize) else 1
-        soundest = loops.rank_programs(bits, self.sizes, count, sign, work, ranked)
-        return _Ranking(ranked[:count], ranked[count:], ranked[:soundest])
+        eligible_count = loops.rank_programs(bits, self.sizes, count, sign, work, ranked)
+        return _Ranking(ranked[:count], ranked[count:], ranked[:eligible_count])
 
     @property
     def order(self) -> Indexes:

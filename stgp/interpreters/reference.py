@@ -13,11 +13,11 @@ from stgp.trees.visitor import Visitor
 
 
 def reference(expr: Expr[object], frame: Frame) -> Thunk:
-    return functools.partial(expr.accept, Evaluator(frame))
+    return functools.partial(expr.accept, ReferenceVisitor(frame))
 
 
 @attrs.frozen
-class Evaluator(Visitor[object]):
+class ReferenceVisitor(Visitor[object]):
     """Evaluates arguments left to right, and counts one step for each visit of a node.
 
     `bound` are the arguments of the enclosing lambdas, and `functions` the program's own.

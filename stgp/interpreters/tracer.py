@@ -5,7 +5,7 @@ from collections.abc import Callable
 import attrs
 
 from stgp.errors import brief
-from stgp.interpreters.reference import Evaluator
+from stgp.interpreters.reference import ReferenceVisitor
 from stgp.interpreters.semantics import Frame, Thunk
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Call
@@ -58,7 +58,7 @@ class Tracer:
 
 
 @attrs.frozen
-class _Tracing(Evaluator):
+class _Tracing(ReferenceVisitor):
     _tracer: Tracer
 
     def step(self) -> None:

@@ -8,7 +8,7 @@ A *slot* here is the offset of its header in `answers`. A *choice* is the offset
 that many symbols; beside them, `weights` has the total weight and then the running totals.
 """
 
-from stgp.compiler.buffers import Floats, Host, Int32s, Int64s, Record
+from stgp.compiler.buffers import Floats, Host, Int32s, Int64s, Struct
 
 # What a symbol is.
 PLAIN, LAMBDA, DEFINITIONS, REFERENCE, INTERVAL, GRID, SAMPLER, CARRIER = range(8)
@@ -27,7 +27,7 @@ IMPOSSIBLE = 1 << 17
 """The least size of a tree that cannot be made. It is above any limit on size."""
 
 
-class Tables(Record):
+class DenseTables(Struct):
     memo: Int64s
     """A hash table, whose entries are a question's key and its answer."""
     mask: int
@@ -45,7 +45,7 @@ def key_of(question: int, slot: int, operand: int) -> int:
     return ((slot << 27 | operand) << 3) | question
 
 
-def entry_of(tables: Tables, key: int) -> int:
+def entry_of(tables: DenseTables, key: int) -> int:
     """Where a key is in the memo, or else the empty entry where it belongs."""
     at = ((key * 0x2545F4914F6CDD1D) >> 32) & tables.mask
     while tables.memo[2 * at] != key and tables.memo[2 * at]:
@@ -53,28 +53,28 @@ def entry_of(tables: Tables, key: int) -> int:
     return 2 * at
 
 
-def ask(tables: Tables, question: int, slot: int, operand: int) -> int:
+def ask(tables: DenseTables, question: int, slot: int, operand: int) -> int:
     entry = entry_of(tables, key_of(question, slot, operand))
     return tables.memo[entry + 1] if tables.memo[entry] else tables.learn(question, slot, operand)
 
 
-def accepts(tables: Tables, slot: int, symbol: int) -> bool:
+def accepts(tables: DenseTables, slot: int, symbol: int) -> bool:
     """Whether a subtree with a symbol at its root has the type for a slot."""
     return ask(tables, ACCEPTS, slot, symbol) != 0
 
 
-def child_slot(tables: Tables, slot: int, symbol: int, index: int) -> int:
+def child_slot(tables: DenseTables, slot: int, symbol: int, index: int) -> int:
     children = ask(tables, UNDER, slot, symbol)
     return tables.answers[children + 1 + index]
 
 
-def least_size(tables: Tables, slot: int, depth: int) -> int:
+def least_size(tables: DenseTables, slot: int, depth: int) -> int:
     if depth < 0:
         return IMPOSSIBLE
     return tables.answers[slot + HEADER + min(depth, tables.answers[slot + DEPTHS] - 1)]
 
 
-def functions(tables: Tables, slot: int, depth: int, size: int) -> int:
+def functions(tables: DenseTables, slot: int, depth: int, size: int) -> int:
     """The choice of the symbols with children that can be completed within a depth and a size."""
     # Past these bounds more room changes nothing, which keeps the memo small.
     depth = max(0, min(depth, tables.answers[slot + DEPTHS]))
@@ -82,7 +82,7 @@ def functions(tables: Tables, slot: int, depth: int, size: int) -> int:
     return ask(tables, FUNCTIONS, slot, size << 8 | depth)
 
 
-def pick(tables: Tables, choice: int, uniform: float) -> int:
+def pick(tables: DenseTables, choice: int, uniform: float) -> int:
     """The symbol that a number from 0 to 1 stands for, in a choice that is not empty."""
     goal, at, left = uniform * tables.weights[choice], choice, tables.answers[choice]
     while left > 1:

@@ -126,15 +126,15 @@ def rank_programs(
     for column in range(KEY_COLUMNS - 1, -1, -1):
         order = _sort_by(work, column * count, count, ranked, order)
     copy_items(ranked, 0, ranked, order, count)
-    rank, soundest = 0, 0
+    rank, eligible_count = 0, 0
     for place in range(count):
         row, before, difference = ranked[place], ranked[max(place - 1, 0)], 0
         for column in range(KEY_COLUMNS):
             difference |= work[column * count + row] ^ work[column * count + before]
         rank += difference != 0
         ranked[count + row] = rank
-        soundest += work[row] == work[ranked[0]]
-    return soundest
+        eligible_count += work[row] == work[ranked[0]]
+    return eligible_count
 
 
 def _sort_by(work: Int64s, keys: int, count: int, ranked: Int64s, order: int) -> int:

@@ -15,7 +15,7 @@ from stgp.grammar.choice import Choice
 from stgp.grammar.grammar import Grammar
 from stgp.grammar.slots import Slot
 from stgp.population import derivations, lookups
-from stgp.population.lookups import IMPOSSIBLE, Tables
+from stgp.population.lookups import IMPOSSIBLE, DenseTables
 from stgp.population.symbols import DEPTH_BITS, MAX_EXACT_INTEGER, Carrier, Symbol, Symbols
 from stgp.trees.constants import Ephemeral, Grid, Interval
 from stgp.trees.expr import Expr
@@ -40,7 +40,7 @@ class GrammarTables:
 
     def __init__(self, grammar: Grammar) -> None:
         self.symbols, self._ephemerals = Symbols.of(grammar), grammar.vocabulary.ephemerals
-        self.record = Tables(is_scoped=grammar.is_scoped, learn=self._learn)
+        self.record = DenseTables(is_scoped=grammar.is_scoped, learn=self._learn)
         self._lock, self._users = threading.RLock(), 0
         self._empty()
 

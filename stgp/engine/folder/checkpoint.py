@@ -16,7 +16,7 @@ import numpy as np
 from stgp.engine.archive import Entry
 from stgp.engine.folder import forms
 from stgp.engine.folder.forms import changed, changed_value, read_value, stored_value
-from stgp.engine.generation import Attempt, Generation, Progress, State, Validated
+from stgp.engine.generation import Attempt, Generation, Progress, RunState, Validated
 from stgp.engine.history import COLUMNS, Record
 from stgp.engine.run import Run
 from stgp.errors import StgpError
@@ -123,4 +123,4 @@ def restore(search: Run[..., Any], stored: Mapping[str, Any], source: str, is_ex
         else None,
         births=np.array(stored["births"]) if stored.get("births") else None,
     )
-    search.continue_from(history, State(history[-1].generation, population, progress))
+    search.continue_from(history, RunState(history[-1].generation, population, progress))

@@ -142,7 +142,7 @@ class Circuit:
         self.logic, self.cases = logic, cases
         self._templates: Templates | None = None
         self._row_words = -(-cases.count // 64)
-        self._work = gates.Workspace(
+        self._work = gates.GateWorkspace(
             columns=cases.columns,
             block_words=cases.columns[0].size,
             row_words=self._row_words,

@@ -12,7 +12,7 @@ from stgp.compiler.buffers import (
     Floats,
     Int32s,
     Int64s,
-    Record,
+    Struct,
     apply_gate,
     copy_items,
     count_ones,
@@ -48,7 +48,7 @@ VARIABLES = COLUMNS + 2 * GATE_WORDS
 GATE_FIELDS = 5
 """The slots of a gate's target and of its inputs, and its table."""
 GATES_TOGETHER = 2048
-"""Trees are turned into gates until there are this many, which then go through all the blocks."""
+"""LinkedTrees are turned into gates until there are this many, which then go through all the blocks."""
 
 _SELECT = 0b11001010
 """The table of `x1 if x2 else x0`."""
@@ -56,7 +56,7 @@ _SELECT = 0b11001010
 NO_ROOM, HAS_FOREIGN_NODE = -1, -2
 
 
-class Workspace(Record):
+class GateWorkspace(Struct):
     """The cases, and the memory that one thread needs for trees of up to `room` nodes."""
 
     columns: Int64s
@@ -84,7 +84,9 @@ def _add_gate(gates: Int32s, at: int, target: int, x0: int, x1: int, x2: int, ta
     return at + GATE_FIELDS
 
 
-def _add_wide_node(work: Workspace, at: int, top: int, arity: int, table: int, target: int) -> int:
+def _add_wide_node(
+    work: GateWorkspace, at: int, top: int, arity: int, table: int, target: int
+) -> int:
     """Shannon's expansion: a gate for each byte of the table, then selections among those."""
     gates, stack, parts = work.gates, work.stack, 1 << (arity - 3)
     for part in range(parts):
@@ -102,7 +104,7 @@ def _add_wide_node(work: Workspace, at: int, top: int, arity: int, table: int, t
 
 @inline
 def _add_tree(
-    work: Workspace, templates: Int64s, nodes: Int32s, first: int, last: int, at: int
+    work: GateWorkspace, templates: Int64s, nodes: Int32s, first: int, last: int, at: int
 ) -> int:
     """Gives the end of its gates, or -1. The slot of its value is left in `work.stack[0]`."""
     gates, stack, tables = work.gates, work.stack, work.tables
@@ -125,13 +127,15 @@ def _add_tree(
 
 
 @inline
-def _apply_gates(work: Workspace, first: int, last: int) -> None:
+def _apply_gates(work: GateWorkspace, first: int, last: int) -> None:
     gates, slots = work.gates, work.slots
     for at in range(first, last, GATE_FIELDS):
         apply_gate(slots, gates[at], gates[at + 1], gates[at + 2], gates[at + 3], gates[at + 4])
 
 
-def _most_steps(work: Workspace, templates: Int64s, nodes: Int32s, first: int, last: int) -> int:
+def _most_steps(
+    work: GateWorkspace, templates: Int64s, nodes: Int32s, first: int, last: int
+) -> int:
     """What a branch takes if it evaluates every lazy argument, or else a number over the limit."""
     steps, enough = last - first, max(work.step_limit, work.room) + 1
     for position in range(first, last):
@@ -141,7 +145,7 @@ def _most_steps(work: Workspace, templates: Int64s, nodes: Int32s, first: int, l
 
 
 def _tabulate_functions(
-    work: Workspace, templates: Int64s, nodes: Int32s, root: int, last: int, at: int
+    work: GateWorkspace, templates: Int64s, nodes: Int32s, root: int, last: int, at: int
 ) -> int:
     """Find the table and cost of each function. Gives where the result branch starts, or -1."""
     branch, number = root + 1, 0
@@ -159,7 +163,7 @@ def _tabulate_functions(
 
 @inline
 def _add_program(
-    work: Workspace, templates: Int64s, nodes: Int32s, starts: Int64s, row: int, at: int
+    work: GateWorkspace, templates: Int64s, nodes: Int32s, starts: Int64s, row: int, at: int
 ) -> tuple[int, bool]:
     """Gives the end of its gates, or -1; and whether it may meet its step limit."""
     first, last = starts[row], starts[row + 1]
@@ -179,7 +183,7 @@ def _add_program(
 
 @Routine
 def run_programs(
-    work: Workspace,
+    work: GateWorkspace,
     templates: Int64s,
     nodes: Int32s,
     starts: Int64s,

@@ -16,7 +16,7 @@ import attrs
 import numpy as np
 
 from stgp.interpreters.convention import Convention
-from stgp.interpreters.reference import Evaluator
+from stgp.interpreters.reference import ReferenceVisitor
 from stgp.interpreters.semantics import Frame, Thunk, accept_result, declare
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Call
@@ -114,7 +114,7 @@ class Recovery:
                     result = accept_result(subtree.node.primitive, result)
                 else:
                     known = [*(_evaluated(arg, values) for arg in call.args), result]
-                    result = _finish(subtree.node, subtree.children, known, Evaluator(frame))
+                    result = _finish(subtree.node, subtree.children, known, ReferenceVisitor(frame))
                 call = call.caller
             return result
         finally:
@@ -122,7 +122,7 @@ class Recovery:
 
 
 def _finish(
-    node: Call, args: Sequence[Expr[object]], known: list[object], evaluator: Evaluator
+    node: Call, args: Sequence[Expr[object]], known: list[object], evaluator: ReferenceVisitor
 ) -> object:
     """Complete a call whose first eager arguments are `known`."""
     values: list[object] = []

@@ -20,7 +20,7 @@ from stgp.compiler.packing import Images
 from stgp.grammar.grammar import Grammar
 from stgp.interpreters.convention import Convention
 from stgp.interpreters.native.layout import ProgramWords
-from stgp.interpreters.native.lowering import Lowering, Trees
+from stgp.interpreters.native.lowering import LinkedTrees, Lowering
 from stgp.interpreters.native.nodes import Nodes, Own
 from stgp.interpreters.native.programs import Programs
 from stgp.interpreters.reuse import Arrays, global_arrays
@@ -90,7 +90,7 @@ class Kernel(abc.ABC):
     def _pack_rngs(self, seeds: Sequence[tuple[int, ...]], generation: int) -> Images:
         return self.executable.pack(self.nodes.rng, [np.random.default_rng(seed) for seed in seeds])
 
-    def lower(self, forests: Sequence[Forest]) -> Trees:
+    def lower(self, forests: Sequence[Forest]) -> LinkedTrees:
         """A forest for each set. It compiles again if callbacks or constants show new kinds."""
         if self.executable.surprises:
             self.executable.learn()
@@ -101,7 +101,7 @@ class Kernel(abc.ABC):
             if len(parts) == 1:
                 return parts[0]
             if generation == executable.generation:  # Otherwise some are linked to the old code.
-                return Trees(np.hstack([part.table for part in parts]), parts)
+                return LinkedTrees(np.hstack([part.table for part in parts]), parts)
 
     def reasons(self, failures: Sequence[tuple[int, int]]) -> Mapping[str, int]:
         """Why some cases were handed back. Raises `UnsupportedError` if the rest cannot stand."""

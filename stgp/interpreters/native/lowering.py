@@ -29,11 +29,11 @@ from stgp.types.terms import Type
 from stgp.types.values import classes
 
 TREE_BYTES = 2 * WORD
-"""What each set takes of a row of `Trees.table`."""
+"""What each set takes of a row of `LinkedTrees.table`."""
 
 
 @attrs.frozen(eq=False)
-class Trees:
+class LinkedTrees:
     """A row of `table` has, for each set, the address of a tree's root and its step limit."""
 
     table: Words
@@ -98,7 +98,7 @@ class Lowering(Visitor[bytes]):
     def _scoped(self, opcode: Opcode) -> Opcode:
         return Opcode.FOREIGN if self._nodes.grammar.vocabulary.functions is None else opcode
 
-    def lower(self, executable: Executable, forest: Forest) -> Trees:
+    def lower(self, executable: Executable, forest: Forest) -> LinkedTrees:
         """Constants of new kinds make it compile again. Raises `UnsupportedError`."""
         while True:
             if self._templates is None or self._generation != executable.generation:
@@ -112,7 +112,7 @@ class Lowering(Visitor[bytes]):
         executable.call(self._link, address, len(forest.nodes))
         table, least = np.empty((count, 2), np.int64), limit or FIRST_STEP_LIMIT
         loops.locate_trees(forest.starts, count, address, least, limit is None, table)
-        return Trees(table, (words, kept))
+        return LinkedTrees(table, (words, kept))
 
     def _describe(
         self, executable: Executable, nodes: Sequence[Node]

@@ -45,7 +45,7 @@ class Programs:
         )
 
     def select(self, code: Code, row: str) -> None:
-        """`row` is the address of a row of `Trees.table`."""
+        """`row` is the address of a row of `LinkedTrees.table`."""
         code.set_word(self.words.root, code.load(row))
         code.set_word(self.words.step_limit, code.load(row, WORD))
         code.set_word(self.words.steps_used, 0)

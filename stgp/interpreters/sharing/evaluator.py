@@ -15,7 +15,7 @@ import attrs
 import numpy as np
 
 from stgp.interpreters.closures import closures
-from stgp.interpreters.reference import Evaluator
+from stgp.interpreters.reference import ReferenceVisitor
 from stgp.interpreters.semantics import Frame, Thunk, is_array_type
 from stgp.interpreters.sharing.budget import Budget
 from stgp.interpreters.sharing.fingerprints import Fingerprint, fingerprint
@@ -108,7 +108,7 @@ class _Progress:
 
 
 @attrs.frozen
-class _CachingEvaluator(Evaluator):
+class _CachingEvaluator(ReferenceVisitor):
     progress: _Progress
 
     def visit_call(self, node: Call, args: tuple[Expr[object], ...]) -> object:

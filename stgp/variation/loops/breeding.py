@@ -1,6 +1,6 @@
 """The routines that Python calls: one operator on one program, or a plan for a generation."""
 
-from stgp.compiler.buffers import Bytes, Floats, Int32s, Int64s, Record, copy_items
+from stgp.compiler.buffers import Bytes, Floats, Int32s, Int64s, Struct, copy_items
 from stgp.compiler.routines import Routine
 from stgp.variation.loops.crossover import cross
 from stgp.variation.loops.generation import generate
@@ -11,7 +11,7 @@ CROSS, MUTATE, ALTER, GENERATE = 1, 2, 4, 8
 """A plan has some of these for each child. With none, the child is a copy of its parent."""
 
 
-class Roles(Record):
+class Roles(Struct):
     """The operator for each part of a plan."""
 
     crossover: int

@@ -4,9 +4,9 @@ They lie in the *registers* of a workspace. A tree is named by the position of i
 size comes just before that, and a node of depth 0 just after its end, which stops any scan.
 """
 
-from stgp.compiler.buffers import Floats, Host, Int32s, Random, Record, copy_items
+from stgp.compiler.buffers import Floats, Host, Int32s, Random, Struct, copy_items
 from stgp.population import lookups
-from stgp.population.lookups import Tables, accepts, ask, child_slot
+from stgp.population.lookups import DenseTables, accepts, ask, child_slot
 from stgp.population.symbols import DEPTH_BITS, DEPTH_MASK
 
 # The registers: two parents, a new subtree, a stump for it, and room to move nodes through.
@@ -16,8 +16,8 @@ OWN = 0
 """The opcode of an operator that only Python can run."""
 
 
-class Workspace(Record):
-    tables: Tables
+class Workspace(Struct):
+    tables: DenseTables
     rng: Random
     root: int
     """The slot of a whole program."""
