@@ -48,7 +48,7 @@ VARIABLES = COLUMNS + 2 * GATE_WORDS
 GATE_FIELDS = 5
 """The slots of a gate's target and of its inputs, and its table."""
 GATES_TOGETHER = 2048
-"""LinkedTrees are turned into gates until there are this many, which then go through all the blocks."""
+"""Trees are turned into gates until there are this many, which then go through all the blocks."""
 
 _SELECT = 0b11001010
 """The table of `x1 if x2 else x0`."""

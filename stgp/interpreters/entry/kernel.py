@@ -66,7 +66,7 @@ class _Header(enum.IntEnum):
     STEPS = 0
     """Taken by native calls so far. `native_steps` reads it."""
     ROOT = 1
-    """0 until the first call links the nodes. With the next word, it is a row of `LinkedTrees.table`."""
+    """0 until the first call links the nodes. With the next word, it is a row of trees."""
     STEP_LIMIT = 2
     ENTRY = 3
     CONTEXT = 4
