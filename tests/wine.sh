@@ -43,7 +43,7 @@ fi
 
 if [[ $* != *tests/* ]]; then
     set -- "$@" tests/test_{platforms,interpreters,native,routes,entry,columns,generated}.py \
-        tests/test_{workers,worker_state,folders}.py
+        tests/test_{workers,worker_state,folders,routines}.py
 fi
 WINEPATH="$(winepath -w "$home/python");$(winepath -w "$home/python/Library/bin")"
 PYTHONPATH="$(winepath -w "$PWD");$(winepath -w "$PWD/problems")"
