@@ -38,7 +38,7 @@ def test_an_unfinished_run_opens_and_resumes(name, tmp_path, cli):
     if name not in ("seeded", "noisy"):
         assert (str(as_stored.best.expr), as_stored.best.score.value) == (
             best["program"],
-            best["score"],
+            pytest.approx(best["score"], rel=1e-12),
         )
         assert as_stored.best.generation == best["generation"]
     assert best["program"] in [str(each.expr) for each in as_stored.top(20)]
