@@ -125,6 +125,8 @@ class Definitions:
             return self.namespace.module(value, wanted)
         is_ours = getattr(value, "__module__", None) == runtime.__name__
         is_copied = isinstance(value, typing.TypeVar | typing.ParamSpec) or value is Lazy or is_ours
+        if isinstance(value, typing.NewType):
+            is_copied |= value.__module__.startswith("stgp.library")
         if isinstance(value, types.FunctionType):
             is_copied |= value.__module__ == user or is_users_module(value.__globals__)
         if not is_copied and typing.get_args(value) == () and (home := self._home(value)):

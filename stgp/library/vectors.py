@@ -1,0 +1,60 @@
+"""Random vector constants, and weights for the columns of an array."""
+
+import functools
+from typing import NewType
+
+import numpy as np
+
+from stgp.errors import require_whole
+from stgp.library.arrays import Array
+from stgp.library.limits import MAX_LENGTH
+from stgp.trees.constants import Ephemeral, ephemeral
+from stgp.trees.decorator import primitive
+from stgp.trees.primitive import Group
+
+Vector = NewType("Vector", tuple[float, ...])
+"""A constant vector. It is no `Array`, so it never stands where data of another shape belongs."""
+
+
+def random_vectors(
+    size: int, *, low: float = -1.0, high: float = 1.0, weight: float = 1.0
+) -> Ephemeral:
+    """A source of `Vector` constants, each of `size` floats drawn uniformly from `low` to `high`.
+
+    `weight` is how often it is chosen, as for `ephemeral`.
+    """
+    require_whole("The size of random_vectors", size, 1, MAX_LENGTH)
+    items = ephemeral(float, low=low, high=high)
+    return ephemeral(Vector, functools.partial(_draw, items, size), weight=weight)
+
+
+def _draw(items: Ephemeral, size: int, rng: np.random.Generator) -> tuple[object, ...]:
+    return tuple(items.values.draw(rng) for _ in range(size))
+
+
+def _weighted(x: Array, weights: Vector) -> Array:
+    columns = x[:, None] if x.ndim == 1 else x
+    if columns.shape[1] not in (1, len(weights)):
+        raise ValueError(
+            f"An array of {columns.shape[1]} columns cannot take {len(weights)} weights; "
+            f"use `random_vectors({columns.shape[1]})`."
+        )
+    with np.errstate(all="ignore"):
+        return np.multiply(columns, np.array(weights), order="C")
+
+
+@primitive
+def weighted(x: Array, weights: Vector) -> Array:
+    """Each column times its weight. A 1-D series stands for every column."""
+    return _weighted(x, weights)
+
+
+@primitive
+def weighted_sum(x: Array, weights: Vector) -> Array:
+    """The weighted sum of each row, in every column of that row."""
+    terms = _weighted(x, weights)
+    with np.errstate(all="ignore"):
+        return np.repeat(terms.sum(axis=1, keepdims=True), len(weights), axis=1)
+
+
+VECTORS: Group = (weighted, weighted_sum)
