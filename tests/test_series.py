@@ -12,7 +12,7 @@ from stgp.interpreters.sharing.fingerprints import fingerprint
 from stgp.library import ARRAYS, CROSS_SECTION, TIME_SERIES, VECTORS, Array, Mask, Window
 
 EVERYTHING = (*ARRAYS, *TIME_SERIES, *CROSS_SECTION, *VECTORS)
-WINDOWS = [1, 2, 3, 7, 100, 101, 149, 150, 10**15]
+WINDOWS = [1, 2, 3, 7, 255, 256, 299, 300, 10**15]
 ASSETS = 9
 
 
@@ -44,7 +44,7 @@ def alpha(close: Array, volume: Array) -> Array:
 def primitives():
     constants = [
         stgp.ephemeral(Window, low=-3, high=12),
-        stgp.ephemeral(Window, low=90, high=200),
+        stgp.ephemeral(Window, low=250, high=290),
         stgp.ephemeral(float, low=-2, high=2),
         library.random_vectors(ASSETS),
     ]
@@ -60,7 +60,7 @@ def exprs(primitives):
     return found
 
 
-@pytest.mark.parametrize("shape", [(150,), (150, 3)])
+@pytest.mark.parametrize("shape", [(300,), (300, 3)])
 @pytest.mark.parametrize("gaps", [False, True])
 @pytest.mark.parametrize("name", ["sum", "mean", "min", "max", "std", "rank"])
 def test_rolling_statistics_are_those_of_pandas(name, gaps, shape):
@@ -73,15 +73,14 @@ def test_rolling_statistics_are_those_of_pandas(name, gaps, shape):
         assert gaps or np.isfinite(got).all()
 
 
-@pytest.mark.parametrize("shape", [(150,), (150, 3)])
+@pytest.mark.parametrize("shape", [(300,), (300, 3)])
 @pytest.mark.parametrize("window", WINDOWS[:-1])
 def test_lags_averages_and_correlations_are_those_of_pandas(window, shape):
     whole, x, y = series(shape, gaps=False), series(shape), series(shape, seed=1)
     lagged = frame(whole).shift(window).fillna(frame(whole).iloc[0])
     assert_close(library.lag.function(whole, window), lagged)
     assert_close(library.delta.function(whole, window), frame(whole) - lagged)
-    if window != 3:  # For this span alone, pandas may weigh the value after a gap in another way.
-        assert_close(library.ema.function(x, window), frame(x).ewm(span=window).mean())
+    assert_close(library.ema.function(x, window), frame(x).ewm(span=window).mean())
     assert_close(library.ema.function(whole, window), frame(whole).ewm(span=window).mean())
     a, b = frame(x) + 0 * frame(y), frame(y) + 0 * frame(x)
     a, b = a.rolling(window, min_periods=1), b.rolling(window, min_periods=1)
@@ -158,7 +157,7 @@ def test_every_primitive_is_closed_and_leaves_its_arguments_alone(shape):
 
 
 @pytest.mark.parametrize(
-    "shapes", [[(130,)] * 2, [(130, ASSETS)] * 2, [(ASSETS, ASSETS), (ASSETS,)]]
+    "shapes", [[(280,)] * 2, [(280, ASSETS)] * 2, [(ASSETS, ASSETS), (ASSETS,)]]
 )
 def test_no_program_looks_ahead(primitives, exprs, shapes):
     rng = np.random.default_rng(2)
@@ -175,7 +174,7 @@ def test_no_program_looks_ahead(primitives, exprs, shapes):
 def test_programs_are_cached_saved_and_exported(primitives, exprs, tmp_path):
     assert all(fingerprint(primitive.function) for primitive in EVERYTHING)
     assert not primitives.report.unprobed
-    inputs = series((130, ASSETS)), series((130, ASSETS), seed=1)
+    inputs = series((280, ASSETS)), series((280, ASSETS), seed=1)
     for expr in exprs[:60]:
         wanted = primitives.compile(expr, interpreter="reference")(*inputs)
         primitives.save(expr, tmp_path / "program.json")

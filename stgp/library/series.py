@@ -24,8 +24,8 @@ from stgp.trees.primitive import Group
 Window = NewType("Window", int)
 """A number of rows. No primitive gives one, so it is a constant. Below 1 it counts as 1."""
 
-_LONGEST_COMPARED = 100
-"""The longest window in which a rank is found by comparing with each row."""
+_LONGEST_COMPARED = 255
+"""The longest window in which a rank is found by comparing with each row, in a byte."""
 
 
 def _observed(x: Array) -> Array:
@@ -82,39 +82,36 @@ def _sum(x: Array, window: int) -> Array:
     return _rolling(np.add, np.where(np.isfinite(x), x, 0.0), window, 0.0)
 
 
-def _centred(x: Array, window: int) -> tuple[Array, Array, Array]:
-    """Blocks less their first value, and 0 where missing; those values; and running counts.
+def _covariances(series: list[Array], window: int, pairs: list[tuple[int, int]]) -> list[Array]:
+    """Of some pairs, by index, of series that are missing in the same places.
 
-    Every head or tail that has a value has that first one, so little is lost to cancellation.
+    Each scan starts by subtracting its first value, which every head or tail that has a value
+    holds, so little is lost to cancellation. Chan's formula then joins head and tail.
     """
-    blocks = _blocks(x, window, np.nan)
-    is_present = np.isfinite(blocks)
-    origins = np.take_along_axis(blocks, is_present.argmax(axis=2, keepdims=True), axis=2)
+    length, blocks = len(series[0]), [_blocks(x, window, np.nan) for x in series]
+    is_present = np.isfinite(blocks[0])
+    first = is_present.argmax(axis=2, keepdims=True)
     counts = np.cumsum(is_present, axis=2, dtype=np.float64)
-    return np.where(is_present, blocks - origins, 0.0), origins, counts
+    in_head, in_tail = _parts(counts, length, 0.0)
+    has_both, count = in_head * in_tail > 0, in_head + in_tail
+    offsets, sums, means, gaps = [], [], [], []
+    for x in blocks:
+        origins = np.take_along_axis(x, first, axis=2)
+        offsets.append(np.where(is_present, x - origins, 0.0))
+        sums.append(np.cumsum(offsets[-1], axis=2))
+        means.append(sums[-1] / np.maximum(counts, 1.0))
+        gap = np.subtract(*_parts(np.broadcast_to(origins, x.shape), length, 0.0))
+        gaps.append(np.where(has_both, gap + np.subtract(*_parts(means[-1], length, 0.0)), 0.0))
+    covariances = []
+    for a, b in pairs:
+        products = np.cumsum(offsets[a] * offsets[b], axis=2) - sums[a] * means[b]
+        head, tail = _parts(products, length, 0.0)
+        covariances.append((head + tail + gaps[a] * gaps[b] * (in_head * in_tail / count)) / count)
+    return covariances
 
 
-def _covariance(x: Array, y: Array, window: int) -> Array:
-    """Of two series that are missing in the same places. Chan's formula joins head and tail."""
-    (dx, x_origins, counts), (dy, y_origins, _) = _centred(x, window), _centred(y, window)
-    x_means, y_means = np.cumsum(dx, axis=2) / counts, np.cumsum(dy, axis=2) / counts
-    products = np.cumsum(dx * dy, axis=2) - counts * x_means * y_means
-    head, tail = _parts(np.where(counts > 0, products, 0.0), len(x), 0.0)
-    in_head, in_tail = _parts(counts, len(x), 0.0)
-    gaps = _gap(x_origins, x_means, len(x)) * _gap(y_origins, y_means, len(x))
-    between = np.where(in_head * in_tail > 0, gaps * in_head * in_tail / (in_head + in_tail), 0.0)
-    return (head + tail + between) / (in_head + in_tail)
-
-
-def _gap(origins: Array, means: Array, length: int) -> Array:
-    """The mean of each window's head less that of its tail."""
-    head_origin, tail_origin = _parts(np.broadcast_to(origins, means.shape), length, 0.0)
-    head_mean, tail_mean = _parts(means, length, 0.0)
-    return (head_origin - tail_origin) + (head_mean - tail_mean)
-
-
-def _deviation(x: Array, window: int) -> Array:
-    return np.sqrt(np.maximum(_covariance(x, x, window), 0.0))
+def _root(variance: Array) -> Array:
+    return np.sqrt(np.maximum(variance, 0.0))
 
 
 def _lag(x: Array, window: int) -> Array:
@@ -159,7 +156,7 @@ def rolling_max(x: Array, window: Window) -> Array:
 def rolling_std(x: Array, window: Window) -> Array:
     """The population standard deviation, which is 0 for one value."""
     with np.errstate(all="ignore"):
-        return _deviation(x, window)
+        return _root(_covariances([x], window, [(0, 0)])[0])
 
 
 @primitive
@@ -168,8 +165,9 @@ def rolling_corr(x: Array, y: Array, window: Window) -> Array:
     is_present = np.isfinite(x.T) & np.isfinite(y.T)
     x, y = np.where(is_present, x.T, np.nan).T, np.where(is_present, y.T, np.nan).T
     with np.errstate(all="ignore"):
-        scale = _deviation(x, window) * _deviation(y, window)
-        return np.where(scale == 0, 0.0, np.clip(_covariance(x, y, window) / scale, -1.0, 1.0))
+        xx, yy, xy = _covariances([x, y], window, [(0, 0), (1, 1), (0, 1)])
+        scale = _root(xx) * _root(yy)
+        return np.where(scale == 0, 0.0, np.clip(xy / scale, -1.0, 1.0))
 
 
 @primitive

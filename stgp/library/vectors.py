@@ -40,7 +40,7 @@ def _weighted(x: Array, weights: Vector) -> Array:
             f"use `random_vectors({columns.shape[1]})`."
         )
     with np.errstate(all="ignore"):
-        return np.multiply(columns, np.array(weights), order="C")
+        return np.ascontiguousarray(columns * np.array(weights))
 
 
 @primitive
