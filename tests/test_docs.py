@@ -115,5 +115,6 @@ def test_every_public_name_and_setting_is_in_the_docs():
     words = set(re.findall(r"\w+", "".join(page.read_text() for page in PAGES)))
     modules = stgp, stgp.constants, stgp.operators, stgp.testing, stgp.tables, stgp.synthesis
     names = {name for module in modules for name in module.__all__}
-    stock = {primitive.name for primitive in stgp.library.ALL}
+    groups = [value for value in vars(stgp.library).values() if isinstance(value, tuple)]
+    stock = {primitive.name for group in groups for primitive in group}
     assert (names | stock | SearchOptions.__annotations__.keys()) - words == set()
