@@ -17,6 +17,8 @@ __all__ = [
     "Generation",
     "Lambda",
     "Lazy",
+    "NonEmpty",
+    "NonZero",
     "ParseError",
     "Population",
     "Primitive",
@@ -85,7 +87,7 @@ if TYPE_CHECKING:
     from stgp.trees.primitive import Primitive
     from stgp.trees.signature import signature
     from stgp.trees.visitor import FirstOrderVisitor, Visitor
-    from stgp.types.markers import Lazy, State
+    from stgp.types.markers import Lazy, NonEmpty, NonZero, State
 else:
     # Each module loads when a name of its is first used, which keeps the command and workers quick.
     _MODULES = [

@@ -117,7 +117,9 @@ class PrimitiveSet(Representation[R], Generic[P, R]):
         if name not in variables:
             raise StgpError(f"There is no variable {brief(name)}. {suggestion(name, variables)}")
         if type is not MISSING and not variables[name].fits(wanted := read_type(type, name)):
-            raise TypeMismatchError(mismatch("the variable", wanted, variables[name]))
+            raise TypeMismatchError(
+                mismatch("the variable", wanted, variables[name], self.grammar.vocabulary.aliases)
+            )
         return Expr.of(variables[name])
 
     def parse(self, text: str | Sequence[object]) -> Expr[R]:

@@ -5,6 +5,7 @@ from typing import Protocol
 
 import attrs
 
+from stgp.checks.advice import advice
 from stgp.errors import ClosureError, IncompleteError, StgpError, SufficiencyError
 from stgp.grammar.grammar import Grammar
 from stgp.grammar.scope import Scope
@@ -13,7 +14,6 @@ from stgp.grammar.vocabulary import Vocabulary
 from stgp.trees.constants import Ephemeral
 from stgp.trees.nodes import Call, Constant, Definitions
 from stgp.trees.primitive import AnyPrimitive, Primitive
-from stgp.trees.signature import Signature
 from stgp.types.terms import Type
 from stgp.types.values import classes
 
@@ -28,25 +28,27 @@ def consistent_grammar(
         raise StgpError(f"The root {getattr(root, 'name', root)} is not a primitive of the set.")
     faults = dict(_state_faults(vocabulary))
     grammar = Grammar(_without(vocabulary, faults), root)
+    result = vocabulary.aliases.spell(grammar.start.type)
     givers = (fills(symbol, grammar.start.type, root) for symbol in grammar.tables.symbols)
     if not (faults or grammar.tables.fitting(grammar.start.type, Scope(), root) or any(givers)):
         giver = (
             "Nothing in the set gives" if root is None else f"The root {root.name} does not give"
         )
         raise SufficiencyError(
-            f"{giver} {grammar.start.type}, the result type of the signature. "
-            "Add a primitive or a constant that does."
+            f"{giver} {result}, the result type of the signature. "
+            "Add a primitive or a constant that does." + advice(grammar)
         )
     if grammar.start.row.least_depth is None:
         reasons = [*faults.values(), *(reason for _, reason in _starved(grammar))]
         reasons += _barren_functions(grammar)
-        raise IncompleteError(_listed(f"No program can give {grammar.start.type}", reasons))
+        raise IncompleteError(_listed(f"No program can give {result}", reasons) + advice(grammar))
     faults |= dict(_starved(grammar))
     faults |= {member: reason for member, reason in _unwanted(grammar) if member not in faults}
     if faults and not prune:
         raise ClosureError(
             _listed("The set is not closed", list(faults.values()))
             + "\nAdd what is missing, remove these, or pass `prune=True` to drop them."
+            + advice(grammar)
         )
     if faults:
         grammar = Grammar(_without(vocabulary, faults), root)
@@ -82,7 +84,8 @@ def _barren_functions(grammar: Grammar) -> Iterator[str]:
     if isinstance(node := grammar.start.pin, Definitions):
         for index, slot in enumerate(grammar.start.under(node)[:-1]):
             if slot.row.least_depth is None:
-                yield f"{node.describe_slot(index)}: {slot.type} cannot be given a body."
+                name = grammar.vocabulary.aliases.spell(slot.type)
+                yield f"{node.describe_slot(index)}: {name} cannot be given a body."
 
 
 def _starved(grammar: Grammar) -> Iterator[tuple[_Member, str]]:
@@ -95,33 +98,27 @@ def _starved(grammar: Grammar) -> Iterator[tuple[_Member, str]]:
         if isinstance(symbol, Call) and symbol.primitive in missing:
             rows = (grammar.tables.row(type_, Scope()) for type_ in dict.fromkeys(symbol.params))
             missing[symbol.primitive].append([r.type for r in rows if r.least_depth is None])
+    aliases = grammar.vocabulary.aliases
     for primitive, instances in missing.items():
+        title = f"{primitive.name}{primitive.signature.spell(aliases)}"
         if not instances:
-            yield (
-                primitive,
-                f"{_title(primitive)} has no instance within the set's types.",
-            )
+            yield primitive, f"{title} has no instance within the set's types."
         elif all(instances):
             fewest = min(instances, key=len)
-            types = " and ".join(map(str, fewest))
+            types = " and ".join(map(aliases.spell, fewest))
             is_protocol = any(Protocol in cls.__bases__ for one in fewest for cls in classes(one))
             hint = " A class meets a protocol here only by inheriting from it." * is_protocol
-            yield primitive, f"{_title(primitive)} needs {types}, which nothing can produce.{hint}"
+            yield primitive, f"{title} needs {types}, which nothing can produce.{hint}"
 
 
 def _unwanted(grammar: Grammar) -> Iterator[tuple[_Member, str]]:
-    vocabulary = grammar.vocabulary
+    vocabulary, spell = grammar.vocabulary, grammar.vocabulary.aliases.spell
     used = {symbol.primitive if isinstance(symbol, Call) else symbol for symbol in grammar.usable}
     members: list[_Member] = [*vocabulary.primitives, *vocabulary.constants, *vocabulary.ephemerals]
     unused: dict[_Member, dict[str, None]] = {m: {} for m in members if m not in used}
     for symbol in grammar.tables.symbols:
         if isinstance(symbol, Call) and symbol.primitive in unused:
-            unused[symbol.primitive][str(symbol.type)] = None
+            unused[symbol.primitive][spell(symbol.type)] = None
     for member, made in unused.items():
-        gives = " or ".join(made) if isinstance(member, Primitive) else member.type
+        gives = " or ".join(made) if isinstance(member, Primitive) else spell(member.type)
         yield member, f"{member.name} gives {gives}, which no program has a place for."
-
-
-def _title(primitive: AnyPrimitive) -> str:
-    signature: Signature = primitive.signature
-    return f"{primitive.name}{signature}"

@@ -14,6 +14,7 @@ from stgp.grammar.vocabulary import Vocabulary
 from stgp.interpreters.copying import deep_copy
 from stgp.trees.constants import Ephemeral, Grid, Interval
 from stgp.trees.nodes import Constant
+from stgp.types.promises import unrefined
 from stgp.types.reading import read_type
 from stgp.types.terms import (
     FLOAT,
@@ -21,6 +22,7 @@ from stgp.types.terms import (
     OBJECT,
     Distinct,
     Instance,
+    Refined,
     TupleType,
     Type,
     UnionType,
@@ -49,6 +51,8 @@ def edge_values(type_: Type) -> list[object]:
             return [0, 1, -1, 2, -7, 100]
         case _ if type_ == FLOAT:
             return [1.0, 0.0, -1.0, 0.5, -2.5, 100.0]
+        case Refined((base,), promise):
+            return list(filter(promise.holds, edge_values(base)))
         case UnionType(args):
             return [value for arg in args for value in edge_values(arg)]
         case Distinct(TypeVar(), base):
@@ -93,11 +97,12 @@ def _labelled(vocabulary: Vocabulary, label: object, values: Iterable[object]) -
     if isinstance(label, str) and label not in inputs:
         raise StgpError(f"`samples=` names no parameter {label!r}. {suggestion(label, inputs)}")
     type_ = inputs[label] if isinstance(label, str) else read_type(label, "A key of `samples=`")
+    name = vocabulary.aliases.spell(type_)
     if not isinstance(values, Iterable) or isinstance(values, str):
-        raise StgpError(f"`samples=` takes a list of values for {type_}, not {brief(values)}.")
+        raise StgpError(f"`samples=` takes a list of values for {name}, not {brief(values)}.")
     for value in values:
         if not is_instance(value, type_):
-            raise TypeMismatchError(f"The sample {brief(value)} is not {type_}.")
+            raise TypeMismatchError(f"The sample {brief(value)} is not {name}.")
         yield type_, value
 
 
@@ -108,6 +113,12 @@ def _unlabelled(vocabulary: Vocabulary, value: object) -> list[Typed]:
         return found
     if isinstance(value, tuple) and is_instance(value, TupleType(tuple(inputs))):
         return list(zip(inputs, value, strict=True))
+    for wanted in (*inputs, TupleType(tuple(inputs))):
+        if is_instance(value, unrefined(wanted)):
+            raise TypeMismatchError(
+                f"The sample {brief(value)} is not {vocabulary.aliases.spell(wanted)}. If it is "
+                "meant for another type, give `samples=` as lists by type."
+            )
     plain: list[Type] = [t for t in vocabulary.types if isinstance(t, Instance | TupleType)]
     if found := [(type_, value) for type_ in plain if is_instance(value, type_)]:
         return found

@@ -56,7 +56,7 @@ def is_quick(primitive: AnyPrimitive) -> bool:
     function = primitive.function
     if not isinstance(function, types.FunctionType):
         return any(function is known for known in _QUICK_FUNCTIONS)
-    if str(function.__module__).startswith("stgp.library"):
+    if primitive.is_stock:
         return True
     code, signature = function.__code__, primitive.signature
     types_ = [signature.result, *(param.type for param in signature.params)]

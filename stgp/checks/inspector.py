@@ -81,7 +81,8 @@ class Inspector:
         result = accept_result(primitive, result)
         if not is_instance(result, node.type):
             fix = "Change the function or its annotation."
-            self._blame(node, before, f"gave {brief(result)}, which is not {node.type}. {fix}")
+            wanted = node.aliases.spell(node.type)
+            self._blame(node, before, f"gave {brief(result)}, which is not {wanted}. {fix}")
         for param, old, new in zip(primitive.signature.params, before, values, strict=True):
             if old is not new and not _same(old, new) and not _is_part_of(state, new):
                 fix = "Work on a copy, or keep what changes in a State."

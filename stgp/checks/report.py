@@ -45,7 +45,7 @@ class Report:
         depths: dict[str, int] = {}
         for grammar in self._grammars:
             for row in dict.fromkeys(row for row, _ in reachable(grammar.start.row)):
-                depths.setdefault(str(row.type), row.least_depth or 0)
+                depths.setdefault(grammar.vocabulary.aliases.spell(row.type), row.least_depth or 0)
         return depths
 
     @functools.cached_property
@@ -69,7 +69,8 @@ class Report:
             f"closure: {probed} of {count} primitives probed{verdict}",
             *(f"  pruned: {reason}" for reason in self.pruned.values()),
             *(f"  not probed: {name}: {reason}" for name, reason in self.unprobed.items()),
-            *(f"signature: {grammar.signature}" for grammar in self._grammars),
+            *(f"signature: {g.signature.spell(g.vocabulary.aliases)}" for g in self._grammars),
+            *(f"  unused: {line}" for grammar in self._grammars for line in _unused(grammar)),
             f"sufficiency: {self.sufficiency}",
             "",
             f"{'type':{width}}  least depth",
@@ -79,6 +80,12 @@ class Report:
             *(f"{size:4}  {count:,}" for size, count in self.counts.items()),
         ]
         return "\n".join(lines)
+
+
+def _unused(grammar: Grammar) -> list[str]:
+    spell, usable = grammar.vocabulary.aliases.spell, set(map(id, grammar.usable))
+    unused = [variable for variable in grammar.vocabulary.variables if id(variable) not in usable]
+    return [f"{each.name}: {spell(each.type)}, which no primitive takes" for each in unused]
 
 
 class _Census:

@@ -52,7 +52,8 @@ def judge_set(grammar: Grammar) -> Verdict:
     if traps is not None and grammar.root is None and grammar.signature.params:
         evidence = "by Post's criterion, every Boolean function has a program, limits apart."
         return Verdict("proved", evidence, None, traps)
-    return Verdict("unknown", f"programs can give {grammar.start.type}; no more has been shown.")
+    result = grammar.vocabulary.aliases.spell(grammar.start.type)
+    return Verdict("unknown", f"programs can give {result}; no more has been shown.")
 
 
 def _guarded(grammar: Grammar, call: Callable[[], T]) -> T:
@@ -104,7 +105,10 @@ class Examples:
         read = [
             at for at, variable in enumerate(variables, offset) if variable in self.grammar.usable
         ]
-        unread = ", ".join(f"{v.name}: {v.type}" for v in variables if v not in self.grammar.usable)
+        spell = self.grammar.vocabulary.aliases.spell
+        unread = ", ".join(
+            f"{v.name}: {spell(v.type)}" for v in variables if v not in self.grammar.usable
+        )
         if unread and (clash := self._clash(lambda args: [args[at] for at in read])):
             yield f"{clash} differ only in {unread}, which no primitive takes."
         if traps:

@@ -20,9 +20,13 @@ def read_examples(signature: Signature, typed: bool, examples: Iterable[object])
             )
         args, expected = deep_copy(example[0]), deep_copy(example[1])
         given = zip(_spread(args, signature, number), signature.inputs, strict=True)
-        args = tuple(_taken(value, p.type, f"{p.name} of example {number}") for value, p in given)
+        args = tuple(
+            _taken(value, p.type, f"{p.name} of example {number}", signature) for value, p in given
+        )
         if typed:
-            expected = _taken(expected, signature.result, f"The result of example {number}")
+            expected = _taken(
+                expected, signature.result, f"The result of example {number}", signature
+            )
         cases.append(Case(args, expected))
     return cases
 
@@ -47,9 +51,10 @@ def _spread(args: object, signature: Signature, number: int) -> Sequence[object]
     )
 
 
-def _taken(value: object, type_: Type, place: str) -> object:
+def _taken(value: object, type_: Type, place: str, signature: Signature) -> object:
     if not is_instance(value, type_):
-        raise TypeMismatchError(f"{place} must be {type_}, but it is {brief(value)}.")
+        wanted = signature.aliases.spell(type_)
+        raise TypeMismatchError(f"{place} must be {wanted}, but it is {brief(value)}.")
     return converter(type_)(value)
 
 

@@ -90,7 +90,9 @@ class Grammar:
         """Refuse a tree that cannot stand for the set's signature."""
         self.check_members(expr)
         if not expr.node.fits(self.start.type):
-            raise TypeMismatchError(mismatch("the program", self.start.type, expr.node))
+            raise TypeMismatchError(
+                mismatch("the program", self.start.type, expr.node, self.vocabulary.aliases)
+            )
 
     def check_constants(self, expr: Expr[object]) -> None:
         """Refuse a tree with a constant that the set could not have made, or read back."""

@@ -235,7 +235,11 @@ class _Reading:
         self, node: Node, syntax: Syntax, slot: Type | None, place: str, at: _Context
     ) -> Expr[object]:
         if slot is not None and not node.fits(slot):
-            self._fail(syntax, TypeMismatchError, mismatch(place, slot, node))
+            self._fail(
+                syntax,
+                TypeMismatchError,
+                mismatch(place, slot, node, self._grammar.vocabulary.aliases),
+            )
         places = map(node.describe_slot, range(len(node.params)))
         under = [_Context(scope, at.names) for scope in at.scope.under(node)]
         return Expr.of(node, list(map(self._tree, syntax.args, node.params, places, under)))

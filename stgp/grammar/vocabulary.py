@@ -20,6 +20,7 @@ from stgp.trees.literals import literal
 from stgp.trees.nodes import Call, Constant, Node, Variable
 from stgp.trees.primitive import AnyPrimitive, Primitive
 from stgp.trees.signature import Signature
+from stgp.types.aliases import Aliases
 from stgp.types.inference import admits
 from stgp.types.terms import (
     NONE,
@@ -122,7 +123,14 @@ class Vocabulary:
             ),
             *(source.name for source in self.ephemerals),
         ]
-        return [f"signature {self.signature}", *sorted(members)]
+        return [f"signature {self.signature.spell()}", *sorted(members)]
+
+    @functools.cached_property
+    def aliases(self) -> Aliases:
+        """The names of types for reports and messages. The user's come before the library's."""
+        own = [self.signature, *(p.signature for p in self.primitives if not p.is_stock)]
+        stock = Aliases.joined(p.signature.aliases for p in self.primitives if p.is_stock)
+        return Aliases.joined(signature.aliases for signature in own).over(stock)
 
     @functools.cached_property
     def types(self) -> tuple[Type, ...]:

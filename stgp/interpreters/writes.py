@@ -88,7 +88,7 @@ def writes_of(primitive: AnyPrimitive) -> Writes:
     """Whether a primitive changes an argument other than the state."""
     signature, function = primitive.signature, primitive.function
     is_mutable = [is_mutable_type(param.type) for param in signature.params]
-    if not any(is_mutable) or str(getattr(function, "__module__", "")).startswith("stgp.library"):
+    if not any(is_mutable) or primitive.is_stock:
         return Writes.NONE
     origins = [_Origin.NEW] * bool(signature.state) + [
         _Origin.ARGUMENT if each else _Origin.NEW for each in is_mutable

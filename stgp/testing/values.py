@@ -14,7 +14,17 @@ from stgp.evaluation.measures import ByCases
 from stgp.evaluation.problem import Problem
 from stgp.interpreters.copying import deep_copy
 from stgp.primitive_set import PrimitiveSet
-from stgp.types.terms import FLOAT, INT, OBJECT, Distinct, Instance, TupleType, Type, UnionType
+from stgp.types.terms import (
+    FLOAT,
+    INT,
+    OBJECT,
+    Distinct,
+    Instance,
+    Refined,
+    TupleType,
+    Type,
+    UnionType,
+)
 from stgp.types.values import INT_MAX, INT_MIN
 
 Subject: TypeAlias = PrimitiveSet[..., Any] | Problem[..., Any]
@@ -64,6 +74,8 @@ def _invented(type_: Type, samples: Sequence[Typed]) -> st.SearchStrategy[object
             return st.text(max_size=20)
         case Distinct(TypeVar(), base):
             return _values(INT if base == OBJECT else base, samples)
+        case Refined((base,), promise):
+            return _values(base, samples).filter(promise.holds)
         case UnionType(args):
             return st.one_of([_values(arg, samples) for arg in args])
         case TupleType(args):

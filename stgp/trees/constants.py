@@ -20,7 +20,7 @@ from stgp.trees.nodes import Constant
 from stgp.trees.primitive import require_name
 from stgp.trees.signature import MISSING
 from stgp.types.reading import MAX_NESTING, read_type
-from stgp.types.terms import Instance, LiteralType, Type, members, type_variables
+from stgp.types.terms import Instance, LiteralType, Type, finite_values, members, type_variables
 from stgp.types.values import INT_MAX, classes, converter, is_instance, type_of
 
 T = TypeVar("T")
@@ -219,22 +219,26 @@ def ephemeral(
         source = Ephemeral(type_, Sampler(sample), weight)
         source.draw(np.random.default_rng(0))  # So that a bad sampler fails now, not in a run.
         return source
-    if (
-        classes(type_) not in ((int,), (float,))
-        or not is_instance(0, type_)
-        or len(members(type_)) > 1
-    ):
+    if classes(type_) not in ((int,), (float,)) or finite_values(type_) or len(members(type_)) > 1:
         raise StgpError(f"A range needs `int` or `float`; give {what} a function `sample(rng)`.")
     cls: builtins.type[int] | builtins.type[float] = int if int in classes(type_) else float
     first, last = _exact(low, "low", cls, what), _exact(high, "high", cls, what)
     if first > last:
         raise StgpError(f"{what} has low={low} above high={high}; swap them.")
     if step is None and cls is float:
-        return Ephemeral(type_, Interval(float(first), float(last)), weight)
+        return _ranged(type_, Interval(float(first), float(last)), weight)
     stride = _exact(1 if step is None else step, "step", cls, what)
     if stride <= 0 or (last - first) // stride >= 2**64:
         raise StgpError(f"{what} has step={step}; it must be above 0 and give under 2**64 values.")
-    return Ephemeral(type_, Grid(cls, first, stride, (last - first) // stride + 1), weight)
+    return _ranged(type_, Grid(cls, first, stride, (last - first) // stride + 1), weight)
+
+
+def _ranged(type_: Type, values: Interval | Grid, weight: float) -> Ephemeral:
+    if 0 in values and not is_instance(0, type_):
+        raise TypeMismatchError(
+            f"ephemeral({type_} {values}) could draw 0. Use one range for each side of 0."
+        )
+    return Ephemeral(type_, values, weight)
 
 
 def _exact(number: object, name: str, cls: type, what: str) -> Fraction:

@@ -16,6 +16,7 @@ import attrs
 
 from stgp.errors import TypeMismatchError
 from stgp.trees.literals import literal
+from stgp.types.aliases import Aliases
 from stgp.types.inference import infer
 from stgp.types.subtyping import is_subtype
 from stgp.types.terms import FunctionType, Instance, LiteralType, Type, members, substitute
@@ -61,21 +62,29 @@ class Node(abc.ABC):
     def describe_slot(self, index: int) -> str:
         return f"argument {index + 1} of {self.name}"
 
+    @property
+    def aliases(self) -> Aliases:
+        """The names that its primitive, if it has one, gives to types."""
+        return Aliases()
+
     def check(self, children: Sequence[Node]) -> None:
         """Refuse children, given by their roots, that do not fit this node."""
         if len(children) != len(self.params):
             raise TypeMismatchError(wrong_count(self.name, len(self.params), len(children)))
         for index, (slot, child) in enumerate(zip(self.params, children, strict=True)):
             if not child.fits(slot):
-                raise TypeMismatchError(mismatch(self.describe_slot(index), slot, child))
+                raise TypeMismatchError(
+                    mismatch(self.describe_slot(index), slot, child, self.aliases)
+                )
 
 
 def wrong_count(name: str, wanted: int, given: int) -> str:
     return f"{name} takes {wanted} argument{'s' * (wanted != 1)}, but was given {given}."
 
 
-def mismatch(place: str, slot: Type, node: Node) -> str:
-    return f"{place[0].upper()}{place[1:]} must be {slot}, but {node.name} is {node.type}."
+def mismatch(place: str, slot: Type, node: Node, aliases: Aliases = Aliases()) -> str:  # noqa: B008
+    wanted, given = map(aliases.over(node.aliases).spell, (slot, node.type))
+    return f"{place[0].upper()}{place[1:]} must be {wanted}, but {node.name} is {given}."
 
 
 @attrs.frozen(eq=False)
@@ -110,6 +119,10 @@ class Call(Node):
 
     def describe_slot(self, index: int) -> str:
         return self.primitive.describe_slot(index)
+
+    @property
+    def aliases(self) -> Aliases:
+        return self.primitive.signature.aliases
 
     def __reduce__(self) -> tuple[object, ...]:
         return Call.of, (self.primitive, self.type_args)

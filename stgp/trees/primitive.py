@@ -74,7 +74,9 @@ class Primitive(Generic[Builder_co, Function_co]):
         for index, (param, root) in enumerate(zip(params, roots, strict=True)):
             if not root.fits(node.params[index]):
                 wanted = substitute(param.type, solved)
-                raise TypeMismatchError(mismatch(node.describe_slot(index), wanted, root))
+                raise TypeMismatchError(
+                    mismatch(node.describe_slot(index), wanted, root, node.aliases)
+                )
         raise TypeMismatchError(
             f"The arguments of {self.name} do not decide its types; "
             f"choose them, as in `{self.name}.of(int)(...)`."
@@ -101,6 +103,11 @@ class Primitive(Generic[Builder_co, Function_co]):
 
     def __repr__(self) -> str:
         return f"<primitive {self.name}{self.signature}>"
+
+    @property
+    def is_stock(self) -> bool:
+        """Whether its function is from `stgp.library`."""
+        return str(getattr(self.function, "__module__", "")).startswith("stgp.library")
 
     @property
     def home(self) -> tuple[str, str] | None:

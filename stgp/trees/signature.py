@@ -1,5 +1,6 @@
 """What a function's annotations say about it."""
 
+import collections
 import inspect
 import itertools
 import sys
@@ -12,6 +13,7 @@ import attrs
 
 from stgp.errors import StgpError, brief
 from stgp.signatures import signature_of
+from stgp.types.aliases import Aliases
 from stgp.types.markers import State
 from stgp.types.reading import MAX_NESTING, read_parameter, read_type
 from stgp.types.terms import Instance, Type, TypeVariable, rigid, substitute, type_variables
@@ -27,9 +29,8 @@ class Parameter:
     type: Type
     lazy: bool = False
 
-    @property
-    def annotation(self) -> str:
-        return f"Lazy[{self.type}]" if self.lazy else str(self.type)
+    def annotation(self, aliases: Aliases = Aliases()) -> str:  # noqa: B008
+        return f"Lazy[{aliases.spell(self.type)}]" if self.lazy else aliases.spell(self.type)
 
 
 @attrs.frozen(cache_hash=True)
@@ -40,6 +41,8 @@ class Signature:
     result: Type
     state: Parameter | None = None
     random: bool = False
+    aliases: Aliases = attrs.field(default=Aliases(), eq=False, repr=False)
+    """Those that its annotations use."""
 
     @property
     def type_variables(self) -> tuple[TypeVariable, ...]:
@@ -64,11 +67,15 @@ class Signature:
     @property
     def outline(self) -> str:
         """The types alone."""
-        return f"({', '.join(param.annotation for param in self.inputs)}) -> {self.result}"
+        return f"({', '.join(param.annotation() for param in self.inputs)}) -> {self.result}"
+
+    def spell(self, aliases: Aliases = Aliases()) -> str:  # noqa: B008
+        """Its text. With no aliases, that is as a stored file has it."""
+        params = ", ".join(f"{param.name}: {param.annotation(aliases)}" for param in self.inputs)
+        return f"({params}) -> {aliases.spell(self.result)}"
 
     def __str__(self) -> str:
-        params = ", ".join(f"{param.name}: {param.annotation}" for param in self.inputs)
-        return f"({params}) -> {self.result}"
+        return self.spell(self.aliases)
 
 
 def read_signature(
@@ -109,7 +116,8 @@ def read_signature(
     if late := [param.name for param in params if _state_class(param)]:
         raise StgpError(f"The parameter {late[0]!r} of {name} is a State, so it must come first.")
     result_type = read_type(hints.resolve(result, where), where)
-    return Signature(tuple(params), result_type, state, wants_rng(function))
+    aliases = hints.aliases([*(param.annotation for param in declared.parameters.values()), result])
+    return Signature(tuple(params), result_type, state, wants_rng(function), aliases)
 
 
 def signature(name: str, params: Mapping[str, object], result: object) -> Callable[..., Any]:
@@ -185,6 +193,9 @@ class Hints:
             **{param.__name__: param for param in getattr(inner, "__type_params__", ())},
         }
 
+    def aliases(self, annotations: Sequence[object]) -> Aliases:
+        return Aliases.of(annotations, collections.ChainMap(self._locals, self._globals))
+
     def resolve(self, annotation: object, where: str) -> object:
         too_deep = f"{where} has a type that nests more than {MAX_NESTING} deep."
         if isinstance(annotation, str):  # Python's own parser has a limit, and blames the syntax.
@@ -193,7 +204,9 @@ class Hints:
                 raise StgpError(too_deep)
         holder = SimpleNamespace(__annotations__={"hint": annotation})
         try:
-            return typing.get_type_hints(holder, self._globals, self._locals)["hint"]
+            return typing.get_type_hints(holder, self._globals, self._locals, include_extras=True)[
+                "hint"
+            ]
         except RecursionError:
             raise StgpError(too_deep) from None
         except (NameError, AttributeError, SyntaxError, TypeError) as error:

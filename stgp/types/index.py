@@ -12,6 +12,7 @@ from stgp.types.terms import (
     FunctionType,
     Instance,
     LiteralType,
+    Refined,
     TupleType,
     Type,
     TypeVariable,
@@ -82,6 +83,8 @@ class TypeIndex:
 def _constructor(type_: Type) -> object:
     if isinstance(type_, Instance | LiteralType):
         return type_.cls
+    if isinstance(type_, Refined):
+        return type_.promise
     return (type(type_), len(type_.args)) if isinstance(type_, TupleType | FunctionType) else type_
 
 
@@ -99,6 +102,8 @@ def _ancestors(type_: Type) -> tuple[object, ...]:
             return _constructor(type_), tuple
         case Distinct(_, base) | TypeVariable(_, base):
             return type_, *_ancestors(base)
+        case Refined((base,), promise):
+            return promise, *_ancestors(base)
         case UnionType(args):
             return _ancestors(args[0])
     return (_constructor(type_),)

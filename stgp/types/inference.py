@@ -4,8 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import TypeVar
 
+from stgp.types.promises import has_promise, unrefined
 from stgp.types.subtyping import Variance, is_subtype, matched_arguments
 from stgp.types.terms import (
+    OBJECT,
     Distinct,
     Type,
     TypeVariable,
@@ -29,6 +31,9 @@ def admits(variable: TypeVariable, type_: Type) -> bool:
         ):
             return set(members(type_.base)) <= set(variable.constraints)
         return type_ in variable.constraints
+    # A bound lets a function make values, such as `a - b` or `items[1:]`, that break a promise.
+    if variable.bound != OBJECT and has_promise(type_) and not has_promise(variable.bound):
+        return False
     return is_subtype(type_, variable.bound)
 
 
@@ -45,6 +50,7 @@ def infer(params: Sequence[Type], args: Sequence[Type]) -> dict[TypeVariable, Ty
         exact, lower, upper = (evidence[variable, variance] for variance in (0, 1, -1))
         if exact or lower or upper:
             choice = exact[0] if exact else _join(lower) if lower else upper[0]
+            choice = choice if admits(variable, choice) else unrefined(choice)
             options = (choice,) if admits(variable, choice) else variable.constraints or (choice,)
             choice = next((option for option in options if is_subtype(choice, option)), options[0])
             solved[variable] = choice if admits(variable, choice) else variable.bound

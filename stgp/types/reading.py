@@ -10,6 +10,7 @@ import typing_extensions
 
 from stgp.errors import StgpError, brief
 from stgp.types.markers import Lazy
+from stgp.types.promises import applies, promises_in, refined
 from stgp.types.terms import (
     NONE,
     OBJECT,
@@ -28,7 +29,7 @@ from stgp.types.terms import (
 MAX_NESTING = 32
 
 _CALLABLE: tuple[object] = (collections.abc.Callable,)
-_ALIASES = (
+ALIAS_CLASSES = (
     typing_extensions.TypeAliasType,
     getattr(typing, "TypeAliasType", typing_extensions.TypeAliasType),
 )
@@ -53,7 +54,9 @@ def read_base(annotation: object) -> Type:
 
 def read_parameter(annotation: object, where: str) -> tuple[Type, bool]:
     """A parameter's type, and whether it is `Lazy`."""
-    while get_origin(annotation) is Annotated or isinstance(annotation, _ALIASES):
+    while get_origin(annotation) is Annotated or isinstance(annotation, ALIAS_CLASSES):
+        if promises_in(get_args(annotation)[1:]):
+            break
         annotation = getattr(annotation, "__value__", None) or get_args(annotation)[0]
     if get_origin(annotation) is Lazy:
         return read_type(get_args(annotation)[0], where), True
@@ -71,8 +74,8 @@ def _read(annotation: Any, room: int) -> Type:
     if annotation is None:
         return NONE
     if origin is Annotated:
-        return inner(args[0])
-    if isinstance(origin, _ALIASES):
+        return _promised(inner(args[0]), args[1:])
+    if isinstance(origin, ALIAS_CLASSES):
         given = zip(map(inner, origin.__type_params__), map(inner, args), strict=False)
         bindings = {name: arg for name, arg in given if isinstance(name, TypeVariable)}
         return substitute(inner(origin.__value__), bindings)
@@ -106,6 +109,17 @@ def _read(annotation: Any, room: int) -> Type:
     if not args and _is_generic(origin):
         raise _UnsupportedError(f"it needs type arguments, as in `{origin.__name__}[int]`")
     return Instance(origin, tuple(map(inner, args)))
+
+
+def _promised(type_: Type, metadata: tuple[object, ...]) -> Type:
+    for promise in promises_in(metadata):
+        if not applies(promise, type_):
+            raise _UnsupportedError(
+                f"`{promise.__name__}` cannot be said of {type_}; `NonZero` is for int and float, "
+                "and `NonEmpty` for what has a length"
+            )
+        type_ = refined(type_, promise)
+    return type_
 
 
 def _read_foreign(annotation: Any, room: int) -> Type:

@@ -18,6 +18,7 @@ from stgp.types.terms import (
     FunctionType,
     Instance,
     LiteralType,
+    Refined,
     TupleType,
     Type,
     TypeVariable,
@@ -59,6 +60,8 @@ def is_subtype(left: Type, right: Type) -> bool:
         return all(is_subtype(member, right) for member in left.args)
     if isinstance(left, Distinct) and is_subtype(left.base, right):
         return True
+    if isinstance(left, Refined) and is_subtype(left.args[0], right):
+        return True
     if isinstance(right, UnionType):
         if any(is_subtype(left, member) for member in right.args):
             return True
@@ -93,7 +96,7 @@ def variances(type_: Type) -> list[Variance]:
                 for p in getattr(cls, "__parameters__", ())
             ]
             return declared if len(declared) == len(args) else [Variance.INVARIANT] * len(args)
-        case Instance(_, args) | TupleType(args):
+        case Instance(_, args) | TupleType(args) | Refined(args):
             return [Variance.COVARIANT] * len(args)
     return []
 
@@ -102,6 +105,8 @@ def _view_as(left: Type, right: Type) -> tuple[Type, ...] | None:
     """The arguments that `left` gives to the constructor of `right`, if it derives from it."""
     if left == right or (isinstance(left, TupleType | FunctionType) and type(left) is type(right)):
         return getattr(left, "args", ())
+    if isinstance(left, Refined) and isinstance(right, Refined) and left.promise is right.promise:
+        return left.args
     if isinstance(left, Instance) and isinstance(right, Instance):
         if left.cls is right.cls:
             return left.args if right.args else ()
@@ -131,7 +136,7 @@ def _parents(type_: Type) -> list[Type]:
 
 def _each_parent(type_: Type) -> Iterator[Type]:
     match type_:
-        case Distinct(_, base) | TypeVariable(_, base):
+        case Distinct(_, base) | TypeVariable(_, base) | Refined((base,)):
             yield base
         case LiteralType(_, cls):
             yield Instance(cls)

@@ -12,6 +12,8 @@ from typing import Any, TypeAlias, TypeVar
 
 import attrs
 
+from stgp.types.markers import Promise
+
 
 @attrs.frozen(cache_hash=True)
 class Instance:
@@ -49,6 +51,17 @@ class UnionType:
     """Two or more alternatives. Build one with `union`, which fixes their order."""
 
     args: tuple[Type, ...]
+
+    def __str__(self) -> str:
+        return spell(self)
+
+
+@attrs.frozen(cache_hash=True)
+class Refined:
+    """The values of one type, its only argument, that keep a promise such as `NonEmpty`."""
+
+    args: tuple[Type, ...]
+    promise: type[Promise]
 
     def __str__(self) -> str:
         return spell(self)
@@ -98,7 +111,7 @@ class Opaque:
         return spell(self)
 
 
-Compound: TypeAlias = Instance | TupleType | FunctionType | UnionType
+Compound: TypeAlias = Instance | TupleType | FunctionType | UnionType | Refined
 Type: TypeAlias = Compound | LiteralType | Distinct | TypeVariable | Opaque
 Bindings: TypeAlias = Mapping[TypeVariable, Type]
 
@@ -190,6 +203,8 @@ def spell(type_: Type, name: Callable[[Any], str] = operator.attrgetter("__name_
             literals = [f"{name(typing.Literal)}[{', '.join(values)}]"] if values else []
             others = [spell(arg, name) for arg in args if not isinstance(arg, LiteralType)]
             return " | ".join(literals + others)
+        case Refined(args, promise):
+            return f"{name(typing.Annotated)}[{listed(args)}, {name(promise)}]"
         case LiteralType(literal):
             return f"{name(typing.Literal)}[{value(literal)}]"
         case Distinct(source) | TypeVariable(source):
@@ -214,6 +229,8 @@ def annotation(type_: Type) -> Any:
             return annotation(Instance(tuple))[args]
         case FunctionType():
             return annotation(Instance(Callable))[list(args[:-1]), args[-1]]  # type: ignore[arg-type]
+        case Refined(_, promise):
+            return typing.Annotated[args[0], promise]
         case UnionType():
             return functools.reduce(operator.or_, args)
 

@@ -14,6 +14,7 @@ from stgp.types.terms import (
     Instance,
     LiteralType,
     Opaque,
+    Refined,
     TupleType,
     Type,
     TypeVariable,
@@ -31,7 +32,7 @@ def classes(type_: Type) -> tuple[type, ...]:
     match type_:
         case Instance(cls) | LiteralType(_, cls):
             return (cls,)
-        case Distinct(_, base) | TypeVariable(_, base, ()):
+        case Distinct(_, base) | TypeVariable(_, base, ()) | Refined((base,)):
             return classes(base)
         case UnionType(args) | TypeVariable(_, _, args):
             return tuple(dict.fromkeys(cls for arg in args for cls in classes(arg)))
@@ -90,6 +91,8 @@ def _is_member(value: object, type_: Type) -> bool:
             return type(value) is cls and value == literal
         case Distinct(_, base) | TypeVariable(_, base):
             return is_instance(value, base)
+        case Refined((base,), promise):
+            return is_instance(value, base) and promise.holds(value)
         case TupleType(args):
             return (
                 isinstance(value, tuple)

@@ -80,7 +80,11 @@ class Space:
         """A program with another subtree at a position. It is refused unless the types fit."""
         slot = self.grammar.slot_at(expr, position)
         if not slot.accepts(subtree.nodes[0]):
-            raise TypeMismatchError(mismatch(f"position {position}", slot.type, subtree.node))
+            raise TypeMismatchError(
+                mismatch(
+                    f"position {position}", slot.type, subtree.node, self.grammar.vocabulary.aliases
+                )
+            )
         if not slot.takes(subtree, 0, len(subtree.nodes)):
             raise TypeMismatchError(f"{subtree} refers to what position {position} cannot see.")
         end = end_of(expr.depths, position)

@@ -24,6 +24,7 @@ from stgp.interpreters.exports import runtime
 from stgp.interpreters.exports.namespace import SCRIPTS
 from stgp.interpreters.graph_copy import ATOMS
 from stgp.signatures import signature_of
+from stgp.types.promises import unrefined
 from stgp.types.terms import OBJECT, Distinct, Instance, TupleType, Type, members, spell
 from stgp.types.values import is_instance, type_of
 
@@ -54,7 +55,7 @@ class Literals:
         return frozenset(key for key, count in counts.items() if count > 1)
 
     def type(self, type_: Type) -> str:
-        return spell(type_, self.refer)
+        return spell(unrefined(type_), self.refer)
 
     @staticmethod
     def is_literal(value: object) -> bool:
@@ -72,7 +73,7 @@ class Literals:
         """The same, even for a container that has aliases."""
         if type(value) in (list, dict, set, np.ndarray) and self.is_literal(value):
             self.written.append(value)
-        holders = [member for member in members(type_) if is_instance(value, member)]
+        holders = [member for member in members(unrefined(type_)) if is_instance(value, member)]
         type_ = type_of(value) if type_of(value) in holders else next(iter(holders), OBJECT)  # type: ignore[assignment]
         if isinstance(type_, Distinct):
             return f"{self.refer(type_.source)}({self.in_place(value, type_.base)})"

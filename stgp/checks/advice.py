@@ -1,0 +1,130 @@
+"""What to use instead, when a set is refused for one of the usual reasons."""
+
+from collections.abc import Iterator
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from stgp.grammar.grammar import Grammar
+from stgp.grammar.scope import Scope
+from stgp.interpreters.semantics import is_array_type
+from stgp.trees.nodes import Call
+from stgp.trees.primitive import AnyPrimitive
+from stgp.trees.signature import Signature
+from stgp.types.promises import has_promise
+from stgp.types.reading import read_base
+from stgp.types.subtyping import is_subtype
+from stgp.types.terms import Distinct, Type, type_variables
+from stgp.types.values import classes
+
+_STOCK_ARRAYS = read_base(NDArray[np.float64]), read_base(NDArray[np.bool_])
+_STOCK_CONSTANTS = {
+    "stgp.library.series": "Add windows, as in `ephemeral(Window, low=2, high=30)`.",
+    "stgp.library.vectors": "Add vectors, as in `stgp.library.random_vectors(3)`.",
+}
+"""By the module of a `NewType` that only constants have."""
+
+
+def advice(grammar: Grammar) -> str:
+    """Lines to end the refusal of a set with, each after a line break."""
+    vocabulary = grammar.vocabulary
+    used = {symbol.primitive for symbol in grammar.usable if isinstance(symbol, Call)}
+    unused = [primitive for primitive in vocabulary.primitives if primitive not in used]
+    slots = [grammar.start.type, *(p.type for each in unused for p in each.signature.params)]
+    missing = [
+        slot
+        for slot in dict.fromkeys(slots)
+        if not type_variables(slot) and grammar.tables.row(slot, Scope()).least_depth is None
+    ]
+    signatures = [p.signature for p in vocabulary.primitives if not p.is_stock]
+    own = (t for s in (grammar.signature, *signatures) for t in _types_of(s))
+    refusal = _Refusal(grammar, unused, missing, list(dict.fromkeys(own)))
+    lines = [*refusal.on_numbers(), *refusal.on_arrays(), *refusal.on_constants()]
+    return "".join(f"\n{line}" for line in lines)
+
+
+@attrs.frozen
+class _Refusal:
+    grammar: Grammar
+    unused: list[AnyPrimitive]
+    """The primitives that no program can have."""
+    missing: list[Type]
+    """The types that are needed, and that nothing gives."""
+    own: list[Type]
+    """The types that the signature and the user's primitives take or give."""
+
+    def on_numbers(self) -> Iterator[str]:
+        for type_ in self.own:
+            if not isinstance(type_, Distinct) or has_promise(type_):
+                continue
+            stock = [
+                primitive
+                for primitive in self._idle(type_, "numbers")
+                if _keeps_type(primitive)
+                and set(classes(type_)) <= set(classes(primitive.signature.result))
+            ]
+            if stock:
+                name = self._spell(type_)
+                yield (
+                    f"Stock arithmetic gives a plain {classes(type_)[0].__name__}, never {name}. "
+                    f"For a version that does, use {_retyped(stock[0], name)}."
+                )
+                return
+
+    def on_arrays(self) -> Iterator[str]:
+        arrays = list(filter(is_array_type, self.own))
+        if arrays and self._idle(arrays[0], "numbers"):
+            yield (
+                f"Stock arithmetic is for int and float, not {self._spell(arrays[0])}. For "
+                "`NDArray[np.float64]`, use `stgp.library.ARRAY_ARITHMETIC`, or all of `ARRAYS`."
+            )
+        other = next((type_ for type_ in arrays if type_ not in _STOCK_ARRAYS), None)
+        if other and (stock := self._idle(other, "arrays", "series")):
+            name, example = self._spell(other), next(filter(_keeps_type, stock), None)
+            is_numpy = np.ndarray in classes(other)
+            fix = f", or use {_retyped(example, name)}" if example and is_numpy else ""
+            yield (
+                "Stock array primitives are for `NDArray[np.float64]`, not "
+                f"{name if is_numpy else 'the objects of pandas'}. Give your data that type{fix}."
+            )
+
+    def on_constants(self) -> Iterator[str]:
+        for type_ in self.missing:
+            module = type_.source.__module__ if isinstance(type_, Distinct) else ""
+            if module in _STOCK_CONSTANTS:
+                yield _STOCK_CONSTANTS[module]
+            elif has_promise(type_):
+                name = self._spell(type_)
+                yield (
+                    f"Only what is declared as {name} can stand for it: a variable, the result of "
+                    f"a primitive, `constant(value, type={name})` or an ephemeral of that type."
+                )
+
+    def _idle(self, type_: Type, *modules: str) -> list[AnyPrimitive]:
+        """The primitives of some stock modules that are unused, or that fail to give a type."""
+        primitives = self.grammar.vocabulary.primitives if type_ in self.missing else self.unused
+        names = [f"stgp.library.{module}" for module in modules]
+        return [p for p in primitives if p.is_stock and p.function.__module__ in names]
+
+    def _spell(self, type_: Type) -> str:
+        return self.grammar.vocabulary.aliases.spell(type_)
+
+
+def _types_of(signature: Signature) -> tuple[Type, ...]:
+    return signature.result, *(param.type for param in signature.params)
+
+
+def _keeps_type(primitive: AnyPrimitive) -> bool:
+    result, *params = _types_of(primitive.signature)
+    return all(is_subtype(result, param) for param in params)
+
+
+def _retyped(stock: AnyPrimitive, name: str) -> str:
+    """The call that makes a stock primitive take and give another type."""
+    name = name if name.isidentifier() else "YourType"
+    args = ", ".join([name] * len(stock.signature.params))
+    return (
+        f'`primitive({stock.function.__name__}, name="{stock.name}_{name.lower()}", '
+        f"args=[{args}], result={name})`"
+    )

@@ -1,0 +1,72 @@
+"""Types whose values are never empty or never zero.
+
+A promise makes a subtype, so a slot that has one takes only what declares it too.
+"""
+
+from collections.abc import Iterable, Sized
+
+import attrs
+
+from stgp.types.markers import NonEmpty, NonZero, Promise
+from stgp.types.terms import (
+    Compound,
+    Distinct,
+    Instance,
+    LiteralType,
+    Refined,
+    TupleType,
+    Type,
+    TypeVariable,
+    UnionType,
+    members,
+    union,
+    walk,
+)
+
+_SUBJECTS: dict[type[Promise], tuple[type, ...]] = {NonEmpty: (Sized,), NonZero: (int, float)}
+
+
+def promises_in(metadata: Iterable[object]) -> list[type[Promise]]:
+    """The markers among the metadata of an `Annotated`, whether written as classes or called."""
+    given = list(metadata)
+    return [p for p in _SUBJECTS if any(item is p or type(item) is p for item in given)]
+
+
+def applies(promise: type[Promise], type_: Type) -> bool:
+    """Whether a promise means something for every value of a type."""
+    match type_:
+        case Instance(cls) | LiteralType(_, cls):
+            return issubclass(cls, _SUBJECTS[promise]) and cls is not bool
+        case Distinct(_, base) | TypeVariable(_, base, ()) | Refined((base,)):
+            return applies(promise, base)
+        case UnionType(args) | TypeVariable(_, _, args):
+            return all(applies(promise, arg) for arg in args)
+    return isinstance(type_, TupleType) and promise is NonEmpty
+
+
+def refined(type_: Type, promise: type[Promise]) -> Type:
+    """A type with a promise. That of a union is made of each member."""
+    return union(
+        member
+        if isinstance(member, Refined) and member.promise is promise
+        else Refined((member,), promise)
+        for member in members(type_)
+    )
+
+
+def unrefined(type_: Type) -> Type:
+    """A type as a type checker sees it, with no promise in it."""
+    if not isinstance(type_, Compound) or not type_.args:
+        return type_
+    args = tuple(map(unrefined, type_.args))
+    if isinstance(type_, Refined | UnionType):
+        return union(args)
+    return attrs.evolve(type_, args=args)
+
+
+def has_promise(type_: Type) -> bool:
+    """Whether a type, any part of it, or the base of a `NewType` in it has a promise."""
+    return any(
+        isinstance(part, Refined) or (isinstance(part, Distinct) and has_promise(part.base))
+        for part in walk(type_)
+    )
