@@ -34,6 +34,7 @@ __all__ = [
     "StgpError",
     "SufficiencyError",
     "TypeMismatchError",
+    "Unit",
     "Variable",
     "Visitor",
     "constant",
@@ -86,11 +87,13 @@ if TYPE_CHECKING:
     from stgp.trees.signature import signature
     from stgp.trees.visitor import FirstOrderVisitor, Visitor
     from stgp.types.markers import Lazy, State
+    from stgp.types.units import Unit
 else:
     # Each module loads when a name of its is first used, which keeps the command and workers quick.
     _MODULES = [
         "errors",
         "types.markers",
+        "types.units",
         "trees.nodes",
         "trees.visitor",
         "trees.expr",

@@ -160,7 +160,8 @@ class PrimitiveSet(Representation[R], Generic[P, R]):
         """For stgp's own problems: the set with more members, and no root. It is not checked."""
         own = self.grammar.vocabulary
         given = [*own.primitives, *map(Expr.of, own.constants), *own.ephemerals, *members]
-        grammar = Grammar(Vocabulary.of(given, own.signature, own.functions, own.universe))
+        wider = Vocabulary.of(given, own.signature, own.functions, own.universe)
+        grammar = Grammar(attrs.evolve(wider, derived=own.derived))
         other: PrimitiveSet[P, R] = object.__new__(PrimitiveSet)
         other.__attrs_init__(grammar, self.convention, self.samples, self.coverage, self._pruned)
         return other

@@ -14,7 +14,7 @@ from stgp.trees.constants import Ephemeral
 from stgp.trees.nodes import Call, Constant, Definitions
 from stgp.trees.primitive import AnyPrimitive, Primitive
 from stgp.trees.signature import Signature
-from stgp.types.terms import Type
+from stgp.types.terms import Quantity, Type
 from stgp.types.values import classes
 
 _Member = AnyPrimitive | Constant | Ephemeral
@@ -28,6 +28,7 @@ def consistent_grammar(
         raise StgpError(f"The root {getattr(root, 'name', root)} is not a primitive of the set.")
     faults = dict(_state_faults(vocabulary))
     grammar = Grammar(_without(vocabulary, faults), root)
+    _require_result_unit(grammar)
     givers = (fills(symbol, grammar.start.type, root) for symbol in grammar.tables.symbols)
     if not (faults or grammar.tables.fitting(grammar.start.type, Scope(), root) or any(givers)):
         giver = (
@@ -51,6 +52,14 @@ def consistent_grammar(
     if faults:
         grammar = Grammar(_without(vocabulary, faults), root)
     return grammar, {member.name: reason for member, reason in faults.items()}
+
+
+def _require_result_unit(grammar: Grammar) -> None:
+    result, units = grammar.start.type, grammar.vocabulary.units
+    if not isinstance(result, Quantity) or result.unit in units.given:
+        return
+    if grammar.tables.row(result, Scope()).least_depth is None:
+        raise SufficiencyError(f"No program can give {result}: {units.obstacle(result.unit)}")
 
 
 def _listed(heading: str, reasons: list[str]) -> str:

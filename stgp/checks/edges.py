@@ -21,6 +21,7 @@ from stgp.types.terms import (
     OBJECT,
     Distinct,
     Instance,
+    Quantity,
     TupleType,
     Type,
     UnionType,
@@ -47,7 +48,7 @@ def edge_values(type_: Type) -> list[object]:
     match type_:
         case _ if type_ == INT:
             return [0, 1, -1, 2, -7, 100]
-        case _ if type_ == FLOAT:
+        case _ if type_ == FLOAT or isinstance(type_, Quantity):
             return [1.0, 0.0, -1.0, 0.5, -2.5, 100.0]
         case UnionType(args):
             return [value for arg in args for value in edge_values(arg)]

@@ -6,7 +6,9 @@ from stgp.errors import StgpError, TypeMismatchError, brief
 from stgp.interpreters.cases import Case, StateTable, state_cases
 from stgp.interpreters.copying import deep_copy
 from stgp.trees.signature import Signature
+from stgp.types.quantities import unit_of
 from stgp.types.terms import Type
+from stgp.types.units import magnitude
 from stgp.types.values import converter, is_instance
 
 
@@ -21,6 +23,7 @@ def read_examples(signature: Signature, typed: bool, examples: Iterable[object])
         args, expected = deep_copy(example[0]), deep_copy(example[1])
         given = zip(_spread(args, signature, number), signature.inputs, strict=True)
         args = tuple(_taken(value, p.type, f"{p.name} of example {number}") for value, p in given)
+        expected = _in_unit(expected, signature.result, f"The result of example {number}")
         if typed:
             expected = _taken(expected, signature.result, f"The result of example {number}")
         cases.append(Case(args, expected))
@@ -47,7 +50,14 @@ def _spread(args: object, signature: Signature, number: int) -> Sequence[object]
     )
 
 
+def _in_unit(value: object, type_: Type, place: str) -> object:
+    """One of Pint's quantities is converted to the unit that its type declares."""
+    unit = None if type(value) is float else unit_of(type_)
+    return value if unit is None else magnitude(value, unit, place)
+
+
 def _taken(value: object, type_: Type, place: str) -> object:
+    value = _in_unit(value, type_, place)
     if not is_instance(value, type_):
         raise TypeMismatchError(f"{place} must be {type_}, but it is {brief(value)}.")
     return converter(type_)(value)

@@ -28,11 +28,12 @@ from stgp.trees.constants import Ephemeral, Interval
 from stgp.trees.decorator import primitive
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Call, Definitions
+from stgp.types.quantities import without_units
 from stgp.types.terms import FLOAT
 
 ADDED_NODES = 3
 
-_COEFFICIENTS = Ephemeral(FLOAT, Interval(-sys.float_info.max, sys.float_info.max))
+_COEFFICIENTS = Interval(-sys.float_info.max, sys.float_info.max)
 _MOST_CELLS = 1 << 17
 """How many outputs are held at a time, so that they stay in the processor's cache."""
 _LEAST_PROGRAMS = 64
@@ -40,12 +41,9 @@ _ROUNDING = 1e-26
 """Outputs count as constant if their variance is this share of their mean square."""
 
 
-@primitive
+@primitive(units="u, 1, u -> u")
 def linear_scaling(value: float, slope: float, intercept: float) -> float:
     return slope * value + intercept
-
-
-_CALL = Call.of(linear_scaling)
 
 
 @attrs.frozen(eq=False)
@@ -57,12 +55,19 @@ class LinearScaling:
 
     @staticmethod
     def of(primitives: AnySet) -> LinearScaling:
-        if (result := primitives.grammar.signature.result) != FLOAT:
+        if without_units(result := primitives.grammar.signature.result) != FLOAT:
             raise StgpError(f"`linear_scaling=` needs programs that give float, not {result}.")
-        return LinearScaling(primitives, primitives.with_members([linear_scaling, _COEFFICIENTS]))
+        sources = [Ephemeral(type_, _COEFFICIENTS) for type_ in dict.fromkeys([FLOAT, result])]
+        return LinearScaling(primitives, primitives.with_members([linear_scaling, *sources]))
+
+    @property
+    def _call(self) -> Call:
+        """The slope is a pure number, and the intercept has the unit of the result."""
+        return Call.of(linear_scaling, (self.bodies.grammar.signature.result,))
 
     def is_scaled(self, expr: Expr[object]) -> bool:
-        return (expr.children[-1] if isinstance(expr.node, Definitions) else expr).node is _CALL
+        branch = expr.children[-1] if isinstance(expr.node, Definitions) else expr
+        return branch.node is self._call
 
     def body_of(self, program: Expr[object] | str | OneForEach) -> Expr[object]:
         """A program of either set, without any scaling."""
@@ -102,8 +107,8 @@ class LinearScaling:
         """New arrays, in which each slope is 1 and each intercept 0."""
         forest = translated(bodies, symbols := Symbols.of(self.scaled.grammar))
         roots, ends = _result_branches(forest), forest.starts[1:]
-        coefficient = symbols.number(Carrier(FLOAT, float)) << DEPTH_BITS | 1
-        codes = symbols.number(_CALL) << DEPTH_BITS, coefficient, coefficient
+        carriers = [symbols.number(Carrier(type_, float)) for type_ in self._call.params[1:]]
+        codes = symbols.number(self._call) << DEPTH_BITS, *(c << DEPTH_BITS | 1 for c in carriers)
         added = (forest.nodes[roots, None] & DEPTH_MASK) + codes
         places, count = np.column_stack([roots, ends, ends]).ravel(), len(forest)
         return Forest(

@@ -44,6 +44,12 @@ class Grammar:
         return tuple(dict.fromkeys(symbol for _, symbol in reachable(self.start.row)))
 
     @functools.cached_property
+    def runnable(self) -> tuple[Symbol, ...]:
+        """The same for a kernel, to which calls that differ only in their units are one."""
+        plain = (s.without_units() if isinstance(s, Node) else s for s in self.usable)
+        return tuple(dict.fromkeys(plain))
+
+    @functools.cached_property
     def constants(self) -> tuple[Constant, ...]:
         """The fixed constants, with those that enums and `Literal` types supply."""
         own = self.vocabulary.functions or ()

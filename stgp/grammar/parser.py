@@ -31,7 +31,18 @@ from stgp.trees.nodes import (
 )
 from stgp.trees.primitive import AnyPrimitive
 from stgp.trees.printing import assumed_type, evident_binds, evident_slots
-from stgp.types.terms import FunctionType, Instance, LiteralType, Type, members, union, walk
+from stgp.types.quantities import units_in
+from stgp.types.terms import (
+    FunctionType,
+    Instance,
+    LiteralType,
+    Type,
+    members,
+    quantity,
+    union,
+    walk,
+)
+from stgp.types.units import Unit, read_powers
 from stgp.types.values import classes, is_instance
 
 
@@ -52,14 +63,18 @@ class Parser:
         self.primitives = {primitive.name: primitive for primitive in vocabulary.primitives}
         named = [*vocabulary.variables, *(c for c in vocabulary.constants if c.named)]
         self.leaves: dict[str, Node] = {leaf.name: leaf for leaf in named}
-        self.calls = [symbol for symbol in grammar.tables.symbols if isinstance(symbol, Call)]
+        calls = [symbol for symbol in grammar.tables.symbols if isinstance(symbol, Call)]
+        self.instances: dict[AnyPrimitive, list[Call]] = {p: [] for p in vocabulary.primitives}
+        for call in calls:
+            self.instances[call.primitive].append(call)
         used = [
             *vocabulary.types,
             *(leaf.type for leaf in grammar.constants),
-            *(t for node in self.calls for t in (node.type, *node.params)),
+            *(t for node in calls for t in (node.type, *node.params)),
         ]
         types = dict.fromkeys(part for type_ in dict.fromkeys(used) for part in walk(type_))
         self.types = {"|".join(split_types(str(type_), "|")): type_ for type_ in types}
+        self._bases = {base.symbol: base for unit in units_in(*types) for base, _ in unit.powers}
         self.enums = {
             type_.cls.__name__: type_.cls
             for type_ in types
@@ -69,7 +84,15 @@ class Parser:
     def type(self, text: str) -> Type:
         """The type that some text names. Raises `KeyError` with any part that is not known."""
         names = split_types(text, "|")
-        return self.types.get("|".join(names)) or union(self.types[name] for name in names)
+        return self.types.get("|".join(names)) or union(map(self._member, names))
+
+    def _member(self, name: str) -> Type:
+        """A program that is written by hand may have any product of the set's units."""
+        is_quantity = name not in self.types and name.startswith("float[") and name.endswith("]")
+        powers = read_powers(name.removeprefix("float[")[:-1]) if is_quantity else None
+        if powers is None or not all(symbol in self._bases for symbol, _ in powers):
+            return self.types[name]
+        return quantity(Unit.of((self._bases[symbol], n) for symbol, n in powers))
 
     def __call__(self, text: str | Sequence[object]) -> Expr[object]:
         text = _as_text(text)
@@ -161,14 +184,15 @@ class _Reading:
             self._fail(syntax, ParseError, f"{problem} {brief(syntax.name)}.", fix)
         primitive = primitives[syntax.name]
         self._count(syntax, len(primitive.signature.params))
-        if syntax.types is not None or not primitive.signature.type_variables:
+        is_generic = primitive.signature.type_variables or primitive.unit_rule
+        if syntax.types is not None or not is_generic:
             return self._node(self._instance(primitive, syntax), syntax, slot, place, at)
         try:
             return self._node(self._inferred(primitive, syntax, at), syntax, slot, place, at)
         except StgpError:
             # The slot may decide what the arguments alone did not, as for `empty` or a bare `3`.
-            for other in self._parser.calls if slot is not None else ():
-                if other.primitive == primitive and slot is not None and other.fits(slot):
+            for other in self._parser.instances[primitive]:
+                if slot is not None and other.fits(slot):
                     with contextlib.suppress(StgpError):
                         return self._node(other, syntax, slot, place, at)
             raise

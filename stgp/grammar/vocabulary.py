@@ -9,11 +9,12 @@ import inspect
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import attrs
 
 from stgp.errors import StgpError, brief
+from stgp.grammar.units import NamedUnits, closed_choices, refuse_mixed_units
 from stgp.trees.constants import Ephemeral
 from stgp.trees.expr import Expr
 from stgp.trees.literals import literal
@@ -21,7 +22,9 @@ from stgp.trees.nodes import Call, Constant, Node, Variable
 from stgp.trees.primitive import AnyPrimitive, Primitive
 from stgp.trees.signature import Signature
 from stgp.types.inference import admits
+from stgp.types.quantities import UnitRule, may_be_float, units_in
 from stgp.types.terms import (
+    FLOAT,
     NONE,
     Compound,
     FunctionType,
@@ -29,13 +32,16 @@ from stgp.types.terms import (
     LiteralType,
     Opaque,
     Type,
+    TypeVariable,
     UnionType,
     finite_values,
     members,
+    quantity,
     type_variables,
     union,
     walk,
 )
+from stgp.types.units import PURE
 
 MAX_INSTANCES = 50_000
 """The most ways in which one generic primitive may be instantiated."""
@@ -57,6 +63,8 @@ class Vocabulary:
     """The automatically defined functions that a new program has, if it may have any."""
     universe: tuple[Type, ...] | None = None
     """The only types that primitives may give, beside the signature's, if the user says so."""
+    derived: tuple[Type, ...] = ()
+    """The quantities that programs may have although the set does not name them."""
 
     @staticmethod
     def of(
@@ -87,6 +95,11 @@ class Vocabulary:
             functions,
             universe,
         )
+        units = vocabulary.units
+        converted = units_in(*(t for primitive in primitives for t in primitive.signature.types))
+        refuse_mixed_units([*units.given, *units.wanted], converted)
+        if universe is None and (derived := units.derived()):
+            vocabulary = attrs.evolve(vocabulary, derived=tuple(map(quantity, derived)))
         vocabulary._refuse_namesakes()
         return vocabulary
 
@@ -124,12 +137,41 @@ class Vocabulary:
         ]
         return [f"signature {self.signature}", *sorted(members)]
 
-    @functools.cached_property
-    def types(self) -> tuple[Type, ...]:
-        """What a type variable ranges over.
+    @property
+    def units(self) -> NamedUnits:
+        """The units that the set names."""
+        signatures = [primitive.signature for primitive in self.primitives]
+        functions = self.functions or ()
+        given = units_in(
+            *self.signature.types[:-1],
+            *(leaf.type for leaf in self.constants),
+            *(source.type for source in self.ephemerals),
+            *(signature.result for signature in signatures),
+            *(type_ for function in functions for type_ in function.args[:-1]),
+        )
+        wanted = units_in(
+            self.signature.result,
+            *(type_ for signature in signatures for type_ in signature.types[:-1]),
+            *(function.args[-1] for function in functions),
+        )
+        rules = (primitive.unit_rule for primitive in self.primitives)
+        return NamedUnits(
+            tuple(dict.fromkeys(given)),
+            tuple(dict.fromkeys(wanted)),
+            tuple({rule.exponents: rule for rule in rules if rule}.values()),
+        )
 
-        That is each type that the set names, each type inside one, and each type of item that a
-        generic primitive builds from those, such as the pairs that `zip` makes of two named lists.
+    @property
+    def types(self) -> tuple[Type, ...]:
+        """What a type variable ranges over."""
+        return tuple(dict.fromkeys([*self._named_types, *self.derived]))
+
+    @functools.cached_property
+    def _named_types(self) -> tuple[Type, ...]:
+        """Each type that the set names, and each type inside one.
+
+        So is each type of item that a generic primitive builds from those, such as the pairs that
+        `zip` makes of two named lists.
         """
         if self.universe is not None:
             own = (*(param.type for param in self.signature.params), self.signature.result)
@@ -162,7 +204,11 @@ class Vocabulary:
     def symbols(self) -> list[Symbol]:
         """All that can be chosen, except what a slot supplies: literals, lambdas and its scope."""
         types = self.types
-        calls = [call for primitive in self.primitives for call in _instances(primitive, types)]
+        calls = [
+            call
+            for primitive in self.primitives
+            for call in _instances(primitive, self._named_types, self.derived)
+        ]
         if self.universe is not None:
             allowed = set(types)
             calls = [call for call in calls if call.type in allowed]
@@ -215,18 +261,68 @@ def _parts(type_: Type) -> Iterator[Type]:
             yield union(member for member in part.args if member != NONE)
 
 
-def _instances(primitive: AnyPrimitive, types: Sequence[Type]) -> Iterator[Call]:
-    choices = [
-        [
-            type_
-            for type_ in dict.fromkeys([*variable.constraints, *types])
-            if admits(variable, type_)
-        ]
-        for variable in primitive.signature.type_variables
-    ]
-    if (count := math.prod(map(len, choices))) > MAX_INSTANCES:
+def _instances(
+    primitive: AnyPrimitive, named: Sequence[Type], derived: Sequence[Type] = ()
+) -> Iterator[Call]:
+    """The calls with each choice of type for each type variable, and of units for the rule."""
+    variables = primitive.signature.type_variables
+    plain = [_options(variable, named, derived) for variable in variables]
+    products = _products(plain)
+    if primitive.unit_rule and (units := _unit_options(primitive.unit_rule, named, derived)):
+        floats = (
+            _Options([(FLOAT,)], []) if may_be_float(variable) else options
+            for variable, options in zip(variables, plain, strict=True)
+        )
+        products += _products([*floats, units])
+    if (count := sum(math.prod(map(len, choices)) for choices in products)) > MAX_INSTANCES:
         raise StgpError(
             f"{primitive.name} can be instantiated in {count:,} ways, and the limit is "
             f"{MAX_INSTANCES:,}. Give its type variables bounds or constraints."
         )
-    return (Call.of(primitive, type_args) for type_args in itertools.product(*choices))
+    chosen = (parts for choices in products for parts in itertools.product(*choices))
+    return (Call.of(primitive, tuple(itertools.chain(*parts))) for parts in chosen)
+
+
+_Choices: TypeAlias = list[tuple[Type, ...]]
+
+
+class _Options(NamedTuple):
+    """The choices for a type variable or a unit rule: without a derived unit, and with one."""
+
+    named: _Choices
+    derived: _Choices
+
+
+def _options(variable: TypeVariable, named: Sequence[Type], derived: Sequence[Type]) -> _Options:
+    first = dict.fromkeys([*variable.constraints, *named])
+    return _Options(
+        [(type_,) for type_ in first if admits(variable, type_)],
+        [(type_,) for type_ in derived if type_ not in first and admits(variable, type_)],
+    )
+
+
+def _unit_options(
+    rule: UnitRule, named: Sequence[Type], derived: Sequence[Type]
+) -> _Options | None:
+    """The choices whose result has one of the set's units, but for that of pure numbers alone."""
+    own = dict.fromkeys([PURE, *units_in(*named)])
+    units = list(own | dict.fromkeys(units_in(*derived)))
+    types, options = list(map(quantity, units)), _Options([], [])
+    for indexes in filter(any, closed_choices(rule, units)):
+        choices = options.named if max(indexes) < len(own) else options.derived
+        choices.append(tuple(types[at] for at in indexes))
+    return options if len(units) > 1 else None
+
+
+def _products(options: Sequence[_Options]) -> list[list[_Choices]]:
+    """Lists of choices to be multiplied out.
+
+    To keep the instances few, only one of two open choices has a derived unit at a time, and none
+    of three does.
+    """
+    named = [option.named for option in options]
+    open_ = [at for at, option in enumerate(options) if option.derived]
+    return [
+        named,
+        *([*named[:at], options[at].derived, *named[at + 1 :]] for at in open_ if len(open_) < 3),
+    ]

@@ -70,7 +70,7 @@ _refusals = Recent[_Refusal]()
 
 def compiling_seconds(grammar: Grammar) -> float:
     """About how long a set takes to compile."""
-    return WORTH_COMPILING * max(1, len(grammar.usable) / _SMALL_SET)
+    return WORTH_COMPILING * max(1, len(grammar.runnable) / _SMALL_SET)
 
 
 class Route:

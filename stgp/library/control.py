@@ -18,7 +18,7 @@ def if_(condition: bool, then: Lazy[T], otherwise: Lazy[T]) -> T:
     return then() if condition else otherwise()
 
 
-@primitive
+@primitive(units="u, u, 1, 1 -> 1")
 def if_less(a: N, b: N, then: Lazy[T], otherwise: Lazy[T]) -> T:
     return then() if a < b else otherwise()
 

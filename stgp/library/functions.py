@@ -54,7 +54,7 @@ def count_if(test: Callable[[T], bool], items: list[T]) -> int:
     return sum(1 for item in items if test(item))
 
 
-@primitive
+@primitive(units="u, 1 -> u")
 def sum_of(function: Callable[[T], N], items: list[T]) -> N:
     return sum(function(item) for item in items)
 

@@ -117,7 +117,7 @@ def positions(items: list[T], item: T) -> list[int]:
     return [index for index, other in enumerate(items) if other == item]
 
 
-@primitive
+@primitive(units="u -> u")
 def total(items: list[N]) -> N:
     return sum(items)
 

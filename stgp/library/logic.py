@@ -47,12 +47,12 @@ def equal(a: T, b: T) -> bool:
     return a == b
 
 
-@primitive
+@primitive(units="u, u -> 1")
 def less(a: N, b: N) -> bool:
     return a < b
 
 
-@primitive
+@primitive(units="u, u -> 1")
 def at_most(a: N, b: N) -> bool:
     return a <= b
 

@@ -10,47 +10,47 @@ from stgp.trees.primitive import Group
 N = TypeVar("N", int, float)
 
 
-@primitive
+@primitive(units="u, u -> u")
 def add(a: N, b: N) -> N:
     return a + b
 
 
-@primitive
+@primitive(units="u, u -> u")
 def sub(a: N, b: N) -> N:
     return a - b
 
 
-@primitive
+@primitive(units="u, v -> u*v")
 def mul(a: N, b: N) -> N:
     return a * b
 
 
-@primitive
+@primitive(units="u -> u")
 def neg(a: N) -> N:
     return -a
 
 
-@primitive
+@primitive(units="u -> u^2")
 def square(a: N) -> N:
     return a * a
 
 
-@primitive(name="abs")
+@primitive(name="abs", units="u -> u")
 def abs_(a: N) -> N:
     return abs(a)
 
 
-@primitive(name="min")
+@primitive(name="min", units="u, u -> u")
 def min_(a: N, b: N) -> N:
     return min(a, b)
 
 
-@primitive(name="max")
+@primitive(name="max", units="u, u -> u")
 def max_(a: N, b: N) -> N:
     return max(a, b)
 
 
-@primitive
+@primitive(units="u, v -> u/v")
 def div(a: float, b: float) -> float:
     """1 for a zero divisor."""
     return a / b if b != 0 else 1.0
@@ -62,7 +62,7 @@ def log(a: float) -> float:
     return math.log(abs(a)) if a != 0 else 0.0
 
 
-@primitive
+@primitive(units="u -> u^(1/2)")
 def sqrt(a: float) -> float:
     """Of the magnitude."""
     return math.sqrt(abs(a))
@@ -74,7 +74,7 @@ def exp(a: float) -> float:
     return math.exp(min(a, 100.0))
 
 
-@primitive(raises=ZeroDivisionError)
+@primitive(raises=ZeroDivisionError, units="u, v -> u/v")
 def plain_div(a: float, b: float) -> float:
     return a / b
 
@@ -84,7 +84,7 @@ def plain_log(a: float) -> float:
     return math.log(a)
 
 
-@primitive(raises=ValueError)
+@primitive(raises=ValueError, units="u -> u^(1/2)")
 def plain_sqrt(a: float) -> float:
     return math.sqrt(a)
 

@@ -14,7 +14,17 @@ from stgp.evaluation.measures import ByCases
 from stgp.evaluation.problem import Problem
 from stgp.interpreters.copying import deep_copy
 from stgp.primitive_set import PrimitiveSet
-from stgp.types.terms import FLOAT, INT, OBJECT, Distinct, Instance, TupleType, Type, UnionType
+from stgp.types.terms import (
+    FLOAT,
+    INT,
+    OBJECT,
+    Distinct,
+    Instance,
+    Quantity,
+    TupleType,
+    Type,
+    UnionType,
+)
 from stgp.types.values import INT_MAX, INT_MIN
 
 Subject: TypeAlias = PrimitiveSet[..., Any] | Problem[..., Any]
@@ -58,7 +68,7 @@ def _invented(type_: Type, samples: Sequence[Typed]) -> st.SearchStrategy[object
     match type_:
         case _ if type_ == INT:
             return st.integers(-100, 100) | st.integers(INT_MIN, INT_MAX)
-        case _ if type_ == FLOAT:
+        case _ if type_ == FLOAT or isinstance(type_, Quantity):
             return st.floats(allow_nan=False, allow_infinity=False)
         case Instance(cls) if cls is str:
             return st.text(max_size=20)

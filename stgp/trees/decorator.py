@@ -59,6 +59,7 @@ class PrimitiveOptions(TypedDict, total=False):
     weight: float
     raises: type[Exception] | tuple[type[Exception], ...]
     probe: bool
+    units: str | None
 
 
 @attrs.frozen
@@ -69,6 +70,7 @@ class Decorator:
     - `weight` is how often it is chosen, relative to others that fit the same slot.
     - `raises` lists the exceptions that make a case invalid. Any other stops the run.
     - `probe=False` keeps the checks from calling it.
+    - `units` lets its floats have any unit, and says which the result has, as in "u, v -> u/v".
     - `args` and `result` are the types of a function without annotations, such as `math.sin`.
     """
 
@@ -233,6 +235,8 @@ class Decorator:
         function = given[0] if len(given) == 1 else given
         if isinstance(function, Primitive):
             inherited = {name: getattr(function, name) for name in PrimitiveOptions.__annotations__}
+            if options.keys() & {"args", "result"}:  # The rule was for the old types.
+                del inherited["units"]
             return _make(function.function, function.signature, **(inherited | options))
         if not callable(function):
             raise StgpError(f"primitive takes a function, but was given {brief(function)}.")

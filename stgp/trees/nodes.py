@@ -17,8 +17,9 @@ import attrs
 from stgp.errors import TypeMismatchError
 from stgp.trees.literals import literal
 from stgp.types.inference import infer
+from stgp.types.quantities import may_be_float, without_units
 from stgp.types.subtyping import is_subtype
-from stgp.types.terms import FunctionType, Instance, LiteralType, Type, members, substitute
+from stgp.types.terms import FLOAT, FunctionType, Instance, LiteralType, Type, members, substitute
 
 if TYPE_CHECKING:
     from stgp.trees.expr import Expr
@@ -58,6 +59,10 @@ class Node(abc.ABC):
         """Whether this node may fill a slot of a type."""
         return is_subtype(self.type, slot)
 
+    def without_units(self) -> Node:
+        """A node that runs just as this one does, and so can share its machine code."""
+        return self
+
     def describe_slot(self, index: int) -> str:
         return f"argument {index + 1} of {self.name}"
 
@@ -80,19 +85,27 @@ def mismatch(place: str, slot: Type, node: Node) -> str:
 
 @attrs.frozen(eq=False)
 class Call(Node):
-    """A primitive, with a type chosen for each of its type variables."""
+    """A primitive, with a type chosen for each of its type variables.
+
+    If its unit rule applies, `type_args` goes on with a type for each variable of that rule.
+    """
 
     primitive: AnyPrimitive
     type_args: tuple[Type, ...]
 
     @staticmethod
     def of(primitive: AnyPrimitive, type_args: tuple[Type, ...] = ()) -> Call:
+        signature, rule = primitive.signature, primitive.unit_rule
+        count = len(signature.type_variables)
+        plain, units = type_args[:count], type_args[count:]
+        if units and all(unit == FLOAT for unit in units):
+            return Call.of(primitive, plain)
+
         def build() -> Call:
-            signature = primitive.signature
-            bindings = dict(zip(signature.type_variables, type_args, strict=True))
-            params = tuple(substitute(param.type, bindings) for param in signature.params)
-            result = substitute(signature.result, bindings)
-            return Call(primitive.name, result, params, primitive, type_args)
+            bindings = dict(zip(signature.type_variables, plain, strict=True))
+            types = rule.applied(signature.types, units) if rule and units else signature.types
+            *params, result = (substitute(type_, bindings) for type_ in types)
+            return Call(primitive.name, result, tuple(params), primitive, type_args)
 
         return _intern((Call, primitive, type_args), build)
 
@@ -100,10 +113,25 @@ class Call(Node):
     def inferred(primitive: AnyPrimitive, args: Sequence[Type]) -> Call | None:
         """The instance that the arguments' types call for, unless they leave it open."""
         signature = primitive.signature
-        solved = infer([param.type for param in signature.params], args)
+        params, units = signature.types[:-1], tuple[Type, ...]()
+        solved = infer(params, args)
+        if (rule := primitive.unit_rule) and any(arg != without_units(arg) for arg in args):
+            units = rule.solved(params, args)
+        if any(unit != FLOAT for unit in units):
+            solved |= dict.fromkeys(filter(may_be_float, signature.type_variables), FLOAT)
         if len(solved) < len(signature.type_variables):
             return None
-        return Call.of(primitive, tuple(solved[name] for name in signature.type_variables))
+        return Call.of(primitive, (*(solved[name] for name in signature.type_variables), *units))
+
+    @property
+    def has_units(self) -> bool:
+        """Whether its primitive's unit rule applies."""
+        return len(self.type_args) > len(self.primitive.signature.type_variables)
+
+    def without_units(self) -> Call:
+        if not self.type_args:
+            return self
+        return Call.of(self.primitive, tuple(map(without_units, self.type_args)))
 
     def accept(self, visitor: Visitor[R], children: tuple[Expr[object], ...]) -> R:
         return visitor.visit_call(self, children)
@@ -200,6 +228,9 @@ class Lambda(Node):
     def fits(self, slot: Type) -> bool:
         # It takes its type from its slot, so that its text needs none.
         return self.type in members(slot)
+
+    def without_units(self) -> Lambda:
+        return Lambda.of(FunctionType(tuple(map(without_units, (*self.binds, *self.params)))))
 
     def describe_slot(self, index: int) -> str:
         return "the body of a lambda"

@@ -16,8 +16,9 @@ from stgp.trees.literals import WORDS
 from stgp.trees.nodes import BRANCH, LAMBDA, WITH, Call, mismatch, wrong_count
 from stgp.trees.signature import Signature
 from stgp.types.inference import admits, infer
+from stgp.types.quantities import UnitRule, may_be_float, read_rule
 from stgp.types.reading import read_type
-from stgp.types.terms import Type, substitute
+from stgp.types.terms import FLOAT, Quantity, Type, substitute
 from stgp.words import Printer
 
 Builder_co = TypeVar("Builder_co", bound=Callable[..., object], covariant=True)
@@ -42,6 +43,7 @@ class Primitive(Generic[Builder_co, Function_co]):
     weight: float = 1.0
     raises: tuple[type[Exception], ...] = ()
     probe: bool = True
+    units: str | None = None
 
     def __attrs_post_init__(self) -> None:
         require_name(self.name, "a primitive")
@@ -49,6 +51,14 @@ class Primitive(Generic[Builder_co, Function_co]):
         for kind in self.raises:
             if not (isinstance(kind, type) and issubclass(kind, Exception)):
                 raise StgpError(f"`raises=` of {self.name} takes exception classes, not {kind!r}.")
+        _ = self.unit_rule  # So that a bad rule fails now.
+
+    @functools.cached_property
+    def unit_rule(self) -> UnitRule | None:
+        """For stgp's own use: what `units` says."""
+        if self.units is None:
+            return None
+        return read_rule(self.units, self.signature.types, self.name)
 
     if TYPE_CHECKING:
 
@@ -88,10 +98,21 @@ class Primitive(Generic[Builder_co, Function_co]):
 
     def instance(self, type_args: tuple[Type, ...]) -> Call:
         variables = self.signature.type_variables
-        if len(type_args) != len(variables) or not all(map(admits, variables, type_args)):
+        plain, units = type_args[: len(variables)], type_args[len(variables) :]
+        is_admitted = len(plain) == len(variables) and all(map(admits, variables, plain))
+        if not is_admitted or (units and not self._takes_units(plain, units)):
             listed = ", ".join(map(str, type_args))
             raise TypeMismatchError(f"{self.name}{self.signature} cannot take the types {listed}.")
         return Call.of(self, type_args)
+
+    def _takes_units(self, plain: tuple[Type, ...], units: tuple[Type, ...]) -> bool:
+        chosen = zip(self.signature.type_variables, plain, strict=True)
+        return (
+            self.unit_rule is not None
+            and len(units) == len(self.unit_rule.exponents)
+            and all(type_ == FLOAT or isinstance(type_, Quantity) for type_ in units)
+            and all(type_ == FLOAT for variable, type_ in chosen if may_be_float(variable))
+        )
 
     def describe_slot(self, index: int) -> str:
         return f"argument {index + 1} ({self.signature.params[index].name}) of {self.name}"

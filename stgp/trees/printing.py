@@ -107,9 +107,13 @@ def assumed_type(value: object, slot: Type | None) -> Type | None:
 
 
 def evident_slots(primitive: AnyPrimitive) -> list[Type | None]:
-    """The type of each slot, unless it depends on the type variables that its argument decides."""
-    declared = primitive.signature.params
-    return [None if type_variables(param.type) else param.type for param in declared]
+    """The type of each slot, unless it depends on the types or units that its argument decides."""
+    declared, rule = primitive.signature.types[:-1], primitive.unit_rule
+    units = rule.params if rule else [None] * len(declared)
+    return [
+        type_ if unit is None and not type_variables(type_) else None
+        for type_, unit in zip(declared, units, strict=True)
+    ]
 
 
 def evident_binds(

@@ -1,5 +1,6 @@
 """What a function's annotations say about it."""
 
+import functools
 import inspect
 import itertools
 import sys
@@ -41,9 +42,14 @@ class Signature:
     state: Parameter | None = None
     random: bool = False
 
-    @property
+    @functools.cached_property
+    def types(self) -> tuple[Type, ...]:
+        """Those of the parameters, and then that of the result."""
+        return (*(param.type for param in self.params), self.result)
+
+    @functools.cached_property
     def type_variables(self) -> tuple[TypeVariable, ...]:
-        return type_variables(*(param.type for param in self.params), self.result)
+        return type_variables(*self.types)
 
     @property
     def rigid(self) -> "Signature":
@@ -193,7 +199,7 @@ class Hints:
                 raise StgpError(too_deep)
         holder = SimpleNamespace(__annotations__={"hint": annotation})
         try:
-            return typing.get_type_hints(holder, self._globals, self._locals)["hint"]
+            return typing.get_type_hints(holder, self._globals, self._locals, True)["hint"]
         except RecursionError:
             raise StgpError(too_deep) from None
         except (NameError, AttributeError, SyntaxError, TypeError) as error:

@@ -11,6 +11,7 @@ import typing_extensions
 from stgp.errors import StgpError, brief
 from stgp.types.markers import Lazy
 from stgp.types.terms import (
+    FLOAT,
     NONE,
     OBJECT,
     Distinct,
@@ -21,9 +22,11 @@ from stgp.types.terms import (
     TupleType,
     Type,
     TypeVariable,
+    quantity,
     substitute,
     union,
 )
+from stgp.types.units import Unit
 
 MAX_NESTING = 32
 
@@ -53,10 +56,13 @@ def read_base(annotation: object) -> Type:
 
 def read_parameter(annotation: object, where: str) -> tuple[Type, bool]:
     """A parameter's type, and whether it is `Lazy`."""
-    while get_origin(annotation) is Annotated or isinstance(annotation, _ALIASES):
-        annotation = getattr(annotation, "__value__", None) or get_args(annotation)[0]
-    if get_origin(annotation) is Lazy:
-        return read_type(get_args(annotation)[0], where), True
+    bare, metadata = annotation, []
+    while get_origin(bare) is Annotated or isinstance(bare, _ALIASES):
+        metadata += get_args(bare)[1:]
+        bare = getattr(bare, "__value__", None) or get_args(bare)[0]
+    if get_origin(bare) is Lazy:
+        inner = get_args(bare)[0]
+        return read_type(Annotated[inner, *metadata] if metadata else inner, where), True
     return read_type(annotation, where), False
 
 
@@ -71,7 +77,7 @@ def _read(annotation: Any, room: int) -> Type:
     if annotation is None:
         return NONE
     if origin is Annotated:
-        return inner(args[0])
+        return _with_units(inner(args[0]), args[1:])
     if isinstance(origin, _ALIASES):
         given = zip(map(inner, origin.__type_params__), map(inner, args), strict=False)
         bindings = {name: arg for name, arg in given if isinstance(name, TypeVariable)}
@@ -106,6 +112,15 @@ def _read(annotation: Any, room: int) -> Type:
     if not args and _is_generic(origin):
         raise _UnsupportedError(f"it needs type arguments, as in `{origin.__name__}[int]`")
     return Instance(origin, tuple(map(inner, args)))
+
+
+def _with_units(type_: Type, metadata: tuple[object, ...]) -> Type:
+    units = [item for item in metadata if isinstance(item, Unit)]
+    if units and (type_ != FLOAT or len(units) > 1):
+        raise _UnsupportedError(
+            'one `Unit` goes on a plain float, as in `list[Annotated[float, Unit("m")]]`'
+        )
+    return quantity(units[0]) if units else type_
 
 
 def _read_foreign(annotation: Any, room: int) -> Type:

@@ -12,6 +12,8 @@ from typing import Any, TypeAlias, TypeVar
 
 import attrs
 
+from stgp.types.units import Unit
+
 
 @attrs.frozen(cache_hash=True)
 class Instance:
@@ -98,8 +100,18 @@ class Opaque:
         return spell(self)
 
 
+@attrs.frozen(cache_hash=True)
+class Quantity:
+    """A float with a physical unit. It is no subtype of `float`. Build one with `quantity`."""
+
+    unit: Unit
+
+    def __str__(self) -> str:
+        return spell(self)
+
+
 Compound: TypeAlias = Instance | TupleType | FunctionType | UnionType
-Type: TypeAlias = Compound | LiteralType | Distinct | TypeVariable | Opaque
+Type: TypeAlias = Compound | LiteralType | Distinct | TypeVariable | Opaque | Quantity
 Bindings: TypeAlias = Mapping[TypeVariable, Type]
 
 OBJECT = Instance(object)
@@ -107,6 +119,14 @@ NONE = Instance(NoneType)
 BOOL = Instance(bool)
 INT = Instance(int)
 FLOAT = Instance(float)
+
+_own_name = operator.attrgetter("__name__")
+
+
+@functools.lru_cache(maxsize=1 << 12)
+def quantity(unit: Unit) -> Type:
+    """The type of floats in a unit, which for a pure number is `float`."""
+    return Quantity(unit) if unit.powers else FLOAT
 
 
 def members(type_: Type) -> tuple[Type, ...]:
@@ -164,7 +184,7 @@ def finite_values(type_: Type) -> tuple[object, ...] | None:
     return None
 
 
-def spell(type_: Type, name: Callable[[Any], str] = operator.attrgetter("__name__")) -> str:
+def spell(type_: Type, name: Callable[[Any], str] = _own_name) -> str:
     """Write a type as an annotation, asking `name` what each class is called."""
 
     def listed(args: Iterable[Type]) -> str:
@@ -194,6 +214,10 @@ def spell(type_: Type, name: Callable[[Any], str] = operator.attrgetter("__name_
             return f"{name(typing.Literal)}[{value(literal)}]"
         case Distinct(source) | TypeVariable(source):
             return name(source)
+        case Quantity(unit) if name is _own_name:
+            return f"float[{unit}]"
+        case Quantity(unit):  # Source code, which must run without stgp.
+            return f"{name(typing.Annotated)}[{name(float)}, {str(unit)!r}]"
         case Opaque(source):
             return name(Any) if source is Any else repr(source)
 
@@ -202,6 +226,8 @@ def annotation(type_: Type) -> Any:
     """The annotation that a type would be read from."""
     if isinstance(type_, LiteralType):
         return typing.Literal[type_.value]
+    if isinstance(type_, Quantity):
+        return typing.Annotated[float, type_.unit]
     if not isinstance(type_, Compound):
         return type_.source
     args = tuple(annotation(arg) for arg in type_.args)

@@ -14,6 +14,7 @@ from stgp.types.terms import (
     Instance,
     LiteralType,
     Opaque,
+    Quantity,
     TupleType,
     Type,
     TypeVariable,
@@ -37,6 +38,8 @@ def classes(type_: Type) -> tuple[type, ...]:
             return tuple(dict.fromkeys(cls for arg in args for cls in classes(arg)))
         case TupleType():
             return (tuple,)
+        case Quantity():
+            return (float,)
     return (object,)
 
 
@@ -96,6 +99,8 @@ def _is_member(value: object, type_: Type) -> bool:
                 and len(value) == len(args)
                 and all(map(is_instance, value, args))
             )
+        case Quantity():
+            return isinstance(value, float)
         case FunctionType():
             return callable(value)
         case Instance(cls, args):

@@ -58,7 +58,7 @@ class Arrays(ColumnEvaluator, FirstOrderVisitor[Any]):
     def visit_call(self, node: Call, args: tuple[Expr[object], ...]) -> Any:
         values = [self._stack.pop() for _ in node.params]
         result, doubtful = _DTYPES[kind_of(node.type)](0), True
-        if node in self._translated:
+        if node.without_units() in self._translated:
             result = (translation := Translation()).call(
                 node.primitive.function, _lazily(node, values)
             )

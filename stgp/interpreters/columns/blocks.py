@@ -70,7 +70,7 @@ class Blocks(ColumnEvaluator, Visitor[bytes]):
         return Blocks(BlockKernel(calls), PaddedColumns(columns), threads)
 
     def visit_call(self, node: Call, args: tuple[Expr[object], ...]) -> bytes:
-        loop = self.kernel.loops.get(node)
+        loop = self.kernel.loops.get(node.without_units())
         return _NODE.pack(sweeps.CALL, len(node.params), loop) if loop else b""
 
     def visit_variable(self, node: Variable) -> bytes:

@@ -39,7 +39,7 @@ def pure_calls(grammar: Grammar) -> list[Call]:
         raise UnsupportedError("it has a state, lambdas or functions of its own")
     for type_ in grammar.start.type, *(symbol.type for symbol in grammar.usable):
         kind_of(type_)
-    calls = [symbol for symbol in grammar.usable if isinstance(symbol, Call)]
+    calls = [symbol for symbol in grammar.runnable if isinstance(symbol, Call)]
     for call in calls:
         primitive = call.primitive
         if (

@@ -100,7 +100,8 @@ class BlockKernel:
         unit, maths = new_unit(), VectorMaths()
         unit.replacements, unit.inlines_calls = {} if is_exact else maths.replacements, True
         unit.module.declarations[block_functions()] = None
-        names = {node: f"call{number}" for number, node in enumerate(calls)}
+        plain = dict.fromkeys(node.without_units() for node in calls)
+        names = {node: f"call{number}" for number, node in enumerate(plain)}
         for node, name in names.items():
             add_loop(unit, name, node)
         if error:

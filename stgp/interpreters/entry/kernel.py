@@ -108,7 +108,8 @@ class EntryKernel(Kernel):
         super().__init__([(grammar, convention)])
         if not all(callback.is_fallback for callback in self.unit.callbacks.values()):
             raise UnsupportedError("it calls a library function that has no native form")
-        calls = [node for node in grammar.usable if isinstance(node, Call)]
+        calls = [node for node in grammar.runnable if isinstance(node, Call)]
+        self._has_units = grammar.runnable != grammar.usable
         self._node_guards = self._guards.of_functions(
             {node: self.nodes.function_of(node) for node in calls}
         )
@@ -133,6 +134,8 @@ class EntryKernel(Kernel):
         words = b"".join(map(self._node_words.__getitem__, nodes))
         if len(words) != NODE.size * len(nodes):
             return None
+        if self._has_units:
+            nodes = tuple(node.without_units() for node in nodes)
         guards = set[bytes]().union(*map(guards_of.__getitem__, guards_of.keys() & nodes))
         limit = step_limit_of(expr, self._convention.step_limit)
         context = ctypes.addressof(self._context)

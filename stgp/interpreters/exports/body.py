@@ -13,7 +13,8 @@ from stgp.trees.expr import Expr
 from stgp.trees.nodes import BranchCall, Call, Constant, Definitions, Lambda, Variable
 from stgp.trees.printing import fresh_names, is_evident
 from stgp.trees.visitor import Visitor
-from stgp.types.terms import Distinct, Instance, Type
+from stgp.types.quantities import without_units
+from stgp.types.terms import Distinct, Instance, Quantity, Type
 from stgp.types.values import type_of
 
 _WIDTH = 92
@@ -88,7 +89,7 @@ class Body(Visitor[Source]):
     def visit_call(self, node: Call, args: tuple[Expr[object], ...]) -> Source:
         signature = node.primitive.signature
         name = self.definitions.primitive(node.primitive)
-        if node.type_args and not signature.random and not self._is_inferable(node, args):
+        if signature.type_variables and not signature.random and not self._is_inferable(node, args):
             name = self._instance(name, node)
         call = self._applied(name, node, args, [param.lazy for param in signature.params])
         state = [Source(str(self.state))] if signature.state else []
@@ -100,11 +101,13 @@ class Body(Visitor[Source]):
         return (
             self.step is None
             and node.type == self.slot
-            and all(isinstance(t, Instance | Distinct) for t in node.type_args)
+            and all(isinstance(t, Instance | Distinct | Quantity) for t in node.type_args)
             and all(arg.node.type == slot for arg, slot in zip(args, node.params, strict=True))
             and not any(isinstance(arg.node, Lambda) for arg in args)
             and all(
-                type_of(a.node.value) == a.node.type for a in args if isinstance(a.node, Constant)
+                type_of(a.node.value) == without_units(a.node.type)
+                for a in args
+                if isinstance(a.node, Constant)
             )
             and is_evident(node, args)
         )

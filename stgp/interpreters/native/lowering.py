@@ -68,7 +68,8 @@ class Lowering(Visitor[bytes]):
         return self._own(node)  # A branch call goes straight to the body of its function.
 
     def _own(self, node: Node) -> bytes:
-        return self._words(node, self._nodes.opcodes.get(node, Opcode.FOREIGN), 0, 0)
+        opcode = self._nodes.opcodes.get(node.without_units(), Opcode.FOREIGN)
+        return self._words(node, opcode, 0, 0)
 
     def visit_constant(self, node: Constant) -> bytes:
         """One that is not a scalar gives nothing, since those are packed together."""

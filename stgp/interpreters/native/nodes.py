@@ -46,6 +46,7 @@ from stgp.interpreters.native.steps import count_steps
 from stgp.trees.constants import is_mutable
 from stgp.trees.nodes import Call, Constant, Lambda, Node
 from stgp.types.index import TypeIndex
+from stgp.types.quantities import without_units
 from stgp.types.terms import NONE, Instance, LiteralType, Type, members
 from stgp.types.values import classes, convert
 
@@ -86,7 +87,8 @@ class Nodes:
         self.unit, self.grammar = unit, grammar
         self.words, self.state, self.rng = words, KindSet(), rng
         self.opcodes: dict[Hashable, int] = {}
-        self._results = {symbol.type: KindSet() for symbol in (*grammar.usable, *grammar.constants)}
+        symbols = *grammar.runnable, *grammar.constants
+        self._results = {without_units(symbol.type): KindSet() for symbol in symbols}
         self._index: TypeIndex | None = None
         self._type_numbers: dict[Type, int] = {}
         self._functions: dict[int, Function] = {}
@@ -102,11 +104,11 @@ class Nodes:
                 Opcode.DEFINITIONS, lambda code: self._visit(code, _branch(code, self.words), "0")
             )
         self._statements = Statements(self)
-        calls = [symbol for symbol in grammar.usable if isinstance(symbol, Call)]
+        calls = [symbol for symbol in grammar.runnable if isinstance(symbol, Call)]
         is_small = sum(len(call.params) for call in calls) <= _MAX_FUSED_SLOTS
         leaves = [call for call in calls if is_small and not call.params and call.type != NONE]
         self._leaf_arms = dict(zip(leaves, range(255, 2 * MAX_STATEMENTS, -1), strict=False))
-        for symbol in grammar.usable:
+        for symbol in grammar.runnable:
             if isinstance(symbol, Call):
                 self.register(symbol, functools.partial(self.call, symbol))
             elif isinstance(symbol, Lambda):
@@ -117,7 +119,7 @@ class Nodes:
 
     def results(self, type_: Type) -> KindSet:
         """What the nodes of one type may give."""
-        if type_ not in self._results:
+        if (type_ := without_units(type_)) not in self._results:
             self._results[type_] = KindSet()
             self._index = None
             self.unit.notify("types")
@@ -130,7 +132,7 @@ class Nodes:
         return result
 
     def type_number(self, type_: Type) -> int:
-        number = self._type_numbers.setdefault(type_, len(self._type_numbers))
+        number = self._type_numbers.setdefault(without_units(type_), len(self._type_numbers))
         if number >> Field.TYPE.bits:
             raise UnsupportedError("its programs have too many types")
         return number
@@ -204,11 +206,12 @@ class Nodes:
         )
 
     def _may_fill(self, type_: Type, slot: Type | None) -> bool:
-        return slot is None or type_ in self._sources(slot)
+        return slot is None or without_units(type_) in self._sources(slot)
 
     def _sources(self, slot: Type) -> list[Type]:
         """The types of the nodes that may fill a slot."""
         self.unit.depend_on("types")
+        slot = without_units(slot)
         self._index = self._index or TypeIndex(self._results)
         literals = (Instance(part.cls) for part in members(slot) if isinstance(part, LiteralType))
         constants = [type_ for type_ in literals if type_ in self._results]

@@ -83,7 +83,7 @@ class Statements:
 
     def __init__(self, nodes: NodeWriter) -> None:
         self._nodes, self._unit = nodes, nodes.unit
-        calls = [s for s in nodes.grammar.usable if isinstance(s, Call) and s.type == NONE]
+        calls = [s for s in nodes.grammar.runnable if isinstance(s, Call) and s.type == NONE]
         self._sequences = [call for call in calls if is_sequence(call)][:MAX_STATEMENTS]
         actions = [call for call in calls if call not in self._sequences][:MAX_STATEMENTS]
         self._targets = {
