@@ -374,7 +374,7 @@ def test_linear_scaling_has_a_pure_slope_and_an_intercept_in_the_results_unit():
 def test_workers_resuming_and_the_report(tmp_path, cli):
     options = {"seed": 1, "population": 60}
     whole = stgp.evolve(falling(target=-1), generations=4, workers=1, **options)
-    stgp.evolve(falling(target=-1), generations=2, workers=2, checkpoint=tmp_path / "run", **options)
+    stgp.evolve(falling(target=-1), generations=2, workers=2, out=tmp_path / "run", **options)
     resumed = stgp.resume(tmp_path / "run", falling(target=-1), generations=4, workers=1)
     assert resumed.best.expr == whole.best.expr
     assert cli("report", str(tmp_path / "run")).status == 0

@@ -161,7 +161,7 @@ class Vocabulary:
             tuple({rule.exponents: rule for rule in rules if rule}.values()),
         )
 
-    @property
+    @functools.cached_property
     def types(self) -> tuple[Type, ...]:
         """What a type variable ranges over."""
         return tuple(dict.fromkeys([*self._named_types, *self.derived]))

@@ -56,7 +56,7 @@ def read_base(annotation: object) -> Type:
 
 def read_parameter(annotation: object, where: str) -> tuple[Type, bool]:
     """A parameter's type, and whether it is `Lazy`."""
-    bare, metadata = annotation, []
+    bare, metadata = annotation, list[object]()
     while get_origin(bare) is Annotated or isinstance(bare, _ALIASES):
         metadata += get_args(bare)[1:]
         bare = getattr(bare, "__value__", None) or get_args(bare)[0]
