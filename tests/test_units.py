@@ -17,6 +17,7 @@ from stgp.grammar.codec import encode
 from stgp.grammar.units import MAX_DERIVED_UNITS
 from stgp.types import units
 from stgp.types.reading import read_type
+from tests.benchmarks import units as benchmark
 from tests.test_operators import varied
 
 REGISTRY = pint.UnitRegistry()
@@ -279,6 +280,28 @@ def test_the_derived_units_are_bounded_and_reach_a_distant_result():
     primitives = set_of([*library.ARITHMETIC, library.sqrt, library.square], inputs, "K")
     assert len(primitives.grammar.vocabulary.derived) <= MAX_DERIVED_UNITS + 10
     assert primitives.parse("div(mul(square(c), sqrt(div(mul(h, c), G))), k)")
+
+
+@pytest.mark.parametrize(
+    ("law", "text"),
+    list(
+        zip(
+            benchmark.LAWS.values(),
+            [
+                "div(mul(mul(G, m), n), square(r))",
+                "mul(q, add(E, mul(mul(B, v), sin(a))))",
+                "div(add(mul(m, x), mul(n, y)), add(m, n))",
+                "div(add(u, v), add(1.0, div(mul(u, v), square(c))))",
+                "div(n, exp(div(mul(mul(m, g), h), mul(k, T))))",
+            ],
+            strict=True,
+        )
+    ),
+)
+def test_the_derived_units_are_enough_for_common_laws(law, text):
+    problem, _ = benchmark.problem_of(*law, has_units=True)
+    assert set(problem.primitives.parse(text).nodes) <= set(problem.primitives.grammar.usable)
+    assert problem.is_met(problem.score(text))
 
 
 def test_types_replace_the_derived_units():

@@ -1,6 +1,6 @@
 """The evaluations that a search takes to find a physical law, with units and without.
 
-python -m tests.benchmarks.units [--seeds 10] [--evaluations 100000]
+python -m tests.benchmarks.units [--seeds 10] [--evaluations 200000]
 """
 
 import argparse
@@ -73,16 +73,16 @@ def cells(problem, seeds, budget):
     ]
 
 
-def main(laws=LAWS):
+def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--evaluations", type=int, default=100_000)
+    parser.add_argument("--evaluations", type=int, default=200_000)
     args = parser.parse_args()
     print(
         "| Law | With units: found | evaluations | s a run | s to build "
         "| Without: found | evaluations | s a run |\n|---|" + "---:|" * 7
     )
-    for name, law in laws.items():
+    for name, law in LAWS.items():
         (typed, seconds), (plain, _) = problem_of(*law, True), problem_of(*law, False)
         with_, without = (cells(each, args.seeds, args.evaluations) for each in (typed, plain))
         print(f"| {' | '.join([name, *with_, f'{seconds:.2f}', *without])} |", flush=True)
