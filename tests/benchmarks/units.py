@@ -1,6 +1,6 @@
 """The evaluations that a search takes to find a physical law, with units and without.
 
-python -m tests.benchmarks.units [--seeds 10] [--evaluations 200000]
+python -m tests.benchmarks.units [--seeds 10] [--evaluations 200000] [--max-size N]
 """
 
 import argparse
@@ -59,11 +59,11 @@ def problem_of(law, inputs, result, has_units):
     return Problem.from_examples(primitives, examples, target=1e-9), seconds
 
 
-def cells(problem, seeds, budget):
+def cells(problem, seeds, budget, **settings):
     """The runs that succeed; the median evaluations, counting failures as more; seconds a run."""
     start, costs = time.process_time(), []
     for seed in range(seeds):
-        result = stgp.evolve(problem, seed=seed, evaluations=budget, polish=0, workers=1)
+        result = stgp.evolve(problem, seed=seed, evaluations=budget, workers=1, **settings)
         costs.append(result.evaluations if result.solved else math.inf)
     median = statistics.median(costs)
     return [
@@ -77,14 +77,18 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--evaluations", type=int, default=200_000)
+    parser.add_argument("--max-size", type=int)
     args = parser.parse_args()
+    settings = {"max_size": args.max_size} if args.max_size else {}
     print(
         "| Law | With units: found | evaluations | s a run | s to build "
         "| Without: found | evaluations | s a run |\n|---|" + "---:|" * 7
     )
     for name, law in LAWS.items():
         (typed, seconds), (plain, _) = problem_of(*law, True), problem_of(*law, False)
-        with_, without = (cells(each, args.seeds, args.evaluations) for each in (typed, plain))
+        with_, without = (
+            cells(each, args.seeds, args.evaluations, **settings) for each in (typed, plain)
+        )
         print(f"| {' | '.join([name, *with_, f'{seconds:.2f}', *without])} |", flush=True)
 
 
