@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from typing_extensions import TypeAliasType
 
 import stgp
-from stgp import Lazy, NonEmpty, NonZero, constant, ephemeral, library, primitive
+from stgp import NonEmpty, NonZero, constant, ephemeral, library, primitive
 
 T = TypeVar("T")
 Real = TypeVar("Real", bound=float)
@@ -129,7 +129,6 @@ def test_what_breaks_a_promise_is_refused():
         (lambda: ephemeral(Divisor, lambda rng: 0.0), "is not"),
         (lambda: constant(1, type=Annotated[int, NonEmpty]), "cannot be said of int"),
         (lambda: constant(1, type=Annotated[int | None, NonZero]), "cannot be said of int"),
-        (lambda: primitive(abs, args=[Annotated[Lazy[int], NonZero]], result=int), "Lazy"),
         (lambda: set_of([over, constant(2.0)], {}, float), r"constant\(value, type=Divisor\)"),
     ]:
         with pytest.raises(stgp.StgpError, match=message):
@@ -212,3 +211,20 @@ def test_the_advice_on_stock_arithmetic_works(Own, stock, value):
 def test_a_refusal_says_what_to_use(members, type_, message):
     with pytest.raises(stgp.ClosureError, match=message):
         set_of(members, {"x": type_}, type_)
+
+
+def test_a_promise_goes_with_a_unit():
+    Length, Time = Annotated[float, stgp.Unit("m")], Annotated[float, stgp.Unit("s"), NonZero]
+    Speed = Annotated[float, stgp.Unit("m/s")]
+
+    def speed(d: Length, t: Time) -> Speed:
+        raise NotImplementedError
+
+    primitives = stgp.PrimitiveSet([library.div, library.add], signature=speed)
+    assert "(d: Length, t: Time) -> Speed" in str(primitives.report)
+    problem = stgp.Problem.from_examples(primitives, [((6.0, 3.0), 4.0), ((1.0, 4.0), 0.5)])
+    best = stgp.evolve(problem, seed=1, population=50, interpreter="native").best
+    assert best.score.value == 0
+    assert primitives.parse(str(best.expr)) == best.expr
+    with pytest.raises(stgp.TypeMismatchError, match="must be Time"):
+        stgp.Problem.from_examples(primitives, [((6.0, 0.0), 4.0)])

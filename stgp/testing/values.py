@@ -20,6 +20,7 @@ from stgp.types.terms import (
     OBJECT,
     Distinct,
     Instance,
+    Quantity,
     Refined,
     TupleType,
     Type,
@@ -68,7 +69,7 @@ def _invented(type_: Type, samples: Sequence[Typed]) -> st.SearchStrategy[object
     match type_:
         case _ if type_ == INT:
             return st.integers(-100, 100) | st.integers(INT_MIN, INT_MAX)
-        case _ if type_ == FLOAT:
+        case _ if type_ == FLOAT or isinstance(type_, Quantity):
             return st.floats(allow_nan=False, allow_infinity=False)
         case Instance(cls) if cls is str:
             return st.text(max_size=20)

@@ -13,6 +13,7 @@ from stgp.types.terms import (
     Distinct,
     Instance,
     LiteralType,
+    Quantity,
     Refined,
     TupleType,
     Type,
@@ -37,6 +38,8 @@ def applies(promise: type[Promise], type_: Type) -> bool:
     match type_:
         case Instance(cls) | LiteralType(_, cls):
             return issubclass(cls, _SUBJECTS[promise]) and cls is not bool
+        case Quantity():
+            return promise is NonZero
         case Distinct(_, base) | TypeVariable(_, base, ()) | Refined((base,)):
             return applies(promise, base)
         case UnionType(args) | TypeVariable(_, _, args):
