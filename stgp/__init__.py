@@ -17,6 +17,8 @@ __all__ = [
     "Generation",
     "Lambda",
     "Lazy",
+    "NonEmpty",
+    "NonZero",
     "ParseError",
     "Population",
     "Primitive",
@@ -34,6 +36,7 @@ __all__ = [
     "StgpError",
     "SufficiencyError",
     "TypeMismatchError",
+    "Unit",
     "Variable",
     "Visitor",
     "constant",
@@ -85,12 +88,14 @@ if TYPE_CHECKING:
     from stgp.trees.primitive import Primitive
     from stgp.trees.signature import signature
     from stgp.trees.visitor import FirstOrderVisitor, Visitor
-    from stgp.types.markers import Lazy, State
+    from stgp.types.markers import Lazy, NonEmpty, NonZero, State
+    from stgp.types.units import Unit
 else:
     # Each module loads when a name of its is first used, which keeps the command and workers quick.
     _MODULES = [
         "errors",
         "types.markers",
+        "types.units",
         "trees.nodes",
         "trees.visitor",
         "trees.expr",

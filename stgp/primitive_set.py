@@ -117,7 +117,9 @@ class PrimitiveSet(Representation[R], Generic[P, R]):
         if name not in variables:
             raise StgpError(f"There is no variable {brief(name)}. {suggestion(name, variables)}")
         if type is not MISSING and not variables[name].fits(wanted := read_type(type, name)):
-            raise TypeMismatchError(mismatch("the variable", wanted, variables[name]))
+            raise TypeMismatchError(
+                mismatch("the variable", wanted, variables[name], self.grammar.vocabulary.aliases)
+            )
         return Expr.of(variables[name])
 
     def parse(self, text: str | Sequence[object]) -> Expr[R]:
@@ -160,7 +162,8 @@ class PrimitiveSet(Representation[R], Generic[P, R]):
         """For stgp's own problems: the set with more members, and no root. It is not checked."""
         own = self.grammar.vocabulary
         given = [*own.primitives, *map(Expr.of, own.constants), *own.ephemerals, *members]
-        grammar = Grammar(Vocabulary.of(given, own.signature, own.functions, own.universe))
+        wider = Vocabulary.of(given, own.signature, own.functions, own.universe)
+        grammar = Grammar(attrs.evolve(wider, derived=own.derived))
         other: PrimitiveSet[P, R] = object.__new__(PrimitiveSet)
         other.__attrs_init__(grammar, self.convention, self.samples, self.coverage, self._pruned)
         return other

@@ -40,7 +40,7 @@ class Species:
         return Expr(nodes, b"".join([b"\0", *(shifted(tree.depths, 1) for tree in trees)]))
 
 
-@attrs.frozen(eq=False, repr=False)
+@attrs.frozen(eq=False, repr=False, slots=False)
 class Individuals(Sequence[Expr[object]]):
     """A forest for each grammar of a species. Individual `n` has tree `n` of each."""
 
@@ -113,7 +113,8 @@ class Individuals(Sequence[Expr[object]]):
         return isinstance(other, Sequence) and list(self) == list(other)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return list, (list(self),)
+        """The symbols' numbers mean nothing to another process, so it is sent as trees."""
+        return Individuals.of, (self.species, list(self))
 
     def __repr__(self) -> str:
         return f"<{len(self)} programs>"

@@ -14,7 +14,18 @@ from stgp.evaluation.measures import ByCases
 from stgp.evaluation.problem import Problem
 from stgp.interpreters.copying import deep_copy
 from stgp.primitive_set import PrimitiveSet
-from stgp.types.terms import FLOAT, INT, OBJECT, Distinct, Instance, TupleType, Type, UnionType
+from stgp.types.terms import (
+    FLOAT,
+    INT,
+    OBJECT,
+    Distinct,
+    Instance,
+    Quantity,
+    Refined,
+    TupleType,
+    Type,
+    UnionType,
+)
 from stgp.types.values import INT_MAX, INT_MIN
 
 Subject: TypeAlias = PrimitiveSet[..., Any] | Problem[..., Any]
@@ -58,12 +69,14 @@ def _invented(type_: Type, samples: Sequence[Typed]) -> st.SearchStrategy[object
     match type_:
         case _ if type_ == INT:
             return st.integers(-100, 100) | st.integers(INT_MIN, INT_MAX)
-        case _ if type_ == FLOAT:
+        case _ if type_ == FLOAT or isinstance(type_, Quantity):
             return st.floats(allow_nan=False, allow_infinity=False)
         case Instance(cls) if cls is str:
             return st.text(max_size=20)
         case Distinct(TypeVar(), base):
             return _values(INT if base == OBJECT else base, samples)
+        case Refined((base,), promise):
+            return _values(base, samples).filter(promise.holds)
         case UnionType(args):
             return st.one_of([_values(arg, samples) for arg in args])
         case TupleType(args):

@@ -12,6 +12,9 @@ from typing import Any, TypeAlias, TypeVar
 
 import attrs
 
+from stgp.types.markers import Promise
+from stgp.types.units import Unit
+
 
 @attrs.frozen(cache_hash=True)
 class Instance:
@@ -49,6 +52,17 @@ class UnionType:
     """Two or more alternatives. Build one with `union`, which fixes their order."""
 
     args: tuple[Type, ...]
+
+    def __str__(self) -> str:
+        return spell(self)
+
+
+@attrs.frozen(cache_hash=True)
+class Refined:
+    """The values of one type, its only argument, that keep a promise such as `NonEmpty`."""
+
+    args: tuple[Type, ...]
+    promise: type[Promise]
 
     def __str__(self) -> str:
         return spell(self)
@@ -98,8 +112,18 @@ class Opaque:
         return spell(self)
 
 
-Compound: TypeAlias = Instance | TupleType | FunctionType | UnionType
-Type: TypeAlias = Compound | LiteralType | Distinct | TypeVariable | Opaque
+@attrs.frozen(cache_hash=True)
+class Quantity:
+    """A float with a physical unit. It is no subtype of `float`. Build one with `quantity`."""
+
+    unit: Unit
+
+    def __str__(self) -> str:
+        return spell(self)
+
+
+Compound: TypeAlias = Instance | TupleType | FunctionType | UnionType | Refined
+Type: TypeAlias = Compound | LiteralType | Distinct | TypeVariable | Opaque | Quantity
 Bindings: TypeAlias = Mapping[TypeVariable, Type]
 
 OBJECT = Instance(object)
@@ -107,6 +131,14 @@ NONE = Instance(NoneType)
 BOOL = Instance(bool)
 INT = Instance(int)
 FLOAT = Instance(float)
+
+_own_name = operator.attrgetter("__name__")
+
+
+@functools.lru_cache(maxsize=1 << 12)
+def quantity(unit: Unit) -> Type:
+    """The type of floats in a unit, which for a pure number is `float`."""
+    return Quantity(unit) if unit.powers else FLOAT
 
 
 def members(type_: Type) -> tuple[Type, ...]:
@@ -164,7 +196,7 @@ def finite_values(type_: Type) -> tuple[object, ...] | None:
     return None
 
 
-def spell(type_: Type, name: Callable[[Any], str] = operator.attrgetter("__name__")) -> str:
+def spell(type_: Type, name: Callable[[Any], str] = _own_name) -> str:
     """Write a type as an annotation, asking `name` what each class is called."""
 
     def listed(args: Iterable[Type]) -> str:
@@ -190,10 +222,16 @@ def spell(type_: Type, name: Callable[[Any], str] = operator.attrgetter("__name_
             literals = [f"{name(typing.Literal)}[{', '.join(values)}]"] if values else []
             others = [spell(arg, name) for arg in args if not isinstance(arg, LiteralType)]
             return " | ".join(literals + others)
+        case Refined(args, promise):
+            return f"{name(typing.Annotated)}[{listed(args)}, {name(promise)}]"
         case LiteralType(literal):
             return f"{name(typing.Literal)}[{value(literal)}]"
         case Distinct(source) | TypeVariable(source):
             return name(source)
+        case Quantity(unit) if name is _own_name:
+            return f"float[{unit}]"
+        case Quantity(unit):  # Source code, which must run without stgp.
+            return f"{name(typing.Annotated)}[{name(float)}, {str(unit)!r}]"
         case Opaque(source):
             return name(Any) if source is Any else repr(source)
 
@@ -202,6 +240,8 @@ def annotation(type_: Type) -> Any:
     """The annotation that a type would be read from."""
     if isinstance(type_, LiteralType):
         return typing.Literal[type_.value]
+    if isinstance(type_, Quantity):
+        return typing.Annotated[float, type_.unit]
     if not isinstance(type_, Compound):
         return type_.source
     args = tuple(annotation(arg) for arg in type_.args)
@@ -214,6 +254,8 @@ def annotation(type_: Type) -> Any:
             return annotation(Instance(tuple))[args]
         case FunctionType():
             return annotation(Instance(Callable))[list(args[:-1]), args[-1]]  # type: ignore[arg-type]
+        case Refined(_, promise):
+            return typing.Annotated[args[0], promise]
         case UnionType():
             return functools.reduce(operator.or_, args)
 
