@@ -26,7 +26,8 @@ def own(tmp_path):
 
 
 def test_list(cli):
-    names = ["ant", "blocks", "least_squares", "multiplexer", "nth", "parity", "quadratic"]
+    names = ["ant", "bin_packing", "blocks", "flexible_job_shop", "job_shop", "least_squares"]
+    names += ["multiplexer", "nth", "parity", "quadratic"]
     assert list(cli("list", "--json").json["problems"]) == names
     assert "--set word: str = 'universal'" in cli("list").out
 

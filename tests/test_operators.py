@@ -234,6 +234,8 @@ def test_selections_have_their_distributions(rng):
     assert shares(op.Tournament(2, parsimony=1), population(1, 2, sizes=[3, 0]), rng) == near(
         0.25, 0.75
     )
+    variants = population(1, 1, 2, 1, sizes=[2, 1, 0, 1])
+    assert shares(op.Tournament(2, distinct=True), variants, rng) == near(0, 0.75, 0.25, 0)
     assert shares(op.Roulette(), population(1, 3, 0, maximize=True), rng) == near(0.25, 0.75, 0)
     assert shares(op.Roulette(), population(0, 0, maximize=True), rng) == near(0.5, 0.5)
     assert shares(op.Roulette(), population(0, 3), rng) == near(0.8, 0.2)

@@ -74,10 +74,10 @@ def build(load: float = 0.9) -> stgp.Problem[[], Any]:
         return job_shop.simulate(dispatcher, route, FLEXIBILITY, load, rng)
 
     def details(*rules: stgp.Candidate[..., float]) -> dict[str, object]:
-        return against_baselines(problem, tuple(rule.expr for rule in rules), BASELINES)
+        return against_baselines(built, tuple(rule.expr for rule in rules), BASELINES)
 
-    problem = stgp.Problem.from_sets(sets, fitness=tardiness, details=details)
-    return problem
+    built = stgp.Problem.from_sets(sets, fitness=tardiness, details=details)
+    return built
 
 
 problem = stgp.ProblemDefinition(

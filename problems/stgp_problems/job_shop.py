@@ -182,10 +182,10 @@ def build(load: float = 0.9) -> stgp.Problem[..., float]:
         return simulate(rule, only_machine, 1, load, rng)
 
     def details(rule: stgp.Candidate[..., float]) -> dict[str, object]:
-        return against_baselines(problem, rule.expr, BASELINES)
+        return against_baselines(built, rule.expr, BASELINES)
 
-    problem = stgp.Problem(primitives, fitness=tardiness, details=details)
-    return problem
+    built = stgp.Problem(primitives, fitness=tardiness, details=details)
+    return built
 
 
 SETTINGS = {

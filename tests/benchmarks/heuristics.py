@@ -81,8 +81,8 @@ def with_deap(problem, settings, seed, seconds, population):
         creator.Trees(gp.PrimitiveTree(gp.genHalfAndHalf(pset, 2, 4)) for pset in psets)
         for _ in range(population)
     ]
-    evaluations, best = 0, None
-    for generation in itertools.count():
+    generation, evaluations, best = 0, 0, None
+    while True:
         for trees in individuals:
             if best is not None and time.process_time() > deadline:
                 texts = tuple(map(str, best))
@@ -95,6 +95,7 @@ def with_deap(problem, settings, seed, seconds, population):
         best = toolbox.clone(tools.selBest(individuals, 1)[0])
         parents = tools.selTournament(individuals, population - 1, settings["selection"].size)
         individuals = [toolbox.clone(best), *algorithms.varAnd(parents, toolbox, 0.8, 0.3)]
+        generation += 1
 
 
 def tune(name, problem):
