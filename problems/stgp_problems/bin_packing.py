@@ -19,7 +19,7 @@ class Family(NamedTuple):
     capacity: int
     sizes: range  # Of its items.
     training: int  # How many instances guide the search.
-    thresholds: tuple[int, int]  # The best for `two_thresholds` on those.
+    thresholds: tuple[int, int]  # For `two_thresholds`, from a sweep on the training stream.
 
 
 FAMILIES = {
