@@ -15,7 +15,7 @@ import stgp
 from stgp import library
 from stgp.engine.folder.checkpointer import Checkpointer
 from stgp.interpreters.choosing import choose_runner
-from stgp_problems import ant, blocks, quadratic
+from stgp_problems import ant, blocks, job_shop, quadratic
 from tests import large_sets
 from tests.benchmarks.measuring import rates
 from tests.samples import set_of
@@ -84,12 +84,13 @@ def million():
 
 
 def threads():
-    for name, definition in ("blocks", blocks.problem), ("the ant", ant.problem):
-        problem = stgp.Problem.of(definition.prepare()[0].measure, {"target": None})
-        for population in 500, 5000:
+    for module, populations in (job_shop, [60]), (blocks, [500, 5000]), (ant, [500, 5000]):
+        for population in populations:
+            options, name = {"target": None, "cache": False}, module.__name__
+            problem = stgp.Problem.of(module.problem.prepare()[0].measure, options)
             settings = {"seed": 1, "population": population, "generations": 15, "max_size": 60}
             runs = (functools.partial(stgp.evolve, problem, workers=n, **settings) for n in (1, 2))
-            one, two = rates(*(lambda run=run: run().evaluations for run in runs), rounds=4)
+            one, two = rates(*(lambda run=run: run().evaluations for run in runs), rounds=3)
             print(f"Two threads against one, {name}, {population:,} programs: {two / one:.2f}")
 
 
