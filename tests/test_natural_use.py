@@ -221,13 +221,17 @@ def test_constants_that_hold_numpy_scalars(type_, sample):
     assert primitives.parse(str(best.expr)) == best.expr
 
 
-def test_an_array_constant_hides_no_error_of_shape():
+def test_an_array_constant_of_the_wrong_shape_is_invalid_and_no_bug():
     primitives = set_of(
         [stgp.ephemeral(np.ndarray, lambda rng: rng.random(3))], {"x": np.ndarray}, np.ndarray
     )
-    problem = stgp.Problem(primitives, fitness=lambda p: (p(np.ones(5)) - np.ones(5)).sum())
+
+    def scoring(length):
+        return stgp.Problem(primitives, fitness=lambda p: (p(np.ones(5)) - np.ones(length)).sum())
+
+    assert scoring(5).score("np.array([1.0, 2.0, 3.0], 'float64')").invalid
     with pytest.raises(stgp.EvaluationError, match="broadcast"):
-        problem.score("np.array([1.0, 2.0, 3.0], 'float64')")
+        scoring(4).score("x")
     with pytest.raises(stgp.ParseError, match="is not valid"):
         primitives.parse("np.array([1, [2]], 'int64')")
 

@@ -139,7 +139,7 @@ class FunctionEvaluator(Evaluator):
             with self.route.timing_python(1), self._quietly():
                 given = self._fitness(*programs, **keywords)
         except Exception as error:
-            if not is_fault_or_halt(error):
+            if not is_fault_or_halt(error, expr):
                 raise bug(error, expr) from error
             return HALTED if isinstance(error, StepLimitError) else NO_SCORE
         return accepted(given, self._maximize)

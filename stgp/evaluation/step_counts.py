@@ -90,7 +90,7 @@ class StepCounts(Measure, Evaluator):
                 try:
                     self.inner.exercise(programs, round)
                 except Exception as error:
-                    if not is_fault(error):
+                    if not is_fault(error, expr):
                         raise bug(error, expr) from error
                 halted = 0
             steps = max(p.longest for p in programs), sum(p.python_steps for p in programs)

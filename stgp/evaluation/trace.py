@@ -59,7 +59,7 @@ def trace(problem: Problem[..., Any], expr: Expr[object], case: int = 1) -> Trac
     except StepLimitError:
         ending = "halted at the step limit"
     except Exception as error:
-        if not is_fault(error):
+        if not is_fault(error, expr):
             raise
         ending = f"invalid: {type(error).__name__}: {error}"
     if tracer.is_episode:

@@ -92,7 +92,7 @@ class Task:
         except StepLimitError:
             return Status.HALTED, None
         except Exception as error:
-            if not is_fault(error):
+            if not is_fault(error, program.expr):
                 raise
             return Status.FAULTED, None
         return 0, output  # Looking up `Status.FINISHED` takes longer than many programs do.

@@ -139,7 +139,7 @@ class PythonRunner(Runner):
             except Exception as error:
                 if isinstance(error, StepLimitError):  # `error` called a lambda that was kept.
                     status = Status.HALTED
-                elif is_fault(error):
+                elif is_fault(error, expr):
                     status = Status.FAULTED
                 else:
                     raise bug(error, expr, ", ".join(map(brief, case.args))) from error

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import types
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -11,6 +12,7 @@ import numpy as np
 
 from stgp.errors import StepLimitError, StgpError
 from stgp.trees.expr import Expr
+from stgp.trees.nodes import Constant
 from stgp.trees.primitive import AnyPrimitive
 from stgp.types.terms import Type
 from stgp.types.values import INT_MAX, INT_MIN, classes, converter
@@ -21,6 +23,7 @@ FIRST_STEP_LIMIT = 1000
 """What a search allows the programs of such a set, until it finds that they need more."""
 
 _WARNING_NAMES = frozenset({"catch_warnings", "RuntimeWarning", "Warning"})
+_SHAPE_ERROR = re.compile("be broadcast|not broadcast|not aligned|mismatch in its core dimension")
 
 Thunk: TypeAlias = Callable[[], object]
 
@@ -150,11 +153,25 @@ def declare(error: Exception) -> None:
     vars(error)["_stgp_declared"] = True
 
 
-def is_fault(error: BaseException) -> bool:
-    """Whether an exception makes a case invalid, rather than being a bug."""
-    return isinstance(error, OverflowError) or "_stgp_declared" in vars(error)
+def is_fault(error: BaseException, expr: Expr[object] | None = None) -> bool:
+    """Whether an exception makes a case invalid, rather than being a bug.
+
+    Types do not tell shapes apart, so an array constant may stand where an array of another shape
+    belongs. For a program `expr` that has one, NumPy's refusal of the shapes is therefore no bug.
+    """
+    if isinstance(error, OverflowError) or "_stgp_declared" in vars(error):
+        return True
+    return (
+        expr is not None
+        and type(error) is ValueError
+        and _SHAPE_ERROR.search(str(error)) is not None
+        and any(
+            isinstance(n, Constant) and type(n.value) is np.ndarray and not n.named
+            for n in expr.nodes
+        )
+    )
 
 
-def is_fault_or_halt(error: BaseException) -> bool:
+def is_fault_or_halt(error: BaseException, expr: Expr[object] | None = None) -> bool:
     """Whether an exception from a program is the program's own doing, and no bug."""
-    return is_fault(error) or isinstance(error, StepLimitError)
+    return is_fault(error, expr) or isinstance(error, StepLimitError)

@@ -135,7 +135,7 @@ def _folded(expr: Tree, grammar: Grammar, convention: Convention) -> list[Consta
         with quiet_float_errors():
             value: Any = Program[..., object](expr, convention, reference, None).run(())
     except Exception as error:
-        if is_fault_or_halt(error):
+        if is_fault_or_halt(error, expr):
             return []
         raise
     found = [Constant.of(value, expr.node.type)] if literal(value) else []
