@@ -5,6 +5,7 @@ import pytest
 
 import stgp
 from stgp.tables import fit, read_table
+from stgp.tables.headers import split_unit, units_of
 
 ROWS = [
     (1.5, 1200, "café"),
@@ -119,3 +120,32 @@ def test_a_column_that_only_looks_like_an_identifier_can_be_kept():
     assert fit(frame, "y", generations=0, keep=["atomic_number"]).model.formulas == [
         "2*atomic_number"
     ]
+
+
+@pytest.mark.parametrize(
+    ("header", "name", "unit"),
+    [
+        ("speed [m/s]", "speed", "m/s"),
+        ("speed (m/s)", "speed", "m/s"),
+        ("rho (kg m-3)", "rho", "kg m^-3"),
+        ("c [J/kg K]", "c", "J/(kg K)"),
+        ("Temp (C)", "Temp", "°C"),
+        ("charge (C)", "charge", "C"),
+        ("Re [-]", "Re", "1"),
+        *((text, text, "") for text in ("price (2020)", "x(t)", "x[1]", "a [9**9**9]", "(m)")),
+    ],
+)
+def test_a_header_gives_its_unit(header, name, unit):
+    assert split_unit(header) == (name, unit)
+
+
+def test_a_column_is_found_without_its_unit_and_converted_to_the_models():
+    frame = pd.DataFrame({"t [s]": range(1, 21), "T (min)": 1, "T (max)": 1})
+    frame["way (m)"] = 3 * frame["t [s]"]
+    assert units_of(frame) == {"t [s]": "s", "way (m)": "m"}
+    model = fit(frame, "way", seed=1, generations=2).model
+    assert [(f.name, f.unit) for f in model.features] == [("t", "s")]
+    for header, distance in ("t", 6), ("t [s]", 6), ("t (min)", 360):
+        assert model.predict(pd.DataFrame({header: [2]})).values == pytest.approx([distance])
+    with pytest.raises(stgp.StgpError, match="is in kg, which cannot be converted"):
+        model.predict(pd.DataFrame({"t [kg]": [2]}))

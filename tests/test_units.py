@@ -406,7 +406,7 @@ def test_workers_resuming_and_the_report(tmp_path, cli):
 
 def test_without_pint_the_error_names_the_extra(monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
-    monkeypatch.setattr(units, "_registry", units._registry.__wrapped__)
+    monkeypatch.setattr(units, "pint_registry", units.pint_registry.__wrapped__)
     with pytest.raises(ImportError, match="`units` extra"):
         Unit("furlong")
 

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from stgp.errors import StgpError, brief, suggestion
 from stgp.tables.cells import is_dates, is_numeric, key_of, level_key
+from stgp.tables.headers import converted, split_unit, units_of
 
 MAX_LEVELS = 20
 """Of one category that get a flag. Rarer ones are not told apart."""
@@ -32,6 +33,7 @@ class Feature:
     """A `number` is the cell, or `fill` if it is empty. The other kinds are flags.
 
     `seen` are the keys of all the levels that a category had, so that a new one is noticed.
+    `unit` is that of a number, as Pint reads it; it is empty if the table gave none.
     """
 
     column: str
@@ -39,6 +41,12 @@ class Feature:
     fill: float = 0.0
     level: str = ""
     seen: tuple[str, ...] = ()
+    unit: str = ""
+
+    @property
+    def name(self) -> str:
+        """What a formula calls the column: `speed` for `speed [m/s]`."""
+        return split_unit(self.column)[0] if self.unit else self.column
 
 
 def variable_name(index: int) -> str:
@@ -46,9 +54,27 @@ def variable_name(index: int) -> str:
 
 
 def find_column(frame: pd.DataFrame, name: str) -> Any:
-    """The label of a column, in any case and spacing, with spaces and underscores alike."""
-    for key in str, key_of, lambda label: key_of(str(label).replace("_", " ")):
-        if found := [label for label in frame.columns if key(label) == key(name)]:
+    """The label of the column that a name means.
+
+    If no label is the name itself, then case, spacing, underscores and units are ignored in turn.
+
+    Raises:
+        StgpError: If no column has the name, or several have it equally.
+    """
+
+    def plain(label: object) -> str:
+        return key_of(str(label).replace("_", " "))
+
+    def without_unit(label: object) -> str:
+        return split_unit(str(label))[0]
+
+    if name in frame.columns:
+        return name
+    for key in str, key_of, plain, without_unit, lambda label: plain(without_unit(label)):
+        found = [label for label in frame.columns if key(label) == key(name)]
+        if len(found) > 1:
+            raise StgpError(f"{brief(name)} may be any of the columns {brief(found)}; say which.")
+        if found:
             return found[0]
     fix = suggestion(name, list(map(str, frame.columns))[:40])
     raise StgpError(f"The table has no column {brief(name)}. {fix}")
@@ -84,7 +110,7 @@ def choose_features(
 ) -> list[Feature]:
     """What is learnt from a column, such as its median, comes from `rows` alone."""
     features: list[Feature] = []
-    kept = [find_column(frame, name) for name in keep]
+    kept, units = [find_column(frame, name) for name in keep], units_of(frame)
     for label, whole in frame.items():
         name, column = str(label), whole.iloc[rows]
         if not is_numeric(whole):
@@ -93,7 +119,7 @@ def choose_features(
             notes.append(f"The column {name!r} is not used: {reason}.")
         elif column.count():
             features += (
-                _of_numbers(name, column, notes)
+                _of_numbers(name, column, units.get(name, ""), notes)
                 if is_numeric(column)
                 else _of_levels(name, column, notes)
             )
@@ -118,13 +144,15 @@ def _is_identifier(name: str, column: pd.Series[Any]) -> bool:
     return bool(is_so_named and column.nunique() == count > 2 and (column.dropna() % 1 == 0).all())
 
 
-def _of_numbers(name: str, column: pd.Series[Any], notes: list[str]) -> Iterator[Feature]:
+def _of_numbers(
+    name: str, column: pd.Series[Any], unit: str, notes: list[str]
+) -> Iterator[Feature]:
     fill = float(np.nanmedian(numbers_in(name, column)))
     if column.hasnans:
         notes.append(
             f"Empty cells of {name!r} count as its median, {fill:g}, and can be tested for."
         )
-    yield Feature(name, "number", fill)
+    yield Feature(name, "number", fill, unit=unit)
 
 
 def _of_levels(name: str, column: pd.Series[Any], notes: list[str]) -> Iterator[Feature]:
@@ -175,7 +203,7 @@ def columns_of(
         column = frame[label]
         values = empty = column.isna().to_numpy() if is_numeric(column) else levels(label)[0] < 0
         if feature.kind == "number":
-            values = numbers_in(name, column)
+            values = _in_unit_of(feature, numbers_in(name, column), frame, label, said)
             if empty.any():
                 values = np.where(empty, feature.fill, values)
                 where = counted(column.index[empty])
@@ -194,6 +222,24 @@ def columns_of(
         columns[variable_name(index)] = values
     notes += said
     return columns
+
+
+def _in_unit_of(
+    feature: Feature,
+    numbers: NDArray[np.float64],
+    frame: pd.DataFrame,
+    label: object,
+    said: dict[str, None],
+) -> NDArray[np.float64]:
+    """A column's numbers, converted if the table gives it another unit than the feature has."""
+    given = units_of(frame, [label]).get(str(label))
+    wanted = feature.unit or split_unit(feature.column)[1]
+    if not given or not wanted or given == wanted:
+        return numbers
+    if label == feature.column and given == split_unit(feature.column)[1]:
+        return numbers  # The header is the one that was fitted to; an option overrode its unit.
+    said[f"{label!r} was converted from {given} to {wanted}."] = None
+    return converted(numbers, given, wanted, str(label))
 
 
 def counted(labels: Sequence[object] | pd.Index[Any]) -> str:

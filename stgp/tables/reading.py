@@ -6,10 +6,11 @@ import collections
 import csv
 import itertools
 import math
+import os
 import re
 import warnings
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TextIO
 
@@ -21,6 +22,7 @@ from stgp.errors import StgpError, brief
 from stgp.extras import require_extra
 from stgp.storage import StrPath
 from stgp.tables.cells import is_number, is_numeric, typed_columns
+from stgp.tables.features import Feature, find_column
 from stgp.words import inert
 
 MAX_COLUMNS = 2000
@@ -40,6 +42,31 @@ def read_table(path: StrPath) -> pd.DataFrame:
         return typed_columns(frame, separator)
     except StgpError as error:
         raise StgpError(f"{path}: {error}") from None
+
+
+def table_to_fit(table: StrPath | pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """A file or a data frame as typed columns. What had to be assumed goes in `notes`."""
+    if isinstance(table, str | os.PathLike):
+        return read_table(table)
+    return typed_columns(_checked(table))
+
+
+def table_to_predict(
+    table: StrPath | pd.DataFrame, features: Iterable[Feature], notes: list[str]
+) -> pd.DataFrame:
+    """A file or a data frame, in which the columns that `features` use are typed as they say."""
+    is_file = isinstance(table, str | os.PathLike)
+    cells, separator = read_cells(table) if is_file else (_checked(table), "")  # type: ignore[arg-type]
+    numeric = [find_column(cells, f.column) for f in features if f.kind == "number"]
+    return typed_columns(cells, separator, numeric)
+
+
+def _checked(table: object) -> pd.DataFrame:
+    if not isinstance(table, pd.DataFrame):
+        raise StgpError(f"A table is a file's path or a data frame, not a {type(table).__name__}.")
+    if not table.columns.is_unique:
+        raise StgpError("Two columns of the table have the same name; give each its own.")
+    return table.reset_index(drop=True)
 
 
 def read_cells(path: StrPath, as_written: bool = True) -> tuple[pd.DataFrame, str]:

@@ -118,7 +118,8 @@ def _power(base: BaseUnit, exponent: Fraction) -> str:
 
 
 @functools.cache
-def _registry() -> Any:
+def pint_registry() -> Any:
+    """Pint's `UnitRegistry`, which takes about half a second to build."""
     require_extra("units", "pint")
     import pint
 
@@ -127,7 +128,7 @@ def _registry() -> Any:
 
 @functools.lru_cache(maxsize=1 << 10)
 def _read(text: str) -> Unit:
-    registry = _registry()
+    registry = pint_registry()
     try:
         names = dict(registry.parse_units_as_container(text))
     except Exception as error:  # Pint lets out the errors of Python's tokenizer, among others.
@@ -149,7 +150,7 @@ def _exponent(number: float, text: str) -> Fraction:
 
 def _named(name: str) -> Unit:
     """One of Pint's units: in SI base units if its scale is 1, or else as a base unit itself."""
-    zero, one = (_registry().Quantity(n, name).to_base_units() for n in (0.0, 1.0))
+    zero, one = (pint_registry().Quantity(n, name).to_base_units() for n in (0.0, 1.0))
     bases = (item for item in one.unit_items() if item[0] != "radian")
     si = Unit.of((BaseUnit(_symbol(base)), _exponent(n, name)) for base, n in bases)
     if zero.magnitude != 0:
@@ -164,6 +165,6 @@ def _named(name: str) -> Unit:
 
 def _symbol(name: str) -> str:
     """The short name of a unit, if that reads back. A milli-inch's would be "min"."""
-    symbol: str = _registry().get_symbol(name)
+    symbol: str = pint_registry().get_symbol(name)
     is_plain = symbol.isascii() and symbol.isidentifier()
-    return symbol if is_plain and _registry().get_name(symbol) == name else name
+    return symbol if is_plain and pint_registry().get_name(symbol) == name else name
