@@ -2,6 +2,7 @@ import json
 import math
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -9,8 +10,9 @@ import stgp
 from stgp.engine.folder import forms
 from stgp.engine.folder.checkpoint import read_history
 from stgp.experiments import scoring_check
+from stgp.runs import read_fit
 from stgp.tables.model import Model
-from tests import format_1
+from tests import format_1, format_1_models
 from tests.format_1 import EXPERIMENTS, FOLDER, RUNS, SETTINGS
 
 
@@ -130,3 +132,35 @@ def test_a_saved_program_and_a_saved_model_open():
     assert (str(expr), primitives.compile(expr)(1.0)) == (format_1.PROGRAM, 16.0)
     values, _, _ = Model.load(FOLDER / "model.json").predict(pd.DataFrame({"x": [2.0, 10.0]}))
     assert values == pytest.approx([13, 301])
+
+
+MODELS = format_1_models.FOLDER
+PREDICTED = read(MODELS / "predicted.json")
+
+
+@pytest.mark.parametrize("name", PREDICTED)
+def test_a_model_predicts_exactly_as_it_did(name, tmp_path):
+    model = Model.load(MODELS / f"{name}.json", [format_1_models.ramp])
+    model.save(tmp_path / "again.json")
+    for one in model, Model.load(tmp_path / "again.json", [format_1_models.ramp]):
+        for source, found in format_1_models.predictions(one, MODELS).items():
+            wanted = PREDICTED[name][source]
+            # Only the last digit of a function such as `sin` may depend on the processor.
+            np.testing.assert_allclose(found["scores"], wanted["scores"], rtol=1e-14)
+            if model.classes:
+                assert found["values"] == wanted["values"]
+            else:
+                np.testing.assert_equal(found["values"], found["scores"][0])
+
+
+@pytest.mark.parametrize(("target", "output", "size"), [("cost", "cost", 21), ("big", "yes", 23)])
+def test_the_folder_of_a_fit_keeps_its_page(target, output, size, tmp_path, cli):
+    folder = shutil.copytree(MODELS / f"run-{target}", tmp_path / "run")
+    stored, report = read(folder / "predictions.json"), read_fit(folder)
+    front = report["front"]
+    assert [[row["size"], row["figure"], row["formula"]] for row in front] == stored["front"]
+    assert [(row["output"], row["size"]) for row in front if row["chosen"]] == [(output, size)]
+    assert report["targets"][0]["predicted"] == stored["predicted"]
+    assert cli("report", folder).status == 0
+    assert "net mass" in (folder / "report.html").read_text()
+    cli("resume", folder).refuses(str(folder))

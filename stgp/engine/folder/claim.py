@@ -18,6 +18,7 @@ _KINDS = {
     r"checkpoint\.json": "checkpoint",
     r"best\.json": "best",
     r"predictions\.json": "predictions",
+    r"fit\.json": "fit",
     r"report\.html": "page",
     r"experiment\.json": "experiment",
     r"trial-\d+-\d+\.json": "trial",
@@ -29,7 +30,7 @@ _KINDS = {
 _DRAFT = re.compile(rf"\.({'|'.join(_KINDS)})\.\d+\.tmp")
 
 RUN_FILES = frozenset({"run", "checkpoint", "best"})
-FIT_FILES = RUN_FILES | {"predictions"}
+FIT_FILES = RUN_FILES | {"predictions", "fit"}
 EXPERIMENT_FILES = frozenset({"experiment", "trial", "results", "results table", "results chart"})
 
 
