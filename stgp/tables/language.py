@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
@@ -34,13 +35,36 @@ def when(flag: bool, value: float) -> float:
     return value if flag else 0.0
 
 
+@primitive(name="pow", raises=ValueError)
+def power(base: float, exponent: float) -> float:
+    return math.pow(base, exponent)
+
+
+@primitive(raises=ValueError)
+def asin(a: float) -> float:
+    return math.asin(a)
+
+
+@primitive(raises=ValueError)
+def acos(a: float) -> float:
+    return math.acos(a)
+
+
+@primitive
+def atan(a: float) -> float:
+    return math.atan(a)
+
+
 div = primitive(library.plain_div, name="div")
 sqrt = primitive(library.plain_sqrt, name="sqrt")
 log = primitive(library.plain_log, name="log")
 exp = primitive(library.plain_exp, name="exp")
 
 ARITHMETIC: Group = (library.add, library.sub, library.mul, div, library.square, when, library.if_)
-FUNCTIONS: Group = (sqrt, log, exp, library.sin, library.cos, library.tanh)
+FUNCTIONS: Group = (
+    *(sqrt, log, exp, library.sin, library.cos, library.tanh),
+    *(power, library.abs_, asin, acos, atan),
+)
 
 
 def _call(of: AnyPrimitive) -> Call:
@@ -48,7 +72,7 @@ def _call(of: AnyPrimitive) -> Call:
 
 
 ADD, SUB, MUL, DIV, SQUARE, WHEN, IF = map(_call, ARITHMETIC)
-SQRT, LOG, EXP, SIN, COS, TANH = map(_call, FUNCTIONS)
+SQRT, LOG, EXP, SIN, COS, TANH, POW, ABS, ASIN, ACOS, ATAN = map(_call, FUNCTIONS)
 
 
 def number(value: float) -> Constant:
@@ -65,7 +89,7 @@ def _sample(rng: np.random.Generator) -> float:
 def functions_named(functions: Sequence[str | AnyPrimitive] | None) -> list[AnyPrimitive]:
     stock = {function.name: function for function in FUNCTIONS}
     chosen = []
-    for function in FUNCTIONS if functions is None else functions:
+    for function in FUNCTIONS[:6] if functions is None else functions:
         if not isinstance(function, Primitive) and function not in stock:
             raise StgpError(f"{function!r} is neither a primitive nor one of {', '.join(stock)}.")
         chosen.append(function if isinstance(function, Primitive) else stock[function])

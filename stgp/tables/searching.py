@@ -15,12 +15,13 @@ from stgp import Generation, Problem, Result, evolve
 from stgp.constants import ROUNDING, Dataset, SumRegression
 from stgp.operators import Nsga2, Space, pareto_front
 from stgp.storage import StrPath
-from stgp.tables import algebra, language
+from stgp.tables import algebra, language, specification
 from stgp.tables.choosing import Formula, Link, logistic, penalty_of, weighted
 from stgp.tables.features import Columns
 from stgp.tables.intervals import ranges_of
 from stgp.tables.language import Floats, Nodes, Terms, sum_of
 from stgp.tables.polishing import Polisher
+from stgp.tables.specification import FormulaOptions, Front
 from stgp.tables.terms import EXACT, TermFitter, printed_size
 from stgp.tables.variation import Editor, cross
 from stgp.types.terms import FLOAT
@@ -239,3 +240,44 @@ class FormulaSearch:
         shown = shown if self._is_class else list(map(polisher.rounded, shown))
         ordered = sorted([*shown, chosen], key=len)
         return FoundFormulas(chosen, ordered, self._evaluations, generation, interrupted)
+
+
+def find_formulas(
+    columns: Columns,
+    target: Floats,
+    options: FormulaOptions,
+    watch: Callable[[int, float], object] | None = None,
+) -> Front:
+    """Search for formulas that give a target from some columns.
+
+    Args:
+        columns: The finite floats, or the booleans, of each variable by its name.
+        target: The value that is wanted on each row.
+        options: The budget, the loss and the limits.
+        watch: Called in each generation with its number, and the least error so far as a share of
+            a constant's.
+
+    Raises:
+        StgpError: If an option is wrong, or the run folder cannot be used.
+    """
+    kinds = {name: bool if c.dtype.kind == "b" else float for name, c in columns.items()}
+    primitives = language.primitive_set(kinds, language.functions_named(options.functions))
+    dataset = Dataset(primitives, columns, options.workers)
+    names = attrs.fields_dict(FitSettings)
+    settings = FitSettings(**{name: getattr(options, name) for name in names})
+    found = FormulaSearch(dataset, columns, target, options.is_class, settings).run(
+        lambda g: watch and watch(g.number, g.progress.best.score.values[0])
+    )
+    exprs, formulas = list(map(language.tree_of, found.front)), []
+    for expr, values in zip(exprs, dataset.outputs(exprs), strict=True):
+        losses = (
+            np.logaddexp(0, values) - target * values
+            if options.is_class
+            else (values - target) ** 2
+        )
+        error, spread = float(losses.mean()), float(losses.std() / math.sqrt(len(target)))
+        formulas.append(specification.Formula(expr, error, error, spread))
+    loss, default = "log" if options.is_class else "squared", found.front.index(found.chosen)
+    return Front(
+        tuple(formulas), default, loss, found.evaluations, found.generation, found.interrupted
+    )
