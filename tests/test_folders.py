@@ -30,6 +30,7 @@ def contents(folder):
         (curve_problem, {"restart": 2}),
         (curve_problem, {"selection": op.Nsga2(), "breeding": op.Pipeline(), "initial": ["x"]}),
         (curve_problem, {"case_rate": 0.4}),
+        (curve_problem, {"case_rate": 0.3, "case_sampling": op.InformedSampling(interval=4)}),
         (curve_problem, {"islands": 3, "migration_interval": 5}),
         (lambda: stgp.Problem(NUMBERS, fitness=noisy_fitness), {}),
         (lambda: boolean.build_parity(6, "evolving"), {}),

@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import attrs
-import numpy as np
 
 from stgp.engine.archive import Archive, Entry
 from stgp.engine.auditing import MAX_CHALLENGES, Auditor
 from stgp.engine.generation import Progress, RunState
 from stgp.engine.resources import Resources
+from stgp.engine.sampling import CaseSampler, Probes
 from stgp.engine.settings import Settings
 from stgp.engine.step_limit import Retries
 from stgp.engine.streams import Purpose, generator, stream
@@ -41,6 +41,7 @@ class Assessment:
         self.resources = Resources(problem, settings)
         self.scorer = Scorer(problem.measure, problem.cache, self.resources.evaluator)
         self.auditor = Auditor(problem, self.scorer, settings.seed, settings.interpreter)
+        self.sampler = CaseSampler(self.scorer, settings)
         self._counted_calls = self._counted_changes = 0
         self._known_outputs: OutputRunner | None = None
 
@@ -52,19 +53,17 @@ class Assessment:
         )
         return Progress(Archive(problem.primitives.species, problem.maximize, is_pareto))
 
-    def round(self, number: int) -> Round:
+    def round(self, number: int, probes: Probes) -> Round:
         """The terms on which a generation is scored."""
-        seed, cases, sample = self._settings.seed, self.scorer.measure.case_count, None
-        if cases and (count := math.ceil(cases * self._settings.case_rate)) < cases:
-            rng = generator(seed, number, Purpose.SAMPLING)
-            sample = tuple(np.sort(rng.choice(cases, count, replace=False)).tolist())
-        return Round(stream(seed, number, Purpose.SCORING), sample)
+        scoring = stream(self._settings.seed, number, Purpose.SCORING)
+        return Round(scoring, self.sampler.sample(number, probes))
 
     def context(self, number: int, parents: Population | None, progress: Progress) -> Context:
         """What an improver is given."""
         settings = self._settings
         allowance = (settings.evaluations or math.inf) - progress.evaluations - self.next_cost
-        rng, round = generator(settings.seed, number, Purpose.IMPROVING), self.round(number)
+        rng = generator(settings.seed, number, Purpose.IMPROVING)
+        round = self.round(number, progress.probes)
         front = functools.partial(progress.archive.front_since, progress.attempt.began)
         return Context(
             number,
@@ -97,7 +96,7 @@ class Assessment:
         """
         scorer, auditor = self.scorer, self.auditor
         for tries_left in range(MAX_CHALLENGES, -1, -1):
-            measure, round = scorer.measure, self.round(number)
+            measure, round = scorer.measure, self.round(number, progress.probes)
             population = scorer.score(programs, round, self._deadline)
             is_new = number == 0 or scorer.changes > self._counted_changes
             if auditor.finds_noise(population, round, thorough=is_new) and progress.archive.best:
@@ -117,7 +116,7 @@ class Assessment:
         """A generation's progress, scored again if the fitness has changed since."""
         number, population, progress = state
         if self.scorer.is_known_steady() or not self.auditor.has_changed(
-            progress, population, self.round(number), number
+            progress, population, self.round(number, progress.probes), number
         ):
             return progress
         self.scorer.note_change()

@@ -48,6 +48,7 @@ def evolve(problem: Problem[P, R], **settings: Unpack[SearchOptions]) -> Result[
         optimize_constants: Whether to fit continuous constants. By default, where that wins.
         improve: A local search of your own, `improve(children, parents, rng)`.
         case_rate: The share of the cases that each generation is scored on; 1.
+        case_sampling: `InformedSampling()` chooses those cases; by default they are random.
         islands, migration_interval, migrants: Parts of the population that breed apart.
         interpreter: By default, the fastest that gives Python's answers.
         workers, executor, timeout: Where programs are scored, and the most seconds for each.

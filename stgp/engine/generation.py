@@ -84,6 +84,8 @@ class Progress:
     """The leader that has validated best."""
     births: Indexes | None = attrs.field(default=None, eq=False)
     """Under `MapElites`, the generation in which each of the population joined it."""
+    probes: tuple[Expr[object], ...] = ()
+    """Under `InformedSampling`, the parents whose errors inform the sample of cases."""
 
     @property
     def best(self) -> Entry:

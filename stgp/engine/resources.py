@@ -58,6 +58,6 @@ class Resources:
             self._pool.close()
 
     def _keeps_cases(self, measure: Measure) -> bool:
-        needs = self._settings.selection_method.needs_cases
+        needs = bool(self._settings.case_sampling) or self._settings.selection_method.needs_cases
         few = (measure.case_count or 0) * self._settings.case_rate <= MAX_KEPT_CASES
         return callable(self._problem.target) or (few if needs is None else needs)

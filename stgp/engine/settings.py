@@ -17,6 +17,7 @@ from stgp.evaluation.population import Population
 from stgp.interpreters.runners import InterpreterName, require_interpreter
 from stgp.operators.automatic import Automatic
 from stgp.operators.map_elites import MapElites
+from stgp.operators.sampling import InformedSampling
 from stgp.operators.selection import Checked, Selection, SelectionMethod, Survival
 from stgp.representation import OneForEach
 from stgp.storage import StrPath
@@ -85,6 +86,7 @@ class SearchOptions(TypedDict, total=False):
     optimize_constants: bool | None
     elites: int
     case_rate: float
+    case_sampling: InformedSampling | None
     islands: int
     migration_interval: int
     migrants: int
@@ -147,6 +149,7 @@ class Settings:
     optimize_constants: bool | None = None
     elites: int = 1
     case_rate: float = 1.0
+    case_sampling: InformedSampling | None = None
     islands: int = 1
     migration_interval: int = 10
     migrants: int = 2
@@ -189,6 +192,11 @@ class Settings:
             if getattr(self, name) is not None:
                 require_rate(name, getattr(self, name))
         require_positive("case_rate", self.case_rate)
+        if not isinstance(self.case_sampling, InformedSampling | None):
+            given = brief(self.case_sampling)
+            raise StgpError(f"case_sampling must be InformedSampling() or None, but it is {given}.")
+        if self.case_sampling and self.case_rate == 1:
+            raise StgpError("case_sampling needs a case_rate below 1, such as case_rate=0.1.")
         require_interpreter(self.interpreter)
         for name in (
             "generation",

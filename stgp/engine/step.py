@@ -64,7 +64,10 @@ class Step:
         number, progress = last.number + 1, self.assessment.follow(last)
         patience = self.settings.restart
         if self.restarts and patience and progress.attempt.is_stuck(last.number, patience):
-            return self._start(number, attrs.evolve(progress, attempt=Attempt(number)))
+            return self._start(number, attrs.evolve(progress, attempt=Attempt(number), probes=()))
+        if self.settings.case_sampling:
+            probes = self.assessment.sampler.probes(number, last.population, progress.probes)
+            progress = attrs.evolve(progress, probes=probes)
         islands, broods = self.migrate(last.population, number), []
         for island, (parents, size) in enumerate(zip(islands, self._island_sizes, strict=True)):
             rng = generator(self.settings.seed, number, Purpose.BREEDING, island)

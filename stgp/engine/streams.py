@@ -18,6 +18,7 @@ class Purpose(enum.IntEnum):
     REPORT = 5
     IMPROVING = 6
     VALIDATION = 7
+    PROBING = 8
 
 
 def stream(seed: int, generation: int, purpose: Purpose, part: int = 0) -> Stream:

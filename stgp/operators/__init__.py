@@ -7,6 +7,7 @@ from stgp.operators.automatic import Automatic
 from stgp.operators.lexicase import EpsilonLexicase, Lexicase
 from stgp.operators.map_elites import MapElites
 from stgp.operators.pareto import Nsga2, pareto_front
+from stgp.operators.sampling import InformedSampling
 from stgp.operators.selection import Roulette, Selection, Tournament
 from stgp.operators.simplification import reduced
 from stgp.variation.architecture import (
@@ -53,6 +54,7 @@ __all__ = [
     "GrowAndPrune",
     "HeadlessChicken",
     "HoistMutation",
+    "InformedSampling",
     "InsertMutation",
     "Lexicase",
     "MapElites",

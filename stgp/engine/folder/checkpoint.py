@@ -64,6 +64,7 @@ def checkpoint(search: Run[..., Any], latest: Generation[..., Any]) -> dict[str,
         "archive": encode([entry.expr for entry in entries]),
         "appeared": {name: [entry.generation for entry in group] for name, group in groups.items()},
         "challenged": encode(progress.challenged),
+        "probes": encode(progress.probes) if progress.probes else None,
         "evaluations": progress.evaluations,
         "improved": progress.improved,
         "changed": progress.changed,
@@ -86,8 +87,9 @@ def restore(search: Run[..., Any], stored: Mapping[str, Any], source: str, is_ex
     exprs, assessment = decode(stored["population"]), search.assessment
     programs = Individuals.of(search.problem.primitives.species, exprs)
     kept = decode(stored["archive"])
+    probes = tuple(decode(stored["probes"])) if stored.get("probes") else ()
     if scorer.measure.can_run:
-        population = scorer.score(programs, assessment.round(history[-1].generation))
+        population = scorer.score(programs, assessment.round(history[-1].generation, probes))
     elif told := list(map(forms.read_score, stored.get("scores") or ())):
         population = Population(programs, told[: len(exprs)], scorer.measure.maximize)
     else:
@@ -122,5 +124,6 @@ def restore(search: Run[..., Any], stored: Mapping[str, Any], source: str, is_ex
         if chosen and validator
         else None,
         births=np.array(stored["births"]) if stored.get("births") else None,
+        probes=probes,
     )
     search.continue_from(history, RunState(history[-1].generation, population, progress))

@@ -1,0 +1,63 @@
+"""Informed down-sampling (Boldi et al., 2024): choosing cases that tell programs apart."""
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from stgp.errors import require_whole
+from stgp.population.forest import Indexes
+from stgp.variation.protocols import Rng
+
+MAX_PARENTS = 64
+"""A case's profile is one word, with a bit for each parent."""
+
+
+@attrs.frozen
+class InformedSampling:
+    """Chooses the cases of `case_rate` so that few of them are passed by the same programs.
+
+    Args:
+        parents: How many parents, drawn at random, are scored on all the cases; at most 64.
+        interval: The generations from one such draw to the next.
+    """
+
+    parents: int = 16
+    interval: int = 5
+
+    def __attrs_post_init__(self) -> None:
+        require_whole("parents", self.parents, 1, MAX_PARENTS)
+        require_whole("interval", self.interval, 1)
+
+
+def case_profiles(errors: NDArray[np.float64]) -> NDArray[np.uint64]:
+    """For each case, a bit for each program that passes it. `errors` has a row for each program.
+
+    A program passes where its error is 0. One that has no such case, as is usual where errors are
+    continuous, passes where its error is below its median.
+    """
+    is_zero = errors == 0
+    medians = np.sort(errors, axis=1)[:, errors.shape[1] // 2, None]
+    passes = np.where(is_zero.any(axis=1, keepdims=True), is_zero, errors < medians)
+    bits = passes.astype(np.uint64) << np.arange(len(errors), dtype=np.uint64)[:, None]
+    profiles: NDArray[np.uint64] = np.bitwise_or.reduce(bits, axis=0)
+    return profiles
+
+
+def farthest_first(profiles: NDArray[np.uint64], count: int, rng: Rng) -> Indexes:
+    """Some cases, each as far as can be, in Hamming distance, from the nearest one before it.
+
+    The first is random, and so is the choice among equals.
+    """
+    shuffled = rng.permutation(len(profiles))
+    # Each distinct profile is represented by its first case in the shuffled order.
+    firsts = np.sort(np.unique(profiles[shuffled], return_index=True)[1])
+    if len(firsts) <= count:  # After these, every case is at distance 0.
+        return np.concatenate([shuffled[firsts], np.delete(shuffled, firsts)])[:count]
+    candidates = shuffled[firsts]
+    distinct = profiles[candidates]
+    distances = np.full(len(distinct), MAX_PARENTS, np.uint8)
+    chosen = np.empty(count, np.int64)
+    for position in range(count):
+        chosen[position] = farthest = distances.argmax()
+        np.minimum(distances, np.bitwise_count(distinct ^ distinct[farthest]), out=distances)
+    return candidates[chosen]
