@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -21,10 +21,13 @@ from stgp.tables import language
 from stgp.tables.cells import typed_columns
 from stgp.tables.features import Feature, columns_of, counted, find_column, variable_name
 from stgp.tables.reading import read_cells
-from stgp.tables.writing import Infix, Symbolic, display_name, latex_name, python_source
+from stgp.tables.writing import Infix, display_name, python_source
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Call, Variable
 from stgp.trees.primitive import AnyPrimitive
+
+if TYPE_CHECKING:
+    import sympy
 
 FORMAT = 1
 
@@ -124,12 +127,12 @@ class Model:
         """A module that defines `predict`, a function of one row's cells."""
         return python_source(self.exprs, self._used, self.classes)
 
-    def to_sympy(self) -> Any:
+    def to_sympy(self) -> sympy.Expr | list[sympy.Expr]:
         """An expression; or with more than two classes, a list of one for each."""
         require_extra("tables", "sympy")
-        import sympy
+        from stgp.tables.symbolic import to_sympy
 
-        found = [expr.accept(Symbolic(self._used, sympy)) for expr in self.exprs]
+        found = [to_sympy(expr, self._used) for expr in self.exprs]
         return found if len(found) > 1 else found[0]
 
     def to_sympy_source(self) -> str:
@@ -141,14 +144,10 @@ class Model:
         return f"from sympy import *\n\nformula = {sympy.srepr(named)}"
 
     def to_latex(self) -> str:
-        found = self.to_sympy()
-        import sympy
+        require_extra("tables", "sympy")
+        from stgp.tables.typesetting import to_latex
 
-        exprs = found if isinstance(found, list) else [found]
-        names = {symbol: latex_name(symbol.name) for expr in exprs for symbol in expr.free_symbols}
-        heads = [f"{latex_name(label)}: " for label in self.classes] if exprs[1:] else [""]
-        texts = (sympy.latex(expr, symbol_names=names) for expr in exprs)
-        return " \\\\\n".join(map(str.__add__, heads, texts))
+        return to_latex(self.exprs, self._used, self.classes if self.exprs[1:] else ())
 
     def save(self, path: StrPath) -> None:
         content = {
