@@ -69,6 +69,27 @@ def all_(test: Callable[[T], bool], items: list[T]) -> bool:
     return all(test(item) for item in items)
 
 
+@primitive
+def drop_while(test: Callable[[T], bool], items: list[T]) -> list[T]:
+    return list(itertools.dropwhile(test, items))
+
+
+@primitive
+def find_index(test: Callable[[T], bool], items: list[T]) -> int:
+    """That of the first item to pass the test, or -1."""
+    return next((index for index, item in enumerate(items) if test(item)), -1)
+
+
+@primitive(raises=ValueError)
+def min_by(key: Callable[[T], int], items: list[T]) -> T:
+    return min(items, key=key)
+
+
+@primitive(raises=ValueError)
+def max_by(key: Callable[[T], int], items: list[T]) -> T:
+    return max(items, key=key)
+
+
 HIGHER_ORDER: Group = (
     map_,
     filter_,
@@ -82,3 +103,4 @@ HIGHER_ORDER: Group = (
     any_,
     all_,
 )
+MORE_HIGHER_ORDER: Group = (drop_while, find_index, min_by, max_by)

@@ -1,5 +1,7 @@
 """Lists and pairs. None changes a list that it is given."""
 
+import itertools
+import math
 from collections.abc import Sized
 from typing import TypeVar
 
@@ -188,9 +190,74 @@ def digits(number: int) -> list[int]:
     return [int(digit) for digit in str(abs(number))]
 
 
+@primitive
+def indexes(items: Sized) -> list[int]:
+    """Of a text too."""
+    return list(range(len(items)))
+
+
+@primitive
+def prepend(item: T, items: list[T]) -> list[T]:
+    limit(len(items) + 1)
+    return [item, *items]
+
+
+@primitive
+def but_last(items: list[T]) -> list[T]:
+    return items[:-1]
+
+
+@primitive
+def sublist(items: list[T], start: int, stop: int) -> list[T]:
+    return items[start:stop]
+
+
+@primitive(raises=ValueError)
+def every(items: list[T], step: int) -> list[T]:
+    """The first item, and then one in every `step`."""
+    return items[::step]
+
+
+@primitive(raises=ValueError)
+def chunks(items: list[T], size: int) -> list[list[T]]:
+    """Runs of `size` items. The last may be shorter."""
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+@primitive
+def common(items: list[T], others: list[T]) -> list[T]:
+    """The intersection of multisets: each of `others` is matched at most once."""
+    return [item for at, item in enumerate(items) if items[:at].count(item) < others.count(item)]
+
+
+@primitive
+def without(items: list[T], others: list[T]) -> list[T]:
+    """The difference of multisets: each of `others` removes at most one item."""
+    return [item for at, item in enumerate(items) if items[:at].count(item) >= others.count(item)]
+
+
+@primitive
+def running_totals(items: list[N]) -> list[N]:
+    return list(itertools.accumulate(items))
+
+
+@primitive
+def product(items: list[N]) -> N:
+    return math.prod(items)
+
+
+@primitive(raises=ZeroDivisionError)
+def mean(items: list[N]) -> float:
+    return sum(items) / len(items)
+
+
 LISTS: Group = (
     *(length, is_empty, empty, wrap, head, last, item_at, tail, take, drop, reverse, append, chain),
     *(flatten, sort, distinct, contains, count, index_of, positions, total, least, greatest),
     *(below, up_to, between, stepping, digits),
 )
 PAIRS: Group = (pair, first, second, zip_, enumerate_)
+MORE_LISTS: Group = (
+    *(indexes, prepend, but_last, sublist, every, chunks, common, without),
+    *(running_totals, product, mean),
+)

@@ -166,6 +166,37 @@ def round_(a: float) -> int:
     return round(a)
 
 
+@primitive(raises=ValueError)
+def ceil(a: float) -> int:
+    return math.ceil(a)
+
+
+@primitive
+def round_to(a: float, decimals: int) -> float:
+    return round(a, decimals)
+
+
+@primitive(raises=ZeroDivisionError)
+def ratio(a: int, b: int) -> float:
+    return a / b
+
+
+@primitive(raises=ValueError)
+def float_power(base: float, exponent: int) -> float:
+    return math.pow(base, exponent)
+
+
+@primitive(raises=ValueError)
+def isqrt(a: int) -> int:
+    """The square root, rounded down."""
+    return math.isqrt(a)
+
+
+@primitive(raises=ZeroDivisionError)
+def is_multiple(a: int, b: int) -> bool:
+    return a % b == 0
+
+
 ARITHMETIC: Group = (add, sub, mul, div)
 PROTECTED: Group = (div, log, sqrt, exp)
 PLAIN: Group = (plain_div, plain_log, plain_sqrt, plain_exp)
@@ -175,3 +206,4 @@ NUMBERS: Group = (
     *(add, sub, mul, neg, square, abs_, min_, max_, to_float, floor, round_),
     *(*PROTECTED, *TRIGONOMETRY, *WHOLE),
 )
+MORE_NUMBERS: Group = (ceil, round_to, ratio, float_power, isqrt, is_multiple)

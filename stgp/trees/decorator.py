@@ -237,6 +237,8 @@ class Decorator:
             inherited = {name: getattr(function, name) for name in PrimitiveOptions.__annotations__}
             if options.keys() & {"args", "result"}:  # The rule was for the old types.
                 del inherited["units"]
+            else:
+                inherited["inverses"] = list(function.inverses)
             return _make(function.function, function.signature, **(inherited | options))
         if not callable(function):
             raise StgpError(f"primitive takes a function, but was given {brief(function)}.")

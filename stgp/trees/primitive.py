@@ -5,13 +5,14 @@ from __future__ import annotations
 import functools
 import pkgutil
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 
 import attrs
 
 from stgp.errors import StgpError, TypeMismatchError, brief, require_positive
 from stgp.trees.expr import Expr, root_of
+from stgp.trees.inverses import Inverse
 from stgp.trees.literals import WORDS
 from stgp.trees.nodes import BRANCH, LAMBDA, WITH, Call, mismatch, wrong_count
 from stgp.trees.signature import Signature
@@ -23,6 +24,7 @@ from stgp.words import Printer
 
 Builder_co = TypeVar("Builder_co", bound=Callable[..., object], covariant=True)
 Function_co = TypeVar("Function_co", bound=Callable[..., object], covariant=True)
+InverseFunction = TypeVar("InverseFunction", bound=Callable[..., Iterable[object]])
 
 
 def require_name(name: object, what: str) -> None:
@@ -44,6 +46,8 @@ class Primitive(Generic[Builder_co, Function_co]):
     raises: tuple[type[Exception], ...] = ()
     probe: bool = True
     units: str | None = None
+    inverses: list[Inverse] = attrs.field(factory=list, eq=False)
+    """Those that `inverse` has declared."""
 
     def __attrs_post_init__(self) -> None:
         require_name(self.name, "a primitive")
@@ -97,6 +101,32 @@ class Primitive(Generic[Builder_co, Function_co]):
         where = f"A type argument of {self.name}"
         node = self.instance(tuple(read_type(arg, where) for arg in type_args))
         return lambda *args: Expr.of(node, args)
+
+    def inverse(self, function: InverseFunction) -> InverseFunction:
+        """Declare an inverse, through which `solve` works back from a result to an argument.
+
+        A primitive may have several. An inverse is only a hint: each program that comes of it is
+        run on the examples, so a wrong one costs time and never gives a wrong answer.
+
+        Args:
+            function: Takes a result, and then any of the primitive's arguments, by their names. It
+                returns or yields each value that the remaining argument could have had, or a tuple
+                if several remain. `...` stands for any value. The value of a function is the list
+                of what its calls return, in order. `Total` says only what some parts add up to.
+
+        Returns:
+            The function itself, so that this can be a decorator.
+
+        Raises:
+            StgpError: If the function names an unknown argument, or leaves none to be found.
+
+        Example:
+            @concat.inverse
+            def after(result: str, first: str) -> list[str]:
+                return [result[len(first) :]] if result.startswith(first) else []
+        """
+        self.inverses.append(Inverse.of(function, self.name, self.signature))
+        return function
 
     def instance(self, type_args: tuple[Type, ...]) -> Call:
         variables = self.signature.type_variables

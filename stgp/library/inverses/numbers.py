@@ -1,0 +1,122 @@
+"""Inverses of arithmetic and logic. Where the arguments commute, one inverse serves both."""
+
+import math
+from collections.abc import Iterable
+
+from stgp.library import logic, numbers
+from stgp.types.values import INT_MAX, INT_MIN
+
+
+@numbers.add.inverse
+def _addend(result: float, a: float) -> list[float]:
+    return [result - a]
+
+
+@numbers.sub.inverse
+def _subtrahend(result: float, a: float) -> list[float]:
+    return [a - result]
+
+
+@numbers.sub.inverse
+def _minuend(result: float, b: float) -> list[float]:
+    return [result + b]
+
+
+@numbers.mul.inverse
+def _factor(result: float, a: float) -> list[object]:
+    if a == 0:
+        return [...] if result == 0 else []
+    if isinstance(result, int):
+        return [] if result % a else [result // a]
+    return [result / a]
+
+
+@numbers.div.inverse
+@numbers.plain_div.inverse
+def _divisor(result: float, a: float) -> list[object]:
+    return [...] if a == result == 0 else [a / result]
+
+
+@numbers.div.inverse
+@numbers.plain_div.inverse
+def _dividend(result: float, b: float) -> list[float]:
+    return [result * b] if b else []
+
+
+@numbers.ratio.inverse
+def _numerator(result: float, b: int) -> list[int]:
+    return _integer_near(result * b) if b else []
+
+
+@numbers.to_float.inverse
+def _integer_near(result: float) -> list[int]:
+    return [round(result)] if math.isclose(result, round(result), abs_tol=1e-9) else []
+
+
+@numbers.quotient.inverse
+def _integer_dividends(result: int, b: int) -> Iterable[int]:
+    return range(result * b, (result + 1) * b) if b > 0 else ()
+
+
+@numbers.min_.inverse
+def _no_less(result: float, a: float) -> Iterable[object]:
+    if a == result:
+        return range(result, INT_MAX) if isinstance(result, int) else [...]
+    return [result] if a > result else []
+
+
+@numbers.max_.inverse
+def _no_greater(result: float, a: float) -> Iterable[object]:
+    if a == result:
+        return range(INT_MIN + 2, result + 1) if isinstance(result, int) else [...]
+    return [result] if a < result else []
+
+
+@numbers.abs_.inverse
+def _either_sign(result: float) -> list[float]:
+    return [result, -result] if result >= 0 else []
+
+
+@numbers.square.inverse
+def _roots(result: float) -> list[float]:
+    if isinstance(result, int):
+        return _either_sign(math.isqrt(result)) if math.isqrt(result) ** 2 == result else []
+    return _either_sign(math.sqrt(result))
+
+
+@numbers.sqrt.inverse
+@numbers.plain_sqrt.inverse
+def _squared(result: float) -> list[float]:
+    return [result * result] if result >= 0 else []
+
+
+@numbers.exp.inverse
+@numbers.plain_exp.inverse
+def _logarithm(result: float) -> list[float]:
+    return [math.log(result)]
+
+
+@numbers.log.inverse
+@numbers.plain_log.inverse
+def _exponential(result: float) -> list[float]:
+    return [math.exp(result)]
+
+
+@logic.not_.inverse
+def _negated(result: bool) -> list[bool]:
+    return [not result]
+
+
+@logic.and_.inverse
+def _conjunct(result: bool, a: bool) -> list[object]:
+    return [result] if a else [] if result else [...]
+
+
+@logic.or_.inverse
+def _disjunct(result: bool, a: bool) -> list[object]:
+    return [result] if not a else [...] if result else []
+
+
+@logic.xor.inverse
+def _differing(result: bool, a: bool) -> list[bool]:
+    return [result != a]
