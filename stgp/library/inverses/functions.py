@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
-from stgp.library import functions
+from stgp.library import functions, schemes
 from stgp.library.inverses.lists import after, before
 from stgp.trees.inverses import Total
 
 
 @functions.map_.inverse
+@schemes.map_indexed.inverse
 def _mapped(result: list[object], items: list[object]) -> list[list[object]]:
     return [result] if len(result) == len(items) else []
 
@@ -24,6 +25,11 @@ def _scanned(result: list[object], items: list[object]) -> list[list[object]]:
     return [result[1:]] if len(result) == len(items) and result[:1] == items[:1] else []
 
 
+@schemes.scan_from.inverse
+def _states(result: list[object], state: object, items: list[object]) -> list[list[object]]:
+    return _mapped(result, items)
+
+
 @functions.fold.inverse
 def _folded(result: object, start: object, items: list[object]) -> list[object]:
     """Only a list of one item shows what a step gives."""
@@ -37,6 +43,15 @@ def _kept(result: list[object], items: list[object]) -> list[list[bool]]:
     """Equal items pass or fail alike."""
     kept = [item in result for item in items]
     return [kept] if [item for item in items if item in result] == result else []
+
+
+@schemes.filter_indexed.inverse
+def _kept_by_position(result: list[object], items: list[object]) -> list[object]:
+    """The result shows which items passed, unless it can be picked from them in two ways."""
+    earliest = _picked(result, items)
+    if sum(earliest) < len(result):
+        return []
+    return [earliest] if earliest == _picked(result[::-1], items[::-1])[::-1] else [...]
 
 
 @functions.take_while.inverse
@@ -82,3 +97,12 @@ def _every(result: bool, items: list[object]) -> list[Total]:
 
 def _passes_then_fails(count: int, items: Sequence[object]) -> list[bool]:
     return [True] * count + [False] * (count < len(items))
+
+
+def _picked(wanted: Sequence[object], items: Sequence[object]) -> list[bool]:
+    """For each item, whether it is taken when `wanted` are taken as early as they can be."""
+    flags, count = [], 0
+    for item in items:
+        flags.append(count < len(wanted) and item == wanted[count])
+        count += flags[-1]
+    return flags
