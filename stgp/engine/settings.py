@@ -192,11 +192,7 @@ class Settings:
             if getattr(self, name) is not None:
                 require_rate(name, getattr(self, name))
         require_positive("case_rate", self.case_rate)
-        if not isinstance(self.case_sampling, InformedSampling | None):
-            given = brief(self.case_sampling)
-            raise StgpError(f"case_sampling must be InformedSampling() or None, but it is {given}.")
-        if self.case_sampling and self.case_rate == 1:
-            raise StgpError("case_sampling needs a case_rate below 1, such as case_rate=0.1.")
+        _require_sampling(self.case_sampling, self.case_rate)
         require_interpreter(self.interpreter)
         for name in (
             "generation",
@@ -279,6 +275,14 @@ def _require_operator(name: str, operator: object) -> None:
         raise StgpError(
             f"{name} must be callable (see stgp.operators), but it is {brief(operator)}."
         )
+
+
+def _require_sampling(sampling: object, case_rate: float) -> None:
+    if not isinstance(sampling, InformedSampling | None):
+        given = brief(sampling)
+        raise StgpError(f"case_sampling must be InformedSampling() or None, but it is {given}.")
+    if sampling and case_rate == 1:
+        raise StgpError("case_sampling needs a case_rate below 1, such as case_rate=0.1.")
 
 
 def _require_statistics(given: object) -> None:
