@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from stgp.compiler.buffers import GATE_WORDS, aligned_zeros
 from stgp.compiler.errors import UnsupportedError
-from stgp.interpreters.cases import Case, Task
+from stgp.interpreters.cases import Case, Task, pack_bits
 from stgp.interpreters.columns import gates
 from stgp.interpreters.columns.purity import require_pure
 from stgp.interpreters.columns.truth import MAX_ARITY, truth_tables
@@ -32,14 +32,7 @@ _FIRST_ROOM = 256
 _PYTHON_SECONDS_A_NODE = 3e-6
 """For each block, when Python runs the routine."""
 _NO_RESULTS = np.zeros((0, 0), np.int64)
-
-
-def _words(bits: NDArray[np.bool_]) -> NDArray[np.int64]:
-    """Each row packed, from the lowest bit of its first word on."""
-    return np.packbits(bits, axis=-1, bitorder="little").view(np.int64)
-
-
-_PATTERNS = _words(np.arange(_BLOCK_CASES) >> np.arange(MAX_ARITY)[:, None] & 1 == 1).ravel()
+_PATTERNS = pack_bits(np.arange(_BLOCK_CASES) >> np.arange(MAX_ARITY)[:, None] & 1 == 1).ravel()
 
 
 class Logic(Visitor[bytes]):
@@ -58,7 +51,7 @@ class Logic(Visitor[bytes]):
         self.is_lazy = any(param.lazy for p in tables for param in p.signature.params)
         self.tables = np.zeros((gates.PRIMITIVE_TABLES + len(tables), gates.TABLE_WORDS), np.int64)
         for primitive, table in tables.items():
-            self.tables[self._numbers[primitive]] = _words(
+            self.tables[self._numbers[primitive]] = pack_bits(
                 np.array(table)[_TABLE_ROWS % len(table)]
             )
 
@@ -124,7 +117,7 @@ class BitCases:
         bits = np.zeros((2 + len(inputs), count + -count % _BLOCK_CASES), bool)
         bits[:2, :count] = self.errors if self.has_bit_errors else [[False], [True]]
         bits[2:, :count] = inputs
-        self.columns = _words(bits).reshape(len(bits), -1, GATE_WORDS).transpose(1, 0, 2).copy()
+        self.columns = pack_bits(bits).reshape(len(bits), -1, GATE_WORDS).transpose(1, 0, 2).copy()
 
 
 class Results(NamedTuple):
