@@ -42,6 +42,7 @@ __all__ = [
     "constant",
     "constants",
     "distance",
+    "enumerate_programs",
     "ephemeral",
     "evolve",
     "experiment",
@@ -62,6 +63,7 @@ if TYPE_CHECKING:
     from stgp.engine.result import Result
     from stgp.engine.search import Search
     from stgp.engine.solution import Solution
+    from stgp.enumerating import enumerate_programs
     from stgp.errors import (
         ClosureError,
         EvaluationError,
@@ -110,6 +112,7 @@ else:
         "evaluation.score",
         "evaluation.population",
         "evaluation.problem",
+        "enumerating",
         "operators.simplification",
         "engine.solution",
         "engine.generation",

@@ -7,13 +7,9 @@ import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeAlias, TypeVar
 
-import numpy as np
-
 from stgp.errors import StgpError, TypeMismatchError, brief, suggestion
 from stgp.grammar.vocabulary import Vocabulary
 from stgp.interpreters.copying import deep_copy
-from stgp.trees.constants import Ephemeral, Grid, Interval
-from stgp.trees.nodes import Constant
 from stgp.types.promises import unrefined
 from stgp.types.reading import read_type
 from stgp.types.terms import (
@@ -40,7 +36,6 @@ _CONTAINERS: dict[type, type] = {
     collections.abc.Iterable: list,
     collections.abc.Collection: list,
 }
-_DRAWS = 6
 
 
 def edge_values(type_: Type) -> list[object]:
@@ -67,19 +62,6 @@ def edge_values(type_: Type) -> list[object]:
         case Instance(cls, (key, value)) if cls in (dict, collections.abc.Mapping):
             return [{}, dict(zip(edge_values(key), edge_values(value), strict=False))]
     return []
-
-
-def drawn_edges(source: Ephemeral) -> list[Constant]:
-    """The ends of a range and its values nearest to 0, 1 and -1; or some draws of a sampler."""
-    values = source.values
-    if isinstance(values, Grid):
-        nearest = map(values.nearest_index, (0, 1, -1))
-        return [source.holding(values.at(index)) for index in (0, values.count - 1, *nearest)]
-    if isinstance(values, Interval):
-        nearest_ = (min(max(n, values.low), values.high) for n in (0.0, 1.0, -1.0))
-        return list(map(source.holding, (values.low, values.high, *nearest_)))
-    rng = np.random.default_rng(0)
-    return [source.draw(rng) for _ in range(_DRAWS)]
 
 
 def read_samples(vocabulary: Vocabulary, samples: Samples) -> list[Typed]:

@@ -10,14 +10,13 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from stgp.checks.confinement import Abandoned
-from stgp.checks.edges import drawn_edges
 from stgp.checks.guard import Guard, is_quick
 from stgp.grammar.grammar import Grammar
 from stgp.grammar.scope import Scope
 from stgp.interpreters.protection import private_copy
 from stgp.interpreters.semantics import accept_result
 from stgp.interpreters.writes import writes_of
-from stgp.trees.constants import Ephemeral, Grid
+from stgp.trees.constants import Ephemeral, Grid, drawn_edges
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Call, Constant, Node, Variable
 from stgp.types.subtyping import is_subtype

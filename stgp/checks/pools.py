@@ -10,14 +10,14 @@ import random
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 
 from stgp.checks.confinement import Abandoned
-from stgp.checks.edges import Typed, drawn_edges
+from stgp.checks.edges import Typed
 from stgp.checks.inspector import Inspector
 from stgp.grammar.grammar import Grammar
 from stgp.grammar.supply import Supply
 from stgp.grammar.vocabulary import literal_constants
 from stgp.interpreters.protection import private_copy
 from stgp.interpreters.writes import Writes, writes_of
-from stgp.trees.constants import Ephemeral
+from stgp.trees.constants import Ephemeral, drawn_edges
 from stgp.trees.nodes import Call, Constant
 from stgp.trees.primitive import AnyPrimitive
 from stgp.types.subtyping import is_subtype

@@ -9,23 +9,29 @@ from typing import Literal, TypeVar
 import attrs
 
 from stgp.checks import post
-from stgp.checks.confinement import Stopped, confined
-from stgp.checks.enumeration import FAULT, Enumeration, fingerprint
-from stgp.checks.guard import is_quick, probing
+from stgp.checks.confinement import Abandoned, Stopped, confined
+from stgp.checks.guard import Guard, is_quick, probing
 from stgp.compiler.errors import UnsupportedError
+from stgp.enumeration import FAULT, Bank, key_of
 from stgp.errors import brief
 from stgp.grammar.grammar import Grammar
 from stgp.interpreters.cases import Case, Task
 from stgp.interpreters.columns.truth import truth_tables
 from stgp.interpreters.program import Convention, Program
 from stgp.interpreters.reference import reference
+from stgp.interpreters.semantics import Halt
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Call, Constant
+from stgp.trees.primitive import AnyPrimitive
 
 T = TypeVar("T")
 
 _BUDGET = 450_000
-"""In calls of a primitive, or their like: about 0.2 s."""
+"""In calls of a quick primitive, or their like: about 0.2 s."""
+_WORK_OF_A_CANDIDATE, _WORK_OF_A_GUARDED_CALL, _WORK_OF_A_RUN = 8, 24, 50
+_CANDIDATES_A_TURN = 500
+_LAZY_CALLS = 50
+_MAX_LENGTH = 500
 _FIRST_EXAMPLES = 16
 
 
@@ -120,9 +126,7 @@ class Examples:
     def _clash(self, seen: Callable[[tuple[object, ...]], object]) -> str | None:
         first: dict[object, tuple[int, Case]] = {}
         for number, case in enumerate(self.cases, 1):
-            earlier, other = first.setdefault(
-                fingerprint(seen(case.args)) or number, (number, case)
-            )
+            earlier, other = first.setdefault(key_of(seen(case.args)), (number, case))
             if other is not case and not self._meets(other.expected, case):
                 results = f"{brief(other.expected)} and {brief(case.expected)}"
                 return f"examples {earlier} and {number}, which expect {results},"
@@ -137,28 +141,21 @@ class Examples:
     def _enumerated(self) -> Verdict:
         """Start from a few examples, and add each that a would-be witness fails."""
         chosen = list(self.cases[:: -(-len(self.cases) // _FIRST_EXAMPLES)])
-        budget, start = _BUDGET, self.grammar.slots(self.grammar.start.type, pin=self.grammar.root)
-        while True:
-            programs = Enumeration(self.grammar, [case.fresh() for case in chosen], budget)
-            fitting = (found for found in programs if start.accepts(found.node))
-            found = next((f for f in fitting if all(map(self._meets, f.values, chosen))), None)
-            if found is None:
-                break
-            failed = self._first_failure(found.expr)
+        search = _Search(self.grammar)
+        while (found := search.smallest(chosen, self._meets)) is not None:
+            failed = self._first_failure(found)
             if failed is None:
-                return Verdict("proved", f"{found.expr} meets every example.", found.expr)
+                return Verdict("proved", f"{found} meets every example.", found)
             if failed in chosen:  # It halts, and a larger program that does not was merged with it.
-                programs.is_whole = False
                 break
             chosen.append(failed)
-            budget = programs.budget - 50 * self.cases.index(failed)
-        if programs.is_whole and self.exact:
+            search.budget -= _WORK_OF_A_RUN * self.cases.index(failed)
+        if found is None and search.is_exhaustive and self.exact:
             return Verdict(
                 "refuted", "every behaviour of the set was tried, and none meets the examples."
             )
         return Verdict(
-            "unknown",
-            f"none of {programs.candidates:,} small programs meets the examples exactly.",
+            "unknown", f"none of {search.candidates:,} small programs meets the examples exactly."
         )
 
     def _first_failure(self, expr: Expr[object]) -> Case | None:
@@ -171,6 +168,48 @@ class Examples:
             if not self._meets(output, case):
                 return case
         return None
+
+
+@attrs.define
+class _Search:
+    """Enumerations that share a budget. `candidates` and `is_exhaustive` are those of the last."""
+
+    grammar: Grammar
+    budget: int = _BUDGET
+    candidates: int = 0
+    is_exhaustive: bool = False
+    _guard: Guard = attrs.Factory(Guard)
+
+    def smallest(
+        self, cases: Sequence[Case], meets: Callable[[object, Case], bool]
+    ) -> Expr[object] | None:
+        """The first program that meets some cases, unless the budget or the programs run out."""
+        rows = [case.fresh() for case in cases]
+        bank = Bank(
+            self.grammar, rows, guard=self._guarded, step_limit=_LAZY_CALLS, max_length=_MAX_LENGTH
+        )
+        first = 0
+        while True:
+            for id_ in bank.whole_programs(first).ids.tolist():
+                if all(meets(bank.value(id_, row), case) for row, case in enumerate(cases)):
+                    return bank.expr(id_)
+            self.candidates, self.is_exhaustive = bank.candidates, bank.is_exhaustive
+            if bank.is_finished or self.budget <= 0:
+                return None
+            first = len(bank)
+            bank.grow(_CANDIDATES_A_TURN)
+            work = len(rows) * (_WORK_OF_A_GUARDED_CALL if bank.has_side_effects else 1)
+            self.budget -= (bank.candidates - self.candidates) * (_WORK_OF_A_CANDIDATE + work)
+
+    def _guarded(self, primitive: AnyPrimitive) -> Callable[..., object]:
+        def call(*args: object) -> object:
+            self.budget -= _WORK_OF_A_GUARDED_CALL
+            try:
+                return self._guard.call(primitive, args, primitive.function)
+            except Abandoned:
+                raise Halt from None
+
+        return primitive.function if is_quick(primitive) else call
 
 
 def _bits(args: Sequence[object]) -> int:

@@ -20,11 +20,7 @@ def read_examples(signature: Signature, typed: bool, examples: Iterable[object])
             raise StgpError(
                 f"Example {number} must be a pair (args, expected), not {brief(example)}."
             )
-        args, expected = deep_copy(example[0]), deep_copy(example[1])
-        given = zip(_spread(args, signature, number), signature.inputs, strict=True)
-        args = tuple(
-            _taken(value, p.type, f"{p.name} of example {number}", signature) for value, p in given
-        )
+        args, expected = read_arguments(signature, example[0], number), deep_copy(example[1])
         expected = _in_unit(expected, signature.result, f"The result of example {number}")
         if typed:
             expected = _taken(
@@ -32,6 +28,14 @@ def read_examples(signature: Signature, typed: bool, examples: Iterable[object])
             )
         cases.append(Case(args, expected))
     return cases
+
+
+def read_arguments(signature: Signature, args: object, number: int) -> tuple[object, ...]:
+    """Copies of the arguments of one example, each checked and taken as its declared type."""
+    given = zip(_spread(deep_copy(args), signature, number), signature.inputs, strict=True)
+    return tuple(
+        _taken(value, p.type, f"{p.name} of example {number}", signature) for value, p in given
+    )
 
 
 def _spread(args: object, signature: Signature, number: int) -> Sequence[object]:

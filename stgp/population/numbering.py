@@ -20,6 +20,16 @@ class Numbering:
         self.count, self.most = 0, most
         self._table = np.zeros((1 << (most + most // 2).bit_length(), 3), np.int64)
 
+    def make_room(self, more: int) -> None:
+        """Allow at least so many more fingerprints. Those that are known keep their numbers."""
+        if self.count + more > self.most:
+            entries = self._table[self._table[:, 2] != 0]
+            known = np.empty((self.count, 2), np.int64)
+            known[entries[:, 2] - 1] = entries[:, :2]
+            self._table = np.zeros((1 << (2 * (self.count + more)).bit_length(), 3), np.int64)
+            self.count, self.most = 0, len(self._table) * 2 // 3
+            self.add(known)
+
     def add(self, fingerprints: Fingerprints) -> tuple[Indexes, Indexes]:
         """The number of each row, and the rows that were the first to have their numbers."""
         count, table = len(fingerprints), self._table

@@ -25,6 +25,8 @@ from stgp.types.values import INT_MAX, classes, converter, is_instance, type_of
 
 T = TypeVar("T")
 
+_DRAWS = 6
+
 
 @overload
 def constant(value: object, *, type: type[T], name: str | None = None) -> Expr[T]: ...
@@ -195,6 +197,19 @@ class Ephemeral:
 
     def __repr__(self) -> str:
         return f"<{self.name}>"
+
+
+def drawn_edges(source: Ephemeral) -> list[Constant]:
+    """The ends of a range and its values nearest to 0, 1 and -1; or some draws of a sampler."""
+    values = source.values
+    if isinstance(values, Grid):
+        nearest = map(values.nearest_index, (0, 1, -1))
+        return [source.holding(values.at(index)) for index in (0, values.count - 1, *nearest)]
+    if isinstance(values, Interval):
+        nearest_ = (min(max(n, values.low), values.high) for n in (0.0, 1.0, -1.0))
+        return list(map(source.holding, (values.low, values.high, *nearest_)))
+    rng = np.random.default_rng(0)
+    return [source.draw(rng) for _ in range(_DRAWS)]
 
 
 def ephemeral(

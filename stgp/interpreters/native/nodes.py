@@ -125,6 +125,11 @@ class Nodes:
             self.unit.notify("types")
         return self._results[type_]
 
+    def all_results(self) -> list[KindSet]:
+        """The same for each type."""
+        self.unit.depend_on("types")
+        return list(self._results.values())
+
     def give(self, code: Code, value: Value, type_: Type, *detail: Hashable) -> Tagged:
         """Let a value be that of a node of some type."""
         result = boxed(code, value, "given", *detail)
@@ -139,9 +144,9 @@ class Nodes:
 
     def evaluate(self, code: Code, node: str, environment: str, slot: Type) -> Tagged:
         """Count a step and give the value of a node that fills a slot."""
-        return self._as(code, self._evaluated(code, node, environment, slot), slot)
+        return self._as(code, self.evaluate_any(code, node, environment, slot), slot)
 
-    def _evaluated(
+    def evaluate_any(
         self, code: Code, node: str, environment: str, slot: Type | None = None
     ) -> Tagged:
         """The same, with no kinds. With no slot, the node may be of any type."""
@@ -312,7 +317,7 @@ class Nodes:
                 args.append(closure(code, self, LazyArgument, slot, child, environment))
             elif mixed is None and self._mixes_containers(slot):
                 number = read(code, child, Field.TYPE)
-                mixed = at, number, self._evaluated(code, child, environment, slot)
+                mixed = at, number, self.evaluate_any(code, child, environment, slot)
             else:
                 with code.within(at):
                     args.append(self.evaluate(code, child, environment, slot))
@@ -353,7 +358,7 @@ class Nodes:
         code.store(first_child(code, "%p0"), child)
 
         def bind_next(environment: str) -> str:
-            value = self._evaluated(code, node := code.load(child), "%p1")
+            value = self.evaluate_any(code, node := code.load(child), "%p1")
             code.store(sibling(code, node), child)
             return bind_variable(code, environment, value)
 

@@ -1,0 +1,263 @@
+"""Evaluating candidates in Python, by applying each root to the values of its children.
+
+That is right only while no primitive changes an argument or the state. Any that might is watched.
+"""
+
+from __future__ import annotations
+
+import copy
+import functools
+import itertools
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stgp.enumeration.keys import (
+    ABANDONED_KEY,
+    FAULT,
+    FAULT_KEY,
+    Keys,
+    key_of,
+    keys_of,
+    mix_arrays,
+)
+from stgp.enumeration.running import fresh_row, row_writes
+from stgp.enumeration.table import Guard, Table
+from stgp.enumeration.trees import NO_PLACE, Candidates, Ids
+from stgp.interpreters.closures import closures
+from stgp.interpreters.copying import fields_of
+from stgp.interpreters.semantics import Halt, Thunk, accept_result
+from stgp.interpreters.writes import writes_of
+from stgp.trees.constants import is_mutable
+from stgp.trees.nodes import Call, Constant, Variable
+from stgp.types.terms import FunctionType, walk
+from stgp.types.values import INT_MAX, INT_MIN, classes
+
+_UNKNOWN = object()
+_BYTES_AN_ENTRY, _BYTES_A_LAMBDA = 100, 2000
+
+
+class SideEffect(BaseException):
+    """A primitive changed an argument or the state. No primitive catches this."""
+
+
+class Applier:
+    """It remembers values by their keys, in about `max_bytes`, and computes again any it forgot."""
+
+    def __init__(self, table: Table, guard: Guard | None, max_bytes: int) -> None:
+        self._table, self._trees, self._max_bytes = table, table.trees, max_bytes
+        self._function_of = functools.cache(guard or (lambda primitive: primitive.function))
+        self._writes = row_writes(table)
+        self._rows = [fresh_row(table, row, self._writes) for row in table.rows]
+        self._has_writers = bool(self._writes or table.grammar.signature.state)
+        self._row_keys = list(map(key_of, self._rows)) if self._has_writers else []
+        self._frame = table.new_frame()
+        self._values: dict[int, object] = {}
+        self._lambdas: dict[int, Thunk] = {}
+        self._bytes = 0
+
+    def evaluate(self, candidates: Candidates) -> Keys:
+        """A row of keys for each candidate. Raises `SideEffect`."""
+        keys = np.empty((len(candidates.symbols), len(self._rows)), np.int64)
+        for symbol in np.unique(candidates.symbols).tolist():
+            call, chosen = self._trees.catalogue.node(symbol), candidates.symbols == symbol
+            assert isinstance(call, Call)
+            keys[chosen] = self._evaluate_call(call, candidates.children[chosen])
+        return keys
+
+    def value(self, id_: int, row: int) -> object:
+        """What a program gives on a row, or `FAULT`."""
+        self._make_room()
+        if self._table.key(id_, row) == FAULT_KEY:
+            return FAULT
+        try:
+            return self._value(id_, row)
+        except (Exception, Halt):  # A guard may give up on a primitive that it allowed before.
+            return FAULT
+
+    def _make_room(self) -> None:
+        if self._bytes > self._max_bytes:
+            self._values, self._lambdas, self._bytes = {}, {}, 0
+
+    def _evaluate_call(self, call: Call, children: Ids) -> Keys:
+        """The primitive is called once for each distinct tuple of arguments."""
+        self._make_room()
+        signature, count = call.primitive.signature, len(self._rows)
+        combined = np.zeros((len(children), count), np.int64)
+        if signature.state:
+            combined += np.arange(count)
+        is_live, arguments = np.ones(combined.shape, bool), []
+        for param, ids in zip(signature.params, children.T, strict=False):
+            arguments.append(keys := self._argument_keys(ids, param.lazy))
+            is_live &= keys != FAULT_KEY
+            combined = mix_arrays(mix_arrays(combined, np.array([1])), keys)
+        cells = np.flatnonzero(is_live)
+        _, firsts, inverse = np.unique(combined.ravel()[cells], True, True)
+        numbers, rows = np.divmod(cells[firsts], count)
+        distinct = children[numbers, : len(arguments)]
+        if self._is_plain(call):
+            columns = [
+                self._column(ids, rows, keys[numbers, rows])
+                for ids, keys in zip(distinct.T, arguments, strict=True)
+            ]
+            results, failures = _outcomes(map(call.primitive.function, *columns), len(rows))
+            _accept_results(call, results, failures)
+        else:
+            apply = functools.partial(self._apply, call)
+            results, failures = _outcomes(map(apply, distinct.tolist(), rows.tolist()), len(rows))
+        found = np.full(combined.size, FAULT_KEY)
+        found[cells] = self._remember(results, failures)[inverse]
+        return found.reshape(combined.shape)
+
+    def _argument_keys(self, ids: Ids, is_lazy: bool) -> Keys:
+        """A lambda has no outputs, and a lazy argument's faults may differ in what they raise."""
+        places = self._trees.places(ids)
+        keys: Keys = self._table.keys[np.maximum(places, 0)]
+        is_opaque = (places == NO_PLACE)[:, None] | (is_lazy and keys == FAULT_KEY)
+        return np.where(is_opaque, self._table.identities(ids), keys) if is_opaque.any() else keys
+
+    def _is_plain(self, call: Call) -> bool:
+        """Whether a call's function can simply be mapped over columns of values."""
+        primitive = call.primitive
+        return (
+            bool(call.params)
+            and self._function_of(primitive) is primitive.function
+            and not (_takes_functions(call) or primitive.signature.state or writes_of(primitive))
+            and not any(param.lazy for param in primitive.signature.params)
+        )
+
+    def _column(self, ids: Ids, rows: NDArray[np.int64], keys: Keys) -> list[object]:
+        values = list(map(self._values.get, keys.tolist(), itertools.repeat(_UNKNOWN)))
+        for at in [at for at, value in enumerate(values) if value is _UNKNOWN]:
+            values[at] = self.value(ids.item(at), rows.item(at))
+        return values
+
+    def _remember(self, results: list[object], failures: dict[int, int]) -> Keys:
+        """The keys of some results. `failures` has those of the calls that gave none."""
+        keys, is_value = np.empty(len(results), np.int64), np.ones(len(results), bool)
+        if failures:
+            keys[list(failures)], is_value[list(failures)] = list(failures.values()), False
+            results = list(itertools.compress(results, is_value.tolist()))
+        keys[is_value] = found = keys_of(results, self._table.max_length)
+        before = len(self._values)
+        self._values.update(zip(found.tolist(), results, strict=True))
+        self._values.pop(ABANDONED_KEY, None)
+        if sample := results[:: 1 + len(results) // 4]:
+            each = _BYTES_AN_ENTRY + sum(map(_bytes_of, sample)) // len(sample)
+            self._bytes += (len(self._values) - before) * each
+        return keys
+
+    def _value(self, id_: int, row: int) -> object:
+        """What a program gives on a row. It raises whatever the program does."""
+        if self._trees.place(id_) == NO_PLACE:
+            return self._function(id_, row)
+        key = self._table.key(id_, row)
+        if (value := self._values.get(key, _UNKNOWN)) is not _UNKNOWN:
+            return value
+        node, children = self._trees.parts(id_)
+        if isinstance(node, Constant):
+            value = copy.deepcopy(node.value) if is_mutable(node) else node.value
+        elif isinstance(node, Variable):
+            value = self._rows[row][self._table.column(node)]
+        else:
+            assert isinstance(node, Call)
+            value = self._apply(node, children, row)
+        self._values[key] = value
+        self._bytes += _BYTES_AN_ENTRY + _bytes_of(value)
+        return value
+
+    def _function(self, id_: int, row: int) -> object:
+        if id_ not in self._lambdas:
+            self._lambdas[id_] = closures(self._trees.expr(id_), self._frame)
+            self._bytes += _BYTES_A_LAMBDA
+        self._table.enter(self._frame, self._rows[row])
+        return self._lambdas[id_]()
+
+    def _apply(self, call: Call, children: Sequence[int], row: int) -> object:
+        """One call of a primitive, with a whole step limit for its lambdas and lazy arguments."""
+        primitive, signature = call.primitive, call.primitive.signature
+        args = [
+            functools.partial(self._force, child, row) if param.lazy else self._value(child, row)
+            for param, child in zip(signature.params, children, strict=True)
+        ]
+        state = self._rows[row][:1] if signature.state else ()
+        self._frame.steps_left = self._table.step_limit
+        try:
+            return accept_result(primitive, self._function_of(primitive)(*state, *args))
+        finally:
+            if self._has_writers:
+                self._require_unchanged(call, children, row)
+
+    def _force(self, id_: int, row: int) -> object:
+        """Call a lazy argument, which counts as one step."""
+        steps_left = self._frame.steps_left - 1
+        if steps_left < 0:
+            raise Halt
+        try:
+            return self._value(id_, row)
+        finally:
+            self._frame.steps_left = steps_left
+
+    def _require_unchanged(self, call: Call, children: Sequence[int], row: int) -> None:
+        reads_row = call.primitive.signature.state or _takes_functions(call)
+        if reads_row and key_of(self._rows[row]) != self._row_keys[row]:
+            raise SideEffect
+        for child in children if reads_row or writes_of(call.primitive) else ():
+            if self._trees.place(child) != NO_PLACE:
+                key = self._table.key(child, row)
+                if key in self._values and key_of(self._values[key]) != key:
+                    raise SideEffect
+
+
+@functools.lru_cache(maxsize=4096)
+def _takes_functions(call: Call) -> bool:
+    return any(isinstance(part, FunctionType) for slot in call.params for part in walk(slot))
+
+
+def _outcomes(calls: Iterator[object], count: int) -> tuple[list[object], dict[int, int]]:
+    """The results of some calls, and by index the keys that stand for those that failed."""
+    results: list[object] = []
+    failures: dict[int, int] = {}
+    while True:
+        key = FAULT_KEY  # A primitive that raises `StopIteration` just ends `extend`.
+        try:
+            results.extend(calls)
+        except Halt:
+            key = ABANDONED_KEY
+        except Exception:
+            pass
+        if len(results) == count:
+            return results, failures
+        failures[len(results)] = key
+        results.append(FAULT)
+
+
+def _accept_results(call: Call, results: list[Any], failures: dict[int, int]) -> None:
+    """Take each result as its declared type, unless all of them plainly are."""
+    values = [value for value in results if value is not FAULT] if failures else results
+    found = set(map(type, values))
+    is_declared = found.issubset(classes(call.primitive.signature.result) + classes(call.type))
+    if found == {int}:
+        is_declared &= min(values) >= INT_MIN and max(values) <= INT_MAX
+    if is_declared and (found == {int} or int not in found):
+        return
+    for at, value in enumerate(results):
+        try:
+            results[at] = accept_result(call.primitive, value)
+        except OverflowError:
+            failures[at] = FAULT_KEY
+
+
+def _bytes_of(value: object, depth: int = 4) -> int:
+    """About how much memory a value takes."""
+    size = sys.getsizeof(value)
+    if depth == 0 or isinstance(value, int | float | str):
+        return size
+    if isinstance(value, list | tuple | set | frozenset):
+        parts = list(value)
+    else:
+        parts = list((value if isinstance(value, dict) else fields_of(value) or {}).values())
+    return size + len(parts) * _bytes_of(parts[-1], depth - 1) if parts else size

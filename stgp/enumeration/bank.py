@@ -1,0 +1,348 @@
+"""Bottom-up enumeration, which keeps one program for each behaviour on some inputs."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+import sys
+import time
+from collections.abc import Callable, Sequence
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from stgp.enumeration.catalogue import Catalogue, is_listed_whole
+from stgp.enumeration.evaluator import Evaluator
+from stgp.enumeration.keys import ABANDONED_KEY, DROPPED_KEY, FAULT_KEY, Keys
+from stgp.enumeration.lambdas import Lambdas
+from stgp.enumeration.level import Level, call_groups
+from stgp.enumeration.programs import Programs
+from stgp.enumeration.samples import SAMPLE_ROWS, sample_rows
+from stgp.enumeration.table import Guard, Row, Table
+from stgp.enumeration.trees import NO_CHILD, Candidates, Ids, Trees
+from stgp.grammar.grammar import Grammar
+from stgp.grammar.scope import Scope
+from stgp.population.forest import Forest
+from stgp.population.numbering import Numbering, fingerprints_of_rows
+from stgp.trees.depths import MAX_DEPTH
+from stgp.trees.expr import Expr
+from stgp.trees.nodes import Call, Constant, Node, Variable
+from stgp.types.terms import Type
+
+DEFAULT_MAX_BYTES = 512 << 20
+
+_SHARE_OF_PROGRAMS, _SHARE_OF_VALUES, _SHARE_OF_A_BODY = 1 / 2, 1 / 8, 1 / 64
+"""Of `max_bytes`. The rest is room for an array to be copied as it grows."""
+_BYTES_A_BEHAVIOUR = 100
+"""In the hash table of behaviours and in the lists of operands, at most."""
+_MOST_CANDIDATES, _MOST_OUTPUTS = 1 << 14, 1 << 18
+"""In one batch."""
+_FIRST_BATCH, _BATCH_SECONDS = 512, 0.05
+_MOST_NESTED_PARAMETERS = 2
+"""Of a lambda inside another and of those around it, if bodies are merged."""
+_SAMPLED_PROGRAMS = 40
+"""How many of the smallest programs supply sample arguments for lambdas."""
+
+
+def _unit_cost(node: Node) -> int:
+    return 1
+
+
+@attrs.define(eq=False, repr=False, slots=False)
+class Bank:
+    """A set's programs in order of size, without those that behave like a smaller one.
+
+    A program's *behaviour* is its type and what it gives on each row of `inputs`. Each program has
+    an *id*. The result does not depend on how `grow` is called, or on timing.
+
+    Attributes:
+        grammar: That of the set. Its `root` and its own functions are not applied.
+        inputs: The rows: the state if there is one, the arguments, and the `scope`'s bound
+            variables. They are not changed. With no rows, no program is merged with another.
+        scope: The lambdas around the programs, if they are to be bodies.
+        leaves: The variables and constants. The default is the set's, with all the values of a
+            small ephemeral and a few of a large one. Bound variables are always added.
+        calls: Which of the set's calls to use. The default is all that draw no random numbers.
+        cost: What a node adds to a program's size. It is at least 1, or for a lambda 0.
+        keeps_faults: Whether a program that raises on some rows is kept, as a branch might avoid
+            those. The default is to keep them if a call has a lazy argument.
+        combines_constants: If false, a call on constants alone is skipped, unless there is no
+            constant of its type.
+        merges_bodies: Whether the bodies of lambdas are merged too, on sample arguments, and must
+            read their parameters. That reaches larger bodies, but may lose a behaviour.
+        step_limit: The most steps of the lambdas and lazy arguments in one call of a primitive.
+        max_length: The most items in a string or a collection that a program gives.
+        max_bytes: The most memory for the bank, apart from any `Programs` that are asked for.
+        guard: Gives what to call in place of each primitive's function. With one, there are no
+            lambdas and no native code.
+        native: Whether to compile. The default is to do so when it pays and the set allows.
+        size: Every program up to this size has been tried.
+        candidates: How many programs have been tried.
+        is_full: Whether it has stopped for lack of memory.
+        confuses_faults: Whether a program that raises might have been merged with one that raises
+            something else, which a primitive could tell by catching it.
+    """
+
+    grammar: Grammar
+    inputs: Sequence[Row]
+    scope: Scope = attrs.field(default=Scope(), kw_only=True)
+    leaves: Sequence[Node] | None = attrs.field(default=None, kw_only=True)
+    calls: Sequence[Call] | None = attrs.field(default=None, kw_only=True)
+    cost: Callable[[Node], int] = attrs.field(default=_unit_cost, kw_only=True)
+    keeps_faults: bool | None = attrs.field(default=None, kw_only=True)
+    combines_constants: bool = attrs.field(default=True, kw_only=True)
+    merges_bodies: bool = attrs.field(default=True, kw_only=True)
+    step_limit: int = attrs.field(default=10_000, kw_only=True)
+    max_length: int = attrs.field(default=1000, kw_only=True)
+    max_bytes: int = attrs.field(default=DEFAULT_MAX_BYTES, kw_only=True)
+    guard: Guard | None = attrs.field(default=None, kw_only=True)
+    native: bool | None = attrs.field(default=None, kw_only=True)
+    _shared_trees: Trees | None = attrs.field(default=None, kw_only=True)
+
+    def __attrs_post_init__(self) -> None:
+        self.size, self.candidates, self.is_full = 0, 0, False
+        catalogue = self._shared_trees.catalogue if self._shared_trees else None
+        self._catalogue = catalogue or Catalogue.of(self.grammar)
+        self._calls = self._catalogue.calls if self.calls is None else self.calls
+        self._groups = call_groups(self._catalogue, self._calls, self.cost)
+        self._trees = self._shared_trees or Trees(
+            self._catalogue, int(self.max_bytes * _SHARE_OF_PROGRAMS)
+        )
+        keeps_faults = (
+            any(map(_is_lazy, self._calls)) if self.keeps_faults is None else self.keeps_faults
+        )
+        self.table = Table(
+            self._trees,
+            self.inputs,
+            self.scope.bound,
+            keeps_faults,
+            self.step_limit,
+            self.max_length,
+        )
+        value_bytes = int(self.max_bytes * _SHARE_OF_VALUES)
+        self._evaluator = Evaluator(self.table, self.guard, self.native, value_bytes)
+        given = self._catalogue.leaves if self.leaves is None else self.leaves
+        bound = [symbol for symbol in self.scope.symbols if isinstance(symbol, Variable)]
+        self._leaves = list(dict.fromkeys([*given, *bound]))
+        self._constant_ids = [NO_CHILD]
+        self._operands: dict[Type, dict[int, Ids]] = {t: {} for g in self._groups for t in g.params}
+        self._lambdas = Lambdas(self._trees, self._groups if self.guard is None else [], self.cost)
+        self._behaviours = Numbering(0)
+        self._ends = [0]
+        """For each size that is complete, how many programs are no larger."""
+        self._largest = max(map(self.cost, self._leaves), default=1)
+        self._has_left_out = self.confuses_faults = False
+        self._batch_size = _FIRST_BATCH
+        self._programs: dict[Type, tuple[int, Programs]] = {}
+        self._level: Level | None = self._begin_level()
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether memory is full, or no larger program can have a new behaviour."""
+        largest = max(self._largest, self._lambdas.largest)
+        reach = (group.cost + len(group.params) * largest for group in self._groups)
+        return self.is_full or self.size >= max([self._largest, *reach])
+
+    @property
+    def has_side_effects(self) -> bool:
+        """Whether a primitive has been seen to change an argument or the state.
+
+        Outputs stay right, since each candidate is then run whole, but merging may lose behaviours.
+        """
+        return self._evaluator.has_side_effects or self._lambdas.has_side_effects
+
+    @property
+    def is_exhaustive(self) -> bool:
+        """Whether it is finished, and has every behaviour that any program of the set has."""
+        grammar = self.grammar
+        return (
+            self.is_finished
+            and not (self.is_full or self._has_left_out or self.has_side_effects)
+            and not (self.confuses_faults or grammar.is_scoped)
+            and self.leaves is None
+            and self.combines_constants
+            and all(map(is_listed_whole, grammar.vocabulary.ephemerals))
+            and {symbol for symbol in grammar.usable if isinstance(symbol, Call)}
+            <= set(self._calls)
+        )
+
+    def grow(self, candidates: int | None = None, deadline: float = math.inf) -> bool:
+        """Work on the next size, and say whether that is now complete.
+
+        It stops early after so many more `candidates`, or soon after `time.monotonic()` reaches
+        the `deadline`. The next call goes on from there.
+        """
+        last = self.candidates + (sys.maxsize if candidates is None else candidates)
+        while not self.is_finished and self.candidates < last and time.monotonic() < deadline:
+            if self._level is None:
+                if body := self._lambdas.prepare(self.size + 1, self._operands, self._body_bank):
+                    before = body.candidates
+                    body.grow(last - self.candidates, deadline)
+                    self.candidates += body.candidates - before
+                    self.is_full = body.is_full
+                else:
+                    self._level = self._begin_level()
+            elif batch := self._level.take(min(self._batch_size, last - self.candidates)):
+                self._try(batch, deadline)
+            else:
+                self._end_level()
+                return True
+        return False
+
+    def programs(self, slot: Type) -> Programs:
+        """Those that fit a slot of some type. Growing the bank only adds to their end."""
+        if self._programs.get(slot, (None,))[0] != len(self):
+            places = self._places(slot, 0, len(self))
+            ids = self.table.ids[places]
+            found = Programs(ids, self._trees.sizes(ids), self.table.keys[places])
+            self._programs[slot] = len(self), found
+        return self._programs[slot][1]
+
+    def whole_programs(self, first: int = 0) -> Programs:
+        """Those that may be a whole program of the set, apart from the bank's `first` so many."""
+        places = self._places(None, first, len(self))
+        ids = self.table.ids[places]
+        return Programs(ids, self._trees.sizes(ids), self.table.keys[places])
+
+    def of_size(self, slot: Type, size: int) -> Ids:
+        """The ids of the programs that fit a slot and have a size that is complete."""
+        if not 1 <= size <= self.size:
+            return self.table.ids[:0]
+        return self.table.ids[self._places(slot, self._ends[size - 1], self._ends[size])]
+
+    @property
+    def largest(self) -> int:
+        """The size of the largest program."""
+        return self._largest
+
+    def expr(self, id_: int) -> Expr[object]:
+        return self._trees.expr(int(id_))
+
+    def exprs(self, ids: Ids) -> Forest:
+        return self._trees.forest(np.ascontiguousarray(ids, np.int32))
+
+    def value(self, id_: int, row: int) -> object:
+        """What a program gives on a row, or `FAULT` if it raises. Do not change it."""
+        return self._evaluator.value(int(id_), int(row))
+
+    def values(self, id_: int) -> tuple[object, ...]:
+        """The same for each row."""
+        return self._evaluator.values(int(id_))
+
+    def _places(self, slot: Type | None, first: int, last: int) -> NDArray[np.int64]:
+        symbols = self._trees.symbols(self.table.ids[first:last])
+        return first + np.flatnonzero(self._catalogue.fitting(slot)[symbols])
+
+    def _begin_level(self) -> Level:
+        size = self.size + 1
+        if leaves := [leaf for leaf in self._leaves if self.cost(leaf) == size]:
+            self._add_leaves(leaves)
+        return Level(self._groups, self._operands, size, self._trees.width)
+
+    def _end_level(self) -> None:
+        self.size, self._level = self.size + 1, None
+        self._ends.append(len(self))
+        if self._ends[-1] > self._ends[-2]:
+            self._largest = max(self._largest, self.size)
+            for slot, by_size in self._operands.items():
+                if len(ids := self.of_size(slot, self.size)):
+                    by_size[self.size] = ids
+
+    def _add_leaves(self, leaves: Sequence[Node]) -> None:
+        """All are kept, even one that behaves like another on these rows."""
+        children = np.full((len(leaves), self._trees.width), NO_CHILD, np.int32)
+        new = Candidates(self._catalogue.numbers(leaves), children)
+        keys = np.array([self.table.leaf_keys(leaf) for leaf in leaves], np.int64)
+        self._first_of_their_behaviours(new.symbols, keys, np.arange(len(leaves)))
+        ids = self.table.add(new, self.size + 1, keys).tolist()
+        self._constant_ids += itertools.compress(ids, (type(leaf) is Constant for leaf in leaves))
+
+    def _try(self, batch: Candidates, deadline: float) -> None:
+        started, wanted = time.monotonic(), len(batch.symbols)
+        if not self.combines_constants:
+            batch = self._without_constant_calls(batch)
+        self.candidates += len(batch.symbols)
+        chosen = np.arange(len(batch.symbols))
+        if self.size >= MAX_DEPTH // 2:  # Only then can a tree be too deep, lambdas included.
+            chosen = np.flatnonzero(self._trees.node_counts(batch) <= MAX_DEPTH)
+            self._has_left_out |= len(chosen) < len(batch.symbols)
+        keys = np.zeros((len(batch.symbols), 0), np.int64)
+        if self.inputs and len(chosen):
+            keys = self._evaluator.evaluate(batch, deadline - started)
+            reasons = keys[chosen, 0]
+            self._has_left_out |= bool((reasons == ABANDONED_KEY).any())
+            chosen = chosen[(reasons != ABANDONED_KEY) & (reasons != DROPPED_KEY)]
+            chosen = self._first_of_their_behaviours(batch.symbols, keys, chosen)
+        self._keep(batch.take(chosen), keys[chosen])
+        self._adapt_batch_size(wanted, time.monotonic() - started)
+
+    def _adapt_batch_size(self, count: int, seconds: float) -> None:
+        """Large batches cost less for each candidate, and small ones meet a deadline."""
+        most = min(
+            _MOST_CANDIDATES, _MOST_OUTPUTS // max(len(self.inputs), 1), 4 * self._batch_size
+        )
+        self._batch_size = max(1, min(most, int(count * _BATCH_SECONDS / max(seconds, 1e-6))))
+
+    def _without_constant_calls(self, batch: Candidates) -> Candidates:
+        is_constant = np.isin(batch.children, self._constant_ids).all(axis=1)
+        is_constant &= batch.children[:, 0] != NO_CHILD
+        supplied = {leaf.type for leaf in self._leaves if isinstance(leaf, Constant)}
+        roots = np.unique(batch.symbols[is_constant]).tolist()
+        needless = [root for root in roots if self._catalogue.node(root).type in supplied]
+        return batch.take(np.flatnonzero(~(is_constant & np.isin(batch.symbols, needless))))
+
+    def _first_of_their_behaviours(
+        self, symbols: NDArray[np.int32], keys: Keys, chosen: NDArray[np.int64]
+    ) -> NDArray[np.int64]:
+        """Those of the `chosen` candidates whose behaviours are new. These are then known."""
+        fingerprints = fingerprints_of_rows(keys, chosen)
+        fingerprints ^= self._catalogue.groups()[symbols[chosen], None]
+        self._behaviours.make_room(len(chosen))
+        return chosen[self._behaviours.add(fingerprints)[1]]
+
+    def _keep(self, new: Candidates, keys: Keys) -> None:
+        each = self._trees.bytes_each + _BYTES_A_BEHAVIOUR + keys.itemsize * len(self.inputs)
+        room = max(self._trees.bytes_left // each, 0)
+        if len(keys) > room:
+            new, keys, self.is_full = new.take(slice(room)), keys[:room], True
+        if len(keys):
+            self._trees.bytes_left -= each * len(keys)
+            self.table.add(new, self.size + 1, keys)
+            self.confuses_faults |= self._may_catch_faults and bool((keys == FAULT_KEY).any())
+
+    @functools.cached_property
+    def _may_catch_faults(self) -> bool:
+        """Whether a primitive might tell apart two lazy arguments by what they raise."""
+        functions = (call.primitive.function for call in self._calls if _is_lazy(call))
+        codes = (getattr(function, "__code__", None) for function in functions)
+        return any(code is None or code.co_exceptiontable for code in codes)
+
+    def _body_bank(self, binds: tuple[Type, ...]) -> Bank | None:
+        """The bank for lambdas with some parameters, unless there can be none yet."""
+        rows: list[Row] = []
+        if self.merges_bodies and self.inputs:
+            if self.scope.bound and len(self.scope.bound + binds) > _MOST_NESTED_PARAMETERS:
+                return None
+            smallest = self.table.ids[:_SAMPLED_PROGRAMS].tolist()
+            numbers = range(min(len(self.inputs), SAMPLE_ROWS))
+            values = [[self.value(id_, row) for id_ in smallest] for row in numbers]
+            if not (rows := sample_rows(self.inputs, values, binds)):
+                return None
+        return attrs.evolve(
+            self,
+            inputs=rows,
+            scope=Scope(self.scope.bound + binds),
+            leaves=[leaf for leaf in self._leaves if getattr(leaf, "index", None) is None],
+            keeps_faults=True,
+            max_bytes=int(self.max_bytes * _SHARE_OF_A_BODY),
+            shared_trees=self._trees,
+        )
+
+
+def _is_lazy(call: Call) -> bool:
+    return any(param.lazy for param in call.primitive.signature.params)

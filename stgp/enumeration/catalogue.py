@@ -1,0 +1,106 @@
+"""What all the banks of one grammar share: its symbols' numbers, and which slots they fit."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stgp.grammar.grammar import Grammar
+from stgp.grammar.vocabulary import literal_constants
+from stgp.interpreters.reuse import Recent
+from stgp.population.symbols import Symbols
+from stgp.trees.constants import Ephemeral, Grid, drawn_edges
+from stgp.trees.nodes import Call, Constant, Node
+from stgp.types.terms import Type
+
+MOST_LISTED_CONSTANTS = 101
+"""An ephemeral with no more values than this has all of them enumerated."""
+
+
+class Catalogue:
+    """Every node has a number of its own here, so a forest of these symbols needs no values."""
+
+    def __init__(self, grammar: Grammar) -> None:
+        self.grammar = grammar
+        self.symbols = Symbols(grammar)
+        self.calls = [
+            symbol
+            for symbol in grammar.usable
+            if isinstance(symbol, Call) and not symbol.primitive.signature.random
+        ]
+        self._fitting: dict[Type | None, NDArray[np.bool_]] = {}
+        self._groups = np.zeros(0, np.int64)
+        self._group_numbers: dict[Hashable, int] = {}
+
+    @staticmethod
+    def of(grammar: Grammar) -> Catalogue:
+        return _recent.find_or_make(grammar, lambda: Catalogue(grammar))
+
+    @functools.cached_property
+    def leaves(self) -> list[Node]:
+        """The set's variables and constants, with some or all of the values of its ephemerals."""
+        grammar = self.grammar
+        drawn = [c for source in grammar.vocabulary.ephemerals for c in constants_of(source)]
+        return list(dict.fromkeys([*grammar.vocabulary.variables, *grammar.constants, *drawn]))
+
+    def numbers(self, nodes: Sequence[Node]) -> NDArray[np.int32]:
+        return np.array(list(map(self.symbols.number, nodes)), np.int32)
+
+    def node(self, number: int) -> Node:
+        symbol = self.symbols.items[number]
+        assert isinstance(symbol, Node)
+        return symbol
+
+    def fitting(self, slot: Type | None) -> NDArray[np.bool_]:
+        """For each symbol, whether it may fill a slot, or with `None` be a program's root."""
+        known = self._fitting.get(slot, np.zeros(0, bool))
+        if new := [self._fits(node, slot) for node in self._nodes_from(len(known))]:
+            known = self._fitting[slot] = np.append(known, new)
+        return known
+
+    def groups(self) -> NDArray[np.int64]:
+        """For each symbol, a number that it shares with those that may stand wherever it may."""
+        for node in self._nodes_from(len(self._groups)):
+            is_root = isinstance(node, Call) and node.primitive == self.grammar.root
+            group = node if self._is_only_a_literal(node) else (node.type, is_root)
+            number = self._group_numbers.setdefault(group, len(self._group_numbers))
+            self._groups = np.append(self._groups, number)
+        return self._groups
+
+    def _nodes_from(self, first: int) -> list[Node]:
+        return list(map(self.node, range(first, len(self.symbols.items))))
+
+    def _fits(self, node: Node, slot: Type | None) -> bool:
+        type_ = self.grammar.start.type if slot is None else slot
+        if self._is_only_a_literal(node) and node not in literal_constants(type_):
+            return False
+        return self.grammar.start.accepts(node) if slot is None else node.fits(slot)
+
+    def _is_only_a_literal(self, node: Node) -> bool:
+        """Whether a node is in the set only because a `Literal` type supplies it."""
+        return node in self._literals
+
+    @functools.cached_property
+    def _literals(self) -> set[Constant]:
+        grammar = self.grammar
+        unlisted = (c for c in grammar.constants if c not in grammar.tables.symbols)
+        return {constant for constant in unlisted if grammar.source_of(constant) is None}
+
+
+_recent = Recent[Catalogue]()
+
+
+def is_listed_whole(source: Ephemeral) -> bool:
+    """Whether `constants_of` gives every value of an ephemeral."""
+    return isinstance(source.values, Grid) and source.values.count <= MOST_LISTED_CONSTANTS
+
+
+def constants_of(source: Ephemeral) -> list[Constant]:
+    """All the values of a small ephemeral, or a few of a large one."""
+    grid = source.values
+    if isinstance(grid, Grid) and is_listed_whole(source):
+        return [source.holding(grid.at(index)) for index in range(grid.count)]
+    return list(dict.fromkeys(drawn_edges(source)))

@@ -1,0 +1,122 @@
+"""The lambdas that a bank's calls take. Bodies come from a bank for each list of parameters."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Protocol
+
+import numpy as np
+
+from stgp.enumeration.level import CallGroup
+from stgp.enumeration.table import Row
+from stgp.enumeration.trees import NO_CHILD, Candidates, Ids, Trees
+from stgp.population.symbols import DEPTH_BITS
+from stgp.trees.nodes import Lambda, Node, Variable
+from stgp.types.terms import FunctionType, Type, members
+
+_MOST_REQUIRED_PARAMETERS = 2
+"""A body that is merged with others must read all its parameters, or this many."""
+
+
+class Bodies(Protocol):
+    """What is needed of the `Bank` of some lambdas' bodies."""
+
+    inputs: Sequence[Row]
+    size: int
+    candidates: int
+    is_full: bool
+
+    @property
+    def is_finished(self) -> bool: ...
+    @property
+    def has_side_effects(self) -> bool: ...
+    @property
+    def largest(self) -> int: ...
+    def grow(self, candidates: int | None = None, deadline: float = math.inf) -> bool: ...
+    def of_size(self, slot: Type, size: int) -> Ids: ...
+
+
+class Lambdas:
+    """Makes the lambdas of each size when a call first has room for them."""
+
+    def __init__(
+        self, trees: Trees, groups: Sequence[CallGroup], cost: Callable[[Node], int]
+    ) -> None:
+        self._trees, self._cost = trees, cost
+        self._groups = [group for group in groups if any(map(_function_types, group.params))]
+        self._bodies: dict[tuple[Type, ...], Bodies] = {}
+        self._made: dict[tuple[Type, FunctionType], int] = {}
+        """The size of the largest bodies that each slot has been given."""
+
+    @property
+    def has_side_effects(self) -> bool:
+        return any(bodies.has_side_effects for bodies in self._bodies.values())
+
+    @property
+    def largest(self) -> float:
+        """No lambda will be larger than this, unless its bodies have yet to be begun."""
+        if not all(bodies.is_finished for bodies in self._bodies.values()):
+            return math.inf
+        types = (t for g in self._groups for slot in g.params for t in _function_types(slot))
+        cost = max((self._cost(Lambda.of(type_)) for type_ in types), default=0)
+        return cost + max((bodies.largest for bodies in self._bodies.values()), default=1)
+
+    def prepare(
+        self,
+        size: int,
+        operands: Mapping[Type, dict[int, Ids]],
+        new_bodies: Callable[[tuple[Type, ...]], Bodies | None],
+    ) -> Bodies | None:
+        """Add to `operands` the lambdas that programs of some size could hold.
+
+        If a bank of bodies must grow first, it gives that, and is to be called again afterwards.
+        """
+        for group in self._groups:
+            least = [
+                1 if _function_types(slot) else min(operands[slot], default=size)
+                for slot in group.params
+            ]
+            room = size - group.cost - sum(least) + 1
+            for slot in group.params:
+                for type_ in _function_types(slot):
+                    wanted, binds = room - self._cost(Lambda.of(type_)), type_.args[:-1]
+                    if (
+                        wanted > 0
+                        and binds not in self._bodies
+                        and (new := new_bodies(binds)) is not None
+                    ):
+                        self._bodies[binds] = new
+                    if (bodies := self._bodies.get(binds)) is None:
+                        continue
+                    if bodies.size < wanted and not bodies.is_finished:
+                        return bodies
+                    for body_size in range(self._made.get((slot, type_), 0) + 1, wanted + 1):
+                        self._add(operands[slot], type_, bodies, body_size)
+                        self._made[slot, type_] = body_size
+        return None
+
+    def _add(self, by_size: dict[int, Ids], type_: FunctionType, bodies: Bodies, size: int) -> None:
+        node, trees = Lambda.of(type_), self._trees
+        ids = bodies.of_size(type_.args[-1], size)
+        if bodies.inputs and len(ids):
+            ids = ids[self._bound_variables(ids) >= min(len(node.binds), _MOST_REQUIRED_PARAMETERS)]
+        if len(ids):
+            children = np.full((len(ids), trees.width), NO_CHILD, np.int32)
+            children[:, 0], size = ids, size + self._cost(node)
+            new = Candidates(trees.catalogue.numbers([node]).repeat(len(ids)), children)
+            by_size[size] = np.concatenate([by_size.get(size, ids[:0]), trees.add(new, size, None)])
+            trees.bytes_left -= len(ids) * (trees.bytes_each + ids.itemsize)
+
+    def _bound_variables(self, ids: Ids) -> Ids:
+        """How many different bound variables each program reads."""
+        forest, counts = self._trees.forest(ids), np.zeros(len(ids), np.int32)
+        symbols = forest.nodes >> DEPTH_BITS
+        for number, symbol in enumerate(forest.symbols.items):
+            if isinstance(symbol, Variable) and symbol.index is not None:
+                counts += np.logical_or.reduceat(symbols == number, forest.starts[:-1])
+        return counts
+
+
+def _function_types(slot: Type) -> list[FunctionType]:
+    return [member for member in members(slot) if isinstance(member, FunctionType)]

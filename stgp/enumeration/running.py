@@ -1,0 +1,87 @@
+"""Evaluating candidates by running each one whole, for a set whose primitives have side effects."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import attrs
+import numpy as np
+
+from stgp.enumeration.keys import ABANDONED_KEY, FAULT, FAULT_KEY, Keys, TooLongError, key_of
+from stgp.enumeration.table import Guard, Row, Table
+from stgp.enumeration.trees import NO_CHILD, Candidates
+from stgp.interpreters.closures import closures
+from stgp.interpreters.copying import deep_copy
+from stgp.interpreters.protection import private_copy
+from stgp.interpreters.semantics import Halt
+from stgp.interpreters.writes import Writes, writes_of
+from stgp.trees.expr import Expr, from_nodes
+from stgp.trees.nodes import Call, Node
+
+
+def row_writes(table: Table) -> Writes:
+    """What the sources of a set's primitives show of changes to their arguments."""
+    return max(map(writes_of, table.grammar.vocabulary.primitives), default=Writes.NONE)
+
+
+def fresh_row(table: Table, row: Row, writes: Writes) -> Row:
+    """A row that a program may change. Arguments that are one object still are."""
+    states = 1 if table.grammar.signature.state else 0
+    return *map(deep_copy, row[:states]), *private_copy(row[states:], writes)
+
+
+class Runner:
+    """Each run is on fresh copies of a row."""
+
+    def __init__(self, table: Table, guard: Guard | None) -> None:
+        self._table, self._guard = table, guard
+        self._writes, self._frame = row_writes(table), table.new_frame()
+        self._guarded: dict[Node, Node] = {}
+
+    def evaluate(self, candidates: Candidates) -> Keys:
+        """A row of keys for each candidate."""
+        trees, keys = self._table.trees, []
+        for symbol, children in zip(*(part.tolist() for part in candidates), strict=True):
+            below = (node for child in children if child != NO_CHILD for node in trees.nodes(child))
+            run = self.compiled(from_nodes((trees.catalogue.node(symbol), *below)))
+            keys.append([self._key(run, row) for row in self._table.rows])
+        return np.array(keys, np.int64)
+
+    def value(self, id_: int, row: int) -> object:
+        """What a program gives on a row, or `FAULT`."""
+        try:
+            return self.compiled(self._table.trees.expr(id_))(self._table.rows[row])[0]
+        except Halt:
+            return FAULT
+
+    def compiled(self, expr: Expr[object]) -> Callable[[Row], tuple[object, Row]]:
+        """A function that gives a program's result or `FAULT`, and the row as it was left.
+
+        It raises `Halt` at the step limit.
+        """
+        if self._guard:
+            expr = Expr(tuple(map(self._guarded_node, expr.nodes)), expr.depths)
+        thunk = closures(expr, self._frame)
+
+        def run(row: Row) -> tuple[object, Row]:
+            row = fresh_row(self._table, row, self._writes)
+            self._table.enter(self._frame, row)
+            try:
+                return thunk(), row
+            except Exception:
+                return FAULT, row
+
+        return run
+
+    def _key(self, run: Callable[[Row], tuple[object, Row]], row: Row) -> int:
+        try:
+            result, _ = run(row)
+            return FAULT_KEY if result is FAULT else key_of(result, self._table.max_length)
+        except (Halt, TooLongError):
+            return ABANDONED_KEY
+
+    def _guarded_node(self, node: Node) -> Node:
+        if isinstance(node, Call) and self._guard and node not in self._guarded:
+            primitive = attrs.evolve(node.primitive, function=self._guard(node.primitive))
+            self._guarded[node] = Call.of(primitive, node.type_args)
+        return self._guarded.get(node, node)
