@@ -42,8 +42,8 @@ def enumerate_programs(
     """Give a set's programs lazily, smallest first.
 
     Args:
-        primitives: Any set. An ephemeral gives all its values if it has at most 101, and otherwise
-            a few.
+        primitives: Any set. An ephemeral gives all its values if they are at most 101 integers or
+            21 floats, and otherwise a few.
         inputs: The arguments of some calls, each written as in `Problem.from_examples`. With them,
             only a smallest program is given for each *behaviour*: its results, where it raises,
             and what it leaves in its state and arguments. Without them, every program is.

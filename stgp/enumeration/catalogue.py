@@ -16,7 +16,7 @@ from stgp.trees.constants import Ephemeral, Grid, drawn_edges
 from stgp.trees.nodes import Call, Constant, Node
 from stgp.types.terms import Type
 
-MOST_LISTED_CONSTANTS = 101
+_MOST_LISTED = {int: 101, float: 21}
 """An ephemeral with no more values than this has all of them enumerated."""
 
 
@@ -95,7 +95,8 @@ _recent = Recent[Catalogue]()
 
 def is_listed_whole(source: Ephemeral) -> bool:
     """Whether `constants_of` gives every value of an ephemeral."""
-    return isinstance(source.values, Grid) and source.values.count <= MOST_LISTED_CONSTANTS
+    grid = source.values
+    return isinstance(grid, Grid) and grid.count <= _MOST_LISTED[grid.cls]
 
 
 def constants_of(source: Ephemeral) -> list[Constant]:
