@@ -250,6 +250,12 @@ class String(Sequence):
         parts = self.split(separator, 1)
         return (self, "", "") if len(parts) == 1 else (parts[0], separator, parts[1])
 
+    def rpartition(self: Any, separator: Any, /) -> Any:
+        at = self.rfind(separator)
+        if not separator:
+            raise ValueError
+        return ("", "", self) if at < 0 else (self[:at], separator, self[at + len(separator) :])
+
     @inline
     def join(self, parts: Any, /) -> Any:
         return _join(self, parts if isinstance(parts, list) else list(parts))
@@ -259,7 +265,8 @@ class String(Sequence):
         _require_string(new)
         if old:
             return new.join(self.split(old, count))
-        return in_python(str.replace, self, old, new, count)
+        gaps = len(self) + 1 if index(count) < 0 else min(index(count), len(self) + 1)
+        return "".join([new + self[at : at + 1] for at in range(gaps)]) + self[gaps:]
 
     def ljust(self: Any, width: Any, fill: Any = " ", /) -> Any:
         return _padded(self, 0, index(width) - len(self), fill)

@@ -52,3 +52,35 @@ def _number(result: str) -> list[int]:
 @stock.char_of.inverse
 def _code(result: str) -> list[int]:
     return [ord(result)] if len(result) == 1 else []
+
+
+@stock.substring.inverse
+def _bounds(result: str, text: str) -> Iterable[object]:
+    return lists.bounds(result, text)
+
+
+@stock.float_to_text.inverse
+def _float(result: str) -> list[float]:
+    return [float(result)] if str(float(result)) == result else []
+
+
+@stock.with_commas.inverse
+def _grouped_number(result: str) -> list[int]:
+    number = int(result.replace(",", ""))
+    return [number] if f"{number:,}" == result else []
+
+
+@stock.upper.inverse
+def _lower_case(result: str) -> list[str]:
+    """Not every text with that upper case, but the likeliest other one."""
+    return [result.lower()] if result.isupper() else []
+
+
+@stock.pad_start.inverse
+def _without_leading(result: str, fill: str) -> list[tuple[str, int]]:
+    return [(result.lstrip(fill), len(result))] if len(fill) == 1 else []
+
+
+@stock.pad_end.inverse
+def _without_trailing(result: str, fill: str) -> list[tuple[str, int]]:
+    return [(result.rstrip(fill), len(result))] if len(fill) == 1 else []
