@@ -130,10 +130,17 @@ def checked(code: Code, op: Operator, a: str, b: str) -> str:
     """Add, subtract or multiply. Python would carry on past 64 bits, so that is handed back."""
     if code.position.is_unchecked:
         return code.op(_CHECKED[op], a, b)
+    result, overflows = with_overflow(code, op, a, b)
+    code.hand_back_if(overflows, BEYOND_64_BITS)
+    return result
+
+
+def with_overflow(code: Code, op: Operator, a: str, b: str) -> tuple[str, str]:
+    """A sum, difference or product that wraps, and as a condition whether it did."""
     name = f"llvm.s{_CHECKED[op]}.with.overflow.i64"
     pair = code.call_c("{i64, i1}", name, ("i64", a), ("i64", b))
-    code.hand_back_if(code.let(f"extractvalue {{i64, i1}} {pair}, 1"), BEYOND_64_BITS)
-    return code.let(f"extractvalue {{i64, i1}} {pair}, 0")
+    result, overflows = (code.let(f"extractvalue {{i64, i1}} {pair}, {at}") for at in (0, 1))
+    return result, overflows
 
 
 def _integral(code: Code, op: Operator, a: str, b: str) -> str:

@@ -35,8 +35,6 @@ DEFAULT_MAX_BYTES = 512 << 20
 
 _SHARE_OF_PROGRAMS, _SHARE_OF_VALUES, _SHARE_OF_A_BODY = 1 / 2, 1 / 8, 1 / 64
 """Of `max_bytes`. The rest is room for an array to be copied as it grows."""
-_BYTES_A_BEHAVIOUR = 100
-"""In the hash table of behaviours and in the lists of operands, at most."""
 _MOST_CANDIDATES, _MOST_OUTPUTS = 1 << 14, 1 << 18
 """In one batch."""
 _FIRST_BATCH, _BATCH_SECONDS = 512, 0.05
@@ -306,12 +304,9 @@ class Bank:
         return chosen[self._behaviours.add(fingerprints)[1]]
 
     def _keep(self, new: Candidates, keys: Keys) -> None:
-        each = self._trees.bytes_each + _BYTES_A_BEHAVIOUR + keys.itemsize * len(self.inputs)
-        room = max(self._trees.bytes_left // each, 0)
-        if len(keys) > room:
+        if len(keys) > (room := self.table.room):
             new, keys, self.is_full = new.take(slice(room)), keys[:room], True
         if len(keys):
-            self._trees.bytes_left -= each * len(keys)
             self.table.add(new, self.size + 1, keys)
             self.confuses_faults |= self._may_catch_faults and bool((keys == FAULT_KEY).any())
 

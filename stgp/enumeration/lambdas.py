@@ -105,7 +105,9 @@ class Lambdas:
             children = np.full((len(ids), trees.width), NO_CHILD, np.int32)
             children[:, 0], size = ids, size + self._cost(node)
             new = Candidates(trees.catalogue.numbers([node]).repeat(len(ids)), children)
-            by_size[size] = np.concatenate([by_size.get(size, ids[:0]), trees.add(new, size, None)])
+            by_size[size] = np.concatenate(
+                [by_size.get(size, ids[:0]), trees.add(new, size, None, len(trees))]
+            )
             trees.bytes_left -= len(ids) * (trees.bytes_each + ids.itemsize)
 
     def _bound_variables(self, ids: Ids) -> Ids:

@@ -18,7 +18,7 @@ from stgp.types.terms import Type
 Operands: TypeAlias = Mapping[int, Ids]
 """The programs that fit one slot, by size. No size is empty."""
 
-_TURN = 256
+_TURN = 512
 """How many candidates of one call are tried before the other calls have their turn."""
 
 

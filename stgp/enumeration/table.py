@@ -21,6 +21,9 @@ Row: TypeAlias = tuple[object, ...]
 Guard: TypeAlias = Callable[[AnyPrimitive], Callable[..., object]]
 """Gives what to call in place of a primitive's function. That may raise `Halt` to give up."""
 
+_BYTES_A_BEHAVIOUR = 100
+"""In the hash table of behaviours and in the lists of operands, at most."""
+
 
 @attrs.define(eq=False)
 class Table:
@@ -58,14 +61,22 @@ class Table:
     def keys(self) -> Keys:
         return self._keys[: self._count]
 
+    @property
+    def room(self) -> int:
+        """How many more programs the memory allows."""
+        return max(self.trees.bytes_left // self._bytes_each, 0)
+
+    @property
+    def _bytes_each(self) -> int:
+        return self.trees.bytes_each + _BYTES_A_BEHAVIOUR + self._keys.itemsize * len(self.rows)
+
     def add(self, new: Candidates, size: int, keys: Keys) -> Ids:
         first, last = self._count, self._count + len(keys)
-        self._ids, self._keys = (
-            with_room(self._ids, first, last),
-            with_room(self._keys, first, last),
-        )
-        self._ids[first:last], self._keys[first:last] = self.trees.add(new, size, first), keys
-        self._count = last
+        self.trees.bytes_left -= self._bytes_each * len(keys)
+        self._ids = with_room(self._ids, first, last, self.room)
+        self._keys = with_room(self._keys, first, last, self.room)
+        self._ids[first:last] = self.trees.add(new, size, first, self.room)
+        self._keys[first:last], self._count = keys, last
         return self._ids[first:last]
 
     def key(self, id_: int, row: int) -> int:

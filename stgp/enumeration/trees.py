@@ -23,6 +23,8 @@ NO_CHILD = 0
 NO_PLACE = -1
 """The place of a lambda, which has no outputs."""
 
+_GROWTH = 7
+"""An array grows in large steps, since memory costs nothing until it is written to."""
 _SYMBOL, _NODE_COUNT, _SIZE, _PLACE, _CHILDREN = range(5)
 """The columns of a tree's row."""
 
@@ -37,11 +39,11 @@ class Candidates(NamedTuple):
         return Candidates(self.symbols[chosen], self.children[chosen])
 
 
-def with_room(array: NDArray[T], used: int, wanted: int) -> NDArray[T]:
-    """An array with at least `wanted` rows, which starts with the first `used` of another."""
+def with_room(array: NDArray[T], used: int, wanted: int, spare: int) -> NDArray[T]:
+    """An array with `wanted` rows and up to `spare` more, which starts with `used` of another's."""
     if wanted <= len(array):
         return array
-    larger = np.empty((2 * wanted, *array.shape[1:]), array.dtype)
+    larger = np.empty((wanted + min(_GROWTH * wanted, spare), *array.shape[1:]), array.dtype)
     larger[:used] = array[:used]
     return larger
 
@@ -68,10 +70,13 @@ class Trees:
     def bytes_each(self) -> int:
         return int(self._rows[0].nbytes)
 
-    def add(self, new: Candidates, size: int, first_place: int | None) -> Ids:
-        """Store programs of one size. Their outputs are their bank's from `first_place` on."""
+    def add(self, new: Candidates, size: int, first_place: int | None, spare: int) -> Ids:
+        """Store programs of one size. Their outputs are their bank's from `first_place` on.
+
+        No more than `spare` are expected to follow.
+        """
         first, last = self._count, self._count + len(new.symbols)
-        self._rows, self._count = with_room(self._rows, first, last), last
+        self._rows, self._count = with_room(self._rows, first, last, spare), last
         rows, ids = self._rows[first:last], np.arange(first, last, dtype=np.int32)
         rows[:, _SYMBOL], rows[:, _CHILDREN:], rows[:, _SIZE] = new.symbols, new.children, size
         rows[:, _NODE_COUNT] = self.node_counts(new)

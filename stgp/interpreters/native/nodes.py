@@ -41,6 +41,7 @@ from stgp.interpreters.native.layout import (
     sibling,
 )
 from stgp.interpreters.native.linking import write_link
+from stgp.interpreters.native.overflow import raise_on_overflow
 from stgp.interpreters.native.statements import MAX_STATEMENTS, Statements
 from stgp.interpreters.native.steps import count_steps
 from stgp.trees.constants import is_mutable
@@ -345,6 +346,7 @@ class Nodes:
         if primitive.signature.state is not None:
             args.insert(0, state or self.read_state(code))
         keywords = {"rng": self.read_rng(code)} if primitive.signature.random else {}
+        raise_on_overflow(code, primitive, args)
         result = _declaring(
             code,
             primitive.raises,
