@@ -19,7 +19,7 @@ _OPERATORS = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.m
 def raise_on_overflow(code: Code, primitive: AnyPrimitive, args: Sequence[Value]) -> None:
     """Raise `OverflowError` if a primitive is one operation on integers, which passes 64 bits.
 
-    An overflow is otherwise handed back, since Python may go on to a smaller result. Here it cannot.
+    Any other overflow is handed back, since Python might go on to a smaller result.
     """
     body = body_of(primitive)
     if body is None or type(converter(primitive.signature.result)(0)) is not int:
