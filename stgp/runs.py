@@ -1,41 +1,41 @@
 """What an application that is built on `evolve` needs beside it."""
 
+from __future__ import annotations
+
 import contextlib
-import functools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Unpack
+
+import attrs
 
 from stgp.engine.evolve import terminable
 from stgp.engine.folder.checkpointer import (
     CHECKPOINT,
-    PREDICTIONS,
     RUN,
-    add_predictions,
-    has_predictions,
+    has_part,
     read_part,
 )
 from stgp.engine.folder.claim import FIT_FILES, Claim, require_vacant
-from stgp.engine.folder.forms import read_value, versions
+from stgp.engine.folder.forms import read_value
 from stgp.engine.settings import SearchOptions, Settings
 from stgp.errors import StgpError
 from stgp.ownership import is_written_by_stgp
 from stgp.storage import StrPath, read_document, write_document
 
 __all__ = [
-    "add_predictions",
+    "FitFolder",
     "checked_seed",
     "is_fit",
-    "keeping_fit",
     "read_fit",
     "read_fit_document",
-    "require_room_for_predictions",
     "terminable",
-    "versions",
 ]
 
 _FIT_FILE = "fit.json"
 _FIT_FORMAT = 1
+_PREDICTIONS = "predictions"
+"""The document that release 0.1.0 wrote for a fit, beside those of the engine's run."""
 
 
 def checked_seed(**settings: Unpack[SearchOptions]) -> int:
@@ -47,14 +47,13 @@ def checked_seed(**settings: Unpack[SearchOptions]) -> int:
     return Settings.of(settings).seed
 
 
-def require_room_for_predictions(folder: StrPath, force: bool = False) -> None:
-    """Raise `StgpError` unless a run and its predictions could be written to a folder."""
-    require_vacant(folder, force, FIT_FILES)
-
-
 def is_fit(folder: StrPath) -> bool:
     """Whether a folder holds a table's fit, from this release or from 0.1.0."""
-    return is_written_by_stgp(Path(folder) / _FIT_FILE, "fit") or has_predictions(folder)
+    return is_written_by_stgp(Path(folder) / _FIT_FILE, "fit") or _is_old_fit(folder)
+
+
+def _is_old_fit(folder: StrPath) -> bool:
+    return is_written_by_stgp(Path(folder) / f"{_PREDICTIONS}.json", _PREDICTIONS)
 
 
 def read_fit_document(folder: StrPath) -> dict[str, Any]:
@@ -65,7 +64,7 @@ def read_fit_document(folder: StrPath) -> dict[str, Any]:
     """
     if not is_fit(folder):
         raise StgpError(f"{folder} is not the folder of a fit: it has no {_FIT_FILE}.")
-    if has_predictions(folder):
+    if _is_old_fit(folder):
         raise StgpError(
             f"{folder} is from release 0.1.0, which kept only what `stgp report` shows. "
             "Use the model that --out wrote, or fit again."
@@ -75,18 +74,31 @@ def read_fit_document(folder: StrPath) -> dict[str, Any]:
 
 def read_fit(folder: StrPath) -> dict[str, Any]:
     """What the page of a fit shows, in one shape for every format. See docs/formats.md."""
-    if has_predictions(folder):
+    if _is_old_fit(folder):
         return _migrated_report(folder)
-    report: dict[str, Any] | None = read_fit_document(folder)["report"]
-    if report is None:
+    stored = read_fit_document(folder)
+    if (report := stored["report"]) is None:
         raise StgpError(f"The fit in {folder} has not chosen a formula yet; resume it.")
-    return report
+    searches = {
+        output: _search_folder(folder, number)
+        for number, output in enumerate(stored["plan"]["outputs"])
+    }
+    progress = [_progress(*pair) for pair in searches.items() if has_part(pair[1], CHECKPOINT)]
+    run = next((read_part(path, RUN) for path in searches.values() if has_part(path, RUN)), {})
+    settings = report["settings"] | run.get("versions", {})
+    return {**report, "progress": progress, "settings": settings, "checks": run.get("checks")}
+
+
+def _progress(output: str, folder: StrPath) -> dict[str, object]:
+    history = read_part(folder, CHECKPOINT, read_part(folder, RUN))["history"]
+    errors = list(map(read_value, history["best"]))
+    return {"output": output, "generations": history["generation"], "errors": errors}
 
 
 def _migrated_report(folder: StrPath) -> dict[str, Any]:
     """Release 0.1.0 kept the engine's run for the first formula, and `predictions.json`."""
     run = read_part(folder, RUN)
-    stored, history = (read_part(folder, part, run) for part in (PREDICTIONS, CHECKPOINT))
+    stored = read_part(folder, _PREDICTIONS, run)
     classes, target, formula = stored["classes"], stored["target"], stored["formula"]
 
     def entry(size: int, figure: float, text: str) -> dict[str, object]:
@@ -101,8 +113,6 @@ def _migrated_report(folder: StrPath) -> dict[str, Any]:
 
     front = [entry(*row) for row in stored["front"]]
     values = {key: stored[key] for key in ("actual", "predicted")}
-    errors = list(map(read_value, history["history"]["best"]))
-    progress = {"generations": history["history"]["generation"], "errors": errors}
     return {
         **{key: stored[key] for key in ("classes", "formula", "source", "notes", "figures")},
         "typeset": None,
@@ -110,36 +120,93 @@ def _migrated_report(folder: StrPath) -> dict[str, Any]:
         "loss": None,
         "front": front,
         "targets": [{"name": target, "rows": "held out", **values}],
-        "progress": [{"output": front[0]["output"], **progress}],
+        "progress": [_progress(str(front[0]["output"]), folder)],
         "settings": run["settings"] | run["versions"],
         "checks": run["checks"],
     }
 
 
-@contextlib.contextmanager
-def keeping_fit(
-    folder: StrPath, is_new: bool, force: bool = False
-) -> Iterator[Callable[[Mapping[str, object]], None]]:
-    """Lock a fit's folder, and give a function that replaces the document in it.
+def _search_folder(folder: StrPath, number: int) -> Path:
+    return Path(folder) / f"search-{number + 1}"
 
-    Args:
-        folder: The folder, which is made if need be.
-        is_new: Whether the fit starts now. If not, the folder must hold one already.
-        force: Whether a new fit may replace what stgp wrote there before.
 
-    Raises:
-        StgpError: If the folder is in use, or has files in the way.
-    """
-    if is_new:
-        require_vacant(folder, force, FIT_FILES)
-    else:
+@attrs.define
+class FitFolder:
+    """The folder of a table's fit: its document, and a run's folder for each of its searches."""
+
+    _folder: StrPath
+    _is_new: bool
+    _force: bool = False
+    _document: dict[str, object] = attrs.field(factory=dict, init=False)
+
+    @staticmethod
+    def new(folder: StrPath, force: bool) -> FitFolder:
+        """One for a fit that starts now. Nothing is written or replaced until it is `locked`.
+
+        Raises:
+            StgpError: If the user's files are in the way; or without `force`, any are there.
+        """
+        (new := FitFolder(folder, True, force))._require_vacant()
+        return new
+
+    @staticmethod
+    def existing(folder: StrPath) -> FitFolder:
+        """One that holds a fit already."""
         read_fit_document(folder)  # So that a stranger's folder does not gain a lock.
-    claim = Claim(folder)
-    try:
-        if is_new:
-            require_vacant(folder, force, FIT_FILES)  # Another run may have come and gone.
-            claim.clear()
-        path = claim.path / _FIT_FILE
-        yield functools.partial(write_document, path, "fit", _FIT_FORMAT, sealed=True)
-    finally:
-        claim.release()
+        return FitFolder(folder, False)
+
+    @contextlib.contextmanager
+    def locked(self, plan: Mapping[str, object]) -> Iterator[None]:
+        """Take the folder for this process alone, and write what resuming the fit needs.
+
+        A new fit that is refused before any search begins leaves no document.
+
+        Raises:
+            StgpError: If another run is using the folder.
+        """
+        with contextlib.ExitStack() as stack:
+            stack.callback((claim := Claim(self._folder)).release)
+            if self._is_new:
+                self._clear(claim)
+                self._document = {"model": None, "report": None}
+            else:
+                self._document = read_fit_document(self._folder)
+            self._write(plan=plan)
+            try:
+                yield
+            except StgpError:
+                if self._is_new and not any(has_part(path, RUN) for path in self._searches()):
+                    claim.clear()
+                raise
+
+    def search(self, number: int) -> tuple[Path, bool]:
+        """The folder of the search with some number, from 0, and whether that has begun."""
+        path = _search_folder(self._folder, number)
+        return path, has_part(path, RUN)
+
+    def finish(self, model: Mapping[str, object], report: object) -> None:
+        """Keep the model, and what the page shows."""
+        self._write(model=model, report=report)
+
+    def _write(self, **changes: object) -> None:
+        self._document |= changes
+        path = Path(self._folder) / _FIT_FILE
+        write_document(path, "fit", _FIT_FORMAT, self._document, sealed=True)
+
+    def _searches(self) -> list[Path]:
+        found = Path(self._folder).glob("search-*")
+        return [path for path in found if path.name.removeprefix("search-").isdigit()]
+
+    def _require_vacant(self) -> None:
+        require_vacant(self._folder, self._force, FIT_FILES)
+        for path in self._searches():
+            require_vacant(path, self._force)
+
+    def _clear(self, claim: Claim) -> None:
+        """Delete what stgp wrote before, so that no search of an earlier fit is ever resumed."""
+        self._require_vacant()  # Another run may have come and gone.
+        claim.clear()
+        for path in self._searches():
+            with contextlib.ExitStack() as stack:
+                stack.callback((inner := Claim(path)).release)
+                inner.clear()

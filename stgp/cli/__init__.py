@@ -9,11 +9,23 @@ import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
-from stgp.cli import check, evaluate, experiment, fit, listing, predict, report, resume, run, synth
+from stgp.cli import (
+    check,
+    choose,
+    evaluate,
+    experiment,
+    fit,
+    listing,
+    predict,
+    report,
+    resume,
+    run,
+    synth,
+)
 from stgp.errors import EvaluationError, StgpError
 from stgp.terminal import note
 
-_COMMANDS = (listing, run, evaluate, check, experiment, resume, report, synth, fit, predict)
+_COMMANDS = (listing, run, evaluate, check, experiment, resume, report, synth, fit, choose, predict)
 
 
 class _Parser(argparse.ArgumentParser):

@@ -1,30 +1,49 @@
-"""Find a formula for one column of a table."""
+"""Find a formula for a column of a table."""
 
 import argparse
+from collections.abc import Sequence
+from typing import Any, Literal
 
-from stgp.cli.output import require_new, say, say_json
+from stgp.cli.fit_output import choice_of, declare_results, pairs, report_fit
+from stgp.cli.output import require_new
+from stgp.cli.own_code import OwnCode, declare_code
 from stgp.cli.run import declare_flags, given_flags
-from stgp.terminal import note, progress
-from stgp.words import table_text, value_text
+from stgp.errors import StgpError, brief
+from stgp.terminal import progress
+from stgp.trees.primitive import AnyPrimitive
 
 NAME = "fit"
-
-_LONGEST_SHOWN = 110
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("table", help="CSV, TSV, Parquet or xlsx")
-    parser.add_argument("--target", required=True, metavar="NAME", help="the column to predict")
-    parser.add_argument("--task", choices=["regression", "classification"])
-    parser.add_argument("--functions", metavar="A,B", help="of sqrt, log, exp, sin, cos and tanh")
-    parser.add_argument(
-        "--keep", action="append", default=[], metavar="NAME", help="a column that is no identifier"
-    )
-    parser.add_argument("--export", choices=["python", "sympy", "latex"], help="print it so too")
-    parser.add_argument("--out", metavar="FILE", help="where to write the model")
-    parser.add_argument("--run", metavar="DIR", help="a new folder for `stgp report`")
-    parser.add_argument("--force", action="store_true", help="replace an earlier model or run")
     declare_flags(parser, "seed", "seconds", "generations", "population", "max_size", "workers")
+
+    add = parser.add_argument_group("the table").add_argument
+    add("--target", action="append", required=True, metavar="NAME", help="a column to predict")
+    add("--task", choices=["regression", "classification"])
+    add("--ignore", action="append", metavar="NAME", help="a column not to use")
+    add("--keep", action="append", metavar="NAME", help="a column that is no identifier")
+    add("--weights", metavar="NAME", help="the column that says how much each row counts")
+    add("--class-weight", action="append", metavar="X", help="`balanced`, or CLASS=WEIGHT")
+    add("--hold-out", type=float, metavar="X", help="the share of rows for the final figures; 0.2")
+    add("--search-rows", type=int, metavar="N", help="the most rows to search on; 20,000")
+
+    formulas = parser.add_argument_group("the formulas")
+    add = formulas.add_argument
+    add("--functions", metavar="A,B", help="of sqrt log exp sin cos tanh pow abs asin acos atan")
+    add("--loss", metavar="NAME", help="squared, absolute, huber, relative, or one from --code")
+    declare_code(formulas)
+    add("--nesting", action="append", metavar="N", help="how deep functions nest; or OUTER:INNER=N")
+    add("--unit", action="append", metavar="NAME=UNIT", help="a column's unit, such as v=m/s")
+    add("--no-units", action="store_true", help="let formulas ignore the units in the headers")
+    add("--pure-constants", action="store_true", help="with units, give no constant a unit")
+    add("--start", action="append", metavar="FORMULA", help="start from one, such as 'a*x**2 + b'")
+    add("--warm-start", metavar="MODEL", help="start from the front of a saved model or run")
+
+    results = parser.add_argument_group("the results")
+    declare_results(results)
+    results.add_argument("--run", metavar="DIR", help="a new folder, for `resume` and `report`")
 
 
 def execute(args: argparse.Namespace) -> int:
@@ -32,77 +51,58 @@ def execute(args: argparse.Namespace) -> int:
         require_new(args.out, "model", args.force, source=args.table)
     from stgp.tables import fit
 
-    functions = None if args.functions is None else args.functions.replace(",", " ").split()
+    code = OwnCode.of(args)
+    as_given = "task ignore keep weights hold_out search_rows pure_constants start warm_start force"
+    options: dict[str, Any] = {
+        **{name: getattr(args, name) for name in as_given.split()},
+        "functions": _functions(args.functions, code),
+        "loss": args.loss and (code.function(args.loss) or args.loss),
+        "class_weight": args.class_weight and _class_weight(args.class_weight),
+        "nesting": args.nesting and _nesting(args.nesting),
+        "units": _units(args.unit, args.no_units),
+        "choice": choice_of(args),
+        "out": args.run,
+    }
+    given = {name: value for name, value in options.items() if value is not None}
     with progress() as update:
-        given = {"task": args.task, "functions": functions, "out": args.run, "force": args.force}
-        found = fit(
-            args.table, args.target, keep=args.keep, watch=update, **given, **given_flags(args)
-        )
-    for line in found.notes:
-        note(line)
-    model, measure = found.model, next(iter(found.training))
+        found = fit(args.table, args.target, watch=update, **given, **given_flags(args))
+    return report_fit(found, args)
+
+
+def _functions(text: str | None, code: OwnCode) -> list[str | AnyPrimitive]:
+    """Those that are named; or by default the usual ones, and all that the user's file defines."""
+    from stgp.tables.language import functions_named
+
+    own = {primitive.name: primitive for primitive in code.primitives}
+    if text is None:
+        return list(({one.name: one for one in functions_named(None)} | own).values())
+    return [own.get(name, name) for name in text.replace(",", " ").split()]
+
+
+def _class_weight(texts: Sequence[str]) -> Literal["balanced"] | dict[str, float]:
+    if list(texts) == ["balanced"]:
+        return "balanced"
+    weights = pairs(texts, "--class-weight", "`balanced` or CLASS=WEIGHT")
     try:
-        if args.out:
-            model.save(args.out)
-    finally:  # The formula is shown even if it could not be written.
-        front = [
-            {
-                "size": one.size,
-                measure: figure,
-                "formula": one.formulas[0],
-                "chosen": one.exprs[0] in model.exprs,
-            }
-            | ({"class": one.classes[1]} if one.classes else {})
-            for one, figure in found.front
-        ]
-        if args.json:
-            figures = found.held_out or found.training
-            say_json(
-                {
-                    "program": "\n".join(model.formulas),
-                    "score": figures[measure],
-                    "size": model.size,
-                    "generation": found.generation,
-                    "evaluations": found.evaluations,
-                    "seconds": round(found.seconds, 3),
-                    "seed": found.seed,
-                    "interpreter": "columns",
-                    "details": {
-                        "task": "classification" if model.classes else "regression",
-                        "classes": model.classes,
-                        "held_out": found.held_out,
-                        "training": found.training,
-                        "front": front,
-                        "notes": found.notes,
-                        **({args.export: _exported(model, args.export)} if args.export else {}),
-                    },
-                }
-            )
-        else:
-            rows = [
-                [
-                    "*" * bool(row["chosen"]),
-                    row.get("class", ""),
-                    row["size"],
-                    f"{row[measure]:z.5f}",
-                    _short(str(row["formula"])),
-                ]
-                for row in front
-            ]
-            say(table_text([["", "", "size", f"training {measure}", "formula"], *rows]))
-            say(f"\n{model}\n")
-            for name, figures in ("training", found.training), ("held out", found.held_out):
-                listed = ", ".join(f"{key} {value_text(value)}" for key, value in figures.items())
-                say(f"{name}: {listed or 'too few rows'}")
-            say(f"seed {found.seed}, {found.evaluations:,} evaluations, {found.seconds:.1f} s")
-            if args.export:
-                say(f"\n{_exported(model, args.export)}")
-    return 130 if found.interrupted else 0
+        return {label: float(weight) for label, weight in weights.items()}
+    except ValueError:
+        raise StgpError(f"--class-weight takes numbers, but was given {brief(texts)}.") from None
 
 
-def _exported(model: object, form: str) -> str:
-    return str(getattr(model, "to_sympy_source" if form == "sympy" else f"to_{form}")())
+def _nesting(texts: Sequence[str]) -> int | dict[str, dict[str, int]]:
+    if len(texts) == 1 and texts[0].isdecimal():
+        return int(texts[0])
+    form = "one number, or OUTER:INNER=N for each pair of functions"
+    limits: dict[str, dict[str, int]] = {}
+    for names, depth in pairs(texts, "--nesting", form).items():
+        outer, _, inner = names.partition(":")
+        if not (inner and depth.isdecimal()):
+            raise StgpError(f"--nesting takes {form}, but was given {brief(f'{names}={depth}')}.")
+        limits.setdefault(outer, {})[inner] = int(depth)
+    return limits
 
 
-def _short(formula: str) -> str:
-    return formula if len(formula) <= _LONGEST_SHOWN else f"{formula[: _LONGEST_SHOWN - 4]} ..."
+def _units(texts: Sequence[str] | None, is_off: bool) -> dict[str, str] | Literal[False] | None:
+    if texts and is_off:
+        raise StgpError("Give either --unit or --no-units.")
+    return pairs(texts, "--unit", "NAME=UNIT") if texts else False if is_off else None

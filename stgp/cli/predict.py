@@ -4,23 +4,24 @@ import argparse
 import sys
 
 from stgp.cli.output import say_json
+from stgp.cli.own_code import declare_model, load_model
 from stgp.terminal import note
 
 NAME = "predict"
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", help="what `stgp fit --out` wrote")
+    declare_model(parser)
     parser.add_argument("table", help="CSV, TSV, Parquet or xlsx")
 
 
 def execute(args: argparse.Namespace) -> int:
-    from stgp.tables import Model
     from stgp.tables.reading import read_cells, write_csv
 
-    model = Model.load(args.model)
-    frame, separator = read_cells(args.table)
-    values, notes, _ = model.apply(frame, separator)
+    model = load_model(args)
+    frame, _ = read_cells(args.table)
+    prediction = model.predict(args.table)
+    values, notes = prediction.values, prediction.notes
     if "prediction" in frame:
         notes.append("The table's own column `prediction` is written as `old prediction`.")
     for line in notes:
@@ -29,7 +30,9 @@ def execute(args: argparse.Namespace) -> int:
         say_json({"prediction": values, "notes": notes})
     else:
         write_csv(
-            frame.rename(columns={"prediction": "old prediction"}).assign(prediction=values),
+            frame.rename(columns={"prediction": "old prediction"}).assign(
+                **model.columns(prediction)
+            ),
             sys.stdout,
         )
     return 0

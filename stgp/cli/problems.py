@@ -72,7 +72,7 @@ def find(name: str) -> ProblemDefinition:
     if name in known:
         found = _loaded(name, known[name].load)
     elif name.endswith(".py") or Path(name).is_file():
-        found = _loaded(name, lambda: _from_file(Path(name)))
+        found = names_in_file(name).get("problem")
     else:
         raise StgpError(f"There is no problem {brief(name)}. {suggestion(name, known)}")
     if isinstance(found, Problem):
@@ -80,6 +80,11 @@ def find(name: str) -> ProblemDefinition:
     if not isinstance(found, ProblemDefinition):
         raise StgpError(f"{name} must set `problem` to a Problem or a ProblemDefinition.")
     return found
+
+
+def names_in_file(path: str) -> dict[str, object]:
+    """Run a Python file of the user's, and give what it defines."""
+    return vars(_loaded(path, lambda: _from_file(Path(path))))
 
 
 def _loaded(name: str, load: Callable[[], object]) -> object:
@@ -100,7 +105,7 @@ def _from_file(path: Path) -> object:
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     sys.path.insert(0, str(path.absolute().parent))  # As when the file is run as a script.
     spec.loader.exec_module(module)
-    return getattr(module, "problem", None)
+    return module
 
 
 def assignments(texts: Iterable[str], flag: str) -> dict[str, str]:

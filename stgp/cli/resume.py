@@ -1,8 +1,11 @@
-"""Continue a run or an experiment from its folder."""
+"""Continue a run, an experiment or a fit from its folder."""
 
 import argparse
 from typing import Any
 
+from stgp.cli.fit_output import choice_of, declare_results, report_fit
+from stgp.cli.output import require_new
+from stgp.cli.own_code import OwnCode, declare_code
 from stgp.cli.problems import prepared
 from stgp.cli.run import (
     declare_flags,
@@ -13,25 +16,46 @@ from stgp.cli.run import (
     watched,
 )
 from stgp.errors import StgpError
+from stgp.terminal import note, progress
 
 NAME = "resume"
 
+_NOT_FOR_A_FIT = (
+    "problem",
+    "seeds",
+    "evaluations",
+    "patience",
+    "interpreter",
+    "timeout",
+    "scheduler",
+)
+_ONLY_FOR_A_FIT = ("table", "code", "choose", "export", "out")
+
 
 def declare(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", help="what --out named")
+    parser.add_argument("folder", help="what --out named; for a fit, what --run named")
     parser.add_argument("--problem", help="the problem's file, if it has moved or ran from Python")
     parser.add_argument("--seeds", type=int, metavar="N", help="more runs for an experiment")
     declare_flags(parser, "generations", "evaluations", "seconds", "patience")
     declare_flags(parser, "interpreter", "workers", "timeout")
     declare_scheduler(parser)
+    of_a_fit = parser.add_argument_group("for a fit")
+    of_a_fit.add_argument("--table", metavar="FILE", help="the table, if it has moved")
+    declare_code(of_a_fit)
+    declare_results(of_a_fit)
 
 
 def execute(args: argparse.Namespace) -> int:
     from stgp.cli.experiment import conducted
-    from stgp.engine.folder.checkpointer import RUN, Checkpointer, has_predictions, read_part
+    from stgp.engine.folder.checkpointer import RUN, Checkpointer, read_part
     from stgp.engine.folder.forms import is_your_own
     from stgp.experiments.ledger import is_experiment, read_experiment
+    from stgp.runs import is_fit
 
+    if is_fit(args.folder):
+        _refuse_flags(args, _NOT_FOR_A_FIT, "a fit")
+        return _resume_fit(args)
+    _refuse_flags(args, _ONLY_FOR_A_FIT, "a run or an experiment")
     if is_experiment(args.folder):
         command = _command(read_experiment(args.folder)["command"], args)
         if "grid" not in command:
@@ -39,8 +63,6 @@ def execute(args: argparse.Namespace) -> int:
         command["seeds"] = args.seeds or command["seeds"]
         return conducted(command, args, {"out": args.folder, **given_flags(args)}, resume=True)
     run = read_part(args.folder, RUN)
-    if has_predictions(args.folder):
-        raise StgpError(f"{args.folder} is from `stgp fit`, which cannot resume; fit for longer.")
     problem, usual = prepared(argparse.Namespace(**_command(run["command"], args)))
     again = {name: value for name, value in usual.items() if is_your_own(run["settings"].get(name))}
     with on_scheduler(args) as executor:
@@ -48,6 +70,35 @@ def execute(args: argparse.Namespace) -> int:
             args.folder, problem, {**again, **given_flags(args), **executor}
         )
         return report(watched(search, checkpointer), args.json)
+
+
+def _refuse_flags(args: argparse.Namespace, names: tuple[str, ...], kind: str) -> None:
+    if given := [name for name in names if getattr(args, name) is not None]:
+        raise StgpError(f"--{given[0]} does not apply to {kind}.")
+
+
+def _resume_fit(args: argparse.Namespace) -> int:
+    from stgp.runs import read_fit_document
+    from stgp.tables import resume
+    from stgp.tables.options import own_loss_name
+
+    stored = read_fit_document(args.folder)
+    if args.out:
+        require_new(args.out, "model", args.force, source=args.table or stored["plan"]["table"])
+    code, loss = OwnCode.of(args), own_loss_name(stored["plan"]["options"])
+    with progress() as update:
+        found = resume(
+            args.folder,
+            args.table,
+            choice=choice_of(args),
+            functions=code.primitives,
+            loss=code.function(loss) if loss else None,
+            watch=update,
+            **given_flags(args),
+        )
+    if stored["model"] and (args.seconds, args.generations) == (None, None):
+        note("To search for longer, give a larger --seconds or --generations, counted in all.")
+    return report_fit(found, args)
 
 
 def _command(stored: dict[str, Any] | None, args: argparse.Namespace) -> dict[str, Any]:

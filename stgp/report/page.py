@@ -13,16 +13,15 @@ from stgp.engine.folder.checkpoint import read_history
 from stgp.engine.folder.checkpointer import (
     BEST,
     CHECKPOINT,
-    PREDICTIONS,
     RUN,
     has_begun,
-    has_predictions,
     read_part,
 )
 from stgp.engine.folder.forms import read_value
 from stgp.engine.history import Record
 from stgp.errors import StgpError
 from stgp.evaluation.score import read_directions
+from stgp.runs import is_fit, read_fit
 from stgp.storage import StrPath
 from stgp.trees.pictures import to_svg
 from stgp.words import value_text
@@ -43,14 +42,24 @@ tr + tr { border-top: 1px solid #e4e7eb; } td:last-child { overflow-wrap: anywhe
 
 
 def page(folder: StrPath) -> str:
+    if is_fit(folder):
+        fit = read_fit(folder)
+        name = Path(folder).absolute().name
+        return _document(name, _of_a_fit(fit), fit["checks"] or "", fit["settings"])
     run = read_part(folder, RUN)
     if not has_begun(folder):
         raise StgpError(f"The run in {folder} has not finished a generation yet; resume it.")
     best = read_part(folder, BEST, run)
     history = read_history(read_part(folder, CHECKPOINT, run)["history"])
-    title = f"stgp run: {(run['command'] or {}).get('name') or Path(folder).absolute().name}"
+    name = (run["command"] or {}).get("name") or Path(folder).absolute().name
     charts = score_chart(history, read_directions(run["problem"]["maximize"])), size_chart(history)
     progress = [tag("h2", "Progress"), tag("div", *charts, class_="charts")]
+    parts = _of_a_run(run, best, history[-1], progress)
+    return _document(name, parts, run["checks"], run["settings"] | run["versions"])
+
+
+def _document(name: str, parts: Sequence[Markup], checks: str, settings: Mapping[str, Any]) -> str:
+    title = f"stgp run: {name}"
     head = tag(
         "head",
         tag("meta", charset="utf-8"),
@@ -66,18 +75,11 @@ def page(folder: StrPath) -> str:
     body = tag(
         "body",
         tag("h1", title),
-        *(
-            _of_a_fit(read_part(folder, PREDICTIONS, run), progress)
-            if has_predictions(folder)
-            else _of_a_run(run, best, history[-1], progress)
-        ),
+        *parts,
         tag("h2", "Checks"),
-        tag("pre", run["checks"]),
+        tag("pre", checks),
         tag("h2", "Settings"),
-        _table(
-            None,
-            [*((k, _setting(v)) for k, v in run["settings"].items()), *run["versions"].items()],
-        ),
+        _table(None, [(key, _setting(value)) for key, value in settings.items()]),
     )
     return f"<!DOCTYPE html>\n{tag('html', head, body, lang='en')}\n"
 
@@ -98,23 +100,27 @@ def _of_a_run(
     ]
 
 
-def _of_a_fit(fit: Mapping[str, Any], progress: Sequence[Markup]) -> list[Markup]:
+def _of_a_fit(fit: Mapping[str, Any]) -> list[Markup]:
     """The search's own programs lack their fitted scales, so the model stands in their place."""
     figures = [
         (rows, ", ".join(f"{name} {value_text(value)}" for name, value in found.items()))
         for rows, found in fit["figures"].items()
     ]
-    measure = "accuracy" if fit["classes"] else "R²"
-    points = [(size, figure) for size, figure, _ in fit["front"]]
+    measure = fit["measure"]
+    points = [(row["size"], row["figure"]) for row in fit["front"]]
+    curves = [
+        Series(one["output"], list(zip(one["generations"], one["errors"], strict=True)))
+        for one in fit["progress"]
+    ]
     front = chart(f"Training {measure}", "size in nodes", [Series("", points, as_dots=True)])
-    rows = [[size, f"{figure:z.5f}", tag("code", text)] for size, figure, text in fit["front"]]
+    rows = [[r["size"], value_text(r["figure"]), tag("code", r["formula"])] for r in fit["front"]]
     return [
         tag("pre", fit["formula"], class_="program"),
         _table(None, [*figures, *(("note", note) for note in fit["notes"])]),
         tag("h2", "Predicted against actual"),
-        _predictions(fit),
-        *progress,
-        tag("p", "The score is the share of the variance that is left, in the first search."),
+        *(_predictions(target, fit["classes"]) for target in fit["targets"]),
+        tag("h2", "Progress"),
+        tag("div", chart("Share of the variance left", "generation", curves), class_="charts"),
         tag("h2", "As Python"),
         tag("pre", fit["source"]),
         tag("h2", "Pareto front"),
@@ -144,15 +150,15 @@ def _facts(
     ]
 
 
-def _predictions(fit: Mapping[str, Any]) -> Markup:
+def _predictions(fit: Mapping[str, Any], classes: Sequence[str]) -> Markup:
     actual = fit["actual"]
     pairs = list(zip(actual, fit["predicted"], strict=True))
-    if classes := fit["classes"]:
+    if classes:
         rows = [[a, *(pairs.count((a, p)) for p in classes)] for a in classes]
         return _table(["actual \\ predicted", *classes], rows)
     ends = [(value, value) for value in (min(actual), max(actual))] if pairs else []
     series = [Series("held-out rows", pairs, as_dots=True), Series("exact", ends)]
-    return tag("div", chart("Predicted", f"actual {fit['target']}", series), class_="charts")
+    return tag("div", chart("Predicted", f"actual {fit['name']}", series), class_="charts")
 
 
 def _front_chart(front: Sequence[Mapping[str, Any]]) -> Markup:

@@ -6,14 +6,27 @@ from stgp.extras import require_extra
 
 require_extra("tables", "pandas", "charset_normalizer")
 
-from stgp.tables.fitting import Fit, fit  # noqa: E402
+from stgp.tables.fitting import fit, resume  # noqa: E402
+from stgp.tables.front import FrontEntry  # noqa: E402
 from stgp.tables.model import Model  # noqa: E402
+from stgp.tables.prediction import Prediction  # noqa: E402
 from stgp.tables.reading import read_table  # noqa: E402
+from stgp.tables.result import Fit  # noqa: E402
 
 if TYPE_CHECKING:
     from stgp.tables.estimators import SymbolicClassifier, SymbolicRegressor
 
-__all__ = ["Fit", "Model", "SymbolicClassifier", "SymbolicRegressor", "fit", "read_table"]
+__all__ = [
+    "Fit",
+    "FrontEntry",
+    "Model",
+    "Prediction",
+    "SymbolicClassifier",
+    "SymbolicRegressor",
+    "fit",
+    "read_table",
+    "resume",
+]
 
 
 def __getattr__(name: str) -> object:

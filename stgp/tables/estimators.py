@@ -2,186 +2,199 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
-import attrs
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils import check_random_state
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
     check_consistent_length,
-    check_is_fitted,
-    column_or_1d,
-    validate_data,
 )
 
-from stgp.errors import StgpError
-from stgp.tables.cells import is_numeric
-from stgp.tables.features import UNSEEN
-from stgp.tables.fitting import Task, fit
-from stgp.tables.model import Model, Prediction
+from stgp.tables.estimator_base import SymbolicEstimator, as_value_errors, target_names
+from stgp.tables.front import Choice
+from stgp.tables.language import Floats
+from stgp.tables.options import (
+    DEFAULT_MAX_SIZE,
+    DEFAULT_POPULATION,
+    DEFAULT_SEARCH_ROWS,
+    ClassWeight,
+    Units,
+)
+from stgp.tables.prediction import Prediction, class_codes, log_probabilities
+from stgp.tables.sample import checked_weights
+from stgp.tables.specification import LossFunction, Nesting
 from stgp.trees.primitive import AnyPrimitive
 
-DEFAULT_GENERATIONS = 50
 
+class SymbolicRegressor(RegressorMixin, SymbolicEstimator):  # type: ignore[misc]
+    """Regression by a formula. After `fit`, `model_` is the `Model`, which prints as its formula.
 
-class _DataError(StgpError, ValueError):
-    pass
+    The parameters are those of `stgp.tables.fit`, with these differences.
 
-
-class _Symbolic(BaseEstimator):  # type: ignore[misc]
-    model_: Model
+    Args:
+        generations: 50 if there is no other budget, so that one `random_state` gives one model.
+        warm_start: Whether each call of `fit` starts from the front of the last.
+        workers: 1 by default, and -1 for all cores.
+        random_state: The seed. With `None` it is drawn from NumPy's global generator.
+    """
 
     def __init__(
         self,
         *,
         seconds: float | None = None,
         generations: int | None = None,
-        population: int = 200,
-        max_size: int = 80,
+        population: int = DEFAULT_POPULATION,
+        max_size: int = DEFAULT_MAX_SIZE,
         functions: Sequence[str | AnyPrimitive] | None = None,
+        nesting: Nesting | None = None,
+        loss: str | LossFunction = "auto",
+        units: Units | None = None,
+        pure_constants: bool = False,
+        start: str | Sequence[str] = (),
+        warm_start: bool = False,
+        choice: Choice = "default",
+        search_rows: int = DEFAULT_SEARCH_ROWS,
         workers: int | None = 1,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
-        """With no budget it runs 50 generations, so that one `random_state` gives one model."""
         self.seconds = seconds
         self.generations = generations
         self.population = population
         self.max_size = max_size
         self.functions = functions
+        self.nesting = nesting
+        self.loss = loss
+        self.units = units
+        self.pure_constants = pure_constants
+        self.start = start
+        self.warm_start = warm_start
+        self.choice = choice
+        self.search_rows = search_rows
         self.workers = workers
         self.random_state = random_state
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.non_deterministic = self.seconds is not None
+        tags.target_tags.multi_output = True
         return tags
 
-    def _frame(self, X: Any, reset: bool) -> pd.DataFrame:
-        """A data frame keeps its types and, if they are all text, its names."""
-        if isinstance(X, pd.DataFrame) and X.size:
-            validate_data(self, X, reset=reset, skip_check_array=True)
-        else:
-            X = pd.DataFrame(
-                validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan")
-            )
-        names = getattr(self, "feature_names_in_", [f"x{n}" for n in range(self.n_features_in_)])
-        frame: pd.DataFrame = X.set_axis(list(names), axis=1).reset_index(drop=True)
-        return frame
-
-    def _fit(self, frame: pd.DataFrame, y: NDArray[Any], task: Task) -> None:
-        check_consistent_length(frame, y)
-        if len(frame) == 1:
-            raise _DataError("A formula cannot be fitted to 1 sample.")
-        target = next(
-            name for n in range(frame.shape[1] + 1) if (name := "y" + "_" * n) not in frame
-        )
-        seed = self.random_state
-        if isinstance(seed, np.random.RandomState):
-            seed = int(check_random_state(seed).randint(2**31))
-        has_budget = (self.seconds, self.generations) != (None, None)
-        try:
-            found = fit(
-                frame.assign(**{target: y}),
-                target,
-                task=task,
-                seed=seed,
-                seconds=self.seconds,
-                generations=self.generations if has_budget else DEFAULT_GENERATIONS,
-                population=self.population,
-                max_size=self.max_size,
-                functions=self.functions,
-                keep=[str(name) for name, column in frame.items() if is_numeric(column)],
-                hold_out=0.0,
-                workers=self.workers,
-            )
-        except StgpError as error:
-            raise _DataError(str(error)) from None
-        if found.interrupted:
-            raise KeyboardInterrupt
-        self.model_, self.notes_ = found.model, found.notes
-
-    def _predicted(self, X: Any) -> Prediction:
-        check_is_fitted(self, "model_")
-        try:
-            prediction = self.model_.predict(self._frame(X, reset=False))
-        except StgpError as error:
-            raise _DataError(str(error)) from None
-        for note in prediction.notes:
-            if UNSEEN in note:
-                warnings.warn(note, RuntimeWarning, stacklevel=3)
-        return prediction
-
-
-def _checked_target(estimator: _Symbolic, y: Any, **options: bool) -> NDArray[Any]:
-    if y is None:
-        raise _DataError(
-            f"{type(estimator).__name__} requires y to be passed, but the target y is None."
-        )
-    checked: NDArray[Any] = validate_data(estimator, y=column_or_1d(y, warn=True), **options)
-    return checked
-
-
-def _warn_if_undefined(undefined: NDArray[np.bool_] | np.bool_, stand_in: str) -> None:
-    if undefined.any():
-        message = f"The formula is not defined on {undefined.sum()} rows, which get {stand_in}."
-        warnings.warn(message, RuntimeWarning, stacklevel=3)
-
-
-class SymbolicRegressor(RegressorMixin, _Symbolic):  # type: ignore[misc]
-    """After `fit`, `model_` is the `Model`, which prints as its formula."""
-
-    def fit(self, X: Any, y: Any) -> Self:
-        values = _checked_target(self, y, y_numeric=True).astype(float)
-        self._fit(self._frame(X, reset=True), values, "regression")
-        self.mean_ = float(values.mean())
+    def fit(
+        self,
+        X: ArrayLike | pd.DataFrame,
+        y: ArrayLike | pd.DataFrame,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Find a formula for `y`, or for each of its columns. No rows are held out."""
+        values = self._checked_target(y, y_numeric=True, multi_output=True).astype(float)
+        inputs = self._frame(X, reset=True)
+        check_consistent_length(inputs, values)
+        columns = values.reshape(len(values), -1)
+        targets = pd.DataFrame(columns, columns=target_names(y, columns.shape[1], inputs))
+        with as_value_errors():
+            weights = checked_weights(sample_weight, inputs.index)
+            self._fit(inputs, targets, weights, "regression")
+        self.mean_: Floats = np.average(values, axis=0, weights=weights)
         return self
 
-    def predict(self, X: Any) -> NDArray[np.float64]:
-        values = self._predicted(X).values
-        _warn_if_undefined(undefined := np.isnan(values), "the mean of the training targets")
-        return np.where(undefined, self.mean_, values)
+    def predict(self, X: ArrayLike | pd.DataFrame) -> Floats:
+        """The formula's value on each row, in the shape that `y` had."""
+        scores = self._checked_prediction(X, "the mean of the training targets").scores
+        values = scores.T if self.mean_.ndim else scores[0]
+        return np.where(np.isnan(values), self.mean_, values)
 
 
-class SymbolicClassifier(ClassifierMixin, _Symbolic):  # type: ignore[misc]
-    """Each formula is the log-odds of one class against the rest."""
+class SymbolicClassifier(ClassifierMixin, SymbolicEstimator):  # type: ignore[misc]
+    """Classification by formulas, each the log-odds of one class against the rest.
 
-    def fit(self, X: Any, y: Any) -> Self:
-        check_classification_targets(labels := _checked_target(self, y))
-        frame = self._frame(X, reset=True)
-        self.classes_, codes = np.unique(labels, return_inverse=True)
-        if len(self.classes_) == 1:
-            raise _DataError("The target has only 1 class; a classifier needs two or more.")
-        # The number keeps the classes in order, and apart even if they differ only in case.
-        names = np.array(
-            [f"[{code:02}] {label}" for code, label in enumerate(self.classes_)], object
-        )
-        self._fit(frame, names[codes], "classification")
-        self.model_ = attrs.evolve(self.model_, classes=tuple(map(str, self.classes_)))
+    The parameters are those of `SymbolicRegressor`, with `class_weight` in place of `loss`.
+    """
+
+    def __init__(
+        self,
+        *,
+        seconds: float | None = None,
+        generations: int | None = None,
+        population: int = DEFAULT_POPULATION,
+        max_size: int = DEFAULT_MAX_SIZE,
+        functions: Sequence[str | AnyPrimitive] | None = None,
+        nesting: Nesting | None = None,
+        class_weight: ClassWeight | None = None,
+        units: Units | None = None,
+        pure_constants: bool = False,
+        start: str | Sequence[str] = (),
+        warm_start: bool = False,
+        choice: Choice = "default",
+        search_rows: int = DEFAULT_SEARCH_ROWS,
+        workers: int | None = 1,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.seconds = seconds
+        self.generations = generations
+        self.population = population
+        self.max_size = max_size
+        self.functions = functions
+        self.nesting = nesting
+        self.class_weight = class_weight
+        self.units = units
+        self.pure_constants = pure_constants
+        self.start = start
+        self.warm_start = warm_start
+        self.choice = choice
+        self.search_rows = search_rows
+        self.workers = workers
+        self.random_state = random_state
+
+    def fit(
+        self, X: ArrayLike | pd.DataFrame, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Find the formulas that tell the classes of `y` apart. No rows are held out."""
+        check_classification_targets(labels := self._checked_target(y))
+        inputs = self._frame(X, reset=True)
+        check_consistent_length(inputs, labels)
+        classes, codes = np.unique(labels, return_inverse=True)
+        names = list(map(str, classes))
+        column = pd.Categorical.from_codes(codes, pd.Index(names))
+        targets = pd.DataFrame({target_names(y, 1, inputs)[0]: column})
+        with as_value_errors():
+            weights = checked_weights(sample_weight, inputs.index)
+            by_name = self.class_weight
+            if isinstance(by_name, Mapping):  # A key may be 1 for 1.0, or a class of another fold.
+                counted_classes = np.unique(codes[weights > 0])
+                by_name = {names[code]: by_name.get(classes[code], 1) for code in counted_classes}
+            self._fit(inputs, targets, weights, "classification", class_weight=by_name)
+        self.classes_: NDArray[np.generic] = classes
         return self
 
-    def decision_function(self, X: Any) -> NDArray[np.float64]:
-        scores = self._predicted(X).scores
-        _warn_if_undefined(np.isnan(scores).any(axis=0), "even odds")
-        return np.nan_to_num(scores[0] if len(scores) == 1 else scores.T)
+    def predict_proba(self, X: ArrayLike | pd.DataFrame) -> Floats:
+        """For each row, the probability of each of `classes_`."""
+        return np.exp(self._log_probabilities(self._checked_prediction(X, "even odds")))
 
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        odds = self.decision_function(X)
-        logs = -np.logaddexp(0, -(np.column_stack([-odds, odds]) if odds.ndim == 1 else odds))
-        chances: NDArray[np.float64] = np.exp(
-            logs - np.logaddexp.reduce(logs, axis=1, keepdims=True)
-        )
-        return chances
+    def predict_log_proba(self, X: ArrayLike | pd.DataFrame) -> Floats:
+        """The logarithms of `predict_proba`."""
+        return self._log_probabilities(self._checked_prediction(X, "even odds"))
 
-    def predict(self, X: Any) -> NDArray[Any]:
-        odds = self.decision_function(X)
-        labels: NDArray[Any] = self.classes_[
-            (odds > 0).astype(int) if odds.ndim == 1 else odds.argmax(axis=1)
-        ]
-        return labels
+    def decision_function(self, X: ArrayLike | pd.DataFrame) -> Floats:
+        """The log-odds of the second of two classes; or of each of more against the rest."""
+        return self._log_odds(self._checked_prediction(X, "even odds"))
+
+    def predict(self, X: ArrayLike | pd.DataFrame) -> NDArray[np.generic]:
+        """The likeliest class of each row."""
+        odds = self._log_odds(self._checked_prediction(X, "even odds"))
+        return self.classes_[class_codes(np.atleast_2d(odds.T))]
+
+    def _log_odds(self, prediction: Prediction) -> Floats:
+        scores = np.nan_to_num(prediction.scores)
+        if len(self.classes_) == 2:
+            return scores.ravel()
+        # A class whose rows all had a weight of 0 is unknown to the model, and is never predicted.
+        known = scores if len(scores) > 1 else [-scores[0], scores[0]]
+        by_name = dict(zip(self.model_.classes, known, strict=True))
+        never = np.full(scores.shape[1], np.finfo(float).min)
+        return np.column_stack([by_name.get(str(label), never) for label in self.classes_])
+
+    def _log_probabilities(self, prediction: Prediction) -> Floats:
+        return log_probabilities(np.atleast_2d(self._log_odds(prediction).T))

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import functools
-import os
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import attrs
 import numpy as np
@@ -14,125 +13,214 @@ from numpy.typing import NDArray
 
 from stgp.errors import StgpError
 from stgp.extras import require_extra
-from stgp.interpreters.columns.arrays import Arrays
 from stgp.primitive_set import PrimitiveSet
-from stgp.storage import StrPath, read_document, write_document
+from stgp.storage import StrPath
 from stgp.tables import language
-from stgp.tables.cells import typed_columns
-from stgp.tables.features import Feature, columns_of, counted, find_column, variable_name
-from stgp.tables.reading import read_cells
+from stgp.tables.features import Feature, columns_of, counted, variable_name
+from stgp.tables.front import Choice, FrontEntry, rules_by_output, select
+from stgp.tables.own_functions import require_runnable
+from stgp.tables.prediction import (
+    Prediction,
+    Ranges,
+    calls_in,
+    class_codes,
+    excess_over,
+    log_probabilities,
+    scores_of,
+    variables_in,
+)
+from stgp.tables.reading import table_to_predict
 from stgp.tables.writing import Infix, display_name, python_source
 from stgp.trees.expr import Expr
-from stgp.trees.nodes import Call, Variable
 from stgp.trees.primitive import AnyPrimitive
 
 if TYPE_CHECKING:
     import sympy
 
-FORMAT = 1
-
-
-class Prediction(NamedTuple):
-    """A value for each row: NaN, or `None` for a class, where a formula is not defined.
-
-    `notes` say what had to be assumed. `scores` has a row for each formula.
-    """
-
-    values: NDArray[Any]
-    notes: list[str]
-    scores: NDArray[np.float64]
-
-
-def cells_of(table: StrPath | pd.DataFrame) -> tuple[pd.DataFrame, str]:
-    """A table's cells as they were given, and their separator if it is a text file."""
-    if isinstance(table, str | os.PathLike):
-        return read_cells(table)
-    if not isinstance(table, pd.DataFrame):
-        raise StgpError(f"A table is a file's path or a data frame, not a {type(table).__name__}.")
-    if not table.columns.is_unique:
-        raise StgpError("Two columns of the table have the same name; give each its own.")
-    return table.reset_index(drop=True), ""
-
 
 def set_for(
     features: Sequence[Feature], functions: Sequence[AnyPrimitive]
 ) -> PrimitiveSet[..., float]:
+    """The primitive set of the formulas over some features."""
     kinds = {
         variable_name(n): float if f.kind == "number" else bool for n, f in enumerate(features)
     }
     return language.primitive_set(kinds, functions)
 
 
-@attrs.frozen
-class Model:
-    """With no `classes`, its one formula is the prediction. With two, the second is predicted
-    where the formula is positive. With more, each has a formula, and the greatest wins."""
+def outputs_of(targets: tuple[str, ...], classes: tuple[str, ...]) -> tuple[str, ...]:
+    """What a model has a formula for: each target, or each class. Of two, only the second."""
+    return classes[1:] if len(classes) == 2 else classes or targets
 
-    target: str
+
+@attrs.frozen(repr=False)
+class Model:
+    """Formulas that predict some columns of a table. Two models are equal if they predict alike.
+
+    With no `classes`, each formula is the prediction of a target. With classes, each is the
+    log-odds of one class against the rest: of two, the second is predicted where the one formula
+    is positive; of more, the greatest wins.
+
+    Attributes:
+        targets: The names of the columns that are predicted. Only regression has several.
+        classes: The classes of the target; none for regression.
+        features: What the variables `x0`, `x1`, ... of the formulas stand for.
+        exprs: A formula for each of `outputs`.
+        ranges: The least and the greatest value of each numeric input in the table.
+        units: The unit of each target that has one.
+        front: The formulas that `choose` can pick from, by output and then by size.
+        seed: That of the fit.
+        checksum: That of the rows that were searched.
+    """
+
+    targets: tuple[str, ...]
     classes: tuple[str, ...]
     features: tuple[Feature, ...]
     exprs: tuple[Expr[object], ...]
+    ranges: Ranges = attrs.field(factory=dict, eq=False)
+    units: Mapping[str, str] = attrs.field(factory=dict, eq=False)
+    front: tuple[FrontEntry, ...] = attrs.field(default=(), eq=False)
+    seed: int | None = attrs.field(default=None, eq=False)
+    checksum: str | None = attrs.field(default=None, eq=False)
+
+    @property
+    def target(self) -> str:
+        """The name of the target; or those of several, with commas between them."""
+        return ", ".join(self.targets)
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """The target or the class that each formula is for."""
+        return outputs_of(self.targets, self.classes)
 
     @property
     def formulas(self) -> list[str]:
-        """In the columns' own names."""
-        printer = Infix({name: display_name(feature) for name, feature in self._used.items()})
+        """Each formula, in the columns' own names."""
+        printer = Infix({name: display_name(feature) for name, feature in self.used.items()})
         return list(map(printer.text, self.exprs))
 
     @property
     def size(self) -> int:
+        """The number of nodes in all the formulas."""
         return sum(expr.size for expr in self.exprs)
 
+    @functools.cached_property
+    def used(self) -> dict[str, Feature]:
+        """The features that the formulas use, by the names of their variables."""
+        names, numbered = variables_in(self.exprs), enumerate(self.features)
+        return {variable_name(n): one for n, one in numbered if variable_name(n) in names}
+
+    @property
+    def functions(self) -> list[AnyPrimitive]:
+        """The functions that the formulas call, beyond arithmetic."""
+        primitives = dict.fromkeys(call.primitive for call in calls_in(self.exprs))
+        return [one for one in primitives if one not in language.ARITHMETIC]
+
     def __str__(self) -> str:
+        pairs = list(zip(self.outputs, self.formulas, strict=True))
         if len(self.classes) == 2:
             no, yes = self.classes
-            return f"{self.target} = {yes!r} if ({self.formulas[0]}) > 0 else {no!r}"
+            return f"{self.target} = {yes!r} if ({pairs[0][1]}) > 0 else {no!r}"
         if self.classes:
-            lines = (
-                f"  {label}: {text}"
-                for label, text in zip(self.classes, self.formulas, strict=True)
-            )
+            lines = (f"  {label}: {text}" for label, text in pairs)
             return "\n".join([f"{self.target} = the class with the greatest of", *lines])
-        return f"{self.target} = {self.formulas[0]}"
+        return "\n".join(f"{target} = {text}" for target, text in pairs)
+
+    def __repr__(self) -> str:
+        return f"<Model {self}>"
+
+    def choose(self, choice: Choice | FrontEntry) -> Model:
+        """The same model with other formulas of its `front`. Nothing is searched again.
+
+        Args:
+            choice: A size, for the largest formula that has no more nodes; "accurate", for the
+                one of least validated error; "default"; or an entry of the front. A mapping
+                gives a size or a word for some targets or classes, and leaves the others alone.
+
+        Raises:
+            StgpError: If the front has no such formula.
+        """
+        if not self.front:
+            raise StgpError("This model has no front to choose from; release 0.1.0 kept none.")
+        exprs = dict(zip(self.outputs, self.exprs, strict=True))
+        for output, rule in rules_by_output(choice, self.outputs).items():
+            entries = [entry for entry in self.front if entry.output == output]
+            exprs[output] = select(entries, rule).model.exprs[0]
+        return attrs.evolve(self, exprs=tuple(exprs.values()))
+
+    def is_chosen(self, entry: FrontEntry) -> bool:
+        """Whether an entry of the front is one of the formulas that the model uses."""
+        return self.exprs[self.outputs.index(entry.output)] == entry.model.exprs[0]
+
+    def front_table(self) -> pd.DataFrame:
+        """The front as a data frame, with a row for each formula."""
+        return pd.DataFrame(
+            {
+                "output": entry.output,
+                "size": entry.size,
+                "loss": entry.loss,
+                "validated": entry.validated,
+                "standard_error": entry.standard_error,
+                entry.measure: entry.training[entry.measure],
+                "chosen": self.is_chosen(entry),
+                "formula": entry.formula,
+            }
+            for entry in self.front
+        )
 
     def predict(self, table: StrPath | pd.DataFrame) -> Prediction:
-        """Columns are matched by name, and only those that the formulas use need be there."""
-        return self.apply(*cells_of(table))
+        """Apply the formulas to each row of a table.
 
-    def apply(self, cells: pd.DataFrame, separator: str = "") -> Prediction:
-        """`predict`, for cells that are read already. The model says which of them are numbers."""
-        used = {feature.column for feature in self._used.values()}
-        numeric = (f.column for f in self.features if f.kind == "number" and f.column in used)
-        frame = typed_columns(cells, separator, [find_column(cells, name) for name in numeric])
+        Args:
+            table: A file's path, or a data frame. Columns are matched by name, and only those
+                that the formulas use need be there.
+
+        Raises:
+            StgpError: If the table cannot be read, or lacks a column.
+        """
         notes: list[str] = []
-        wanted = [n for n in range(len(self.features)) if variable_name(n) in self._used]
-        columns = {"": np.zeros(len(frame)), **columns_of(self.features, frame, wanted, notes)}
-        evaluator = Arrays(self._calls, columns)
-        scores = np.array([evaluator.partial(expr.nodes) for expr in self.exprs])
+        prediction = self.apply(table_to_predict(table, self.used.values(), notes))
+        return attrs.evolve(prediction, notes=notes + prediction.notes)
+
+    def apply(self, frame: pd.DataFrame) -> Prediction:
+        """`predict`, for a frame whose columns are typed already."""
+        require_runnable(self.functions, "The model")
+        notes: list[str] = []
+        wanted = [n for n in range(len(self.features)) if variable_name(n) in self.used]
+        columns = columns_of(self.features, frame, wanted, notes)
+        excess = excess_over(self.ranges, self.used, columns, frame.index, notes)
+        scores = scores_of(self.exprs, columns, len(frame))
         if (undefined := np.isnan(scores).any(axis=0)).any():
-            where = counted(frame.index[undefined])
+            where = counted(frame.index[np.flatnonzero(undefined)])
             notes.append(f"The formula is undefined in {where}; the prediction is empty there.")
         if not self.classes:
-            return Prediction(scores[0], notes, scores)
-        codes = (
-            (scores[0] > 0).astype(int)
-            if len(self.classes) == 2
-            else np.nan_to_num(scores).argmax(axis=0)
-        )
-        return Prediction(
-            np.array([*self.classes, None], object)[np.where(undefined, -1, codes)], notes, scores
-        )
+            values = scores[0] if len(scores) == 1 else scores.T
+            return Prediction(values, notes, scores, excess, None)
+        labels = np.array([*self.classes, None], object)[class_codes(scores)]
+        return Prediction(labels, notes, scores, excess, np.exp(log_probabilities(scores)))
+
+    def columns(self, prediction: Prediction) -> dict[str, NDArray[np.generic]]:
+        """A prediction as the named columns that `stgp predict` adds to a table."""
+        columns: dict[str, NDArray[np.generic]] = {"prediction": prediction.values}
+        if len(self.targets) > 1:
+            names = (f"prediction {target}" for target in self.targets)
+            columns = dict(zip(names, prediction.scores, strict=True))
+        if prediction.probabilities is not None:
+            names = (f"probability {label}" for label in self.classes)
+            columns.update(zip(names, prediction.probabilities.T, strict=True))
+        return columns | ({"outside range": prediction.outside} if prediction.outside.any() else {})
 
     def to_python(self) -> str:
         """A module that defines `predict`, a function of one row's cells."""
-        return python_source(self.exprs, self._used, self.classes)
+        require_runnable(self.functions, "The model")
+        return python_source(self.exprs, self.used, self.classes)
 
     def to_sympy(self) -> sympy.Expr | list[sympy.Expr]:
-        """An expression; or with more than two classes, a list of one for each."""
+        """An expression; or if there are several formulas, a list of one for each."""
         require_extra("tables", "sympy")
         from stgp.tables.symbolic import to_sympy
 
-        found = [to_sympy(expr, self._used) for expr in self.exprs]
+        found = [to_sympy(expr, self.used) for expr in self.exprs]
         return found if len(found) > 1 else found[0]
 
     def to_sympy_source(self) -> str:
@@ -140,55 +228,49 @@ class Model:
         found = self.to_sympy()
         import sympy
 
-        named = dict(zip(self.classes, found, strict=True)) if isinstance(found, list) else found
+        named = dict(zip(self.outputs, found, strict=True)) if isinstance(found, list) else found
         return f"from sympy import *\n\nformula = {sympy.srepr(named)}"
 
     def to_latex(self) -> str:
+        """The formula for LaTeX's math mode; or several, as aligned equations."""
         require_extra("tables", "sympy")
         from stgp.tables.typesetting import to_latex
 
-        return to_latex(self.exprs, self._used, self.classes if self.exprs[1:] else ())
+        return to_latex(self.exprs, self.used, self.outputs if self.exprs[1:] else ())
 
     def save(self, path: StrPath) -> None:
-        content = {
-            "target": self.target,
-            "classes": self.classes,
-            "formulas": self.formulas,
-            "programs": list(map(str, self.exprs)),
-            "functions": sorted(
-                {c.name for c in self._calls if c.primitive not in language.ARITHMETIC}
-            ),
-            "features": list(map(attrs.asdict, self.features)),
-        }
-        write_document(path, "model", FORMAT, content, sealed=True)
+        """Write the model, with its front and the source of any function of your own, as JSON."""
+        from stgp.tables.model_file import write_model
+
+        write_model(self, path)
 
     @staticmethod
-    def load(path: StrPath, functions: Sequence[AnyPrimitive] = ()) -> Model:
-        """`functions` are any primitives of your own that the formulas use. No code is stored."""
-        stored = read_document(path, "model", FORMAT, sealed=True)
-        known = {function.name: function for function in (*language.FUNCTIONS, *functions)}
-        if unknown := [name for name in stored["functions"] if name not in known]:
-            raise StgpError(
-                f"{path} uses your own primitive {unknown[0]}; pass it to `Model.load`."
-            )
-        features = tuple(
-            Feature(**fields | {"seen": tuple(fields["seen"])}) for fields in stored["features"]
-        )
-        primitives = set_for(features, [known[name] for name in stored["functions"]])
-        exprs = tuple(map(primitives.parse, stored["programs"]))
-        return Model(stored["target"], tuple(stored["classes"]), features, exprs)
+    def load(
+        path: StrPath, functions: Sequence[AnyPrimitive] = (), *, trust: bool = False
+    ) -> Model:
+        """Read what `save` wrote. No code in the file runs unless `trust` is true.
 
-    @functools.cached_property
-    def _calls(self) -> list[Call]:
-        return list(
-            {node: None for expr in self.exprs for node in expr.nodes if isinstance(node, Call)}
-        )
+        Args:
+            path: The file; or the folder of a fit.
+            functions: Any primitives of your own that the formulas use.
+            trust: Whether to run the file's source of those that `functions` lacks.
 
-    @functools.cached_property
-    def _used(self) -> dict[str, Feature]:
-        names = {
-            node.name for expr in self.exprs for node in expr.nodes if isinstance(node, Variable)
-        }
-        return {
-            variable_name(n): f for n, f in enumerate(self.features) if variable_name(n) in names
-        }
+        Raises:
+            StgpError: If the file is no model or is damaged, or if a function that it needs is
+                missing or gives other values than it did.
+        """
+        from stgp.tables.model_file import read_model
+
+        model = read_model(path, functions, trust)
+        require_runnable(model.functions, str(path))
+        return model
+
+    def alone(self, output: str, expr: Expr[object]) -> Model:
+        """For stgp's own use: a model with just one formula, for one of `outputs`."""
+        return attrs.evolve(
+            self,
+            targets=self.targets if self.classes else (output,),
+            classes=(f"not {output}", output) if len(self.classes) > 2 else self.classes,
+            exprs=(expr,),
+            front=(),
+        )

@@ -19,14 +19,13 @@ from stgp.engine.result import Result
 from stgp.engine.run import Run
 from stgp.errors import StgpError
 from stgp.evaluation.problem import Problem
-from stgp.ownership import is_written_by_stgp
 from stgp.storage import StrPath, read_document, write_document
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 FORMAT = 1
-RUN, CHECKPOINT, BEST, PREDICTIONS = "run", "checkpoint", "best", "predictions"
+RUN, CHECKPOINT, BEST = "run", "checkpoint", "best"
 PAGE = "report.html"
 
 _PATIENCE = 40
@@ -44,19 +43,8 @@ def read_part(folder: StrPath, kind: str, run: Mapping[str, Any] | None = None) 
     return document
 
 
-def add_predictions(folder: StrPath, content: Mapping[str, object]) -> None:
-    """What the page of a table's run shows beside the rest."""
-    document = {**content, "id": read_part(folder, RUN)["id"]}
-    write_document(Path(folder) / f"{PREDICTIONS}.json", PREDICTIONS, FORMAT, document, sealed=True)
-
-
 def has_part(folder: StrPath, kind: str) -> bool:
     return (Path(folder) / f"{kind}.json").exists()
-
-
-def has_predictions(folder: StrPath) -> bool:
-    """Whether a run is a table's. Another run may lie beside the user's own file of that name."""
-    return is_written_by_stgp(Path(folder) / f"{PREDICTIONS}.json", PREDICTIONS)
 
 
 def has_begun(folder: StrPath) -> bool:

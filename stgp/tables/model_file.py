@@ -1,0 +1,135 @@
+"""A model as a JSON document. docs/formats.md describes each format."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from stgp.errors import StgpError
+from stgp.runs import read_fit_document
+from stgp.storage import StrPath, plain, read_document, write_document
+from stgp.tables import language
+from stgp.tables.features import Feature
+from stgp.tables.front import FrontEntry
+from stgp.tables.model import Model, set_for
+from stgp.tables.own_functions import StoredFunction, load_function, missing_function
+from stgp.trees.primitive import AnyPrimitive
+
+FORMAT = 2
+
+
+def write_model(model: Model, path: StrPath) -> None:
+    write_document(path, "model", FORMAT, stored_model(model), sealed=True)
+
+
+def stored_model(model: Model) -> dict[str, object]:
+    """The content of a model's document, with its format."""
+    models = [model, *(entry.model for entry in model.front)]
+    functions = {function.name: function for one in models for function in one.functions}
+    own = [function for function in functions.values() if function not in language.FUNCTIONS]
+    content = {
+        "format": FORMAT,
+        "targets": model.targets,
+        "classes": model.classes,
+        "features": list(map(attrs.asdict, model.features)),
+        "programs": list(map(str, model.exprs)),
+        "formulas": model.formulas,
+        "functions": sorted(functions),
+        "own_functions": [attrs.asdict(StoredFunction.of(function)) for function in own],
+        "ranges": model.ranges,
+        "units": model.units,
+        "front": list(map(_stored_entry, model.front)),
+        "seed": model.seed,
+        "checksum": model.checksum,
+    }
+    return {key: plain(value) for key, value in content.items()}
+
+
+def _stored_entry(entry: FrontEntry) -> dict[str, object]:
+    fields = attrs.asdict(entry, recurse=False, filter=attrs.filters.exclude("model"))
+    # Pairs keep the figures in order, where a mapping's keys would be sorted.
+    figures = {name: list(fields[name].items()) for name in ("training", "held_out")}
+    return fields | figures | {"output": entry.output, "program": str(entry.model.exprs[0])}
+
+
+def read_model(path: StrPath, functions: Sequence[AnyPrimitive] = (), trust: bool = False) -> Model:
+    """As `Model.load`, but a model whose own functions are missing is given even so.
+
+    It can be printed, chosen from and saved, but it refuses to predict.
+    """
+    if not Path(path).is_dir():
+        stored = read_document(path, "model", FORMAT, sealed=True)
+    elif (stored := read_fit_document(path)["model"]) is None:
+        raise StgpError(f"The fit in {path} has not chosen a formula yet; resume it.")
+    stored = _migrated(stored)
+    features = tuple(
+        Feature(**fields | {"seen": tuple(fields["seen"])}) for fields in stored["features"]
+    )
+    primitives = set_for(features, _functions(stored, functions, trust, str(path)))
+    model = Model(
+        tuple(stored["targets"]),
+        tuple(stored["classes"]),
+        features,
+        tuple(map(primitives.parse, stored["programs"])),
+        ranges={column: (low, high) for column, (low, high) in stored["ranges"].items()},
+        units=stored["units"],
+        seed=stored["seed"],
+        checksum=stored["checksum"],
+    )
+    front = (
+        FrontEntry(
+            model.alone(entry["output"], primitives.parse(entry["program"])),
+            entry["loss"],
+            _number(entry["validated"]),
+            _number(entry["standard_error"]),
+            entry["is_default"],
+            {name: _number(value) for name, value in entry["training"]},
+            {name: _number(value) for name, value in entry["held_out"]},
+        )
+        for entry in stored["front"]
+    )
+    return attrs.evolve(model, front=tuple(front))
+
+
+def _migrated(stored: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 had one target, and nothing of the table, the front or the user's functions."""
+    if stored["format"] > 1:
+        return stored
+    unknown: dict[str, Any] = {
+        "ranges": {},
+        "units": {},
+        "front": [],
+        "seed": None,
+        "checksum": None,
+    }
+    own = [name for name in stored["functions"] if name not in _FUNCTIONS_OF_FORMAT_1]
+    stand_ins = [{"name": name} for name in own]
+    return stored | unknown | {"targets": [stored["target"]], "own_functions": stand_ins}
+
+
+_FUNCTIONS_OF_FORMAT_1 = ("sqrt", "log", "exp", "sin", "cos", "tanh")
+"""Any other name in such a file is the user's, even if it is that of a stock function now."""
+
+
+def _functions(
+    stored: Mapping[str, Any], given: Sequence[AnyPrimitive], trust: bool, where: str
+) -> list[AnyPrimitive]:
+    by_name = {function.name: function for function in given}
+    known = {function.name: function for function in language.FUNCTIONS}
+    if stored["format"] == 1:  # It does not say whether the user's `exp` took the stock one's name.
+        known |= by_name
+    for own in stored["own_functions"]:
+        if "source" in own:
+            known[own["name"]] = load_function(StoredFunction(**own), by_name, trust, where)
+        elif own["name"] not in by_name:
+            raise missing_function(own["name"], where, has_source=False)
+    return [known[name] for name in stored["functions"]]
+
+
+def _number(stored: float | None) -> float:
+    """JSON has no NaN or infinity."""
+    return math.nan if stored is None else stored

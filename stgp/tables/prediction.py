@@ -1,0 +1,103 @@
+"""What a model says about some rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeAlias
+
+import attrs
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from stgp.interpreters.columns.arrays import Arrays
+from stgp.tables.features import Columns, Feature, counted
+from stgp.tables.language import Floats, Tree
+from stgp.trees.nodes import Call, Variable
+
+Ranges: TypeAlias = Mapping[str, tuple[float, float]]
+"""The least and the greatest value of each numeric column, by its name."""
+Labels: TypeAlias = NDArray[np.object_]
+
+
+@attrs.frozen(eq=False)
+class Prediction:
+    """A model's answers for the rows of a table. It unpacks as `values, notes, scores`.
+
+    Attributes:
+        values: A number or a class for each row; with several targets, a column for each. It is
+            NaN, or `None` for a class, where a formula is not defined.
+        notes: What had to be assumed, and which rows are undefined or outside the ranges.
+        scores: The value of each formula, in a row of its own.
+        excess: For each row, how far its worst input lies outside the range that the model was
+            fitted on, as a share of that range. It is 0 inside.
+        probabilities: For a classifier, a row of probabilities in the order of its `classes`.
+    """
+
+    values: Floats | Labels
+    notes: list[str]
+    scores: Floats
+    excess: Floats
+    probabilities: Floats | None
+
+    @property
+    def outside(self) -> NDArray[np.bool_]:
+        """For each row, whether the formula extrapolates there."""
+        return self.excess > 0
+
+    def __iter__(self) -> Iterator[Floats | Labels | list[str]]:
+        return iter((self.values, self.notes, self.scores))
+
+
+def calls_in(exprs: Sequence[Tree]) -> list[Call]:
+    """The distinct functions and operators of some formulas."""
+    return list({node: None for expr in exprs for node in expr.nodes if isinstance(node, Call)})
+
+
+def variables_in(exprs: Sequence[Tree]) -> set[str]:
+    return {node.name for expr in exprs for node in expr.nodes if isinstance(node, Variable)}
+
+
+def scores_of(exprs: Sequence[Tree], columns: Columns, rows: int) -> Floats:
+    """A row of values for each formula, with NaN where it is not defined."""
+    evaluator = Arrays(calls_in(exprs), {"": np.zeros(rows), **columns})
+    return np.array([evaluator.partial(expr.nodes) for expr in exprs])
+
+
+def class_codes(scores: Floats) -> NDArray[np.intp]:
+    """The number of the class that is predicted in each row, or -1 where a score is NaN."""
+    codes = scores[0] > 0 if len(scores) == 1 else np.nan_to_num(scores).argmax(axis=0)
+    return np.where(np.isnan(scores).any(axis=0), -1, codes)
+
+
+def log_probabilities(scores: Floats) -> Floats:
+    """From each class's log-odds against the rest, the logarithms of shares that sum to 1."""
+    odds = np.column_stack([-scores[0], scores[0]]) if len(scores) == 1 else scores.T
+    with np.errstate(invalid="ignore"):
+        logs = -np.logaddexp(0, -odds)
+        normalized: Floats = logs - np.logaddexp.reduce(logs, axis=1, keepdims=True)
+    return normalized
+
+
+def excess_over(
+    ranges: Ranges,
+    used: Mapping[str, Feature],
+    columns: Columns,
+    labels: pd.Index,
+    notes: list[str],
+) -> Floats:
+    """See `Prediction.excess`. Each column that leaves its range gets a note with the rows."""
+    excess = np.zeros(len(labels))
+    for variable, feature in used.items():
+        if feature.kind != "number" or feature.column not in ranges:
+            continue
+        values, (low, high) = columns[variable], ranges[feature.column]
+        with np.errstate(over="ignore"):
+            beyond = np.maximum(low - values, values - high) / ((high - low) or abs(high) or 1.0)
+        if (is_outside := beyond > 0).any():
+            excess = np.maximum(excess, beyond)
+            notes.append(
+                f"{feature.column!r} is outside the range that the model was fitted on, {low:g} "
+                f"to {high:g}, in {counted(labels[is_outside])}."
+            )
+    return excess

@@ -1,0 +1,157 @@
+"""What a fit gives: a model, and honest figures for it."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Mapping, Sequence
+
+import attrs
+import numpy as np
+
+from stgp.tables.features import variable_name
+from stgp.tables.figures import Figures, class_figures, combined_figures, regression_figures
+from stgp.tables.front import Choice, FrontEntry
+from stgp.tables.language import Floats, Tree
+from stgp.tables.model import Model, outputs_of
+from stgp.tables.prediction import scores_of, variables_in
+from stgp.tables.sample import Rows, Sample
+from stgp.tables.specification import Formula, Front
+from stgp.tables.summary import figures_text, front_text
+
+_ROOTS = {"squared": "rmse", "relative": "relative rmse"}
+"""The losses whose means are shown as roots, and what those are called."""
+_MEANS = {"absolute": "mae", "huber": "huber loss", "log": "log loss"}
+_POOR_RECALL = 0.5
+
+
+@attrs.frozen(eq=False, repr=False)
+class Fit:
+    """The result of `fit`. It prints as the front, the formula and its figures.
+
+    Attributes:
+        model: The chosen formulas.
+        generation: The number of the last generation of the longest search.
+        evaluations: How many formulas were scored.
+        seconds: How long the call took.
+        seed: The seed that was given or drawn.
+        interrupted: Whether Ctrl-C ended the search early.
+    """
+
+    model: Model
+    generation: int
+    evaluations: int
+    seconds: float
+    seed: int
+    interrupted: bool
+    _sample: Sample
+    _notes: tuple[str, ...]
+
+    @property
+    def front(self) -> tuple[FrontEntry, ...]:
+        """For each target or class, the formulas that no smaller one beat."""
+        return self.model.front
+
+    @functools.cached_property
+    def training(self) -> Mapping[str, float]:
+        """The model's figures on the rows that were not held out."""
+        return figures_of(self.model, self._sample, self._sample.training)
+
+    @functools.cached_property
+    def held_out(self) -> Mapping[str, float]:
+        """Its figures on the rows that guided no choice; empty if there are none."""
+        return figures_of(self.model, self._sample, self._sample.held)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was assumed or left out, and which classes the model mostly misses."""
+        recalls = {label: self.training[f"recall {label}"] for label in self.model.classes}
+        missed = (
+            f"The model finds {f'only {recall:.0%}' if recall else 'none'} of the training rows "
+            f"of {label!r}. Rank rows by their probabilities, or let each class count alike "
+            "with --class-weight balanced (`class_weight=`)."
+            for label, recall in recalls.items()
+            if recall < _POOR_RECALL
+        )
+        return (*self._notes, *missed)
+
+    def choose(self, choice: Choice | FrontEntry) -> Fit:
+        """The same fit with other formulas of its front, and their figures. See `Model.choose`."""
+        return attrs.evolve(self, model=self.model.choose(choice))
+
+    def __str__(self) -> str:
+        figures = figures_text(self.model, self.training, self.held_out)
+        return f"{front_text(self.model)}\n\n{self.model}\n\n{figures}"
+
+    def __repr__(self) -> str:
+        return f"<Fit {self.model}>"
+
+
+def model_of(sample: Sample, fronts: Sequence[Front], seed: int) -> Model:
+    """The model that has the default formula of each front, one for each target or class."""
+    units = zip(sample.targets, sample.target_units, strict=True)
+    model = Model(
+        sample.targets,
+        sample.classes,
+        sample.features,
+        tuple(front.chosen.expr for front in fronts),
+        ranges=sample.ranges,
+        units={target: unit for target, unit in units if unit},
+        seed=seed,
+        checksum=sample.checksum,
+    )
+    entries = []
+    for output, front in zip(outputs_of(sample.targets, sample.classes), fronts, strict=True):
+        models = [model.alone(output, formula.expr) for formula in front.formulas]
+        training = _figures_of_each(models, sample, sample.searched)
+        held_out = _figures_of_each(models, sample, sample.held[: sample.search_rows])
+        for at, formula in enumerate(front.formulas):
+            error = _readable_error(formula, front.loss)
+            is_default = at == front.default
+            entries.append(FrontEntry(models[at], *error, is_default, training[at], held_out[at]))
+    return attrs.evolve(model, front=tuple(entries))
+
+
+def _readable_error(formula: Formula, loss: str) -> tuple[str, float, float]:
+    """What a formula's validated error is called, its value and its standard error."""
+    if loss not in _ROOTS:
+        return _MEANS.get(loss, loss), formula.validated_error, formula.standard_error
+    root = math.sqrt(formula.validated_error)
+    return _ROOTS[loss], root, formula.standard_error / (2 * root) if root else 0.0
+
+
+def scores_on(exprs: Sequence[Tree], sample: Sample, rows: Rows) -> Floats:
+    """The value of each formula on some rows of a sample."""
+    names = variables_in(exprs)
+    wanted = [n for n in range(len(sample.features)) if variable_name(n) in names]
+    return scores_of(exprs, sample.columns(rows, wanted), len(rows))
+
+
+def figures_of(model: Model, sample: Sample, rows: Rows) -> Figures:
+    """A whole model's figures on some rows."""
+    return _figures(model, scores_on(model.exprs, sample, rows), sample, rows) if len(rows) else {}
+
+
+def _figures_of_each(models: Sequence[Model], sample: Sample, rows: Rows) -> list[Figures]:
+    if not len(rows):
+        return [{} for _ in models]
+    scores = scores_on([model.exprs[0] for model in models], sample, rows)
+    return [_figures(model, scores[at : at + 1], sample, rows) for at, model in enumerate(models)]
+
+
+def _figures(model: Model, scores: Floats, sample: Sample, rows: Rows) -> Figures:
+    weights = sample.weights[rows]
+    if model.classes:
+        actual, prior = sample.actual[0, rows], sample.class_shares()
+        if len(model.classes) < len(sample.classes):  # It tells one class from the rest.
+            code = sample.classes.index(model.classes[1])
+            actual, prior = actual == code, np.array([1 - prior[code], prior[code]])
+        return class_figures(scores, actual.astype(np.intp), weights, model.classes, prior)
+    by_target = {}
+    for target, predicted in zip(model.targets, scores, strict=True):
+        actual = sample.values(target)[rows]
+        if (filled := ~np.isnan(actual)).any():
+            by_target[target] = regression_figures(
+                predicted[filled], actual[filled], weights[filled]
+            )
+    return combined_figures(by_target) if len(model.targets) > 1 else by_target.get(target, {})
