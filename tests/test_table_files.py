@@ -55,39 +55,171 @@ def test_a_file_as_people_save_it_reads_as_a_clean_one(name, tmp_path):
     )
 
 
+def read(text, tmp_path):
+    (path := tmp_path / "table.txt").write_bytes(text if isinstance(text, bytes) else text.encode())
+    return read_table(path)
+
+
+def as_lists(frame):
+    return frame.astype(object).where(frame.notna(), None).to_dict("list")
+
+
+XY = {"x": [0.001, 2.5, 3.75], "y": [10, 20, 35]}
+BODY = "0.001,10\n2.5,20\n3.75,35\n"
+SPACED = BODY.replace(",", "  ")
+EXPORTS = {
+    "comments": '# run 3, probe "A\nx,y\n' + BODY.replace("2.5", "# refilled, 3 ml\n#2.4,19\n2.5"),
+    "settings": "Model,UV-1\nPoints,3\n" * 30 + "Operator,Bob\nx,y\n" + BODY,
+    "sections": "[Header]\nGain=4\n\n[Data]\nx,y\n" + BODY + "[End]\n",
+    "numpy": "# a scan\n# x y\n" + SPACED,
+    "numpy with commas": "# x,y\n" + BODY,
+    "matlab": "% made on day 3\n% x\ty\n" + BODY.replace(",", "\t"),
+    "aligned": "Results of the run\n\n      x   y\n  -----  --\n  0.001  10\n    2.5  20\n   3.75  35\n",
+    "aligned by tabs": "x\t\ty\n0.001\t10\n2.5\t\t20\n3.75\t\t35\n",
+    "spaces and decimal commas": "x y\n" + SPACED.replace(".", ","),
+    "fortran": " x y\n 1.0D-3 1.0D+01\n 2.5D0 2.0d+01\n .375D+01 3.5D1\n",
+    "markdown": "```\n| x | y |\n|---|--:|\n| 0.001 | 10 |\n| 2.5 | 20 |\n| 3.75 | 35 |\n```\n",
+    "footnote": "x,y\n" + BODY + ",\nSource: the lab,\n",
+    "units": "x,y\nm,kg\n" + BODY,
+    "units in a comment": "# x y\n# [m] [counts]\n" + SPACED,
+    "summaries": "x,y\n" + BODY + "Total,65\nMean,21.7\nSD,12.6\n",
+    "R": '"x" "y"\n"1" 0.001 10\n"2" 2.5 20\n"3" 3.75 35\n',
+    "R's csv": '"","x","y"\n"1",0.001,10\n"2",2.5,20\n"3",3.75,35\n',
+    "printed frame": "       x   y\n0  0.001  10\n1  2.500  20\n2  3.750  35\n",
+    "Stata": (
+        "     +-----------+\n     |    x    y |\n     |-----------|\n  1. | .001   10 |\n"
+        "  2. |  2.5   20 |\n     |-----------|\n  3. | 3.75   35 |\n     +-----------+\n"
+    ),
+}
+
+
+@pytest.mark.parametrize("name", EXPORTS)
+def test_what_instruments_and_programs_write_is_read(name, tmp_path):
+    found = read(EXPORTS[name], tmp_path)
+    assert as_lists(found.drop(columns="Unnamed: 0", errors="ignore")) == XY
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        (BODY, {"x1": XY["x"], "x2": XY["y"]}),
+        ("Scan 3 of the day\n" + SPACED, {"x1": XY["x"], "x2": XY["y"]}),
+        ("5.1,setosa\n4.9,setosa\n", {"x1": [5.1, 4.9], "x2": ["setosa"] * 2}),
+        ("1,,3\n4,5,6\n7,8,9\n", {"x1": [1, 4, 7], "x2": [None, 5, 8], "x3": [3, 6, 9]}),
+        ("land,2019,2020\nA,1,2\nB,3,4\n", {"land": ["A", "B"], "2019": [1, 3], "2020": [2, 4]}),
+        ("t (s) v [m/s]\n1 2\n3 4\n", {"t (s)": [1, 3], "v [m/s]": [2, 4]}),
+        ("flow rate  drop\n1 2\n3 4\n", {"flow rate": [1, 3], "drop": [2, 4]}),
+        ('town n\n"New York" 1\nUlm NA\n', {"town": ["New York", "Ulm"], "n": [1, None]}),
+        ("x\n1.5\n2\n", {"x": [1.5, 2]}),
+        ("town\nNew York\nSan Jose\n", {"town": ["New York", "San Jose"]}),
+        ("g,x\nA,\nB,1\nC,2\n", {"g": ["A", "B", "C"], "x": [None, 1, 2]}),
+        ("c,x\n#ff0,1\n#N/A,2\n", {"c": ["#ff0", None], "x": [1, 2]}),
+        ('c,x\n"a\n# b",1\nd,2\n', {"c": ["a # b", "d"], "x": [1, 2]}),
+        ('x,y\n"0,125",1\n"1,250",2\n', {"x": [0.125, 1.25], "y": [1, 2]}),
+        ("x;y\n1,125;1'200\n2,250;(3)\n", {"x": [1.125, 2.25], "y": [1200, -3]}),
+        ("x,y\n0.00000000000000001234567,.a\n2,1\n", {"x": [1.234567e-17, 2], "y": [None, 1]}),
+        ("h,y\n5'10,1\n6'1,2\n", {"h": ["5'10", "6'1"], "y": [1, 2]}),
+        ("n,y\n1,1\n2,2\n3+,4\n", {"n": ["1", "2", "3+"], "y": [1, 2, 4]}),
+        ("e,y\nCo,1\nCO,2\nNa,4\nNA,9\n", {"e": ["Co", "CO", "Na", None], "y": [1, 2, 4, 9]}),
+        ("e,y\nBonn,1\nBONN ,2\n", {"e": ["Bonn", "Bonn"], "y": [1, 2]}),
+    ],
+)
+def test_cells_mean_what_they_say(text, columns, tmp_path):
+    assert as_lists(read(text, tmp_path)) == columns
+
+
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (b"", "empty"),
-        (b"1,2\n3,4\n", "Row 1 has numbers where the names"),
-        (b"a;b\n950;1\n1.200;2\n", "'1.200' may have a decimal point or a thousands"),
-        (b"a,b\n" + b"<1,1\n" * 9 + b"".join(b"%d,1\n" % n for n in range(20)), "row 2 has '<1'"),
-        (b"a,a\n1,2\n", "2 columns are called 'a'"),
-        (CSV.replace(",30,", ",3O,").encode(), "'net price' holds numbers, but row 3 has '3O'"),
-        (CSV.replace(",30,", ",€,").encode(), "row 3 has '€'"),
-        (CSV.replace(",30,", ",30,1,").encode(), "line 3"),
-        (CSV.replace("1.5,", "1,5,").encode(), "Cannot read"),
-        (b"a\tb\n1,200\t1\n3,400\t2\n", "decimal comma or a thousands"),
+        ("", "empty"),
+        ("a;b\n950;1\n1.200;2\n", "row 3 has '1.200', which may have a decimal point or a thous"),
+        ("a\tb\n1,200\t1\n3,400\t2\n", "decimal comma or a thousands"),
+        ('a,b\n"1,125",1\n"3,250",2\n', "decimal comma or a thousands"),
+        ('a,b\n"1,5",1\n2.5,2\n3.5,2\n', "row 2 has '1,5'"),
+        ("a,b\n" + "<1,1\n" * 9 + "".join(f"{n},1\n" for n in range(20)), "row 2 has '<1'"),
+        ("a,b\n1,1\n2,1\nn.d.,1\n" + "1,2\n" * 9, "row 4 has 'n.d.'"),
+        ("a,b\nx,n.d.\ny,1\nz,2\n", "row 2 has 'n.d.'"),
+        ("a,b\n5'10,1\n70,1\n72,2\n", 'row 2 has "5\'10"'),
+        ("a,b\n5%,1\n7,2\n", "row 2 has '5%' but row 3 has '7'"),
+        ("a,b\n$5,1\n€7,2\n", "one unit"),
+        ("a,b\n" + "".join(f"{n}.5 kg,1\n" for n in range(9)), "row 2 has '0.5 kg'"),
+        ("z,b\n(1+2j),1\n(3-1j),2\n", "'z' holds complex numbers"),
+        ("a,a\n1,2\n", "2 columns are called 'a'"),
+        (CSV.replace(",30,", ",3O,"), "'net price' holds numbers, but row 3 has '3O'"),
+        (CSV.replace(",30,", ",€,"), "row 3 has '€'"),
+        (CSV.replace(",30,", ",30,1,"), "Row 3 has 4 cells, but the table has 3 columns"),
+        ("x,y\n1,5,2\n2,5,4\n", "Row 2 has 3 cells"),
+        ("x y z\n1 2 3\n4   6\n7 8 9\n", "Row 3 has 2 cells"),
+        ('x,c\n1,"a\n2,b\n3,c\n', "Row 2 has a quotation mark"),
+        ("x,y\n" + BODY + "x,y\n" + BODY, "row 5 has 'x'"),
         (b"PK\x03\x04junk", "Cannot read"),
         (b"PAR1junk", "Cannot read"),
         (bytes(range(256)) * 9, "not text"),
     ],
-    ids=range(13),
+    ids=lambda value: str(value)[:20],
 )
 def test_what_cannot_be_read_is_named(data, message, tmp_path):
-    (path := tmp_path / "table.csv").write_bytes(data)
     with pytest.raises(stgp.StgpError, match=message):
+        read(data, tmp_path)
+
+
+SHOPS = "a,1,10\na,2,14\na,4,21\n", "b,3,17\nb,8,40\nb,5,22\n"
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "{}{}Total,,124\n",
+        "Grand total,23,124\n{}{}",
+        "{}Subtotal,7,45\n{}Subtotal,16,79\nTotal,23,124\n",
+        "{}a mean,2.33,15\n{}b mean,5.33,26.3\n",
+        "{}{}\nMean,3.8,20.7\nSD,2.48,10.46\nmin,1,10\nMax,8,40\nn,6,6\n",
+    ],
+)
+def test_summary_rows_are_left_out_wherever_they_are(rows, tmp_path):
+    found = read("shop,size,sales\n" + rows.format(*SHOPS), tmp_path)
+    assert list(found["sales"]) == [10, 14, 21, 17, 40, 22]
+    assert "Summaries" in found.attrs["notes"][0]
+
+
+def test_a_row_that_may_be_a_summary_is_named_or_kept(tmp_path):
+    table = "shop,size,sales\n" + "".join(SHOPS)
+    with pytest.raises(stgp.StgpError, match="Row 8 is labelled 'Total', but"):
+        read(table + "Total,4,99\n", tmp_path)
+    with pytest.raises(stgp.StgpError, match="Row 8 holds the totals"):
+        read(table + ",23,124\n", tmp_path)
+    assert len(read(table + "SD,3,9\nMax,2,7\nAverage,3,9\nc,1,1\nAverage,6,30\n", tmp_path)) == 11
+
+
+def test_a_workbook_keeps_its_numbers_and_names_its_sheets(tmp_path):
+    first = pd.DataFrame({"a": [2.125, "NA", 1e-300 / 3], "b": [1.125, "1,5", 3]})
+    with pd.ExcelWriter(path := tmp_path / "book.xlsx") as book:
+        pd.DataFrame({"note": ["by", "on"], "text": ["me", "Monday"]}).to_excel(book, index=False)
+        first.to_excel(book, sheet_name="first", index=False)
+    found = as_lists(read_table(path))
+    assert found == {"a": [2.125, None, pytest.approx(1e-300 / 3, 1e-15, 0)], "b": [1.125, 1.5, 3]}
+    with pd.ExcelWriter(path, mode="a") as book:
+        pd.DataFrame(XY).to_excel(book, sheet_name="second", index=False)
+    with pytest.raises(stgp.StgpError, match=r"several sheets with tables: \['first', 'second'\]"):
         read_table(path)
+    assert as_lists(read_table(path, sheet="second")) == XY
 
 
-def test_a_row_of_totals_is_not_fitted(tmp_path, cli):
-    rows = "".join(f"shop {n % 2},{n},{2**n}\n" for n in range(9))
-    (path := tmp_path / "table.csv").write_text(f"shop,size,sales\n{rows}Total,,511\n")
-    cli("fit", path, "--target", "sales").refuses("Row 11 holds the totals")
-    path.write_text(f"shop,size,sales\n{rows}shop 1,9,511\n")
-    assert cli("fit", path, "--target", "sales", "--generations", 0).status == 0
-    path.write_text(f"shop,size,sales\n{rows}Total,4,511\n")
-    cli("fit", path, "--target", "sales").refuses("Row 11 holds the totals")
+def test_a_row_of_units_gives_the_units(tmp_path):
+    found = read("x,y,price,T\nm/s,[kg m-3],$,-\n1,2,3,4\n", tmp_path)
+    assert units_of(found) == {"x": "m/s", "y": "kg m^-3", "T": "1"}
+
+
+def test_a_data_frame_means_what_it_says(tmp_path):
+    worth = {"Co": 5, "CO": 0, "Na": 9, "NA": 20}
+    frame = pd.DataFrame({"e": [*worth] * 10, "y": [*worth.values()] * 10})
+    model = fit(frame, "y", seed=1, generations=8).model
+    frame.to_csv(path := tmp_path / "table.csv", index=False)
+    for table in frame, path:
+        assert model.predict(table).values == pytest.approx(frame["y"])
+    for column, message in (1j, "'z' holds complex"), (["n.d.", *range(39)], "row 0 has 'n.d.'"):
+        with pytest.raises(stgp.StgpError, match=message):
+            fit(frame.assign(z=column), "y")
 
 
 def test_names_and_words_are_kept(tmp_path):

@@ -12,27 +12,33 @@ NAME = "predict"
 
 def declare(parser: argparse.ArgumentParser) -> None:
     declare_model(parser)
-    parser.add_argument("table", help="CSV, TSV, Parquet or xlsx")
+    parser.add_argument("table", help="delimited or aligned text, Parquet or xlsx")
+    parser.add_argument("--sheet", metavar="NAME", help="which sheet of a workbook to read")
 
 
 def execute(args: argparse.Namespace) -> int:
-    from stgp.tables.reading import read_cells, write_csv
-
     model = load_model(args)
-    frame, _ = read_cells(args.table)
-    prediction = model.predict(args.table)
-    values, notes = prediction.values, prediction.notes
-    if "prediction" in frame:
-        notes.append("The table's own column `prediction` is written as `old prediction`.")
+    from stgp.tables.csv_output import write_csv
+    from stgp.tables.reading import read_cells, table_to_predict
+
+    cells = read_cells(args.table, args.sheet)
+    frame = table_to_predict(cells, model.used.values(), notes := list[str]())
+    prediction = model.apply(frame)
+    notes += prediction.notes
+    if args.json:
+        say_json(
+            {
+                "rows": frame.index.tolist(),
+                "targets": model.targets,
+                "prediction": prediction.values,
+                "classes": model.classes,
+                "probabilities": prediction.probabilities,
+                "outside": prediction.outside,
+                "notes": notes,
+            }
+        )
+    else:
+        write_csv(cells, model.columns(prediction), frame.index, sys.stdout, notes)
     for line in notes:
         note(line)
-    if args.json:
-        say_json({"prediction": values, "notes": notes})
-    else:
-        write_csv(
-            frame.rename(columns={"prediction": "old prediction"}).assign(
-                **model.columns(prediction)
-            ),
-            sys.stdout,
-        )
     return 0

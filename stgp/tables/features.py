@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Literal, TypeAlias
 
 import attrs
@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from stgp.errors import StgpError, brief, suggestion
-from stgp.tables.cells import is_dates, is_numeric, key_of, level_key
+from stgp.tables.cells import exact_key, is_dates, is_numeric, key_of, level_key, spelling_key
 from stgp.tables.headers import converted, split_unit, units_of
 
 MAX_LEVELS = 20
@@ -32,7 +32,9 @@ _IDENTIFIER = re.compile(
 class Feature:
     """A `number` is the cell, or `fill` if it is empty. The other kinds are flags.
 
-    `seen` are the keys of all the levels that a category had, so that a new one is noticed.
+    `matching` names the `key` by which cells are compared with a level: "spelling", or "exact"
+    if that would not tell the levels apart. Models of format 1 have "loose".
+    `seen` are all the levels that a category had, so that a new one is noticed.
     `unit` is that of a number, as Pint reads it; it is empty if the table gave none.
     """
 
@@ -42,6 +44,12 @@ class Feature:
     level: str = ""
     seen: tuple[str, ...] = ()
     unit: str = ""
+    matching: Literal["loose", "spelling", "exact"] = "loose"
+
+    @property
+    def key(self) -> Callable[[object], str]:
+        """What a cell is compared by. It gives the empty string for an empty cell."""
+        return {"loose": level_key, "spelling": spelling_key, "exact": exact_key}[self.matching]
 
     @property
     def name(self) -> str:
@@ -56,14 +64,15 @@ def variable_name(index: int) -> str:
 def find_column(frame: pd.DataFrame, name: str) -> Any:
     """The label of the column that a name means.
 
-    If no label is the name itself, then case, spacing, underscores and units are ignored in turn.
+    If no label is the name itself, then case, spacing, underscores, the `#` of a commented
+    header, and units are ignored in turn.
 
     Raises:
         StgpError: If no column has the name, or several have it equally.
     """
 
     def plain(label: object) -> str:
-        return key_of(str(label).replace("_", " "))
+        return key_of(str(label).replace("_", " ").removeprefix("#"))
 
     def without_unit(label: object) -> str:
         return split_unit(str(label))[0]
@@ -80,29 +89,17 @@ def find_column(frame: pd.DataFrame, name: str) -> Any:
     raise StgpError(f"The table has no column {brief(name)}. {fix}")
 
 
-def label_of(cell: object) -> str:
-    """A category as text. 1.0 is 1, since one empty cell makes floats of whole numbers."""
-    if isinstance(cell, bool | np.bool_):
-        return str(cell).lower()
-    return f"{cell:.15g}" if isinstance(cell, float | np.floating) else str(cell)
-
-
-def levels_of(column: pd.Series[Any]) -> tuple[NDArray[np.intp], list[str]]:
+def levels_of(
+    column: pd.Series[Any], key: Callable[[object], str] = exact_key
+) -> tuple[NDArray[np.intp], list[str]]:
     """A code for each cell, -1 if it is empty; and the first spelling of each code's level."""
     codes, cells = pd.factorize(column)
     firsts: dict[str, tuple[int, str]] = {"": (-1, "")}
     merged = [
-        firsts.setdefault(level_key(cell), (len(firsts) - 1, label_of(cell)))[0] for cell in cells
+        firsts.setdefault(key(cell), (len(firsts) - 1, exact_key(cell)))[0]
+        for cell in cells.tolist()
     ]
     return np.array([*merged, -1], np.intp)[codes], [label for _, label in firsts.values()][1:]
-
-
-def note_merged(name: str, column: pd.Series[Any], notes: list[str]) -> None:
-    spellings: dict[str, list[str]] = {}
-    for cell in column.dropna().unique():
-        spellings.setdefault(level_key(cell), []).append(label_of(cell))
-    if merged := [group for group in spellings.values() if len(group) > 1]:
-        notes.append(f"In {name!r}, these are taken as one value each: {brief(merged)}.")
 
 
 def choose_features(
@@ -113,17 +110,12 @@ def choose_features(
     kept, units = [find_column(frame, name) for name in keep], units_of(frame)
     for label, whole in frame.items():
         name, column = str(label), whole.iloc[rows]
-        if not is_numeric(whole):
-            note_merged(name, whole, notes)
         if reason := _why_useless(name, whole, label in kept):
             notes.append(f"The column {name!r} is not used: {reason}.")
+        elif column.count() and is_numeric(column):
+            features += _of_numbers(name, column, units.get(name, ""), notes)
         elif column.count():
-            features += (
-                _of_numbers(name, column, units.get(name, ""), notes)
-                if is_numeric(column)
-                else _of_levels(name, column, notes)
-            )
-            features += [Feature(name, "missing")] * bool(column.isna().any())
+            features += _of_levels(name, column, notes)
     return features
 
 
@@ -153,6 +145,8 @@ def _of_numbers(
             f"Empty cells of {name!r} count as its median, {fill:g}, and can be tested for."
         )
     yield Feature(name, "number", fill, unit=unit)
+    if column.hasnans:
+        yield Feature(name, "missing", unit=unit)
 
 
 def _of_levels(name: str, column: pd.Series[Any], notes: list[str]) -> Iterator[Feature]:
@@ -163,10 +157,19 @@ def _of_levels(name: str, column: pd.Series[Any], notes: list[str]) -> Iterator[
         notes.append(
             f"Of the {len(order)} values of {name!r}, the commonest {MAX_LEVELS} are told apart."
         )
-    if column.hasnans:
+    are_distinct = len(set(map(spelling_key, labels)) - {""}) == len(labels)
+    missing = Feature(
+        name,
+        "missing",
+        seen=tuple(sorted(labels)),
+        matching="spelling" if are_distinct else "exact",
+    )
+    has_empty = bool((codes < 0).any())
+    for code in order[: 1 if len(order) == 2 and not has_empty else MAX_LEVELS]:
+        yield attrs.evolve(missing, kind="level", level=labels[code])
+    if has_empty:
         notes.append(f"Empty cells of {name!r} are none of its values, and can be tested for.")
-    for code in order[: 1 if len(order) == 2 and not column.hasnans else MAX_LEVELS]:
-        yield Feature(name, "level", level=labels[code], seen=tuple(sorted(map(level_key, labels))))
+        yield missing
 
 
 def numbers_in(name: str, column: pd.Series[Any]) -> NDArray[np.float64]:
@@ -192,16 +195,18 @@ def columns_of(
     columns, said, owners = {}, dict[str, None](), dict[object, str]()
 
     @functools.lru_cache(maxsize=1)  # A column's features come one after another.
-    def levels(label: Any) -> tuple[NDArray[np.intp], list[str]]:
-        return levels_of(frame[label])
+    def levels(label: Any, key: Callable[[object], str]) -> tuple[NDArray[np.intp], list[str]]:
+        return levels_of(frame[label], key)
 
     for index in wanted:
         feature = features[index]
         name, label = feature.column, find_column(frame, feature.column)
         if (other := owners.setdefault(label, name)) != name:
             raise StgpError(f"The table has one column {label!r} for both {other!r} and {name!r}.")
-        column = frame[label]
-        values = empty = column.isna().to_numpy() if is_numeric(column) else levels(label)[0] < 0
+        column, key = frame[label], feature.key
+        values = empty = (
+            column.isna().to_numpy() if is_numeric(column) else levels(label, key)[0] < 0
+        )
         if feature.kind == "number":
             values = _in_unit_of(feature, numbers_in(name, column), frame, label, said)
             if empty.any():
@@ -209,14 +214,15 @@ def columns_of(
                 where = counted(column.index[empty])
                 said[f"{name!r} is empty in {where}; {feature.fill:g} was used."] = None
         elif feature.kind == "level":
-            codes, labels = levels(label)
-            values = np.array(
-                [level_key(label) == level_key(feature.level) for label in labels] + [False]
-            )[codes]
+            codes, labels = levels(label, key)
+            values = np.array([key(level) == key(feature.level) for level in labels] + [False])[
+                codes
+            ]
             if empty.any():
                 where = counted(column.index[empty])
                 said[f"{name!r} is empty in {where}, which is none of its values."] = None
-            if new := [label for label in labels if level_key(label) not in feature.seen]:
+            seen = set(map(key, feature.seen))
+            if new := [level for level in labels if key(level) not in seen]:
                 treated = "which equal none of the values that the formula tests for"
                 said[f"{name!r} has {UNSEEN} {brief(new)}, {treated}."] = None
         columns[variable_name(index)] = values

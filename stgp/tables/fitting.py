@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-import math
 import os
-import re
 import time
 from collections.abc import Sequence
 
 import attrs
-import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from stgp.errors import StgpError, brief
 from stgp.runs import FitFolder, checked_seed, read_fit_document
 from stgp.storage import StrPath
-from stgp.tables.cells import is_numeric
-from stgp.tables.features import find_column
 from stgp.tables.front import Choice
 from stgp.tables.model import Model, set_for
 from stgp.tables.model_file import read_model
@@ -142,9 +137,7 @@ def fit(
     )
     folder = None if out is None else FitFolder.new(out, force)
     notes: list[str] = []
-    frame = table_to_fit(table, notes)
-    if not isinstance(table, pd.DataFrame):
-        _refuse_totals(frame, find_column(frame, options.targets[0]))
+    frame = table_to_fit(table, notes, options.ignore)
     sample = prepare(frame, options, notes)
     starts = starting_formulas(as_tuple(start), earlier, sample, options, notes)
     return Session(sample, options, starts, notes, started, _path_of(table), watch).run(folder)
@@ -190,7 +183,7 @@ def resume(
             f"The fit in {folder} was of a data frame. Pass that to `stgp.tables.resume`, or name "
             "a file of it with --table."
         )
-    sample = prepare(table_to_fit(table, []), options, [])
+    sample = prepare(table_to_fit(table, [], options.ignore), options, [])
     if sample.checksum != plan["checksum"]:
         raise StgpError(
             f"The table is not the one that the fit in {folder} began with. To go on from its "
@@ -212,22 +205,3 @@ def _earlier_model(warm_start: Fit | Model | StrPath | None) -> Model | None:
 
 def _path_of(table: StrPath | pd.DataFrame) -> str | None:
     return None if isinstance(table, pd.DataFrame) else os.path.abspath(table)
-
-
-def _refuse_totals(frame: pd.DataFrame, label: str) -> None:
-    """A spreadsheet's last row may be sums, which would outweigh all the rows above it."""
-    if len(frame) < 5 or not is_numeric(frame[label]):
-        return
-    filled = (c for _, c in frame.items() if is_numeric(c) and pd.notna(c.iloc[-1]))
-    with np.errstate(all="ignore"):
-        are_sums = all(math.isclose(c.iloc[-1], c.iloc[:-1].sum(), rel_tol=1e-4) for c in filled)
-    is_so_called = any(
-        re.fullmatch("(?i)(grand )?(totals?|sum|mean|average):?", str(column.iloc[-1]))
-        and (column == column.iloc[-1]).sum() == 1
-        for _, column in frame.items()
-    )
-    if is_so_called or (are_sums and frame[label].iloc[-1]):
-        raise StgpError(
-            f"Row {frame.index[-1]} holds the totals of the rows above it, and is no case. "
-            "Remove it."
-        )

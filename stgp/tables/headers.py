@@ -21,6 +21,7 @@ _BRACKET = re.compile(r"(.*?[^\s_])[\s_]*(?:\[([^\[\]]+)\]|\(((?:[^()]|\([^()]*\
 _ARGUMENT = re.compile(r"[^\s_](?:\(\w\)|\[\d\])$")
 """`x(t)` is a function of time, not in tonnes, and `x[1]` is an element."""
 _LONGEST_HEADER = 200
+_NO_DIMENSION = re.compile(r"[$€£¥#]|USD|EUR|GBP|(?i:a\.? ?u\.|arb.*|units?|unitless|text|pcs)")
 _PURE_NUMBER = ("-", "\N{EN DASH}", "1")
 # Pint evaluates arithmetic, so it sees only symbols with small exponents.
 _EXPONENT = r"(?:\^(?:-?\d(?:\.\d+)?|\(-?\d(?:/\d)?\)))"
@@ -47,6 +48,15 @@ def read_unit(text: str, name: str = "") -> str:
     # People write `J/kg K` for J/(kg K), which Pint would read as J K/kg.
     text = re.sub(r"^([^/]+)/ ?([^/() *]+[ *][^/()]+)$", r"\1/(\2)", text)
     return text if _PRODUCT.fullmatch(text) and _is_known(text) else ""
+
+
+def unit_in_row(cell: str, name: str = "") -> str | None:
+    """The unit in a cell under a header; empty for one such as `$`; `None` if it is no unit."""
+    bracketed = re.fullmatch(r"\[(.*)\]|\(([^()]*)\)", cell := cell.strip())
+    text = (bracketed[1] or bracketed[2] or "") if bracketed else cell
+    if unit := read_unit(text, name) if len(text) <= _LONGEST_HEADER else "":
+        return unit
+    return "" if bracketed or _NO_DIMENSION.fullmatch(cell) else None
 
 
 @functools.lru_cache(maxsize=1 << 12)

@@ -129,13 +129,13 @@ def python_source(
     names = Definitions([*reserved, *params.values()], exact=False)
 
     def key(param: str) -> str:
-        return f"{names.refer(cells.level_key, user=cells.__name__)}({param})"
+        return f"{names.refer(feature.key, user=cells.__name__)}({param})"
 
     tests, fills, kinds = {}, list[str](), {}
     for variable, feature in features.items():
         param = params[feature.column]
         if feature.kind == "level":
-            tests[variable] = f"{key(param)} == {cells.level_key(feature.level)!r}"
+            tests[variable] = f"{key(param)} == {feature.key(feature.level)!r}"
         elif feature.kind == "missing":
             tests[variable] = names.namespace.fresh(f"no_{param}")
             fills.insert(0, f"{tests[variable]} = not {key(param)}")
