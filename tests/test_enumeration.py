@@ -294,6 +294,14 @@ def test_a_bank_in_a_scope_with_its_own_leaves_and_costs(native):
     assert programs.numbers(int)[:2].tolist() == [[1, 5], [10, 20]]
 
 
+def test_arguments_can_be_kept_to_leaves():
+    primitives = set_of([lib.sub, lib.mul], {"n": int}, int)
+    bank = grown(Bank(primitives.grammar, [(3,), (7,)], leaves_only=lambda call: [1]), 9)
+    exprs = list(bank.exprs(bank.programs(INT).ids))
+    assert exprs[-1].size == 9
+    assert all(expr.size == 2 * expr.depth + 1 for expr in exprs)
+
+
 def test_keys_tell_apart_what_a_primitive_could():
     loop = []
     loop.append(loop)

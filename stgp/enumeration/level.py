@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -23,19 +23,28 @@ _TURN = 512
 
 
 class CallGroup(NamedTuple):
-    """Calls with the same slots and the same cost. Together they can share their operands."""
+    """Calls with the same slots and the same cost. Together they can share their operands.
+
+    The arguments at the positions in `leaves_only` must be leaves.
+    """
 
     params: tuple[Type, ...]
     cost: int
+    leaves_only: frozenset[int]
     symbols: NDArray[np.int32]
 
 
 def call_groups(
-    catalogue: Catalogue, calls: Sequence[Call], cost: Callable[[Node], int]
+    catalogue: Catalogue,
+    calls: Sequence[Call],
+    cost: Callable[[Node], int],
+    leaves_only: Callable[[Call], Iterable[int]] | None,
 ) -> list[CallGroup]:
     groups = collections.defaultdict(list)
     for call in calls:
-        groups[call.params, cost(call)].append(call)
+        groups[call.params, cost(call), frozenset(leaves_only(call) if leaves_only else ())].append(
+            call
+        )
     return [CallGroup(*shared, catalogue.numbers(group)) for shared, group in groups.items()]
 
 
@@ -46,11 +55,23 @@ class Level:
     """
 
     def __init__(
-        self, groups: Sequence[CallGroup], operands: Mapping[Type, Operands], size: int, width: int
+        self,
+        groups: Sequence[CallGroup],
+        operands: Mapping[Type, Operands],
+        leaves: Mapping[Type, Operands],
+        size: int,
+        width: int,
     ) -> None:
+        """`leaves` are those of the `operands` that are leaves."""
+
+        def slots(group: CallGroup) -> list[Operands]:
+            return [
+                (leaves if at in group.leaves_only else operands)[slot]
+                for at, slot in enumerate(group.params)
+            ]
+
         self._waiting = collections.deque(
-            _turns(group.symbols, [operands[t] for t in group.params], size - group.cost, width)
-            for group in groups
+            _turns(group.symbols, slots(group), size - group.cost, width) for group in groups
         )
         self._left_over: Candidates | None = None
 

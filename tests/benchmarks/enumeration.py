@@ -25,6 +25,7 @@ from stgp.interpreters.closures import closures
 from stgp.interpreters.semantics import Frame
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Call
+from stgp.types.subtyping import is_subtype
 from stgp.types.terms import FunctionType
 from stgp.types.values import INT_MAX
 
@@ -37,6 +38,10 @@ class PlainEnumerator:
         self.frame = Frame(primitives.convention.positions, steps_left=1 << 62)
         self.calls = [symbol for symbol in self.grammar.usable if isinstance(symbol, Call)]
         self.banks = {slot: {} for call in self.calls for slot in (call.type, *call.params)}
+        self.homes = {
+            type_: [bank for slot, bank in self.banks.items() if is_subtype(type_, slot)]
+            for type_ in self.banks
+        }
         for leaf in (*self.grammar.vocabulary.variables, *self.grammar.constants):
             self.keep(leaf, self.outputs(Expr.of(leaf)), (), 1)
 
@@ -59,7 +64,8 @@ class PlainEnumerator:
         pickler.dump(values)
         if (key := (node.type, buffer.getvalue())) not in self.seen:
             self.seen.add(key)
-            self.banks[node.type].setdefault(size, []).append((values, node, children))
+            for bank in self.homes[node.type]:
+                bank.setdefault(size, []).append((values, node, children))
 
     def level(self, size):
         for call in self.calls:
