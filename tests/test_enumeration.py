@@ -319,14 +319,14 @@ def test_keys_tell_apart_what_a_primitive_could():
 def test_memory_is_bounded_and_running_out_is_an_error():
     primitives = set_of([lib.add, lib.mul, lib.sin, constant(0.3)], {"x": float}, float)
     rows = [(x / 7,) for x in range(20)]
-    grown(Bank(primitives.grammar, rows, native=False, max_bytes=4 << 20), 100)  # Loads code.
+    grown(Bank(primitives.grammar, rows, native=False, max_bytes=1 << 20), 100)  # Loads code.
     tracemalloc.start()
-    bank = grown(Bank(primitives.grammar, rows, native=False, max_bytes=4 << 20), 100)
+    bank = grown(Bank(primitives.grammar, rows, native=False, max_bytes=1 << 20), 100)
     kept = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert bank.is_full
-    assert kept < 4 << 20
-    assert len(bank.programs(FLOAT)) > 5000
+    assert kept < 1 << 20
+    assert len(bank.programs(FLOAT)) > 1500
     with pytest.raises(stgp.StgpError, match="max_megabytes"):
         list(enumerate_programs(primitives, rows, max_megabytes=1))
 

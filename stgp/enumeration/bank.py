@@ -165,7 +165,8 @@ class Bank:
             self.is_finished
             and not (self.is_full or self._has_left_out or self.has_side_effects)
             and not (self.confuses_faults or grammar.is_scoped)
-            and self.leaves is self.leaves_only is None
+            and self.leaves is None
+            and self.leaves_only is None
             and self.combines_constants
             and all(map(is_listed_whole, grammar.vocabulary.ephemerals))
             and {symbol for symbol in grammar.usable if isinstance(symbol, Call)}
