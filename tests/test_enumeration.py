@@ -1,6 +1,7 @@
 """Enumeration, held to running every program in the reference interpreter."""
 
 import collections
+import contextlib
 import copy
 import dataclasses
 import enum
@@ -13,13 +14,20 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import stgp
 from stgp import constant, enumerate_programs, ephemeral, primitive
 from stgp import library as lib
+from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.routines import running_natively
 from stgp.enumeration import FAULT, FAULT_KEY, Bank, key_of
 from stgp.enumeration.keys import keys_of
 from stgp.grammar.scope import Scope
+from stgp.interpreters.program import Program
+from stgp.interpreters.reference import reference
+from stgp.testing import arguments, primitive_sets
 from stgp.trees.nodes import Constant
 from stgp.types.terms import FLOAT, INT, Instance
 from tests.samples import set_of
@@ -204,9 +212,10 @@ COMPILED = [
 
 def run(primitives, expr, row):
     """What a program gives on a copy of a row, and that copy afterwards."""
-    row = copy.deepcopy(row)
+    row, convention = copy.deepcopy(row), primitives.with_step_limit(10**6).convention
     try:
-        return primitives.compile(expr, interpreter="reference").run(row), row
+        with np.errstate(all="ignore"):
+            return Program(expr, convention, reference, None).run(row), row
     except Exception:
         return FAULT, row
 
@@ -274,6 +283,21 @@ def test_native_code_builds_the_same_bank_with_the_true_outputs(name):
     assert repr(rows) == before
 
 
+@settings(max_examples=settings().max_examples // 4)
+@given(primitive_sets(), st.data())
+def test_a_bank_has_the_true_outputs_on_any_set(primitives, data):
+    rows = data.draw(st.lists(arguments(primitives), min_size=1, max_size=3))
+    for native in False, True:
+        bank = Bank(primitives.grammar, rows, native=native, keeps_faults=True)
+        with contextlib.suppress(UnsupportedError):
+            while bank.candidates < 300 and not bank.is_finished:
+                bank.grow(300)
+        programs = bank.programs(primitives.grammar.signature.result)
+        for id_, keys in list(zip(programs.ids, programs.keys.tolist(), strict=True))[-30:]:
+            values = [run(primitives, bank.expr(id_), row)[0] for row in rows]
+            assert keys == [FAULT_KEY if value is FAULT else key_of(value) for value in values]
+
+
 @pytest.mark.parametrize("native", [False, True])
 def test_a_bank_in_a_scope_with_its_own_leaves_and_costs(native):
     primitives, _, _ = SETS["lambdas"]()
@@ -319,11 +343,12 @@ def test_keys_tell_apart_what_a_primitive_could():
 def test_memory_is_bounded_and_running_out_is_an_error():
     primitives = set_of([lib.add, lib.mul, lib.sin, constant(0.3)], {"x": float}, float)
     rows = [(x / 7,) for x in range(20)]
-    grown(Bank(primitives.grammar, rows, native=False, max_bytes=1 << 20), 100)  # Loads code.
-    tracemalloc.start()
-    bank = grown(Bank(primitives.grammar, rows, native=False, max_bytes=1 << 20), 100)
-    kept = tracemalloc.get_traced_memory()[0]
-    tracemalloc.stop()
+    with running_natively(False):  # Loading machine code would be counted too.
+        grown(Bank(primitives.grammar, rows, native=False), 3)
+        tracemalloc.start()
+        bank = grown(Bank(primitives.grammar, rows, native=False, max_bytes=1 << 20), 100, 100)
+        kept = tracemalloc.get_traced_memory()[0]
+        tracemalloc.stop()
     assert bank.is_full
     assert kept < 1 << 20
     assert len(bank.programs(FLOAT)) > 1500
