@@ -111,17 +111,30 @@ class Representation(abc.ABC, Generic[R]):
         return Decoder.under_root(root, decoders, encoded)
 
     def to_python(
-        self, expr: Expr[R] | str | OneForEach, *, name: str | tuple[str, ...] | None = None
+        self,
+        expr: Expr[R] | str | OneForEach,
+        *,
+        name: str | tuple[str, ...] | None = None,
+        limits: bool = True,
     ) -> str:
         """The source of a module that defines each tree as a function.
 
-        A function is named like its set's signature, unless `name` gives one for each set.
+        Args:
+            expr: The program, or its text.
+            name: That of the function, or one for each set. By default, the signature's.
+            limits: Whether the function keeps the limits on steps, lengths and integers, and so
+                raises wherever the program does. Without them it is plainer, and gives the same
+                result wherever the program gives one.
+
+        Raises:
+            StgpError: A name is no identifier, or the program uses something that can be neither
+                written out nor imported.
         """
         from stgp.interpreters.exports.module import to_python
 
         names = None if name is None else name if isinstance(name, tuple) else (name,)
         trees = self.trees(self.program(expr))
-        return to_python([(tree, each.convention_for(tree)) for each, tree in trees], names)
+        return to_python([(tree, each.convention_for(tree)) for each, tree in trees], names, limits)
 
     @property
     def is_random(self) -> bool:

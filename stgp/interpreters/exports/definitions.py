@@ -34,9 +34,11 @@ from stgp.interpreters.copying import is_equal_only_to_itself
 from stgp.interpreters.digests import is_users_module
 from stgp.interpreters.exports import runtime
 from stgp.interpreters.exports.classes import definition_of_class, methods_of
+from stgp.interpreters.exports.layout import lines_of
 from stgp.interpreters.exports.literals import Literals, UnwritableError, is_users_class
 from stgp.interpreters.exports.namespace import SCRIPTS, Namespace, home_of
 from stgp.interpreters.exports.scopes import bound_names, outer_names
+from stgp.interpreters.exports.templates import is_standard, without_guards
 from stgp.interpreters.graph_copy import ATOMS
 from stgp.trees.constants import is_mutable
 from stgp.trees.nodes import Constant
@@ -66,7 +68,7 @@ _NUMBERS = (bool, int, float, object)
 
 
 class Definitions:
-    """With `exact`, each primitive's result is taken as its declared type, as in the reference.
+    """With `exact`, the reference's limits hold, and results are taken as their declared types.
 
     `is_open` says that objects of the user's classes pass between the module and its caller.
     `aliased` is for `Literals`.
@@ -82,7 +84,7 @@ class Definitions:
         self._is_open = is_open
         self.namespace = Namespace(reserved)
         self.literals = Literals(self.refer, aliased)
-        self._exact = exact
+        self.exact = exact
         self._names: dict[object, str] = {}
         self._kept: list[object] = []
         self._unfinished: list[object] = []
@@ -98,8 +100,8 @@ class Definitions:
             name = self._names[primitive] = self.namespace.fresh(primitive.name)
             wanted = classes(primitive.signature.result)
             head = ""
-            if self._exact and set(wanted) & set(_NUMBERS):
-                listed = ", ".join(cls.__name__ for cls in _NUMBERS if cls in wanted)
+            if self.exact and set(wanted) & set(_NUMBERS) and not is_standard(primitive):
+                listed = ", ".join(self.refer(cls) for cls in _NUMBERS if cls in wanted)
                 head = f"@{self.refer(runtime.gives)}({listed})\n"
             self.namespace.definitions.append(head + self._primitive(primitive, name))
         return self._names[primitive]
@@ -186,14 +188,14 @@ class Definitions:
     def _definition(self, value: Any, name: str) -> str:
         spelt = self.literals.type
         if isinstance(value, typing.TypeVar):
-            args = [repr(name), *(spelt(read_base(c)) for c in value.__constraints__)]
+            args = [f'"{name}"', *(spelt(read_base(c)) for c in value.__constraints__)]
             args += [f"bound={spelt(read_base(value.__bound__))!r}"] if value.__bound__ else []
             args += [
                 f"{v}=True" for v in ("covariant", "contravariant") if getattr(value, f"__{v}__")
             ]
             return f"{name} = {self.refer(typing.TypeVar)}({', '.join(args)})"
         if isinstance(value, typing.ParamSpec):
-            return f"{name} = {self.refer(typing.ParamSpec)}({name!r})"
+            return f'{name} = {self.refer(typing.ParamSpec)}("{name}")'
         if isinstance(value, typing.NewType):
             base = spelt(read_base(value.__supertype__))
             return f"{name} = {self.refer(typing.NewType)}({name!r}, {base})"
@@ -219,7 +221,7 @@ class Definitions:
     def _with_attributes(self, node: ast.FunctionDef, function: types.FunctionType) -> str:
         attributes = (item for item in vars(function).items() if not item[0].startswith("__"))
         lines = [f"{node.name}.{name} = {self.literals.value(value)}" for name, value in attributes]
-        return "\n".join([ast.unparse(node), *lines])
+        return "\n".join([*lines_of([node]), *lines])
 
     def _class(self, cls: type, name: str) -> str:
         node = definition_of_class(cls)
@@ -278,6 +280,8 @@ class Definitions:
             node.body = [ast.Return(found.body)]
         else:
             node.body, node.returns = found.body, None if typed else found.returns
+            if not self.exact:
+                node.body = without_guards(node.body, function)
         if any(isinstance(part, ast.Nonlocal) for part in node.body):
             raise UnwritableError
         for arg in [*node.args.posonlyargs, *node.args.args][:typed]:
@@ -314,7 +318,10 @@ class Definitions:
         }
         renamed = {}
         for use in list(outer_names(node)):
-            if use.id not in outside or built_in.get(use.id, node) is outside[use.id]:
+            if use.id in built_in and outside.get(use.id, built_in[use.id]) is built_in[use.id]:
+                use.id = self.namespace.member("builtins", use.id)
+                continue
+            if use.id not in outside:
                 continue
             value, parent = outside[use.id], loads.get(id(use))
             if isinstance(value, Primitive):  # It can only be wanted for its `.function`.

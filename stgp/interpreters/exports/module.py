@@ -1,10 +1,11 @@
-"""A whole exported module."""
+"""The one writer of Python source, which serves `to_python`, synthesis and tables."""
 
 from __future__ import annotations
 
+import ast
 import keyword
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -12,8 +13,22 @@ import numpy as np
 from stgp.errors import StgpError, brief
 from stgp.interpreters.bodies import may_repeat
 from stgp.interpreters.exports import runtime
-from stgp.interpreters.exports.body import INDENT, Body
+from stgp.interpreters.exports.blocks import discarded, redirected
+from stgp.interpreters.exports.body import Body
+from stgp.interpreters.exports.callees import Callees
 from stgp.interpreters.exports.definitions import Definitions
+from stgp.interpreters.exports.layout import header_lines, lines_of
+from stgp.interpreters.exports.naming import with_names
+from stgp.interpreters.exports.statements import Shaper
+from stgp.interpreters.exports.syntax import (
+    Block,
+    expression,
+    load,
+    loaded,
+    replaced,
+    substituted,
+    typed,
+)
 from stgp.interpreters.program import Convention
 from stgp.interpreters.semantics import step_limit_of
 from stgp.trees.expr import Expr
@@ -25,7 +40,13 @@ from stgp.types.values import classes
 _Tree: TypeAlias = tuple[Expr[object], Convention]
 
 
-def to_python(trees: Sequence[_Tree], names: Sequence[str] | None) -> str:
+def require_function_name(name: object) -> None:
+    """Refuse what cannot follow `def`."""
+    if not isinstance(name, str) or not name.isidentifier() or keyword.iskeyword(name):
+        raise StgpError(f"{brief(name)} cannot name a Python function.")
+
+
+def to_python(trees: Sequence[_Tree], names: Sequence[str] | None, limits: bool) -> str:
     """A module with a function for each tree. By default they are named like their signatures."""
     usual = [c.name if c.name.isidentifier() else "program" for _, c in trees]
     if names is None:
@@ -33,62 +54,108 @@ def to_python(trees: Sequence[_Tree], names: Sequence[str] | None) -> str:
     if not len(trees) == len(names) == len(set(names)):
         raise StgpError(f"`name=` takes {len(trees)} distinct names, not {brief(names)}.")
     for name in names:
-        if not isinstance(name, str) or not name.isidentifier() or keyword.iskeyword(name):
-            raise StgpError(f"{brief(name)} cannot name a Python function.")
+        require_function_name(name)
     functions = dict(zip(names, trees, strict=True))
-    source, definitions = _module(functions, frozenset())
+    source, definitions = _module(functions, limits, frozenset())
     aliased = definitions.literals.repeated
-    return _module(functions, aliased)[0] if aliased else source
+    return _module(functions, limits, aliased)[0] if aliased else source
 
 
-def _module(trees: Mapping[str, _Tree], aliased: frozenset[int]) -> tuple[str, Definitions]:
+def plain_module(
+    definitions: Definitions,
+    name: str,
+    params: Mapping[str, str],
+    result: str,
+    exprs: Sequence[Expr[object]],
+    variables: Mapping[str, str],
+    *,
+    opening: Iterable[str] = (),
+    ending: Callable[[Sequence[str]], str] = lambda values: f"return {', '.join(values)}",
+) -> str:
+    """A module whose one function has a signature of the caller's own, and computes some trees.
+
+    Args:
+        definitions: Those of the module, which reserve `name` and the names of `params`.
+        name: That of the function.
+        params: The annotation of each parameter.
+        result: The annotation of the result.
+        exprs: The trees, which need neither a state nor a random generator.
+        variables: For each variable of the trees, the source of an expression.
+        opening: The source of the statements that come first, such as a docstring.
+        ending: Given a name for the value of each tree, the source of the last statements.
+    """
+    callees = Callees(definitions, exprs, params)
+    body = Body(callees, {n: expression(text) for n, text in variables.items()}, exprs[0].node.type)
+    placeholders = [definitions.namespace.fresh("_value") for _ in exprs]
+    names = [callees.fresh("") for _ in exprs]
+    values = {
+        placeholder: typed(load(own), expr.node.type)
+        for placeholder, own, expr in zip(placeholders, names, exprs, strict=True)
+    }
+    last = [substituted(each, values) for each in ast.parse(ending(placeholders)).body]
+    block = [*ast.parse("\n".join(opening)).body, *body.region(exprs, names, last)]
+    listed = [f"{param}: {annotation}" for param, annotation in params.items()]
+    return _assembled(definitions, [], [_written(name, listed, result, block, callees)])
+
+
+def _module(
+    trees: Mapping[str, _Tree], limits: bool, aliased: frozenset[int]
+) -> tuple[str, Definitions]:
     exprs, conventions = [e for e, _ in trees.values()], [c for _, c in trees.values()]
     signatures = [convention.signature for convention in conventions]
     crossing = [t for s in signatures for t in (s.result, *(param.type for param in s.inputs))]
     modules = {cls.__module__ for one in crossing for part in walk(one) for cls in classes(part)}
     reserved = [*trees, *(name for convention in conventions for name in convention.positions)]
-    names = Definitions(reserved, exact=True, is_open=modules != {"builtins"}, aliased=aliased)
+    names = Definitions(reserved, limits, is_open=modules != {"builtins"}, aliased=aliased)
     functions = [_function(name, *tree, names) for name, tree in trees.items()]
-    uses_none = any(node.type == NONE for expr in exprs for node in expr.nodes)
-    flags = ['# mypy: disable-error-code="func-returns-value"'] * uses_none
-    return _assembled(names, exprs, flags, functions), names
+    # A program's text has no line breaks, since its constants are written with `repr`.
+    wrapper = textwrap.TextWrapper(88, initial_indent="#   ", subsequent_indent="#   ")
+    comments = ["# Evolved with stgp:", *(line for e in exprs for line in wrapper.wrap(str(e)))]
+    if any(map(_uses_an_action_as_a_value, exprs)):
+        comments.append('# mypy: disable-error-code="func-returns-value"')
+    return _assembled(names, comments, functions), names
+
+
+def _uses_an_action_as_a_value(expr: Expr[object]) -> bool:
+    return any(isinstance(node, Call) and node.type == NONE for node in expr.nodes)
 
 
 def _function(name: str, expr: Expr[object], convention: Convention, names: Definitions) -> str:
-    signature = convention.signature
-    limit = step_limit_of(expr, convention.step_limit)
-    step = (
-        names.namespace.fresh("step")
-        if any(map(may_repeat, expr.nodes)) or expr.size > limit
-        else None
-    )
+    signature, limit = convention.signature, step_limit_of(expr, convention.step_limit)
+    may_halt = any(map(may_repeat, expr.nodes)) or expr.size > limit
+    step = names.namespace.fresh("step") if names.exact and may_halt else None
     is_random = any(isinstance(n, Call) and n.primitive.signature.random for n in expr.nodes)
-    rng = names.namespace.fresh("rng") if is_random else ""
-    for node in expr.nodes:  # Named first, so that a lambda's parameter hides none of them.
-        if isinstance(node, Call):
-            names.primitive(node.primitive)
-    body = Body(
-        names, signature.state.name if signature.state else None, rng, step, signature.result
-    )
-    lines = body.whole(expr, "return ", 1 + bool(step))
+    rng = names.namespace.fresh("rng") if is_random else None
+    state = signature.state.name if signature.state else None
+    callees = Callees(names, [expr], convention.positions, state, rng, step)
+    variables = {variable: load(variable) for variable in convention.positions}
+    block = Body(callees, variables, signature.result).whole(expr)
+    if signature.result == NONE:
+        block = redirected(block, discarded)
     if step:
-        lines = [
-            f"with {names.refer(runtime.Steps)}({limit}) as {step}:",
-            *(INDENT + line for line in lines),
-        ]
-    first = [
-        f"{param.name} = {names.refer(runtime.taken)}({param.name}, {listed})"
-        for param in signature.params
-        if (listed := ", ".join(c.__name__ for c in classes(param.type) if c in (bool, int, float)))
-    ]
-    params = parameters(convention, names)
-    if is_random:
+        counting = f"with {names.refer(runtime.Steps)}({limit}) as {step}: pass"
+        block = [replaced(ast.parse(counting).body[0], body=block)]
+    opening, params, read = [], parameters(convention, names), loaded(*block)
+    for param in signature.params:
+        numbers = [names.refer(c) for c in classes(param.type) if c in (bool, int, float)]
+        if names.exact and numbers and param.name in read:
+            taken = f"{names.refer(runtime.taken)}({param.name}, {', '.join(numbers)})"
+            opening.append(f"{param.name} = {taken}")
+    if rng:
         module = names.refer(np, "np")
         params.append(f"*, {rng}: {module}.random.Generator | None = None")
-        first.append(f"{rng} = {rng} or {module}.random.default_rng()")
-    header = f"def {name}({', '.join(params)}) -> {names.literals.type(signature.result)}:"
-    function = [header, *(INDENT + line for line in [*first, *body.preamble, *lines])]
-    return "\n".join(line.rstrip() for line in function)
+        opening.append(f"{rng} = {rng} or {module}.random.default_rng()")
+    block = [*ast.parse("\n".join(opening)).body, *block]
+    return _written(name, params, names.literals.type(signature.result), block, callees)
+
+
+def _written(name: str, params: Sequence[str], result: str, block: Block, callees: Callees) -> str:
+    definitions = callees.definitions
+    has_docstring = ast.get_docstring(ast.Module(block, [])) is not None
+    block = [*block[:has_docstring], *callees.preamble, *block[has_docstring:]]
+    block = Shaper(callees.forwarder, callees.fresh, definitions.literals.type)(block, 1)
+    block = with_names(block or [ast.Pass()], definitions.namespace)
+    return "\n".join([*header_lines(name, params, result, 0), *lines_of(block, 1)])
 
 
 def parameters(convention: Convention, names: Definitions) -> list[str]:
@@ -100,16 +167,11 @@ def parameters(convention: Convention, names: Definitions) -> list[str]:
     return texts
 
 
-def _assembled(
-    names: Definitions,
-    exprs: Sequence[Expr[object]],
-    notes: Sequence[str],
-    functions: Sequence[str],
-) -> str:
-    # A program's text has no line breaks, since its constants are written with `repr`.
-    wrapper = textwrap.TextWrapper(96, initial_indent="#   ", subsequent_indent="#   ")
-    about = [line for expr in exprs for line in wrapper.wrap(str(expr))]
-    head = ["# Evolved with stgp:", *about, *notes, "", "from __future__ import annotations"]
-    imports = names.namespace.imports
-    parts = ["\n".join([*head, *[""] * bool(imports), *imports]), *names.namespace.definitions]
-    return "\n\n\n".join([*parts, *functions]) + "\n"
+def _assembled(names: Definitions, comments: Sequence[str], functions: Sequence[str]) -> str:
+    code = "\n\n\n".join([*names.namespace.definitions, *functions])
+    # A copied definition may have an annotation that names something after it.
+    future = "from __future__ import annotations" if comments or names.namespace.definitions else ""
+    groups = ["\n".join(comments), future, *names.namespace.import_groups(code)]
+    head = "\n\n".join(filter(None, groups))
+    gap = "\n\n\n" if code.startswith(("def ", "class ", "@")) else "\n\n"
+    return (head + gap if head else "") + code + "\n"

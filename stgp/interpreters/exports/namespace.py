@@ -8,6 +8,7 @@ import itertools
 import keyword
 import pkgutil
 import re
+import sys
 import types
 import unicodedata
 from collections.abc import Container, Iterable
@@ -17,6 +18,8 @@ from stgp.trees.nodes import BRANCH
 
 SCRIPTS = ("__main__", "__mp_main__", "__problem__")
 _PUBLIC = {"_operator": "operator", "_functools": "functools"}
+_Imports = dict[tuple[str, str | None], str]
+"""The name that each module, or each member of one, is imported under."""
 
 
 def home_of(value: object) -> tuple[str, str] | None:
@@ -55,8 +58,11 @@ class Namespace:
 
     def __init__(self, reserved: Iterable[str]) -> None:
         self.definitions: list[str] = []
-        self._taken = {*dir(builtins), *reserved}
-        self._imports: dict[tuple[str, str | None], str] = {}
+        self._taken = set(reserved)
+        self.hidden_builtins = frozenset(self._taken.intersection(dir(builtins)))
+        """Those whose names a parameter, or a function of the module, has."""
+        self._taken.update(dir(builtins))
+        self._imports: _Imports = {}
 
     def __contains__(self, name: object) -> bool:
         return name in self._taken
@@ -76,7 +82,8 @@ class Namespace:
 
     def member(self, module: str, path: str) -> str:
         if module == "builtins":
-            return path
+            is_hidden = path.partition(".")[0] in self.hidden_builtins
+            return f"{self.module(builtins, module)}.{path}" if is_hidden else path
         first, dot, rest = path.partition(".")
         return self._imported(module, first, first) + dot + rest
 
@@ -87,12 +94,26 @@ class Namespace:
 
     @property
     def imports(self) -> list[str]:
-        plain, members = [], dict[str, list[str]]()
-        for (module, member), name in self._imports.items():
-            alias = "" if name == (member or module) else f" as {name}"
-            if member is None:
-                plain.append(f"import {module}{alias}")
-            else:
-                members.setdefault(module, []).append(member + alias)
-        froms = [f"from {module} import {', '.join(sorted(n))}" for module, n in members.items()]
-        return sorted(plain) + sorted(froms)
+        """The lines that import all that has been referred to."""
+        return _import_lines(self._imports)
+
+    def import_groups(self, code: str) -> list[str]:
+        """The imports that some code uses: those of the standard library, and then the others."""
+        words = set(re.findall(r"\w+", code))
+        groups: dict[bool, _Imports] = {True: {}, False: {}}
+        for key, name in self._imports.items():
+            if name.partition(".")[0] in words:
+                groups[key[0].partition(".")[0] in sys.stdlib_module_names][key] = name
+        return ["\n".join(_import_lines(group)) for group in groups.values() if group]
+
+
+def _import_lines(imports: _Imports) -> list[str]:
+    plain, members = [], dict[str, list[str]]()
+    for (module, member), name in imports.items():
+        alias = "" if name == (member or module) else f" as {name}"
+        if member is None:
+            plain.append(f"import {module}{alias}")
+        else:
+            members.setdefault(module, []).append(member + alias)
+    froms = [f"from {module} import {', '.join(sorted(n))}" for module, n in members.items()]
+    return sorted(plain) + sorted(froms)

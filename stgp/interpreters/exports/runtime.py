@@ -63,16 +63,20 @@ def taken(value: R, *wanted: type) -> R:
     return converted if type(plain) in wanted else value
 
 
+def int64(value: R) -> R:
+    """The value, unless it is an integer beyond 64 bits."""
+    if isinstance(value, int) and not -(2**63) <= value < 2**63:
+        raise OverflowError("a primitive gave an integer beyond 64 bits")
+    return value
+
+
 def gives(*wanted: type) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """Takes a result as its declared type, in which whole numbers have 64 bits."""
 
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
         @functools.wraps(function)
         def checked(*args: P.args, **kwargs: P.kwargs) -> R:
-            result = taken(function(*args, **kwargs), *wanted)
-            if isinstance(result, int) and not -(2**63) <= result < 2**63:
-                raise OverflowError(f"{function.__name__} gave an integer beyond 64 bits")
-            return result
+            return int64(taken(function(*args, **kwargs), *wanted))
 
         return checked
 

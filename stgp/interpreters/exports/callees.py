@@ -1,0 +1,259 @@
+"""What stands for each primitive in one function: its own statements, or a call of its copy."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import collections.abc
+import functools
+import itertools
+from collections.abc import Collection, Iterable, Sequence
+from typing import TypeAlias, TypeVar
+
+import attrs
+
+from stgp.interpreters.exports import evidence
+from stgp.interpreters.exports.blocks import Forwarder
+from stgp.interpreters.exports.definitions import Definitions
+from stgp.interpreters.exports.idioms import Idioms
+from stgp.interpreters.exports.syntax import (
+    Block,
+    call,
+    expression,
+    load,
+    loaded,
+    local_name,
+    parts,
+    replaced,
+    stored,
+    substituted,
+)
+from stgp.interpreters.exports.templates import (
+    Template,
+    deferred_parameters,
+    is_standard,
+    template_of,
+)
+from stgp.trees.expr import Expr
+from stgp.trees.nodes import Call, Constant, Lambda, Node, Variable
+from stgp.trees.primitive import AnyPrimitive
+from stgp.trees.printing import is_evident
+from stgp.trees.signature import Signature
+from stgp.types.promises import unrefined
+from stgp.types.quantities import without_units
+from stgp.types.terms import (
+    FLOAT,
+    Distinct,
+    FunctionType,
+    Instance,
+    LiteralType,
+    Quantity,
+    Type,
+    UnionType,
+    type_variables,
+    walk,
+)
+from stgp.types.values import type_of
+
+Callee: TypeAlias = tuple[list[str], Block]
+"""The variable for each argument of a call, and statements that return its result from those."""
+
+
+class Callees:
+    """All that the code of one function shares.
+
+    Args:
+        definitions: Those of the module.
+        exprs: The trees that the function computes.
+        variables: The names of its parameters.
+        state: The name of the parameter that is the state, if one is.
+        rng: The name of its random generator, if it needs one.
+        step: The name of its counter of steps, if it needs one.
+    """
+
+    def __init__(
+        self,
+        definitions: Definitions,
+        exprs: Sequence[Expr[object]],
+        variables: Collection[str],
+        state: str | None = None,
+        rng: str | None = None,
+        step: str | None = None,
+    ) -> None:
+        self.definitions, self.step = definitions, step
+        self._state, self._rng = state, rng
+        self._nodes = list(dict.fromkeys(node for expr in exprs for node in expr.nodes))
+        self._template = functools.cache(functools.partial(template_of, limits=definitions.exact))
+        self._numbers = itertools.count()
+        self._names: dict[Call | int, str] = {}
+        self.forwarder = Forwarder(
+            all(map(self._is_pure, self._nodes)), definitions.exact, variables
+        )
+        self.idioms = Idioms(self.forwarder.is_free, definitions.namespace.hidden_builtins)
+        self.range_check: set[str] = set()
+        self.preamble: Block = []
+        """Statements that must come before all others."""
+
+    def fresh(self, hint: str) -> str:
+        return local_name(hint, next(self._numbers))
+
+    def tidied(self, block: Block, names: Iterable[str]) -> Block:
+        """A block in the usual idioms, without as many of some variables as can be spared."""
+        block = list(map(self.idioms, self.forwarder(block, names)))
+        return list(map(self.idioms, self.forwarder.without_aliases(block)))
+
+    def branch(self, index: int) -> str:
+        """The name of one of the program's own functions."""
+        if index not in self._names:
+            self._names[index] = self.definitions.namespace.fresh(f"adf{index}")
+        return self._names[index]
+
+    def _is_pure(self, node: Node) -> bool:
+        if not isinstance(node, Call):
+            return isinstance(node, Lambda) or not isinstance(node.type, FunctionType)
+        if is_standard(node.primitive):
+            return True
+        template = self._template(node.primitive)
+        signature = node.primitive.signature
+        return template is not None and evidence.is_pure(template.body, signature, template.outer)
+
+    def inlined(self, node: Call, args: Sequence[Expr[object]]) -> Callee | None:
+        """The primitive's own statements, unless it is better called here."""
+        template = self._template(node.primitive)
+        if template is None or not _has_simple_types(node, args):
+            return None
+        params = template.params[len(template.params) - len(args) :]
+        if _repeats_part_of_a_formula(node, template, dict(zip(params, args, strict=True))):
+            return None
+        # Python's closures see a loop's variable as it is later, and not as it was.
+        if any(isinstance(arg.node, Lambda) and self._may_keep_closure(arg) for arg in args):
+            return None
+        own = {name: load(self.fresh(name)) for name in (*params, *stored(*template.body))}
+        if node.primitive.signature.state:
+            if template.params[0] in own:
+                return None
+            own[template.params[0]] = load(str(self._state))
+        outer = {
+            name: expression(self._outer_name(node, name, value, template.module))
+            for name, value in template.outer.items()
+        }
+        block = [substituted(statement, {**outer, **own}) for statement in template.body]
+        return [own[name].id for name in params], block
+
+    def _outer_name(self, node: Call, name: str, value: object, module: str) -> str:
+        if isinstance(value, TypeVar):  # It is in the annotation of a local variable.
+            chosen = zip(node.primitive.signature.type_variables, node.type_args, strict=False)
+            for variable, type_ in chosen:
+                if variable.source is value:
+                    return self.definitions.literals.type(type_)
+        if value is getattr(builtins, name, self):
+            return self.definitions.namespace.member("builtins", name)
+        return self.definitions.refer(value, name, module)
+
+    def _may_keep_closure(self, expr: Expr[object]) -> bool:
+        """Whether a lambda's body holds a function that may be called after the body has ended."""
+        calls = (node for node in expr.nodes if isinstance(node, Call))
+        return isinstance(expr.nodes[1], Lambda) or any(
+            any(isinstance(part, FunctionType) for slot in node.params for part in walk(slot))
+            or (any(deferred_parameters(node.primitive)) and not self._template(node.primitive))
+            for node in calls
+            if not is_standard(node.primitive)
+        )
+
+    def called(self, node: Call, args: Sequence[Expr[object]], slot: Type) -> Callee:
+        """A call of a copy of the primitive."""
+        primitive, signature = node.primitive, node.primitive.signature
+        instances = [n for n in self._nodes if isinstance(n, Call) and n.primitive is primitive]
+        if (
+            is_standard(primitive)
+            and len(instances) == 1
+            and not any(deferred_parameters(primitive))
+        ):
+            name = self.definitions.primitive(_specialised(node))
+        else:
+            name = self.definitions.primitive(primitive)
+            if (
+                signature.type_variables
+                and not signature.random
+                and not self._is_inferable(node, args, slot)
+            ):
+                name = self._instance(name, node)
+        names = [self.fresh(param.name) for param in signature.params]
+        state = [str(self._state)] if signature.state else []
+        result = call(name, *map(load, [*state, *names]))
+        if signature.random:
+            result = replaced(result, keywords=[ast.keyword("rng", load(str(self._rng)))])
+        return names, [ast.Return(result)]
+
+    def _is_inferable(self, node: Call, args: Sequence[Expr[object]], slot: Type) -> bool:
+        """Whether a type checker is sure to choose the same types as the tree has."""
+        return (
+            self.step is None
+            and node.type == slot
+            and all(isinstance(t, Instance | Distinct | Quantity) for t in node.type_args)
+            and all(arg.node.type == own for arg, own in zip(args, node.params, strict=True))
+            and not any(isinstance(arg.node, Lambda) for arg in args)
+            and all(
+                type_of(a.node.value) == without_units(a.node.type)
+                for a in args
+                if isinstance(a.node, Constant)
+            )
+            and is_evident(node, args)
+        )
+
+    def _instance(self, generic: str, node: Call) -> str:
+        """A name for a generic primitive with its types chosen."""
+        if node not in self._names:
+            names = self.definitions
+            listed = ", ".join(map(names.annotation, _signature_of(node).inputs))
+            result = names.literals.type(node.type)
+            type_ = f"{names.refer(collections.abc.Callable)}[[{listed}], {result}]"
+            name = self._names[node] = names.namespace.fresh(generic)
+            self.preamble += ast.parse(f"{name}: {type_} = {generic}").body
+        return self._names[node]
+
+
+def _signature_of(node: Call) -> Signature:
+    """That of a call's primitive, with the types that the call has chosen."""
+    signature = node.primitive.signature
+    given = zip(signature.params, node.params, strict=True)
+    params = tuple(attrs.evolve(param, type=type_) for param, type_ in given)
+    return attrs.evolve(signature, params=params, result=node.type)
+
+
+def _specialised(node: Call) -> AnyPrimitive:
+    if not node.primitive.signature.type_variables:
+        return node.primitive
+    return attrs.evolve(node.primitive, signature=_signature_of(node), units=None)
+
+
+def _has_simple_types(node: Call, args: Sequence[Expr[object]]) -> bool:
+    """Whether a type checker will infer, with no signature to go by, the types that a call has."""
+    mentioned = (part for type_ in (*node.params, node.type) for part in walk(type_))
+    if any(isinstance(part, UnionType | LiteralType) for part in mentioned):
+        return False
+    for param, slot, arg in zip(node.primitive.signature.params, node.params, args, strict=True):
+        if isinstance(arg.node, Lambda):
+            slot, arg = arg.node.params[0], arg.children[0]
+        if type_variables(param.type) and _bare(arg.node.type) != _bare(slot):
+            return False
+    return True
+
+
+def _bare(type_: Type) -> Type:
+    return without_units(unrefined(type_))
+
+
+def _repeats_part_of_a_formula(
+    node: Call, template: Template, args: dict[str, Expr[object]]
+) -> bool:
+    """Such as a protected division, whose guard or variables would break up the formula.
+
+    Where the operand is a constant, the guard can be worked out.
+    """
+    if _bare(node.type) != FLOAT or any(deferred_parameters(node.primitive)):
+        return False
+    read = loaded(*template.body)
+    has_guard = any(isinstance(part, ast.IfExp) for part in parts(template.body))
+    simple = Constant if has_guard else Constant | Variable
+    return any(read.count(n) > 1 and not isinstance(arg.node, simple) for n, arg in args.items())

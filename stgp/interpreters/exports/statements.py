@@ -1,0 +1,202 @@
+"""The last shaping of a function's statements: early returns, `+=`, and names for long parts."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import attrs
+
+from stgp.interpreters.exports.blocks import Forwarder, branch, discarded
+from stgp.interpreters.exports.idioms.logic import negation
+from stgp.interpreters.exports.layout import INDENT, WIDTH, is_embeddable, text_of
+from stgp.interpreters.exports.syntax import (
+    Block,
+    assign,
+    certain_operands,
+    class_of,
+    expression,
+    is_atom,
+    is_same,
+    load,
+    parts,
+    replaced,
+    type_of,
+    typed,
+    with_children,
+)
+from stgp.types.terms import Type
+
+_SHORTEST_PART, _LONGEST_PART = 20, 64
+"""The lengths of an expression that is worth a name of its own in a line that is too long."""
+_LONGEST_HOLE = 32
+"""Of an expression in an f-string."""
+
+
+@attrs.frozen
+class Shaper:
+    """`fresh` makes a local name from a hint, and `spell` gives the annotation of a type."""
+
+    forwarder: Forwarder
+    fresh: Callable[[str], str]
+    spell: Callable[[Type], str]
+    _assigned: set[str] = attrs.Factory(set)
+
+    def __call__(self, block: Block, depth: int) -> Block:
+        """A block, as it is to be written at some depth of indentation."""
+        return [each for statement in block for each in self._shaped(statement, depth)]
+
+    def _shaped(self, statement: ast.stmt, depth: int) -> Block:
+        if (rewritten := self._as_statements(statement, depth)) is not None:
+            return self(rewritten, depth)
+        if part := self._part_to_name(statement, depth):
+            name = typed(load(self.fresh("")), type_of(part))
+            return self([assign(name.id, part), _swapped(statement, part, name)], depth)
+        match statement:
+            case ast.If(test, then, otherwise) if otherwise and _always_leaves(then):
+                return self([ast.If(test, then, []), *otherwise], depth)
+            case ast.If(test, [ast.If(inner, then, [])], []):
+                return self([ast.If(ast.BoolOp(ast.And(), [test, inner]), then, [])], depth)
+            case ast.If() | ast.For() | ast.While():
+                inner_blocks = self(statement.body, depth + 1), self(statement.orelse, depth + 1)
+                body, otherwise = inner_blocks[0] or [ast.Pass()], inner_blocks[1]
+                return [self._annotated(replaced(statement, body=body, orelse=otherwise))]
+            case ast.FunctionDef() | ast.With():
+                return [replaced(statement, body=self(statement.body, depth + 1) or [ast.Pass()])]
+        return [self._annotated(statement)]
+
+    def _as_statements(self, statement: ast.stmt, depth: int) -> Block | None:
+        """What a person would write in the place of one simple statement, if that differs."""
+        match statement:
+            case ast.Expr(ast.IfExp() as choice):
+                return discarded(choice)
+            case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)) if len(targets) == len(values):
+                pairs = [pair for pair in zip(targets, values, strict=True) if not _is_kept(*pair)]
+                if len(pairs) < len(targets) == 2:
+                    return [ast.Assign([target], value) for target, value in pairs]
+            case ast.Assign([target], value) if _is_kept(target, value):
+                return []
+            case ast.Assign([ast.Name() as target], ast.BinOp(left, operator, right) as value):
+                if _is_kept(target, left) and class_of(value) in (int, float):
+                    return [ast.AugAssign(target, operator, right)]
+            case ast.Assign([target], ast.IfExp(test, then, otherwise) as value):
+                is_update = _is_kept(target, then) or _is_kept(target, otherwise)
+                if is_update or _is_complex(value, depth):
+                    arms = (self._as_block(target, arm) for arm in (then, otherwise))
+                    return branch(test, *arms)
+            case ast.Return(ast.IfExp(test, then, otherwise) as value) if _is_complex(value, depth):
+                if _is_simple(otherwise, depth) and not _is_simple(then, depth):
+                    test, then, otherwise = negation(test), otherwise, then
+                return [ast.If(test, [ast.Return(then)], []), ast.Return(otherwise)]
+        return None
+
+    def _as_block(self, target: ast.expr, value: ast.expr) -> Block:
+        return [] if _is_kept(target, value) else [ast.Assign([target], value)]
+
+    def _part_to_name(self, statement: ast.stmt, depth: int) -> ast.expr | None:
+        """An operand that is better computed in a statement before, and can be."""
+        for head in certain_operands(statement):
+            lengths = {part: len(text_of(part)) for part in _certain_parts(head) if type_of(part)}
+            chosen = [
+                hole.value
+                for hole in _certain_parts(head)
+                if isinstance(hole, ast.FormattedValue)
+                and (not is_embeddable(hole.value) or len(text_of(hole.value)) > _LONGEST_HOLE)
+            ]
+            if _is_long(head, depth):
+                named = (part for part in lengths if _is_nameable(part, head, lengths[part]))
+                chosen += sorted(named, key=lambda part: -lengths[part])
+            for part in chosen:
+                if self._may_precede(part, statement):
+                    return part
+        return None
+
+    def _may_precede(self, part: ast.expr, statement: ast.stmt) -> bool:
+        forwarder = self.forwarder
+        return forwarder.is_movable(part) or forwarder.comes_first(statement, lambda n: n is part)
+
+    def _annotated(self, statement: ast.stmt) -> ast.stmt:
+        """With a type for each empty list of which a type checker could not infer one."""
+        match statement:
+            case ast.Assign([ast.Name(name) as target], value):
+                is_first = name not in self._assigned
+                self._assigned.add(name)
+                if _is_empty_list(value) and (type_ := type_of(value)):
+                    annotation = expression(self.spell(type_))
+                    return ast.AnnAssign(target, annotation, value, 1) if is_first else statement
+            case ast.Return(ast.expr() as value):
+                return ast.Return(self._in_context(value))
+        return with_children(statement, self._explicit)
+
+    def _in_context(self, node: ast.expr) -> ast.expr:
+        if isinstance(node, ast.IfExp):
+            arms = map(self._in_context, (node.body, node.orelse))
+            return typed(ast.IfExp(self._explicit(node.test), *arms), type_of(node))
+        return node if _is_empty_list(node) else self._explicit(node)
+
+    def _explicit(self, node: Any) -> Any:
+        if isinstance(node, ast.stmt):  # It has had its own turn.
+            return node
+        if _is_empty_list(node) and (type_ := type_of(node)):
+            return typed(expression(f"{self.spell(type_)}()"), type_)
+        return with_children(node, self._explicit)
+
+
+def _is_kept(target: ast.expr, value: ast.expr) -> bool:
+    """Whether assigning a value to a target would change nothing."""
+    return isinstance(target, ast.Name) and is_same(load(target.id), value)
+
+
+def _is_empty_list(node: ast.AST) -> bool:
+    return isinstance(node, ast.List) and not node.elts
+
+
+def _always_leaves(block: Block) -> bool:
+    match block:
+        case [*_, ast.If(_, then, otherwise)]:
+            return _always_leaves(then) and _always_leaves(otherwise)
+    return bool(block) and isinstance(block[-1], ast.Return)
+
+
+def _is_long(value: ast.expr, depth: int) -> bool:
+    return len(INDENT * depth + "return " + text_of(value)) > WIDTH
+
+
+def _is_simple(value: ast.expr, depth: int) -> bool:
+    return not isinstance(value, ast.IfExp) and not _is_long(value, depth)
+
+
+def _is_complex(value: ast.expr, depth: int) -> bool:
+    """Whether a conditional expression holds another, or is too long for a line."""
+    if not isinstance(value, ast.IfExp):
+        return False
+    is_nested = any(isinstance(arm, ast.IfExp) for arm in (value.body, value.orelse))
+    return is_nested or _is_long(value, depth)
+
+
+def _certain_parts(node: ast.AST) -> Iterator[ast.expr]:
+    """All that an expression is sure to evaluate just once."""
+    for operand in certain_operands(node):
+        yield operand
+        if not isinstance(operand, ast.GeneratorExp) or isinstance(node, ast.Call):
+            yield from _certain_parts(operand)
+
+
+def _is_nameable(part: ast.expr, whole: ast.expr, length: int) -> bool:
+    """A formula or a condition reads better broken at its operators than cut into variables."""
+    if is_atom(part) or isinstance(part, ast.GeneratorExp | ast.Lambda):
+        return False
+    has_loop = any(isinstance(each, ast.comprehension) for each in parts([part]))
+    if class_of(part) in (float, bool) and class_of(whole) is not list and not has_loop:
+        return False
+    return _SHORTEST_PART <= length <= _LONGEST_PART or (
+        has_loop and isinstance(part, ast.ListComp)
+    )
+
+
+def _swapped(statement: ast.stmt, old: ast.expr, new: ast.expr) -> ast.stmt:
+    def visit(node: ast.AST) -> ast.AST:
+        return new if node is old else with_children(node, visit)
+
+    return with_children(statement, visit)

@@ -1,0 +1,253 @@
+"""Which primitives are written in place, and the statements that then stand for them.
+
+A primitive's own source is its template, so no table here lists the stock primitives. Those with
+lazy arguments or lambdas are inlined because they are a program's branches and loops. Any other is
+inlined only if it is one short expression; one that needs explaining reads better under its name.
+"""
+
+from __future__ import annotations
+
+import ast
+import functools
+import types
+from collections.abc import Mapping
+
+import attrs
+
+from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.source import definition_of, outer_value
+from stgp.interpreters.digests import is_users_module
+from stgp.interpreters.exports.evidence import is_pure, needs_no_conversion
+from stgp.interpreters.exports.scopes import outer_names
+from stgp.interpreters.exports.syntax import (
+    Block,
+    call,
+    expression,
+    loaded,
+    parts,
+    replaced,
+    stored,
+    typed,
+    with_children,
+)
+from stgp.trees.primitive import AnyPrimitive, Primitive
+from stgp.types.terms import FunctionType, Instance, walk
+
+_STR = Instance(str)
+_GUARDS_MODULE = "stgp.library.limits"
+_MOST_STOCK_NODES, _MOST_USERS_NODES, _MOST_CONTROL_NODES = 70, 30, 200
+"""The largest syntax trees that are inlined."""
+
+_STATEMENTS = (
+    *(ast.Return, ast.Assign, ast.AnnAssign, ast.AugAssign, ast.Expr),
+    *(ast.If, ast.For, ast.While, ast.Break, ast.Continue, ast.Pass),
+)
+_NEVER_INLINED = (ast.Yield, ast.YieldFrom, ast.Await, ast.NamedExpr, ast.Lambda, ast.JoinedStr)
+_READ_THEIR_CALLER = frozenset({"dir", "eval", "exec", "globals", "locals", "super", "vars"})
+
+
+@attrs.frozen
+class Template:
+    """A primitive's body, which ends in its only `return`, or in an `if` whose arms both do.
+
+    Attributes:
+        params: The names of the state, if it has one, and of the parameters.
+        body: The statements.
+        outer: What each name means that the body takes from outside.
+        module: The name of the module that defines it.
+    """
+
+    params: tuple[str, ...]
+    body: Block
+    outer: Mapping[str, object]
+    module: str
+
+
+def is_standard(primitive: AnyPrimitive) -> bool:
+    """Whether it is a stock primitive on built-in data, which is pure and keeps to its types."""
+    mentioned = (part for type_ in primitive.signature.types for part in walk(type_))
+    modules = {part.cls.__module__ for part in mentioned if isinstance(part, Instance)}
+    return primitive.is_stock and modules <= {"builtins", "collections.abc"}
+
+
+def deferred_parameters(primitive: AnyPrimitive) -> list[bool]:
+    """For each parameter, whether the primitive itself decides when its argument runs."""
+    return [p.lazy or isinstance(p.type, FunctionType) for p in primitive.signature.params]
+
+
+def template_of(primitive: AnyPrimitive, limits: bool) -> Template | None:
+    """`None` if the primitive is better called, or could not be inlined exactly.
+
+    Without `limits`, a stock primitive loses its guards on lengths and iterations.
+    """
+    function, signature = primitive.function, primitive.signature
+    if not isinstance(function, types.FunctionType) or vars(function) or signature.random:
+        return None
+    try:
+        definition = definition_of(function)
+    except UnsupportedError:
+        return None
+    arguments = definition.args
+    params = tuple(arg.arg for arg in (*arguments.posonlyargs, *arguments.args))
+    if len(params) != len(signature.inputs) or arguments.vararg or arguments.kwonlyargs:
+        return None
+    if isinstance(definition, ast.Lambda):
+        statements: Block = [ast.Return(definition.body)]
+    else:
+        statements = definition.body[ast.get_docstring(definition) is not None :]
+    statements = _with_reduce_as_loop(statements, function)
+    if primitive.is_stock:
+        statements = [with_children(statement, _without_fstrings) for statement in statements]
+    if not limits:
+        statements = without_guards(statements, function)
+    if arguments.kwarg or not _is_portable(statements) or not (body := _in_tail_form(statements)):
+        return None
+    names = {name.id for name in outer_names(_as_function(params, body))}
+    try:
+        outer = {name: outer_value(function, name) for name in sorted(names)}
+    except (KeyError, ValueError):
+        return None
+    if not names.isdisjoint([*_READ_THEIR_CALLER, *stored(*body)]):
+        return None
+    template = Template(params, body, outer, function.__globals__.get("__name__", ""))
+    return template if _is_worth_inlining(template, primitive) else None
+
+
+def without_guards(statements: Block, function: types.FunctionType) -> Block:
+    """Without the calls that enforce the library's limits, or the counters that only they read."""
+
+    def is_guard(statement: ast.AST) -> bool:
+        match statement:
+            case ast.Expr(ast.Call(ast.Name(name))):
+                return getattr(function.__globals__.get(name), "__module__", "") == _GUARDS_MODULE
+        return False
+
+    guards = list(filter(is_guard, parts(statements)))
+    if not guards or not function.__module__.startswith("stgp."):
+        return statements
+    read = loaded(*statements)
+    counters = {name for name in loaded(*guards) if read.count(name) == loaded(*guards).count(name)}
+
+    def is_kept(statement: ast.stmt) -> bool:
+        match statement:
+            case ast.Assign([ast.Name(name)]) | ast.AugAssign(ast.Name(name)):
+                return name not in counters
+        return not is_guard(statement)
+
+    def pruned(block: Block) -> Block:
+        return [
+            replaced(each, body=pruned(each.body) or [ast.Pass()], orelse=pruned(each.orelse))
+            if isinstance(each, ast.If | ast.For | ast.While)
+            else each
+            for each in filter(is_kept, block)
+        ]
+
+    return pruned(statements)
+
+
+def _with_reduce_as_loop(statements: Block, function: types.FunctionType) -> Block:
+    match statements:
+        case [*before, ast.Return(ast.Call(callee, [ast.Name(step), items, ast.Name(start)], []))]:
+            module, _, name = ast.unparse(callee).rpartition(".")
+            found = function.__globals__.get(module or name)
+            is_reduce = found is functools.reduce or (found is functools and name == "reduce")
+            if is_reduce and "item" not in loaded(*statements):
+                loop = f"for item in {ast.unparse(items)}: {start} = {step}({start}, item)"
+                return [*before, *ast.parse(f"{loop}\nreturn {start}").body]
+    return statements
+
+
+def _without_fstrings(node: ast.AST) -> ast.AST:
+    """With concatenations of `format(value, spec)`, into which any expression may be put."""
+    match node := with_children(node, _without_fstrings):
+        case ast.FormattedValue(value, -1, spec):
+            return typed(call("format", value, spec or ast.Constant("")), _STR)
+        case ast.JoinedStr([first, *others] as pieces):
+            if not any(isinstance(piece, ast.FormattedValue) for piece in pieces):
+                return functools.reduce(_concatenated, others, first)
+    return node
+
+
+def _concatenated(left: ast.expr, right: ast.expr) -> ast.expr:
+    return typed(ast.BinOp(left, ast.Add(), right), _STR)
+
+
+def _as_function(params: tuple[str, ...], body: Block) -> ast.AST:
+    return replaced(ast.parse(f"def function({', '.join(params)}): pass").body[0], body=body)
+
+
+def _is_portable(statements: Block) -> bool:
+    """Whether some statements mean the same in the middle of another function."""
+    for part in parts(statements):
+        if isinstance(part, ast.stmt) and not isinstance(part, _STATEMENTS):
+            return False
+        if isinstance(part, ast.For | ast.While) and _loop_count(part) > 1:
+            return False
+    return not any(isinstance(part, _NEVER_INLINED) for part in parts(statements))
+
+
+def _loop_count(node: ast.AST) -> int:
+    return sum(isinstance(part, ast.For | ast.While) for part in ast.walk(node))
+
+
+def _in_tail_form(statements: Block) -> Block | None:
+    """With what follows an early `return` moved into an `else`, if that repeats nothing."""
+    for at, statement in enumerate(statements):
+        before, rest = statements[:at], statements[at + 1 :]
+        returns = [part for part in ast.walk(statement) if isinstance(part, ast.Return)]
+        if not returns:
+            continue
+        match statement:
+            case ast.Return(value):
+                return [*before, ast.Return(value or expression("None"))]
+            case ast.If(test, then, otherwise) if not rest or isinstance(then[-1], ast.Return):
+                first, second = _in_tail_form(then), _in_tail_form([*otherwise, *rest])
+                return [*before, ast.If(test, first, second)] if first and second else None
+            case ast.For(orelse=[]) | ast.While(orelse=[]) if not rest:
+                if not any(each.value for each in returns):
+                    return _in_tail_form([*before, with_children(statement, _return_as_break)])
+        return None
+    kept = [statement for statement in statements if not isinstance(statement, ast.Pass)]
+    return [*kept, ast.Return(expression("None"))]
+
+
+def _return_as_break(node: ast.AST) -> ast.AST:
+    return ast.Break() if isinstance(node, ast.Return) else with_children(node, _return_as_break)
+
+
+def _is_worth_inlining(template: Template, primitive: AnyPrimitive) -> bool:
+    signature, body = primitive.signature, template.body
+    names = template.params[len(template.params) - len(signature.params) :]
+    is_deferred = deferred_parameters(primitive)
+    deferred = [name for name, flag in zip(names, is_deferred, strict=True) if flag]
+    size, read = sum(1 for _ in parts(body)), loaded(*body)
+    if any(read.count(name) > 1 or name in stored(*body) for name in deferred):
+        return False  # Each use would repeat a whole subtree.
+    if is_standard(primitive):
+        has_loop = any(isinstance(part, ast.comprehension) for part in parts(body))
+        needs_its_name = size > _MOST_STOCK_NODES or (has_loop and primitive.function.__doc__)
+        return bool(deferred) or (_is_one_expression(template) and not needs_its_name)
+    if not needs_no_conversion(body, signature, template.params, template.outer):
+        return False
+    if _reads_live_objects(template):
+        return False
+    if deferred:
+        called = [part.func for part in parts(body) if isinstance(part, ast.Call)]
+        direct = {function.id for function in called if isinstance(function, ast.Name)}
+        # A generator, or a function that is passed on, might run after the primitive has returned.
+        is_eager = not any(isinstance(part, ast.GeneratorExp) for part in parts(body))
+        return is_eager and size <= _MOST_CONTROL_NODES and set(deferred) & set(read) <= direct
+    return size <= _MOST_USERS_NODES and is_pure(body, signature, template.outer)
+
+
+def _is_one_expression(template: Template) -> bool:
+    return len(template.body) == 1 and isinstance(template.body[0], ast.Return)
+
+
+def _reads_live_objects(template: Template) -> bool:
+    """`Definitions` treats a user's module, or a primitive, in ways that need a whole function."""
+    return any(
+        isinstance(value, Primitive)
+        or (isinstance(value, types.ModuleType) and is_users_module(vars(value)))
+        for value in template.outer.values()
+    )
