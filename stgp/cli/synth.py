@@ -1,18 +1,29 @@
 """Find a typed Python function that meets some examples."""
 
+from __future__ import annotations
+
 import argparse
+import os
+from typing import TYPE_CHECKING
 
 from stgp.cli.output import require_new, say, say_json
 from stgp.cli.run import declare_flags, given_flags
 from stgp.storage import write_text
 from stgp.terminal import note, progress
 
+if TYPE_CHECKING:
+    from stgp.synthesis import Synthesis
+
 NAME = "synth"
+NOT_SOLVED = 3
+"""The exit status of a search that found no function to meet all the examples."""
+_MOST_LISTED = 5
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("examples", help='JSON lines, such as {"x": 2, "output": 4}')
-    parser.add_argument("--out", metavar="FILE", help="where to write the function")
+    parser.add_argument("examples", help='JSON lines or a JSON array, of {"x": 2, "output": 4}')
+    parser.add_argument("--name", default="solution", help="the function's name; solution")
+    parser.add_argument("--out", metavar="FILE", help="where to write the function, if it is found")
     parser.add_argument("--force", action="store_true", help="replace an earlier function")
     declare_flags(parser, "seed", "seconds", "workers")
 
@@ -23,38 +34,48 @@ def execute(args: argparse.Namespace) -> int:
     if args.out:
         require_new(args.out, "function", args.force, source=args.examples)
     with progress() as update:
-        found = synthesize(args.examples, watch=update, **given_flags(args))
+        found = synthesize(args.examples, name=args.name, watch=update, **given_flags(args))
     try:
-        if args.out:
+        if args.out and found.solved:
             write_text(args.out, found.source)
     finally:  # The function is shown even if it could not be written.
         if args.json:
-            texts = ", ".join(map(str, found.exprs))
-            say_json(
-                {
-                    "program": texts if len(found.exprs) == 1 else f"({texts})",
-                    "score": len(found.unmet),
-                    "size": sum(expr.size for expr in found.exprs),
-                    "generation": found.generation,
-                    "evaluations": found.evaluations,
-                    "seconds": round(found.seconds, 3),
-                    "seed": found.seed,
-                    "interpreter": "python",
-                    "source": found.source,
-                    "details": {
-                        "all_met": found.solved,
-                        "examples": found.examples,
-                        "held_back": found.held_back,
-                        "unmet": found.unmet,
-                    },
-                }
-            )
-        else:
+            say_json(_report(found))
+        elif found.solved:
             say(found.source)
+        else:  # Not on the standard output, which may be going to a file.
+            note(f"The closest function was:\n\n{found.source}")
+    (note if args.json else say)(_verdict(found, args.out))
+    return 130 if found.interrupted else 0 if found.solved else NOT_SOLVED
+
+
+def _verdict(found: Synthesis, out: str | None) -> str:
+    effort = f"Seed {found.seed}, {found.seconds:.1f} s."
     if found.solved:
-        verdict = f"All {found.examples} examples are met."
-    else:
-        some = ", ".join(found.unmet[:5]) + ", ..." * (len(found.unmet) > 5)
-        verdict = f"NOT all examples are met: {len(found.unmet)} of {found.examples} fail ({some})."
-    (note if args.json else say)(f"{verdict} Seed {found.seed}, {found.seconds:.1f} s.")
-    return 130 if found.interrupted else 0
+        return f"All {found.examples} examples are met. {effort}"
+    some = ", ".join(found.unmet[:_MOST_LISTED]) + ", ..." * (len(found.unmet) > _MOST_LISTED)
+    verdict = f"NOT all examples are met: {len(found.unmet)} of {found.examples} fail ({some})."
+    if out:
+        verdict += f" {out} is as it was." if os.path.exists(out) else f" {out} was not written."
+    return f"{verdict} {effort}"
+
+
+def _report(found: Synthesis) -> dict[str, object]:
+    texts = ", ".join(map(str, found.exprs))
+    return {
+        "program": texts if len(found.exprs) == 1 else f"({texts})",
+        "score": len(found.unmet),
+        "size": sum(expr.size for expr in found.exprs),
+        "generation": found.generation,
+        "evaluations": found.evaluations,
+        "seconds": round(found.seconds, 3),
+        "seed": found.seed,
+        "interpreter": "python",
+        "source": found.source,
+        "details": {
+            "all_met": found.solved,
+            "examples": found.examples,
+            "held_back": found.held_back,
+            "unmet": found.unmet,
+        },
+    }

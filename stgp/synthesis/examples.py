@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import json
 import math
 import os
@@ -22,6 +23,8 @@ MAX_KEYS = 32
 MAX_BYTES = 256 << 20
 
 _OUTPUT = re.compile(r"output(\d*)", re.IGNORECASE)
+_VALUE_START = re.compile(r"[^\s,\ufeff]")
+"""Between objects there may be commas, and the byte-order marks of files that were joined."""
 _EMPTY = Instance(list)
 """The type of a list of whose items nothing is known yet."""
 
@@ -43,21 +46,26 @@ class ExampleTable:
 
 
 def read_examples(source: StrPath | Iterable[Mapping[str, object]]) -> ExampleTable:
-    """From a file of JSON lines, or from mappings like those lines."""
+    """From mappings, or from a file of JSON objects: in an array, or one after another."""
     if not isinstance(source, str | os.PathLike):
-        return _examples({f"example {n}": record for n, record in enumerate(source, 1)})
+        return _examples(_numbered(source))
     try:
-        return _examples(dict(_lines(Path(source))))
+        text = _text_of(Path(source))
+        return _examples(_array(text) if text.lstrip().startswith("[") else dict(_objects(text)))
     except StgpError as error:
         raise StgpError(f"{source}: {error}") from None
 
 
-def _lines(path: Path) -> Iterator[tuple[str, object]]:
+def _numbered(records: Iterable[object]) -> dict[str, object]:
+    return {f"example {number}": record for number, record in enumerate(records, 1)}
+
+
+def _text_of(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise StgpError(f"The file is over the limit of {MAX_BYTES >> 20} MB.")
         data = path.read_bytes()
-        text = data.decode(json.detect_encoding(data))
+        return re.sub(r"\r\n?", "\n", data.decode(json.detect_encoding(data)))
     except OSError as error:
         raise StgpError(f"{error.strerror}.") from None
     except UnicodeDecodeError as error:
@@ -65,22 +73,41 @@ def _lines(path: Path) -> Iterator[tuple[str, object]]:
         raise StgpError(
             f"line {line} is not UTF-8, as JSON must be. Save the file as UTF-8."
         ) from None
-    for number, line_ in enumerate(re.split(r"\r\n|\r|\n", text), 1):
+
+
+def _array(text: str) -> dict[str, object]:
+    try:
+        return _numbered(json.loads(text.rstrip(), object_pairs_hook=_unique))
+    except (ValueError, RecursionError) as error:
+        raise StgpError(f"The file is not one whole JSON array: {_reason(error)}.") from None
+
+
+def _objects(text: str) -> Iterator[tuple[str, object]]:
+    """Each value, and the line on which it starts. Most often each has one line to itself."""
+    decoder = json.JSONDecoder(object_pairs_hook=_unique)
+    line, sharing, start, end = 1, 0, 0, 0
+    while found := _VALUE_START.search(text, end):
+        advance = text.count("\n", start, found.start())
+        line, start = line + advance, found.start()
+        sharing = 1 if advance else sharing + 1
         try:
-            if content := line_.strip().lstrip("\ufeff"):
-                yield f"line {number}", json.loads(content, object_pairs_hook=_unique)
+            record, end = decoder.raw_decode(text, start)
         except (ValueError, RecursionError) as error:
-            reason = (
-                f"{error.msg} at column {error.colno}"
-                if isinstance(error, json.JSONDecodeError)
-                else error
-            )
-            raise StgpError(f"line {number} is not one whole JSON object: {reason}.") from None
+            reason = _reason(error)
+            raise StgpError(f"line {line} is not one whole JSON object: {reason}.") from None
+        yield f"line {line}" if sharing == 1 else f"object {sharing} of line {line}", record
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, json.JSONDecodeError):
+        return f"{error.msg.removesuffix(' at')} at line {error.lineno}, column {error.colno}"
+    return "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
 
 
 def _unique(pairs: list[tuple[str, object]]) -> dict[str, object]:
     if len(record := dict(pairs)) < len(pairs):
-        raise ValueError("a key appears twice")
+        (key, _), *_ = collections.Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"the key {brief(key)} appears twice")
     return record
 
 

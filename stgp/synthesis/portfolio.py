@@ -19,7 +19,7 @@ from stgp.storage import StrPath
 from stgp.synthesis.attempts import AttemptPlan, Found, attempt, held_back
 from stgp.synthesis.examples import read_examples
 from stgp.synthesis.goal import PRIMITIVES, Goal
-from stgp.synthesis.source import identifiers, to_source
+from stgp.synthesis.source import DEFAULT_NAME, identifiers, require_function_name, to_source
 from stgp.trees.expr import Expr
 
 _PLAIN = 13
@@ -55,6 +55,7 @@ class Synthesis:
 def synthesize(
     examples: StrPath | Iterable[Mapping[str, object]],
     *,
+    name: str = DEFAULT_NAME,
     seed: int | None = None,
     seconds: float = 60.0,
     workers: int | None = None,
@@ -65,6 +66,7 @@ def synthesize(
     The keys `output`, or `output1`, `output2` and so on, are the result, and the others are the
     parameters. `watch` is told the share of the time that is spent, and how things stand.
     """
+    require_function_name(name)
     seed = checked_seed(seed=seed, seconds=seconds, workers=workers)
     started, given = time.monotonic(), read_examples(examples)
     names = identifiers([column.name for column in given.inputs], [p.name for p in PRIMITIVES])
@@ -89,7 +91,7 @@ def synthesize(
         index for goal, expr in zip(goals.each, exprs, strict=True) for index in goal.failures(expr)
     }
     return Synthesis(
-        to_source(given, names, exprs, len(failed)),
+        to_source(given, names, exprs, len(failed), name),
         exprs,
         len(given.places),
         tuple(given.places[index] for index in sorted(failed)),
