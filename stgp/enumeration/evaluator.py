@@ -31,6 +31,9 @@ class _History:
     is_refused: bool = False
 
 
+_HEAD_START = 0.3
+"""Seconds by which compiling comes sooner, so that a small set spends little time in Python."""
+
 _histories = weakref.WeakKeyDictionary[Catalogue, _History]()
 
 
@@ -91,7 +94,7 @@ class Evaluator:
         if self._history.is_refused:
             return False
         seconds = compiling_seconds(self._table.grammar)
-        return self._history.python_seconds >= seconds / 2 and (
+        return self._history.python_seconds >= seconds - _HEAD_START and (
             seconds_left > 2 * seconds or self._is_compiled()
         )
 
