@@ -14,6 +14,12 @@ from stgp.trees.primitive import AnyPrimitive
 
 NAME = "fit"
 
+_AS_GIVEN = (
+    *("sheet", "task", "ignore", "keep", "weights", "hold_out", "search_rows"),
+    *("pure_constants", "start", "warm_start", "force"),
+)
+"""The flags whose values are `fit`'s options as they stand."""
+
 
 def declare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("table", help="CSV, TSV, Parquet or xlsx")
@@ -21,6 +27,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("the table").add_argument
     add("--target", action="append", required=True, metavar="NAME", help="a column to predict")
+    add("--sheet", metavar="NAME", help="a workbook's sheet, if several have tables")
     add("--task", choices=["regression", "classification"])
     add("--ignore", action="append", metavar="NAME", help="a column not to use")
     add("--keep", action="append", metavar="NAME", help="a column that is no identifier")
@@ -52,9 +59,8 @@ def execute(args: argparse.Namespace) -> int:
     from stgp.tables import fit
 
     code = OwnCode.of(args)
-    as_given = "task ignore keep weights hold_out search_rows pure_constants start warm_start force"
     options: dict[str, Any] = {
-        **{name: getattr(args, name) for name in as_given.split()},
+        **{name: getattr(args, name) for name in _AS_GIVEN},
         "functions": _functions(args.functions, code),
         "loss": args.loss and (code.function(args.loss) or args.loss),
         "class_weight": args.class_weight and _class_weight(args.class_weight),

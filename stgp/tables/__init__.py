@@ -15,6 +15,17 @@ from stgp.tables.result import Fit  # noqa: E402
 
 if TYPE_CHECKING:
     from stgp.tables.estimators import SymbolicClassifier, SymbolicRegressor
+else:
+
+    def __getattr__(name: str) -> object:
+        """scikit-learn takes a second to load, which the command does not need to spend."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        require_extra("tables", "sklearn")
+        from stgp.tables import estimators
+
+        return getattr(estimators, name)
+
 
 __all__ = [
     "Fit",
@@ -27,13 +38,3 @@ __all__ = [
     "read_table",
     "resume",
 ]
-
-
-def __getattr__(name: str) -> object:
-    """scikit-learn takes a second to load, which the command does not need to spend."""
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    require_extra("tables", "sklearn")
-    from stgp.tables import estimators
-
-    return getattr(estimators, name)

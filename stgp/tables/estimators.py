@@ -40,6 +40,12 @@ class SymbolicRegressor(RegressorMixin, SymbolicEstimator):  # type: ignore[misc
         warm_start: Whether each call of `fit` starts from the front of the last.
         workers: 1 by default, and -1 for all cores.
         random_state: The seed. With `None` it is drawn from NumPy's global generator.
+
+    Example:
+        >>> from stgp.tables import SymbolicRegressor
+        >>> X = np.arange(20.0).reshape(-1, 1)
+        >>> print(SymbolicRegressor(generations=1, random_state=1).fit(X, 2 * X[:, 0] + 1).model_)
+        y = 2*x0 + 1
     """
 
     def __init__(
@@ -88,7 +94,16 @@ class SymbolicRegressor(RegressorMixin, SymbolicEstimator):  # type: ignore[misc
         y: ArrayLike | pd.DataFrame,
         sample_weight: ArrayLike | None = None,
     ) -> Self:
-        """Find a formula for `y`, or for each of its columns. No rows are held out."""
+        """Find a formula for `y`, or for each of its columns. No rows are held out.
+
+        Args:
+            X: The inputs: an array of numbers, or a data frame, which may have categories.
+            y: The value of each row; or a column for each of several targets.
+            sample_weight: How much each row counts.
+
+        Raises:
+            ValueError: If the data or a parameter is wrong.
+        """
         values = self._checked_target(y, y_numeric=True, multi_output=True).astype(float)
         inputs = self._frame(X, reset=True)
         check_consistent_length(inputs, values)
@@ -111,6 +126,13 @@ class SymbolicClassifier(ClassifierMixin, SymbolicEstimator):  # type: ignore[mi
     """Classification by formulas, each the log-odds of one class against the rest.
 
     The parameters are those of `SymbolicRegressor`, with `class_weight` in place of `loss`.
+
+    Example:
+        >>> from stgp.tables import SymbolicClassifier
+        >>> X, y = np.arange(20.0).reshape(-1, 1), ["low"] * 10 + ["high"] * 10
+        >>> classifier = SymbolicClassifier(generations=1, random_state=1).fit(X, y)
+        >>> classifier.predict([[2], [17]]).tolist()
+        ['low', 'high']
     """
 
     def __init__(
@@ -151,7 +173,16 @@ class SymbolicClassifier(ClassifierMixin, SymbolicEstimator):  # type: ignore[mi
     def fit(
         self, X: ArrayLike | pd.DataFrame, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> Self:
-        """Find the formulas that tell the classes of `y` apart. No rows are held out."""
+        """Find the formulas that tell the classes of `y` apart. No rows are held out.
+
+        Args:
+            X: The inputs: an array of numbers, or a data frame, which may have categories.
+            y: The class of each row.
+            sample_weight: How much each row counts.
+
+        Raises:
+            ValueError: If the data or a parameter is wrong.
+        """
         check_classification_targets(labels := self._checked_target(y))
         inputs = self._frame(X, reset=True)
         check_consistent_length(inputs, labels)

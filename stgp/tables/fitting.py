@@ -27,9 +27,9 @@ from stgp.tables.options import (
     Units,
     as_tuple,
 )
-from stgp.tables.reading import table_to_fit
+from stgp.tables.reading import read_cells, table_to_fit
 from stgp.tables.result import Fit
-from stgp.tables.sample import prepare
+from stgp.tables.sample import Sample, prepare
 from stgp.tables.session import Session, Watch
 from stgp.tables.specification import LossFunction, Nesting
 from stgp.tables.starts import starting_formulas
@@ -40,6 +40,7 @@ def fit(
     table: StrPath | pd.DataFrame,
     target: str | Sequence[str],
     *,
+    sheet: str | None = None,
     task: Task | None = None,
     seed: int | None = None,
     seconds: float | None = None,
@@ -70,6 +71,7 @@ def fit(
     Args:
         table: A file's path, or a data frame.
         target: The name of the column to predict, or those of several numeric ones.
+        sheet: The name of a workbook's sheet, if several have tables.
         task: By default, regression for a numeric target with more than two values.
         seed: Makes the fit repeatable, if its budget is `generations`.
         seconds: The time to search for, in all; 10 if there is no other budget.
@@ -107,14 +109,18 @@ def fit(
         StgpError: If the table cannot be read or fitted, or an option is wrong.
 
     Example:
-        found = fit("trips.csv", "fare", seconds=30)
-        print(found.model, found.held_out["r2"])
+        >>> from stgp.tables import fit
+        >>> table = pd.DataFrame({"x": range(20), "y": range(1, 41, 2)})
+        >>> found = fit(table, "y", seed=1, generations=1)
+        >>> print(found.model, found.held_out["r2"])
+        y = 2*x + 1 1.0
     """
     started, earlier = time.monotonic(), _earlier_model(warm_start)
     if seed is None and earlier is not None:
         seed = earlier.seed  # So that the same rows are held out.
     options = FitOptions(
         targets=target,
+        sheet=sheet,
         task=task,
         seed=checked_seed(seed=seed),
         seconds=DEFAULT_SECONDS if seconds is None and generations is None else seconds,
@@ -137,8 +143,7 @@ def fit(
     )
     folder = None if out is None else FitFolder.new(out, force)
     notes: list[str] = []
-    frame = table_to_fit(table, notes, options.ignore)
-    sample = prepare(frame, options, notes)
+    sample = _sample(table, options, notes)
     starts = starting_formulas(as_tuple(start), earlier, sample, options, notes)
     return Session(sample, options, starts, notes, started, _path_of(table), watch).run(folder)
 
@@ -183,7 +188,7 @@ def resume(
             f"The fit in {folder} was of a data frame. Pass that to `stgp.tables.resume`, or name "
             "a file of it with --table."
         )
-    sample = prepare(table_to_fit(table, [], options.ignore), options, [])
+    sample = _sample(table, options, [])
     if sample.checksum != plan["checksum"]:
         raise StgpError(
             f"The table is not the one that the fit in {folder} began with. To go on from its "
@@ -193,6 +198,11 @@ def resume(
     starts = {output: list(map(parse, texts)) for output, texts in plan["starts"].items()}
     session = Session(sample, options, starts, plan["notes"], started, _path_of(table), watch)
     return session.run(FitFolder.existing(folder))
+
+
+def _sample(table: StrPath | pd.DataFrame, options: FitOptions, notes: list[str]) -> Sample:
+    cells = read_cells(table, options.sheet) if isinstance(table, str | os.PathLike) else table
+    return prepare(table_to_fit(cells, notes, options.ignore), options, notes)
 
 
 def _earlier_model(warm_start: Fit | Model | StrPath | None) -> Model | None:

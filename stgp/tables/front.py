@@ -31,6 +31,13 @@ class FrontEntry:
         is_default: Whether it is the one that is used unless another is chosen.
         training: Its figures on the rows that were searched.
         held_out: Its figures on rows that guided no choice; empty if none were held out.
+
+    Example:
+        >>> from stgp.tables import fit
+        >>> table = pd.DataFrame({"x": range(20), "y": range(1, 41, 2)})
+        >>> found = fit(table, "y", seed=1, generations=1)
+        >>> found.front[-1].size, found.front[-1].formula, found.front[-1].loss
+        (5, '2*x + 1', 'rmse')
     """
 
     model: Model

@@ -71,6 +71,20 @@ class Model:
         front: The formulas that `choose` can pick from, by output and then by size.
         seed: That of the fit.
         checksum: That of the rows that were searched.
+
+    Example:
+        >>> from stgp.tables import Model, fit
+        >>> table = pd.DataFrame({"x": range(20), "y": range(1, 41, 2)})
+        >>> model = fit(table, "y", seed=1, generations=1).model
+        >>> model.formulas, model.ranges
+        (['2*x + 1'], {'x': (0.0, 19.0)})
+        >>> model.predict(pd.DataFrame({"x": [3]})).values
+        array([7.])
+        >>> model.save("model.json")
+        >>> Model.load("model.json").choose(1).size
+        1
+        >>> model.to_sympy()
+        2*x + 1
     """
 
     targets: tuple[str, ...]
@@ -239,7 +253,14 @@ class Model:
         return to_latex(self.exprs, self.used, self.outputs if self.exprs[1:] else ())
 
     def save(self, path: StrPath) -> None:
-        """Write the model, with its front and the source of any function of your own, as JSON."""
+        """Write the model, with its front and the source of any function of your own, as JSON.
+
+        Args:
+            path: The file, which is replaced in one step if it exists.
+
+        Raises:
+            StgpError: If it cannot be written.
+        """
         from stgp.tables.model_file import write_model
 
         write_model(self, path)

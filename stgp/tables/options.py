@@ -50,6 +50,7 @@ class FitOptions:
     """See `fit`, whose arguments these are."""
 
     targets: tuple[str, ...] = attrs.field(converter=as_tuple)
+    sheet: str | None
     task: Task | None
     seed: int
     seconds: float | None

@@ -27,8 +27,8 @@ _OPERATORS = {ast.Add: ADD, ast.Sub: SUB, ast.Mult: MUL, ast.Div: DIV}
 _SIGNS = str.maketrans(
     {
         "^": "**",
-        "²": "**2",
-        "³": "**3",
+        "²": "**2.0",
+        "³": "**3.0",
         "\N{MINUS SIGN}": "-",
         **dict.fromkeys("\N{MULTIPLICATION SIGN}·⋅", "*"),
         **dict.fromkeys("\n\r\t\N{NO-BREAK SPACE}", " "),
@@ -128,9 +128,8 @@ class _Reader:
             self._names.append(name)
             return f" _{len(self._names) - 1} "
         if match["number"]:
-            return f"{float(match['number'])!r}".replace("inf", "1e999") + "*" * (
-                match["times"] is not None
-            )
+            literal = repr(float(match["number"])).replace("inf", "...")
+            return literal if match["times"] is None else f"{literal}*"
         return match[0] if match["string"] else match[0].translate(_SIGNS).replace("#", "?")
 
     def _name(self, node: ast.expr) -> str | None:
@@ -138,13 +137,13 @@ class _Reader:
 
     def _number(self, node: ast.expr) -> Nodes:
         match node:
-            case ast.Constant(float(value)) if math.isfinite(value):
+            case ast.Constant(float(value)):
                 return (number(value),)
             case ast.Name():
                 return self._named(str(self._name(node)))
             case ast.UnaryOp(ast.UAdd(), operand):
                 return self._number(operand)
-            case ast.UnaryOp(ast.USub(), ast.Constant(float(value))) if math.isfinite(value):
+            case ast.UnaryOp(ast.USub(), ast.Constant(float(value))):
                 return (number(-value),)
             case ast.UnaryOp(ast.USub(), operand):
                 return (MUL, number(-1), *self._number(operand))
@@ -203,10 +202,10 @@ class _Reader:
             raise ParseError(f"{name} takes {len(call.params)} arguments, not {len(args)}.")
         nodes: Nodes = (call,)
         for arg, slot in zip(args, call.params, strict=True):
-            flag, is_negated = (self._number(arg), False) if slot == FLOAT else self._flag(arg)
+            argument, is_negated = (self._number(arg), False) if slot == FLOAT else self._flag(arg)
             if is_negated:
                 raise ParseError(f"{name} cannot be given a negated test.")
-            nodes += flag
+            nodes += argument
         return nodes
 
     def _function(self, name: str) -> Call:
@@ -239,9 +238,9 @@ class _Reader:
         if level in levels:
             return self._variable(levels[level]), False
         only = self.features[index := next(iter(levels.values()))]
-        is_other = key_of(level) != key_of(only.level) and key_of(level) in map(key_of, only.seen)
-        if len(levels) == 1 and is_other:  # A category of two values has one variable.
-            return self._variable(index), True
+        if len(levels) == 1 and only.key(level) in map(only.key, only.seen):
+            # A category of two values has one variable.
+            return self._variable(index), only.key(level) != only.key(only.level)
         raise ParseError(f"{column!r} has no value {brief(level)}. {suggestion(level, levels)}")
 
     def _features(self, name: str | None, kind: str) -> list[int]:
@@ -262,7 +261,7 @@ def _choice(flag: Nodes, is_negated: bool, then: Nodes, otherwise: Nodes) -> Nod
 def _literal(node: ast.expr) -> float | None:
     """The value of a number such as `2`, `-0.5` or `3/4`."""
     match node:
-        case ast.Constant(float(value)) if math.isfinite(value):
+        case ast.Constant(float(value)):
             return value
         case ast.UnaryOp(ast.USub(), operand) if (inner := _literal(operand)) is not None:
             return -inner

@@ -32,6 +32,14 @@ class Prediction:
         excess: For each row, how far its worst input lies outside the range that the model was
             fitted on, as a share of that range. It is 0 inside.
         probabilities: For a classifier, a row of probabilities in the order of its `classes`.
+
+    Example:
+        >>> from stgp.tables import fit
+        >>> table = pd.DataFrame({"x": range(20), "y": range(1, 41, 2)})
+        >>> model = fit(table, "y", seed=1, generations=1).model
+        >>> prediction = model.predict(pd.DataFrame({"x": [3, 100]}))
+        >>> prediction.values.tolist(), prediction.outside.tolist()
+        ([7.0, 201.0], [False, True])
     """
 
     values: Floats | Labels

@@ -36,6 +36,15 @@ class Fit:
         seconds: How long the call took.
         seed: The seed that was given or drawn.
         interrupted: Whether Ctrl-C ended the search early.
+
+    Example:
+        >>> from stgp.tables import fit
+        >>> table = pd.DataFrame({"x": range(20), "y": range(1, 41, 2)})
+        >>> found = fit(table, "y", seed=1, generations=1)
+        >>> found.training["rows"], found.held_out["rows"]
+        (16, 4)
+        >>> found.choose(1).training["r2"] < found.training["r2"]
+        True
     """
 
     model: Model
