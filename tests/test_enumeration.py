@@ -318,12 +318,12 @@ def test_a_bank_in_a_scope_with_its_own_leaves_and_costs(native):
     assert programs.numbers(int)[:2].tolist() == [[1, 5], [10, 20]]
 
 
-def test_arguments_can_be_kept_to_leaves():
-    primitives = set_of([lib.sub, lib.mul], {"n": int}, int)
-    bank = grown(Bank(primitives.grammar, [(3,), (7,)], leaves_only=lambda call: [1]), 9)
+def test_arguments_can_be_kept_to_constants():
+    primitives = set_of([lib.sub, lib.mul, constant(3)], {"n": int}, int)
+    bank = grown(Bank(primitives.grammar, [(3,), (7,)], constants_only=lambda call: [1]), 9)
     exprs = list(bank.exprs(bank.programs(INT).ids))
     assert exprs[-1].size == 9
-    assert all(expr.size == 2 * expr.depth + 1 for expr in exprs)
+    assert all(str(expr).endswith(", 3)") for expr in exprs[2:])
 
 
 def test_keys_tell_apart_what_a_primitive_could():

@@ -63,8 +63,8 @@ class Bank:
             small ephemeral and a few of a large one. Bound variables are always added.
         calls: Which of the set's calls to use. The default is all that draw no random numbers.
         cost: What a node adds to a program's size. It is at least 1, or for a lambda 0.
-        leaves_only: Gives for a call the positions of the arguments that must be leaves. With few
-            arguments free, the bank reaches much deeper programs.
+        constants_only: Gives for a call the positions of the arguments that must be constants.
+            With few arguments free, the bank reaches much deeper programs.
         keeps_faults: Whether a program that raises on some rows is kept, as a branch might avoid
             those. The default is to keep them if a call has a lazy argument.
         combines_constants: If false, a call on constants alone is skipped, unless there is no
@@ -90,7 +90,7 @@ class Bank:
     leaves: Sequence[Node] | None = attrs.field(default=None, kw_only=True)
     calls: Sequence[Call] | None = attrs.field(default=None, kw_only=True)
     cost: Callable[[Node], int] = attrs.field(default=_unit_cost, kw_only=True)
-    leaves_only: Callable[[Call], Iterable[int]] | None = attrs.field(default=None, kw_only=True)
+    constants_only: Callable[[Call], Iterable[int]] | None = attrs.field(default=None, kw_only=True)
     keeps_faults: bool | None = attrs.field(default=None, kw_only=True)
     combines_constants: bool = attrs.field(default=True, kw_only=True)
     merges_bodies: bool = attrs.field(default=True, kw_only=True)
@@ -106,7 +106,7 @@ class Bank:
         catalogue = self._shared_trees.catalogue if self._shared_trees else None
         self._catalogue = catalogue or Catalogue.of(self.grammar)
         self._calls = self._catalogue.calls if self.calls is None else self.calls
-        self._groups = call_groups(self._catalogue, self._calls, self.cost, self.leaves_only)
+        self._groups = call_groups(self._catalogue, self._calls, self.cost, self.constants_only)
         self._trees = self._shared_trees or Trees(
             self._catalogue, int(self.max_bytes * _SHARE_OF_PROGRAMS)
         )
@@ -128,7 +128,7 @@ class Bank:
         self._leaves = list(dict.fromkeys([*given, *bound]))
         self._constant_ids = [NO_CHILD]
         self._operands: dict[Type, dict[int, Ids]] = {t: {} for g in self._groups for t in g.params}
-        self._leaf_operands: dict[Type, dict[int, Ids]] = {slot: {} for slot in self._operands}
+        self._constant_operands: dict[Type, dict[int, Ids]] = {slot: {} for slot in self._operands}
         self._lambdas = Lambdas(self._trees, self._groups if self.guard is None else [], self.cost)
         self._behaviours = Numbering(0)
         self._ends = [0]
@@ -166,7 +166,7 @@ class Bank:
             and not (self.is_full or self._has_left_out or self.has_side_effects)
             and not (self.confuses_faults or grammar.is_scoped)
             and self.leaves is None
-            and self.leaves_only is None
+            and self.constants_only is None
             and self.combines_constants
             and all(map(is_listed_whole, grammar.vocabulary.ephemerals))
             and {symbol for symbol in grammar.usable if isinstance(symbol, Call)}
@@ -244,7 +244,7 @@ class Bank:
         size = self.size + 1
         if leaves := [leaf for leaf in self._leaves if self.cost(leaf) == size]:
             self._add_leaves(leaves)
-        return Level(self._groups, self._operands, self._leaf_operands, size, self._trees.width)
+        return Level(self._groups, self._operands, self._constant_operands, size, self._trees.width)
 
     def _end_level(self) -> None:
         self.size, self._level = self.size + 1, None
@@ -262,9 +262,10 @@ class Bank:
         keys = np.array([self.table.leaf_keys(leaf) for leaf in leaves], np.int64)
         self._first_of_their_behaviours(new.symbols, keys, np.arange(len(leaves)))
         ids = self.table.add(new, self.size + 1, keys)
-        self._constant_ids += ids[[type(leaf) is Constant for leaf in leaves]].tolist()
-        for slot, by_size in self._leaf_operands.items():
-            if len(fitting := ids[self._catalogue.fitting(slot)[new.symbols]]):
+        is_constant = np.array([type(leaf) is Constant for leaf in leaves])
+        self._constant_ids += ids[is_constant].tolist()
+        for slot, by_size in self._constant_operands.items():
+            if len(fitting := ids[is_constant & self._catalogue.fitting(slot)[new.symbols]]):
                 by_size[self.size + 1] = fitting
 
     def _try(self, batch: Candidates, deadline: float) -> None:

@@ -25,12 +25,12 @@ _TURN = 512
 class CallGroup(NamedTuple):
     """Calls with the same slots and the same cost. Together they can share their operands.
 
-    The arguments at the positions in `leaves_only` must be leaves.
+    The arguments at the positions in `constants_only` must be constants.
     """
 
     params: tuple[Type, ...]
     cost: int
-    leaves_only: frozenset[int]
+    constants_only: frozenset[int]
     symbols: NDArray[np.int32]
 
 
@@ -38,13 +38,13 @@ def call_groups(
     catalogue: Catalogue,
     calls: Sequence[Call],
     cost: Callable[[Node], int],
-    leaves_only: Callable[[Call], Iterable[int]] | None,
+    constants_only: Callable[[Call], Iterable[int]] | None,
 ) -> list[CallGroup]:
     groups = collections.defaultdict(list)
     for call in calls:
-        groups[call.params, cost(call), frozenset(leaves_only(call) if leaves_only else ())].append(
-            call
-        )
+        groups[
+            call.params, cost(call), frozenset(constants_only(call) if constants_only else ())
+        ].append(call)
     return [CallGroup(*shared, catalogue.numbers(group)) for shared, group in groups.items()]
 
 
@@ -58,15 +58,15 @@ class Level:
         self,
         groups: Sequence[CallGroup],
         operands: Mapping[Type, Operands],
-        leaves: Mapping[Type, Operands],
+        constants: Mapping[Type, Operands],
         size: int,
         width: int,
     ) -> None:
-        """`leaves` are those of the `operands` that are leaves."""
+        """`constants` are some of the `operands`."""
 
         def slots(group: CallGroup) -> list[Operands]:
             return [
-                (leaves if at in group.leaves_only else operands)[slot]
+                (constants if at in group.constants_only else operands)[slot]
                 for at, slot in enumerate(group.params)
             ]
 
