@@ -8,6 +8,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from stgp.errors import brief
 
@@ -16,6 +19,8 @@ TEXT = pd.StringDtype("pyarrow")
 MISSING_MARKS = frozenset(["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "?"])
 """What programs write in a file for an empty cell. `Na` is sodium."""
 
+_MOST_COMPARED = 50_000
+"""A column with more distinct words is free text, whose spellings are left as they are."""
 _DATE = (
     r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}(?:[ T].*)?"
     r"|\d{1,2}[ -]?[A-Za-z]{3,9}[ -]?\d{2,4}|\d{1,2}:\d\d.*"
@@ -67,6 +72,12 @@ def is_text(column: pd.Series[Any]) -> bool:
     return pd.api.types.is_string_dtype(column.dtype) and column.dtype != "category"
 
 
+def matches(text: pd.Series[Any], pattern: str) -> NDArray[np.bool_]:
+    """Which cells match an RE2 pattern whole. pandas would take most patterns to Python's `re`."""
+    found = pc.match_substring_regex(pa.array(text), f"^(?:{pattern})$")
+    return np.asarray(found.fill_null(False), bool)
+
+
 def is_numeric(column: pd.Series[Any]) -> bool:
     return pd.api.types.is_any_real_numeric_dtype(column)
 
@@ -87,6 +98,8 @@ def is_dates(column: pd.Series[Any]) -> bool:
 def as_categories(name: object, cells: pd.Series[Any], notes: list[str]) -> pd.Series[Any]:
     """A file's column of words, with one spelling for each value, and marks for empty removed."""
     codes, distinct = pd.factorize(cells)
+    if len(distinct) > _MOST_COMPARED:
+        return cells.mask(cells.isin(MISSING_MARKS))
     spellings: dict[str, dict[str, None]] = {}
     labels: list[str | None] = []
     for cell in distinct.tolist():

@@ -6,17 +6,16 @@ import decimal
 import numbers
 import re
 from collections.abc import Container
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import attrs
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from stgp.errors import StgpError, brief
-from stgp.tables.cells import MISSING_MARKS, TEXT, is_text
+from stgp.tables.cells import MISSING_MARKS, TEXT, is_text, matches
 
 Text: TypeAlias = "pd.Series[Any]"
 
@@ -96,26 +95,33 @@ def with_numbers(
     return frame
 
 
+class _Plain(NamedTuple):
+    """The values of cells that have no thousands separator, if `mark` is their decimal mark."""
+
+    values: NDArray[np.float64]
+    mark: str
+
+
 @attrs.frozen
 class _Column:
     """A column whose filled cells are all numbers.
 
     `text` has those that are written as text, and `known` has the value of each other cell.
-    `plain` is the value of each of `text`, if Python would read them all. `decimal_mark` is empty
+    `plain` has the values of `text`, if they are simply written. `decimal_mark` is empty
     unless the column's own cells show it.
     """
 
     name: object
     text: Text
     known: pd.Series[float]
-    plain: NDArray[np.float64] | None
+    plain: _Plain | None
     decimal_mark: str
 
     def mark_by(self, marks: Container[str], separator: str) -> str:
         """The decimal mark of cells such as `1.200`, from those of the table's other columns."""
-        pattern = "[.,]" if self.plain is None else "."
-        doubtful = self.text[self.text.str.contains(pattern, regex=self.plain is None)]
-        if doubtful.empty:
+        if self.plain and not self.plain.mark:
+            return "."
+        if (doubtful := self.text[matches(self.text, ".*[.,].*")]).empty:
             return "."
         mark = "." if "." in doubtful.iloc[0] else ","
         other = "," if mark == "." else "."
@@ -131,17 +137,18 @@ class _Column:
 
     def values(self, decimal_mark: str) -> pd.Series[Any]:
         """Integers if every cell is one, and otherwise floats."""
-        is_plain = self.plain is not None and decimal_mark == "."
-        parsed = self.plain if is_plain else self._parsed(decimal_mark)
+        plain = self.plain
+        is_plain = plain and plain.mark in (decimal_mark, "")
+        parsed = plain.values if plain and is_plain else self._parsed(decimal_mark)
         values = self.known.to_numpy(copy=True)
         is_whole_column = len(self.text) == len(values)
         values[slice(None) if is_whole_column else self.known.index.isin(self.text.index)] = parsed
         are_integers = (values == np.rint(values)).all() and (abs(values) < 2**53).all()
         return pd.Series(values.astype(np.int64) if are_integers else values, self.known.index)
 
-    def _parsed(self, decimal_mark: str) -> NDArray[np.float64] | None:
+    def _parsed(self, decimal_mark: str) -> NDArray[np.float64]:
         text = self.text.str.replace("," if decimal_mark == "." else ".", "").str.replace(",", ".")
-        if (parsed := _plain(text)) is not None:
+        if (parsed := _floats(text)) is not None:
             return parsed
         signs = text.str.replace(f"[^%{_CURRENCY[1:]}", "", regex=True)
         # A bare amount has the column's currency, but a bare 5 beside 5% may be 5% or 500%.
@@ -157,7 +164,7 @@ class _Column:
         text = text.str.replace(f"[({_MINUS}]", "-", regex=True).str.replace(
             "[dD]", "e", regex=True
         )
-        if (parsed := _plain(text)) is None:  # As with two signs.
+        if (parsed := _floats(text)) is None:  # As with two signs.
             raise _stray(self.name, self.text[pd.to_numeric(text, errors="coerce").isna()])
         return np.where(is_percent, parsed / 100, parsed)
 
@@ -172,19 +179,20 @@ def _read(name: object, cells: pd.Series[Any], is_required: bool) -> _Column | N
     if cells.dtype == object and (is_real := cells.map(_is_real).astype(bool)).any():
         known[is_real], cells = cells[is_real].astype(float), cells[~is_real]
     text = cells.dropna().astype(TEXT)
-    if (plain := _plain(text)) is None:
-        distinct = pd.Series(text.unique(), dtype=TEXT) if _is_repetitive(text) else text
+    if (plain := _quickly(text)) is None:
+        is_repetitive = text.head(_SAMPLE).nunique() < _SAMPLE / 2
+        distinct = text.drop_duplicates() if is_repetitive else text
         if not is_required and not _is_meant_as_numbers(name, _filled(distinct), known.nunique()):
             return None
-        plain = _plain(text := _filled(text))
+        plain = _quickly(text := _filled(text))
     if text.empty and known.isna().all() and not is_required:
         return None
-    with_point = plain is not None or _all_match(text, _WITH_POINT)
-    # Whole numbers fit both marks, and need no pattern to show it.
-    are_whole = plain is not None and not text.str.contains(".", regex=False).any()
-    with_comma = are_whole or _all_match(text, _WITH_COMMA)
+    with_point, with_comma = (
+        (plain is not None and plain.mark in (mark, "")) or _all_match(text, pattern)
+        for mark, pattern in ((".", _WITH_POINT), (",", _WITH_COMMA))
+    )
     if not (with_point or with_comma):
-        fits = max((_matches(text, pattern) for pattern in (_WITH_POINT, _WITH_COMMA)), key=np.sum)
+        fits = max((matches(text, pattern) for pattern in (_WITH_POINT, _WITH_COMMA)), key=np.sum)
         raise _stray(name, text[~fits])
     return _Column(name, text, known, plain, "" if with_point == with_comma else ".,"[with_comma])
 
@@ -194,14 +202,14 @@ def _is_meant_as_numbers(name: object, text: Text, other_numbers: int) -> bool:
     if _all_match(text, _NUMERAL):
         return True
     text = text.drop_duplicates()
-    others = text[~_matches(text, _NUMERAL)]
-    if _matches(others.head(_SAMPLE), _COMPLEX).all():
+    others = text[~matches(text, _NUMERAL)]
+    if matches(others.head(_SAMPLE), _COMPLEX).all():
         raise _complex(name)
     count = len(text) - len(others) + other_numbers
-    near = int(_matches(others, _NEAR_NUMERAL).sum()) if count else 0
+    near = int(matches(others, _NEAR_NUMERAL).sum()) if count else 0
     if not count:
         return len(others) > _FEW and _all_match(others, _NEAR_NUMERAL)
-    if count <= 2 * _FEW and _matches(text, _CODE).any():
+    if count <= 2 * _FEW and matches(text, _CODE).any():
         return False
     words = len(others) - near
     return count + near > (words if words <= _FEW else 4 * words)
@@ -211,16 +219,25 @@ def _is_real(cell: object) -> bool:
     return isinstance(cell, numbers.Real | decimal.Decimal) and not isinstance(cell, bool)
 
 
-def _is_repetitive(text: Text) -> bool:
-    return text.head(_SAMPLE).nunique() < _SAMPLE / 2
-
-
 def _filled(text: Text) -> Text:
     text = text.str.strip()
-    return text[~_matches(text, _MISSING_NUMBER)]
+    return text[~matches(text, _MISSING_NUMBER)]
 
 
-def _plain(text: Text) -> NDArray[np.float64] | None:
+def _quickly(text: Text) -> _Plain | None:
+    """Most columns need no pattern. The mark is empty if no cell has one."""
+    has_comma = text.head(_SAMPLE).str.contains(",", regex=False).any()
+    if (values := _floats(text.str.replace(",", ".") if has_comma else text)) is None:
+        return None
+    has_point = any(
+        cells.str.contains(".", regex=False).any() for cells in (text.head(_SAMPLE), text)
+    )
+    return (
+        None if has_comma and has_point else _Plain(values, "," if has_comma else "." * has_point)
+    )
+
+
+def _floats(text: Text) -> NDArray[np.float64] | None:
     """The nearest float to each cell, if all are written as Python writes numbers."""
     try:
         # A cast that fails is slow, so the first cells are tried alone.
@@ -231,14 +248,8 @@ def _plain(text: Text) -> NDArray[np.float64] | None:
     return np.asarray(values)
 
 
-def _matches(text: Text, pattern: str) -> pd.Series[bool]:
-    return pd.Series(
-        np.asarray(pc.match_substring_regex(pa.array(text), f"^(?:{pattern})$")), text.index, bool
-    )
-
-
 def _all_match(text: Text, pattern: str) -> bool:
-    return all(_matches(cells, pattern).all() for cells in (text.head(_SAMPLE), text))
+    return all(matches(cells, pattern).all() for cells in (text.head(_SAMPLE), text))
 
 
 def _cell(cells: Text) -> str:

@@ -16,7 +16,15 @@ import pandas as pd
 from stgp.errors import StgpError, brief, suggestion
 from stgp.extras import require_extra
 from stgp.storage import StrPath
-from stgp.tables.cells import MISSING_MARKS, as_categories, is_numeric, is_text, tidy_text
+from stgp.tables.cells import (
+    MISSING_MARKS,
+    TEXT,
+    as_categories,
+    is_numeric,
+    is_text,
+    matches,
+    tidy_text,
+)
 from stgp.tables.delimited import read_delimited
 from stgp.tables.features import Feature, counted, find_column
 from stgp.tables.headers import ROW_OF_UNITS, unit_in_row
@@ -101,7 +109,8 @@ def table_to_predict(
         column = cells.frame[label].loc[frame.index]
         if not cells.is_typed:
             # A mark for an empty cell is a value if it was one in the data frame that was fitted.
-            column = column.map(lambda c: tidy_text(c) if isinstance(c, str) else c)
+            distinct = column.dropna().unique().tolist()
+            column = column.map({c: tidy_text(c) if isinstance(c, str) else c for c in distinct})
             column = column.mask(column.isin(MISSING_MARKS.difference(levels)))
         frame[label] = column
     return frame
@@ -223,8 +232,8 @@ def _without_blanks(frame: pd.DataFrame) -> pd.DataFrame:
     """Without blank rows, and without any note that stands apart under the table."""
     blank = frame
     for number in range(frame.shape[1]):
-        column = blank.iloc[:, number]
-        blank = blank[column.isna() | (column.astype("string").str.strip() == "").fillna(False)]
+        if len(blank):
+            blank = blank[matches(blank.iloc[:, number].astype(TEXT).fillna(""), r"\s*")]
     frame = frame.drop(blank.index) if len(blank) else frame
     end = len(frame)
     while end > 1 and frame.shape[1] > 1 and _is_note(frame.iloc[end - 1].dropna().tolist()):

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from stgp.errors import StgpError, brief
-from stgp.tables.cells import TEXT, is_numeric
+from stgp.tables.cells import TEXT, is_numeric, matches
 from stgp.tables.numerals import with_numbers
 
 
@@ -78,7 +79,7 @@ def labelled_summaries(cells: pd.DataFrame, names: Iterable[Any], separator: str
         separator: What parts the cells, if they are from a text file.
     """
     texts = {name: cells[name].dropna().astype(TEXT) for name in names}
-    labels = {name: text[text.str.fullmatch(_LABEL)] for name, text in texts.items()}
+    labels = {name: text[matches(text, _LABEL)] for name, text in texts.items()}
     if not (labels := {name: found for name, found in labels.items() if len(found)}):
         return Summaries([], {})
     unlabelled = cells.copy(deep=False)
@@ -103,7 +104,7 @@ class _Checker:
     """Compares a labelled row of a typed table with the statistic of rows that have no label."""
 
     table: pd.DataFrame
-    is_labelled: np.typing.NDArray[np.bool_]
+    is_labelled: NDArray[np.bool_]
 
     def confirms(self, rows: pd.Index[int], label: str) -> bool:
         """Whether most of the rows that have a label hold the statistic that it names."""
@@ -123,7 +124,7 @@ class _Checker:
         )
         return 2 * confirmed > len(places)
 
-    def _groups(self, place: int, is_alone: bool) -> Iterator[np.typing.NDArray[np.bool_]]:
+    def _groups(self, place: int, is_alone: bool) -> Iterator[NDArray[np.bool_]]:
         """What a row may summarise: the block above or below it, rows with its words, or all."""
         is_data = ~self.is_labelled
         blocks = np.cumsum(is_data & np.r_[True, self.is_labelled[:-1]])

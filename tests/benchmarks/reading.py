@@ -32,7 +32,7 @@ def main():
         "Semicolons and decimal commas": ({"sep": ";", "decimal": ","},) * 2,
         "Spaces": ({"sep": " "}, {"sep": r"\s+"}),
     }
-    print("| File | `read_table` | `read_csv` | `read_csv`, exact |\n|---|--:|--:|--:|")
+    print("| File | `read_table` | `read_csv` |\n|---|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "table.txt")
         for name, (written, options) in forms.items():
@@ -40,8 +40,7 @@ def main():
             ours, found = cpu_seconds(read_table, path)
             assert found["y"].tolist() == table["y"].tolist()
             default, _ = cpu_seconds(pd.read_csv, path, **options)
-            exact, _ = cpu_seconds(pd.read_csv, path, float_precision="round_trip", **options)
-            print(f"| {name} | {ours:.2f} s | {default:.2f} s | {exact:.2f} s |")
+            print(f"| {name} | {ours:.2f} s | {default:.2f} s |")
 
 
 if __name__ == "__main__":
