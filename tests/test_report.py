@@ -4,10 +4,13 @@ import shutil
 import subprocess
 from xml.etree import ElementTree
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import stgp
 from stgp import library
+from stgp.tables import fit
 from tests.samples import set_of
 
 NASTY = '</pre><script>document.title="owned"</script><img src=x>&amp;"\\N\x1b'
@@ -84,3 +87,48 @@ def test_trees_and_results_draw_themselves(run):
     label = next(line for line in result.best.expr.to_dot().splitlines() if "script" in line)
     assert label.replace("\\\\", "").replace('\\"', "").count('"') == 2
     assert "&amp;amp;" in label
+
+
+def page_of(folder, cli):
+    assert cli("report", folder).status == 0
+    return Page((folder / "report.html").read_text())
+
+
+def test_the_page_of_a_fit_typesets_the_formula_and_marks_its_choice(tmp_path, cli):
+    length = np.linspace(1, 5, 40)
+    table = pd.DataFrame({"<b>L [m]": length, "T [s]": 2.5 * np.sqrt(length)})
+    fit(table, "T", seed=1, generations=3, population=40, workers=1, out=tmp_path)
+    page = page_of(tmp_path, cli)
+    assert {"math", "msqrt"} <= set(page.tags)
+    assert "b" not in page.tags
+    for part in "T=2.5<b>L", "Residual", "■ chosen", "T [s]", r"T = 2.5\,\sqrt{<\text{b}>\text{L}}":
+        assert part in page.text
+    assert (tmp_path / "report.html").read_text().count('<tr class="marked">') == 1
+
+
+def test_the_page_has_each_tree_each_part_the_details_and_the_grid(tmp_path, cli):
+    sets = [set_of([library.add, library.mul, stgp.constant(1.0)], {"x": float}, float)] * 2
+
+    def fitness(f, g):
+        a, b = min(f(2.0), 99.0), min(g(2.0), 99.0)
+        return stgp.Score((abs(a + b - 9), b), descriptors=(a, b))
+
+    problem = stgp.Problem.from_sets(
+        tuple(sets), fitness=fitness, details=lambda f, g: {"<b>sum": f(2.0) + g(2.0)}
+    )
+    selection = stgp.operators.MapElites(bins=5, ranges=[(0, 10), (0, 10)])
+    result = stgp.evolve(
+        problem, seed=1, generations=5, population=30, selection=selection, out=tmp_path
+    )
+    page = page_of(tmp_path, cli)
+    for part in "score, part 2", "<b>sum9", "Tree 2", f"{len(result.grid)} cells have":
+        assert part in page.text
+    assert page.text.count("cell ") - page.text.count("each cell ") == len(result.grid)
+
+
+def test_a_solved_run_has_shown_sufficiency(tmp_path, cli):
+    primitives = set_of([library.add], {"x": float}, float)
+    problem = stgp.Problem(primitives, fitness=lambda f: abs(f(1.0) - 2), target=0)
+    assert "sufficiency: unknown" in str(problem.report)
+    assert stgp.evolve(problem, seed=1, population=20, out=tmp_path).solved
+    assert "sufficiency: proved" in page_of(tmp_path, cli).text

@@ -246,6 +246,36 @@ def test_predict_reads_by_the_model_and_writes_cells_back_as_they_were(tmp_path,
     assert scope["predict"](code=2.0, flag="TRUE", x=1) == 111
 
 
+def test_predict_keeps_units_summaries_and_odd_cells_and_marks_extrapolation(tmp_path, cli):
+    frame = pd.DataFrame({"x": range(1, 21), "y": range(2, 42, 2), "z": range(3, 63, 3)})
+    fit(frame, ["y", "z"], seed=1, generations=2).model.save(model := tmp_path / "model.json")
+    given = [
+        ", x ,note",
+        ",m,",
+        "a,1.50,-5%",
+        "b,30,+/-",
+        "c,2,1\N{NO-BREAK SPACE}234",
+        "Sum,33.5,-",
+    ]
+    added = ["prediction y,prediction z,outside range", ",,"]
+    added += ["3.0,4.5,False", "60.0,90.0,True", "4.0,6.0,False", ",,"]
+    (path := tmp_path / "new.csv").write_text("\n".join(given), encoding="utf-8")
+    ran = cli("predict", model, path)
+    assert ran.out.splitlines() == [f"{a},{b}" for a, b in zip(given, added, strict=True)]
+    assert "1 to 20, in row 4" in ran.err
+    found = cli("predict", model, path, "--json").json
+    assert (found["rows"], found["outside"]) == ([3, 4, 5], [False, True, False])
+
+
+def test_predict_gives_the_probability_of_each_class(tmp_path, cli):
+    frame = pd.DataFrame({"x": range(40), "y": ["low"] * 20 + ["high"] * 20})
+    fit(frame, "y", seed=1, generations=2).model.save(model := tmp_path / "model.json")
+    frame.to_excel(path := tmp_path / "new.xlsx", index=False)
+    found = pd.read_csv(io.StringIO(cli("predict", model, path).out))
+    assert list(found["probability low"] + found["probability high"]) == pytest.approx([1] * 40)
+    assert list(found["probability low"] > 0.5) == list(found["prediction"] == "low")
+
+
 def test_a_column_that_only_looks_like_an_identifier_can_be_kept():
     frame = pd.DataFrame({"atomic_number": range(20), "w": [1, 2] * 10, "y": range(0, 40, 2)})
     assert "--keep" in fit(frame, "y", generations=0).notes[0]

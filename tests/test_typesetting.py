@@ -37,6 +37,8 @@ FEATURES = {
         ("pow(q, 0.3333333333333333)", "q**(1/3)", "q^{1/3}"),
         ("mul(6.28319, sqrt(q))", "2*pi*sqrt(q)", r"2\,\pi\,\sqrt{q}"),
         (f"div({1 / (4 * math.pi)}, square(r))", "1/(4*pi*r**2)", r"\frac{1}{4\,\pi\,r^{2}}"),
+        ("mul(0.398942, q)", "sqrt(2)*q/(2*sqrt(pi))", r"\frac{q}{\sqrt{2\,\pi}}"),
+        ("square(sin(q))", "sin(q)**2", r"\sin^{2}\left(q\right)"),
         ("mul(3.14, q)", "3.14*q", r"3.14\,q"),
         ("mul(3.14169, q)", "3.14169*q", r"3.14169\,q"),
         ("asin(log(q))", "asin(log(q))", r"\arcsin\left(\ln\left(q\right)\right)"),
@@ -85,6 +87,8 @@ def as_python(box):
         case ("space",):
             return "*"
         case "fraction" | "power" as kind, a, b:
+            if a[0] == "function":
+                return f"(lambda x: {as_python(a)}(x)**{as_python(b)})"
             if kind == "power":
                 return f"{as_python(a)}**({as_python(b)})"
             return f"(({as_python(a)})/({as_python(b)}))"

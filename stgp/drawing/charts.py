@@ -1,9 +1,9 @@
-"""Line and scatter charts as SVG."""
+"""Line charts, scatter charts and heat maps as SVG."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import attrs
 
@@ -31,6 +31,7 @@ class Series:
     name: str
     points: Sequence[tuple[float, float]]
     as_dots: bool = False
+    as_rings: bool = False
 
 
 @attrs.frozen
@@ -77,8 +78,7 @@ def chart(title: str, across: str, series: Sequence[Series]) -> Markup:
         _WIDTH,
         _HEIGHT + _LEGEND_ROW * named,
         title,
-        tag("text", title, x=_LEFT, y=16, font_weight="bold", font_size=13),
-        tag("text", across, x=(x.start + x.end) / 2, y=_HEIGHT - 8, text_anchor="middle"),
+        *_captions(title, across),
         *_grid(x, y),
         *(_marks(one, _COLOURS[n % len(_COLOURS)], x, y) for n, one in enumerate(series)),
         *(
@@ -94,13 +94,65 @@ def chart(title: str, across: str, series: Sequence[Series]) -> Markup:
     )
 
 
+def heat_map(
+    title: str,
+    sides: Sequence[tuple[str, float, float, int]],
+    values: Mapping[tuple[int, ...], float],
+    is_higher_better: bool,
+) -> Markup:
+    """Cells that are darker the better their values rank.
+
+    Args:
+        title: What the values are.
+        sides: For one or two axes, the name, the two ends and the number of cells.
+        values: The value of each cell that has one, by its indexes.
+        is_higher_better: Which end of the values is dark.
+    """
+    (across, *ends, columns), (up, *heights, rows) = [*sides, ("", 0, 1, 1)][:2]
+    x = _Axis(ends[0], ends[1], False, _LEFT, _WIDTH - _RIGHT, False)
+    y = _Axis(heights[0], heights[1], False, _HEIGHT - _BOTTOM, _TOP, False)
+    width, height = (x.end - x.start) / columns, (y.start - y.end) / rows
+    ranked = sorted(set(values.values()), reverse=not is_higher_better)
+    shades = {value: 0.12 + 0.88 * (n + 1) / len(ranked) for n, value in enumerate(ranked)}
+    cells = (
+        tag(
+            "rect",
+            tag("title", f"cell {', '.join(map(str, cell))}: {value:.6g}"),
+            x=x.start + cell[0] * width,
+            y=y.start - ((*cell, 0)[1] + 1) * height,
+            width=width,
+            height=height,
+            opacity=shades[value],
+        )
+        for cell, value in values.items()
+    )
+    key = f"{title}: {ranked[0]:.4g} (pale) to {ranked[-1]:.4g} (dark)"
+    return svg(
+        _WIDTH,
+        _HEIGHT,
+        title,
+        *_captions(key, across),
+        tag("text", up, transform=f"translate(14 {_HEIGHT / 2}) rotate(-90)", text_anchor="middle"),
+        *_grid(x, y, has_rows=bool(up)),
+        tag("g", *cells, fill=_COLOURS[0], shape_rendering="crispEdges"),
+    )
+
+
+def _captions(title: str, across: str) -> list[Markup]:
+    middle = (_LEFT + _WIDTH - _RIGHT) / 2
+    return [
+        tag("text", title, x=_LEFT, y=16, font_weight="bold", font_size=13),
+        tag("text", across, x=middle, y=_HEIGHT - 8, text_anchor="middle"),
+    ]
+
+
 def _drawable(points: Sequence[tuple[float, float]]) -> list[tuple[float, float]]:
     finite = [point for point in points if all(abs(value) < 1e300 for value in point)]
     return finite[: -1 : len(finite) // _MOST_POINTS + 1] + finite[-1:]
 
 
-def _grid(x: _Axis, y: _Axis) -> Iterator[Markup]:
-    for tick in y.ticks():
+def _grid(x: _Axis, y: _Axis, has_rows: bool = True) -> Iterator[Markup]:
+    for tick in y.ticks() if has_rows else ():
         yield tag("line", x1=x.start, x2=x.end, y1=y.at(tick), y2=y.at(tick), stroke="#e4e7eb")
         yield tag("text", f"{tick:.6g}", x=_LEFT - 6, y=y.at(tick) + 4, text_anchor="end")
     for tick in x.ticks():
@@ -110,6 +162,9 @@ def _grid(x: _Axis, y: _Axis) -> Iterator[Markup]:
 
 def _marks(series: Series, colour: str, x: _Axis, y: _Axis) -> Markup:
     pixels = [(x.at(a), y.at(b)) for a, b in series.points]
+    if series.as_rings:
+        rings = (tag("circle", cx=a, cy=b, r=8) for a, b in pixels)
+        return tag("g", *rings, fill="none", stroke=colour, stroke_width=2.5)
     if series.as_dots or len(pixels) == 1:
         radius = 3.5 if len(pixels) < 100 else 2
         return tag(

@@ -15,6 +15,7 @@ A `Box` is a kind and its parts, so it can be stored as JSON.
 
 from __future__ import annotations
 
+import itertools
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -127,10 +128,14 @@ def mathml(box: Box) -> Markup:
 def _breakable(box: Box) -> list[Markup]:
     """Browsers break no line inside one `math` element, so each term gets its own."""
     terms: list[list[Markup]] = [[]]
-    for part in _flattened(box):
-        if tuple(part) in (("operator", "+"), ("operator", "\N{MINUS SIGN}")) and terms[-1]:
-            terms.append([tag("mrow")])  # With nothing before it, a sign would lose its spaces.
-        terms[-1].append(_mathml(part))
+    for before, part in itertools.pairwise([("operator", ""), *_flattened(box)]):
+        is_sign = tuple(part) in (("operator", "+"), ("operator", "\N{MINUS SIGN}"))
+        if is_sign and before[0] == "operator":
+            terms[-1].append(tag("mo", part[1], form="prefix"))
+        elif is_sign:
+            terms.append([tag("mo", part[1], form="infix")])
+        else:
+            terms[-1].append(_mathml(part))
     return [tag("math", *term, displaystyle="true") for term in terms]
 
 
@@ -138,14 +143,24 @@ def _flattened(box: Box) -> list[Box]:
     return [leaf for part in box[1:] for leaf in _flattened(part)] if box[0] == "row" else [box]
 
 
+def _is_tall(box: Box) -> bool:
+    inner = (part for part in box[1:] if not isinstance(part, str))
+    return box[0] in ("fraction", "cases") or any(map(_is_tall, inner))
+
+
 def _mathml(box: Box) -> Markup:
     match box:
         case "text", text:
-            return tag("mtext", text)
+            return tag("mi", text, mathvariant="normal")  # An operator is not spaced from `mtext`.
         case ("space",):
             return tag("mspace", width="0.17em")
         case "fenced", left, inner, right:
-            return tag("mrow", tag("mo", left), _mathml(inner), tag("mo", right))
+            opening, closing = (
+                tag("mo", mark, stretchy=str(_is_tall(inner)).lower()) for mark in (left, right)
+            )
+            return tag("mrow", opening, _mathml(inner), closing)
+        case "power", ("subscript", base, below), above:
+            return tag("msubsup", _mathml(base), _mathml(below), _mathml(above))
         case "cases", *lines:
             rows = (tag("mtr", *(tag("mtd", _mathml(cell)) for cell in line[1:])) for line in lines)
             return tag("mrow", tag("mo", "{"), tag("mtable", *rows))

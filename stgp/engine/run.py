@@ -117,10 +117,11 @@ class Run(Generic[P, R]):
             self.scorer.measure,
             self.settings.interpreter,
             tuple(finalists),
-            self._grid(),
+            self.grid(),
         )
 
-    def _grid(self) -> dict[tuple[int, ...], Entry] | None:
+    def grid(self) -> dict[tuple[int, ...], Entry] | None:
+        """Under `MapElites`, the best program so far in each cell, by the cell's indexes."""
         if not isinstance(selection := self.settings.selection, MapElites):
             return None
         if self.latest is None or (births := self.latest.progress.births) is None:

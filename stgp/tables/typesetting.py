@@ -13,14 +13,16 @@ import sympy
 from stgp.drawing.notation import GREEK, Box, latex
 from stgp.tables import language
 from stgp.tables.features import Feature
+from stgp.tables.headers import split_unit
 from stgp.tables.symbolic import SymPyBuilder
 from stgp.trees.expr import Expr
-from stgp.trees.nodes import Call, Variable
+from stgp.trees.nodes import Call, Constant, Variable
 
 _MINUS: Box = ("operator", "\N{MINUS SIGN}")
 _EQUALS: Box = ("operator", "=")
 _SPACE: Box = ("space",)
 _CASES = sympy.Function("if")
+_TWO_PI = sympy.Symbol("2π")
 _FUNCTION_NAMES = {"log": "ln", "asin": "arcsin", "acos": "arccos", "atan": "arctan"}
 _SYMBOLS = {name: letter for name, letter in GREEK.items() if name != "pi"}
 """A column called `pi` is not the number."""
@@ -41,10 +43,13 @@ def typeset(
     Args:
         exprs: The formulas.
         features: What each of their variables stands for.
-        heads: The left side of each equation. A single formula needs none.
+        heads: The left side of each equation. A single formula needs none. A unit is left
+            out, unless it may be what tells two heads apart.
     """
     layout, builder = _Layout(features), _LiteralBuilder(features)
     boxes = [layout.sum(expr.accept(builder)) for expr in exprs]
+    if len({name.partition(" ")[0] for name in heads}) == len(heads):
+        heads = [split_unit(head)[0] for head in heads]
     lines = [(_name(head), _row(_EQUALS, box)) for head, box in zip(heads, boxes, strict=False)]
     if len(boxes) > 1:
         return ("equations", *(_row(*line) for line in lines))
@@ -60,6 +65,13 @@ class _LiteralBuilder(SymPyBuilder):
 
     def decimal(self, value: float) -> sympy.Expr:
         return _Decimal(repr(value))
+
+    def visit_constant(self, node: Constant) -> sympy.Expr:
+        number = super().visit_constant(node)
+        if number.has(sympy.sqrt(2)):  # SymPy writes 1/√(2π) as √2/(2√π).
+            exponent = number.as_coeff_exponent(sympy.pi)[1]
+            return sympy.sign(number) * _TWO_PI**exponent
+        return number
 
     def visit_variable(self, node: Variable) -> sympy.Expr:
         return sympy.Symbol(node.name)
@@ -130,11 +142,20 @@ class _Layout:
             return ("root", self.sum(expr.base))
         if expr.is_Pow:
             base = self._factor(expr.base)
+            if (
+                expr.base.is_Function
+                and _first(base) == "function"
+                and expr.exp.is_Integer
+                and expr.exp > 0
+            ):
+                return _row(("power", base[1], self._exponent(expr.exp)), base[2])
             if expr.base.is_Pow or base[0] in ("row", "fraction", "cases"):
                 base = _bracketed(self.sum(expr.base))
             return ("power", base, self._exponent(expr.exp))
         if isinstance(expr, _Decimal) or (expr.is_Number and expr.is_finite and expr >= 0):
             return self._number(expr)
+        if expr == _TWO_PI:
+            return self.sum(2 * sympy.pi)
         if expr.is_Symbol:
             return self._variable(self.features[expr.name])
         if expr is sympy.pi or expr is sympy.E:

@@ -146,7 +146,7 @@ class Checkpointer:
                 varying = sorted(self._varying)
                 self._write(CHECKPOINT, {**checkpoint(search, latest), "varying": varying})
             self._saved = latest
-            self._write(BEST, summary(search.problem.primitives, latest, result))
+            self._write(BEST, summary(search.problem.primitives, latest, result, search.grid()))
             self.error = None
         except StgpError as error:
             is_news, self.error = self.error is None, f"The run could not be saved. {error}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 from stgp.engine.archive import Entry
@@ -13,6 +14,7 @@ from stgp.errors import StgpError
 from stgp.representation import Representation
 from stgp.trees.expr import Expr
 from stgp.trees.pictures import outline
+from stgp.words import value_text
 
 _TOP = 10
 _FRONT = 100
@@ -22,20 +24,38 @@ def summary(
     primitives: Representation[Any],
     latest: Generation[..., Any],
     result: Result[..., Any] | None,
+    grid: Mapping[tuple[int, ...], Entry] | None,
 ) -> dict[str, object]:
     """Once there is a `result`, the best has the score that the reference gave it."""
     archive = result.archive if result else latest.progress.archive
     chosen = latest.progress.chosen
     best = result.best if result else (chosen.entry if chosen else latest.progress.best)
     others = [entry for entry in archive.top[:_TOP] if entry.expr != best.expr]
+    trees = list(primitives.species.trees(best.expr))
     return {
         "stopped": result.stopped if result else latest.stopped,
         "solved": result.solved if result else latest.record.solved,
         "top": list(map(_row, [best, *others][:_TOP])),
         "front": list(map(_row, archive.front[:: len(archive.front) // _FRONT + 1])),
         "tree": outline(best.expr),
+        "trees": [outline(tree) for tree in trees] if len(trees) > 1 else None,
         "source": _source(primitives, best.expr),
+        "details": _details(result),
+        "grid": grid
+        and [
+            {"cell": cell, "score": stored_value(entry.score.value)} for cell, entry in grid.items()
+        ],
     }
+
+
+def _details(result: Result[..., Any] | None) -> dict[str, str]:
+    """The problem's own figures, as text. They run the user's code, so only the end has them."""
+    if result is None or result.stopped == "interrupted" or result.is_invalid:
+        return {}
+    try:
+        return {str(name): value_text(value) for name, value in result.details.items()}
+    except Exception as error:  # The run is saved even so, and `result.details` raises it again.
+        return {"details": f"failed with {type(error).__name__}: {error}"}
 
 
 def _row(entry: Entry | Solution[..., Any]) -> dict[str, object]:
