@@ -133,7 +133,11 @@ def _typed(
         notes.append(f"Summaries of the other rows are left out: {counted(summaries.rows)}.")
     if summaries.rows or frame is cells.frame:
         frame = with_numbers(cells.frame.drop(summaries.rows), cells.separator, required)
-    if units := {name: unit_in_row(text, name) for name, text in cells.units.items()}:
+    if units := {
+        name: unit_in_row(text, name)
+        for name, text in cells.units.items()
+        if is_numeric(frame[name])
+    }:
         frame.attrs[ROW_OF_UNITS] = {name: unit for name, unit in units.items() if unit}
     return frame, summaries
 
