@@ -55,7 +55,7 @@ def declare_model(parser: argparse.ArgumentParser, has_choice: bool = True) -> N
 
 def load_model(args: argparse.Namespace) -> Model:
     """A model that lacks one of its own functions is given too, and refuses only to predict."""
-    from stgp.tables.model_file import read_model
+    from stgp.tables.model import inspect_model
 
-    model = read_model(args.model, OwnCode.of(args).primitives, args.trust)
+    model = inspect_model(args.model, OwnCode.of(args).primitives, args.trust)
     return model if (choice := choice_of(args)) is None else model.choose(choice)

@@ -14,8 +14,7 @@ from stgp.errors import StgpError, brief
 from stgp.runs import FitFolder, checked_seed, read_fit_document
 from stgp.storage import StrPath
 from stgp.tables.front import Choice
-from stgp.tables.model import Model, set_for
-from stgp.tables.model_file import read_model
+from stgp.tables.model import Model, inspect_model
 from stgp.tables.options import (
     DEFAULT_MAX_SIZE,
     DEFAULT_POPULATION,
@@ -33,6 +32,7 @@ from stgp.tables.sample import Sample, prepare
 from stgp.tables.session import Session, Watch
 from stgp.tables.specification import LossFunction, Nesting
 from stgp.tables.starts import starting_formulas
+from stgp.tables.variables import set_for
 from stgp.trees.primitive import AnyPrimitive
 
 
@@ -207,7 +207,7 @@ def _sample(table: StrPath | pd.DataFrame, options: FitOptions, notes: list[str]
 
 def _earlier_model(warm_start: Fit | Model | StrPath | None) -> Model | None:
     if isinstance(warm_start, str | os.PathLike):
-        return read_model(warm_start)
+        return inspect_model(warm_start)
     if not isinstance(warm_start, Fit | Model | None):
         raise StgpError(f"warm_start takes a fit, a model or a path, not {brief(warm_start)}.")
     return warm_start.model if isinstance(warm_start, Fit) else warm_start

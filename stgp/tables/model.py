@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 
 from stgp.errors import StgpError
 from stgp.extras import require_extra
-from stgp.primitive_set import PrimitiveSet
 from stgp.storage import StrPath
 from stgp.tables import language
 from stgp.tables.features import Feature, columns_of, counted, variable_name
 from stgp.tables.front import Choice, FrontEntry, rules_by_output, select
+from stgp.tables.model_file import read_model, write_model
 from stgp.tables.own_functions import require_runnable
 from stgp.tables.prediction import (
     Prediction,
@@ -27,25 +27,15 @@ from stgp.tables.prediction import (
     excess_over,
     log_probabilities,
     scores_of,
-    variables_in,
 )
 from stgp.tables.reading import table_to_predict
+from stgp.tables.variables import features_used
 from stgp.tables.writing import Infix, display_name, python_source
 from stgp.trees.expr import Expr
 from stgp.trees.primitive import AnyPrimitive
 
 if TYPE_CHECKING:
     import sympy
-
-
-def set_for(
-    features: Sequence[Feature], functions: Sequence[AnyPrimitive]
-) -> PrimitiveSet[..., float]:
-    """The primitive set of the formulas over some features."""
-    kinds = {
-        variable_name(n): float if f.kind == "number" else bool for n, f in enumerate(features)
-    }
-    return language.primitive_set(kinds, functions)
 
 
 def outputs_of(targets: tuple[str, ...], classes: tuple[str, ...]) -> tuple[str, ...]:
@@ -121,8 +111,8 @@ class Model:
     @functools.cached_property
     def used(self) -> dict[str, Feature]:
         """The features that the formulas use, by the names of their variables."""
-        names, numbered = variables_in(self.exprs), enumerate(self.features)
-        return {variable_name(n): one for n, one in numbered if variable_name(n) in names}
+        indexes = features_used(self.exprs, self.features)
+        return {variable_name(index): self.features[index] for index in indexes}
 
     @property
     def functions(self) -> list[AnyPrimitive]:
@@ -200,7 +190,7 @@ class Model:
         """`predict`, for a frame whose columns are typed already."""
         require_runnable(self.functions, "The model")
         notes: list[str] = []
-        wanted = [n for n in range(len(self.features)) if variable_name(n) in self.used]
+        wanted = features_used(self.exprs, self.features)
         columns = columns_of(self.features, frame, wanted, notes)
         excess = excess_over(self.ranges, self.used, columns, frame.index, notes)
         scores = scores_of(self.exprs, columns, len(frame))
@@ -261,8 +251,6 @@ class Model:
         Raises:
             StgpError: If it cannot be written.
         """
-        from stgp.tables.model_file import write_model
-
         write_model(self, path)
 
     @staticmethod
@@ -280,9 +268,7 @@ class Model:
             StgpError: If the file is no model or is damaged, or if a function that it needs is
                 missing or gives other values than it did.
         """
-        from stgp.tables.model_file import read_model
-
-        model = read_model(path, functions, trust)
+        model = inspect_model(path, functions, trust)
         require_runnable(model.functions, str(path))
         return model
 
@@ -295,3 +281,16 @@ class Model:
             exprs=(expr,),
             front=(),
         )
+
+
+def inspect_model(
+    path: StrPath, functions: Sequence[AnyPrimitive] = (), trust: bool = False
+) -> Model:
+    """As `Model.load`, but a model whose own functions are missing is given even so.
+
+    It can be printed, chosen from and saved, but it refuses to predict.
+    """
+    fields, entries = read_model(path, functions, trust)
+    model = Model(**fields)
+    front = (FrontEntry(model.alone(output, expr), **rest) for output, expr, rest in entries)
+    return attrs.evolve(model, front=tuple(front))

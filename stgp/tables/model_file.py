@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import attrs
 
@@ -15,11 +15,20 @@ from stgp.storage import StrPath, plain, read_document, write_document
 from stgp.tables import language
 from stgp.tables.features import Feature
 from stgp.tables.front import FrontEntry
-from stgp.tables.model import Model, set_for
+from stgp.tables.language import Tree
 from stgp.tables.own_functions import StoredFunction, load_function, missing_function
+from stgp.tables.variables import set_for
 from stgp.trees.primitive import AnyPrimitive
 
+if TYPE_CHECKING:
+    from stgp.tables.model import Model
+
 FORMAT = 2
+
+_FUNCTIONS_OF_FORMAT_1 = ("sqrt", "log", "exp", "sin", "cos", "tanh")
+"""Any other name in such a file is the user's, even if it is that of a stock function now."""
+
+Fields: TypeAlias = dict[str, Any]
 
 
 def write_model(model: Model, path: StrPath) -> None:
@@ -56,11 +65,10 @@ def _stored_entry(entry: FrontEntry) -> dict[str, object]:
     return fields | figures | {"output": entry.output, "program": str(entry.model.exprs[0])}
 
 
-def read_model(path: StrPath, functions: Sequence[AnyPrimitive] = (), trust: bool = False) -> Model:
-    """As `Model.load`, but a model whose own functions are missing is given even so.
-
-    It can be printed, chosen from and saved, but it refuses to predict.
-    """
+def read_model(
+    path: StrPath, functions: Sequence[AnyPrimitive], trust: bool
+) -> tuple[Fields, list[tuple[str, Tree, Fields]]]:
+    """A model's fields but for its front; and each entry's output, formula and other fields."""
     if not Path(path).is_dir():
         stored = read_document(path, "model", FORMAT, sealed=True)
     elif (stored := read_fit_document(path)["model"]) is None:
@@ -70,29 +78,29 @@ def read_model(path: StrPath, functions: Sequence[AnyPrimitive] = (), trust: boo
         Feature(**fields | {"seen": tuple(fields["seen"])}) for fields in stored["features"]
     )
     primitives = set_for(features, _functions(stored, functions, trust, str(path)))
-    model = Model(
-        tuple(stored["targets"]),
-        tuple(stored["classes"]),
-        features,
-        tuple(map(primitives.parse, stored["programs"])),
-        ranges={column: (low, high) for column, (low, high) in stored["ranges"].items()},
-        units=stored["units"],
-        seed=stored["seed"],
-        checksum=stored["checksum"],
-    )
-    front = (
-        FrontEntry(
-            model.alone(entry["output"], primitives.parse(entry["program"])),
-            entry["loss"],
-            _number(entry["validated"]),
-            _number(entry["standard_error"]),
-            entry["is_default"],
-            {name: _number(value) for name, value in entry["training"]},
-            {name: _number(value) for name, value in entry["held_out"]},
-        )
+    fields = {
+        "targets": tuple(stored["targets"]),
+        "classes": tuple(stored["classes"]),
+        "features": features,
+        "exprs": tuple(map(primitives.parse, stored["programs"])),
+        "ranges": {column: tuple(ends) for column, ends in stored["ranges"].items()},
+        **{key: stored[key] for key in ("units", "seed", "checksum")},
+    }
+    return fields, [
+        (entry["output"], primitives.parse(entry["program"]), _entry_fields(entry))
         for entry in stored["front"]
-    )
-    return attrs.evolve(model, front=tuple(front))
+    ]
+
+
+def _entry_fields(entry: Mapping[str, Any]) -> Fields:
+    return {
+        "loss": entry["loss"],
+        "validated": _number(entry["validated"]),
+        "standard_error": _number(entry["standard_error"]),
+        "is_default": entry["is_default"],
+        "training": {name: _number(value) for name, value in entry["training"]},
+        "held_out": {name: _number(value) for name, value in entry["held_out"]},
+    }
 
 
 def _migrated(stored: dict[str, Any]) -> dict[str, Any]:
@@ -109,10 +117,6 @@ def _migrated(stored: dict[str, Any]) -> dict[str, Any]:
     own = [name for name in stored["functions"] if name not in _FUNCTIONS_OF_FORMAT_1]
     stand_ins = [{"name": name} for name in own]
     return stored | unknown | {"targets": [stored["target"]], "own_functions": stand_ins}
-
-
-_FUNCTIONS_OF_FORMAT_1 = ("sqrt", "log", "exp", "sin", "cos", "tanh")
-"""Any other name in such a file is the user's, even if it is that of a stock function now."""
 
 
 def _functions(

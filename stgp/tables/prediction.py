@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from stgp.interpreters.columns.arrays import Arrays
 from stgp.tables.features import Columns, Feature, counted
 from stgp.tables.language import Floats, Tree
-from stgp.trees.nodes import Call, Variable
+from stgp.trees.nodes import Call
 
 Ranges: TypeAlias = Mapping[str, tuple[float, float]]
 """The least and the greatest value of each numeric column, by its name."""
@@ -60,10 +60,6 @@ class Prediction:
 def calls_in(exprs: Sequence[Tree]) -> list[Call]:
     """The distinct functions and operators of some formulas."""
     return list({node: None for expr in exprs for node in expr.nodes if isinstance(node, Call)})
-
-
-def variables_in(exprs: Sequence[Tree]) -> set[str]:
-    return {node.name for expr in exprs for node in expr.nodes if isinstance(node, Variable)}
 
 
 def scores_of(exprs: Sequence[Tree], columns: Columns, rows: int) -> Floats:

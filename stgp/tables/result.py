@@ -9,15 +9,15 @@ from collections.abc import Mapping, Sequence
 import attrs
 import numpy as np
 
-from stgp.tables.features import variable_name
 from stgp.tables.figures import Figures, class_figures, combined_figures, regression_figures
 from stgp.tables.front import Choice, FrontEntry
 from stgp.tables.language import Floats, Tree
 from stgp.tables.model import Model, outputs_of
-from stgp.tables.prediction import scores_of, variables_in
+from stgp.tables.prediction import scores_of
 from stgp.tables.sample import Rows, Sample
 from stgp.tables.specification import Formula, Front
 from stgp.tables.summary import figures_text, front_text
+from stgp.tables.variables import features_used
 
 _ROOTS = {"squared": "rmse", "relative": "relative rmse"}
 """The losses whose means are shown as roots, and what those are called."""
@@ -131,8 +131,7 @@ def _readable_error(formula: Formula, loss: str) -> tuple[str, float, float]:
 
 def scores_on(exprs: Sequence[Tree], sample: Sample, rows: Rows) -> Floats:
     """The value of each formula on some rows of a sample."""
-    names = variables_in(exprs)
-    wanted = [n for n in range(len(sample.features)) if variable_name(n) in names]
+    wanted = features_used(exprs, sample.features)
     return scores_of(exprs, sample.columns(rows, wanted), len(rows))
 
 

@@ -11,10 +11,11 @@ from stgp.primitive_set import PrimitiveSet
 from stgp.tables.features import variable_name
 from stgp.tables.headers import split_unit
 from stgp.tables.language import Tree
-from stgp.tables.model import Model, outputs_of, set_for
+from stgp.tables.model import Model, outputs_of
 from stgp.tables.options import FitOptions
 from stgp.tables.parsing import parse_formula, split_equation
 from stgp.tables.sample import Sample
+from stgp.tables.variables import set_for
 
 
 def starting_formulas(
