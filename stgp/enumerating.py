@@ -56,6 +56,12 @@ def enumerate_programs(
     Raises:
         StgpError: At once for a bad argument, or for `inputs` with a set that draws random numbers.
             While iterating, if `max_megabytes` is used up.
+
+    Example:
+        >>> def formula(n: int) -> int: ...
+        >>> primitives = stgp.PrimitiveSet([library.add, library.mul], signature=formula)
+        >>> [str(expr) for expr in stgp.enumerate_programs(primitives, [2, 3], max_size=3)]
+        ['n', 'add(n, n)', 'mul(n, n)']
     """
     if not isinstance(primitives, PrimitiveSet):
         raise StgpError(f"enumerate_programs takes a PrimitiveSet, not {brief(primitives)}.")

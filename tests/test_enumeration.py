@@ -318,6 +318,19 @@ def test_a_bank_in_a_scope_with_its_own_leaves_and_costs(native):
     assert programs.numbers(int)[:2].tolist() == [[1, 5], [10, 20]]
 
 
+@pytest.mark.parametrize("native", [False, True])
+def test_merging_bodies_reaches_a_lambda_sooner(native):
+    primitives = of_list(lib.map_, lib.add, lib.mul, constant(1), result=list[int], types=[int])
+    wanted = [[item * (item + item + 1) for item in items] for (items,) in LISTS]
+    counts = []
+    for merges_bodies in True, False:
+        bank = Bank(primitives.grammar, LISTS, merges_bodies=merges_bodies, native=native)
+        found = grown(bank, 10).programs(primitives.grammar.start.type).find(wanted)
+        assert [run(primitives, bank.expr(found), row)[0] for row in LISTS] == wanted
+        counts.append(bank.candidates)
+    assert counts[0] < counts[1] / 2
+
+
 def test_arguments_can_be_kept_to_constants():
     primitives = set_of([lib.sub, lib.mul, constant(3)], {"n": int}, int)
     bank = grown(Bank(primitives.grammar, [(3,), (7,)], constants_only=lambda call: [1]), 9)

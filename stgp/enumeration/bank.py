@@ -10,13 +10,13 @@ from collections.abc import Callable, Iterable, Sequence
 
 import attrs
 import numpy as np
-from numpy.typing import NDArray
 
 from stgp.enumeration.catalogue import Catalogue, is_listed_whole
 from stgp.enumeration.evaluator import Evaluator
 from stgp.enumeration.keys import ABANDONED_KEY, DROPPED_KEY, FAULT_KEY, Keys
 from stgp.enumeration.lambdas import Lambdas
 from stgp.enumeration.level import Level, call_groups
+from stgp.enumeration.operands import Operands
 from stgp.enumeration.programs import Programs
 from stgp.enumeration.samples import SAMPLE_ROWS, sample_rows
 from stgp.enumeration.table import Guard, Row, Table
@@ -24,10 +24,9 @@ from stgp.enumeration.trees import NO_CHILD, Candidates, Ids, Trees
 from stgp.grammar.grammar import Grammar
 from stgp.grammar.scope import Scope
 from stgp.population.forest import Forest
-from stgp.population.numbering import Numbering, fingerprints_of_rows
 from stgp.trees.depths import MAX_DEPTH
 from stgp.trees.expr import Expr
-from stgp.trees.nodes import Call, Constant, Node, Variable
+from stgp.trees.nodes import Call, Node, Variable
 from stgp.types.terms import Type
 
 DEFAULT_MAX_BYTES = 512 << 20
@@ -126,11 +125,9 @@ class Bank:
         given = self._catalogue.leaves if self.leaves is None else self.leaves
         bound = [symbol for symbol in self.scope.symbols if isinstance(symbol, Variable)]
         self._leaves = list(dict.fromkeys([*given, *bound]))
-        self._constant_ids = [NO_CHILD]
-        self._operands: dict[Type, dict[int, Ids]] = {t: {} for g in self._groups for t in g.params}
-        self._constant_operands: dict[Type, dict[int, Ids]] = {slot: {} for slot in self._operands}
+        slots = (slot for group in self._groups for slot in group.params)
+        self._operands = Operands(self._trees, slots, self._leaves)
         self._lambdas = Lambdas(self._trees, self._groups if self.guard is None else [], self.cost)
-        self._behaviours = Numbering(0)
         self._ends = [0]
         """For each size that is complete, how many programs are no larger."""
         self._largest = max(map(self.cost, self._leaves), default=1)
@@ -182,7 +179,8 @@ class Bank:
         last = self.candidates + (sys.maxsize if candidates is None else candidates)
         while not self.is_finished and self.candidates < last and time.monotonic() < deadline:
             if self._level is None:
-                if body := self._lambdas.prepare(self.size + 1, self._operands, self._body_bank):
+                body = self._lambdas.prepare(self.size + 1, self._operands, self._body_bank)
+                if body is not None:
                     before = body.candidates
                     body.grow(last - self.candidates, deadline)
                     self.candidates += body.candidates - before
@@ -199,23 +197,18 @@ class Bank:
     def programs(self, slot: Type) -> Programs:
         """Those that fit a slot of some type. Growing the bank only adds to their end."""
         if self._programs.get(slot, (None,))[0] != len(self):
-            places = self._places(slot, 0, len(self))
-            ids = self.table.ids[places]
-            found = Programs(ids, self._trees.sizes(ids), self.table.keys[places])
-            self._programs[slot] = len(self), found
+            self._programs[slot] = len(self), self.table.programs(slot, 0)
         return self._programs[slot][1]
 
     def whole_programs(self, first: int = 0) -> Programs:
         """Those that may be a whole program of the set, apart from the bank's `first` so many."""
-        places = self._places(None, first, len(self))
-        ids = self.table.ids[places]
-        return Programs(ids, self._trees.sizes(ids), self.table.keys[places])
+        return self.table.programs(None, first)
 
     def of_size(self, slot: Type, size: int) -> Ids:
         """The ids of the programs that fit a slot and have a size that is complete."""
         if not 1 <= size <= self.size:
             return self.table.ids[:0]
-        return self.table.ids[self._places(slot, self._ends[size - 1], self._ends[size])]
+        return self.table.ids[self.table.places(slot, self._ends[size - 1], self._ends[size])]
 
     @property
     def largest(self) -> int:
@@ -236,42 +229,31 @@ class Bank:
         """The same for each row."""
         return self._evaluator.values(int(id_))
 
-    def _places(self, slot: Type | None, first: int, last: int) -> NDArray[np.int64]:
-        symbols = self._trees.symbols(self.table.ids[first:last])
-        return first + np.flatnonzero(self._catalogue.fitting(slot)[symbols])
-
     def _begin_level(self) -> Level:
         size = self.size + 1
         if leaves := [leaf for leaf in self._leaves if self.cost(leaf) == size]:
             self._add_leaves(leaves)
-        return Level(self._groups, self._operands, self._constant_operands, size, self._trees.width)
+        return Level(self._groups, self._operands, size, self._trees.width)
 
     def _end_level(self) -> None:
         self.size, self._level = self.size + 1, None
         self._ends.append(len(self))
         if self._ends[-1] > self._ends[-2]:
             self._largest = max(self._largest, self.size)
-            for slot, by_size in self._operands.items():
-                if len(ids := self.of_size(slot, self.size)):
-                    by_size[self.size] = ids
+            self._operands.add(self.table.ids[self._ends[-2] :], self.size)
 
     def _add_leaves(self, leaves: Sequence[Node]) -> None:
         """All are kept, even one that behaves like another on these rows."""
         children = np.full((len(leaves), self._trees.width), NO_CHILD, np.int32)
         new = Candidates(self._catalogue.numbers(leaves), children)
         keys = np.array([self.table.leaf_keys(leaf) for leaf in leaves], np.int64)
-        self._first_of_their_behaviours(new.symbols, keys, np.arange(len(leaves)))
-        ids = self.table.add(new, self.size + 1, keys)
-        is_constant = np.array([type(leaf) is Constant for leaf in leaves])
-        self._constant_ids += ids[is_constant].tolist()
-        for slot, by_size in self._constant_operands.items():
-            if len(fitting := ids[is_constant & self._catalogue.fitting(slot)[new.symbols]]):
-                by_size[self.size + 1] = fitting
+        self.table.new_behaviours(new.symbols, keys, np.arange(len(leaves)))
+        self.table.add(new, self.size + 1, keys)
 
     def _try(self, batch: Candidates, deadline: float) -> None:
         started, wanted = time.monotonic(), len(batch.symbols)
         if not self.combines_constants:
-            batch = self._without_constant_calls(batch)
+            batch = self._operands.without_constant_calls(batch)
         self.candidates += len(batch.symbols)
         chosen = np.arange(len(batch.symbols))
         if self.size >= MAX_DEPTH // 2:  # Only then can a tree be too deep, lambdas included.
@@ -283,7 +265,7 @@ class Bank:
             reasons = keys[chosen, 0]
             self._has_left_out |= bool((reasons == ABANDONED_KEY).any())
             chosen = chosen[(reasons != ABANDONED_KEY) & (reasons != DROPPED_KEY)]
-            chosen = self._first_of_their_behaviours(batch.symbols, keys, chosen)
+            chosen = self.table.new_behaviours(batch.symbols, keys, chosen)
         self._keep(batch.take(chosen), keys[chosen])
         self._adapt_batch_size(wanted, time.monotonic() - started)
 
@@ -293,23 +275,6 @@ class Bank:
             _MOST_CANDIDATES, _MOST_OUTPUTS // max(len(self.inputs), 1), 4 * self._batch_size
         )
         self._batch_size = max(1, min(most, int(count * _BATCH_SECONDS / max(seconds, 1e-6))))
-
-    def _without_constant_calls(self, batch: Candidates) -> Candidates:
-        is_constant = np.isin(batch.children, self._constant_ids).all(axis=1)
-        is_constant &= batch.children[:, 0] != NO_CHILD
-        supplied = {leaf.type for leaf in self._leaves if isinstance(leaf, Constant)}
-        roots = np.unique(batch.symbols[is_constant]).tolist()
-        needless = [root for root in roots if self._catalogue.node(root).type in supplied]
-        return batch.take(np.flatnonzero(~(is_constant & np.isin(batch.symbols, needless))))
-
-    def _first_of_their_behaviours(
-        self, symbols: NDArray[np.int32], keys: Keys, chosen: NDArray[np.int64]
-    ) -> NDArray[np.int64]:
-        """Those of the `chosen` candidates whose behaviours are new. These are then known."""
-        fingerprints = fingerprints_of_rows(keys, chosen)
-        fingerprints ^= self._catalogue.groups()[symbols[chosen], None]
-        self._behaviours.make_room(len(chosen))
-        return chosen[self._behaviours.add(fingerprints)[1]]
 
     def _keep(self, new: Candidates, keys: Keys) -> None:
         if len(keys) > (room := self.table.room):

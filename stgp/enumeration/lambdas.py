@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 import numpy as np
 
 from stgp.enumeration.level import CallGroup
+from stgp.enumeration.operands import BySize, Operands
 from stgp.enumeration.table import Row
 from stgp.enumeration.trees import NO_CHILD, Candidates, Ids, Trees
 from stgp.population.symbols import DEPTH_BITS
@@ -65,7 +66,7 @@ class Lambdas:
     def prepare(
         self,
         size: int,
-        operands: Mapping[Type, dict[int, Ids]],
+        operands: Operands,
         new_bodies: Callable[[tuple[Type, ...]], Bodies | None],
     ) -> Bodies | None:
         """Add to `operands` the lambdas that programs of some size could hold.
@@ -74,7 +75,7 @@ class Lambdas:
         """
         for group in self._groups:
             least = [
-                1 if _function_types(slot) else min(operands[slot], default=size)
+                1 if _function_types(slot) else min(operands.programs[slot], default=size)
                 for slot in group.params
             ]
             room = size - group.cost - sum(least) + 1
@@ -92,11 +93,11 @@ class Lambdas:
                     if bodies.size < wanted and not bodies.is_finished:
                         return bodies
                     for body_size in range(self._made.get((slot, type_), 0) + 1, wanted + 1):
-                        self._add(operands[slot], type_, bodies, body_size)
+                        self._add(operands.programs[slot], type_, bodies, body_size)
                         self._made[slot, type_] = body_size
         return None
 
-    def _add(self, by_size: dict[int, Ids], type_: FunctionType, bodies: Bodies, size: int) -> None:
+    def _add(self, by_size: BySize, type_: FunctionType, bodies: Bodies, size: int) -> None:
         node, trees = Lambda.of(type_), self._trees
         ids = bodies.of_size(type_.args[-1], size)
         if bodies.inputs and len(ids):

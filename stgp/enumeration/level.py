@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import collections
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stgp.enumeration.catalogue import Catalogue
+from stgp.enumeration.operands import BySize, Operands
 from stgp.enumeration.trees import NO_CHILD, Candidates, Ids
 from stgp.trees.nodes import Call, Node
 from stgp.types.terms import Type
-
-Operands: TypeAlias = Mapping[int, Ids]
-"""The programs that fit one slot, by size. No size is empty."""
 
 _TURN = 512
 """How many candidates of one call are tried before the other calls have their turn."""
@@ -55,18 +53,11 @@ class Level:
     """
 
     def __init__(
-        self,
-        groups: Sequence[CallGroup],
-        operands: Mapping[Type, Operands],
-        constants: Mapping[Type, Operands],
-        size: int,
-        width: int,
+        self, groups: Sequence[CallGroup], operands: Operands, size: int, width: int
     ) -> None:
-        """`constants` are some of the `operands`."""
-
-        def slots(group: CallGroup) -> list[Operands]:
+        def slots(group: CallGroup) -> list[BySize]:
             return [
-                (constants if at in group.constants_only else operands)[slot]
+                (operands.constants if at in group.constants_only else operands.programs)[slot]
                 for at, slot in enumerate(group.params)
             ]
 
@@ -95,7 +86,7 @@ class Level:
 
 
 def _turns(
-    symbols: NDArray[np.int32], slots: Sequence[Operands], total: int, width: int
+    symbols: NDArray[np.int32], slots: Sequence[BySize], total: int, width: int
 ) -> Iterator[Candidates]:
     """Each of some calls on each choice of operands whose sizes add up to `total`."""
     for factors in _splits(slots, total):
@@ -111,7 +102,7 @@ def _turns(
             yield Candidates(symbols.repeat(len(children)), np.tile(children, (len(symbols), 1)))
 
 
-def _splits(slots: Sequence[Operands], total: int) -> Iterator[list[Ids]]:
+def _splits(slots: Sequence[BySize], total: int) -> Iterator[list[Ids]]:
     """Each way to take the operands of one size from each slot, with sizes that add up."""
     # Only a split that can be completed is begun. These are the totals of the slots from each on.
     totals = [{0}]

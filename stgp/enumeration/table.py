@@ -1,4 +1,4 @@
-"""What a bank and its evaluators both know: the inputs, the programs and their outputs."""
+"""The inputs, programs and outputs of a bank, which its evaluators read."""
 
 from __future__ import annotations
 
@@ -7,11 +7,14 @@ from typing import TypeAlias
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
 from stgp.enumeration.keys import Keys, key_of, keys_of, mix_arrays, salt
+from stgp.enumeration.programs import Programs
 from stgp.enumeration.trees import Candidates, Ids, Trees, with_room
 from stgp.grammar.grammar import Grammar
 from stgp.interpreters.semantics import Frame
+from stgp.population.numbering import Numbering, fingerprints_of_rows
 from stgp.trees.nodes import Constant, Node, Variable
 from stgp.trees.primitive import AnyPrimitive
 from stgp.types.terms import Type
@@ -39,6 +42,7 @@ class Table:
     step_limit: int
     max_length: int
     _count: int = attrs.field(init=False, default=0)
+    _behaviours: Numbering = attrs.field(init=False, factory=lambda: Numbering(0))
     _ids: Ids = attrs.field(init=False, factory=lambda: np.zeros(0, np.int32))
     _keys: Keys = attrs.field(init=False)
 
@@ -78,6 +82,25 @@ class Table:
         self._ids[first:last] = self.trees.add(new, size, first, self.room)
         self._keys[first:last], self._count = keys, last
         return self._ids[first:last]
+
+    def new_behaviours(
+        self, symbols: NDArray[np.int32], keys: Keys, chosen: NDArray[np.int64]
+    ) -> NDArray[np.int64]:
+        """Those of the `chosen` candidates whose behaviours are new. These are then known."""
+        fingerprints = fingerprints_of_rows(keys, chosen)
+        fingerprints ^= self.trees.catalogue.groups()[symbols[chosen], None]
+        self._behaviours.make_room(len(chosen))
+        return chosen[self._behaviours.add(fingerprints)[1]]
+
+    def places(self, slot: Type | None, first: int, last: int) -> NDArray[np.int64]:
+        """Those in a range whose programs fit a slot, or with `None` may be whole programs."""
+        symbols = self.trees.symbols(self.ids[first:last])
+        return first + np.flatnonzero(self.trees.catalogue.fitting(slot)[symbols])
+
+    def programs(self, slot: Type | None, first: int) -> Programs:
+        """The programs at such places, from the `first` on."""
+        ids = self.ids[places := self.places(slot, first, len(self))]
+        return Programs(ids, self.trees.sizes(ids), self.keys[places])
 
     def key(self, id_: int, row: int) -> int:
         return int(self._keys.item(self.trees.place(id_), row))
