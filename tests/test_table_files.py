@@ -110,6 +110,9 @@ def test_what_instruments_and_programs_write_is_read(name, tmp_path):
         ("t (s) v [m/s]\n1 2\n3 4\n", {"t (s)": [1, 3], "v [m/s]": [2, 4]}),
         ("flow rate  drop\n1 2\n3 4\n", {"flow rate": [1, 3], "drop": [2, 4]}),
         ('town n\n"New York" 1\nUlm NA\n', {"town": ["New York", "Ulm"], "n": [1, None]}),
+        ("g,x\na|b; c,1\nd|e; f,2\n", {"g": ["a|b; c", "d|e; f"], "x": [1, 2]}),
+        ("s,400.5\na,1\nb,2\nc,4\n", {"s": ["a", "b", "c"], "400.5": [1, 2, 4]}),
+        ("x\ty\n1 200\t1\n3 400\t2\n", {"x": [1200, 3400], "y": [1, 2]}),
         ("x\n1.5\n2\n", {"x": [1.5, 2]}),
         ("town\nNew York\nSan Jose\n", {"town": ["New York", "San Jose"]}),
         ("g,x\nA,\nB,1\nC,2\n", {"g": ["A", "B", "C"], "x": [None, 1, 2]}),
@@ -152,6 +155,11 @@ def test_cells_mean_what_they_say(text, columns, tmp_path):
         ("x y z\n1 2 3\n4   6\n7 8 9\n", "Row 3 has 2 cells"),
         ('x,c\n1,"a\n2,b\n3,c\n', "Row 2 has a quotation mark"),
         ("x,y\n" + BODY + "x,y\n" + BODY, "row 5 has 'x'"),
+        ("x,y\nn.d.,BDL\n" + BODY, "Rows 1 and 2 could each be the header"),
+        (",0,1\n0,1.5,2\n1,2.5,3\n", "may number the columns or be data"),
+        ("x\n1,5\n2,25\n", "two numbers or one with a decimal comma"),
+        ("name,x\n#2 pencil,1\npen,2\n", "Row 2 may be a comment or data"),
+        ("x,y\n" + BODY + "\na,b,c\n1,2,3\n4,5,6\n", "Rows 2 to 4 are another table"),
         (b"PK\x03\x04junk", "Cannot read"),
         (b"PAR1junk", "Cannot read"),
         (bytes(range(256)) * 9, "not text"),
@@ -161,6 +169,22 @@ def test_cells_mean_what_they_say(text, columns, tmp_path):
 def test_what_cannot_be_read_is_named(data, message, tmp_path):
     with pytest.raises(stgp.StgpError, match=message):
         read(data, tmp_path)
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t", "  "])
+@pytest.mark.parametrize("odd", ["", "# paused", "x"])
+def test_a_long_file_is_read_exactly(separator, odd, tmp_path, rng):
+    values = (rng.normal(size=(600, 2)) * 10.0 ** rng.integers(-20, 20, (600, 1))).tolist()
+    lines = [separator.join(map(repr, row)) for row in values]
+    lines.insert(100, odd and odd + f"{separator}1" * (odd == "x"))
+    text = "\n".join([f"x{separator}y", *lines, "[End]"])
+    text = text.replace(".", ",") if separator == ";" else text
+    if odd == "x":
+        with pytest.raises(stgp.StgpError, match="row 102 has 'x'"):
+            read(text, tmp_path)
+    else:
+        found = read(text, tmp_path)
+        assert (found.to_numpy().tolist(), found.index[-1]) == (values, 602)
 
 
 SHOPS = "a,1,10\na,2,14\na,4,21\n", "b,3,17\nb,8,40\nb,5,22\n"
@@ -217,6 +241,8 @@ def test_a_data_frame_means_what_it_says(tmp_path):
     frame.to_csv(path := tmp_path / "table.csv", index=False)
     for table in frame, path:
         assert model.predict(table).values == pytest.approx(frame["y"])
+    exec(model.to_python(), scope := {})
+    assert [scope["predict"](cell) for cell in worth] == pytest.approx([*worth.values()])
     for column, message in (1j, "'z' holds complex"), (["n.d.", *range(39)], "row 0 has 'n.d.'"):
         with pytest.raises(stgp.StgpError, match=message):
             fit(frame.assign(z=column), "y")

@@ -82,6 +82,12 @@ def is_numeric(column: pd.Series[Any]) -> bool:
     return pd.api.types.is_any_real_numeric_dtype(column)
 
 
+def holds_objects(column: pd.Series[Any]) -> bool:
+    """Whether a column starts with lists, bytes or the like, which are no numbers or categories."""
+    some = column.head(100).tolist() if column.dtype == object else []
+    return any(isinstance(cell, bytes) or not pd.api.types.is_scalar(cell) for cell in some)
+
+
 def is_date(cell: object) -> bool:
     return re.fullmatch(_DATE, str(cell)) is not None
 

@@ -13,7 +13,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from stgp.errors import StgpError, brief, suggestion
-from stgp.tables.cells import exact_key, is_dates, is_numeric, key_of, level_key, spelling_key
+from stgp.tables.cells import (
+    exact_key,
+    holds_objects,
+    is_dates,
+    is_numeric,
+    key_of,
+    level_key,
+    spelling_key,
+)
 from stgp.tables.headers import converted, split_unit, units_of
 
 MAX_LEVELS = 20
@@ -72,7 +80,7 @@ def find_column(frame: pd.DataFrame, name: str) -> Any:
     """
 
     def plain(label: object) -> str:
-        return key_of(str(label).replace("_", " ").removeprefix("#"))
+        return key_of(str(label).replace("_", " ").lstrip("#%"))
 
     def without_unit(label: object) -> str:
         return split_unit(str(label))[0]
@@ -120,6 +128,8 @@ def choose_features(
 
 
 def _why_useless(name: str, column: pd.Series[Any], is_kept: bool) -> str | None:
+    if holds_objects(column):
+        return "it holds neither numbers nor text"
     if is_dates(column):
         return "it holds dates or times; give a number, such as days since a start, to use them"
     if not is_kept and _is_identifier(name, column):

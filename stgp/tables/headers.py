@@ -21,7 +21,9 @@ _BRACKET = re.compile(r"(.*?[^\s_])[\s_]*(?:\[([^\[\]]+)\]|\(((?:[^()]|\([^()]*\
 _ARGUMENT = re.compile(r"[^\s_](?:\(\w\)|\[\d\])$")
 """`x(t)` is a function of time, not in tonnes, and `x[1]` is an element."""
 _LONGEST_HEADER = 200
-_NO_DIMENSION = re.compile(r"[$€£¥#]|USD|EUR|GBP|(?i:a\.? ?u\.|arb.*|units?|unitless|text|pcs)")
+_NO_DIMENSION = re.compile(
+    r"[$€£¥#]|<\w+>|USD|EUR|GBP|(?i:a\.? ?u\.|arb.*|units?|unitless|text|pcs)"
+)
 _PURE_NUMBER = ("-", "\N{EN DASH}", "1")
 # Pint evaluates arithmetic, so it sees only symbols with small exponents.
 _EXPONENT = r"(?:\^(?:-?\d(?:\.\d+)?|\(-?\d(?:/\d)?\)))"

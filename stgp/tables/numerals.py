@@ -15,7 +15,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from stgp.errors import StgpError, brief
-from stgp.tables.cells import MISSING_MARKS, TEXT, is_text, matches
+from stgp.tables.cells import MISSING_MARKS, TEXT, holds_objects, is_text, matches
 
 Text: TypeAlias = "pd.Series[Any]"
 
@@ -43,7 +43,9 @@ def _numeral(point: str, thousands: str) -> str:
 
 _WITH_POINT, _WITH_COMMA = _numeral(r"\.", ","), _numeral(",", r"\.")
 _NUMERAL = f"(?:{_WITH_POINT}|{_WITH_COMMA})"
-_NEAR_NUMERAL = r"[^\pL\d]*\d+[^\pL\d+]*|[^\d]{0,8}\d+[.,]\d+(?:[^\d]{0,8}|\s*±.*)"
+_NEAR_NUMERAL = (
+    r"[^\pL\d#]*\d+[^\pL\d+]*|\d+(,\d+)+(\.\d+)?|[^\d]{0,8}\d+[.,]\d+(?:[^\d]{0,8}|\s*±.*)"
+)
 """A number with something beside it, such as `<5`, `2.5 kg` or `1.2 ± 0.1`."""
 _CODE = r"0\d+|\d+\+"
 """Digits that mark a category, such as `02` or `3+`."""
@@ -171,12 +173,13 @@ class _Column:
 
 def _read(name: object, cells: pd.Series[Any], is_required: bool) -> _Column | None:
     """A column of text or of mixed cells as numbers; `None` if it is typed, or is words."""
-    if pd.api.types.is_complex_dtype(cells):
+    is_mixed = cells.dtype == object
+    if pd.api.types.is_complex_dtype(cells) or (is_mixed and any(map(_is_complex, cells))):
         raise _complex(name)
-    if not is_text(cells):
+    if not is_text(cells) or holds_objects(cells):
         return None
     known = pd.Series(np.nan, cells.index)
-    if cells.dtype == object and (is_real := cells.map(_is_real).astype(bool)).any():
+    if is_mixed and (is_real := cells.map(_is_real).astype(bool)).any():
         known[is_real], cells = cells[is_real].astype(float), cells[~is_real]
     text = cells.dropna().astype(TEXT)
     if (plain := _quickly(text)) is None:
@@ -213,6 +216,10 @@ def _is_meant_as_numbers(name: object, text: Text, other_numbers: int) -> bool:
         return False
     words = len(others) - near
     return count + near > (words if words <= _FEW else 4 * words)
+
+
+def _is_complex(cell: object) -> bool:
+    return isinstance(cell, complex | np.complexfloating)
 
 
 def _is_real(cell: object) -> bool:

@@ -212,8 +212,7 @@ def _workbook(path: Path, wanted: str | None) -> tuple[pd.DataFrame, Layout]:
     tables = [name for name, rows in previews.items() if _is_table(rows)]
     if wanted is None and len(tables) > 1:
         raise StgpError(
-            f"It has several sheets with tables: {brief(tables)}. Save one alone, or in Python "
-            "name it: `read_table(path, sheet=...)`."
+            f"It has several sheets with tables: {brief(tables)}. Name one in --sheet, or `sheet=`."
         )
     name = wanted or next(iter(tables), max(previews, key=lambda name: len(previews[name])))
     layout = find_layout(previews[name], Shape.of(previews[name]))
@@ -259,6 +258,8 @@ def _named(path: StrPath, frame: pd.DataFrame, layout: Layout) -> Cells:
     notes = []
     if layout.skipped:
         notes.append(f"The text above the table is left out: {counted(layout.skipped)}.")
+    if layout.units:
+        notes.append(f"Row {layout.start - 1} is taken for the columns' units.")
     if layout.header:
         labels = [tidy_text(header[n]) or f"Unnamed: {n}" for n in kept]
     else:

@@ -27,16 +27,17 @@ class _Statistic(NamedTuple):
 
 _STATISTICS = [
     _Statistic(
-        r"(\S+ )?((sub-?)?totals?|sum)|(sub)?total .{1,30}|summe|gesamt|totale|suma|合計|合计",
-        "all|overall|Σ",
+        r"(grand |sub-?)?totals?|sum|summe|gesamt|totale|suma|合計|合计",
+        r"\S+ ((sub-?)?total|sum)|(sub)?total .{1,30}|all|overall|Σ",
         lambda rows: [rows.sum(), rows.mean()],
     ),
     _Statistic(
-        r"(\S+ )?(mean|average)|(mean|average) .{1,30}|avg|mittelwert|moyenne|promedio|平均",
-        "media",
+        "mean|average|avg|mittelwert|moyenne|promedio|平均",
+        r"\S+ (mean|average)|(mean|average) .{1,30}|media",
         lambda rows: [rows.mean()],
     ),
     _Statistic("median", "50%", lambda rows: [rows.median()]),
+    _Statistic("quartile", "[27]5%|q[13]", lambda rows: [rows.quantile(q) for q in (0.25, 0.75)]),
     _Statistic(
         r"std|st(d|andard)?\.? ?dev(iation)?", r"s\.?d", lambda rows: [rows.std(), rows.std(ddof=0)]
     ),
@@ -79,8 +80,12 @@ def labelled_summaries(cells: pd.DataFrame, names: Iterable[Any], separator: str
         separator: What parts the cells, if they are from a text file.
     """
     texts = {name: cells[name].dropna().astype(TEXT) for name in names}
+    # A long column of categories has few distinct cells, and seldom a label among them.
+    texts = {
+        name: text for name, text in texts.items() if matches(text.drop_duplicates(), _LABEL).any()
+    }
     labels = {name: text[matches(text, _LABEL)] for name, text in texts.items()}
-    if not (labels := {name: found for name, found in labels.items() if len(found)}):
+    if not labels:
         return Summaries([], {})
     unlabelled = cells.copy(deep=False)
     for name, found in labels.items():
@@ -106,6 +111,7 @@ class _Checker:
     table: pd.DataFrame
     is_labelled: NDArray[np.bool_]
 
+    @np.errstate(all="ignore")
     def confirms(self, rows: pd.Index[int], label: str) -> bool:
         """Whether most of the rows that have a label hold the statistic that it names."""
         statistic = next(
