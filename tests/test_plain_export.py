@@ -1,6 +1,9 @@
 """The code that the writer makes: that it is right, and that it reads as a person's would."""
 
+import ast
 import copy
+import importlib
+import inspect
 import math
 import os
 import subprocess
@@ -15,6 +18,7 @@ from hypothesis import strategies as st
 import stgp
 from stgp import Lazy, constant, ephemeral, library, primitive
 from stgp import operators as op
+from stgp.interpreters.exports.layout import lines_of
 from stgp.testing import arguments, primitive_sets, programs
 from tests.samples import set_of
 from tests.test_export import assert_mypy_accepts
@@ -111,7 +115,8 @@ def test_exact_code_ends_as_the_reference_does(stock_programs):
 @given(primitive_sets(), st.data())
 def test_plain_code_of_any_set_agrees_with_the_reference(primitives, data):
     expr = data.draw(programs(primitives))
-    if not any(node.name == "attempt" for node in expr.nodes):  # It would catch an overflow.
+    # One catches an overflow, and the other gives an integer that must be made a float.
+    if not any(node.name in ("attempt", "half") for node in expr.nodes):
         assert_plain_agrees(primitives, expr, [data.draw(arguments(primitives))])
 
 
@@ -205,6 +210,37 @@ def test_no_idiom_brings_in_a_function_that_a_parameter_hides():
         primitives = set_of(members, {param: list[int]}, int)
         assert body_of(text.format(param), primitives).startswith(start)
         assert_plain_agrees(primitives, text.format(param), [([1, 4, 6],)])
+
+
+def test_a_parameter_may_be_an_underscore():
+    primitives = set_of([library.fold, library.add], {"_": int, "xs": list[int]}, int)
+    assert_plain_agrees(primitives, "fold(lambda a, b: add(a, _), _, xs)", [(5, [1, 1])])
+
+
+@primitive(probe=False)
+def popped(items: list[int]) -> int:
+    return items.pop()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "chain(xs, wrap(popped(xs)))",
+        "append(xs, popped(xs))",
+        "append(wrap(length(xs)), popped(xs))",
+    ],
+)
+def test_a_list_is_read_when_the_program_reads_it(text):
+    members = [popped, library.chain, library.wrap, library.append, library.length]
+    assert_plain_agrees(set_of(members, {"xs": list[int]}, list[int]), text, [([1, 2, 3],)])
+
+
+@pytest.mark.parametrize("module", ["fractions", "statistics", "stgp.compiler.records"])
+def test_laying_out_any_function_keeps_its_meaning(module):
+    tree = ast.parse(inspect.getsource(importlib.import_module(module)))
+    for function in (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)):
+        (written,) = ast.parse("\n".join(lines_of([function]))).body
+        assert ast.dump(written) == ast.dump(function)
 
 
 class Tally(stgp.State):

@@ -47,7 +47,7 @@ def test_files_as_people_save_them(data, tmp_path):
         ('{"x": "2", "output": 1}', "line 3: 'x' is str here, but int on line 1"),
         ('{"x": true, "output": 1}', "is bool here"),
         ('{"x": [1, "a"], "output": 1}', "mixes int and str"),
-        ('{"x": null, "output": 1}', "line 3: 'x' is None"),
+        ('{"x": null, "output": 1}', "line 3: 'x' is null"),
         ('{"x": NaN, "output": 1}', "finite"),
         ('{"x": 2, "x": 3, "output": 1}', "twice"),
         ('{"x": 2,', "line 3 is not one whole JSON object"),

@@ -22,6 +22,7 @@ MAX_NESTING = 4
 MAX_KEYS = 32
 MAX_BYTES = 256 << 20
 
+_MOST_QUOTED = 12
 _OUTPUT = re.compile(r"output(\d*)", re.IGNORECASE)
 _VALUE_START = re.compile(r"[^\s,\ufeff]")
 """Between objects there may be commas, and the byte-order marks of files that were joined."""
@@ -100,7 +101,9 @@ def _objects(text: str) -> Iterator[tuple[str, object]]:
 
 def _reason(error: Exception) -> str:
     if isinstance(error, json.JSONDecodeError):
-        return f"{error.msg.removesuffix(' at')} at line {error.lineno}, column {error.colno}"
+        place = f"{error.msg.removesuffix(' at')} at line {error.lineno}, column {error.colno}"
+        found = error.doc[error.pos : error.pos + _MOST_QUOTED].partition("\n")[0]
+        return f"{place}, before {found!r}" if found else place
     return "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
 
 
@@ -168,9 +171,8 @@ def _type_of(value: object, where: str, room: int) -> Type:
             item = merged
         return _EMPTY if item is None else Instance(list, (item,))
     if type(value) not in (bool, int, float, str):
-        raise StgpError(
-            f"{where} is {brief(value)}; it must be a number, true, false, text or a list."
-        )
+        shown = "null" if value is None else brief(value)
+        raise StgpError(f"{where} is {shown}; it must be a number, true, false, text or a list.")
     if isinstance(value, int | float) and not abs(value) <= (
         INT_MAX if type(value) is int else 1e308
     ):

@@ -23,10 +23,13 @@ from stgp.interpreters.exports.syntax import (
     is_atom,
     is_deep,
     loaded,
+    local_name,
     number_of,
     stored,
     substituted,
 )
+
+_UNUSED = local_name("unused", 0)
 
 
 def value_of(block: Block) -> ast.expr | None:
@@ -63,7 +66,7 @@ def discarded(value: ast.expr) -> Block:
         return branch(value.test, discarded(value.body), discarded(value.orelse))
     if is_atom(value):
         return []
-    return [ast.Expr(value) if isinstance(value, ast.Call) else assign("_", value)]
+    return [ast.Expr(value) if isinstance(value, ast.Call) else assign(_UNUSED, value)]
 
 
 @attrs.frozen

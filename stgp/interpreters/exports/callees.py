@@ -12,21 +12,25 @@ from typing import TypeAlias, TypeVar
 
 import attrs
 
-from stgp.interpreters.exports import evidence
+from stgp.interpreters.exports import evidence, runtime
 from stgp.interpreters.exports.blocks import Forwarder
+from stgp.interpreters.exports.counting import StepCounter
 from stgp.interpreters.exports.definitions import Definitions
 from stgp.interpreters.exports.idioms import Idioms
 from stgp.interpreters.exports.syntax import (
     Block,
     call,
+    class_of,
     expression,
     load,
     loaded,
     local_name,
+    number_of,
     parts,
     replaced,
     stored,
     substituted,
+    typed,
 )
 from stgp.interpreters.exports.templates import (
     Template,
@@ -53,7 +57,7 @@ from stgp.types.terms import (
     type_variables,
     walk,
 )
-from stgp.types.values import type_of
+from stgp.types.values import INT_MAX, classes, type_of
 
 Callee: TypeAlias = tuple[list[str], Block]
 """The variable for each argument of a call, and statements that return its result from those."""
@@ -80,7 +84,7 @@ class Callees:
         rng: str | None = None,
         step: str | None = None,
     ) -> None:
-        self.definitions, self.step = definitions, step
+        self.definitions = definitions
         self._state, self._rng = state, rng
         self._nodes = list(dict.fromkeys(node for expr in exprs for node in expr.nodes))
         self._template = functools.cache(functools.partial(template_of, limits=definitions.exact))
@@ -90,7 +94,8 @@ class Callees:
             all(map(self._is_pure, self._nodes)), definitions.exact, variables
         )
         self.idioms = Idioms(self.forwarder.is_free, definitions.namespace.hidden_builtins)
-        self.range_check: set[str] = set()
+        self.steps = StepCounter(step, self.forwarder)
+        self._range_check: str | None = None
         self.preamble: Block = []
         """Statements that must come before all others."""
 
@@ -107,6 +112,26 @@ class Callees:
         if index not in self._names:
             self._names[index] = self.definitions.namespace.fresh(f"adf{index}")
         return self._names[index]
+
+    def in_range(self, value: ast.expr, type_: Type) -> ast.expr:
+        """A primitive's result. In exact code it raises if it is an integer beyond 64 bits."""
+        value, may_be_integer = typed(value, type_), not {int, object}.isdisjoint(classes(type_))
+        if not self.definitions.exact or not may_be_integer or self._fits_64_bits(value):
+            return value
+        self._range_check = self.definitions.refer(runtime.int64)
+        return typed(call(self._range_check, value), type_)
+
+    def _fits_64_bits(self, node: ast.expr) -> bool:
+        match node:
+            case ast.IfExp(_, then, otherwise):
+                return self._fits_64_bits(then) and self._fits_64_bits(otherwise)
+            case ast.Call(ast.Name(name)):
+                return name in ("len", "ord", self._range_check)
+            case ast.Call(ast.Attribute(receiver, "count" | "find" | "index" | "rfind")):
+                return class_of(receiver) in (str, list)
+            case ast.BinOp(_, ast.Mod(), divisor):
+                return self._fits_64_bits(divisor)
+        return (value := number_of(node)) is not None and abs(value) <= INT_MAX
 
     def _is_pure(self, node: Node) -> bool:
         if not isinstance(node, Call):
@@ -188,7 +213,7 @@ class Callees:
     def _is_inferable(self, node: Call, args: Sequence[Expr[object]], slot: Type) -> bool:
         """Whether a type checker is sure to choose the same types as the tree has."""
         return (
-            self.step is None
+            self.steps.name is None
             and node.type == slot
             and all(isinstance(t, Instance | Distinct | Quantity) for t in node.type_args)
             and all(arg.node.type == own for arg, own in zip(args, node.params, strict=True))

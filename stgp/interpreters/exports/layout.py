@@ -185,11 +185,11 @@ def _bracketed(node: ast.expr) -> tuple[str, list[_Item], str] | None:
     """The text up to an opening bracket, what lies within, and the text from the closing one."""
     match node:
         case ast.Call(function, [ast.GeneratorExp() as only], []):
-            return f"{text_of(function)}(", _clauses(only), ")"
+            return f"{_operand(function, _PRIMARY)}(", _clauses(only), ")"
         case ast.Call(function, [only], []) if not isinstance(only, ast.Starred):
-            return f"{text_of(function)}(", _operands(only) or [_Item(only)], ")"
+            return f"{_operand(function, _PRIMARY)}(", _operands(only) or [_Item(only)], ")"
         case ast.Call(function, args, keywords) if args or keywords:
-            return f"{text_of(function)}(", _listed(args, keywords), ")"
+            return f"{_operand(function, _PRIMARY)}(", _listed(args, keywords), ")"
         case ast.Subscript(items, ast.Slice(lower, upper, step)):
             bounds = (lower, ""), (upper, ": " if lower else ":"), (step, ": " if upper else "::")
             ends = [_Item(end, _OR, prefix) for end, prefix in bounds if end]
@@ -302,7 +302,9 @@ def _lines(statement: ast.stmt, depth: int, keyword: str = "if") -> Iterator[str
         case ast.With(managers, body):
             yield f"{indent}with {', '.join(map(text_of, managers))}:"
             yield from lines_of(body, depth + 1)
-        case ast.FunctionDef(name, arguments, body, decorators, result):
+        case ast.FunctionDef(name, arguments, body, decorators, result) if not vars(statement).get(
+            "type_params"
+        ):
             yield from (f"{indent}@{text_of(decorator)}" for decorator in decorators)
             yield from header_lines(
                 name, [text_of(arguments)], text_of(result) if result else None, depth

@@ -93,7 +93,10 @@ def plain_module(
         for placeholder, own, expr in zip(placeholders, names, exprs, strict=True)
     }
     last = [substituted(each, values) for each in ast.parse(ending(placeholders)).body]
-    block = [*ast.parse("\n".join(opening)).body, *body.region(exprs, names, last)]
+    block = [
+        *ast.parse("\n".join(opening)).body,
+        *body.assigning(dict(zip(names, exprs, strict=True)), last),
+    ]
     listed = [f"{param}: {annotation}" for param, annotation in params.items()]
     return _assembled(definitions, [], [_written(name, listed, result, block, callees)])
 
@@ -129,7 +132,7 @@ def _function(name: str, expr: Expr[object], convention: Convention, names: Defi
     state = signature.state.name if signature.state else None
     callees = Callees(names, [expr], convention.positions, state, rng, step)
     variables = {variable: load(variable) for variable in convention.positions}
-    block = Body(callees, variables, signature.result).whole(expr)
+    block = Body(callees, variables, signature.result).returning(expr)
     if signature.result == NONE:
         block = redirected(block, discarded)
     if step:

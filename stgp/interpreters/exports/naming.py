@@ -116,7 +116,9 @@ class _Namer:
 
     def _chosen(self, local: str, binder: ast.AST, names: Mapping[str, str]) -> str:
         if local not in self._read and not isinstance(binder, ast.arg | ast.FunctionDef):
-            return "_"
+            return next(
+                name for count in itertools.count(1) if (name := "_" * count) not in self._taken
+            )
         wanted = [*self._by_origin(local, binder, names), *self._by_type(local)]
         numbered = (f"{wanted[0]}{count}" for count in itertools.count(2))
         used = set(names.values())

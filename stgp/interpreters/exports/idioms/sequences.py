@@ -100,7 +100,9 @@ def displays(node: ast.AST) -> ast.expr | None:
             return replaced(node, elts=[each for item in items for each in _spread(item)])
         # [a] + items  ->  [a, *items], and items + [a]  ->  [*items, a]
         case ast.BinOp(left, ast.Add(), right) if class_of(left) is class_of(right) is list:
-            if isinstance(left, ast.List) or (isinstance(right, ast.List) and is_atom(left)):
+            # Unpacking copies `items` at once, so nothing after it may be able to change them.
+            is_plain = isinstance(right, ast.List) and all(map(is_atom, right.elts))
+            if isinstance(left, ast.List) or is_plain:
                 return ast.List(
                     [ast.Starred(each, ast.Load()) for each in (left, right)], ast.Load()
                 )
