@@ -151,6 +151,20 @@ READABLE = {
             total, count = total + number, count + 1
         return total / count
     """,
+    "fold(lambda a, b: if_(contains(a, b), a, append(a, b)), empty(), numbers)": """
+        result: list[int] = []
+        for number in numbers:
+            if number not in result:
+                result.append(number)
+        return result
+    """,
+    "fold(lambda a, b: concat(a, concat(b, '.')), '', words(text))": """
+        result = ""
+        for word in text.split():
+            result += f"{word}."
+        return result
+    """,
+    "scan(lambda a, b: max(a, b), numbers)": "return list(itertools.accumulate(numbers, max))",
     "iterate_until(lambda a: less(a, 10), lambda a: quotient(a, 10), n)": """
         current = n
         while current >= 10:
@@ -210,6 +224,30 @@ def test_no_idiom_brings_in_a_function_that_a_parameter_hides():
         primitives = set_of(members, {param: list[int]}, int)
         assert body_of(text.format(param), primitives).startswith(start)
         assert_plain_agrees(primitives, text.format(param), [([1, 4, 6],)])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "scan_from(lambda a, b: append(a, b), empty(), xs)",
+        "unfold(lambda a: less(2, length(a)), lambda a: append(a, 2), empty())",
+        "pair(xs, fold(lambda a, b: append(a, b), xs, xs))",
+        "pair(xs, fold(lambda a, b: if_(less(b, 2), xs, append(a, b)), empty(), xs))",
+    ],
+)
+def test_a_list_that_something_else_holds_is_not_extended_in_place(text):
+    members = [
+        library.scan_from,
+        library.unfold,
+        library.fold,
+        library.append,
+        library.empty,
+        library.pair,
+    ]
+    members += [library.less, library.length, library.if_, constant(2)]
+    types = [int, bool, list[list[int]], tuple[list[int], list[int]]]
+    primitives = set_of(members, {"xs": list[int]}, object, types=types)
+    assert ".append(number)" not in assert_plain_agrees(primitives, text, [([1, 2, 3],)])
 
 
 def test_a_parameter_may_be_an_underscore():

@@ -93,20 +93,23 @@ def python_source(
     params = dict(zip(columns, identifiers(columns.values(), _RESERVED), strict=True))
     names = Definitions(["predict", *params.values()], exact=False)
     annotations = dict.fromkeys(params.values(), "object")
+    numeric = {feature.column for feature in features.values() if feature.kind == "number"}
     variables, flags, fills = {}, [], []
     for variable, feature in features.items():
         param = params[feature.column]
+        if feature.column in numeric and feature.kind != "level":
+            is_missing = f"{param} is None or {names.refer(math, 'math')}.isnan({param})"
+        else:
+            key = f"{names.refer(feature.key, user=cells.__name__)}({param})"
+            is_missing = f"not {key}"
         if feature.kind == "number":
             annotations[param], variables[variable] = "float | None", param
-            is_nan = f"{names.refer(math, 'math')}.isnan({param})"
-            fills.append(f"if {param} is None or {is_nan}: {param} = {feature.fill!r}")
-            continue
-        key = f"{names.refer(feature.key, user=cells.__name__)}({param})"
-        if feature.kind == "level":
+            fills.append(f"if {is_missing}: {param} = {feature.fill!r}")
+        elif feature.kind == "level":
             variables[variable] = f"{key} == {feature.key(feature.level)!r}"
         else:
             variables[variable] = names.namespace.fresh(f"no_{param}")
-            flags.append(f"{variables[variable]} = not {key}")
+            flags.append(f"{variables[variable]} = {is_missing}")
     scores = names.namespace.fresh("scores")
 
     def ending(values: Sequence[str]) -> str:

@@ -13,12 +13,12 @@ import attrs
 from stgp.interpreters.exports.blocks import discarded, redirected, value_of
 from stgp.interpreters.exports.callees import Callees
 from stgp.interpreters.exports.deferred import Deferred, Splicer
-from stgp.interpreters.exports.layout import text_of
 from stgp.interpreters.exports.syntax import (
     Block,
     assign,
     call,
     expression,
+    is_atom,
     load,
     substituted,
     typed,
@@ -32,8 +32,6 @@ from stgp.types.terms import NONE, Instance, Type
 
 _MOST_NESTING = 12
 """Branches and loops that lie deeper are left as calls, since Python limits nested blocks."""
-_LONGEST_REPEATED = 14
-"""A longer expression that a program repeats is given a name."""
 
 
 @attrs.frozen
@@ -79,7 +77,7 @@ class Body(Visitor[Block]):
         body, block, names = self, list[ast.stmt](), list[str]()
         for expr in _repeated(exprs, self.computed) if self.callees.forwarder.is_free else ():
             own = body._value(expr, expr.node.type)
-            if not (value := value_of(own)) or len(text_of(value)) > _LONGEST_REPEATED:
+            if not _is_trivial(value_of(own)):
                 names.append(self.callees.fresh(""))
                 block = self._assigned(block, names[-1], own, expr.node.type)
                 body = attrs.evolve(body, computed={**body.computed, expr: names[-1]})
@@ -182,6 +180,16 @@ class Body(Visitor[Block]):
             own = self._lambda(function.node, function.children[0], is_kept=False)
             block.append(own.definition(self.callees.branch(index), self.callees))
         return self.callees.steps.joined(block, self.returning(args[-1]))
+
+
+def _is_trivial(value: ast.expr | None) -> bool:
+    """Whether an expression is too quick to read and to compute to deserve a name."""
+    match value:
+        case ast.Call(ast.Name("len" | "abs" | "float"), [operand]) | ast.UnaryOp(_, operand):
+            return is_atom(operand)
+        case ast.BinOp(left, _, right) | ast.Subscript(left, right) | ast.Compare(left, _, [right]):
+            return is_atom(left) and is_atom(right)
+    return value is not None and is_atom(value)
 
 
 def _is_closed(expr: Expr[object]) -> bool:

@@ -158,7 +158,7 @@ class Splicer:
         function = self.deferred[name]
         value = self.callees.steps.as_expression(function.block)
         result: ast.expr
-        if value is None or is_deep(value) or (self.is_inlined and _needs_types(function, value)):
+        if value is None or is_deep(value) or (self.is_inlined and _needs_types(value)):
             result = load(self._defined(name, function))
         else:
             result = ast.Lambda(_arguments(list(map(ast.arg, function.params))), value)
@@ -170,6 +170,6 @@ class Splicer:
         return own
 
 
-def _needs_types(function: Deferred, value: ast.expr) -> bool:
-    """Whether it is more than mypy can infer, as an argument of one of Python's own functions."""
-    return len(function.params) > 1 or any(isinstance(p, ast.Lambda) for p in ast.walk(value))
+def _needs_types(value: ast.expr) -> bool:
+    """Whether a lambda with this body is more than mypy can infer for a generic function."""
+    return any(isinstance(p, ast.Lambda) for p in ast.walk(value))

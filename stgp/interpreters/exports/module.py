@@ -26,6 +26,7 @@ from stgp.interpreters.exports.syntax import (
     load,
     loaded,
     replaced,
+    stored,
     substituted,
     typed,
 )
@@ -155,7 +156,9 @@ def _function(name: str, expr: Expr[object], convention: Convention, names: Defi
 def _written(name: str, params: Sequence[str], result: str, block: Block, callees: Callees) -> str:
     definitions = callees.definitions
     has_docstring = ast.get_docstring(ast.Module(block, [])) is not None
-    block = [*block[:has_docstring], *callees.preamble, *block[has_docstring:]]
+    read = set(loaded(*block))
+    preamble = [each for each in callees.preamble if read.issuperset(stored(each))]
+    block = [*block[:has_docstring], *preamble, *block[has_docstring:]]
     block = Shaper(callees.forwarder, callees.fresh, definitions.literals.type)(block, 1)
     block = with_names(block or [ast.Pass()], definitions.namespace)
     return "\n".join([*header_lines(name, params, result, 0), *lines_of(block, 1)])

@@ -141,11 +141,13 @@ class _Namer:
             case ast.BinOp(_, ast.Add(), ast.Constant(1)):
                 yield "count"
             case ast.BinOp(_, operator) as update if type(operator) in _BY_UPDATE:
-                if _class(self._types.get(local) or type_of(update)) is not list:
+                if _class(self._types.get(local) or type_of(update)) not in (list, str):
                     yield _BY_UPDATE[type(operator)]
             case ast.Call() as update:
                 yield from _value_names(update)
-        if hint in ("state", "start"):
+        if hint == "start":
+            yield "result"
+        elif hint == "state":
             yield from ("current", "previous")
         elif hint == "states":
             yield from ("results", hint)

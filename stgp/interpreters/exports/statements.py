@@ -22,6 +22,7 @@ from stgp.interpreters.exports.syntax import (
     load,
     parts,
     replaced,
+    stored,
     type_of,
     typed,
     with_children,
@@ -42,9 +43,12 @@ class Shaper:
     fresh: Callable[[str], str]
     spell: Callable[[Type], str]
     _assigned: set[str] = attrs.Factory(set)
+    _own_lists: set[str] = attrs.Factory(set)
+    """Variables whose lists nothing else holds while a loop extends them."""
 
     def __call__(self, block: Block, depth: int) -> Block:
         """A block, as it is to be written at some depth of indentation."""
+        self._own_lists.update(_unshared_lists(block))
         return [each for statement in block for each in self._shaped(statement, depth)]
 
     def _shaped(self, statement: ast.stmt, depth: int) -> Block:
@@ -80,6 +84,20 @@ class Shaper:
             case ast.Assign([ast.Name() as target], ast.BinOp(left, operator, right) as value):
                 if _is_kept(target, left) and class_of(value) in (int, float):
                     return [ast.AugAssign(target, operator, right)]
+            case ast.Assign(
+                [ast.Name() as target], ast.JoinedStr([ast.FormattedValue(first), *rest]) as text
+            ):
+                if _is_kept(target, first):
+                    return [ast.AugAssign(target, ast.Add(), _alone(replaced(text, values=rest)))]
+            case ast.Assign([ast.Name(name) as target], ast.List([ast.Starred(first), item])):
+                if (
+                    name in self._own_lists
+                    and _is_kept(target, first)
+                    and not isinstance(item, ast.Starred)
+                ):
+                    return [
+                        ast.Expr(ast.Call(ast.Attribute(first, "append", ast.Load()), [item], []))
+                    ]
             case ast.Assign([target], ast.IfExp(test, then, otherwise) as value):
                 is_update = _is_kept(target, then) or _is_kept(target, otherwise)
                 if is_update or _is_complex(value, depth):
@@ -143,9 +161,49 @@ class Shaper:
         return with_children(node, self._explicit)
 
 
-def _is_kept(target: ast.expr, value: ast.expr) -> bool:
+def _is_kept(target: ast.expr, value: ast.AST) -> bool:
     """Whether assigning a value to a target would change nothing."""
     return isinstance(target, ast.Name) and is_same(load(target.id), value)
+
+
+def _alone(text: ast.JoinedStr) -> ast.expr:
+    """An f-string, or its piece if it has only one."""
+    match text.values:
+        case [ast.FormattedValue(only) | (ast.Constant() as only)]:
+            return only
+    return text
+
+
+def _unshared_lists(block: Block) -> Iterator[str]:
+    """The variables that start as new lists, which a loop then reads but never passes on."""
+    for at, statement in enumerate(block):
+        match statement:
+            case ast.Assign([ast.Name(name)], ast.List()):
+                loops = [each for each in block[at + 1 :] if name in stored(each)]
+                if len(loops) == 1 and not any(_shares(part, name) for part in parts(loops)):
+                    yield name
+
+
+def _shares(node: ast.AST, name: str) -> bool:
+    """Whether a node may give a variable's list to something else, or the variable another list."""
+    match node:
+        case ast.Assign([target], value) if name in stored(target):
+            return not all(
+                isinstance(arm, ast.List) or _is_kept(target, arm) for arm in _arms(value)
+            )
+        case ast.IfExp() | ast.Subscript() | ast.Starred() | ast.Compare() | ast.UnaryOp():
+            return False
+        case (
+            ast.If() | ast.comprehension() | ast.Call(ast.Name("len" | "sum" | "min" | "max"), [_])
+        ):
+            return False
+    children = (arm for child in ast.iter_child_nodes(node) for arm in _arms(child))
+    return any(isinstance(child, ast.Name) and child.id == name for child in children)
+
+
+def _arms(node: ast.AST) -> list[ast.AST]:
+    """The expressions that a conditional expression may give."""
+    return [*_arms(node.body), *_arms(node.orelse)] if isinstance(node, ast.IfExp) else [node]
 
 
 def _is_empty_list(node: ast.AST) -> bool:

@@ -118,8 +118,12 @@ def displays(node: ast.AST) -> ast.expr | None:
             is_identity = is_same(key.body, load(key.args.args[0].arg))
             return replaced(node, keywords=[]) if is_identity else None
         # lambda a: len(a)  ->  len
-        case ast.Lambda(ast.arguments(args=[param]), body) if _is_len(body, load(param.arg)):
-            return expression("len")
+        case ast.Lambda(
+            ast.arguments(args=params),
+            ast.Call(ast.Name("len" | "min" | "max") as function, args, []),
+        ):
+            is_direct = list(map(ast.unparse, args)) == [param.arg for param in params]
+            return function if is_direct else None
     return None
 
 
