@@ -35,6 +35,7 @@ __all__ = [
     "StepLimitError",
     "StgpError",
     "SufficiencyError",
+    "Total",
     "TypeMismatchError",
     "Unit",
     "Variable",
@@ -53,6 +54,7 @@ __all__ = [
     "resume",
     "signature",
     "simplify",
+    "solve",
 ]
 
 if TYPE_CHECKING:
@@ -83,9 +85,11 @@ if TYPE_CHECKING:
     from stgp.interpreters.program import Program
     from stgp.operators.simplification import simplify
     from stgp.primitive_set import PrimitiveSet
+    from stgp.solving.portfolio import solve
     from stgp.trees.constants import constant, ephemeral
     from stgp.trees.decorator import primitive
     from stgp.trees.expr import Expr
+    from stgp.trees.inverses import Total
     from stgp.trees.nodes import BranchCall, Call, Constant, Definitions, Lambda, Variable
     from stgp.trees.primitive import Primitive
     from stgp.trees.signature import signature
@@ -102,6 +106,7 @@ else:
         "trees.visitor",
         "trees.expr",
         "trees.signature",
+        "trees.inverses",
         "trees.primitive",
         "trees.decorator",
         "trees.constants",
@@ -120,6 +125,7 @@ else:
         "engine.definition",
         "engine.evolve",
         "engine.search",
+        "solving.portfolio",
         "experiments.results",
         "experiments.running",
     ]

@@ -3,9 +3,6 @@ import json
 import pytest
 
 from stgp.synthesis import synthesize
-from stgp.synthesis.attempts import AttemptPlan, attempt
-from stgp.synthesis.examples import read_examples
-from stgp.synthesis.goal import Goal
 
 
 def solution(source):
@@ -58,13 +55,6 @@ def test_the_command_with_several_outputs_and_awkward_text(tmp_path, cli, rng):
     cli("synth", path, "--out", path, "--force").refuses("is the input")
 
 
-def test_evolution_improves_on_its_seeds():
-    examples = read_examples([{"n": n, "output": n**5 + 3 * n**2 + n} for n in range(-12, 13)])
-    found = attempt(Goal(examples.inputs, examples.outputs[0]), AttemptPlan(0, 2, 1, 600))
-    assert found.generation > 0
-    assert found.evaluations > 400
-
-
 @pytest.mark.parametrize(("scale", "offset"), [(1.0, 0.5), (1.8, 32.0), (0.00013, 0.0)])
 def test_the_constants_of_a_linear_law_are_found(scale, offset):
     rows = [{"x": x, "output": x * scale + offset} for x in (1e9, 2.5e9, 4e9, 7e9 + 1, 9e9)]
@@ -94,9 +84,8 @@ def some_numbers(rng):
 )
 def test_the_outputs_tell_what_comes_of_each_item(draw, law, rng):
     given = [draw(rng) for _ in range(200)]
-    examples = read_examples([{"x": x, "output": law(x)} for x in given[:100]])
-    goal = Goal(examples.inputs, examples.outputs[0])
-    program = goal.primitives.compile(attempt(goal, AttemptPlan(0, 1, 1, 600)).expr)
+    found = synthesize([{"x": x, "output": law(x)} for x in given[:100]], seed=1, workers=1)
+    program = solution(found.source)
     assert list(map(program, given[100:])) == list(map(law, given[100:]))
 
 

@@ -75,7 +75,7 @@ def _report(found: Synthesis) -> dict[str, object]:
         "details": {
             "all_met": found.solved,
             "examples": found.examples,
-            "held_back": found.held_back,
+            "methods": found.methods,
             "unmet": found.unmet,
         },
     }

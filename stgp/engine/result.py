@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping, Sequence
-from typing import Any, Generic, ParamSpec, TypeVar
+from typing import Any, Generic, Literal, ParamSpec, TypeAlias, TypeVar
 
 import attrs
 
@@ -21,6 +21,8 @@ from stgp.interpreters.routing import TOO_LITTLE_WORK
 
 P = ParamSpec("P")
 R_co = TypeVar("R_co", covariant=True)
+
+Method: TypeAlias = Literal["enumeration", "deduction", "evolution"]
 
 
 def reported_scores(
@@ -64,6 +66,7 @@ class Result(Generic[P, R_co]):
     _grid: Mapping[tuple[int, ...], Entry] | None
     save_error: str | None = None
     """Why the run's folder does not hold its end, if it does not."""
+    _method: Method = "evolution"
 
     @functools.cached_property
     def interpreter_reason(self) -> str:
@@ -90,6 +93,24 @@ class Result(Generic[P, R_co]):
     def solved(self) -> bool:
         """Whether `best` meets the target, with no counterexample."""
         return self._progress.solved_in is not None
+
+    @property
+    def method(self) -> Method | None:
+        """What found the solution, if there is one. Only `solve` has other ways than evolution."""
+        return self._method if self.solved else None
+
+    def after(
+        self, evaluations: int, seconds: float, method: Method, stopped: StopReason
+    ) -> Result[P, R_co]:
+        """For `solve`: this result as the end of a longer search, by some method."""
+        total = self.evaluations + evaluations
+        return attrs.evolve(
+            self,
+            history=(attrs.evolve(self.history[-1], evaluations=total, seconds=seconds),),
+            progress=attrs.evolve(self._progress, evaluations=total),
+            method=method,
+            stopped="target" if self.solved else stopped,
+        )
 
     @property
     def solved_in(self) -> int | None:

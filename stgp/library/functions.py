@@ -1,6 +1,5 @@
 """Primitives that take an evolved lambda."""
 
-import functools
 import itertools
 from collections.abc import Callable
 from typing import TypeVar
@@ -25,7 +24,10 @@ def filter_(test: Callable[[T], bool], items: list[T]) -> list[T]:
 
 @primitive
 def fold(function: Callable[[U, T], U], start: U, items: list[T]) -> U:
-    return functools.reduce(function, items, start)
+    state = start
+    for item in items:
+        state = function(state, item)
+    return state
 
 
 @primitive
@@ -75,6 +77,17 @@ def drop_while(test: Callable[[T], bool], items: list[T]) -> list[T]:
 
 
 @primitive
+def map_adjacent(function: Callable[[T, T], U], items: list[T]) -> list[U]:
+    """The function of each item and the next."""
+    return [function(item, following) for item, following in itertools.pairwise(items)]
+
+
+@primitive(raises=IndexError)
+def find_first(test: Callable[[T], bool], items: list[T]) -> T:
+    return [item for item in items if test(item)][0]  # noqa: RUF015 - `next` raises StopIteration.
+
+
+@primitive
 def find_index(test: Callable[[T], bool], items: list[T]) -> int:
     """That of the first item to pass the test, or -1."""
     return next((index for index, item in enumerate(items) if test(item)), -1)
@@ -103,4 +116,4 @@ HIGHER_ORDER: Group = (
     any_,
     all_,
 )
-MORE_HIGHER_ORDER: Group = (drop_while, find_index, min_by, max_by)
+MORE_HIGHER_ORDER: Group = (drop_while, map_adjacent, find_first, find_index, min_by, max_by)

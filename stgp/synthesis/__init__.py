@@ -1,5 +1,5 @@
 """Examples in, a typed Python function out."""
 
-from stgp.synthesis.portfolio import Synthesis, synthesize
+from stgp.synthesis.synthesizing import Synthesis, synthesize
 
 __all__ = ["Synthesis", "synthesize"]

@@ -11,6 +11,9 @@ from stgp.errors import StgpError, brief, suggestion
 from stgp.signatures import signature_of
 from stgp.trees.signature import Signature
 
+UNBOUNDED = 1 << 60
+"""The length of a range that stands for all the integers on one side of a number."""
+
 
 @attrs.frozen
 class Total:

@@ -163,19 +163,26 @@ class Primitive(Generic[Builder_co, Function_co]):
     @property
     def home(self) -> tuple[str, str] | None:
         """The module and name under which the decorator left this primitive, if it did."""
-        module = getattr(self.function, "__module__", None)
-        name = getattr(self.function, "__qualname__", "")
+        is_there = self._bearer_of_name() is self
+        return (self.function.__module__, self.function.__qualname__) if is_there else None
+
+    def _bearer_of_name(self) -> object:
+        """What the function's module holds under the function's name, if anything."""
+        module, name = (getattr(self.function, key, "") for key in ("__module__", "__qualname__"))
         try:
-            found = pkgutil.resolve_name(f"{module}:{name}")
+            return pkgutil.resolve_name(f"{module}:{name}")
         except (ImportError, AttributeError, ValueError):
             return None
-        return (str(module), name) if found is self else None
 
     def __reduce__(self) -> tuple[object, ...]:
         # The decorator took the function's name, so pickle could not find the function by it.
         if self.home is not None:
             return pkgutil.resolve_name, (":".join(self.home),)
-        return functools.partial(Primitive, **attrs.asdict(self, recurse=False)), ()
+        fields, original = attrs.asdict(self, recurse=False), self._bearer_of_name()
+        if isinstance(original, Primitive) and original.function is self.function:
+            del fields["function"]  # This is that primitive, with another name or other options.
+            return functools.partial(attrs.evolve, original, **fields), ()
+        return functools.partial(Primitive, **fields), ()
 
 
 AnyPrimitive: TypeAlias = Primitive[Callable[..., object], Callable[..., object]]

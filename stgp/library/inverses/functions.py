@@ -20,6 +20,11 @@ def _zipped(
     return _mapped(result, min(firsts, seconds, key=len))
 
 
+@functions.map_adjacent.inverse
+def _between_items(result: list[object], items: list[object]) -> list[list[object]]:
+    return _mapped(result, items[1:])
+
+
 @functions.scan.inverse
 def _scanned(result: list[object], items: list[object]) -> list[list[object]]:
     return [result[1:]] if len(result) == len(items) and result[:1] == items[:1] else []
@@ -69,6 +74,11 @@ def _found(result: int, items: list[object]) -> list[list[bool]]:
     if not -1 <= result < len(items):
         return []
     return [[False] * len(items) if result == -1 else [False] * result + [True]]
+
+
+@functions.find_first.inverse
+def _found_item(result: object, items: list[object]) -> list[list[bool]]:
+    return _found(items.index(result), items)
 
 
 @functions.sum_of.inverse

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from stgp.library import lists
-from stgp.trees.inverses import Total
+from stgp.trees.inverses import UNBOUNDED, Total
 
 
 def starts_of(part: Sequence[object], whole: Sequence[object]) -> Iterator[int]:
@@ -32,14 +32,14 @@ def backwards(result: Sequence[object]) -> list[Sequence[object]]:
 @lists.take.inverse
 def ends_of_prefix(result: Sequence[object], items: Sequence[object]) -> Iterable[object]:
     if result == items:
-        return range(len(items), 1 << 62) if items else [...]
+        return range(len(items), UNBOUNDED) if items else [...]
     return [len(result), len(result) - len(items)] if after(items, result) else []
 
 
 @lists.drop.inverse
 def starts_of_suffix(result: Sequence[object], items: Sequence[object]) -> Iterable[object]:
     if not result:
-        return range(len(items), 1 << 62) if items else [...]
+        return range(len(items), UNBOUNDED) if items else [...]
     return [len(items) - len(result), -len(result)] if before(items, result) else []
 
 
@@ -53,12 +53,6 @@ def bounds(result: Sequence[object], items: Sequence[object]) -> Iterable[object
 @lists.item_at.inverse
 def _indexes(result: object, items: list[object]) -> list[int]:
     return [index for index, item in enumerate(items) if item == result]
-
-
-@lists.head.inverse
-def _any_list_of_one(result: object) -> list[list[object]]:
-    """Not every list that starts so, but the one that a filter for that item gives."""
-    return [[result]]
 
 
 @lists.wrap.inverse
@@ -100,7 +94,7 @@ def _differences(result: list[float]) -> list[list[float]]:
 @lists.below.inverse
 def _stop(result: list[int]) -> Iterable[int]:
     if not result:
-        return range(-(1 << 62), 1)
+        return range(-UNBOUNDED, 1)
     return [len(result)] if result == list(range(len(result))) else []
 
 
@@ -120,7 +114,7 @@ def _first_and_last(result: list[int]) -> list[object]:
 def _stops(result: list[int], start: int, step: int) -> Iterable[int]:
     if step <= 0 or result != list(range(start, start + step * len(result), step)):
         return []
-    return range(result[-1] + 1, result[-1] + step + 1) if result else range(-(1 << 62), start + 1)
+    return range(result[-1] + 1, result[-1] + step + 1) if result else range(-UNBOUNDED, start + 1)
 
 
 @lists.pair.inverse

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 
 from stgp.library import logic, numbers
-from stgp.types.values import INT_MAX, INT_MIN
+from stgp.trees.inverses import UNBOUNDED
 
 
 @numbers.add.inverse
@@ -34,7 +34,9 @@ def _factor(result: float, a: float) -> list[object]:
 @numbers.div.inverse
 @numbers.plain_div.inverse
 def _divisor(result: float, a: float) -> list[object]:
-    return [...] if a == result == 0 else [a / result]
+    if a == 0:
+        return [...] if result == 0 else []
+    return [a / result]
 
 
 @numbers.div.inverse
@@ -61,14 +63,14 @@ def _integer_dividends(result: int, b: int) -> Iterable[int]:
 @numbers.min_.inverse
 def _no_less(result: float, a: float) -> Iterable[object]:
     if a == result:
-        return range(result, INT_MAX) if isinstance(result, int) else [...]
+        return range(result, result + UNBOUNDED) if isinstance(result, int) else [...]
     return [result] if a > result else []
 
 
 @numbers.max_.inverse
 def _no_greater(result: float, a: float) -> Iterable[object]:
     if a == result:
-        return range(INT_MIN + 2, result + 1) if isinstance(result, int) else [...]
+        return range(result - UNBOUNDED, result + 1) if isinstance(result, int) else [...]
     return [result] if a < result else []
 
 
@@ -100,6 +102,23 @@ def _logarithm(result: float) -> list[float]:
 @numbers.plain_log.inverse
 def _exponential(result: float) -> list[float]:
     return [math.exp(result)]
+
+
+@logic.less.inverse
+def _above(result: bool, a: float) -> Iterable[object]:
+    if not isinstance(a, int):
+        return []
+    return range(a + 1, a + UNBOUNDED) if result else range(a - UNBOUNDED, a + 1)
+
+
+@logic.at_most.inverse
+def _not_below(result: bool, a: float) -> Iterable[object]:
+    return _above(result, a - 1)
+
+
+@logic.equal.inverse
+def _same(result: bool, a: object) -> list[object]:
+    return [a if result else ...]
 
 
 @logic.not_.inverse

@@ -1,0 +1,158 @@
+"""The rule that learns conditions over partial solutions.
+
+An *answer* is a program that is right on some of a goal's rows. A condition that holds only on such
+rows sends them to the answer, and the other rows become a goal of their own. So a chain of
+conditions is built one at a time, and each branch may be deduced in any way.
+"""
+
+from __future__ import annotations
+
+import collections
+import itertools
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from stgp import library
+from stgp.deduction.context import weight
+from stgp.deduction.cost import BRANCH_COST, cost
+from stgp.deduction.givens import Given
+from stgp.deduction.goal import Goal
+from stgp.deduction.inverting import Step
+from stgp.deduction.language import Tree
+from stgp.deduction.predicates import Mask, Test, tests_within
+from stgp.deduction.search import Deduction, Task, efforts
+from stgp.deduction.wants import accepts, identity
+from stgp.trees.expr import Expr
+from stgp.trees.inverses import Total
+from stgp.types.terms import BOOL
+
+_BITS_OF_A_NODE = 4.0
+_MOST_CONSTANT_ANSWERS = 4
+_FIRST_EFFORT = 6000
+
+
+class _Split(NamedTuple):
+    penalty: float
+    test: Test
+    answer: Tree
+
+
+def split_by_condition(search: Deduction, goal: Goal) -> Task:
+    """Open a goal for the rows that are left by each likely pair of an answer and a condition."""
+    if len(goal.wanted) < 2 or any(isinstance(want, Total) for want in goal.wanted.values()):
+        return
+    if goal.type == BOOL:
+        yield from _offer_tests(search, goal)
+        return
+    if goal.type not in search.language.branches:
+        return
+    cheapest: dict[bytes, float] = {}
+    for effort in efforts(_FIRST_EFFORT):
+        yield effort
+        breadth = math.sqrt(effort / _FIRST_EFFORT)
+        splits = [
+            _Split(_penalty(test, answer, right), test, answer)
+            for answer, right in _answers(search, goal, effort, breadth)
+            for test in tests_within(goal, right, effort, breadth)
+        ]
+        splits.sort(key=lambda split: split.penalty)
+        for split in splits[: int(2 * breadth)]:
+            key, price = split.test.holds.tobytes(), cost(split.test.tree) + cost(split.answer)
+            if price < cheapest.get(key, math.inf):
+                cheapest[key] = price
+                _open_rest(search, goal, split, math.log2(len(cheapest)))
+
+
+def _open_rest(search: Deduction, goal: Goal, split: _Split, penalty: float) -> None:
+    test, branch = split.test, search.language.branches[goal.type]
+
+    def wrap(rest: Tree) -> Tree:
+        arms = (rest, split.answer) if test.is_negated else (split.answer, rest)
+        return Expr.of(branch, [test.tree, *arms])
+
+    wanted = dict(itertools.compress(goal.wanted.items(), ~test.holds))
+    price = BRANCH_COST + cost(test.tree) + cost(split.answer)
+    search.open(goal.inside(wrap, goal.type, wanted, price, split.penalty + penalty))
+
+
+def _penalty(test: Test, answer: Tree, right: Mask) -> float:
+    """A split is likely if it takes all the answer's rows, and luck would hardly do that."""
+    total, good, taken = len(right), int(right.sum()), int(test.holds.sum())
+    evidence = math.log2(math.comb(total, taken)) - math.log2(math.comb(good, taken))
+    price = _BITS_OF_A_NODE * (cost(test.tree) + (answer.size - 1) / 3)
+    doubt = price / (evidence + 4)
+    return min(doubt + 2 * doubt**2, 6) + (1 - taken / good) + (1 - taken / total) / 2
+
+
+def _answers(
+    search: Deduction, goal: Goal, effort: int, breadth: float
+) -> Iterator[tuple[Tree, Mask]]:
+    """Programs that are right on some of a goal's rows and wrong on others, and those rows."""
+    rows, seen = goal.context.rows, set()
+    misses = search.near_misses if goal is search.root else {}
+    nearest = sorted(misses, key=lambda tree: (misses[tree], cost(tree)))[: int(breadth) + 1]
+    for tree in (*_constant_answers(goal), *_enumerated_answers(goal, effort, breadth), *nearest):
+        column = rows.column(tree)
+        right = np.array([accepts(w, column[row], goal.slack) for row, w in goal.wanted.items()])
+        rows.clock.work += len(right) / 2
+        if right.all():
+            search.offer(goal, tree)
+        elif right.any() and right.tobytes() not in seen:
+            seen.add(right.tobytes())
+            search.note(goal, tree)
+            yield tree, right
+
+
+def _constant_answers(goal: Goal) -> Iterator[Tree]:
+    """The values that are wanted most often, and that of the shortest row, as a base case."""
+    rows, exact = goal.context.rows, goal.exact
+    keys = {row: identity((value,)) for row, value in exact.items()}
+    values = {key: exact[row] for row, key in keys.items()}
+    counts = collections.Counter(keys.values()).most_common(_MOST_CONSTANT_ANSWERS)
+    chosen = [key for key, count in counts if count > max(1, len(keys) / 20) or len(values) <= 4]
+    if keys:
+        chosen.append(keys[min(keys, key=lambda row: weight(rows.values[row]))])
+    leaves = (rows.language.constant(values[key], goal.type) for key in dict.fromkeys(chosen))
+    return filter(None, leaves)
+
+
+def _enumerated_answers(goal: Goal, effort: int, breadth: float) -> Iterator[Tree]:
+    """The bank's programs that are right on the most rows of the sample, for their size."""
+    index = goal.context.index(goal.type)
+    hits = index.hits(effort, goal.sampled, goal.slack)
+    counts = hits.sum(axis=1)
+    merits = counts / (1.0 + index.sizes[: len(hits)])
+    places = np.flatnonzero(counts >= min(2, len(goal.sampled) // 3))
+    chosen: list[int] = []
+    for place in places[np.argsort(-merits[places], kind="stable")][:100].tolist():
+        if len(chosen) < 1 + breadth and not any((hits[place] <= hits[c]).all() for c in chosen):
+            chosen.append(place)
+    return (goal.context.bank.expr(index.programs.ids[place]) for place in chosen)
+
+
+def _offer_tests(search: Deduction, goal: Goal) -> Task:
+    """A boolean needs no branch. A test that implies its value is joined to the rest by logic."""
+    if len(goal.exact) < len(goal.wanted):
+        return
+    language, tried = search.language, set()
+    wanted = np.array(list(goal.exact.values()), bool)
+    steps = [
+        Step(search, goal, call, inverse)
+        for call, inverse in language.inverses(BOOL)
+        if [call.params[at] for at in inverse.given] == [BOOL]
+    ]
+    for effort in efforts(_FIRST_EFFORT) if 0 < wanted.sum() < len(wanted) else ():
+        yield effort
+        breadth = math.sqrt(effort / _FIRST_EFFORT)
+        for value in True, False:
+            for test in tests_within(goal, wanted == value, effort, breadth):
+                is_negated = test.is_negated == value
+                tree = language.apply(library.not_, test.tree) if is_negated else test.tree
+                if tree and tree not in tried:
+                    tried.add(tree)
+                    search.offer(goal, tree)
+                    for step in steps:
+                        step.follow([Given.of(tree, goal.context)])

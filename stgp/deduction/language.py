@@ -1,0 +1,145 @@
+"""What deduction needs to know of a primitive set."""
+
+from __future__ import annotations
+
+import collections
+import functools
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from stgp.deduction.cost import has_shape_of_branch
+from stgp.enumeration.catalogue import constants_of
+from stgp.errors import StgpError
+from stgp.interpreters.protection import private_copy
+from stgp.interpreters.writes import Writes, writes_of
+from stgp.primitive_set import PrimitiveSet
+from stgp.trees.constants import Sampler, typed_constant
+from stgp.trees.expr import Expr
+from stgp.trees.inverses import Inverse
+from stgp.trees.nodes import Call, Constant
+from stgp.trees.primitive import AnyPrimitive
+from stgp.types.subtyping import is_subtype
+from stgp.types.terms import BOOL, FLOAT, INT, FunctionType, Instance, Type
+
+Tree: TypeAlias = Expr[object]
+
+STR = Instance(str)
+
+
+class Language:
+    """A set's calls, sorted by the part that each can play.
+
+    Attributes:
+        calls: Those that draw no random numbers and take no state.
+        writes: The most that any of them may do to its arguments.
+    """
+
+    def __init__(self, primitives: PrimitiveSet[..., object]) -> None:
+        self.primitives, self.grammar = primitives, primitives.grammar
+        calls = (symbol for symbol in self.grammar.usable if isinstance(symbol, Call))
+        self.calls = [
+            call
+            for call in calls
+            if not call.primitive.signature.random and not call.primitive.signature.state
+        ]
+        self.writes = max(map(writes_of, {c.primitive for c in self.calls}), default=Writes.NONE)
+        self._by_function: dict[object, list[Call]] = collections.defaultdict(list)
+        for call in self.calls:
+            self._by_function[call.primitive.function].append(call)
+        self._inverses: dict[Type, list[tuple[Call, Inverse]]] = {}
+
+    @functools.cached_property
+    def branches(self) -> dict[Type, Call]:
+        """For each type, a call that acts as `then if condition else otherwise`."""
+        return {call.type: call for call in reversed(self.calls) if _acts_as_branch(call)}
+
+    @functools.cached_property
+    def comparisons(self) -> list[Call]:
+        """The calls that give a boolean of two values."""
+        return [
+            call
+            for call in self.calls
+            if call.type == BOOL and len(call.params) == 2 and not lambda_count(call)
+        ]
+
+    @functools.cached_property
+    def drawn_constants(self) -> list[Constant]:
+        """Values of the set's ephemerals: all of a small range, and a few of any other."""
+        # Deduction finds numbers and strings itself, but can only draw values of other types.
+        sources = [
+            source
+            for source in self.grammar.vocabulary.ephemerals
+            if not isinstance(source.values, Sampler) or source.type not in (INT, FLOAT, STR)
+        ]
+        return [node for source in sources for node in constants_of(source)]
+
+    def inverses(self, type_: Type) -> list[tuple[Call, Inverse]]:
+        """Those of the calls that give a type."""
+        if type_ not in self._inverses:
+            self._inverses[type_] = [
+                (call, inverse)
+                for call in self.calls
+                if call.primitive.inverses and is_subtype(call.type, type_)
+                for inverse in call.primitive.inverses
+            ]
+        return self._inverses[type_]
+
+    def instances(self, stock: AnyPrimitive) -> Sequence[Call]:
+        """The set's calls of a stock primitive, under whatever name."""
+        return self._by_function.get(stock.function, ())
+
+    def apply(self, stock: AnyPrimitive, *args: Tree | None) -> Tree | None:
+        """A stock primitive over some trees, if the set has such a call and no tree is `None`."""
+        trees = [arg for arg in args if arg is not None]
+        types = tuple(tree.node.type for tree in trees)
+        call = next((call for call in self.instances(stock) if call.params == types), None)
+        return None if call is None else Expr.of(call, trees)
+
+    def constant(self, value: object, slot: Type) -> Tree | None:
+        """A leaf with a value, if the set has it or one of its ephemerals could draw it."""
+        for node in self.grammar.constants:
+            if type(node.value) is type(value) and node.fits(slot) and _is_equal(node, value):
+                return Expr.of(node)
+        if not self.grammar.vocabulary.ephemerals:
+            return None
+        try:
+            node = typed_constant(value, slot)
+        except StgpError:
+            return None
+        return Expr.of(node) if self.grammar.source_of(node) else None
+
+    def copies(self, values: Sequence[object]) -> tuple[object, ...]:
+        """Values that a primitive is free to change."""
+        if not self.writes:
+            return tuple(values)
+        return tuple([private_copy(value, self.writes) for value in values])
+
+
+def lambda_count(call: Call) -> int:
+    return sum(isinstance(slot, FunctionType) for slot in call.params)
+
+
+def is_lazy(call: Call) -> bool:
+    return any(param.lazy for param in call.primitive.signature.params)
+
+
+def _is_equal(node: Constant, value: object) -> bool:
+    return (node.value == value) is True  # Arrays compare item by item.
+
+
+def _acts_as_branch(call: Call) -> bool:
+    if not (has_shape_of_branch(call) and call.primitive.probe):
+        return False
+    arms = object(), object()
+    params = call.primitive.signature.params
+    try:
+        for condition, chosen in zip((True, False), arms, strict=True):
+            args = [
+                functools.partial(lambda value: value, value) if param.lazy else value
+                for param, value in zip(params, (condition, *arms), strict=True)
+            ]
+            if call.primitive.function(*args) is not chosen:
+                return False
+    except Exception:  # It looks at the values, which a branch does not.
+        return False
+    return True

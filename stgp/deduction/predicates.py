@@ -1,0 +1,174 @@
+"""Finding a condition that holds on many of some rows, and on no others."""
+
+from __future__ import annotations
+
+import collections
+import itertools
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stgp.deduction.constants import roundest
+from stgp.deduction.cost import cost
+from stgp.deduction.goal import Goal
+from stgp.deduction.language import Tree
+from stgp.enumeration import FAULT
+from stgp.trees.expr import Expr
+from stgp.types.terms import BOOL, FLOAT, INT, Instance
+
+Mask: TypeAlias = NDArray[np.bool_]
+"""A flag for each row of a goal."""
+
+_FEATURE_TYPES = (INT, FLOAT, Instance(str))
+_MOST_TESTS = 2
+
+
+class Test(NamedTuple):
+    """A condition, or its negation, and the rows on which that holds."""
+
+    tree: Tree
+    is_negated: bool
+    holds: Mask
+
+
+class _Cut(NamedTuple):
+    """Some rows that comparing a feature with a constant would pick."""
+
+    feature: Tree
+    constant: object
+    holds: Mask
+
+
+def tests_within(goal: Goal, allowed: Mask, effort: int, breadth: float) -> list[Test]:
+    """The best few tests that hold only on allowed rows. `breadth` scales how many are run."""
+    trees = _enumerated(goal, allowed, effort, int(3 * breadth))
+    tests = [test for tree in trees for test in _tests_of(goal, tree, allowed)]
+    features = _features(goal, allowed, int(6 * breadth))
+    cuts = [cut for feature in features for cut in _cuts(goal, feature, allowed)]
+
+    def merit(holds: Mask, price: float) -> float:
+        return float(holds.sum() / (4 + price))
+
+    cuts.sort(key=lambda cut: -merit(cut.holds, cut.feature.size + _cost_of(goal, cut)))
+    for cut in cuts[: int(breadth) + 1]:
+        tests += itertools.islice(_comparisons(goal, cut, allowed), 1)
+    tests.sort(key=lambda test: -merit(test.holds, cost(test.tree)))
+    widest = max(tests, key=lambda test: int(test.holds.sum()), default=None)
+    best = {test.holds.tobytes(): test for test in tests[_MOST_TESTS - 1 :: -1]}
+    return list(({widest.holds.tobytes(): widest} | best).values()) if widest else []
+
+
+def _values(goal: Goal, tree: Tree) -> list[Any] | None:
+    """What a tree gives on each of a goal's rows, unless it faults on one."""
+    column = goal.context.rows.column(tree)
+    values = [column[row] for row in goal.wanted]
+    goal.context.rows.clock.work += 10 + len(values) / 5
+    return None if any(value is FAULT for value in values) else values
+
+
+def _tests_of(goal: Goal, tree: Tree, allowed: Mask) -> Iterator[Test]:
+    if (values := _values(goal, tree)) is not None:
+        flags = np.array(values, bool)
+        for is_negated, holds in (False, flags), (True, ~flags):
+            if holds.any() and not (holds & ~allowed).any():
+                yield Test(tree, is_negated, holds)
+
+
+def _on_sample(goal: Goal, allowed: Mask) -> tuple[list[int], Mask]:
+    """The goal's positions in the sample, and which of them are allowed."""
+    flags = dict(zip(goal.wanted, allowed.tolist(), strict=True))
+    positions = [position for position, _ in goal.sampled]
+    return positions, np.array([flags[goal.context.sample[at]] for at in positions], bool)
+
+
+def _enumerated(goal: Goal, allowed: Mask, effort: int, count: int) -> Iterator[Tree]:
+    """The bank's conditions that do best on the sample."""
+    index = goal.context.index(BOOL)
+    positions, inside = _on_sample(goal, allowed)
+    flags = index.numbers(effort // 2, positions)
+    trues, strays = flags[:, inside].sum(axis=1), flags[:, ~inside].sum(axis=1)
+    taken = np.maximum(trues * (strays == 0), (inside.sum() - trues) * (strays == (~inside).sum()))
+    merits = np.nan_to_num(taken) / (4 + index.sizes[: len(flags)])
+    best = np.argsort(-merits, kind="stable")[:count]
+    return (goal.context.bank.expr(index.programs.ids[place]) for place in best if merits[place])
+
+
+def _features(goal: Goal, allowed: Mask, count: int) -> Iterator[Tree]:
+    """Small programs that may be compared with a constant: those that best separate the sample."""
+    positions, inside = _on_sample(goal, allowed)
+    compared = {slot for call in goal.context.rows.language.comparisons for slot in call.params}
+    for type_ in filter(compared.__contains__, _FEATURE_TYPES):
+        index = goal.context.index(type_)
+        outputs = index.outputs[: 30 * count, positions]
+        sizes = index.sizes[: len(outputs)]
+        goal.context.rows.clock.work += 50 + outputs.size / 10
+        # A row is told apart if no row that is not allowed has its value.
+        is_apart = (outputs[:, inside, None] != outputs[:, None, ~inside]).all(axis=2)
+        is_varied = (outputs != outputs[:, :1]).any(axis=1)
+        apart = is_apart.sum(axis=1) + 0.5
+        if type_ in (INT, FLOAT) and not inside.all():
+            own, others = outputs[:, inside], outputs[:, ~inside]
+            above = (own > others.max(axis=1, keepdims=True)).sum(axis=1)
+            below = (own < others.min(axis=1, keepdims=True)).sum(axis=1)
+            apart = apart / 4 + np.maximum(above, below)
+        elif type_ not in (INT, FLOAT):  # Of strings, only characters are likely to recur.
+            ids = index.programs.ids[: len(outputs)].tolist()
+            values = ([goal.context.value(id_, at) for at in positions[:3]] for id_ in ids)
+            apart *= [1.0 if all(map(_is_character, own)) else 0.1 for own in values]
+        merits = np.where(is_varied, apart / (1.0 + sizes), 0)
+        variables = np.flatnonzero(is_varied & (sizes == 1)).tolist()
+        for place in dict.fromkeys([*variables, *np.argsort(-merits, kind="stable")[:count]]):
+            if merits[place]:
+                yield goal.context.bank.expr(index.programs.ids[place])
+
+
+def _cuts(goal: Goal, feature: Tree, allowed: Mask) -> Iterator[_Cut]:
+    if (values := _values(goal, feature)) is None:
+        return
+    goal.context.rows.clock.work += 60 + len(values) / 2
+    others = set(itertools.compress(values, ~allowed))
+    own = collections.Counter(v for v in itertools.compress(values, allowed) if v not in others)
+    if not own:
+        return
+    column = np.array(values, object if feature.node.type not in (INT, FLOAT) else None)
+    commonest = own.most_common(1)[0][0]
+    if own[commonest] > 1 or len(own) == 1:
+        yield _Cut(feature, commonest, column == commonest)
+    if feature.node.type in (INT, FLOAT):
+        if (above := column > max(others)).any():
+            yield _Cut(feature, roundest(max(others), column[above].min().item()), above)
+        if (below := column < min(others)).any():
+            yield _Cut(feature, roundest(column[below].max().item(), min(others)), below)
+    if feature.node.type == INT:
+        for side in own, others:
+            if (divisor := math.gcd(*side)) > 2:
+                holds = (column % divisor == 0) == (side is own)
+                if not (holds & ~allowed).any():
+                    yield _Cut(feature, divisor, holds)
+    elif all(map(_is_character, values)):
+        alphabet = "".join(sorted(own if len(own) < len(others) else others))
+        yield _Cut(feature, alphabet, np.array([value in own for value in values]))
+
+
+def _is_character(value: object) -> bool:
+    return isinstance(value, str) and len(value) == 1
+
+
+def _cost_of(goal: Goal, cut: _Cut) -> float:
+    leaf = goal.context.rows.language.constant(cut.constant, cut.feature.node.type)
+    return 1 + cost(leaf) if leaf else math.inf
+
+
+def _comparisons(goal: Goal, cut: _Cut, allowed: Mask) -> Iterator[Test]:
+    """The tests that make a cut, with any of the set's comparisons."""
+    language, type_ = goal.context.rows.language, cut.feature.node.type
+    if not (leaf := language.constant(cut.constant, type_)):
+        return
+    for call in (call for call in language.comparisons if call.params == (type_, type_)):
+        for args in [cut.feature, leaf], [leaf, cut.feature]:
+            for test in _tests_of(goal, Expr.of(call, args), allowed):
+                if test.holds.sum() >= cut.holds.sum():
+                    yield test

@@ -1,0 +1,1 @@
+"""`solve`: enumeration, deduction and evolution, in turn and side by side."""

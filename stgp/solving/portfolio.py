@@ -1,0 +1,202 @@
+"""Attempt after attempt, on as many cores as there are, until one solves the problem."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import itertools
+import time
+from collections.abc import Callable, Generator, Iterator
+from typing import Any, ParamSpec, TypeAlias, TypeVar
+
+import attrs
+
+from stgp.engine.evolve import evolve, terminable
+from stgp.engine.generation import StopReason
+from stgp.engine.result import Result
+from stgp.engine.settings import Settings
+from stgp.errors import StgpError, brief, require_positive
+from stgp.evaluation.measures import ByCases
+from stgp.evaluation.problem import Problem
+from stgp.grammar.codec import encode
+from stgp.interpreters.threads import usable_cores
+from stgp.solving.attempts import Attempt, Outcome, Solver
+from stgp.terminal import progress as live_line
+from stgp.trees.depths import MAX_DEPTH
+from stgp.trees.expr import Expr
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+Watch: TypeAlias = Callable[[float, str], object]
+
+_SHARE_OF_AN_ATTEMPT = 0.4
+"""Of the time, so that one attempt on slow primitives cannot take it all."""
+_LEAST_SECONDS = 4.0
+"""An attempt may take this long, even if that is more than its share."""
+
+
+def solve(
+    problem: Problem[P, R],
+    *,
+    seed: int | None = None,
+    seconds: float = 60.0,
+    workers: int | None = None,
+    progress: bool | Watch = False,
+) -> Result[P, R]:
+    """Find a program that meets some examples, by enumeration, deduction and then evolution.
+
+    Deduction works back from the outputs, through the inverses that the primitives declare. Ctrl-C
+    gives the best so far.
+
+    Args:
+        problem: One from `Problem.from_examples`.
+        seed: One seed gives one program, on any number of workers, unless time cuts an attempt
+            short. By default one is drawn.
+        seconds: How long to go on without a solution.
+        workers: How many processes make attempts, if the first fails. By default, one a core.
+        progress: Whether to show a live line of progress; or a function, which is told after each
+            attempt the share of the time that is spent, and how things stand.
+
+    Returns:
+        A result whose `method` is "enumeration", "deduction" or "evolution" if it is `solved`.
+        If not, its `best` is the nearest program that any attempt found.
+
+    Raises:
+        EvaluationError: If the problem's code raises what it did not declare.
+        StgpError: If the problem is not made from examples, a setting is wrong, or an inverse
+            gives a value of the wrong type.
+
+    Example:
+        result = solve(Problem.from_examples(primitives, examples), seed=1)
+        print(result.method, result.best.expr)
+    """
+    measure = getattr(problem, "measure", None)
+    if not isinstance(measure, ByCases) or measure.task.on_state:
+        raise StgpError(
+            f"solve needs a problem from `Problem.from_examples`, but was given {brief(problem)}. "
+            "For any other problem, use `evolve`."
+        )
+    require_positive("seconds", seconds)
+    seed = Settings.of({"seed": seed, "workers": workers}).seed
+    portfolio = _Portfolio(Solver(problem, measure.cases, seed), seconds, workers or usable_cores())
+    stopped: StopReason = "seconds"
+    try:
+        with terminable(), _watching(progress) as watch, contextlib.closing(portfolio.run()) as run:
+            for count, _ in enumerate(run, 1):
+                standing = f"attempt {count}, {portfolio.evaluations:,} evaluations"
+                watch(portfolio.elapsed / seconds, standing)
+    except KeyboardInterrupt:
+        if not portfolio.programs:
+            raise
+        stopped = "interrupted"
+    return portfolio.result(stopped)
+
+
+def _watching(progress: bool | Watch) -> contextlib.AbstractContextManager[Watch]:
+    if callable(progress):
+        return contextlib.nullcontext(progress)
+    return live_line() if progress else contextlib.nullcontext(lambda share, standing: None)
+
+
+class _Portfolio:
+    """Attempts count in the order of their numbers, whichever of them ends first."""
+
+    def __init__(self, solver: Solver, seconds: float, workers: int) -> None:
+        self.evaluations = 0
+        self.programs: dict[Expr[Any], None] = {}
+        self._solver, self._seconds, self._workers = solver, seconds, workers
+        self._started = time.monotonic()
+        self._seeds = encode([])
+        self._winner: Outcome | None = None
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self._started
+
+    def run(self) -> Generator[None, None, None]:
+        """Make attempts, and start again whenever a solution turns out to have counterexamples."""
+        while self._winner is None and (self.elapsed < self._seconds or not self.programs):
+            with contextlib.closing(self._outcomes()) as outcomes:
+                for outcome in outcomes:
+                    trees = self._solver.problem.primitives.decode(outcome.programs)
+                    self.evaluations += outcome.evaluations
+                    self.programs |= dict.fromkeys(trees)
+                    if outcome.method:
+                        self._challenge(outcome, trees[0])
+                    yield
+                    if outcome.method:
+                        break
+                else:
+                    return
+
+    def result(self, stopped: StopReason) -> Result[Any, Any]:
+        """The engine scores the programs as a first generation, so it alone says what is solved."""
+        problem, winner = self._solver.problem, self._winner
+        initial = problem.primitives.decode(winner.programs) if winner else list(self.programs)
+        largest = max((tree.size for tree in initial), default=0)
+        result = evolve(
+            problem,
+            seed=self._solver.seed,
+            initial=initial,
+            population=len(initial) or Settings().population,
+            generations=0,
+            max_size=max(largest, 250),
+            max_depth=MAX_DEPTH if initial else 17,
+            optimize_constants=False,
+            workers=1,
+        )
+        method = winner.method if winner and winner.method else "deduction"
+        return result.after(self.evaluations, self.elapsed, method, stopped)
+
+    def _challenge(self, outcome: Outcome, tree: Expr[Any]) -> None:
+        solver = self._solver
+        measure = solver.problem.measure
+        assert isinstance(measure, ByCases)
+        found = solver.problem.counterexamples and solver.problem.counterexamples_of(
+            tree, measure.evaluator("python")
+        )
+        if found:
+            self._solver = attrs.evolve(solver, cases=[*solver.cases, *measure.read(found)])
+        else:
+            self._winner = outcome
+
+    def _attempts(self) -> Iterator[Attempt]:
+        """The first is always made. The others' seeds are what it found."""
+        most = max(_SHARE_OF_AN_ATTEMPT * self._seconds, _LEAST_SECONDS)
+        for number in itertools.count():
+            left = self._seconds - self.elapsed
+            if number and left <= 0:
+                return
+            yield Attempt(number, min(left, most), self._seeds)
+
+    def _outcomes(self) -> Generator[Outcome, None, None]:
+        """The first attempt is made here, since most problems take less time than workers do."""
+        attempts = self._attempts()
+        first = self._solver.attempt(next(attempts))
+        self._seeds = first.programs
+        yield first
+        if self._workers == 1:
+            yield from map(self._solver.attempt, attempts)
+        else:
+            yield from self._in_workers(attempts)
+
+    def _in_workers(self, attempts: Iterator[Attempt]) -> Iterator[Outcome]:
+        from stgp.workers.local import LocalPool
+        from stgp.workers.payload import Payload
+
+        jobs = collections.deque(itertools.islice(attempts, self._workers))
+        ended: dict[int, Outcome] = {}
+        next_number = 1
+        with (
+            contextlib.closing(LocalPool(self._workers)) as pool,
+            contextlib.closing(pool.run(Payload(self._solver), Solver.attempt, jobs)) as results,
+        ):
+            for attempt, outcome in results:
+                is_lost = not isinstance(outcome, Outcome)
+                ended[attempt.number] = Outcome(encode([]), None, 0) if is_lost else outcome
+                while next_number in ended:
+                    yield ended.pop(next_number)
+                    next_number += 1
+                if not any(each.method for each in ended.values()):
+                    jobs.extend(itertools.islice(attempts, 1))
