@@ -82,7 +82,7 @@ def _penalty(test: Test, answer: Tree, right: Mask) -> float:
     """A split is likely if it takes all the answer's rows, and luck would hardly do that."""
     total, good, taken = len(right), int(right.sum()), int(test.holds.sum())
     evidence = math.log2(math.comb(total, taken)) - math.log2(math.comb(good, taken))
-    price = _BITS_OF_A_NODE * (cost(test.tree) + (answer.size - 1) / 3)
+    price = _BITS_OF_A_NODE * (cost(test.tree) + (answer.size - 1) / (2 + good / 3))
     doubt = price / (evidence + 4)
     return min(doubt + 2 * doubt**2, 6) + (1 - taken / good) + (1 - taken / total) / 2
 

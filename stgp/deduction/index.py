@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from stgp.deduction.cost import SIZE_OF_A_NODE
+from stgp.deduction.sizes import SIZE_OF_A_NODE
 from stgp.deduction.wants import Want
 from stgp.enumeration import FAULT_KEY, Programs, key_of
 from stgp.types.terms import Type

@@ -20,9 +20,10 @@ import numpy as np
 
 from stgp.deduction.constants import bank_constants
 from stgp.deduction.context import Clock, Context, Row, Rows, stratified, weight
-from stgp.deduction.cost import cost, enumeration_cost, has_shape_of_branch
+from stgp.deduction.cost import cost, has_shape_of_branch
 from stgp.deduction.goal import Goal, exact_values
 from stgp.deduction.language import Language, Tree, is_lazy, lambda_count
+from stgp.deduction.sizes import enumeration_cost
 from stgp.deduction.wants import Want, identity
 from stgp.enumeration import FAULT, Bank
 from stgp.grammar.scope import Scope
