@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -10,9 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from stgp.compiler.errors import UnsupportedError
 from stgp.constants.differences import Differences, Residuals, scale_of, squares
-from stgp.constants.elimination import swept
 from stgp.constants.least_squares import NormalEquations, levenberg_marquardt
-from stgp.constants.parameters import Floats, NodeRanges, Parameters
+from stgp.constants.parameters import Floats, NodeRanges, Parameters, is_float_constant
 from stgp.errors import StgpError, brief
 from stgp.interpreters.columns.evaluator import ColumnEvaluator, kind_of, pure_calls
 from stgp.interpreters.threads import Threads
@@ -57,26 +57,39 @@ class Dataset:
         self.primitives, grammar = primitives, primitives.grammar
         try:
             self.calls = pure_calls(grammar)
-            kinds = {v.name: kind_of(v.type) for v in grammar.vocabulary.variables}
+            self._kinds = {v.name: kind_of(v.type) for v in grammar.vocabulary.variables}
             if kind_of(grammar.signature.result) is not float:
                 raise UnsupportedError("its programs do not give a float")
         except UnsupportedError as error:
             raise StgpError(f"A `Dataset` cannot run this set: {error}.") from None
-        if missing := [name for name in kinds if name not in columns]:
-            raise StgpError(f"There is no column for the variable {missing[0]!r}.")
-        self._columns: dict[str, NDArray[Any]] = {
-            name: np.asarray(columns[name], kind) for name, kind in kinds.items()
-        }
-        shapes = sorted({column.shape for column in self._columns.values()})
-        if len(shapes) != 1 or len(shapes[0]) != 1 or not shapes[0][0]:
-            raise StgpError(f"The columns must be sequences of one length, not of shapes {shapes}.")
-        self.rows: int = shapes[0][0]
         self._threads = Threads(workers)
         try:
             self._kernel: BlockKernel | None = BlockKernel(self.calls)
         except UnsupportedError:
             self._kernel = None
+        self._hold(columns)
+
+    def _hold(self, columns: Mapping[str, ArrayLike]) -> None:
+        if missing := [name for name in self._kinds if name not in columns]:
+            raise StgpError(f"There is no column for the variable {missing[0]!r}.")
+        self._columns: dict[str, NDArray[Any]] = {
+            name: np.asarray(columns[name], kind) for name, kind in self._kinds.items()
+        }
+        shapes = sorted({column.shape for column in self._columns.values()})
+        if len(shapes) != 1 or len(shapes[0]) != 1 or not shapes[0][0]:
+            raise StgpError(f"The columns must be sequences of one length, not of shapes {shapes}.")
+        self.rows: int = shapes[0][0]
         self._evaluator = self.evaluator({})
+
+    def take(self, rows: Indexes) -> Dataset:
+        """The same with only the rows at some indexes. Nothing is compiled again."""
+        return self.with_columns({name: column[rows] for name, column in self._columns.items()})
+
+    def with_columns(self, columns: Mapping[str, ArrayLike]) -> Dataset:
+        """The same with other values for every variable. Nothing is compiled again."""
+        other = copy.copy(self)
+        other._hold(columns)
+        return other
 
     def evaluator(self, extra: Mapping[str, NDArray[Any]]) -> ColumnEvaluator:
         """For stgp's own use: an evaluator over these columns and some more."""
@@ -100,7 +113,9 @@ class Dataset:
         if not len(exprs):
             return np.zeros((0, self.rows))
         values, troubled = self._evaluator.outputs(forest_of(self.primitives.grammar, exprs))
-        return np.where(troubled[:, None], np.inf, values)
+        values = np.array(values)
+        values[troubled] = np.inf
+        return values
 
     def error(self, expr: Expr[object], target: ArrayLike) -> float:
         """It is infinite if the formula is not defined on every row, and at least `ROUNDING`."""
@@ -114,6 +129,7 @@ class Dataset:
         expr: Expr[object],
         target: ArrayLike,
         *,
+        weights: ArrayLike | None = None,
         positions: Sequence[int] | None = None,
         steps: int = 30,
         accepts: Callable[[Expr[object]], bool] | None = None,
@@ -123,11 +139,12 @@ class Dataset:
         Args:
             expr: The formula to start from.
             target: The value that is wanted on each row.
+            weights: What the residual of each row is multiplied by.
             positions: Those of the constants that may move, in prefix order; by default all.
             steps: The most steps to try.
             accepts: A test that the result of each step must pass.
         """
-        residuals = self._residuals(expr, target, positions)
+        residuals = self._residuals(expr, target, weights, positions)
         parameters = residuals.differences.parameters
 
         def linearize(rows: Indexes, values: Floats, to_beat: Floats) -> NormalEquations:
@@ -141,31 +158,34 @@ class Dataset:
         values, _ = levenberg_marquardt(linearize, parameters.box, steps, is_worthwhile, 1e-12)
         return parameters.programs_with(np.zeros(1, np.int64), values)[0]
 
-    def curvatures(
-        self, expr: Expr[object], target: ArrayLike, positions: Sequence[int] | None = None
-    ) -> tuple[Floats, Floats]:
-        """How much the error rises with the square of a move of each constant, in prefix order.
-
-        The first array is for a move alone, and the second for one to which the other constants
-        at `positions` adjust.
-        """
-        residuals = self._residuals(expr, target, positions)
-        start, low, high = residuals.differences.parameters.box
+    def derivatives(self, exprs: Sequence[Expr[object]]) -> Floats:
+        """A row for each float constant of each formula in turn, with the derivative by it."""
+        forest = forest_of(self.primitives.grammar, exprs)
+        ranges = NodeRanges.unbounded(forest)
+        parameters = Parameters.of(Individuals(self.primitives.species, (forest,)), [ranges])
+        is_free = (ranges.low < ranges.high)[is_float_constant(forest)]
+        found = np.zeros((len(is_free), self.rows))
         with np.errstate(all="ignore"):
-            _, gram, _, (alone,) = residuals(np.zeros(1, np.int64), start, np.full(1, np.inf))
-            sizes = np.sqrt(alone) + 1e-150
-            correlations = gram / sizes / sizes[:, None] + 1e-13 * np.eye(len(sizes))
-            inverse = swept(correlations, np.array([len(sizes)]))[0]
-            adjusted = np.nan_to_num(alone / abs(inverse.diagonal()), posinf=0)
-        return alone[low[0] < high[0]], adjusted[low[0] < high[0]]
+            jacobians = Differences(parameters, self.outputs).jacobians(
+                np.arange(len(forest)), parameters.box.start, self.outputs(forest)
+            )
+        found[is_free] = jacobians[parameters.trees >= 0]
+        return found
 
     def _residuals(
-        self, expr: Expr[object], target: ArrayLike, positions: Sequence[int] | None
+        self,
+        expr: Expr[object],
+        target: ArrayLike,
+        weights: ArrayLike | None,
+        positions: Sequence[int] | None,
     ) -> Residuals:
         programs = Individuals.of(self.primitives.species, [expr])
         ranges = NodeRanges.unbounded(programs.forests[0])
         if positions is not None:
             is_fixed = ~np.isin(np.arange(expr.size), positions)
             ranges.low[is_fixed] = ranges.high[is_fixed] = 0
-        differences = Differences(Parameters.of(programs, [ranges]), self.outputs)
-        return Residuals(differences, self.column("target", target))
+        factors = 1.0 if weights is None else self.column("weights", weights)
+        differences = Differences(
+            Parameters.of(programs, [ranges]), lambda trials: self.outputs(trials) * factors
+        )
+        return Residuals(differences, self.column("target", target) * factors)

@@ -14,6 +14,7 @@ from stgp.population.forest import Forest, Indexes
 from stgp.population.individuals import Individuals
 from stgp.population.symbols import DEPTH_BITS, Carrier
 from stgp.trees.constants import Interval
+from stgp.trees.nodes import Constant
 from stgp.types.terms import Type
 from stgp.variation.protocols import Rng
 
@@ -58,6 +59,14 @@ def continuous_ranges(grammar: Grammar) -> Ranges:
     """Those of the float ephemerals that have a range and no step."""
     sources = ((source.type, source.values) for source in grammar.vocabulary.ephemerals)
     return [(t, r) for t, r in sources if isinstance(r, Interval) and r.low < r.high]
+
+
+def is_float_constant(forest: Forest) -> NDArray[np.bool_]:
+    of_symbols = [
+        s.cls is float if type(s) is Carrier else type(s) is Constant and type(s.value) is float
+        for s in forest.symbols.items
+    ]
+    return np.array(of_symbols, np.bool_).take(forest.nodes >> DEPTH_BITS)
 
 
 def count_in_each(is_counted: NDArray[np.bool_], starts: Indexes) -> Indexes:

@@ -8,27 +8,33 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from stgp.constants.dataset import Dataset
-from stgp.constants.differences import Differences, scale_of, squares
+from stgp.constants.differences import scale_of, squares
 from stgp.constants.elimination import swept
 from stgp.constants.least_squares import Continuation, NormalEquations, levenberg_marquardt
-from stgp.constants.parameters import Floats, NodeRanges, Parameters, count_in_each, places_in_rows
+from stgp.constants.parameters import (
+    Floats,
+    NodeRanges,
+    Parameters,
+    count_in_each,
+    is_float_constant,
+    places_in_rows,
+)
 from stgp.errors import StgpError
 from stgp.interpreters.columns.evaluator import ONE, TARGET
 from stgp.population.forest import Forest, Indexes
 from stgp.population.individuals import Individuals
-from stgp.population.symbols import DEPTH_BITS, DEPTH_MASK, Carrier
+from stgp.population.symbols import DEPTH_MASK
 from stgp.trees.expr import Expr
-from stgp.trees.nodes import Constant
 
 _RIDGE = 1e-13
-_SUMS_A_BATCH = 100
+_SUMS_A_BATCH = 50
 """Sums of a like width are solved together, so that they share their padding."""
 
 
@@ -91,7 +97,6 @@ class SumRegression:
         sums: Sequence[Sequence[Expr[object]]],
         steps: int = 0,
         is_worthwhile: Continuation | None = None,
-        accepts: Callable[[Expr[object]], bool] | None = None,
     ) -> list[SumFit]:
         """The fit of each sum, which is one or more terms.
 
@@ -99,7 +104,6 @@ class SumRegression:
             sums: The terms of each.
             steps: The most steps of Levenberg-Marquardt for the constants inside the terms.
             is_worthwhile: Says which sums take each step, as for `levenberg_marquardt`.
-            accepts: A test that each term must pass after each step.
         """
         if not all(sums):
             raise StgpError("Each sum needs at least one term.")
@@ -110,14 +114,14 @@ class SumRegression:
         starts = forest.starts[np.concatenate([[0], counts.cumsum()])]
         values = forest.values if len(forest.values) else np.zeros(len(forest.nodes))
         forest = Forest(forest.symbols, forest.nodes, starts, values)
-        widths = counts + count_in_each(_is_float_constant(forest), starts) * bool(steps)
+        widths = counts + count_in_each(is_float_constant(forest), starts) * bool(steps)
         order, found = np.argsort(widths, kind="stable"), dict[int, SumFit]()
         for first in range(0, len(order), _SUMS_A_BATCH):
             batch = order[first : first + _SUMS_A_BATCH]
             programs = Individuals(species, (forest.take(batch),))
             with np.errstate(all="ignore"):
                 if steps:
-                    moved, linear = self._nonlinear(programs, batch, steps, is_worthwhile, accepts)
+                    moved, linear = self._nonlinear(programs, batch, steps, is_worthwhile)
                 else:
                     moved, (linear, _) = {}, self._solved(programs.forests[0], 0)
             rows = zip(batch.tolist(), *(field.tolist() for field in linear), strict=True)
@@ -133,11 +137,10 @@ class SumRegression:
         batch: Indexes,
         steps: int,
         is_worthwhile: Continuation | None,
-        accepts: Callable[[Expr[object]], bool] | None,
-    ) -> tuple[dict[int, Sequence[Expr[object]]], _Linear]:
+    ) -> tuple[dict[int, list[Expr[object]]], _Linear]:
         """The terms of each sum whose constants moved, by its item of `batch`; and every fit."""
         (forest,) = programs.forests
-        is_constant = _is_float_constant(forest)
+        is_constant = is_float_constant(forest)
         parameters = Parameters.of(
             programs, [NodeRanges(np.zeros(len(is_constant)), is_constant.astype(float))]
         )
@@ -147,7 +150,6 @@ class SumRegression:
                 nodes[is_used]
             ]  # A fixed constant keeps its place, and stays.
         best: list[_Linear] = []
-        moved: dict[int, Sequence[Expr[object]]] = {}
 
         def linearize(rows: Indexes, values: Floats, to_beat: Floats) -> NormalEquations:
             (trials,) = parameters.programs_with(rows, values).forests
@@ -155,12 +157,6 @@ class SumRegression:
             if not best:
                 best.append(_Linear(*map(np.copy, linear)))
                 return equations
-            better = np.flatnonzero(linear.errors < to_beat)
-            for at, terms in zip(better.tolist(), _decoded(trials.take(better)), strict=True):
-                if accepts is None or all(map(accepts, terms)):
-                    moved[int(batch[rows[at]])] = terms
-                else:
-                    equations.errors[at] = math.inf
             is_better = equations.errors < to_beat
             for kept, new in zip(best[0], linear, strict=True):
                 used = kept if kept.ndim == 1 else kept[:, : new.shape[1]]
@@ -174,12 +170,14 @@ class SumRegression:
                 return predicted < errors
             return is_worthwhile(step, batch[rows], errors, predicted)
 
-        levenberg_marquardt(linearize, parameters.box, steps, goes_on)
-        return moved, best[0]
+        values, _ = levenberg_marquardt(linearize, parameters.box, steps, goes_on)
+        rows = np.flatnonzero((values != parameters.box.start).any(axis=1))
+        (moved,) = parameters.programs_with(rows, values[rows]).forests
+        return dict(zip(batch[rows].tolist(), _decoded(moved), strict=True)), best[0]
 
     def _solved(self, sums: Forest, constants: int) -> tuple[_Linear, NormalEquations]:
         """The linear fits, and equations for the inner constants, padded to that many."""
-        terms, is_constant = _term_counts(sums), _is_float_constant(sums) & bool(constants)
+        terms, is_constant = _term_counts(sums), is_float_constant(sums) & bool(constants)
         width = int((terms + count_in_each(is_constant, sums.starts)).max())
         products, troubled = self._products(sums, bool(constants), 2 + width)
         troubled = troubled | ~np.isfinite(products).all(axis=(1, 2))
@@ -245,22 +243,11 @@ class SumRegression:
             outputs = self.dataset.outputs(terms)
             columns = outputs - outputs[:, :1]
             if derivatives:
-                columns = np.concatenate([columns, self._derivatives(terms, outputs)])
+                columns = np.concatenate([columns, self.dataset.derivatives(terms)])
             stacked = np.array([self._weights, self._target, *(columns * self._weights)])
             matrix[: len(stacked), : len(stacked)] = np.einsum("in,jn->ij", stacked, stacked)
             matrix[width, 2 : 2 + len(terms)] = outputs[:, 0]
         return products, np.zeros(len(sums), bool)
-
-    def _derivatives(self, terms: Forest, outputs: Floats) -> Floats:
-        """A row for each float constant in turn, with the derivative of its term by it."""
-        ranges = NodeRanges.unbounded(terms)
-        parameters = Parameters.of(Individuals(self.dataset.primitives.species, (terms,)), [ranges])
-        differences, rows = Differences(parameters, self.dataset.outputs), np.arange(len(terms))
-        is_free = (ranges.low < ranges.high)[_is_float_constant(terms)]
-        found = np.zeros((len(is_free), self.dataset.rows))
-        jacobians = differences.jacobians(rows, parameters.box.start, outputs)
-        found[is_free] = jacobians[parameters.trees >= 0]
-        return found
 
 
 def _times(matrices: Floats, vectors: Floats) -> Floats:
@@ -280,11 +267,3 @@ def _terms_of(sums: Forest) -> Forest:
 def _decoded(sums: Forest) -> list[list[Expr[object]]]:
     terms = iter(_terms_of(sums))
     return [list(itertools.islice(terms, count)) for count in _term_counts(sums).tolist()]
-
-
-def _is_float_constant(forest: Forest) -> NDArray[np.bool_]:
-    of_symbols = [
-        s.cls is float if type(s) is Carrier else type(s) is Constant and type(s.value) is float
-        for s in forest.symbols.items
-    ]
-    return np.array(of_symbols, np.bool_).take(forest.nodes >> DEPTH_BITS)

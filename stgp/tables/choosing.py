@@ -1,118 +1,159 @@
-"""From the programs of a search to whole formulas, and the choice of one.
+"""The validation of whole formulas, and the choice of the default among them.
 
-The choice is by description length: what the residuals cost to write down, plus what the formula
-does. It needs no rows of its own, so all of them can be fitted.
+A formula is validated by leaving out each row in turn. Its structure has seen every row, though,
+so the best formula is the one with the shortest description: of its validated errors and of itself.
+The default is then the smallest formula whose errors cannot be told from the best one's.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 import attrs
 import numpy as np
 
-from stgp.tables import algebra
-from stgp.tables.intervals import Interval, bounds
-from stgp.tables.language import EXP, MUL, WHEN, Floats, Nodes, Terms, number
-from stgp.tables.polishing import to_digits
-from stgp.trees.nodes import Constant
+from stgp.operators import pareto_front
+from stgp.tables.language import ONE, WHEN, Floats, Nodes, constants_in, number, tree_of
+from stgp.tables.polishing import Polisher, free_positions
+from stgp.tables.specification import Formula
 
-_PARAMETER = 2.0
-_NODE = 2.0
-_RIDGE = 0.1
+_NODE_PRICE = 2.5
+"""What a node adds to a description, in units of deviance."""
+_MOST_LEVERAGE = 1 - 1e-6
+_STANDARD_ERRORS = 2.0
+"""A validated error within this many standard errors of the best cannot be told from it."""
+_MOST_RISE = 0.004
+"""By what share the default's error may exceed the best, for each unit of price that it saves."""
+_MOST_SNAPPED = 8
 
 
-@attrs.frozen
-class Link:
-    """What is searched for is the target to a `power`, or its logarithm if that is 0.
+@attrs.frozen(eq=False)
+class Candidate:
+    """A whole formula with its training error, its validated loss on each row, and their mean.
 
-    Laws that are hard to find as sums often turn into sums of products this way. Errors then
-    count relative to the target, which makes a product of many columns easy to climb to.
+    `price` is the length of its own description, and `length` adds that of its errors. Both are in
+    units of deviance.
     """
 
-    power: int = 1
-    is_relative: bool = False
-
-    def target(self, values: Floats) -> tuple[Floats, Floats | None]:
-        """The values to fit, and the weight of each row."""
-        if self.power == 0:
-            return np.log(abs(values)), None
-        fitted = values if self.power == 1 else abs(values) ** float(self.power)
-        weights = 1 / (abs(fitted) + 0.1 * np.median(abs(fitted)) + 1e-300)
-        return fitted, weights if self.is_relative else None
-
-    def formula(
-        self, terms: Sequence[algebra.Term], sign: float, ranges: Mapping[str, Interval]
-    ) -> Nodes:
-        def is_positive(part: Nodes) -> bool:
-            return (bounds(part, ranges) or (0, 0))[0] > 0
-
-        if self.power == 1 and not self.is_relative:
-            return algebra.total(terms)
-        nodes = (
-            algebra.raised(terms, 1 / self.power, is_positive)
-            if self.power
-            else (EXP, *algebra.total(terms))
-        )
-        return nodes if sign > 0 or self.power == 1 else (MUL, number(-1), *nodes)
+    nodes: Nodes
+    error: float
+    losses: Floats
+    validated: float
+    price: float
+    length: float
 
 
 @attrs.frozen
-class Formula:
-    """`deviance` is twice the negative log-likelihood, but for a constant."""
+class Chooser:
+    """`rows` is how many distinct rows the data is worth, given their weights."""
 
-    nodes: Nodes
-    deviance: float
-    penalty: float
+    polisher: Polisher
+    rows: float
+    max_size: int
 
-    @property
-    def length(self) -> float:
-        return self.deviance + self.penalty
+    def candidate(self, nodes: Nodes) -> Candidate:
+        loss, predicted = self.polisher.loss, self.polisher.predictions(nodes)
+        error = loss.error(predicted)
+        freedom = max(self.rows - sum(abs(v) != 1 for v in constants_in(nodes).values()), 0)
+        is_exact = error <= loss.floor and freedom > 0
+        losses = np.zeros(len(predicted)) if is_exact else self._left_out_losses(nodes, predicted)
+        validated = max(float(np.average(losses, weights=loss.weights)), error)
+        deviance = loss.deviance(validated, freedom) if validated < math.inf else math.inf
+        price = self._price(nodes)
+        return Candidate(nodes, error, losses, validated, price, deviance + price)
+
+    def is_exact(self, nodes: Nodes) -> bool:
+        """Whether a sound formula fits every row, and too briefly for that to be chance."""
+        found = self._sound([nodes])
+        return (
+            bool(found) and found[0].validated <= self.polisher.loss.floor and found[0].length < 0
+        )
+
+    def _left_out_losses(self, nodes: Nodes, predicted: Floats) -> Floats:
+        """The loss on each row of a fit to the others, to first order in the constants."""
+        loss = self.polisher.loss
+        residuals, factors = loss.left_out(predicted)
+        jacobian = np.nan_to_num(self.polisher.jacobian(nodes, free_positions(nodes)) * factors)
+        jacobian /= abs(jacobian).max(axis=1, keepdims=True) + 1e-300
+        _, singular, basis = np.linalg.svd(jacobian, full_matrices=False)
+        leverages = np.square(basis[singular > 1e-7 * singular.max(initial=0)]).sum(axis=0)
+        moved = predicted - residuals * leverages / (1 - np.minimum(leverages, _MOST_LEVERAGE))
+        # The other rows say nothing of a row that has a constant to itself.
+        losses = loss.of_rows(np.where(leverages < _MOST_LEVERAGE, moved, loss.constant))
+        return np.where(np.isfinite(losses), losses, math.inf)
+
+    def _price(self, nodes: Nodes) -> float:
+        """The length of a formula's own description.
+
+        A multiple of a column is cheap, since it was not searched for among many others.
+        """
+        constant_price = math.log(self.rows)
+        price = _NODE_PRICE * len(nodes) + constant_price * len(free_positions(nodes))
+        columns = len(self.polisher.algebra.ranges)
+        for coefficient, powers in self.polisher.algebra.summands(nodes):
+            is_linear = [
+                (len(part) == 1 or part[::2] == (WHEN, ONE), n) for part, n in powers.items()
+            ]
+            if is_linear == [(True, 1)] and free_positions((number(coefficient),)):
+                price -= 4 * _NODE_PRICE + constant_price - 2 - math.log(columns)
+        return price
+
+    def choose(self, formulas: Iterable[Nodes]) -> tuple[list[Candidate], Candidate]:
+        """The front of training error against size, with a constant at least; and its default."""
+        polisher = self.polisher
+        found = [self.candidate((number(polisher.loss.constant),)), *self._sound(formulas)]
+        promising = sorted(found, key=self._length_if_snapped)[:_MOST_SNAPPED]
+        short = [one for one in _front(found) if len(one.nodes) <= 15]
+        snapped = {one: polisher.snapped(one.nodes) for one in dict.fromkeys(promising + short)}
+        found = self._sound(snapped.values()) + found
+        best = min(found, key=lambda one: one.length)
+        default = self._default(found, best)
+        default = (self._sound([polisher.snapped(default.nodes)]) or [default])[0]
+        # What is larger or closer than the best owes that to the noise.
+        below = [
+            one for one in found if len(one.nodes) < len(best.nodes) and one.error > best.error
+        ]
+        default, *others = map(self._finished, [default, *_front([best, *below])])
+        size, error = len(default.nodes), default.error
+        beside = [one for one in others if (len(one.nodes) - size) * (one.error - error) < 0]
+        return _front([default, *beside]), default
+
+    def _sound(self, formulas: Iterable[Nodes]) -> list[Candidate]:
+        fitting = (nodes for nodes in dict.fromkeys(formulas) if len(nodes) <= self.max_size)
+        defined = (nodes for nodes in fitting if self.polisher.error(nodes) < math.inf)
+        return list(map(self.candidate, filter(self.polisher.is_sound, defined)))
+
+    def _length_if_snapped(self, one: Candidate) -> float:
+        return one.length - (math.log(self.rows) + _NODE_PRICE) * len(free_positions(one.nodes)) / 2
+
+    def _finished(self, one: Candidate) -> Candidate:
+        """Rounding its constants does not make them any less fitted, so its validation stands."""
+        nodes = self.polisher.finished(one.nodes)
+        return attrs.evolve(one, nodes=nodes, error=self.polisher.error(nodes))
+
+    def _default(self, found: Sequence[Candidate], best: Candidate) -> Candidate:
+        """The smallest within the best one's uncertainty that saves enough to be worth it."""
+        allowance = _STANDARD_ERRORS * self._standard_error(best.losses)
+
+        def is_as_good(one: Candidate) -> bool:
+            worth = best.validated * _MOST_RISE * (best.price - one.price)
+            return one.validated - best.validated <= min(allowance, worth)
+
+        smaller = (one for one in found if len(one.nodes) < len(best.nodes) and is_as_good(one))
+        return min(smaller, key=lambda one: (len(one.nodes), one.length), default=best)
+
+    def _standard_error(self, losses: Floats) -> float:
+        weights = self.polisher.loss.weights
+        deviations = weights * (losses - np.average(losses, weights=weights))
+        return math.sqrt(np.square(deviations).sum()) / len(weights)
+
+    def reported(self, one: Candidate) -> Formula:
+        figures = one.error, one.validated, self._standard_error(one.losses)
+        loss = self.polisher.loss
+        return Formula(tree_of(one.nodes), *(loss.reported(f) * (f > loss.floor) for f in figures))
 
 
-def _constants_in(term: Nodes) -> int:
-    return list(map(type, term)).count(Constant)
-
-
-def penalty_of(terms: Terms, rows: int) -> float:
-    """A column on its own was never searched for, so it costs only its multiple."""
-    return sum(
-        _PARAMETER
-        if len(term) == 1 or (term[0] is WHEN and len(term) == 3 and _constants_in(term))
-        else _PARAMETER + _NODE * len(term) + (1 + _constants_in(term)) * math.log(rows) / 2
-        for term in terms
-    )
-
-
-def weighted(terms: Terms, coefficients: Sequence[float], intercept: float) -> list[algebra.Term]:
-    products = zip(coefficients, map(algebra.product_of, terms), strict=True)
-    return [*((multiple * own, powers) for multiple, (own, powers) in products), (intercept, {})]
-
-
-def logistic(terms: Terms, values: Callable[[Terms], Floats], labels: Floats) -> Formula:
-    """The log-odds of a class, as a sum of some terms. A slight ridge keeps it finite."""
-    columns = values(terms).T
-    middle, spread = columns.mean(axis=0), columns.std(axis=0) + 1e-300
-    design = np.column_stack([(columns - middle) / spread, np.ones(len(labels))])
-    ridge, fitted = _RIDGE * np.eye(len(terms) + 1), np.zeros(len(terms) + 1)
-
-    def deviance(at: Floats) -> float:
-        odds = design @ at
-        return float(2 * (np.logaddexp(0, odds) - labels * odds).sum() + at @ ridge @ at)
-
-    for _ in range(30):
-        chance = (1 + np.tanh(design @ fitted / 2)) / 2
-        curvature = (design.T * (chance * (1 - chance))) @ design + ridge
-        step = np.linalg.solve(curvature, design.T @ (labels - chance) - ridge @ fitted)
-        before = deviance(fitted)
-        fitted = min((fitted + step / 4**n for n in range(3)), key=deviance)
-        if before - deviance(fitted) < 1e-6:
-            break
-    multiples = fitted[:-1] / spread
-    intercept = float(fitted[-1] - multiples @ middle)
-    nodes = algebra.total(weighted(terms, multiples.tolist(), intercept))
-    odds = values((nodes,))[0]
-    short = (to_digits(nodes, digits) for digits in range(4, 16))
-    nodes = next((one for one in short if abs(values((one,))[0] - odds).max() < 0.02), nodes)
-    return Formula(nodes, deviance(fitted), penalty_of(terms, len(labels)))
+def _front(found: Sequence[Candidate]) -> list[Candidate]:
+    indexes = pareto_front([(len(one.nodes), one.error) for one in found])
+    return sorted((found[index] for index in indexes), key=lambda one: len(one.nodes))

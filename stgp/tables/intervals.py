@@ -17,25 +17,30 @@ from stgp.types.terms import BOOL
 
 Interval: TypeAlias = tuple[float, float]
 
-_MARGIN = 0.02
+_MARGIN = 0.1
+"""How far beyond each end of a column a formula must be defined, as a share of its range."""
 _WIDEST_ANGLE = 1e4
+_LARGEST = 1e300
 
 
 def ranges_of(columns: Mapping[str, NDArray[Any]]) -> dict[str, Interval]:
-    """Each column's range and a little more, though never across zero."""
+    """Each column's range and a margin, which goes at most half of the way to zero."""
     ranges = {}
     for name, column in columns.items():
         low, high = float(column.min()), float(column.max())
         margin = _MARGIN * (high - low) * (column.dtype.kind == "f")
         ranges[name] = (
-            max(low - margin, 0.8 * low) if low >= 0 else low - margin,
-            min(high + margin, 0.8 * high) if high <= 0 else high + margin,
+            max(low - margin, 0.5 * low) if low >= 0 else low - margin,
+            min(high + margin, 0.5 * high) if high <= 0 else high + margin,
         )
     return ranges
 
 
-def bounds(nodes: Nodes, ranges: Mapping[str, Interval]) -> Interval | None:
-    """What a tree's values lie within; `None` if it may have a pole or leave a domain."""
+def bounds(nodes: Nodes, ranges: Mapping[str, Interval], clips: bool = False) -> Interval | None:
+    """What a tree's values lie within; `None` if it may have a pole or leave a domain.
+
+    With `clips`, the arguments of roots and inverse sines are taken to be within their domains.
+    """
     stack: list[Interval] = []
     try:
         for node in reversed(nodes):
@@ -44,8 +49,11 @@ def bounds(nodes: Nodes, ranges: Mapping[str, Interval]) -> Interval | None:
                 stack.append(ranges[node.name] if value is None else (value, value))
                 continue
             args = [stack.pop() for _ in node.params]
+            if clips and node in _DOMAINS:
+                least, most = _DOMAINS[node]
+                args[0] = max(args[0][0], least), min(args[0][1], most)
             low, high = _RULES[node](*args) if node in _RULES else _sampled(node, args)
-            if not -1e100 < low <= high < 1e100:
+            if not -_LARGEST < low <= high < _LARGEST:
                 return None
             stack.append((low, high))
     except (ArithmeticError, ValueError):
@@ -64,9 +72,21 @@ def _over(a: Interval, b: Interval) -> Interval:
     return _times(a, (1 / b[1], 1 / b[0]))
 
 
+def _power(base: Interval, exponent: Interval) -> Interval:
+    if base[0] < 0 and exponent[0] != exponent[1]:
+        raise ValueError
+    bases = (*base, 0.0) if base[0] < 0 < base[1] else base
+    corners = [math.pow(a, b) for a in bases for b in exponent]
+    return min(corners), max(corners)
+
+
+def _magnitude(a: Interval) -> Interval:
+    return max(a[0], -a[1], 0.0), max(-a[0], a[1])
+
+
 def _square(a: Interval) -> Interval:
-    low, high = sorted((a[0] * a[0], a[1] * a[1]))
-    return 0.0 if a[0] < 0 < a[1] else low, high
+    low, high = _magnitude(a)
+    return low * low, high * high
 
 
 def _sine(low: float, high: float) -> Interval:
@@ -98,6 +118,16 @@ _RULES: dict[Node, Callable[..., Interval]] = {
     language.TANH: _rising(math.tanh),
     language.SIN: lambda a: _sine(*a),
     language.COS: lambda a: _sine(a[0] + math.pi / 2, a[1] + math.pi / 2),
+    language.POW: _power,
+    language.ABS: _magnitude,
+    language.ASIN: _rising(math.asin),
+    language.ACOS: lambda a: (math.acos(a[1]), math.acos(a[0])),
+    language.ATAN: _rising(math.atan),
+}
+_DOMAINS: dict[Node, Interval] = {
+    language.SQRT: (0.0, math.inf),
+    language.ASIN: (-1.0, 1.0),
+    language.ACOS: (-1.0, 1.0),
 }
 
 

@@ -89,7 +89,7 @@ def _sample(rng: np.random.Generator) -> float:
 def functions_named(functions: Sequence[str | AnyPrimitive] | None) -> list[AnyPrimitive]:
     stock = {function.name: function for function in FUNCTIONS}
     chosen = []
-    for function in FUNCTIONS[:6] if functions is None else functions:
+    for function in FUNCTIONS if functions is None else functions:
         if not isinstance(function, Primitive) and function not in stock:
             raise StgpError(f"{function!r} is neither a primitive nor one of {', '.join(stock)}.")
         chosen.append(function if isinstance(function, Primitive) else stock[function])
@@ -112,6 +112,40 @@ def arguments(nodes: Nodes) -> list[Nodes]:
     for _ in nodes[0].params:
         found.append(nodes[start : (start := end_among(nodes, start))])
     return found
+
+
+def constants_in(nodes: Nodes) -> dict[int, float]:
+    """The value of each float constant, by its position."""
+    return {
+        at: node.value
+        for at, node in enumerate(nodes)
+        if type(node) is Constant and type(node.value) is float
+    }
+
+
+def with_constants(nodes: Nodes, values: Mapping[int, float]) -> Nodes:
+    """A tree with other values at some positions."""
+    changed = list(nodes)
+    for at, value in values.items():
+        changed[at] = number(value)
+    return tuple(changed)
+
+
+def replaced(nodes: Nodes, position: int, subtree: Nodes) -> Nodes:
+    return nodes[:position] + subtree + nodes[end_among(nodes, position) :]
+
+
+def subtree_at(nodes: Nodes, position: int) -> Nodes:
+    return nodes[position : end_among(nodes, position)]
+
+
+def float_positions(nodes: Nodes) -> list[int]:
+    return [at for at, node in enumerate(nodes) if node.type == FLOAT]
+
+
+def as_number(variable: Node) -> Nodes:
+    """A numeric column, or a flag as 1 and 0."""
+    return (variable,) if variable.type == FLOAT else (WHEN, variable, ONE)
 
 
 def terms_of(expr: Expr[object]) -> list[Nodes]:

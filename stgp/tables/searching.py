@@ -1,245 +1,42 @@
-"""The search for one formula."""
+"""The search for the formulas of one target: one run of `evolve`, and the choice among its best."""
 
 from __future__ import annotations
 
 import math
-import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-import attrs
 import numpy as np
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
-from stgp import Generation, Problem, Result, evolve
-from stgp.constants import ROUNDING, Dataset, SumRegression
-from stgp.operators import Nsga2, Space, pareto_front
-from stgp.storage import StrPath
-from stgp.tables import algebra, language, specification
-from stgp.tables.choosing import Formula, Link, logistic, penalty_of, weighted
+from stgp import Generation, Problem, Result, evolve, resume
+from stgp.constants import Dataset
+from stgp.errors import StgpError, brief
+from stgp.operators import Exclusive, pareto_front
+from stgp.tables import language
+from stgp.tables.algebra import Algebra
+from stgp.tables.choosing import Candidate, Chooser
+from stgp.tables.constraints import Constraints
 from stgp.tables.features import Columns
+from stgp.tables.grid import Cells, FormulaGrid
 from stgp.tables.intervals import ranges_of
-from stgp.tables.language import Floats, Nodes, Terms, sum_of
+from stgp.tables.language import Floats, Nodes, constants_in, with_constants
+from stgp.tables.links import PLAIN, RELATIVE, links_for
+from stgp.tables.losses import Loss, Squared, losses_for
 from stgp.tables.polishing import Polisher
+from stgp.tables.programs import MAX_DEPTH, Program, Programs
 from stgp.tables.specification import FormulaOptions, Front
 from stgp.tables.terms import EXACT, TermFitter, printed_size
-from stgp.tables.variation import Editor, cross
-from stgp.types.terms import FLOAT
+from stgp.trees.expr import end_among
 
-_LINKS = tuple(Link(power, True) for power in (1, -1, 2, -2, 0))
-_TURN = 30
-"""The generations of a search on one link before the next has a turn."""
-_CLEAN = 0.01
-"""An error below which the data may follow some law exactly."""
-_SETTLING = 6
-"""The generations that an exact program is given to shrink."""
-_MAX_DEPTH = 100
-_MAX_SIZE_ON_A_LINK = 50
-
-
-@attrs.frozen(kw_only=True)
-class FitSettings:
-    """See `fit`."""
-
-    seed: int
-    seconds: float | None
-    generations: int | None
-    population: int
-    max_size: int
-    out: StrPath | None
-    force: bool
-
-
-@attrs.frozen
-class FoundFormulas:
-    """`front` is in order of size. `generation` is that of the main search when it ended."""
-
-    chosen: Nodes
-    front: list[Nodes]
-    evaluations: int
-    generation: int
-    interrupted: bool
-
-
-class FormulaSearch:
-    """One long run on the target itself, and short ones on each link while the data looks clean.
-
-    They share one budget, and a formula that proves exact ends them all.
-    """
-
-    def __init__(
-        self,
-        dataset: Dataset,
-        columns: Columns,
-        target: Floats,
-        is_class: bool,
-        settings: FitSettings,
-    ) -> None:
-        self._dataset, self._columns, self._target = dataset, columns, target
-        self._is_class, self._settings = is_class, settings
-        self._primitives, self._ranges = dataset.primitives, ranges_of(columns)
-        self._polisher = Polisher(dataset, target, self._ranges)
-        self._formulas: list[Formula] = []
-        self._evaluations = self._generations = 0
-        self._deadline, self._is_finished = math.inf, False
-
-    def run(self, watch: Callable[[Generation[..., Any]], object]) -> FoundFormulas:
-        self._deadline = time.monotonic() + (self._settings.seconds or math.inf)
-
-        def try_links(generation: Generation[..., Any]) -> bool:
-            cycle, turn = divmod(generation.number, 4 * _TURN)
-            if turn == _TURN and generation.progress.best.score.values[0] <= _CLEAN:
-                self._evolve_on_links(cycle)
-            return self._is_finished
-
-        result = self._evolve(Link(), 0, try_links, watch)
-        return self._found(result.history[-1].generation, result.stopped == "interrupted")
-
-    def _evolve_on_links(self, cycle: int) -> None:
-        def is_turn_over(generation: Generation[..., Any]) -> bool:
-            is_close = generation.record.best == EXACT and generation.number < 4 * _TURN
-            return generation.number >= _TURN * (1 + cycle % 2) and not is_close
-
-        has_one_sign = self._target.min() > 1e-70 or self._target.max() < -1e-70
-        links = _LINKS if has_one_sign and abs(self._target).max() < 1e70 else _LINKS[:1]
-        for number, link in enumerate(() if self._is_class else links, len(_LINKS) * cycle + 1):
-            if self._evolve(link, number, is_turn_over).stopped == "interrupted":
-                raise KeyboardInterrupt
-            if self._is_finished:
-                break
-
-    def _evolve(
-        self,
-        link: Link,
-        number: int,
-        own_stop: Callable[[Generation[..., Any]], bool],
-        watch: Callable[[Generation[..., Any]], object] | None = None,
-    ) -> Result[..., float]:
-        """Make the run of some number, which is 0 for the main one, and keep its formulas."""
-        settings, variables = self._settings, self._primitives.grammar.vocabulary.variables
-        size = min(settings.max_size, _MAX_SIZE_ON_A_LINK) if number else settings.max_size
-        space = Space.of(self._primitives, max_depth=_MAX_DEPTH, max_size=size)
-        target, weights = link.target(self._target)
-        fitter = TermFitter(SumRegression(self._dataset, target, weights), self._ranges, space)
-        calls = (call for call in self._dataset.calls if call is not language.SQUARE)
-        unary = [call for call in calls if call.params == (FLOAT,) == (call.type,)]
-        editor = Editor(variables, unary, self._ranges)
-        seeds = list(map(sum_of, self._seeds(fitter, target)))
-        seeds += editor.curves(settings.population // 4)
-
-        def stop(generation: Generation[..., Any]) -> bool:
-            if watch:
-                watch(generation)
-            self._generations += 1
-            self._is_finished = self._is_budget_spent or self._is_exact(generation, fitter, link)
-            return self._is_finished or own_stop(generation)
-
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "No program was valid")
-            result = evolve(
-                Problem.from_batches(self._primitives, fitness=fitter.scores),
-                seed=settings.seed + (number << 64),
-                population=settings.population,
-                generations=2**62,
-                stop=stop,
-                max_size=size,
-                max_depth=_MAX_DEPTH,
-                initial=[seed for seed in seeds if seed in space][: settings.population],
-                generation=editor.generate,
-                selection=Nsga2(),
-                crossover=cross,
-                crossover_rate=0.25,
-                mutation=editor.mutation,
-                improve=fitter.improve,
-                workers=1,
-                out=None if number else settings.out,
-                force=settings.force,
-            )
-        self._collect(result, fitter, link)
-        return result
-
-    @property
-    def _is_budget_spent(self) -> bool:
-        most = self._settings.generations
-        return time.monotonic() > self._deadline or (most is not None and self._generations > most)
-
-    def _seeds(self, fitter: TermFitter, target: Floats) -> Iterator[Terms]:
-        """The nearest power law; then linear models, grown by the most useful column each time."""
-        variables = self._primitives.grammar.vocabulary.variables
-        positive = [v for v in variables if v.type == FLOAT and self._ranges[v.name][0] > 0]
-        if positive and abs(target).min() > 0:
-            logs = np.column_stack(
-                [*(np.log(self._columns[v.name]) for v in positive), np.ones(len(target))]
-            )
-            exponents = np.linalg.lstsq(logs, np.log(abs(target)))[0][:-1].clip(-6, 6)
-            for integers in np.rint(exponents), np.trunc(1.05 * exponents):
-                if integers.any():
-                    pairs = zip(positive, integers, strict=True)
-                    yield (algebra.product(1.0, {(v,): int(n) for v, n in pairs}),)
-        plain: list[Nodes] = [
-            (v,) if v.type == FLOAT else (language.WHEN, v, language.ONE) for v in variables
-        ]
-        terms: Terms = ()
-        while plain and printed_size(terms) + 6 <= fitter.space.max_size:
-            errors = [one.error for one in fitter.fit([(*terms, term) for term in plain])]
-            yield (terms := (*terms, plain.pop(int(np.argmin(errors)))))
-
-    def _is_exact(self, generation: Generation[..., Any], fitter: TermFitter, link: Link) -> bool:
-        """Once the search has had a little time to shrink its best, that is fitted closely."""
-        best, age = generation.progress.best, generation.number - generation.progress.changed
-        if best.score.value != EXACT or age != _SETTLING:
-            return False
-        found = self._formula(fitter.terms(best.expr), fitter, link)
-        return found is not None and (
-            self._is_class or self._polisher.error(found.nodes) <= ROUNDING
-        )
-
-    def _collect(self, result: Result[..., float], fitter: TermFitter, link: Link) -> None:
-        front = result.archive.front
-        self._evaluations += result.evaluations
-        programs = [fitter.terms(entry.expr) for entry in front]
-        if link.is_relative:  # They were not fitted for the real error, so most are of no use.
-            nearly_exact = programs[: sum(entry.score.values[0] < 1e-6 for entry in front)]
-            programs = nearly_exact[-3:] + programs[:1]
-        else:
-            programs += self._seeds(fitter, self._target)
-        found = (self._formula(terms, fitter, link) for terms in dict.fromkeys(programs))
-        self._formulas += filter(None, found)
-
-    def _formula(self, terms: Terms, fitter: TermFitter, link: Link) -> Formula | None:
-        (fit,), rows, polisher = fitter.fit([terms]), len(self._target), self._polisher
-        if fit.error == math.inf:
-            return None
-        if self._is_class:
-            return logistic(terms, polisher.outputs, self._target)
-        is_close, options = fit.error < 1e-8, []
-        negligible = 1e-4 * float(np.median(abs(link.target(self._target)[0]))) if is_close else 0.0
-        inverse = attrs.evolve(link, is_relative=link.is_relative or is_close)
-        for intercept in [0.0] * (0 < abs(fit.intercept) <= negligible) + [fit.intercept]:
-            summands = weighted(terms, fit.coefficients, intercept)
-            nodes = inverse.formula(summands, self._target[0], self._ranges)
-            nodes = polisher.fitted(nodes) if inverse.is_relative else nodes
-            if polisher.is_defined(nodes) and len(nodes) <= self._settings.max_size:
-                deviance = rows * math.log(polisher.error(nodes))
-                options.append(Formula(nodes, deviance, penalty_of(terms, rows) + len(nodes) / 100))
-        return min(options, key=lambda one: one.length, default=None)
-
-    def _found(self, generation: int, interrupted: bool) -> FoundFormulas:
-        polisher, rows = self._polisher, len(self._target)
-        if self._is_class:
-            flat = logistic((), lambda trees: np.zeros((len(trees), rows)), self._target)
-        else:
-            nodes = (language.number(float(self._target.mean())),)
-            flat = Formula(nodes, rows * math.log(polisher.error(nodes)), 0.0)
-        best = min([flat, *self._formulas], key=lambda one: one.length)
-        chosen = best.nodes if self._is_class else polisher.snapped(polisher.fitted(best.nodes))
-        others = (one for one in (flat, *self._formulas) if one is not best)
-        formulas = [attrs.evolve(best, nodes=chosen), *others]
-        front = pareto_front([(len(one.nodes), round(one.deviance, 6)) for one in formulas])
-        shown = [formulas[index].nodes for index in front if formulas[index].nodes != chosen]
-        shown = shown if self._is_class else list(map(polisher.rounded, shown))
-        ordered = sorted([*shown, chosen], key=len)
-        return FoundFormulas(chosen, ordered, self._evaluations, generation, interrupted)
+_SETTLING = 4
+"""The generations that an exact formula is given to shrink."""
+_MAX_SIZE_ON_A_LINK = 48
+_BOX_POINTS = 4000
+_MOST_RELATIVE_ERROR = 0.25
+"""Under "auto", a formula that is further off than this is not fitted by its relative error."""
+_CANDIDATES_A_LINK = 4
 
 
 def find_formulas(
@@ -260,24 +57,243 @@ def find_formulas(
     Raises:
         StgpError: If an option is wrong, or the run folder cannot be used.
     """
-    kinds = {name: bool if c.dtype.kind == "b" else float for name, c in columns.items()}
-    primitives = language.primitive_set(kinds, language.functions_named(options.functions))
-    dataset = Dataset(primitives, columns, options.workers)
-    names = attrs.fields_dict(FitSettings)
-    settings = FitSettings(**{name: getattr(options, name) for name in names})
-    found = FormulaSearch(dataset, columns, target, options.is_class, settings).run(
-        lambda g: watch and watch(g.number, g.progress.best.score.values[0])
-    )
-    exprs, formulas = list(map(language.tree_of, found.front)), []
-    for expr, values in zip(exprs, dataset.outputs(exprs), strict=True):
-        losses = (
-            np.logaddexp(0, values) - target * values
-            if options.is_class
-            else (values - target) ** 2
+    # The matrices are small, so threads would cost more than they save.
+    with np.errstate(all="ignore"), threadpool_limits(1, "blas"):
+        return _Search(*_checked(columns, target, options), options).run(watch)
+
+
+def check_options(columns: Columns, target: Floats, options: FormulaOptions) -> None:
+    """Raise the `StgpError` that `find_formulas` would for its options, without searching."""
+    with np.errstate(all="ignore"):
+        _checked(columns, target, options)
+
+
+def _checked(
+    columns: Columns, target: Floats, options: FormulaOptions
+) -> tuple[Columns, list[Loss], Constraints]:
+    """The columns without any rows of weight 0, and what the options come to."""
+    weights = _checked_weights(options.weights, len(target))
+    if not (is_used := weights > 0).all():
+        columns = {name: column[is_used] for name, column in columns.items()}
+    losses = losses_for(np.asarray(target, np.float64)[is_used], weights[is_used], options)
+    variables = language.primitive_set(_kinds(columns), ()).grammar.vocabulary.variables
+    constraints = Constraints(variables, options)
+    for number, expr in enumerate(options.initial, 1):
+        fault = constraints.fault(expr.nodes, constraints.target_unit)
+        if expr.size > options.max_size:
+            fault = f"has {expr.size} nodes, but max_size is {options.max_size}"
+        if fault:
+            raise StgpError(f"Starting formula {number} {fault}.")
+    return columns, losses, constraints
+
+
+def _kinds(columns: Columns) -> dict[str, type]:
+    return {name: bool if column.dtype.kind == "b" else float for name, column in columns.items()}
+
+
+def _checked_weights(given: Floats | None, rows: int) -> Floats:
+    weights = np.ones(rows) if given is None else np.asarray(given, np.float64)
+    if weights.shape != (rows,) or not (weights.min() >= 0 and 0 < weights.max() < math.inf):
+        raise StgpError(
+            f"The weights must be {rows} finite numbers, none negative and not all 0, "
+            f"but they are {brief(given)}."
         )
-        error, spread = float(losses.mean()), float(losses.std() / math.sqrt(len(target)))
-        formulas.append(specification.Formula(expr, error, error, spread))
-    loss, default = "log" if options.is_class else "squared", found.front.index(found.chosen)
-    return Front(
-        tuple(formulas), default, loss, found.evaluations, found.generation, found.interrupted
-    )
+    return weights / float(weights.max())
+
+
+class _Search:
+    """`losses` has the one to search under, and then any other that the choice may prefer."""
+
+    def __init__(
+        self,
+        columns: Columns,
+        losses: Sequence[Loss],
+        constraints: Constraints,
+        options: FormulaOptions,
+    ) -> None:
+        self._options, self._constraints = options, constraints
+        loss, kinds = losses[0], _kinds(columns)
+        functions = language.functions_named(options.functions)
+        if all(function.name != language.log.name for function in functions):
+            functions.append(language.log)  # The logarithmic link needs it, but no formula does.
+        dataset = Dataset(language.primitive_set(kinds, functions), columns, options.workers)
+        self._algebra = algebra = Algebra(ranges_of(columns))
+        self._initial = [expr.nodes for expr in options.initial]
+
+        links = [PLAIN]
+        if isinstance(loss, Squared):
+            links = links_for(loss, constraints, language.log in functions)
+        short = min(options.max_size, _MAX_SIZE_ON_A_LINK)
+        fitters = [
+            TermFitter(
+                link, dataset, loss, algebra, constraints, short if link.root else options.max_size
+            )
+            for link in links
+        ]
+        self._programs = Programs(dataset, fitters, algebra, constraints, options.seed)
+        roots = [link.root for link in links if link.root]
+        self._primitives = language.primitive_set(kinds, [*functions, *roots])
+
+        box = dataset.with_columns(_points_in(algebra, kinds))
+        rows = _effective_rows(columns, loss)
+        self._choosers = [
+            Chooser(Polisher(dataset, box, each, algebra, constraints), rows, options.max_size)
+            for each in losses
+        ]
+        self._tried: set[Program] = set()
+        self._exact: list[tuple[Nodes, int]] = []
+        """Each exact formula that was the smallest yet, and the generation that found it."""
+
+    def run(self, watch: Callable[[int, float], object] | None) -> Front:
+        result = self._evolve(watch)
+        exprs = [solution.expr for solution in (result.grid or {}).values()]
+        errors = [
+            (solution.score.objectives or (1.0,))[0] for solution in (result.grid or {}).values()
+        ]
+        entries = list(zip(map(self._programs.read, exprs), errors, strict=True))
+        fronts = [(c, *c.choose(self._formulas(entries, c.polisher))) for c in self._choosers]
+        chooser, front, default = fronts[0]
+        if len(fronts) > 1 and _suits_better(fronts[1][0], fronts[1][2], chooser, default):
+            chooser, front, default = fronts[1]
+        return Front(
+            tuple(map(chooser.reported, front)),
+            front.index(default),
+            chooser.polisher.loss.name,
+            result.evaluations,
+            result.history[-1].generation,
+            result.stopped == "interrupted",
+        )
+
+    def _evolve(self, watch: Callable[[int, float], object] | None) -> Result[..., float]:
+        options, programs = self._options, self._programs
+
+        def stop(generation: Generation[..., Any]) -> bool:
+            programs.follow(cells := Cells.of(generation.population))
+            if watch:
+                watch(generation.number, float(cells.errors[cells.links == 0].min(initial=1)))
+            return self._is_settled(generation, cells)
+
+        problem = Problem.from_batches(self._primitives, fitness=programs.scores)
+        settings: dict[str, Any] = {
+            "seconds": options.seconds,
+            "generations": options.generations,
+            "workers": 1,
+            "stop": stop,
+            "generation": programs.generate,
+            "selection": FormulaGrid.of(len(programs.fitters), options.max_size),
+            "crossover": programs.cross,
+            "mutation": programs.mutate,
+            "improve": programs.improve,
+        }
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "No program was valid")
+            if options.resume:
+                if options.out is None:
+                    raise StgpError("To resume a search, `out` must name its folder.")
+                return resume(options.out, problem, initial=(), **settings)
+            return evolve(
+                problem,
+                seed=options.seed,
+                population=options.population,
+                max_size=programs.max_size,
+                max_depth=MAX_DEPTH,
+                initial=list(dict.fromkeys(programs.seeds(self._initial)))[: options.population],
+                breeding=Exclusive(),
+                crossover_rate=0.12,
+                mutation_rate=0.88,
+                optimize_constants=False,
+                out=options.out,
+                force=options.force,
+                **settings,
+            )
+
+    def _is_settled(self, generation: Generation[..., Any], cells: Cells) -> bool:
+        """Whether some formula is exact, and no smaller one has turned up for a while."""
+        chooser, is_exact = self._choosers[0], cells.errors <= EXACT
+        for link in np.unique(cells.links[is_exact]).tolist():
+            own = np.flatnonzero(is_exact & (cells.links == link))
+            index = int(cells.indexes[own[cells.sizes[own].argmin()]])
+            program = self._programs.read(generation.population.exprs[index])
+            if program not in self._tried:
+                self._tried.add(program)
+                for nodes in map(chooser.polisher.snapped, self._whole(program, chooser.polisher)):
+                    is_smaller = not self._exact or len(nodes) < len(self._exact[-1][0])
+                    if is_smaller and chooser.is_exact(nodes):
+                        self._exact.append((nodes, generation.number))
+        if not self._exact:
+            return False
+        nodes, found_in = self._exact[-1]
+        return generation.number >= found_in + _SETTLING * (len(nodes) // 8)
+
+    def _formulas(
+        self, entries: Sequence[tuple[Program, float]], polisher: Polisher
+    ) -> list[Nodes]:
+        """Whole formulas for the front of the plain link, and for the likeliest on every link."""
+        rows = self._choosers[0].rows
+        chosen = [Program(0, terms) for terms in self._programs.linear_models]
+        for link, fitter in enumerate(self._programs.fitters):
+            own = [(program, error) for program, error in entries if program.link == link]
+            points = np.array([(printed_size(p.terms), math.log(e)) for p, e in own]).reshape(-1, 2)
+            if fitter.link is PLAIN or fitter.link is RELATIVE:
+                chosen += [own[index][0] for index in pareto_front(points)]
+            # A link's errors are only near the true ones, so it is also judged as if on fewer rows.
+            for weight in rows, rows / 10:
+                order = np.argsort(points @ [3.0, weight], kind="stable")
+                chosen += [
+                    own[index][0] for index in order[: _CANDIDATES_A_LINK // (1 + (weight < rows))]
+                ]
+            chosen += [Program(link, ())] * bool(fitter.free_terms)
+        given = [*self._initial, *(polisher.fitted(_loosened(n)) for n in self._initial)]
+        found = (n for program in dict.fromkeys(chosen) for n in self._whole(program, polisher))
+        return [*(nodes for nodes, _ in self._exact), *given, *found]
+
+    def _whole(self, program: Program, polisher: Polisher) -> Iterator[Nodes]:
+        """A program as one or more formulas, fitted under a polisher's loss."""
+        fitter = self._programs.fitters[program.link]
+        (fit,) = fitter.fit([program.terms])
+        if fit.error == math.inf:
+            return
+        needs_dropping = self._constraints.has_pure_constants or fitter.link.power not in (0, 1)
+        forms = [(0.0, True), (0.25, True)] if fitter.free_terms else [(0.0, True)]
+        for tolerance, has_intercept in forms + [(0.0, False)] * needs_dropping:
+            nodes = fitter.formula(fit, tolerance, has_intercept)
+            tidy = self._algebra.shortened(nodes)
+            if self._constraints.admits(tidy):
+                yield polisher.fitted(tidy, 20 if fit.error < 0.01 else 4)
+            elif self._constraints.admits(nodes):
+                yield polisher.fitted(nodes)
+
+
+def _loosened(nodes: Nodes) -> Nodes:
+    """With each constant moved off any simple value, so that it is fitted; but for exponents."""
+    exponents = {end_among(nodes, at + 1) for at, node in enumerate(nodes) if node is language.POW}
+    values = constants_in(nodes).items()
+    moved = {
+        at: v * (1 + 1e-9) + 1e-12 for at, v in values if at not in exponents or v == 1 or v % 1
+    }
+    return with_constants(nodes, moved)
+
+
+def _points_in(algebra: Algebra, kinds: dict[str, Any]) -> Columns:
+    """Random rows within the columns' widened ranges. Many of their cells are at an end."""
+    rng, points = np.random.default_rng(0), {}
+    for name, (low, high) in algebra.ranges.items():
+        shares = rng.uniform(-0.3, 1.3, _BOX_POINTS).clip(0, 1)
+        points[name] = shares > 0.5 if kinds[name] is bool else low + shares * (high - low)
+    return points
+
+
+def _effective_rows(columns: Columns, loss: Loss) -> float:
+    """How many rows the data is worth. Unequal weights make it fewer, as do a number's copies."""
+    rows = len(loss.target) / float(np.mean(loss.weights**2))
+    if loss.name == "log":
+        return rows
+    return min(rows, len(np.unique(np.column_stack([*columns.values(), loss.target]), axis=0)))
+
+
+def _suits_better(relative: Chooser, its: Candidate, squared: Chooser, other: Candidate) -> bool:
+    """Whether noise that grows with the target is likelier than noise of one size."""
+    loss = squared.polisher.loss
+    typical = math.exp(2 * np.average(np.log(abs(loss.target) / loss.scale), weights=loss.weights))
+    is_exact = other.error <= loss.floor and len(other.nodes) <= len(its.nodes)
+    return not is_exact and its.validated <= min(_MOST_RELATIVE_ERROR**2, other.validated / typical)

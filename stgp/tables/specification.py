@@ -53,7 +53,7 @@ class FormulaOptions:
     seed: int
     seconds: float | None = None
     generations: int | None = None
-    population: int = 200
+    population: int = 100
     max_size: int = 80
     functions: Sequence[str | AnyPrimitive] | None = None
     is_class: bool = False
@@ -96,7 +96,8 @@ class Front:
     """The result of a search.
 
     Attributes:
-        formulas: In order of size, each with less training error than those before it.
+        formulas: In order of size, each with less training error than those before it. The last
+            is the best that the data supports; a larger one would only fit noise.
         default: The index of the formula to use, unless the user chooses another.
         loss: The name of the loss that the errors are of. It is "log" for a class.
         evaluations: How many programs were scored.

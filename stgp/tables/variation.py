@@ -1,112 +1,107 @@
-"""Operators that know that a formula is a sum of terms, and the scale of each column."""
+"""Random operators that know that a formula is a sum of terms, and the scale of each column."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import attrs
 
 from stgp.operators import (
     Grow,
     HoistMutation,
-    Mutation,
     OneOf,
     PointMutation,
     Space,
-    SubtreeCrossover,
     SubtreeMutation,
     pick,
 )
-from stgp.tables.intervals import Interval, bounds
+from stgp.tables.algebra import Algebra
 from stgp.tables.language import (
     ADD,
     DIV,
     MUL,
-    ONE,
     SQUARE,
     SUB,
     WHEN,
     Nodes,
     Rng,
-    Tree,
+    Terms,
+    as_number,
+    constants_in,
+    float_positions,
     number,
-    sum_of,
-    terms_of,
+    replaced,
+    subtree_at,
+    tree_of,
+    with_constants,
 )
 from stgp.trees.expr import end_among
-from stgp.trees.nodes import Call, Node, Variable
+from stgp.trees.nodes import Call, Variable
 from stgp.types.terms import FLOAT
 
-_SUBTREES = SubtreeCrossover(children=1)
+_STANDARD = OneOf(SubtreeMutation(Grow(2)), PointMutation(), HoistMutation(), weights=(2, 3, 3))
 
 
-def _within(terms: Sequence[Nodes], space: Space, otherwise: Tree) -> Tree:
-    child = sum_of(terms) if sum(map(len, terms)) + len(terms) <= space.max_size else otherwise
-    return child if child in space else otherwise
-
-
-def cross(mother: Tree, father: Tree, space: Space, rng: Rng) -> Sequence[Tree]:
+def cross(mother: Terms, father: Terms, rng: Rng) -> Terms:
     """One of the father's terms joins the mother's; or else a subtree moves, as usual."""
-    if rng.random() < 0.4:
-        return _SUBTREES(mother, father, space, rng)
-    return [_within([*terms_of(mother), pick(terms_of(father), rng)], space, mother)]
+    term = pick(father, rng)
+    if rng.random() < 0.6:
+        return (*mother, term)
+    others, host = _without_one(mother, rng)
+    subtree = subtree_at(term, pick(float_positions(term), rng))
+    return (*others, replaced(host, pick(float_positions(host), rng), subtree))
+
+
+def _without_one(terms: Terms, rng: Rng) -> tuple[Terms, Nodes]:
+    """All terms but a random one, and that one."""
+    index = int(rng.random() * len(terms))
+    return terms[:index] + terms[index + 1 :], terms[index]
 
 
 @attrs.frozen
 class Editor:
-    """`functions` take one float and give one."""
+    """`functions` take one float and give one. `space` holds a term."""
 
     variables: Sequence[Variable]
     functions: Sequence[Call]
-    ranges: Mapping[str, Interval]
+    algebra: Algebra
+    space: Space
 
-    @property
-    def mutation(self) -> Mutation:
-        usual = SubtreeMutation(Grow(2)), PointMutation(), HoistMutation()
-        own = self.add_term, self.branch_term, self.change_term, self.drop_term
-        return OneOf(*own, *usual, weights=(2, 4, 6, 1, 1, 1.5, 1.5))
+    def generate(self, rng: Rng) -> Terms:
+        return tuple(self._term(rng) for _ in range(1 + int(rng.random() * 3)))
 
-    def generate(self, space: Space, rng: Rng) -> Tree:
-        terms = [self._term(rng) for _ in range(1 + int(rng.random() * 3))]
-        return _within(terms, space, sum_of([self._leaf(rng)]))
+    def add_term(self, terms: Terms, rng: Rng) -> Terms:
+        return (*terms, self._term(rng))
 
-    def curves(self, most: int) -> list[Tree]:
-        """Each function of a multiple of each column, if there are few enough."""
-        sizes = {v: max(map(abs, self.ranges[v.name])) for v in self.variables if v.type == FLOAT}
-        found = [
-            sum_of([(function, MUL, number(slope / (size or 1)), variable)])
-            for variable, size in sizes.items()
-            for function in self.functions
-            for slope in (-2, 2)
-        ]
-        return found if len(found) <= most else []
-
-    def add_term(self, expr: Tree, space: Space, rng: Rng) -> Tree:
-        return _within([*terms_of(expr), self._term(rng)], space, expr)
-
-    def branch_term(self, expr: Tree, space: Space, rng: Rng) -> Tree:
+    def branch_term(self, terms: Terms, rng: Rng) -> Terms:
         """A changed copy of a term joins it. If the two are much alike, the weaker will go."""
-        terms = terms_of(expr)
-        return _within([*terms, self._changed(pick(terms, rng), rng)], space, expr)
+        return (*terms, self._changed(pick(terms, rng), rng))
 
-    def change_term(self, expr: Tree, space: Space, rng: Rng) -> Tree:
-        terms = terms_of(expr)
-        if len(terms) > 1 and rng.random() < 0.1:
-            factor = self._factor(rng)
-            operator = pick((MUL, DIV), rng)
-            return _within([(operator, *term, *factor) for term in terms], space, expr)
-        index = int(rng.random() * len(terms))
-        terms[index] = self._changed(terms[index], rng)
-        return _within(terms, space, expr)
+    def change_term(self, terms: Terms, rng: Rng) -> Terms:
+        others, term = _without_one(terms, rng)
+        return (*others, self._changed(term, rng))
 
-    def drop_term(self, expr: Tree, space: Space, rng: Rng) -> Tree:
-        terms = terms_of(expr)
-        del terms[int(rng.random() * len(terms))]
-        return sum_of(terms) if terms else expr
+    def drop_term(self, terms: Terms, rng: Rng) -> Terms:
+        return _without_one(terms, rng)[0]
+
+    def mutate_term(self, terms: Terms, rng: Rng) -> Terms:
+        """The engine's subtree, point or hoist mutation, which reach every primitive of the set."""
+        others, term = _without_one(terms, rng)
+        if tree_of(term) not in self.space:
+            return others
+        return (*others, _STANDARD(tree_of(term), self.space, rng).nodes)
+
+    def round_constant(self, terms: Terms, rng: Rng) -> Terms:
+        """A constant becomes 0, 1, -1 or a multiple of a half, so that tidying may remove it."""
+        others, term = _without_one(terms, rng)
+        if not (constants := constants_in(term)):
+            return others
+        at, value = pick(list(constants.items()), rng)
+        simple = pick((0.0, 1.0 if value > 0 else -1.0, round(2 * value) / 2), rng)
+        return (*others, with_constants(term, {at: simple}))
 
     def _leaf(self, rng: Rng) -> Nodes:
-        variable: Node = pick(self.variables, rng)
-        return (variable,) if variable.type == FLOAT else (WHEN, variable, ONE)
+        return as_number(pick(self.variables, rng))
 
     def _factor(self, rng: Rng) -> Nodes:
         leaf = self._leaf(rng)
@@ -133,7 +128,7 @@ class Editor:
 
     def _wrapped(self, nodes: Nodes, rng: Rng) -> Nodes:
         """A function of a subtree, or a sum with it. New constants are of the scale that suits."""
-        low, high = bounds(nodes, self.ranges) or (0.0, 1.0)
+        low, high = self.algebra.bounds(nodes) or (0.0, 1.0)
         size, luck = max(abs(low), abs(high)) or 1.0, rng.random()
         if luck < 0.15:
             return (
@@ -143,7 +138,7 @@ class Editor:
             )
         if luck < 0.35:
             other = self._term(rng)
-            theirs = max(map(abs, bounds(other, self.ranges) or (1.0,))) or 1.0
+            theirs = max(map(abs, self.algebra.bounds(other) or (1.0,))) or 1.0
             if rng.random() < 0.5:
                 return (pick((ADD, SUB), rng), *nodes, *other)
             return (ADD, *nodes, MUL, number(0.3 * size / theirs * rng.normal()), *other)
