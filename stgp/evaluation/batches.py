@@ -19,13 +19,8 @@ R = TypeVar("R")
 BatchFitness: TypeAlias = Callable[[list[Expr[R]]], Iterable[Score | Value]]
 
 
-@attrs.frozen(eq=False)
-class ByBatches(Measure):
-    """The user's own `fitness(exprs)`, which runs the trees however it likes."""
-
-    primitives: AnySet
-    maximize: Directions
-    fitness: BatchFitness[Any]
+class ExternalMeasure(Measure):
+    """Scores that come from outside: stgp runs no program, and takes each score on trust."""
 
     @property
     def is_random(self) -> bool:
@@ -35,6 +30,18 @@ class ByBatches(Measure):
     def is_steady(self) -> bool:
         return True
 
+    def extended(self, counterexamples: Sequence[object]) -> Measure:
+        raise StgpError("Scores that come from outside stgp take no counterexamples.")
+
+
+@attrs.frozen(eq=False)
+class ByBatches(ExternalMeasure):
+    """The user's own `fitness(exprs)`, which runs the trees however it likes."""
+
+    primitives: AnySet
+    maximize: Directions
+    fitness: BatchFitness[Any]
+
     @property
     def functions(self) -> Sequence[object]:
         return (self.fitness,)
@@ -43,9 +50,6 @@ class ByBatches(Measure):
         self, interpreter: str, threads: int | None = 1, keep_cases: bool = True
     ) -> Evaluator:
         return _BatchEvaluator(self)
-
-    def extended(self, counterexamples: Sequence[object]) -> Measure:
-        raise NotImplementedError
 
 
 class _BatchEvaluator(Evaluator):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import bisect
 import collections
 import itertools
 from collections.abc import Sequence
@@ -36,7 +35,3 @@ class Choice:
 
         cumulative = tuple(itertools.accumulate(map(weight, symbols)))
         return Choice(tuple(symbols), cumulative[:-1], cumulative[-1] if symbols else 0.0)
-
-    def pick(self, uniform: float) -> Symbol:
-        """The symbol that a number from 0 to 1 stands for."""
-        return self.symbols[bisect.bisect(self.cumulative, uniform * self.total)]
