@@ -18,13 +18,13 @@ Rule = Callable[[float, float, float], float]
 class Family(NamedTuple):
     capacity: int
     sizes: range  # Of its items.
-    training: int  # How many instances guide the search.
+    batch: int  # How many instances each generation is scored on.
     thresholds: tuple[int, int]  # For `two_thresholds`, from a sweep on the training stream.
 
 
 FAMILIES = {
-    "weibull": Family(100, range(1, 101), training=12, thresholds=(2, 34)),
-    "uniform": Family(150, range(20, 101), training=40, thresholds=(6, 24)),
+    "weibull": Family(100, range(1, 101), batch=12, thresholds=(2, 34)),
+    "uniform": Family(150, range(20, 101), batch=40, thresholds=(6, 24)),
 }
 TRAINING, VALIDATION, TEST = 1, 2, 3
 """The seeds of three separate streams of instances."""
@@ -94,8 +94,13 @@ def build(
 ) -> stgp.Problem[[float, float, float], float]:
     """Online bin packing: a rule that rates each bin for an item, to use the fewest bins."""
     family = FAMILIES[items]
-    training = instances(items, family.training, TRAINING)
-    validation = instances(items, 10 * family.training, VALIDATION)
+    training = instances(items, 20 * family.batch, TRAINING)
+    validation = instances(items, 40 * family.batch, VALIDATION)
+
+    def excess(rule: Rule, *, rng: np.random.Generator) -> float:
+        """Each generation draws its own instances, since a rule soon overfits a fixed few."""
+        batch = [training[rng.integers(len(training))] for _ in range(family.batch)]
+        return fmean(excesses(rule, batch, family))
 
     def details(rule: Rule) -> dict[str, object]:
         fresh = instances(items, FRESH, TEST)
@@ -113,7 +118,7 @@ def build(
     numbers = stgp.ephemeral(float, low=0, high=30, step=1)
     return stgp.Problem(
         stgp.PrimitiveSet([add, sub, mul, div, min_, max_, if_less, numbers], signature=score),
-        fitness=lambda rule: fmean(excesses(rule, training, family)),
+        fitness=excess,
         validation=lambda rule: fmean(excesses(rule, validation, family)),
         details=details,
     )
@@ -123,14 +128,17 @@ problem = stgp.ProblemDefinition(
     build,
     presets={
         "default": {
-            "population": 1000,
+            "population": 1500,
             "generations": 100,
+            # One population settles on its first good rule, so several search apart.
+            "islands": 6,
+            "migration_interval": 15,
             "generation": operators.RampedHalfAndHalf(2, 4),
             # Many programs pack exactly as best fit does, and would crowd out the others.
             "selection": operators.Tournament(5, distinct=True),
-            "elites": 20,
+            "elites": 10,
             "crossover_rate": 0.4,
-            "max_size": 50,
+            "max_size": 40,
         }
     },
 )

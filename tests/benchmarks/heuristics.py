@@ -102,7 +102,7 @@ def tune(name, problem):
     """The best parameters for a problem's tuned baseline, on instances that are not reported."""
     if name in bin_packing.FAMILIES:
         family = bin_packing.FAMILIES[name]
-        sequences = bin_packing.instances(name, family.training, bin_packing.TRAINING)
+        sequences = bin_packing.instances(name, family.batch, bin_packing.TRAINING)
 
         def excess(pair):
             return sum(bin_packing.excesses(bin_packing.two_thresholds(*pair), sequences, family))
