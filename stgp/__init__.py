@@ -36,6 +36,7 @@ __all__ = [
     "StgpError",
     "SufficiencyError",
     "Total",
+    "Transformer",
     "TypeMismatchError",
     "Unit",
     "Variable",
@@ -48,6 +49,7 @@ __all__ = [
     "evolve",
     "experiment",
     "generations",
+    "lambda_",
     "library",
     "operators",
     "primitive",
@@ -75,9 +77,10 @@ if TYPE_CHECKING:
         SufficiencyError,
         TypeMismatchError,
     )
+    from stgp.evaluation.candidate import Candidate
     from stgp.evaluation.distances import distance
     from stgp.evaluation.population import Population
-    from stgp.evaluation.problem import Candidate, Problem
+    from stgp.evaluation.problem import Problem
     from stgp.evaluation.score import Score
     from stgp.experiments.results import Experiment
     from stgp.experiments.running import experiment
@@ -90,9 +93,11 @@ if TYPE_CHECKING:
     from stgp.trees.decorator import primitive
     from stgp.trees.expr import Expr
     from stgp.trees.inverses import Total
+    from stgp.trees.lambdas import lambda_
     from stgp.trees.nodes import BranchCall, Call, Constant, Definitions, Lambda, Variable
     from stgp.trees.primitive import Primitive
     from stgp.trees.signature import signature
+    from stgp.trees.transformer import Transformer
     from stgp.trees.visitor import FirstOrderVisitor, Visitor
     from stgp.types.markers import Lazy, NonEmpty, NonZero, State
     from stgp.types.units import Unit
@@ -105,6 +110,8 @@ else:
         "trees.nodes",
         "trees.visitor",
         "trees.expr",
+        "trees.transformer",
+        "trees.lambdas",
         "trees.signature",
         "trees.inverses",
         "trees.primitive",
@@ -116,6 +123,7 @@ else:
         "evaluation.distances",
         "evaluation.score",
         "evaluation.population",
+        "evaluation.candidate",
         "evaluation.problem",
         "enumerating",
         "operators.simplification",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Generic, Literal, Never, ParamSpec, TypeVar, cast, overload
+from typing import TYPE_CHECKING, Any, Generic, Literal, Never, ParamSpec, TypeVar, cast, overload
 
 import attrs
 import numpy as np
@@ -176,6 +176,11 @@ class PrimitiveSet(Representation[R], Generic[P, R]):
     @functools.cached_property
     def _default_convention(self) -> Convention:
         return attrs.evolve(self.convention, step_limit=DEFAULT_STEP_LIMIT)
+
+    if TYPE_CHECKING:
+        # What `evaluation.options.SetOf` matches on.
+        def _as_set(self) -> PrimitiveSet[P, R]: ...
+        def _as_function(self) -> Callable[P, R]: ...
 
     def _repr_pretty_(self, printer: Printer, cycle: bool) -> None:
         printer.text(repr(self))

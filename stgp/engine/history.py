@@ -7,12 +7,12 @@ from typing import Any
 
 import attrs
 
-from stgp.evaluation.score import Value
-
 
 @attrs.frozen
 class Record(Mapping[str, Any]):
     """One generation's figures. It is also a mapping of them, so pandas reads a list of records.
+
+    As in `Score.value`, a score here is a tuple if the fitness gives one.
 
     Attributes:
         generation: Its number, from 0.
@@ -31,15 +31,15 @@ class Record(Mapping[str, Any]):
 
     generation: int
     evaluations: int
-    best: Value
+    best: float
     best_size: int
-    leader: Value
-    median: Value
+    leader: float
+    median: float
     mean_size: float
     invalid: int
     solved: bool
     seconds: float = attrs.field(eq=False)
-    validation: Value | None = None
+    validation: float | None = None
     statistics: Mapping[str, Any] = attrs.field(factory=dict, hash=False)
 
     def __iter__(self) -> Iterator[str]:

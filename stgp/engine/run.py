@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Iterator, Sequence
-from typing import Generic, ParamSpec, TypeVar
+from typing import Generic, ParamSpec, TypeVar, cast
 
 import attrs
 import numpy as np
@@ -157,8 +157,8 @@ class Run(Generic[P, R]):
             evaluations=progress.evaluations,
             best=best.score.value,
             best_size=best.expr.size,
-            leader=population.value(order[0]),
-            median=population.value(order[len(order) // 2]),
+            leader=cast(float, population.value(order[0])),
+            median=cast(float, population.value(order[len(order) // 2])),
             mean_size=int(population.sizes.sum()) / len(order),
             invalid=int(np.count_nonzero(population.invalid)),
             solved=progress.solved_in is not None,

@@ -20,7 +20,8 @@ from stgp.engine.settings import SearchOptions
 from stgp.engine.step import Proposal
 from stgp.engine.streams import Purpose, generator
 from stgp.errors import StgpError, brief
-from stgp.evaluation.problem import Problem, Target
+from stgp.evaluation.options import Target
+from stgp.evaluation.problem import Problem
 from stgp.evaluation.score import Directions, Score, Value, accepted, is_same_score, read_directions
 from stgp.evaluation.told import Told
 from stgp.interpreters.program import Program

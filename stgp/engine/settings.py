@@ -36,7 +36,7 @@ from stgp.variation.mutation import (
     SubtreeMutation,
 )
 from stgp.variation.points import RandomPoint
-from stgp.variation.protocols import Crossover, Generator, Mutation, Rng, Tree
+from stgp.variation.protocols import Crossover, Generator, Kind, Mutation, Rng, Tree, require_kind
 from stgp.variation.space import DEFAULT_MAX_DEPTH, DEFAULT_MAX_SIZE
 
 if TYPE_CHECKING:
@@ -48,6 +48,16 @@ DEFAULT_GENERATIONS = 100
 BUDGETS = ("generations", "evaluations", "seconds", "patience")
 EXECUTION = ("interpreter", "workers", "timeout")
 """Settings that say who does the work, and not what comes of it."""
+_OPERATOR_KINDS: dict[str, Kind] = {
+    "generation": "generator",
+    "selection": "selection",
+    "breeding": "breeding scheme",
+    "crossover": "crossover",
+    "mutation": "mutation",
+    "architecture": "mutation",
+    "improve": "local search",
+    "stop": "test",
+}
 _ARCHITECTURE_RATE = 0.1
 _CROSSOVER_SHARE = 0.65
 """Crossover's part of what the rates that were given leave over; mutation has the rest."""
@@ -194,17 +204,9 @@ class Settings:
         require_positive("case_rate", self.case_rate)
         _require_sampling(self.case_sampling, self.case_rate)
         require_interpreter(self.interpreter)
-        for name in (
-            "generation",
-            "selection",
-            "breeding",
-            "crossover",
-            "mutation",
-            "architecture",
-            "improve",
-            "stop",
-        ):
-            _require_operator(name, getattr(self, name))
+        for name, kind in _OPERATOR_KINDS.items():
+            if getattr(self, name) is not None or name not in ("improve", "stop"):
+                require_kind(name, getattr(self, name), kind)
         if type(self.optimize_constants) not in (bool, type(None)):
             given = brief(self.optimize_constants)
             raise StgpError(f"optimize_constants must be True, False or None, but it is {given}.")
@@ -266,15 +268,6 @@ def overridden(preset: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str,
     if given.get("seconds") or given.get("evaluations"):
         kept.pop("generations", None)
     return kept | dict(given)
-
-
-def _require_operator(name: str, operator: object) -> None:
-    if isinstance(operator, type):
-        raise StgpError(f"{name} is the class {operator.__name__}; write {operator.__name__}().")
-    if not callable(operator) and not (operator is None and name in ("improve", "stop")):
-        raise StgpError(
-            f"{name} must be callable (see stgp.operators), but it is {brief(operator)}."
-        )
 
 
 def _require_sampling(sampling: object, case_rate: float) -> None:

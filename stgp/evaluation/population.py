@@ -207,7 +207,10 @@ class Population:
         """
         pool = self.eligible
         scores = [] if type(self.scores) is ScoreArrays else take_scores(self.scores, pool)
-        own = [s.objectives or (s.value if isinstance(s.value, tuple) else None) for s in scores]
+        own = [
+            s.objectives or (s.values if isinstance(s.number_or_tuple, tuple) else None)
+            for s in scores
+        ]
         if not any(own):
             return np.column_stack([self.values[pool], self.sizes[pool]])
         if None in own or len(set(map(len, filter(None, own)))) > 1:

@@ -2,46 +2,33 @@
 
 from __future__ import annotations
 
-import enum
-import functools
-import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from types import NoneType
-from typing import (
-    Any,
-    Generic,
-    ParamSpec,
-    Protocol,
-    TypeAlias,
-    TypedDict,
-    TypeVar,
-    TypeVarTuple,
-    Unpack,
-    cast,
-    overload,
-)
+from typing import Any, Generic, ParamSpec, TypeAlias, TypeVar, TypeVarTuple, Unpack, cast, overload
 
 import attrs
 import numpy as np
-from numpy.typing import NDArray
 
-from stgp.checks.identity import refuse_lost_identity, refuse_unmatchable
 from stgp.checks.report import Report
 from stgp.checks.sufficiency import Verdict
-from stgp.errors import (
-    StgpError,
-    SufficiencyError,
-    TypeMismatchError,
-    brief,
-    require_whole,
-    suggestion,
-)
-from stgp.evaluation.batches import BatchFitness, ByBatches
-from stgp.evaluation.distances import default_error
+from stgp.errors import StgpError, SufficiencyError, brief, require_whole
+from stgp.evaluation import forms
+from stgp.evaluation.batches import BatchFitness
+from stgp.evaluation.candidate import Candidate
 from stgp.evaluation.findings import Findings
-from stgp.evaluation.given import read_examples, read_states
 from stgp.evaluation.linear_scaling import LinearScaling
-from stgp.evaluation.measures import AnySet, ByCases, ByFunction, Evaluator, Measure, Round, Summary
+from stgp.evaluation.measures import AnySet, Evaluator, Measure, Round, Summary
+from stgp.evaluation.options import (
+    Fitness,
+    LoneArgument,
+    Number,
+    Options,
+    OptionsFor,
+    RandomEpisode,
+    Row,
+    SetOf,
+    Takes,
+    Target,
+)
 from stgp.evaluation.outputs import OutputRunner, expected_floats
 from stgp.evaluation.score import (
     Directions,
@@ -52,27 +39,21 @@ from stgp.evaluation.score import (
     as_value,
     maximizes_first,
     rank_key,
-    read_directions,
 )
 from stgp.evaluation.step_counts import with_room_for
-from stgp.interpreters.cases import StateTable, Task
-from stgp.interpreters.closures import closures
 from stgp.interpreters.program import Program
-from stgp.interpreters.protection import protect, writers
 from stgp.interpreters.runners import InterpreterName
 from stgp.population.individuals import Individuals
 from stgp.primitive_set import PrimitiveSet
 from stgp.primitive_sets import PrimitiveSets, Trees
-from stgp.representation import OneForEach, Representation
-from stgp.signatures import signature_of
+from stgp.representation import OneForEach
 from stgp.trees.expr import Expr
-from stgp.trees.signature import wants_rng
-from stgp.types.terms import Type, walk
-from stgp.types.values import classes
 
 P = ParamSpec("P")
 R = TypeVar("R")
 S = TypeVar("S")
+A = TypeVar("A")
+B = TypeVar("B")
 E = TypeVar("E")
 Ts = TypeVarTuple("Ts")
 P1 = ParamSpec("P1")
@@ -83,77 +64,7 @@ R1 = TypeVar("R1")
 R2 = TypeVar("R2")
 R3 = TypeVar("R3")
 R4 = TypeVar("R4")
-A_contra = TypeVar("A_contra", contravariant=True)
-B_contra = TypeVar("B_contra", contravariant=True)
 
-Target: TypeAlias = Value | Callable[[Score], bool] | None
-Number: TypeAlias = float | np.floating | np.integer | np.bool_
-
-
-class _RandomFitness(Protocol[*Ts]):
-    def __call__(self, *programs: *Ts, rng: np.random.Generator) -> Score | Value: ...
-
-
-class _GrowingFitness(Protocol[*Ts]):
-    def __call__(self, *programs: *Ts, counterexamples: Any) -> Score | Value: ...
-
-
-class _RandomGrowingFitness(Protocol[*Ts]):
-    def __call__(
-        self, *programs: *Ts, rng: np.random.Generator, counterexamples: Any
-    ) -> Score | Value: ...
-
-
-Fitness: TypeAlias = (
-    Callable[[*Ts], Score | Value]
-    | _RandomFitness[*Ts]
-    | _GrowingFitness[*Ts]
-    | _RandomGrowingFitness[*Ts]
-)
-"""A function of some programs, which may also take `rng` and `counterexamples`."""
-
-
-class _RandomEpisode(Protocol[A_contra, B_contra]):
-    def __call__(
-        self, program: A_contra, state: B_contra, /, *, rng: np.random.Generator
-    ) -> object: ...
-
-
-class Candidate(Program[P, R]):
-    """A program as `details` and `counterexamples` receive it, with the run's interpreter."""
-
-    def __init__(self, expr: Expr[R], primitives: PrimitiveSet[P, R], evaluator: Evaluator) -> None:
-        super().__init__(expr, primitives.convention_for(expr), closures, np.random.default_rng(0))
-        self.allow_native(primitives.grammar)
-        self._evaluator = evaluator
-        protect(self, writers(primitives.grammar.vocabulary.primitives, primitives.convention))
-
-    @property
-    def interpreter(self) -> str:
-        """The one that `errors` uses."""
-        self._evaluator.route.decide()
-        return self._evaluator.route.name
-
-    def errors(self, cases: Iterable[object]) -> NDArray[np.float64]:
-        """Its error on each of some states or examples; infinite where the case is invalid."""
-        return self._evaluator.errors(self.expr, cases)
-
-
-class OptionsFor(TypedDict, Generic[P], total=False):
-    """What every form of problem takes. See `Problem`. `P` are the programs of one individual."""
-
-    maximize: Directions
-    target: Target
-    cache: bool
-    details: Callable[P, Mapping[str, object]]
-    show: Callable[[Any], str]
-    counterexamples: Callable[P, Iterable[object]] | None
-    approximate: bool
-    witness: Expr[object] | str | OneForEach
-    validation: Iterable[Any] | Callable[..., Score | Value] | None
-
-
-Options: TypeAlias = OptionsFor[[Candidate[..., Any]]]
 _ManySets: TypeAlias = (
     tuple[AnySet, AnySet, AnySet, AnySet, AnySet, *tuple[AnySet, ...]] | list[AnySet]
 )
@@ -163,15 +74,30 @@ _ManySets: TypeAlias = (
 class Problem(Generic[P, R]):
     """A search for the program with the best `fitness(program)`.
 
-    - `maximize=True` makes higher scores better. A tuple gives a direction for each objective.
-    - `target` is the value that is good enough, or a function that says so of a `Score`.
-    - `cache=False` scores equal programs again.
-    - `details(program)` gives the problem's own figures, and `show(state)` a line of a trace.
-    - `counterexamples(program)` gives cases that a would-be winner fails. They join the others.
-    - `approximate=True` accepts examples that no program can meet exactly.
-    - `witness` is a program that is known to meet the target. It is checked, and never seeded.
-    - `validation` is other examples or states, or another fitness function. It chooses the best
-      among the generations' leaders, and never guides breeding.
+    `from_examples`, `from_states`, `from_sets` and `from_batches` make the other forms of problem.
+
+    Args:
+        primitives: The set to build programs from.
+        fitness: Takes a program, as a function, and gives a number, a tuple of numbers or a
+            `Score`. It may take the keywords `rng` and `counterexamples` too.
+        maximize: Whether higher scores are better. A tuple gives a direction for each objective.
+        target: The value that is good enough, or a function that says so of a `Score`.
+        cache: With `False`, equal programs are scored again.
+        details: A function of the best program that gives the problem's own figures, by name.
+        show: A function of a state that gives a line of a trace.
+        counterexamples: A function of a would-be winner that gives cases which it fails. They join
+            the others.
+        approximate: Accept examples that no program can meet exactly.
+        witness: A program that is known to meet the target. It is checked, and never seeded.
+        validation: Other examples or states, or another fitness function. It chooses the best among
+            the generations' leaders, and never guides breeding.
+
+    Example:
+        >>> def f(x: float) -> float: ...
+        >>> primitives = stgp.PrimitiveSet(library.ARITHMETIC, signature=f)
+        >>> problem = stgp.Problem(primitives, fitness=lambda f: abs(f(3.0) - 9.0), target=0)
+        >>> problem.is_met(problem.score("mul(x, x)"))
+        True
     """
 
     primitives: PrimitiveSet[P, R]
@@ -195,7 +121,7 @@ class Problem(Generic[P, R]):
         fitness: Fitness[Program[P, R]],
         **options: Unpack[Options],
     ) -> None:
-        self._build(_by_function(_require_set(primitives), fitness, options), options)
+        self._build(forms.by_function(forms.require_set(primitives), fitness, options), options)
 
     @overload
     @staticmethod
@@ -273,106 +199,188 @@ class Problem(Generic[P, R]):
                 `fitness` does.
 
         A solution has a tree for each set in `exprs`, and their functions in `programs`.
+
+        Example:
+            >>> def f(x: float) -> float: ...
+            >>> primitives = stgp.PrimitiveSet(library.ARITHMETIC, signature=f)
+            >>> def fitness(inner, outer): return abs(outer(inner(2.0)) - 8.0)
+            >>> problem = stgp.Problem.from_sets((primitives, primitives), fitness=fitness)
+            >>> problem.score(("mul(x, x)", "add(x, x)")).value
+            0.0
         """
         if not isinstance(sets, tuple | list) or not sets:
             raise StgpError(f"from_sets takes a tuple of primitive sets, not {brief(sets)}.")
         for each in sets:
-            _require_set(each)
+            forms.require_set(each)
         primitives = PrimitiveSets(tuple(sets)) if len(sets) > 1 else sets[0]
         given, problem = cast(Options, options), object.__new__(Problem)
-        problem._build(_by_function(primitives, fitness, given), given)
+        problem._build(forms.by_function(primitives, fitness, given), given)
         return problem
 
+    @overload
     @staticmethod
     def from_examples(
-        primitives: PrimitiveSet[P, R],
-        examples: Iterable[tuple[object, E]],
+        primitives: SetOf[P1, R1, Takes[A]],
+        examples: Iterable[tuple[LoneArgument[A], R1 | np.generic]],
         *,
-        error: Callable[[R, E], Number] | None = None,
+        error: None = None,
         linear_scaling: bool = False,
         **options: Unpack[Options],
-    ) -> Problem[P, R]:
-        """A search for a program that gives `expected` for each `(args, expected)`.
+    ) -> Problem[P1, R1]: ...
+    @overload
+    @staticmethod
+    def from_examples(
+        primitives: SetOf[P1, R1, Takes[A, B, *Ts]],
+        examples: Iterable[tuple[tuple[A, B, *Ts] | Row, R1 | np.generic]],
+        *,
+        error: None = None,
+        linear_scaling: bool = False,
+        **options: Unpack[Options],
+    ) -> Problem[P1, R1]: ...
+    @overload
+    @staticmethod
+    def from_examples(
+        primitives: SetOf[P1, R1, Takes[()]],
+        examples: Iterable[tuple[tuple[()], R1 | np.generic]],
+        *,
+        error: None = None,
+        linear_scaling: bool = False,
+        **options: Unpack[Options],
+    ) -> Problem[P1, R1]: ...
+    @overload
+    @staticmethod
+    def from_examples(
+        primitives: SetOf[P1, R1, Takes[A]],
+        examples: Iterable[tuple[LoneArgument[A], E]],
+        *,
+        error: Callable[[R1, E], Number],
+        linear_scaling: bool = False,
+        **options: Unpack[Options],
+    ) -> Problem[P1, R1]: ...
+    @overload
+    @staticmethod
+    def from_examples(
+        primitives: SetOf[P1, R1, Takes[A, B, *Ts]],
+        examples: Iterable[tuple[tuple[A, B, *Ts] | Row, E]],
+        *,
+        error: Callable[[R1, E], Number],
+        linear_scaling: bool = False,
+        **options: Unpack[Options],
+    ) -> Problem[P1, R1]: ...
+    @overload
+    @staticmethod
+    def from_examples(
+        primitives: SetOf[P1, R1, Takes[()]],
+        examples: Iterable[tuple[tuple[()], E]],
+        *,
+        error: Callable[[R1, E], Number],
+        linear_scaling: bool = False,
+        **options: Unpack[Options],
+    ) -> Problem[P1, R1]: ...
+    @staticmethod
+    def from_examples(
+        primitives: object,
+        examples: Iterable[object],
+        *,
+        error: Callable[[Any, Any], Number] | None = None,
+        linear_scaling: bool = False,
+        **options: Unpack[Options],
+    ) -> Problem[Any, Any]:
+        """A search for a program that gives the expected result for each example.
 
-        With `linear_scaling`, each program is `linear_scaling(body, slope, intercept)`, with the
-        slope and the intercept that fit the examples best. The problem's `primitives` then has
-        that primitive too.
+        Args:
+            primitives: The set to build programs from.
+            examples: Pairs `(args, expected)`. `args` is a tuple, or a lone argument.
+            error: A function `error(output, expected)`, which is 0 where they agree. By default it
+                is `stgp.distance`, and each expected value must have the result's type.
+            linear_scaling: Make each program `linear_scaling(body, slope, intercept)`, with the
+                slope and the intercept that fit the examples best. The problem's `primitives` then
+                has that primitive too.
+            **options: Those of `Problem`. The target is a summed error of 0 unless one is given.
+
+        Raises:
+            TypeMismatchError: If an example does not fit the signature.
+            SufficiencyError: If it can be shown that no program meets the examples.
+
+        Example:
+            >>> def f(n: int) -> int: ...
+            >>> primitives = stgp.PrimitiveSet([library.add, library.mul], signature=f)
+            >>> problem = stgp.Problem.from_examples(primitives, [(1, 1), (2, 4), (3, 9)])
+            >>> problem.score("mul(n, n)").value, problem.score("n").value
+            (0.0, 8.0)
         """
-        signature = _require_set(primitives).grammar.signature
-        if scaling := LinearScaling.of(primitives) if linear_scaling else None:
-            primitives = scaling.scaled
-        read = functools.partial(read_examples, signature, error is None)
-        cases = _some(read(examples := list(examples)), "examples")
-        _require_one_direction(options)
-        refuse_lost_identity(primitives.grammar.vocabulary, [error], examples)
-        exact = error is None and not _has_floats(signature.result)
-        if error is None:
-            expected = [case.expected for case in cases]
-            if any(isinstance(value, float) and not math.isfinite(value) for value in expected):
-                raise StgpError(
-                    "An expected result is NaN or infinite; remove it, or give `error=`."
-                )
-            refuse_unmatchable(expected)
-            error = default_error(signature.result, expected)
-        task = Task(_taking(error, "error", "output", "expected"), on_state=False)
-        measure = ByCases(primitives, read_directions(options.get("maximize")), task, cases, read)
+        given = forms.require_set(primitives)
+        scaling = LinearScaling.of(given) if linear_scaling else None
+        measure = forms.by_examples(scaling.scaled if scaling else given, examples, error, options)
         if scaling and (measure.maximize or expected_floats(measure) is None):
             raise StgpError(
                 "`linear_scaling=` needs an error to minimise, and a finite number as the result "
                 "of each example."
             )
+        exact = error is None and not forms.has_floats(given.grammar.signature.result)
         return Problem.of(measure, options, exact, scaling)
 
     @staticmethod
     def from_batches(
-        primitives: PrimitiveSet[P, R], *, fitness: BatchFitness[R], **options: Unpack[Options]
-    ) -> Problem[P, R]:
-        """A search in which `fitness(exprs)` gives a score for each of a list of trees.
+        primitives: PrimitiveSet[P1, R1], *, fitness: BatchFitness[R1], **options: Unpack[Options]
+    ) -> Problem[P1, R1]:
+        """A search whose fitness scores many trees in one call, and runs them however it likes.
 
-        A tree must always get the same score. There is no target unless one is given.
+        Args:
+            primitives: The set to build programs from.
+            fitness: A function from a list of trees to a score for each. A tree must always get the
+                same score.
+            **options: Those of `Problem`, but for `counterexamples`.
+
+        Example:
+            >>> def f(n: int) -> int: ...
+            >>> primitives = stgp.PrimitiveSet([library.add], signature=f)
+            >>> def sizes(exprs): return [expr.size for expr in exprs]
+            >>> stgp.Problem.from_batches(primitives, fitness=sizes).score("add(n, n)").value
+            3
         """
-        maximize = read_directions(options.get("maximize"))
-        measure = ByBatches(
-            _require_set(primitives), maximize, _taking(fitness, "fitness", "exprs")
-        )
-        if options.get("counterexamples"):
-            raise StgpError("A problem that is made from batches takes no `counterexamples=`.")
+        measure = forms.by_batches(forms.require_set(primitives), fitness, options)
         return Problem.of(measure, {"target": None, **options})
 
     @staticmethod
     def from_states(
-        primitives: PrimitiveSet[P, R],
+        primitives: PrimitiveSet[P1, R1],
         states: Iterable[S],
         *,
         error: Callable[[S], Number],
-        run: Callable[[Program[P, R], S], object] | _RandomEpisode[Program[P, R], S] | None = None,
+        run: Callable[[Program[P1, R1], S], object]
+        | RandomEpisode[Program[P1, R1], S]
+        | None = None,
         score: Summary | None = None,
         **options: Unpack[Options],
-    ) -> Problem[P, R]:
-        """A search for a program that leaves each state with no `error(state)`.
+    ) -> Problem[P1, R1]:
+        """A search for a program that acts on a state, and leaves each with no error.
 
-        `run(program, state)` is an episode, which calls the program as it likes; by default, once.
-        `score(errors, steps, size)` takes the place of summing the errors.
+        Args:
+            primitives: The set to build programs from.
+            states: The starting states, or a `StateTable`. Each program gets its own copies.
+            error: A function of a state as the program left it, which is 0 if all is well.
+            run: An episode `run(program, state)`, which calls the program as it likes, and may take
+                the keyword `rng`. By default the program is called once, with the state.
+            score: A function `score(errors, steps, size)`, in place of the sum of the errors.
+            **options: Those of `Problem`. The target is a score of 0 unless one is given.
+
+        Example:
+            >>> class Counter(stgp.State):
+            ...     count = 0
+            >>> @stgp.primitive
+            ... def step(counter: Counter) -> None:
+            ...     counter.count += 1
+            >>> def plan(counter: Counter) -> None: ...
+            >>> primitives = stgp.PrimitiveSet([step, library.seq], signature=plan)
+            >>> problem = stgp.Problem.from_states(
+            ...     primitives, [Counter()], error=lambda counter: abs(counter.count - 2)
+            ... )
+            >>> problem.score("seq(step, step)").value
+            0.0
         """
-        signature = _require_set(primitives).grammar.signature
-        if run is None and (signature.state is None or signature.params):
-            raise StgpError(
-                f"The signature {signature} does not take one state and nothing else. Derive the "
-                "state's class from `stgp.State`, or give `run(program, state)` to say how a "
-                "program is called."
-            )
-        read = functools.partial(read_states, object if run else signature.state_class or object)
-        episode = run and _taking(run, "run", "program", "state")
-        task = Task(_taking(error, "error", "state"), on_state=True, run=episode)
-        summary = score and _taking(score, "score", "errors", "steps", "size")
-        states = states if isinstance(states, StateTable) else list(states)
-        cases = _some(read(states), "states")
-        if score is None:
-            _require_one_direction(options)
-        originals = [states.template] if isinstance(states, StateTable) else states
-        refuse_lost_identity(primitives.grammar.vocabulary, [error, run], originals)
-        maximize = read_directions(options.get("maximize"))
-        return Problem.of(ByCases(primitives, maximize, task, cases, read, summary), options)
+        measure = forms.by_states(forms.require_set(primitives), states, error, run, score, options)
+        return Problem.of(measure, options)
 
     @staticmethod
     def of(
@@ -395,13 +403,7 @@ class Problem(Generic[P, R]):
         usual: Target = None,
         scaling: LinearScaling | None = None,
     ) -> None:
-        for name, value in options.items():
-            if name not in OptionsFor.__annotations__:
-                fix = suggestion(name, OptionsFor.__annotations__)
-                raise StgpError(f"A problem has no option {name!r}. {fix}")
-            if name in ("details", "show", "counterexamples") and value is not None:
-                programs = ["program"] * len(measure.primitives.sets)
-                _taking(value, name, *(["state"] if name == "show" else programs))
+        forms.check_options(options, len(measure.primitives.sets))
         target = options.get("target", usual)
         self.__attrs_init__(
             cast("PrimitiveSet[P, R]", measure.primitives),
@@ -411,7 +413,7 @@ class Problem(Generic[P, R]):
             options.get("details"),
             options.get("show"),
             options.get("counterexamples"),
-            _validation(measure, options.get("validation")),
+            forms.validation_measure(measure, options.get("validation")),
             Findings.of(measure, exact and target == 0 and not measure.maximize),
             "target" not in options,
             scaling,
@@ -496,67 +498,3 @@ class Problem(Generic[P, R]):
 
     def __repr__(self) -> str:
         return f"<Problem over {self.primitives!r}>"
-
-
-def _by_function(
-    primitives: Representation[Any], fitness: Callable[..., Score | Value], options: Options
-) -> ByFunction:
-    found = () if options.get("counterexamples") else None
-    return ByFunction(primitives, read_directions(options.get("maximize")), fitness, found)
-
-
-def _validation(measure: Measure, given: object) -> Measure | None:
-    if given is None:
-        return None
-    if callable(given):
-        return ByFunction(measure.primitives, measure.maximize, given)
-    if not isinstance(measure, ByCases) or not isinstance(given, Iterable):
-        raise StgpError(
-            "`validation=` takes a fitness function or, for a problem that is made from examples "
-            f"or states, more of those; not {brief(given)}."
-        )
-    try:
-        cases = measure.read(given if isinstance(given, StateTable) else list(given))
-    except StgpError as error:
-        raise type(error)(f"In `validation=`: {error}") from None
-    return attrs.evolve(measure, cases=_some(cases, "cases in `validation=`"))
-
-
-def _has_floats(type_: Type) -> bool:
-    """Whether a value may hold a float, which only ever comes near its target."""
-    exact = (int, str, bytes, NoneType, enum.Enum, list, tuple, dict, set, frozenset)
-    return not all(issubclass(cls, exact) for part in walk(type_) for cls in classes(part))
-
-
-def _require_set(primitives: PrimitiveSet[P, R]) -> PrimitiveSet[P, R]:
-    if not isinstance(primitives, PrimitiveSet):
-        raise StgpError(f"A problem starts from a `PrimitiveSet`, not from {brief(primitives)}.")
-    return primitives
-
-
-def _require_one_direction(options: Options) -> None:
-    if isinstance(maximize := options.get("maximize"), tuple | list):
-        raise StgpError(
-            "The sum of the errors is one number, so `maximize=` must be True or False, not "
-            f"{brief(maximize)}. For several objectives, have `fitness=` or `score=` give a tuple."
-        )
-
-
-def _some(cases: Sequence[S], what: str) -> Sequence[S]:
-    if not cases:
-        raise StgpError(f"There are no {what}; a problem needs at least one.")
-    return cases
-
-
-def _taking(function: Any, name: str, *params: str) -> Callable[..., Any]:
-    """A user's function, refused now if it could not be called later."""
-    keywords = {"rng": None} if name == "run" and callable(function) and wants_rng(function) else {}
-    try:
-        signature_of(function).bind(*params, **keywords)
-    except TypeError as error:
-        call = f"{name}({', '.join(params)})"
-        raise TypeMismatchError(f"`{name}=` takes a function {call}, but: {error}.") from None
-    except ValueError:  # Some built-in functions publish no signature.
-        pass
-    checked: Callable[..., Any] = function
-    return checked

@@ -62,14 +62,25 @@ def as_value(value: Value) -> Value:
 class Score:
     """A program's worth. Lower is better, in each part that the problem does not maximise.
 
-    - `value` is a number, or a tuple compared in order. It is NaN if the program gave none.
-    - `cases` has a number for each case, for lexicase selection, in the value's direction.
-    - `objectives` are what the Pareto front trades off; the value and the size by default.
-    - `invalid` and `halted` count the cases that were so. They are filled in for you.
-    - `descriptors` say how the program behaves, and so place it on the grid of `MapElites`.
+    A fitness function may give one in place of a plain number or tuple.
+
+    Attributes:
+        value: A number, or a tuple compared in order. It is NaN if the program gave none. A type
+            checker takes it for a `float`, so read a tuple from `values`.
+        cases: A number for each case, for lexicase selection, in the value's direction.
+        objectives: What the Pareto front trades off; the value and the size by default.
+        invalid: How many cases were invalid. It is filled in for you.
+        halted: How many cases met the step limit. It is filled in for you.
+        descriptors: How the program behaves, which places it on the grid of `MapElites`.
+
+    Example:
+        >>> stgp.Score(3.0, cases=[1.0, 2.0]).value < 5
+        True
+        >>> stgp.Score((0, 12.5)).values
+        (0, 12.5)
     """
 
-    value: Value = attrs.field(converter=as_value)
+    value: float = attrs.field(converter=as_value)
     cases: NDArray[np.float64] | None = attrs.field(
         default=None, converter=_as_row, eq=_row_key, repr=False
     )
@@ -81,7 +92,13 @@ class Score:
     @property
     def values(self) -> tuple[float, ...]:
         """The value as a tuple, even if it is one number."""
-        return self.value if isinstance(self.value, tuple) else (self.value,)
+        value = self.number_or_tuple
+        return value if isinstance(value, tuple) else (value,)
+
+    @property
+    def number_or_tuple(self) -> Value:
+        """`value`, with the type that covers both of its forms."""
+        return self.value
 
 
 NO_SCORE = Score(math.nan, invalid=1)
@@ -114,7 +131,7 @@ def as_costs(values: Sequence[float], maximize: Directions) -> tuple[float, ...]
 
 def rank_key(score: Score, size: int, maximize: Directions) -> Key:
     """Lower is better: the invalid cases, then the value, then the halted cases, then the size."""
-    value = score.value
+    value = score.number_or_tuple
     if isinstance(value, tuple):
         return (
             score.invalid,
@@ -180,7 +197,7 @@ def mean_score(scores: Sequence[Score]) -> Score:
 
     values = mean([score.values for score in scores]) or worst.values
     return Score(
-        tuple(values) if isinstance(worst.value, tuple) else values[0],
+        tuple(values) if isinstance(worst.number_or_tuple, tuple) else values[0],
         mean([score.cases for score in scores]),
         mean([score.objectives for score in scores]),
         halted=max(score.halted for score in scores),

@@ -13,7 +13,7 @@ from stgp.evaluation.population import Population
 from stgp.evaluation.score import maximizes_first
 from stgp.operators import selection_loops
 from stgp.population.forest import Indexes
-from stgp.variation.protocols import Rng
+from stgp.variation.protocols import Kind, Rng
 
 Selection: TypeAlias = Callable[[Population, int, Rng], NDArray[np.intp] | Sequence[int]]
 """Gives the indexes of some number of parents."""
@@ -22,6 +22,7 @@ Selection: TypeAlias = Callable[[Population, int, Rng], NDArray[np.intp] | Seque
 class SelectionMethod(abc.ABC):
     """A selection that says what it needs."""
 
+    operator_kind: ClassVar[Kind] = "selection"
     needs_cases: ClassVar[bool | None] = False
     """Whether it reads the errors on each case; `None` if it can do with them or without."""
 

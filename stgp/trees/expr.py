@@ -21,13 +21,28 @@ R = TypeVar("R")
 T_co = TypeVar("T_co", covariant=True)
 
 
-@attrs.frozen(repr=False, eq=False, weakref_slot=False)
+@attrs.frozen(repr=False, eq=False, weakref_slot=False, match_args=False)
 class Expr(Generic[T_co]):
     """An immutable, well-typed tree whose value is a `T_co`.
 
     Build one by calling primitives or with `PrimitiveSet.parse`. It is stored flat: `nodes` in
     prefix order and the depth of each in `depths`. A *position* is an index into both.
+
+    In a `match` statement a tree is `Expr(node, children)`.
+
+    Example:
+        >>> from stgp import Call, Constant, Expr, constant
+        >>> from stgp.library import add, neg
+        >>> expr = add(neg(constant(2)), constant(0))
+        >>> expr, expr.size, expr.depth
+        (<Expr[int] add(neg(2), 0)>, 4, 2)
+        >>> match expr:
+        ...     case Expr(Call("add"), [other, Expr(Constant(0))]):
+        ...         print(other)
+        neg(2)
     """
+
+    __match_args__ = ("node", "children")
 
     nodes: tuple[Node, ...]
     depths: bytes

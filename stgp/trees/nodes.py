@@ -156,9 +156,15 @@ class Call(Node):
         return Call.of, (self.primitive, self.type_args)
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, match_args=False)
 class Constant(Node):
-    """A fixed value. Its name is the value's text, unless it was given one."""
+    """A fixed value. Its name is the value's text, unless it was given one.
+
+    In a `match` statement it is `Constant(value)`. Every other kind of node matches by its name,
+    as in `Call("add")`.
+    """
+
+    __match_args__ = ("value",)
 
     value: object
     named: bool

@@ -49,12 +49,18 @@ def infer(params: Sequence[Type], args: Sequence[Type]) -> dict[TypeVariable, Ty
     for variable in type_variables(*params):
         exact, lower, upper = (evidence[variable, variance] for variance in (0, 1, -1))
         if exact or lower or upper:
-            choice = exact[0] if exact else _join(lower) if lower else upper[0]
-            choice = choice if admits(variable, choice) else unrefined(choice)
-            options = (choice,) if admits(variable, choice) else variable.constraints or (choice,)
-            choice = next((option for option in options if is_subtype(choice, option)), options[0])
-            solved[variable] = choice if admits(variable, choice) else variable.bound
+            # If they do not all fit, the first that does decides, so that a refusal blames another.
+            wanted = [exact[0] if exact else _join(lower) if lower else upper[0], *exact, *lower]
+            choices = (choice for type_ in wanted for choice in _admitted(variable, type_))
+            solved[variable] = next(choices, (*variable.constraints, variable.bound)[0])
     return solved
+
+
+def _admitted(variable: TypeVariable, type_: Type) -> list[Type]:
+    """What a variable may stand for so as to take a type, narrowest first."""
+    plain = unrefined(type_)
+    wider = [option for option in variable.constraints if is_subtype(plain, option)]
+    return [choice for choice in (type_, plain, *wider) if admits(variable, choice)]
 
 
 def _join(types: Sequence[Type]) -> Type:

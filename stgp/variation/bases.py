@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from typing import cast
+from typing import TypeVar, cast
 
 from stgp.compiler.buffers import Int32s, Random
+from stgp.trees.expr import Expr
 from stgp.trees.nodes import Constant
 from stgp.variation.encoding import ArrayOperator, OperatorTable
 from stgp.variation.loops import breeding
@@ -15,6 +16,8 @@ from stgp.variation.loops.trees import FIRST, SECOND
 from stgp.variation.protocols import Rng, Tree
 from stgp.variation.space import Space
 from stgp.variation.workspace import Registers
+
+T = TypeVar("T")
 
 
 @contextlib.contextmanager
@@ -32,28 +35,42 @@ def _holding(
 
 
 class ArrayGenerator(ArrayOperator):
-    def __call__(self, space: Space, rng: Rng) -> Tree:
+    operator_kind = "generator"
+
+    def __call__(self, space: Space[T], rng: Rng) -> Expr[T]:
+        """A new random tree that lies in a space."""
         with _holding(self, (), space.inhabited(), rng) as (registers, offset):
             slot = registers.tables.slot_number(space.slot)
             registers.tables.describe_symbols()
             breeding.generate_one(registers.record, offset, slot)
-            return registers[FIRST]
+            return cast(Expr[T], registers[FIRST])
 
 
 class ArrayMutation(ArrayOperator):
-    def __call__(self, expr: Tree, space: Space, rng: Rng) -> Tree:
+    operator_kind = "mutation"
+
+    def __call__(self, expr: Expr[T], space: Space, rng: Rng) -> Expr[T]:
+        """A changed program in the same space, or `expr` itself if nothing can change."""
         with _holding(self, [expr], space.inhabited(), rng) as (registers, offset):
-            return registers[FIRST] if breeding.mutate_one(registers.record, offset) else expr
+            has_changed = breeding.mutate_one(registers.record, offset)
+            return cast(Expr[T], registers[FIRST]) if has_changed else expr
 
 
 class ArrayCrossover(ArrayOperator):
-    def __call__(self, mother: Tree, father: Tree, space: Space, rng: Rng) -> Sequence[Tree]:
+    operator_kind = "crossover"
+
+    def __call__(
+        self, mother: Expr[T], father: Expr[T], space: Space, rng: Rng
+    ) -> Sequence[Expr[T]]:
+        """One or two children of two programs, in the same space."""
         with _holding(self, [mother, father], space, rng) as (registers, offset):
             count = breeding.cross_one(registers.record, offset)
-            return tuple(registers[number] for number in (FIRST, SECOND)[:count])
+            return tuple(cast(Expr[T], registers[number]) for number in (FIRST, SECOND)[:count])
 
 
 class ArrayPoints(ArrayOperator):
+    operator_kind = "choice of points"
+
     def __call__(self, expr: Tree, fits: Callable[[int], bool] | None, rng: Rng) -> int | None:
         opcode, functions = self.encode(OperatorTable())
         nodes, size = cast(Int32s, expr.depths + b"\0"), len(expr.nodes)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import abc
 import itertools
 from collections.abc import Callable
-from typing import TypeAlias, TypeVar
+from typing import ClassVar, TypeAlias, TypeVar
 
 import attrs
 import numpy as np
@@ -17,7 +17,7 @@ from stgp.variation.bases import ArrayCrossover, ArrayGenerator, ArrayMutation
 from stgp.variation.encoding import OperatorTable
 from stgp.variation.generation import RampedHalfAndHalf
 from stgp.variation.loops.breeding import ALTER, CROSS, MUTATE, Roles, breed
-from stgp.variation.protocols import Crossover, Generator, Mutation, Rng, Tree
+from stgp.variation.protocols import Crossover, Generator, Kind, Mutation, Rng, Tree
 from stgp.variation.space import Space
 from stgp.variation.workspace import Registers
 
@@ -90,6 +90,8 @@ def _extended(items: NDArray[T], capacity: int) -> NDArray[T]:
 
 class PlannedBreeding(abc.ABC):
     """A scheme that decides beforehand which operators make each child."""
+
+    operator_kind: ClassVar[Kind] = "breeding scheme"
 
     @abc.abstractmethod
     def plan(self, count: int, variation: Variation, rng: Rng) -> Plan:

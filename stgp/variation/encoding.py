@@ -5,16 +5,19 @@ from __future__ import annotations
 import abc
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stgp.variation.loops.trees import OWN
+from stgp.variation.protocols import Kind, require_kind
 
 
 class ArrayOperator(abc.ABC):
     """An operator whose work a routine does. A subclass that overrides `__call__` is not one."""
+
+    operator_kind: ClassVar[Kind]
 
     @abc.abstractmethod
     def encode(self, table: OperatorTable) -> Sequence[float]:
@@ -28,9 +31,11 @@ class OperatorTable:
         self.own: dict[int, Callable[..., Any]] = {}
         self._numbers: list[float] = []
 
-    def add(self, operator: Any, expected: type) -> int:
+    def add(self, operator: Any, expected: Any) -> int:
+        """Gives its offset. `expected` is the base of the stock operators of its kind."""
         if type(operator).__call__ is expected.__call__:
             return self.add_stock(operator)
+        require_kind("An operator's argument", operator, expected.operator_kind)
         self.own[len(self._numbers)] = operator
         self._numbers.append(OWN)
         return len(self._numbers) - 1

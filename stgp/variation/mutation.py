@@ -11,7 +11,7 @@ from stgp.variation.encoding import OperatorTable
 from stgp.variation.generation import RampedHalfAndHalf
 from stgp.variation.loops import mutation as opcodes
 from stgp.variation.points import RandomPoint
-from stgp.variation.protocols import Generator, Mutation, Points
+from stgp.variation.protocols import Generator, Mutation, Points, require_kind
 
 
 @attrs.frozen
@@ -87,9 +87,10 @@ class OneOf(ArrayMutation):
 
     def __init__(self, *mutations: Mutation, weights: Sequence[float] | None = None) -> None:
         weights = tuple([1.0] * len(mutations) if weights is None else weights)
-        if not mutations or len(weights) != len(mutations) or not all(map(callable, mutations)):
+        if not mutations or len(weights) != len(mutations):
             raise StgpError(f"OneOf takes mutations and as many weights, not {brief(mutations)}.")
-        for weight in weights:
+        for mutation, weight in zip(mutations, weights, strict=True):
+            require_kind("Each argument of OneOf", mutation, "mutation")
             require_positive("A weight of OneOf", weight)
         self.__attrs_init__(mutations, weights)
 

@@ -1,10 +1,12 @@
 """The shape of each kind of operator. A plain function will do for any of them."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 
+from stgp.errors import StgpError, brief
+from stgp.signatures import signature_of
 from stgp.trees.expr import Expr
 from stgp.variation.space import Space
 
@@ -22,3 +24,42 @@ Crossover: TypeAlias = Callable[[Tree, Tree, Space, Rng], Sequence[Tree]]
 
 Points: TypeAlias = Callable[[Tree, Callable[[int], bool] | None, Rng], int | None]
 """Chooses a position of a tree, among those that pass a test if there is one."""
+
+Kind: TypeAlias = Literal[
+    "generator",
+    "mutation",
+    "crossover",
+    "choice of points",
+    "selection",
+    "breeding scheme",
+    "local search",
+    "test",
+]
+_PARAMETERS: dict[Kind, tuple[str, ...]] = {
+    "generator": ("space", "rng"),
+    "mutation": ("expr", "space", "rng"),
+    "crossover": ("mother", "father", "space", "rng"),
+    "choice of points": ("expr", "fits", "rng"),
+    "selection": ("population", "count", "rng"),
+    "breeding scheme": ("select", "count", "variation", "space", "rng"),
+    "local search": ("children", "parents", "rng"),
+    "test": ("generation",),
+}
+
+
+def require_kind(place: str, operator: object, kind: Kind) -> None:
+    """Refuse what cannot serve as an operator of a kind. `place` says where it was given."""
+    if isinstance(operator, type):
+        raise StgpError(f"{place} is the class {operator.__name__}; write {operator.__name__}().")
+    wanted = f"{place} must be a {kind}, a callable ({', '.join(_PARAMETERS[kind])})"
+    if not callable(operator):
+        raise StgpError(f"{wanted}, but it is {brief(operator)}. See stgp.operators.")
+    name = getattr(operator, "__name__", type(operator).__name__)
+    if (actual := getattr(type(operator), "operator_kind", kind)) != kind:
+        raise StgpError(f"{wanted}, but {name} is a {actual}.")
+    try:
+        signature_of(operator).bind(*_PARAMETERS[kind])
+    except TypeError as error:
+        raise StgpError(f"{wanted}, but {name} cannot be called so: {error}.") from None
+    except ValueError:  # Some built-in functions publish no signature.
+        pass

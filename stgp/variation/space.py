@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from typing import Protocol, TypeVar
+from typing import Generic, Protocol
 
 import attrs
+from typing_extensions import TypeVar
 
 from stgp.errors import StgpError, TypeMismatchError, brief, require_whole
 from stgp.grammar.grammar import Grammar
@@ -15,20 +16,38 @@ from stgp.trees.expr import Expr
 from stgp.trees.nodes import Definitions, Node, mismatch
 
 T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True, default=object)
 
 DEFAULT_MAX_DEPTH = 17
 DEFAULT_MAX_SIZE = 250
 MAX_SIZE = 100_000
 
 
-class _PrimitiveSet(Protocol):
+class _PrimitiveSet(Protocol[T_co]):
     @property
     def grammar(self) -> Grammar: ...
+    def parse(self, text: str) -> Expr[T_co]: ...
 
 
 @attrs.frozen(weakref_slot=False)
-class Space:
-    """The trees of one set that fit a slot within limits. `Space.of` gives that of programs."""
+class Space(Generic[T_co]):
+    """The trees of one set that fit a slot within limits. Every operator is given one.
+
+    `Space.of` gives the space of a set's programs, and `at` that of a place in a program.
+
+    Attributes:
+        max_depth: The most edges from the root of a tree to a leaf.
+        max_size: The most nodes in a tree.
+
+    Example:
+        >>> def f(x: float) -> float: ...
+        >>> primitives = stgp.PrimitiveSet([library.add], signature=f)
+        >>> space, expr = operators.Space.of(primitives, max_size=5), primitives.parse("add(x, x)")
+        >>> expr in space, space.at(expr, 1).max_size
+        (True, 3)
+        >>> print(space.replace(expr, 1, expr))
+        add(add(x, x), x)
+    """
 
     grammar: Grammar = attrs.field(repr=False)
     slot: Slot
@@ -37,19 +56,20 @@ class Space:
 
     @staticmethod
     def of(
-        primitives: _PrimitiveSet,
+        primitives: _PrimitiveSet[T],
         *,
         max_depth: int = DEFAULT_MAX_DEPTH,
         max_size: int = DEFAULT_MAX_SIZE,
         slot: Slot | None = None,
-    ) -> Space:
+    ) -> Space[T]:
+        """The programs of a primitive set that are within some limits."""
         require_whole("max_depth", max_depth, 0, MAX_DEPTH)
         require_whole("max_size", max_size, 1, MAX_SIZE)
-        return Space(
-            primitives.grammar, slot or primitives.grammar.start, max_depth, max_size
-        ).inhabited()
+        grammar = primitives.grammar
+        space: Space[T] = Space(grammar, slot or grammar.start, max_depth, max_size)
+        return space.inhabited()
 
-    def inhabited(self) -> Space:
+    def inhabited(self) -> Space[T_co]:
         """The same space, refused if its limits leave no tree in it."""
         least = self.slot.least_size(self.max_depth)
         if self.slot.row.least_depth is None:

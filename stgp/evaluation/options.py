@@ -1,0 +1,94 @@
+"""The types of what a user gives to make a `Problem`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Generic, ParamSpec, Protocol, TypeAlias, TypedDict, TypeVar, TypeVarTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stgp.evaluation.candidate import Candidate
+from stgp.evaluation.score import Directions, Score, Value
+from stgp.primitive_set import PrimitiveSet
+from stgp.representation import OneForEach
+from stgp.trees.expr import Expr
+
+P = ParamSpec("P")
+R = TypeVar("R")
+A = TypeVar("A")
+Ts = TypeVarTuple("Ts")
+A_contra = TypeVar("A_contra", contravariant=True)
+B_contra = TypeVar("B_contra", contravariant=True)
+F_co = TypeVar("F_co", covariant=True)
+
+Target: TypeAlias = Value | Callable[[Score], bool] | None
+Number: TypeAlias = float | np.floating | np.integer | np.bool_
+
+
+class _RandomFitness(Protocol[*Ts]):
+    def __call__(self, *programs: *Ts, rng: np.random.Generator) -> Score | Value: ...
+
+
+class _GrowingFitness(Protocol[*Ts]):
+    def __call__(self, *programs: *Ts, counterexamples: Any) -> Score | Value: ...
+
+
+class _RandomGrowingFitness(Protocol[*Ts]):
+    def __call__(
+        self, *programs: *Ts, rng: np.random.Generator, counterexamples: Any
+    ) -> Score | Value: ...
+
+
+Fitness: TypeAlias = (
+    Callable[[*Ts], Score | Value]
+    | _RandomFitness[*Ts]
+    | _GrowingFitness[*Ts]
+    | _RandomGrowingFitness[*Ts]
+)
+"""A function of some programs, which may also take `rng` and `counterexamples`."""
+
+
+class RandomEpisode(Protocol[A_contra, B_contra]):
+    def __call__(
+        self, program: A_contra, state: B_contra, /, *, rng: np.random.Generator
+    ) -> object: ...
+
+
+class Takes(Protocol[*Ts]):
+    """A function of some arguments. With a `Callable`, mypy would infer from the examples first."""
+
+    def __call__(self, *args: *Ts) -> object: ...
+
+
+class SetOf(Protocol[P, R, F_co]):
+    """A `PrimitiveSet[P, R]` whose programs are also an `F_co`.
+
+    A `ParamSpec` cannot be taken apart, so this is how a type checker learns each parameter's type.
+    """
+
+    def _as_set(self) -> PrimitiveSet[P, R]: ...
+    def _as_function(self) -> F_co: ...
+
+
+Row: TypeAlias = list[Any] | NDArray[Any]
+"""The arguments of an example, in a form whose items only the run-time check can tell apart."""
+LoneArgument: TypeAlias = A | tuple[A] | list[A] | np.generic | NDArray[Any]
+"""The argument of an example for a signature with one parameter, which need not be in a tuple."""
+
+
+class OptionsFor(TypedDict, Generic[P], total=False):
+    """What every form of problem takes. See `Problem`. `P` are the programs of one individual."""
+
+    maximize: Directions
+    target: Target
+    cache: bool
+    details: Callable[P, Mapping[str, object]]
+    show: Callable[[Any], str]
+    counterexamples: Callable[P, Iterable[object]] | None
+    approximate: bool
+    witness: Expr[object] | str | OneForEach
+    validation: Iterable[Any] | Callable[..., Score | Value] | None
+
+
+Options: TypeAlias = OptionsFor[[Candidate[..., Any]]]
