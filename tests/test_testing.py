@@ -1,19 +1,25 @@
+import collections
+import math
 import operator
 
 import attrs
 import pytest
-from hypothesis import find, given
+from hypothesis import find, given, settings
 from hypothesis import strategies as st
 
 import stgp
 from stgp import library, primitive
+from stgp.operators import Space
 from stgp.testing import (
     agrees_with_reference,
     arguments,
     is_closed,
+    keeps_meaning,
     keeps_types_and_limits,
+    primitive_sets,
     programs,
 )
+from tests import rewrite_bugs
 from tests.samples import NUMBERS, TANKS, set_of, tank_problem
 
 WHOLES = set_of(
@@ -94,7 +100,7 @@ def test_a_chosen_type_and_size(expr):
 
 
 def test_shrinking_finds_a_smallest_tree():
-    assert find(programs(NUMBERS), lambda expr: str(expr).count("div") == 2).size == 5
+    assert find(programs(NUMBERS, max_size=15), lambda expr: str(expr).count("div") == 2).size == 5
 
 
 def test_a_state_cannot_be_made_up():
@@ -112,3 +118,77 @@ def test_hypothesis_shows_trees_and_sets_as_their_text():
     shown = "".join(caught.value.__notes__)
     assert "expr=<Expr[int] neg(" in shown
     assert "primitives=<PrimitiveSet (n: int) -> int of " in shown
+
+
+@given(st.data(), primitive_sets())
+def test_the_programs_of_any_set_are_within_its_space(data, primitives):
+    Space.of(primitives, max_size=30).check(data.draw(programs(primitives, max_size=30)), "It")
+
+
+def test_sizes_are_spread():
+    quarters = collections.Counter()
+
+    @settings(max_examples=200)
+    @given(programs(NUMBERS))
+    def count(expr):
+        quarters["leaf" if expr.size == 1 else (expr.size - 1) // 10] += 1
+
+    count()
+    assert quarters["leaf"] < 15
+    assert all(20 < quarters[quarter] < 80 for quarter in range(4)), quarters
+
+
+def test_most_planted_bugs_are_found_in_100_examples():
+    assert sum(len(rewrite_bugs.found_bugs(seed)) for seed in range(2)) >= 2 * 15
+
+
+@pytest.mark.parametrize("bug", ["a - a is a", "-(a - b) is -a - b", "a < a is true"])
+def test_a_planted_bug_shrinks_to_its_smallest_program(bug):
+    assert rewrite_bugs.shrunk_failure(bug, 0, examples=1000).size == rewrite_bugs.SMALLEST[bug]
+
+
+class DropDoubleNegation(stgp.Transformer):
+    def rewrite(self, expr):
+        match expr:
+            case stgp.Expr(stgp.Call("neg"), [stgp.Expr(stgp.Call("neg"), [inner])]):
+                return inner
+        return expr
+
+
+test_a_right_rewrite = keeps_meaning(DropDoubleNegation(), WHOLES, small_programs=500, examples=30)
+
+
+def test_a_wrong_rewrite_is_caught_on_a_smallest_program():
+    wrong = rewrite_bugs.Optimiser("(a + b) - a is a")
+    with pytest.raises(AssertionError, match=r"^sub\(add\((\w), \w\), \1\) became \1, which gives"):
+        keeps_meaning(wrong, WHOLES, examples=1)()
+
+
+def test_a_rewrite_of_only_large_programs_is_caught():
+    def forgetful(expr):
+        return expr.children[0] if expr.size > 5 else expr
+
+    with pytest.raises(AssertionError, match="became"):
+        keeps_meaning(forgetful, WHOLES, args=st.just((3,)), small_programs=10)()
+
+
+def test_a_rewrite_must_leave_the_state_the_same():
+    def skipping(expr):
+        return expr.children[0] if expr.children else expr
+
+    with pytest.raises(AssertionError, match=r"repeat\(pour, full\) became pour, which leaves"):
+        keeps_meaning(skipping, tank_problem())()
+
+
+def test_results_may_agree_loosely():
+    def regrouped(expr):
+        match expr:
+            case stgp.Expr(stgp.Call("add"), [stgp.Expr(stgp.Call("add"), [a, b]), c]):
+                return library.add(a, library.add(b, c))
+        return expr
+
+    sums = set_of([library.add, stgp.constant(0.1)], {"x": float}, float)
+    options = {"args": st.tuples(st.floats(0.1, 10)), "small_programs": 100, "examples": 20}
+    keeps_meaning(regrouped, sums, same=math.isclose, **options)()
+    with pytest.raises(AssertionError, match="which gives"):
+        keeps_meaning(regrouped, sums, **options)()

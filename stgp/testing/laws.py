@@ -5,7 +5,9 @@ They are derandomised, so a suite gives the same verdict each time.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import functools
+import itertools
+from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
 import hypothesis
@@ -16,7 +18,8 @@ from stgp.checks.confinement import Abandoned
 from stgp.checks.guard import probing
 from stgp.checks.inspector import Inspector
 from stgp.checks.safety import inspecting
-from stgp.errors import StepLimitError
+from stgp.enumerating import enumerate_programs
+from stgp.errors import StepLimitError, StgpError, brief, require_whole
 from stgp.interpreters.copying import deep_copy, fields_of
 from stgp.interpreters.program import Program
 from stgp.interpreters.semantics import is_fault_or_halt
@@ -30,6 +33,9 @@ from stgp.variation.space import Space
 
 Test: TypeAlias = Callable[[], None]
 Args: TypeAlias = st.SearchStrategy[tuple[object, ...]]
+
+_SHARED_ARGUMENTS = 12
+"""On how many calls `keeps_meaning` compares every program."""
 
 
 def _law(
@@ -46,8 +52,25 @@ def _law(
 
 
 def is_closed(subject: Subject, *, args: Args | None = None, examples: int = 200) -> Test:
-    """No program makes a primitive raise what it did not declare, give a value of the wrong type,
-    or change an argument."""
+    """The law that no program makes a primitive misbehave.
+
+    A primitive misbehaves if it raises what it did not declare, gives a value of the wrong type,
+    or changes an argument.
+
+    Args:
+        subject: A primitive set, or a problem, whose own cases are then the arguments.
+        args: A strategy for the tuples of arguments, in place of `arguments(subject)`.
+        examples: How many programs to try.
+
+    Returns:
+        A test function, which raises `ClosureError` for the smallest failure.
+
+    Example:
+        >>> def f(x: float) -> float: ...
+        >>> primitives = stgp.PrimitiveSet(library.ARITHMETIC, signature=f)
+        >>> test_closed = testing.is_closed(primitives, examples=10)
+        >>> test_closed()
+    """
     primitives = set_of(subject)
 
     @_law(examples, programs(primitives), arguments(subject) if args is None else args)
@@ -73,7 +96,25 @@ def keeps_types_and_limits(
     max_size: int = 30,
     examples: int = 200,
 ) -> Test:
-    """All that a generator, a mutation or a crossover makes is well typed and within the limits."""
+    """The law that all that an operator makes is well typed and within the limits.
+
+    Args:
+        operator: A generator, a mutation or a crossover.
+        subject: A primitive set, or a problem.
+        max_depth: The limit on depth, for parents and children.
+        max_size: The limit on size.
+        examples: How many times to apply it.
+
+    Returns:
+        A test function.
+
+    Example:
+        >>> def f(x: float) -> float: ...
+        >>> primitives = stgp.PrimitiveSet(library.ARITHMETIC, signature=f)
+        >>> mutation = operators.HoistMutation()
+        >>> test_hoist = testing.keeps_types_and_limits(mutation, primitives, examples=10)
+        >>> test_hoist()
+    """
     primitives = set_of(subject)
     space = Space.of(primitives, max_depth=max_depth, max_size=max_size)
     params = signature_of(operator).parameters.values()
@@ -99,8 +140,31 @@ def agrees_with_reference(
     args: Args | None = None,
     examples: int = 200,
 ) -> Test:
-    """`visitor(*arguments)` makes a visitor that gives a program's value, raises what it raises,
-    and leaves the state as it does. Programs that halt at the step limit are passed over."""
+    """The law that an interpreter of yours behaves as the reference interpreter does.
+
+    It must give the same value, raise the same class of exception, and leave the state the same.
+    Programs that halt at the step limit are passed over.
+
+    Args:
+        visitor: `visitor(*arguments)` makes the visitor for one call.
+        subject: A primitive set, or a problem, whose own cases are then the arguments.
+        args: A strategy for the tuples of arguments, in place of `arguments(subject)`.
+        examples: How many programs to try.
+
+    Returns:
+        A test function.
+
+    Example:
+        >>> class Calculator(stgp.FirstOrderVisitor[float]):
+        ...     def __init__(self, x): self.x = x
+        ...     def visit_variable(self, node): return self.x
+        ...     def visit_constant(self, node): return node.value
+        ...     def visit_call(self, node, args):
+        ...         return node.primitive.function(*(arg.accept(self) for arg in args))
+        >>> def f(x: float) -> float: ...
+        >>> primitives = stgp.PrimitiveSet(library.ARITHMETIC, signature=f)
+        >>> testing.agrees_with_reference(Calculator, primitives, examples=10)()
+    """
     primitives = set_of(subject)
 
     @_law(examples, programs(primitives), arguments(subject) if args is None else args)
@@ -117,6 +181,78 @@ def agrees_with_reference(
             got = wanted
         assert _is_same(got, wanted), f"{expr} gives {got!r}, but the reference gives {wanted!r}."
         assert _is_same(theirs, ours), f"{expr} leaves {theirs!r}, but the reference {ours!r}."
+
+    return test
+
+
+def keeps_meaning(
+    rewrite: Callable[[Expr[Any]], Expr[object]],
+    subject: Subject,
+    *,
+    args: Args | None = None,
+    same: Callable[[Any, Any], bool] | None = None,
+    small_programs: int = 20_000,
+    examples: int = 200,
+) -> Test:
+    """The law that a rewritten program gives the same value, and leaves the state the same.
+
+    It tries every small program, smallest first, and then random ones. Where the original raises
+    or halts at the step limit, the rewritten program may do anything.
+
+    Args:
+        rewrite: A function from a program to a program of the same set, such as a `Transformer`.
+        subject: A primitive set, or a problem, whose own cases are then the arguments.
+        args: A strategy for the tuples of arguments, in place of `arguments(subject)`.
+        same: Says whether two results agree, as `math.isclose` does. By default they must be equal.
+        small_programs: How many of the smallest programs to try.
+        examples: How many random programs to try after those.
+
+    Returns:
+        A test function.
+
+    Example:
+        >>> def swap(expr): return expr.with_children(*expr.children[::-1])
+        >>> def f(x: float) -> float: ...
+        >>> primitives = stgp.PrimitiveSet([library.sub, stgp.constant(1.0)], signature=f)
+        >>> testing.keeps_meaning(swap, primitives)()
+        Traceback (most recent call last):
+        AssertionError: sub(..., ...) became sub(..., ...), which gives ...
+    """
+    require_whole("small_programs", small_programs, 0)
+    primitives, calls = set_of(subject), arguments(subject) if args is None else args
+
+    def run(expr: Expr[object], inputs: tuple[object, ...]) -> tuple[object, tuple[object, ...]]:
+        program = primitives.compile(expr, interpreter="reference", rng=np.random.default_rng(0))
+        copied = deep_copy(inputs)
+        return program(*copied), copied
+
+    def check(expr: Expr[object], all_inputs: Iterable[tuple[object, ...]]) -> None:
+        if not isinstance(rewritten := rewrite(expr), Expr):
+            raise StgpError(f"The rewrite of {expr} is {brief(rewritten)}, which is not a tree.")
+        for inputs in all_inputs if rewritten != expr else ():
+            before = _outcome(functools.partial(run, expr, inputs))
+            if not isinstance(before, tuple):
+                continue
+            after = _outcome(functools.partial(run, rewritten, inputs))
+            change, call = f"{expr} became {rewritten}, which", f"for the arguments {inputs!r}"
+            assert isinstance(after, tuple), f"{change} raises {after!r} {call}."
+            (wanted, state), (got, new_state) = before, after
+            assert (same or _is_same)(got, wanted), (
+                f"{change} gives {got!r}, not {wanted!r}, {call}."
+            )
+            assert _is_same(new_state, state), f"{change} leaves {new_state!r}, not {state!r}."
+
+    def test() -> None:
+        shared: list[tuple[object, ...]] = []
+        _law(_SHARED_ARGUMENTS, calls)(lambda inputs: shared.append(inputs))()
+        for expr in itertools.islice(enumerate_programs(primitives), small_programs):
+            check(expr, shared)
+
+        @_law(examples, programs(primitives), calls)
+        def check_random(expr: Expr[object], inputs: tuple[object, ...]) -> None:
+            check(expr, [*shared, inputs])
+
+        check_random()
 
     return test
 
