@@ -9,6 +9,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from stgp.errors import require_whole
+from stgp.grammar.vocabulary import Symbol
 from stgp.primitive_set import PrimitiveSet
 from stgp.testing.sampling import TreeSampler, admits, next_argument, repeatable
 from stgp.trees.constants import Ephemeral, Grid, Interval
@@ -128,7 +129,7 @@ def _subtrees(
     functions = _functions(space)
     node = functions[choose(len(functions), wanted_index)]
     if node not in fitting:
-        node = fitting[0]
+        node, sampled = fitting[0], None
     children: list[Expr[object]] = []
     for wanted in sampled.children if sampled else [None] * len(node.params):
         below = next_argument(space, node, children)
@@ -147,17 +148,21 @@ def _choices_for(
     if sampled is None:
         return None, None, None
     node = sampled.node
-    if not node.params:
-        leaves = space.slot.leaves.symbols
-        if node in leaves:
-            return _LEAF, leaves.index(node), None
-        assert isinstance(node, Constant)
-        sources = (isinstance(leaf, Ephemeral) and leaf.admits(node) for leaf in leaves)
-        return _LEAF, list(sources).index(True), None
+    for index, leaf in enumerate(space.slot.leaves.symbols):
+        if leaf is node or _drawn_value(leaf, sampled) is not None:
+            return _LEAF, index, None
     for index, parts in enumerate(nearby):
         if sampled in parts:
             return _REPEAT, index, parts.index(sampled)
-    return _FUNCTION, _functions(space).index(node), None
+    functions = _functions(space)
+    return (_FUNCTION, functions.index(node), None) if node in functions else (_LEAF, None, None)
+
+
+def _drawn_value(source: Symbol, sampled: Expr[object] | None) -> Any:
+    """The value of a sampled constant that a source could have drawn, and otherwise `None`."""
+    node = sampled.node if sampled else None
+    is_drawn = isinstance(source, Ephemeral) and isinstance(node, Constant) and source.admits(node)
+    return getattr(node, "value", None) if is_drawn else None
 
 
 def _functions(space: Space) -> list[Node]:
@@ -173,7 +178,7 @@ def _fitting_functions(space: Space) -> list[Node]:
 def _constants(source: Ephemeral, sampled: Expr[object] | None) -> st.SearchStrategy[Constant]:
     """The constants of a source, which shrink towards 0, or only the one that was sampled."""
     values = source.values
-    value: Any = sampled.node.value if sampled and isinstance(sampled.node, Constant) else None
+    value = _drawn_value(source, sampled)
     if isinstance(values, Grid):
         zero = values.nearest_index(0)
         low, high = (0, values.count - 1) if value is None else [values.index(value)] * 2
