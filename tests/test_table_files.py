@@ -289,6 +289,9 @@ def test_predict_keeps_units_summaries_and_odd_cells_and_marks_extrapolation(tmp
     ran = cli("predict", model, path)
     assert ran.out.splitlines() == [f"{a},{b}" for a, b in zip(given, added, strict=True)]
     assert "1 to 20, in row 4" in ran.err
+    (odd := tmp_path / "odd.csv").write_text("x,note\n1,\x1b[2J\n2,-1+A1\n")
+    notes = pd.read_csv(io.StringIO(cli("predict", model, odd).out))["note"]
+    assert list(notes) == ["\\x1b[2J", "'-1+A1"]
     found = cli("predict", model, path, "--json").json
     assert (found["rows"], found["outside"]) == ([3, 4, 5], [False, True, False])
 
@@ -305,6 +308,7 @@ def test_predict_gives_the_probability_of_each_class(tmp_path, cli):
 def test_a_column_that_only_looks_like_an_identifier_can_be_kept():
     frame = pd.DataFrame({"atomic_number": range(20), "w": [1, 2] * 10, "y": range(0, 40, 2)})
     assert "--keep" in fit(frame, "y", generations=0).notes[0]
+    assert "dates" in fit(frame.assign(date=range(45300, 45320)), "y", generations=0).notes[1]
     assert fit(frame, "y", generations=0, keep=["atomic_number"]).model.formulas == [
         "2*atomic_number"
     ]

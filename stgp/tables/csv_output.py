@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 import csv
+import datetime
+import math
 import re
 from collections.abc import Mapping
 from typing import Any, TextIO
 
+import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from stgp.drawing.markup import printable
-from stgp.tables.cells import TEXT, is_numeric
+from stgp.tables.cells import TEXT, matches
 from stgp.tables.numerals import is_word
 from stgp.tables.reading import Cells
 from stgp.words import inert
 
+_BLOCK = 50_000
 _CONTROL = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 """What a terminal would act on: control characters, and those that reverse the text."""
-_SUSPECT = rf"^\s*[=+@\t]|^\s*-[\d.]*[^\d.]|{_CONTROL}"
+_SUSPECT = rf"(?s)(\s*[=+@\t]|\s*-[\d.]*[^\d.]|.*{_CONTROL}).*"
 """A quick test for the cells that `_safe` may change."""
 
 
@@ -51,19 +55,24 @@ def write_csv(
     if cells.units:
         units = [cells.units.get(label, "") for label in cells.frame.columns]
         writer.writerow(map(_safe, units + [""] * len(added)))
-    new = (pd.Series(values, rows, object).reindex(cells.frame.index) for values in added.values())
+    new = (pd.Series(values, rows).reindex(cells.frame.index) for values in added.values())
     columns = [*(column for _, column in cells.frame.items()), *new]
-    writer.writerows(zip(*map(_written, columns), strict=True))
+    for start in range(0, len(cells.frame), _BLOCK):
+        texts = (_written(column.iloc[start : start + _BLOCK]) for column in columns)
+        writer.writerows(zip(*texts, strict=True))
 
 
 def _written(column: pd.Series[Any]) -> list[str]:
+    if column.dtype == np.float64:
+        return ["" if math.isnan(value) else repr(value) for value in column.tolist()]
     text = column.astype(TEXT).fillna("")
     if column.dtype == object:  # A workbook's dates have a time of day, which it does not show.
-        is_day = column.map(lambda cell: hasattr(cell, "date")).astype(bool)
-        text[is_day] = text[is_day].str.removesuffix(" 00:00:00")
-    if not is_numeric(column) and (is_suspect := text.str.contains(_SUSPECT)).any():
-        text[is_suspect] = text[is_suspect].map(_safe)
-    return text.tolist()
+        is_date = [isinstance(cell, datetime.datetime) for cell in column.tolist()]
+        text = text.mask(np.array(is_date), text.str.removesuffix(" 00:00:00"))
+    written: list[str] = text.to_numpy(object).tolist()
+    for at in np.flatnonzero(matches(text, _SUSPECT)):
+        written[at] = _safe(written[at])
+    return written
 
 
 def _safe(cell: str) -> str:

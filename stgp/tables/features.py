@@ -132,10 +132,22 @@ def _why_useless(name: str, column: pd.Series[Any], is_kept: bool) -> str | None
         return "it holds neither numbers nor text"
     if is_dates(column):
         return "it holds dates or times; give a number, such as days since a start, to use them"
+    if not is_kept and _is_serial_dates(name, column):
+        return "it looks like a spreadsheet's dates; to use it, name it in --keep, or `keep=`"
     if not is_kept and _is_identifier(name, column):
         return "it looks like an identifier; to use it, name it in --keep, or `keep=`"
     varies = column.count() and (column.hasnans or (column != column.iloc[0]).any())
     return None if varies else "it does not vary"
+
+
+def _is_serial_dates(name: str, column: pd.Series[Any]) -> bool:
+    """A spreadsheet counts days from 1900, so these are the years 1982 to 2064."""
+    is_so_named = re.search(r"(^|[\W_])(date|day|datum)($|[\W_])", key_of(name))
+    return bool(
+        is_so_named
+        and is_numeric(column)
+        and column.between(30_000, 60_000).sum() == column.count() > 0
+    )
 
 
 def _is_identifier(name: str, column: pd.Series[Any]) -> bool:
