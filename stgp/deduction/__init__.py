@@ -7,10 +7,12 @@ from stgp.deduction.inverting import invert, invert_each_item
 from stgp.deduction.lambdas import map_to_parts
 from stgp.deduction.language import Language
 from stgp.deduction.lookup import look_up
+from stgp.deduction.pipelines import join_pipelines
 from stgp.deduction.search import Deduction, Examples, Rule
 
 RULES: tuple[Rule, ...] = (
     look_up,
+    join_pipelines,
     invert,
     invert_each_item,
     map_to_parts,

@@ -1,5 +1,6 @@
 """What a program is charged, so that of two that meet the examples the more general wins."""
 
+from stgp.deduction.string_costs import cost_of_joints, cost_on_strings
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Call, Constant, Node
 from stgp.types.terms import BOOL
@@ -13,13 +14,15 @@ _COST_OF_A_CHARACTER = 0.5
 
 def cost(expr: Expr[object]) -> float:
     """About the number of nodes, with more for branches and for constants that hold much."""
-    return sum(map(node_cost, expr.nodes))
+    return sum(map(node_cost, expr.nodes)) + cost_of_joints(expr)
 
 
 def node_cost(node: Node) -> float:
     if isinstance(node, Constant):
         return 1 + _content(node.value)
-    return BRANCH_COST if isinstance(node, Call) and has_shape_of_branch(node) else 1.0
+    if isinstance(node, Call):
+        return BRANCH_COST if has_shape_of_branch(node) else cost_on_strings(node) or 1.0
+    return 1.0
 
 
 def has_shape_of_branch(call: Call) -> bool:

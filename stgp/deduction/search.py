@@ -139,6 +139,10 @@ class Deduction:
             if least_cost < self.best_cost:
                 self._schedule(task, penalty, least_cost)
 
+    def conclude(self) -> None:
+        """Seek a cheaper solution than the best only briefly, since none is to be expected."""
+        self._last_work = min(self._last_work, self.clock.work + _PATIENCE[True][1])
+
     def start(self, task: Task, goal: Goal, penalty: float = 0.0) -> None:
         """Add a task that works on a goal, with some more penalty than the goal's."""
         if goal.penalty + penalty < MAX_PENALTY:

@@ -1,0 +1,220 @@
+"""The rule for goals on strings: it enumerates *pipelines*, and concatenates them.
+
+A pipeline passes a value through one call after another, whose other strings are constants, as in
+`upper(item_at(split(text, "/"), 2))`. There are so few that the cheap ones can all be tried.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import weakref
+from collections.abc import Collection, Hashable, Sequence
+from typing import Any
+
+from stgp import library
+from stgp.deduction.context import Rows, weight
+from stgp.deduction.cost import cost, node_cost
+from stgp.deduction.goal import Goal
+from stgp.deduction.joining import Joiner, Piece
+from stgp.deduction.language import Language, Tree, is_lazy
+from stgp.deduction.literals import aligned_offsets, suggested_offsets, suggested_strings
+from stgp.deduction.search import Deduction, Task
+from stgp.deduction.string_costs import STR, STRINGS, cost_on_strings
+from stgp.enumeration import Bank
+from stgp.trees.expr import Expr
+from stgp.trees.nodes import Call, Constant, Lambda, Node
+from stgp.types.subtyping import is_subtype
+from stgp.types.terms import BOOL, FLOAT, INT, FunctionType, Type
+
+_VALUES = (STR, STRINGS, INT, FLOAT)
+_FUNCTIONS = (FunctionType((STR, STR)), FunctionType((STR, BOOL)))
+_COUNTING = (library.length, library.increment, library.decrement)
+
+_MOST_ROWS, _MAX_LENGTH = 8, 250
+_COST_OF_A_SIZE = 0.5
+"""A bank's sizes are integers, so it counts costs in this unit."""
+_COST_OF_A_RARE_CALL = 3.5
+_FIRST_CANDIDATES, _MOST_CANDIDATES = 2000, 2_000_000
+_ENOUGH_CANDIDATES = 60_000
+"""After so many, a solution with no sign of coincidence is unlikely to be bettered."""
+_EARLY_WORK = {True: 1_300_000, False: 250_000}
+"""By whether the examples are few, how much work on the root comes before most other work."""
+_EARLY_DISCOUNT = 64
+_WORK_OF_A_BANK, _WORK_OF_A_SIZE, _WORK_OF_AN_OUTPUT, _WORK_OF_A_STEP = 10_000, 2000, 1.0, 0.5
+
+_served = weakref.WeakKeyDictionary[Deduction, set[Hashable]]()
+
+
+def join_pipelines(search: Deduction, goal: Goal) -> Task:
+    """Offer the cheapest pipeline, or concatenation of them, each time that more are known."""
+    rows = goal.context.rows
+    numbers = [row for row in goal.context.sample if row in goal.exact]
+    numbers = [row for row in numbers if _is_short(rows.values[row], goal.exact[row])][:_MOST_ROWS]
+    reads_strings = any(variable.type in (STR, STRINGS) for variable in rows.variables)
+    # A goal within another on the same rows is a part of its string, which the outer one covers.
+    served, key = _served.setdefault(search, set()), (rows, *goal.wanted)
+    if not (numbers and reads_strings and goal.type in _VALUES) or key in served:
+        return
+    served.add(key)
+    early_work = _EARLY_WORK[len(goal.wanted) <= _MOST_ROWS] if goal is search.root else 0
+
+    def effort(work: float) -> float:
+        """What the scheduler is told of some work."""
+        return min(work, early_work) / _EARLY_DISCOUNT + max(work - early_work, 0)
+
+    yield effort(_WORK_OF_A_BANK)
+    pipelines = _Pipelines(rows, numbers, goal.type, [goal.exact[row] for row in numbers])
+    bank = pipelines.bank
+    while not bank.is_finished and bank.candidates < _MOST_CANDIDATES:
+        before = pipelines.work
+        search.offer(goal, tree := pipelines.grow(search.deadline))
+        search.clock.work += pipelines.work - before
+        is_beaten = goal.cost + _COST_OF_A_SIZE * (bank.size + 1) >= search.best_cost
+        is_settled = (
+            search.best and tree and pipelines.is_plain and bank.candidates >= _ENOUGH_CANDIDATES
+        )
+        if is_beaten or is_settled:
+            if goal is search.root:
+                search.conclude()
+            return
+        yield effort(_WORK_OF_A_BANK + pipelines.work)
+
+
+def _is_short(inputs: Sequence[object], wanted: object) -> bool:
+    """Finding the substrings and the edits of a string takes time as the square of its length."""
+    return weight(wanted) <= _MAX_LENGTH and weight(inputs) <= 4 * _MAX_LENGTH
+
+
+class _Pipelines:
+    """A bank of pipelines on some rows, and what is `wanted` on each."""
+
+    def __init__(self, rows: Rows, numbers: Sequence[int], type_: Type, wanted: list[Any]) -> None:
+        self._language, self._type, self._wanted = rows.language, type_, wanted
+        values = [rows.values[number] for number in numbers]
+        inputs, outputs = list(map(_strings, values)), [" ".join(_strings([w])) for w in wanted]
+        size = functools.partial(_size, aligned_offsets(inputs, outputs))
+        self._concat = next(filter(_concatenates, rows.language.calls), None)
+        self.bank = Bank(
+            rows.language.grammar,
+            values,
+            scope=rows.scope,
+            leaves=[*rows.variables, *_constants(rows.language, inputs, outputs)],
+            # Of two that behave alike the first is kept, and a dearer root means fewer calls.
+            calls=sorted(_steps(rows.language), key=size, reverse=True),
+            cost=size,
+            constants_only=_side_strings,
+            keeps_faults=False,
+            combines_constants=False,
+            max_length=4 * _MAX_LENGTH,
+        )
+        self._pieces: list[Piece] = []
+        self._joiner: Joiner | None = None
+        if type_ == STR and self._concat:
+            literal_cost = functools.cache(functools.partial(_literal_cost, rows.language))
+            self._joiner = Joiner(wanted, literal_cost, node_cost(self._concat))
+
+    @property
+    def work(self) -> float:
+        """All that has been done, in the units of `Clock`."""
+        bank, steps = self.bank, self._joiner.steps if self._joiner else 0
+        outputs = bank.candidates * len(bank.inputs)
+        return _WORK_OF_A_SIZE * bank.size + _WORK_OF_AN_OUTPUT * outputs + _WORK_OF_A_STEP * steps
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the last tree shows no sign of fitting by coincidence."""
+        return self._joiner is None or self._joiner.is_plain(self._pieces)
+
+    def grow(self, deadline: float) -> Tree | None:
+        """Enumerate some more, and give the cheapest tree that is right on the rows, if any is."""
+        self.bank.grow(max(_FIRST_CANDIDATES, self.bank.candidates // 4), deadline)
+        programs = self.bank.programs(self._type)
+        if self._joiner is None:
+            found = programs.find(self._wanted)
+            return None if found is None else self.bank.expr(found)
+        if self._joiner.add(programs, lambda id_: cost(self.bank.expr(id_))):
+            self._pieces = self._joiner.cheapest()
+        trees = list(map(self._tree, self._pieces))
+        return functools.reduce(self._prepended, reversed(trees)) if trees else None
+
+    def _tree(self, piece: Piece) -> Tree:
+        if piece.id is not None:
+            return self.bank.expr(piece.id)
+        literal = self._language.constant(piece.texts[0], STR)
+        assert literal is not None
+        return literal
+
+    def _prepended(self, rest: Tree, first: Tree) -> Tree:
+        assert self._concat is not None
+        return Expr.of(self._concat, [first, rest])
+
+
+def _size(aligned: Collection[int], node: Node) -> int:
+    """Where a node comes in the enumeration. That goes by its cost, but leaves count for less.
+
+    Integers are many, so each doubling comes a size later, unless it is one of the `aligned`.
+    """
+    if isinstance(node, Constant) and type(number := node.value) is int:
+        size = 1 + max(abs(number) - 1, 0).bit_length() + (number < -2)
+        return min(size, 2) if number in aligned else size
+    if not isinstance(node, Call):
+        return 0 if isinstance(node, Lambda) else round(node_cost(node) / _COST_OF_A_SIZE) - 1
+    is_usual = cost_on_strings(node) or node.primitive in _COUNTING or not node.primitive.is_stock
+    return round((node_cost(node) if is_usual else _COST_OF_A_RARE_CALL) / _COST_OF_A_SIZE)
+
+
+def _literal_cost(language: Language, text: str) -> float | None:
+    leaf = language.constant(text, STR)
+    return None if leaf is None else node_cost(leaf.node)
+
+
+def _constants(language: Language, inputs: list[list[str]], outputs: list[str]) -> list[Node]:
+    """The set's own, and those that some examples suggest, so far as the set admits them."""
+    texts = [*outputs, *itertools.chain(*inputs)]
+    strings = (language.constant(text, STR) for text in suggested_strings(inputs, outputs))
+    offsets = (language.constant(offset, INT) for offset in suggested_offsets(texts))
+    suggested = (leaf.node for leaf in (*strings, *offsets) if leaf)
+    own = (node for node in language.grammar.constants if node.type != STR or node.value)
+    return list(dict.fromkeys([*suggested, *own]))
+
+
+def _strings(values: Sequence[object]) -> list[str]:
+    """The strings among some values, and those in their lists."""
+    items = (item for value in values for item in (value if isinstance(value, list) else [value]))
+    return [item for item in items if isinstance(item, str)]
+
+
+def _steps(language: Language) -> list[Call]:
+    """The calls that a pipeline may have."""
+
+    def is_step(call: Call) -> bool:
+        slots = [slot for slot in call.params if slot not in _FUNCTIONS]
+        takes_strings = any(is_subtype(t, slot) for slot in slots for t in (STR, STRINGS))
+        return (
+            all(any(is_subtype(type_, slot) for type_ in _VALUES) for slot in slots)
+            and call.type in (*_VALUES, BOOL)
+            and (takes_strings or call.type == STR or call.primitive in _COUNTING)
+            and not (is_lazy(call) or _concatenates(call))
+        )
+
+    return list(filter(is_step, language.calls))
+
+
+def _side_strings(call: Call) -> list[int]:
+    """The positions of the strings and lists beside the one that passes along the pipeline."""
+    lists, strings = (
+        [at for at, t in enumerate(call.params) if t == own] for own in (STRINGS, STR)
+    )
+    return [*lists, *strings][1:]
+
+
+@functools.lru_cache(maxsize=1024)
+def _concatenates(call: Call) -> bool:
+    """Whether a call seems to give one string followed by another."""
+    if call.params != (STR, STR) or call.type != STR or is_lazy(call) or not call.primitive.probe:
+        return False
+    try:
+        return bool(call.primitive.function(" Ab, 1", "c-D ") == " Ab, 1c-D ")
+    except Exception:  # It is some other function of two strings.
+        return False

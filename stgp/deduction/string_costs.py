@@ -1,0 +1,67 @@
+"""What the stock calls cost where they work on strings, beside the 1 of any other node.
+
+A few examples leave many programs that fit. These costs prefer what a person would have meant: a
+separator to a fixed offset, a separator to a run of letters, and a position to an order.
+"""
+
+import functools
+import itertools
+
+from stgp import library as stock
+from stgp.trees.expr import Expr
+from stgp.trees.nodes import Call, Constant
+from stgp.types.terms import Instance
+
+STR = Instance(str)
+STRINGS = Instance(list, (STR,))
+
+_BY_COST = {
+    0.5: (stock.split,),
+    1.0: (
+        *(stock.concat, stock.join, stock.joined, stock.words, stock.strip, stock.char_at),
+        *(stock.head, stock.last, stock.item_at, stock.map_, stock.filter_),
+        *(stock.before_first, stock.after_last, stock.upper, stock.lower),
+        *(stock.is_digits, stock.is_letters, stock.is_upper, stock.is_lower),
+        *(stock.to_int, stock.to_text, stock.text_to_float),
+    ),
+    1.5: (
+        *(stock.after_first, stock.before_last, stock.digit_runs, stock.tail),
+        *(stock.capitalize, stock.title, stock.replace, stock.remove, stock.pad_start),
+        *(stock.with_commas, stock.fixed_point),
+    ),
+    2.0: (
+        *(stock.prefix, stock.suffix, stock.substring, stock.chars, stock.split_at_capitals),
+        *(stock.take, stock.drop, stock.but_last, stock.reverse),
+    ),
+    2.5: (stock.letter_runs, stock.pad_end, stock.reverse_text, stock.count_text, stock.find),
+    3.0: (stock.alphanumeric_runs, stock.strip_start, stock.strip_end, stock.repeat_text),
+    4.0: (stock.sort, stock.distinct, stock.least, stock.greatest),
+}
+_COSTS: dict[object, float] = {
+    primitive.function: cost for cost, group in _BY_COST.items() for primitive in group
+}
+_COST_OF_LEADING_DIGITS = 5.0
+
+
+@functools.lru_cache(maxsize=4096)
+def cost_on_strings(call: Call) -> float | None:
+    """The cost of a call, if it is one of those that are listed and its types include strings."""
+    types = {call.type, *call.params}
+    is_on_strings = STR in types or STRINGS in types
+    return (
+        _COSTS.get(call.primitive.function) if is_on_strings and call.primitive.is_stock else None
+    )
+
+
+def cost_of_joints(expr: Expr[object]) -> float:
+    """What a tree pays for putting fixed digits before a value, as in `"-0" + month`.
+
+    That is mostly a number, or its padding, that happens to start alike in all the examples.
+    """
+    return _COST_OF_LEADING_DIGITS * sum(
+        isinstance(parent, Call)
+        and parent.primitive.function in (stock.concat.function, stock.join.function)
+        and isinstance(first, Constant)
+        and str(first.value)[-1:].isdigit()
+        for parent, first in itertools.pairwise(expr.nodes)
+    )
