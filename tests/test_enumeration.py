@@ -332,11 +332,13 @@ def test_merging_bodies_reaches_a_lambda_sooner(native):
 
 
 def test_arguments_can_be_kept_to_constants():
-    primitives = set_of([lib.sub, lib.mul, constant(3)], {"n": int}, int)
-    bank = grown(Bank(primitives.grammar, [(3,), (7,)], constants_only=lambda call: [1]), 9)
+    primitives = set_of([lib.sub, lib.mul, constant(3), constant(5)], {"n": int}, int)
+    bank = grown(
+        Bank(primitives.grammar, [(3,), (7,)], choices=lambda call: {1: [constant(3).node]}), 9
+    )
     exprs = list(bank.exprs(bank.programs(INT).ids))
     assert exprs[-1].size == 9
-    assert all(str(expr).endswith(", 3)") for expr in exprs[2:])
+    assert all(str(expr).endswith(", 3)") for expr in exprs[3:])
 
 
 def test_keys_tell_apart_what_a_primitive_could():

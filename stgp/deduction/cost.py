@@ -1,6 +1,6 @@
 """What a program is charged, so that of two that meet the examples the more general wins."""
 
-from stgp.deduction.string_costs import cost_of_joints, cost_on_strings
+from stgp.deduction.string_costs import cost_of_literals, cost_on_strings
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Call, Constant, Node
 from stgp.types.terms import BOOL
@@ -14,7 +14,7 @@ _COST_OF_A_CHARACTER = 0.5
 
 def cost(expr: Expr[object]) -> float:
     """About the number of nodes, with more for branches and for constants that hold much."""
-    return sum(map(node_cost, expr.nodes)) + cost_of_joints(expr)
+    return sum(map(node_cost, expr.nodes)) + cost_of_literals(expr)
 
 
 def node_cost(node: Node) -> float:

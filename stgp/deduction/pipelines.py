@@ -20,7 +20,7 @@ from stgp.deduction.joining import Joiner, Piece
 from stgp.deduction.language import Language, Tree, is_lazy
 from stgp.deduction.literals import aligned_offsets, suggested_offsets, suggested_strings
 from stgp.deduction.search import Deduction, Task
-from stgp.deduction.string_costs import STR, STRINGS, cost_on_strings
+from stgp.deduction.string_costs import STR, STRINGS, cost_on_strings, splits_strings
 from stgp.enumeration import Bank
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Call, Constant, Lambda, Node
@@ -93,17 +93,18 @@ class _Pipelines:
         self._language, self._type, self._wanted = rows.language, type_, wanted
         values = [rows.values[number] for number in numbers]
         inputs, outputs = list(map(_strings, values)), [" ".join(_strings([w])) for w in wanted]
+        constants = _constants(rows.language, inputs, outputs)
         size = functools.partial(_size, aligned_offsets(inputs, outputs))
         self._concat = next(filter(_concatenates, rows.language.calls), None)
         self.bank = Bank(
             rows.language.grammar,
             values,
             scope=rows.scope,
-            leaves=[*rows.variables, *_constants(rows.language, inputs, outputs)],
+            leaves=[*rows.variables, *constants],
             # Of two that behave alike the first is kept, and a dearer root means fewer calls.
             calls=sorted(_steps(rows.language), key=size, reverse=True),
             cost=size,
-            constants_only=_side_strings,
+            choices=functools.partial(_side_arguments, constants),
             keeps_faults=False,
             combines_constants=False,
             max_length=4 * _MAX_LENGTH,
@@ -169,12 +170,14 @@ def _literal_cost(language: Language, text: str) -> float | None:
     return None if leaf is None else node_cost(leaf.node)
 
 
-def _constants(language: Language, inputs: list[list[str]], outputs: list[str]) -> list[Node]:
+def _constants(language: Language, inputs: list[list[str]], outputs: list[str]) -> list[Constant]:
     """The set's own, and those that some examples suggest, so far as the set admits them."""
     texts = [*outputs, *itertools.chain(*inputs)]
     strings = (language.constant(text, STR) for text in suggested_strings(inputs, outputs))
     offsets = (language.constant(offset, INT) for offset in suggested_offsets(texts))
-    suggested = (leaf.node for leaf in (*strings, *offsets) if leaf)
+    suggested = (
+        leaf.node for leaf in (*strings, *offsets) if leaf and isinstance(leaf.node, Constant)
+    )
     own = (node for node in language.grammar.constants if node.type != STR or node.value)
     return list(dict.fromkeys([*suggested, *own]))
 
@@ -201,12 +204,16 @@ def _steps(language: Language) -> list[Call]:
     return list(filter(is_step, language.calls))
 
 
-def _side_strings(call: Call) -> list[int]:
-    """The positions of the strings and lists beside the one that passes along the pipeline."""
+def _side_arguments(constants: list[Constant], call: Call) -> dict[int, list[Constant]]:
+    """The constants for the strings and lists beside the one that passes along the pipeline."""
     lists, strings = (
         [at for at, t in enumerate(call.params) if t == own] for own in (STRINGS, STR)
     )
-    return [*lists, *strings][1:]
+    if splits_strings(call):  # Digits are there to be filled in or stripped.
+        constants = [
+            leaf for leaf in constants if not (leaf.type == STR and str(leaf.value).isdigit())
+        ]
+    return dict.fromkeys([*lists, *strings][1:], constants)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -5,7 +5,6 @@ separator to a fixed offset, a separator to a run of letters, and a position to 
 """
 
 import functools
-import itertools
 
 from stgp import library as stock
 from stgp.trees.expr import Expr
@@ -40,7 +39,23 @@ _BY_COST = {
 _COSTS: dict[object, float] = {
     primitive.function: cost for cost, group in _BY_COST.items() for primitive in group
 }
+
+_JOINERS = [primitive.function for primitive in (stock.concat, stock.join)]
 _COST_OF_LEADING_DIGITS = 5.0
+"""As in `"-0" + month`, which is mostly a number that happens to start alike in every example."""
+
+_SPLITTERS = [
+    primitive.function
+    for primitive in (
+        stock.split,
+        stock.before_first,
+        stock.after_first,
+        stock.before_last,
+        stock.after_last,
+    )
+]
+_COST_OF_SPLITTING_AT_A_LETTER = 2.0
+"""Or at a digit. In a few examples, some such character is likely to be in the right place."""
 
 
 @functools.lru_cache(maxsize=4096)
@@ -53,15 +68,22 @@ def cost_on_strings(call: Call) -> float | None:
     )
 
 
-def cost_of_joints(expr: Expr[object]) -> float:
-    """What a tree pays for putting fixed digits before a value, as in `"-0" + month`.
+def splits_strings(call: Call) -> bool:
+    """Whether it is a stock call that cuts a string at a separator."""
+    return call.primitive.function in _SPLITTERS
 
-    That is mostly a number, or its padding, that happens to start alike in all the examples.
-    """
-    return _COST_OF_LEADING_DIGITS * sum(
-        isinstance(parent, Call)
-        and parent.primitive.function in (stock.concat.function, stock.join.function)
-        and isinstance(first, Constant)
-        and str(first.value)[-1:].isdigit()
-        for parent, first in itertools.pairwise(expr.nodes)
-    )
+
+def cost_of_literals(expr: Expr[object]) -> float:
+    """What a tree pays for the strings that it uses in ways that suggest a coincidence."""
+    total = 0.0
+    for position, node in enumerate(expr.nodes[1:], 1):
+        if isinstance(node, Constant) and type(text := node.value) is str and text[-1:].isalnum():
+            above = expr.depths.rfind(expr.depths[position] - 1, 0, position)
+            if not isinstance(parent := expr.nodes[above], Call):
+                continue
+            is_leading = parent.primitive.function in _JOINERS and position == above + 1
+            if is_leading and text[-1].isdigit():
+                total += _COST_OF_LEADING_DIGITS
+            elif splits_strings(parent) and len(text) == 1:
+                total += _COST_OF_SPLITTING_AT_A_LETTER
+    return total

@@ -6,7 +6,7 @@ import functools
 import math
 import sys
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 import attrs
 import numpy as np
@@ -15,7 +15,7 @@ from stgp.enumeration.catalogue import Catalogue, is_listed_whole
 from stgp.enumeration.evaluator import Evaluator
 from stgp.enumeration.keys import ABANDONED_KEY, DROPPED_KEY, FAULT_KEY, Keys
 from stgp.enumeration.lambdas import Lambdas
-from stgp.enumeration.level import Level, call_groups
+from stgp.enumeration.level import Choices, Level, call_groups
 from stgp.enumeration.operands import Operands
 from stgp.enumeration.programs import Programs
 from stgp.enumeration.samples import SAMPLE_ROWS, sample_rows
@@ -62,8 +62,8 @@ class Bank:
             small ephemeral and a few of a large one. Bound variables are always added.
         calls: Which of the set's calls to use. The default is all that draw no random numbers.
         cost: What a node adds to a program's size. It is at least 1, or for a lambda 0.
-        constants_only: Gives for a call the positions of the arguments that must be constants.
-            With few arguments free, the bank reaches much deeper programs.
+        choices: Gives for a call, by their positions, the arguments that must be one of some of the
+            constants. With few arguments free, the bank reaches much deeper programs.
         keeps_faults: Whether a program that raises on some rows is kept, as a branch might avoid
             those. The default is to keep them if a call has a lazy argument.
         combines_constants: If false, a call on constants alone is skipped, unless there is no
@@ -89,7 +89,7 @@ class Bank:
     leaves: Sequence[Node] | None = attrs.field(default=None, kw_only=True)
     calls: Sequence[Call] | None = attrs.field(default=None, kw_only=True)
     cost: Callable[[Node], int] = attrs.field(default=_unit_cost, kw_only=True)
-    constants_only: Callable[[Call], Iterable[int]] | None = attrs.field(default=None, kw_only=True)
+    choices: Choices | None = attrs.field(default=None, kw_only=True)
     keeps_faults: bool | None = attrs.field(default=None, kw_only=True)
     combines_constants: bool = attrs.field(default=True, kw_only=True)
     merges_bodies: bool = attrs.field(default=True, kw_only=True)
@@ -105,7 +105,7 @@ class Bank:
         catalogue = self._shared_trees.catalogue if self._shared_trees else None
         self._catalogue = catalogue or Catalogue.of(self.grammar)
         self._calls = self._catalogue.calls if self.calls is None else self.calls
-        self._groups = call_groups(self._catalogue, self._calls, self.cost, self.constants_only)
+        self._groups = call_groups(self._catalogue, self._calls, self.cost, self.choices)
         self._trees = self._shared_trees or Trees(
             self._catalogue, int(self.max_bytes * _SHARE_OF_PROGRAMS)
         )
@@ -163,7 +163,7 @@ class Bank:
             and not (self.is_full or self._has_left_out or self.has_side_effects)
             and not (self.confuses_faults or grammar.is_scoped)
             and self.leaves is None
-            and self.constants_only is None
+            and self.choices is None
             and self.combines_constants
             and all(map(is_listed_whole, grammar.vocabulary.ephemerals))
             and {symbol for symbol in grammar.usable if isinstance(symbol, Call)}

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import collections
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,9 @@ from stgp.enumeration.trees import NO_CHILD, Candidates, Ids
 from stgp.trees.nodes import Call, Node
 from stgp.types.terms import Type
 
+Choices: TypeAlias = Callable[[Call], Mapping[int, Sequence[Node]]]
+"""Gives, by their positions, the arguments of a call that must be one of some constants."""
+
 _TURN = 512
 """How many candidates of one call are tried before the other calls have their turn."""
 
@@ -23,12 +26,12 @@ _TURN = 512
 class CallGroup(NamedTuple):
     """Calls with the same slots and the same cost. Together they can share their operands.
 
-    The arguments at the positions in `constants_only` must be constants.
+    `choices` has, for each argument that must be one of some constants, their symbols.
     """
 
     params: tuple[Type, ...]
     cost: int
-    constants_only: frozenset[int]
+    choices: tuple[frozenset[int] | None, ...]
     symbols: NDArray[np.int32]
 
 
@@ -36,13 +39,16 @@ def call_groups(
     catalogue: Catalogue,
     calls: Sequence[Call],
     cost: Callable[[Node], int],
-    constants_only: Callable[[Call], Iterable[int]] | None,
+    choices: Choices | None,
 ) -> list[CallGroup]:
     groups = collections.defaultdict(list)
     for call in calls:
-        groups[
-            call.params, cost(call), frozenset(constants_only(call) if constants_only else ())
-        ].append(call)
+        allowed = choices(call) if choices else {}
+        symbols = tuple(
+            frozenset(catalogue.numbers(allowed[at]).tolist()) if at in allowed else None
+            for at in range(len(call.params))
+        )
+        groups[call.params, cost(call), symbols].append(call)
     return [CallGroup(*shared, catalogue.numbers(group)) for shared, group in groups.items()]
 
 
@@ -55,14 +61,14 @@ class Level:
     def __init__(
         self, groups: Sequence[CallGroup], operands: Operands, size: int, width: int
     ) -> None:
-        def slots(group: CallGroup) -> list[BySize]:
-            return [
-                (operands.constants if at in group.constants_only else operands.programs)[slot]
-                for at, slot in enumerate(group.params)
-            ]
-
         self._waiting = collections.deque(
-            _turns(group.symbols, slots(group), size - group.cost, width) for group in groups
+            _turns(
+                group.symbols,
+                list(map(operands.of, group.params, group.choices)),
+                size - group.cost,
+                width,
+            )
+            for group in groups
         )
         self._left_over: Candidates | None = None
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import collections
+from collections.abc import Container, Iterable, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -16,36 +17,43 @@ BySize: TypeAlias = dict[int, Ids]
 
 
 class Operands:
-    """The programs of each size that is complete, and the lambdas that have been made.
-
-    Attributes:
-        programs: All of them, for each slot.
-        constants: Those that are constants.
-    """
+    """`programs` has those of each size that is complete, and the lambdas made so far."""
 
     def __init__(self, trees: Trees, slots: Iterable[Type], leaves: Sequence[Node]) -> None:
         self.programs: dict[Type, BySize] = {slot: {} for slot in slots}
-        self.constants: dict[Type, BySize] = {slot: {} for slot in self.programs}
         self._trees, self._catalogue = trees, trees.catalogue
         constants = [leaf for leaf in leaves if isinstance(leaf, Constant)]
         self._constant_symbols = self._catalogue.numbers(constants)
         self._constant_types = {constant.type for constant in constants}
-        self._constant_ids = [NO_CHILD]
+        self._constants: list[tuple[int, int, int]] = []
+        """The id, the symbol and the size of each."""
 
     def add(self, ids: Ids, size: int) -> None:
         """Take in all the programs of a size."""
         symbols = self._trees.symbols(ids)
         is_constant = np.isin(symbols, self._constant_symbols)
-        self._constant_ids += ids[is_constant].tolist()
-        for slot in self.programs:
-            fits = self._catalogue.fitting(slot)[symbols]
-            for by_slot, is_chosen in (self.programs, fits), (self.constants, fits & is_constant):
-                if is_chosen.any():
-                    by_slot[slot][size] = ids[is_chosen]
+        for id_, symbol in zip(
+            ids[is_constant].tolist(), symbols[is_constant].tolist(), strict=True
+        ):
+            self._constants.append((id_, symbol, size))
+        for slot, by_size in self.programs.items():
+            if (fits := self._catalogue.fitting(slot)[symbols]).any():
+                by_size[size] = ids[fits]
+
+    def of(self, slot: Type, allowed: Container[int] | None) -> BySize:
+        """Those that fit a slot or, if some constants' symbols are `allowed`, only those."""
+        if allowed is None:
+            return self.programs[slot]
+        by_size, fits = collections.defaultdict(list), self._catalogue.fitting(slot)
+        for id_, symbol, size in self._constants:
+            if symbol in allowed and fits[symbol]:
+                by_size[size].append(id_)
+        return {size: np.array(ids, np.int32) for size, ids in by_size.items()}
 
     def without_constant_calls(self, batch: Candidates) -> Candidates:
         """Leave out each call on constants alone, unless there is no constant of its type."""
-        is_constant = np.isin(batch.children, self._constant_ids).all(axis=1)
+        ids = [NO_CHILD, *(id_ for id_, _, _ in self._constants)]
+        is_constant = np.isin(batch.children, ids).all(axis=1)
         is_constant &= batch.children[:, 0] != NO_CHILD
         roots = np.unique(batch.symbols[is_constant]).tolist()
         needless = [
