@@ -164,6 +164,12 @@ READABLE = {
             result += f"{word}."
         return result
     """,
+    "find_index(lambda a: less(a, 0), running_totals(numbers))": """
+        for index, total in enumerate(itertools.accumulate(numbers)):
+            if total < 0:
+                return index
+        return -1
+    """,
     "scan(lambda a, b: max(a, b), numbers)": "return list(itertools.accumulate(numbers, max))",
     "iterate_until(lambda a: less(a, 10), lambda a: quotient(a, 10), n)": """
         current = n

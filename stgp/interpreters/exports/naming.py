@@ -76,10 +76,13 @@ _Scope = Comprehension | ast.Lambda | ast.FunctionDef
 
 def with_names(block: Block, taken: Container[str]) -> Block:
     """A function's body with a name for each `local_name`, which is none of those `taken`."""
-    return _Namer(block, taken).scope(ast.Module(block, []), {}).body  # type: ignore[no-any-return]
+    named: ast.Module = _Namer(block, taken).scope(ast.Module(block, []), {})
+    return named.body
 
 
 class _Namer:
+    """Tries names that tell where a variable's value comes from, and then names for its type."""
+
     def __init__(self, block: Block, taken: Container[str]) -> None:
         self._taken, self._read = taken, set(loaded(*block))
         self._types: dict[str, Type] = {}
@@ -234,6 +237,8 @@ def _item_names(
             for inner, each in zip(targets, args, strict=True):
                 if isinstance(inner, ast.Name) and inner.id == local:
                     yield from _item_names(local, inner, each, names)
+        case _, ast.Call(ast.Attribute(attr="accumulate"), [_]):
+            yield "total"
         case _, ast.Call(ast.Name("range")):
             yield from "ijk"
         case _ if _class(type_of(items)) is str:

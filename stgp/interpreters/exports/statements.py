@@ -37,7 +37,13 @@ _LONGEST_HOLE = 32
 
 @attrs.frozen
 class Shaper:
-    """`fresh` makes a local name from a hint, and `spell` gives the annotation of a type."""
+    """Shapes the statements of one function.
+
+    Attributes:
+        forwarder: Says which parts of a statement may be computed before it.
+        fresh: Makes a `local_name` from a hint.
+        spell: Gives the annotation of a type.
+    """
 
     forwarder: Forwarder
     fresh: Callable[[str], str]
@@ -81,36 +87,36 @@ class Shaper:
                     return [ast.Assign([target], value) for target, value in pairs]
             case ast.Assign([target], value) if _is_kept(target, value):
                 return []
-            case ast.Assign([ast.Name() as target], ast.BinOp(left, operator, right) as value):
-                if _is_kept(target, left) and class_of(value) in (int, float):
-                    return [ast.AugAssign(target, operator, right)]
-            case ast.Assign(
-                [ast.Name() as target], ast.JoinedStr([ast.FormattedValue(first), *rest]) as text
-            ):
-                if _is_kept(target, first):
-                    return [ast.AugAssign(target, ast.Add(), _alone(replaced(text, values=rest)))]
-            case ast.Assign([ast.Name(name) as target], ast.List([ast.Starred(first), item])):
-                if (
-                    name in self._own_lists
-                    and _is_kept(target, first)
-                    and not isinstance(item, ast.Starred)
-                ):
-                    return [
-                        ast.Expr(ast.Call(ast.Attribute(first, "append", ast.Load()), [item], []))
-                    ]
+            case ast.Assign([ast.Name() as target], value) if update := self._update(target, value):
+                return [update]
             case ast.Assign([target], ast.IfExp(test, then, otherwise) as value):
                 is_update = _is_kept(target, then) or _is_kept(target, otherwise)
                 if is_update or _is_complex(value, depth):
-                    arms = (self._as_block(target, arm) for arm in (then, otherwise))
-                    return branch(test, *arms)
+                    return branch(test, _assignment(target, then), _assignment(target, otherwise))
+            case ast.Return(ast.Call(ast.Name("next"), [ast.GeneratorExp(item, [loop]), default])):
+                if is_atom(default) and len(loop.ifs) == 1:
+                    found: Block = [ast.If(loop.ifs[0], [ast.Return(item)], [])]
+                    return [ast.For(loop.target, loop.iter, found, []), ast.Return(default)]
             case ast.Return(ast.IfExp(test, then, otherwise) as value) if _is_complex(value, depth):
                 if _is_simple(otherwise, depth) and not _is_simple(then, depth):
                     test, then, otherwise = negation(test), otherwise, then
                 return [ast.If(test, [ast.Return(then)], []), ast.Return(otherwise)]
         return None
 
-    def _as_block(self, target: ast.expr, value: ast.expr) -> Block:
-        return [] if _is_kept(target, value) else [ast.Assign([target], value)]
+    def _update(self, target: ast.Name, value: ast.expr) -> ast.stmt | None:
+        """An assignment as `+=` or the like, or as `append`, if it extends a variable's value."""
+        match value:
+            case ast.BinOp(first, operator, right) if _is_kept(target, first):
+                if class_of(value) in (int, float):
+                    return ast.AugAssign(target, operator, right)
+            case ast.JoinedStr([ast.FormattedValue(first), *rest]) if _is_kept(target, first):
+                return ast.AugAssign(target, ast.Add(), _alone(replaced(value, values=rest)))
+            case ast.List([ast.Starred(first), item]) if _is_kept(target, first):
+                if target.id in self._own_lists and not isinstance(item, ast.Starred):
+                    return ast.Expr(
+                        ast.Call(ast.Attribute(first, "append", ast.Load()), [item], [])
+                    )
+        return None
 
     def _part_to_name(self, statement: ast.stmt, depth: int) -> ast.expr | None:
         """An operand that is better computed in a statement before, and can be."""
@@ -119,8 +125,7 @@ class Shaper:
             chosen = [
                 hole.value
                 for hole in _certain_parts(head)
-                if isinstance(hole, ast.FormattedValue)
-                and (not is_embeddable(hole.value) or len(text_of(hole.value)) > _LONGEST_HOLE)
+                if isinstance(hole, ast.FormattedValue) and _is_awkward_in_fstring(hole.value)
             ]
             if _is_long(head, depth):
                 named = (part for part in lengths if _is_nameable(part, head, lengths[part]))
@@ -164,6 +169,10 @@ class Shaper:
 def _is_kept(target: ast.expr, value: ast.AST) -> bool:
     """Whether assigning a value to a target would change nothing."""
     return isinstance(target, ast.Name) and is_same(load(target.id), value)
+
+
+def _assignment(target: ast.expr, value: ast.expr) -> Block:
+    return [] if _is_kept(target, value) else [ast.Assign([target], value)]
 
 
 def _alone(text: ast.JoinedStr) -> ast.expr:
@@ -239,6 +248,10 @@ def _certain_parts(node: ast.AST) -> Iterator[ast.expr]:
         yield operand
         if not isinstance(operand, ast.GeneratorExp) or isinstance(node, ast.Call):
             yield from _certain_parts(operand)
+
+
+def _is_awkward_in_fstring(value: ast.expr) -> bool:
+    return not is_atom(value) and (not is_embeddable(value) or len(text_of(value)) > _LONGEST_HOLE)
 
 
 def _is_nameable(part: ast.expr, whole: ast.expr, length: int) -> bool:
