@@ -16,6 +16,7 @@ from stgp.interpreters.exports.syntax import (
     number_of,
     parts,
     replaced,
+    stored,
     type_of,
     with_children,
 )
@@ -88,6 +89,7 @@ class _Namer:
         self._types: dict[str, Type] = {}
         self._updates: dict[str, ast.expr] = {}
         """For a variable that is computed from its own earlier value, how."""
+        self._iterated = set(stored(*(p for p in parts(block) if isinstance(p, ast.While))))
         for part in parts(block):
             match part:
                 case ast.Name(name) if type_ := type_of(part):
@@ -148,10 +150,8 @@ class _Namer:
                     yield _BY_UPDATE[type(operator)]
             case ast.Call() as update:
                 yield from _value_names(update)
-        if hint == "start":
-            yield "result"
-        elif hint == "state":
-            yield from ("current", "previous")
+        if hint == "state":
+            yield from ("current", "previous") if local in self._iterated else ("result", "current")
         elif hint == "states":
             yield from ("results", hint)
         elif hint not in _VAGUE_HINTS:
@@ -245,6 +245,8 @@ def _item_names(
             yield from ("char", "other_char")
         case _, ast.Name(name):
             yield from _singular(names.get(name, name))
+            if isinstance(type_ := type_of(items), Instance) and type_.cls is list and type_.args:
+                yield from _BY_CLASS.get(_class(type_.args[0]), ())[:1]
         case _, ast.Subscript(inner, ast.Slice()) | ast.Call(ast.Name("sorted"), [inner]):
             yield from _item_names(local, target, inner, names)
         case _:

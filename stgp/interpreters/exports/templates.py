@@ -95,7 +95,6 @@ def template_of(primitive: AnyPrimitive, limits: bool) -> Template | None:
         statements: Block = [ast.Return(definition.body)]
     else:
         statements = definition.body[ast.get_docstring(definition) is not None :]
-    statements = _with_reduce_as_loop(statements, function)
     if primitive.is_stock:
         statements = [with_children(statement, _without_fstrings) for statement in statements]
     if not limits:
@@ -143,18 +142,6 @@ def without_guards(statements: Block, function: types.FunctionType) -> Block:
         ]
 
     return pruned(statements)
-
-
-def _with_reduce_as_loop(statements: Block, function: types.FunctionType) -> Block:
-    match statements:
-        case [*before, ast.Return(ast.Call(callee, [ast.Name(step), items, ast.Name(start)], []))]:
-            module, _, name = ast.unparse(callee).rpartition(".")
-            found = function.__globals__.get(module or name)
-            is_reduce = found is functools.reduce or (found is functools and name == "reduce")
-            if is_reduce and "item" not in loaded(*statements):
-                loop = f"for item in {ast.unparse(items)}: {start} = {step}({start}, item)"
-                return [*before, *ast.parse(f"{loop}\nreturn {start}").body]
-    return statements
 
 
 def _without_fstrings(node: ast.AST) -> ast.AST:

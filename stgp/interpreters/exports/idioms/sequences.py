@@ -181,6 +181,9 @@ def iterables(node: ast.AST) -> ast.AST | None:
             return replaced(node, args=[lazy]) if (lazy := _generated(items)) else None
         case ast.Call(ast.Name("enumerate" | "zip"), args) if any(map(_unlisted, args)):
             return replaced(node, args=[_unlisted(items) or items for items in args])
+        case ast.Compare(_, [ast.In() | ast.NotIn()], [ast.Call(ast.Name("list"), [span])]):
+            is_range = isinstance(span, ast.Call) and is_same(span.func, load("range"))
+            return replaced(node, comparators=[span]) if is_range else None
         case ast.Call(ast.Name("len"), [ast.Call(ast.Name("list"), [text])]):
             return replaced(node, args=[text]) if class_of(text) is str else None
         # [a for a in items if test(a)][0]  ->  next(a for a in items if test(a))
