@@ -171,6 +171,7 @@ READABLE = {
         return -1
     """,
     "contains(below(n), length(text))": "return len(text) in range(n)",
+    "joined(digit_runs(text))": 'return "".join(digit_runs(text))',
     "scan(lambda a, b: max(a, b), numbers)": "return list(itertools.accumulate(numbers, max))",
     "iterate_until(lambda a: less(a, 10), lambda a: quotient(a, 10), n)": """
         current = n

@@ -280,6 +280,8 @@ class Definitions:
             node.body = [ast.Return(found.body)]
         else:
             node.body, node.returns = found.body, None if typed else found.returns
+            if str(function.__module__).startswith("stgp.") and (text := ast.get_docstring(found)):
+                node.body[0] = ast.Expr(ast.Constant(text.partition("\n\n")[0]))  # No examples.
             if not self.exact:
                 node.body = without_guards(node.body, function)
         if any(isinstance(part, ast.Nonlocal) for part in node.body):

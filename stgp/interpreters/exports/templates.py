@@ -2,7 +2,7 @@
 
 A primitive's own source is its template, so no table here lists the stock primitives. Those with
 lazy arguments or lambdas are inlined because they are a program's branches and loops. Any other is
-inlined only if it is one short expression; one that needs explaining reads better under its name.
+inlined only if it is one simple expression; a more intricate one reads better under its name.
 """
 
 from __future__ import annotations
@@ -122,7 +122,7 @@ def without_guards(statements: Block, function: types.FunctionType) -> Block:
         return False
 
     guards = list(filter(is_guard, parts(statements)))
-    if not guards or not function.__module__.startswith("stgp."):
+    if not guards or not str(function.__module__).startswith("stgp."):
         return statements
     read = loaded(*statements)
     counters = {name for name in loaded(*guards) if read.count(name) == loaded(*guards).count(name)}
@@ -211,8 +211,8 @@ def _is_worth_inlining(template: Template, primitive: AnyPrimitive) -> bool:
     if any(read.count(name) > 1 or name in stored(*body) for name in deferred):
         return False  # Each use would repeat a whole subtree.
     if is_standard(primitive):
-        has_loop = any(isinstance(part, ast.comprehension) for part in parts(body))
-        needs_its_name = size > _MOST_STOCK_NODES or (has_loop and primitive.function.__doc__)
+        branches_in_a_loop = {ast.comprehension, ast.IfExp} <= set(map(type, parts(body)))
+        needs_its_name = size > _MOST_STOCK_NODES or branches_in_a_loop
         return bool(deferred) or (_is_one_expression(template) and not needs_its_name)
     if not needs_no_conversion(body, signature, template.params, template.outer):
         return False
