@@ -159,8 +159,6 @@ class FitFolder:
     def locked(self, plan: Mapping[str, object]) -> Iterator[None]:
         """Take the folder for this process alone, and write what resuming the fit needs.
 
-        A new fit that is refused before any search begins leaves no document.
-
         Raises:
             StgpError: If another run is using the folder.
         """
@@ -172,12 +170,7 @@ class FitFolder:
             else:
                 self._document = read_fit_document(self._folder)
             self._write(plan=plan)
-            try:
-                yield
-            except StgpError:
-                if self._is_new and not any(has_part(path, RUN) for path in self._searches()):
-                    claim.clear()
-                raise
+            yield
 
     def search(self, number: int) -> tuple[Path, bool]:
         """The folder of the search with some number, from 0, and whether that has begun."""

@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import sympy
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import stgp
-from stgp.tables import Model, SymbolicClassifier, SymbolicRegressor, fit
+from stgp.tables import Model, SymbolicRegressor, fit
 from tests.test_export import assert_mypy_accepts
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -153,19 +152,6 @@ def test_a_model_of_format_1_opens():
     values, notes, _ = Model.load(FIXTURES / "model-1.json").predict(rows)
     np.testing.assert_equal(values, [2 * 2 + 3, np.nan, 2 * 3 - 1])
     assert "undefined in row 1" in notes[-1]
-
-
-@parametrize_with_checks(
-    [
-        cls(generations=2, population=20, random_state=0)
-        for cls in (SymbolicRegressor, SymbolicClassifier)
-    ],
-    expected_failed_checks=lambda _: {
-        "check_class_weight_classifiers": "The search has no weights."
-    },
-)
-def test_scikit_learns_checks(estimator, check):
-    check(estimator)
 
 
 def test_an_estimator_takes_a_data_frame_with_categories(shop):

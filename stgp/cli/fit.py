@@ -16,7 +16,7 @@ NAME = "fit"
 
 _AS_GIVEN = (
     *("sheet", "task", "ignore", "keep", "weights", "hold_out", "search_rows"),
-    *("pure_constants", "start", "warm_start", "force"),
+    *("decision", "pure_constants", "start", "warm_start", "force"),
 )
 """The flags whose values are `fit`'s options as they stand."""
 
@@ -33,6 +33,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
     add("--keep", action="append", metavar="NAME", help="a column that is no identifier")
     add("--weights", metavar="NAME", help="the column that says how much each row counts")
     add("--class-weight", action="append", metavar="X", help="`balanced`, or CLASS=WEIGHT")
+    add("--decision", choices=["likeliest", "balanced"], help="which class to predict")
     add("--hold-out", type=float, metavar="X", help="the share of rows for the final figures; 0.2")
     add("--search-rows", type=int, metavar="N", help="the most rows to search on; 20,000")
 

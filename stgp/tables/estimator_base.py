@@ -131,6 +131,7 @@ class SymbolicEstimator(BaseEstimator):  # type: ignore[misc]
             keep=[str(name) for name, column in inputs.items() if is_numeric(column)],
             warm_start=getattr(self, "model_", None) if is_warm else None,
             hold_out=0.0,
+            decision="likeliest",  # scikit-learn requires that `predict` follows `predict_proba`.
             **options,
         )
         if found.interrupted:

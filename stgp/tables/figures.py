@@ -14,8 +14,13 @@ from stgp.tables.prediction import class_codes, log_probabilities
 Figures: TypeAlias = dict[str, float]
 
 
-def regression_figures(predicted: Floats, actual: Floats, weights: Floats) -> Figures:
-    """R² and the root mean square error. An undefined prediction counts as the mean."""
+def regression_figures(
+    predicted: Floats, actual: Floats, weights: Floats, loss: str = "rmse"
+) -> Figures:
+    """R² and the root mean square error. An undefined prediction counts as the mean.
+
+    Those two hide what another `loss` is for, so it adds the relative or the absolute error.
+    """
     undefined = np.isnan(predicted)
     scale = float(abs(actual).max()) or 1.0  # So that no square overflows.
     with np.errstate(all="ignore"):
@@ -26,11 +31,23 @@ def regression_figures(predicted: Floats, actual: Floats, weights: Floats) -> Fi
         variance = float(np.average((wanted - mean) ** 2, weights=weights))
     # As in scikit-learn, a constant target has an R² of 1 if it is met, and otherwise of 0.
     r2 = 1 - error / variance if wanted.min() < wanted.max() else float(error == 0)
-    return {"r2": r2, "rmse": error**0.5 * scale, **_counts(undefined)}
+    figures = {"r2": r2, "rmse": error**0.5 * scale}
+    if loss == "relative rmse" and wanted.all():
+        with np.errstate(all="ignore"):
+            shares = residuals / wanted
+            figures["relative_rmse"] = float(np.average(shares**2, weights=weights)) ** 0.5
+    elif loss in ("mae", "huber loss"):
+        figures["mae"] = float(np.average(abs(residuals), weights=weights)) * scale
+    return figures | _counts(undefined)
 
 
 def class_figures(
-    scores: Floats, actual: NDArray[np.intp], weights: Floats, classes: Sequence[str], prior: Floats
+    scores: Floats,
+    actual: NDArray[np.intp],
+    weights: Floats,
+    classes: Sequence[str],
+    prior: Floats,
+    thresholds: Sequence[float] = (),
 ) -> Figures:
     """Accuracy, balanced accuracy and log loss, each beside a baseline; and each class's recall.
 
@@ -43,8 +60,9 @@ def class_figures(
         weights: The weight of each row.
         classes: The names of the classes.
         prior: The share of each class among the training rows.
+        thresholds: See `class_codes`.
     """
-    predicted = class_codes(scores)
+    predicted = class_codes(scores, thresholds)
     undefined, is_right = predicted < 0, predicted == actual
     totals = np.bincount(actual, weights, len(classes))
     present = np.flatnonzero(totals).tolist()

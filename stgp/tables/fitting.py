@@ -21,6 +21,7 @@ from stgp.tables.options import (
     DEFAULT_SEARCH_ROWS,
     DEFAULT_SECONDS,
     ClassWeight,
+    Decision,
     FitOptions,
     Task,
     Units,
@@ -29,9 +30,10 @@ from stgp.tables.options import (
 from stgp.tables.reading import read_cells, table_to_fit
 from stgp.tables.result import Fit
 from stgp.tables.sample import Sample, prepare
+from stgp.tables.search_options import search_options
 from stgp.tables.session import Session, Watch
 from stgp.tables.specification import LossFunction, Nesting
-from stgp.tables.starts import starting_formulas
+from stgp.tables.starts import Starts
 from stgp.tables.variables import set_for
 from stgp.trees.primitive import AnyPrimitive
 
@@ -53,6 +55,7 @@ def fit(
     ignore: Sequence[str] = (),
     weights: str | ArrayLike | None = None,
     class_weight: ClassWeight | None = None,
+    decision: Decision = "auto",
     loss: str | LossFunction = "auto",
     units: Units | None = None,
     pure_constants: bool = False,
@@ -86,6 +89,8 @@ def fit(
         weights: How much each row counts: the name of a column, or a number for each row.
         class_weight: "balanced", so that each class counts alike in the search, or a factor for
             the weights of some classes.
+        decision: Which class is predicted: the "likeliest"; or, if "balanced", the one whose
+            probability is greatest for its share. "auto" is balanced if a rare class is missed.
         loss: "squared", "absolute", "huber" or "relative"; or `loss(actual, predicted)`, which
             takes arrays and gives each row's loss. "auto" is relative for a target that spans
             decades, and otherwise squared.
@@ -133,6 +138,7 @@ def fit(
         ignore=ignore,
         weights=weights,
         class_weight=class_weight,
+        decision=decision,
         loss=loss,
         units=units,
         pure_constants=pure_constants,
@@ -144,8 +150,10 @@ def fit(
     folder = None if out is None else FitFolder.new(out, force)
     notes: list[str] = []
     sample = _sample(table, options, notes)
-    starts = starting_formulas(as_tuple(start), earlier, sample, options, notes)
-    return Session(sample, options, starts, notes, started, _path_of(table), watch).run(folder)
+    searches = search_options(sample, options, notes)
+    starts = Starts(sample, options, searches, notes).of(as_tuple(start), earlier)
+    session = Session(sample, options, searches, starts, notes, started, _path_of(table), watch)
+    return session.run(folder)
 
 
 def resume(
@@ -174,6 +182,13 @@ def resume(
 
     Raises:
         StgpError: If the folder holds no fit or is in use, or the table has changed.
+
+    Example:
+        >>> from stgp.tables import fit, resume
+        >>> table = pd.DataFrame({"x": range(20), "y": range(1, 41, 2)})
+        >>> found = fit(table, "y", seed=1, generations=1, out="run")
+        >>> print(resume("run", table, generations=2).model)
+        y = 2*x + 1
     """
     started, plan = time.monotonic(), read_fit_document(folder)["plan"]
     options = FitOptions.restored(plan["options"], str(folder), functions, loss, weights)
@@ -196,7 +211,8 @@ def resume(
         )
     parse = set_for(sample.features, options.functions).parse
     starts = {output: list(map(parse, texts)) for output, texts in plan["starts"].items()}
-    session = Session(sample, options, starts, plan["notes"], started, _path_of(table), watch)
+    searches, notes = search_options(sample, options, []), plan["notes"]
+    session = Session(sample, options, searches, starts, notes, started, _path_of(table), watch)
     return session.run(FitFolder.existing(folder))
 
 

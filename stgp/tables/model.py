@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,7 @@ from stgp.storage import StrPath
 from stgp.tables import language
 from stgp.tables.features import Feature, columns_of, counted, variable_name
 from stgp.tables.front import Choice, FrontEntry, rules_by_output, select
+from stgp.tables.language import ABS, ADD, EXP, LOG, MUL, SUB, Nodes, number
 from stgp.tables.model_file import read_model, write_model
 from stgp.tables.own_functions import require_runnable
 from stgp.tables.prediction import (
@@ -49,13 +51,15 @@ class Model:
 
     With no `classes`, each formula is the prediction of a target. With classes, each is the
     log-odds of one class against the rest: of two, the second is predicted where the one formula
-    is positive; of more, the greatest wins.
+    is above its threshold; of more, the one whose log-probability is furthest above its threshold.
 
     Attributes:
         targets: The names of the columns that are predicted. Only regression has several.
         classes: The classes of the target; none for regression.
         features: What the variables `x0`, `x1`, ... of the formulas stand for.
         exprs: A formula for each of `outputs`.
+        thresholds: One for each formula of a classifier. Without any, they are all 0, and the
+            likeliest class is predicted.
         ranges: The least and the greatest value of each numeric input in the table.
         units: The unit of each target that has one.
         front: The formulas that `choose` can pick from, by output and then by size.
@@ -81,6 +85,7 @@ class Model:
     classes: tuple[str, ...]
     features: tuple[Feature, ...]
     exprs: tuple[Expr[object], ...]
+    thresholds: tuple[float, ...] = ()
     ranges: Ranges = attrs.field(factory=dict, eq=False)
     units: Mapping[str, str] = attrs.field(factory=dict, eq=False)
     front: tuple[FrontEntry, ...] = attrs.field(default=(), eq=False)
@@ -120,14 +125,29 @@ class Model:
         primitives = dict.fromkeys(call.primitive for call in calls_in(self.exprs))
         return [one for one in primitives if one not in language.ARITHMETIC]
 
+    @property
+    def _margins(self) -> tuple[Expr[object], ...]:
+        """The formulas that decide the class when they are compared with 0 or one another."""
+        if not self.thresholds:
+            return self.exprs
+        measures = [e.nodes if len(self.exprs) == 1 else _log_logistic(e.nodes) for e in self.exprs]
+        return tuple(
+            language.tree_of((ADD, *nodes, number(-threshold)))
+            for nodes, threshold in zip(measures, self.thresholds, strict=True)
+        )
+
     def __str__(self) -> str:
         pairs = list(zip(self.outputs, self.formulas, strict=True))
         if len(self.classes) == 2:
             no, yes = self.classes
-            return f"{self.target} = {yes!r} if ({pairs[0][1]}) > 0 else {no!r}"
+            (threshold,) = self.thresholds or (0,)
+            return f"{self.target} = {yes!r} if ({pairs[0][1]}) > {threshold:g} else {no!r}"
         if self.classes:
-            lines = (f"  {label}: {text}" for label, text in pairs)
-            return "\n".join([f"{self.target} = the class with the greatest of", *lines])
+            head = f"{self.target} = the class with the greatest of"
+            lines = [f"  {label}: {text}" for label, text in pairs]
+            for at, threshold in enumerate(self.thresholds):
+                lines[at] = f"  {pairs[at][0]}: log(logistic({pairs[at][1]})) + {abs(threshold):g}"
+            return "\n".join([head, *lines])
         return "\n".join(f"{target} = {text}" for target, text in pairs)
 
     def __repr__(self) -> str:
@@ -200,7 +220,7 @@ class Model:
         if not self.classes:
             values = scores[0] if len(scores) == 1 else scores.T
             return Prediction(values, notes, scores, excess, None)
-        labels = np.array([*self.classes, None], object)[class_codes(scores)]
+        labels = np.array([*self.classes, None], object)[class_codes(scores, self.thresholds)]
         return Prediction(labels, notes, scores, excess, np.exp(log_probabilities(scores)))
 
     def columns(self, prediction: Prediction) -> dict[str, NDArray[np.generic]]:
@@ -217,7 +237,7 @@ class Model:
     def to_python(self) -> str:
         """A module that defines `predict`, a function of one row's cells."""
         require_runnable(self.functions, "The model")
-        return python_source(self.exprs, self.used, self.classes)
+        return python_source(self._margins, self.used, self.classes)
 
     def to_sympy(self) -> sympy.Expr | list[sympy.Expr]:
         """An expression; or if there are several formulas, a list of one for each."""
@@ -274,13 +294,21 @@ class Model:
 
     def alone(self, output: str, expr: Expr[object]) -> Model:
         """For stgp's own use: a model with just one formula, for one of `outputs`."""
+        classes, thresholds = self.classes, self.thresholds
+        if len(classes) > 2:
+            logs = thresholds[classes.index(output) :][:1]
+            classes = f"not {output}", output
+            thresholds = tuple(round(log - math.log1p(-math.exp(log)), 3) for log in logs)
+        targets = self.targets if classes else (output,)
         return attrs.evolve(
-            self,
-            targets=self.targets if self.classes else (output,),
-            classes=(f"not {output}", output) if len(self.classes) > 2 else self.classes,
-            exprs=(expr,),
-            front=(),
+            self, targets=targets, classes=classes, exprs=(expr,), thresholds=thresholds, front=()
         )
+
+
+def _log_logistic(x: Nodes) -> Nodes:
+    """`log(1/(1 + exp(-x)))`, in a form that cannot overflow."""
+    negative_part = (MUL, number(0.5), SUB, *x, ABS, *x)
+    return (SUB, *negative_part, LOG, ADD, number(1), EXP, MUL, number(-1), ABS, *x)
 
 
 def inspect_model(

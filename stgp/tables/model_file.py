@@ -46,6 +46,7 @@ def stored_model(model: Model) -> dict[str, object]:
         "classes": model.classes,
         "features": list(map(attrs.asdict, model.features)),
         "programs": list(map(str, model.exprs)),
+        "thresholds": model.thresholds,
         "formulas": model.formulas,
         "functions": sorted(functions),
         "own_functions": [attrs.asdict(StoredFunction.of(function)) for function in own],
@@ -83,6 +84,7 @@ def read_model(
         "classes": tuple(stored["classes"]),
         "features": features,
         "exprs": tuple(map(primitives.parse, stored["programs"])),
+        "thresholds": tuple(stored["thresholds"]),
         "ranges": {column: tuple(ends) for column, ends in stored["ranges"].items()},
         **{key: stored[key] for key in ("units", "seed", "checksum")},
     }
@@ -108,6 +110,7 @@ def _migrated(stored: dict[str, Any]) -> dict[str, Any]:
     if stored["format"] > 1:
         return stored
     unknown: dict[str, Any] = {
+        "thresholds": [],
         "ranges": {},
         "units": {},
         "front": [],

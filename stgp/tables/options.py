@@ -25,6 +25,7 @@ DEFAULT_SEARCH_ROWS = 20_000
 
 Task: TypeAlias = Literal["regression", "classification"]
 ClassWeight: TypeAlias = Literal["balanced"] | Mapping[Any, float]
+Decision: TypeAlias = Literal["auto", "likeliest", "balanced"]
 Units: TypeAlias = Mapping[str, str] | Literal[False]
 
 _OWN = "your own"
@@ -63,6 +64,7 @@ class FitOptions:
     ignore: tuple[str, ...] = attrs.field(converter=as_tuple)
     weights: str | ArrayLike | None
     class_weight: ClassWeight | None
+    decision: Decision
     loss: str | LossFunction
     units: Units | None
     pure_constants: bool
@@ -87,6 +89,14 @@ class FitOptions:
             raise StgpError("Name at least one target.")
         if self.task not in (None, "regression", "classification"):
             raise StgpError(f"task must be regression or classification, not {brief(self.task)}.")
+        if self.decision not in ("auto", "likeliest", "balanced"):
+            raise StgpError(
+                f"decision must be auto, likeliest or balanced, not {brief(self.decision)}."
+            )
+        if self.decision == "balanced" and self.class_weight is not None:
+            raise StgpError(
+                "Give either class_weight or a balanced decision; each favours rare classes."
+            )
         if not callable(self.loss) and self.loss not in LOSSES:
             raise StgpError(
                 f"There is no loss {brief(self.loss)}. {suggestion(str(self.loss), LOSSES)}"

@@ -6,6 +6,7 @@ also keeps a few of its values, by which another function of the same name is to
 
 from __future__ import annotations
 
+import linecache
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -48,7 +49,7 @@ class StoredFunction:
     def of(own: AnyPrimitive) -> StoredFunction:
         from stgp.interpreters.exports.definitions import Definitions
 
-        if isinstance(own.function, _Loaded):
+        if isinstance(own.function, _Unloaded):
             return own.function.stored
         definitions = Definitions([], exact=False)
         try:
@@ -99,16 +100,13 @@ def _type_name(type_: object) -> str:
 
 
 @attrs.frozen(eq=False)
-class _Loaded:
-    """A function from a file. Without a `function` it can be printed and saved, but not called."""
+class _Unloaded:
+    """Stands for a function whose code was not run. It can be printed and saved, but not called."""
 
     stored: StoredFunction
-    function: Callable[..., object] | None
 
     def __call__(self, *args: object) -> object:
-        if self.function is None:
-            raise missing_function(self.stored.name, "The model", bool(self.stored.source))
-        return self.function(*args)
+        raise missing_function(self.stored.name, "The model", bool(self.stored.source))
 
 
 def load_function(
@@ -128,15 +126,18 @@ def load_function(
     }
     declared = primitive(signature(stored.name, params, _TYPES[stored.result]))
     own: AnyPrimitive = Primitive(
-        _Loaded(stored, function), stored.name, declared.signature, probe=False
+        function or _Unloaded(stored), stored.name, declared.signature, probe=False
     )
     return stored.checked(own, where) if function else own
 
 
 def _run_source(stored: StoredFunction, where: str) -> Callable[..., object]:
-    scope: dict[str, Any] = {}
+    source, scope = str(stored.source), dict[str, Any](__name__="__main__")
+    # Exporting and compiling a function both read its source, which they find in this cache.
+    file = f"<{stored.name} {hash(source):x}>"
+    linecache.cache[file] = len(source), None, source.splitlines(keepends=True), file
     try:
-        exec(compile(str(stored.source), f"<{stored.name} in {where}>", "exec"), scope)
+        exec(compile(source, file, "exec"), scope)
     except Exception as error:
         raise StgpError(f"The code of {stored.name} in {where} fails: {error!r}.") from None
     function: Callable[..., object] = scope[stored.entry]
@@ -146,7 +147,7 @@ def _run_source(stored: StoredFunction, where: str) -> Callable[..., object]:
 def require_runnable(functions: Sequence[AnyPrimitive], where: str) -> None:
     """Refuse a function that was read from a file without its code."""
     for own in functions:
-        if isinstance(own.function, _Loaded) and own.function.function is None:
+        if isinstance(own.function, _Unloaded):
             raise missing_function(own.name, where, bool(own.function.stored.source))
 
 

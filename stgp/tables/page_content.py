@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from stgp.errors import StgpError
 from stgp.extras import require_extra
 from stgp.storage import plain
 from stgp.tables.model import Model
@@ -39,7 +40,7 @@ def page_content(found: Fit, sample: Sample, options: FitOptions) -> object:
         {
             "classes": model.classes,
             "formula": str(model),
-            "source": model.to_python(),
+            "source": _source(model),
             "typeset": typeset(model.exprs, model.used, heads),
             "units": units | dict(model.units),
             "notes": found.notes,
@@ -53,13 +54,21 @@ def page_content(found: Fit, sample: Sample, options: FitOptions) -> object:
     )
 
 
+def _source(model: Model) -> str:
+    """A function of the user's that cannot be written out must not cost the whole fit."""
+    try:
+        return model.to_python()
+    except StgpError as error:
+        return f"# {error}"
+
+
 def _plotted(model: Model, sample: Sample) -> list[dict[str, object]]:
     """For each target, its actual and predicted values on some rows where both exist."""
     side, rows = ("held out", sample.held) if len(sample.held) else ("training", sample.training)
     rows = rows[:_MOST_PLOTTED]
     scores = scores_on(model.exprs, sample, rows)
     if model.classes:
-        codes = class_codes(scores)
+        codes = class_codes(scores, model.thresholds)
         scores = np.where(codes < 0, np.nan, codes)[None]
     plotted: list[dict[str, object]] = []
     for target, pair in zip(

@@ -68,8 +68,15 @@ def scores_of(exprs: Sequence[Tree], columns: Columns, rows: int) -> Floats:
     return np.array([evaluator.partial(expr.nodes) for expr in exprs])
 
 
-def class_codes(scores: Floats) -> NDArray[np.intp]:
-    """The number of the class that is predicted in each row, or -1 where a score is NaN."""
+def class_codes(scores: Floats, thresholds: Sequence[float] = ()) -> NDArray[np.intp]:
+    """The number of the class that is predicted in each row, or -1 where a score is NaN.
+
+    See `Model.thresholds`. Without any, it is the likeliest class.
+    """
+    if thresholds:
+        with np.errstate(invalid="ignore"):
+            measures = scores if len(scores) == 1 else -np.logaddexp(0, -scores)
+        scores = measures - np.reshape(thresholds, (-1, 1))
     codes = scores[0] > 0 if len(scores) == 1 else np.nan_to_num(scores).argmax(axis=0)
     return np.where(np.isnan(scores).any(axis=0), -1, codes)
 

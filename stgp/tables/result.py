@@ -13,16 +13,25 @@ from stgp.tables.figures import Figures, class_figures, combined_figures, regres
 from stgp.tables.front import Choice, FrontEntry
 from stgp.tables.language import Floats, Tree
 from stgp.tables.model import Model, outputs_of
+from stgp.tables.options import FitOptions
 from stgp.tables.prediction import scores_of
 from stgp.tables.sample import Rows, Sample
 from stgp.tables.specification import Formula, Front
 from stgp.tables.summary import figures_text, front_text
 from stgp.tables.variables import features_used
 
-_ROOTS = {"squared": "rmse", "relative": "relative rmse"}
-"""The losses whose means are shown as roots, and what those are called."""
-_MEANS = {"absolute": "mae", "huber": "huber loss", "log": "log loss"}
+_LOSS_NAMES = {
+    "squared": "rmse",
+    "relative": "relative rmse",
+    "absolute": "mae",
+    "huber": "huber loss",
+    "log": "log loss",
+}
 _POOR_RECALL = 0.5
+_RARE = 0.4
+"""A class is rare if it has less than this much of an equal share: of two, under a fifth."""
+_WORTHWHILE_GAIN = 0.05
+"""In balanced accuracy, for which an "auto" decision gives up plain accuracy."""
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -77,12 +86,15 @@ class Fit:
         recalls = {label: self.training[f"recall {label}"] for label in self.model.classes}
         missed = (
             f"The model finds {f'only {recall:.0%}' if recall else 'none'} of the training rows "
-            f"of {label!r}. Rank rows by their probabilities, or let each class count alike "
-            "with --class-weight balanced (`class_weight=`)."
+            f"of {label!r}; its probabilities may still rank them."
             for label, recall in recalls.items()
             if recall < _POOR_RECALL
         )
-        return (*self._notes, *missed)
+        balanced = (
+            "So that rare classes are found, each probability is weighed against its class's "
+            "share. That costs accuracy, which --decision likeliest (`decision=`) favours."
+        )
+        return (*self._notes, *[balanced] * bool(self.model.thresholds), *missed)
 
     def choose(self, choice: Choice | FrontEntry) -> Fit:
         """The same fit with other formulas of its front, and their figures. See `Model.choose`."""
@@ -96,7 +108,7 @@ class Fit:
         return f"<Fit {self.model}>"
 
 
-def model_of(sample: Sample, fronts: Sequence[Front], seed: int) -> Model:
+def model_of(sample: Sample, fronts: Sequence[Front], options: FitOptions) -> Model:
     """The model that has the default formula of each front, one for each target or class."""
     units = zip(sample.targets, sample.target_units, strict=True)
     model = Model(
@@ -106,27 +118,52 @@ def model_of(sample: Sample, fronts: Sequence[Front], seed: int) -> Model:
         tuple(front.chosen.expr for front in fronts),
         ranges=sample.ranges,
         units={target: unit for target, unit in units if unit},
-        seed=seed,
+        seed=options.seed,
         checksum=sample.checksum,
     )
+    model = attrs.evolve(model, thresholds=_thresholds(model, sample, options))
     entries = []
     for output, front in zip(outputs_of(sample.targets, sample.classes), fronts, strict=True):
         models = [model.alone(output, formula.expr) for formula in front.formulas]
-        training = _figures_of_each(models, sample, sample.searched)
-        held_out = _figures_of_each(models, sample, sample.held[: sample.search_rows])
+        loss = _LOSS_NAMES.get(front.loss, front.loss)
+        training, held_out = (
+            _figures_of_each(models, sample, rows, {output: loss})
+            for rows in (sample.searched_for(output), sample.held[: sample.search_rows])
+        )
         for at, formula in enumerate(front.formulas):
-            error = _readable_error(formula, front.loss)
-            is_default = at == front.default
-            entries.append(FrontEntry(models[at], *error, is_default, training[at], held_out[at]))
+            error, is_default = _readable_error(formula, loss), at == front.default
+            entry = FrontEntry(models[at], loss, *error, is_default, training[at], held_out[at])
+            entries.append(entry)
     return attrs.evolve(model, front=tuple(entries))
 
 
-def _readable_error(formula: Formula, loss: str) -> tuple[str, float, float]:
-    """What a formula's validated error is called, its value and its standard error."""
-    if loss not in _ROOTS:
-        return _MEANS.get(loss, loss), formula.validated_error, formula.standard_error
+def _thresholds(model: Model, sample: Sample, options: FitOptions) -> tuple[float, ...]:
+    """Those that maximise balanced accuracy, if the options call for them; else none."""
+    if not model.classes or options.decision == "likeliest" or options.class_weight is not None:
+        return ()
+    shares = dict(zip(model.classes, sample.class_shares().tolist(), strict=True))
+    logs = [math.log(share) for share in shares.values()]
+    usual = tuple(float(f"{log:.3g}") for log in (logs if logs[2:] else [logs[1] - logs[0]]))
+    if options.decision == "balanced":
+        return usual
+    rows = sample.searched
+    scores = scores_on(model.exprs, sample, rows)
+    likeliest, balanced = (
+        _figures(one, scores, sample, rows, {})
+        for one in (model, attrs.evolve(model, thresholds=usual))
+    )
+    rare = [label for label, share in shares.items() if share * len(shares) < _RARE]
+    is_missed = any(likeliest.get(f"recall {label}", 0) < _POOR_RECALL for label in rare)
+    gain = balanced["balanced_accuracy"] - likeliest["balanced_accuracy"]
+    return usual if is_missed and gain >= _WORTHWHILE_GAIN else ()
+
+
+def _readable_error(formula: Formula, loss: str) -> tuple[float, float]:
+    """A formula's validated error and its standard error. A mean of squares is shown as a root."""
+    if loss not in ("rmse", "relative rmse"):
+        return formula.validated_error, formula.standard_error
     root = math.sqrt(formula.validated_error)
-    return _ROOTS[loss], root, formula.standard_error / (2 * root) if root else 0.0
+    return root, formula.standard_error / (2 * root) if root else 0.0
 
 
 def scores_on(exprs: Sequence[Tree], sample: Sample, rows: Rows) -> Floats:
@@ -137,29 +174,38 @@ def scores_on(exprs: Sequence[Tree], sample: Sample, rows: Rows) -> Floats:
 
 def figures_of(model: Model, sample: Sample, rows: Rows) -> Figures:
     """A whole model's figures on some rows."""
-    return _figures(model, scores_on(model.exprs, sample, rows), sample, rows) if len(rows) else {}
+    if not len(rows):
+        return {}
+    losses = {entry.output: entry.loss for entry in model.front}
+    return _figures(model, scores_on(model.exprs, sample, rows), sample, rows, losses)
 
 
-def _figures_of_each(models: Sequence[Model], sample: Sample, rows: Rows) -> list[Figures]:
+def _figures_of_each(
+    models: Sequence[Model], sample: Sample, rows: Rows, losses: Mapping[str, str]
+) -> list[Figures]:
     if not len(rows):
         return [{} for _ in models]
     scores = scores_on([model.exprs[0] for model in models], sample, rows)
-    return [_figures(model, scores[at : at + 1], sample, rows) for at, model in enumerate(models)]
+    return [_figures(m, scores[at : at + 1], sample, rows, losses) for at, m in enumerate(models)]
 
 
-def _figures(model: Model, scores: Floats, sample: Sample, rows: Rows) -> Figures:
+def _figures(
+    model: Model, scores: Floats, sample: Sample, rows: Rows, losses: Mapping[str, str]
+) -> Figures:
     weights = sample.weights[rows]
     if model.classes:
         actual, prior = sample.actual[0, rows], sample.class_shares()
         if len(model.classes) < len(sample.classes):  # It tells one class from the rest.
             code = sample.classes.index(model.classes[1])
             actual, prior = actual == code, np.array([1 - prior[code], prior[code]])
-        return class_figures(scores, actual.astype(np.intp), weights, model.classes, prior)
+        return class_figures(
+            scores, actual.astype(np.intp), weights, model.classes, prior, model.thresholds
+        )
     by_target = {}
     for target, predicted in zip(model.targets, scores, strict=True):
         actual = sample.values(target)[rows]
         if (filled := ~np.isnan(actual)).any():
             by_target[target] = regression_figures(
-                predicted[filled], actual[filled], weights[filled]
+                predicted[filled], actual[filled], weights[filled], losses[target]
             )
     return combined_figures(by_target) if len(model.targets) > 1 else by_target.get(target, {})

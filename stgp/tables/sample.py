@@ -69,6 +69,10 @@ class Sample:
     def searched(self) -> Rows:
         return self.training[: self.search_rows]
 
+    def searched_for(self, output: str) -> Rows:
+        """The rows that one formula is searched on, all of which have its target."""
+        return self.training[~np.isnan(self.values(output)[self.training])][: self.search_rows]
+
     def columns(self, rows: Rows, wanted: Sequence[int] | None = None) -> Columns:
         """The values on some rows of the variables with some numbers; by default of all."""
         numbers = range(len(self.features)) if wanted is None else wanted

@@ -11,6 +11,7 @@ from stgp.words import table_text, value_text
 
 _LONGEST_FORMULA = 70
 _MOST_ROWS = 10
+_OF_A_TARGET = ("r2", "rmse", "relative_rmse", "mae", "rows", "undefined")
 _WITH_BASELINES = ("accuracy", "balanced_accuracy", "log_loss")
 
 
@@ -82,7 +83,7 @@ def figures_text(model: Model, training: Mapping[str, float], held_out: Mapping[
     lines = []
     for suffix in [f" {target}" for target in model.targets] if model.targets[1:] else [""]:
         for name, figures in sides.items():
-            keys = (key for key in ("r2", "rmse", "rows", "undefined") if key + suffix in figures)
+            keys = (key for key in _OF_A_TARGET if key + suffix in figures)
             listed = ", ".join(f"{key} {value_text(figures[key + suffix])}" for key in keys)
             lines.append(f"{name}{suffix and f' for{suffix}'}: {listed or 'no rows'}")
     return "\n".join(lines)
