@@ -31,6 +31,7 @@ from stgp.types.terms import BOOL
 
 _BITS_OF_A_NODE = 4.0
 _MOST_CONSTANT_ANSWERS = 4
+_MOST_CLASSES = 10
 _FIRST_EFFORT = 6000
 
 
@@ -49,12 +50,17 @@ def split_by_condition(search: Deduction, goal: Goal) -> Task:
         return
     if goal.type not in search.language.branches:
         return
+    if goal is search.root:
+        search.start(_seek_answers(search, goal), goal, 2.0)
+    is_table = len(set(map(identity, goal.wanted.values()))) <= min(
+        _MOST_CLASSES, len(goal.wanted) / 3
+    )
     cheapest: dict[bytes, float] = {}
     for effort in efforts(_FIRST_EFFORT):
         yield effort
         breadth = math.sqrt(effort / _FIRST_EFFORT)
         splits = [
-            _Split(_penalty(test, answer, right), test, answer)
+            _Split(_penalty(test, answer, right, is_table), test, answer)
             for answer, right in _answers(search, goal, effort, breadth)
             for test in tests_within(goal, right, effort, breadth)
         ]
@@ -64,6 +70,27 @@ def split_by_condition(search: Deduction, goal: Goal) -> Task:
             if price < cheapest.get(key, math.inf):
                 cheapest[key] = price
                 _open_rest(search, goal, split, math.log2(len(cheapest)))
+
+
+def _seek_answers(search: Deduction, goal: Goal) -> Task:
+    """Open a goal for each side of the simplest conditions, in case the bank has neither answer.
+
+    A program for one side is a near miss, and so becomes an answer.
+    """
+    context, seen = goal.context, set()
+    for place in itertools.count():
+        yield _FIRST_EFFORT + 1000 * place
+        ids = context.index(BOOL).programs.ids
+        if place >= len(ids):
+            return
+        column = context.rows.column(context.bank.expr(ids[place]))
+        for value in True, False:
+            side = tuple(row for row in goal.wanted if column[row] is value)
+            if 0.3 < len(side) / len(goal.wanted) < 0.7 and len(side) > 10 and side not in seen:
+                seen.add(side)
+                wanted = {row: goal.wanted[row] for row in side}
+                penalty = 3 + math.log2(len(seen))
+                search.open(goal.inside(lambda tree: tree, goal.type, wanted, 0, penalty))
 
 
 def _open_rest(search: Deduction, goal: Goal, split: _Split, penalty: float) -> None:
@@ -78,13 +105,18 @@ def _open_rest(search: Deduction, goal: Goal, split: _Split, penalty: float) -> 
     search.open(goal.inside(wrap, goal.type, wanted, price, split.penalty + penalty))
 
 
-def _penalty(test: Test, answer: Tree, right: Mask) -> float:
-    """A split is likely if it takes all the answer's rows, and luck would hardly do that."""
+def _penalty(test: Test, answer: Tree, right: Mask, is_table: bool) -> float:
+    """A split is likely if it takes all the answer's rows, and luck would hardly do that.
+
+    A goal `is_table` if it wants only a few values, so that conditions are likely in any case.
+    """
     total, good, taken = len(right), int(right.sum()), int(test.holds.sum())
     evidence = math.log2(math.comb(total, taken)) - math.log2(math.comb(good, taken))
     price = _BITS_OF_A_NODE * (cost(test.tree) + (answer.size - 1) / (2 + good / 3))
     doubt = price / (evidence + 4)
-    return min(doubt + 2 * doubt**2, 6) + (1 - taken / good) + (1 - taken / total) / 2
+    most = 6.0 if taken < good else 0.5 if is_table else 2.5
+    left = 1 - taken / total
+    return min(doubt + 2 * doubt**2, most) + (1 - taken / good) + left * (0.3 if is_table else 1.5)
 
 
 def _answers(

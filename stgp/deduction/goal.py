@@ -16,6 +16,9 @@ from stgp.deduction.language import Tree
 from stgp.deduction.wants import Want
 from stgp.types.terms import Type
 
+_LEAST_PENALTY = -1.0
+_SURE = 0.3
+"""A step with no more penalty than this competes only with others like it."""
 _INNER_TOLERANCE = 1e-9
 """The least for a value that has come through an inverse, which may have lost digits."""
 
@@ -59,6 +62,14 @@ class Goal:
         """How far a float may be from the one that is wanted."""
         return slack_of(self.wanted.values(), self.tolerance)
 
+    @property
+    def confirmation(self) -> float:
+        """The penalty of a step that could hardly succeed by chance, and so confirms this goal.
+
+        Within a lambda, the same evidence has most likely been counted already.
+        """
+        return 1.0 if self.context.rows.scope.bound else -0.3 - max(self.penalty, 0) / 2
+
     def inside(
         self,
         wrap: Callable[[Tree], Tree],
@@ -73,7 +84,8 @@ class Goal:
         gets more for those made before it, so that together they have a bounded share.
         """
         rebuild = self.rebuild
-        crowding = math.log2(1 + sum(self._shares))
+        rivals = self._shares if penalty > _SURE else [1.5 for s in self._shares if s >= 2**-_SURE]
+        crowding = math.log2(1 + sum(rivals))
         self._shares.append(2.0 ** -max(penalty, 0))
         return attrs.evolve(
             self,
@@ -82,7 +94,7 @@ class Goal:
             rebuild=lambda tree: rebuild(wrap(tree)),
             tolerance=max(self.tolerance, _INNER_TOLERANCE),
             cost=self.cost + cost,
-            penalty=max(self.penalty + penalty, self.penalty / 3) + crowding,
+            penalty=max(self.penalty + penalty + crowding, _LEAST_PENALTY),
         )
 
 

@@ -29,7 +29,7 @@ from stgp.errors import StgpError, brief
 from stgp.trees.expr import Expr
 from stgp.trees.inverses import UNBOUNDED, Inverse, Total
 from stgp.trees.nodes import Call, Lambda, Variable
-from stgp.types.terms import BOOL, FunctionType, Type
+from stgp.types.terms import BOOL, INT, FunctionType, Type
 from stgp.types.values import is_instance
 
 _MOST_RESULTS = 8
@@ -164,10 +164,11 @@ class Step:
     def _penalty(self, known: Mapping[int, Tree], slot: Type, wanted: Sequence[Want]) -> float:
         """A step is likely if it leaves less to explain, by more than it takes to state it."""
         is_conversion = slot != self.goal.type
-        if not known:
-            return 1.0 if is_conversion else 2.5
-        size = sum(tree.size for tree in known.values())
         saved = self._bits - bits(wanted)
+        if not known:
+            is_decoded = saved > self._bits / 3 and all(isinstance(w, tuple) for w in wanted)
+            return 0.0 if is_decoded else 1.3 if is_conversion else 2.5
+        size = sum(tree.size for tree in known.values())
         widths = [len(want) for want in wanted if isinstance(want, range)]
         if widths and not is_conversion:  # A bound says a little, and a short range no less.
             saved = saved / 3 if min(widths) > UNBOUNDED / 2 else 0
@@ -178,7 +179,9 @@ class Step:
         )
         if saved < least or (is_conversion and self.goal.type == BOOL):
             return 4 + 1.3 * self._rank(False)
-        base = 1 if is_conversion else 1.5 - 1.5 * saved / self._bits + bool(widths)
+        share = saved / self._bits
+        base = max(2 - 3 * share, 0.7) if is_conversion else max(1.5 - 5 * share, -0.5)
+        base += bool(widths) + (self.goal.type in (BOOL, INT))
         return base + 0.3 * (size - 1) + self._rank(True)
 
     def _penalty_of_a_lambda(self, known: Mapping[int, Tree]) -> float:
@@ -186,9 +189,10 @@ class Step:
         size = sum(tree.size for tree in known.values())
         lengths = {len(v) for v in self.goal.exact.values() if isinstance(v, list)}
         is_aligned = len(lengths) > 2 and len(self.goal.exact) > 2 * len(lengths)
-        base = 0.3 * (size - 1) - self.goal.penalty / 2 - 0.5 if is_aligned else 0.5 + 0.3 * size
+        base = 0.3 * (size - 1) + self.goal.confirmation if is_aligned else 0.5 + 0.3 * size
         is_constant = not any(type(n) is Variable for tree in known.values() for n in tree.nodes)
-        return base + 4 * is_constant + 0.7 * self._rank(True)
+        is_nested = bool(self.goal.context.rows.scope.bound)
+        return base + 4 * is_constant + 1.5 * is_nested + 0.7 * self._rank(True)
 
     def _rank(self, is_likely: bool) -> float:
         """The penalty for coming after other goals of this step, which grows with each."""

@@ -35,7 +35,7 @@ from stgp.types.terms import BOOL, FLOAT, INT, FunctionType, Type
 Calls: TypeAlias = Mapping[int, Sequence[Row]]
 """The arguments of each call of a lambda, by the number of the row on which they are made."""
 
-WORK_OF_RESULTS, WORK_OF_TOTALS = 15, 100
+WORK_OF_RESULTS, WORK_OF_TOTALS = 15, 50
 """About what `open_lambda` takes for each row, by what is known of the lambda."""
 
 _MAX_ROWS, _MAX_TRACED = 400, 1200
@@ -66,7 +66,6 @@ def open_lambda(search: Deduction, goal: Goal, call: Call, known: Mapping[int, T
         want = goal.wanted[row]
         args = {at: column[row] for at, column in columns.items()}
         if isinstance(want, Total):
-            totals[row] = want.value
             # A primitive such as `all` stops early on one of the two.
             fillers = [True, False] if result == BOOL else [want.value]
             traces = (
@@ -74,12 +73,14 @@ def open_lambda(search: Deduction, goal: Goal, call: Call, known: Mapping[int, T
                 for one in fillers
             )
             calls[row] = max(traces, key=len)
+            totals[row] = want.value * len(calls[row]) if want.is_mean else want.value
         elif isinstance(want, tuple) and len(want) == 1 and count < _MAX_TRACED:
             calls[row] = _trace(search.language, call, args, want[0])[0]
             results[row] = want[0]
             count += len(calls[row])
     search.clock.work += _WORK_OF_A_CALL * sum(map(len, calls.values()))
-    if max(map(len, calls.values()), default=0) < 2:  # There is then no need for a lambda.
+    lengths = (len(v) for column in columns.values() for v in column if isinstance(v, list))
+    if max([0, *lengths, *map(len, calls.values())]) < 2:  # There is then no need for a lambda.
         return
     if totals:
         _open_totals(search, goal, {row: calls[row] for row in totals}, totals)
@@ -95,7 +96,7 @@ def map_to_parts(search: Deduction, goal: Goal) -> Task:
     for call in search.language.calls:
         holes = [at for at, slot in enumerate(call.params) if isinstance(slot, FunctionType)]
         if call.type == goal.type and len(holes) == 1 and call.primitive.inverses:
-            search.start(_mappings(search, goal, call, holes[0]), goal, 2.0)
+            search.start(_mappings(search, goal, call, holes[0]), goal, 1.5)
 
 
 def _mappings(search: Deduction, goal: Goal, call: Call, hole: int) -> Task:
@@ -106,7 +107,7 @@ def _mappings(search: Deduction, goal: Goal, call: Call, hole: int) -> Task:
     seen: set[Hashable] = set()
     effort, tokens = 100.0, [object() for _ in range(_MAX_CALLS)]
     for givens in combinations(goal, [call.params[at] for at in places]):
-        effort = 2 * effort if givens is None else effort + 100
+        effort = 2 * effort if givens is None else effort + 250
         yield effort
         if givens is None or not _go_together(givens, goal):
             continue
@@ -120,13 +121,14 @@ def _mappings(search: Deduction, goal: Goal, call: Call, hole: int) -> Task:
                 break
             traces.append(made)
         else:
-            search.clock.work += 100 + _WORK_OF_A_CALL * sum(map(len, traces))
+            search.clock.work += 30 + _WORK_OF_A_CALL * sum(map(len, traces))
             key = tuple(key_of(made) for made in traces)
             if key not in seen and max(map(len, traces)) > 1 and len(set(key)) > 1:
                 seen.add(key)
                 known = {at: given.tree for at, given in zip(places, givens, strict=True)}
                 size = sum(tree.size - 1 for tree in known.values())
-                penalty = 0.3 * size + math.log2(len(seen))
+                penalty = 0.3 * max(size - len(known), 0) + math.log2(len(seen))
+                penalty += 0.5 + 1.5 * bool(goal.context.rows.scope.bound)
                 search.start(_opening(search, goal, call, known, hole, penalty), goal, penalty)
 
 
@@ -247,11 +249,21 @@ def _opening_body(
 def _open_totals(search: Deduction, goal: Goal, calls: Calls, totals: Mapping[int, Any]) -> None:
     assert isinstance(goal.type, FunctionType)
     result = goal.type.args[-1]
+    if result == INT and not all(isinstance(total, int | range) for total in totals.values()):
+        if not all(math.isclose(total, round(total), abs_tol=1e-6) for total in totals.values()):
+            return
+        totals = {row: round(total) for row, total in totals.items()}  # They come from a mean.
     if any(not calls[row] and not _may_be_empty(total) for row, total in totals.items()):
         return
     shares = shares_of(calls, totals, result == BOOL, search.clock)
     known = sum(share is not ... for own in shares.values() for share in own)
-    _open_body(search, goal, calls, shares)
+    # Few items that settle many totals are no coincidence.
+    is_confirmed = len({key_of(a) for own in calls.values() for a in own}) < 0.9 * len(totals)
+    is_confirmed &= known > len(totals) and any(
+        isinstance(t, str | list | int) for t in totals.values()
+    )
+    penalty = goal.penalty + (goal.confirmation if is_confirmed else 0.5)
+    _open_body(search, attrs.evolve(goal, penalty=penalty), calls, shares)
     if result in (BOOL, INT, FLOAT) and known < sum(map(len, calls.values())):
         search.start(_sum_bodies(search, goal, calls, totals, result), goal)
 

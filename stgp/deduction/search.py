@@ -46,8 +46,10 @@ _BANK_BONUS = 2.5
 _LEAST_MAX_LENGTH = 250
 _BANK_BYTES = 192 << 20
 _MOST_PARTIAL = 20
-_FIRST_FAILURES = 2
+_FIRST_FAILURES = 3
 _EXAMPLES_FOR_A_NODE = 2
+_PLAIN_COST, _PATIENCE_FOR_A_NODE = 10, 60_000
+"""A costlier solution may be a coincidence, and is given more work for each node beyond that."""
 _PATIENCE = {True: (1.3, 60_000), False: (2.0, 1_000_000)}
 """By whether the examples outweigh a solution, how long to seek a cheaper one: a multiple of the
 work so far, and more work."""
@@ -223,6 +225,7 @@ class Deduction:
             self.method = "enumeration" if is_enumerated and goal is self.root else "deduction"
             is_outweighed = len(self._examples.rows) >= _EXAMPLES_FOR_A_NODE * self.best_cost
             factor, more = _PATIENCE[is_outweighed]
+            more += _PATIENCE_FOR_A_NODE * max(self.best_cost - _PLAIN_COST, 0) * is_outweighed
             self._last_work = min(self._last_work, factor * self.clock.work + more)
         elif failures < math.inf:
             self.near_misses[program] = int(failures)
@@ -243,7 +246,7 @@ class Deduction:
     def failures(self, program: Tree, spare: int) -> float:
         """How many examples a program fails; or infinity, as soon as that seems to be many.
 
-        With no `spare` failures, one is many. With some, so is a third of the examples besides.
+        With no `spare` failures, one is many. With some, it takes most of the examples besides.
         """
         run, examples = self.root.context.rows.runner(program), self._examples
         failures = 0
@@ -251,7 +254,7 @@ class Deduction:
             output = run(row)
             if output is FAULT or not examples.is_met(output, examples.outputs[row]):
                 failures += 1
-                if not spare or failures > spare + count / 3:
+                if not spare or failures > spare + 0.7 * count:
                     return math.inf
         return failures
 

@@ -2,7 +2,7 @@
 
 from stgp import library
 from stgp.deduction.cost import node_cost
-from stgp.trees.nodes import Call, Constant, Lambda, Node
+from stgp.trees.nodes import Call, Constant, Lambda, Node, Variable
 from stgp.types.terms import BOOL, Type
 
 SIZE_OF_A_NODE = 3.5
@@ -11,7 +11,14 @@ SIZE_OF_A_NODE = 3.5
 _SPECIALISED = {
     *library.MORE_TEXT,
     *(library.round_to, library.chunks, library.product),
-    *(library.sublist, library.replace, library.stepping, library.gcd, library.power),
+    *(
+        library.sublist,
+        library.replace,
+        library.stepping,
+        library.gcd,
+        library.isqrt,
+        library.power,
+    ),
 } - {library.rfind}
 """Stock primitives that few programs need, or that have many arguments to try."""
 
@@ -24,7 +31,8 @@ def enumeration_cost(wanted: Type, node: Node) -> int:
     if isinstance(node, Constant):
         return 4 if node_cost(node) <= 1.5 else 5
     if not isinstance(node, Call):
-        return 0 if isinstance(node, Lambda) else 3
+        is_bound = isinstance(node, Variable) and node.index is not None
+        return 0 if isinstance(node, Lambda) else 3 - is_bound
     is_rare = node.primitive in _SPECIALISED or node.primitive.weight < 0.5
     is_wanted = node.type == wanted and (wanted == BOOL or len(node.params) > 1)
     return 4 - is_wanted + 3 * is_rare

@@ -32,7 +32,7 @@ def accepts(want: Want, value: object, slack: float) -> bool:
 def identity(want: Want) -> Hashable:
     """A key that two wants share only if they are the same."""
     if isinstance(want, Total):
-        return Total, want.value if isinstance(want.value, range) else key_of(want.value)
+        return want if isinstance(want.value, range) else Total(key_of(want.value), want.is_mean)
     return want if isinstance(want, range) else tuple(map(key_of, want))
 
 

@@ -23,6 +23,7 @@ from stgp.evaluation.measures import ByCases
 from stgp.evaluation.problem import Problem
 from stgp.grammar.codec import Encoded, encode
 from stgp.interpreters.cases import Case
+from stgp.interpreters.routing import compiling_seconds
 from stgp.interpreters.semantics import quiet_float_errors
 from stgp.operators import InformedSampling, Lexicase, RampedHalfAndHalf, reduced
 from stgp.operators.simplification import simplify
@@ -35,15 +36,18 @@ _POPULATION = 500
 _FIRST_GENERATIONS, _MOST_GENERATIONS = 60, 240
 _CASES_A_GENERATION = 16
 _LEAST_MAX_SIZE = 60
+_COMPILING_MARGIN = 6
+"""Compiling cannot be cut short, so it needs this many times its usual time to be left."""
 _MOST_SEEDS = 50
 _LEAST_TOLERANCE = 1e-11
 
 
 class Attempt(NamedTuple):
-    """`seeds` are programs for evolution to start from."""
+    """It has at most `seconds`, and ends by the `time.time()` of `end`. Evolution uses `seeds`."""
 
     number: int
     seconds: float
+    end: float
     seeds: Encoded
 
 
@@ -73,7 +77,7 @@ class Solver:
     def attempt(self, attempt: Attempt) -> Outcome:
         """Of every three attempts the last evolves. Each three do more work than those before."""
         rng = np.random.default_rng((self.seed, attempt.number))
-        deadline = time.monotonic() + attempt.seconds
+        deadline = time.monotonic() + min(attempt.seconds, attempt.end - time.time())
         round_, turn = divmod(attempt.number, 3)
         if turn == 2 or not self._can_deduce:
             generations = min(_FIRST_GENERATIONS << min(round_, 8), _MOST_GENERATIONS)
@@ -134,6 +138,8 @@ class Solver:
         problem = self.problem
         initial = [tree for tree in problem.primitives.decode(seeds) if tree.depth <= 17]
         case_rate = min(1.0, _CASES_A_GENERATION / (problem.measure.case_count or 1))
+        seconds = max(deadline - time.monotonic(), 0.01)
+        can_compile = seconds > _COMPILING_MARGIN * compiling_seconds(problem.primitives.grammar)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "No program was valid")
             result = evolve(
@@ -141,7 +147,7 @@ class Solver:
                 seed=int(rng.integers(2**32)),
                 population=_POPULATION,
                 generations=generations,
-                seconds=max(deadline - time.monotonic(), 0.01),
+                seconds=seconds,
                 max_size=max([_LEAST_MAX_SIZE, *(tree.size for tree in initial)]),
                 initial=initial,
                 generation=RampedHalfAndHalf(1, 3),
@@ -149,6 +155,7 @@ class Solver:
                 crossover_rate=0.3,
                 case_rate=case_rate,
                 case_sampling=InformedSampling() if case_rate < 1 else None,
+                interpreter="auto" if can_compile else "python",
                 workers=1,
             )
         if result.stopped == "interrupted":

@@ -168,7 +168,7 @@ class _Portfolio:
             left = self._seconds - self.elapsed
             if number and left <= 0:
                 return
-            yield Attempt(number, min(left, most), self._seeds)
+            yield Attempt(number, most, time.time() + left, self._seeds)
 
     def _outcomes(self) -> Generator[Outcome, None, None]:
         """The first attempt is made here, since most problems take less time than workers do."""

@@ -24,9 +24,11 @@ class Total:
 
     Attributes:
         value: The sum or the concatenation; or a `range` that the sum lies in.
+        is_mean: Whether the value is the sum divided by the number of parts.
     """
 
     value: Any
+    is_mean: bool = False
 
 
 @attrs.frozen

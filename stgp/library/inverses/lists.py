@@ -86,6 +86,16 @@ def parts(result: object) -> list[Total]:
     return [Total(result)]
 
 
+@lists.mean.inverse
+def _averaged(result: float) -> list[Total]:
+    return [Total(result, is_mean=True)]
+
+
+@lists.index_of.inverse
+def _item(result: int, items: list[object]) -> list[object]:
+    return [items[result]] if items.index(items[result]) == result else []
+
+
 @lists.running_totals.inverse
 def _differences(result: list[float]) -> list[list[float]]:
     return [[*result[:1], *(b - a for a, b in itertools.pairwise(result))]]
