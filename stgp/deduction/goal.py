@@ -17,7 +17,7 @@ from stgp.deduction.wants import Want
 from stgp.types.terms import Type
 
 _LEAST_PENALTY = -1.0
-_SURE = 0.3
+_SURE = 0.8
 """A step with no more penalty than this competes only with others like it."""
 _INNER_TOLERANCE = 1e-9
 """The least for a value that has come through an inverse, which may have lost digits."""
@@ -35,6 +35,7 @@ class Goal:
         cost: That of the program around the hole.
         penalty: The goal's share of the search's work is about `2 ** -penalty`.
         tolerance: How far a float may be off, as a share of the usual size of those wanted.
+        doubt: More penalty for each step from here, where the rows show too little to guide one.
     """
 
     context: Context
@@ -44,6 +45,7 @@ class Goal:
     cost: float
     penalty: float
     tolerance: float
+    doubt: float = 0.0
     _shares: list[float] = attrs.field(factory=list, init=False)
 
     @functools.cached_property
@@ -84,6 +86,7 @@ class Goal:
         gets more for those made before it, so that together they have a bounded share.
         """
         rebuild = self.rebuild
+        penalty += self.doubt
         rivals = self._shares if penalty > _SURE else [1.5 for s in self._shares if s >= 2**-_SURE]
         crowding = math.log2(1 + sum(rivals))
         self._shares.append(2.0 ** -max(penalty, 0))

@@ -19,18 +19,18 @@ from stgp.deduction.constants import of_outputs
 from stgp.deduction.cost import cost
 from stgp.deduction.givens import Given, combinations
 from stgp.deduction.goal import Goal, slack_of
-from stgp.deduction.lambdas import WORK_OF_RESULTS, WORK_OF_TOTALS, open_lambda
+from stgp.deduction.lambdas import WORK_OF_RESULTS, WORK_OF_TOTALS, has_thresholds, open_lambda
 from stgp.deduction.language import Tree
 from stgp.deduction.lookup import matches
-from stgp.deduction.search import Deduction, Task
+from stgp.deduction.search import MAX_PENALTY, Deduction, Task
 from stgp.deduction.wants import Want, bits
 from stgp.enumeration import FAULT
 from stgp.errors import StgpError, brief
 from stgp.trees.expr import Expr
 from stgp.trees.inverses import UNBOUNDED, Inverse, Total
-from stgp.trees.nodes import Call, Lambda, Variable
+from stgp.trees.nodes import Call, Constant, Lambda, Variable
 from stgp.types.terms import BOOL, INT, FunctionType, Type
-from stgp.types.values import is_instance
+from stgp.types.values import classes, is_instance
 
 _MOST_RESULTS = 8
 """A row that accepts more values than this tells an inverse nothing."""
@@ -137,7 +137,7 @@ class Step:
             if len(missing) == 1:
                 is_total = any(isinstance(options[0], Total) for options in found.values())
                 work = WORK_OF_TOTALS if is_total else WORK_OF_RESULTS
-                self._defer(known, hole, self._penalty_of_a_lambda(known), work)
+                self._defer(known, hole, self._penalty_of_a_lambda(known, found), work)
             return
         if not found:
             return
@@ -167,7 +167,8 @@ class Step:
         saved = self._bits - bits(wanted)
         if not known:
             is_decoded = saved > self._bits / 3 and all(isinstance(w, tuple) for w in wanted)
-            return 0.0 if is_decoded else 1.3 if is_conversion else 2.5
+            is_nested = bool(self.goal.context.rows.scope.bound)
+            return 0.0 if is_decoded else 1.3 + 2 * is_nested if is_conversion else 2.5
         size = sum(tree.size for tree in known.values())
         widths = [len(want) for want in wanted if isinstance(want, range)]
         if widths and not is_conversion:  # A bound says a little, and a short range no less.
@@ -181,18 +182,32 @@ class Step:
             return 4 + 1.3 * self._rank(False)
         share = saved / self._bits
         base = max(2 - 3 * share, 0.7) if is_conversion else max(1.5 - 5 * share, -0.5)
+        is_variable = any(type(tree.node) is not Constant for tree in known.values())
+        base += 2 * (is_conversion and is_variable and classes(slot) == (list,))
         base += bool(widths) + (self.goal.type in (BOOL, INT))
         return base + 0.3 * (size - 1) + self._rank(True)
 
-    def _penalty_of_a_lambda(self, known: Mapping[int, Tree]) -> float:
-        """That a list lines up with another on every row is seldom a coincidence."""
-        size = sum(tree.size for tree in known.values())
-        lengths = {len(v) for v in self.goal.exact.values() if isinstance(v, list)}
-        is_aligned = len(lengths) > 2 and len(self.goal.exact) > 2 * len(lengths)
-        base = 0.3 * (size - 1) + self.goal.confirmation if is_aligned else 0.5 + 0.3 * size
-        is_constant = not any(type(n) is Variable for tree in known.values() for n in tree.nodes)
-        is_nested = bool(self.goal.context.rows.scope.bound)
-        return base + 4 * is_constant + 1.5 * is_nested + 0.7 * self._rank(True)
+    def _penalty_of_a_lambda(self, known: Mapping[int, Tree], found: Mapping[int, Any]) -> float:
+        """It is seldom chance if a list lines up with another on every row, or a test is simple."""
+        goal, context = self.goal, self.goal.context
+        results = {at: own[0] for at, own in found.items() if isinstance(own[0], list)}
+        lengths = set(map(len, results.values()))
+        is_aligned = classes(self.call.type) == (list,) and 2 < len(lengths) < len(results) - 2
+        size = sum(tree.size - 1 for tree in known.values())
+        penalty = 0.3 * size + 0.7 * self._rank(True) + 1.5 * bool(context.rows.scope.bound)
+        if not any(type(node) is Variable for tree in known.values() for node in tree.nodes):
+            penalty += 4
+        if is_aligned:
+            return penalty + goal.confirmation
+        if len(lengths) > 2 and goal.penalty + penalty < MAX_PENALTY / 2:
+            runners = {at: context.rows.runner(tree) for at, tree in known.items()}
+            examples = (
+                ({at: run(context.sample[position]) for at, run in runners.items()}, own)
+                for position, own in results.items()
+            )
+            if has_thresholds(self.search, self.call, examples):
+                return 0.3 * size
+        return penalty + 1.3
 
     def _rank(self, is_likely: bool) -> float:
         """The penalty for coming after other goals of this step, which grows with each."""

@@ -23,7 +23,7 @@ from stgp.deduction.givens import Given, combinations
 from stgp.deduction.goal import Goal
 from stgp.deduction.language import Language, Tree
 from stgp.deduction.search import Deduction, Task, efforts
-from stgp.deduction.shares import shares_of
+from stgp.deduction.shares import is_as_long, shares_of
 from stgp.deduction.wants import Want, identity
 from stgp.enumeration import FAULT, key_of
 from stgp.grammar.scope import Scope
@@ -42,6 +42,8 @@ _MAX_ROWS, _MAX_TRACED = 400, 1200
 _MAX_CALLS = 300
 """Of a lambda, on one row."""
 _SUMMED_ROWS, _SUMMED_EXAMPLES = 160, 24
+_DOUBT_OF_FEW_ROWS = 1.5
+_LEAST_OF_A_CLASS = 5
 _WORK_OF_A_CALL = 3
 
 
@@ -112,7 +114,7 @@ def _mappings(search: Deduction, goal: Goal, call: Call, hole: int) -> Task:
         if givens is None or not _go_together(givens, goal):
             continue
         traces = []
-        for position, _ in goal.sampled[:6]:
+        for position, _ in goal.sampled[:8]:
             args = {at: given.value(position) for at, given in zip(places, givens, strict=True)}
             made, output = _trace(search.language, call, args, tokens)
             if len(made) < len(tokens) and output != tokens[: len(made)]:
@@ -129,6 +131,9 @@ def _mappings(search: Deduction, goal: Goal, call: Call, hole: int) -> Task:
                 size = sum(tree.size - 1 for tree in known.values())
                 penalty = 0.3 * max(size - len(known), 0) + math.log2(len(seen))
                 penalty += 0.5 + 1.5 * bool(goal.context.rows.scope.bound)
+                wholes = (want.value for _, want in goal.sampled if isinstance(want, Total))
+                if all(map(is_as_long, wholes, traces)):
+                    penalty = min(penalty, 0.3 * size)
                 search.start(_opening(search, goal, call, known, hole, penalty), goal, penalty)
 
 
@@ -154,6 +159,24 @@ def _opening(
     open_lambda(
         search, goal.inside(wrap, call.params[hole], goal.wanted, price, penalty), call, known
     )
+
+
+def has_thresholds(
+    search: Deduction, call: Call, examples: Iterable[tuple[Mapping[int, object], Sequence[object]]]
+) -> bool:
+    """Whether a test's results change only once or twice as its numeric argument grows.
+
+    `examples` have the other arguments of the call, and the results of the test.
+    """
+    pairs: list[tuple[Any, object]] = []
+    for args, results in examples:
+        made = _trace(search.language, call, args, results)[0]
+        pairs += zip((each[-1] for each in made if each), results, strict=False)
+        search.clock.work += 5 + len(made)
+    if not all(type(number) in (int, float) and type(flag) is bool for number, flag in pairs):
+        return False
+    runs = [len(list(run)) for _, run in itertools.groupby(flag for _, flag in sorted(pairs))]
+    return 2 <= len(runs) <= 3 and min(runs) >= _LEAST_OF_A_CLASS
 
 
 def _trace(
@@ -216,7 +239,8 @@ def _open_body(
     distinct = {key: (values, key, result) for values, key, result in every}
     is_closed = all(key_of(distinct[key][2]) == key_of(result) for _, key, result in every)
     is_sparse = len(every) < sum(map(len, calls.values())) / 5
-    goal = attrs.evolve(goal, penalty=goal.penalty + 1.5 * is_sparse)
+    if is_sparse:
+        goal = attrs.evolve(goal, doubt=_DOUBT_OF_FEW_ROWS)
     # If the same arguments often give the same result, the body hardly reads anything else.
     repeats = len(every) - len(distinct)
     if is_closed:

@@ -28,7 +28,7 @@ from stgp.deduction.wants import Want, identity
 from stgp.enumeration import FAULT, Bank
 from stgp.grammar.scope import Scope
 from stgp.trees.nodes import Node
-from stgp.types.terms import Type
+from stgp.types.terms import BOOL, Type
 
 Task: TypeAlias = Iterator[float]
 Rule: TypeAlias = Callable[["Deduction", Goal], Task]
@@ -162,15 +162,16 @@ class Deduction:
         if len(goal.sampled) < min(len(goal.wanted), _LEAST_SHARED_ROWS):
             context = self.context_for(goal.context.rows, goal.type, goal.wanted, goal.penalty)
             goal = attrs.evolve(goal, context=context)
-        # Where a constant will do, no rule but the first can do better.
-        is_constant = (
-            len(goal.exact) == len(goal.wanted) and len(set(key[-len(goal.wanted) :])) == 1
-        )
-        is_settled = is_constant and self.language.constant(
-            next(iter(goal.exact.values())), goal.type
-        )
+        is_settled = self._wants_a_constant(goal)  # No rule but the first could then do better.
         for rule in self._rules[:1] if is_settled and goal is not self.root else self._rules:
             self.start(rule(self, goal), goal)
+
+    def _wants_a_constant(self, goal: Goal) -> bool:
+        wants = iter(goal.wanted.values())
+        first = next(wants)
+        if not isinstance(first, tuple) or any(identity(w) != identity(first) for w in wants):
+            return False
+        return goal.type == BOOL or self.language.constant(first[0], goal.type) is not None
 
     def context_for(
         self, rows: Rows, type_: Type, wanted: Mapping[int, Want], penalty: float

@@ -34,7 +34,7 @@ def shares_of(
         clock: Is charged for the work.
     """
     totals = {row: total for row, total in totals.items() if not isinstance(total, range)}
-    if all(map(_is_as_long, totals.values(), map(calls.__getitem__, totals))):
+    if all(map(is_as_long, totals.values(), map(calls.__getitem__, totals))):
         return {
             row: _cut(whole, [len(args[-1]) for args in calls[row]])
             for row, whole in totals.items()
@@ -58,7 +58,7 @@ def shares_of(
     return shares
 
 
-def _is_as_long(whole: object, calls: Sequence[Row]) -> bool:
+def is_as_long(whole: object, calls: Sequence[Row]) -> bool:
     """Whether a string is as long as the items together, so that each may have kept its length."""
     items = [args[-1] for args in calls if args and isinstance(args[-1], str)]
     return (

@@ -118,6 +118,8 @@ def _not_below(result: bool, a: float) -> Iterable[object]:
 
 @logic.equal.inverse
 def _same(result: bool, a: object) -> list[object]:
+    if isinstance(a, bool):
+        return [a == result]
     return [a if result else ...]
 
 
