@@ -5,6 +5,7 @@ That is right only while no primitive changes an argument or the state. Any that
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import functools
 import itertools
@@ -130,6 +131,8 @@ class Applier:
         )
 
     def _column(self, ids: Ids, rows: NDArray[np.int64], keys: Keys) -> list[object]:
+        with contextlib.suppress(KeyError):
+            return list(map(self._values.__getitem__, keys.tolist()))
         values = list(map(self._values.get, keys.tolist(), itertools.repeat(_UNKNOWN)))
         for at in [at for at, value in enumerate(values) if value is _UNKNOWN]:
             values[at] = self.value(ids.item(at), rows.item(at))

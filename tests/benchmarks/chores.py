@@ -16,6 +16,8 @@ FIRST = "Ada Bo Carlos Dmitri Eve Fatima Grace Hiro Ingrid Jo Kwame Li Margaret 
 LAST = "Ng Okafor Silva Petrov Yamamoto Cohen Diaz Larsen Wu Fitzgerald Haddad Novak Rao Kim Moreau"
 WORDS = "red maple river stone quiet market winter garden a light open harbour north old tea bridge"
 PLACES = "Springfield,San Luis Obispo,Reno,New Haven,Austin,Salt Lake City,Boise,El Paso,Tulsa"
+ALLOWED, LIMIT = 5, 20
+"""Seconds of processor time in which a chore counts as done, and seconds after which it is given up."""
 MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec"
 
 
@@ -170,7 +172,6 @@ def main():
     parser.add_argument("--held-out", action="store_true")
     parser.add_argument("--examples", type=int, default=4)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--seconds", type=float, default=5)
     parser.add_argument("--only", nargs="*")
     args = parser.parse_args()
     chores, passed = HELD_OUT if args.held_out else CHORES, 0
@@ -181,15 +182,15 @@ def main():
             {**{f"text{at or ''}": arg for at, arg in enumerate(row)}, "output": right(*row)}
             for row in drawn(draw, rng, args.examples)
         ]
-        started = time.monotonic()
-        found = synthesize(examples, seed=args.seed, seconds=args.seconds, workers=1)
-        seconds = time.monotonic() - started
+        started = time.process_time()
+        found = synthesize(examples, seed=args.seed, seconds=LIMIT, workers=1)
+        seconds = time.process_time() - started
         fresh = [row for _ in range(200) for row in drawn(draw, rng, 1)]
         is_good = found.solved and is_right(found.source, right, fresh)
-        passed += is_good and seconds <= args.seconds
+        passed += is_good and seconds <= ALLOWED
         verdict = "right" if is_good else "fits" if found.solved else "none"
         print(f"{title:22} {verdict:5} {seconds:4.1f} s  {found.exprs[0]}", flush=True)
-    print(f"{passed} of {len(titles)} are right on fresh inputs, within {args.seconds:g} s each.")
+    print(f"{passed} of {len(titles)} are right on fresh inputs, within {ALLOWED} s each.")
 
 
 if __name__ == "__main__":

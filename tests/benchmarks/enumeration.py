@@ -14,20 +14,33 @@ import pickle
 import random
 import re
 import time
+from typing import NamedTuple
 
 import stgp
 from stgp import constant, primitive
 from stgp import library as lib
 from stgp.enumeration import Bank
 from stgp.enumeration.exhaustive import _Lister
-from stgp.grammar.scope import Scope
 from stgp.interpreters.closures import closures
 from stgp.interpreters.semantics import Frame
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Call
 from stgp.types.subtyping import is_subtype
 from stgp.types.terms import FunctionType
-from stgp.types.values import INT_MAX
+from stgp.types.values import INT_MAX, INT_MIN, classes
+
+
+class Behaviour(NamedTuple):
+    values: tuple
+    node: object
+    children: tuple
+
+
+def fingerprint(value):
+    pickler = pickle.Pickler(buffer := io.BytesIO())
+    pickler.fast = True
+    pickler.dump(value)
+    return buffer.getvalue()
 
 
 class PlainEnumerator:
@@ -37,48 +50,53 @@ class PlainEnumerator:
         self.grammar, self.rows, self.candidates, self.seen = primitives.grammar, rows, 0, set()
         self.frame = Frame(primitives.convention.positions, steps_left=1 << 62)
         self.calls = [symbol for symbol in self.grammar.usable if isinstance(symbol, Call)]
+        self.classes = {call: frozenset(classes(call.type)) for call in self.calls}
         self.banks = {slot: {} for call in self.calls for slot in (call.type, *call.params)}
         self.homes = {
             type_: [bank for slot, bank in self.banks.items() if is_subtype(type_, slot)]
             for type_ in self.banks
         }
         for leaf in (*self.grammar.vocabulary.variables, *self.grammar.constants):
-            self.keep(leaf, self.outputs(Expr.of(leaf)), (), 1)
+            self.keep(self.whole(Expr.of(leaf)), 1)
 
-    def outputs(self, expr):
+    def whole(self, expr):
         thunk, values = closures(expr, self.frame), []
         for row in self.rows:
             self.frame.inputs = row
             values.append(thunk())
-        return tuple(values)
+        return Behaviour(tuple(values), expr.node, ())
 
     def operands(self, slot, size):
         if isinstance(slot, FunctionType) and size not in self.banks[slot]:
-            trees = _Lister(self.grammar).trees(self.grammar.slots(slot, Scope()), size, 0)
-            self.banks[slot][size] = [(self.outputs(Expr(*tree)), tree) for tree in trees]
+            trees = _Lister(self.grammar).trees(self.grammar.slots(slot), size, 0)
+            self.banks[slot][size] = [self.whole(Expr(*tree)) for tree in trees]
         return self.banks[slot].get(size, ())
-
-    def keep(self, node, values, children, size):
-        pickler = pickle.Pickler(buffer := io.BytesIO())
-        pickler.fast = True
-        pickler.dump(values)
-        if (key := (node.type, buffer.getvalue())) not in self.seen:
-            self.seen.add(key)
-            for bank in self.homes[node.type]:
-                bank.setdefault(size, []).append((values, node, children))
 
     def level(self, size):
         for call in self.calls:
             for cuts in itertools.combinations(range(1, size - 1), len(call.params) - 1):
                 sizes = [b - a for a, b in itertools.pairwise((0, *cuts, size - 1))]
                 for children in itertools.product(*map(self.operands, call.params, sizes)):
-                    self.candidates += 1
-                    try:
-                        values = tuple(map(call.primitive.function, *[c[0] for c in children]))
-                    except Exception:
-                        continue
-                    if type(values[0]) is not int or max(map(abs, values)) <= INT_MAX:
-                        self.keep(call, values, children, size)
+                    if found := self.apply(call, children):
+                        self.keep(found, size)
+
+    def apply(self, call, children):
+        self.candidates += 1
+        try:
+            values = tuple(map(call.primitive.function, *[child.values for child in children]))
+        except Exception:
+            return None
+        declared = self.classes[call]
+        assert declared.issuperset(map(type, values))
+        if int in declared and not (min(values) >= INT_MIN and max(values) <= INT_MAX):
+            return None
+        return Behaviour(values, call, children)
+
+    def keep(self, found, size):
+        if (key := (found.node.type, fingerprint(found.values))) not in self.seen:
+            self.seen.add(key)
+            for bank in self.homes[found.node.type]:
+                bank.setdefault(size, []).append(found)
 
 
 @dataclasses.dataclass(frozen=True)
