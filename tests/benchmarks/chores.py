@@ -146,7 +146,51 @@ CHORES = {
 }
 """For each, what draws an input or a tuple of inputs, and the right function."""
 
-HELD_OUT = {}
+HELD_OUT = {
+    "letter-greeting": (
+        lambda rng: f"{pick(rng, 'Dr. Ms. Mr. Prof.')} {long_name(rng)}",
+        lambda s: f"Dear {s.split()[0]} {s.split()[-1]},",
+    ),
+    "mac-address": (
+        lambda rng: "".join(rng.choices("0123456789abcdef", k=12)),
+        lambda s: ":".join(s[at : at + 2] for at in range(0, 12, 2)).upper(),
+    ),
+    "repository-name": (
+        lambda rng: f"git@{host(rng)}:{pick(rng, LAST).lower()}/{'-'.join(several(rng, 1, 3))}.git",
+        lambda s: s.split(":")[1].removesuffix(".git"),
+    ),
+    "duration": (
+        lambda rng: f"{rng.randint(0, 12)}h {rng.randint(0, 59)}m",
+        lambda s: "{}:{:0>2}".format(*re.findall(r"\d+", s)),
+    ),
+    "twelve-hour-clock": (
+        lambda rng: f"{rng.randint(0, 23):02}:{rng.randint(0, 59):02}",
+        lambda s: f"{(int(s[:2]) - 1) % 12 + 1}:{s[3:]} {'AM' if s < '12' else 'PM'}",
+    ),
+    "environment-variable": (
+        lambda rng: "--" + "-".join(several(rng, 1, 4)),
+        lambda s: "APP_" + s[2:].upper().replace("-", "_"),
+    ),
+    "module-name": (
+        lambda rng: "src/" + "/".join(several(rng, 1, 4)) + ".py",
+        lambda s: s[4:-3].replace("/", "."),
+    ),
+    "citation": (
+        lambda rng: (
+            f"{pick(rng, LAST)}, {pick(rng, FIRST)[0]}. ({rng.randint(1950, 2030)}). {phrase(rng).capitalize()}."
+        ),
+        lambda s: s.split(",")[0].lower() + s.split("(")[1][:4],
+    ),
+    "european-amount": (
+        lambda rng: f"{rng.randint(1, 10 ** rng.randint(3, 8)):,}.{digits(rng, 2)}",
+        lambda s: s.replace(",", " ").replace(".", ",") + " EUR",
+    ),
+    "title-without-year": (
+        lambda rng: f"{phrase(rng).title()} ({rng.randint(1930, 2030)})",
+        lambda s: f"{s[-5:-1]} - {s[:-7]}",
+    ),
+}
+"""More of the same. They were written after the search was tuned, and must never guide it."""
 
 
 def drawn(draw, rng, count):
