@@ -51,7 +51,7 @@ def split_by_condition(search: Deduction, goal: Goal) -> Task:
     if goal.type not in search.language.branches:
         return
     if goal is search.root:
-        search.start(_seek_answers(search, goal), goal, 2.0)
+        search.start(_seek_answers(search, goal), goal, 1.0)
     is_table = len(set(map(identity, goal.wanted.values()))) <= min(
         _MOST_CLASSES, len(goal.wanted) / 3
     )
@@ -89,7 +89,7 @@ def _seek_answers(search: Deduction, goal: Goal) -> Task:
             if 0.3 < len(side) / len(goal.wanted) < 0.7 and len(side) > 10 and side not in seen:
                 seen.add(side)
                 wanted = {row: goal.wanted[row] for row in side}
-                penalty = 3 + math.log2(len(seen))
+                penalty = 1.5 + 1.5 * math.log2(len(seen))
                 search.open(goal.inside(lambda tree: tree, goal.type, wanted, 0, penalty))
 
 
@@ -114,9 +114,10 @@ def _penalty(test: Test, answer: Tree, right: Mask, is_table: bool) -> float:
     evidence = math.log2(math.comb(total, taken)) - math.log2(math.comb(good, taken))
     price = _BITS_OF_A_NODE * (cost(test.tree) + (answer.size - 1) / (2 + good / 3))
     doubt = price / (evidence + 4)
-    most = 6.0 if taken < good else 0.5 if is_table else 2.5
-    left = 1 - taken / total
-    return min(doubt + 2 * doubt**2, most) + (1 - taken / good) + left * (0.3 if is_table else 1.5)
+    if is_table and taken == good:
+        return min(doubt, 1) / 4
+    most = 6.0 if taken < good else 2.5
+    return min(doubt + 2 * doubt**2, most) + (1 - taken / good) + 1.5 * (1 - taken / total)
 
 
 def _answers(

@@ -194,6 +194,10 @@ class Step:
         lengths = set(map(len, results.values()))
         is_aligned = classes(self.call.type) == (list,) and 2 < len(lengths) < len(results) - 2
         size = sum(tree.size - 1 for tree in known.values())
+        # If no row shows more than one call, the only evidence is a row that is met with no call at all.
+        if lengths <= {0, 1} and len(results) == len(found):
+            is_met = 0 in lengths
+            return 0.3 * size + self._rank(is_met) + (0.5 if is_met else 4)
         penalty = 0.3 * size + 0.7 * self._rank(True) + 1.5 * bool(context.rows.scope.bound)
         if not any(type(node) is Variable for tree in known.values() for node in tree.nodes):
             penalty += 4

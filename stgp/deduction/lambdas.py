@@ -109,7 +109,7 @@ def _mappings(search: Deduction, goal: Goal, call: Call, hole: int) -> Task:
     seen: set[Hashable] = set()
     effort, tokens = 100.0, [object() for _ in range(_MAX_CALLS)]
     for givens in combinations(goal, [call.params[at] for at in places]):
-        effort = 2 * effort if givens is None else effort + 250
+        effort = 2 * effort if givens is None else effort + 100
         yield effort
         if givens is None or not _go_together(givens, goal):
             continue

@@ -50,7 +50,7 @@ _FIRST_FAILURES = 3
 _EXAMPLES_FOR_A_NODE = 2
 _PLAIN_COST, _PATIENCE_FOR_A_NODE = 10, 60_000
 """A costlier solution may be a coincidence, and is given more work for each node beyond that."""
-_PATIENCE = {True: (1.3, 60_000), False: (2.0, 1_000_000)}
+_PATIENCE = {True: (1.3, 6e4), False: (2.0, 1e6)}
 """By whether the examples outweigh a solution, how long to seek a cheaper one: a multiple of the
 work so far, and more work."""
 
