@@ -15,6 +15,7 @@ from stgp.constants.least_squares import NormalEquations, levenberg_marquardt
 from stgp.constants.parameters import Floats, NodeRanges, Parameters, is_float_constant
 from stgp.errors import StgpError, brief
 from stgp.interpreters.columns.evaluator import ColumnEvaluator, kind_of, pure_calls
+from stgp.interpreters.reuse import Recent
 from stgp.interpreters.threads import Threads
 from stgp.population.forest import Indexes
 from stgp.population.individuals import Individuals, forest_of
@@ -29,6 +30,9 @@ ROUNDING = 1e-27
 
 _NEGLIGIBLE_ROWS = 0.01
 """A fit ends when a step would gain less than this many rows' worth of the error."""
+
+
+_KERNELS: Recent[BlockKernel] = Recent()
 
 
 class Dataset:
@@ -64,7 +68,9 @@ class Dataset:
             raise StgpError(f"A `Dataset` cannot run this set: {error}.") from None
         self._threads = Threads(workers)
         try:
-            self._kernel: BlockKernel | None = BlockKernel(self.calls)
+            self._kernel: BlockKernel | None = _KERNELS.find_or_make(
+                tuple(self.calls), lambda: BlockKernel(self.calls)
+            )
         except UnsupportedError:
             self._kernel = None
         self._hold(columns)

@@ -5,13 +5,16 @@ from __future__ import annotations
 import collections
 import functools
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeAlias
 
 from stgp.tables.intervals import Interval, bounds
 from stgp.tables.language import (
     ABS,
+    ACOS,
     ADD,
+    ASIN,
+    ATAN,
     COS,
     DIV,
     EXP,
@@ -30,7 +33,7 @@ from stgp.tables.language import (
     constants_in,
     number,
 )
-from stgp.trees.nodes import Variable
+from stgp.trees.nodes import Node, Variable
 from stgp.types.terms import FLOAT
 
 Powers: TypeAlias = Mapping[Nodes, float]
@@ -43,6 +46,20 @@ _MOST_LOGARITHM = 600
 _MOST_EXPANDED = 16
 _MOST_CACHED = 1 << 15
 _ZERO: Term = 0.0, {}
+
+
+_COMPOSITIONS: dict[Nodes, Callable[[Nodes], Nodes]] = {
+    (LOG, EXP): lambda x: x,
+    (EXP, LOG): lambda x: x,
+    (SIN, ASIN): lambda x: x,
+    (COS, ACOS): lambda x: x,
+    (SQRT, SQUARE): lambda x: (ABS, *x),
+    (COS, ASIN): lambda x: (SQRT, SUB, ONE, SQUARE, *x),
+    (SIN, ACOS): lambda x: (SQRT, SUB, ONE, SQUARE, *x),
+    (COS, ATAN): lambda x: (DIV, ONE, SQRT, ADD, ONE, SQUARE, *x),
+    (SIN, ATAN): lambda x: (DIV, *x, SQRT, ADD, ONE, SQUARE, *x),
+}
+"""What one function of another is usually written as."""
 
 
 def times(left: Term, right: Term) -> Term:
@@ -87,15 +104,16 @@ class Algebra:
 
     Args:
         ranges: Those of the columns, which tell what is positive.
-        expands: Whether to try multiplying out each sum, which takes time.
-        prefers_pow: Whether to write `x**3` and `x**1.5` with `pow`. That is shorter, but slower,
-            and its exponent counts as a constant to fit.
+        allows: Says whether a rewrite may bring in a function.
+        is_final: Whether to try multiplying out each sum, and to write `x**3` with `pow`. That
+            gives shorter formulas, but is too slow for a search.
     """
 
     def __init__(
-        self, ranges: Mapping[str, Interval], expands: bool = False, prefers_pow: bool = False
+        self, ranges: Mapping[str, Interval], allows: Callable[[Node], bool], is_final: bool = False
     ) -> None:
-        self.ranges, self._expands, self._prefers_pow = ranges, expands, prefers_pow
+        self.ranges, self._allows, self._expands = ranges, allows, is_final
+        self._prefers_pow = is_final and allows(POW)
         self.term_of = functools.lru_cache(_MOST_CACHED)(self._term_of)
         self.bounds = functools.lru_cache(_MOST_CACHED)(functools.partial(bounds, ranges=ranges))
 
@@ -234,6 +252,12 @@ class Algebra:
     def _rewritten(self, nodes: Nodes, args: Sequence[Nodes]) -> Term | None:
         """A call as a product, if there is a rule for it."""
         root = nodes[0]
+        if (rewrite := _COMPOSITIONS.get(nodes[:2])) and all(map(self._allows, rewrite(()))):
+            return self.term_of(rewrite(nodes[2:]))
+        if root is EXP and self._allows(POW):
+            exponent, powers = self.term_of(args[0])
+            if [(part[0], n) for part, n in powers.items()] == [(LOG, 1)]:
+                return self.term_of((POW, *next(iter(powers))[1:], number(exponent)))
         if root is MUL:
             return times(*map(self.term_of, args))
         if root is DIV:
@@ -245,8 +269,6 @@ class Algebra:
             return self._raised(self.term_of(args[0]), values[0])
         if root is ABS and (limits := self.bounds(args[0])) and not limits[0] < 0 < limits[1]:
             return times((1.0 if limits[0] >= 0 else -1.0, {}), self.term_of(args[0]))
-        if (root, args[0][0]) in ((LOG, EXP), (EXP, LOG)):
-            return self.term_of(args[0][1:])
         if root is WHEN and len(args[0]) == 1:
             return times((1.0, {(WHEN, *args[0], ONE): 1}), self.term_of(args[1]))
         if root is SIN or root is COS or root is EXP:

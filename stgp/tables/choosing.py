@@ -14,12 +14,18 @@ import attrs
 import numpy as np
 
 from stgp.operators import pareto_front
-from stgp.tables.language import ONE, WHEN, Floats, Nodes, constants_in, number, tree_of
-from stgp.tables.polishing import Polisher, free_positions
+from stgp.tables.constraints import is_function
+from stgp.tables.language import ONE, SQRT, WHEN, Floats, Nodes, constants_in, number, tree_of
+from stgp.tables.polishing import Polisher, free_positions, price_of
 from stgp.tables.specification import Formula
+from stgp.trees.nodes import Node
 
 _NODE_PRICE = 2.5
 """What a node adds to a description, in units of deviance."""
+_FUNCTION_PRICE = 2.0
+"""What a function adds besides, unless it is a square root."""
+_FEW_ROWS = 16
+"""A column costs more on about this many rows or fewer, where chance more often favours one."""
 _MOST_LEVERAGE = 1 - 1e-6
 _STANDARD_ERRORS = 2.0
 """A validated error within this many standard errors of the best cannot be told from it."""
@@ -88,15 +94,17 @@ class Chooser:
 
         A multiple of a column is cheap, since it was not searched for among many others.
         """
-        constant_price = math.log(self.rows)
-        price = _NODE_PRICE * len(nodes) + constant_price * len(free_positions(nodes))
-        columns = len(self.polisher.algebra.ranges)
-        for coefficient, powers in self.polisher.algebra.summands(nodes):
-            is_linear = [
-                (len(part) == 1 or part[::2] == (WHEN, ONE), n) for part, n in powers.items()
-            ]
-            if is_linear == [(True, 1)] and free_positions((number(coefficient),)):
-                price -= 4 * _NODE_PRICE + constant_price - 2 - math.log(columns)
+        algebra, rows = self.polisher.algebra, self.rows
+        price = _NODE_PRICE * len(nodes) + _FUNCTION_PRICE * sum(map(_is_transcendental, nodes))
+        price += sum(price_of(value, rows) for value in constants_in(nodes).values())
+        linear_price = 2 + math.log(len(algebra.ranges)) + _FEW_ROWS / rows
+        for coefficient, powers in algebra.summands(nodes):
+            is_plain = [(len(p) == 1 or p[::2] == (WHEN, ONE), n) for p, n in powers.items()]
+            if is_plain == [(True, 1)]:
+                usual = _NODE_PRICE * (2 if abs(coefficient) == 1 else 4) + price_of(
+                    coefficient, rows
+                )
+                price -= max(usual - linear_price, 0)
         return price
 
     def choose(self, formulas: Iterable[Nodes]) -> tuple[list[Candidate], Candidate]:
@@ -152,6 +160,10 @@ class Chooser:
         figures = one.error, one.validated, self._standard_error(one.losses)
         loss = self.polisher.loss
         return Formula(tree_of(one.nodes), *(loss.reported(f) * (f > loss.floor) for f in figures))
+
+
+def _is_transcendental(node: Node) -> bool:
+    return is_function(node) and node is not SQRT
 
 
 def _front(found: Sequence[Candidate]) -> list[Candidate]:

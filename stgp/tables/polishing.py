@@ -13,7 +13,7 @@ from stgp.constants import Dataset
 from stgp.tables.algebra import Algebra
 from stgp.tables.constraints import Constraints
 from stgp.tables.intervals import bounds
-from stgp.tables.language import POW, Floats, Nodes, Tree, constants_in, tree_of, with_constants
+from stgp.tables.language import Floats, Nodes, Tree, constants_in, tree_of, with_constants
 from stgp.tables.losses import LogLoss, Loss, Squared
 
 _REWEIGHTINGS = 12
@@ -56,6 +56,14 @@ def _as_simple(value: float) -> float | None:
 def _without_rounding(nodes: Nodes) -> Nodes:
     values = constants_in(nodes).items()
     return with_constants(nodes, {at: _as_simple(value) or value for at, value in values})
+
+
+def price_of(value: float, rows: float) -> float:
+    """What a constant adds to a description, in units of deviance. A simple one may be cheap."""
+    values, costs = _simple_values()
+    if _as_simple(value) is None or abs(value) > _MOST_DENOMINATOR:
+        return math.log(rows)
+    return min(float(costs[abs(values - abs(value)).argmin()]) - 1, math.log(rows))
 
 
 def free_positions(nodes: Nodes) -> list[int]:
@@ -205,10 +213,7 @@ class Polisher:
 
     def finished(self, nodes: Nodes) -> Nodes:
         """As it is printed: with powers as `pow`, and as few digits as costs next to nothing."""
-        nodes = self.tidied(
-            nodes,
-            Algebra(self.algebra.ranges, expands=True, prefers_pow=self.constraints.allows(POW)),
-        )
+        nodes = self.tidied(nodes, Algebra(self.algebra.ranges, self.constraints.allows, True))
         error, values = self.error(nodes), constants_in(nodes)
         simple = {at: _as_simple(value) for at, value in values.items()}
         for digits in range(3, 16):

@@ -8,11 +8,13 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from stgp.constants import Dataset, SumFit
+from stgp.constants import Continuation, Dataset, SumFit
 from stgp.tables.language import Floats, Tree, constants_in, tree_of, with_constants
 from stgp.tables.losses import LogLoss, Loss
 
 _ROUNDS = 12
+_HOPED_SHARE = 0.8
+"""The share of its error that a step is taken to leave, in judging whether to try one."""
 _CLASS_RIDGE = 0.05
 """On standardised terms. It keeps the log-odds finite where the classes can be told apart."""
 
@@ -25,12 +27,20 @@ class ReweightedRegression:
     loss: Loss
 
     def fit(
-        self, sums: Sequence[Sequence[Tree]], steps: int = 0, is_worthwhile: object = None
+        self,
+        sums: Sequence[Sequence[Tree]],
+        steps: int = 0,
+        is_worthwhile: Continuation | None = None,
     ) -> list[SumFit]:
         """The fit of each sum. With `steps`, its inner constants take one of Gauss-Newton."""
-        with np.errstate(all="ignore"):
-            fits = list(map(self._linear, sums))
-            return list(map(self._stepped, fits)) if steps else fits
+        fits = list(map(self._linear, sums))
+        errors = np.array([fit.error for fit in fits])
+        are_stepped = np.full(len(fits), steps > 0)
+        if is_worthwhile:
+            are_stepped &= is_worthwhile(0, np.arange(len(fits)), errors, _HOPED_SHARE * errors)
+        return [
+            self._stepped(f) if is_so else f for f, is_so in zip(fits, are_stepped, strict=True)
+        ]
 
     def _linear(self, terms: Sequence[Tree]) -> SumFit:
         loss, outputs = self.loss, self.dataset.outputs(terms)

@@ -117,7 +117,7 @@ class _Search:
         if all(function.name != language.log.name for function in functions):
             functions.append(language.log)  # The logarithmic link needs it, but no formula does.
         dataset = Dataset(language.primitive_set(kinds, functions), columns, options.workers)
-        self._algebra = algebra = Algebra(ranges_of(columns))
+        self._algebra = algebra = Algebra(ranges_of(columns), constraints.allows)
         self._initial = [expr.nodes for expr in options.initial]
 
         links = [PLAIN]

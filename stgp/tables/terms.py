@@ -65,6 +65,7 @@ class TermFitter:
             self._regression = SumRegression(dataset, *self._problem)
         self._errors: dict[Terms, float] = {}
         self._tidied = functools.lru_cache(_MOST_CACHED)(self._usable_terms)
+        self.linearized = functools.lru_cache(64)(self._linearized)
         self.free_terms: Terms = self._logarithms() if link is LOGARITHM else ()
 
     def family_of(self, terms: Terms) -> int:
@@ -78,7 +79,7 @@ class TermFitter:
         """The coefficients of each program's terms, and then of the free ones."""
         return self._regression.fit(self._sums(programs))
 
-    def linearized(self, terms: Terms) -> tuple[Floats, Floats]:
+    def _linearized(self, terms: Terms) -> tuple[Floats, Floats]:
         """A target, and multipliers for its residuals, on which to judge changes to a program."""
         if isinstance(self.loss, Squared):
             return self._problem

@@ -1,9 +1,10 @@
-"""How many equations of a CSV (name, formula, ranges) are recovered from 1,000 exact rows.
+"""How many equations of a CSV (name, formula, ranges) are recovered from 1,000 rows.
 
-python -m tests.benchmarks.feynman FILE [--seconds 30] [--jobs 2]
+python -m tests.benchmarks.feynman FILE [--noise 0.01] [--seconds 30] [--only PATTERN] [--cpu-time]
 
-One is recovered if the formula agrees with it to nine digits on fresh rows from ranges that reach
-half as far again, where any mere approximation parts from it.
+The noise is Gaussian, as a share of the target's root mean square. With noise, an equation counts
+if SymPy reduces its ratio to the default formula, or their difference, to a constant. With none,
+they must also agree to nine digits on fresh rows from ranges that reach half as far again.
 """
 
 import argparse
@@ -16,50 +17,71 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import sympy
-from threadpoolctl import threadpool_limits
 
 from stgp.tables import fit
+from tests.benchmarks.regression import add_budget_arguments, clock_for
 
 
-def sample(row, rng, stretch):
-    ranges = json.loads(row["ranges"])
-    frame = pd.DataFrame(
-        {n: rng.uniform(a, b + stretch * (b - a), 1000) for n, (a, b) in ranges.items()}
-    )
-    symbols = {name: sympy.Symbol(name) for name in ranges}
-    law = sympy.lambdify(
-        list(symbols.values()), sympy.sympify(row["formula"], symbols), dummify=True
-    )
+def values_of(expr, frame):
+    symbols = [sympy.Symbol(name, positive=True) for name in frame.columns]
     with np.errstate(all="ignore"):
-        return frame.assign(target=law(*frame.to_numpy().T)).dropna()
+        values = sympy.lambdify(symbols, expr, dummify=True)(*frame.to_numpy().T)
+    return np.broadcast_to(values, len(frame))
+
+
+def rows_in(ranges, rng, stretch=0.0):
+    columns = {n: rng.uniform(a, b + stretch * (b - a), 1000) for n, (a, b) in ranges.items()}
+    return pd.DataFrame(columns)
+
+
+def has_the_form(formula, law, frame):
+    """SymPy is asked only about what is constant on the rows, as it can take hours to give up."""
+    formula = formula.xreplace({x: sympy.Rational(str(x)) for x in formula.atoms(sympy.Float)})
+    for expr in formula / law, formula - law:
+        values = values_of(expr, frame)
+        if np.median(abs(values - np.median(values))) < 1e-9 * max(1, abs(np.median(values))):
+            # Squaring takes away the roots of what SymPy cannot know to be positive.
+            if any(not sympy.simplify(each).free_symbols for each in (expr, expr**2)):
+                return formula != 0
+    return False
 
 
 def trial(job):
-    row, seconds = job
-    rng = np.random.default_rng(1)
-    with threadpool_limits(1):
-        found = fit(sample(row, rng, 0), "target", seed=1, seconds=seconds, workers=1)
-    fresh = sample(row, rng, 0.5)
-    errors = abs(found.model.predict(fresh).values / fresh["target"] - 1)
-    return (
-        bool(np.quantile(np.nan_to_num(errors, nan=1), 0.95) < 1e-9),
-        found.seconds,
-        found.model.formulas[0],
-    )
+    row, args = job
+    ranges, rng = json.loads(row["ranges"]), np.random.default_rng(args.seed)
+    symbols = {name: sympy.Symbol(name, positive=True) for name in ranges}
+    law, frame = sympy.sympify(row["formula"], symbols), rows_in(ranges, rng)
+    target = values_of(law, frame)
+    target = target + rng.normal(0, args.noise * np.sqrt(np.nanmean(target**2)), len(target))
+    with clock_for(args) as clock:
+        started = clock()
+        table = frame.assign(target=target).dropna()
+        model = fit(table, "target", seed=args.seed, seconds=args.seconds, workers=1).model
+        spent = clock() - started
+    formula = model.to_sympy()
+    formula = formula.xreplace({s: symbols[s.name] for s in formula.free_symbols})
+    is_recovered = has_the_form(formula, law, frame)
+    if not args.noise:
+        fresh = rows_in(ranges, rng, 0.5)
+        wanted = values_of(law, fresh)
+        errors = abs(model.predict(fresh).values / wanted - 1)[np.isfinite(wanted)]
+        is_recovered &= bool(np.quantile(np.nan_to_num(errors, nan=1), 0.95) < 1e-9)
+    return is_recovered, spent, model.formulas[0]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path)
-    parser.add_argument("--seconds", type=float, default=30)
-    parser.add_argument("--jobs", type=int, default=2, help="searches at a time, each on one core")
+    parser.add_argument("--noise", type=float, default=0.0)
+    parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--only", default="", help="a pattern for the names")
+    add_budget_arguments(parser, seconds=30)
     args = parser.parse_args()
     with args.file.open(encoding="utf-8") as file:
         rows = [row for row in csv.DictReader(file) if re.search(args.only, row["name"])]
     count = 0
     with ProcessPoolExecutor(args.jobs) as pool:
-        results = pool.map(trial, [(row, args.seconds) for row in rows])
+        results = pool.map(trial, [(row, args) for row in rows])
         for row, (is_recovered, seconds, formula) in zip(rows, results, strict=True):
             count += is_recovered
             verdict = "yes" if is_recovered else "no "

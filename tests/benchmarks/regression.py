@@ -1,14 +1,17 @@
 """Test R² and formula size beside pyoperon and a linear model, each search on one core.
 
-python -m tests.benchmarks.regression FOLDER [--seeds 5] [--seconds 10] [--jobs 2]
+python -m tests.benchmarks.regression FOLDER [--seeds 5] [--seconds 10] [--only TABLE ...] [--cpu-time]
 """
 
 import argparse
+import contextlib
+import copy
 import statistics
 import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -23,6 +26,22 @@ from stgp.tables import SymbolicRegressor, fit
 TABLES = ("airfoil", "concrete", "friction_dyn", "nikuradse_1", "friedman1", "diabetes")
 
 
+def add_budget_arguments(parser, seconds):
+    parser.add_argument("--seconds", type=float, default=seconds)
+    parser.add_argument("--jobs", type=int, default=2, help="searches at a time, each on one core")
+    parser.add_argument(
+        "--cpu-time", action="store_true", help="count stgp's seconds of CPU, on a busy machine"
+    )
+
+
+@contextlib.contextmanager
+def clock_for(args):
+    """The clock that stgp's budgets go by meanwhile. pyoperon's always go by the wall."""
+    clock = time.process_time if args.cpu_time else time.monotonic
+    with mock.patch("time.monotonic", clock):
+        yield clock
+
+
 def data(folder, name, seed):
     if name == "friedman1":
         return make_friedman1(1000, noise=1.0, random_state=seed)
@@ -33,8 +52,11 @@ def data(folder, name, seed):
 
 
 def ours(X, y, seed, seconds):
-    model = SymbolicRegressor(seconds=seconds, random_state=seed).fit(X, y)
-    return model, model.model_.size
+    """The default formula, and then the front's most accurate."""
+    regressor = SymbolicRegressor(seconds=seconds, random_state=seed).fit(X, y)
+    best = copy.copy(regressor)
+    best.model_ = regressor.model_.choose(regressor.model_.front[-1])
+    return [(each, each.model_.size) for each in (regressor, best)]
 
 
 def operon(X, y, seed, seconds):
@@ -50,47 +72,49 @@ def operon(X, y, seed, seconds):
         n_threads=1,
         random_state=seed,
     ).fit(np.asfortranarray(X), y)
-    return model, sum(3 if node.IsVariable else 1 for node in model.model_.Nodes)
+    return [(model, sum(3 if node.IsVariable else 1 for node in model.model_.Nodes))]
 
 
 def linear(X, y, seed, seconds):
-    return LinearRegression().fit(X, y), 1 + 4 * X.shape[1]
+    return [(LinearRegression().fit(X, y), 1 + 4 * X.shape[1])]
 
 
 def trial(job):
-    folder, name, method, seed, seconds = job
-    X, X_test, y, y_test = train_test_split(*data(folder, name, seed), random_state=seed)
-    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
-        started = time.perf_counter()
-        model, size = method(X, y, seed, seconds)
-        spent = time.perf_counter() - started
-        predicted = np.nan_to_num(model.predict(np.asfortranarray(X_test)), nan=y.mean())
-    return r2_score(y_test, predicted.clip(-1e30, 1e30)), size, spent
+    """The test R² and the size of each model that a method gives."""
+    args, name, method, seed = job
+    X, X_test, y, y_test = train_test_split(*data(args.folder, name, seed), random_state=seed)
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"), clock_for(args):
+        found = []
+        for model, size in method(X, y, seed, args.seconds):
+            predicted = np.nan_to_num(model.predict(np.asfortranarray(X_test)), nan=y.mean())
+            found.append((r2_score(y_test, predicted.clip(-1e30, 1e30)), size))
+    return found
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--seconds", type=float, default=10)
-    parser.add_argument("--jobs", type=int, default=2, help="searches at a time, each on one core")
     parser.add_argument("--only", nargs="*", default=(*TABLES, "penguins"))
+    parser.add_argument("--alone", action="store_true", help="leave out pyoperon")
+    add_budget_arguments(parser, seconds=10)
     args = parser.parse_args()
-    print("| Table | R² | pyoperon | linear | Mean size | pyoperon | Seconds | pyoperon |")
-    print("|---" * 8 + "|")
+    methods = (ours, linear) if args.alone else (ours, operon, linear)
+    heads = ["Default", "Most accurate", *["pyoperon"] * (not args.alone), "Linear"]
+    print("Median R², and mean size.\n")
+    print(f"| Table | {' | '.join(heads)} |\n{'|---' * (len(heads) + 1)}|")
     with ProcessPoolExecutor(args.jobs) as pool:
         for name in filter(args.only.__contains__, TABLES):
-            methods, seeds = (ours, operon, linear), range(1, args.seeds + 1)
-            jobs = [(args.folder, name, m, seed, args.seconds) for m in methods for seed in seeds]
-            results = np.array(list(pool.map(trial, jobs))).reshape(len(methods), len(seeds), 3)
-            cells = [f"{r2:.3f}" for r2 in np.median(results[:, :, 0], axis=1)]
-            cells += [f"{value:.1f}" for value in results[:2, :, 1:].mean(axis=1).T.flat]
+            cells = []
+            for method in methods:
+                jobs = [(args, name, method, seed) for seed in range(1, args.seeds + 1)]
+                for figures, sizes in np.transpose(list(pool.map(trial, jobs)), (1, 2, 0)):
+                    cells.append(f"{np.median(figures):.3f}, {sizes.mean():.0f}")
             print(f"| {name} | {' | '.join(cells)} |", flush=True)
     if "penguins" in args.only:
-        fits = [
-            fit(args.folder / "penguins.csv", "target", seed=n + 1, seconds=args.seconds, workers=1)
-            for n in range(args.seeds)
-        ]
+        path, seeds = args.folder / "penguins.csv", range(1, args.seeds + 1)
+        with clock_for(args):
+            fits = [fit(path, "target", seed=n, seconds=args.seconds, workers=1) for n in seeds]
         shares = [found.held_out["accuracy"] for found in fits]
         print(f"\nPenguins: median {statistics.median(shares):.3f}, least {min(shares):.3f}")
 
