@@ -51,7 +51,8 @@ def uniform(rng, names, low=1, high=5, rows=200):
 def test_a_law_is_recovered_and_holds_outside_the_data(law, size, rng):
     columns, far = uniform(rng, "xy"), uniform(rng, "xy", 6, 20)
     found = search(columns, law(**columns), 25, 60).chosen
-    assert found.size <= size and found.validated_error == 0
+    assert found.size <= size
+    assert found.validated_error == 0
     assert values(found, far) == pytest.approx(law(**far), rel=1e-9)
 
 
@@ -66,7 +67,8 @@ def test_noise_is_not_fitted(rows, rng):
     columns, noise = uniform(rng, "xy", 1, 10, rows), rng.normal(0, 0.5, rows)
     assert search(columns, 10 + noise).chosen.size == 1
     line = search(columns, 2 * columns["x"] + 1 + noise).chosen
-    assert line.size <= 5 and line.training_error > 0.1 * noise.var()
+    assert line.size <= 5
+    assert line.training_error > 0.1 * noise.var()
 
 
 def test_the_validated_error_is_that_of_leaving_out_each_row(rng):
@@ -82,7 +84,8 @@ def test_the_validated_error_is_that_of_leaving_out_each_row(rng):
     assert front.chosen.validated_error == pytest.approx(losses.mean(), rel=1e-4)
     assert front.chosen.standard_error == pytest.approx(losses.std() / 5, rel=1e-4)
     errors = [formula.training_error for formula in front.formulas]
-    assert errors == sorted(errors, reverse=True) and front.formulas[0].size == 1
+    assert errors == sorted(errors, reverse=True)
+    assert front.formulas[0].size == 1
 
 
 def test_a_target_that_spans_decades_is_right_at_its_small_end(rng):
@@ -117,7 +120,8 @@ def test_a_class_gets_calibrated_log_odds(rng):
     labels = rng.random(4000) < 1 / (1 + np.exp(4 - 1.5 * x))
     front = search({"x": x}, labels.astype(float), 1, is_class=True)
     odds = values(front.chosen, {"x": x})
-    assert front.loss == "log" and np.polyfit(x, odds, 1) == pytest.approx([1.5, -4], abs=0.3)
+    assert front.loss == "log"
+    assert np.polyfit(x, odds, 1) == pytest.approx([1.5, -4], abs=0.3)
     assert (1 / (1 + np.exp(-odds))).mean() == pytest.approx(labels.mean(), rel=0.03)
 
 
@@ -157,9 +161,8 @@ def test_every_formula_of_the_front_keeps_the_limits(rng):
     for formula in front.formulas:
         calls = [at for at, node in enumerate(formula.expr.nodes) if node.name in ("sin", "exp")]
         assert all(str(formula.expr.subtree(at))[3:].count("sin(") == 0 for at in calls)
-        assert formula.size <= 20 and not any(
-            n in str(formula.expr) for n in ("pow", "log", "sqrt")
-        )
+        assert formula.size <= 20
+        assert not any(n in str(formula.expr) for n in ("pow", "log", "sqrt"))
     assert front.formulas[-1].size > 5
 
 
@@ -200,7 +203,8 @@ def test_a_search_repeats_and_resumes(rng, tmp_path):
     first = find_formulas(columns, target, options)
     assert first == find_formulas(columns, target, attrs.evolve(options, out=None))
     later = find_formulas(columns, target, attrs.evolve(options, generations=4, resume=True))
-    assert later.generation == 4 and later.evaluations - first.evaluations < first.evaluations
+    assert later.generation == 4
+    assert later.evaluations - first.evaluations < first.evaluations
 
 
 def test_no_formula_has_a_pole_near_the_data(rng):

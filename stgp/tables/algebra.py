@@ -293,7 +293,11 @@ class Algebra:
         if any(abs(n * exponent) > _MOST_EXPONENT for n in powers.values()):
             return None
         raised = {part: n * exponent for part, n in powers.items() if exponent}
-        return math.pow(coefficient, exponent), raised
+        term = math.pow(coefficient, exponent), raised
+        for part in [p for p, n in raised.items() if p[0] is EXP and abs(n) != 1]:
+            power = self.term_of((EXP, MUL, number(raised[part]), *part[1:]))
+            term = times(times(term, (1.0, {part: -raised[part]})), power)
+        return term
 
     def _wave(self, varying: Sequence[Term], quarters: float, is_cosine: bool) -> Term:
         """A sine or cosine with its first multiple positive and its phase within an eighth turn."""

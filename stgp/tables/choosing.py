@@ -14,6 +14,7 @@ import attrs
 import numpy as np
 
 from stgp.operators import pareto_front
+from stgp.tables.algebra import Powers
 from stgp.tables.constraints import is_function
 from stgp.tables.language import ONE, SQRT, WHEN, Floats, Nodes, constants_in, number, tree_of
 from stgp.tables.polishing import Polisher, free_positions, price_of
@@ -28,7 +29,7 @@ _FEW_ROWS = 16
 """A column costs more on about this many rows or fewer, where chance more often favours one."""
 _MOST_LEVERAGE = 1 - 1e-6
 _STANDARD_ERRORS = 2.0
-"""A validated error within this many standard errors of the best cannot be told from it."""
+"""Two validated errors cannot be told apart if they differ by at most this many standard errors."""
 _MOST_RISE = 0.004
 """By what share the default's error may exceed the best, for each unit of price that it saves."""
 _MOST_SNAPPED = 8
@@ -99,13 +100,15 @@ class Chooser:
         price += sum(price_of(value, rows) for value in constants_in(nodes).values())
         linear_price = 2 + math.log(len(algebra.ranges)) + _FEW_ROWS / rows
         for coefficient, powers in algebra.summands(nodes):
-            is_plain = [(len(p) == 1 or p[::2] == (WHEN, ONE), n) for p, n in powers.items()]
-            if is_plain == [(True, 1)]:
+            if _is_column(powers):
                 usual = _NODE_PRICE * (2 if abs(coefficient) == 1 else 4) + price_of(
                     coefficient, rows
                 )
                 price -= max(usual - linear_price, 0)
         return price
+
+    def _is_linear(self, nodes: Nodes) -> bool:
+        return all(_is_column(own) or not own for _, own in self.polisher.algebra.summands(nodes))
 
     def choose(self, formulas: Iterable[Nodes]) -> tuple[list[Candidate], Candidate]:
         """The front of training error against size, with a constant at least; and its default."""
@@ -122,7 +125,10 @@ class Chooser:
         below = [
             one for one in found if len(one.nodes) < len(best.nodes) and one.error > best.error
         ]
-        default, *others = map(self._finished, [default, *_front([best, *below])])
+        # But linear models are few, so their validation can be trusted as it is.
+        linear = (one for one in found if self._is_linear(one.nodes))
+        last = min([best, *linear], key=lambda one: one.validated)
+        default, *others = map(self._finished, [default, *_front([best, last, *below])])
         size, error = len(default.nodes), default.error
         beside = [one for one in others if (len(one.nodes) - size) * (one.error - error) < 0]
         return _front([default, *beside]), default
@@ -142,11 +148,12 @@ class Chooser:
 
     def _default(self, found: Sequence[Candidate], best: Candidate) -> Candidate:
         """The smallest within the best one's uncertainty that saves enough to be worth it."""
-        allowance = _STANDARD_ERRORS * self._standard_error(best.losses)
+        spread = self._standard_error(best.losses)
 
         def is_as_good(one: Candidate) -> bool:
             worth = best.validated * _MOST_RISE * (best.price - one.price)
-            return one.validated - best.validated <= min(allowance, worth)
+            noise = _STANDARD_ERRORS * math.hypot(spread, self._standard_error(one.losses))
+            return one.validated - best.validated <= min(noise, worth)
 
         smaller = (one for one in found if len(one.nodes) < len(best.nodes) and is_as_good(one))
         return min(smaller, key=lambda one: (len(one.nodes), one.length), default=best)
@@ -160,6 +167,11 @@ class Chooser:
         figures = one.error, one.validated, self._standard_error(one.losses)
         loss = self.polisher.loss
         return Formula(tree_of(one.nodes), *(loss.reported(f) * (f > loss.floor) for f in figures))
+
+
+def _is_column(powers: Powers) -> bool:
+    """Whether a product is just a numeric column or a flag."""
+    return [(len(p) == 1 or p[::2] == (WHEN, ONE), n) for p, n in powers.items()] == [(True, 1)]
 
 
 def _is_transcendental(node: Node) -> bool:

@@ -37,20 +37,19 @@ from stgp.tables.language import (
     tree_of,
 )
 from stgp.tables.links import LOGARITHM, weighted_sum
+from stgp.tables.screening import exponent_moves, orthonormal, screened, solution
 from stgp.tables.terms import TermFitter
 from stgp.trees.nodes import Constant
 
-_MOST_CACHED = 1500
+_MOST_CACHED = 600
 _SHORTLIST = 12
 _CELLS_A_MOVE = 600_000
 _LEVEL_PRICE = 0.7
 """What an item pays, in the logarithm of the error, for each level above its program's."""
-_EXPONENT_STEPS = 10
+
 _MOST_EXPONENTS = 40
 _KEEPING_RATE = 0.35
 """How often a carrier becomes a term too, so that an item need only be right up to an offset."""
-_CELLS_A_CHUNK = 1 << 16
-"""How many values are squared at a time, so that they stay in the processor's cache."""
 
 
 class _Problem(NamedTuple):
@@ -116,7 +115,7 @@ class Guide:
         if self._fitter.link is LOGARITHM or not 0 < len(terms) * len(columns) <= _MOST_EXPONENTS:
             return terms
         rows, problem = slice(2 * FEW_ROWS), self._problem(terms, ())
-        moves = _exponent_moves(
+        moves = exponent_moves(
             self._values(terms)[:, rows] * problem.factors[rows],
             logarithms[:, rows],
             (problem.target * problem.factors)[rows],
@@ -247,7 +246,7 @@ class Guide:
     def _coefficients(self, problem: _Problem, columns: Floats) -> Floats:
         """Those of some more columns in a regression."""
         design = np.vstack([columns, problem.basis]) * problem.factors
-        return _solution(design, problem.target * problem.factors)[: len(columns)]
+        return solution(design, problem.target * problem.factors)[: len(columns)]
 
     def _ranked(
         self, problem: _Problem, carriers: Floats, page: Page, rng: Rng, keeps: bool = False
@@ -259,15 +258,13 @@ class Guide:
         """
         rows = self._rows(page)
         values, factors = page.values[:, :rows], problem.factors[:rows] / problem.factors.max()
-        basis = problem.basis[:, :rows] * factors
-        for _ in range(2):  # The second pass removes what rounding left of their overlap.
-            basis = _whitening(basis) @ basis
+        basis = orthonormal(problem.basis[:, :rows] * factors)
         residuals = problem.target[:rows] * factors
         residuals = residuals - (basis @ residuals) @ basis
-        screened = [
-            _screened(values, own * factors, basis, residuals, keeps) for own in carriers[:, :rows]
+        found = [
+            screened(values, own * factors, basis, residuals, keeps) for own in carriers[:, :rows]
         ]
-        errors, multiples = np.array(screened).transpose(1, 0, 2)
+        errors, multiples = np.array(found).transpose(1, 0, 2)
         price = math.exp(rng.uniform(-8, -4) if self.is_noisy else rng.uniform(-5, -1.5))
         rises = np.maximum(page.levels - problem.level, 0) * (not self.is_noisy)
         costs = (
@@ -280,74 +277,3 @@ class Guide:
         best = usable[np.argsort(costs[usable], kind="stable")][int(rng.exponential(0.9)) :]
         places = (divmod(at, len(page.items)) for at in best.tolist())
         return [(index, page.items[at], multiples[index, at]) for index, at in places]
-
-
-def _screened(
-    values: Floats, carrier: Floats, basis: Floats, residuals: Floats, keeps: bool
-) -> tuple[Floats, Floats]:
-    """For each row of `values` times a carrier, the share of the error that it leaves when it joins
-    an orthonormal basis, and its multiple. The share is NaN if the basis spans it already."""
-    before = residuals @ residuals
-    if keeps and (
-        size := np.linalg.norm(new := carrier - (basis @ carrier) @ basis)
-    ) > 1e-6 * np.linalg.norm(carrier):
-        basis = np.vstack([basis, new := new / size])
-        residuals = residuals - (new @ residuals) * new
-    products = values @ (np.vstack([residuals, basis]) * carrier).T
-    norms = _weighted_squares(values, carrier**2)
-    novelties = norms - np.einsum("ij,ij->i", products[:, 1:], products[:, 1:])
-    multiples = products[:, 0] / np.where(novelties > 1e-11 * norms, novelties, np.nan)
-    left = (residuals @ residuals - multiples * products[:, 0]) / before
-    return np.maximum(left, 1e-12), multiples
-
-
-def _exponent_moves(values: Floats, logarithms: Floats, target: Floats, ones: Floats) -> Floats:
-    """How to change each column's exponent in each term, by Gauss-Newton with a trust region."""
-    logarithms = logarithms - logarithms.mean(axis=1, keepdims=True)
-    moves, reach = np.zeros((len(values), len(logarithms))), 1.0
-
-    def fitted(moves: Floats) -> tuple[Floats, Floats, Floats]:
-        design = np.vstack([values * np.exp(moves @ logarithms), ones])
-        coefficients = _solution(design, target)
-        return design, coefficients, target - coefficients @ design
-
-    design, coefficients, residuals = fitted(moves)
-    for _ in range(_EXPONENT_STEPS):
-        slopes = (coefficients[:-1, None] * design[:-1])[:, None] * logarithms
-        step = _solution(np.vstack([slopes.reshape(moves.size, -1), design]), residuals)
-        step = step[: moves.size].reshape(moves.shape)
-        step /= np.maximum(abs(step).max(axis=1, keepdims=True) / reach, 1)
-        if not abs(step).max() > 0.03:
-            break
-        if (tried := fitted(moves + step))[2] @ tried[2] < residuals @ residuals:
-            moves, (design, coefficients, residuals) = moves + step, tried
-        else:
-            reach /= 3
-    return moves
-
-
-def _solution(design: Floats, target: Floats) -> Floats:
-    """The least-squares coefficient of each row of a design."""
-    gram = design @ design.T
-    if not np.isfinite(gram).all():
-        return np.full(len(design), np.nan)
-    gram.flat[:: len(gram) + 1] = gram.diagonal() * (1 + 1e-13) + 1e-300
-    return np.linalg.solve(gram, design @ target).astype(np.float64)
-
-
-def _weighted_squares(values: Floats, weights: Floats) -> Floats:
-    count = max(1, _CELLS_A_CHUNK // len(weights))
-    parts = (np.square(values[at : at + count]) @ weights for at in range(0, len(values), count))
-    return np.concatenate([np.zeros(0), *parts])
-
-
-def _whitening(rows: Floats) -> Floats:
-    """The matrix that turns some rows into an orthonormal basis of what they span."""
-    gram = rows @ rows.T
-    if not np.isfinite(gram).all():
-        return np.zeros((1, len(rows)))
-    sizes = np.sqrt(gram.diagonal()) + 1e-150
-    values, vectors = np.linalg.eigh(gram / sizes / sizes[:, None])
-    is_kept = values > 1e-13
-    whitening: Floats = (vectors[:, is_kept] / np.sqrt(values[is_kept])).T / sizes
-    return whitening

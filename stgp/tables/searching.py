@@ -13,30 +13,29 @@ from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 from stgp import Generation, Problem, Result, evolve, resume
 from stgp.constants import Dataset
 from stgp.errors import StgpError, brief
-from stgp.operators import Exclusive, pareto_front
+from stgp.operators import Exclusive
 from stgp.tables import language
 from stgp.tables.algebra import Algebra
+from stgp.tables.candidates import notable, starting_formulas, whole_formulas
 from stgp.tables.choosing import Candidate, Chooser
 from stgp.tables.constraints import Constraints
 from stgp.tables.features import Columns
 from stgp.tables.grid import Cells, FormulaGrid
 from stgp.tables.intervals import ranges_of
-from stgp.tables.language import Floats, Nodes, constants_in, with_constants
-from stgp.tables.links import PLAIN, RELATIVE, links_for
+from stgp.tables.language import Floats, Nodes
+from stgp.tables.links import PLAIN, links_for
 from stgp.tables.losses import Loss, Squared, losses_for
 from stgp.tables.polishing import Polisher
 from stgp.tables.programs import MAX_DEPTH, Program, Programs
 from stgp.tables.specification import FormulaOptions, Front
-from stgp.tables.terms import EXACT, TermFitter, printed_size
-from stgp.trees.expr import end_among
+from stgp.tables.terms import EXACT, TermFitter
 
 _SETTLING = 4
-"""The generations that an exact formula is given to shrink."""
+"""The generations that an exact formula is given to shrink, for every 8 of its nodes."""
 _MAX_SIZE_ON_A_LINK = 48
 _BOX_POINTS = 4000
 _MOST_RELATIVE_ERROR = 0.25
 """Under "auto", a formula that is further off than this is not fitted by its relative error."""
-_CANDIDATES_A_LINK = 4
 
 
 def find_formulas(
@@ -146,12 +145,14 @@ class _Search:
 
     def run(self, watch: Callable[[int, float], object] | None) -> Front:
         result = self._evolve(watch)
-        exprs = [solution.expr for solution in (result.grid or {}).values()]
-        errors = [
-            (solution.score.objectives or (1.0,))[0] for solution in (result.grid or {}).values()
-        ]
-        entries = list(zip(map(self._programs.read, exprs), errors, strict=True))
-        fronts = [(c, *c.choose(self._formulas(entries, c.polisher))) for c in self._choosers]
+        elites = [(one.expr, one.score.objectives) for one in (result.grid or {}).values()]
+        errors = {self._programs.read(expr): own[0] for expr, own in elites if own}
+        programs, fronts = notable(self._programs, errors, self._choosers[0].rows), []
+        for chooser in self._choosers:
+            formulas = [nodes for nodes, _ in self._exact]
+            formulas += starting_formulas(self._initial, chooser.polisher)
+            formulas += self._formulas(programs, chooser.polisher)
+            fronts.append((chooser, *chooser.choose(formulas)))
         chooser, front, default = fronts[0]
         if len(fronts) > 1 and _suits_better(fronts[1][0], fronts[1][2], chooser, default):
             chooser, front, default = fronts[1]
@@ -216,7 +217,9 @@ class _Search:
             program = self._programs.read(generation.population.exprs[index])
             if program not in self._tried:
                 self._tried.add(program)
-                for nodes in map(chooser.polisher.snapped, self._whole(program, chooser.polisher)):
+                for nodes in map(
+                    chooser.polisher.snapped, self._formulas([program], chooser.polisher)
+                ):
                     is_smaller = not self._exact or len(nodes) < len(self._exact[-1][0])
                     if is_smaller and chooser.is_exact(nodes):
                         self._exact.append((nodes, generation.number))
@@ -225,53 +228,9 @@ class _Search:
         nodes, found_in = self._exact[-1]
         return generation.number >= found_in + _SETTLING * (len(nodes) // 8)
 
-    def _formulas(
-        self, entries: Sequence[tuple[Program, float]], polisher: Polisher
-    ) -> list[Nodes]:
-        """Whole formulas for the front of the plain link, and for the likeliest on every link."""
-        rows = self._choosers[0].rows
-        chosen = [Program(0, terms) for terms in self._programs.linear_models]
-        for link, fitter in enumerate(self._programs.fitters):
-            own = [(program, error) for program, error in entries if program.link == link]
-            points = np.array([(printed_size(p.terms), math.log(e)) for p, e in own]).reshape(-1, 2)
-            if fitter.link is PLAIN or fitter.link is RELATIVE:
-                chosen += [own[index][0] for index in pareto_front(points)]
-            # A link's errors are only near the true ones, so it is also judged as if on fewer rows.
-            for weight in rows, rows / 10:
-                order = np.argsort(points @ [3.0, weight], kind="stable")
-                chosen += [
-                    own[index][0] for index in order[: _CANDIDATES_A_LINK // (1 + (weight < rows))]
-                ]
-            chosen += [Program(link, ())] * bool(fitter.free_terms)
-        given = [*self._initial, *(polisher.fitted(_loosened(n)) for n in self._initial)]
-        found = (n for program in dict.fromkeys(chosen) for n in self._whole(program, polisher))
-        return [*(nodes for nodes, _ in self._exact), *given, *found]
-
-    def _whole(self, program: Program, polisher: Polisher) -> Iterator[Nodes]:
-        """A program as one or more formulas, fitted under a polisher's loss."""
-        fitter = self._programs.fitters[program.link]
-        (fit,) = fitter.fit([program.terms])
-        if fit.error == math.inf:
-            return
-        needs_dropping = self._constraints.has_pure_constants or fitter.link.power not in (0, 1)
-        forms = [(0.0, True), (0.25, True)] if fitter.free_terms else [(0.0, True)]
-        for tolerance, has_intercept in forms + [(0.0, False)] * needs_dropping:
-            nodes = fitter.formula(fit, tolerance, has_intercept)
-            tidy = self._algebra.shortened(nodes)
-            if self._constraints.admits(tidy):
-                yield polisher.fitted(tidy, 20 if fit.error < 0.01 else 4)
-            elif self._constraints.admits(nodes):
-                yield polisher.fitted(nodes)
-
-
-def _loosened(nodes: Nodes) -> Nodes:
-    """With each constant moved off any simple value, so that it is fitted; but for exponents."""
-    exponents = {end_among(nodes, at + 1) for at, node in enumerate(nodes) if node is language.POW}
-    values = constants_in(nodes).items()
-    moved = {
-        at: v * (1 + 1e-9) + 1e-12 for at, v in values if at not in exponents or v == 1 or v % 1
-    }
-    return with_constants(nodes, moved)
+    def _formulas(self, programs: Sequence[Program], polisher: Polisher) -> Iterator[Nodes]:
+        for link, terms in programs:
+            yield from whole_formulas(terms, self._programs.fitters[link], polisher)
 
 
 def _points_in(algebra: Algebra, kinds: dict[str, Any]) -> Columns:

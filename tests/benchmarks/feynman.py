@@ -39,10 +39,11 @@ def has_the_form(formula, law, frame):
     formula = formula.xreplace({x: sympy.Rational(str(x)) for x in formula.atoms(sympy.Float)})
     for expr in formula / law, formula - law:
         values = values_of(expr, frame)
-        if np.median(abs(values - np.median(values))) < 1e-9 * max(1, abs(np.median(values))):
-            # Squaring takes away the roots of what SymPy cannot know to be positive.
-            if any(not sympy.simplify(each).free_symbols for each in (expr, expr**2)):
-                return formula != 0
+        is_flat = np.median(abs(values - np.median(values))) < 1e-9 * max(1, abs(np.median(values)))
+        # Squaring takes away the roots of what SymPy cannot know to be positive.
+        forms = (expr, expr**2, expr.rewrite(sympy.exp)) if is_flat else ()
+        if any(not sympy.simplify(each).free_symbols for each in forms):
+            return formula != 0
     return False
 
 
