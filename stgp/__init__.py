@@ -1,7 +1,15 @@
-"""Strongly typed genetic programming: annotated Python functions in, native speed out."""
+"""Strongly typed genetic programming: annotated Python functions in, native speed out.
+
+Mark functions with `primitive`, gather them in a `PrimitiveSet`, say what is good with a `Problem`,
+and search with `evolve`. `help` describes each name, with an example. The other public modules are
+`stgp.library`, `stgp.operators`, `stgp.constants`, `stgp.testing`, `stgp.tables`, `stgp.synthesis`
+and `stgp.typing`. A member that is marked "For stgp's own use" may change in any release.
+"""
 
 import importlib
 from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
 
 __all__ = [
     "BranchCall",
@@ -10,6 +18,7 @@ __all__ = [
     "ClosureError",
     "Constant",
     "Definitions",
+    "Ephemeral",
     "EvaluationError",
     "Experiment",
     "Expr",
@@ -17,8 +26,10 @@ __all__ = [
     "Generation",
     "Lambda",
     "Lazy",
+    "Node",
     "NonEmpty",
     "NonZero",
+    "Outcome",
     "ParseError",
     "Population",
     "Primitive",
@@ -26,9 +37,12 @@ __all__ = [
     "Problem",
     "ProblemDefinition",
     "Program",
+    "Record",
+    "Report",
     "Result",
     "Score",
     "Search",
+    "SearchOptions",
     "Solution",
     "State",
     "StateTable",
@@ -37,9 +51,11 @@ __all__ = [
     "SufficiencyError",
     "Total",
     "Transformer",
+    "Trial",
     "TypeMismatchError",
     "Unit",
     "Variable",
+    "Verdict",
     "Visitor",
     "constant",
     "constants",
@@ -61,11 +77,15 @@ __all__ = [
 
 if TYPE_CHECKING:
     from stgp import constants, library, operators
+    from stgp.checks.report import Report
+    from stgp.checks.sufficiency import Verdict
     from stgp.engine.definition import ProblemDefinition
     from stgp.engine.evolve import evolve, generations, resume
     from stgp.engine.generation import Generation
+    from stgp.engine.history import Record
     from stgp.engine.result import Result
     from stgp.engine.search import Search
+    from stgp.engine.settings import SearchOptions
     from stgp.engine.solution import Solution
     from stgp.enumerating import enumerate_programs
     from stgp.errors import (
@@ -84,17 +104,18 @@ if TYPE_CHECKING:
     from stgp.evaluation.score import Score
     from stgp.experiments.results import Experiment
     from stgp.experiments.running import experiment
+    from stgp.experiments.statistics import Outcome, Trial
     from stgp.interpreters.cases import StateTable
     from stgp.interpreters.program import Program
     from stgp.operators.simplification import simplify
     from stgp.primitive_set import PrimitiveSet
     from stgp.solving.portfolio import solve
-    from stgp.trees.constants import constant, ephemeral
+    from stgp.trees.constants import Ephemeral, constant, ephemeral
     from stgp.trees.decorator import primitive
     from stgp.trees.expr import Expr
     from stgp.trees.inverses import Total
     from stgp.trees.lambdas import lambda_
-    from stgp.trees.nodes import BranchCall, Call, Constant, Definitions, Lambda, Variable
+    from stgp.trees.nodes import BranchCall, Call, Constant, Definitions, Lambda, Node, Variable
     from stgp.trees.primitive import Primitive
     from stgp.trees.signature import signature
     from stgp.trees.transformer import Transformer
@@ -119,6 +140,8 @@ else:
         "trees.constants",
         "interpreters.program",
         "interpreters.cases",
+        "checks.sufficiency",
+        "checks.report",
         "primitive_set",
         "evaluation.distances",
         "evaluation.score",
@@ -127,6 +150,8 @@ else:
         "evaluation.problem",
         "enumerating",
         "operators.simplification",
+        "engine.history",
+        "engine.settings",
         "engine.solution",
         "engine.generation",
         "engine.result",
@@ -134,6 +159,7 @@ else:
         "engine.evolve",
         "engine.search",
         "solving.portfolio",
+        "experiments.statistics",
         "experiments.results",
         "experiments.running",
     ]
@@ -148,4 +174,4 @@ else:
         raise AttributeError(f"module 'stgp' has no attribute {name!r}")
 
     def __dir__():
-        return __all__
+        return [*__all__, "__version__"]

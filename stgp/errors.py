@@ -6,15 +6,42 @@ from collections.abc import Iterable
 
 
 class StgpError(Exception):
-    """The base of every error that stgp raises on purpose."""
+    """The base of every error that stgp raises on purpose.
+
+    Example:
+        >>> try:
+        ...     stgp.ephemeral(int, low=3, high=1)
+        ... except stgp.StgpError as error:
+        ...     print(error)
+        ephemeral(int) has low=3 above high=1; swap them.
+    """
 
 
 class ClosureError(StgpError):
-    """A primitive cannot be given its arguments, or fails on arguments that it can be given."""
+    """A primitive cannot be given its arguments, or fails on arguments that it can be given.
+
+    Example:
+        >>> @stgp.primitive
+        ... def inverse(x: float) -> float:
+        ...     return 1 / x
+        >>> def f(x: float) -> float: ...
+        >>> stgp.PrimitiveSet([inverse], signature=f)
+        Traceback (most recent call last):
+        stgp.errors.ClosureError: The set is not closed:
+        - inverse(0.0) raised ZeroDivisionError: ... Protect it, ...
+    """
 
 
 class SufficiencyError(StgpError):
-    """No program of the set can do the job."""
+    """No program of the set can do the job.
+
+    Example:
+        >>> def f(a: bool, b: bool) -> bool: ...
+        >>> primitives = stgp.PrimitiveSet([library.and_, library.or_], signature=f)
+        >>> stgp.Problem.from_examples(primitives, [((False, False), True)])
+        Traceback (most recent call last):
+        stgp.errors.SufficiencyError: No program can meet the examples: ...
+    """
 
 
 class IncompleteError(ClosureError, SufficiencyError):
@@ -22,21 +49,54 @@ class IncompleteError(ClosureError, SufficiencyError):
 
 
 class TypeMismatchError(StgpError, TypeError):
-    """A subtree or a value does not fit where it was put."""
+    """A subtree or a value does not fit where it was put.
+
+    Example:
+        >>> library.not_(stgp.constant(1))
+        Traceback (most recent call last):
+        stgp.errors.TypeMismatchError: Argument 1 (a) of not_ must be bool, but 1 is int.
+    """
 
 
 class ParseError(StgpError, ValueError):
-    """Text is not a program of the set."""
+    """Text is not a program of the set.
+
+    Example:
+        >>> def f(x: float) -> float: ...
+        >>> primitives = stgp.PrimitiveSet([library.add, library.mul], signature=f)
+        >>> primitives.parse("ad(x, x)")
+        Traceback (most recent call last):
+        stgp.errors.ParseError: The set has no 'ad', at column 1. Did you mean 'add'?
+    """
 
 
 class StepLimitError(StgpError):
-    """A program used up its steps before it finished."""
+    """A program used up its steps before it finished.
+
+    Example:
+        >>> def f(x: float) -> float: ...
+        >>> primitives = stgp.PrimitiveSet([library.add], signature=f, step_limit=4)
+        >>> primitives.compile("add(x, add(x, x))")(1.0)
+        Traceback (most recent call last):
+        stgp.errors.StepLimitError: The program did not finish within 4 steps. ...
+    """
 
 
 class EvaluationError(StgpError):
     """The user's code raised something undeclared, which is this error's `__cause__`.
 
-    In a search, `result` is what `evolve` would have given had it stopped just before.
+    Attributes:
+        result: In a search, the `Result` that `evolve` would have given had it stopped just before.
+
+    Example:
+        >>> def f(x: float) -> float: ...
+        >>> primitives = stgp.PrimitiveSet([library.add, library.mul], signature=f)
+        >>> problem = stgp.Problem(primitives, fitness=lambda program: 1 / program(0.0))
+        >>> try:
+        ...     problem.score("x")
+        ... except stgp.EvaluationError as error:
+        ...     print(type(error.__cause__).__name__)
+        ZeroDivisionError
     """
 
     result: object = None

@@ -46,14 +46,32 @@ _MAX_STEP_LIMIT = 10**12
 class PrimitiveSet(Representation[R], Generic[P, R]):
     """What programs are made of, and the signature that they have. Building one checks it.
 
-    - `signature` is a function whose parameters become the variables. Its body never runs.
-    - `root` is a primitive that every evolved program must start with.
-    - `step_limit` is the most nodes that one call of a program may evaluate. The default is
-      a million, of which a search allows only as many as its good programs turn out to need.
-    - `samples` are values to probe the primitives with: a list, or lists by parameter or type.
-    - `functions` are the signatures of the automatically defined functions that a new program has.
-    - `types` are the only ones that programs may make, beside the signature's.
-    - `prune=True` drops what no program could use, instead of refusing the set.
+    Args:
+        primitives: Primitives, and leaves from `constant` and `ephemeral`.
+        signature: An annotated function whose parameters become the variables. Its body never runs.
+        root: A primitive that every evolved program must start with.
+        step_limit: The most nodes that one call of a program may evaluate. The default is a
+            million, of which a search allows only as many as its good programs turn out to need.
+        samples: Values to probe the primitives with: a list, or lists by parameter or type.
+        functions: The signatures of the automatically defined functions that a new program has.
+        types: The only types that programs may make, beside the signature's.
+        prune: Drop what no program could use, instead of refusing the set.
+
+    Raises:
+        ClosureError: If a primitive cannot be given its arguments, or fails on some that it can.
+        SufficiencyError: If nothing gives the signature's result.
+
+    Attributes:
+        report: What the checks found.
+
+    For stgp's own use: `grammar`, `convention`, `samples`, `coverage`, `species` and `parsers`.
+
+    Example:
+        >>> def area(radius: float) -> float: ...
+        >>> primitives = stgp.PrimitiveSet([library.mul, stgp.constant(3.14)], signature=area)
+        >>> expr = primitives.parse("mul(3.14, mul(radius, radius))")
+        >>> primitives.compile(expr)(radius=2.0)
+        12.56
     """
 
     grammar: Grammar
@@ -104,7 +122,7 @@ class PrimitiveSet(Representation[R], Generic[P, R]):
 
     @functools.cached_property
     def species(self) -> Species:
-        """For stgp's own engine: what the individuals of a population are made of."""
+        """For stgp's own use: what the individuals of a population are made of."""
         return Species((self.grammar,))
 
     @overload
@@ -112,7 +130,19 @@ class PrimitiveSet(Representation[R], Generic[P, R]):
     @overload
     def variable(self, name: str, type: type[T]) -> Expr[T]: ...
     def variable(self, name: str, type: object = MISSING) -> Expr[Any]:
-        """A parameter of the signature, as a leaf. With `type`, a type checker can follow it."""
+        """A parameter of the signature, as a leaf.
+
+        Args:
+            name: That of the parameter.
+            type: Its type, which lets a type checker follow it.
+
+        Example:
+            >>> def f(x: float) -> float: ...
+            >>> primitives = stgp.PrimitiveSet([library.add, library.mul], signature=f)
+            >>> x = primitives.variable("x", float)
+            >>> library.mul(x, x)
+            <Expr[float] mul(x, x)>
+        """
         variables = {variable.name: variable for variable in self.grammar.vocabulary.variables}
         if name not in variables:
             raise StgpError(f"There is no variable {brief(name)}. {suggestion(name, variables)}")
@@ -123,7 +153,20 @@ class PrimitiveSet(Representation[R], Generic[P, R]):
         return Expr.of(variables[name])
 
     def parse(self, text: str | Sequence[object]) -> Expr[R]:
-        """The program that some text, in any notation, or nested lists stand for."""
+        """The program that some text stands for. The text never reaches `eval`.
+
+        Args:
+            text: In any notation: `f(a, b)`, `(f a b)`, `f[a[], b[]]`, or nested lists.
+
+        Raises:
+            ParseError: If it is not a program of this set.
+
+        Example:
+            >>> def f(x: float) -> float: ...
+            >>> primitives = stgp.PrimitiveSet([library.add, library.mul], signature=f)
+            >>> primitives.parse("(add x x)") == primitives.parse(["add", "x", "x"])
+            True
+        """
         return cast(Expr[R], self.parsers[0](text))
 
     @functools.cached_property
@@ -137,7 +180,13 @@ class PrimitiveSet(Representation[R], Generic[P, R]):
         interpreter: Literal["python", "reference"] = "python",
         rng: np.random.Generator | None = None,
     ) -> Program[P, R]:
-        """A program as a function. Primitives that draw random numbers take them from `rng`."""
+        """A program as a function that is called like the signature.
+
+        Args:
+            expr: The program, or its text.
+            interpreter: "reference" is the slow, plain one that all others are tested against.
+            rng: What primitives draw their random numbers from. By default it is unseeded.
+        """
         interpreters = {"python": closures, "reference": reference}
         if interpreter not in interpreters:
             fix = suggestion(interpreter, interpreters)
@@ -152,14 +201,14 @@ class PrimitiveSet(Representation[R], Generic[P, R]):
         return program
 
     def with_step_limit(self, step_limit: int) -> PrimitiveSet[P, R]:
-        """The same set with another limit. It is not checked again."""
+        """The same set with another `step_limit`. It is not checked again."""
         other: PrimitiveSet[P, R] = object.__new__(PrimitiveSet)
         convention = attrs.evolve(self.convention, step_limit=step_limit)
         other.__attrs_init__(self.grammar, convention, self.samples, self.coverage, self._pruned)
         return other
 
     def with_members(self, members: Iterable[Member]) -> PrimitiveSet[P, R]:
-        """For stgp's own problems: the set with more members, and no root. It is not checked."""
+        """For stgp's own use: the set with more members, and no root. It is not checked."""
         own = self.grammar.vocabulary
         given = [*own.primitives, *map(Expr.of, own.constants), *own.ephemerals, *members]
         wider = Vocabulary.of(given, own.signature, own.functions, own.universe)
@@ -169,7 +218,7 @@ class PrimitiveSet(Representation[R], Generic[P, R]):
         return other
 
     def convention_for(self, expr: Expr[object]) -> Convention:
-        """How a program is called outside a search, where it has the whole of the default limit."""
+        """For stgp's own use: how a program is called outside a search, with the whole limit."""
         is_default = self.convention.step_limit is None and any(map(may_repeat, set(expr.nodes)))
         return self._default_convention if is_default else self.convention
 

@@ -44,7 +44,7 @@ class Representation(abc.ABC, Generic[R]):
     @property
     @abc.abstractmethod
     def species(self) -> Species:
-        """For stgp's own engine: how an individual is split into trees, and joined again."""
+        """For stgp's own use: how an individual is split into trees, and joined again."""
 
     @property
     @abc.abstractmethod
@@ -95,16 +95,16 @@ class Representation(abc.ABC, Generic[R]):
         return given.children if has_root else (given,)
 
     def trees(self, expr: Expr[object]) -> Iterator[tuple[AnySet, Expr[Any]]]:
-        """Each tree of an individual, after its set."""
+        """For stgp's own use: each tree of an individual, after its set."""
         return zip(self.sets, self.species.trees(expr), strict=True)
 
     def check_constants(self, expr: Expr[object]) -> None:
-        """Refuse an individual with a constant that its set could not have made, or read back."""
+        """For stgp's own use: refuse a constant that its set could not have made, or read back."""
         for each, tree in self.trees(expr):
             each.grammar.check_constants(tree)
 
     def decode(self, encoded: Encoded) -> list[Expr[object]]:
-        """For stgp's own workers and checkpoints."""
+        """For stgp's own use: the individuals that a worker was sent, or a checkpoint holds."""
         decoders = list(map(Decoder, self.parsers))
         if (root := self.species.root) is None:
             return decoders[0](encoded)
@@ -129,6 +129,16 @@ class Representation(abc.ABC, Generic[R]):
         Raises:
             StgpError: A name is no identifier, or the program uses something that can be neither
                 written out nor imported.
+
+        Example:
+            >>> def f(x: float) -> float: ...
+            >>> primitives = stgp.PrimitiveSet([library.add, library.mul], signature=f)
+            >>> print(primitives.to_python("mul(x, add(x, x))", limits=False), end="")
+            # Evolved with stgp:
+            #   mul(x, add(x, x))
+            ...
+            def f(x: float) -> float:
+                return x * (x + x)
         """
         from stgp.interpreters.exports.module import to_python
 
@@ -142,7 +152,19 @@ class Representation(abc.ABC, Generic[R]):
         return any(p.signature.random for s in self.sets for p in s.grammar.vocabulary.primitives)
 
     def save(self, expr: Expr[R] | OneForEach, path: StrPath) -> None:
-        """Write a program as JSON, with a description of what it is made from."""
+        """Write a program as JSON, with a description of what it is made from.
+
+        Args:
+            expr: The program.
+            path: The file to write.
+
+        Example:
+            >>> def f(x: float) -> float: ...
+            >>> primitives = stgp.PrimitiveSet([library.add, library.mul], signature=f)
+            >>> primitives.save(primitives.parse("mul(x, x)"), "square.json")
+            >>> primitives.load("square.json")
+            <Expr[float] mul(x, x)>
+        """
         self.check_constants(whole := self.program(expr))
         content = {
             "program": str(whole),
@@ -152,7 +174,11 @@ class Representation(abc.ABC, Generic[R]):
         write_document(path, "program", _PROGRAM_FORMAT, content)
 
     def load(self, path: StrPath) -> Expr[R]:
-        """Read a saved program. One from another set is refused."""
+        """Read the program that `save` wrote to a `path`.
+
+        Raises:
+            StgpError: If it is from another set, or its named constants had other values.
+        """
         document = read_document(path, "program", _PROGRAM_FORMAT)
         self.require_same(document.get("set"), str(path))
         try:
@@ -167,13 +193,13 @@ class Representation(abc.ABC, Generic[R]):
 
     @property
     def labels(self) -> list[str]:
-        """For stgp's own files: what follows a name, to say which set it is of. One needs none."""
+        """For stgp's own use: what follows a name in a file, to say which set has it."""
         count = len(self.sets)
         return [f" in set {number}" if count > 1 else "" for number in range(1, count + 1)]
 
     @property
     def description(self) -> list[str]:
-        """For stgp's own files: a line for each signature and member."""
+        """For stgp's own use: a line for each signature and member."""
         return [
             line + label
             for each, label in zip(self.sets, self.labels, strict=True)
@@ -181,7 +207,7 @@ class Representation(abc.ABC, Generic[R]):
         ]
 
     def require_same(self, description: object, source: str) -> None:
-        """For stgp's own files: refuse a stored description that is not this one."""
+        """For stgp's own use: refuse a stored description that is not this one."""
         mine = self.description
         theirs = description if isinstance(description, list) else []
         differences = [
@@ -194,7 +220,7 @@ class Representation(abc.ABC, Generic[R]):
             )
 
     def constant_digests(self, expr: Expr[object] | None = None) -> dict[str, str]:
-        """For stgp's own files: a checksum of each constant whose text does not show its value.
+        """For stgp's own use: a checksum of each constant whose text does not show its value.
 
         Those are the named constants, and the enum members of a program or of the whole set.
         """

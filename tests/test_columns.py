@@ -13,7 +13,7 @@ from stgp.interpreters.columns.blocks import Blocks
 from stgp.interpreters.columns.evaluator import ONE, TARGET, pure_calls
 from stgp.interpreters.threads import Threads
 from stgp.population.forest import Forest
-from stgp.testing import zoo
+from stgp.testing import edge_cases
 from stgp_problems import boolean
 from tests.samples import set_of
 
@@ -42,7 +42,14 @@ def clipped(a: float, limit: float) -> float:
 def test_columns_agree_exactly_where_no_vector_maths_is_used(rng):
     members = [
         *(*library.ARITHMETIC, library.plain_div, library.plain_sqrt, library.if_, library.less),
-        *(library.and_, library.to_float, library.floor, library.quotient, zoo.mul_mod, zoo.prime),
+        *(
+            library.and_,
+            library.to_float,
+            library.floor,
+            library.quotient,
+            edge_cases.mul_mod,
+            edge_cases.prime,
+        ),
         *(clipped, constant(0.0), constant(2**40), ephemeral(float, low=-2, high=2)),
     ]
     primitives = set_of(members, {"x": float, "n": int, "b": bool}, float, step_limit=25)

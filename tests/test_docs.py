@@ -22,6 +22,7 @@ import stgp.synthesis
 import stgp.tables
 import stgp.testing
 from stgp.engine.settings import SearchOptions
+from tests import reference
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -118,3 +119,7 @@ def test_every_public_name_and_setting_is_in_the_docs():
     groups = [value for value in vars(stgp.library).values() if isinstance(value, tuple)]
     stock = {primitive.name for group in groups for primitive in group}
     assert (names | stock | SearchOptions.__annotations__.keys()) - words == set()
+
+
+def test_the_reference_has_what_the_docstrings_say():
+    assert reference.PAGE.read_text() == reference.updated(), "Run `python -m tests.reference`."

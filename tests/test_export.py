@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import stgp
 from stgp import constant, ephemeral, library, primitive
 from stgp import operators as op
-from stgp.testing import arguments, primitive_sets, programs, zoo
+from stgp.testing import arguments, edge_cases, primitive_sets, programs
 from stgp_problems import ant, blocks, boolean, least_squares, nth
 from tests.samples import NUMBERS, Side, Window, set_of
 from tests.test_interpreters import ending_of, outcome
@@ -60,13 +60,19 @@ def test_mypy_accepts_hundreds_of_generated_and_varied_programs(tmp_path, rng):
         constant(True),
         ephemeral(int, low=0, high=3),
     ]
-    scalars = [*zoo.SCALAR, *library.CONTROL, *library.COMPARISONS, library.add, library.floor]
+    scalars = [
+        *edge_cases.SCALAR,
+        *library.CONTROL,
+        *library.COMPARISONS,
+        library.add,
+        library.floor,
+    ]
     awkward = [
         *scalars,
         lag,
         turned,
         ephemeral(Window, low=1, high=3),
-        zoo.twice,
+        edge_cases.twice,
         library.wrap,
         library.head,
     ]
@@ -75,8 +81,8 @@ def test_mypy_accepts_hundreds_of_generated_and_varied_programs(tmp_path, rng):
         set_of([*awkward, *leaves], {"n": int | None, "x": float}, int | None, prune=True),
         set_of(
             [*library.LISTS, *library.PAIRS, *library.HIGHER_ORDER],
-            {"xs": list[zoo.T]},
-            list[zoo.T],
+            {"xs": list[edge_cases.T]},
+            list[edge_cases.T],
             prune=True,
         ),
         *(module.build().primitives for module in (ant, blocks, least_squares, nth)),

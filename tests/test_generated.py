@@ -20,7 +20,7 @@ from stgp import Lazy, constant, library, primitive
 from stgp import operators as op
 from stgp.interpreters.generated.warm_up import LONG_WARM_UP, SHORT_WARM_UP, WarmUp
 from stgp.interpreters.semantics import is_fault
-from stgp.testing import arguments, primitive_sets, programs, zoo
+from stgp.testing import arguments, edge_cases, primitive_sets, programs
 from tests.samples import NUMBERS, set_of
 
 SCALE = 2.0
@@ -94,7 +94,18 @@ def offset_by(amount):
 
 
 SAFE = [
-    *(note, scaled, clamp, noisy, mixed, after, either, offset_by(3), zoo.half, zoo.shift),
+    *(
+        note,
+        scaled,
+        clamp,
+        noisy,
+        mixed,
+        after,
+        either,
+        offset_by(3),
+        edge_cases.half,
+        edge_cases.shift,
+    ),
     *(library.add, library.sub, library.mul, library.neg, library.abs_, library.min_),
     *(library.div, library.log, library.exp, library.floor, *library.PLAIN, library.to_float),
     *(library.if_, library.if_less, library.less, library.and_, library.not_),

@@ -45,6 +45,12 @@ def test_the_readmes_example_runs_and_compiles(site, tmp_path):
     ], ran.stderr
 
 
+def test_the_version_is_the_wheels_and_importing_it_loads_nothing_more(site, tmp_path):
+    code = "import stgp, sys; print(stgp.__version__, [m for m in sys.modules if m.startswith(('stgp.', 'numpy'))])"
+    (wheel,) = site.glob("*.whl")
+    assert python(site, tmp_path, "-c", code).stdout == f"{wheel.name.split('-')[1]} []\n"
+
+
 def test_a_missing_extra_is_named(site, tmp_path):
     code = "import sys; sys.modules['pandas'] = None; from stgp.cli import main; main(['predict', 'a', 'b'])"
     assert "pandas, from the `tables` extra" in python(site, tmp_path, "-c", code).stderr

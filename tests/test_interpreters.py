@@ -16,7 +16,7 @@ from stgp import operators as op
 from stgp.interpreters.cases import Case, Status, Task
 from stgp.interpreters.choosing import choose_runner
 from stgp.interpreters.runners import Job
-from stgp.testing import arguments, primitive_sets, programs, zoo
+from stgp.testing import arguments, edge_cases, primitive_sets, programs
 from tests.samples import (
     NUMBERS,
     Tank,
@@ -58,8 +58,8 @@ def test_closures_agree_with_the_reference(primitives, data):
 
 
 def digest(output, expected):
-    if isinstance(output, zoo.Colour):
-        return 7 if output is zoo.Colour.RED else 8
+    if isinstance(output, edge_cases.Colour):
+        return 7 if output is edge_cases.Colour.RED else 8
     return -1 if output is None else output if isinstance(output, float) else output % 1009
 
 
@@ -83,7 +83,7 @@ def test_native_code_agrees_with_the_reference(primitives, data, seed):
 
 HAZARDS = set_of(
     [
-        *zoo.SCALAR,
+        *edge_cases.SCALAR,
         library.quotient,
         library.plain_sqrt,
         library.floor,

@@ -19,9 +19,24 @@ _MOST_COUNTS = 5000
 """How many pairs of a slot and a size are worked out. Nested lambdas multiply the slots."""
 
 
-@attrs.frozen
+# With slots, `help` would not show the docstrings of the cached properties.
+@attrs.frozen(slots=False, getstate_setstate=True)
 class Report:
-    """`pruned` and `unprobed` give the reason for each member, by its name."""
+    """What the checks found in a set or a problem, whose `report` it is. It prints as a page.
+
+    Attributes:
+        pruned: Why each member that was dropped could not be used, by its name.
+        unprobed: Why each primitive that was not probed was left out, by its name.
+        sufficiency: Whether some program can do the job.
+
+    For stgp's own use: `__init__`.
+
+    Example:
+        >>> def f(x: float) -> float: ...
+        >>> report = stgp.PrimitiveSet([library.add, library.not_], signature=f, prune=True).report
+        >>> list(report.pruned), report.counts[7]
+        (['not_'], 5)
+    """
 
     _grammars: tuple[Grammar, ...] = attrs.field(repr=False, eq=False)
     """One for each tree of a program."""
@@ -31,7 +46,7 @@ class Report:
 
     @staticmethod
     def joined(reports: Sequence[Report]) -> Report:
-        """That of programs with a tree from each of several sets."""
+        """For stgp's own use: that of programs with a tree from each of several sets."""
         return Report(
             tuple(grammar for report in reports for grammar in report._grammars),
             {name: why for report in reports for name, why in report.pruned.items()},

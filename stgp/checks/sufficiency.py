@@ -37,7 +37,19 @@ _FIRST_EXAMPLES = 16
 
 @attrs.frozen
 class Verdict:
-    """`traps` are the classes of Post's that hold all of a Boolean set; `None` for other sets."""
+    """Whether some program of a set can do the job, as far as that has been shown.
+
+    Attributes:
+        status: "proved", "refuted" or "unknown".
+        evidence: The reason, as a sentence.
+        witness: A program that meets the target, if one is known.
+        traps: The classes of Post's that hold all of a Boolean set; `None` for other sets.
+
+    Example:
+        >>> def f(a: bool, b: bool) -> bool: ...
+        >>> stgp.PrimitiveSet([library.nand], signature=f).report.sufficiency.status
+        'proved'
+    """
 
     status: Literal["proved", "refuted", "unknown"]
     evidence: str

@@ -28,10 +28,25 @@ class Option:
 
 @attrs.frozen(eq=False)
 class ProblemDefinition:
-    """`build`'s annotated parameters are the options, and its docstring describes the problem.
+    """A family of problems, with options and presets, for the command and for `experiment`.
 
-    A preset gives values to options and to search settings, by name. The one called `default`
-    applies when none is named.
+    Args:
+        build: A function that gives a `Problem`. Its annotated parameters are the options, and its
+            docstring describes the problem.
+        presets: For each name, values of options and of search settings. The preset called
+            "default" applies when none is named.
+
+    For stgp's own use: `options`.
+
+    Example:
+        >>> def f(n: int) -> int: ...
+        >>> def build(power: int = 2) -> stgp.Problem:
+        ...     primitives = stgp.PrimitiveSet([library.mul], signature=f)
+        ...     return stgp.Problem.from_examples(primitives, [(n, n**power) for n in range(4)])
+        >>> powers = stgp.ProblemDefinition(build, presets={"cube": {"power": 3, "population": 50}})
+        >>> problem, settings = powers.prepare("cube", seed=1)
+        >>> problem.score("mul(n, mul(n, n))").value, settings
+        (0.0, {'population': 50, 'seed': 1})
     """
 
     build: Callable[..., Problem[..., Any]]
@@ -60,17 +75,23 @@ class ProblemDefinition:
 
     @staticmethod
     def of(problem: Problem[..., Any]) -> ProblemDefinition:
-        """One problem, with no options."""
+        """The definition of one `problem`, with no options."""
         return ProblemDefinition(lambda: problem)
 
     @property
     def summary(self) -> str:
+        """The first line of the docstring of `build`."""
         return (inspect.getdoc(self.build) or "").partition("\n")[0]
 
     def prepare(
         self, preset: str | None = None, /, **given: object
     ) -> tuple[Problem[..., Any], SearchOptions]:
-        """The problem, and the keywords for `evolve`. Those given override the preset's."""
+        """The problem, and the keywords for `evolve`.
+
+        Args:
+            preset: The name of one of the `presets`.
+            **given: Options and settings, which override the preset's.
+        """
         if preset is not None and preset not in self.presets:
             raise StgpError(
                 f"There is no preset {brief(preset)}. {suggestion(preset, self.presets)}"
@@ -103,6 +124,7 @@ class ProblemDefinition:
         return options, settings
 
     def unknown(self, name: str) -> StgpError:
+        """For stgp's own use: the error for a name that is neither an option nor a setting."""
         everything = [*self.options, *SearchOptions.__annotations__]
         fix = suggestion(name, everything)
         if not fix.startswith("Did"):

@@ -31,30 +31,46 @@ def evolve(problem: Problem[P, R], **settings: Unpack[SearchOptions]) -> Result[
 
     Args:
         problem: The primitives, and what makes their programs good.
-        seed: One seed gives one run, on any number of workers. By default one is drawn.
-        population: How many programs a generation has; 500.
-        generations, evaluations, seconds: Budgets. With none, a run has 100 generations.
+        seed: One seed gives one run, on any number of workers. By default one is drawn, and the
+            result has it.
+        population: How many programs a generation has. The default is 500.
+        generations, evaluations, seconds: Budgets. With none, and no `patience`, a run has 100
+            generations. `evaluations` counts cached programs too, and each call of a noisy fitness.
         patience: Stop after this many generations with no better score.
-        polish: Once the target is met, go on until the best has stood for this many generations.
-        restart: In a search for a target, start a new population after this many generations
-            without progress; 10. `None` never does.
         stop: Stop when `stop(generation)` is true.
-        max_depth, max_size: Limits on each tree; 17 and 250.
-        initial: Programs to start with, as trees or text.
+        polish: Once the target is met, go on until the best has not changed for this many
+            generations. The default is 0.
+        restart: In a search for a target, begin a new population after this many generations
+            without progress, or as many as the attempt spent improving. Progress is a hundredth of
+            the way left to the target. The best so far is kept. The default is 10, and `None`
+            never restarts.
+        max_depth: The most edges from a tree's root to a leaf. With several sets, a tuple gives one
+            for each. The default is 17.
+        max_size: The most nodes in a tree, or a tuple likewise. The default is 250.
+        initial: Programs to start with, as trees or text; with several sets, also as tuples.
         generation, selection, breeding, crossover, mutation, architecture: From `stgp.operators`,
             or functions of your own.
-        crossover_rate, mutation_rate, architecture_rate: How often each is used.
-        elites: How many of the best pass unchanged; 1.
+        crossover_rate, mutation_rate, architecture_rate: How often each is used. One that is not
+            given takes what the others leave: crossover and mutation split that 65 to 35, after 0.1
+            for architecture if the set has `functions=()`.
+        elites: How many of the best pass unchanged. The default is 1.
         optimize_constants: Whether to fit continuous constants. By default, where that wins.
         improve: A local search of your own, `improve(children, parents, rng)`.
-        case_rate: The share of the cases that each generation is scored on; 1.
-        case_sampling: `InformedSampling()` chooses those cases; by default they are random.
-        islands, migration_interval, migrants: Parts of the population that breed apart.
-        interpreter: By default, the fastest that gives Python's answers.
-        workers, executor, timeout: Where programs are scored, and the most seconds for each.
-        out, force: A folder to keep the run in, and whether to replace one that is there.
+        case_rate: The share of the cases that each generation is scored on. The best is always
+            judged on all. The default is 1.
+        case_sampling: `InformedSampling()` chooses those cases. By default they are random.
+        islands: How many parts of the population breed apart. The default is 1.
+        migration_interval: The generations between two migrations. The default is 10.
+        migrants: How many of an island's best then move to the next. The default is 2.
+        interpreter: "native", "columns", "python" or "reference". The default is "auto", which is
+            the fastest that gives Python's answers.
+        workers: How many processes or threads score programs.
+        executor: An executor or a Dask client to score them on instead.
+        timeout: The most seconds that scoring one program may take.
+        out: A folder to keep the run in, for `resume` and `stgp report`.
+        force: Whether to replace a run that is in that folder.
         progress: Whether to show a live line of progress.
-        statistics: A function of a generation for each further column of the history.
+        statistics: `{name: f}`, where each `f(generation)` is a further column of the history.
 
     Returns:
         The best programs, scored again by the reference interpreter, and the run's history.
@@ -64,8 +80,12 @@ def evolve(problem: Problem[P, R], **settings: Unpack[SearchOptions]) -> Result[
         StgpError: If a setting is wrong, or does not suit the problem.
 
     Example:
-        result = evolve(Problem.from_examples(primitives, examples), seed=1, seconds=10)
-        print(result.best.expr, result.best.program(2.0))
+        >>> def f(n: int) -> int: ...
+        >>> primitives = stgp.PrimitiveSet([library.add, library.mul], signature=f)
+        >>> problem = stgp.Problem.from_examples(primitives, [(1, 2), (2, 6), (3, 12)])
+        >>> result = stgp.evolve(problem, seed=1, population=50)
+        >>> result.solved, result.best.program(10)
+        (True, 110)
     """
     return finish(*begin(problem, settings))
 
@@ -73,7 +93,22 @@ def evolve(problem: Problem[P, R], **settings: Unpack[SearchOptions]) -> Result[
 def generations(
     problem: Problem[P, R], **settings: Unpack[SearchOptions]
 ) -> Iterator[Generation[P, R]]:
-    """The same run as `evolve`, one generation at a time."""
+    """The same run as `evolve`, one generation at a time.
+
+    Args:
+        problem: The primitives, and what makes their programs good.
+        **settings: Those of `evolve`.
+
+    Example:
+        >>> def f(x: float) -> float: ...
+        >>> primitives = stgp.PrimitiveSet([library.add, library.mul], signature=f)
+        >>> problem = stgp.Problem(primitives, fitness=lambda program: abs(program(2.0) - 7.0))
+        >>> for generation in stgp.generations(problem, population=10, generations=2):
+        ...     print(generation.number, generation.evaluations, generation.stopped)
+        0 10 None
+        1 20 None
+        2 30 generations
+    """
     return _stepping(*begin(problem, settings))
 
 
@@ -82,8 +117,22 @@ def resume(
 ) -> Result[P, R]:
     """Continue the run in a folder, exactly as if it had never stopped.
 
-    `settings` may change its budgets, which count from its start, and who does the work. They
-    must give again any function of your own, since no code is stored.
+    Args:
+        folder: The `out` of that run.
+        problem: The same problem, since no code is stored.
+        **settings: May change its budgets, which count from its start, and who does the work. They
+            must give again any function of your own.
+
+    Raises:
+        StgpError: If the folder holds no run, or one of another problem.
+
+    Example:
+        >>> def f(x: float) -> float: ...
+        >>> primitives = stgp.PrimitiveSet([library.add, library.mul], signature=f)
+        >>> problem = stgp.Problem(primitives, fitness=lambda program: abs(program(2.0) - 7.0))
+        >>> first = stgp.evolve(problem, population=10, generations=1, out="run")
+        >>> [record.generation for record in stgp.resume("run", problem, generations=3).history]
+        [0, 1, 2, 3]
     """
     return finish(*Checkpointer.reopen(folder, problem, settings))
 

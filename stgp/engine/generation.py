@@ -105,7 +105,27 @@ class RunState(NamedTuple):
 
 @attrs.frozen(eq=False, repr=False)
 class Generation(Generic[P, R_co]):
-    """One scored generation. `stopped` says why it is the last, if it is."""
+    """One scored generation, as `generations` gives it, and as `stop` and `statistics` take it.
+
+    Attributes:
+        record: Its figures, as the history has them.
+        population: Its programs and their scores.
+        seed: That of the run.
+        interpreter: The one that scored it.
+        stopped: Why it is the last, if it is.
+
+    For stgp's own use: `progress` and `__init__`.
+
+    Example:
+        >>> def f(n: int) -> int: ...
+        >>> primitives = stgp.PrimitiveSet([library.add, library.mul], signature=f)
+        >>> problem = stgp.Problem.from_examples(primitives, [(1, 2), (2, 6), (3, 12)])
+        >>> generation = next(stgp.generations(problem, population=10))
+        >>> generation.number, len(generation.population)
+        (0, 10)
+        >>> generation.best.score.value == generation.population.values.min().item()
+        True
+    """
 
     record: Record
     population: Population
@@ -117,15 +137,17 @@ class Generation(Generic[P, R_co]):
 
     @property
     def number(self) -> int:
+        """Its place in the run, from 0."""
         return self.record.generation
 
     @property
     def state(self) -> RunState:
-        """What the next generation follows from."""
+        """For stgp's own use: what the next generation follows from."""
         return RunState(self.record.generation, self.population, self.progress)
 
     @property
     def evaluations(self) -> int:
+        """How many the run has made so far."""
         return self.record.evaluations
 
     @property

@@ -27,6 +27,14 @@ class Record(Mapping[str, Any]):
         seconds: How long the run has taken so far.
         validation: The leader's validation score, if the problem has `validation=`.
         statistics: The user's own figures, by name. Each is an item of the record too.
+
+    Example:
+        >>> def f(n: int) -> int: ...
+        >>> primitives = stgp.PrimitiveSet([library.add, library.mul], signature=f)
+        >>> problem = stgp.Problem.from_examples(primitives, [(1, 2), (2, 6), (3, 12)])
+        >>> history = stgp.evolve(problem, population=10, generations=0).history
+        >>> history[0].evaluations, pd.DataFrame(history)["evaluations"].tolist()
+        (10, [10])
     """
 
     generation: int

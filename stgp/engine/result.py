@@ -46,9 +46,36 @@ def reported_scores(
     return [attrs.evolve(entry, score=again.get(entry.expr, entry.score)) for entry in entries]
 
 
-@attrs.frozen(eq=False, repr=False)
+# With slots, `help` would not show the docstrings of the cached properties.
+@attrs.frozen(eq=False, repr=False, slots=False, getstate_setstate=True)
 class Result(Generic[P, R_co]):
-    """`interpreter` is the one that the run ended on, and `stopped` says why it ended."""
+    """What a search found, and how it went.
+
+    Each solution in it has been scored again: by the reference interpreter, unless the fitness is
+    noisy.
+
+    Attributes:
+        problem: The one that was searched.
+        history: A `Record` for each generation, which `pandas.DataFrame` reads.
+        seed: The one that gives this run again.
+        interpreter: The one that the run ended on.
+        stopped: Why it ended: "target", the name of a setting, "interrupted" or "error".
+        is_noisy: Whether the fitness is random, or gave one program different scores.
+        save_error: Why the run's folder does not hold its end, if it does not.
+
+    For stgp's own use: `__init__`.
+
+    Example:
+        >>> def f(n: int) -> int: ...
+        >>> primitives = stgp.PrimitiveSet([library.add, library.mul], signature=f)
+        >>> problem = stgp.Problem.from_examples(primitives, [(1, 2), (2, 6), (3, 12)])
+        >>> result = stgp.evolve(problem, seed=1, population=50)
+        >>> result.solved, result.stopped, result.best.score.value
+        (True, 'target', 0.0)
+        >>> scores = [solution.score.value for solution in result.top(5)]
+        >>> scores == sorted(scores)
+        True
+    """
 
     problem: Problem[P, Any]
     history: tuple[Record, ...]
@@ -87,6 +114,7 @@ class Result(Generic[P, R_co]):
 
     @property
     def seconds(self) -> float:
+        """How long the run took."""
         return self.history[-1].seconds
 
     @property
@@ -102,7 +130,7 @@ class Result(Generic[P, R_co]):
     def after(
         self, evaluations: int, seconds: float, method: Method, stopped: StopReason
     ) -> Result[P, R_co]:
-        """For `solve`: this result as the end of a longer search, by some method."""
+        """For stgp's own use: this result as the end of a longer search by `solve`."""
         total = self.evaluations + evaluations
         return attrs.evolve(
             self,
@@ -114,12 +142,12 @@ class Result(Generic[P, R_co]):
 
     @property
     def solved_in(self) -> int | None:
-        """The generation in which the first such program appeared."""
+        """The generation in which the first program to meet the target appeared."""
         return self._progress.solved_in
 
     @property
     def archive(self) -> Archive:
-        """The best programs, with the scores that the search itself gave them."""
+        """For stgp's own use: the best programs, with the scores that the search gave them."""
         return self._progress.archive
 
     @property
@@ -134,7 +162,7 @@ class Result(Generic[P, R_co]):
         return attrs.evolve(best, validation=chosen.score) if chosen else best
 
     def top(self, count: int) -> list[Solution[P, R_co]]:
-        """The best distinct programs of the run, best first."""
+        """The `count` best distinct programs of the run, best first."""
         require_whole("The count of top programs", count, 1, MAX_TOP)
         known = {entry.expr for entry in self._leaders}
         rest = [entry for entry in self.archive.top if entry.expr not in known]

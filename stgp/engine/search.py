@@ -52,10 +52,13 @@ class Search(Generic[P, R]):
         StgpError: If a setting is wrong.
 
     Example:
-        search = Search(primitives, seed=1, generations=20)
-        while not search.done:
-            search.tell([score(program) for program in search.ask()])
-        print(search.result().best.expr)
+        >>> def f(x: float) -> float: ...
+        >>> primitives = stgp.PrimitiveSet([library.add, library.mul], signature=f)
+        >>> search = stgp.Search(primitives, target=0, seed=1, population=50)
+        >>> while not search.done:
+        ...     search.tell([abs(program(3.0) - 12.0) for program in search.ask()])
+        >>> search.result().best.program(3.0)
+        12.0
     """
 
     def __init__(

@@ -69,7 +69,16 @@ Improve: TypeAlias = Callable[[list[Tree], Population | None, Rng], Sequence[Tre
 
 
 class SearchOptions(TypedDict, total=False):
-    """The keywords of `evolve` and `generations`. See `Settings`."""
+    """The settings of a search as a dictionary, for a type checker. `evolve` describes each.
+
+    Example:
+        >>> def f(n: int) -> int: ...
+        >>> primitives = stgp.PrimitiveSet([library.add, library.mul], signature=f)
+        >>> problem = stgp.Problem.from_examples(primitives, [(1, 2), (2, 6), (3, 12)])
+        >>> quick: stgp.SearchOptions = {"seed": 1, "population": 10, "generations": 0}
+        >>> stgp.evolve(problem, **quick).evaluations
+        10
+    """
 
     seed: int | None
     population: int

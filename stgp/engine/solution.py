@@ -36,12 +36,25 @@ if TYPE_CHECKING:
 
 @attrs.frozen
 class Solution(Generic[P, R_co]):
-    """A program that a run found, and the generation in which it first appeared.
+    """A program that a run found. `program` is its function.
 
-    `exprs` has a tree for each of the problem's sets, and `programs` their functions. With several
-    sets, `expr` is all the trees under one root, `trees(first, second, ...)`.
+    `exprs` has a tree for each of the problem's sets, and `programs` their functions.
 
-    `validation` is its validation score, if that is what made it the best.
+    Attributes:
+        expr: Its tree. With several sets it is all of them under one root, `trees(first, ...)`.
+        score: Its score on the problem's own cases.
+        generation: The one in which it first appeared.
+        validation: Its validation score, if that is what made it the best.
+
+    For stgp's own use: `__init__`.
+
+    Example:
+        >>> def f(n: int) -> int: ...
+        >>> primitives = stgp.PrimitiveSet([library.add, library.mul], signature=f)
+        >>> problem = stgp.Problem.from_examples(primitives, [(1, 2), (2, 6), (3, 12)])
+        >>> best = stgp.evolve(problem, population=1, initial=["add(n, mul(n, n))"]).best
+        >>> best.expr, best.program(10), best.score.value, best.generation
+        (<Expr[int] add(n, mul(n, n))>, 110, 0.0, 0)
     """
 
     expr: Expr[R_co]
@@ -52,6 +65,7 @@ class Solution(Generic[P, R_co]):
 
     @staticmethod
     def of(entry: Entry, problem: Problem[P, Any]) -> Solution[P, Any]:
+        """For stgp's own use: the solution for an entry of the archive."""
         programs = tuple(each.compile(tree) for each, tree in problem.primitives.trees(entry.expr))
         return Solution(entry.expr, programs, entry.score, entry.generation)
 

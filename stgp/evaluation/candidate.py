@@ -20,7 +20,19 @@ R = TypeVar("R")
 
 
 class Candidate(Program[P, R]):
-    """A program as `details` and `counterexamples` receive it, with the run's interpreter."""
+    """A program as `details` and `counterexamples` receive it, with the run's interpreter.
+
+    For stgp's own use: `__init__`.
+
+    Example:
+        >>> def f(n: int) -> int: ...
+        >>> primitives = stgp.PrimitiveSet([library.add, library.mul], signature=f)
+        >>> def details(candidate):
+        ...     return {"unseen": candidate.errors([(3, 9), (4, 16)]).tolist()}
+        >>> problem = stgp.Problem.from_examples(primitives, [(2, 4)], details=details)
+        >>> stgp.evolve(problem, population=1, initial=["add(n, n)"]).details
+        {'unseen': [3.0, 8.0]}
+    """
 
     def __init__(self, expr: Expr[R], primitives: PrimitiveSet[P, R], evaluator: Evaluator) -> None:
         super().__init__(expr, primitives.convention_for(expr), closures, np.random.default_rng(0))

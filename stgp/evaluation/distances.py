@@ -57,7 +57,17 @@ def float_distance(scale: float, output: float, expected: float) -> float:
 def distance(output: Any, expected: Any) -> float:
     """How far apart two values of any kind are; 0 only if they are equal but for rounding.
 
-    Where NaN or infinity is expected, only the same meets it.
+    It is the default error of `Problem.from_examples`. Numbers, real or complex, differ by their
+    gap, and strings by their edit distance. Collections, arrays and pandas objects add up their
+    items' distances, and a missing or extra item costs 1,000. Other values differ by 0 or 1.
+
+    Args:
+        output: What a program gave.
+        expected: What it should have given. NaN or infinity is met only by the same.
+
+    Example:
+        >>> stgp.distance("kitten", "sitting"), stgp.distance([1, 5], [1, 2, 3])
+        (3, 1003.0)
     """
     if isinstance(expected, bool) or isinstance(output, bool):
         return mismatch(output, expected)

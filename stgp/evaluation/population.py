@@ -38,6 +38,17 @@ class Population:
     """Programs and their scores. In each array here, lower is better whatever the direction.
 
     In a run both are held in flat arrays, and each `Expr` or `Score` is made when it is asked for.
+
+    Attributes:
+        exprs: The programs.
+        scores: The score of each.
+        maximize: Whether higher scores are better, as for a `Problem`.
+
+    Example:
+        >>> exprs = [stgp.constant(n) for n in range(3)]
+        >>> population = stgp.Population(exprs, [stgp.Score(5.0), stgp.Score(1.0), stgp.Score(3.0)])
+        >>> population.order.tolist(), population.ranks.tolist()
+        ([1, 2, 0], [2, 0, 1])
     """
 
     exprs: Sequence[Expr[object]]
@@ -52,7 +63,7 @@ class Population:
 
     @property
     def individuals(self) -> Individuals:
-        """The `exprs` of a population that a run made."""
+        """For stgp's own use: the `exprs` of a population that a run made."""
         assert isinstance(self.exprs, Individuals)
         return self.exprs
 
@@ -65,24 +76,25 @@ class Population:
 
     @staticmethod
     def joined(parts: Sequence[Population]) -> Population:
-        """One or more of a run's populations, one after another."""
+        """For stgp's own use: one or more of a run's populations, one after another."""
         exprs = Individuals.joined([part.individuals for part in parts])
         return Population(exprs, join_scores([part.scores for part in parts]), parts[0].maximize)
 
     def spread(self, count: int, offset: int = 0) -> Indexes:
-        """At most `count` programs that have a value, evenly spaced and counted from `offset`."""
+        """For stgp's own use: up to `count` programs with a value, evenly spaced from `offset`."""
         pool = np.flatnonzero(np.isfinite(self.invalid))
         return np.roll(pool, -offset)[:: len(pool) // (count + 1) + 1][:count]
 
     @functools.cached_property
     def sizes(self) -> Indexes:
+        """How many nodes each has."""
         if type(self.exprs) is Individuals:
             return self.exprs.sizes
         return np.array([len(expr.nodes) for expr in self.exprs], np.int64)
 
     @functools.cached_property
     def best_key(self) -> Key:
-        """What the best program is ranked by."""
+        """For stgp's own use: what the best program is ranked by."""
         index = int(self.order[0])
         if type(self.scores) is not ScoreArrays:
             return rank_key(self.scores[index], int(self.sizes[index]), self.maximize)
@@ -172,7 +184,7 @@ class Population:
 
     @functools.cached_property
     def case_table(self) -> tuple[ScoreArrays, Indexes] | None:
-        """Arrays with the cases of the `eligible`, and the row of each, if all have as many."""
+        """For stgp's own use: the cases of the `eligible`, and their rows, if all have as many."""
         if type(self.scores) is ScoreArrays:
             return None if self.scores.cases is None else (self.scores, self.eligible)
         rows = [self.scores[index].cases for index in self.eligible.tolist()]
@@ -182,7 +194,7 @@ class Population:
         return table, np.arange(len(rows))
 
     def require_cases_like_values(self) -> None:
-        """Refuse a maximised fitness whose `cases` are errors: lexicase would raise them."""
+        """For stgp's own use: refuse a maximised fitness whose `cases` are errors."""
         valid = [score for score in self.scores if not score.invalid and score.cases is not None]
         with np.errstate(all="ignore"):
             points = {(s.values[0], float(s.cases.sum())) for s in valid if s.cases is not None}

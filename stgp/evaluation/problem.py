@@ -65,7 +65,7 @@ R2 = TypeVar("R2")
 R3 = TypeVar("R3")
 R4 = TypeVar("R4")
 
-_ManySets: TypeAlias = (
+ManySets: TypeAlias = (
     tuple[AnySet, AnySet, AnySet, AnySet, AnySet, *tuple[AnySet, ...]] | list[AnySet]
 )
 
@@ -80,17 +80,24 @@ class Problem(Generic[P, R]):
         primitives: The set to build programs from.
         fitness: Takes a program, as a function, and gives a number, a tuple of numbers or a
             `Score`. It may take the keywords `rng` and `counterexamples` too.
-        maximize: Whether higher scores are better. A tuple gives a direction for each objective.
-        target: The value that is good enough, or a function that says so of a `Score`.
+        maximize: Whether higher is better, in a score's `cases` too: cases that fall as the value
+            rises are refused, so negate errors. A tuple gives a direction for each objective.
+        target: The value that is good enough, or a function that says so of a `Score`. A program
+            that meets it is the best, whatever else ranks higher. For examples and states it is
+            exactly 0 by default, unless they are maximised.
         cache: With `False`, equal programs are scored again.
-        details: A function of the best program that gives the problem's own figures, by name.
+        details: A function of the best program, as a `Candidate`, that gives the problem's own
+            figures by name.
         show: A function of a state that gives a line of a trace.
-        counterexamples: A function of a would-be winner that gives cases which it fails. They join
-            the others.
+        counterexamples: A function of a would-be winner, as a `Candidate`, that gives cases which
+            it fails. They join the others, and the search goes on. A `fitness` receives them in
+            its keyword `counterexamples`.
         approximate: Accept examples that no program can meet exactly.
         witness: A program that is known to meet the target. It is checked, and never seeded.
         validation: Other examples or states, or another fitness function. It chooses the best among
             the generations' leaders, and never guides breeding.
+
+    For stgp's own use: `measure`, `scaling`, and the attribute `validation`.
 
     Example:
         >>> def f(x: float) -> float: ...
@@ -182,7 +189,7 @@ class Problem(Generic[P, R]):
     @overload
     @staticmethod
     def from_sets(
-        sets: _ManySets,
+        sets: ManySets,
         *,
         fitness: Callable[..., Score | Value],
         **options: Unpack[OptionsFor[...]],
@@ -389,7 +396,7 @@ class Problem(Generic[P, R]):
         exact: bool = False,
         scaling: LinearScaling | None = None,
     ) -> Problem[Any, Any]:
-        """A problem whose target is 0, unless it maximises or has another."""
+        """For stgp's own use: a problem whose target is 0, unless it maximises or has another."""
         problem: Problem[Any, Any] = object.__new__(Problem)
         usual = None if maximizes_first(measure.maximize) else 0.0
         problem._build(measure, options, exact, usual, scaling)
@@ -439,6 +446,7 @@ class Problem(Generic[P, R]):
 
     @property
     def maximize(self) -> Directions:
+        """Whether higher scores are better: in every part of a score, or in each."""
         return self.measure.maximize
 
     def program(self, given: Expr[R] | str | OneForEach) -> Expr[R]:
@@ -457,9 +465,12 @@ class Problem(Generic[P, R]):
         interpreter: InterpreterName = "reference",
         seed: int = 0,
     ) -> Score:
-        """The score of a tree, of its text, or of a tuple with either for each set.
+        """The score of one program, with counts of its invalid and halted cases.
 
-        `seed` is for a problem that is random.
+        Args:
+            program: A tree, its text, or a tuple with either for each set.
+            interpreter: What runs it. All give the same score.
+            seed: For a problem that is random.
         """
         require_whole("seed", seed, 0)
         expr = self.program(program)
@@ -470,17 +481,18 @@ class Problem(Generic[P, R]):
         return score
 
     def counterexamples_of(self, expr: Expr[Any], evaluator: Evaluator) -> list[object]:
-        """What the problem's `counterexamples` finds for a program. `errors` uses `evaluator`."""
+        """For stgp's own use: what `counterexamples` finds. Its `errors` use `evaluator`."""
         if self.counterexamples is None:
             return []
         with self.measure.quieting()():
             return list(self.counterexamples(*self.candidates(expr, evaluator)))
 
     def candidates(self, expr: Expr[Any], evaluator: Evaluator) -> list[Candidate[..., Any]]:
-        """The arguments of `details` and of `counterexamples`: a program for each tree."""
+        """For stgp's own use: the arguments of `details` and of `counterexamples`."""
         return [Candidate(tree, each, evaluator) for each, tree in self.primitives.trees(expr)]
 
     def key(self, score: Score, expr: Expr[object]) -> Key:
+        """For stgp's own use: what a program is ranked by."""
         return rank_key(score, len(expr.nodes), self.measure.maximize)
 
     def is_met(self, score: Score) -> bool:

@@ -36,7 +36,20 @@ def title(setting: Mapping[str, object]) -> str:
 
 @attrs.frozen
 class Experiment:
-    """If it was `interrupted`, it has only the trials that had ended, and short ones end first."""
+    """What `experiment` gives. It prints as a table, with a row for each setting.
+
+    Attributes:
+        outcomes: The trials and the figures of each combination of the grid's values.
+        interrupted: If so, it has only the trials that had ended, and short ones end first.
+
+    Example:
+        >>> def f(n: int) -> int: ...
+        >>> primitives = stgp.PrimitiveSet([library.add, library.mul], signature=f)
+        >>> problem = stgp.Problem.from_examples(primitives, [(1, 2), (2, 6), (3, 12)])
+        >>> results = stgp.experiment(problem, seeds=2, population=50, workers=1)
+        >>> results.to_csv().split(",")[:3], results.outcomes[0].figures["successes"]
+        (['runs', 'successes', 'success_rate'], 2)
+    """
 
     outcomes: tuple[Outcome, ...]
     interrupted: bool = False
@@ -63,6 +76,7 @@ class Experiment:
         return table_text(rows)
 
     def to_json(self) -> str:
+        """The figures of each setting, and all its trials."""
         outcomes = [
             {
                 "setting": {name: label(value) for name, value in outcome.setting.items()},
@@ -74,6 +88,7 @@ class Experiment:
         return json.dumps(plain({"settings": outcomes, "interrupted": self.interrupted}))
 
     def to_csv(self) -> str:
+        """A row of figures for each setting."""
         writer = csv.writer(text := io.StringIO())
         for number, outcome in enumerate(self.outcomes):
             shown = list(map(label, outcome.setting.values()))
@@ -85,7 +100,7 @@ class Experiment:
         return text.getvalue()
 
     def fitness_svg(self) -> str:
-        """A run that has ended keeps its last score."""
+        """A chart of the median best score by generation. A run that has ended keeps its last."""
 
         def median(outcome: Outcome, number: int) -> float:
             trials = outcome.trials
@@ -96,6 +111,8 @@ class Experiment:
         return self._chart("Median of the best score so far", median)
 
     def success_svg(self) -> str:
+        """A chart of the share of runs that have succeeded, by generation."""
+
         def share(outcome: Outcome, number: int) -> float:
             return 100 * sum(at <= number for at, _ in outcome.successes) / len(outcome.trials)
 

@@ -44,10 +44,28 @@ def experiment(
     resume: bool = False,
     **settings: Unpack[SearchOptions],
 ) -> Experiment:
-    """Run each seed under each combination of the grid's settings and options, on all cores.
+    """Run each seed under each combination of a grid's settings and options, on all cores.
 
-    A number of `seeds` counts from 1. `workers`, `executor`, `out` and `force` are those of the
-    whole experiment. With `resume`, the trials that `out` holds already are not run again.
+    Args:
+        problem: A problem, or a definition of a family of them.
+        seeds: The seeds; or how many, counted from 1.
+        grid: The values to try for some settings, or for some options of a definition.
+        preset: One of a definition's presets.
+        options: Values for its other options.
+        resume: Whether to keep the trials that `out` holds already, and run only the rest.
+        **settings: Those of `evolve`, but for `seed`. `workers`, `executor`, `out` and `force` are
+            those of the whole experiment.
+
+    Example:
+        >>> def f(n: int) -> int: ...
+        >>> primitives = stgp.PrimitiveSet([library.add, library.mul], signature=f)
+        >>> problem = stgp.Problem.from_examples(primitives, [(1, 2), (2, 6), (3, 12)])
+        >>> grid = {"max_size": [3, 9]}
+        >>> results = stgp.experiment(
+        ...     problem, seeds=2, grid=grid, population=50, generations=2, workers=1
+        ... )
+        >>> [(outcome.setting, len(outcome.successes)) for outcome in results.outcomes]
+        [({'max_size': 3}, 0), ({'max_size': 9}, 2)]
     """
     return conduct(problem, seeds, grid or {}, preset, {**(options or {}), **settings}, resume)
 

@@ -16,9 +16,25 @@ _ASSURANCE = 0.99
 
 @attrs.frozen
 class Trial:
-    """One run. `success` is the generation in which a winner appeared, and the evaluations by then.
+    """One run of an experiment.
 
-    `curve` has the best score at each generation in `generations`.
+    Attributes:
+        seed: The one that gives this run again.
+        program: The text of its best program.
+        score, size: Those of that program.
+        evaluations, seconds: What the whole run took.
+        success: The generation in which a winner appeared, and the evaluations by then.
+        generations: The numbers of those that its history has.
+        curve: The best score so far at each of them.
+
+    Example:
+        >>> def f(n: int) -> int: ...
+        >>> primitives = stgp.PrimitiveSet([library.add, library.mul], signature=f)
+        >>> problem = stgp.Problem.from_examples(primitives, [(1, 2), (2, 6), (3, 12)])
+        >>> results = stgp.experiment(problem, seeds=[7], population=50, workers=1)
+        >>> (trial,) = results.outcomes[0].trials
+        >>> trial.seed, problem.score(trial.program).value == trial.score
+        (7, True)
     """
 
     seed: int
@@ -57,17 +73,33 @@ def _median(values: Sequence[float]) -> float | None:
 
 @attrs.frozen
 class Outcome:
-    """The trials of one setting. The medians to success are over those that succeeded."""
+    """The trials of one setting of an experiment.
+
+    Attributes:
+        setting: Its value for each key of the grid.
+        trials: A run for each seed.
+
+    Example:
+        >>> def f(n: int) -> int: ...
+        >>> primitives = stgp.PrimitiveSet([library.add, library.mul], signature=f)
+        >>> problem = stgp.Problem.from_examples(primitives, [(1, 2), (2, 6), (3, 12)])
+        >>> results = stgp.experiment(problem, seeds=2, grid={"population": [50]}, workers=1)
+        >>> (outcome,) = results.outcomes
+        >>> outcome.setting, outcome.figures["success_rate"]
+        ({'population': 50}, 1.0)
+    """
 
     setting: Mapping[str, object]
     trials: tuple[Trial, ...]
 
     @property
     def successes(self) -> list[tuple[int, int]]:
+        """The `success` of each trial that had one."""
         return [trial.success for trial in self.trials if trial.success]
 
     @property
     def figures(self) -> dict[str, float | None]:
+        """Its statistics, by name. The medians to success are over the trials that succeeded."""
         trials, successes = self.trials, self.successes
         low, high = wilson(len(successes), len(trials))
         costs = [evaluations for _, evaluations in successes]

@@ -177,8 +177,19 @@ class Outcomes:
 class StateTable(Sequence[S], Generic[S]):
     """Many states that differ from a template in a few fields, each given as a column.
 
-    A row of a column replaces the template's field: a number, or a list or array of them. Native
-    code reads the columns directly, so a million states cost no Python objects.
+    Native code reads the columns directly, so a million states cost no Python objects.
+
+    Args:
+        template: The state that each of them is a copy of.
+        **columns: For some of its fields, a row for each state: a number, or an array of them.
+
+    Example:
+        >>> class Tank(stgp.State):
+        ...     def __init__(self, level: float, capacity: float) -> None:
+        ...         self.level, self.capacity = level, capacity
+        >>> tanks = stgp.StateTable(Tank(0.0, 10.0), level=np.linspace(0, 10, 101))
+        >>> len(tanks), vars(tanks[50])
+        (101, {'level': 5.0, 'capacity': 10.0})
     """
 
     def __init__(self, template: S, /, **columns: ArrayLike) -> None:
@@ -197,7 +208,7 @@ class StateTable(Sequence[S], Generic[S]):
         self._length = lengths.pop()
 
     def refuse_aliased_columns(self) -> None:
-        """A column replaces its field, so any other reference to the field would go stale."""
+        """For stgp's own use: a column replaces its field, so no other may refer to that."""
         others = [field for name, field in self._fields.items() if name not in self.columns]
         trial = GraphCopy(find_links(self.template), keep=lambda part: part is self.template)
         trial.copy(others)

@@ -51,15 +51,27 @@ _MOST_UNTIMED_CALLS = 4095
 
 
 class Program(Generic[P, R_co], Forwarder):
-    """A compiled tree, called like the set's signature.
+    """A tree as a function, called like the set's signature. `PrimitiveSet.compile` makes one.
 
-    It raises `StepLimitError` at the step limit, and whatever its primitives raise. `steps` is
-    the total over its calls so far.
+    It raises `StepLimitError` at the step limit, and whatever its primitives raise.
 
     With the `python` interpreter, a program starts as closures, which are quick to build. Once it
     has been called often it becomes one generated function, which is quick to call. Where a set's
     programs take and give only numbers, and have spent long enough in Python, its primitives are
     compiled. Calls then go to native code, which leaves only the unusual ones to Python.
+
+    Attributes:
+        expr: Its tree.
+        rng: What its primitives draw their random numbers from.
+
+    For stgp's own use: `python_steps`, `review_at` and `__init__`.
+
+    Example:
+        >>> def f(x: float) -> float: ...
+        >>> primitives = stgp.PrimitiveSet([library.add, library.mul], signature=f)
+        >>> program = primitives.compile("mul(x, x)")
+        >>> program(3.0), program(x=4.0), program.steps
+        (9.0, 16.0, 6)
     """
 
     __slots__ = (
@@ -118,7 +130,7 @@ class Program(Generic[P, R_co], Forwarder):
 
     @property
     def steps(self) -> int:
-        """The total over its calls so far. It may be assigned to."""
+        """How many nodes its calls have evaluated so far. It may be assigned to."""
         steps = self.python_steps + self._other_steps
         return steps if self._lowered is None else steps + native_steps(self._lowered)
 
@@ -128,18 +140,18 @@ class Program(Generic[P, R_co], Forwarder):
         self._other_steps = value - self.python_steps - native
 
     def allow_native(self, grammar: Grammar) -> None:
-        """Let calls go to the native entry of the program's set, whenever that has one."""
+        """For stgp's own use: let calls go to its set's native entry, whenever there is one."""
         router = self._convention.attached(EntryRouter)
         if self._interpreter is closures and router.admits(grammar):
             self._router, self.review_at = router, 0
 
     @property
     def is_reviewed(self) -> bool:
-        """Whether the program may yet move to a native entry, or to a newer one."""
+        """For stgp's own use: whether it may yet move to a native entry, or to a newer one."""
         return self._router is not None and self._router.refusal is None
 
     def review(self, /, *args: object, **kwargs: object) -> object:
-        """Make a call, after moving to the set's native entry if there is a new one.
+        """For stgp's own use: make a call, after moving to any new native entry of the set.
 
         Otherwise the call is timed, and stands for those since the last review. Reviews grow rarer,
         so that they cost little.
@@ -174,7 +186,7 @@ class Program(Generic[P, R_co], Forwarder):
         return True
 
     def run(self, inputs: tuple[object, ...]) -> object:
-        """Call the program on inputs that are already in order and of their declared types."""
+        """For stgp's own use: call it on inputs that are in order and of their declared types."""
         if self._lowered is not None:
             return cast("Callable[..., object]", self)(*inputs)
         if self.python_steps >= self.review_at:
@@ -182,7 +194,7 @@ class Program(Generic[P, R_co], Forwarder):
         return self.run_in_python(inputs)
 
     def run_in_python(self, inputs: tuple[object, ...]) -> object:
-        """The same as `run`, without the native entry."""
+        """For stgp's own use: the same as `run`, without the native entry."""
         if self._optimized is not None:
             return self._optimized(*inputs)
         self._calls_left -= 1
@@ -211,9 +223,9 @@ class Program(Generic[P, R_co], Forwarder):
         return result
 
     def optimize(self, sample: Sequence[object]) -> bool:
-        """Become one generated function, suited to arguments like `sample`, if that is possible.
+        """For stgp's own use: become one generated function, suited to arguments like `sample`.
 
-        A program does this by itself after its warm-up. Returns whether it happened.
+        A program does this by itself after its warm-up. Returns whether it was possible.
         """
         self._calls_left = math.inf
         self._convention.warm_up.finish()
@@ -232,11 +244,11 @@ class Program(Generic[P, R_co], Forwarder):
         return True
 
     def count_kept_call(self, steps: int) -> None:
-        """Note the steps of a lambda that was called after the program had returned."""
+        """For stgp's own use: note the steps of a lambda that is called after the return."""
         self.python_steps += steps
 
     def deoptimize(self) -> None:
-        """Go back to the interpreter, for twice as many calls as the last time."""
+        """For stgp's own use: go back to the interpreter, for twice as many calls as last time."""
         self._optimized = None
         self._calls_left = LONG_WARM_UP << self._builds
         self._set_python_entry(self._interpreted)

@@ -1,4 +1,40 @@
-"""Stock primitives, alone and in groups. With `prune=True`, a set keeps those that it can use."""
+"""Stock primitives, alone and in groups. With `prune=True`, a set keeps those that it can use.
+
+A name has a trailing underscore where Python has that name already. Calling a primitive builds a
+tree, and its `function` computes with values. A case is invalid if a primitive raises what it
+declares, as `head` does for an empty list, or would make a list or a string of over 10,000 items.
+
+Groups:
+    ALL: `NUMBERS`, `LOGIC`, `CONTROL`, `TEXT`, `LISTS`, `PAIRS` and `HIGHER_ORDER`.
+    ARITHMETIC: The four operations, with protected division.
+    PROTECTED: Division, logarithm, square root and exponential, with a value everywhere.
+    PLAIN: The same four unprotected, so that a fault makes a case invalid.
+    TRIGONOMETRY: Sine, cosine and hyperbolic tangent.
+    WHOLE: Operations on integers.
+    NUMBERS: All of those but `PLAIN`, with extremes and rounding.
+    GATES: Boolean operations.
+    COMPARISONS: Equality and order.
+    LOGIC: `GATES` and `COMPARISONS`.
+    CONTROL: Branches, sequences and bounded loops.
+    TEXT: Operations on strings.
+    LISTS: Operations on lists.
+    PAIRS: Tuples of two.
+    HIGHER_ORDER: Operations on lists that take an evolved lambda.
+    MORE_NUMBERS, MORE_TEXT, MORE_LISTS, MORE_HIGHER_ORDER: Rarer ones, which `ALL` leaves out.
+    SCHEMES: Loops of a fixed shape, whose steps are evolved lambdas.
+    ARRAY_ARITHMETIC: The four operations on each element of an array.
+    ARRAY_LOGIC: Comparison and choice for each element.
+    ARRAYS: Both of those, and other functions of each element.
+    TIME_SERIES: Statistics over a moving window, with time along the first axis.
+    CROSS_SECTION: Statistics across each row.
+    VECTORS: Weights for the columns of an array.
+
+Types:
+    Array: A NumPy array of floats.
+    Mask: One of booleans.
+    Window: A number of rows, which is always a constant.
+    Vector: A constant tuple of floats, from `random_vectors`.
+"""
 
 from stgp.library import inverses as _inverses  # noqa: F401 - Importing it declares them.
 from stgp.library.arrays import (

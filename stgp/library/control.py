@@ -15,11 +15,13 @@ MAX_TURNS = 100
 
 @primitive
 def if_(condition: bool, then: Lazy[T], otherwise: Lazy[T]) -> T:
+    """`then` if the condition holds, and else `otherwise`. Only that one is evaluated."""
     return then() if condition else otherwise()
 
 
 @primitive(units="u, u, 1, 1 -> 1")
 def if_less(a: N, b: N, then: Lazy[T], otherwise: Lazy[T]) -> T:
+    """`then` if `a < b`, and else `otherwise`. Only that one is evaluated."""
     return then() if a < b else otherwise()
 
 
@@ -30,12 +32,14 @@ def seq(first: None, second: None) -> None:
 
 @primitive
 def times(count: int, work: Lazy[None]) -> None:
+    """Do some work `count` times, up to 100."""
     for _ in range(min(count, MAX_TURNS)):
         work()
 
 
 @primitive
 def while_(condition: Lazy[bool], work: Lazy[None]) -> None:
+    """Do some work while a condition holds, up to 100 times."""
     for _ in range(MAX_TURNS):
         if not condition():
             return

@@ -39,7 +39,13 @@ def fold_pair(
     other: B,
     items: list[T],
 ) -> tuple[A, B]:
-    """A fold with two states. Each step sees both as they were before the item."""
+    """A fold with two states. Each step sees both as they were before the item.
+
+    >>> library.fold_pair.function(
+    ...     lambda s, n, item: s + item, lambda s, n, item: n + 1, 0, 0, [4, 6]
+    ... )
+    (10, 2)
+    """
     for item in items:
         state, other = next_state(state, other, item), next_other(state, other, item)
     return state, other
@@ -47,7 +53,11 @@ def fold_pair(
 
 @primitive
 def scan_from(step: Callable[[U, T], U], state: U, items: list[T]) -> list[U]:
-    """The state of a fold after each item."""
+    """The state of a fold after each item.
+
+    >>> library.scan_from.function(lambda total, item: total + item, 10, [1, 2, 3])
+    [11, 13, 16]
+    """
     states: list[U] = []
     for item in items:
         state = step(state, item)
@@ -57,7 +67,11 @@ def scan_from(step: Callable[[U, T], U], state: U, items: list[T]) -> list[U]:
 
 @primitive
 def unfold(is_done: Callable[[T], bool], step: Callable[[T], T], state: T) -> list[T]:
-    """The state, its step, the step of that, and so on, without the first that is done."""
+    """The state, its step, the step of that, and so on, without the first that is done.
+
+    >>> library.unfold.function(lambda n: n > 20, lambda n: 2 * n, 3)
+    [3, 6, 12]
+    """
     states: list[T] = []
     while not is_done(state):
         limit_iterations(len(states) + 1)
@@ -68,7 +82,11 @@ def unfold(is_done: Callable[[T], bool], step: Callable[[T], T], state: T) -> li
 
 @primitive
 def iterate_until(is_done: Callable[[T], bool], step: Callable[[T], T], state: T) -> T:
-    """The first state that is done."""
+    """The first state that is done.
+
+    >>> library.iterate_until.function(lambda n: n > 20, lambda n: 2 * n, 3)
+    24
+    """
     iterations = 0
     while not is_done(state):
         iterations += 1
@@ -85,7 +103,13 @@ def iterate_pair(
     state: A,
     other: B,
 ) -> tuple[A, B]:
-    """`iterate_until` with two states. Each step sees both as they were before it."""
+    """`iterate_until` with two states. Each step sees both as they were before it.
+
+    >>> library.iterate_pair.function(
+    ...     lambda a, b: b == 0, lambda a, b: b, lambda a, b: a % b, 12, 18
+    ... )
+    (6, 0)
+    """
     iterations = 0
     while not is_done(state, other):
         iterations += 1

@@ -120,7 +120,11 @@ def _lag(x: Array, window: int) -> Array:
 
 @primitive
 def lag(x: Array, window: Window) -> Array:
-    """The value `window` rows earlier, or the first row if there is none."""
+    """The value `window` rows earlier, or the first row if there is none.
+
+    >>> library.lag.function(np.array([1.0, 2.0, 4.0, 8.0]), 2)
+    array([1., 1., 1., 2.])
+    """
     return _lag(x, window)
 
 
@@ -133,28 +137,40 @@ def delta(x: Array, window: Window) -> Array:
 
 @primitive
 def rolling_sum(x: Array, window: Window) -> Array:
+    """The sum of each row's window: that row and the `window - 1` before it.
+
+    >>> library.rolling_sum.function(np.array([1.0, 2.0, 4.0, 8.0]), 2)
+    array([ 1.,  3.,  6., 12.])
+    """
     return np.where(_count(x, window) > 0, _sum(x, window), np.nan)
 
 
 @primitive
 def rolling_mean(x: Array, window: Window) -> Array:
+    """The mean of each row's window, without its missing values.
+
+    >>> library.rolling_mean.function(np.array([1.0, 3.0, np.nan, 8.0]), 2)
+    array([1., 2., 3., 8.])
+    """
     with np.errstate(all="ignore"):
         return _sum(x, window) / _count(x, window)
 
 
 @primitive
 def rolling_min(x: Array, window: Window) -> Array:
+    """The least value in each row's window."""
     return _rolling(np.fmin, _observed(x), window, np.nan)
 
 
 @primitive
 def rolling_max(x: Array, window: Window) -> Array:
+    """The greatest value in each row's window."""
     return _rolling(np.fmax, _observed(x), window, np.nan)
 
 
 @primitive
 def rolling_std(x: Array, window: Window) -> Array:
-    """The population standard deviation, which is 0 for one value."""
+    """The population standard deviation of each row's window, which is 0 for one value."""
     with np.errstate(all="ignore"):
         return _root(_covariances([x], window, [(0, 0)])[0])
 
@@ -223,7 +239,11 @@ def _share(x: Array, below: NDArray[Any], equal: NDArray[Any], count: NDArray[An
 
 @primitive
 def rolling_rank(x: Array, window: Window) -> Array:
-    """The rank of each value in its window, above 0 and at most 1. Ties share their mean rank."""
+    """The rank of each value in its window, above 0 and at most 1. Ties share their mean rank.
+
+    >>> library.rolling_rank.function(np.array([3.0, 1.0, 2.0, 2.0]), 2)
+    array([1.  , 0.5 , 1.  , 0.75])
+    """
     x, width = _observed(x), _width(x, window)
     compare = _compare_with_each if width <= _LONGEST_COMPARED else _compare_by_bits
     below, equal = compare(x, width)
@@ -239,7 +259,11 @@ def _below_in_row(ordered: Array) -> NDArray[Any]:
 
 @primitive
 def cross_rank(x: Array) -> Array:
-    """The rank of each value in its row, above 0 and at most 1. Ties share their mean rank."""
+    """The rank of each value in its row, above 0 and at most 1. Ties share their mean rank.
+
+    >>> library.cross_rank.function(np.array([[30.0, 10.0, 20.0, 40.0]]))
+    array([[0.75, 0.25, 0.5 , 1.  ]])
+    """
     rows = _columns(_observed(x))
     order = np.argsort(rows, axis=1)
     ordered = np.take_along_axis(rows, order, axis=1)

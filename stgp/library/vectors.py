@@ -19,9 +19,17 @@ Vector = NewType("Vector", tuple[float, ...])
 def random_vectors(
     size: int, *, low: float = -1.0, high: float = 1.0, weight: float = 1.0
 ) -> Ephemeral:
-    """A source of `Vector` constants, each of `size` floats drawn uniformly from `low` to `high`.
+    """A source of `Vector` constants, for `weighted` and `weighted_sum`.
 
-    `weight` is how often it is chosen, as for `ephemeral`.
+    Args:
+        size: How many floats a vector has.
+        low, high: The range that each is drawn from, uniformly.
+        weight: How often the source is chosen, as for `ephemeral`.
+
+    Example:
+        >>> vector = library.random_vectors(3, low=0).draw(np.random.default_rng(0)).value
+        >>> len(vector), all(0 <= item <= 1 for item in vector)
+        (3, True)
     """
     require_whole("The size of random_vectors", size, 1, MAX_LENGTH)
     items = ephemeral(float, low=low, high=high)

@@ -1,6 +1,13 @@
 """The methods of genetic programming. Each is a small immutable callable.
 
-Any callable of the same shape can take the place of one: see the docs on operators.
+Give one to `evolve` as the setting of its kind. Any callable of the same shape can take its place:
+
+    Generator: (space, rng) -> a tree
+    Mutation: (tree, space, rng) -> a tree
+    Crossover: (mother, father, space, rng) -> one or more trees
+    Points: (tree, fits, rng) -> a position for which `fits(position)` holds, or `None`
+    Selection: (population, count, rng) -> the indexes of `count` parents
+    Breeding: (select, count, variation, space, rng) -> `count` trees; `select(n)` gives parents
 """
 
 from stgp.operators.automatic import Automatic
@@ -19,7 +26,7 @@ from stgp.variation.architecture import (
     DuplicateFunction,
     any_alteration,
 )
-from stgp.variation.breeding import Exclusive, Pipeline, Variation
+from stgp.variation.breeding import Breeding, Exclusive, Pipeline, Variation
 from stgp.variation.crossover import SubtreeCrossover
 from stgp.variation.generation import Full, Grow, GrowAndPrune, RampedHalfAndHalf
 from stgp.variation.mutation import (
@@ -33,11 +40,12 @@ from stgp.variation.mutation import (
     SubtreeMutation,
 )
 from stgp.variation.points import RandomPoint, ReservoirPoint, pick
-from stgp.variation.protocols import Crossover, Generator, Mutation
+from stgp.variation.protocols import Crossover, Generator, Mutation, Points
 from stgp.variation.space import Space
 
 __all__ = [
     "Automatic",
+    "Breeding",
     "ConstantMutation",
     "CreateArgument",
     "CreateFunction",
@@ -63,6 +71,7 @@ __all__ = [
     "OneOf",
     "Pipeline",
     "PointMutation",
+    "Points",
     "RampedHalfAndHalf",
     "RandomPoint",
     "ReservoirPoint",

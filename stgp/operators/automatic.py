@@ -18,7 +18,16 @@ _EPSILON_LEXICASE = EpsilonLexicase(cases=64)
 
 @attrs.frozen
 class Automatic(SelectionMethod):
-    """Lexicase on integer errors, epsilon lexicase on others, and else a tournament."""
+    """The default selection: lexicase on integer errors, epsilon lexicase on others.
+
+    Where scores have no cases, it is a tournament.
+
+    Example:
+        >>> exprs, rng = [stgp.constant(n) for n in range(3)], np.random.default_rng(0)
+        >>> scores = [stgp.Score(sum(row), cases=row) for row in ([0, 9], [4, 4], [9, 0])]
+        >>> set(operators.Automatic()(stgp.Population(exprs, scores), 50, rng).tolist())
+        {0, 2}
+    """
 
     needs_cases: ClassVar[bool | None] = None
 
@@ -26,6 +35,7 @@ class Automatic(SelectionMethod):
         return self.method(population)(population, count, rng)
 
     def method(self, population: Population) -> SelectionMethod:
+        """For stgp's own use: the method that suits a population's scores."""
         if population.case_table is None or population.case_table[0].case_count < 2:
             return _TOURNAMENT
         table, rows = population.case_table

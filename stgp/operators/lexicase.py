@@ -27,7 +27,18 @@ _MOST_FOR_DEVIATION = 64
 
 @attrs.frozen
 class Lexicase(SelectionMethod):
-    """Of programs that err alike on every case, the better scored, then the smaller, is chosen."""
+    """Selection that takes the cases in a random order, and keeps only the best on each.
+
+    Of programs that err alike on every case, the better scored, then the smaller, is chosen.
+
+    Example:
+        The specialists win, though the second program has the least total error.
+
+        >>> exprs, rng = [stgp.constant(n) for n in range(3)], np.random.default_rng(0)
+        >>> scores = [stgp.Score(sum(row), cases=row) for row in ([0, 9], [4, 4], [9, 0])]
+        >>> set(operators.Lexicase()(stgp.Population(exprs, scores), 50, rng).tolist())
+        {0, 2}
+    """
 
     needs_cases: ClassVar[bool | None] = True
 
@@ -37,10 +48,20 @@ class Lexicase(SelectionMethod):
 
 @attrs.frozen
 class EpsilonLexicase(SelectionMethod):
-    """For continuous errors: on each case, keeps all within `epsilon` of the best that are left.
+    """Lexicase for continuous errors: each case keeps all that are near the best that are left.
 
-    By default each case has its own: the median absolute deviation of the errors on it.
-    With `cases`, each generation's contests use at most that many, drawn at random.
+    Args:
+        epsilon: How near. By default each case has its own: the median absolute deviation of the
+            errors on it.
+        cases: The most cases that each generation's contests use, drawn at random.
+
+    Example:
+        The second program is best on neither case, but is near the best on both.
+
+        >>> exprs, rng = [stgp.constant(n) for n in range(3)], np.random.default_rng(0)
+        >>> scores = [stgp.Score(sum(row), cases=row) for row in ([0, 9], [0.1, 0.1], [9, 0])]
+        >>> set(operators.EpsilonLexicase(0.5)(stgp.Population(exprs, scores), 50, rng).tolist())
+        {1}
     """
 
     epsilon: float | None = None

@@ -46,6 +46,19 @@ class MapElites(Survival):
     Args:
         bins: Into how many equal parts each range is cut: one number, or one for each descriptor.
         ranges: A pair `(low, high)` for each descriptor. A value outside counts as the nearest end.
+
+    Example:
+        >>> def f(x: float) -> float: ...
+        >>> primitives = stgp.PrimitiveSet([library.add], signature=f)
+        >>> def fitness(program):
+        ...     return stgp.Score(program.expr.size, descriptors=[program(1.0)])
+        >>> result = stgp.evolve(
+        ...     stgp.Problem(primitives, fitness=fitness),
+        ...     selection=operators.MapElites(bins=2, ranges=[(0.5, 2.5)]),
+        ...     seed=1, population=30, max_depth=2, generations=2,
+        ... )
+        >>> [str(result.grid[cell].expr) for cell in sorted(result.grid)]
+        ['x', 'add(x, x)']
     """
 
     bins: int | tuple[int, ...] = attrs.field(converter=_as_bins)
@@ -70,7 +83,7 @@ class MapElites(Survival):
         return elites if len(elites) else population.order[:count]
 
     def elites(self, population: Population) -> tuple[Indexes, Indexes]:
-        """The best valid program of each cell that has one, and a row of that cell's indexes."""
+        """For stgp's own use: the best valid program of each cell, and a row of its indexes."""
         valid = population.eligible[population.invalid[population.eligible] == 0]
         rows = [score.descriptors for score in take_scores(population.scores, valid)]
         for row in rows:

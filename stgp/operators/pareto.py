@@ -32,9 +32,14 @@ def front_numbers(points: NDArray[np.float64]) -> NDArray[np.intp]:
 
 
 def pareto_front(points: ArrayLike) -> NDArray[np.intp]:
-    """The indexes of the rows that no other dominates, in order. Lower is better in each column.
+    """The indexes of the rows that no other dominates, in order. Of equal rows, it gives the first.
 
-    Of equal rows, it gives the first.
+    Args:
+        points: A row of objectives for each candidate. Lower is better in each column.
+
+    Example:
+        >>> operators.pareto_front([(1, 9), (5, 5), (6, 6), (9, 1)]).tolist()
+        [0, 1, 3]
     """
     rows = np.asarray(points, np.float64)
     if not len(rows):
@@ -69,6 +74,19 @@ class Nsga2(Survival):
 
     A program with the same objectives as a better ranked one comes after all that differ, since
     copies of the smallest tree would otherwise fill the first front.
+
+    Example:
+        >>> def f(x: float) -> float: ...
+        >>> primitives = stgp.PrimitiveSet([library.add], signature=f)
+        >>> def error_and_size(program):
+        ...     return abs(program(1.0) - 3.0), program.expr.size
+        >>> problem = stgp.Problem(primitives, fitness=error_and_size)
+        >>> result = stgp.evolve(
+        ...     problem, selection=operators.Nsga2(),
+        ...     seed=1, population=30, max_depth=2, generations=2
+        ... )
+        >>> sorted(solution.score.values for solution in result.front)
+        [(0.0, 5), (1.0, 3), (2.0, 1)]
     """
 
     def __call__(self, population: Population, count: int, rng: Rng) -> NDArray[np.intp]:

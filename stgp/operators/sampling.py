@@ -19,6 +19,15 @@ class InformedSampling:
     Args:
         parents: How many parents, drawn at random, are scored on all the cases; at most 64.
         interval: The generations from one such draw to the next.
+
+    Example:
+        >>> def f(n: int) -> int: ...
+        >>> primitives = stgp.PrimitiveSet([library.add, library.mul], signature=f)
+        >>> problem = stgp.Problem.from_examples(primitives, [(n, n * n + n) for n in range(20)])
+        >>> sampling = operators.InformedSampling(parents=8)
+        >>> settings = {"case_rate": 0.2, "case_sampling": sampling, "seed": 1, "population": 50}
+        >>> stgp.evolve(problem, **settings).solved
+        True
     """
 
     parents: int = 16

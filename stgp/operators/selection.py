@@ -36,7 +36,7 @@ class Survival(SelectionMethod):
 
     @abc.abstractmethod
     def survivors(self, population: Population, count: int) -> Indexes:
-        """The indexes of those who stay, where a population has `count` places."""
+        """For stgp's own use: the indexes of those who stay in a population of `count`."""
 
 
 @attrs.frozen
@@ -60,11 +60,22 @@ class Checked(SelectionMethod):
 
 @attrs.frozen
 class Tournament(SelectionMethod):
-    """The best of `size` programs drawn at random. At equal score the smaller wins.
+    """Selection of the best of some programs drawn at random. At equal score the smaller wins.
 
-    Only those with the fewest invalid cases take part. `parsimony` is what each node costs.
-    With `distinct`, only the smallest program with each score takes part, so that the variants of
-    one program cannot fill the population.
+    Only those with the fewest invalid cases take part.
+
+    Args:
+        size: How many are drawn.
+        parsimony: What each node adds to a program's score.
+        distinct: Whether only the smallest program with each score takes part, so that the variants
+            of one program cannot fill the population.
+
+    Example:
+        >>> exprs, rng = [stgp.constant(n) for n in range(3)], np.random.default_rng(0)
+        >>> population = stgp.Population(exprs, [stgp.Score(5.0), stgp.Score(1.0), stgp.Score(3.0)])
+        >>> wins = np.bincount(operators.Tournament(2)(population, 300, rng))
+        >>> bool(wins[1] > wins[2] > wins[0] > 0)
+        True
     """
 
     size: int = 7
@@ -102,6 +113,13 @@ class Roulette(SelectionMethod):
     """Chances in proportion to fitness: the score if it is maximised, else 1 / (1 + error).
 
     Negative values are first shifted up to zero. If no program has any fitness, all are alike.
+
+    Example:
+        >>> exprs, rng = [stgp.constant(n) for n in range(3)], np.random.default_rng(0)
+        >>> scores = [stgp.Score(0.0), stgp.Score(1.0), stgp.Score(4.0)]
+        >>> chosen = operators.Roulette()(stgp.Population(exprs, scores, maximize=True), 1000, rng)
+        >>> (np.bincount(chosen) / 1000).round(1).tolist()
+        [0.0, 0.2, 0.8]
     """
 
     def __call__(self, population: Population, count: int, rng: Rng) -> Indexes:

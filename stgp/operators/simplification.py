@@ -43,6 +43,18 @@ def simplify(
 
     If the program meets the problem's target, so does the result. If the problem's
     `counterexamples` finds none for the program, it finds none for the result.
+
+    Args:
+        problem: What the score is by.
+        program: A tree, its text, or a tuple with either for each set.
+        interpreter: What runs the smaller programs that it tries.
+
+    Example:
+        >>> def f(n: int) -> int: ...
+        >>> primitives = stgp.PrimitiveSet([library.add, library.sub, library.mul], signature=f)
+        >>> problem = stgp.Problem.from_examples(primitives, [(2, 4), (3, 9)])
+        >>> print(stgp.simplify(problem, "add(mul(n, n), sub(n, n))"))
+        mul(n, n)
     """
     primitives, measure = problem.primitives, problem.measure
     expr = problem.program(program)
@@ -80,7 +92,24 @@ def reduced(
     primitives: Representation[Any],
     keys: Callable[[Sequence[Tree]], list[Key]],
 ) -> Tree:
-    """Take any smaller program that ranks better, largest cuts first, until there is none."""
+    """Take any smaller program that ranks better, largest cuts first, until there is none.
+
+    It is the search within `stgp.simplify`, for a ranking of your own.
+
+    Args:
+        expr: The program to start from.
+        primitives: Its set.
+        keys: Gives a tuple for each of some programs, in which lower is better.
+
+    Example:
+        >>> def f(x: float) -> float: ...
+        >>> primitives = stgp.PrimitiveSet([library.add, library.mul], signature=f)
+        >>> def keys(exprs):
+        ...     return [("mul" not in str(expr), expr.size) for expr in exprs]
+        >>> expr = primitives.parse("add(x, mul(x, add(x, x)))")
+        >>> print(operators.reduced(expr, primitives, keys))
+        mul(x, x)
+    """
     (best,), tried = keys([expr]), {expr}
     while len(tried) < _MOST_TRIALS:
         options = sorted(

@@ -31,7 +31,7 @@ from stgp.trees.visitor import Visitor
 from stgp.variation.protocols import Crossover, Generator, Mutation
 from stgp.variation.space import Space
 
-Test: TypeAlias = Callable[[], None]
+Law: TypeAlias = Callable[[], None]
 Args: TypeAlias = st.SearchStrategy[tuple[object, ...]]
 
 _SHARED_ARGUMENTS = 12
@@ -40,7 +40,7 @@ _SHARED_ARGUMENTS = 12
 
 def _law(
     examples: int, *strategies: st.SearchStrategy[Any]
-) -> Callable[[Callable[..., None]], Test]:
+) -> Callable[[Callable[..., None]], Law]:
     settings = hypothesis.settings(
         max_examples=examples,
         derandomize=True,
@@ -51,7 +51,7 @@ def _law(
     return lambda check: settings(hypothesis.given(*strategies)(check))
 
 
-def is_closed(subject: Subject, *, args: Args | None = None, examples: int = 200) -> Test:
+def is_closed(subject: Subject, *, args: Args | None = None, examples: int = 200) -> Law:
     """The law that no program makes a primitive misbehave.
 
     A primitive misbehaves if it raises what it did not declare, gives a value of the wrong type,
@@ -95,7 +95,7 @@ def keeps_types_and_limits(
     max_depth: int = 8,
     max_size: int = 30,
     examples: int = 200,
-) -> Test:
+) -> Law:
     """The law that all that an operator makes is well typed and within the limits.
 
     Args:
@@ -139,7 +139,7 @@ def agrees_with_reference(
     *,
     args: Args | None = None,
     examples: int = 200,
-) -> Test:
+) -> Law:
     """The law that an interpreter of yours behaves as the reference interpreter does.
 
     It must give the same value, raise the same class of exception, and leave the state the same.
@@ -193,7 +193,7 @@ def keeps_meaning(
     same: Callable[[Any, Any], bool] | None = None,
     small_programs: int = 20_000,
     examples: int = 200,
-) -> Test:
+) -> Law:
     """The law that a rewritten program gives the same value, and leaves the state the same.
 
     It tries every small program, smallest first, and then random ones. Where the original raises

@@ -14,7 +14,7 @@ from stgp import library
 from stgp.grammar.tables import ScarcityError
 from stgp.grammar.vocabulary import Member
 from stgp.primitive_set import PrimitiveSet
-from stgp.testing import zoo
+from stgp.testing import edge_cases
 from stgp.trees.constants import constant, ephemeral
 from stgp.trees.decorator import primitive
 from stgp.trees.signature import signature
@@ -22,7 +22,7 @@ from stgp.trees.signature import signature
 T = TypeVar("T")
 
 _SCALAR: Sequence[Any] = (
-    *zoo.SCALAR,
+    *edge_cases.SCALAR,
     *(library.add, library.sub, library.mul, library.neg, library.max_, library.to_float),
     *(*library.PLAIN, library.sin, library.quotient, library.remainder, library.floor),
     *(library.and_, library.not_, *library.COMPARISONS, *library.CONTROL),
@@ -37,8 +37,8 @@ _COLLECTIONS: Sequence[Member] = (
     *map(constant, ("", "a, 'b' (é) <\"c\">", [1, 2], (1, "x"))),
     constant([], type=list[float]),
 )
-_STATEFUL: Sequence[Member] = (zoo.tick, zoo.peek, zoo.poke, zoo.pour)
-_LAMBDAS: Sequence[Member] = (zoo.twice, *library.HIGHER_ORDER)
+_STATEFUL: Sequence[Member] = (edge_cases.tick, edge_cases.peek, edge_cases.poke, edge_cases.pour)
+_LAMBDAS: Sequence[Member] = (edge_cases.twice, *library.HIGHER_ORDER)
 
 
 @st.composite
@@ -50,10 +50,24 @@ def primitive_sets(
     functions: bool = True,
     state: bool = True,
 ) -> PrimitiveSet[..., object]:
-    """Sets of stock primitives, of awkward ones, and of ones with random signatures over new types.
+    """A strategy for whole sets: stock primitives, awkward ones, and ones with random signatures.
 
-    Each option allows a feature: lists, text and a generic signature; higher-order primitives;
-    automatically defined functions; a `State`. Without the first two, a set runs natively.
+    Without `collections` and `lambdas`, a set runs natively.
+
+    Args:
+        collections: Whether a set may have lists, strings and a generic signature.
+        lambdas: Whether it may have higher-order primitives.
+        functions: Whether it may have automatically defined functions.
+        state: Whether it may have a `State`.
+
+    Example:
+        >>> from hypothesis import given, settings, strategies
+        >>> @settings(max_examples=3, deadline=None, database=None)
+        ... @given(testing.primitive_sets(lambdas=False), strategies.data())
+        ... def test_text_round_trips(primitives, data):
+        ...     expr = data.draw(testing.programs(primitives))
+        ...     assert primitives.parse(str(expr)) == expr
+        >>> test_text_round_trips()
     """
 
     def some(options: Sequence[T], least: int, most: int) -> list[T]:
@@ -65,12 +79,12 @@ def primitive_sets(
         make: Callable[[str, object], object] = NewType
         kinds.append(make(f"Kind{number}", *some([int, *kinds], 1, 1)))
     wholes = [int, *kinds, *(kind | None for kind in kinds[:1])]
-    types: list[object] = [*wholes, float, bool, zoo.Colour]
+    types: list[object] = [*wholes, float, bool, edge_cases.Colour]
     members = some(_SCALAR, 4, 14)
     for number in range(draw(st.integers(0, 6))):
         result = draw(st.sampled_from(wholes))
         members.append(
-            primitive(zoo.mix, name=f"mix{number}", args=some(types, 0, 3), result=result)
+            primitive(edge_cases.mix, name=f"mix{number}", args=some(types, 0, 3), result=result)
         )
     members += [constant(3, type=kind) for kind in kinds if draw(st.booleans())]
     if has_lists := collections and draw(st.booleans()):
@@ -84,11 +98,11 @@ def primitive_sets(
     evolved = _signature(params, params[-1])
     if state and draw(st.booleans()):
         members += some(_STATEFUL, 1, 4)
-        samples[zoo.World] = [
-            zoo.World(0, np.arange(4)),
-            zoo.World(2**63 - 2, np.zeros(4, np.int64)),
+        samples[edge_cases.World] = [
+            edge_cases.World(0, np.arange(4)),
+            edge_cases.World(2**63 - 2, np.zeros(4, np.int64)),
         ]
-        evolved = _signature([zoo.World, *params], params[-1])
+        evolved = _signature([edge_cases.World, *params], params[-1])
     own = None
     if functions and draw(st.booleans()):
         shapes = [some([*params, int], 1, 3) for _ in range(draw(st.integers(0, 2)))]

@@ -71,9 +71,17 @@ def programs(
 
     Raises:
         StgpError: If no tree is within the limits.
+
+    Example:
+        >>> import hypothesis
+        >>> def f(x: float) -> float: ...
+        >>> primitives = stgp.PrimitiveSet([library.add, library.mul], signature=f)
+        >>> print(hypothesis.find(testing.programs(primitives), lambda expr: "mul" in str(expr)))
+        mul(x, x)
     """
-    slot = None if type is MISSING else primitives.grammar.slots(read_type(type, "`type=`"))
-    space = Space.of(primitives, max_depth=max_depth, max_size=max_size, slot=slot)
+    grammar = primitives.grammar
+    slot = grammar.start if type is MISSING else grammar.slots(read_type(type, "`type=`"))
+    space = Space.of_slot(grammar, slot, max_depth, max_size)
     require_whole("min_size", min_size, 1, max_size)
     trees = _trees(space, min_size)
     return trees.filter(lambda tree: tree.size >= min_size) if min_size > 1 else trees

@@ -36,9 +36,24 @@ def set_of(subject: Subject) -> PrimitiveSet[..., object]:
 
 
 def arguments(subject: Subject) -> st.SearchStrategy[tuple[object, ...]]:
-    """Fresh arguments for a set's programs; for a problem, those of its own cases if it has any.
+    """A strategy for tuples of fresh arguments to call programs with.
 
-    A state, a `NewType` or one of your classes is drawn from the set's `samples=`.
+    Args:
+        subject: A set, whose signature gives their types; or a problem, whose own cases are used if
+            it has any. A state, a `NewType` or one of your classes is drawn from `samples=`.
+
+    Raises:
+        StgpError: If no value of some parameter can be made up.
+
+    Example:
+        >>> import hypothesis
+        >>> def f(n: int, text: str) -> str: ...
+        >>> strategy = testing.arguments(stgp.PrimitiveSet([library.repeat_text], signature=f))
+        >>> @hypothesis.settings(max_examples=5, deadline=None, database=None)
+        ... @hypothesis.given(strategy)
+        ... def test_types(args):
+        ...     assert list(map(type, args)) == [int, str]
+        >>> test_types()
     """
     measure = subject.measure if isinstance(subject, Problem) else None
     if isinstance(measure, ByCases) and measure.task.run is None:

@@ -33,10 +33,23 @@ def constant(value: object, *, type: type[T], name: str | None = None) -> Expr[T
 @overload
 def constant(value: T, *, type: object = ..., name: str | None = None) -> Expr[T]: ...
 def constant(value: object, *, type: object = MISSING, name: str | None = None) -> Expr[Any]:
-    """A fixed leaf.
+    """A fixed leaf, for a primitive set or for a tree that is built by hand.
 
-    `type` is needed where the value does not show it, as for a `NewType` or an empty list, and
-    `name` where the value has no literal, as for an instance of your own class.
+    Args:
+        value: What the leaf gives.
+        type: Its type, where the value does not show that, as for a `NewType` or an empty list.
+        name: Its text in a program. A value with no literal needs one, as an instance of your own
+            class does.
+
+    Raises:
+        TypeMismatchError: If the value is not of the `type`.
+        StgpError: If it needs a `type` or a `name`, and has none.
+
+    Example:
+        >>> library.mul(stgp.constant(2.0), stgp.constant(3.14159, name="pi"))
+        <Expr[float] mul(2.0, pi)>
+        >>> stgp.constant([], type=list[int]).type
+        list[int]
     """
     if name is not None:
         require_name(name, "a constant")
@@ -165,23 +178,37 @@ class Sampler:
 
 @attrs.frozen(repr=False)
 class Ephemeral:
-    """A source of constants, each drawn once, when its leaf is made."""
+    """A source of constants, each drawn once, when its leaf is made. `ephemeral` makes one.
+
+    Attributes:
+        type: That of its constants.
+        weight: How often it is chosen, relative to other leaves that fit the same slot.
+
+    For stgp's own use: `values` and `__init__`.
+
+    Example:
+        >>> die = stgp.ephemeral(int, low=1, high=6)
+        >>> die, 1 <= die.draw(np.random.default_rng(0)).value <= 6
+        (<ephemeral(int from 1 to 6 in steps of 1)>, True)
+    """
 
     type: Type
     values: Interval | Grid | Sampler
     weight: float = 1.0
 
     def draw(self, rng: np.random.Generator) -> Constant:
+        """A new constant, drawn with `rng`."""
         return self.holding(self.values.draw(rng))
 
     def holding(self, value: object) -> Constant:
+        """For stgp's own use: the leaf for a value that it drew."""
         if isinstance(self.values, Sampler):
             _require_shallow(value)
             return typed_constant(value, self.type)
         return Constant.of(value, self.type)
 
     def admits(self, node: Constant) -> bool:
-        """Whether this source could have drawn a constant."""
+        """For stgp's own use: whether this source could have drawn a constant."""
         if type(node.value) is float and node.type == self.type:  # The usual case, quickly.
             return not node.named and node.value in self.values
         return (
@@ -193,6 +220,7 @@ class Ephemeral:
 
     @property
     def name(self) -> str:
+        """Its type and its range, as text."""
         return f"ephemeral({self.type} {self.values})"
 
     def __repr__(self) -> str:
@@ -221,9 +249,25 @@ def ephemeral(
     step: float | None = None,
     weight: float = 1.0,
 ) -> Ephemeral:
-    """Constants drawn at random: from `low` to `high`, both included, or by `sample(rng)`.
+    """A source of constants that are drawn at random, from a range or by a function.
 
-    `step` is 1 for whole numbers; floats are continuous without one.
+    Args:
+        type: That of the constants. For a range it is `int`, `float` or a `NewType` of either.
+        sample: A function `sample(rng)`, in place of a range. What it gives may be or hold an array
+            of real numbers, which is written as `np.array([1, 2], 'int64')`. NumPy scalars become
+            Python's, unless the type names them.
+        low, high: The ends of the range, both included.
+        step: The gap between values. It is 1 for integers, and floats are continuous without one.
+        weight: How often it is chosen, relative to other leaves that fit the same slot.
+
+    Raises:
+        StgpError: If the range is empty, or `sample` gives what is not of the type.
+
+    Example:
+        >>> halves = stgp.ephemeral(float, low=-1, high=1, step=0.5)
+        >>> vowels = stgp.ephemeral(str, lambda rng: rng.choice(list("aeiou")))
+        >>> halves, vowels.draw(np.random.default_rng(0)).value in "aeiou"
+        (<ephemeral(float from -1.0 to 1.0 in steps of 0.5)>, True)
     """
     type_ = read_type(type, "An ephemeral constant")
     what = f"ephemeral({type_})"

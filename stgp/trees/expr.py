@@ -23,12 +23,17 @@ T_co = TypeVar("T_co", covariant=True)
 
 @attrs.frozen(repr=False, eq=False, weakref_slot=False, match_args=False)
 class Expr(Generic[T_co]):
-    """An immutable, well-typed tree whose value is a `T_co`.
+    """An immutable, hashable, picklable, well-typed tree whose value is a `T_co`.
 
-    Build one by calling primitives or with `PrimitiveSet.parse`. It is stored flat: `nodes` in
-    prefix order and the depth of each in `depths`. A *position* is an index into both.
+    Build one by calling primitives or with `PrimitiveSet.parse`. In a `match` statement a tree is
+    `Expr(node, children)`. Its text has a type in angle brackets only where it would be ambiguous,
+    and `parse` reads that back exactly.
 
-    In a `match` statement a tree is `Expr(node, children)`.
+    Attributes:
+        nodes: Its nodes in prefix order. A *position* is an index into them.
+        depths: The depth of each node.
+
+    For stgp's own use: `__init__`.
 
     Example:
         >>> from stgp import Call, Constant, Expr, constant
@@ -49,7 +54,7 @@ class Expr(Generic[T_co]):
 
     @staticmethod
     def of(node: Node, children: Sequence[Expr[object]] = ()) -> Expr[Any]:
-        """A node over its children, refused unless they fit it."""
+        """The tree with a `node` over some `children`, refused unless they fit it."""
         node.check([root_of(child, node.name) for child in children])
         depths = b"".join([b"\0", *(shifted(child.depths, 1) for child in children)])
         if max(depths) > MAX_DEPTH:
@@ -78,6 +83,7 @@ class Expr(Generic[T_co]):
 
     @property
     def children(self) -> tuple[Expr[object], ...]:
+        """The trees that are the root's arguments, in order."""
         if len(self.nodes) == 1:
             return ()
         bounds = [*children_of(self.depths, 0), len(self.nodes)]
@@ -89,7 +95,7 @@ class Expr(Generic[T_co]):
         return Expr.of(self.nodes[0], children)
 
     def subtree(self, position: int) -> Expr[object]:
-        """The tree under a position."""
+        """The tree under a `position`, which counts the nodes in prefix order from 0."""
         end = end_of(self.depths, position)
         depths = shifted(self.depths[position:end], -self.depths[position])
         return Expr(self.nodes[position:end], depths)
@@ -106,7 +112,13 @@ class Expr(Generic[T_co]):
         return hash(self.nodes)
 
     def format(self, notation: Notation = "calls") -> str:
-        """As `f(a, b)`, as `(f a b)`, as `f[a[], b[]]`, or as nested lists in JSON."""
+        """Its text in a `notation`: "calls", "lisp", "brackets", or "lists", which is JSON.
+
+        Example:
+            >>> expr = library.neg(stgp.constant(2))
+            >>> [expr.format(notation) for notation in ("calls", "lisp", "brackets", "lists")]
+            ['neg(2)', '(neg 2)', 'neg[2]', '["neg", 2]']
+        """
         return to_text(self, notation)
 
     def to_svg(self) -> str:
@@ -116,7 +128,7 @@ class Expr(Generic[T_co]):
         return str(to_svg(outline(self)))
 
     def to_dot(self) -> str:
-        """The same for Graphviz."""
+        """A drawing in Graphviz's language, with the type of each node."""
         from stgp.trees.pictures import outline, to_dot
 
         return to_dot(outline(self))

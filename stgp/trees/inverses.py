@@ -25,6 +25,16 @@ class Total:
     Attributes:
         value: The sum or the concatenation; or a `range` that the sum lies in.
         is_mean: Whether the value is the sum divided by the number of parts.
+
+    Example:
+        >>> @stgp.primitive
+        ... def doubled_sum(items: list[int]) -> int:
+        ...     return 2 * sum(items)
+        >>> @doubled_sum.inverse
+        ... def items_for(result: int) -> list[stgp.Total]:
+        ...     return [] if result % 2 else [stgp.Total(result // 2)]
+        >>> items_for(10)[0].value
+        5
     """
 
     value: Any

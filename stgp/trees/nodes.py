@@ -46,7 +46,23 @@ def _intern(key: Hashable, build: Callable[[], N]) -> N:
 
 @attrs.frozen(eq=False)
 class Node(abc.ABC):
-    """One node, apart from its children. `params` are the types of the slots that they fill."""
+    """One node of a tree, apart from its children. Equal nodes are the same object.
+
+    Its kinds are `Call`, `Constant`, `Variable`, `Lambda`, `BranchCall` and `Definitions`. Take
+    nodes from trees; `Expr.of(node, children)` makes a tree of one again.
+
+    Attributes:
+        name: Its text in a program.
+        type: That of its value.
+        params: The type of the slot that each child fills.
+
+    For stgp's own use: `__init__`.
+
+    Example:
+        >>> expr = library.less(stgp.constant(1), stgp.constant(2))
+        >>> [f"{node.name}: {node.type}" for node in expr.nodes]
+        ['less: bool', '1: int', '2: int']
+    """
 
     name: str
     type: Type
@@ -54,26 +70,27 @@ class Node(abc.ABC):
 
     @abc.abstractmethod
     def accept(self, visitor: Visitor[R], children: tuple[Expr[object], ...]) -> R:
-        """Call the visitor's method for this kind of node."""
+        """For stgp's own use: call the visitor's method for this kind of node."""
 
     def fits(self, slot: Type) -> bool:
-        """Whether this node may fill a slot of a type."""
+        """For stgp's own use: whether this node may fill a slot of a type."""
         return is_subtype(self.type, slot)
 
     def without_units(self) -> Node:
-        """A node that runs just as this one does, and so can share its machine code."""
+        """For stgp's own use: a node that runs as this one does, and can share its code."""
         return self
 
     def describe_slot(self, index: int) -> str:
+        """For stgp's own use: how a message names the slot of a child."""
         return f"argument {index + 1} of {self.name}"
 
     @property
     def aliases(self) -> Aliases:
-        """The names that its primitive, if it has one, gives to types."""
+        """For stgp's own use: the names that its primitive, if it has one, gives to types."""
         return Aliases()
 
     def check(self, children: Sequence[Node]) -> None:
-        """Refuse children, given by their roots, that do not fit this node."""
+        """For stgp's own use: refuse children, given by their roots, that do not fit this node."""
         if len(children) != len(self.params):
             raise TypeMismatchError(wrong_count(self.name, len(self.params), len(children)))
         for index, (slot, child) in enumerate(zip(self.params, children, strict=True)):
@@ -94,9 +111,17 @@ def mismatch(place: str, slot: Type, node: Node, aliases: Aliases = Aliases()) -
 
 @attrs.frozen(eq=False)
 class Call(Node):
-    """A primitive, with a type chosen for each of its type variables.
+    """A node that applies a primitive. In a `match` statement it is `Call(name)`.
 
-    If its unit rule applies, `type_args` goes on with a type for each variable of that rule.
+    Attributes:
+        primitive: The primitive. Its `function` is what runs.
+        type_args: A type for each of its type variables and then, if its unit rule applies, for
+            each variable of that rule.
+
+    Example:
+        >>> node = library.add(stgp.constant(1), stgp.constant(2)).node
+        >>> node.name, node.primitive is library.add, str(node.type_args[0])
+        ('add', True, 'int')
     """
 
     primitive: AnyPrimitive
@@ -104,6 +129,7 @@ class Call(Node):
 
     @staticmethod
     def of(primitive: AnyPrimitive, type_args: tuple[Type, ...] = ()) -> Call:
+        """For stgp's own use: the interned node."""
         signature, rule = primitive.signature, primitive.unit_rule
         count = len(signature.type_variables)
         plain, units = type_args[:count], type_args[count:]
@@ -120,7 +146,7 @@ class Call(Node):
 
     @staticmethod
     def inferred(primitive: AnyPrimitive, args: Sequence[Type]) -> Call | None:
-        """The instance that the arguments' types call for, unless they leave it open."""
+        """For stgp's own use: the instance that the arguments' types decide, if they do."""
         signature = primitive.signature
         params, units = signature.types[:-1], tuple[Type, ...]()
         solved = infer(params, args)
@@ -134,7 +160,7 @@ class Call(Node):
 
     @property
     def has_units(self) -> bool:
-        """Whether its primitive's unit rule applies."""
+        """For stgp's own use: whether its primitive's unit rule applies."""
         return len(self.type_args) > len(self.primitive.signature.type_variables)
 
     def without_units(self) -> Call:
@@ -158,10 +184,18 @@ class Call(Node):
 
 @attrs.frozen(eq=False, match_args=False)
 class Constant(Node):
-    """A fixed value. Its name is the value's text, unless it was given one.
+    """A leaf with a fixed value. In a `match` statement it is `Constant(value)`.
 
-    In a `match` statement it is `Constant(value)`. Every other kind of node matches by its name,
-    as in `Call("add")`.
+    Two constants are equal only if their types and their bits are.
+
+    Attributes:
+        value: What it gives.
+        named: Whether it was given its `name`, which is otherwise the value's text.
+
+    Example:
+        >>> node = stgp.constant(0.5).node
+        >>> node.value, node.name, node.named
+        (0.5, '0.5', False)
     """
 
     __match_args__ = ("value",)
@@ -171,7 +205,7 @@ class Constant(Node):
 
     @staticmethod
     def of(value: object, type_: Type, name: str | None = None) -> Constant:
-        """`name` is required of a value that has no literal."""
+        """For stgp's own use: the interned node. A value that has no literal needs a `name`."""
         # Text tells apart what `==` does not: 1, 1.0 and True, or 0.0 and -0.0.
         text = literal(value, numpy=name is None)
         key = text or (value if _is_hashable(value) else pickle.dumps(value))
@@ -207,20 +241,31 @@ def _is_hashable(value: object) -> bool:
 
 @attrs.frozen(eq=False)
 class Variable(Node):
-    """One of the program's parameters or, if it has an `index`, of an enclosing lambda's.
+    """A leaf that reads a parameter. In a `match` statement it is `Variable(name)`.
 
-    The index counts back from the last parameter of the innermost lambda (de Bruijn's scheme), so
-    a tree has no names to capture, and trees that differ only in them are equal.
+    Attributes:
+        index: `None` for a parameter of the program. For one of an enclosing lambda, it counts back
+            from the last parameter of the innermost (de Bruijn's scheme). So a tree has no names to
+            capture, and trees that differ only in them are equal.
+
+    Example:
+        >>> def f(n: int, items: list[int]) -> list[int]: ...
+        >>> primitives = stgp.PrimitiveSet([library.map_, library.add], signature=f)
+        >>> expr = primitives.parse("map(lambda a: add(a, n), items)")
+        >>> [(node.name, node.index) for node in expr.nodes if isinstance(node, stgp.Variable)]
+        [('#0', 0), ('n', None), ('items', None)]
     """
 
     index: int | None
 
     @staticmethod
     def of(name: str, type_: Type, index: int | None = None) -> Variable:
+        """For stgp's own use: the interned node."""
         return _intern((Variable, name, type_, index), lambda: Variable(name, type_, (), index))
 
     @staticmethod
     def bound(index: int, type_: Type) -> Variable:
+        """For stgp's own use: the parameter of a lambda that has a de Bruijn index."""
         return Variable.of(f"#{index}", type_, index)
 
     def accept(self, visitor: Visitor[R], children: tuple[Expr[object], ...]) -> R:
@@ -232,12 +277,27 @@ class Variable(Node):
 
 @attrs.frozen(eq=False)
 class Lambda(Node):
-    """An evolved function. Its one child is its body, and `binds` are its parameters' types."""
+    """A node that gives an evolved function, for a `Callable` slot. Its one child is its body.
+
+    The function may be kept and called later, and sees the arguments of the call that made it.
+    Each call of it after the program has returned has a step limit of its own.
+
+    Attributes:
+        binds: The type of each of its parameters.
+
+    Example:
+        >>> @stgp.lambda_
+        ... def is_even(n: stgp.Expr[int]) -> stgp.Expr[bool]:
+        ...     return library.is_even(n)
+        >>> isinstance(is_even.node, stgp.Lambda), [str(each) for each in is_even.node.binds]
+        (True, ['int'])
+    """
 
     binds: tuple[Type, ...]
 
     @staticmethod
     def of(type_: FunctionType) -> Lambda:
+        """For stgp's own use: the interned node."""
         args = type_.args
         return _intern((Lambda, type_), lambda: Lambda(LAMBDA, type_, args[-1:], args[:-1]))
 
@@ -260,13 +320,27 @@ class Lambda(Node):
 
 @attrs.frozen(eq=False)
 class BranchCall(Node):
-    """A call of the program's own function number `index`: an automatically defined function."""
+    """A node that calls one of the program's automatically defined functions.
+
+    Attributes:
+        index: The number of that function, from 0.
+
+    For stgp's own use: `function`.
+
+    Example:
+        >>> def f(x: float) -> float: ...
+        >>> primitives = stgp.PrimitiveSet([library.mul], signature=f, functions=[f])
+        >>> call = primitives.parse("with(lambda a: mul(a, a), ADF0(x))").children[-1].node
+        >>> isinstance(call, stgp.BranchCall), call.name, call.index
+        (True, 'ADF0', 0)
+    """
 
     index: int
     function: FunctionType
 
     @staticmethod
     def of(index: int, function: FunctionType) -> BranchCall:
+        """For stgp's own use: the interned node."""
         args = function.args
         return _intern(
             (BranchCall, index, function),
@@ -285,12 +359,22 @@ class Definitions(Node):
     """The root of a program with its own functions: a lambda for each, then the result branch.
 
     A function sees only its own parameters and the functions before it, so none is recursive.
+
+    For stgp's own use: `functions`.
+
+    Example:
+        >>> def f(x: float) -> float: ...
+        >>> primitives = stgp.PrimitiveSet([library.mul], signature=f, functions=[f])
+        >>> expr = primitives.parse("with(lambda a: mul(a, a), ADF0(ADF0(x)))")
+        >>> isinstance(expr.node, stgp.Definitions), primitives.compile(expr)(2.0)
+        (True, 16.0)
     """
 
     functions: tuple[FunctionType, ...]
 
     @staticmethod
     def of(functions: tuple[FunctionType, ...], result: Type) -> Definitions:
+        """For stgp's own use: the interned node."""
         return _intern(
             (Definitions, functions, result),
             lambda: Definitions(WITH, result, (*functions, result), functions),

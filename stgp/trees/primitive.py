@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import pkgutil
 import re
 from collections.abc import Callable, Iterable
@@ -37,7 +38,20 @@ def require_name(name: object, what: str) -> None:
 
 @attrs.frozen(repr=False, cache_hash=True)
 class Primitive(Generic[Builder_co, Function_co]):
-    """What `primitive` makes of a function. Call it on trees to build a larger tree."""
+    """What `primitive` makes of a function. Call it on trees to build a larger tree.
+
+    Attributes:
+        function: The original, which computes with values.
+        name, weight, raises, probe, units: As `primitive` took them.
+
+    For stgp's own use: `signature`, `unit_rule`, `inverses` and `__init__`.
+
+    Example:
+        >>> library.add(stgp.constant(1), stgp.constant(2))
+        <Expr[int] add(1, 2)>
+        >>> library.add.function(1, 2)
+        3
+    """
 
     function: Function_co
     name: str
@@ -72,6 +86,7 @@ class Primitive(Generic[Builder_co, Function_co]):
     else:
 
         def __call__(self, *args):
+            """The tree that applies it to some trees, refused unless their types fit."""
             return self._build(*args)
 
     def _build(self, *args: Expr[object]) -> Expr[object]:
@@ -97,7 +112,12 @@ class Primitive(Generic[Builder_co, Function_co]):
         )
 
     def of(self, *type_args: object) -> Callable[..., Expr[Any]]:
-        """A builder with a type chosen for each type variable, in order of appearance."""
+        """A builder with `type_args` for the type variables, in order of appearance.
+
+        Example:
+            >>> library.empty.of(str)().type
+            list[str]
+        """
         where = f"A type argument of {self.name}"
         node = self.instance(tuple(read_type(arg, where) for arg in type_args))
         return lambda *args: Expr.of(node, args)
@@ -121,14 +141,20 @@ class Primitive(Generic[Builder_co, Function_co]):
             StgpError: If the function names an unknown argument, or leaves none to be found.
 
         Example:
-            @concat.inverse
-            def after(result: str, first: str) -> list[str]:
-                return [result[len(first) :]] if result.startswith(first) else []
+            >>> @stgp.primitive
+            ... def dotted(left: str, right: str) -> str:
+            ...     return f"{left}.{right}"
+            >>> @dotted.inverse
+            ... def right_of(result: str, left: str) -> list[str]:
+            ...     return [result[len(left) + 1 :]] if result.startswith(f"{left}.") else []
+            >>> right_of("report.pdf", "report")
+            ['pdf']
         """
         self.inverses.append(Inverse.of(function, self.name, self.signature))
         return function
 
     def instance(self, type_args: tuple[Type, ...]) -> Call:
+        """For stgp's own use: the node with some types, refused unless it can take them."""
         variables = self.signature.type_variables
         plain, units = type_args[: len(variables)], type_args[len(variables) :]
         is_admitted = len(plain) == len(variables) and all(map(admits, variables, plain))
@@ -147,6 +173,7 @@ class Primitive(Generic[Builder_co, Function_co]):
         )
 
     def describe_slot(self, index: int) -> str:
+        """For stgp's own use: how a message names one of its arguments."""
         return f"argument {index + 1} ({self.signature.params[index].name}) of {self.name}"
 
     def _repr_pretty_(self, printer: Printer, cycle: bool) -> None:
@@ -157,12 +184,12 @@ class Primitive(Generic[Builder_co, Function_co]):
 
     @property
     def is_stock(self) -> bool:
-        """Whether its function is from `stgp.library`."""
+        """For stgp's own use: whether its function is from `stgp.library`."""
         return str(getattr(self.function, "__module__", "")).startswith("stgp.library")
 
     @property
     def home(self) -> tuple[str, str] | None:
-        """The module and name under which the decorator left this primitive, if it did."""
+        """For stgp's own use: the module and name where the decorator left it, if it did."""
         is_there = self._bearer_of_name() is self
         return (self.function.__module__, self.function.__qualname__) if is_there else None
 
@@ -184,6 +211,24 @@ class Primitive(Generic[Builder_co, Function_co]):
             return functools.partial(attrs.evolve, original, **fields), ()
         return functools.partial(Primitive, **fields), ()
 
+
+class _Docstring:
+    """Gives the class its own docstring, and each primitive its signature and its function's."""
+
+    def __init__(self, of_class: str | None) -> None:
+        self._of_class = of_class
+
+    def __get__(self, primitive: AnyPrimitive | None, owner: type) -> str | None:
+        if primitive is None:
+            return self._of_class
+        function = primitive.function
+        while isinstance(function, functools.partial):
+            function = function.func
+        return f"{primitive.name}{primitive.signature}\n\n{inspect.getdoc(function) or ''}".strip()
+
+
+# This is what `help(add)` reads. The class has slots, so a primitive cannot hold a `__doc__`.
+Primitive.__doc__ = _Docstring(Primitive.__doc__)  # type: ignore[assignment]
 
 AnyPrimitive: TypeAlias = Primitive[Callable[..., object], Callable[..., object]]
 Group: TypeAlias = tuple[AnyPrimitive, ...]

@@ -127,7 +127,19 @@ def read_signature(
 
 
 def signature(name: str, params: Mapping[str, object], result: object) -> Callable[..., Any]:
-    """A signature to evolve, for when its parameters are known only at run time."""
+    """A signature to evolve, for when its parameters are known only at run time.
+
+    Args:
+        name: That of the function which `to_python` writes.
+        params: The type of each parameter, by its name.
+        result: The type of the result.
+
+    Example:
+        >>> columns = ["width", "height"]
+        >>> area = stgp.signature("area", dict.fromkeys(columns, float), float)
+        >>> stgp.PrimitiveSet([library.mul], signature=area).compile("mul(width, height)")(2.0, 3.0)
+        6.0
+    """
 
     def function() -> None:
         raise NotImplementedError

@@ -18,6 +18,17 @@ class Visitor(abc.ABC, Generic[R]):
     """An operation on trees that gives an `R`, with one method for each kind of node.
 
     A visitor decides when, and how often, to visit a child: `child.accept(self)`.
+
+    Example:
+        >>> class Depth(stgp.Visitor[int]):
+        ...     def visit_call(self, node, args):
+        ...         return max((1 + arg.accept(self) for arg in args), default=0)
+        ...     def visit_constant(self, node):
+        ...         return 0
+        ...     visit_variable = visit_constant
+        ...     visit_lambda = visit_branch_call = visit_definitions = visit_call
+        >>> library.neg(library.neg(stgp.constant(1))).accept(Depth())
+        2
     """
 
     @abc.abstractmethod
@@ -46,15 +57,32 @@ class Visitor(abc.ABC, Generic[R]):
 
 
 class FirstOrderVisitor(Visitor[R]):
-    """A visitor for sets that have no lambdas and no automatically defined functions."""
+    """A visitor for sets that have no lambdas and no automatically defined functions.
+
+    It leaves three methods to write: `visit_call`, `visit_constant` and `visit_variable`.
+
+    Example:
+        >>> class Postfix(stgp.FirstOrderVisitor[str]):
+        ...     def visit_call(self, node, args):
+        ...         return " ".join([*(arg.accept(self) for arg in args), node.name])
+        ...     def visit_constant(self, node):
+        ...         return repr(node.value)
+        ...     def visit_variable(self, node):
+        ...         return node.name
+        >>> library.add(stgp.constant(1), library.neg(stgp.constant(2))).accept(Postfix())
+        '1 2 neg add'
+    """
 
     def visit_lambda(self, node: Lambda, args: tuple[Expr[object], ...]) -> R:
+        """Refuse the node, with a `StgpError`."""
         raise self._refusal(node)
 
     def visit_branch_call(self, node: BranchCall, args: tuple[Expr[object], ...]) -> R:
+        """Refuse the node, with a `StgpError`."""
         raise self._refusal(node)
 
     def visit_definitions(self, node: Definitions, args: tuple[Expr[object], ...]) -> R:
+        """Refuse the node, with a `StgpError`."""
         raise self._refusal(node)
 
     def _refusal(self, node: Node) -> StgpError:

@@ -11,6 +11,18 @@ class State:
     """The world that programs act on.
 
     A first parameter whose class derives from `State` is supplied by the run, not evolved.
+
+    Example:
+        >>> class Robot(stgp.State):
+        ...     position = 0
+        >>> @stgp.primitive
+        ... def forward(robot: Robot) -> None:
+        ...     robot.position += 1
+        >>> def plan(robot: Robot) -> None: ...
+        >>> primitives, robot = stgp.PrimitiveSet([forward, library.seq], signature=plan), Robot()
+        >>> primitives.compile("seq(forward, forward)")(robot)
+        >>> robot.position
+        2
     """
 
     __slots__ = ()
@@ -22,9 +34,22 @@ class State:
 
 
 class Lazy(Protocol[T_co]):
-    """An argument that is evaluated each time it is called, and not otherwise."""
+    """An argument that is evaluated each time it is called, and not otherwise.
 
-    def __call__(self) -> T_co: ...
+    It cannot be called after the program has returned. In a tree, `Lazy[T]` takes any `T`.
+
+    Example:
+        >>> @stgp.primitive
+        ... def or_else(first: int, second: stgp.Lazy[int]) -> int:
+        ...     return first or second()
+        >>> def f(n: int) -> int: ...
+        >>> primitives = stgp.PrimitiveSet([or_else, library.quotient, library.sub], signature=f)
+        >>> primitives.compile("or_else(n, quotient(n, sub(n, n)))")(5)  # It never divides.
+        5
+    """
+
+    def __call__(self) -> T_co:
+        """Evaluate the argument."""
 
 
 class Promise:
@@ -32,7 +57,7 @@ class Promise:
 
     @staticmethod
     def holds(value: Any) -> bool:
-        """Whether a value of the annotated class keeps the promise."""
+        """For stgp's own use: whether a value of the annotated class keeps the promise."""
         raise NotImplementedError
 
 
@@ -41,6 +66,15 @@ class NonEmpty(Promise):
 
     Such a value may stand for a plain one, but not the other way round. The checks try no empty
     value of the type, and refuse examples, samples, constants and results that are empty.
+
+    Example:
+        >>> from typing import Annotated
+        >>> @stgp.primitive
+        ... def largest(items: Annotated[list[int], stgp.NonEmpty]) -> int:
+        ...     return max(items)  # It needs no `raises=ValueError`.
+        >>> def f(items: Annotated[list[int], stgp.NonEmpty]) -> int: ...
+        >>> stgp.PrimitiveSet([largest], signature=f).compile("largest(items)")([3, 8])
+        8
     """
 
     @staticmethod
@@ -53,6 +87,12 @@ class NonZero(Promise):
 
     Such a value may stand for a plain one, but not the other way round. The checks try no zero
     of the type, and refuse examples, samples, constants, ranges and results that are or hold zero.
+
+    Example:
+        >>> from typing import Annotated
+        >>> stgp.ephemeral(Annotated[int, stgp.NonZero], low=-3, high=3)
+        Traceback (most recent call last):
+        stgp.errors.TypeMismatchError: ephemeral(...) could draw 0. Use one range for each ...
     """
 
     @staticmethod

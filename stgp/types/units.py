@@ -44,6 +44,15 @@ class Unit:
 
     Raises:
         StgpError: If Pint cannot read the text, or the unit has an offset, as "degC" does.
+
+    For stgp's own use: `powers`.
+
+    Example:
+        >>> from typing import Annotated
+        >>> distance = stgp.constant(6.0, type=Annotated[float, stgp.Unit("m")])
+        >>> time = stgp.constant(2.0, type=Annotated[float, stgp.Unit("s")])
+        >>> library.div(distance, time).type
+        typing.Annotated[float, Unit('m/s')]
     """
 
     powers: tuple[tuple[BaseUnit, Fraction], ...]

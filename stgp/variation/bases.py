@@ -72,6 +72,7 @@ class ArrayPoints(ArrayOperator):
     operator_kind = "choice of points"
 
     def __call__(self, expr: Tree, fits: Callable[[int], bool] | None, rng: Rng) -> int | None:
+        """A position of a tree that passes the test `fits`, or `None` if there is none."""
         opcode, functions = self.encode(OperatorTable())
         nodes, size = cast(Int32s, expr.depths + b"\0"), len(expr.nodes)
         found = stock_point(

@@ -35,7 +35,22 @@ _PYTHON_SECONDS_A_CHILD = 1e-4
 
 @attrs.frozen
 class Variation:
-    """A run's operators, and how often each is used."""
+    """A run's operators and how often each is used, as a breeding scheme receives them.
+
+    Attributes:
+        crossover, mutation, architecture: The settings of those names.
+        crossover_rate, mutation_rate, architecture_rate: Their rates, with defaults filled in.
+
+    Example:
+        >>> def f(n: int) -> int: ...
+        >>> primitives = stgp.PrimitiveSet([library.add, library.mul], signature=f)
+        >>> problem = stgp.Problem.from_examples(primitives, [(1, 2), (2, 6), (3, 12)])
+        >>> def mutate_twice(select, count, variation, space, rng):
+        ...     mutate = variation.mutation
+        ...     return [mutate(mutate(each, space, rng), space, rng) for each in select(count)]
+        >>> stgp.evolve(problem, breeding=mutate_twice, seed=1, population=10).solved
+        True
+    """
 
     crossover: Crossover
     crossover_rate: float
@@ -95,11 +110,15 @@ class PlannedBreeding(abc.ABC):
 
     @abc.abstractmethod
     def plan(self, count: int, variation: Variation, rng: Rng) -> Plan:
-        """Places for crossover come in pairs, from an even index on."""
+        """For stgp's own use: which operators make each child.
+
+        Places for crossover come in pairs, from an even index on.
+        """
 
     def __call__(
         self, select: Parents, count: int, variation: Variation, space: Space, rng: Rng
     ) -> list[Tree]:
+        """`count` children of the parents that `select` gives."""
         breeder = Breeder(space, variation, RampedHalfAndHalf())
         parents = Forest.of(space.grammar, select(count + 1))
         order = np.arange(count + 1) % len(parents)
@@ -108,9 +127,22 @@ class PlannedBreeding(abc.ABC):
 
 @attrs.frozen
 class Exclusive(PlannedBreeding):
-    """Each child comes from one operator. The rates are shares, and the rest are copies."""
+    """The default breeding: each child comes from one operator.
+
+    The rates are shares, so they may add up to at most 1. The other children are copies.
+
+    Example:
+        >>> def f(n: int) -> int: ...
+        >>> primitives = stgp.PrimitiveSet([library.add, library.mul], signature=f)
+        >>> problem = stgp.Problem.from_examples(primitives, [(1, 2), (2, 6), (3, 12)])
+        >>> rates = {"crossover_rate": 0.8, "mutation_rate": 0.1}  # The last tenth are copies.
+        >>> breeding = operators.Exclusive()
+        >>> stgp.evolve(problem, breeding=breeding, **rates, seed=1, population=50).solved
+        True
+    """
 
     def check(self, variation: Variation) -> None:
+        """For stgp's own use: refuse rates that add up to more than 1."""
         total = variation.crossover_rate + variation.mutation_rate + variation.architecture_rate
         if total > 1 + 1e-9:
             raise StgpError(
@@ -129,7 +161,17 @@ class Exclusive(PlannedBreeding):
 
 @attrs.frozen
 class Pipeline(PlannedBreeding):
-    """Pairs cross with one probability, and each child then mutates with another."""
+    """Breeding in which pairs cross with one probability, and each child mutates with another.
+
+    Example:
+        >>> def f(n: int) -> int: ...
+        >>> primitives = stgp.PrimitiveSet([library.add, library.mul], signature=f)
+        >>> problem = stgp.Problem.from_examples(primitives, [(1, 2), (2, 6), (3, 12)])
+        >>> rates = {"crossover_rate": 0.9, "mutation_rate": 0.3}  # A child may have both.
+        >>> breeding = operators.Pipeline()
+        >>> stgp.evolve(problem, breeding=breeding, **rates, seed=1, population=50).solved
+        True
+    """
 
     def plan(self, count: int, variation: Variation, rng: Rng) -> Plan:
         crosses = rng.random((count + 1) // 2) < variation.crossover_rate

@@ -16,7 +16,20 @@ from stgp.variation.protocols import Points
 class SubtreeCrossover(ArrayCrossover):
     """A point in the first parent, and one in the second among those that keep types and limits.
 
-    With `children=2` the two subtrees swap. Parents with no such points are returned as they are.
+    Parents with no such points are returned as they are.
+
+    Args:
+        children: With 2, the subtrees swap. With 1, the first parent takes the second's.
+        points: What chooses them.
+
+    Example:
+        >>> def f(x: float, y: float) -> float: ...
+        >>> primitives = stgp.PrimitiveSet([library.add, library.neg], signature=f)
+        >>> space, rng = operators.Space.of(primitives), np.random.default_rng(0)
+        >>> mother, father = primitives.parse("neg(x)"), primitives.parse("y")
+        >>> cross = operators.SubtreeCrossover()
+        >>> sorted({tuple(map(str, cross(mother, father, space, rng))) for _ in range(30)})
+        [('neg(y)', 'x'), ('y', 'neg(x)')]
     """
 
     children: int = 2

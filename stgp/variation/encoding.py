@@ -21,7 +21,10 @@ class ArrayOperator(abc.ABC):
 
     @abc.abstractmethod
     def encode(self, table: OperatorTable) -> Sequence[float]:
-        """Its opcode and then its parameters. It adds to `table` any operator that it uses."""
+        """For stgp's own use: its opcode and then its parameters.
+
+        It adds to `table` any operator that it uses.
+        """
 
 
 class OperatorTable:

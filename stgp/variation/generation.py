@@ -24,7 +24,19 @@ def _chance(leaves: float | None) -> float:
 
 @attrs.frozen
 class Full(ArrayGenerator):
-    """Functions down to `depth`, wherever the types allow, and then leaves."""
+    """Makes trees with functions down to a depth, wherever the types allow, and then leaves.
+
+    Args:
+        depth: That depth. It gives way to the space's limit, and to types that need more.
+
+    Example:
+        >>> def f(x: float) -> float: ...
+        >>> primitives = stgp.PrimitiveSet([library.add, library.mul], signature=f)
+        >>> space, rng = operators.Space.of(primitives), np.random.default_rng(0)
+        >>> tree = operators.Full(depth=3)(space, rng)
+        >>> tree.depth, tree.size
+        (3, 15)
+    """
 
     depth: int = 4
 
@@ -37,7 +49,19 @@ class Full(ArrayGenerator):
 
 @attrs.frozen
 class Grow(ArrayGenerator):
-    """Anything down to `depth`. A leaf has the chance `leaves`, or else the leaves' share."""
+    """Makes trees of any shape, down to a depth.
+
+    Args:
+        depth: That depth. It gives way to the space's limit, and to types that need more.
+        leaves: The chance of a leaf at each node. By default, the leaves' share of the set.
+
+    Example:
+        >>> def f(x: float) -> float: ...
+        >>> primitives = stgp.PrimitiveSet([library.add, library.mul], signature=f)
+        >>> space, rng = operators.Space.of(primitives), np.random.default_rng(0)
+        >>> sorted({str(operators.Grow(depth=1)(space, rng)) for _ in range(30)})
+        ['add(x, x)', 'mul(x, x)', 'x']
+    """
 
     depth: int = 4
     leaves: float | None = None
@@ -52,7 +76,20 @@ class Grow(ArrayGenerator):
 
 @attrs.frozen
 class RampedHalfAndHalf(ArrayGenerator):
-    """Full or grow, equally often, at a depth from `low` to `high`."""
+    """The default generator: `Full` or `Grow`, equally often, at a random depth.
+
+    Args:
+        low, high: The range of that depth, both included.
+        leaves: As for `Grow`.
+
+    Example:
+        >>> def f(x: float) -> float: ...
+        >>> primitives = stgp.PrimitiveSet([library.add, library.mul], signature=f)
+        >>> space, rng = operators.Space.of(primitives), np.random.default_rng(0)
+        >>> generate = operators.RampedHalfAndHalf(low=1, high=3, leaves=0.0)
+        >>> {generate(space, rng).depth for _ in range(30)}
+        {1, 2, 3}
+    """
 
     low: int = 2
     high: int = 6
@@ -69,7 +106,19 @@ class RampedHalfAndHalf(ArrayGenerator):
 
 @attrs.frozen
 class GrowAndPrune(ArrayGenerator):
-    """Grow; then, while there are over `size` nodes, cut a uniformly chosen branch to a leaf."""
+    """Grows a tree, and then cuts uniformly chosen branches to leaves until it is small enough.
+
+    Args:
+        size: The most nodes that it may keep.
+        depth, leaves: As for `Grow`.
+
+    Example:
+        >>> def f(x: float) -> float: ...
+        >>> primitives = stgp.PrimitiveSet([library.add, library.mul], signature=f)
+        >>> space, rng = operators.Space.of(primitives), np.random.default_rng(0)
+        >>> max(operators.GrowAndPrune(size=7)(space, rng).size for _ in range(20))
+        7
+    """
 
     size: int = 24
     depth: int = 6

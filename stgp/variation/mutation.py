@@ -16,7 +16,20 @@ from stgp.variation.protocols import Generator, Mutation, Points, require_kind
 
 @attrs.frozen
 class SubtreeMutation(ArrayMutation):
-    """A new random subtree in place of one."""
+    """A new random subtree in place of one.
+
+    Args:
+        generate: What makes the new subtree.
+        points: What chooses its place.
+
+    Example:
+        >>> def f(x: float, y: float) -> float: ...
+        >>> primitives = stgp.PrimitiveSet([library.add, library.neg], signature=f)
+        >>> space, rng = operators.Space.of(primitives), np.random.default_rng(0)
+        >>> mutate = operators.SubtreeMutation(generate=operators.Full(depth=0))
+        >>> sorted({str(mutate(primitives.parse("neg(x)"), space, rng)) for _ in range(40)})
+        ['neg(x)', 'neg(y)', 'x', 'y']
+    """
 
     generate: Generator = RampedHalfAndHalf(0, 3)
     points: Points = RandomPoint()
@@ -28,7 +41,21 @@ class SubtreeMutation(ArrayMutation):
 
 @attrs.frozen
 class HeadlessChicken(ArrayMutation):
-    """Crossover with a new random program."""
+    """A mutation that is crossover with a new random program.
+
+    Args:
+        generate: What makes that program.
+        points: What chooses the subtrees.
+
+    Example:
+        >>> def f(x: float, y: float) -> float: ...
+        >>> primitives = stgp.PrimitiveSet([library.add, library.neg], signature=f)
+        >>> space, rng = operators.Space.of(primitives), np.random.default_rng(0)
+        >>> donor = primitives.parse("neg(y)")
+        >>> mutate = operators.HeadlessChicken(generate=lambda space, rng: donor)
+        >>> sorted({str(mutate(primitives.parse("neg(x)"), space, rng)) for _ in range(40)})
+        ['neg(neg(y))', 'neg(y)', 'y']
+    """
 
     generate: Generator = RampedHalfAndHalf()
     points: Points = RandomPoint()
@@ -40,7 +67,15 @@ class HeadlessChicken(ArrayMutation):
 
 @attrs.frozen
 class PointMutation(ArrayMutation):
-    """Another primitive or leaf that fits the same slot and takes the same arguments."""
+    """Another primitive or leaf that fits the same slot and takes the same arguments.
+
+    Example:
+        >>> def f(x: float) -> float: ...
+        >>> primitives = stgp.PrimitiveSet([library.add, library.mul], signature=f)
+        >>> space, rng = operators.Space.of(primitives), np.random.default_rng(0)
+        >>> print(operators.PointMutation()(primitives.parse("add(x, x)"), space, rng))
+        mul(x, x)
+    """
 
     def encode(self, table: OperatorTable) -> Sequence[float]:
         return [opcodes.POINT]
@@ -48,7 +83,16 @@ class PointMutation(ArrayMutation):
 
 @attrs.frozen
 class ConstantMutation(ArrayMutation):
-    """An ephemeral constant moves within its range, more often a little than a lot."""
+    """An ephemeral constant moves within its range, more often a little than a lot.
+
+    Example:
+        >>> def f() -> int: ...
+        >>> primitives = stgp.PrimitiveSet([stgp.ephemeral(int, low=1, high=3)], signature=f)
+        >>> space, rng = operators.Space.of(primitives), np.random.default_rng(0)
+        >>> mutate = operators.ConstantMutation()
+        >>> {mutate(stgp.constant(2), space, rng).node.value for _ in range(30)}
+        {1, 3}
+    """
 
     def encode(self, table: OperatorTable) -> Sequence[float]:
         return [opcodes.CONSTANT]
@@ -56,7 +100,16 @@ class ConstantMutation(ArrayMutation):
 
 @attrs.frozen
 class ShrinkMutation(ArrayMutation):
-    """A branch becomes a leaf, or the smallest tree of its type."""
+    """A branch becomes a leaf, or the smallest tree of its type.
+
+    Example:
+        >>> def f(x: float, y: float) -> float: ...
+        >>> primitives = stgp.PrimitiveSet([library.add, library.neg], signature=f)
+        >>> space, rng = operators.Space.of(primitives), np.random.default_rng(0)
+        >>> expr = primitives.parse("neg(neg(x))")
+        >>> sorted({str(operators.ShrinkMutation()(expr, space, rng)) for _ in range(40)})
+        ['neg(x)', 'neg(y)', 'x', 'y']
+    """
 
     def encode(self, table: OperatorTable) -> Sequence[float]:
         return [opcodes.SHRINK]
@@ -64,7 +117,16 @@ class ShrinkMutation(ArrayMutation):
 
 @attrs.frozen
 class HoistMutation(ArrayMutation):
-    """A subtree rises to take the place of a branch that holds it."""
+    """A subtree rises to take the place of a branch that holds it.
+
+    Example:
+        >>> def f(x: float, y: float) -> float: ...
+        >>> primitives = stgp.PrimitiveSet([library.add, library.neg], signature=f)
+        >>> space, rng = operators.Space.of(primitives), np.random.default_rng(0)
+        >>> expr = primitives.parse("add(neg(x), y)")
+        >>> sorted({str(operators.HoistMutation()(expr, space, rng)) for _ in range(60)})
+        ['add(x, y)', 'neg(x)', 'x', 'y']
+    """
 
     def encode(self, table: OperatorTable) -> Sequence[float]:
         return [opcodes.HOIST]
@@ -72,7 +134,16 @@ class HoistMutation(ArrayMutation):
 
 @attrs.frozen
 class InsertMutation(ArrayMutation):
-    """A new primitive goes above a subtree. Its other arguments are as small as they can be."""
+    """A new primitive goes above a subtree. Its other arguments are as small as they can be.
+
+    Example:
+        >>> def f(x: float, y: float) -> float: ...
+        >>> primitives = stgp.PrimitiveSet([library.add, library.neg], signature=f)
+        >>> space, rng = operators.Space.of(primitives), np.random.default_rng(0)
+        >>> expr = primitives.parse("x")
+        >>> sorted({str(operators.InsertMutation()(expr, space, rng)) for _ in range(60)})
+        ['add(x, x)', 'add(x, y)', 'add(y, x)', 'neg(x)']
+    """
 
     def encode(self, table: OperatorTable) -> Sequence[float]:
         return [opcodes.INSERT]
@@ -80,7 +151,22 @@ class InsertMutation(ArrayMutation):
 
 @attrs.frozen(init=False)
 class OneOf(ArrayMutation):
-    """One of several mutations, by weight. If it changes nothing, the others are tried in turn."""
+    """One of several mutations, by weight. If it changes nothing, the others are tried in turn.
+
+    Args:
+        *mutations: Stock mutations, or functions of your own.
+        weights: How often each is tried first. By default they are equal.
+
+    Example:
+        There is no constant to move here, so the other mutation always applies.
+
+        >>> def f(x: float) -> float: ...
+        >>> primitives = stgp.PrimitiveSet([library.add, library.mul], signature=f)
+        >>> space, rng = operators.Space.of(primitives), np.random.default_rng(0)
+        >>> mutate = operators.OneOf(operators.ConstantMutation(), operators.PointMutation())
+        >>> {str(mutate(primitives.parse("add(x, x)"), space, rng)) for _ in range(10)}
+        {'mul(x, x)'}
+    """
 
     mutations: tuple[Mutation, ...]
     weights: tuple[float, ...]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Generic, Protocol
+from typing import Any, Generic, Protocol
 
 import attrs
 from typing_extensions import TypeVar
@@ -39,6 +39,8 @@ class Space(Generic[T_co]):
         max_depth: The most edges from the root of a tree to a leaf.
         max_size: The most nodes in a tree.
 
+    For stgp's own use: `grammar`, `slot` and `__init__`.
+
     Example:
         >>> def f(x: float) -> float: ...
         >>> primitives = stgp.PrimitiveSet([library.add], signature=f)
@@ -60,17 +62,19 @@ class Space(Generic[T_co]):
         *,
         max_depth: int = DEFAULT_MAX_DEPTH,
         max_size: int = DEFAULT_MAX_SIZE,
-        slot: Slot | None = None,
     ) -> Space[T]:
-        """The programs of a primitive set that are within some limits."""
+        """The programs of some `primitives` that are within `max_depth` and `max_size`."""
+        return Space.of_slot(primitives.grammar, primitives.grammar.start, max_depth, max_size)
+
+    @staticmethod
+    def of_slot(grammar: Grammar, slot: Slot, max_depth: int, max_size: int) -> Space[Any]:
+        """For stgp's own use: the trees of any slot, refused if the limits leave none."""
         require_whole("max_depth", max_depth, 0, MAX_DEPTH)
         require_whole("max_size", max_size, 1, MAX_SIZE)
-        grammar = primitives.grammar
-        space: Space[T] = Space(grammar, slot or grammar.start, max_depth, max_size)
-        return space.inhabited()
+        return Space(grammar, slot, max_depth, max_size).inhabited()
 
     def inhabited(self) -> Space[T_co]:
-        """The same space, refused if its limits leave no tree in it."""
+        """For stgp's own use: the same space, refused if its limits leave no tree in it."""
         least = self.slot.least_size(self.max_depth)
         if self.slot.row.least_depth is None:
             raise StgpError(f"No tree of the set gives {self.slot.type}.")
@@ -134,7 +138,7 @@ class Space(Generic[T_co]):
             raise StgpError(f"{source} must start with {getattr(slot.pin, 'name', '')}: {expr}")
 
     def check_quickly(self, expr: Expr[object], source: str, approved: set[Node]) -> None:
-        """The same for many programs. `approved` gains the nodes that need no second look."""
+        """For stgp's own use: `check` for many programs. `approved` gains the nodes that pass."""
         if type(expr) is not Expr or expr not in self:
             self.check(expr, source)
         doubtful = set(expr.nodes) - approved
@@ -143,6 +147,7 @@ class Space(Generic[T_co]):
             self.check(expr, source)
 
     def check_limits(self, expr: Expr[object], source: str) -> None:
+        """For stgp's own use: refuse a program that is too deep or too large."""
         for name, has, limit in (
             ("depth", expr.depth, self.max_depth),
             ("size", expr.size, self.max_size),
