@@ -102,7 +102,7 @@ def test_a_target_over_decades_is_judged_by_its_relative_error(rng):
 def test_weights_move_the_formula_and_the_figures(table, saved, cli):
     table["w"] = np.where(table.index < 30, 1e-9, 1)
     table["y"] = 3 * table["x"] + 40 * (table.index < 30)
-    by_column = fit(table, "y", weights="w", **QUICK)
+    by_column = fit(table, "y", weights="w", ignore="w", **QUICK)
     assert by_column.model.predict(table).values == pytest.approx(3 * table["x"], abs=0.01)
     assert by_column.held_out["r2"] > 0.9999
     assert fit(table, "y", weights=table["w"], ignore="w", **QUICK).model == by_column.model
@@ -116,6 +116,7 @@ def test_weights_move_the_formula_and_the_figures(table, saved, cli):
         ({"weights": [1, 2]}, "one weight for each of the 100 rows"),
         ({"weights": [-1] + [1] * 99}, "negative in row 0"),
         ({"weights": [0] * 100}, "Every weight is zero"),
+        ({"ignore": "t"}, "'t' is named again"),
         ({"loss": "absolut"}, "Did you mean 'absolute'"),
         ({"class_weight": "balanced"}, "this is a regression"),
         ({"choice": {"x": 3}}, "no formula for 'x'"),

@@ -73,7 +73,7 @@ def execute(args: argparse.Namespace) -> int:
     given = {name: value for name, value in options.items() if value is not None}
     with progress() as update:
         found = fit(args.table, args.target, watch=update, **given, **given_flags(args))
-    return report_fit(found, args)
+    return report_fit(found, args, args.run)
 
 
 def _functions(text: str | None, code: OwnCode) -> list[str | AnyPrimitive]:

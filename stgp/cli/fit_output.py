@@ -54,10 +54,12 @@ def choice_of(args: argparse.Namespace) -> Choice | None:
     return {name: rule(text) for name, text in named.items()}
 
 
-def report_fit(found: Fit, args: argparse.Namespace) -> int:
+def report_fit(found: Fit, args: argparse.Namespace, folder: str | None) -> int:
     """Save and print the result of a fit, and give the command's exit status."""
     for line in found.notes:
         note(line)
+    if found.interrupted:
+        note("The search was interrupted." + f" `stgp resume {folder}` continues it." * bool(folder))
     try:
         if args.out:
             found.model.save(args.out)

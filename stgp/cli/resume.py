@@ -96,9 +96,9 @@ def _resume_fit(args: argparse.Namespace) -> int:
             watch=update,
             **given_flags(args),
         )
-    if stored["model"] and (args.seconds, args.generations) == (None, None):
+    if not found.interrupted and (args.seconds, args.generations) == (None, None):
         note("To search for longer, give a larger --seconds or --generations, counted in all.")
-    return report_fit(found, args)
+    return report_fit(found, args, args.folder)
 
 
 def _command(stored: dict[str, Any] | None, args: argparse.Namespace) -> dict[str, Any]:

@@ -21,6 +21,7 @@ from stgp.tables.features import (
     columns_of,
     counted,
     find_column,
+    label_of,
     levels_of,
     numbers_in,
 )
@@ -126,8 +127,6 @@ def prepare(frame: pd.DataFrame, options: FitOptions, notes: list[str]) -> Sampl
         StgpError: If the table has nothing to fit, or nothing to fit it with.
     """
     labels = [find_column(frame, name) for name in options.targets]
-    if len(set(labels)) < len(labels):
-        raise StgpError(f"The targets {brief(labels)} name one column twice.")
     if not len(frame):
         raise StgpError("The table has no rows.")
     not_inputs = [*labels, *(find_column(frame, name) for name in options.ignore)]
@@ -136,6 +135,8 @@ def prepare(frame: pd.DataFrame, options: FitOptions, notes: list[str]) -> Sampl
         weights = checked_weights(numbers_in(str(label), frame[label]), frame.index)
     else:
         weights = checked_weights(options.weights, frame.index)
+    if twice := [label for label in labels if not_inputs.count(label) > 1]:
+        raise StgpError(f"The target {twice[0]!r} is named again: as a target, the weights or to ignore.")
     if not weights.all():
         notes.append(
             f"The weight is 0 in {counted(frame.index[weights == 0])}, which was left out."
@@ -260,11 +261,11 @@ def _split(actual: Floats, by_class: bool, share: float, seed: int) -> tuple[Row
 
 def _class_factors(class_weight: Mapping[Any, float], classes: Sequence[str]) -> Floats:
     factors = np.ones(len(classes))
-    for name, weight in class_weight.items():
-        if str(name) not in classes:
-            fix = suggestion(str(name), classes)
+    for key, weight in class_weight.items():
+        if (name := label_of(key)) not in classes:
+            fix = suggestion(name, classes)
             raise StgpError(f"class_weight names {brief(name)}, which is no class. {fix}")
         if not isinstance(weight, int | float | np.number) or not 0 < weight < np.inf:
             raise StgpError(f"The weight of the class {name} must be above 0, not {brief(weight)}.")
-        factors[classes.index(str(name))] = weight
+        factors[classes.index(name)] = weight
     return factors

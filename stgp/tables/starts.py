@@ -64,8 +64,9 @@ class Starts:
             starts[output].append(expr)
         if len(kept) < len(inherited):
             self.notes.append(
-                f"Of the {len(inherited)} formulas to start from, {len(inherited) - len(kept)} are "
-                "left out: they break a limit of this fit, or use a column or function it lacks."
+                "Formulas to start from that break a limit of this fit, or use a column or a "
+                f"function that it lacks, are left out: {len(inherited) - len(kept)} of "
+                f"{len(inherited)}."
             )
         if earlier and len(self.sample.held) and earlier.checksum != self.sample.checksum:
             self.notes.append(

@@ -32,7 +32,7 @@ def front_text(model: Model, whole: bool = False) -> str:
     for output in model.outputs:
         entries = [entry for entry in model.front if entry.output == output]
         shown = entries if whole else _main_steps(entries, model)
-        measure = entries[0].measure.replace("_", " ") if model.classes else "training r2"
+        measure = f"training {entries[0].measure.replace('_', ' ')}"
         of_output = f" for {output}" * (len(model.outputs) > 1)
         head = ["", "size", f"validated {entries[0].loss}", measure, f"formula{of_output}"]
         tables.append(table_text([head, *map(row, shown)]))
