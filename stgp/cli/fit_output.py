@@ -59,7 +59,9 @@ def report_fit(found: Fit, args: argparse.Namespace, folder: str | None) -> int:
     for line in found.notes:
         note(line)
     if found.interrupted:
-        note("The search was interrupted." + f" `stgp resume {folder}` continues it." * bool(folder))
+        note(
+            "The search was interrupted." + f" `stgp resume {folder}` continues it." * bool(folder)
+        )
     try:
         if args.out:
             found.model.save(args.out)

@@ -4,14 +4,16 @@ from typing import TYPE_CHECKING
 
 from stgp.extras import require_extra
 
-require_extra("tables", "pandas", "charset_normalizer")
+require_extra("tables", "pandas", "charset_normalizer", "pyarrow", "pint")
 
 from stgp.tables.fitting import fit, resume  # noqa: E402
-from stgp.tables.front import FrontEntry  # noqa: E402
+from stgp.tables.front import Choice, FrontEntry  # noqa: E402
 from stgp.tables.model import Model  # noqa: E402
-from stgp.tables.prediction import Prediction  # noqa: E402
+from stgp.tables.options import ClassWeight, Decision, Task, Units  # noqa: E402
+from stgp.tables.prediction import Labels, Prediction, Ranges  # noqa: E402
 from stgp.tables.reading import read_table  # noqa: E402
 from stgp.tables.result import Fit  # noqa: E402
+from stgp.tables.specification import LossFunction, Nesting  # noqa: E402
 
 if TYPE_CHECKING:
     from stgp.tables.estimators import SymbolicClassifier, SymbolicRegressor
@@ -28,12 +30,21 @@ else:
 
 
 __all__ = [
+    "Choice",
+    "ClassWeight",
+    "Decision",
     "Fit",
     "FrontEntry",
+    "Labels",
+    "LossFunction",
     "Model",
+    "Nesting",
     "Prediction",
+    "Ranges",
     "SymbolicClassifier",
     "SymbolicRegressor",
+    "Task",
+    "Units",
     "fit",
     "read_table",
     "resume",

@@ -74,14 +74,14 @@ class SymbolicEstimator(BaseEstimator):  # type: ignore[misc]
         return self.model_.front_table()
 
     def choose(self, choice: Choice | FrontEntry) -> Self:
-        """Predict with another formula of the front from now on. See `Model.choose`."""
+        """Predict with another `choice` from the front from now on. See `Model.choose`."""
         check_is_fitted(self, "model_")
         with as_value_errors():
             self.model_ = self.model_.choose(choice)
         return self
 
     def outside(self, X: ArrayLike | pd.DataFrame) -> NDArray[np.bool_]:
-        """For each row, whether an input of the formula is outside the range it was fitted on."""
+        """For each row of `X`, whether an input of the formula is outside its fitted range."""
         return self._prediction(X).outside
 
     def _frame(self, X: ArrayLike | pd.DataFrame, reset: bool) -> pd.DataFrame:

@@ -33,9 +33,10 @@ from stgp.trees.primitive import AnyPrimitive
 class SymbolicRegressor(RegressorMixin, SymbolicEstimator):  # type: ignore[misc]
     """Regression by a formula. After `fit`, `model_` is the `Model`, which prints as its formula.
 
-    The parameters are those of `stgp.tables.fit`, with these differences.
-
     Args:
+        seconds, population, max_size, functions, nesting, loss: As for `stgp.tables.fit`.
+        units, pure_constants, start, choice, search_rows: Likewise. An array's columns are called
+            `x0`, `x1`, ..., and the target `y`.
         generations: 50 if there is no other budget, so that one `random_state` gives one model.
         warm_start: Whether each call of `fit` starts from the front of the last.
         workers: 1 by default, and -1 for all cores.
@@ -116,7 +117,7 @@ class SymbolicRegressor(RegressorMixin, SymbolicEstimator):  # type: ignore[misc
         return self
 
     def predict(self, X: ArrayLike | pd.DataFrame) -> Floats:
-        """The formula's value on each row, in the shape that `y` had."""
+        """The formula's value on each row of `X`, in the shape that `y` had."""
         scores = self._checked_prediction(X, "the mean of the training targets").scores
         values = scores.T if self.mean_.ndim else scores[0]
         return np.where(np.isnan(values), self.mean_, values)
@@ -125,7 +126,11 @@ class SymbolicRegressor(RegressorMixin, SymbolicEstimator):  # type: ignore[misc
 class SymbolicClassifier(ClassifierMixin, SymbolicEstimator):  # type: ignore[misc]
     """Classification by formulas, each the log-odds of one class against the rest.
 
-    The parameters are those of `SymbolicRegressor`, with `class_weight` in place of `loss`.
+    Args:
+        seconds, generations, population, max_size, functions, nesting: As for `SymbolicRegressor`.
+        units, pure_constants, start, warm_start, choice, search_rows: Likewise.
+        workers, random_state: Likewise.
+        class_weight: "balanced", so that each class counts alike, or a factor for some classes.
 
     Example:
         >>> from stgp.tables import SymbolicClassifier
@@ -201,19 +206,19 @@ class SymbolicClassifier(ClassifierMixin, SymbolicEstimator):  # type: ignore[mi
         return self
 
     def predict_proba(self, X: ArrayLike | pd.DataFrame) -> Floats:
-        """For each row, the probability of each of `classes_`."""
+        """For each row of `X`, the probability of each of `classes_`."""
         return np.exp(self._log_probabilities(self._checked_prediction(X, "even odds")))
 
     def predict_log_proba(self, X: ArrayLike | pd.DataFrame) -> Floats:
-        """The logarithms of `predict_proba`."""
+        """The logarithms of `predict_proba(X)`."""
         return self._log_probabilities(self._checked_prediction(X, "even odds"))
 
     def decision_function(self, X: ArrayLike | pd.DataFrame) -> Floats:
-        """The log-odds of the second of two classes; or of each of more against the rest."""
+        """For each row of `X`, the log-odds of the second of two classes, or of each of more."""
         return self._log_odds(self._checked_prediction(X, "even odds"))
 
     def predict(self, X: ArrayLike | pd.DataFrame) -> NDArray[np.generic]:
-        """The likeliest class of each row."""
+        """The likeliest class of each row of `X`."""
         odds = self._log_odds(self._checked_prediction(X, "even odds"))
         return self.classes_[class_codes(np.atleast_2d(odds.T))]
 

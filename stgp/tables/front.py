@@ -55,10 +55,12 @@ class FrontEntry:
 
     @property
     def size(self) -> int:
+        """The number of nodes in the formula."""
         return self.model.size
 
     @property
     def formula(self) -> str:
+        """The formula, in the columns' own names."""
         return self.model.formulas[0]
 
     @property

@@ -56,7 +56,6 @@ class Model:
     Attributes:
         targets: The names of the columns that are predicted. Only regression has several.
         classes: The classes of the target; none for regression.
-        features: What the variables `x0`, `x1`, ... of the formulas stand for.
         exprs: A formula for each of `outputs`.
         thresholds: One for each formula of a classifier. Without any, they are all 0, and the
             likeliest class is predicted.
@@ -65,6 +64,8 @@ class Model:
         front: The formulas that `choose` can pick from, by output and then by size.
         seed: That of the fit.
         checksum: That of the rows that were searched.
+
+    For stgp's own use: `features`, which the variables `x0`, `x1`, ... stand for, and `__init__`.
 
     Example:
         >>> from stgp.tables import Model, fit
@@ -115,7 +116,7 @@ class Model:
 
     @functools.cached_property
     def used(self) -> dict[str, Feature]:
-        """The features that the formulas use, by the names of their variables."""
+        """For stgp's own use: the features that the formulas use, by their variables' names."""
         indexes = features_used(self.exprs, self.features)
         return {variable_name(index): self.features[index] for index in indexes}
 
@@ -173,7 +174,7 @@ class Model:
         return attrs.evolve(self, exprs=tuple(exprs.values()))
 
     def is_chosen(self, entry: FrontEntry) -> bool:
-        """Whether an entry of the front is one of the formulas that the model uses."""
+        """Whether an `entry` of the front is one of the formulas that the model uses."""
         return self.exprs[self.outputs.index(entry.output)] == entry.model.exprs[0]
 
     def front_table(self) -> pd.DataFrame:
@@ -207,7 +208,7 @@ class Model:
         return attrs.evolve(prediction, notes=notes + prediction.notes)
 
     def apply(self, frame: pd.DataFrame) -> Prediction:
-        """`predict`, for a frame whose columns are typed already."""
+        """For stgp's own use: `predict`, for a frame whose columns are typed already."""
         require_runnable(self.functions, "The model")
         notes: list[str] = []
         wanted = features_used(self.exprs, self.features)
@@ -224,7 +225,7 @@ class Model:
         return Prediction(labels, notes, scores, excess, np.exp(log_probabilities(scores)))
 
     def columns(self, prediction: Prediction) -> dict[str, NDArray[np.generic]]:
-        """A prediction as the named columns that `stgp predict` adds to a table."""
+        """For stgp's own use: a prediction as the columns that `stgp predict` adds to a table."""
         columns: dict[str, NDArray[np.generic]] = {"prediction": prediction.values}
         if len(self.targets) > 1:
             names = (f"prediction {target}" for target in self.targets)

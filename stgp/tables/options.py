@@ -13,7 +13,7 @@ from stgp.errors import StgpError, brief, require_rate, require_whole, suggestio
 from stgp.runs import checked_seed
 from stgp.storage import plain
 from stgp.tables import language
-from stgp.tables.features import label_of
+from stgp.tables.cells import exact_key
 from stgp.tables.front import Choice, require_choice
 from stgp.tables.own_functions import StoredFunction
 from stgp.tables.specification import LOSSES, FormulaOptions, LossFunction, Nesting
@@ -118,7 +118,7 @@ class FitOptions:
             for one in self.functions
         ]
         if isinstance(self.class_weight, Mapping):
-            fields["class_weight"] = {label_of(key): n for key, n in self.class_weight.items()}
+            fields["class_weight"] = {exact_key(key): n for key, n in self.class_weight.items()}
         if callable(self.loss):
             fields["loss"] = {_OWN: getattr(self.loss, "__name__", "loss")}
         if not isinstance(self.weights, str | None):

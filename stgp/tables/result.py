@@ -46,6 +46,8 @@ class Fit:
         seed: The seed that was given or drawn.
         interrupted: Whether Ctrl-C ended the search early.
 
+    For stgp's own use: `__init__`.
+
     Example:
         >>> from stgp.tables import fit
         >>> table = pd.DataFrame({"x": range(20), "y": range(1, 41, 2)})
@@ -97,7 +99,7 @@ class Fit:
         return (*self._notes, *[balanced] * bool(self.model.thresholds), *missed)
 
     def choose(self, choice: Choice | FrontEntry) -> Fit:
-        """The same fit with other formulas of its front, and their figures. See `Model.choose`."""
+        """The same fit with another `choice` from its front, as in `Model.choose`."""
         return attrs.evolve(self, model=self.model.choose(choice))
 
     def __str__(self) -> str:

@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from stgp.errors import StgpError, brief, suggestion
-from stgp.tables.cells import is_dates, is_numeric, key_of
+from stgp.tables.cells import exact_key, is_dates, is_numeric, key_of
 from stgp.tables.features import (
     Columns,
     Feature,
@@ -21,7 +21,6 @@ from stgp.tables.features import (
     columns_of,
     counted,
     find_column,
-    label_of,
     levels_of,
     numbers_in,
 )
@@ -136,7 +135,9 @@ def prepare(frame: pd.DataFrame, options: FitOptions, notes: list[str]) -> Sampl
     else:
         weights = checked_weights(options.weights, frame.index)
     if twice := [label for label in labels if not_inputs.count(label) > 1]:
-        raise StgpError(f"The target {twice[0]!r} is named again: as a target, the weights or to ignore.")
+        raise StgpError(
+            f"The target {twice[0]!r} is named again: as a target, the weights or to ignore."
+        )
     if not weights.all():
         notes.append(
             f"The weight is 0 in {counted(frame.index[weights == 0])}, which was left out."
@@ -221,7 +222,7 @@ def _targets(
         return (), np.array([numbers_in(str(label), frame[label]) for label in labels])
     if isinstance(column.dtype, pd.CategoricalDtype):
         present = column.cat.remove_unused_categories().cat
-        classes, codes = tuple(map(str, present.categories)), present.codes.to_numpy()
+        classes, codes = tuple(map(exact_key, present.categories)), present.codes.to_numpy()
     else:
         found, levels = levels_of(column)
         order = sorted(range(len(levels)), key=lambda code: (key_of(levels[code]), levels[code]))
@@ -262,7 +263,7 @@ def _split(actual: Floats, by_class: bool, share: float, seed: int) -> tuple[Row
 def _class_factors(class_weight: Mapping[Any, float], classes: Sequence[str]) -> Floats:
     factors = np.ones(len(classes))
     for key, weight in class_weight.items():
-        if (name := label_of(key)) not in classes:
+        if (name := exact_key(key)) not in classes:
             fix = suggestion(name, classes)
             raise StgpError(f"class_weight names {brief(name)}, which is no class. {fix}")
         if not isinstance(weight, int | float | np.number) or not 0 < weight < np.inf:
