@@ -56,6 +56,18 @@ def test_a_law_is_recovered_and_holds_outside_the_data(law, size, rng):
     assert values(found, far) == pytest.approx(law(**far), rel=1e-9)
 
 
+@stgp.primitive
+def hypotenuse(a: float, b: float) -> float:
+    return math.sqrt(a * a + b * b)
+
+
+def test_a_function_of_your_own_is_tried_on_the_columns(rng):
+    columns = uniform(rng, "xyz")
+    target = columns["z"] + np.hypot(columns["x"], columns["y"])
+    found = search(columns, target, 8, functions=[hypotenuse]).chosen
+    assert (found.size, found.training_error) == (5, 0)
+
+
 def test_exponents_and_constants_snap_under_noise(rng):
     columns = uniform(rng, "xy", rows=400)
     target = columns["x"] ** 2 / columns["y"] / 2 + rng.normal(0, 0.03, 400)

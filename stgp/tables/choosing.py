@@ -166,7 +166,9 @@ class Chooser:
     def reported(self, one: Candidate) -> Formula:
         figures = one.error, one.validated, self._standard_error(one.losses)
         loss = self.polisher.loss
-        return Formula(tree_of(one.nodes), *(loss.reported(f) * (f > loss.floor) for f in figures))
+        return Formula(
+            tree_of(one.nodes), *(loss.reported(f) if f > loss.floor else 0.0 for f in figures)
+        )
 
 
 def _is_column(powers: Powers) -> bool:

@@ -86,6 +86,8 @@ class Page:
 class Dictionary:
     """Pages of formulas, which are made when they are first asked for.
 
+    `functions` are those that take only floats and give one.
+
     Attributes:
         rows: The indexes of the rows that are in the sample.
         sample: Those rows.
@@ -99,7 +101,9 @@ class Dictionary:
         constraints: Constraints,
         seed: int,
     ) -> None:
-        self._functions, self._algebra, self._constraints = functions, algebra, constraints
+        self._functions = [call for call in functions if len(call.params) == 1]
+        self._wider_functions = [call for call in functions if len(call.params) > 1]
+        self._algebra, self._constraints = algebra, constraints
         self._seed, variables = seed, dataset.primitives.grammar.vocabulary.variables
         self._leaves = list(map(as_number, variables))
         self._numbers: list[Nodes] = [leaf for leaf in self._leaves if len(leaf) == 1]
@@ -191,6 +195,9 @@ class Dictionary:
             items += self._powers(leaf)
             if self._is_pure(leaf):
                 items += self._calls(leaf)
+        for function in self._wider_functions:
+            tuples = itertools.permutations(self._numbers, len(function.params))
+            items += [sum(args, (function,)) for args in itertools.islice(tuples, _MOST_PAIRS)]
         return sorted(dict.fromkeys(items + self._pairs), key=len)
 
     @functools.cached_property

@@ -99,9 +99,17 @@ def functions_named(functions: Sequence[str | AnyPrimitive] | None) -> list[AnyP
 def primitive_set(
     variables: Mapping[str, object], functions: Sequence[AnyPrimitive]
 ) -> PrimitiveSet[..., float]:
+    """Checking a set takes longer than a small fit does, so the last few are kept."""
+    return _primitive_set(tuple(variables.items()), tuple(functions))
+
+
+@functools.lru_cache(maxsize=16)
+def _primitive_set(
+    variables: tuple[tuple[str, object], ...], functions: tuple[AnyPrimitive, ...]
+) -> PrimitiveSet[..., float]:
     return PrimitiveSet(
         [*ARITHMETIC, *functions, ephemeral(float, _sample, weight=len(variables) / 5 + 0.3)],
-        signature=signature("formula", variables, float),
+        signature=signature("formula", dict(variables), float),
         types=[float, bool],
         prune=True,
     )

@@ -59,9 +59,10 @@ class Programs:
         """The most nodes in a program, which may be too large until a term is dropped."""
         self._variables = dataset.primitives.grammar.vocabulary.variables
         calls = (call for call in dataset.calls if is_function(call) and constraints.allows(call))
-        functions = [call for call in calls if call.params == (FLOAT,) == (call.type,)]
+        functions = [call for call in calls if {*call.params, call.type} == {FLOAT}]
+        unary = [call for call in functions if len(call.params) == 1]
         space = Space.of(dataset.primitives, max_depth=MAX_DEPTH, max_size=fitters[0].max_size)
-        self._editor = Editor(self._variables, functions, algebra, space)
+        self._editor = Editor(self._variables, unary, algebra, space)
         dictionary = Dictionary(dataset, functions, algebra, constraints, seed)
         self._guides = [Guide(fitter, dictionary, algebra) for fitter in fitters]
         self._moves = list(map(self._moves_with, self._guides))
