@@ -27,6 +27,7 @@ from stgp.deduction.search import Deduction, Task, efforts
 from stgp.deduction.wants import accepts, identity
 from stgp.trees.expr import Expr
 from stgp.trees.inverses import Total
+from stgp.trees.nodes import Constant
 from stgp.types.terms import BOOL
 
 _BITS_OF_A_NODE = 4.0
@@ -111,13 +112,20 @@ def _penalty(test: Test, answer: Tree, right: Mask, is_table: bool) -> float:
     A goal `is_table` if it wants only a few values, so that conditions are likely in any case.
     """
     total, good, taken = len(right), int(right.sum()), int(test.holds.sum())
-    evidence = math.log2(math.comb(total, taken)) - math.log2(math.comb(good, taken))
-    price = _BITS_OF_A_NODE * (cost(test.tree) + (answer.size - 1) / (2 + good / 3))
-    doubt = price / (evidence + 4)
+    doubt = _doubt(test, right, (answer.size - 1) / (2 + good / 3))
     if is_table and taken == good:
         return min(doubt, 1) / 4
     most = 6.0 if taken < good else 2.5
     return min(doubt + 2 * doubt**2, most) + (1 - taken / good) + 1.5 * (1 - taken / total)
+
+
+def _doubt(test: Test, right: Mask, more_nodes: float = 0) -> float:
+    """The bits that it takes to state a test, over the bits of luck that it would otherwise be."""
+    total, good, taken = len(right), int(right.sum()), int(test.holds.sum())
+    evidence = math.log2(math.comb(total, taken)) - math.log2(math.comb(good, taken))
+    values = (node.value for node in test.tree.nodes if isinstance(node, Constant))
+    characters = sum(len(value) - 1 for value in values if isinstance(value, str) and value)
+    return _BITS_OF_A_NODE * (cost(test.tree) + more_nodes + characters / 2) / (evidence + 4)
 
 
 def _answers(
@@ -187,5 +195,5 @@ def _offer_tests(search: Deduction, goal: Goal) -> Task:
                 if tree and tree not in tried:
                     tried.add(tree)
                     search.offer(goal, tree)
-                    for step in steps:
+                    for step in steps if _doubt(test, wanted == value) < 1 else ():
                         step.follow([Given.of(tree, goal.context)])

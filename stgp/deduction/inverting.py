@@ -199,7 +199,8 @@ class Step:
             is_met = 0 in lengths
             return 0.3 * size + self._rank(is_met) + (0.5 if is_met else 4)
         penalty = 0.3 * size + 0.7 * self._rank(True) + 1.5 * bool(context.rows.scope.bound)
-        if not any(type(node) is Variable for tree in known.values() for node in tree.nodes):
+        is_constant = not any(type(n) is Variable for tree in known.values() for n in tree.nodes)
+        if is_constant or len(set(known.values())) < len(known):
             penalty += 4
         if is_aligned:
             return penalty + goal.confirmation

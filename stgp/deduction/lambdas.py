@@ -133,7 +133,7 @@ def _mappings(search: Deduction, goal: Goal, call: Call, hole: int) -> Task:
                 penalty += 0.5 + 1.5 * bool(goal.context.rows.scope.bound)
                 wholes = (want.value for _, want in goal.sampled if isinstance(want, Total))
                 if all(map(is_as_long, wholes, traces)):
-                    penalty = min(penalty, 0.3 * size)
+                    penalty = min(penalty, 0.3 * size - 1)
                 search.start(_opening(search, goal, call, known, hole, penalty), goal, penalty)
 
 

@@ -40,7 +40,7 @@ _SAMPLE_ROWS, _SAMPLE_ROWS_OF_FEW_CLASSES = 20, 40
 _LEAST_SHARED_ROWS = 7
 """A goal that has fewer rows in its parent's sample gets a bank of its own."""
 _FIRST_CANDIDATES = 1000
-_WORK_OF_A_BANK, _WORK_OF_AN_OUTPUT = 3000, 0.1
+_WORK_OF_A_BANK, _WORK_OF_AN_OUTPUT = 4000, 0.04
 _BANK_BONUS = 2.5
 """A bank serves many tasks, so its penalty is less than that of its first goal."""
 _LEAST_MAX_LENGTH = 250
@@ -114,7 +114,7 @@ class Deduction:
         self._banks: list[Bank] = []
         self._queue: list[tuple[float, int, float, float, Task]] = []
         self._ticket = itertools.count()
-        self._opened: dict[Hashable, float] = {}
+        self._opened: dict[Hashable, tuple[float, float]] = {}
         self._tried: set[Tree] = set()
         self._order = rng.permutation(len(examples.rows)).tolist()
         self._last_work = math.inf
@@ -151,14 +151,15 @@ class Deduction:
             self._schedule(task, goal.penalty + penalty, goal.cost + 1)
 
     def open(self, goal: Goal) -> None:
-        """Set every rule to work on a goal, unless the same one is open at no more cost."""
+        """Set every rule to work on a goal, unless the same one is open, as cheap and as likely."""
         if not goal.wanted or goal.penalty >= MAX_PENALTY or goal.cost + 1 >= self.best_cost:
             return
         key = goal.context.rows, goal.type, *goal.wanted, *map(identity, goal.wanted.values())
         self.clock.work += 100 + 2 * len(goal.wanted)
-        if self._opened.get(key, math.inf) <= goal.cost:
+        least_cost, least_penalty = self._opened.get(key, (math.inf, math.inf))
+        if least_cost <= goal.cost and least_penalty <= goal.penalty + 1:
             return
-        self._opened[key] = goal.cost
+        self._opened[key] = min(least_cost, goal.cost), min(least_penalty, goal.penalty)
         if len(goal.sampled) < min(len(goal.wanted), _LEAST_SHARED_ROWS):
             context = self.context_for(goal.context.rows, goal.type, goal.wanted, goal.penalty)
             goal = attrs.evolve(goal, context=context)

@@ -8,6 +8,7 @@ from stgp.types.terms import BOOL, Type
 SIZE_OF_A_NODE = 3.5
 """About the mean of `enumeration_cost`."""
 
+_COMMONEST = {library.length, library.chars}
 _SPECIALISED = {
     *library.MORE_TEXT,
     *(library.round_to, library.chunks, library.product),
@@ -35,4 +36,4 @@ def enumeration_cost(wanted: Type, node: Node) -> int:
         return 0 if isinstance(node, Lambda) else 3 - is_bound
     is_rare = node.primitive in _SPECIALISED or node.primitive.weight < 0.5
     is_wanted = node.type == wanted and (wanted == BOOL or len(node.params) > 1)
-    return 4 - is_wanted + 3 * is_rare
+    return 4 - is_wanted - 2 * (node.primitive in _COMMONEST) + 3 * is_rare

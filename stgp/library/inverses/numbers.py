@@ -120,7 +120,7 @@ def _not_below(result: bool, a: float) -> Iterable[object]:
 def _same(result: bool, a: object) -> list[object]:
     if isinstance(a, bool):
         return [a == result]
-    return [a if result else ...]
+    return [] if isinstance(a, list) else [a if result else ...]
 
 
 @logic.not_.inverse
