@@ -32,15 +32,18 @@ _FUNCTIONS = (FunctionType((STR, STR)), FunctionType((STR, BOOL)))
 _COUNTING = (library.length, library.increment, library.decrement)
 
 _MOST_ROWS, _MAX_LENGTH = 8, 250
+_BANK_BYTES = 128 << 20
 _COST_OF_A_SIZE = 0.5
 """A bank's sizes are integers, so it counts costs in this unit."""
 _COST_OF_A_RARE_CALL = 3.5
+"""For the order of enumeration only: a stock call that has no cost on strings of its own."""
 _FIRST_CANDIDATES, _MOST_CANDIDATES = 2000, 2_000_000
 _ENOUGH_CANDIDATES = 60_000
 """After so many, a solution with no sign of coincidence is unlikely to be bettered."""
 _EARLY_WORK = {True: 1_300_000, False: 250_000}
 """By whether the examples are few, how much work on the root comes before most other work."""
 _EARLY_DISCOUNT = 64
+"""The scheduler is told this many times less of that work than was done."""
 _WORK_OF_A_BANK, _WORK_OF_A_SIZE, _WORK_OF_AN_OUTPUT, _WORK_OF_A_STEP = 10_000, 2000, 1.0, 0.5
 
 _served = weakref.WeakKeyDictionary[Deduction, set[Hashable]]()
@@ -108,6 +111,7 @@ class _Pipelines:
             keeps_faults=False,
             combines_constants=False,
             max_length=4 * _MAX_LENGTH,
+            max_bytes=_BANK_BYTES,
         )
         self._pieces: list[Piece] = []
         self._joiner: Joiner | None = None
