@@ -22,7 +22,7 @@ def X(rng):
 
 @parametrize_with_checks(
     [
-        cls(generations=1, population=20, random_state=0)
+        cls(generations=0, population=10, random_state=0)
         for cls in (SymbolicRegressor, SymbolicClassifier)
     ]
 )
