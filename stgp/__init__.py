@@ -4,6 +4,13 @@ Mark functions with `primitive`, gather them in a `PrimitiveSet`, say what is go
 and search with `evolve`. `help` describes each name, with an example. The other public modules are
 `stgp.library`, `stgp.operators`, `stgp.constants`, `stgp.testing`, `stgp.tables`, `stgp.synthesis`
 and `stgp.typing`. A member that is marked "For stgp's own use" may change in any release.
+
+The examples take these imports for granted:
+
+    import numpy as np
+    import pandas as pd
+    import stgp
+    from stgp import library, operators, testing
 """
 
 import importlib

@@ -129,7 +129,7 @@ class PrimitiveSet(Representation[R], Generic[P, R]):
     def variable(self, name: str) -> Expr[Never]: ...
     @overload
     def variable(self, name: str, type: type[T]) -> Expr[T]: ...
-    def variable(self, name: str, type: object = MISSING) -> Expr[Any]:
+    def variable(self, name: str, type: object = ...) -> Expr[Any]:
         """A parameter of the signature, as a leaf.
 
         Args:
@@ -146,7 +146,7 @@ class PrimitiveSet(Representation[R], Generic[P, R]):
         variables = {variable.name: variable for variable in self.grammar.vocabulary.variables}
         if name not in variables:
             raise StgpError(f"There is no variable {brief(name)}. {suggestion(name, variables)}")
-        if type is not MISSING and not variables[name].fits(wanted := read_type(type, name)):
+        if type is not ... and not variables[name].fits(wanted := read_type(type, name)):
             raise TypeMismatchError(
                 mismatch("the variable", wanted, variables[name], self.grammar.vocabulary.aliases)
             )

@@ -48,6 +48,15 @@ class Dataset:
 
     Raises:
         StgpError: If the set is not of that kind, or the columns do not suit it.
+
+    Example:
+        >>> def f(x: float) -> float: ...
+        >>> members = [library.mul, stgp.ephemeral(float, low=-1, high=1)]
+        >>> primitives, x = stgp.PrimitiveSet(members, signature=f), np.arange(5.0)
+        >>> dataset = stgp.constants.Dataset(primitives, {"x": x})
+        >>> fitted = dataset.fit(primitives.parse("mul(0.5, x)"), target=3 * x)
+        >>> dataset.outputs([fitted]).round(6).tolist()
+        [[0.0, 3.0, 6.0, 9.0, 12.0]]
     """
 
     def __init__(

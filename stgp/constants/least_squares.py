@@ -24,6 +24,13 @@ class NormalEquations(NamedTuple):
         gradient: Each `J'r`.
         norms: What the damping of each parameter is relative to; usually the diagonal of `gram`.
             A parameter whose norm is 0 does not move.
+
+    Example:
+        >>> residuals, jacobian = np.array([1.0, 2.0]), np.array([[1.0], [3.0]])
+        >>> gram = jacobian.T @ jacobian
+        >>> parts = residuals @ residuals, gram, jacobian.T @ residuals, gram.diagonal()
+        >>> stgp.constants.NormalEquations(*(np.array([part]) for part in parts)).gradient
+        array([[7.]])
     """
 
     errors: Floats
@@ -33,6 +40,7 @@ class NormalEquations(NamedTuple):
 
     @staticmethod
     def undefined(count: int, width: int) -> NormalEquations:
+        """Those of `count` problems of `width` parameters, whose residuals are not defined."""
         vectors = np.zeros((count, width)), np.zeros((count, width))
         return NormalEquations(np.full(count, np.inf), np.zeros((count, width, width)), *vectors)
 
@@ -51,7 +59,36 @@ errors that the step is predicted to bring."""
 def levenberg_marquardt(
     linearize: Linearize, box: Box, steps: int, is_worthwhile: Continuation, damping: float = 1e-4
 ) -> tuple[Floats, Floats]:
-    """The best parameters that at most `steps` steps find for each problem, and their errors."""
+    """Minimise the sum of squares of each of many small problems at once, within bounds.
+
+    Args:
+        linearize: `linearize(rows, values, to_beat)` gives the `NormalEquations` of the problems at
+            some indexes, for a row of parameters each. It need give only the error of one that does
+            not beat its error in `to_beat`.
+        box: Where each problem starts, and its bounds.
+        steps: The most steps to try.
+        is_worthwhile: `is_worthwhile(step, rows, errors, predicted)` says which problems take a
+            step, given their errors and those that the step is predicted to bring.
+        damping: That of the first step.
+
+    Returns:
+        The best parameters of each problem, and their errors.
+
+    Example:
+        The square roots of 2 and of 9, by the one residual `x * x - square` of each:
+
+        >>> from stgp.constants import Box, NormalEquations, levenberg_marquardt
+        >>> squares = np.array([[2.0], [9.0]])
+        >>> def linearize(rows, x, to_beat):
+        ...     r, slope = x * x - squares[rows], 2 * x
+        ...     return NormalEquations(r[:, 0] ** 2, slope[:, None] ** 2, slope * r, slope**2)
+        >>> def is_worthwhile(step, rows, errors, predicted):
+        ...     return errors > 1e-20
+        >>> box = Box(np.ones((2, 1)), np.zeros((2, 1)), np.full((2, 1), 10.0))
+        >>> roots, errors = levenberg_marquardt(linearize, box, 30, is_worthwhile)
+        >>> roots.round(4).tolist()
+        [[1.4142], [3.0]]
+    """
     values, rows = box.start.copy(), np.arange(len(box.start))
     dampings, lengths = np.full(len(rows), damping), np.ones(len(rows))
     with np.errstate(all="ignore"):

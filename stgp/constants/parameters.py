@@ -23,7 +23,20 @@ Ranges: TypeAlias = Sequence[tuple[Type, Interval]]
 
 
 class Box(NamedTuple):
-    """A row of parameters for each problem, and their bounds. One with equal bounds is padding."""
+    """The parameters of some problems, and their bounds. Each array has a row for each problem.
+
+    Attributes:
+        start: The values to start from.
+        low, high: The bounds. A parameter whose bounds are equal is only padding.
+
+    Example:
+        Two problems, of which the second has only one parameter:
+
+        >>> start = np.array([[1.0, 2.0], [3.0, 0.0]])
+        >>> box = stgp.constants.Box(start, np.zeros((2, 2)), np.array([[9.0, 9.0], [9.0, 0.0]]))
+        >>> (box.low < box.high).sum(axis=1).tolist()
+        [2, 1]
+    """
 
     start: Floats
     low: Floats

@@ -15,10 +15,28 @@ Costs: TypeAlias = Callable[[Indexes, Floats], Floats]
 
 
 def nelder_mead(costs: Costs, box: Box, edges: Floats, steps: int) -> tuple[Floats, Floats]:
-    """The best parameters that at most `steps` steps find for each problem, and their costs.
+    """Minimise the cost of each of many small problems at once, within bounds, with no derivatives.
 
-    `edges` has the first move along each parameter. A row's padding must come last. A problem
-    stops when its simplex is level, or would have to shrink.
+    A problem stops when its simplex is level, or would have to shrink.
+
+    Args:
+        costs: `costs(rows, values)` gives the cost of the problems at some indexes, for a row of
+            parameters each.
+        box: Where each problem starts, and its bounds. A row's padding must come last.
+        edges: The first move along each parameter.
+        steps: The most steps to try.
+
+    Returns:
+        The best parameters of each problem, and their costs.
+
+    Example:
+        >>> from stgp.constants import Box, nelder_mead
+        >>> def costs(rows, values):
+        ...     return ((values - [1.0, -2.0]) ** 2).sum(axis=1)
+        >>> box = Box(np.full((1, 2), 3.0), np.full((1, 2), -5.0), np.full((1, 2), 5.0))
+        >>> best, _ = nelder_mead(costs, box, edges=np.ones((1, 2)), steps=60)
+        >>> best.round(2).tolist()
+        [[1.0, -2.0]]
     """
     count, width = box.start.shape
     dimensions = (box.low < box.high).sum(axis=1)

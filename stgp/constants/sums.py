@@ -48,6 +48,15 @@ class SumFit(NamedTuple):
         intercept: What is added to the terms.
         coefficients: The multiple of each term.
         losses: How much the error would rise without each term.
+
+    Example:
+        >>> def f(x: float) -> float: ...
+        >>> primitives, x = stgp.PrimitiveSet([library.mul], signature=f), np.arange(5.0)
+        >>> dataset = stgp.constants.Dataset(primitives, {"x": x})
+        >>> terms = [primitives.parse("x"), primitives.parse("mul(x, x)")]
+        >>> (fit,) = stgp.constants.SumRegression(dataset, 1 + 2 * x + 3 * x * x).fit([terms])
+        >>> round(fit.intercept, 6), np.round(fit.coefficients, 6).tolist()
+        (1.0, [2.0, 3.0])
     """
 
     terms: Sequence[Expr[object]]
@@ -76,6 +85,15 @@ class SumRegression:
 
     Raises:
         StgpError: If the target or the weights are not a finite number for each row.
+
+    Example:
+        >>> def f(x: float) -> float: ...
+        >>> primitives, x = stgp.PrimitiveSet([library.mul], signature=f), np.arange(5.0)
+        >>> dataset = stgp.constants.Dataset(primitives, {"x": x})
+        >>> sums = [[primitives.parse("x")], [primitives.parse("mul(x, x)")]]
+        >>> fits = stgp.constants.SumRegression(dataset, 3 * x * x).fit(sums)
+        >>> [round(fit.error, 2) for fit in fits]
+        [0.08, 0.0]
     """
 
     def __init__(

@@ -68,8 +68,13 @@ def solve(
             gives a value of the wrong type.
 
     Example:
-        result = solve(Problem.from_examples(primitives, examples), seed=1)
-        print(result.method, result.best.expr)
+        >>> def f(text: str) -> str: ...
+        >>> members = [library.concat, library.upper, library.reverse_text]
+        >>> primitives = stgp.PrimitiveSet(members, signature=f)
+        >>> problem = stgp.Problem.from_examples(primitives, [("ab", "abAB"), ("xyz", "xyzXYZ")])
+        >>> result = stgp.solve(problem, seed=1)
+        >>> print(result.solved, result.best.expr)
+        True concat(text, upper(text))
     """
     measure = getattr(problem, "measure", None)
     if not isinstance(measure, ByCases) or measure.task.on_state:

@@ -34,6 +34,12 @@ class Synthesis:
         seconds: How long it took.
         seed: The one that was given or drawn.
         interrupted: Whether Ctrl-C ended the search.
+
+    Example:
+        >>> from stgp.synthesis import synthesize
+        >>> found = synthesize([{"word": w, "output": w[::-1]} for w in ("ab", "cde")], seed=1)
+        >>> print(found.solved, found.unmet, found.exprs[0])
+        True () reverse_text(word)
     """
 
     source: str
@@ -86,6 +92,14 @@ def synthesize(
 
     Raises:
         StgpError: If the examples cannot be read or contradict one another, or a setting is wrong.
+
+    Example:
+        >>> from stgp.synthesis import synthesize
+        >>> examples = [{"text": text, "output": text.upper()} for text in ("Ab", "cde", "f g")]
+        >>> print(synthesize(examples, name="shout", seed=1).source, end="")
+        def shout(text: str) -> str:
+            ...
+            return text.upper()
     """
     seed = checked_seed(seed=seed, seconds=seconds, workers=workers)
     require_function_name(name)

@@ -15,7 +15,6 @@ from stgp.testing.sampling import TreeSampler, admits, next_argument, repeatable
 from stgp.trees.constants import Ephemeral, Grid, Interval
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Constant, Node
-from stgp.trees.signature import MISSING
 from stgp.types.reading import read_type
 from stgp.variation.space import Space
 
@@ -52,7 +51,7 @@ def programs(
 def programs(
     primitives: PrimitiveSet[..., Any],
     *,
-    type: object = MISSING,
+    type: object = ...,
     min_size: int = 1,
     max_size: int = 40,
     max_depth: int = 17,
@@ -80,7 +79,7 @@ def programs(
         mul(x, x)
     """
     grammar = primitives.grammar
-    slot = grammar.start if type is MISSING else grammar.slots(read_type(type, "`type=`"))
+    slot = grammar.start if type is ... else grammar.slots(read_type(type, "`type=`"))
     space = Space.of_slot(grammar, slot, max_depth, max_size)
     require_whole("min_size", min_size, 1, max_size)
     trees = _trees(space, min_size)

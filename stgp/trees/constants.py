@@ -18,7 +18,6 @@ from stgp.trees.expr import Expr
 from stgp.trees.literals import literal
 from stgp.trees.nodes import Constant
 from stgp.trees.primitive import require_name
-from stgp.trees.signature import MISSING
 from stgp.types.reading import MAX_NESTING, read_type
 from stgp.types.terms import Instance, LiteralType, Type, finite_values, members, type_variables
 from stgp.types.values import INT_MAX, classes, converter, is_instance, type_of
@@ -32,7 +31,7 @@ _DRAWS = 6
 def constant(value: object, *, type: type[T], name: str | None = None) -> Expr[T]: ...
 @overload
 def constant(value: T, *, type: object = ..., name: str | None = None) -> Expr[T]: ...
-def constant(value: object, *, type: object = MISSING, name: str | None = None) -> Expr[Any]:
+def constant(value: object, *, type: object = ..., name: str | None = None) -> Expr[Any]:
     """A fixed leaf, for a primitive set or for a tree that is built by hand.
 
     Args:
@@ -54,7 +53,7 @@ def constant(value: object, *, type: object = MISSING, name: str | None = None) 
     if name is not None:
         require_name(name, "a constant")
     _require_shallow(value)
-    if type is not MISSING:
+    if type is not ...:
         return Expr.of(typed_constant(value, read_type(type, f"The constant {brief(value)}"), name))
     if name is None or isinstance(value, np.bool_ | np.integer | np.floating):
         value = _plain(value)

@@ -17,7 +17,7 @@ def _with_overloads(function: Callable[..., Any]) -> Decorator:
 
 
 @_with_overloads
-def primitive(function: object = MISSING, /, **options: Any) -> object:
+def primitive(function: object = ..., /, **options: Any) -> object:
     """Make a `Primitive` of an annotated function: `@primitive`, or `@primitive(weight=2)`.
 
     Calling the primitive builds a tree, and its `function` is the original.
@@ -50,7 +50,7 @@ def primitive(function: object = MISSING, /, **options: Any) -> object:
     known = [*PrimitiveOptions.__annotations__, "args", "result"]
     if unknown := [option for option in options if option not in known]:
         raise StgpError(f"primitive has no option {unknown[0]!r}. {suggestion(unknown[0], known)}")
-    if function is MISSING:
+    if function is ...:
         return functools.partial(primitive, **options)
     if isinstance(function, Primitive):
         inherited = {name: getattr(function, name) for name in PrimitiveOptions.__annotations__}
