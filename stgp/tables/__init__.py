@@ -1,4 +1,18 @@
-"""Formulas from tables: `fit`, the `Model` that it gives, and two scikit-learn estimators."""
+"""Formulas from tables: `fit`, the `Model` that it gives, and two scikit-learn estimators.
+
+Types:
+    Task: What `task=` takes: regression or classification.
+    Choice: How a formula is picked from the front: by a size, or by the name of a rule.
+    ClassWeight: "balanced", or a factor for some classes.
+    Decision: How a classifier turns probabilities into a class.
+    LossFunction: Takes the actual and the predicted values, and gives the loss of each row.
+    Nesting: How deep functions may nest: all of them, or each within each.
+    Units: The unit of some columns, by their names; or `False`, for none.
+    Watch: Takes the share of the budget that is spent, if it is known, and a line of progress.
+    Ranges: The least and the greatest value of each numeric column.
+    Labels: A NumPy array of classes.
+    SympyExpr: A `sympy.Expr`, in a form that mypy can check.
+"""
 
 from typing import TYPE_CHECKING
 
@@ -13,7 +27,9 @@ from stgp.tables.options import ClassWeight, Decision, Task, Units  # noqa: E402
 from stgp.tables.prediction import Labels, Prediction, Ranges  # noqa: E402
 from stgp.tables.reading import read_table  # noqa: E402
 from stgp.tables.result import Fit  # noqa: E402
+from stgp.tables.session import Watch  # noqa: E402
 from stgp.tables.specification import LossFunction, Nesting  # noqa: E402
+from stgp.tables.sympy_type import SympyExpr  # noqa: E402
 
 if TYPE_CHECKING:
     from stgp.tables.estimators import SymbolicClassifier, SymbolicRegressor
@@ -43,8 +59,10 @@ __all__ = [
     "Ranges",
     "SymbolicClassifier",
     "SymbolicRegressor",
+    "SympyExpr",
     "Task",
     "Units",
+    "Watch",
     "fit",
     "read_table",
     "resume",

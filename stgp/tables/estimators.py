@@ -31,7 +31,7 @@ from stgp.trees.primitive import AnyPrimitive
 
 
 class SymbolicRegressor(RegressorMixin, SymbolicEstimator):  # type: ignore[misc]
-    """Regression by a formula. After `fit`, `model_` is the `Model`, which prints as its formula.
+    """Regression by a formula.
 
     Args:
         seconds, population, max_size, functions, nesting, loss: As for `stgp.tables.fit`.
@@ -41,6 +41,10 @@ class SymbolicRegressor(RegressorMixin, SymbolicEstimator):  # type: ignore[misc
         warm_start: Whether each call of `fit` starts from the front of the last.
         workers: 1 by default, and -1 for all cores.
         random_state: The seed. With `None` it is drawn from NumPy's global generator.
+
+    Attributes:
+        model_: After `fit`, the `Model`, which prints as its formula.
+        notes_: What was assumed or left out.
 
     Example:
         >>> from stgp.tables import SymbolicRegressor
@@ -131,6 +135,10 @@ class SymbolicClassifier(ClassifierMixin, SymbolicEstimator):  # type: ignore[mi
         units, pure_constants, start, warm_start, choice, search_rows: Likewise.
         workers, random_state: Likewise.
         class_weight: "balanced", so that each class counts alike, or a factor for some classes.
+
+    Attributes:
+        model_: After `fit`, the `Model`, which prints as its formulas.
+        notes_: What was assumed or left out.
 
     Example:
         >>> from stgp.tables import SymbolicClassifier

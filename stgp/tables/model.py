@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import attrs
 import numpy as np
@@ -31,13 +30,11 @@ from stgp.tables.prediction import (
     scores_of,
 )
 from stgp.tables.reading import table_to_predict
+from stgp.tables.sympy_type import SympyExpr
 from stgp.tables.variables import features_used
 from stgp.tables.writing import Infix, display_name, python_source
 from stgp.trees.expr import Expr
 from stgp.trees.primitive import AnyPrimitive
-
-if TYPE_CHECKING:
-    import sympy
 
 
 def outputs_of(targets: tuple[str, ...], classes: tuple[str, ...]) -> tuple[str, ...]:
@@ -65,7 +62,7 @@ class Model:
         seed: That of the fit.
         checksum: That of the rows that were searched.
 
-    For stgp's own use: `features`, which the variables `x0`, `x1`, ... stand for, and `__init__`.
+    For stgp's own use: `__init__`, `used`, and the `features` that the variables stand for.
 
     Example:
         >>> from stgp.tables import Model, fit
@@ -240,7 +237,7 @@ class Model:
         require_runnable(self.functions, "The model")
         return python_source(self._margins, self.used, self.classes)
 
-    def to_sympy(self) -> sympy.Expr | list[sympy.Expr]:
+    def to_sympy(self) -> SympyExpr | list[SympyExpr]:
         """An expression; or if there are several formulas, a list of one for each."""
         require_extra("tables", "sympy")
         from stgp.tables.symbolic import to_sympy

@@ -57,7 +57,7 @@ class Cells:
 
 
 def read_table(path: StrPath, *, sheet: str | None = None) -> pd.DataFrame:
-    """Read a table as `fit` does, with numbers as numbers, and no blank row or summary row.
+    r"""Read a table as `fit` does, with numbers as numbers, and no blank row or summary row.
 
     Args:
         path: A file of delimited or aligned text, Parquet or xlsx.
@@ -69,6 +69,13 @@ def read_table(path: StrPath, *, sheet: str | None = None) -> pd.DataFrame:
 
     Raises:
         StgpError: If the file cannot be read, or is ambiguous.
+
+    Example:
+        >>> from pathlib import Path
+        >>> from stgp.tables import read_table
+        >>> _ = Path("prices.csv").write_text("item;price\ntea;1,5\ncake;12,25\n")
+        >>> read_table("prices.csv")["price"].tolist()
+        [1.5, 12.25]
     """
     frame = table_to_fit(read_cells(path, sheet), notes := list[str]())
     if notes:

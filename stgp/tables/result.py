@@ -40,6 +40,8 @@ class Fit:
 
     Attributes:
         model: The chosen formulas.
+        training: Its figures on the rows that were not held out.
+        held_out: Its figures on the rows that guided no choice; empty if there are none.
         generation: The number of the last generation of the longest search.
         evaluations: How many formulas were scored.
         seconds: How long the call took.
