@@ -30,7 +30,7 @@ STOCK = [
 
 def replayed(results):
     results = iter(results)
-    return lambda *_: next(results)
+    return lambda *_: next(results, False)
 
 
 @pytest.mark.parametrize(("stock", "inverse"), STOCK)
@@ -45,7 +45,7 @@ def test_what_a_stock_inverse_gives_leads_to_the_result(stock, inverse):
         try:
             result = stock.function(*args)
             found = inverse.function(result, *(args[at] for at in inverse.given))
-        except (ArithmeticError, LookupError, ValueError):
+        except (ArithmeticError, LookupError, ValueError, *stock.raises):
             continue
         for option in itertools.islice(found, 5):
             checked += 1

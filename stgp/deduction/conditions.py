@@ -22,6 +22,7 @@ from stgp.deduction.givens import Given
 from stgp.deduction.goal import Goal
 from stgp.deduction.inverting import Step
 from stgp.deduction.language import Tree
+from stgp.deduction.likelihood import BITS_OF_A_NODE
 from stgp.deduction.predicates import Mask, Test, tests_within
 from stgp.deduction.search import Deduction, Task, efforts
 from stgp.deduction.wants import accepts, identity
@@ -30,7 +31,6 @@ from stgp.trees.inverses import Total
 from stgp.trees.nodes import Constant
 from stgp.types.terms import BOOL
 
-_BITS_OF_A_NODE = 4.0
 _MOST_CONSTANT_ANSWERS = 4
 _MOST_CLASSES = 10
 _FIRST_EFFORT = 6000
@@ -125,7 +125,7 @@ def _doubt(test: Test, right: Mask, more_nodes: float = 0) -> float:
     evidence = math.log2(math.comb(total, taken)) - math.log2(math.comb(good, taken))
     values = (node.value for node in test.tree.nodes if isinstance(node, Constant))
     characters = sum(len(value) - 1 for value in values if isinstance(value, str) and value)
-    return _BITS_OF_A_NODE * (cost(test.tree) + more_nodes + characters / 2) / (evidence + 4)
+    return BITS_OF_A_NODE * (cost(test.tree) + more_nodes + characters / 2) / (evidence + 4)
 
 
 def _answers(

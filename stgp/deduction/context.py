@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
 
+from stgp.deduction.clock import Clock
 from stgp.deduction.index import Index
 from stgp.deduction.language import Language, Tree
 from stgp.enumeration import FAULT, Bank
@@ -25,13 +26,6 @@ _STEP_LIMIT = 20_000
 """For a set that gives no limit."""
 _WORK_OF_A_VALUE = 8
 _WORK_OF_COMPILING, _WORK_OF_A_ROW, _WORK_OF_A_STEP = 60, 1.0, 0.3
-
-
-@attrs.define
-class Clock:
-    """Work done, in units of about a microsecond. It is counted, so that a search repeats."""
-
-    work: float = 0.0
 
 
 @attrs.frozen(eq=False)
@@ -54,7 +48,7 @@ class Rows:
             self._columns[tree] = list(map(self.runner(tree), range(len(self))))
         return self._columns[tree]
 
-    def runner(self, tree: Tree) -> Any:
+    def runner(self, tree: Tree) -> Callable[[int], Any]:
         """A function that gives what a tree gives on the row with some number, or `FAULT`."""
         language, clock, values = self.language, self.clock, self.values
         frame = Frame(language.primitives.convention.positions)

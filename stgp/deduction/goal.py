@@ -65,12 +65,16 @@ class Goal:
         return slack_of(self.wanted.values(), self.tolerance)
 
     @property
+    def is_in_a_lambda(self) -> bool:
+        return bool(self.context.rows.scope.bound)
+
+    @property
     def confirmation(self) -> float:
         """The penalty of a step that could hardly succeed by chance, and so confirms this goal.
 
         Within a lambda, the same evidence has most likely been counted already.
         """
-        return 1.0 if self.context.rows.scope.bound else -0.3 - max(self.penalty, 0) / 2
+        return 1.0 if self.is_in_a_lambda else -0.3 - max(self.penalty, 0) / 2
 
     def inside(
         self,

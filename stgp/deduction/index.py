@@ -5,19 +5,17 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from stgp.deduction.clock import Clock
 from stgp.deduction.sizes import SIZE_OF_A_NODE
 from stgp.deduction.wants import Want
 from stgp.enumeration import FAULT_KEY, Programs, key_of
 from stgp.types.terms import Type
 from stgp.types.values import classes
-
-if TYPE_CHECKING:
-    from stgp.deduction.context import Clock
 
 Places: TypeAlias = NDArray[np.intp]
 """Indexes into some `Programs`."""

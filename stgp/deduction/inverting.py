@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import functools
 import itertools
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -19,31 +18,24 @@ from stgp.deduction.constants import of_outputs
 from stgp.deduction.cost import cost
 from stgp.deduction.givens import Given, combinations
 from stgp.deduction.goal import Goal, slack_of
-from stgp.deduction.lambdas import WORK_OF_RESULTS, WORK_OF_TOTALS, has_thresholds, open_lambda
-from stgp.deduction.language import Tree
+from stgp.deduction.lambdas import WORK_OF_RESULTS, WORK_OF_TOTALS, open_lambda
+from stgp.deduction.language import Tree, filled
+from stgp.deduction.likelihood import Likelihood
 from stgp.deduction.lookup import matches
-from stgp.deduction.search import MAX_PENALTY, Deduction, Task
-from stgp.deduction.wants import Want, bits
-from stgp.enumeration import FAULT
-from stgp.errors import StgpError, brief
+from stgp.deduction.possibilities import possibilities, want_of
+from stgp.deduction.search import Deduction, Task
+from stgp.deduction.wants import Want
 from stgp.trees.expr import Expr
-from stgp.trees.inverses import UNBOUNDED, Inverse, Total
-from stgp.trees.nodes import Call, Constant, Lambda, Variable
-from stgp.types.terms import BOOL, INT, FunctionType, Type
-from stgp.types.values import classes, is_instance
+from stgp.trees.inverses import Inverse, Total
+from stgp.trees.nodes import Call, Lambda, Variable
+from stgp.types.terms import FunctionType
 
-_MOST_RESULTS = 8
-"""A row that accepts more values than this tells an inverse nothing."""
-_MOST_POSSIBILITIES = 32
 _MOST_MATCHES = 2
 _OUTLIERS = 0.05
 """The share of the rows on which an inverse may fail. A condition can mend those later."""
-_WORK_OF_A_ROW = 3
+_WORK_OF_A_ROW, _WORK_OF_OPENING_A_ROW = 3, 5
 _PENALTY_OF_A_STEP = 3.0
 """A goal has many inverses, and the work on all of them should be like that of one other rule."""
-_BITS_OF_A_NODE = 4
-
-_ANYTHING: Any = object()
 
 
 def invert(search: Deduction, goal: Goal) -> Task:
@@ -75,7 +67,9 @@ def invert_each_item(search: Deduction, goal: Goal) -> Task:
             if call.params == (item,):
                 body = Expr.of(call, [Expr.of(Variable.bound(0, item))])
                 given = Given(cost(body), lambda _: None, Expr.of(Lambda.of(function), [body]))
-                itemwise = Inverse(functools.partial(_each_item, inverse), (0,), (1,))
+                itemwise = Inverse(
+                    functools.partial(_each_item, inverse), (0,), (1,), inverse.is_stock
+                )
                 Step(search, goal, map_call, itemwise).follow([given])
 
 
@@ -92,8 +86,10 @@ class Step:
     goal: Goal
     call: Call
     inverse: Inverse
-    _ranks: dict[bool, int] = attrs.Factory(lambda: {True: 0, False: 0})
-    """How many goals it has opened, by whether they look likely."""
+    _likelihood: Likelihood = attrs.field(init=False)
+
+    def __attrs_post_init__(self) -> None:
+        self._likelihood = Likelihood(self.goal, self.call)
 
     def each_of(self, choices: Iterable[Sequence[Given] | None]) -> Task:
         """Follow each choice of given arguments. `None` means that the bank has no more as yet."""
@@ -119,11 +115,10 @@ class Step:
         spare = len(self.goal.sampled) // 10 * any(given.is_suggested for given in givens)
         for position, want in self.goal.sampled:
             options = self._possibilities(want, [given.value(position) for given in givens])
-            if not options:
-                if (spare := spare - 1) < 0:
-                    return
-            elif options is not _ANYTHING:
+            if options:
                 found[position] = options
+            elif options is not None and (spare := spare - 1) < 0:
+                return
         known = {at: given.tree for at, given in zip(self.inverse.given, givens, strict=True)}
         self._fill(known, found, self.inverse.missing)
 
@@ -137,15 +132,15 @@ class Step:
             if len(missing) == 1:
                 is_total = any(isinstance(options[0], Total) for options in found.values())
                 work = WORK_OF_TOTALS if is_total else WORK_OF_RESULTS
-                self._defer(known, hole, self._penalty_of_a_lambda(known, found), work)
+                self._defer(known, hole, self._likelihood.of_lambda(known, found), work)
             return
         if not found:
             return
-        wanted = [(at, self._want(options, hole)) for at, options in found.items()]
+        wanted = [(at, want_of(self.inverse, options, hole)) for at, options in found.items()]
         slack = slack_of((want for _, want in wanted), self.goal.tolerance)
         for tree in itertools.islice(matches(context, slot, wanted, slack), _MOST_MATCHES):
             if len(missing) == 1:
-                search.offer(self.goal, self._tree(known, hole, tree))
+                search.offer(self.goal, filled(self.call, known)(tree))
                 continue
             column, place = context.rows.column(tree), self.inverse.missing.index(hole)
             left = {
@@ -155,71 +150,10 @@ class Step:
             if all(left.values()):
                 self._fill(known | {hole: tree}, left, missing[1:])
         if len(missing) == 1:
-            self._defer(known, hole, self._penalty(known, slot, [want for _, want in wanted]))
+            penalty = self._likelihood.of_value(known, slot, [want for _, want in wanted])
+            self._defer(known, hole, penalty, _WORK_OF_OPENING_A_ROW)
 
-    @functools.cached_property
-    def _bits(self) -> float:
-        return 1 + bits(want for _, want in self.goal.sampled)
-
-    def _penalty(self, known: Mapping[int, Tree], slot: Type, wanted: Sequence[Want]) -> float:
-        """A step is likely if it leaves less to explain, by more than it takes to state it."""
-        is_conversion = slot != self.goal.type
-        saved = self._bits - bits(wanted)
-        if not known:
-            is_decoded = saved > self._bits / 3 and all(isinstance(w, tuple) for w in wanted)
-            is_nested = bool(self.goal.context.rows.scope.bound)
-            return 0.0 if is_decoded else 1.3 + 2 * is_nested if is_conversion else 2.5
-        size = sum(tree.size for tree in known.values())
-        widths = [len(want) for want in wanted if isinstance(want, range)]
-        if widths and not is_conversion:  # A bound says a little, and a short range no less.
-            saved = saved / 3 if min(widths) > UNBOUNDED / 2 else 0
-        least = (
-            _BITS_OF_A_NODE * size
-            if is_conversion
-            else max(_BITS_OF_A_NODE * size, self._bits / 20)
-        )
-        if saved < least or (is_conversion and self.goal.type == BOOL):
-            return 4 + 1.3 * self._rank(False)
-        share = saved / self._bits
-        base = max(2 - 3 * share, 0.7) if is_conversion else max(1.5 - 5 * share, -0.5)
-        is_variable = any(type(tree.node) is not Constant for tree in known.values())
-        base += 2 * (is_conversion and is_variable and classes(slot) == (list,))
-        base += bool(widths) + (self.goal.type in (BOOL, INT))
-        return base + 0.3 * (size - 1) + self._rank(True)
-
-    def _penalty_of_a_lambda(self, known: Mapping[int, Tree], found: Mapping[int, Any]) -> float:
-        """It is seldom chance if a list lines up with another on every row, or a test is simple."""
-        goal, context = self.goal, self.goal.context
-        results = {at: own[0] for at, own in found.items() if isinstance(own[0], list)}
-        lengths = set(map(len, results.values()))
-        is_aligned = classes(self.call.type) == (list,) and 2 < len(lengths) < len(results) - 2
-        size = sum(tree.size - 1 for tree in known.values())
-        # If no row shows more than one call, the only evidence is a row that is met with no call at all.
-        if lengths <= {0, 1} and len(results) == len(found):
-            is_met = 0 in lengths
-            return 0.3 * size + self._rank(is_met) + (0.5 if is_met else 4)
-        penalty = 0.3 * size + 0.7 * self._rank(True) + 1.5 * bool(context.rows.scope.bound)
-        is_constant = not any(type(n) is Variable for tree in known.values() for n in tree.nodes)
-        if is_constant or len(set(known.values())) < len(known):
-            penalty += 4
-        if is_aligned:
-            return penalty + goal.confirmation
-        if len(lengths) > 2 and goal.penalty + penalty < MAX_PENALTY / 2:
-            runners = {at: context.rows.runner(tree) for at, tree in known.items()}
-            examples = (
-                ({at: run(context.sample[position]) for at, run in runners.items()}, own)
-                for position, own in results.items()
-            )
-            if has_thresholds(self.search, self.call, examples):
-                return 0.3 * size
-        return penalty + 1.3
-
-    def _rank(self, is_likely: bool) -> float:
-        """The penalty for coming after other goals of this step, which grows with each."""
-        self._ranks[is_likely] += 1
-        return math.log2(self._ranks[is_likely])
-
-    def _defer(self, known: dict[int, Tree], hole: int, penalty: float, work: float = 5) -> None:
+    def _defer(self, known: dict[int, Tree], hole: int, penalty: float, work: float) -> None:
         """`work` is about what opening the goal takes for each row."""
         self.search.start(self._opening(known, hole, penalty, work), self.goal, penalty)
 
@@ -232,15 +166,15 @@ class Step:
         wanted, failures = {}, 0
         for row, want in goal.wanted.items():
             options = self._possibilities(want, [columns[at][row] for at in inverse.given])
-            if solved and options is not _ANYTHING:
+            if options and solved:
                 options = [o for o in options if all(o[at] == its[row] for at, its in solved)]
-            if not options:
+            if options:
+                wanted[row] = want_of(inverse, options, hole)
+            elif options is not None:
                 failures += 1
                 if failures > _OUTLIERS * len(goal.wanted):
                     return
-            elif options is not _ANYTHING:
-                wanted[row] = self._want(options, hole)
-        wrap = functools.partial(self._tree, known, hole)
+        wrap = filled(self.call, known)
         price = 1 + sum(map(cost, known.values()))
         child = goal.inside(wrap, self.call.params[hole], wanted, price, penalty + (failures > 0))
         if isinstance(child.type, FunctionType):
@@ -248,56 +182,6 @@ class Step:
         else:
             self.search.open(child)
 
-    def _tree(self, known: Mapping[int, Tree], hole: int, tree: Tree) -> Tree:
-        return Expr.of(self.call, [known.get(at, tree) for at in range(len(self.call.params))])
-
-    def _want(self, options: Any, hole: int) -> Want:
-        """What is wanted of one of the missing arguments."""
-        if len(self.inverse.missing) > 1:
-            return tuple(one[self.inverse.missing.index(hole)] for one in options)
-        if isinstance(options, range):
-            return options if len(options) > 1 else tuple(options)
-        first: Want = options[0]
-        return first if isinstance(first, Total) else tuple(options)
-
-    def _possibilities(self, want: Want, args: Sequence[object]) -> Any:
-        """The inverse's values for all the results that are wanted, or `_ANYTHING`."""
+    def _possibilities(self, want: Want, args: Sequence[object]) -> Sequence[Any] | None:
         self.search.clock.work += _WORK_OF_A_ROW
-        if any(arg is FAULT for arg in args):
-            return ()
-        if isinstance(want, Total) or (len(want[: _MOST_RESULTS + 1]) > _MOST_RESULTS):
-            return _ANYTHING
-        found: list[Any] = []
-        for result in want:
-            if self.call.type != self.goal.type and not is_instance(result, self.call.type):
-                continue
-            try:
-                options = self.inverse.function(result, *args)
-                if isinstance(options, range) and options.step == 1 and len(want) == 1:
-                    return options
-                found += itertools.islice(options, _MOST_POSSIBILITIES + 1)
-            except (ArithmeticError, LookupError, ValueError):
-                continue
-        if len(found) > _MOST_POSSIBILITIES or any(option is ... for option in found):
-            return _ANYTHING
-        if not self.call.primitive.is_stock:
-            self._check(found)
-        return found
-
-    def _check(self, options: Sequence[Any]) -> None:
-        slots = [self.call.params[at] for at in self.inverse.missing]
-        for option in options:
-            values = option if len(slots) > 1 else (option,)
-            is_shaped = isinstance(values, tuple) and len(values) == len(slots)
-            if not is_shaped or not all(map(_suits, values, slots)):
-                wanted = ", ".join(map(str, slots))
-                raise StgpError(
-                    f"An inverse of {self.call.name} gave {brief(option)} as one possibility, but "
-                    f"what it must find is {wanted}. It should return a list of possibilities."
-                )
-
-
-def _suits(value: object, slot: Any) -> bool:
-    if isinstance(slot, FunctionType) and isinstance(value, list):
-        return all(is_instance(result, slot.args[-1]) for result in value)
-    return isinstance(value, Total) or is_instance(value, slot)
+        return possibilities(self.call, self.inverse, want, args, self.goal.type)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TypeAlias
 
 from stgp.deduction.cost import has_shape_of_branch
@@ -115,6 +115,22 @@ class Language:
         return tuple([private_copy(value, self.writes) for value in values])
 
 
+def filled(call: Call, known: Mapping[int, Tree]) -> Callable[[Tree], Tree]:
+    """Gives a call's tree, from that of the one argument that is not known."""
+    return lambda tree: Expr.of(call, [known.get(at, tree) for at in range(len(call.params))])
+
+
+def call_with(call: Call, values: Sequence[object]) -> object:
+    """A primitive's result on some values, of which it gets any lazy ones as functions."""
+    params = call.primitive.signature.params
+    args = (_thunk(v) if param.lazy else v for param, v in zip(params, values, strict=True))
+    return call.primitive.function(*args)
+
+
+def _thunk(value: object) -> Callable[[], object]:
+    return lambda: value
+
+
 def lambda_count(call: Call) -> int:
     return sum(isinstance(slot, FunctionType) for slot in call.params)
 
@@ -131,15 +147,7 @@ def _acts_as_branch(call: Call) -> bool:
     if not (has_shape_of_branch(call) and call.primitive.probe):
         return False
     arms = object(), object()
-    params = call.primitive.signature.params
     try:
-        for condition, chosen in zip((True, False), arms, strict=True):
-            args = [
-                functools.partial(lambda value: value, value) if param.lazy else value
-                for param, value in zip(params, (condition, *arms), strict=True)
-            ]
-            if call.primitive.function(*args) is not chosen:
-                return False
+        return all(call_with(call, (flag, *arms)) is arms[not flag] for flag in (True, False))
     except Exception:  # It looks at the values, which a branch does not.
         return False
-    return True

@@ -14,15 +14,15 @@ from numpy.typing import NDArray
 from stgp.deduction.constants import roundest
 from stgp.deduction.cost import cost
 from stgp.deduction.goal import Goal
-from stgp.deduction.language import Tree
+from stgp.deduction.language import STR, Tree
 from stgp.enumeration import FAULT
 from stgp.trees.expr import Expr
-from stgp.types.terms import BOOL, FLOAT, INT, Instance
+from stgp.types.terms import BOOL, FLOAT, INT
 
 Mask: TypeAlias = NDArray[np.bool_]
 """A flag for each row of a goal."""
 
-_FEATURE_TYPES = (INT, FLOAT, Instance(str))
+_FEATURE_TYPES = (INT, FLOAT, STR)
 _MOST_TESTS = 2
 
 

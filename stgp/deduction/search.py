@@ -18,14 +18,15 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import attrs
 import numpy as np
 
+from stgp.deduction.clock import Clock
 from stgp.deduction.constants import bank_constants
-from stgp.deduction.context import Clock, Context, Row, Rows, stratified, weight
+from stgp.deduction.context import Context, Row, Rows, stratified, weight
 from stgp.deduction.cost import cost, has_shape_of_branch
 from stgp.deduction.goal import Goal, exact_values
 from stgp.deduction.language import Language, Tree, is_lazy, lambda_count
 from stgp.deduction.sizes import enumeration_cost
-from stgp.deduction.wants import Want, identity
-from stgp.enumeration import FAULT, Bank
+from stgp.deduction.wants import Want, bits, identity
+from stgp.enumeration import FAULT, Bank, key_of
 from stgp.grammar.scope import Scope
 from stgp.trees.nodes import Node
 from stgp.types.terms import BOOL, Type
@@ -47,7 +48,7 @@ _LEAST_MAX_LENGTH = 250
 _BANK_BYTES = 192 << 20
 _MOST_PARTIAL = 20
 _FIRST_FAILURES = 3
-_EXAMPLES_FOR_A_NODE = 2
+_EXAMPLES_FOR_A_NODE, _BITS_FOR_A_NODE = 2, 7
 _PLAIN_COST, _PATIENCE_FOR_A_NODE = 10, 60_000
 """A costlier solution may be a coincidence, and is given more work for each node beyond that."""
 _PATIENCE = {True: (1.3, 6e4), False: (2.0, 1e6)}
@@ -225,12 +226,27 @@ class Deduction:
         if not failures:
             self.best, self.best_cost = program, cost(program)
             self.method = "enumeration" if is_enumerated and goal is self.root else "deduction"
-            is_outweighed = len(self._examples.rows) >= _EXAMPLES_FOR_A_NODE * self.best_cost
-            factor, more = _PATIENCE[is_outweighed]
-            more += _PATIENCE_FOR_A_NODE * max(self.best_cost - _PLAIN_COST, 0) * is_outweighed
-            self._last_work = min(self._last_work, factor * self.clock.work + more)
+            self._last_work = min(self._last_work, self._patience(program))
         elif failures < math.inf:
             self.near_misses[program] = int(failures)
+
+    def _patience(self, solution: Tree) -> float:
+        """The work at which to stop seeking a cheaper solution than one that was just found.
+
+        That is soon if the examples say far more than the solution does, since it is then no
+        coincidence.
+        """
+        outputs, price = self._examples.outputs, cost(solution)
+        is_varied = 2 * len(set(map(key_of, outputs))) > len(outputs)
+        are_strings = isinstance(outputs[0], str)  # Many programs copy the same characters.
+        evidence = bits((output,) for output in outputs) if is_varied and not are_strings else 0
+        is_outweighed = (
+            len(outputs) >= _EXAMPLES_FOR_A_NODE * price or evidence >= _BITS_FOR_A_NODE * price
+        )
+        factor, more = _PATIENCE[is_outweighed]
+        if is_outweighed and price > solution.size + 1:  # It has branches or fitted constants.
+            more += _PATIENCE_FOR_A_NODE * max(price - _PLAIN_COST, 0)
+        return factor * self.clock.work + more
 
     def note(self, goal: Goal, tree: Tree) -> None:
         """Keep a program that is partly right, for evolution to start from."""

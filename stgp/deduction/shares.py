@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stgp.deduction.context import Clock, Row
+from stgp.deduction.clock import Clock
+from stgp.deduction.context import Row
 from stgp.enumeration import key_of
 
 _MAX_UNKNOWNS = 400

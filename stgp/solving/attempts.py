@@ -23,12 +23,14 @@ from stgp.evaluation.measures import ByCases
 from stgp.evaluation.problem import Problem
 from stgp.grammar.codec import Encoded, encode
 from stgp.interpreters.cases import Case
+from stgp.interpreters.copying import deep_copy
 from stgp.interpreters.routing import compiling_seconds
 from stgp.interpreters.semantics import quiet_float_errors
 from stgp.operators import InformedSampling, Lexicase, RampedHalfAndHalf, reduced
 from stgp.operators.simplification import simplify
 from stgp.trees.expr import Expr
 from stgp.types.values import is_instance
+from stgp.variation.space import DEFAULT_MAX_DEPTH
 
 _FIRST_WORK, _MOST_WORK = 2e6, 24e6
 """Of a deduction. A unit is about a microsecond."""
@@ -117,7 +119,9 @@ class Solver:
     def _deduce(
         self, work: float, uses_lambdas: bool, rng: np.random.Generator, deadline: float
     ) -> Outcome:
-        rows, outputs = [case.fresh() for case in self.cases], [c.expected for c in self.cases]
+        # An inverse might change what it is given, so it never sees the problem's own values.
+        rows = [case.fresh() for case in self.cases]
+        outputs = [deep_copy(case.expected) for case in self.cases]
         examples = Examples(rows, outputs, self._is_met, self._tolerance())
         with quiet_float_errors():
             search = Deduction(self._language, examples, RULES, rng, uses_lambdas)
@@ -136,7 +140,9 @@ class Solver:
         self, seeds: Encoded, generations: int, rng: np.random.Generator, deadline: float
     ) -> Outcome:
         problem = self.problem
-        initial = [tree for tree in problem.primitives.decode(seeds) if tree.depth <= 17]
+        initial = [
+            tree for tree in problem.primitives.decode(seeds) if tree.depth <= DEFAULT_MAX_DEPTH
+        ]
         case_rate = min(1.0, _CASES_A_GENERATION / (problem.measure.case_count or 1))
         seconds = max(deadline - time.monotonic(), 0.01)
         can_compile = seconds > _COMPILING_MARGIN * compiling_seconds(problem.primitives.grammar)

@@ -24,6 +24,7 @@ from stgp.solving.attempts import Attempt, Outcome, Solver
 from stgp.terminal import progress as live_line
 from stgp.trees.depths import MAX_DEPTH
 from stgp.trees.expr import Expr
+from stgp.variation.space import DEFAULT_MAX_DEPTH, DEFAULT_MAX_SIZE
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -32,6 +33,8 @@ Watch: TypeAlias = Callable[[float, str], object]
 
 _SHARE_OF_AN_ATTEMPT = 0.4
 """Of the time, so that one attempt on slow primitives cannot take it all."""
+_PROGRAMS_OF_AN_ATTEMPT = 12
+"""How many of its best compete to be the result of a search that fails."""
 _LEAST_SECONDS = 4.0
 """An attempt may take this long, even if that is more than its share."""
 
@@ -126,7 +129,7 @@ class _Portfolio:
                 for outcome in outcomes:
                     trees = self._solver.problem.primitives.decode(outcome.programs)
                     self.evaluations += outcome.evaluations
-                    self.programs |= dict.fromkeys(trees)
+                    self.programs |= dict.fromkeys(trees[:_PROGRAMS_OF_AN_ATTEMPT])
                     if outcome.method:
                         self._challenge(outcome, trees[0])
                     yield
@@ -146,9 +149,10 @@ class _Portfolio:
             initial=initial,
             population=len(initial) or Settings().population,
             generations=0,
-            max_size=max(largest, 250),
-            max_depth=MAX_DEPTH if initial else 17,
+            max_size=max(largest, DEFAULT_MAX_SIZE),
+            max_depth=MAX_DEPTH if initial else DEFAULT_MAX_DEPTH,
             optimize_constants=False,
+            interpreter="python",
             workers=1,
         )
         method = winner.method if winner and winner.method else "deduction"

@@ -49,11 +49,13 @@ class Inverse:
         function: Gives the possibilities for the missing arguments.
         given: The positions of the arguments that it takes after the result, in its own order.
         missing: The positions of the other arguments.
+        is_stock: Whether it is from `stgp.library`, so that what it gives needs no checking.
     """
 
     function: Callable[..., Iterable[Any]]
     given: tuple[int, ...]
     missing: tuple[int, ...]
+    is_stock: bool
 
     @staticmethod
     def of(function: Callable[..., Iterable[Any]], name: str, signature: Signature) -> Inverse:
@@ -80,4 +82,5 @@ class Inverse:
             raise StgpError(
                 f"An inverse of {name} takes all of its arguments. Leave out the one that it finds."
             )
-        return Inverse(function, given, missing)
+        is_stock = str(getattr(function, "__module__", "")).startswith("stgp.library.")
+        return Inverse(function, given, missing, is_stock)

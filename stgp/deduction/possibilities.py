@@ -1,0 +1,94 @@
+"""Calling an inverse, and reading what it gives."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+from stgp.deduction.wants import Want
+from stgp.enumeration import FAULT
+from stgp.errors import StgpError, brief
+from stgp.trees.inverses import Inverse, Total
+from stgp.trees.nodes import Call
+from stgp.types.terms import FunctionType, Type
+from stgp.types.values import is_instance
+
+_MOST_RESULTS = 8
+"""A row that accepts more values than this tells an inverse nothing."""
+_MOST_POSSIBILITIES = 32
+
+
+def possibilities(
+    call: Call, inverse: Inverse, want: Want, args: Sequence[object], type_: Type
+) -> Sequence[Any] | None:
+    """What a call's missing arguments could be on one row, or `None` if they could be anything.
+
+    Args:
+        call: The call.
+        inverse: One of its primitive's.
+        want: The results that would do.
+        args: The arguments that the inverse takes.
+        type_: That of the results, which may be wider than the call's own.
+
+    Raises:
+        StgpError: If an inverse of the user's gives what the arguments cannot be.
+    """
+    if any(arg is FAULT for arg in args):
+        return ()
+    if isinstance(want, Total) or len(want[: _MOST_RESULTS + 1]) > _MOST_RESULTS:
+        return None
+    found: list[Any] = []
+    for result in want:
+        if call.type != type_ and not is_instance(result, call.type):
+            continue
+        try:
+            options = inverse.function(result, *args)
+        except (ArithmeticError, LookupError, ValueError):
+            continue
+        if isinstance(options, range) and options.step == 1 and len(want) == 1:
+            return options
+        if not inverse.is_stock and (isinstance(options, str) or not hasattr(options, "__iter__")):
+            raise _misfit(call, inverse, f"returned {brief(options)}")
+        with contextlib.suppress(
+            ArithmeticError, LookupError, ValueError
+        ):  # It may be a generator.
+            found += itertools.islice(options, _MOST_POSSIBILITIES + 1)
+    if len(found) > _MOST_POSSIBILITIES or any(option is ... for option in found):
+        return None
+    for option in () if inverse.is_stock else found:
+        if not _suits(option, [call.params[at] for at in inverse.missing]):
+            raise _misfit(call, inverse, f"gave {brief(option)} as a possibility")
+    return found
+
+
+def want_of(inverse: Inverse, options: Sequence[Any], hole: int) -> Want:
+    """What some possibilities want of the missing argument at a position."""
+    if len(inverse.missing) > 1:
+        return tuple(option[inverse.missing.index(hole)] for option in options)
+    if isinstance(options, range) and len(options) > 1:
+        return options
+    first: Want = options[0]
+    return first if isinstance(first, Total) else tuple(options)
+
+
+def _suits(option: object, slots: Sequence[Type]) -> bool:
+    if len(slots) > 1:
+        values = option if isinstance(option, tuple) else ()
+        return len(values) == len(slots) and all(map(is_instance, values, slots))
+    (slot,) = slots
+    if isinstance(option, Total):
+        return isinstance(option.value, int | float | str | list | range)
+    if isinstance(slot, FunctionType):
+        return isinstance(option, list) and all(is_instance(one, slot.args[-1]) for one in option)
+    return is_instance(option, slot)
+
+
+def _misfit(call: Call, inverse: Inverse, what: str) -> StgpError:
+    params = call.primitive.signature.params
+    wanted = ", ".join(f"{params[at].name}: {call.params[at]}" for at in inverse.missing)
+    return StgpError(
+        f"An inverse of {call.name} {what}. It must give a list of the possibilities for "
+        f"({wanted}), or an empty list if there are none."
+    )
