@@ -202,7 +202,7 @@ def deduced(primitives, rows, outputs):
     search = Deduction(Language(primitives), examples, RULES, np.random.default_rng(1), False)
     with np.errstate(all="ignore"):
         search.run(3e6, math.inf)
-    return primitives.compile(search.best)
+    return primitives.compile(search.solutions.best)
 
 
 @pytest.mark.parametrize("name", TASKS)
@@ -222,6 +222,13 @@ def test_a_general_program_beats_a_branch_that_happens_to_fit():
     primitives = set_of(members, {"x": str}, str)
     program = deduced(primitives, ["xab", "yab", "zzcd", "wzcd"], ["ba", "ba", "dcz", "dcz"])
     assert program("stone") == "enot"
+
+
+def test_a_solution_meets_even_the_examples_that_it_was_not_deduced_from():
+    primitives = set_of([lib.min_, lib.add, ANY_INT], {"x": int}, int)
+    rows = list(range(3000))
+    program = deduced(primitives, rows, [row + 7 for row in rows])
+    assert list(map(program, rows)) == list(range(7, 3007))
 
 
 def test_a_branch_of_the_users_own_is_recognised():

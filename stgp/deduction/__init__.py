@@ -8,7 +8,8 @@ from stgp.deduction.lambdas import map_to_parts
 from stgp.deduction.language import Language
 from stgp.deduction.lookup import look_up
 from stgp.deduction.pipelines import join_pipelines
-from stgp.deduction.search import Deduction, Examples, Rule
+from stgp.deduction.search import Deduction, Rule
+from stgp.deduction.solutions import Examples
 
 RULES: tuple[Rule, ...] = (
     look_up,

@@ -133,8 +133,7 @@ def _answers(
 ) -> Iterator[tuple[Tree, Mask]]:
     """Programs that are right on some of a goal's rows and wrong on others, and those rows."""
     rows, seen = goal.context.rows, set()
-    misses = search.near_misses if goal is search.root else {}
-    nearest = sorted(misses, key=lambda tree: (misses[tree], cost(tree)))[: int(breadth) + 1]
+    nearest = search.solutions.nearest(int(breadth) + 1) if goal is search.root else []
     for tree in (*_constant_answers(goal), *_enumerated_answers(goal, effort, breadth), *nearest):
         column = rows.column(tree)
         right = np.array([accepts(w, column[row], goal.slack) for row, w in goal.wanted.items()])

@@ -108,7 +108,10 @@ class Step:
     def follow(self, givens: Sequence[Given]) -> None:
         """Apply the inverse on the sample, and fill the call's other arguments if that is easy."""
         self.search.clock.work += _WORK_OF_A_ROW
-        if self.goal.cost + sum(given.size for given in givens) + 2 >= self.search.best_cost:
+        if (
+            self.goal.cost + sum(given.size for given in givens) + 2
+            >= self.search.solutions.best_cost
+        ):
             return
         found = {}
         # A constant that most of the outputs suggested need not suit them all.

@@ -73,13 +73,16 @@ def join_pipelines(search: Deduction, goal: Goal) -> Task:
         before = pipelines.work
         search.offer(goal, tree := pipelines.grow(search.deadline))
         search.clock.work += pipelines.work - before
-        is_beaten = goal.cost + _COST_OF_A_SIZE * (bank.size + 1) >= search.best_cost
+        is_beaten = goal.cost + _COST_OF_A_SIZE * (bank.size + 1) >= search.solutions.best_cost
         is_settled = (
-            search.best and tree and pipelines.is_plain and bank.candidates >= _ENOUGH_CANDIDATES
+            search.solutions.best
+            and tree
+            and pipelines.is_plain
+            and bank.candidates >= _ENOUGH_CANDIDATES
         )
         if is_beaten or is_settled:
             if goal is search.root:
-                search.conclude()
+                search.solutions.conclude()
             return
         yield effort(_WORK_OF_A_BANK + pipelines.work)
 

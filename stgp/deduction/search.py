@@ -13,20 +13,21 @@ import itertools
 import math
 import time
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Literal, TypeAlias
 
 import attrs
 import numpy as np
 
 from stgp.deduction.clock import Clock
 from stgp.deduction.constants import bank_constants
-from stgp.deduction.context import Context, Row, Rows, stratified, weight
+from stgp.deduction.context import Context, Rows, stratified, weight
 from stgp.deduction.cost import cost, has_shape_of_branch
 from stgp.deduction.goal import Goal, exact_values
 from stgp.deduction.language import Language, Tree, is_lazy, lambda_count
 from stgp.deduction.sizes import enumeration_cost
-from stgp.deduction.wants import Want, bits, identity
-from stgp.enumeration import FAULT, Bank, key_of
+from stgp.deduction.solutions import Examples, Solutions
+from stgp.deduction.wants import Want, identity
+from stgp.enumeration import Bank, key_of
 from stgp.grammar.scope import Scope
 from stgp.trees.nodes import Node
 from stgp.types.terms import BOOL, Type
@@ -47,29 +48,8 @@ _BANK_BONUS = 2.5
 _LEAST_MAX_LENGTH = 250
 _BANK_BYTES = 192 << 20
 _MOST_PARTIAL = 20
-_FIRST_FAILURES = 3
-_EXAMPLES_FOR_A_NODE, _BITS_FOR_A_NODE = 2, 7
-_PLAIN_COST, _PATIENCE_FOR_A_NODE = 10, 60_000
-"""A costlier solution may be a coincidence, and is given more work for each node beyond that."""
-_PATIENCE = {True: (1.3, 6e4), False: (2.0, 1e6)}
-"""By whether the examples outweigh a solution, how long to seek a cheaper one: a multiple of the
-work so far, and more work."""
-
-
-class Examples(NamedTuple):
-    """What to deduce a program from.
-
-    Attributes:
-        rows: The arguments of each example.
-        outputs: What is expected of each.
-        is_met: Says whether an output, the first argument, meets an expected one.
-        tolerance: About how far a float may be off, as a share of the usual output.
-    """
-
-    rows: Sequence[Row]
-    outputs: Sequence[object]
-    is_met: Callable[[Any, Any], bool]
-    tolerance: float
+_MAX_ROWS = 400
+"""Deduction works from no more examples than this. A solution must still meet them all."""
 
 
 class Deduction:
@@ -83,9 +63,9 @@ class Deduction:
         uses_lambdas: Whether the banks hold programs with lambdas. They reach less far if so.
 
     Attributes:
-        best: The cheapest program found that meets every example.
-        method: The kind of rule that found it.
-        near_misses: Programs that meet many of the examples, and how many each fails.
+        solutions: The whole programs that have been tried, and the best.
+        method: Whether the best came straight from the bank, or by deduction.
+        root: The goal of the whole program.
     """
 
     def __init__(
@@ -97,13 +77,10 @@ class Deduction:
         uses_lambdas: bool,
     ) -> None:
         self.language, self.rng, self.clock = language, rng, Clock()
-        self.best: Tree | None = None
-        self.best_cost = math.inf
         self.method: Literal["enumeration", "deduction"] = "deduction"
-        self.near_misses: dict[Tree, int] = {}
         self._partial: dict[Tree, None] = {}
         self.deadline = math.inf
-        self._examples, self._rules = examples, rules
+        self._rules = rules
         self._bank_calls = [
             call
             for call in language.calls
@@ -116,12 +93,14 @@ class Deduction:
         self._queue: list[tuple[float, int, float, float, Task]] = []
         self._ticket = itertools.count()
         self._opened: dict[Hashable, tuple[float, float]] = {}
-        self._tried: set[Tree] = set()
-        self._order = rng.permutation(len(examples.rows)).tolist()
-        self._last_work = math.inf
         variables = language.grammar.vocabulary.variables
         rows = Rows(language, self.clock, Scope(), examples.rows, variables)
-        wanted: dict[int, Want] = {row: (value,) for row, value in enumerate(examples.outputs)}
+        self.solutions, outputs = Solutions(examples, rows, rng), examples.outputs
+        if len(rows) > _MAX_ROWS:
+            chosen = stratified(dict(enumerate(map(key_of, outputs))), rows.values, _MAX_ROWS, rng)
+            rows = attrs.evolve(rows, values=[rows.values[row] for row in chosen])
+            outputs = [outputs[row] for row in chosen]
+        wanted: dict[int, Want] = {row: (value,) for row, value in enumerate(outputs)}
         type_ = language.grammar.start.type
         context = self.context_for(rows, type_, wanted, 0.0)
         self.root = Goal(context, type_, wanted, lambda tree: tree, 0.0, 0.0, examples.tolerance)
@@ -130,21 +109,17 @@ class Deduction:
     @property
     def evaluations(self) -> int:
         """How many programs have been enumerated or run."""
-        return len(self._tried) + sum(bank.candidates for bank in self._banks)
+        return len(self.solutions.tried) + sum(bank.candidates for bank in self._banks)
 
     def run(self, work: float, deadline: float) -> None:
         """Search until so much work is done, a solution has stood for long enough, or a time."""
         self.deadline = deadline
         while self._queue and time.monotonic() < deadline:
-            if self.clock.work >= (self._last_work if self.best else work):
+            if self.clock.work >= (self.solutions.last_work if self.solutions.best else work):
                 return
             _, _, penalty, least_cost, task = heapq.heappop(self._queue)
-            if least_cost < self.best_cost:
+            if least_cost < self.solutions.best_cost:
                 self._schedule(task, penalty, least_cost)
-
-    def conclude(self) -> None:
-        """Seek a cheaper solution than the best only briefly, since none is to be expected."""
-        self._last_work = min(self._last_work, self.clock.work + _PATIENCE[True][1])
 
     def start(self, task: Task, goal: Goal, penalty: float = 0.0) -> None:
         """Add a task that works on a goal, with some more penalty than the goal's."""
@@ -153,7 +128,11 @@ class Deduction:
 
     def open(self, goal: Goal) -> None:
         """Set every rule to work on a goal, unless the same one is open, as cheap and as likely."""
-        if not goal.wanted or goal.penalty >= MAX_PENALTY or goal.cost + 1 >= self.best_cost:
+        if (
+            not goal.wanted
+            or goal.penalty >= MAX_PENALTY
+            or goal.cost + 1 >= self.solutions.best_cost
+        ):
             return
         key = goal.context.rows, goal.type, *goal.wanted, *map(identity, goal.wanted.values())
         self.clock.work += 100 + 2 * len(goal.wanted)
@@ -216,37 +195,10 @@ class Deduction:
     def offer(self, goal: Goal, tree: Tree | None, is_enumerated: bool = False) -> None:
         """Run the program that has a tree in a goal's hole, and keep it if it is the best yet."""
         self.clock.work += 10
-        if tree is None or goal.cost + cost(tree) >= self.best_cost:
+        if tree is None or goal.cost + cost(tree) >= self.solutions.best_cost:
             return
-        program = goal.rebuild(tree)
-        if program in self._tried or cost(program) >= self.best_cost:
-            return
-        self._tried.add(program)
-        failures = self.failures(program, _FIRST_FAILURES)
-        if not failures:
-            self.best, self.best_cost = program, cost(program)
+        if self.solutions.add(goal.rebuild(tree)):
             self.method = "enumeration" if is_enumerated and goal is self.root else "deduction"
-            self._last_work = min(self._last_work, self._patience(program))
-        elif failures < math.inf:
-            self.near_misses[program] = int(failures)
-
-    def _patience(self, solution: Tree) -> float:
-        """The work at which to stop seeking a cheaper solution than one that was just found.
-
-        That is soon if the examples say far more than the solution does, since it is then no
-        coincidence.
-        """
-        outputs, price = self._examples.outputs, cost(solution)
-        is_varied = 2 * len(set(map(key_of, outputs))) > len(outputs)
-        are_strings = isinstance(outputs[0], str)  # Many programs copy the same characters.
-        evidence = bits((output,) for output in outputs) if is_varied and not are_strings else 0
-        is_outweighed = (
-            len(outputs) >= _EXAMPLES_FOR_A_NODE * price or evidence >= _BITS_FOR_A_NODE * price
-        )
-        factor, more = _PATIENCE[is_outweighed]
-        if is_outweighed and price > solution.size + 1:  # It has branches or fitted constants.
-            more += _PATIENCE_FOR_A_NODE * max(price - _PLAIN_COST, 0)
-        return factor * self.clock.work + more
 
     def note(self, goal: Goal, tree: Tree) -> None:
         """Keep a program that is partly right, for evolution to start from."""
@@ -255,26 +207,11 @@ class Deduction:
 
     def promising(self, count: int) -> list[Tree]:
         """The programs that came nearest, and then the smallest of the right type."""
-        nearest = sorted(self.near_misses, key=lambda tree: (self.near_misses[tree], cost(tree)))
+        nearest = self.solutions.nearest(count // 2)
         context = self.root.context
         smallest = map(context.bank.expr, context.index(self.root.type).programs.ids[:count])
-        trees = dict.fromkeys([*nearest[: count // 2], *self._partial, *smallest])
+        trees = dict.fromkeys([*nearest, *self._partial, *smallest])
         return list(trees)[:count]
-
-    def failures(self, program: Tree, spare: int) -> float:
-        """How many examples a program fails; or infinity, as soon as that seems to be many.
-
-        With no `spare` failures, one is many. With some, it takes most of the examples besides.
-        """
-        run, examples = self.root.context.rows.runner(program), self._examples
-        failures = 0
-        for count, row in enumerate(self._order):
-            output = run(row)
-            if output is FAULT or not examples.is_met(output, examples.outputs[row]):
-                failures += 1
-                if not spare or failures > spare + 0.7 * count:
-                    return math.inf
-        return failures
 
     def _schedule(self, task: Task, penalty: float, least_cost: float) -> None:
         self.clock.work += 3

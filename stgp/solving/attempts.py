@@ -40,6 +40,7 @@ _CASES_A_GENERATION = 16
 _LEAST_MAX_SIZE = 60
 _COMPILING_MARGIN = 6
 """Compiling cannot be cut short, so it needs this many times its usual time to be left."""
+_SECONDS_TO_SIMPLIFY = 1.0
 _MOST_SEEDS = 50
 _LEAST_TOLERANCE = 1e-11
 
@@ -103,7 +104,10 @@ class Solver:
 
     def _is_met(self, output: object, expected: object) -> bool:
         assert isinstance(self.problem.measure, ByCases)
-        return self.problem.measure.task.judge(0, (), output, expected) == 0
+        try:
+            return self.problem.measure.task.judge(0, (), output, expected) == 0
+        except Exception:  # The engine reports that properly, when it scores the programs.
+            return False
 
     def _tolerance(self) -> float:
         """About how far the problem's `error` lets a float be off, as a share of the usual one."""
@@ -126,14 +130,17 @@ class Solver:
         with quiet_float_errors():
             search = Deduction(self._language, examples, RULES, rng, uses_lambdas)
             search.run(work, deadline)
-            if search.best is None:
+            if search.solutions.best is None:
                 return Outcome(encode(search.promising(_MOST_SEEDS)), None, search.evaluations)
 
             def keys(trees: Sequence[Expr[object]]) -> list[tuple[float, ...]]:
-                is_late = time.monotonic() > deadline + 1
-                return [(is_late or search.failures(tree, 0) > 0, cost(tree)) for tree in trees]
+                is_late = time.monotonic() > deadline + _SECONDS_TO_SIMPLIFY
+                return [
+                    (is_late or not search.solutions.is_solution(tree), cost(tree))
+                    for tree in trees
+                ]
 
-            best = reduced(search.best, self.problem.primitives, keys)
+            best = reduced(search.solutions.best, self.problem.primitives, keys)
         return Outcome(encode([best]), search.method, search.evaluations)
 
     def _evolve(

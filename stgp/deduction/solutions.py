@@ -1,0 +1,110 @@
+"""Running whole programs on all the examples, and keeping the best."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stgp.deduction.context import Row, Rows
+from stgp.deduction.cost import cost
+from stgp.deduction.language import Tree
+from stgp.deduction.wants import bits
+from stgp.enumeration import FAULT, key_of
+
+_SPARE_FAILURES, _SHARE_OF_FAILURES = 3, 0.7
+"""A program is no near miss once it has failed so many examples, and that share besides."""
+_EXAMPLES_FOR_A_NODE, _BITS_FOR_A_NODE = 2, 7
+"""Examples *outweigh* a solution if there are so many for each node, or so many bits of output."""
+_SHORT_PATIENCE, _LONG_PATIENCE = (1.3, 6e4), (2.0, 1e6)
+"""How long to seek a cheaper solution: a multiple of the work so far, and more work."""
+_PLAIN_COST, _PATIENCE_FOR_A_NODE = 10, 6e4
+"""A costlier solution with branches or fitted constants gets more for each node beyond that."""
+
+
+class Examples(NamedTuple):
+    """What to deduce a program from.
+
+    Attributes:
+        rows: The arguments of each example.
+        outputs: What is expected of each.
+        is_met: Says whether an output, the first argument, meets an expected one.
+        tolerance: About how far a float may be off, as a share of the usual output.
+    """
+
+    rows: Sequence[Row]
+    outputs: Sequence[object]
+    is_met: Callable[[Any, Any], bool]
+    tolerance: float
+
+
+class Solutions:
+    """The programs that have been tried. Only this class says that one meets the examples.
+
+    Attributes:
+        tried: All of them.
+        best: The cheapest that meets every example.
+        best_cost: Its cost, or infinity.
+        near_misses: Those that meet many of the examples, and how many each fails.
+        last_work: The work at which to stop seeking a cheaper one than the best.
+    """
+
+    def __init__(self, examples: Examples, rows: Rows, rng: np.random.Generator) -> None:
+        self.tried: set[Tree] = set()
+        self.best: Tree | None = None
+        self.best_cost = self.last_work = math.inf
+        self.near_misses: dict[Tree, int] = {}
+        self._examples, self._rows = examples, rows
+        self._order = rng.permutation(len(rows)).tolist()
+
+    def add(self, program: Tree) -> bool:
+        """Try a program, if it is new and cheap enough, and say whether it is now the best."""
+        if program in self.tried or cost(program) >= self.best_cost:
+            return False
+        self.tried.add(program)
+        failures = self._failures(program, _SPARE_FAILURES, _SHARE_OF_FAILURES)
+        if failures == 0:
+            self.best, self.best_cost = program, cost(program)
+            self.last_work = min(self.last_work, self._patience(program))
+        elif failures is not None:
+            self.near_misses[program] = failures
+        return failures == 0
+
+    def is_solution(self, program: Tree) -> bool:
+        return self._failures(program, 0, 0.0) == 0
+
+    def nearest(self, count: int) -> list[Tree]:
+        """The best of the near misses."""
+        misses = self.near_misses
+        return sorted(misses, key=lambda tree: (misses[tree], cost(tree)))[:count]
+
+    def conclude(self) -> None:
+        """Seek a cheaper solution than the best only briefly, since none is to be expected."""
+        self.last_work = min(self.last_work, self._rows.clock.work + _SHORT_PATIENCE[1])
+
+    def _failures(self, program: Tree, spare: int, share: float) -> int | None:
+        """How many examples a program fails; `None` once that passes `spare` and a share of all."""
+        run, examples, failures = self._rows.runner(program), self._examples, 0
+        for count, row in enumerate(self._order):
+            output = run(row)
+            if output is FAULT or not examples.is_met(output, examples.outputs[row]):
+                failures += 1
+                if failures > spare + share * count:
+                    return None
+        return failures
+
+    def _patience(self, solution: Tree) -> float:
+        """It is short if the examples outweigh the solution, since that is then no coincidence."""
+        outputs, price = self._examples.outputs, cost(solution)
+        is_varied = 2 * len(set(map(key_of, outputs))) > len(outputs)
+        are_strings = isinstance(outputs[0], str)  # Many programs copy the same characters.
+        evidence = bits((output,) for output in outputs) if is_varied and not are_strings else 0
+        is_outweighed = (
+            max(len(outputs) / _EXAMPLES_FOR_A_NODE, evidence / _BITS_FOR_A_NODE) >= price
+        )
+        factor, more = _SHORT_PATIENCE if is_outweighed else _LONG_PATIENCE
+        if is_outweighed and price > solution.size + 1:
+            more += _PATIENCE_FOR_A_NODE * max(price - _PLAIN_COST, 0)
+        return factor * self._rows.clock.work + more
