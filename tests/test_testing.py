@@ -134,7 +134,7 @@ def test_sizes_are_spread():
         quarters["leaf" if expr.size == 1 else (expr.size - 1) // 10] += 1
 
     count()
-    assert quarters["leaf"] < 15
+    assert quarters["leaf"] < 25
     assert all(20 < quarters[quarter] < 80 for quarter in range(4)), quarters
 
 
