@@ -129,7 +129,7 @@ problem = stgp.ProblemDefinition(
     presets={
         "default": {
             "population": 1500,
-            "generations": 100,
+            "generations": 150,
             # One population settles on its first good rule, so several search apart.
             "islands": 6,
             "migration_interval": 15,
