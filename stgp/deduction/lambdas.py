@@ -19,8 +19,9 @@ from stgp.deduction.totals import open_totals
 from stgp.deduction.tracing import MAX_CALLS, WORK_OF_A_CALL, trace
 from stgp.enumeration import FAULT, key_of
 from stgp.trees.inverses import Total
-from stgp.trees.nodes import Call
+from stgp.trees.nodes import Call, Variable
 from stgp.types.terms import BOOL, FunctionType, Instance
+from stgp.types.values import classes
 
 WORK_OF_RESULTS, WORK_OF_TOTALS = 15, 50
 """About what `open_lambda` takes for each row, by what is known of the lambda."""
@@ -111,9 +112,10 @@ def _mappings(search: Deduction, goal: Goal, call: Call, hole: int) -> Task:
             seen.add(key)
             known = {at: given.tree for at, given in zip(places, givens, strict=True)}
             size = sum(tree.size - 1 for tree in known.values())
-            penalty = 0.5 + PER_NODE * max(size - len(known), 0) + math.log2(len(seen))
+            penalty = 0.9 + PER_NODE * max(size - len(known), 0) + math.log2(len(seen))
             penalty += NESTED * goal.is_in_a_lambda
-            if all(map(is_as_long, wholes, calls)):
+            # It is seldom chance if the items make up the whole, or separate inputs line up.
+            if all(map(is_as_long, wholes, calls)) or _are_separate_lists(list(known.values())):
                 penalty = min(penalty, PER_NODE * size - 1)
             search.start(_opening(search, goal, call, known, hole, penalty), goal, penalty)
 
@@ -124,6 +126,13 @@ def _go_together(givens: Sequence[Given], positions: Sequence[int]) -> bool:
     lists = ([value for value in row if isinstance(value, list)] for row in rows)
     pairs = [own[:2] for own in lists if len(own) > 1]
     return not pairs or (all(len(a) == len(b) for a, b in pairs) and any(a != b for a, b in pairs))
+
+
+def _are_separate_lists(trees: Sequence[Tree]) -> bool:
+    """Whether some trees are two lists that read different variables."""
+    lists = [tree for tree in trees if classes(tree.node.type) == (list,)]
+    read = [{node for node in tree.nodes if isinstance(node, Variable)} for tree in lists]
+    return len(read) == 2 and all(read) and read[0].isdisjoint(read[1])
 
 
 def _opening(
