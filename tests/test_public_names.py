@@ -54,7 +54,10 @@ def own_use_names(cls):
 
 
 def fields(cls):
-    """The annotation of each public field, and the module that it is written in."""
+    """The annotation of each public field, and the module that it is written in.
+
+    attrs makes a field of a cached property in a class with slots, and drops its docstring.
+    """
     hidden = own_use_names(cls)
     return {
         name: (annotation, base.__module__)

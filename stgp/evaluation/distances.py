@@ -58,8 +58,10 @@ def distance(output: Any, expected: Any) -> float:
     """How far apart two values of any kind are; 0 only if they are equal but for rounding.
 
     It is the default error of `Problem.from_examples`. Numbers, real or complex, differ by their
-    gap, and strings by their edit distance. Collections, arrays and pandas objects add up their
-    items' distances, and a missing or extra item costs 1,000. Other values differ by 0 or 1.
+    gap, strings by their edit distance, and sets by the items that only one has. Lists, tuples and
+    mappings add up their items' distances, and a missing or extra item costs 1,000. So do arrays
+    and pandas objects of one shape; those of two shapes are infinitely far apart. Other values
+    differ by 0 or 1, or by 1,000 if their types differ.
 
     Args:
         output: What a program gave.

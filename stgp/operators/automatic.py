@@ -20,7 +20,7 @@ _EPSILON_LEXICASE = EpsilonLexicase(cases=64)
 class Automatic(SelectionMethod):
     """The default selection: lexicase on integer errors, epsilon lexicase on others.
 
-    Where scores have no cases, it is a tournament.
+    Where scores have no cases, or a problem has over 4,096, it is a tournament.
 
     Example:
         >>> exprs, rng = [stgp.constant(n) for n in range(3)], np.random.default_rng(0)
