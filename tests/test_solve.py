@@ -81,7 +81,7 @@ def test_a_set_with_a_root_is_evolved():
 def test_evolution_starts_from_the_seeds():
     problem = problem_for(make_primitives(False), LAWS[2])
     seeds = encode([problem.primitives.parse(LAWS[2])])
-    outcome = Solver(problem, problem.measure.cases, 1).attempt(Attempt(2, 600, math.inf, seeds))
+    outcome = Solver(problem, problem.measure.cases, 1).attempt(Attempt(1, 600, math.inf, seeds))
     assert (outcome.method, outcome.generation) == ("evolution", 0)
 
 

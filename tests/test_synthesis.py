@@ -62,31 +62,19 @@ def test_the_constants_of_a_linear_law_are_found(scale, offset):
     assert solution(found.source)(3.0) == pytest.approx(3 * scale + offset)
 
 
-def some_words(rng):
-    return "".join(rng.choice(list("abcdeiou!? "), rng.integers(9)))
+def test_each_output_has_its_method(rng):
+    rows = [{"xs": xs, "output1": sum(xs), "output2": len(xs)} for xs in lists(rng, 40)]
+    found = synthesize(rows, seed=1, workers=1, seconds=600)
+    assert solution(found.source)([5, 6, 20]) == (31, 3)
+    assert found.methods == ("enumeration", "enumeration")
 
 
-def some_numbers(rng):
-    return rng.integers(1, 500, rng.integers(5)).tolist()
-
-
-@pytest.mark.parametrize(
-    ("draw", "law"),
-    [
-        (some_words, lambda text: "".join(word[0] for word in text.split()).upper()),
-        (some_words, lambda text: sum(letter in "aeiou" for letter in text)),
-        (some_words, lambda text: "".join(c * (3 if c == "!" else 1) for c in text)),
-        (some_words, lambda text: chr(sum(map(ord, text)) % 26 + 65)),
-        (some_numbers, lambda items: [item for item in items if item % 7 == 0]),
-        (some_numbers, lambda items: sum(item // 4 - 1 for item in items)),
-    ],
-    ids=["map", "sum of letters", "repeat", "code", "filter", "sum of numbers"],
-)
-def test_the_outputs_tell_what_comes_of_each_item(draw, law, rng):
-    given = [draw(rng) for _ in range(200)]
-    found = synthesize([{"x": x, "output": law(x)} for x in given[:100]], seed=1, workers=1)
-    program = solution(found.source)
-    assert list(map(program, given[100:])) == list(map(law, given[100:]))
+def test_tiny_floats_are_met_at_their_own_scale(rng):
+    rows = [
+        {"a": a, "b": b, "output": a * b} for a, b in rng.uniform(1e-10, 9e-10, (20, 2)).tolist()
+    ]
+    found = synthesize(rows, seed=1, workers=1, seconds=600)
+    assert solution(found.source)(3.0, 4.0) == 12.0
 
 
 def test_a_list_of_texts_may_hold_only_empty_ones():

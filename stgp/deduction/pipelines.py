@@ -69,6 +69,7 @@ def join_pipelines(search: Deduction, goal: Goal) -> Task:
     yield effort(_WORK_OF_A_BANK)
     pipelines = _Pipelines(rows, numbers, goal.type, [goal.exact[row] for row in numbers])
     bank = pipelines.bank
+    search.banks.append(bank)
     while not bank.is_finished and bank.candidates < _MOST_CANDIDATES:
         before = pipelines.work
         search.offer(goal, tree := pipelines.grow(search.deadline))

@@ -65,6 +65,7 @@ class Deduction:
     Attributes:
         solutions: The whole programs that have been tried, and the best.
         method: Whether the best came straight from the bank, or by deduction.
+        banks: All that the search has made.
         root: The goal of the whole program.
     """
 
@@ -89,7 +90,7 @@ class Deduction:
         ]
         longest = max(map(weight, (*examples.rows, *examples.outputs)))
         self._max_length = max(_LEAST_MAX_LENGTH, 2 * longest)
-        self._banks: list[Bank] = []
+        self.banks: list[Bank] = []
         self._queue: list[tuple[float, int, float, float, Task]] = []
         self._ticket = itertools.count()
         self._opened: dict[Hashable, tuple[float, float]] = {}
@@ -109,7 +110,7 @@ class Deduction:
     @property
     def evaluations(self) -> int:
         """How many programs have been enumerated or run."""
-        return len(self.solutions.tried) + sum(bank.candidates for bank in self._banks)
+        return len(self.solutions.tried) + sum(bank.candidates for bank in self.banks)
 
     def run(self, work: float, deadline: float) -> None:
         """Search until so much work is done, a solution has stood for long enough, or a time."""
@@ -186,7 +187,7 @@ class Deduction:
             max_length=self._max_length,
             max_bytes=_BANK_BYTES,
         )
-        self._banks.append(bank)
+        self.banks.append(bank)
         self.clock.work += _WORK_OF_A_BANK
         self._grow(bank, _FIRST_CANDIDATES)
         self._schedule(self._growing(bank), penalty - _BANK_BONUS, 0.0)

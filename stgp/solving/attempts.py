@@ -78,11 +78,13 @@ class Solver:
         """A worker has nothing to do before its first attempt."""
 
     def attempt(self, attempt: Attempt) -> Outcome:
-        """Of every three attempts the last evolves. Each three do more work than those before."""
+        """Of every three attempts one evolves. Each three do more work than those before."""
         rng = np.random.default_rng((self.seed, attempt.number))
         deadline = time.monotonic() + min(attempt.seconds, attempt.end - time.time())
         round_, turn = divmod(attempt.number, 3)
-        if turn == 2 or not self._can_deduce:
+        # The second deduction of a round differs by enumerating lambdas, if the set has any.
+        evolving_turn = 2 if self.problem.primitives.grammar.has_lambdas else 1
+        if turn == evolving_turn or not self._can_deduce:
             generations = min(_FIRST_GENERATIONS << min(round_, 8), _MOST_GENERATIONS)
             return self._evolve(attempt.seeds, generations, rng, deadline)
         work = min(_FIRST_WORK * 2.5 ** min(2 * round_ + turn, 8), _MOST_WORK)

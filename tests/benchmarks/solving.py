@@ -62,14 +62,14 @@ def distance(got, wanted):
     return abs(got.x - wanted.x) + abs(got.y - wanted.y)
 
 
-def problem_for(primitives, law):
+def problem_for(primitives, law, error=None):
     rng, program = random.Random(0), primitives.compile(law)
 
     def point():
         return Point(rng.randint(-50, 50), rng.randint(-50, 50))
 
     rows = [(point(), point(), point(), rng.randint(2, 9), rng.randint(2, 9)) for _ in range(30)]
-    return stgp.Problem.from_examples(primitives, [(r, program(*r)) for r in rows], error=distance)
+    return stgp.Problem.from_examples(primitives, [(r, program(*r)) for r in rows], error=error)
 
 
 def cell(search, problem, args):
@@ -88,15 +88,19 @@ def main():
     parser.add_argument("--seconds", type=float, default=20)
     args = parser.parse_args()
     inverted, plain = make_primitives(True), make_primitives(False)
-    print("| Nodes | `solve` | `solve`, no inverses | `evolve` |\n|--:|--:|--:|--:|")
+    columns = {
+        "`solve`": (stgp.solve, inverted, None),
+        "`solve`, no inverses": (stgp.solve, plain, None),
+        "`evolve`": (stgp.evolve, plain, None),
+        "`evolve`, with a distance": (stgp.evolve, plain, distance),
+    }
+    for search in stgp.solve, stgp.evolve:  # So that no run pays for imports.
+        search(problem_for(plain, LAWS[0], distance), seed=0, seconds=args.seconds, workers=1)
+    print(f"| Nodes | {' | '.join(columns)} |\n|{'--:|' * (len(columns) + 1)}")
     for law in LAWS:
         cells = [
-            cell(search, problem_for(primitives, law), args)
-            for search, primitives in (
-                (stgp.solve, inverted),
-                (stgp.solve, plain),
-                (stgp.evolve, plain),
-            )
+            cell(search, problem_for(primitives, law, error), args)
+            for search, primitives, error in columns.values()
         ]
         print(f"| {plain.parse(law).size} | {' | '.join(cells)} |", flush=True)
 
