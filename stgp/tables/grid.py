@@ -18,16 +18,19 @@ from stgp.tables.language import Floats, Rng
 _CLEAN = 0.02
 """An error below which the data may follow a law, so that every link is worth searching."""
 _KNEE_SHARE_IF_CLEAN, _KNEE_SHARE_IF_NOISY = 0.85, 0.1
+"""The share of the parents that are taken at knees of the front. The rest are from all along it."""
 _NODE_PRICES = 0.05, 0.5
 """The range of what a node costs, in the logarithm of the error."""
-_SIZE_LIMITS = 14, 60
-"""The range of the largest size that may be chosen. An approximation gains at every size."""
 _FITTED_PRICE = 1.0
 """The same for having fitted constants."""
+_SIZE_LIMITS = 14, 60
+"""The range of the largest size that may be chosen. An approximation gains at every size."""
 _PATIENCE = 20
 """After this many turns as a parent, a program's error counts as `e` times as large."""
 _OUTSIDE = 1e3
+"""What a program costs if it is not of the size, link or family that is wanted."""
 _PLAIN_SHARE = 0.93
+"""Of the parents from along the front, the share that are on the plain link."""
 _MOST_RIVALS = 24
 _NEAR_SIZES = 3
 

@@ -1,9 +1,9 @@
 """Guided mutation: of thousands of changes at one place, the one that promises most.
 
 A change puts `multiple * carrier * item` beside a subtree or in its place, where the item is from a
-page of the dictionary. To first order it adds one column to a linear regression on the program's
-terms and their derivatives. So one product of matrices gives the error that every item would
-leave, with all the other constants fitted again.
+page of the dictionary, and the carrier is 1 or some of the subtree's factors. To first order it
+adds one column to a linear regression on the program's terms and their derivatives. So one product
+of matrices gives the error that every item would leave, with all the other constants fitted again.
 """
 
 from __future__ import annotations
@@ -42,12 +42,12 @@ from stgp.tables.terms import TermFitter
 from stgp.trees.nodes import Constant
 
 _MOST_CACHED = 600
+_MOST_EXPONENTS = 40
 _SHORTLIST = 12
 _CELLS_A_MOVE = 600_000
+"""About how many values of a page one mutation may read, over all its carriers."""
 _LEVEL_PRICE = 0.7
 """What an item pays, in the logarithm of the error, for each level above its program's."""
-
-_MOST_EXPONENTS = 40
 _KEEPING_RATE = 0.35
 """How often a carrier becomes a term too, so that an item need only be right up to an offset."""
 
@@ -80,10 +80,12 @@ class Guide:
         """Whether gains are likely to be small, so that they show only on many rows."""
 
     def add_term(self, terms: Terms, rng: Rng) -> Terms:
+        """A new term joins, which may share factors with an old one."""
         source = pick(terms, rng) if terms else (ONE,)
         return self._with_term(terms, terms, source, self._page(terms, rng), rng)
 
     def replace_term(self, terms: Terms, rng: Rng) -> Terms:
+        """A term gives way to a new one, which may keep some of its factors."""
         index = int(rng.random() * len(terms))
         kept, page = terms[:index] + terms[index + 1 :], self._page(terms, rng)
         return self._with_term(terms, kept, terms[index], page, rng)
@@ -216,10 +218,8 @@ class Guide:
         if around or rng.random() < (0.4 if is_fine else 0.85):
             tree = around or pick(terms, rng)
             for _ in range(3):
-                powers = self._algebra.term_of(subtree_at(tree, pick(float_positions(tree), rng)))[
-                    1
-                ]
-                argument = self._algebra.product(1.0, powers)
+                subtree = subtree_at(tree, pick(float_positions(tree), rng))
+                argument = self._algebra.product(1.0, self._algebra.term_of(subtree)[1])
                 # A page takes time to make, and a subtree with fitted constants seldom comes again.
                 if len(argument) > 1 and set(constants_in(argument).values()) <= {1.0}:
                     return shapes(argument)
@@ -267,9 +267,8 @@ class Guide:
         errors, multiples = np.array(found).transpose(1, 0, 2)
         price = math.exp(rng.uniform(-8, -4) if self.is_noisy else rng.uniform(-5, -1.5))
         rises = np.maximum(page.levels - problem.level, 0) * (not self.is_noisy)
-        costs = (
-            np.log(errors) + price * page.sizes + rng.exponential(_LEVEL_PRICE) * rises
-        ).ravel()
+        prices = price * page.sizes + rng.exponential(_LEVEL_PRICE) * rises
+        costs = (np.log(errors) + prices).ravel()
         usable = np.flatnonzero(np.isfinite(costs))
         if len(usable) > _SHORTLIST:
             usable = usable[np.argpartition(costs[usable], _SHORTLIST)[:_SHORTLIST]]
