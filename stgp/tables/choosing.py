@@ -32,6 +32,8 @@ _STANDARD_ERRORS = 2.0
 """Two validated errors cannot be told apart if they differ by at most this many standard errors."""
 _MOST_RISE = 0.004
 """By what share the default's error may exceed the best, for each unit of price that it saves."""
+_DISCOUNT, _DISCOUNT_ROWS = 0.65, 50
+"""The share of its price that the front's last formula is let off, on many more rows than these."""
 _MOST_SNAPPED = 8
 
 
@@ -121,17 +123,25 @@ class Chooser:
         best = min(found, key=lambda one: one.length)
         default = self._default(found, best)
         default = (self._sound([polisher.snapped(default.nodes)]) or [default])[0]
-        # What is larger or closer than the best owes that to the noise.
+        last = self._most_accurate(found, best)
         below = [
-            one for one in found if len(one.nodes) < len(best.nodes) and one.error > best.error
+            one for one in found if len(one.nodes) < len(last.nodes) and one.error > last.error
         ]
-        # But linear models are few, so their validation can be trusted as it is.
-        linear = (one for one in found if self._is_linear(one.nodes))
-        last = min([best, *linear], key=lambda one: one.validated)
         default, *others = map(self._finished, [default, *_front([best, last, *below])])
         size, error = len(default.nodes), default.error
         beside = [one for one in others if (len(one.nodes) - size) * (one.error - error) < 0]
         return _front([default, *beside]), default
+
+    def _most_accurate(self, found: Sequence[Candidate], best: Candidate) -> Candidate:
+        """Where the front ends, since what is larger or closer owes that to the noise.
+
+        The best formula's price guards against any chance fit. To predict well, on many rows, less
+        is enough; and linear models are so few that their validation can be trusted as it is.
+        """
+        discount = _DISCOUNT * max(1 - _DISCOUNT_ROWS / self.rows, 0)
+        cheaper = min(found, key=lambda one: one.length - discount * one.price)
+        linear = (one for one in found if self._is_linear(one.nodes))
+        return min([best, cheaper, *linear], key=lambda one: one.validated)
 
     def _sound(self, formulas: Iterable[Nodes]) -> list[Candidate]:
         fitting = (nodes for nodes in dict.fromkeys(formulas) if len(nodes) <= self.max_size)

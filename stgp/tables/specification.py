@@ -97,7 +97,7 @@ class Front:
 
     Attributes:
         formulas: In order of size, each with less training error than those before it. The last
-            is the best that the data supports; a larger one would only fit noise.
+            is the most accurate that the data supports; a larger one would only fit noise.
         default: The index of the formula to use, unless the user chooses another.
         loss: The name of the loss that the errors are of. It is "log" for a class.
         evaluations: How many programs were scored.
