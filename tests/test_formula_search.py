@@ -223,7 +223,8 @@ def test_no_formula_has_a_pole_near_the_data(rng):
     x = rng.uniform(1, 5, 200)
     around = {"x": np.linspace(0.65, 5.35, 20_001)}
     for formula in search({"x": x}, 1 / (5.15 - x) + rng.normal(0, 0.05, 200)).formulas:
-        assert abs(np.diff(values(formula, around), prepend=0)[1:]).max() < 1
+        curve = values(formula, around)
+        assert (abs(np.diff(curve)) < 0.05 * (1 + abs(curve[1:]))).all()
 
 
 @pytest.mark.parametrize(
