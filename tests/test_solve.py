@@ -60,6 +60,18 @@ def test_an_inverse_that_gives_the_wrong_type_is_named(inverse):
         stgp.solve(doubling(inverse), **SETTINGS)
 
 
+def test_an_inverse_may_change_what_it_is_given():
+    @stgp.primitive
+    def push(items: list[int], item: int) -> list[int]:
+        return [*items, item]
+
+    push.inverse(lambda result, item: [result] if result.pop() == item else [])
+    primitives = set_of([push, lib.increment], {"xs": list[int], "n": int}, list[int])
+    examples = [(([1] * n, n), [*[1] * n, n, n + 1, n, n + 2, n, n, n + 1]) for n in range(30)]
+    result = stgp.solve(stgp.Problem.from_examples(primitives, examples), **SETTINGS)
+    assert (result.method, result.best.program([], 0)) == ("deduction", [0, 1, 0, 2, 0, 0, 1])
+
+
 def test_counterexamples_overturn_a_solution():
     primitives = set_of([lib.add, lib.mul], {"n": int}, int)
 

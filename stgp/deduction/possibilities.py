@@ -10,6 +10,8 @@ from typing import Any
 from stgp.deduction.wants import Want
 from stgp.enumeration import FAULT
 from stgp.errors import StgpError, brief
+from stgp.interpreters.protection import private_copy
+from stgp.interpreters.writes import Writes
 from stgp.trees.inverses import Inverse, Total
 from stgp.trees.nodes import Call
 from stgp.types.terms import FunctionType, Type
@@ -44,7 +46,7 @@ def possibilities(
         if call.type != type_ and not is_instance(result, call.type):
             continue
         try:
-            options = inverse.function(result, *args)
+            options = inverse.function(*_arguments(inverse, result, *args))
         except (ArithmeticError, LookupError, ValueError):
             continue
         if isinstance(options, range) and options.step == 1 and len(want) == 1:
@@ -71,6 +73,11 @@ def want_of(inverse: Inverse, options: Sequence[Any], hole: int) -> Want:
         return options
     first: Want = options[0]
     return first if isinstance(first, Total) else tuple(options)
+
+
+def _arguments(inverse: Inverse, *values: object) -> Sequence[object]:
+    """An inverse of the user's gets copies, since it might change them."""
+    return values if inverse.is_stock else [private_copy(v, Writes.POSSIBLE) for v in values]
 
 
 def _suits(option: object, slots: Sequence[Type]) -> bool:

@@ -104,6 +104,7 @@ class Solutions:
         is_outweighed = (
             max(len(outputs) / _EXAMPLES_FOR_A_NODE, evidence / _BITS_FOR_A_NODE) >= price
         )
+        is_outweighed |= solution.size == 1
         factor, more = _SHORT_PATIENCE if is_outweighed else _LONG_PATIENCE
         if is_outweighed and price > solution.size + 1:
             more += _PATIENCE_FOR_A_NODE * max(price - _PLAIN_COST, 0)

@@ -23,7 +23,6 @@ from stgp.evaluation.measures import ByCases
 from stgp.evaluation.problem import Problem
 from stgp.grammar.codec import Encoded, encode
 from stgp.interpreters.cases import Case
-from stgp.interpreters.copying import deep_copy
 from stgp.interpreters.routing import compiling_seconds
 from stgp.interpreters.semantics import quiet_float_errors
 from stgp.operators import InformedSampling, Lexicase, RampedHalfAndHalf, reduced
@@ -125,9 +124,7 @@ class Solver:
     def _deduce(
         self, work: float, uses_lambdas: bool, rng: np.random.Generator, deadline: float
     ) -> Outcome:
-        # An inverse might change what it is given, so it never sees the problem's own values.
-        rows = [case.fresh() for case in self.cases]
-        outputs = [deep_copy(case.expected) for case in self.cases]
+        rows, outputs = [case.fresh() for case in self.cases], [c.expected for c in self.cases]
         examples = Examples(rows, outputs, self._is_met, self._tolerance())
         with quiet_float_errors():
             search = Deduction(self._language, examples, RULES, rng, uses_lambdas)

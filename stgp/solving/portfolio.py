@@ -124,16 +124,21 @@ class _Portfolio:
 
     def run(self) -> Generator[None, None, None]:
         """Make attempts, and start again whenever a solution turns out to have counterexamples."""
+        problem = self._solver.problem
         while self._winner is None and (self.elapsed < self._seconds or not self.programs):
             with contextlib.closing(self._outcomes()) as outcomes:
                 for outcome in outcomes:
-                    trees = self._solver.problem.primitives.decode(outcome.programs)
+                    trees = problem.primitives.decode(outcome.programs)
                     self.evaluations += outcome.evaluations
                     self.programs |= dict.fromkeys(trees[:_PROGRAMS_OF_AN_ATTEMPT])
-                    if outcome.method:
+                    # An error of 0 on every example need not meet a target of the user's own.
+                    is_met = outcome.method and problem.is_met(
+                        problem.score(trees[0], interpreter="python")
+                    )
+                    if is_met:
                         self._challenge(outcome, trees[0])
                     yield
-                    if outcome.method:
+                    if is_met:
                         break
                 else:
                     return
