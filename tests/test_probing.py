@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import gc
 import itertools
 import logging
 import math
@@ -167,3 +168,17 @@ def test_a_long_call_of_c_code_is_interrupted(monkeypatch):
         return bool(re.match("(a+)+b", "a" * 80))
 
     assert "too long" in set_of([matches], {"n": int}, int).report.unprobed["matches"]
+
+
+def test_no_garbage_collection_runs_during_a_probe():
+    collecting = []
+
+    @stgp.primitive
+    def same(n: int) -> int:
+        collecting.append(gc.isenabled())
+        return n
+
+    set_of([same], {"n": int}, int)
+    assert collecting
+    assert not any(collecting)
+    assert gc.isenabled()

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import gc
 import io
 import os
 import signal
@@ -238,6 +239,9 @@ def confined(call: Callable[[], T]) -> T:
     """
     trial = _Trial(time.monotonic() + SECONDS, _running.inspected)
     outer, profiler = _running.trial, sys.getprofile()
+    # A collection of a large heap would count as the call's time, and be stopped in a finalizer.
+    was_collecting = gc.isenabled()
+    gc.disable()
     _HOOK.begin(trial)
     try:
         _running.trial = trial
@@ -250,6 +254,8 @@ def confined(call: Callable[[], T]) -> T:
         sys.setprofile(None)
         _running.trial = outer
         _HOOK.end(trial)
+        if was_collecting:
+            gc.enable()
         _restore(profiler)
         if trial.reason and not isinstance(sys.exception(), KeyboardInterrupt):
             raise Stopped(trial.reason) from None
