@@ -6,6 +6,7 @@ import importlib
 import inspect
 import math
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -347,3 +348,11 @@ def test_deep_programs_are_within_pythons_limits(shape, limits):
     )
     found = function_of(primitives.to_python(text, limits=limits))(1)
     assert found == (121 if shape.startswith("add") else 1)
+
+
+def test_unused_variables_of_different_types_have_different_names():
+    members = [*library.SCHEMES, library.char_of, stgp.constant(1)]
+    primitives = set_of(members, {"_": list[float]}, list[str], prune=True)
+    source = primitives.to_python("map_indexed(lambda a, b: char_of(1), _)", limits=False)
+    first, second = re.search(r"for (\w+), (\w+) in enumerate\(_\)", source).groups()
+    assert len({first, second, "_"}) == 3

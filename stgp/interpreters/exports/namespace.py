@@ -61,7 +61,7 @@ class Namespace:
         self._taken = set(reserved)
         self.hidden_builtins = frozenset(self._taken.intersection(dir(builtins)))
         """Those whose names a parameter, or a function of the module, has."""
-        self._taken.update(dir(builtins))
+        self._taken.update(set(dir(builtins)) - {"_"})  # A console keeps its last result there.
         self._imports: _Imports = {}
 
     def __contains__(self, name: object) -> bool:

@@ -120,11 +120,11 @@ class _Namer:
         return visit(node)
 
     def _chosen(self, local: str, binder: ast.AST, names: Mapping[str, str]) -> str:
-        if local not in self._read and not isinstance(binder, ast.arg | ast.FunctionDef):
-            return next(
-                name for count in itertools.count(1) if (name := "_" * count) not in self._taken
-            )
-        wanted = [*self._by_origin(local, binder, names), *self._by_type(local)]
+        is_unused = local not in self._read and not isinstance(binder, ast.arg | ast.FunctionDef)
+        if is_unused and "_" not in self._taken:  # Only this name may have any number of types.
+            return "_"
+        wanted = ["_unused"] if is_unused else self._by_origin(local, binder, names)
+        wanted = [*wanted, *self._by_type(local)]
         numbered = (f"{wanted[0]}{count}" for count in itertools.count(2))
         used = set(names.values())
         return next(
