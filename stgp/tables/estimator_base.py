@@ -30,6 +30,7 @@ from stgp.tables.options import (
     Task,
 )
 from stgp.tables.prediction import Prediction
+from stgp.tables.searching import is_continuous
 
 DEFAULT_GENERATIONS = 50
 
@@ -185,6 +186,6 @@ def _without_copies(
     _, firsts, groups = np.unique(hashes, return_index=True, return_inverse=True)
     distinct = table.iloc[firsts]
     columns = (distinct[name] for name in inputs if is_numeric(distinct[name]))
-    if any(column.is_unique and (column % 1 > 0).any() for column in columns):
+    if any(is_continuous(column.to_numpy(float, na_value=np.nan)) for column in columns):
         return distinct, np.bincount(groups, weights).astype(float)
     return table, weights

@@ -243,11 +243,19 @@ def _points_in(algebra: Algebra, kinds: dict[str, Any]) -> Columns:
 
 
 def _effective_rows(columns: Columns, loss: Loss) -> float:
-    """How many rows the data is worth. Unequal weights make it fewer, as do a number's copies."""
+    """How many rows the data is worth. Unequal weights make it fewer, as do copies of a row."""
     rows = len(loss.target) / float(np.mean(loss.weights**2))
-    if loss.name == "log":
-        return rows
-    return min(rows, len(np.unique(np.column_stack([*columns.values(), loss.target]), axis=0)))
+    distinct = np.unique(np.column_stack([*columns.values(), loss.target]), axis=0)
+    has_copies = loss.name != "log" and any(map(is_continuous, distinct.T[:-1]))
+    return min(rows, len(distinct)) if has_copies else rows
+
+
+def is_continuous(column: Floats) -> bool:
+    """Whether an input of some distinct rows shows that no two could be equal by chance.
+
+    Then equal rows are copies of one observation. Otherwise they are separate evidence.
+    """
+    return len(np.unique(column)) == len(column) and bool((column % 1 > 0).any())
 
 
 def _suits_better(relative: Chooser, its: Candidate, squared: Chooser, other: Candidate) -> bool:

@@ -111,7 +111,7 @@ def exact_form(value: float) -> sympy.Expr | None:
 
 @functools.cache
 def _exact_forms() -> list[tuple[float, sympy.Expr]]:
-    pi, small = sympy.pi, (1, 2, 3, 4, 6, 8)
+    pi, small = sympy.pi, (1, 2, 3, 4, 6, 8, 16, 32)
     ratios = dict.fromkeys(sympy.Rational(above, below) for above in small for below in small)
     roots = [sympy.sqrt(pi), sympy.sqrt(2 * pi)]
     forms = [
