@@ -61,7 +61,7 @@ def test_the_known_packings(name, best_fit, thresholds):
 
 
 def test_a_short_search_beats_best_fit_on_fresh_instances():
-    problem, settings = bin_packing.problem.prepare(population=200, generations=6)
+    problem, settings = bin_packing.problem.prepare(population=300, generations=8, islands=1)
     result = stgp.evolve(problem, seed=1, workers=1, interpreter="native", **settings)
     assert result.details["excess"] < result.details["baselines"]["best fit"]
 
