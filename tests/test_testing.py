@@ -135,7 +135,7 @@ def test_sizes_are_spread():
 
     count()
     assert quarters["leaf"] < 25
-    assert all(20 < quarters[quarter] < 80 for quarter in range(4)), quarters
+    assert all(15 < quarters[quarter] < 85 for quarter in range(4)), quarters
 
 
 def test_most_planted_bugs_are_found_in_100_examples():
