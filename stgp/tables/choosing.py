@@ -28,8 +28,6 @@ _FUNCTION_PRICE = 2.0
 _FEW_ROWS = 16
 """A column costs more on about this many rows or fewer, where chance more often favours one."""
 _MOST_LEVERAGE = 1 - 1e-6
-_STANDARD_ERRORS = 2.0
-"""Two validated errors cannot be told apart if they differ by at most this many standard errors."""
 _MOST_RISE = 0.004
 """By what share the default's error may exceed the best, for each unit of price that it saves."""
 _DISCOUNT, _DISCOUNT_ROWS = 0.65, 50
@@ -157,12 +155,12 @@ class Chooser:
         return attrs.evolve(one, nodes=nodes, error=self.polisher.error(nodes))
 
     def _default(self, found: Sequence[Candidate], best: Candidate) -> Candidate:
-        """The smallest within the best one's uncertainty that saves enough to be worth it."""
+        """The smallest within one standard error of the best that saves enough to be worth it."""
         spread = self._standard_error(best.losses)
 
         def is_as_good(one: Candidate) -> bool:
             worth = best.validated * _MOST_RISE * (best.price - one.price)
-            noise = _STANDARD_ERRORS * math.hypot(spread, self._standard_error(one.losses))
+            noise = math.hypot(spread, self._standard_error(one.losses))
             return one.validated - best.validated <= min(noise, worth)
 
         smaller = (one for one in found if len(one.nodes) < len(best.nodes) and is_as_good(one))
