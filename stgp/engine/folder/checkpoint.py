@@ -2,6 +2,7 @@
 
 It needs no random state, since each stream follows from the seed. Nor does it need scores or
 counterexamples, which are worked out again; stored values only show that the problem is the same.
+The exception is a `Search`, whose scores were told to it, and so are stored.
 """
 
 from __future__ import annotations
