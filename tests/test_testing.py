@@ -1,11 +1,13 @@
 import collections
 import math
 import operator
+import random
 
 import attrs
 import pytest
 from hypothesis import find, given, settings
 from hypothesis import strategies as st
+from hypothesis.internal.conjecture.data import ConjectureData
 
 import stgp
 from stgp import library, primitive
@@ -120,9 +122,25 @@ def test_hypothesis_shows_trees_and_sets_as_their_text():
     assert "primitives=<PrimitiveSet (n: int) -> int of " in shown
 
 
-@given(st.data(), primitive_sets())
-def test_the_programs_of_any_set_are_within_its_space(data, primitives):
+def assert_same_tree_with_seed_0(primitives, seed):
+    """Shrinking starts by setting the seed to 0, which must leave the tree as it is."""
+    strategy = programs(primitives)
+    data = ConjectureData(random=random.Random(seed), prefix=[seed])
+    sampled = data.draw(strategy)
+    assert ConjectureData.for_choices([0, *data.choices[1:]]).draw(strategy) == sampled
+
+
+@given(st.data(), primitive_sets(), st.integers(1, 2**64))
+def test_the_programs_of_any_set_are_within_its_space_and_can_shrink(data, primitives, seed):
     Space.of(primitives, max_size=30).check(data.draw(programs(primitives, max_size=30)), "It")
+    assert_same_tree_with_seed_0(primitives, seed)
+
+
+def test_the_recorded_choices_describe_a_samplers_constants():
+    letters = stgp.ephemeral(str, lambda rng: rng.choice(list("abcdef")))
+    primitives = set_of([library.concat, letters], {"text": str}, str)
+    for seed in range(1, 20):
+        assert_same_tree_with_seed_0(primitives, seed)
 
 
 def test_sizes_are_spread():

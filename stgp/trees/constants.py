@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import copy
+import functools
 import math
 import numbers
 from collections.abc import Callable
@@ -123,7 +124,10 @@ class Interval:
     high: float
 
     def draw(self, rng: np.random.Generator) -> float:
-        share = rng.random()
+        return self.between(rng.random())
+
+    def between(self, share: float) -> float:
+        """The value that is a share of the way from `low` to `high`. It never overflows."""
         return min(max(self.low * (1 - share) + self.high * share, self.low), self.high)
 
     def __contains__(self, value: Any) -> bool:
@@ -175,7 +179,7 @@ class Sampler:
         return "from a sampler"
 
 
-@attrs.frozen(repr=False)
+@attrs.frozen(repr=False, cache_hash=True)
 class Ephemeral:
     """A source of constants, each drawn once, when its leaf is made. `ephemeral` makes one.
 
@@ -217,7 +221,7 @@ class Ephemeral:
             and node is self.holding(node.value)
         )
 
-    @property
+    @functools.cached_property
     def name(self) -> str:
         """Its type and its range, as text."""
         return f"ephemeral({self.type} {self.values})"
