@@ -38,8 +38,31 @@ def _row_key(row: NDArray[np.float64] | None) -> bytes | None:
     return None if row is None else row.astype(np.float64).tobytes()
 
 
-def _as_tuple(objectives: Iterable[float] | None) -> tuple[float, ...] | None:
-    return None if objectives is None else tuple(map(_as_number, objectives))
+class _NamedParts(tuple[float, ...]):
+    """The numbers of a user's `NamedTuple`, with its field names, which label a run's page.
+
+    It prints and compares as a plain tuple, and pickles without the user's class.
+    """
+
+    names: tuple[str, ...]
+
+
+def part_names(parts: object) -> tuple[str, ...] | None:
+    """The field names of a score's value, objectives or descriptors, if it was a `NamedTuple`."""
+    return parts.names if isinstance(parts, _NamedParts) else None
+
+
+def _as_numbers(parts: Iterable[float]) -> tuple[float, ...]:
+    converted = tuple(map(_as_number, parts))
+    if type(parts) is tuple or not (names := getattr(parts, "_fields", None) or part_names(parts)):
+        return converted
+    named = _NamedParts(converted)
+    named.names = names
+    return named
+
+
+def _as_tuple(parts: Iterable[float] | None) -> tuple[float, ...] | None:
+    return None if parts is None else _as_numbers(parts)
 
 
 def _as_number(value: object) -> float:
@@ -55,7 +78,7 @@ def _as_number(value: object) -> float:
 def as_value(value: Value) -> Value:
     if type(value) is float:
         return value
-    return tuple(map(_as_number, value)) if isinstance(value, tuple) else _as_number(value)
+    return _as_numbers(value) if isinstance(value, tuple) else _as_number(value)
 
 
 @attrs.frozen(weakref_slot=False)

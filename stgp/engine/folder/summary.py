@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,6 +12,7 @@ from stgp.engine.generation import Generation
 from stgp.engine.result import Result
 from stgp.engine.solution import Solution
 from stgp.errors import StgpError
+from stgp.evaluation.score import Score, part_names
 from stgp.representation import Representation
 from stgp.trees.expr import Expr
 from stgp.trees.pictures import outline
@@ -37,8 +39,13 @@ def summary(
         "solved": result.solved if result else latest.record.solved,
         "top": list(map(_row, [best, *others][:_TOP])),
         "front": list(map(_row, archive.front[:: len(archive.front) // _FRONT + 1])),
+        "has_tuple_objectives": archive.has_tuple_objectives,
+        "names": _names(best.score, result),
+        "validation": stored_value(chosen.score.value) if chosen else None,
+        "interpreter": result.interpreter if result else None,
         "tree": outline(best.expr),
         "trees": [outline(tree) for tree in trees] if len(trees) > 1 else None,
+        "tree_names": [each.convention.name for each in primitives.sets],
         "source": _source(primitives, best.expr),
         "details": _details(result),
         "grid": grid
@@ -48,14 +55,25 @@ def summary(
     }
 
 
-def _details(result: Result[..., Any] | None) -> dict[str, str]:
+def _names(score: Score, result: Result[..., Any] | None) -> dict[str, object]:
+    """The field names of each `NamedTuple` in the best program's score."""
+    has_parts = len(score.values) > 1 or score.objectives or score.descriptors
+    if has_parts and result and result.is_noisy and result.stopped != "interrupted":
+        # A noisy score is a mean of several, and has lost its names.
+        with contextlib.suppress(StgpError):
+            score = result.problem.score(result.best.expr)
+    parts = {"score": score.value, "objectives": score.objectives, "descriptors": score.descriptors}
+    return {kind: part_names(values) for kind, values in parts.items()}
+
+
+def _details(result: Result[..., Any] | None) -> list[tuple[str, str]]:
     """The problem's own figures, as text. They run the user's code, so only the end has them."""
     if result is None or result.stopped == "interrupted" or result.is_invalid:
-        return {}
+        return []
     try:
-        return {str(name): value_text(value) for name, value in result.details.items()}
+        return [(str(name), value_text(value)) for name, value in result.details.items()]
     except Exception as error:  # The run is saved even so, and `result.details` raises it again.
-        return {"details": f"failed with {type(error).__name__}: {error}"}
+        return [("details", f"failed with {type(error).__name__}: {error}")]
 
 
 def _row(entry: Entry | Solution[..., Any]) -> dict[str, object]:
