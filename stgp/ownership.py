@@ -1,4 +1,4 @@
-"""Telling the files that stgp wrote from the user's, by their content."""
+"""Recognising the files that stgp wrote by their content, so that `--force` replaces no others."""
 
 import ast
 import collections
@@ -8,33 +8,37 @@ import re
 import tokenize
 from pathlib import Path
 
-_MARKS = {
-    "page": r"\A<!DOCTYPE html>\s<html .{0,500}<title>stgp run: ",
+_PATTERNS = {
+    "page": r"\A<!DOCTYPE html>\s<html .{0,500}<title>stgp (run|fit): ",
     "results": r'\A\{"settings": \[.*\], "interrupted": (true|false)\}\s*\Z',
     "results table": r"\A\Z|\A[^\n]*runs,successes,success_rate,interval_low,interval_high,",
     "results chart": r'\A<svg [^>]*label="(Median of the best score|Runs that have succeeded)',
 }
-"""What a file of each kind looks like. The other kinds are JSON documents, which name their own."""
+"""How a file of each kind begins. Any other kind is a JSON document that states its `kind`."""
 _FUNCTION_DOCSTRING = re.compile(r"(Meets all|Fails \d+) of its \d+ examples\.")
-_MOST_BYTES = 1 << 30
+_MAX_BYTES = 1 << 30
 
 
 def is_written_by_stgp(path: str | os.PathLike[str], kind: str) -> bool:
     """Whether a file exists, and holds what stgp writes in one of this kind."""
-    mark = _MARKS.get(kind, rf'\A\s*\{{.*"kind":\s*"stgp {kind}"')
+    pattern = _PATTERNS.get(kind, rf'\A\s*\{{.*"kind":\s*"stgp {kind}"')
     try:
-        if not Path(path).is_file() or Path(path).stat().st_size > _MOST_BYTES:
+        if not Path(path).is_file() or Path(path).stat().st_size > _MAX_BYTES:
             return False
         content = Path(path).read_bytes()
     except OSError:
         return False
     if kind == "function":
         return _is_synthesized(content)
-    return re.match(mark.encode(), content, re.DOTALL) is not None
+    return re.match(pattern.encode(), content, re.DOTALL) is not None
 
 
 def _is_synthesized(source: bytes) -> bool:
-    """Whether a module holds a function of `stgp synth`, what that uses, and nothing else."""
+    """Whether a module is as `stgp synth` wrote it, with nothing that a user has added.
+
+    That is one function with stgp's docstring, after the imports, helpers and constants that it
+    uses, and no comments.
+    """
     try:
         *helpers, function = ast.parse(source).body
         tokens = list(tokenize.tokenize(io.BytesIO(source).readline))
@@ -42,12 +46,12 @@ def _is_synthesized(source: bytes) -> bool:
         return False
     if not isinstance(function, ast.FunctionDef):
         return False
-    words = collections.Counter(re.findall(r"\w+", source.decode(errors="replace")))
+    mentions = collections.Counter(re.findall(r"\w+", source.decode(errors="replace")))
     for helper in helpers:
         match helper:
             case ast.Import() | ast.ImportFrom():
                 pass
-            case ast.FunctionDef(name) | ast.Assign([ast.Name(name)]) if words[name] > 1:
+            case ast.FunctionDef(name) | ast.Assign([ast.Name(name)]) if mentions[name] > 1:
                 pass
             case _:
                 return False

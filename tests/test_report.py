@@ -2,6 +2,7 @@ import html.parser
 import os
 import shutil
 import subprocess
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 import pytest
 
 import stgp
-from stgp import library
+from stgp import library, operators
 from stgp.tables import fit
 from tests.samples import set_of
 
@@ -104,6 +105,8 @@ def test_the_page_of_a_fit_typesets_the_formula_and_marks_its_choice(tmp_path, c
     for part in "T=2.5<b>L", "Residual", "■ chosen", "T [s]", r"T = 2.5\,\sqrt{<\text{b}>\text{L}}":
         assert part in page.text
     assert (tmp_path / "report.html").read_text().count('<tr class="marked">') == 1
+    assert "sufficiency" not in page.text
+    assert page_of(tmp_path, cli).text == page.text  # The first page is known to be stgp's.
 
 
 def test_the_page_has_each_tree_each_part_the_details_and_the_grid(tmp_path, cli):
@@ -114,16 +117,65 @@ def test_the_page_has_each_tree_each_part_the_details_and_the_grid(tmp_path, cli
         return stgp.Score((abs(a + b - 9), b), descriptors=(a, b))
 
     problem = stgp.Problem.from_sets(
-        tuple(sets), fitness=fitness, details=lambda f, g: {"<b>sum": f(2.0) + g(2.0)}
+        tuple(sets),
+        fitness=fitness,
+        details=lambda f, g: {"<b>sum": f(2.0) + g(2.0), "at": {"one": 1}},
     )
-    selection = stgp.operators.MapElites(bins=5, ranges=[(0, 10), (0, 10)])
+    selection = operators.MapElites(bins=5, ranges=[(0, 10), (0, 10)])
     result = stgp.evolve(
         problem, seed=1, generations=5, population=30, selection=selection, out=tmp_path
     )
     page = page_of(tmp_path, cli)
-    for part in "score, part 2", "<b>sum9", "Tree 2", f"{len(result.grid)} cells have":
+    for part in (
+        "score, part 2",
+        "<b>sum9",
+        "at: one1",
+        "Tree 2: f",
+        f"{len(result.grid)} of 25 cells",
+    ):
         assert part in page.text
     assert page.text.count("cell ") - page.text.count("each cell ") == len(result.grid)
+
+
+class Costs(NamedTuple):
+    total_miss: float
+    magnitude: float
+
+
+class Ends(NamedTuple):
+    at_zero: float
+    at_one: float
+
+
+def costs(f):
+    return Costs(abs(f(2.0) - 7), abs(f(1.0)))
+
+
+def noisy_costs(f, *, rng):
+    return Costs(abs(f(2.0) - 7) + rng.random(), abs(f(1.0)))
+
+
+def described(f):
+    return stgp.Score(f(2.0), objectives=costs(f), descriptors=Ends(f(0.0), f(1.0)))
+
+
+@pytest.mark.parametrize(
+    ("fitness", "selection", "labels"),
+    [
+        (costs, operators.Tournament(), ["total miss", "Magnitude (lower is better)size in nodes"]),
+        (noisy_costs, operators.Nsga2(), ["Magnitude (lower is better)total miss (lower"]),
+        (described, operators.MapElites(3, [(0, 9), (0, 9)]), ["total miss", "at zero", "at one"]),
+    ],
+)
+def test_the_fields_of_named_tuples_label_the_page(fitness, selection, labels, tmp_path, cli):
+    primitives = set_of([library.add, stgp.constant(1.0)], {"x": float}, float)
+    settings = {"seed": 1, "population": 20, "generations": 2, "interpreter": "native"}
+    problem = stgp.Problem(primitives, fitness=fitness)
+    result = stgp.evolve(problem, selection=selection, out=tmp_path, **settings)
+    assert "Costs" not in repr(result.best.score)
+    text = page_of(tmp_path, cli).text
+    assert all(label in text for label in labels)
+    assert not any(numbered in text for numbered in ("part 1", "objective 1", "descriptor 1"))
 
 
 def test_a_solved_run_has_shown_sufficiency(tmp_path, cli):

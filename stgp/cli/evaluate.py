@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import attrs
 
-from stgp.cli.output import say, say_fields, scored, trees
+from stgp.cli.output import say, say_fields, score_fields, tree_fields
 from stgp.cli.problems import declare_problem, prepared
 from stgp.cli.run import declare_flags
 from stgp.evaluation.trace import Trace, trace
@@ -34,14 +34,14 @@ def execute(args: argparse.Namespace) -> int:
     if problem.details:
         evaluator = problem.measure.evaluator(args.interpreter or "auto", threads=None)
         details = problem.details(*problem.candidates(expr, evaluator))
-    fields = {**scored(expr, score), **trees(problem, expr, args.json), "details": details}
+    fields = score_fields(expr, score) | tree_fields(problem, expr, args.json)
     if args.trace:
         traced = trace(problem, expr, args.case)
         if args.json:
             fields["trace"] = attrs.asdict(traced)
         else:
             _say_trace(traced)
-    say_fields(fields, args.json)
+    say_fields(fields, details, args.json)
     return 0
 
 

@@ -1,4 +1,7 @@
-"""Writing results. Users' text is never allowed to act on the terminal."""
+"""What the commands print, and the check on a file that one is about to write.
+
+Control characters in users' text are escaped, so that it cannot act on the terminal.
+"""
 
 import json
 import os
@@ -13,7 +16,7 @@ from stgp.evaluation.score import Score
 from stgp.ownership import is_written_by_stgp
 from stgp.storage import plain
 from stgp.trees.expr import Expr
-from stgp.words import table_text
+from stgp.words import flattened, table_text
 
 
 def say(text: str) -> None:
@@ -25,9 +28,13 @@ def say_json(fields: Mapping[str, object]) -> None:
 
 
 def require_new(path: str, kind: str, force: bool, source: str | None = None) -> None:
-    """Refuse a file to write, before the work that would fill it.
+    """Raise `StgpError` if an output file may not be written. Call it before doing the work.
 
-    `force` allows only an empty file, or one of the same `kind` that stgp wrote.
+    Args:
+        path: The file to write.
+        kind: What it will hold, as `is_written_by_stgp` names that.
+        force: Whether to replace an empty file, or one of the same kind that stgp wrote.
+        source: The command's input, which is never replaced.
     """
     if Path(path).is_dir():
         raise StgpError(f"{path} is a folder, but --out names a file.")
@@ -44,8 +51,8 @@ def require_new(path: str, kind: str, force: bool, source: str | None = None) ->
         raise StgpError(f"Cannot write {path}: its folder is missing or read-only.")
 
 
-def scored(expr: Expr[object], score: Score) -> dict[str, object]:
-    """The fields that every result has."""
+def score_fields(expr: Expr[object], score: Score) -> dict[str, object]:
+    """The fields that `stgp run` and `stgp eval` print for any program."""
     return {
         "program": str(expr),
         "score": score.value,
@@ -56,21 +63,17 @@ def scored(expr: Expr[object], score: Score) -> dict[str, object]:
     }
 
 
-def trees(problem: Problem[..., Any], expr: Expr[object], as_json: bool) -> dict[str, object]:
+def tree_fields(problem: Problem[..., Any], expr: Expr[object], as_json: bool) -> dict[str, object]:
     """For JSON, the text of each tree of a program that has several."""
     texts = list(map(str, problem.primitives.species.trees(expr)))
     return {"programs": texts} if as_json and len(texts) > 1 else {}
 
 
-def say_fields(fields: Mapping[str, object], as_json: bool) -> None:
+def say_fields(fields: Mapping[str, object], details: Mapping[str, object], as_json: bool) -> None:
+    """Print a result's fields and the problem's own `details`, as JSON or as a table."""
     if as_json:
-        say_json(fields)
+        say_json({**fields, "details": details})
         return
-    details = fields.get("details")
-    pairs = [*fields.items(), *(details.items() if isinstance(details, Mapping) else ())]
-    shown = (pair for pair in pairs if pair[1] is not details)
-    say(
-        table_text(
-            [(name, value) for name, value in shown if value or name not in ("invalid", "halted")]
-        )
-    )
+    omitted = [name for name in ("invalid", "halted") if not fields[name]]
+    rows = [(name, value) for name, value in fields.items() if name not in omitted]
+    say(table_text([*rows, *flattened(details)]))

@@ -7,7 +7,7 @@ from typing import Any
 
 import attrs
 
-from stgp.cli.output import say_fields, scored, trees
+from stgp.cli.output import say_fields, score_fields, tree_fields
 from stgp.cli.problems import command_of, declare_problem, prepared
 from stgp.engine.display import display
 from stgp.engine.evolve import begin, finish
@@ -126,7 +126,7 @@ def watched(search: Run[..., Any], checkpointer: Checkpointer | None) -> Result[
 
 def search_fields(result: Result[..., Any]) -> dict[str, object]:
     return {
-        **scored(result.best.expr, result.best.score),
+        **score_fields(result.best.expr, result.best.score),
         **({} if result.problem.target is None else {"target_met": result.solved}),
         **({"validation": result.best.validation.value} if result.best.validation else {}),
         "generation": result.best.generation,
@@ -140,12 +140,12 @@ def search_fields(result: Result[..., Any]) -> dict[str, object]:
 
 def report(result: Result[..., Any], as_json: bool) -> int:
     interrupted = result.stopped == "interrupted"
-    fields = search_fields(result) | trees(result.problem, result.best.expr, as_json)
+    fields = search_fields(result) | tree_fields(result.problem, result.best.expr, as_json)
     details = {}
     try:
         details = {} if interrupted or result.is_invalid else dict(result.details)
     finally:  # The result of a long run is printed even if the problem's own figures fail.
-        say_fields({**fields, "details": details}, as_json)
+        say_fields(fields, details, as_json)
     if result.save_error:
         raise StgpError(result.save_error)
     return 130 if interrupted else 0

@@ -1,9 +1,14 @@
-"""HTML and SVG. Only `tag` makes markup, and it escapes everything that is not markup already."""
+"""Building HTML and SVG. `tag` escapes everything that is not `Markup` already."""
 
 import html
 
+_VOID_ELEMENTS = ("input", "meta")
+"""The HTML elements that stgp uses and that have no closing tag."""
+
 
 class Markup(str):
+    """A string that is HTML or SVG already, and so is not escaped."""
+
     __slots__ = ()
 
 
@@ -15,17 +20,21 @@ def printable(text: str) -> str:
 
 
 def tag(name: str, /, *children: object, **attributes: object) -> Markup:
-    """In an attribute's name, an underscore is a hyphen, and one at the end is dropped."""
+    """An element with its children and attributes.
+
+    In an attribute's name, an underscore stands for a hyphen, and a final one is dropped, as in
+    `stroke_width` and `class_`.
+    """
     written = "".join(
         f' {key.rstrip("_").replace("_", "-")}="{_escaped(value)}"'
         for key, value in attributes.items()
     )
     inner = "".join(child if isinstance(child, Markup) else _escaped(child) for child in children)
-    return Markup(f"<{name}{written}>" + ("" if name == "meta" else f"{inner}</{name}>"))
+    return Markup(f"<{name}{written}>" + ("" if name in _VOID_ELEMENTS else f"{inner}</{name}>"))
 
 
 def svg(width: float, height: float, label: str, *children: object) -> Markup:
-    """It has its own background, so that it reads on a dark page too."""
+    """An `svg` element, with a white background so that it is legible on a dark page too."""
     return tag(
         "svg",
         tag("rect", width="100%", height="100%", fill="white"),

@@ -32,6 +32,7 @@ _GREEK_NAMES = (
 )
 GREEK = {
     name: unicodedata.lookup(
+        # Unicode spells lambda without its b.
         f"GREEK {'SMALL' if name.islower() else 'CAPITAL'} LETTER {name.replace('mbda', 'mda')}"
     )
     for name in _GREEK_NAMES.split()
@@ -52,7 +53,7 @@ _MATH_MODE = {
     **{mark: f"{{}}_{{{n}}}" for n, mark in enumerate("₀₁₂₃₄₅₆₇₈₉")},
     "⁻": "{}^{-}",
 }
-"""Characters that pdfLaTeX refuses in text, or prints as others."""
+"""Math-mode LaTeX for the characters that pdfLaTeX refuses in text, or prints as others."""
 _TEXT_MODE = {
     "\\": r"\textbackslash{}",
     "^": r"\^{}",
@@ -60,6 +61,7 @@ _TEXT_MODE = {
     "\n": " ",
     **{mark: f"\\{mark}" for mark in "#$%&_{}"},
 }
+"""Escapes for the characters that are special inside `\\text{...}`."""
 _MATHML = {
     "number": "mn",
     "letter": "mi",
@@ -71,11 +73,12 @@ _MATHML = {
     "root": "msqrt",
     "row": "mrow",
 }
+"""The MathML element for each kind of box that needs no other treatment."""
 
 
 def latex(box: Box) -> str:
     """LaTeX for math mode, which needs only `amsmath`. Nothing in a `text` acts as a command."""
-    # A space ends a command's name, and is needless before another mark.
+    # `_latex` ends each command with a space, which is needless unless a letter follows.
     return re.sub(r"(\\[A-Za-z]+) (?=[ \\}^_])", r"\1", _latex(box)).strip()
 
 
@@ -144,6 +147,7 @@ def _flattened(box: Box) -> list[Box]:
 
 
 def _is_tall(box: Box) -> bool:
+    """Whether brackets around a box must stretch."""
     inner = (part for part in box[1:] if not isinstance(part, str))
     return box[0] in ("fraction", "cases") or any(map(_is_tall, inner))
 

@@ -24,7 +24,7 @@ def score_chart(
         return Series(label, [(x, y[part]) for x, y in parts if y[part:] and y[part] is not None])
 
     curves = [
-        series("best so far", "best"),
+        series("best program so far", "best"),
         series("median of the generation", "median"),
         series("validation of the generation's best", "validation"),
     ]
@@ -36,7 +36,7 @@ def score_chart(
 
 def size_chart(history: Sequence[Record]) -> Markup:
     series = [
-        Series("best so far", [(r.generation, r.best_size) for r in history]),
+        Series("best program so far", [(r.generation, r.best_size) for r in history]),
         Series("mean of the generation", [(r.generation, r.mean_size) for r in history]),
     ]
     return chart("Size in nodes", "generation", series)

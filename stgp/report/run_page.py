@@ -1,130 +1,236 @@
-"""The sections of the page of a search."""
+"""The sections of the page of a search, made from the documents in its folder."""
 
 from __future__ import annotations
 
 import itertools
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+import math
+from collections.abc import Iterator, Sequence
 
-from stgp.drawing.charts import Series, chart, heat_map
+import attrs
+
+from stgp.drawing.charts import BinnedAxis, heat_map
 from stgp.drawing.markup import Markup, tag
-from stgp.engine.curves import leading, score_chart, size_chart
+from stgp.engine.curves import score_chart, size_chart
 from stgp.engine.folder.checkpoint import read_history
 from stgp.engine.folder.checkpointer import BEST, CHECKPOINT, has_begun, read_part
 from stgp.engine.folder.forms import read_value
 from stgp.engine.history import Record
 from stgp.errors import StgpError
-from stgp.evaluation.score import Directions, maximizes_first, read_directions
-from stgp.report.parts import closing_sections, side_by_side, table
+from stgp.evaluation.score import Directions, read_directions
+from stgp.report.parts import (
+    Stored,
+    capitalized,
+    closing_sections,
+    fact_table,
+    front_chart,
+    side_by_side,
+    table,
+    without_open_sufficiency,
+)
 from stgp.storage import StrPath
-from stgp.trees.pictures import to_svg
+from stgp.trees.pictures import Outline, to_svg
 from stgp.words import value_text
 
-Stored = Mapping[str, Any]
+_PROOF = "sufficiency: proved: the best program of this run meets the target.\n"
+_NOISE_NOTE = (
+    "The fitness is noisy. The score above is a mean of fresh tries; those below are the ones that "
+    "the search saw."
+)
+_MAX_LEAVES_ON_A_PHONE = 6
+"""A tree with more may be scaled down, so it gets a checkbox that shows it at its full size."""
+_STOP_REASONS = {
+    None: "nothing yet: the run was saved before its end",
+    "target": "meeting the target",
+    "interrupted": "an interruption",
+    "error": "an error",
+    "stop": "the function `stop`",
+}
+"""Any other reason is the name of a budget."""
+
+
+@attrs.frozen
+class _Quantity:
+    """One of the numbers that a stored program has: a part of its score, or an objective.
+
+    Attributes:
+        field: The key that holds it in the program's entry: "score" or "objectives".
+        index: Its position there.
+    """
+
+    name: str
+    is_maximized: bool
+    field: str
+    index: int
+
+    def of(self, entry: Stored) -> float:
+        """Its value in an entry of best.json, or NaN if that program has no such number."""
+        values = _numbers(entry[self.field])
+        return values[self.index] if self.index < len(values) else math.nan
+
+    @property
+    def direction(self) -> str:
+        return f"({'higher' if self.is_maximized else 'lower'} is better)"
 
 
 def run_sections(folder: StrPath, run: Stored) -> list[Markup]:
-    """`run` is the folder's run.json. Release 0.1.0 stored no `trees`, `details` or `grid`."""
+    """The body of the page. `run` is the folder's run.json.
+
+    The keys of best.json that release 0.1.0 did not write are read with `get`.
+
+    Raises:
+        StgpError: If the run has not finished its first generation.
+    """
     if not has_begun(folder):
         raise StgpError(f"The run in {folder} has not finished a generation yet; resume it.")
-    best = read_part(folder, BEST, run)
-    history = read_history(read_part(folder, CHECKPOINT, run)["history"])
+    summary = read_part(folder, BEST, run)
+    checkpoint = read_part(folder, CHECKPOINT, run)
+    history = read_history(checkpoint["history"])
     maximize = read_directions(run["problem"]["maximize"])
-    checks = run["checks"]
-    if best["solved"]:  # The checks ran before the search.
-        proof = "sufficiency: proved: the best program of this run meets the target."
-        checks = re.sub(r"(?m)^sufficiency: unknown.*", proof, checks)
-    grid = best.get("grid")
+    parts = _quantities(summary, "score", maximize)
+    score_charts = (
+        score_chart(history, maximize, part.index, capitalized(part.name)) for part in parts
+    )
     return [
-        tag("pre", best["top"][0]["program"], class_="program"),
-        table(None, _facts(run, best, history[-1], maximize)),
+        tag("pre", summary["top"][0]["program"], class_="wrapped"),
+        side_by_side(
+            fact_table(_facts(run, summary, history[-1], parts), "Result"),
+            *_problem_figures(summary),
+        ),
+        *([tag("p", _NOISE_NOTE)] if checkpoint["noisy"] and summary["stopped"] else []),
         tag("h2", "Progress"),
-        side_by_side(score_chart(history, maximize), size_chart(history)),
+        side_by_side(*score_charts, size_chart(history)),
         tag("h2", "Best program"),
-        *_trees(best.get("trees") or [best["tree"]]),
-        tag("pre", best["source"]),
-        *(_grid(grid, run["settings"]["selection"], maximize) if grid else []),
-        tag("h2", "Pareto front"),
-        side_by_side(_front_chart(best["front"])),
-        _programs(best["front"]),
-        *closing_sections(checks, run["settings"] | run["versions"]),
+        *_trees(summary),
+        tag("details", tag("summary", "As Python"), tag("pre", summary["source"])),
+        *_grid(summary, run["settings"]["selection"], parts[0]),
+        *_front(summary, parts, _quantities(summary, "objectives", maximize)),
+        *closing_sections(_checks(run, summary), run["settings"] | run["versions"]),
     ]
+
+
+def _checks(run: Stored, summary: Stored) -> str:
+    """The report of the checks, which ran before the search and so could not know its outcome."""
+    checks: str = run["checks"]
+    if summary["solved"]:
+        return without_open_sufficiency(checks, _PROOF)
+    return without_open_sufficiency(checks) if run["problem"]["target"] is None else checks
+
+
+def _numbers(stored: object) -> tuple[float, ...]:
+    """A stored number, list of numbers or null, as a tuple."""
+    value = () if stored is None else read_value(stored)
+    return value if isinstance(value, tuple) else (value,)
+
+
+def _labels(summary: Stored, field: str, count: int, numbered: str) -> list[str]:
+    """The problem's own names for the numbers in a field of a score, or else `numbered` ones."""
+    names = summary.get("names", {}).get(field) or ()
+    if len(names) == count:
+        return [name.replace("_", " ") for name in names]
+    return [f"{numbered} {number}" for number in range(1, count + 1)]
+
+
+def _quantities(summary: Stored, field: str, maximize: Directions) -> list[_Quantity]:
+    """The parts of the "score", or the "objectives" that were given beside it."""
+    count = len(_numbers(summary["top"][0][field]))
+    are_objectives = field == "objectives" or summary.get("has_tuple_objectives")
+    names = _labels(summary, field, count, "objective" if are_objectives else "score, part")
+    if field == "score" and count == 1:
+        names = ["score"]
+    directions = maximize if isinstance(maximize, tuple) else (maximize,) * count
+    return [_Quantity(name, directions[index], field, index) for index, name in enumerate(names)]
 
 
 def _facts(
-    run: Stored, best: Stored, last: Record, maximize: Directions
+    run: Stored, summary: Stored, last: Record, parts: Sequence[_Quantity]
 ) -> Iterator[tuple[str, object]]:
-    top = best["top"][0]
-    score = read_value(top["score"])
-    parts = score if isinstance(score, tuple) else (score,)
-    directions = maximize if isinstance(maximize, tuple) else (maximize,) * len(parts)
-    for name, value, is_up in zip(_names("score", len(parts)), parts, directions, strict=False):
-        yield name, f"{value_text(value)} ({'higher' if is_up else 'lower'} is better)"
-    yield from ((f"{name} cases", top[name]) for name in ("invalid", "halted") if top[name])
+    best, stopped = summary["top"][0], summary["stopped"]
+    for part in parts:
+        yield part.name, f"{value_text(part.of(best))} {part.direction}"
+    if (validation := summary.get("validation")) is not None:
+        yield "validation", value_text(read_value(validation))
+    yield from ((f"{kind} cases", best[kind]) for kind in ("invalid", "halted") if best[kind])
     if run["problem"]["target"] is not None:
-        yield "target met", value_text(best["solved"])
-    yield from best.get("details", {}).items()
-    yield "size", top["size"]
-    yield "found in generation", f"{top['generation']:,} of {last.generation:,}"
+        yield "target met", value_text(summary["solved"])
+    yield "size in nodes", best["size"]
+    yield "found in generation", f"{best['generation']:,} of {last.generation:,}"
     yield "evaluations", f"{last.evaluations:,} in {last.seconds:,.1f} s"
-    yield "stopped by", best["stopped"] or "nothing yet"
-    yield "interpreter", run["interpreter"]
+    yield "stopped by", _STOP_REASONS.get(stopped, f"the limit on {stopped}")
+    yield "interpreter", summary.get("interpreter") or run["interpreter"]
 
 
-def _names(kind: str, count: int) -> list[str]:
-    """A label for each part of a score, or for each objective."""
-    if count == 1:
-        return [kind]
-    return [f"{kind}{', part' * (kind == 'score')} {n + 1}" for n in range(count)]
+def _problem_figures(summary: Stored) -> list[Markup]:
+    """What the problem's `details` function gave for the best program."""
+    figures = [(name.replace("_", " "), text) for name, text in summary.get("details", ())]
+    return [fact_table(figures, "The problem's own figures")] if figures else []
 
 
-def _trees(outlines: Sequence[Any]) -> Iterator[Markup]:
-    for number, outline in enumerate(outlines, 1):
+def _trees(summary: Stored) -> Iterator[Markup]:
+    outlines = summary.get("trees") or [summary["tree"]]
+    for index, outline in enumerate(outlines):
         if len(outlines) > 1:
-            yield tag("h3", f"Tree {number}")
-        yield tag("div", to_svg(outline), class_="wide")
+            yield tag("h3", f"Tree {index + 1}: {summary['tree_names'][index]}")
+        toggle = tag("label", tag("input", type="checkbox"), " Full size")
+        is_wide = _leaf_count(outline) > _MAX_LEAVES_ON_A_PHONE
+        yield tag("div", toggle if is_wide else "", tag("div", to_svg(outline)), class_="tree")
 
 
-def _grid(cells: Sequence[Stored], selection: Stored, maximize: Directions) -> list[Markup]:
-    """A map for each pair of descriptors, which shows the best cell along any others."""
+def _leaf_count(outline: Outline) -> int:
+    return sum(map(_leaf_count, outline[2:])) or 1
+
+
+def _grid(summary: Stored, selection: Stored, score: _Quantity) -> list[Markup]:
+    """A heat map for each pair of descriptors, which shows the best cell along any others."""
+    if not (cells := summary.get("grid")):
+        return []
     ranges, bins = selection["ranges"], selection["bins"]
     shape = bins if isinstance(bins, list) else [bins] * len(ranges)
-    is_up = maximizes_first(maximize)
-    scored = ((leading(read_value(cell["score"])), cell["cell"]) for cell in cells)
-    best_last = sorted(scored, reverse=not is_up)
-    maps = []
-    for axes in itertools.combinations(range(len(ranges)), min(2, len(ranges))):
-        values = {tuple(cell[axis] for axis in axes): score for score, cell in best_last}
-        sides = [
-            (f"descriptor {axis + 1}", ranges[axis][0], ranges[axis][1], shape[axis])
-            for axis in axes
-        ]
-        maps.append(heat_map("Best score in each cell", sides, values, is_up))
-    filled = tag("p", f"{len(cells):,} cells have a program.")
-    return [tag("h2", "MAP-Elites grid"), filled, side_by_side(*maps)]
-
-
-def _front_chart(front: Sequence[Stored]) -> Markup:
-    if front and len(front[0]["objectives"] or ()) > 1:
-        points = [read_value(row["objectives"])[1::-1] for row in front]
-        return chart("Objective 1", "objective 2", [Series("", points, as_dots=True)])
-    points = [(row["size"], leading(read_value(row["score"]))) for row in front]
-    return chart("Score", "size in nodes", [Series("", points, as_dots=True)])
-
-
-def _programs(front: Sequence[Stored]) -> Markup:
-    values = [read_value(row["objectives"] or row["score"]) for row in front]
-    parts = [value if isinstance(value, tuple) else (value,) for value in values]
-    count = max(map(len, parts), default=1)
-    names = _names("objective" if front and front[0]["objectives"] else "score", count)
-    rows = [
-        [
-            row["size"],
-            *map(value_text, one),
-            *[""] * (count - len(one)),
-            tag("code", row["program"]),
-        ]
-        for row, one in zip(front, parts, strict=True)
+    names = _labels(summary, "descriptors", len(ranges), "descriptor")
+    axes = [
+        BinnedAxis(name, low, high, count)
+        for name, (low, high), count in zip(names, ranges, shape, strict=True)
     ]
-    return table(["size", *names, "program"], rows)
+    best_last = sorted(cells, key=score.of, reverse=not score.is_maximized)
+    maps = [
+        heat_map(
+            f"Best {score.name} in each cell",
+            [axes[axis] for axis in shown],
+            {tuple(cell["cell"][axis] for axis in shown): score.of(cell) for cell in best_last},
+            score.is_maximized,
+        )
+        for shown in itertools.combinations(range(len(axes)), min(2, len(axes)))
+    ]
+    coverage = tag("p", f"{len(cells):,} of {math.prod(shape):,} cells have a program.")
+    return [tag("h2", "MAP-Elites grid"), coverage, side_by_side(*maps)]
+
+
+def _front(
+    summary: Stored, parts: Sequence[_Quantity], objectives: Sequence[_Quantity]
+) -> list[Markup]:
+    """The objectives against the first of them; or, by default, the score against the size."""
+    if not (front := summary["front"]):
+        return []
+    columns = objectives or parts
+    if len(columns) > 1 and (objectives or summary.get("has_tuple_objectives")):
+        first, *plotted = columns
+        x_label, xs = f"{first.name} {first.direction}", list(map(first.of, front))
+    else:
+        plotted, x_label, xs = list(columns), "size in nodes", [entry["size"] for entry in front]
+    best = summary["top"][0]["program"]
+    marked = [index for index, entry in enumerate(front) if entry["program"] == best]
+    charts = (
+        front_chart(
+            f"{y.name} {y.direction}",
+            x_label,
+            list(zip(xs, map(y.of, front), strict=True)),
+            marked,
+            "best",
+        )
+        for y in plotted
+    )
+    rows = (
+        [entry["size"], *(value_text(c.of(entry)) for c in columns), tag("code", entry["program"])]
+        for entry in front
+    )
+    header = ["size", *(column.name for column in columns), "program"]
+    return [tag("h2", "Pareto front"), side_by_side(*charts), table(header, rows, marked)]

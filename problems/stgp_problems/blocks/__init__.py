@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import functools
+import math
 from collections.abc import Callable, Iterator
 from typing import Literal, TypeAlias
 
@@ -19,10 +20,11 @@ __all__ = ["CS", "DU", "EQ", "MS", "MT", "NN", "NOT", "TB", "Block", "Robot", "b
 
 Plan: TypeAlias = stgp.Candidate[[Robot], Value]
 
-_MOST_NATIVE_BLOCKS = 20_000_000
-_MOST_PYTHON_BLOCKS = 100_000
-"""How many starts are tried, times the length of the word."""
+_MAX_NATIVE_BLOCKS = 20_000_000
+_MAX_PYTHON_BLOCKS = 100_000
+"""For each interpreter, the limit on the number of starts tried times the length of the word."""
 _COUNTEREXAMPLES = 5
+"""How many failed starts join the cases at a time."""
 
 
 def build(
@@ -41,20 +43,20 @@ def build(
         step_limit=max(1000, 50 * len(word)),
     )
     robots = world.cases() if stack is None else [world.robot(stack)]
-    details = functools.partial(_on_one_start, robots[0])
+    details = functools.partial(_details_on_one_start, robots[0])
     if fitness != "moves":
         return stgp.Problem.from_states(
             primitives,
             robots,
             error=scores.missing,
-            score=scores.Classic(fitness, len(word), _brisk(World(word), primitives)),
+            score=scores.Classic(fitness, len(word), _efficient_steps(World(word), primitives)),
             maximize=True,
             target=scores.solves_all,
             show=Robot.spell,
-            details=functools.partial(_on_cases, robots) if stack is None else details,
+            details=functools.partial(_details_on_cases, robots) if stack is None else details,
         )
     # With repeated letters the sensors cannot tell some stacks apart, so moves must be wasted.
-    score = scores.Moves(thrifty=len(world.letters) == len(word))
+    score = scores.Moves(counts_waste=len(world.letters) == len(word))
     verifier = _Verifier(world, score, robots)
     return stgp.Problem.from_states(
         primitives,
@@ -75,22 +77,28 @@ class _Verifier:
     world: World
     score: scores.Moves
     cases: list[Robot]
-    _latest: dict[stgp.Expr[Value], scores.Errors] = attrs.Factory(dict)
+    _last_passed: dict[stgp.Expr[Value], scores.Errors] = attrs.Factory(dict)
+    """The errors of the last plan that had no failure, so that `details` need not run it again."""
 
     def failures(self, program: Plan) -> list[Robot]:
-        """Some low starts that a plan fails, or wastes moves on if it wastes none on the cases."""
-        least = scores.WRONG if program.errors(self.cases).any() or not self.score.thrifty else 1
+        """A few of the shortest starting stacks on which a plan fails.
+
+        A wasted move counts as a failure only once the plan wastes none on the cases.
+        """
+        is_strict = self.score.counts_waste and not program.errors(self.cases).any()
+        least_failure = 1 if is_strict else scores.WRONG
         passed = []
         for robots in self._starts(program):
             passed.append(program.errors(robots))
-            if len(failed := np.flatnonzero(passed[-1] >= least)):
-                return [robots[i] for i in failed[:: -(-len(failed) // _COUNTEREXAMPLES)].tolist()]
-        self._latest.clear()
-        self._latest[program.expr] = np.concatenate(passed)
+            if len(failed := np.flatnonzero(passed[-1] >= least_failure)):
+                stride = math.ceil(len(failed) / _COUNTEREXAMPLES)
+                return [robots[index] for index in failed[::stride].tolist()]
+        self._last_passed.clear()
+        self._last_passed[program.expr] = np.concatenate(passed)
         return []
 
     def details(self, program: Plan) -> dict[str, object]:
-        errors = self._latest.pop(program.expr, None)
+        errors = self._last_passed.pop(program.expr, None)
         if errors is None:
             errors = np.concatenate([program.errors(robots) for robots in self._starts(program)])
         return {
@@ -102,32 +110,32 @@ class _Verifier:
         }
 
     def _starts(self, program: Plan) -> Iterator[stgp.StateTable[Robot]]:
-        most = _MOST_NATIVE_BLOCKS if program.interpreter == "native" else _MOST_PYTHON_BLOCKS
+        most = _MAX_NATIVE_BLOCKS if program.interpreter == "native" else _MAX_PYTHON_BLOCKS
         return self.world.starts(most // len(self.world.word))
 
 
-def _on_cases(robots: list[Robot], program: Plan) -> dict[str, object]:
+def _details_on_cases(robots: list[Robot], program: Plan) -> dict[str, object]:
     return {"cases": len(robots), "solved": int((program.errors(robots) == 0).sum())}
 
 
-def _on_one_start(start: Robot, program: Plan) -> dict[str, object]:
-    robot = _played(program, start)
+def _details_on_one_start(start: Robot, program: Plan) -> dict[str, object]:
+    robot = _after_running(program, start)
     return {"stack": robot.spell(), "moves": robot.moves, "steps": program.steps}
 
 
-def _played(program: Callable[[Robot], Value], start: Robot) -> Robot:
+def _after_running(program: Callable[[Robot], Value], start: Robot) -> Robot:
     robot = copy.deepcopy(start)
     with contextlib.suppress(stgp.StepLimitError):
         program(robot)
     return robot
 
 
-def _brisk(world: World, primitives: stgp.PrimitiveSet[[Robot], Value]) -> float:
-    """The mean steps of the plan that the classic scores take as their yardstick."""
-    yardstick = EQ(DU(MT(CS()), EQ(CS(), TB())), DU(MS(NN()), NOT(NN())))
-    program, robots = primitives.compile(yardstick), world.cases()
+def _efficient_steps(world: World, primitives: stgp.PrimitiveSet[[Robot], Value]) -> float:
+    """The mean steps of a known efficient plan, which earns the classic scores' whole bonus."""
+    efficient = EQ(DU(MT(CS()), EQ(CS(), TB())), DU(MS(NN()), NOT(NN())))
+    program, robots = primitives.compile(efficient), world.cases()
     for robot in robots:
-        _played(program, robot)
+        _after_running(program, robot)
     return program.steps / len(robots)
 
 

@@ -1,6 +1,6 @@
-"""The ways to score a plan. One number for each case says all that they need."""
+"""The ways to score a plan: an error for each start, and functions that sum those up."""
 
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import attrs
 import numpy as np
@@ -13,9 +13,10 @@ Fitness: TypeAlias = Literal["moves", "solved", "letters", "koza", "graded"]
 Errors: TypeAlias = NDArray[np.float64]
 
 WRONG = 100_000
-"""What a case costs for each move that is still needed. No plan wastes as many."""
+"""The error of an unfinished word for each move still needed. No plan wastes this many moves."""
 
 _SMALL, _LARGE = 12, 20
+"""The sizes that earn the whole bonus for a small plan, and none of it."""
 
 
 def error(robot: Robot) -> int:
@@ -30,19 +31,24 @@ def missing(robot: Robot) -> int:
     return len(robot.word) - robot.right
 
 
+class Shortfall(NamedTuple):
+    """The parts of the default score, in order of importance. The size breaks ties."""
+
+    unsolved_cases: int
+    wasted_moves: int
+
+
 @attrs.frozen
 class Moves:
-    """The cases unsolved, then the moves wasted if `thrifty`. The size breaks ties."""
+    """The default score, from each case's `error`. Lower is better."""
 
-    thrifty: bool
-
-    def counted(self, errors: Errors) -> Errors:
-        return errors if self.thrifty else np.where(errors < WRONG, 0.0, errors)
+    counts_waste: bool
 
     def __call__(self, errors: Errors, steps: NDArray[np.int64], size: int) -> stgp.Score:
-        errors = self.counted(errors)
+        if not self.counts_waste:
+            errors = np.where(errors < WRONG, 0.0, errors)
         wasted = errors[errors < WRONG]
-        return stgp.Score((len(errors) - len(wasted), int(wasted.sum())), cases=errors)
+        return stgp.Score(Shortfall(len(errors) - len(wasted), int(wasted.sum())), cases=errors)
 
 
 @attrs.frozen
@@ -51,7 +57,7 @@ class Classic:
 
     fitness: Fitness
     letters: int
-    brisk: float
+    efficient_steps: float
     """The mean steps that earn the whole bonus for efficiency."""
 
     def __call__(self, errors: Errors, steps: NDArray[np.int64], size: int) -> stgp.Score:
@@ -64,10 +70,10 @@ class Classic:
                 int((self.letters - errors).sum()) + self.letters * count, cases=solved
             )
         share = count / len(errors)
-        efficiency = _ramp(float(steps.mean()), self.brisk, 2 * self.letters**2)
+        efficiency = _ramp(float(steps.mean()), self.efficient_steps, 2 * self.letters**2)
         bonus = 15 * efficiency + 15 * _ramp(size, _SMALL, _LARGE)
-        earned = share if self.fitness == "graded" else share == 1
-        return stgp.Score(70 * share + bonus * earned, cases=solved)
+        bonus_share = share if self.fitness == "graded" else share == 1
+        return stgp.Score(70 * share + bonus * bonus_share, cases=solved)
 
 
 def solves_all(score: stgp.Score) -> bool:

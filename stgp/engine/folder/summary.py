@@ -16,7 +16,7 @@ from stgp.evaluation.score import Score, part_names
 from stgp.representation import Representation
 from stgp.trees.expr import Expr
 from stgp.trees.pictures import outline
-from stgp.words import value_text
+from stgp.words import flattened, value_text
 
 _TOP = 10
 _FRONT = 100
@@ -71,7 +71,7 @@ def _details(result: Result[..., Any] | None) -> list[tuple[str, str]]:
     if result is None or result.stopped == "interrupted" or result.is_invalid:
         return []
     try:
-        return [(str(name), value_text(value)) for name, value in result.details.items()]
+        return [(name, value_text(value)) for name, value in flattened(result.details)]
     except Exception as error:  # The run is saved even so, and `result.details` raises it again.
         return [("details", f"failed with {type(error).__name__}: {error}")]
 
