@@ -1,4 +1,7 @@
-"""Learning kinds from Python objects, so that the code that is compiled can be given them."""
+"""Infers kinds from Python objects, so that compiled code can be given those objects.
+
+To *absorb* a value is to widen a set of kinds until `packing` can pack the value as one of them.
+"""
 
 from __future__ import annotations
 
@@ -34,11 +37,11 @@ from stgp.compiler.scalars import INT_MAX, INT_MIN, is_scalar_class
 from stgp.compiler.unit import Unit
 
 _MAX_TUPLE_LENGTHS = 2
-"""Tuples of more lengths than this in one place are sequences, not structs."""
+"""If one place holds tuples of more lengths than this, they are sequences and not structs."""
 
 
 def absorb(unit: Unit, kinds: KindSet, values: Sequence[object], is_global: bool = False) -> None:
-    """Widen a set, and all that is inside it, until each of some values fits.
+    """Widen a set, and the kinds of all the fields inside it, until each of some values fits.
 
     A global value outlives every call, so it is watched, and native code may not change it.
     """
@@ -60,7 +63,7 @@ def absorb(unit: Unit, kinds: KindSet, values: Sequence[object], is_global: bool
                 group = [value for value in group if _is_new(unit, seen, value, kind)]
                 if is_global:
                     unit.watchlist.watch_contents(functools.partial(_contents, family, group))
-            pending += _inside(unit, kind, group)
+            pending += _field_values(unit, kind, group)
 
 
 def allow_numpy_strings(unit: Unit) -> None:
@@ -69,17 +72,19 @@ def allow_numpy_strings(unit: Unit) -> None:
 
 
 def require_plain_strings(unit: Unit, action: str) -> None:
+    """Refuse an action that could tell a `numpy.str_` from a `str`, if the unit has any."""
     if unit.is_marked(unit.kind_set(np.str_)):
         raise UnsupportedError(f"it {action}, which may be one of NumPy's")
 
 
 def array_data(unit: Unit, element: object) -> Kind:
-    """Bears the marks for the data of all arrays of one dtype, since any may view another."""
+    """Return the kind that holds the marks for all arrays of one dtype, as any may view another."""
     assert isinstance(element, type)
     return unit.kind(array_family(element, 0))
 
 
 def _by_family(values: Sequence[Any]) -> dict[Family, list[Any]]:
+    """Group values by family. For speed, a group of scalars may be left empty."""
     classes = list(dict.fromkeys(map(type, values)))
     if classes == [int] and min(values) >= INT_MIN and max(values) <= INT_MAX:
         return {scalar_family(int): []}
@@ -101,7 +106,10 @@ def _kind_in(unit: Unit, kinds: KindSet, family: Family) -> Kind:
 
 
 def _is_new(unit: Unit, seen: dict[int, tuple[object, Kind]], value: object, kind: Kind) -> bool:
-    """One object has one layout, so the kinds of all the places that hold it are unified."""
+    """Whether an object is met for the first time.
+
+    If not, unify its kinds, as it has one layout.
+    """
     if id(value) in seen:
         unit.unify(seen[id(value)][1], kind)
         return False
@@ -116,8 +124,10 @@ def _absorb_arrays(unit: Unit, kind: Kind, arrays: Sequence[Any], is_global: boo
         unit.mark(array_data(unit, kind.family.detail).field(GLOBAL))
 
 
-def _inside(unit: Unit, kind: Kind, group: Sequence[Any]) -> list[tuple[KindSet, list[object]]]:
-    """For each field of a kind, what some of its values have there."""
+def _field_values(
+    unit: Unit, kind: Kind, group: Sequence[Any]
+) -> list[tuple[KindSet, list[object]]]:
+    """Return the kinds of each field of a kind, with the values that a group has in that field."""
     family = kind.family
     if family.layout == "sequence":
         return [(kind.field(ITEM), list(itertools.chain.from_iterable(group)))]
@@ -134,7 +144,7 @@ def _inside(unit: Unit, kind: Kind, group: Sequence[Any]) -> list[tuple[KindSet,
 
 
 def _contents(family: Family, group: Sequence[Any]) -> Iterable[object]:
-    """What must stay the same objects for some global values to be unchanged."""
+    """Yield the parts of some global containers, so that the watchlist can notice a change."""
     for value in group:
         if not has_fields(family.cls) and family.layout == "object":
             value = parts_of(value, family)

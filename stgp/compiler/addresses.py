@@ -1,4 +1,4 @@
-"""The process's memory as Python sequences, for reading and writing what native code points at."""
+"""Raw access from Python to the process's memory, and the addresses of C functions."""
 
 import ctypes
 import functools
@@ -13,19 +13,19 @@ _MEMORY = (ctypes.c_char * (sys.maxsize // 16 * 8)).from_address(0)
 BYTES = memoryview(_MEMORY).cast("B")
 WORDS = BYTES.cast("q")
 DOUBLES = BYTES.cast("d")
-"""Like `WORDS`, this is indexed by an address divided by 8."""
+"""`BYTES` is indexed by an address. `WORDS` and `DOUBLES` are indexed by an address over 8."""
 
 _OBJECT_HEADER = object.__basicsize__
 
 
 def address_of(data: NDArray[Any]) -> int:
-    """In NumPy's ABI, the address of an array's items comes straight after the object's header."""
+    """Return the address of an array's data. NumPy's ABI stores it just after the object header."""
     assert isinstance(data, np.ndarray)
     return WORDS[(id(data) + _OBJECT_HEADER) >> 3]
 
 
 class _NativeMemory:
-    """Owns the arrays that view native memory, as far as NumPy can tell."""
+    """The `base` of an array that views native memory, by which `is_native` recognises one."""
 
     def __init__(
         self, address: int, dtype: np.dtype[Any], shape: tuple[int, ...], strides: tuple[int, ...]
@@ -60,10 +60,10 @@ def _c_library() -> ctypes.CDLL:
 
 
 def c_address(name: str) -> int:
-    """Where a function is in the C library that Python itself calls."""
+    """Return the address of a function in the C library that Python itself calls."""
     return ctypes.cast(getattr(_c_library(), name), ctypes.c_void_p).value or 0
 
 
 def python_address(name: str) -> int:
-    """Where a function of Python's C API is."""
+    """Return the address of a function of Python's C API."""
     return ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value or 0

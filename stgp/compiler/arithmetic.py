@@ -46,7 +46,7 @@ from stgp.compiler.values import Value
 
 Operator: TypeAlias = Callable[..., Any]
 
-_CHECKED = {operator.add: "add", operator.sub: "sub", operator.mul: "mul"}
+_CAN_OVERFLOW = {operator.add: "add", operator.sub: "sub", operator.mul: "mul"}
 _BITWISE = {operator.and_: "and", operator.or_: "or", operator.xor: "xor"}
 _FLOATING = {
     operator.add: "fadd",
@@ -63,6 +63,7 @@ COMPARISONS: dict[Operator, tuple[str, str]] = {
     operator.gt: ("sgt", "ogt"),
     operator.ge: ("sge", "oge"),
 }
+"""LLVM's integer and floating-point predicates for each comparison."""
 _MAX_FOLDED_EXPONENT = 1024
 _NON_FINITE = "it divides with a remainder, or takes a power, and the result is not finite"
 
@@ -74,8 +75,11 @@ def call_libm(code: Code, name: str, *operands: str, type_: str = "double") -> s
 
 
 def folded(code: Code, op: Operator, *operands: Value) -> Value | None:
-    """The result for operands that are known, unless working it out fails or takes long."""
-    if code.position.is_unchecked and op in (*_CHECKED, operator.lshift):
+    """Constant-fold an operator.
+
+    Returns `None` if an operand is unknown, or it fails or is slow.
+    """
+    if code.position.is_unchecked and op in (*_CAN_OVERFLOW, operator.lshift):
         return None
     if not all(operand.is_known for operand in operands):
         return None
@@ -91,6 +95,7 @@ def folded(code: Code, op: Operator, *operands: Value) -> Value | None:
 
 
 def _class_of(code: Code, op: Operator, *operands: Value) -> Class:
+    """Return the class of an operator's result, or hand back if Python rejects the operands."""
     cls = result_class(op, *(operand.cls for operand in operands))
     if cls is None:
         what = " and ".join(described(operand.family) for operand in operands)
@@ -99,7 +104,7 @@ def _class_of(code: Code, op: Operator, *operands: Value) -> Class:
 
 
 def binary(code: Code, op: Operator, a: Value, b: Value) -> Value:
-    """Each operand is a scalar of one class."""
+    """Apply a binary operator to two scalars, each of one class."""
     if result := folded(code, op, a, b):
         return result
     if op in COMPARISONS:
@@ -109,7 +114,7 @@ def binary(code: Code, op: Operator, a: Value, b: Value) -> Value:
         if issubclass(theirs.cls, np.integer) and issubclass(mine.cls, int):
             fitted(code, bits_of(mine), theirs.cls)  # NumPy refuses `uint8 + 300`.
     if is_float(cls):
-        return _floating(code, op, a, b, cls)
+        return _float_operation(code, op, a, b, cls)
     x, y = bits_of(a), bits_of(b)
     if op in _DIVIDING:
         if is_numpy(cls):
@@ -120,36 +125,38 @@ def binary(code: Code, op: Operator, a: Value, b: Value) -> Value:
         return branch(
             code,
             code.op("icmp slt", y, 0),
-            lambda: _floating(code, op, a, b, float),
-            lambda: code.scalar(int, _power(code, x, y)),
+            lambda: _float_operation(code, op, a, b, float),
+            lambda: code.scalar(int, _integer_power(code, x, y)),
         )
-    return fitted(code, _integral(code, op, x, y), cls)
+    return fitted(code, _integer_operation(code, op, x, y), cls)
 
 
-def checked(code: Code, op: Operator, a: str, b: str) -> str:
-    """Add, subtract or multiply. Python would carry on past 64 bits, so that is handed back."""
+def checked_operation(code: Code, op: Operator, a: str, b: str) -> str:
+    """Add, subtract or multiply two integers, handing back on overflow unless the code is
+    unchecked.
+    """
     if code.position.is_unchecked:
-        return code.op(_CHECKED[op], a, b)
+        return code.op(_CAN_OVERFLOW[op], a, b)
     result, overflows = with_overflow(code, op, a, b)
     code.hand_back_if(overflows, BEYOND_64_BITS)
     return result
 
 
 def with_overflow(code: Code, op: Operator, a: str, b: str) -> tuple[str, str]:
-    """A sum, difference or product that wraps, and as a condition whether it did."""
-    name = f"llvm.s{_CHECKED[op]}.with.overflow.i64"
+    """Return a wrapping sum, difference or product, and the condition that it overflowed."""
+    name = f"llvm.s{_CAN_OVERFLOW[op]}.with.overflow.i64"
     pair = code.call_c("{i64, i1}", name, ("i64", a), ("i64", b))
     result, overflows = (code.let(f"extractvalue {{i64, i1}} {pair}, {at}") for at in (0, 1))
     return result, overflows
 
 
-def _integral(code: Code, op: Operator, a: str, b: str) -> str:
-    if op in _CHECKED:
-        return checked(code, op, a, b)
+def _integer_operation(code: Code, op: Operator, a: str, b: str) -> str:
+    if op in _CAN_OVERFLOW:
+        return checked_operation(code, op, a, b)
     if op in _BITWISE:
         return code.op(_BITWISE[op], a, b)
     if op is operator.pow:
-        return _power(code, a, b)
+        return _integer_power(code, a, b)
     if op in (operator.lshift, operator.rshift):
         require_range(code, b, 0, 63, "it shifts by a count that is not from 0 to 63")
         if op is operator.rshift:
@@ -162,16 +169,19 @@ def _integral(code: Code, op: Operator, a: str, b: str) -> str:
     if not is_literal(b) or int(b) == -1:
         require_range(code, a, INT_MIN + 1, INT_MAX, BEYOND_64_BITS)
     rest = code.op("srem", a, b)
-    opposed = code.op("icmp slt", code.op("xor", rest, b), 0)
-    adjust = code.let(f"and i1 {opposed}, {code.op('icmp ne', rest, 0)}")
+    signs_differ = code.op("icmp slt", code.op("xor", rest, b), 0)
+    adjust = code.let(f"and i1 {signs_differ}, {code.op('icmp ne', rest, 0)}")
     plain, by = (rest, b) if op is operator.mod else (code.op("sdiv", a, b), "-1")
     return code.op("add", plain, code.select(adjust, by, 0))
 
 
-def _power(code: Code, base: str, exponent: str) -> str:
-    """By squaring. The base is squared only while bits remain, so only a true overflow counts."""
+def _integer_power(code: Code, base: str, exponent: str) -> str:
+    """Exponentiate by squaring.
+
+    The base is squared only while bits remain, to avoid false overflow.
+    """
     if exponent == "2":
-        return checked(code, operator.mul, base, base)
+        return checked_operation(code, operator.mul, base, base)
     code.hand_back_if(code.op("icmp slt", exponent, 0), "NumPy refuses a negative integer power")
     top, again, done = code.new_block(), code.new_block(), code.new_block()
     phis = [code.phi(top, [(start, code.block)]) for start in ("1", base, exponent)]
@@ -179,10 +189,10 @@ def _power(code: Code, base: str, exponent: str) -> str:
     code.jump(top)
     code.block = top
     factor = code.select(code.let(f"trunc i64 {bits} to i1"), square, 1)
-    result, bits = checked(code, operator.mul, result, factor), code.op("lshr", bits, 1)
+    result, bits = checked_operation(code, operator.mul, result, factor), code.op("lshr", bits, 1)
     code.fork(code.op("icmp eq", bits, 0), done, again)
     code.block = again
-    square = checked(code, operator.mul, square, square)
+    square = checked_operation(code, operator.mul, square, square)
     for phi, operand in zip(phis, (result, square, bits), strict=True):
         phi.incoming.append((operand, code.block))
     code.jump(top)
@@ -190,7 +200,7 @@ def _power(code: Code, base: str, exponent: str) -> str:
     return result
 
 
-def _floating(code: Code, op: Operator, a: Value, b: Value, cls: Class) -> Value:
+def _float_operation(code: Code, op: Operator, a: Value, b: Value, cls: Class) -> Value:
     # Python divides integers exactly, and only then rounds.
     is_exact = cls is np.float32 or not (is_float(a.cls) or is_float(b.cls) or is_numpy(cls))
     x, y = (rounded(code, as_double(code, value, is_exact), cls) for value in (a, b))
@@ -213,9 +223,8 @@ def _floating(code: Code, op: Operator, a: Value, b: Value, cls: Class) -> Value
 def _float_power(code: Code, x: str, y: str, cls: Class) -> str:
     if cls is np.float32:
         narrow = (code.let(f"fptrunc double {operand} to float") for operand in (x, y))
-        result = code.let(
-            f"fpext float {call_libm(code, 'powf', *narrow, type_='float')} to double"
-        )
+        power = call_libm(code, "powf", *narrow, type_="float")
+        result = code.let(f"fpext float {power} to double")
     else:
         result = call_libm(code, "pow", x, y)
     is_pole = code.let(f"fcmp oeq double {x}, 0.0")
@@ -223,18 +232,21 @@ def _float_power(code: Code, x: str, y: str, cls: Class) -> str:
         check_float(code, result, (x, y), is_pole)
         return result
 
-    def explain() -> None:
+    def handle_non_finite() -> None:
         code.hand_back_if(any_of(code, [is_non_finite(code, z) for z in (x, y)]), _NON_FINITE)
         code.raise_if(is_pole, ZeroDivisionError)
         code.raise_if(is_infinite(code, result), OverflowError)
         code.hand_back("a power is a complex number")
 
-    code.when(is_non_finite(code, result), explain)
+    code.when(is_non_finite(code, result), handle_non_finite)
     return result
 
 
 def _float_divmod(code: Code, x: str, y: str) -> tuple[str, str]:
-    """The remainder takes the divisor's sign, and the quotient is snapped to an integer."""
+    """Return the quotient and remainder of two doubles, as CPython's `float_divmod` does.
+
+    The remainder takes the divisor's sign, and the quotient is rounded to the nearest integer.
+    """
 
     def pick(condition: str, yes: str, no: str) -> str:
         return code.select(code.let(condition), yes, no, "double")
@@ -243,8 +255,8 @@ def _float_divmod(code: Code, x: str, y: str) -> tuple[str, str]:
     ratio = code.let(f"fdiv double {code.let(f'fsub double {x}, {rest}')}, {y}")
     code.hand_back_if(any_of(code, [is_non_finite(code, z) for z in (ratio, y)]), _NON_FINITE)
     signs = [code.let(f"fcmp olt double {operand}, 0.0") for operand in (rest, y)]
-    opposed = code.let(f"xor i1 {signs[0]}, {signs[1]}")
-    adjust = f"and i1 {opposed}, {code.let(f'fcmp one double {rest}, 0.0')}"
+    signs_differ = code.let(f"xor i1 {signs[0]}, {signs[1]}")
+    adjust = f"and i1 {signs_differ}, {code.let(f'fcmp one double {rest}, 0.0')}"
     ratio = pick(adjust, code.let(f"fsub double {ratio}, 1.0"), ratio)
     moved = pick(adjust, code.let(f"fadd double {rest}, {y}"), rest)
     floor = code.math("floor", ratio)
@@ -275,7 +287,7 @@ def _compare(code: Code, op: Operator, a: Value, b: Value) -> Value:
 
 
 def unary(code: Code, op: Operator, value: Value) -> Value:
-    """The operand is a scalar of one class."""
+    """Apply a unary operator or `abs` to a scalar of one class."""
     if op is operator.invert and value.cls is bool:
         code.hand_back("`~` on a bool is deprecated")
     if result := folded(code, op, value):
@@ -290,7 +302,7 @@ def unary(code: Code, op: Operator, value: Value) -> Value:
     if op is operator.invert:
         low, high = bounds(cls)
         return fitted(code, code.op("xor", bits, high if low == 0 and high < INT_MAX else -1), cls)
-    negated = checked(code, operator.sub, "0", bits)
+    negated = checked_operation(code, operator.sub, "0", bits)
     if op is operator.abs:
         negated = code.math("smax", bits, negated, type_="i64")
     return fitted(code, negated, cls)

@@ -1,4 +1,8 @@
-"""Attributes and methods, found as Python finds them, with stand-ins for classes written in C."""
+"""Compiles attribute access and method lookup, by Python's rules.
+
+A class that is written in C has no source, so its members are looked up in its *stand-in*, a class
+of the runtime library; see `forms.stands_for`.
+"""
 
 from __future__ import annotations
 
@@ -15,23 +19,29 @@ import numpy as np
 
 from stgp.compiler.code import Code
 from stgp.compiler.errors import UnsupportedError
-from stgp.compiler.families import described, is_library, is_named_tuple, is_plain_class
+from stgp.compiler.families import (
+    described,
+    is_library,
+    is_named_tuple,
+    is_plain_class,
+    no_native_form,
+)
 from stgp.compiler.flow import branch, by_kind, by_member
 from stgp.compiler.forms import STAND_INS, Intrinsic, find_stand_in
 from stgp.compiler.kinds import METHOD, MISSING, Family, Keywords, static_family
 from stgp.compiler.memory import lift, read_field, require_writable, write_field
 from stgp.compiler.scalars import Class, memoised
-from stgp.compiler.values import Tagged, Unboxed, Value, of_kinds
+from stgp.compiler.values import Tagged, Unboxed, Value
 
 SUPER = Family(super, "struct", 2)
-"""The class after which to look, and the instance."""
+"""The family of `super()`. Its fields are the class after which to search, and the instance."""
 
 _METHODS = (
     *(types.FunctionType, Intrinsic, type(functools.cache(len))),
     *(types.MethodDescriptorType, types.WrapperDescriptorType),
 )
 _CONSTANT_CLASSES = (np.finfo, np.iinfo, np.dtype, type(sys.float_info))
-"""Their attributes never change."""
+"""Classes whose instances have constant attributes, which are read while compiling."""
 
 
 @attrs.frozen
@@ -44,7 +54,11 @@ class Member:
 
 @memoised
 def _stand_in_members(cls: Class) -> dict[str, object]:
-    """What one stand-in inherits from another is found through the real class's MRO instead."""
+    """Return the methods and properties of a class's stand-in, by name.
+
+    Those that it inherits from another stand-in are left out, since the real class's MRO decides
+    whether they apply.
+    """
     if (stand_in := find_stand_in(cls)) is None:
         return {}
     others = {*STAND_INS.values(), object} - {stand_in}
@@ -55,6 +69,10 @@ def _stand_in_members(cls: Class) -> dict[str, object]:
 
 
 def find_member(code: Code, cls: Class, name: str, after: Class | None = None) -> Member | None:
+    """Look up a name along a class's MRO, starting past `after` if that is given.
+
+    A member of a user's class is added to the watchlist, so that replacing it is noticed.
+    """
     if cls is Keywords:
         raise UnsupportedError("a `**` parameter compiles only where it is passed on")
     is_private = name.startswith("_") and not name.endswith("__") and code.position.is_runtime
@@ -82,30 +100,35 @@ def has_method(cls: Class, function: object) -> bool:
 
 
 def call_method(code: Code, target: Value, name: str, *args: Value) -> Value:
-    """Call a special method, which Python looks for on the class alone."""
+    """Call a method as Python calls a special one: looked up on the class, not the instance."""
 
     def call(one: Value) -> Value:
         member = find_member(code, one.cls, name)
         if member is None or member.value is None:
             if one.family.layout == "foreign":
-                raise UnsupportedError(f"it uses {described(one.family)}, which has no native form")
+                raise no_native_form(one.family)
             code.type_error(f"needs `{name}` of {described(one.family)}")
-        return code.call(_bound(code, member, name, one, one.cls), *args)
+        return code.call(_bind_member(code, member, name, one, one.cls), *args)
 
     return by_kind(code, target, call)
 
 
 def as_instance_of(code: Code, value: Value, owner: Class) -> Value:
-    """A value as a stand-in's methods expect it, which one of a subclass may not be."""
+    """Convert an instance of a subclass to the layout that the stand-in of `owner` expects."""
     if owner is str and value.family.layout == "scalar":  # A member of an enum of strings.
         return by_member(code, value, lambda member: lift(code, str.__str__(member)))
     if value.family.layout == "foreign" and owner is not object:
-        raise UnsupportedError(f"it uses {described(value.family)}, which has no native form")
+        raise no_native_form(value.family)
     return value
 
 
-def _bound(code: Code, member: Member, name: str, instance: Value | None, cls: Class) -> Value:
-    """What a member of a class gives when it is read from an instance, or from the class."""
+def _bind_member(
+    code: Code, member: Member, name: str, instance: Value | None, cls: Class
+) -> Value:
+    """Apply the descriptor protocol to a class member.
+
+    `instance` is `None` for access on a class.
+    """
     value = member.value
     if isinstance(value, staticmethod):
         return lift(code, value.__func__)
@@ -129,7 +152,7 @@ def _bound(code: Code, member: Member, name: str, instance: Value | None, cls: C
 def read_attribute(
     code: Code, target: Value, name: str, otherwise: Callable[[], Value] | None = None
 ) -> Value:
-    """`otherwise` is written where there is no such attribute; by default that is handed back."""
+    """`target.name`. If it is missing, `otherwise` is written, or by default a hand-back."""
 
     def read(one: Value) -> Value:
         def absent() -> Value:
@@ -156,7 +179,9 @@ def _read_inherited(code: Code, proxy: Value, name: str, absent: Callable[[], Va
             code.type_error("calls `super` with an instance of another class")
         member = find_member(code, cls, name, after)
         return (
-            _bound(code, member, name, None if is_class else instance, cls) if member else absent()
+            _bind_member(code, member, name, None if is_class else instance, cls)
+            if member
+            else absent()
         )
 
     return by_kind(code, read_field(code, proxy, 1), read)
@@ -165,12 +190,11 @@ def _read_inherited(code: Code, proxy: Value, name: str, absent: Callable[[], Va
 def _read_static(code: Code, target: Any, name: str, absent: Callable[[], Value]) -> Value:
     member = find_member(code, target, name) if isinstance(target, type) else None
     if member is not None and isinstance(member.value, classmethod | staticmethod):
-        return _bound(code, member, name, None, target)
+        return _bind_member(code, member, name, None, target)
     if not hasattr(target, name):
         return absent()
-    if isinstance(target, type) and isinstance(
-        inspect.getattr_static(type(target), name, 0), property
-    ):
+    on_metaclass = isinstance(target, type) and inspect.getattr_static(type(target), name, None)
+    if isinstance(on_metaclass, property):
         raise UnsupportedError(f"`{target.__name__}.{name}` is a property of a metaclass")
     if code.position.is_runtime or not isinstance(target, type | types.ModuleType):
         return lift(code, getattr(target, name))
@@ -185,7 +209,7 @@ def _read_instance(code: Code, target: Value, name: str, absent: Callable[[], Va
     if is_named_tuple(cls) and name in cls._fields:
         return read_field(code, target, cls._fields.index(name))
     if family.layout == "foreign":
-        raise UnsupportedError(f"it uses {described(family)}, which has no native form")
+        raise no_native_form(family)
     if issubclass(cls, enum.Enum) and family.layout == "scalar":
         if name in ("name", "value") or all(name in vars(one) for one in cls):
             return by_member(code, target, lambda one: lift(code, getattr(one, name)))
@@ -197,10 +221,10 @@ def _read_instance(code: Code, target: Value, name: str, absent: Callable[[], Va
     def from_class() -> Value:
         if member is None or (is_slot and is_plain_class(cls)):
             return absent()
-        return _bound(code, member, name, target, cls)
+        return _bind_member(code, member, name, target, cls)
 
     is_data_descriptor = member is not None and hasattr(type(member.value), "__set__")
-    if not _shows_fields(code, family) or (is_data_descriptor and not is_slot):
+    if not _has_visible_fields(code, family) or (is_data_descriptor and not is_slot):
         if member is None and family.layout == "static" and hasattr(target.known, name):
             raise UnsupportedError(f"it reads `{name}` of {described(family)}")
         return from_class()
@@ -209,23 +233,30 @@ def _read_instance(code: Code, target: Value, name: str, absent: Callable[[], Va
     return _field_or(code, target, name, from_class)
 
 
-def _shows_fields(code: Code, family: Family) -> bool:
+def _has_visible_fields(code: Code, family: Family) -> bool:
+    """Whether the current code may access a family's fields.
+
+    A stand-in's are for the runtime only.
+    """
     return family.layout == "object" and (code.position.is_runtime or is_plain_class(family.cls))
 
 
 def _field_or(code: Code, target: Value, name: str, otherwise: Callable[[], Value]) -> Value:
+    """Read an object's field, and write `otherwise` for when it has not been assigned."""
     value, missing = read_field(code, target, name), static_family(MISSING)
     if missing not in value.families or not is_plain_class(target.cls):
         return value
     assert isinstance(value, Tagged)
-    others = tuple(kind for kind in value.kinds if kind.family != missing)
-    if not others:
+    if len(value.kinds) == 1:
         return otherwise()
-    is_missing = code.op("icmp eq", value.tag, code.unit.kind(missing).tag)
-    return branch(code, is_missing, otherwise, lambda: of_kinds(others, value.tag, value.bits))
+    return branch(
+        code, code.has_family(value, missing), otherwise, lambda: value.excluding(missing)
+    )
 
 
 def write_attribute(code: Code, target: Value, name: str, value: Value) -> None:
+    """`target.name = value`, through any `__setattr__` of the user's."""
+
     def write(one: Value) -> None:
         if one.family.layout in ("static", "foreign"):
             raise UnsupportedError(f"it changes {described(one.family)}, which outlives the call")
@@ -250,7 +281,7 @@ def write_own_attribute(code: Code, target: Value, name: str, value: Value) -> N
         if descriptor is not None and not is_slot and not isinstance(descriptor, property):
             raise UnsupportedError(f"assigning `{target.cls.__name__}.{name}` has no native form")
         has_room = is_slot or (descriptor is None and target.cls.__dictoffset__ != 0)
-        if not (_shows_fields(code, target.family) and has_room):
+        if not (_has_visible_fields(code, target.family) and has_room):
             code.type_error(f"assigns `{name}` of {described(target.family)}")
     assert isinstance(target, Tagged)
     require_writable(code, target)

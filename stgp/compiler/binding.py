@@ -29,9 +29,9 @@ class MismatchError(Exception):
 def spread(
     code: Code, signature: inspect.Signature, args: Sequence[Value], keywords: Mapping[str, Value]
 ) -> list[Value]:
-    """Take from a starred list as many arguments as there are parameters left to fill.
+    """Unpack from a final `Starred` as many arguments as there are parameters left to fill.
 
-    If the function takes any number, the rest stay starred.
+    If the function has `*args`, the remaining items stay starred.
     """
     if not (args and isinstance(last := args[-1], Starred)):
         return list(args)
@@ -68,17 +68,17 @@ def named_arguments(
 def match_arguments(
     code: Code, signature: inspect.Signature, args: Sequence[Value], keywords: Mapping[str, Value]
 ) -> dict[str, Value]:
-    """A parameter that is left to its default is left out, or `MISSING`; see `or_default`.
+    """Return the value of each parameter, by name. Raises `MismatchError`.
 
-    Raises `MismatchError`.
+    A parameter that takes its default is left out, or may be `MISSING`; see `or_default`.
     """
     args = spread(code, signature, args, keywords)
     if DOUBLE_STARRED in keywords:
-        keywords = _looked_up(code, signature, len(args), keywords)
+        keywords = _keywords_from_dict(code, signature, len(args), keywords)
     bound = named_arguments(signature, args, keywords)
     for name, parameter in signature.parameters.items():
         if parameter.kind is _Parameter.VAR_POSITIONAL:
-            bound[name] = _rest(code, bound.get(name, ()))
+            bound[name] = _variadic_tuple(code, bound.get(name, ()))
         elif parameter.kind is _Parameter.VAR_KEYWORD:
             given = bound.get(name, {})
             bound[name] = Unboxed(
@@ -87,10 +87,10 @@ def match_arguments(
     return bound
 
 
-def _looked_up(
+def _keywords_from_dict(
     code: Code, signature: inspect.Signature, positional: int, keywords: Mapping[str, Value]
 ) -> dict[str, Value]:
-    """Take from a `**` dict the parameters that are left, which must be all that it holds."""
+    """Look up the unfilled parameters in a `**` dict, and hand back if it has any other key."""
     found, parameters = dict(keywords), list(signature.parameters.values())
     mapping, count = found.pop(DOUBLE_STARRED), "0"
     if any(p.kind is _Parameter.VAR_KEYWORD for p in parameters):
@@ -108,7 +108,7 @@ def _looked_up(
 
 
 def or_default(code: Code, value: Value | None, default: Callable[[], Value]) -> Value:
-    """An argument that `match_arguments` gave for a user's function, or else its default."""
+    """Return an argument from `match_arguments`, or its default where it was omitted."""
     if value is None:
         return default()
     if not isinstance(value, Tagged) or static_family(MISSING) not in value.families:
@@ -119,14 +119,15 @@ def or_default(code: Code, value: Value | None, default: Callable[[], Value]) ->
 def bind(
     code: Code, signature: inspect.Signature, args: Sequence[Value], keywords: Mapping[str, Value]
 ) -> dict[str, Value]:
-    """The same for a user's function, where a mismatch is an error that Python would raise."""
+    """Like `match_arguments`, but a mismatch hands back, so that Python raises its `TypeError`."""
     try:
         return match_arguments(code, signature, args, keywords)
     except MismatchError as error:
         code.type_error(f"calls a function wrongly: {error}")
 
 
-def _rest(code: Code, values: Sequence[Value]) -> Value:
+def _variadic_tuple(code: Code, values: Sequence[Value]) -> Value:
+    """Collect the extra positional arguments into the tuple of a `*args` parameter."""
     if not (values and isinstance(last := values[-1], Starred)):
         return new_tuple(values)
     rest = code.call(tuple, last.items)

@@ -1,4 +1,4 @@
-"""A function's syntax, with what can be read off it: its parameters and the scope of each name."""
+"""Static analysis of a function's syntax: its parameters, and the scope of each name."""
 
 from __future__ import annotations
 
@@ -28,14 +28,14 @@ _Parameter = inspect.Parameter
 
 @attrs.frozen
 class Default:
-    """Stands in a signature for the default that a function object or a closure holds."""
+    """A placeholder in a signature, for a default whose value the function or closure holds."""
 
     name: str
 
 
 @attrs.frozen(eq=False)
 class Syntax:
-    """`outer` are the names that it, or anything nested in it, takes from enclosing scopes."""
+    """What the compiler needs to know about a `def`, a lambda or a comprehension."""
 
     name: str
     signature: inspect.Signature
@@ -44,10 +44,12 @@ class Syntax:
     reassigned: frozenset[str]
     """The locals that may be bound more than once in a call."""
     outer: tuple[str, ...]
+    """The names that it, or anything nested in it, takes from enclosing scopes."""
     nonlocals: frozenset[str]
     """The outer names that it, or anything nested in it, assigns."""
     globals: frozenset[str]
     yields: int
+    """The number of `yield`s, which is 0 unless it is a generator."""
     keywords_used_as_dict: str | None
     """The `**` parameter, if anything is done with it other than passing it on."""
     iterables: frozenset[str]
@@ -61,7 +63,11 @@ class Syntax:
 
 @attrs.frozen(cache_hash=True)
 class Body:
-    """Some syntax within a Python function, which supplies the globals. `parent` encloses it."""
+    """A function's syntax, with the context that gives its names their meaning.
+
+    `function` is the outermost Python function, which supplies the globals. `parent` is the body
+    that encloses a nested one.
+    """
 
     syntax: Syntax
     function: Any
@@ -69,12 +75,13 @@ class Body:
 
     @property
     def name(self) -> str:
-        """That of the innermost `def`."""
+        """The name of the innermost `def`, for messages."""
         is_anonymous = self.syntax.name.startswith("<")
         return self.parent.name if is_anonymous and self.parent else self.syntax.name
 
     @property
     def is_runtime(self) -> bool:
+        """Whether it belongs to the runtime library, and not to a user."""
         return str(self.function.__globals__.get("__name__")).startswith(_RUNTIME)
 
     @property
@@ -91,6 +98,7 @@ class Body:
         return [name for name in self.syntax.outer if self.parent and self.parent.sees(name)]
 
     def sees(self, name: str) -> bool:
+        """Whether a name is a variable of this body or of an enclosing one."""
         if name in self.syntax.globals:
             return False
         return name in self.syntax.locals or (self.parent is not None and self.parent.sees(name))
@@ -109,13 +117,13 @@ class Body:
 
 
 def body_of(function: types.FunctionType) -> Body:
-    """Raises `UnsupportedError` if the source cannot be found."""
+    """Return a function's body. Raises `UnsupportedError` if the source cannot be found."""
     return _body_of(function, function.__code__)
 
 
 @functools.lru_cache(maxsize=1 << 11)
 def _body_of(function: types.FunctionType, code: types.CodeType) -> Body:
-    """`code` is part of the key, since a function can be given another."""
+    """`code` is part of the cache's key, since a function's `__code__` can be reassigned."""
     return Body(syntax_of(definition_of(function)), function)
 
 
@@ -135,17 +143,17 @@ def syntax_of(node: Nested) -> Syntax:
     names.stores.update(signature.parameters.keys())
     own = frozenset(names.stores) - names.nonlocals - names.globals
     return Syntax(
-        name,
-        signature,
-        statements,
-        own,
-        frozenset(name for name in own if names.stores[name] > 1 or name in names.inner_stores),
-        tuple(sorted((names.loads | names.nonlocals) - own - names.globals)),
-        frozenset((names.nonlocals | names.inner_stores) - own),
-        frozenset(names.globals),
-        names.yields,
-        _keywords_used_as_dict(node),
-        _iterables(node),
+        name=name,
+        signature=signature,
+        statements=statements,
+        locals=own,
+        reassigned=frozenset(n for n in own if names.stores[n] > 1 or n in names.inner_stores),
+        outer=tuple(sorted((names.loads | names.nonlocals) - own - names.globals)),
+        nonlocals=frozenset((names.nonlocals | names.inner_stores) - own),
+        globals=frozenset(names.globals),
+        yields=names.yields,
+        keywords_used_as_dict=_keywords_used_as_dict(node),
+        iterables=_iterables(node),
     )
 
 
@@ -160,16 +168,17 @@ def _keywords_used_as_dict(node: Nested) -> str | None:
 
 @functools.lru_cache(maxsize=1 << 13)
 def assigned_in(statements: tuple[ast.AST, ...]) -> frozenset[str]:
+    """Return the names that some statements assign."""
     return frozenset(_Names(statements).stores)
 
 
 def has_yield(statements: Iterable[ast.AST]) -> bool:
-    """Those of nested functions do not count."""
+    """Whether some statements have a `yield`, other than in a nested function."""
     return _Names(statements).yields > 0
 
 
 def default_expressions(args: ast.arguments) -> list[ast.expr]:
-    """In the order of `Syntax.defaults`."""
+    """Return the expressions of the defaults, in the order of `Syntax.defaults`."""
     return [*args.defaults, *filter(None, args.kw_defaults)]
 
 
@@ -205,6 +214,7 @@ def _signature(args: ast.arguments) -> inspect.Signature:
 
 
 def _as_loops(node: Comprehension) -> ast.stmt:
+    """Rewrite a comprehension as the nested loops of a generator."""
     item = (
         ast.Tuple([node.key, node.value], ast.Load())
         if isinstance(node, ast.DictComp)
@@ -221,7 +231,11 @@ def _as_loops(node: Comprehension) -> ast.stmt:
 
 
 class _Names:
-    """The names that some statements use. A store inside a loop counts twice."""
+    """Collects the names that some statements use.
+
+    A store inside a loop counts twice, since it may rebind the variable. `inner_stores` are the
+    outer names that nested functions assign.
+    """
 
     def __init__(self, statements: Iterable[ast.AST]) -> None:
         self.stores: collections.Counter[str] = collections.Counter()
@@ -238,7 +252,7 @@ class _Names:
             pending += [(child, weight) for child in self._visit(node, weight)]
 
     def _visit(self, node: ast.AST, weight: int) -> Iterator[ast.AST]:
-        """Note a node, and give those of its children that are in the same scope."""
+        """Record a node's names, and return those of its children that are in the same scope."""
         match node:
             case ast.Name(name, ast.Load()):
                 self.loads.add(name)

@@ -19,13 +19,13 @@ from stgp.compiler.numbers import as_double, bits_of
 from stgp.compiler.values import Unboxed, Value
 
 _NEXT_DOUBLE = 3 * WORD
-"""Where NumPy's `bitgen_t` has that function. Its state is the first field."""
+"""The offset of `next_double` in NumPy's `bitgen_t`, whose first field is the state."""
 
 
 def assembly_of(routines: Mapping[str, tuple[Any, Sequence[type]]]) -> tuple[str, list[str]]:
-    """A module with an entry for each named function, and the C functions that it calls.
+    """Compile some routines, each given by name with its function and parameter types.
 
-    Raises `UnsupportedError`.
+    Returns the assembly, and the names of the C functions that it calls. Raises `UnsupportedError`.
     """
 
     def write(function: object, types: Sequence[type], code: Code, *words: str) -> Value:
@@ -40,13 +40,13 @@ def assembly_of(routines: Mapping[str, tuple[Any, Sequence[type]]]) -> tuple[str
     if unit.constants:
         raise UnsupportedError(f"a routine reads the global object {unit.constants[0].value!r}")
     for function in unit.reachable(unit.exports.values()):
-        if f"{{i64 {Failure.OUT_OF_MEMORY:d}, " in function.text:
+        if function.allocates:
             raise UnsupportedError(f"a routine allocates, in {function.key}")
     return unit.assembly(), list(unit.module.symbols)
 
 
 def from_word(code: Code, type_: type, word: str) -> Value:
-    """The value that 64 bits stand for, given one of the annotations of `buffers`."""
+    """Return the value of a routine's argument, given its annotation and its 64 bits."""
     if type_ in (int, float, bool):
         return code.scalar(type_, word)
     return Unboxed(Family(_native_class(type_), "struct", 1, type_), (code.scalar(int, word),))
@@ -54,7 +54,10 @@ def from_word(code: Code, type_: type, word: str) -> Value:
 
 @functools.cache
 def _native_class(type_: type) -> type:
-    """Each is a struct of one address, whose family's `detail` is the annotation."""
+    """Return the class whose methods implement an annotation natively.
+
+    Its instances are structs of one address, whose family's `detail` is the annotation.
+    """
     if buffers.Struct not in type_.__mro__:
         others: dict[type, type] = {buffers.Random: _Random, buffers.Host: _Host}
         return others.get(type_, _Buffer)
@@ -90,8 +93,8 @@ def _item(code: Code, buffer: Value, index: Value) -> tuple[str, str, str, str]:
 class _Buffer:
     @intrinsic
     def __getitem__(code: Code, buffer: Value, index: Value) -> Value:
-        *place, type_ = _item(code, buffer, index)
-        item = code.load(*place, type_=type_)  # type: ignore[misc]
+        address, offset, region, type_ = _item(code, buffer, index)
+        item = code.load(address, offset, region, type_)
         if type_ == "double":
             return code.real(item)
         widen = "zext" if type_ == "i8" else "sext"
@@ -170,7 +173,7 @@ def _shifted_left(code: Code, word: Value, count: Value) -> Value:
 def _apply_gate(
     code: Code, words: Value, target: Value, x0: Value, x1: Value, x2: Value, table: Value
 ) -> None:
-    """It is written on vectors, since LLVM cannot tell how the target and the inputs overlap."""
+    """Use explicit vectors, as LLVM will not vectorise a loop whose arrays may overlap."""
     lanes = buffers.GATE_WORDS
     vector = f"<{lanes} x i64>"
 

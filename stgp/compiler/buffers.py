@@ -59,14 +59,17 @@ class Random:
 
 
 class Host:
-    """A Python callable that takes integers and gives one. What it raises ends the routine."""
+    """A Python callback that takes integers and returns one. An exception ends the routine."""
 
     def __call__(self, *args: int) -> int:
         raise NotImplementedError
 
 
 class Struct:
-    """Annotated fields that a routine can read. Python may `assign` them, even from a `Host`."""
+    """A record whose annotated fields a routine can read.
+
+    Python may change them with `assign`, even from a `Host` while the routine runs.
+    """
 
     def __init__(self, **fields: object) -> None:
         cls: type = type(self)
@@ -90,7 +93,7 @@ def field_types(record: type) -> dict[str, tuple[int, type]]:
 
 
 def in_python(type_: type, value: Any) -> object:
-    """A value as a routine sees it when Python runs it."""
+    """Convert an argument to what a routine receives when Python runs it."""
     if issubclass(type_, Buffer):
         _items_address(type_.dtype, value)
         return value.reshape(-1).data
@@ -99,7 +102,7 @@ def in_python(type_: type, value: Any) -> object:
 
 @functools.cache
 def to_word(type_: type) -> Callable[[Any], int]:
-    """The function that gives a value of some type as the 64 bits that machine code takes."""
+    """Return the function that converts an argument of a type to the 64 bits of machine code."""
     if issubclass(type_, Buffer):
         return functools.partial(_items_address, type_.dtype)
     if issubclass(type_, Struct):
@@ -136,7 +139,7 @@ def lowest_one(word: int) -> int:
 
 
 def shifted_left(word: int, count: int) -> int:
-    """A shift that wraps at 64 bits, with a sign, so that the result fits `Int64s`."""
+    """Shift left and wrap to a signed 64-bit integer, so that the result fits `Int64s`."""
     return (((word << count) + (1 << 63)) & 0xFFFF_FFFF_FFFF_FFFF) - (1 << 63)
 
 

@@ -1,8 +1,8 @@
-"""Machine code, kept between processes.
+"""An on-disk cache of machine code, shared between processes.
 
-Its key is the assembly itself, which is written anew from the primitives, their helpers and the
-globals that they read each time. The assembly of stgp's own routines is kept too, by the state of
-stgp's source files. So nothing here can be stale.
+No entry can be stale. The key of machine code is its assembly, which is written afresh from the
+user's functions and the globals that they read. The key of the assembly of stgp's own routines has
+the size and time of each of stgp's source files.
 """
 
 import contextlib
@@ -18,7 +18,11 @@ _SUFFIX = ".stgp-code"
 
 
 def cached(key: str, make: Callable[[], bytes]) -> bytes:
-    """A cache that cannot be read or written only costs time."""
+    """Return the bytes that are stored for a key, or else store and return `make()`.
+
+    A file starts with a SHA-256 checksum of its key and contents. One that is damaged, or a folder
+    that cannot be used, counts as a miss.
+    """
     name = hashlib.sha256(key.encode()).digest()
     try:
         path = _path(key)
@@ -51,6 +55,7 @@ def _path(key: str) -> Path:
 
 
 def _folder() -> Path:
+    """Create the cache's folder. Raises `PermissionError` if another user could write to it."""
     usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "stgp"
     folder = Path(os.environ.get("STGP_CACHE") or usual)
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -5,7 +5,6 @@ They are given copies of plain data, so no code of the user's runs and nothing i
 
 from __future__ import annotations
 
-import builtins
 import collections
 import contextlib
 import re
@@ -28,24 +27,8 @@ from stgp.compiler.scalars import sample
 from stgp.compiler.unit import Callback, Unit
 from stgp.compiler.values import Starred, Value, of_kinds
 
-PURE: set[Identity] = {
-    Identity(getattr(builtins, name))
-    for name in (
-        "ascii",
-        "bin",
-        "format",
-        "hex",
-        "oct",
-        "pow",
-        "repr",
-        "round",
-        "float",
-        "int",
-        "str",
-    )
-}
-"""Callables that are known to be pure, besides those that `is_pure` tells by their module."""
-
+_PURE_BUILTINS = (ascii, bin, format, hex, oct, pow, repr, round, float, int, str)
+_PURE_CALLABLES = set(map(Identity, (*_PURE_BUILTINS, np.finfo, np.iinfo)))
 _PURE_MODULES = re.compile(
     r"math|statistics|_statistics|numpy(\.linalg|\.fft|\.lib\.stride_tricks)?|scipy\.(special|linalg|spatial\.distance)(\..*)?"
 )
@@ -53,6 +36,8 @@ _IMPURE_NAMES = re.compile(
     r"(save|load|set|get|show|put|empty|from|gen).*|place|copyto|fill|fill_diagonal|info|test"
     r"|at|as_strided|tofile|dump|resize|sort|partition|byteswap|may_share_memory|shares_memory|kde.*|__.*"
 )
+_PURE_AS_FUNCTIONS = ("sort", "partition", "resize", "setdiff1d")
+"""NumPy's functions that match `_IMPURE_NAMES` but return a new array."""
 _PURE_CLASSES = (str, int, float, np.generic, np.ndarray, np.ufunc)
 _CONTAINERS = (
     list,
@@ -65,32 +50,32 @@ _CONTAINERS = (
     np.ndarray,
     np.random.BitGenerator,
 )
-"""Not sets, since a copy of one may be in another order."""
+"""The containers that a callback may be given. A set may not, as its copy may be reordered."""
 
 FAILED, RAISED_VALUE_ERROR = -1, -2
-"""In place of a result's tag."""
+"""What `serving` stores in place of a result's tag when a callback does not return."""
 
 _SHOWS_CLASSES = (repr, ascii, str, format, str.format, str.__mod__)
-"""They would write a `numpy.str_` otherwise than a `str`."""
+"""The functions whose output differs for a `numpy.str_` and a `str` inside a container."""
 
 _SAMPLE_LENGTH = 3
 _MAX_SAMPLE_DEPTH = 4
 
 
 def is_pure(target: object) -> bool:
+    """Whether a library function is known to have no effects, so that it can be called back."""
     name = getattr(target, "__name__", "")
-    if Identity(target) in PURE or isinstance(target, np.ufunc) or target in (np.finfo, np.iinfo):
+    if Identity(target) in _PURE_CALLABLES or isinstance(target, np.ufunc):
         return True
     if isinstance(target, types.MethodDescriptorType | types.WrapperDescriptorType):
         owner = target.__objclass__
         return issubclass(owner, _PURE_CLASSES) and (
             owner is str or not _IMPURE_NAMES.fullmatch(name)
         )
-    if isinstance(target, type) or not _PURE_MODULES.fullmatch(
-        getattr(target, "__module__", "") or ""
-    ):
+    module = getattr(target, "__module__", "") or ""
+    if isinstance(target, type) or not _PURE_MODULES.fullmatch(module):
         return False
-    return name in ("sort", "partition", "resize", "setdiff1d") or not _IMPURE_NAMES.fullmatch(name)
+    return name in _PURE_AS_FUNCTIONS or not _IMPURE_NAMES.fullmatch(name)
 
 
 def call_back(
@@ -99,7 +84,11 @@ def call_back(
     args: Sequence[Value],
     keywords: Mapping[str, Value],
 ) -> Value:
-    """The kinds of the result are learnt from a trial call, and then from the real ones."""
+    """Write a call of a pure function in Python, and return its result.
+
+    The result's kinds come from a trial call on samples. If a real call returns another kind, it
+    hands back, and `Executable.learn` compiles again.
+    """
     unit, given = code.unit, [*args, *keywords.values()]
     if DOUBLE_STARRED in keywords:
         raise UnsupportedError("`**` on a dict compiles only in a call of your own code")
@@ -146,7 +135,7 @@ def _folded(
     args: Sequence[Value],
     keywords: Mapping[str, Value],
 ) -> Value | None:
-    """The result for constant arguments, if it is one that cannot be changed."""
+    """Call a function now if its arguments are constants, and return the result if immutable."""
     given = [*args, *keywords.values()]
     if not all(
         v.is_known and (v.family.layout in ("scalar", "static") or v.cls is str) for v in given
@@ -162,6 +151,7 @@ def _folded(
 
 
 def _require_plain(unit: Unit, function: object, kinds: KindSet, seen: set[Kind]) -> None:
+    """Refuse an argument that may contain anything but plain data, since user code could run."""
     for kind in unit.read(kinds):
         family = kind.family
         if family.layout == "static" and isinstance(family.detail, Identity):
@@ -175,26 +165,23 @@ def _require_plain(unit: Unit, function: object, kinds: KindSet, seen: set[Kind]
             is_plain = family.layout == "scalar" or (
                 issubclass(family.cls, _CONTAINERS) and family.layout != "foreign"
             )
-        if family.cls is str and (
-            function in (repr, ascii) or (seen and function in _SHOWS_CLASSES)
-        ):
+        is_nested = bool(seen)
+        calls_repr = function in (repr, ascii) or (is_nested and function in _SHOWS_CLASSES)
+        if family.cls is str and calls_repr:
             require_plain_strings(unit, "writes the `repr` of a string")
         if not is_plain:
             name = getattr(function, "__name__", "a library function")
             raise UnsupportedError(f"`{name}` has no native form for {described(family)}")
         is_generator = issubclass(family.cls, np.random.BitGenerator)
-        if (
-            kind not in seen
-            and family.layout in ("sequence", "struct", "object")
-            and not is_generator
-        ):
+        has_parts = family.layout in ("sequence", "struct", "object") and not is_generator
+        if has_parts and kind not in seen:
             seen.add(kind)
             for name in [ITEM] if family.layout == "sequence" else list(unit.fields(family)):
                 _require_plain(unit, function, kind.field(name), seen)
 
 
 def _try_on_samples(unit: Unit, callback: Callback, given: Sequence[Value]) -> None:
-    """Without a guess at the result, the code after the call could not be compiled yet."""
+    """Guess a callback's result kinds by a trial call, so that later code can be compiled."""
     with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):
         values = [
             value.known
@@ -208,7 +195,7 @@ def _try_on_samples(unit: Unit, callback: Callback, given: Sequence[Value]) -> N
 
 
 def _sample(unit: Unit, kinds: KindSet, depth: int) -> Any:
-    """Some value that a set holds. Raises `LookupError` if none is found."""
+    """Make some Python value of one of a set's kinds. Raises `LookupError` if it cannot."""
     kind = max(
         unit.read(kinds), key=lambda k: (k.family.cls is not type(None), k.family.cls is float)
     )

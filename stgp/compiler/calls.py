@@ -1,4 +1,4 @@
-"""Calling any value."""
+"""Compiles a call of any value: a closure, method, native form, user's function or class."""
 
 from __future__ import annotations
 
@@ -22,10 +22,10 @@ from stgp.compiler.code import Code
 from stgp.compiler.construction import construct
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.expressions import keywords_of
-from stgp.compiler.families import described, is_library
+from stgp.compiler.families import described, is_library, no_native_form
 from stgp.compiler.flow import by_kind, by_kinds
 from stgp.compiler.forms import FORMS, STAND_INS, Intrinsic, find_form
-from stgp.compiler.generators import GeneratorCall, can_inline, write_in_place
+from stgp.compiler.generators import GeneratorCall, can_inline, inline_body
 from stgp.compiler.kinds import DOUBLE_STARRED, METHOD, Identity
 from stgp.compiler.memory import fields_of, lift
 from stgp.compiler.records import generated_form, is_generated
@@ -40,6 +40,7 @@ _INSTANCE_FIRST = signature_of(lambda instance, *args: None)
 
 
 def invoke(code: Code, callee: Value, args: Sequence[Value], keywords: _Keywords) -> Value:
+    """Write a call, for each kind that the callee may have, and return its result."""
     return by_kind(code, callee, lambda one: _invoke_one(code, one, args, keywords))
 
 
@@ -47,24 +48,30 @@ def _invoke_one(code: Code, callee: Value, args: Sequence[Value], keywords: _Key
     family = callee.family
     if isinstance(callee, Closure):
         defaults = dict(zip(callee.body.syntax.defaults, callee.defaults, strict=True))
-        given = _bound(code, callee.body, args, keywords, defaults.__getitem__)
+        given = _bind_with_defaults(code, callee.body, args, keywords, defaults.__getitem__)
         return _call_body(code, callee.body, given, callee.scope)
     if isinstance(body := family.detail, Body):
         held = dict(
             zip([*body.captured, *body.syntax.defaults], fields_of(code, callee), strict=True)
         )
-        return _call_body(code, body, held | _bound(code, body, args, keywords, held.__getitem__))
+        return _call_body(
+            code, body, held | _bind_with_defaults(code, body, args, keywords, held.__getitem__)
+        )
     if family == METHOD:
         return _call_method(code, callee, args, keywords)
     if family.layout == "static":
         return _invoke_static(code, callee.known, args, keywords)
     if family.layout == "foreign":
-        raise UnsupportedError(f"it calls {described(family)}, which has no native form")
+        raise no_native_form(family, "calls")
     return _call_instance(code, callee, args, keywords)
 
 
 def _call_method(code: Code, method: Value, args: Sequence[Value], keywords: _Keywords) -> Value:
-    """Where methods of several classes meet, each function goes only with its own instances."""
+    """Call a bound method.
+
+    If methods of several classes were merged in one variable, their functions and instances are
+    separate sets of kinds. The combinations that cannot occur are not compiled.
+    """
     functions, instances = fields_of(code, method)
     is_mixed = len(functions.families) > 1 and len(instances.families) > 1
 
@@ -84,16 +91,15 @@ def _call_instance(code: Code, callee: Value, args: Sequence[Value], keywords: _
     if member is None:
         code.type_error(f"calls {described(callee.family)}")
     if isinstance(member.value, _DESCRIPTORS):
-        raise UnsupportedError(f"it calls {described(callee.family)}, which has no native form")
+        raise no_native_form(callee.family, "calls")
     return invoke(code, lift(code, member.value), [callee, *args], keywords)
 
 
 def _invoke_static(code: Code, target: object, args: Sequence[Value], keywords: _Keywords) -> Value:
+    """Call a Python object that is known while compiling."""
     form = code.unit.replacements.get(Identity(target)) or find_form(target)
-    if form is not None:
-        return _call_form(code, form, args, keywords, target)
-    if isinstance(target, Intrinsic):
-        return _call_form(code, target, args, keywords, target)
+    if form is not None or isinstance(target, Intrinsic):
+        return _call_form(code, form or target, args, keywords, target)
     if isinstance(target, _DESCRIPTORS) and args:
         args = spread(code, _INSTANCE_FIRST, args, keywords)
         return by_kind(
@@ -113,7 +119,10 @@ def _invoke_static(code: Code, target: object, args: Sequence[Value], keywords: 
 def _call_form(
     code: Code, form: object, args: Sequence[Value], keywords: _Keywords, target: object
 ) -> Value:
-    """A form may cover only some calls of a function. For the rest, a pure one is called back."""
+    """Call the native form of `target`.
+
+    If the arguments do not fit the form's parameters, a pure target is called back in Python.
+    """
     if any(value is REFUSED for value in (*args, *keywords.values())):
         raise UnsupportedError
     if DOUBLE_STARRED in keywords and not (isinstance(form, Intrinsic) and form.binds_arguments):
@@ -159,7 +168,7 @@ def _call_descriptor(
     args: Sequence[Value],
     keywords: _Keywords,
 ) -> Value:
-    """A method that is written in C, such as `str.lower`, given its instance."""
+    """Call an unbound method of a C class, such as `str.lower`. `args[0]` is the instance."""
     owner, name = method.__objclass__, method.__name__
     if not issubclass(args[0].cls, owner):
         code.type_error(f"calls `{owner.__name__}.{name}` on {described(args[0].family)}")
@@ -190,28 +199,29 @@ def _call_function(
             return _call_form(code, form, [instance, *args[1:]], keywords, function)
 
         return by_kind(code, args[0], call_generated)
-    # The comparisons that `functools.total_ordering` adds are short and plain.
-    if is_library(function) and "_from_" not in function.__code__.co_name:
+    # `functools.total_ordering` adds functions such as `_gt_from_lt`, whose source does compile.
+    is_derived_comparison = "_from_" in function.__code__.co_name
+    if is_library(function) and not is_derived_comparison:
         raise UnsupportedError(f"it calls `{function.__qualname__}`, which has no native form")
     body = body_of(function)
     if body.is_runtime:
-        return _call_form(code, function, args, keywords, _stood_for(function))
+        return _call_form(code, function, args, keywords, _original_of(function))
     for name in "__code__", "__defaults__":
         code.unit.watchlist.read(
             (function, name, "own"), functools.partial(getattr, function, name)
         )
-    given = _bound(code, body, args, keywords, functools.partial(_default, code, body))
+    given = _bind_with_defaults(code, body, args, keywords, functools.partial(_default, code, body))
     return _call_body(code, body, given)
 
 
-def _bound(
+def _bind_with_defaults(
     code: Code,
     body: Body,
     args: Sequence[Value],
     keywords: _Keywords,
     default: Callable[[str], Value],
 ) -> dict[str, Value]:
-    """The value of each parameter of a user's function."""
+    """Return the value of each parameter of a user's function, with defaults filled in."""
     given = bind(code, body.syntax.signature, args, keywords)
     for name in body.syntax.defaults:
         with code.within(name):
@@ -222,8 +232,8 @@ def _bound(
     return given
 
 
-def _stood_for(function: types.FunctionType) -> object:
-    """The method of `str` that a runtime function is the form of, if it is one; else itself."""
+def _original_of(function: types.FunctionType) -> object:
+    """Return the method of `str` that a runtime function implements, or else the function."""
     is_method = function.__qualname__.startswith(f"{STAND_INS[str].__name__}.")
     return getattr(str, function.__name__, function) if is_method else function
 
@@ -241,48 +251,53 @@ def _default(code: Code, body: Body, name: str) -> Value:
 def _call_body(
     code: Code, body: Body, given: Mapping[str, Value], outer: Scope | None = None
 ) -> Value:
+    """Call a function whose parameters are bound: as a generator, inlined, or by a version."""
     if not body.is_runtime and FIRST_ITERABLE not in given:
-        given = {name: _settled_deeply(code, value, name) for name, value in given.items()}
+        given = {name: _materialised_deeply(code, value, name) for name, value in given.items()}
     if body.syntax.yields:
         return GeneratorCall(body, given, outer)
-    # What a one-line function of nothing makes, such as an empty list, has a kind for each caller.
+    # A tiny function with no parameters is inlined, so that a container that it returns, such as
+    # an empty list, gets a separate kind at each call site.
     is_factory = not given and len(body.syntax.statements) <= 2
     is_inlined = outer or body.is_inline or is_factory or code.unit.inlines_calls
     if is_inlined and can_inline(code, body):
-        return write_in_place(code, body, given, outer, then=functools.partial(_detached, code))
+        return inline_body(code, body, given, outer, then=functools.partial(_detached, code))
     if outer is not None:
         given = {**given, **{name: outer.capture(code, name) for name in body.captured}}
     names = sorted(given)
 
     def write(inner: Code, values: Sequence[Value]) -> Value:
         arguments = dict(zip(names, values, strict=True))
-        return write_in_place(inner, body, arguments, then=functools.partial(_detached, inner))
+        return inline_body(inner, body, arguments, then=functools.partial(_detached, inner))
 
     return call_version(code, body, [given[name] for name in names], write)
 
 
-def _settled_deeply(code: Code, value: Value, *path: object) -> Value:
-    """A user's code may use an argument any number of times, so it cannot be `Deferred`."""
+def _materialised_deeply(code: Code, value: Value, *path: object) -> Value:
+    """Materialise a value and its fields, since a user's code may use them more than once."""
     if isinstance(value, Deferred) and value is not REFUSED:
         with code.within(path):
-            return value.settle(code)
+            return value.materialise(code)
     if isinstance(value, Unboxed) and not value.is_known:
-        fields = [_settled_deeply(code, field, *path, at) for at, field in enumerate(value.fields)]
+        fields = [
+            _materialised_deeply(code, field, *path, at) for at, field in enumerate(value.fields)
+        ]
         return Unboxed(value.struct, tuple(fields))
     return value
 
 
 def _detached(code: Code, result: Value, scope: Scope) -> Value:
-    """A result that does not need the variables of the call that gave it."""
-    return _settled_deeply(code, result, "detached") if _needs(result, scope) else result
+    """Return an inlined call's result in a form that no longer refers to that call's scope."""
+    return _materialised_deeply(code, result, "detached") if _refers_to(result, scope) else result
 
 
-def _needs(value: Value, scope: Scope) -> bool:
+def _refers_to(value: Value, scope: Scope) -> bool:
+    """Whether a deferred value, or a part of it, refers to the variables of a scope."""
     match value:
         case Closure():
             return value.scope is scope
         case GeneratorCall():
-            return value.outer is scope or any(_needs(v, scope) for v in value.given.values())
+            return value.outer is scope or any(_refers_to(v, scope) for v in value.given.values())
         case Unboxed():
-            return any(_needs(field, scope) for field in value.fields)
+            return any(_refers_to(field, scope) for field in value.fields)
     return False

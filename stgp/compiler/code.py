@@ -1,4 +1,8 @@
-"""One function under construction: its variables, its failures and its calls."""
+"""`Code`, the state of one native function while it is being written.
+
+Nearly every function of the compiler takes a `Code`, and appends instructions to it. It adds to
+`ir.Builder` Python's variables, exceptions, handing back, calls, and polling for Ctrl-C.
+"""
 
 from __future__ import annotations
 
@@ -9,22 +13,32 @@ from typing import NamedTuple, NoReturn
 import attrs
 
 from stgp.compiler.addresses import python_address
-from stgp.compiler.context import FIRST_EXCEPTION, SETS_FLOAT_ERRORS, TURNS_PER_POLL, Failure, Word
+from stgp.compiler.context import (
+    FIRST_EXCEPTION,
+    POLL_REQUEST,
+    SETS_FLOAT_ERRORS,
+    TURNS_PER_POLL,
+    Failure,
+    Word,
+)
 from stgp.compiler.errors import Place, UnsupportedError, located
 from stgp.compiler.ir import PAIR, WORD, Block, Builder, is_literal
-from stgp.compiler.kinds import Kind, KindSet
+from stgp.compiler.kinds import Family, Kind, KindSet
 from stgp.compiler.scalars import Class, encode
 from stgp.compiler.unit import Function, Unit
 from stgp.compiler.values import Bindings, Tagged, Value, of_kind, of_kinds
 
 
 class Unreachable(BaseException):
-    """Control does not reach the point being written, so nothing more is written there."""
+    """Raised while compiling when control cannot reach the point being written.
+
+    It skips the rest of that path. Whoever writes a branch catches it, and goes on to the next one.
+    """
 
 
 @attrs.define
 class Edge:
-    """A block that is not ended yet, with what holds at its end."""
+    """An unterminated block that leads to a label, with its variables and the value it sends."""
 
     block: Block
     bindings: Bindings
@@ -33,7 +47,7 @@ class Edge:
 
 @attrs.define(eq=False)
 class Label:
-    """A point that control goes to from any number of places. `flow.enter` writes it."""
+    """A jump target that collects the edges to it. `flow.enter` then joins them."""
 
     edges: list[Edge] = attrs.Factory(list)
 
@@ -42,29 +56,31 @@ class Position(NamedTuple):
     """Where in the source the code being written comes from."""
 
     site: int
+    """The number of this place in the code; see `Unit.site`."""
     place: Place | None = None
-    """The innermost line of a user's."""
+    """The innermost line of the user's code, which reasons quote."""
     handler: Label | None = None
     """Where an exception goes; with none, it leaves the function."""
     scopes: tuple[Hashable, ...] = ()
-    """Those whose variables are live, outermost first."""
+    """The keys of the scopes whose variables are live, outermost first."""
     inlined: tuple[Hashable, ...] = ()
     """The bodies that are being written into this function, outermost first."""
     is_unchecked: bool = False
-    """Whether integers wrap and loops count their own turns; see `forms.unchecked`."""
+    """Whether integers wrap and loops do not poll for Ctrl-C; see `forms.unchecked`."""
     is_runtime: bool = False
     """Whether the code is the runtime library's, which sees the fields of stand-ins."""
     is_conditional: bool = False
+    """Whether the code is inside an `if` or an `except`, and so may rarely run."""
     is_in_generator: bool = False
     """Whether an exception from here leaves a generator before it meets a handler."""
 
     def moved(self, site: int, place: Place | None) -> Position:
-        """As `_replace`, which is too slow to call for each expression."""
+        """Return a copy with another site and place. `_replace` is too slow for this hot path."""
         return tuple.__new__(Position, (site, place, *self[2:]))
 
 
 @attrs.define
-class _Visit:
+class _PositionSwap:
     """The context manager of `Code.at`. It swaps the code's position with its own, and back."""
 
     _code: Code
@@ -78,6 +94,16 @@ class _Visit:
 
 
 class Code(Builder):
+    """Writes one pass over one function of a unit.
+
+    Attributes:
+        unit: The unit that the function belongs to.
+        function: The function being written.
+        bindings: The value of each Python variable at the current point.
+        position: The place in the source that is being compiled.
+        none: The value `None`.
+    """
+
     def __init__(self, unit: Unit, function: Function) -> None:
         super().__init__(unit.module)
         self.unit, self.function = unit, function
@@ -87,28 +113,35 @@ class Code(Builder):
         self._exits: dict[tuple[int, int], Block] = {}
 
     def at(self, position: Position) -> contextlib.AbstractContextManager[None]:
-        return _Visit(self, position)
+        """Return a context manager inside which the code has another position."""
+        return _PositionSwap(self, position)
 
     def within(self, *detail: Hashable) -> contextlib.AbstractContextManager[None]:
-        """Give what is written inside a site of its own, and so kinds of its own."""
+        """Return a context manager for a sub-site of the current site.
+
+        Containers that are created at different sites get different kinds. Use this when one
+        expression creates several that should not be unified.
+        """
         return self.at(self.position.moved(self.site(*detail), self.position.place))
 
-    def resuming(
+    def back_at(
         self, position: Position, detail: Hashable
     ) -> contextlib.AbstractContextManager[None]:
-        """Write a loop's body from inside its generator, as if at the loop's own position."""
+        """Return to a loop's own position, to write its body from inside an inlined generator."""
         return self.at(position._replace(site=self.site(detail), scopes=self.position.scopes))
 
     def site(self, *detail: Hashable) -> int:
+        """Return the number of a sub-site of the current site."""
         return self.unit.site(self.position.site, *detail)
 
     # Values.
 
     def scalar(self, cls: Class, bits: str | int) -> Tagged:
+        """Return the value of a scalar class that has some bits."""
         return of_kind(self.unit.scalar_kind(cls), str(bits))
 
     def literal(self, value: object) -> Tagged:
-        """A scalar that is known."""
+        """Return a scalar constant."""
         return of_kind(self.unit.scalar_kind(type(value)), str(encode(value)), value)
 
     def static(self, target: object) -> Tagged:
@@ -118,6 +151,7 @@ class Code(Builder):
         return self.literal(int(bits)) if is_literal(bits) else self.scalar(int, bits)
 
     def real(self, double: str, cls: Class = float) -> Tagged:
+        """Return a float from an operand of type `double`."""
         return self.scalar(cls, self.let(f"bitcast double {double} to i64"))
 
     def boolean(self, condition: str, cls: Class = bool) -> Tagged:
@@ -125,13 +159,18 @@ class Code(Builder):
             return self.literal(cls(condition == "true"))
         return self.scalar(cls, self.let(f"zext i1 {condition} to i64"))
 
+    def has_family(self, value: Tagged, family: Family) -> str:
+        """Return the condition that a value is of one family."""
+        return self.op("icmp eq", value.tag, self.unit.kind(family).tag)
+
     def members(self, kinds: KindSet) -> tuple[Kind, ...]:
-        """What a place may hold. If nothing is ever put there, this point is not reached."""
+        """Return the kinds that a field or result may have. If it has none, hand back instead."""
         return self.unit.read(kinds) or self.hand_back("it reads a value that was never stored")
 
     # The context.
 
     def word(self, index: int) -> str:
+        """Load a word of the context; see `context.Word`."""
         return self.load("%context", WORD * index, f"context {index}")
 
     def set_word(self, index: int, operand: str | int) -> None:
@@ -147,14 +186,19 @@ class Code(Builder):
         return Edge(self.block, self.bindings, value or self.none)
 
     def goto(self, label: Label, value: Value | None = None) -> None:
+        """Add an edge from the current block to a label. The caller must then switch blocks."""
         label.edges.append(self.edge(value))
 
     def leave(self, label: Label, value: Value | None = None) -> NoReturn:
+        """Go to a label, and raise `Unreachable`."""
         self.goto(label, value)
         raise Unreachable
 
     def when(self, condition: str, leave: Callable[[], object], is_rare: bool = True) -> None:
-        """Write `leave`, which must not come back, for when a condition holds."""
+        """Write a side exit, and continue where the condition is false.
+
+        `leave` writes the exit, which must return, raise or go to a label.
+        """
         if condition == "true":
             leave()
             raise Unreachable
@@ -167,7 +211,7 @@ class Code(Builder):
             self.block, self.bindings = stay, bindings
 
     def fail_if(self, condition: str, tag: int, bits: int = 0) -> None:
-        """Return a failure, past any handler."""
+        """Return a failure if a condition holds, bypassing any exception handler."""
         if condition == "false":
             return
         if (tag, bits) not in self._exits:
@@ -180,7 +224,7 @@ class Code(Builder):
         self.block = stay
 
     def hand_back_if(self, condition: str, reason: str) -> None:
-        """Leave the whole call to Python."""
+        """Abandon the native call if a condition holds, so that Python runs it again."""
         if condition != "false":
             number = self.unit.reason(located(reason, self.position.place))
             self.fail_if(condition, Failure.HANDED_BACK, number)
@@ -190,10 +234,11 @@ class Code(Builder):
         raise Unreachable
 
     def type_error(self, what: str) -> NoReturn:
-        """Python is likely to raise here, and is asked whether it does."""
+        """Hand back where Python probably raises `TypeError`, so that Python decides."""
         self.hand_back(f"it {what}")
 
     def raise_if(self, condition: str, cls: type[BaseException]) -> None:
+        """Raise an exception in native code if a condition holds."""
         if condition == "false":
             return
         tag = self.unit.exception_tag(cls)
@@ -203,14 +248,14 @@ class Code(Builder):
             self.when(condition, lambda: self.throw(str(tag), "0"))
 
     def is_exception(self, tag: str, classes: tuple[type[BaseException], ...]) -> str:
-        """Whether an exception is an instance of one of some classes, as a condition."""
+        """Return the condition that an exception's tag is that of a subclass of `classes`."""
         condition = "false"
         for own in self.unit.exception_tags(classes):
             condition = self.let(f"or i1 {condition}, {self.op('icmp eq', tag, own)}")
         return condition
 
     def throw(self, tag: str, bits: str) -> NoReturn:
-        """Raise an exception. A handler is given its tag and bits as a value of no kind."""
+        """Raise the exception with a tag. A handler receives it as a `Tagged` with no kinds."""
         if self.position.is_in_generator:  # Python would raise `RuntimeError`, or end the loop.
             is_stop = self.op("icmp eq", tag, FIRST_EXCEPTION)
             self.hand_back_if(is_stop, "`StopIteration` is raised in a generator")
@@ -220,7 +265,7 @@ class Code(Builder):
         raise Unreachable
 
     def refuse(self, error: UnsupportedError) -> None:
-        """Note why the function does not compile, and carry on to find the other reasons."""
+        """Record why the function does not compile. Writing goes on, to find the other reasons."""
         self.function.refusals += [(reason, self.position.place) for reason in error.args]
 
     # Calls.
@@ -235,9 +280,10 @@ class Code(Builder):
         return self.split_pair(self.let(f"call fastcc {PAIR} {target}(ptr %context{args})"))
 
     def attempt(self, function: Function, operands: Sequence[str]) -> tuple[str, str]:
-        """Call a function, and give its tag and bits without looking for a failure.
+        """Call a function, and return its tag and bits without testing for a failure.
 
-        A call that is handed back skips the end of any `np.errstate`, so that is made up for here.
+        A call that hands back skips the `__exit__` of any `np.errstate`, so the setting is restored
+        here.
         """
         if not self.unit.is_marked(self.unit.kind_set(SETS_FLOAT_ERRORS)):
             return self._call_counting_depth(function, operands)
@@ -259,6 +305,7 @@ class Code(Builder):
         return pair
 
     def call_function(self, function: Function, operands: Sequence[str]) -> Tagged:
+        """Call a function of the unit, propagate any failure, and return its result."""
         tag, bits = self._call_counting_depth(function, operands)
         self.pass_on_failure(tag, bits)
         if not self.unit.read(function.result) and self.unit.refusals([function]):
@@ -266,10 +313,12 @@ class Code(Builder):
         return of_kinds(self.members(function.result), tag, bits)
 
     def pass_on_failure(self, tag: str, bits: str) -> None:
+        """If a tag is negative, raise its exception, or return it if it is a `Failure`."""
+
         def fail() -> None:
             if self.position.handler is not None:
-                is_final = self.op("icmp sgt", tag, FIRST_EXCEPTION)
-                self.when(is_final, lambda: self.return_pair(tag, bits))
+                is_uncatchable = self.op("icmp sgt", tag, FIRST_EXCEPTION)
+                self.when(is_uncatchable, lambda: self.return_pair(tag, bits))
             self.throw(tag, bits)
 
         self.when(self.op("icmp slt", tag, 0), fail)
@@ -278,7 +327,7 @@ class Code(Builder):
         return self.call_c(result, f"python.{name}", *args, address=python_address(name))
 
     def call_host(self, request: int) -> None:
-        """Run the context's Python function. An exception from it ends the whole call."""
+        """Take the GIL and call the context's Python function. If that raises, the call ends."""
         self.set_word(Word.REQUEST, request)
         lock = self.call_python_api("i32", "PyGILState_Ensure")
         result = self.call_python_api("i64", "PyObject_CallNoArgs", ("i64", self.word(Word.HOST)))
@@ -287,7 +336,7 @@ class Code(Builder):
         self.fail_if(self.op("icmp eq", result, 0), Failure.INTERRUPTED)
 
     def spend(self, turns: str | int = 1) -> None:
-        """Count the work of a loop, and now and then give Python the chance to see a signal."""
+        """Count loop iterations, and poll for Ctrl-C after each `TURNS_PER_POLL` of them."""
         left = self.op("sub", self.word(Word.TURNS_LEFT), turns)
         self.set_word(Word.TURNS_LEFT, left)
         polling, after = self.new_block(), self.new_block()
@@ -303,18 +352,18 @@ class Code(Builder):
     def _poll(self, function: Function) -> str:
         code = Code(self.unit, function)
         code.set_word(Word.TURNS_LEFT, TURNS_PER_POLL)
-        code.call_host(-1)
+        code.call_host(POLL_REQUEST)
         code.return_pair(0, 0)
         return code.define(0, "cold noinline")
 
     def finish(self, value: Tagged) -> None:
-        """Return a value."""
+        """Return a value from the native function."""
         self.unit.add(self.function.result, value.kinds)
         self.return_pair(value.tag, value.bits)
 
     @contextlib.contextmanager
     def noting_refusals(self) -> Iterator[None]:
-        """Around all that writes a function."""
+        """Wrap the writing of a whole function: record its refusals, and absorb `Unreachable`."""
         try:
             yield
         except UnsupportedError as error:
@@ -323,7 +372,7 @@ class Code(Builder):
             pass
 
     def define(self, parameters: int, attributes: str = "") -> str:
-        """The function as text. Its parameters are `%context`, then `%p0`, `%p1` and so on."""
+        """Return the function's assembly. Its parameters are `%context`, `%p0`, `%p1` and so on."""
         params = "".join(f", i64 %p{index}" for index in range(parameters))
         head = f"define internal fastcc {PAIR} {self.function.name}(ptr %context{params})"
         unfinished = f"{Failure.HANDED_BACK:d}", "0"

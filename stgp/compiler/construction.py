@@ -1,4 +1,7 @@
-"""Making instances of users' classes, and finding which attributes they are sure to have."""
+"""Compiles calls of users' classes, and finds which attributes `__init__` is sure to assign.
+
+Reading such an attribute needs no test for `MISSING`.
+"""
 
 from __future__ import annotations
 
@@ -6,11 +9,9 @@ import ast
 import functools
 import inspect
 import types
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from stgp.compiler.attributes import (
-    find_member,
-)
+from stgp.compiler.attributes import find_member
 from stgp.compiler.binding import bind, or_default
 from stgp.compiler.bodies import Body, body_of
 from stgp.compiler.code import Code
@@ -21,7 +22,7 @@ from stgp.compiler.kinds import DOUBLE_STARRED, Family, tuple_family
 from stgp.compiler.memory import lift, new_record
 from stgp.compiler.records import declared_fields, is_generated, post_init_name
 from stgp.compiler.scalars import Class
-from stgp.compiler.scopes import settled
+from stgp.compiler.scopes import materialised
 from stgp.compiler.values import Unboxed, Value
 from stgp.signatures import signature_of
 
@@ -29,6 +30,7 @@ from stgp.signatures import signature_of
 def construct(
     code: Code, cls: Class, args: Sequence[Value], keywords: Mapping[str, Value]
 ) -> Value:
+    """Write `cls(*args, **keywords)`, and return the new instance."""
     if is_named_tuple(cls):
         given = bind(code, signature_of(cls.__new__), [code.none, *args], keywords)
         defaults = dict(
@@ -38,7 +40,9 @@ def construct(
             or_default(code, given.get(name), functools.partial(lift, code, defaults.get(name)))
             for name in cls._fields
         ]
-        return Unboxed(tuple_family(len(fields), cls), tuple([settled(code, f) for f in fields]))
+        return Unboxed(
+            tuple_family(len(fields), cls), tuple([materialised(code, f) for f in fields])
+        )
     if not is_plain_class(cls):
         raise UnsupportedError(f"it calls `{cls.__name__}`, which has no native form")
     if inspect.isabstract(cls):
@@ -47,7 +51,7 @@ def construct(
     if cls is types.SimpleNamespace and not args and DOUBLE_STARRED not in keywords:
         code.unit.note_instance(family, keywords)
         return new_record(code, code.unit.kind(family), dict(keywords.items()))
-    code.unit.note_instance(family, _Initialised(cls).names)
+    code.unit.note_instance(family, _InitAnalysis(cls).names)
     instance = new_record(code, code.unit.kind(family), {})
     initialiser = find_member(code, cls, "__init__")
     assert initialiser is not None
@@ -60,8 +64,8 @@ def construct(
     return instance
 
 
-class _Initialised:
-    """`names` are the attributes that `__init__` is sure to assign before any could be read."""
+class _InitAnalysis:
+    """Analyses a class's `__init__`. `names` are the attributes that it assigns before any read."""
 
     def __init__(self, cls: Class) -> None:
         self._cls = cls
@@ -71,7 +75,10 @@ class _Initialised:
             self._follow(cls.__mro__)
 
     def _follow(self, bases: Sequence[Class]) -> bool:
-        """Follow the first `__init__` among some classes. Say whether its end was reached."""
+        """Analyse the first `__init__` among some classes.
+
+        Return whether the analysis got to its end.
+        """
         owner = next(base for base in bases if "__init__" in vars(base))
         function = vars(owner)["__init__"]
         if not isinstance(function, types.FunctionType):
@@ -87,30 +94,27 @@ class _Initialised:
         return self._follow_body(function, bases[bases.index(owner) + 1 :])
 
     def _follow_body(self, function: object, later: Sequence[Class]) -> bool:
+        """Analyse a function's statements. `later` are the classes that `super()` would search."""
         if not isinstance(function, types.FunctionType) or not function.__code__.co_argcount:
             return False
         body = body_of(function)
-        me = function.__code__.co_varnames[0]
+        self_name = function.__code__.co_varnames[0]
         for node in body.syntax.statements:
             match node:
                 case ast.Expr(
                     ast.Call(ast.Attribute(ast.Call(ast.Name("super"), []), "__init__")) as call
                 ):
-                    if not (
-                        later
-                        and self._is_safe([*call.args, *call.keywords], me, body)
-                        and self._follow(later)
-                    ):
-                        return False
+                    is_safe = self._is_safe([*call.args, *call.keywords], self_name, body)
+                    can_continue = is_safe and bool(later) and self._follow(later)
                 case ast.Assign() | ast.AnnAssign(value=ast.expr()):
-                    if not self._is_safe([node], me, body) or not all(
-                        self._assign(body.mangled(target.attr))
-                        for target in _attribute_targets(node, me)
-                    ):
-                        return False
+                    names = map(body.mangled, _assigned_attributes(node, self_name))
+                    can_continue = self._is_safe([node], self_name, body) and all(
+                        map(self._assign, names)
+                    )
                 case _:
-                    if not self._is_safe([node], me, body):
-                        return False
+                    can_continue = self._is_safe([node], self_name, body)
+            if not can_continue:
+                return False
         return True
 
     def _assign(self, name: str) -> bool:
@@ -120,48 +124,45 @@ class _Initialised:
         return True
 
     def _is_stored(self, name: str) -> bool:
+        """Whether assigning an attribute stores it, and does not run a descriptor such as a
+        property.
+        """
         member = inspect.getattr_static(self._cls, name, None)
         return isinstance(member, types.MemberDescriptorType) or not hasattr(
             type(member), "__set__"
         )
 
-    def _is_safe(self, nodes: Sequence[ast.AST], me: str, body: Body) -> bool:
-        """Whether some code neither returns nor lets anything see what is not yet assigned."""
+    def _is_safe(self, nodes: Sequence[ast.AST], self_name: str, body: Body) -> bool:
+        """Whether some code neither returns nor may read an unassigned field of `self`."""
         inner = [part for node in nodes for part in ast.walk(node)]
+        updated = {part.target for part in inner if isinstance(part, ast.AugAssign)}
+
+        def is_harmless(access: ast.Attribute) -> bool:
+            name = body.mangled(access.attr)
+            only_writes = isinstance(access.ctx, ast.Store) and access not in updated
+            return name in self.names or (only_writes and self._is_stored(name))
+
         harmless = {
-            part.value
-            for part in inner
-            if isinstance(part, ast.Attribute)
-            and (
-                body.mangled(part.attr) in self.names
-                or (isinstance(part.ctx, ast.Store) and self._is_stored(body.mangled(part.attr)))
-            )
-        } - {
-            part.target.value
-            for part in inner
-            if isinstance(part, ast.AugAssign)
-            and isinstance(part.target, ast.Attribute)
-            and body.mangled(part.target.attr) not in self.names
+            part.value for part in inner if isinstance(part, ast.Attribute) and is_harmless(part)
         }
         return not any(
             isinstance(part, ast.Return)
-            or (isinstance(part, ast.Name) and part.id in (me, "super") and part not in harmless)
+            or (
+                isinstance(part, ast.Name)
+                and part.id in (self_name, "super")
+                and part not in harmless
+            )
             for part in inner
         )
 
 
-def _attribute_targets(node: ast.Assign | ast.AnnAssign, me: str) -> list[ast.Attribute]:
-    targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-    flat = [
-        t
-        for target in targets
-        for t in (target.elts if isinstance(target, ast.Tuple) else [target])
-    ]
-    return [
-        t
-        for t in flat
-        if isinstance(t, ast.Attribute) and isinstance(t.value, ast.Name) and t.value.id == me
-    ]
+def _assigned_attributes(node: ast.Assign | ast.AnnAssign, self_name: str) -> Iterator[str]:
+    """Yield each `name` for which a statement assigns `self.name`."""
+    for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+        for part in target.elts if isinstance(target, ast.Tuple) else [target]:
+            match part:
+                case ast.Attribute(ast.Name(owner), name) if owner == self_name:
+                    yield name
 
 
 def _owner(cls: Class, name: str) -> Class:

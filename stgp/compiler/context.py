@@ -1,32 +1,40 @@
-"""The words that every compiled function is passed, and the ways in which one can fail."""
+"""The calling convention: the context that every native function is passed, and the failure tags.
+
+The context is an array of 64-bit words, one array for each thread.
+"""
 
 import enum
 
 MAX_HEAP_BYTES = 256 << 20
-"""What one call may allocate. Nothing is freed until it returns."""
+"""The most that one call may allocate. Nothing is freed until it returns."""
 
 TURNS_PER_POLL = 1 << 21
-"""Turns of loops between the calls into Python that let Ctrl-C through."""
+"""Loop iterations between the calls into Python that let Ctrl-C through."""
+
+POLL_REQUEST = -1
+"""The value of `Word.REQUEST` that asks Python only to handle pending signals."""
 
 
 class Word(enum.IntEnum):
-    """The start of the context. A user of the compiler may add words from `OWN` on."""
+    """The index of each word of the context. A user of the compiler may add words from `OWN` on."""
 
     HEAP_START = 0
     HEAP_TOP = 1
     HEAP_END = 2
     TURNS_LEFT = 3
+    """Loop iterations until the next poll for Ctrl-C."""
     DEPTH_LEFT = 4
     """How many more recursive calls may be entered."""
     CONSTANTS = 5
+    """The address of the table of constants."""
     IGNORED_FLOAT_ERRORS = 6
-    """The `FloatError`s of which NumPy says nothing at present, in the lowest bits."""
+    """The `FloatError`s that NumPy currently ignores, in the lowest bits."""
     HOST = 7
     """The Python function that serves callbacks."""
     REQUEST = 8
-    """Which callback is wanted, or -1 for a poll."""
+    """The index of the callback to run, or `POLL_REQUEST`."""
     ARGUMENTS = 9
-    """The address of the callback's arguments, which its result then replaces."""
+    """The address of a callback's arguments. An entry also returns its result's bits here."""
     STANDARD_GENERATOR = 10
     """The generator behind the functions of `random`, or 0 until the call seeds it."""
     NUMPY_GENERATOR = 11
@@ -37,7 +45,7 @@ class Word(enum.IntEnum):
 
 
 class FloatError(enum.IntFlag):
-    """Named as `numpy.errstate` names them."""
+    """NumPy's floating-point errors, named as the arguments of `numpy.errstate`."""
 
     divide = 1
     over = 2
@@ -49,7 +57,7 @@ SETS_FLOAT_ERRORS = "sets float errors"
 
 
 class Failure(enum.IntEnum):
-    """The negative tags. No handler catches these three."""
+    """The negative tags that are not exceptions. No handler catches them."""
 
     HANDED_BACK = -1
     """Native code cannot be sure of Python's answer. The bits are the number of the reason."""
@@ -59,7 +67,10 @@ class Failure(enum.IntEnum):
 
 
 FIRST_EXCEPTION = -4
-"""The tag of the first class of exception, `StopIteration`. An exception's bits are 0."""
+"""The tag of `StopIteration`. Other classes of exception count down from it. The bits are 0."""
 
 WRITES_GLOBAL = "it changes an object that outlives the call"
-"""Running this case again in Python would change what native code has read for the others."""
+"""The reason for handing back a write to a global.
+
+Callers test for it, because running that case in Python changes data that was compiled in.
+"""

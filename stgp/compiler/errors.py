@@ -1,4 +1,4 @@
-"""Refusals, and the places in a user's source that they refer to."""
+"""The exceptions for code that does not compile, and the source locations that they quote."""
 
 import ast
 import functools
@@ -6,18 +6,21 @@ import textwrap
 
 import attrs
 
-_MAX_QUOTE = 60
+_MAX_QUOTE_LENGTH = 60
 
 
 class UnsupportedError(Exception):
-    """Something cannot be run faithfully at speed. Each argument is one reason."""
+    """Code cannot be run faithfully by a fast interpreter. Each argument is one reason.
+
+    Within the compiler, one with no arguments means that the reasons are already recorded.
+    """
 
     def __str__(self) -> str:
         return "; ".join(self.args)
 
 
 class CompilerFaultError(UnsupportedError):
-    """The compiler itself failed. Python can still do the work."""
+    """A bug in the compiler. Callers fall back to Python, as for any unsupported code."""
 
 
 @attrs.frozen
@@ -29,12 +32,13 @@ class Place:
 
 
 def located(reason: str, place: Place | None) -> str:
-    return reason if place is None else f"{reason}, at {_described(place)}"
+    """Append to a reason the code, function and line that it is about, if they are known."""
+    return reason if place is None else f"{reason}, at {_quoted_location(place)}"
 
 
 @functools.lru_cache(maxsize=1 << 12)
-def _described(place: Place) -> str:
+def _quoted_location(place: Place) -> str:
     quote = textwrap.shorten(
-        ast.unparse(place.node).partition("\n")[0], _MAX_QUOTE, placeholder=" ..."
+        ast.unparse(place.node).partition("\n")[0], _MAX_QUOTE_LENGTH, placeholder=" ..."
     )
     return f"`{quote}` in `{place.function}`, line {place.node.lineno}"

@@ -6,6 +6,7 @@ import collections
 import contextlib
 import ctypes
 import functools
+import gc
 import mmap
 import sys
 import threading
@@ -19,38 +20,52 @@ from stgp.compiler.absorbing import absorb
 from stgp.compiler.addresses import address_of
 from stgp.compiler.calls import invoke
 from stgp.compiler.code import Code
-from stgp.compiler.context import MAX_HEAP_BYTES, TURNS_PER_POLL, Failure, FloatError, Word
+from stgp.compiler.context import (
+    MAX_HEAP_BYTES,
+    POLL_REQUEST,
+    TURNS_PER_POLL,
+    Failure,
+    FloatError,
+    Word,
+)
 from stgp.compiler.errors import CompilerFaultError, UnsupportedError
 from stgp.compiler.flow import repeat
 from stgp.compiler.ir import WORD
 from stgp.compiler.kinds import KindSet
 from stgp.compiler.memory import allocate, boxed
 from stgp.compiler.packing import Images, MisfitError, pack_images, pack_shared
-from stgp.compiler.serving import Server
+from stgp.compiler.serving import CallbackServer
 from stgp.compiler.unit import Callback, Function, Unit
 from stgp.compiler.values import Tagged, Value, of_kinds
 
 OWN_WORDS = 100
 """How many words of the context, from `Word.OWN` on, a user of the compiler has."""
 
-_KEPT_SURPRISES = 64
+_MAX_UNEXPECTED_RESULTS = 64
+"""How many unexpected results of callbacks are kept for `Executable.learn`."""
 _EXTRA_RECURSION = 20_000
 _DEPTH_SHARE = 0.45
-"""Of Python's recursion limit, what native calls may use. Python may need two frames for each."""
+"""The share of Python's recursion limit for native calls. Python may need two frames for each."""
 _MAX_DEPTH = 2_000
-"""However high that limit is set, since the machine's stack does not grow with it."""
+"""A cap on native recursion, since the machine's stack does not grow with Python's limit."""
 
 _heaps = threading.local()
+_compiling = threading.RLock()
 
 
 def new_unit() -> Unit:
+    """Return an empty unit, having loaded the runtime library."""
     import stgp.compiler.runtime.core  # noqa: F401  It fills the table of forms.
 
     return Unit(invoke)
 
 
 def add_entry(unit: Unit, name: str, arity: int, write: Callable[..., Value | None]) -> Function:
-    """Add a function that Python can call with integers. `write` takes the code and operands."""
+    """Export a function that Python can call with `arity` integers, and that releases the GIL.
+
+    `write` takes the code and the integers' operands, and returns the result. This returns the
+    function that `write` defines, whose `result` has the kinds for unpacking.
+    """
 
     def define_body(function: Function) -> str:
         code = Code(unit, function)
@@ -61,7 +76,7 @@ def add_entry(unit: Unit, name: str, arity: int, write: Callable[..., Value | No
 
     def define_entry(function: Function) -> str:
         code = Code(unit, function)
-        _forget_call(code)
+        _clear_heap_pointers(code)
         thread = code.call_python_api("i64", "PyEval_SaveThread")
         tag, bits = code.attempt(body, [f"%p{index}" for index in range(arity)])
         code.call_python_api("void", "PyEval_RestoreThread", ("i64", thread))
@@ -76,13 +91,13 @@ def add_entry(unit: Unit, name: str, arity: int, write: Callable[..., Value | No
 
 
 def reset_heap(code: Code, top: str | None = None) -> None:
-    """Free all that lies above an address, or else everything."""
+    """Free the heap above the address `top`, or else all of it."""
     code.set_word(Word.HEAP_TOP, top or code.word(Word.HEAP_START))
-    _forget_call(code)
+    _clear_heap_pointers(code)
 
 
-def _forget_call(code: Code) -> None:
-    """Clear the words that point into the heap."""
+def _clear_heap_pointers(code: Code) -> None:
+    """Clear the words of the context that point into the heap."""
     for word in Word.STANDARD_GENERATOR, Word.NUMPY_GENERATOR, Word.CACHES:
         code.set_word(word, 0)
 
@@ -103,31 +118,47 @@ def load_image(code: Code, row: str, kinds: KindSet) -> Tagged:
 
 def settle(unit: Unit) -> None:
     """Write all of a unit's functions. Raises `UnsupportedError` with every reason."""
-    # The compiler recurses several frames for each level of the source's nesting.
-    limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(limit + _EXTRA_RECURSION)
     try:
-        unit.settle()
+        with _python_tuned_for_compiling():
+            unit.write_stale_functions()
     except RecursionError:
         raise UnsupportedError("it is nested too deeply") from None
     except UnsupportedError:
         raise
     except Exception as error:
         raise CompilerFaultError(f"stgp's compiler failed, with {error!r}") from error
-    finally:
-        sys.setrecursionlimit(limit)
+
+
+@contextlib.contextmanager
+def _python_tuned_for_compiling() -> Iterator[None]:
+    """Raise the recursion limit, and pause the garbage collector.
+
+    The compiler recurses several frames for each level of the source's nesting. It also creates
+    many small objects that stay alive, which the collector would scan over and over. The lock stops
+    two threads from restoring these process-wide settings in the wrong order.
+    """
+    with _compiling:
+        limit, was_collecting = sys.getrecursionlimit(), gc.isenabled()
+        try:
+            sys.setrecursionlimit(limit + _EXTRA_RECURSION)
+            gc.disable()
+            yield
+        finally:
+            sys.setrecursionlimit(limit)
+            if was_collecting:
+                gc.enable()
 
 
 class Executable:
-    """A unit as machine code. Making one raises `UnsupportedError` with every reason."""
+    """A unit as machine code. Creating one raises `UnsupportedError` with every reason."""
 
     def __init__(self, unit: Unit) -> None:
         self.unit = unit
         self.generation = 0
-        """Counts the times that it was compiled. What was packed before then is out of date."""
+        """How many times it has been compiled. Data packed for an earlier one is out of date."""
         self.is_cancelled = False
         self.callback_seconds = 0.0
-        self.surprises = collections.deque[tuple[Callback, object]](maxlen=_KEPT_SURPRISES)
+        self.surprises = collections.deque[tuple[Callback, object]](maxlen=_MAX_UNEXPECTED_RESULTS)
         self.compile()
 
     def compile(self) -> None:
@@ -151,7 +182,7 @@ class Executable:
 
     @property
     def constants_address(self) -> int:
-        """What `Word.CONSTANTS` must hold, until it is compiled again."""
+        """The value for `Word.CONSTANTS`. It changes each time that the unit is compiled."""
         return address_of(self._constants[0])
 
     def address(self, name: str) -> int:
@@ -171,7 +202,7 @@ class Executable:
         return pack_images(self.unit, kinds, values)
 
     def learn(self) -> bool:
-        """Compile again if callbacks gave new kinds of result, and say whether they did."""
+        """Compile again if callbacks returned new kinds of result, and return whether they did."""
         surprises = list(self.surprises)
         self.surprises.clear()
         for callback, result in surprises:
@@ -181,9 +212,9 @@ class Executable:
         return bool(surprises)
 
     def call(self, name: str, *operands: int) -> tuple[int, int]:
-        """Run an entry on this thread, without the GIL, and give a tag and bits.
+        """Run an entry on this thread, without the GIL, and return a tag and bits.
 
-        What they point at is good until this thread's next call.
+        Heap memory that they point at is valid until this thread's next call.
         """
         if not hasattr(self._contexts, "own"):
             self._contexts.own = _Context(self)
@@ -192,7 +223,7 @@ class Executable:
 
     @contextlib.contextmanager
     def cancelling(self) -> Iterator[None]:
-        """Meanwhile, the calls that other threads are making end with `KeyboardInterrupt`."""
+        """While inside, make the calls on other threads end with `KeyboardInterrupt`."""
         self.is_cancelled = True
         try:
             yield
@@ -200,7 +231,7 @@ class Executable:
             self.is_cancelled = False
 
     def why(self, tag: int, bits: int) -> str:
-        """The reason for a failure."""
+        """Return the reason for a negative tag."""
         if tag == Failure.OUT_OF_MEMORY:
             return f"it allocates more than {MAX_HEAP_BYTES >> 20} MB"
         if tag == Failure.HANDED_BACK:
@@ -208,11 +239,12 @@ class Executable:
         return f"it raises {self.exception(tag).__name__}"
 
     def exception(self, tag: int) -> type[BaseException]:
+        """Return the class of exception that has a tag."""
         return next(cls for cls, own in self.unit.exceptions.items() if own == tag)
 
 
-def _own_heap() -> mmap.mmap:
-    """This thread's. The system supplies its pages only as they are touched."""
+def _thread_heap() -> mmap.mmap:
+    """Return this thread's heap. The system supplies its pages only as they are touched."""
     if not hasattr(_heaps, "own"):
         try:
             _heaps.own = mmap.mmap(-1, MAX_HEAP_BYTES, access=mmap.ACCESS_COPY)
@@ -229,8 +261,8 @@ class _Context:
         self._executable = executable
         self._words = (ctypes.c_int64 * (Word.OWN + OWN_WORDS))()
         self._entries: dict[str, Any] = {}
-        self._server = Server(executable.unit, self._words, executable.surprises)
-        self._heap = np.frombuffer(_own_heap(), np.uint8)
+        self._server = CallbackServer(executable.unit, self._words, executable.surprises)
+        self._heap = np.frombuffer(_thread_heap(), np.uint8)
         self._words[Word.HEAP_START] = address_of(self._heap)
         self._words[Word.HEAP_END] = address_of(self._heap) + len(self._heap)
 
@@ -251,11 +283,14 @@ class _Context:
         return self._entries[name](words, *operands), words[Word.ARGUMENTS]
 
     def _serve(self) -> None:
-        """Entering any Python function lets a signal's handler run, so a poll needs no more."""
+        """Handle a request from native code.
+
+        For a poll, just entering Python runs signal handlers.
+        """
         executable, words = self._executable, self._words
         if executable.is_cancelled:
             raise KeyboardInterrupt
-        if (request := words[Word.REQUEST]) >= 0:
+        if (request := words[Word.REQUEST]) != POLL_REQUEST:
             started = time.perf_counter()
             with np.errstate(**_error_modes(words[Word.IGNORED_FLOAT_ERRORS])):
                 self._server.serve(request, words[Word.ARGUMENTS])
@@ -269,5 +304,5 @@ def _ignored_errors(**modes: str) -> int:
 
 @functools.cache
 def _error_modes(ignored: int) -> dict[str, Any]:
-    """What NumPy would warn of must raise, so that the call is handed back."""
+    """Return the arguments of `np.errstate` for a callback: raise any error that is not ignored."""
     return {str(error.name): "ignore" if error & ignored else "raise" for error in FloatError}

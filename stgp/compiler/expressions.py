@@ -1,4 +1,4 @@
-"""Writing the code of expressions."""
+"""Compiles Python's expressions, by walking their syntax trees."""
 
 from __future__ import annotations
 
@@ -12,26 +12,36 @@ from stgp.compiler import operators
 from stgp.compiler.attributes import SUPER, call_method, read_attribute
 from stgp.compiler.bodies import Comprehension, default_expressions
 from stgp.compiler.code import Code, Label, Unreachable
+from stgp.compiler.displays import constant_items, constant_pairs, folded_frozenset
 from stgp.compiler.errors import Place, UnsupportedError
 from stgp.compiler.flow import by_kind, enter, split, write_block
 from stgp.compiler.iteration import is_struct_tuple
-from stgp.compiler.kinds import DOUBLE_STARRED, LIST, MAX_STRUCT_TUPLE, SLICE, Keywords
+from stgp.compiler.kinds import (
+    DOUBLE_STARRED,
+    LIST,
+    MAX_STRUCT_TUPLE,
+    SLICE,
+    Keywords,
+    scalar_family,
+)
 from stgp.compiler.memory import boxed, fields_of, lift, new_tuple, sequence_of
 from stgp.compiler.operators import OPERATORS, UNARY_OPERATORS, truth
-from stgp.compiler.scopes import Closure, Scope, lift_constant, settled
+from stgp.compiler.scopes import Closure, Scope, lift_constant, materialised
 from stgp.compiler.source import outer_value
-from stgp.compiler.values import REFUSED, Starred, Tagged, Unboxed, Value, of_kind, of_kinds
+from stgp.compiler.values import REFUSED, Starred, Tagged, Unboxed, Value, of_kind
 
 _CONVERSIONS = {ord("s"): str, ord("r"): repr, ord("a"): ascii}
 _MAX_UNBOXED_LEAVES = 64
-"""A nested tuple with more is put in memory, since `t = t, t` doubles them."""
-_FOLDED = (ast.Constant, ast.UnaryOp, ast.BinOp, ast.Tuple, ast.unaryop, ast.operator, ast.Load)
-"""The nodes of an expression that Python may turn into a constant."""
+"""The most scalars in an unboxed nested tuple. It is limited because `t = t, t` doubles them."""
 _COLLECTORS = {ast.ListComp: list, ast.SetComp: set, ast.DictComp: dict}
 
 
 class Expressions:
-    """In a user's code, a refusal is noted and writing goes on, so that all reasons are found."""
+    """Writes the expressions of one function.
+
+    In a user's code, a refusal is recorded and writing goes on, so that all reasons are found. In
+    the runtime library it propagates, to be reported at the user's line.
+    """
 
     def __init__(self, code: Code, scope: Scope) -> None:
         self.code, self.scope = code, scope
@@ -43,7 +53,10 @@ class Expressions:
         place = position.place if self.is_runtime else Place(self.scope.body.name, node)
         return self.code.at(position.moved(self.code.site(node), place))
 
-    def guarded(self, node: ast.stmt | ast.expr, write: Callable[[], Value | None]) -> Value:
+    def recording_refusal(
+        self, node: ast.stmt | ast.expr, write: Callable[[], Value | None]
+    ) -> Value:
+        """Call `write` at a node's position. If it is refused, record why and return `REFUSED`."""
         code, bindings = self.code, self.code.bindings
         with self.at(node):
             try:
@@ -56,21 +69,27 @@ class Expressions:
                 return REFUSED
 
     def value(self, node: ast.expr) -> Value:
+        """Evaluate an expression. In a user's code the result is never `Deferred`."""
         if self.is_runtime:
             return self.deferred(node)
-        return self.guarded(node, lambda: settled(self.code, self._evaluate(node)))
+        return self.recording_refusal(node, lambda: materialised(self.code, self._evaluate(node)))
 
     def deferred(self, node: ast.expr) -> Value:
-        """The value of an argument or of a loop's iterable, which may be `Deferred`."""
+        """Evaluate an expression that is used at once, so that the result may be `Deferred`."""
         if self.is_runtime and isinstance(node, ast.Name | ast.Constant):
             return self._evaluate(node)  # It makes no value of its own, and is not refused.
-        return self.guarded(node, lambda: self._evaluate(node))
+        return self.recording_refusal(node, lambda: self._evaluate(node))
 
     def iterable(self, node: ast.expr) -> Value:
-        """What a loop is over. A list there need not be made, and constants make a frozenset."""
+        """Evaluate the iterable of a loop or of `in`.
+
+        As in CPython, a list display becomes a tuple, and a set of constants becomes a frozenset.
+        """
         if isinstance(node, ast.List) and len(node.elts) <= MAX_STRUCT_TUPLE:
-            return self.guarded(node, lambda: self.tuple_of(node.elts))
-        if isinstance(node, ast.Set) and (frozen := _frozenset_of(node, self.scope.body.function)):
+            return self.recording_refusal(node, lambda: self.tuple_of(node.elts))
+        if isinstance(node, ast.Set) and (
+            frozen := folded_frozenset(node, self.scope.body.function)
+        ):
             return lift(self.code, frozen)
         return self.deferred(node)
 
@@ -99,7 +118,7 @@ class Expressions:
             case ast.Compare():
                 return self._compare(node)
             case ast.BoolOp():
-                return self._boolean(node)
+                return self._and_or(node)
             case ast.IfExp(test, body, orelse):
                 return self.either(test, lambda: self.value(body), lambda: self.value(orelse))
             case ast.NamedExpr(ast.Name(name), given):
@@ -130,6 +149,7 @@ class Expressions:
     def either(
         self, test: ast.expr, yes: Callable[[], Value | None], no: Callable[[], Value | None]
     ) -> Value:
+        """Write an `if` and an `else` on a test, and return the merged value of the two."""
         code, labels, after = self.code, (Label(), Label()), Label()
         self.test(test, *labels)
         is_conditional = code.position.is_conditional or all(label.edges for label in labels)
@@ -155,13 +175,16 @@ class Expressions:
                     self._test_narrowing(node, yes, no)
 
     def _test_narrowing(self, node: ast.expr, yes: Label, no: Label) -> None:
+        """Write a simple test once for each kind of the variable that it examines."""
         code = self.code
         if isinstance(node, ast.Compare) and isinstance(named := node.left, ast.NamedExpr):
             self.value(named)
             node = _with_left(node, named.target.id)
         for _ in self.each_kind(_tested_name(node)):
             with contextlib.suppress(Unreachable):
-                result = self.guarded(node, lambda: code.boolean(truth(code, self._evaluate(node))))
+                result = self.recording_refusal(
+                    node, lambda: code.boolean(truth(code, self._evaluate(node)))
+                )
                 split(code, "undef" if result is REFUSED else truth(code, result), yes, no)
 
     def each_kind(self, name: str | None) -> Iterator[None]:
@@ -179,7 +202,7 @@ class Expressions:
             code.block, code.bindings = block, {**bindings, key: of_kind(kind, value.bits)}
             yield
 
-    def _boolean(self, node: ast.BoolOp) -> Value:
+    def _and_or(self, node: ast.BoolOp) -> Value:
         code, after = self.code, Label()
         with contextlib.suppress(Unreachable):
             for operand in node.values[:-1]:
@@ -195,7 +218,7 @@ class Expressions:
         code, is_or = self.code, isinstance(node.op, ast.Or)
         holds = "undef" if value is REFUSED else truth(code, value)
         if is_or and isinstance(value, Tagged) and len(value.kinds) > 1:
-            value = without_none(value)
+            value = value.excluding(scalar_family(types.NoneType))  # `or` never yields its `None`.
         ends = holds if is_or else code.negate(holds)
         code.when(ends, lambda: code.goto(after, value), is_rare=False)
         code.goto(rest)
@@ -216,13 +239,13 @@ class Expressions:
         return enter(code, after)
 
     def _comparand(self, op: ast.cmpop, node: ast.expr, left: Value) -> Value:
-        """`x in [a, b]` and `x in {1, 2}` need no container."""
+        """Evaluate a comparison's right side. `x in [a, b]` and `x in {1, 2}` use a tuple."""
         if isinstance(op, ast.In | ast.NotIn):
             is_hashable = isinstance(left, Tagged) and all(
                 family.layout == "scalar" or family.cls is str for family in left.families
             )
-            if is_hashable and isinstance(node, ast.Set) and _constants(node):
-                return self.guarded(node, lambda: self.tuple_of(node.elts))
+            if is_hashable and isinstance(node, ast.Set) and constant_items(node):
+                return self.recording_refusal(node, lambda: self.tuple_of(node.elts))
             return self.iterable(node)
         return self.value(node)
 
@@ -264,7 +287,11 @@ class Expressions:
     def _arguments(
         self, nodes: Sequence[ast.expr], evaluate: Callable[[ast.expr], Value]
     ) -> list[Value]:
-        """The values, with tuples spread. From any other starred value on, they are one list."""
+        """Evaluate positional arguments or the items of a display.
+
+        A starred tuple of known length is spread. Any other starred value is collected, with all
+        that follows it, into one final `Starred`.
+        """
         code = self.code
         values: list[Value] = []
         rest: Value | None = None
@@ -290,13 +317,13 @@ class Expressions:
         if isinstance(node, ast.Tuple):
             return self.tuple_of(node.elts)
         if isinstance(node, ast.List):
-            if len(node.elts) > MAX_STRUCT_TUPLE and (constants := _constants(node)):
+            if len(node.elts) > MAX_STRUCT_TUPLE and (constants := constant_items(node)):
                 return code.call(list, lift(code, constants))
             return self._list(self._arguments(node.elts, self.value))
         if isinstance(node, ast.Set):
             return self._set(node)
         result = code.call(dict)
-        if len(node.keys) > MAX_STRUCT_TUPLE and (pairs := _constant_pairs(node)):
+        if len(node.keys) > MAX_STRUCT_TUPLE and (pairs := constant_pairs(node)):
             call_method(code, result, "update", lift(code, pairs))
             return result
         for key, item in zip(node.keys, node.values, strict=True):
@@ -310,9 +337,9 @@ class Expressions:
         return result
 
     def _set(self, node: ast.Set) -> Value:
-        """Built in the same steps as in Python, since they decide its order."""
+        """Build a set in the same steps as CPython, since they decide its iteration order."""
         code = self.code
-        if len(node.elts) > 2 and (frozen := _frozenset_of(node, self.scope.body.function)):
+        if len(node.elts) > 2 and (frozen := folded_frozenset(node, self.scope.body.function)):
             return code.call(set, lift(code, frozen))
         result = code.call(set)
         for item in node.elts:
@@ -361,7 +388,7 @@ class Expressions:
 
 
 def keywords_of(code: Code, value: Value) -> dict[str, Value]:
-    """What `**value` passes."""
+    """Return the keyword arguments that `**value` passes."""
     if all(issubclass(family.cls, dict) and family.layout == "object" for family in value.families):
         return {DOUBLE_STARRED: value}
     if len(value.families) > 1 or value.cls is not Keywords:
@@ -380,14 +407,8 @@ def _require_mapping(code: Code, value: Value) -> None:
         code.type_error("uses `**` on something other than a mapping")
 
 
-def without_none(value: Tagged) -> Tagged:
-    """A value that is known to be true."""
-    kinds = tuple(kind for kind in value.kinds if kind.family.cls is not type(None))
-    return of_kinds(kinds, value.tag, value.bits)
-
-
 def _tested_name(node: ast.expr) -> str | None:
-    """The variable whose kind a condition depends on, if it is one that has no other effects."""
+    """Return the variable whose kind a condition tests, if the condition has no side effects."""
     match node:
         case (
             ast.Name(name)
@@ -401,48 +422,6 @@ def _tested_name(node: ast.expr) -> str | None:
 
 @functools.lru_cache(maxsize=1 << 10)
 def _with_left(node: ast.Compare, name: str) -> ast.Compare:
+    """Replace a comparison's left side with a name. The cache keeps the node's site stable."""
     changed = ast.Compare(ast.Name(name, ast.Load()), node.ops, node.comparators)
     return ast.fix_missing_locations(ast.copy_location(changed, node))
-
-
-@functools.lru_cache(maxsize=1 << 10)
-def _constants(node: ast.List | ast.Set) -> tuple[object, ...] | None:
-    """The items of a display, if they are all literals that cannot change."""
-    return _literal(ast.Tuple(node.elts, ast.Load()))
-
-
-@functools.lru_cache(maxsize=1 << 10)
-def _constant_pairs(node: ast.Dict) -> tuple[object, ...] | None:
-    if None in node.keys:
-        return None
-    pairs = zip(filter(None, node.keys), node.values, strict=True)
-    return _literal(ast.Tuple([ast.Tuple(list(pair), ast.Load()) for pair in pairs], ast.Load()))
-
-
-def _literal(node: ast.Tuple) -> tuple[object, ...] | None:
-    try:
-        items: tuple[object, ...] = ast.literal_eval(node)
-        hash(items)
-    except (ValueError, TypeError):
-        return None
-    return items
-
-
-@functools.lru_cache(maxsize=1 << 10)
-def _frozenset_of(node: ast.Set, function: types.FunctionType) -> object:
-    """The constant that Python made of a display, if any. An equal one may differ in its order."""
-    if not all(isinstance(part, _FOLDED) for item in node.elts for part in ast.walk(item)):
-        return None
-    membership = ast.Compare(ast.Name("item", ast.Load()), [ast.In()], [node])
-    folded = compile(ast.Expression(ast.fix_missing_locations(membership)), "", "eval")
-    wanted = [sorted(map(repr, items)) for items in _frozensets(folded)]
-    own = _frozensets(function.__code__)
-    return next((items for items in own if sorted(map(repr, items)) in wanted), None)
-
-
-def _frozensets(code: types.CodeType) -> Iterator[frozenset[object]]:
-    for constant in code.co_consts:
-        if isinstance(constant, frozenset):
-            yield constant
-        elif isinstance(constant, types.CodeType):
-            yield from _frozensets(constant)

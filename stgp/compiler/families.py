@@ -1,4 +1,7 @@
-"""The family that each Python object belongs to, and the parts that it is made of."""
+"""Classifies Python objects into families, and takes them apart into fields.
+
+`absorbing` and `packing` both use this, so that they agree on how each object is represented.
+"""
 
 from __future__ import annotations
 
@@ -13,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.forms import Intrinsic, find_form, find_stand_in
 from stgp.compiler.kinds import (
     LIST,
@@ -61,6 +65,7 @@ def is_library(target: object) -> bool:
 
 
 def is_named_tuple(cls: Class) -> bool:
+    """Whether a class is a named tuple, with no `__new__` or instance dict of its own."""
     constructors = [base for base in cls.__mro__[:-2] if "__new__" in vars(base)]
     return (
         issubclass(cls, tuple)
@@ -72,7 +77,7 @@ def is_named_tuple(cls: Class) -> bool:
 
 @memoised
 def is_plain_class(cls: Class) -> bool:
-    """Whether the instances of a class are nothing but their attributes."""
+    """Whether a class is a user's, and its instances have no state but their attributes."""
     return cls is not object and all(
         f"{base.__module__}.{base.__name__}" in _PLAIN_BASES
         or not (is_library(base) or any(hook in vars(base) for hook in _HOOKS))
@@ -81,12 +86,12 @@ def is_plain_class(cls: Class) -> bool:
 
 
 def has_fields(cls: Class) -> bool:
-    """Whether a class has a stand-in that is an object."""
+    """Whether a class has a stand-in that represents its instances as objects with fields."""
     return hasattr(find_stand_in(cls), "_to_fields")
 
 
 def has_one_kind(family: Family) -> bool:
-    """Whether the values of a family are not told apart by where they are made."""
+    """Whether all the values of a family share one kind, wherever they are created."""
     if family.layout == "object":
         return is_plain_class(family.cls)
     return family.layout not in ("sequence", "struct") or family.cls in (str, range, np.ndarray)
@@ -97,6 +102,7 @@ def has_identity(family: Family) -> bool:
 
 
 def family_of(value: Any) -> Family:
+    """Return the family of a Python object. It is `foreign` if there is no native form."""
     cls: Class = type(value)
     if is_scalar(value):
         return scalar_family(cls)
@@ -169,8 +175,13 @@ def _slots(cls: Class) -> list[str]:
     ]
 
 
+def no_native_form(family: Family, verb: str = "uses") -> UnsupportedError:
+    """Return the refusal for code that operates on a value that only Python can handle."""
+    return UnsupportedError(f"it {verb} {described(family)}, which has no native form")
+
+
 def described(family: Family) -> str:
-    """A value of a family, in a reason."""
+    """Describe a value of a family, for use in a reason."""
     if family.layout == "static" and isinstance(family.detail, Identity):
         target = family.detail.target
         return f"`{getattr(target, '__name__', None) or getattr(target, 'name', target)}`"

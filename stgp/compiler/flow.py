@@ -28,9 +28,10 @@ from stgp.compiler.values import (
 
 
 def enter(code: Code, label: Label) -> Value:
-    """Continue at a label, and give the value that was sent to it.
+    """Join the edges to a label, continue there, and return the value that they sent.
 
-    A variable that is bound on only some of the ways there is left unbound.
+    A variable that is bound on only some edges is left unbound. Raises `Unreachable` if there is no
+    edge.
     """
     if not label.edges:
         raise Unreachable
@@ -54,12 +55,15 @@ def enter(code: Code, label: Label) -> Value:
 
 @attrs.define
 class _Join:
+    """Builds the phi nodes of a block where several edges meet."""
+
     code: Code
     edges: Sequence[Edge]
     target: Block
     _phis: list[tuple[Phi, Sequence[str]]] = attrs.Factory(list)
 
     def value(self, values: Sequence[Value], *path: Hashable) -> Value:
+        """Merge one value from each edge. Structs of one family are merged field by field."""
         first = values[0]
         if all(value is first for value in values):
             return first
@@ -89,7 +93,7 @@ class _Join:
         return phi.name
 
     def finish(self) -> None:
-        """Boxing adds blocks to an edge, so its last block is known only now."""
+        """Complete the phis and terminate the edges. This comes last, as boxing adds blocks."""
         for phi, operands in self._phis:
             phi.incoming += zip(operands, [edge.block for edge in self.edges], strict=True)
         for edge in self.edges:
@@ -105,6 +109,7 @@ def write_block(code: Code, label: Label, body: Callable[[], Value | None], then
 
 
 def split(code: Code, condition: str, yes: Label, no: Label, is_rare: bool = False) -> None:
+    """Go to one of two labels, by a condition."""
     if condition in ("true", "false"):
         code.goto(yes if condition == "true" else no)
         return
@@ -121,6 +126,7 @@ def branch(
     no: Callable[[], Value | None],
     is_rare: bool = False,
 ) -> Value:
+    """Write an `if` and an `else`, and return the merged value of the two."""
     first, second, after = Label(), Label(), Label()
     split(code, condition, first, second, is_rare)
     write_block(code, first, yes, after)
@@ -134,9 +140,10 @@ def choose(
     arms: Sequence[tuple[int, Callable[[], Value | None]]],
     otherwise: Callable[[], Value | None] | None = None,
 ) -> Value:
-    """A switch. Without `otherwise`, the operand is sure to be the number of an arm.
+    """Write a switch on an integer, and return the merged value of its arms.
 
-    An arm that does not compile hands back when it is taken, provided that another one compiles.
+    Without `otherwise`, the operand must be the number of an arm. An arm that does not compile
+    hands back when it is taken, provided that another one compiles.
     """
     actions = [action for _, action in arms] + ([otherwise] if otherwise else [])
     blocks, bindings, after = [code.new_block() for _ in actions], code.bindings, Label()
@@ -155,7 +162,7 @@ def choose(
 
 
 def catch(code: Code, body: Callable[[], Value], handle: Callable[[Tagged], Value]) -> Value:
-    """`try` and `except`. `handle` is given any exception as a tag and bits of no kind."""
+    """Write `try` and `except`. `handle` receives any exception as a `Tagged` with no kinds."""
     handler, after = Label(), Label()
     with contextlib.suppress(Unreachable), code.at(code.position._replace(handler=handler)):
         code.goto(after, body())
@@ -165,7 +172,7 @@ def catch(code: Code, body: Callable[[], Value], handle: Callable[[Tagged], Valu
 
 
 def by_kind(code: Code, value: Value, action: Callable[[Value], Value | None]) -> Value:
-    """Write an action once for each kind that a value may be."""
+    """Switch on a value's tag, and write an action for each kind, with the value narrowed to it."""
     if value is REFUSED:
         raise UnsupportedError
     if not isinstance(value, Tagged) or len(value.kinds) == 1:
@@ -177,11 +184,13 @@ def by_kind(code: Code, value: Value, action: Callable[[Value], Value | None]) -
 
 
 def first_of(
-    code: Code,
-    arms: Iterable[tuple[str, Callable[[], Value]]],
-    otherwise: Callable[[], Value],
+    code: Code, arms: Iterable[tuple[str, Callable[[], Value]]], otherwise: Callable[[], Value]
 ) -> Value:
-    """A chain of `if` and `elif`. Each condition is drawn only where the earlier ones failed."""
+    """Write a chain of `if` and `elif`.
+
+    `arms` is consumed lazily, so a generator can write each condition where the earlier ones
+    failed.
+    """
     after = Label()
     with contextlib.suppress(Unreachable):
         for condition, action in arms:
@@ -191,16 +200,18 @@ def first_of(
 
 
 def by_kinds(
-    code: Code, values: Sequence[Value], action: Callable[..., Value | None], *done: Value
+    code: Code, values: Sequence[Value], action: Callable[..., Value | None], *narrowed: Value
 ) -> Value:
-    """The same for each combination of the kinds of several values."""
-    if len(done) == len(values):
-        return action(*done) or code.none
-    return by_kind(code, values[len(done)], lambda one: by_kinds(code, values, action, *done, one))
+    """Like `by_kind`, for each combination of the kinds of several values."""
+    if len(narrowed) == len(values):
+        return action(*narrowed) or code.none
+    return by_kind(
+        code, values[len(narrowed)], lambda one: by_kinds(code, values, action, *narrowed, one)
+    )
 
 
 def by_member(code: Code, value: Value, action: Callable[[Any], Value]) -> Value:
-    """Write an action once for each member of the enum that a value is."""
+    """Switch on a value of an enum class, and write an action for each member."""
     if value.is_known:
         return action(value.known)
     members: Any = value.cls
@@ -209,9 +220,9 @@ def by_member(code: Code, value: Value, action: Callable[[Any], Value]) -> Value
 
 
 def repeat(code: Code, count: str, body: Callable[[str], object], is_plain: bool = False) -> None:
-    """A loop over the indexes below a count, whose body changes no variable.
+    """Write a loop over the indexes below a count. Its body must not change any Python variable.
 
-    One that `is_plain` is not unrolled or vectorised, and so compiles sooner.
+    With `is_plain`, LLVM does not unroll or vectorise the loop, which saves compile time.
     """
     top, inside, done = code.new_block(), code.new_block(), code.new_block()
     index = code.phi(top, [("0", code.block)])
@@ -227,7 +238,7 @@ def repeat(code: Code, count: str, body: Callable[[str], object], is_plain: bool
 
 
 def fold(code: Code, count: str, start: str, step: Callable[[str], str]) -> str:
-    """Apply a step to an operand a few times."""
+    """Write a loop that applies `step` to an operand `count` times, and return the result."""
     cell = code.stack_words(1)
     code.store(start, cell)
     repeat(code, count, lambda _: code.store(step(code.load(cell)), cell), is_plain=True)
@@ -236,7 +247,10 @@ def fold(code: Code, count: str, start: str, step: Callable[[str], str]) -> str:
 
 @contextlib.contextmanager
 def handing_back_exceptions(code: Code, reason: str) -> Iterator[None]:
-    """For code that may not raise the same exception as Python, where several apply."""
+    """Turn every exception inside into a hand-back.
+
+    This is for code where several errors may apply, and Python might raise another one first.
+    """
     handler = Label()
     try:
         with code.at(code.position._replace(handler=handler)):
@@ -251,13 +265,14 @@ def handing_back_exceptions(code: Code, reason: str) -> Iterator[None]:
 
 
 def drop_dead_scopes(code: Code) -> None:
+    """Forget the variables of inlined calls that have ended."""
     live = code.position.scopes
     code.bindings = {key: value for key, value in code.bindings.items() if key[0] in live}
 
 
 @attrs.frozen
 class _Carried:
-    """A value that changes from turn to turn: the fields of a struct, or else a tag and bits."""
+    """A loop-carried value: either the fields of a struct, or the phis of a tag and bits."""
 
     path: Hashable
     struct: Family | None = None
@@ -267,9 +282,10 @@ class _Carried:
 
 
 class Loop:
-    """Making one starts it. `assigned` are the variables that are expected to change in it.
+    """A loop in SSA form. Creating it writes the header, and `repeat` writes the back edge.
 
-    Any other that does, and any new kind that a variable takes, is learnt for the next pass.
+    `assigned` are the variables that are expected to change in the loop, which get phi nodes. If
+    another variable changes, or one takes a new kind, the function is written again.
     """
 
     def __init__(self, code: Code, assigned: Iterable[Hashable]) -> None:
@@ -280,25 +296,29 @@ class Loop:
         for key, value in code.bindings.items():
             changes = key in expected or code.unit.knows((self._site, key))
             if changes and value is not REFUSED:
-                self._carried[key], value = self._open(value, (self._site, key))
+                self._carried[key], value = self._carry(value, (self._site, key))
             bindings[key] = value
-        self._arrive()
+        self._jump_to_header()
         self._at_start: Bindings = bindings
         code.block, code.bindings = self._header, bindings
 
-    def _open(self, value: Value, path: Hashable) -> tuple[_Carried, Value]:
+    def _carry(self, value: Value, path: Hashable) -> tuple[_Carried, Value]:
+        """Create the phis for a variable, and return them with its value inside the loop."""
         code, unit = self._code, self._code.unit
         if isinstance(value, Unboxed) and not unit.knows((path, "boxed")):
-            opened = [self._open(field, (path, at)) for at, field in enumerate(value.fields)]
-            carried = _Carried(path, value.struct, tuple(field for field, _ in opened))
-            return carried, Unboxed(value.struct, tuple(field for _, field in opened))
+            parts = [self._carry(field, (path, at)) for at, field in enumerate(value.fields)]
+            carried = _Carried(path, value.struct, tuple(field for field, _ in parts))
+            return carried, Unboxed(value.struct, tuple(field for _, field in parts))
         phis = code.phi(self._header), code.phi(self._header)
         carried = _Carried(path, kinds=unit.kind_set((path, "kinds")), phis=phis)
-        self._send(carried, value)
+        self._queue_incoming(carried, value)
         return carried, of_kinds(unit.read(carried.kinds), phis[0].name, phis[1].name)
 
-    def _send(self, carried: _Carried, value: Value | None) -> None:
-        """With no value, this pass is thrown away, and anything will do."""
+    def _queue_incoming(self, carried: _Carried, value: Value | None) -> None:
+        """Queue a value as the next incoming operands of some phis.
+
+        `None` sends zeros. It occurs only in a pass that will be thrown away.
+        """
         code = self._code
         if carried.struct is not None:
             fields: Sequence[Value | None] = [None] * len(carried.fields)
@@ -307,7 +327,7 @@ class Loop:
             elif value is not None:
                 code.unit.learn((carried.path, "boxed"))
             for inner, field in zip(carried.fields, fields, strict=True):
-                self._send(inner, field)
+                self._queue_incoming(inner, field)
             return
         operands = "0", "0"
         if value is not None:
@@ -316,24 +336,30 @@ class Loop:
             operands = tagged.tag, tagged.bits
         self._pending += zip(carried.phis, operands, strict=True)
 
-    def _arrive(self) -> None:
+    def _jump_to_header(self) -> None:
+        """Jump to the header, with the operands that are queued."""
         for phi, operand in self._pending:
             phi.incoming.append((operand, self._code.block))
         self._pending = []
         self._code.jump(self._header)
 
     def repeat(self) -> None:
-        """Go back to the start."""
+        """Jump back to the start of the loop."""
         code = self._code
         for key, before in self._at_start.items():
             now = code.bindings.get(key)
             if key in self._carried:
-                self._send(self._carried[key], None if now is REFUSED else now)
-            elif (
-                now is not None and not isinstance(now, Deferred) and not _is_same(now, before)
-            ) or (isinstance(before, Deferred) and now not in (None, before, REFUSED)):
+                self._queue_incoming(self._carried[key], None if now is REFUSED else now)
+            elif now is not None and _has_changed(before, now):
                 code.unit.learn((self._site, key))
-        self._arrive()
+        self._jump_to_header()
+
+
+def _has_changed(before: Value, now: Value) -> bool:
+    """Whether a variable that has no phi nodes was changed by the body of a loop."""
+    if isinstance(now, Deferred):
+        return isinstance(before, Deferred) and now not in (before, REFUSED)
+    return not _is_same(now, before)
 
 
 def _is_same(a: Value, b: Value) -> bool:

@@ -23,17 +23,16 @@ from stgp.signatures import signature_of
 T = TypeVar("T")
 
 Writer: TypeAlias = Callable[..., Value | None]
-"""Takes the `Code` being written and then values. Giving nothing stands for `None`."""
+"""A function that takes the `Code` and argument values, and writes a call.
+
+It returns the result, where Python's `None` is short for `code.none`.
+"""
 
 FORMS: dict[Identity, object] = {}
 STAND_INS: dict[Class, Class] = {}
 """For a class that is written in C, a class of the runtime library that has its methods."""
 
-_LAZY_PACKAGES = {
-    "numpy": "arrays",
-    "numpy.random": "randomness",
-    "random": "randomness",
-}
+_LAZY_PACKAGES = {"numpy": "arrays", "numpy.random": "randomness", "random": "randomness"}
 """The packages of the runtime library to import on first meeting something of a library."""
 
 _INLINE, _UNCHECKED = "_stgp_inline", "_stgp_unchecked"
@@ -41,7 +40,11 @@ _INLINE, _UNCHECKED = "_stgp_inline", "_stgp_unchecked"
 
 @attrs.frozen(eq=False, slots=False)
 class Intrinsic:
-    """With `is_outlined`, it is written once for each kind of arguments and then called."""
+    """A form that emits code directly, through `write`.
+
+    It is written at each call site, or with `is_outlined` as a function for each shape of
+    arguments.
+    """
 
     write: Writer
     is_outlined: bool = False
@@ -57,16 +60,17 @@ class Intrinsic:
 
 
 def intrinsic(write: Writer) -> Intrinsic:
+    """Make a writer an intrinsic that is written at each call site."""
     return Intrinsic(write)
 
 
 def outlined(write: Writer) -> Intrinsic:
-    """An intrinsic that is long, or that may reach itself through nested values."""
+    """Make a writer an intrinsic with a function of its own, as suits a long or recursive one."""
     return Intrinsic(write, is_outlined=True)
 
 
 def find_form(target: object) -> object | None:
-    """What is compiled in place of a Python callable."""
+    """Return the form that is compiled in place of a Python callable, or `None`."""
     _import_forms(_module_of(target))
     return FORMS.get(Identity(target))
 
@@ -109,13 +113,16 @@ def form_of(*targets: object) -> Callable[[T], T]:
 
 
 def stands_for(*classes: Class) -> Callable[[type[T]], type[T]]:
-    """Look for the methods and properties of some classes in a class of the runtime library.
+    """Register a class of the runtime library as the stand-in for some classes written in C.
 
-    A stand-in that has `_to_fields(value)` is an object whose fields are those that this gives.
-    `_from_fields(cls, fields)` goes the other way. `_accepts(value)`, if it has that, says which
-    values it can stand for. All three are static methods that run in Python. One that cannot
-    contain itself may have `_native_copy(self, copy_part)`, which `copy` and `deepcopy` compile.
-    One that can is made by `_blank(cls, read_field)` and then filled by `_refill(blank, fields)`.
+    The compiler looks for methods and properties in the stand-in. If the instances have state, it
+    also defines some of these hooks. All but the last are static methods that run in Python.
+
+    - `_to_fields(value)` returns the native fields of an instance.
+    - `_accepts(value)` says whether an instance can be represented, if not all can.
+    - `_from_fields(cls, fields)` rebuilds an instance that cannot contain itself.
+    - `_blank(cls, read_field)` and `_refill(blank, fields)` rebuild one that can, in two steps.
+    - `_native_copy(self, copy_part)` is compiled, for `copy.copy` and `copy.deepcopy`.
     """
 
     def register(stand_in: type[T]) -> type[T]:
@@ -126,7 +133,7 @@ def stands_for(*classes: Class) -> Callable[[type[T]], type[T]]:
 
 
 def inline(function: T) -> T:
-    """Write a function into its callers.
+    """Mark a function to be inlined into its callers.
 
     It then sees which arguments are constants, takes lambdas and generators at no cost, and gives
     each caller a container with a kind of its own. It may consume a generator argument only once,
@@ -137,7 +144,10 @@ def inline(function: T) -> T:
 
 
 def unchecked(function: T) -> T:
-    """In this function integers wrap at 64 bits, and loops must call `spend` themselves."""
+    """Mark a function whose integers wrap at 64 bits, and whose `while` loops do not poll.
+
+    A long loop in it should call `spend`, so that Ctrl-C still works.
+    """
     setattr(function, _UNCHECKED, True)
     return function
 

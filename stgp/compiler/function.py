@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from stgp.compiler.absorbing import absorb
 from stgp.compiler.addresses import address_of
@@ -21,10 +21,10 @@ class HandedBackError(Exception):
 
 
 class NativeFunction:
-    """A function that is compiled for arguments like some examples, and again if others come.
+    """A function compiled for the kinds of some example arguments, and again when others come.
 
-    It works on copies of its arguments. It gives what the function gives, or raises an exception of
-    the class that the function raises, or raises `HandedBackError`. Compiling raises
+    A call works on copies of its arguments. It returns what the function returns, or raises an
+    exception of the class that the function raises, or raises `HandedBackError`. Compiling raises
     `UnsupportedError`.
     """
 
@@ -37,6 +37,10 @@ class NativeFunction:
         absorb(unit, self._arguments, [examples])
         self._result = add_entry(unit, "call", 1, write).result
         self.executable = Executable(unit)
+
+    def widen(self, calls: Sequence[tuple[object, ...]]) -> None:
+        """Compile at most once more for some tuples of arguments, and not once for each."""
+        self.executable.pack(self._arguments, calls)
 
     def __call__(self, *args: object) -> object:
         executable = self.executable

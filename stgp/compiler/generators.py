@@ -1,4 +1,8 @@
-"""Generators. One that is looped over at once is written in place; any other has a frame."""
+"""Inlining of function bodies, and generators.
+
+A generator that is looped over at once is inlined into the loop. Any other gets a frame on the
+heap, and a function that resumes it.
+"""
 
 from __future__ import annotations
 
@@ -18,17 +22,18 @@ from stgp.compiler.memory import boxed, new_record, read_field, write_field
 from stgp.compiler.scopes import Closure, Scope
 from stgp.compiler.statements import Statements
 from stgp.compiler.unit import Function, Unit
-from stgp.compiler.values import Consumer, Iterated, Tagged, Unboxed, Value, of_kind
+from stgp.compiler.values import Consumer, Tagged, Unboxed, UnstartedGenerator, Value, of_kind
 from stgp.compiler.versions import nested_versions
 
 _MAX_YIELDS = 2
-"""A user's generator with more is not written in place, since each copies the loop's body."""
+"""The most `yield`s in a user's generator that is inlined, since each copies the loop's body."""
 _MAX_NESTED_INLINES = 8
 _STATE = "#state"
 _NEW, _FINISHED, _RUNNING = 0, -1, -2
+"""The special states of a frame. A positive state is the number of the `yield` to resume at."""
 
 
-def write_in_place(
+def inline_body(
     code: Code,
     body: Body,
     given: Mapping[str, Value],
@@ -36,7 +41,16 @@ def write_in_place(
     consumer: Consumer | None = None,
     then: Callable[[Value, Scope], Value] | None = None,
 ) -> Value:
-    """Write a call of a body here. `then` sees the result while the body's variables still live."""
+    """Inline a call of a body, and return its result.
+
+    Args:
+        code: The caller.
+        body: The function to inline.
+        given: The value of each parameter.
+        outer: The scope that encloses a closure, if that is still live.
+        consumer: What to write at each `yield`, for a generator.
+        then: Transforms the result, while the body's variables are still live.
+    """
     position, scope = code.position, Scope(code.site(body), body, outer)
     inside = position._replace(
         site=scope.key,
@@ -55,11 +69,14 @@ def write_in_place(
 
 
 def can_inline(code: Code, body: Body) -> bool:
+    """Whether a body may be inlined here. The limit stops recursion from inlining forever."""
     return code.position.inlined.count(body) < (_MAX_NESTED_INLINES if body.is_runtime else 1)
 
 
 @attrs.frozen(eq=False)
-class GeneratorCall(Iterated):
+class GeneratorCall(UnstartedGenerator):
+    """A call of a generator function, with its arguments bound, that has not started."""
+
     body: Body
     given: Mapping[str, Value]
     outer: Scope | None
@@ -73,10 +90,11 @@ class GeneratorCall(Iterated):
         if not can_inline(code, body) or (body.syntax.yields > _MAX_YIELDS and not body.is_runtime):
             return False
         code.bindings = {key: value for key, value in code.bindings.items() if value is not self}
-        write_in_place(code, body, self.given, self.outer, consumer)
+        inline_body(code, body, self.given, self.outer, consumer)
         return True
 
-    def settle(self, code: Code) -> Value:
+    def materialise(self, code: Code) -> Value:
+        """Allocate the generator's frame, with its arguments stored in it."""
         body, given = self.body, dict(self.given)
         if body.is_runtime or FIRST_ITERABLE in given:  # Python calls `iter` on these at once.
             for name in sorted(body.syntax.iterables):
@@ -99,19 +117,19 @@ class GeneratorCall(Iterated):
 
 
 def _started(code: Code, items: Value) -> Value:
-    """An iterable whose iterator has been made, if it could matter when that is done."""
+    """Call `iter` on an iterable now, unless doing so later would make no difference."""
     can_wait = items.cls in (list, tuple, str, range, types.GeneratorType)
     return items if can_wait else code.call(iter, items)
 
 
 def _classes(value: Value) -> Hashable:
-    """Its families, with all generators alike, so that `g = map(f, g)` in a loop settles."""
+    """Return a value's families, with all generators alike, so `g = map(f, g)` converges."""
     return frozenset(f.cls if f.cls is types.GeneratorType else f for f in value.families)
 
 
 @attrs.frozen
 class _Frame:
-    """Tells apart the families of generators. `names` are the fields that hold the arguments."""
+    """The `detail` of a generator's family. `names` are the fields that hold the arguments."""
 
     site: int
     body: Body
@@ -119,7 +137,7 @@ class _Frame:
 
 
 def resume(code: Code, generator: Value) -> Value:
-    """The next item of a generator of one kind, or `EXHAUSTED`."""
+    """Resume a generator of one kind, and return its next item or `EXHAUSTED`."""
     frame = boxed(code, generator)
     versions, details = code.unit.versions.setdefault("resume", {}), frame.family.detail
     assert isinstance(details, _Frame)
@@ -150,7 +168,7 @@ class _Resumption:
         with code.noting_refusals():
             given = {name: read_field(code, self._frame, name) for name in details.names}
             consumer = Consumer(lambda item: self._suspend(code, item))
-            write_in_place(code, details.body, given, consumer=consumer)
+            inline_body(code, details.body, given, consumer=consumer)
             code.jump(finished)
         code.block = finished
         self._set_state(code, _FINISHED)
@@ -167,7 +185,7 @@ class _Resumption:
 
     def _suspend(self, code: Code, item: Value) -> None:
         result = boxed(code, item, "yielded")
-        bindings = {key: _settled(code, value, key) for key, value in list(code.bindings.items())}
+        bindings = {key: _storable(code, value, key) for key, value in list(code.bindings.items())}
         operands = dict.fromkeys(x for value in bindings.values() for x in _operands(value))
         slots = dict(zip(operands, (f"#slot{n}" for n in itertools.count()), strict=False))
         for operand, slot in slots.items():
@@ -182,17 +200,18 @@ class _Resumption:
         code.bindings = {key: _renamed(value, loaded) for key, value in bindings.items()}
 
 
-def _settled(code: Code, value: Value, path: Hashable) -> Value:
+def _storable(code: Code, value: Value, path: Hashable) -> Value:
+    """Materialise the deferred parts of a variable that hold registers, which a `yield` loses."""
     if isinstance(value, Unboxed) and not value.is_known:
-        fields = [_settled(code, field, (path, at)) for at, field in enumerate(value.fields)]
+        fields = [_storable(code, field, (path, at)) for at, field in enumerate(value.fields)]
         return Unboxed(value.struct, tuple(fields))
-    if isinstance(value, Iterated) or (isinstance(value, Closure) and value.defaults):
+    if isinstance(value, UnstartedGenerator) or (isinstance(value, Closure) and value.defaults):
         return boxed(code, value, path)
     return value
 
 
 def _operands(value: Value) -> Iterator[str]:
-    """The registers that a value is in."""
+    """Yield the registers that hold a value."""
     if isinstance(value, Unboxed):
         for field in value.fields:
             yield from _operands(field)
@@ -201,6 +220,7 @@ def _operands(value: Value) -> Iterator[str]:
 
 
 def _renamed(value: Value, names: Mapping[str, str]) -> Value:
+    """Return a value with its registers replaced according to `names`."""
     if isinstance(value, Unboxed):
         return attrs.evolve(value, fields=tuple([_renamed(field, names) for field in value.fields]))
     if isinstance(value, Tagged):

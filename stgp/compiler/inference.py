@@ -1,7 +1,7 @@
-"""What is known about the kinds in a unit, and which functions relied on it.
+"""Type inference: the kinds in a unit, and which functions depend on each.
 
-Knowledge only grows. A function that read something before it grew is *stale*, and is written
-again. When none is stale, the code is right for all that can happen.
+Sets of kinds only grow. A function that read a set before it grew is *stale*, and is written again.
+Once no function is stale, the code handles every kind that can occur.
 """
 
 from __future__ import annotations
@@ -24,12 +24,22 @@ from stgp.compiler.kinds import (
 )
 
 MUTATED, GLOBAL, LOCAL = "#mutated", "#global", "#local"
-"""Marks on a kind: code writes to it; some of its values outlive a call; some do not."""
+"""Marks on a kind, stored as pseudo-fields; see `Inference.mark`.
+
+`MUTATED` means that code changes its values, `GLOBAL` that some of them outlive a call, and `LOCAL`
+that some do not.
+"""
 
 _by_tag = operator.attrgetter("tag")
 
 
+def _sorted_members(kinds: KindSet) -> tuple[Kind, ...]:
+    return tuple(sorted([kind.root for kind in kinds.members.values()], key=_by_tag))
+
+
 class Inference:
+    """The inferred kinds, object layouts and facts. `Unit` extends it with the functions."""
+
     def __init__(self) -> None:
         self.reader: Reader | None = None
         """The function that is being written."""
@@ -43,23 +53,25 @@ class Inference:
         self.add(self.kind(STRING).field(ITEM), [self.kind(scalar_family(int))])
 
     def kind(self, family: Family, site: Hashable = None) -> Kind:
-        """The kind of the values that are made at one site; with none, the family's only kind."""
+        """Return the kind of the values made at a site, or with no site the family's only kind."""
         if (found := self._kinds.get((family, site))) is None:
             tag = self.tags.setdefault(family, len(self.tags))
             found = self._kinds[family, site] = Kind(family, tag, len(self._kinds))
         return found.root
 
     def kind_set(self, key: Hashable) -> KindSet:
+        """Return the unit's set for a key, which starts empty."""
         return self._sets.get(key) or self._sets.setdefault(key, KindSet())
 
     def read(self, kinds: KindSet) -> tuple[Kind, ...]:
-        """The members so far. The current function is written again if more come."""
+        """Return a set's members, by tag. The current function becomes stale if more are added."""
         kinds = kinds.root
         if self.reader is not None:
             kinds.readers[self.reader] = None
-        return tuple(sorted((kind.root for kind in kinds.members.values()), key=_by_tag))
+        return _sorted_members(kinds)
 
     def add(self, kinds: KindSet, new: Iterable[Kind]) -> None:
+        """Add kinds to a set, unifying each with any member of its family."""
         for kind in new:
             kinds = kinds.root
             if (old := kinds.members.get(kind.family)) is None:
@@ -69,34 +81,38 @@ class Inference:
                 self.unify(old, kind)
 
     def union(self, kinds: Iterable[Kind]) -> tuple[Kind, ...]:
+        """Return some kinds, by tag, with those of one family unified."""
         joined = KindSet()
         self.add(joined, kinds)
-        return tuple(sorted((kind.root for kind in joined.members.values()), key=_by_tag))
+        return _sorted_members(joined)
 
     def unify(self, first: Kind, second: Kind) -> None:
-        """Make two kinds of one family the same, and so the kinds of their fields."""
+        """Merge two kinds of one family, and recursively the kinds of their fields."""
         pairs = [(first, second)]
         while pairs:
-            kept, gone = sorted((kind.root for kind in pairs.pop()), key=lambda k: k.number)
-            if kept is gone:
+            kept, merged = sorted((kind.root for kind in pairs.pop()), key=lambda k: k.number)
+            if kept is merged:
                 continue
-            gone.merged_into = kept
-            for name, kinds in gone.fields.items():
+            merged.merged_into = kept
+            for name, kinds in merged.fields.items():
                 pairs += self._merge(kept.field(name).root, kinds.root)
 
-    def _merge(self, kept: KindSet, gone: KindSet) -> list[tuple[Kind, Kind]]:
-        """Make two sets one, and give the pairs of members that must now be unified."""
-        if kept is gone:
+    def _merge(self, kept: KindSet, merged: KindSet) -> list[tuple[Kind, Kind]]:
+        """Merge two sets, and return the pairs of members that must now be unified."""
+        if kept is merged:
             return []
-        for mine, theirs in (kept, gone), (gone, kept):
+        for mine, theirs in (kept, merged), (merged, kept):
             if not theirs.members.keys() <= mine.members.keys():
                 self.stale |= mine.readers
-        gone.merged_into = kept
-        kept.readers |= gone.readers
-        return [(kept.members.setdefault(f, kind), kind) for f, kind in gone.members.items()]
+        merged.merged_into = kept
+        kept.readers |= merged.readers
+        return [(kept.members.setdefault(f, kind), kind) for f, kind in merged.members.items()]
 
     def mark(self, flag: KindSet) -> None:
-        """Use a set as a boolean, so that it is unified and depended on as any other is."""
+        """Set a flag.
+
+        A flag is a set that is empty or not, so it is unified and tracked like any.
+        """
         self.add(flag, [self.kind(scalar_family(NoneType))])
 
     def is_marked(self, flag: KindSet) -> bool:
@@ -107,16 +123,18 @@ class Inference:
         return self.is_marked(kind.field(GLOBAL)) and not self.is_marked(kind.field(LOCAL))
 
     def depend_on(self, key: Hashable) -> None:
+        """Make the current function stale whenever `notify` is called with this key."""
         self.read(self.kind_set(key))
 
     def notify(self, key: Hashable) -> None:
         self.stale |= self.kind_set(key).readers
 
     def knows(self, fact: Hashable) -> bool:
-        """Whether an earlier pass over the current function learnt something about it."""
+        """Whether an earlier pass recorded a fact with `learn`."""
         return fact in self._facts
 
     def learn(self, fact: Hashable) -> None:
+        """Record a fact that was found too late for this pass, and so ask for another pass."""
         if fact not in self._facts and self.reader is not None:
             self._facts.add(fact)
             self.stale[self.reader] = None
@@ -129,7 +147,7 @@ class Inference:
         return self._fields.setdefault(family, {})
 
     def position(self, family: Family, name: Hashable) -> int:
-        """A field's position, which never changes. An object gains a field when it is named."""
+        """Return a field's position, which never changes. A new name adds a field to the family."""
         if isinstance(name, int):
             return name
         fields = self._fields.setdefault(family, {})
@@ -140,7 +158,7 @@ class Inference:
         return fields[name]
 
     def note_instance(self, family: Family, assigned: Iterable[Hashable]) -> None:
-        """An object of a user's class is sure to have only some fields. Others may be missing."""
+        """Record the fields that one instance is sure to have. Any other may hold `MISSING`."""
         before = self._always_assigned.get(family)
         after = frozenset(assigned) if before is None else before.intersection(assigned)
         if after != before:

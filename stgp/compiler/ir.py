@@ -1,4 +1,8 @@
-"""Writing one function in LLVM's assembly language. Operands are text: `%v7`, `42` or `true`."""
+"""A thin builder of LLVM assembly, which knows nothing of Python's values.
+
+An *operand* is the text of an LLVM value, such as `%v7`, `42` or `true`. A *condition* is an
+operand of type `i1`. `code.Code` extends `Builder` with everything that is specific to Python.
+"""
 
 from __future__ import annotations
 
@@ -13,8 +17,8 @@ WORD = 8
 PAIR = "{i64, i64}"
 """What every compiled function returns: a tag and 64 bits."""
 
-End: TypeAlias = str | tuple[str, str]
-"""The instruction that leaves a block, or else the tag and bits that it returns."""
+Terminator: TypeAlias = str | tuple[str, str]
+"""A block's terminator instruction, or else the tag and bits that the block returns."""
 
 _SIGNED_COMPARISONS = {
     "icmp eq": operator.eq,
@@ -32,25 +36,29 @@ def is_literal(operand: str | int) -> bool:
 
 @attrs.define(eq=False)
 class Phi:
+    """A phi node of type `i64`, with its operand from each predecessor block."""
+
     name: str
     incoming: list[tuple[str, Block]] = attrs.Factory(list)
 
     def __str__(self) -> str:
         sources = ", ".join(f"[{operand}, %{block.name}]" for operand, block in self.incoming)
-        # A block whose writing was abandoned may have no way in.
+        # A block whose writing was abandoned may have no predecessor, and a phi needs one.
         return f"{self.name} = phi i64 {sources}" if sources else f"{self.name} = add i64 0, 0"
 
 
 @attrs.define(eq=False)
 class Block:
+    """A basic block. `end` is `None` until the block is terminated."""
+
     name: str
     phis: list[Phi] = attrs.Factory(list)
     lines: list[str] = attrs.Factory(list)
-    end: End | None = None
+    end: Terminator | None = None
 
 
 class Module:
-    """What the functions of one module share: declarations, and regions of memory."""
+    """What the functions of one LLVM module share: declarations and alias metadata."""
 
     def __init__(self) -> None:
         self.declarations: dict[str, None] = {}
@@ -59,10 +67,14 @@ class Module:
         self._regions: dict[str, int] = {}
 
     def region(self, name: str) -> str:
-        """An annotation telling LLVM that accesses with different names never overlap."""
+        """Return the metadata that tells LLVM that accesses to different regions never alias."""
         return f", !tbaa !{5 + 2 * self._regions.setdefault(name, len(self._regions))}"
 
     def footer(self) -> list[str]:
+        """Return the lines that follow the functions.
+
+        Instructions refer to the metadata by number.
+        """
         lines = [
             *self.declarations,
             "!0 = !{}",
@@ -78,7 +90,10 @@ class Module:
 
 
 class Builder:
-    """Instructions go to the end of `block`. Addresses are integers until they are used."""
+    """Builds one function by appending instructions to the current `block`.
+
+    Addresses are kept as 64-bit integers, and become pointers only for a load or a store.
+    """
 
     def __init__(self, module: Module) -> None:
         self.module = module
@@ -92,15 +107,20 @@ class Builder:
         return block
 
     def let(self, instruction: str) -> str:
+        """Append an instruction that has a result, and return the result's operand."""
         name = f"%v{next(self._names)}"
         self.block.lines.append(f"{name} = {instruction}")
         return name
 
     def do(self, instruction: str) -> None:
+        """Append an instruction that has no result."""
         self.block.lines.append(instruction)
 
     def op(self, operation: str, a: str | int, b: str | int) -> str:
-        """An instruction on two 64-bit integers, such as `add` or `icmp slt`."""
+        """Append an instruction on two 64-bit integers, such as `add` or `icmp slt`.
+
+        A signed comparison of two literals is folded to `"true"` or `"false"`.
+        """
         if operation in _SIGNED_COMPARISONS and is_literal(a) and is_literal(b):
             return "true" if _SIGNED_COMPARISONS[operation](int(a), int(b)) else "false"
         return self.let(f"{operation} i64 {a}, {b}")
@@ -113,7 +133,7 @@ class Builder:
         return known.get(condition) or self.let(f"xor i1 {condition}, true")
 
     def opaque(self, operand: str) -> str:
-        """A copy that LLVM cannot see through or move, so its block stays a block of its own."""
+        """Copy an operand by inline assembly, which stops LLVM from merging the current block."""
         return self.let(f'call i64 asm "", "=r,0"(i64 {operand}) nounwind willreturn memory(none)')
 
     def phi(self, block: Block, incoming: Iterable[tuple[str, Block]] = ()) -> Phi:
@@ -121,13 +141,13 @@ class Builder:
         return phi
 
     def stack_words(self, count: int) -> str:
-        """The address of some words that last until the function returns."""
+        """Reserve words on the stack until the function returns, and return their address."""
         name = f"%v{next(self._names)}"
         self._stack.append(f"{name} = alloca [{max(count, 1)} x i64]")
         return self.let(f"ptrtoint ptr {name} to i64")
 
     def stack_variable(self) -> str:
-        """A pointer to one word whose address is never taken, so that it can be a register."""
+        """Return a pointer to one stack word, which LLVM can promote to a register."""
         name = f"%v{next(self._names)}"
         self._stack.append(f"{name} = alloca i64")
         return name
@@ -139,18 +159,20 @@ class Builder:
     def load(
         self, address: str, offset: str | int = 0, region: str = "", type_: str = "i64"
     ) -> str:
-        """An access with no `region` may overlap any other."""
-        note = region and self.module.region(region)
-        return self.let(f"load {type_}, ptr {self.pointer(address, offset)}{note}")
+        """Load from an address. An access with no `region` may alias any other."""
+        metadata = region and self.module.region(region)
+        return self.let(f"load {type_}, ptr {self.pointer(address, offset)}{metadata}")
 
     def load_invariant(self, address: str, offset: int) -> str:
         """Load a word that does not change while native code runs."""
         return self.let(f"load i64, ptr {self.pointer(address, offset)}, !invariant.load !0")
 
     def load_address(self, address: str, offset: int, region: str, size: int) -> str:
-        """Load the address of some bytes that are sure to exist, so LLVM may read them early."""
-        notes = f"{self.module.region(region)}, !dereferenceable !{{i64 {size}}}, !align !{{i64 8}}"
-        pointer = self.let(f"load ptr, ptr {self.pointer(address, offset)}{notes}")
+        """Load an address of `size` bytes that are sure to exist, so LLVM may hoist their loads."""
+        metadata = (
+            f"{self.module.region(region)}, !dereferenceable !{{i64 {size}}}, !align !{{i64 8}}"
+        )
+        pointer = self.let(f"load ptr, ptr {self.pointer(address, offset)}{metadata}")
         return self.let(f"ptrtoint ptr {pointer} to i64")
 
     def store(
@@ -161,8 +183,8 @@ class Builder:
         region: str = "",
         type_: str = "i64",
     ) -> None:
-        note = region and self.module.region(region)
-        self.do(f"store {type_} {operand}, ptr {self.pointer(address, offset)}{note}")
+        metadata = region and self.module.region(region)
+        self.do(f"store {type_} {operand}, ptr {self.pointer(address, offset)}{metadata}")
 
     def move_bytes(self, target: str, source: str, count: str | int) -> None:
         name = "@llvm.memmove.p0.p0.i64"
@@ -178,7 +200,10 @@ class Builder:
         address: int = 0,
         is_pure: bool = False,
     ) -> str:
-        """Call an LLVM intrinsic, or the C function at `address`. `args` have their types."""
+        """Call the C function at `address`, or an LLVM intrinsic if there is none.
+
+        `result` is the LLVM type of the result, and each argument is a type and an operand.
+        """
         if address:
             self.module.symbols[name] = address
         types = ", ".join(type_ for type_, _ in args)
@@ -203,6 +228,7 @@ class Builder:
         self.block.end = f"br label %{target.name}" + ", !llvm.loop !3" * is_plain_loop
 
     def fork(self, condition: str, yes: Block, no: Block, is_rare: bool = False) -> None:
+        """End the current block with a conditional branch. `is_rare` marks `yes` as unlikely."""
         weights = ", !prof !1" * is_rare
         self.block.end = f"br i1 {condition}, label %{yes.name}, label %{no.name}{weights}"
 
@@ -215,15 +241,14 @@ class Builder:
         (block or self.block).end = str(tag), str(bits)
 
     def split_pair(self, pair: str) -> tuple[str, str]:
-        return self.let(f"extractvalue {PAIR} {pair}, 0"), self.let(
-            f"extractvalue {PAIR} {pair}, 1"
-        )
+        tag, bits = (self.let(f"extractvalue {PAIR} {pair}, {at}") for at in (0, 1))
+        return tag, bits
 
-    def body(self, unfinished: End) -> str:
-        """All the blocks, between braces. Any that was abandoned ends with `unfinished`.
+    def body(self, unfinished: Terminator) -> str:
+        """Return the text of all the blocks, in braces. Unterminated ones end with `unfinished`.
 
-        All returns of a pair share one block. Where LLVM inlines the function it then sees each
-        tag on its own, and can drop the caller's test for a failure.
+        All returns of a pair share one block. Where LLVM inlines the function it then sees each tag
+        on its own, and can drop the caller's test for a failure.
         """
         lines, tag, bits = ["{"], Phi("%tag"), Phi("%bits")
         for block in self._blocks:

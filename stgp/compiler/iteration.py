@@ -14,22 +14,23 @@ from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.flow import Loop, by_kind, drop_dead_scopes, enter
 from stgp.compiler.kinds import EXHAUSTED, LIST, SLICE, static_family
 from stgp.compiler.memory import LENGTH, boxed, fields_of, header, new_tuple, read_item, sequence_of
-from stgp.compiler.values import REFUSED, Consumer, Iterated, Tagged, Unboxed, Value, of_kinds
+from stgp.compiler.values import REFUSED, Consumer, Tagged, Unboxed, UnstartedGenerator, Value
 
-_MAX_COPIES = 2
+_MAX_BODY_COPIES = 2
 """A loop's body is written once for each kind of its iterable, unless there are more than this."""
 
 
 def iterate(code: Code, items: Value, consumer: Consumer) -> None:
+    """Write a loop over a value, with the consumer as its body."""
     if items is REFUSED:
         with contextlib.suppress(Unreachable):
             consumer.body(REFUSED)  # To find the reasons in the body.
         raise UnsupportedError
-    if isinstance(items, Iterated):
+    if isinstance(items, UnstartedGenerator):
         if not items.expand(code, consumer):
-            _pull(code, items.settle(code), consumer)
-    elif _count_iterables(items) > _MAX_COPIES:
-        _pull(code, code.call(iter, items), consumer)
+            _loop_with_next(code, items.materialise(code), consumer)
+    elif _count_iterables(items) > _MAX_BODY_COPIES:
+        _loop_with_next(code, code.call(iter, items), consumer)
     else:
         by_kind(code, items, lambda one: _iterate_one(code, one, consumer))
     drop_dead_scopes(code)
@@ -41,58 +42,62 @@ def _count_iterables(items: Value) -> int:
 
 def _iterate_one(code: Code, items: Value, consumer: Consumer) -> None:
     with code.within(items.family):
-        if not find_member(code, items.cls, "__iter__") and find_member(
-            code, items.cls, "__getitem__"
-        ):
+        has_iter = find_member(code, items.cls, "__iter__") is not None
+        if not has_iter and find_member(code, items.cls, "__getitem__"):
             raise UnsupportedError(f"it loops over `{items.cls.__name__}`, which has no `__iter__`")
         iterator = call_method(code, items, "__iter__")
-        if isinstance(iterator, Iterated):
+        if isinstance(iterator, UnstartedGenerator):
             iterate(code, iterator, consumer)
         else:
-            _pull(code, iterator, consumer)
+            _loop_with_next(code, iterator, consumer)
 
 
-def _pull(code: Code, iterator: Value, consumer: Consumer) -> None:
-    """Call `next` until the iterator ends. It is kept in a variable, in case the body yields."""
+def _loop_with_next(code: Code, iterator: Value, consumer: Consumer) -> None:
+    """Write a loop that calls `next` until an iterator ends.
+
+    The iterator is kept in a hidden variable, so that it is saved if the body yields.
+    """
     key, done = (code.position.scopes[-1], f"#iterator{code.site()}"), Label()
     code.bindings = {**code.bindings, key: iterator}
     loop = Loop(code, consumer.assigned)
     with contextlib.suppress(Unreachable):
         item = code.call(next, code.bindings[key], code.static(EXHAUSTED))
-        consumer.body(unless_exhausted(code, item, done))
+        consumer.body(_unless_exhausted(code, item, done))
         code.spend()
         loop.repeat()
     enter(code, done)
     code.bindings = {name: value for name, value in code.bindings.items() if name != key}
 
 
-def unless_exhausted(code: Code, item: Value, done: Label) -> Value:
+def _unless_exhausted(code: Code, item: Value, done: Label) -> Value:
+    """Go to `done` if an item is `EXHAUSTED`, and otherwise continue with the item."""
     family = static_family(EXHAUSTED)
     if item.families == (family,):
         code.leave(done)
     if not isinstance(item, Tagged) or family not in item.families:
         return item
-    is_over = code.op("icmp eq", item.tag, code.unit.kind(family).tag)
-    code.when(is_over, lambda: code.goto(done), is_rare=False)
-    return of_kinds(
-        tuple(kind for kind in item.kinds if kind.family != family), item.tag, item.bits
-    )
+    code.when(code.has_family(item, family), lambda: code.goto(done), is_rare=False)
+    return item.excluding(family)
 
 
 def is_struct_tuple(value: Value) -> bool:
+    """Whether a value is a tuple whose length is known while compiling."""
     families = value.families
     return len(families) == 1 and families[0].layout == "struct" and issubclass(value.cls, tuple)
 
 
-def as_sequence(code: Code, items: Value) -> Tagged:
-    """A list or a tuple with a length in memory. It may be the value itself."""
+def _as_sequence(code: Code, items: Value) -> Tagged:
+    """Return a list or a sequence tuple as it is, and any other iterable as a new list."""
     if len(items.families) > 1 or items.family.layout != "sequence" or items.cls is str:
         items = code.call(list, items)
     return boxed(code, items)
 
 
 def unpack(code: Code, items: Value, count: int, star: int | None = None) -> Unboxed:
-    """Exactly `count` values, of which the one at `star` is a list of all that are left over."""
+    """Unpack an iterable for `count` assignment targets, as a tuple of that many values.
+
+    The target at the index `star`, if there is one, gets a list of the items that are left over.
+    """
     after = 0 if star is None else count - star - 1
 
     def from_struct(one: Value) -> list[Value]:
@@ -107,14 +112,14 @@ def unpack(code: Code, items: Value, count: int, star: int | None = None) -> Unb
         return fields
 
     def from_sequence(one: Value) -> list[Value]:
-        sequence = as_sequence(code, one)
+        sequence = _as_sequence(code, one)
         size = header(code, sequence, LENGTH)
         is_wrong = (
             code.op("icmp ne", size, count)
             if star is None
             else code.op("icmp slt", size, count - 1)
         )
-        if isinstance(one, Iterated) or find_member(code, one.cls, "__next__"):
+        if isinstance(one, UnstartedGenerator) or find_member(code, one.cls, "__next__"):
             code.hand_back_if(is_wrong, "it unpacks an iterator of the wrong length")
         code.raise_if(is_wrong, ValueError)
         values: list[Value] = [

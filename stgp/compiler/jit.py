@@ -31,14 +31,17 @@ class MachineCode:
 
 
 def load(assembly: str, symbols: Mapping[str, int], is_optimised: bool = True) -> MachineCode:
-    """`symbols` are the addresses of the C functions that the assembly declares."""
+    """Compile assembly, or fetch it from the cache, and load the machine code.
+
+    `symbols` are the addresses of the C functions that the assembly declares.
+    """
     for name, address in symbols.items():
         llvm.add_symbol(name, address)
     return _loaded(assembly, 2 if is_optimised else 0)
 
 
 def load_with_named_symbols(assembly: str, names: Iterable[str]) -> MachineCode:
-    """For assembly from another process, which calls only `python.NAME` and `libm.NAME`."""
+    """Load assembly from another process, looking up its `python.NAME` and `libm.NAME` symbols."""
     finders = {"python": python_address, "libm": c_address}
     parts = (name.partition(".") for name in names)
     return load(assembly, {f"{owner}.{name}": finders[owner](name) for owner, _, name in parts})
@@ -46,7 +49,7 @@ def load_with_named_symbols(assembly: str, names: Iterable[str]) -> MachineCode:
 
 @functools.cache
 def _bind_fallbacks() -> None:
-    """Left to itself, LLVM takes the first library that has a name, and Windows loads several."""
+    """Bind the fallbacks to Python's C library. Windows loads several, and LLVM takes the first."""
     for name, function in _FALLBACKS.items():
         for suffix in "", "f":
             llvm.add_symbol(name + suffix, c_address(function + suffix))
@@ -69,7 +72,7 @@ def _loaded(assembly: str, level: int) -> MachineCode:
 
 
 def _interruptibly(work: Callable[[], bytes]) -> bytes:
-    """LLVM cannot be stopped, so it works on a thread that Ctrl-C can leave behind."""
+    """Run LLVM on a daemon thread, so that Ctrl-C can abandon it. It cannot be stopped."""
     result: concurrent.futures.Future[bytes] = concurrent.futures.Future()
 
     def run() -> None:

@@ -42,14 +42,21 @@ class Identity:
 
     @property
     def _key(self) -> Hashable:
-        """A method that is written in C is a new object each time that it is read."""
+        """A built-in method is a new object on each attribute access, so it is compared by `==`."""
         target = self.target
         return target if isinstance(target, types.BuiltinMethodType) else id(target)
 
 
 @attrs.frozen(cache_hash=True)
 class Family:
-    """`size` is the number of a struct's fields, and `detail` tells apart families of one class."""
+    """A set of values that share one tag and one memory layout.
+
+    Attributes:
+        cls: The Python class of the values.
+        layout: What their 64 bits mean.
+        size: The number of fields, for a struct.
+        detail: Distinguishes families of one class, such as arrays of different dtypes.
+    """
 
     cls: Class
     layout: Layout
@@ -69,13 +76,13 @@ class Keywords(dict[str, object]):
 
 
 MISSING = Sentinel("missing")
-"""In a field that has not been assigned; also the default of an optional argument."""
+"""The value of a field that has not been assigned, and of an omitted optional argument."""
 UNBOUND = Sentinel("unbound")
-"""In a variable that has not been assigned."""
+"""The value of a variable that has not been assigned."""
 CAUGHT = Sentinel("caught")
-"""In the variable of `except ... as`. A native exception has a class and nothing else."""
+"""The value of the variable of `except ... as`. A native exception has only a class, no object."""
 EXHAUSTED = Sentinel("exhausted")
-"""What a finished generator gives."""
+"""What resuming a finished generator returns."""
 
 LIST = Family(list, "sequence")
 STRING = Family(str, "sequence")
@@ -88,15 +95,15 @@ CELL = Family(types.CellType, "object")
 """Holds a variable that a closure shares with the function that made it."""
 
 MAX_STRUCT_TUPLE = 32
-"""A longer tuple is always a sequence."""
+"""The most items in a tuple that is laid out as a struct. A longer one is a sequence."""
 
 DOUBLE_STARRED = "**"
-"""Among a call's keywords, the name under which a dict of further ones is passed."""
+"""The key under which a call's keyword arguments hold the dict of a `**mapping` argument."""
 
 IDENTITY_HASH = "#hash"
-"""The field that an object has if it is hashed by its identity."""
+"""The name of the hidden field that stores the hash of an object that is hashed by identity."""
 ITEM = "#item"
-"""The field that stands for all the items of a sequence."""
+"""The name of the pseudo-field whose kinds are those of all the items of a sequence."""
 
 
 def scalar_family(cls: Class) -> Family:
@@ -104,6 +111,7 @@ def scalar_family(cls: Class) -> Family:
 
 
 def static_family(target: object) -> Family:
+    """Return the family whose only member is `target`, such as one module, class or function."""
     return Family(type(target), "static", detail=Identity(target))
 
 
@@ -112,7 +120,10 @@ def tuple_family(size: int, cls: Class = tuple) -> Family:
 
 
 def array_family(element: Class, ndim: int) -> Family:
-    """The fields are the address of the data, the shape, and the strides in bytes."""
+    """Return the family of NumPy arrays with one element class and number of axes.
+
+    The struct's fields are the address of the data, the shape, and the strides in bytes.
+    """
     return Family(np.ndarray, "struct", 1 + 2 * ndim, cast(Hashable, element))
 
 
@@ -124,7 +135,13 @@ class Reader(Protocol):
 
 @attrs.define(eq=False)
 class KindSet:
-    """A set that only grows. `Inference` reads and changes it."""
+    """The kinds that a variable, field or item may have. It only grows, through `Inference`.
+
+    Attributes:
+        members: At most one kind for each family.
+        readers: The functions to write again when a member is added, as an ordered set.
+        merged_into: The parent in a union-find forest. Only the `root` is up to date.
+    """
 
     members: dict[Family, Kind] = attrs.Factory(dict)
     readers: dict[Reader, None] = attrs.Factory(dict)
@@ -140,7 +157,15 @@ class KindSet:
 
 @attrs.define(eq=False, repr=False)
 class Kind:
-    """`number` counts up as kinds are made. Of two that are unified, the older stays."""
+    """A family, together with the kinds that each field of its values may hold.
+
+    Attributes:
+        family: The class and layout of the values.
+        tag: The integer that identifies the family at run time.
+        number: The order of creation. Of two kinds that are unified, the older is kept.
+        fields: The kinds of each field, by its name or position.
+        merged_into: The parent in a union-find forest. Only the `root` is up to date.
+    """
 
     family: Family
     tag: int
@@ -156,7 +181,7 @@ class Kind:
         return found
 
     def field(self, name: Hashable) -> KindSet:
-        """What a field may hold."""
+        """Return the kinds that a field may hold, creating an empty set for a new field."""
         fields = self.root.fields
         return fields.get(name) or fields.setdefault(name, KindSet())
 

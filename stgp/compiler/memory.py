@@ -12,7 +12,7 @@ from stgp.compiler.absorbing import absorb
 from stgp.compiler.code import Code
 from stgp.compiler.context import WRITES_GLOBAL, Failure, Word
 from stgp.compiler.errors import UnsupportedError
-from stgp.compiler.families import described, family_of, has_one_kind
+from stgp.compiler.families import family_of, has_one_kind, no_native_form
 from stgp.compiler.forms import Intrinsic
 from stgp.compiler.inference import GLOBAL, LOCAL, MUTATED, Inference
 from stgp.compiler.ir import WORD
@@ -41,7 +41,8 @@ _ALWAYS_STATIC = {type, types.FunctionType, types.BuiltinFunctionType, Intrinsic
 
 
 def allocate(code: Code, size: str | int) -> str:
-    """The address of some bytes, a multiple of a word, from the top of the heap."""
+    """Allocate bytes from the heap, and return their address. `size` is a multiple of a word."""
+    code.function.allocates = True
     address = code.word(Word.HEAP_TOP)
     top = code.op("add", address, size)
     code.fail_if(code.op("icmp ugt", top, code.word(Word.HEAP_END)), Failure.OUT_OF_MEMORY)
@@ -50,12 +51,13 @@ def allocate(code: Code, size: str | int) -> str:
 
 
 def allocate_items(code: Code, count: str, size: int) -> str:
+    """Allocate `count` items of `size` bytes each, rounded up to a word."""
     code.fail_if(code.op("icmp ugt", count, _MAX_COUNT), Failure.OUT_OF_MEMORY)
     return allocate(code, code.op("and", code.op("add", code.op("mul", count, size), 7), -WORD))
 
 
 def tag_words(inference: Inference, kind: Kind) -> int:
-    """How many words a struct or an object has below its address."""
+    """Return how many words of tags a struct or an object has below its address."""
     fields = inference.fields(kind.family).items()
     return max(
         (at + 1 for name, at in fields if len(inference.read(kind.field(name))) > 1), default=0
@@ -63,7 +65,7 @@ def tag_words(inference: Inference, kind: Kind) -> int:
 
 
 def new_record(code: Code, kind: Kind, fields: Mapping[Hashable, Value]) -> Tagged:
-    """A struct or an object. Of the fields that are not given, any that may be missing is."""
+    """Allocate a struct or an object. An omitted field is set to `MISSING` if it may hold that."""
     unit, values = code.unit, {name: boxed(code, value, name) for name, value in fields.items()}
     for name, value in values.items():
         unit.position(kind.family, name)
@@ -84,9 +86,12 @@ def new_record(code: Code, kind: Kind, fields: Mapping[Hashable, Value]) -> Tagg
 
 
 def boxed(code: Code, value: Value, *detail: Hashable) -> Tagged:
-    """Any value as a tag and 64 bits. `detail` tells apart those that are boxed at one site."""
+    """Return any value as a tag and 64 bits, storing a struct in memory if necessary.
+
+    `detail` gives different kinds to several values that are boxed at one site.
+    """
     if isinstance(value, Deferred):
-        value = value.settle(code)
+        value = value.materialise(code)
     if isinstance(value, Tagged):
         return value
     assert isinstance(value, Unboxed)
@@ -98,7 +103,7 @@ def boxed(code: Code, value: Value, *detail: Hashable) -> Tagged:
 
 
 def lift(code: Code, value: object) -> Value:
-    """Any Python object as a value that is known."""
+    """Return a Python object as a compile-time constant."""
     if type(value) in _ALWAYS_STATIC:
         return code.static(value)
     family = family_of(value)
@@ -116,7 +121,7 @@ def new_tuple(items: Sequence[Value]) -> Unboxed:
 
 
 def _constant_key(value: object) -> Hashable:
-    """A string or a short tuple may be made anew on each pass, yet must keep its kind."""
+    """Return a constant's key. Strings and short tuples go by value, as each pass remakes them."""
     family = family_of(value)
     if isinstance(value, tuple) and family.layout == "struct":
         return family, tuple(map(_constant_key, value))
@@ -126,7 +131,7 @@ def _constant_key(value: object) -> Hashable:
 
 
 def constant(code: Code, value: object, site: Hashable = None) -> Tagged:
-    """An object from outside, which is packed into the table of constants after compiling."""
+    """Load a Python object from the table of constants, which is packed after compiling."""
     unit, key = code.unit, (_constant_key(value), site)
     if key not in unit.constant_numbers:
         unit.constant_numbers[key] = len(unit.constants)
@@ -139,10 +144,10 @@ def constant(code: Code, value: object, site: Hashable = None) -> Tagged:
 
 
 def _require_layout(value: Tagged, *layouts: Layout) -> None:
-    """An instance of a subclass passes `isinstance` although its layout is another."""
+    """Refuse a value of another layout, as an instance of a subclass of `list` would be."""
     for kind in value.kinds:
         if kind.family.layout not in layouts:
-            raise UnsupportedError(f"it uses {described(kind.family)}, which has no native form")
+            raise no_native_form(kind.family)
 
 
 def _region(family: Family, name: Hashable) -> str:
@@ -166,7 +171,7 @@ def fields_of(code: Code, struct: Value) -> tuple[Value, ...]:
 
 
 def write_field(code: Code, record: Tagged, name: Hashable, value: Value) -> None:
-    """Store with no check of the record; see `require_writable`."""
+    """Store a field. Unless the record is new, call `require_writable` first."""
     stored, kinds = boxed(code, value, name), record.kind.field(name)
     at, region = WORD * code.unit.position(record.family, name), _region(record.family, name)
     code.unit.add(kinds, stored.kinds)
@@ -176,7 +181,7 @@ def write_field(code: Code, record: Tagged, name: Hashable, value: Value) -> Non
 
 
 def require_writable(code: Code, target: Tagged) -> None:
-    """Call this before changing a list or an object. Only those in the heap may change."""
+    """Mark a list or an object as mutated, and refuse or hand back if it is a global."""
     unit, kind = code.unit, target.kind
     unit.mark(kind.field(MUTATED))
     if unit.is_marked(kind.field(GLOBAL)):
@@ -186,6 +191,7 @@ def require_writable(code: Code, target: Tagged) -> None:
 
 
 def require_in_heap(code: Code, address: str) -> None:
+    """Hand back unless an address is in the heap, which is all that native code may change."""
     start = code.word(Word.HEAP_START)
     size = code.op("sub", code.word(Word.HEAP_END), start)
     is_outside = code.op("icmp ugt", code.op("sub", address, start), size)
@@ -193,10 +199,12 @@ def require_in_heap(code: Code, address: str) -> None:
 
 
 def item_bytes(inference: Inference, kind: Kind) -> int:
+    """Return the size of a sequence's items, which have a tag if they may be of several kinds."""
     return WORD * (2 if len(inference.read(kind.field(ITEM))) > 1 else 1)
 
 
 def header(code: Code, sequence: Tagged, offset: int) -> str:
+    """Load a sequence's `LENGTH`, `ITEMS` or `CAPACITY`."""
     _require_layout(sequence, "sequence")
     return code.load(sequence.bits, offset, f"header {offset}")
 
@@ -206,12 +214,12 @@ def set_header(code: Code, sequence: Tagged, offset: int, operand: str | int) ->
 
 
 def new_sequence(code: Code, kind: Kind, length: str) -> Tagged:
-    """Its items have yet to be written."""
+    """Allocate a sequence of some length. The caller must write its items."""
     code.unit.mark(kind.field(LOCAL))
     sequence = of_kind(kind, allocate(code, HEADER_BYTES))
     set_header(code, sequence, ITEMS, allocate_items(code, length, item_bytes(code.unit, kind)))
     set_header(code, sequence, LENGTH, length)
-    # A string never grows, so it keeps its hash here, which is -1 until it is needed.
+    # A string never grows, so it caches its hash in this word. -1 means not yet computed.
     set_header(code, sequence, CAPACITY, -1 if kind.family.cls is str else length)
     return sequence
 

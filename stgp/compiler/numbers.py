@@ -1,7 +1,7 @@
-"""Moving one scalar between representations, and testing doubles."""
+"""Conversions between scalar values and LLVM operands, range checks, and tests on doubles."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -19,6 +19,7 @@ BEYOND_64_BITS = "an integer grows beyond 64 bits"
 
 
 def bits_of(value: Value) -> str:
+    """Return the operand for the 64 bits of a value, which must be `Tagged`."""
     assert isinstance(value, Tagged)
     return value.bits
 
@@ -59,7 +60,7 @@ def as_index(code: Code, value: Value) -> str:
 
 
 def require_range(code: Code, operand: str, low: int, high: int, reason: str) -> None:
-    """Unchecked code is trusted to stay in range."""
+    """Hand back unless `low <= operand <= high`. Unchecked code is trusted to stay in range."""
     if not code.position.is_unchecked:
         _require_within(code, operand, low, high, reason)
 
@@ -74,7 +75,7 @@ def _require_within(code: Code, operand: str, low: int, high: int, reason: str) 
 
 
 def fitted(code: Code, operand: str, cls: Class) -> Tagged:
-    """An integer as a class. NumPy would wrap, warn or raise where it does not fit."""
+    """Return an integer as a value of a class, handing back if it is outside that class's range."""
     require_range(code, operand, *bounds(cls), f"an integer does not fit in `{cls.__name__}`")
     return code.scalar(cls, operand)
 
@@ -96,22 +97,32 @@ def is_non_finite(code: Code, operand: str) -> str:
 
 
 def any_of(code: Code, conditions: Sequence[str]) -> str:
+    """Return the disjunction of one or more conditions."""
     return functools.reduce(lambda a, b: code.let(f"or i1 {a}, {b}"), conditions)
 
 
+def all_of(code: Code, conditions: Iterable[str]) -> str:
+    """Return the conjunction of any number of conditions."""
+    remaining = [condition for condition in conditions if condition != "true"] or ["true"]
+    return functools.reduce(lambda a, b: code.let(f"and i1 {a}, {b}"), remaining)
+
+
 def require_ignored(code: Code, errors: str) -> None:
-    """Hand back unless NumPy says nothing of some `FloatError`s, since a warning can raise."""
-    heeded = code.op("xor", code.word(Word.IGNORED_FLOAT_ERRORS), -1)
-    is_heeded = code.op("icmp ne", code.op("and", errors, heeded), 0)
+    """Hand back unless NumPy is set to ignore a mask of `FloatError`s, as a warning may raise."""
+    reported = code.op("xor", code.word(Word.IGNORED_FLOAT_ERRORS), -1)
+    is_reported = code.op("icmp ne", code.op("and", errors, reported), 0)
     code.hand_back_if(
-        is_heeded, "NumPy warns of an overflow, a division by zero or an invalid value"
+        is_reported, "NumPy warns of an overflow, a division by zero or an invalid value"
     )
 
 
 def check_float(code: Code, result: str, operands: Sequence[str], is_pole: str = "false") -> None:
-    """Find the error that NumPy would report for a result. `is_pole` tells a division by zero."""
+    """Hand back if NumPy would report an error for a result, given its operands.
 
-    def explain() -> None:
+    `is_pole` is the condition that an infinite result is a division by zero, and not an overflow.
+    """
+
+    def handle_non_finite() -> None:
         had_nan = any_of(code, [is_nan(code, x) for x in operands])
         had_non_finite = any_of(code, [is_non_finite(code, x) for x in operands])
         infinite = code.select(is_pole, FloatError.divide.value, FloatError.over.value)
@@ -122,11 +133,11 @@ def check_float(code: Code, result: str, operands: Sequence[str], is_pole: str =
         )
         require_ignored(code, errors)
 
-    branch(code, is_non_finite(code, result), explain, lambda: None, is_rare=True)
+    branch(code, is_non_finite(code, result), handle_non_finite, lambda: None, is_rare=True)
 
 
 def rounded(code: Code, operand: str, cls: Class) -> str:
-    """A double as the nearest value of a class of float."""
+    """Round a double to the precision of a float class. The result is still a double."""
     if cls is not np.float32:
         return operand
     narrow = code.let(f"fpext float {code.let(f'fptrunc double {operand} to float')} to double")
@@ -137,17 +148,19 @@ def rounded(code: Code, operand: str, cls: Class) -> str:
 def truncated(code: Code, operand: str) -> Tagged:
     """`int(x)` of a double."""
 
-    def explain() -> None:
+    def handle_non_finite() -> None:
         code.raise_if(is_nan(code, operand), ValueError)
         code.raise_if(is_infinite(code, operand), OverflowError)
         code.hand_back(BEYOND_64_BITS)
 
-    code.when(code.let(f"fcmp uge double {magnitude(code, operand)}, {2.0**63:f}"), explain)
+    code.when(
+        code.let(f"fcmp uge double {magnitude(code, operand)}, {2.0**63:f}"), handle_non_finite
+    )
     return code.scalar(int, code.let(f"fptosi double {operand} to i64"))
 
 
 def cast(code: Code, value: Value, cls: Class) -> Value:
-    """A number as another class that holds it, or as the nearest float."""
+    """Convert a number to another class: exactly to an integer class, or to the nearest float."""
     if value.cls is cls:
         return value
     if is_float(cls):

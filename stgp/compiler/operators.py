@@ -1,4 +1,4 @@
-"""Operators on any values: scalars go to `arithmetic`, and all else to special methods."""
+"""Compiles operators on any values. Scalars go to `arithmetic`, and all else to special methods."""
 
 from __future__ import annotations
 
@@ -16,8 +16,7 @@ from stgp.compiler import arithmetic
 from stgp.compiler.arithmetic import COMPARISONS, Operator
 from stgp.compiler.attributes import as_instance_of, call_method, find_member
 from stgp.compiler.code import Code, Label, Unreachable
-from stgp.compiler.errors import UnsupportedError
-from stgp.compiler.families import described, has_identity
+from stgp.compiler.families import described, has_identity, no_native_form
 from stgp.compiler.flow import branch, by_kind, by_kinds, by_member, enter
 from stgp.compiler.iteration import iterate
 from stgp.compiler.kinds import STRING
@@ -56,6 +55,7 @@ _MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "gt": "lt", "le": "ge", "ge": "
 
 
 def known_condition(holds: object) -> str:
+    """Return the literal condition for a truth value that is known while compiling."""
     return "true" if holds else "false"
 
 
@@ -93,6 +93,7 @@ def _not_bool(code: Code) -> Value:
 
 
 def length(code: Code, value: Value) -> str:
+    """`len(value)`, as an operand."""
     result = as_index(code, call_method(code, value, "__len__"))
     if any(family.layout == "object" for family in value.families):
         code.hand_back_if(code.op("icmp slt", result, 0), "`__len__` gives a negative number")
@@ -106,7 +107,7 @@ def identical(code: Code, left: Value, right: Value) -> str:
         if is_singleton and isinstance(value, Tagged) and len(value.kinds) > 1:
             if other.family not in value.families:
                 return "false"
-            return code.op("icmp eq", value.tag, code.unit.kind(other.family).tag)
+            return code.has_family(value, other.family)
 
     def same(a: Value, b: Value) -> Value:
         if a.cls is not b.cls:
@@ -117,7 +118,7 @@ def identical(code: Code, left: Value, right: Value) -> str:
             if a.is_known and b.is_known:
                 return code.literal(a.known is b.known)
             return code.boolean(code.op("icmp eq", bits_of(a), bits_of(b)))
-        # Whether equal numbers, strings or tuples are one object is Python's own affair.
+        # Only CPython knows whether equal numbers, strings or tuples are the same object.
         reason = f"it asks whether {described(a.family)} is an equal one"
         if a.cls is np.ndarray or is_float(a.cls):
             code.hand_back(reason)
@@ -139,8 +140,8 @@ def equal_items(code: Code, left: Value, right: Value) -> str:
             both_nan = code.let(f"and i1 {is_nan(code, x)}, {is_nan(code, y)}")
             code.hand_back_if(both_nan, "it compares two NaNs, which may be one object")
         elif a.family == b.family and (has_identity(a.family) or a.family == STRING):
-            is_one = code.op("icmp eq", bits_of(a), bits_of(b))
-            return branch(code, is_one, lambda: code.literal(True), lambda: compared(a, b))
+            is_same_object = code.op("icmp eq", bits_of(a), bits_of(b))
+            return branch(code, is_same_object, lambda: code.literal(True), lambda: compared(a, b))
         elif a.cls is b.cls is np.ndarray:
             code.hand_back("it compares arrays that are inside containers")
         return compared(a, b)
@@ -158,15 +159,16 @@ def unary(code: Code, op: Operator, operand: Value) -> Value:
 
 
 def binary(code: Code, op: Operator, left: Value, right: Value) -> Value:
-    """Arithmetic and comparisons."""
+    """An arithmetic operator or a comparison, on values of any kinds."""
     return by_kinds(code, (left, right), functools.partial(_binary, code, op))
 
 
 def in_place(code: Code, op: Operator, left: Value, right: Value) -> Value:
+    """An augmented assignment, such as `+=`, which falls back to the plain operator."""
     name = f"__i{op.__name__.rstrip('_')}__"
 
     def apply(a: Value, b: Value) -> Value:
-        return _attempt(code, a, name, b, lambda: _binary(code, op, a, b))
+        return _try_method(code, a, name, b, lambda: _binary(code, op, a, b))
 
     return by_kinds(code, (left, right), apply)
 
@@ -174,10 +176,8 @@ def in_place(code: Code, op: Operator, left: Value, right: Value) -> Value:
 def _binary(code: Code, op: Operator, a: Value, b: Value) -> Value:
     if a.family.layout == b.family.layout == "scalar":
         return arithmetic.binary(code, op, a, b)
-    is_foldable = all(issubclass(value.cls, int | float) for value in (a, b)) or (
-        a.cls is b.cls is str
-    )
-    if is_foldable and (result := arithmetic.folded(code, op, a, b)):
+    are_numbers = all(issubclass(value.cls, int | float) for value in (a, b))
+    if (are_numbers or a.cls is b.cls is str) and (result := arithmetic.folded(code, op, a, b)):
         return result
     if result := _with_huge_integer(code, op, a, b):
         return result
@@ -189,21 +189,20 @@ def _binary(code: Code, op: Operator, a: Value, b: Value) -> Value:
         if issubclass(value.cls, str) and other.family == STRING:  # A member of an enum of strings.
             text = as_instance_of(code, value, str)
             return _binary(code, op, *((text, b) if value is a else (a, text)))
-        if (
-            is_numpy(value.cls)
-            and other.cls is not np.ndarray
-            and (value is a or op in COMPARISONS)
-        ):
-            if op in (operator.eq, operator.ne) and (
-                other.cls is str or other.family.layout == "static"
-            ):
+        numpy_decides = is_numpy(value.cls) and (value is a or op in COMPARISONS)
+        if numpy_decides and other.cls is not np.ndarray:
+            is_unrelated = other.cls is str or other.family.layout == "static"
+            if op in (operator.eq, operator.ne) and is_unrelated:
                 return code.literal(op(sample(value.cls), "" if other.cls is str else other.known))
             code.hand_back(f"it combines a NumPy scalar with {described(other.family)}")
     return _by_methods(code, op, a, b)
 
 
 def _with_huge_integer(code: Code, op: Operator, a: Value, b: Value) -> Value | None:
-    """An operator on a number and a constant beyond 64 bits, such as `10**30` for infinity."""
+    """Apply an operator to a number and an integer constant beyond 64 bits, such as `10**30`.
+
+    Returns `None` if neither operand is such an integer.
+    """
     huge, other = (a, b) if a.family.layout == "foreign" else (b, a)
     if huge.cls is not int or huge.family.layout != "foreign":
         return None
@@ -211,17 +210,17 @@ def _with_huge_integer(code: Code, op: Operator, a: Value, b: Value) -> Value | 
         if other.cls in (int, bool) and op in COMPARISONS:
             return code.literal(op(*[huge.known if value is huge else 0 for value in (a, b)]))
         is_exact = float(huge.known) == huge.known
-        is_scaling = other.cls is int and op is operator.truediv and huge is b
-        if (other.cls is float and (is_exact or op not in COMPARISONS)) or (
-            is_scaling and huge.known.bit_count() == 1 and 0 < huge.known < 2**512
-        ):
+        converts_to_float = other.cls is float and (is_exact or op not in COMPARISONS)
+        is_divisor = other.cls is int and op is operator.truediv and huge is b
+        is_power_of_two = huge.known.bit_count() == 1 and 0 < huge.known < 2**512
+        if converts_to_float or (is_divisor and is_power_of_two):
             real = code.literal(float(huge.known))
             return arithmetic.binary(code, op, *[real if v is huge else v for v in (a, b)])
-    raise UnsupportedError(f"it uses {described(huge.family)}, which has no native form")
+    raise no_native_form(huge.family)
 
 
 def _union_of_classes(code: Code, a: Value, b: Value) -> Value | None:
-    """`int | None`, as the tuple that `isinstance` takes to mean the same."""
+    """Turn `int | None` into the equivalent tuple for `isinstance`, if the operands are classes."""
     if not any(isinstance(value.known, type) or value.cls is NoneType for value in (a, b)):
         return None
     classes: list[Value] = []
@@ -234,10 +233,11 @@ def _union_of_classes(code: Code, a: Value, b: Value) -> Value | None:
 
 
 def _by_methods(code: Code, op: Operator, a: Value, b: Value) -> Value:
-    word = op.__name__.rstrip("_")
-    attempts = [(a, f"__{word}__", b)]
+    """Try an operator's special method and the reflected one, in the order that Python does."""
+    op_name = op.__name__.rstrip("_")
+    attempts = [(a, f"__{op_name}__", b)]
     if op in COMPARISONS or a.cls is not b.cls:
-        reflected = f"__{_MIRRORED.get(word) or 'r' + word}__"
+        reflected = f"__{_MIRRORED.get(op_name) or 'r' + op_name}__"
         attempts.append((b, reflected, a))
         if a.cls is not b.cls and issubclass(b.cls, a.cls):
             is_overridden = getattr(b.cls, reflected, None) is not getattr(a.cls, reflected, None)
@@ -246,24 +246,26 @@ def _by_methods(code: Code, op: Operator, a: Value, b: Value) -> Value:
 
     def attempt_from(index: int) -> Value:
         if index < len(attempts):
-            return _attempt(code, *attempts[index], lambda: attempt_from(index + 1))
+            return _try_method(code, *attempts[index], lambda: attempt_from(index + 1))
         if op not in (operator.eq, operator.ne):
-            code.type_error(f"applies `{word}` to {described(a.family)} and {described(b.family)}")
+            code.type_error(
+                f"applies `{op_name}` to {described(a.family)} and {described(b.family)}"
+            )
         is_same = identical(code, a, b)
         return code.boolean(is_same if op is operator.eq else code.negate(is_same))
 
     return attempt_from(0)
 
 
-def _attempt(
+def _try_method(
     code: Code, target: Value, name: str, other: Value, otherwise: Callable[[], Value]
 ) -> Value:
-    """Call a special method that may be absent or give `NotImplemented`."""
+    """Call a special method, or write `otherwise` if it is absent or returns `NotImplemented`."""
     member = None if target.family.layout == "scalar" else find_member(code, target.cls, name)
     if member is None:
         return otherwise()
     if target.family.layout == "foreign" and member.owner is not object:
-        raise UnsupportedError(f"it uses {described(target.family)}, which has no native form")
+        raise no_native_form(target.family)
     with code.within(name):
         result = call_method(code, target, name, other)
     if not any(family.cls is type(NotImplemented) for family in result.families):
@@ -286,7 +288,7 @@ def search_by_iterating(code: Code, items: Value, wanted: Value) -> Value:
     found, position = Label(), code.position
 
     def test(item: Value) -> None:
-        with code.resuming(position, "search"):
+        with code.back_at(position, "search"):
             is_equal = equal_items(code, item, wanted)
         code.when(is_equal, lambda: code.goto(found, code.literal(True)), is_rare=False)
 

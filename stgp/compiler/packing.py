@@ -20,16 +20,8 @@ from stgp.compiler.addresses import address_of, is_native
 from stgp.compiler.families import family_of, has_identity, parts_of
 from stgp.compiler.inference import MUTATED
 from stgp.compiler.ir import WORD
-from stgp.compiler.kinds import (
-    IDENTITY_HASH,
-    ITEM,
-    MISSING,
-    STRING,
-    TUPLE,
-    Kind,
-    KindSet,
-)
-from stgp.compiler.memory import tag_words
+from stgp.compiler.kinds import IDENTITY_HASH, ITEM, MISSING, STRING, TUPLE, Kind, KindSet
+from stgp.compiler.memory import HEADER_BYTES, tag_words
 from stgp.compiler.scalars import encode
 from stgp.compiler.unit import Unit
 
@@ -45,12 +37,16 @@ class MisfitError(Exception):
 
 @attrs.define(eq=False)
 class Segment:
-    """`links` are, for each segment, the indexes of the words here that are offsets into it."""
+    """A block of words that can be relocated.
+
+    `links` has, for each target segment, the indexes of the words here that are offsets into it.
+    """
 
     words: array.array[int] = attrs.Factory(lambda: array.array("q"))
     links: dict[Segment, list[int]] = attrs.Factory(dict)
 
     def reserve(self, count: int) -> int:
+        """Append words that are zero, and return the index of the first."""
         self.words.frombytes(bytes(WORD * count))
         return len(self.words) - count
 
@@ -59,7 +55,7 @@ class Segment:
         self.links.setdefault(target, []).append(index)
 
     def placed(self, addresses: dict[Segment, int]) -> Words:
-        """The words, with each offset into one of some segments made an address."""
+        """Return the words, having turned offsets into the given segments into addresses."""
         words = np.frombuffer(self.words, np.int64)
         for target, address in addresses.items():
             words[self.links.get(target, [])] += address
@@ -68,7 +64,7 @@ class Segment:
 
 @attrs.frozen
 class Location:
-    """The word that a value's address points at."""
+    """Where a value was packed: the index of the word that its address points at."""
 
     kind: Kind
     segment: Segment
@@ -76,9 +72,10 @@ class Location:
 
 
 class Packer:
-    """Packs into one shared segment and any number of private ones.
+    """Packs values into one shared segment and any number of private ones.
 
-    `is_private` is `None` to decide by what the code changes; otherwise it holds for everything.
+    `is_private` forces every value into one or the other. By default a value is private if the code
+    may change it.
     """
 
     def __init__(self, unit: Unit, is_private: bool | None = None) -> None:
@@ -87,20 +84,20 @@ class Packer:
         self.kept: list[object] = []
         """Objects that the words refer to, which must live as long as they do."""
         self.foreign: list[object] = []
-        """Those of them that have no native form, and are referred to by address."""
+        """The kept objects that have no native form, which the words refer to by `id`."""
         self._is_private = is_private
-        self._privacy: dict[Kind, bool] = {}
+        self._needs_copy: dict[Kind, bool] = {}
         self._locations: dict[Hashable, Location] = {}
-        self._buffers: dict[int, int] = {}
+        self._data_offsets: dict[int, int] = {}
         self._pending: list[tuple[Location, Any]] = []
 
     def start_private(self) -> Segment:
-        """Later values are packed anew, in a private segment of their own."""
-        self.private, self._locations, self._buffers = Segment(), {}, {}
+        """Start a new private segment, in which later values are packed afresh."""
+        self.private, self._locations, self._data_offsets = Segment(), {}, {}
         return self.private
 
     def pack(self, segment: Segment, index: int, kinds: KindSet, value: object) -> int:
-        """Write a value's 64 bits to a word, and give its tag. Raises `MisfitError`."""
+        """Pack a value, store its 64 bits in a word, and return its tag. Raises `MisfitError`."""
         tag = self._put(segment, index, kinds, value)
         while self._pending:
             location, item = self._pending.pop()
@@ -139,11 +136,15 @@ class Packer:
         return kind.tag
 
     def _locate(self, kind: Kind, value: Any) -> Location:
+        """Return a value's location.
+
+        For a new value, reserve its words and queue it for filling.
+        """
         family = kind.family
         key = id(value) if has_identity(family) else (id(value), kind)
         if (location := self._locations.get(key)) is None:
             segment = self.private if self._must_copy(kind) else self.shared
-            below, size = 0, 3
+            below, size = 0, HEADER_BYTES // WORD
             if family.layout != "sequence":
                 below, size = tag_words(self.unit, kind), len(self.unit.fields(family)) or 1
             location = Location(kind, segment, segment.reserve(below + size) + below)
@@ -158,9 +159,9 @@ class Packer:
         """Whether code may change a value of a kind, or anything that it leads to."""
         if self._is_private is not None:
             return self._is_private
-        if kind not in self._privacy:
-            self._privacy[kind] = any(map(self._is_mutated, _reachable(kind)))
-        return self._privacy[kind]
+        if kind not in self._needs_copy:
+            self._needs_copy[kind] = any(map(self._is_mutated, _reachable(kind)))
+        return self._needs_copy[kind]
 
     def _is_mutated(self, kind: Kind) -> bool:
         if kind.family.cls is np.ndarray and kind.family.layout != "foreign":
@@ -218,22 +219,23 @@ class Packer:
         segment.words[at + 1 : at + 1 + 2 * value.ndim] = array.array(
             "q", value.shape + value.strides
         )
-        is_changed = self._is_private or (
-            self._is_private is None and self._is_mutated(location.kind)
-        )
-        if is_native(value) or not (is_changed and (value.flags.writeable or self._is_private)):
+        needs_copy = self._is_private
+        if needs_copy is None:
+            needs_copy = self._is_mutated(location.kind) and value.flags.writeable
+        if is_native(value) or not needs_copy:
             segment.words[at] = address_of(value)
             return
         # Views of one array stay views of one copy.
         owner = value.base if isinstance(value.base, np.ndarray) else value
         low, high = np.lib.array_utils.byte_bounds(owner)
-        if id(owner) not in self._buffers:
-            self._buffers[id(owner)] = WORD * len(segment.words)
+        if id(owner) not in self._data_offsets:
+            self._data_offsets[id(owner)] = WORD * len(segment.words)
             segment.words.frombytes(ctypes.string_at(low, high - low) + bytes((low - high) % WORD))
-        segment.link(at, segment, self._buffers[id(owner)] + address_of(value) - low)
+        segment.link(at, segment, self._data_offsets[id(owner)] + address_of(value) - low)
 
 
 def _reachable(kind: Kind) -> Iterator[Kind]:
+    """Yield a kind, and every kind that its fields lead to."""
     seen = {kind.root}
     for found in (queue := [kind.root]):
         yield found
@@ -260,7 +262,7 @@ class Images:
 
 
 def pack_images(unit: Unit, kinds: KindSet, values: Sequence[object]) -> Images:
-    """Raises `MisfitError`."""
+    """Pack each value as an image for `load_image`. Raises `MisfitError`."""
     packer = Packer(unit)
     segments = [packer.pack_image(kinds, value) for value in values]
     addresses = {packer.shared: packer.shared.words.buffer_info()[0]}
@@ -273,9 +275,10 @@ def pack_images(unit: Unit, kinds: KindSet, values: Sequence[object]) -> Images:
 
 
 def pack_shared(unit: Unit, values: Sequence[tuple[KindSet, object]]) -> tuple[Words, object]:
-    """The bits of some values that native code does not change, and what must be kept alive.
+    """Pack values that native code does not change, each with its kinds. Raises `MisfitError`.
 
-    The tags follow the bits. Raises `MisfitError`.
+    Returns an array that starts with their bits and then their tags, and an object to keep alive
+    for as long as the array is used.
     """
     packer, count = Packer(unit, is_private=False), len(values)
     segment = packer.shared

@@ -1,4 +1,4 @@
-"""Writing the code of `match` statements."""
+"""Compiles `match` statements."""
 
 from __future__ import annotations
 
@@ -19,10 +19,12 @@ from stgp.compiler.operators import binary, contains, get_item, identical, lengt
 from stgp.compiler.values import Value
 
 _SELF_MATCHING = (bool, int, float, str, list, tuple, dict, set, frozenset)
-"""Their one positional pattern matches the whole subject."""
+"""The classes whose one positional sub-pattern matches the whole subject, as in `int(n)`."""
 
 
 class Patterns(Expressions):
+    """Extends `Expressions` with `match`. Each method goes to a `failed` label on a mismatch."""
+
     def match(self, node: ast.Match, block: Callable[[Sequence[ast.stmt]], None]) -> None:
         code, subject, after = self.code, self.value(node.subject), Label()
         with contextlib.suppress(Unreachable):
@@ -44,7 +46,7 @@ class Patterns(Expressions):
         self.code.when(self.code.negate(condition), lambda: self.code.goto(failed), is_rare=False)
 
     def _match(self, pattern: ast.pattern, subject: Value, failed: Label) -> None:
-        """Go on if a pattern matches. What it captures is held apart until `_commit`."""
+        """Continue if a pattern matches. Captures go in hidden variables until `_commit`."""
         code = self.code
         with code.within(pattern):
             match pattern:
@@ -73,7 +75,7 @@ class Patterns(Expressions):
             self.code.bindings = {**self.code.bindings, (self.scope.key, f"#{name}"): value}
 
     def _commit(self, pattern: ast.pattern) -> None:
-        """Python binds names only once the whole pattern has matched."""
+        """Assign the captured names, which Python does only once the whole pattern has matched."""
         for name in sorted(assigned_in((pattern,))):
             self.scope.assign(self.code, name, self.code.bindings[self.scope.key, f"#{name}"])
 

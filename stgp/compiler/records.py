@@ -52,7 +52,11 @@ _NO_DEFAULT = object()
 
 @attrs.frozen
 class _Field:
-    """What matters here of a field of a dataclass or of an attrs class."""
+    """A field of a dataclass or of an attrs class, described in one way for both.
+
+    `parameter` is its name in `__init__`, if it has one. `needs_instance` means that the factory
+    takes `self`. `is_stored` is false for an `InitVar`.
+    """
 
     name: str
     parameter: str | None
@@ -67,6 +71,7 @@ class _Field:
 
     @property
     def is_assigned(self) -> bool:
+        """Whether the generated `__init__` always sets the attribute."""
         has_value = self.parameter or self.factory or self.default is not _NO_DEFAULT
         return self.is_stored and bool(has_value)
 
@@ -141,9 +146,11 @@ def generated_form(function: types.FunctionType, cls: Class) -> Intrinsic | None
 
 
 def _initialise(owner: Class, code: Code, /, *args: Value, **keywords: Value) -> None:
+    """Write the `__init__` that was generated for the class `owner`."""
     instance, given = args[0], bind(code, signature_of(owner.__init__), args, keywords)
-    is_attrs, unstored = "__attrs_attrs__" in vars(owner), []
-    is_direct = is_attrs or owner.__dataclass_params__.frozen
+    is_attrs, init_vars = "__attrs_attrs__" in vars(owner), []
+    bypasses_setattr = is_attrs or owner.__dataclass_params__.frozen
+    store = write_own_attribute if bypasses_setattr else write_attribute
     for field in declared_fields(owner):
         with code.within(field.name):
             value = given.get(field.parameter or "")
@@ -154,15 +161,13 @@ def _initialise(owner: Class, code: Code, /, *args: Value, **keywords: Value) ->
             if value is not None and field.converter:
                 value = code.call(lift(code, field.converter), value)
             if value is not None and field.is_stored:
-                (write_own_attribute if is_direct else write_attribute)(
-                    code, instance, field.name, value
-                )
+                store(code, instance, field.name, value)
             elif value is not None:
-                unstored.append(value)
+                init_vars.append(value)
     if is_attrs and any(field.validator for field in attrs.fields(owner)):
         raise UnsupportedError(f"the validators of `{owner.__name__}` do not compile")
     if hasattr(owner, post_init_name(owner)):
-        call_method(code, instance, post_init_name(owner), *unstored)
+        call_method(code, instance, post_init_name(owner), *init_vars)
 
 
 def _default_of(code: Code, field: _Field, instance: Value) -> Value:
@@ -188,8 +193,8 @@ def _compare(owner: Class, name: str, code: Code, instance: Value, other: Value)
             return code.static(NotImplemented)
         if name == "__eq__" and not _compares_tuples(vars(owner)[name]):
             equal = functools.partial(_equal_fields, code, instance, one, names)
-            is_one = "false" if attrs.has(owner) else identical(code, instance, one)
-            return branch(code, is_one, lambda: code.literal(True), equal)
+            is_same_object = "false" if attrs.has(owner) else identical(code, instance, one)
+            return branch(code, is_same_object, lambda: code.literal(True), equal)
         tuples = _as_tuple(code, instance, names), _as_tuple(code, one, names)
         return binary(code, getattr(operator, name), *tuples)
 
@@ -197,7 +202,10 @@ def _compare(owner: Class, name: str, code: Code, instance: Value, other: Value)
 
 
 def _compares_tuples(method: types.FunctionType) -> bool:
-    """Later versions of attrs and of dataclasses join one `==` for each field with `and`."""
+    """Whether a generated `__eq__` compares tuples of fields.
+
+    Later versions of attrs and of dataclasses instead join one `==` for each field with `and`.
+    """
     return any(step.opname == "BUILD_TUPLE" for step in dis.get_instructions(method))
 
 
@@ -220,7 +228,7 @@ def _hash(owner: Class, code: Code, instance: Value) -> Value:
 
 
 def _set_attribute(owner: Class, code: Code, instance: Value, name: Value, value: Value) -> None:
-    """That of a frozen class, or of an attrs class whose converters also run on assignment."""
+    """Write the generated `__setattr__` of a frozen class, or of an attrs class with hooks."""
     field = getattr(attrs.fields(owner), name.known, None) if attrs.has(owner) else None
     is_frozen = not attrs.has(owner) or "frozen" in owner.__setattr__.__name__
     if is_frozen or (field and (field.converter or field.validator or field.on_setattr)):

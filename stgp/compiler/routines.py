@@ -1,11 +1,11 @@
-"""stgp's own loops over flat arrays, which Python and machine code run from the same source.
+"""Routines: stgp's own loops over flat arrays, which run in Python or as machine code.
 
-A routine takes numbers and what `buffers` defines, and gives an integer or nothing. It allocates
+A routine takes numbers and the types in `buffers`, and returns an integer or `None`. It allocates
 nothing, reads no global but numbers and functions, and masks any integer that could pass 64 bits.
 Both ways of running it then give the same result, so timing decides only which is used.
 
 The routines of one module are compiled together. Their assembly is cached, so a later process does
-not load the compiler.
+not import the compiler.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ import time
 import typing
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -31,10 +31,13 @@ from stgp.compiler.cache import cached, is_cached
 from stgp.compiler.context import Word
 from stgp.compiler.errors import UnsupportedError
 
+if TYPE_CHECKING:
+    from stgp.compiler.jit import MachineCode
+
 _WORTH_LOADING, _WORTH_COMPILING = 0.02, 0.7
-"""Seconds of routines in Python that justify loading cached machine code, and making it."""
-_SECONDS_AN_ITEM = 3e-7
-"""What Python is expected to spend on each item of a routine's longest array."""
+"""The seconds spent on routines in Python that justify loading cached code, and compiling."""
+_SECONDS_PER_ITEM = 3e-7
+"""Python's estimated time for each item of a routine's longest array."""
 
 _Context = ctypes.c_int64 * Word.OWN
 _BLANK_CONTEXT = _Context()
@@ -42,7 +45,7 @@ _BLANK_CONTEXT[Word.TURNS_LEFT] = _BLANK_CONTEXT[Word.DEPTH_LEFT] = 1 << 62
 
 
 class _Policy:
-    """What decides, for the whole process, whether routines run as machine code."""
+    """The process-wide state that decides whether routines run as machine code."""
 
     python_seconds = 0.0
     forced: bool | None = None
@@ -50,7 +53,10 @@ class _Policy:
 
 @contextlib.contextmanager
 def running_natively(is_native: bool) -> Iterator[None]:
-    """Meanwhile every routine is machine code, or none is. This is for tests and benchmarks."""
+    """Force every routine to run as machine code, or in Python.
+
+    This is for tests and benchmarks.
+    """
     before, _Policy.forced = _Policy.forced, is_native
     try:
         yield
@@ -59,7 +65,7 @@ def running_natively(is_native: bool) -> Iterator[None]:
 
 
 class Routine:
-    """Decorates a function, which is then called with NumPy arrays in place of buffers."""
+    """A decorator that makes a function a routine. Callers pass NumPy arrays for its buffers."""
 
     def __init__(self, function: Callable[..., int | None]) -> None:
         self.function = function
@@ -73,7 +79,10 @@ class Routine:
         return [type_ for name, type_ in hints.items() if name != "return"]
 
     def __call__(self, *args: object, python_seconds: float = 0.0) -> int:
-        """`python_seconds` is what Python would take, if the arrays' sizes understate that."""
+        """Run the routine, and return its result, or 0 for `None`.
+
+        `python_seconds` estimates the time in Python, for when the arrays' sizes understate it.
+        """
         if _Policy.forced is False or not (self._entry or self._load(args, python_seconds)):
             started = time.perf_counter()
             result = self.function(*map(in_python, self.types, args))
@@ -87,8 +96,9 @@ class Routine:
         return int(context[Word.ARGUMENTS])
 
     def _load(self, args: Sequence[object], python_seconds: float) -> bool:
+        """Load the machine code if that is now worth its cost, and return whether it was loaded."""
         items = max((arg.size for arg in args if isinstance(arg, np.ndarray)), default=0)
-        seconds = _Policy.python_seconds + max(items * _SECONDS_AN_ITEM, python_seconds)
+        seconds = _Policy.python_seconds + max(items * _SECONDS_PER_ITEM, python_seconds)
         if not _Policy.forced and not self._module.is_worth_loading(seconds):
             return False
         try:
@@ -105,7 +115,9 @@ class Routine:
         return True
 
 
-class _Module:
+class _RoutineModule:
+    """The routines of one Python module, which are compiled and cached together."""
+
     def __init__(self) -> None:
         self.routines: list[Routine] = []
 
@@ -115,6 +127,7 @@ class _Module:
 
     @functools.cached_property
     def threshold(self) -> float:
+        """The seconds in Python after which to use machine code. It is 0 if that is cached."""
         return 0.0 if is_cached(self._key) else _WORTH_COMPILING
 
     @property
@@ -122,24 +135,24 @@ class _Module:
         return f"{self.routines[0].function.__module__}\n{sys.version}\n{_source_stamps()}"
 
     @functools.cached_property
-    def code(self) -> Any:
+    def code(self) -> MachineCode:
         from stgp.compiler.jit import load_with_named_symbols
 
-        return load_with_named_symbols(*json.loads(cached(self._key, self._written)))
+        return load_with_named_symbols(*json.loads(cached(self._key, self._assembly_as_json)))
 
-    def _written(self) -> bytes:
+    def _assembly_as_json(self) -> bytes:
         from stgp.compiler.buffer_forms import assembly_of
 
         entries = {each.function.__name__: (each.function, each.types) for each in self.routines}
         return json.dumps(assembly_of(entries)).encode()
 
 
-_modules = collections.defaultdict[str, _Module](_Module)
+_modules = collections.defaultdict[str, _RoutineModule](_RoutineModule)
 
 
 @functools.cache
 def _source_stamps() -> str:
-    """The path, size and time of each of stgp's source files, as Python checks its bytecode."""
+    """Return the path, size and time of each of stgp's files, as part of the cache's key."""
     stamps = []
     for folder, subfolders, names in os.walk(Path(__file__).parents[1]):
         subfolders[:] = sorted(set(subfolders) - {"__pycache__"})

@@ -36,6 +36,7 @@ def memoised(function: F) -> F:
 
 @memoised
 def is_scalar_class(cls: Class) -> bool:
+    """Whether a class is `NoneType`, a number class, or an enum with no special behaviour."""
     if not issubclass(cls, enum.Enum):
         return cls in (NoneType, bool, int, float, *_NUMPY)
     own = (base for base in cls.__mro__ if base.__module__ not in ("enum", "builtins"))
@@ -68,7 +69,7 @@ def is_float(cls: Class) -> bool:
 
 @memoised
 def is_integer(cls: Class) -> bool:
-    """Booleans count."""
+    """Whether a class is one of Python's or NumPy's integers or booleans."""
     return issubclass(cls, int | np.integer | np.bool_)
 
 
@@ -92,6 +93,7 @@ def bounds(cls: Class) -> tuple[int, int]:
 
 
 def encode(value: Any) -> int:
+    """Return the 64 bits of a scalar, as a signed integer."""
     cls: Any = type(value)
     if is_float(cls):
         return int(struct.unpack("q", struct.pack("d", value))[0])
@@ -101,6 +103,7 @@ def encode(value: Any) -> int:
 
 
 def decode(cls: Class, bits: int) -> object:
+    """Return the scalar of a class that has some bits. This is the inverse of `encode`."""
     if is_float(cls):
         return cls(struct.unpack("d", struct.pack("q", bits))[0])
     if is_integer(cls):
@@ -109,7 +112,7 @@ def decode(cls: Class, bits: int) -> object:
 
 
 def sample(cls: Class) -> object:
-    """Some value of a class, to learn from Python what an operation gives for that class."""
+    """Return some value of a class, on which to try an operation and see the result's class."""
     if issubclass(cls, enum.Enum):
         return max(cls, key=lambda member: isinstance(member, int) and member > 0)
     return None if cls is NoneType else cls(1)

@@ -20,14 +20,21 @@ from stgp.compiler.kinds import CAUGHT, CELL, UNBOUND, Family, Sentinel, static_
 from stgp.compiler.memory import lift, new_record, read_field, write_field
 from stgp.compiler.scalars import is_scalar
 from stgp.compiler.source import outer_value
-from stgp.compiler.values import Deferred, Tagged, Unboxed, Value, of_kind, of_kinds
+from stgp.compiler.values import Deferred, Tagged, Unboxed, Value, of_kind
 
 _CONTENTS = "contents"
 
 
 @attrs.frozen(eq=False)
 class Scope:
-    """One call of a body. With no `outer`, it holds its captured variables as its own."""
+    """The variables of one call of a function.
+
+    Attributes:
+        key: Identifies the scope in `Code.bindings`.
+        body: The function's syntax.
+        outer: The enclosing scope, if the function is inlined there. Otherwise the captured
+            variables are passed in, and belong to this scope.
+    """
 
     key: int
     body: Body
@@ -42,6 +49,7 @@ class Scope:
         return self if self.outer is None else self.outer.owner(name)
 
     def variable(self, name: str) -> tuple[Hashable, str]:
+        """Return a variable's key in `Code.bindings`."""
         return (self.owner(name) or self).key, name
 
     def start(self, code: Code, given: Mapping[str, Value]) -> None:
@@ -98,7 +106,11 @@ class Scope:
             code.bindings = {**code.bindings, key: value}
 
     def capture(self, code: Code, name: str) -> Value:
-        """A variable's cell, or else its value if that is final."""
+        """Return what a closure stores for a variable: its cell, or its value if that is final.
+
+        If the variable turns out to need a cell, this pass is abandoned and the next one creates
+        it.
+        """
         owner = self.owner(name)
         assert owner is not None
         value = code.bindings.get(key := (owner.key, name))
@@ -111,18 +123,18 @@ class Scope:
 
 
 _runtime_global = functools.cache(outer_value)
-"""The runtime library never changes its globals."""
+"""The runtime library never changes its globals, so they are cached and not watched."""
 
 
 def lift_constant(code: Code, value: object) -> Value:
-    """As `lift`, but in unchecked code an integer may be written as an unsigned one."""
+    """Like `lift`, but in unchecked code an unsigned 64-bit constant wraps to a signed one."""
     if code.position.is_unchecked and type(value) is int and not is_scalar(value):
         value -= 1 << 64
     return lift(code, value)
 
 
 def _cell_in(value: Value | None) -> Tagged | None:
-    """A variable's cell. Its other kinds were inferred before it was known to need one."""
+    """Return a variable's cell, if it has one. Any other kinds date from an earlier pass."""
     if isinstance(value, Tagged):
         for kind in value.kinds:
             if kind.family.cls is types.CellType:
@@ -135,19 +147,19 @@ def _may_be_unbound(value: Value) -> bool:
 
 
 def without(code: Code, value: Value, sentinel: Sentinel, reason: str) -> Value:
-    """A value that is sure not to be a sentinel, since the call is handed back if it is."""
+    """Hand back if a value is a sentinel, and return the value narrowed to its other kinds."""
     family = static_family(sentinel)
     if not isinstance(value, Tagged) or family not in value.families:
         return value
     if len(value.kinds) == 1:
         code.hand_back(reason)
-    code.hand_back_if(code.op("icmp eq", value.tag, code.unit.kind(family).tag), reason)
-    return of_kinds(tuple(k for k in value.kinds if k.family != family), value.tag, value.bits)
+    code.hand_back_if(code.has_family(value, family), reason)
+    return value.excluding(family)
 
 
 @attrs.frozen(eq=False)
 class Closure(Deferred):
-    """A nested function whose scope is at hand, so that a call of it is written in place."""
+    """A nested function whose defining scope is still live, so that a call of it can be inlined."""
 
     body: Body
     scope: Scope
@@ -158,12 +170,12 @@ class Closure(Deferred):
         size = len(self.body.captured) + len(self.defaults)
         return (Family(types.FunctionType, "struct", size, self.body),)
 
-    def settle(self, code: Code) -> Value:
-        """A struct of the captured variables and then the defaults."""
+    def materialise(self, code: Code) -> Value:
+        """Return a struct of the captured variables and then the defaults."""
         captured = [self.scope.capture(code, name) for name in self.body.captured]
         return Unboxed(self.family, (*captured, *self.defaults))
 
 
-def settled(code: Code, value: Value) -> Value:
-    """A value that may be kept in a user's variable."""
-    return value.settle(code) if isinstance(value, Deferred) else value
+def materialised(code: Code, value: Value) -> Value:
+    """Return a value that is not `Deferred`, and so may be stored or used more than once."""
+    return value.materialise(code) if isinstance(value, Deferred) else value

@@ -1,4 +1,4 @@
-"""The Python side of callbacks: from native arguments to a native result."""
+"""The Python side of callbacks: unpacks the arguments, calls the function, and packs the result."""
 
 from __future__ import annotations
 
@@ -20,22 +20,26 @@ from stgp.compiler.unit import Callback, Unit
 from stgp.compiler.unpacking import Unpacker
 
 
-class Server:
-    """Serves one thread. `surprises` collects results whose kinds were not foreseen."""
+class CallbackServer:
+    """Runs the callbacks of one thread.
+
+    A result of a kind that the code was not compiled for fails the call, and is added to
+    `unexpected_results`.
+    """
 
     def __init__(
         self,
         unit: Unit,
         context: ctypes.Array[ctypes.c_int64],
-        surprises: MutableSequence[tuple[Callback, object]],
+        unexpected_results: MutableSequence[tuple[Callback, object]],
     ) -> None:
-        self._unit, self._context, self._surprises = unit, context, surprises
+        self._unit, self._context, self._unexpected_results = unit, context, unexpected_results
         self._callbacks = list(unit.callbacks.values())
         self.kept: list[object] = []
         """Results that have no native form, which must live until the call ends."""
 
     def serve(self, request: int, address: int) -> None:
-        """Replace the arguments at an address with a tag and bits."""
+        """Run a callback on the arguments at an address, and store its tag and bits there."""
         callback, at = self._callbacks[request], address // WORD
         unpacker = Unpacker(self._unit, copies_arrays=False)
         words = iter(WORDS[at : at + 2 * len(callback.arguments)])
@@ -51,10 +55,11 @@ class Server:
         try:
             WORDS[at], WORDS[at + 1] = self._packed(callback, result, unpacker)
         except MisfitError:
-            self._surprises.append((callback, result))
+            self._unexpected_results.append((callback, result))
             WORDS[at] = FAILED
 
     def _packed(self, callback: Callback, result: Any, arguments: Unpacker) -> tuple[int, int]:
+        """Copy a result into the native heap, and return its tag and bits. Raises `MisfitError`."""
         family = family_of(result)
         kind = callback.result.root.members.get(family)
         if kind is not None and family.layout == "scalar":
@@ -64,7 +69,7 @@ class Server:
         packer = Packer(self._unit, is_private=True)
         segment = packer.start_private()
         tag = packer.pack(segment, segment.reserve(1), callback.result, result)
-        # A list that is copied back would no longer be the one that was passed.
+        # If the result contains an argument, copying it back would break their aliasing.
         given = {id(x) for x in arguments.objects.values() if not isinstance(x, np.ndarray)}
         top = self._allocate(WORD * len(segment.words))
         if top is None or not given.isdisjoint(map(id, packer.kept)):
@@ -75,6 +80,7 @@ class Server:
         return tag, int(placed[0])
 
     def _placed_array(self, tag: int, array: NDArray[Any]) -> tuple[int, int]:
+        """The fast path of `_packed`, for a C-contiguous array."""
         header = WORD * (1 + 2 * array.ndim)
         top = self._allocate(header + array.nbytes + -array.nbytes % WORD)
         if top is None:

@@ -1,4 +1,4 @@
-"""Writing the code of statements."""
+"""Compiles Python's statements. `Statements` extends the classes for patterns and expressions."""
 
 from __future__ import annotations
 
@@ -7,8 +7,7 @@ import contextlib
 import functools
 import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
-
-import attrs
+from typing import NamedTuple
 
 from stgp.compiler import operators
 from stgp.compiler.attributes import call_method, read_attribute, write_attribute
@@ -26,35 +25,36 @@ from stgp.compiler.scopes import Scope
 from stgp.compiler.values import REFUSED, Consumer, Tagged, Value
 
 
-@attrs.frozen
-class Exits:
+class Exits(NamedTuple):
     """Where `return`, `break` and `continue` go."""
 
     returned: Label
-    broken: Label = attrs.Factory(Label)
-    continued: Label = attrs.Factory(Label)
+    broken: Label
+    continued: Label
 
 
 class Statements(Patterns):
-    """`consumer` is written at each `yield`."""
+    """Writes the body of one function. In a generator, `consumer` is written at each `yield`."""
 
     def __init__(self, code: Code, scope: Scope, consumer: Consumer | None = None) -> None:
         super().__init__(code, scope)
         self._consumer = consumer
-        self._exits = Exits(Label())
+        self._exits = Exits(Label(), Label(), Label())
         self._handled: Tagged | None = None
+        """The exception that the innermost `except` or `finally` is handling."""
         self._handled_name: str | None = None
 
     def write_body(self) -> Value:
-        """Write the whole function, and give what it returns."""
+        """Write the whole function, and return the value that it returns."""
         with contextlib.suppress(Unreachable):
             self.block(self.scope.body.syntax.statements)
             self.code.goto(self._exits.returned)
         return enter(self.code, self._exits.returned)
 
     def block(self, statements: Sequence[ast.stmt]) -> None:
+        """Write some statements. The variables that a refused one assigns become `REFUSED`."""
         for node in statements:
-            if self.guarded(node, functools.partial(self._execute, node)) is REFUSED:
+            if self.recording_refusal(node, functools.partial(self._execute, node)) is REFUSED:
                 refused = dict.fromkeys(self._variables([node]), REFUSED)
                 self.code.bindings = {**self.code.bindings, **refused}
 
@@ -171,20 +171,17 @@ class Statements(Patterns):
 
     def _define(self, node: ast.FunctionDef) -> None:
         decorators = [self.value(decorator) for decorator in node.decorator_list]
-        function = self.closure(node).settle(self.code)
+        function = self.closure(node).materialise(self.code)
         for decorator in reversed(decorators):
             function = self.code.call(decorator, function)
         self.scope.assign(self.code, node.name, function)
 
     def _import(self, node: ast.Import | ast.ImportFrom) -> None:
-        """Only of what has been imported already, since importing runs code."""
+        """Compile an import only of a module that is already loaded, since importing runs code."""
         for alias in node.names:
-            is_from = isinstance(node, ast.ImportFrom)
-            name = (
-                "." * node.level + (node.module or "")
-                if isinstance(node, ast.ImportFrom)
-                else alias.name
-            )
+            name, is_from = alias.name, False
+            if isinstance(node, ast.ImportFrom):
+                name, is_from = "." * node.level + (node.module or ""), True
             if name not in sys.modules:
                 raise UnsupportedError(f"it imports `{name}`")
             first = alias.name.partition(".")[0]
@@ -199,8 +196,8 @@ class Statements(Patterns):
         own = self._variables([node])
         return own if self._consumer is None else own | self._consumer.assigned
 
-    def _turn(self, statements: Sequence[ast.stmt], exits: Exits) -> None:
-        """The body of a loop. It may be written from inside a generator, so it sets its exits."""
+    def _loop_body(self, statements: Sequence[ast.stmt], exits: Exits) -> None:
+        """Write a loop's body. `exits` is passed in, as an inlined generator may be the caller."""
         with self._exiting(exits), contextlib.suppress(Unreachable):
             self.block(statements)
             self.code.goto(exits.continued)
@@ -220,7 +217,7 @@ class Statements(Patterns):
         self.test(node.test, inside, ended)
         with contextlib.suppress(Unreachable):
             enter(code, inside)
-            self._turn(node.body, Exits(self._exits.returned, after))
+            self._loop_body(node.body, Exits(self._exits.returned, after, Label()))
             if not code.position.is_unchecked:
                 code.spend()
             loop.repeat()
@@ -230,13 +227,15 @@ class Statements(Patterns):
     def _for(self, node: ast.For) -> None:
         code, position, after = self.code, self.code.position, Label()
 
-        def turn(item: Value) -> None:
-            with code.resuming(position, node):
+        def write_iteration(item: Value) -> None:
+            with code.back_at(position, node):
                 self.assign(node.target, item)
-                self._turn(node.body, Exits(self._exits.returned, after))
+                self._loop_body(node.body, Exits(self._exits.returned, after, Label()))
 
         with contextlib.suppress(Unreachable):
-            iterate(code, self.iterable(node.iter), Consumer(turn, self._changed_by(node)))
+            iterate(
+                code, self.iterable(node.iter), Consumer(write_iteration, self._changed_by(node))
+            )
             self.block(node.orelse)
             code.goto(after)
         enter(code, after)
@@ -250,9 +249,9 @@ class Statements(Patterns):
         self.code.raise_if("true", AssertionError)
 
     def _evaluate_message(self, nodes: Sequence[ast.expr]) -> None:
-        """Native code has no use for a message, but working one out could raise or have effects.
+        """Evaluate an exception's arguments, only because doing so may raise or have effects.
 
-        One that does not compile is no reason to refuse: the call is handed back if it gets here.
+        If they do not compile, the function still does: it hands back when it gets here.
         """
         code, before, self.notes_refusals = self.code, self.notes_refusals, False
         start, first = code.block, code.new_block()
@@ -300,6 +299,7 @@ class Statements(Patterns):
             self._handled, self._handled_name = before
 
     def _catching(self, handler: Label, body: Callable[[], None], then: Label) -> None:
+        """Write `body`, sending its exceptions to `handler` and its normal end to `then`."""
         with contextlib.suppress(Unreachable):
             inside = self.code.position._replace(handler=handler, is_in_generator=False)
             with self.code.at(inside):
@@ -313,15 +313,12 @@ class Statements(Patterns):
         return error
 
     def _matches(self, error: Tagged, classes: Value | None) -> str:
+        """Return the condition that an exception matches a clause. `None` is a bare `except`."""
         code = self.code
-        wanted = (
-            ()
-            if classes is None
-            else fields_of(code, classes)
-            if is_struct_tuple(classes)
-            else (classes,)
-        )
-        known = tuple(cls.known for cls in wanted) if classes else (BaseException,)
+        if classes is None:
+            return code.is_exception(error.tag, (BaseException,))
+        wanted = fields_of(code, classes) if is_struct_tuple(classes) else (classes,)
+        known = tuple(cls.known for cls in wanted)
         if not all(isinstance(cls, type) and issubclass(cls, BaseException) for cls in known):
             raise UnsupportedError("it catches errors whose classes are not fixed")
         return code.is_exception(error.tag, known)
@@ -333,9 +330,9 @@ class Statements(Patterns):
             self._except(node)
 
     def _except(self, node: ast.Try) -> None:
-        code, handler, fine, after = self.code, Label(), Label(), Label()
-        self._catching(handler, lambda: self.block(node.body), fine)
-        write_block(code, fine, lambda: self.block(node.orelse), after)
+        code, handler, succeeded, after = self.code, Label(), Label(), Label()
+        self._catching(handler, lambda: self.block(node.body), succeeded)
+        write_block(code, succeeded, lambda: self.block(node.orelse), after)
         with contextlib.suppress(Unreachable):
             error = self._caught(handler)
             for clause in node.handlers:
@@ -357,29 +354,27 @@ class Statements(Patterns):
             code.goto(after)
 
     def _finally(
-        self, nodes: Sequence[ast.stmt], body: Callable[[], None], last: Callable[[bool], None]
+        self, nodes: Sequence[ast.stmt], body: Callable[[], None], cleanup: Callable[[bool], None]
     ) -> None:
-        """Write `last` on each way out of `body`. It is told whether an error is on its way."""
+        """Write `cleanup` on each way out of `body`, telling it whether an error was raised."""
         if has_yield(nodes):
             raise UnsupportedError("`yield` does not compile inside `with`, or with `finally`")
-        code, outer, inner = self.code, self._exits, Exits(Label())
-        handler, fine = Label(), Label()
+        code, outer, inner = self.code, self._exits, Exits(Label(), Label(), Label())
+        handler, succeeded = Label(), Label()
         with self._exiting(inner):
-            self._catching(handler, body, fine)
-        for label, target in zip(
-            attrs.astuple(inner, recurse=False), attrs.astuple(outer, recurse=False), strict=True
-        ):
+            self._catching(handler, body, succeeded)
+        for label, target in zip(inner, outer, strict=True):
             with contextlib.suppress(Unreachable):
                 value = enter(code, label)
-                last(False)
+                cleanup(False)
                 code.goto(target, value)
         with contextlib.suppress(Unreachable):
             error = self._caught(handler)
             with self._handling(error):
-                last(True)
+                cleanup(True)
             code.throw(error.tag, error.bits)
-        enter(code, fine)
-        last(False)
+        enter(code, succeeded)
+        cleanup(False)
 
     def _with(self, items: Sequence[ast.withitem], body: list[ast.stmt]) -> None:
         if not items:
@@ -389,13 +384,15 @@ class Statements(Patterns):
         call = item.context_expr
         if (
             isinstance(call, ast.Call)
-            and _is_plain(call.func)
+            and _is_dotted_name(call.func)
             and self.value(call.func).known is contextlib.suppress
         ):
-            self._suppress(self.guarded(call, lambda: self.tuple_of(call.args)), rest)
+            self._suppress(self.recording_refusal(call, lambda: self.tuple_of(call.args)), rest)
             return
         manager = self.value(item.context_expr)
-        entered = self.guarded(item.context_expr, lambda: call_method(code, manager, "__enter__"))
+        entered = self.recording_refusal(
+            item.context_expr, lambda: call_method(code, manager, "__enter__")
+        )
         if item.optional_vars is not None:
             self.assign(item.optional_vars, entered)
 
@@ -416,12 +413,13 @@ class Statements(Patterns):
         enter(code, after)
 
 
-def _is_plain(node: ast.expr) -> bool:
-    """Whether an expression is a name, perhaps inside a module."""
+def _is_dotted_name(node: ast.expr) -> bool:
+    """Whether an expression is `name` or `name.attribute`, and so is safe to evaluate twice."""
     return isinstance(node.value if isinstance(node, ast.Attribute) else node, ast.Name)
 
 
 def _has_plain_constructor(cls: type) -> bool:
+    """Whether making an exception of a class only stores its arguments."""
     owners = [base for base in cls.__mro__ if vars(base).keys() & {"__init__", "__new__"}]
     return (
         all(map(is_library, owners))

@@ -1,4 +1,7 @@
-"""A unit is a set of functions that are compiled together, with all that they share."""
+"""A compilation unit: the functions that become one LLVM module, and the tables that they share.
+
+The unit drives type inference, by writing each stale function again until none is stale.
+"""
 
 from __future__ import annotations
 
@@ -25,16 +28,30 @@ Invoke: TypeAlias = Callable[["Code", Value, Sequence[Value], Mapping[str, Value
 MAX_FUNCTIONS = 20_000
 _MAX_PASSES = 200
 _MAX_NESTED_WRITES = 5
-"""A new callee is written at once, so that its result is known, while Python's stack has room."""
+"""How deeply new callees are written at once, from inside their callers.
+
+Doing so makes a callee's result known on the caller's first pass, but uses Python's stack.
+"""
 
 _REFERENCE = re.compile(r"@function(\d+)\b")
 
 
 @attrs.define(eq=False)
 class Function:
-    """One function of machine code. `write` gives its definition, as text, each time it is stale.
+    """One function of machine code.
 
-    `key` is what it is a version of, and `creator` is the function that first called it.
+    Attributes:
+        number: Its index in the unit.
+        write: Returns its assembly. It is called again whenever the function is stale.
+        key: Identifies what it is a version of, such as the body of a Python function.
+        creator: The function that first called it.
+        result: The kinds that it may return.
+        text: The assembly from the latest pass.
+        passes: How many times it has been written.
+        allocates: Whether it takes memory from the heap.
+        callees: The functions that it calls, each with the line of the first call.
+        refusals: Why it does not compile, each reason with its line.
+        recursive_callees: The callees that close a cycle. Calls of them count their depth.
     """
 
     number: int
@@ -44,16 +61,17 @@ class Function:
     result: KindSet = attrs.Factory(KindSet)
     text: str = ""
     passes: int = 0
+    allocates: bool = False
     callees: dict[Function, Place | None] = attrs.Factory(dict)
     refusals: list[tuple[str, Place | None]] = attrs.Factory(list)
     recursive_callees: set[Function] = attrs.Factory(set)
-    """Those whose calls close a cycle, and so count their depth."""
 
     @property
     def name(self) -> str:
         return f"@function{self.number}"
 
     def ancestors(self) -> Iterator[Function]:
+        """Yield this function, its creator, that one's creator, and so on."""
         found: Function | None = self
         while found is not None:
             yield found
@@ -87,7 +105,11 @@ class Callback:
 
 
 class Unit(Inference):
-    """`invoke` writes a call of any value. It is given here because every layer needs it."""
+    """Functions that are compiled together. `executable.new_unit` makes one.
+
+    `invoke` is `calls.invoke`. It is passed in because the lower layers need it but cannot import
+    it.
+    """
 
     def __init__(self, invoke: Invoke) -> None:
         super().__init__()
@@ -104,7 +126,7 @@ class Unit(Inference):
         self.reasons: dict[str, int] = {"it reaches code that did not compile": 0, WRITES_GLOBAL: 1}
         """Why a call may be handed back, each with its number."""
         self.replacements: dict[Hashable, object] = {}
-        """What this unit calls in place of some functions, by their `Identity`."""
+        """The forms that this unit compiles in place of some functions, by their `Identity`."""
         self.inlines_calls = False
         """Whether a user's functions are written into their callers, as vectorising needs."""
         self.is_unchecked = False
@@ -112,6 +134,7 @@ class Unit(Inference):
         self.is_optimised = True
         """Without LLVM's optimiser, code is compiled sooner and runs more slowly."""
         self.versions: dict[Hashable, dict[Hashable, Function]] = {}
+        """For each key, such as a function's body, its versions by their argument shapes."""
         self._functions: list[Function] = []
         self._scalar_kinds: dict[Class, Kind] = {}
         self._statics: dict[int, tuple[object, Tagged]] = {}
@@ -119,7 +142,7 @@ class Unit(Inference):
         self._writing: list[Function] = []
 
     def site(self, *path: Hashable) -> int:
-        """A number for a place in the code, which is the same on every pass."""
+        """Return a number for a place in the code, which is the same on every pass."""
         return self._sites.setdefault(path, len(self._sites))
 
     def scalar_kind(self, cls: Class) -> Kind:
@@ -128,12 +151,13 @@ class Unit(Inference):
         return self._scalar_kinds[cls]
 
     def static(self, target: object) -> Tagged:
-        """The value of a function, a class or the like."""
+        """Return the value for a compile-time object, such as a function or a class."""
         if id(target) not in self._statics:
             self._statics[id(target)] = target, of_kind(self.kind(static_family(target)))
         return self._statics[id(target)][1]
 
     def reason(self, text: str) -> int:
+        """Return the number of a reason for handing back."""
         return self.reasons.setdefault(text, len(self.reasons))
 
     def exception_tag(self, cls: type[BaseException]) -> int:
@@ -143,7 +167,7 @@ class Unit(Inference):
         return self.exceptions[cls]
 
     def exception_tags(self, caught: tuple[type[BaseException], ...]) -> list[int]:
-        """The tags of all that is raised anywhere and is an instance of one of some classes."""
+        """Return the tags of the exceptions, raised anywhere in the unit, that `caught` matches."""
         self.depend_on("exceptions")
         return [tag for cls, tag in self.exceptions.items() if issubclass(cls, caught)]
 
@@ -156,20 +180,21 @@ class Unit(Inference):
         return function
 
     def export(self, name: str, write: Callable[[Function], str]) -> None:
-        """Add a function whose address can be asked for."""
+        """Add a function whose address `Executable.address` can look up by name."""
         self.exports[name] = self.new_function(write)
 
     def prepare(self, function: Function) -> None:
-        """Write a function that is about to be called for the first time."""
+        """Write a new callee now, if the nesting allows, so that its result kinds are known."""
         if not function.passes and len(self._writing) < _MAX_NESTED_WRITES:
             self._write(function)
 
-    def settle(self) -> None:
+    def write_stale_functions(self) -> None:
         """Write functions until none is stale. Raises `UnsupportedError` with every reason."""
         while self.stale:
             while self.stale:
                 # Callees are made after their callers, so this finishes a callee first.
-                self._write(max((f for f in self.stale if isinstance(f, Function)), key=_number))
+                stale = (reader for reader in self.stale if isinstance(reader, Function))
+                self._write(max(stale, key=lambda function: function.number))
             self._find_recursion()
         if reasons := self.refusals(self.exports.values()):
             raise UnsupportedError(*reasons)
@@ -182,7 +207,7 @@ class Unit(Inference):
                 if function in self.stale:
                     del self.stale[function]
                     function.passes += 1
-                    function.callees, function.refusals = {}, []
+                    function.callees, function.refusals, function.allocates = {}, [], False
                     if function.passes > _MAX_PASSES:
                         function.refusals.append(("the types of its values do not settle", None))
                     else:
@@ -192,7 +217,7 @@ class Unit(Inference):
             self.reader = self._writing[-1] if self._writing else None
 
     def reachable(self, roots: Iterable[Function]) -> list[Function]:
-        """Some functions and all that they call, callees first."""
+        """Return some functions and all that they call, callees first."""
         order: list[Function] = []
         seen: set[Function] = set()
         path: list[tuple[Function | None, Iterator[Function]]] = [(None, iter(roots))]
@@ -207,7 +232,7 @@ class Unit(Inference):
         return order
 
     def _find_recursion(self) -> None:
-        """Find one call in each cycle of calls."""
+        """Mark one call in each cycle of calls as recursive, and its caller as stale."""
         finished: set[Function] = set()
         for function in self.reachable(self.exports.values()):
             for callee in function.callees:
@@ -217,7 +242,10 @@ class Unit(Inference):
             finished.add(function)
 
     def refusals(self, roots: Iterable[Function]) -> list[str]:
-        """One inside the runtime library is reported at the user's line that led there."""
+        """Return the reasons why some functions, or their callees, do not compile.
+
+        A refusal inside the runtime library is reported at the user's line that led to it.
+        """
         places: dict[Function, Place | None] = dict.fromkeys(roots)
         reasons: dict[str, None] = {}
         for function in (queue := list(places)):
@@ -230,7 +258,7 @@ class Unit(Inference):
         return list(reasons)
 
     def assembly(self) -> str:
-        """The whole module. Functions that came out the same are defined once."""
+        """Return the whole module. Functions whose assembly is identical are defined once."""
         exported = {function: f"@{name}" for name, function in self.exports.items()}
         names: dict[int, str] = {function.number: name for function, name in exported.items()}
         definitions: dict[str, str] = {}
@@ -239,15 +267,11 @@ class Unit(Inference):
             return names.setdefault(int(reference[1]), f"@f{len(names)}")
 
         for function in self.reachable(self.exports.values()):
-            if function.number in names or function in function.callees:  # It needs its own name.
+            if function.number in names or function in function.callees:  # Exported or recursive.
                 text = _REFERENCE.sub(name_of, function.text)
                 definitions[text] = names[function.number]
-            else:
+            else:  # Leave out its name, so that identical definitions compare equal.
                 text = _REFERENCE.sub(name_of, function.text.replace(function.name + "(", "@(", 1))
                 names[function.number] = definitions.setdefault(text, f"@f{len(names)}")
         texts = (text.replace("@(", f"{name}(", 1) for text, name in definitions.items())
         return "\n".join([*texts, *self.module.footer()])
-
-
-def _number(function: Function) -> int:
-    return function.number

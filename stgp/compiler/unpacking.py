@@ -1,4 +1,4 @@
-"""Python objects from native values."""
+"""Converts native values back to Python objects. This is the inverse of `packing`."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from stgp.compiler.addresses import DOUBLES, WORDS, view_at
 from stgp.compiler.errors import UnsupportedError
-from stgp.compiler.families import described, has_fields, is_plain_class
+from stgp.compiler.families import described, is_plain_class
 from stgp.compiler.forms import find_stand_in
 from stgp.compiler.ir import WORD
 from stgp.compiler.kinds import IDENTITY_HASH, ITEM, LIST, MISSING, Identity, Kind, KindSet
@@ -20,14 +20,14 @@ from stgp.compiler.scalars import decode
 from stgp.compiler.unit import Unit
 
 
-def words_at(address: int, count: int) -> list[int]:
+def _words_at(address: int, count: int) -> list[int]:
     return WORDS[address // WORD : address // WORD + count].tolist()
 
 
 class Unpacker:
-    """Makes copies, in which values that were one object still are.
+    """Copies native values into Python objects, preserving aliasing and cycles.
 
-    Unless it `copies_arrays`, an array is a read-only view of native memory.
+    Without `copies_arrays`, an array is a read-only view of native memory.
     """
 
     def __init__(self, unit: Unit, copies_arrays: bool = True) -> None:
@@ -36,7 +36,10 @@ class Unpacker:
         """Each list, array and object that has been made, by its native address."""
 
     def unpack(self, kinds: KindSet, tag: int, bits: int) -> object:
-        """The tag is ignored if there is only one kind. Raises `UnsupportedError`."""
+        """Return the object for a tag and bits. The tag is ignored if `kinds` has one member.
+
+        Raises `UnsupportedError` if the value has no Python form, or is nested too deeply.
+        """
         try:
             return self._value(kinds, tag, bits)
         except (RecursionError, ctypes.ArgumentError):  # ctypes wraps one raised within it.
@@ -63,24 +66,24 @@ class Unpacker:
         return self._record(kind, bits)
 
     def _sequence(self, kind: Kind, address: int) -> object:
-        length, first = words_at(address, 2)
+        length, first = _words_at(address, 2)
         kinds = kind.field(ITEM)
         if kind.family.cls is str:
-            return "".join(map(chr, words_at(first, length)))
+            return "".join(map(chr, _words_at(first, length)))
         items: list[object] = []
         if kind.family == LIST:
             self.objects[address] = items
         classes = [family.cls for family in kinds.root.members if family.layout == "scalar"]
         if len(kinds.root.members) > 1:
-            words = words_at(first, 2 * length)
+            words = _words_at(first, 2 * length)
             pairs = zip(words[1::2], words[::2], strict=True)
             items += [self._value(kinds, tag, bits) for tag, bits in pairs]
         elif classes == [float]:
             items += DOUBLES[first // WORD : first // WORD + length].tolist()
         elif classes == [int]:
-            items += words_at(first, length)
+            items += _words_at(first, length)
         else:
-            items += [self._value(kinds, 0, bits) for bits in words_at(first, length)]
+            items += [self._value(kinds, 0, bits) for bits in _words_at(first, length)]
         return items if kind.family == LIST else tuple(items)
 
     def _record(self, kind: Kind, address: int) -> object:
@@ -90,13 +93,14 @@ class Unpacker:
             for name, value in self._fields(kind, address).items():
                 object.__setattr__(made, str(name), value)
             return made
-        if hasattr(find_stand_in(cls), "_refill"):
-            blank = find_stand_in(cls)._blank(cls, functools.partial(self._field, kind, address))
+        stand_in = find_stand_in(cls)
+        if hasattr(stand_in, "_refill"):
+            blank = stand_in._blank(cls, functools.partial(self._field, kind, address))
             self.objects[address] = blank
-            find_stand_in(cls)._refill(blank, self._fields(kind, address))
+            stand_in._refill(blank, self._fields(kind, address))
             return blank
-        if hasattr(find_stand_in(cls), "_from_fields") and has_fields(cls):
-            restored = find_stand_in(cls)._from_fields(cls, self._fields(kind, address))
+        if hasattr(stand_in, "_from_fields"):
+            restored = stand_in._from_fields(cls, self._fields(kind, address))
             return self.objects.setdefault(address, restored)
         if issubclass(cls, tuple):
             return tuple.__new__(cls, self._fields(kind, address).values())
@@ -113,12 +117,12 @@ class Unpacker:
         if not (count := len(kind.field(name).root.members)):
             return MISSING
         offset = WORD * self._unit.position(kind.family, name)
-        (tag,) = words_at(address - WORD - offset, 1) if count > 1 else (0,)
-        (bits,) = words_at(address + offset, 1)
+        (tag,) = _words_at(address - WORD - offset, 1) if count > 1 else (0,)
+        (bits,) = _words_at(address + offset, 1)
         return self._value(kind.field(name), tag, bits)
 
     def _array(self, kind: Kind, address: int) -> NDArray[Any]:
-        data, *sizes = words_at(address, kind.family.size)
+        data, *sizes = _words_at(address, kind.family.size)
         shape, strides = tuple(sizes[: len(sizes) // 2]), tuple(sizes[len(sizes) // 2 :])
         assert isinstance(kind.family.detail, type)
         view = view_at(data, np.dtype(kind.family.detail), shape, strides)

@@ -1,4 +1,8 @@
-"""What an expression is worth while its code is written."""
+"""The compiler's representation of the value of an expression.
+
+A `Tagged` is a tag and 64 bits in registers. An `Unboxed` is a struct that has not been stored in
+memory. A `Deferred` has no run-time representation yet, as it may be inlined where it is used.
+"""
 
 from __future__ import annotations
 
@@ -17,9 +21,11 @@ if TYPE_CHECKING:
 
 UNKNOWN = Sentinel("unknown")
 
+_NEEDS_FIXED_ARGUMENTS = "this function compiles only with a fixed number of arguments"
+
 
 class Value:
-    """`family` and `cls` are for a value that `by_kind` has narrowed to one kind.
+    """The base of all values. `family` and `cls` require a value of one kind; see `flow.by_kind`.
 
     It is abstract only to the type checker, since `abc.ABC` makes `isinstance` slow.
     """
@@ -29,7 +35,7 @@ class Value:
     @property
     @abc.abstractmethod
     def families(self) -> tuple[Family, ...]:
-        """All that it may be."""
+        """Every family that the value may have at run time."""
 
     @property
     def family(self) -> Family:
@@ -42,7 +48,7 @@ class Value:
 
     @property
     def known(self) -> Any:
-        """The Python object that it is sure to be, or else `UNKNOWN`."""
+        """The Python object, if the value is a compile-time constant, or else `UNKNOWN`."""
         return UNKNOWN
 
     @property
@@ -83,6 +89,11 @@ class Tagged(Value):
                 return None
         return self.constant
 
+    def excluding(self, family: Family) -> Tagged:
+        """Narrow the value, once the code has ruled out that it is of one family."""
+        kinds = tuple([kind for kind in self.kinds if kind.family != family])
+        return of_kinds(kinds, self.tag, self.bits)
+
 
 @attrs.frozen
 class Unboxed(Value):
@@ -107,19 +118,19 @@ class Deferred(Value):
     __slots__ = ()
 
     @abc.abstractmethod
-    def settle(self, code: Code) -> Value:
-        """The same as an ordinary value."""
+    def materialise(self, code: Code) -> Value:
+        """Write the code that creates the value at run time, and return that value."""
 
 
 @attrs.frozen
 class Refused(Deferred):
-    """The result of something that did not compile. Using it adds no further reason."""
+    """The result of an expression that did not compile. Using it reports no further reason."""
 
     @property
     def families(self) -> tuple[Family, ...]:
         raise UnsupportedError
 
-    def settle(self, code: Code) -> Value:
+    def materialise(self, code: Code) -> Value:
         raise UnsupportedError
 
 
@@ -128,43 +139,51 @@ REFUSED = Refused()
 
 @attrs.frozen
 class Starred(Deferred):
-    """The last of a call's positional arguments: a list of any number of them."""
+    """A final `*args` argument, whose `items` are a list of unknown length."""
 
     items: Value
 
     @property
     def families(self) -> tuple[Family, ...]:
-        raise UnsupportedError("this function compiles only with a fixed number of arguments")
+        raise UnsupportedError(_NEEDS_FIXED_ARGUMENTS)
 
-    def settle(self, code: Code) -> Value:
-        raise UnsupportedError("this function compiles only with a fixed number of arguments")
+    def materialise(self, code: Code) -> Value:
+        raise UnsupportedError(_NEEDS_FIXED_ARGUMENTS)
 
 
 Bindings: TypeAlias = Mapping[tuple[Hashable, str], Value]
-"""The value of each variable, by its scope and name. One is never changed, only replaced."""
+"""The value of each variable, by its scope and name. The mapping is replaced, never mutated."""
 
 
 @attrs.frozen
 class Consumer:
-    """The body of a loop. `assigned` are variables that it is expected to change."""
+    """The body of a loop, as a function that writes it for one item.
+
+    `assigned` are the variables that the body is expected to change.
+    """
 
     body: Callable[[Value], object]
     assigned: frozenset[tuple[Hashable, str]] = frozenset()
 
 
-class Iterated(Deferred):
+class UnstartedGenerator(Deferred):
     """A call of a generator function that has not started."""
 
     __slots__ = ()
 
     @abc.abstractmethod
     def expand(self, code: Code, consumer: Consumer) -> bool:
-        """Write its body here, with the consumer's at each `yield`; or say that it cannot."""
+        """Inline the generator, with the consumer's body at each `yield`.
+
+        Returns false, having written nothing, if it cannot be inlined.
+        """
 
 
 def of_kind(kind: Kind, bits: str = "0", constant: object = UNKNOWN) -> Tagged:
+    """Return a value of one kind, whose tag is therefore a literal."""
     return Tagged((kind,), str(kind.tag), bits, constant)
 
 
 def of_kinds(kinds: tuple[Kind, ...], tag: str, bits: str) -> Tagged:
+    """Return a value of any of some kinds. `tag` is ignored if there is only one."""
     return of_kind(kinds[0], bits) if len(kinds) == 1 else Tagged(kinds, tag, bits)

@@ -1,4 +1,4 @@
-"""What compiled code took from outside itself, so that a change can be noticed."""
+"""Detects changes to the globals, class members and containers that were compiled into code."""
 
 import functools
 import operator
@@ -13,21 +13,23 @@ _ABSENT = object()
 
 
 class Watchlist:
+    """The values that a unit read from Python while compiling, and how to read them again."""
+
     def __init__(self) -> None:
         self._values: dict[Hashable, tuple[Callable[[], object], object]] = {}
         self._contents: list[tuple[Callable[[], Iterable[object]], list[object]]] = []
         self._shortcut: tuple[list[Callable[[], object]], list[object]] | None = None
-        """Reads that run no Python code, and what they gave when the values were last unchanged."""
+        """A fast check: readers written in C, and their results when nothing had changed."""
 
     def read(self, key: Hashable, fetch: Callable[[], T]) -> T:
-        """The value of something such as a global, which must stay the same object."""
+        """Return `fetch()`, and watch that it keeps returning the same object."""
         value = fetch()
         self._values.setdefault(key, (fetch, value))
         self._shortcut = None
         return value
 
     def watch_contents(self, fetch: Callable[[], Iterable[object]]) -> None:
-        """The parts of a container, each of which must stay the same object."""
+        """Watch that `fetch()` keeps yielding the same objects, such as the items of a list."""
         self._contents.append((fetch, list(fetch())))
 
     def has_changed(self) -> bool:
@@ -53,7 +55,7 @@ class Watchlist:
 
 
 def _direct_reads(fetch: Callable[[], object]) -> list[Callable[[], object]]:
-    """Reads of all the places that decide what `fetch` gives."""
+    """Return fast readers of every place that decides the result of `fetch`."""
     if not (isinstance(fetch, functools.partial) and fetch.func is outer_value):
         return [fetch]
     function, name = fetch.args

@@ -1,6 +1,9 @@
-"""The native forms of Python's built-ins and of common libraries.
+"""The runtime library: native forms of Python's built-ins and of common libraries.
 
-Most are ordinary functions in the subset that compiles. They are only ever compiled, never run, and
-are written for values of any class, as the built-ins are. A test of a value's class costs nothing
-where the class is known, and what it rules out is not compiled.
+Most forms are ordinary functions in the subset that compiles. They are compiled, not run, and
+accept values of any class, as the built-ins do. A test of a value's class is folded where the class
+is known, and the branch that it rules out is not compiled. A form's parameters have the original's
+names, since callers may pass them by keyword.
+
+`forms` has the decorators that register them, and `intrinsics` the low-level operations.
 """

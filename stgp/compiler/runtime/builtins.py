@@ -14,49 +14,50 @@ from stgp.compiler.forms import form_of, inline, intrinsic
 from stgp.compiler.kinds import MISSING
 from stgp.compiler.operators import binary, truth
 from stgp.compiler.runtime.intrinsics import hand_back, is_struct
-from stgp.compiler.scopes import settled
+from stgp.compiler.scopes import materialised
 from stgp.compiler.values import Starred, Value
 
 _COMPENSATES = sys.version_info >= (3, 12)
 _COMPENSATES_INTEGERS = sys.version_info >= (3, 14)
 _INTEGERS, _FLOATS, _OTHERS = range(3)
+"""The phases of CPython's `sum`, which has fast paths for integers and then for floats."""
 
 
-def _extreme(is_least: bool, code: Code, /, *values: Value, **options: Value) -> Value:
-    """`min` or `max`. Of equal items, the first is given."""
+def _min_or_max(is_min: bool, code: Code, /, *values: Value, **options: Value) -> Value:
+    """Write `min` or `max`. Of equal items, the first is returned."""
     if options or len(values) < 2 or isinstance(values[-1], Starred):
-        return code.call(_extreme_with_options, code.literal(is_least), *values, **options)
+        return code.call(_min_or_max_with_options, code.literal(is_min), *values, **options)
 
     def better(best: Value, other: Value) -> Value:
         with code.within(other.families):
-            wins = truth(code, binary(code, operator.lt if is_least else operator.gt, other, best))
+            wins = truth(code, binary(code, operator.lt if is_min else operator.gt, other, best))
             return branch(code, wins, lambda: other, lambda: best)
 
-    return functools.reduce(better, [settled(code, value) for value in values])
+    return functools.reduce(better, [materialised(code, value) for value in values])
 
 
-form_of(min)(intrinsic(functools.partial(_extreme, True)))
-form_of(max)(intrinsic(functools.partial(_extreme, False)))
+form_of(min)(intrinsic(functools.partial(_min_or_max, True)))
+form_of(max)(intrinsic(functools.partial(_min_or_max, False)))
 
 
 @inline
-def _extreme_with_options(
-    is_least: bool, /, *values: Any, key: Any = None, default: Any = MISSING
+def _min_or_max_with_options(
+    is_min: bool, /, *values: Any, key: Any = None, default: Any = MISSING
 ) -> Any:
     if is_struct(values) and len(values) == 1:
-        return _extreme_item(is_least, values[0], key, default)
+        return _min_or_max_item(is_min, values[0], key, default)
     if len(values) < 2 or default is not MISSING:
         hand_back("it gives `min` or `max` too few values, or several and a default")
-    return _extreme_item(is_least, values, key, default)
+    return _min_or_max_item(is_min, values, key, default)
 
 
 @inline
-def _extreme_item(is_least: bool, items: Any, key: Any, default: Any) -> Any:
+def _min_or_max_item(is_min: bool, items: Any, key: Any, default: Any) -> Any:
     best: Any = MISSING
     best_key = MISSING
     for item in items:
         rank = item if key is None else key(item)
-        if best_key is MISSING or (rank < best_key if is_least else rank > best_key):
+        if best_key is MISSING or (rank < best_key if is_min else rank > best_key):
             best, best_key = None if key is None else item, rank
     result = best_key if key is None else best
     if result is not MISSING:
@@ -68,35 +69,40 @@ def _extreme_item(is_least: bool, items: Any, key: Any, default: Any) -> Any:
 
 @form_of(sum)
 @inline
-def total(items: Any, /, start: Any = 0) -> Any:
+def builtin_sum(items: Any, /, start: Any = 0) -> Any:
     if isinstance(start, str):
         hand_back("it gives `sum` a string to start from")
     if _COMPENSATES:
-        return _compensated_total(items, start)
+        return _compensated_sum(items, start)
     for item in items:
         start = start + item
     return start
 
 
 @inline
-def _compensated_total(items: Any, result: Any) -> Any:
-    """From 3.12 on, Python carries the rounding error through the first run of its own floats."""
+def _compensated_sum(items: Any, result: Any) -> Any:
+    """`sum` as in Python 3.12 and later, with Neumaier summation over the first run of floats."""
     phase = _INTEGERS if type(result) is int else _FLOATS if type(result) is float else _OTHERS
-    lost = 0.0
+    compensation = 0.0
     for item in items:
         if type(result) is float and phase == _FLOATS:
             if type(item) is float or (_COMPENSATES_INTEGERS and isinstance(item, int)):
                 added, term = result + item, float(item)
                 big, small = (result, term) if abs(result) >= abs(term) else (term, result)
-                result, lost = added, lost + ((big - added) + small)
+                result, compensation = added, compensation + ((big - added) + small)
                 continue
             if not isinstance(item, int):
-                result, phase = result + lost if lost and math.isfinite(lost) else result, _OTHERS
+                result, phase = (
+                    result + compensation
+                    if compensation and math.isfinite(compensation)
+                    else result,
+                    _OTHERS,
+                )
         result = result + item
         if phase == _INTEGERS and not (type(item) is int or type(item) is bool):
             phase = _FLOATS if type(result) is float else _OTHERS
-    if type(result) is float and phase == _FLOATS and lost and math.isfinite(lost):
-        return result + lost
+    if type(result) is float and phase == _FLOATS and compensation and math.isfinite(compensation):
+        return result + compensation
     return result
 
 
@@ -110,7 +116,7 @@ def product(items: Any, /, *, start: Any = 1) -> Any:
 
 @form_of(any)
 @inline
-def some(items: Any, /) -> bool:
+def builtin_any(items: Any, /) -> bool:
     for item in items:  # noqa: SIM110
         if item:
             return True
@@ -119,7 +125,7 @@ def some(items: Any, /) -> bool:
 
 @form_of(all)
 @inline
-def every(items: Any, /) -> bool:
+def builtin_all(items: Any, /) -> bool:
     for item in items:  # noqa: SIM110
         if not item:
             return False

@@ -19,11 +19,12 @@ from stgp.compiler.values import Value, of_kind
 
 
 class _Caches:
-    """An object with a dict for each cached function that the call has used."""
+    """The class of a hidden object, which has a dict of results for each global cached function."""
 
 
 @intrinsic
 def _cache_of(code: Code, function: Value) -> Value:
+    """Return the dict of a global function's results, creating it on first use in a native call."""
     unit, name = code.unit, Identity(function.known)
     kind = unit.kind(Family(_Caches, "object"))
     unit.add(kind.field(name), code.static(MISSING).kinds)
@@ -40,14 +41,25 @@ def _cache_of(code: Code, function: Value) -> Value:
 
 
 @inline
-def _looked_up(cache: Any, function: Any, args: Any) -> Any:
-    if (result := cache.get(args, MISSING)) is MISSING:
-        result = cache[args] = function(*args)
+def _cache_key(args: Any) -> Any:
+    """As in CPython, a lone `int` or `str` is its own key, so `f(1)` and `f(1.0)` differ."""
+    if len(args) == 1:
+        only = args[0]
+        if type(only) is int or type(only) is str:
+            return only
+    return args
+
+
+@inline
+def _cached_call(cache: Any, function: Any, args: Any) -> Any:
+    key = _cache_key(args)
+    if (result := cache.get(key, MISSING)) is MISSING:
+        result = cache[key] = function(*args)
     return result
 
 
 def _call_global(cached: Any, function: Any, args: Any) -> Any:
-    return _looked_up(_cache_of(cached), function, args)
+    return _cached_call(_cache_of(cached), function, args)
 
 
 @stands_for(type(functools.cache(len)))
@@ -58,19 +70,19 @@ class CachedFunction:
         if function.cache_parameters()["typed"]:
             raise UnsupportedError("`lru_cache(typed=True)` has no native form")
         if not args and function.cache_info().currsize:
-            return lift(code, function())  # It stands for data that is made once.
+            return lift(code, function())  # Already cached, so its result is a constant.
         return code.call(_call_global, cached, lift(code, function.__wrapped__), new_tuple(args))
 
 
 @form_of(functools.cache)
 @inline
-def cache(function: Any, most: Any = None, /) -> Any:
+def cache(function: Any, maxsize: Any = None, /) -> Any:
     results: dict[Any, Any] = {}
 
     def call(*args: Any) -> Any:
-        if most is not None and len(results) >= most:
+        if maxsize is not None and len(results) >= maxsize:
             hand_back("it fills an `lru_cache`")
-        return _looked_up(results, function, args)
+        return _cached_call(results, function, args)
 
     return call
 

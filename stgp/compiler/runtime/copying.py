@@ -1,4 +1,4 @@
-"""`copy`, `dataclasses.replace` and `attrs.evolve`."""
+"""`copy.copy`, `copy.deepcopy`, `dataclasses.replace` and `attrs.evolve`."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from stgp.compiler.kinds import IDENTITY_HASH
 from stgp.compiler.memory import boxed, fields_of, new_record, read_field, write_field
 from stgp.compiler.numbers import bits_of
 from stgp.compiler.records import is_generated
-from stgp.compiler.runtime.dicts import empty
+from stgp.compiler.runtime.dicts import empty_dict
 from stgp.compiler.runtime.intrinsics import for_each_kind, is_struct, raw_bits
 from stgp.compiler.values import Tagged, Unboxed, Value, of_kind
 
@@ -37,6 +37,8 @@ _COPY_HOOKS = (
 
 @intrinsic
 def _is_atomic(code: Code, value: Value) -> Value:
+    """Whether `copy` returns a value itself, as it does for numbers, strings and functions."""
+
     def answer(one: Value) -> Value:
         is_fixed = one.cls in (str, range, types.FunctionType)
         return code.literal(is_fixed or one.family.layout in ("scalar", "static"))
@@ -44,7 +46,8 @@ def _is_atomic(code: Code, value: Value) -> Value:
     return by_kind(code, value, answer)
 
 
-def _names(code: Code, instance: Value) -> list[Any]:
+def _field_names(code: Code, instance: Value) -> list[Any]:
+    """Return the names of the fields that an object may have, other than its hash."""
     fields = code.unit.fields(instance.family)
     kind = boxed(code, instance).kind
     return [name for name in fields if name != IDENTITY_HASH and code.unit.read(kind.field(name))]
@@ -59,7 +62,7 @@ def _clone(code: Code, instance: Tagged) -> Value:
         not is_generated(vars(base).get("__getstate__")) for base in owners
     ):
         raise UnsupportedError(f"copying {described(instance.family)} has no native form")
-    fields = {name: read_field(code, instance, name) for name in _names(code, instance)}
+    fields = {name: read_field(code, instance, name) for name in _field_names(code, instance)}
     return new_record(code, instance.kind, fields)
 
 
@@ -75,20 +78,21 @@ def _copy_fields(code: Code, value: Value, memo: Value) -> Value:
         return Unboxed(
             value.family, tuple([copied(*pair) for pair in enumerate(fields_of(code, value))])
         )
-    for name in _names(code, value):
+    for name in _field_names(code, value):
         write_field(code, boxed(code, value), name, copied(name, read_field(code, value, name)))
     return value
 
 
 @intrinsic
-def _remember(code: Code, original: Tagged, result: Tagged) -> Value:
-    """The address of a copy, which takes the kind of its original."""
+def _to_memo(code: Code, original: Tagged, result: Tagged) -> Value:
+    """Return a copy's address. Its kind is unified with the original's, for `_from_memo`."""
     code.unit.unify(original.kind, result.kind)
     return code.integer(result.bits)
 
 
 @intrinsic
-def _recall(code: Code, original: Tagged, address: Value) -> Value:
+def _from_memo(code: Code, original: Tagged, address: Value) -> Value:
+    """Return the copy at an address from the memo."""
     return of_kind(original.kind, bits_of(address))
 
 
@@ -98,19 +102,19 @@ def _deep_copy(value: Any, memo: dict[int, int]) -> Any:
 
 
 def _copy_parts(value: Any, memo: dict[int, int]) -> Any:
-    """`memo` has the address of the copy of each object, by the address of that."""
+    """Deep-copy a value of one kind. `memo` maps each original's address to its copy's."""
     if isinstance(value, np.ndarray):
         return value.copy(order="K")
     if isinstance(value, tuple | types.MethodType):
         return _copy_fields(value, memo) if is_struct(value) else tuple(_copies(value, memo))
     if (address := memo.get(raw_bits(value), 0)) != 0:
-        return _recall(value, address)
+        return _from_memo(value, address)
     if hasattr(value, "_native_copy"):
         result = value._native_copy(lambda part: _deep_copy(part, memo))
-        memo[raw_bits(value)] = _remember(value, result)
+        memo[raw_bits(value)] = _to_memo(value, result)
         return result
     result = _blank(value)
-    memo[raw_bits(value)] = _remember(value, result)
+    memo[raw_bits(value)] = _to_memo(value, result)
     if isinstance(value, list | collections.deque):
         result.extend(_copies(value, memo))
     elif isinstance(value, set | frozenset):
@@ -130,17 +134,16 @@ def _copies(items: Any, memo: dict[int, int]) -> Any:
 
 @inline
 def _blank(value: Any) -> Any:
+    """Return an empty container of a value's class, or a shallow copy of an object."""
     if isinstance(value, list):
         return []
     if isinstance(value, dict):
-        return empty(type(value), value._factory)  # type: ignore[attr-defined]
+        return empty_dict(type(value), value._factory)  # type: ignore[attr-defined]
     if isinstance(value, set | frozenset):
         return type(value)()
-    return (
-        collections.deque(maxlen=value.maxlen)
-        if isinstance(value, collections.deque)
-        else _clone(value)
-    )
+    if isinstance(value, collections.deque):
+        return collections.deque(maxlen=value.maxlen)
+    return _clone(value)
 
 
 @form_of(copy.deepcopy)
@@ -169,7 +172,7 @@ def _shallow_copy(x: Any) -> Any:
 
 @form_of(dataclasses.replace)
 @intrinsic
-def replaced(code: Code, instance: Value, /, **changes: Value) -> Value:
+def dataclass_replace(code: Code, instance: Value, /, **changes: Value) -> Value:
     def replace(one: Value) -> Value:
         if not dataclasses.is_dataclass(one.cls):
             code.type_error("gives `replace` something other than a dataclass")
@@ -182,7 +185,7 @@ def replaced(code: Code, instance: Value, /, **changes: Value) -> Value:
 
 @form_of(attrs.evolve)
 @intrinsic
-def evolved(code: Code, instance: Value, /, **changes: Value) -> Value:
+def attrs_evolve(code: Code, instance: Value, /, **changes: Value) -> Value:
     def evolve(one: Value) -> Value:
         if not attrs.has(one.cls):
             code.type_error("gives `evolve` something other than an instance of an attrs class")

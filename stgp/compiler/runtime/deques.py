@@ -1,4 +1,4 @@
-"""`collections.deque`, as a list whose first few places are unused."""
+"""`collections.deque`, as a list with a gap of unused slots before its first item."""
 
 from __future__ import annotations
 
@@ -12,15 +12,16 @@ from stgp.compiler.runtime.intrinsics import (
     copy_items,
     hand_back,
     index,
+    is_or_equals,
     item_at,
     new,
     resize,
-    same,
     spend,
 )
 from stgp.compiler.runtime.sequences import position_in
 
-_LEAST_GAP = 8
+_GAP_SLACK = 8
+"""`popleft` closes the gap once it is longer than the deque by this much."""
 
 
 @form_of(collections.deque)
@@ -40,9 +41,11 @@ def make_deque(iterable: Any = MISSING, maxlen: Any = None) -> Any:
 class Deque:
     _items: list[Any]
     _start: int
+    """The index in `_items` of the first item."""
     _limit: int
-    """The greatest length, or -1."""
+    """`maxlen`, or -1 for none."""
     _changes: int
+    """Counts changes, so that a loop over the deque notices them."""
 
     @staticmethod
     def _to_fields(items: Any) -> dict[str, object]:
@@ -68,14 +71,14 @@ class Deque:
 
     @inline
     def __iter__(self) -> Any:
-        return self._walk(0, 1, self._changes)
+        return self._iterate(0, 1, self._changes)
 
     @inline
     def __reversed__(self) -> Any:
-        return self._walk(len(self) - 1, -1, self._changes)
+        return self._iterate(len(self) - 1, -1, self._changes)
 
     @unchecked
-    def _walk(self, at: int, step: int, changes: int) -> Iterator[Any]:
+    def _iterate(self, at: int, step: int, changes: int) -> Iterator[Any]:
         spend(len(self))
         while self._changes == changes:
             if not 0 <= at < len(self):
@@ -97,7 +100,7 @@ class Deque:
 
     @unchecked
     def _move_to(self, start: int) -> None:
-        """Change the number of unused places."""
+        """Shift the items so that the gap before them has `start` slots."""
         items, size = self._items, len(self)
         resize(items, max(start, self._start) + size)
         copy_items(items, start, items, self._start, size)
@@ -116,7 +119,7 @@ class Deque:
         self._changes += 1
         if self._start == 0:
             self._move_to(len(self) // 2 + 1)
-            for at in range(self._start):  # Unpacking reads the unused places too.
+            for at in range(self._start):  # Unpacking reads the gap too.
                 self._items[at] = item
         self._start -= 1
         self._items[self._start] = item
@@ -135,7 +138,7 @@ class Deque:
         item = self[0]
         self._changes += 1
         self._start += 1
-        if self._start > len(self) + _LEAST_GAP:
+        if self._start > len(self) + _GAP_SLACK:
             self._move_to(0)
         return item
 
@@ -168,7 +171,7 @@ class Deque:
         return self._items[self._start :].count(item)
 
     def __contains__(self, item: Any) -> bool:
-        return any(same(other, item) for other in self)
+        return any(is_or_equals(other, item) for other in self)
 
     def remove(self, item: Any, /) -> None:
         del self[self.index(item)]

@@ -1,4 +1,7 @@
-"""Dictionaries: entries in the order of their insertion, and a hash table of their positions."""
+"""`dict`: lists of entries in insertion order, and a hash table of their indexes.
+
+The table uses linear probing. Its layout is not CPython's, since it does not affect the order.
+"""
 
 from __future__ import annotations
 
@@ -10,50 +13,50 @@ from stgp.compiler.code import Code
 from stgp.compiler.expressions import keywords_of
 from stgp.compiler.forms import form_of, inline, intrinsic, stands_for, unchecked
 from stgp.compiler.kinds import MISSING, Family
-from stgp.compiler.memory import lift, new_tuple, read_field
+from stgp.compiler.memory import lift, new_tuple
 from stgp.compiler.runtime.intrinsics import (
+    before_mutation,
     hand_back,
-    integers,
+    is_or_equals,
     item_at,
     new,
-    new_like,
-    refuse,
+    new_integer_list,
+    new_sequence_like,
     resize,
-    same,
     set_item_at,
     spend,
-    will_change,
 )
 from stgp.compiler.values import Unboxed, Value
 
 _EMPTY = -1
-"""In the table, a free slot; among the hashes, a deleted entry. No hash is -1."""
-_SPREAD = 0x1E3779B97F4A7C15
-_LEAST_SLOTS = 8
+"""Marks a free slot in the table, and a deleted entry among the hashes. No hash is -1."""
+_HASH_MULTIPLIER = 0x1E3779B97F4A7C15
+_MIN_SLOTS = 8
+CHANGED_IN_LOOP = "it adds to or removes from a dict while looping over it"
 
-_KEYS: type = type({}.keys())
-_VALUES: type = type({}.values())
-_ITEMS: type = type({}.items())
+KEYS_VIEW: type = type({}.keys())
+VALUES_VIEW: type = type({}.values())
+ITEMS_VIEW: type = type({}.items())
 
 
 @inline
 @unchecked
 def _first_slot(hashed: int, mask: int) -> int:
-    return (hashed * _SPREAD >> 32) & mask
+    return (hashed * _HASH_MULTIPLIER >> 32) & mask
 
 
 @unchecked
-def _slots_for(room: int) -> int:
-    """Enough to be at most half full with `room` entries. This also runs in Python."""
-    size = _LEAST_SLOTS
-    while size < 2 * room:
+def _slots_for(count: int) -> int:
+    """Return a table size that `count` entries fill at most half. This also runs in Python."""
+    size = _MIN_SLOTS
+    while size < 2 * count:
         size *= 2
     return size
 
 
 @unchecked
 def _fill_table(table: list[int], hashes: list[int]) -> list[int]:
-    """This also runs in Python."""
+    """Insert every entry's index into an empty table. This also runs in Python."""
     mask = len(table) - 1
     for entry in range(len(hashes)):
         slot = _first_slot(hashes[entry], mask)
@@ -64,13 +67,13 @@ def _fill_table(table: list[int], hashes: list[int]) -> list[int]:
 
 
 @inline
-def empty(cls: Any, factory: Any = None) -> Any:
+def empty_dict(cls: Any, factory: Any = None) -> Any:
     return new(
         cls,
         _keys=[],
         _values=[],
-        _hashes=integers(0),
-        _table=integers(0),
+        _hashes=new_integer_list(0),
+        _table=new_integer_list(0),
         _size=0,
         _first=0,
         _changes=0,
@@ -80,7 +83,7 @@ def empty(cls: Any, factory: Any = None) -> Any:
 
 @intrinsic
 def keyword_pairs(code: Code, named: Value) -> Value:
-    """The items of a `**` parameter."""
+    """Return the items of a `**` parameter, as a tuple of pairs."""
     items = keywords_of(code, named).items()
     return new_tuple([new_tuple([lift(code, name), value]) for name, value in items])
 
@@ -126,13 +129,15 @@ class Dict:
 
     @unchecked
     def _find(self, key: Any, hashed: int) -> int:
-        """The position of a key's entry, or -1."""
+        """Return the index of a key's entry, or -1."""
         table = self._table
         if not table:
             return -1
         slot = _first_slot(hashed, len(table) - 1)
         while (entry := item_at(table, slot)) != _EMPTY:
-            if item_at(self._hashes, entry) == hashed and same(item_at(self._keys, entry), key):
+            if item_at(self._hashes, entry) == hashed and is_or_equals(
+                item_at(self._keys, entry), key
+            ):
                 break
             slot = (slot + 1) & (len(table) - 1)
         return int(entry)
@@ -155,7 +160,7 @@ class Dict:
 
     @unchecked
     def _rebuild(self) -> None:
-        """Close the gaps that deleted entries left, and make room for as many again."""
+        """Drop the deleted entries, and make a table with room for twice the live ones."""
         keys, values, hashes, kept = self._keys, self._values, self._hashes, 0
         for entry in range(len(hashes)):
             if hashes[entry] != _EMPTY:
@@ -164,7 +169,7 @@ class Dict:
         resize(keys, kept)
         resize(values, kept)
         resize(hashes, kept)
-        self._table, self._first = integers(_slots_for(2 * kept), _EMPTY), 0
+        self._table, self._first = new_integer_list(_slots_for(2 * kept), _EMPTY), 0
         _fill_table(self._table, hashes)
 
     @unchecked
@@ -183,7 +188,7 @@ class Dict:
             if item_at(self._hashes, entry) != _EMPTY:
                 yield entry
                 if self._changes != changes:
-                    hand_back("it adds to or removes from a dict while looping over it")
+                    hand_back(CHANGED_IN_LOOP)
             entry += 1
 
     def _entries_backwards(self) -> Iterator[int]:
@@ -192,7 +197,7 @@ class Dict:
             if self._hashes[entry] != _EMPTY:
                 yield entry
                 if self._changes != changes:
-                    hand_back("it adds to or removes from a dict while looping over it")
+                    hand_back(CHANGED_IN_LOOP)
 
     def _pop_entry(self, is_last: bool) -> Any:
         if not self._size:
@@ -202,7 +207,7 @@ class Dict:
             return self._keys[entry], self._values[entry]
         if self._hashes[-1] == _EMPTY:
             self._rebuild()
-        # No search passes over the newest entry's slot to reach another, so it can be freed.
+        # The newest entry is in no other key's probe sequence, so its slot can simply be freed.
         mask = len(self._table) - 1
         slot = _first_slot(self._hashes.pop(), mask)
         while self._table[slot] != len(self._hashes):
@@ -241,7 +246,7 @@ class Dict:
         if (entry := self._find(key, hashed := hash(key))) < 0:
             self._add(key, hashed, value)
         else:
-            will_change(self._values)
+            before_mutation(self._values)
             set_item_at(self._values, entry, value)
 
     def setdefault(self, key: Any, default: Any = None, /) -> Any:
@@ -265,8 +270,11 @@ class Dict:
         return self._pop_entry(True)
 
     def clear(self) -> None:
-        self._keys, self._values = new_like(self._keys, 0), new_like(self._values, 0)
-        self._hashes, self._table = integers(0), integers(0)
+        self._keys, self._values = (
+            new_sequence_like(self._keys, 0),
+            new_sequence_like(self._values, 0),
+        )
+        self._hashes, self._table = new_integer_list(0), new_integer_list(0)
         self._size, self._first, self._changes = 0, 0, self._changes + 1
 
     @inline
@@ -325,7 +333,7 @@ class Dict:
         if len(self) != len(other):
             return False
         for key, value in self.items():
-            if (theirs := other.get(key, MISSING)) is MISSING or not same(value, theirs):
+            if (theirs := other.get(key, MISSING)) is MISSING or not is_or_equals(value, theirs):
                 return False
         return True
 
@@ -334,113 +342,32 @@ class Dict:
 
     @inline
     def keys(self) -> Any:
-        return view(_KEYS, self)
+        return _new_view(KEYS_VIEW, self)
 
     @inline
     def values(self) -> Any:
-        return view(_VALUES, self)
+        return _new_view(VALUES_VIEW, self)
 
     @inline
     def items(self) -> Any:
-        return view(_ITEMS, self)
+        return _new_view(ITEMS_VIEW, self)
 
 
 @intrinsic
-def view(code: Code, cls: Value, mapping: Value) -> Value:
+def _new_view(code: Code, cls: Value, mapping: Value) -> Value:
+    """Return a view of a dict; see `dict_views`."""
     return Unboxed(Family(cls.known, "struct", 1), (mapping,))
-
-
-@inline
-def _is_set_view(value: Any) -> bool:
-    return isinstance(value, (_KEYS, _ITEMS))
-
-
-@stands_for(_KEYS, _VALUES, _ITEMS)
-class View:
-    _mapping: Any = property(intrinsic(lambda code, view: read_field(code, view, 0)))
-
-    @inline
-    def _at(self, entry: int) -> Any:
-        if type(self) is _KEYS:
-            return item_at(self._mapping._keys, entry)
-        value = item_at(self._mapping._values, entry)
-        return value if type(self) is _VALUES else (item_at(self._mapping._keys, entry), value)
-
-    @inline
-    def __len__(self) -> int:
-        return len(self._mapping)
-
-    @inline
-    def __iter__(self) -> Any:
-        return self._from(self._mapping._entries(), self._mapping._changes)
-
-    @inline
-    def __reversed__(self) -> Any:
-        return self._from(self._mapping._entries_backwards(), self._mapping._changes)
-
-    def _from(self, entries: Any, changes: int) -> Iterator[Any]:
-        if self._mapping._changes != changes:
-            hand_back("it adds to or removes from a dict while looping over it")
-        for entry in entries:
-            yield self._at(entry)
-
-    def __contains__(self, item: Any) -> bool:
-        if type(self) is _KEYS:
-            return item in self._mapping
-        if not isinstance(item, tuple) or len(item) != 2:
-            return False
-        return (value := self._mapping.get(item[0], MISSING)) is not MISSING and same(
-            value, item[1]
-        )
-
-    @inline
-    def _as_set(self) -> Any:
-        if type(self) is not _KEYS:
-            refuse("of a dict's views, only the keys compile as a set")
-        return set(self._mapping)
-
-    @inline
-    def __or__(self, other: Any) -> Any:
-        result = self._as_set()
-        result.update(other)
-        return result
-
-    @inline
-    def __sub__(self, other: Any) -> Any:
-        result = self._as_set()
-        result.difference_update(other)
-        return result
-
-    @inline
-    def __rsub__(self, other: Any) -> Any:
-        result = set(other)
-        result.difference_update(self)
-        return result
-
-    def __and__(self: Any, other: Any) -> Any:
-        """Which of the two is looped over decides the order of the result."""
-        if type(other) is set and len(self) <= len(other):
-            return other.intersection(self)
-        if _is_set_view(other) and len(other) > len(self):
-            return {key for key in self if key in other}
-        return {key for key in other if key in self}
-
-    __rand__ = __and__
-
-    def __eq__(self: Any, other: Any) -> Any:
-        if type(self) is _VALUES:
-            hand_back("it compares the `values()` of a dict")
-        if not (_is_set_view(other) or isinstance(other, set | frozenset)):
-            return NotImplemented
-        return len(self) == len(other) and all(item in other for item in self)
-
-    def __ne__(self: Any, other: Any) -> Any:
-        return not self == other
 
 
 @form_of(dict)
 @inline
 def make_dict(items: Any = MISSING, /, **named: Any) -> Any:
-    result = empty(dict)
+    return dict_from(dict, None, items, **named)
+
+
+@inline
+def dict_from(cls: Any, factory: Any, items: Any, /, **named: Any) -> Any:
+    """Return a new dict of some class, filled by that class's `update`."""
+    result = empty_dict(cls, factory)
     result.update(items, **named)
     return result

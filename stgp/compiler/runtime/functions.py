@@ -56,7 +56,10 @@ def quotient_and_remainder(a: Any, b: Any, /) -> Any:
 
 
 def _getter(cls: type, code: Code, *args: Value) -> Value:
-    """A getter's arguments are part of its family, so that they stay constants."""
+    """Make an `itemgetter` or `attrgetter`.
+
+    Its keys go in its family, so that they stay constants.
+    """
     if not args or not all(arg.is_known and arg.cls in (int, str) for arg in args):
         raise UnsupportedError(f"the arguments of `{cls.__name__}` must be constants")
     return Unboxed(Family(cls, "struct", 0, tuple(arg.known for arg in args)), ())

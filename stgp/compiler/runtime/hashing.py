@@ -1,4 +1,4 @@
-"""`hash`. It gives Python's value, so sets keep Python's order and can be packed as they are."""
+"""`hash`. It returns Python's exact value, so sets keep Python's order and are packed unchanged."""
 
 from __future__ import annotations
 
@@ -18,8 +18,8 @@ from stgp.compiler.runtime.intrinsics import (
     hand_back,
     in_python,
     item_at,
-    opaque,
-    opaque_integer,
+    load_process_constant,
+    process_constant,
     raw_bits,
     rotate_left,
     set_capacity,
@@ -46,27 +46,30 @@ _KEY = _string_key()
 
 @form_of(hash)
 @intrinsic
-def hash_of(code: Code, value: Value, /) -> Value:
+def builtin_hash(code: Code, value: Value, /) -> Value:
     def write(one: Value) -> Value:
         if one.family.layout == "static" or one.known is None:
-            return opaque_integer(code, hash(one.known))
+            return load_process_constant(code, hash(one.known))
         if one.family.layout != "scalar":
             member = find_member(code, one.cls, "__hash__")
             result = call_method(code, one, "__hash__")
             return (
-                result if member and is_library(member.owner) else code.call(_from_method, result)
+                result
+                if member and is_library(member.owner)
+                else code.call(_hash_from_method, result)
             )
         if is_float(one.cls):
             return code.call(_float_hash, code.real(as_double(code, one)))
         if is_integer(one.cls):
             return code.call(_integer_hash, code.scalar(int, bits_of(one)))
-        return by_member(code, one, lambda member: opaque_integer(code, hash(member)))
+        return by_member(code, one, lambda member: load_process_constant(code, hash(member)))
 
     return by_kind(code, value, write)
 
 
 @inline
-def _from_method(result: Any) -> int:
+def _hash_from_method(result: Any) -> int:
+    """Convert the result of a user's `__hash__`, as `hash` does."""
     if not isinstance(result, int):
         hand_back("`__hash__` gives something other than an integer")
     return -2 if result == -1 else int(result)
@@ -81,7 +84,7 @@ def _integer_hash(number: int) -> int:
 
 @unchecked
 def _float_hash(number: float) -> int:
-    """Its value modulo 2**61 - 1, where multiplying by 2 rotates the bits."""
+    """Return a float's value modulo 2**61 - 1, where multiplying by 2 rotates the bits."""
     if not math.isfinite(number):
         if number != number:
             hand_back("it hashes a NaN")
@@ -89,20 +92,21 @@ def _float_hash(number: float) -> int:
     bits = raw_bits(abs(number))
     exponent, fraction = bits >> 52, bits & ((1 << 52) - 1)
     mantissa = fraction | (1 << 52) if exponent else fraction
-    turn = (max(exponent, 1) - 1075) % 61
-    result = ((mantissa << turn) & _MODULUS) | (mantissa >> (61 - turn))
+    rotation = (max(exponent, 1) - 1075) % 61
+    result = ((mantissa << rotation) & _MODULUS) | (mantissa >> (61 - rotation))
     result = -result if number < 0 else result
     return -2 if result == -1 else int(result)
 
 
 @inline
 def string_hash(text: Any) -> Any:
+    """Return a string's hash, which is cached in the capacity word of its header."""
     if capacity(text) == -1:
         set_capacity(
             text,
             in_python(hash, text)
             if _KEY is None
-            else _sip_hash(text, opaque(_KEY[0]), opaque(_KEY[1])),
+            else _sip_hash(text, process_constant(_KEY[0]), process_constant(_KEY[1])),
         )
     return capacity(text)
 
@@ -118,7 +122,7 @@ def _sip_round(a: int, b: int, c: int, d: int) -> tuple[int, int, int, int]:
 
 @unchecked
 def _sip_hash(text: Any, key0: int, key1: int) -> int:
-    """Of the bytes that Python stores: 1, 2 or 4 for each character, as the widest one needs."""
+    """SipHash-1-3 of the bytes that CPython stores: 1, 2 or 4 a character, to fit the widest."""
     size, widest = len(text), 0
     if size == 0:
         return 0

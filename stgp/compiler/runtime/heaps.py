@@ -7,19 +7,20 @@ import heapq
 from typing import Any
 
 from stgp.compiler.forms import form_of, inline, unchecked
-from stgp.compiler.runtime.intrinsics import hand_back, index, item_at, set_item_at, will_change
+from stgp.compiler.runtime.intrinsics import before_mutation, hand_back, index, item_at, set_item_at
+from stgp.compiler.runtime.sorting import sort_by_keys
 
 
 @inline
 def _require_list(heap: Any) -> None:
     if not isinstance(heap, list):
         hand_back("it uses something other than a list as a heap")
-    will_change(heap)
+    before_mutation(heap)
 
 
 @unchecked
-def _rise(heap: Any, top: int, at: int) -> None:
-    """Swap an item with its parents while it is less than they are."""
+def _sift_toward_root(heap: Any, top: int, at: int) -> None:
+    """Swap an item with its parent while it is less, but not above the index `top`."""
     item = item_at(heap, at)
     while at > top:
         above = (at - 1) >> 1
@@ -32,8 +33,8 @@ def _rise(heap: Any, top: int, at: int) -> None:
 
 
 @unchecked
-def _sink(heap: Any, top: int) -> None:
-    """Move an item down to a leaf along the lesser children, and then up to its place."""
+def _sift_toward_leaves(heap: Any, top: int) -> None:
+    """Move an item down to a leaf along the lesser children, and then back up to its place."""
     at, size, item = top, len(heap), item_at(heap, top)
     while at < size >> 1:
         child = 2 * at + 1
@@ -42,14 +43,14 @@ def _sink(heap: Any, top: int) -> None:
         set_item_at(heap, at, item_at(heap, child))
         set_item_at(heap, child, item)
         at = child
-    _rise(heap, top, at)
+    _sift_toward_root(heap, top, at)
 
 
 @form_of(heapq.heappush)
 def push(heap: Any, item: Any, /) -> None:
     _require_list(heap)
     heap.append(item)
-    _rise(heap, 0, len(heap) - 1)
+    _sift_toward_root(heap, 0, len(heap) - 1)
 
 
 @form_of(heapq.heappop)
@@ -63,7 +64,7 @@ def pop(heap: Any, /) -> Any:
 def replace(heap: Any, item: Any, /) -> Any:
     _require_list(heap)
     least, heap[0] = heap[0], item
-    _sink(heap, 0)
+    _sift_toward_leaves(heap, 0)
     return least
 
 
@@ -77,28 +78,36 @@ def push_and_pop(heap: Any, item: Any, /) -> Any:
 def heapify(heap: Any, /) -> None:
     _require_list(heap)
     for top in range(len(heap) // 2 - 1, -1, -1):
-        _sink(heap, top)
+        _sift_toward_leaves(heap, top)
 
 
 @form_of(heapq.nsmallest)
 @inline
-def smallest(n: Any, iterable: Any, key: Any = None) -> Any:
-    return _first(n, iterable, key, False)
+def nsmallest(n: Any, iterable: Any, key: Any = None) -> Any:
+    return _first_in_order(n, iterable, key, False)
 
 
 @form_of(heapq.nlargest)
 @inline
-def largest(n: Any, iterable: Any, key: Any = None) -> Any:
-    return _first(n, iterable, key, True)
+def nlargest(n: Any, iterable: Any, key: Any = None) -> Any:
+    return _first_in_order(n, iterable, key, True)
 
 
 @inline
-def _first(count: Any, items: Any, key: Any, is_reversed: bool) -> Any:
-    if index(count) > 0:
-        return sorted(items, key=key, reverse=is_reversed)[:count]
-    if not isinstance(items, list):
-        hand_back("it asks `heapq` for no items")
-    return items[:0]
+def _first_in_order(count: Any, items: Any, key: Any, is_reversed: bool) -> Any:
+    """Sort and slice, which agrees with `heapq` if any two keys are equal or ordered."""
+    if index(count) <= 0:
+        if not isinstance(items, list):
+            hand_back("it asks `heapq` for no items")
+        return items[:0]
+    ordered = list(items)
+    keys = ordered.copy() if key is None else [key(item) for item in ordered]
+    sort_by_keys(ordered, keys, is_reversed)
+    for at in range(1, len(keys)):
+        low, high = (keys[at], keys[at - 1]) if is_reversed else (keys[at - 1], keys[at])
+        if not (low < high or low == high):
+            hand_back("it gives `heapq` items that are neither equal nor ordered, such as a NaN")
+    return ordered[:count]
 
 
 @inline

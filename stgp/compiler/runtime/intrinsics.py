@@ -1,4 +1,7 @@
-"""What the runtime library cannot say in Python. Nothing here checks its arguments."""
+"""The low-level operations that the runtime library is written with.
+
+They express what Python cannot, such as unchecked access to items, and validate no arguments.
+"""
 
 from __future__ import annotations
 
@@ -18,7 +21,7 @@ from stgp.compiler.numbers import as_index, bits_of
 from stgp.compiler.operators import equal_items
 from stgp.compiler.values import Tagged, Value
 
-_LEAST_CAPACITY = 4
+_MIN_CAPACITY = 4
 
 
 @intrinsic
@@ -28,19 +31,19 @@ def hand_back(code: Code, reason: Value) -> None:
 
 @intrinsic
 def refuse(code: Code, reason: Value, value: Value | None = None) -> None:
-    """`{}` in the reason stands for a description of the value."""
+    """Fail to compile. `{}` in the reason is replaced by a description of the value."""
     raise UnsupportedError(reason.known.format(value and described(value.families[0])))
 
 
 @intrinsic
 def in_python(code: Code, function: Value, /, *args: Value, **keywords: Value) -> Value:
-    """Call a pure function in Python, although it has a form."""
+    """Call a pure function back in Python, even if it has a native form."""
     return call_back(code, function.known, args, keywords)
 
 
 @intrinsic
 def spend(code: Code, turns: Value) -> None:
-    """Count work towards the next chance for Ctrl-C."""
+    """Count loop iterations towards the next poll for Ctrl-C."""
     code.spend(bits_of(turns))
 
 
@@ -57,7 +60,7 @@ def is_struct(code: Code, value: Value) -> Value:
 
 @intrinsic
 def for_each_kind(code: Code, value: Value, function: Value) -> Value:
-    """`function(value)`, compiled apart for each kind that the value may be."""
+    """`function(value)`, compiled separately for each kind that the value may have."""
 
     def call(one: Value) -> Value:
         with code.within(one.family):
@@ -73,7 +76,7 @@ def index(code: Code, value: Value) -> Value:
 
 
 @intrinsic
-def same(code: Code, a: Value, b: Value) -> Value:
+def is_or_equals(code: Code, a: Value, b: Value) -> Value:
     """`a is b or a == b`, as containers compare their items."""
     return code.boolean(equal_items(code, a, b))
 
@@ -86,7 +89,7 @@ def raw_bits(code: Code, value: Value) -> Value:
 
 @intrinsic
 def shift_right(code: Code, value: Value, count: Value) -> Value:
-    """`>>` on an integer that is taken as unsigned."""
+    """A logical shift: `>>` on an integer that is taken as unsigned."""
     return code.integer(code.op("lshr", bits_of(value), bits_of(count)))
 
 
@@ -97,23 +100,27 @@ def rotate_left(code: Code, value: Value, count: Value) -> Value:
 
 
 @intrinsic
-def opaque(code: Code, number: Value) -> Value:
-    """A constant integer that differs between processes, and so is kept out of cached code."""
-    return opaque_integer(code, number.known)
+def process_constant(code: Code, number: Value) -> Value:
+    """Load an integer constant from the table of constants, instead of compiling it in.
+
+    This keeps a number that differs between processes, such as an address, out of cached code.
+    """
+    return load_process_constant(code, number.known)
 
 
-def opaque_integer(code: Code, number: int) -> Value:
+def load_process_constant(code: Code, number: int) -> Value:
     return memory.read_item(code, memory.constant(code, _holder(number)), "0")
 
 
 @functools.cache
 def _holder(number: int) -> list[int]:
+    """Wrap a number in a list, the same one on each pass, since `constant` takes no scalars."""
     return [number]
 
 
 @intrinsic
 def new(code: Code, cls: Value, /, **fields: Value) -> Value:
-    """An instance of a class that has a stand-in."""
+    """Allocate an instance of a class that has a stand-in, with the given fields."""
     kind = code.unit.kind(Family(cls.known, "object"), code.site("new"))
     return memory.new_record(code, kind, dict(fields.items()))
 
@@ -125,7 +132,7 @@ def is_global(code: Code, target: Tagged) -> Value:
 
 
 @intrinsic
-def will_change(code: Code, target: Value) -> None:
+def before_mutation(code: Code, target: Value) -> None:
     """Call this before changing a list. Assigning an attribute does so itself."""
     memory.require_writable(code, boxed(code, target))
 
@@ -134,24 +141,25 @@ def will_change(code: Code, target: Value) -> None:
 
 
 def _on_sequences(write: Writer) -> Intrinsic:
-    """An intrinsic that is written for each kind of its `Tagged` arguments, which are sequences.
+    """Make an intrinsic that dispatches on the kinds of its parameters annotated `Tagged`.
 
-    A check such as `_require_string(part)` does not narrow its caller's variable.
+    Those must be sequences. They may have several kinds, because a check in a helper, such as
+    `_require_string(part)`, does not narrow its caller's variable.
     """
     parameters = list(inspect.signature(write).parameters.values())[1:]
-    places = [at for at, parameter in enumerate(parameters) if parameter.annotation == "Tagged"]
+    indexes = [at for at, parameter in enumerate(parameters) if parameter.annotation == "Tagged"]
 
     @functools.wraps(write)
     def dispatch(code: Code, *args: Value) -> Value:
         def write_one(*sequences: Value) -> Value | None:
             narrowed = list(args)
-            for at, sequence in zip(places, sequences, strict=True):
+            for at, sequence in zip(indexes, sequences, strict=True):
                 narrowed[at] = boxed(code, sequence)
                 if sequence.family.layout != "sequence":
                     raise UnsupportedError(f"it uses {described(sequence.family)} as a sequence")
             return write(code, *narrowed)
 
-        return by_kinds(code, [args[at] for at in places], write_one)
+        return by_kinds(code, [args[at] for at in indexes], write_one)
 
     return intrinsic(dispatch)
 
@@ -162,14 +170,14 @@ def _new_sequence(family: Family, code: Code, length: Value) -> Value:
 
 
 new_list = intrinsic(functools.partial(_new_sequence, LIST))
-"""Takes a length. The items have yet to be set."""
-new_tuple = intrinsic(functools.partial(_new_sequence, TUPLE))
+"""Allocate a list of some length. The caller must set its items."""
+new_sequence_tuple = intrinsic(functools.partial(_new_sequence, TUPLE))
 new_string = intrinsic(functools.partial(_new_sequence, STRING))
 
 
 @intrinsic
-def integers(code: Code, length: Tagged, fill: Value | None = None) -> Value:
-    """A list for a hash table. All are of one kind, so the code that works on them is shared."""
+def new_integer_list(code: Code, length: Tagged, fill: Value | None = None) -> Value:
+    """Allocate a list of integers for a hash table. All have one kind, so they share their code."""
     kind = code.unit.kind(LIST, "integers")
     code.unit.add(kind.field(ITEM), length.kinds)
     result = memory.new_sequence(code, kind, bits_of(length))
@@ -179,8 +187,8 @@ def integers(code: Code, length: Tagged, fill: Value | None = None) -> Value:
 
 
 @_on_sequences
-def new_like(code: Code, sequence: Tagged, length: Value) -> Value:
-    """The same, of the kind of another sequence."""
+def new_sequence_like(code: Code, sequence: Tagged, length: Value) -> Value:
+    """Allocate a sequence of the same kind as another. The caller must set its items."""
     return memory.new_sequence(code, sequence.kind, bits_of(length))
 
 
@@ -201,7 +209,7 @@ def set_length(code: Code, sequence: Tagged, length: Value) -> None:
 
 @_on_sequences
 def capacity(code: Code, sequence: Tagged) -> Value:
-    """For a string, this word is its hash."""
+    """Return a sequence's capacity. For a string, this word caches its hash."""
     return code.integer(header(code, sequence, CAPACITY))
 
 
@@ -212,7 +220,7 @@ def set_capacity(code: Code, sequence: Tagged, count: Value) -> None:
 
 @_on_sequences
 def resize(code: Code, sequence: Tagged, length: Value) -> None:
-    """Change a list's length. Any new items have yet to be set."""
+    """Change a list's length. The caller must set any new items."""
     memory.require_writable(code, sequence)
     is_full = code.op("icmp sgt", bits_of(length), header(code, sequence, CAPACITY))
     branch(code, is_full, lambda: code.call(_grow, sequence, length), lambda: None, is_rare=True)
@@ -221,9 +229,9 @@ def resize(code: Code, sequence: Tagged, length: Value) -> None:
 
 @outlined
 def _grow(code: Code, sequence: Tagged, least: Value) -> None:
-    """Move a list's items to a place with room for at least twice as many."""
+    """Reallocate a list's items, with room for `least` of them and at least twice its length."""
     size, length = memory.item_bytes(code.unit, sequence.kind), header(code, sequence, LENGTH)
-    doubled = code.math("smax", code.op("shl", length, 1), str(_LEAST_CAPACITY), type_="i64")
+    doubled = code.math("smax", code.op("shl", length, 1), str(_MIN_CAPACITY), type_="i64")
     count = code.math("smax", doubled, bits_of(least), type_="i64")
     items = memory.allocate_items(code, count, size)
     code.move_bytes(items, header(code, sequence, ITEMS), code.op("mul", length, size))
@@ -235,16 +243,16 @@ def _grow(code: Code, sequence: Tagged, least: Value) -> None:
 def copy_items(
     code: Code, target: Tagged, at: Value, source: Tagged, start: Value, count: Value
 ) -> None:
-    """The two ranges may overlap."""
+    """Copy `count` items from `source[start:]` to `target[at:]`. The ranges may overlap."""
     unit = code.unit
     unit.add(target.kind.field(ITEM), unit.read(source.kind.field(ITEM)))
     size = memory.item_bytes(unit, target.kind)
     if size == memory.item_bytes(unit, source.kind):
-        places = (
+        addresses = (
             code.op("add", header(code, sequence, ITEMS), code.op("mul", bits_of(first), size))
             for sequence, first in ((target, at), (source, start))
         )
-        code.move_bytes(next(places), next(places), code.op("mul", bits_of(count), size))
+        code.move_bytes(next(addresses), next(addresses), code.op("mul", bits_of(count), size))
         return
 
     def copy_one(offset: str) -> None:

@@ -10,11 +10,8 @@ from typing import Any
 from stgp.compiler.context import WRITES_GLOBAL
 from stgp.compiler.forms import form_of, inline, stands_for
 from stgp.compiler.kinds import MISSING
-from stgp.compiler.runtime.dicts import Dict, empty, keyword_pairs
-from stgp.compiler.runtime.intrinsics import (
-    hand_back,
-    is_global,
-)
+from stgp.compiler.runtime.dicts import Dict, dict_from, empty_dict, keyword_pairs
+from stgp.compiler.runtime.intrinsics import hand_back, is_global
 
 
 @form_of(collections.defaultdict)
@@ -22,9 +19,7 @@ from stgp.compiler.runtime.intrinsics import (
 def make_defaultdict(factory: Any = None, items: Any = MISSING, /, **named: Any) -> Any:
     if factory is not None and not callable(factory):
         raise TypeError
-    result = empty(collections.defaultdict, factory)
-    result.update(items, **named)
-    return result
+    return dict_from(collections.defaultdict, factory, items, **named)
 
 
 @stands_for(collections.defaultdict)
@@ -32,7 +27,7 @@ class DefaultDict(Dict):
     def __missing__(self, key: Any) -> Any:
         if (factory := self._factory) is None:
             raise KeyError
-        if is_global(self):  # Reading one compiles, as long as its keys are there.
+        if is_global(self):  # Not refused, so that reading a global's existing keys compiles.
             hand_back(WRITES_GLOBAL)
         self[key] = value = factory()
         return value
@@ -43,9 +38,7 @@ class DefaultDict(Dict):
 @form_of(collections.OrderedDict)
 @inline
 def make_ordered_dict(items: Any = MISSING, /, **named: Any) -> Any:
-    result = empty(collections.OrderedDict)
-    result.update(items, **named)
-    return result
+    return dict_from(collections.OrderedDict, None, items, **named)
 
 
 @stands_for(collections.OrderedDict)
@@ -71,6 +64,7 @@ class OrderedDict(Dict):
             return False
         return dict.__eq__(self, other)
 
+    # `OrderedDict` overrides these in C, so `find_member` would not reach those of `dict`.
     __iter__, __reversed__, __ne__ = Dict.__iter__, Dict.__reversed__, Dict.__ne__
     __setitem__, __delitem__ = Dict.__setitem__, Dict.__delitem__
     keys, values, items, copy, clear = Dict.keys, Dict.values, Dict.items, Dict.copy, Dict.clear
@@ -80,9 +74,7 @@ class OrderedDict(Dict):
 @form_of(collections.Counter)
 @inline
 def make_counter(items: Any = None, /, **named: Any) -> Any:
-    result = empty(collections.Counter)
-    result.update(items, **named)
-    return result
+    return dict_from(collections.Counter, None, items, **named)
 
 
 @stands_for(collections.Counter)
@@ -168,10 +160,13 @@ class Counter(Dict):
 
 @inline
 def _combined(first: Any, second: Any, of_both: Any, of_second: Any) -> Any:
-    """The counts that are positive. `of_second` gives that of a key which `first` lacks."""
+    """Combine two counters, keeping only positive counts.
+
+    `of_both` computes the count of a key in `first`, and `of_second` that of any other key.
+    """
     if not isinstance(second, collections.Counter):
         return NotImplemented
-    result = empty(collections.Counter)
+    result = empty_dict(collections.Counter)
     for key, count in first.items():
         if (combined := of_both(count, second[key])) > 0:
             result[key] = combined

@@ -6,6 +6,7 @@ import contextlib
 import ctypes
 import functools
 import math
+import platform
 from collections.abc import Callable
 from typing import Any
 
@@ -34,17 +35,22 @@ from stgp.compiler.runtime.intrinsics import hand_back, in_python, index
 from stgp.compiler.scalars import is_integer, is_numpy, result_class
 from stgp.compiler.values import Value
 
+NUMPY_IS_UNFUSED = platform.machine().lower() in ("x86_64", "amd64")
+"""Whether NumPy's C code rounds `a * b + c` twice. Elsewhere its compiler may have fused them."""
+
 _OVERFLOWING = ("exp", "expm1", "sinh", "cosh", "exp2")
-_PLAIN = (
+_NEVER_OVERFLOWING = (
     *("sin", "cos", "tan", "asin", "acos", "atan", "tanh", "asinh", "acosh", "atanh"),
     *("log2", "log10", "log1p", "sqrt", "erf", "erfc", "cbrt"),
 )
 _DEGREES, _RADIANS = 180 / math.pi, math.pi / 180
 _POWERS_OF_TEN = [10.0**n for n in range(23)]
-"""Those that are exact."""
+"""The powers of ten that a double holds exactly."""
 
 
 def _of_double(write: Callable[[Code, str], Value]) -> Intrinsic:
+    """Make an intrinsic of one number, from a writer that takes it as a `double` operand."""
+
     def call(code: Code, x: Value, /) -> Value:
         return write(code, as_double(code, x))
 
@@ -69,22 +75,24 @@ def _is_c_function(name: str, arity: int) -> bool:
     return True
 
 
-def _library(name: str, code: Code, x: str) -> Value:
+def _call_unary(name: str, code: Code, x: str) -> Value:
+    """Call a C function of one double, and raise what `math` raises for a non-finite result."""
     if not _is_c_function(name, 1):
         return call_back(code, getattr(math, name), [code.real(x)], {})
     result = code.math("sqrt", x) if name == "sqrt" else call_libm(code, name, x)
 
-    def explain() -> None:
+    def handle_non_finite() -> None:
         is_new_nan = code.let(f"and i1 {is_nan(code, result)}, {code.negate(is_nan(code, x))}")
         code.raise_if(is_new_nan, ValueError)
         was_finite = code.negate(is_non_finite(code, x))
         code.raise_if(was_finite, OverflowError if name in _OVERFLOWING else ValueError)
 
-    branch(code, is_non_finite(code, result), explain, lambda: None, is_rare=True)
+    branch(code, is_non_finite(code, result), handle_non_finite, lambda: None, is_rare=True)
     return code.real(result)
 
 
-def _of_two(name: str, code: Code, first: Value, second: Value, /) -> Value:
+def _call_binary(name: str, code: Code, first: Value, second: Value, /) -> Value:
+    """Call a C function of two doubles, and raise what `math` raises."""
     x, y = as_double(code, first), as_double(code, second)
     if not _is_c_function(name, 2):
         return call_back(code, getattr(math, name), [code.real(x), code.real(y)], {})
@@ -99,14 +107,16 @@ def _of_two(name: str, code: Code, first: Value, second: Value, /) -> Value:
     return code.real(result)
 
 
-def _exact(name: str) -> Intrinsic:
-    """One of LLVM's intrinsics on doubles."""
+def _llvm_function(name: str) -> Intrinsic:
+    """Make an intrinsic from one of LLVM's on doubles, which has no errors to report."""
     return intrinsic(
         lambda code, *args: code.real(code.math(name, *(as_double(code, x) for x in args)))
     )
 
 
 def _to_integer(function: Callable[..., object], rounding: str, code: Code, x: Value, /) -> Value:
+    """Write `int`, `round`, `floor`, `ceil` or `trunc`. `rounding` names LLVM's intrinsic."""
+
     def convert(value: Value) -> Value:
         if value.family.layout != "scalar":
             return call_method(code, value, f"__{function.__name__}__")
@@ -121,10 +131,10 @@ def _to_integer(function: Callable[..., object], rounding: str, code: Code, x: V
     return by_kind(code, x, convert)
 
 
-for _name in _PLAIN + _OVERFLOWING:
-    form_of(getattr(math, _name))(_of_double(functools.partial(_library, _name)))
+for _name in _NEVER_OVERFLOWING + _OVERFLOWING:
+    form_of(getattr(math, _name))(_of_double(functools.partial(_call_unary, _name)))
 for _name in "atan2", "fmod", "pow":
-    form_of(getattr(math, _name))(intrinsic(functools.partial(_of_two, _name)))
+    form_of(getattr(math, _name))(intrinsic(functools.partial(_call_binary, _name)))
 for _name in "floor", "ceil", "trunc":
     form_of(getattr(math, _name))(
         intrinsic(functools.partial(_to_integer, getattr(math, _name), _name))
@@ -136,11 +146,11 @@ form_of(math.isfinite)(
     _of_double(lambda code, x: code.boolean(code.negate(is_non_finite(code, x))))
 )
 
-natural_log = _of_double(functools.partial(_library, "log"))
+natural_log = _of_double(functools.partial(_call_unary, "log"))
 to_float = _of_double(lambda code, x: code.real(x))
-fused_multiply_add = _exact("fma")
-round_to_even = _exact("roundeven")
-_copy_sign = _exact("copysign")
+fused_multiply_add = _llvm_function("fma")
+round_to_even = _llvm_function("roundeven")
+_copy_sign = _llvm_function("copysign")
 _truncate = intrinsic(functools.partial(_to_integer, int, "trunc"))
 _round = intrinsic(functools.partial(_to_integer, round, "roundeven"))
 
@@ -155,7 +165,7 @@ def copy_sign(x: Any, y: Any, /) -> Any:
 
 @form_of(math.log)
 @inline
-def logarithm(x: Any, base: Any = MISSING, /) -> Any:
+def log(x: Any, base: Any = MISSING, /) -> Any:
     return natural_log(x) if base is MISSING else natural_log(x) / natural_log(base)
 
 
@@ -191,6 +201,7 @@ def make_int(x: Any = 0, /) -> Any:
 
 
 def _parse_integer(text: str) -> Any:
+    """`int(text)`. Only plain decimal integers and plain errors are handled natively."""
     digits = text[1:] if text.startswith("-") else text
     if not text or any(
         "a" <= character.lower() <= "z" for character in text if character.isascii()
@@ -206,7 +217,7 @@ def _parse_integer(text: str) -> Any:
 
 @form_of(round)
 @inline
-def rounded(number: Any, ndigits: Any = None) -> Any:
+def builtin_round(number: Any, ndigits: Any = None) -> Any:
     if ndigits is None:
         return _round(number)
     if type(number) is float or type(number) is np.float64:
@@ -226,7 +237,7 @@ def _round_to_digits(number: Any, digits: int) -> Any:
     nearest = round_to_even(scaled)
     if type(number) is np.float64:
         return as_class(np.float64, nearest / scale)
-    # Python rounds the exact product, so the product's rounding error breaks a seeming tie.
+    # Python rounds the exact product, so the product's rounding error breaks an apparent tie.
     error = fused_multiply_add(x, scale, -scaled)
     if error and abs(scaled - nearest) == 0.5:
         nearest = _copy_sign(scaled + _copy_sign(0.5, error), x)
@@ -235,18 +246,18 @@ def _round_to_digits(number: Any, digits: int) -> Any:
 
 @intrinsic
 def as_class(code: Code, cls: Value, number: Value) -> Value:
-    """A number as another class that holds it."""
+    """Convert a number to another scalar class; see `numbers.cast`."""
     return by_kind(code, number, lambda one: cast(code, one, cls.known))
 
 
 @form_of(pow)
 @inline
-def power(base: Any, exp: Any, mod: Any = None) -> Any:
+def builtin_pow(base: Any, exp: Any, mod: Any = None) -> Any:
     return base**exp if mod is None else in_python(pow, base, exp, mod)
 
 
 @form_of(math.gcd)
-def common_divisor(a: Any, b: Any, /) -> int:
+def gcd(a: Any, b: Any, /) -> int:
     x, y = abs(index(a)), abs(index(b))
     while y:
         x, y = y, x % y
@@ -254,7 +265,7 @@ def common_divisor(a: Any, b: Any, /) -> int:
 
 
 @form_of(math.isqrt)
-def integer_root(n: Any, /) -> Any:
+def isqrt(n: Any, /) -> Any:
     root = int(math.sqrt(index(n)))
     return root - (root * root > index(n))
 
@@ -272,40 +283,43 @@ def is_close(a: Any, b: Any, *, rel_tol: Any = 1e-09, abs_tol: Any = 0.0) -> boo
 
 @inline
 def two_sum(a: float, b: float) -> tuple[float, float]:
-    """A sum, and its rounding error."""
+    """Return a sum and its exact rounding error, by Knuth's algorithm."""
     total = a + b
     part = total - a
     return total, (a - (total - part)) + (b - part)
 
 
 @inline
-def is_rounding_sure(value: float, correction: float) -> bool:
-    """Whether a sum would round the same way although the small term is a little wrong."""
+def _is_rounding_certain(value: float, correction: float) -> bool:
+    """Whether `value + correction` rounds the same way if the correction is slightly wrong."""
     return value + correction * (1 + 2.0**-30) == value + correction * (1 - 2.0**-30)
 
 
 @form_of(math.hypot)
-def hypotenuse(*sides: Any) -> Any:
-    """Python's is correctly rounded, except very near a tie; so is this, and it leaves those."""
+def hypot(*sides: Any) -> Any:
+    """Compute a correctly rounded result, as Python does except very near a tie.
+
+    Such near ties, and extreme magnitudes, are left to Python.
+    """
     total = error = 0.0
     is_zero = True
     for side in sides:
         x = to_float(side)
-        total, lost = two_sum(total, x * x)
-        error += lost + fused_multiply_add(x, x, -(x * x))
+        total, rounding_error = two_sum(total, x * x)
+        error += rounding_error + fused_multiply_add(x, x, -(x * x))
         is_zero &= x == 0
     if is_zero:
         return 0.0
     if 1e-250 < total < 1e250:
         root = math.sqrt(total)
         correction = (fused_multiply_add(-root, root, total) + error) / (2 * root)
-        if is_rounding_sure(root, correction):
+        if _is_rounding_certain(root, correction):
             return root + correction
     return in_python(math.hypot, *sides)
 
 
 @form_of(math.dist)
-def distance(first: Any, second: Any, /) -> Any:
+def dist(first: Any, second: Any, /) -> Any:
     p = first if isinstance(first, list | np.ndarray) else tuple(first)
     q = second if isinstance(second, list | np.ndarray) else tuple(second)
     if len(p) != len(q):

@@ -14,12 +14,7 @@ import numpy as np
 
 from stgp.compiler import operators
 from stgp.compiler.absorbing import require_plain_strings
-from stgp.compiler.attributes import (
-    SUPER,
-    call_method,
-    find_member,
-    write_own_attribute,
-)
+from stgp.compiler.attributes import SUPER, call_method, find_member, write_own_attribute
 from stgp.compiler.code import Code
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.families import described, is_library
@@ -29,12 +24,12 @@ from stgp.compiler.generators import resume
 from stgp.compiler.iteration import is_struct_tuple
 from stgp.compiler.kinds import EXHAUSTED, IDENTITY_HASH, MISSING
 from stgp.compiler.memory import boxed, fields_of, lift, read_field
-from stgp.compiler.runtime.intrinsics import hand_back, opaque_integer
-from stgp.compiler.scopes import settled
-from stgp.compiler.values import Iterated, Unboxed, Value
+from stgp.compiler.runtime.intrinsics import hand_back, load_process_constant
+from stgp.compiler.scopes import materialised
+from stgp.compiler.values import Unboxed, UnstartedGenerator, Value
 
 
-def _name(value: Value) -> str:
+def _attribute_name(value: Value) -> str:
     if not isinstance(value.known, str):
         raise UnsupportedError("the name of an attribute must be a constant")
     return value.known
@@ -46,25 +41,26 @@ def _initialise(code: Code, instance: Value, *args: Value, **keywords: Value) ->
 
 
 def _equal(code: Code, instance: Value, other: Value) -> Value:
+    """`object.__eq__`, which compares identities. A struct has no identity, so it is refused."""
     if instance.family.layout == "struct":
         raise UnsupportedError(f"it compares {described(instance.family)}")
     return code.call(_true_if_identical, instance, other)
 
 
-def _unordered(code: Code, instance: Value, other: Value) -> Value:
+def _not_implemented(code: Code, instance: Value, other: Value) -> Value:
     return code.static(NotImplemented)
 
 
-def _set_own(code: Code, instance: Value, name: Value, value: Value) -> None:
-    write_own_attribute(code, instance, _name(name), value)
+def _set_attribute(code: Code, instance: Value, name: Value, value: Value) -> None:
+    write_own_attribute(code, instance, _attribute_name(name), value)
 
 
 @stands_for(object)
 class Object:
     __init__ = intrinsic(_initialise)
     __eq__ = intrinsic(_equal)
-    __setattr__ = intrinsic(_set_own)
-    __lt__ = __le__ = __gt__ = __ge__ = intrinsic(_unordered)
+    __setattr__ = intrinsic(_set_attribute)
+    __lt__ = __le__ = __gt__ = __ge__ = intrinsic(_not_implemented)
 
     @inline
     def __ne__(self, other: Any) -> Any:
@@ -74,7 +70,7 @@ class Object:
     @intrinsic
     def __hash__(code: Code, instance: Value) -> Value:
         if instance.family.layout == "static":
-            return opaque_integer(code, hash(instance.known))
+            return load_process_constant(code, hash(instance.known))
         if instance.family.layout != "object":
             raise UnsupportedError(f"it hashes {described(instance.family)}")
         record = boxed(code, instance)
@@ -88,21 +84,21 @@ def _true_if_identical(a: Any, b: Any) -> Any:
 
 
 @intrinsic
-def _members(code: Code, cls: Value) -> Value:
+def _enum_members(code: Code, cls: Value) -> Value:
     return lift(code, tuple(cls.known))
 
 
 @stands_for(enum.EnumType)
 class EnumClass:
     def __iter__(self) -> Iterator[Any]:
-        yield from _members(self)
+        yield from _enum_members(self)
 
     def __reversed__(self) -> Iterator[Any]:
-        yield from reversed(_members(self))
+        yield from reversed(_enum_members(self))
 
     @inline
     def __len__(self) -> int:
-        return len(_members(self))
+        return len(_enum_members(self))
 
     def __call__(self, value: Any) -> Any:
         for member in self:
@@ -144,22 +140,22 @@ class Generator:
 
 @form_of(iter)
 @intrinsic
-def iterator_of(code: Code, items: Value, /) -> Value:
+def builtin_iter(code: Code, items: Value, /) -> Value:
     def start(one: Value) -> Value:
         with code.within(one.family):
-            return settled(code, call_method(code, one, "__iter__"))
+            return materialised(code, call_method(code, one, "__iter__"))
 
-    return by_kind(code, settled(code, items), start)
+    return by_kind(code, materialised(code, items), start)
 
 
 @intrinsic
 def _is_unstarted(code: Code, value: Value) -> Value:
-    return code.literal(isinstance(value, Iterated))
+    return code.literal(isinstance(value, UnstartedGenerator))
 
 
 @form_of(next)
 @inline
-def next_item(iterator: Any, default: Any = MISSING, /) -> Any:
+def builtin_next(iterator: Any, default: Any = MISSING, /) -> Any:
     if _is_unstarted(iterator):
         for item in iterator:
             return item
@@ -177,6 +173,7 @@ def next_item(iterator: Any, default: Any = MISSING, /) -> Any:
 
 
 def _classes(code: Code, value: Value) -> tuple[type, ...]:
+    """Return the classes that the second argument of `isinstance` names."""
     if is_struct_tuple(value):
         return tuple(cls for part in fields_of(code, value) for cls in _classes(code, part))
     known = value.known
@@ -213,7 +210,7 @@ def is_subclass(code: Code, cls: Value, classes: Value, /) -> Value:
 
 @form_of(type)
 @intrinsic
-def class_of(code: Code, value: Value, /) -> Value:
+def builtin_type(code: Code, value: Value, /) -> Value:
     def answer(one: Value) -> Value:
         if one.cls is types.GeneratorType and not code.position.is_runtime:
             raise UnsupportedError("it asks for the class of an iterator")
@@ -234,17 +231,17 @@ def is_callable(code: Code, value: Value, /) -> Value:
 
 @form_of(super)
 @intrinsic
-def inherited(code: Code, cls: Value, instance: Value, /) -> Value:
+def builtin_super(code: Code, cls: Value, instance: Value, /) -> Value:
     return Unboxed(SUPER, (code.static(_classes(code, cls)[0]), instance))
 
 
 @form_of(bool, operator.truth)
 @intrinsic
-def as_bool(code: Code, value: Value | None = None, /) -> Value:
+def builtin_bool(code: Code, value: Value | None = None, /) -> Value:
     return code.boolean("false" if value is None else operators.truth(code, value))
 
 
 @form_of(len)
 @intrinsic
-def length(code: Code, value: Value, /) -> Value:
+def builtin_len(code: Code, value: Value, /) -> Value:
     return code.integer(operators.length(code, value))

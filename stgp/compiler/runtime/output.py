@@ -17,7 +17,7 @@ _LEVELS = {name: getattr(logging, name.upper()) for name in ("debug", "info", "w
 @form_of(print, warnings.warn)
 @intrinsic
 def write_output(code: Code, *args: Value, **keywords: Value) -> None:
-    """Handing back is quick enough if it is rare."""
+    """Hand back if the output is conditional, and so may be rare. Otherwise refuse."""
     if not code.position.is_conditional:
         raise UnsupportedError("it prints or logs")
     code.hand_back("it prints or logs")
@@ -36,7 +36,7 @@ def _log_to_root(level: int, code: Code, *args: Value, **keywords: Value) -> Non
 
 @stands_for(logging.Logger)
 class Logger:
-    pass
+    """Its methods are set by the loop below."""
 
 
 for _name, _level in _LEVELS.items():

@@ -15,6 +15,8 @@ from stgp.compiler.values import Unboxed, Value
 
 
 class Bounds:
+    """The properties that ranges and slices share."""
+
     start = property(intrinsic(lambda code, bounds: read_field(code, bounds, 0)))
     stop = property(intrinsic(lambda code, bounds: read_field(code, bounds, 1)))
     step = property(intrinsic(lambda code, bounds: read_field(code, bounds, 2)))
@@ -37,6 +39,10 @@ def make_slice(
 @inline
 @unchecked
 def _clamped(bound: Any, size: int, least: int) -> int:
+    """Return a slice's bound as an index.
+
+    `least` is 0 for a forward slice, and -1 for a backward.
+    """
     at: int = index(bound)
     return max(at + size, least) if at < 0 else min(at, size + least)
 
@@ -89,7 +95,7 @@ def _count_up(at: int, stop: int) -> Iterator[int]:
 
 @unchecked
 def _count_by(at: int, step: int, left: int) -> Iterator[int]:
-    """The index may wrap as it passes the stop, so the items are counted."""
+    """Loop a counted number of times, since `at` could overflow as it passes the stop."""
     while left > 0:
         yield at
         at, left = at + step, left - 1

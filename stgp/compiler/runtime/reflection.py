@@ -1,4 +1,4 @@
-"""Reading and assigning attributes by name, and taking records apart."""
+"""`getattr`, `setattr`, `hasattr`, `id`, and `asdict` and `astuple` of dataclasses."""
 
 from __future__ import annotations
 
@@ -25,7 +25,10 @@ from stgp.compiler.values import Value
 def _by_name(
     code: Code, target: Value, name: Value, action: Callable[[Value, str], Value | None]
 ) -> Value:
-    """A name that is not a constant is looked for among the target's fields and properties."""
+    """Write an action on an attribute that is named by a string value.
+
+    A name that is not a constant is compared at run time with each field and property.
+    """
 
     def among_fields(one: Value) -> Value:
         if not is_plain_class(one.cls) and not hasattr(one.cls, "_fields"):
@@ -70,18 +73,16 @@ def set_attribute(code: Code, target: Value, name: Value, value: Value, /) -> No
 
 @form_of(id)
 @intrinsic
-def identity_of(code: Code, value: Value, /) -> Value:
-    """Like Python's, it is some number that no other live object has."""
+def builtin_id(code: Code, value: Value, /) -> Value:
+    """Return an object's offset in the heap, which is unique among live objects, as `id` is."""
 
     def offset(one: Value) -> Value:
         if not has_identity(one.family):
             raise UnsupportedError("`id` compiles only for lists and objects")
         record, start = boxed(code, one), code.word(Word.HEAP_START)
         code.unit.mark(record.kind.field(MUTATED))  # So that a case's objects are in the heap.
-        result, size = (
-            code.op("sub", record.bits, start),
-            code.op("sub", code.word(Word.HEAP_END), start),
-        )
+        result = code.op("sub", record.bits, start)
+        size = code.op("sub", code.word(Word.HEAP_END), start)
         code.hand_back_if(code.op("icmp ugt", result, size), "it takes the `id` of a global")
         return code.integer(code.op("add", result, 1))
 
@@ -90,7 +91,7 @@ def identity_of(code: Code, value: Value, /) -> Value:
 
 @intrinsic
 def _scalar_fields(code: Code, instance: Value) -> Value:
-    """The name and value of each field of a dataclass. None may need copying."""
+    """Return a dataclass's fields as pairs of name and value. Only immutable ones compile."""
 
     def pairs(one: Value) -> Value:
         if not dataclasses.is_dataclass(one.cls):

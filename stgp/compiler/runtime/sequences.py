@@ -1,4 +1,4 @@
-"""Lists and tuples, and what strings share with them."""
+"""Tuples, and the methods that they share with lists and strings."""
 
 from __future__ import annotations
 
@@ -22,33 +22,27 @@ from stgp.compiler.forms import (
     unchecked,
 )
 from stgp.compiler.iteration import is_struct_tuple
-from stgp.compiler.kinds import MISSING, SLICE, TUPLE
+from stgp.compiler.kinds import SLICE, TUPLE
 from stgp.compiler.memory import LENGTH, boxed, fields_of, header, read_field
 from stgp.compiler.numbers import as_index, bits_of
 from stgp.compiler.operators import binary, equal_items
 from stgp.compiler.runtime.intrinsics import (
     copy_items,
-    hand_back,
     index,
+    is_or_equals,
     item_at,
-    new_like,
-    new_list,
-    new_tuple,
-    resize,
+    new_sequence_like,
+    new_sequence_tuple,
     rotate_left,
-    same,
     set_item_at,
-    set_length,
     spend,
-    will_change,
 )
 from stgp.compiler.runtime.ranges import slice_indices
-from stgp.compiler.runtime.sorting import sort_by_keys, sort_items
-from stgp.compiler.values import Tagged, Value
+from stgp.compiler.values import Value
 
 
 def checked_position(code: Code, key: Value, size: str | int) -> str:
-    """An index from the start. One that is out of range raises `IndexError`."""
+    """Return an index as a non-negative operand, raising `IndexError` if it is out of range."""
     at = as_index(code, key)
     at = code.select(code.op("icmp slt", at, 0), code.op("add", at, size), at)
     code.raise_if(code.op("icmp uge", at, size), IndexError)
@@ -61,6 +55,7 @@ def position_in(code: Code, key: Value, size: Value) -> Value:
 
 
 def _struct_item(code: Code, struct: Value, key: Value) -> Value:
+    """Index or slice a tuple whose length is known."""
     size = struct.family.size
     if key.family == SLICE:
         bounds = fields_of(code, key)
@@ -80,7 +75,7 @@ def _struct_item(code: Code, struct: Value, key: Value) -> Value:
 
 @intrinsic
 def sequence_from(code: Code, items: Value) -> Value:
-    """A struct tuple as a sequence. Any other sequence is itself."""
+    """Convert a struct tuple to the sequence layout. Any other sequence is returned as it is."""
 
     def convert(one: Value) -> Value:
         if not is_struct_tuple(one):
@@ -95,7 +90,7 @@ def sequence_from(code: Code, items: Value) -> Value:
 @unchecked
 def _slice_of(items: Any, key: Any) -> Any:
     start, step, count = slice_indices(key, len(items))
-    result = new_like(items, count)
+    result = new_sequence_like(items, count)
     if key.step is None:
         copy_items(result, 0, items, start, count)
     else:
@@ -119,12 +114,9 @@ def _comparison(op: Operator) -> Intrinsic:
 
 
 def _compare_structs(code: Code, op: Operator, a: Value, b: Value) -> Value:
-    """The first fields that differ decide; if none do, the lengths."""
-    sizes, is_equality, after = (
-        (a.family.size, b.family.size),
-        op in (operator.eq, operator.ne),
-        Label(),
-    )
+    """Compare two tuples by their first unequal fields, or else by their lengths."""
+    sizes = a.family.size, b.family.size
+    is_equality, after = op in (operator.eq, operator.ne), Label()
 
     def decide(x: Value, y: Value) -> None:
         code.goto(after, code.literal(op is operator.ne) if is_equality else binary(code, op, x, y))
@@ -145,7 +137,7 @@ def _compare_sequences(a: Any, b: Any, op: Callable[[Any, Any], Any]) -> Any:
         return op is operator.ne
     for at in range(min(len(a), len(b))):
         x, y = (item_at(a, at), item_at(b, at)) if isinstance(a, str) else (a[at], b[at])
-        if not same(x, y):
+        if not is_or_equals(x, y):
             return op is operator.ne if is_equality else op(x, y)
     return op(len(a), len(b))
 
@@ -153,7 +145,7 @@ def _compare_sequences(a: Any, b: Any, op: Callable[[Any, Any], Any]) -> Any:
 @unchecked
 def _repeated(items: Any, times: int) -> Any:
     size = len(items)
-    result = new_like(items, _product(size, max(times, 0)))
+    result = new_sequence_like(items, _checked_multiply(size, max(times, 0)))
     at = 0
     while at < len(result):
         if size == 1:
@@ -164,7 +156,8 @@ def _repeated(items: Any, times: int) -> Any:
     return result
 
 
-def _product(a: int, b: int) -> int:
+def _checked_multiply(a: int, b: int) -> int:
+    """Multiply with an overflow check, for a caller that is unchecked."""
     return a * b
 
 
@@ -186,6 +179,8 @@ def _item_within(code: Code, items: Value, at: Value) -> Value:
 
 
 class Sequence:
+    """The methods that lists, tuples and strings share."""
+
     @intrinsic
     def __len__(code: Code, items: Value) -> Value:
         if is_struct_tuple(items):
@@ -214,21 +209,21 @@ class Sequence:
 
     def __contains__(self: Any, wanted: Any) -> bool:
         for item in self:  # noqa: SIM110
-            if same(item, wanted):
+            if is_or_equals(item, wanted):
                 return True
         return False
 
     def index(self: Any, wanted: Any, start: Any = 0, stop: Any = None, /) -> int:
         first, _, count = slice_indices(slice(index(start), stop), len(self))
         for at in range(first, first + count):
-            if same(self[at], wanted):
+            if is_or_equals(self[at], wanted):
                 return at
         raise ValueError
 
     def count(self: Any, wanted: Any, /) -> int:
         found = 0
         for item in self:
-            found += same(item, wanted)
+            found += is_or_equals(item, wanted)
         return found
 
     @inline
@@ -249,7 +244,9 @@ class Tuple(Sequence):
     def __add__(self: Any, other: Any) -> Any:
         if not isinstance(other, tuple):
             return NotImplemented
-        return joined(new_tuple(len(self) + len(other)), sequence_from(self), sequence_from(other))
+        return joined(
+            new_sequence_tuple(len(self) + len(other)), sequence_from(self), sequence_from(other)
+        )
 
     @unchecked
     def __hash__(self: Any) -> int:
@@ -263,176 +260,12 @@ class Tuple(Sequence):
         return 1546275796 if total == -1 else total
 
 
-@unchecked
-def _replace_range(items: Any, start: int, count: int, new: Any) -> None:
-    after = len(items) - start - count
-    resize(items, start + len(new) + after)
-    copy_items(items, start + len(new), items, start + count, after)
-    copy_items(items, start, new, 0, len(new))
-
-
-def _assign_slice(items: Any, key: Any, new: Any) -> None:
-    start, step, count = slice_indices(key, len(items))
-    if step == 1:
-        _replace_range(items, start, count, new)
-        return
-    if len(new) != count:
-        raise ValueError
-    for at in range(count):
-        items[start + at * step] = new[at]
-
-
-def _delete_slice(items: Any, key: Any) -> None:
-    start, step, count = slice_indices(key, len(items))
-    if step == 1:
-        _replace_range(items, start, count, new_like(items, 0))
-    else:
-        for at in range(count):
-            items.pop(start + (at if step < 0 else count - 1 - at) * step)
-
-
-@stands_for(list)
-class List(Sequence):
-    @intrinsic
-    def __setitem__(code: Code, items: Tagged, key: Value, item: Value) -> None:
-        def assign(one: Value) -> None:
-            if one.family == SLICE:
-                code.call(_assign_slice, items, one, code.call(list, item))
-                return
-            at = checked_position(code, one, header(code, items, LENGTH))
-            memory.require_writable(code, items)
-            memory.write_item(code, items, at, item)
-
-        by_kind(code, key, assign)
-
-    def __delitem__(self: Any, key: Any) -> None:
-        if isinstance(key, slice):
-            _delete_slice(self, key)
-        else:
-            self.pop(key)
-
-    @outlined
-    def append(code: Code, items: Tagged, item: Value, /) -> None:
-        size = header(code, items, LENGTH)
-        code.call(resize, items, code.integer(code.op("add", size, 1)))
-        memory.write_item(code, items, size, item)
-
-    @inline
-    def extend(self: Any, items: Any, /) -> None:
-        if isinstance(items, list):
-            _extend(self, items)
-        else:
-            for item in items:
-                self.append(item)
-
-    @unchecked
-    def insert(self: Any, position: Any, item: Any, /) -> None:
-        size, at = len(self), index(position)
-        at = max(at + size, 0) if at < 0 else min(at, size)
-        resize(self, size + 1)
-        copy_items(self, at + 1, self, at, size - at)
-        set_item_at(self, at, item)
-
-    @unchecked
-    def pop(self: Any, position: Any = MISSING, /) -> Any:
-        last = len(self) - 1
-        at = position_in(-1 if position is MISSING else position, len(self))
-        item = item_at(self, at)
-        will_change(self)
-        if position is not MISSING:
-            copy_items(self, at, self, at + 1, last - at)
-        set_length(self, last)
-        return item
-
-    def remove(self: Any, wanted: Any, /) -> None:
-        self.pop(self.index(wanted))
-
-    def clear(self: Any) -> None:
-        resize(self, 0)
-
-    @inline
-    def copy(self: Any) -> Any:
-        result = new_like(self, len(self))
-        copy_items(result, 0, self, 0, len(self))
-        return result
-
-    @unchecked
-    def reverse(self: Any) -> None:
-        will_change(self)
-        for at in range(len(self) // 2):
-            first, mirror = item_at(self, at), len(self) - 1 - at
-            set_item_at(self, at, item_at(self, mirror))
-            set_item_at(self, mirror, first)
-
-    @inline
-    def sort(self: Any, *, key: Any = None, reverse: Any = False) -> None:
-        will_change(self)
-        if key is None:
-            sort_items(self, index(reverse) != 0)
-            return
-        # Python's list is empty while its keys are worked out, and may not be changed then.
-        items = self.copy()
-        set_length(self, 0)
-        try:
-            keys = [key(item) for item in items]
-        finally:
-            if self:
-                hand_back("it changes a list while sorting it")
-            _extend(self, items)
-        sort_by_keys(self, keys, index(reverse) != 0)
-
-    @inline
-    def __add__(self: Any, other: Any) -> Any:
-        if not isinstance(other, list):
-            return NotImplemented
-        return joined(new_list(len(self) + len(other)), self, other)
-
-    @inline
-    def __iadd__(self: Any, items: Any) -> Any:
-        if hasattr(type(items), "__array__"):
-            return NotImplemented  # NumPy's `__radd__` comes first.
-        self.extend(items)
-        return self
-
-    @inline
-    def __imul__(self: Any, times: Any) -> Any:
-        self[:] = self * index(times)
-        return self
-
-
-@unchecked
-def _extend(items: Any, more: Any) -> None:
-    size, count = len(items), len(more)
-    resize(items, size + count)
-    copy_items(items, size, more, 0, count)
-
-
-@form_of(list)
-@inline
-def make_list(items: Any = MISSING, /) -> Any:
-    result = new_list(0)
-    if items is not MISSING:
-        result.extend(items)
-    return result
-
-
 @form_of(tuple)
 @inline
 def make_tuple(items: Any = (), /) -> Any:
     if type(items) is tuple:
         return items
     listed = items if isinstance(items, list) else list(items)
-    result = new_tuple(len(listed))
+    result = new_sequence_tuple(len(listed))
     copy_items(result, 0, listed, 0, len(listed))
-    return result
-
-
-@form_of(sorted)
-@inline
-def sort_copy(items: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
-    result = list(items)
-    if key is None:
-        sort_items(result, index(reverse) != 0)
-    else:
-        sort_by_keys(result, [key(item) for item in result], index(reverse) != 0)
     return result

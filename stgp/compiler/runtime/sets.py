@@ -1,4 +1,7 @@
-"""Sets. A loop over one follows its hash table, so the table is exactly CPython's."""
+"""`set` and `frozenset`. Iteration follows the hash table, so the table is exactly CPython's.
+
+Every method inserts, deletes and resizes in the same steps as `Objects/setobject.c`.
+"""
 
 from __future__ import annotations
 
@@ -11,34 +14,41 @@ from stgp.compiler.forms import form_of, inline, stands_for, unchecked
 from stgp.compiler.kinds import MISSING
 from stgp.compiler.runtime.intrinsics import (
     hand_back,
-    integers,
+    is_or_equals,
     item_at,
     new,
-    new_like,
+    new_integer_list,
+    new_sequence_like,
     refuse,
-    same,
     shift_right,
     spend,
 )
 
 _EMPTY, _DELETED = -1, -2
-_LEAST_SLOTS = 8
+_MIN_SLOTS = 8
 _LINEAR_PROBES = 9
 _IS_ORDER_KNOWN = sys.implementation.name == "cpython" and sys.version_info < (3, 15)
 _SETS = (set, frozenset)
 
 
 @inline
-def empty(cls: Any) -> Any:
-    table = integers(_LEAST_SLOTS, _EMPTY)
+def _empty_set(cls: Any) -> Any:
+    table = new_integer_list(_MIN_SLOTS, _EMPTY)
     return new(
-        cls, _keys=[], _hashes=integers(0), _table=table, _used=0, _filled=0, _finger=0, _changes=0
+        cls,
+        _keys=[],
+        _hashes=new_integer_list(0),
+        _table=table,
+        _used=0,
+        _filled=0,
+        _finger=0,
+        _changes=0,
     )
 
 
 @unchecked
 def _probes(hashed: int, mask: int) -> Iterator[int]:
-    """The slots that are tried for a hash, without end."""
+    """Yield CPython's endless probe sequence for a hash."""
     start, perturbation = hashed & mask, hashed
     while True:
         slot, last = start, start + (_LINEAR_PROBES if start + _LINEAR_PROBES <= mask else 0)
@@ -54,16 +64,19 @@ class Set:
     _keys: list[Any]
     _hashes: list[int]
     _table: list[int]
-    """In each slot, the position of a key and its hash."""
+    """In each slot, an index into `_keys` and `_hashes`, or `_EMPTY` or `_DELETED`."""
     _used: int
+    """The number of keys."""
     _filled: int
-    """The slots that are not empty, which includes the deleted."""
+    """The number of slots that are not empty, including the deleted ones."""
     _finger: int
     """Where `pop` looks first."""
     _changes: int
+    """Counts changes, so that a loop over the set notices them."""
 
     @staticmethod
     def _to_fields(keys: Any) -> dict[str, object]:
+        """Read the table from CPython's `PySetObject`, since it depends on the set's history."""
         filled, used, mask, address, _, finger = (ctypes.c_ssize_t * 6).from_address(
             id(keys) + object.__basicsize__
         )
@@ -92,7 +105,7 @@ class Set:
 
     @unchecked
     def _find(self, key: Any, hashed: int) -> int:
-        """A key's slot. If it is absent, the complement of the slot where it would go."""
+        """Return a key's slot, or if it is absent the bitwise complement of the slot for it."""
         reusable = -1
         for slot in _probes(hashed, len(self._table) - 1):
             entry = item_at(self._table, slot)
@@ -100,7 +113,9 @@ class Set:
                 break
             if entry == _DELETED:
                 reusable = slot
-            elif item_at(self._hashes, entry) == hashed and same(item_at(self._keys, entry), key):
+            elif item_at(self._hashes, entry) == hashed and is_or_equals(
+                item_at(self._keys, entry), key
+            ):
                 return slot
         return ~(slot if reusable < 0 else reusable)
 
@@ -123,6 +138,7 @@ class Set:
 
     @unchecked
     def _insert_distinct(self, key: Any, hashed: int) -> None:
+        """Insert a key that is known to be absent, into a table with no deleted slots."""
         for slot in _probes(hashed, len(self._table) - 1):
             if item_at(self._table, slot) == _EMPTY:
                 self._place(slot, key, hashed)
@@ -133,7 +149,7 @@ class Set:
         self._resize(self._used * (2 if self._used > 50_000 else 4))
 
     def _resize(self, least: int) -> None:
-        size = _LEAST_SLOTS
+        size = _MIN_SLOTS
         while size <= least:
             size *= 2
         keys, hashes, table = self._keys, self._hashes, self._table
@@ -143,11 +159,8 @@ class Set:
                 self._insert_distinct(keys[entry], hashes[entry])
 
     def _reset(self, size: int) -> None:
-        self._keys, self._hashes, self._table = (
-            new_like(self._keys, 0),
-            integers(0),
-            integers(size, _EMPTY),
-        )
+        self._keys, self._hashes = new_sequence_like(self._keys, 0), new_integer_list(0)
+        self._table = new_integer_list(size, _EMPTY)
         self._used, self._filled, self._changes = 0, 0, self._changes + 1
 
     def _reserve(self, count: int) -> None:
@@ -196,7 +209,7 @@ class Set:
     @inline
     def _subtract(self: Any, items: Any) -> None:
         if items is self:
-            self._reset(_LEAST_SLOTS)
+            self._reset(_MIN_SLOTS)
             return
         for key in items:
             self._discard(key)
@@ -205,7 +218,7 @@ class Set:
 
     def _toggle(self: Any, other: Any) -> None:
         if other is self:
-            self._reset(_LEAST_SLOTS)
+            self._reset(_MIN_SLOTS)
             return
         for key in other:
             if not self._discard(key):
@@ -213,7 +226,7 @@ class Set:
 
     @inline
     def _copy(self) -> Any:
-        result = empty(type(self))
+        result = _empty_set(type(self))
         result._merge(self)
         return result
 
@@ -225,10 +238,10 @@ class Set:
     def __iter__(self) -> Any:
         if not _IS_ORDER_KNOWN:
             refuse("the order of a set is not known for this version of Python")
-        return self._keys_since(self._changes)
+        return self._iterate(self._changes)
 
     @unchecked
-    def _keys_since(self, changes: int) -> Iterator[Any]:
+    def _iterate(self, changes: int) -> Iterator[Any]:
         slot = 0
         spend(len(self._table))
         while self._changes == changes:
@@ -264,7 +277,7 @@ class Set:
         return key
 
     def clear(self) -> None:
-        self._reset(_LEAST_SLOTS)
+        self._reset(_MIN_SLOTS)
 
     @inline
     def copy(self) -> Any:
@@ -292,7 +305,7 @@ class Set:
 
     @inline
     def _intersection(self: Any, other: Any) -> Any:
-        result = empty(type(self))
+        result = _empty_set(type(self))
         if not isinstance(other, _SETS):
             for key in other:
                 if key in self:
@@ -309,7 +322,7 @@ class Set:
     @inline
     def difference(self: Any, other: Any, /) -> Any:
         if (isinstance(other, _SETS) or type(other) is dict) and len(self) >> 2 <= len(other):
-            result = empty(type(self))
+            result = _empty_set(type(self))
             result._update(key for key in self if key not in other)
         else:
             result = self._copy()
@@ -318,7 +331,7 @@ class Set:
 
     @inline
     def symmetric_difference(self: Any, other: Any, /) -> Any:
-        result = empty(type(self))
+        result = _empty_set(type(self))
         result._update(other)
         result._toggle(self)
         return result
@@ -399,9 +412,9 @@ class Set:
         return len(self) <= len(other) and all(key in other for key in self)
 
     def __lt__(self, other: Any) -> Any:
-        return (
-            len(self) < len(other) and self <= other if isinstance(other, _SETS) else NotImplemented
-        )
+        if not isinstance(other, _SETS):
+            return NotImplemented
+        return len(self) < len(other) and self <= other
 
     def __ge__(self, other: Any) -> Any:
         return other <= self if isinstance(other, _SETS) else NotImplemented
@@ -410,11 +423,9 @@ class Set:
         return other < self if isinstance(other, _SETS) else NotImplemented
 
     def __eq__(self, other: Any) -> Any:
-        return (
-            len(self) == len(other) and self <= other
-            if isinstance(other, _SETS)
-            else NotImplemented
-        )
+        if not isinstance(other, _SETS):
+            return NotImplemented
+        return len(self) == len(other) and self <= other
 
     def __ne__(self, other: Any) -> Any:
         return not self == other if isinstance(other, _SETS) else NotImplemented
@@ -436,7 +447,7 @@ class Set:
 @form_of(set)
 @inline
 def make_set(items: Any = MISSING, /) -> Any:
-    result = empty(set)
+    result = _empty_set(set)
     if items is not MISSING:
         result._update(items)
     return result
@@ -447,7 +458,7 @@ def make_set(items: Any = MISSING, /) -> Any:
 def make_frozenset(items: Any = MISSING, /) -> Any:
     if isinstance(items, frozenset):
         return items
-    result = empty(frozenset)
+    result = _empty_set(frozenset)
     if items is not MISSING:
         result._update(items)
     return result

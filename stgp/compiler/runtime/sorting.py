@@ -1,4 +1,7 @@
-"""A stable sort. Where the order is consistent, every stable sort gives the same result."""
+"""A stable merge sort. It is not CPython's, but all stable sorts agree on a consistent order.
+
+If the keys may be ordered inconsistently, as NaNs and sets are, that is checked afterwards.
+"""
 
 from __future__ import annotations
 
@@ -11,12 +14,12 @@ from stgp.compiler.runtime.intrinsics import (
     copy_items,
     hand_back,
     item_at,
-    new_like,
+    new_sequence_like,
     set_item_at,
     spend,
 )
 
-_RUN = 16
+_RUN_LENGTH = 16
 """Runs of this many are sorted by insertion, and then merged."""
 _MAX_TIES = 512
 """Checking that an order is consistent takes time that is quadratic in the number of ties."""
@@ -34,7 +37,7 @@ def sort_by_keys(items: Any, keys: Any, is_reversed: bool) -> None:
 
 @unchecked
 def _sort(keys: Any, items: Any, is_reversed: bool) -> None:
-    """`items`, if there are any, move with the keys."""
+    """Sort `keys` in place, and permute `items` in the same way unless it is `None`."""
     size = len(keys)
     if size < 2:
         return
@@ -44,10 +47,10 @@ def _sort(keys: Any, items: Any, is_reversed: bool) -> None:
     if is_reversed:
         _reverse(keys, items)
     has_moved = False
-    for start in range(0, size, _RUN):
-        has_moved |= _insertion_sort(keys, items, start, min(start + _RUN, size))
-    width, spare_keys = _RUN, new_like(keys, size if size > _RUN else 0)
-    spare_items = None if items is None else new_like(items, len(spare_keys))
+    for start in range(0, size, _RUN_LENGTH):
+        has_moved |= _insertion_sort(keys, items, start, min(start + _RUN_LENGTH, size))
+    width, spare_keys = _RUN_LENGTH, new_sequence_like(keys, size if size > _RUN_LENGTH else 0)
+    spare_items = None if items is None else new_sequence_like(items, len(spare_keys))
     while width < size:
         for start in range(0, size - width, 2 * width):
             middle = start + width
@@ -83,7 +86,7 @@ def _has_total_order(key: Any) -> bool:
 
 
 def _require_consistent(keys: Any) -> None:
-    """Sorted keys must form groups of ties, each of which is wholly less than the next."""
+    """Hand back unless sorted keys form groups of ties, each wholly less than the next."""
     previous = start = 0
     for at in range(1, len(keys)):
         key = keys[at]

@@ -1,7 +1,8 @@
 """`math.fsum` and the common functions of `statistics`.
 
-Python works these out exactly and rounds once. Here they are worked out to about twice a float's
-precision, with a bound on the error. Python is called if that leaves the rounding in doubt.
+Python computes these exactly and rounds once. Here each is an *estimate* of about twice a float's
+precision: a value, a small correction to it, and a bound on the remaining error. Python is called
+if that bound leaves the rounding uncertain.
 """
 
 from __future__ import annotations
@@ -25,31 +26,37 @@ for _function in statistics.median, statistics.median_low, statistics.median_hig
     form_of(_function)(borrowed(_function))
 
 
-def _rounded(value: float, correction: float, doubt: float) -> float:
-    """A sum whose small term may be wrong by `doubt`, or a NaN if that could change it."""
-    margin = 2 * doubt + abs(correction) * 2.0**-50 if doubt else 0.0
+def _rounded(value: float, correction: float, error_bound: float) -> float:
+    """Round an estimate to a float, or return NaN if its error could change the result."""
+    margin = 2 * error_bound + abs(correction) * 2.0**-50 if error_bound else 0.0
     result = value + (correction - margin)
     return result if result == value + (correction + margin) else math.nan
 
 
 def _sum(items: list[Any]) -> tuple[float, float, float]:
-    """A sum, a correction to it, and a bound on the error that is left. Each may be a NaN."""
-    total = correction = doubt = 0.0
+    """Return an estimate of a sum. Each of its parts may be NaN."""
+    total = correction = error_bound = 0.0
     for item in items:
         x = to_float(item)
-        total, lost = two_sum(total, x if abs(x) < _HUGE else math.nan)
-        correction, lost = two_sum(correction, lost)
-        doubt += abs(lost)
+        total, rounding_error = two_sum(total, x if abs(x) < _HUGE else math.nan)
+        correction, rounding_error = two_sum(correction, rounding_error)
+        error_bound += abs(rounding_error)
     total, correction = two_sum(total, correction)
-    return total, correction, doubt
+    return total, correction, error_bound
 
 
-def _quotient(value: float, correction: float, doubt: float, n: int) -> tuple[float, float, float]:
-    """A corrected value divided by a count. The doubt stays 0 if the result is exact."""
+def _quotient(
+    value: float, correction: float, error_bound: float, n: int
+) -> tuple[float, float, float]:
+    """Divide an estimate by a count. The error bound stays 0 if the result is exact."""
     quotient = value / n
-    rest, lost = two_sum(fused_multiply_add(-quotient, n, value), correction)
+    rest, rounding_error = two_sum(fused_multiply_add(-quotient, n, value), correction)
     small = rest / n
-    return quotient, small, (doubt + abs(lost) + abs(fused_multiply_add(-small, n, rest))) / n
+    return (
+        quotient,
+        small,
+        (error_bound + abs(rounding_error) + abs(fused_multiply_add(-small, n, rest))) / n,
+    )
 
 
 def _exact_sum(items: list[Any]) -> Any:
@@ -59,13 +66,13 @@ def _exact_sum(items: list[Any]) -> Any:
 
 @form_of(math.fsum)
 @inline
-def exact_sum(items: Any, /) -> Any:
+def fsum(items: Any, /) -> Any:
     return _exact_sum([to_float(item) for item in items])
 
 
 @form_of(statistics.fmean)
 @inline
-def float_mean(data: Any) -> Any:
+def fmean(data: Any) -> Any:
     items = [to_float(item) for item in data]
     if not items:
         raise statistics.StatisticsError
@@ -73,7 +80,7 @@ def float_mean(data: Any) -> Any:
 
 
 def _widest(items: list[Any]) -> Any:
-    """An item of the class that `statistics` converts its result to, or `None` if unsure."""
+    """Return an item of the class that `statistics` gives its result, or `None` if unsure."""
     widest = items[0]
     for item in items:
         if type(item) is int:
@@ -91,12 +98,12 @@ def _mean(items: list[Any]) -> Any:
         raise statistics.StatisticsError
     widest = _widest(items)
     if type(widest) is int:
-        whole = sum(int(item) for item in items)
-        return whole / len(items) if whole % len(items) else whole // len(items)
+        exact_total = sum(int(item) for item in items)
+        return exact_total / len(items) if exact_total % len(items) else exact_total // len(items)
     if isinstance(widest, float):
-        total, correction, doubt = _sum(items)
-        if abs(total) > _TINY or total == doubt == 0:
-            result = _rounded(*_quotient(total, correction, doubt, len(items)))
+        total, correction, error_bound = _sum(items)
+        if abs(total) > _TINY or total == error_bound == 0:
+            result = _rounded(*_quotient(total, correction, error_bound, len(items)))
             if result == result:
                 return result if type(widest) is float else as_class(np.float64, result)
     return in_python(statistics.mean, items)
@@ -109,17 +116,19 @@ def mean(data: Any) -> Any:
 
 
 def _variance(items: list[Any], divisor: int) -> tuple[float, float, float]:
-    """The squared deviations from the mean, summed and divided, in the form that `_sum` gives."""
+    """Return an estimate of the sum of squared deviations from the mean, over `divisor`."""
     count = len(items)
     centre = _sum(items)[0] / count
     squares = small_squares = drift = small_drift = 0.0
     is_constant = True
     for item in items:
         gap, small_gap = two_sum(to_float(item), -centre)
-        drift, lost = two_sum(drift, gap)
-        small_drift += lost + small_gap
-        squares, lost = two_sum(squares, gap * gap)
-        small_squares += lost + fused_multiply_add(gap, gap, -(gap * gap)) + 2 * gap * small_gap
+        drift, rounding_error = two_sum(drift, gap)
+        small_drift += rounding_error + small_gap
+        squares, rounding_error = two_sum(squares, gap * gap)
+        small_squares += (
+            rounding_error + fused_multiply_add(gap, gap, -(gap * gap)) + 2 * gap * small_gap
+        )
         is_constant &= to_float(item) == to_float(items[0])
     if is_constant and centre == centre:
         return 0.0, 0.0, 0.0
@@ -127,22 +136,22 @@ def _variance(items: list[Any], divisor: int) -> tuple[float, float, float]:
         return math.nan, 0.0, 0.0
     # The centre is not quite the mean, which adds this much to the squares.
     excess = (drift + small_drift) * (drift + small_drift) / count
-    doubt = squares * (count + 8.0) * (count + 8.0) * 2.0**-100 + excess * 2.0**-48
+    error_bound = squares * (count + 8.0) * (count + 8.0) * 2.0**-100 + excess * 2.0**-48
     squares, small_squares = two_sum(squares, small_squares - excess)
-    return _quotient(squares, small_squares, doubt, divisor)
+    return _quotient(squares, small_squares, error_bound, divisor)
 
 
-def _deviation(function: Any, items: list[Any], lost_degrees: int) -> Any:
-    if len(items) <= lost_degrees:
+def _deviation(function: Any, items: list[Any], ddof: int) -> Any:
+    if len(items) <= ddof:
         raise statistics.StatisticsError
     if isinstance(_widest(items), int | float):
-        variance, correction, doubt = _variance(items, len(items) - lost_degrees)
-        if variance == doubt == 0:
+        variance, correction, error_bound = _variance(items, len(items) - ddof)
+        if variance == error_bound == 0:
             return 0.0
-        if variance > _TINY and doubt < variance * 2.0**-50:
+        if variance > _TINY and error_bound < variance * 2.0**-50:
             root = math.sqrt(variance)
             step = (fused_multiply_add(-root, root, variance) + correction) / (2 * root)
-            result = _rounded(root, step, doubt / root + root * 2.0**-98)
+            result = _rounded(root, step, error_bound / root + root * 2.0**-98)
             if result == result:
                 return result
     return in_python(function, items)
@@ -150,11 +159,11 @@ def _deviation(function: Any, items: list[Any], lost_degrees: int) -> Any:
 
 @form_of(statistics.stdev)
 @inline
-def sample_deviation(data: Any) -> Any:
+def stdev(data: Any) -> Any:
     return _deviation(statistics.stdev, list(data), 1)
 
 
 @form_of(statistics.pstdev)
 @inline
-def population_deviation(data: Any) -> Any:
+def pstdev(data: Any) -> Any:
     return _deviation(statistics.pstdev, list(data), 0)

@@ -1,4 +1,4 @@
-"""Strings, as sequences of code points. What depends on Unicode's tables is left to Python."""
+"""`str`, as a sequence of code points. Whatever needs Unicode's tables is called back in Python."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _CASE_BIT = 32
 
 
 @form_of(chr)
-def character(point: Any, /) -> Any:
+def builtin_chr(point: Any, /) -> Any:
     if 0 <= index(point) < len(_ASCII):
         return item_at(_ASCII, index(point))
     if not -(2**31) <= point < 2**31:
@@ -42,7 +42,7 @@ def character(point: Any, /) -> Any:
 
 @form_of(ord)
 @inline
-def code_point(text: Any, /) -> Any:
+def builtin_ord(text: Any, /) -> Any:
     if not isinstance(text, str):
         hand_back("it gives `ord` something other than a string")
     if len(text) != 1:
@@ -78,7 +78,7 @@ def _is_space(point: int) -> Any:
 
 
 @unchecked
-def _points(text: Any) -> Any:
+def _code_points(text: Any) -> Any:
     at = 0
     spend(len(text))
     while at < len(text):
@@ -89,7 +89,7 @@ def _points(text: Any) -> Any:
 @inline
 def _mapped(text: Any, convert: Any) -> Any:
     result = new_string(len(text))
-    for at, point in enumerate(_points(text)):
+    for at, point in enumerate(_code_points(text)):
         set_item_at(result, at, convert(point))
     return result
 
@@ -114,7 +114,7 @@ def _find_from(text: Any, part: Any, start: int) -> int:
 def _is_stripped(point: int, characters: Any) -> Any:
     if characters is None:
         return _is_space(point)
-    return point in _points(characters)
+    return point in _code_points(characters)
 
 
 def _stripped(text: Any, characters: Any, at_start: bool, at_end: bool) -> Any:
@@ -128,7 +128,8 @@ def _stripped(text: Any, characters: Any, at_start: bool, at_end: bool) -> Any:
     return text[start:stop]
 
 
-def _words(text: Any, splits: int) -> Any:
+def _split_on_whitespace(text: Any, splits: int) -> Any:
+    """`text.split(None, splits)`."""
     words: list[Any] = []
     at = 0
     while True:
@@ -233,7 +234,7 @@ class String(Sequence):
     def split(self: Any, sep: Any = None, maxsplit: Any = -1) -> Any:
         limit = index(maxsplit)
         if sep is None:
-            return _words(self, limit)
+            return _split_on_whitespace(self, limit)
         _require_string(sep)
         if not sep:
             raise ValueError
@@ -275,7 +276,7 @@ class String(Sequence):
         return _padded(self, index(width) - len(self), 0, fill)
 
     def isascii(self) -> bool:
-        return all(point < len(_ASCII) for point in _points(self))
+        return all(point < len(_ASCII) for point in _code_points(self))
 
     def lower(self) -> Any:
         if not self.isascii():
@@ -303,7 +304,7 @@ class String(Sequence):
         if not self.isascii():
             return in_python(str.title, self)
         result, is_in_word = new_string(len(self)), False
-        for at, point in enumerate(_points(self)):
+        for at, point in enumerate(_code_points(self)):
             is_letter = _is_lower(point | _CASE_BIT)
             cased = point | _CASE_BIT if is_in_word else point & ~_CASE_BIT
             set_item_at(result, at, cased if is_letter else point)
@@ -313,44 +314,49 @@ class String(Sequence):
     def isdigit(self) -> Any:
         if not self.isascii():
             return in_python(str.isdigit, self)
-        return len(self) > 0 and all(map(_is_digit, _points(self)))
+        return len(self) > 0 and all(map(_is_digit, _code_points(self)))
 
     def isalpha(self) -> Any:
         if not self.isascii():
             return in_python(str.isalpha, self)
-        return len(self) > 0 and all(_is_lower(point | _CASE_BIT) for point in _points(self))
+        return len(self) > 0 and all(_is_lower(point | _CASE_BIT) for point in _code_points(self))
 
     def isalnum(self) -> Any:
         if not self.isascii():
             return in_python(str.isalnum, self)
         return len(self) > 0 and all(
-            _is_lower(p | _CASE_BIT) or _is_digit(p) for p in _points(self)
+            _is_lower(p | _CASE_BIT) or _is_digit(p) for p in _code_points(self)
         )
 
     def isspace(self) -> Any:
-        return len(self) > 0 and all(map(_is_space, _points(self)))
+        return len(self) > 0 and all(map(_is_space, _code_points(self)))
 
     def islower(self) -> Any:
         if not self.isascii():
             return in_python(str.islower, self)
-        return any(map(_is_lower, _points(self))) and not any(map(_is_upper, _points(self)))
+        return any(map(_is_lower, _code_points(self))) and not any(
+            map(_is_upper, _code_points(self))
+        )
 
     def isupper(self) -> Any:
         if not self.isascii():
             return in_python(str.isupper, self)
-        return any(map(_is_upper, _points(self))) and not any(map(_is_lower, _points(self)))
+        return any(map(_is_upper, _code_points(self))) and not any(
+            map(_is_lower, _code_points(self))
+        )
 
 
-def _digits(number: int) -> Any:
+def _integer_to_string(number: int) -> Any:
+    """`str(number)`."""
     left, size = abs(number), 1 + (number < 0)
     while left := left // 10:
         size += 1
     result, left = new_string(size), abs(number)
     for at in range(size - 1, -1, -1):
-        set_item_at(result, at, 48 + left % 10)
+        set_item_at(result, at, ord("0") + left % 10)
         left //= 10
     if number < 0:
-        set_item_at(result, 0, 45)
+        set_item_at(result, 0, ord("-"))
     return result
 
 
@@ -360,24 +366,24 @@ def make_string(value: Any = "", /) -> Any:
     if type(value) is str:
         return value
     if type(value) is int:
-        return _digits(value)
+        return _integer_to_string(value)
     if type(value) is bool:
         return "True" if value else "False"
-    if not has_own_str(value):
+    if not _has_own_str(value):
         return in_python(str, value)
     return value.__str__()
 
 
 @form_of(format)
 @inline
-def formatted(value: Any, spec: Any = "", /) -> Any:
-    if (type(value) is str or type(value) is int or has_own_str(value)) and spec == "":
+def builtin_format(value: Any, spec: Any = "", /) -> Any:
+    if (type(value) is str or type(value) is int or _has_own_str(value)) and spec == "":
         return str(value)
     return in_python(format, value, spec)
 
 
 @intrinsic
-def has_own_str(code: Code, value: Value) -> Value:
+def _has_own_str(code: Code, value: Value) -> Value:
     """Whether a user's class defines `__str__`, and leaves `__format__` alone."""
 
     def answer(one: Value) -> Value:

@@ -1,6 +1,7 @@
-"""NumPy's arrays and scalars.
+"""Native forms of NumPy's arrays, scalars and functions.
 
-A form here declines any call that it does not cover, and Python then makes that call.
+A form may decline a call that it does not cover, which is then called back in Python; see
+`dispatch`. `layout` has the representation of arrays that the other modules build on.
 """
 
 from stgp.compiler.runtime.arrays import (  # noqa: F401  Each registers its forms.
@@ -10,11 +11,13 @@ from stgp.compiler.runtime.arrays import (  # noqa: F401  Each registers its for
     error_state,
     indexing,
     interpolation,
+    limiting,
     operators,
     ordering,
     products,
     properties,
     reductions,
     shapes,
+    statistics,
     ufuncs,
 )

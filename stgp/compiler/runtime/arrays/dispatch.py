@@ -26,23 +26,23 @@ W = TypeVar("W", bound=Writer)
 _MUTATING = ("fill", "sort", "__setitem__")
 
 
-class NoFormError(Exception):
-    """A form does not cover a call, which is known from the kinds of the arguments."""
+class DeclinedError(Exception):
+    """A form declines a call, because of the kinds or constants among its arguments."""
 
 
 @stands_for(np.ndarray)
-class Methods:
-    """Holds what `method` and `attribute` register."""
+class ArrayMethods:
+    """The stand-in for arrays. `array_method` and `array_property` add its members."""
 
 
-def require(condition: object) -> None:
-    """Decline the call unless something holds while compiling."""
+def decline_unless(condition: object) -> None:
+    """Decline the call unless a compile-time condition holds."""
     if not condition:
-        raise NoFormError
+        raise DeclinedError
 
 
 def declinable(write: Writer, fallback: Callable[..., Any] | str) -> Intrinsic:
-    """An intrinsic whose writer sees arguments of one kind each, and may raise `NoFormError`.
+    """An intrinsic whose writer sees arguments of one kind each, and may raise `DeclinedError`.
 
     `fallback` is the pure function that Python then calls, or else the reason for a refusal.
     """
@@ -54,13 +54,13 @@ def declinable(write: Writer, fallback: Callable[..., Any] | str) -> Intrinsic:
         code.block = first
         try:
             for value in *args, *keywords.values():
-                require(not isinstance(value, Starred) and value.family.layout != "foreign")
+                decline_unless(not isinstance(value, Starred) and value.family.layout != "foreign")
             try:
                 signature.bind(code, *args, **keywords)
             except TypeError:
-                raise NoFormError from None
+                raise DeclinedError from None
             return write(code, *args, **keywords)
-        except NoFormError:
+        except DeclinedError:
             if isinstance(fallback, str):
                 raise UnsupportedError(fallback) from None
         code.block, code.bindings = start, bindings  # What was written is left unreachable.
@@ -77,7 +77,7 @@ def declinable(write: Writer, fallback: Callable[..., Any] | str) -> Intrinsic:
     return intrinsic(dispatch)
 
 
-def function(*targets: Callable[..., Any]) -> Callable[[W], W]:
+def numpy_function(*targets: Callable[..., Any]) -> Callable[[W], W]:
     """Register a writer for some of NumPy's pure functions."""
 
     def register(write: W) -> W:
@@ -88,31 +88,31 @@ def function(*targets: Callable[..., Any]) -> Callable[[W], W]:
     return register
 
 
-def method(*names: str) -> Callable[[W], W]:
+def array_method(*names: str) -> Callable[[W], W]:
     """Register a writer for some methods of arrays."""
 
     def register(write: W) -> W:
         for name in names:
             refusal = f"`ndarray.{name}` has no native form for these arguments"
             fallback = refusal if name in _MUTATING else getattr(np.ndarray, name)
-            setattr(Methods, name, declinable(write, fallback))
+            setattr(ArrayMethods, name, declinable(write, fallback))
         return write
 
     return register
 
 
-def attribute(name: str) -> Callable[[W], W]:
+def array_property(name: str) -> Callable[[W], W]:
     """Register a writer for a property of arrays."""
 
     def register(write: W) -> W:
-        setattr(Methods, name, property(intrinsic(write)))
+        setattr(ArrayMethods, name, property(intrinsic(write)))
         return write
 
     return register
 
 
 def call_outlined(code: Code, write: Writer, *args: Value, **settings: object) -> Value:
-    """`write(code, *args, **settings)` as a function of its own. It may not decline."""
+    """Call `write(code, *args, **settings)` as a separate native function. It must not decline."""
     bound = functools.partial(write, **settings)
     key = write, tuple(settings.items())
     return call_version(code, key, args, lambda inner, values: bound(inner, *values) or inner.none)
@@ -122,39 +122,43 @@ def call_outlined(code: Code, write: Writer, *args: Value, **settings: object) -
 
 
 def is_given(value: Value | None) -> bool:
+    """Whether an optional argument was passed, and is not the constant `None`."""
     return value is not None and value.known is not None
 
 
-def constant(value: Value | None, default: object = None) -> Any:
-    """An argument that must be known while compiling."""
+def constant_argument(value: Value | None, default: object = None) -> Any:
+    """Return an argument's value, or `default` if it was omitted. Declines if it is no constant."""
     if value is None:
         return default
-    require(value.is_known and (value.family.layout in ("scalar", "static") or value.cls is str))
+    decline_unless(
+        value.is_known and (value.family.layout in ("scalar", "static") or value.cls is str)
+    )
     return value.known
 
 
 def element_of(dtype: Value | None) -> Class | None:
     """The class of element that a `dtype` argument asks for, if any."""
-    if (known := constant(dtype)) is None:
+    if (known := constant_argument(dtype)) is None:
         return None
     try:
         parsed = np.dtype(known)
     except (TypeError, ValueError):
-        raise NoFormError from None
+        raise DeclinedError from None
     element: Class = parsed.type
-    require(parsed.isnative and is_numpy(element) and is_scalar_class(element))
+    decline_unless(parsed.isnative and is_numpy(element) and is_scalar_class(element))
     return element
 
 
 def axis_of(axis: Value | None, ndim: int, default: int | None = None) -> int | None:
-    if (known := constant(axis, default)) is None:
+    """Return a constant `axis` argument as a non-negative number, or `None` for all axes."""
+    if (known := constant_argument(axis, default)) is None:
         return None
-    require(type(known) is int and -ndim <= known < ndim)
+    decline_unless(type(known) is int and -ndim <= known < ndim)
     return int(known % ndim)
 
 
 def is_index(value: Value) -> bool:
-    """Whether NumPy takes a value as an integer, which it does not a boolean."""
+    """Whether NumPy takes a value as an integer index. It does not take a boolean as one."""
     return all(
         family.layout == "scalar"
         and issubclass(family.cls, int | np.integer)
@@ -164,7 +168,7 @@ def is_index(value: Value) -> bool:
 
 
 def integers_of(code: Code, value: Value) -> list[str]:
-    """An argument such as a shape, which is an integer or a tuple of them."""
+    """Return the operands of an argument such as a shape: an integer, or a tuple of them."""
     parts = fields_of(code, value) if is_struct_tuple(value) else (value,)
-    require(all(map(is_index, parts)))
+    decline_unless(all(map(is_index, parts)))
     return [as_index(code, part) for part in parts]

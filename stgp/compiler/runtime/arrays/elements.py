@@ -11,8 +11,8 @@ from stgp.compiler.code import Code
 from stgp.compiler.flow import by_kind
 from stgp.compiler.numbers import as_double, bits_of, cast, fitted, magnitude, rounded
 from stgp.compiler.operators import truth
-from stgp.compiler.runtime.arrays.dispatch import function, require
-from stgp.compiler.runtime.arrays.layout import is_array, load, narrowed, opened, widened
+from stgp.compiler.runtime.arrays.dispatch import decline_unless, numpy_function
+from stgp.compiler.runtime.arrays.layout import Array, is_array, load_element, narrowed, widened
 from stgp.compiler.scalars import Class, is_float, is_number, is_numpy
 from stgp.compiler.values import Value
 
@@ -36,14 +36,17 @@ def natural_element(cls: Class) -> Class:
 
 
 def element_class(value: Value) -> Class:
-    """The same for a number, or the class of an array's elements."""
+    """Return the element class of an array, or the one that a number would be stored as."""
     element = value.family.detail if is_array(value) else natural_element(value.cls)
     assert isinstance(element, type)
     return element
 
 
-def exposed(code: Code, element: Value) -> Value:
-    """An element as a scalar for other code, which takes all 64 bits as signed."""
+def as_scalar(code: Code, element: Value) -> Value:
+    """Return an element for use as a scalar, handing back for a `uint64` of 2**63 or more.
+
+    Arrays can hold those, but all scalar code treats the 64 bits as signed.
+    """
     if is_uint64(element.cls):
         code.hand_back_if(code.op("icmp slt", bits_of(element), 0), "a `uint64` needs all 64 bits")
     return element
@@ -52,7 +55,7 @@ def exposed(code: Code, element: Value) -> Value:
 def as_python(code: Code, element: Value) -> Value:
     """`element.item()`."""
     cls = float if is_float(element.cls) else bool if element.cls is np.bool_ else int
-    return code.scalar(cls, bits_of(exposed(code, element)))
+    return code.scalar(cls, bits_of(as_scalar(code, element)))
 
 
 def wrapped(code: Code, bits: str, element: Class) -> Value:
@@ -61,7 +64,7 @@ def wrapped(code: Code, bits: str, element: Class) -> Value:
 
 
 def converted(code: Code, number: Value, element: Class) -> Value:
-    """A scalar as it is assigned to an element. One that is out of range is handed back."""
+    """Convert a scalar as assigning it to an element does. One out of range hands back."""
 
     def convert(one: Value) -> Value:
         if element is np.bool_:
@@ -77,7 +80,7 @@ def converted(code: Code, number: Value, element: Class) -> Value:
 
 
 def cast_element(code: Code, number: Value, element: Class) -> Value:
-    """An element as `astype` converts it, so that integers wrap around."""
+    """Convert an element as `astype` does, so that integers wrap around."""
     if number.cls is element:
         return number
     if is_float(number.cls) and is_float(element):
@@ -92,16 +95,16 @@ def cast_element(code: Code, number: Value, element: Class) -> Value:
 
 
 def as_operand(code: Code, number: Value, element: Class) -> Value:
-    """NumPy's own integers wrap around when they are cast, but Python's must fit."""
+    """Convert a scalar operand of a ufunc. NumPy's integers wrap around, but Python's must fit."""
     return (cast_element if is_numpy(number.cls) else converted)(code, number, element)
 
 
 def _construct(element: Class, code: Code, number: Value, /) -> Value:
-    if is_array(number) and not (array := opened(code, number)).ndim:
-        return exposed(code, cast_element(code, load(code, array), element))
-    require(is_numeric(number))
-    return folded(code, element, number) or exposed(code, as_operand(code, number, element))
+    if is_array(number) and not (array := Array.of(code, number)).ndim:
+        return as_scalar(code, cast_element(code, load_element(code, array), element))
+    decline_unless(is_numeric(number))
+    return folded(code, element, number) or as_scalar(code, as_operand(code, number, element))
 
 
 for _element in ELEMENTS:
-    function(_element)(functools.partial(_construct, _element))
+    numpy_function(_element)(functools.partial(_construct, _element))

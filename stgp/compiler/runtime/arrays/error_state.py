@@ -20,7 +20,7 @@ from stgp.compiler.numbers import bits_of
 from stgp.compiler.values import Unboxed, Value
 
 _STATE = Family(np.errstate, "struct", 2)
-"""The errors whose setting is left as it is, and those that become ignored."""
+"""A struct of two masks of `FloatError`: the errors left unchanged, and those to ignore."""
 
 _WIDTH = len(FloatError)
 _NAMES = ("all", "under", *FloatError.__members__)
@@ -68,13 +68,15 @@ class ErrorState:
 @form_of(np.errstate()(print).__code__)
 @intrinsic
 def _call_decorated(code: Code, wrapper: Value, /, *args: Value, **keywords: Value) -> Value:
-    """The wrapper's closure has the settings, but only as private attributes."""
+    """Call a function that `np.errstate` decorates, reading the settings from the closure."""
     state = inspect.getclosurevars(wrapper.known).nonlocals.get("self")
     modes = {name: lift(code, getattr(state, f"_{name}", "unknown")) for name in _NAMES}
-    function = lift(code, wrapper.known.__wrapped__)
-    return code.call(_call_in_state, code.call(_make_state, **modes), function, *args, **keywords)
+    numpy_function = lift(code, wrapper.known.__wrapped__)
+    return code.call(
+        _call_in_state, code.call(_make_state, **modes), numpy_function, *args, **keywords
+    )
 
 
-def _call_in_state(state: Any, function: Any, /, *args: Any, **keywords: Any) -> Any:
+def _call_in_state(state: Any, numpy_function: Any, /, *args: Any, **keywords: Any) -> Any:
     with state:
-        return function(*args, **keywords)
+        return numpy_function(*args, **keywords)

@@ -1,4 +1,8 @@
-"""Calling the C loops inside NumPy's ufuncs, whose last bits depend on the processor."""
+"""Calls the C loops inside NumPy's ufuncs, so that results match NumPy's to the last bit.
+
+Those bits depend on the processor. A loop is used only after it has agreed with its ufunc on trial
+inputs.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +19,7 @@ from stgp.compiler.code import Code
 from stgp.compiler.ir import WORD
 from stgp.compiler.numbers import bits_of
 from stgp.compiler.runtime.arrays.layout import Array, for_each
-from stgp.compiler.runtime.intrinsics import opaque_integer
+from stgp.compiler.runtime.intrinsics import load_process_constant
 from stgp.compiler.scalars import Class, is_float, memoised
 
 _PROTOTYPE = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 4)
@@ -49,11 +53,11 @@ class InnerLoop:
             args.append(("i64", words := code.stack_words(len(operands))))
             for at, operand in enumerate(operands):
                 code.store(operand, words, WORD * at)
-        data = bits_of(opaque_integer(code, self.data)) if self.data else "0"
+        data = bits_of(load_process_constant(code, self.data)) if self.data else "0"
         code.call_c("void", self.name, *args, ("i64", data), address=self.address)
 
     def run(self, code: Code, arrays: Sequence[Array]) -> None:
-        """Call it along the last axis of the inputs and the output, which have one shape."""
+        """Write calls along the last axis of the inputs and the output, which have one shape."""
 
         def run_row(*rows: Array) -> None:
             strides = [row.strides[0] if row.ndim else "0" for row in rows]
@@ -64,14 +68,14 @@ class InnerLoop:
     def try_on(
         self, arrays: Sequence[NDArray[Any]], lengths: Sequence[int], strides: Sequence[int]
     ) -> None:
-        """Call it from Python."""
+        """Call the loop from Python, to test it."""
         words = [array.ctypes.data for array in arrays], lengths, strides
         args = [(ctypes.c_ssize_t * len(numbers))(*numbers) for numbers in words]
         _PROTOTYPE(self.address)(*args, self.data)
 
 
 def find_loop(ufunc: np.ufunc, elements: Sequence[Class]) -> InnerLoop | None:
-    """The loop for some classes of inputs and of output. Nothing has tested it yet."""
+    """Return a ufunc's untested loop for some classes of inputs and output, if it has one."""
     *inputs, output = (np.dtype(element).char for element in elements)
     signature = f"{''.join(inputs)}->{output}"
     struct = _UFunc.from_address(id(ufunc) + object.__basicsize__)
@@ -110,7 +114,7 @@ def trial_inputs(elements: Sequence[Class]) -> list[NDArray[Any]]:
 
 @memoised
 def elementwise_loop(ufunc: np.ufunc, elements: tuple[Class, ...]) -> InnerLoop | None:
-    """A loop that gives what its ufunc gives, wherever in an array an element is."""
+    """Return a ufunc's loop, if it agrees with the ufunc at several offsets and strides."""
     if (loop := find_loop(ufunc, elements)) is None:
         return None
     inputs = trial_inputs(elements[:-1])

@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import math
-import platform
 from typing import Any
 
 import numpy as np
 
 from stgp.compiler.forms import form_of, inline
 from stgp.compiler.runtime.intrinsics import in_python
-
-_IS_UNFUSED = platform.machine().lower() in ("x86_64", "amd64")
-"""Elsewhere, NumPy may have been compiled to multiply and add with one rounding."""
+from stgp.compiler.runtime.maths import NUMPY_IS_UNFUSED
 
 
 @form_of(np.interp)
 @inline
 def interpolate(x: Any, xp: Any, fp: Any) -> Any:
-    if _IS_UNFUSED and isinstance(x, int | float | np.integer) and _is_flat(xp) and _is_flat(fp):
+    if (
+        NUMPY_IS_UNFUSED
+        and isinstance(x, int | float | np.integer)
+        and _is_flat(xp)
+        and _is_flat(fp)
+    ):
         return _at_one_point(float(x), xp, fp)
     return in_python(np.interp, x, xp, fp)
 
@@ -30,15 +32,15 @@ def _is_flat(values: Any) -> bool:
 
 def _at_one_point(x: float, xp: Any, fp: Any) -> Any:
     """Anything but finite values at increasing points is left to NumPy."""
-    is_usual, reached = len(xp) == len(fp) > 0 and math.isfinite(x), 0
+    is_usual, points_reached = len(xp) == len(fp) > 0 and math.isfinite(x), 0
     for at in range(len(xp)):
         is_usual &= at == 0 or float(xp[at - 1]) < float(xp[at])
-        reached += float(xp[at]) <= x
+        points_reached += float(xp[at]) <= x
     if is_usual:
-        left = max(reached - 1, 0)
+        left = max(points_reached - 1, 0)
         start, result = float(xp[left]), float(fp[left])
-        if 0 < reached < len(xp) and start != x:
-            slope = (float(fp[reached]) - result) / (float(xp[reached]) - start)
+        if 0 < points_reached < len(xp) and start != x:
+            slope = (float(fp[points_reached]) - result) / (float(xp[points_reached]) - start)
             result += slope * (x - start)
         if math.isfinite(result):
             return np.float64(result)

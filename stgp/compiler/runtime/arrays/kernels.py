@@ -1,6 +1,7 @@
-"""The ufuncs that are written in place for one element, since every processor agrees on them.
+"""Kernels: the ufuncs whose code for one element is written inline.
 
-A kernel takes scalars of the one class that the ufunc computes in.
+These give the same bits on every processor, so they do not need NumPy's own loops. A kernel takes
+scalars of the one class that the ufunc computes in.
 """
 
 from __future__ import annotations
@@ -44,7 +45,7 @@ COMPARISONS: dict[np.ufunc, Operator] = {
 
 
 def _scalar(op: Operator) -> Kernel:
-    """An operator that means for arrays what it means for NumPy's scalars."""
+    """Make a kernel from an operator that behaves on arrays as it does on NumPy's scalars."""
     return lambda code, a, b: arithmetic.binary(code, op, a, b)
 
 
@@ -62,7 +63,7 @@ def _logical_not(code: Code, a: Value) -> Value:
     return code.boolean(code.negate(truth(code, a)), np.bool_)
 
 
-def _exact(name: str) -> Kernel:
+def _llvm_function(name: str) -> Kernel:
     return lambda code, a: code.real(code.math(name, as_double(code, a)), a.cls)
 
 
@@ -89,7 +90,10 @@ def _float_extreme(predicate: str, code: Code, a: Value, b: Value) -> Value:
 
 @memoised
 def _ties_go_to_second(element: Class) -> bool:
-    """Which of 0.0 and -0.0 `np.maximum` gives depends on the processor."""
+    """Whether `np.maximum` and `np.minimum` return their second operand for 0.0 and -0.0.
+
+    The kernels do, but NumPy's choice depends on the processor.
+    """
     a, b = trial_inputs([element, element])
     return all(
         are_identical(ufunc(a, b), np.where(wins(a, b) | np.isnan(a), a, b))
@@ -98,7 +102,7 @@ def _ties_go_to_second(element: Class) -> bool:
     )
 
 
-_ANY: dict[np.ufunc, Kernel] = {
+_ALL_DTYPES: dict[np.ufunc, Kernel] = {
     np.logical_and: _logical("and"),
     np.logical_or: _logical("or"),
     np.logical_xor: _logical("xor"),
@@ -107,7 +111,7 @@ _ANY: dict[np.ufunc, Kernel] = {
     **{ufunc: _scalar(op) for ufunc, op in COMPARISONS.items()},
 }
 _FLOATS: dict[np.ufunc, Kernel] = {
-    **_ANY,
+    **_ALL_DTYPES,
     np.add: _scalar(operator.add),
     np.subtract: _scalar(operator.sub),
     np.multiply: _scalar(operator.mul),
@@ -115,9 +119,9 @@ _FLOATS: dict[np.ufunc, Kernel] = {
     np.negative: lambda code, a: arithmetic.unary(code, operator.neg, a),
     np.square: lambda code, a: arithmetic.binary(code, operator.mul, a, a),
     np.sqrt: _square_root,
-    **dict.fromkeys((np.absolute, np.fabs), _exact("fabs")),
-    **{getattr(np, name): _exact(name) for name in ("floor", "ceil", "trunc")},
-    np.rint: _exact("roundeven"),
+    **dict.fromkeys((np.absolute, np.fabs), _llvm_function("fabs")),
+    **{getattr(np, name): _llvm_function(name) for name in ("floor", "ceil", "trunc")},
+    np.rint: _llvm_function("roundeven"),
     np.isnan: _test(is_nan),
     np.isinf: _test(is_infinite),
     np.isfinite: _test(lambda code, x: code.negate(is_non_finite(code, x))),
@@ -125,7 +129,7 @@ _FLOATS: dict[np.ufunc, Kernel] = {
     np.minimum: functools.partial(_float_extreme, "olt"),
 }
 _UNSIGNED: dict[np.ufunc, Kernel] = {
-    **_ANY,
+    **_ALL_DTYPES,
     np.add: _wrapping("add"),
     np.subtract: _wrapping("sub"),
     np.multiply: _wrapping("mul"),
@@ -144,7 +148,7 @@ _SIGNED: dict[np.ufunc, Kernel] = {
     np.absolute: lambda code, a: wrapped(code, absolute(code, bits_of(a)), a.cls),
 }
 _BOOLEANS: dict[np.ufunc, Kernel] = {**_UNSIGNED, np.add: _wrapping("or"), np.invert: _logical_not}
-_BY_KIND = {"f": _FLOATS, "u": _UNSIGNED, "i": _SIGNED, "b": _BOOLEANS}
+_BY_DTYPE_KIND = {"f": _FLOATS, "u": _UNSIGNED, "i": _SIGNED, "b": _BOOLEANS}
 
 
 def kernel_for(ufunc: np.ufunc, inputs: Sequence[Class]) -> Kernel | None:
@@ -153,4 +157,4 @@ def kernel_for(ufunc: np.ufunc, inputs: Sequence[Class]) -> Kernel | None:
         return None
     if ufunc in (np.maximum, np.minimum) and is_float(element) and not _ties_go_to_second(element):
         return None
-    return _BY_KIND[np.dtype(element).kind].get(ufunc)
+    return _BY_DTYPE_KIND[np.dtype(element).kind].get(ufunc)

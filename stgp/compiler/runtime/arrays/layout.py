@@ -16,12 +16,12 @@ from stgp.compiler.flow import repeat
 from stgp.compiler.inference import GLOBAL, MUTATED
 from stgp.compiler.kinds import array_family
 from stgp.compiler.memory import allocate_items, fields_of, require_in_heap
-from stgp.compiler.numbers import as_double, bits_of
+from stgp.compiler.numbers import all_of, as_double, bits_of
 from stgp.compiler.scalars import Class, is_float
 from stgp.compiler.values import Unboxed, Value
 
 _MAX_LENGTH = 1 << 30
-"""No axis that is longer fits in the heap, and the product of two lengths cannot overflow."""
+"""A longer axis cannot fit in the heap. The product of two such lengths cannot overflow."""
 
 
 @attrs.frozen
@@ -32,6 +32,14 @@ class Array:
     data: str
     shape: tuple[str, ...]
     strides: tuple[str, ...]
+
+    @staticmethod
+    def of(code: Code, value: Value) -> Array:
+        """Load the fields of an array of one kind. This is the inverse of `value`."""
+        data, *sizes = map(bits_of, fields_of(code, value))
+        element, ndim = value.family.detail, len(sizes) // 2
+        assert isinstance(element, type)
+        return Array(element, data, tuple(sizes[:ndim]), tuple(sizes[ndim:]))
 
     @property
     def ndim(self) -> int:
@@ -70,19 +78,6 @@ def is_array(value: Value) -> bool:
     return value.cls is np.ndarray and value.family.layout == "struct"
 
 
-def opened(code: Code, value: Value) -> Array:
-    """The fields of a value that is an array of one kind."""
-    data, *sizes = map(bits_of, fields_of(code, value))
-    element, ndim = value.family.detail, len(sizes) // 2
-    assert isinstance(element, type)
-    return Array(element, data, tuple(sizes[:ndim]), tuple(sizes[ndim:]))
-
-
-def all_of(code: Code, conditions: Iterable[str]) -> str:
-    remaining = [condition for condition in conditions if condition != "true"] or ["true"]
-    return functools.reduce(lambda a, b: code.let(f"and i1 {a}, {b}"), remaining)
-
-
 def product(code: Code, lengths: Sequence[str]) -> str:
     return functools.reduce(functools.partial(code.op, "mul"), lengths or ["1"])
 
@@ -91,7 +86,8 @@ def absolute(code: Code, operand: str) -> str:
     return code.math("smax", operand, code.op("sub", 0, operand), type_="i64")
 
 
-def advanced(code: Code, address: str, index: str, stride: str | int) -> str:
+def strided_address(code: Code, address: str, index: str, stride: str | int) -> str:
+    """`address + index * stride`."""
     return code.op("add", address, code.op("mul", index, stride))
 
 
@@ -99,6 +95,7 @@ def advanced(code: Code, address: str, index: str, stride: str | int) -> str:
 
 
 def _storage(element: Class) -> str:
+    """Return the LLVM type in which an element is stored."""
     if is_float(element):
         return "float" if element is np.float32 else "double"
     return f"i{8 * np.dtype(element).itemsize}"
@@ -109,7 +106,10 @@ def _region(element: Class) -> str:
 
 
 def widened(code: Code, operand: str, element: Class) -> Value:
-    """An element as a scalar. A `uint64` keeps all its bits; see `elements.exposed`."""
+    """Widen a loaded element to a scalar.
+
+    A `uint64` keeps all its bits; see `elements.as_scalar`.
+    """
     type_ = _storage(element)
     if is_float(element):
         double = operand if type_ == "double" else code.let(f"fpext float {operand} to double")
@@ -121,7 +121,7 @@ def widened(code: Code, operand: str, element: Class) -> Value:
 
 
 def narrowed(code: Code, number: Value, element: Class) -> str:
-    """A scalar as it is stored. An integer loses its high bits."""
+    """Narrow a scalar to an element's storage type. An integer loses its high bits."""
     type_ = _storage(element)
     if is_float(element):
         double = as_double(code, number)
@@ -130,24 +130,24 @@ def narrowed(code: Code, number: Value, element: Class) -> str:
     return bits if type_ == "i64" else code.let(f"trunc i64 {bits} to {type_}")
 
 
-def load(code: Code, array: Array, offset: str | int = 0) -> Value:
-    """The element some bytes after the first."""
+def load_element(code: Code, array: Array, offset: str | int = 0) -> Value:
+    """Load the element at a byte offset from the array's first."""
     element = array.element
     return widened(
         code, code.load(array.data, offset, _region(element), _storage(element)), element
     )
 
 
-def store(code: Code, array: Array, number: Value, offset: str | int = 0) -> None:
-    """Unless the array is new, call `require_writable` first."""
+def store_element(code: Code, array: Array, number: Value, offset: str | int = 0) -> None:
+    """Store an element at a byte offset. Unless the array is new, call `require_writable_data`."""
     element = array.element
     code.store(
         narrowed(code, number, element), array.data, offset, _region(element), _storage(element)
     )
 
 
-def require_writable(code: Code, array: Array) -> None:
-    """Only data in the heap may change. Global and read-only arrays are outside it."""
+def require_writable_data(code: Code, array: Array) -> None:
+    """Mark an array's data as mutated, and hand back if it is global or read-only."""
     marks = array_data(code.unit, array.element)
     code.unit.mark(marks.field(MUTATED))
     if code.unit.is_marked(marks.field(GLOBAL)):
@@ -160,7 +160,7 @@ def require_writable(code: Code, array: Array) -> None:
 def contiguous_at(
     code: Code, element: Class, data: str, shape: Sequence[str], stride: str | None = None
 ) -> Array:
-    """Memory as an array in C order. `stride` is that of the last axis, if there are gaps."""
+    """View memory as an array in C order. `stride` is the last axis's, if it has gaps."""
     strides = [stride or str(np.dtype(element).itemsize)]
     for length in reversed(shape[1:]):
         strides.insert(0, code.op("mul", strides[0], length))
@@ -172,8 +172,8 @@ def flat_view(code: Code, array: Array) -> Array:
     return contiguous_at(code, array.element, array.data, [product(code, array.shape)])
 
 
-def either(code: Code, condition: str, yes: Array, no: Array) -> Array:
-    """One of two layouts of the same data."""
+def select_layout(code: Code, condition: str, yes: Array, no: Array) -> Array:
+    """Select by a condition between two layouts of the same data."""
     shape, strides = (
         tuple(code.select(condition, *pair) for pair in zip(first, second, strict=True))
         for first, second in ((yes.shape, no.shape), (yes.strides, no.strides))
@@ -184,12 +184,12 @@ def either(code: Code, condition: str, yes: Array, no: Array) -> Array:
 def on_stack(code: Code, number: Value) -> Array:
     """A NumPy scalar as an array with no axes, which lasts until the function returns."""
     array = Array(number.cls, code.stack_words(2), (), ())  # A spare word keeps two from touching.
-    store(code, array, number)
+    store_element(code, array, number)
     return array
 
 
 def new_array(code: Code, element: Class, shape: Sequence[str]) -> Array:
-    """An array in C order, whose elements have yet to be written."""
+    """Allocate an array in C order. The caller must write its elements."""
     count = shape[0] if shape else "1"
     for length in shape[1:]:
         is_huge = code.op("icmp ugt", code.op("or", count, length), _MAX_LENGTH)
@@ -199,8 +199,10 @@ def new_array(code: Code, element: Class, shape: Sequence[str]) -> Array:
     return contiguous_at(code, element, data, shape)
 
 
-def new_like(code: Code, element: Class, shape: Sequence[str], models: Sequence[Array]) -> Array:
-    """A new array in the memory order that NumPy gives a result of some arrays of its shape."""
+def new_array_like(
+    code: Code, element: Class, shape: Sequence[str], models: Sequence[Array]
+) -> Array:
+    """Allocate an array in the memory order that NumPy gives to a result computed from `models`."""
     result = new_array(code, element, shape)
     if result.ndim > 2:
         is_plain = all_of(code, [is_c_ordered(code, model) for model in models])
@@ -208,11 +210,11 @@ def new_like(code: Code, element: Class, shape: Sequence[str], models: Sequence[
     if result.ndim != 2:
         return result
     fortran = contiguous_at(code, element, result.data, shape[::-1]).transposed
-    return either(code, is_column_major(code, models), fortran, result)
+    return select_layout(code, is_column_major(code, models), fortran, result)
 
 
-def _comparison(code: Code, array: Array, first: int, second: int) -> tuple[str, str]:
-    """Whether two axes both have a say in the memory order, and whether the first is the inner."""
+def _compare_strides(code: Code, array: Array, first: int, second: int) -> tuple[str, str]:
+    """Return two conditions: that two axes affect the memory order, and that the first is inner."""
     pair = array.with_axes((first, second))
     matter = [code.op("icmp sgt", length, 1) for length in pair.shape]
     matter += [code.op("icmp ne", stride, 0) for stride in pair.strides]
@@ -220,10 +222,10 @@ def _comparison(code: Code, array: Array, first: int, second: int) -> tuple[str,
 
 
 def is_column_major(code: Code, matrices: Sequence[Array]) -> str:
-    """Whether NumPy runs down the columns of some matrices. C order wins if they disagree."""
+    """Whether NumPy iterates some matrices by columns. It uses C order if they disagree."""
     has_vote, is_agreed = "false", "true"
     for matrix in matrices:
-        votes, is_inner = _comparison(code, matrix, 0, 1)
+        votes, is_inner = _compare_strides(code, matrix, 0, 1)
         has_vote = code.let(f"or i1 {has_vote}, {votes}")
         is_agreed = all_of(code, [is_agreed, code.select(votes, is_inner, "true", "i1")])
     return all_of(code, [has_vote, is_agreed])
@@ -232,7 +234,9 @@ def is_column_major(code: Code, matrices: Sequence[Array]) -> str:
 def is_c_ordered(code: Code, array: Array) -> str:
     """Whether the strides shrink from each axis to the next."""
     pairs = [(first, second) for second in range(array.ndim) for first in range(second)]
-    return all_of(code, [code.negate(all_of(code, _comparison(code, array, *p))) for p in pairs])
+    return all_of(
+        code, [code.negate(all_of(code, _compare_strides(code, array, *p))) for p in pairs]
+    )
 
 
 def is_contiguous(code: Code, array: Array) -> str:
@@ -305,7 +309,7 @@ def broadcast(code: Code, array: Array, shape: Sequence[str]) -> Array:
 def subarray(code: Code, array: Array, index: str) -> Array:
     """`array[index]`, with no check."""
     rest = array.with_axes(range(1, array.ndim))
-    return rest.at(advanced(code, array.data, index, array.strides[0]))
+    return rest.at(strided_address(code, array.data, index, array.strides[0]))
 
 
 def for_each(
@@ -334,17 +338,20 @@ def for_each(
 
 def any_element(code: Code, arrays: Sequence[Array], test: Callable[..., str]) -> str:
     """Whether a condition holds for the elements of some arrays at any one index."""
-    count = Variable(code, 0)
+    count = MutableWord(code, 0)
 
-    def note(*elements: Array) -> None:
-        count.add(code.boolean(test(*(load(code, element) for element in elements))).bits)
+    def count_if_true(*elements: Array) -> None:
+        count.add(code.boolean(test(*(load_element(code, element) for element in elements))).bits)
 
-    for_each(code, arrays, note)
+    for_each(code, arrays, count_if_true)
     return code.op("icmp ne", count.get(), 0)
 
 
-class Variable:
-    """A word that the body of `for_each` may change. LLVM keeps it in a register."""
+class MutableWord:
+    """A mutable word, for loop bodies that cannot change Python variables.
+
+    LLVM keeps it in a register.
+    """
 
     def __init__(self, code: Code, first: str | int) -> None:
         self._code, self._pointer = code, code.stack_variable()
@@ -357,6 +364,6 @@ class Variable:
         self._code.do(f"store i64 {operand}, ptr {self._pointer}")
 
     def add(self, amount: str | int) -> str:
-        """Give the value from before the addition."""
+        """Add to the word, and return its previous value."""
         self.set(self._code.op("add", before := self.get(), amount))
         return before

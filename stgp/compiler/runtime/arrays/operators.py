@@ -10,13 +10,13 @@ import numpy as np
 from stgp.compiler.arithmetic import Operator
 from stgp.compiler.code import Code
 from stgp.compiler.forms import Intrinsic, intrinsic
-from stgp.compiler.runtime.arrays.dispatch import Methods, declinable, require
+from stgp.compiler.runtime.arrays.dispatch import ArrayMethods, declinable, decline_unless
 from stgp.compiler.runtime.arrays.elements import element_class, is_numeric
 from stgp.compiler.runtime.arrays.inner_loops import are_identical, trial_inputs
 from stgp.compiler.runtime.arrays.kernels import COMPARISONS
 from stgp.compiler.runtime.arrays.layout import is_array
 from stgp.compiler.runtime.arrays.products import matrix_product
-from stgp.compiler.runtime.arrays.ufuncs import apply, into
+from stgp.compiler.runtime.arrays.ufuncs import apply_ufunc, with_out
 from stgp.compiler.scalars import Class, is_float, memoised
 from stgp.compiler.values import Value
 
@@ -42,12 +42,12 @@ _UNARY: dict[Operator, np.ufunc] = {
 
 
 def _applying(ufunc: np.ufunc) -> Callable[..., Value]:
-    return lambda code, *values: apply(code, ufunc, *values)
+    return lambda code, *values: apply_ufunc(code, ufunc, *values)
 
 
 @memoised
 def _power_is_ufunc(base: Class, exponent: Class) -> bool:
-    """`**` has shortcuts for some exponents, which in some versions of NumPy `np.power` lacks."""
+    """Whether `**` agrees with `np.power`. In some versions of NumPy only `**` has shortcuts."""
     (numbers,) = trial_inputs([base])
     is_integral = not (is_float(base) or is_float(exponent))
     tried = (
@@ -62,11 +62,13 @@ def _power_is_ufunc(base: Class, exponent: Class) -> bool:
 def _power(code: Code, base: Value, exponent: Value) -> Value:
     if is_array(base) and is_numeric(exponent):
         element = element_class(base)
-        require(element is not np.bool_ and (exponent.cls in (int, float, element_class(exponent))))
+        decline_unless(
+            element is not np.bool_ and (exponent.cls in (int, float, element_class(exponent)))
+        )
         if exponent.cls is int and exponent.known == 2:
-            return apply(code, np.square, base)
-        require(_power_is_ufunc(element, exponent.cls))
-    return apply(code, np.power, base, exponent)
+            return apply_ufunc(code, np.square, base)
+        decline_unless(_power_is_ufunc(element, exponent.cls))
+    return apply_ufunc(code, np.power, base, exponent)
 
 
 def _reflected(forward: Intrinsic) -> Intrinsic:
@@ -75,23 +77,23 @@ def _reflected(forward: Intrinsic) -> Intrinsic:
 
 def _in_place(forward: Intrinsic) -> Intrinsic:
     return declinable(
-        lambda code, a, b: into(code, a, lambda: code.call(forward, a, b)),
+        lambda code, a, b: with_out(code, a, lambda: code.call(forward, a, b)),
         "this operator has no native form on an array for this operand",
     )
 
 
-def _define(op: Operator, write: Callable[..., Value], prefixes: str = "") -> None:
+def _define(op: Operator, write: Callable[..., Value], *variants: str) -> None:
+    """Register an operator's method, and any of its variants: "r" (reflected), "i" (in place)."""
     name, forward = op.__name__.rstrip("_"), declinable(write, op)
-    setattr(Methods, f"__{name}__", forward)
-    for prefix in prefixes:
-        setattr(
-            Methods, f"__{prefix}{name}__", (_reflected if prefix == "r" else _in_place)(forward)
-        )
+    setattr(ArrayMethods, f"__{name}__", forward)
+    for prefix in variants:
+        derive = _reflected if prefix == "r" else _in_place
+        setattr(ArrayMethods, f"__{prefix}{name}__", derive(forward))
 
 
 for _op, _ufunc in _ARITHMETIC.items():
-    _define(_op, _applying(_ufunc), "ri")
+    _define(_op, _applying(_ufunc), "r", "i")
 for _op, _ufunc in (_UNARY | {op: ufunc for ufunc, op in COMPARISONS.items()}).items():
     _define(_op, _applying(_ufunc))
-_define(operator.pow, _power, "ri")
+_define(operator.pow, _power, "r", "i")
 _define(operator.matmul, matrix_product, "r")

@@ -10,26 +10,23 @@ from typing import Any
 import numpy as np
 
 from stgp.compiler.code import Code
-from stgp.compiler.numbers import any_of
+from stgp.compiler.numbers import all_of, any_of
 from stgp.compiler.runtime.arrays.conversion import as_element
-from stgp.compiler.runtime.arrays.dispatch import call_outlined, function, method, require
+from stgp.compiler.runtime.arrays.dispatch import (
+    array_method,
+    call_outlined,
+    decline_unless,
+    numpy_function,
+)
 from stgp.compiler.runtime.arrays.inner_loops import (
     InnerLoop,
     are_identical,
     find_loop,
     trial_numbers,
 )
-from stgp.compiler.runtime.arrays.layout import (
-    Array,
-    all_of,
-    is_array,
-    is_contiguous,
-    new_array,
-    opened,
-    product,
-)
+from stgp.compiler.runtime.arrays.layout import Array, is_array, is_contiguous, new_array, product
 from stgp.compiler.runtime.arrays.properties import element_or_view
-from stgp.compiler.runtime.arrays.ufuncs import may_warn, or_in_python, resolved, with_operands
+from stgp.compiler.runtime.arrays.ufuncs import loop_elements, may_warn, or_in_python, with_operands
 from stgp.compiler.scalars import Class, is_float, memoised
 from stgp.compiler.values import Value
 
@@ -65,14 +62,14 @@ def _write_product(
     loop = _product_loop(multiply, element)
     assert loop is not None
 
-    def natively(give_up_if: Callable[[str], None]) -> Value:
-        first, second = given = opened(code, a), opened(code, b)
+    def write_native(fall_back_if: Callable[[str], None]) -> Value:
+        first, second = given = Array.of(code, a), Array.of(code, b)
         code.raise_if(code.op("icmp ne", first.shape[-1], second.shape[0]), ValueError)
         for array in given if is_float(element) else ():
             if multiply is np.dot:
-                give_up_if(code.negate(_suits_dot(code, array)))
+                fall_back_if(code.negate(_suits_dot(code, array)))
             if array.element is not element and array.ndim == 2:  # A cast may change its order.
-                give_up_if(code.negate(is_contiguous(code, array)))
+                fall_back_if(code.negate(is_contiguous(code, array)))
         left, right = (as_element(code, array, element) for array in given)
         result = view = new_array(code, element, left.shape[:-1] + right.shape[1:])
         if left.ndim == 1:
@@ -83,25 +80,25 @@ def _write_product(
         code.spend(product(code, lengths))
         strides = [stride for array in (left, right, view) for stride in array.strides]
         loop.call(code, [left.data, right.data, view.data], ["1", *lengths], ["0"] * 3 + strides)
-        give_up_if(may_warn(code, result))
+        fall_back_if(may_warn(code, result))
         return element_or_view(code, result)
 
-    return or_in_python(code, natively, multiply, a, b)
+    return or_in_python(code, write_native, multiply, a, b)
 
 
 def _product(multiply: Callable[..., Any], code: Code, a: Value, b: Value, /) -> Value:
     def of_arrays(*operands: Value) -> Value:
-        require(all(is_array(x) and opened(code, x).ndim in (1, 2) for x in operands))
+        decline_unless(all(is_array(x) and Array.of(code, x).ndim in (1, 2) for x in operands))
         for given, operand in zip((a, b), operands, strict=True):
             if not is_array(given):  # `np.dot` does not take an empty list as `float64`.
-                is_empty = code.op("icmp eq", product(code, opened(code, operand).shape), 0)
+                is_empty = code.op("icmp eq", product(code, Array.of(code, operand).shape), 0)
                 code.hand_back_if(is_empty, "it takes the product of an empty sequence")
-        element = resolved(np.matmul, operands)[-1]
-        require(_product_loop(multiply, element))
+        element = loop_elements(np.matmul, operands)[-1]
+        decline_unless(_product_loop(multiply, element))
         return call_outlined(code, _write_product, *operands, multiply=multiply, element=element)
 
     return with_operands(code, [a, b], of_arrays)
 
 
-matrix_product = function(np.matmul)(functools.partial(_product, np.matmul))
-dot_product = function(np.dot)(method("dot")(functools.partial(_product, np.dot)))
+matrix_product = numpy_function(np.matmul)(functools.partial(_product, np.matmul))
+dot_product = numpy_function(np.dot)(array_method("dot")(functools.partial(_product, np.dot)))

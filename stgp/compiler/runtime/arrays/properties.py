@@ -16,16 +16,16 @@ from stgp.compiler.kinds import LIST
 from stgp.compiler.memory import new_sequence, new_tuple, write_item
 from stgp.compiler.numbers import bits_of
 from stgp.compiler.runtime.arrays.dispatch import (
-    Methods,
-    attribute,
-    constant,
+    ArrayMethods,
+    array_method,
+    array_property,
+    constant_argument,
     declinable,
-    function,
-    method,
-    require,
+    decline_unless,
+    numpy_function,
 )
-from stgp.compiler.runtime.arrays.elements import ELEMENTS, as_python, exposed
-from stgp.compiler.runtime.arrays.layout import Array, is_array, load, opened, product, subarray
+from stgp.compiler.runtime.arrays.elements import ELEMENTS, as_python, as_scalar
+from stgp.compiler.runtime.arrays.layout import Array, is_array, load_element, product, subarray
 from stgp.compiler.runtime.intrinsics import spend
 from stgp.compiler.values import Value
 
@@ -40,33 +40,33 @@ _PROPERTIES: dict[str, Callable[[Code, Array], Value]] = {
 
 
 def _read(name: str, code: Code, a: Value) -> Value:
-    require(is_array(a))
-    return _PROPERTIES[name](code, opened(code, a))
+    decline_unless(is_array(a))
+    return _PROPERTIES[name](code, Array.of(code, a))
 
 
 for _name in _PROPERTIES:
-    attribute(_name)(functools.partial(_read, _name))
+    array_property(_name)(functools.partial(_read, _name))
 for _name in "shape", "size", "ndim":
-    function(getattr(np, _name))(functools.partial(_read, _name))
-function(np.transpose)(method("transpose")(functools.partial(_read, "T")))
+    numpy_function(getattr(np, _name))(functools.partial(_read, _name))
+numpy_function(np.transpose)(array_method("transpose")(functools.partial(_read, "T")))
 
 
-@method("__len__")
+@array_method("__len__")
 def _length(code: Code, a: Value) -> Value:
-    if not (array := opened(code, a)).ndim:
+    if not (array := Array.of(code, a)).ndim:
         code.type_error("takes the length of an array with no axes")
     return code.integer(array.shape[0])
 
 
 def element_or_view(code: Code, array: Array) -> Value:
-    """NumPy gives a scalar in place of most results that have no axes."""
-    return array.value(code) if array.ndim else exposed(code, load(code, array))
+    """Return an array as a value, or its one element if it has no axes, as NumPy's results do."""
+    return array.value(code) if array.ndim else as_scalar(code, load_element(code, array))
 
 
 @intrinsic
 def row_at(code: Code, a: Value, index: Value) -> Value:
     """`a[index]`, with no check."""
-    return element_or_view(code, subarray(code, opened(code, a), bits_of(index)))
+    return element_or_view(code, subarray(code, Array.of(code, a), bits_of(index)))
 
 
 @unchecked
@@ -78,14 +78,14 @@ def _rows(a: Any) -> Iterator[Any]:
         at += 1
 
 
-setattr(Methods, "__iter__", _rows)  # noqa: B010
+setattr(ArrayMethods, "__iter__", _rows)  # noqa: B010
 
 
-@method("tolist")
+@array_method("tolist")
 def _tolist(code: Code, a: Value) -> Value:
     def listed(array: Array) -> Value:
         if not array.ndim:
-            return as_python(code, load(code, array))
+            return as_python(code, load_element(code, array))
         count = array.shape[0]
         result = new_sequence(code, code.unit.kind(LIST, code.site(array.ndim)), count)
         code.spend(count)
@@ -94,36 +94,36 @@ def _tolist(code: Code, a: Value) -> Value:
         )
         return result
 
-    return listed(opened(code, a))
+    return listed(Array.of(code, a))
 
 
-@method("item")
+@array_method("item")
 def _item(code: Code, a: Value, *indexes: Value) -> Value:
-    array = opened(code, a)
+    array = Array.of(code, a)
     if indexes:
-        require(len(indexes) == array.ndim and all(index.cls is int for index in indexes))
+        decline_unless(len(indexes) == array.ndim and all(index.cls is int for index in indexes))
         return as_python(code, code.call(operator.getitem, a, new_tuple(indexes)))
     code.raise_if(code.op("icmp ne", product(code, array.shape), 1), ValueError)
-    return as_python(code, load(code, array))
+    return as_python(code, load_element(code, array))
 
 
-@method("__bool__")
+@array_method("__bool__")
 def _truth(code: Code, a: Value) -> Value:
-    array = opened(code, a)
+    array = Array.of(code, a)
     size = product(code, array.shape)
     code.hand_back_if(code.op("icmp eq", size, 0), "it takes the truth of an empty array")
     code.raise_if(code.op("icmp ne", size, 1), ValueError)
-    return code.call(bool, load(code, array))
+    return code.call(bool, load_element(code, array))
 
 
 def _as_number(cls: type, code: Code, a: Value) -> Value:
-    if opened(code, a).ndim:
+    if Array.of(code, a).ndim:
         code.type_error(f"gives `{cls.__name__}` an array")
     return code.call(cls, _item(code, a))
 
 
-method("__float__")(functools.partial(_as_number, float))
-method("__int__")(functools.partial(_as_number, int))
+array_method("__float__")(functools.partial(_as_number, float))
+array_method("__int__")(functools.partial(_as_number, int))
 
 
 @stands_for(*ELEMENTS)
@@ -133,7 +133,7 @@ class Scalar:
 
 
 def _compare_dtypes(op: Callable[[Any, Any], bool], code: Code, a: Value, b: Value) -> Value:
-    return code.literal(op(a.known, constant(b)))
+    return code.literal(op(a.known, constant_argument(b)))
 
 
 @stands_for(np.dtype)

@@ -1,4 +1,4 @@
-"""Reductions over all of an array or along an axis, and the statistics that are made of them."""
+"""Reductions of a whole array or along an axis, the positions of extremes, and running totals."""
 
 from __future__ import annotations
 
@@ -13,7 +13,6 @@ import numpy as np
 from stgp.compiler.code import Code
 from stgp.compiler.flow import by_kind
 from stgp.compiler.forms import unchecked
-from stgp.compiler.numbers import as_index
 from stgp.compiler.runtime.arrays.conversion import (
     as_array,
     as_element,
@@ -22,13 +21,12 @@ from stgp.compiler.runtime.arrays.conversion import (
     with_array,
 )
 from stgp.compiler.runtime.arrays.dispatch import (
+    array_method,
     axis_of,
     call_outlined,
-    constant,
-    function,
-    is_index,
-    method,
-    require,
+    constant_argument,
+    decline_unless,
+    numpy_function,
 )
 from stgp.compiler.runtime.arrays.elements import cast_element, converted
 from stgp.compiler.runtime.arrays.inner_loops import elementwise_loop
@@ -36,24 +34,22 @@ from stgp.compiler.runtime.arrays.kernels import kernel_for
 from stgp.compiler.runtime.arrays.layout import (
     Array,
     broadcast,
-    either,
     flat_view,
     for_each,
     is_array,
     is_column_major,
     is_contiguous,
-    load,
+    load_element,
     new_array,
     on_stack,
-    opened,
     product,
-    store,
+    select_layout,
+    store_element,
     temporaries,
 )
-from stgp.compiler.runtime.arrays.products import dot_product
 from stgp.compiler.runtime.arrays.properties import element_or_view, row_at
 from stgp.compiler.runtime.arrays.shapes import raveled
-from stgp.compiler.runtime.arrays.ufuncs import apply, may_warn, or_in_python
+from stgp.compiler.runtime.arrays.ufuncs import apply_ufunc, may_warn, or_in_python
 from stgp.compiler.scalars import Class, is_float, memoised
 from stgp.compiler.values import Value
 
@@ -69,20 +65,22 @@ def reduced(
 ) -> Value:
     """`ufunc.reduce(array, axis, element)`, for an array of at most two axes if one is given."""
     element = element or type(ufunc.reduce(np.ones(1, array.element)))
-    require(not is_float(element) or elementwise_loop(ufunc, (element,) * 3))
+    decline_unless(not is_float(element) or elementwise_loop(ufunc, (element,) * 3))
     write = _write_float_reduction if is_float(element) else _write_exact_reduction
     return call_outlined(code, write, array.value(code), ufunc=ufunc, axis=axis, element=element)
 
 
-def _started(code: Code, ufunc: np.ufunc, array: Array, axis: int | None, element: Class) -> Array:
-    """The result, holding the identity or else the first elements."""
+def _initial_result(
+    code: Code, ufunc: np.ufunc, array: Array, axis: int | None, element: Class
+) -> Array:
+    """Allocate a reduction's result, initialised to the identity or else to the first elements."""
     if axis is None:
         result, first = on_stack(code, code.scalar(element, 0)), array.with_axes(())
     else:
         first = array.with_axes([1 - axis])
         result = new_array(code, element, first.shape)
     if ufunc.identity is None:
-        code.raise_if(code.op("icmp eq", _count(code, array, axis), 0), ValueError)
+        code.raise_if(code.op("icmp eq", reduced_length(code, array, axis), 0), ValueError)
     else:
         identity = converted(code, code.literal(ufunc.identity), element)
         first = broadcast(code, on_stack(code, identity), result.shape)
@@ -90,12 +88,13 @@ def _started(code: Code, ufunc: np.ufunc, array: Array, axis: int | None, elemen
     return result
 
 
-def _count(code: Code, array: Array, axis: int | None) -> str:
+def reduced_length(code: Code, array: Array, axis: int | None) -> str:
+    """Return how many elements go into each result of a reduction."""
     return product(code, array.shape) if axis is None else array.shape[axis]
 
 
-def _spread(result: Array, array: Array, axis: int | None) -> Array:
-    """A view of the result that has, for each element of the array, the one that it goes into."""
+def _accumulators(result: Array, array: Array, axis: int | None) -> Array:
+    """View the result with the array's shape, to line up each element with its accumulator."""
     strides = ("0",) * array.ndim if axis is None else result.with_new_axis(axis).strides
     return Array(result.element, result.data, array.shape, strides)
 
@@ -103,16 +102,16 @@ def _spread(result: Array, array: Array, axis: int | None) -> Array:
 def _write_exact_reduction(
     code: Code, a: Value, *, ufunc: np.ufunc, axis: int | None, element: Class
 ) -> Value:
-    """For integers and booleans, where the order makes no difference."""
-    array, kernel = opened(code, a), kernel_for(ufunc, [element])
+    """Reduce integers or booleans, for which the order of operations makes no difference."""
+    array, kernel = Array.of(code, a), kernel_for(ufunc, [element])
     assert kernel is not None
-    result = _started(code, ufunc, array, axis, element)
+    result = _initial_result(code, ufunc, array, axis, element)
 
     def combine(total: Array, item: Array) -> None:
-        number = cast_element(code, load(code, item), element)
-        store(code, total, kernel(code, load(code, total), number))
+        number = cast_element(code, load_element(code, item), element)
+        store_element(code, total, kernel(code, load_element(code, total), number))
 
-    for_each(code, [_spread(result, array, axis), array], combine)
+    for_each(code, [_accumulators(result, array, axis), array], combine)
     return element_or_view(code, result)
 
 
@@ -129,27 +128,27 @@ def _write_float_reduction(
     loop = elementwise_loop(ufunc, (element,) * 3)
     assert loop is not None
 
-    def natively(give_up_if: Callable[[str], None]) -> Value:
-        array = opened(code, a)
-        give_up_if(code.op("icmp sgt", product(code, array.shape), _BUFFER_LENGTH))
+    def write_native(fall_back_if: Callable[[str], None]) -> Value:
+        array = Array.of(code, a)
+        fall_back_if(code.op("icmp sgt", product(code, array.shape), _BUFFER_LENGTH))
         if axis is None and array.ndim != 1:
-            dense = either(code, is_contiguous(code, array), array, array.transposed)
-            give_up_if(code.negate(is_contiguous(code, dense)))
+            dense = select_layout(code, is_contiguous(code, array), array, array.transposed)
+            fall_back_if(code.negate(is_contiguous(code, dense)))
             array = flat_view(code, dense)
         array = as_element(code, array, element)
-        result = _started(code, ufunc, array, axis, element)
+        result = _initial_result(code, ufunc, array, axis, element)
         if ufunc.identity is None:
             array = _without_first(code, array, axis or 0)
-        views = [_spread(result, array, axis), array]
+        views = [_accumulators(result, array, axis), array]
         if axis is not None:
             is_flipped = _runs_down_columns(code, array)
-            views = [either(code, is_flipped, view.transposed, view) for view in views]
+            views = [select_layout(code, is_flipped, view.transposed, view) for view in views]
         loop.run(code, [*views, views[0]])
         if ufunc.identity is not None:
-            give_up_if(may_warn(code, result))
+            fall_back_if(may_warn(code, result))
         return element_or_view(code, result)
 
-    return or_in_python(code, natively, _python_reduction(ufunc, axis, element), a)
+    return or_in_python(code, write_native, _python_reduction(ufunc, axis, element), a)
 
 
 def _runs_down_columns(code: Code, matrix: Array) -> str:
@@ -164,7 +163,7 @@ def _without_first(code: Code, array: Array, axis: int) -> Array:
     return attrs.evolve(array, data=data, shape=tuple(shape))
 
 
-def along(
+def write_statistic(
     code: Code,
     a: Value,
     axis: Value | None,
@@ -172,24 +171,27 @@ def along(
     statistic: Statistic,
     as_floats: bool = False,
 ) -> Value:
-    """Handle the arguments that reductions share. `as_floats` is a hint for a list of numbers."""
+    """Write a statistic, handling the arguments `a`, `axis` and `keepdims` that reductions share.
+
+    With `as_floats`, a list of numbers is converted straight to `float64`.
+    """
 
     def of_array(array: Array) -> Value:
         chosen = axis_of(axis, array.ndim)
-        require(chosen is None or array.ndim <= 2)
+        decline_unless(chosen is None or array.ndim <= 2)
         result = statistic(array, chosen if array.ndim == 2 else None)
         if not keeps_axes:
             return result
         return by_kind(code, result, functools.partial(with_axes_kept, array.ndim, chosen))
 
     def with_axes_kept(ndim: int, chosen: int | None, result: Value) -> Value:
-        view = opened(code, as_array(code, result))
+        view = Array.of(code, as_array(code, result))
         while view.ndim < ndim:
             view = view.with_new_axis(chosen or 0)
         return element_or_view(code, view)
 
-    nesting, keeps_axes = nesting_of(code, a), constant(keepdims, False)
-    is_scalar = not keeps_axes and (nesting.ndim < 2 or constant(axis) is None)
+    nesting, keeps_axes = nesting_of(code, a), constant_argument(keepdims, False)
+    is_scalar = not keeps_axes and (nesting.ndim < 2 or constant_argument(axis) is None)
     with temporaries(code) if is_scalar else contextlib.nullcontext():
         if as_floats and not is_array(a) and np.float32 not in nesting.elements:
             a = as_array(code, a, np.float64)
@@ -204,7 +206,7 @@ def _reduction(
     *,
     keepdims: Value | None = None,
 ) -> Value:
-    return along(code, a, axis, keepdims, functools.partial(reduced, code, ufunc))
+    return write_statistic(code, a, axis, keepdims, functools.partial(reduced, code, ufunc))
 
 
 for _name, _ufunc in {
@@ -215,105 +217,34 @@ for _name, _ufunc in {
     "any": np.logical_or,
     "all": np.logical_and,
 }.items():
-    function(getattr(np, _name))(method(_name)(functools.partial(_reduction, _ufunc)))
-function(np.amin)(functools.partial(_reduction, np.minimum))
-function(np.amax)(functools.partial(_reduction, np.maximum))
+    numpy_function(getattr(np, _name))(array_method(_name)(functools.partial(_reduction, _ufunc)))
+numpy_function(np.amin)(functools.partial(_reduction, np.minimum))
+numpy_function(np.amax)(functools.partial(_reduction, np.maximum))
 
 
-@function(np.count_nonzero)
+@numpy_function(np.count_nonzero)
 def _count_nonzero(code: Code, a: Value, axis: Value | None = None) -> Value:
     def count(array: Array, chosen: int | None) -> Value:
         total = reduced(code, np.add, as_element(code, array, np.bool_), chosen, np.intp)
         # Before NumPy 2.3, the count of a whole array is one of Python's integers.
         return (
-            converted(code, total, type(np.count_nonzero([1]))) if constant(axis) is None else total
+            converted(code, total, type(np.count_nonzero([1])))
+            if constant_argument(axis) is None
+            else total
         )
 
-    return along(code, a, axis, None, count)
+    return write_statistic(code, a, axis, None, count)
 
 
-@method("__contains__")
+@array_method("__contains__")
 def _contains(code: Code, a: Value, item: Value) -> Value:
-    return code.call(bool, _reduction(np.logical_or, code, apply(code, np.equal, a, item)))
-
-
-# Means and spreads.
-
-
-def _average(code: Code, array: Array, axis: int | None, lost: str = "0") -> Value:
-    """The sum divided by the count, less some degrees of freedom."""
-    element = array.element if is_float(array.element) else np.float64
-    count = code.op("sub", _count(code, array, axis), lost)
-    code.hand_back_if(code.op("icmp sle", count, 0), "NumPy warns of too few values for a mean")
-    total = reduced(code, np.add, array, axis, element)
-    quotient = apply(code, np.divide, total, code.scalar(np.intp, count))
-    return (
-        as_array(code, quotient, element)
-        if axis is not None
-        else cast_element(code, quotient, element)
-    )
-
-
-@function(np.mean)
-@method("mean")
-def _mean(
-    code: Code, a: Value, axis: Value | None = None, *, keepdims: Value | None = None
-) -> Value:
-    return along(code, a, axis, keepdims, functools.partial(_average, code), as_floats=True)
-
-
-@function(np.var)
-@method("var")
-def _variance(
-    code: Code,
-    a: Value,
-    axis: Value | None = None,
-    *,
-    ddof: Value | None = None,
-    keepdims: Value | None = None,
-) -> Value:
-    def variance(array: Array, chosen: int | None) -> Value:
-        require(array.ndim and (ddof is None or is_index(ddof)))
-        mean = _average(code, array, chosen)
-        if chosen is not None:
-            mean = opened(code, mean).with_new_axis(chosen).value(code)
-        squares = apply(code, np.square, apply(code, np.subtract, array.value(code), mean))
-        return _average(
-            code, opened(code, squares), chosen, as_index(code, ddof or code.integer(0))
-        )
-
-    return along(code, a, axis, keepdims, variance, as_floats=True)
-
-
-@function(np.std)
-@method("std")
-@functools.wraps(_variance)
-def _deviation(code: Code, *args: Value, **keywords: Value) -> Value:
-    return apply(code, np.sqrt, _variance(code, *args, **keywords))
-
-
-@function(np.linalg.norm)
-def _norm(
-    code: Code, x: Value, *, axis: Value | None = None, keepdims: Value | None = None
-) -> Value:
-    def norm(array: Array, chosen: int | None) -> Value:
-        require(array.ndim in (1, 2))
-        array = array if is_float(array.element) else as_element(code, array, np.float64)
-        if constant(axis) is not None:
-            squares = opened(code, apply(code, np.square, array.value(code)))
-            return apply(code, np.sqrt, reduced(code, np.add, squares, chosen))
-        if array.ndim == 2:
-            array = either(code, is_column_major(code, [array]), array.transposed, array)
-        flat = raveled(code, array).value(code)
-        return apply(code, np.sqrt, dot_product(code, flat, flat))
-
-    return along(code, x, axis, keepdims, norm, as_floats=True)
+    return code.call(bool, _reduction(np.logical_or, code, apply_ufunc(code, np.equal, a, item)))
 
 
 # Positions and running totals.
 
 
-def _position(
+def _argmin_or_argmax(
     is_least: bool,
     code: Code,
     a: Value,
@@ -322,19 +253,19 @@ def _position(
     keepdims: Value | None = None,
 ) -> Value:
     def find(array: Array, chosen: int | None) -> Value:
-        code.raise_if(code.op("icmp eq", _count(code, array, chosen), 0), ValueError)
+        code.raise_if(code.op("icmp eq", reduced_length(code, array, chosen), 0), ValueError)
         if chosen is None:
             flat = array if array.ndim == 1 else raveled(code, array)
             return code.call(_extreme_position, flat.value(code), code.literal(is_least))
         lanes = array.with_axes([1 - chosen, chosen]).value(code)
         return code.call(_extreme_positions, lanes, code.literal(is_least))
 
-    return along(code, a, axis, keepdims, find)
+    return write_statistic(code, a, axis, keepdims, find)
 
 
 @unchecked
 def _extreme_position(a: Any, is_least: bool) -> Any:
-    """The first NaN wins, or else the first of the equal extremes."""
+    """Return the index of the first NaN, or else of the first least or greatest element."""
     found, best = 0, row_at(a, 0)
     for at, item in enumerate(a):
         if item != item:
@@ -351,32 +282,36 @@ def _extreme_positions(lanes: Any, is_least: bool) -> Any:
     return result
 
 
-function(np.argmin)(method("argmin")(functools.partial(_position, True)))
-function(np.argmax)(method("argmax")(functools.partial(_position, False)))
+numpy_function(np.argmin)(array_method("argmin")(functools.partial(_argmin_or_argmax, True)))
+numpy_function(np.argmax)(array_method("argmax")(functools.partial(_argmin_or_argmax, False)))
 
 
-def _write_running(code: Code, a: Value, *, ufunc: np.ufunc, element: Class) -> Value:
-    array, kernel = opened(code, a), kernel_for(ufunc, [element])
+def _write_accumulate(code: Code, a: Value, *, ufunc: np.ufunc, element: Class) -> Value:
+    array, kernel = Array.of(code, a), kernel_for(ufunc, [element])
     assert kernel is not None
     result = new_array(code, element, array.shape)
     copy_into(code, result, array)
 
     def combine(total: Array, before: Array) -> None:
-        store(code, total, kernel(code, load(code, before), load(code, total)))
+        store_element(
+            code, total, kernel(code, load_element(code, before), load_element(code, total))
+        )
 
     for_each(code, [_without_first(code, result, 0), result], combine)
     return result.value(code)
 
 
-def _running(ufunc: np.ufunc, code: Code, a: Value, axis: Value | None = None) -> Value:
+def _accumulate(ufunc: np.ufunc, code: Code, a: Value, axis: Value | None = None) -> Value:
     def accumulate(array: Array) -> Value:
-        require(axis_of(axis, array.ndim) is None or array.ndim == 1)
+        decline_unless(axis_of(axis, array.ndim) is None or array.ndim == 1)
         element = ufunc.accumulate(np.ones(1, array.element)).dtype.type
         flat = array if array.ndim == 1 else raveled(code, array)
-        return call_outlined(code, _write_running, flat.value(code), ufunc=ufunc, element=element)
+        return call_outlined(
+            code, _write_accumulate, flat.value(code), ufunc=ufunc, element=element
+        )
 
     return with_array(code, a, accumulate)
 
 
-function(np.cumsum)(method("cumsum")(functools.partial(_running, np.add)))
-function(np.cumprod)(method("cumprod")(functools.partial(_running, np.multiply)))
+numpy_function(np.cumsum)(array_method("cumsum")(functools.partial(_accumulate, np.add)))
+numpy_function(np.cumprod)(array_method("cumprod")(functools.partial(_accumulate, np.multiply)))

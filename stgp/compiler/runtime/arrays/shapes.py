@@ -15,53 +15,52 @@ from stgp.compiler.memory import new_tuple
 from stgp.compiler.numbers import any_of, bits_of
 from stgp.compiler.runtime.arrays.conversion import copied, nesting_of, with_array
 from stgp.compiler.runtime.arrays.dispatch import (
+    array_method,
     axis_of,
-    constant,
-    function,
+    constant_argument,
+    decline_unless,
     integers_of,
     is_index,
-    method,
-    require,
+    numpy_function,
 )
 from stgp.compiler.runtime.arrays.layout import (
     Array,
-    advanced,
     contiguous_at,
     flat_view,
     is_array,
     is_c_ordered,
     is_contiguous,
-    opened,
     product,
+    strided_address,
 )
 from stgp.compiler.runtime.intrinsics import hand_back, in_python
 from stgp.compiler.values import Value
 
 
 def raveled(code: Code, array: Array) -> Array:
-    """The elements in C order. It is a view if the array is contiguous."""
+    """Return the elements in C order: a view if the array is contiguous, and otherwise a copy."""
     flat = branch(
         code,
         is_contiguous(code, array),
         lambda: flat_view(code, array).value(code),
         lambda: flat_view(code, copied(code, array)).value(code),
     )
-    return opened(code, flat)
+    return Array.of(code, flat)
 
 
-@function(np.ravel)
-@method("ravel")
+@numpy_function(np.ravel)
+@array_method("ravel")
 def _ravel(code: Code, a: Value) -> Value:
     return with_array(code, a, lambda array: raveled(code, array).value(code))
 
 
-@method("flatten")
+@array_method("flatten")
 def _flatten(code: Code, a: Value) -> Value:
-    return flat_view(code, copied(code, opened(code, a))).value(code)
+    return flat_view(code, copied(code, Array.of(code, a))).value(code)
 
 
 def _inferred_length(size: int, lengths: Any) -> int:
-    """The length that -1 stands for."""
+    """Check a new shape against a size, and return the length that its -1 stands for."""
     known, unknowns = 1, 0
     for length in lengths:
         if length < 0:
@@ -76,7 +75,7 @@ def _inferred_length(size: int, lengths: Any) -> int:
 
 
 def _viewable(code: Code, array: Array, ndim: int) -> tuple[Array, str]:
-    """An array that can be viewed with any shape, and the stride from one element to the next."""
+    """Return an array with evenly spaced elements, copying if NumPy would, and their stride."""
     if array.ndim == 1:
         return array, array.strides[0]
     if array.ndim == 2 and ndim == 1:
@@ -89,16 +88,16 @@ def _viewable(code: Code, array: Array, ndim: int) -> tuple[Array, str]:
         flat = branch(
             code, has_view, lambda: view.value(code), lambda: raveled(code, array).value(code)
         )
-        return _viewable(code, opened(code, flat), ndim)
+        return _viewable(code, Array.of(code, flat), ndim)
     code.hand_back_if(code.negate(is_contiguous(code, array)), "it reshapes an array that has gaps")
     return array, str(array.itemsize)
 
 
-@method("reshape")
+@array_method("reshape")
 def _reshape(code: Code, a: Value, /, *shape: Value) -> Value:
     def reshape(array: Array) -> Value:
         given = integers_of(code, shape[0] if len(shape) == 1 else new_tuple(shape))
-        require(0 < len(given) <= MAX_ARRAY_DIMENSIONS)
+        decline_unless(0 < len(given) <= MAX_ARRAY_DIMENSIONS)
         size = code.integer(product(code, array.shape))
         rest = bits_of(code.call(_inferred_length, size, new_tuple(list(map(code.integer, given)))))
         lengths = [code.select(code.op("icmp slt", n, 0), rest, n) for n in given]
@@ -108,36 +107,36 @@ def _reshape(code: Code, a: Value, /, *shape: Value) -> Value:
     return with_array(code, a, reshape)
 
 
-function(np.reshape)(lambda code, a, shape, /: _reshape(code, a, shape))
+numpy_function(np.reshape)(lambda code, a, shape, /: _reshape(code, a, shape))
 
 
-@function(np.flip)
+@numpy_function(np.flip)
 def _flip(code: Code, m: Value, axis: Value | None = None) -> Value:
     def flip(array: Array) -> Value:
-        require(array.ndim)
+        decline_unless(array.ndim)
         chosen, data, strides = axis_of(axis, array.ndim), array.data, list(array.strides)
         for at in range(array.ndim) if chosen is None else [chosen]:
             last = code.math("smax", code.op("sub", array.shape[at], 1), "0", type_="i64")
-            data = advanced(code, data, last, strides[at])
+            data = strided_address(code, data, last, strides[at])
             strides[at] = code.op("sub", 0, strides[at])
         return attrs.evolve(array, data=data, strides=tuple(strides)).value(code)
 
     return with_array(code, m, flip)
 
 
-@function(np.roll)
+@numpy_function(np.roll)
 def _roll(code: Code, a: Value, shift: Value, axis: Value | None = None) -> Value:
     def roll(array: Array) -> Value:
         chosen = axis_of(axis, array.ndim)
-        require(is_index(shift) and array.ndim in ((1,) if chosen is None else (1, 2)))
+        decline_unless(is_index(shift) and array.ndim in ((1,) if chosen is None else (1, 2)))
         return code.call(_rolled, array.value(code), shift, code.literal(chosen == 1))
 
     return with_array(code, a, roll)
 
 
-def _rolled(a: Any, shift: Any, is_sideways: bool) -> Any:
+def _rolled(a: Any, shift: Any, along_columns: bool) -> Any:
     result = np.empty_like(a)
-    target, source = (result.T, a.T) if is_sideways else (result, a)
+    target, source = (result.T, a.T) if along_columns else (result, a)
     count = len(source)
     split = int(shift) % max(count, 1)
     target[split:] = source[: count - split]
@@ -145,13 +144,13 @@ def _rolled(a: Any, shift: Any, is_sideways: bool) -> Any:
     return result
 
 
-@function(np.diff)
+@numpy_function(np.diff)
 def _diff(code: Code, a: Value, *, axis: Value | None = None) -> Value:
     def diff(array: Array) -> Value:
-        require(array.ndim and array.element is not np.bool_)
-        along = axis_of(axis, array.ndim, -1)
-        require(along in (0, array.ndim - 1))
-        return code.call(_differences, array.value(code), code.literal(along == 0))
+        decline_unless(array.ndim and array.element is not np.bool_)
+        chosen = axis_of(axis, array.ndim, -1)
+        decline_unless(chosen in (0, array.ndim - 1))
+        return code.call(_differences, array.value(code), code.literal(chosen == 0))
 
     return with_array(code, a, diff)
 
@@ -160,9 +159,9 @@ def _differences(a: Any, is_first_axis: bool) -> Any:
     return a[1:] - a[:-1] if is_first_axis else a[..., 1:] - a[..., :-1]
 
 
-@function(np.array_equal)
+@numpy_function(np.array_equal)
 def _array_equal(code: Code, a1: Value, a2: Value) -> Value:
-    require(nesting_of(code, a1).ndim == nesting_of(code, a2).ndim)
+    decline_unless(nesting_of(code, a1).ndim == nesting_of(code, a2).ndim)
     return code.call(_are_equal, a1, a2)
 
 
@@ -174,34 +173,34 @@ def _are_equal(first: Any, second: Any) -> bool:
 # Joining.
 
 
-@function(np.concatenate)
+@numpy_function(np.concatenate)
 def _concatenate(code: Code, parts: Value, /, axis: Value | None = None) -> Value:
     nesting = nesting_of(code, parts)
-    require(nesting.ndim in (2, 3) and (axis is None or constant(axis) is not None))
-    is_sideways = code.literal(axis_of(axis, nesting.ndim - 1) == 1)
-    return code.call(_concatenated, parts, code.static(nesting.element), is_sideways)
+    decline_unless(nesting.ndim in (2, 3) and (axis is None or constant_argument(axis) is not None))
+    along_columns = code.literal(axis_of(axis, nesting.ndim - 1) == 1)
+    return code.call(_concatenated, parts, code.static(nesting.element), along_columns)
 
 
 @intrinsic
 def _is_c_ordered(code: Code, a: Value) -> Value:
-    return by_kind(code, a, lambda one: code.boolean(is_c_ordered(code, opened(code, one))))
+    return by_kind(code, a, lambda one: code.boolean(is_c_ordered(code, Array.of(code, one))))
 
 
-def _concatenated(parts: Any, dtype: Any, is_sideways: bool) -> Any:
-    """`dtype` is that of the result if every kind of number that the parts may hold is present."""
+def _concatenated(parts: Any, dtype: Any, along_columns: bool) -> Any:
+    """Concatenate arrays. `dtype` is the result's if the parts have every class that they may."""
     arrays = [np.asarray(part) for part in parts]
     count, has_dtype, is_plain = 0, False, True
     for array in arrays:
-        count += array.shape[-1] if is_sideways else len(array)
+        count += array.shape[-1] if along_columns else len(array)
         has_dtype |= array.dtype == dtype
         is_plain &= _is_c_ordered(array) and (array.size > 0 or array.dtype == dtype)
     if not (has_dtype and is_plain):
-        return in_python(np.concatenate, arrays, 1 if is_sideways else 0)
+        return in_python(np.concatenate, arrays, 1 if along_columns else 0)
     first = arrays[0]
-    result = np.empty((len(first), count) if is_sideways else (count, *first.shape[1:]), dtype)
-    target, at = result.T if is_sideways else result, 0
+    result = np.empty((len(first), count) if along_columns else (count, *first.shape[1:]), dtype)
+    target, at = result.T if along_columns else result, 0
     for array in arrays:
-        source = array.T if is_sideways else array
+        source = array.T if along_columns else array
         if source.shape[1:] != target.shape[1:]:
             raise ValueError
         target[at : at + len(source)] = source
@@ -209,9 +208,9 @@ def _concatenated(parts: Any, dtype: Any, is_sideways: bool) -> Any:
     return result
 
 
-@function(np.append)
+@numpy_function(np.append)
 def _append(code: Code, arr: Value, values: Value, axis: Value | None = None) -> Value:
-    if constant(axis) is not None:
+    if constant_argument(axis) is not None:
         return _concatenate(code, new_tuple([arr, values]), axis)
     with code.within("values"):
         added = _ravel(code, values)
@@ -225,28 +224,28 @@ def _stacked(code: Code, parts: Value, as_columns: bool) -> Value:
         code.hand_back_if(code.op("icmp eq", rows.shape[1], 0), "it stacks empty arrays")
         return (copied(code, rows.transposed) if as_columns else rows).value(code)
 
-    require(not is_array(parts) and nesting_of(code, parts).ndim == 2)
+    decline_unless(not is_array(parts) and nesting_of(code, parts).ndim == 2)
     return with_array(code, parts, stack)
 
 
-@function(np.stack)
+@numpy_function(np.stack)
 def _stack(code: Code, arrays: Value, axis: Value | None = None) -> Value:
-    require((chosen := axis_of(axis, 2, default=0)) is not None)
+    decline_unless((chosen := axis_of(axis, 2, default=0)) is not None)
     return _stacked(code, arrays, as_columns=chosen == 1)
 
 
-@function(np.column_stack)
+@numpy_function(np.column_stack)
 def _column_stack(code: Code, tup: Value) -> Value:
     return _stacked(code, tup, as_columns=True)
 
 
-@function(np.vstack)
+@numpy_function(np.vstack)
 def _vstack(code: Code, tup: Value) -> Value:
     if nesting_of(code, tup).ndim == 2:
         return _stacked(code, tup, as_columns=False)
     return _concatenate(code, tup)
 
 
-@function(np.hstack)
+@numpy_function(np.hstack)
 def _hstack(code: Code, tup: Value) -> Value:
     return _concatenate(code, tup, code.integer(-1))

@@ -16,34 +16,24 @@ from numpy._core import umath
 from stgp.compiler.callbacks import call_back
 from stgp.compiler.code import Code, Label, Unreachable
 from stgp.compiler.context import FloatError, Word
-from stgp.compiler.flow import (
-    branch,
-    by_kind,
-    by_kinds,
-    enter,
-    handing_back_exceptions,
-    write_block,
-)
+from stgp.compiler.flow import by_kind, by_kinds, enter, handing_back_exceptions, write_block
 from stgp.compiler.memory import allocate
-from stgp.compiler.numbers import any_of, as_double, bits_of, is_nan, is_non_finite
+from stgp.compiler.numbers import all_of, any_of, as_double, bits_of, is_non_finite
 from stgp.compiler.operators import truth
-from stgp.compiler.runtime.arrays.conversion import as_array, as_element, copied
+from stgp.compiler.runtime.arrays.conversion import as_array, as_element
 from stgp.compiler.runtime.arrays.dispatch import (
-    NoFormError,
+    DeclinedError,
     call_outlined,
-    constant,
-    function,
+    decline_unless,
     is_given,
-    method,
-    require,
+    numpy_function,
 )
 from stgp.compiler.runtime.arrays.elements import (
     ELEMENTS,
     as_operand,
+    as_scalar,
     cast_element,
-    converted,
     element_class,
-    exposed,
     is_numeric,
     is_uint64,
 )
@@ -52,54 +42,50 @@ from stgp.compiler.runtime.arrays.inner_loops import elementwise_loop
 from stgp.compiler.runtime.arrays.kernels import COMPARISONS, Kernel, kernel_for
 from stgp.compiler.runtime.arrays.layout import (
     Array,
-    all_of,
     any_element,
     broadcast,
     common_shape,
     for_each,
     is_array,
-    is_contiguous,
-    load,
-    new_like,
+    load_element,
+    new_array_like,
     on_stack,
-    opened,
-    require_writable,
-    store,
+    require_writable_data,
+    store_element,
     temporaries,
 )
 from stgp.compiler.runtime.arrays.properties import element_or_view
 from stgp.compiler.scalars import Class, bounds, is_float, is_numpy, memoised
 from stgp.compiler.values import Value
 
-_CLIP: np.ufunc = vars(umath)["clip"]
+CLIP: np.ufunc = vars(umath)["clip"]
 
-_QUIET: tuple[np.ufunc, ...] = (
-    *(np.maximum, np.minimum, np.fmax, np.fmin, _CLIP, np.sign, np.signbit, np.copysign),
+_NEVER_WARNING: tuple[np.ufunc, ...] = (
+    *(np.maximum, np.minimum, np.fmax, np.fmin, CLIP, np.sign, np.signbit, np.copysign),
     *(np.absolute, np.fabs, np.negative, np.positive, np.floor, np.ceil, np.trunc, np.rint),
     *(np.isnan, np.isinf, np.isfinite, np.left_shift, np.right_shift, np.gcd, *COMPARISONS),
     *(np.logical_and, np.logical_or, np.logical_xor, np.logical_not),
     *(np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.invert),
 )
-"""Those that never warn."""
+"""The ufuncs that never warn."""
 _DIVIDING: tuple[np.ufunc, ...] = (np.floor_divide, np.remainder, np.fmod)
-_WARNING: tuple[np.ufunc, ...] = (
+_WARNING_IF_NON_FINITE: tuple[np.ufunc, ...] = (
     *(np.add, np.subtract, np.multiply, np.divide, *_DIVIDING, np.power, np.square, np.sqrt),
     *(np.exp, np.exp2, np.expm1, np.log, np.log2, np.log10, np.log1p, np.cbrt, np.hypot),
     *(np.sin, np.cos, np.tan, np.arcsin, np.arccos, np.arctan, np.arctan2),
     *(np.sinh, np.cosh, np.tanh, np.arcsinh, np.arccosh, np.arctanh),
     *(np.degrees, np.radians, np.deg2rad, np.rad2deg),
 )
-"""Those that warn of a float only if it is not finite."""
-_STRIDE_SENSITIVE = (np.power, _CLIP)
-"""Their loops have a shortcut, with other results, for a later operand whose stride is 0."""
+"""The ufuncs that warn about a float result only if it is not finite."""
+_STRIDE_SENSITIVE = (np.power, CLIP)
+"""The ufuncs whose loops give other results when a later operand has a stride of 0."""
 
 _LOOP_MARGIN = 64
-"""Bytes left before an output. NumPy's loops take a slower route if it touches an input."""
-_MAX_EXACT_DECIMALS = 22
+"""The gap in bytes before an output. NumPy's loops take a slower path if it adjoins an input."""
 
 
 def with_operands(code: Code, values: Sequence[Value], action: Callable[..., Value]) -> Value:
-    """Write an action for values that are each a number or an array, of one kind."""
+    """Convert each value to a number or an array, and write an action for their kinds."""
 
     def operand(one: Value) -> Value:
         return one if is_numeric(one) else as_array(code, one)
@@ -112,8 +98,8 @@ def with_operands(code: Code, values: Sequence[Value], action: Callable[..., Val
 
 
 def _dtype_or_weak(operand: Value) -> Any:
-    """Python's own integers and floats take on the dtype of the other operands."""
-    require(
+    """Return an operand's dtype, or `int` or `float` for Python's, which NumPy promotes weakly."""
+    decline_unless(
         is_array(operand)
         or is_numpy(operand.cls)
         or operand.cls in (bool, int, float)
@@ -128,7 +114,7 @@ def _are_subclasses_strong() -> bool:
     return bool(np.add(np.ones(1, np.int8), FloatError.divide).dtype == np.int64)
 
 
-def resolved(ufunc: np.ufunc, operands: Sequence[Value]) -> tuple[Class, ...]:
+def loop_elements(ufunc: np.ufunc, operands: Sequence[Value]) -> tuple[Class, ...]:
     """The classes of element that a ufunc computes in: one for each input, and the output's."""
     dtypes = list(map(_dtype_or_weak, operands))
     if not any(isinstance(dtype, np.dtype) for dtype in dtypes):
@@ -136,63 +122,64 @@ def resolved(ufunc: np.ufunc, operands: Sequence[Value]) -> tuple[Class, ...]:
     try:
         elements = tuple(dtype.type for dtype in ufunc.resolve_dtypes((*dtypes, None)))
     except TypeError:
-        raise NoFormError from None
-    require(all(element in ELEMENTS for element in elements))
+        raise DeclinedError from None
+    decline_unless(all(element in ELEMENTS for element in elements))
     if ufunc in COMPARISONS and not any(is_float(e) or is_uint64(e) for e in elements):
         return np.int64, np.int64, np.bool_  # A Python integer need not fit in the other's dtype.
     return elements
 
 
 def _prepared(code: Code, operands: Sequence[Value], elements: Sequence[Class]) -> list[Value]:
-    """Numbers are converted once. Arrays are left as they are."""
+    """Convert the scalar operands to their element classes. Arrays are cast later, by element."""
     pairs = zip(operands, elements, strict=False)
     return [x if is_array(x) else as_operand(code, x, element) for x, element in pairs]
 
 
-def apply(code: Code, ufunc: np.ufunc, *values: Value) -> Value:
-    """`ufunc(*values)`. Raises `NoFormError`."""
+def apply_ufunc(code: Code, ufunc: np.ufunc, *values: Value) -> Value:
+    """`ufunc(*values)`. Raises `DeclinedError`."""
 
     def apply_to(*operands: Value) -> Value:
-        elements = resolved(ufunc, operands)
+        elements = loop_elements(ufunc, operands)
         if (kernel := kernel_for(ufunc, elements[:-1])) is not None:
-            return _by_kernel(code, kernel, operands, elements)
-        require(elementwise_loop(ufunc, elements))
+            return apply_kernel(code, kernel, operands, elements)
+        decline_unless(elementwise_loop(ufunc, elements))
         given = _prepared(code, operands, elements)
         return call_outlined(code, _write_by_loop, *given, ufunc=ufunc, elements=elements)
 
     return with_operands(code, values, apply_to)
 
 
-def _by_kernel(
+def apply_kernel(
     code: Code, kernel: Kernel, operands: Sequence[Value], elements: tuple[Class, ...]
 ) -> Value:
+    """Apply a kernel with broadcasting. `elements` are the classes of its inputs and output."""
     given = _prepared(code, operands, elements)
     if not any(map(is_array, given)):
-        return exposed(code, kernel(code, *given))
+        return as_scalar(code, kernel(code, *given))
     result = call_outlined(code, _write_by_kernel, *given, kernel=kernel, elements=elements)
-    return element_or_view(code, opened(code, result))
+    return element_or_view(code, Array.of(code, result))
 
 
 def _broadcast_together(code: Code, arrays: Sequence[Array], output: Class) -> list[Array]:
-    """The arrays with one shape, and then a new one for the result."""
+    """Return the arrays broadcast to one shape, followed by a new array for the result."""
     shape = common_shape(code, arrays)
     views = [broadcast(code, array, shape) for array in arrays]
-    return [*views, new_like(code, output, shape, views)]
+    return [*views, new_array_like(code, output, shape, views)]
 
 
 def _write_by_kernel(
     code: Code, *operands: Value, kernel: Kernel, elements: tuple[Class, ...]
 ) -> Value:
-    arrays = [opened(code, operand) for operand in operands if is_array(operand)]
+    arrays = [Array.of(code, operand) for operand in operands if is_array(operand)]
     *views, result = _broadcast_together(code, arrays, elements[-1])
 
     def compute(target: Array, *sources: Array) -> None:
         remaining = iter(sources)
         numbers = [
-            cast_element(code, load(code, next(remaining)), element) if is_array(x) else x
+            cast_element(code, load_element(code, next(remaining)), element) if is_array(x) else x
             for x, element in zip(operands, elements, strict=False)
         ]
-        store(code, target, kernel(code, *numbers))
+        store_element(code, target, kernel(code, *numbers))
 
     for_each(code, [result, *views], compute)
     return result.value(code)
@@ -203,14 +190,16 @@ def may_warn(code: Code, result: Array) -> str:
     if not is_float(result.element):
         return "false"
     every = sum(FloatError)
-    is_heeded = code.op(
+    is_reported = code.op(
         "icmp ne", code.op("and", code.word(Word.IGNORED_FLOAT_ERRORS), every), every
     )
     found = any_element(code, [result], lambda x: is_non_finite(code, as_double(code, x)))
-    return all_of(code, [is_heeded, found])
+    return all_of(code, [is_reported, found])
 
 
-def _is_unusual(code: Code, ufunc: np.ufunc, given: Sequence[Array], views: Sequence[Array]) -> str:
+def _needs_numpy(
+    code: Code, ufunc: np.ufunc, given: Sequence[Array], views: Sequence[Array]
+) -> str:
     """Whether the loop would fail, or NumPy might call it in a way that changes its answer."""
     conditions, element = ["false"], views[0].element
     if is_float(element):
@@ -245,46 +234,49 @@ def _write_by_loop(
     loop = elementwise_loop(ufunc, elements)
     assert loop is not None
 
-    def natively(give_up_if: Callable[[str], None]) -> Value:
-        given = [opened(code, x) if is_array(x) else on_stack(code, x) for x in operands]
+    def write_native(fall_back_if: Callable[[str], None]) -> Value:
+        given = [Array.of(code, x) if is_array(x) else on_stack(code, x) for x in operands]
         arrays = [as_element(code, *pair) for pair in zip(given, elements, strict=False)]
         if any(array.ndim for array in arrays):
             allocate(code, _LOOP_MARGIN)
             *views, result = _broadcast_together(code, arrays, elements[-1])
         else:
             views, result = arrays, on_stack(code, code.scalar(elements[-1], 0))
-        give_up_if(_is_unusual(code, ufunc, given, views))
+        fall_back_if(_needs_numpy(code, ufunc, given, views))
         loop.run(code, [*views, result])
-        if ufunc in _WARNING:
-            give_up_if(may_warn(code, result))
+        if ufunc in _WARNING_IF_NON_FINITE:
+            fall_back_if(may_warn(code, result))
         return element_or_view(code, result)
 
-    return or_in_python(code, natively, ufunc, *operands)
+    return or_in_python(code, write_native, ufunc, *operands)
 
 
 def or_in_python(
     code: Code,
-    natively: Callable[[Callable[[str], None]], Value],
+    write_native: Callable[[Callable[[str], None]], Value],
     pure: Callable[..., object],
     *args: Value,
 ) -> Value:
-    """`natively` is given a function that leaves a call to Python if a condition holds."""
+    """Write a native fast path, with a callback of `pure(*args)` as its fallback.
+
+    `write_native` is passed a function `fall_back_if(condition)`.
+    """
     unusual, after = Label(), Label()
     with contextlib.suppress(Unreachable):
-        code.goto(after, natively(lambda holds: code.when(holds, lambda: code.goto(unusual))))
+        code.goto(after, write_native(lambda holds: code.when(holds, lambda: code.goto(unusual))))
     write_block(code, unusual, lambda: call_back(code, pure, args, {}), after)
     return enter(code, after)
 
 
-def into(code: Code, out: Value | None, compute: Callable[[], Value]) -> Value:
-    """A result, which is assigned to an `out` argument if there is one."""
+def with_out(code: Code, out: Value | None, compute: Callable[[], Value]) -> Value:
+    """Compute a result, and assign it to the `out` argument if there is one."""
     if out is None or not is_given(out):
         return compute()
-    require(is_array(out))
-    require_writable(code, target := opened(code, out))
+    decline_unless(is_array(out))
+    require_writable_data(code, target := Array.of(code, out))
 
     def write(result: Value) -> None:
-        source = opened(code, as_array(code, result))
+        source = Array.of(code, as_array(code, result))
         if source.ndim > target.ndim or not np.can_cast(
             source.element, target.element, "same_kind"
         ):
@@ -308,110 +300,40 @@ def _call_ufunc(
 ) -> Value:
     if len(values) == ufunc.nin + 1 and out is None:
         values, out = values[:-1], values[-1]
-    require(len(values) == ufunc.nin)
+    decline_unless(len(values) == ufunc.nin)
     if where is None:
-        return into(code, out, lambda: apply(code, ufunc, *values))
+        return with_out(code, out, lambda: apply_ufunc(code, ufunc, *values))
     if out is None or not is_array(out) or ufunc in _STRIDE_SENSITIVE:
-        raise NoFormError
+        raise DeclinedError
     masked = functools.partial(_apply_where, code, ufunc, out)
-    return into(code, out, lambda: with_operands(code, [where, *values], masked))
+    return with_out(code, out, lambda: with_operands(code, [where, *values], masked))
 
 
 def _apply_where(code: Code, ufunc: np.ufunc, out: Value, mask: Value, *operands: Value) -> Value:
-    """Where the mask is false the ufunc is given ones, which raise no error, and `out` is kept."""
-    elements = resolved(ufunc, operands)
-    require(element_class(mask) is np.bool_ and element_class(out) is elements[-1])
+    """Apply a ufunc under a mask. Masked-out operands become ones, so that they raise no error."""
+    elements = loop_elements(ufunc, operands)
+    decline_unless(element_class(mask) is np.bool_ and element_class(out) is elements[-1])
     pairs = zip(_prepared(code, operands, elements), elements, strict=False)
     harmless = [_where(code, mask, x, code.literal(element(1))) for x, element in pairs]
-    return _where(code, mask, apply(code, ufunc, *harmless), out)
+    return _where(code, mask, apply_ufunc(code, ufunc, *harmless), out)
 
 
-for _ufunc in _QUIET + _WARNING:
-    function(_ufunc)(functools.partial(_call_ufunc, _ufunc))
-
-
-@function(np.clip)
-def _clip(code: Code, a: Value, a_min: Value, a_max: Value, out: Value | None = None) -> Value:
-    limits = [limit for limit in (a_min, a_max) if is_given(limit)]
-    require(limits)
-    ufunc = _CLIP if len(limits) == 2 else np.maximum if is_given(a_min) else np.minimum
-    strong = converted(code, a, element_class(a)) if is_numeric(a) else a
-    return into(code, out, lambda: apply(code, ufunc, strong, *limits))
-
-
-@method("clip")
-def _clip_method(
-    code: Code,
-    a: Value,
-    min: Value | None = None,
-    max: Value | None = None,
-    out: Value | None = None,
-) -> Value:
-    return _clip(code, a, min or code.none, max or code.none, out)
-
-
-@function(np.round, np.around)
-@method("round")
-def _round(code: Code, a: Value, decimals: Value | None = None) -> Value:
-    digits = constant(decimals, 0)
-    require(type(digits) is int and 0 <= digits <= _MAX_EXACT_DECIMALS)
-
-    def round_one(one: Value) -> Value:
-        require(is_float(element_class(one)))
-        if not digits:
-            return apply(code, np.rint, one)
-        if is_array(one) and (array := opened(code, one)).ndim > 1:
-            is_fortran = is_contiguous(code, array.transposed)  # If not, the result is in C order.
-            one = branch(
-                code, is_fortran, lambda: array.value(code), lambda: copied(code, array).value(code)
-            )
-        scale = code.literal(float(10**digits))
-        return apply(
-            code, np.divide, apply(code, np.rint, apply(code, np.multiply, one, scale)), scale
-        )
-
-    return with_operands(code, [a], round_one)
+for _ufunc in _NEVER_WARNING + _WARNING_IF_NON_FINITE:
+    numpy_function(_ufunc)(functools.partial(_call_ufunc, _ufunc))
 
 
 def _pick(code: Code, condition: Value, yes: Value, no: Value) -> Value:
     return code.scalar(yes.cls, code.select(truth(code, condition), bits_of(yes), bits_of(no)))
 
 
-@function(np.where)
+@numpy_function(np.where)
 def _where(code: Code, condition: Value, /, *choices: Value) -> Value:
     def choose(*operands: Value) -> Value:
         dtypes = map(_dtype_or_weak, operands[1:])
         element = np.result_type(*(d if isinstance(d, np.dtype) else d() for d in dtypes)).type
-        return as_array(code, _by_kernel(code, _pick, operands, (np.bool_, *[element] * 3)))
+        return as_array(code, apply_kernel(code, _pick, operands, (np.bool_, *[element] * 3)))
 
     if not choices:
         return nonzero(code, condition)
-    require(len(choices) == 2)
+    decline_unless(len(choices) == 2)
     return with_operands(code, [condition, *choices], choose)
-
-
-def _replace_non_finite(code: Code, x: Value, nan: Value, high: Value, low: Value) -> Value:
-    double = as_double(code, x)
-    infinite = code.select(code.let(f"fcmp ogt double {double}, 0.0"), bits_of(high), bits_of(low))
-    replacement = code.select(is_nan(code, double), bits_of(nan), infinite)
-    return code.scalar(x.cls, code.select(is_non_finite(code, double), replacement, bits_of(x)))
-
-
-@function(np.nan_to_num)
-def _nan_to_num(
-    code: Code,
-    x: Value,
-    *,
-    nan: Value | None = None,
-    posinf: Value | None = None,
-    neginf: Value | None = None,
-) -> Value:
-    def replace(one: Value) -> Value:
-        require(is_float(element := element_class(one)))
-        largest = float(np.finfo(element).max)
-        pairs = (nan, 0.0), (posinf, largest), (neginf, -largest)
-        numbers = [given or code.literal(default) for given, default in pairs]
-        require(all(map(is_numeric, numbers)))
-        return _by_kernel(code, _replace_non_finite, [one, *numbers], (element,) * 5)
-
-    return with_operands(code, [x], replace)

@@ -1,5 +1,10 @@
-"""Random numbers, in the streams that NumPy and `random` give."""
+"""Native random numbers, in exactly the streams that NumPy and `random` produce."""
 
-from stgp.compiler.runtime.randomness import generator, hidden, legacy, pcg64, standard, twister
-
-__all__ = ["generator", "hidden", "legacy", "pcg64", "standard", "twister"]
+from stgp.compiler.runtime.randomness import (  # noqa: F401  Each registers its forms.
+    generator,
+    global_generators,
+    legacy,
+    pcg64,
+    standard,
+    twister,
+)

@@ -1,7 +1,7 @@
 """The table of NumPy's scalar distributions.
 
-Each has a function with NumPy's parameters and defaults, which says whether NumPy is sure to accept
-them. A draw with any others, such as a NaN, is handed back.
+Each entry is a predicate with NumPy's parameters and defaults, which says whether NumPy is sure to
+accept some arguments. A draw with any others, such as a NaN, is handed back.
 """
 
 from __future__ import annotations
@@ -18,9 +18,9 @@ from stgp.compiler.forms import Intrinsic, inline
 from stgp.compiler.memory import new_tuple
 from stgp.compiler.runtime.intrinsics import index, raw_bits
 from stgp.compiler.runtime.maths import to_float
-from stgp.compiler.runtime.randomness.library import exported
-from stgp.compiler.runtime.randomness.shapes import draw
-from stgp.compiler.scopes import settled
+from stgp.compiler.runtime.randomness.c_functions import c_distribution
+from stgp.compiler.runtime.randomness.draws import draw
+from stgp.compiler.scopes import materialised
 from stgp.compiler.values import Value
 from stgp.signatures import signature_of
 
@@ -28,46 +28,46 @@ _Check = Callable[..., object]
 _Parameter = inspect.Parameter
 
 _MAX_RATE = 1e18
-_MAX_URN = 10**9
+_MAX_HYPERGEOMETRIC_COUNT = 10**9
 
 
 @inline
-def _is_unsigned(x: float) -> Any:
-    """NumPy rejects -0.0 where it wants a number that is not negative."""
+def _is_non_negative(x: float) -> Any:
+    """Whether a number is non-negative as NumPy requires, which excludes -0.0."""
     return x >= 0 and raw_bits(x) >= 0
 
 
 CONTINUOUS: dict[str, _Check] = {
     "beta": lambda a, b: a > 0 and b > 0,
     "chisquare": lambda df: df > 0,
-    "exponential": lambda scale=1.0: _is_unsigned(scale),
+    "exponential": lambda scale=1.0: _is_non_negative(scale),
     "f": lambda dfnum, dfden: dfnum > 0 and dfden > 0,
-    "gamma": lambda shape, scale=1.0: _is_unsigned(shape) and _is_unsigned(scale),
-    "gumbel": lambda loc=0.0, scale=1.0: _is_unsigned(scale),
-    "laplace": lambda loc=0.0, scale=1.0: _is_unsigned(scale),
-    "logistic": lambda loc=0.0, scale=1.0: _is_unsigned(scale),
-    "lognormal": lambda mean=0.0, sigma=1.0: _is_unsigned(sigma),
-    "noncentral_chisquare": lambda df, nonc: df > 0 and _is_unsigned(nonc),
-    "noncentral_f": lambda dfnum, dfden, nonc: dfnum > 0 and dfden > 0 and _is_unsigned(nonc),
-    "normal": lambda loc=0.0, scale=1.0: _is_unsigned(scale),
+    "gamma": lambda shape, scale=1.0: _is_non_negative(shape) and _is_non_negative(scale),
+    "gumbel": lambda loc=0.0, scale=1.0: _is_non_negative(scale),
+    "laplace": lambda loc=0.0, scale=1.0: _is_non_negative(scale),
+    "logistic": lambda loc=0.0, scale=1.0: _is_non_negative(scale),
+    "lognormal": lambda mean=0.0, sigma=1.0: _is_non_negative(sigma),
+    "noncentral_chisquare": lambda df, nonc: df > 0 and _is_non_negative(nonc),
+    "noncentral_f": lambda dfnum, dfden, nonc: dfnum > 0 and dfden > 0 and _is_non_negative(nonc),
+    "normal": lambda loc=0.0, scale=1.0: _is_non_negative(scale),
     "pareto": lambda a: a > 0,
     "power": lambda a: a > 0,
-    "rayleigh": lambda scale=1.0: _is_unsigned(scale),
+    "rayleigh": lambda scale=1.0: _is_non_negative(scale),
     "standard_cauchy": lambda: True,
     "standard_exponential": lambda: True,
-    "standard_gamma": lambda shape: _is_unsigned(shape),
+    "standard_gamma": lambda shape: _is_non_negative(shape),
     "standard_normal": lambda: True,
     "standard_t": lambda df: df > 0,
     "triangular": lambda left, mode, right: left <= mode <= right and left < right,
-    "vonmises": lambda mu, kappa: _is_unsigned(kappa),
+    "vonmises": lambda mu, kappa: _is_non_negative(kappa),
     "wald": lambda mean, scale: mean > 0 and scale > 0,
-    "weibull": lambda a: _is_unsigned(a),
+    "weibull": lambda a: _is_non_negative(a),
 }
 DISCRETE: dict[str, _Check] = {
     "geometric": lambda p: 0 < p <= 1,
     "logseries": lambda p: 0 <= p < 1,
     "negative_binomial": lambda n, p: 0 < p <= 1 and 0 < n < 1e9 and p > 1e-8,
-    "poisson": lambda lam=1.0: _is_unsigned(lam) and lam < _MAX_RATE,
+    "poisson": lambda lam=1.0: _is_non_negative(lam) and lam < _MAX_RATE,
     "zipf": lambda a: a > 1,
 }
 
@@ -89,7 +89,9 @@ def method(
 
     def write(code: Code, generator: Value, /, *args: Value, **keywords: Value) -> Value:
         given = signature.bind(*args, **keywords).arguments
-        values = [settled(code, given.get(p.name) or code.literal(p.default)) for p in parameters]
+        values = [
+            materialised(code, given.get(p.name) or code.literal(p.default)) for p in parameters
+        ]
         converters = [code.static(index if p.name in integers else to_float) for p in parameters]
         return code.call(
             draw,
@@ -110,18 +112,18 @@ def method(
 def library_method(name: str) -> Intrinsic:
     """The method for a distribution in one of the tables, which calls NumPy's C function."""
     result = float if name in CONTINUOUS else int
-    return method(exported(f"random_{name}", result), (CONTINUOUS | DISCRETE)[name], result)
+    return method(c_distribution(f"random_{name}", result), (CONTINUOUS | DISCRETE)[name], result)
 
 
 def name_methods(stand_in: type) -> None:
-    """Let a refusal say which of a stand-in's intrinsics was called."""
+    """Give each of a stand-in's intrinsics its name, so that refusals can quote it."""
     for name, member in vars(stand_in).items():
         if isinstance(member, Intrinsic):
             vars(member).setdefault("__name__", name)
 
 
-_uniform = exported("random_uniform", float)
-_binomial = exported("random_binomial", int)
+_uniform = c_distribution("random_uniform", float)
+_binomial = c_distribution("random_binomial", int)
 
 
 @inline
@@ -140,16 +142,23 @@ def _sample_binomial(generator: Any, n: int, p: float) -> Any:
 
 
 def _is_interval(low: float = 0.0, high: float = 1.0) -> Any:
-    return _is_unsigned(high - low) and math.isfinite(high - low)
+    return _is_non_negative(high - low) and math.isfinite(high - low)
 
 
-def _is_urn(ngood: int, nbad: int, nsample: int) -> bool:
-    return 0 <= ngood < _MAX_URN and 0 <= nbad < _MAX_URN and 0 <= nsample <= ngood + nbad
+def _is_valid_hypergeometric(ngood: int, nbad: int, nsample: int) -> bool:
+    return (
+        0 <= ngood < _MAX_HYPERGEOMETRIC_COUNT
+        and 0 <= nbad < _MAX_HYPERGEOMETRIC_COUNT
+        and 0 <= nsample <= ngood + nbad
+    )
 
 
 random = method(_sample_double, lambda: True)
 uniform = method(_sample_uniform, _is_interval)
 binomial = method(_sample_binomial, lambda n, p: n >= 0 and 0 <= p <= 1, int, ["n"])
 hypergeometric = method(
-    exported("random_hypergeometric", int), _is_urn, int, ["ngood", "nbad", "nsample"]
+    c_distribution("random_hypergeometric", int),
+    _is_valid_hypergeometric,
+    int,
+    ["ngood", "nbad", "nsample"],
 )

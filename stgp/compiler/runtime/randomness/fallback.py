@@ -26,6 +26,7 @@ METHODS = (
 
 
 def _draw(name: str, bits: Any, /, *args: object, **keywords: object) -> tuple[object, Any]:
+    """Draw in Python, and return the result with the advanced bit generator."""
     advanced = copy.deepcopy(bits)
     return getattr(np.random.Generator(advanced), name)(*args, **keywords), advanced
 

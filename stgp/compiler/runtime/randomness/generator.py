@@ -9,15 +9,15 @@ import numpy as np
 from stgp.compiler.forms import form_of, inline, stands_for
 from stgp.compiler.runtime.intrinsics import new, refuse
 from stgp.compiler.runtime.randomness import distributions, fallback, selection
+from stgp.compiler.runtime.randomness.c_functions import c_distribution
 from stgp.compiler.runtime.randomness.guards import will_draw
-from stgp.compiler.runtime.randomness.library import exported
 
 _LARGE_POPULATION = 10_000
 _MAX_SCANNED = 24
-"""Up to this many distinct integers are looked for in a list, which is quicker than a set."""
+"""Up to this many distinct draws are checked against a list, which is faster than a set."""
 
-bounded = exported("random_bounded_uint64", int)
-"""Takes an offset, the unsigned width of the range, a mask, and whether to reject with the mask."""
+bounded = c_distribution("random_bounded_uint64", int)
+"""`bounded(generator, offset, width, mask, use_mask)` draws from `offset` to `offset + width`."""
 
 
 @stands_for(np.random.Generator)
@@ -55,7 +55,7 @@ class Generator:
             items[at], items[other] = items[other], items[at]
 
     def _distinct(self, count: int, wanted: int, is_shuffled: bool) -> list[int]:
-        """A large share of a large population is shuffled; all else is by Floyd's algorithm."""
+        """Sample without replacement, by a partial shuffle or by Floyd's algorithm."""
         if count > _LARGE_POPULATION and wanted > count // (50 if is_shuffled else 20):
             found = list(range(count))
             self._shuffle_from(found, max(count - wanted, 1))
@@ -77,7 +77,7 @@ class Generator:
 
     @inline
     def _taken(self, array: Any, positions: Any) -> Any:
-        """A row that is chosen is a copy."""
+        """Return the chosen items of an array. As in NumPy, a single chosen row is a copy."""
         if isinstance(positions, int) and array.ndim > 1:
             return array[positions].copy()
         return array[positions]

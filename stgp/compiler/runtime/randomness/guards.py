@@ -30,7 +30,7 @@ def will_draw(code: Code, generator: Value) -> None:
 
 @intrinsic
 def given_seed(code: Code, seed: Value) -> Value:
-    """A seed that is not `None`. One that is always `None` does not compile."""
+    """Return a seed, handing back if it is `None`, and refusing if it always is."""
     if seed.known is None:
         raise UnsupportedError(_UNSEEDED)
     return by_kind(code, seed, lambda one: code.hand_back(_UNSEEDED) if one.known is None else one)

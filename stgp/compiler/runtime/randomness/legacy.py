@@ -6,27 +6,25 @@ NumPy does not export the C functions that only this class uses, so the common o
 from __future__ import annotations
 
 import math
-import platform
 from typing import Any
 
 import numpy as np
 
 from stgp.compiler.forms import form_of, inline, stands_for
 from stgp.compiler.runtime.intrinsics import hand_back, index, new, refuse, shift_right
+from stgp.compiler.runtime.maths import NUMPY_IS_UNFUSED
 from stgp.compiler.runtime.randomness import distributions, selection
 from stgp.compiler.runtime.randomness.distributions import CONTINUOUS, library_method, method
+from stgp.compiler.runtime.randomness.draws import BAD_ARGUMENT
 from stgp.compiler.runtime.randomness.generator import bounded
 from stgp.compiler.runtime.randomness.guards import given_seed, will_draw
 from stgp.compiler.runtime.randomness.pcg64 import LOW_32
-from stgp.compiler.runtime.randomness.shapes import BAD_ARGUMENT
-from stgp.compiler.runtime.randomness.twister import SIZE, blank_words, leading_zeros
+from stgp.compiler.runtime.randomness.twister import STATE_WORDS, blank_words, leading_zeros
 
 _MAX_EXPONENT = 700.0
 
-_IS_UNFUSED = platform.machine().lower() in ("x86_64", "amd64")
-"""Elsewhere the C compiler may have fused a product and a sum, which changes their rounding."""
 _HAS_WIDE_LONG = np.dtype("l").itemsize == 8
-"""Legacy integers are C longs."""
+"""Whether a C `long`, which is the type of the legacy generator's integers, has 64 bits."""
 
 
 @inline
@@ -37,7 +35,7 @@ def _require_wide_long() -> None:
 
 def _standard_normal(state: Any) -> Any:
     """Marsaglia's polar method, which gives two numbers at a time."""
-    if not _IS_UNFUSED:
+    if not NUMPY_IS_UNFUSED:
         refuse("NumPy's legacy normal distribution may round differently on this processor")
     if state._has_spare:
         spare, state._has_spare, state._spare = state._spare, 0, 0.0
@@ -72,7 +70,7 @@ def _exponential(state: Any, scale: float) -> float:
 
 
 @inline
-def _word(seed: Any) -> Any:
+def _seed_word(seed: Any) -> Any:
     if not 0 <= index(seed) <= LOW_32:
         hand_back(BAD_ARGUMENT)
     return index(seed)
@@ -137,9 +135,9 @@ class RandomState:
         if isinstance(seed, list | tuple):
             if len(seed) == 0:
                 hand_back(BAD_ARGUMENT)
-            self._bits._seed_with_words([_word(number) for number in seed])
+            self._bits._seed_with_words([_seed_word(number) for number in seed])
         else:
-            self._bits._seed_with_word(_word(seed))
+            self._bits._seed_with_word(_seed_word(seed))
         self._bits._seed, self._has_spare, self._spare = None, 0, 0.0
 
     random = random_sample = distributions.random
@@ -188,7 +186,7 @@ distributions.name_methods(RandomState)
 
 def blank_state() -> Any:
     """A `RandomState` that has yet to be seeded."""
-    bits = new(np.random.MT19937, _words=blank_words(), _position=SIZE, _seed=None)
+    bits = new(np.random.MT19937, _words=blank_words(), _position=STATE_WORDS, _seed=None)
     return new(np.random.RandomState, _bits=bits, _has_spare=0, _spare=0.0)
 
 

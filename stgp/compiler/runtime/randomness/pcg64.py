@@ -24,7 +24,7 @@ DOUBLE_UNIT = 2.0**-53
 
 _MULTIPLIER = (2549297995355413924, 4865540595714422341)
 _POOL_SIZE = 4
-_ABSORB_START, _ABSORB_FACTOR = 0x43B0D7E5, 0x931E8875
+_MIX_START, _MIX_FACTOR = 0x43B0D7E5, 0x931E8875
 _EMIT_START, _EMIT_FACTOR = 0x8B51F9DD, 0x58F38DED
 _KEPT_WEIGHT, _ADDED_WEIGHT = 0xCA01F9DD, 0x4973F715
 
@@ -44,6 +44,7 @@ def _multiply_add(code: Code, a: Value, b: Value, c: Value) -> Value:
 
 
 def _split(number: int) -> tuple[int, int]:
+    """Split a 128-bit number into its high and low words, as signed integers."""
     data = number.to_bytes(16)
     return int.from_bytes(data[:8], signed=True), int.from_bytes(data[8:], signed=True)
 
@@ -134,6 +135,7 @@ class PCG64:
 
 @inline
 def _add_words(words: list[int], number: Any) -> None:
+    """Append the 32-bit words of one integer of a seed, least significant first."""
     if not isinstance(number, int | np.integer):
         refuse("a seed must be an integer or a sequence of integers, and it has {}", number)
     if number < 0:
@@ -155,14 +157,14 @@ def _hashed(word: int, salt: int, factor: int) -> tuple[int, int]:
 @unchecked
 def _pool_of(words: list[int]) -> list[int]:
     """Four 32-bit words, each of which depends on all the words of a seed."""
-    pool, salt = [0] * _POOL_SIZE, _ABSORB_START
+    pool, salt = [0] * _POOL_SIZE, _MIX_START
     for at in range(_POOL_SIZE):
-        pool[at], salt = _hashed(words[at] if at < len(words) else 0, salt, _ABSORB_FACTOR)
+        pool[at], salt = _hashed(words[at] if at < len(words) else 0, salt, _MIX_FACTOR)
     for source in range(max(len(words), _POOL_SIZE)):
         word = pool[source] if source < _POOL_SIZE else words[source]
         for at in range(_POOL_SIZE):
             if at != source:
-                added, salt = _hashed(word, salt, _ABSORB_FACTOR)
+                added, salt = _hashed(word, salt, _MIX_FACTOR)
                 mixed = (_KEPT_WEIGHT * pool[at] - _ADDED_WEIGHT * added) & LOW_32
                 pool[at] = mixed ^ mixed >> 16
     return pool
@@ -171,7 +173,10 @@ def _pool_of(words: list[int]) -> list[int]:
 @inline
 @unchecked
 def _emitted(pool: list[int], salt: int) -> tuple[int, int, int]:
-    """The high and low words of a 128-bit number, and the salt for the next one."""
+    """Generate 128 bits of state from the pool.
+
+    Return its high and low words, and the next salt.
+    """
     first, salt = _hashed(pool[0], salt, _EMIT_FACTOR)
     second, salt = _hashed(pool[1], salt, _EMIT_FACTOR)
     third, salt = _hashed(pool[2], salt, _EMIT_FACTOR)

@@ -23,13 +23,13 @@ from stgp.compiler.kinds import ITEM, STRING, Family
 from stgp.compiler.memory import boxed, fields_of
 from stgp.compiler.runtime.intrinsics import hand_back, index, refuse
 from stgp.compiler.runtime.maths import as_class, to_float
-from stgp.compiler.runtime.randomness.library import exported
-from stgp.compiler.runtime.randomness.shapes import (
+from stgp.compiler.runtime.randomness.c_functions import c_distribution
+from stgp.compiler.runtime.randomness.draws import (
     BAD_ARGUMENT,
-    as_array,
+    as_vector,
     draw,
-    flat_view,
     new_result,
+    sequence_to_array,
 )
 from stgp.compiler.scalars import is_number
 from stgp.compiler.values import Value
@@ -39,7 +39,7 @@ _SUM_TOLERANCE = 1.4e-8
 _SINGLE_SUM_TOLERANCE = 3.4e-4
 _ARRAY_HOOKS = ("__len__", "__getitem__", "__array__", "__array_interface__", "__array_struct__")
 
-_interval = exported("random_interval", int)
+_interval = c_distribution("random_interval", int)
 
 
 @unchecked
@@ -102,7 +102,7 @@ def permutation(generator: Any, items: Any) -> Any:
         if type(items) is not int and type(items) is not np.int64:
             hand_back(BAD_ARGUMENT)
         return _shuffled(generator, np.arange(index(items)))
-    array = as_array(items)
+    array = sequence_to_array(items)
     if array.ndim == 1:
         return _shuffled(generator, array.copy())
     return array[_shuffled(generator, np.arange(len(array)))]
@@ -120,7 +120,11 @@ def _is_opaque(family: Family) -> bool:
 
 @intrinsic
 def _item_class(code: Code, items: Value) -> Value:
-    """The class of the items of `np.array(items)` if they all have one; `object`; or `None`."""
+    """Return the class of the items of `np.array(items)`.
+
+    That is a NumPy scalar class, or `object` for objects and strings, or `None` if it depends on
+    which numbers are present.
+    """
     if items.cls is range:
         return code.static(np.int64)
     if items.family.layout == "struct":
@@ -171,7 +175,7 @@ def _weighted(generator: Any, sums: list[float]) -> int:
 
 
 def _weighted_distinct(generator: Any, weights: list[float], wanted: int) -> list[int]:
-    """In each round NumPy draws as many as are missing, and keeps those that are new."""
+    """Sample as NumPy does: draw as many as are missing, keep the new ones, and repeat."""
     if sum(weight > 0 for weight in weights) < wanted:
         hand_back(BAD_ARGUMENT)
     found: list[int] = []
@@ -211,7 +215,7 @@ def _chosen(generator: Any, count: int, size: Any, replace: Any, p: Any, is_shuf
             return generator._up_to(count - 1)
         return _positions(generator, count, 1, replace, p, is_shuffled)[0]
     result = new_result(size, np.int64)
-    items = flat_view(result)
+    items = as_vector(result)
     for at, position in enumerate(
         _positions(generator, count, len(items), replace, p, is_shuffled)
     ):

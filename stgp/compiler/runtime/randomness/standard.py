@@ -18,7 +18,12 @@ from stgp.compiler.runtime.borrowing import borrowed
 from stgp.compiler.runtime.intrinsics import hand_back, in_python, index, new, refuse, shift_right
 from stgp.compiler.runtime.randomness.guards import given_seed
 from stgp.compiler.runtime.randomness.pcg64 import LOW_32
-from stgp.compiler.runtime.randomness.twister import SIZE, Twister, blank_words, leading_zeros
+from stgp.compiler.runtime.randomness.twister import (
+    STATE_WORDS,
+    Twister,
+    blank_words,
+    leading_zeros,
+)
 
 _BORROWED = (
     *("betavariate", "binomialvariate", "choice", "choices", "expovariate", "gammavariate"),
@@ -31,7 +36,7 @@ _sample = borrowed(random.Random.sample)
 
 
 def _string_key(seed: str) -> list[int]:
-    """The words that a string seeds with, least first. This runs in Python."""
+    """Return the seed words for a string, least significant first. This runs in Python."""
     number = int.from_bytes(seed.encode() + hashlib.sha512(seed.encode()).digest())
     return [number >> shift & LOW_32 for shift in range(0, number.bit_length(), 32)]
 
@@ -90,7 +95,7 @@ class Random(Twister):
 
     @unchecked
     def _next_bits(self, count: int) -> Any:
-        """From 1 to 63 bits."""
+        """Return `count` random bits, from 1 to 63."""
         low = self._next_32()
         return low >> (32 - count) if count <= 32 else self._next_32() >> (64 - count) << 32 | low
 
@@ -103,7 +108,7 @@ class Random(Twister):
         return self._next_bits(index(k)) if k else 0
 
     def _randbelow(self, limit: int) -> Any:
-        """The limit is positive."""
+        """Return a random integer below a limit, which must be positive."""
         self._will_draw()
         while True:
             drawn = self._next_bits(64 - leading_zeros(limit))
@@ -125,7 +130,9 @@ class Random(Twister):
 
     @inline
     def sample(self, population: Any, k: Any, *, counts: Any = None) -> Any:
-        """Python's list starts as `None`s, so the items go in one that never holds those."""
+        """Sample indexes, since Python's result starts as `None`s, which would widen its item
+        kinds.
+        """
         if counts is not None:
             return _sample(self, population, k, counts=counts)
         if not isinstance(population, list | tuple | range | str | collections.deque):
@@ -140,7 +147,7 @@ for _name in _BORROWED:
 
 def blank_random() -> Any:
     """A `Random` that has yet to be seeded."""
-    return new(random.Random, _words=blank_words(), _position=SIZE, gauss_next=None)
+    return new(random.Random, _words=blank_words(), _position=STATE_WORDS, gauss_next=None)
 
 
 @form_of(random.Random)

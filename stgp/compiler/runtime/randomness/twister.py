@@ -1,4 +1,4 @@
-"""The Mersenne Twister, which both `random.Random` and NumPy's `MT19937` are."""
+"""The Mersenne Twister, which underlies both `random.Random` and NumPy's `MT19937`."""
 
 from __future__ import annotations
 
@@ -12,22 +12,22 @@ from stgp.compiler.code import Code
 from stgp.compiler.forms import inline, intrinsic, stands_for, unchecked
 from stgp.compiler.numbers import bits_of
 from stgp.compiler.runtime.intrinsics import (
+    before_mutation,
     copy_items,
     item_at,
     new,
     new_list,
     set_item_at,
-    will_change,
 )
 from stgp.compiler.runtime.randomness.guards import will_draw
 from stgp.compiler.runtime.randomness.pcg64 import DOUBLE_UNIT, LOW_32
 from stgp.compiler.values import Value
 
-SIZE = 624
+STATE_WORDS = 624
 _LAG = 397
 _TOP_BIT = 0x80000000
 _MATRIX = 0x9908B0DF
-_SPREAD_FACTOR, _ABSORB_FACTOR, _FINISH_FACTOR = 1812433253, 1664525, 1566083941
+_SEED_FACTOR, _MIX_FACTOR, _FINISH_FACTOR = 1812433253, 1664525, 1566083941
 
 
 @intrinsic
@@ -38,19 +38,19 @@ def leading_zeros(code: Code, number: Value) -> Value:
 
 @inline
 @unchecked
-def _spread(previous: int, at: int) -> int:
-    """The word at a position of a state that is seeded with a single word."""
-    return ((previous ^ previous >> 30) * _SPREAD_FACTOR + at) & LOW_32
+def _next_seed_word(previous: int, at: int) -> int:
+    """Return the next word of a state that is seeded with a single word."""
+    return ((previous ^ previous >> 30) * _SEED_FACTOR + at) & LOW_32
 
 
-_BASE_STATE = list(itertools.accumulate(range(1, SIZE), _spread, initial=19650218))
-"""What a seed of several words is mixed into."""
+_BASE_STATE = list(itertools.accumulate(range(1, STATE_WORDS), _next_seed_word, initial=19650218))
+"""The initial state that a seed of several words is mixed into."""
 
 
 @inline
 def blank_words() -> Any:
     """A state that has yet to be seeded."""
-    words = new_list(SIZE)
+    words = new_list(STATE_WORDS)
     set_item_at(words, 0, 0)
     return words
 
@@ -64,22 +64,25 @@ def _twist_word(words: list[int], at: int, following: int, lagged: int) -> None:
 
 @unchecked
 def _twist(words: list[int]) -> None:
-    """Its loops do not poll for Ctrl-C, since NumPy's C code could not pass that failure on."""
+    """Generate the next block of words.
+
+    The loops do not poll for Ctrl-C, since NumPy's C code could not propagate that failure.
+    """
     at = 0
-    while at < SIZE - _LAG:
+    while at < STATE_WORDS - _LAG:
         _twist_word(words, at, at + 1, at + _LAG)
         at += 1
-    while at < SIZE - 1:
-        _twist_word(words, at, at + 1, at + _LAG - SIZE)
+    while at < STATE_WORDS - 1:
+        _twist_word(words, at, at + 1, at + _LAG - STATE_WORDS)
         at += 1
-    _twist_word(words, SIZE - 1, 0, _LAG - 1)
+    _twist_word(words, STATE_WORDS - 1, 0, _LAG - 1)
 
 
 @inline
 @unchecked
 def _store_and_advance(words: list[int], at: int, word: int) -> int:
     set_item_at(words, at, word)
-    return at + 1 if at < SIZE - 1 else 1
+    return at + 1 if at < STATE_WORDS - 1 else 1
 
 
 class Twister:
@@ -90,35 +93,35 @@ class Twister:
     @inline
     def _will_draw(self) -> None:
         will_draw(self)
-        will_change(self._words)
+        before_mutation(self._words)
 
     @unchecked
     def _seed_with_word(self, word: int) -> None:
         self._will_draw()
-        for at in range(SIZE):
+        for at in range(STATE_WORDS):
             set_item_at(self._words, at, word)
-            word = _spread(word, at + 1)
-        self._position = SIZE
+            word = _next_seed_word(word, at + 1)
+        self._position = STATE_WORDS
 
     @unchecked
     def _seed_with_words(self, key: list[int]) -> None:
         self._will_draw()
         words, word, at, taken = self._words, _BASE_STATE[0], 1, 0
-        copy_items(words, 0, _BASE_STATE, 0, SIZE)
-        for _ in range(max(SIZE, len(key))):
-            word = item_at(words, at) ^ (word ^ word >> 30) * _ABSORB_FACTOR
+        copy_items(words, 0, _BASE_STATE, 0, STATE_WORDS)
+        for _ in range(max(STATE_WORDS, len(key))):
+            word = item_at(words, at) ^ (word ^ word >> 30) * _MIX_FACTOR
             word = (word + (item_at(key, taken) + taken)) & LOW_32
             at = _store_and_advance(words, at, word)
             taken = taken + 1 if taken + 1 < len(key) else 0
-        for _ in range(SIZE - 1):
+        for _ in range(STATE_WORDS - 1):
             word = ((item_at(words, at) ^ (word ^ word >> 30) * _FINISH_FACTOR) - at) & LOW_32
             at = _store_and_advance(words, at, word)
         set_item_at(words, 0, _TOP_BIT)
-        self._position = SIZE
+        self._position = STATE_WORDS
 
     @unchecked
     def _next_32(self) -> Any:
-        if self._position >= SIZE:
+        if self._position >= STATE_WORDS:
             _twist(self._words)
             self._position = 0
         word = item_at(self._words, self._position)

@@ -27,8 +27,8 @@ from stgp.compiler.values import Value, of_kind
 
 
 @attrs.frozen
-class _HiddenGenerator:
-    """`cls` is its class, and `blank` is the runtime function that makes one."""
+class _GlobalGenerator:
+    """A module's global generator. `blank` is the runtime function that makes one of its class."""
 
     module: ModuleType
     word: Word
@@ -64,5 +64,5 @@ class _HiddenGenerator:
         return code.call(read_attribute(code, generator, name), *args, **keywords)
 
 
-_HiddenGenerator(random, Word.STANDARD_GENERATOR, random.Random, blank_random).register()
-_HiddenGenerator(np.random, Word.NUMPY_GENERATOR, np.random.RandomState, blank_state).register()
+_GlobalGenerator(random, Word.STANDARD_GENERATOR, random.Random, blank_random).register()
+_GlobalGenerator(np.random, Word.NUMPY_GENERATOR, np.random.RandomState, blank_state).register()

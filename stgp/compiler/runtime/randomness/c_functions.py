@@ -18,10 +18,10 @@ from stgp.compiler.unit import Function
 from stgp.compiler.values import Tagged, Value, of_kind
 
 _STEPS = (("_next_64", "i64"), ("_next_32", "i32"), ("_next_double", "double"))
-"""The method and the C result of each function pointer in a `bitgen_t`, after its state."""
+"""For each function pointer of a `bitgen_t`, the stand-in's method and the C result type."""
 _BITGEN_WORDS = 5
 _BINOMIAL_WORDS = 32
-"""More than a `binomial_t` takes. Its first word says whether the others have been set."""
+"""An upper bound on the size of a `binomial_t`. Its first word is 0 until it is initialised."""
 
 
 @functools.cache
@@ -35,7 +35,7 @@ def _address(name: str) -> int:
 
 @inline
 def _step(bits: Any, method: str) -> Any:
-    """Only code of the runtime library sees the private methods of a stand-in."""
+    """Call a stand-in's private method, which only code in the runtime library can see."""
     return getattr(bits, method)()
 
 
@@ -87,8 +87,8 @@ def _argument(code: Code, value: Value) -> tuple[str, str]:
     return "i64", bits_of(value)
 
 
-def exported(name: str, result: type[int] | type[float]) -> Intrinsic:
-    """One of NumPy's C functions, as a function of a generator and then of floats and integers.
+def c_distribution(name: str, result: type[int] | type[float]) -> Intrinsic:
+    """Make an intrinsic that calls one of NumPy's C functions on a generator and some numbers.
 
     The generator is a `Generator` or a `RandomState` whose `_will_draw` has been called.
     """

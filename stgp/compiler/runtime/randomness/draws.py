@@ -27,16 +27,14 @@ def _mapped(code: Code, function: Value, *tuples: Value) -> Value:
 
 
 @intrinsic
-def flat_view(code: Code, value: Value) -> Value:
-    """The items of an array that is contiguous in C's order, along one axis."""
-    array = layout.opened(code, value)
-    length = layout.product(code, array.shape)
-    return layout.contiguous_at(code, array.element, array.data, [length]).value(code)
+def as_vector(code: Code, value: Value) -> Value:
+    """View a C-contiguous array as a vector."""
+    return layout.flat_view(code, layout.Array.of(code, value)).value(code)
 
 
 @inline
-def as_array(value: Any) -> Any:
-    """A sequence as an array. Anything else is itself."""
+def sequence_to_array(value: Any) -> Any:
+    """Convert a list, tuple or range to an array, and return anything else as it is."""
     if isinstance(value, list | tuple | range):
         return np.array(value)
     return value
@@ -44,6 +42,7 @@ def as_array(value: Any) -> Any:
 
 @inline
 def _first_shape(parameters: Any) -> Any:
+    """Return the shape of the first parameter that is an array, or `None`."""
     if len(parameters) == 0:
         return None
     if isinstance(parameters[0], np.ndarray):
@@ -74,7 +73,7 @@ def _flattened(parameter: Any, shape: Any) -> Any:
         return parameter
     if parameter.shape != shape[-parameter.ndim :] or 0 in shape:
         hand_back("a parameter of a draw is empty, or is not shaped as the last axes of its result")
-    return flat_view(parameter.copy())
+    return as_vector(parameter.copy())
 
 
 @inline
@@ -107,14 +106,14 @@ def draw(
         dtype: The class of the items, if the result is an array.
     """
     generator._will_draw()
-    parameters = _mapped(as_array, given)
+    parameters = _mapped(sequence_to_array, given)
     shape = _first_shape(parameters)
     if shape is None:
         numbers = _checked(converters, is_valid, parameters)
         if size is None:
             return sample(generator, *numbers)
     result = new_result(shape if size is None else size, dtype)
-    items = flat_view(result)
+    items = as_vector(result)
     flat = _mapped(lambda parameter: _flattened(parameter, result.shape), parameters)
     for at in range(len(items)):
         if shape is not None:
