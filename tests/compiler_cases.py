@@ -15,6 +15,7 @@ from types import SimpleNamespace
 import attrs
 import numpy as np
 
+from stgp.compiler.function import NativeFunction
 from tests.fuzzing.prelude import (
     Bag,
     Box,
@@ -43,6 +44,16 @@ def case(*calls):
         return function
 
     return register
+
+
+def native_calls(function, calls):
+    """Yield a native function with each call: compiled for the first alone, and then for all."""
+    first_call, *others = calls
+    native = NativeFunction(function, *first_call)
+    yield native, first_call
+    native.widen(others)
+    for args in others:
+        yield native, args
 
 
 # Scalars.
@@ -139,7 +150,8 @@ def deques_and_heaps(items):
     for at, item in enumerate(items):
         heapq.heappush(heap, (item, -at))
         bisect.insort(ordered, item)
-    return window, heapq.heappop(heap), heap, ordered, heapq.nsmallest(0, items)
+    extremes = heapq.nsmallest(0, items), heapq.nlargest(3, [*items, 1.0], key=operator.neg)
+    return window, heapq.heappop(heap), heap, ordered, extremes
 
 
 @case(200_000)
@@ -344,6 +356,12 @@ def memoised_recursion(n):
         return memo[left]
 
     return ways(n)
+
+
+@case(1)
+def caches_tell_an_integer_from_an_equal_float(n):
+    halve = functools.cache(lambda x: x // 2)
+    return halve(n), halve(float(n)), halve(n), halve(True)
 
 
 @case([1, 2, 3, 4, 6])

@@ -2,8 +2,10 @@
 
 import collections
 import copy
+import gc
 import heapq
 import inspect
+import math
 import signal
 import sys
 import threading
@@ -11,9 +13,10 @@ import threading
 import numpy as np
 import pytest
 
+from stgp.compiler.buffer_forms import assembly_of
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.function import HandedBackError, NativeFunction
-from tests.compiler_cases import CASES
+from tests.compiler_cases import CASES, native_calls
 from tests.fuzzing.comparing import snapshot
 from tests.fuzzing.prelude import Box, Job, first
 from tests.fuzzing.running import run
@@ -32,8 +35,7 @@ def outcome(function, args):
 
 @pytest.mark.parametrize("function", CASES, ids=lambda function: function.__name__)
 def test_a_function_gives_what_python_gives(function):
-    native = NativeFunction(function, *CASES[function][0])
-    for args in CASES[function]:
+    for native, args in native_calls(function, CASES[function]):
         assert outcome(native, args) == outcome(function, args)
 
 
@@ -99,6 +101,22 @@ def sorts_by_a_partial_order(x):
     return sorted([{1, 2}, {1}, {1, 2, 3}, set(), {1 + x}, {1, 2, 3, 4}])
 
 
+def takes_the_smallest_past_a_nan(x):
+    return heapq.nsmallest(1, [1.0, math.nan if x else 2.0, 0.0])
+
+
+class Ranked:
+    def __init__(self, rank):
+        self.rank = rank
+
+    def __lt__(self, other):
+        return self.rank < other.rank
+
+
+def takes_the_largest_of_objects_that_tie(x):
+    return [item.rank for item in heapq.nlargest(2, map(Ranked, [2, x, 1]))]
+
+
 def rotates_by_a_float(x):
     collections.deque([1]).rotate(x and 0.5)
 
@@ -120,6 +138,8 @@ def adds_none(x):
         (adds_to_an_array_that_cannot_hold_it, "in place raises"),
         (strips_with_a_number, "other than a string"),
         (sorts_by_a_partial_order, "not consistent"),
+        (takes_the_smallest_past_a_nan, "neither equal nor ordered"),
+        (takes_the_largest_of_objects_that_tie, "neither equal nor ordered"),
         (rotates_by_a_float, "as an integer"),
         (adds_none, "applies `add`"),
     ],
@@ -195,7 +215,7 @@ def branches(x, depth=100):
 @pytest.mark.parametrize("function", [spins, counts, branches])
 def test_an_endless_call_lets_keyboard_interrupt_through(function):
     native = NativeFunction(function, 0)
-    timer = threading.Timer(0.1, signal.raise_signal, [signal.SIGINT])
+    timer = threading.Timer(0.05, signal.raise_signal, [signal.SIGINT])
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     timer.start()
     try:
@@ -226,6 +246,23 @@ def test_every_reason_is_given_at_once_with_its_line():
     assert len(caught.value.args) == len(quotes)
     for reason, (line, quote) in zip(caught.value.args, quotes.items(), strict=True):
         assert reason.endswith(f"at `{quote}` in `has_three_faults`, line {start + line}")
+
+
+@pytest.mark.parametrize("is_collecting", [True, False])
+def test_a_refusal_leaves_the_interpreters_settings_as_they_were(is_collecting):
+    limit = sys.getrecursionlimit()
+    (gc.enable if is_collecting else gc.disable)()
+    try:
+        with pytest.raises(UnsupportedError):
+            NativeFunction(has_three_faults, 1)
+        assert (gc.isenabled(), sys.getrecursionlimit()) == (is_collecting, limit)
+    finally:
+        gc.enable()
+
+
+def test_a_routine_that_allocates_is_refused():
+    with pytest.raises(UnsupportedError, match="allocates"):
+        assembly_of({"routine": (lambda count: len([count, count]), [int])})
 
 
 class Genome(list):

@@ -18,6 +18,7 @@ from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.function import HandedBackError, NativeFunction
 from stgp.compiler.unit import Callback, Function
 from stgp.compiler.values import Value
+from tests.compiler_cases import native_calls
 
 pytest.importorskip("llvmlite")
 
@@ -66,8 +67,7 @@ def cloned(value: Any) -> Any:
 
 
 def check(function: Callable[..., Any], *cases: tuple[Any, ...]) -> None:
-    native = NativeFunction(function, *cases[0])
-    for args in cases:
+    for native, args in native_calls(function, cases):
         assert exactly(native(*args)) == exactly(function(*map(cloned, args)))
 
 

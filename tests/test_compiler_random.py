@@ -15,6 +15,7 @@ pytest.importorskip("llvmlite")
 from stgp.compiler.context import WRITES_GLOBAL
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.function import HandedBackError, NativeFunction
+from tests.compiler_cases import native_calls
 
 
 def exact(value):
@@ -36,13 +37,12 @@ def exact(value):
 
 def check(function, *cases):
     try:
-        native = NativeFunction(function, *cases[0])
+        for native, args in native_calls(function, cases):
+            assert exact(native(*args)) == exact(function(*copy.deepcopy(args)))
     except UnsupportedError as error:
         if sys.platform == "win32" and "legacy integers have 32 bits" in str(error):
             pytest.skip("On Windows, NumPy's legacy integers are refused.")
         raise
-    for args in cases:
-        assert exact(native(*args)) == exact(function(*copy.deepcopy(args)))
 
 
 def generators(make=np.random.default_rng):

@@ -1,5 +1,6 @@
 """Native `math.fsum` and `statistics` against Python's exact arithmetic."""
 
+import functools
 import math
 import random
 import statistics
@@ -30,17 +31,22 @@ ITEMS = {
 }
 
 
+@functools.cache
+def native_summary(*classes):
+    return NativeFunction(summary, [cls(1) for cls in classes])
+
+
 @pytest.mark.parametrize("name", ITEMS)
 def test_results_are_exact(name):
     rng = random.Random(name)
     cases = [[ITEMS[name](rng) for _ in range(rng.choice([2, 3, 4, 30]))] for _ in range(150)]
-    native = NativeFunction(summary, max(cases, key=len))
+    native = native_summary(*sorted({type(item) for data in cases for item in data}, key=str))
     for data in cases:
         assert repr(native(data)) == repr(summary(data))
 
 
 def test_too_few_items_raise():
-    native = NativeFunction(summary, [1.0, 2.0])
+    native = native_summary(float)
     for data in [], [1.0]:
         with pytest.raises(statistics.StatisticsError):
             native(data)
