@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 
 def signature_of(function: Callable[..., object]) -> inspect.Signature:
@@ -26,3 +26,19 @@ def signature_of(function: Callable[..., object]) -> inspect.Signature:
                 continue
         return inspect.signature(function, annotation_format=Format.STRING)
     return inspect.signature(function)
+
+
+def why_not_callable(
+    function: Callable[..., object], *params: str, keywords: Iterable[str] = ()
+) -> str | None:
+    """Python's complaint if a function cannot take some positional arguments and keywords.
+
+    It is `None` if the function can, or if it publishes no signature, as some built-ins do not.
+    """
+    try:
+        signature_of(function).bind(*params, **dict.fromkeys(keywords))
+    except TypeError as error:
+        return str(error)
+    except ValueError:
+        pass
+    return None

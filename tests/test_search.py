@@ -60,7 +60,7 @@ def test_patience_and_restarts():
     flat = stgp.Problem(NUMBERS, fitness=lambda program: 1, target=0)
     assert len(stgp.evolve(flat, **SMALL, patience=4).history) == 5
     run = stgp.generations(flat, **SMALL, generations=30, restart=3)
-    assert len({generation.progress.attempt.began for generation in run}) > 2
+    assert len({generation.progress.attempt.began_in for generation in run}) > 2
 
 
 def test_generations_is_the_same_run_and_the_best_never_worsens():

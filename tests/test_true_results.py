@@ -138,7 +138,7 @@ def test_a_noisy_fitness_keeps_to_the_budget():
     calls = []
     problem = stgp.Problem(NUMBERS, fitness=lambda p, *, rng: calls.append(p) or rng.random())
     result = stgp.evolve(problem, **SMALL, evaluations=600)
-    assert 400 < len(calls) == result.evaluations <= 600
+    assert 400 < len(calls) <= result.evaluations <= 600  # Duplicates count, but are not called.
 
 
 def test_a_fitness_that_remembers_is_not_cached():

@@ -1,4 +1,4 @@
-"""The best programs of a run so far."""
+"""The archive of a run: its best programs so far, and its Pareto front."""
 
 from __future__ import annotations
 
@@ -21,14 +21,14 @@ from stgp.trees.expr import Expr
 MAX_TOP = 100
 MAX_FRONT = 1000
 
-_MOST_WAITING_BYTES = 6 << 20
-"""Merging costs less for many generations than for each, so it waits until they take this much."""
-_BYTES_A_PROGRAM = 100
-"""Apart from its trees and its cases."""
+_MOST_UNMERGED_BYTES = 6 << 20
+"""Merging many generations at once is cheaper, so it is put off until they take this much."""
+_PROGRAM_BYTES = 100
+"""The memory that a program takes apart from its trees and its cases."""
 
 
 @attrs.frozen
-class Entry:
+class ArchiveEntry:
     """A program, its score on all the cases, and the generation in which it first appeared."""
 
     expr: Expr[object]
@@ -37,16 +37,19 @@ class Entry:
 
     @property
     def has_value(self) -> bool:
+        """Whether its value is not NaN."""
         return self.score.value == self.score.value
 
 
 class _Part(NamedTuple):
+    """Some programs, and the generation in which each appeared."""
+
     population: Population
     generations: Indexes
 
-    def entry(self, index: int) -> Entry:
+    def entry(self, index: int) -> ArchiveEntry:
         population = self.population
-        return Entry(
+        return ArchiveEntry(
             population.exprs[index], population.scores[index], int(self.generations[index])
         )
 
@@ -56,102 +59,111 @@ class _Part(NamedTuple):
 
 @attrs.frozen(eq=False, slots=False)
 class Archive:
-    """`top` and `front` are in order of rank. Of equals, the earlier is kept.
+    """An immutable record of the best programs of a run.
 
-    `front` holds what nothing beats in every objective. With `has_tuple_objectives`, the items of
-    a tuple are objectives. Otherwise the tuple is one objective, compared item by item, and the
-    size is the other.
+    `top` has the best distinct programs, and `front` those that no other beats in every objective.
+    Both are in order of rank, and of equal programs the earlier is kept. With
+    `has_tuple_objectives`, each item of a tuple is an objective. Otherwise the whole value is one
+    objective, and the size is the other.
+
+    Only `best` is kept up to date. The generations are merged when `top` or `front` is read.
     """
 
     species: Species
     maximize: Directions = False
     has_tuple_objectives: bool = False
-    best: Entry | None = None
+    best: ArchiveEntry | None = None
     best_key: Key | None = None
     _parts: tuple[_Part, ...] = ()
-    """Programs that may belong, oldest first."""
-    _waiting_bytes: int = 0
+    """The programs that may belong in `top` or `front`, oldest first."""
+    _unmerged_bytes: int = 0
 
     @functools.cached_property
-    def top(self) -> tuple[Entry, ...]:
+    def top(self) -> tuple[ArchiveEntry, ...]:
         return self._entries(self._merged.population.order[:MAX_TOP]) if self._parts else ()
 
     @functools.cached_property
-    def front(self) -> tuple[Entry, ...]:
+    def front(self) -> tuple[ArchiveEntry, ...]:
         return self._entries(self._front(self._merged.population)) if self._parts else ()
 
     @property
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[ArchiveEntry]:
+        """All of `top` and `front`, in order of rank."""
         return list(self._entries(self._merged.population.order)) if self._parts else []
 
     def front_since(self, generation: int) -> Population:
-        """Those of the `front` that appeared in a generation or later. The archive has a `best`."""
+        """The part of `front` that appeared in a generation or later. `best` must be set."""
         population, generations = self._merged
         rows = self._front(population)
         return population.take(rows[generations[rows] >= generation])
 
-    def unknown(self, individuals: Individuals) -> Indexes:
-        """The index of the first of each of some programs that the archive does not have."""
+    def new_among(self, individuals: Individuals) -> Indexes:
+        """The indexes of the distinct programs, among some, that the archive does not have."""
         if not self._parts:
             return distinct(individuals.fingerprints)
         own = self._merged.population.individuals.fingerprints
         return distinct(np.concatenate([own, individuals.fingerprints]))[len(own) :] - len(own)
 
-    def holding(self, entries: Sequence[Entry]) -> Archive:
-        """An archive of the best of some entries alone."""
+    def with_only(self, entries: Sequence[ArchiveEntry]) -> Archive:
+        """An archive of the same kind that has only the best of some entries."""
         exprs = Individuals.of(self.species, [entry.expr for entry in entries])
         scores = in_arrays([entry.score for entry in entries])
         scores = scores.packed() if type(scores) is ScoreArrays else scores
         population = Population(exprs, scores, self.maximize)
         empty = Archive(self.species, self.maximize, self.has_tuple_objectives)
-        return empty._with(_Part(population, np.array([e.generation for e in entries], np.int64)))
+        return empty._with_part(
+            _Part(population, np.array([e.generation for e in entries], np.int64))
+        )
 
-    def merged(self, population: Population, generation: int) -> Archive:
-        return self._with(_Part(population, np.full(len(population), generation)))
+    def with_generation(self, population: Population, generation: int) -> Archive:
+        """The archive after a scored generation has been offered to it."""
+        return self._with_part(_Part(population, np.full(len(population), generation)))
 
-    def _with(self, part: _Part) -> Archive:
+    def _with_part(self, part: _Part) -> Archive:
         if not len(population := part.population):
             return self
         best, best_key, leader = self.best, self.best_key, population.order[0]
         if best_key is None or population.best_key < best_key:
             best, best_key = part.entry(leader), population.best_key
-        if 4 * _bytes_of(population) > _MOST_WAITING_BYTES:
-            part = part.take(self._notable(population))
-        parts, waiting = self._parts, self._waiting_bytes
-        if "_merged" in vars(self) or waiting > _MOST_WAITING_BYTES:
-            parts, waiting = (self._merged,), 0
-        parts, waiting = (*parts, part), waiting + _bytes_of(part.population)
+        if 4 * _bytes_of(population) > _MOST_UNMERGED_BYTES:
+            part = part.take(self._worth_keeping(population))
+        parts, unmerged = self._parts, self._unmerged_bytes
+        # A merge that has been cached is reused, so its cost is paid once.
+        if "_merged" in vars(self) or unmerged > _MOST_UNMERGED_BYTES:
+            parts, unmerged = (self._merged,), 0
+        parts, unmerged = (*parts, part), unmerged + _bytes_of(part.population)
         return Archive(
-            self.species, self.maximize, self.has_tuple_objectives, best, best_key, parts, waiting
+            self.species, self.maximize, self.has_tuple_objectives, best, best_key, parts, unmerged
         )
 
     @functools.cached_property
     def _merged(self) -> _Part:
+        """All the parts as one, with only the distinct programs that are worth keeping."""
         populations, generations = zip(*self._parts, strict=True)
         whole = _Part(Population.joined(populations), np.concatenate(generations))
-        notable = whole.take(self._notable(whole.population))
-        return notable.take(distinct(notable.population.individuals.fingerprints))
+        kept = whole.take(self._worth_keeping(whole.population))
+        return kept.take(distinct(kept.population.individuals.fingerprints))
 
-    def _entries(self, rows: Indexes) -> tuple[Entry, ...]:
+    def _entries(self, rows: Indexes) -> tuple[ArchiveEntry, ...]:
         population, generations = self._merged.take(rows)
-        return tuple(map(Entry, population.exprs, population.scores, generations.tolist()))
+        return tuple(map(ArchiveEntry, population.exprs, population.scores, generations.tolist()))
 
-    def _notable(self, population: Population) -> Indexes:
-        """The best distinct programs and those on the front, in the order in which they stand."""
+    def _worth_keeping(self, population: Population) -> Indexes:
+        """The indexes, in rising order, of the best distinct programs and of those on the front."""
         order, count = population.order, 3 * MAX_TOP
         while True:
             firsts = distinct(population.individuals.take(order[:count]).fingerprints)
             if len(firsts) >= MAX_TOP or count >= len(order):
                 break
             count *= 4
-        is_notable = np.zeros(len(order), bool)
-        is_notable[order[firsts[:MAX_TOP]]] = is_notable[self._front(population)] = True
-        return is_notable.nonzero()[0]
+        is_kept = np.zeros(len(order), bool)
+        is_kept[order[firsts[:MAX_TOP]]] = is_kept[self._front(population)] = True
+        return is_kept.nonzero()[0]
 
     def _front(self, population: Population) -> Indexes:
-        """One program for each point of the Pareto front. An invalid one is on no front."""
+        """One program for each point of the Pareto front. Invalid programs are left out."""
         pool = population.eligible
-        if population.best_key[0]:
+        if population.invalid[pool[0]]:
             return pool[:0]
         first = None if type(population.scores) is ScoreArrays else population.scores[pool[0]]
         if first is None or not (
@@ -168,7 +180,7 @@ class Archive:
 
 
 def _bytes_of(population: Population) -> int:
-    scores, size = population.scores, len(population) * _BYTES_A_PROGRAM
+    scores, size = population.scores, len(population) * _PROGRAM_BYTES
     for forest in population.individuals.forests:
         size += forest.nodes.nbytes + forest.values.nbytes
     if type(scores) is ScoreArrays:

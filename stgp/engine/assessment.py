@@ -1,4 +1,4 @@
-"""The evaluation stage: scoring a generation, and taking it into the run's progress."""
+"""The evaluation stage: scoring a generation, and updating the run's progress with it."""
 
 from __future__ import annotations
 
@@ -10,13 +10,13 @@ from typing import Any
 
 import attrs
 
-from stgp.engine.archive import Archive, Entry
+from stgp.engine.archive import Archive, ArchiveEntry
 from stgp.engine.auditing import MAX_CHALLENGES, Auditor
 from stgp.engine.generation import Progress, RunState
 from stgp.engine.resources import Resources
 from stgp.engine.sampling import CaseSampler, Probes
 from stgp.engine.settings import Settings
-from stgp.engine.step_limit import Retries
+from stgp.engine.step_limit import StepLimitTuner
 from stgp.engine.streams import Purpose, generator, stream
 from stgp.evaluation.context import Context
 from stgp.evaluation.measures import Round
@@ -33,7 +33,7 @@ from stgp.population.individuals import Individuals
 
 
 class Assessment:
-    """It holds what evaluation needs between generations: workers, a cache and the run's clock."""
+    """The evaluation stage, and what it keeps between generations: workers, a cache and a clock."""
 
     def __init__(self, problem: Problem[..., Any], settings: Settings) -> None:
         self.started = time.monotonic()
@@ -43,56 +43,54 @@ class Assessment:
         self.auditor = Auditor(problem, self.scorer, settings.seed, settings.interpreter)
         self.sampler = CaseSampler(self.scorer, settings)
         self._counted_calls = self._counted_changes = 0
-        self._known_outputs: OutputRunner | None = None
+        self._output_runner: OutputRunner | None = None
 
     @property
-    def no_progress(self) -> Progress:
+    def initial_progress(self) -> Progress:
+        """The progress of a run that has scored nothing."""
         problem = self._problem
-        is_pareto = isinstance(self._settings.selection, Nsga2) or isinstance(
-            problem.maximize, tuple
-        )
-        return Progress(Archive(problem.primitives.species, problem.maximize, is_pareto))
+        is_nsga2 = isinstance(self._settings.selection, Nsga2)
+        has_objectives = is_nsga2 or isinstance(problem.maximize, tuple)
+        return Progress(Archive(problem.primitives.species, problem.maximize, has_objectives))
 
     def round(self, number: int, probes: Probes) -> Round:
-        """The terms on which a generation is scored."""
+        """The random stream and the cases on which a generation is scored."""
         scoring = stream(self._settings.seed, number, Purpose.SCORING)
         return Round(scoring, self.sampler.sample(number, probes))
 
     def context(self, number: int, parents: Population | None, progress: Progress) -> Context:
-        """What an improver is given."""
+        """The context of a generation's improver."""
         settings = self._settings
         allowance = (settings.evaluations or math.inf) - progress.evaluations - self.next_cost
-        rng = generator(settings.seed, number, Purpose.IMPROVING)
-        round = self.round(number, progress.probes)
-        front = functools.partial(progress.archive.front_since, progress.attempt.began)
         return Context(
-            number,
-            parents,
-            front,
-            self.scorer,
-            self._outputs,
-            round,
-            rng,
-            allowance,
-            self._deadline,
+            number=number,
+            parents=parents,
+            front=functools.partial(progress.archive.front_since, progress.attempt.began_in),
+            scorer=self.scorer,
+            outputs=self._outputs,
+            round=self.round(number, progress.probes),
+            rng=generator(settings.seed, number, Purpose.IMPROVING),
+            allowance=allowance,
+            deadline=self._deadline,
         )
 
     def _outputs(self) -> OutputRunner:
-        scorer, known = self.scorer, self._known_outputs
-        if known is None or known.measure is not scorer.measure:
+        scorer, runner = self.scorer, self._output_runner
+        if runner is None or runner.measure is not scorer.measure:
             prepare = functools.partial(self.resources.evaluator, needs_cases=True)
             uses_vector_maths = scorer.evaluator.vector_maths is not None
-            known = self._known_outputs = OutputRunner(scorer.measure, prepare, uses_vector_maths)
-        if scorer.evaluator.route.name == "native":  # What repaid compiling once will do so again.
-            known.evaluator.route.decide()
-        return known
+            runner = self._output_runner = OutputRunner(scorer.measure, prepare, uses_vector_maths)
+        if scorer.evaluator.route.name == "native":  # If scoring was worth compiling, so is this.
+            runner.evaluator.route.decide()
+        return runner
 
     def evaluate(
         self, number: int, programs: Individuals, parents: int, progress: Progress
     ) -> tuple[Population, Progress]:
-        """Score a generation, and again each time that its cases or its step limit change.
+        """Score a generation, and update the progress.
 
-        `parents` is how many of the programs have been counted as evaluations before.
+        The generation is scored again whenever that adds counterexamples or raises the step limit.
+        `parents` is how many of the programs were counted as evaluations in an earlier generation.
         """
         scorer, auditor = self.scorer, self.auditor
         for tries_left in range(MAX_CHALLENGES, -1, -1):
@@ -105,40 +103,43 @@ class Assessment:
                 population.require_cases_like_values()
             progress = auditor.update(progress, population, round, number)
             if tries_left:
-                progress = self._challenged(progress, number)
+                progress = self._challenge_contenders(progress, number)
             if tries_left and scorer.measure is measure:
                 progress = self._with_enough_steps(progress, population, number)
             if scorer.measure is measure:
                 break
-        return population, self._counted(progress, max(0, len(population) - parents))
+        return population, self._with_evaluations(progress, max(0, len(population) - parents))
 
-    def follow(self, state: RunState) -> Progress:
-        """A generation's progress, scored again if the fitness has changed since."""
+    def refreshed(self, state: RunState) -> Progress:
+        """A generation's progress, with the archive scored again if the fitness has changed."""
         number, population, progress = state
         if self.scorer.is_known_steady() or not self.auditor.has_changed(
             progress, population, self.round(number, progress.probes), number
         ):
             return progress
         self.scorer.note_change()
-        # A fitness that always changes would otherwise never run out of patience, or be polished.
+        # These are kept so that `patience` and `polish` can end a run whose fitness always changes.
         rescored = self.auditor.rescored(progress, number)
-        return attrs.evolve(rescored, improved=progress.improved, changed=progress.changed)
+        return attrs.evolve(
+            rescored, improved_in=progress.improved_in, changed_in=progress.changed_in
+        )
 
-    def conclude(self, state: RunState, has_won: bool) -> tuple[Progress, Sequence[Entry]]:
+    def conclude(self, state: RunState, has_won: bool) -> tuple[Progress, Sequence[ArchiveEntry]]:
         """The progress at the end of a run, and the best programs with the scores to report."""
-        number, progress = state.number, state.progress if has_won else self.follow(state)
+        number, progress = state.number, state.progress if has_won else self.refreshed(state)
         if progress.best.score.halted and self._may_raise_limit:
-            limit = self._retries(number).limit_of(progress.best.expr)
-            progress = self._raised(progress, limit, number)
+            limit = self._tuner(number).limit_of(progress.best.expr)
+            progress = self._with_step_limit(progress, limit, number)
         progress, finalists = self.auditor.concluded(progress, number)
-        return self._counted(progress, 0), finalists
+        return self._with_evaluations(progress, 0), finalists
 
-    def is_polished(self, progress: Progress, number: int) -> bool:
-        return number - progress.changed >= self._settings.polish
+    def is_polishing_done(self, progress: Progress, number: int) -> bool:
+        """Whether the best program has stayed the same for `polish` generations."""
+        return number - progress.changed_in >= self._settings.polish
 
     @property
     def next_cost(self) -> int:
-        """The evaluations that another generation would add, with those of the result."""
+        """The evaluations that one more generation and the final result would take."""
         cost = self._settings.population
         if self.scorer.is_noisy and self._settings.has_survival:  # Parents are scored again.
             is_grid = isinstance(self._settings.selection, MapElites)
@@ -154,10 +155,10 @@ class Assessment:
         uses_cases = isinstance(self._settings.selection, Automatic | Lexicase | EpsilonLexicase)
         return uses_cases and maximizes_first(self._problem.maximize)
 
-    def _challenged(self, progress: Progress, number: int) -> Progress:
-        """Challenge the would-be winners, until one wins or the cases change."""
+    def _challenge_contenders(self, progress: Progress, number: int) -> Progress:
+        """Challenge the programs that would win, until one does or the cases change."""
         measure = self.scorer.measure
-        if self._problem.counterexamples is None or self.is_polished(progress, number):
+        if self._problem.counterexamples is None or self.is_polishing_done(progress, number):
             while self.scorer.measure is measure and (entry := self.auditor.contender(progress)):
                 progress = self.auditor.challenge(progress, entry, number)
         return progress
@@ -167,32 +168,34 @@ class Assessment:
         is_default = self._problem.primitives.step_limit is None
         return is_default and self.scorer.measure.can_run and time.monotonic() < self._deadline
 
-    def _retries(self, number: int) -> Retries:
+    def _tuner(self, number: int) -> StepLimitTuner:
         round = Round(stream(self._settings.seed, number, Purpose.SCORING))
         counter = self.resources.evaluator if self._settings.timeout else lambda counts: counts
-        return Retries(self.scorer, round, counter)
+        return StepLimitTuner(self.scorer, round, counter)
 
     def _with_enough_steps(
         self, progress: Progress, population: Population, number: int
     ) -> Progress:
+        """Raise the step limit, if that would let a halted program beat the best."""
         if (
             progress.solved_in is not None
             or not population.halted.any()
             or not self._may_raise_limit
         ):
             return progress
-        age = number - progress.attempt.began
-        limit = self._retries(number).better_limit(population, progress.best, age)
-        return self._raised(progress, limit, number)
+        age = number - progress.attempt.began_in
+        limit = self._tuner(number).better_limit(population, progress.best, age)
+        return self._with_step_limit(progress, limit, number)
 
-    def _raised(self, progress: Progress, step_limit: int | None, number: int) -> Progress:
+    def _with_step_limit(self, progress: Progress, step_limit: int | None, number: int) -> Progress:
+        """Continue with a new step limit, unless it is `None`, and score the archive again."""
         if step_limit is None:
             return progress
         self.scorer.replace(self.scorer.measure.with_step_limit(step_limit))
         return self.auditor.rescored(progress, number)
 
-    def _counted(self, progress: Progress, children: int) -> Progress:
-        """Add some children to the evaluations, or every call of a noisy or changed fitness."""
+    def _with_evaluations(self, progress: Progress, children: int) -> Progress:
+        """Count some children as evaluations; or every call, if the fitness is noisy or changed."""
         scorer = self.scorer
         evaluations = progress.evaluations + children
         if scorer.is_noisy or scorer.changes > self._counted_changes:

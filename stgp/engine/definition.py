@@ -96,18 +96,19 @@ class ProblemDefinition:
             raise StgpError(
                 f"There is no preset {brief(preset)}. {suggestion(preset, self.presets)}"
             )
-        options, usual = self._split(self.presets.get(preset or "default", {}))
-        chosen, explicit = self._split(given)
-        options |= chosen
+        options, preset_settings = self._split(self.presets.get(preset or "default", {}))
+        given_options, given_settings = self._split(given)
+        options |= given_options
         for name, option in self.options.items():
             if option.default is MISSING and name not in options:
                 raise StgpError(f"The option {name!r} has no default, so it must be given.")
         problem: object = self.build(**options)
         if not isinstance(problem, Problem):
             raise StgpError(f"`build` must give a Problem, but it gave {brief(problem)}.")
-        return problem, cast(SearchOptions, overridden(usual, explicit))
+        return problem, cast(SearchOptions, overridden(preset_settings, given_settings))
 
     def _split(self, given: Mapping[str, object]) -> tuple[dict[str, object], dict[str, object]]:
+        """Divide keywords into the problem's options, which are type-checked, and settings."""
         options, settings = {}, {}
         for name, value in given.items():
             if name in self.options:
@@ -125,8 +126,8 @@ class ProblemDefinition:
 
     def unknown(self, name: str) -> StgpError:
         """For stgp's own use: the error for a name that is neither an option nor a setting."""
-        everything = [*self.options, *SearchOptions.__annotations__]
-        fix = suggestion(name, everything)
-        if not fix.startswith("Did"):
-            fix = f"The problem's options are: {', '.join(self.options) or 'none'}."
+        known = [*self.options, *SearchOptions.__annotations__]
+        fix = f"The problem's options are: {', '.join(self.options) or 'none'}."
+        if (nearest := suggestion(name, known)).startswith("Did you mean"):
+            fix = nearest
         return StgpError(f"There is no option or setting {brief(name)}. {fix}")

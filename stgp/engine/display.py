@@ -13,7 +13,7 @@ from stgp.words import value_text
 
 @contextlib.contextmanager
 def display(settings: Settings) -> Iterator[Callable[[Generation[..., Any]], None]]:
-    """Gives the function that shows a generation, which does nothing without `progress=True`."""
+    """Yields a function that shows a generation, or does nothing without `progress=True`."""
     if not settings.progress:
         yield lambda generation: None
         return
@@ -32,6 +32,7 @@ def describe(record: Record) -> str:
 
 
 def _share(generation: Generation[..., Any], settings: Settings) -> float | None:
+    """The largest share of any budget that has been used, if the run has a budget."""
     record = generation.record
     budgets = (
         (record.generation, settings.last_generation),

@@ -1,4 +1,4 @@
-"""The ways to run a search."""
+"""The public ways to run a search: `evolve`, `generations` and `resume`."""
 
 from __future__ import annotations
 
@@ -109,7 +109,7 @@ def generations(
         1 20 None
         2 30 generations
     """
-    return _stepping(*begin(problem, settings))
+    return _iterate(*begin(problem, settings))
 
 
 def resume(
@@ -140,30 +140,34 @@ def resume(
 def begin(
     problem: Problem[P, R], settings: Mapping[str, object], command: object = None
 ) -> tuple[Run[P, R], Checkpointer | None]:
-    """`command` is stored for the command line, which finds the problem again by it."""
+    """Check the settings, and make a run and its folder.
+
+    `command` is stored in the folder, so that `stgp resume` can find the problem again.
+    """
     checked = Settings.of(settings)
     if checked.out is not None:
         require_vacant(checked.out, checked.force)
-    search = Run(problem, checked)
-    return search, None if checked.out is None else Checkpointer.create(search, command)
+    run = Run(problem, checked)
+    return run, None if checked.out is None else Checkpointer.create(run, command)
 
 
 def finish(
-    search: Run[P, R],
+    run: Run[P, R],
     checkpointer: Checkpointer | None = None,
     watch: Callable[[Generation[P, R]], object] | None = None,
 ) -> Result[P, R]:
-    with _attending(search, checkpointer), terminable(), display(search.settings) as show:
+    """Take a run to its end, or to Ctrl-C, and return its result. `watch` sees each generation."""
+    with _closing(run, checkpointer), terminable(), display(run.settings) as show:
         try:
-            for generation in search:
+            for generation in run:
                 if checkpointer:
-                    checkpointer.keep_up()
+                    checkpointer.save_if_due()
                 if watch:
                     watch(generation)
                 show(generation)
-            result = search.result(_reason(search))
+            result = run.result(_stop_reason(run))
         except KeyboardInterrupt:
-            if (result := search.result("interrupted")) is None:
+            if (result := run.result("interrupted")) is None:
                 raise
         assert result is not None
         if checkpointer:
@@ -179,41 +183,41 @@ def finish(
     return result
 
 
-def _stepping(search: Run[P, R], checkpointer: Checkpointer | None) -> Iterator[Generation[P, R]]:
-    with _attending(search, checkpointer), display(search.settings) as show:
-        for generation in search:
+def _iterate(run: Run[P, R], checkpointer: Checkpointer | None) -> Iterator[Generation[P, R]]:
+    with _closing(run, checkpointer), display(run.settings) as show:
+        for generation in run:
             show(generation)
             if checkpointer:
-                checkpointer.keep_up()
+                checkpointer.save_if_due()
             yield generation
 
 
-def _reason(search: Run[P, R]) -> StopReason:
-    return (search.latest and search.latest.stopped) or "interrupted"
+def _stop_reason(run: Run[P, R]) -> StopReason:
+    return (run.latest and run.latest.stopped) or "interrupted"
 
 
 @contextlib.contextmanager
-def _attending(search: Run[P, R], checkpointer: Checkpointer | None) -> Iterator[None]:
-    """However a run ends, its workers stop and its folder holds its latest generation."""
+def _closing(run: Run[P, R], checkpointer: Checkpointer | None) -> Iterator[None]:
+    """However a run ends, stop its workers and save its latest generation."""
     try:
         yield
     except EvaluationError as error:
-        error.result = search.result("error")
+        error.result = run.result("error")
         raise
     finally:
-        search.close()
+        run.close()
         if checkpointer:
             checkpointer.close()
 
 
 @contextlib.contextmanager
 def terminable() -> Iterator[None]:
-    """SIGTERM acts as Ctrl-C, unless the program around us has its own plans for it."""
+    """Make SIGTERM act as Ctrl-C, unless the calling program has set a handler for it."""
     is_main = threading.current_thread() is threading.main_thread()
-    if is_ours := is_main and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
+    if is_unhandled := is_main and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield
     finally:
-        if is_ours:
+        if is_unhandled:
             signal.signal(signal.SIGTERM, signal.SIG_DFL)

@@ -1,4 +1,4 @@
-"""A run at one moment."""
+"""The state of a run after a generation, and the public view of it."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from typing import Any, Generic, Literal, NamedTuple, ParamSpec, TypeAlias, Type
 
 import attrs
 
-from stgp.engine.archive import Archive, Entry
+from stgp.engine.archive import Archive, ArchiveEntry
 from stgp.engine.history import Record
 from stgp.engine.solution import Solution
 from stgp.evaluation.population import Population
@@ -18,7 +18,8 @@ from stgp.trees.expr import Expr
 P = ParamSpec("P")
 R_co = TypeVar("R_co", covariant=True)
 
-_LEAST_PROGRESS = 0.01
+_MIN_GAIN = 0.01
+"""The least share of the distance to the target that counts as an improvement."""
 
 StopReason: TypeAlias = Literal[
     "target", "generations", "evaluations", "seconds", "patience", "stop", "interrupted", "error"
@@ -29,36 +30,44 @@ StopReason: TypeAlias = Literal[
 class Validated:
     """A generation's leader, and its validation score."""
 
-    entry: Entry
+    entry: ArchiveEntry
     score: Score
 
 
 @attrs.frozen
 class Attempt:
-    """The stretch of a run since its population was last made from nothing."""
+    """The generations since the last restart.
 
-    began: int = 0
+    Attributes:
+        began_in: The generation of that restart, or 0.
+        best: The rank key of the best program since then.
+        improved_in: The generation in which that last improved.
+    """
+
+    began_in: int = 0
     best: Key | None = None
-    improved: int = 0
+    improved_in: int = 0
 
-    def after(self, leader: Key, number: int, goal: float | None) -> Attempt:
-        """`goal` is the target's first part as a cost, if the target is a value.
+    def after(self, leader: Key, number: int, target_cost: float | None) -> Attempt:
+        """The attempt after a generation whose best program has the key `leader`.
 
-        Short of it, an attempt makes no progress by shrinking, or by a step that is a tiny share
-        of the way left: a population that has converged does both for ever.
+        `target_cost` is the target's first part, signed so that lower is better. Until that is
+        reached, neither a smaller size nor a tiny gain counts, because a converged population goes
+        on making both.
         """
         best = self.best
-        if best is None or goal is None or best[1] <= goal:
+        # A key is the invalid cases, the value's parts as costs, the halted cases and the size.
+        if best is None or target_cost is None or best[1] <= target_cost:
             is_better = best is None or leader < best
         elif leader[0] == best[0] and leader[1] != best[1]:
-            is_better = leader[1] - goal < (1 - _LEAST_PROGRESS) * (best[1] - goal)
+            is_better = leader[1] - target_cost < (1 - _MIN_GAIN) * (best[1] - target_cost)
         else:
             is_better = leader[:-1] < best[:-1]
-        return Attempt(self.began, leader, number) if is_better else self
+        return Attempt(self.began_in, leader, number) if is_better else self
 
     def is_stuck(self, number: int, patience: int) -> bool:
-        """An attempt that kept improving for long is given as long again."""
-        return number - self.improved >= max(patience, self.improved - self.began)
+        """Whether it has stalled for `patience` generations, and for as long as it had improved."""
+        return number - self.improved_in >= max(patience, self.improved_in - self.began_in)
 
 
 @attrs.frozen
@@ -68,28 +77,30 @@ class Progress:
     archive: Archive
     evaluations: int = 0
     attempt: Attempt = Attempt()
-    improved: int = 0
+    improved_in: int = 0
     """The generation in which the best score last changed."""
-    changed: int = 0
+    changed_in: int = 0
     """The generation in which the best program last changed."""
-    winner: Entry | None = None
-    """The best program to meet the target, if there is one, and to have no counterexample."""
+    winner: ArchiveEntry | None = None
+    """The best program that has met any target, and has no counterexample."""
     solved_in: int | None = None
     """The generation in which the first winner appeared. It is `None` if there is no target."""
     challenged: tuple[Expr[object], ...] = ()
     """The programs whose counterexamples have joined the cases, in order."""
     validation: Score | None = None
-    """That of the latest generation's leader."""
+    """The validation score of the latest generation's leader."""
     chosen: Validated | None = None
-    """The leader that has validated best."""
+    """The leader with the best validation score so far."""
     births: Indexes | None = attrs.field(default=None, eq=False)
-    """Under `MapElites`, the generation in which each of the population joined it."""
+    """Under `MapElites`, the generation in which each program joined the population."""
     probes: tuple[Expr[object], ...] = ()
     """Under `InformedSampling`, the parents whose errors inform the sample of cases."""
 
     @property
-    def best(self) -> Entry:
-        """What meets the target comes before whatever else may rank higher."""
+    def best(self) -> ArchiveEntry:
+        """The winner of a solved run, even if another program ranks higher; else the archive's
+        best.
+        """
         best = self.winner if self.winner and self.solved_in is not None else self.archive.best
         assert best is not None
         return best

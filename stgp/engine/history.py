@@ -64,4 +64,4 @@ class Record(Mapping[str, Any]):
 
 
 COLUMNS = [field.name for field in attrs.fields(Record)][:-1]
-"""The figures that stgp works out itself."""
+"""The names of the fields that stgp fills in. Only the last, `validation`, may be absent."""

@@ -23,13 +23,18 @@ from stgp.trees.nodes import Node
 def improver_of(
     problem: Problem[..., Any], settings: Settings, reproduction: Reproduction
 ) -> Improver | None:
-    """Those that apply of: the front's neighbours, `improve`, linear scaling, fitting constants."""
+    """One improver for a run, or `None` if it needs none.
+
+    It has those of these stages that apply, in order: mutants of the Pareto front, the user's
+    `improve`, linear scaling, and the fitting of constants.
+    """
     stages: list[Improver | None] = [
-        settings.improve and functools.partial(_by_function, settings.improve, reproduction),
-        functools.partial(_scaled, problem.scaling) if problem.scaling else None,
+        settings.improve
+        and functools.partial(_apply_user_function, settings.improve, reproduction),
+        functools.partial(_apply_scaling, problem.scaling) if problem.scaling else None,
     ]
     if any(grammar.vocabulary.ephemerals for grammar in reproduction.species.grammars):
-        # Other runs start sooner without these modules.
+        # These are imported here so that runs without constants start sooner.
         from stgp.constants.optimizer import ConstantOptimizer
         from stgp.engine.neighbours import FrontNeighbours
 
@@ -48,24 +53,28 @@ def _in_turn(stages: Sequence[Improver], children: Individuals, context: Context
     return Improved(children, total)
 
 
-def _scaled(scaling: LinearScaling, bodies: Individuals, context: Context) -> Improved:
+def _apply_scaling(scaling: LinearScaling, bodies: Individuals, context: Context) -> Improved:
     """Scaling is part of scoring a program, so it adds no evaluations."""
     return Improved(scaling.fitted(bodies, context.outputs(), context.round, context.deadline), 0)
 
 
-def _by_function(
+def _apply_user_function(
     improve: Improve, reproduction: Reproduction, children: Individuals, context: Context
 ) -> Improved:
+    """Call the user's `improve` on `Expr`s, and check each program that it changed."""
     given, species, approved = list(children), children.species, set[Node]()
-    parents = context.parents and reproduction.as_bred(context.parents)
-    made = improve(list(given), parents, context.rng)
-    if not isinstance(made, Sequence) or len(made) != len(given):
+    parents = context.parents and reproduction.without_scaling(context.parents)
+    improved = improve(list(given), parents, context.rng)
+    if not isinstance(improved, Sequence) or len(improved) != len(given):
         raise StgpError(
             f"`improve` must give a list of {len(given)} programs, one for each child, "
-            f"but it gave {brief(made)}."
+            f"but it gave {brief(improved)}."
         )
-    rows = [row for row, old in enumerate(given) if made[row] is not old and made[row] != old]
-    for new in (changed := [made[row] for row in rows]):
+    rows = [
+        row for row, old in enumerate(given) if improved[row] is not old and improved[row] != old
+    ]
+    changed = [improved[row] for row in rows]
+    for new in changed:
         if not isinstance(new, Expr) or (species.root and new.node is not species.root):
             raise StgpError(f"`improve` gave {brief(new)}, which is not a whole program.")
         for breeder, tree in zip(reproduction.breeders, species.trees(new), strict=True):

@@ -1,8 +1,8 @@
-"""Small mutants of the programs on a run's front, for the fitting of constants to try.
+"""Mutants of the programs on a run's Pareto front, as candidates for the fitting of constants.
 
-Selection soon loses a small program that lacks only a factor or an offset, since large ones
-approximate the examples better. The front keeps it, and a mutant with the missing constant is exact
-once it is fitted.
+Selection soon loses a small program that lacks only a factor or an offset, since large programs
+approximate the examples better. The front keeps it. A mutant of it that has the missing constant is
+then exact, once that constant is fitted.
 """
 
 from __future__ import annotations
@@ -42,7 +42,7 @@ _SMALL = 8
 
 @attrs.frozen
 class FrontNeighbours:
-    """An `Improver` that replaces the last children, in the generations when those are fitted."""
+    """An `Improver` that puts such mutants in place of the last children, just before fitting."""
 
     optimizer: ConstantOptimizer
     reproduction: Reproduction
@@ -50,7 +50,7 @@ class FrontNeighbours:
 
     @staticmethod
     def of(optimizer: ConstantOptimizer, reproduction: Reproduction) -> FrontNeighbours | None:
-        """There is none if the user chose how programs mutate, or that they do not."""
+        """`None` if the user chose the mutation or the breeding scheme, or turned mutation off."""
         settings, breeder = reproduction.settings, reproduction.breeders[0]
         is_default = settings.mutation == attrs.fields(Settings).mutation.default
         if not (optimizer.effort.last and is_default and settings.has_planned_breeding):
@@ -69,7 +69,7 @@ class FrontNeighbours:
             return Improved(children, 0)
         weights = 1 / np.maximum(front.sizes, _SMALL)
         parents = rng.choice(len(front), count + 1, p=weights / weights.sum())
-        (forest,) = self.reproduction.as_bred(front).individuals.forests
+        (forest,) = self.reproduction.without_scaling(front).individuals.forests
         mutations = 1 + rng.integers(_MOST_MUTATIONS, size=count)
         for done in range(_MOST_MUTATIONS):
             plan = np.where(mutations > done, MUTATE, 0).astype(np.uint8)

@@ -26,12 +26,20 @@ from stgp.variation.protocols import Rng, Tree
 from stgp.variation.space import Space
 
 _REDRAWS = 10
-"""How often a new population's duplicates are drawn again."""
+"""How many times the duplicates in a new population are replaced by new programs."""
 
 
 @attrs.frozen
 class Reproduction:
-    """`breeders` has one for each tree of an individual. `initial` are the user's own programs."""
+    """Makes a run's programs.
+
+    Attributes:
+        settings: Those of the run.
+        species: The grammars of the trees that are bred, which have no linear scaling.
+        breeders: One for each tree of an individual.
+        initial: The programs that the user gave to start with.
+        scaling: The problem's linear scaling, if it has that.
+    """
 
     settings: Settings
     species: Species
@@ -62,22 +70,24 @@ class Reproduction:
             for each, depth, size in zip(primitives.sets, depths, sizes, strict=True)
         )
         spaces = [breeder.space for breeder in breeders]
-        initial = [_checked(primitives, spaces, x, n) for n, x in enumerate(given, 1)]
+        initial = [_checked_initial(primitives, spaces, x, n) for n, x in enumerate(given, 1)]
         return Reproduction(settings, primitives.species, breeders, tuple(initial), scaling)
 
-    def as_bred(self, population: Population) -> Population:
-        """A population as operators see it, which is without any linear scaling."""
+    def without_scaling(self, population: Population) -> Population:
+        """A population as operators see it, with any linear scaling removed."""
         if self.scaling is None:
             return population
         return attrs.evolve(population, exprs=self.scaling.bodies_of(population.individuals))
 
     def generate(self, given: Sequence[Tree], count: int, rng: Rng) -> Individuals:
-        """Some programs, and new ones up to a count, which are distinct if the set has enough."""
+        """The given programs, then random ones up to `count`, which are distinct if they can be."""
         programs = Individuals.of(self.species, given)
         for redraws_left in range(_REDRAWS, -1, -1):
             if len(programs) >= count:
                 break
-            programs = Individuals.joined([programs, self._new(count - len(programs), rng)])
+            programs = Individuals.joined(
+                [programs, self._random_programs(count - len(programs), rng)]
+            )
             firsts = distinct(programs.fingerprints)
             kept = np.concatenate([np.arange(len(given)), firsts[firsts >= len(given)]])
             if redraws_left and len(kept) < len(programs):
@@ -85,27 +95,23 @@ class Reproduction:
         return programs
 
     def select_and_vary(self, parents: Population, size: int, rng: Rng) -> Individuals:
-        """The elites, and then children up to a size."""
+        """The next generation of an island: its elites, and then children up to `size`."""
         settings, select = self.settings, self.settings.selection_method
-        parents = self.as_bred(parents)
+        parents = self.without_scaling(parents)
         # A lone program is its own elite, which would leave no room for a child.
         elites = parents.order[: 0 if settings.has_survival else min(settings.elites, size - 1)]
         if not settings.has_planned_breeding:
-            return self._by_own_scheme(parents, elites, size - len(elites), rng)
+            return self._breed_by_user_scheme(parents, elites, size - len(elites), rng)
+        # Crossover pairs each parent with the next, so there is one more parent than children.
         chosen = np.concatenate([elites, select(parents, size - len(elites) + 1, rng)])
-        forests = []
-        for breeder, forest, plan in zip(
-            self.breeders,
-            parents.individuals.forests,
-            self._plans(size - len(elites), rng),
-            strict=True,
-        ):
-            copies = np.zeros(len(elites), np.uint8)
-            forests.append(breeder(np.concatenate([copies, plan]), forest, chosen, rng))
+        copies = np.zeros(len(elites), np.uint8)  # A plan of 0 copies the parent.
+        plans = [np.concatenate([copies, plan]) for plan in self._plans(size - len(elites), rng)]
+        parts = zip(self.breeders, plans, parents.individuals.forests, strict=True)
+        forests = [breeder(plan, forest, chosen, rng) for breeder, plan, forest in parts]
         return Individuals(self.species, tuple(forests))
 
     def _plans(self, count: int, rng: Rng) -> list[Plan]:
-        """Each pair of children varies in one tree, and copies the others from its parents."""
+        """A plan for each tree. Each pair of children varies one tree, and copies the others."""
         breeding = self.settings.breeding
         assert isinstance(breeding, PlannedBreeding)
         plans = [breeding.plan(count, breeder.variation, rng) for breeder in self.breeders]
@@ -114,12 +120,12 @@ class Reproduction:
         varied = rng.integers(len(plans), size=(count + 1) // 2).repeat(2)[:count]
         return [plan * (varied == tree) for tree, plan in enumerate(plans)]
 
-    def _new(self, count: int, rng: Rng) -> Individuals:
+    def _random_programs(self, count: int, rng: Rng) -> Individuals:
         plan, unused = np.full(count, GENERATE, np.uint8), np.zeros(0, np.int64)
         forests = [b(plan, Forest.of(b.space.grammar, []), unused, rng) for b in self.breeders]
         return Individuals(self.species, tuple(forests))
 
-    def _by_own_scheme(
+    def _breed_by_user_scheme(
         self, parents: Population, elites: Indexes, count: int, rng: Rng
     ) -> Individuals:
         def select(number: int) -> list[Tree]:
@@ -149,7 +155,7 @@ def _for_each_tree(name: str, limit: int | Sequence[int], count: int) -> Sequenc
     return limits
 
 
-def _checked(
+def _checked_initial(
     primitives: Representation[Any], spaces: Sequence[Space], given: Initial, number: int
 ) -> Tree:
     source = f"Initial program {number}"

@@ -14,30 +14,28 @@ if TYPE_CHECKING:
     from stgp.workers.pools import WorkerPool
 
 MAX_KEPT_CASES = 4096
-"""With more cases than this, scores drop their errors unless the selection insists on them."""
+"""With more cases than this, scores omit the error on each, unless the selection needs those."""
 
 
 class Resources:
-    """Processes start only when they are needed, and their modules load only then."""
+    """Makes a run's evaluators, and owns its pool of workers, which starts only if it is needed."""
 
     def __init__(self, problem: Problem[..., Any], settings: Settings) -> None:
         self._problem, self._settings = problem, settings
         self._pool: WorkerPool | None = None
 
     def evaluator(self, measure: Measure, needs_cases: bool = False) -> Evaluator:
+        """An evaluator for whole generations, as the run's settings ask."""
         settings, keeps_cases = self._settings, needs_cases or self._keeps_cases(measure)
         local = measure.evaluator(settings.interpreter, settings.workers, keeps_cases)
         needs_pool = bool(settings.timeout) or settings.executor is not None
-        if needs_pool or (settings.workers or 1) > 1:
+        is_parallel = (settings.workers or 1) > 1
+        if needs_pool or is_parallel:
             local.route.decide()
-        elif self._problem.target is None:
-            generations = (
-                math.inf if settings.last_generation is None else settings.last_generation + 1
-            )
-            programs = min(settings.population * generations, settings.evaluations or math.inf)
-            cases = (measure.case_count or 1) * settings.case_rate
-            local.route.plan(programs * cases, settings.seconds or math.inf)
-        if not (needs_pool or ((settings.workers or 1) > 1 and local.route.name in IN_PYTHON)):
+        elif self._problem.target is None:  # The run will use its whole budget.
+            local.route.plan(self._budget_in_cases(measure), settings.seconds or math.inf)
+        # Native code runs in threads, so only Python needs processes to be parallel.
+        if not (needs_pool or (is_parallel and local.route.name in IN_PYTHON)):
             return local
         from stgp.workers.evaluator import PoolEvaluator, Terms
         from stgp.workers.external import open_pool
@@ -46,8 +44,8 @@ class Resources:
         terms = Terms(measure, settings.interpreter, keeps_cases, settings.timeout)
         return PoolEvaluator(terms, local, self._pool)
 
-    def occasional(self, measure: Measure) -> Evaluator:
-        """For a few programs now and then, which go to the workers only to keep the timeout."""
+    def evaluator_for_few(self, measure: Measure) -> Evaluator:
+        """An evaluator for a few programs at a time. It uses workers only to enforce a timeout."""
         settings = self._settings
         if settings.timeout:
             return self.evaluator(measure)
@@ -56,6 +54,13 @@ class Resources:
     def close(self) -> None:
         if self._pool is not None:
             self._pool.close()
+
+    def _budget_in_cases(self, measure: Measure) -> float:
+        """How many times the run will score a program on a case, which may be infinite."""
+        settings, last = self._settings, self._settings.last_generation
+        programs = math.inf if last is None else settings.population * (last + 1)
+        cases = (measure.case_count or 1) * settings.case_rate
+        return min(programs, settings.evaluations or math.inf) * cases
 
     def _keeps_cases(self, measure: Measure) -> bool:
         needs = bool(self._settings.case_sampling) or self._settings.selection_method.needs_cases

@@ -1,4 +1,4 @@
-"""What a run gives. Every score in it has been worked out again."""
+"""`Result`: what a run returns. The reference interpreter confirms each score in it."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any, Generic, Literal, ParamSpec, TypeAlias, TypeVar
 
 import attrs
 
-from stgp.engine.archive import MAX_TOP, Archive, Entry
+from stgp.engine.archive import MAX_TOP, Archive, ArchiveEntry
 from stgp.engine.generation import Progress, StopReason
 from stgp.engine.history import Record
 from stgp.engine.solution import Solution
@@ -26,15 +26,15 @@ Method: TypeAlias = Literal["enumeration", "deduction", "evolution"]
 
 
 def reported_scores(
-    entries: Sequence[Entry], measure: Measure, seed: int, is_noisy: bool, interpreter: str
-) -> list[Entry]:
+    entries: Sequence[ArchiveEntry], measure: Measure, seed: int, is_noisy: bool, interpreter: str
+) -> list[ArchiveEntry]:
     """Some entries with the scores that the reference interpreter gives them.
 
-    A noisy score takes many tries, so those are left to the `interpreter` that the search had.
+    A noisy score is a mean of many tries, so the search's own, faster `interpreter` takes those.
     """
     if not measure.can_run:
         return list(entries)
-    # One with no score may have hung or killed a worker, so it is never run here.
+    # A program with no score may have hung or killed a worker, so it is never run here.
     exprs = [entry.expr for entry in entries if entry.has_value]
     scores = full_scores(
         measure.evaluator(interpreter if is_noisy else "reference"),
@@ -42,8 +42,8 @@ def reported_scores(
         stream(seed, 0, Purpose.REPORT),
         is_noisy,
     )
-    again = dict(zip(exprs, scores, strict=True))
-    return [attrs.evolve(entry, score=again.get(entry.expr, entry.score)) for entry in entries]
+    rescored = dict(zip(exprs, scores, strict=True))
+    return [attrs.evolve(entry, score=rescored.get(entry.expr, entry.score)) for entry in entries]
 
 
 # With slots, `help` would not show the docstrings of the cached properties.
@@ -61,7 +61,7 @@ class Result(Generic[P, R_co]):
         interpreter: The one that the run ended on.
         stopped: Why it ended: "target", the name of a setting, "interrupted" or "error".
         is_noisy: Whether the fitness is random, or gave one program different scores.
-        save_error: Why the run's folder does not hold its end, if it does not.
+        save_error: Why the final save to the run's folder failed, if it did.
 
     For stgp's own use: `__init__`.
 
@@ -86,13 +86,12 @@ class Result(Generic[P, R_co]):
     is_noisy: bool
     _progress: Progress
     _measure: Measure
-    """The problem's own, with the counterexamples that joined."""
+    """The problem's measure, with any counterexamples and the final step limit."""
     _requested_interpreter: str
-    _finalists: tuple[Entry, ...]
-    """The best programs, as far as the reference interpreter has already scored them."""
-    _grid: Mapping[tuple[int, ...], Entry] | None
+    _finalists: tuple[ArchiveEntry, ...]
+    """The best programs that have their reported scores already. It may be empty."""
+    _grid: Mapping[tuple[int, ...], ArchiveEntry] | None
     save_error: str | None = None
-    """Why the run's folder does not hold its end, if it does not."""
     _method: Method = "evolution"
 
     @functools.cached_property
@@ -128,14 +127,25 @@ class Result(Generic[P, R_co]):
         return self._method if self.solved else None
 
     def after(
-        self, evaluations: int, seconds: float, method: Method, stopped: StopReason
+        self,
+        evaluations: int,
+        seconds: float,
+        method: Method,
+        stopped: StopReason,
+        generation: int = 0,
     ) -> Result[P, R_co]:
-        """For stgp's own use: this result as the end of a longer search by `solve`."""
+        """For stgp's own use: this result with the work and time of a whole `solve` added.
+
+        `generation` is the one in which evolution found the best program, if it did.
+        """
         total = self.evaluations + evaluations
+        best, *others = self._leaders
+        solved_in = generation if self.solved else None
         return attrs.evolve(
             self,
             history=(attrs.evolve(self.history[-1], evaluations=total, seconds=seconds),),
-            progress=attrs.evolve(self._progress, evaluations=total),
+            progress=attrs.evolve(self._progress, evaluations=total, solved_in=solved_in),
+            finalists=(attrs.evolve(best, generation=generation), *others),
             method=method,
             stopped="target" if self.solved else stopped,
         )
@@ -166,7 +176,7 @@ class Result(Generic[P, R_co]):
         require_whole("The count of top programs", count, 1, MAX_TOP)
         known = {entry.expr for entry in self._leaders}
         rest = [entry for entry in self.archive.top if entry.expr not in known]
-        others = self._again(rest[: max(0, count - len(known))]).top
+        others = self._rescored(rest[: max(0, count - len(known))]).top
         return [
             self.best,
             *(Solution.of(e, self.problem) for e in (*self._leaders, *others)[1:count]),
@@ -175,7 +185,7 @@ class Result(Generic[P, R_co]):
     @functools.cached_property
     def front(self) -> list[Solution[P, R_co]]:
         """The programs that none beat in every objective: by default, in score and size."""
-        front = self._again(self._progress.archive.front).front
+        front = self._rescored(self._progress.archive.front).front
         return [Solution.of(entry, self.problem) for entry in front]
 
     @functools.cached_property
@@ -197,19 +207,21 @@ class Result(Generic[P, R_co]):
         return self.problem.details(*self.problem.candidates(self.best.expr, evaluator))
 
     @functools.cached_property
-    def _leaders(self) -> tuple[Entry, ...]:
+    def _leaders(self) -> tuple[ArchiveEntry, ...]:
+        """The finalists, or else the one best program, with their reported scores."""
         if self._finalists:
             return self._finalists
         chosen = self._progress.chosen
-        return self._again([chosen.entry if chosen else self._progress.best]).top
+        return self._rescored([chosen.entry if chosen else self._progress.best]).top
 
-    def _again(self, entries: Sequence[Entry]) -> Archive:
+    def _rescored(self, entries: Sequence[ArchiveEntry]) -> Archive:
+        """An archive of some entries with their reported scores."""
         known = {entry.expr: entry for entry in self._finalists}
         unknown = [entry for entry in entries if entry.expr not in known]
         known |= {entry.expr: entry for entry in self._reported(unknown)}
-        return self.archive.holding([known[entry.expr] for entry in entries])
+        return self.archive.with_only([known[entry.expr] for entry in entries])
 
-    def _reported(self, entries: Sequence[Entry]) -> list[Entry]:
+    def _reported(self, entries: Sequence[ArchiveEntry]) -> list[ArchiveEntry]:
         interpreter = self._requested_interpreter
         return reported_scores(entries, self._measure, self.seed, self.is_noisy, interpreter)
 

@@ -1,4 +1,4 @@
-"""A run: taking the step again and again, keeping a history, and knowing when to stop."""
+"""`Run`: repeats the generation step, records the history, and decides when to stop."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Generic, ParamSpec, TypeVar, cast
 import attrs
 import numpy as np
 
-from stgp.engine.archive import Entry
+from stgp.engine.archive import ArchiveEntry
 from stgp.engine.assessment import Assessment
 from stgp.engine.generation import Generation, RunState, StopReason
 from stgp.engine.history import Record
@@ -30,7 +30,7 @@ R = TypeVar("R")
 
 
 class Run(Generic[P, R]):
-    """Building it checks the settings against the problem; iterating does the work."""
+    """Making a run checks the settings against the problem; iterating it does the work."""
 
     def __init__(self, problem: Problem[P, R], settings: Settings) -> None:
         if not isinstance(problem, Problem):
@@ -42,10 +42,10 @@ class Run(Generic[P, R]):
             raise StgpError("case_rate needs a problem that is made from examples or states.")
         self.assessment = Assessment(problem, settings)
         self.scorer = self.assessment.scorer
-        validator, prepare = None, self.assessment.resources.occasional
+        validator, prepare = None, self.assessment.resources.evaluator_for_few
         if problem.validation is not None:
             validator = Validator(problem.validation, self.scorer, settings.seed, prepare)
-        # Starting again suits only a search for a target, and would empty a grid.
+        # Restarts help only in a search for a target, and would empty a MAP-Elites grid.
         restarts = problem.target is not None and not isinstance(settings.selection, MapElites)
         self.step = Step(settings, reproduction, improver, self.assessment, validator, restarts)
         self.latest: Generation[P, R] | None = None
@@ -56,19 +56,21 @@ class Run(Generic[P, R]):
             yield self.advance_to(self.step(self.latest.state if self.latest else None))
 
     def advance_to(self, state: RunState) -> Generation[P, R]:
-        """Make the next generation the latest."""
+        """Record a new generation, with the user's statistics, and make it the latest."""
         record = self._record(state)
         if statistics := self.settings.statistics:
             generation = self._generation(state, record, None)
-            figures = {name: _plain(function(generation)) for name, function in statistics.items()}
+            figures = {
+                name: _as_python(function(generation)) for name, function in statistics.items()
+            }
             record = attrs.evolve(record, statistics=figures)
-        return self._arrive(state, record)
+        return self._set_latest(state, record)
 
     def continue_from(self, history: list[Record], state: RunState) -> None:
-        """Take up a stored run."""
+        """Continue from the state and history of a checkpoint."""
         self.assessment.started -= history[-1].seconds
         self._history, self.scorer.calls = history[:-1], 0
-        self._arrive(state, history[-1])
+        self._set_latest(state, history[-1])
 
     def close(self) -> None:
         """Stop the workers."""
@@ -76,7 +78,7 @@ class Run(Generic[P, R]):
 
     @property
     def history(self) -> list[Record]:
-        """Up to the latest generation, even if Ctrl-C came while the next was being recorded."""
+        """The records up to the latest generation, without any that Ctrl-C left after it."""
         last = self.latest.number if self.latest else -1
         return [record for record in self._history if record.generation <= last]
 
@@ -89,38 +91,41 @@ class Run(Generic[P, R]):
         history, latest = self.history, self.latest
         if latest is not None:
             progress = latest.progress
-        elif population := self.scorer.latest:
-            progress = self.assessment.no_progress
-            archive = progress.archive.merged(population, 0)
+        elif population := self.scorer.latest:  # The first generation was interrupted.
+            progress = self.assessment.initial_progress
+            archive = progress.archive.with_generation(population, 0)
             progress = attrs.evolve(progress, archive=archive, evaluations=len(population))
             history = [self._record(RunState(0, population, progress))]
         else:
             return None
-        finalists: Sequence[Entry] = [progress.best] if progress.solved_in is not None else []
+        finalists: Sequence[ArchiveEntry] = (
+            [progress.best] if progress.solved_in is not None else []
+        )
         if latest is not None and stopped not in ("interrupted", "error"):
             progress, finalists = self.assessment.conclude(latest.state, latest.stopped == "target")
             if progress.solved_in is not None and not self.settings.polish:
                 stopped = "target"
+        # A run is not solved if validation chose another program than the winner.
         if progress.chosen and (
             progress.solved_in is None or progress.chosen.entry.expr != progress.best.expr
         ):
             progress, finalists = attrs.evolve(progress, winner=None, solved_in=None), []
         return Result(
-            self.problem,
-            tuple(history),
-            self.settings.seed,
-            self.evaluator.route.name,
-            self.evaluator.route.reason,
-            stopped,
-            self.scorer.is_noisy,
-            progress,
-            self.scorer.measure,
-            self.settings.interpreter,
-            tuple(finalists),
-            self.grid(),
+            problem=self.problem,
+            history=tuple(history),
+            seed=self.settings.seed,
+            interpreter=self.evaluator.route.name,
+            interpreter_reason=self.evaluator.route.reason,
+            stopped=stopped,
+            is_noisy=self.scorer.is_noisy,
+            progress=progress,
+            measure=self.scorer.measure,
+            requested_interpreter=self.settings.interpreter,
+            finalists=tuple(finalists),
+            grid=self.grid(),
         )
 
-    def grid(self) -> dict[tuple[int, ...], Entry] | None:
+    def grid(self) -> dict[tuple[int, ...], ArchiveEntry] | None:
         """Under `MapElites`, the best program so far in each cell, by the cell's indexes."""
         if not isinstance(selection := self.settings.selection, MapElites):
             return None
@@ -128,16 +133,16 @@ class Run(Generic[P, R]):
             return {}
         rows, cells = selection.elites(self.latest.population)
         elites = self.latest.population.take(rows)
-        entries = map(Entry, elites.exprs, elites.scores, births[rows].tolist())
+        entries = map(ArchiveEntry, elites.exprs, elites.scores, births[rows].tolist())
         return dict(sorted(zip(map(tuple, cells.tolist()), entries, strict=True)))
 
-    def _arrive(self, state: RunState, record: Record) -> Generation[P, R]:
+    def _set_latest(self, state: RunState, record: Record) -> Generation[P, R]:
         self._history.append(record)
-        stopped = self._why_stop(state, record)
-        if stopped == "target" and self.settings.stop:  # It may have changed the fitness.
-            state = state._replace(progress=self.assessment.follow(state))
+        stopped = self._stop_reason(state, record)
+        if stopped == "target" and self.settings.stop:  # `stop` may have changed the fitness.
+            state = state._replace(progress=self.assessment.refreshed(state))
             if state.progress.solved_in is None:
-                stopped = self._why_stop(state, record, asks=False)
+                stopped = self._stop_reason(state, record, calls_stop=False)
         self.latest = self._generation(state, record, stopped)
         return self.latest
 
@@ -166,22 +171,27 @@ class Run(Generic[P, R]):
             validation=progress.validation.value if progress.validation else None,
         )
 
-    def _why_stop(self, state: RunState, record: Record, asks: bool = True) -> StopReason | None:
+    def _stop_reason(
+        self, state: RunState, record: Record, calls_stop: bool = True
+    ) -> StopReason | None:
+        """The first reason to stop that holds. The user's `stop` is asked only if `calls_stop`."""
         settings, assessment, (number, _, progress) = self.settings, self.assessment, state
         last = settings.last_generation
         reasons: dict[StopReason, object] = {
             "target": progress.solved_in is not None
             and assessment.auditor.contender(progress) is None
-            and assessment.is_polished(progress, number),
-            "stop": asks and settings.stop and settings.stop(self._generation(state, record, None)),
+            and assessment.is_polishing_done(progress, number),
+            "stop": calls_stop
+            and settings.stop
+            and settings.stop(self._generation(state, record, None)),
             "generations": last is not None and number >= last,
             "evaluations": settings.evaluations
             and progress.evaluations + assessment.next_cost > settings.evaluations,
-            "patience": number - progress.improved >= (settings.patience or math.inf),
+            "patience": number - progress.improved_in >= (settings.patience or math.inf),
             "seconds": record.seconds >= (settings.seconds or math.inf),
         }
         return next((reason for reason, holds in reasons.items() if holds), None)
 
 
-def _plain(figure: object) -> object:
+def _as_python(figure: object) -> object:
     return figure.item() if isinstance(figure, np.generic) else figure

@@ -20,16 +20,16 @@ Probes = tuple[Expr[object], ...]
 
 
 class CaseSampler:
-    """A sample follows from the seed, the generation and the probes, so it needs no storing."""
+    """Chooses the cases. A sample depends only on the seed, the generation and the probes."""
 
     def __init__(self, scorer: Scorer, settings: Settings) -> None:
         self._scorer, self._settings = scorer, settings
         self._profiles: NDArray[np.uint64] | None = None
         self._profiles_key: object = None
-        """What `_profiles` holds for: the probes, and the cases and limits as they then stood."""
+        """What `_profiles` was worked out from: the probes, and the state of the measure."""
 
     def probes(self, number: int, parents: Population, current: Probes) -> Probes:
-        """Those for a generation that is bred from `parents`: the current ones, or a new draw."""
+        """The probes for a generation that is bred from `parents`: `current`, or a new draw."""
         sampling = self._settings.case_sampling
         if sampling is None or (current and (number - 1) % sampling.interval):
             return current
@@ -50,7 +50,7 @@ class CaseSampler:
         return tuple(np.sort(chosen).tolist())
 
     def _profiles_by(self, probes: Probes) -> NDArray[np.uint64] | None:
-        """`None` if no probe's score has an error for each case."""
+        """Which probes pass each case, or `None` if no probe's score has an error for each."""
         scorer, measure = self._scorer, self._scorer.measure
         key = probes, measure.case_count, measure.primitives.step_limit, scorer.changes
         if key != self._profiles_key:

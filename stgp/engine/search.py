@@ -1,4 +1,4 @@
-"""`Search`: a run whose programs its user scores."""
+"""`Search`: an ask-and-tell search, whose user scores the programs."""
 
 from __future__ import annotations
 
@@ -32,7 +32,8 @@ from stgp.trees.expr import Expr
 P = ParamSpec("P")
 R = TypeVar("R")
 
-_NEED_A_FITNESS = ("workers", "executor", "timeout", "optimize_constants")
+_FITNESS_SETTINGS = ("workers", "executor", "timeout", "optimize_constants")
+"""The settings that apply only where stgp calls the fitness itself."""
 
 
 class Search(Generic[P, R]):
@@ -141,14 +142,14 @@ class Search(Generic[P, R]):
             )
         told = [accepted(score, run.problem.maximize) for score in given]
         cast(Told, run.problem.measure).latest = told
-        progress = self._still_true(proposal.progress, programs, told)
+        progress = self._without_stale_scores(proposal.progress, programs, told)
         generation = run.advance_to(run.step.complete(proposal._replace(progress=progress)))
         self._asked = None
         self._show(generation)
         if self.done:
             self._display.close()
         if self._checkpointer:
-            self._checkpointer.save_alone(self.result() if self.done else None)
+            self._checkpointer.save_while_paused(self.result() if self.done else None)
 
     def result(self) -> Result[P, R]:
         """The result so far. Its scores are those that were told."""
@@ -160,10 +161,14 @@ class Search(Generic[P, R]):
             result, save_error=self._checkpointer.error if self._checkpointer else None
         )
 
-    def _still_true(
+    def _without_stale_scores(
         self, progress: Progress, programs: list[Program[P, R]], scores: list[Score]
     ) -> Progress:
-        """Earlier programs stay in the result only if the best is told its old score again."""
+        """Empty the archive, unless the new scores show that the old ones still hold.
+
+        They do if the best program was asked again, and every archived program that was asked again
+        got its old score. In co-evolution they seldom do.
+        """
         known = {entry.expr: entry.score for entry in progress.archive.entries}
         repeated = [(p.expr, s) for p, s in zip(programs, scores, strict=True) if p.expr in known]
         best = progress.archive.best
@@ -172,10 +177,10 @@ class Search(Generic[P, R]):
             and all(is_same_score(known[expr], score) for expr, score in repeated)
         ):
             return progress
-        attempt = Attempt(progress.attempt.began)
-        blank = self._run.assessment.no_progress
+        attempt = Attempt(progress.attempt.began_in)
+        initial = self._run.assessment.initial_progress
         return attrs.evolve(
-            progress, archive=blank.archive, attempt=attempt, winner=None, solved_in=None
+            progress, archive=initial.archive, attempt=attempt, winner=None, solved_in=None
         )
 
 
@@ -184,7 +189,7 @@ def _problem(
 ) -> Problem[P, R]:
     if not isinstance(primitives, PrimitiveSet):
         raise StgpError(f"A `Search` starts from a `PrimitiveSet`, not from {brief(primitives)}.")
-    for name in _NEED_A_FITNESS:
+    for name in _FITNESS_SETTINGS:
         if settings.get(name):
             raise StgpError(f"A `Search` runs no fitness, so it takes no `{name}=`.")
     return Problem.of(

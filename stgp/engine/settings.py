@@ -1,4 +1,4 @@
-"""Everything that can be said about a search, with its default."""
+"""The settings of a search: their types, defaults and checks."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from stgp.interpreters.runners import InterpreterName, require_interpreter
 from stgp.operators.automatic import Automatic
 from stgp.operators.map_elites import MapElites
 from stgp.operators.sampling import InformedSampling
-from stgp.operators.selection import Checked, Selection, SelectionMethod, Survival
+from stgp.operators.selection import Selection, SelectionMethod, Survival, UserSelection
 from stgp.representation import OneForEach
 from stgp.storage import StrPath
 from stgp.trees.expr import Expr
@@ -47,7 +47,7 @@ MAX_WORKERS = 1024
 DEFAULT_GENERATIONS = 100
 BUDGETS = ("generations", "evaluations", "seconds", "patience")
 EXECUTION = ("interpreter", "workers", "timeout")
-"""Settings that say who does the work, and not what comes of it."""
+"""The settings that affect how programs are run, and not what a search finds."""
 _OPERATOR_KINDS: dict[str, Kind] = {
     "generation": "generator",
     "selection": "selection",
@@ -60,12 +60,12 @@ _OPERATOR_KINDS: dict[str, Kind] = {
 }
 _ARCHITECTURE_RATE = 0.1
 _CROSSOVER_SHARE = 0.65
-"""Crossover's part of what the rates that were given leave over; mutation has the rest."""
+"""Crossover's share of what the given rates leave over. Mutation has the rest."""
 
 Initial: TypeAlias = Expr[object] | str | OneForEach
 Statistics: TypeAlias = Mapping[str, Callable[["Generation[..., Any]"], object]]
 Improve: TypeAlias = Callable[[list[Tree], Population | None, Rng], Sequence[Tree]]
-"""Gives a program for each child, given the last generation unless the population is new."""
+"""A local search, `improve(children, parents, rng)`. `parents` is `None` in a new population."""
 
 
 class SearchOptions(TypedDict, total=False):
@@ -119,11 +119,11 @@ class SearchOptions(TypedDict, total=False):
     statistics: Statistics | None
 
 
-def _drawn(seed: int | None) -> int:
+def _seed_or_random(seed: int | None) -> int:
     return secrets.randbits(32) if seed is None else seed
 
 
-def _several(programs: Iterable[Initial]) -> tuple[Initial, ...]:
+def _as_programs(programs: Iterable[Initial]) -> tuple[Initial, ...]:
     return (
         tuple(programs)
         if isinstance(programs, Iterable) and not isinstance(programs, str)
@@ -133,9 +133,9 @@ def _several(programs: Iterable[Initial]) -> tuple[Initial, ...]:
 
 @attrs.frozen(kw_only=True)
 class Settings:
-    """How to search. `evolve` describes each."""
+    """The checked settings of a search. `evolve` describes each."""
 
-    seed: int = attrs.field(default=None, converter=_drawn)
+    seed: int = attrs.field(default=None, converter=_seed_or_random)
     population: int = 500
     generations: int | None = None
     evaluations: int | None = None
@@ -146,7 +146,7 @@ class Settings:
     stop: Callable[[Generation[..., object]], bool] | None = None
     max_depth: int | tuple[int, ...] = DEFAULT_MAX_DEPTH
     max_size: int | tuple[int, ...] = DEFAULT_MAX_SIZE
-    initial: tuple[Initial, ...] = attrs.field(default=(), converter=_several)
+    initial: tuple[Initial, ...] = attrs.field(default=(), converter=_as_programs)
     generation: Generator = RampedHalfAndHalf()
     selection: Selection = Automatic()
     breeding: Breeding = Exclusive()
@@ -183,6 +183,7 @@ class Settings:
 
     @staticmethod
     def of(options: Mapping[str, Any]) -> Settings:
+        """Settings from keywords. An unknown name is refused, with a suggestion."""
         for name in options:
             if name not in SearchOptions.__annotations__:
                 fix = suggestion(name, SearchOptions.__annotations__)
@@ -193,9 +194,9 @@ class Settings:
         require_whole("seed", self.seed, 0)
         require_whole("population", self.population, 1, MAX_POPULATION)
         counts = {"generations": 0, "evaluations": 1, "patience": 1, "polish": 0, "restart": 1}
-        for name, least in counts.items():
+        for name, minimum in counts.items():
             if getattr(self, name) is not None:
-                require_whole(name, getattr(self, name), least)
+                require_whole(name, getattr(self, name), minimum)
         require_whole("elites", self.elites, 0, self.population)
         if self.workers is not None:
             require_whole("workers", self.workers, 1, MAX_WORKERS)
@@ -229,16 +230,16 @@ class Settings:
         if isinstance(self.breeding, Exclusive):
             self.breeding.check(self.variation(False))
 
-    def variation(self, alters: bool) -> Variation:
-        """A rate that is not given takes its share of what the others leave.
+    def variation(self, has_evolving_functions: bool) -> Variation:
+        """The operators and their rates. A rate that is not given shares what the others leave.
 
-        `alters` says that the set leaves its programs' own functions to evolution.
+        Architecture alteration has a default rate only if the set `has_evolving_functions`.
         """
         crossover, mutation = self.crossover_rate, self.mutation_rate
         architecture = self.architecture_rate
         spare = max(0.0, 1 - (crossover or 0) - (mutation or 0) - (architecture or 0))
         if architecture is None:
-            architecture = min(spare, _ARCHITECTURE_RATE) if alters else 0.0
+            architecture = min(spare, _ARCHITECTURE_RATE) if has_evolving_functions else 0.0
             spare -= architecture
         if crossover is None:
             crossover = spare * _CROSSOVER_SHARE if mutation is None else spare
@@ -254,7 +255,7 @@ class Settings:
         """The selection, with its result checked unless it is one of stgp's own classes."""
         given = self.selection
         is_stock = isinstance(given, SelectionMethod) and type(given) in vars(operators).values()
-        return cast(SelectionMethod, given) if is_stock else Checked(given)
+        return cast(SelectionMethod, given) if is_stock else UserSelection(given)
 
     @functools.cached_property
     def has_survival(self) -> bool:
@@ -262,17 +263,18 @@ class Settings:
 
     @functools.cached_property
     def has_planned_breeding(self) -> bool:
+        """Whether the breeding scheme is a stock one, which routines can carry out."""
         return type(self.breeding).__call__ is PlannedBreeding.__call__
 
     @functools.cached_property
     def last_generation(self) -> int | None:
-        """The default applies only to a run that has no other budget."""
+        """The number of the last generation. The default applies only with no other budget."""
         has_budget = any(getattr(self, name) is not None for name in BUDGETS)
         return self.generations if has_budget else DEFAULT_GENERATIONS
 
 
 def overridden(preset: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-    """A preset's settings under explicit ones. Asking for time or work lifts its generations."""
+    """A preset's settings under given ones. `seconds` or `evaluations` drops its `generations`."""
     kept = dict(preset)
     if given.get("seconds") or given.get("evaluations"):
         kept.pop("generations", None)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 
 import attrs
 
-from stgp.engine.archive import Entry
+from stgp.engine.archive import ArchiveEntry
 from stgp.evaluation.problem import Problem
 from stgp.evaluation.score import Score
 from stgp.interpreters.program import Program
@@ -64,7 +64,7 @@ class Solution(Generic[P, R_co]):
     validation: Score | None = attrs.field(default=None, kw_only=True)
 
     @staticmethod
-    def of(entry: Entry, problem: Problem[P, Any]) -> Solution[P, Any]:
+    def of(entry: ArchiveEntry, problem: Problem[P, Any]) -> Solution[P, Any]:
         """For stgp's own use: the solution for an entry of the archive."""
         programs = tuple(each.compile(tree) for each, tree in problem.primitives.trees(entry.expr))
         return Solution(entry.expr, programs, entry.score, entry.generation)

@@ -1,7 +1,7 @@
 """The step from one generation to the next: migrate, select, vary, improve, evaluate, survive.
 
-Last, the leader is validated. The step keeps no state. What it gives follows from the last
-generation, the seed and the scores.
+Then the generation's best program is validated. The step keeps no state: its result depends only on
+the last generation, the seed and the scores.
 """
 
 from __future__ import annotations
@@ -32,8 +32,8 @@ from stgp.population.numbering import Numbering
 class Proposal(NamedTuple):
     """A generation that is ready to be scored.
 
-    `islands` has the count of each island's programs. Under a `Survival`, each island's parents
-    come before its children, and `parents` has them all with their old scores.
+    `islands` has the number of programs on each island. Under a `Survival`, each island's parents
+    come before its children in `programs`, and `parents` has all the parents with their old scores.
     """
 
     number: int
@@ -45,7 +45,7 @@ class Proposal(NamedTuple):
 
 @attrs.frozen
 class Step:
-    """The stages of a run. `restarts` says that a population which is stuck is replaced."""
+    """The stages of a run. With `restarts`, a population that is stuck is replaced by a new one."""
 
     settings: Settings
     reproduction: Reproduction
@@ -58,33 +58,37 @@ class Step:
         return self.complete(self.propose(last))
 
     def propose(self, last: RunState | None) -> Proposal:
-        """The stages up to evaluation. Without a last generation, this is the first."""
+        """Run the stages before evaluation. With no last generation, make the first."""
         if last is None:
-            return self._start(0, self.assessment.no_progress)
-        number, progress = last.number + 1, self.assessment.follow(last)
+            return self._propose_new_population(0, self.assessment.initial_progress)
+        number, progress = last.number + 1, self.assessment.refreshed(last)
         patience = self.settings.restart
         if self.restarts and patience and progress.attempt.is_stuck(last.number, patience):
-            return self._start(number, attrs.evolve(progress, attempt=Attempt(number), probes=()))
+            return self._propose_new_population(
+                number, attrs.evolve(progress, attempt=Attempt(number), probes=())
+            )
         if self.settings.case_sampling:
             probes = self.assessment.sampler.probes(number, last.population, progress.probes)
             progress = attrs.evolve(progress, probes=probes)
-        islands, broods = self.migrate(last.population, number), []
+        islands, children = self.migrate(last.population, number), []
         for island, (parents, size) in enumerate(zip(islands, self._island_sizes, strict=True)):
             rng = generator(self.settings.seed, number, Purpose.BREEDING, island)
-            broods.append(self.reproduction.select_and_vary(parents, size, rng))
-        broods, progress = self.improve(broods, last.population, number, progress)
+            children.append(self.reproduction.select_and_vary(parents, size, rng))
+        children, progress = self.improve(children, last.population, number, progress)
         if not self.settings.has_survival:
-            return Proposal(number, Individuals.joined(broods), self._island_sizes, None, progress)
-        pairs = list(zip((parents.individuals for parents in islands), broods, strict=True))
+            return Proposal(
+                number, Individuals.joined(children), self._island_sizes, None, progress
+            )
+        pairs = list(zip((parents.individuals for parents in islands), children, strict=True))
         programs = Individuals.joined(list(itertools.chain.from_iterable(pairs)))
-        counts = [len(parents) + len(brood) for parents, brood in pairs]
+        counts = [len(parents) + len(offspring) for parents, offspring in pairs]
         return Proposal(number, programs, counts, last.population, progress)
 
     def complete(self, proposal: Proposal) -> RunState:
-        """The stages from evaluation on."""
+        """Run evaluation and the stages after it."""
         number, programs, islands, parents, progress = proposal
         scored, progress = self.assessment.evaluate(number, programs, len(parents or ()), progress)
-        if parents and len(scored) < len(programs):  # Time ran out, which must lose no parent.
+        if parents and len(scored) < len(programs):  # Time ran out; keep every parent.
             scored, islands = Population.joined([parents, scored]), [len(parents) + len(scored)]
         population = self.survive(scored, islands)
         if isinstance(self.settings.selection, MapElites):
@@ -93,7 +97,7 @@ class Step:
         return state._replace(progress=self.validator(state)) if self.validator else state
 
     def migrate(self, population: Population, number: int) -> list[Population]:
-        """The islands. Every so often, each one's best take the places of the next one's worst."""
+        """The islands. At intervals, each one's best replace the next one's worst."""
         settings = self.settings
         if settings.islands == 1:
             return [population]
@@ -105,19 +109,23 @@ class Step:
         return list(map(self._with_migrants, islands, [islands[-1], *islands]))
 
     def improve(
-        self, broods: list[Individuals], parents: Population | None, number: int, progress: Progress
+        self,
+        children: list[Individuals],
+        parents: Population | None,
+        number: int,
+        progress: Progress,
     ) -> tuple[list[Individuals], Progress]:
-        """Each island's children after local search, whose evaluations count."""
+        """Each island's children after local search, and the progress with its evaluations."""
         if self.improver is None:
-            return broods, progress
+            return children, progress
         context = self.assessment.context(number, parents, progress)
-        children, evaluations = self.improver(Individuals.joined(broods), context)
-        spans = itertools.pairwise(itertools.accumulate(map(len, broods), initial=0))
+        improved, evaluations = self.improver(Individuals.joined(children), context)
+        spans = itertools.pairwise(itertools.accumulate(map(len, children), initial=0))
         progress = attrs.evolve(progress, evaluations=progress.evaluations + evaluations)
-        return [children[start:end] for start, end in spans], progress
+        return [improved[start:end] for start, end in spans], progress
 
     def survive(self, scored: Population, islands: Sequence[int]) -> Population:
-        """Under a `Survival`, those who keep a place on each island; otherwise everyone."""
+        """Under a `Survival`, the programs that keep a place on each island; otherwise all."""
         survival = self.settings.selection
         if not isinstance(survival, Survival):
             return scored
@@ -130,12 +138,12 @@ class Step:
         ]
         return scored.take(np.concatenate(kept))
 
-    def _start(self, number: int, progress: Progress) -> Proposal:
+    def _propose_new_population(self, number: int, progress: Progress) -> Proposal:
         settings, given = self.settings, () if number else self.reproduction.initial
         count = min(settings.population, settings.evaluations or settings.population)
         rng = generator(settings.seed, number, Purpose.BREEDING)
-        brood = self.reproduction.generate(given, count, rng)
-        (programs,), progress = self.improve([brood], None, number, progress)
+        offspring = self.reproduction.generate(given, count, rng)
+        (programs,), progress = self.improve([offspring], None, number, progress)
         return Proposal(number, programs, self._island_sizes, None, progress)
 
     @functools.cached_property

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 
 import attrs
 
-from stgp.engine.archive import Entry
+from stgp.engine.archive import ArchiveEntry
 from stgp.evaluation.measures import Evaluator, Round
 from stgp.evaluation.population import Population
 from stgp.evaluation.score import Key, Score, rank_key
@@ -23,37 +23,44 @@ from stgp.population.individuals import Individuals
 from stgp.population.numbering import distinct
 from stgp.trees.expr import Expr
 
-_FIRST_EFFORT = 2000
-"""Steps for each member of a new population, at each limit."""
-_LATER_EFFORT = 10
-"""The same for later generations: twice as much in every second, four times in every fourth..."""
+_FIRST_BUDGET = 2000
+"""The steps to spend on retries at each limit, for each program of a new population."""
+_LATER_BUDGET = 10
+"""The same in later generations. It doubles in every second, again in every fourth, etc."""
 _RETRY_INTERVAL = 8
-"""A population's programs are retried in each of its first generations, and then this seldom."""
+"""Programs are retried in each of this many first generations, and then once in this many."""
 _CALLS_AT_THE_LIMIT = 100
 _MOST_STEPS = 5 * DEFAULT_STEP_LIMIT
-"""These two bound the steps of all the calls that one retried program makes."""
+"""All the calls of one retried program may take this many steps, or that many times the limit."""
 
 
 @attrs.frozen
-class Retries:
-    """`round` has all the cases. `counter` gives an evaluator on the search's own workers."""
+class StepLimitTuner:
+    """Retries halted programs with higher limits, to find a limit that the search should have.
+
+    `round` has all the cases. `counter` makes an evaluator that keeps to the search's timeout.
+    """
 
     scorer: Scorer
     round: Round
     counter: Callable[[StepCounts], Evaluator]
 
-    def better_limit(self, population: Population, best: Entry, age: int) -> int | None:
-        """A higher limit, if the halted programs show the need. `age` is the population's."""
+    def better_limit(self, population: Population, best: ArchiveEntry, age: int) -> int | None:
+        """A higher limit under which a halted program beats the best, if retries find one.
+
+        `age` is the number of generations since the last restart.
+        """
         is_due = age < _RETRY_INTERVAL or age % _RETRY_INTERVAL == 0
         if not is_due or not (programs := _halted(population)):
             return None
-        if best.score.halted and age & (age - 1) == 0 and (limit := self.limit_of(best.expr)):
+        power_of_two = age & -age  # The largest that divides the age.
+        if best.score.halted and age == power_of_two and (limit := self.limit_of(best.expr)):
             return limit
-        budget = len(population) * (_LATER_EFFORT * (age & -age) if age else _FIRST_EFFORT)
+        budget = len(population) * (_LATER_BUDGET * power_of_two if age else _FIRST_BUDGET)
         halted: Sequence[Expr[object]] = programs
         smallest = programs.sizes.min() if age == 0 else 0
-        bar = self._key(best.score)
-        for level, limit in enumerate(self._limits()):
+        best_key = self._key(best.score)
+        for level, limit in enumerate(self._higher_limits()):
             if level and age and limit > budget:
                 break
             spent, unfinished = 0.0, []
@@ -61,14 +68,15 @@ class Retries:
                 count = self._count(expr, limit)
                 if count.invalid:  # It met the timeout, or killed its worker.
                     break
-                spent += count.values[1] if count.halted else 2 * count.values[1]
+                longest_call, all_calls = count.values
+                spent += all_calls if count.halted else 2 * all_calls  # It is then scored too.
                 if count.halted:
                     unfinished.append(expr)
                 else:
-                    # If the simplest of loops needs more steps, then the data is long.
+                    # If a smallest program with one loop halts, the limit is too low for the data.
                     is_simplest = expr.size == smallest and sum(map(may_repeat, expr.nodes)) == 1
-                    if is_simplest or self._key(self._score(expr, limit)) < bar:
-                        return max(limit, limit_for(count.values[0]))
+                    if is_simplest or self._key(self._score(expr, limit)) < best_key:
+                        return max(limit, limit_for(longest_call))
                 if spent >= budget:
                     break
             halted = unfinished
@@ -76,13 +84,13 @@ class Retries:
 
     def limit_of(self, expr: Expr[object]) -> int | None:
         """A higher limit within which a halted program finishes, if there is one."""
-        if not (limits := self._limits()):
+        if not (limits := self._higher_limits()):
             return None
         count = self._count(expr, DEFAULT_STEP_LIMIT)
         is_finished = not count.halted and not count.invalid
         return max(limits[0], limit_for(count.values[0])) if is_finished else None
 
-    def _limits(self) -> Sequence[int]:
+    def _higher_limits(self) -> Sequence[int]:
         current = self.scorer.measure.primitives.step_limit or FIRST_STEP_LIMIT
         return [current * 10**n for n in range(1, 7) if current * 10**n <= DEFAULT_STEP_LIMIT]
 
@@ -95,11 +103,8 @@ class Retries:
 
     def _score(self, expr: Expr[object], limit: int) -> Score:
         self.scorer.calls += 1
-        return next(
-            self.scorer.measure.with_step_limit(limit)
-            .evaluator("python")
-            .scores([expr], self.round)
-        )
+        evaluator = self.scorer.measure.with_step_limit(limit).evaluator("python")
+        return next(evaluator.scores([expr], self.round))
 
     def _key(self, score: Score) -> Key:
         return rank_key(score, 0, self.scorer.measure.maximize)

@@ -11,6 +11,8 @@ from stgp.interpreters.runners import Stream
 
 
 class Purpose(enum.IntEnum):
+    """What a stream is for. Each purpose has streams of its own, so none can shift another."""
+
     BREEDING = 1
     SCORING = 2
     SAMPLING = 3
@@ -22,7 +24,7 @@ class Purpose(enum.IntEnum):
 
 
 def stream(seed: int, generation: int, purpose: Purpose, part: int = 0) -> Stream:
-    # NumPy joins the words of these numbers, so the one whose length varies goes last.
+    # NumPy concatenates the 32-bit words of these. The seed may have several, so it goes last.
     return generation, int(purpose), part, seed
 
 

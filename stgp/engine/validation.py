@@ -1,4 +1,4 @@
-"""Choosing the best of a run by cases that never guide it."""
+"""Validation: choosing the best program of a run by cases that never guide its breeding."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import attrs
 
-from stgp.engine.archive import Entry
+from stgp.engine.archive import ArchiveEntry
 from stgp.engine.generation import Progress, RunState, Validated
 from stgp.engine.streams import Purpose, stream
 from stgp.evaluation.measures import Evaluator, Measure
@@ -31,9 +31,9 @@ class Validator:
         """A generation's progress, with its leader validated."""
         number, population, progress = state
         index = population.order[0]
-        if population.invalid[index] == math.inf:  # It may have hung or killed a worker.
+        if population.invalid[index] == math.inf:  # Running it again might hang.
             return attrs.evolve(progress, validation=NO_SCORE)
-        leader = Entry(population.exprs[index], population.scores[index], number)
+        leader = ArchiveEntry(population.exprs[index], population.scores[index], number)
         challenger, chosen = Validated(leader, self.score(leader.expr)), progress.chosen
         if chosen is None or (
             chosen.entry.expr != leader.expr and self._key(challenger) < self._key(chosen)
@@ -42,6 +42,7 @@ class Validator:
         return attrs.evolve(progress, validation=challenger.score, chosen=chosen)
 
     def score(self, expr: Expr[object]) -> Score:
+        """A program's validation score, under the search's current step limit."""
         step_limit = self._scorer.measure.primitives.step_limit
         if step_limit and step_limit != self._measure.primitives.step_limit:
             self._measure = self._measure.with_step_limit(step_limit)
@@ -55,6 +56,5 @@ class Validator:
     def _key(self, validated: Validated) -> tuple[Key, Key]:
         """Of two that validate alike, the one that the search ranks higher is better."""
         entry, maximize = validated.entry, self._measure.maximize
-        return rank_key(validated.score, 0, maximize), rank_key(
-            entry.score, entry.expr.size, maximize
-        )
+        search_key = rank_key(entry.score, entry.expr.size, maximize)
+        return rank_key(validated.score, 0, maximize), search_key

@@ -1,4 +1,4 @@
-"""The measure of a problem whose fitness takes many trees at once."""
+"""The measure of `Problem.from_batches`, whose fitness function takes many trees at once."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ BatchFitness: TypeAlias = Callable[[list[Expr[R]]], Iterable[Score | Value]]
 
 
 class ExternalMeasure(Measure):
-    """Scores that come from outside: stgp runs no program, and takes each score on trust."""
+    """A measure under which stgp runs no program itself, and trusts the scores that it is given."""
 
     @property
     def is_random(self) -> bool:
@@ -36,7 +36,7 @@ class ExternalMeasure(Measure):
 
 @attrs.frozen(eq=False)
 class ByBatches(ExternalMeasure):
-    """The user's own `fitness(exprs)`, which runs the trees however it likes."""
+    """The user's `fitness(exprs)`, which runs the trees in any way that it likes."""
 
     primitives: AnySet
     maximize: Directions

@@ -42,7 +42,7 @@ class Candidate(Program[P, R]):
 
     @property
     def interpreter(self) -> str:
-        """The one that `errors` uses."""
+        """The name of the interpreter that `errors` uses."""
         self._evaluator.route.decide()
         return self._evaluator.route.name
 

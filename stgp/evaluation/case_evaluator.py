@@ -1,4 +1,4 @@
-"""Scoring programs on examples or states."""
+"""The evaluator of a problem that is made from examples or states."""
 
 from __future__ import annotations
 
@@ -21,16 +21,18 @@ from stgp.population.individuals import forest_of
 from stgp.trees.expr import Expr
 
 Summary: TypeAlias = Callable[[NDArray[np.float64], NDArray[np.int64], int], Score | Value]
+"""The user's `score(errors, steps, size)`, which takes the place of the sum of the errors."""
 
 _TABLE_ROWS = 1 << 13
-"""How many states of a table are tried at a time."""
+"""How many states of a `StateTable` are run at a time."""
 
 
 @attrs.define(eq=False, kw_only=True, slots=False)
 class CaseEvaluator(Evaluator):
-    """A runner finds the errors, which are summed or given to `summary`.
+    """Has a runner find the error on each case, and then sums those or passes them to `summary`.
 
-    `read` checks a user's cases. Scores hold their errors only with `keep_cases`.
+    `read` checks a user's examples or states, and turns them into cases. Scores hold their errors
+    on each case only if `keep_cases` is set.
     """
 
     _grammar: Grammar
@@ -69,7 +71,7 @@ class CaseEvaluator(Evaluator):
             yield scores
 
     def _cases_in(self, sample: tuple[int, ...] | None) -> Sequence[Case]:
-        """One sample gives one list, since runners tell by identity what they have packed."""
+        """The same sample returns the same list, since runners cache packed cases by identity."""
         cases = self._cases
         if sample is None:
             return cases
@@ -78,6 +80,7 @@ class CaseEvaluator(Evaluator):
         return self._sampled_cases
 
     def _summaries(self, summary: Summary, forest: Forest, outcomes: Outcomes) -> Sequence[Score]:
+        """Call the user's `summary` for each program. Plain floats go straight into the arrays."""
         totals, maximize = outcomes.totals(keep_cases=False).table, self._maximize
         given: list[Score | Value] = []
         try:
@@ -95,11 +98,13 @@ class CaseEvaluator(Evaluator):
     def errors(self, expr: Expr[object], cases: Iterable[object]) -> NDArray[np.float64]:
         if isinstance(cases, StateTable):
             self._read(list(cases[:1]))
-            known = state_cases(cases)
+            prepared = state_cases(cases)
         else:
-            known = self._read(cases)
-        self.route.expect(len(known))
-        parts = (known[first : first + _TABLE_ROWS] for first in range(0, len(known), _TABLE_ROWS))
+            prepared = self._read(cases)
+        self.route.expect(len(prepared))
+        parts = (
+            prepared[first : first + _TABLE_ROWS] for first in range(0, len(prepared), _TABLE_ROWS)
+        )
         with self._quietly():
             rows = [self._runner.run([expr], part, Round().stream).errors[0] for part in parts]
         return np.concatenate([np.zeros(0), *rows])

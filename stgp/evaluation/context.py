@@ -1,4 +1,4 @@
-"""What an improver is: a local search on a generation's children, before they are scored."""
+"""The interface of an improver: a local search on a generation's children, before scoring."""
 
 from __future__ import annotations
 
@@ -17,16 +17,17 @@ from stgp.variation.protocols import Rng
 
 @attrs.frozen
 class Context:
-    """What an improver may use. To resume exactly, its result must follow from this alone.
+    """What an improver may use. Its result must depend on nothing else, or resuming is not exact.
 
     Attributes:
-        number: That of the new generation.
-        parents: The last generation, unless the children are a new population.
-        front: If there are `parents`, gives what has joined the Pareto front since any restart.
+        number: The number of the new generation.
+        parents: The last generation, or `None` if the children are a new population.
+        front: Returns the programs that have joined the Pareto front since the last restart. It
+            needs `parents`.
         scorer: The run's measure and evaluator.
-        outputs: Gives what runs programs on the measure's examples, if those are floats.
-        round: The terms on which the children will be scored.
-        rng: A stream of the improver's own.
+        outputs: Returns a runner of programs on the measure's examples, which must be floats.
+        round: The random stream and the cases on which the children will be scored.
+        rng: A random stream for the improver alone.
         allowance: How many evaluations it may spend without passing the run's budget.
         deadline: When, by `time.monotonic`, the run's time is up.
     """
@@ -43,7 +44,7 @@ class Context:
 
 
 class Improved(NamedTuple):
-    """As many children, in the same order; and the evaluations that were spent on them."""
+    """The children after local search, in the same order, and the evaluations spent on them."""
 
     children: Individuals
     evaluations: int

@@ -1,9 +1,10 @@
 """The default `error(output, expected)` for each result type.
 
-They keep to the native subset, so that they compile with the programs.
+These functions use only the Python that the compiler accepts, so that they run natively too.
 """
 
 import copy
+import enum
 import functools
 import math
 import statistics
@@ -21,19 +22,21 @@ _ROUNDING = 1e-12
 """The relative difference between two floats that the order of operations alone can make."""
 
 _MISSING_ITEM = 1000.0
-"""What a missing, extra or unlike item costs: more than a near miss on one that is there."""
+"""The cost of an item that is missing, extra or of another type: more than any near miss."""
 
 _BAND = 60
+"""How many rows of the edit-distance table are held in the bits of one integer."""
 
 
 def default_error(result: Type, expected: Sequence[object]) -> Callable[[Any, Any], float]:
+    """The cheapest function that equals `distance` on a result type and its expected values."""
     wanted = classes(result)
     if wanted == (int,):
         return integer_distance
     if wanted == (float,):
         sizes = [abs(value) for value in expected if isinstance(value, float)]
         return functools.partial(float_distance, statistics.median(sizes))
-    if all(isinstance(value, bool | None) or hasattr(value, "_value_") for value in expected):
+    if all(isinstance(value, bool | enum.Enum | None) for value in expected):
         return mismatch
     _require_attainable(expected)
     return distance
@@ -49,7 +52,7 @@ def integer_distance(output: float, expected: float) -> float:
 
 @continuous
 def float_distance(scale: float, output: float, expected: float) -> float:
-    """`scale` is the size of a usual result, so that rounding is forgiven near zero too."""
+    """The gap, or 0 if it is only rounding. `scale` is a typical result, which matters near 0."""
     gap = abs(output - expected)
     return 0.0 if gap <= _ROUNDING * max(scale, abs(expected)) else gap
 
@@ -109,7 +112,7 @@ def distance(output: Any, expected: Any) -> float:
 
 
 def _items(array: Any) -> Any:
-    """A data frame has no `tolist` of its own."""
+    """An array or a pandas object as nested lists. A data frame has no `tolist` of its own."""
     return array.tolist() if hasattr(array, "tolist") else array.to_numpy().tolist()
 
 
@@ -125,7 +128,7 @@ def _complex_distance(output: Any, expected: Any) -> float:
 
 
 def _require_attainable(expected: Sequence[object]) -> None:
-    """Refuse a result that even a copy of itself would not meet."""
+    """Refuse an expected result that is at a distance from a copy of itself."""
     for number, value in enumerate(expected, 1):
         try:
             cause = "it is not equal to itself" if distance(copy.deepcopy(value), value) else ""
@@ -139,9 +142,10 @@ def _require_attainable(expected: Sequence[object]) -> None:
 
 
 def edit_distance(first: Sequence[object], second: Sequence[object]) -> int:
-    """Levenshtein's distance, by Myers's method: a column of the table is two integers.
+    """Levenshtein's distance, by Myers's bit-parallel method.
 
-    The rows are taken in bands, so that the integers fit in 64 bits.
+    A column of the usual table is held as two integers, with a bit for each row where the distance
+    rises, and for each where it falls. The rows are taken in bands, so that those fit in 64 bits.
     """
     if first == second:
         return 0
@@ -154,6 +158,7 @@ def edit_distance(first: Sequence[object], second: Sequence[object]) -> int:
 
 
 def _cross_band(rows: Sequence[object], columns: Sequence[object], steps: list[int]) -> None:
+    """Move `steps` from the row above a band of rows to the last row of that band."""
     where: dict[object, int] = {}
     for index, item in enumerate(rows):
         where[item] = where.get(item, 0) | 1 << index

@@ -1,4 +1,4 @@
-"""What scores programs for a search."""
+"""`Evaluator`: the interface of everything that scores programs."""
 
 from __future__ import annotations
 
@@ -19,26 +19,32 @@ from stgp.interpreters.runners import Stream
 from stgp.trees.expr import Expr
 
 Quietly: TypeAlias = Callable[[], contextlib.AbstractContextManager[object]]
-"""Makes the context to score in."""
+"""Returns the context manager within which programs are scored. It hides NumPy's warnings."""
 
 MOST_PROGRAMS = 2048
-"""The most programs in a batch, which bounds the memory that their native form takes."""
+"""The largest batch, which bounds the memory that programs take in their native form."""
 
 
 @attrs.frozen
 class Round:
-    """The terms on which rivals are scored: their random numbers, and which cases count."""
+    """The conditions under which programs are scored, which are the same for all that compete.
+
+    Attributes:
+        stream: The seed of any random numbers that a program or the fitness draws.
+        sample: The indexes of the cases to use, or `None` for all of them.
+    """
 
     stream: Stream = (0,)
     sample: tuple[int, ...] | None = None
 
 
 class Evaluator(abc.ABC):
-    """A problem made ready to score programs with one interpreter."""
+    """Scores programs by one measure, with one interpreter."""
 
     route: Route
+    """Which interpreter runs the programs, and why."""
     vector_maths: str | None = None
-    """Whose functions it uses, if those may round differently than `math` does."""
+    """The library of vectorised functions that it uses, if those may round unlike `math`."""
 
     @abc.abstractmethod
     def batches(self, exprs: Sequence[Expr[object]], round: Round) -> Iterator[Sequence[Score]]:
@@ -52,9 +58,10 @@ class Evaluator(abc.ABC):
         return itertools.chain.from_iterable(self.batches(exprs, round))
 
     def snapshot(self) -> object | None:
-        """`None`, or an object that stays the same for as long as no score can have changed.
+        """A token that is the same object for as long as no score can have changed, or `None`.
 
-        Machine code has no noise and knows the globals that it reads, so it needs no testing.
+        Machine code has no noise, and knows which globals it reads, so it can give this guarantee.
+        Without one, a run scores a few programs twice to detect noise and change.
         """
         return None
 

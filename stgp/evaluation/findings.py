@@ -1,4 +1,4 @@
-"""The checks of a set, run again on a problem's own cases."""
+"""The closure and sufficiency checks of a set, extended to a problem's own cases."""
 
 from __future__ import annotations
 
@@ -16,16 +16,21 @@ from stgp.representation import Representation
 
 @attrs.define
 class Findings:
-    """A verdict that could not refuse the problem is worked out only when it is asked for."""
+    """The results of those checks for one problem.
+
+    The sufficiency verdict takes time, so it is worked out at once only if it could refuse the
+    problem. Otherwise that waits until the report is read.
+    """
 
     _primitives: Representation[Any]
     _coverage: Coverage | None = None
-    """What probing the cases added to the set's own. A problem with cases has one set."""
+    """What probing covered, with the cases included. It is `None` if there are no cases."""
     _examples: Examples | None = None
     _verdict: Verdict | None = None
 
     @staticmethod
     def of(measure: Measure, exact: bool) -> Findings:
+        """Probe a measure's cases. `exact` says that only a program with no error will do."""
         if not isinstance(measure, ByCases):
             return Findings(measure.primitives)
         primitives = measure.primitives
@@ -34,9 +39,11 @@ class Findings:
         return Findings(primitives, probe_cases(*given, primitives.coverage), examples)
 
     def settle(self, verdict: Verdict) -> None:
+        """Record a verdict that is known in another way, as from a witness."""
         self._verdict = verdict
 
     def refuse_refuted(self) -> None:
+        """Raise `SufficiencyError` if an exact solution is wanted, and there can be none."""
         if self._examples and self._examples.exact and self.verdict.status == "refuted":
             raise SufficiencyError(
                 f"No program can meet the examples: {self.verdict.evidence} Add a primitive or "

@@ -1,4 +1,4 @@
-"""Checking what a user gives for each form of problem, and making its `Measure`."""
+"""Checking the arguments of each constructor of `Problem`, and making its `Measure` from them."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from stgp.evaluation.score import Score, Value, read_directions
 from stgp.interpreters.cases import StateTable, Task
 from stgp.primitive_set import PrimitiveSet
 from stgp.representation import Representation
-from stgp.signatures import signature_of
+from stgp.signatures import why_not_callable
 from stgp.trees.signature import wants_rng
 from stgp.types.terms import Type, walk
 from stgp.types.values import classes
@@ -36,9 +36,11 @@ def by_examples(
     error: Callable[[Any, Any], Number] | None,
     options: Options,
 ) -> ByCases:
+    """The measure of `Problem.from_examples`."""
     signature = primitives.grammar.signature
     read = functools.partial(read_examples, signature, error is None)
-    cases = _some(read(examples := list(examples)), "examples")
+    examples = list(examples)
+    cases = _non_empty(read(examples), "examples")
     _require_one_direction(options)
     refuse_lost_identity(primitives.grammar.vocabulary, [error], examples)
     if error is None:
@@ -47,7 +49,8 @@ def by_examples(
             raise StgpError("An expected result is NaN or infinite; remove it, or give `error=`.")
         refuse_unmatchable(expected)
         error = default_error(signature.result, expected)
-    task = Task(_taking(error, "error", "output", "expected"), on_state=False)
+    _require_callable(error, "error", "output", "expected")
+    task = Task(error, on_state=False)
     return ByCases(primitives, read_directions(options.get("maximize")), task, cases, read)
 
 
@@ -59,6 +62,7 @@ def by_states(
     score: Summary | None,
     options: Options,
 ) -> ByCases:
+    """The measure of `Problem.from_states`."""
     signature = primitives.grammar.signature
     if run is None and (signature.state is None or signature.params):
         raise StgpError(
@@ -67,24 +71,28 @@ def by_states(
             "program is called."
         )
     read = functools.partial(read_states, object if run else signature.state_class or object)
-    episode = run and _taking(run, "run", "program", "state")
-    task = Task(_taking(error, "error", "state"), on_state=True, run=episode)
-    summary = score and _taking(score, "score", "errors", "steps", "size")
+    _require_callable(error, "error", "state")
+    if run is not None:
+        _require_callable(run, "run", "program", "state")
+    if score is not None:
+        _require_callable(score, "score", "errors", "steps", "size")
+    task = Task(error, on_state=True, run=run)
     states = states if isinstance(states, StateTable) else list(states)
-    cases = _some(read(states), "states")
+    cases = _non_empty(read(states), "states")
     if score is None:
         _require_one_direction(options)
     originals = [states.template] if isinstance(states, StateTable) else states
     refuse_lost_identity(primitives.grammar.vocabulary, [error, run], originals)
     maximize = read_directions(options.get("maximize"))
-    return ByCases(primitives, maximize, task, cases, read, summary)
+    return ByCases(primitives, maximize, task, cases, read, score)
 
 
 def by_batches(primitives: AnySet, fitness: BatchFitness[Any], options: Options) -> ByBatches:
+    """The measure of `Problem.from_batches`."""
     if options.get("counterexamples"):
         raise StgpError("A problem that is made from batches takes no `counterexamples=`.")
-    maximize = read_directions(options.get("maximize"))
-    return ByBatches(primitives, maximize, _taking(fitness, "fitness", "exprs"))
+    _require_callable(fitness, "fitness", "exprs")
+    return ByBatches(primitives, read_directions(options.get("maximize")), fitness)
 
 
 def check_options(options: Options, tree_count: int) -> None:
@@ -95,17 +103,20 @@ def check_options(options: Options, tree_count: int) -> None:
             raise StgpError(f"A problem has no option {name!r}. {fix}")
         if name in ("details", "show", "counterexamples") and value is not None:
             programs = ["program"] * tree_count
-            _taking(value, name, *(["state"] if name == "show" else programs))
+            _require_callable(value, name, *(["state"] if name == "show" else programs))
 
 
 def by_function(
     primitives: Representation[Any], fitness: Callable[..., Score | Value], options: Options
 ) -> ByFunction:
-    found = () if options.get("counterexamples") else None
-    return ByFunction(primitives, read_directions(options.get("maximize")), fitness, found)
+    """The measure of `Problem(fitness=...)` and of `Problem.from_sets`."""
+    counterexamples = () if options.get("counterexamples") else None
+    maximize = read_directions(options.get("maximize"))
+    return ByFunction(primitives, maximize, fitness, counterexamples)
 
 
 def validation_measure(measure: Measure, given: object) -> Measure | None:
+    """The measure for `validation=`, which is a fitness function or other cases for `measure`."""
     if given is None:
         return None
     if callable(given):
@@ -119,11 +130,11 @@ def validation_measure(measure: Measure, given: object) -> Measure | None:
         cases = measure.read(given if isinstance(given, StateTable) else list(given))
     except StgpError as error:
         raise type(error)(f"In `validation=`: {error}") from None
-    return attrs.evolve(measure, cases=_some(cases, "cases in `validation=`"))
+    return attrs.evolve(measure, cases=_non_empty(cases, "cases in `validation=`"))
 
 
 def has_floats(type_: Type) -> bool:
-    """Whether a value may hold a float, which only ever comes near its target."""
+    """Whether a value of a type may contain a float, and so may never be matched exactly."""
     exact = (int, str, bytes, NoneType, enum.Enum, list, tuple, dict, set, frozenset)
     return not all(issubclass(cls, exact) for part in walk(type_) for cls in classes(part))
 
@@ -142,21 +153,15 @@ def _require_one_direction(options: Options) -> None:
         )
 
 
-def _some(cases: Sequence[S], what: str) -> Sequence[S]:
+def _non_empty(cases: Sequence[S], what: str) -> Sequence[S]:
     if not cases:
         raise StgpError(f"There are no {what}; a problem needs at least one.")
     return cases
 
 
-def _taking(function: Any, name: str, *params: str) -> Callable[..., Any]:
-    """A user's function, refused now if it could not be called later."""
-    keywords = {"rng": None} if name == "run" and callable(function) and wants_rng(function) else {}
-    try:
-        signature_of(function).bind(*params, **keywords)
-    except TypeError as error:
+def _require_callable(function: Any, name: str, *params: str) -> None:
+    """Refuse the function that was given as `name=`, if it cannot take some parameters."""
+    keywords = ["rng"] if name == "run" and callable(function) and wants_rng(function) else []
+    if reason := why_not_callable(function, *params, keywords=keywords):
         call = f"{name}({', '.join(params)})"
-        raise TypeMismatchError(f"`{name}=` takes a function {call}, but: {error}.") from None
-    except ValueError:  # Some built-in functions publish no signature.
-        pass
-    checked: Callable[..., Any] = function
-    return checked
+        raise TypeMismatchError(f"`{name}=` takes a function {call}, but: {reason}.")

@@ -1,4 +1,4 @@
-"""Scoring programs with a `fitness=` function."""
+"""The evaluator of a problem that has a `fitness=` function."""
 
 from __future__ import annotations
 
@@ -24,15 +24,15 @@ from stgp.trees.expr import Expr
 if TYPE_CHECKING:
     from stgp.evaluation.native import FitnessKernel, Scored
 
-_LEAST_NATIVE_BATCH = 256
-_SECONDS_A_NATIVE_BATCH = 0.05
-"""A batch grows beyond the least only while it takes less than this."""
+_FIRST_NATIVE_BATCH = 256
+_NATIVE_BATCH_SECONDS = 0.05
+"""A native batch grows beyond its first size only while it takes less than this."""
 
 
 class FunctionEvaluator(Evaluator):
-    """It runs the function natively once its router says to, and until then in Python.
+    """Calls the fitness function in Python, and natively once its router has compiled it.
 
-    `keywords` are passed to the function as they are, except that `rng` is made anew.
+    `keywords` are passed to the function unchanged, except that each call gets a fresh `rng`.
     """
 
     def __init__(
@@ -80,24 +80,24 @@ class FunctionEvaluator(Evaluator):
         individuals, done = Individuals.of(self._species, exprs), 0
         rest: Iterator[Expr[object]] | None = None
         while done < len(individuals):
-            if scored := self._natively(individuals, done, streams):
-                yield from self._completed(individuals, done, scored, streams)
+            if scored := self._score_natively(individuals, done, streams):
+                yield from self._with_handed_back(individuals, done, scored, streams)
                 done, rest = done + len(scored.arrays), None
             else:
                 rest = rest or iter(individuals[done:])
-                yield [self._in_python(next(rest), streams)]
+                yield [self._score_in_python(next(rest), streams)]
                 done += 1
 
-    def _natively(
+    def _score_natively(
         self, individuals: Individuals, first: int, streams: tuple[Stream, Stream]
     ) -> Scored | None:
-        """The next batch from `first` on, unless this is not the time for native code."""
+        """Score the next batch from `first` on, or return `None` if Python is to score it."""
         router = self._router
         if router is None or (router.is_decided and not router.is_native):
             return None
-        waiting, count = len(individuals) - first, _LEAST_NATIVE_BATCH
+        waiting, count = len(individuals) - first, _FIRST_NATIVE_BATCH
         if (seconds_each := router.native_seconds_each) is not None:
-            count = max(count, count_within(_SECONDS_A_NATIVE_BATCH, seconds_each))
+            count = max(count, count_within(_NATIVE_BATCH_SECONDS, seconds_each))
         count = min(count, waiting, MOST_PROGRAMS)
         router.expect(waiting)
 
@@ -107,30 +107,32 @@ class FunctionEvaluator(Evaluator):
 
         return router.run_natively(count, run)
 
-    def _completed(
+    def _with_handed_back(
         self, individuals: Individuals, first: int, scored: Scored, streams: tuple[Stream, Stream]
     ) -> Iterator[Sequence[Score]]:
-        """A native batch in order, with Python's score for each program that was handed back."""
+        """The scores of a native batch in order. Python scores any that were handed back."""
         (arrays, others), maximize, done = scored, self._maximize, 0
         for index in *sorted(others), len(arrays):
             if done < index:
                 numbers = arrays if index - done == len(arrays) else arrays[done:index]
-                if isinstance(maximize, tuple):  # Each must have as many objectives.
+                if isinstance(maximize, tuple):  # `accepted` checks the number of objectives.
                     yield [accepted(score, maximize) for score in numbers]
                 else:
                     yield numbers
             if given := others.get(index):
                 yield [accepted(given, maximize)]
             elif index in others:
-                yield [self._in_python(individuals[first + index], streams)]
+                yield [self._score_in_python(individuals[first + index], streams)]
             done = index + 1
 
-    def _in_python(self, expr: Expr[object], streams: tuple[Stream, Stream]) -> Score:
+    def _score_in_python(self, expr: Expr[object], streams: tuple[Stream, Stream]) -> Score:
         rngs = [np.random.default_rng(stream) if self._is_random else None for stream in streams]
         programs = []
-        for (each, tree), suspects in zip(self._primitives.trees(expr), self._writers, strict=True):
+        for (each, tree), its_writers in zip(
+            self._primitives.trees(expr), self._writers, strict=True
+        ):
             program = Program[..., object](tree, each.convention, self._interpreter, rngs[0])
-            protect(program, suspects)
+            protect(program, its_writers)
             if self._router is not None and self._router.is_decided:
                 program.allow_native(each.grammar)
             programs.append(program)

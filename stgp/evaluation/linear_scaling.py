@@ -1,8 +1,8 @@
-"""Linear scaling, held in the programs themselves.
+"""Linear scaling (Keijzer, 2003), stored in the programs themselves.
 
-A scaled program is `linear_scaling(body, slope, intercept)`: a tree of a set that has that one
-primitive more. So whatever runs, prints, exports or stores it gives the scaled answer. Operators
-breed the bodies, in the user's own set.
+A scaled program is `linear_scaling(body, slope, intercept)`, which is a tree of the user's set with
+that one primitive added. So running, printing, exporting and storing it all give the scaled answer.
+Operators breed only the bodies, in the user's own set.
 """
 
 from __future__ import annotations
@@ -32,13 +32,14 @@ from stgp.types.quantities import without_units
 from stgp.types.terms import FLOAT
 
 ADDED_NODES = 3
+"""The call, the slope and the intercept."""
 
 _COEFFICIENTS = Interval(-sys.float_info.max, sys.float_info.max)
 _MOST_CELLS = 1 << 17
 """How many outputs are held at a time, so that they stay in the processor's cache."""
-_LEAST_PROGRAMS = 64
+_MIN_BATCH = 64
 _ROUNDING = 1e-26
-"""Outputs count as constant if their variance is this share of their mean square."""
+"""Outputs count as constant if their variance is at most this share of their squared mean."""
 
 
 @primitive(units="u, 1, u -> u")
@@ -48,7 +49,7 @@ def linear_scaling(value: float, slope: float, intercept: float) -> float:
 
 @attrs.frozen(eq=False)
 class LinearScaling:
-    """The user's set of `bodies`, and the set of `scaled` programs."""
+    """Converts between the user's set, `bodies`, and the set of `scaled` programs."""
 
     bodies: AnySet
     scaled: AnySet
@@ -62,7 +63,7 @@ class LinearScaling:
 
     @property
     def _call(self) -> Call:
-        """The slope is a pure number, and the intercept has the unit of the result."""
+        """The node of `linear_scaling`. The intercept has the unit of the result."""
         return Call.of(linear_scaling, (self.bodies.grammar.signature.result,))
 
     def is_scaled(self, expr: Expr[object]) -> bool:
@@ -76,11 +77,12 @@ class LinearScaling:
         return self.bodies_of(Individuals.of(self.scaled.species, [expr]))[0]
 
     def bodies_of(self, programs: Individuals) -> Individuals:
+        """Some scaled programs without their scaling, as trees of the user's set."""
         (forest,) = programs.forests
         roots, ends = _result_branches(forest), forest.starts[1:]
         is_kept = np.ones(len(forest.nodes), bool)
         is_kept[roots] = is_kept[ends - 2] = is_kept[ends - 1] = False
-        nodes = (forest.nodes - _is_within(forest, roots))[is_kept]
+        nodes = (forest.nodes - _is_in_result_branch(forest, roots))[is_kept]
         starts = forest.starts - ADDED_NODES * np.arange(len(forest) + 1)
         bodies = Forest(forest.symbols, nodes, starts, forest.values[is_kept])
         species = self.bodies.species
@@ -91,11 +93,11 @@ class LinearScaling:
     ) -> Individuals:
         """Each body with the slope and the intercept that give the least squared error."""
         numbers, firsts = Numbering(len(bodies)).add(bodies.fingerprints)
-        forest, expected = self._with_identity(bodies.forests[0]), outputs.expected(round)
-        size = max(_LEAST_PROGRAMS, _MOST_CELLS // len(expected))
+        forest, expected = self._with_identity_scaling(bodies.forests[0]), outputs.expected(round)
+        size = max(_MIN_BATCH, _MOST_CELLS // len(expected))
         parts = (forest.take(firsts[at : at + size]) for at in range(0, len(firsts), size))
         lines = np.concatenate(
-            [_lines(outputs(self._programs(p), round, deadline), expected) for p in parts]
+            [_fit_lines(outputs(self._programs(p), round, deadline), expected) for p in parts]
         )
         forest.values[forest.starts[1:, None] - (2, 1)] = lines[numbers]
         return self._programs(forest)
@@ -103,8 +105,8 @@ class LinearScaling:
     def _programs(self, forest: Forest) -> Individuals:
         return Individuals(self.scaled.species, (forest,))
 
-    def _with_identity(self, bodies: Forest) -> Forest:
-        """New arrays, in which each slope is 1 and each intercept 0."""
+    def _with_identity_scaling(self, bodies: Forest) -> Forest:
+        """Copy some bodies into scaled programs whose slope is 1 and whose intercept is 0."""
         forest = translated(bodies, symbols := Symbols.of(self.scaled.grammar))
         roots, ends = _result_branches(forest), forest.starts[1:]
         carriers = [symbols.number(Carrier(type_, float)) for type_ in self._call.params[1:]]
@@ -113,7 +115,7 @@ class LinearScaling:
         places, count = np.column_stack([roots, ends, ends]).ravel(), len(forest)
         return Forest(
             symbols,
-            np.insert(forest.nodes + _is_within(forest, roots), places, added.ravel()),
+            np.insert(forest.nodes + _is_in_result_branch(forest, roots), places, added.ravel()),
             forest.starts + ADDED_NODES * np.arange(count + 1),
             np.insert(forest.values, places, np.tile((0.0, 1.0, 0.0), count)),
         )
@@ -129,19 +131,19 @@ def _result_branches(forest: Forest) -> Indexes:
     return roots
 
 
-def _is_within(forest: Forest, roots: Indexes) -> NDArray[np.bool_]:
-    """Whether each node is at or after its tree's item of `roots`."""
+def _is_in_result_branch(forest: Forest, roots: Indexes) -> NDArray[np.bool_]:
+    """Whether each node is at or after its tree's item of `roots`. Scaling changes their depths."""
     return np.arange(len(forest.nodes)) >= roots.repeat(forest.sizes)
 
 
-def _lines(outputs: NDArray[np.float64], expected: NDArray[np.float64]) -> NDArray[np.float64]:
-    """A slope and an intercept for each row of outputs; 1 and 0 if it has an invalid case."""
+def _fit_lines(outputs: NDArray[np.float64], expected: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The least-squares slope and intercept for each row; 1 and 0 if it has an invalid case."""
     with np.errstate(all="ignore"):
-        means, middle = outputs.mean(axis=1), expected.mean()
+        means, expected_mean = outputs.mean(axis=1), expected.mean()
         centred = outputs - means[:, None]
-        spreads = np.einsum("pn,pn->p", centred, centred)  # Unlike `@`, it does not call BLAS.
-        slopes = np.einsum("pn,n->p", centred, expected - middle) / spreads
-        slopes[spreads <= _ROUNDING * len(expected) * means**2] = 0
-        lines = np.column_stack([slopes, middle - slopes * means])
+        square_sums = np.einsum("pn,pn->p", centred, centred)  # Unlike `@`, it does not call BLAS.
+        slopes = np.einsum("pn,n->p", centred, expected - expected_mean) / square_sums
+        slopes[square_sums <= _ROUNDING * len(expected) * means**2] = 0
+        lines = np.column_stack([slopes, expected_mean - slopes * means])
     lines[~np.isfinite(lines).all(axis=1)] = 1, 0
     return lines

@@ -1,4 +1,4 @@
-"""The ways that a problem turns programs into scores."""
+"""`Measure`: how a problem turns programs into scores, by a fitness function or by cases."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from stgp.interpreters.runners import Job
 from stgp.interpreters.semantics import catches_warnings, quiet_float_errors
 from stgp.interpreters.writes import Writes
 from stgp.representation import AnySet, Representation
-from stgp.signatures import signature_of
+from stgp.signatures import why_not_callable
 from stgp.trees.signature import wants_rng
 
 __all__ = ["AnySet", "ByCases", "ByFunction", "Evaluator", "Measure", "Round", "Summary"]
@@ -38,7 +38,7 @@ class Measure(abc.ABC):
     @property
     @abc.abstractmethod
     def is_random(self) -> bool:
-        """Whether scoring asks for random numbers."""
+        """Whether scoring draws random numbers from an `rng` that stgp supplies."""
 
     @property
     def case_count(self) -> int | None:
@@ -49,11 +49,17 @@ class Measure(abc.ABC):
     def evaluator(
         self, interpreter: str, threads: int | None = 1, keep_cases: bool = True
     ) -> Evaluator:
-        """`threads=None` is one for each core. Scores need hold `cases` only with `keep_cases`."""
+        """Make an evaluator of this measure.
+
+        Args:
+            interpreter: The name of an interpreter, or "auto".
+            threads: The number of native threads, or `None` for one on each core.
+            keep_cases: Whether scores must hold their errors on each case.
+        """
 
     @abc.abstractmethod
     def extended(self, counterexamples: Sequence[object]) -> Measure:
-        """The same, with more cases."""
+        """The same measure, with some counterexamples as further cases."""
 
     @property
     def writers(self) -> list[dict[str, Writes]]:
@@ -63,7 +69,7 @@ class Measure(abc.ABC):
         ]
 
     def with_step_limit(self, step_limit: int) -> Measure:
-        """The same, with another limit for each call of a program."""
+        """The same measure, with another limit on the steps of each call of a program."""
         measure: Any = self
         changed: Measure = attrs.evolve(
             measure, primitives=self.primitives.with_step_limit(step_limit)
@@ -71,17 +77,20 @@ class Measure(abc.ABC):
         return changed
 
     def exercise(self, programs: Sequence[Program[..., object]], round: Round) -> None:
-        """Make the calls of an individual's programs that scoring would. Only a halt leads here."""
+        """Call an individual's programs as scoring would, to count or trace their steps.
+
+        Only a measure that runs programs itself implements this.
+        """
         raise NotImplementedError
 
     @property
     def is_steady(self) -> bool:
-        """Whether its scores are known to be free of noise and change, and so need no testing."""
+        """Whether scores are trusted, so that a run does not test them for noise or change."""
         return False
 
     @property
     def can_run(self) -> bool:
-        """Whether stgp can score any program with it, at any time."""
+        """Whether stgp can score any program at any time. It cannot in an ask-and-tell search."""
         return True
 
     @property
@@ -90,7 +99,7 @@ class Measure(abc.ABC):
         return ()
 
     def quieting(self) -> Quietly:
-        """Makes the context to score in, which hides NumPy's warnings unless code uses them."""
+        """The context to score in. It hides NumPy's warnings, unless user code relies on them."""
         primitives = [p for s in self.primitives.sets for p in s.grammar.vocabulary.primitives]
         is_declared = any(issubclass(cls, Warning) for p in primitives for cls in p.raises)
         functions = *self.functions, *(primitive.function for primitive in primitives)
@@ -100,7 +109,10 @@ class Measure(abc.ABC):
 
 @attrs.frozen(eq=False)
 class ByFunction(Measure):
-    """The user's own `fitness(program)`, or `fitness(first, second, ...)` for several sets."""
+    """The user's `fitness(program)`, or `fitness(first, second, ...)` for several sets.
+
+    `counterexamples` are those that have been found so far, or `None` if the problem seeks none.
+    """
 
     primitives: Representation[Any]
     maximize: Directions
@@ -110,16 +122,13 @@ class ByFunction(Measure):
     def __attrs_post_init__(self) -> None:
         if not callable(self.fitness):
             raise StgpError(f"`fitness=` takes a function of a program, not {brief(self.fitness)}.")
-        keywords, programs = self.keywords(None), ["program"] * len(self.primitives.sets)
-        try:
-            signature_of(self.fitness).bind(*programs, **keywords)
-        except TypeError as error:
+        programs, keywords = ["program"] * len(self.primitives.sets), self.keywords(None)
+        if reason := why_not_callable(self.fitness, *programs, keywords=keywords):
             call = ", ".join([*programs, *(f"{name}=..." for name in keywords)])
-            raise TypeMismatchError(
-                f"`fitness` is called as fitness({call}), but: {error}."
-            ) from None
+            raise TypeMismatchError(f"`fitness` is called as fitness({call}), but: {reason}.")
 
     def keywords(self, rng: np.random.Generator | None) -> dict[str, object]:
+        """The keyword arguments that the fitness function takes."""
         keywords: dict[str, object] = {"rng": rng} if wants_rng(self.fitness) else {}
         if self.counterexamples is not None:
             keywords["counterexamples"] = self.counterexamples
@@ -146,8 +155,8 @@ class ByFunction(Measure):
         return attrs.evolve(self, counterexamples=(*(self.counterexamples or ()), *counterexamples))
 
     def exercise(self, programs: Sequence[Program[..., object]], round: Round) -> None:
-        for program, suspects in zip(programs, self.writers, strict=True):
-            protect(program, suspects)
+        for program, its_writers in zip(programs, self.writers, strict=True):
+            protect(program, its_writers)
         self.fitness(*programs, **self.keywords(np.random.default_rng(round.stream)))
 
     @property
@@ -157,7 +166,10 @@ class ByFunction(Measure):
 
 @attrs.frozen(eq=False)
 class ByCases(Measure):
-    """An error for each case, summed or given to `summary`. `read` checks a user's cases."""
+    """An error for each example or state. The errors are summed, or passed to `summary`.
+
+    `read` checks a user's examples or states, and turns them into cases.
+    """
 
     primitives: AnySet
     maximize: Directions

@@ -1,4 +1,4 @@
-"""The kernel that runs a `fitness=` function."""
+"""The kernel that runs a `fitness=` function, and the programs that it calls, as machine code."""
 
 from __future__ import annotations
 
@@ -40,7 +40,9 @@ from stgp.population.symbols import MAX_EXACT_INTEGER
 from stgp.representation import Representation
 
 _FLOAT, _INTEGER, _IN_A_ROW = range(3)
+"""How a result was written: as a float or an integer in `totals`, or as a row of `rows`."""
 _MOST_ROW_FLOATS = 1 << 23
+"""If a batch would need more room than this for its rows, its scores are unpacked one by one."""
 
 _INVALID = Sentinel("invalid")
 _HALTED = Sentinel("halted")
@@ -48,9 +50,12 @@ _HALTED = Sentinel("halted")
 
 
 class Scored(NamedTuple):
-    """`arrays` has the scores that are plain numbers. Its rows at the keys of `others` say nothing.
+    """The results of a native batch.
 
-    `others` has the rest, as the function gave them, or `None` for a program that was handed back.
+    Attributes:
+        arrays: The scores that are plain numbers. Its rows at the keys of `others` are not set.
+        others: The other scores, by index. It is `None` for a program that was handed back to
+            Python.
     """
 
     arrays: ScoreArrays
@@ -58,10 +63,13 @@ class Scored(NamedTuple):
 
 
 class FitnessKernel(Kernel):
-    """`keywords` are passed to the function as they are, except that `rng` is made anew.
+    """A fitness function, compiled with the sets of its programs.
 
-    `writers` name, for each set, the primitives that may change an argument. Python calls their
-    programs on copies and native code does not, so it gives up if it may change such a value.
+    `keywords` are passed to the function unchanged, except that each call gets a fresh `rng`.
+
+    `writers` names, for each set, the primitives that may change an argument. Python calls such
+    programs on copies of their arguments. Native code makes no copies, so it refuses the problem if
+    an argument is mutable.
     """
 
     def __init__(
@@ -74,32 +82,34 @@ class FitnessKernel(Kernel):
         self._fitness, self._keywords, self._writers = fitness, keywords, writers
         self._is_random = primitives.is_random or "rng" in keywords
         self._row_width = 0
-        """Enough floats for any score that has come so far."""
+        """The number of floats that the widest score so far needed."""
         super().__init__([(each.grammar, each.convention) for each in primitives.sets])
 
     def add_entries(self) -> None:
         if self._is_random:
             self.absorb_rng()
         self._score = self.unit.new_function(self._define_score)
-        add_entry(self.unit, "score", 9, self._write_range)
+        add_entry(self.unit, "score", 9, self._write_loop)
 
-    def _write_range(
+    def _write_loop(
         self,
         code: Code,
         trees: str,
         rngs: str,
         totals: str,
-        forms: str,
+        encodings: str,
         rows: str,
         width: str,
         result: str,
         first: str,
         last: str,
     ) -> Value:
-        """Score programs until one gives what the arrays cannot hold. Gives its index, or `last`.
+        """Emit the entry point, which scores the programs from `first` up to `last`.
 
-        `forms` says where each result went: to `totals`, or to `rows` of a `width`. The last one's
-        tag and bits go to `result`, and what they point at is still on the heap.
+        A number goes to `totals`, and a tuple or a `Score` to `rows`, each of which has `width`
+        floats. `encodings` records which. The loop stops at a result that neither can hold, and
+        returns its index. That result's tag and bits go to `result`, and its data stays on the heap
+        for Python to unpack.
         """
 
         def score_one(offset: str) -> None:
@@ -114,22 +124,22 @@ class FitnessKernel(Kernel):
                 code.store(bits, result, WORD)
                 code.finish(code.integer(index))
 
-            def note(one: Value) -> None:
+            def write_result(one: Value) -> None:
                 if one.cls is ScoreArguments or one.cls is tuple:
                     start = code.op("add", rows, code.op("mul", code.op("mul", index, width), WORD))
                     args = one, from_word(code, Floats, start), code.integer(width)
                     code.when(code.op("icmp eq", bits_of(code.call(write_score, *args)), 0), stop)
-                    code.store(_IN_A_ROW, forms, index, type_="i8")
+                    code.store(_IN_A_ROW, encodings, index, type_="i8")
                     return
                 row = code.op("add", totals, code.op("mul", index, 3 * WORD))
                 words, is_integer = _as_totals(code, one, stop)
                 for position, word in enumerate(words):
                     code.store(word, row, WORD * position)
-                code.store(_INTEGER if is_integer else _FLOAT, forms, index, type_="i8")
+                code.store(_INTEGER if is_integer else _FLOAT, encodings, index, type_="i8")
 
             kinds = self.unit.read(self._score.result)
             code.when(code.op("icmp slt", tag, 0) if kinds else "true", stop)
-            by_kind(code, of_kinds(kinds, tag, bits), note)
+            by_kind(code, of_kinds(kinds, tag, bits), write_result)
             for programs in self.all_programs:
                 code.spend(code.op("add", code.word(programs.words.steps_used), 1))
 
@@ -143,6 +153,7 @@ class FitnessKernel(Kernel):
         return code.define(2)
 
     def _write_score(self, code: Code, tree: str, rngs: str) -> Value:
+        """Emit one call of the fitness function, which catches a program's faults and halts."""
         for number, programs in enumerate(self.all_programs):
             programs.reserve_inputs(code)
             programs.select(code, code.op("add", tree, TREE_BYTES * number))
@@ -164,16 +175,19 @@ class FitnessKernel(Kernel):
     def run(
         self, individuals: Individuals, streams: tuple[Stream, Stream], threads: Threads
     ) -> tuple[Scored, Mapping[str, int]]:
-        """`streams` are the program's and the function's. It counts what it hands back."""
+        """Score a batch, and count the reasons why programs were handed back.
+
+        `streams` seed the programs' `rng` and the fitness function's.
+        """
         with self.lock:
             executable, trees = self.executable, self.lower(individuals.forests)
             self._refuse_writers()
             rngs = self.pack_rngs(*streams[: 2 * self._is_random])
             count = len(individuals)
-            totals, forms = np.empty((count, 3)), np.zeros(count, np.int8)
+            totals, encodings = np.empty((count, 3)), np.zeros(count, np.int8)
             width = self._row_width if count * self._row_width <= _MOST_ROW_FLOATS else 0
             rows = np.empty((count, width))
-            given: list[NDArray[Any]] = [trees.table, rngs.table, totals, forms, rows]
+            given: list[NDArray[Any]] = [trees.table, rngs.table, totals, encodings, rows]
             addresses = [*map(address_of, given), width]
             others: dict[int, Score | None] = {}
             failures: list[tuple[int, int]] = []
@@ -189,9 +203,9 @@ class FitnessKernel(Kernel):
 
             threads.share(len(individuals), run, executable.cancelling)
             self._row_width = max([self._row_width, *map(width_for, filter(None, others.values()))])
-            for index in np.flatnonzero(forms == _IN_A_ROW).tolist() if width else ():
+            for index in np.flatnonzero(encodings == _IN_A_ROW).tolist() if width else ():
                 others[index] = read_score(rows[index])
-            integers = forms == _INTEGER
+            integers = encodings == _INTEGER
             arrays = ScoreArrays(totals, None, 0, integers if np.count_nonzero(integers) else None)
             return Scored(arrays, others), self.reasons(failures)
 
@@ -202,7 +216,7 @@ class FitnessKernel(Kernel):
                 raise UnsupportedError(f"`{next(iter(writers))}` may change an argument")
 
     def _unpack(self, tag: int, bits: int, failures: list[tuple[int, int]]) -> Score | None:
-        """If there is no score, the reason is added to `failures`."""
+        """Read a score from the heap. If there is none, add the reason to `failures`."""
         if tag < 0:
             failures.append((tag, bits))
             return None
@@ -218,7 +232,10 @@ class FitnessKernel(Kernel):
 
 
 def _as_totals(code: Code, one: Value, stop: Callable[[], None]) -> tuple[list[str | int], bool]:
-    """A result's row of `ScoreArrays.totals`, and whether it is an integer; or else `stop`."""
+    """Emit the row of `ScoreArrays.totals` for a result, and say whether it is an integer.
+
+    The emitted code calls `stop` if the result is not a number that a float holds exactly.
+    """
     nan, one_case = encode(math.nan), encode(1.0)
     if one.known is _INVALID or one.known is _HALTED:
         return [nan, one_case, one_case if one.known is _HALTED else 0], False

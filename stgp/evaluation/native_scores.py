@@ -1,13 +1,15 @@
-"""How a tuple or a `Score` that native code gives reaches Python without being unpacked.
+"""Passing a tuple or a `Score` from native code to Python as a row of floats, which is quick.
 
-Native code writes it to a row of floats. The row has the length of each part, or -1 if it has no
-such part; then each number of the value, the objectives and the descriptors, followed by 1 if it is
-an integer; then the cases. What a row cannot hold exactly is unpacked in the general way.
+A row has three sections. The header has the lengths of the value, the objectives, the descriptors
+and the cases, with -1 for a part that is absent, or for a value that is not a tuple. Then comes
+each number of the first three parts, followed by 1 if it is an integer and 0 if not. Last come the
+cases. A score that a row cannot hold exactly is unpacked from the heap instead.
 """
 
 from __future__ import annotations
 
 import copy
+import itertools
 from typing import Any
 
 import numpy as np
@@ -22,7 +24,7 @@ _VALUE, _OBJECTIVES, _DESCRIPTORS, _CASES, _HEADER = range(5)
 
 
 class ScoreArguments:
-    """What native code has in place of a `Score`. Python checks and converts it."""
+    """The arguments of a call of `Score` in native code, from which Python makes the score."""
 
     def __init__(self, arguments: tuple[Any, ...]) -> None:
         self.arguments = arguments
@@ -43,13 +45,13 @@ def _make_score(
 
 
 def width_for(score: Score) -> int:
-    """The floats that a score's row takes."""
+    """The number of floats in a score's row."""
     numbers = len(score.values) + len(score.objectives or ()) + len(score.descriptors or ())
     return _HEADER + 2 * numbers + (0 if score.cases is None else len(score.cases))
 
 
 def write_score(given: Any, row: Floats, width: int) -> bool:
-    """This is compiled. It says whether the row holds all of what the fitness gave."""
+    """Write what the fitness returned to a row, and say whether it fitted. This runs natively."""
     if width < _HEADER:
         return False
     if not isinstance(given, ScoreArguments):
@@ -73,7 +75,7 @@ def _write_parts(
 
 
 def _write_numbers(numbers: Any, part: int, row: Floats, at: int, width: int) -> int:
-    """Gives where they end, which is past the width if they cannot be written."""
+    """Write one part at an offset, and return its end, which is past `width` if it does not fit."""
     if numbers is None:
         row[part] = -1
         return at
@@ -95,14 +97,16 @@ def _write_numbers(numbers: Any, part: int, row: Floats, at: int, width: int) ->
 
 
 def read_score(row: NDArray[np.float64]) -> Score:
-    *lengths, cases = map(int, row[:_HEADER].tolist())
-    end = _HEADER + 2 * (abs(lengths[_VALUE]) + max(lengths[1], 0) + max(lengths[2], 0))
+    """The score that `write_score` wrote to a row."""
+    *lengths, case_count = map(int, row[:_HEADER].tolist())
+    is_tuple = lengths[_VALUE] >= 0
+    number_count = (0 if is_tuple else 1) + sum(max(length, 0) for length in lengths)
+    end = _HEADER + 2 * number_count
     pairs = iter(row[_HEADER:end].tolist())
-    numbers = [int(number) if next(pairs) else number for number in pairs]
-    parts, at = list[Any](), int(lengths[_VALUE] < 0)
-    for length in lengths:
-        parts.append(None if length < 0 else tuple(numbers[at : at + length]))
-        at += max(length, 0)
-    value, objectives, descriptors = parts
-    errors = None if cases < 0 else row[end : end + cases]
-    return Score(numbers[0] if value is None else value, errors, objectives, 0, 0, descriptors)
+    numbers = (int(number) if next(pairs) else number for number in pairs)
+    lone_value = 0.0 if is_tuple else next(numbers)
+    value, objectives, descriptors = (
+        None if length < 0 else tuple(itertools.islice(numbers, length)) for length in lengths
+    )
+    cases = None if case_count < 0 else row[end : end + case_count]
+    return Score(lone_value if value is None else value, cases, objectives, 0, 0, descriptors)

@@ -1,4 +1,4 @@
-"""The types of what a user gives to make a `Problem`."""
+"""The types of the arguments of `Problem`'s constructors, for type checkers."""
 
 from __future__ import annotations
 
@@ -30,11 +30,11 @@ class _RandomFitness(Protocol[*Ts]):
     def __call__(self, *programs: *Ts, rng: np.random.Generator) -> Score | Value: ...
 
 
-class _GrowingFitness(Protocol[*Ts]):
+class _CounterexampleFitness(Protocol[*Ts]):
     def __call__(self, *programs: *Ts, counterexamples: Any) -> Score | Value: ...
 
 
-class _RandomGrowingFitness(Protocol[*Ts]):
+class _RandomCounterexampleFitness(Protocol[*Ts]):
     def __call__(
         self, *programs: *Ts, rng: np.random.Generator, counterexamples: Any
     ) -> Score | Value: ...
@@ -43,20 +43,26 @@ class _RandomGrowingFitness(Protocol[*Ts]):
 Fitness: TypeAlias = (
     Callable[[*Ts], Score | Value]
     | _RandomFitness[*Ts]
-    | _GrowingFitness[*Ts]
-    | _RandomGrowingFitness[*Ts]
+    | _CounterexampleFitness[*Ts]
+    | _RandomCounterexampleFitness[*Ts]
 )
 """A function of some programs, which may also take `rng` and `counterexamples`."""
 
 
 class RandomEpisode(Protocol[A_contra, B_contra]):
+    """A `run(program, state)` that also takes the keyword `rng`."""
+
     def __call__(
         self, program: A_contra, state: B_contra, /, *, rng: np.random.Generator
     ) -> object: ...
 
 
 class Takes(Protocol[*Ts]):
-    """A function of some arguments. With a `Callable`, mypy would infer from the examples first."""
+    """A function of some arguments.
+
+    It is not a `Callable`, because mypy would then infer the argument types from the examples, and
+    not from the set.
+    """
 
     def __call__(self, *args: *Ts) -> object: ...
 
@@ -72,13 +78,15 @@ class SetOf(Protocol[P, R, F_co]):
 
 
 Row: TypeAlias = list[Any] | NDArray[Any]
-"""The arguments of an example, in a form whose items only the run-time check can tell apart."""
+"""An example's arguments as a list or an array, whose item types are checked only at run time."""
 LoneArgument: TypeAlias = A | tuple[A] | list[A] | np.generic | NDArray[Any]
 """The argument of an example for a signature with one parameter, which need not be in a tuple."""
 
 
 class OptionsFor(TypedDict, Generic[P], total=False):
-    """What every form of problem takes. See `Problem`. `P` are the programs of one individual."""
+    """The options of every `Problem`. `P` are the parameters of `details`: one individual's
+    programs.
+    """
 
     maximize: Directions
     target: Target

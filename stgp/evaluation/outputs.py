@@ -1,4 +1,4 @@
-"""The outputs of programs on float examples, from any interpreter or pool of workers."""
+"""The outputs of programs on examples of floats, for linear scaling and for fitting constants."""
 
 from __future__ import annotations
 
@@ -33,16 +33,17 @@ def expected_floats(measure: Measure) -> NDArray[np.float64] | None:
 
 
 def _output(output: float, expected: float) -> float:
+    """An `error` function that returns the output, so that any evaluator can report outputs."""
     return output
 
 
 class OutputRunner:
-    """Runs programs on a measure's examples, with each output in the place of an error.
+    """Runs programs on a measure's examples, and returns their outputs instead of their errors.
 
     Args:
-        measure: One that has `expected_floats`.
+        measure: A measure for which `expected_floats` is not `None`.
         prepare: Makes an evaluator whose scores keep their cases.
-        allows_vector_maths: Whether the measure's own evaluator uses them.
+        allows_vector_maths: Whether the measure's own evaluator uses vectorised functions.
     """
 
     def __init__(
@@ -64,7 +65,7 @@ class OutputRunner:
     def __call__(
         self, programs: Sequence[Expr[object]], round: Round, deadline: float = math.inf
     ) -> NDArray[np.float64]:
-        """A row for each program. It is infinite on an invalid case, and past the deadline."""
+        """A row of outputs for each program: infinite on an invalid case, or past the deadline."""
         width, parts = len(round.sample or self._expected), []
         for batch in self.evaluator.batches(programs, round) if len(programs) else ():
             if type(batch) is ScoreArrays and batch.cases is not None:

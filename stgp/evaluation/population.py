@@ -1,4 +1,4 @@
-"""Scored programs, in the forms that selection needs."""
+"""`Population`: scored programs, with the rankings and arrays that selection needs."""
 
 from __future__ import annotations
 
@@ -23,8 +23,8 @@ from stgp.population.symbols import MAX_EXACT_INTEGER
 from stgp.trees.expr import Expr
 
 _LEAST_CORRELATION = 0.3
-_LEAST_DEVIATIONS = 2.4
-"""A rank correlation is believed if it is that strong, and that many standard errors from zero."""
+_MIN_STANDARD_ERRORS = 2.4
+"""A rank correlation counts only if it is that strong, and that many standard errors from 0."""
 
 
 class _Ranking(NamedTuple):
@@ -81,20 +81,22 @@ class Population:
         return Population(exprs, join_scores([part.scores for part in parts]), parts[0].maximize)
 
     def spread(self, count: int, offset: int = 0) -> Indexes:
-        """For stgp's own use: up to `count` programs with a value, evenly spaced from `offset`."""
+        """For stgp's own use: the indexes of up to `count` evenly spaced programs that have a
+        value.
+        """
         pool = np.flatnonzero(np.isfinite(self.invalid))
         return np.roll(pool, -offset)[:: len(pool) // (count + 1) + 1][:count]
 
     @functools.cached_property
     def sizes(self) -> Indexes:
-        """How many nodes each has."""
+        """The number of nodes in each program."""
         if type(self.exprs) is Individuals:
             return self.exprs.sizes
         return np.array([len(expr.nodes) for expr in self.exprs], np.int64)
 
     @functools.cached_property
     def best_key(self) -> Key:
-        """For stgp's own use: what the best program is ranked by."""
+        """For stgp's own use: the `rank_key` of the best program."""
         index = int(self.order[0])
         if type(self.scores) is not ScoreArrays:
             return rank_key(self.scores[index], int(self.sizes[index]), self.maximize)
@@ -115,7 +117,7 @@ class Population:
 
     @functools.cached_property
     def _totals(self) -> NDArray[np.float64] | None:
-        """As `ScoreArrays.totals`, in the usual case that each value is one exact float."""
+        """The scores as `ScoreArrays.totals`, or `None` if a value is not exact as one float."""
         if type(self.scores) is ScoreArrays:
             return np.ascontiguousarray(self.scores.totals)
         rows = [(score.value, score.invalid, score.halted) for score in self.scores]
@@ -128,19 +130,17 @@ class Population:
 
     @functools.cached_property
     def _ranking(self) -> _Ranking:
+        """Python sorts tuples and huge integers by their keys; a routine sorts all else."""
         count = len(self)
         if self._totals is None:
             order = sorted(range(count), key=self._keys.__getitem__)
             keys, ranks = [self._keys[index] for index in order], np.zeros(count, np.int64)
             ranks[order[1:]] = np.cumsum(list(map(tuple.__ne__, keys, keys[1:])))
             eligible_count = [key[0] for key in keys].count(keys[0][0])
-            return _Ranking(
-                np.array(order, np.int64), ranks, np.array(order[:eligible_count], np.int64)
-            )
-        work, ranked = (
-            np.empty(loops.KEY_COLUMNS * count + 256, np.int64),
-            np.empty(2 * count, np.int64),
-        )
+            indexes = np.array(order, np.int64)
+            return _Ranking(indexes, ranks, indexes[:eligible_count])
+        work = np.empty(loops.KEY_COLUMNS * count + 256, np.int64)
+        ranked = np.empty(2 * count, np.int64)
         bits, sign = self._totals.view(np.int64), -1 if maximizes_first(self.maximize) else 1
         eligible_count = loops.rank_programs(bits, self.sizes, count, sign, work, ranked)
         return _Ranking(ranked[:count], ranked[count:], ranked[:eligible_count])
@@ -162,14 +162,14 @@ class Population:
 
     @functools.cached_property
     def invalid(self) -> NDArray[np.float64]:
-        """How many invalid cases each has; infinitely many if it has no score at all."""
+        """Each program's number of invalid cases, which is infinite if it has no score at all."""
         if self._totals is None:
             return np.array([key[0] for key in self._keys], np.float64)
         return np.where(np.isnan(self._totals[:, 0]), math.inf, self._totals[:, 1])
 
     @property
     def halted(self) -> NDArray[np.float64]:
-        """How many halted cases each has."""
+        """Each program's number of halted cases."""
         if self._totals is None:
             return np.array([score.halted for score in self.scores], np.float64)
         return self._totals[:, 2]
@@ -184,7 +184,10 @@ class Population:
 
     @functools.cached_property
     def case_table(self) -> tuple[ScoreArrays, Indexes] | None:
-        """For stgp's own use: the cases of the `eligible`, and their rows, if all have as many."""
+        """For stgp's own use: scores with cases, and the rows of the `eligible` programs in them.
+
+        It is `None` unless they all have the same number of cases.
+        """
         if type(self.scores) is ScoreArrays:
             return None if self.scores.cases is None else (self.scores, self.eligible)
         rows = [self.scores[index].cases for index in self.eligible.tolist()]
@@ -194,7 +197,10 @@ class Population:
         return table, np.arange(len(rows))
 
     def require_cases_like_values(self) -> None:
-        """For stgp's own use: refuse a maximised fitness whose `cases` are errors."""
+        """For stgp's own use: refuse a maximised fitness whose `cases` fall as its value rises.
+
+        Lexicase selection would choose the worst programs. The test is Spearman's correlation.
+        """
         valid = [score for score in self.scores if not score.invalid and score.cases is not None]
         with np.errstate(all="ignore"):
             points = {(s.values[0], float(s.cases.sum())) for s in valid if s.cases is not None}
@@ -204,7 +210,7 @@ class Population:
         if not all(column.any() for column in ranks):
             return
         correlation = statistics.correlation(ranks[0].tolist(), ranks[1].tolist())
-        if correlation < -max(_LEAST_CORRELATION, _LEAST_DEVIATIONS / math.sqrt(len(points))):
+        if correlation < -max(_LEAST_CORRELATION, _MIN_STANDARD_ERRORS / math.sqrt(len(points))):
             raise StgpError(
                 "The problem maximises, so higher `cases` are better too, but they fall as the "
                 "score's value rises. If they are errors, negate them, as in "
@@ -213,7 +219,7 @@ class Population:
 
     @functools.cached_property
     def objectives(self) -> NDArray[np.float64]:
-        """A row for each of the `eligible`.
+        """A row of objectives for each of the `eligible` programs.
 
         It holds the score's objectives, or else the items of its tuple, or else its value and size.
         """

@@ -108,7 +108,8 @@ class Problem(Generic[P, R]):
     """
 
     primitives: PrimitiveSet[P, R]
-    """With several sets it is only a `Representation`, and refuses what is for one set."""
+    """The set. With several sets it is a `Representation` of them, which lacks the methods of one.
+    """
     measure: Measure
     target: Target
     cache: bool
@@ -118,7 +119,7 @@ class Problem(Generic[P, R]):
     validation: Measure | None
     _findings: Findings
     _is_target_implied: bool
-    """An error below 0 is not the absence of error, so it does not meet a target that is."""
+    """Whether the target is the default 0, which a negative error does not meet."""
     scaling: LinearScaling | None = None
 
     def __init__(
@@ -396,10 +397,13 @@ class Problem(Generic[P, R]):
         exact: bool = False,
         scaling: LinearScaling | None = None,
     ) -> Problem[Any, Any]:
-        """For stgp's own use: a problem whose target is 0, unless it maximises or has another."""
+        """For stgp's own use: a problem of any measure. If it minimises, its default target is 0.
+
+        `exact` says that only a program with no error will do, so that sufficiency can be refuted.
+        """
         problem: Problem[Any, Any] = object.__new__(Problem)
-        usual = None if maximizes_first(measure.maximize) else 0.0
-        problem._build(measure, options, exact, usual, scaling)
+        default_target = None if maximizes_first(measure.maximize) else 0.0
+        problem._build(measure, options, exact, default_target, scaling)
         return problem
 
     def _build(
@@ -407,11 +411,11 @@ class Problem(Generic[P, R]):
         measure: Measure,
         options: Options,
         exact: bool = False,
-        usual: Target = None,
+        default_target: Target = None,
         scaling: LinearScaling | None = None,
     ) -> None:
         forms.check_options(options, len(measure.primitives.sets))
-        target = options.get("target", usual)
+        target = options.get("target", default_target)
         self.__attrs_init__(
             cast("PrimitiveSet[P, R]", measure.primitives),
             measure,
@@ -476,8 +480,11 @@ class Problem(Generic[P, R]):
         expr = self.program(program)
         measure, round = self.measure, Round((seed,))
         score = next(measure.evaluator(interpreter).scores([expr], round))
-        if score.halted and (roomier := with_room_for(measure, expr, round)) is not measure:
-            score = next(roomier.evaluator(interpreter).scores([expr], round))
+        if (
+            score.halted
+            and (with_higher_limit := with_room_for(measure, expr, round)) is not measure
+        ):
+            score = next(with_higher_limit.evaluator(interpreter).scores([expr], round))
         return score
 
     def counterexamples_of(self, expr: Expr[Any], evaluator: Evaluator) -> list[object]:

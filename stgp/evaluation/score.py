@@ -1,4 +1,4 @@
-"""How good a program is."""
+"""`Score`: how good a program is, and how scores are ranked, checked and averaged."""
 
 from __future__ import annotations
 
@@ -16,11 +16,12 @@ from stgp.errors import StgpError, brief
 
 Value: TypeAlias = float | tuple[float, ...]
 Key: TypeAlias = tuple[float, ...]
+"""What programs are sorted by. See `rank_key`."""
 Directions: TypeAlias = bool | tuple[bool, ...]
 """Whether higher is better: in every part of a score, or in each."""
 
 
-def _as_row(cases: ArrayLike | None) -> NDArray[np.float64] | None:
+def _as_cases(cases: ArrayLike | None) -> NDArray[np.float64] | None:
     if cases is None or (isinstance(cases, np.ndarray) and _is_frozen(cases)):
         return cases
     try:
@@ -30,11 +31,12 @@ def _as_row(cases: ArrayLike | None) -> NDArray[np.float64] | None:
 
 
 def _is_frozen(array: NDArray[np.float64]) -> bool:
+    """Whether an array came from `_as_cases`, and so needs no further copy."""
     owner: object = array.base
     return type(owner) is bytes and array.ndim == 1
 
 
-def _row_key(row: NDArray[np.float64] | None) -> bytes | None:
+def _cases_key(row: NDArray[np.float64] | None) -> bytes | None:
     return None if row is None else row.astype(np.float64).tobytes()
 
 
@@ -85,7 +87,8 @@ def as_value(value: Value) -> Value:
 class Score:
     """A program's worth. Lower is better, in each part that the problem does not maximise.
 
-    A fitness function may give one in place of a plain number or tuple.
+    A fitness function may give one in place of a plain number or tuple. The field names of a
+    `NamedTuple` in it label the page of `stgp report`.
 
     Attributes:
         value: A number, or a tuple compared in order. It is NaN if the program gave none. A type
@@ -105,7 +108,7 @@ class Score:
 
     value: float = attrs.field(converter=as_value)
     cases: NDArray[np.float64] | None = attrs.field(
-        default=None, converter=_as_row, eq=_row_key, repr=False
+        default=None, converter=_as_cases, eq=_cases_key, repr=False
     )
     objectives: tuple[float, ...] | None = attrs.field(default=None, converter=_as_tuple)
     invalid: int = 0
@@ -125,12 +128,13 @@ class Score:
 
 
 NO_SCORE = Score(math.nan, invalid=1)
+"""The score of a program that gave no value: it raised, or the fitness was NaN."""
 HALTED = Score(math.nan, invalid=1, halted=1)
 """The score of a program whose `StepLimitError` escaped a fitness function."""
 
 
 def read_directions(maximize: object) -> Directions:
-    """What a user gave as `maximize=`."""
+    """Check what a user gave as `maximize=`."""
     is_several = isinstance(maximize, tuple | list)
     given = maximize if isinstance(maximize, tuple | list) else [maximize or False]
     if not given or not all(isinstance(x, int | np.bool_) and x in (0, 1) for x in given):
@@ -149,33 +153,29 @@ def maximizes_first(maximize: Directions) -> bool:
 def as_costs(values: Sequence[float], maximize: Directions) -> tuple[float, ...]:
     """The leading parts of a score, with those that are maximised negated."""
     directions = maximize if isinstance(maximize, tuple) else itertools.repeat(maximize)
-    return tuple(-v if is_up else v for v, is_up in zip(values, directions, strict=False))
+    return tuple(
+        -v if is_maximized else v for v, is_maximized in zip(values, directions, strict=False)
+    )
 
 
 def rank_key(score: Score, size: int, maximize: Directions) -> Key:
     """Lower is better: the invalid cases, then the value, then the halted cases, then the size."""
     value = score.number_or_tuple
     if isinstance(value, tuple):
-        return (
-            score.invalid,
-            *(as_costs(value, maximize) if maximize else value),
-            score.halted,
-            size,
-        )
+        costs = as_costs(value, maximize) if maximize else value
+        return (score.invalid, *costs, score.halted, size)
     if value != value:
         return (math.inf, 0, 0, size)
-    return (
-        score.invalid,
-        -value if maximize and maximizes_first(maximize) else value,
-        score.halted,
-        size,
-    )
+    return (score.invalid, -value if maximizes_first(maximize) else value, score.halted, size)
 
 
 def accepted(
     given: Score | Value, maximize: Directions, invalid: int = 0, halted: int = 0
 ) -> Score:
-    """What a user's function gave, with whatever is NaN or infinite in it counted as invalid."""
+    """Make a `Score` of what a user's function returned, and count NaN and infinity as invalid.
+
+    `invalid` and `halted` are stgp's own counts of such cases, where it ran the cases itself.
+    """
     score = given if isinstance(given, Score) else Score(given)
     if score.cases is not None:
         invalid = max(invalid, len(score.cases) - int(np.isfinite(score.cases).sum()))
@@ -209,7 +209,7 @@ def is_same_score(first: Score, second: Score) -> bool:
 
 
 def mean_score(scores: Sequence[Score]) -> Score:
-    """Several tries of one program as one score. A try with invalid cases speaks for them all."""
+    """The mean of several scores of one noisy program; or the worst, if any has invalid cases."""
     worst = max(scores, key=lambda score: (score.value != score.value, score.invalid))
     if worst.invalid:
         return worst

@@ -41,7 +41,7 @@ class ScoreArrays(Sequence[Score]):
         cases: NDArray[np.float64] | NDArray[np.int64] | None = None,
         bit_count: int = 0,
     ) -> ScoreArrays:
-        """It keeps `cases` itself, so nothing may change that array afterwards."""
+        """Scores from columns. `cases` is not copied, so it must not be changed afterwards."""
         totals = np.empty((np.size(values), 3))
         totals[:, 0], totals[:, 1], totals[:, 2] = values, invalid, halted
         return ScoreArrays(totals, cases, bit_count)
@@ -52,7 +52,7 @@ class ScoreArrays(Sequence[Score]):
 
     @property
     def are_integers(self) -> NDArray[np.bool_]:
-        """`integers`, even if it is all false."""
+        """`integers`, with an array of `False` in place of `None`."""
         return np.zeros(len(self), bool) if self.integers is None else self.integers
 
     def value(self, index: int) -> float:
@@ -112,7 +112,7 @@ def in_arrays(scores: Sequence[Score]) -> Sequence[Score]:
     if type(scores) is ScoreArrays:
         return scores
     widths = {None if score.cases is None else len(score.cases) for score in scores}
-    if len(widths) > 1 or 0 in widths or not all(map(_is_plain, scores)):
+    if len(widths) > 1 or 0 in widths or not all(map(_fits_in_arrays, scores)):
         return scores
     totals = np.array([(s.value, s.invalid, s.halted) for s in scores], np.float64).reshape(-1, 3)
     cases = np.array([score.cases for score in scores], np.float64) if any(widths) else None
@@ -120,13 +120,14 @@ def in_arrays(scores: Sequence[Score]) -> Sequence[Score]:
     return ScoreArrays(totals, cases, 0, np.array(integers) if any(integers) else None)
 
 
-def _is_plain(score: Score) -> bool:
+def _fits_in_arrays(score: Score) -> bool:
     value = score.value
     is_exact = type(value) is float or (type(value) is int and abs(value) <= MAX_EXACT_INTEGER)
     return is_exact and score.objectives is None and score.descriptors is None
 
 
 def take_scores(scores: Sequence[Score], rows: Indexes) -> Sequence[Score]:
+    """The scores at some indexes. They stay in arrays if they are in arrays."""
     if isinstance(scores, ScoreArrays):
         return scores.take(rows)
     return list(map(scores.__getitem__, rows.tolist()))

@@ -1,4 +1,4 @@
-"""Scoring the populations of one run: the cache, noise, and cases that join along the way."""
+"""`Scorer`: scoring one run's populations through its cache."""
 
 from __future__ import annotations
 
@@ -17,21 +17,26 @@ from stgp.interpreters.runners import Stream
 from stgp.population.individuals import Individuals
 from stgp.trees.expr import Expr
 
-_COPIED_TOGETHER = 1 << 16
-"""Programs that the cache lacks are copied out so many at a time, which bounds the memory."""
+_COPY_BATCH = 1 << 16
+"""Programs that are not in the cache are copied out this many at a time, to bound the memory."""
 _MOST_CARRIED_OVER = 1 << 17
+"""How many of the latest generation's scores are kept when a full cache is cleared."""
 
 TRIES = 8
-"""How many tries make up the full score of a program when scores are noisy."""
+"""How many scores are averaged into the full score of a program, when scores are noisy."""
 
 
 class Scorer:
-    """One run's measure as it now stands, its evaluator, and what has been learnt of its scores."""
+    """A run's current measure, its evaluator and cache, and whether its scores are noisy.
+
+    The measure changes during a run when counterexamples join it, or its step limit is raised.
+    `prepare` then makes the new evaluator.
+    """
 
     def __init__(
         self, measure: Measure, cache: bool, prepare: Callable[[Measure], Evaluator]
     ) -> None:
-        self.measure, self._caches = measure, cache
+        self.measure, self._uses_cache = measure, cache
         self.evaluator = prepare(self.measure)
         self.is_noisy = self.measure.is_random
         self.calls = 0
@@ -39,7 +44,7 @@ class Scorer:
         self.changes = 0
         """How often the fitness has been found to have changed."""
         self.latest: Population | None = None
-        """What the latest `score` came to, even if an exception cut it short."""
+        """What the latest call of `score` scored, even if Ctrl-C or an error ended it early."""
         self._prepare = prepare
         self._sample: tuple[int, ...] | None = None
         self._snapshot = self.evaluator.snapshot()
@@ -48,11 +53,11 @@ class Scorer:
     @property
     def keeps_scores(self) -> bool:
         """Whether scoring a program again in the same round costs nothing."""
-        return self._caches and not self.is_noisy
+        return self._uses_cache and not self.is_noisy
 
     def score(self, programs: Individuals, round: Round, deadline: float = math.inf) -> Population:
-        """Past the deadline, programs after the first batch are left out."""
-        if self._caches:
+        """Score some programs. Once the deadline has passed, the remaining batches are left out."""
+        if self._uses_cache:
             self._score_through_cache(programs, round, deadline)
         else:
             batches: list[Sequence[Score]] = []
@@ -66,12 +71,12 @@ class Scorer:
         return self.latest
 
     def _score_through_cache(self, programs: Individuals, round: Round, deadline: float) -> None:
-        self._tidy_cache(round)
+        self._refresh_cache(round)
         cache = self._cache
         entries, new = cache.look_up(programs.fingerprints)
         try:
-            for first in range(0, len(new), _COPIED_TOGETHER):
-                rows = new[first : first + _COPIED_TOGETHER]
+            for first in range(0, len(new), _COPY_BATCH):
+                rows = new[first : first + _COPY_BATCH]
                 unknown = programs if len(rows) == len(programs) else programs.take(rows)
                 self._evaluate(unknown, round, deadline, cache.store)
                 if time.monotonic() > deadline:
@@ -82,13 +87,13 @@ class Scorer:
                 programs, entries = programs.take(done), entries[done]
             self.latest = Population(programs, cache.scores(entries), self.measure.maximize)
 
-    def _tidy_cache(self, round: Round) -> None:
-        """Clear a cache that does not hold for a round. A spent one keeps the latest best."""
+    def _refresh_cache(self, round: Round) -> None:
+        """Clear the cache if its scores do not hold under these conditions, or if it is full."""
         cache, latest = self._cache, self.latest
         if round.sample != self._sample or self.is_noisy:
             self._sample = round.sample
             cache.clear()
-        elif cache.is_spent and latest is not None:
+        elif cache.needs_clearing and latest is not None:
             cache.clear()
             best = latest.order[:_MOST_CARRIED_OVER]
             _, new = cache.look_up(latest.individuals.fingerprints[best])
@@ -101,7 +106,10 @@ class Scorer:
         deadline: float,
         keep: Callable[[Sequence[Score]], object],
     ) -> None:
-        """Consecutive lists of scores are kept as one batch, in arrays if those can hold them."""
+        """Pass each batch of scores to `keep`.
+
+        Python scores one program at a time, so consecutive lists are first joined into one batch.
+        """
         listed: list[Score] = []
         try:
             for batch in self.evaluator.batches(programs, round) if len(programs) else ():
@@ -119,18 +127,18 @@ class Scorer:
                 keep(in_arrays(listed))
 
     def is_known_steady(self) -> bool:
-        """Whether the scores are sure to have no noise, and no change since this was last asked."""
+        """Whether scores are known to be free of noise, and unchanged since this was last asked."""
         before, self._snapshot = self._snapshot, self.evaluator.snapshot()
         return self.measure.is_steady or (before is not None and before is self._snapshot)
 
     def repeats(self, exprs: Sequence[Expr[object]], scores: Sequence[Score], round: Round) -> bool:
-        """Whether some programs, run again without the cache, get the scores that they have."""
+        """Whether some programs get the same scores when they are run again, without the cache."""
         self.calls += len(exprs)
         again = list(self.evaluator.scores(exprs, round))
         return all(map(is_same_score, scores, again))
 
     def in_full(self, exprs: Sequence[Expr[object]], stream: Stream) -> list[Score]:
-        """See `full_scores`."""
+        """`full_scores` with this evaluator. The calls are counted."""
         self.calls += len(exprs) * (TRIES if self.is_noisy else 1)
         return full_scores(self.evaluator, exprs, stream, self.is_noisy)
 
@@ -140,7 +148,7 @@ class Scorer:
         self._cache.clear()
 
     def replace(self, measure: Measure) -> None:
-        """Go on with more cases, or with another step limit."""
+        """Continue with another measure, which has more cases or a higher step limit."""
         self.measure = measure
         self._cache.clear()
         self.evaluator = self._prepare(self.measure)

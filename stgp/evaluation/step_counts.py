@@ -1,4 +1,4 @@
-"""Finding how many steps a halted program needs, for a set that gives no step limit."""
+"""Counting the steps that a halted program needs, so that a default step limit can be raised."""
 
 from __future__ import annotations
 
@@ -21,42 +21,43 @@ from stgp.representation import Representation
 from stgp.trees.expr import Expr
 
 
-class _GivenUp(BaseException):
-    """Ends a count at once, whatever the user's code catches."""
+class _CountAborted(BaseException):
+    """Ends a count. It is no `Exception`, so that the user's code does not catch it."""
 
 
 class _CountingProgram(Program[..., object]):
-    """Notes its longest call. It gives up at its first halt, or after `total` steps in all."""
+    """Records the steps of its longest call. It aborts at a halt, or after `total` steps in all."""
 
     def __init__(
         self, expr: Expr[object], convention: Convention, rng: np.random.Generator, total: float
     ) -> None:
         super().__init__(expr, convention, closures, rng)
-        self.longest, self._total, self._calls_left = 0, total, math.inf
+        self.longest, self._total = 0, total
+        self._calls_left = math.inf  # It never switches to generated or native code.
 
     def run_in_python(self, inputs: tuple[object, ...]) -> object:
         before = self.python_steps
         try:
             return super().run_in_python(inputs)
         finally:
-            self._note(self.python_steps - before)
+            self._record_call(self.python_steps - before)
 
     def count_kept_call(self, steps: int) -> None:
         super().count_kept_call(steps)
-        self._note(steps)
+        self._record_call(steps)
 
-    def _note(self, steps: int) -> None:
+    def _record_call(self, steps: int) -> None:
         self.longest = max(self.longest, steps)
         if steps >= self._limit or self.python_steps > self._total:
-            raise _GivenUp
+            raise _CountAborted
 
 
 @attrs.define(eq=False)
 class StepCounts(Measure, Evaluator):
-    """Scores a program by the steps of its longest call, and then by the steps of all its calls.
+    """Scores a program with the pair: the steps of its longest call, and of all its calls.
 
-    The score is `halted` if a call met the limit of `inner`, or if all of them took over `total`.
-    As a measure, it can be sent to a worker that is under a timeout.
+    The score is `halted` if a call met the limit of `inner`, or if all the calls took over `total`
+    steps. This is a `Measure` so that a worker can run it under the search's timeout.
     """
 
     inner: Measure
@@ -86,7 +87,7 @@ class StepCounts(Measure, Evaluator):
             trees = self.primitives.trees(expr)
             programs = [_CountingProgram(tree, s.convention, rng, self.total) for s, tree in trees]
             halted = 1
-            with contextlib.suppress(_GivenUp), self.inner.quieting()():
+            with contextlib.suppress(_CountAborted), self.inner.quieting()():
                 try:
                     self.inner.exercise(programs, round)
                 except Exception as error:
@@ -98,14 +99,14 @@ class StepCounts(Measure, Evaluator):
 
 
 def limit_for(steps: float) -> int:
-    """The least power of ten that leaves a call of some steps room to double, up to the default."""
+    """The least power of ten above twice a number of steps, but at most the default limit."""
     return min(DEFAULT_STEP_LIMIT, int(10 ** len(str(int(2 * steps)))))
 
 
 def with_room_for(measure: Measure, expr: Expr[object], round: Round) -> Measure:
-    """For a program that halted: the measure with a limit within which it finishes.
+    """The measure with a step limit within which a halted program finishes.
 
-    That is the same measure if the limit is the user's, or if the program never finishes.
+    It is the same measure if the user set the limit, or if the program does not finish at all.
     """
     if measure.primitives.step_limit is not None:
         return measure

@@ -1,4 +1,4 @@
-"""The measure of a search whose scores its user tells it."""
+"""The measure of an ask-and-tell `Search`, whose user supplies the scores."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from stgp.trees.expr import Expr
 
 @attrs.define(eq=False)
 class Told(ExternalMeasure, Evaluator):
-    """`latest` are the scores of the generation that is being evaluated."""
+    """Its own evaluator, which returns the scores that `Search.tell` has just put in `latest`."""
 
     primitives: AnySet
     maximize: Directions

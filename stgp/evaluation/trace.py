@@ -1,4 +1,4 @@
-"""Watching one program at work on one case."""
+"""Tracing each call that one program makes on one case, for the `--trace` option."""
 
 import contextlib
 import functools
@@ -21,7 +21,14 @@ from stgp.trees.expr import Expr
 
 @attrs.frozen
 class Trace:
-    """`start` describes the case. `dropped` counts the calls past the limit of a trace."""
+    """What a program did.
+
+    Attributes:
+        start: A description of the case.
+        events: The calls of primitives, in order.
+        dropped: How many calls were left out, past the limit of a trace.
+        ending: How the run ended, and after how many steps.
+    """
 
     start: str
     events: list[Event]
@@ -30,11 +37,11 @@ class Trace:
 
 
 def trace(problem: Problem[..., Any], expr: Expr[object], case: int = 1) -> Trace:
-    """A problem with its own `fitness` has no cases to choose from, so all its calls are shown."""
+    """Trace a program on a case, counted from 1; or on all the calls of a `fitness=` function."""
     measure, rng = problem.measure, np.random.default_rng(0)
     show = problem.show or brief
     if problem.primitives.step_limit is None and any(map(may_repeat, expr.nodes)):
-        with contextlib.suppress(EvaluationError):  # A bug is for the trace itself to meet.
+        with contextlib.suppress(EvaluationError):  # The traced run below will raise it again.
             measure = with_room_for(measure, expr, Round())
     trees = list(measure.primitives.trees(expr))
     has_state = len(trees) == 1 and trees[0][0].grammar.signature.state is not None

@@ -1,4 +1,4 @@
-"""The default selection, which takes the method that suits the scores."""
+"""The default selection, which chooses a method to suit the scores."""
 
 from typing import ClassVar
 
@@ -13,7 +13,7 @@ from stgp.variation.protocols import Rng
 
 _TOURNAMENT, _LEXICASE = Tournament(), Lexicase()
 _EPSILON_LEXICASE = EpsilonLexicase(cases=64)
-"""More cases than this made no better regressions, and a contest may go through them all."""
+"""With more cases than this, regressions were no better, and each selection took longer."""
 
 
 @attrs.frozen

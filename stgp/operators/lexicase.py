@@ -1,4 +1,8 @@
-"""Lexicase selection: take the cases in a random order, and keep only the best on each."""
+"""Lexicase selection: take the cases in a random order, and keep only the best on each.
+
+Programs with the same errors on every case have one *behaviour*. The selection runs over the
+distinct behaviours, which are often far fewer, and then picks a program for each winner.
+"""
 
 import functools
 import math
@@ -18,11 +22,11 @@ from stgp.population.forest import Indexes
 from stgp.population.numbering import Numbering, fingerprints_of_rows
 from stgp.variation.protocols import Rng
 
-MAX_RIVALS = 2000
-"""The most distinct behaviours in one contest. With more, each contest is among a random few."""
+_MAX_CANDIDATES = 2000
+"""With more distinct behaviours than this, each selection is among a random sample of them."""
 
-_MOST_FOR_DEVIATION = 64
-"""A case's deviation is taken over at most so many behaviours, spread over the ranks."""
+_DEVIATION_SAMPLE = 64
+"""A case's median absolute deviation is taken over at most this many behaviours."""
 
 
 @attrs.frozen
@@ -53,7 +57,7 @@ class EpsilonLexicase(SelectionMethod):
     Args:
         epsilon: How near. By default each case has its own: the median absolute deviation of the
             errors on it.
-        cases: The most cases that each generation's contests use, drawn at random.
+        cases: The most cases that each generation's selection uses, drawn at random.
 
     Example:
         The second program is best on neither case, but is near the best on both.
@@ -79,10 +83,11 @@ class EpsilonLexicase(SelectionMethod):
 
 
 def _select(
-    population: Population, count: int, epsilon: float | None, most_cases: int | None, rng: Rng
+    population: Population, count: int, epsilon: float | None, max_cases: int | None, rng: Rng
 ) -> Indexes:
+    """Lexicase with a tolerance of `epsilon`, or of each case's own deviation if that is `None`."""
     pool = population.eligible
-    if population.best_key[0] == math.inf:
+    if population.invalid[pool[0]] == math.inf:  # No program has a score.
         return pool[rng.integers(len(pool), size=count)]
     if population.case_table is None or not population.case_table[0].case_count:
         raise StgpError(
@@ -90,41 +95,53 @@ def _select(
             "`Score(value, cases=...)`, with as many cases for each program."
         )
     table, rows = population.case_table
-    if most_cases is not None and most_cases < table.case_count:
-        drawn = np.sort(rng.choice(table.case_count, most_cases, replace=False))
+    if max_cases is not None and max_cases < table.case_count:
+        drawn = np.sort(rng.choice(table.case_count, max_cases, replace=False))
         errors = table.errors(slice(None)).take(drawn, axis=1)
         table = ScoreArrays(table.totals, errors)
     if epsilon == 0 and not table.bit_count:
-        # Errors of 0 and 1 take the same contests, and so give the same run, however they came.
+        # Errors of 0 and 1 always become bits, so that every interpreter gives the same run.
         table, rows = table.take(rows).packed(), np.arange(len(rows))
     assert table.cases is not None
-    behaviours, leaders = Numbering(len(rows)).add(fingerprints_of_rows(table.cases, rows))
+    behaviours, representatives = Numbering(len(rows)).add(fingerprints_of_rows(table.cases, rows))
     maximize = maximizes_first(population.maximize)
     if epsilon == 0 and table.bit_count:
-        contests = functools.partial(_bit_contests, table, maximize, rng)
+        select_rows = functools.partial(_select_by_bits, table, maximize, rng)
     else:
-        contests = functools.partial(_contests, table, maximize, epsilon, rng)
-    winners = np.empty(count, np.int64)
-    if len(leaders) <= MAX_RIVALS:
-        winners = contests(rows[leaders], count)
+        select_rows = functools.partial(_select_by_errors, table, maximize, epsilon, rng)
+    if len(representatives) <= _MAX_CANDIDATES:
+        winners = select_rows(rows[representatives], count)
     else:
-        for first in range(0, count, MAX_RIVALS):
-            rivals = np.sort(rng.choice(len(leaders), MAX_RIVALS, replace=False))
-            found = contests(rows[leaders[rivals]], min(MAX_RIVALS, count - first))
-            winners[first : first + MAX_RIVALS] = rivals[found]
-    # Each behaviour stands for those of its programs that rank as well as its best.
-    ranks = population.ranks[pool]
-    equals = np.flatnonzero(ranks == ranks[leaders][behaviours])
+        winners = np.empty(count, np.int64)
+        for first in range(0, count, _MAX_CANDIDATES):
+            candidates = np.sort(rng.choice(len(representatives), _MAX_CANDIDATES, replace=False))
+            found = select_rows(
+                rows[representatives[candidates]], min(_MAX_CANDIDATES, count - first)
+            )
+            winners[first : first + _MAX_CANDIDATES] = candidates[found]
+    return pool[_programs_with(winners, behaviours, representatives, population.ranks[pool], rng)]
+
+
+def _programs_with(
+    winners: Indexes, behaviours: Indexes, representatives: Indexes, ranks: Indexes, rng: Rng
+) -> Indexes:
+    """For each winning behaviour, a random one of the best ranked programs that have it.
+
+    `behaviours` and `ranks` have an item for each program. `representatives` has the best program
+    of each behaviour.
+    """
+    equals = np.flatnonzero(ranks == ranks[representatives][behaviours])
     equals = equals[behaviours[equals].argsort(kind="stable")]
     counts = np.bincount(behaviours[equals])
-    lots = (rng.random(count) * counts[winners]).astype(np.int64)
-    chosen: Indexes = equals[counts.cumsum()[winners] - 1 - lots]
-    return pool[chosen]
+    offsets = (rng.random(len(winners)) * counts[winners]).astype(np.int64)
+    chosen: Indexes = equals[counts.cumsum()[winners] - 1 - offsets]
+    return chosen
 
 
-def _bit_contests(
+def _select_by_bits(
     table: ScoreArrays, maximize: bool, rng: Rng, rows: Indexes, count: int
 ) -> Indexes:
+    """`count` winners, as indexes into `rows`, where each error is one bit."""
     assert table.cases is not None
     bits, words = np.ascontiguousarray(table.cases), -(-len(rows) // 64)
     given, winners = (bits, bits.shape[1], rows, len(rows)), np.empty(count, np.int64)
@@ -136,22 +153,29 @@ def _bit_contests(
     return winners
 
 
-def _contests(
+def _select_by_errors(
     table: ScoreArrays, maximize: bool, epsilon: float | None, rng: Rng, rows: Indexes, count: int
 ) -> Indexes:
-    rivals, cases, errors = len(rows), table.case_count, table.cases
+    """`count` winners, as indexes into `rows`, where the errors are floats."""
+    candidates, cases, errors = len(rows), table.case_count, table.cases
     if table.bit_count:
-        errors, rows = table.errors(rows), np.arange(rivals)
-    columns, sign = np.empty((cases, rivals)), -1.0 if maximize else 1.0
-    loops.transpose_errors(np.ascontiguousarray(errors), cases, rows, rivals, sign, columns)
-    slack = _deviations(columns) if epsilon is None else np.full(cases, float(epsilon))
-    work, winners = (np.arange(cases), np.empty(rivals + 1, np.int64)), np.empty(count, np.int64)
-    loops.lexicase(columns, rivals, cases, columns.min(axis=1), slack, *work, rng, count, winners)
+        errors, rows = table.errors(rows), np.arange(candidates)
+    columns, sign = np.empty((cases, candidates)), -1.0 if maximize else 1.0
+    loops.transpose_errors(np.ascontiguousarray(errors), cases, rows, candidates, sign, columns)
+    epsilons = _deviations(columns) if epsilon is None else np.full(cases, float(epsilon))
+    work, winners = (
+        (np.arange(cases), np.empty(candidates + 1, np.int64)),
+        np.empty(count, np.int64),
+    )
+    loops.lexicase(
+        columns, candidates, cases, columns.min(axis=1), epsilons, *work, rng, count, winners
+    )
     return winners
 
 
 def _deviations(columns: NDArray[np.float64]) -> NDArray[np.float64]:
-    sample = columns[:, :: -(-columns.shape[1] // _MOST_FOR_DEVIATION)]
+    """The median absolute deviation of each row, or 0 where that is not finite."""
+    sample = columns[:, :: -(-columns.shape[1] // _DEVIATION_SAMPLE)]
     with np.errstate(all="ignore"):
         spread = _medians(np.abs(sample - _medians(sample)[:, None]))
     return np.where(np.isfinite(spread), spread, 0.0)

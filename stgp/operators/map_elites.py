@@ -38,7 +38,7 @@ def _as_ranges(ranges: Iterable[Iterable[float]]) -> tuple[tuple[float, float], 
 
 @attrs.frozen
 class MapElites(Survival):
-    """MAP-Elites: the population is the best program in each cell, and any is as likely a parent.
+    """MAP-Elites: keeps the best program in each cell of a grid, and draws parents uniformly.
 
     The fitness gives `Score(value, descriptors=...)`, and `result.grid` has the cells. The setting
     `population` is the number of children in each generation.
@@ -83,7 +83,7 @@ class MapElites(Survival):
         return elites if len(elites) else population.order[:count]
 
     def elites(self, population: Population) -> tuple[Indexes, Indexes]:
-        """For stgp's own use: the best valid program of each cell, and a row of its indexes."""
+        """For stgp's own use: the best valid program in each cell, and the indexes of its cell."""
         valid = population.eligible[population.invalid[population.eligible] == 0]
         rows = [score.descriptors for score in take_scores(population.scores, valid)]
         for row in rows:

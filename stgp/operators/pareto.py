@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from stgp.evaluation.population import Population
 from stgp.operators import selection_loops
-from stgp.operators.selection import Survival, best_of
+from stgp.operators.selection import Survival, tournament_winners
 from stgp.variation.protocols import Rng
 
 
@@ -19,10 +19,7 @@ def distinct_rows(points: NDArray[np.float64]) -> NDArray[np.intp]:
 
 
 def front_numbers(points: NDArray[np.float64]) -> NDArray[np.intp]:
-    """0 for each row that no other dominates, 1 for those that only such rows do, and so on.
-
-    The rows must be distinct.
-    """
+    """The Pareto rank of each of some distinct rows: 0 if no other dominates it, and so on."""
     order, (count, width) = np.lexsort(points.T[::-1]), points.shape
     in_order, numbers = np.empty(count, np.int64), np.empty(count, np.int64)
     ordered, work = np.ascontiguousarray(points[order], np.float64), np.empty(2 * count, np.int64)
@@ -50,15 +47,13 @@ def pareto_front(points: ArrayLike) -> NDArray[np.intp]:
 
 
 def crowding(points: NDArray[np.float64], fronts: NDArray[np.intp]) -> NDArray[np.float64]:
-    """How far each row is from its neighbours on its front; infinite at the ends."""
+    """Each row's crowding distance within its front, which is infinite at the front's ends."""
     distances = np.zeros(len(points))
     for column in points.T:
         order = np.lexsort((column, fronts))
         values, numbers = column[order], fronts[order]
-        firsts, lasts = (
-            np.searchsorted(numbers, numbers),
-            np.searchsorted(numbers, numbers, "right") - 1,
-        )
+        firsts = np.searchsorted(numbers, numbers)
+        lasts = np.searchsorted(numbers, numbers, "right") - 1
         with np.errstate(all="ignore"):
             gaps = np.nan_to_num(
                 (np.roll(values, -1) - np.roll(values, 1)) / (values[lasts] - values[firsts])
@@ -70,10 +65,10 @@ def crowding(points: NDArray[np.float64], fronts: NDArray[np.intp]) -> NDArray[n
 
 @attrs.frozen
 class Nsga2(Survival):
-    """Parents and children compete: by front, then by crowding distance, in tournaments of two.
+    """NSGA-II: parents and children survive by Pareto front, and then by crowding distance.
 
-    A program with the same objectives as a better ranked one comes after all that differ, since
-    copies of the smallest tree would otherwise fill the first front.
+    Parents are chosen in tournaments of two. A program with the same objectives as a better ranked
+    one comes last, since copies of the smallest tree would otherwise fill the first front.
 
     Example:
         >>> def f(x: float) -> float: ...
@@ -91,13 +86,14 @@ class Nsga2(Survival):
 
     def __call__(self, population: Population, count: int, rng: Rng) -> NDArray[np.intp]:
         pool = self._ordered(population)
-        return pool[best_of(np.arange(len(pool)), 2, count, rng)]
+        return pool[tournament_winners(np.arange(len(pool)), 2, count, rng)]
 
     def survivors(self, population: Population, count: int) -> NDArray[np.intp]:
         pool = self._ordered(population)
         return np.concatenate([pool, population.order[len(pool) :]])[:count]
 
     def _ordered(self, population: Population) -> NDArray[np.intp]:
+        """The eligible programs by front, then by crowding distance, and then the duplicates."""
         pool = population.eligible
         if population.invalid[pool[0]]:
             return pool

@@ -53,7 +53,7 @@ def case_profiles(errors: NDArray[np.float64]) -> NDArray[np.uint64]:
 
 
 def farthest_first(profiles: NDArray[np.uint64], count: int, rng: Rng) -> Indexes:
-    """Some cases, each as far as can be, in Hamming distance, from the nearest one before it.
+    """Choose cases one at a time, each the farthest in Hamming distance from those before it.
 
     The first is random, and so is the choice among equals.
     """

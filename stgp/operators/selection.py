@@ -1,4 +1,4 @@
-"""The bases of selection methods, and those that select by a score's value."""
+"""The base classes of selection, and the methods that read only the value of a score."""
 
 import abc
 from collections.abc import Callable, Sequence
@@ -20,11 +20,11 @@ Selection: TypeAlias = Callable[[Population, int, Rng], NDArray[np.intp] | Seque
 
 
 class SelectionMethod(abc.ABC):
-    """A selection that says what it needs."""
+    """The base class of the stock selections."""
 
     operator_kind: ClassVar[Kind] = "selection"
     needs_cases: ClassVar[bool | None] = False
-    """Whether it reads the errors on each case; `None` if it can do with them or without."""
+    """Whether it reads the errors on each case, or `None` if it can work with or without them."""
 
     @abc.abstractmethod
     def __call__(self, population: Population, count: int, rng: Rng) -> Indexes:
@@ -32,7 +32,7 @@ class SelectionMethod(abc.ABC):
 
 
 class Survival(SelectionMethod):
-    """A selection under which parents compete with their children for a place."""
+    """A selection under which parents compete with their children for places in the population."""
 
     @abc.abstractmethod
     def survivors(self, population: Population, count: int) -> Indexes:
@@ -40,8 +40,8 @@ class Survival(SelectionMethod):
 
 
 @attrs.frozen
-class Checked(SelectionMethod):
-    """A user's own selection, which may read anything and give anything."""
+class UserSelection(SelectionMethod):
+    """Wraps a user's selection function, and checks the indexes that it returns."""
 
     selection: Selection
     needs_cases: ClassVar[bool | None] = True
@@ -96,11 +96,11 @@ class Tournament(SelectionMethod):
         if self.parsimony:
             costs = population.values[pool] + self.parsimony * population.sizes[pool]
             ranks[np.lexsort((ranks, costs))] = np.arange(len(pool))
-        return pool[best_of(ranks, self.size, count, rng)]
+        return pool[tournament_winners(ranks, self.size, count, rng)]
 
 
-def best_of(ranks: Indexes, size: int, count: int, rng: Rng) -> Indexes:
-    """The winners of some tournaments, as indexes into `ranks`."""
+def tournament_winners(ranks: Indexes, size: int, count: int, rng: Rng) -> Indexes:
+    """The winners of `count` tournaments of a size, as indexes into `ranks`."""
     if not len(ranks):
         raise StgpError("There are no programs to select from.")
     winners = np.empty(count, np.int64)
@@ -112,7 +112,7 @@ def best_of(ranks: Indexes, size: int, count: int, rng: Rng) -> Indexes:
 class Roulette(SelectionMethod):
     """Chances in proportion to fitness: the score if it is maximised, else 1 / (1 + error).
 
-    Negative values are first shifted up to zero. If no program has any fitness, all are alike.
+    Negative values are first shifted up to 0. If every fitness is 0, the choice is uniform.
 
     Example:
         >>> exprs, rng = [stgp.constant(n) for n in range(3)], np.random.default_rng(0)

@@ -67,14 +67,14 @@ def simplify(
     def counterexamples(tree: Tree) -> list[object]:
         return problem.counterexamples_of(tree, measure.evaluator(interpreter, threads=None))
 
-    if own := counterexamples(expr):
-        measure = measure.extended(own)
+    if original_failures := counterexamples(expr):
+        measure = measure.extended(original_failures)
     for _ in range(_MOST_ROUNDS):
         keys = functools.partial(
             _keys, problem, measure.evaluator(interpreter, threads=None), is_noisy
         )
         smaller = reduced(expr, primitives, keys)
-        if own or smaller == expr or not (found := counterexamples(smaller)):
+        if original_failures or smaller == expr or not (found := counterexamples(smaller)):
             return cast(Expr[R], smaller)
         measure = measure.extended(found)
     return expr
@@ -83,6 +83,7 @@ def simplify(
 def _keys(
     problem: Problem[..., Any], evaluator: Evaluator, is_noisy: bool, exprs: Sequence[Tree]
 ) -> list[Key]:
+    """Rank keys under which meeting the target comes before all else."""
     scores = full_scores(evaluator, exprs, (0,), is_noisy)
     return [(not problem.is_met(s), *problem.key(s, e)) for s, e in zip(scores, exprs, strict=True)]
 
@@ -112,12 +113,12 @@ def reduced(
     """
     (best,), tried = keys([expr]), {expr}
     while len(tried) < _MOST_TRIALS:
-        options = sorted(
-            dict.fromkeys(e for e in _with_a_smaller_tree(expr, primitives) if e not in tried),
+        candidates = sorted(
+            dict.fromkeys(e for e in _individual_reductions(expr, primitives) if e not in tried),
             key=lambda e: e.size,
         )
-        for first in range(0, len(options), _BATCH):
-            batch = options[first : first + _BATCH]
+        for first in range(0, len(candidates), _BATCH):
+            batch = candidates[first : first + _BATCH]
             tried.update(batch)
             key, index = min(zip(keys(batch), range(len(batch)), strict=True))
             if key < best:
@@ -128,32 +129,34 @@ def reduced(
     return expr
 
 
-def _with_a_smaller_tree(expr: Tree, primitives: Representation[Any]) -> Iterator[Tree]:
+def _individual_reductions(expr: Tree, primitives: Representation[Any]) -> Iterator[Tree]:
+    """Each individual that differs by one reduction of one of its trees."""
     trees = primitives.species.trees(expr)
     for at, each in enumerate(primitives.sets):
-        for tree in _smaller(trees[at], each.grammar, each.convention):
+        for tree in _reductions(trees[at], each.grammar, each.convention):
             yield primitives.species.individual([*trees[:at], tree, *trees[at + 1 :]])
 
 
-def _smaller(expr: Tree, grammar: Grammar, convention: Convention) -> Iterator[Tree]:
+def _reductions(expr: Tree, grammar: Grammar, convention: Convention) -> Iterator[Tree]:
+    """Each well-typed tree with one function dropped, or one subtree hoisted or made a leaf."""
     yield without_unused(expr)
     for start, node in enumerate(expr.nodes):
         if not node.params:
             continue
         slot, end = grammar.slot_at(expr, start), end_of(expr.depths, start)
-        # Deeper subtrees are reached by several cuts, which keeps the options few.
+        # Only near descendants are hoisted, which keeps the candidates few. Repeats go deeper.
         for first in range(start + 1, end):
             last = end_of(expr.depths, first)
             if expr.depths[first] <= expr.depths[start] + 4 and slot.takes(expr, first, last):
                 yield graft(expr, start, end, expr, first, last)
         leaves = [symbol for symbol in slot.leaves.symbols if isinstance(symbol, Node)]
-        for leaf in (*leaves, *_folded(expr.subtree(start), grammar, convention)):
+        for leaf in (*leaves, *_folded_constants(expr.subtree(start), grammar, convention)):
             if slot.accepts(leaf):
                 yield graft(expr, start, end, Expr((leaf,), b"\0"), 0, 1)
 
 
-def _folded(expr: Tree, grammar: Grammar, convention: Convention) -> list[Constant]:
-    """The value of a subtree that is made of constants, if the set has a constant for it."""
+def _folded_constants(expr: Tree, grammar: Grammar, convention: Convention) -> list[Constant]:
+    """The value of a subtree that reads no variable, if the set allows that as a constant."""
     for node in expr.nodes:
         signature = node.primitive.signature if isinstance(node, Call) else None
         if not isinstance(node, Constant) and (

@@ -1,7 +1,7 @@
-"""What routines ask about one symbol, to alter a program's own functions.
+"""The queries about one symbol that routines make to alter a program's own functions.
 
-Each question takes a symbol and a number, and gives a number or another symbol. A function is known
-by its lambda, and a type by any symbol that has it.
+Each query takes a symbol and a number, and returns a number or another symbol. Routines have only
+symbols, so a function is represented by its lambda, and a type by any symbol of that type.
 """
 
 from __future__ import annotations
@@ -13,35 +13,37 @@ from stgp.trees.constants import is_mutable
 from stgp.trees.nodes import BranchCall, Call, Constant, Definitions, Lambda, Variable
 from stgp.types.terms import FunctionType, Type
 
-QUESTION_BITS = 4
+QUERY_BITS = 4
 
 VARIABLE_INDEX = 0
-"""A bound variable's index, or else one of the next two."""
+"""A lambda variable's de Bruijn index, or else `PROGRAM_VARIABLE` or `NO_VARIABLE`."""
 PROGRAM_VARIABLE, NO_VARIABLE = -1, -2
 CALLED = 1
 """The number of the function that a symbol calls, or -1."""
 COUNT = 2
 """The number of a lambda's parameters, or of the functions of some definitions; otherwise 0."""
 HAS_EFFECTS = 3
+"""Whether it calls a primitive that takes the state or `rng`."""
 IS_SHAREABLE = 4
-"""Whether it is a constant that cannot be changed, so that one value can serve all its uses."""
+"""Whether it is an immutable constant, so that one value can serve all its uses."""
 BOUND = 5
-"""The bound variable of the symbol's type that has an index."""
+"""The lambda variable of the symbol's type that has the operand as its index."""
 CALL = 6
-"""The call of a function, or of what another call calls, that has a number."""
+"""A call of the function whose number is the operand. The symbol gives the function's type."""
 THUNK = 7
 """The lambda that has no parameters and gives the symbol's type."""
 PARAMETER = 8
 """A variable of the type of the lambda's parameter at a position."""
 WITH_PARAMETER, WITHOUT_PARAMETER = 9, 10
-"""The lambda with a new first parameter of another symbol's type; without that at a position."""
+"""The lambda with a new first parameter of the operand's type; or without one parameter."""
 NO_FUNCTIONS, WITH_FUNCTION = 11, 12
-"""The definitions with no functions; with one more at the end."""
+"""The definitions with no functions; or with the operand as one more, at the end."""
 
 
-def derive(symbols: Symbols, question: int, number: int, operand: int) -> int:
-    if question < BOUND:
-        return _fact(symbols.items[number], question)
+def derive(symbols: Symbols, query: int, number: int, operand: int) -> int:
+    """Answer a query about the symbol that has a number."""
+    if query < BOUND:
+        return _fact(symbols.items[number], query)
     symbol = symbols.items[number]
     function = symbol.function if isinstance(symbol, BranchCall) else symbol.type
     args = function.args if isinstance(function, FunctionType) else ()
@@ -56,7 +58,7 @@ def derive(symbols: Symbols, question: int, number: int, operand: int) -> int:
         NO_FUNCTIONS: lambda: Definitions.of((), symbol.type),
         WITH_FUNCTION: lambda: Definitions.of((*defined, _type_of(symbols, operand)), symbol.type),
     }
-    return symbols.number(derived[question]())
+    return symbols.number(derived[query]())
 
 
 def _lambda(*args: Type) -> Lambda:
@@ -69,17 +71,17 @@ def _type_of(symbols: Symbols, function: int) -> FunctionType:
     return type_
 
 
-def _fact(symbol: Symbol, question: int) -> int:
-    if question == VARIABLE_INDEX:
+def _fact(symbol: Symbol, query: int) -> int:
+    if query == VARIABLE_INDEX:
         if not isinstance(symbol, Variable):
             return NO_VARIABLE
         return PROGRAM_VARIABLE if symbol.index is None else symbol.index
-    if question == CALLED:
+    if query == CALLED:
         return symbol.index if isinstance(symbol, BranchCall) else -1
-    if question == COUNT:
+    if query == COUNT:
         binds = symbol.binds if isinstance(symbol, Lambda) else ()
         return len(symbol.functions if isinstance(symbol, Definitions) else binds)
-    if question == HAS_EFFECTS:
+    if query == HAS_EFFECTS:
         signature = symbol.primitive.signature if isinstance(symbol, Call) else None
         return int(bool(signature and (signature.state or signature.random)))
     is_number = isinstance(symbol, Carrier) and symbol.cls is not object

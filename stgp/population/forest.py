@@ -20,12 +20,12 @@ from stgp.trees.nodes import Constant, Node
 Indexes: TypeAlias = NDArray[np.int64]
 
 NO_VALUES = np.zeros(0)
-_TREES_DECODED_TOGETHER = 256
+_DECODE_BATCH = 256
 
 
 @attrs.frozen(eq=False, repr=False, slots=False)
 class Forest(Sequence[Expr[object]]):
-    """As a sequence, it makes each `Expr` when that is asked for. Its arrays never change.
+    """An immutable sequence of trees in flat arrays. Each `Expr` is made when it is asked for.
 
     Attributes:
         symbols: What the nodes' numbers stand for.
@@ -40,7 +40,7 @@ class Forest(Sequence[Expr[object]]):
     starts: Indexes
     values: NDArray[np.float64] = NO_VALUES
     _objects: list[Constant] = attrs.field(init=False)
-    """Keeps alive the constants whose serial numbers are among the values."""
+    """Strong references to the constants whose serial numbers are among the values."""
 
     @_objects.default
     def _find_objects(self) -> list[Constant]:
@@ -116,8 +116,8 @@ class Forest(Sequence[Expr[object]]):
         return Forest(self.symbols, self.nodes[span], starts - starts[0], self.values[span])
 
     def __iter__(self) -> Iterator[Expr[object]]:
-        for first in range(0, len(self), _TREES_DECODED_TOGETHER):
-            part = self[first : first + _TREES_DECODED_TOGETHER]
+        for first in range(0, len(self), _DECODE_BATCH):
+            part = self[first : first + _DECODE_BATCH]
             whole = decoded(self.symbols, part.nodes, part.values)
             for start, end in itertools.pairwise(part.starts.tolist()):
                 yield Expr(whole.nodes[start:end], whole.depths[start:end])
@@ -133,7 +133,7 @@ class Forest(Sequence[Expr[object]]):
 def encoded(
     symbols: Symbols, exprs: Iterable[Expr[object]]
 ) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
-    """The `nodes` and `values` of some trees. Keep the trees until a `Forest` has these."""
+    """The `nodes` and `values` of some trees, which must stay alive until a `Forest` has these."""
     flat, depths = list[Node](), list[bytes]()
     for expr in exprs:
         flat += expr.nodes

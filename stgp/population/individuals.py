@@ -23,8 +23,8 @@ from stgp.trees.nodes import Node
 class Species:
     """The grammar of each tree of an individual.
 
-    Outside the flat arrays an individual is one `Expr`. If there is a `root`, that is the root over
-    its trees.
+    Outside the flat arrays, an individual is one `Expr`. If it has several trees, they are the
+    children of the node `root`.
     """
 
     grammars: tuple[Grammar, ...]
@@ -79,14 +79,14 @@ class Individuals(Sequence[Expr[object]]):
 
     @functools.cached_property
     def sizes(self) -> Indexes:
-        """The size of each one's `Expr`."""
+        """The number of nodes in each individual's `Expr`."""
         if self.species.root is None:
             return self.forests[0].sizes
         return sum((forest.sizes for forest in self.forests), np.ones(len(self), np.int64))
 
     @functools.cached_property
     def fingerprints(self) -> Fingerprints:
-        """They are equal just for equal individuals, within one process."""
+        """A 126-bit hash of each individual. Hashes from different processes are not comparable."""
         found = np.zeros((len(self), 2), np.int64)
         for forest in self.forests:
             arrays = forest.nodes, forest.values.view(np.int64), forest.starts

@@ -1,7 +1,7 @@
 """Routines that copy trees, rank programs, and find equal trees or rows by their fingerprints.
 
-A fingerprint is two sums of an item's words, each word times a random key for its position, modulo
-2**63. Two different items are taken never to share one.
+A fingerprint is a pair of multilinear hashes: sums of each word times a random key for its
+position, modulo 2**63. Different items are assumed never to have the same fingerprint.
 """
 
 from stgp.compiler.buffers import Floats, Int32s, Int64s, copy_items
@@ -9,9 +9,10 @@ from stgp.compiler.routines import Routine
 
 _MASK = (1 << 63) - 1
 _INFINITY = 0x7FF << 52
-"""The bits of that float. A NaN's are higher, apart from the sign."""
+"""The bits of a float's infinity. A NaN has higher bits, if its sign is ignored."""
 
 KEY_COLUMNS = 4
+"""The parts of a sort key: invalid cases, value, halted cases and size."""
 
 
 @Routine
@@ -36,7 +37,7 @@ def copy_trees(
 
 
 def _folded(word: int) -> int:
-    """Floats often differ only in their high bits, which a product would mostly lose."""
+    """Mix the high bits into the low. Floats often differ only there, and a product loses them."""
     return word ^ ((word >> 32) & 0xFFFF_FFFF)
 
 
@@ -50,7 +51,11 @@ def add_tree_fingerprints(
     keys: Int64s,
     fingerprints: Int64s,
 ) -> None:
-    """`values` are the bits of the floats. There are two keys, and then four for each position."""
+    """Combine each tree's hash with the fingerprint in its row, which is that of earlier trees.
+
+    `values` are the bits of the floats. `keys` has two for the combining, and then four for each
+    position in a tree.
+    """
     for row in range(count):
         first = starts[row]
         low, high = fingerprints[2 * row] * keys[0], fingerprints[2 * row + 1] * keys[1]

@@ -1,4 +1,4 @@
-"""Telling which fingerprints have been seen before."""
+"""Numbering distinct fingerprints, which finds duplicates among trees or rows."""
 
 import functools
 from typing import TypeAlias
@@ -14,7 +14,7 @@ Fingerprints: TypeAlias = NDArray[np.int64]
 
 
 class Numbering:
-    """Gives each distinct fingerprint the next number, from 0. It has room for `most` of them."""
+    """A hash table that numbers each distinct fingerprint, from 0. It has room for `most`."""
 
     def __init__(self, most: int) -> None:
         self.count, self.most = 0, most
@@ -31,7 +31,7 @@ class Numbering:
             self.add(known)
 
     def add(self, fingerprints: Fingerprints) -> tuple[Indexes, Indexes]:
-        """The number of each row, and the rows that were the first to have their numbers."""
+        """The number of each row, and the indexes of the rows whose fingerprints were new."""
         count, table = len(fingerprints), self._table
         assert self.count + count <= self.most
         numbers, firsts = np.empty(count, np.int64), np.empty(count, np.int64)
@@ -50,19 +50,14 @@ def distinct(fingerprints: Fingerprints) -> Indexes:
 def fingerprints_of_rows(
     table: NDArray[np.float64] | NDArray[np.int64], rows: Indexes
 ) -> Fingerprints:
-    found, words, width = (
-        np.empty((len(rows), 2), np.int64),
-        np.ascontiguousarray(table),
-        table.shape[1],
-    )
-    loops.row_fingerprints(
-        words.view(np.int64), width, rows, len(rows), hash_keys(2 * width), found
-    )
+    found, width = np.empty((len(rows), 2), np.int64), table.shape[1]
+    words = np.ascontiguousarray(table).view(np.int64)
+    loops.row_fingerprints(words, width, rows, len(rows), hash_keys(2 * width), found)
     return found
 
 
 def hash_keys(count: int) -> NDArray[np.int64]:
-    """At least so many odd random numbers. The first of them are always the same."""
+    """At least `count` odd random numbers. A longer list begins with any shorter one."""
     return _hash_keys(max(10, count.bit_length()))
 
 

@@ -47,9 +47,10 @@ Symbol: TypeAlias = Node | Ephemeral | Carrier
 
 
 class Symbols:
-    """Numbers are given as they are needed, so they differ between processes and decide nothing.
+    """The numbering of the nodes of one grammar. `items` has each symbol at its number.
 
-    `items` has each symbol at its number. It only grows.
+    Numbers are given in the order of first use. So they differ between processes, and no result may
+    depend on them.
     """
 
     def __init__(self, grammar: Grammar) -> None:

@@ -1,4 +1,4 @@
-"""Filling a grammar's tables, as routines come to need each answer. `lookups` has the layout."""
+"""Filling in a grammar's tables, as routines need each answer. `lookups` has the layout."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from stgp.types.subtyping import is_subtype
 
 _FIRST_CAPACITY = 16
 _MOST_SLOTS, _MOST_ANSWERS = 20_000, 1 << 22
-"""Past either, the tables are emptied between two uses. Lambdas nest in countless ways."""
+"""Past either limit the tables are emptied between two uses, as lambdas give endless slots."""
 
 _KINDS: dict[type, int] = {
     Lambda: lookups.LAMBDA,
@@ -36,11 +36,14 @@ _KINDS: dict[type, int] = {
 
 
 class GrammarTables:
-    """Routines may use `record`, and the numbers of slots hold, only within a `with` block."""
+    """The tables of one grammar, which all searches share.
+
+    `record` and the numbers of slots are valid only within a `with` block, which holds a lock.
+    """
 
     def __init__(self, grammar: Grammar) -> None:
         self.symbols, self._ephemerals = Symbols.of(grammar), grammar.vocabulary.ephemerals
-        self.record = DenseTables(is_scoped=grammar.is_scoped, learn=self._learn)
+        self.record = DenseTables(is_scoped=grammar.is_scoped, compute=self._compute)
         self._lock, self._users = threading.RLock(), 0
         self._empty()
 
@@ -54,7 +57,7 @@ class GrammarTables:
         return self
 
     def __exit__(self, failure: object, *details: object) -> None:
-        """An exception, such as Ctrl-C, may have come in the middle of a change."""
+        """An exception, such as Ctrl-C, may leave the tables half changed, so it empties them."""
         try:
             self._users -= 1
             is_large = len(self.slots) > _MOST_SLOTS or self._entries + self._used > _MOST_ANSWERS
@@ -111,15 +114,16 @@ class GrammarTables:
             return lookups.GRID, carrier << DEPTH_BITS, numbers
         return lookups.SAMPLER, 0, []
 
-    def _learn(self, question: int, slot: int, operand: int) -> int:
-        if question == lookups.DERIVE:
-            symbol, which = divmod(operand, 1 << derivations.QUESTION_BITS)
+    def _compute(self, query: int, slot: int, operand: int) -> int:
+        """Answer a query that is not in the memo, and add it there."""
+        if query == lookups.DERIVE:
+            symbol, which = divmod(operand, 1 << derivations.QUERY_BITS)
             answer = derivations.derive(self.symbols, which, symbol, slot)
         else:
-            answer = self._answer(question, self.slots[slot], operand)
+            answer = self._answer(query, self.slots[slot], operand)
         self.describe_symbols()
         self._entries += 1
-        memo, entries = self._arrays["memo"], [(lookups.key_of(question, slot, operand), answer)]
+        memo, entries = self._arrays["memo"], [(lookups.key_of(query, slot, operand), answer)]
         if 6 * self._entries > len(memo):
             entries += memo.reshape(-1, 2)[memo[::2] != 0].tolist()
             memo = self._arrays["memo"] = np.zeros(4 * len(memo), np.int64)
@@ -129,21 +133,21 @@ class GrammarTables:
             memo[at + 1], memo[at] = value, key
         return answer
 
-    def _answer(self, question: int, slot: Slot, operand: int) -> int:
-        if question == lookups.FUNCTIONS:
+    def _answer(self, query: int, slot: Slot, operand: int) -> int:
+        if query == lookups.FUNCTIONS:
             return self._choice(slot.functions(operand & 255, operand >> 8))
         symbol = self.symbols.items[operand]
-        if question == lookups.SOURCES:
+        if query == lookups.SOURCES:
             sources = [s for s in self._ephemerals if is_subtype(symbol.type, s.type)]
             return self._choice(Choice.of(sources))
-        if question == lookups.STAND_INS:
+        if query == lookups.ALTERNATIVES:
             return self._choice(slot.stand_ins(symbol if isinstance(symbol, Node) else None))
         if not isinstance(symbol, Node):
-            assert question == lookups.ACCEPTS
+            assert query == lookups.ACCEPTS
             return int(slot.pin is None and is_subtype(symbol.type, slot.type))
-        if question == lookups.UNDER:
+        if query == lookups.CHILD_SLOTS:
             return self._append([len(symbol.params), *map(self.slot_number, slot.under(symbol))])
-        if question == lookups.SEES:
+        if query == lookups.IS_IN_SCOPE:
             return int(slot.scope.stranger(Expr((symbol,), b"\0"), 0, 1) is None)
         return int(slot.accepts(symbol))
 

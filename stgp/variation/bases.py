@@ -1,4 +1,4 @@
-"""The base of each kind of stock operator, which lets it be called on single `Expr`s."""
+"""The base class of each kind of stock operator, which makes it callable on single `Expr`s."""
 
 from __future__ import annotations
 
@@ -21,10 +21,10 @@ T = TypeVar("T")
 
 
 @contextlib.contextmanager
-def _holding(
+def _loaded(
     operator: ArrayOperator, parents: Sequence[Tree], space: Space, rng: Rng
 ) -> Iterator[tuple[Registers, int]]:
-    """Registers with some parents in them, and the operator's offset."""
+    """Yields registers with some parents loaded into them, and the operator's offset."""
     table = OperatorTable()
     offset, largest = table.add_stock(operator), max((len(p.nodes) for p in parents), default=0)
     has_constants = any(Constant in map(type, parent.nodes) for parent in parents)
@@ -39,7 +39,7 @@ class ArrayGenerator(ArrayOperator):
 
     def __call__(self, space: Space[T], rng: Rng) -> Expr[T]:
         """A new random tree that lies in a space."""
-        with _holding(self, (), space.inhabited(), rng) as (registers, offset):
+        with _loaded(self, (), space.inhabited(), rng) as (registers, offset):
             slot = registers.tables.slot_number(space.slot)
             registers.tables.describe_symbols()
             breeding.generate_one(registers.record, offset, slot)
@@ -51,7 +51,7 @@ class ArrayMutation(ArrayOperator):
 
     def __call__(self, expr: Expr[T], space: Space, rng: Rng) -> Expr[T]:
         """A changed program in the same space, or `expr` itself if nothing can change."""
-        with _holding(self, [expr], space.inhabited(), rng) as (registers, offset):
+        with _loaded(self, [expr], space.inhabited(), rng) as (registers, offset):
             has_changed = breeding.mutate_one(registers.record, offset)
             return cast(Expr[T], registers[FIRST]) if has_changed else expr
 
@@ -63,7 +63,7 @@ class ArrayCrossover(ArrayOperator):
         self, mother: Expr[T], father: Expr[T], space: Space, rng: Rng
     ) -> Sequence[Expr[T]]:
         """One or two children of two programs, in the same space."""
-        with _holding(self, [mother, father], space, rng) as (registers, offset):
+        with _loaded(self, [mother, father], space, rng) as (registers, offset):
             count = breeding.cross_one(registers.record, offset)
             return tuple(cast(Expr[T], registers[number]) for number in (FIRST, SECOND)[:count])
 

@@ -16,7 +16,7 @@ from stgp.population.forest import NO_VALUES, Forest, Indexes
 from stgp.variation.bases import ArrayCrossover, ArrayGenerator, ArrayMutation
 from stgp.variation.encoding import OperatorTable
 from stgp.variation.generation import RampedHalfAndHalf
-from stgp.variation.loops.breeding import ALTER, CROSS, MUTATE, Roles, breed
+from stgp.variation.loops.breeding import ALTER, CROSS, MUTATE, PlanOperators, breed
 from stgp.variation.protocols import Crossover, Generator, Kind, Mutation, Rng, Tree
 from stgp.variation.space import Space
 from stgp.variation.workspace import Registers
@@ -29,8 +29,9 @@ Plan: TypeAlias = NDArray[np.uint8]
 Parents: TypeAlias = Callable[[int], list[Tree]]
 """Selects a number of parents."""
 
-_USUAL_SIZE = 64
-_PYTHON_SECONDS_A_CHILD = 1e-4
+_EXPECTED_TREE_SIZE = 64
+_PYTHON_SECONDS_PER_CHILD = 1e-4
+"""An estimate, by which `breed` decides whether compiling it is worth the time."""
 
 
 @attrs.frozen
@@ -64,12 +65,12 @@ Breeding: TypeAlias = Callable[[Parents, int, Variation, Space, Rng], list[Tree]
 
 
 class Breeder:
-    """Carries out plans for the trees of one space."""
+    """Makes children by a plan, from the trees of one space."""
 
     def __init__(self, space: Space, variation: Variation, generation: Generator) -> None:
         self.space, self.variation = space, variation
         self._operators = table = OperatorTable()
-        self._roles = Roles(
+        self._plan_operators = PlanOperators(
             crossover=table.add(variation.crossover, ArrayCrossover),
             mutation=table.add(variation.mutation, ArrayMutation),
             architecture=table.add(variation.architecture, ArrayMutation),
@@ -77,34 +78,34 @@ class Breeder:
         )
 
     def __call__(self, plan: Plan, forest: Forest, parents: Indexes, rng: Rng) -> Forest:
-        """A child for each item of a plan. `parents` index the forest, and are one more."""
+        """A child for each item of a plan. `parents` index the forest, and has one item more."""
         count, done = len(plan), 0
-        size = len(forest.nodes) / len(forest) if len(forest) else _USUAL_SIZE
+        size = len(forest.nodes) / len(forest) if len(forest) else _EXPECTED_TREE_SIZE
         largest, has_values = forest.largest, len(forest.values) > 0
         nodes, values, starts = np.empty(0, np.int32), NO_VALUES, np.zeros(count + 1, np.int64)
         with Registers.opened(self.space, self._operators, rng, largest, has_values) as registers:
             workspace, given = registers.record, (forest.nodes, forest.values, forest.starts)
-            while done < count:
+            while done < count:  # `breed` returns early if the arrays may be too short.
                 used = int(starts[done])
                 capacity = used + int(1.25 * size * (count - done)) + 16 * workspace.stride
                 nodes = _extended(nodes[:used], capacity)
                 values = _extended(values[:used], capacity) if workspace.has_values else values
                 args = plan, parents, done, count, *given, nodes, values, starts, capacity
-                seconds = (count - done) * _PYTHON_SECONDS_A_CHILD
-                done = breed(workspace, self._roles, *args, python_seconds=seconds)
+                seconds = (count - done) * _PYTHON_SECONDS_PER_CHILD
+                done = breed(workspace, self._plan_operators, *args, python_seconds=seconds)
                 size = starts[done] / done
             return Forest(forest.symbols, nodes[: starts[-1]], starts, values[: starts[-1]])
 
 
 def _extended(items: NDArray[T], capacity: int) -> NDArray[T]:
-    """The system supplies memory only as it is written, so spare capacity costs little."""
+    """A longer copy. Memory is committed only when written, so spare capacity costs little."""
     array = np.empty(capacity, items.dtype)
     array[: len(items)] = items
     return array
 
 
 class PlannedBreeding(abc.ABC):
-    """A scheme that decides beforehand which operators make each child."""
+    """A breeding scheme that decides in advance which operators make each child."""
 
     operator_kind: ClassVar[Kind] = "breeding scheme"
 
@@ -112,7 +113,7 @@ class PlannedBreeding(abc.ABC):
     def plan(self, count: int, variation: Variation, rng: Rng) -> Plan:
         """For stgp's own use: which operators make each child.
 
-        Places for crossover come in pairs, from an even index on.
+        Children of crossover come in pairs, each of which starts at an even index.
         """
 
     def __call__(
@@ -151,7 +152,7 @@ class Exclusive(PlannedBreeding):
             )
 
     def plan(self, count: int, variation: Variation, rng: Rng) -> Plan:
-        # One offset for all the shares keeps each within a child of its rate, and fair on average.
+        # Stochastic universal sampling: each count is within 1 of its rate, and right on average.
         offset, plan = rng.random(), np.zeros(count, np.uint8)
         rates = variation.crossover_rate, variation.mutation_rate, variation.architecture_rate
         crossed, mutated, altered = (int(r * count + offset) for r in itertools.accumulate(rates))

@@ -1,4 +1,4 @@
-"""Operators as the numbers that routines read."""
+"""Encoding operators as the numbers that routines read."""
 
 from __future__ import annotations
 
@@ -10,12 +10,15 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from stgp.variation.loops.trees import OWN
+from stgp.variation.loops.trees import USER_OPERATOR
 from stgp.variation.protocols import Kind, require_kind
 
 
 class ArrayOperator(abc.ABC):
-    """An operator whose work a routine does. A subclass that overrides `__call__` is not one."""
+    """A stock operator, whose work a routine does.
+
+    A subclass that overrides `__call__` is treated as a user's own operator.
+    """
 
     operator_kind: ClassVar[Kind]
 
@@ -28,19 +31,23 @@ class ArrayOperator(abc.ABC):
 
 
 class OperatorTable:
-    """Some operators, each at an offset. Any that is not of the expected class stays in Python."""
+    """Operators end to end in one array, each known by its offset.
+
+    A stock operator is its opcode and parameters. A user's operator is the opcode `USER_OPERATOR`,
+    and is kept in `user_operators` for the routine to call back.
+    """
 
     def __init__(self) -> None:
-        self.own: dict[int, Callable[..., Any]] = {}
+        self.user_operators: dict[int, Callable[..., Any]] = {}
         self._numbers: list[float] = []
 
     def add(self, operator: Any, expected: Any) -> int:
-        """Gives its offset. `expected` is the base of the stock operators of its kind."""
+        """Add an operator, and return its offset. `expected` is the base class for its kind."""
         if type(operator).__call__ is expected.__call__:
             return self.add_stock(operator)
         require_kind("An operator's argument", operator, expected.operator_kind)
-        self.own[len(self._numbers)] = operator
-        self._numbers.append(OWN)
+        self.user_operators[len(self._numbers)] = operator
+        self._numbers.append(USER_OPERATOR)
         return len(self._numbers) - 1
 
     def add_stock(self, operator: ArrayOperator) -> int:
@@ -50,5 +57,5 @@ class OperatorTable:
 
     @functools.cached_property
     def numbers(self) -> NDArray[np.float64]:
-        """Read this only when all have been added."""
+        """The array. It is cached, so read it only after the last `add`."""
         return np.array(self._numbers, np.float64)

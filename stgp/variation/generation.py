@@ -1,6 +1,7 @@
-"""Making new trees.
+"""The generators of new trees.
 
-A method's depth is an aim: it gives way to the space's limit, and to types that need more.
+A generator's depth is only an aim. A tree is never deeper than the space allows, and is deeper than
+the aim if its types need that.
 """
 
 from collections.abc import Sequence
@@ -16,6 +17,7 @@ from stgp.variation.space import MAX_SIZE
 
 
 def _chance(leaves: float | None) -> float:
+    """The checked chance of a leaf, as a routine reads it."""
     if leaves is None:
         return BY_WEIGHT
     require_rate("leaves", leaves)
@@ -27,7 +29,7 @@ class Full(ArrayGenerator):
     """Makes trees with functions down to a depth, wherever the types allow, and then leaves.
 
     Args:
-        depth: That depth. It gives way to the space's limit, and to types that need more.
+        depth: That depth. The space's limit may lower it, and types that need more may raise it.
 
     Example:
         >>> def f(x: float) -> float: ...
@@ -52,7 +54,7 @@ class Grow(ArrayGenerator):
     """Makes trees of any shape, down to a depth.
 
     Args:
-        depth: That depth. It gives way to the space's limit, and to types that need more.
+        depth: That depth. The space's limit may lower it, and types that need more may raise it.
         leaves: The chance of a leaf at each node. By default, the leaves' share of the set.
 
     Example:

@@ -1,4 +1,4 @@
-"""The shape of each kind of operator. A plain function will do for any of them."""
+"""The signature of each kind of operator. A plain function can be any of them."""
 
 from collections.abc import Callable, Sequence
 from typing import Literal, TypeAlias
@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from stgp.errors import StgpError, brief
-from stgp.signatures import signature_of
+from stgp.signatures import why_not_callable
 from stgp.trees.expr import Expr
 from stgp.variation.space import Space
 
@@ -57,9 +57,5 @@ def require_kind(place: str, operator: object, kind: Kind) -> None:
     name = getattr(operator, "__name__", type(operator).__name__)
     if (actual := getattr(type(operator), "operator_kind", kind)) != kind:
         raise StgpError(f"{wanted}, but {name} is a {actual}.")
-    try:
-        signature_of(operator).bind(*_PARAMETERS[kind])
-    except TypeError as error:
-        raise StgpError(f"{wanted}, but {name} cannot be called so: {error}.") from None
-    except ValueError:  # Some built-in functions publish no signature.
-        pass
+    if reason := why_not_callable(operator, *_PARAMETERS[kind]):
+        raise StgpError(f"{wanted}, but {name} cannot be called so: {reason}.")

@@ -1,4 +1,4 @@
-"""Where a tree may go: a slot, and the depth and size that are left for it."""
+"""`Space`: the trees that fit a slot, within a depth and a size."""
 
 from __future__ import annotations
 
@@ -115,7 +115,7 @@ class Space(Generic[T_co]):
         return graft(expr, position, end, subtree, 0, len(subtree.nodes))
 
     def __contains__(self, expr: Expr[object]) -> bool:
-        # Depths rise one at a time, so a tree is too deep only if it has the first depth too many.
+        # Depths rise by 1 at a time, so a tree that is too deep has a node at `max_depth + 1`.
         return (
             len(expr.nodes) <= self.max_size
             and self.max_depth + 1 not in expr.depths
@@ -138,7 +138,10 @@ class Space(Generic[T_co]):
             raise StgpError(f"{source} must start with {getattr(slot.pin, 'name', '')}: {expr}")
 
     def check_quickly(self, expr: Expr[object], source: str, approved: set[Node]) -> None:
-        """For stgp's own use: `check` for many programs. `approved` gains the nodes that pass."""
+        """For stgp's own use: `check`, which skips the nodes that have passed it before.
+
+        `approved` holds those nodes, and gains this program's.
+        """
         if type(expr) is not Expr or expr not in self:
             self.check(expr, source)
         doubtful = set(expr.nodes) - approved

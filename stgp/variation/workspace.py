@@ -28,17 +28,17 @@ _SOURCE = "A program that an operator made"
 
 
 class Registers:
-    """The trees that routines are working on. `opened` gives one."""
+    """A `Workspace`, with its trees as `Expr`s and the callbacks that its routines make."""
 
     def __init__(self) -> None:
         self._setup: tuple[object, ...] = ()
         self.record = Workspace(
             stride=0,
             draw_constant=self._draw_constant,
-            own_generator=self._own_generator,
-            own_mutation=self._own_mutation,
-            own_crossover=self._own_crossover,
-            own_points=self._own_points,
+            user_generator=self._user_generator,
+            user_mutation=self._user_mutation,
+            user_crossover=self._user_crossover,
+            user_points=self._user_points,
         )
 
     @staticmethod
@@ -46,12 +46,12 @@ class Registers:
     def opened(
         space: Space, operators: OperatorTable, rng: Rng, largest: int, has_values: bool
     ) -> Iterator[Registers]:
-        """`largest` is the size of the largest parent. Any may be in use: operators nest."""
+        """Registers for some operators in a space. `largest` is the size of the largest parent."""
         registers = _idle.pop() if _idle else Registers()
         with GrammarTables.of(space.grammar) as tables:
             registers._open(tables, space, operators, rng, largest, has_values)
             yield registers
-        registers._kept = []
+        registers._keep_alive = []
         _idle.append(registers)
 
     def _open(
@@ -63,11 +63,16 @@ class Registers:
         largest: int,
         has_values: bool,
     ) -> None:
-        self.tables, self._space, self._own, self._rng = tables, space, operators.own, rng
-        self._kept: list[object] = []
-        """What keeps new constants alive until a forest holds them."""
-        self._waiting: list[Tree] = []
-        """The children of a user's crossover, past the two that it can give at once."""
+        self.tables, self._space, self._user_operators, self._rng = (
+            tables,
+            space,
+            operators.user_operators,
+            rng,
+        )
+        self._keep_alive: list[object] = []
+        """New constants and trees. `Symbols` holds them weakly, and no forest holds them yet."""
+        self._extra_children: list[Tree] = []
+        """Children of a user's crossover beyond the first two, which the next calls return."""
         self._approved: set[Node] = set()
         if (stride := max(largest, space.max_size) + 2) > self.record.stride:
             self._nodes = np.zeros(REGISTERS * stride, np.int32)
@@ -112,7 +117,7 @@ class Registers:
         if self.record.has_values:
             self._values[tree : tree + size] = values
         if symbols.has_objects:
-            self._kept.append(expr)
+            self._keep_alive.append(expr)
         self.tables.describe_symbols()
 
     def _draw_constant(self, at: int, symbol: int, index: int) -> int:
@@ -122,15 +127,15 @@ class Registers:
             constant = source.holding(source.values.at(index))
         else:
             constant = source.draw(self._rng)
-        self._kept.append(constant)
+        self._keep_alive.append(constant)
         node, self._values[at] = self.tables.symbols.encode(constant)
         self._nodes[at] = node | self.record.nodes[at] & DEPTH_MASK
         self.tables.describe_symbols()
         return 0
 
-    def _own_generator(self, operator: int, tree: int, slot: int, depth: int, size: int) -> int:
+    def _user_generator(self, operator: int, tree: int, slot: int, depth: int, size: int) -> int:
         space = Space(self._space.grammar, self.tables.slots[slot], depth, size)
-        made = self._own[operator](space, self._rng)
+        made = self._user_operators[operator](space, self._rng)
         if space.slot is space.grammar.start:
             space.check_quickly(made, _SOURCE, self._approved)
         else:
@@ -138,30 +143,32 @@ class Registers:
         self._write(tree, made)
         return 0
 
-    def _own_mutation(self, operator: int, tree: int) -> int:
+    def _user_mutation(self, operator: int, tree: int) -> int:
         parent = self._read(tree)
-        if (child := self._own[operator](parent, self._space, self._rng)) is parent:
+        if (child := self._user_operators[operator](parent, self._space, self._rng)) is parent:
             return 0
         self._space.check_quickly(child, _SOURCE, self._approved)
         self._write(tree, child)
         return 1
 
-    def _own_crossover(self, operator: int, mother: int, father: int) -> int:
-        if not self._waiting:
-            given = self._own[operator](
+    def _user_crossover(self, operator: int, mother: int, father: int) -> int:
+        if not self._extra_children:
+            given = self._user_operators[operator](
                 self._read(mother), self._read(father), self._space, self._rng
             )
-            self._waiting = _require_children(given)
-        children, self._waiting = self._waiting[:2], self._waiting[2:]
+            self._extra_children = _require_children(given)
+        children, self._extra_children = self._extra_children[:2], self._extra_children[2:]
         for tree, child in zip((mother, father), children, strict=False):
             self._space.check_quickly(child, _SOURCE, self._approved)
             self._write(tree, child)
         return len(children)
 
-    def _own_points(self, operator: int, tree: int, has_mask: int) -> int:
+    def _user_points(self, operator: int, tree: int, has_mask: int) -> int:
         expr = self._read(tree)
         passes = (self._scratch[MASK_OFFSET : MASK_OFFSET + expr.size] != 0).tolist()
-        given = self._own[operator](expr, passes.__getitem__ if has_mask else None, self._rng)
+        given = self._user_operators[operator](
+            expr, passes.__getitem__ if has_mask else None, self._rng
+        )
         if given is None:
             return -1
         if not isinstance(given, int | np.integer) or not 0 <= given < expr.size:
@@ -170,6 +177,7 @@ class Registers:
 
 
 _idle: list[Registers] = []
+"""Registers that are not in use. A user's operator may call a stock one, which needs others."""
 
 
 def _require_children(given: Iterable[Tree]) -> list[Tree]:

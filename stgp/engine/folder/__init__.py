@@ -1,1 +1,1 @@
-"""The folder in which a run is kept. The docs describe its format."""
+"""The folder in which a run is saved. docs/formats.md describes its files."""

@@ -1,4 +1,4 @@
-"""Keeping a run's folder up to date."""
+"""Creating, reopening and saving to a run's folder."""
 
 from __future__ import annotations
 
@@ -28,17 +28,19 @@ FORMAT = 1
 RUN, CHECKPOINT, BEST = "run", "checkpoint", "best"
 PAGE = "report.html"
 
-_PATIENCE = 40
-"""The time between saves, in units of the time that the last one took."""
+_SAVE_INTERVAL = 40
+"""The time between saves, as a multiple of the time that the last save took."""
 
 
-def read_part(folder: StrPath, kind: str, run: Mapping[str, Any] | None = None) -> dict[str, Any]:
-    """One of the folder's documents, which must belong with `run`."""
+def read_part(
+    folder: StrPath, kind: str, header: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
+    """Read one of the folder's documents. With the `header`, it must be of the same run."""
     path = Path(folder) / f"{kind}.json"
     if kind == RUN and not path.exists():
         raise StgpError(f"{folder} is not the folder of a run: it has no {path.name}.")
     document = read_document(path, kind, FORMAT, sealed=True)
-    if run is not None and document["id"] != run["id"]:
+    if header is not None and document["id"] != header["id"]:
         raise StgpError(f"{path} belongs to another run than the rest of {folder}.")
     return document
 
@@ -48,135 +50,148 @@ def has_part(folder: StrPath, kind: str) -> bool:
 
 
 def has_begun(folder: StrPath) -> bool:
+    """Whether the run in a folder has saved a generation."""
     return has_part(folder, CHECKPOINT) or has_part(folder, BEST)
 
 
-def _is_noisy(search: Run[..., Any]) -> bool:
-    """Whether a seed does not fix the scores, so that they cannot show a change to the problem."""
-    return search.scorer.is_noisy and not search.scorer.measure.is_random
+def _has_unseeded_noise(run: Run[..., Any]) -> bool:
+    """Whether the seed does not fix the scores, which then cannot show that the problem changed."""
+    return run.scorer.is_noisy and not run.scorer.measure.is_random
 
 
 class Checkpointer:
-    """`error` says why the last save failed, if it did. The run goes on, and tries again."""
+    """Saves a run to its folder, whose lock it holds.
+
+    A failed save does not end the run. `error` then says why it failed, until a later one succeeds.
+    """
 
     def __init__(
         self,
         claim: Claim,
-        search: Run[..., Any],
-        run: Mapping[str, Any],
+        run: Run[..., Any],
+        header: Mapping[str, Any],
         varying: Iterable[str] = (),
     ) -> None:
-        """`varying` names the checksums of the values that the run itself was seen to change."""
-        self._scoring, self._varying = run.get("scoring", {}), set(varying)
-        self._claim, self._search, self._id = claim, search, run["id"]
-        self._saved = search.latest
+        """`header` is the content of `run.json`.
+
+        `varying` names the checksums of values that change while the run goes on, such as a counter
+        in the fitness. A difference in those is not an edit of the problem.
+        """
+        self._scoring, self._varying = header.get("scoring", {}), set(varying)
+        self._claim, self._run, self._id = claim, run, header["id"]
+        self._saved = run.latest
         self._due = 0.0
-        self._stamps: list[tuple[int, int]] = []
+        self._file_stamps: list[tuple[int, int]] = []
         self.error: str | None = None
-        self._write(RUN, {**run, "settings": forms.stored_settings(search.settings)})
+        self._write(RUN, {**header, "settings": forms.stored_settings(run.settings)})
 
     @staticmethod
-    def create(search: Run[..., Any], command: object) -> Checkpointer:
-        settings, problem = search.settings, search.problem
+    def create(run: Run[..., Any], command: object) -> Checkpointer:
+        """Lock and clear the folder of a new run, and write its header."""
+        settings, problem = run.settings, run.problem
         assert settings.out is not None
         with claiming(settings.out) as claim:
-            require_vacant(settings.out, settings.force)  # Another run may have come and gone.
+            require_vacant(settings.out, settings.force)  # Again, now that it is locked.
             claim.clear()
-            run = {
+            header = {
                 "id": secrets.token_hex(8),
                 "versions": forms.versions(),
-                "interpreter": search.evaluator.route.name,
-                "vector_maths": search.evaluator.vector_maths,
+                "interpreter": run.evaluator.route.name,
+                "vector_maths": run.evaluator.vector_maths,
                 "command": command,
                 "problem": forms.identity(problem),
                 "scoring": forms.scoring_digests(problem),
                 "checks": str(problem.report),
             }
-            return Checkpointer(claim, search, run)
+            return Checkpointer(claim, run, header)
 
     @staticmethod
     def reopen(
         folder: StrPath, problem: Problem[P, R], given: Mapping[str, object]
     ) -> tuple[Run[P, R], Checkpointer]:
-        read_part(folder, RUN)  # So that a stranger's folder does not gain a lock.
+        """Restore the run in a folder, if its problem and settings are still the same."""
+        read_part(folder, RUN)  # Refuse any other folder before a lock file is put in it.
         with claiming(folder) as claim:
-            run = read_part(folder, RUN)
-            forms.require_same_problem(run["problem"], problem, str(folder))
-            stored = read_part(folder, CHECKPOINT, run) if has_begun(folder) else None
+            header = read_part(folder, RUN)
+            forms.require_same_problem(header["problem"], problem, str(folder))
+            stored = read_part(folder, CHECKPOINT, header) if has_begun(folder) else None
             varying = stored.get("varying", []) if stored else []
-            edited = forms.differences(run.get("scoring", {}), forms.scoring_digests(problem))
+            edited = forms.differences(header.get("scoring", {}), forms.scoring_digests(problem))
             edited = [name for name in edited if name not in varying]
-            settings = forms.resumed_settings(run["settings"], given)
-            search = Run(problem, attrs.evolve(settings, out=folder))
-            used, is_other = (
-                run["vector_maths"],
-                settings.interpreter != run["settings"]["interpreter"],
-            )
-            if is_other and used != search.evaluator.vector_maths:
+            settings = forms.resumed_settings(header["settings"], given)
+            run = Run(problem, attrs.evolve(settings, out=folder))
+            used = header["vector_maths"]
+            has_switched = settings.interpreter != header["settings"]["interpreter"]
+            if has_switched and used != run.evaluator.vector_maths:
                 raise StgpError(
                     f"The run used {used or 'no'} vector maths, but would now use "
-                    f"{search.evaluator.vector_maths or 'none'}, which rounds differently. "
-                    f"Resume it with the {run['interpreter']} interpreter."
+                    f"{run.evaluator.vector_maths or 'none'}, which rounds differently. "
+                    f"Resume it with the {header['interpreter']} interpreter."
                 )
             try:
                 if stored:
-                    restore(search, stored, str(folder), is_exact=used is None)
-                if edited and _is_noisy(search):
+                    restore(run, stored, str(folder), is_exact=used is None)
+                if edited and _has_unseeded_noise(run):
                     raise forms.changed(str(folder), f"{edited[0]} is not the same")
             except BaseException:
-                search.close()
+                run.close()
                 raise
             if edited:  # The scores are the same, so the edit was harmless.
-                run["scoring"] = forms.scoring_digests(problem)
-            return search, Checkpointer(claim, search, run, varying)
+                header["scoring"] = forms.scoring_digests(problem)
+            return run, Checkpointer(claim, run, header, varying)
 
-    def keep_up(self) -> None:
+    def save_if_due(self) -> None:
         if time.monotonic() >= self._due:
             self.save()
 
     def save(self, result: Result[..., Any] | None = None) -> None:
-        search, started = self._search, time.monotonic()
-        if (latest := search.latest) is None:
+        """Write the checkpoint and the summary. At the end of a run, pass its `result`."""
+        run, started = self._run, time.monotonic()
+        if (latest := run.latest) is None:
             return
         try:
             if latest is not self._saved:
-                if _is_noisy(search):
-                    now = forms.scoring_digests(search.problem)
+                if _has_unseeded_noise(run):
+                    now = forms.scoring_digests(run.problem)
                     self._varying.update(forms.differences(self._scoring, now))
                 varying = sorted(self._varying)
-                self._write(CHECKPOINT, {**checkpoint(search, latest), "varying": varying})
+                self._write(CHECKPOINT, {**checkpoint(run, latest), "varying": varying})
             self._saved = latest
-            self._write(BEST, summary(search.problem.primitives, latest, result, search.grid()))
+            self._write(BEST, summary(run.problem.primitives, latest, result, run.grid()))
             self.error = None
         except StgpError as error:
-            is_news, self.error = self.error is None, f"The run could not be saved. {error}"
-            if is_news:
+            is_first_failure, self.error = (
+                self.error is None,
+                f"The run could not be saved. {error}",
+            )
+            if is_first_failure:
                 warnings.warn(self.error, RuntimeWarning, stacklevel=1)
-        self._due = time.monotonic() + _PATIENCE * (time.monotonic() - started)
+        self._due = time.monotonic() + _SAVE_INTERVAL * (time.monotonic() - started)
 
     def pause(self) -> None:
-        """Give up the lock, for a search whose user may never come back to it."""
-        self._stamps = self._read_stamps()
+        """Release the lock, for an ask-and-tell search whose user may never return to it."""
+        self._file_stamps = self._read_file_stamps()
         self._claim.release()
 
-    def save_alone(self, result: Result[..., Any] | None) -> None:
+    def save_while_paused(self, result: Result[..., Any] | None) -> None:
         """Save after a `pause`, unless another run has written to the folder since."""
         self._claim.acquire()
         try:
-            if self._read_stamps() != self._stamps:
+            if self._read_file_stamps() != self._file_stamps:
                 raise StgpError(f"Another run has taken {self._claim.path}; this one is not saved.")
             self.save(result)
-            self._stamps = self._read_stamps()
+            self._file_stamps = self._read_file_stamps()
         finally:
             self._claim.release()
 
-    def _read_stamps(self) -> list[tuple[int, int]]:
+    def _read_file_stamps(self) -> list[tuple[int, int]]:
+        """The inode and time of each file, which change when another run writes it."""
         paths = (self._claim.path / f"{kind}.json" for kind in (RUN, CHECKPOINT))
         return [(s.st_ino, s.st_mtime_ns) for s in map(Path.stat, filter(Path.exists, paths))]
 
     def close(self) -> None:
         try:
-            if self._search.latest is not self._saved:
+            if self._run.latest is not self._saved:
                 self.save()
         finally:
             self._claim.release()

@@ -1,4 +1,4 @@
-"""Taking a folder for one run or experiment alone, without touching the user's files in it."""
+"""Locking a folder for one run or experiment, without touching the user's own files in it."""
 
 from __future__ import annotations
 
@@ -26,8 +26,9 @@ _KINDS = {
     r"results\.csv": "results table",
     r"(fitness|success)\.svg": "results chart",
 }
-"""For each name that stgp gives to a file in a folder, the kind of content that it has."""
-_DRAFT = re.compile(rf"\.({'|'.join(_KINDS)})\.\d+\.tmp")
+"""The pattern of each file name that stgp uses, and the kind of content that the file has."""
+_TEMPORARY_FILE = re.compile(rf"\.({'|'.join(_KINDS)})\.\d+\.tmp")
+"""The temporary file of an atomic write, which a killed run may have left behind."""
 
 RUN_FILES = frozenset({"run", "checkpoint", "best"})
 FIT_FILES = RUN_FILES | {"predictions", "fit"}
@@ -35,10 +36,10 @@ EXPERIMENT_FILES = frozenset({"experiment", "trial", "results", "results table",
 
 
 def require_vacant(folder: StrPath, force: bool, kinds: frozenset[str] = RUN_FILES) -> None:
-    """Refuse a folder where the user's files are in the way, and without `force`, any in use.
+    """Refuse a folder in which a user's file would be replaced; without `force`, any in use.
 
-    `kinds` are those of the files that will be written. A folder that a run took and never wrote
-    to counts as empty.
+    `kinds` are the kinds of file that will be written. A folder that has only a lock or temporary
+    files counts as empty.
     """
     path = Path(folder)
     try:
@@ -53,7 +54,9 @@ def require_vacant(folder: StrPath, force: bool, kinds: frozenset[str] = RUN_FIL
             f"{folder} exists already, and has {', '.join(in_the_way[:5])}, which stgp did not "
             "write and will not replace, even with --force. Move that, or choose another folder."
         )
-    if not force and any(e.name != _LOCK and not _DRAFT.fullmatch(e.name) for e in entries):
+    if not force and any(
+        e.name != _LOCK and not _TEMPORARY_FILE.fullmatch(e.name) for e in entries
+    ):
         raise StgpError(
             f"{folder} exists already. Resume the run in it, choose another folder, or replace "
             "the run with --force (`force=True`)."
@@ -61,14 +64,14 @@ def require_vacant(folder: StrPath, force: bool, kinds: frozenset[str] = RUN_FIL
 
 
 def _kind_of(entry: Path) -> str | None:
-    """Some file systems ignore case, so `Best.json` may be the file that `best.json` names."""
+    """The kind that a file has by its name. Where case is ignored, `Best.json` is `best.json`."""
     name = entry.name.lower()
     if name != entry.name and not os.path.lexists(entry.with_name(name)):
         return None
     return next((kind for pattern, kind in _KINDS.items() if re.fullmatch(pattern, name)), None)
 
 
-def _is_ours(entry: Path) -> bool:
+def _is_stgp_file(entry: Path) -> bool:
     kind = _kind_of(entry)
     return kind is not None and not entry.is_symlink() and is_written_by_stgp(entry, kind)
 
@@ -76,11 +79,11 @@ def _is_ours(entry: Path) -> bool:
 def _is_in_the_way(entry: Path, kinds: frozenset[str]) -> bool:
     if entry.name == _LOCK:  # Taking a lock may empty its file.
         return entry.is_symlink() or not entry.is_file() or entry.stat().st_size > 0
-    return _kind_of(entry) in kinds and not _is_ours(entry)
+    return _kind_of(entry) in kinds and not _is_stgp_file(entry)
 
 
 class Claim:
-    """A lock on a folder. The operating system lifts it if its holder is killed."""
+    """A lock on a folder. The operating system releases it if its holder is killed."""
 
     def __init__(self, folder: StrPath) -> None:
         import filelock
@@ -100,11 +103,13 @@ class Claim:
             raise StgpError(f"Cannot use {folder}: another run is using it.") from None
         except (OSError, NotImplementedError) as error:
             raise StgpError(f"Cannot use {folder}: {getattr(error, 'strerror', error)}.") from None
-        self._remove([entry for entry in self.path.iterdir() if _DRAFT.fullmatch(entry.name)])
+        self._remove(
+            [entry for entry in self.path.iterdir() if _TEMPORARY_FILE.fullmatch(entry.name)]
+        )
 
     def clear(self) -> None:
         """Delete every file that an earlier run or experiment wrote, and no other."""
-        self._remove(list(filter(_is_ours, self.path.iterdir())))
+        self._remove(list(filter(_is_stgp_file, self.path.iterdir())))
 
     def _remove(self, paths: list[Path]) -> None:
         try:
@@ -119,7 +124,7 @@ class Claim:
 
 @contextlib.contextmanager
 def claiming(folder: StrPath) -> Iterator[Claim]:
-    """A claim that is given up only if something goes wrong."""
+    """Lock a folder. The lock is released if the block raises, and is kept otherwise."""
     claim = Claim(folder)
     try:
         yield claim

@@ -28,7 +28,7 @@ _UNSTORED = ("executor", "out", "force", "progress")
 
 
 def stored_value(value: Value) -> object:
-    """JSON has no NaN or infinity, so those are text."""
+    """A number or tuple for JSON. That has no NaN or infinity, so those become strings."""
     if isinstance(value, tuple):
         return list(map(stored_value, value))
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
@@ -51,7 +51,7 @@ def read_score(stored: list[object]) -> Score:
 
 
 def stored_figure(figure: object) -> object:
-    """A user's statistic. What JSON has no form for is kept as its text."""
+    """One of the user's statistics for JSON. A value of any other type is stored as its `str`."""
     if isinstance(figure, float) and not math.isfinite(figure):
         return {"float": str(figure)}
     if isinstance(figure, tuple | list):
@@ -66,11 +66,11 @@ def read_figure(stored: Any) -> object:
 
 
 def is_same_value(stored: object, value: Value) -> bool:
-    """Another machine may round differently. A program with no score says nothing either way."""
-    then, now = np.array(read_value(stored), float), np.array(value, float)
-    if np.isnan(then).any() or np.isnan(now).any():
+    """Whether two values agree but for rounding. NaN, which may be a timeout, agrees with any."""
+    old, new = np.array(read_value(stored), float), np.array(value, float)
+    if np.isnan(old).any() or np.isnan(new).any():
         return True
-    return then.shape == now.shape and bool(np.isclose(then, now, rtol=1e-9, atol=1e-12).all())
+    return old.shape == new.shape and bool(np.isclose(old, new, rtol=1e-9, atol=1e-12).all())
 
 
 def _is_near(stored: Any, value: Value) -> bool:
@@ -80,19 +80,20 @@ def _is_near(stored: Any, value: Value) -> bool:
 def changed_value(
     exprs: Sequence[Expr[object]], stored: Sequence[object], values: Sequence[Value], is_exact: bool
 ) -> str | None:
-    """How some programs' scores have changed, if they have.
+    """Describe a program whose score differs from the stored one, or return `None`.
 
-    Unless it `is_exact`, they come from vector maths, which may have rounded otherwise.
+    Unless `is_exact`, the scores come from vectorised functions, whose rounding may differ.
     """
     is_alike = is_same_value if is_exact else _is_near
-    others = [row for row in zip(exprs, stored, values, strict=True) if not is_alike(*row[1:])]
+    differing = [row for row in zip(exprs, stored, values, strict=True) if not is_alike(*row[1:])]
     # An ill-conditioned program can turn a rounding error into any other score.
-    if len(others) > (0 if is_exact else len(exprs) // 2):
-        return "{} scored {}, and now scores {}".format(*others[0])
+    if len(differing) > (0 if is_exact else len(exprs) // 2):
+        return "{} scored {}, and now scores {}".format(*differing[0])
     return None
 
 
 def stored_setting(value: object) -> object:
+    """A setting for JSON. A stock operator keeps its fields; a user's function, its name."""
     if isinstance(value, list | tuple):
         return list(map(stored_setting, value))
     if isinstance(value, Expr):
@@ -116,17 +117,17 @@ def stored_settings(settings: Settings) -> dict[str, object]:
     return {name: stored_setting(value) for name, value in fields if name not in _UNSTORED}
 
 
-def is_same_setting(then: object, now: object) -> bool:
-    """An operator may have gained fields since it was stored."""
-    if isinstance(then, dict) and isinstance(now, dict):
-        return all(key in now and is_same_setting(value, now[key]) for key, value in then.items())
-    if isinstance(then, list) and isinstance(now, list):
-        return len(then) == len(now) and all(map(is_same_setting, then, now))
-    return then == now
+def is_same_setting(old: object, new: object) -> bool:
+    """Whether two stored settings agree. An operator may have gained fields since it was stored."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return all(key in new and is_same_setting(value, new[key]) for key, value in old.items())
+    if isinstance(old, list) and isinstance(new, list):
+        return len(old) == len(new) and all(map(is_same_setting, old, new))
+    return old == new
 
 
 def is_your_own(stored: object) -> bool:
-    """Whether a stored setting lacks some code, and so must be given again."""
+    """Whether a stored setting has a user's function in it, and so must be given again."""
     if isinstance(stored, dict):
         return _YOUR_OWN in stored or is_your_own(list(stored.values()))
     return isinstance(stored, list) and any(map(is_your_own, stored))
@@ -146,8 +147,8 @@ def read_setting(name: str, stored: Any) -> Any:
 
 
 def resumed_settings(stored: Mapping[str, object], given: Mapping[str, Any]) -> Settings:
-    """Those of the stored run. Only its budgets and its workers may change."""
-    stored = {"optimize_constants": False, **stored}  # The first release fitted none.
+    """The stored run's settings under the given ones, which may change only budgets and workers."""
+    stored = {"optimize_constants": False, **stored}  # A run stored without it fitted none.
     kept = {name: read_setting(name, value) for name, value in stored.items() if name not in given}
     settings = Settings.of(overridden(kept, given))
     for name, value in stored_settings(settings).items():
@@ -160,7 +161,7 @@ def resumed_settings(stored: Mapping[str, object], given: Mapping[str, Any]) -> 
 
 
 def identity(problem: Problem[..., Any]) -> dict[str, object]:
-    """What can be compared without running anything. Scores show the rest."""
+    """Everything about a problem that can be compared without running it."""
     primitives = problem.primitives
     return {
         "set": primitives.description,
@@ -204,9 +205,9 @@ def _case_digest(measure: Measure) -> dict[str, str]:
 
 
 def scoring_digests(problem: Problem[..., Any]) -> dict[str, str]:
-    """Checksums of the code that scores a program, and of what it reads.
+    """Checksums of the code that scores a program, and of the values that it reads.
 
-    They stand in for the scores of a noisy problem, which cannot show whether it has changed.
+    They detect an edit to a noisy problem, whose scores differ even when nothing was edited.
     """
     measure, primitives = problem.measure, problem.primitives
     roots: dict[str, object] = {
@@ -222,9 +223,9 @@ def scoring_digests(problem: Problem[..., Any]) -> dict[str, str]:
     return code_digests(roots)
 
 
-def differences(then: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
-    """The names that two sets of checksums both have, and disagree on."""
-    return [name for name in now if then.get(name, now[name]) != now[name]]
+def differences(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
+    """The names that two sets of checksums both have, with different checksums."""
+    return [name for name in new if old.get(name, new[name]) != new[name]]
 
 
 def require_same_problem(
@@ -234,13 +235,14 @@ def require_same_problem(
     if ("validation" in stored) != (problem.validation is not None):
         raise changed(source, "it has gained or lost `validation=`")
     for name, value in identity(problem).items():
-        if stored.get(name, value) != value:  # An earlier release stored no checksums.
+        if stored.get(name, value) != value:  # Checksums are optional in the format.
             raise changed(
                 source, f"its {name} was {brief(stored.get(name))}, and is now {brief(value)}"
             )
 
 
 def changed(source: str, how: str) -> StgpError:
+    """The error for resuming with a problem that is not the stored one."""
     return StgpError(
         f"The problem has changed since {source} was saved: {how}. Nothing was touched."
     )

@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Mapping
 from typing import Any
 
-from stgp.engine.archive import Entry
+from stgp.engine.archive import ArchiveEntry
 from stgp.engine.folder.forms import stored_value
 from stgp.engine.generation import Generation
 from stgp.engine.result import Result
@@ -26,7 +26,7 @@ def summary(
     primitives: Representation[Any],
     latest: Generation[..., Any],
     result: Result[..., Any] | None,
-    grid: Mapping[tuple[int, ...], Entry] | None,
+    grid: Mapping[tuple[int, ...], ArchiveEntry] | None,
 ) -> dict[str, object]:
     """Once there is a `result`, the best has the score that the reference gave it."""
     archive = result.archive if result else latest.progress.archive
@@ -76,7 +76,7 @@ def _details(result: Result[..., Any] | None) -> list[tuple[str, str]]:
         return [("details", f"failed with {type(error).__name__}: {error}")]
 
 
-def _row(entry: Entry | Solution[..., Any]) -> dict[str, object]:
+def _row(entry: ArchiveEntry | Solution[..., Any]) -> dict[str, object]:
     score = entry.score
     return {
         "program": str(entry.expr),

@@ -1,11 +1,10 @@
-"""The architecture-altering operations.
+"""Koza's architecture-altering operations, on flat arrays.
 
-Each edits a copy of the program, from its end backwards where edits move what follows them, and
-says whether it applied. `count` is the number of the program's functions.
+Each edits a copy of the program, and returns whether it applied. It works from the end backwards
+wherever an edit moves the nodes after it. `count` is the number of the program's functions.
 """
 
-from stgp.population import derivations as asked
-from stgp.population import lookups
+from stgp.population import derivations, lookups
 from stgp.population.lookups import accepts, child_slot
 from stgp.trees.nodes import MAX_FUNCTIONS
 from stgp.variation.loops.branches import (
@@ -13,7 +12,6 @@ from stgp.variation.loops.branches import (
     called_at,
     child_of,
     count_bound,
-    cut_down,
     define,
     derive,
     fact_at,
@@ -23,14 +21,16 @@ from stgp.variation.loops.branches import (
     put,
     remove,
     rename,
+    replace_by_smallest,
 )
 from stgp.variation.loops.points import reservoir_point, uniform_point
 from stgp.variation.loops.trees import (
     NEW,
+    SMALLEST,
     SPARE,
-    STUMP,
     Workspace,
     below,
+    copy_to_spare,
     depth_at,
     end_of,
     graft,
@@ -41,7 +41,6 @@ from stgp.variation.loops.trees import (
     parameter,
     place,
     register,
-    set_aside,
     set_size,
     size_of,
     slot_at,
@@ -52,25 +51,25 @@ CREATE_FUNCTION, DUPLICATE_FUNCTION, DELETE_FUNCTION = 0, 1, 2
 CREATE_ARGUMENT, DUPLICATE_ARGUMENT, DELETE_ARGUMENT = 3, 4, 5
 
 _DELETED = MAX_FUNCTIONS
-"""The number that the calls of a deleted function have until they are replaced."""
+"""The function number that the calls of a deleted function have until they are replaced."""
 
 
 def alter(w: Workspace, operator: int, tree: int) -> bool:
-    """The parameters are the operation, the two limits, and an operator that raises an error."""
+    """Apply an operation. Its parameters are its number, the two limits, and an error raiser.
+
+    The last is a Python operator that refuses a program with no `Definitions` root.
+    """
     if kind_at(w, tree) != lookups.DEFINITIONS:
-        return w.own_mutation(parameter(w, operator, 4), tree) != 0
-    operation, count, copy = (
-        parameter(w, operator, 1),
-        fact_at(w, asked.COUNT, tree),
-        register(w, NEW),
-    )
+        return w.user_mutation(parameter(w, operator, 4), tree) != 0
+    operation, count = parameter(w, operator, 1), fact_at(w, derivations.COUNT, tree)
+    copy = register(w, NEW)
     if operation <= DUPLICATE_FUNCTION and count >= parameter(w, operator, 2):
         return False
     move(w, copy, tree, tree + size_of(w, tree))
     set_size(w, copy, size_of(w, tree))
-    if not _applied(w, operation, copy, count, parameter(w, operator, 3)):
+    if not _apply(w, operation, copy, count, parameter(w, operator, 3)):
         return False
-    count, end = fact_at(w, asked.COUNT, copy), copy + size_of(w, copy)
+    count, end = fact_at(w, derivations.COUNT, copy), copy + size_of(w, copy)
     # A set's fixed root must stay the root of the result branch.
     result = child_slot(w.tables, w.root, symbol_at(w, copy), count)
     if not accepts(w.tables, result, symbol_at(w, child_of(w, copy, count))):
@@ -81,9 +80,9 @@ def alter(w: Workspace, operator: int, tree: int) -> bool:
     return is_shallow
 
 
-def _applied(w: Workspace, operation: int, tree: int, count: int, most_parameters: int) -> bool:
+def _apply(w: Workspace, operation: int, tree: int, count: int, max_parameters: int) -> bool:
     if operation == CREATE_FUNCTION:
-        return _create_function(w, tree, count, most_parameters)
+        return _create_function(w, tree, count, max_parameters)
     if not count:
         return False
     number = below(w.rng, count)
@@ -91,13 +90,14 @@ def _applied(w: Workspace, operation: int, tree: int, count: int, most_parameter
         return _duplicate_function(w, tree, count, number)
     if operation == DELETE_FUNCTION:
         return _delete_function(w, tree, count, number)
-    parameters = fact_at(w, asked.COUNT, child_of(w, tree, number))
+    parameters = fact_at(w, derivations.COUNT, child_of(w, tree, number))
     if operation == DELETE_ARGUMENT:
         return parameters > 0 and _delete_argument(w, tree, count, number, below(w.rng, parameters))
-    return parameters < most_parameters and _add_argument(w, tree, count, number, operation)
+    return parameters < max_parameters and _add_argument(w, tree, count, number, operation)
 
 
-def _create_function(w: Workspace, tree: int, count: int, most_parameters: int) -> bool:
+def _create_function(w: Workspace, tree: int, count: int, max_parameters: int) -> bool:
+    """Move a subtree into a new function, whose parameters are the variables that it reads."""
     start = uniform_point(
         w.rng,
         tree + 1,
@@ -106,30 +106,32 @@ def _create_function(w: Workspace, tree: int, count: int, most_parameters: int) 
     )
     if start < 0:
         return False
-    number, end, function, call = 0, end_of(w, start), register(w, STUMP), register(w, SPARE)
+    number, end, function, call = 0, end_of(w, start), register(w, SMALLEST), register(w, SPARE)
     while end_of(w, child_of(w, tree, number)) <= start:
         number += 1
     place(w, function + 1, 1, start, end)
     set_size(w, function, end - start + 1)
     count_bound(w, start, end)
     set_size(w, call, 1)
-    put(w, function, 0, derive(w, asked.THUNK, symbol_at(w, start), 0))
+    put(w, function, 0, derive(w, derivations.THUNK, symbol_at(w, start), 0))
     for at in range(end - 1, start - 1, -1):
-        index, bound = fact_at(w, asked.VARIABLE_INDEX, at), bound_at(w, start, at)
-        if index == asked.PROGRAM_VARIABLE or index >= bound:
+        index, bound = fact_at(w, derivations.VARIABLE_INDEX, at), bound_at(w, start, at)
+        if index == derivations.PROGRAM_VARIABLE or index >= bound:
             variable = symbol_at(w, at)
-            outside = variable if index < 0 else derive(w, asked.BOUND, variable, index - bound)
-            later = _arguments_after(w, function, call, outside, most_parameters)
+            outside = (
+                variable if index < 0 else derive(w, derivations.BOUND, variable, index - bound)
+            )
+            later = _arguments_after(w, function, call, outside, max_parameters)
             if later < 0:
                 return False
-            rename(w, function + 1 + at - start, asked.BOUND, bound + later)
+            rename(w, function + 1 + at - start, derivations.BOUND, bound + later)
     if size_of(w, tree) + 1 + size_of(w, call) > w.max_size:
         return False
-    # It goes just before the branch that it came from, where it sees the same functions.
+    # The function goes just before the branch that it came from, so its calls stay valid.
     for at in range(tree, tree + size_of(w, tree)):
         if called_at(w, at) >= number:
-            rename(w, at, asked.CALL, called_at(w, at) + 1)
-    put(w, call, 0, derive(w, asked.CALL, symbol_at(w, function), number))
+            rename(w, at, derivations.CALL, called_at(w, at) + 1)
+    put(w, call, 0, derive(w, derivations.CALL, symbol_at(w, function), number))
     graft(w, tree, start, end, call)
     insert(w, tree, child_of(w, tree, number), 1, function)
     define(w, tree, count + 1)
@@ -137,9 +139,9 @@ def _create_function(w: Workspace, tree: int, count: int, most_parameters: int) 
 
 
 def _arguments_after(w: Workspace, function: int, call: int, variable: int, most: int) -> int:
-    """How many of a new call's arguments follow a variable, which goes first if it is not one yet.
+    """Make a variable the first argument of a new call, unless it is an argument already.
 
-    It gives -1 if that would make too many.
+    Returns how many arguments follow it, which is its de Bruijn index; or -1 if there is no room.
     """
     end = call + size_of(w, call)
     for at in range(call + 1, end):
@@ -150,7 +152,7 @@ def _arguments_after(w: Workspace, function: int, call: int, variable: int, most
     move(w, call + 2, call + 1, end)
     put(w, call + 1, 1, variable)
     set_size(w, call, end - call + 1)
-    rename(w, function, asked.WITH_PARAMETER, variable)
+    rename(w, function, derivations.WITH_PARAMETER, variable)
     return end - call - 1
 
 
@@ -158,9 +160,9 @@ def _duplicate_function(w: Workspace, tree: int, count: int, number: int) -> boo
     for at in range(tree, tree + size_of(w, tree)):
         called = called_at(w, at)
         if called > number or (called == number and w.rng.random() < 0.5):
-            rename(w, at, asked.CALL, called + 1)
+            rename(w, at, derivations.CALL, called + 1)
     function = child_of(w, tree, number)
-    has_room = insert(w, tree, function, 1, set_aside(w, function, end_of(w, function)))
+    has_room = insert(w, tree, function, 1, copy_to_spare(w, function, end_of(w, function)))
     if has_room:
         define(w, tree, count + 1)
     return has_room
@@ -172,7 +174,7 @@ def _delete_function(w: Workspace, tree: int, count: int, number: int) -> bool:
     for at in range(tree, tree + size_of(w, tree)):
         called = called_at(w, at)
         if called >= number:
-            rename(w, at, asked.CALL, called - 1 if called > number else _DELETED)
+            rename(w, at, derivations.CALL, called - 1 if called > number else _DELETED)
     for at in range(tree + size_of(w, tree) - 1, tree, -1):
         if called_at(w, at) == _DELETED and not _replace_call(w, tree, at):
             return False
@@ -180,6 +182,7 @@ def _delete_function(w: Workspace, tree: int, count: int, number: int) -> bool:
 
 
 def _replace_call(w: Workspace, tree: int, call: int) -> bool:
+    """Replace a call by one of its arguments that fits, or else by the smallest tree that does."""
     slot, end = slot_at(w, tree, w.root, call), end_of(w, call)
     argument = reservoir_point(
         w.rng,
@@ -190,37 +193,42 @@ def _replace_call(w: Workspace, tree: int, call: int) -> bool:
         ),
     )
     if argument < 0:
-        return cut_down(w, tree, call)
-    graft(w, tree, call, end, set_aside(w, argument, end_of(w, argument)))
+        return replace_by_smallest(w, tree, call)
+    graft(w, tree, call, end, copy_to_spare(w, argument, end_of(w, argument)))
     return True
 
 
 def _add_argument(w: Workspace, tree: int, count: int, number: int, operation: int) -> bool:
-    """The new parameter goes first, which leaves the indexes of the others alone."""
+    """Create or duplicate a parameter. It goes first, so the others keep their indexes."""
     function = child_of(w, tree, number)
     end, constant, copied = end_of(w, function), -1, -1
     if operation == CREATE_ARGUMENT:
         constant = _some_constant(w, tree, function, end)
     if constant >= 0:
-        argument = set_aside(w, constant, constant + 1)
-        like = symbol_at(w, argument)
-    elif parameters := fact_at(w, asked.COUNT, function):
+        argument = copy_to_spare(w, constant, constant + 1)
+        type_symbol = symbol_at(w, argument)
+    elif parameters := fact_at(w, derivations.COUNT, function):
         argument, copied = -1, below(w.rng, parameters)
-        like = derive(w, asked.PARAMETER, symbol_at(w, function), copied)
+        type_symbol = derive(w, derivations.PARAMETER, symbol_at(w, function), copied)
     else:
         return False
     count_bound(w, function, end)
     for at in range(function + 1, end):
         if argument >= 0:
-            moves = _is_same_node(w, at, argument) and _can_be_parameter(w, tree, at)
+            is_replaced = _is_same_node(w, at, argument) and _can_be_parameter(w, tree, at)
         else:
             is_copied = operation == DUPLICATE_ARGUMENT and parameter_at(w, function, at) == copied
-            moves = is_copied and w.rng.random() < 0.5
-        if moves:
-            put(w, at, depth_at(w, at), derive(w, asked.BOUND, like, bound_at(w, function, at)))
-    rename(w, function, asked.WITH_PARAMETER, like)
+            is_replaced = is_copied and w.rng.random() < 0.5
+        if is_replaced:
+            put(
+                w,
+                at,
+                depth_at(w, at),
+                derive(w, derivations.BOUND, type_symbol, bound_at(w, function, at)),
+            )
+    rename(w, function, derivations.WITH_PARAMETER, type_symbol)
     define(w, tree, count)
-    return _lengthen_calls(w, tree, count, number, argument, copied)
+    return _add_argument_to_calls(w, tree, count, number, argument, copied)
 
 
 def _some_constant(w: Workspace, tree: int, first: int, last: int) -> int:
@@ -228,26 +236,30 @@ def _some_constant(w: Workspace, tree: int, first: int, last: int) -> int:
 
 
 def _can_be_parameter(w: Workspace, tree: int, at: int) -> bool:
-    """A constant that fits a `Literal` by its value cannot give way to a parameter."""
-    if not fact_at(w, asked.IS_SHAREABLE, at):
+    """Whether a node is an immutable constant that fits by its type, and not as a `Literal`."""
+    if not fact_at(w, derivations.IS_SHAREABLE, at):
         return False
-    variable = derive(w, asked.BOUND, symbol_at(w, at), 0)
+    variable = derive(w, derivations.BOUND, symbol_at(w, at), 0)
     return accepts(w.tables, slot_at(w, tree, w.root, at), variable)
 
 
 def _is_same_node(w: Workspace, first: int, second: int) -> bool:
-    """A drawn zero is like no other, since `==` does not tell 0.0 from -0.0."""
+    """Whether two nodes are equal. Drawn zeros never are, since `==` ignores their signs."""
     if symbol_at(w, first) != symbol_at(w, second) or kind_at(w, first) != lookups.CARRIER:
         return symbol_at(w, first) == symbol_at(w, second)
     return w.values[first] == w.values[second] != 0
 
 
-def _lengthen_calls(
+def _add_argument_to_calls(
     w: Workspace, tree: int, count: int, number: int, argument: int, copied: int
 ) -> bool:
-    """Each call passes a tree first; or else a copy, if working that out twice changes nothing."""
+    """Give each call of a function a new first argument.
+
+    That is the tree `argument`; or, if `copied` is not negative, a copy of the argument at that
+    position. It fails if evaluating such a copy would have side effects.
+    """
     function = child_of(w, tree, number)
-    call = derive(w, asked.CALL, symbol_at(w, function), number)
+    call = derive(w, derivations.CALL, symbol_at(w, function), number)
     are_functions_impure = has_effects(w, tree + 1, child_of(w, tree, count), False)
     for at in range(tree + size_of(w, tree) - 1, function, -1):
         if called_at(w, at) != number:
@@ -256,28 +268,28 @@ def _lengthen_calls(
             first = child_of(w, at, copied)
             if has_effects(w, first, end_of(w, first), are_functions_impure):
                 return False
-            argument = set_aside(w, first, end_of(w, first))
+            argument = copy_to_spare(w, first, end_of(w, first))
         put(w, at, depth_at(w, at), call)
         if not insert(w, tree, at + 1, depth_at(w, at) + 1, argument):
             return False
     return True
 
 
-def _delete_argument(w: Workspace, tree: int, count: int, number: int, gone: int) -> bool:
+def _delete_argument(w: Workspace, tree: int, count: int, number: int, deleted: int) -> bool:
     function = child_of(w, tree, number)
     end = end_of(w, function)
     count_bound(w, function, end)
-    rename(w, function, asked.WITHOUT_PARAMETER, gone)
+    rename(w, function, derivations.WITHOUT_PARAMETER, deleted)
     define(w, tree, count)
-    call = derive(w, asked.CALL, symbol_at(w, function), number)
+    call = derive(w, derivations.CALL, symbol_at(w, function), number)
     for at in range(tree + size_of(w, tree) - 1, end - 1, -1):
         if called_at(w, at) == number:
-            remove(w, tree, child_of(w, at, gone))
+            remove(w, tree, child_of(w, at, deleted))
             put(w, at, depth_at(w, at), call)
     for at in range(end - 1, function, -1):
         position = parameter_at(w, function, at)
-        if 0 <= position < gone:
-            rename(w, at, asked.BOUND, fact_at(w, asked.VARIABLE_INDEX, at) - 1)
-        elif position == gone and not cut_down(w, tree, at):
+        if 0 <= position < deleted:
+            rename(w, at, derivations.BOUND, fact_at(w, derivations.VARIABLE_INDEX, at) - 1)
+        elif position == deleted and not replace_by_smallest(w, tree, at):
             return False
     return True

@@ -1,12 +1,11 @@
 """Reading and editing the branches of a program that has functions of its own.
 
-Its root is the definitions. Branch `n` is the lambda of function `n`, and the last is the result.
-An edit that gives `False` has found no room, and may have left the tree half changed.
+Its root is a `Definitions`. Branch `n` is the lambda of function `n`, and the last branch is the
+result. An edit that returns `False` has run out of room, and may have left the tree half changed.
 """
 
-from stgp.population import derivations as asked
-from stgp.population import lookups
-from stgp.population.lookups import ask, least_size
+from stgp.population import derivations, lookups
+from stgp.population.lookups import least_size, look_up
 from stgp.population.symbols import DEPTH_BITS
 from stgp.variation.loops.generation import shrink
 from stgp.variation.loops.points import MASK_OFFSET
@@ -22,28 +21,30 @@ from stgp.variation.loops.trees import (
 )
 
 
-def derive(w: Workspace, question: int, symbol: int, operand: int) -> int:
-    return ask(w.tables, lookups.DERIVE, operand, symbol << asked.QUESTION_BITS | question)
+def derive(w: Workspace, query: int, symbol: int, operand: int) -> int:
+    """Look up one of the `derivations` of a symbol."""
+    return look_up(w.tables, lookups.DERIVE, operand, symbol << derivations.QUERY_BITS | query)
 
 
-def fact_at(w: Workspace, question: int, at: int) -> int:
-    return derive(w, question, symbol_at(w, at), 0)
+def fact_at(w: Workspace, query: int, at: int) -> int:
+    return derive(w, query, symbol_at(w, at), 0)
 
 
 def called_at(w: Workspace, at: int) -> int:
-    return fact_at(w, asked.CALLED, at) if kind_at(w, at) == lookups.REFERENCE else -1
+    """The number of the function that a node calls, or -1."""
+    return fact_at(w, derivations.CALLED, at) if kind_at(w, at) == lookups.REFERENCE else -1
 
 
 def put(w: Workspace, at: int, depth: int, symbol: int) -> None:
-    """Write the node of a symbol that is no constant."""
+    """Write a node whose symbol is not a constant."""
     w.nodes[at] = symbol << DEPTH_BITS | depth
     if w.has_values:
         w.values[at] = 0.0
 
 
-def rename(w: Workspace, at: int, question: int, operand: int) -> None:
+def rename(w: Workspace, at: int, query: int, operand: int) -> None:
     """Give a node a symbol that is derived from its own."""
-    put(w, at, depth_at(w, at), derive(w, question, symbol_at(w, at), operand))
+    put(w, at, depth_at(w, at), derive(w, query, symbol_at(w, at), operand))
 
 
 def child_of(w: Workspace, parent: int, index: int) -> int:
@@ -54,11 +55,11 @@ def child_of(w: Workspace, parent: int, index: int) -> int:
 
 
 def count_bound(w: Workspace, first: int, last: int) -> None:
-    """Note, for `bound_at`, how many parameters the lambdas of a subtree bind at each position."""
+    """Record, for `bound_at`, how many variables the lambdas of a subtree bind at each node."""
     w.scratch[depth_at(w, first)] = 0
     for at in range(first, last):
         bound = w.scratch[MASK_OFFSET + at - first] = w.scratch[depth_at(w, at)]
-        binds = fact_at(w, asked.COUNT, at) if kind_at(w, at) == lookups.LAMBDA else 0
+        binds = fact_at(w, derivations.COUNT, at) if kind_at(w, at) == lookups.LAMBDA else 0
         w.scratch[depth_at(w, at) + 1] = bound + binds
 
 
@@ -67,14 +68,15 @@ def bound_at(w: Workspace, first: int, at: int) -> int:
 
 
 def parameter_at(w: Workspace, function: int, at: int) -> int:
-    """Which parameter a node reads, from the function's first; or -1. See `count_bound`."""
-    index = fact_at(w, asked.VARIABLE_INDEX, at)
+    """Which of a function's parameters a node reads, or -1. Call `count_bound` first."""
+    index = fact_at(w, derivations.VARIABLE_INDEX, at)
     return bound_at(w, function, at) - 1 - index if index >= 0 else -1
 
 
 def has_effects(w: Workspace, first: int, last: int, if_it_calls: bool) -> bool:
+    """Whether a span uses the state or `rng`; or, with `if_it_calls`, calls any function."""
     for at in range(first, last):
-        if fact_at(w, asked.HAS_EFFECTS, at) or (if_it_calls and called_at(w, at) >= 0):
+        if fact_at(w, derivations.HAS_EFFECTS, at) or (if_it_calls and called_at(w, at) >= 0):
             return True
     return False
 
@@ -91,7 +93,7 @@ def remove(w: Workspace, tree: int, start: int) -> None:
     splice(w, tree, start, end_of(w, start), 0, start, start)
 
 
-def cut_down(w: Workspace, tree: int, at: int) -> bool:
+def replace_by_smallest(w: Workspace, tree: int, at: int) -> bool:
     """Put the smallest tree that fits in place of a subtree."""
     size = least_size(w.tables, slot_at(w, tree, w.root, at), w.max_depth - depth_at(w, at))
     has_room = size_of(w, tree) - (end_of(w, at) - at) + size <= w.max_size
@@ -101,9 +103,9 @@ def cut_down(w: Workspace, tree: int, at: int) -> bool:
 
 
 def define(w: Workspace, tree: int, count: int) -> None:
-    """Make the root agree with the lambdas of the first `count` branches."""
-    rename(w, tree, asked.NO_FUNCTIONS, 0)
+    """Rebuild the root to match the lambdas of the first `count` branches."""
+    rename(w, tree, derivations.NO_FUNCTIONS, 0)
     branch = tree + 1
     for _ in range(count):
-        rename(w, tree, asked.WITH_FUNCTION, symbol_at(w, branch))
+        rename(w, tree, derivations.WITH_FUNCTION, symbol_at(w, branch))
         branch = end_of(w, branch)

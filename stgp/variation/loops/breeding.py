@@ -8,11 +8,11 @@ from stgp.variation.loops.mutation import mutate
 from stgp.variation.loops.trees import FIRST, SECOND, Workspace, register, set_size, size_of
 
 CROSS, MUTATE, ALTER, GENERATE = 1, 2, 4, 8
-"""A plan has some of these for each child. With none, the child is a copy of its parent."""
+"""The flags of a plan. A child that has none is a copy of its parent."""
 
 
-class Roles(Struct):
-    """The operator for each part of a plan."""
+class PlanOperators(Struct):
+    """The offset of the operator for each flag of a plan."""
 
     crossover: int
     mutation: int
@@ -38,7 +38,7 @@ def cross_one(w: Workspace, operator: int) -> int:
 @Routine
 def breed(
     w: Workspace,
-    roles: Roles,
+    operators: PlanOperators,
     plan: Bytes,
     parents: Int64s,
     done: int,
@@ -51,28 +51,29 @@ def breed(
     new_starts: Int64s,
     capacity: int,
 ) -> int:
-    """Make children until there are `count`, or `capacity` nodes may not do. Gives their number.
+    """Make children from number `done` on, and return how many there are then.
 
-    Child `n` comes from `parents[n]`, which crosses with the next. A second child of theirs takes
-    the next place, if that is planned for crossover too.
+    It stops at `count`, or earlier if the next might not fit in `capacity` nodes. Child `n` comes
+    from `parents[n]`, which crosses with `parents[n + 1]`. Their second child takes the next place,
+    if that is planned for crossover too.
     """
     first, second = register(w, FIRST), register(w, SECOND)
     while done < count and new_starts[done] + 2 * w.stride <= capacity:
         made = 1
         if plan[done] & GENERATE:
-            generate(w, roles.generation, first, w.root, w.max_depth, w.max_size)
+            generate(w, operators.generation, first, w.root, w.max_depth, w.max_size)
         else:
             _load(w, first, nodes, values, starts, parents[done])
         if plan[done] & CROSS:
             _load(w, second, nodes, values, starts, parents[done + 1])
-            made = cross(w, roles.crossover, first, second)
+            made = cross(w, operators.crossover, first, second)
             made = made if done + 1 < count and plan[done + 1] & CROSS else 1
         for child in range(made):
             tree = second if child else first
             if plan[done] & MUTATE:
-                mutate(w, roles.mutation, tree)
+                mutate(w, operators.mutation, tree)
             if plan[done] & ALTER:
-                mutate(w, roles.architecture, tree)
+                mutate(w, operators.architecture, tree)
             at, size = new_starts[done], size_of(w, tree)
             copy_items(new_nodes, at, w.nodes, tree, size)
             if w.has_values:

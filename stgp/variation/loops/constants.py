@@ -4,11 +4,11 @@ import math
 
 from stgp.compiler.buffers import Random
 from stgp.population import lookups
-from stgp.population.lookups import COUNT, DENOMINATOR, HIGH, LOW, NUMERATOR, ROW, STEP, ask
+from stgp.population.lookups import COUNT, DENOMINATOR, HIGH, LOW, NUMERATOR, ROW, STEP, look_up
 from stgp.variation.loops.trees import Workspace, below, depth_at, symbol_at
 
 _ANY = -1
-"""In place of an index on a grid: Python is to draw the constant itself."""
+"""Stands for an index on a grid, and tells Python to draw the constant itself."""
 
 
 def _number(w: Workspace, symbol: int, column: int) -> float:
@@ -16,7 +16,7 @@ def _number(w: Workspace, symbol: int, column: int) -> float:
 
 
 def emit(w: Workspace, at: int, depth: int, symbol: int) -> None:
-    """Write a symbol's node. If it is an ephemeral, that is a new constant."""
+    """Write a symbol's node. For an ephemeral, that draws a new constant."""
     kind = w.tables.kinds[symbol]
     w.nodes[at] = w.tables.emitted[symbol] | depth
     if not w.has_values:
@@ -42,8 +42,8 @@ def _set_grid_point(w: Workspace, at: int, source: int, index: int) -> None:
 
 
 def source_at(w: Workspace, at: int) -> int:
-    """An ephemeral that could have drawn the constant of a carrier's node, or -1."""
-    sources = ask(w.tables, lookups.SOURCES, w.root, symbol_at(w, at))
+    """An ephemeral that could have drawn the constant at a position, or -1."""
+    sources = look_up(w.tables, lookups.SOURCES, w.root, symbol_at(w, at))
     for index in range(w.tables.answers[sources]):
         source = w.tables.answers[sources + 1 + index]
         is_alike = w.tables.emitted[source] | depth_at(w, at) == w.nodes[at]
@@ -54,26 +54,26 @@ def source_at(w: Workspace, at: int) -> int:
 
 
 def perturb(w: Workspace, at: int, source: int) -> None:
-    """Move a constant. One that has no range, or would leave it, is drawn anew."""
+    """Move a constant by a random step. It is drawn anew if it has no range, or would leave it."""
     kind, low, high = w.tables.kinds[source], _number(w, source, LOW), _number(w, source, HIGH)
     half_range = high / 2 - low / 2
     if kind == lookups.INTERVAL:
-        moved = w.values[at] + half_range * _reach(w.rng)
+        moved = w.values[at] + half_range * _random_step(w.rng)
         if low <= moved <= high:
             w.values[at] = moved
             return
     elif kind == lookups.GRID and half_range > 0:
         count = _number(w, source, COUNT)
         index = int((w.values[at] / 2 - low / 2) / half_range * (count - 1) + 0.5)
-        reach = count / 2 * _reach(w.rng)
-        index += math.ceil(reach) if reach > 0 else math.floor(reach)
+        step = count / 2 * _random_step(w.rng)
+        index += math.ceil(step) if step > 0 else math.floor(step)
         if 0 <= index < count:
             _set_grid_point(w, at, source, index)
             return
     emit(w, at, depth_at(w, at), source)
 
 
-def _reach(rng: Random) -> float:
-    """A normal move as a share of half the range, at a scale from 1% to 30% so that both occur."""
+def _random_step(rng: Random) -> float:
+    """A normal deviate (Box-Muller), at a scale that is log-uniform from 0.01 to about 0.3."""
     normal = math.sqrt(-2 * math.log(1 - rng.random())) * math.cos(math.tau * rng.random())
     return normal * math.exp(math.log(10) * (1.5 * rng.random() - 2))

@@ -1,7 +1,7 @@
-"""Mutations, in place. Each keeps types and limits, and says whether it applied."""
+"""The mutations, in place. Each keeps types and limits, and returns whether it applied."""
 
 from stgp.population import lookups
-from stgp.population.lookups import accepts, ask, child_slot, functions, least_size, pick
+from stgp.population.lookups import accepts, child_slot, functions, least_size, look_up, pick
 from stgp.variation.loops.architecture import alter
 from stgp.variation.loops.constants import emit, perturb, source_at
 from stgp.variation.loops.crossover import exchange
@@ -11,6 +11,7 @@ from stgp.variation.loops.trees import (
     NEW,
     Workspace,
     below,
+    copy_to_spare,
     depth_at,
     end_of,
     graft,
@@ -20,7 +21,6 @@ from stgp.variation.loops.trees import (
     parameter,
     place,
     register,
-    set_aside,
     set_size,
     size_of,
     slot_at,
@@ -29,10 +29,10 @@ from stgp.variation.loops.trees import (
 )
 
 SUBTREE, HEADLESS_CHICKEN = 1, 2
-"""The parameters are the operators for generation and for points."""
+"""Opcodes whose parameters are the operators that generate a tree and that choose points."""
 POINT, CONSTANT, SHRINK, HOIST, INSERT = 3, 4, 5, 6, 7
 ONE_OF = 8
-"""The parameters are a count, and then for each mutation its operator and the running weight."""
+"""Its parameters are a count, and then for each mutation its operator and cumulative weight."""
 ALTERATION = 9
 
 _INSERT_ATTEMPTS = 16
@@ -59,14 +59,14 @@ def mutate(w: Workspace, operator: int, tree: int) -> bool:
         return _insert(w, tree)
     if opcode == ALTERATION:
         return alter(w, operator, tree)
-    return w.own_mutation(operator, tree) != 0
+    return w.user_mutation(operator, tree) != 0
 
 
 def _one_of(w: Workspace, operator: int, tree: int) -> bool:
     count = parameter(w, operator, 1)
-    goal, index = w.rng.random() * w.operators[operator + 1 + 2 * count], 0
+    drawn, index = w.rng.random() * w.operators[operator + 1 + 2 * count], 0
     for earlier in range(count - 1):
-        index += w.operators[operator + 3 + 2 * earlier] <= goal
+        index += w.operators[operator + 3 + 2 * earlier] <= drawn
     for _ in range(count):
         if mutate(w, parameter(w, operator, 2 + 2 * index), tree):
             return True
@@ -86,16 +86,18 @@ def _subtree(w: Workspace, generator: int, points: int, tree: int) -> bool:
 
 
 def _point(w: Workspace, tree: int) -> bool:
-    at = uniform_point(w.rng, tree, tree + size_of(w, tree), lambda at: _stand_in(w, tree, at) >= 0)
+    at = uniform_point(
+        w.rng, tree, tree + size_of(w, tree), lambda at: _alternative(w, tree, at) >= 0
+    )
     if at >= 0:
-        emit(w, at, depth_at(w, at), _stand_in(w, tree, at))
+        emit(w, at, depth_at(w, at), _alternative(w, tree, at))
     return at >= 0
 
 
-def _stand_in(w: Workspace, tree: int, at: int) -> int:
+def _alternative(w: Workspace, tree: int, at: int) -> int:
     """Another symbol, chosen by weight, that fits the same slot over the same children; or -1."""
     tables, slot = w.tables, slot_at(w, tree, w.root, at)
-    choice = ask(tables, lookups.STAND_INS, slot, symbol_at(w, at))
+    choice = look_up(tables, lookups.ALTERNATIVES, slot, symbol_at(w, at))
     if tables.answers[choice] and is_leaf(w, at):
         return pick(tables, choice, w.rng.random())
     chosen, total, before = -1, 0.0, 0.0
@@ -108,6 +110,7 @@ def _stand_in(w: Workspace, tree: int, at: int) -> int:
 
 
 def _takes_children(w: Workspace, slot: int, at: int, symbol: int) -> bool:
+    """Whether another symbol could take the children of the node at a position."""
     child, index = at + 1, 0
     while depth_at(w, child) > depth_at(w, at):
         # A constant may fit by its value, which the tables cannot see; its own slot is safe.
@@ -151,7 +154,7 @@ def _hoist(w: Workspace, tree: int) -> bool:
     )
     if at >= 0:
         first = _descendant(w, tree, at)
-        graft(w, tree, at, end_of(w, at), set_aside(w, first, end_of(w, first)))
+        graft(w, tree, at, end_of(w, at), copy_to_spare(w, first, end_of(w, first)))
     return at >= 0
 
 
@@ -173,13 +176,14 @@ def _insert(w: Workspace, tree: int) -> bool:
 
 
 def _insert_above(w: Workspace, tree: int, start: int) -> bool:
+    """Put a new primitive above a subtree, with the smallest trees as its other arguments."""
     tables, end, slot = w.tables, end_of(w, start), slot_at(w, tree, w.root, start)
     depth, spare = w.max_depth - depth_at(w, start), w.max_size - size_of(w, tree) - 1
     choice = functions(tables, slot, depth, spare + 1 + end - start)
     if spare < 0 or not tables.answers[choice] or not is_within_depth(w, start, end, depth - 1):
         return False
     symbol = pick(tables, choice, w.rng.random())
-    children = ask(tables, lookups.UNDER, slot, symbol)
+    children = look_up(tables, lookups.CHILD_SLOTS, slot, symbol)
     first, last = children + 1, children + 1 + tables.answers[children]
     kept = reservoir_point(w.rng, first, last, lambda at: takes(w, tables.answers[at], start, end))
     for child in range(first, last):

@@ -1,22 +1,25 @@
 """Reading and editing the few trees that variation works on at one time.
 
-They lie in the *registers* of a workspace. A tree is named by the position of its root there. Its
-size comes just before that, and a node of depth 0 just after its end, which stops any scan.
+They lie in the *registers* of a workspace, which are equal parts of one array. A tree is known by
+the position of its root. The word before the root holds its size. The word after its end is a node
+of depth 0, which stops any scan. A *span* is the positions from `first` up to `last`.
 """
 
 from stgp.compiler.buffers import Floats, Host, Int32s, Random, Struct, copy_items
 from stgp.population import lookups
-from stgp.population.lookups import DenseTables, accepts, ask, child_slot
+from stgp.population.lookups import DenseTables, accepts, child_slot, look_up
 from stgp.population.symbols import DEPTH_BITS, DEPTH_MASK
 
-# The registers: two parents, a new subtree, a stump for it, and room to move nodes through.
-FIRST, SECOND, NEW, STUMP, SPARE, REGISTERS = range(6)
+# The registers: two parents, a new subtree, a smallest subtree, and temporary storage.
+FIRST, SECOND, NEW, SMALLEST, SPARE, REGISTERS = range(6)
 
-OWN = 0
-"""The opcode of an operator that only Python can run."""
+USER_OPERATOR = 0
+"""The opcode of a user's own operator, which the routine calls back in Python."""
 
 
 class Workspace(Struct):
+    """Everything that the routines of variation read and write."""
+
     tables: DenseTables
     rng: Random
     root: int
@@ -24,7 +27,7 @@ class Workspace(Struct):
     max_depth: int
     max_size: int
     operators: Floats
-    """An operator is the offset of its opcode, which its parameters follow."""
+    """An `OperatorTable`. An operator is the offset of its opcode, which its parameters follow."""
     nodes: Int32s
     values: Floats
     has_values: bool
@@ -32,21 +35,24 @@ class Workspace(Struct):
     """The length of a register."""
     scratch: Int32s
     draw_constant: Host
-    own_generator: Host
-    own_mutation: Host
-    own_crossover: Host
-    own_points: Host
+    user_generator: Host
+    user_mutation: Host
+    user_crossover: Host
+    user_points: Host
 
 
 def register(w: Workspace, number: int) -> int:
+    """The position of the tree in a register."""
     return number * w.stride + 1
 
 
 def parameter(w: Workspace, operator: int, index: int) -> int:
+    """An operator's opcode, at index 0, or one of its parameters."""
     return int(w.operators[operator + index])
 
 
 def below(rng: Random, count: int) -> int:
+    """A random integer from 0 up to `count`."""
     return int(rng.random() * count)
 
 
@@ -106,20 +112,20 @@ def slot_at(w: Workspace, tree: int, root: int, position: int) -> int:
 
 
 def takes(w: Workspace, slot: int, first: int, last: int) -> bool:
-    """Whether the subtree in a span may move to a slot: it fits, and finds what it refers to."""
+    """Whether the subtree in a span may move to a slot: by its type, and by its variables."""
     if not accepts(w.tables, slot, symbol_at(w, first)):
         return False
     return not w.tables.is_scoped or _is_in_scope(w, slot, first, last)
 
 
 def _is_in_scope(w: Workspace, slot: int, first: int, last: int) -> bool:
-    """`scratch` has, for each depth, a slot with the scope of the nodes at that depth."""
+    """Whether a slot's scope has all that a subtree refers to. Scopes go in `scratch`."""
     w.scratch[depth_at(w, first)] = slot
     for at in range(first, last):
         scope, kind, symbol = w.scratch[depth_at(w, at)], kind_at(w, at), symbol_at(w, at)
         if kind == lookups.DEFINITIONS:  # It is a whole program, and refers to nothing outside.
             return True
-        if kind == lookups.REFERENCE and not ask(w.tables, lookups.SEES, scope, symbol):
+        if kind == lookups.REFERENCE and not look_up(w.tables, lookups.IS_IN_SCOPE, scope, symbol):
             return False
         if kind == lookups.LAMBDA:
             scope = child_slot(w.tables, scope, symbol, 0)
@@ -159,12 +165,12 @@ def replace(w: Workspace, tree: int, start: int, end: int, first: int, last: int
 
 
 def graft(w: Workspace, tree: int, start: int, end: int, subtree: int) -> None:
-    """The same with the whole of another tree."""
+    """`replace`, with the whole tree of another register."""
     replace(w, tree, start, end, subtree, subtree + size_of(w, subtree))
 
 
-def set_aside(w: Workspace, first: int, last: int) -> int:
-    """Copy a span to the spare register, and give it as a tree."""
+def copy_to_spare(w: Workspace, first: int, last: int) -> int:
+    """Copy a span to the spare register, and return it as a tree."""
     spare = register(w, SPARE)
     move(w, spare, first, last)
     set_size(w, spare, last - first)
