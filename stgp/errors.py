@@ -1,4 +1,7 @@
-"""Every refusal. A message names the thing at fault, its value and a likely fix."""
+"""stgp's exceptions, and helpers for their messages.
+
+A message names the thing at fault, its value and a likely fix.
+"""
 
 import difflib
 import reprlib
@@ -45,7 +48,7 @@ class SufficiencyError(StgpError):
 
 
 class IncompleteError(ClosureError, SufficiencyError):
-    """Both at once: what gives the result type cannot be given its arguments."""
+    """The set is neither closed nor sufficient: what gives the result cannot get its arguments."""
 
 
 class TypeMismatchError(StgpError, TypeError):
@@ -103,7 +106,7 @@ class EvaluationError(StgpError):
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """A sentence that points from a wrong name to the right ones."""
+    """A sentence that offers the known name nearest to a wrong one, or else all of them."""
     choices = list(known)
     same_letters = [choice for choice in choices if choice.lower() == name.lower()]
     if close := same_letters or difflib.get_close_matches(name, choices, n=1):
@@ -123,7 +126,7 @@ def brief(value: object) -> str:
 
 
 def require_whole(name: str, value: object, least: int, most: int | None = None) -> None:
-    """Refuse a setting that is not a whole number in its range."""
+    """Refuse a setting that is not an integer from `least` to `most`, both included."""
     index = None if isinstance(value, bool) else getattr(value, "__index__", None)
     if index is None or index() < least or (most is not None and index() > most):
         wanted = f"of at least {least}" if most is None else f"from {least} to {most:,}"

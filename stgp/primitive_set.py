@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 
 from stgp.checks.consistency import consistent_grammar
-from stgp.checks.edges import Samples, Typed, read_samples
+from stgp.checks.edges import Samples, TypedValue, read_samples
 from stgp.checks.report import Report
 from stgp.checks.safety import Coverage, probe_set
 from stgp.checks.sufficiency import judge_set
@@ -76,7 +76,7 @@ class PrimitiveSet(Representation[R], Generic[P, R]):
 
     grammar: Grammar
     convention: Convention
-    samples: tuple[Typed, ...]
+    samples: tuple[TypedValue, ...]
     coverage: Coverage
     _pruned: dict[str, str]
 
@@ -117,7 +117,7 @@ class PrimitiveSet(Representation[R], Generic[P, R]):
 
     @property
     def step_limit(self) -> int | None:
-        """The one that was given, or `None` for the default."""
+        """The `step_limit` that was given, or `None` for the default."""
         return self.convention.step_limit
 
     @functools.cached_property
@@ -133,7 +133,7 @@ class PrimitiveSet(Representation[R], Generic[P, R]):
         """A parameter of the signature, as a leaf.
 
         Args:
-            name: That of the parameter.
+            name: The name of the parameter.
             type: Its type, which lets a type checker follow it.
 
         Example:
@@ -202,23 +202,35 @@ class PrimitiveSet(Representation[R], Generic[P, R]):
 
     def with_step_limit(self, step_limit: int) -> PrimitiveSet[P, R]:
         """The same set with another `step_limit`. It is not checked again."""
-        other: PrimitiveSet[P, R] = object.__new__(PrimitiveSet)
-        convention = attrs.evolve(self.convention, step_limit=step_limit)
-        other.__attrs_init__(self.grammar, convention, self.samples, self.coverage, self._pruned)
-        return other
+        require_whole("step_limit", step_limit, 1, _MAX_STEP_LIMIT)
+        return self._replaced(self.grammar, attrs.evolve(self.convention, step_limit=step_limit))
 
     def with_members(self, members: Iterable[Member]) -> PrimitiveSet[P, R]:
         """For stgp's own use: the set with more members, and no root. It is not checked."""
-        own = self.grammar.vocabulary
-        given = [*own.primitives, *map(Expr.of, own.constants), *own.ephemerals, *members]
-        wider = Vocabulary.of(given, own.signature, own.functions, own.universe)
-        grammar = Grammar(attrs.evolve(wider, derived=own.derived))
+        vocabulary = self.grammar.vocabulary
+        given = [
+            *vocabulary.primitives,
+            *map(Expr.of, vocabulary.constants),
+            *vocabulary.ephemerals,
+            *members,
+        ]
+        wider = Vocabulary.of(
+            given, vocabulary.signature, vocabulary.functions, vocabulary.universe
+        )
+        grammar = Grammar(attrs.evolve(wider, derived=vocabulary.derived))
+        return self._replaced(grammar, self.convention)
+
+    def _replaced(self, grammar: Grammar, convention: Convention) -> PrimitiveSet[P, R]:
+        """A copy with another grammar or convention. It skips `__init__`, and so the checks."""
         other: PrimitiveSet[P, R] = object.__new__(PrimitiveSet)
-        other.__attrs_init__(grammar, self.convention, self.samples, self.coverage, self._pruned)
+        other.__attrs_init__(grammar, convention, self.samples, self.coverage, self._pruned)
         return other
 
     def convention_for(self, expr: Expr[object]) -> Convention:
-        """For stgp's own use: how a program is called outside a search, with the whole limit."""
+        """For stgp's own use: how a program is called outside a search.
+
+        If the set has no `step_limit`, only a program that can loop is given the default one.
+        """
         is_default = self.convention.step_limit is None and any(map(may_repeat, set(expr.nodes)))
         return self._default_convention if is_default else self.convention
 
@@ -240,11 +252,12 @@ class PrimitiveSet(Representation[R], Generic[P, R]):
 
 
 def _convention(function: Callable[..., object], step_limit: int | None) -> Convention:
+    """How programs with the signature `function` are called. An unfit signature is refused."""
     if not inspect.isroutine(function):
         raise StgpError(f"`signature=` takes an annotated function, not {brief(function)}.")
     name = f"the signature {function.__name__}"
-    signature, binder = read_signature(function, name).rigid, signature_of(function)
-    if len(signature.inputs) != len(binder.parameters):
+    signature, python_signature = read_signature(function, name).rigid, signature_of(function)
+    if len(signature.inputs) != len(python_signature.parameters):
         raise StgpError(f"A parameter of {name} is keyword-only; make it positional.")
     if any(isinstance(part, FunctionType) for part in walk(signature.result)):
         raise StgpError(f"The result of {name} is a function; make its parameters the program's.")
@@ -256,13 +269,14 @@ def _convention(function: Callable[..., object], step_limit: int | None) -> Conv
             )
     if step_limit is not None:
         require_whole("step_limit", step_limit, 1, _MAX_STEP_LIMIT)
-    bare = [param.replace(annotation=MISSING) for param in binder.parameters.values()]
+    bare = [param.replace(annotation=MISSING) for param in python_signature.parameters.values()]
     return Convention(function.__name__, signature, inspect.Signature(bare), step_limit)
 
 
 def _function_types(
     functions: Iterable[Callable[..., object]] | None,
 ) -> tuple[FunctionType, ...] | None:
+    """The type of each of the signatures in `functions=`."""
     if functions is None:
         return None
     types = []

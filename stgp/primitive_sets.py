@@ -1,4 +1,4 @@
-"""`PrimitiveSets`: what stands for a `PrimitiveSet` where an individual has several trees."""
+"""`PrimitiveSets`: the representation for individuals with several trees, each from its own set."""
 
 from __future__ import annotations
 
@@ -36,16 +36,20 @@ class Trees(Generic[Exprs_co, Programs_co]):
 
 
 class OneSetError(StgpError, AttributeError):
-    """Something that only one set or one tree has was asked of several."""
+    """An attribute that only a single set or tree has was asked of several."""
 
 
-def _together(*values: object) -> tuple[object, ...]:
+def _as_tuple(*values: object) -> tuple[object, ...]:
     return values
 
 
 @attrs.frozen(eq=False, repr=False)
 class PrimitiveSets(Representation[Any]):
-    """Two or more sets. `raised_limit` replaces the default step limit, in those that have it."""
+    """Two or more sets, as `Problem.from_sets` takes them.
+
+    An individual is one `Expr`, with a `ROOT` node over a tree from each set. `raised_limit` is the
+    step limit for those sets that were given none.
+    """
 
     _given: tuple[AnySet, ...]
     _raised_limit: int | None = None
@@ -62,7 +66,7 @@ class PrimitiveSets(Representation[Any]):
     def species(self) -> Species:
         params = [Parameter(s.convention.name, s.grammar.start.type) for s in self._given]
         signature = Signature(tuple(params), TupleType(tuple(param.type for param in params)))
-        root = Call.of(Primitive(_together, ROOT, signature))
+        root = Call.of(Primitive(_as_tuple, ROOT, signature))
         return Species(tuple(each.grammar for each in self._given), root)
 
     @functools.cached_property
@@ -84,7 +88,7 @@ class PrimitiveSets(Representation[Any]):
     def parse(self, text: str | Sequence[object]) -> Expr[Any]:
         return self.species.individual(parse_under_root(ROOT, self.parsers, text))
 
-    if not TYPE_CHECKING:
+    if not TYPE_CHECKING:  # A type checker would take `__getattr__` to allow any attribute.
 
         def __getattr__(self, name):
             if not name.startswith("_") and hasattr(PrimitiveSet, name):

@@ -29,9 +29,10 @@ _PROGRAM_FORMAT = 1
 
 
 class Representation(abc.ABC, Generic[R]):
-    """An individual has one tree from each of `sets`, and is one `Expr[R]` as a whole.
+    """What the individuals of a search are made from: one primitive set, or several.
 
-    A `PrimitiveSet` is the case of one set, where the individual is the tree itself.
+    An individual has one tree from each of `sets`, and is one `Expr[R]` as a whole. A
+    `PrimitiveSet` is the case of one set, where the individual is the tree itself.
     """
 
     __slots__ = ()
@@ -58,7 +59,7 @@ class Representation(abc.ABC, Generic[R]):
 
     @abc.abstractmethod
     def with_step_limit(self, step_limit: int) -> Representation[R]:
-        """The same with another limit in place of the default. It is not checked again."""
+        """A copy with another step limit in place of the default. It is not checked again."""
 
     @abc.abstractmethod
     def parse(self, text: str | Sequence[object]) -> Expr[R]:
@@ -95,7 +96,7 @@ class Representation(abc.ABC, Generic[R]):
         return given.children if has_root else (given,)
 
     def trees(self, expr: Expr[object]) -> Iterator[tuple[AnySet, Expr[Any]]]:
-        """For stgp's own use: each tree of an individual, after its set."""
+        """For stgp's own use: each set, with its tree in an individual."""
         return zip(self.sets, self.species.trees(expr), strict=True)
 
     def check_constants(self, expr: Expr[object]) -> None:
@@ -121,7 +122,7 @@ class Representation(abc.ABC, Generic[R]):
 
         Args:
             expr: The program, or its text.
-            name: That of the function, or one for each set. By default, the signature's.
+            name: The function's name, or one for each set. By default, the signature's.
             limits: Whether the function keeps the limits on steps, lengths and integers, and so
                 raises wherever the program does. Without them it is plainer, and gives the same
                 result wherever the program gives one.
@@ -165,11 +166,11 @@ class Representation(abc.ABC, Generic[R]):
             >>> primitives.load("square.json")
             <Expr[float] mul(x, x)>
         """
-        self.check_constants(whole := self.program(expr))
+        self.check_constants(individual := self.program(expr))
         content = {
-            "program": str(whole),
+            "program": str(individual),
             "set": self.description,
-            "constants": self.constant_digests(whole),
+            "constants": self.constant_digests(individual),
         }
         write_document(path, "program", _PROGRAM_FORMAT, content)
 
@@ -193,7 +194,7 @@ class Representation(abc.ABC, Generic[R]):
 
     @property
     def labels(self) -> list[str]:
-        """For stgp's own use: what follows a name in a file, to say which set has it."""
+        """For stgp's own use: each set's suffix for names in a stored file, such as " in set 2"."""
         count = len(self.sets)
         return [f" in set {number}" if count > 1 else "" for number in range(1, count + 1)]
 
@@ -207,12 +208,12 @@ class Representation(abc.ABC, Generic[R]):
         ]
 
     def require_same(self, description: object, source: str) -> None:
-        """For stgp's own use: refuse a stored description that is not this one."""
-        mine = self.description
-        theirs = description if isinstance(description, list) else []
+        """For stgp's own use: refuse a stored `description` that differs from this one's."""
+        current = self.description
+        stored = description if isinstance(description, list) else []
         differences = [
-            *(f"only that set has {brief(line)}" for line in theirs if line not in mine),
-            *(f"only this set has {brief(line)}" for line in mine if line not in theirs),
+            *(f"only that set has {brief(line)}" for line in stored if line not in current),
+            *(f"only this set has {brief(line)}" for line in current if line not in stored),
         ]
         if differences:
             raise StgpError(
@@ -222,7 +223,8 @@ class Representation(abc.ABC, Generic[R]):
     def constant_digests(self, expr: Expr[object] | None = None) -> dict[str, str]:
         """For stgp's own use: a checksum of each constant whose text does not show its value.
 
-        Those are the named constants, and the enum members of a program or of the whole set.
+        Those are the named constants and the enum members: of `expr` if it is given, or else of
+        every program.
         """
         from stgp.interpreters.digests import digest
 

@@ -11,7 +11,18 @@ import stgp
 from stgp import Lazy, constant, ephemeral, library, primitive
 from stgp.checks import post
 from stgp.library import add, and_, not_, or_, sub
-from tests.samples import NUMBERS, Side, Tank, formula, miss, plan, pour, set_of, tank_problem
+from tests.samples import (
+    NUMBERS,
+    Side,
+    Tank,
+    Window,
+    formula,
+    miss,
+    plan,
+    pour,
+    set_of,
+    tank_problem,
+)
 
 Positive = NewType("Positive", float)
 
@@ -316,6 +327,62 @@ def test_a_lazy_argument_that_is_tested_but_not_called_is_refused():
 
     with pytest.raises(stgp.ClosureError, match=r"`first` is Lazy, so test `first\(\)`"):
         set_of([either], {"a": bool}, bool)
+
+
+def forgets_to_annotate(test: bool, yes: int, no: Lazy[int]) -> int:
+    return yes() if test else no()
+
+
+def returns_uncalled(test: bool, yes: Lazy[int], no: Lazy[int]) -> int:
+    return yes if test else no()
+
+
+def adds_uncalled(test: bool, more: Lazy[int]) -> int:
+    return more + 1
+
+
+def skips_a_statement(test: bool, first: Lazy[int], second: Lazy[int]) -> int:
+    first  # noqa: B018
+    return second()
+
+
+def skips_a_branch(test: bool, yes: Lazy[int], no: Lazy[int]) -> int:
+    yes() if test else no
+    return 0
+
+
+@pytest.mark.parametrize(
+    ("function", "advice"),
+    [
+        (forgets_to_annotate, "not Lazy; write `yes: Lazy[int]`."),
+        (returns_uncalled, "Lazy argument `yes`>, which is not int. Call it: `yes()`."),
+        (adds_uncalled, "without calling it; write `more()`."),
+        (skips_a_statement, "`first`, which does nothing. It is Lazy, so write `first()`."),
+        (skips_a_branch, "so write `no()`."),
+    ],
+)
+def test_a_mistake_with_lazy_gets_its_own_advice(function, advice):
+    with pytest.raises(stgp.ClosureError) as caught:
+        set_of([primitive(function)], {"a": bool, "n": int}, int)
+    assert str(caught.value).endswith(advice)
+
+
+@pytest.mark.parametrize(
+    ("leaf", "advice"),
+    [
+        (stgp.constant(Window(3)), "`constant(3, type=Window)`"),
+        (stgp.ephemeral(int, low=1, high=5), "`ephemeral(Window, ...)`"),
+    ],
+)
+@pytest.mark.parametrize("params", [{}, {"window": Window}])
+def test_a_leaf_that_was_meant_to_have_a_new_type_says_how(leaf, advice, params):
+    @primitive
+    def is_short(window: Window) -> bool:
+        return window < 3
+
+    with pytest.raises(stgp.ClosureError) as caught:
+        set_of([is_short, leaf], params, bool)
+    assert advice in str(caught.value)
 
 
 def test_a_protocol_says_how_it_is_met():

@@ -235,5 +235,8 @@ def test_each_type_in_a_public_signature_can_be_imported(name):
 
 
 def test_a_type_that_cannot_be_imported_is_noticed():
-    assert list(hidden_types("list[Grammar] | Typed", "stgp.primitive_set")) == ["Typed", "Grammar"]
+    assert list(hidden_types("list[Grammar] | TypedValue", "stgp.primitive_set")) == [
+        "TypedValue",
+        "Grammar",
+    ]
     assert list(hidden_types(list[Settings], "stgp")) == ["Settings"]

@@ -226,7 +226,7 @@ def test_a_unit_goes_on_a_float():
 
     def later(a: Lazy[Metres], b: Annotated[Lazy[float], Unit("s")]) -> "Speed": ...
 
-    assert primitive(later).signature.outline == "(Lazy[float[m]], Lazy[float[s]]) -> float[m/s]"
+    assert primitive(later).signature.types_text == "(Lazy[float[m]], Lazy[float[s]]) -> float[m/s]"
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Closure of types: every argument can be produced, and every member can appear in a program."""
+"""Type consistency: every argument can be produced, and every member can appear in a program."""
 
 from collections.abc import Iterator
 from typing import Protocol
@@ -14,7 +14,7 @@ from stgp.grammar.vocabulary import Vocabulary
 from stgp.trees.constants import Ephemeral
 from stgp.trees.nodes import Call, Constant, Definitions
 from stgp.trees.primitive import AnyPrimitive, Primitive
-from stgp.types.terms import Quantity, Type
+from stgp.types.terms import FunctionType, Quantity, Type
 from stgp.types.values import classes
 
 _Member = AnyPrimitive | Constant | Ephemeral
@@ -30,24 +30,28 @@ def consistent_grammar(
     grammar = Grammar(_without(vocabulary, faults), root)
     _require_result_unit(grammar)
     result = vocabulary.aliases.spell(grammar.start.type)
-    givers = (fills(symbol, grammar.start.type, root) for symbol in grammar.tables.symbols)
-    if not (faults or grammar.tables.fitting(grammar.start.type, Scope(), root) or any(givers)):
-        giver = (
+    gives_result = (fills(symbol, grammar.start.type, root) for symbol in grammar.tables.symbols)
+    if not (
+        faults or grammar.tables.fitting(grammar.start.type, Scope(), root) or any(gives_result)
+    ):
+        problem = (
             "Nothing in the set gives" if root is None else f"The root {root.name} does not give"
         )
         raise SufficiencyError(
-            f"{giver} {result}, the result type of the signature. "
+            f"{problem} {result}, the result type of the signature. "
             "Add a primitive or a constant that does." + advice(grammar)
         )
     if grammar.start.row.least_depth is None:
-        reasons = [*faults.values(), *(reason for _, reason in _starved(grammar))]
-        reasons += _barren_functions(grammar)
-        raise IncompleteError(_listed(f"No program can give {result}", reasons) + advice(grammar))
-    faults |= dict(_starved(grammar))
-    faults |= {member: reason for member, reason in _unwanted(grammar) if member not in faults}
+        reasons = [*faults.values(), *(reason for _, reason in _lacking_arguments(grammar))]
+        reasons += _functions_lacking_a_body(grammar)
+        raise IncompleteError(_bulleted(f"No program can give {result}", reasons) + advice(grammar))
+    faults |= dict(_lacking_arguments(grammar))
+    faults |= {
+        member: reason for member, reason in _lacking_a_slot(grammar) if member not in faults
+    }
     if faults and not prune:
         raise ClosureError(
-            _listed("The set is not closed", list(faults.values()))
+            _bulleted("The set is not closed", list(faults.values()))
             + "\nAdd what is missing, remove these, or pass `prune=True` to drop them."
             + advice(grammar)
         )
@@ -60,11 +64,13 @@ def _require_result_unit(grammar: Grammar) -> None:
     result, units = grammar.start.type, grammar.vocabulary.units
     if not isinstance(result, Quantity) or result.unit in units.given:
         return
-    if grammar.tables.row(result, Scope()).least_depth is None:
-        raise SufficiencyError(f"No program can give {result}: {units.obstacle(result.unit)}")
+    if not grammar.tables.is_producible(result):
+        raise SufficiencyError(
+            f"No program can give {result}: {units.why_unreachable(result.unit)}"
+        )
 
 
-def _listed(heading: str, reasons: list[str]) -> str:
+def _bulleted(heading: str, reasons: list[str]) -> str:
     return "\n- ".join([f"{heading}:", *reasons])
 
 
@@ -78,6 +84,7 @@ def _without(vocabulary: Vocabulary, dropped: dict[_Member, str]) -> Vocabulary:
 
 
 def _state_faults(vocabulary: Vocabulary) -> Iterator[tuple[_Member, str]]:
+    """Each primitive that needs a state which the signature does not supply, with the reason."""
     supplied = vocabulary.signature.state_class
     for primitive in vocabulary.primitives:
         needed = primitive.signature.state_class
@@ -89,7 +96,7 @@ def _state_faults(vocabulary: Vocabulary) -> Iterator[tuple[_Member, str]]:
             )
 
 
-def _barren_functions(grammar: Grammar) -> Iterator[str]:
+def _functions_lacking_a_body(grammar: Grammar) -> Iterator[str]:
     if isinstance(node := grammar.start.pin, Definitions):
         for index, slot in enumerate(grammar.start.under(node)[:-1]):
             if slot.row.least_depth is None:
@@ -97,16 +104,15 @@ def _barren_functions(grammar: Grammar) -> Iterator[str]:
                 yield f"{node.describe_slot(index)}: {name} cannot be given a body."
 
 
-def _starved(grammar: Grammar) -> Iterator[tuple[_Member, str]]:
-    """The primitives of which no instance can be given all its arguments."""
+def _lacking_arguments(grammar: Grammar) -> Iterator[tuple[_Member, str]]:
+    """Each primitive of which no instance can be given all its arguments, with the reason."""
     used = {symbol.primitive for symbol in grammar.usable if isinstance(symbol, Call)}
     missing: dict[AnyPrimitive, list[list[Type]]] = {
         primitive: [] for primitive in grammar.vocabulary.primitives if primitive not in used
     }
     for symbol in grammar.tables.symbols:
         if isinstance(symbol, Call) and symbol.primitive in missing:
-            rows = (grammar.tables.row(type_, Scope()) for type_ in dict.fromkeys(symbol.params))
-            missing[symbol.primitive].append([r.type for r in rows if r.least_depth is None])
+            missing[symbol.primitive].append(_missing_types(grammar, symbol))
     aliases = grammar.vocabulary.aliases
     for primitive, instances in missing.items():
         title = f"{primitive.name}{primitive.signature.spell(aliases)}"
@@ -120,14 +126,27 @@ def _starved(grammar: Grammar) -> Iterator[tuple[_Member, str]]:
             yield primitive, f"{title} needs {types}, which nothing can produce.{hint}"
 
 
-def _unwanted(grammar: Grammar) -> Iterator[tuple[_Member, str]]:
+def _missing_types(grammar: Grammar, call: Call) -> list[Type]:
+    """The types of a call's parameters that no tree has.
+
+    Functions are looked at only if no plain type is missing. Each needs rows of its own, and a
+    generic primitive can have a function type for every pair of types in the set.
+    """
+    params, is_producible = dict.fromkeys(call.params), grammar.tables.is_producible
+    plain: list[Type] = [type_ for type_ in params if not isinstance(type_, FunctionType)]
+    missing = [type_ for type_ in plain if not is_producible(type_)]
+    return missing or [type_ for type_ in params if not is_producible(type_)]
+
+
+def _lacking_a_slot(grammar: Grammar) -> Iterator[tuple[_Member, str]]:
+    """Each member that appears in no program, with the reason that nothing takes its result."""
     vocabulary, spell = grammar.vocabulary, grammar.vocabulary.aliases.spell
     used = {symbol.primitive if isinstance(symbol, Call) else symbol for symbol in grammar.usable}
     members: list[_Member] = [*vocabulary.primitives, *vocabulary.constants, *vocabulary.ephemerals]
-    unused: dict[_Member, dict[str, None]] = {m: {} for m in members if m not in used}
+    unused: dict[_Member, dict[Type, None]] = {m: {} for m in members if m not in used}
     for symbol in grammar.tables.symbols:
         if isinstance(symbol, Call) and symbol.primitive in unused:
-            unused[symbol.primitive][spell(symbol.type)] = None
-    for member, made in unused.items():
-        gives = " or ".join(made) if isinstance(member, Primitive) else spell(member.type)
+            unused[symbol.primitive][symbol.type] = None
+    for member, results in unused.items():
+        gives = " or ".join(map(spell, results if isinstance(member, Primitive) else [member.type]))
         yield member, f"{member.name} gives {gives}, which no program has a place for."

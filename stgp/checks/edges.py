@@ -1,4 +1,7 @@
-"""The values that probing starts from. No text or object is ever invented."""
+"""The values that probing starts from: edge cases of each type, and the user's `samples=`.
+
+Strings and objects are never made up, since a primitive may rightly expect a certain form of them.
+"""
 
 from __future__ import annotations
 
@@ -28,7 +31,7 @@ from stgp.types.terms import (
 from stgp.types.values import converter, is_instance
 
 Samples: TypeAlias = Iterable[object] | Mapping[object, Iterable[object]]
-Typed: TypeAlias = tuple[Type, object]
+TypedValue: TypeAlias = tuple[Type, object]
 
 _CONTAINERS: dict[type, type] = {
     **{cls: cls for cls in (list, tuple, set, frozenset)},
@@ -39,7 +42,10 @@ _CONTAINERS: dict[type, type] = {
 
 
 def edge_values(type_: Type) -> list[object]:
-    """A `NewType` has none, since it may stand for only some values of its base."""
+    """Values of a type on which code often fails, such as zero and an empty list.
+
+    A `NewType` has none, since it may stand for only some values of its base.
+    """
     if finite := finite_values(type_):
         return list(finite)
     match type_:
@@ -64,7 +70,7 @@ def edge_values(type_: Type) -> list[object]:
     return []
 
 
-def read_samples(vocabulary: Vocabulary, samples: Samples) -> list[Typed]:
+def read_samples(vocabulary: Vocabulary, samples: Samples) -> list[TypedValue]:
     """Copies of the user's `samples=`, each with its type."""
     if not isinstance(samples, Iterable) or isinstance(samples, str):
         raise StgpError(f"`samples=` takes a list of values, not {brief(samples)}.")
@@ -75,7 +81,10 @@ def read_samples(vocabulary: Vocabulary, samples: Samples) -> list[Typed]:
     return [(type_, converter(type_)(deep_copy(value))) for type_, value in found]
 
 
-def _labelled(vocabulary: Vocabulary, label: object, values: Iterable[object]) -> Iterator[Typed]:
+def _labelled(
+    vocabulary: Vocabulary, label: object, values: Iterable[object]
+) -> Iterator[TypedValue]:
+    """The samples that were given under a label, which is a parameter's name or a type."""
     inputs = {param.name: param.type for param in vocabulary.signature.inputs}
     if isinstance(label, str) and label not in inputs:
         raise StgpError(f"`samples=` names no parameter {label!r}. {suggestion(label, inputs)}")
@@ -89,8 +98,12 @@ def _labelled(vocabulary: Vocabulary, label: object, values: Iterable[object]) -
         yield type_, value
 
 
-def _unlabelled(vocabulary: Vocabulary, value: object) -> list[Typed]:
-    """A value of a parameter, a tuple of values of them all, or a value of another type."""
+def _unlabelled(vocabulary: Vocabulary, value: object) -> list[TypedValue]:
+    """The types for a sample that has no label.
+
+    It is taken as the first of these that fits: a value of some parameters, a tuple with a value
+    for every parameter, or a value of other types in the set.
+    """
     inputs = [param.type for param in vocabulary.signature.inputs]
     if found := [(type_, value) for type_ in inputs if is_instance(value, type_)]:
         return found

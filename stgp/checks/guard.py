@@ -1,4 +1,8 @@
-"""Calling a user's primitive on values of our choosing, without harm and without hanging on it."""
+"""Limits the cost of probing, so that no primitive hangs on the arguments that it is tried on.
+
+A primitive that is plainly quick is called directly. Any other is confined, and its lines are
+counted. If it can do unbounded work in a single line, it is first timed on smaller arguments.
+"""
 
 from __future__ import annotations
 
@@ -19,7 +23,14 @@ from typing import Any, TypeVar
 import attrs
 import numpy as np
 
-from stgp.checks.confinement import Abandoned, Stopped, confined, expect, rearm, trials
+from stgp.checks.confinement import (
+    Abandoned,
+    Stopped,
+    audit_if_needed,
+    confined,
+    reinstall_profiler,
+    trials,
+)
 from stgp.interpreters.copying import deep_copy
 from stgp.interpreters.digests import INSTALLED, is_users_module
 from stgp.interpreters.graph_copy import cell_contents
@@ -28,20 +39,21 @@ from stgp.types.values import classes
 
 T = TypeVar("T")
 
-MAX_WHOLE = 4096
-"""No larger number goes to a primitive that might use it as a power or a count."""
+MAX_PROBED_INTEGER = 4096
+"""No larger integer is given to a primitive that might use it as a power or a count."""
 
 _MAX_LINES = 20_000
 _SEQUENCES = (list, str)
-_SLOW_CALL = 0.03
-_SECONDS_EACH = 1.0
-"""Processor time: of a call that no larger one may follow, and of all the calls of a primitive."""
+_SLOW_CALL_SECONDS = 0.03
+"""After a call that takes more processor time than this, no larger arguments are tried."""
+_SECONDS_PER_PRIMITIVE = 1.0
+"""The processor time for all the calls of one primitive."""
 _SIZES = (*range(4, 14), 16, 20, 25, 32, 48, *(2**n for n in range(6, 333, 2)))
-"""Each is so near the last that even a factorial cannot go from quick to endless in one step."""
-_EXPLOSIVE_NAMES = """arange comb combinations combinations_with_replacement empty eye factorial
+"""The sizes to time a primitive on. The steps are small enough even for a factorial."""
+_UNBOUNDED_NAMES = """arange comb combinations combinations_with_replacement empty eye factorial
 full isqrt linspace ones perm permutations pow product range repeat tile zeros"""
-_EXPLOSIVE = frozenset([*_EXPLOSIVE_NAMES.split(), "**", "**=", "<<", "<<="])
-"""What can do a great deal of work in one line, where it cannot be interrupted."""
+_UNBOUNDED_WORK = frozenset([*_UNBOUNDED_NAMES.split(), "**", "**=", "<<", "<<="])
+"""The names and operators that can work for very long in C, where nothing interrupts them."""
 _QUICK_NAMES = {"abs", "min", "max", "len", "int", "float", "bool", "isinstance", "math", "sqrt"}
 _QUICK_NAMES |= {"sin", "cos", "tan", "tanh", "exp", "log", "floor", "ceil"}
 _QUICK_FUNCTIONS = [
@@ -59,8 +71,7 @@ def is_quick(primitive: AnyPrimitive) -> bool:
     if primitive.is_stock:
         return True
     code, signature = function.__code__, primitive.signature
-    types_ = [signature.result, *(param.type for param in signature.params)]
-    numeric = all(set(classes(type_)) <= {int, float, bool} for type_ in types_)
+    numeric = all(set(classes(type_)) <= {int, float, bool} for type_ in signature.types)
     slow = {"**", "**=", "<<", "<<=", *(() if numeric else ("*", "*="))}
     return (
         set(code.co_names) <= _QUICK_NAMES
@@ -72,77 +83,84 @@ def is_quick(primitive: AnyPrimitive) -> bool:
     )
 
 
-def is_large(value: object) -> bool:
+def _has_large_integer(value: object) -> bool:
     if isinstance(value, list | tuple):
-        return any(map(is_large, value))
-    return isinstance(value, int) and abs(value) > MAX_WHOLE
+        return any(map(_has_large_integer, value))
+    return isinstance(value, int) and abs(value) > MAX_PROBED_INTEGER
 
 
 @attrs.define
 class Guard:
-    """Makes the calls of one round of probing. `stopped` says why a primitive gets no more."""
+    """Makes the calls of one round of probing.
+
+    Attributes:
+        stopped: Each primitive that is to be called no more, with the reason.
+    """
 
     stopped: dict[AnyPrimitive, str] = attrs.Factory(dict)
-    _seconds: dict[AnyPrimitive, float] = attrs.Factory(dict)
+    _spent: dict[AnyPrimitive, float] = attrs.Factory(dict)
+    """The processor time that each primitive has used."""
     _quick_sizes: dict[AnyPrimitive, list[tuple[float, ...]]] = attrs.Factory(dict)
-    """The sizes of arguments on which a primitive was quick."""
+    """The largest `_sizes` of arguments on which each primitive was quick."""
     _slow_size: dict[AnyPrimitive, int] = attrs.Factory(dict)
+    """The size at which a primitive became slow, if it did."""
 
     def call(self, primitive: AnyPrimitive, args: Sequence[object], call: Callable[..., T]) -> T:
         """Give `call(*args)`, which calls a primitive. Raises `Abandoned` if that is unsafe."""
         if is_quick(primitive):
             return call(*args)
-        if primitive in self.stopped or any(map(is_large, args)):
+        if primitive in self.stopped or any(map(_has_large_integer, args)):
             raise Abandoned
-        started, is_first = time.thread_time(), primitive not in self._seconds
+        started, is_first = time.thread_time(), primitive not in self._spent
         if is_first:
-            expect(primitive.function)
+            audit_if_needed(primitive.function)
         try:
-            if _may_explode(primitive):
-                self._approach(primitive, args, call)
-            return _limited(primitive, functools.partial(call, *args))
+            if _may_do_unbounded_work(primitive):
+                self._require_quick_on_smaller(primitive, args, call)
+            return _call_with_line_limit(primitive, functools.partial(call, *args))
         except Stopped as stop:
             self.stopped[primitive] = str(stop)
             raise Abandoned from None
         finally:
-            # The first call may import or compile, and a lazy argument's time is another's.
+            # The first call may import or compile, and a callable argument runs other primitives.
+            # Neither kind of call counts against this primitive.
             is_own = not is_first and not any(map(callable, args))
-            spent = self._seconds.get(primitive, 0.0) + is_own * (time.thread_time() - started)
-            self._seconds[primitive] = spent
-            if spent > _SECONDS_EACH:
+            spent = self._spent.get(primitive, 0.0) + is_own * (time.thread_time() - started)
+            self._spent[primitive] = spent
+            if spent > _SECONDS_PER_PRIMITIVE:
                 self.stopped.setdefault(primitive, "it is too slow to try on many arguments")
 
-    def _approach(
+    def _require_quick_on_smaller(
         self, primitive: AnyPrimitive, args: Sequence[object], call: Callable[..., object]
     ) -> None:
-        """Time a primitive on ever larger fractions of some arguments, and give up if it slows."""
+        """Time a primitive on arguments clipped to growing sizes. Raise `Abandoned` if it slows."""
         quick = self._quick_sizes.setdefault(primitive, [])
 
-        def is_known(sizes: tuple[float, ...]) -> bool:
+        def is_known_quick(sizes: tuple[float, ...]) -> bool:
             return any(all(map(operator.le, sizes, known)) for known in quick)
 
-        def note(sizes: tuple[float, ...]) -> None:
+        def record_quick(sizes: tuple[float, ...]) -> None:
             quick[:] = [sizes, *(old for old in quick if not all(map(operator.le, old, sizes)))]
 
         sizes = _sizes(args)
         largest = max(sizes, default=0)
         if largest > self._slow_size.get(primitive, math.inf):
             raise Abandoned
-        if is_known(sizes) or any(map(callable, args)):
+        if is_known_quick(sizes) or any(map(callable, args)):
             return
         for size in itertools.takewhile(lambda size: size < largest, _SIZES):
-            if not is_known(cut := tuple(min(each, size) for each in sizes)):
-                smaller = [_cut(value, size) for value in args]
-                if all(_seconds(primitive, call, smaller) > _SLOW_CALL for _ in range(2)):
+            if not is_known_quick(clipped_sizes := tuple(min(each, size) for each in sizes)):
+                smaller = [_clipped(value, size) for value in args]
+                if all(_time_call(primitive, call, smaller) > _SLOW_CALL_SECONDS for _ in range(2)):
                     self._slow_size[primitive] = size
                     raise Abandoned
-                note(cut)
-        note(sizes)
+                record_quick(clipped_sizes)
+        record_quick(sizes)
 
 
 @functools.lru_cache(maxsize=4096)
-def _may_explode(primitive: AnyPrimitive) -> bool:
-    """Whether a primitive, or a function of the user's that it names, uses something explosive."""
+def _may_do_unbounded_work(primitive: AnyPrimitive) -> bool:
+    """Whether a primitive, or a user's function that it refers to, uses `_UNBOUNDED_WORK`."""
     functions: list[Any] = [getattr(primitive.function, "__func__", primitive.function)]
     if not isinstance(functions[0], types.FunctionType):
         return True
@@ -156,7 +174,7 @@ def _may_explode(primitive: AnyPrimitive) -> bool:
             named = [function.__globals__.get(name) for name in code.co_names]
             named += (v for cell in function.__closure__ or () for v in cell_contents(cell))
             words += (str(getattr(each, "__name__", "")) for each in named if callable(each))
-            if not _EXPLOSIVE.isdisjoint(words):
+            if not _UNBOUNDED_WORK.isdisjoint(words):
                 return True
             helpers = (f for f in named if inspect.isfunction(f) and is_users_module(f.__globals__))
             functions += [helper for helper in helpers if helper not in functions]
@@ -171,49 +189,55 @@ def _operators(code: types.CodeType) -> list[str]:
 
 
 def _sizes(values: Sequence[object]) -> tuple[float, ...]:
-    """For each value, how far it lies above 0 or how long it is; and then how far below 0."""
-    sizes = [
-        len(value) if isinstance(value, _SEQUENCES) else value if type(value) in (int, float) else 0
-        for value in values
-    ]
-    finite: list[Any] = [size if abs(size) < math.inf else 0 for size in sizes]  # type: ignore[arg-type]
-    return *(max(size, 0) for size in finite), *(max(-size, 0) for size in finite)
+    """Two sizes for each value: first each length or positive part, then each negative part."""
+    sizes = list(map(_signed_size, values))
+    return *(max(size, 0) for size in sizes), *(max(-size, 0) for size in sizes)
 
 
-def _cut(value: Any, size: int) -> object:
+def _signed_size(value: Any) -> float:
+    """A finite number itself, the length of a list or a string, and 0 for anything else."""
+    if isinstance(value, _SEQUENCES):
+        return len(value)
+    return value if type(value) in (int, float) and abs(value) < math.inf else 0
+
+
+def _clipped(value: Any, size: int) -> object:
+    """A number or a sequence, cut down to at most a size."""
     if type(value) in (int, float):
         return type(value)(max(min(value, size), -size))
     return value[:size] if isinstance(value, _SEQUENCES) else value
 
 
-def _seconds(primitive: AnyPrimitive, call: Callable[..., object], args: Sequence[object]) -> float:
-    """The time of a call on made-up arguments. What it raises on those is no fault."""
+def _time_call(
+    primitive: AnyPrimitive, call: Callable[..., object], args: Sequence[object]
+) -> float:
+    """The processor time of a call on clipped arguments. An exception on those is no fault."""
     started = time.thread_time()
     with contextlib.suppress(Exception):
         copies = deep_copy(args) if primitive.signature.state else args
-        _limited(primitive, functools.partial(call, *copies))
+        _call_with_line_limit(primitive, functools.partial(call, *copies))
     return time.thread_time() - started
 
 
-def _limited(primitive: AnyPrimitive, call: Callable[[], T]) -> T:
+def _call_with_line_limit(primitive: AnyPrimitive, call: Callable[[], T]) -> T:
     """Make a confined call. Its lines are counted too, which stops a loop soon and repeatably."""
-    left, home = _MAX_LINES, getattr(primitive.function, "__globals__", None)
+    lines_left, own_globals = _MAX_LINES, getattr(primitive.function, "__globals__", None)
 
     def count(frame: types.FrameType, event: str, arg: object) -> Any:
-        nonlocal left
-        left -= 1
-        if left < 0:
+        nonlocal lines_left
+        lines_left -= 1
+        if lines_left < 0:
             raise Stopped("it did not finish on some arguments")
         if event == "exception":
-            rearm()
+            reinstall_profiler()
         return count
 
     def enter(frame: types.FrameType, event: str, arg: object) -> Any:
-        # Other packages are left alone, since breaking off an import could damage one.
+        # Lines in other packages are not counted, as stopping an import could damage one.
         names = frame.f_globals
         foreign = frame.f_code.co_filename.startswith((*INSTALLED, "<frozen"))
         ours = str(names.get("__name__")).startswith("stgp.")
-        return count(frame, event, arg) if names is home or not (foreign or ours) else None
+        return count(frame, event, arg) if names is own_globals or not (foreign or ours) else None
 
     outer = sys.gettrace()
     sys.settrace(enter)
@@ -225,6 +249,6 @@ def _limited(primitive: AnyPrimitive, call: Callable[[], T]) -> T:
 
 @contextlib.contextmanager
 def probing() -> Iterator[None]:
-    """Surrounds some trials. What primitives warn of, on our values, is not the user's concern."""
+    """Surround a round of probing. Warnings are hidden, since the arguments are made up."""
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"), trials():
         yield

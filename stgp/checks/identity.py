@@ -1,4 +1,8 @@
-"""Cases are copied, so an object in one is never the very object that the code compares it with."""
+"""Refuses problems that rely on the identity of an object in a case.
+
+Each program gets its own copy of a case. So an object in one is never the very object that the
+user's code, or a constant, compares it with, and the comparison would silently be false.
+"""
 
 import ast
 import contextlib
@@ -18,28 +22,32 @@ from stgp.interpreters.graph_copy import GraphCopy, Links
 def refuse_lost_identity(
     vocabulary: Vocabulary, functions: Iterable[object], cases: Iterable[object]
 ) -> None:
-    """`functions` are those that see the cases, beside the primitives."""
+    """Refuse cases that hold an object which is a constant too, or is compared by identity.
+
+    The comparisons are looked for in the primitives, and in the other `functions` that see the
+    cases.
+    """
     used = [primitive.function for primitive in vocabulary.primitives]
-    named = [
+    suspects = [
         *(
             (f"The constant {leaf.name}", part)
             for leaf in vocabulary.constants
-            for part in _parts(leaf.value)
-            if _is_only_itself(part)
+            for part in _items_within(leaf.value)
+            if _has_identity_equality(part)
         ),
-        *_compared([*used, *functions]),
+        *_compared_by_identity([*used, *functions]),
     ]
-    if named := [(name, value) for name, value in named if _is_copied(value)]:
-        (trial := GraphCopy(Links())).copy(list(cases))
-        for name, value in named:
-            if id(value) in trial.memo:
+    if suspects := [(name, value) for name, value in suspects if _is_copied(value)]:
+        (copier := GraphCopy(Links())).copy(list(cases))
+        for name, value in suspects:
+            if id(value) in copier.memo:
                 _refuse(f"{name} is also in a case", value)
 
 
 def refuse_unmatchable(expected: Iterable[object]) -> None:
-    """An output can equal an example's result only if a copy of that does."""
-    for part in _parts(list(expected)):
-        if _is_only_itself(part) and _is_copied(part):
+    """Refuse expected results that are equal only to themselves, as no copy could match them."""
+    for part in _items_within(list(expected)):
+        if _has_identity_equality(part) and _is_copied(part):
             _refuse("An example's result can never be met", part)
 
 
@@ -51,8 +59,11 @@ def _refuse(problem: str, value: object) -> NoReturn:
     )
 
 
-def _compared(functions: list[object]) -> Iterator[tuple[str, object]]:
-    """What some functions, and those that they name, compare things with by identity."""
+def _compared_by_identity(functions: list[object]) -> Iterator[tuple[str, object]]:
+    """The objects that some functions, or their helpers, compare by identity.
+
+    Each comes after a description for the error message. `functions` is the work list, and grows.
+    """
     for function in functions:
         if not isinstance(function, types.FunctionType):
             continue
@@ -60,7 +71,7 @@ def _compared(functions: list[object]) -> Iterator[tuple[str, object]]:
             nodes = list(ast.walk(definition_of(function)))
         except UnsupportedError:
             continue
-        for _, value in _outer(function, nodes):
+        for _, value in _outer_values(function, nodes):
             if (
                 getattr(value, "__globals__", None) is function.__globals__
                 and value not in functions
@@ -71,31 +82,39 @@ def _compared(functions: list[object]) -> Iterator[tuple[str, object]]:
                 is_strict = isinstance(node.ops[0], ast.Is | ast.IsNot)
                 sides = [node.left, *node.comparators]
                 operands = [one for side in sides for one in getattr(side, "elts", [side])]
-                for name, value in _outer(function, operands):
-                    for part in [value] if is_strict else filter(_is_only_itself, _parts(value)):
+                for name, value in _outer_values(function, operands):
+                    for part in (
+                        [value]
+                        if is_strict
+                        else filter(_has_identity_equality, _items_within(value))
+                    ):
                         yield f"{name}, which `{function.__name__}` compares with,", part
 
 
-def _outer(function: types.FunctionType, nodes: Iterable[ast.AST]) -> Iterator[tuple[str, object]]:
+def _outer_values(
+    function: types.FunctionType, nodes: Iterable[ast.AST]
+) -> Iterator[tuple[str, object]]:
+    """The name and the value of each global or closure variable among some nodes."""
     for node in nodes:
         if isinstance(node, ast.Name):
             with contextlib.suppress(KeyError, ValueError):  # A local, or not yet defined.
                 yield node.id, outer_value(function, node.id)
 
 
-def _parts(value: object) -> Iterator[object]:
+def _items_within(value: object) -> Iterator[object]:
     if isinstance(value, list | tuple | set | frozenset | dict):
         for item in value:
-            yield from _parts(item)
+            yield from _items_within(item)
     else:
         yield value
 
 
-def _is_only_itself(value: object) -> bool:
+def _has_identity_equality(value: object) -> bool:
     return value is not None and is_equal_only_to_itself(value)
 
 
 def _is_copied(value: object) -> bool:
+    """Whether copying a case makes a new object of a value, as it does not of an enum member."""
     try:
         return copy.deepcopy(value) is not value
     except TypeError:  # A module or a lock, which no case can hold either.

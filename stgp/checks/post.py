@@ -9,20 +9,21 @@ import numpy as np
 from stgp.interpreters.columns.truth import Table
 
 Rows: TypeAlias = Mapping[int, bool]
-"""Some rows of a truth table: the inputs as bits, and the result."""
+"""Some rows of a truth table: the result for each combination of inputs, packed as bits."""
 
-_MOST_PAIRS = 1 << 26
+_MAX_PAIRS = 1 << 26
 
 
 def as_rows(table: Table) -> tuple[Rows, int]:
+    """A whole truth table as `Rows`, and its number of inputs."""
     return dict(enumerate(table)), len(table).bit_length() - 1
 
 
-def _keeps_false(rows: Rows, arity: int) -> bool:
+def _preserves_false(rows: Rows, arity: int) -> bool:
     return not rows.get(0, False)
 
 
-def _keeps_true(rows: Rows, arity: int) -> bool:
+def _preserves_true(rows: Rows, arity: int) -> bool:
     return rows.get((1 << arity) - 1, True)
 
 
@@ -32,14 +33,21 @@ def _is_self_dual(rows: Rows, arity: int) -> bool:
 
 
 def _is_monotone(rows: Rows, arity: int) -> bool:
-    """With very many rows only some pairs are compared, which can only miss a refutation."""
+    """Whether setting an input never turns a true result into a false one.
+
+    Of very many rows only some pairs are compared. That can miss a refutation, but not invent one.
+    """
     false = np.array([bits for bits in rows if not rows[bits]], np.int64 if arity < 63 else object)
-    true = itertools.islice(filter(rows.get, rows), _MOST_PAIRS // (len(false) + 1))
+    true = itertools.islice(filter(rows.get, rows), _MAX_PAIRS // (len(false) + 1))
     return not any(((false & bits) == bits).any() for bits in true)
 
 
 def _is_affine(rows: Rows, arity: int) -> bool:
-    """Gaussian elimination. An equation is its inputs, a constant term and, lowest, its result."""
+    """Whether the rows fit an exclusive or of some inputs and a constant.
+
+    This is Gaussian elimination over bits. From the highest bit down, an equation has the inputs, a
+    1 for the constant, and the result. So the equation `1` says that 0 = 1.
+    """
     pivots: dict[int, int] = {}
     for bits, result in rows.items():
         equation = bits << 2 | 2 | result
@@ -53,16 +61,16 @@ def _is_affine(rows: Rows, arity: int) -> bool:
 
 
 CLASSES: dict[str, Callable[[Rows, int], bool]] = {
-    "false-preserving": _keeps_false,
-    "true-preserving": _keeps_true,
+    "false-preserving": _preserves_false,
+    "true-preserving": _preserves_true,
     "monotone": _is_monotone,
     "self-dual": _is_self_dual,
     "affine": _is_affine,
 }
-"""For each class, whether some rows can belong to a function in it."""
+"""For each of Post's classes, a test of whether some rows can belong to a function in it."""
 
 
-def traps(tables: list[Table]) -> tuple[str, ...]:
-    """The classes that hold each of some functions, and so all that can be made of them."""
+def common_classes(tables: list[Table]) -> tuple[str, ...]:
+    """The classes that hold all of some functions, and so hold all their compositions."""
     functions = list(map(as_rows, tables))
     return tuple(name for name, holds in CLASSES.items() if all(holds(*f) for f in functions))

@@ -1,4 +1,4 @@
-"""What the checks found, for a reader."""
+"""`Report`: what the checks found, as data and as a page of text."""
 
 from __future__ import annotations
 
@@ -14,9 +14,11 @@ from stgp.grammar.slots import Slot
 from stgp.grammar.tables import reachable
 from stgp.trees.constants import Ephemeral, Grid
 
-_SIZES = 12
-_MOST_COUNTS = 5000
-"""How many pairs of a slot and a size are worked out. Nested lambdas multiply the slots."""
+_COUNTED_SIZES = 12
+_MAX_LEAST_SIZE = 100
+"""Programs are not counted if even the smallest is larger than this."""
+_MAX_COUNTING_WORK = 5000
+"""The most counts to compute, each for some slots and a size. Lambdas multiply the slots."""
 
 
 # With slots, `help` would not show the docstrings of the cached properties.
@@ -46,7 +48,7 @@ class Report:
 
     @staticmethod
     def joined(reports: Sequence[Report]) -> Report:
-        """For stgp's own use: that of programs with a tree from each of several sets."""
+        """For stgp's own use: the report for programs with a tree from each of several sets."""
         return Report(
             tuple(grammar for report in reports for grammar in report._grammars),
             {name: why for report in reports for name, why in report.pruned.items()},
@@ -66,13 +68,13 @@ class Report:
     @functools.cached_property
     def counts(self) -> dict[int, int]:
         """The number of programs of each small size. A continuous constant counts as one."""
-        census, starts, counts = _Census(), tuple(g.start for g in self._grammars), {}
+        counter, starts, counts = _TreeCounter(), tuple(g.start for g in self._grammars), {}
         least = int(sum(start.least_size(len(start.row.sizes)) for start in starts))
-        root = len(starts) > 1
-        for size in range(least, least + _SIZES if least <= 100 else 0):
-            if census.work > _MOST_COUNTS:
+        root_size = int(len(starts) > 1)  # Several trees have a node over them.
+        for size in range(least, least + _COUNTED_SIZES if least <= _MAX_LEAST_SIZE else 0):
+            if counter.work > _MAX_COUNTING_WORK:
                 break
-            counts[size + root] = census.forests(starts, size)
+            counts[size + root_size] = counter.sequences(starts, size)
         return counts
 
     def __str__(self) -> str:
@@ -98,35 +100,41 @@ class Report:
 
 
 def _unused(grammar: Grammar) -> list[str]:
+    """A line of the report for each variable that no program can read."""
     spell, usable = grammar.vocabulary.aliases.spell, set(map(id, grammar.usable))
     unused = [variable for variable in grammar.vocabulary.variables if id(variable) not in usable]
     return [f"{each.name}: {spell(each.type)}, which no primitive takes" for each in unused]
 
 
-class _Census:
+class _TreeCounter:
+    """Counts trees by dynamic programming. `work` is the number of counts that it has computed."""
+
     def __init__(self) -> None:
         self.work = 0
-        self._forests: dict[tuple[tuple[Slot, ...], int], int] = {}
+        self._sequences: dict[tuple[tuple[Slot, ...], int], int] = {}
         self._shapes: dict[Slot, collections.Counter[tuple[Slot, ...]]] = {}
 
     def trees(self, slot: Slot, size: int) -> int:
+        """The number of trees of a size that fill a slot."""
         if size == 1:
             grids = [s.values for s in slot.leaves.symbols if isinstance(s, Ephemeral)]
             return len(slot.leaves.symbols) + sum(g.count - 1 for g in grids if isinstance(g, Grid))
         if slot not in self._shapes:
             self._shapes[slot] = collections.Counter(map(slot.under, slot.row.branches))
         shapes = self._shapes[slot].items()
-        return sum(count * self.forests(slots, size - 1) for slots, count in shapes)
+        return sum(count * self.sequences(slots, size - 1) for slots, count in shapes)
 
-    def forests(self, slots: tuple[Slot, ...], size: int) -> int:
-        if (slots, size) not in self._forests:
+    def sequences(self, slots: tuple[Slot, ...], size: int) -> int:
+        """The number of ways to fill some slots with trees whose sizes add up to `size`."""
+        if (slots, size) not in self._sequences:
             self.work += 1
             if len(slots) == 1:
                 count = self.trees(slots[0], size)
             else:
                 firsts = range(1, size - len(slots) + 2)
                 count = sum(
-                    self.forests(slots[:1], n) * self.forests(slots[1:], size - n) for n in firsts
+                    self.sequences(slots[:1], n) * self.sequences(slots[1:], size - n)
+                    for n in firsts
                 )
-            self._forests[slots, size] = count
-        return self._forests[slots, size]
+            self._sequences[slots, size] = count
+        return self._sequences[slots, size]

@@ -1,4 +1,8 @@
-"""Closure of evaluation: each primitive copes with the values that programs can give it."""
+"""Evaluation safety: probes whether each primitive copes with what programs can give it.
+
+A primitive without a state is called on values from `pools`. One with a state is reached by running
+small random programs.
+"""
 
 from __future__ import annotations
 
@@ -9,9 +13,10 @@ from collections.abc import Iterator, Mapping, Sequence
 import attrs
 
 from stgp.checks.confinement import Abandoned, Stopped, confined, unconfined
-from stgp.checks.edges import Typed, edge_values
-from stgp.checks.guard import MAX_WHOLE, probing
+from stgp.checks.edges import TypedValue, edge_values
+from stgp.checks.guard import MAX_PROBED_INTEGER, probing
 from stgp.checks.inspector import Inspector
+from stgp.checks.laziness import uncalled_statements
 from stgp.checks.pools import try_values
 from stgp.grammar.grammar import Grammar
 from stgp.interpreters.cases import Case, Task
@@ -28,23 +33,23 @@ from stgp.variation.encoding import OperatorTable
 from stgp.variation.loops.generation import BY_WEIGHT, GROW
 from stgp.variation.space import Space
 
-_CALLS = 5000
-_EXAMPLES = 4
-_PROGRAMS = 120
-_STEPS_EACH = 30
+_CALL_BUDGET = 5000
+_PROBED_CASES = 4
+_PROBED_PROGRAMS = 120
+_STEPS_PER_PROGRAM = 30
 
 
 @attrs.frozen
 class Coverage:
-    """Which primitives probing has called, and why it had to break off some of them."""
+    """Which primitives probing has called, and why it had to stop some of them."""
 
     tried: frozenset[AnyPrimitive] = frozenset()
     stopped: Mapping[AnyPrimitive, str] = attrs.Factory(dict)
-    stopped_episode: str | None = None
-    """Why the problem's own `run` had to be broken off, if it had."""
+    run_stopped: str | None = None
+    """Why the problem's own `run` function had to be stopped, if it had."""
 
     def gaps(self, grammar: Grammar) -> dict[str, str]:
-        """Why each primitive that could not be probed could not."""
+        """The reason for each primitive that was not probed, by its name."""
         return {
             primitive.name: self._reason(primitive)
             for primitive in grammar.vocabulary.primitives
@@ -56,63 +61,69 @@ class Coverage:
             return "it has probe=False"
         if primitive in self.stopped:
             return self.stopped[primitive]
-        if self.stopped_episode:
-            return f"`run` was stopped, since {self.stopped_episode}"
+        if self.run_stopped:
+            return f"`run` was stopped, since {self.run_stopped}"
         if primitive.signature.state:
             return "no trial reached it with a state; give some in `samples=` or in a problem"
         return (
-            f"no arguments for it were at hand, or only numbers above {MAX_WHOLE}; give `samples=`"
+            f"no arguments for it were at hand, or only numbers above {MAX_PROBED_INTEGER}; "
+            "give `samples=`"
         )
 
 
-def probe_set(grammar: Grammar, convention: Convention, samples: Sequence[Typed]) -> Coverage:
-    """Raises `ClosureError` with every fault that is found."""
-    signature, inspector = grammar.signature, Inspector()
+def probe_set(grammar: Grammar, convention: Convention, samples: Sequence[TypedValue]) -> Coverage:
+    """Probe a new set on its samples and edge values. Raises `ClosureError` with every fault."""
+    signature = grammar.signature
+    inspector = Inspector(faults=dict(uncalled_statements(grammar.vocabulary.primitives)))
     edges = [(param.type, value) for param in signature.params for value in edge_values(param.type)]
     values = [*samples, *edges]
     columns = [[v for type_, v in values if type_ == param.type] for param in signature.inputs]
     with probing():
-        try_values(grammar, deep_copy(values), inspector, _CALLS)
+        try_values(grammar, deep_copy(values), inspector, _CALL_BUDGET)
         if signature.state and all(columns):
             turns = range(max(map(len, columns)))
             cases = [Case(tuple(column[n % len(column)] for column in columns)) for n in turns]
             _try_programs(grammar, convention, Task(len, on_state=False), cases, inspector)
-    return _concluded(Coverage(), inspector)
+    return _updated_coverage(Coverage(), inspector)
 
 
 def probe_cases(
     grammar: Grammar, convention: Convention, task: Task, cases: Sequence[Case], before: Coverage
 ) -> Coverage:
-    """The same on a problem's own cases. Values from different ones never meet."""
+    """Probe a set again on a problem's cases, and add to the coverage from `before`.
+
+    Values from different cases are never passed together, since no program could do that.
+    """
     signature, inspector = grammar.signature, Inspector()
     inspector.guard.stopped |= before.stopped
     with probing():
         if task.on_state or signature.state:
             stopped = _try_programs(grammar, convention, task, cases, inspector)
-            before = attrs.evolve(before, stopped_episode=stopped)
+            before = attrs.evolve(before, run_stopped=stopped)
         else:
-            for case in _unlike(cases):
+            for case in _varied_cases(cases):
                 values = zip((param.type for param in signature.params), case.fresh(), strict=True)
-                try_values(grammar, values, inspector, _CALLS // _EXAMPLES // 2)
-    return _concluded(before, inspector)
+                try_values(grammar, values, inspector, _CALL_BUDGET // _PROBED_CASES // 2)
+    return _updated_coverage(before, inspector)
 
 
-def _concluded(before: Coverage, inspector: Inspector) -> Coverage:
+def _updated_coverage(before: Coverage, inspector: Inspector) -> Coverage:
+    """Raise `ClosureError` if the inspector found faults; otherwise add what it has covered."""
     inspector.refuse_faults()
     return attrs.evolve(
         before, tried=before.tried | inspector.tried, stopped=inspector.guard.stopped
     )
 
 
-def _unlike(cases: Sequence[Case]) -> list[Case]:
-    """The first and the last, and those that are shortest and longest to write."""
+def _varied_cases(cases: Sequence[Case]) -> list[Case]:
+    """The first and the last case, and those with the shortest and the longest `repr`."""
     by_length = sorted(cases[:: len(cases) // 200 + 1], key=lambda case: len(repr(case.args)))
     return list(dict.fromkeys([cases[0], by_length[0], by_length[-1], cases[-1]]))
 
 
 @attrs.frozen
 class _Grow(ArrayGenerator):
-    """As `Grow`, but with `is_branch` the root is no leaf."""
+    """The grow method, up to a depth. With `is_branch`, the root is never a leaf."""
 
     depth: int
     is_branch: bool
@@ -128,23 +139,24 @@ def _try_programs(
     cases: Sequence[Case],
     inspector: Inspector,
 ) -> str | None:
-    """What can reach a primitive depends on what ran before it, so whole programs are run.
+    """Run random programs on the cases, as a primitive's state depends on what ran before it.
 
-    Gives the reason if the user's `run` had to be stopped.
+    Returns the reason if the user's `run` had to be stopped.
     """
     start, rng = grammar.start, inspector.rng
-    space = Space(grammar, start, MAX_DEPTH, int(start.least_size(MAX_DEPTH)) + _STEPS_EACH)
+    space = Space(grammar, start, MAX_DEPTH, int(start.least_size(MAX_DEPTH)) + _STEPS_PER_PROGRAM)
 
-    interpreter = inspecting(inspector, _STEPS_EACH)
-    for number in range(_PROGRAMS):
-        expr = _Grow(1 + number % max(4, start.row.fullest), number % 8 > 0)(space, rng)
-        case = cases[
-            number if number < min(len(cases), _PROGRAMS // 2) else int(rng.integers(len(cases)))
-        ]
+    interpreter = inspecting(inspector, _STEPS_PER_PROGRAM)
+    for number in range(_PROBED_PROGRAMS):
+        depth, is_branch = 1 + number % max(4, start.row.fullest), number % 8 > 0
+        expr = _Grow(depth, is_branch)(space, rng)
+        # The first programs take the cases in order, and the rest take them at random.
+        is_in_order = number < min(len(cases), _PROBED_PROGRAMS // 2)
+        case = cases[number if is_in_order else int(rng.integers(len(cases)))]
         program = Program[..., object](expr, convention, interpreter, rng)
-        play = functools.partial(task.call, program, case.fresh())
+        run_case = functools.partial(task.call, program, case.fresh())
         try:
-            confined(play) if task.run else play()
+            confined(run_case) if task.run else run_case()
         except Stopped as stop:
             return str(stop)
         except (Exception, Abandoned):  # What `run` itself raises is for the search to report.
@@ -153,23 +165,26 @@ def _try_programs(
 
 
 def inspecting(inspector: Inspector, steps: int = sys.maxsize) -> Interpreter:
-    """The reference, with each call watched. A program is given up after some steps in all."""
+    """The reference interpreter, with each primitive called through an inspector.
+
+    A program is abandoned after `steps` steps, counted over all its calls.
+    """
 
     def interpreter(expr: Expr[object], frame: Frame) -> Thunk:
-        visitor = _Inspecting(frame, inspector, iter(range(steps)))
+        visitor = _InspectingVisitor(frame, inspector, iter(range(steps)))
         return functools.partial(unconfined, functools.partial(expr.accept, visitor))
 
     return interpreter
 
 
 @attrs.frozen
-class _Inspecting(ReferenceVisitor):
+class _InspectingVisitor(ReferenceVisitor):
     inspector: Inspector
-    fuel: Iterator[int]
+    steps_left: Iterator[int]
 
     def step(self) -> None:
         super().step()
-        if next(self.fuel, None) is None:
+        if next(self.steps_left, None) is None:
             raise Abandoned
 
     def apply(self, node: Call, values: list[object]) -> object:

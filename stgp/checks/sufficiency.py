@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Literal, TypeVar
 
@@ -27,12 +28,12 @@ from stgp.trees.primitive import AnyPrimitive
 T = TypeVar("T")
 
 _BUDGET = 450_000
-"""In calls of a quick primitive, or their like: about 0.2 s."""
+"""The work that enumeration may do, where a call of a quick primitive is 1. It is about 0.2 s."""
 _WORK_OF_A_CANDIDATE, _WORK_OF_A_GUARDED_CALL, _WORK_OF_A_RUN = 8, 24, 50
-_CANDIDATES_A_TURN = 500
-_LAZY_CALLS = 50
+_CANDIDATES_PER_BATCH = 500
+_MAX_LAZY_CALLS = 50
 _MAX_LENGTH = 500
-_FIRST_EXAMPLES = 16
+_INITIAL_CASES = 16
 
 
 @attrs.frozen
@@ -61,9 +62,9 @@ class Verdict:
 
 
 def judge_set(grammar: Grammar) -> Verdict:
-    """What can be said with no target."""
+    """The verdict on a set without examples. Only a Boolean set can be proved sufficient."""
     with probing():
-        traps = _traps(grammar)
+        traps = _post_classes(grammar)
     if traps:
         problem = f"the set is not complete, since all its programs are {' and '.join(traps)}"
         return Verdict("unknown", f"{problem}; it may still suffice for a target.", None, traps)
@@ -74,24 +75,28 @@ def judge_set(grammar: Grammar) -> Verdict:
     return Verdict("unknown", f"programs can give {result}; no more has been shown.")
 
 
-def _guarded(grammar: Grammar, call: Callable[[], T]) -> T:
-    """Make a call that runs any of a set's primitives. Raises `Stopped`."""
+def _run_safely(grammar: Grammar, call: Callable[[], T]) -> T:
+    """Make a call that may run any of a set's primitives. It is confined unless all are quick."""
     return call() if all(map(is_quick, grammar.vocabulary.primitives)) else confined(call)
 
 
-def _traps(grammar: Grammar) -> tuple[str, ...] | None:
+def _post_classes(grammar: Grammar) -> tuple[str, ...] | None:
+    """Post's classes that hold all of a Boolean set, or `None` if the set is not Boolean."""
     try:
         tabulate = functools.partial(truth_tables, grammar)
-        tables = list(_guarded(grammar, tabulate).values())
+        tables = list(_run_safely(grammar, tabulate).values())
     except (UnsupportedError, Stopped):
         return None
     constants = [(bool(s.value),) * 2 for s in grammar.usable if isinstance(s, Constant)]
-    return None if grammar.vocabulary.ephemerals else post.traps([*tables, *constants])
+    return None if grammar.vocabulary.ephemerals else post.common_classes([*tables, *constants])
 
 
 @attrs.frozen
 class Examples:
-    """Cases to be met. Only if they are `exact` does nothing but the expected value meet one."""
+    """A problem's examples, with the set that is to meet them.
+
+    `exact` says that only the expected value meets an example. Otherwise nothing can be refuted.
+    """
 
     grammar: Grammar
     convention: Convention
@@ -100,26 +105,28 @@ class Examples:
     exact: bool
 
     def verdict(self) -> Verdict:
+        """Whether some program meets all the examples: by argument, or else by enumeration."""
         general = judge_set(self.grammar)
         calls = [symbol.primitive for symbol in self.grammar.usable if isinstance(symbol, Call)]
         if any(p.signature.random or p.signature.state or not p.probe for p in calls):
             return Verdict("unknown", "a primitive is random, has a state or is not to be probed.")
         if self.exact:
-            for reason in self._objections(general.traps or ()):
+            if reason := next(self._refutations(general.traps or ()), None):
                 return Verdict("refuted", reason, None, general.traps)
             if general.status == "proved" and self.convention.step_limit is None:
                 return general
         try:
             with probing():
-                return attrs.evolve(self._enumerated(), traps=general.traps)
+                return attrs.evolve(self._verdict_by_enumeration(), traps=general.traps)
         except Stopped as stop:
             return Verdict("unknown", f"a program was stopped, since {stop}.", None, general.traps)
 
-    def _objections(self, traps: tuple[str, ...]) -> Iterator[str]:
+    def _refutations(self, traps: tuple[str, ...]) -> Iterator[str]:
+        """Reasons why no program can meet the examples. `traps` is as in `Verdict`."""
         variables = self.grammar.vocabulary.variables
         offset = len(self.grammar.signature.inputs) - len(variables)
-        if clash := self._clash(lambda args: args):
-            yield f"{clash} have the same arguments."
+        if pair := self._contradiction(lambda args: args):
+            yield f"{pair} have the same arguments."
         read = [
             at for at, variable in enumerate(variables, offset) if variable in self.grammar.usable
         ]
@@ -127,18 +134,19 @@ class Examples:
         unread = ", ".join(
             f"{v.name}: {spell(v.type)}" for v in variables if v not in self.grammar.usable
         )
-        if unread and (clash := self._clash(lambda args: [args[at] for at in read])):
-            yield f"{clash} differ only in {unread}, which no primitive takes."
+        if unread and (pair := self._contradiction(lambda args: [args[at] for at in read])):
+            yield f"{pair} differ only in {unread}, which no primitive takes."
         if traps:
             rows = {_bits(case.args): bool(case.expected) for case in self.cases}
             for name in traps:
                 if not post.CLASSES[name](rows, len(variables)):
                     yield f"every program of the set is {name}, and the examples are not."
 
-    def _clash(self, seen: Callable[[tuple[object, ...]], object]) -> str | None:
+    def _contradiction(self, visible_part: Callable[[tuple[object, ...]], object]) -> str | None:
+        """Describe two examples whose results differ, but whose arguments look the same."""
         first: dict[object, tuple[int, Case]] = {}
         for number, case in enumerate(self.cases, 1):
-            earlier, other = first.setdefault(key_of(seen(case.args)), (number, case))
+            earlier, other = first.setdefault(key_of(visible_part(case.args)), (number, case))
             if other is not case and not self._meets(other.expected, case):
                 results = f"{brief(other.expected)} and {brief(case.expected)}"
                 return f"examples {earlier} and {number}, which expect {results},"
@@ -150,31 +158,34 @@ class Examples:
         except Exception:  # A fault in the user's `error` is for the search to report.
             return False
 
-    def _enumerated(self) -> Verdict:
-        """Start from a few examples, and add each that a would-be witness fails."""
-        chosen = list(self.cases[:: -(-len(self.cases) // _FIRST_EXAMPLES)])
-        search = _Search(self.grammar)
-        while (found := search.smallest(chosen, self._meets)) is not None:
+    def _verdict_by_enumeration(self) -> Verdict:
+        """Enumerate on a few examples. If a program meets those but fails another, add that one."""
+        chosen = list(self.cases[:: math.ceil(len(self.cases) / _INITIAL_CASES)])
+        enumerator = _Enumerator(self.grammar)
+        while (found := enumerator.smallest(chosen, self._meets)) is not None:
             failed = self._first_failure(found)
             if failed is None:
                 return Verdict("proved", f"{found} meets every example.", found)
-            if failed in chosen:  # It halts, and a larger program that does not was merged with it.
+            if failed in chosen:
+                # The program hits the step limit. One with the same values that does not may have
+                # been dropped as its duplicate, so nothing follows.
                 break
             chosen.append(failed)
-            search.budget -= _WORK_OF_A_RUN * self.cases.index(failed)
-        if found is None and search.is_exhaustive and self.exact:
+            enumerator.budget -= _WORK_OF_A_RUN * self.cases.index(failed)
+        if found is None and enumerator.is_exhaustive and self.exact:
             return Verdict(
                 "refuted", "every behaviour of the set was tried, and none meets the examples."
             )
         return Verdict(
-            "unknown", f"none of {search.candidates:,} small programs meets the examples exactly."
+            "unknown",
+            f"none of {enumerator.candidates:,} small programs meets the examples exactly.",
         )
 
     def _first_failure(self, expr: Expr[object]) -> Case | None:
         program = Program[..., object](expr, self.convention, reference, None)
         for case in self.cases:
             try:
-                output = _guarded(self.grammar, functools.partial(program.run, case.fresh()))
+                output = _run_safely(self.grammar, functools.partial(program.run, case.fresh()))
             except Exception:
                 return case
             if not self._meets(output, case):
@@ -183,8 +194,8 @@ class Examples:
 
 
 @attrs.define
-class _Search:
-    """Enumerations that share a budget. `candidates` and `is_exhaustive` are those of the last."""
+class _Enumerator:
+    """Runs enumerations that share a budget. `candidates` and `is_exhaustive` describe the last."""
 
     grammar: Grammar
     budget: int = _BUDGET
@@ -198,7 +209,11 @@ class _Search:
         """The first program that meets some cases, unless the budget or the programs run out."""
         rows = [case.fresh() for case in cases]
         bank = Bank(
-            self.grammar, rows, guard=self._guarded, step_limit=_LAZY_CALLS, max_length=_MAX_LENGTH
+            self.grammar,
+            rows,
+            guard=self._guarded,
+            step_limit=_MAX_LAZY_CALLS,
+            max_length=_MAX_LENGTH,
         )
         first = 0
         while True:
@@ -209,11 +224,13 @@ class _Search:
             if bank.is_finished or self.budget <= 0:
                 return None
             first = len(bank)
-            bank.grow(_CANDIDATES_A_TURN)
+            bank.grow(_CANDIDATES_PER_BATCH)
             work = len(rows) * (_WORK_OF_A_GUARDED_CALL if bank.has_side_effects else 1)
             self.budget -= (bank.candidates - self.candidates) * (_WORK_OF_A_CANDIDATE + work)
 
     def _guarded(self, primitive: AnyPrimitive) -> Callable[..., object]:
+        """A primitive's function, called through the guard unless it is quick."""
+
         def call(*args: object) -> object:
             self.budget -= _WORK_OF_A_GUARDED_CALL
             try:

@@ -1,10 +1,10 @@
-"""Many trees as plain lists, for a checkpoint or a worker. It is far quicker than their text."""
+"""Encodes many trees as JSON lists, for a checkpoint or a worker. It is far faster than text."""
 
 from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypedDict
 
 import attrs
@@ -26,6 +26,7 @@ class Encoded(TypedDict):
 
 
 def encode(exprs: Sequence[Expr[object]]) -> Encoded:
+    """Some trees in the form that a `Decoder` reads."""
     distinct = dict.fromkeys(itertools.chain.from_iterable([expr.nodes for expr in exprs]))
     number = dict(zip(distinct, itertools.count())).__getitem__
     return {
@@ -35,6 +36,8 @@ def encode(exprs: Sequence[Expr[object]]) -> Encoded:
 
 
 class _Describer(Visitor[list[Any]]):
+    """Gives the entry of `Encoded.nodes` for one node. It ignores the node's children."""
+
     def visit_call(self, node: Call, args: tuple[Expr[object], ...]) -> list[Any]:
         return ["call", node.name, *map(str, node.type_args)]
 
@@ -56,7 +59,7 @@ class _Describer(Visitor[list[Any]]):
 
 @attrs.frozen
 class Decoder:
-    """It trusts what it is given to have come from `encode`, for the same set."""
+    """Reads what `encode` wrote for the same set. It does not check that the trees are valid."""
 
     _parser: Parser
 
@@ -66,9 +69,9 @@ class Decoder:
 
     @staticmethod
     def under_root(root: Node, decoders: Sequence[Decoder], encoded: Encoded) -> list[Expr[object]]:
-        """Individuals that have a tree for each decoder under one root."""
+        """Decode individuals that have one tree for each decoder, as the children of `root`."""
         described = encoded["nodes"]
-        readers = [functools.cache(lambda n, d=d: d._node(described[n])) for d in decoders]
+        readers = [decoder._node_reader(described) for decoder in decoders]
         exprs = []
         for numbers in encoded["trees"]:
             nodes = [root]
@@ -79,6 +82,10 @@ class Decoder:
                     open_slots += len(node.params) - 1
             exprs.append(from_nodes(tuple(nodes)))
         return exprs
+
+    def _node_reader(self, described: list[list[Any]]) -> Callable[[int], Node]:
+        """Reads a node only when asked for it, as some of those described are of other sets."""
+        return functools.cache(lambda number: self._node(described[number]))
 
     def _node(self, description: list[Any]) -> Node:
         parser = self._parser

@@ -1,4 +1,4 @@
-"""The language of one primitive set."""
+"""`Grammar`: which trees are programs of a primitive set."""
 
 import functools
 
@@ -13,24 +13,34 @@ from stgp.trees.nodes import Call, Constant, Definitions, Node, Variable, mismat
 from stgp.trees.primitive import AnyPrimitive
 from stgp.types.terms import FunctionType, members, walk
 
+_MAX_LISTED = 12
+"""The most constants that an error message lists."""
+
 
 class Grammar:
-    """A vocabulary with its tables. `start` is the slot of a whole program."""
+    """A vocabulary with its possibility tables.
+
+    Attributes:
+        root: The primitive that every evolved program must start with, if any.
+        has_lambdas: Whether some primitive takes a function.
+        is_scoped: Whether a subtree can refer to a lambda's parameters or a program's functions.
+        slots: Gives the `Slot` for a type and a scope.
+        start: The slot of a whole program.
+    """
 
     def __init__(self, vocabulary: Vocabulary, root: AnyPrimitive | None = None) -> None:
         self.vocabulary, self.root = vocabulary, root
         self.signature = signature = vocabulary.signature
-        self.tables = Tables(
-            vocabulary.symbols(), root, [t for own in vocabulary.functions or () for t in own.args]
-        )
-        self._wanted = dict.fromkeys(t for s in self.tables.symbols for t in params_of(s))
+        functions = vocabulary.functions
+        function_types = [type_ for function in functions or () for type_ in function.args]
+        self.tables = Tables(vocabulary.symbols(), root, function_types)
+        self._slot_types = dict.fromkeys(t for s in self.tables.symbols for t in params_of(s))
         self.has_lambdas = any(
-            isinstance(part, FunctionType) for slot in self._wanted for part in members(slot)
+            isinstance(part, FunctionType) for slot in self._slot_types for part in members(slot)
         )
-        own = vocabulary.functions
-        self.is_scoped = self.has_lambdas or own is not None
+        self.is_scoped = self.has_lambdas or functions is not None
         self.slots = Slots(self.tables, self.is_scoped)
-        pin = root if own is None else Definitions.of(own, signature.result)
+        pin = root if functions is None else Definitions.of(functions, signature.result)
         self.start = self.slots(signature.result, pin=pin)
         self._primitives = frozenset(vocabulary.primitives)
         self._variables = vocabulary.variables
@@ -45,15 +55,17 @@ class Grammar:
 
     @functools.cached_property
     def runnable(self) -> tuple[Symbol, ...]:
-        """The same for a kernel, to which calls that differ only in their units are one."""
+        """The `usable` symbols without their units, so that each is compiled only once."""
         plain = (s.without_units() if isinstance(s, Node) else s for s in self.usable)
         return tuple(dict.fromkeys(plain))
 
     @functools.cached_property
     def constants(self) -> tuple[Constant, ...]:
         """The fixed constants, with those that enums and `Literal` types supply."""
-        own = self.vocabulary.functions or ()
-        slots = [part for slot in (self.start.type, *self._wanted, *own) for part in walk(slot)]
+        functions = self.vocabulary.functions or ()
+        slots = [
+            part for slot in (self.start.type, *self._slot_types, *functions) for part in walk(slot)
+        ]
         symbols = [*self.tables.symbols, *(c for slot in slots for c in literal_constants(slot))]
         return tuple(dict.fromkeys(symbol for symbol in symbols if isinstance(symbol, Constant)))
 
@@ -79,7 +91,10 @@ class Grammar:
         return node in self._variables
 
     def check_members(self, expr: Expr[object], scope: Scope = Scope()) -> None:  # noqa: B008
-        """Refuse a tree that uses another set's primitives or variables. Any constant may run."""
+        """Refuse a tree with another set's primitives or variables, or a node out of scope.
+
+        Constants are not checked, since any constant can be evaluated.
+        """
         if not isinstance(expr, Expr):
             raise StgpError(f"A program is a tree, but this is {brief(expr)}.")
         for node in expr.nodes:
@@ -87,13 +102,15 @@ class Grammar:
                 raise StgpError(f"The primitive {node.name} is not in this set; add it.")
             if isinstance(node, Variable) and node.index is None and node not in self._variables:
                 raise StgpError(f"{node.name}: {node.type} is not a parameter of {self.signature}.")
-        if stranger := scope.stranger(expr, 0, expr.size):
-            raise StgpError(f"{stranger.name}: {stranger.type} is out of its scope in {expr}")
+        if out_of_scope := scope.stranger(expr, 0, expr.size):
+            raise StgpError(
+                f"{out_of_scope.name}: {out_of_scope.type} is out of its scope in {expr}"
+            )
         if any(isinstance(node, Definitions) for node in expr.nodes[1:]):
             raise StgpError(f"Functions can be defined only at the root of a program: {expr}")
 
     def check_program(self, expr: Expr[object]) -> None:
-        """Refuse a tree that cannot stand for the set's signature."""
+        """Refuse a tree that is not a program of the set with the signature's result type."""
         self.check_members(expr)
         if not expr.node.fits(self.start.type):
             raise TypeMismatchError(
@@ -104,15 +121,18 @@ class Grammar:
         """Refuse a tree with a constant that the set could not have made, or read back."""
         for node in expr.nodes:
             if isinstance(node, Constant) and not self.has_constant(node):
-                raise StgpError(f"The constant {node.name} is not in this set. {self.offer}")
+                raise StgpError(
+                    f"The constant {node.name} is not in this set. {self.constants_hint}"
+                )
 
     def has_constant(self, node: Constant) -> bool:
+        """Whether a constant is a fixed one, or one that an ephemeral could have drawn."""
         return node in self.constants or self.source_of(node) is not None
 
     @property
-    def offer(self) -> str:
-        """A sentence on which constants there are."""
+    def constants_hint(self) -> str:
+        """A sentence for an error message, which lists the set's constants."""
         names = [node.name for node in self.constants]
-        names = names[:12] + ["..."] * (len(names) > 12)
+        names = names[:_MAX_LISTED] + ["..."] * (len(names) > _MAX_LISTED)
         names += [f"{source.type} {source.values}" for source in self.vocabulary.ephemerals]
         return f"It has: {', '.join(names)}." if names else "It has no constants."

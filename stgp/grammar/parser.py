@@ -1,4 +1,8 @@
-"""From text to a typed tree of one set. It undoes `trees.printing`."""
+"""Turns text into a typed tree of one set. It is the inverse of `trees.printing`.
+
+`syntax` reads the text into an untyped tree. This module then resolves each name, and infers the
+types that the text leaves out.
+"""
 
 import contextlib
 import enum
@@ -27,10 +31,10 @@ from stgp.trees.nodes import (
     Node,
     Variable,
     mismatch,
-    wrong_count,
+    wrong_count_message,
 )
 from stgp.trees.primitive import AnyPrimitive
-from stgp.trees.printing import assumed_type, evident_binds, evident_slots
+from stgp.trees.printing import default_literal_type, fixed_slot_types, inferred_lambda_params
 from stgp.types.quantities import units_in
 from stgp.types.terms import (
     FunctionType,
@@ -55,7 +59,15 @@ class _Context:
 
 
 class Parser:
-    """Reads programs of one grammar."""
+    """Reads programs of one grammar: `parser(text)` gives the tree.
+
+    Attributes:
+        primitives: The set's primitives, by name.
+        leaves: Its variables and named constants, by name.
+        instances: The calls of each primitive, one for each choice of type arguments.
+        types: Its types, by their text without spaces.
+        enums: Its enum classes, by name.
+    """
 
     def __init__(self, grammar: Grammar) -> None:
         vocabulary = grammar.vocabulary
@@ -87,7 +99,7 @@ class Parser:
         return self.types.get("|".join(names)) or union(map(self._member, names))
 
     def _member(self, name: str) -> Type:
-        """A program that is written by hand may have any product of the set's units."""
+        """The type for one member of a union. It may have any product of the set's base units."""
         is_quantity = name not in self.types and name.startswith("float[") and name.endswith("]")
         powers = read_powers(name.removeprefix("float[")[:-1]) if is_quantity else None
         if powers is None or not all(symbol in self._bases for symbol, _ in powers):
@@ -100,10 +112,10 @@ class Parser:
         if isinstance(syntax.value, list) and syntax.value and syntax.types is None:
             # It is a constant if the set has that one, and otherwise a program as lists.
             with contextlib.suppress(StgpError):
-                return _Reading(self, text).program(syntax)
+                return _TreeBuilder(self, text).program(syntax)
             text = lists_as_text(syntax.value)
             syntax = read_syntax(text, self.enums)
-        return _Reading(self, text).program(syntax)
+        return _TreeBuilder(self, text).program(syntax)
 
 
 def parse_under_root(
@@ -123,7 +135,7 @@ def parse_under_root(
             f"not {brief(text)}. A tuple with the text of each tree also serves."
         )
     pairs = zip(parsers, syntax.args, strict=True)
-    return [_Reading(parser, text).program(arg) for parser, arg in pairs]
+    return [_TreeBuilder(parser, text).program(arg) for parser, arg in pairs]
 
 
 def _as_text(given: object) -> str:
@@ -133,12 +145,21 @@ def _as_text(given: object) -> str:
     return text
 
 
-class _Reading:
+class _TreeBuilder:
+    """Builds the typed tree for one text, from the top down.
+
+    Its methods share these arguments:
+
+    - `slot` is the type that the parent wants, or `None` if that depends on this subtree.
+    - `place` names the slot in an error message.
+    - `context` has the names that are in scope.
+    """
+
     def __init__(self, parser: Parser, text: str) -> None:
         self._parser, self._grammar = parser, parser.grammar
         self._text = text
         # Trying each instance of nested generics would otherwise take exponential time.
-        self._done: dict[tuple[Syntax, Type | None, _Context], Expr[object] | StgpError] = {}
+        self._built: dict[tuple[Syntax, Type | None, _Context], Expr[object] | StgpError] = {}
 
     def program(self, syntax: Syntax) -> Expr[object]:
         result = self._grammar.start.type
@@ -147,80 +168,90 @@ class _Reading:
         if not 1 <= len(syntax.args) <= MAX_FUNCTIONS + 1:
             problem = f"`{WITH}` takes up to {MAX_FUNCTIONS} lambdas, and then the result."
             self._fail(syntax, ParseError, problem)
-        usual = dict(enumerate(self._grammar.vocabulary.functions or ()))
+        declared = dict(enumerate(self._grammar.vocabulary.functions or ()))
         functions = tuple(
-            usual[index] if index in usual and not given.types else self._written_type(given)
+            declared[index] if index in declared and not given.types else self._written_type(given)
             for index, given in enumerate(syntax.args[:-1])
         )
         return self._node(Definitions.of(functions, result), syntax, None, "", _Context())
 
-    def _tree(self, syntax: Syntax, slot: Type | None, place: str, at: _Context) -> Expr[object]:
-        key = syntax, slot, at
-        if key not in self._done:
+    def _tree(
+        self, syntax: Syntax, slot: Type | None, place: str, context: _Context
+    ) -> Expr[object]:
+        """`_build`, with its trees and its errors cached."""
+        key = syntax, slot, context
+        if key not in self._built:
             try:
-                self._done[key] = self._elaborate(syntax, slot, place, at)
+                self._built[key] = self._build(syntax, slot, place, context)
             except StgpError as error:
-                self._done[key] = error
-        if isinstance(done := self._done[key], StgpError):
-            raise done.with_traceback(None)
-        return done
+                self._built[key] = error
+        if isinstance(built := self._built[key], StgpError):
+            raise built.with_traceback(None)
+        return built
 
-    def _elaborate(
-        self, syntax: Syntax, slot: Type | None, place: str, at: _Context
+    def _build(
+        self, syntax: Syntax, slot: Type | None, place: str, context: _Context
     ) -> Expr[object]:
         if syntax.name is None:
-            return self._node(self._constant(syntax, slot), syntax, slot, place, at)
+            return self._node(self._constant(syntax, slot), syntax, slot, place, context)
         if syntax.name == LAMBDA:
-            return self._lambda(syntax, slot, place, at)
-        local = self._local(at)
-        if node := local.get(syntax.name):
-            self._count(syntax, len(node.params))
-            return self._node(node, syntax, slot, place, at)
+            return self._lambda(syntax, slot, place, context)
+        visible = self._visible_names(context)
+        if node := visible.get(syntax.name):
+            self._require_count(syntax, len(node.params))
+            return self._node(node, syntax, slot, place, context)
         primitives = self._parser.primitives
         if syntax.name not in primitives:
-            fix = suggestion(syntax.name, [*primitives, *local])
-            known = syntax.name in self._parser.leaves
-            problem = "A function cannot see" if known else "The set has no"
+            fix = suggestion(syntax.name, [*primitives, *visible])
+            is_hidden = syntax.name in self._parser.leaves
+            problem = "A function cannot see" if is_hidden else "The set has no"
             self._fail(syntax, ParseError, f"{problem} {brief(syntax.name)}.", fix)
         primitive = primitives[syntax.name]
-        self._count(syntax, len(primitive.signature.params))
+        self._require_count(syntax, len(primitive.signature.params))
         is_generic = primitive.signature.type_variables or primitive.unit_rule
         if syntax.types is not None or not is_generic:
-            return self._node(self._instance(primitive, syntax), syntax, slot, place, at)
+            return self._node(self._instance(primitive, syntax), syntax, slot, place, context)
         try:
-            return self._node(self._inferred(primitive, syntax, at), syntax, slot, place, at)
+            return self._node(
+                self._inferred(primitive, syntax, context), syntax, slot, place, context
+            )
         except StgpError:
             # The slot may decide what the arguments alone did not, as for `empty` or a bare `3`.
             for other in self._parser.instances[primitive]:
                 if slot is not None and other.fits(slot):
                     with contextlib.suppress(StgpError):
-                        return self._node(other, syntax, slot, place, at)
+                        return self._node(other, syntax, slot, place, context)
             raise
 
-    def _local(self, at: _Context) -> dict[str, Node]:
-        """The names that need no instantiating. An inner parameter hides all else."""
-        leaves, symbols = self._parser.leaves.items(), at.scope.symbols
-        seen = {n: leaf for n, leaf in leaves if at.scope.variables or type(leaf) is not Variable}
+    def _visible_names(self, context: _Context) -> dict[str, Node]:
+        """The node for each name that is not a primitive's. A lambda's parameter shadows others."""
+        leaves, symbols = self._parser.leaves.items(), context.scope.symbols
+        in_sight = {
+            n: leaf for n, leaf in leaves if context.scope.variables or type(leaf) is not Variable
+        }
         calls = {node.name: node for node in symbols if isinstance(node, BranchCall)}
-        bound = reversed(symbols[: len(at.names)])
-        return seen | calls | dict(zip(at.names, bound, strict=True))
+        bound = reversed(symbols[: len(context.names)])
+        return in_sight | calls | dict(zip(context.names, bound, strict=True))
 
-    def _inferred(self, primitive: AnyPrimitive, syntax: Syntax, at: _Context) -> Call:
-        given: list[Type | None] = []
-        for index, (arg, slot) in enumerate(
-            zip(syntax.args, evident_slots(primitive), strict=True)
-        ):
-            place = primitive.describe_slot(index)
-            given.append(None if arg.name == LAMBDA else self._tree(arg, slot, place, at).node.type)
+    def _inferred(self, primitive: AnyPrimitive, syntax: Syntax, context: _Context) -> Call:
+        """The instance of a generic primitive that its arguments decide.
+
+        The arguments that are not lambdas are read first, since they fix the lambdas' parameters.
+        """
+        args = list(enumerate(zip(syntax.args, fixed_slot_types(primitive), strict=True)))
+        given = [
+            None
+            if arg.name == LAMBDA
+            else self._tree(arg, slot, primitive.describe_slot(index), context).node.type
+            for index, (arg, slot) in args
+        ]
         types = []
-        for index, (arg, slot) in enumerate(
-            zip(syntax.args, evident_slots(primitive), strict=True)
-        ):
+        for index, (arg, slot) in args:
             if (type_ := given[index]) is None:
-                if (binds := evident_binds(primitive, given, index)) is None:
+                if (binds := inferred_lambda_params(primitive, given, index)) is None:
                     break
                 wanted = slot.args[-1] if isinstance(slot, FunctionType) else None
-                type_ = FunctionType((*binds, self._body(arg, binds, wanted, at).node.type))
+                type_ = FunctionType((*binds, self._body(arg, binds, wanted, context).node.type))
             types.append(type_)
         node = Call.inferred(primitive, types) if len(types) == len(given) else None
         if node is None:
@@ -229,7 +260,9 @@ class _Reading:
             self._fail(syntax, TypeMismatchError, problem, f"Its types go in {name}<...>.")
         return node
 
-    def _lambda(self, syntax: Syntax, slot: Type | None, place: str, at: _Context) -> Expr[object]:
+    def _lambda(
+        self, syntax: Syntax, slot: Type | None, place: str, context: _Context
+    ) -> Expr[object]:
         options = [t for t in members(slot) if isinstance(t, FunctionType)] if slot else []
         if syntax.types is not None:
             options = [t for t in options if t == self._written_type(syntax)]
@@ -237,27 +270,32 @@ class _Reading:
             problem = f"{place[0].upper()}{place[1:]} must be {slot or 'a value'}, not this lambda."
             self._fail(syntax, TypeMismatchError, problem)
         node = Lambda.of(options[0])
-        return Expr.of(node, [self._body(syntax, node.binds, node.params[0], at)])
+        return Expr.of(node, [self._body(syntax, node.binds, node.params[0], context)])
 
     def _body(
-        self, syntax: Syntax, binds: tuple[Type, ...], result: Type | None, at: _Context
+        self, syntax: Syntax, binds: tuple[Type, ...], result: Type | None, context: _Context
     ) -> Expr[object]:
+        """The body of a lambda whose parameters have the types `binds`."""
         names = tuple(str(arg.name) for arg in syntax.args[:-1] if arg.name and not arg.args)
         if not len(syntax.args) - 1 == len(set(names)) == len(binds):
             problem = f"This lambda must have {len(binds)} distinct parameters, and then a body."
             self._fail(syntax, ParseError, problem)
-        inner = _Context(attrs.evolve(at.scope, bound=at.scope.bound + binds), at.names + names)
+        inner = _Context(
+            attrs.evolve(context.scope, bound=context.scope.bound + binds), context.names + names
+        )
         return self._tree(syntax.args[-1], result, "the body of a lambda", inner)
 
     def _written_type(self, syntax: Syntax) -> FunctionType:
+        """The type that a lambda has in angle brackets."""
         if syntax.name != LAMBDA or not 0 < len(syntax.types or ()) <= MAX_FUNCTION_PARAMETERS + 1:
             problem = f"A function is a typed lambda of up to {MAX_FUNCTION_PARAMETERS} parameters."
             self._fail(syntax, ParseError, problem, "Write it as in `lambda<int, bool> a: ...`.")
         return FunctionType(tuple(self._type(text, syntax) for text in syntax.types or ()))
 
     def _node(
-        self, node: Node, syntax: Syntax, slot: Type | None, place: str, at: _Context
+        self, node: Node, syntax: Syntax, slot: Type | None, place: str, context: _Context
     ) -> Expr[object]:
+        """The tree with `node` at its root, over the arguments in `syntax`."""
         if slot is not None and not node.fits(slot):
             self._fail(
                 syntax,
@@ -265,14 +303,17 @@ class _Reading:
                 mismatch(place, slot, node, self._grammar.vocabulary.aliases),
             )
         places = map(node.describe_slot, range(len(node.params)))
-        under = [_Context(scope, at.names) for scope in at.scope.under(node)]
+        under = [_Context(scope, context.names) for scope in context.scope.under(node)]
         return Expr.of(node, list(map(self._tree, syntax.args, node.params, places, under)))
 
-    def _count(self, syntax: Syntax, wanted: int) -> None:
+    def _require_count(self, syntax: Syntax, wanted: int) -> None:
         if len(syntax.args) != wanted:
-            self._fail(syntax, ParseError, wrong_count(str(syntax.name), wanted, len(syntax.args)))
+            self._fail(
+                syntax, ParseError, wrong_count_message(str(syntax.name), wanted, len(syntax.args))
+            )
 
     def _instance(self, primitive: AnyPrimitive, syntax: Syntax) -> Call:
+        """The call with the type arguments that are written, if there are any."""
         try:
             return primitive.instance(tuple(self._type(t, syntax) for t in syntax.types or ()))
         except TypeMismatchError as error:
@@ -286,6 +327,7 @@ class _Reading:
             self._fail(syntax, ParseError, f"The set has no type {brief(error.args[0])}.", fix)
 
     def _constant(self, syntax: Syntax, slot: Type | None) -> Constant:
+        """The set's constant for a literal. Of several, the one that prints without a type."""
         grammar, value = self._grammar, syntax.value
         if syntax.types is None:
             sources: list[Symbol] = [*grammar.constants, *grammar.vocabulary.ephemerals]
@@ -293,12 +335,12 @@ class _Reading:
         else:
             types = [self._type(",".join(syntax.types), syntax)]
         readings = (typed_constant(value, type_) for type_ in types if is_instance(value, type_))
-        known = [node for node in dict.fromkeys(readings) if grammar.has_constant(node)]
-        if not known:
+        matching = [node for node in dict.fromkeys(readings) if grammar.has_constant(node)]
+        if not matching:
             problem = f"The constant {brief(value)} is not in this set."
-            self._fail(syntax, ParseError, problem, grammar.offer)
-        fitting = [node for node in known if slot is None or node.fits(slot)] or known[:1]
-        assumed = [node for node in fitting if node.type == assumed_type(value, slot)]
+            self._fail(syntax, ParseError, problem, grammar.constants_hint)
+        fitting = [node for node in matching if slot is None or node.fits(slot)] or matching[:1]
+        assumed = [node for node in fitting if node.type == default_literal_type(value, slot)]
         as_written = [node for node in fitting if type(value) in classes(node.type)]
         best = assumed or as_written or fitting
         if len(best) > 1:

@@ -1,4 +1,4 @@
-"""What a place in a program can refer to."""
+"""`Scope`: the variables and the functions that a place in a program can refer to."""
 
 from __future__ import annotations
 
@@ -11,10 +11,12 @@ from stgp.types.terms import FunctionType, Type
 
 @attrs.frozen(cache_hash=True)
 class Scope:
-    """`bound` are the types of the enclosing lambdas' parameters, outermost first.
+    """What is visible at a place in a tree.
 
-    `functions` are the program's own that may be called. Inside one of them, the program's
-    `variables` are out of sight.
+    Attributes:
+        bound: The types of the enclosing lambdas' parameters, outermost first.
+        functions: The types of the automatically defined functions that may be called.
+        variables: Whether the program's parameters are visible. Inside a function they are not.
     """
 
     bound: tuple[Type, ...] = ()
@@ -23,7 +25,7 @@ class Scope:
 
     @property
     def symbols(self) -> list[Node]:
-        """What can be chosen here because of this scope."""
+        """A variable for each lambda parameter, innermost first, and a call of each function."""
         bound = [Variable.bound(index, type_) for index, type_ in enumerate(reversed(self.bound))]
         return [*bound, *(BranchCall.of(*numbered) for numbered in enumerate(self.functions))]
 
@@ -32,25 +34,31 @@ class Scope:
         if isinstance(node, Lambda):
             return [Scope(self.bound + node.binds, self.functions, self.variables)]
         if isinstance(node, Definitions):
-            own = node.functions
-            return [*(Scope((), own[:count], False) for count in range(len(own))), Scope((), own)]
+            functions = node.functions
+            return [
+                *(Scope((), functions[:count], False) for count in range(len(functions))),
+                Scope((), functions),
+            ]
         return [self] * len(node.params)
 
     def stranger(self, expr: Expr[object], first: int, last: int) -> Node | None:
-        """A node of the subtree in a span that would refer to nothing, or to another type, here."""
-        waiting = [self]
+        """The first node of a subtree that would be out of scope here, or have the wrong type.
+
+        The subtree is `expr.nodes[first:last]`.
+        """
+        pending = [self]
         for node in expr.nodes[first:last]:
-            scope = waiting.pop()
+            scope = pending.pop()
             if type(node) is Variable:
-                if not scope._has(node):
+                if not scope._can_read(node):
                     return node
             elif type(node) is BranchCall and not scope._can_call(node):
                 return node
             elif node.params:
-                waiting += reversed(scope.under(node))
+                pending += reversed(scope.under(node))
         return None
 
-    def _has(self, node: Variable) -> bool:
+    def _can_read(self, node: Variable) -> bool:
         if node.index is None:
             return self.variables
         return node.index < len(self.bound) and self.bound[-1 - node.index] == node.type

@@ -1,4 +1,4 @@
-"""A place for a subtree, and the ways to fill it."""
+"""`Slot`: a place for a subtree, and the ways to fill it. Operators choose through slots."""
 
 from __future__ import annotations
 
@@ -13,46 +13,48 @@ from stgp.trees.nodes import BranchCall, Call, Constant, Node
 from stgp.types.terms import Type
 
 _MAX_SLOTS = 20_000
-"""How many are remembered. Lambdas nest in countless ways."""
+"""The size at which the cache of slots is emptied. Nested lambdas make endless scopes."""
 
 
 class Slots:
-    """The slots of one grammar. Only if it `is_scoped` can a subtree refer to what is around it."""
+    """Makes and caches the slots of one grammar. `is_scoped` is as in `Grammar`."""
 
     def __init__(self, tables: Tables, is_scoped: bool) -> None:
         self.tables = tables
         self.is_scoped = is_scoped
-        self._known: dict[tuple[Type, Scope, Pin], Slot] = {}
+        self._cache: dict[tuple[Type, Scope, Pin], Slot] = {}
 
     def __call__(self, type_: Type, scope: Scope = Scope(), pin: Pin = None) -> Slot:  # noqa: B008
         key = type_, scope, pin
-        if key not in self._known:
-            if len(self._known) >= _MAX_SLOTS:
-                for slot in self._known.values():
-                    slot.forget()
-                self._known.clear()
-            self._known[key] = Slot(self, type_, scope, pin)
-        return self._known[key]
+        if key not in self._cache:
+            if len(self._cache) >= _MAX_SLOTS:
+                for slot in self._cache.values():
+                    slot.clear_cache()
+                self._cache.clear()
+            self._cache[key] = Slot(self, type_, scope, pin)
+        return self._cache[key]
 
 
-class _Verdicts(dict[Node, bool]):
-    """Whether each node has the type for a slot. A known one takes no Python code to look up."""
+class _AcceptedNodes(dict[Node, bool]):
+    """A cache of whether each node may be the root in a slot. A hit runs no Python code."""
 
     def __init__(self, type_: Type, pin: Pin) -> None:
         self._type, self._pin = type_, pin
         self._constants: dict[Type, bool] = {}
-        self._takes_values = bool(literal_constants(type_))
+        self._has_literals = bool(literal_constants(type_))
 
     def __missing__(self, node: Node) -> bool:
         if type(node) is not Constant:
             return self.setdefault(node, fills(node, self._type, self._pin))
-        # There is no end of constants, so only their types are remembered.
-        if self._takes_values or (verdict := self._constants.get(node.type)) is None:
-            verdict = self._constants[node.type] = fills(node, self._type, self._pin)
-        return verdict
+        # Constants are endless, so they are cached by type, unless a `Literal` makes values matter.
+        if self._has_literals or (is_accepted := self._constants.get(node.type)) is None:
+            is_accepted = self._constants[node.type] = fills(node, self._type, self._pin)
+        return is_accepted
 
 
-class _Below(dict[Node, tuple["Slot", ...]]):
+class _ChildSlots(dict[Node, tuple["Slot", ...]]):
+    """A cache of the slots of each node's children, in one scope. A hit runs no Python code."""
+
     def __init__(self, slots: Slots, scope: Scope) -> None:
         self._slots, self._scope = slots, scope
 
@@ -64,8 +66,16 @@ class _Below(dict[Node, tuple["Slot", ...]]):
 
 
 class Slot:
-    """`accepts(node)` says whether a subtree with that root has the right type, and `under(node)`
-    gives the slots of its arguments."""
+    """A place for a subtree: a type, in a scope, and perhaps with a `Pin` on its root.
+
+    Attributes:
+        row: Its row of the possibility tables.
+        leaves: The leaves that fit it.
+        functions: `functions(depth, size)` gives the nodes with children that fit within limits.
+        least_size: `least_size(depth)` gives the size of the smallest tree within a depth.
+        accepts: `accepts(node)` says whether a subtree with that root has the right type.
+        under: `under(node)` gives the slots of that node's children.
+    """
 
     def __init__(self, slots: Slots, type_: Type, scope: Scope, pin: Pin) -> None:
         self.type, self.scope, self.pin = type_, scope, pin
@@ -73,28 +83,31 @@ class Slot:
         self.functions = row.functions
         self._slots = slots
         leaves = row.leaves
-        if scope.bound:  # A row knows only the outline of a scope.
+        if scope.bound:  # Rows are shared between scopes, so they lack most lambda parameters.
             leaves = [s for s in slots.tables.fitting(type_, scope, pin) if not params_of(s)]
         self.leaves = Choice.of(leaves)
         self.least_size: Callable[[int], float] = (lambda depth: 1) if leaves else row.least_size
-        self._below = _Below(slots, scope)
-        self.accepts: Callable[[Node], bool] = _Verdicts(type_, pin).__getitem__
-        self.under: Callable[[Node], tuple[Slot, ...]] = self._below.__getitem__
+        self._child_slots = _ChildSlots(slots, scope)
+        self.accepts: Callable[[Node], bool] = _AcceptedNodes(type_, pin).__getitem__
+        self.under: Callable[[Node], tuple[Slot, ...]] = self._child_slots.__getitem__
 
-    def forget(self) -> None:
-        self._below.clear()
+    def clear_cache(self) -> None:
+        self._child_slots.clear()
 
     def __repr__(self) -> str:
         return f"<Slot {self.type}>"
 
     def takes(self, expr: Expr[object], first: int, last: int) -> bool:
-        """Whether the subtree in a span may move here: it fits, and finds what it refers to."""
+        """Whether the subtree `expr.nodes[first:last]` has the type and the scope to move here."""
         return self.accepts(expr.nodes[first]) and not (
             self._slots.is_scoped and self.scope.stranger(expr, first, last)
         )
 
     def stand_ins(self, node: Node | None) -> Choice:
-        """What else could fill this slot with as many children. `None` is a drawn constant."""
+        """The other symbols with as many children as `node` that fit here, for point mutation.
+
+        `None` stands for a constant from an ephemeral, which any leaf may replace.
+        """
         if node is None:
             return self.leaves
         symbols = self.row.branches if node.params else self.leaves.symbols
@@ -104,11 +117,11 @@ class Slot:
                 for symbol in symbols
                 if symbol.name != node.name
                 and len(params_of(symbol)) == len(node.params)
-                and (not node.params or _is_plain(symbol, node))
+                and (not node.params or _keep_scope(symbol, node))
             ]
         )
 
 
-def _is_plain(*nodes: object) -> bool:
+def _keep_scope(*nodes: object) -> bool:
     """Whether some nodes leave the scope of their children as it is."""
     return all(isinstance(node, Call | BranchCall) for node in nodes)

@@ -1,4 +1,4 @@
-"""From text to an untyped tree of names and values. Nothing here is ever evaluated."""
+"""Reads text into an untyped tree of names and values, for `parser`. It never evaluates code."""
 
 from __future__ import annotations
 
@@ -32,11 +32,20 @@ _TOKEN = re.compile(
 )
 _TYPE_PIECE = re.compile(rf"{_STRING}|.", re.DOTALL)
 _CLOSERS = {"(": ")", "[": "]"}
+_TOO_DEEP = f"The program nests deeper than the limit of {MAX_DEPTH}"
 
 
 @attrs.frozen(eq=False)
 class Syntax:
-    """A name with its arguments, or a value if `name` is `None`."""
+    """A node of a program's text, before its names are resolved.
+
+    Attributes:
+        position: Its offset in the text.
+        name: Its name, or `None` if it is a literal.
+        value: The value of a literal.
+        types: The text of each type in angle brackets after it, if it has those.
+        args: Its arguments. For a lambda, the names of its parameters and then its body.
+    """
 
     position: int
     name: str | None
@@ -46,13 +55,13 @@ class Syntax:
 
 
 def locate(text: str, position: int) -> str:
-    """Where a position is, for a message."""
+    """The line and the column of an offset in a text, for an error message."""
     line, column = text.count("\n", 0, position) + 1, position - text.rfind("\n", 0, position)
     return f"line {line}, column {column}" if "\n" in text.strip() else f"column {column}"
 
 
 def split_types(text: str, separator: str) -> list[str]:
-    """Split the text of some types at a mark, outside brackets and quotes, dropping spaces."""
+    """Split the text of some types at each `separator` outside brackets and quotes. Drop spaces."""
     parts, depth = [""], 0
     for piece in _TYPE_PIECE.findall(text):
         depth += (piece == "[") - (piece == "]")
@@ -64,7 +73,7 @@ def split_types(text: str, separator: str) -> list[str]:
 
 
 def read_syntax(text: str, enums: Mapping[str, type[enum.Enum]]) -> Syntax:
-    """Read one whole tree."""
+    """Read a text that is exactly one tree. `enums` has the enum classes that it may name."""
     reader = _Reader(text, enums)
     tree = reader.tree(0)
     reader.finish()
@@ -72,9 +81,9 @@ def read_syntax(text: str, enums: Mapping[str, type[enum.Enum]]) -> Syntax:
 
 
 def lists_as_text(program: object, depth: int = 0) -> str:
-    """Nested lists such as `["add", "x", 1.0]`, with their words out of quotes."""
+    """The text for nested lists: `["add", "x", 1.0]` becomes `[add, x, 1.0]`."""
     if depth > MAX_DEPTH + 1:
-        raise ParseError(f"The program nests deeper than the limit of {MAX_DEPTH}.")
+        raise ParseError(f"{_TOO_DEEP}.")
     if not isinstance(program, list | tuple):
         return program if isinstance(program, str) else repr(program)
     words = [lists_as_text(item, depth + 1) for item in program]
@@ -86,18 +95,20 @@ def _is_name(kind: str, token: str) -> bool:
 
 
 class _Reader:
+    """A recursive-descent reader. It holds the current token's kind, text, start and end."""
+
     def __init__(self, text: str, enums: Mapping[str, type[enum.Enum]]) -> None:
         self._text = text
         self._enums = enums
         self._end = int(text.startswith("\ufeff"))
         self._kind, self._token, self._start = "", "", 0
-        self._in_lisp = self._is_spaced = False
+        self._in_lisp = self._follows_space = False
         self._advance()
 
     def tree(self, depth: int) -> Syntax:
         """Each node may be in any notation: `f(a, b)`, `f[a, b]`, `(f a b)` or `[f, a, b]`."""
         if depth > MAX_DEPTH:
-            self._fail(f"The program nests deeper than the limit of {MAX_DEPTH}")
+            self._fail(_TOO_DEEP)
         position, closer = self._start, None
         if self._token in _CLOSERS and _is_name(*self._peek()[:2]):
             closer = _CLOSERS[self._advance()]
@@ -107,7 +118,11 @@ class _Reader:
         if closer is None and name == LAMBDA and self._token != "[":
             return Syntax(position, name, None, types, (*self._parameters(), self.tree(depth + 1)))
         # Only a space tells `(f a (g b))` from `(f a(b))`.
-        if closer is None and self._token in _CLOSERS and not (self._in_lisp and self._is_spaced):
+        if (
+            closer is None
+            and self._token in _CLOSERS
+            and not (self._in_lisp and self._follows_space)
+        ):
             closer = _CLOSERS[self._advance()]
             args = self._items(closer, lambda: self.tree(depth + 1))
         else:
@@ -126,6 +141,7 @@ class _Reader:
         return self._items(":", parameter)
 
     def _spaced_items(self, closer: str, depth: int) -> list[Syntax]:
+        """The arguments in `(f a b)` or `[f, a, b]`, where commas are optional."""
         outer, self._in_lisp = self._in_lisp, True
         items = []
         while not self._take(closer):
@@ -142,7 +158,7 @@ class _Reader:
 
     def _value(self, depth: int) -> object:
         if depth > MAX_DEPTH + 1:
-            self._fail(f"The program nests deeper than the limit of {MAX_DEPTH}")
+            self._fail(_TOO_DEEP)
         if self._take("["):
             return self._items("]", lambda: self._value(depth + 1))
         if self._take("("):
@@ -202,6 +218,7 @@ class _Reader:
         return known[member]
 
     def _items(self, closer: str, item: Callable[[], T]) -> list[T]:
+        """Read items with commas between them, up to and including `closer`."""
         items = []
         while not self._take(closer):
             items.append(item())
@@ -210,16 +227,17 @@ class _Reader:
         return items
 
     def _take(self, mark: str) -> bool:
+        """Consume the current token if it is a given punctuation mark, and say whether it was."""
         found = self._kind == "mark" and self._token == mark
         if found:
             self._advance()
         return found
 
     def _advance(self) -> str:
-        """Move to the next token, and give the one left behind."""
+        """Move to the next token, and return the text of the one that was current."""
         token = self._token
         self._kind, self._token, start, end = self._peek()
-        self._is_spaced, self._start, self._end = start > self._end, start, end
+        self._follows_space, self._start, self._end = start > self._end, start, end
         return token
 
     def _peek(self) -> tuple[str, str, int, int]:

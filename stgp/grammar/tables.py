@@ -3,9 +3,10 @@
 For each type and each depth they hold the size of the smallest tree that fits. A choice made
 through them can always be completed within both limits, so nothing ever backtracks.
 
-A lambda's parameters count here only if nothing else can give their type. So there is one table
-for each *outline* of a scope, which keeps only those, and most sets need one or two. Inside a
-lambda a table may then overstate a least size, but never understates one.
+Every scope could need tables of its own, but there are endless scopes. So a lambda's parameter
+counts here only if its type is *scarce*: nothing else in the set can give it. Scopes with the same
+scarce types share their rows, and most sets need only one or two such groups. Inside a lambda a
+table may therefore overstate a least size, but it never understates one.
 """
 
 from __future__ import annotations
@@ -18,8 +19,8 @@ import attrs
 
 from stgp.errors import StgpError
 from stgp.grammar.choice import Choice
+from stgp.grammar.producible import ProducibleTypes, lambda_params_of
 from stgp.grammar.scope import Scope
-from stgp.grammar.supply import Supply, binds_of
 from stgp.grammar.vocabulary import Symbol, literal_constants, params_of
 from stgp.trees.depths import MAX_DEPTH
 from stgp.trees.nodes import Call, Definitions, Lambda, Node, Variable
@@ -31,15 +32,15 @@ MAX_SCARCE_TYPES = 8
 """The most types, in one scope, that only a lambda's parameter can give."""
 
 Pin: TypeAlias = AnyPrimitive | Node | None
-"""What a slot is kept for: one primitive, a lambda, or definitions."""
+"""What the root in a slot is restricted to: one primitive, a lambda, definitions, or nothing."""
 
 
 class ScarcityError(StgpError):
-    """A set is past `MAX_SCARCE_TYPES`."""
+    """A scope has more than `MAX_SCARCE_TYPES` scarce types."""
 
 
 def fills(symbol: Symbol, type_: Type, pin: Pin) -> bool:
-    """Whether a symbol may be the root in a slot, scope apart."""
+    """Whether a symbol has the type, and meets the pin, of a slot. Its scope is not checked."""
     if not isinstance(symbol, Node):
         return pin is None and is_subtype(symbol.type, type_)
     if isinstance(pin, Node):
@@ -51,18 +52,24 @@ def fills(symbol: Symbol, type_: Type, pin: Pin) -> bool:
 
 @attrs.define(eq=False, repr=False)
 class Row:
-    """One type in one table. `branches` gives each node with children the rows of those."""
+    """The ways to fill a slot of one type, in one group of scopes.
+
+    Attributes:
+        leaves: The symbols without children that fit.
+        branches: Each node with children that fits, and the rows of its children.
+        sizes: By depth, the size of the smallest tree. The last entry holds for all greater depths.
+        fullest: The least depth within which every possible branch can be completed.
+        roomy: The size above which a higher limit makes no further branch possible.
+    """
 
     type: Type
     leaves: list[Symbol] = attrs.Factory(list)
     branches: dict[Node, tuple[Row, ...]] = attrs.Factory(dict)
     sizes: list[float] = attrs.Factory(list)
     fullest: int = 0
-    """The least depth at which every way to fill the slot is open."""
-    _choices: dict[tuple[int, float], Choice] = attrs.Factory(dict)
     roomy: float = 0
-    """The size past which more room opens no further branch."""
-    _possible: int = 0
+    _choices: dict[tuple[int, float], Choice] = attrs.Factory(dict)
+    _possible_count: int = 0
 
     def least_size(self, depth: int) -> float:
         """The size of the smallest tree that fits within a depth; infinite if there is none."""
@@ -71,6 +78,7 @@ class Row:
 
     @property
     def least_depth(self) -> int | None:
+        """The depth of the shallowest tree that fits, or `None` if no tree does."""
         return next((depth for depth, size in enumerate(self.sizes) if size < math.inf), None)
 
     def branch_sizes(self, depth: int) -> list[float]:
@@ -85,56 +93,65 @@ class Row:
 
     def functions(self, depth: int, size: int) -> Choice:
         """The branches that can be completed within a depth and a size."""
-        # Past these bounds more room changes nothing, which keeps the memo small.
-        deepest, roomy = len(self.sizes), self.roomy
-        key = depth if depth < deepest else deepest, size if size < roomy else roomy
+        # Higher limits than these change nothing, so clamping them keeps the cache small.
+        key = min(depth, len(self.sizes)), min(size, self.roomy)
         if key not in self._choices:
             sized = zip(self.branches, self.branch_sizes(key[0]), strict=True)
             self._choices[key] = Choice.of([node for node, least in sized if least <= key[1]])
         return self._choices[key]
 
     def deepen(self) -> bool:
-        """Fill in one more depth, and say whether that depth made a difference."""
+        """Append the least size for the next depth. Returns whether it differs from the last."""
         depth = len(self.sizes)
         finite = [size for size in self.branch_sizes(depth) if size < math.inf]
-        if len(finite) > self._possible:
-            self._possible, self.fullest = len(finite), depth
+        if len(finite) > self._possible_count:
+            self._possible_count, self.fullest = len(finite), depth
         self.roomy = max([self.roomy, *finite])
         self.sizes.append(1 if self.leaves else min(finite, default=math.inf))
         return depth == 0 or self.sizes[-1] != self.sizes[-2]
 
 
 class Tables:
-    """The rows of some symbols, each worked out when it is first asked for."""
+    """The rows for a set's symbols. Each is computed when it is first asked for."""
 
     def __init__(
         self, symbols: Iterable[Symbol], root: AnyPrimitive | None, bound: Sequence[Type]
     ) -> None:
-        """`bound` are the types in the signatures of the functions that a program starts with."""
+        """`root` is as in `Grammar`. `bound` are the types in the signatures of the set's ADFs."""
         self.symbols = dict.fromkeys(symbols)
         self._root = root
         slots = dict.fromkeys(slot for symbol in self.symbols for slot in params_of(symbol))
-        passed = (type_ for slot in slots for type_ in binds_of(slot))
-        self.supply = Supply([*(symbol.type for symbol in self.symbols), *passed, *bound])
-        live = self.supply.reach(list(self.symbols), bound, is_hopeful=True)
-        self._live = {symbol: n for n, symbol in enumerate(self.symbols) if symbol in live}
+        lambda_params = (type_ for slot in slots for type_ in lambda_params_of(slot))
+        self.producible = ProducibleTypes(
+            [*(symbol.type for symbol in self.symbols), *lambda_params, *bound]
+        )
+        completable = self.producible.completable(list(self.symbols), bound, assume_lambdas=True)
+        self._completable = {
+            symbol: n for n, symbol in enumerate(self.symbols) if symbol in completable
+        }
         self._by_type: dict[Type, list[Symbol]] = {}
-        for symbol in self._live:
+        for symbol in self._completable:
             self._by_type.setdefault(symbol.type, []).append(symbol)
         self._fitting: dict[tuple[Type, Pin], list[Symbol]] = {}
         self._rows: dict[tuple[Type, Scope, Pin], Row] = {}
-        self._plenty: dict[bool, set[Type]] = {}
-        self._depths = 1
+        self._common_types: dict[bool, set[Type]] = {}
+        self._settled_depth = 1
 
     def fitting(self, type_: Type, scope: Scope, pin: Pin) -> list[Symbol]:
-        """All that may be the root in a slot."""
+        """The symbols that may be the root in a slot, in the order in which the set lists them."""
         if isinstance(pin, Node):
             return [pin]
         if (type_, pin) not in self._fitting:
-            near = (s for t in self.supply.fitting(type_) for s in self._by_type.get(t, ()))
+            candidates = (
+                s for t in self.producible.fitting(type_) for s in self._by_type.get(t, ())
+            )
             lambdas = [Lambda.of(t) for t in members(type_) if isinstance(t, FunctionType)]
             found = dict.fromkeys(
-                [*sorted(near, key=self._live.__getitem__), *literal_constants(type_), *lambdas]
+                [
+                    *sorted(candidates, key=self._completable.__getitem__),
+                    *literal_constants(type_),
+                    *lambdas,
+                ]
             )
             self._fitting[type_, pin] = [s for s in found if pin is None or fills(s, type_, pin)]
         shared = self._fitting[type_, pin]
@@ -143,28 +160,33 @@ class Tables:
         return shared + [symbol for symbol in scope.symbols if fills(symbol, type_, pin)]
 
     def places(self, node: Node, scope: Scope) -> Iterator[tuple[Type, Scope, Pin]]:
-        """The slot of each child of a node."""
+        """The type, the scope and the pin of the slot of each child of a node."""
         pins: list[Pin] = [None] * len(node.params)
         if isinstance(node, Definitions):
             pins = [*map(Lambda.of, node.functions), self._root]
         return zip(node.params, scope.under(node), pins, strict=True)
 
     def row(self, type_: Type, scope: Scope, pin: Pin = None) -> Row:
-        key = type_, self._outline(scope), pin
+        """The row for a slot, with its sizes filled in."""
+        key = type_, self._scarce_part(scope), pin
         if key not in self._rows:
-            fresh = self._spread(key)
-            # Sizes only fall as the depth grows. Once a depth changes none, and the rows that
-            # were known before have settled too, no later one will.
+            new_rows = self._add_rows(key)
+            # Sizes only fall as the depth grows. So stop at the first depth that changes no new
+            # row, provided that the older rows, which these may refer to, have settled by then.
             for depth in range(MAX_DEPTH + 1):
-                changed = [row.deepen() for row in fresh]
+                changed = [row.deepen() for row in new_rows]
                 if any(changed):
-                    self._depths = max(self._depths, depth + 1)
-                elif depth >= self._depths:
+                    self._settled_depth = max(self._settled_depth, depth + 1)
+                elif depth >= self._settled_depth:
                     break
         return self._rows[key]
 
-    def _spread(self, start: tuple[Type, Scope, Pin]) -> list[Row]:
-        """Make a row, and all the new ones that it leads to."""
+    def is_producible(self, type_: Type) -> bool:
+        """Whether some tree has a type, outside any lambda."""
+        return self.row(type_, Scope()).least_depth is not None
+
+    def _add_rows(self, start: tuple[Type, Scope, Pin]) -> list[Row]:
+        """Add the row for a key, and each missing row that it leads to. Their sizes are empty."""
         keys, rows = [start], self._rows
         rows[start] = Row(start[0])
 
@@ -183,11 +205,12 @@ class Tables:
                     row.branches[symbol] = tuple([row_at((t, scope, None)) for t in symbol.params])
                 else:
                     places = self.places(symbol, scope)
-                    under = (row_at((t, self._outline(inner), pin)) for t, inner, pin in places)
+                    under = (row_at((t, self._scarce_part(inner), pin)) for t, inner, pin in places)
                     row.branches[symbol] = tuple(under)
         return [rows[key] for key in keys]
 
-    def _outline(self, scope: Scope) -> Scope:
+    def _scarce_part(self, scope: Scope) -> Scope:
+        """A scope with only its scarce parameters, in a fixed order, as the key of its rows."""
         if not scope.bound:
             return scope
         scarce = [t for t in dict.fromkeys(scope.bound) if self._is_scarce(t, scope.variables)]
@@ -199,12 +222,13 @@ class Tables:
         return Scope(tuple(sorted(scarce, key=str)), scope.functions, scope.variables)
 
     def _is_scarce(self, type_: Type, variables: bool) -> bool:
-        if variables not in self._plenty:
-            seen = [s for s in self._live if variables or not isinstance(s, Variable)]
-            self._plenty[variables] = {
-                s.type for s in self.supply.reach(seen, (), is_hopeful=False)
+        """Whether only a lambda's parameter can give a type. `variables` is as in `Scope`."""
+        if variables not in self._common_types:
+            visible = [s for s in self._completable if variables or not isinstance(s, Variable)]
+            self._common_types[variables] = {
+                s.type for s in self.producible.completable(visible, (), assume_lambdas=False)
             }
-        return self._plenty[variables].isdisjoint(self.supply.fitting(type_))
+        return self._common_types[variables].isdisjoint(self.producible.fitting(type_))
 
 
 def reachable(start: Row) -> Iterator[tuple[Row, Symbol]]:
@@ -212,9 +236,8 @@ def reachable(start: Row) -> Iterator[tuple[Row, Symbol]]:
     rows, seen = [start], {start}
     for row in rows:
         yield from ((row, leaf) for leaf in row.leaves)
-        for (node, under), size in zip(
-            row.branches.items(), row.branch_sizes(MAX_DEPTH), strict=True
-        ):
+        sizes = row.branch_sizes(MAX_DEPTH)
+        for (node, under), size in zip(row.branches.items(), sizes, strict=True):
             if size < math.inf:
                 yield row, node
                 rows.extend(child for child in dict.fromkeys(under) if child not in seen)

@@ -24,13 +24,13 @@ from stgp.types.quantities import UnitRule
 from stgp.types.units import PURE, BaseUnit, Unit, product
 
 MAX_DERIVED_UNITS = 64
-"""How many are kept, beside those that the set names and one path to each that is wanted."""
+"""The most units that are kept, beside the named ones and one path to each wanted one."""
 MAX_DETOUR = 4
 """How many steps longer than the shortest a path to a wanted unit may be."""
-_BREADTH = 600
-"""From how many of the nearest units every step is tried."""
+_BREADTH_FIRST_UNITS = 600
+"""How many units the breadth-first search expands."""
 MAX_SEARCHED_UNITS = 3000
-"""From how many more units steps are tried, for a wanted one that is not among those."""
+"""How many more units the best-first search expands, for each wanted unit still missing."""
 
 _Vector: TypeAlias = tuple[int, ...]
 
@@ -53,7 +53,10 @@ class _Lattice:
 
 
 def _results(rule: UnitRule, choices: Sequence[Sequence[_Vector]]) -> list[_Vector | None]:
-    """The result for each combination of choices; `None` where a root leaves the lattice."""
+    """The unit of a rule's result, for each combination of `choices` for its variables.
+
+    It is `None` where a root would give an exponent that the lattice cannot hold.
+    """
     denominator = math.lcm(*(n.denominator for n in rule.exponents))
     totals: list[_Vector] | None = None
     for exponent, vectors in zip(rule.exponents, choices, strict=True):
@@ -73,7 +76,7 @@ def _results(rule: UnitRule, choices: Sequence[Sequence[_Vector]]) -> list[_Vect
 
 
 def closed_choices(rule: UnitRule, units: Sequence[Unit]) -> Iterator[tuple[int, ...]]:
-    """The indexes of each choice of `units` for a rule's variables whose result is one of them."""
+    """Each choice of `units` for a rule's variables, as indexes, whose result is in `units` too."""
     vectors, count = list(map(_Lattice(units).vector, units)), len(rule.exponents)
     is_closed = map(set(vectors).__contains__, _results(rule, [vectors] * count))
     return itertools.compress(itertools.product(range(len(units)), repeat=count), is_closed)
@@ -81,34 +84,44 @@ def closed_choices(rule: UnitRule, units: Sequence[Unit]) -> Iterator[tuple[int,
 
 @attrs.frozen
 class NamedUnits:
-    """The units that a set's leaves and results have, and those that its slots take."""
+    """The units that a set mentions, and the rules that combine them.
+
+    Attributes:
+        given: The units of its variables, its constants and the results of its primitives.
+        wanted: The units of the signature's result, and of the parameters of its primitives.
+        rules: The distinct unit rules of its primitives.
+    """
 
     given: tuple[Unit, ...]
     wanted: tuple[Unit, ...]
     rules: tuple[UnitRule, ...]
 
     def derived(self) -> list[Unit]:
-        """The other units that programs may have."""
+        """The units that programs may have beside the named ones.
+
+        First comes a shortest path to each wanted unit, and to a pure number. Then those goals take
+        turns to add a unit on the way to them, up to `MAX_DERIVED_UNITS`.
+        """
         named = [*self.given, *self.wanted]
         if all(unit == PURE for unit in self.given):
             return []
         lattice = _Lattice(named)
         possible = (unit for unit in (*self.wanted, PURE) if _is_product(unit, self.given))
         wanted = list(dict.fromkeys(map(lattice.vector, possible)))
-        steps = _Steps(list(map(lattice.vector, self.given)), self.rules, wanted)
-        kept = dict.fromkeys(vector for goal in wanted for vector in steps.path_to(goal))
+        search = _PathSearch(list(map(lattice.vector, self.given)), self.rules, wanted)
+        kept = dict.fromkeys(vector for goal in wanted for vector in search.path_to(goal))
         known = set(map(lattice.vector, named))
         most = len(known | kept.keys()) + MAX_DERIVED_UNITS
-        rankings = itertools.zip_longest(*map(steps.on_the_way_to, wanted))
+        rankings = itertools.zip_longest(*map(search.on_the_way_to, wanted))
         for vector in itertools.chain.from_iterable(rankings):
-            path = () if vector is None else steps.path_to(vector)
+            path = () if vector is None else search.path_to(vector)
             if len(known.union(kept, path)) > most:
                 break
             kept |= dict.fromkeys(path)
         return [lattice.unit(vector) for vector in kept if vector not in known]
 
-    def obstacle(self, unit: Unit) -> str:
-        """Why no program has a unit that is not given, given that none does."""
+    def why_unreachable(self, unit: Unit) -> str:
+        """The reason, for an error message, why no program can have a unit."""
         given = [other for other in self.given if other != PURE]
         bases = {base for other in given for base, _ in other.powers}
         listed = ", ".join(map(str, given))
@@ -128,21 +141,24 @@ class NamedUnits:
         )
 
 
-class _Steps:
-    """A search from the given units: breadth first, then best first for each goal still missing."""
+class _PathSearch:
+    """Finds paths of steps from the given units.
+
+    It searches breadth first, and then best first for each goal that is still missing.
+    """
 
     def __init__(
         self, given: Sequence[_Vector], rules: Sequence[UnitRule], goals: Sequence[_Vector]
     ) -> None:
         self._given, self._rules = given, rules
         self._paths: dict[_Vector, tuple[_Vector, ...]] = dict.fromkeys(given, ())
-        self._sources = collections.defaultdict[_Vector, list[_Vector]](list)
+        self._predecessors = collections.defaultdict[_Vector, list[_Vector]](list)
         queue = list(self._paths)
-        for source in itertools.islice(queue, _BREADTH):
+        for source in itertools.islice(queue, _BREADTH_FIRST_UNITS):
             queue += self._expand(source)
         for goal in goals:
             if goal not in self._paths:
-                self._head_for(goal, list(self._paths))
+                self._search_towards(goal, list(self._paths))
 
     def _expand(self, source: _Vector) -> list[_Vector]:
         """Take every step from a unit, and give the units that are new."""
@@ -152,23 +168,28 @@ class _Steps:
             for place in range(count):
                 choices = [[source] if at == place else self._given for at in range(count)]
                 for vector in filter(None, _results(rule, choices)):
-                    self._sources[vector].append(source)
+                    self._predecessors[vector].append(source)
                     if vector not in self._paths:
                         self._paths[vector] = (*self._paths[source], vector)
                         new.append(vector)
         return new
 
-    def _head_for(self, goal: _Vector, new: Sequence[_Vector]) -> None:
-        """The steps left are estimated as the factors that a unit lacks, or lacks before a root."""
-        in_factors = np.linalg.pinv(np.array(self._given, float))
+    def _search_towards(self, goal: _Vector, new: Sequence[_Vector]) -> None:
+        """Search best first for a goal, starting from the units in `new`.
+
+        The estimate of the steps left is the number of given units by which a unit must still be
+        multiplied or divided. That is to reach either the goal, or a power of it whose root a rule
+        can take.
+        """
+        to_factors = np.linalg.pinv(np.array(self._given, float))
         roots = [n for rule in self._rules for n in rule.exponents if n.denominator > 1]
         targets = np.outer([1, *(float(1 / n) for n in roots)], goal)
         heap: list[tuple[float, _Vector]] = []
         for _ in range(MAX_SEARCHED_UNITS):
             lacking = targets - np.array(new, float).reshape(-1, 1, len(goal))
             # Rounding keeps the order the same on every machine.
-            left = np.abs(lacking @ in_factors).sum(axis=2).min(axis=1).round(6)
-            for vector, estimate in zip(new, left.tolist(), strict=True):
+            estimates = np.abs(lacking @ to_factors).sum(axis=2).min(axis=1).round(6)
+            for vector, estimate in zip(new, estimates.tolist(), strict=True):
                 heapq.heappush(heap, (len(self._paths[vector]) + estimate, vector))
             if goal in self._paths or not heap:
                 return
@@ -185,7 +206,7 @@ class _Steps:
         longest = len(self._paths[goal]) + MAX_DETOUR
         distances, queue = {goal: 0}, [goal]
         for vector in queue:
-            for source in self._sources.get(vector, ()):
+            for source in self._predecessors.get(vector, ()):
                 length = len(self._paths[source]) + distances[vector] + 1
                 if source not in distances and length <= longest:
                     distances[source] = distances[vector] + 1
@@ -194,11 +215,13 @@ class _Steps:
 
 
 def _rank(units: Sequence[Unit]) -> int:
+    """The number of independent units among some, as vectors of exponents."""
     rows = np.array(list(map(_Lattice(units).vector, units)), float)
     return int(np.linalg.matrix_rank(rows)) if rows.size else 0
 
 
 def _is_product(unit: Unit, others: Sequence[Unit]) -> bool:
+    """Whether a unit is a product of powers of some others."""
     return _rank([unit, *others]) == _rank(others)
 
 
@@ -207,10 +230,10 @@ def refuse_mixed_units(units: Iterable[Unit], converted: Iterable[Unit]) -> None
 
     The base units of those that are `converted` by a primitive count as dimensions of their own.
     """
-    exempt = {base for unit in converted for base, _ in unit.powers}
+    convertible = {base for unit in converted for base, _ in unit.powers}
 
     def in_si(base: BaseUnit) -> Unit:
-        return Unit.of([(base, Fraction(1))]) if base.si is None or base in exempt else base.si
+        return Unit.of([(base, Fraction(1))]) if base.si is None or base in convertible else base.si
 
     def are_mixed(some: Sequence[Unit]) -> bool:
         dimensions = [product(tuple((in_si(base), n) for base, n in u.powers)) for u in some]
@@ -219,7 +242,7 @@ def refuse_mixed_units(units: Iterable[Unit], converted: Iterable[Unit]) -> None
     mixed = [unit for unit in dict.fromkeys(units) if unit != PURE]
     if not mixed or not are_mixed(mixed):
         return
-    for unit in reversed(mixed.copy()):
+    for unit in reversed(mixed.copy()):  # Narrow them down to a minimal set, for the message.
         if are_mixed(fewer := [other for other in mixed if other != unit]):
             mixed = fewer
     scales = dict.fromkeys(

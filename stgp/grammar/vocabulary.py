@@ -6,26 +6,23 @@ import collections
 import enum
 import functools
 import inspect
-import itertools
-import math
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple, TypeAlias
+from collections.abc import Iterable, Iterator
+from typing import TypeAlias
 
 import attrs
 
 from stgp.errors import StgpError, brief
-from stgp.grammar.units import NamedUnits, closed_choices, refuse_mixed_units
+from stgp.grammar.instances import instances
+from stgp.grammar.units import NamedUnits, refuse_mixed_units
 from stgp.trees.constants import Ephemeral
 from stgp.trees.expr import Expr
 from stgp.trees.literals import literal
-from stgp.trees.nodes import Call, Constant, Node, Variable
+from stgp.trees.nodes import Constant, Node, Variable
 from stgp.trees.primitive import AnyPrimitive, Primitive
 from stgp.trees.signature import Signature
 from stgp.types.aliases import Aliases
-from stgp.types.inference import admits
-from stgp.types.quantities import UnitRule, may_be_float, units_in
+from stgp.types.quantities import units_in
 from stgp.types.terms import (
-    FLOAT,
     NONE,
     Compound,
     FunctionType,
@@ -33,7 +30,6 @@ from stgp.types.terms import (
     LiteralType,
     Opaque,
     Type,
-    TypeVariable,
     UnionType,
     finite_values,
     members,
@@ -42,30 +38,31 @@ from stgp.types.terms import (
     union,
     walk,
 )
-from stgp.types.units import PURE
-
-MAX_INSTANCES = 50_000
-"""The most ways in which one generic primitive may be instantiated."""
 
 Member: TypeAlias = AnyPrimitive | Expr[object] | Ephemeral
+"""What a user may put in a set: a primitive, a `constant` or an `ephemeral`."""
 Symbol: TypeAlias = Node | Ephemeral
-"""Something that generation can choose."""
+"""What can be chosen to fill a slot: a node, or an ephemeral that then draws one."""
 
 
 @attrs.frozen
 class Vocabulary:
-    """The members of a set, and the signature of its programs."""
+    """The members of a set, and the signature of its programs.
+
+    Attributes:
+        functions: The types of the automatically defined functions that a new program has, or
+            `None` if programs may have none.
+        universe: The user's `types=`, which with the signature's are all that primitives may give.
+        derived: The quantities that programs may have although the set does not name them.
+    """
 
     signature: Signature
     primitives: tuple[AnyPrimitive, ...]
     constants: tuple[Constant, ...]
     ephemerals: tuple[Ephemeral, ...]
     functions: tuple[FunctionType, ...] | None = None
-    """The automatically defined functions that a new program has, if it may have any."""
     universe: tuple[Type, ...] | None = None
-    """The only types that primitives may give, beside the signature's, if the user says so."""
     derived: tuple[Type, ...] = ()
-    """The quantities that programs may have although the set does not name them."""
 
     @staticmethod
     def of(
@@ -74,6 +71,7 @@ class Vocabulary:
         functions: tuple[FunctionType, ...] | None,
         universe: tuple[Type, ...] | None,
     ) -> Vocabulary:
+        """Sort some members by kind, and derive units. Clashing names or units are refused."""
         primitives, constants, ephemerals = [], [], []
         for member in given:
             if isinstance(member, Primitive):
@@ -101,10 +99,10 @@ class Vocabulary:
         refuse_mixed_units([*units.given, *units.wanted], converted)
         if universe is None and (derived := units.derived()):
             vocabulary = attrs.evolve(vocabulary, derived=tuple(map(quantity, derived)))
-        vocabulary._refuse_namesakes()
+        vocabulary._refuse_duplicate_names()
         return vocabulary
 
-    def _refuse_namesakes(self) -> None:
+    def _refuse_duplicate_names(self) -> None:
         named: list[AnyPrimitive | Node] = [
             *self.primitives,
             *self.variables,
@@ -127,9 +125,9 @@ class Vocabulary:
 
     @property
     def description(self) -> list[str]:
-        """A line for the signature and for each member, by which a stored file knows its set."""
+        """A line for the signature and for each member, which identify the set in a stored file."""
         members = [
-            *(f"{primitive.name}{primitive.signature.outline}" for primitive in self.primitives),
+            *(f"{primitive.name}{primitive.signature.types_text}" for primitive in self.primitives),
             *(
                 f"{leaf.name} = {literal(leaf.value, not leaf.named) or '...'}: {leaf.type}"
                 for leaf in self.constants
@@ -171,51 +169,43 @@ class Vocabulary:
 
     @functools.cached_property
     def types(self) -> tuple[Type, ...]:
-        """What a type variable ranges over."""
+        """The types that a type variable ranges over."""
         return tuple(dict.fromkeys([*self._named_types, *self.derived]))
 
     @functools.cached_property
     def _named_types(self) -> tuple[Type, ...]:
         """Each type that the set names, and each type inside one.
 
-        So is each type of item that a generic primitive builds from those, such as the pairs that
-        `zip` makes of two named lists.
+        That includes the item types that a generic primitive builds from those, such as the pairs
+        that `zip` makes of two named lists.
         """
         if self.universe is not None:
-            own = (*(param.type for param in self.signature.params), self.signature.result)
-            return tuple(_inside(*own, *self.universe, *(self.functions or ())))
-        signatures = [self.signature, *(primitive.signature for primitive in self.primitives)]
-        named = _inside(
-            *(
-                type_
-                for s in signatures
-                for type_ in (*(p.type for p in s.params), s.result)
-                if s is self.signature or type_ == s.result or not _is_abstract(type_)
-            ),
+            return tuple(
+                _concrete_parts(*self.signature.types, *self.universe, *(self.functions or ()))
+            )
+        named = _concrete_parts(
+            *self.signature.types,
+            *(type_ for primitive in self.primitives for type_ in _types_named_by(primitive)),
             *(leaf.type for leaf in self.constants),
             *(source.type for source in self.ephemerals),
             *(self.functions or ()),
         )
         built = [
             item
-            for primitive in self.primitives
-            if any(
-                isinstance(t, Compound) and type_variables(t)
-                for t in _items(primitive.signature.result)
-            )
-            for call in _instances(primitive, list(named))
+            for primitive in filter(_builds_items, self.primitives)
+            for call in instances(primitive, list(named))
             if all(slot in named or isinstance(slot, FunctionType) for slot in call.params)
-            for item in _items(call.type)
+            for item in _inner_types(call.type)
         ]
-        return tuple(named | _inside(*built))
+        return tuple(named | _concrete_parts(*built))
 
     def symbols(self) -> list[Symbol]:
-        """All that can be chosen, except what a slot supplies: literals, lambdas and its scope."""
+        """Every symbol but those that a slot supplies itself: literals, lambdas and its scope."""
         types = self.types
         calls = [
             call
             for primitive in self.primitives
-            for call in _instances(primitive, self._named_types, self.derived)
+            for call in instances(primitive, self._named_types, self.derived)
         ]
         if self.universe is not None:
             allowed = set(types)
@@ -237,6 +227,7 @@ class Vocabulary:
 
 
 def params_of(symbol: Symbol) -> tuple[Type, ...]:
+    """The types of a symbol's children."""
     return symbol.params if isinstance(symbol, Node) else ()
 
 
@@ -246,91 +237,40 @@ def literal_constants(type_: Type) -> list[Constant]:
     return [Constant.of(literal.value, Instance(literal.cls)) for literal in literals]
 
 
-def _inside(*types: Type) -> dict[Type, None]:
+def _concrete_parts(*types: Type) -> dict[Type, None]:
+    """The parts of some types that a type variable may stand for, as an ordered set."""
     parts = dict.fromkeys(part for type_ in dict.fromkeys(types) for part in _parts(type_))
     return {t: None for t in parts if not type_variables(t) and not isinstance(t, FunctionType)}
 
 
+def _types_named_by(primitive: AnyPrimitive) -> list[Type]:
+    """The types in a signature, without the abstract classes that only its parameters have.
+
+    Such a parameter takes the subclasses as they are, so nothing need be instantiated for it.
+    """
+    signature = primitive.signature
+    return [t for t in signature.types if t == signature.result or not _is_abstract(t)]
+
+
 def _is_abstract(type_: Type) -> bool:
-    """A slot of such a type takes others as they are, so nothing need be instantiated for it."""
     return isinstance(type_, Instance) and not type_.args and inspect.isabstract(type_.cls)
 
 
-def _items(type_: Type) -> list[Type]:
+def _builds_items(primitive: AnyPrimitive) -> bool:
+    """Whether its result has a new generic type inside it, as `list[tuple[T, U]]` has."""
+    inner = _inner_types(primitive.signature.result)
+    return any(isinstance(type_, Compound) and type_variables(type_) for type_ in inner)
+
+
+def _inner_types(type_: Type) -> list[Type]:
     return list(walk(type_))[1:]
 
 
 def _parts(type_: Type) -> Iterator[Type]:
-    lone_values = {part for part in walk(type_) if isinstance(part, LiteralType)} - {type_}
+    """A type and those inside it. The values of a `Literal` are not types of their own."""
+    inner_literals = {part for part in walk(type_) if isinstance(part, LiteralType)} - {type_}
     for part in walk(type_):
-        if part not in lone_values and not isinstance(part, Opaque):
+        if part not in inner_literals and not isinstance(part, Opaque):
             yield part
         if isinstance(part, UnionType) and NONE in part.args:  # The `T` of a `T | None`.
             yield union(member for member in part.args if member != NONE)
-
-
-def _instances(
-    primitive: AnyPrimitive, named: Sequence[Type], derived: Sequence[Type] = ()
-) -> Iterator[Call]:
-    """The calls with each choice of type for each type variable, and of units for the rule."""
-    variables = primitive.signature.type_variables
-    plain = [_options(variable, named, derived) for variable in variables]
-    products = _products(plain)
-    if primitive.unit_rule and (units := _unit_options(primitive.unit_rule, named, derived)):
-        floats = (
-            _Options([(FLOAT,)], []) if may_be_float(variable) else options
-            for variable, options in zip(variables, plain, strict=True)
-        )
-        products += _products([*floats, units])
-    if (count := sum(math.prod(map(len, choices)) for choices in products)) > MAX_INSTANCES:
-        raise StgpError(
-            f"{primitive.name} can be instantiated in {count:,} ways, and the limit is "
-            f"{MAX_INSTANCES:,}. Give its type variables bounds or constraints."
-        )
-    chosen = (parts for choices in products for parts in itertools.product(*choices))
-    return (Call.of(primitive, tuple(itertools.chain(*parts))) for parts in chosen)
-
-
-_Choices: TypeAlias = list[tuple[Type, ...]]
-
-
-class _Options(NamedTuple):
-    """The choices for a type variable or a unit rule: without a derived unit, and with one."""
-
-    named: _Choices
-    derived: _Choices
-
-
-def _options(variable: TypeVariable, named: Sequence[Type], derived: Sequence[Type]) -> _Options:
-    first = dict.fromkeys([*variable.constraints, *named])
-    return _Options(
-        [(type_,) for type_ in first if admits(variable, type_)],
-        [(type_,) for type_ in derived if type_ not in first and admits(variable, type_)],
-    )
-
-
-def _unit_options(
-    rule: UnitRule, named: Sequence[Type], derived: Sequence[Type]
-) -> _Options | None:
-    """The choices whose result has one of the set's units, but for that of pure numbers alone."""
-    own = dict.fromkeys([PURE, *units_in(*named)])
-    units = list(own | dict.fromkeys(units_in(*derived)))
-    types, options = list(map(quantity, units)), _Options([], [])
-    for indexes in filter(any, closed_choices(rule, units)):
-        choices = options.named if max(indexes) < len(own) else options.derived
-        choices.append(tuple(types[at] for at in indexes))
-    return options if len(units) > 1 else None
-
-
-def _products(options: Sequence[_Options]) -> list[list[_Choices]]:
-    """Lists of choices to be multiplied out.
-
-    To keep the instances few, only one of two open choices has a derived unit at a time, and none
-    of three does.
-    """
-    named = [option.named for option in options]
-    open_ = [at for at, option in enumerate(options) if option.derived]
-    return [
-        named,
-        *([*named[:at], options[at].derived, *named[at + 1 :]] for at in open_ if len(open_) < 3),
-    ]

@@ -1,4 +1,4 @@
-"""Primitives for random sets. Most have an edge on which an interpreter could go wrong."""
+"""Primitives for random sets. Most have an edge case on which an interpreter could go wrong."""
 
 import enum
 import math

@@ -34,13 +34,14 @@ from stgp.variation.space import Space
 Law: TypeAlias = Callable[[], None]
 Args: TypeAlias = st.SearchStrategy[tuple[object, ...]]
 
-_SHARED_ARGUMENTS = 12
-"""On how many calls `keeps_meaning` compares every program."""
+_SHARED_CALLS = 12
+"""The number of argument tuples on which `keeps_meaning` compares every program."""
 
 
 def _law(
     examples: int, *strategies: st.SearchStrategy[Any]
 ) -> Callable[[Callable[..., None]], Law]:
+    """A decorator that makes a derandomised Hypothesis test of a function."""
     settings = hypothesis.settings(
         max_examples=examples,
         derandomize=True,
@@ -118,6 +119,7 @@ def keeps_types_and_limits(
     primitives = set_of(subject)
     space = Space.of(primitives, max_depth=max_depth, max_size=max_size)
     params = signature_of(operator).parameters.values()
+    # The parents come before `space` and `rng`: none for a generator, and two for a crossover.
     count = sum(param.default is param.empty for param in params) - 2
     trees = programs(primitives, max_depth=max_depth, max_size=max_size)
 
@@ -169,18 +171,22 @@ def agrees_with_reference(
 
     @_law(examples, programs(primitives), arguments(subject) if args is None else args)
     def test(expr: Expr[object], inputs: tuple[object, ...]) -> None:
-        theirs, ours = deep_copy(inputs), deep_copy(inputs)
-        wanted = _outcome(lambda: primitives.compile(expr, interpreter="reference")(*ours))
+        their_inputs, reference_inputs = deep_copy(inputs), deep_copy(inputs)
+        wanted = _outcome(
+            lambda: primitives.compile(expr, interpreter="reference")(*reference_inputs)
+        )
         if wanted is StepLimitError:
             return
         try:
-            got = expr.accept(visitor(*theirs))
+            got = expr.accept(visitor(*their_inputs))
         except Exception as error:
             if type(error) is not wanted:
                 raise
             got = wanted
         assert _is_same(got, wanted), f"{expr} gives {got!r}, but the reference gives {wanted!r}."
-        assert _is_same(theirs, ours), f"{expr} leaves {theirs!r}, but the reference {ours!r}."
+        assert _is_same(their_inputs, reference_inputs), (
+            f"{expr} leaves {their_inputs!r}, but the reference {reference_inputs!r}."
+        )
 
     return test
 
@@ -244,7 +250,7 @@ def keeps_meaning(
 
     def test() -> None:
         shared: list[tuple[object, ...]] = []
-        _law(_SHARED_ARGUMENTS, calls)(lambda inputs: shared.append(inputs))()
+        _law(_SHARED_CALLS, calls)(lambda inputs: shared.append(inputs))()
         for expr in itertools.islice(enumerate_programs(primitives), small_programs):
             check(expr, shared)
 
@@ -258,7 +264,7 @@ def keeps_meaning(
 
 
 def _outcome(run: Callable[[], object]) -> object:
-    """A result, or the class of what made the case invalid."""
+    """The result of a call, or the class of the exception if that makes a case invalid."""
     try:
         return run()
     except Exception as error:
@@ -276,6 +282,7 @@ def rebuilt(expr: Expr[object]) -> Expr[object]:
 
 
 def _is_same(a: object, b: object) -> bool:
+    """Deep equality, in which NaN equals NaN, arrays are lists, and objects are their fields."""
     if isinstance(a, np.ndarray | np.generic):
         return _is_same(a.tolist(), b.tolist() if isinstance(b, np.ndarray | np.generic) else b)
     if isinstance(a, list | tuple) and isinstance(b, list | tuple):

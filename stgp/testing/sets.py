@@ -70,23 +70,23 @@ def primitive_sets(
         >>> test_text_round_trips()
     """
 
-    def some(options: Sequence[T], least: int, most: int) -> list[T]:
-        indexes = st.lists(st.integers(0, len(options) - 1), min_size=least, max_size=most)
+    def some(options: Sequence[T], fewest: int, most: int) -> list[T]:
+        indexes = st.lists(st.integers(0, len(options) - 1), min_size=fewest, max_size=most)
         return [options[index] for index in draw(indexes)]
 
-    kinds: list[Any] = []
+    new_types: list[Any] = []
     for number in range(draw(st.integers(0, 4))):
         make: Callable[[str, object], object] = NewType
-        kinds.append(make(f"Kind{number}", *some([int, *kinds], 1, 1)))
-    wholes = [int, *kinds, *(kind | None for kind in kinds[:1])]
-    types: list[object] = [*wholes, float, bool, edge_cases.Colour]
+        new_types.append(make(f"Kind{number}", *some([int, *new_types], 1, 1)))
+    integer_types = [int, *new_types, *(new_type | None for new_type in new_types[:1])]
+    types: list[object] = [*integer_types, float, bool, edge_cases.Colour]
     members = some(_SCALAR, 4, 14)
     for number in range(draw(st.integers(0, 6))):
-        result = draw(st.sampled_from(wholes))
+        result = draw(st.sampled_from(integer_types))
         members.append(
             primitive(edge_cases.mix, name=f"mix{number}", args=some(types, 0, 3), result=result)
         )
-    members += [constant(3, type=kind) for kind in kinds if draw(st.booleans())]
+    members += [constant(3, type=new_type) for new_type in new_types if draw(st.booleans())]
     if has_lists := collections and draw(st.booleans()):
         members += some(_COLLECTIONS, 2, 6)
         types += [list[int], str, list[T], T]  # type: ignore[valid-type]
@@ -94,7 +94,7 @@ def primitive_sets(
         members += some(_LAMBDAS if has_lists else _LAMBDAS[:1], 1, 3)
     # The result is a parameter's type too, so that there is always some program.
     params = some(types, 1, 3)
-    samples: dict[object, list[object]] = {kind: [0, 7] for kind in kinds}
+    samples: dict[object, list[object]] = {new_type: [0, 7] for new_type in new_types}
     evolved = _signature(params, params[-1])
     if state and draw(st.booleans()):
         members += some(_STATEFUL, 1, 4)
@@ -103,15 +103,15 @@ def primitive_sets(
             edge_cases.World(2**63 - 2, np.zeros(4, np.int64)),
         ]
         evolved = _signature([edge_cases.World, *params], params[-1])
-    own = None
+    function_signatures = None
     if functions and draw(st.booleans()):
         shapes = [some([*params, int], 1, 3) for _ in range(draw(st.integers(0, 2)))]
-        own = [_signature(shape, shape[0]) for shape in shapes]
+        function_signatures = [_signature(shape, shape[0]) for shape in shapes]
     try:
         return PrimitiveSet(
             members,
             signature=evolved,
-            functions=own,
+            functions=function_signatures,
             step_limit=draw(st.sampled_from([None, 12, 60])),
             samples=samples,
             prune=True,

@@ -1,4 +1,4 @@
-"""Arguments to call programs with."""
+"""Strategies for the arguments that programs are called with."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from hypothesis import strategies as st
 
-from stgp.checks.edges import Typed, edge_values
+from stgp.checks.edges import TypedValue, edge_values
 from stgp.errors import StgpError
 from stgp.evaluation.measures import ByCases
 from stgp.evaluation.problem import Problem
@@ -70,17 +70,19 @@ def arguments(subject: Subject) -> st.SearchStrategy[tuple[object, ...]]:
     return st.tuples(*columns)
 
 
-def _values(type_: Type, samples: Sequence[Typed]) -> st.SearchStrategy[object]:
+def _values(type_: Type, samples: Sequence[TypedValue]) -> st.SearchStrategy[object]:
+    """The edge values and the samples of a type, and any others that can be generated."""
     known = [*edge_values(type_), *(value for other, value in samples if other == type_)]
     listed = (
         st.sampled_from(range(len(known))).map(lambda at: deep_copy(known[at]))
         if known
         else st.nothing()
     )
-    return listed | _invented(type_, samples)
+    return listed | _generated(type_, samples)
 
 
-def _invented(type_: Type, samples: Sequence[Typed]) -> st.SearchStrategy[object]:
+def _generated(type_: Type, samples: Sequence[TypedValue]) -> st.SearchStrategy[object]:
+    """Arbitrary values of a type. It is empty for a class of the user's, and for a `NewType`."""
     match type_:
         case _ if type_ == INT:
             return st.integers(-100, 100) | st.integers(INT_MIN, INT_MAX)

@@ -1,7 +1,9 @@
-"""`Argument[A]`: for a type checker, a tree that fills a parameter of the type `A`.
+"""`Argument[A]`: the static type of a tree that may fill a parameter of the type `A`.
 
-An `Expr[T]` fills `T`, and `Lazy[T]` too. mypy infers type variables through only one way to say
-that, and pyright through only the other. mypy takes `MYPY` to be true.
+An `Expr[T]` fills a parameter of the type `T`, and also one of the type `Lazy[T]`. mypy can infer
+type variables through that only if it is written as a protocol, and pyright only if it is written
+as a union. So there are two definitions: mypy takes any constant called `MYPY` to be true. The
+methods that they match are declared on `Expr`, and do not exist at run time.
 """
 
 from collections.abc import Callable
@@ -15,8 +17,8 @@ A = TypeVar("A")
 R_co = TypeVar("R_co", covariant=True)
 
 
-class _Delayed(Protocol[R_co]):
-    def _delayed(self) -> R_co: ...
+class _AsLazy(Protocol[R_co]):
+    def _as_lazy(self) -> R_co: ...
 
 
 MYPY: Final = False
@@ -25,9 +27,10 @@ if MYPY:
     class Argument(Protocol[A]):
         def _fill(self, slot: A, /) -> A: ...
 
-        # mypy infers a nested generic call from its slot first, and from both overloads of `_fill`
-        # at once, which gives `Never`. This leaves it no solution, so it turns to the arguments.
-        def _unled(self) -> Callable[[_Delayed[A]], int]: ...
+        # For a generic call inside another, mypy first infers the inner result from the outer
+        # parameter, through both overloads of `_fill` at once, and gets `Never`. This method makes
+        # that attempt fail, so that mypy infers the inner call from its own arguments instead.
+        def _block_context(self) -> Callable[[_AsLazy[A]], int]: ...
 
 else:
-    Argument: TypeAlias = Expr[A] | _Delayed[A]
+    Argument: TypeAlias = Expr[A] | _AsLazy[A]

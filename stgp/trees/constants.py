@@ -1,4 +1,4 @@
-"""Leaves that hold a value: fixed ones, and ones drawn at random."""
+"""Leaves that hold a value: `constant` makes a fixed one, and `ephemeral` draws random ones."""
 
 from __future__ import annotations
 
@@ -21,11 +21,11 @@ from stgp.trees.nodes import Constant
 from stgp.trees.primitive import require_name
 from stgp.types.reading import MAX_NESTING, read_type
 from stgp.types.terms import Instance, LiteralType, Type, finite_values, members, type_variables
-from stgp.types.values import INT_MAX, classes, converter, is_instance, type_of
+from stgp.types.values import INT_MAX, INT_MIN, classes, converter, is_instance, type_of
 
 T = TypeVar("T")
 
-_DRAWS = 6
+_SAMPLER_DRAWS = 6
 
 
 @overload
@@ -57,24 +57,26 @@ def constant(value: object, *, type: object = ..., name: str | None = None) -> E
     if type is not ...:
         return Expr.of(typed_constant(value, read_type(type, f"The constant {brief(value)}"), name))
     if name is None or isinstance(value, np.bool_ | np.integer | np.floating):
-        value = _plain(value)
-    if (natural := type_of(value)) is None:
+        value = _without_numpy_scalars(value)
+    if (shown_type := type_of(value)) is None:
         raise StgpError(f"The constant {brief(value)} does not show its type; give `type=`.")
-    return Expr.of(typed_constant(value, natural, name))
+    return Expr.of(typed_constant(value, shown_type, name))
 
 
 def typed_constant(value: object, type_: Type, name: str | None = None) -> Constant:
-    """A constant of the member of a type that its value belongs to."""
+    """The node for a value of a type. Of a union, it takes the member that the value fits."""
     value = converter(type_)(value)
-    if name is None and is_instance(plain := _plain(value), type_):
+    if name is None and is_instance(plain := _without_numpy_scalars(value), type_):
         value = plain
-    holders = [member for member in members(type_) if is_instance(value, member)]
-    if not holders or type_variables(type_):
+    containing = [member for member in members(type_) if is_instance(value, member)]
+    if not containing or type_variables(type_):
         raise TypeMismatchError(f"The constant {brief(value)} is not a {type_}.")
-    holder = next((member for member in holders if type(value) in classes(member)), holders[0])
+    member_type = next(
+        (member for member in containing if type(value) in classes(member)), containing[0]
+    )
     if literal(value, numpy=name is None) is not None:
         is_nan = type(value) is float and math.isnan(value)
-        value = math.nan if is_nan else copy.deepcopy(value)  # One NaN, as in text.
+        value = math.nan if is_nan else copy.deepcopy(value)  # All NaNs print alike.
     elif name is None:
         raise StgpError(
             f"The constant {brief(value)} cannot be written in a program's text. Give it "
@@ -82,12 +84,14 @@ def typed_constant(value: object, type_: Type, name: str | None = None) -> Const
             "numbers, lists or tuples."
         )
     return Constant.of(
-        value, Instance(holder.cls) if isinstance(holder, LiteralType) else holder, name
+        value,
+        Instance(member_type.cls) if isinstance(member_type, LiteralType) else member_type,
+        name,
     )
 
 
 def is_mutable(node: Constant) -> bool:
-    """Whether a constant is a list or the like, of which each visit must get its own."""
+    """Whether a constant is a list or the like, so that each evaluation needs its own copy."""
     if isinstance(node.value, np.ndarray):
         return not node.named
     return isinstance(node.value, list | dict | set | tuple) and (
@@ -95,30 +99,32 @@ def is_mutable(node: Constant) -> bool:
     )
 
 
-def _plain(value: object) -> object:
-    """A value with Python's scalars in place of NumPy's, and its arrays laid out as text gives."""
+def _without_numpy_scalars(value: object) -> object:
+    """A value as printing and parsing would leave it: Python's scalars, and arrays in C order."""
     if isinstance(value, np.bool_ | np.integer | np.floating | np.str_):
         return value.item()
     if type(value) is np.ndarray:
         return np.asarray(value, order="C")
     if type(value) is dict:
-        return {_plain(key): _plain(item) for key, item in value.items()}
+        return {
+            _without_numpy_scalars(key): _without_numpy_scalars(item) for key, item in value.items()
+        }
     if type(value) is list or type(value) is tuple:
-        return type(value)(map(_plain, value))
+        return type(value)(map(_without_numpy_scalars, value))
     return value
 
 
-def _require_shallow(value: object, room: int = MAX_NESTING) -> None:
-    if room == 0:
+def _require_shallow(value: object, depth_left: int = MAX_NESTING) -> None:
+    if depth_left == 0:
         raise StgpError(f"A constant may not hold itself or nest more than {MAX_NESTING} deep.")
     if isinstance(value, list | tuple | dict):
         for item in value.values() if isinstance(value, dict) else value:
-            _require_shallow(item, room - 1)
+            _require_shallow(item, depth_left - 1)
 
 
 @attrs.frozen
 class Interval:
-    """Any float from `low` to `high`."""
+    """The range of an ephemeral that may be any float from `low` to `high`."""
 
     low: float
     high: float
@@ -139,7 +145,10 @@ class Interval:
 
 @attrs.frozen
 class Grid:
-    """`count` evenly spaced numbers. Exact fractions make three steps of 0.1 come to 0.3."""
+    """The range of an ephemeral that is one of `count` evenly spaced numbers.
+
+    `low` and `step` are exact fractions, so that three steps of 0.1 come to 0.3.
+    """
 
     cls: type[int] | type[float]
     low: Fraction
@@ -150,6 +159,7 @@ class Grid:
         return self.cls(self.low + index * self.step)
 
     def index(self, value: float) -> int:
+        """The number of steps from `low` to a value, rounded. It may lie outside the grid."""
         return round((Fraction(value) - self.low) / self.step)
 
     def nearest_index(self, value: float) -> int:
@@ -168,7 +178,7 @@ class Grid:
 
 @attrs.frozen
 class Sampler:
-    """Whatever a user's function draws."""
+    """The range of an ephemeral whose values come from a user's function. It may hold anything."""
 
     draw: Callable[[np.random.Generator], object]
 
@@ -184,8 +194,9 @@ class Ephemeral:
     """A source of constants, each drawn once, when its leaf is made. `ephemeral` makes one.
 
     Attributes:
-        type: That of its constants.
+        type: The type of its constants.
         weight: How often it is chosen, relative to other leaves that fit the same slot.
+        name: Its type and its range, as text.
 
     For stgp's own use: `values` and `__init__`.
 
@@ -204,7 +215,7 @@ class Ephemeral:
         return self.holding(self.values.draw(rng))
 
     def holding(self, value: object) -> Constant:
-        """For stgp's own use: the leaf for a value that it drew."""
+        """For stgp's own use: the node for one of this source's values."""
         if isinstance(self.values, Sampler):
             _require_shallow(value)
             return typed_constant(value, self.type)
@@ -212,7 +223,7 @@ class Ephemeral:
 
     def admits(self, node: Constant) -> bool:
         """For stgp's own use: whether this source could have drawn a constant."""
-        if type(node.value) is float and node.type == self.type:  # The usual case, quickly.
+        if type(node.value) is float and node.type == self.type:  # A fast path for floats.
             return not node.named and node.value in self.values
         return (
             not node.named
@@ -231,16 +242,19 @@ class Ephemeral:
 
 
 def drawn_edges(source: Ephemeral) -> list[Constant]:
-    """The ends of a range and its values nearest to 0, 1 and -1; or some draws of a sampler."""
+    """Constants to probe with: the ends of a range, and its values nearest to 0, 1 and -1.
+
+    A sampler has no range, so it gives a few seeded draws.
+    """
     values = source.values
     if isinstance(values, Grid):
         nearest = map(values.nearest_index, (0, 1, -1))
         return [source.holding(values.at(index)) for index in (0, values.count - 1, *nearest)]
     if isinstance(values, Interval):
-        nearest_ = (min(max(n, values.low), values.high) for n in (0.0, 1.0, -1.0))
-        return list(map(source.holding, (values.low, values.high, *nearest_)))
+        clamped = (min(max(n, values.low), values.high) for n in (0.0, 1.0, -1.0))
+        return list(map(source.holding, (values.low, values.high, *clamped)))
     rng = np.random.default_rng(0)
-    return [source.draw(rng) for _ in range(_DRAWS)]
+    return [source.draw(rng) for _ in range(_SAMPLER_DRAWS)]
 
 
 def ephemeral(
@@ -255,7 +269,7 @@ def ephemeral(
     """A source of constants that are drawn at random, from a range or by a function.
 
     Args:
-        type: That of the constants. For a range it is `int`, `float` or a `NewType` of either.
+        type: The type of the constants. For a range it is `int`, `float` or a `NewType` of either.
         sample: A function `sample(rng)`, in place of a range. What it gives may be or hold an array
             of real numbers, which is written as `np.array([1, 2], 'int64')`. NumPy scalars become
             Python's, unless the type names them.
@@ -284,18 +298,18 @@ def ephemeral(
     if classes(type_) not in ((int,), (float,)) or finite_values(type_) or len(members(type_)) > 1:
         raise StgpError(f"A range needs `int` or `float`; give {what} a function `sample(rng)`.")
     cls: builtins.type[int] | builtins.type[float] = int if int in classes(type_) else float
-    first, last = _exact(low, "low", cls, what), _exact(high, "high", cls, what)
+    first, last = _as_fraction(low, "low", cls, what), _as_fraction(high, "high", cls, what)
     if first > last:
         raise StgpError(f"{what} has low={low} above high={high}; swap them.")
     if step is None and cls is float:
-        return _ranged(type_, Interval(float(first), float(last)), weight)
-    stride = _exact(1 if step is None else step, "step", cls, what)
-    if stride <= 0 or (last - first) // stride >= 2**64:
+        return _from_range(type_, Interval(float(first), float(last)), weight)
+    spacing = _as_fraction(1 if step is None else step, "step", cls, what)
+    if spacing <= 0 or (last - first) // spacing >= 2**64:
         raise StgpError(f"{what} has step={step}; it must be above 0 and give under 2**64 values.")
-    return _ranged(type_, Grid(cls, first, stride, (last - first) // stride + 1), weight)
+    return _from_range(type_, Grid(cls, first, spacing, (last - first) // spacing + 1), weight)
 
 
-def _ranged(type_: Type, values: Interval | Grid, weight: float) -> Ephemeral:
+def _from_range(type_: Type, values: Interval | Grid, weight: float) -> Ephemeral:
     if 0 in values and not is_instance(0, type_):
         raise TypeMismatchError(
             f"ephemeral({type_} {values}) could draw 0. Use one range for each side of 0."
@@ -303,10 +317,10 @@ def _ranged(type_: Type, values: Interval | Grid, weight: float) -> Ephemeral:
     return Ephemeral(type_, values, weight)
 
 
-def _exact(number: object, name: str, cls: type, what: str) -> Fraction:
-    """The number that the user wrote, rather than the float nearest to it."""
+def _as_fraction(number: object, name: str, cls: type, what: str) -> Fraction:
+    """A bound or a step as the decimal that the user wrote, not as the float nearest to that."""
     if cls is int:
-        if isinstance(number, numbers.Integral) and -INT_MAX - 1 <= int(number) <= INT_MAX:
+        if isinstance(number, numbers.Integral) and INT_MIN <= int(number) <= INT_MAX:
             return Fraction(int(number))
     elif isinstance(number, numbers.Real) and math.isfinite(number):
         return Fraction(repr(float(number)))

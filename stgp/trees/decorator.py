@@ -13,6 +13,7 @@ from stgp.trees.signature import MISSING, Signature, read_signature
 
 
 def _with_overloads(function: Callable[..., Any]) -> Decorator:
+    """Give `primitive` the static type `Decorator`. It does nothing at run time."""
     return function
 
 
@@ -54,17 +55,17 @@ def primitive(function: object = ..., /, **options: Any) -> object:
         return functools.partial(primitive, **options)
     if isinstance(function, Primitive):
         inherited = {name: getattr(function, name) for name in PrimitiveOptions.__annotations__}
-        if options.keys() & {"args", "result"}:  # The rule was for the old types.
+        if options.keys() & {"args", "result"}:  # The unit rule was written for the old types.
             del inherited["units"]
         else:
             inherited["inverses"] = list(function.inverses)
-        return _make(function.function, function.signature, **(inherited | options))
+        return _make_primitive(function.function, function.signature, **(inherited | options))
     if not callable(function):
         raise StgpError(f"primitive takes a function, but was given {brief(function)}.")
-    return _make(function, None, **options)
+    return _make_primitive(function, None, **options)
 
 
-def _make(
+def _make_primitive(
     function: Callable[..., object],
     signature: Signature | None,
     *,
@@ -78,5 +79,5 @@ def _make(
         name = getattr(function, "__name__", brief(function))
     if signature is None or args is not None or result is not MISSING:
         signature = read_signature(function, name, args, result)
-    kinds = tuple(raises) if isinstance(raises, tuple | list) else (raises,)
-    return Primitive(function, name, signature, raises=kinds, **options)
+    exceptions = tuple(raises) if isinstance(raises, tuple | list) else (raises,)
+    return Primitive(function, name, signature, raises=exceptions, **options)

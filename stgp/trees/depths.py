@@ -6,9 +6,11 @@ Every question about shape is then a method of `bytes`, which runs at the speed 
 MAX_DEPTH = 128
 """No tree is deeper. Visitors recurse, and this keeps them inside Python's own limit."""
 
-# Tables for `bytes.translate`.
+
 _AT_MOST = [bytes(other <= depth for other in range(256)) for depth in range(256)]
+"""For `bytes.translate`: `_AT_MOST[d]` turns each depth up to `d` into 1, and the rest into 0."""
 SHIFTED = [bytes((depth + by) % 256 for depth in range(256)) for by in range(256)]
+"""For `bytes.translate`: `SHIFTED[n]` adds `n` to each depth. A negative `n` works too."""
 
 
 def end_of(depths: bytes, start: int) -> int:

@@ -1,4 +1,4 @@
-"""The tree."""
+"""`Expr`, the immutable tree that every program is."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ import attrs
 from stgp.errors import StgpError, TypeMismatchError, brief
 from stgp.trees.depths import MAX_DEPTH, children_of, end_of, shifted
 from stgp.trees.nodes import Node
+from stgp.trees.pictures import outline, to_dot, to_svg
 from stgp.trees.printing import Notation, to_text
 from stgp.trees.visitor import Visitor
 from stgp.types.markers import Lazy
@@ -123,13 +124,11 @@ class Expr(Generic[T_co]):
 
     def to_svg(self) -> str:
         """A drawing, with the type of each node."""
-        from stgp.trees.pictures import outline, to_svg
 
         return str(to_svg(outline(self)))
 
     def to_dot(self) -> str:
         """A drawing in Graphviz's language, with the type of each node."""
-        from stgp.trees.pictures import outline, to_dot
 
         return to_dot(outline(self))
 
@@ -147,44 +146,46 @@ class Expr(Generic[T_co]):
 
     if TYPE_CHECKING:
         # What the protocols in `arguments` match on.
-        def _delayed(self) -> Lazy[T_co]: ...
+        def _as_lazy(self) -> Lazy[T_co]: ...
         @overload
         def _fill(self, slot: Lazy[object], /) -> Lazy[T_co]: ...
         @overload
         def _fill(self, slot: object, /) -> T_co: ...
         def _fill(self, slot: object, /) -> object: ...
         @overload
-        def _unled(self) -> Callable[[object], int]: ...
+        def _block_context(self) -> Callable[[object], int]: ...
         @overload
-        def _unled(self, _: None = None) -> Callable[[T_co], T_co]: ...
-        def _unled(self, _: None = None) -> object: ...
+        def _block_context(self, _: None = None) -> Callable[[T_co], T_co]: ...
+        def _block_context(self, _: None = None) -> object: ...
 
 
 def from_nodes(nodes: tuple[Node, ...]) -> Expr[object]:
-    """The tree with some nodes in prefix order. Nothing is checked."""
-    waiting, depths = [0], bytearray()
+    """The tree whose nodes, in prefix order, are `nodes`. Their types are not checked."""
+    pending_depths, depths = [0], bytearray()
     for node in nodes:
-        depths.append(depth := waiting.pop())
+        depths.append(depth := pending_depths.pop())
         if node.params:
-            waiting += [depth + 1] * len(node.params)
+            pending_depths += [depth + 1] * len(node.params)
     return Expr(nodes, bytes(depths))
 
 
 def end_among(nodes: Sequence[Node], start: int) -> int:
-    """The position just past a subtree, for nodes in prefix order that have no depths."""
-    open_ = 1
-    while open_:
-        open_ += len(nodes[start].params) - 1
+    """The position just past the subtree at `start`, found from the arities of the nodes alone."""
+    unfilled = 1
+    while unfilled:
+        unfilled += len(nodes[start].params) - 1
         start += 1
     return start
 
 
-_FOR_A_VALUE = "Wrap it in `constant(...)`; or to compute with it, call the primitive's `.function`"
+_FIX_FOR_A_VALUE = (
+    "Wrap it in `constant(...)`; or to compute with it, call the primitive's `.function`"
+)
 
 
 def root_of(argument: object, owner: str) -> Node:
-    """The root of something that should be a tree."""
+    """The root of an argument of the primitive called `owner`. It is refused if it is no tree."""
     if isinstance(argument, Expr):
         return argument.nodes[0]
-    fix = "Call a primitive to make a tree" if callable(argument) else _FOR_A_VALUE
+    fix = "Call a primitive to make a tree" if callable(argument) else _FIX_FOR_A_VALUE
     raise TypeMismatchError(f"{owner} takes trees, but was given {brief(argument)}. {fix}.")

@@ -12,7 +12,7 @@ from stgp.signatures import signature_of
 from stgp.trees.signature import Signature
 
 UNBOUNDED = 1 << 60
-"""The length of a range that stands for all the integers on one side of a number."""
+"""The length of a `range` that stands for a half-line, such as all the integers from 3 up."""
 
 
 @attrs.frozen
@@ -59,24 +59,24 @@ class Inverse:
 
     @staticmethod
     def of(function: Callable[..., Iterable[Any]], name: str, signature: Signature) -> Inverse:
-        """Read a function's parameters against those of the primitive that it inverts."""
+        """The inverse that `function` is, of the primitive that has a `name` and a `signature`."""
         if not callable(function):
             raise StgpError(f"An inverse of {name} must be a function, not {brief(function)}.")
         names = [param.name for param in signature.params]
-        own = list(signature_of(function).parameters.values())
-        is_positional = all(p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD) for p in own)
-        if not own or not is_positional:
+        params = list(signature_of(function).parameters.values())
+        is_positional = all(p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD) for p in params)
+        if not params or not is_positional:
             raise StgpError(
                 f"An inverse of {name} takes the result, and then any arguments that it needs to "
                 "know, each as a positional parameter."
             )
-        for param in own[1:]:
+        for param in params[1:]:
             if param.name not in names:
                 raise StgpError(
                     f"An inverse of {name} has the parameter {param.name!r}, but {name} has not. "
                     + suggestion(param.name, names)
                 )
-        given = tuple(names.index(param.name) for param in own[1:])
+        given = tuple(names.index(param.name) for param in params[1:])
         missing = tuple(at for at in range(len(names)) if at not in given)
         if not missing:
             raise StgpError(

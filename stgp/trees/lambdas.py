@@ -1,4 +1,4 @@
-"""Building a lambda by hand."""
+"""`lambda_`, which builds a lambda's tree from a Python function."""
 
 from __future__ import annotations
 
@@ -60,15 +60,16 @@ def lambda_(build: Callable[..., Expr[Any]], /) -> Expr[Any]:
         list[int]
     """
     *params, result = _annotated_types(build)
-    # Until the body is whole, it is not known how many lambdas lie between a use and this one.
+    # A de Bruijn index depends on the lambdas between a use and this one, which are not known until
+    # the body is built. So the body is built on placeholders, which `_Binder` then replaces.
     placeholders = [
         Variable.of(f"{name}#{next(_PLACEHOLDER_NUMBERS)}", type_)
         for name, type_ in zip(signature_of(build).parameters, params, strict=True)
     ]
-    whole = Expr.of(
+    unbound = Expr.of(
         Lambda.of(FunctionType((*params, result))), [build(*map(Expr.of, placeholders))]
     )
-    return whole.with_children(_Binder(placeholders)(whole.children[0]))
+    return unbound.with_children(_Binder(placeholders)(unbound.children[0]))
 
 
 def _annotated_types(build: Callable[..., object]) -> list[Type]:

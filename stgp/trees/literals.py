@@ -1,4 +1,4 @@
-"""Values as text that reads back exactly."""
+"""The text of a constant's value, which `grammar.syntax` reads back exactly."""
 
 import enum
 import math
@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 
 WORDS = {"None": None, "True": True, "False": False, "inf": math.inf, "nan": math.nan}
+"""The values that are written as a bare word."""
 DTYPES = frozenset(np.dtype(code).name for code in "?bhiqBHIQefd")
-"""Those of the NumPy arrays and scalars that have a literal."""
+"""The names of the dtypes whose arrays and scalars have a literal."""
 
 
 def literal(value: Any, numpy: bool = False) -> str | None:
-    """The text of a value, or `None` if it has none: then it can only be a named constant.
+    """The text of a value, or `None` if it has none, so that it can only be a named constant.
 
-    With `numpy`, arrays and NumPy scalars have text too, such as `np.array([1, 2], 'int64')`. A
-    named constant does without it, since it may be a large table that is shared and not copied.
+    With `numpy`, arrays and NumPy scalars have text too, such as `np.array([1, 2], 'int64')`. Named
+    constants leave that off, since their array may be a large table that should not be printed.
     """
     if isinstance(value, enum.Enum):
         simple = value.name is not None and value.name.isidentifier()

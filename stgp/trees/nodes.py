@@ -31,7 +31,7 @@ R = TypeVar("R")
 N = TypeVar("N", bound="Node")
 
 LAMBDA, WITH, BRANCH = "lambda", "with", "ADF"
-"""The words that stand for a lambda, for definitions and, with a number, for a branch call."""
+"""The keywords of a program's text, for `Lambda`, `Definitions` and (as `ADF0`) `BranchCall`."""
 
 MAX_FUNCTIONS = 16
 MAX_FUNCTION_PARAMETERS = 8
@@ -40,6 +40,7 @@ _INTERNED: weakref.WeakValueDictionary[Hashable, Any] = weakref.WeakValueDiction
 
 
 def _intern(key: Hashable, build: Callable[[], N]) -> N:
+    """The node for a key. `build` makes it if there is none yet."""
     node: N = _INTERNED.get(key) or _INTERNED.setdefault(key, build())
     return node
 
@@ -53,7 +54,7 @@ class Node(abc.ABC):
 
     Attributes:
         name: Its text in a program.
-        type: That of its value.
+        type: The type of its value.
         params: The type of the slot that each child fills.
 
     For stgp's own use: `__init__`.
@@ -77,7 +78,7 @@ class Node(abc.ABC):
         return is_subtype(self.type, slot)
 
     def without_units(self) -> Node:
-        """For stgp's own use: a node that runs as this one does, and can share its code."""
+        """For stgp's own use: the node with plain floats for quantities. Both run alike."""
         return self
 
     def describe_slot(self, index: int) -> str:
@@ -86,13 +87,13 @@ class Node(abc.ABC):
 
     @property
     def aliases(self) -> Aliases:
-        """For stgp's own use: the names that its primitive, if it has one, gives to types."""
+        """For stgp's own use: the type aliases that its primitive, if it has one, uses."""
         return Aliases()
 
     def check(self, children: Sequence[Node]) -> None:
         """For stgp's own use: refuse children, given by their roots, that do not fit this node."""
         if len(children) != len(self.params):
-            raise TypeMismatchError(wrong_count(self.name, len(self.params), len(children)))
+            raise TypeMismatchError(wrong_count_message(self.name, len(self.params), len(children)))
         for index, (slot, child) in enumerate(zip(self.params, children, strict=True)):
             if not child.fits(slot):
                 raise TypeMismatchError(
@@ -100,11 +101,12 @@ class Node(abc.ABC):
                 )
 
 
-def wrong_count(name: str, wanted: int, given: int) -> str:
+def wrong_count_message(name: str, wanted: int, given: int) -> str:
     return f"{name} takes {wanted} argument{'s' * (wanted != 1)}, but was given {given}."
 
 
 def mismatch(place: str, slot: Type, node: Node, aliases: Aliases = Aliases()) -> str:  # noqa: B008
+    """The message for a node that does not fit the type `slot`. `place` names the slot."""
     wanted, given = map(aliases.over(node.aliases).spell, (slot, node.type))
     return f"{place[0].upper()}{place[1:]} must be {wanted}, but {node.name} is {given}."
 
@@ -133,7 +135,7 @@ class Call(Node):
         signature, rule = primitive.signature, primitive.unit_rule
         count = len(signature.type_variables)
         plain, units = type_args[:count], type_args[count:]
-        if units and all(unit == FLOAT for unit in units):
+        if units and all(unit == FLOAT for unit in units):  # That is the call without units.
             return Call.of(primitive, plain)
 
         def build() -> Call:
@@ -146,7 +148,7 @@ class Call(Node):
 
     @staticmethod
     def inferred(primitive: AnyPrimitive, args: Sequence[Type]) -> Call | None:
-        """For stgp's own use: the instance that the arguments' types decide, if they do."""
+        """For stgp's own use: the call for arguments of these types, or `None` if undecided."""
         signature = primitive.signature
         params, units = signature.types[:-1], tuple[Type, ...]()
         solved = infer(params, args)
@@ -305,7 +307,8 @@ class Lambda(Node):
         return visitor.visit_lambda(self, children)
 
     def fits(self, slot: Type) -> bool:
-        # It takes its type from its slot, so that its text needs none.
+        # A lambda must have exactly its slot's type. So the parser can take the type from the slot,
+        # and the lambda's text need not show it.
         return self.type in members(slot)
 
     def without_units(self) -> Lambda:

@@ -1,4 +1,4 @@
-"""A function, read once, that builds trees when it is called."""
+"""`Primitive`: a user's function with its signature. Calling one builds a tree."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ import functools
 import inspect
 import pkgutil
 import re
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Generic, NoReturn, TypeAlias, TypeVar
 
 import attrs
 
@@ -15,7 +15,7 @@ from stgp.errors import StgpError, TypeMismatchError, brief, require_positive
 from stgp.trees.expr import Expr, root_of
 from stgp.trees.inverses import Inverse
 from stgp.trees.literals import WORDS
-from stgp.trees.nodes import BRANCH, LAMBDA, WITH, Call, mismatch, wrong_count
+from stgp.trees.nodes import BRANCH, LAMBDA, WITH, Call, Node, mismatch, wrong_count_message
 from stgp.trees.signature import Signature
 from stgp.types.inference import admits, infer
 from stgp.types.quantities import UnitRule, may_be_float, read_rule
@@ -61,19 +61,21 @@ class Primitive(Generic[Builder_co, Function_co]):
     probe: bool = True
     units: str | None = None
     inverses: list[Inverse] = attrs.field(factory=list, eq=False)
-    """Those that `inverse` has declared."""
+    """The inverses that have been declared with `inverse`."""
 
     def __attrs_post_init__(self) -> None:
         require_name(self.name, "a primitive")
         require_positive(f"The weight of {self.name}", self.weight)
-        for kind in self.raises:
-            if not (isinstance(kind, type) and issubclass(kind, Exception)):
-                raise StgpError(f"`raises=` of {self.name} takes exception classes, not {kind!r}.")
+        for exception in self.raises:
+            if not (isinstance(exception, type) and issubclass(exception, Exception)):
+                raise StgpError(
+                    f"`raises=` of {self.name} takes exception classes, not {exception!r}."
+                )
         _ = self.unit_rule  # So that a bad rule fails now.
 
     @functools.cached_property
     def unit_rule(self) -> UnitRule | None:
-        """For stgp's own use: what `units` says."""
+        """For stgp's own use: `units`, parsed."""
         if self.units is None:
             return None
         return read_rule(self.units, self.signature.types, self.name)
@@ -92,11 +94,18 @@ class Primitive(Generic[Builder_co, Function_co]):
     def _build(self, *args: Expr[object]) -> Expr[object]:
         params = self.signature.params
         if len(args) != len(params):
-            raise TypeMismatchError(wrong_count(self.name, len(params), len(args)))
+            raise TypeMismatchError(wrong_count_message(self.name, len(params), len(args)))
         roots = [root_of(arg, self.name) for arg in args]
-        if node := Call.inferred(self, [root.type for root in roots]):
-            return Expr.of(node, args)
-        # A variable is left open either by an argument of the wrong shape, or by the signature.
+        if (node := Call.inferred(self, [root.type for root in roots])) is None:
+            self._refuse_undecided(roots)
+        return Expr.of(node, args)
+
+    def _refuse_undecided(self, roots: Sequence[Node]) -> NoReturn:
+        """Say why some arguments leave a type variable open.
+
+        Either one of them has the wrong shape, or the variable appears only in the result.
+        """
+        params = self.signature.params
         solved = infer([param.type for param in params], [root.type for root in roots])
         loosest = {name: solved.get(name, name.bound) for name in self.signature.type_variables}
         node = Call.of(self, tuple(loosest.values()))
@@ -154,16 +163,16 @@ class Primitive(Generic[Builder_co, Function_co]):
         return function
 
     def instance(self, type_args: tuple[Type, ...]) -> Call:
-        """For stgp's own use: the node with some types, refused unless it can take them."""
+        """For stgp's own use: the node for some type arguments, refused unless they are valid."""
         variables = self.signature.type_variables
         plain, units = type_args[: len(variables)], type_args[len(variables) :]
         is_admitted = len(plain) == len(variables) and all(map(admits, variables, plain))
-        if not is_admitted or (units and not self._takes_units(plain, units)):
+        if not is_admitted or (units and not self._admits_units(plain, units)):
             listed = ", ".join(map(str, type_args))
             raise TypeMismatchError(f"{self.name}{self.signature} cannot take the types {listed}.")
         return Call.of(self, type_args)
 
-    def _takes_units(self, plain: tuple[Type, ...], units: tuple[Type, ...]) -> bool:
+    def _admits_units(self, plain: tuple[Type, ...], units: tuple[Type, ...]) -> bool:
         chosen = zip(self.signature.type_variables, plain, strict=True)
         return (
             self.unit_rule is not None
@@ -189,11 +198,11 @@ class Primitive(Generic[Builder_co, Function_co]):
 
     @property
     def home(self) -> tuple[str, str] | None:
-        """For stgp's own use: the module and name where the decorator left it, if it did."""
-        is_there = self._bearer_of_name() is self
-        return (self.function.__module__, self.function.__qualname__) if is_there else None
+        """For stgp's own use: the module and the name by which it can be imported, if it can."""
+        is_importable = self._module_attribute() is self
+        return (self.function.__module__, self.function.__qualname__) if is_importable else None
 
-    def _bearer_of_name(self) -> object:
+    def _module_attribute(self) -> object:
         """What the function's module holds under the function's name, if anything."""
         module, name = (getattr(self.function, key, "") for key in ("__module__", "__qualname__"))
         try:
@@ -202,10 +211,10 @@ class Primitive(Generic[Builder_co, Function_co]):
             return None
 
     def __reduce__(self) -> tuple[object, ...]:
-        # The decorator took the function's name, so pickle could not find the function by it.
+        # Pickle finds a function by its name, but after `@primitive` that names the primitive.
         if self.home is not None:
             return pkgutil.resolve_name, (":".join(self.home),)
-        fields, original = attrs.asdict(self, recurse=False), self._bearer_of_name()
+        fields, original = attrs.asdict(self, recurse=False), self._module_attribute()
         if isinstance(original, Primitive) and original.function is self.function:
             del fields["function"]  # This is that primitive, with another name or other options.
             return functools.partial(attrs.evolve, original, **fields), ()
@@ -213,7 +222,11 @@ class Primitive(Generic[Builder_co, Function_co]):
 
 
 class _Docstring:
-    """Gives the class its own docstring, and each primitive its signature and its function's."""
+    """A descriptor for `Primitive.__doc__`.
+
+    On the class it gives the class's docstring. On a primitive it gives the signature, and the
+    docstring of the function.
+    """
 
     def __init__(self, of_class: str | None) -> None:
         self._of_class = of_class
@@ -232,3 +245,4 @@ Primitive.__doc__ = _Docstring(Primitive.__doc__)  # type: ignore[assignment]
 
 AnyPrimitive: TypeAlias = Primitive[Callable[..., object], Callable[..., object]]
 Group: TypeAlias = tuple[AnyPrimitive, ...]
+"""Stock primitives that go together, such as `library.ARITHMETIC`."""

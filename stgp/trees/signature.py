@@ -1,4 +1,4 @@
-"""What a function's annotations say about it."""
+"""Reads a function's annotations into a `Signature`, for a primitive or an evolved program."""
 
 import collections
 import functools
@@ -24,7 +24,7 @@ MISSING: Any = inspect.Parameter.empty
 
 @attrs.frozen
 class Parameter:
-    """One evolved argument."""
+    """A positional parameter. If it is `lazy`, it is annotated as `Lazy[type]`."""
 
     name: str
     type: Type
@@ -36,18 +36,25 @@ class Parameter:
 
 @attrs.frozen(cache_hash=True)
 class Signature:
-    """The typed view of a function. The state and `rng` are supplied, so are not parameters."""
+    """The types that a function takes and gives.
+
+    Attributes:
+        params: The parameters that subtrees fill.
+        result: The type of the result.
+        state: The first parameter, if it is a `State`. The run supplies it.
+        random: Whether the function has a keyword-only `rng`, which the run supplies too.
+        aliases: The type aliases that its annotations use.
+    """
 
     params: tuple[Parameter, ...]
     result: Type
     state: Parameter | None = None
     random: bool = False
     aliases: Aliases = attrs.field(default=Aliases(), eq=False, repr=False)
-    """Those that its annotations use."""
 
     @functools.cached_property
     def types(self) -> tuple[Type, ...]:
-        """Those of the parameters, and then that of the result."""
+        """The types of the parameters, and then that of the result."""
         return (*(param.type for param in self.params), self.result)
 
     @functools.cached_property
@@ -56,7 +63,7 @@ class Signature:
 
     @property
     def rigid(self) -> "Signature":
-        """The same, as its own body sees it: that must hold whatever the type variables are."""
+        """The signature as its own body sees it, where each type variable is fixed but unknown."""
         types = {variable: rigid(variable) for variable in self.type_variables}
         params = tuple(attrs.evolve(p, type=substitute(p.type, types)) for p in self.params)
         return attrs.evolve(self, params=params, result=substitute(self.result, types))
@@ -71,12 +78,12 @@ class Signature:
         return None if self.state is None else _state_class(self.state)
 
     @property
-    def outline(self) -> str:
-        """The types alone."""
+    def types_text(self) -> str:
+        """Its text without the names of the parameters, as in `(int, Lazy[int]) -> int`."""
         return f"({', '.join(param.annotation() for param in self.inputs)}) -> {self.result}"
 
     def spell(self, aliases: Aliases = Aliases()) -> str:  # noqa: B008
-        """Its text. With no aliases, that is as a stored file has it."""
+        """Its text, with some aliases. Stored files have the text with none."""
         params = ", ".join(f"{param.name}: {param.annotation(aliases)}" for param in self.inputs)
         return f"({params}) -> {aliases.spell(self.result)}"
 
@@ -93,7 +100,7 @@ def read_signature(
     """Read a function's annotations, or `args` and `result` in their place."""
     if inspect.iscoroutinefunction(function):
         raise StgpError(f"{name} is an `async` function; stgp needs an ordinary one.")
-    declared = _declared(function, name, args)
+    declared = _inspect_signature(function, name, args)
     hints = Hints(function, name)
     params = []
     for param in declared.parameters.values():
@@ -104,11 +111,8 @@ def read_signature(
             if param.name != "rng" and param.default is MISSING:
                 raise StgpError(f"{where} is keyword-only; make it positional or give a default.")
         elif param.annotation is MISSING:
-            owner = getattr(function, "__qualname__", "").rpartition(".")[0].rpartition(".")[2]
-            likely = repr(owner) if param.name == "self" and owner.isidentifier() else "float"
-            raise StgpError(
-                f"{where} has no annotation; write one, as in `{param.name}: {likely}`."
-            )
+            example = f"{param.name}: {_likely_annotation(function, param.name)}"
+            raise StgpError(f"{where} has no annotation; write one, as in `{example}`.")
         else:
             type_, lazy = read_parameter(hints.resolve(param.annotation, where), where)
             params.append(Parameter(param.name, type_, lazy))
@@ -119,8 +123,10 @@ def read_signature(
     if result is MISSING:
         raise StgpError(f"{where} has no annotation; write one, as in `-> float` or `-> None`.")
     state = params.pop(0) if params and _state_class(params[0]) else None
-    if late := [param.name for param in params if _state_class(param)]:
-        raise StgpError(f"The parameter {late[0]!r} of {name} is a State, so it must come first.")
+    if misplaced := [param.name for param in params if _state_class(param)]:
+        raise StgpError(
+            f"The parameter {misplaced[0]!r} of {name} is a State, so it must come first."
+        )
     result_type = read_type(hints.resolve(result, where), where)
     aliases = hints.aliases([*(param.annotation for param in declared.parameters.values()), result])
     return Signature(tuple(params), result_type, state, wants_rng(function), aliases)
@@ -130,7 +136,7 @@ def signature(name: str, params: Mapping[str, object], result: object) -> Callab
     """A signature to evolve, for when its parameters are known only at run time.
 
     Args:
-        name: That of the function which `to_python` writes.
+        name: The name of the function that `to_python` writes.
         params: The type of each parameter, by its name.
         result: The type of the result.
 
@@ -163,13 +169,20 @@ def wants_rng(function: Callable[..., object]) -> bool:
     return param is not None and param.kind is param.KEYWORD_ONLY
 
 
+def _likely_annotation(function: Callable[..., object], param: str) -> str:
+    """An annotation to suggest for a parameter: the method's class for `self`, or else `float`."""
+    *outer_names, _ = getattr(function, "__qualname__", "").split(".")
+    is_method = param == "self" and outer_names and outer_names[-1].isidentifier()
+    return repr(outer_names[-1]) if is_method else "float"
+
+
 def _state_class(param: Parameter) -> type | None:
     if isinstance(param.type, Instance) and issubclass(param.type.cls, State) and not param.lazy:
         return param.type.cls
     return None
 
 
-def _declared(
+def _inspect_signature(
     function: Callable[..., object], name: str, args: Sequence[object] | None
 ) -> inspect.Signature:
     """The function's signature, with `args` for its parameters when they are given."""
@@ -199,7 +212,7 @@ def _declared(
 
 
 class Hints:
-    """Resolves annotations that are still text, in the scope where a function was written."""
+    """Resolves string annotations, in the scope where a function was written."""
 
     def __init__(self, function: Callable[..., object], name: str) -> None:
         inner = inspect.unwrap(getattr(function, "func", function))
@@ -212,11 +225,14 @@ class Hints:
         }
 
     def aliases(self, annotations: Sequence[object]) -> Aliases:
+        """The type aliases in this scope that some annotations use."""
         return Aliases.of(annotations, collections.ChainMap(self._locals, self._globals))
 
     def resolve(self, annotation: object, where: str) -> object:
+        """An annotation with its strings evaluated. `where` names it in an error message."""
         too_deep = f"{where} has a type that nests more than {MAX_NESTING} deep."
-        if isinstance(annotation, str):  # Python's own parser has a limit, and blames the syntax.
+        # Past its own limit on nesting, Python's parser would report a misleading SyntaxError.
+        if isinstance(annotation, str):
             depths = itertools.accumulate((mark == "[") - (mark == "]") for mark in annotation)
             if max(depths, default=0) > 2 * MAX_NESTING:  # A `Callable` has two brackets.
                 raise StgpError(too_deep)

@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 
 class Transformer(Visitor[Expr[object]]):
-    """A visitor that rebuilds a tree from the leaves up. As it stands, it changes nothing.
+    """A visitor that rebuilds a tree from the leaves up. By default it changes nothing.
 
     Override `rewrite` to replace subtrees whose children are already transformed, or a `visit_`
     method to decide how to go down. A replacement that does not fit its parent raises
@@ -41,27 +41,27 @@ class Transformer(Visitor[Expr[object]]):
 
     def visit_call(self, node: Call, args: tuple[Expr[object], ...]) -> Expr[object]:
         """Transform the arguments, then `rewrite` the call."""
-        return self._rebuilt(node, args)
+        return self._rebuild(node, args)
 
     def visit_constant(self, node: Constant) -> Expr[object]:
         """`rewrite` the constant."""
-        return self._rebuilt(node, ())
+        return self._rebuild(node, ())
 
     def visit_variable(self, node: Variable) -> Expr[object]:
         """`rewrite` the variable."""
-        return self._rebuilt(node, ())
+        return self._rebuild(node, ())
 
     def visit_lambda(self, node: Lambda, args: tuple[Expr[object], ...]) -> Expr[object]:
         """Transform the body, then `rewrite` the lambda."""
-        return self._rebuilt(node, args)
+        return self._rebuild(node, args)
 
     def visit_branch_call(self, node: BranchCall, args: tuple[Expr[object], ...]) -> Expr[object]:
         """Transform the arguments, then `rewrite` the call."""
-        return self._rebuilt(node, args)
+        return self._rebuild(node, args)
 
     def visit_definitions(self, node: Definitions, args: tuple[Expr[object], ...]) -> Expr[object]:
         """Transform the functions and the result branch, then `rewrite` the program."""
-        return self._rebuilt(node, args)
+        return self._rebuild(node, args)
 
-    def _rebuilt(self, node: Node, args: tuple[Expr[object], ...]) -> Expr[object]:
+    def _rebuild(self, node: Node, args: tuple[Expr[object], ...]) -> Expr[object]:
         return self.rewrite(Expr.of(node, [arg.accept(self) for arg in args]))

@@ -20,15 +20,18 @@ from stgp.types.terms import Compound, Distinct, Instance, Type, type_variables
 
 @attrs.frozen
 class Aliases:
-    """Types and their names. A type with several names is written in full, as any would mislead."""
+    """The alias of each type that has one.
+
+    A type that has several is written in full, since any one of its names could mislead.
+    """
 
     pairs: tuple[tuple[Type, str], ...] = ()
 
     @staticmethod
     def of(annotations: Iterable[object], namespace: Mapping[str, object]) -> Aliases:
-        """Those that some annotations use, as objects or as text, among the names in scope."""
+        """The aliases in `namespace` that some annotations use, whether objects or strings."""
         pairs = []
-        for name, alias in _used(annotations, namespace):
+        for name, alias in _aliases_in(annotations, namespace):
             with contextlib.suppress(StgpError):
                 type_ = read_type(alias, name)
                 # Another name for a plain class would rename every use of that class.
@@ -38,27 +41,29 @@ class Aliases:
 
     @staticmethod
     def joined(groups: Iterable[Aliases]) -> Aliases:
+        """All the aliases of several groups."""
         return Aliases(tuple(dict.fromkeys(pair for group in groups for pair in group.pairs)))
 
     def over(self, others: Aliases) -> Aliases:
-        """These, and the others for the types that these do not name."""
+        """These aliases, with `others` as a fallback for the types that have none here."""
         named = dict(self.pairs)
         return Aliases((*self.pairs, *(pair for pair in others.pairs if pair[0] not in named)))
 
     def spell(self, type_: Type) -> str:
         """A type as an annotation, with an alias for each part of it that has one."""
-        return str(self._shortened(type_))
+        return str(self._with_aliases(type_))
 
-    def _shortened(self, type_: Type) -> Type:
+    def _with_aliases(self, type_: Type) -> Type:
+        """A type for printing only, in which each aliased part is a stand-in with that name."""
         names = [name for named, name in self.pairs if named == type_]
         if len(names) == 1:
             return Distinct(types.SimpleNamespace(__name__=names[0]), type_)
         if isinstance(type_, Compound):
-            return attrs.evolve(type_, args=tuple(map(self._shortened, type_.args)))
+            return attrs.evolve(type_, args=tuple(map(self._with_aliases, type_.args)))
         return type_
 
 
-def _used(
+def _aliases_in(
     annotations: Iterable[object], namespace: Mapping[str, object]
 ) -> list[tuple[str, object]]:
     """The name and the value of each alias in some annotations, or in one of those aliases."""

@@ -17,7 +17,8 @@ from stgp.types.terms import (
     union,
 )
 
-_Evidence = defaultdict[tuple[TypeVariable, int], list[Type]]
+_Bounds = defaultdict[tuple[TypeVariable, int], list[Type]]
+"""The types that the arguments give for each type variable, by the variance of their position."""
 
 
 def admits(variable: TypeVariable, type_: Type) -> bool:
@@ -31,7 +32,8 @@ def admits(variable: TypeVariable, type_: Type) -> bool:
         ):
             return set(members(type_.base)) <= set(variable.constraints)
         return type_ in variable.constraints
-    # A bound lets a function make values, such as `a - b` or `items[1:]`, that break a promise.
+    # With a bound, the function can compute new values, such as `a - b` or `items[1:]`, and those
+    # may be zero or empty. So the variable cannot stand for a type that promises otherwise.
     if variable.bound != OBJECT and has_promise(type_) and not has_promise(variable.bound):
         return False
     return is_subtype(type_, variable.bound)
@@ -42,42 +44,48 @@ def infer(params: Sequence[Type], args: Sequence[Type]) -> dict[TypeVariable, Ty
 
     This only proposes: the caller checks the arguments against the parameters that result.
     """
-    evidence: _Evidence = defaultdict(list)
+    bounds: _Bounds = defaultdict(list)
     for param, arg in zip(params, args, strict=True):
-        _gather(param, arg, Variance.COVARIANT, evidence)
+        _collect_bounds(param, arg, Variance.COVARIANT, bounds)
     solved = {}
     for variable in type_variables(*params):
-        exact, lower, upper = (evidence[variable, variance] for variance in (0, 1, -1))
+        exact = bounds[variable, Variance.INVARIANT]
+        lower = bounds[variable, Variance.COVARIANT]
+        upper = bounds[variable, Variance.CONTRAVARIANT]
         if exact or lower or upper:
-            # If they do not all fit, the first that does decides, so that a refusal blames another.
-            wanted = [exact[0] if exact else _join(lower) if lower else upper[0], *exact, *lower]
-            choices = (choice for type_ in wanted for choice in _admitted(variable, type_))
+            best = exact[0] if exact else _join(lower) if lower else upper[0]
+            # If the variable cannot be `best`, the first argument that it admits decides. The
+            # error message then blames a later argument, which is the one that differs.
+            wanted = [best, *exact, *lower]
+            choices = (choice for type_ in wanted for choice in _choices_for(variable, type_))
             solved[variable] = next(choices, (*variable.constraints, variable.bound)[0])
     return solved
 
 
-def _admitted(variable: TypeVariable, type_: Type) -> list[Type]:
-    """What a variable may stand for so as to take a type, narrowest first."""
+def _choices_for(variable: TypeVariable, type_: Type) -> list[Type]:
+    """The types that a variable may stand for in order to accept `type_`, narrowest first."""
     plain = unrefined(type_)
     wider = [option for option in variable.constraints if is_subtype(plain, option)]
     return [choice for choice in (type_, plain, *wider) if admits(variable, choice)]
 
 
 def _join(types: Sequence[Type]) -> Type:
+    """The narrowest common supertype: one of the types if it covers the rest, or their union."""
     widest = (a for a in types if all(is_subtype(b, a) for b in types))
     return next(widest, None) or union(types)
 
 
-def _gather(param: Type, arg: Type, variance: int, evidence: _Evidence) -> None:
+def _collect_bounds(param: Type, arg: Type, variance: int, bounds: _Bounds) -> None:
+    """Record what an argument's type implies for each type variable in its parameter's type."""
     if isinstance(param, TypeVariable):
-        evidence[param, variance].append(arg)
+        bounds[param, variance].append(arg)
     elif isinstance(param, UnionType):
         # `T | None` given `int | None`: the variable takes what the plain members leave.
         plain = [member for member in param.args if not type_variables(member)]
         left = [a for a in members(arg) if not any(is_subtype(a, p) for p in plain)]
         for member in param.args if left else ():
-            _gather(member, union(left), variance, evidence)
+            _collect_bounds(member, union(left), variance, bounds)
     else:
         for member in members(arg):
-            for theirs, mine, inner in matched_arguments(member, param) or ():
-                _gather(mine, theirs, variance * inner, evidence)
+            for in_arg, in_param, inner in matched_arguments(member, param) or ():
+                _collect_bounds(in_param, in_arg, variance * inner, bounds)

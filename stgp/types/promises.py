@@ -5,11 +5,8 @@ A promise makes a subtype, so a slot that has one takes only what declares it to
 
 from collections.abc import Iterable, Sized
 
-import attrs
-
 from stgp.types.markers import NonEmpty, NonZero, Promise
 from stgp.types.terms import (
-    Compound,
     Distinct,
     Instance,
     LiteralType,
@@ -19,25 +16,26 @@ from stgp.types.terms import (
     Type,
     TypeVariable,
     UnionType,
+    map_args,
     members,
     union,
     walk,
 )
 
-_SUBJECTS: dict[type[Promise], tuple[type, ...]] = {NonEmpty: (Sized,), NonZero: (int, float)}
+_APPLIES_TO: dict[type[Promise], tuple[type, ...]] = {NonEmpty: (Sized,), NonZero: (int, float)}
 
 
 def promises_in(metadata: Iterable[object]) -> list[type[Promise]]:
-    """The markers among the metadata of an `Annotated`, whether written as classes or called."""
+    """The promises in the metadata of an `Annotated`, written as `NonZero` or as `NonZero()`."""
     given = list(metadata)
-    return [p for p in _SUBJECTS if any(item is p or type(item) is p for item in given)]
+    return [p for p in _APPLIES_TO if any(item is p or type(item) is p for item in given)]
 
 
 def applies(promise: type[Promise], type_: Type) -> bool:
     """Whether a promise means something for every value of a type."""
     match type_:
         case Instance(cls) | LiteralType(_, cls):
-            return issubclass(cls, _SUBJECTS[promise]) and cls is not bool
+            return issubclass(cls, _APPLIES_TO[promise]) and cls is not bool
         case Quantity():
             return promise is NonZero
         case Distinct(_, base) | TypeVariable(_, base, ()) | Refined((base,)):
@@ -48,7 +46,7 @@ def applies(promise: type[Promise], type_: Type) -> bool:
 
 
 def refined(type_: Type, promise: type[Promise]) -> Type:
-    """A type with a promise. That of a union is made of each member."""
+    """A type with a promise added. For a union, the promise is added to each member."""
     return union(
         member
         if isinstance(member, Refined) and member.promise is promise
@@ -59,12 +57,9 @@ def refined(type_: Type, promise: type[Promise]) -> Type:
 
 def unrefined(type_: Type) -> Type:
     """A type as a type checker sees it, with no promise in it."""
-    if not isinstance(type_, Compound) or not type_.args:
-        return type_
-    args = tuple(map(unrefined, type_.args))
-    if isinstance(type_, Refined | UnionType):
-        return union(args)
-    return attrs.evolve(type_, args=args)
+    if isinstance(type_, Refined):
+        return unrefined(type_.args[0])
+    return map_args(unrefined, type_)
 
 
 def has_promise(type_: Type) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import Any, TypeVar
 
@@ -14,15 +14,13 @@ from stgp.types.inference import infer
 from stgp.types.terms import (
     FLOAT,
     OBJECT,
-    Compound,
     Distinct,
     Quantity,
     Refined,
     Type,
     TypeVariable,
-    UnionType,
+    map_args,
     quantity,
-    union,
     walk,
 )
 from stgp.types.units import PURE, Unit, product, read_powers
@@ -31,6 +29,7 @@ MAX_UNIT_VARIABLES = 3
 
 _ANY_UNIT: Any = TypeVar("_ANY_UNIT")  # type: ignore[misc]
 _UNKNOWN = TypeVariable(_ANY_UNIT, OBJECT, ())
+"""A type variable that stands for a parameter's floats, so that `infer` finds their unit."""
 
 
 def unit_of(type_: Type) -> Unit | None:
@@ -43,7 +42,7 @@ def unit_of(type_: Type) -> Unit | None:
 
 
 def units_in(*types: Type) -> Iterator[Unit]:
-    """Those of some types, and of the types inside them."""
+    """The units of some types, and of the types inside them."""
     found = (unit_of(part) for type_ in types for part in walk(type_))
     return (unit for unit in found if unit is not None)
 
@@ -52,32 +51,20 @@ def units_in(*types: Type) -> Iterator[Unit]:
 def without_units(type_: Type) -> Type:
     """The type that values have at run time, where every quantity is a `float`."""
 
-    def plain(part: Type) -> Type | None:
-        if isinstance(part, Distinct):
-            return Distinct(part.source, without_units(part.base))
-        return FLOAT if isinstance(part, Quantity) else None
-
-    return _rewritten(type_, plain)
+    if isinstance(type_, Distinct):
+        return Distinct(type_.source, without_units(type_.base))
+    return FLOAT if isinstance(type_, Quantity) else map_args(without_units, type_)
 
 
 @functools.lru_cache(maxsize=1 << 14)
 def with_unit(declared: Type, given: Type) -> Type:
-    """A primitive's declared type, with another in place of each that may be a plain `float`."""
-    return _rewritten(declared, lambda part: given if may_be_float(part) else None)
+    """A primitive's `declared` type, with `given` in place of each part that may be a `float`."""
+    return given if may_be_float(declared) else map_args(lambda t: with_unit(t, given), declared)
 
 
 def may_be_float(type_: Type) -> bool:
     """Whether a type is `float`, or a type variable with that among its constraints."""
     return type_ == FLOAT or (isinstance(type_, TypeVariable) and FLOAT in type_.constraints)
-
-
-def _rewritten(type_: Type, replacement: Callable[[Type], Type | None]) -> Type:
-    if found := replacement(type_):
-        return found
-    if not isinstance(type_, Compound) or not type_.args:
-        return type_
-    args = tuple(_rewritten(arg, replacement) for arg in type_.args)
-    return union(args) if isinstance(type_, UnionType) else attrs.evolve(type_, args=args)
 
 
 @attrs.frozen(cache_hash=True)
@@ -86,7 +73,7 @@ class UnitRule:
 
     Attributes:
         params: The variable of each parameter, or `None` for one that stays as it is declared.
-        exponents: That of each variable in the unit of the result.
+        exponents: The exponent of each variable in the unit of the result.
     """
 
     params: tuple[int | None, ...]
@@ -110,7 +97,10 @@ class UnitRule:
 
 
 def read_rule(text: object, declared: Sequence[Type], owner: str) -> UnitRule:
-    """`declared` has the types of a primitive's parameters, and then that of its result."""
+    """Parse the `units=` of the primitive called `owner`, and check it against its types.
+
+    `declared` has the types of the primitive's parameters, and then that of its result.
+    """
 
     def refusal(problem: str) -> StgpError:
         return StgpError(f"`units=` of {owner} is {brief(text)}, but {problem}.")
@@ -126,7 +116,8 @@ def read_rule(text: object, declared: Sequence[Type], owner: str) -> UnitRule:
         raise refusal(f"it must have from 1 to {MAX_UNIT_VARIABLES} distinct names")
     if unknown := [name for name, _ in powers if name not in variables]:
         raise refusal(f"no parameter has the unit {unknown[0]}")
-    for type_, has_unit in zip(declared, [*(n != "1" for n in names), powers], strict=True):
+    have_units = [*(name != "1" for name in names), bool(powers)]
+    for type_, has_unit in zip(declared, have_units, strict=True):
         if has_unit and not any(map(may_be_float, walk(type_))):
             raise refusal(f"{type_} has no plain float to give a unit to")
     return UnitRule(

@@ -1,4 +1,4 @@
-"""From annotations to type terms."""
+"""Converts Python's annotations to the types of `terms`, and refuses those that stgp cannot use."""
 
 import collections.abc
 import sys
@@ -39,11 +39,11 @@ ALIAS_CLASSES = (
 
 
 class _UnsupportedError(Exception):
-    """Says what is wrong with an annotation; `read_type` adds where it stands."""
+    """Says what is wrong with an annotation. `read_type` adds where the annotation is."""
 
 
 def read_type(annotation: object, where: str) -> Type:
-    """The type that an annotation means. `where` names its place, for a refusal."""
+    """The type that an annotation means. `where` names the annotation in an error message."""
     try:
         return _read(annotation, MAX_NESTING)
     except _UnsupportedError as error:
@@ -51,8 +51,11 @@ def read_type(annotation: object, where: str) -> Type:
 
 
 def read_base(annotation: object) -> Type:
-    """The type of a generic base class. It is never refused, since no primitive chose it."""
-    return _read_foreign(annotation, MAX_NESTING)
+    """The type of a generic base class, or of another annotation that the user did not write.
+
+    It never raises: what cannot be read is `Opaque`.
+    """
+    return _read_leniently(annotation, MAX_NESTING)
 
 
 def read_parameter(annotation: object, where: str) -> tuple[Type, bool]:
@@ -67,31 +70,31 @@ def read_parameter(annotation: object, where: str) -> tuple[Type, bool]:
     return read_type(annotation, where), False
 
 
-def _read(annotation: Any, room: int) -> Type:
-    if room == 0:
+def _read(annotation: Any, depth_left: int) -> Type:
+    if depth_left == 0:
         raise _UnsupportedError(f"types may not be recursive or nest more than {MAX_NESTING} deep")
 
-    def inner(arg: object) -> Type:
-        return _read(arg, room - 1)
+    def read(arg: object) -> Type:
+        return _read(arg, depth_left - 1)
 
     origin, args = get_origin(annotation) or annotation, get_args(annotation)
     if annotation is None:
         return NONE
     if origin is Annotated:
-        return _promised(_with_units(inner(args[0]), args[1:]), args[1:])
+        return _with_promises(_with_units(read(args[0]), args[1:]), args[1:])
     if isinstance(origin, ALIAS_CLASSES):
-        given = zip(map(inner, origin.__type_params__), map(inner, args), strict=False)
+        given = zip(map(read, origin.__type_params__), map(read, args), strict=False)
         bindings = {name: arg for name, arg in given if isinstance(name, TypeVariable)}
-        return substitute(inner(origin.__value__), bindings)
+        return substitute(read(origin.__value__), bindings)
     if origin in (typing.Union, types.UnionType):
-        return union(map(inner, args))
+        return union(map(read, args))
     if origin is Literal:
         return union(NONE if value is None else LiteralType(value, type(value)) for value in args)
     if isinstance(annotation, NewType):
-        return Distinct(annotation, inner(annotation.__supertype__))
+        return Distinct(annotation, read(annotation.__supertype__))
     if isinstance(annotation, TypeVar):
-        bound = OBJECT if annotation.__bound__ is None else inner(annotation.__bound__)
-        return TypeVariable(annotation, bound, tuple(map(inner, annotation.__constraints__)))
+        bound = OBJECT if annotation.__bound__ is None else read(annotation.__bound__)
+        return TypeVariable(annotation, bound, tuple(map(read, annotation.__constraints__)))
     if origin is Lazy:
         raise _UnsupportedError("`Lazy[T]` can only be the whole type of a primitive's parameter")
     if annotation is Any:
@@ -103,19 +106,19 @@ def _read(annotation: Any, room: int) -> Type:
     if origin in _CALLABLE:
         if not args or not isinstance(args[0], list):
             raise _UnsupportedError("a Callable must list its parameters: `Callable[[int], int]`")
-        return FunctionType(tuple(map(inner, [*args[0], args[1]])))
+        return FunctionType(tuple(map(read, [*args[0], args[1]])))
     if origin is tuple and annotation not in (tuple, typing.Tuple):  # noqa: UP006
         if args[1:] == (...,):
-            return Instance(tuple, (inner(args[0]),))
-        return TupleType(tuple(map(inner, args)))
-    if _is_foreign(origin):
-        return Instance(origin, tuple(_read_foreign(arg, room - 1) for arg in args))
-    if not args and _is_generic(origin):
+            return Instance(tuple, (read(args[0]),))
+        return TupleType(tuple(map(read, args)))
+    if _is_generic_only_in_stubs(origin):
+        return Instance(origin, tuple(_read_leniently(arg, depth_left - 1) for arg in args))
+    if not args and _needs_arguments(origin):
         raise _UnsupportedError(f"it needs type arguments, as in `{origin.__name__}[int]`")
-    return Instance(origin, tuple(map(inner, args)))
+    return Instance(origin, tuple(map(read, args)))
 
 
-def _promised(type_: Type, metadata: tuple[object, ...]) -> Type:
+def _with_promises(type_: Type, metadata: tuple[object, ...]) -> Type:
     for promise in promises_in(metadata):
         if not applies(promise, type_):
             raise _UnsupportedError(
@@ -135,26 +138,26 @@ def _with_units(type_: Type, metadata: tuple[object, ...]) -> Type:
     return quantity(units[0]) if units else type_
 
 
-def _read_foreign(annotation: Any, room: int) -> Type:
-    """Other libraries fill their own types with `Any`, as in `NDArray`; such parts stay opaque."""
+def _read_leniently(annotation: Any, depth_left: int) -> Type:
+    """As `_read`, but what is unsupported is `Opaque`, as is the `Any` inside an `NDArray`."""
     try:
-        return _read(annotation, room)
+        return _read(annotation, depth_left)
     except _UnsupportedError:
         if get_origin(annotation) is tuple and get_args(annotation) == (Any, ...):
             return Instance(tuple, (Opaque(Any),))
         return Opaque(annotation)
 
 
-def _is_generic(cls: type) -> bool:
+def _needs_arguments(cls: type) -> bool:
     return bool(getattr(cls, "__parameters__", ())) or (
-        _is_standard(cls) and hasattr(cls, "__class_getitem__") and cls is not str
+        _is_standard_library(cls) and hasattr(cls, "__class_getitem__") and cls is not str
     )
 
 
-def _is_standard(cls: type) -> bool:
+def _is_standard_library(cls: type) -> bool:
     return cls.__module__.partition(".")[0] in sys.stdlib_module_names
 
 
-def _is_foreign(cls: type) -> bool:
-    """Whether a class takes type arguments that only its stub files declare."""
-    return not _is_standard(cls) and not issubclass(cls, typing.Generic)
+def _is_generic_only_in_stubs(cls: type) -> bool:
+    """Whether a class may have type parameters that only its stubs declare, as `ndarray` has."""
+    return not _is_standard_library(cls) and not issubclass(cls, typing.Generic)

@@ -1,7 +1,7 @@
-"""Which types fit which.
+"""The subtype relation, which decides what may fill a slot.
 
-The rules are mypy's, stricter in that `bool` is not an `int` and `int` is not a `float`, and in
-that a class meets a protocol only by inheriting from it.
+The rules are mypy's, but stricter: `bool` is not an `int`, `int` is not a `float`, and a class
+implements a protocol only by inheriting from it.
 """
 
 import collections.abc as abc
@@ -23,6 +23,7 @@ from stgp.types.terms import (
     Type,
     TypeVariable,
     UnionType,
+    args_of,
     finite_values,
     substitute,
     union,
@@ -37,8 +38,8 @@ class Variance(enum.IntEnum):
     COVARIANT = 1
 
 
-_STANDARD = ("builtins", "collections", abc.__name__)
-_READ_ONLY = (
+_STANDARD_MODULES = ("builtins", "collections", abc.__name__)
+_COVARIANT_CONTAINERS = (
     tuple,
     frozenset,
     abc.Iterable,
@@ -70,25 +71,29 @@ def is_subtype(left: Type, right: Type) -> bool:
         return len(values) > 1 and all(is_subtype(LiteralType(v, type(v)), right) for v in values)
     pairs = matched_arguments(left, right)
     return pairs is not None and all(
-        (variance < 0 or is_subtype(mine, theirs)) and (variance > 0 or is_subtype(theirs, mine))
-        for mine, theirs, variance in pairs
+        (variance is Variance.CONTRAVARIANT or is_subtype(left_arg, right_arg))
+        and (variance is Variance.COVARIANT or is_subtype(right_arg, left_arg))
+        for left_arg, right_arg, variance in pairs
     )
 
 
 def matched_arguments(left: Type, right: Type) -> list[tuple[Type, Type, Variance]] | None:
-    """The pairs of type arguments that decide whether `left` fits `right`, if any can."""
-    view = _view_as(left, right)
-    if view is None or len(view) != len(wanted := variances(right)):
+    """The pairs of type arguments that decide whether `left` fits `right`, with their variances.
+
+    `None` means that `left` does not derive from the constructor of `right`, so it cannot fit.
+    """
+    arguments = _arguments_as(left, right)
+    if arguments is None or len(arguments) != len(wanted := variances(right)):
         return None
-    return list(zip(view, getattr(right, "args", ()), wanted, strict=True))
+    return list(zip(arguments, args_of(right), wanted, strict=True))
 
 
 def variances(type_: Type) -> list[Variance]:
-    """That of each of a type's arguments."""
+    """The variance of each of a type's arguments."""
     match type_:
         case FunctionType(args):
             return [Variance.CONTRAVARIANT] * (len(args) - 1) + [Variance.COVARIANT]
-        case Instance(cls, args) if cls not in _READ_ONLY:
+        case Instance(cls, args) if cls not in _COVARIANT_CONTAINERS:
             if cls is abc.Mapping:
                 return [Variance.INVARIANT, Variance.COVARIANT]
             declared = [
@@ -101,27 +106,31 @@ def variances(type_: Type) -> list[Variance]:
     return []
 
 
-def _view_as(left: Type, right: Type) -> tuple[Type, ...] | None:
-    """The arguments that `left` gives to the constructor of `right`, if it derives from it."""
+def _arguments_as(left: Type, right: Type) -> tuple[Type, ...] | None:
+    """The type arguments of `left`, seen as an instance of the constructor of `right`.
+
+    For example, `str` seen as a `Sequence` has the argument `str`. `None` means that `left` does
+    not derive from that constructor.
+    """
     if left == right or (isinstance(left, TupleType | FunctionType) and type(left) is type(right)):
-        return getattr(left, "args", ())
+        return args_of(left)
     if isinstance(left, Refined) and isinstance(right, Refined) and left.promise is right.promise:
         return left.args
     if isinstance(left, Instance) and isinstance(right, Instance):
         if left.cls is right.cls:
             return left.args if right.args else ()
-        if right.cls.__module__ == abc.__name__ and left.cls.__module__ in _STANDARD:
-            return _as_abstract(left, right) if issubclass(left.cls, right.cls) else None
+        if right.cls.__module__ == abc.__name__ and left.cls.__module__ in _STANDARD_MODULES:
+            return _arguments_as_abstract(left, right) if issubclass(left.cls, right.cls) else None
         if right.cls.__module__ != abc.__name__ and right.cls not in left.cls.__mro__:
             return None
     elif isinstance(left, Instance | TupleType) and not isinstance(right, Instance):
         return None
-    views = (_view_as(parent, right) for parent in _parents(left))
-    return next((view for view in views if view is not None), None)
+    inherited = (_arguments_as(parent, right) for parent in _parents(left))
+    return next((arguments for arguments in inherited if arguments is not None), None)
 
 
-def _as_abstract(left: Instance, right: Instance) -> tuple[Type, ...]:
-    """Standard containers share their first arguments with the abstract classes that they meet."""
+def _arguments_as_abstract(left: Instance, right: Instance) -> tuple[Type, ...]:
+    """`_arguments_as` for a standard container and one of `collections.abc` that it implements."""
     if left.cls is str:
         return (left,)[: len(right.args)]
     if left.cls in (bytes, bytearray, range):
@@ -131,6 +140,7 @@ def _as_abstract(left: Instance, right: Instance) -> tuple[Type, ...]:
 
 @functools.lru_cache(maxsize=1 << 12)
 def _parents(type_: Type) -> list[Type]:
+    """The direct supertypes of a type."""
     return list(_each_parent(type_))
 
 
@@ -148,6 +158,8 @@ def _each_parent(type_: Type) -> Iterator[Type]:
             bindings = {name: arg for name, arg in given if isinstance(name, TypeVariable)}
             generic = {get_origin(base): base for base in vars(cls).get("__orig_bases__", ())}
             for parent in cls.__bases__:
-                if parent.__module__ != "typing":  # `Generic` and `Protocol` are only marks.
+                if (
+                    parent.__module__ != "typing"
+                ):  # `Generic` and `Protocol` are not real supertypes.
                     written = generic.get(parent)
                     yield substitute(read_base(written), bindings) if written else Instance(parent)

@@ -8,7 +8,7 @@ import operator
 import typing
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import NoneType
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, cast
 
 import attrs
 
@@ -16,110 +16,96 @@ from stgp.types.markers import Promise
 from stgp.types.units import Unit
 
 
+class _Term:
+    """The base of every kind of type."""
+
+    __slots__ = ()
+
+    def __str__(self) -> str:
+        return spell(cast(Type, self))
+
+
 @attrs.frozen(cache_hash=True)
-class Instance:
+class Instance(_Term):
     """A class and its type arguments. `tuple[T, ...]` is `tuple` with one argument."""
 
     cls: type
     args: tuple[Type, ...] = ()
 
-    def __str__(self) -> str:
-        return spell(self)
-
 
 @attrs.frozen(cache_hash=True)
-class TupleType:
+class TupleType(_Term):
     """A tuple of fixed length."""
 
     args: tuple[Type, ...]
 
-    def __str__(self) -> str:
-        return spell(self)
-
 
 @attrs.frozen(cache_hash=True)
-class FunctionType:
-    """A `Callable`: its parameters, then its result."""
+class FunctionType(_Term):
+    """A `Callable`. Its `args` are the types of its parameters, and then that of its result."""
 
     args: tuple[Type, ...]
 
-    def __str__(self) -> str:
-        return spell(self)
-
 
 @attrs.frozen(cache_hash=True)
-class UnionType:
+class UnionType(_Term):
     """Two or more alternatives. Build one with `union`, which fixes their order."""
 
     args: tuple[Type, ...]
 
-    def __str__(self) -> str:
-        return spell(self)
-
 
 @attrs.frozen(cache_hash=True)
-class Refined:
-    """The values of one type, its only argument, that keep a promise such as `NonEmpty`."""
+class Refined(_Term):
+    """`Annotated[T, promise]`, for a promise such as `NonEmpty`. Its `args` hold only `T`."""
 
     args: tuple[Type, ...]
     promise: type[Promise]
 
-    def __str__(self) -> str:
-        return spell(self)
-
 
 @attrs.frozen(cache_hash=True)
-class LiteralType:
-    """One value. The class is a field because `1 == True`."""
+class LiteralType(_Term):
+    """A `Literal` of one value. `cls` tells `Literal[1]` from `Literal[True]`, as `1 == True`."""
 
     value: object
     cls: type
 
-    def __str__(self) -> str:
-        return spell(self)
-
 
 @attrs.frozen(cache_hash=True)
-class Distinct:
-    """A `NewType`; or a `TypeVar` of the evolved signature, which a program cannot choose."""
+class Distinct(_Term):
+    """A named subtype of `base`.
+
+    Its `source` is a `NewType`, or a `TypeVar` of the evolved signature. The caller of a program
+    chooses such a variable, so the program must treat it as a type of its own.
+    """
 
     source: Any
     base: Type
 
-    def __str__(self) -> str:
-        return spell(self)
-
 
 @attrs.frozen(cache_hash=True)
-class TypeVariable:
-    """A `TypeVar`."""
+class TypeVariable(_Term):
+    """A `TypeVar`, with its bound (`object` if it has none) and its constraints."""
 
     source: TypeVar
     bound: Type
     constraints: tuple[Type, ...]
 
-    def __str__(self) -> str:
-        return spell(self)
-
 
 @attrs.frozen(cache_hash=True)
-class Opaque:
-    """An argument of another library's type, which only ever equals itself."""
+class Opaque(_Term):
+    """A type argument that stgp cannot read, such as the `Any` in an `NDArray`.
+
+    It equals only itself.
+    """
 
     source: object
 
-    def __str__(self) -> str:
-        return spell(self)
-
 
 @attrs.frozen(cache_hash=True)
-class Quantity:
+class Quantity(_Term):
     """A float with a physical unit. It is no subtype of `float`. Build one with `quantity`."""
 
     unit: Unit
-
-    def __str__(self) -> str:
-        return spell(self)
 
 
 Compound: TypeAlias = Instance | TupleType | FunctionType | UnionType | Refined
@@ -155,12 +141,31 @@ def union(types: Iterable[Type]) -> Type:
     return ordered[0] if len(ordered) == 1 else UnionType(tuple(ordered))
 
 
+def args_of(type_: Type) -> tuple[Type, ...]:
+    """The types directly inside a type."""
+    return type_.args if isinstance(type_, Compound) else ()
+
+
+def map_args(function: Callable[[Type], Type], type_: Type) -> Type:
+    """The same kind of type, with a function applied to each type directly inside it."""
+    if not isinstance(type_, Compound) or not type_.args:
+        return type_
+    args = tuple(map(function, type_.args))
+    match type_:
+        case Instance(cls):
+            return Instance(cls, args)
+        case Refined(_, promise):
+            return Refined(args, promise)
+        case UnionType():
+            return union(args)
+    return type(type_)(args)
+
+
 def walk(type_: Type) -> Iterator[Type]:
     """A type and all the types inside it, outermost first."""
     yield type_
-    if isinstance(type_, Compound):
-        for arg in type_.args:
-            yield from walk(arg)
+    for arg in args_of(type_):
+        yield from walk(arg)
 
 
 def type_variables(*types: Type) -> tuple[TypeVariable, ...]:
@@ -173,10 +178,7 @@ def substitute(type_: Type, bindings: Bindings) -> Type:
     """Put types in place of type variables."""
     if isinstance(type_, TypeVariable):
         return bindings.get(type_, type_)
-    if not isinstance(type_, Compound) or not type_.args:
-        return type_
-    args = tuple(substitute(arg, bindings) for arg in type_.args)
-    return union(args) if isinstance(type_, UnionType) else attrs.evolve(type_, args=args)
+    return map_args(lambda arg: substitute(arg, bindings), type_)
 
 
 def finite_values(type_: Type) -> tuple[object, ...] | None:
@@ -197,7 +199,7 @@ def finite_values(type_: Type) -> tuple[object, ...] | None:
 
 
 def spell(type_: Type, name: Callable[[Any], str] = _own_name) -> str:
-    """Write a type as an annotation, asking `name` what each class is called."""
+    """The text of a type's annotation. `name(cls)` gives the text for each class in it."""
 
     def listed(args: Iterable[Type]) -> str:
         return ", ".join(spell(arg, name) for arg in args)
@@ -237,7 +239,7 @@ def spell(type_: Type, name: Callable[[Any], str] = _own_name) -> str:
 
 
 def annotation(type_: Type) -> Any:
-    """The annotation that a type would be read from."""
+    """The inverse of `read_type`: the Python object, such as `list[int]`, for a type."""
     if isinstance(type_, LiteralType):
         return typing.Literal[type_.value]
     if isinstance(type_, Quantity):
@@ -261,5 +263,5 @@ def annotation(type_: Type) -> Any:
 
 
 def rigid(variable: TypeVariable) -> Distinct:
-    """A type of which nothing is known but the variable's bound or constraints."""
+    """A type variable as the body of its own function sees it: one fixed but unknown type."""
     return Distinct(variable.source, union(variable.constraints or [variable.bound]))

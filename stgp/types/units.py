@@ -16,13 +16,14 @@ from stgp.errors import StgpError, brief
 from stgp.extras import require_extra
 
 _FACTOR = re.compile(r"([*/])([^\s*/^()]+)(?:\^(?:(-?\d{1,3})|\((-?\d{1,3}/[1-9]\d?)\)))?")
+"""One factor of a unit's text: `*` or `/`, a name, and perhaps `^2` or `^(1/2)`."""
 _LARGEST_DENOMINATOR = 12
 _LARGEST_EXPONENT = 100
 
 
 @attrs.frozen(cache_hash=True)
 class BaseUnit:
-    """An SI base unit; or a unit such as km, which is `scale` times the SI unit `si`."""
+    """A factor of a unit: an SI base unit, or one such as km, which is `scale` times `si`."""
 
     symbol: str
     scale: float = attrs.field(default=1.0, eq=False)
@@ -81,14 +82,17 @@ class Unit:
 
     @functools.cached_property
     def _text(self) -> str:
-        above = "*".join(_power(base, n) for base, n in self.powers if n > 0)
-        return "/".join([above or "1", *(_power(base, -n) for base, n in self.powers if n < 0)])
+        above = "*".join(_power_text(base, n) for base, n in self.powers if n > 0)
+        return "/".join(
+            [above or "1", *(_power_text(base, -n) for base, n in self.powers if n < 0)]
+        )
 
     def __repr__(self) -> str:
         return f"Unit({str(self)!r})"
 
 
 PURE = Unit.of(())
+"""The unit of a dimensionless number."""
 
 
 @functools.lru_cache(maxsize=1 << 14)
@@ -98,19 +102,22 @@ def product(factors: tuple[tuple[Unit, Fraction], ...]) -> Unit:
 
 
 def read_powers(text: str) -> list[tuple[str, Fraction]] | None:
-    """The names and exponents in text such as `a*b^2/c^(1/2)`, which is how a unit prints."""
+    """The names and exponents in text such as `a*b^2/c^(1/2)`, or `None` if it is malformed."""
     text = "*" + re.sub(r"\s*([*/^()])\s*", r"\1", text.strip()).replace("**", "^")
     if _FACTOR.sub("", text):
         return None
     return [
-        (name, Fraction(whole or ratio or 1) * (1 if sign == "*" else -1))
-        for sign, name, whole, ratio in _FACTOR.findall(text)
+        (name, Fraction(integer or ratio or 1) * (1 if sign == "*" else -1))
+        for sign, name, integer, ratio in _FACTOR.findall(text)
         if name != "1"
     ]
 
 
 def magnitude(value: object, unit: Unit, place: str) -> object:
-    """One of Pint's quantities as a number of some unit. Any other value is left as it is."""
+    """A Pint quantity converted to `unit`, as a plain number. Any other value is left as it is.
+
+    `place` names the value in an error message.
+    """
     if not hasattr(type(value), "m_as"):
         return value
     try:
@@ -120,7 +127,7 @@ def magnitude(value: object, unit: Unit, place: str) -> object:
         raise StgpError(f"{place} must be {wanted}, but it is {value}.") from None
 
 
-def _power(base: BaseUnit, exponent: Fraction) -> str:
+def _power_text(base: BaseUnit, exponent: Fraction) -> str:
     if exponent == 1:
         return base.symbol
     return f"{base.symbol}^{exponent if exponent.denominator == 1 else f'({exponent})'}"
@@ -143,7 +150,7 @@ def _read(text: str) -> Unit:
     except Exception as error:  # Pint lets out the errors of Python's tokenizer, among others.
         reason = str(error).rstrip(".") or "it is not a product of powers"
         raise StgpError(f"Pint cannot read the unit {brief(text)}: {reason}.") from None
-    return product(tuple((_named(name), _exponent(n, text)) for name, n in names.items()))
+    return product(tuple((_from_pint(name), _exponent(n, text)) for name, n in names.items()))
 
 
 def _exponent(number: float, text: str) -> Fraction:
@@ -157,8 +164,8 @@ def _exponent(number: float, text: str) -> Fraction:
     )
 
 
-def _named(name: str) -> Unit:
-    """One of Pint's units: in SI base units if its scale is 1, or else as a base unit itself."""
+def _from_pint(name: str) -> Unit:
+    """One of Pint's named units: in SI base units if its scale is 1, or else a base unit itself."""
     zero, one = (pint_registry().Quantity(n, name).to_base_units() for n in (0.0, 1.0))
     bases = (item for item in one.unit_items() if item[0] != "radian")
     si = Unit.of((BaseUnit(_symbol(base)), _exponent(n, name)) for base, n in bases)
@@ -173,7 +180,10 @@ def _named(name: str) -> Unit:
 
 
 def _symbol(name: str) -> str:
-    """The short name of a unit, if that reads back. A milli-inch's would be "min"."""
+    """A unit's abbreviation if Pint reads that back as the same unit, or else its full name.
+
+    The abbreviation of a milli-inch, for one, is "min".
+    """
     symbol: str = pint_registry().get_symbol(name)
     is_plain = symbol.isascii() and symbol.isidentifier()
     return symbol if is_plain and pint_registry().get_name(symbol) == name else name

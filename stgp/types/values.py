@@ -1,4 +1,4 @@
-"""Run-time values against their declared types."""
+"""Run-time values and their types: testing a value against a type, and converting numbers."""
 
 import functools
 import typing
@@ -46,7 +46,7 @@ def classes(type_: Type) -> tuple[type, ...]:
 
 @functools.lru_cache(maxsize=1 << 12)
 def converter(type_: Type) -> Callable[[object], object]:
-    """A function that takes a number as its declared type, and leaves anything else alone.
+    """A function that converts a number to `type_`, and leaves any other value alone.
 
     A NumPy scalar becomes Python's, a `bool` an `int` and an `int` a `float`, each only as far as
     it takes to reach a class that the type names.
@@ -55,7 +55,7 @@ def converter(type_: Type) -> Callable[[object], object]:
 
 
 def convert(wanted: tuple[type, ...], value: object) -> object:
-    """See `converter`."""
+    """Convert a number to one of the `wanted` classes, as `converter` describes."""
     if type(value) in wanted or object in wanted:
         return value
     plain = value.item() if isinstance(value, _NUMPY_NUMBERS) else value
@@ -69,7 +69,7 @@ def convert(wanted: tuple[type, ...], value: object) -> object:
 
 
 def type_of(value: object) -> Type | None:
-    """The type that a value would be given without an annotation, if it has only one."""
+    """The type that a value shows by itself, or `None` if it shows none, as `[]` does not."""
     if type(value) is tuple:
         items = [type_of(item) for item in value]
         return None if None in items else TupleType(tuple(item for item in items if item))
@@ -83,12 +83,12 @@ def type_of(value: object) -> Type | None:
 
 
 def is_instance(value: object, type_: Type) -> bool:
-    """Whether a value belongs to a type, as far as looking at it can tell."""
+    """Whether a value belongs to a type, as far as can be told at run time."""
     value = converter(type_)(value)
-    return any(_is_member(value, member) for member in members(type_))
+    return any(_is_instance_of_member(value, member) for member in members(type_))
 
 
-def _is_member(value: object, type_: Type) -> bool:
+def _is_instance_of_member(value: object, type_: Type) -> bool:
     match type_:
         case LiteralType(literal, cls):
             return type(value) is cls and value == literal
@@ -111,11 +111,12 @@ def _is_member(value: object, type_: Type) -> bool:
                 return True  # Protocols and TypedDicts refuse `isinstance`.
             if type(value) is bool:
                 return is_subtype(Instance(bool), type_)
-            return isinstance(value, cls) and _has_items(value, cls, args)
+            return isinstance(value, cls) and _items_fit(value, cls, args)
     return isinstance(type_, Opaque)
 
 
-def _has_items(value: object, cls: type, args: tuple[Type, ...]) -> bool:
+def _items_fit(value: object, cls: type, args: tuple[Type, ...]) -> bool:
+    """Whether the items of a standard container have the types `args`."""
     if not args or cls.__module__ not in ("builtins", "collections", "collections.abc"):
         return True
     if isinstance(value, Mapping) and len(args) == 2:
