@@ -23,7 +23,6 @@ from stgp.evaluation.measures import Round
 from stgp.interpreters import routing
 from stgp.interpreters.closures import closures
 from stgp.interpreters.entry import cpython
-from stgp.interpreters.entry.router import EntryRouter
 from stgp.interpreters.native.nodes import Nodes
 from stgp.interpreters.semantics import is_fault
 from tests.samples import set_of
@@ -142,7 +141,7 @@ def depth(n):
 
 
 def compiled(primitives):
-    entry = primitives.convention.attached(EntryRouter)
+    entry = primitives.convention.entry_router
     if entry.admits(primitives.grammar):
         entry.compile()
     return primitives
@@ -321,7 +320,7 @@ def test_after_a_change_the_entry_is_compiled_again_once_that_is_paid_for(monkey
     monkeypatch.setattr(THIS_MODULE, "SCALE", 3.0)
     assert program(1.0) == 3.0
     assert not is_native(program, 1.0)
-    primitives.convention.attached(EntryRouter).python_seconds = math.inf
+    primitives.convention.entry_router.python_seconds = math.inf
     assert [program(1.0) for _ in range(20)] == [3.0] * 20
     assert is_native(program, 1.0)
     assert program.steps == 2 * 24
@@ -331,7 +330,7 @@ def test_after_a_change_the_entry_is_compiled_again_once_that_is_paid_for(monkey
 def test_a_set_that_reads_a_mutable_global_stays_in_python(member, container):
     primitives = compiled(set_of([member], {"x": float}, float))
     program = primitives.compile(f"{member.name}(x)")
-    assert "could change" in primitives.convention.attached(EntryRouter).refusal
+    assert "could change" in primitives.convention.entry_router.refusal
     for container[0] in 3.0, 2.0:
         assert program(1.0) == container[0]
 
@@ -341,13 +340,13 @@ def test_only_sets_of_numbers_without_rng_get_an_entry():
         set_of([noisy], {"x": float}, float),
         set_of([library.length], {"items": list[int]}, int),
     ):
-        assert compiled(primitives).convention.attached(EntryRouter).refusal
+        assert compiled(primitives).convention.entry_router.refusal
 
 
 def test_an_unknown_layout_leaves_programs_in_python(monkeypatch):
     monkeypatch.setattr(cpython, "_FLAGS_OFFSET", 0)
     primitives = compiled(set_of([library.add], {"x": float}, float))
-    assert "layout" in primitives.convention.attached(EntryRouter).refusal
+    assert "layout" in primitives.convention.entry_router.refusal
     assert primitives.compile("add(x, x)")(1) == 2.0
 
 
@@ -356,14 +355,14 @@ def test_a_bug_in_the_compiler_does_not_fail_a_call(monkeypatch):
     monkeypatch.setattr(Nodes, "link", lambda *args: 1 // 0)
     primitives = set_of([library.add], {"x": float}, float)
     assert primitives.compile("add(x, x)")(1) == 2.0
-    assert "ZeroDivisionError" in primitives.convention.attached(EntryRouter).refusal
+    assert "ZeroDivisionError" in primitives.convention.entry_router.refusal
 
 
 @pytest.mark.parametrize("is_generated", [False, True])
 def test_a_running_program_moves_to_the_entry_once_compiling_is_paid_for(monkeypatch, is_generated):
     monkeypatch.setattr(routing, "WORTH_COMPILING", 1e9)
     primitives = set_of([library.add], {"x": float}, float)
-    program, entry = primitives.compile("add(x, x)"), primitives.convention.attached(EntryRouter)
+    program, entry = primitives.compile("add(x, x)"), primitives.convention.entry_router
     assert not is_generated or program.optimize((1.0,))
     assert not any(is_native(program, 1.0) for _ in range(10))
     assert entry.python_seconds > 0

@@ -41,8 +41,8 @@ unprobed = functools.partial(primitive, probe=False)
 @pytest.fixture(autouse=True)
 def _cache_everything(monkeypatch):
     """No decision depends on a time."""
-    monkeypatch.setattr(Budget, "allows_sharing", True)
-    monkeypatch.setattr(Budget, "times_next_program", lambda self: True)
+    monkeypatch.setattr(Budget, "allows_caching", True)
+    monkeypatch.setattr(Budget, "should_time_next_program", lambda self: True)
     monkeypatch.setattr(evaluator, "_STORING_SECONDS", -1.0)
     STORE.clear()
 
@@ -362,7 +362,7 @@ def test_the_budget_stops_a_cache_that_loses_time_and_tries_it_again(monkeypatch
     def share_of_cached_calls(uncached, cached):
         budget, decisions = Budget(), []
         for _ in range(10_000):
-            decisions.append(budget.allows_sharing)
+            decisions.append(budget.allows_caching)
             budget.record(uncached, cached if decisions[-1] else uncached)
         return np.mean(decisions)
 

@@ -1,4 +1,7 @@
-"""What the source of a primitive plainly shows."""
+"""Facts about a primitive that are read from its source, and the form in which it can be inlined.
+
+Every test here is conservative: where the source is missing or unclear, it gives the safe answer.
+"""
 
 from __future__ import annotations
 
@@ -11,28 +14,52 @@ from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
 import attrs
+import numpy as np
 
 from stgp.compiler.errors import UnsupportedError
-from stgp.compiler.source import definition_of
+from stgp.compiler.source import definition_of, outer_value
 from stgp.trees.nodes import BranchCall, Call, Lambda, Node
 from stgp.trees.primitive import AnyPrimitive
 
-_LOOPS = (ast.For, ast.While, ast.comprehension, ast.Lambda, ast.FunctionDef)
+_REPEATING_SYNTAX = (ast.For, ast.While, ast.comprehension, ast.Lambda, ast.FunctionDef)
 
-_MOST_SYNTAX = 150
-"""The most nodes in the syntax tree of a body that is inlined."""
-_INLINED = (
+_MAX_SYNTAX_NODES = 150
+"""A body with a larger syntax tree is called, not inlined."""
+_INLINABLE_SYNTAX = (
     *(ast.Return, ast.Assign, ast.If, ast.Expr, ast.Pass, ast.keyword, ast.Load),
     *(ast.Constant, ast.Name, ast.Attribute, ast.Subscript, ast.Slice, ast.Tuple, ast.List),
     *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Call, ast.Store),
     *(ast.operator, ast.unaryop, ast.boolop, ast.cmpop),
 )
-_READ_THEIR_CALLER = frozenset({"dir", "eval", "exec", "globals", "locals", "super", "vars"})
+_FRAME_INSPECTORS = frozenset({"dir", "eval", "exec", "globals", "locals", "super", "vars"})
+"""Built-ins that look at their caller's frame, and so would behave differently once inlined."""
 _OPERAND = ".operand"
+"""The local that holds the left operand of `and` or `or`. No user's name can start with a dot."""
+
+
+def statements_of(function: types.FunctionType) -> list[ast.stmt]:
+    """A function's body, with a lambda's as one `return`. Raises `UnsupportedError`."""
+    body = definition_of(function).body
+    return body if isinstance(body, list) else [ast.Return(body)]
+
+
+def resolve_outer(function: types.FunctionType, node: ast.expr) -> object:
+    """The current value of a non-local name in a function, or of a path such as `np.add.at`.
+
+    A path is followed only through modules and ufuncs. Any other expression resolves to `None`.
+    """
+    if isinstance(node, ast.Attribute):
+        owner = resolve_outer(function, node.value)
+        is_library = isinstance(owner, types.ModuleType | np.ufunc)
+        return getattr(owner, node.attr, None) if is_library else None
+    try:
+        return outer_value(function, node.id) if isinstance(node, ast.Name) else None
+    except (KeyError, ValueError):  # The name is a local, or is not assigned yet.
+        return None
 
 
 def may_loop(primitive: AnyPrimitive) -> bool:
-    """False only if its source plainly calls each lazy argument once at the most."""
+    """Whether a primitive might call one of its lazy arguments more than once."""
     lazy = [param.name for param in primitive.signature.params if param.lazy]
     if not lazy or not isinstance(primitive.function, types.FunctionType):
         return bool(lazy)
@@ -42,8 +69,8 @@ def may_loop(primitive: AnyPrimitive) -> bool:
         return True
     uses = [part.id for part in parts if isinstance(part, ast.Name) and part.id in lazy]
     calls = [p.func.id for p in parts if isinstance(p, ast.Call) and isinstance(p.func, ast.Name)]
-    is_plain = all(uses.count(name) == calls.count(name) == 1 for name in lazy)
-    return not is_plain or any(isinstance(part, _LOOPS) for part in parts)
+    is_called_once = all(uses.count(name) == calls.count(name) == 1 for name in lazy)
+    return not is_called_once or any(isinstance(part, _REPEATING_SYNTAX) for part in parts)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -54,8 +81,8 @@ def may_repeat(node: Node) -> bool:
     )
 
 
-def gives_only_flags(primitive: AnyPrimitive) -> bool:
-    """True only if its source plainly gives nothing but `None`, `True` and `False`."""
+def returns_only_booleans(primitive: AnyPrimitive) -> bool:
+    """Whether a primitive's source shows that it returns only `True`, `False` or `None`."""
     if not isinstance(primitive.function, types.FunctionType):
         return False
     try:
@@ -63,19 +90,19 @@ def gives_only_flags(primitive: AnyPrimitive) -> bool:
     except UnsupportedError:
         return False
 
-    def is_flag(result: ast.expr | None) -> bool:
+    def is_boolean(result: ast.expr | None) -> bool:
         match result:
             case None | ast.Constant(None | True | False) | ast.UnaryOp(ast.Not()):
                 return True
         return False
 
     results = (part.value for part in ast.walk(definition) if isinstance(part, ast.Return))
-    return isinstance(definition, ast.FunctionDef) and all(map(is_flag, results))
+    return isinstance(definition, ast.FunctionDef) and all(map(is_boolean, results))
 
 
 @attrs.frozen
 class Let:
-    """Evaluate an expression, name its value unless `name` is `None`, and go on."""
+    """Evaluate `value`, assign it to `name` unless that is `None`, and continue with `rest`."""
 
     name: str | None
     value: ast.expr
@@ -96,11 +123,16 @@ Flow: TypeAlias = Let | Branch | ast.expr
 
 
 @attrs.frozen
-class Body:
-    """A function that is small and simple enough to be written into its caller.
+class InlinableBody:
+    """A function that is small and simple enough to be inlined.
 
-    `uses` counts the reads of each local, and `outer` are the other names that it reads. A lazy
-    parameter is called in one place at the most, and that call is a whole expression of `flow`.
+    A lazy parameter is called in at most one place, and that call is a whole expression of `flow`.
+
+    Attributes:
+        params: The names of its parameters.
+        flow: Its statements.
+        uses: How many times each name is read.
+        outer: The names that it reads and that are not its locals.
     """
 
     params: tuple[str, ...]
@@ -109,27 +141,31 @@ class Body:
     outer: frozenset[str]
 
 
-def body_of(primitive: AnyPrimitive) -> Body | None:
-    """A primitive's body, if it can be inlined."""
+def inlinable_body(primitive: AnyPrimitive) -> InlinableBody | None:
+    """A primitive's body, or `None` if it cannot be inlined."""
     function = primitive.function
-    return _body(primitive, function.__code__) if isinstance(function, types.FunctionType) else None
+    return (
+        _inlinable_body(primitive, function.__code__)
+        if isinstance(function, types.FunctionType)
+        else None
+    )
 
 
 @functools.lru_cache(maxsize=4096)
-def _body(primitive: AnyPrimitive, code: types.CodeType) -> Body | None:
+def _inlinable_body(primitive: AnyPrimitive, code: types.CodeType) -> InlinableBody | None:
+    """`code` is in the cache's key, because reloading a module may replace a function's code."""
     inputs, params = primitive.signature.inputs, code.co_varnames[: code.co_argcount]
-    takes_more = code.co_kwonlyargcount or code.co_flags & (
+    has_extra_params = code.co_kwonlyargcount or code.co_flags & (
         inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
     )
-    if takes_more or len(params) != len(inputs):
+    if has_extra_params or len(params) != len(inputs):
         return None
     lazy = {name for name, param in zip(params, inputs, strict=True) if param.lazy}
     assert isinstance(primitive.function, types.FunctionType)
     try:
-        body = definition_of(primitive.function).body
-        statements = body if isinstance(body, list) else [ast.Return(body)]
+        statements = statements_of(primitive.function)
         parts = [part for statement in statements for part in ast.walk(statement)]
-        if len(parts) > _MOST_SYNTAX or not all(map(_can_inline, parts)):
+        if len(parts) > _MAX_SYNTAX_NODES or not all(map(_can_inline, parts)):
             return None
         flow = _flow(statements, lazy)
         expressions = list(_expressions(flow, set(params), set(code.co_varnames), lazy))
@@ -137,10 +173,11 @@ def _body(primitive: AnyPrimitive, code: types.CodeType) -> Body | None:
         return None
     uses = collections.Counter(name for expr in expressions for name in _names(expr))
     calls = collections.Counter(map(called_name, expressions))
-    # A primitive's `raises` also covers its lazy arguments, which inlining would not mark.
+    # `raises` also covers exceptions from lazy arguments, which inlined code would not mark as
+    # declared.
     if lazy and (primitive.raises or any(not uses[name] == calls[name] <= 1 for name in lazy)):
         return None
-    return Body(params, flow, uses, frozenset(uses) - {*code.co_varnames, _OPERAND})
+    return InlinableBody(params, flow, uses, frozenset(uses) - {*code.co_varnames, _OPERAND})
 
 
 def called_name(expr: ast.expr) -> str | None:
@@ -154,10 +191,10 @@ def called_name(expr: ast.expr) -> str | None:
 def _can_inline(part: ast.AST) -> bool:
     match part:
         case ast.Name(name):
-            return name not in _READ_THEIR_CALLER and not name.startswith("__")
+            return name not in _FRAME_INSPECTORS and not name.startswith("__")
         case ast.Attribute(attr=name):  # Inside a class, Python renames private attributes.
             return not name.startswith("__")
-    return isinstance(part, _INLINED)
+    return isinstance(part, _INLINABLE_SYNTAX)
 
 
 def _flow(statements: Sequence[ast.stmt], lazy: set[str]) -> Flow:
@@ -166,7 +203,7 @@ def _flow(statements: Sequence[ast.stmt], lazy: set[str]) -> Flow:
     first, *rest = statements
     match first:
         case ast.Return(value):
-            return _result(value or ast.Constant(None), lazy)
+            return _returned_flow(value or ast.Constant(None), lazy)
         case ast.Pass() | ast.Expr(ast.Constant()):
             return _flow(rest, lazy)
         case ast.If(test, then, otherwise):
@@ -178,34 +215,36 @@ def _flow(statements: Sequence[ast.stmt], lazy: set[str]) -> Flow:
     raise UnsupportedError("it assigns to something other than one name")
 
 
-def _result(expr: ast.expr, lazy: set[str]) -> Flow:
+def _returned_flow(expr: ast.expr, lazy: set[str]) -> Flow:
     """A returned expression, with each choice between lazy arguments made a `Branch`."""
     if lazy.isdisjoint(_names(expr)):
         return expr
     match expr:
         case ast.IfExp(test, then, otherwise):
-            return Branch(test, _result(then, lazy), _result(otherwise, lazy))
+            return Branch(test, _returned_flow(then, lazy), _returned_flow(otherwise, lazy))
         case ast.BoolOp(operator, [first, *others]):
             operand = ast.Name(_OPERAND, ast.Load())
-            rest = _result(ast.BoolOp(operator, others) if others[1:] else others[0], lazy)
+            rest = _returned_flow(ast.BoolOp(operator, others) if others[1:] else others[0], lazy)
             arms = (rest, operand) if isinstance(operator, ast.And) else (operand, rest)
             return Let(_OPERAND, first, Branch(operand, *arms))
     return expr
 
 
-def _expressions(flow: Flow, bound: set[str], own: set[str], lazy: set[str]) -> Iterator[ast.expr]:
-    """Every expression of a flow. `own` are its locals, of which `bound` have values so far."""
+def _expressions(
+    flow: Flow, bound: set[str], local_names: set[str], lazy: set[str]
+) -> Iterator[ast.expr]:
+    """Every expression of a flow. `bound` are the locals that have been assigned so far."""
     expr = flow.value if isinstance(flow, Let) else flow.test if isinstance(flow, Branch) else flow
-    if not (own - bound).isdisjoint(_names(expr)):
+    if not (local_names - bound).isdisjoint(_names(expr)):
         raise UnsupportedError("it may read a local before assigning to it")
     yield expr
     if isinstance(flow, Let):
         if flow.name in lazy:
             raise UnsupportedError("it assigns to a lazy parameter")
-        yield from _expressions(flow.rest, bound | {flow.name or _OPERAND}, own, lazy)
+        yield from _expressions(flow.rest, bound | {flow.name or _OPERAND}, local_names, lazy)
     elif isinstance(flow, Branch):
-        yield from _expressions(flow.then, bound, own, lazy)
-        yield from _expressions(flow.otherwise, bound, own, lazy)
+        yield from _expressions(flow.then, bound, local_names, lazy)
+        yield from _expressions(flow.otherwise, bound, local_names, lazy)
 
 
 def _names(expr: ast.expr) -> list[str]:

@@ -1,4 +1,7 @@
-"""Trying programs on cases, and what comes of it."""
+"""Cases, the `Task` that runs and scores a program on one, and arrays of the outcomes.
+
+Every `Runner` takes and returns these types.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +20,8 @@ from numpy.typing import ArrayLike, NDArray
 from stgp.errors import StepLimitError, StgpError, brief, suggestion
 from stgp.interpreters import loops
 from stgp.interpreters.copying import copier, deep_copy, fields_of, picklable
-from stgp.interpreters.graph_copy import GraphCopy, find_links
+from stgp.interpreters.graph_copy import GraphCopy
+from stgp.interpreters.links import find_links
 from stgp.interpreters.program import Program
 from stgp.interpreters.semantics import is_fault
 from stgp.trees.signature import wants_rng
@@ -35,7 +39,7 @@ class Status(enum.IntEnum):
     HALTED = -1
     FAULTED = -2
     UNDECIDED = -3
-    """Native code could not be sure of Python's answer, so Python must give it."""
+    """Native code could not guarantee Python's answer, so Python must run the case."""
 
 
 _HALTED_BYTE, _UNDECIDED_BYTE = Status.HALTED & 0xFF, Status.UNDECIDED & 0xFF
@@ -43,12 +47,12 @@ _HALTED_BYTE, _UNDECIDED_BYTE = Status.HALTED & 0xFF, Status.UNDECIDED & 0xFF
 
 @attrs.frozen(eq=False)
 class Case:
-    """What to call a program with, and the result that is wanted, if any."""
+    """The arguments to call a program with, and the expected result, if there is one."""
 
     args: tuple[object, ...]
     expected: object = None
     fresh: Callable[[], tuple[object, ...]] = attrs.field(init=False, repr=False)
-    """Gives copies of the arguments, which a program is free to spoil."""
+    """Returns new copies of the arguments, which a program may then change."""
 
     @fresh.default
     def _fresh(self) -> Callable[[], tuple[object, ...]]:
@@ -60,10 +64,14 @@ class Case:
 
 @attrs.frozen
 class Task:
-    """How a case is run and judged.
+    """How a program is run on a case, and how the result is scored.
 
-    With `on_state`, a case is one state: `run(program, state)` plays it, or else the program is
-    called once, and `error(state)` judges what is left. Otherwise `error(output, expected)` does.
+    Attributes:
+        error: `error(state)` if `on_state`, and otherwise `error(output, expected)`.
+        on_state: Whether a case is one state, which is scored as the program leaves it.
+        run: `run(program, state)` plays an episode. Without it, the program is called once.
+        allows_vector_maths: Whether `columns` may use its own `sin`, `exp` and so on.
+        random: Whether `run` takes the keyword `rng`.
     """
 
     error: Callable[..., object]
@@ -71,13 +79,13 @@ class Task:
     run: Callable[..., object] | None = None
     allows_vector_maths: bool = True
     random: bool = attrs.field(init=False)
-    """Whether `run` asks for `rng`."""
 
     @random.default
     def _random(self) -> bool:
         return self.run is not None and wants_rng(self.run)
 
     def call(self, program: Program[..., object], args: tuple[object, ...]) -> object:
+        """Run a program on one case and return its output. Exceptions propagate."""
         if self.run is None:
             return program.run(args)
         result = self.run(program, *args, **({"rng": program.rng} if self.random else {}))
@@ -86,7 +94,7 @@ class Task:
         return result
 
     def play(self, program: Program[..., object], args: tuple[object, ...]) -> tuple[int, object]:
-        """Run a program, and give how it ended and its output."""
+        """Run a program on one case, and return its `Status` and output. Only bugs propagate."""
         try:
             output = program.run(args) if self.run is None else self.call(program, args)
         except StepLimitError:
@@ -115,11 +123,11 @@ class Task:
 
 
 class Totals(NamedTuple):
-    """What some programs scored, in arrays that belong to the caller.
+    """The summed errors of some programs. The caller owns the arrays, and may change them.
 
     Attributes:
-        table: For each program, the sum of its errors on valid cases, and its counts of invalid and
-            of halted cases.
+        table: A row for each program: the sum of its errors on valid cases, its number of invalid
+            cases, and its number of halted cases.
         cases: A row of errors for each program, if they were asked for.
         bit_count: If it is not 0, each row of `cases` has that many errors, packed as bits.
     """
@@ -130,20 +138,20 @@ class Totals(NamedTuple):
 
 
 def pack_bits(bits: NDArray[np.bool_]) -> NDArray[np.int64]:
-    """Each row as words, from the lowest bit of the first on. The bits past its end are 0."""
+    """Pack each row into 64-bit words, lowest bit first, padding the last word with zeros."""
     padded = np.zeros((*bits.shape[:-1], bits.shape[-1] + -bits.shape[-1] % 64), bool)
     padded[..., : bits.shape[-1]] = bits
     return np.packbits(padded, axis=-1, bitorder="little").view(np.int64)
 
 
 def unpack_bits(words: NDArray[Any], count: int) -> NDArray[np.float64]:
-    """The first bits of each row of words, from the lowest bit of the first word on."""
+    """Unpack the first `count` bits of each row of words, as floats. It undoes `pack_bits`."""
     return np.unpackbits(words.view(np.uint8), 1, count, "little").astype(np.float64)
 
 
 @attrs.frozen(eq=False)
 class Outcomes:
-    """What happened, with a row for each program and a column for each case."""
+    """The error, step count and `Status` of each program (row) on each case (column)."""
 
     errors: NDArray[np.float64]
     steps: NDArray[np.int64]
@@ -151,10 +159,11 @@ class Outcomes:
 
     @property
     def is_settled(self) -> bool:
-        """Whether no pair is undecided."""
+        """Whether no status is `UNDECIDED`."""
         return _UNDECIDED_BYTE not in self.status.tobytes()
 
     def totals(self, keep_cases: bool) -> Totals:
+        """Sum each program's errors. With `keep_cases`, the result also holds the errors."""
         count, width = self.errors.shape
         table, statuses = np.empty((count, 3)), self.status.view(np.uint8)
         loops.total_errors(self.errors, statuses, _HALTED_BYTE, width, count, table)
@@ -162,11 +171,12 @@ class Outcomes:
 
     @staticmethod
     def finished(errors: NDArray[np.float64]) -> Outcomes:
-        """For an interpreter that counts no steps."""
+        """Outcomes that are all `FINISHED` in 0 steps, for an interpreter that counts no steps."""
         return Outcomes(errors, np.zeros(errors.shape, np.int64), np.zeros(errors.shape, np.int8))
 
     @staticmethod
     def undecided(programs: int, cases: int) -> Outcomes:
+        """Outcomes that are all `UNDECIDED`, for a runner to fill in."""
         shape = programs, cases
         errors, status = np.empty(shape), np.empty(shape, np.uint8)
         errors.fill(math.inf)
@@ -208,7 +218,10 @@ class StateTable(Sequence[S], Generic[S]):
         self._length = lengths.pop()
 
     def refuse_aliased_columns(self) -> None:
-        """For stgp's own use: a column replaces its field, so no other may refer to that."""
+        """For stgp's own use: raise `StgpError` if another field refers to a column's field.
+
+        The column replaces its field in each state, which would break that reference.
+        """
         others = [field for name, field in self._fields.items() if name not in self.columns]
         trial = GraphCopy(find_links(self.template), keep=lambda part: part is self.template)
         trial.copy(others)
@@ -247,7 +260,7 @@ class StateTable(Sequence[S], Generic[S]):
 
 @attrs.frozen
 class TableCases(Sequence[Case]):
-    """The states of a table as cases, each made only when it is asked for."""
+    """The states of a `StateTable` as cases, each of which is made on demand."""
 
     table: StateTable[Any]
 
@@ -264,6 +277,7 @@ class TableCases(Sequence[Case]):
 
 
 def state_cases(states: Iterable[object]) -> Sequence[Case]:
+    """A case for each state, which later changes to a list's states do not affect."""
     if isinstance(states, StateTable):
         states.refuse_aliased_columns()
         return TableCases(states)

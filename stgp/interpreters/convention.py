@@ -1,21 +1,19 @@
-"""How the programs of one set are called."""
+"""The calling convention of a set's programs: their parameters, and how arguments are converted."""
 
 import ast
 import functools
 import inspect
 from collections.abc import Callable
-from typing import TypeVar, cast
 
 import attrs
 import numpy as np
 
+from stgp.interpreters.entry.router import EntryRouter
 from stgp.interpreters.generated.syntax import LOAD, FunctionBuilder
 from stgp.interpreters.generated.warm_up import WarmUp
 from stgp.interpreters.sharing.budget import Budget
 from stgp.trees.signature import Signature
 from stgp.types.values import classes, convert
-
-T = TypeVar("T")
 
 NUMBERS = frozenset({bool, int, float})
 _NUMPY_NUMBERS = frozenset(np.dtype(code).type for code in "?bhilqBHILQefd")
@@ -23,7 +21,18 @@ _NUMPY_NUMBERS = frozenset(np.dtype(code).type for code in "?bhilqBHILQefd")
 
 @attrs.frozen
 class Convention:
-    """A set's signature, as stgp and as Python read it, and its step limit."""
+    """How the programs of one set are called.
+
+    It also holds what those programs share within one process, which is not pickled.
+
+    Attributes:
+        name: The name of the set's signature.
+        signature: The parameters and the result, with stgp's types.
+        binder: The same as Python's signature, which binds keywords and defaults.
+        step_limit: The set's limit, or `None` for the default.
+        positions: The index of each parameter among the inputs, by name.
+        classes: For each input, the classes that its type allows.
+    """
 
     name: str
     signature: Signature
@@ -46,29 +55,24 @@ class Convention:
         used = (*self.classes, classes(self.signature.result))
         return self.signature.state is None and all(map(NUMBERS.issuperset, used))
 
-    def attached(self, make: Callable[["Convention"], T]) -> T:
-        """What `make` gives for this convention. It is made once in each process."""
-        if make not in self._attached:
-            self._attached[make] = make(self)
-        return cast(T, self._attached[make])
-
     @functools.cached_property
-    def _attached(self) -> dict[object, object]:
-        return {}
+    def entry_router(self) -> EntryRouter:
+        """Decides when to compile the set's native entry."""
+        return EntryRouter(self)
 
     @functools.cached_property
     def warm_up(self) -> WarmUp:
-        """How often the set's programs have been called in this process."""
+        """Decides how many calls a program gets before it becomes a generated function."""
         return WarmUp()
 
     @functools.cached_property
     def budget(self) -> Budget:
-        """Whether caching subtrees has paid for the set's programs in this process."""
+        """Decides whether the set's programs use the cache of subtrees."""
         return Budget()
 
     @functools.cached_property
     def inputs(self) -> Callable[..., tuple[object, ...]]:
-        """Called like a program, it gives the arguments in order, each as its declared type."""
+        """A function that is called like a program, and returns its converted arguments."""
         code, names = FunctionBuilder(), self.binder.parameters
         for name, wanted in zip(names, self.classes, strict=True):
             write_conversion(code, name, wanted)
@@ -76,26 +80,26 @@ class Convention:
         return code.function(self.name, self.binder)
 
 
-def converts(wanted: tuple[type, ...]) -> bool:
-    """Whether taking a value as one of these classes can change it."""
+def needs_conversion(wanted: tuple[type, ...]) -> bool:
+    """Whether `convert` can change a value whose declared classes are `wanted`."""
     return object not in wanted and not NUMBERS.isdisjoint(wanted)
 
 
 @functools.lru_cache(maxsize=1024)
-def casts(wanted: tuple[type, ...], target: type) -> dict[type, type]:
-    """Maps to `target` each class of number that `convert` turns into a `target`."""
+def cast_table(wanted: tuple[type, ...], target: type) -> dict[type, type]:
+    """A dict from each class of number that `convert` turns into a `target`, to `target`."""
     numbers = NUMBERS | _NUMPY_NUMBERS
     return {cls: target for cls in numbers if type(convert(wanted, cls())) is target}
 
 
 def write_conversion(code: FunctionBuilder, name: str, wanted: tuple[type, ...]) -> None:
-    """Add the statement that takes a local as its declared type."""
-    if not converts(wanted):
+    """Add a statement that converts the local `name` to its declared classes, `wanted`."""
+    if not needs_conversion(wanted):
         return
     value, target = code.load(name), next(cls for cls in wanted if cls in NUMBERS)
     converted = code.node(
         ast.IfExp,
-        code.class_test(name, ast.In, casts(wanted, target)),
+        code.class_test(name, ast.In, cast_table(wanted, target)),
         code.call(target, value),
         code.call(convert, code.capture(wanted), value),
     )

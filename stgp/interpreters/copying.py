@@ -1,4 +1,9 @@
-"""Deep copies, planned once so that they are cheap to repeat."""
+"""Fast, repeatable deep copies, which give each program its own copy of a case.
+
+`copier` inspects a value once and returns a *plan*: a function that builds a copy with no further
+inspection. A value that is too complex for a plan is copied by `copy.deepcopy`, or by `graph_copy`
+if it has links that `deepcopy` would break.
+"""
 
 import copy
 import enum
@@ -12,26 +17,27 @@ from typing import Any, Generic, TypeVar, cast
 import attrs
 import numpy as np
 
-from stgp.interpreters.graph_copy import ATOMS, Block, GraphCopy, Links, find_links
+from stgp.interpreters.graph_copy import ATOMS, Block, GraphCopy, Links
+from stgp.interpreters.links import find_links
 
 T = TypeVar("T")
 
 _Plan = Callable[[], object]
-_Variable = tuple[Any, int]
+_CellUser = tuple[Any, int]
 """A function, and the index of a cell in its closure."""
 
-_WRITTEN_IN_C = 1 << 7 | 1 << 8
-"""The flags of a class that cannot be instantiated or altered, which no Python class has."""
-_HOOKS = ("__deepcopy__", "__reduce__", "__reduce_ex__", "__getattribute__", "__new__")
+_C_CLASS_FLAGS = 1 << 7 | 1 << 8
+"""`Py_TPFLAGS_DISALLOW_INSTANTIATION` and `Py_TPFLAGS_IMMUTABLETYPE`, which only C classes have."""
+_COPY_HOOKS = ("__deepcopy__", "__reduce__", "__reduce_ex__", "__getattribute__", "__new__")
 
 
-class _TangledError(Exception):
-    """A value shares parts or copies itself in its own way, which only `deepcopy` gets right."""
+class _NeedsDeepcopyError(Exception):
+    """A value holds one object twice, or customises its copying, so no plan can copy it."""
 
 
 @attrs.frozen(eq=False)
 class LinkedCopier(Generic[T]):
-    """Copies a value that holds views of one array, closures or the like."""
+    """The copier of a value that has `Links`, such as views of one array or closures."""
 
     value: T
     links: Links
@@ -48,7 +54,7 @@ def copier(value: T) -> Callable[[], T]:
     seen: dict[int, object] = {}
     try:
         plan = _plan(value, seen)
-    except (_TangledError, RecursionError):
+    except (_NeedsDeepcopyError, RecursionError):
         plan, may_have_links = functools.partial(copy.deepcopy, value), True
     else:
         may_have_links = bool(seen) and _may_be_linked(list(seen.values()))
@@ -58,7 +64,7 @@ def copier(value: T) -> Callable[[], T]:
 
 
 def deep_copy(value: T) -> T:
-    """One copy, as `copier` makes them."""
+    """One deep copy, with its aliases, views and closures intact. Raises `UncopyableError`."""
     return copier(value)()
 
 
@@ -69,13 +75,13 @@ def _may_be_linked(parts: list[object]) -> bool:
 
 
 def picklable(value: T, copies: Callable[[], T]) -> object:
-    """What to pickle in place of a value, given its copier.
+    """What to pickle in place of a value, given its copier. Unpickling it returns the value.
 
-    Pickling alone would part views from each other, and closures from the variables they share.
+    Plain pickling would give each view its own memory, and each closure its own variables.
     """
     if not isinstance(copies, LinkedCopier):
         return value
-    users: dict[int, list[_Variable]] = {}
+    users: dict[int, list[_CellUser]] = {}
     for function in copies.links.callables:
         for index, cell in enumerate(getattr(function, "__closure__", None) or ()):
             users.setdefault(id(cell), []).append((function, index))
@@ -84,15 +90,18 @@ def picklable(value: T, copies: Callable[[], T]) -> object:
 
 @attrs.frozen(eq=False)
 class _Pickled:
+    """A value with a record of its links, which `_relinked` restores when it is unpickled."""
+
     value: object
     blocks: list[Block]
-    variables: list[list[_Variable]]
+    variables: list[list[_CellUser]]
 
     def __reduce__(self) -> tuple[object, ...]:
         return _relinked, (self.value, self.blocks, self.variables)
 
 
-def _relinked(value: object, blocks: list[Block], variables: list[list[_Variable]]) -> object:
+def _relinked(value: object, blocks: list[Block], variables: list[list[_CellUser]]) -> object:
+    """Copy an unpickled value, so that its views share memory and its closures share cells."""
     groups = [[function.__closure__[index] for function, index in users] for users in variables]
     functions = [function for users in variables for function, _ in users]
     links = find_links(value)
@@ -104,12 +113,12 @@ def _relinked(value: object, blocks: list[Block], variables: list[list[_Variable
 
 
 def is_equal_only_to_itself(value: object) -> bool:
-    """Whether a copy of a value would be unequal to it."""
+    """Whether a value's class compares by identity, so that a copy would be unequal to it."""
     return inspect.getattr_static(type(value), "__eq__") is vars(object)["__eq__"]
 
 
 def fields_of(value: object) -> dict[str, object] | None:
-    """The attributes of an object that is nothing but its attributes; otherwise `None`."""
+    """An object's attributes, or `None` if it has C-level state or customises its copying."""
     cls: type = type(value)
     slots = _slots_of(cls)
     if slots is None:
@@ -120,11 +129,12 @@ def fields_of(value: object) -> dict[str, object] | None:
 
 @functools.lru_cache(maxsize=256)
 def _slots_of(cls: type) -> tuple[str, ...] | None:
+    """The slot names of a class, or `None` if `fields_of` does not apply to its instances."""
     bases = cls.__mro__[:-1]
     for base in bases:
         # A slotted attrs class gets state hooks that only list its fields.
-        hooks = _HOOKS if attrs.has(base) else (*_HOOKS, "__getstate__", "__setstate__")
-        if any(hook in vars(base) for hook in hooks) or base.__flags__ & _WRITTEN_IN_C:
+        hooks = _COPY_HOOKS if attrs.has(base) else (*_COPY_HOOKS, "__getstate__", "__setstate__")
+        if any(hook in vars(base) for hook in hooks) or base.__flags__ & _C_CLASS_FLAGS:
             return None
     members = (item for base in bases for item in vars(base).items())
     slots = tuple(name for name, kind in members if isinstance(kind, types.MemberDescriptorType))
@@ -132,7 +142,10 @@ def _slots_of(cls: type) -> tuple[str, ...] | None:
 
 
 def _plan(value: object, seen: dict[int, object]) -> _Plan | None:
-    """How to make a copy, or `None` if the value cannot change and so needs none."""
+    """A function that copies a value, or `None` if the value is immutable and needs no copy.
+
+    `seen` collects the mutable objects and the functions that were met, by `id`.
+    """
     if type(value) in ATOMS or isinstance(value, enum.Enum | np.number | np.bool_ | type):
         return None
     if type(value) is types.FunctionType:
@@ -140,7 +153,7 @@ def _plan(value: object, seen: dict[int, object]) -> _Plan | None:
         return None
     if type(value) is not tuple:
         if id(value) in seen:
-            raise _TangledError
+            raise _NeedsDeepcopyError
         seen[id(value)] = value
     if type(value) is np.ndarray and not value.dtype.hasobject:
         return functools.partial(value.copy, "K")
@@ -153,19 +166,19 @@ def _plan(value: object, seen: dict[int, object]) -> _Plan | None:
         cls, pairs = type(value), list(zip(value, plans, strict=True))
         return lambda: cls([plan() if plan else item for item, plan in pairs])
     if (fields := fields_of(value)) is None:
-        raise _TangledError
+        raise _NeedsDeepcopyError
     return _object_plan(type(value), [(n, v, _plan(v, seen)) for n, v in fields.items()])
 
 
 def _object_plan(cls: type, fields: list[tuple[str, object, _Plan | None]]) -> _Plan:
-    # Assignments that name their fields are several times faster than a loop, but would run a
-    # class's own hook.
-    is_direct = inspect.getattr_static(cls, "__setattr__") is object.__setattr__
+    # `made.name = value` is several times faster than `object.__setattr__`, but would run a class's
+    # own `__setattr__`.
+    has_plain_setattr = inspect.getattr_static(cls, "__setattr__") is object.__setattr__
     layout = tuple(
-        (name if is_direct and _is_plain_name(name) else None, plan is not None)
+        (name if has_plain_setattr and _is_plain_name(name) else None, plan is not None)
         for name, _, plan in fields
     )
-    return _maker(layout)(
+    return _plan_factory(layout)(
         cls, [name for name, _, _ in fields], *(plan or value for _, value, plan in fields)
     )
 
@@ -175,7 +188,11 @@ def _is_plain_name(name: str) -> bool:
 
 
 @functools.lru_cache(maxsize=256)
-def _maker(layout: tuple[tuple[str | None, bool], ...]) -> Callable[..., _Plan]:
+def _plan_factory(layout: tuple[tuple[str | None, bool], ...]) -> Callable[..., _Plan]:
+    """Compile a function that returns the plan for an object with a given layout.
+
+    For each field, `layout` has its name if it can be assigned directly, and whether it has a plan.
+    """
     lines = [f"def maker(cls, names, {', '.join(f'part{n}' for n in range(len(layout)))}):"]
     lines += [" def make():", "  made = new(cls)"]
     for n, (name, is_planned) in enumerate(layout):

@@ -1,7 +1,8 @@
-"""Checksums of values and of code, by which a stored file notices that they have changed.
+"""Checksums of values and of code, which tell whether a stored run still matches its problem.
 
-A checksum is the same in every process and on every platform. So it holds no address, no module's
-name and no order of a set, and floats lose their last bits, in which maths libraries differ.
+A checksum must be the same in every process and on every platform. So it covers no address, module
+name or iteration order of a set, and it rounds off the last bits of floats, in which maths
+libraries differ. Stored files hold these checksums: a change to the encoding invalidates them.
 """
 
 from __future__ import annotations
@@ -39,13 +40,16 @@ INSTALLED = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "p
 """The folders of Python's own modules and of installed packages."""
 
 _DROPPED_BITS = 12
-_MOST_NESTING = 100
+"""How many low bits of each float in an array are rounded off."""
+_MAX_NESTING = 100
+_MAX_NAMED_ITEMS = 100
+"""A smaller dict with string keys gets a checksum for each item, so a message can name the item."""
 _RESOURCES = (types.ModuleType, io.IOBase, logging.Logger, pathlib.PurePath)
 _GENERATORS = (random.Random, np.random.Generator, np.random.RandomState)
 
 
 def is_users_module(names: Mapping[str, object]) -> bool:
-    """Whether some globals are those of a script, a notebook or a module that is not installed."""
+    """Whether `names` are the globals of a script, a notebook or a module that is not installed."""
     name, file = str(names.get("__name__")), names.get("__file__")
     if name.partition(".")[0] in ("stgp", *sys.builtin_module_names):
         return False
@@ -58,9 +62,10 @@ def digest(value: object) -> str:
 
 
 def code_digests(roots: Mapping[str, object]) -> dict[str, str]:
-    """Checksums of the user's code that some callables run, and of each value that it reads.
+    """Checksums of the user's code that `roots` can reach, and of each value that the code reads.
 
-    The keys describe them to a reader. Generators of random numbers are left out.
+    Each key describes its item for an error message, as in "the code of fitness". Random number
+    generators are left out.
     """
     found: dict[str, str] = {}
     seen: dict[int, object] = {}
@@ -73,20 +78,20 @@ def code_digests(roots: Mapping[str, object]) -> dict[str, str]:
             text, is_source = _code_text(value)
             version = "" if is_source else f" under Python {platform.python_version()}"
             found[f"the code of {name}{version}"] = digest(text)
-        elif (parts := _fields(value)) is None:
+        elif (parts := _named_parts(value)) is None:
             found[f"the value of {name}"] = digest(value)
             continue
         if id(value) not in seen:
             seen[id(value)] = value
             if isinstance(value, types.FunctionType):
-                waiting += ((f"{key} in {name}", part) for key, part in _read_by(value))
+                waiting += ((f"{key} in {name}", part) for key, part in _outer_values(value))
             else:
                 waiting += ((f"{name}.{key}", part) for key, part in (parts or {}).items())
     return found
 
 
-def _fields(value: Any) -> dict[str, object] | None:
-    """The parts of a callable or of one of the user's objects, which may change one by one."""
+def _named_parts(value: Any) -> dict[str, object] | None:
+    """The parts of a value that get checksums of their own, or `None` if it gets only one."""
     if isinstance(value, Primitive):
         return {"function": value.function}
     if isinstance(value, functools.partial):
@@ -96,20 +101,28 @@ def _fields(value: Any) -> dict[str, object] | None:
         return {"__func__": value.__func__, "__self__": value.__self__}
     if isinstance(value, staticmethod | classmethod) or hasattr(type(value), "cache_info"):
         return {"__wrapped__": value.__wrapped__}
-    if type(value) is dict and len(value) < 100 and all(type(key) is str for key in value):
+    if (
+        type(value) is dict
+        and len(value) < _MAX_NAMED_ITEMS
+        and all(type(key) is str for key in value)
+    ):
         return dict(value)
     cls = value if isinstance(value, type) else type(value)
     module = sys.modules.get(cls.__module__)
     if isinstance(value, enum.Enum) or (module and not is_users_module(vars(module))):
         return None
     if value is not cls:
-        fields = _content(value)
+        fields = _significant_fields(value)
         return None if fields is None else {**fields, "__class__": cls}
     members = (item for base in cls.__mro__[-2::-1] for item in vars(base).items())
     return {n: each for n, each in members if not n.startswith("_") or n == "__call__"}
 
 
-def _read_by(function: types.FunctionType) -> Iterator[tuple[str, object]]:
+def _outer_values(function: types.FunctionType) -> Iterator[tuple[str, object]]:
+    """The names and values of the globals, closure variables and defaults that a function reads.
+
+    Variables that the function assigns are left out, since they change as it runs.
+    """
     code = function.__code__
     is_users = is_users_module(function.__globals__)
     names = {*code.co_freevars, *(code_names(code, "LOAD_GLOBAL") if is_users else ())}
@@ -124,7 +137,10 @@ def _read_by(function: types.FunctionType) -> Iterator[tuple[str, object]]:
 
 
 def _code_text(function: types.FunctionType) -> tuple[str, bool]:
-    """A function's statements without comments or docstring, and whether they are source."""
+    """A function's statements without comments or docstring, and `True`.
+
+    If there is no source, it returns a text of the bytecode, and `False`.
+    """
     if not is_users_module(function.__globals__):
         return function.__name__, True
     try:
@@ -144,8 +160,8 @@ def _bytecode_text(code: types.CodeType) -> str:
     return repr((code.co_code, code.co_names, constants))
 
 
-def _content(value: Any) -> dict[str, object] | None:
-    """The attributes of an object that is nothing but those, without its caches."""
+def _significant_fields(value: Any) -> dict[str, object] | None:
+    """Like `fields_of`, without caches and without fields that equality ignores."""
     if (fields := fields_of(value)) is None:
         return None
     cls: Any = type(value)
@@ -161,8 +177,10 @@ def _content(value: Any) -> dict[str, object] | None:
 
 
 class _Encoder:
+    """Turns a value into canonical bytes. A container or an object becomes a hash of its parts."""
+
     def __init__(self) -> None:
-        self._open: list[int] = []
+        self._in_progress: list[int] = []
         self._done: dict[int, tuple[object, bytes]] = {}
 
     def encode(self, value: Any) -> bytes:
@@ -173,12 +191,12 @@ class _Encoder:
             return ascii(value).encode()
         if cls is int:
             return hex(value).encode()
-        if id(value) in self._open or len(self._open) > _MOST_NESTING:
+        if id(value) in self._in_progress or len(self._in_progress) > _MAX_NESTING:
             return b"..."
         if id(value) not in self._done:
-            self._open.append(id(value))
+            self._in_progress.append(id(value))
             parts = b",".join([cls.__name__.encode(), *self._parts(value)])
-            self._open.pop()
+            self._in_progress.pop()
             self._done[id(value)] = value, hashlib.sha256(parts).digest()
         return self._done[id(value)][1]
 
@@ -198,14 +216,16 @@ class _Encoder:
             return ()
         if isinstance(value, types.FunctionType):
             text, is_source = _code_text(value)
-            cells = [each for name, each in _read_by(value) if name in value.__code__.co_freevars]
+            cells = [
+                each for name, each in _outer_values(value) if name in value.__code__.co_freevars
+            ]
             return encode(text if is_source else None), encode(cells), encode(value.__defaults__)
         if isinstance(value, type | types.BuiltinFunctionType | np.ufunc):
             return (encode(value.__name__),)
         if type(value).__module__.partition(".")[0] == "pandas" and hasattr(value, "to_numpy"):
             axes = [np.asarray(axis) for axis in getattr(value, "axes", ())]
             return encode(value.to_numpy()), encode(axes)
-        if (fields := _content(value)) is not None:
+        if (fields := _significant_fields(value)) is not None:
             return (encode(fields),)
         try:
             recipe = value.__reduce_ex__(2)

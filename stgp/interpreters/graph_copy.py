@@ -13,10 +13,9 @@ import dis
 import enum
 import functools
 import gc
-import itertools
 import types
 import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import attrs
@@ -26,10 +25,9 @@ from numpy.typing import NDArray
 from stgp.errors import StgpError
 
 ATOMS = frozenset({types.NoneType, bool, int, float, complex, str, bytes, range})
-_SHARED = (type, enum.Enum, np.number, np.bool_, types.ModuleType, types.CodeType, property)
+NEVER_COPIED = (type, enum.Enum, np.number, np.bool_, types.ModuleType, types.CodeType, property)
 _DICT_VIEWS: dict[type, str] = {type(getattr({}, n)()): n for n in ("keys", "values", "items")}
 _CACHED_FUNCTION = type(functools.cache(len))
-_ALIGNMENT = 16
 
 
 class UncopyableError(StgpError):
@@ -37,7 +35,7 @@ class UncopyableError(StgpError):
 
 
 class View(NamedTuple):
-    """An array, and where its first item lies in a block of memory."""
+    """An array, with the offset of its first item in a `Block` and its strides."""
 
     array: NDArray[Any]
     offset: int
@@ -53,61 +51,71 @@ class Block(NamedTuple):
 
 @attrs.frozen(eq=False)
 class Links:
-    """What a copy of one value must attach to itself. It is false if `deepcopy` would do.
+    """The parts of a value that `deepcopy` would leave attached to the original. False if none.
 
-    `callables` and `cells` are copied, and other functions and cells are shared. `is_rebuilt` says
-    that the value holds a weak reference, a dictionary's view or the like. `has_closures_on_self`
-    says that one of the callables refers to a mutable part that the value also holds directly.
+    Attributes:
+        blocks: The memory that several arrays share.
+        callables: The functions and methods that must be copied. All others are shared.
+        cells: The closure cells that must be copied. All others are shared.
+        referents: The parts that are also reached through a weak reference or a function's global.
+        has_weak_or_dict_views: Whether the value holds a weak reference to one of its own parts, or
+            a view of a dict.
+        has_closures_on_self: Whether a callable refers to a mutable part that the value also holds
+            directly.
     """
 
     blocks: list[Block] = attrs.Factory(list)
     callables: list[object] = attrs.Factory(list)
     cells: list[types.CellType] = attrs.Factory(list)
     referents: list[object] = attrs.Factory(list)
-    """The parts that are also reached through a weak reference or a function's global name."""
-    is_rebuilt: bool = False
+    has_weak_or_dict_views: bool = False
     has_closures_on_self: bool = False
 
     def __bool__(self) -> bool:
-        return bool(self.blocks or self.callables or self.is_rebuilt)
+        return bool(self.blocks or self.callables or self.has_weak_or_dict_views)
 
 
 class GraphCopy:
-    """Makes one copy. `keep` tells which objects to share with the original."""
+    """Makes one deep copy, with the given links. Objects for which `keep` is true are not copied.
+
+    With empty links it serves as a trial, which records what the value holds.
+    """
 
     def __init__(self, links: Links, keep: Callable[[object], bool] | None = None) -> None:
         self.memo: dict[int, Any] = {}
         self.originals: list[object] = self.memo.setdefault(id(self.memo), [])
         """Every object that was copied. `deepcopy` adds to the same list."""
         self.callables: dict[int, Any] = {}
-        """Those that were met and shared."""
+        """The callables that were met and not copied, by `id`."""
         self.same_cells: dict[int, types.CellType] = {}
-        """For a cell that pickling split from another, that other."""
+        """For cells that were one before pickling: the cell that stands for them, by their `id`."""
         self.weak: list[object] = []
-        self.is_rebuilt = False
+        """The targets of the weak references that were met."""
+        self.has_weak_or_dict_views = False
         self._keep = keep
         self._linked = set(map(id, [*links.callables, *links.cells, *links.referents]))
-        self._views = {id(v.array): made for b in links.blocks for v, made in _allocate(b)}
+        self._views = {
+            id(view.array): made for block in links.blocks for view, made in _allocate(block)
+        }
+        # Put the views in the memo now, where a class's own `__deepcopy__` will find them.
         for block in links.blocks:
             for view in block.views:
-                if (
-                    view.array.dtype != object
-                ):  # Now, so that a class's own `__deepcopy__` finds it.
+                if view.array.dtype != object:
                     self.copy(view.array)
 
     def copy(self, value: Any) -> Any:
         """The copy of a value, or of a part of it. Raises `UncopyableError`."""
         cls = type(value)
-        if cls in ATOMS or issubclass(cls, _SHARED):
+        if cls in ATOMS or issubclass(cls, NEVER_COPIED):
             return value
         if id(value) in self.memo:
             return self.memo[id(value)]
         if self._keep and self._keep(value):
             return value
         made = self._copy(value, cls)
-        return value if made is value else self._note(value, self.memo.get(id(value), made))
+        return value if made is value else self._remember(value, self.memo.get(id(value), made))
 
-    def _note(self, value: object, made: Any) -> Any:
+    def _remember(self, value: object, made: Any) -> Any:
         if id(value) not in self.memo:
             self.memo[id(value)] = made
             self.originals.append(value)
@@ -115,11 +123,11 @@ class GraphCopy:
 
     def _copy(self, value: Any, cls: type) -> Any:
         if cls is list:
-            made = self._note(value, [])
+            made = self._remember(value, [])
             made += value if ATOMS.issuperset(map(type, value)) else map(self.copy, value)
             return made
         if cls is dict:
-            made = self._note(value, {})
+            made = self._remember(value, {})
             made.update((self.copy(key), self.copy(item)) for key, item in value.items())
             return made
         if cls is tuple or cls is frozenset:
@@ -140,18 +148,22 @@ class GraphCopy:
                 return value
             return (weakref.ref if cls is weakref.ref else weakref.proxy)(self.copy(target))
         if cls in _DICT_VIEWS:
-            self.is_rebuilt = True
+            self.has_weak_or_dict_views = True
             return getattr(self.copy(gc.get_referents(value)[0]), _DICT_VIEWS[cls])()
         try:
-            return self._by_hook(value) if hasattr(cls, "__deepcopy__") else self._reduced(value)
+            return (
+                self._by_deepcopy_hook(value)
+                if hasattr(cls, "__deepcopy__")
+                else self._by_reduce(value)
+            )
         except (TypeError, copy.Error) as error:
-            raise _refusal(f"a {cls.__name__}, which cannot be copied ({error})") from None
+            raise uncopyable(f"a {cls.__name__}, which cannot be copied ({error})") from None
 
     def _array(self, array: NDArray[Any]) -> NDArray[Any]:
         made: NDArray[Any] = self._views.get(id(array), array)
         if made is array:
             made = np.empty_like(array)
-        self._note(array, made)
+        self._remember(array, made)
         if array.dtype == object:
             for index in np.ndindex(array.shape):
                 made[index] = self.copy(array[index])
@@ -160,6 +172,7 @@ class GraphCopy:
         return made
 
     def _callable(self, function: Any) -> Any:
+        """Copy a function with its linked cells and globals, a built-in method or a cache."""
         if isinstance(function, types.BuiltinFunctionType):
             return getattr(self.copy(function.__self__), function.__name__)
         if not isinstance(function, types.FunctionType):
@@ -169,13 +182,13 @@ class GraphCopy:
         scope = function.__globals__
         new = [cell for cell in old if id(cell) in self._linked and id(cell) not in self.memo]
         for cell in new:
-            self._note(cell, types.CellType())
-        named = {n: part for n, part in _globals(function).items() if id(part) in self._linked}
+            self._remember(cell, types.CellType())
+        named = {n: part for n, part in globals_read(function).items() if id(part) in self._linked}
         cells = tuple(self.memo.get(id(cell), cell) for cell in old)
         made = types.FunctionType(
             function.__code__, dict(scope) if named else scope, function.__name__, None, cells
         )
-        self._note(function, made)
+        self._remember(function, made)
         for cell in new:
             for content in cell_contents(cell):
                 self.memo[id(cell)].cell_contents = self.copy(content)
@@ -185,27 +198,29 @@ class GraphCopy:
         vars(made).update(self.copy(vars(function)))
         return made
 
-    def _by_hook(self, value: Any) -> Any:
-        """A class's own `__deepcopy__` decides, except for the callables in its attributes."""
+    def _by_deepcopy_hook(self, value: Any) -> Any:
+        """Copy by the class's `__deepcopy__`, then relink the callables in its attributes."""
         made = value.__deepcopy__(self.memo)
         if made is not value:
-            fields = getattr(self._note(value, made), "__dict__", {})
+            fields = getattr(self._remember(value, made), "__dict__", {})
             for name, field in list(fields.items()):
                 if isinstance(field, types.FunctionType | types.BuiltinFunctionType):
                     fields[name] = self.copy(field)
         return made
 
-    def _reduced(self, value: Any) -> Any:
+    def _by_reduce(self, value: Any) -> Any:
+        """Copy by the pickle protocol, as `copy.deepcopy` does."""
         reducer = copyreg.dispatch_table.get(type(value))
         recipe: Any = reducer(value) if reducer else value.__reduce_ex__(4)
         if isinstance(recipe, str):
             return value
         make, args, state, items, pairs = recipe + (None,) * (5 - len(recipe))
-        self.originals.append(recipe)  # So that no later object has the `id` of one of its parts.
+        # Keep the recipe alive, so that no later object reuses the `id` of one of its parts.
+        self.originals.append(recipe)
         args = list(map(self.copy, args))
         if id(value) in self.memo:  # One of the arguments holds the value.
             return self.memo[id(value)]
-        made = self._note(value, make(*args))
+        made = self._remember(value, make(*args))
         if state is not None and hasattr(made, "__setstate__"):
             made.__setstate__(self.copy(state))
         elif state is not None:
@@ -221,60 +236,8 @@ class GraphCopy:
         return made
 
 
-def find_links(value: object, keep: Callable[[object], bool] | None = None) -> Links:
-    """Find a value's links, by making a trial copy. Raises `UncopyableError`."""
-    trial = GraphCopy(Links(), keep)
-    trial.copy(value)
-    direct = set(trial.memo)
-    callables, cells, referents = [], [], []
-    on_self, seen = False, set[int]()
-
-    def is_mutable(part: object) -> bool:
-        """Whether a part that a callable holds needs a copy. One that can have none is shared."""
-        nonlocal on_self
-        alone = GraphCopy(Links(), keep)
-        try:
-            is_copied = alone.copy(part) is not part
-        except UncopyableError:
-            return False
-        trial.copy(part)
-        on_self |= not direct.isdisjoint(alone.memo)
-        return is_copied or any(map(_holds_values, alone.callables.values()))
-
-    while waiting := [each for key, each in trial.callables.items() if key not in seen]:
-        for function in waiting:
-            seen.add(id(function))
-            own, named = [], []
-            if isinstance(function, types.FunctionType):
-                assigned = code_names(function.__code__, "STORE_DEREF")
-                names = function.__code__.co_freevars
-                own = [
-                    cell
-                    for name, cell in zip(names, function.__closure__ or (), strict=True)
-                    if any(map(is_mutable, cell_contents(cell))) or name in assigned
-                ]
-                named = [part for part in _globals(function).values() if id(part) in direct]
-            if list(filter(is_mutable, _held(function))) or own or named:
-                callables.append(function)
-            cells += own
-            referents += named
-            on_self |= bool(named)
-    # A function that only reads a variable must follow the one that assigns it.
-    copied = set(map(id, cells))
-    for function in trial.callables.values():
-        if not copied.isdisjoint(map(id, getattr(function, "__closure__", None) or ())):
-            callables.append(function)
-    weak = [target for target in trial.weak if id(target) in trial.memo]
-    arrays = {id(each): each for each in trial.originals if isinstance(each, np.ndarray)}
-    for array in arrays.values():
-        if id(owner := _owner(array)) in trial.memo and not isinstance(owner, np.ndarray):
-            raise _refusal(f"both a {type(owner).__name__} and an array that shares its memory")
-    blocks = list(map(_block, overlapping(arrays.values())))
-    is_rebuilt = trial.is_rebuilt or bool(weak)
-    return Links(blocks, callables, cells, [*referents, *weak], is_rebuilt, on_self)
-
-
-def _refusal(what: str) -> UncopyableError:
+def uncopyable(what: str) -> UncopyableError:
+    """The error for a case that holds `what`."""
     return UncopyableError(
         f"Each program gets its own copy of a case, but a case holds {what}. Keep that outside "
         "the case, or give the class that holds it a `__deepcopy__`."
@@ -282,25 +245,11 @@ def _refusal(what: str) -> UncopyableError:
 
 
 def cell_contents(cell: types.CellType) -> list[object]:
-    """The value in a closure's cell, if it has one."""
+    """A list of the value in a closure's cell, or an empty list if it has none."""
     try:
         return [cell.cell_contents]
     except ValueError:  # The variable is not assigned yet.
         return []
-
-
-def _held(function: Any) -> list[object]:
-    """What a callable holds, apart from its closure."""
-    if isinstance(function, types.BuiltinFunctionType):
-        return [function.__self__]
-    if not isinstance(function, types.FunctionType):
-        return [function.__wrapped__]
-    return [function.__defaults__, function.__kwdefaults__ or None, vars(function) or None]
-
-
-def _holds_values(function: Any) -> bool:
-    parts = [getattr(function, "__closure__", None), *_held(function)]
-    return any(part is not None and not isinstance(part, _SHARED) for part in parts)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -311,48 +260,18 @@ def code_names(code: types.CodeType, operation: str) -> frozenset[str]:
     return frozenset(own).union(*nested)
 
 
-def _globals(function: types.FunctionType) -> dict[str, object]:
-    """The globals that a function reads, unless it assigns any and so needs the module's own."""
+def globals_read(function: types.FunctionType) -> dict[str, object]:
+    """The globals that a function reads, by name.
+
+    It is empty if the function assigns any global, since its copy must then use the real module.
+    """
     code, scope = function.__code__, function.__globals__
     names = () if code_names(code, "STORE_GLOBAL") else code_names(code, "LOAD_GLOBAL")
     return {name: scope[name] for name in names if name in scope}
 
 
-def _owner(array: NDArray[Any]) -> object:
-    owner: Any = array
-    while isinstance(owner, np.ndarray) and owner.base is not None:
-        owner = owner.base
-    return owner.obj if isinstance(owner, memoryview) else owner
-
-
-def overlapping(arrays: Iterable[NDArray[Any]]) -> Iterator[list[NDArray[Any]]]:
-    """The groups of arrays in which each shares memory with another."""
-    bounds = np.lib.array_utils.byte_bounds
-    groups: list[list[NDArray[Any]]] = []
-    end = 0
-    for array in sorted((a for a in arrays if a.size), key=lambda a: (bounds(a)[0], -a.nbytes)):
-        low, high = bounds(array)
-        if low >= end:
-            groups.append([])
-        groups[-1].append(array)
-        end = max(end, high)
-    for group in groups:
-        sharing = [a for a in group if any(a is not b and np.shares_memory(a, b) for b in group)]
-        if sharing:
-            yield sharing
-
-
-def _block(arrays: list[NDArray[Any]]) -> Block:
-    for array in arrays:
-        if type(array) is not np.ndarray or (array.dtype.hasobject and array.dtype != object):
-            raise _refusal(f"a {type(array).__name__} that shares memory with another array")
-    edges = list(itertools.chain(*map(np.lib.array_utils.byte_bounds, arrays)))
-    start = min(edges) - min(edges) % _ALIGNMENT
-    return Block(max(edges) - start, [View(a, a.ctypes.data - start, a.strides) for a in arrays])
-
-
 def _allocate(block: Block) -> Iterator[tuple[View, NDArray[Any]]]:
-    """Arrays that are laid out as those of a block are, in new memory."""
+    """Allocate a new block, and yield each view with an empty array at the same place in it."""
     dtype = np.dtype(object if block.views[0].array.dtype == object else np.uint8)
     memory = np.empty(block.size // dtype.itemsize, dtype)
     for view in block.views:

@@ -1,4 +1,9 @@
-"""A tree as an ordinary function."""
+"""`Program`: a tree as a Python callable, which moves to faster interpreters as it is called.
+
+Two counters drive the moves. When `_calls_left` runs out, `optimize` replaces the closures with a
+generated function. When `python_steps` reaches `review_at`, the next call goes through `review`,
+which reports its time to the set's `EntryRouter` and moves to the native entry if there is one.
+"""
 
 from __future__ import annotations
 
@@ -35,19 +40,21 @@ from stgp.trees.expr import Expr
 if TYPE_CHECKING:
     from stgp.grammar.grammar import Grammar
     from stgp.interpreters.entry.kernel import EntryKernel
-    from stgp.interpreters.entry.router import EntryRouter
 
 __all__ = ["Convention", "Program"]
 
 P = ParamSpec("P")
 R_co = TypeVar("R_co", covariant=True)
 
-_HEADROOM = 8
-"""The bits by which a generated function lets integer arguments grow, for each time it is built."""
+_HEADROOM_BITS = 8
+"""How much larger than the sample a generated function's integer arguments may be.
+
+Each rewriting of the function allows this many bits more.
+"""
 
 _NEVER = sys.maxsize
-_MOST_UNTIMED_CALLS = 4095
-"""Between two reviews."""
+_MAX_UNTIMED_CALLS = 4095
+"""The most calls between two reviews."""
 
 
 class Program(Generic[P, R_co], Forwarder):
@@ -77,7 +84,7 @@ class Program(Generic[P, R_co], Forwarder):
     __slots__ = (
         "_calls_left",
         "_convention",
-        "_idle",
+        "_idle_frames",
         "_limit",
         "_optimized",
         "python_steps",
@@ -86,18 +93,18 @@ class Program(Generic[P, R_co], Forwarder):
     )
 
     _calls_left: float
-    """Until the program is written as one function."""
+    """The calls until the program becomes a generated function."""
     python_steps: int
-    """Taken in Python. It only grows, whatever is assigned to `steps`."""
+    """The steps taken in Python. Assigning to `steps` does not change it."""
     review_at: int
     """The value of `python_steps` from which the next call in Python goes through `review`."""
 
     _router: EntryRouter | None = None
     """Set by `allow_native`."""
     _kernel: EntryKernel | None = None
-    """The last that the tree was offered to."""
-    _other_steps = 0
-    """Taken in earlier kernels, or added by assigning to `steps`."""
+    """The latest kernel that it has tried to move to."""
+    _steps_offset = 0
+    """The steps taken in earlier kernels, plus any adjustment made by assigning to `steps`."""
     _untimed_calls = 0
     _last_call_seconds = 0.0
 
@@ -115,8 +122,8 @@ class Program(Generic[P, R_co], Forwarder):
         self._convention = convention
         self._interpreter = interpreter
         self._limit = step_limit_of(expr, convention.step_limit)
-        # Each call under way has a frame to itself, so threads may share a program.
-        self._idle: list[tuple[Frame, Thunk]] = []
+        # Each call in progress takes its own frame, so threads may share a program.
+        self._idle_frames: list[tuple[Frame, Thunk]] = []
         self._builds = 0
         self._optimized: Callable[..., object] | None = None
         # The weak reference lets a program that stays interpreted be freed without the collector.
@@ -131,30 +138,29 @@ class Program(Generic[P, R_co], Forwarder):
     @property
     def steps(self) -> int:
         """How many nodes its calls have evaluated so far. It may be assigned to."""
-        steps = self.python_steps + self._other_steps
+        steps = self.python_steps + self._steps_offset
         return steps if self._lowered is None else steps + native_steps(self._lowered)
 
     @steps.setter
     def steps(self, value: int) -> None:
-        native = 0 if self._lowered is None else native_steps(self._lowered)
-        self._other_steps = value - self.python_steps - native
+        self._steps_offset += value - self.steps
 
     def allow_native(self, grammar: Grammar) -> None:
         """For stgp's own use: let calls go to its set's native entry, whenever there is one."""
-        router = self._convention.attached(EntryRouter)
+        router = self._convention.entry_router
         if self._interpreter is closures and router.admits(grammar):
             self._router, self.review_at = router, 0
 
     @property
-    def is_reviewed(self) -> bool:
+    def may_become_native(self) -> bool:
         """For stgp's own use: whether it may yet move to a native entry, or to a newer one."""
         return self._router is not None and self._router.refusal is None
 
     def review(self, /, *args: object, **kwargs: object) -> object:
-        """For stgp's own use: make a call, after moving to any new native entry of the set.
+        """For stgp's own use: make a call, natively if the set has a new native entry.
 
-        Otherwise the call is timed, and stands for those since the last review. Reviews grow rarer,
-        so that they cost little.
+        Otherwise the call is timed, and the router is given an estimate of the time of all the
+        calls since the last review. Reviews grow rarer, so that timing costs little.
         """
         self.review_at, router = _NEVER, self._router
         if router is None or router.refusal is not None:
@@ -168,21 +174,22 @@ class Program(Generic[P, R_co], Forwarder):
         finally:
             if started is not None:
                 seconds = time.perf_counter() - started
-                # Taking the lesser of two times keeps one pause from being multiplied.
+                # Use the shorter of the last two times, so that one pause is not multiplied.
                 usual, self._last_call_seconds = min(seconds, self._last_call_seconds), seconds
                 router.python_seconds += seconds + self._untimed_calls * usual
-                self._untimed_calls = min(4 * self._untimed_calls + 3, _MOST_UNTIMED_CALLS)
-            self.review_at = self.python_steps + self._untimed_calls * (self.python_steps - steps)
+                self._untimed_calls = min(4 * self._untimed_calls + 3, _MAX_UNTIMED_CALLS)
+            steps_per_call = self.python_steps - steps
+            self.review_at = self.python_steps + self._untimed_calls * steps_per_call
 
     def _move_to(self, kernel: EntryKernel | None) -> bool:
-        """Send later calls to a kernel, if that is new to the program and can run its tree."""
+        """Send later calls to a kernel if it is new and can run the tree. Returns success."""
         if kernel is None or kernel is self._kernel:
             return False
         self._kernel = kernel
         if not self._can_forward_natively or (lowered := kernel.lower_program(self.expr)) is None:
             return False
         if (replaced := self._set_native_entry(kernel.address, lowered)) is not None:
-            self._other_steps += native_steps(replaced)
+            self._steps_offset += native_steps(replaced)
         return True
 
     def run(self, inputs: tuple[object, ...]) -> object:
@@ -201,10 +208,10 @@ class Program(Generic[P, R_co], Forwarder):
         if self._calls_left < 0:
             self.optimize(inputs)
         try:
-            machine = self._idle.pop()
+            frame_and_thunk = self._idle_frames.pop()
         except IndexError:
-            machine = self._machine()
-        frame, thunk = machine
+            frame_and_thunk = self._new_frame_and_thunk()
+        frame, thunk = frame_and_thunk
         frame.inputs, frame.steps_left, frame.rng = inputs, self._limit, self.rng
         try:
             result = thunk()
@@ -217,7 +224,7 @@ class Program(Generic[P, R_co], Forwarder):
         finally:
             left, frame.steps_left = frame.steps_left, RETURNED
             self.python_steps += self._limit - left if left > 0 else self._limit
-            self._idle.append(machine)
+            self._idle_frames.append(frame_and_thunk)
         if left < 0:
             raise step_limit_error(self._limit)
         return result
@@ -234,7 +241,7 @@ class Program(Generic[P, R_co], Forwarder):
         self._builds += 1
         started = time.perf_counter()
         try:
-            function = write_function(self, self._convention, sample, _HEADROOM * self._builds)
+            function = write_function(self, self._convention, sample, _HEADROOM_BITS * self._builds)
         except UnsupportedError:
             return False
         if self._router is not None:
@@ -244,20 +251,24 @@ class Program(Generic[P, R_co], Forwarder):
         return True
 
     def count_kept_call(self, steps: int) -> None:
-        """For stgp's own use: note the steps of a lambda that is called after the return."""
+        """For stgp's own use: count the steps of a lambda that outlived the call that made it."""
         self.python_steps += steps
 
     def deoptimize(self) -> None:
-        """For stgp's own use: go back to the interpreter, for twice as many calls as last time."""
+        """For stgp's own use: drop the generated function, and double the next warm-up."""
         self._optimized = None
         self._calls_left = LONG_WARM_UP << self._builds
         self._set_python_entry(self._interpreted)
 
-    def _machine(self) -> tuple[Frame, Thunk]:
+    def _new_frame_and_thunk(self) -> tuple[Frame, Thunk]:
         add_steps = functools.partial(_add_steps, weakref.ref(self))
         frame = Frame(self._convention.positions, limit=self._limit, add_steps=add_steps)
         budget = self._convention.budget
-        if self._interpreter is closures and budget.times_next_program() and has_arrays(self.expr):
+        if (
+            self._interpreter is closures
+            and budget.should_time_next_program()
+            and has_arrays(self.expr)
+        ):
             return frame, SharingThunk(self.expr, frame, budget)
         return frame, self._interpreter(self.expr, frame)
 
@@ -276,11 +287,12 @@ def _add_steps(reference: Callable[[], Program[..., object] | None], steps: int)
 def _interpret(
     reference: Callable[[], Program[..., object]], /, *args: object, **kwargs: object
 ) -> object:
-    """The entry of a program that has no generated function."""
+    """Handle a call of a program that has no generated function."""
     program = reference()
     if program.python_steps >= program.review_at:
         return program.review(*args, **kwargs)
     inputs = program._convention.inputs(*args, **kwargs)
-    if program._calls_left <= 0:  # The arguments as given show which conversions to expect.
+    # The unconverted arguments show the generated function which conversions to expect.
+    if program._calls_left <= 0:
         program.optimize(args if len(args) == len(inputs) else inputs)
     return program.run_in_python(inputs)

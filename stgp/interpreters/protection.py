@@ -1,4 +1,8 @@
-"""Keeping a primitive that works in place from changing the data that a program is called with."""
+"""Protecting the data that a `fitness=` function passes to a program from in-place primitives.
+
+`writers` finds the primitives that may change an argument, and `protect` makes a program that uses
+one copy its arguments on every call. Other programs pay nothing.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +14,8 @@ import numpy as np
 
 from stgp.interpreters.convention import Convention
 from stgp.interpreters.copying import is_equal_only_to_itself
-from stgp.interpreters.graph_copy import ATOMS, GraphCopy, UncopyableError, find_links
+from stgp.interpreters.graph_copy import ATOMS, GraphCopy, UncopyableError
+from stgp.interpreters.links import find_links
 from stgp.interpreters.program import Program
 from stgp.interpreters.writes import Writes, is_mutable_type, writes_of
 from stgp.trees.nodes import Call
@@ -21,17 +26,17 @@ T = TypeVar("T")
 
 
 def writers(primitives: Iterable[AnyPrimitive], convention: Convention) -> dict[str, Writes]:
-    """The names of the primitives that could change a program's arguments, other than its state."""
+    """The primitives that could change a program's arguments, other than its state, by name."""
     if not any(is_mutable_type(param.type) for param in convention.signature.params):
         return {}
     return {each.name: writes for each in primitives if (writes := writes_of(each))}
 
 
 def private_copy(value: T, writes: Writes) -> T:
-    """A copy for a primitive to change, or the value itself if it needs none or can have none.
+    """A copy for a primitive to change, or the value itself if it needs no copy or is uncopyable.
 
-    A state is meant to be changed. An object that is equal only to itself could be told from its
-    copy, so it is copied only for a primitive whose source does show a write.
+    A `State` is never copied, since it is meant to be changed. An object that compares by identity
+    could be told from its copy, so it is copied only if `writes` is `PRESENT`.
     """
     cls = type(value)
     if cls in ATOMS or writes is Writes.NONE:
@@ -52,10 +57,16 @@ def private_copy(value: T, writes: Writes) -> T:
     return made
 
 
-def protect(program: Program[..., Any], suspects: Mapping[str, Writes]) -> None:
-    """Make a program work on copies of its arguments, if it has one of `writers`' primitives."""
-    calls = (node for node in program.expr.nodes if isinstance(node, Call)) if suspects else ()
-    writes = max((suspects.get(c.primitive.name, Writes.NONE) for c in calls), default=Writes.NONE)
+def protect(program: Program[..., Any], writing_primitives: Mapping[str, Writes]) -> None:
+    """Make a program copy its arguments if it uses a primitive that `writers` returned."""
+    calls = (
+        (node for node in program.expr.nodes if isinstance(node, Call))
+        if writing_primitives
+        else ()
+    )
+    writes = max(
+        (writing_primitives.get(c.primitive.name, Writes.NONE) for c in calls), default=Writes.NONE
+    )
     if writes:
         base: Any = type(program)
         program.__class__ = _copying_class(base, writes)
@@ -63,7 +74,7 @@ def protect(program: Program[..., Any], suspects: Mapping[str, Writes]) -> None:
 
 @functools.cache
 def _copying_class(base: Any, writes: Writes) -> Any:
-    """A subclass of any class of program, so that other programs' calls pay nothing."""
+    """A subclass of the program class `base`, whose `__call__` copies the arguments first."""
 
     def call(self: object, /, *args: object, **kwargs: object) -> object:
         copies = {id(each): private_copy(each, writes) for each in (*args, *kwargs.values())}

@@ -1,4 +1,4 @@
-"""The meaning of a program, as plainly as it can be said."""
+"""The `reference` interpreter, which defines what a program means. It is written to be obvious."""
 
 import copy
 import functools
@@ -13,6 +13,7 @@ from stgp.trees.visitor import Visitor
 
 
 def reference(expr: Expr[object], frame: Frame) -> Thunk:
+    """An `Interpreter`: return a thunk that evaluates the tree by visiting it."""
     return functools.partial(expr.accept, ReferenceVisitor(frame))
 
 
@@ -20,7 +21,8 @@ def reference(expr: Expr[object], frame: Frame) -> Thunk:
 class ReferenceVisitor(Visitor[object]):
     """Evaluates arguments left to right, and counts one step for each visit of a node.
 
-    `bound` are the arguments of the enclosing lambdas, and `functions` the program's own.
+    `bound` holds the arguments of the enclosing lambdas, and `functions` the program's own
+    functions.
     """
 
     frame: Frame
@@ -40,6 +42,7 @@ class ReferenceVisitor(Visitor[object]):
         return self.apply(node, values)
 
     def apply(self, node: Call, values: list[object]) -> object:
+        """Call a node's primitive on evaluated arguments, and convert its result."""
         primitive = node.primitive
         state = self.frame.inputs[:1] if primitive.signature.state else ()
         rng = {"rng": self.frame.rng} if primitive.signature.random else {}

@@ -1,4 +1,4 @@
-"""Keeping what was compiled or packed for a problem, and telling that it still holds."""
+"""Small caches for kernels and packed cases, and a check that global arrays are unchanged."""
 
 from __future__ import annotations
 
@@ -16,25 +16,26 @@ if TYPE_CHECKING:
     from stgp.compiler.unit import Unit
 
 T = TypeVar("T")
-Arrays: TypeAlias = Sequence[NDArray[Any]]
+GlobalArrays: TypeAlias = Sequence[NDArray[Any]]
 
-_KEPT = 4
-_MOST_COMPARED_BYTES = 1 << 20
+_CAPACITY = 4
+_MAX_COMPARED_BYTES = 1 << 20
 
 
 def identities(*objects: object) -> Hashable:
-    """A key that equals another just if they were made from the very same objects."""
+    """A cache key that compares its objects by identity, and keeps them alive."""
     return tuple(map(Identity, objects))
 
 
 class Recent(Generic[T]):
-    """The few values that were used last. One whose `is_stale` is true counts as absent."""
+    """A cache of the few most recently used values. A value whose `is_stale` is true is a miss."""
 
     def __init__(self) -> None:
         self._values = collections.OrderedDict[Hashable, T]()
         self._lock = threading.Lock()
 
     def find(self, key: Hashable) -> T | None:
+        """The cached value, or `None`. Unlike the other methods, it does not count as a use."""
         value = self._values.get(key)
         return None if getattr(value, "is_stale", False) else value
 
@@ -46,7 +47,7 @@ class Recent(Generic[T]):
         with self._lock:
             self._values[key] = value
             self._values.move_to_end(key)
-            if len(self._values) > _KEPT:
+            if len(self._values) > _CAPACITY:
                 self._values.popitem(last=False)
         return value
 
@@ -55,8 +56,11 @@ class Recent(Generic[T]):
             self._values.pop(key, None)
 
 
-def global_arrays(unit: Unit) -> Arrays:
-    """The arrays that a unit's code reads in place. Changing their items does not make it stale."""
+def global_arrays(unit: Unit) -> GlobalArrays:
+    """The global arrays that a unit's code reads in place.
+
+    Changing their items changes the code's results, but does not make the unit stale.
+    """
     from stgp.compiler.packing import pack_shared
 
     _, kept = pack_shared(unit, [(constant.kinds, constant.value) for constant in unit.constants])
@@ -64,18 +68,18 @@ def global_arrays(unit: Unit) -> Arrays:
     return [value for value in kept if isinstance(value, np.ndarray)]
 
 
-class Snapshots:
-    """Gives one object for as long as some arrays keep their items."""
+class ArrayWatcher:
+    """Notices changes to the items of some arrays, by comparing them with a copy."""
 
     def __init__(self) -> None:
         self._contents: list[bytes] = []
         self._token = object()
 
-    def take(self, arrays: Arrays) -> object | None:
-        """`None` if they are too large to compare."""
+    def token(self, arrays: GlobalArrays) -> object | None:
+        """An object that is replaced when the arrays change, or `None` if they are too large."""
         if not arrays:
             return self._token
-        if sum(array.nbytes for array in arrays) > _MOST_COMPARED_BYTES:
+        if sum(array.nbytes for array in arrays) > _MAX_COMPARED_BYTES:
             return None
         if (contents := [array.tobytes() for array in arrays]) != self._contents:
             self._contents, self._token = contents, object()

@@ -1,6 +1,6 @@
-"""Deciding when to compile, and saying how the work was run.
+"""Deciding when native code is worth compiling, and recording which interpreter ran and why.
 
-Native code and Python give the same results, so timing decides only how long a run takes.
+Native code and Python give the same results, so these timings affect only how long a run takes.
 """
 
 from __future__ import annotations
@@ -18,40 +18,44 @@ from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.watching import Watchlist
 from stgp.errors import StgpError
 from stgp.grammar.grammar import Grammar
-from stgp.interpreters.reuse import Arrays, Recent, Snapshots, identities
+from stgp.interpreters.reuse import ArrayWatcher, GlobalArrays, Recent, identities
 
 ASKED_FOR = "it was asked for"
 TOO_LITTLE_WORK = "there was too little work to repay compiling"
 
 WORTH_COMPILING = 0.5
-"""Seconds of work in Python that must lie ahead. Compiling takes about as long."""
+"""About how many seconds a small set takes to compile, and so how much work must lie ahead."""
 
-_SMALL_SET = 50
-"""The symbols that compile in about that time."""
-_LEAST_SECONDS_A_CASE = 5e-6
-"""What a case is taken to cost in Python before any has been timed."""
-_LEAST_TO_JUDGE = 50
-"""Cases that must have been tried before their share that was handed back changes the route."""
+_SYMBOLS_IN_SMALL_SET = 50
+"""A larger set takes proportionally longer."""
+_MIN_SECONDS_PER_CASE = 5e-6
+"""The lowest estimate of a case's time in Python. It is used until one has been timed."""
+_MIN_CASES_TO_JUDGE = 50
+"""How many cases native code must try before it can be dropped for handing most back."""
 _SHOWN_REASONS = 3
 
 
 class _Kernel(Protocol):
+    """What a `Router` needs of a kernel."""
+
     @property
     def is_stale(self) -> bool: ...
     @property
     def callback_seconds(self) -> float: ...
     @property
-    def global_arrays(self) -> Arrays: ...
+    def global_arrays(self) -> GlobalArrays: ...
 
 
 class RefusedKernelError(UnsupportedError):
-    """A kernel does not compile. That stands until something on the `watchlist` changes."""
+    """A kernel does not compile, and will not until something on `watchlist` changes."""
 
     watchlist: Watchlist
 
 
 @attrs.frozen
 class _Refusal:
+    """A cached `RefusedKernelError`."""
+
     reason: str
     watchlist: Watchlist
 
@@ -65,23 +69,26 @@ T = TypeVar("T")
 
 _kernels = Recent[Any]()
 _refusals = Recent[_Refusal]()
-"""The latest of this process, so that scoring the same problem again does not compile it again."""
+"""These caches last for the process, so that scoring a problem again does not compile it again."""
 
 
 def compiling_seconds(grammar: Grammar) -> float:
     """About how long a set takes to compile."""
-    return WORTH_COMPILING * max(1, len(grammar.runnable) / _SMALL_SET)
+    return WORTH_COMPILING * max(1, len(grammar.runnable) / _SYMBOLS_IN_SMALL_SET)
 
 
 class Route:
-    """How a runner does its work. `name` is the interpreter's, and `reason` says why it is used."""
+    """Which interpreter a runner uses, and why. Both are shown to the user.
+
+    This class is a fixed choice, whose planning methods do nothing. `Router` chooses as it goes.
+    """
 
     def __init__(self, name: str, reason: str) -> None:
         self.name, self._reason = name, reason
         self.tried = 0
-        """The cases that native code has been given."""
+        """How many cases native code has been given."""
         self.handed_back = collections.Counter[str]()
-        """Those of them that it left to Python, by reason."""
+        """How many of those it handed back to Python, by reason."""
         self._python_cases, self._python_seconds = 0, 0.0
 
     @property
@@ -98,32 +105,38 @@ class Route:
         return True
 
     def note_native(self, cases: int, handed_back: Mapping[str, int]) -> None:
+        """Record that native code was given some cases, and handed some of them back."""
         self.tried += cases
         if handed_back:
             self.handed_back.update(handed_back)
 
     @contextlib.contextmanager
     def timing_python(self, cases: int) -> Iterator[None]:
+        """Record the time of a block that runs some cases in Python."""
         started = time.perf_counter()
         yield
         self._python_seconds += time.perf_counter() - started
         self._python_cases += cases
 
     def plan(self, cases: float, seconds: float) -> None:
-        """Say that the work will go on until one of two budgets is spent."""
+        """Announce a run that will end after `cases` or after `seconds`, whichever is first."""
 
     def expect(self, cases: int) -> None:
-        """Say that some cases are waiting."""
+        """Announce that some cases are about to be run."""
 
     def decide(self) -> None:
-        """Make now any choice of interpreter that was put off."""
+        """Choose the interpreter now, without waiting to see how much work there is."""
 
 
 class Router(Route, Generic[K]):
-    """Stays in Python until compiling will repay its cost, and returns there if it does not.
+    """Stays in Python until compiling will repay its cost, and goes back if it does not.
 
-    With `is_required` it compiles at once, and raises `StgpError` if it cannot. Routers with one
-    `key` share a kernel. They share a refusal only if their `data`, such as cases, is the same.
+    Args:
+        seconds_to_compile: It compiles once this much work in Python lies ahead.
+        key: Routers with equal keys share a kernel.
+        compile_kernel: Returns a new kernel, or raises `UnsupportedError`.
+        is_required: Whether to compile at once, and raise `StgpError` if that fails.
+        data: The cases, if a refusal may depend on them. Only routers with the same data share one.
     """
 
     def __init__(
@@ -138,12 +151,12 @@ class Router(Route, Generic[K]):
         self._key, self._compile, self._is_required = key, compile_kernel, is_required
         self._refusal_key = key, identities(data)
         self._kernel: K | None = None
-        self._snapshots = Snapshots()
+        self._array_watcher = ArrayWatcher()
         self._is_final = False
-        self._threshold = seconds_to_compile
-        self._waiting, self._deadline = 0, math.inf
+        self._seconds_to_compile = seconds_to_compile
+        self._waiting_cases, self._deadline = 0, math.inf
         self._native_cases, self._native_seconds = 0, 0.0
-        self._planned: float | None = None
+        self._planned_cases: float | None = None
         if is_required or _kernels.find(key) is not None:
             self.decide()
         if is_required and not self.is_native:
@@ -159,14 +172,14 @@ class Router(Route, Generic[K]):
 
     @property
     def native_seconds_each(self) -> float | None:
-        """What a case has taken in native code, if any has run."""
+        """The mean time of a case in native code, or `None` if none has run."""
         return self._native_seconds / self._native_cases if self._native_cases else None
 
     def plan(self, cases: float, seconds: float) -> None:
-        self._planned, self._deadline = cases, time.monotonic() + seconds
+        self._planned_cases, self._deadline = cases, time.monotonic() + seconds
 
     def expect(self, cases: int) -> None:
-        self._waiting = cases
+        self._waiting_cases = cases
 
     def decide(self) -> None:
         if self.is_decided:
@@ -181,7 +194,11 @@ class Router(Route, Generic[K]):
                 _refusals.put(self._refusal_key, _Refusal(str(error), error.watchlist))
             self._give_up(str(error))
             return
-        self.name, self._reason, self._snapshots = "native", "everything compiles", Snapshots()
+        self.name, self._reason, self._array_watcher = (
+            "native",
+            "everything compiles",
+            ArrayWatcher(),
+        )
 
     def _stay_in_python(self, reason: str) -> None:
         self.name, self._reason, self._kernel, self._is_final = "python", reason, None, True
@@ -191,18 +208,19 @@ class Router(Route, Generic[K]):
         _kernels.discard(self._key)
 
     def snapshot(self) -> object | None:
-        """`None`, or an object that stays the same for as long as the kernel's results do.
+        """An object that is replaced whenever the kernel's results may change, or `None`.
 
-        What is handed back may reach code that was never compiled, so after that it is `None`.
+        It is `None` once a case has been handed back, since Python may run code that is not
+        watched.
         """
         if self._kernel is None or self.handed_back or self._kernel.is_stale:
             return None
-        return self._snapshots.take(self._kernel.global_arrays)
+        return self._array_watcher.token(self._kernel.global_arrays)
 
     def run_natively(self, cases: int, run: Callable[[K], tuple[T, Mapping[str, int]]]) -> T | None:
-        """What `run` makes of some cases with the kernel, or `None` if Python must do them.
+        """Call `run` with the kernel and return its result, or `None` if Python must do the work.
 
-        `run` also counts the cases that it handed back, by reason.
+        `run` returns its result, and how many of the `cases` it handed back for each reason.
         """
         if (kernel := self._current_kernel(cases)) is None:
             return None
@@ -218,28 +236,29 @@ class Router(Route, Generic[K]):
 
     def _current_kernel(self, cases: int) -> K | None:
         if self._kernel is not None and self._kernel.is_stale:
-            # Each change must be paid for again, at a rising price in case they keep coming.
-            self._kernel, self._threshold, self._planned = None, 2 * self._threshold, None
+            # Double the threshold, so that globals that keep changing cause few compilations.
+            self._seconds_to_compile *= 2
+            self._kernel = self._planned_cases = None
             self._python_cases, self._python_seconds = 0, 0.0
             self.name, self._reason = "python", "globals that it reads were changed during the run"
         if not self.is_decided and (
-            self._is_required or self._seconds_ahead(cases) >= self._threshold
+            self._is_required or self._seconds_ahead(cases) >= self._seconds_to_compile
         ):
             self.decide()
         return self._kernel
 
     def _seconds_ahead(self, cases: int) -> float:
-        """With no plan, as much work is taken to lie ahead as has been done."""
+        """Estimate the work left in Python. With no plan, assume as much again as has been done."""
         each = self._python_seconds / self._python_cases if self._python_cases else 0
-        each = max(each, _LEAST_SECONDS_A_CASE)
-        waiting = max(cases, self._waiting) * each
-        if self._planned is None:
+        each = max(each, _MIN_SECONDS_PER_CASE)
+        waiting = max(cases, self._waiting_cases) * each
+        if self._planned_cases is None:
             return waiting + self._python_seconds
-        planned = (self._planned - self._python_cases) * each
+        planned = (self._planned_cases - self._python_cases) * each
         return min(max(waiting, planned), self._deadline - time.monotonic())
 
     def _note_time(self, cases: int, seconds: float, callback_seconds: float) -> None:
-        """Native code is slower than Python only if most of its time goes on calling back."""
+        """Record a native run, and go back to Python if callbacks make native code the slower."""
         self._native_seconds += seconds
         self._native_cases += cases
         is_calling_back = 2 * callback_seconds > seconds
@@ -251,6 +270,8 @@ class Router(Route, Generic[K]):
 
     def note_native(self, cases: int, handed_back: Mapping[str, int]) -> None:
         super().note_native(cases, handed_back)
-        is_most = self.tried >= _LEAST_TO_JUDGE and 2 * self.handed_back.total() > self.tried
-        if is_most and self.is_native and not self._is_required:
+        is_mostly_handed_back = (
+            self.tried >= _MIN_CASES_TO_JUDGE and 2 * self.handed_back.total() > self.tried
+        )
+        if is_mostly_handed_back and self.is_native and not self._is_required:
             self._give_up("native code left most of the work to Python")

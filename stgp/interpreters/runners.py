@@ -1,4 +1,4 @@
-"""Running many programs on many cases."""
+"""The `Runner` interface, which runs many programs on many cases, and its Python implementation."""
 
 from __future__ import annotations
 
@@ -25,15 +25,16 @@ from stgp.trees.expr import Expr
 
 InterpreterName: TypeAlias = Literal["auto", "native", "columns", "python", "reference"]
 Stream: TypeAlias = tuple[int, ...]
-"""The seed of the random numbers that a program is given. Rivals get the same."""
+"""The seed of the generator that a program is given. Programs that are compared get the same."""
 
 IN_PYTHON: dict[str, Interpreter] = {"python": closures, "reference": reference}
 
-_SECONDS_A_BATCH = 0.002
+_SECONDS_PER_BATCH = 0.002
 """About how long Python runs programs before their caller has a chance to stop."""
 
 
 def require_interpreter(name: str) -> None:
+    """Raise `StgpError` unless `name` is an `InterpreterName`."""
     known = get_args(InterpreterName)
     if name not in known:
         raise StgpError(f"There is no interpreter {brief(name)}. {suggestion(str(name), known)}")
@@ -63,35 +64,39 @@ class Job:
 
 
 class Runner(abc.ABC):
+    """Runs the programs of one `Job` on cases. `route` says which interpreter it uses."""
+
     route: Route
     vector_maths: str | None = None
-    """Whose functions it uses, if those may round differently than `math` does."""
+    """The backend whose `sin`, `exp` and so on it uses, if they may round unlike `math`'s."""
 
     @property
     @abc.abstractmethod
     def cells(self) -> int:
-        """How many pairs of a program and a case it likes to be given at once."""
+        """The preferred size of a batch, in pairs of a program and a case."""
 
     @abc.abstractmethod
     def run(self, exprs: Sequence[Expr[object]], cases: Sequence[Case], stream: Stream) -> Outcomes:
-        """Try each program on each case. `exprs` is at its quickest as a `Forest`."""
+        """Run each program on each case. It is fastest if `exprs` is a `Forest`."""
 
     def totals(
         self, exprs: Sequence[Expr[object]], cases: Sequence[Case], stream: Stream, keep_cases: bool
     ) -> Totals:
-        """The same, for a caller that wants only the sums, and with `keep_cases` the errors."""
+        """Like `run`, but return only the sums, and with `keep_cases` the errors."""
         return self.run(exprs, cases, stream).totals(keep_cases)
 
     def snapshot(self) -> object | None:
-        """`None`, or an object that stays the same for as long as no outcome can have changed."""
+        """An object that is replaced whenever an outcome may change, or `None` if unknown."""
         return None
 
 
 class PythonRunner(Runner):
+    """Runs each tree as a `Program`, with the `python` or the `reference` interpreter."""
+
     def __init__(self, job: Job, name: str = "python") -> None:
         self.route = Route(name, ASKED_FOR)
         self.allows_native_calls = False
-        """Whether the programs themselves may run natively, while their cases run in Python."""
+        """Whether its programs may use their set's native entry."""
         self._job = job
         self._is_random = job.is_random
         self._cells = 1
@@ -107,17 +112,19 @@ class PythonRunner(Runner):
             outcomes.errors[row], outcomes.steps[row], outcomes.status[row] = results
         pairs = max(outcomes.status.size, 1)
         seconds_each = (time.perf_counter() - started) / pairs
-        self._cells = min(2 * max(pairs, self._cells), count_within(_SECONDS_A_BATCH, seconds_each))
+        self._cells = min(
+            2 * max(pairs, self._cells), count_within(_SECONDS_PER_BATCH, seconds_each)
+        )
         return outcomes
 
     def settle(self, forest: Forest, cases: Sequence[Case], stream: Stream, out: Outcomes) -> None:
-        """Do the pairs that a faster interpreter left undecided."""
+        """Fill in the outcomes that a faster interpreter left `UNDECIDED` in `out`."""
         if out.is_settled:
             return
         undecided = out.status == Status.UNDECIDED
         rows = np.flatnonzero(undecided.any(axis=1))
         for row, expr in zip(rows.tolist(), forest.take(rows), strict=True):
-            # A program's random numbers run on from case to case, so all its cases are done again.
+            # One generator serves all of a program's cases, so a random program redoes them all.
             at = np.flatnonzero(undecided[row] | self._is_random)
             results = self._results(expr, map(cases.__getitem__, at.tolist()), stream)
             out.errors[row, at], out.steps[row, at], out.status[row, at] = results
@@ -125,6 +132,7 @@ class PythonRunner(Runner):
     def _results(
         self, expr: Expr[object], cases: Iterable[Case], stream: Stream
     ) -> tuple[list[float], list[int], list[int]]:
+        """One program's errors, step counts and statuses. Raises `EvaluationError` for a bug."""
         rng = np.random.default_rng(stream) if self._is_random else None
         program = Program[..., object](expr, self._job.convention, IN_PYTHON[self.route.name], rng)
         if self.allows_native_calls:
@@ -137,7 +145,8 @@ class PythonRunner(Runner):
                 status, output = play(program, args)
                 errors.append(judge(status, args, output, case.expected))
             except Exception as error:
-                if isinstance(error, StepLimitError):  # `error` called a lambda that was kept.
+                # `error` called a lambda that the program returned.
+                if isinstance(error, StepLimitError):
                     status = Status.HALTED
                 elif is_fault(error, expr):
                     status = Status.FAULTED

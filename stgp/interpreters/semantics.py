@@ -1,4 +1,9 @@
-"""The rules that every interpreter shares."""
+"""The rules that every interpreter shares: step limits, converting results, and faults.
+
+A *step* is one visit of a node, and a program *halts* when it has used up its steps. A *fault* is
+an exception that only makes the case invalid, such as one that its primitive declares in `raises=`.
+Any other exception is a *bug*, and stops the run.
+"""
 
 from __future__ import annotations
 
@@ -18,9 +23,9 @@ from stgp.types.terms import Type
 from stgp.types.values import INT_MAX, INT_MIN, classes, converter
 
 DEFAULT_STEP_LIMIT = 1_000_000
-"""For a set that gives no limit."""
+"""The step limit of a set that does not give one."""
 FIRST_STEP_LIMIT = 1000
-"""What a search allows the programs of such a set, until it finds that they need more."""
+"""The limit with which a search starts for such a set. It is raised if programs need more."""
 
 _WARNING_NAMES = frozenset({"catch_warnings", "RuntimeWarning", "Warning"})
 _SHAPE_ERROR = re.compile("be broadcast|not broadcast|not aligned|mismatch in its core dimension")
@@ -32,7 +37,9 @@ class Halt(BaseException):
     """Unwinds a program at its step limit. It is no `Exception`, so primitives do not catch it."""
 
 
-class _Returned(int):
+class _NoStepsAfterReturn(int):
+    """A step count that raises when a step is charged, so that running nodes need no test."""
+
     def __sub__(self, steps: int) -> int:
         raise StgpError(
             "A `Lazy` argument was called after its program had returned. To keep one, annotate "
@@ -40,31 +47,38 @@ class _Returned(int):
         )
 
 
-RETURNED = _Returned()
-"""A frame's `steps_left` between calls. Counting a step against it is an error."""
+RETURNED = _NoStepsAfterReturn()
+"""A frame's `steps_left` while no call is in progress."""
 
 
 @attrs.define
 class Frame:
-    """One call of a program. `inputs` are the state, if there is one, and then the variables."""
+    """The state of one call of a program.
+
+    Attributes:
+        positions: The index of each variable in `inputs`, by name.
+        inputs: The state, if there is one, and then the variables.
+        steps_left: It is negative once the program has halted.
+        bound: The arguments of the running lambdas, for an interpreter that keeps them here.
+        rng: The generator for primitives that take one.
+        limit: The step limit of a lambda that is called after the program has returned.
+        add_steps: A callback that is given the steps of each such call.
+    """
 
     positions: dict[str, int]
     inputs: tuple[object, ...] = ()
     steps_left: int = 0
     bound: tuple[object, ...] = ()
-    """The arguments of the lambdas that are running, for an interpreter that keeps them here."""
     rng: np.random.Generator | None = None
     limit: int = 0
-    """The steps for each call of a lambda that has outlived the program's call."""
     add_steps: Callable[[int], None] | None = None
-    """Is told the steps that such a call took."""
 
     def call_lambda(
         self, body: Thunk, inputs: tuple[object, ...], bound: tuple[object, ...]
     ) -> object:
         """Run a lambda's body, which sees the `inputs` of the call that made the lambda."""
         if self.steps_left is RETURNED:
-            return self._call_kept(body, inputs, bound)
+            return self._call_after_return(body, inputs, bound)
         outer_inputs, outer_bound = self.inputs, self.bound
         self.inputs, self.bound = inputs, bound
         try:
@@ -72,10 +86,10 @@ class Frame:
         finally:
             self.inputs, self.bound = outer_inputs, outer_bound
 
-    def _call_kept(
+    def _call_after_return(
         self, body: Thunk, inputs: tuple[object, ...], bound: tuple[object, ...]
     ) -> object:
-        """With no call of the program under way, the lambda's is limited and counted as one."""
+        """Run a lambda that outlived its program's call, with a step limit of its own."""
         self.steps_left = limit = self.limit
         result = None
         try:
@@ -100,16 +114,16 @@ def step_limit_error(limit: int) -> StepLimitError:
 
 
 def quiet_float_errors() -> np.errstate:
-    """A context in which NumPy ignores what it would warn of, such as a NaN.
+    """A context in which NumPy does not warn of floating-point errors, such as a NaN.
 
-    That only makes a case invalid. An error that NumPy was told to raise is still raised.
+    Such an error only makes a case invalid. One that NumPy was told to raise is still raised.
     """
     modes: dict[str, Any] = {name: "ignore" for name, mode in np.geterr().items() if mode == "warn"}
     return np.errstate(**modes)
 
 
 def catches_warnings(function: object) -> bool:
-    """Whether a function, or one of its module that it names, handles warnings itself."""
+    """Whether a function handles warnings itself, or through a helper in the same module."""
     functions = [getattr(function, "func", function)]
     for one in functions:
         names = getattr(getattr(one, "__code__", None), "co_names", ())
@@ -124,16 +138,19 @@ def catches_warnings(function: object) -> bool:
 
 
 Interpreter: TypeAlias = Callable[[Expr[object], Frame], Thunk]
-"""Prepares a tree to be run, any number of times, against what a frame then holds."""
+"""Turns a tree into a thunk. Each call of the thunk runs the tree on the frame's current inputs."""
 
 
 def step_limit_of(expr: Expr[object], limit: int | None) -> int:
-    """The first limit stretches, so that a program that repeats nothing never meets it."""
+    """A tree's step limit, given its set's.
+
+    The default is at least the tree's size, so that a program with no loop never reaches it.
+    """
     return max(FIRST_STEP_LIMIT, len(expr.nodes)) if limit is None else limit
 
 
 def accept_result(primitive: AnyPrimitive, result: object) -> object:
-    """A primitive's result, taken as its declared type."""
+    """Convert a primitive's result to its declared type. Raises `OverflowError` past 64 bits."""
     result = converter(primitive.signature.result)(result)
     if type(result) is int and not INT_MIN <= result <= INT_MAX:
         raise OverflowError(f"{primitive.name} gave an integer beyond 64 bits")
@@ -149,7 +166,7 @@ def is_array_type(type_: Type) -> bool:
 
 
 def declare(error: Exception) -> None:
-    """Mark an exception as one that its primitive declared. It travels on as itself."""
+    """Mark an exception as declared in its primitive's `raises=`, which makes it a fault."""
     vars(error)["_stgp_declared"] = True
 
 
@@ -173,5 +190,5 @@ def is_fault(error: BaseException, expr: Expr[object] | None = None) -> bool:
 
 
 def is_fault_or_halt(error: BaseException, expr: Expr[object] | None = None) -> bool:
-    """Whether an exception from a program is the program's own doing, and no bug."""
+    """Whether an exception is a fault or the step limit, and so not a bug."""
     return is_fault(error, expr) or isinstance(error, StepLimitError)

@@ -1,4 +1,4 @@
-"""Spreading native work over cores. Timing decides only who does a piece, never its outcome."""
+"""Spreading native work over cores. Timing decides which thread does a piece, never its result."""
 
 import collections
 import concurrent.futures
@@ -14,27 +14,28 @@ import numpy as np
 from stgp.waiting import interruptible_result
 
 _PIECES_PER_THREAD = 8
-_SECONDS_A_PIECE = 0.005
-_WORTH_THREADS = 0.0005
-"""Seconds of work below which waking other threads costs more than it saves."""
+_SECONDS_PER_PIECE = 0.005
+_MIN_SECONDS_FOR_THREADS = 0.0005
+"""For less work than this, waking other threads costs more than it saves."""
 
 
 def usable_cores() -> int:
+    """How many cores this process may run on."""
     affinity = getattr(os, "sched_getaffinity", None)  # Only some systems have it.
     return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
 def count_within(seconds: float, seconds_each: float) -> int:
-    """About how many items fit in some time. A coarse clock may say that each takes none."""
+    """About how many items fit in `seconds`, and at least one. `seconds_each` may be zero."""
     return int(seconds / max(seconds_each, 1e-9)) + 1
 
 
 class Threads:
-    """The calling thread and some helpers, which take pieces from one queue."""
+    """`count` threads, the caller's included, or one for each core if `count` is `None`."""
 
     def __init__(self, count: int | None) -> None:
         self._helpers = (count or usable_cores()) - 1
-        self._seconds_each = _SECONDS_A_PIECE / 256
+        self._seconds_each = _SECONDS_PER_PIECE / 256
 
     @functools.cached_property
     def _pool(self) -> concurrent.futures.ThreadPoolExecutor:
@@ -46,10 +47,14 @@ class Threads:
         run: Callable[[int, int], object],
         cancelling: Callable[[], contextlib.AbstractContextManager[None]],
     ) -> None:
-        """Call `run(first, last)` over a range, in pieces. `cancelling` ends those under way."""
-        helpers = self._helpers if total * self._seconds_each > _WORTH_THREADS else 0
-        even = -(-total // ((helpers + 1) * _PIECES_PER_THREAD)) if helpers else total
-        size = min(even, count_within(_SECONDS_A_PIECE, self._seconds_each))
+        """Call `run(first, last)` on pieces that cover `range(total)`, and wait for them all.
+
+        Pieces are sized from the time of the previous call, and kept short so that Ctrl-C is
+        noticed. After an exception, `cancelling()` is entered to stop the pieces in progress.
+        """
+        helpers = self._helpers if total * self._seconds_each > _MIN_SECONDS_FOR_THREADS else 0
+        even_size = -(-total // ((helpers + 1) * _PIECES_PER_THREAD)) if helpers else total
+        size = min(even_size, count_within(_SECONDS_PER_PIECE, self._seconds_each))
         started = time.perf_counter()
         if size == total:
             run(0, total)
@@ -68,20 +73,20 @@ class Threads:
                 run(*piece)
 
         def assist(float_errors: Mapping[str, Any]) -> None:
-            with np.errstate(**float_errors):  # Each thread has its own.
+            with np.errstate(**float_errors):  # NumPy keeps these settings for each thread.
                 work()
 
-        helping = [
+        futures = [
             self._pool.submit(assist, np.geterr()) for _ in range(min(helpers, len(pieces) - 1))
         ]
         try:
             work()
-            for future in helping:
+            for future in futures:
                 if not future.cancel():
                     interruptible_result(future)
         except BaseException:
             pieces.clear()
             with cancelling():
-                concurrent.futures.wait(helping)
+                concurrent.futures.wait(futures)
             raise
-        self._seconds_each = (time.perf_counter() - started) * (len(helping) + 1) / total
+        self._seconds_each = (time.perf_counter() - started) * (len(futures) + 1) / total

@@ -1,4 +1,4 @@
-"""The reference interpreter, telling what it does."""
+"""The reference interpreter with a log of its calls, for showing a user what a program does."""
 
 from collections.abc import Callable
 
@@ -12,11 +12,12 @@ from stgp.trees.nodes import Call
 
 MAX_EVENTS = 10_000
 PROGRAM, EPISODE = "(program)", "(episode)"
+"""The `Event.call` for a program's result, and for the start of each call in an episode."""
 
 
 @attrs.frozen
 class Event:
-    """One finished call of a primitive, and the state as shown just after it."""
+    """One finished call of a primitive, with a description of the state just after it."""
 
     step: int
     call: str
@@ -26,9 +27,14 @@ class Event:
 
 @attrs.define
 class Tracer:
-    """An interpreter that records each call. `show` describes a program's state.
+    """An `Interpreter` that records each call of a primitive.
 
-    In an episode it also records what the program gives, and the state that the episode hands it.
+    Attributes:
+        show: Describes the program's state, if it has one.
+        is_episode: Whether to also record the start and the result of each call of the program.
+        events: The first `MAX_EVENTS` events.
+        steps: The steps taken so far.
+        dropped: How many later events were not recorded.
     """
 
     show: Callable[[object], str] | None
@@ -38,7 +44,7 @@ class Tracer:
     dropped: int = 0
 
     def __call__(self, expr: Expr[object], frame: Frame) -> Thunk:
-        evaluator = _Tracing(frame, self)
+        evaluator = _TracingVisitor(frame, self)
 
         def run() -> object:
             if self.is_episode:
@@ -58,7 +64,7 @@ class Tracer:
 
 
 @attrs.frozen
-class _Tracing(ReferenceVisitor):
+class _TracingVisitor(ReferenceVisitor):
     _tracer: Tracer
 
     def step(self) -> None:

@@ -17,7 +17,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import numpy as np
 
 from stgp.compiler.errors import UnsupportedError
-from stgp.compiler.source import definition_of, outer_value
+from stgp.compiler.source import definition_of
+from stgp.interpreters.bodies import resolve_outer, statements_of
 from stgp.interpreters.digests import is_users_module
 from stgp.interpreters.graph_copy import ATOMS
 from stgp.interpreters.sharing.purity import is_pure_library_function
@@ -31,16 +32,20 @@ class Writes(enum.IntEnum):
 
     NONE = 0
     POSSIBLE = 1
+    """The analysis cannot rule out a write."""
     PRESENT = 2
+    """The source has a write to an argument."""
 
 
 class _Origin(enum.IntEnum):
-    """How a value is related to the arguments."""
+    """How a value is related to the arguments. A higher origin is riskier to write to."""
 
     NEW = 0
-    HOLDER = 1
+    """It shares nothing with an argument."""
+    CONTAINER = 1
     """A new container, whose items may be parts of an argument."""
     UNSURE = 2
+    """It may be an argument, or a part of one."""
     ARGUMENT = 3
     """An argument, a part of one, or a view of one."""
 
@@ -67,8 +72,9 @@ putmask setattr setitem shuffle""")
 _VIEWING_FUNCTIONS = _words("""array_split asanyarray asarray ascontiguousarray atleast_1d
 atleast_2d atleast_3d broadcast_to diag diagonal expand_dims flip fliplr flipud hsplit imag moveaxis
 ravel real reshape rot90 sliding_window_view split squeeze swapaxes transpose vsplit""")
+_SELECTING_BUILTINS = _words("getattr max min next vars")
 _READING_MODULES = _words("bisect _bisect collections itertools math statistics")
-_MOST_NESTING = 6
+_MAX_CALL_DEPTH = 6
 
 
 def is_mutable_type(type_: Type) -> bool:
@@ -93,91 +99,104 @@ def writes_of(primitive: AnyPrimitive) -> Writes:
     origins = [_Origin.NEW] * bool(signature.state) + [
         _Origin.ARGUMENT if each else _Origin.NEW for each in is_mutable
     ]
-    owners = [cls for p in signature.params for part in walk(p.type) for cls in classes(part)]
-    analysis = _Analysis(owners)
+    argument_classes = [
+        cls for p in signature.params for part in walk(p.type) for cls in classes(part)
+    ]
+    analysis = _Analysis(argument_classes)
     analysis.call(function, origins, {})
     return analysis.writes
 
 
 class _Analysis:
-    """`owners` are the classes in which methods of the arguments are looked up."""
+    """The analysis of one primitive, whose result accumulates in `writes`.
 
-    def __init__(self, owners: Sequence[type]) -> None:
+    A method that is called on an argument is looked up in `argument_classes`.
+    """
+
+    def __init__(self, argument_classes: Sequence[type]) -> None:
         self.writes = Writes.NONE
-        self._owners = owners
+        self._argument_classes = argument_classes
         self._depth = 0
 
     def write_to(self, origin: _Origin) -> None:
-        self.writes = max(self.writes, Writes(max(origin - _Origin.HOLDER, 0)))
+        """Record a write to a value of some origin."""
+        if origin is _Origin.ARGUMENT:
+            self.writes = Writes.PRESENT
+        elif origin is _Origin.UNSURE:
+            self.writes = max(self.writes, Writes.POSSIBLE)
 
     def call(self, callee: object, args: list[_Origin], named: Mapping[str, _Origin]) -> _Origin:
-        """Note what a call may change, and give the origin of its result."""
-        given = max([_Origin.NEW, *args, *named.values()])
-        name, first = getattr(callee, "__name__", ""), max(args[:1], default=given)
-        if given is _Origin.NEW:
-            return given
+        """Record what a call may change, and return the origin of its result."""
+        highest = max([_Origin.NEW, *args, *named.values()])
+        name, first = getattr(callee, "__name__", ""), max(args[:1], default=highest)
+        if highest is _Origin.NEW:
+            return highest
         if isinstance(callee, types.MethodType) and inspect.isfunction(callee.__func__):
             return self.call(callee.__func__, [_Origin.NEW, *args], named)
         if isinstance(callee, types.FunctionType) and is_users_module(callee.__globals__):
-            return self._enter(callee, args, named)
+            return self._follow_call(callee, args, named)
+        if name == "deepcopy":
+            return _Origin.NEW
         if name in _WRITING_FUNCTIONS:
             self.write_to(first)
-        elif isinstance(callee, np.ufunc):
+        elif isinstance(callee, np.ufunc):  # Arguments after its inputs are outputs.
             self.write_to(max([_Origin.NEW, *args[callee.nin :]]))
             return _Origin.NEW
         elif getattr(builtins, name, None) is callee:
-            return (
-                _Origin.UNSURE
-                if name in ("getattr", "max", "min", "next", "vars")
-                else _Origin.HOLDER
-            )
+            return _Origin.UNSURE if name in _SELECTING_BUILTINS else _Origin.CONTAINER
         elif is_pure_library_function(callee):
-            is_view = name in _VIEWING_FUNCTIONS
-            return first if is_view else _Origin.UNSURE if name[:1].isupper() else _Origin.NEW
+            if name in _VIEWING_FUNCTIONS:
+                return first
+            may_wrap_argument = name[:1].isupper()  # A class, such as `pd.Series`.
+            return _Origin.UNSURE if may_wrap_argument else _Origin.NEW
         elif getattr(callee, "__module__", None) not in _READING_MODULES:
-            self.write_to(min(given, _Origin.UNSURE) if name != "deepcopy" else _Origin.NEW)
-        return _Origin.NEW if name == "deepcopy" else _Origin.UNSURE
+            self.write_to(min(highest, _Origin.UNSURE))
+        return _Origin.UNSURE
 
     def call_method(
         self, name: str, owner: _Origin, args: list[_Origin], named: Mapping[str, _Origin]
     ) -> _Origin:
-        """The same for a method of a value whose class is not known."""
-        given = max([owner, *args, *named.values()])
-        methods = [getattr(cls, name, None) for cls in self._owners if owner >= _Origin.UNSURE]
-        own = [m for m in methods if inspect.isfunction(m) and is_users_module(m.__globals__)]
-        if own:
-            return max(self.call(method, [owner, *args], named) for method in own)
+        """Like `call`, for a method of a value whose origin is `owner` and class is unknown."""
+        highest = max([owner, *args, *named.values()])
+        methods = [
+            getattr(cls, name, None) for cls in self._argument_classes if owner >= _Origin.UNSURE
+        ]
+        users_methods = [
+            m for m in methods if inspect.isfunction(m) and is_users_module(m.__globals__)
+        ]
+        if users_methods:
+            return max(self.call(method, [owner, *args], named) for method in users_methods)
         if name in _COPYING_METHODS:
-            return min(owner, _Origin.HOLDER)
+            return min(owner, _Origin.CONTAINER)
         if name in _WRITING_METHODS or name == "add":
             self.write_to(min(owner, _Origin.UNSURE) if name == "add" else owner)
         elif name in _WRITING_FUNCTIONS:
-            self.write_to(given)
+            self.write_to(highest)
         elif name not in _VIEWING_METHODS:
-            self.write_to(min(given, _Origin.UNSURE))
-        return _part_of(given)
+            self.write_to(min(highest, _Origin.UNSURE))
+        return _part_of(highest)
 
-    def _enter(
+    def _follow_call(
         self, function: types.FunctionType, args: list[_Origin], named: Mapping[str, _Origin]
     ) -> _Origin:
         try:
             node = definition_of(function)
         except UnsupportedError:
             node = None
-        if node is None or self._depth == _MOST_NESTING or node.args.vararg or node.args.kwarg:
+        if node is None or self._depth == _MAX_CALL_DEPTH or node.args.vararg or node.args.kwarg:
             self.write_to(_Origin.UNSURE)
             return _Origin.UNSURE
         if self.writes is Writes.PRESENT:
             return _Origin.UNSURE
         names = [param.arg for param in (*node.args.posonlyargs, *node.args.args)]
-        body = _Body(self, function, dict(zip(names, args, strict=False)) | dict(named))
+        body = _BodyAnalysis(self, function, dict(zip(names, args, strict=False)) | dict(named))
         self._depth += 1
-        body.run(node.body if isinstance(node.body, list) else [ast.Return(node.body)])
+        body.run(statements_of(function))
         self._depth -= 1
         return body.result
 
 
-class _Body:
+class _BodyAnalysis:
     """Follows the origins of a function's locals through its statements."""
 
     def __init__(
@@ -191,8 +210,8 @@ class _Body:
         for statement in statements:
             self._statement(statement)
 
-    def _perhaps(self, *steps: Callable[[], object]) -> None:
-        """Follow some code that may not run, so that each local keeps its earlier origin too."""
+    def _follow_optional(self, *steps: Callable[[], object]) -> None:
+        """Follow code that may not run. Each local keeps the higher of its old and new origins."""
         for step in steps:
             before = dict(self._origins)
             step()
@@ -201,45 +220,48 @@ class _Body:
     def _statement(self, node: ast.AST) -> None:
         match node:
             case ast.Assign(targets, value):
-                origin = self._value(value)
+                origin = self._origin_of(value)
                 for target in targets:
                     self._assign(target, origin)
             case ast.AnnAssign(target, _, ast.expr() as value):
-                self._assign(target, self._value(value))
+                self._assign(target, self._origin_of(value))
             case ast.AugAssign(ast.Name(name), _, value):
-                # A local that came from an argument may be one of its numbers.
+                # `x += 1` may only rebind `x`, if it is a number that was read from an argument.
                 origin = self._origins.get(name, _Origin.NEW)
                 self._analysis.write_to(
                     origin if name in self._params else min(origin, _Origin.UNSURE)
                 )
-                self._origins[name] = max(origin, min(self._value(value), _Origin.HOLDER))
+                self._origins[name] = max(origin, min(self._origin_of(value), _Origin.CONTAINER))
             case ast.AugAssign(target, _, value):
-                self._assign(target, self._value(value))
+                self._assign(target, self._origin_of(value))
             case ast.Delete(targets):
                 for target in targets:
                     self._assign(target, _Origin.NEW)
             case ast.Return(ast.expr() as value):
-                self.result = max(self.result, self._value(value))
+                self.result = max(self.result, self._origin_of(value))
             case ast.For(target, items) | ast.comprehension(target, items):
-                self._perhaps(lambda: self._assign(target, _part_of(self._value(items))))
+                self._follow_optional(
+                    lambda: self._assign(target, _part_of(self._origin_of(items)))
+                )
                 self._children(node)
             case ast.withitem(value, ast.expr() as target):
-                self._assign(target, self._value(value))
+                self._assign(target, self._origin_of(value))
             case ast.arg(name) | ast.MatchAs(name=str(name)) | ast.MatchStar(str(name)):
                 self._origins[name] = max(self._origins.get(name, _Origin.NEW), _Origin.UNSURE)
             case ast.expr():
-                self._value(node)
+                self._origin_of(node)
             case _:
                 self._children(node)
 
     def _children(self, node: ast.AST) -> None:
+        """Follow each block of a compound statement. A loop's are followed twice."""
         blocks = [
             [part for part in (field if isinstance(field, list) else [field]) if _is_node(part)]
             for name, field in ast.iter_fields(node)
             if name not in ("target", "annotation", "returns")
         ]
-        turns = 2 if isinstance(node, ast.For | ast.While) else 1
-        self._perhaps(*[functools.partial(self.run, block) for block in blocks] * turns)
+        passes = 2 if isinstance(node, ast.For | ast.While) else 1
+        self._follow_optional(*[functools.partial(self.run, block) for block in blocks] * passes)
 
     def _assign(self, target: ast.expr, origin: _Origin) -> None:
         match target:
@@ -251,48 +273,52 @@ class _Body:
             case ast.Starred(part):
                 self._assign(part, origin)
             case ast.Attribute(owner, name) if name.startswith("_"):  # It may be only a cache.
-                self._analysis.write_to(min(self._value(owner), _Origin.UNSURE))
+                self._analysis.write_to(min(self._origin_of(owner), _Origin.UNSURE))
             case ast.Attribute(owner) | ast.Subscript(owner):
-                self._analysis.write_to(self._value(owner))
-                self._hold(owner, origin)
+                self._analysis.write_to(self._origin_of(owner))
+                self._note_stored_in(owner, origin)
 
-    def _hold(self, owner: ast.expr, origin: _Origin) -> None:
-        """Note that a local container was given an item."""
+    def _note_stored_in(self, owner: ast.expr, origin: _Origin) -> None:
+        """Record that a value of some origin was stored in `owner`, if that is a local."""
         if isinstance(owner, ast.Name) and origin:
-            self._origins[owner.id] = max(self._origins.get(owner.id, _Origin.NEW), _Origin.HOLDER)
+            self._origins[owner.id] = max(
+                self._origins.get(owner.id, _Origin.NEW), _Origin.CONTAINER
+            )
 
-    def _value(self, node: ast.expr) -> _Origin:
+    def _origin_of(self, node: ast.expr) -> _Origin:
         match node:
             case ast.Name(name):
                 return self._origins.get(name, _Origin.NEW)
             case ast.Attribute(_, "shape" | "size" | "ndim" | "dtype"):
                 return _Origin.NEW
             case ast.Attribute(owner) | ast.Starred(owner):
-                return _part_of(self._value(owner))
+                return _part_of(self._origin_of(owner))
             case ast.Subscript(owner, index):
-                self._value(index)
-                origin = _part_of(self._value(owner))
+                self._origin_of(index)
+                origin = _part_of(self._origin_of(owner))
                 # A slice of an array is a view, but one of a list is new.
                 return min(origin, _Origin.UNSURE) if isinstance(index, ast.Slice) else origin
             case ast.NamedExpr(target, value):
-                self._perhaps(lambda: self._assign(target, self._value(value)))
-                return self._value(target)
+                self._follow_optional(lambda: self._assign(target, self._origin_of(value)))
+                return self._origin_of(target)
             case ast.Call():
                 return self._call(node)
         parts = list(ast.iter_child_nodes(node))
         self.run(part for part in parts if not isinstance(part, ast.expr))
-        origin = max([_Origin.NEW, *(self._value(p) for p in parts if isinstance(p, ast.expr))])
+        origin = max([_Origin.NEW, *(self._origin_of(p) for p in parts if isinstance(p, ast.expr))])
         if isinstance(node, ast.Yield | ast.YieldFrom):
             self.result = max(self.result, origin)
-        return origin if isinstance(node, ast.IfExp | ast.BoolOp) else min(origin, _Origin.HOLDER)
+        return (
+            origin if isinstance(node, ast.IfExp | ast.BoolOp) else min(origin, _Origin.CONTAINER)
+        )
 
     def _call(self, node: ast.Call) -> _Origin:
-        args = list(map(self._value, node.args))
-        named = {keyword.arg or "": self._value(keyword.value) for keyword in node.keywords}
+        args = list(map(self._origin_of, node.args))
+        named = {keyword.arg or "": self._origin_of(keyword.value) for keyword in node.keywords}
         callee = self._outer(node.func)
         owner = _Origin.NEW
         if callee is None:
-            owner = self._value(
+            owner = self._origin_of(
                 node.func.value if isinstance(node.func, ast.Attribute) else node.func
             )
         for keyword in node.keywords:
@@ -308,23 +334,19 @@ class _Body:
         if callee is not None:
             return self._analysis.call(callee, args, named)
         if isinstance(node.func, ast.Attribute):
-            self._hold(node.func.value, max([_Origin.NEW, *args]))
+            self._note_stored_in(node.func.value, max([_Origin.NEW, *args]))
             return self._analysis.call_method(node.func.attr, owner, args, named)
         if not (isinstance(node.func, ast.Name) and node.func.id in self._params):
             self._analysis.write_to(min(max([owner, *args]), _Origin.UNSURE))
-        return _part_of(max([owner, *args]))  # A lazy argument gives what it stands for.
+        return _part_of(max([owner, *args]))  # A lazy argument returns the value of its subtree.
 
     def _outer(self, node: ast.expr) -> object:
-        """What a global name, or a path through modules from one, stands for. Otherwise `None`."""
-        if isinstance(node, ast.Attribute):
-            owner = self._outer(node.value)
-            is_library = isinstance(owner, types.ModuleType | np.ufunc)
-            return getattr(owner, node.attr, None) if is_library else None
-        try:
-            is_outer = isinstance(node, ast.Name) and node.id not in self._origins
-            return outer_value(self._function, node.id) if is_outer else None  # type: ignore[attr-defined]
-        except (KeyError, ValueError):
-            return None
+        """What `resolve_outer` gives, unless the expression starts with a local."""
+        root = node
+        while isinstance(root, ast.Attribute):
+            root = root.value
+        is_local = isinstance(root, ast.Name) and root.id in self._origins
+        return None if is_local else resolve_outer(self._function, node)
 
 
 def _is_node(value: object) -> bool:
@@ -332,4 +354,5 @@ def _is_node(value: object) -> bool:
 
 
 def _part_of(origin: _Origin) -> _Origin:
-    return _Origin.UNSURE if origin is _Origin.HOLDER else origin
+    """The origin of an item or an attribute of a value."""
+    return _Origin.UNSURE if origin is _Origin.CONTAINER else origin

@@ -1,4 +1,4 @@
-"""Columns in NumPy: for predictions, and for tables whose functions do not compile."""
+"""The NumPy backend: for predictions, and for fitting constants if primitives do not compile."""
 
 from __future__ import annotations
 
@@ -10,12 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stgp.compiler.errors import UnsupportedError
-from stgp.interpreters.columns.evaluator import (
-    ColumnEvaluator,
-    Outputs,
-    kind_of,
-)
-from stgp.interpreters.columns.translation import Lazily, Translation
+from stgp.interpreters.columns.evaluator import ColumnEvaluator, Outputs, kind_of
+from stgp.interpreters.columns.translation import EvaluatedArgument, Translation
 from stgp.interpreters.semantics import accept_result
 from stgp.population.forest import Forest
 from stgp.trees.expr import Expr
@@ -25,59 +21,52 @@ from stgp.trees.visitor import FirstOrderVisitor
 _DTYPES: dict[type, Any] = {float: np.float64, int: np.int64, bool: np.bool_}
 
 
-class _TroubleError(Exception):
-    pass
+class _UndefinedError(Exception):
+    """A primitive raised, or returned a value of another class, on some row."""
 
 
 class Arrays(ColumnEvaluator, FirstOrderVisitor[Any]):
-    """A primitive that cannot be put in NumPy's terms is called on each row in turn."""
-
-    backend = "numpy"
+    """Evaluates trees with NumPy. A primitive that cannot be translated is called on each row."""
 
     def __init__(self, calls: Sequence[Call], columns: Mapping[str, NDArray[Any]]) -> None:
-        self.uses_vector_maths = False
-        self._translated = set(filter(self._translates, calls))
+        self._translatable = set(filter(self._can_translate, calls))
         self._stack: list[Any] = []
         self._undefined: NDArray[np.bool_] | None = None
+        """While `partial` runs, the rows on which some node has failed."""
         self._columns, self.rows = columns, len(next(iter(columns.values())))
 
-    def _translates(self, node: Call) -> bool:
+    def _can_translate(self, node: Call) -> bool:
+        """Whether `Translation` can run a call, as a trial on one row shows."""
         ones = [np.ones(1, _DTYPES[kind_of(type_)]) for type_ in node.params]
-        with (
-            contextlib.suppress(UnsupportedError, KeyError, AttributeError),
-            np.errstate(all="ignore"),
-        ):
-            result = (translation := Translation()).call(
-                node.primitive.function, _lazily(node, ones)
-            )
-            if getattr(result, "dtype", None) == _DTYPES[kind_of(node.type)]:
-                self.uses_vector_maths |= translation.used_vector_maths
-                return True
-        return False
+        try:
+            with np.errstate(all="ignore"):
+                result = Translation().call(node.primitive.function, _wrap_lazy(node, ones))
+        except (UnsupportedError, KeyError, AttributeError):
+            return False
+        return bool(getattr(result, "dtype", None) == _DTYPES[kind_of(node.type)])
 
     def visit_call(self, node: Call, args: tuple[Expr[object], ...]) -> Any:
         values = [self._stack.pop() for _ in node.params]
-        result, doubtful = _DTYPES[kind_of(node.type)](0), True
-        if node.without_units() in self._translated:
-            result = (translation := Translation()).call(
-                node.primitive.function, _lazily(node, values)
-            )
-            if (doubtful := translation.doubtful) is False:
+        result, needs_python = _DTYPES[kind_of(node.type)](0), True
+        if node.without_units() in self._translatable:
+            translation = Translation()
+            result = translation.call(node.primitive.function, _wrap_lazy(node, values))
+            if (needs_python := translation.needs_python) is False:
                 return result
         result = np.broadcast_to(result, self.rows).copy()
-        rows = np.flatnonzero(np.broadcast_to(doubtful, self.rows))
+        rows = np.flatnonzero(np.broadcast_to(needs_python, self.rows))
         columns = [np.broadcast_to(value, self.rows)[rows].tolist() for value in values]
         for row, given in zip(rows.tolist(), zip(*columns, strict=True), strict=True):
             try:
                 value = accept_result(
-                    node.primitive, node.primitive.function(*_lazily(node, given))
+                    node.primitive, node.primitive.function(*_wrap_lazy(node, given))
                 )
             except Exception:
                 value = None
             if type(value) is kind_of(node.type):
                 result[row] = value
             elif self._undefined is None:
-                raise _TroubleError
+                raise _UndefinedError
             else:
                 self._undefined[row] = True
         return result
@@ -96,25 +85,27 @@ class Arrays(ColumnEvaluator, FirstOrderVisitor[Any]):
         return np.broadcast_to(self._stack.pop(), self.rows)
 
     def partial(self, tree: Sequence[Node]) -> NDArray[np.float64]:
-        """A tree of floats on each row, with NaN on those where it is not defined."""
+        """The values of a tree of floats, with NaN wherever it is undefined or infinite."""
         self._undefined = undefined = np.zeros(self.rows, bool)
         try:
             values = self._values(tree)
         finally:
             self._undefined = None
-        return np.where(undefined | ~np.isfinite(values), np.nan, values)
+        values = np.where(undefined, np.nan, values)
+        return np.where(np.isfinite(values), values, np.nan)
 
     def outputs(self, forest: Forest) -> Outputs:
         values = np.zeros((len(forest), self.rows), _DTYPES[kind_of(forest[0].node.type)])
         troubled = np.ones(len(forest), bool)
         for index, expr in enumerate(forest):
-            with contextlib.suppress(_TroubleError):
+            with contextlib.suppress(_UndefinedError):
                 values[index], troubled[index] = self._values(expr.nodes), False
         return Outputs(values, troubled)
 
 
-def _lazily(node: Call, values: Sequence[Any]) -> list[Any]:
+def _wrap_lazy(node: Call, values: Sequence[Any]) -> list[Any]:
     params = node.primitive.signature.params
     return [
-        Lazily(value) if param.lazy else value for param, value in zip(params, values, strict=True)
+        EvaluatedArgument(value) if param.lazy else value
+        for param, value in zip(params, values, strict=True)
     ]

@@ -1,4 +1,4 @@
-"""The native backend: compiled loops over blocks of rows that stay in the cache, on all cores."""
+"""The block backend: compiled loops over blocks of rows, on all cores. This is its Python side."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from stgp.interpreters.cases import Totals
 from stgp.interpreters.columns import sweeps
 from stgp.interpreters.columns.evaluator import ONE, TARGET, ColumnEvaluator, Outputs, kind_of
 from stgp.interpreters.columns.kernel import BlockKernel
-from stgp.interpreters.columns.loops import BLOCK
+from stgp.interpreters.columns.row_loops import BLOCK
 from stgp.interpreters.templates import Templates
 from stgp.interpreters.threads import Threads
 from stgp.population.forest import Forest, Indexes
@@ -33,9 +33,9 @@ _NODE = struct.Struct("2q8xq")
 
 
 class PaddedColumns:
-    """Columns of 64-bit items, in whole blocks.
+    """Columns of 64-bit items, padded to a whole number of blocks.
 
-    The last block is filled up with the first row, which has no weight there.
+    The padding repeats the first row, so that it can raise nothing new, and has a weight of zero.
     """
 
     def __init__(self, columns: Mapping[str, NDArray[Any]]) -> None:
@@ -48,25 +48,25 @@ class PaddedColumns:
             padded[:rows], padded[rows:] = column, 0 if name in (ONE, TARGET) else column[0]
 
     def address(self, name: str) -> int:
-        """It is 0 if there is no such column."""
+        """The address of a column, or 0 if there is none of that name."""
         return address_of(self.arrays[name]) if name in self.arrays else 0
 
 
 class Blocks(ColumnEvaluator, Visitor[bytes]):
-    """Runs a kernel's sweeps. They raise `UnsupportedError` for a node that it does not have."""
+    """Runs a kernel's sweeps, which raise `UnsupportedError` for a node that the kernel lacks.
 
-    backend = "native"
+    A visit returns the template of a node.
+    """
 
     def __init__(self, kernel: BlockKernel, columns: PaddedColumns, threads: Threads) -> None:
         self.kernel, self._threads = kernel, threads
-        self.uses_vector_maths = kernel.uses_vector_maths
         self._results: NDArray[Any] = np.zeros(0, np.int64)
         self._columns, self.rows = columns, columns.rows
         self._templates: Templates | None = None
 
     @staticmethod
     def of(calls: Sequence[Call], columns: Mapping[str, NDArray[Any]], threads: Threads) -> Blocks:
-        """For `outputs` and `products`. Raises `UnsupportedError`."""
+        """Compile some calls for `outputs` and `products`. Raises `UnsupportedError`."""
         return Blocks(BlockKernel(calls), PaddedColumns(columns), threads)
 
     def visit_call(self, node: Call, args: tuple[Expr[object], ...]) -> bytes:
@@ -94,7 +94,7 @@ class Blocks(ColumnEvaluator, Visitor[bytes]):
         return b""
 
     def outputs(self, forest: Forest) -> Outputs:
-        """The values are good until the next call, which uses their memory again."""
+        """The values are valid only until the next call, which reuses their memory."""
         kind, size = kind_of(forest[0].node.type), len(forest) * self._columns.length
         if len(self._results) < size:
             self._results = aligned_zeros(size, np.int64)
@@ -104,14 +104,17 @@ class Blocks(ColumnEvaluator, Visitor[bytes]):
         return Outputs(values != 0 if kind is bool else values.view(np.dtype(kind)), troubled)
 
     def products(self, forest: Forest, groups: Indexes, derivatives: bool, width: int) -> Outputs:
-        """For each group of trees of floats, the sums over the rows of the products of each two of:
+        """For each group of trees of floats, the Gram matrix that a least-squares fit needs.
 
-        the columns `ONE` and `TARGET`; each tree's value, less that on the first row; and with
-        `derivatives`, that of the tree that holds each float constant in turn, by that constant.
-        The last two are weighted by `ONE`. The sums among the first two are left at 0. Each matrix
-        is padded with zeros to `width`, and has the trees' first values in an extra row below.
+        It holds the dot product of each pair of these columns:
 
-        `groups` has the index of each group's first tree, and then the count of trees.
+        1. `ONE` and `TARGET`, whose products with each other are left at 0;
+        2. for each tree, its values minus its value on the first row, times `ONE`;
+        3. with `derivatives`, for each float constant, the derivative of its tree by it, times
+           `ONE`.
+
+        Each matrix is padded with zeros to `width`, and has an extra last row of the trees' first
+        values. `groups` has the index of each group's first tree, and then the number of trees.
         """
         sums, starts = np.zeros((len(groups) - 1, width + 1, width)), forest.starts[groups]
         troubled = self._run("products", forest, starts, address_of(sums), width, derivatives)
@@ -149,7 +152,10 @@ class Blocks(ColumnEvaluator, Visitor[bytes]):
         totals: int = 0,
         tolerance: float = 0.0,
     ) -> NDArray[np.bool_]:
-        """Sweep the nodes between each two `starts`. `results` and `totals` are addresses."""
+        """Run a sweep on the nodes between each two `starts`, and return which were troubled.
+
+        `results` and `totals` are addresses.
+        """
         if self._templates is None or self._templates.symbols is not forest.symbols:
             self._templates = Templates.of(forest.symbols, self)
         words, _ = self._templates.expand(forest)
@@ -171,13 +177,13 @@ class Blocks(ColumnEvaluator, Visitor[bytes]):
             sweeps.TOTALS: totals,
             sweeps.TOLERANCE: encode(tolerance),
         }
-        job = np.array([fields[offset] for offset in sorted(fields)], np.int64)
+        request = np.array([fields[offset] for offset in sorted(fields)], np.int64)
         largest = int((starts[1:] - starts[:-1]).max())
-        room = (sweeps.SPARE_BLOCKS + width) * BLOCK + largest * sweeps.RECORD
+        scratch_bytes = (sweeps.SPARE_BLOCKS + width) * BLOCK + largest * sweeps.RECORD
 
         def run(first: int, last: int) -> None:
-            scratch = aligned_zeros(room, np.uint8)
-            executable.call(sweep, address_of(job), address_of(scratch), first, last)
+            scratch = aligned_zeros(scratch_bytes, np.uint8)
+            executable.call(sweep, address_of(request), address_of(scratch), first, last)
 
         self._threads.share(len(troubled), run, executable.cancelling)
         return troubled.astype(bool)

@@ -1,4 +1,4 @@
-"""A Boolean set as truth tables, its cases as columns of bits, and running programs on those."""
+"""The inputs of `gates.run_programs`: a set as truth tables, and its cases as columns of bits."""
 
 from __future__ import annotations
 
@@ -12,14 +12,14 @@ from numpy.typing import NDArray
 
 from stgp.compiler.buffers import GATE_WORDS, aligned_zeros
 from stgp.compiler.errors import UnsupportedError
-from stgp.interpreters.cases import Case, Task, pack_bits
+from stgp.interpreters.cases import Case, Status, Task, pack_bits
 from stgp.interpreters.columns import gates
 from stgp.interpreters.columns.purity import require_pure
 from stgp.interpreters.columns.truth import MAX_ARITY, truth_tables
-from stgp.interpreters.reuse import Snapshots, global_arrays
+from stgp.interpreters.reuse import ArrayWatcher, global_arrays
 from stgp.interpreters.runners import Job
 from stgp.interpreters.semantics import FIRST_STEP_LIMIT
-from stgp.interpreters.templates import FOREIGN, Templates
+from stgp.interpreters.templates import FOREIGN_NODE, Templates
 from stgp.population.forest import Forest
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import BranchCall, Call, Constant, Definitions, Lambda, Variable
@@ -28,30 +28,34 @@ from stgp.trees.visitor import Visitor
 _NODE = struct.Struct("4q")
 _BLOCK_CASES = 64 * GATE_WORDS
 _TABLE_ROWS = np.arange(1 << MAX_ARITY)
-_FIRST_ROOM = 256
-_PYTHON_SECONDS_A_NODE = 3e-6
-"""For each block, when Python runs the routine."""
+_INITIAL_CAPACITY = 256
+_PYTHON_SECONDS_PER_NODE = 3e-6
+"""The time of a node on one block, if the routine runs in Python."""
 _NO_RESULTS = np.zeros((0, 0), np.int64)
 _PATTERNS = pack_bits(np.arange(_BLOCK_CASES) >> np.arange(MAX_ARITY)[:, None] & 1 == 1).ravel()
+"""For each parameter of a function, its column of a truth table."""
 
 
-class Logic(Visitor[bytes]):
-    """The truth tables of a set, and the template of each node. Raises `UnsupportedError`."""
+class TruthTables(Visitor[bytes]):
+    """The truth tables of a set, as `words`. A visit returns the template of a node.
+
+    Raises `UnsupportedError` if the set or its `error` is not pure.
+    """
 
     def __init__(self, job: Job) -> None:
         unit = require_pure(job)
         self._watchlist, self._arrays = unit.watchlist, global_arrays(unit)
-        self._snapshots = Snapshots()
-        self._snapshot = self._snapshots.take(self._arrays)
+        self._array_watcher = ArrayWatcher()
+        self._snapshot = self._array_watcher.token(self._arrays)
         if self._snapshot is None:
             raise UnsupportedError("it reads a large global array")
         tables = truth_tables(job.grammar)
         self._numbers = {p: number for number, p in enumerate(tables, gates.PRIMITIVE_TABLES)}
         self._positions = job.convention.positions
         self.is_lazy = any(param.lazy for p in tables for param in p.signature.params)
-        self.tables = np.zeros((gates.PRIMITIVE_TABLES + len(tables), gates.TABLE_WORDS), np.int64)
+        self.words = np.zeros((gates.PRIMITIVE_TABLES + len(tables), gates.TABLE_WORDS), np.int64)
         for primitive, table in tables.items():
-            self.tables[self._numbers[primitive]] = pack_bits(
+            self.words[self._numbers[primitive]] = pack_bits(
                 np.array(table)[_TABLE_ROWS % len(table)]
             )
 
@@ -60,7 +64,7 @@ class Logic(Visitor[bytes]):
         """Whether a global that the primitives or `error` read has changed since."""
         return (
             self._watchlist.has_changed()
-            or self._snapshots.take(self._arrays) is not self._snapshot
+            or self._array_watcher.token(self._arrays) is not self._snapshot
         )
 
     def visit_call(self, node: Call, args: tuple[Expr[object], ...]) -> bytes:
@@ -95,18 +99,18 @@ def _leaf(slot: int) -> bytes:
 
 
 class BitCases:
-    """Some cases, packed.
+    """Cases packed as bits.
 
     Attributes:
-        errors: A row of the errors of a false output, and a row of those of a true one.
-        has_bit_errors: Whether all of those are 0 or 1. If so, a program's result on a case is its
-            error. Otherwise it is its output.
+        errors: Two rows: each case's error if the output is false, and if it is true.
+        has_bit_errors: Whether all those errors are 0 or 1. If so, a program's result on a case is
+            its error. Otherwise the result is its output.
         columns: For each block of cases, the slots from `gates.COLUMNS` on.
     """
 
     def __init__(self, task: Task, cases: Sequence[Case]) -> None:
         def judge(expected: object) -> list[float]:
-            return [task.judge(0, (), output, expected) for output in (False, True)]
+            return [task.judge(Status.FINISHED, (), output, expected) for output in (False, True)]
 
         judge_bool = functools.cache(judge)
         expected = (case.expected for case in cases)
@@ -120,61 +124,64 @@ class BitCases:
         self.columns = pack_bits(bits).reshape(len(bits), -1, GATE_WORDS).transpose(1, 0, 2).copy()
 
 
-class Results(NamedTuple):
-    """What `gates.run_programs` gives. `words` has a row for each program, if they were kept."""
+class CircuitResults(NamedTuple):
+    """What `gates.run_programs` computes. `words` has each program's results, if kept."""
 
     totals: NDArray[np.float64]
     words: NDArray[np.int64]
-    doubtful: int
+    may_halt_count: int
 
 
 class Circuit:
-    """Runs the programs of one set on some cases. It is for one thread at a time."""
+    """Runs the programs of one set on some cases. It is not thread-safe."""
 
-    def __init__(self, logic: Logic, cases: BitCases, step_limit: int | None) -> None:
-        self.logic, self.cases = logic, cases
+    def __init__(self, tables: TruthTables, cases: BitCases, step_limit: int | None) -> None:
+        self._tables, self.cases = tables, cases
         self._templates: Templates | None = None
         self._row_words = -(-cases.count // 64)
-        self._work = gates.GateWorkspace(
+        self._workspace = gates.GateWorkspace(
             columns=cases.columns,
             block_words=cases.columns[0].size,
             row_words=self._row_words,
-            tables=logic.tables.copy(),
-            costs=np.zeros(len(logic.tables), np.int64),
+            tables=tables.words.copy(),
+            costs=np.zeros(len(tables.words), np.int64),
             step_limit=FIRST_STEP_LIMIT if step_limit is None else step_limit,
-            stretches=step_limit is None,
-            ends=np.zeros(gates.GATES_TOGETHER + 1, np.int32),
+            is_default_limit=step_limit is None,
+            ends=np.zeros(gates.GATES_PER_BATCH + 1, np.int32),
         )
-        self._make_room(_FIRST_ROOM)
+        self._allocate(_INITIAL_CAPACITY)
 
-    def _make_room(self, room: int) -> None:
-        slots = aligned_zeros(gates.COLUMNS + self._work.block_words + GATE_WORDS * room, np.int64)
+    def _allocate(self, capacity: int) -> None:
+        """Make the workspace large enough for trees of `capacity` nodes."""
+        slots = aligned_zeros(
+            gates.COLUMNS + self._workspace.block_words + GATE_WORDS * capacity, np.int64
+        )
         slots[gates.TRUE : gates.TRUE + GATE_WORDS] = -1
         slots[gates.PATTERNS : gates.PATTERNS + len(_PATTERNS)] = _PATTERNS
-        most_gates = gates.GATES_TOGETHER + gates.MOST_GATES_A_NODE * room + 1
-        self._work.assign(
-            room=room,
+        max_gates = gates.GATES_PER_BATCH + gates.MAX_GATES_PER_NODE * capacity + 1
+        self._workspace.assign(
+            capacity=capacity,
             slots=slots,
-            stack=np.zeros(room + 2, np.int32),
-            gates=np.empty(gates.GATE_FIELDS * most_gates, np.int32),
+            stack=np.zeros(capacity + 2, np.int32),
+            gates=np.empty(gates.GATE_FIELDS * max_gates, np.int32),
         )
 
-    def run(self, forest: Forest, keeps_words: bool) -> Results:
-        """Raises `UnsupportedError`."""
+    def run(self, forest: Forest, keeps_words: bool) -> CircuitResults:
+        """Run each tree on every case. Raises `UnsupportedError` for a node from another set."""
         if self._templates is None:
-            self._templates = Templates.of(forest.symbols, self.logic)
+            self._templates = Templates.of(forest.symbols, self._tables)
         nodes, templates, _ = self._templates.resolve(forest)
         count = len(forest)
         totals = np.zeros((count, 3))
         words = np.empty((count, self._row_words), np.int64) if keeps_words else _NO_RESULTS
-        seconds = _PYTHON_SECONDS_A_NODE * len(nodes) * len(self.cases.columns)
-        doubtful = gates.run_programs(
-            *(self._work, templates, nodes, forest.starts, count, totals, words, keeps_words),
+        seconds = _PYTHON_SECONDS_PER_NODE * len(nodes) * len(self.cases.columns)
+        may_halt_count = gates.run_programs(
+            *(self._workspace, templates, nodes, forest.starts, count, totals, words, keeps_words),
             python_seconds=seconds,
         )
-        if doubtful == gates.HAS_FOREIGN_NODE:
-            raise UnsupportedError(FOREIGN)
-        if doubtful == gates.NO_ROOM:
-            self._make_room(2 * forest.largest)
+        if may_halt_count == gates.HAS_FOREIGN_NODE:
+            raise UnsupportedError(FOREIGN_NODE)
+        if may_halt_count == gates.TREE_TOO_LARGE:
+            self._allocate(2 * forest.largest)
             return self.run(forest, keeps_words)
-        return Results(totals, words, doubtful)
+        return CircuitResults(totals, words, may_halt_count)

@@ -1,4 +1,4 @@
-"""What the two backends for columns of numbers have in common."""
+"""What the two backends for columns of numbers, `blocks` and `arrays`, have in common."""
 
 from __future__ import annotations
 
@@ -20,13 +20,14 @@ MAX_ARITY = 4
 
 
 class Outputs(NamedTuple):
-    """A row for each tree. Where a tree is `troubled`, its row says nothing."""
+    """A row of `values` for each tree. The row of a tree that is `troubled` is meaningless."""
 
     values: NDArray[Any]
     troubled: NDArray[np.bool_]
 
 
 def kind_of(type_: Type) -> type:
+    """The one class of a type's values: `float`, `int` or `bool`. Raises `UnsupportedError`."""
     found = classes(type_)
     if found not in ((float,), (int,), (bool,)):
         raise UnsupportedError(f"{type_} is not a plain float, int or bool")
@@ -34,7 +35,10 @@ def kind_of(type_: Type) -> type:
 
 
 def pure_calls(grammar: Grammar) -> list[Call]:
-    """The calls of a set, if its programs can be run with every argument worked out first."""
+    """The calls of a set, if evaluating all its lazy arguments eagerly changes no result.
+
+    Raises `UnsupportedError` otherwise, or if the set has anything but numbers and booleans.
+    """
     if grammar.signature.state is not None or grammar.is_scoped:
         raise UnsupportedError("it has a state, lambdas or functions of its own")
     for type_ in grammar.start.type, *(symbol.type for symbol in grammar.usable):
@@ -56,24 +60,23 @@ def pure_calls(grammar: Grammar) -> list[Call]:
 
 
 class ColumnEvaluator(abc.ABC):
-    """Some calls, made ready to run over columns, which are given by the names of variables.
+    """Evaluates trees over columns, of which there is one for each variable, by name.
 
-    A tree is *troubled* if, on some row, some node raises or leaves the backend unsure of Python's
-    answer. That includes a node in a branch that the row does not take.
+    A tree is *troubled* if some node, on some row, raises or has a value that the backend cannot
+    guarantee. That includes a node in a branch that the row does not take.
     """
 
-    backend: str
-    uses_vector_maths: bool
-    """Whether some function may round differently than `math` does."""
     rows: int
 
     @abc.abstractmethod
     def outputs(self, forest: Forest) -> Outputs:
-        """Each tree's value on each row. The trees are all of one kind."""
+        """Each tree's value on each row. All the trees must return the same class."""
 
 
 ONE, TARGET = "#one", "#target"
+"""The names of the columns of weights and of weighted targets, for `Blocks.products`."""
 
 STEP = 1e-7
-"""Of the differences that stand for derivatives, relative to the constant."""
+"""The step of a finite difference, relative to the constant."""
 LEAST_SCALE = 1e-6
+"""A smaller constant takes the step of a constant of this size."""

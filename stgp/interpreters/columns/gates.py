@@ -25,60 +25,73 @@ from stgp.population.symbols import DEPTH_BITS, DEPTH_MASK
 from stgp.trees.nodes import MAX_FUNCTIONS
 
 ARITY, IS_GATE, TABLE, SLOT = range(NODE_WORDS)
-"""The words of a template. A gate has -1 in the second and 0 in the last."""
+"""The words of a node's template.
+
+`IS_GATE` is a mask: -1 for a gate, and 0 for a leaf. `SLOT` is a leaf's slot, and 0 for a gate.
+"""
 
 TABLE_WORDS = (1 << MAX_ARITY) // 64
-"""In a truth table, bit `n` is the result when the last argument is bit 0 of `n`, and so on.
+"""The size of a truth table. A shorter table repeats to fill it.
 
-It repeats to fill these words.
+Bit `n` is the result when the last argument is bit 0 of `n`, the one before it is bit 1, and so on.
 """
 LEAF_TABLE, DEFINITIONS_TABLE, PRIMITIVE_TABLES = range(MAX_FUNCTIONS, MAX_FUNCTIONS + 3)
-"""The tables of a program's own functions come first. The next two only mark kinds of node."""
+"""The numbers of tables. Those of a program's own functions come first, from 0.
 
-_MOST_PARTS = 1 << (MAX_ARITY - 3)
-MOST_GATES_A_NODE = 2 * _MOST_PARTS - 1
+`LEAF_TABLE` and `DEFINITIONS_TABLE` are never read: they only mark those kinds of node.
+"""
+
+_MAX_PARTS = 1 << (MAX_ARITY - 3)
+"""A node with more than three arguments is split into this many three-input gates at most."""
+MAX_GATES_PER_NODE = 2 * _MAX_PARTS - 1
 
 FALSE, TRUE, _RESULT, PATTERNS = range(0, 4 * GATE_WORDS, GATE_WORDS)
-"""From `PATTERNS` on is a slot for each parameter of a function, with its column of a table."""
+"""The fixed slots. From `PATTERNS` on, each parameter of a function has its column of a table."""
 _PARTS = PATTERNS + MAX_ARITY * GATE_WORDS
-COLUMNS = _PARTS + _MOST_PARTS * GATE_WORDS
-"""The results for a false and for a true output, then the variables. The stack's slots follow."""
+COLUMNS = _PARTS + _MAX_PARTS * GATE_WORDS
+"""The slots of the current block: the results for a false and a true output, then the variables.
+
+The slots of the evaluation stack follow.
+"""
 VARIABLES = COLUMNS + 2 * GATE_WORDS
 
 GATE_FIELDS = 5
-"""The slots of a gate's target and of its inputs, and its table."""
-GATES_TOGETHER = 2048
-"""Trees are turned into gates until there are this many, which then go through all the blocks."""
+"""A gate is the slots of its target and of its three inputs, and its table."""
+GATES_PER_BATCH = 2048
+"""Trees are turned into gates until there are this many, which then run on all the blocks."""
 
 _SELECT = 0b11001010
 """The table of `x1 if x2 else x0`."""
 
-NO_ROOM, HAS_FOREIGN_NODE = -1, -2
+TREE_TOO_LARGE, HAS_FOREIGN_NODE = -1, -2
 
 
 class GateWorkspace(Struct):
-    """The cases, and the memory that one thread needs for trees of up to `room` nodes."""
+    """The cases, and the memory that one thread needs for trees of up to `capacity` nodes."""
 
     columns: Int64s
-    """For each block, the `block_words` that go to the slots from `COLUMNS` on."""
+    """For each block, the `block_words` words to copy to the slots from `COLUMNS` on."""
     block_words: int
     row_words: int
-    """The words that hold one bit for each case."""
+    """The number of words that hold one bit for each case."""
     tables: Int64s
     costs: Int64s
-    """For each table, the most steps that its body takes. It is 0 except for a function's."""
+    """For each table of a function, the most steps that its body takes. For other tables, 0."""
     step_limit: int
-    stretches: bool
-    """Whether the limit of a tree is at least its size."""
-    room: int
+    is_default_limit: bool
+    """If so, the step limit of a tree is at least its size."""
+    capacity: int
     slots: Int64s
     stack: Int32s
+    """The slots of the values that are waiting for their parents."""
     gates: Int32s
     ends: Int32s
+    """The index in `gates` at which each program of the batch ends."""
 
 
 @inline
 def _add_gate(gates: Int32s, at: int, target: int, x0: int, x1: int, x2: int, table: int) -> int:
+    """Write a gate at index `at`, and return the index of the next."""
     gates[at], gates[at + 1], gates[at + 2], gates[at + 3] = target, x0, x1, x2
     gates[at + 4] = table & 255
     return at + GATE_FIELDS
@@ -87,7 +100,11 @@ def _add_gate(gates: Int32s, at: int, target: int, x0: int, x1: int, x2: int, ta
 def _add_wide_node(
     work: GateWorkspace, at: int, top: int, arity: int, table: int, target: int
 ) -> int:
-    """Shannon's expansion: a gate for each byte of the table, then selections among those."""
+    """Add a node of over three arguments by Shannon expansion. Returns the end of its gates.
+
+    Each byte of its table becomes a gate on the last three arguments, and the others select among
+    those.
+    """
     gates, stack, parts = work.gates, work.stack, 1 << (arity - 3)
     for part in range(parts):
         byte = work.tables[TABLE_WORDS * table + (part >> 3)] >> (8 * (part & 7))
@@ -106,7 +123,10 @@ def _add_wide_node(
 def _add_tree(
     work: GateWorkspace, templates: Int64s, nodes: Int32s, first: int, last: int, at: int
 ) -> int:
-    """Gives the end of its gates, or -1. The slot of its value is left in `work.stack[0]`."""
+    """Add a tree's gates and return their end, or -1 if it has a node from another set.
+
+    The slot of its value is left in `work.stack[0]`.
+    """
     gates, stack, tables = work.gates, work.stack, work.tables
     stack_slots, height, roles = COLUMNS + work.block_words, 0, 0
     for position in range(last - 1, first - 1, -1):
@@ -117,7 +137,7 @@ def _add_tree(
         roles |= templates[template + NODE_WORDS]
         if arity > 3:
             at = _add_wide_node(work, at, top, arity, table, target)
-        else:  # A leaf's gate is overwritten. Inputs past the arity are any slots at all.
+        else:  # A leaf's gate is overwritten by the next. Inputs past the arity are ignored.
             byte = tables[TABLE_WORDS * table]
             _add_gate(gates, at, target, stack[top], stack[top + 1], stack[top + 2], byte)
             at += GATE_FIELDS & is_gate
@@ -133,21 +153,19 @@ def _apply_gates(work: GateWorkspace, first: int, last: int) -> None:
         apply_gate(slots, gates[at], gates[at + 1], gates[at + 2], gates[at + 3], gates[at + 4])
 
 
-def _most_steps(
-    work: GateWorkspace, templates: Int64s, nodes: Int32s, first: int, last: int
-) -> int:
-    """What a branch takes if it evaluates every lazy argument, or else a number over the limit."""
-    steps, enough = last - first, max(work.step_limit, work.room) + 1
+def _max_steps(work: GateWorkspace, templates: Int64s, nodes: Int32s, first: int, last: int) -> int:
+    """The steps of a branch if every lazy argument runs, capped at a number over the limit."""
+    steps, over_limit = last - first, max(work.step_limit, work.capacity) + 1
     for position in range(first, last):
         table = templates[TEMPLATE_WORDS * (nodes[position] >> DEPTH_BITS) + TABLE]
-        steps = min(steps + work.costs[table], enough)
+        steps = min(steps + work.costs[table], over_limit)
     return steps
 
 
 def _tabulate_functions(
     work: GateWorkspace, templates: Int64s, nodes: Int32s, root: int, last: int, at: int
 ) -> int:
-    """Find the table and cost of each function. Gives where the result branch starts, or -1."""
+    """Compute each function's table and cost. Returns the result branch's start, or -1."""
     branch, number = root + 1, 0
     for position in range(root + 2, last):
         if nodes[position] & DEPTH_MASK == 1:
@@ -156,7 +174,7 @@ def _tabulate_functions(
                 return -1
             _apply_gates(work, at, end)
             copy_items(work.tables, TABLE_WORDS * number, work.slots, work.stack[0], TABLE_WORDS)
-            work.costs[number] = _most_steps(work, templates, nodes, branch + 1, position)
+            work.costs[number] = _max_steps(work, templates, nodes, branch + 1, position)
             branch, number = position, number + 1
     return branch
 
@@ -165,15 +183,15 @@ def _tabulate_functions(
 def _add_program(
     work: GateWorkspace, templates: Int64s, nodes: Int32s, starts: Int64s, row: int, at: int
 ) -> tuple[int, bool]:
-    """Gives the end of its gates, or -1; and whether it may meet its step limit."""
+    """Add a program's gates. Returns their end or -1, and whether the program may halt."""
     first, last = starts[row], starts[row + 1]
     steps = last - first
-    limit = max(work.step_limit, steps) if work.stretches else work.step_limit
+    limit = max(work.step_limit, steps) if work.is_default_limit else work.step_limit
     if templates[TEMPLATE_WORDS * (nodes[first] >> DEPTH_BITS) + TABLE] == DEFINITIONS_TABLE:
         first = _tabulate_functions(work, templates, nodes, first, last, at)
         if first < 0:
             return -1, False
-        steps = _most_steps(work, templates, nodes, first, last) + 1
+        steps = _max_steps(work, templates, nodes, first, last) + 1
     at = _add_tree(work, templates, nodes, first, last, at)
     if at >= 0:
         output = work.stack[0]
@@ -192,23 +210,24 @@ def run_programs(
     results: Int64s,
     keeps_results: bool,
 ) -> int:
-    """Add to the first of each program's three `totals` how many of its results are ones.
+    """Run programs on all the cases. `totals` has three items for each program.
 
-    The third becomes 1 if the program may meet its step limit. Gives the count of those programs,
-    or `NO_ROOM` or `HAS_FOREIGN_NODE`.
+    The first is increased by the number of results that are 1. The third becomes 1 if the program
+    may reach its step limit. Returns the number of such programs, or `TREE_TOO_LARGE` or
+    `HAS_FOREIGN_NODE`.
     """
     slots, ends, row_words = work.slots, work.ends, work.row_words
-    first = doubtful = 0
+    first = may_halt_count = 0
     while first < count:
         last, at = first, 0
-        while last < count and at < GATE_FIELDS * GATES_TOGETHER:
-            if starts[last + 1] - starts[last] > work.room:
-                return NO_ROOM
+        while last < count and at < GATE_FIELDS * GATES_PER_BATCH:
+            if starts[last + 1] - starts[last] > work.capacity:
+                return TREE_TOO_LARGE
             at, may_halt = _add_program(work, templates, nodes, starts, last, at)
             if at < 0:
                 return HAS_FOREIGN_NODE
             totals[3 * last + 2] = may_halt
-            doubtful += may_halt
+            may_halt_count += may_halt
             last += 1
             ends[last - first] = at
         for word in range(0, row_words, GATE_WORDS):
@@ -226,4 +245,4 @@ def run_programs(
                 elif keeps_results:
                     copy_items(results, target, slots, _RESULT, size)
         first = last
-    return doubtful
+    return may_halt_count

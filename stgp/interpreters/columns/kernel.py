@@ -1,4 +1,4 @@
-"""The machine code of the native backend: a loop for each call, and the sweeps that call those."""
+"""The machine code of the block backend: a loop for each primitive, and the `sweeps`."""
 
 from __future__ import annotations
 
@@ -16,9 +16,9 @@ from stgp.compiler.kinds import Family
 from stgp.compiler.numbers import as_double, bits_of
 from stgp.compiler.values import Unboxed, Value
 from stgp.interpreters.columns import sweeps
-from stgp.interpreters.columns.functions import VectorMaths
-from stgp.interpreters.columns.loops import BLOCK, add_loop, block_functions
-from stgp.interpreters.reuse import Arrays, global_arrays
+from stgp.interpreters.columns.row_loops import BLOCK, add_loop, block_functions
+from stgp.interpreters.columns.vector_maths import VectorMaths
+from stgp.interpreters.reuse import GlobalArrays, global_arrays
 from stgp.trees.nodes import Call
 
 
@@ -27,33 +27,34 @@ def _pointers(code: Code, addresses: Sequence[Value]) -> str:
 
 
 class _Memory:
-    """The `m` of `sweeps`: a struct with no fields."""
+    """The native operations that `sweeps` calls on its argument `memory`."""
 
     @intrinsic
-    def get(code: Code, m: Value, address: Value) -> Value:
+    def get(code: Code, memory: Value, address: Value) -> Value:
         return code.integer(code.load(bits_of(address)))
 
     @intrinsic
-    def put(code: Code, m: Value, address: Value, word: Value) -> None:
+    def put(code: Code, memory: Value, address: Value, word: Value) -> None:
         code.store(bits_of(word), bits_of(address))
 
     @intrinsic
-    def get_float(code: Code, m: Value, address: Value) -> Value:
+    def get_float(code: Code, memory: Value, address: Value) -> Value:
         return code.scalar(float, code.load(bits_of(address)))
 
     @intrinsic
-    def fill(code: Code, m: Value, block: Value, word: Value) -> None:
+    def fill(code: Code, memory: Value, block: Value, word: Value) -> None:
         def put_one(index: str) -> None:
             code.store(bits_of(word), bits_of(block), code.op("mul", index, WORD))
 
         repeat(code, str(BLOCK // WORD), put_one)
 
     @intrinsic
-    def copy(code: Code, m: Value, target: Value, source: Value, size: Value) -> None:
+    def copy(code: Code, memory: Value, target: Value, source: Value, size: Value) -> None:
         code.move_bytes(bits_of(target), bits_of(source), bits_of(size))
 
     @intrinsic
-    def call(code: Code, m: Value, loop: Value, *blocks: Value) -> Value:
+    def call(code: Code, memory: Value, loop: Value, *blocks: Value) -> Value:
+        """Call a primitive's loop on some blocks, and return whether any row was troubled."""
         reset_heap(code)
         result = code.let(
             f"call i64 {code.pointer(bits_of(loop))}(ptr %context, {_pointers(code, blocks)})"
@@ -62,36 +63,38 @@ class _Memory:
         return code.scalar(bool, result)
 
     @intrinsic
-    def dot(code: Code, m: Value, a: Value, b: Value) -> Value:
+    def dot(code: Code, memory: Value, a: Value, b: Value) -> Value:
         return code.real(code.let(f"call double @dot({_pointers(code, (a, b))})"))
 
     @intrinsic
-    def weigh(code: Code, m: Value, *args: Value) -> None:
+    def weigh(code: Code, memory: Value, *args: Value) -> None:
         numbers = ", ".join(f"double {as_double(code, arg)}" for arg in args[4:])
         code.do(f"call void @weigh({_pointers(code, args[:4])}, {numbers})")
 
     @intrinsic
-    def tally(code: Code, m: Value, block: Value, tallies: Value) -> None:
+    def tally(code: Code, memory: Value, block: Value, tallies: Value) -> None:
         code.do(f"call void @tally({_pointers(code, (block, tallies))})")
 
 
 def _write_entry(
-    sweep: Callable[..., None], code: Code, job: str, scratch: str, first: str, last: str
+    sweep: Callable[..., None], code: Code, request: str, scratch: str, first: str, last: str
 ) -> None:
-    """If it fails, its trees stay marked as troubled."""
+    """Write a loop that sweeps trees `first` to `last`. A failure leaves them troubled."""
     memory = Unboxed(Family(_Memory, "struct"), ())
 
     def sweep_one(index: str) -> None:
-        code.call(sweep, memory, *map(code.integer, (job, scratch, code.op("add", first, index))))
+        code.call(
+            sweep, memory, *map(code.integer, (request, scratch, code.op("add", first, index)))
+        )
 
     repeat(code, code.op("sub", last, first), sweep_one)
 
 
 class BlockKernel:
-    """Some calls, compiled. With `is_exact`, it uses no vector maths. Raises `UnsupportedError`.
+    """The compiled loops of some calls. Raises `UnsupportedError`.
 
-    With an `error` of an output and an expected value, it has the sweep `errors`. Otherwise it has
-    `outputs` and `products`.
+    Given an `error` call, of an output and an expected value, it has the sweep `errors`. Otherwise
+    it has `outputs` and `products`. With `is_exact`, it uses no vector maths.
     """
 
     def __init__(
@@ -121,6 +124,6 @@ class BlockKernel:
         return self.executable.is_stale
 
     @functools.cached_property
-    def global_arrays(self) -> Arrays:
+    def global_arrays(self) -> GlobalArrays:
         """The arrays whose items it reads in place."""
         return global_arrays(self.executable.unit)

@@ -1,4 +1,4 @@
-"""Showing that a Boolean set and its `error` are pure, so that tables may stand for them."""
+"""Checking that a Boolean set and its `error` are pure, so that truth tables can replace them."""
 
 import functools
 from collections.abc import Sequence
@@ -8,15 +8,15 @@ from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.executable import add_entry, new_unit, settle
 from stgp.compiler.memory import lift
 from stgp.compiler.unit import Unit
-from stgp.interpreters.columns.loops import evaluated
+from stgp.interpreters.columns.row_loops import evaluated
 from stgp.interpreters.runners import Job
 from stgp.trees.nodes import Call
 
 
 def require_pure(job: Job) -> Unit:
-    """Only pure code compiles, so this compiles as far as assembly, or raises `UnsupportedError`.
+    """Raise `UnsupportedError` unless the primitives and `error` compile, which proves purity.
 
-    The unit knows what the functions read from outside themselves.
+    It stops before making machine code. The returned unit knows which globals the functions read.
     """
     if job.is_random:
         raise UnsupportedError("it draws random numbers")

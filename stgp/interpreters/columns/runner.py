@@ -1,4 +1,4 @@
-"""The `columns` interpreter for examples made of numbers and booleans."""
+"""The runner of the `columns` interpreter for examples made of numbers and booleans."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from stgp.interpreters.columns.blocks import EXPECTED, Blocks, PaddedColumns
 from stgp.interpreters.columns.continuity import is_continuous
 from stgp.interpreters.columns.evaluator import kind_of, pure_calls
 from stgp.interpreters.columns.kernel import BlockKernel
-from stgp.interpreters.reuse import Recent, Snapshots, identities
+from stgp.interpreters.reuse import ArrayWatcher, Recent, identities
 from stgp.interpreters.routing import Route
 from stgp.interpreters.runners import Job, Runner, Stream
 from stgp.interpreters.threads import Threads
@@ -30,18 +30,19 @@ from stgp.trees.signature import Parameter, Signature
 from stgp.types.terms import FLOAT, Instance
 
 _NEARLY_EXACT = 1e-9
-"""An error this small, beside the expected values, may be all the doing of vector maths."""
-_CELLS = 1 << 22
+"""An error this small, relative to the expected values, may be only vector maths' rounding."""
+_PAIRS_PER_BATCH = 1 << 22
 
 _kernels = Recent[BlockKernel]()
 _packed_cases = Recent[PaddedColumns]()
 
 
 class ColumnsRunner(Runner):
-    """`error` is one more call, at the root. A troubled program is left to a scalar runner.
+    """Runs programs on blocks of cases, with `error` as one more call at the root.
 
-    So is a program that may halt, and one whose error is about zero if vector maths could decide
-    whether it is zero.
+    Some programs are left to the runner that `scalar` returns: those that are troubled, those that
+    may halt, and those whose errors are so small that vector maths could decide whether they are
+    zero. Raises `UnsupportedError`.
     """
 
     def __init__(
@@ -50,29 +51,30 @@ class ColumnsRunner(Runner):
         if job.task.on_state:
             raise UnsupportedError("it acts on a state")
         self._calls, self._job, self._make_scalar = pure_calls(job.grammar), job, scalar
-        self._expected = type(cases[0].expected)
+        self._expected_class = type(cases[0].expected)
         self._threads, self._has_used_scalar = Threads(threads), False
         self._prepare(cases)
-        self._snapshots = Snapshots()
+        self._array_watcher = ArrayWatcher()
         self.route = Route("columns", "it is pure, so native code runs many cases at once")
-        self.vector_maths = self._blocks.backend if self._blocks.uses_vector_maths else None
+        self.vector_maths = "native" if self._blocks.kernel.uses_vector_maths else None
 
     @property
     def cells(self) -> int:
-        return _CELLS
+        return _PAIRS_PER_BATCH
 
     def snapshot(self) -> object | None:
         kernel = self._blocks.kernel
         if kernel.is_stale or (self._has_used_scalar and self._scalar.snapshot() is None):
             return None
-        return self._snapshots.take(kernel.global_arrays)
+        return self._array_watcher.token(kernel.global_arrays)
 
     @functools.cached_property
     def _scalar(self) -> Runner:
         return self._make_scalar()
 
     def _prepare(self, cases: Sequence[Case]) -> None:
-        grammar, task, expected = self._job.grammar, self._job.task, self._expected
+        """Pack the cases and compile the kernel, or find them in the caches."""
+        grammar, task, expected = self._job.grammar, self._job.task, self._expected_class
         columns = _packed_cases.find_or_make(
             identities(grammar, expected, cases), lambda: _columns(grammar, expected, cases)
         )
@@ -84,21 +86,20 @@ class ColumnsRunner(Runner):
 
     def _compile(self) -> BlockKernel:
         function, output = self._job.task.error, self._job.grammar.start.type
-        params = Parameter("output", output), Parameter("expected", Instance(self._expected))
+        params = Parameter("output", output), Parameter("expected", Instance(self._expected_class))
         error = Call.of(Primitive(function, "error", Signature(params, FLOAT)))
-        is_smooth = is_continuous(function, allows_guards=False) and all(
+        is_all_continuous = is_continuous(function, allows_guards=False) and all(
             is_continuous(call.primitive.function, allows_guards=True) for call in self._calls
         )
-        return BlockKernel(
-            self._calls, error, not (is_smooth and self._job.task.allows_vector_maths)
-        )
+        uses_vector_maths = is_all_continuous and self._job.task.allows_vector_maths
+        return BlockKernel(self._calls, error, is_exact=not uses_vector_maths)
 
     def run(self, exprs: Sequence[Expr[object]], cases: Sequence[Case], stream: Stream) -> Outcomes:
         forest = forest_of(self._job.grammar, exprs)
-        totals, rows = self._swept(forest, cases, keep_cases=True)
+        totals, rows = self._sweep(forest, cases, keep_cases=True)
         assert totals.cases is not None
         outcomes = Outcomes.finished(np.asarray(totals.cases, np.float64))
-        for part, exact in self._exactly(forest, rows, cases, stream):
+        for part, exact in self._scalar_outcomes(forest, rows, cases, stream):
             outcomes.errors[part], outcomes.status[part] = exact.errors, exact.status
         return outcomes
 
@@ -106,20 +107,20 @@ class ColumnsRunner(Runner):
         self, exprs: Sequence[Expr[object]], cases: Sequence[Case], stream: Stream, keep_cases: bool
     ) -> Totals:
         forest = forest_of(self._job.grammar, exprs)
-        totals, rows = self._swept(forest, cases, keep_cases)
-        for part, exact in self._exactly(forest, rows, cases, stream):
+        totals, rows = self._sweep(forest, cases, keep_cases)
+        for part, exact in self._scalar_outcomes(forest, rows, cases, stream):
             totals.table[part] = exact.totals(keep_cases=False).table
             if totals.cases is not None:
                 totals.cases[part] = exact.errors
         return totals
 
-    def _swept(
+    def _sweep(
         self, forest: Forest, cases: Sequence[Case], keep_cases: bool
     ) -> tuple[Totals, Indexes]:
         """The totals, and the rows of them that a scalar runner must fill in."""
         try:
             if self._blocks.kernel.is_stale:
-                self._snapshots = Snapshots()
+                self._array_watcher = ArrayWatcher()
                 self._prepare(cases)
             elif cases is not self._cases:
                 self._prepare(cases)
@@ -131,10 +132,10 @@ class ColumnsRunner(Runner):
             troubled |= forest.sizes > limit
         return totals, np.flatnonzero(troubled)
 
-    def _exactly(
+    def _scalar_outcomes(
         self, forest: Forest, rows: Indexes, cases: Sequence[Case], stream: Stream
     ) -> Iterator[tuple[Indexes, Outcomes]]:
-        """What the scalar runner gives for some rows, a part at a time."""
+        """Run some rows of a forest on the scalar runner, a batch at a time."""
         while len(rows):
             self._has_used_scalar = True
             self._scalar.route.expect(len(rows) * len(cases))
@@ -144,7 +145,7 @@ class ColumnsRunner(Runner):
 
 
 def _columns(grammar: Grammar, expected: type, cases: Sequence[Case]) -> PaddedColumns:
-    """Raises `UnsupportedError`."""
+    """A column for each variable that is used, and for `EXPECTED`. Raises `UnsupportedError`."""
     last = Variable.of(EXPECTED, Instance(expected))
     variables, used = [*grammar.vocabulary.variables, last], {*grammar.usable, last}
     columns: dict[str, NDArray[Any]] = {}
@@ -152,9 +153,8 @@ def _columns(grammar: Grammar, expected: type, cases: Sequence[Case]) -> PaddedC
     for variable, values in zip(variables, zip(*rows, strict=True), strict=True):
         if variable in used:
             kind = kind_of(variable.type)
-            if set(map(type, values)) != {kind} or not (
-                is_scalar(min(values)) and is_scalar(max(values))
-            ):
+            is_uniform = set(map(type, values)) == {kind}
+            if not (is_uniform and is_scalar(min(values)) and is_scalar(max(values))):
                 raise UnsupportedError(
                     f"the values of {variable.name} are not all of one plain class"
                 )

@@ -1,25 +1,30 @@
-"""Taking trees through their rows, one block at a time. This is only ever compiled, never run.
+"""The *sweeps*, which take trees through their rows one block at a time.
 
-It is in the subset that primitives compile from. Addresses are integers, and `m` holds what
-reads and writes at them. A *node* is four words from Python, and its *record* is this thread's
-working copy, followed by a block of its own.
+This code is only ever compiled, by `kernel`, and never run by Python. Addresses are integers, and
+`memory` has the operations that read and write at them. `request` is the address of the arguments
+that all threads share, and `scratch` that of one thread's own memory.
+
+A *node* is four words from Python. Its *record* is a thread's working copy of it, with links to its
+parent and children, and a block for its values.
 """
 
 from typing import Any
 
 from stgp.compiler.forms import inline, unchecked
-from stgp.interpreters.columns.evaluator import LEAST_SCALE, STEP
-from stgp.interpreters.columns.loops import BLOCK
+from stgp.interpreters.columns.evaluator import LEAST_SCALE, MAX_ARITY, STEP
+from stgp.interpreters.columns.row_loops import BLOCK
 from stgp.interpreters.loops import LANES, NODE_WORDS
 
 NODE = 8 * NODE_WORDS
 KIND, ARITY, PAYLOAD = 0, 8, 24
+"""The offsets in a node. The payload is a column's address, a constant or a loop's address."""
 VARIABLE, CONSTANT, FLOAT_CONSTANT, CALL = 0, 1, 2, 3
 
 RECORD = 128 + BLOCK
-_PLACE, _PARENT, _CHILDREN, _OWN = 32, 40, 48, 128
+_VALUES, _PARENT, _CHILDREN, _OWN_BLOCK = 32, 40, 48, 128
+"""The offsets in a record. `_VALUES` holds the address of the node's current block of values."""
 
-# The words of a job, which is the same for every thread.
+# The offsets in a request. `Blocks._run` fills them in.
 NODES, STARTS, ROWS, BYTES, RESULTS, TROUBLED = range(0, 48, 8)
 ONE, TARGET, WIDTH, DERIVATIVES = range(48, 80, 8)
 ERROR_LOOP, EXPECTED, TOTALS, TOLERANCE = range(80, 112, 8)
@@ -30,154 +35,169 @@ SPARE_BLOCKS = 3
 
 @inline
 @unchecked
-def prepare(m: Any, nodes: int, count: int, records: int) -> None:
-    """Link each record with its children's. Until it has a parent, a record is on a stack."""
+def prepare(memory: Any, request: int, item: int, records: int) -> int:
+    """Make the records of one tree or group of trees, and return how many there are.
+
+    Records that have no parent yet form a stack, which is linked through their `_PARENT` words.
+    """
+    starts = memory.get(request + STARTS) + 8 * item
+    count: int = memory.get(starts + 8) - memory.get(starts)
+    nodes = memory.get(request + NODES) + NODE * memory.get(starts)
     top = 0
     for index in range(count - 1, -1, -1):
         node, record = nodes + NODE * index, records + RECORD * index
-        for word in range(0, _PLACE, 8):
-            m.put(record + word, m.get(node + word))
-        m.put(record + _PLACE, record + _OWN)
-        for child in range(4):
-            if child < m.get(node + ARITY):
-                below = m.get(top + _PARENT)
-                m.put(record + _CHILDREN + 8 * child, top)
-                m.put(top + _PARENT, record)
+        for word in range(0, _VALUES, 8):
+            memory.put(record + word, memory.get(node + word))
+        memory.put(record + _VALUES, record + _OWN_BLOCK)
+        for child in range(MAX_ARITY):
+            if child < memory.get(node + ARITY):
+                below = memory.get(top + _PARENT)
+                memory.put(record + _CHILDREN + 8 * child, top)
+                memory.put(top + _PARENT, record)
                 top = below
-            else:
-                m.put(record + _CHILDREN + 8 * child, record)
-        if VARIABLE < m.get(node + KIND) < CALL:
-            m.fill(record + _OWN, m.get(node + PAYLOAD))
-        m.put(record + _PARENT, top)
+            else:  # The loop ignores this argument, but its address must be readable.
+                memory.put(record + _CHILDREN + 8 * child, record)
+        if CONSTANT <= memory.get(node + KIND) <= FLOAT_CONSTANT:
+            memory.fill(record + _OWN_BLOCK, memory.get(node + PAYLOAD))
+        memory.put(record + _PARENT, top)
         top = record
     while top:
-        below = m.get(top + _PARENT)
-        m.put(top + _PARENT, 0)
+        below = memory.get(top + _PARENT)
+        memory.put(top + _PARENT, 0)
         top = below
+    return count
 
 
 @inline
 @unchecked
-def apply(m: Any, record: int, out: int) -> bool:
+def apply(memory: Any, record: int, out: int) -> bool:
+    """Run a call's loop on its children's blocks, into `out`. Returns whether it was troubled."""
     children = record + _CHILDREN
-    troubled: bool = m.call(
-        m.get(record + PAYLOAD),
+    troubled: bool = memory.call(
+        memory.get(record + PAYLOAD),
         out,
-        m.get(m.get(children) + _PLACE),
-        m.get(m.get(children + 8) + _PLACE),
-        m.get(m.get(children + 16) + _PLACE),
-        m.get(m.get(children + 24) + _PLACE),
+        memory.get(memory.get(children) + _VALUES),
+        memory.get(memory.get(children + 8) + _VALUES),
+        memory.get(memory.get(children + 16) + _VALUES),
+        memory.get(memory.get(children + 24) + _VALUES),
     )
     return troubled
 
 
 @inline
 @unchecked
-def sweep(m: Any, records: int, count: int, offset: int) -> bool:
+def sweep(memory: Any, records: int, count: int, offset: int) -> bool:
+    """Evaluate every record on the block at `offset`. Returns whether any was troubled."""
     troubled = False
     for record in range(records + RECORD * (count - 1), records - 1, -RECORD):
-        kind = m.get(record + KIND)
+        kind = memory.get(record + KIND)
         if kind == VARIABLE:
-            m.put(record + _PLACE, m.get(record + PAYLOAD) + offset)
+            memory.put(record + _VALUES, memory.get(record + PAYLOAD) + offset)
         elif kind == CALL:
-            troubled |= apply(m, record, m.get(record + _PLACE))
+            troubled |= apply(memory, record, memory.get(record + _VALUES))
     return troubled
 
 
 @inline
 @unchecked
-def outputs(m: Any, job: int, scratch: int, tree: int) -> None:
-    start, size = m.get(m.get(job + STARTS) + 8 * tree), m.get(job + BYTES)
-    count = m.get(m.get(job + STARTS) + 8 * tree + 8) - start
-    prepare(m, m.get(job + NODES) + NODE * start, count, scratch)
-    troubled, is_call = False, m.get(scratch + KIND) == CALL
+def outputs(memory: Any, request: int, scratch: int, tree: int) -> None:
+    """Store a tree's value on every row, for `Blocks.outputs`."""
+    size, count = memory.get(request + BYTES), prepare(memory, request, tree, scratch)
+    troubled, is_call = False, memory.get(scratch + KIND) == CALL
     for offset in range(0, size, BLOCK):
-        out = m.get(job + RESULTS) + size * tree + offset
+        out = memory.get(request + RESULTS) + size * tree + offset
         if is_call:
-            m.put(scratch + _PLACE, out)
-        troubled |= sweep(m, scratch, count, offset)
+            memory.put(scratch + _VALUES, out)
+        troubled |= sweep(memory, scratch, count, offset)
         if not is_call:
-            m.copy(out, m.get(scratch + _PLACE), BLOCK)
-    m.put(m.get(job + TROUBLED) + 8 * tree, int(troubled))
+            memory.copy(out, memory.get(scratch + _VALUES), BLOCK)
+    memory.put(memory.get(request + TROUBLED) + 8 * tree, int(troubled))
 
 
 @inline
 @unchecked
-def errors(m: Any, job: int, scratch: int, tree: int) -> None:
-    """Total a tree's errors while each block of them is in the cache. Copy them to any results."""
-    start, size = m.get(m.get(job + STARTS) + 8 * tree), 8 * m.get(job + ROWS)
-    count = m.get(m.get(job + STARTS) + 8 * tree + 8) - start
+def errors(memory: Any, request: int, scratch: int, tree: int) -> None:
+    """Sum a tree's errors, for `Blocks.errors`. Returning early leaves the tree troubled."""
     block, tallies, records = scratch, scratch + BLOCK, scratch + SPARE_BLOCKS * BLOCK
-    prepare(m, m.get(job + NODES) + NODE * start, count, records)
+    size, count = 8 * memory.get(request + ROWS), prepare(memory, request, tree, records)
     for word in range(3 * LANES):
-        m.put(tallies + 8 * word, 0)
+        memory.put(tallies + 8 * word, 0)
     for offset in range(0, size, BLOCK):
-        if sweep(m, records, count, offset):
+        if sweep(memory, records, count, offset):
             return
-        output, expected = m.get(records + _PLACE), m.get(job + EXPECTED) + offset
-        if m.call(m.get(job + ERROR_LOOP), block, output, expected, output, output):
+        output, expected = memory.get(records + _VALUES), memory.get(request + EXPECTED) + offset
+        if memory.call(memory.get(request + ERROR_LOOP), block, output, expected, output, output):
             return
         used = min(BLOCK, size - offset)
         for padding in range(block + used, block + BLOCK, 8):
-            m.put(padding, 0)
-        m.tally(block, tallies)
-        if results := m.get(job + RESULTS):
-            m.copy(results + size * tree + offset, block, used)
+            memory.put(padding, 0)
+        memory.tally(block, tallies)
+        if results := memory.get(request + RESULTS):
+            memory.copy(results + size * tree + offset, block, used)
     total, invalid, is_large = 0.0, 0, False
     for lane in range(tallies, tallies + 8 * LANES, 8):
-        total += m.get_float(lane)
-        invalid += m.get(lane + 8 * LANES)
-        is_large |= m.get_float(lane + 16 * LANES) > m.get_float(job + TOLERANCE)
-    m.put(m.get(job + TOTALS) + 24 * tree, total)
-    m.put(m.get(job + TOTALS) + 24 * tree + 8, float(invalid))
-    m.put(m.get(job + TROUBLED) + 8 * tree, int(not is_large))
+        total += memory.get_float(lane)
+        invalid += memory.get(lane + 8 * LANES)
+        is_large |= memory.get_float(lane + 16 * LANES) > memory.get_float(request + TOLERANCE)
+    memory.put(memory.get(request + TOTALS) + 24 * tree, total)
+    memory.put(memory.get(request + TOTALS) + 24 * tree + 8, float(invalid))
+    memory.put(memory.get(request + TROUBLED) + 8 * tree, int(not is_large))
 
 
 @inline
 @unchecked
-def derivative(m: Any, record: int, spares: int, out: int, weights: int) -> bool:
-    """Nudge a constant, and work out again only what lies between it and its root."""
-    value = m.get_float(record + _OWN)
+def derivative(memory: Any, record: int, spare_blocks: int, out: int, weights: int) -> bool:
+    """Store in `out` the finite difference of a tree by one constant, times `weights`.
+
+    Only the nodes between the constant and the root are computed again.
+    """
+    value = memory.get_float(record + _OWN_BLOCK)
     step = STEP * max(abs(value), LEAST_SCALE)
-    m.fill(spares, value + step)
-    troubled, changed, other = False, spares, spares + BLOCK
-    while parent := m.get(record + _PARENT):
-        m.put(record + _PLACE, changed)
-        troubled |= apply(m, parent, other)
-        m.put(record + _PLACE, record + _OWN)
+    memory.fill(spare_blocks, value + step)
+    troubled, changed, other = False, spare_blocks, spare_blocks + BLOCK
+    while parent := memory.get(record + _PARENT):
+        memory.put(record + _VALUES, changed)
+        troubled |= apply(memory, parent, other)
+        memory.put(record + _VALUES, record + _OWN_BLOCK)
         record, changed, other = parent, other, changed
-    m.weigh(out, changed, record + _OWN, weights, 0.0, 1 / step)
+    memory.weigh(out, changed, record + _OWN_BLOCK, weights, 0.0, 1 / step)
     return troubled
 
 
 @inline
 @unchecked
-def products(m: Any, job: int, scratch: int, forest: int) -> None:
-    start, width = m.get(m.get(job + STARTS) + 8 * forest), m.get(job + WIDTH)
-    count = m.get(m.get(job + STARTS) + 8 * forest + 8) - start
+def products(memory: Any, request: int, scratch: int, group: int) -> None:
+    """Accumulate the lower triangle of one group's matrix, for `Blocks.products`."""
+    width = memory.get(request + WIDTH)
     zeros, columns = scratch + 2 * BLOCK, scratch + SPARE_BLOCKS * BLOCK
     records = columns + width * BLOCK
-    matrix = m.get(job + RESULTS) + 8 * width * (width + 1) * forest
-    prepare(m, m.get(job + NODES) + NODE * start, count, records)
+    matrix = memory.get(request + RESULTS) + 8 * width * (width + 1) * group
+    count = prepare(memory, request, group, records)
     troubled = False
-    for offset in range(0, m.get(job + BYTES), BLOCK):
-        if troubled := troubled or sweep(m, records, count, offset):
+    for offset in range(0, memory.get(request + BYTES), BLOCK):
+        if troubled := troubled or sweep(memory, records, count, offset):
             break
-        one, target, used = m.get(job + ONE) + offset, m.get(job + TARGET) + offset, 2
+        one, target, used = (
+            memory.get(request + ONE) + offset,
+            memory.get(request + TARGET) + offset,
+            2,
+        )
         for record in range(records, records + RECORD * count, RECORD):
-            if not m.get(record + _PARENT):
-                first, place = matrix + 8 * (width * width + used), m.get(record + _PLACE)
+            if not memory.get(record + _PARENT):
+                first, values = matrix + 8 * (width * width + used), memory.get(record + _VALUES)
                 if offset == 0:
-                    m.put(first, m.get(place))
-                m.weigh(columns + BLOCK * used, place, zeros, one, m.get_float(first), 1.0)
+                    memory.put(first, memory.get(values))
+                memory.weigh(
+                    columns + BLOCK * used, values, zeros, one, memory.get_float(first), 1.0
+                )
                 used += 1
-        for record in range(records, records + RECORD * count * m.get(job + DERIVATIVES), RECORD):
-            if m.get(record + KIND) == FLOAT_CONSTANT:
-                troubled |= derivative(m, record, scratch, columns + BLOCK * used, one)
+        for record in range(records, records + RECORD * count, RECORD):
+            if memory.get(request + DERIVATIVES) and memory.get(record + KIND) == FLOAT_CONSTANT:
+                troubled |= derivative(memory, record, scratch, columns + BLOCK * used, one)
                 used += 1
         for row in range(2, used):
             for column in range(row + 1):
                 other = one if column == 0 else target if column == 1 else columns + BLOCK * column
                 cell = matrix + 8 * (width * row + column)
-                m.put(cell, m.get_float(cell) + m.dot(columns + BLOCK * row, other))
-    m.put(m.get(job + TROUBLED) + 8 * forest, int(troubled))
+                memory.put(cell, memory.get_float(cell) + memory.dot(columns + BLOCK * row, other))
+    memory.put(memory.get(request + TROUBLED) + 8 * group, int(troubled))

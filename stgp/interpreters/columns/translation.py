@@ -1,7 +1,8 @@
-"""A primitive's source, run on NumPy arrays of floats and flags.
+"""Running a primitive's source on NumPy arrays of floats and booleans.
 
-Both sides of a branch are worked out. A row on which the side that it takes meets anything
-infinite or NaN is *doubtful*: only there could Python raise, and the primitive itself is asked.
+Both sides of each branch are computed, and `active` masks the rows that take the current side.
+Python could raise only on a row where an active operation gives infinity or NaN. Those rows are
+marked in `needs_python`, and the caller runs the primitive itself on them.
 """
 
 from __future__ import annotations
@@ -17,7 +18,8 @@ from typing import Any
 import numpy as np
 
 from stgp.compiler.errors import UnsupportedError
-from stgp.compiler.source import definition_of, outer_value
+from stgp.compiler.source import outer_value
+from stgp.interpreters.bodies import statements_of
 
 _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.Add: np.add,
@@ -32,7 +34,7 @@ _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.Gt: np.greater,
     ast.GtE: np.greater_equal,
 }
-_EXACT: dict[object, Callable[..., Any]] = {
+_FUNCTIONS: dict[object, Callable[..., Any]] = {
     operator.add: np.add,
     operator.sub: np.subtract,
     operator.mul: np.multiply,
@@ -44,49 +46,44 @@ _EXACT: dict[object, Callable[..., Any]] = {
     float: np.positive,
     min: lambda a, b: np.where(b < a, b, a),
     max: lambda a, b: np.where(b > a, b, a),
+    **{getattr(math, name): getattr(np, name) for name in ("exp", "log", "sin", "cos", "tanh")},
 }
-_VECTOR: dict[object, Callable[..., Any]] = {
-    getattr(math, name): getattr(np, name) for name in ("exp", "log", "sin", "cos", "tanh")
-}
-_MOST_CALLS = 8
+_MAX_CALL_DEPTH = 8
+_FUNCTION = ".function"
+"""The key under which a scope holds its function, for looking up globals."""
 
 
 class Translation:
-    """One call of one primitive over all the rows. Raises `UnsupportedError`.
+    """One call of one primitive, over all the rows. Raises `UnsupportedError`.
 
-    A whole number in the source is taken as a float, so it may only ever meet one.
+    An integer literal is treated as a float, so it is supported only in an operation with a float.
     """
 
     def __init__(self) -> None:
-        self.doubtful: Any = False
-        self.used_vector_maths = False
+        self.needs_python: Any = False
+        """A mask of rows, or `False` if there are none."""
         self._depth = 0
 
     def call(self, function: Any, args: Sequence[Any], active: Any = True) -> Any:
         if isinstance(function, functools.partial) and not function.keywords:
-            return self.call(function.func, [*map(_known, function.args), *args], active)
-        if isinstance(function, Lazily) and not args:
+            return self.call(function.func, [*map(_as_numpy, function.args), *args], active)
+        if isinstance(function, EvaluatedArgument) and not args:
             return function.value
         if not isinstance(function, types.FunctionType):
-            vector = _VECTOR.get(function) if callable(function) else None
-            self.used_vector_maths |= vector is not None
-            return self._applied(
-                vector or (_EXACT.get(function) if callable(function) else None), args, active
+            return self._apply(
+                _FUNCTIONS.get(function) if callable(function) else None, args, active
             )
-        definition, code = definition_of(function), function.__code__
+        statements, code = statements_of(function), function.__code__
         self._depth += 1
-        if self._depth > _MOST_CALLS or not len(args) == code.co_argcount or code.co_kwonlyargcount:
+        if self._depth > _MAX_CALL_DEPTH or len(args) != code.co_argcount or code.co_kwonlyargcount:
             raise UnsupportedError(f"it calls `{function.__name__}` in a way that needs Python")
-        names = {"": function, **dict(zip(code.co_varnames, args, strict=False))}
-        body = (
-            [ast.Return(definition.body)] if isinstance(definition, ast.Lambda) else definition.body
-        )
-        result = self._block(body, names, active)
+        names = {_FUNCTION: function, **dict(zip(code.co_varnames, args, strict=False))}
+        result = self._block(statements, names, active)
         self._depth -= 1
         return result
 
     def _block(self, body: Sequence[ast.stmt], names: dict[str, Any], active: Any) -> Any:
-        """The value that some statements return. Each side of an `if` goes on with the rest."""
+        """The value that some statements return. Each side of an `if` continues with the rest."""
         match body:
             case [ast.Expr(ast.Constant()), *rest]:
                 return self._block(rest, names, active)
@@ -95,10 +92,11 @@ class Translation:
             case [ast.Return(ast.expr() as value), *_]:
                 return self._value(value, names, active)
             case [ast.If(test, yes, no), *rest]:
-                holds = _flag(self._value(test, names, active))
-                sides = ((yes, holds), (no, ~holds))
+                condition = _condition(self._value(test, names, active))
+                sides = ((yes, condition), (no, ~condition))
                 return _where(
-                    holds, *(self._block([*side, *rest], names, active & on) for side, on in sides)
+                    condition,
+                    *(self._block([*side, *rest], names, active & on) for side, on in sides),
                 )
         raise UnsupportedError("it has a statement that needs Python")
 
@@ -108,35 +106,35 @@ class Translation:
 
         match node:
             case ast.Constant(constant):
-                return _known(constant)
+                return _as_numpy(constant)
             case ast.Name(name):
-                return names[name] if name in names else _known(outer_value(names[""], name))
+                return (
+                    names[name] if name in names else _as_numpy(outer_value(names[_FUNCTION], name))
+                )
             case ast.Attribute(owner, name) if isinstance(module := value(owner), types.ModuleType):
-                return _known(getattr(module, name))
+                return _as_numpy(getattr(module, name))
             case ast.Call(function, args, []):
                 return self.call(value(function), list(map(value, args)), active)
             case ast.UnaryOp(ast.Not(), operand):
-                return ~_flag(value(operand))
+                return ~_condition(value(operand))
             case ast.UnaryOp(ast.USub(), ast.Constant(int(number))):
                 return -number
             case ast.UnaryOp(op, operand):
-                return self._applied(_OPERATORS.get(type(op)), [value(operand)], active)
+                return self._apply(_OPERATORS.get(type(op)), [value(operand)], active)
             case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]):
-                return self._applied(_OPERATORS.get(type(op)), [value(left), value(right)], active)
+                return self._apply(_OPERATORS.get(type(op)), [value(left), value(right)], active)
             case ast.BoolOp(op, [left, right]):
-                first = _flag(value(left))
+                first = _condition(value(left))
                 if isinstance(op, ast.And):
-                    return first & _flag(value(right, first))
-                return first | _flag(value(right, ~first))
+                    return first & _condition(value(right, first))
+                return first | _condition(value(right, ~first))
             case ast.IfExp(test, yes, no):
-                holds = _flag(value(test))
-                return _where(holds, value(yes, holds), value(no, ~holds))
+                condition = _condition(value(test))
+                return _where(condition, value(yes, condition), value(no, ~condition))
         raise UnsupportedError(f"it has `{ast.unparse(node)}`")
 
-    def _applied(
-        self, function: Callable[..., Any] | None, args: Sequence[Any], active: Any
-    ) -> Any:
-        kinds = {_kind(arg) for arg in args}
+    def _apply(self, function: Callable[..., Any] | None, args: Sequence[Any], active: Any) -> Any:
+        kinds = {_kind_code(arg) for arg in args}
         is_equality = function in (np.equal, np.not_equal) and kinds == {"b"}
         is_unary = isinstance(function, np.ufunc) and function.nin == 1
         is_mixed = isinstance(function, np.ufunc) and kinds == {"f", "i"}
@@ -148,12 +146,12 @@ class Translation:
             raise UnsupportedError("it has an operation that needs Python")
         result = function(*args)
         if result.dtype.kind == "f" and not (finite := np.isfinite(result)).all():
-            self.doubtful = self.doubtful | (active & ~finite)
+            self.needs_python = self.needs_python | (active & ~finite)
         return result
 
 
-class Lazily:
-    """A lazy argument, whose value is known already."""
+class EvaluatedArgument:
+    """A lazy argument whose value has already been computed."""
 
     def __init__(self, value: Any) -> None:
         self.value = value
@@ -162,29 +160,26 @@ class Lazily:
         return self.value
 
 
-def _known(value: object) -> object:
-    return (
-        np.float64(value)
-        if type(value) is float
-        else np.bool_(value)
-        if type(value) is bool
-        else value
-    )
+def _as_numpy(value: object) -> object:
+    if type(value) is float:
+        return np.float64(value)
+    return np.bool_(value) if type(value) is bool else value
 
 
-def _kind(value: Any) -> str:
+def _kind_code(value: Any) -> str:
+    """`f` for floats, `b` for booleans, `i` for an `int` that is exactly a float, or `?`."""
     if type(value) is int and abs(value) < 2**53:
         return "i"
     return value.dtype.kind if getattr(value, "dtype", None) in (np.float64, np.bool_) else "?"
 
 
-def _flag(value: Any) -> Any:
-    if _kind(value) != "b":
+def _condition(value: Any) -> Any:
+    if _kind_code(value) != "b":
         raise UnsupportedError("it tests the truth of a number")
     return value
 
 
-def _where(holds: Any, yes: Any, no: Any) -> Any:
-    if {_kind(yes), _kind(no)} not in ({"f"}, {"b"}):
+def _where(condition: Any, yes: Any, no: Any) -> Any:
+    if {_kind_code(yes), _kind_code(no)} not in ({"f"}, {"b"}):
         raise UnsupportedError("it gives values of several classes")
-    return np.where(holds, yes, no)
+    return np.where(condition, yes, no)

@@ -1,4 +1,4 @@
-"""The truth tables of a set in which everything is a `bool`."""
+"""The truth tables of a set in which every type is `bool`."""
 
 import itertools
 from typing import TypeAlias
@@ -17,6 +17,7 @@ Table: TypeAlias = tuple[bool, ...]
 
 
 def is_boolean(grammar: Grammar) -> bool:
+    """Whether every parameter, primitive and constant of a set is of type `bool`."""
     signature = grammar.signature
     types = [signature.result, *(param.type for param in signature.inputs)]
     types += [symbol.type for symbol in grammar.usable if not isinstance(symbol, Lambda)]
@@ -24,7 +25,7 @@ def is_boolean(grammar: Grammar) -> bool:
 
 
 def truth_tables(grammar: Grammar) -> dict[AnyPrimitive, Table]:
-    """Raises `UnsupportedError` unless each primitive is a plain function of its arguments."""
+    """Each primitive's table. Raises `UnsupportedError` if one is not a plain function."""
     if not is_boolean(grammar):
         raise UnsupportedError("not everything in the set is a bool")
     calls = (symbol for symbol in grammar.usable if isinstance(symbol, Call))
@@ -33,12 +34,15 @@ def truth_tables(grammar: Grammar) -> dict[AnyPrimitive, Table]:
 
 def _table(primitive: AnyPrimitive) -> Table:
     params = primitive.signature.params
-    # One with no arguments is either a constant or a sensor of something outside.
+    # A primitive with no arguments may be a sensor of something outside the program.
     if primitive.signature.random or not primitive.probe or not 0 < len(params) <= MAX_ARITY:
         raise UnsupportedError(f"`{primitive.name}` has no truth table")
     results = []
     for row in itertools.product((False, True), repeat=len(params)):
-        args = [_Once(bit) if param.lazy else bit for param, bit in zip(params, row, strict=True)]
+        args = [
+            _OnceOnlyArgument(bit) if param.lazy else bit
+            for param, bit in zip(params, row, strict=True)
+        ]
         try:
             results.append(accept_result(primitive, primitive.function(*args)))
         except (Exception, Halt):
@@ -48,7 +52,9 @@ def _table(primitive: AnyPrimitive) -> Table:
     return tuple(map(bool, results))
 
 
-class _Once:
+class _OnceOnlyArgument:
+    """A lazy argument that halts if it is called twice, since a table cannot count its steps."""
+
     def __init__(self, value: bool) -> None:
         self._values = [value]
 

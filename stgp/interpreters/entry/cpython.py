@@ -1,4 +1,4 @@
-"""Where CPython keeps the few fields that the native entry reads or writes.
+"""The offsets of the few fields of CPython's objects that the native entry reads or writes.
 
 Each offset is found in a live object or checked against one. If that fails, `UnsupportedError` is
 raised, and programs stay in Python.
@@ -16,11 +16,11 @@ _POINTER = struct.Struct("P")
 _HAVE_VECTORCALL = 1 << 11
 """`Py_TPFLAGS_HAVE_VECTORCALL`."""
 _FLAGS_OFFSET = 21 * _POINTER.size
-"""Of `tp_flags` in a `PyTypeObject`."""
+"""The offset of `tp_flags` in a `PyTypeObject`."""
 
 
 def require_supported() -> None:
-    """The entry relies on the GIL, on 64-bit pointers, and on `id` giving an address."""
+    """Raise `UnsupportedError` unless this is 64-bit CPython, with the GIL and a known layout."""
     is_cpython = sys.implementation.name == "cpython" and _POINTER.size == 8
     if not is_cpython or sysconfig.get_config_var("Py_GIL_DISABLED"):
         raise UnsupportedError("it needs 64-bit CPython with the GIL")
@@ -31,7 +31,7 @@ def require_supported() -> None:
 
 
 def offset_of(instance: object, content: bytes) -> int:
-    """The offset of the one field of an object that holds some bytes."""
+    """The offset of the only field of an object that holds `content`."""
     memory, size = ctypes.string_at(id(instance), type(instance).__basicsize__), len(content)
     found = [at for at in range(0, len(memory), size) if memory[at : at + size] == content]
     if len(found) != 1:
@@ -40,21 +40,21 @@ def offset_of(instance: object, content: bytes) -> int:
 
 
 def reference_offset(instance: object, target: object) -> int:
-    """The offset of the one field of an object that refers to another."""
+    """The offset of the only field of an object that refers to `target`."""
     return offset_of(instance, _POINTER.pack(id(target)))
 
 
 def bytearray_data_offset() -> int:
-    """Where a `bytearray` has the address of its first byte."""
+    """The offset of a `bytearray`'s pointer to its first byte."""
     sample = bytearray(64)
-    del sample[:8]  # Its first byte is now not the first of its allocation.
+    del sample[:8]  # This makes that pointer differ from the one to the allocation.
     return offset_of(sample, _POINTER.pack(ctypes.addressof(ctypes.c_char.from_buffer(sample))))
 
 
 def one_digit_sizes() -> list[int]:
-    """What follows the header of a positive `int` whose next 32 bits are its whole value.
+    """The values of the size field that mark an `int` as positive and of one 32-bit digit.
 
-    Cached small integers may differ from the rest. It is empty if the layout is not like that.
+    There may be two, as cached small integers can differ. It is empty if the layout is unknown.
     """
     size_and_digit = struct.Struct("qI")
 
@@ -74,7 +74,7 @@ def one_digit_sizes() -> list[int]:
 
 @functools.cache
 def vectorcall_offset() -> int:
-    """Where each `functools.partial` has the C function that a call of it runs."""
+    """The offset of a `functools.partial`'s pointer to the C function that a call of it runs."""
     prototype = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.py_object)
     try:
         function_of = prototype(("PyVectorcall_Function", ctypes.pythonapi))
@@ -85,7 +85,7 @@ def vectorcall_offset() -> int:
 
 
 def set_vectorcall(instance: object, address: int) -> None:
-    """Make calls of a `functools.partial` run a C function, until its state is next set."""
+    """Make calls of a `functools.partial` run a C function, until its next `__setstate__`."""
     assert isinstance(instance, functools.partial)
     cls = type(instance)
     if not cls.__flags__ & _HAVE_VECTORCALL:  # Only from Python 3.12 on do subclasses inherit it.

@@ -35,7 +35,9 @@ else:
 class Forwarder(_Partial):
     """Passes each call to a native entry if it has one, and otherwise to a Python callable.
 
-    The native entry reads the slots `_lowered` and `_python_entry`.
+    It is a `functools.partial`, because that is called in C, and the C function can be replaced for
+    each instance. The native entry reads the slots `_lowered`, which holds the program's tree, and
+    `_python_entry`.
     """
 
     __slots__ = ("_lowered", "_native_entry", "_python_entry")
@@ -54,17 +56,17 @@ class Forwarder(_Partial):
 
     @property
     def _can_forward_natively(self) -> bool:
-        """A subclass's own `__call__` must not be bypassed."""
+        """False for a subclass with its own `__call__`, which must not be bypassed."""
         return type(self).__call__ is _Partial.__call__
 
     def _set_native_entry(self, address: int, lowered: bytearray) -> bytearray | None:
-        """Send every later call to a C function first. Returns the tree that `lowered` replaces."""
+        """Send every later call to a C function first. Returns the previous `_lowered`."""
         before, self._lowered, self._native_entry = self._lowered, lowered, address
         set_vectorcall(self, address)
         return before
 
 
 def native_steps(lowered: bytearray) -> int:
-    """The steps that native calls have taken, which are the first word of a lowered program."""
+    """The steps that native calls have taken. They are the first word of a lowered program."""
     steps: int = _FIRST_WORD.unpack_from(lowered)[0]
     return steps

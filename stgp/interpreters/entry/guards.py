@@ -1,7 +1,8 @@
-"""Tests, cheap enough for every call, that what was compiled in has not been rebound.
+"""Checks, cheap enough for every call, that the globals that were compiled in are unchanged.
 
-Other kernels ask their `Watchlist` once for each batch. Between two calls of a program, though, the
-host may change anything, so each thing that was read becomes a *guard* that native code tests.
+Other kernels check their `Watchlist` once for each batch. But the caller of a program may change
+anything between two calls, so here each value that was read becomes a *guard*, which native code
+tests.
 """
 
 from __future__ import annotations
@@ -41,24 +42,24 @@ _UNGUARDED = "it reads something that could change unnoticed between two calls"
 
 
 class Guards(Watchlist):
-    """A watchlist that also notes which native function made each read."""
+    """A watchlist that also records which native function made each read."""
 
     def __init__(self, unit: Unit) -> None:
         super().__init__()
         self._unit = unit
-        self._fetches: dict[Hashable, Callable[[], object]] = {}
-        self._reads = collections.defaultdict[object, set[Hashable]](set)
+        self._getters: dict[Hashable, Callable[[], object]] = {}
+        self._keys_by_reader = collections.defaultdict[object, set[Hashable]](set)
         self._kept: list[object] = []
-        """What guards point at, so that no other object can take its address."""
+        """The objects that guards point to, kept alive so that no other takes their addresses."""
 
     def read(self, key: Hashable, fetch: Callable[[], T]) -> T:
         value = super().read(key, fetch)
-        self._fetches.setdefault(key, fetch)
-        self._reads[self._unit.reader].add(key)
+        self._getters.setdefault(key, fetch)
+        self._keys_by_reader[self._unit.reader].add(key)
         return value
 
     def of_functions(self, functions: Mapping[K, Function]) -> dict[K, frozenset[bytes]]:
-        """For a unit that is compiled, the guards that each of some functions needs.
+        """The guards that each of some functions needs. Call it once the unit is compiled.
 
         Raises `UnsupportedError` if something that was read cannot be guarded.
         """
@@ -67,11 +68,15 @@ class Guards(Watchlist):
         tables = _runtime_tables()
         if not all(id(value) in tables or _is_immutable(value) for value in outer):
             raise UnsupportedError(_UNGUARDED)
-        guards = {key: self._guards_of(fetch) for key, fetch in self._fetches.items()}
+        guards = {key: self._guards_of(fetch) for key, fetch in self._getters.items()}
         if self.has_changed():
             raise UnsupportedError("a global was changed while it was being compiled")
         reads = {
-            name: {key for callee in self._unit.reachable([own]) for key in self._reads[callee]}
+            name: {
+                key
+                for callee in self._unit.reachable([own])
+                for key in self._keys_by_reader[callee]
+            }
             for name, own in functions.items()
         }
         unattributed = set(guards).difference(*reads.values())
@@ -81,7 +86,7 @@ class Guards(Watchlist):
         }
 
     def _guards_of(self, fetch: Callable[[], object]) -> list[bytes]:
-        """Any way of reading that is not known here is refused."""
+        """The guards for one read. Raises `UnsupportedError` for an unknown kind of read."""
         if not isinstance(fetch, functools.partial):
             raise UnsupportedError(_UNGUARDED)
         value, owner = fetch(), getattr(fetch.func, "__self__", None)
@@ -112,7 +117,7 @@ class Guards(Watchlist):
         return [GUARD.pack(id(holder) + reference_offset(holder, value), 0, id(value))]
 
     def _lookups(self, scopes: Iterable[Any], name: str, value: object) -> list[bytes]:
-        """`value` is what the first scope that has the name gives, or `None` if none has it."""
+        """The guards for a search of `scopes` for `name`, which found `value`, or `None`."""
         guards, found = [], None
         for scope in scopes:
             if type(scope) is not dict:
@@ -128,7 +133,7 @@ class Guards(Watchlist):
 
 
 def write_tests(code: Code, guards: str, count: str, fail: Callable[[], object]) -> None:
-    """Test an array of guards. `fail` writes what a broken one does, and must not come back."""
+    """Write a test of an array of guards. `fail` writes the code for a broken one, and exits."""
 
     def test(index: str) -> None:
         guard = code.op("add", guards, code.op("mul", index, GUARD.size))

@@ -1,7 +1,7 @@
-"""The kernel whose entry is a vectorcall function: it takes and gives Python objects.
+"""The kernel of the native entry, which is a vectorcall function on Python objects.
 
 It holds the GIL and runs no Python code, so one context and one heap serve every thread. A call
-that does not simply give a number is made again by the program's Python entry. That is safe
+that does anything but return a number is repeated by the program's Python entry. That is safe
 because code that compiles has no effect outside its own heap.
 """
 
@@ -38,7 +38,8 @@ from stgp.interpreters.entry.cpython import (
 from stgp.interpreters.entry.forwarder import Forwarder
 from stgp.interpreters.entry.guards import Guards, write_tests
 from stgp.interpreters.native.kernel import Kernel
-from stgp.interpreters.native.nodes import NODE, converted
+from stgp.interpreters.native.layout import NODE
+from stgp.interpreters.native.nodes import converted
 from stgp.interpreters.semantics import step_limit_of
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Call, Constant, Node
@@ -46,7 +47,7 @@ from stgp.types.values import convert
 
 _HEAP_BYTES = 1 << 20
 _MAX_DEPTH = 100
-"""Of recursive calls. The host's own depth is not known, so this is far below Python's limit."""
+"""The limit on recursion. The caller's own depth is unknown, so it is far below Python's."""
 _ARGUMENT_COUNT_MASK = 2**63 - 1
 """Clears `PY_VECTORCALL_ARGUMENTS_OFFSET`."""
 
@@ -54,19 +55,19 @@ _ARGUMENT_CLASSES: tuple[type[Any], ...] = (
     *(float, np.float64, int, bool, np.int64, np.float32, np.bool_),
     *(np.int32, np.int16, np.int8, np.uint32, np.uint16, np.uint8),
 )
-"""In the order in which they are tried."""
+"""The classes of argument that native code reads, in the order in which it tests for them."""
 
-_NO_HOST = len
-"""Serves callbacks and polls. It raises at once, so the call is made again in Python."""
+_FAILING_HOST = len
+"""Stands in for the handler of callbacks and polls. It raises, so Python repeats the call."""
 
 
 class _Header(enum.IntEnum):
     """The words at the start of a lowered program. Its nodes follow, and then its guards."""
 
     STEPS = 0
-    """Taken by native calls so far. `native_steps` reads it."""
+    """The steps that native calls have taken so far. `native_steps` reads it."""
     ROOT = 1
-    """0 until the first call links the nodes. With the next word, it is a row of trees."""
+    """It is 0 until the first call links the nodes. With the next, it is a `LinkedTrees` row."""
     STEP_LIMIT = 2
     ENTRY = 3
     CONTEXT = 4
@@ -77,17 +78,17 @@ class _Header(enum.IntEnum):
 _HEADER = struct.Struct(f"{len(_Header)}q")
 
 
-class _Extra(enum.IntEnum):
-    """The entry's words in the context, after those of every kernel."""
+class _EntryWord(enum.IntEnum):
+    """The entry's own words in the context, which follow those that every kernel has."""
 
     IS_STALE = Word.OWN + OWN_WORDS
     TRUE = enum.auto()
     CLASSES = enum.auto()
-    """The first of the addresses of `_ARGUMENT_CLASSES`."""
+    """The addresses of `_ARGUMENT_CLASSES` start here."""
 
 
 class _NodeWords(dict[Node, bytes]):
-    """Remembers the words of each node, except for constants, of which there is no end."""
+    """A cache of each node's words. Constants are not cached, as their number is unbounded."""
 
     def __init__(self, lower: Callable[[Node], bytes]) -> None:
         self._lower = lower
@@ -100,7 +101,10 @@ class _NodeWords(dict[Node, bytes]):
 
 
 class EntryKernel(Kernel):
-    """`address` is a vectorcall function for a `Forwarder`. Raises `UnsupportedError`."""
+    """A set compiled for single calls. Raises `UnsupportedError`.
+
+    `address` is the vectorcall function to give to a `Forwarder`.
+    """
 
     def __init__(self, grammar: Grammar, convention: Convention) -> None:
         require_supported()
@@ -126,10 +130,10 @@ class EntryKernel(Kernel):
     @property
     def is_stale(self) -> bool:
         """Whether some call has found a guard broken."""
-        return bool(self._context[_Extra.IS_STALE])
+        return bool(self._context[_EntryWord.IS_STALE])
 
     def lower_program(self, expr: Expr[object]) -> bytearray | None:
-        """A tree as the entry reads it, or `None` if it has a constant of a kind that is new."""
+        """A tree as the entry reads it, or `None` if the kernel cannot hold a constant of it."""
         nodes, guards_of = expr.nodes, self._node_guards
         words = b"".join(map(self._node_words.__getitem__, nodes))
         if len(words) != NODE.size * len(nodes):
@@ -143,29 +147,32 @@ class EntryKernel(Kernel):
         return bytearray().join([header, words, *guards])
 
     def _new_context(self) -> ctypes.Array[ctypes.c_int64]:
-        words = (ctypes.c_int64 * (_Extra.CLASSES + len(_ARGUMENT_CLASSES)))()
+        words = (ctypes.c_int64 * (_EntryWord.CLASSES + len(_ARGUMENT_CLASSES)))()
         words[Word.HEAP_START] = address_of(self._heap)
         words[Word.HEAP_END] = address_of(self._heap) + _HEAP_BYTES
-        words[Word.CONSTANTS], words[Word.HOST] = self.executable.constants_address, id(_NO_HOST)
-        words[_Extra.TRUE] = id(True)
-        for at, cls in enumerate(_ARGUMENT_CLASSES, _Extra.CLASSES):
+        words[Word.CONSTANTS], words[Word.HOST] = (
+            self.executable.constants_address,
+            id(_FAILING_HOST),
+        )
+        words[_EntryWord.TRUE] = id(True)
+        for at, cls in enumerate(_ARGUMENT_CLASSES, _EntryWord.CLASSES):
             words[at] = id(cls)
         return words
 
     def _define_vectorcall(self, function: Function) -> str:
-        """Takes the program, its arguments, their count, and the names of any keywords."""
+        """Define the function of the program, its arguments, their count and the keywords."""
         code, (lowered_offset, python_offset) = Code(self.unit, function), _slot_offsets()
         native, failed, python, done = (code.new_block() for _ in range(4))
         lowered = code.load("%p0", lowered_offset)
         tree = code.load(lowered, bytearray_data_offset())
-        code.do(f"%context = inttoptr i64 {_field(code, tree, _Header.CONTEXT)} to ptr")
+        code.do(f"%context = inttoptr i64 {_header_word(code, tree, _Header.CONTEXT)} to ptr")
         # While one thread gives a program to a new kernel, another may enter the old one.
         own = code.let(f"ptrtoint ptr {function.name} to i64")
-        stranger = code.op("xor", _field(code, tree, _Header.ENTRY), own)
+        is_other_kernel = code.op("xor", _header_word(code, tree, _Header.ENTRY), own)
         count = code.op("and", "%p2", _ARGUMENT_COUNT_MASK)
-        miscount = code.op("xor", count, len(self._convention.classes))
-        unusual = code.op("or", code.op("or", stranger, miscount), "%p3")
-        code.fork(code.op("icmp ne", unusual, 0), python, native, is_rare=True)
+        has_wrong_count = code.op("xor", count, len(self._convention.classes))
+        needs_python = code.op("or", code.op("or", is_other_kernel, has_wrong_count), "%p3")
+        code.fork(code.op("icmp ne", needs_python, 0), python, native, is_rare=True)
 
         code.block = native
         tag, result = code.attempt(self._call, [tree, "%p1"])
@@ -173,7 +180,7 @@ class EntryKernel(Kernel):
         done.end = f"ret i64 {result}"
 
         code.block = failed
-        code.call_python_api("void", "PyErr_Clear")  # `_NO_HOST` may have raised.
+        code.call_python_api("void", "PyErr_Clear")  # `_FAILING_HOST` may have raised.
         code.jump(python)
 
         code.block = python
@@ -187,7 +194,7 @@ class EntryKernel(Kernel):
         return f"define i64 {function.name}({params}) {code.body('unreachable')}"
 
     def _define_call(self, function: Function) -> str:
-        """Takes a lowered program and the arguments, and gives a new reference as an integer."""
+        """Define the function of a lowered program and its arguments that returns a new object."""
         code, tree = Code(self.unit, function), "%p0"
         with code.noting_refusals():
             self._write_preparation(code, tree)
@@ -198,7 +205,9 @@ class EntryKernel(Kernel):
             code.hand_back_if(code.op("icmp ne", seeded, 0), "it seeds a global generator")
             reference = by_kind(code, result, functools.partial(_new_object, code))
             steps = code.op(
-                "add", _field(code, tree, _Header.STEPS), code.word(self.nodes.words.steps_used)
+                "add",
+                _header_word(code, tree, _Header.STEPS),
+                code.word(self.nodes.words.steps_used),
             )
             code.store(steps, tree, WORD * _Header.STEPS)
             code.finish(boxed(code, reference))
@@ -206,10 +215,13 @@ class EntryKernel(Kernel):
 
     def _write_preparation(self, code: Code, tree: str) -> None:
         """Test the guards, link the nodes if this is the first call, and reset the context."""
-        root, count = code.op("add", tree, _HEADER.size), _field(code, tree, _Header.NODE_COUNT)
+        root, count = (
+            code.op("add", tree, _HEADER.size),
+            _header_word(code, tree, _Header.NODE_COUNT),
+        )
 
         def note_stale() -> None:
-            code.set_word(_Extra.IS_STALE, 1)
+            code.set_word(_EntryWord.IS_STALE, 1)
             code.hand_back("a global has changed")
 
         def link() -> None:
@@ -217,8 +229,8 @@ class EntryKernel(Kernel):
             code.store(root, tree, WORD * _Header.ROOT)
 
         guards = code.op("add", root, code.op("mul", count, NODE.size))
-        write_tests(code, guards, _field(code, tree, _Header.GUARD_COUNT), note_stale)
-        is_new = code.op("icmp eq", _field(code, tree, _Header.ROOT), 0)
+        write_tests(code, guards, _header_word(code, tree, _Header.GUARD_COUNT), note_stale)
+        is_new = code.op("icmp eq", _header_word(code, tree, _Header.ROOT), 0)
         branch(code, is_new, link, lambda: None, is_rare=True)
         reset_heap(code)
         code.set_word(Word.TURNS_LEFT, TURNS_PER_POLL)
@@ -228,7 +240,7 @@ class EntryKernel(Kernel):
         self.programs.select(code, code.op("add", tree, WORD * _Header.ROOT))
 
     def _argument(self, code: Code, reference: str, position: int) -> Value:
-        """An argument as its declared type. One that would not become that is handed back."""
+        """Read an argument as its declared type, or hand the call back if that is not possible."""
         wanted = self._convention.classes[position]
         type_ = self._convention.signature.inputs[position].type
         actual = code.load(reference, reference_offset(object(), object))
@@ -237,26 +249,28 @@ class EntryKernel(Kernel):
             return converted(code, _read_number(code, reference, cls), type_)
 
         def arms() -> Iterator[tuple[str, Callable[[], Value]]]:
-            for at, cls in enumerate(_ARGUMENT_CLASSES, _Extra.CLASSES):
+            for at, cls in enumerate(_ARGUMENT_CLASSES, _EntryWord.CLASSES):
                 if type(convert(wanted, cls())) in wanted:
                     yield code.op("icmp eq", actual, code.word(at)), functools.partial(read, cls)
 
-        return first_of(code, arms(), lambda: code.hand_back("an argument has an unusual class"))
+        return first_of(
+            code, arms(), lambda: code.hand_back("an argument has an needs_python class")
+        )
 
 
-def _field(code: Code, tree: str, field: _Header) -> str:
+def _header_word(code: Code, tree: str, field: _Header) -> str:
     return code.load(tree, WORD * field)
 
 
 def _slot_offsets() -> tuple[int, int]:
-    """Where a `Forwarder` has its lowered tree and its Python entry."""
+    """The offsets of a `Forwarder`'s slots `_lowered` and `_python_entry`."""
     sample = Forwarder(len)
     sample._lowered, sample._python_entry = bytearray(), abs
     return reference_offset(sample, sample._lowered), reference_offset(sample, abs)
 
 
 def _value_offset(cls: type[Any]) -> int:
-    """Where a `float` or a NumPy scalar has its value."""
+    """The offset of the value in a `float` or a NumPy scalar."""
     after_header = object.__basicsize__
     for number in 0, 1, 101:
         content = np.array(sample := cls(number)).tobytes()
@@ -268,7 +282,7 @@ def _value_offset(cls: type[Any]) -> int:
 def _read_number(code: Code, reference: str, cls: type[Any]) -> Value:
     """The value of an object of one of `_ARGUMENT_CLASSES`."""
     if cls is bool:
-        return code.boolean(code.op("icmp eq", reference, code.word(_Extra.TRUE)))
+        return code.boolean(code.op("icmp eq", reference, code.word(_EntryWord.TRUE)))
     if cls is int:
         return _read_integer(code, reference)
     dtype, offset = np.dtype(cls), _value_offset(cls)
@@ -303,7 +317,7 @@ def _read_integer(code: Code, reference: str) -> Value:
 
 
 def _new_object(code: Code, value: Value) -> Value:
-    """A new reference to a number, or 0 with an exception set."""
+    """A new reference to a Python number, or 0 with an exception set."""
     argument: tuple[str, str]
     if value.cls is float:
         name, argument = "PyFloat_FromDouble", ("double", as_double(code, value))

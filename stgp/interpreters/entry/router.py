@@ -20,22 +20,22 @@ class EntryRouter:
 
     def __init__(self, convention: Convention) -> None:
         self.python_seconds = 0.0
-        """Spent in Python calls since the entry was last found stale."""
+        """The time that calls have spent in Python since the entry was last found stale."""
         self.refusal: str | None = None
         """Why the set can have no entry, once that is known."""
         self._convention = convention
         self._grammar: Grammar | None = None
-        self._threshold = math.inf
+        self._seconds_to_compile = math.inf
         self._kernel: EntryKernel | None = None
         self._kernels: list[EntryKernel] = []
-        """All that were compiled, since older programs still point at the stale ones."""
+        """Every kernel so far, kept alive because older programs still point to stale ones."""
         self._compiling = threading.Lock()
 
     def admits(self, grammar: Grammar) -> bool:
-        """Whether the set has an entry or may yet get one. The first grammar given is compiled."""
+        """Whether the set has an entry or may yet get one. The first call fixes the grammar."""
         if self._grammar is None:
             self._grammar = grammar
-            self._threshold = compiling_seconds(grammar)
+            self._seconds_to_compile = compiling_seconds(grammar)
             if not self._convention.is_scalar:
                 self.refusal = "it has a state, or a parameter or result that is not a number"
             elif any(primitive.signature.random for primitive in grammar.vocabulary.primitives):
@@ -43,11 +43,15 @@ class EntryRouter:
         return self.refusal is None
 
     def kernel(self) -> EntryKernel | None:
-        """What programs should be lowered for now, or `None` for Python."""
+        """The current kernel, compiled now if that is due, or `None` if there is none."""
         if (kernel := self._kernel) is not None and kernel.is_stale:
-            # Each change must be paid for again, at a rising price in case they keep coming.
-            self._kernel, self.python_seconds, self._threshold = None, 0.0, 2 * self._threshold
-        if self._kernel is None and self.python_seconds >= self._threshold:
+            # Double the threshold, so that globals that keep changing cause few compilations.
+            self._kernel, self.python_seconds, self._seconds_to_compile = (
+                None,
+                0.0,
+                2 * self._seconds_to_compile,
+            )
+        if self._kernel is None and self.python_seconds >= self._seconds_to_compile:
             self.compile()
         return self._kernel
 

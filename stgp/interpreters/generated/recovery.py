@@ -1,7 +1,8 @@
-"""What a generated function does when one of its lines raises an exception.
+"""The exception handler of a generated function.
 
-It keeps no count and has no handler of its own for each primitive. The number of the line says
-which primitive was running and how many steps had been taken.
+For speed, a generated function neither counts steps nor has a `try` for each primitive. Instead,
+the line number of an exception tells which primitive was running and how many steps had been taken.
+A failed assumption also raises, and the call is then finished by a slower interpreter.
 """
 
 from __future__ import annotations
@@ -23,7 +24,7 @@ from stgp.trees.nodes import Call
 
 
 class Owner(Protocol):
-    """The program that a generated function belongs to."""
+    """What a generated function needs of the `Program` that it belongs to."""
 
     python_steps: int
     review_at: int
@@ -33,7 +34,7 @@ class Owner(Protocol):
     def expr(self) -> Expr[object]: ...
 
     @property
-    def is_reviewed(self) -> bool: ...
+    def may_become_native(self) -> bool: ...
 
     def run_in_python(self, inputs: tuple[object, ...]) -> object: ...
 
@@ -42,43 +43,48 @@ class Owner(Protocol):
     def deoptimize(self) -> None: ...
 
 
-class OpenCall(NamedTuple):
-    """A call that has begun and not ended.
+class PendingCall(NamedTuple):
+    """A call of a primitive that is waiting for the value that is being computed.
 
-    `args` are the expressions for the eager arguments that it has so far. They are `None` if it
-    only has to return the value that is being computed.
+    Attributes:
+        position: The index of its node in the tree.
+        args: The expressions for the eager arguments that it already has, or `None` if the awaited
+            value is its own result.
+        caller: The call that is waiting for this one.
     """
 
     position: int
     args: tuple[ast.expr, ...] | None
-    caller: OpenCall | None
+    caller: PendingCall | None
 
 
-class Line(NamedTuple):
-    """What had happened when a line began.
+class LineInfo(NamedTuple):
+    """What is known when a line of the function raises.
 
-    `steps` have been taken and not yet added to the owner's, and `raises` are the exceptions that
-    the line's primitive declares. A line with a `suspect` tests the class of that local, which
-    holds the result of `call`.
+    Attributes:
+        steps: The steps taken so far that have not been added to the owner's count.
+        raises: The exceptions that the line's primitive declares.
+        tested_local: If the line tests an assumption, the local whose class it tests.
+        call: The call whose result that local holds.
     """
 
     steps: int
     raises: tuple[type[Exception], ...] = ()
-    suspect: str | None = None
-    call: OpenCall | None = None
+    tested_local: str | None = None
+    call: PendingCall | None = None
 
 
 @attrs.frozen
 class Recovery:
-    """The exception handler of a generated function. Line 1 tests the arguments."""
+    """The handler. Line 1 tests the arguments and the globals, and has no entry in `lines`."""
 
     owner: Owner
     convention: Convention
-    lines: Mapping[int, Line]
+    lines: Mapping[int, LineInfo]
     captured: Mapping[str, object]
 
     def __call__(self) -> Thunk:
-        """Raise the current exception again, or give what will finish the call in another way."""
+        """Re-raise the current exception or, if an assumption failed, return a thunk to finish."""
         error = sys.exception()
         assert error is not None
         assert error.__traceback__ is not None
@@ -86,25 +92,25 @@ class Recovery:
         self.owner.python_steps += line.steps if line else 0
         if not isinstance(error, Exception):
             raise error
-        if line and line.suspect is None:
+        if line and line.tested_local is None:
             if isinstance(error, line.raises):
                 declare(error)
             raise error
         self.owner.deoptimize()
         values = {**self.captured, **error.__traceback__.tb_frame.f_locals}
         inputs = self.convention.inputs(*map(values.get, self.convention.binder.parameters))
-        if line is None or line.suspect is None:
+        if line is None or line.tested_local is None:
             return functools.partial(self.owner.run_in_python, inputs)
-        return functools.partial(self._resume, line.call, values[line.suspect], inputs, values)
+        return functools.partial(self._resume, line.call, values[line.tested_local], inputs, values)
 
     def _resume(
         self,
-        call: OpenCall | None,
+        call: PendingCall | None,
         result: object,
         inputs: tuple[object, ...],
         values: dict[str, object],
     ) -> object:
-        """Finish the open calls, innermost first, with the reference interpreter."""
+        """Finish the pending calls, innermost first, with the reference interpreter."""
         frame = Frame(self.convention.positions, inputs, sys.maxsize, rng=self.owner.rng)
         try:
             while call is not None:
@@ -114,14 +120,16 @@ class Recovery:
                     result = accept_result(subtree.node.primitive, result)
                 else:
                     known = [*(_evaluated(arg, values) for arg in call.args), result]
-                    result = _finish(subtree.node, subtree.children, known, ReferenceVisitor(frame))
+                    result = _finish_call(
+                        subtree.node, subtree.children, known, ReferenceVisitor(frame)
+                    )
                 call = call.caller
             return result
         finally:
             self.owner.python_steps += sys.maxsize - frame.steps_left
 
 
-def _finish(
+def _finish_call(
     node: Call, args: Sequence[Expr[object]], known: list[object], evaluator: ReferenceVisitor
 ) -> object:
     """Complete a call whose first eager arguments are `known`."""

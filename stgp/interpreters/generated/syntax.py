@@ -1,4 +1,4 @@
-"""Building a Python function from a syntax tree, with no source text."""
+"""Building a Python function directly from a syntax tree, which is faster than parsing source."""
 
 import ast
 import inspect
@@ -49,7 +49,7 @@ class FunctionBuilder:
         return ast.Assign([self.store(name)], value, lineno=self.line, col_offset=0)
 
     def capture(self, value: object) -> ast.Name:
-        """An expression that gives this very object."""
+        """An expression that evaluates to this very object."""
         name = self._names.setdefault(id(value), f".c{len(self._names)}")
         self.captured[name] = value
         return self.load(name)
@@ -67,10 +67,11 @@ class FunctionBuilder:
         return self.node(ast.Compare, left, [operator()], [right])
 
     def class_of(self, name: str) -> ast.expr:
-        """The class of a local's value. The attribute is quicker to read than `type` to call."""
+        """The class of a local's value. Reading `__class__` is faster than calling `type`."""
         return self.attribute(self.load(name), "__class__")
 
     def class_test(self, name: str, operator: type[ast.cmpop], other: object) -> ast.expr:
+        """A comparison of a local's class with `other`, such as `x.__class__ is float`."""
         return self.compare(self.class_of(name), operator, self.capture(other))
 
     def function(self, name: str, signature: inspect.Signature) -> types.FunctionType:
@@ -83,7 +84,7 @@ class FunctionBuilder:
         if self.globals is None:
             code, scope, cells = _inner_code(_compiled(definition)), self.captured, None
         else:
-            # The globals are the user's, so an enclosing function makes the captured names cells.
+            # The globals are the user's, so the captured objects must be closure variables.
             enclosing = self._definition([], list(self.captured), [definition])
             code, scope = _inner_code(_inner_code(_compiled(enclosing))), self.globals
             cells = tuple(types.CellType(self.captured[free]) for free in code.co_freevars)

@@ -1,29 +1,32 @@
-"""How many calls a program gets before it is written as one function."""
+"""How many calls a program runs as closures before it becomes a generated function."""
 
 import attrs
 
 LONG_WARM_UP = 400
-"""About as many calls as lose the time that writing a function takes, for a tree of any size."""
+"""After about this many calls, closures have lost as much time as writing a function takes.
+
+Both times grow with the tree, so the number does not depend on its size.
+"""
 SHORT_WARM_UP = 10
-_MOST_SHORT = 30
-"""The most programs in a row that get the short warm-up."""
+_MAX_SHORT_IN_A_ROW = 30
 
 
 @attrs.define
 class WarmUp:
-    """Shortens the warm-up for a set whose programs have all been called often.
+    """Shortens the warm-up for a set whose latest programs have all been called often.
 
-    Some programs still get the long one, which shows whether that is still so.
+    Some programs still get the long warm-up, to test whether that is still true.
     """
 
     _streak: int = 0
     """How many programs in a row have finished the long warm-up."""
     _short_left: int = 0
+    """How many more programs get the short warm-up before the next test."""
     _is_waiting: bool = False
     """Whether the last program that was given the long warm-up has not finished it."""
 
     def begin(self) -> int:
-        """The number of calls for a new program."""
+        """The length of a new program's warm-up, in calls."""
         if self._short_left > 0:
             self._short_left -= 1
             return SHORT_WARM_UP
@@ -33,8 +36,8 @@ class WarmUp:
         return LONG_WARM_UP
 
     def finish(self) -> None:
-        """Note that a program has made its calls."""
+        """Record that a program has finished its warm-up."""
         if self._is_waiting:
-            self._short_left = min(self._streak**2, _MOST_SHORT)
+            self._short_left = min(self._streak**2, _MAX_SHORT_IN_A_ROW)
             self._streak += 1
             self._is_waiting = False

@@ -14,34 +14,37 @@ import types
 from collections.abc import Callable, Mapping, Sequence
 
 from stgp.compiler.errors import UnsupportedError
-from stgp.interpreters.bodies import Body, Branch, Flow, Let, body_of, called_name
-from stgp.interpreters.convention import Convention, casts, converts, write_conversion
+from stgp.interpreters.bodies import Branch, Flow, InlinableBody, Let, called_name, inlinable_body
+from stgp.interpreters.convention import Convention, cast_table, needs_conversion, write_conversion
 from stgp.interpreters.generated.inlining import (
     SCALARS,
     UNBOUNDED,
     Inliner,
-    Value,
-    fixed_value,
+    TypedExpr,
+    known_global,
     literal,
     one_of,
 )
-from stgp.interpreters.generated.recovery import Line, OpenCall, Owner, Recovery
+from stgp.interpreters.generated.recovery import LineInfo, Owner, PendingCall, Recovery
 from stgp.interpreters.generated.syntax import LOAD, STORE, FunctionBuilder
 from stgp.interpreters.semantics import accept_result, is_array_type, step_limit_of
 from stgp.trees.constants import is_mutable
 from stgp.trees.nodes import Call, Constant, Variable
 from stgp.types.values import INT_MAX, classes, convert
 
-_NOT_RESUMABLE = OpenCall(-1, None, None)
-"""Stands for a body that has more to do after its lazy argument. Below it nothing is assumed."""
+_NOT_RESUMABLE = PendingCall(-1, None, None)
+"""The caller of a lazy argument whose primitive has more to do afterwards.
+
+`Recovery` cannot resume in the middle of a body, so no assumption is made in such an argument.
+"""
 
 
 def write_function(
     owner: Owner, convention: Convention, sample: Sequence[object], headroom: int
 ) -> Callable[..., object]:
-    """A function that is called like a program, and adds its steps to `owner.python_steps`.
+    """Write a function that is called like the program, and adds to `owner.python_steps`.
 
-    It is quickest for arguments like `sample`, whose integers may grow by `headroom` bits.
+    It is specialised for arguments like `sample`, whose integers may be `headroom` bits larger.
 
     Raises `UnsupportedError` for a program that could reach its step limit, has lambdas or
     functions of its own, or has a primitive with lazy arguments that cannot be inlined.
@@ -49,13 +52,13 @@ def write_function(
     if owner.expr.size > step_limit_of(owner.expr, convention.step_limit):
         raise UnsupportedError("it may reach its step limit")
     try:
-        return _Writer(owner, convention).function(sample, headroom)
+        return _FunctionWriter(owner, convention).function(sample, headroom)
     except RecursionError:
         raise UnsupportedError("its branches nest too deeply") from None
 
 
-class _Writer:
-    """Writes the nodes in prefix order, which is also the order in which they count their steps."""
+class _FunctionWriter:
+    """Writes the nodes in prefix order, which is also the order in which they count steps."""
 
     def __init__(self, owner: Owner, convention: Convention) -> None:
         self._owner = owner
@@ -64,15 +67,18 @@ class _Writer:
         self._depths = owner.expr.depths
         self._names = list(convention.binder.parameters)
         self._code = FunctionBuilder()
-        self._variables: dict[str, Value] = {}
-        self._lines: dict[int, Line] = {}
-        self._plans: dict[Call, tuple[Body, Inliner] | None] = {}
+        self._variables: dict[str, TypedExpr] = {}
+        self._lines: dict[int, LineInfo] = {}
+        self._inlinings: dict[Call, tuple[InlinableBody, Inliner] | None] = {}
         self._guards: dict[tuple[int, str], tuple[Mapping[str, object], object]] = {}
+        """For each known global that was inlined: its module's globals, and its assumed value."""
         self._next = 0
+        """The position of the next node to write."""
         self._steps = 0
-        """Taken on the way to the code being written, and not yet added to the owner's."""
+        """The steps on the path to the current line that are not yet added to the owner's."""
 
     def function(self, sample: Sequence[object], headroom: int) -> types.FunctionType:
+        """Write the tests of the assumptions and then the tree, all inside one `try`."""
         code, convention = self._code, self._convention
         used = {node.name for node in self._nodes if isinstance(node, Variable)}
         for variable, index in convention.positions.items():
@@ -89,36 +95,38 @@ class _Writer:
         recovery = Recovery(self._owner, convention, self._lines, code.captured)
         handler = [code.assignment(".finish", code.call(recovery))]
         guarded, code.block = prologue + body, []
-        if self._owner.is_reviewed:
+        if self._owner.may_become_native:
             self._write_review()
         code.add(ast.Try, guarded, [code.node(ast.ExceptHandler, None, None, handler)], [], [])
         code.add(ast.Return, code.node(ast.Call, code.load(".finish"), [], []))
         return code.function(convention.name, convention.binder)
 
-    def _argument(self, name: str, wanted: tuple[type, ...], seen: object, headroom: int) -> Value:
-        """Take an argument as its declared type, and assume that it is like the one `seen`."""
-        code, taken = self._code, convert(wanted, seen)
+    def _argument(
+        self, name: str, wanted: tuple[type, ...], sample: object, headroom: int
+    ) -> TypedExpr:
+        """Convert an argument, assuming that its class and size are like those of `sample`."""
+        code, taken = self._code, convert(wanted, sample)
         cls: type = type(taken)
         value = code.load(name)
         if wanted != (cls,) or cls not in SCALARS:
             write_conversion(code, name, wanted)
-            return Value(value, is_total=True)
+            return TypedExpr(value, is_pure=True)
         cast = self._cast(name, wanted, cls)
-        if type(seen) is not cls and type(seen) in casts(wanted, cls):
-            is_alike = code.class_test(name, ast.Is, type(seen))
+        if type(sample) is not cls and type(sample) in cast_table(wanted, cls):
+            is_alike = code.class_test(name, ast.Is, type(sample))
             cast = code.node(
                 ast.If, is_alike, [code.assignment(name, code.call(cls, value))], [cast]
             )
         code.block.append(cast)
         if type(taken) is not int:
-            return Value(value, cls, int(cls is bool), True)
+            return TypedExpr(value, cls, int(cls is bool), True)
         bound = 1 << (taken.bit_length() + headroom)
         if bound > INT_MAX:
-            return Value(value, int, UNBOUNDED, True)
+            return TypedExpr(value, int, UNBOUNDED, True)
         above = code.compare(value, ast.Gt, code.constant(bound))
         below = code.compare(value, ast.Lt, code.constant(-bound))
-        self._refuse(code.node(ast.BoolOp, ast.Or(), [above, below]))
-        return Value(value, int, bound, True)
+        self._fail_assumption_if(code.node(ast.BoolOp, ast.Or(), [above, below]))
+        return TypedExpr(value, int, bound, True)
 
     def _write_review(self) -> None:
         """Pass the call to `owner.review` when that is due."""
@@ -130,28 +138,32 @@ class _Writer:
         code.add(ast.If, code.compare(steps, ast.GtE, due), [code.node(ast.Return, call)], [])
 
     def _write_guards(self) -> None:
-        """Test that the globals that were taken as fixed, such as `min`, have not been rebound."""
+        """Test that the known globals that were inlined, such as `min`, have not been rebound."""
         code = self._code
         for (_, name), (scope, value) in self._guards.items():
             if name in scope:
                 found = code.node(ast.Subscript, code.capture(scope), code.constant(name), LOAD)
-                self._refuse(code.compare(found, ast.IsNot, code.capture(value)))
+                self._fail_assumption_if(code.compare(found, ast.IsNot, code.capture(value)))
             else:
-                self._refuse(code.compare(code.constant(name), ast.In, code.capture(scope)))
+                self._fail_assumption_if(
+                    code.compare(code.constant(name), ast.In, code.capture(scope))
+                )
 
-    def _refuse(self, test: ast.expr) -> None:
+    def _fail_assumption_if(self, test: ast.expr) -> None:
         code = self._code
         code.add(ast.If, test, [code.node(ast.Raise, code.capture(ValueError))], [])
 
     def _cast(self, name: str, wanted: tuple[type, ...], cls: type) -> ast.stmt:
-        """The statement that makes a local a `cls`, or raises `KeyError` if `convert` would not."""
+        """A statement that converts a local to `cls`, or raises `KeyError` if it cannot."""
         code = self._code
-        cast = code.node(ast.Subscript, code.capture(casts(wanted, cls)), code.class_of(name), LOAD)
+        cast = code.node(
+            ast.Subscript, code.capture(cast_table(wanted, cls)), code.class_of(name), LOAD
+        )
         assignment = code.assignment(name, code.node(ast.Call, cast, [code.load(name)], []))
         return code.node(ast.If, code.class_test(name, ast.IsNot, cls), [assignment], [])
 
-    def _begin(self, line: Line) -> None:
-        """Start a line. Whatever may raise is written on a line that describes it."""
+    def _start_line(self, line: LineInfo) -> None:
+        """Start a new line. Code that may raise must be on a line whose `LineInfo` describes it."""
         self._code.line = len(self._lines) + 2
         self._lines[self._code.line] = line
 
@@ -161,18 +173,19 @@ class _Writer:
             steps = code.node(ast.Attribute, code.capture(self._owner), "python_steps", STORE)
             code.add(ast.AugAssign, steps, ast.Add(), code.constant(count))
 
-    def _stored(self, value: Value) -> tuple[str, Value]:
+    def _stored(self, value: TypedExpr) -> tuple[str, TypedExpr]:
         """Evaluate a value now, into a new local."""
         code, name = self._code, self._code.new_local()
         code.block.append(code.assignment(name, value.code))
         return name, value.held_in(code.load(name))
 
-    def _reusable(self, value: Value) -> Value:
-        is_atom = value.is_total and isinstance(value.code, ast.Name | ast.Constant)
+    def _reusable(self, value: TypedExpr) -> TypedExpr:
+        """The value in a form that is cheap and safe to evaluate more than once."""
+        is_atom = value.is_pure and isinstance(value.code, ast.Name | ast.Constant)
         return value if is_atom else self._stored(value)[1]
 
-    def _subtree(self, caller: OpenCall | None) -> Value:
-        """Write the subtree at `_next`, and move past it. The value that it gives is total."""
+    def _subtree(self, caller: PendingCall | None) -> TypedExpr:
+        """Write the subtree at `_next` and move past it. The returned expression is pure."""
         position, code = self._next, self._code
         node = self._nodes[position]
         self._next += 1
@@ -182,109 +195,121 @@ class _Writer:
         if isinstance(node, Constant):
             if not is_mutable(node):
                 return literal(code, node.value)
-            self._begin(Line(self._steps))
-            return self._reusable(Value(code.call(copy.deepcopy, code.capture(node.value))))
+            self._start_line(LineInfo(self._steps))
+            return self._reusable(TypedExpr(code.call(copy.deepcopy, code.capture(node.value))))
         if not isinstance(node, Call):
             raise UnsupportedError(f"it has a `{node.name}`")
 
         signature = node.primitive.signature
-        args: list[Value | int] = []
+        args: list[TypedExpr | int] = []
         if signature.state:
-            args.append(Value(code.load(self._names[0]), is_total=True))
+            args.append(TypedExpr(code.load(self._names[0]), is_pure=True))
         known: tuple[ast.expr, ...] = ()
         for param in signature.params:
             if param.lazy:
                 args.append(self._next)
-                self._skip()
+                self._skip_subtree()
             else:
-                args.append(value := self._subtree(_opened(position, known, caller)))
+                args.append(value := self._subtree(_pending(position, known, caller)))
                 known += (value.code,)
-        end, returning = self._next, _opened(position, None, caller)
-        if node not in self._plans:
-            self._plans[node] = self._plan(node)
-        plan = self._plans[node]
+        end, returning = self._next, _pending(position, None, caller)
+        if node not in self._inlinings:
+            self._inlinings[node] = self._inlining_of(node)
+        inlining = self._inlinings[node]
         result = (
-            self._inlined(node, args, returning, *plan)
-            if plan
+            self._inlined(node, args, returning, *inlining)
+            if inlining
             else self._called(node, args, returning)
         )
         self._next = end
         return result
 
-    def _skip(self) -> None:
+    def _skip_subtree(self) -> None:
         depths, depth = self._depths, self._depths[self._next]
         self._next += 1
         while self._next < len(depths) and depths[self._next] > depth:
             self._next += 1
 
-    def _plan(self, node: Call) -> tuple[Body, Inliner] | None:
+    def _inlining_of(self, node: Call) -> tuple[InlinableBody, Inliner] | None:
         """How to inline a primitive, or `None` if it must be called."""
-        body, function, code = body_of(node.primitive), node.primitive.function, self._code
+        body, function, code = inlinable_body(node.primitive), node.primitive.function, self._code
         is_lazy = any(param.lazy for param in node.primitive.signature.params)
         # Work on arrays gains nothing, and NumPy's warnings should name the primitive's own line.
         if body is None or (is_array_type(node.type) and not is_lazy):
             return None
         assert isinstance(function, types.FunctionType)
-        fixed = {name: value for name in body.outer if (value := fixed_value(function, name))}
-        if read := body.outer.difference(fixed, function.__code__.co_freevars):
-            is_elsewhere = code.globals is not None and code.globals is not function.__globals__
-            if is_elsewhere or not read.isdisjoint(self._names):
+        known_globals = {
+            name: value for name in body.outer if (value := known_global(function, name))
+        }
+        if other_globals := body.outer.difference(known_globals, function.__code__.co_freevars):
+            # The function can read the globals of one module, unless its parameters hide them.
+            has_other_module = code.globals is not None and code.globals is not function.__globals__
+            if has_other_module or not other_globals.isdisjoint(self._names):
                 return None
             code.globals = function.__globals__
-        for name, value in fixed.items():
+        for name, value in known_globals.items():
             self._guards[id(function.__globals__), name] = function.__globals__, value
-        return body, Inliner(code, function, fixed)
+        return body, Inliner(code, function, known_globals)
 
-    def _called(self, node: Call, args: Sequence[Value | int], call: OpenCall) -> Value:
+    def _called(self, node: Call, args: Sequence[TypedExpr | int], call: PendingCall) -> TypedExpr:
+        """Write a call of a primitive. In `args`, an integer is the position of a lazy argument."""
         code, primitive = self._code, node.primitive
-        values = [arg.code for arg in args if isinstance(arg, Value)]
+        values = [arg.code for arg in args if isinstance(arg, TypedExpr)]
         if len(values) < len(args):
             raise UnsupportedError(f"`{node.name}` has lazy arguments, and cannot be inlined")
-        self._begin(Line(self._steps, primitive.raises))
+        self._start_line(LineInfo(self._steps, primitive.raises))
         keywords = []
         if primitive.signature.random:
             rng = code.attribute(code.capture(self._owner), "rng")
             keywords.append(code.node(ast.keyword, "rng", rng))
         result = code.node(ast.Call, code.capture(primitive.function), values, keywords)
-        return self._accepted(node, Value(result), call)
+        return self._accepted(node, TypedExpr(result), call)
 
     def _inlined(
-        self, node: Call, args: Sequence[Value | int], call: OpenCall, body: Body, inliner: Inliner
-    ) -> Value:
-        scope: dict[str, Value] = {}
+        self,
+        node: Call,
+        args: Sequence[TypedExpr | int],
+        call: PendingCall,
+        body: InlinableBody,
+        inliner: Inliner,
+    ) -> TypedExpr:
+        """Write a primitive's body in place, and each lazy argument where it is called."""
+        scope: dict[str, TypedExpr] = {}
         lazy: dict[str | None, int] = {}
         for name, arg in zip(body.params, args, strict=True):
-            if isinstance(arg, Value):
+            if isinstance(arg, TypedExpr):
                 scope[name] = self._reusable(arg) if body.uses[name] > 1 else arg
             else:
                 lazy[name] = arg
 
-        def evaluate(expr: ast.expr, scope: Mapping[str, Value], caller: OpenCall) -> Value:
+        def evaluate(
+            expr: ast.expr, scope: Mapping[str, TypedExpr], caller: PendingCall
+        ) -> TypedExpr:
             if lazy and called_name(expr) in lazy:
                 self._next = lazy[called_name(expr)]
                 return self._subtree(caller)
-            self._begin(Line(self._steps, node.primitive.raises))
+            self._start_line(LineInfo(self._steps, node.primitive.raises))
             return inliner.value(expr, scope)
 
-        def write(flow: Flow, scope: Mapping[str, Value]) -> Value:
+        def write(flow: Flow, scope: Mapping[str, TypedExpr]) -> TypedExpr:
             while isinstance(flow, Let):
                 value = self._reusable(evaluate(flow.value, scope, _NOT_RESUMABLE))
                 scope, flow = {**scope, flow.name: value} if flow.name else scope, flow.rest
             if isinstance(flow, Branch):
                 test = evaluate(flow.test, scope, _NOT_RESUMABLE)
                 arms = (functools.partial(write, arm, scope) for arm in (flow.then, flow.otherwise))
-                self._begin(Line(self._steps, node.primitive.raises))
+                self._start_line(LineInfo(self._steps, node.primitive.raises))
                 return self._branches(test, *arms)
             return self._accepted(node, evaluate(flow, scope, call), call)
 
         return write(body.flow, scope)
 
-    def _branches(self, test: Value, *arms: Callable[[], Value]) -> Value:
-        """An `if` statement. The arm that takes more steps adds the difference itself."""
+    def _branches(self, test: TypedExpr, *arms: Callable[[], TypedExpr]) -> TypedExpr:
+        """Write an `if` statement. The arm that takes more steps counts the extra ones itself."""
         code, before, name = self._code, self._steps, self._code.new_local()
-        if test.cls is None:  # Finding an object's truth may raise, which must happen on this line.
+        if test.cls is None:  # `__bool__` may raise, which must happen on this line.
             inverse = code.node(ast.UnaryOp, ast.Not(), self._reusable(test).code)
-            test, arms = self._stored(Value(inverse))[1], arms[::-1]
+            test, arms = self._stored(TypedExpr(inverse))[1], arms[::-1]
         outer, statement = code.block, code.node(ast.If, test.code, [], [])
         outer.append(statement)
         values, steps = [], []
@@ -298,35 +323,35 @@ class _Writer:
             code.block = block
             self._add_steps(taken - self._steps)
         code.block = outer
-        return one_of(code.load(name), values, is_total=True)
+        return one_of(code.load(name), values, is_pure=True)
 
-    def _accepted(self, node: Call, value: Value, call: OpenCall) -> Value:
-        """A primitive's result after `accept_result`, whose tests are kept only where needed."""
+    def _accepted(self, node: Call, value: TypedExpr, call: PendingCall) -> TypedExpr:
+        """Write the equivalent of `accept_result`, with only the tests that inference leaves."""
         code = self._code
         wanted, expected = _result_classes(node)
         cls = value.cls and _converted_class(wanted, value.cls)
-        if cls and cls is value.cls and value.fits:
-            return value if value.is_total else self._stored(value)[1]
+        if cls and cls is value.cls and value.fits_64_bits:
+            return value if value.is_pure else self._stored(value)[1]
         name, value = self._stored(value)
         if cls is None and expected and call is not _NOT_RESUMABLE:
-            self._begin(Line(self._steps, suspect=name, call=call))
+            self._start_line(LineInfo(self._steps, tested_local=name, call=call))
             code.block.append(self._cast(name, wanted, cls := expected))
-            value = Value(value.code, cls)
-        self._begin(Line(self._steps))
+            value = TypedExpr(value.code, cls)
+        self._start_line(LineInfo(self._steps))
         if cls and cls is not value.cls:
             code.block.append(code.assignment(name, code.call(cls, value.code)))
         if cls and cls is not int:
-            return Value(value.code, cls, int(cls is bool), True)
+            return TypedExpr(value.code, cls, int(cls is bool), True)
 
-        tests = [] if value.fits else [self._overflow_test(name, cls)]
-        if cls is None and converts(wanted):
+        tests = [] if value.fits_64_bits else [self._overflow_test(name, cls)]
+        if cls is None and needs_conversion(wanted):
             tests.append(code.class_test(name, ast.NotIn, wanted))
         if tests:
             accepted = code.call(accept_result, code.capture(node.primitive), value.code)
             test = code.node(ast.BoolOp, ast.Or(), tests) if tests[1:] else tests[0]
             code.add(ast.If, test, [code.assignment(name, accepted)], [])
         bound = min(value.bound, INT_MAX + 1) if cls else INT_MAX + 1
-        return Value(value.code, cls, bound, is_total=True, is_checked=True)
+        return TypedExpr(value.code, cls, bound, is_pure=True, is_checked=True)
 
     def _overflow_test(self, name: str, cls: type | None) -> ast.expr:
         code = self._code
@@ -337,20 +362,22 @@ class _Writer:
         return code.node(ast.BoolOp, ast.And(), [code.class_test(name, ast.Is, int), is_long])
 
 
-def _opened(position: int, args: tuple[ast.expr, ...] | None, caller: OpenCall | None) -> OpenCall:
-    return caller if caller is _NOT_RESUMABLE else OpenCall(position, args, caller)
+def _pending(
+    position: int, args: tuple[ast.expr, ...] | None, caller: PendingCall | None
+) -> PendingCall:
+    return caller if caller is _NOT_RESUMABLE else PendingCall(position, args, caller)
 
 
 @functools.lru_cache(maxsize=4096)
 def _result_classes(node: Call) -> tuple[tuple[type, ...], type | None]:
-    """The classes that a result is taken as, and the one scalar class that it should then have."""
+    """The declared classes of a call's result, and its one scalar class, if it has just one."""
     wanted, (expected, *others) = classes(node.primitive.signature.result), classes(node.type)
-    is_single = not others and expected in SCALARS
-    return wanted, expected if is_single and _converted_class(
-        wanted, expected
-    ) is expected else None
+    if others or expected not in SCALARS or _converted_class(wanted, expected) is not expected:
+        return wanted, None
+    return wanted, expected
 
 
 @functools.lru_cache(maxsize=4096)
 def _converted_class(wanted: tuple[type, ...], cls: type) -> type:
+    """The class that a value of `cls` has once it is converted to the classes `wanted`."""
     return type(convert(wanted, cls()))

@@ -1,4 +1,4 @@
-"""The kernel that plays programs on cases and judges them."""
+"""The kernel that runs programs on cases and computes their errors."""
 
 from __future__ import annotations
 
@@ -29,10 +29,10 @@ from stgp.interpreters.cases import Case, Outcomes, Status, TableCases
 from stgp.interpreters.copying import LinkedCopier
 from stgp.interpreters.graph_copy import Links
 from stgp.interpreters.native.kernel import Kernel
+from stgp.interpreters.native.layout import KernelWord
 from stgp.interpreters.native.lowering import TREE_BYTES
-from stgp.interpreters.native.nodes import Own
 from stgp.interpreters.native.programs import halted_or_faulted
-from stgp.interpreters.native.tables import pack_table
+from stgp.interpreters.native.state_tables import pack_table
 from stgp.interpreters.reuse import Recent
 from stgp.interpreters.runners import Job, Stream
 from stgp.interpreters.threads import Threads
@@ -40,8 +40,8 @@ from stgp.population.forest import Forest
 from stgp.types.markers import State
 
 
-def _flattened(cases: Sequence[Case]) -> list[tuple[object, ...]]:
-    """The arguments and then the expected result. A table's first state stands for them all."""
+def _case_tuples(cases: Sequence[Case]) -> list[tuple[object, ...]]:
+    """Each case's arguments and expected result. For a `StateTable`, only the first case's."""
     return [
         (*_arguments(case), case.expected)
         for case in (cases[:1] if isinstance(cases, TableCases) else cases)
@@ -49,11 +49,14 @@ def _flattened(cases: Sequence[Case]) -> list[tuple[object, ...]]:
 
 
 def _arguments(case: Case) -> tuple[object, ...]:
-    """Native code takes what a closure holds as globals, which it only reads and never copies."""
+    """A copy of a case's arguments to pack. Raises `UnsupportedError` for links it cannot keep.
+
+    Closures are not copied, because native code treats their variables as read-only globals.
+    """
     if not isinstance(case.fresh, LinkedCopier):
         return case.fresh()
     links = case.fresh.links
-    if links.has_closures_on_self or links.is_rebuilt:
+    if links.has_closures_on_self or links.has_weak_or_dict_views:
         raise UnsupportedError("a case holds a closure, a method or a reference to its own parts")
     if any(len({view.array.dtype for view in block.views}) > 1 for block in links.blocks):
         raise UnsupportedError("a case holds views of one array that differ in dtype")
@@ -61,18 +64,18 @@ def _arguments(case: Case) -> tuple[object, ...]:
 
 
 class CaseKernel(Kernel):
-    """It is compiled for cases like some given ones, and again if unlike ones come."""
+    """A kernel for the kinds of value in `cases`. It compiles again if later cases have others."""
 
     def __init__(self, job: Job, cases: Sequence[Case]) -> None:
         self._task, self._is_random = job.task, job.is_random
         self._arity = len(cases[0].args)
         self._case_kinds, self._first_cases = KindSet(), cases
-        self._packed = Recent[Images]()
-        """A search may take turns with its own cases, a sample of them, and validation cases."""
+        self._packed_cases = Recent[Images]()
+        """A search may alternate between its cases, a sample of them, and validation cases."""
         super().__init__([(job.grammar, job.convention)])
 
     def add_entries(self) -> None:
-        absorb(self.unit, self._case_kinds, _flattened(self._first_cases))
+        absorb(self.unit, self._case_kinds, _case_tuples(self._first_cases))
         if self._is_random:
             self.absorb_rng()
         self._case = self.unit.new_function(self._define_case)
@@ -81,12 +84,12 @@ class CaseKernel(Kernel):
     def run(
         self, forest: Forest, cases: Sequence[Case], stream: Stream, threads: Threads
     ) -> tuple[Outcomes, Mapping[str, int]]:
-        """Pairs that are handed back are left undecided, and counted by reason."""
+        """The outcomes, with handed-back pairs left `UNDECIDED`, and a count of those by reason."""
         with self.lock:
             generation = None
             while generation != self.executable.generation:  # Packing may compile again.
                 generation = self.executable.generation
-                rngs = self.pack_rngs(*[stream] * self._is_random)
+                rngs = self.pack_rngs(stream) if self._is_random else self.pack_rngs()
                 images, trees = self._pack(cases), self.lower([forest])
             outcomes = Outcomes.undecided(len(forest), len(cases))
             failures = np.empty(outcomes.status.shape, np.int64)
@@ -100,7 +103,7 @@ class CaseKernel(Kernel):
                 failures,
             )
             addresses = [address_of(array) for array in arrays]
-            # A program's random numbers run on from case to case, so its cases stay together.
+            # One generator serves all of a program's cases, so one thread must run them all.
             size = len(cases) if self._is_random else 1
 
             def run(first: int, last: int) -> None:
@@ -117,15 +120,15 @@ class CaseKernel(Kernel):
 
     def _pack(self, cases: Sequence[Case]) -> Images:
         executable = self.executable
-        if images := self._packed.find((Identity(cases), executable.generation)):
-            return self._packed.put((Identity(cases), executable.generation), images)
+        if images := self._packed_cases.find((Identity(cases), executable.generation)):
+            return self._packed_cases.put((Identity(cases), executable.generation), images)
         if isinstance(cases, TableCases):
             if isinstance(cases[0].fresh, LinkedCopier):
                 raise UnsupportedError("the template of a StateTable holds views or closures")
             images = pack_table(executable, self._case_kinds, cases.table)
         else:
-            images = executable.pack(self._case_kinds, _flattened(cases))
-        return self._packed.put((Identity(cases), executable.generation), images)
+            images = executable.pack(self._case_kinds, _case_tuples(cases))
+        return self._packed_cases.put((Identity(cases), executable.generation), images)
 
     def _write_run(
         self,
@@ -141,18 +144,19 @@ class CaseKernel(Kernel):
         first: str,
         last: str,
     ) -> None:
-        """Pair number `n` is program `n // width` on case `n % width`.
+        """Write the loop over pairs `first` to `last`. Pair `n` is program `n // width` on a case.
 
-        Of a pair that is handed back, the tag goes to `failures` and the bits to `steps`.
+        The case is number `n % width`. If a pair is handed back, the failure's tag is stored in
+        `failures` and its bits in `steps`.
         """
         self.programs.reserve_inputs(code)
-        floor = code.stack_words(1)
-        code.store(code.word(Word.HEAP_START), floor)
+        heap_floor = code.stack_words(1)
+        code.store(code.word(Word.HEAP_START), heap_floor)
 
         def start_stream() -> None:
             reset_heap(code)
             self.load_rng(code, rng)
-            code.store(code.word(Word.HEAP_TOP), floor)
+            code.store(code.word(Word.HEAP_TOP), heap_floor)
 
         def run_pair(index: str) -> None:
             pair = code.op("add", first, index)
@@ -160,7 +164,7 @@ class CaseKernel(Kernel):
             self.programs.select(code, code.op("add", trees, code.op("mul", row, TREE_BYTES)))
             if self._is_random:
                 branch(code, code.op("icmp eq", column, 0), start_stream, lambda: None)
-            reset_heap(code, code.load(floor))
+            reset_heap(code, code.load(heap_floor))
             image = code.op("add", images, code.op("mul", column, IMAGE_BYTES))
             tag, bits = code.attempt(self._case, [image])
             code.fail_if(code.op("icmp eq", tag, Failure.INTERRUPTED.value), Failure.INTERRUPTED)
@@ -174,7 +178,10 @@ class CaseKernel(Kernel):
                 code.store(bits, errors, offset)
                 code.store(code.word(self.nodes.words.steps_used), steps, offset)
                 code.store(
-                    code.let(f"trunc i64 {code.word(Own.STATUS)} to i8"), statuses, pair, type_="i8"
+                    code.let(f"trunc i64 {code.word(KernelWord.STATUS)} to i8"),
+                    statuses,
+                    pair,
+                    type_="i8",
                 )
 
             branch(code, code.op("icmp slt", tag, 0), note_failure, note_outcome, is_rare=True)
@@ -183,17 +190,20 @@ class CaseKernel(Kernel):
         repeat(code, code.op("sub", last, first), run_pair)
 
     def _define_case(self, function: Function) -> str:
-        """Takes the image of a case, sets the status, and gives the error."""
+        """Define the function that takes a packed case, sets the status and returns the error."""
         code = Code(self.unit, function)
-        code.set_word(Own.STATUS, Status.FINISHED.value)
+        code.set_word(KernelWord.STATUS, Status.FINISHED.value)
         with code.noting_refusals():
             case = load_image(code, "%p0", self._case_kinds)
             *args, expected = unpack(code, case, self._arity + 1).fields
             try:
                 output = catch(
-                    code, lambda: self._play(code, args), functools.partial(self._classify, code)
+                    code,
+                    lambda: self._play(code, args),
+                    functools.partial(self._handle_exception, code),
                 )
-            except UnsupportedError as error:  # Go on, to find the reasons in `error` too.
+            # Go on, to report what does not compile in `error` too.
+            except UnsupportedError as error:
                 code.refuse(error)
                 output = REFUSED
             code.finish(
@@ -202,6 +212,7 @@ class CaseKernel(Kernel):
         return code.define(1, "noinline")  # LLVM would optimise it again in each caller.
 
     def _play(self, code: Code, args: Sequence[Value]) -> Value:
+        """The native form of `Task.call`."""
         task = self._task
         if task.run is None:
             output = self.programs.run(code, args)
@@ -218,15 +229,19 @@ class CaseKernel(Kernel):
         by_kind(code, result, check)
         return code.none if task.on_state else result
 
-    def _classify(self, code: Code, error: Tagged) -> Value:
-        """Only a state is judged after a halt."""
+    def _handle_exception(self, code: Code, error: Tagged) -> Value:
+        """Set the status, and finish with an infinite error unless a state has halted."""
         is_halt = halted_or_faulted(code, error)
-        code.set_word(Own.STATUS, code.select(is_halt, Status.HALTED.value, Status.FAULTED.value))
+        code.set_word(
+            KernelWord.STATUS, code.select(is_halt, Status.HALTED.value, Status.FAULTED.value)
+        )
         is_invalid = code.negate(is_halt) if self._task.on_state else "true"
         code.when(is_invalid, lambda: code.finish(code.literal(math.inf)))
         return code.none
 
     def _judge(self, code: Code, args: Sequence[Value]) -> Value:
+        """The native form of `Task.judge`."""
+
         def as_error(one: Value) -> Value:
             if not is_number(one.cls):
                 code.type_error("gets something other than a number from `error`")

@@ -1,4 +1,4 @@
-"""Recognising, from its source, a primitive that only decides which statements run."""
+"""Finding, from their source, the primitives that the statement loop can turn into jumps."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _POSITIONAL = inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR
 
 def is_sequence(node: Call) -> bool:
     """Whether a statement evaluates other statements in order, and does nothing else."""
-    syntax, params = _plain_syntax(node), node.primitive.signature.params
+    syntax, params = _analysable_syntax(node), node.primitive.signature.params
     return (
         syntax is not None
         and set(node.params) == {NONE}
@@ -28,7 +28,7 @@ def is_sequence(node: Call) -> bool:
 
 def tail_arguments(node: Call) -> list[int]:
     """The positions of the `Lazy[None]` arguments that a statement calls only as its last act."""
-    if (syntax := _plain_syntax(node)) is None:
+    if (syntax := _analysable_syntax(node)) is None:
         return []
     signature = node.primitive.signature
     names = list(syntax.signature.parameters)[signature.state is not None :]
@@ -44,8 +44,8 @@ def tail_arguments(node: Call) -> list[int]:
     ]
 
 
-def _plain_syntax(node: Call) -> Syntax | None:
-    """That of an ordinary function with a parameter for each argument and no declared exception."""
+def _analysable_syntax(node: Call) -> Syntax | None:
+    """A primitive's syntax, if it is an ordinary function that declares no exception."""
     function, signature = node.primitive.function, node.primitive.signature
     if not isinstance(function, types.FunctionType) or node.primitive.raises:
         return None
@@ -73,20 +73,23 @@ def _returns_none(statement: ast.stmt) -> bool:
 
 
 def _tail_callees(statements: Sequence[ast.stmt], is_last: bool) -> Iterator[ast.expr]:
-    """`is_last` says that the function returns after them. Loops and handlers are not entered."""
+    """The callees of the tail calls in some statements, outside loops and `try` blocks.
+
+    `is_last` says whether the function returns straight after the statements.
+    """
     for after, statement in enumerate(statements, 1):
-        ends = _returns_none(statements[after]) if after < len(statements) else is_last
+        is_at_end = _returns_none(statements[after]) if after < len(statements) else is_last
         match statement:
             case ast.Return(ast.expr() as value):
                 yield from _outermost_callees(value)
-            case ast.Expr(value) if ends:
+            case ast.Expr(value) if is_at_end:
                 yield from _outermost_callees(value)
             case ast.If(_, body, otherwise):
-                yield from _tail_callees(body, ends)
-                yield from _tail_callees(otherwise, ends)
+                yield from _tail_callees(body, is_at_end)
+                yield from _tail_callees(otherwise, is_at_end)
             case ast.Match(_, cases):
                 for case in cases:
-                    yield from _tail_callees(case.body, ends)
+                    yield from _tail_callees(case.body, is_at_end)
 
 
 def _outermost_callees(expression: ast.expr) -> Iterator[ast.expr]:

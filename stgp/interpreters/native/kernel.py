@@ -1,4 +1,4 @@
-"""What the kernels for cases and for a `fitness=` function have in common."""
+"""The base class of the kernels for cases, `fitness=` functions, enumeration and the entry."""
 
 from __future__ import annotations
 
@@ -19,19 +19,20 @@ from stgp.compiler.kinds import KindSet
 from stgp.compiler.packing import Images
 from stgp.grammar.grammar import Grammar
 from stgp.interpreters.convention import Convention
-from stgp.interpreters.native.layout import ProgramWords
+from stgp.interpreters.native.layout import KernelWord, ProgramWords
 from stgp.interpreters.native.lowering import LinkedTrees, Lowering
-from stgp.interpreters.native.nodes import Nodes, Own
+from stgp.interpreters.native.nodes import Nodes
 from stgp.interpreters.native.programs import Programs
-from stgp.interpreters.reuse import Arrays, global_arrays
+from stgp.interpreters.reuse import GlobalArrays, global_arrays
 from stgp.interpreters.routing import RefusedKernelError
 from stgp.population.forest import Forest
 
 
 class Kernel(abc.ABC):
-    """Some sets, compiled with the code that tries their programs. Raises `UnsupportedError`.
+    """One or more sets, compiled with the code that runs their programs.
 
-    `all_programs` has an item for each set. `programs` and `nodes` are those of the first.
+    `all_programs` has an item for each set, and `programs` and `nodes` are those of the first.
+    Raises `UnsupportedError`.
     """
 
     def __init__(self, sets: Sequence[tuple[Grammar, Convention]]) -> None:
@@ -42,11 +43,11 @@ class Kernel(abc.ABC):
         ]
         self.programs, self.nodes = self.all_programs[0], self.all_programs[0].nodes
         self._lowerings = [Lowering(each.nodes, each.convention) for each in self.all_programs]
-        # The streams on which a noisy run audits its best programs come up in every generation.
+        # A noisy run scores its best programs on the same few streams in every generation.
         self._packed_rngs = functools.lru_cache(maxsize=32)(self._pack_rngs)
-        self._global_arrays: tuple[int, Arrays] = 0, ()
+        self._global_arrays: tuple[int, GlobalArrays] = 0, ()
         self.lock = threading.Lock()
-        """Held for all the work on one batch, which may compile again."""
+        """Held while a batch runs, because a batch may compile the kernel again."""
         try:
             self.add_entries()
             self.executable = Executable(self.unit)
@@ -59,7 +60,7 @@ class Kernel(abc.ABC):
 
     @abc.abstractmethod
     def add_entries(self) -> None:
-        """Add the functions that Python calls, and absorb what it will pass them."""
+        """Add the functions that Python calls, and absorb the data that it will pass to them."""
 
     @property
     def is_stale(self) -> bool:
@@ -68,30 +69,34 @@ class Kernel(abc.ABC):
 
     @property
     def callback_seconds(self) -> float:
+        """The time that its code has spent calling back into Python."""
         return self.executable.callback_seconds
 
     @property
-    def global_arrays(self) -> Arrays:
+    def global_arrays(self) -> GlobalArrays:
         """The arrays whose items it reads in place."""
         if self._global_arrays[0] != self.executable.generation:
             self._global_arrays = self.executable.generation, global_arrays(self.unit)
         return self._global_arrays[1]
 
     def absorb_rng(self) -> None:
+        """Let the kernel's code take NumPy generators."""
         absorb(self.unit, self.nodes.rng, [np.random.default_rng(0)])
 
     def load_rng(self, code: Code, row: str) -> None:
-        """Give the program a new copy of a generator. `row` is one of an `Images.table`."""
-        code.set_word(Own.RNG, load_image(code, row, self.nodes.rng).bits)
+        """Give the program a new copy of a generator. `row` is the address of its packed image."""
+        code.set_word(KernelWord.RNG, load_image(code, row, self.nodes.rng).bits)
 
     def pack_rngs(self, *seeds: tuple[int, ...]) -> Images:
+        """A packed generator for each seed."""
         return self._packed_rngs(seeds, self.executable.generation)
 
     def _pack_rngs(self, seeds: Sequence[tuple[int, ...]], generation: int) -> Images:
+        """`generation` is only part of the cache's key: images are valid for one compilation."""
         return self.executable.pack(self.nodes.rng, [np.random.default_rng(seed) for seed in seeds])
 
     def lower(self, forests: Sequence[Forest]) -> LinkedTrees:
-        """A forest for each set. It compiles again if callbacks or constants show new kinds."""
+        """Encode and link a forest for each set. New kinds of value make it compile again."""
         if self.executable.surprises:
             self.executable.learn()
         executable, pairs = self.executable, list(zip(self._lowerings, forests, strict=True))
@@ -104,7 +109,10 @@ class Kernel(abc.ABC):
                 return LinkedTrees(np.hstack([part.table for part in parts]), parts)
 
     def reasons(self, failures: Sequence[tuple[int, int]]) -> Mapping[str, int]:
-        """Why some cases were handed back. Raises `UnsupportedError` if the rest cannot stand."""
+        """Count handed-back cases by reason, given each one's failure tag and bits.
+
+        Raises `UnsupportedError` if one tried to change a global, which invalidates the others too.
+        """
         if not failures:
             return {}
         counts = collections.Counter[str]()

@@ -1,4 +1,4 @@
-"""The native form of a tree, and the kernel's words in the context.
+"""The memory layout of a native tree, and of a kernel's words in the context.
 
 A tree is an array of four-word nodes in prefix order. The first child follows its parent, and each
 later one follows the subtree before it. `NODE` is a node as Python writes it, and `Field` is the
@@ -20,32 +20,32 @@ NODE = struct.Struct("q2i2q")
 """An opcode, the arity, the number of the node's type, and two operands."""
 
 TREE = "tree"
-"""The region of memory that holds nodes and inputs."""
+"""The alias region of nodes and inputs, which tells LLVM that other stores do not change them."""
 
 
 class Field(enum.Enum):
     """The offset and the width, in bytes, of each part of a node."""
 
     FUNCTION = 0, 8
-    """Until linking, the opcode. Constants and parameters have no function, and keep theirs."""
+    """The address of the node's function. It is the opcode until linking, and for a stored leaf."""
     SIZE = 8, 4
-    """Of the subtree, in bytes. Until linking, the arity."""
+    """The size of the subtree in bytes. Until linking, it is the arity."""
     TYPE = 12, 2
     ARM = 14, 1
-    """The number of a primitive that is applied without a call of its function; otherwise 0."""
+    """Which primitive to apply inline, in its parent or in the statement loop; otherwise 0."""
     FIRST = 16, 4
     SECOND = 24, 8
     """The two operands. The first is never negative."""
 
-    # For the statement loop. Most share their bytes with a part that such a node does not need.
+    # The fields of the statement loop. Most reuse bytes that a statement does not need.
     COST = 15, 1
     """The steps to count on reaching the node. It is at most one more than the node's depth."""
     SUCCESSOR_DISTANCE = 20, 4
-    """The bytes to the statement that runs after this one, or 0 if there is none."""
+    """The distance in bytes to the statement that runs next, or 0 if there is none."""
     SUCCESSOR = FUNCTION
-    """The same as an address, which is quicker to follow. Only a node with an `ARM` has it."""
+    """That statement's address, which is faster to follow. Only a node with an `ARM` has it."""
     ENTRY = FIRST
-    """Of a sequence, the bytes to its first node that is not a sequence."""
+    """For a sequence, the distance in bytes to its first node that is not a sequence."""
     FIRST_TARGET = 16, 8
     SECOND_TARGET = SECOND
     """The addresses at which two tail arguments start."""
@@ -55,22 +55,24 @@ class Field(enum.Enum):
 
 
 class Opcode(enum.IntEnum):
-    """Each of the set's calls, lambdas and so on has a number from `OWN` on."""
+    """The built-in kinds of node. A set's own calls, lambdas and so on are numbered from `OWN`."""
 
     CONSTANT = 0
     """The operands are its tag and bits."""
     PARAMETER = 1
     """The second operand is its offset among the inputs."""
     FOREIGN = 2
+    """A node that is not in the set. Running it hands the case back."""
     BOUND = 3
     """The second operand is its index in the environment."""
     BRANCH_CALL = 4
-    """The operands are the count of its arguments and the number of the function."""
+    """A call of one of the program's own functions. The operands are its arity and its number."""
     DEFINITIONS = 5
+    """The root of a program with its own functions. The second operand is their count."""
     OWN = 6
 
 
-class Own(enum.IntEnum):
+class KernelWord(enum.IntEnum):
     """The words of the context that a kernel's programs share. Those of each program follow."""
 
     RNG = Word.OWN
@@ -78,7 +80,10 @@ class Own(enum.IntEnum):
 
 
 class ProgramWords(NamedTuple):
-    """The words of the context that one program has to itself, so that another may interrupt it."""
+    """The indexes of one program's words in the context.
+
+    Each set of a kernel has its own, so that one program may be called while another is running.
+    """
 
     root: int
     step_limit: int
@@ -90,25 +95,28 @@ class ProgramWords(NamedTuple):
 
     @staticmethod
     def of(number: int) -> ProgramWords:
-        """Those of one of a kernel's programs. Raises `UnsupportedError` if there is no room."""
+        """The words for the set with some index. Raises `UnsupportedError` if there is no room."""
         count = len(ProgramWords._fields)
-        if number >= (most := (OWN_WORDS - len(Own)) // count):
+        if number >= (most := (OWN_WORDS - len(KernelWord)) // count):
             raise UnsupportedError(f"it has more than {most} primitive sets")
-        first = Word.OWN + len(Own) + number * count
+        first = Word.OWN + len(KernelWord) + number * count
         return ProgramWords(*range(first, first + count))
 
 
 def read(code: Code, node: str, field: Field) -> str:
+    """Load a field of the node at an address, as a 64-bit integer."""
     operand = code.load(node, field.offset, TREE, f"i{field.bits}")
     return operand if field.bits == 64 else code.let(f"zext i{field.bits} {operand} to i64")
 
 
 def write(code: Code, node: str, field: Field, operand: str | int) -> None:
+    """Store a field of the node at an address."""
     narrow = operand if field.bits == 64 else code.let(f"trunc i64 {operand} to i{field.bits}")
     code.store(narrow, node, field.offset, TREE, f"i{field.bits}")
 
 
 def node_count(code: Code, node: str) -> str:
+    """The number of nodes in a linked subtree."""
     return code.op("udiv", read(code, node, Field.SIZE), NODE.size)
 
 
@@ -117,6 +125,7 @@ def first_child(code: Code, node: str) -> str:
 
 
 def sibling(code: Code, node: str) -> str:
+    """The address of the node that follows a linked subtree."""
     return code.op("add", node, read(code, node, Field.SIZE))
 
 

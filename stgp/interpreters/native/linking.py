@@ -1,4 +1,4 @@
-"""Linking: rewriting an array of nodes, in place, into the form that runs."""
+"""Linking: rewriting an array of nodes, in place, from the form `NODE` to the form `Field`."""
 
 from __future__ import annotations
 
@@ -21,9 +21,10 @@ def write_link(
     arms: Mapping[int, int],
     statements: Statements,
 ) -> None:
-    """The nodes may be those of many trees. `functions` and `arms` are by opcode.
+    """Write the code that links `count` nodes, which may be those of many trees.
 
-    An opcode with no function is kept as it is.
+    `functions` and `arms` are keyed by opcode, and an opcode with no function is left as it is.
+    Nodes are linked from last to first, so that a node's children already have their sizes.
     """
     opcodes = range(max([*functions, *arms]) + 1)
     addresses = {opcode: f"ptrtoint (ptr {f.name} to i64)" for opcode, f in functions.items()}

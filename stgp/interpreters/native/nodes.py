@@ -1,7 +1,8 @@
-"""The function that each kind of node runs, and the kinds of value that pass between nodes.
+"""The native function of each kind of node, and the kinds of value that pass between nodes.
 
-A node's function is given the node and the environment, evaluates its strict children, and applies
-its primitive. Constants and parameters have no function, and are read by their parents.
+A node's function takes the node's address (`%p0`) and the environment (`%p1`). It evaluates the
+eager children, and applies the primitive. Constants and parameters have no function: their parents
+read them directly. A *slot* is the type of a parameter, which a child fills.
 """
 
 from __future__ import annotations
@@ -21,8 +22,8 @@ from stgp.compiler.scalars import is_number, is_scalar, sample
 from stgp.compiler.unit import Function, Unit
 from stgp.compiler.values import Tagged, Value, of_kinds
 from stgp.grammar.grammar import Grammar
-from stgp.interpreters.convention import converts
-from stgp.interpreters.native.closures import (
+from stgp.interpreters.convention import needs_conversion
+from stgp.interpreters.native.callables import (
     EvolvedLambda,
     LazyArgument,
     bind_variable,
@@ -30,11 +31,10 @@ from stgp.interpreters.native.closures import (
     read_bound_variable,
 )
 from stgp.interpreters.native.layout import (
-    NODE,
     TREE,
     Field,
+    KernelWord,
     Opcode,
-    Own,
     ProgramWords,
     first_child,
     read,
@@ -51,25 +51,26 @@ from stgp.types.quantities import without_units
 from stgp.types.terms import NONE, Instance, LiteralType, Type, members
 from stgp.types.values import classes, convert
 
-__all__ = ["DECLARED", "NODE", "Nodes", "Opcode", "Own", "converted"]
-
-_FOREIGN = "the set cannot make this program"
+_FOREIGN_REASON = "the set cannot make this program"
 _CONTAINERS = (list, tuple, dict, set, frozenset)
 _MAX_FUSED_LEAVES = 4
-"""Of one slot. Where more primitives with no children may fill it, all are called."""
+"""If more primitives with no children can fill a slot, it calls them all and fuses none."""
 _MAX_FUSED_SLOTS = 32
-"""A set with more slots in its primitives than this fuses none, to bound the time to compile."""
+"""A set whose primitives have more slots than this fuses none, to bound the time to compile."""
+
+_LEAF_ARMS = range(255, 2 * MAX_STATEMENTS, -1)
+"""The values of `Field.ARM` for fused leaves. The statement loop has the lower ones."""
 
 DECLARED = 1
 """The bits of an exception that a primitive has declared with `raises=`."""
 
 
 def converted(code: Code, value: Value, type_: Type) -> Value:
-    """A value taken as its declared type."""
+    """The native form of `convert`: a value as its declared type."""
     wanted = classes(type_)
 
     def take(one: Value) -> Value:
-        if one.family.layout == "foreign" and (one.cls is int or converts(wanted)):
+        if one.family.layout == "foreign" and (one.cls is int or needs_conversion(wanted)):
             code.hand_back("a number has no native form")
         if not is_number(one.cls):
             return one
@@ -79,9 +80,10 @@ def converted(code: Code, value: Value, type_: Type) -> Value:
 
 
 class Nodes:
-    """The functions of one set's nodes, and what may pass between them.
+    """Writes the functions of one set's nodes, and tracks the kinds that each type's nodes return.
 
-    `rng` holds the kinds of the generator, which all the sets of a kernel share.
+    `state` and `rng` hold the kinds of the state and of the generator. All the sets of a kernel
+    share `rng`.
     """
 
     def __init__(self, unit: Unit, grammar: Grammar, words: ProgramWords, rng: KindSet) -> None:
@@ -96,19 +98,20 @@ class Nodes:
         self.has_leaves = bool(
             grammar.signature.params or grammar.constants or grammar.vocabulary.ephemerals
         )
-        """Whether the set has constants or parameters. If not, no node looks for them."""
-        self._add(Opcode.FOREIGN, lambda code: code.hand_back(_FOREIGN))
+        """Whether the set has constants or parameters. If not, no node tests for them."""
+        self._add(Opcode.FOREIGN, lambda code: code.hand_back(_FOREIGN_REASON))
         self._add(Opcode.BOUND, read_bound_variable)
         if grammar.vocabulary.functions is not None:
             self._add(Opcode.BRANCH_CALL, self._branch_call)
             self._add(
-                Opcode.DEFINITIONS, lambda code: self._visit(code, _branch(code, self.words), "0")
+                Opcode.DEFINITIONS,
+                lambda code: self._visit(code, _root_child(code, self.words), "0"),
             )
         self._statements = Statements(self)
         calls = [symbol for symbol in grammar.runnable if isinstance(symbol, Call)]
         is_small = sum(len(call.params) for call in calls) <= _MAX_FUSED_SLOTS
         leaves = [call for call in calls if is_small and not call.params and call.type != NONE]
-        self._leaf_arms = dict(zip(leaves, range(255, 2 * MAX_STATEMENTS, -1), strict=False))
+        self._leaf_arms = dict(zip(leaves, _LEAF_ARMS, strict=False))
         for symbol in grammar.runnable:
             if isinstance(symbol, Call):
                 self.register(symbol, functools.partial(self.call, symbol))
@@ -119,7 +122,7 @@ class Nodes:
                 self.register(constant, functools.partial(self._fixed_constant, constant))
 
     def results(self, type_: Type) -> KindSet:
-        """What the nodes of one type may give."""
+        """The kinds that nodes of one type may return."""
         if (type_ := without_units(type_)) not in self._results:
             self._results[type_] = KindSet()
             self._index = None
@@ -127,36 +130,37 @@ class Nodes:
         return self._results[type_]
 
     def all_results(self) -> list[KindSet]:
-        """The same for each type."""
+        """The `results` of every type."""
         self.unit.depend_on("types")
         return list(self._results.values())
 
     def give(self, code: Code, value: Value, type_: Type, *detail: Hashable) -> Tagged:
-        """Let a value be that of a node of some type."""
+        """Box a value as the result of a node of some type, and add its kinds to that type's."""
         result = boxed(code, value, "given", *detail)
         self.unit.add(self.results(type_), result.kinds)
         return result
 
     def type_number(self, type_: Type) -> int:
+        """The number that stands for a type in `Field.TYPE`."""
         number = self._type_numbers.setdefault(without_units(type_), len(self._type_numbers))
         if number >> Field.TYPE.bits:
             raise UnsupportedError("its programs have too many types")
         return number
 
     def evaluate(self, code: Code, node: str, environment: str, slot: Type) -> Tagged:
-        """Count a step and give the value of a node that fills a slot."""
-        return self._as(code, self.evaluate_any(code, node, environment, slot), slot)
+        """Count a step and evaluate the node that fills a slot."""
+        return self._with_kinds(code, self.evaluate_any(code, node, environment, slot), slot)
 
     def evaluate_any(
         self, code: Code, node: str, environment: str, slot: Type | None = None
     ) -> Tagged:
-        """The same, with no kinds. With no slot, the node may be of any type."""
+        """Like `evaluate`, but the result has no kinds. No slot means a node of any type."""
         result = self._visit(code, node, environment, slot)
         code.pass_on_failure(result.tag, result.bits)
         return result
 
     def _visit(self, code: Code, node: str, environment: str, slot: Type | None = None) -> Tagged:
-        """The same, but the result may be a failure."""
+        """Like `evaluate_any`, but a failure is returned as the result and not passed on."""
 
         def run_alone() -> Tagged:
             count_steps(code, self.words, 1)
@@ -172,9 +176,9 @@ class Nodes:
         return boxed(code, branch(code, is_looped, run_loop, run_alone))
 
     def dispatch(self, code: Code, node: str, environment: str, slot: Type | None) -> Tagged:
-        """Run a node that is not the statement loop's. Its step has been counted.
+        """Run a node that the statement loop does not handle. Its step has been counted.
 
-        A leaf is *fused* into its parent: it is read, or its primitive is applied, in place.
+        A leaf is *fused* into its parent: it is read, or its primitive is applied, without a call.
         """
         function = read(code, node, Field.FUNCTION)
 
@@ -185,7 +189,7 @@ class Nodes:
 
         def call() -> Value:
             if not self._needs_calls(slot, leaves):
-                code.hand_back(_FOREIGN)
+                code.hand_back(_FOREIGN_REASON)
             return Tagged((), *code.call_pair(code.pointer(function), [node, environment]))
 
         leaves = [leaf for leaf in self._leaf_arms if self._may_fill(leaf.type, slot)]
@@ -212,9 +216,9 @@ class Nodes:
         )
 
     def _may_fill(self, type_: Type, slot: Type | None) -> bool:
-        return slot is None or without_units(type_) in self._sources(slot)
+        return slot is None or without_units(type_) in self._types_filling(slot)
 
-    def _sources(self, slot: Type) -> list[Type]:
+    def _types_filling(self, slot: Type) -> list[Type]:
         """The types of the nodes that may fill a slot."""
         self.unit.depend_on("types")
         slot = without_units(slot)
@@ -223,21 +227,23 @@ class Nodes:
         constants = [type_ for type_ in literals if type_ in self._results]
         return list(dict.fromkeys([*self._index.fitting(slot), *constants]))
 
-    def _as(self, code: Code, result: Tagged, slot: Type) -> Tagged:
+    def _with_kinds(self, code: Code, result: Tagged, slot: Type) -> Tagged:
+        """Give a result the kinds that the nodes in a slot may return."""
         unit = self.unit
         kinds = unit.union(
-            kind for t in self._sources(slot) for kind in unit.read(self._results[t])
+            kind for t in self._types_filling(slot) for kind in unit.read(self._results[t])
         )
         if not kinds:
             code.hand_back("a node gives a value of a new kind")
         return of_kinds(kinds, result.tag, result.bits)
 
     def _mixes_containers(self, slot: Type) -> bool:
-        """Whether a slot takes, say, lists of two types, whose kinds would then be unified."""
-        found = [cls for t in self._sources(slot) for cls in classes(t) if cls in _CONTAINERS]
+        """Whether a slot takes, say, lists of two types, whose kinds must not be merged."""
+        found = [cls for t in self._types_filling(slot) for cls in classes(t) if cls in _CONTAINERS]
         return len(set(found)) < len(found) and self.grammar.vocabulary.functions is None
 
     def register(self, key: Hashable, write: Callable[[Code], Tagged]) -> int:
+        """Add a node's function, whose body `write` writes, and return its new opcode."""
         self.opcodes[key] = opcode = Opcode.OWN + len(self.opcodes)
         self._add(opcode, write)
         self.unit.notify("opcodes")
@@ -257,7 +263,7 @@ class Nodes:
         self._functions[opcode] = self.unit.new_function(define)
 
     def link(self, code: Code, nodes: str, count: str) -> None:
-        """Rewrite some nodes from the form of `NODE` to that of `Field`. They cannot then move."""
+        """Write the code that links some nodes. They must not move in memory afterwards."""
         self.unit.depend_on("opcodes")
         statements = self._statements
         # All are callees, so that their refusals are reported. LLVM drops any that is not used.
@@ -272,7 +278,7 @@ class Nodes:
 
     @property
     def environment(self) -> str:
-        """The operand for it in a node's function."""
+        """The operand that holds the environment in a node's function."""
         return "%p1" if self.grammar.is_scoped else "0"
 
     def _lambda(self, node: Lambda, code: Code) -> Tagged:
@@ -287,7 +293,7 @@ class Nodes:
         )
 
     def copied_constant(self, type_: Type, originals: KindSet, code: Code) -> Tagged:
-        """A list or the like, of which each visit must get its own."""
+        """The body of a mutable constant's function, which returns a new copy each time."""
         tag, bits = (read(code, "%p0", field) for field in (Field.FIRST, Field.SECOND))
         original = of_kinds(code.members(originals), tag, bits)
         return self.give(code, code.call(copy.deepcopy, original), type_)
@@ -302,8 +308,9 @@ class Nodes:
     ) -> Tagged:
         """Evaluate the children of the node at an address, and apply its primitive.
 
-        The state is read from the inputs unless it is passed. `given` replaces some arguments.
-        For the first slot that mixes containers, the rest is written for each type of child.
+        The state is read from the inputs unless it is passed. `given` replaces some arguments, by
+        position. If a slot mixes containers, the primitive is applied separately for each type of
+        child in the first such slot.
         """
         args: list[Value] = []
         environment, child = self.environment, first_child(code, address)
@@ -328,12 +335,12 @@ class Nodes:
 
         def apply_to(type_: Type) -> Value:
             with code.within(type_):
-                value = self._as(code, result, type_)
+                value = self._with_kinds(code, result, type_)
                 return self._apply(code, node, [*args[:position], value, *args[position:]], state)
 
         arms = [
             (self.type_number(t), functools.partial(apply_to, t))
-            for t in self._sources(node.params[position])
+            for t in self._types_filling(node.params[position])
         ]
         return boxed(
             code, choose(code, number, arms, lambda: code.hand_back("a node is of a new type"))
@@ -355,7 +362,7 @@ class Nodes:
         return self.give(code, converted(code, result, primitive.signature.result), node.type)
 
     def _branch_call(self, code: Code) -> Tagged:
-        """The arguments are evaluated in the caller's environment, and make up a new one."""
+        """Call one of the program's own functions, with its arguments as a new environment."""
         child = code.stack_words(1)
         code.store(first_child(code, "%p0"), child)
 
@@ -365,7 +372,7 @@ class Nodes:
             return bind_variable(code, environment, value)
 
         environment = fold(code, read(code, "%p0", Field.FIRST), "0", bind_next)
-        return self._visit(code, first_child(code, _branch(code, self.words)), environment)
+        return self._visit(code, first_child(code, _root_child(code, self.words)), environment)
 
     def read_state(self, code: Code) -> Tagged:
         inputs = code.word(self.words.inputs)
@@ -373,7 +380,7 @@ class Nodes:
         return of_kinds(code.members(self.state), tag, bits)
 
     def read_rng(self, code: Code) -> Value:
-        return of_kinds(code.members(self.rng), "", code.word(Own.RNG))
+        return of_kinds(code.members(self.rng), "", code.word(KernelWord.RNG))
 
     def set_input(self, code: Code, position: int, value: Tagged) -> None:
         for at, operand in enumerate((value.tag, value.bits)):
@@ -390,6 +397,8 @@ def _read_leaf(code: Code, words: ProgramWords, node: str, opcode: str) -> Tagge
 
 
 def _declaring(code: Code, raises: tuple[type[Exception], ...], call: Callable[[], Value]) -> Value:
+    """Write a call, and mark as `DECLARED` any exception of the classes `raises`."""
+
     def declare(error: Tagged) -> Value:
         is_declared = code.is_exception(error.tag, raises)
         code.throw(error.tag, code.select(is_declared, DECLARED, error.bits))
@@ -397,7 +406,7 @@ def _declaring(code: Code, raises: tuple[type[Exception], ...], call: Callable[[
     return catch(code, call, declare) if raises else call()
 
 
-def _branch(code: Code, words: ProgramWords) -> str:
-    """The child of the program's root whose number this node holds."""
+def _root_child(code: Code, words: ProgramWords) -> str:
+    """The child of the program's root whose index is the current node's second operand."""
     number, first = read(code, "%p0", Field.SECOND), first_child(code, code.word(words.root))
     return fold(code, number, first, lambda child: sibling(code, child))

@@ -1,4 +1,4 @@
-"""Deciding in native code that a primitive's integer result is too large."""
+"""Raising `OverflowError` natively for `a + b`, `a - b` and `a * b`, which often pass 64 bits."""
 
 import ast
 import operator
@@ -9,7 +9,7 @@ from stgp.compiler.code import Code
 from stgp.compiler.kinds import scalar_family
 from stgp.compiler.numbers import bits_of
 from stgp.compiler.values import Tagged, Value
-from stgp.interpreters.bodies import body_of
+from stgp.interpreters.bodies import inlinable_body
 from stgp.trees.primitive import AnyPrimitive
 from stgp.types.values import converter
 
@@ -17,11 +17,11 @@ _OPERATORS = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.m
 
 
 def raise_on_overflow(code: Code, primitive: AnyPrimitive, args: Sequence[Value]) -> None:
-    """Raise `OverflowError` if a primitive is one operation on integers, which passes 64 bits.
+    """If a primitive is just one operation on integers, raise when its result passes 64 bits.
 
     Any other overflow is handed back, since Python might go on to a smaller result.
     """
-    body = body_of(primitive)
+    body = inlinable_body(primitive)
     if body is None or type(converter(primitive.signature.result)(0)) is not int:
         return
     integers = {

@@ -1,4 +1,4 @@
-"""The program that `run` or `fitness` is given, as native code sees it."""
+"""Calling a program from native code, such as a compiled `run` or `fitness` function."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ from stgp.interpreters.native.steps import begin_call, end_call, finally_
 
 @attrs.frozen(eq=False)
 class Programs:
-    """Writes the calls of whichever program of one set the context holds."""
+    """Writes the calls of one set's current program, which `select` puts in the context."""
 
     nodes: Nodes
     convention: Convention
@@ -36,16 +36,17 @@ class Programs:
 
     @property
     def value(self) -> Value:
+        """The program as a native value, to pass to the user's function."""
         return Unboxed(Family(NativeProgram, "struct", 0, self), ())
 
     def reserve_inputs(self, code: Code) -> None:
-        """The calls share this room, unless the set has lambdas."""
+        """Reserve stack space for the inputs. If the set has lambdas, each call uses the heap."""
         code.set_word(
             self.words.inputs, code.stack_words(2 * len(self.convention.signature.inputs))
         )
 
     def select(self, code: Code, row: str) -> None:
-        """`row` is the address of a row of `LinkedTrees.table`."""
+        """Make a tree the current program. `row` is the address of a row of `LinkedTrees.table`."""
         code.set_word(self.words.root, code.load(row))
         code.set_word(self.words.step_limit, code.load(row, WORD))
         code.set_word(self.words.steps_used, 0)
@@ -80,7 +81,7 @@ class Programs:
 
 
 def halted_or_faulted(code: Code, error: Tagged) -> str:
-    """A condition that is true for a halt and false for a fault.
+    """Return a condition that is true if an exception is a halt, and false if it is a fault.
 
     Any other exception is a bug. It is passed on, so that Python meets it again and reports it.
     """
@@ -97,7 +98,7 @@ def _programs_of(program: Value) -> Programs:
 
 
 class NativeExpr:
-    """What compiles of `program.expr`."""
+    """The native form of `program.expr`, of which only `size` compiles."""
 
     @property
     @intrinsic
@@ -105,12 +106,12 @@ class NativeExpr:
         return code.integer(node_count(code, code.word(_programs_of(expr).words.root)))
 
     def __getattr__(self, name: str) -> object:
-        """Its presence makes reading any other attribute a refusal."""
+        """Never called. The compiler refuses unknown attributes of a class that defines it."""
         raise NotImplementedError
 
 
 class NativeProgram:
-    """A struct with no fields, since the context holds the program."""
+    """The native form of a `Program`. It has no fields, since the context holds the tree."""
 
     @functools.partial(Intrinsic, binds_arguments=True)
     def __call__(code: Code, program: Value, /, *args: Value, **keywords: Value) -> Value:

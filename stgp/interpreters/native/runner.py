@@ -1,4 +1,4 @@
-"""The `native` interpreter: a kernel, and Python for the cases that it hands back."""
+"""The runner of the `native` interpreter: a kernel, and Python for what that does not run."""
 
 from __future__ import annotations
 
@@ -16,11 +16,11 @@ from stgp.trees.expr import Expr
 if TYPE_CHECKING:
     from stgp.interpreters.native.cases import CaseKernel
 
-_NATIVE_CELLS = 1 << 18
+_PAIRS_PER_BATCH = 1 << 18
 
 
 class NativeRunner(Runner):
-    """Unless it `is_required`, it runs in Python for as long as its router says to."""
+    """Runs in Python until its router decides to compile, or at once natively if `is_required`."""
 
     def __init__(
         self, job: Job, cases: Sequence[Case], threads: int | None, is_required: bool
@@ -40,7 +40,7 @@ class NativeRunner(Runner):
 
     @property
     def cells(self) -> int:
-        return _NATIVE_CELLS if self.route.is_native else self._python.cells
+        return _PAIRS_PER_BATCH if self.route.is_native else self._python.cells
 
     def snapshot(self) -> object | None:
         return None if self._is_random else self.route.snapshot()

@@ -41,13 +41,13 @@ from stgp.trees.nodes import Call
 from stgp.types.terms import NONE, Type
 
 MAX_STATEMENTS = 32
-"""How many primitives are written into the loop. It calls the functions of any others."""
+"""The most primitives that are written into the loop. It calls the functions of any others."""
 
 _TARGETS = Field.FIRST_TARGET, Field.SECOND_TARGET
 
 
-class NodeWriter(Protocol):
-    """What the loop needs of `Nodes`."""
+class _NodeRunner(Protocol):
+    """What this module needs of `Nodes`, which imports it."""
 
     unit: Unit
     grammar: Grammar
@@ -64,24 +64,27 @@ class NodeWriter(Protocol):
 
 
 class _Jump(BaseException):
-    """Leaves a primitive for one of its tail arguments. Its bits are the address to go on at."""
+    """Leaves a primitive for one of its tail arguments. Its bits are that argument's address."""
 
 
 class TailArgument:
-    """A struct of the parent node. The `detail` of its family is the field that has the target."""
+    """A tail argument, as a struct of its parent node. Its family's `detail` is a `Field`.
+
+    Calling it jumps to the address in that field of the parent.
+    """
 
     @intrinsic
     def __call__(code: Code, argument: Value) -> Value:
         node, field = bits_of(fields_of(code, argument)[0]), argument.family.detail
         assert isinstance(field, Field)
-        # As a conditional move, the jump would have to wait for its condition.
+        # `opaque` keeps this a branch, which the processor can predict, unlike a `select`.
         code.throw(str(code.unit.exception_tag(_Jump)), code.opaque(read(code, node, field)))
 
 
 class Statements:
-    """The statement loop of one set. A set with no sequence and no tail argument has none."""
+    """Writes and links one set's statement loop, if the set has a sequence or a tail argument."""
 
-    def __init__(self, nodes: NodeWriter) -> None:
+    def __init__(self, nodes: _NodeRunner) -> None:
         self._nodes, self._unit = nodes, nodes.unit
         calls = [s for s in nodes.grammar.runnable if isinstance(s, Call) and s.type == NONE]
         self._sequences = [call for call in calls if is_sequence(call)][:MAX_STATEMENTS]
@@ -89,14 +92,14 @@ class Statements:
         self._targets = {
             call: dict(zip(tail_arguments(call), _TARGETS, strict=False)) for call in actions
         }
-        """For each statement that is not a sequence, the field for each tail argument."""
+        """For each statement that is not a sequence: the field of each tail argument's address."""
         self._arms = {call: arm for arm, call in enumerate([*actions, *self._sequences], 1)}
         has_control = self._sequences or any(self._targets.values())
         self._loop = self._unit.new_function(self._define) if has_control else None
 
     @property
     def loop(self) -> Function | None:
-        """It gives only `None`, so it is not used if a statement may give anything else."""
+        """The loop's function. There is none if a statement may return anything but `None`."""
         kinds = self._unit.read(self._nodes.results(NONE)) if self._loop else ()
         return self._loop if all(kind.family.cls is NoneType for kind in kinds) else None
 
@@ -124,11 +127,11 @@ class Statements:
         )
 
     def link_successors(self, code: Code, node: str) -> None:
-        """Say what runs after a node, and after each child. Its parent has had this done."""
+        """Set the successors of a node's children. Its parent must have been linked first."""
         distance = read(code, node, Field.SUCCESSOR_DISTANCE)
         is_last, successor = code.op("icmp eq", distance, 0), code.op("add", node, distance)
 
-        def hand_down(child: str) -> None:
+        def pass_successor_to(child: str) -> None:
             remaining = code.select(is_last, 0, code.op("sub", successor, child))
             write(code, child, Field.SUCCESSOR_DISTANCE, remaining)
 
@@ -138,13 +141,13 @@ class Statements:
             for part, following in itertools.pairwise(parts):
                 gap = code.op("sub", self._entry(code, following), part)
                 write(code, part, Field.SUCCESSOR_DISTANCE, gap)
-            hand_down(parts[-1])
+            pass_successor_to(parts[-1])
 
         def link_tails(call: Call) -> None:
             parts = children(code, node, len(call.params))
             for at, target in self._targets[call].items():
                 write(code, node, target, self._entry(code, parts[at]))
-                hand_down(parts[at])
+                pass_successor_to(parts[at])
 
         address, function = code.select(is_last, 0, successor), read(code, node, Field.FUNCTION)
         write(
@@ -153,7 +156,7 @@ class Statements:
         arms = [
             (arm, functools.partial(link_tails if call in self._targets else link_sequence, call))
             for call, arm in self._arms.items()
-            if self._targets.get(call, True)
+            if call in self._sequences or self._targets[call]
         ]
         choose(code, read(code, node, Field.ARM), arms, lambda: None)
 
@@ -169,7 +172,7 @@ class Statements:
     # The loop.
 
     def _define(self, function: Function) -> str:
-        """It takes what a node's function takes, for any statement, and counts every step."""
+        """Define the loop. It has the parameters of a node's function, and counts every step."""
         code = Code(self._unit, function)
         with code.noting_refusals():
             self._write_loop(code)

@@ -1,4 +1,4 @@
-"""Counting the steps of a call against its limit."""
+"""Counting the steps of a native call against its limit, exactly as `semantics` does in Python."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from stgp.interpreters.semantics import Halt
 
 
 def count_steps(code: Code, words: ProgramWords, steps: str | int) -> None:
-    """Halt the program unless that many steps are left."""
+    """Charge some steps, and halt the program if too few are left."""
     left = code.add_to_word(words.steps_left, code.op("sub", 0, steps))
     code.raise_if(code.op("icmp slt", left, 0), Halt)
 
@@ -25,7 +25,10 @@ def begin_call(code: Code, words: ProgramWords) -> None:
 
 
 def end_call(code: Code, words: ProgramWords) -> None:
-    """No steps are left afterwards, so a lazy argument that was kept halts and is handed back."""
+    """Add up a call's steps, and raise `StepLimitError` if it halted.
+
+    It leaves no steps, so a lazy argument that is called later halts and is handed back.
+    """
     left = code.word(words.steps_left)
     used = code.op("sub", code.word(words.step_limit), code.math("smax", left, "0", type_="i64"))
     code.add_to_word(words.steps_used, used)

@@ -1,4 +1,8 @@
-"""Tokens that are the same only if no pure function could tell two values apart."""
+"""Fingerprints: tokens that are equal only if no pure function could tell two values apart.
+
+A function's fingerprint covers its code and everything that it reads. Nothing is hashed, so there
+are no collisions: each token is handed out by the store for one exact key.
+"""
 
 import builtins
 import enum
@@ -13,25 +17,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stgp.interpreters.copying import fields_of
-from stgp.interpreters.sharing.purity import Path, is_pure_library_function, outer_paths
+from stgp.interpreters.sharing.purity import NamePath, is_pure_library_function, outer_paths
 from stgp.interpreters.sharing.results import is_number, is_plain_array, pandas_blocks
 from stgp.interpreters.sharing.store import STORE
 
-_MOST_PARTS = 2000
+_MAX_PARTS = 2000
 """The most objects that one fingerprint describes."""
-_MOST_NESTING = 24
-"""It also stops at a value that holds itself."""
+_MAX_NESTING = 24
+"""This limit also ends the walk of a value that contains itself."""
 _PART_BYTES = 128
-"""An allowance for each object that a key describes."""
+"""The estimated size of each object's part of a key."""
 _SAMPLED_ITEMS = 16
-_EXACT = frozenset({types.NoneType, types.EllipsisType, bool, int, str, bytes})
-_ROUTINES = (types.FunctionType, types.BuiltinFunctionType, type, np.ufunc, type(np.sum))
+_MISSING = object()
+_COMPARED_BY_VALUE = frozenset({types.NoneType, types.EllipsisType, bool, int, str, bytes})
+_CALLABLE_CLASSES = (types.FunctionType, types.BuiltinFunctionType, type, np.ufunc, type(np.sum))
 _PLAIN_LOOKUPS = [cls.__getattribute__ for cls in (object, type, types.SimpleNamespace)]
 _LIBRARY_BASES = frozenset({"abc", "builtins", "enum", "typing"})
 _GENERATED_NAMES = """init post_init attrs_init attrs_post_init new repr eq ne hash setattr delattr
 getstate setstate getnewargs replace annotate_func attrs_props"""
 _GENERATED = frozenset(f"__{name}__" for name in _GENERATED_NAMES.split())
-"""The special methods that a dataclass, an attrs class or a named tuple is given."""
+"""The special methods that are generated for a dataclass, an attrs class or a named tuple."""
 
 
 class Fingerprint(NamedTuple):
@@ -39,35 +44,35 @@ class Fingerprint(NamedTuple):
 
     token: Hashable
     arrays: list[NDArray[Any]]
-    """The arrays that were reached."""
+    """The arrays that the value holds or reads."""
     is_mutable: bool
-    """Whether a pure function that was given the value could change its token."""
+    """Whether a primitive could change the value in place, and so change its token."""
 
 
 def fingerprint(value: object) -> Fingerprint | None:
     """A value's fingerprint, or `None` if it may be impure, is too large or cannot be compared."""
-    reader = _Reader()
+    builder = _KeyBuilder()
     try:
-        key = reader.key(value, _MOST_NESTING)
+        key = builder.key(value, _MAX_NESTING)
     except _UncacheableError:
         return None
-    token = STORE.token(key, reader.size) if isinstance(key, tuple) else key
-    return Fingerprint(token, reader.arrays, reader.is_mutable)
+    token = STORE.token(key, builder.size) if isinstance(key, tuple) else key
+    return Fingerprint(token, builder.arrays, builder.is_mutable)
 
 
 class _UncacheableError(Exception):
     """A value has no fingerprint."""
 
 
-class _Snapshot(NamedTuple):
-    """A copy of an array's contents, and the object that stands for them in keys."""
+class _ArrayCopy(NamedTuple):
+    """A copy of an array's bytes, and the token that stands for them in keys."""
 
     contents: bytes
     token: object
 
 
-class _Reader:
-    """Makes the key of one value. `size` is about as many bytes as the key takes."""
+class _KeyBuilder:
+    """Builds the key of one value, and estimates its `size` in bytes."""
 
     def __init__(self) -> None:
         self.arrays: list[NDArray[Any]] = []
@@ -75,35 +80,40 @@ class _Reader:
         self.size = 0
         self._parts = 0
 
-    def key(self, value: Any, room: int) -> Hashable:
-        """`room` is how much deeper the value may nest."""
+    def key(self, value: Any, depth_left: int) -> Hashable:
+        """A hashable description of a value. Raises `_UncacheableError`."""
         cls: Any = type(value)
         self._parts += 1
         self.size += _PART_BYTES
-        if room == 0 or self._parts > _MOST_PARTS:
+        if depth_left == 0 or self._parts > _MAX_PARTS:
             raise _UncacheableError
         if cls is np.ndarray:
             return self._array(value)
-        if cls in _EXACT or isinstance(value, np.dtype):
+        if cls in _COMPARED_BY_VALUE or isinstance(value, np.dtype):
             self.size += len(value) if cls is str or cls is bytes else 0
             return cls, value
         if cls is float:  # The bytes tell 0.0 from -0.0, and NaN equals itself.
             return cls, struct.pack("d", value)
-        if isinstance(value, _ROUTINES) and is_pure_library_function(value):
+        if isinstance(value, _CALLABLE_CLASSES) and is_pure_library_function(value):
             return (value,)
         if cls is types.FunctionType:
-            return value.__code__, *[self.key(part, room - 1) for part in _function_parts(value)]
+            return value.__code__, *[
+                self.key(part, depth_left - 1) for part in _function_parts(value)
+            ]
         if is_number(value):
             return cls, np.asarray(value).dtype, np.asarray(value).tobytes()
         if (blocks := pandas_blocks(value)) is not None:
-            name = self.key(value.name, room - 1) if value.ndim == 1 else None
+            name = self.key(value.name, depth_left - 1) if value.ndim == 1 else None
             data = [(self._column(b.values), b.mgr_locs.as_array.tobytes()) for b in blocks]
-            return cls, name, *data, *[self._axis(axis, room - 1) for axis in value.axes]
+            return cls, name, *data, *[self._axis(axis, depth_left - 1) for axis in value.axes]
         self.is_mutable |= cls is list or cls is dict
-        return cls, *[self.key(part, room - 1) for part in _parts(value)]
+        return cls, *[self.key(part, depth_left - 1) for part in _parts(value)]
 
     def _array(self, array: NDArray[Any]) -> Hashable:
-        """An array is compared byte for byte with a copy, so no hash or address is trusted."""
+        """The token of an array's contents.
+
+        A sample of its items finds a stored copy, which is then compared with it byte for byte.
+        """
         if not is_plain_array(array) or not STORE.admits(array.nbytes):
             raise _UncacheableError
         self.arrays.append(array)
@@ -111,13 +121,13 @@ class _Reader:
         items = array.ravel("K")
         sample = items[:: len(items) // _SAMPLED_ITEMS + 1].tobytes()
         outline = array.dtype, array.shape, array.strides, array.flags.writeable, sample
-        snapshot = STORE.get(outline)
-        if not (
-            isinstance(snapshot, _Snapshot) and snapshot.contents.startswith(items.view("B").data)
-        ):
-            snapshot = _Snapshot(items.tobytes(), object())
-            STORE.put(outline, snapshot, array.nbytes)
-        return snapshot.token
+        stored = STORE.get(outline)
+        # Unlike `==`, `startswith` compares with a buffer at the speed of `memcmp`.
+        contents = items.view("B").data
+        if not (isinstance(stored, _ArrayCopy) and stored.contents.startswith(contents)):
+            stored = _ArrayCopy(items.tobytes(), object())
+            STORE.put(outline, stored, array.nbytes)
+        return stored.token
 
     def _column(self, values: Any) -> Hashable:
         """The key of the numbers, times or strings in a block or an index of pandas."""
@@ -135,26 +145,27 @@ class _Reader:
         self.size += len(strings) * _PART_BYTES
         return values.dtype, array.shape, strings
 
-    def _axis(self, axis: Any, room: int) -> Hashable:
+    def _axis(self, axis: Any, depth_left: int) -> Hashable:
+        """The key of a pandas index: a `MultiIndex`, a `RangeIndex` or any other."""
         labels: Hashable
         if hasattr(axis, "levels"):
             labels = (
-                *[self._axis(each, room) for each in axis.levels],
+                *[self._axis(each, depth_left) for each in axis.levels],
                 *map(self._array, axis.codes),
             )
         elif hasattr(axis, "step"):
             labels = axis.start, axis.stop, axis.step
         else:
             labels = getattr(axis, "freq", None), self._column(axis)
-        return axis.__class__, self.key(tuple(axis.names), room), labels
+        return axis.__class__, self.key(tuple(axis.names), depth_left), labels
 
 
 def _parts(value: Any) -> Iterable[object]:
     """The values that make up a container or an object."""
     cls = type(value)
     if cls is tuple or cls is list:
-        return list(value[: _MOST_PARTS + 1])
-    if cls is dict and len(value) <= _MOST_PARTS:
+        return list(value[: _MAX_PARTS + 1])
+    if cls is dict and len(value) <= _MAX_PARTS:
         return *value, *value.values()
     if cls is slice or cls is range:
         return value.start, value.stop, value.step
@@ -174,12 +185,14 @@ def _parts(value: Any) -> Iterable[object]:
 
 
 def _class_parts(cls: type, fields: Container[str]) -> Iterator[object]:
-    """The names and values of the methods and other attributes that an object has by its class.
+    """The names and values of the class attributes that a pure function could reach.
 
-    A pure function names no attribute that starts with `_`, but may run a special method.
+    Such a function names no attribute that starts with `_`, but it may run a special method.
     """
     for base in cls.__mro__:
-        for name, member in () if base.__module__ in _LIBRARY_BASES else vars(base).items():
+        if base.__module__ in _LIBRARY_BASES:
+            continue
+        for name, member in vars(base).items():
             if name.startswith("_"):
                 is_reached = name.endswith("__") and callable(member) and name not in _GENERATED
             else:
@@ -190,16 +203,16 @@ def _class_parts(cls: type, fields: Container[str]) -> Iterator[object]:
 
 
 def _function_parts(function: types.FunctionType) -> list[object]:
-    """All that a function reads, apart from its arguments."""
+    """Every value that a function reads, apart from its arguments."""
     if (paths := outer_paths(function)) is None:
         raise _UncacheableError
     own = function.__defaults__, function.__kwdefaults__, vars(function)
     parts: list[object] = [own] if any(own) else []
-    return parts + [_read(function, path) for path in paths]
+    return parts + [_read_path(function, path) for path in paths]
 
 
-def _read(function: types.FunctionType, path: Path) -> object:
-    """What a path leads to, through modules and the plain fields of objects and classes."""
+def _read_path(function: types.FunctionType, path: NamePath) -> object:
+    """The value of a path, which is followed as far as it goes through modules and plain fields."""
     first, cells, scope = path[0], function.__closure__, function.__globals__
     try:
         if cells and first in function.__code__.co_freevars:
@@ -221,5 +234,5 @@ def _is_field(owner: object, name: str) -> bool:
         return name in owner.__members__
     if type(owner).__getattribute__ not in _PLAIN_LOOKUPS or not hasattr(owner, "__dict__"):
         return False
-    found = inspect.getattr_static(owner, name, _read)  # A function is never a field.
-    return not hasattr(type(found), "__get__")
+    found = inspect.getattr_static(owner, name, _MISSING)
+    return found is not _MISSING and not hasattr(type(found), "__get__")

@@ -1,25 +1,26 @@
 """Whether a function's result depends only on its arguments and on the globals that it names.
 
 A function passes if its source shows every name that it reads, and it assigns to no global and no
-attribute. What those names lead to must pass too: a library function by being in a module that is
-listed here. A function may still write to an argument or a global array; that is seen at run time.
+attribute. `fingerprints` then checks the values of those names, where a library function passes
+only if it is listed here. A function may still write into an argument or a global array, which the
+evaluator detects at run time.
 """
 
 import ast
 import builtins
-import dis
 import functools
 import sys
 import types
 from typing import TypeAlias
 
 from stgp.compiler.errors import UnsupportedError
-from stgp.compiler.source import definition_of
+from stgp.interpreters.bodies import statements_of
+from stgp.interpreters.graph_copy import code_names
 
-Path: TypeAlias = tuple[str, ...]
+NamePath: TypeAlias = tuple[str, ...]
 """An outer name and the attributes that follow it, as in `np.linalg.norm`."""
 
-_REFUSED_SYNTAX = (ast.Global, ast.Nonlocal, ast.Import, ast.ImportFrom, ast.ClassDef)
+_IMPURE_SYNTAX = (ast.Global, ast.Nonlocal, ast.Import, ast.ImportFrom, ast.ClassDef)
 _BUILTINS = """abs all any bool complex dict divmod enumerate filter float int isinstance len list
 map max min pow range reversed round slice sorted str sum tuple zip"""
 _PURE_BUILTINS = {id(getattr(builtins, name)) for name in _BUILTINS.split()}
@@ -46,27 +47,26 @@ sample style tb_frame to_clipboard to_csv to_excel to_feather to_gbq to_hdf to_h
 to_json to_latex to_markdown to_orc to_parquet to_pickle to_sql to_stata to_string to_xml today
 tofile utcnow"""
 _IMPURE_ATTRIBUTES = frozenset(_ATTRIBUTES.split())
-"""Those of NumPy's and pandas' objects that are random, do input or output, or expose memory."""
+"""The attributes of NumPy and pandas objects that are random, do I/O or expose memory."""
 
 
-def outer_paths(function: types.FunctionType) -> tuple[Path, ...] | None:
-    """All that a function reads from outside itself, or `None` if it may be impure in any case."""
+def outer_paths(function: types.FunctionType) -> tuple[NamePath, ...] | None:
+    """Every non-local path that a function reads, or `None` if its source may be impure."""
     return _outer_paths(function, function.__code__)
 
 
 @functools.lru_cache(maxsize=1024)
-def _outer_paths(function: types.FunctionType, code: types.CodeType) -> tuple[Path, ...] | None:
+def _outer_paths(function: types.FunctionType, code: types.CodeType) -> tuple[NamePath, ...] | None:
     try:
-        body = definition_of(function).body
+        waiting: list[ast.AST] = [*statements_of(function)]
     except UnsupportedError:
         return None
-    outer, paths = _outer_names(code) | set(code.co_freevars), []
-    waiting: list[ast.AST] = [*body] if isinstance(body, list) else [body]
-    if any(_is_refused(part) for statement in waiting for part in ast.walk(statement)):
+    outer, paths = code_names(code, "LOAD_GLOBAL").union(code.co_freevars), []
+    if any(_may_be_impure(part) for statement in waiting for part in ast.walk(statement)):
         return None
     while waiting:
         part = waiting.pop()
-        attributes: Path = ()
+        attributes: NamePath = ()
         while isinstance(part, ast.Attribute):
             attributes, part = (part.attr, *attributes), part.value
         if isinstance(part, ast.Name) and part.id in outer:
@@ -75,7 +75,7 @@ def _outer_paths(function: types.FunctionType, code: types.CodeType) -> tuple[Pa
     return tuple(dict.fromkeys(paths))
 
 
-def _is_refused(part: ast.AST) -> bool:
+def _may_be_impure(part: ast.AST) -> bool:
     match part:
         case ast.Attribute(_, name, ast.Load()):
             return name.startswith("_") or name in _IMPURE_ATTRIBUTES
@@ -84,27 +84,18 @@ def _is_refused(part: ast.AST) -> bool:
         case ast.Compare(_, operators, others) if any(
             isinstance(operator, ast.Is | ast.IsNot) for operator in operators
         ):
+            # `is` could tell a cached copy from the original, unless it compares with a constant.
             return not all(isinstance(other, ast.Constant) for other in others)
         case ast.Constant("sample"):  # pandas calls a method that is named by a string.
             return True
         case ast.Name(name):  # Inside a class, Python renames private names.
             return name.startswith("__")
-    return isinstance(part, _REFUSED_SYNTAX)
-
-
-def _scopes(code: types.CodeType) -> list[types.CodeType]:
-    inner = (constant for constant in code.co_consts if isinstance(constant, types.CodeType))
-    return [code, *(scope for constant in inner for scope in _scopes(constant))]
-
-
-def _outer_names(code: types.CodeType) -> set[str]:
-    instructions = (each for scope in _scopes(code) for each in dis.get_instructions(scope))
-    return {each.argval for each in instructions if each.opname == "LOAD_GLOBAL"}
+    return isinstance(part, _IMPURE_SYNTAX)
 
 
 @functools.lru_cache(maxsize=4096)
 def is_pure_library_function(value: object) -> bool:
-    """Whether a function or class is one of those, from Python or a library, that are trusted."""
+    """Whether a built-in or library function or class is on the lists of pure ones."""
     if id(value) in _PURE_BUILTINS:
         return True
     if isinstance(value, type) and issubclass(value, Exception):

@@ -1,4 +1,4 @@
-"""Copies that can stand in for the result of a subtree."""
+"""Which results of subtrees can be cached, and how they are copied."""
 
 import functools
 import sys
@@ -13,7 +13,7 @@ from stgp.interpreters.sharing.store import STORE
 _PLAIN_KINDS = "biufcmM"
 """The kinds of dtype whose bytes are the whole of their values."""
 _ACCESSORS = frozenset({"cat", "dt", "list", "plot", "sparse", "str", "struct"})
-"""Those that pandas registers. Any other runs code that no fingerprint covers."""
+"""The accessors that pandas itself registers. Any other runs code that no fingerprint covers."""
 
 
 def is_plain_array(value: object) -> bool:
@@ -25,9 +25,10 @@ def is_number(value: object) -> bool:
 
 
 def pandas_blocks(value: Any) -> Sequence[Any] | None:
-    """The blocks that hold the data of a `Series` or a `DataFrame`, unless it has metadata.
+    """The blocks that hold the data of a `Series` or a `DataFrame`.
 
-    The public interface of pandas gives the layout in memory only by copying, or column by column.
+    It is `None` for any other value, and for one with metadata that a copy would lose. This reads
+    private attributes, because pandas' public interface shows the memory layout only by copying.
     """
     pandas = sys.modules.get("pandas")
     if pandas is None or type(value) not in (pandas.Series, pandas.DataFrame):
@@ -49,9 +50,10 @@ def array_of(value: Any) -> NDArray[Any] | None:
 
 
 def result_copier(result: Any, read: Sequence[NDArray[Any]]) -> Callable[[], object] | None:
-    """A function that gives copies of a result as it is now, if a copy can stand in for it.
+    """A function that returns copies of a result as it is now, or `None` if no copy would do.
 
-    None can for a view of an array that was `read`, since a write to either must reach the other.
+    A view of one of the arrays in `read` cannot be copied, since a write to either must reach the
+    other.
     """
     if is_number(result):
         return lambda: result
@@ -61,7 +63,7 @@ def result_copier(result: Any, read: Sequence[NDArray[Any]]) -> Callable[[], obj
     if any(array is other or np.may_share_memory(array, other) for other in read):
         return None
     kept = array.copy("K")
-    if kept.strides != array.strides:  # The order in memory decides the order of a sum.
+    if kept.strides != array.strides:  # The layout in memory decides how a sum is rounded.
         return None
     if array is result:
         return functools.partial(_copy, kept, array.flags.writeable)

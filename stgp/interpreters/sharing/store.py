@@ -1,15 +1,15 @@
-"""A mapping that is bounded in bytes."""
+"""The cache's storage: a least-recently-used mapping whose size is bounded in bytes."""
 
 import collections
 import threading
 from collections.abc import Hashable
 
 _ENTRY_BYTES = 1024
-"""An allowance for the objects that hold an entry and its key."""
+"""The estimated overhead of the objects that hold an entry and its key."""
 
 
 class Store:
-    """Drops the entries that were used least recently. Threads may share it."""
+    """Holds at most `capacity` bytes, dropping the least recently used. It is thread-safe."""
 
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
@@ -21,7 +21,7 @@ class Store:
         self._lock = threading.Lock()
 
     def admits(self, size: int) -> bool:
-        """Whether a value is small enough to leave room for some others."""
+        """Whether a value of `size` bytes is small enough to leave room for others."""
         return size <= self.capacity // 4
 
     def get(self, key: Hashable) -> object | None:
@@ -40,7 +40,7 @@ class Store:
                 self.size -= self._entries.popitem(last=False)[1][1]
 
     def token(self, key: Hashable, size: int) -> object:
-        """An object that is quick to compare, and is given only for keys that equal this one."""
+        """A small object that stands for a large key. Unequal keys never get the same one."""
         if (token := self.get(key)) is None:
             self.put(key, token := object(), size)
         return token
@@ -52,4 +52,4 @@ class Store:
 
 
 STORE = Store(256 * 2**20)
-"""All that one process keeps: results, and the copies that inputs are compared with."""
+"""The one store of the process. It holds results, and copies of the inputs in their keys."""

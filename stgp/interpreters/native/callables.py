@@ -1,4 +1,4 @@
-"""Lazy arguments and lambdas, as the values that a primitive is given.
+"""Lazy arguments and evolved lambdas, as the native values that a primitive is given.
 
 Each holds a node and an *environment*: a linked list of the arguments of the enclosing lambdas.
 """
@@ -23,8 +23,8 @@ from stgp.interpreters.native.steps import begin_call, end_call, finally_
 from stgp.types.terms import FunctionType, Type
 
 
-class NodeWriter(Protocol):
-    """What a closure needs of `Nodes`."""
+class _NodeEvaluator(Protocol):
+    """What this module needs of `Nodes`, which imports it."""
 
     words: ProgramWords
 
@@ -34,6 +34,7 @@ class NodeWriter(Protocol):
 
 
 def bind_variable(code: Code, environment: str, value: Tagged) -> str:
+    """Allocate an environment that adds one value to another."""
     cell = allocate(code, 3 * WORD)
     for at, operand in enumerate((value.tag, value.bits, environment)):
         code.store(operand, cell, WORD * at, "environment")
@@ -41,28 +42,29 @@ def bind_variable(code: Code, environment: str, value: Tagged) -> str:
 
 
 def read_bound_variable(code: Code) -> Tagged:
+    """The body of the function of a lambda's parameter: look it up in the environment."""
     index = read(code, "%p0", Field.SECOND)
     cell = fold(code, index, "%p1", lambda cell: code.load(cell, 2 * WORD, "environment"))
     return Tagged((), code.load(cell, 0, "environment"), code.load(cell, WORD, "environment"))
 
 
 @attrs.frozen
-class _Callable:
+class _CallableDetail:
     """The `detail` of the family of a lazy argument or of a lambda."""
 
-    nodes: NodeWriter
+    nodes: _NodeEvaluator
     type: Type
 
 
-def closure(code: Code, nodes: NodeWriter, cls: type, type_: Type, *words: str) -> Value:
-    """A `LazyArgument` or an `EvolvedLambda` with some fields."""
+def closure(code: Code, nodes: _NodeEvaluator, cls: type, type_: Type, *words: str) -> Value:
+    """A `LazyArgument` or an `EvolvedLambda` whose fields are `words`."""
     fields = tuple(map(code.integer, words))
-    return Unboxed(Family(cls, "struct", len(fields), _Callable(nodes, type_)), fields)
+    return Unboxed(Family(cls, "struct", len(fields), _CallableDetail(nodes, type_)), fields)
 
 
-def _parts(code: Code, function: Value) -> tuple[_Callable, str, str]:
+def _parts(code: Code, function: Value) -> tuple[_CallableDetail, str, str]:
     detail = function.family.detail
-    assert isinstance(detail, _Callable)
+    assert isinstance(detail, _CallableDetail)
     node, environment = map(bits_of, fields_of(code, function)[:2])
     return detail, node, environment
 
@@ -92,12 +94,15 @@ class EvolvedLambda:
         for at, (arg, type_) in enumerate(zip(args, binds, strict=True)):
             environment = bind_variable(code, environment, detail.nodes.give(code, arg, type_, at))
         words = detail.nodes.words
-        outer, is_kept = code.word(words.inputs), code.op("icmp eq", code.word(words.is_running), 0)
+        outer, is_after_return = (
+            code.word(words.inputs),
+            code.op("icmp eq", code.word(words.is_running), 0),
+        )
         code.set_word(words.inputs, bits_of(fields_of(code, function)[2]))
-        branch(code, is_kept, lambda: begin_call(code, words), lambda: None, is_rare=True)
+        branch(code, is_after_return, lambda: begin_call(code, words), lambda: None, is_rare=True)
 
         def leave() -> None:
             code.set_word(words.inputs, outer)
-            branch(code, is_kept, lambda: end_call(code, words), lambda: None, is_rare=True)
+            branch(code, is_after_return, lambda: end_call(code, words), lambda: None, is_rare=True)
 
         return finally_(code, lambda: detail.nodes.evaluate(code, body, environment, result), leave)

@@ -1,7 +1,7 @@
-"""Each call as a loop over one block of rows, compiled from its primitive's own source.
+"""Compiling each primitive into a loop over one block of rows.
 
-Whatever would raise, or be handed back, only sets a flag. With no way out of a loop but its end,
-LLVM turns its branches into selections and vectorises it.
+An operation that would raise or be handed back only sets a flag. Since the loop then has no early
+exit, LLVM can turn its branches into selections and vectorise it.
 """
 
 from __future__ import annotations
@@ -25,26 +25,27 @@ from stgp.interpreters.native.nodes import converted
 from stgp.trees.nodes import Call
 
 BLOCK = 2048
-"""The bytes of one node's values at a time, so few that a whole tree's stay in the cache."""
+"""The bytes in a block of values. A block for each node of a tree fits in the processor's cache."""
 
 _DOT_LANES = 32
 
 
-class _Evaluated:
-    """A lazy argument whose value is already worked out: a struct of that value."""
+class _EvaluatedArgument:
+    """A lazy argument whose value has already been computed: a struct of that value."""
 
     __call__ = intrinsic(lambda code, argument: read_field(code, argument, 0))
 
 
 def evaluated(value: Value) -> Value:
-    """A value as a lazy argument."""
-    return Unboxed(Family(_Evaluated, "struct", 1), (value,))
+    """Wrap a native value as a lazy argument."""
+    return Unboxed(Family(_EvaluatedArgument, "struct", 1), (value,))
 
 
 def add_loop(unit: Unit, name: str, node: Call) -> None:
-    """Export a function of the context, the place for its results and those of its arguments.
+    """Export the loop of a call, as a function of the context and the addresses of blocks.
 
-    It gives 0, or 1 if some row is troubled, or `Failure.INTERRUPTED`.
+    The first block is for the results, and the others hold the arguments. The function returns 0,
+    or 1 if some row is troubled, or `Failure.INTERRUPTED`.
     """
     one_row = unit.new_function(functools.partial(_define_row, unit, node))
 
@@ -89,7 +90,7 @@ def _read(code: Code, column: str, row: str, cls: Class) -> str:
 
 
 def _define_row(unit: Unit, node: Call, function: Function) -> str:
-    """Gives the bits that are stored for one row."""
+    """Define the function that applies a primitive to one row, and returns the result's bits."""
     code, wanted = Code(unit, function), kind_of(node.type)
 
     def stored(value: Value) -> Value:
@@ -131,7 +132,7 @@ def _load(column: str, vector: str) -> str:
 
 
 def _dot() -> str:
-    """`@dot(a, b)`."""
+    """`@dot(a, b)` returns the dot product of two blocks."""
     vector, fma = f"<{_DOT_LANES} x double>", f"@llvm.fma.v{_DOT_LANES}f64"
 
     def halve(lanes: int) -> str:
@@ -163,7 +164,7 @@ entry:
 
 
 def _weigh() -> str:
-    """`@weigh` gives `(a - b - shift) * scale * weights`."""
+    """`@weigh(out, a, b, weights, shift, scale)` stores `(a - b - shift) * scale * weights`."""
     vector = f"<{_DOT_LANES} x double>"
 
     def spread(scalar: str) -> str:
@@ -190,10 +191,10 @@ entry:{spread("shift")}{spread("scale")}
 
 
 def _tally() -> str:
-    """`@tally(errors, tallies)` makes each error that is not finite into infinity.
+    """`@tally(errors, tallies)` replaces each error that is not finite by infinity.
 
-    It adds to three vectors of tallies: the sums of the finite errors, the counts of the others,
-    and the largest magnitudes.
+    It also updates three vectors of `LANES` tallies: the sums of the finite errors, the counts of
+    the others, and the largest magnitudes.
     """
     floats, counts, flags = (f"<{LANES} x {type_}>" for type_ in ("double", "i64", "i1"))
     infinity = f"<{', '.join([f'double {INFINITY}'] * LANES)}>"
