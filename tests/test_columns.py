@@ -9,6 +9,7 @@ from stgp import constant, ephemeral, library, primitive
 from stgp import operators as op
 from stgp.evaluation.measures import Round
 from stgp.interpreters.columns import runner
+from stgp.interpreters.columns.arrays import Arrays
 from stgp.interpreters.columns.blocks import Blocks
 from stgp.interpreters.columns.evaluator import ONE, TARGET, pure_calls
 from stgp.interpreters.threads import Threads
@@ -69,6 +70,18 @@ def test_faults_in_a_branch_not_taken_do_not_count():
     )
     assert problem.score("if_less(0.0, x, plain_log(x), x)", interpreter="columns").invalid == 0
     assert problem.score("plain_log(x)", interpreter="columns").invalid == 41
+
+
+def test_nor_do_they_make_a_prediction_undefined():
+    members = [library.if_less, library.plain_log, library.neg, constant(0.0)]
+    primitives = set_of(members, {"x": float}, float)
+    arrays = Arrays(pure_calls(primitives.grammar), {"x": np.array([-1.0, 0.0, 1.0])})
+    for text, wanted in (
+        ("if_less(0.0, x, plain_log(x), x)", [-1.0, 0.0, 0.0]),
+        ("if_less(0.0, x, x, plain_log(neg(x)))", [0.0, math.nan, 1.0]),
+        ("if_less(plain_log(x), 0.0, x, x)", [math.nan, math.nan, 1.0]),
+    ):
+        np.testing.assert_equal(arrays.partial(primitives.parse(text).nodes), wanted)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Mapping, Sequence
+import math
+import sys
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,9 +14,10 @@ from numpy.typing import NDArray
 from stgp.compiler.errors import UnsupportedError
 from stgp.interpreters.columns.evaluator import ColumnEvaluator, Outputs, kind_of
 from stgp.interpreters.columns.translation import EvaluatedArgument, Translation
-from stgp.interpreters.semantics import accept_result
+from stgp.interpreters.reference import reference
+from stgp.interpreters.semantics import Frame, accept_result
 from stgp.population.forest import Forest
-from stgp.trees.expr import Expr
+from stgp.trees.expr import Expr, from_nodes
 from stgp.trees.nodes import Call, Constant, Node, Variable
 from stgp.trees.visitor import FirstOrderVisitor
 
@@ -92,7 +95,21 @@ class Arrays(ColumnEvaluator, FirstOrderVisitor[Any]):
         finally:
             self._undefined = None
         values = np.where(undefined, np.nan, values)
+        if undefined.any() and any(map(_has_lazy_argument, tree)):
+            # The node that failed may be in a branch that the row does not take.
+            values[undefined] = list(self._reference_values(from_nodes(tuple(tree)), undefined))
         return np.where(np.isfinite(values), values, np.nan)
+
+    def _reference_values(self, expr: Expr[object], rows: NDArray[np.bool_]) -> Iterator[object]:
+        """A tree's values on some rows by the reference interpreter, with NaN where it raises."""
+        frame = Frame({name: at for at, name in enumerate(self._columns)}, steps_left=sys.maxsize)
+        run = reference(expr, frame)
+        for inputs in zip(*(each[rows].tolist() for each in self._columns.values()), strict=True):
+            frame.inputs = inputs
+            try:
+                yield run()
+            except Exception:
+                yield math.nan
 
     def outputs(self, forest: Forest) -> Outputs:
         values = np.zeros((len(forest), self.rows), _DTYPES[kind_of(forest[0].node.type)])
@@ -101,6 +118,10 @@ class Arrays(ColumnEvaluator, FirstOrderVisitor[Any]):
             with contextlib.suppress(_UndefinedError):
                 values[index], troubled[index] = self._values(expr.nodes), False
         return Outputs(values, troubled)
+
+
+def _has_lazy_argument(node: Node) -> bool:
+    return isinstance(node, Call) and any(param.lazy for param in node.primitive.signature.params)
 
 
 def _wrap_lazy(node: Call, values: Sequence[Any]) -> list[Any]:
