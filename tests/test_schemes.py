@@ -7,7 +7,7 @@ from stgp import operators as op
 from stgp.interpreters.cases import Case, Task
 from stgp.interpreters.choosing import choose_runner
 from stgp.interpreters.runners import Job
-from stgp.library.limits import MAX_ITERATIONS
+from stgp.library.limits import MAX_ITERATIONS, MAX_LENGTH
 from stgp.library.schemes import SCHEMES
 from tests.samples import set_of
 
@@ -46,6 +46,17 @@ def test_a_loop_is_bounded(text):
     assert program([], MAX_ITERATIONS) > MAX_ITERATIONS
     with pytest.raises(OverflowError, match="loop"):
         program([], MAX_ITERATIONS + 1)
+
+
+@pytest.mark.parametrize(
+    ("make", "args"),
+    [(library.below, ()), (library.up_to, ()), (library.between, (1,))],
+    ids=["below", "up_to", "between"],
+)
+def test_a_range_is_bounded(make, args):
+    assert len(make.function(*args, MAX_LENGTH)) == MAX_LENGTH
+    with pytest.raises(OverflowError, match="longer"):
+        make.function(*args, MAX_LENGTH + 1)
 
 
 def test_the_schemes_run_natively_and_agree_with_the_reference(rng):

@@ -10,7 +10,7 @@ T = TypeVar("T")
 N = TypeVar("N", int, float)
 
 MAX_TURNS = 100
-"""Of one loop."""
+"""The most iterations of `times` and `while_`."""
 
 
 @primitive

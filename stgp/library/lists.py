@@ -1,4 +1,4 @@
-"""Lists and pairs. None changes a list that it is given."""
+"""Primitives on lists and pairs. None of them changes its arguments."""
 
 import itertools
 import math
@@ -177,7 +177,7 @@ def up_to(last: int) -> list[int]:
 @primitive
 def between(first: int, last: int) -> list[int]:
     """The integers from `first` to `last`, both included."""
-    limit(last - first)
+    limit(last - first + 1)
     return list(range(first, last + 1))
 
 

@@ -1,4 +1,4 @@
-"""Truth values and comparisons."""
+"""Boolean operations and comparisons."""
 
 from typing import TYPE_CHECKING, TypeVar
 

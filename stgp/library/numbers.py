@@ -1,4 +1,8 @@
-"""Whole numbers and floats. The `plain_` ones make a case invalid where others are protected."""
+"""Primitives on integers and floats.
+
+`div`, `log`, `sqrt` and `exp` are *protected*: they give a value for every argument. Their `plain_`
+forms raise instead, which makes the case invalid.
+"""
 
 import math
 from typing import TypeVar
@@ -157,7 +161,7 @@ def gcd(a: int, b: int) -> int:
 @primitive
 def power(base: int, exponent: int) -> int:
     """An integer to a power. A negative exponent counts as 0."""
-    limit(exponent * 100)
+    limit(exponent * 100)  # This refuses an exponent above 100, before a huge integer is computed.
     return int(base ** max(exponent, 0))
 
 

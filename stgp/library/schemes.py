@@ -1,7 +1,7 @@
 """Recursion schemes: loops whose shape is fixed, and whose steps are evolved lambdas.
 
-Each ends: it walks a list once, or makes its case invalid after `MAX_ITERATIONS` steps. A pair of
-states is passed to a lambda as two parameters, so the lambda need not take a tuple apart.
+Each one terminates: it walks a list once, or makes its case invalid after `MAX_ITERATIONS` steps.
+A pair of states is passed to a lambda as two parameters, so it need not take a tuple apart.
 """
 
 from collections.abc import Callable

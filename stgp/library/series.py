@@ -22,10 +22,10 @@ from stgp.trees.decorator import primitive
 from stgp.trees.primitive import Group
 
 Window = NewType("Window", int)
-"""A number of rows. No primitive gives one, so it is a constant. Below 1 it counts as 1."""
+"""A number of rows. No primitive returns one, so it is always a constant. Below 1, it is 1."""
 
 _LONGEST_COMPARED = 255
-"""The longest window in which a rank is found by comparing with each row, in a byte."""
+"""The longest window that `_compare_with_each` handles, whose counts are single bytes."""
 
 
 def _observed(x: Array) -> Array:
@@ -78,15 +78,16 @@ def _count(x: Array, window: int) -> Array:
 
 
 def _sum(x: Array, window: int) -> Array:
-    """0 for a window with no values."""
+    """The sum of each window, which is 0 if the window has no values."""
     return _rolling(np.add, np.where(np.isfinite(x), x, 0.0), window, 0.0)
 
 
 def _covariances(series: list[Array], window: int, pairs: list[tuple[int, int]]) -> list[Array]:
-    """Of some pairs, by index, of series that are missing in the same places.
+    """The rolling covariance of each of some `pairs` of indexes into `series`.
 
-    Each scan starts by subtracting its first value, which every head or tail that has a value
-    holds, so little is lost to cancellation. Chan's formula then joins head and tail.
+    All the series must be missing in the same places. Each scan subtracts its first value, which
+    lies in every head or tail that has a value, so little is lost to cancellation. Chan's formula
+    then combines the head and the tail.
     """
     length, blocks = len(series[0]), [_blocks(x, window, np.nan) for x in series]
     is_present = np.isfinite(blocks[0])
@@ -212,7 +213,7 @@ def _compare_with_each(x: Array, width: int) -> tuple[NDArray[Any], NDArray[Any]
 
 
 def _compare_by_bits(x: Array, width: int) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The same in O(n log n), by a query of a wavelet matrix for every window at once.
+    """`_compare_with_each` in O(n log n), by querying a wavelet matrix for every window at once.
 
     Each pass sorts the values stably by one more bit of their rank, and narrows each window to
     those that agree with its last value so far.

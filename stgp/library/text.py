@@ -1,4 +1,4 @@
-"""Text. A character is a text of length 1."""
+"""Primitives on strings. A character is a string of length 1."""
 
 from stgp.library.limits import limit
 from stgp.trees.decorator import primitive

@@ -13,7 +13,7 @@ from stgp.trees.decorator import primitive
 from stgp.trees.primitive import Group
 
 Vector = NewType("Vector", tuple[float, ...])
-"""A constant vector. It is no `Array`, so it never stands where data of another shape belongs."""
+"""A constant vector. It is not an `Array`, so it never fills a slot meant for data."""
 
 
 def random_vectors(

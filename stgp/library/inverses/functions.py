@@ -21,7 +21,7 @@ def _zipped(
 
 
 @functions.map_adjacent.inverse
-def _between_items(result: list[object], items: list[object]) -> list[list[object]]:
+def _mapped_adjacent(result: list[object], items: list[object]) -> list[list[object]]:
     return _mapped(result, items[1:])
 
 
@@ -31,7 +31,7 @@ def _scanned(result: list[object], items: list[object]) -> list[list[object]]:
 
 
 @schemes.scan_from.inverse
-def _states(result: list[object], state: object, items: list[object]) -> list[list[object]]:
+def _scanned_from(result: list[object], state: object, items: list[object]) -> list[list[object]]:
     return _mapped(result, items)
 
 
@@ -92,14 +92,14 @@ def _counted(result: int, items: list[object]) -> list[Total]:
 
 
 @functions.any_.inverse
-def _some(result: bool, items: list[object]) -> list[Total]:
+def _any(result: bool, items: list[object]) -> list[Total]:
     if not result:
         return [Total(0)]
     return [Total(range(1, len(items) + 1))] if items else []
 
 
 @functions.all_.inverse
-def _every(result: bool, items: list[object]) -> list[Total]:
+def _all(result: bool, items: list[object]) -> list[Total]:
     if result:
         return [Total(len(items))]
     return [Total(range(len(items)))] if items else []
@@ -111,8 +111,8 @@ def _passes_then_fails(count: int, items: Sequence[object]) -> list[bool]:
 
 def _picked(wanted: Sequence[object], items: Sequence[object]) -> list[bool]:
     """For each item, whether it is taken when `wanted` are taken as early as they can be."""
-    flags, count = [], 0
+    is_taken, count = [], 0
     for item in items:
-        flags.append(count < len(wanted) and item == wanted[count])
-        count += flags[-1]
-    return flags
+        is_taken.append(count < len(wanted) and item == wanted[count])
+        count += is_taken[-1]
+    return is_taken

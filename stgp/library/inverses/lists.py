@@ -15,11 +15,13 @@ def starts_of(part: Sequence[object], whole: Sequence[object]) -> Iterator[int]:
 
 @lists.chain.inverse
 def after(result: Sequence[object], first: Sequence[object]) -> list[Sequence[object]]:
+    """What follows `first` in `result`, or nothing if `result` does not start with it."""
     return [result[len(first) :]] if result[: len(first)] == first else []
 
 
 @lists.chain.inverse
 def before(result: Sequence[object], second: Sequence[object]) -> list[Sequence[object]]:
+    """What precedes `second` in `result`, or nothing if `result` does not end with it."""
     end = len(result) - len(second)
     return [result[:end]] if end >= 0 and result[end:] == second else []
 

@@ -61,14 +61,14 @@ def _integer_dividends(result: int, b: int) -> Iterable[int]:
 
 
 @numbers.min_.inverse
-def _no_less(result: float, a: float) -> Iterable[object]:
+def _other_of_min(result: float, a: float) -> Iterable[object]:
     if a == result:
         return range(result, result + UNBOUNDED) if isinstance(result, int) else [...]
     return [result] if a > result else []
 
 
 @numbers.max_.inverse
-def _no_greater(result: float, a: float) -> Iterable[object]:
+def _other_of_max(result: float, a: float) -> Iterable[object]:
     if a == result:
         return range(result - UNBOUNDED, result + 1) if isinstance(result, int) else [...]
     return [result] if a < result else []
@@ -105,19 +105,19 @@ def _exponential(result: float) -> list[float]:
 
 
 @logic.less.inverse
-def _above(result: bool, a: float) -> Iterable[object]:
+def _right_of_less(result: bool, a: float) -> Iterable[object]:
     if not isinstance(a, int):
         return []
     return range(a + 1, a + UNBOUNDED) if result else range(a - UNBOUNDED, a + 1)
 
 
 @logic.at_most.inverse
-def _not_below(result: bool, a: float) -> Iterable[object]:
-    return _above(result, a - 1)
+def _right_of_at_most(result: bool, a: float) -> Iterable[object]:
+    return _right_of_less(result, a - 1)
 
 
 @logic.equal.inverse
-def _same(result: bool, a: object) -> list[object]:
+def _other_of_equal(result: bool, a: object) -> list[object]:
     if isinstance(a, bool):
         return [a == result]
     return [] if isinstance(a, list) else [a if result else ...]
@@ -139,5 +139,5 @@ def _disjunct(result: bool, a: bool) -> list[object]:
 
 
 @logic.xor.inverse
-def _differing(result: bool, a: bool) -> list[bool]:
+def _other_of_xor(result: bool, a: bool) -> list[bool]:
     return [result != a]

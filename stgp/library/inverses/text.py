@@ -1,4 +1,4 @@
-"""Inverses of the primitives on text."""
+"""Inverses of the primitives on strings. Many reuse those for lists, which take any sequence."""
 
 from collections.abc import Iterable
 
@@ -72,7 +72,7 @@ def _grouped_number(result: str) -> list[int]:
 
 @stock.upper.inverse
 def _lower_case(result: str) -> list[str]:
-    """Not every text with that upper case, but the likeliest other one."""
+    """Many strings have this upper case. Only the likeliest one is offered."""
     return [result.lower()] if result.isupper() else []
 
 
