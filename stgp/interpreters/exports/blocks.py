@@ -1,8 +1,8 @@
 """Joining blocks of statements, and removing the variables that joining them leaves.
 
 Each argument of a primitive is first assigned to a variable of its own, in the order in which the
-reference evaluates them. `Forwarder` then moves each value to where it is used, wherever no caller
-could tell the difference.
+reference evaluates them. `Propagator` then substitutes each value where it is used, unless that
+would change the program's results, effects or exceptions.
 """
 
 from __future__ import annotations
@@ -17,8 +17,8 @@ from stgp.interpreters.exports.syntax import (
     Block,
     Comprehension,
     assign,
-    certain_operands,
     class_of,
+    eager_operands,
     hint_of,
     is_atom,
     is_deep,
@@ -40,11 +40,11 @@ def value_of(block: Block) -> ast.expr | None:
     return None
 
 
-def redirected(block: Block, use: Callable[[ast.expr], Block]) -> Block:
-    """A block that does something else with its value than to return it."""
+def replace_returns(block: Block, use: Callable[[ast.expr], Block]) -> Block:
+    """A block with each final `return value` replaced by the statements `use(value)`."""
     *before, last = block
     if isinstance(last, ast.If):
-        arms = redirected(last.body, use), redirected(last.orelse, use)
+        arms = replace_returns(last.body, use), replace_returns(last.orelse, use)
         return [*before, *branch(last.test, *arms)]
     assert isinstance(last, ast.Return)
     assert last.value
@@ -70,12 +70,12 @@ def discarded(value: ast.expr) -> Block:
 
 
 @attrs.frozen
-class Forwarder:
-    """Moves values from variables to their uses.
+class Propagator:
+    """Replaces variables by their values (forward substitution), where that is safe.
 
     Attributes:
         is_pure: Whether the whole program is without effects.
-        keeps_faults: Whether the code must raise whenever the program does, and the same error.
+        keeps_faults: Whether the code must raise the same exception whenever the program raises.
         variables: The names of the function's parameters.
     """
 
@@ -84,26 +84,26 @@ class Forwarder:
     variables: Collection[str]
 
     @property
-    def is_free(self) -> bool:
-        """Whether any expression may be evaluated later than the program has it, or never."""
+    def may_reorder(self) -> bool:
+        """Whether every expression may be evaluated later than in the program, or not at all."""
         return self.is_pure and not self.keeps_faults
 
     def is_movable(self, value: ast.expr) -> bool:
-        """Whether an expression may be evaluated later than the program has it, or never."""
-        return self.is_free or is_atom(value) or (self.is_pure and _cannot_raise(value))
+        """Whether an expression may be evaluated later than in the program, or not at all."""
+        return self.may_reorder or is_atom(value) or (self.is_pure and _cannot_raise(value))
 
     def __call__(self, block: Block, names: Iterable[str]) -> Block:
-        """A block without as many of some variables as can be spared, which are in its order."""
+        """A block with as many as possible of `names`, in order of assignment, substituted."""
         for name in reversed(list(names)):
             for at, statement in enumerate(block):
                 match statement:
                     case ast.Assign([ast.Name(target)], value) if target == name:
-                        block = [*block[:at], *self._forwarded(name, value, block[at + 1 :])]
+                        block = [*block[:at], *self._substituted(name, value, block[at + 1 :])]
                         break
         return block
 
     def without_aliases(self, block: Block) -> Block:
-        """A block that does not make a tuple of some variables only to unpack it into others."""
+        """A block in which `a, b = x, y`, on simple values, is replaced by substitution."""
         for at, statement in enumerate(block):
             match statement:
                 case ast.Assign([ast.Tuple(targets) as target], ast.Tuple(values) as value):
@@ -118,7 +118,8 @@ class Forwarder:
                         return [*block[:at], *rest]
         return block
 
-    def _forwarded(self, name: str, value: ast.expr, rest: Block) -> Block:
+    def _substituted(self, name: str, value: ast.expr, rest: Block) -> Block:
+        """The statements for `name = value` and then `rest`, without the variable if possible."""
         kept, changed = [assign(name, value), *rest], set(stored(*rest))
         if name in changed:
             return kept
@@ -129,22 +130,27 @@ class Forwarder:
         if not is_atom(value):
             if uses > 1 or is_deep(value):
                 return kept
-            is_anywhere = self.is_movable(value) and not any(_repeats(s, name) for s in rest)
-            if not (is_anywhere or self.comes_first(rest[0], lambda node: _is_name(node, name))):
+            can_move_anywhere = self.is_movable(value) and not any(
+                _is_used_repeatedly(s, name) for s in rest
+            )
+            if not (
+                can_move_anywhere or self.comes_first(rest[0], lambda node: _is_name(node, name))
+            ):
                 return kept
         return [substituted(statement, {name: value}) for statement in rest]
 
     def comes_first(self, node: ast.AST, is_wanted: Callable[[ast.AST], bool]) -> bool:
-        """Whether a node always evaluates a part of itself, and does nothing noticeable before."""
-        for operand in certain_operands(node):
+        """Whether a node always evaluates the wanted part, before anything with an effect."""
+        for operand in eager_operands(node):
             if any(map(is_wanted, ast.walk(operand))):
                 return is_wanted(operand) or self.comes_first(operand, is_wanted)
-            is_callee = isinstance(node, ast.Call) and operand is certain_operands(node)[0]
-            if not self._is_unnoticed(operand, is_callee):
+            is_callee = isinstance(node, ast.Call) and operand is eager_operands(node)[0]
+            if not self._is_order_independent(operand, is_callee):
                 break
         return False
 
-    def _is_unnoticed(self, node: ast.expr, is_callee: bool) -> bool:
+    def _is_order_independent(self, node: ast.expr, is_callee: bool) -> bool:
+        """Whether evaluating a node before or after another expression makes no difference."""
         if isinstance(node, ast.Name) and not self.is_pure:  # A call may assign to a global.
             return is_callee or node.id in self.variables or hint_of(node.id) is not None
         return isinstance(node, ast.Lambda) or self.is_movable(node)
@@ -154,16 +160,16 @@ def _is_name(node: ast.AST, name: str) -> bool:
     return isinstance(node, ast.Name) and node.id == name
 
 
-def _repeats(node: ast.AST, name: str) -> bool:
-    """Whether the one use of a name is where it may be evaluated many times."""
+def _is_used_repeatedly(node: ast.AST, name: str) -> bool:
+    """Whether the only use of a name is in a loop or a function, and so may run many times."""
     if not isinstance(node, ast.For | ast.While | ast.Lambda | ast.FunctionDef | Comprehension):
-        return any(_repeats(child, name) for child in ast.iter_child_nodes(node))
-    once = certain_operands(node)
-    return _repeats(once[0], name) if name in loaded(*once) else name in loaded(node)
+        return any(_is_used_repeatedly(child, name) for child in ast.iter_child_nodes(node))
+    once = eager_operands(node)
+    return _is_used_repeatedly(once[0], name) if name in loaded(*once) else name in loaded(node)
 
 
 def _cannot_raise(node: ast.expr) -> bool:
-    """For an expression of a pure program."""
+    """Whether an expression of a pure program is certain not to raise."""
     match node:
         case ast.Name() | ast.Constant():
             return True

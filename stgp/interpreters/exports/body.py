@@ -10,9 +10,9 @@ from collections.abc import Mapping, Sequence
 
 import attrs
 
-from stgp.interpreters.exports.blocks import discarded, redirected, value_of
-from stgp.interpreters.exports.callees import Callees
-from stgp.interpreters.exports.deferred import Deferred, Splicer
+from stgp.interpreters.exports.blocks import discarded, replace_returns, value_of
+from stgp.interpreters.exports.context import FunctionContext
+from stgp.interpreters.exports.deferred import DeferredArgument, Splicer
 from stgp.interpreters.exports.syntax import (
     Block,
     assign,
@@ -23,31 +23,31 @@ from stgp.interpreters.exports.syntax import (
     substituted,
     typed,
 )
-from stgp.interpreters.exports.templates import deferred_parameters, is_standard
+from stgp.interpreters.exports.templates import deferred_parameters, is_stock_on_builtins
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import BranchCall, Call, Constant, Definitions, Lambda, Variable
 from stgp.trees.visitor import Visitor
 from stgp.types.promises import unrefined
 from stgp.types.terms import NONE, Instance, Type
 
-_MOST_NESTING = 12
-"""Branches and loops that lie deeper are left as calls, since Python limits nested blocks."""
+_MAX_NESTING = 12
+"""Branches and loops nested deeper than this stay as calls, since Python limits nested blocks."""
 
 
 @attrs.frozen
-class Body(Visitor[Block]):
-    """Gives statements that return the value of a tree.
+class BodyWriter(Visitor[Block]):
+    """A visitor that gives the statements which return the value of a tree.
 
     Attributes:
-        callees: What is shared by all the code of one function.
+        callees: The state that all the code of one function shares.
         variables: The expression that each of the program's variables stands for.
         slot: The type that is wanted of the tree.
         bound: The names of the parameters of the lambdas around the tree.
-        computed: The variable of each subtree whose value is in one already.
+        computed: For each subtree that has been computed already, the variable that holds it.
         nesting: How many lambdas and lazy arguments are around the tree.
     """
 
-    callees: Callees
+    context: FunctionContext
     variables: Mapping[str, ast.expr]
     slot: Type
     bound: tuple[str, ...] = ()
@@ -56,53 +56,58 @@ class Body(Visitor[Block]):
 
     def returning(self, expr: Expr[object]) -> Block:
         """Statements that return the value of a whole function, lambda or lazy argument."""
-        body, block, shared = self._sharing([expr])
-        block = self.callees.tidied([*block, *body._value(expr, self.slot)], shared)
-        # Forwarding may have removed what stood between two counts.
-        return functools.reduce(self.callees.steps.joined, ([each] for each in block))
+        body, block, shared = self._with_common_subtrees([expr])
+        block = self.context.tidied([*block, *body._value(expr, self.slot)], shared)
+        # Substitution may have left two counts of steps side by side, so merge those.
+        return functools.reduce(self.context.steps.joined, ([each] for each in block))
 
     def assigning(self, exprs: Mapping[str, Expr[object]], ending: Block) -> Block:
-        """Statements that assign some trees to variables, and go on with an `ending`."""
-        body, block, shared = self._sharing(list(exprs.values()))
+        """Statements that assign some trees to variables, followed by an `ending`."""
+        body, block, shared = self._with_common_subtrees(list(exprs.values()))
         for name, expr in exprs.items():
             block = self._assigned(block, name, body._value(expr, expr.node.type), expr.node.type)
-        return self.callees.tidied([*block, *ending], [*shared, *exprs])
+        return self.context.tidied([*block, *ending], [*shared, *exprs])
 
-    def _sharing(self, exprs: Sequence[Expr[object]]) -> tuple[Body, Block, list[str]]:
-        """Compute first what some trees repeat, if the program's work may be reordered.
+    def _with_common_subtrees(
+        self, exprs: Sequence[Expr[object]]
+    ) -> tuple[BodyWriter, Block, list[str]]:
+        """Compute common subexpressions first, if the program's work may be reordered.
 
         Returns:
             A visitor that uses those values, the statements that compute them, and their names.
         """
         body, block, names = self, list[ast.stmt](), list[str]()
-        for expr in _repeated(exprs, self.computed) if self.callees.forwarder.is_free else ():
+        for expr in _repeated(exprs, self.computed) if self.context.propagator.may_reorder else ():
             own = body._value(expr, expr.node.type)
             if not _is_trivial(value_of(own)):
-                names.append(self.callees.fresh(""))
+                names.append(self.context.fresh(""))
                 block = self._assigned(block, names[-1], own, expr.node.type)
                 body = attrs.evolve(body, computed={**body.computed, expr: names[-1]})
         return body, block, names
 
     def _value(self, expr: Expr[object], slot: Type) -> Block:
+        """Statements that count a step for a tree's root, and return its value."""
         if expr in self.computed:
             return [ast.Return(typed(load(self.computed[expr]), expr.node.type))]
         block = expr.accept(attrs.evolve(self, slot=slot))
-        block = redirected(block, lambda value: [ast.Return(typed(value, expr.node.type))])
-        return self.callees.steps.joined(self.callees.steps.count(1), block)
+        block = replace_returns(block, lambda value: [ast.Return(typed(value, expr.node.type))])
+        return self.context.steps.joined(self.context.steps.count(1), block)
 
     def _assigned(self, before: Block, name: str, block: Block, type_: Type) -> Block:
-        """Some statements, and then a block whose value goes to a variable."""
+        """The statements `before`, and then a `block` whose value is assigned to a variable."""
         if type_ == NONE:
-            own = [*redirected(block, discarded), assign(name, ast.Constant(None))]
+            own = [*replace_returns(block, discarded), assign(name, ast.Constant(None))]
         else:
-            own = redirected(block, lambda value: [assign(name, typed(value, type_))])
-        return self.callees.steps.joined(before, own)
+            own = replace_returns(block, lambda value: [assign(name, typed(value, type_))])
+        return self.context.steps.joined(before, own)
 
     def visit_constant(self, node: Constant) -> Block:
         type_ = unrefined(node.type)
         if isinstance(type_, Instance) and type_.cls is list and node.value == []:
-            return [ast.Return(ast.List([], ast.Load()))]  # `Shaper` adds a type if it needs one.
-        return [ast.Return(expression(self.callees.definitions.constant(node)))]
+            return [
+                ast.Return(ast.List([], ast.Load()))
+            ]  # `StatementRewriter` adds a type if it needs one.
+        return [ast.Return(expression(self.context.definitions.constant(node)))]
 
     def visit_variable(self, node: Variable) -> Block:
         if node.index is None:
@@ -110,14 +115,14 @@ class Body(Visitor[Block]):
         return [ast.Return(load(self.bound[-1 - node.index]))]
 
     def visit_lambda(self, node: Lambda, args: tuple[Expr[object], ...]) -> Block:
-        """One that is a value like any other, as where it is the program's result."""
-        name = self.callees.fresh("function")
-        splicer = Splicer(self.callees, {name: self._lambda(node, args[0], True)}, is_inlined=False)
+        """A lambda that is not an argument of a call, as when it is the program's result."""
+        name = self.context.fresh("function")
+        splicer = Splicer(self.context, {name: self._lambda(node, args[0], True)}, is_inlined=False)
         value = splicer.expression(load(name))
         return [*splicer.definitions, ast.Return(value)]
 
-    def _lambda(self, node: Lambda, body: Expr[object], is_kept: bool) -> Deferred:
-        params = {self.callees.fresh(""): type_ for type_ in node.binds}
+    def _lambda(self, node: Lambda, body: Expr[object], is_kept: bool) -> DeferredArgument:
+        params = {self.context.fresh(""): type_ for type_ in node.binds}
         inner = attrs.evolve(
             self,
             slot=node.params[0],
@@ -125,29 +130,29 @@ class Body(Visitor[Block]):
             computed={expr: name for expr, name in self.computed.items() if _is_closed(expr)},
             nesting=self.nesting + 1,
         )
-        return Deferred(params, node.params[0], inner.returning(body), is_kept)
+        return DeferredArgument(params, node.params[0], inner.returning(body), is_kept)
 
     def visit_call(self, node: Call, args: tuple[Expr[object], ...]) -> Block:
-        callees, steps, primitive = self.callees, self.callees.steps, node.primitive
-        may_inline = self.nesting < _MOST_NESTING or not any(deferred_parameters(primitive))
-        inlined = callees.inlined(node, args) if may_inline else None
-        names, template = inlined or callees.called(node, args, self.slot)
-        is_checked_here = inlined is not None or is_standard(primitive)
+        context, steps, primitive = self.context, self.context.steps, node.primitive
+        may_inline = self.nesting < _MAX_NESTING or not any(deferred_parameters(primitive))
+        inlined = context.inlined(node, args) if may_inline else None
+        names, template = inlined or context.called(node, args, self.slot)
+        is_checked_here = inlined is not None or is_stock_on_builtins(primitive)
 
         block: Block = []
-        deferred: dict[str, Deferred] = {}
+        deferred: dict[str, DeferredArgument] = {}
         values: dict[str, ast.expr] = {}
         slots = zip(primitive.signature.params, node.params, strict=True)
         for name, (param, slot), arg in zip(names, slots, args, strict=True):
             if param.lazy:
                 inner = attrs.evolve(self, slot=slot, nesting=self.nesting + 1)
-                deferred[name] = Deferred({}, slot, inner.returning(arg))
+                deferred[name] = DeferredArgument({}, slot, inner.returning(arg))
             elif isinstance(arg.node, Lambda):
                 deferred[name] = self._lambda(arg.node, arg.children[0], not is_checked_here)
                 block = steps.joined(block, steps.count(1))
             else:
                 own = self._value(arg, slot)
-                # A call has room for `step(n) or argument`, which spares a variable.
+                # In a call's arguments, `step(n) or argument` counts steps without a variable.
                 if (
                     not inlined
                     and not steps.is_quiet(block)
@@ -157,33 +162,35 @@ class Body(Visitor[Block]):
                 block = self._assigned(block, name, own, arg.node.type)
                 values[name] = typed(load(name), arg.node.type)
 
-        splicer = Splicer(callees, deferred, is_inlined=inlined is not None)
-        own = splicer.block([callees.idioms(substituted(each, values)) for each in template])
+        splicer = Splicer(context, deferred, is_inlined=inlined is not None)
+        own = splicer.block([context.idioms(substituted(each, values)) for each in template])
         if is_checked_here:  # A copy of a user's primitive checks its own result.
-            own = redirected(own, lambda value: [ast.Return(callees.in_range(value, node.type))])
+            own = replace_returns(
+                own, lambda value: [ast.Return(context.in_range(value, node.type))]
+            )
         block = steps.joined(steps.joined(splicer.definitions, block), own)
-        return callees.tidied(block, names)
+        return context.tidied(block, names)
 
     def visit_branch_call(self, node: BranchCall, args: tuple[Expr[object], ...]) -> Block:
-        names = [self.callees.fresh("") for _ in args]
+        names = [self.context.fresh("") for _ in args]
         block: Block = []
         for name, slot, arg in zip(names, node.params, args, strict=True):
             block = self._assigned(block, name, self._value(arg, slot), arg.node.type)
         given = (typed(load(name), arg.node.type) for name, arg in zip(names, args, strict=True))
-        result = call(self.callees.branch(node.index), *given)
-        return self.callees.tidied([*block, ast.Return(result)], names)
+        result = call(self.context.branch(node.index), *given)
+        return self.context.tidied([*block, ast.Return(result)], names)
 
     def visit_definitions(self, node: Definitions, args: tuple[Expr[object], ...]) -> Block:
         block: Block = []
         for index, function in enumerate(args[:-1]):
             assert isinstance(function.node, Lambda)
             own = self._lambda(function.node, function.children[0], is_kept=False)
-            block.append(own.definition(self.callees.branch(index), self.callees))
-        return self.callees.steps.joined(block, self.returning(args[-1]))
+            block.append(own.definition(self.context.branch(index), self.context))
+        return self.context.steps.joined(block, self.returning(args[-1]))
 
 
 def _is_trivial(value: ast.expr | None) -> bool:
-    """Whether an expression is too quick to read and to compute to deserve a name."""
+    """Whether an expression is too simple to be worth a variable."""
     match value:
         case ast.Call(ast.Name("len" | "abs" | "float"), [operand]) | ast.UnaryOp(_, operand):
             return is_atom(operand)
@@ -193,14 +200,14 @@ def _is_trivial(value: ast.expr | None) -> bool:
 
 
 def _is_closed(expr: Expr[object]) -> bool:
-    """Whether a tree means the same inside any lambda."""
+    """Whether a tree reads no lambda's parameter, and so means the same in any scope."""
     return not any(isinstance(node, Variable) and node.index is not None for node in expr.nodes)
 
 
 def _repeated(
     exprs: Sequence[Expr[object]], computed: Mapping[Expr[object], str]
 ) -> list[Expr[object]]:
-    """The subtrees that some trees always evaluate, and have in another place too; small first."""
+    """The subtrees that occur more than once, and are always evaluated; smallest first."""
     counts, certain = collections.Counter[Expr[object]](), dict[Expr[object], None]()
 
     def visit(expr: Expr[object], is_certain: bool, is_in_lambda: bool) -> None:

@@ -1,4 +1,4 @@
-"""The syntax tree of a class, from a file or from a notebook's cell."""
+"""Finding the syntax tree of a class, in its file or in a notebook's cell."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from stgp.interpreters.exports.literals import UnwritableError
 def definition_of_class(cls: type) -> ast.ClassDef:
     """The statement that made a class. Raises `UnwritableError` if it cannot be found.
 
-    `inspect.getsource` finds nothing in a notebook, and takes the first of two namesakes.
+    `inspect.getsource` finds nothing in a notebook, and takes the first of two classes of one name.
     """
     codes = [
         method.__code__

@@ -7,29 +7,29 @@ import itertools
 
 import attrs
 
-from stgp.interpreters.exports.blocks import Forwarder, value_of
+from stgp.interpreters.exports.blocks import Propagator, value_of
 from stgp.interpreters.exports.syntax import Block, call, number
 
 
 @attrs.frozen
 class StepCounter:
-    """Writes and merges calls of `runtime.Steps`. With no `name` for one, it counts nothing."""
+    """Writes and merges calls of the `runtime.Steps` called `name`, if there is one."""
 
     name: str | None
-    forwarder: Forwarder
+    propagator: Propagator
 
     def count(self, steps: int) -> Block:
         return [ast.Expr(call(self.name, number(steps)))] if self.name else []
 
     def counted_by(self, statement: ast.stmt) -> int:
-        """The steps that a statement counts; 0 if it is of another kind."""
+        """The number of steps that a statement counts, or 0 if it is not a count."""
         match statement:
             case ast.Expr(ast.Call(ast.Name(self.name), [ast.Constant(int(steps))])):
                 return steps
         return 0
 
     def joined(self, first: Block, second: Block) -> Block:
-        """Two blocks in turn. Steps are counted together if nothing noticeable lies between."""
+        """Two blocks in sequence. Counts with no effect or exception between them are merged."""
         if not second or not (later := self.counted_by(second[0])) or not self.is_quiet(first):
             return [*first, *second]
         for at, statement in reversed(list(enumerate(first))):
@@ -38,23 +38,23 @@ class StepCounter:
         return [second[0], *first, *second[1:]]
 
     def is_quiet(self, block: Block) -> bool:
-        """Whether nothing noticeable has happened since a block last counted steps."""
+        """Whether nothing after a block's last count of steps can raise or have an effect."""
         since = itertools.takewhile(lambda each: not self.counted_by(each), reversed(block))
-        return all(map(self._is_unnoticed, since))
+        return all(map(self._is_harmless, since))
 
-    def _is_unnoticed(self, statement: ast.stmt) -> bool:
+    def _is_harmless(self, statement: ast.stmt) -> bool:
         match statement:
             case ast.Assign([ast.Name()], value):
-                return self.forwarder.is_movable(value)
+                return self.propagator.is_movable(value)
         return isinstance(statement, ast.FunctionDef)
 
     def as_expression(self, block: Block) -> ast.expr | None:
-        """The value of a block as one expression, if it can be. `step(n)` is always false."""
+        """A block as one expression, or `None`. A count becomes `step(n) or value`."""
         match block:
             case [ast.Expr(count) as first, ast.Return(ast.expr() as value)]:
                 return ast.BoolOp(ast.Or(), [count, value]) if self.counted_by(first) else None
         return value_of(block)
 
     def keepable(self, function: ast.expr) -> ast.expr:
-        """A lambda that has a limit of its own if it is called after the program has returned."""
+        """Wrap a lambda so that it gets a new step limit if it outlives the program's call."""
         return call(f"{self.name}.keepable", function) if self.name else function

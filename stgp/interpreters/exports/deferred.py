@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 import attrs
 
-from stgp.interpreters.exports.blocks import branch, discarded, redirected, value_of
-from stgp.interpreters.exports.callees import Callees
+from stgp.interpreters.exports.blocks import branch, discarded, replace_returns, value_of
+from stgp.interpreters.exports.context import FunctionContext
 from stgp.interpreters.exports.syntax import (
     Block,
     assign,
@@ -29,7 +29,7 @@ N = TypeVar("N", bound=ast.AST)
 
 
 @attrs.frozen
-class Deferred:
+class DeferredArgument:
     """A lazy argument or a lambda.
 
     Attributes:
@@ -47,11 +47,11 @@ class Deferred:
     def typed_arguments(self, args: Sequence[ast.expr]) -> list[ast.expr]:
         return [typed(arg, type_) for arg, type_ in zip(args, self.params.values(), strict=True)]
 
-    def named_like(self, args: Sequence[ast.expr], callees: Callees) -> Deferred:
-        """The same, with parameters that will be named like the variables that it is given."""
+    def named_like(self, args: Sequence[ast.expr], context: FunctionContext) -> DeferredArgument:
+        """A copy whose parameters take their name hints from the variables that are passed in."""
         hints = (hint_of(arg.id) if isinstance(arg, ast.Name) else None for arg in args)
         names = {
-            old: callees.fresh(hint or "") for old, hint in zip(self.params, hints, strict=True)
+            old: context.fresh(hint or "") for old, hint in zip(self.params, hints, strict=True)
         }
         renamed = {old: load(new) for old, new in names.items()}
         return attrs.evolve(
@@ -60,15 +60,15 @@ class Deferred:
             block=[substituted(statement, renamed) for statement in self.block],
         )
 
-    def definition(self, name: str, callees: Callees) -> ast.stmt:
-        """As a `def`."""
-        spell = callees.definitions.literals.type
+    def definition(self, name: str, context: FunctionContext) -> ast.stmt:
+        """The argument as a `def` statement."""
+        spell = context.definitions.literals.type
         params = [ast.arg(param, expression(spell(type_))) for param, type_ in self.params.items()]
         return replaced(
             ast.parse(f"def function() -> {spell(self.result)}: pass").body[0],
             name=name,
             args=_arguments(params),
-            body=redirected(self.block, discarded) if self.result == NONE else self.block,
+            body=replace_returns(self.block, discarded) if self.result == NONE else self.block,
         )
 
 
@@ -81,19 +81,20 @@ class Splicer:
     """Puts each deferred argument of one call where its primitive uses it.
 
     Attributes:
-        callees: What is shared by all the code of the function.
+        callees: The state that all the code of the function shares.
         deferred: The arguments, by the names that the primitive's statements have for them.
-        is_inlined: Whether those are the primitive's own statements, and not a call of its copy.
-        definitions: Gathers a `def` for each argument that needs statements, where there is room
-            only for an expression. They must come before the rest.
+        is_inlined: Whether the statements are the primitive's own, and not a call of its copy.
+        definitions: Collects a `def` for each argument that needs statements but is used inside an
+            expression. The caller must put these before the spliced code.
     """
 
-    callees: Callees
-    deferred: Mapping[str, Deferred]
+    context: FunctionContext
+    deferred: Mapping[str, DeferredArgument]
     is_inlined: bool
     definitions: Block = attrs.Factory(list)
 
     def block(self, statements: Block) -> Block:
+        """Some statements, with each use of a deferred argument replaced by its code."""
         if not self.deferred:
             return statements
         return [each for statement in statements for each in self._statement(statement)]
@@ -101,9 +102,9 @@ class Splicer:
     def _statement(self, statement: ast.stmt) -> Block:
         match statement:
             case ast.Expr(value):
-                return redirected(self._value(value), discarded)
+                return replace_returns(self._value(value), discarded)
             case ast.Return(ast.expr() as value) | ast.Assign([ast.Name()], value):
-                return redirected(self._value(value), lambda v: [replaced(statement, value=v)])
+                return replace_returns(self._value(value), lambda v: [replaced(statement, value=v)])
             case ast.If(test, then, otherwise):
                 return branch(self.expression(test), self.block(then), self.block(otherwise))
             case ast.For() | ast.While():
@@ -131,9 +132,9 @@ class Splicer:
         if found := self._deferred_call(node):
             name, args = found
             function = self.deferred[name]
-            result = self.callees.steps.as_expression(self._applied(function, args))
+            result = self.context.steps.as_expression(self._applied(function, args))
             if result is None:
-                defined = self._defined(name, function.named_like(args, self.callees))
+                defined = self._defined(name, function.named_like(args, self.context))
                 result = typed(call(defined, *function.typed_arguments(args)), function.result)
         elif isinstance(node, ast.Name) and node.id in self.deferred:
             result = self._as_value(node.id)
@@ -143,33 +144,34 @@ class Splicer:
         return same_kind
 
     def _deferred_call(self, node: ast.AST) -> tuple[str, list[ast.expr]] | None:
-        """If a node plainly calls a deferred argument, the name of that, and what it is given."""
+        """If a node simply calls a deferred argument: its name, and what is passed to it."""
         match node:
             case ast.Call(ast.Name(name), args, []) if name in self.deferred:
                 if not any(isinstance(arg, ast.Starred) for arg in args):
                     return name, list(map(self.expression, args))
         return None
 
-    def _applied(self, function: Deferred, args: Sequence[ast.expr]) -> Block:
+    def _applied(self, function: DeferredArgument, args: Sequence[ast.expr]) -> Block:
         bindings = map(assign, function.params, function.typed_arguments(args))
-        return self.callees.tidied([*bindings, *function.block], function.params)
+        return self.context.tidied([*bindings, *function.block], function.params)
 
     def _as_value(self, name: str) -> ast.expr:
+        """A `lambda`, or the name of a `def`, for an argument that is passed on and not called."""
         function = self.deferred[name]
-        value = self.callees.steps.as_expression(function.block)
+        value = self.context.steps.as_expression(function.block)
         result: ast.expr
         if value is None or is_deep(value) or (self.is_inlined and _needs_types(value)):
             result = load(self._defined(name, function))
         else:
             result = ast.Lambda(_arguments(list(map(ast.arg, function.params))), value)
-        return self.callees.steps.keepable(result) if function.is_kept else result
+        return self.context.steps.keepable(result) if function.is_kept else result
 
-    def _defined(self, name: str, function: Deferred) -> str:
-        own = self.callees.fresh(hint_of(name) or name)
-        self.definitions.append(function.definition(own, self.callees))
+    def _defined(self, name: str, function: DeferredArgument) -> str:
+        own = self.context.fresh(hint_of(name) or name)
+        self.definitions.append(function.definition(own, self.context))
         return own
 
 
 def _needs_types(value: ast.expr) -> bool:
-    """Whether a lambda with this body is more than mypy can infer for a generic function."""
+    """Whether a lambda with this body needs annotations, since mypy cannot infer nested ones."""
     return any(isinstance(p, ast.Lambda) for p in ast.walk(value))

@@ -1,4 +1,4 @@
-"""What the source of a user's primitive proves of it: that it is pure, and its result's class."""
+"""What the source of a user's primitive proves: that it is pure, and the class of its result."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 
 import attrs
 
-from stgp.interpreters.exports.syntax import Block, parts, stored
+from stgp.interpreters.exports.syntax import Block, stored, walk_all
 from stgp.trees.signature import Signature
 from stgp.types.terms import FunctionType, Type, walk
 from stgp.types.values import classes
@@ -28,7 +28,7 @@ def is_pure(body: Block, signature: Signature, outer: Mapping[str, object]) -> b
     given = {cls for type_ in signature.types for part in walk(type_) for cls in classes(part)}
     if signature.state or len(body) > 1 or not given <= {*_DATA, types.NoneType}:
         return False
-    attributes = (part for part in parts(body) if isinstance(part, ast.Attribute))
+    attributes = (part for part in walk_all(body) if isinstance(part, ast.Attribute))
     return all(
         value is math or any(value is known for known in _PURE_BUILTINS) or _is_maths(value)
         for value in outer.values()
@@ -42,13 +42,13 @@ def _is_maths(value: object) -> bool:
 def needs_no_conversion(
     body: Block, signature: Signature, params: Sequence[str], outer: Mapping[str, object]
 ) -> bool:
-    """Whether a body's result is sure to have the declared class, as the reference makes it."""
+    """Whether a body's result is sure to have the declared class, without being converted."""
     wanted = classes(signature.result)
     if object in wanted or set(wanted).isdisjoint(_NUMBERS):
         return True
     given = zip(params, signature.inputs, strict=True)
     known = {name: _only_class(param.type) for name, param in given if name not in stored(*body)}
-    results = (part.value for part in parts(body) if isinstance(part, ast.Return))
+    results = (part.value for part in walk_all(body) if isinstance(part, ast.Return))
     return all(value and (_Inference(known, outer).class_of(value),) == wanted for value in results)
 
 

@@ -19,8 +19,8 @@ from stgp.interpreters.exports.syntax import (
 
 WIDTH = 88
 INDENT = "    "
-_MOST_INDENTS = 95
-"""Python refuses a hundred."""
+_MAX_INDENTS = 95
+"""Python refuses code that is indented a hundred levels."""
 _LONGEST_FSTRING = 72
 
 _CONDITIONAL, _OR, _AND, _NOT, _COMPARISON, _BITWISE, _SUM, _PRODUCT, _UNARY, _PRIMARY = range(10)
@@ -43,7 +43,10 @@ def text_of(node: ast.AST) -> str:
 
 
 def _respelled(node: Any) -> Any:
-    """A tree in which each part that `ast.unparse` would write otherwise is a name: its text."""
+    """A tree for `ast.unparse`, with each part that it would format badly replaced by text.
+
+    The text is stored as a `Name`, which `ast.unparse` writes as it is.
+    """
     match node:
         case ast.Constant(str(value)):
             return load(repr(value) if '"' in value else f'"{_escaped(value)}"')
@@ -63,22 +66,22 @@ def _respelled(node: Any) -> Any:
 
 
 def _escaped(text: str) -> str:
-    """For between double quotes."""
+    """A string with the escapes that it needs between double quotes."""
     return "".join({'"': '\\"', "'": "'"}.get(char) or repr(char)[1:-1] for char in text)
 
 
 def _fstring(node: ast.JoinedStr) -> ast.expr:
-    """One that stands for a concatenation."""
+    """The text of a concatenation: an f-string if possible, and otherwise a sum."""
     if (text := _fstring_text(node)) is None:
         return with_children(_concatenation(node), _respelled)
     return load(text)
 
 
 def _fstring_text(node: ast.JoinedStr) -> str | None:
-    """`None` if the concatenation that it stands for must, or had better, be written with `+`."""
-    holes = [piece.value for piece in node.values if isinstance(piece, ast.FormattedValue)]
-    only_joins = len(holes) == len(node.values) and all(_field(h)[0] is h for h in holes)
-    if only_joins or not all(map(is_embeddable, holes)):
+    """A concatenation as an f-string, or `None` if it must or should be written with `+`."""
+    fields = [piece.value for piece in node.values if isinstance(piece, ast.FormattedValue)]
+    only_joins = len(fields) == len(node.values) and all(_field(h)[0] is h for h in fields)
+    if only_joins or not all(map(is_embeddable, fields)):
         return None
     text = f'f"{"".join(map(_piece_text, node.values))}"'
     return text if len(text) <= _LONGEST_FSTRING else None
@@ -92,7 +95,7 @@ def _piece_text(piece: ast.expr) -> str:
 
 
 def _field(node: ast.expr) -> tuple[ast.expr, str]:
-    """The value and the format specification with which an f-string gives a string."""
+    """The value and the format specification of the f-string field that gives a string."""
     match node:
         case ast.Call(ast.Name("str"), [value], []) if class_of(value) in (int, float):
             return value, ""
@@ -102,7 +105,7 @@ def _field(node: ast.expr) -> tuple[ast.expr, str]:
 
 
 def is_embeddable(node: ast.expr) -> bool:
-    """Whether an expression may stand in an f-string, in Python 3.11 too, and be read there."""
+    """Whether an expression is legal in an f-string of Python 3.11, and easy to read there."""
     unclear = ast.JoinedStr | ast.Lambda | ast.IfExp | ast.comprehension
     if any(isinstance(part, unclear) for part in ast.walk(node)):
         return False
@@ -130,25 +133,25 @@ def _precedence(node: ast.expr) -> int:
     return _PRIMARY
 
 
-def _operand(node: ast.expr, least: int) -> str:
-    """Its text, in brackets unless it binds at least so tightly."""
-    return text_of(node) if _precedence(node) >= least else f"({text_of(node)})"
+def _operand(node: ast.expr, min_precedence: int) -> str:
+    """An expression's text, in parentheses if its precedence is below `min_precedence`."""
+    return text_of(node) if _precedence(node) >= min_precedence else f"({text_of(node)})"
 
 
 class _Item(NamedTuple):
-    """A line within brackets: an expression, its least precedence, and the text around it."""
+    """One line of a broken expression: a node, the precedence it needs, and the text around it."""
 
     node: ast.expr
-    least: int = _CONDITIONAL
+    min_precedence: int = _CONDITIONAL
     prefix: str = ""
     suffix: str = ""
 
     def __str__(self) -> str:
-        return self.prefix + _operand(self.node, self.least) + self.suffix
+        return self.prefix + _operand(self.node, self.min_precedence) + self.suffix
 
 
 def _operands(node: ast.expr) -> list[_Item] | None:
-    """The lines into which a chain of operators is broken."""
+    """The lines into which a chain of operators is broken, or `None` for any other node."""
     level = _precedence(node)
     match node:
         case ast.JoinedStr() if level == _SUM:
@@ -208,14 +211,15 @@ def _bracketed(node: ast.expr) -> tuple[str, list[_Item], str] | None:
 
 
 def _wrapped(item: _Item, depth: int) -> Iterator[str]:
-    node, least, prefix, suffix = item
+    """The lines of an item, broken at brackets and operators until each fits the width."""
+    node, min_precedence, prefix, suffix = item
     indent = INDENT * depth
     if len(flat := indent + str(item)) <= WIDTH:
         yield flat
         return
     inner, before, after = _innermost(node)
     if inner is not None:
-        if _precedence(node) < least:
+        if _precedence(node) < min_precedence:
             before, after = f"({before}", f"{after})"
         level = _CONDITIONAL if isinstance(node, ast.Lambda) else _PRIMARY
         yield from _wrapped(_Item(inner, level, prefix + before, after + suffix), depth)
@@ -255,7 +259,7 @@ def _innermost(node: ast.expr) -> tuple[ast.expr | None, str, str]:
 
 
 def _bare(node: ast.expr) -> str:
-    """A tuple without its brackets, as it is written in an assignment."""
+    """An expression's text, without parentheses if it is a tuple, as in an assignment."""
     is_tuple = isinstance(node, ast.Tuple) and len(node.elts) > 1
     return text_of(node)[1:-1] if is_tuple else text_of(node)
 
@@ -269,7 +273,7 @@ def _statement(prefix: str, value: ast.expr, suffix: str, depth: int) -> Iterato
 
 def lines_of(block: Sequence[ast.stmt], depth: int = 0) -> Iterator[str]:
     """Some statements, indented so many times."""
-    if depth > _MOST_INDENTS:
+    if depth > _MAX_INDENTS:
         raise StgpError("The program's branches and lambdas are nested too deeply for Python.")
     for at, statement in enumerate(block):
         if at and ast.FunctionDef in (type(statement), type(block[at - 1])):
@@ -278,7 +282,7 @@ def lines_of(block: Sequence[ast.stmt], depth: int = 0) -> Iterator[str]:
 
 
 def _lines(statement: ast.stmt, depth: int, keyword: str = "if") -> Iterator[str]:
-    indent = INDENT * depth
+    indent, is_generic = INDENT * depth, bool(vars(statement).get("type_params"))
     match statement:
         case ast.Return(ast.expr() as value):
             yield from _statement("return ", value, "", depth)
@@ -302,9 +306,7 @@ def _lines(statement: ast.stmt, depth: int, keyword: str = "if") -> Iterator[str
         case ast.With(managers, body):
             yield f"{indent}with {', '.join(map(text_of, managers))}:"
             yield from lines_of(body, depth + 1)
-        case ast.FunctionDef(name, arguments, body, decorators, result) if not vars(statement).get(
-            "type_params"
-        ):
+        case ast.FunctionDef(name, arguments, body, decorators, result) if not is_generic:
             yield from (f"{indent}@{text_of(decorator)}" for decorator in decorators)
             yield from header_lines(
                 name, [text_of(arguments)], text_of(result) if result else None, depth
@@ -312,7 +314,8 @@ def _lines(statement: ast.stmt, depth: int, keyword: str = "if") -> Iterator[str
             yield from lines_of(body, depth + 1)
         case ast.Raise() | ast.Assert():
             yield indent + text_of(statement)
-        case _:  # It is copied from a user's function, and a string in it may span lines.
+        case _:
+            # A string may span lines, so indent by nesting in `if` statements, and drop those.
             nested = ast.unparse(functools.reduce(_nested, range(depth), statement))
             yield nested.split("\n", depth)[-1].lstrip("\n")
 

@@ -33,15 +33,17 @@ _SCALARS = (enum.Enum, np.bool_, np.integer, np.float32, np.float64)
 
 
 class UnwritableError(Exception):
-    """A value has no expression that would make it again."""
+    """No expression can be written that would recreate a value."""
 
 
 @attrs.frozen
 class Literals:
-    """`refer` gives the name of a class, a function or another thing that is not data.
+    """Writes values and types as Python expressions.
 
-    `written` collects each mutable container that is written out, as often as it is. Those whose
-    `id` is in `aliased` are given to `refer` instead, so that all their holders share one.
+    Attributes:
+        refer: Gives the name of a class, a function or any other object that has no literal.
+        aliased: The `id` of each container to name with `refer`, so that all its holders share it.
+        written: Collects each mutable container, once for each time that it is written out.
     """
 
     refer: Callable[[object], str]
@@ -59,22 +61,23 @@ class Literals:
 
     @staticmethod
     def is_literal(value: object) -> bool:
-        """Whether `value` writes something out in place, where it would otherwise `refer` to it."""
+        """Whether a value is written out in place, and not named through `refer`."""
         if type(value) is np.ndarray:
             return value.dtype.kind in "biuf"
         is_named_tuple = isinstance(value, tuple) and hasattr(value, "_fields")
         return type(value) in _LITERALS or isinstance(value, _SCALARS) or is_named_tuple
 
     def value(self, value: Any, type_: Type = OBJECT) -> str:
-        """An expression that a type checker takes to be of a type."""
+        """An expression for a value, which a type checker will take to have the type `type_`."""
         return self.refer(value) if id(value) in self.aliased else self.in_place(value, type_)
 
     def in_place(self, value: Any, type_: Type = OBJECT) -> str:
-        """The same, even for a container that has aliases."""
+        """The same as `value`, but written out even if the container is in `aliased`."""
         if type(value) in (list, dict, set, np.ndarray) and self.is_literal(value):
             self.written.append(value)
         holders = [member for member in members(unrefined(type_)) if is_instance(value, member)]
-        type_ = type_of(value) if type_of(value) in holders else next(iter(holders), OBJECT)  # type: ignore[assignment]
+        own_type = type_of(value)
+        type_ = own_type if own_type and own_type in holders else next(iter(holders), OBJECT)
         if isinstance(type_, Distinct):
             return f"{self.refer(type_.source)}({self.in_place(value, type_.base)})"
         if type(value) in (list, tuple, set, frozenset, dict):
@@ -123,7 +126,7 @@ class Literals:
         return self.refer(value)
 
     def instance(self, value: Any) -> str:
-        """An expression that makes an object as it is now. `refer` gives it one name."""
+        """An expression that recreates an object as it is now, for `refer` to give a name to."""
         cls = type(value)
         if isinstance(value, types.MethodType | types.BuiltinFunctionType):
             owner, name = value.__self__, value.__name__
@@ -181,7 +184,7 @@ def _constructor_keywords(cls: Any, fields: dict[str, object]) -> dict[str, obje
 
 
 def _own_prefixes(cls: type) -> tuple[str, ...]:
-    """How the names of methods begin that were written in a class's source, and not generated."""
+    """How `co_qualname` starts for a method from a class's source, but not a generated one."""
     return tuple(f"{base.__qualname__}." for base in cls.__mro__)
 
 
@@ -194,7 +197,7 @@ class _Pickler(pickle.Pickler):
 
 
 def _pickled(value: object) -> bytes:
-    """For an object of a library's, such as a fitted model, whose parts are its own affair."""
+    """The pickle of an object whose internals are unknown, such as a library's fitted model."""
     try:
         _Pickler(buffer := io.BytesIO(), 4).dump(value)
     except (pickle.PickleError, TypeError, AttributeError, ValueError, RecursionError):

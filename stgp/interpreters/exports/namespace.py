@@ -17,13 +17,14 @@ from stgp.trees.literals import WORDS
 from stgp.trees.nodes import BRANCH
 
 SCRIPTS = ("__main__", "__mp_main__", "__problem__")
+"""The names of modules that cannot be imported, since that would run a user's script again."""
 _PUBLIC = {"_operator": "operator", "_functools": "functools"}
 _Imports = dict[tuple[str, str | None], str]
 """The name that each module, or each member of one, is imported under."""
 
 
 def home_of(value: object) -> tuple[str, str] | None:
-    """The module and the name by which something can be imported. A script would run again."""
+    """The module and the name by which a value can be imported; `None` if it is a script's."""
     name = getattr(value, "__qualname__", None) or getattr(value, "__name__", None)
     module = getattr(value, "__module__", None) or type(value).__module__
     if not isinstance(name, str) or module in SCRIPTS:
@@ -36,7 +37,7 @@ def home_of(value: object) -> tuple[str, str] | None:
 
 
 def identifiers(names: Iterable[str], reserved: Iterable[str] = ()) -> list[str]:
-    """A distinct Python name for each of some labels, as near to it as can be."""
+    """A distinct Python identifier for each of some labels, as close to the label as possible."""
     taken = [*reserved, *keyword.kwlist, *WORDS]
     count = len(taken)
     for label in names:
@@ -54,13 +55,13 @@ def identifiers(names: Iterable[str], reserved: Iterable[str] = ()) -> list[str]
 
 
 class Namespace:
-    """Gives each thing one name, which hides no built-in and no other thing."""
+    """Gives each import and definition one name, which shadows no built-in and no other name."""
 
     def __init__(self, reserved: Iterable[str]) -> None:
         self.definitions: list[str] = []
         self._taken = set(reserved)
         self.hidden_builtins = frozenset(self._taken.intersection(dir(builtins)))
-        """Those whose names a parameter, or a function of the module, has."""
+        """The built-ins that a parameter or a function of the module shadows."""
         self._taken.update(set(dir(builtins)) - {"_"})  # A console keeps its last result there.
         self._imports: _Imports = {}
 
@@ -68,6 +69,7 @@ class Namespace:
         return name in self._taken
 
     def fresh(self, wanted: str, unlike: Container[str] = ()) -> str:
+        """Reserve and return a new name like `wanted`, which is also not in `unlike`."""
         wanted = unicodedata.normalize("NFKC", wanted)  # As Python reads a name.
         names = itertools.chain(
             [wanted, f"{wanted}_"], (f"{wanted}_{n}" for n in itertools.count(2))
@@ -81,6 +83,7 @@ class Namespace:
         return self._imported(module.__name__, None, wanted)
 
     def member(self, module: str, path: str) -> str:
+        """The source for a dotted `path` in a module, which is imported if need be."""
         if module == "builtins":
             is_hidden = path.partition(".")[0] in self.hidden_builtins
             return f"{self.module(builtins, module)}.{path}" if is_hidden else path

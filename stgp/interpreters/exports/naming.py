@@ -14,10 +14,10 @@ from stgp.interpreters.exports.syntax import (
     hint_of,
     loaded,
     number_of,
-    parts,
     replaced,
     stored,
     type_of,
+    walk_all,
     with_children,
 )
 from stgp.types.terms import Instance, Type
@@ -76,7 +76,7 @@ _Scope = Comprehension | ast.Lambda | ast.FunctionDef
 
 
 def with_names(block: Block, taken: Container[str]) -> Block:
-    """A function's body with a name for each `local_name`, which is none of those `taken`."""
+    """A function's body with a readable name, not in `taken`, for each `local_name`."""
     named: ast.Module = _Namer(block, taken).scope(ast.Module(block, []), {})
     return named.body
 
@@ -88,9 +88,9 @@ class _Namer:
         self._taken, self._read = taken, set(loaded(*block))
         self._types: dict[str, Type] = {}
         self._updates: dict[str, ast.expr] = {}
-        """For a variable that is computed from its own earlier value, how."""
-        self._iterated = set(stored(*(p for p in parts(block) if isinstance(p, ast.While))))
-        for part in parts(block):
+        """The new value of each variable that is computed from its own earlier value."""
+        self._iterated = set(stored(*(p for p in walk_all(block) if isinstance(p, ast.While))))
+        for part in walk_all(block):
             match part:
                 case ast.Name(name) if type_ := type_of(part):
                     self._types.setdefault(name, type_)
@@ -103,7 +103,7 @@ class _Namer:
                             self._updates[name] = own
 
     def scope(self, node: Any, outer: Mapping[str, str]) -> Any:
-        """Name what a scope binds. A name may serve again in a scope beside this one."""
+        """Name the variables that a scope binds. A sibling scope may reuse the same names."""
         names = dict(outer)
         for local, binder in _bindings(node):
             if local not in names and hint_of(local) is not None:
@@ -172,7 +172,7 @@ def _class(type_: Type | None) -> type:
 
 
 def _paired(target: ast.expr, value: ast.expr | None) -> Iterator[tuple[str, ast.expr | None]]:
-    """Each name in a target, and its own part of a value where that is evident."""
+    """Each name in an assignment's target, with its part of the value, or `None` if unknown."""
     match target, value:
         case ast.Name(name), _:
             yield name, value
@@ -197,6 +197,7 @@ def _bindings(scope: ast.AST) -> Iterator[tuple[str, ast.AST]]:
 
 
 def _value_names(value: ast.expr) -> Iterator[str]:
+    """Names that describe the value of an expression."""
     match value:
         case ast.Call(ast.Attribute(attr="split"), [] | [ast.Constant(" ")]):
             yield "words"
@@ -227,7 +228,7 @@ def _value_names(value: ast.expr) -> Iterator[str]:
 def _item_names(
     local: str, target: ast.expr, items: ast.expr, names: Mapping[str, str]
 ) -> Iterator[str]:
-    """Names for a variable of a loop."""
+    """Names for the variable `local` of a loop `for target in items`."""
     match target, items:
         case ast.Tuple([ast.Name(name), _]), ast.Call(ast.Name("enumerate")) if name == local:
             yield from ("index", "position")
@@ -255,11 +256,9 @@ def _item_names(
 
 
 def _singular(plural: str) -> Iterator[str]:
-    for ending, singular in ("ies", "y"), ("sses", "ss"), ("xes", "x"), ("ss", None), ("s", ""):
-        if plural.endswith(ending):
-            if (
-                singular is not None
-                and (name := plural.removesuffix(ending) + singular).isidentifier()
-            ):
+    """The singular of an English plural, or nothing if a name does not look like one."""
+    for ending, singular in ("ies", "y"), ("sses", "ss"), ("xes", "x"), ("s", ""):
+        if plural.endswith(ending) and not plural.endswith("ss"):
+            if (name := plural.removesuffix(ending) + singular).isidentifier():
                 yield name
             return

@@ -1,4 +1,4 @@
-"""What an exported program needs in order to behave as the reference does. It is copied in."""
+"""Helpers that are copied into an exported module, so that it behaves as the reference does."""
 
 import functools
 import os
@@ -13,7 +13,7 @@ R = TypeVar("R")
 
 
 class Steps:
-    """`step(n) or f(x)` counts n nodes, and then gives f(x)."""
+    """Enforces the step limit. `step(n) or f(x)` counts n steps, and then evaluates f(x)."""
 
     class Halt(BaseException):
         pass
@@ -37,7 +37,7 @@ class Steps:
             raise StepLimitError(f"The program did not finish within {self.limit} steps.") from None
 
     def keepable(self, function: R) -> R:
-        """A lambda for which each call after the program's return has a limit of its own."""
+        """Wrap a lambda, so that each call after the program's return has its own step limit."""
         inner: Any = function
 
         def call(*args: object) -> object:
@@ -50,7 +50,7 @@ class Steps:
 
 
 def taken(value: R, *wanted: type) -> R:
-    """A number as the type that was declared for it."""
+    """A number converted to one of its declared types. Any other value is returned as it is."""
     if type(value) in wanted or object in wanted:
         return value
     plain: Any = value
@@ -71,7 +71,7 @@ def int64(value: R) -> R:
 
 
 def gives(*wanted: type) -> Callable[[Callable[P, R]], Callable[P, R]]:
-    """Takes a result as its declared type, in which whole numbers have 64 bits."""
+    """Decorates a function, to convert its result as `taken` does and check it with `int64`."""
 
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
         @functools.wraps(function)
@@ -84,7 +84,7 @@ def gives(*wanted: type) -> Callable[[Callable[P, R]], Callable[P, R]]:
 
 
 def unless_loaded(script: str, name: str) -> Callable[[type[R]], type[R]]:
-    """A copy of a script's class gives way to the original, so that its objects are understood.
+    """Decorates a copy of a script's class. If the script is loaded, the original is used.
 
     A notebook has no file, so its `script` is empty.
     """
@@ -98,7 +98,7 @@ def unless_loaded(script: str, name: str) -> Callable[[type[R]], type[R]]:
 
 
 def restored(cls: type[R], fields: dict[str, Any]) -> R:
-    """An object with the attributes that it had. Its constructor, which made them, is not run."""
+    """An object with some attributes, made without running its constructor."""
     made = object.__new__(cls)
     for name, value in fields.items():
         if hasattr(cls, "__slots__"):

@@ -20,7 +20,11 @@ def bound_names(node: ast.AST) -> set[str]:
 
 
 def _outer(node: ast.AST, visible: frozenset[str], inherited: frozenset[str]) -> Iterator[ast.Name]:
-    """`inherited` are the `visible` names that a nested scope sees. A class's own are not."""
+    """The uses of names that are not `visible`.
+
+    `inherited` has the visible names that a nested scope also sees, which leaves out a class
+    body's.
+    """
     if isinstance(node, ast.Name) and node.id not in visible:
         yield node
     for part in _same_scope(node):
@@ -58,24 +62,24 @@ def _own_scope(node: ast.AST) -> list[ast.AST]:
 
 
 def _same_scope(node: ast.AST) -> list[ast.AST]:
-    """The other children, such as defaults and the first iterable of a comprehension."""
+    """The children that are evaluated outside the node's own scope, such as defaults."""
     if isinstance(node, _Comprehension):
         return [node.generators[0].iter]
     own = set(map(id, _own_scope(node)))
     return [part for part in ast.iter_child_nodes(node) if id(part) not in own]
 
 
-def _walk(parts: Iterable[ast.AST]) -> Iterator[ast.AST]:
+def _walk(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
     """The nodes of one scope. A comprehension's `:=` binds in the scope around it."""
-    for part in parts:
+    for part in nodes:
         yield part
         if isinstance(part, _Comprehension):
             yield from (each.target for each in ast.walk(part) if isinstance(each, ast.NamedExpr))
         yield from _walk(_same_scope(part))
 
 
-def _locals(parts: Iterable[ast.AST]) -> Iterator[str]:
-    return (n for part in _walk(parts) if not isinstance(part, ast.arg) for n in _bound_by(part))
+def _locals(nodes: Iterable[ast.AST]) -> Iterator[str]:
+    return (n for part in _walk(nodes) if not isinstance(part, ast.arg) for n in _bound_by(part))
 
 
 def _parameters(args: ast.arguments) -> list[ast.arg]:

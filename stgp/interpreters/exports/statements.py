@@ -1,4 +1,4 @@
-"""The last shaping of a function's statements: early returns, `+=`, and names for long parts."""
+"""The last rewriting of a function's statements: early returns, `+=`, and names for long parts."""
 
 from __future__ import annotations
 
@@ -8,36 +8,36 @@ from typing import Any
 
 import attrs
 
-from stgp.interpreters.exports.blocks import Forwarder, branch, discarded
+from stgp.interpreters.exports.blocks import Propagator, branch, discarded
 from stgp.interpreters.exports.idioms.logic import negation
 from stgp.interpreters.exports.layout import INDENT, WIDTH, is_embeddable, text_of
 from stgp.interpreters.exports.syntax import (
     Block,
     assign,
-    certain_operands,
     class_of,
+    eager_operands,
     expression,
     is_atom,
     is_same,
     load,
-    parts,
     replaced,
     stored,
     type_of,
     typed,
+    walk_all,
     with_children,
 )
 from stgp.types.terms import Type
 
 _SHORTEST_PART, _LONGEST_PART = 20, 64
-"""The lengths of an expression that is worth a name of its own in a line that is too long."""
-_LONGEST_HOLE = 32
-"""Of an expression in an f-string."""
+"""In a line that is too long, a part with a length in this range gets a variable of its own."""
+_LONGEST_FIELD = 32
+"""The longest expression that stays inside an f-string."""
 
 
 @attrs.frozen
-class Shaper:
-    """Shapes the statements of one function.
+class StatementRewriter:
+    """Rewrites the statements of one function into those that a person would write.
 
     Attributes:
         forwarder: Says which parts of a statement may be computed before it.
@@ -45,26 +45,26 @@ class Shaper:
         spell: Gives the annotation of a type.
     """
 
-    forwarder: Forwarder
+    propagator: Propagator
     fresh: Callable[[str], str]
     spell: Callable[[Type], str]
     _assigned: set[str] = attrs.Factory(set)
-    _own_lists: set[str] = attrs.Factory(set)
-    """Variables whose lists nothing else holds while a loop extends them."""
+    _unshared_lists: set[str] = attrs.Factory(set)
+    """The variables whose lists have no alias while a loop extends them, so `append` is safe."""
 
     def __call__(self, block: Block, depth: int) -> Block:
-        """A block, as it is to be written at some depth of indentation."""
-        self._own_lists.update(_unshared_lists(block))
-        return [each for statement in block for each in self._shaped(statement, depth)]
+        """A rewritten block. `depth` is its indentation, which decides what fits on a line."""
+        self._unshared_lists.update(_find_unshared_lists(block))
+        return [each for statement in block for each in self._rewritten(statement, depth)]
 
-    def _shaped(self, statement: ast.stmt, depth: int) -> Block:
+    def _rewritten(self, statement: ast.stmt, depth: int) -> Block:
         if (rewritten := self._as_statements(statement, depth)) is not None:
             return self(rewritten, depth)
         if part := self._part_to_name(statement, depth):
             name = typed(load(self.fresh("")), type_of(part))
             return self([assign(name.id, part), _swapped(statement, part, name)], depth)
         match statement:
-            case ast.If(test, then, otherwise) if otherwise and _always_leaves(then):
+            case ast.If(test, then, otherwise) if otherwise and _always_returns(then):
                 return self([ast.If(test, then, []), *otherwise], depth)
             case ast.If(test, [ast.If(inner, then, [])], []):
                 return self([ast.If(ast.BoolOp(ast.And(), [test, inner]), then, [])], depth)
@@ -82,15 +82,19 @@ class Shaper:
             case ast.Expr(ast.IfExp() as choice):
                 return discarded(choice)
             case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)) if len(targets) == len(values):
-                pairs = [pair for pair in zip(targets, values, strict=True) if not _is_kept(*pair)]
+                pairs = [
+                    pair
+                    for pair in zip(targets, values, strict=True)
+                    if not _is_same_variable(*pair)
+                ]
                 if len(pairs) < len(targets) == 2:
                     return [ast.Assign([target], value) for target, value in pairs]
-            case ast.Assign([target], value) if _is_kept(target, value):
+            case ast.Assign([target], value) if _is_same_variable(target, value):
                 return []
             case ast.Assign([ast.Name() as target], value) if update := self._update(target, value):
                 return [update]
             case ast.Assign([target], ast.IfExp(test, then, otherwise) as value):
-                is_update = _is_kept(target, then) or _is_kept(target, otherwise)
+                is_update = _is_same_variable(target, then) or _is_same_variable(target, otherwise)
                 if is_update or _is_complex(value, depth):
                     return branch(test, _assignment(target, then), _assignment(target, otherwise))
             case ast.Return(ast.Call(ast.Name("next"), [ast.GeneratorExp(item, [loop]), default])):
@@ -106,26 +110,28 @@ class Shaper:
     def _update(self, target: ast.Name, value: ast.expr) -> ast.stmt | None:
         """An assignment as `+=` or the like, or as `append`, if it extends a variable's value."""
         match value:
-            case ast.BinOp(first, operator, right) if _is_kept(target, first):
+            case ast.BinOp(first, operator, right) if _is_same_variable(target, first):
                 if class_of(value) in (int, float):
                     return ast.AugAssign(target, operator, right)
-            case ast.JoinedStr([ast.FormattedValue(first), *rest]) if _is_kept(target, first):
-                return ast.AugAssign(target, ast.Add(), _alone(replaced(value, values=rest)))
-            case ast.List([ast.Starred(first), item]) if _is_kept(target, first):
-                if target.id in self._own_lists and not isinstance(item, ast.Starred):
+            case ast.JoinedStr([ast.FormattedValue(first), *rest]) if _is_same_variable(
+                target, first
+            ):
+                return ast.AugAssign(target, ast.Add(), _unwrapped(replaced(value, values=rest)))
+            case ast.List([ast.Starred(first), item]) if _is_same_variable(target, first):
+                if target.id in self._unshared_lists and not isinstance(item, ast.Starred):
                     return ast.Expr(
                         ast.Call(ast.Attribute(first, "append", ast.Load()), [item], [])
                     )
         return None
 
     def _part_to_name(self, statement: ast.stmt, depth: int) -> ast.expr | None:
-        """An operand that is better computed in a statement before, and can be."""
-        for head in certain_operands(statement):
-            lengths = {part: len(text_of(part)) for part in _certain_parts(head) if type_of(part)}
+        """A part of a statement that should, and safely can, be computed in an earlier one."""
+        for head in eager_operands(statement):
+            lengths = {part: len(text_of(part)) for part in _eager_parts(head) if type_of(part)}
             chosen = [
-                hole.value
-                for hole in _certain_parts(head)
-                if isinstance(hole, ast.FormattedValue) and _is_awkward_in_fstring(hole.value)
+                field.value
+                for field in _eager_parts(head)
+                if isinstance(field, ast.FormattedValue) and _is_awkward_in_fstring(field.value)
             ]
             if _is_long(head, depth):
                 named = (part for part in lengths if _is_nameable(part, head, lengths[part]))
@@ -136,11 +142,11 @@ class Shaper:
         return None
 
     def _may_precede(self, part: ast.expr, statement: ast.stmt) -> bool:
-        forwarder = self.forwarder
-        return forwarder.is_movable(part) or forwarder.comes_first(statement, lambda n: n is part)
+        propagator = self.propagator
+        return propagator.is_movable(part) or propagator.comes_first(statement, lambda n: n is part)
 
     def _annotated(self, statement: ast.stmt) -> ast.stmt:
-        """With a type for each empty list of which a type checker could not infer one."""
+        """A statement with a type for each empty list whose type a checker could not infer."""
         match statement:
             case ast.Assign([ast.Name(name) as target], value):
                 is_first = name not in self._assigned
@@ -149,56 +155,58 @@ class Shaper:
                     annotation = expression(self.spell(type_))
                     return ast.AnnAssign(target, annotation, value, 1) if is_first else statement
             case ast.Return(ast.expr() as value):
-                return ast.Return(self._in_context(value))
-        return with_children(statement, self._explicit)
+                return ast.Return(self._returned(value))
+        return with_children(statement, self._with_list_types)
 
-    def _in_context(self, node: ast.expr) -> ast.expr:
+    def _returned(self, node: ast.expr) -> ast.expr:
+        """A returned expression. An empty list that is itself the result needs no type."""
         if isinstance(node, ast.IfExp):
-            arms = map(self._in_context, (node.body, node.orelse))
-            return typed(ast.IfExp(self._explicit(node.test), *arms), type_of(node))
-        return node if _is_empty_list(node) else self._explicit(node)
+            arms = map(self._returned, (node.body, node.orelse))
+            return typed(ast.IfExp(self._with_list_types(node.test), *arms), type_of(node))
+        return node if _is_empty_list(node) else self._with_list_types(node)
 
-    def _explicit(self, node: Any) -> Any:
-        if isinstance(node, ast.stmt):  # It has had its own turn.
+    def _with_list_types(self, node: Any) -> Any:
+        """An expression with each empty list written with its type, as in `list[int]()`."""
+        if isinstance(node, ast.stmt):  # A nested statement has been rewritten already.
             return node
         if _is_empty_list(node) and (type_ := type_of(node)):
             return typed(expression(f"{self.spell(type_)}()"), type_)
-        return with_children(node, self._explicit)
+        return with_children(node, self._with_list_types)
 
 
-def _is_kept(target: ast.expr, value: ast.AST) -> bool:
-    """Whether assigning a value to a target would change nothing."""
+def _is_same_variable(target: ast.expr, value: ast.AST) -> bool:
+    """Whether a value is just the target's own name, so that assigning it does nothing."""
     return isinstance(target, ast.Name) and is_same(load(target.id), value)
 
 
 def _assignment(target: ast.expr, value: ast.expr) -> Block:
-    return [] if _is_kept(target, value) else [ast.Assign([target], value)]
+    return [] if _is_same_variable(target, value) else [ast.Assign([target], value)]
 
 
-def _alone(text: ast.JoinedStr) -> ast.expr:
-    """An f-string, or its piece if it has only one."""
+def _unwrapped(text: ast.JoinedStr) -> ast.expr:
+    """An f-string, or its only piece if it has just one."""
     match text.values:
         case [ast.FormattedValue(only) | (ast.Constant() as only)]:
             return only
     return text
 
 
-def _unshared_lists(block: Block) -> Iterator[str]:
+def _find_unshared_lists(block: Block) -> Iterator[str]:
     """The variables that start as new lists, which a loop then reads but never passes on."""
     for at, statement in enumerate(block):
         match statement:
             case ast.Assign([ast.Name(name)], ast.List()):
                 loops = [each for each in block[at + 1 :] if name in stored(each)]
-                if len(loops) == 1 and not any(_shares(part, name) for part in parts(loops)):
+                if len(loops) == 1 and not any(_may_alias(part, name) for part in walk_all(loops)):
                     yield name
 
 
-def _shares(node: ast.AST, name: str) -> bool:
-    """Whether a node may give a variable's list to something else, or the variable another list."""
+def _may_alias(node: ast.AST, name: str) -> bool:
+    """Whether a node may create an alias of a variable's list, or assign another list to it."""
     match node:
         case ast.Assign([target], value) if name in stored(target):
             return not all(
-                isinstance(arm, ast.List) or _is_kept(target, arm) for arm in _arms(value)
+                isinstance(arm, ast.List) or _is_same_variable(target, arm) for arm in _arms(value)
             )
         case ast.IfExp() | ast.Subscript() | ast.Starred() | ast.Compare() | ast.UnaryOp():
             return False
@@ -219,10 +227,10 @@ def _is_empty_list(node: ast.AST) -> bool:
     return isinstance(node, ast.List) and not node.elts
 
 
-def _always_leaves(block: Block) -> bool:
+def _always_returns(block: Block) -> bool:
     match block:
         case [*_, ast.If(_, then, otherwise)]:
-            return _always_leaves(then) and _always_leaves(otherwise)
+            return _always_returns(then) and _always_returns(otherwise)
     return bool(block) and isinstance(block[-1], ast.Return)
 
 
@@ -242,23 +250,26 @@ def _is_complex(value: ast.expr, depth: int) -> bool:
     return is_nested or _is_long(value, depth)
 
 
-def _certain_parts(node: ast.AST) -> Iterator[ast.expr]:
-    """All that an expression is sure to evaluate just once."""
-    for operand in certain_operands(node):
+def _eager_parts(node: ast.AST) -> Iterator[ast.expr]:
+    """Every subexpression that a node is sure to evaluate exactly once."""
+    for operand in eager_operands(node):
         yield operand
         if not isinstance(operand, ast.GeneratorExp) or isinstance(node, ast.Call):
-            yield from _certain_parts(operand)
+            yield from _eager_parts(operand)
 
 
 def _is_awkward_in_fstring(value: ast.expr) -> bool:
-    return not is_atom(value) and (not is_embeddable(value) or len(text_of(value)) > _LONGEST_HOLE)
+    return not is_atom(value) and (not is_embeddable(value) or len(text_of(value)) > _LONGEST_FIELD)
 
 
 def _is_nameable(part: ast.expr, whole: ast.expr, length: int) -> bool:
-    """A formula or a condition reads better broken at its operators than cut into variables."""
+    """Whether a part of a long expression is worth a variable.
+
+    A formula or a condition is not, since it reads better broken at its operators.
+    """
     if is_atom(part) or isinstance(part, ast.GeneratorExp | ast.Lambda):
         return False
-    has_loop = any(isinstance(each, ast.comprehension) for each in parts([part]))
+    has_loop = any(isinstance(each, ast.comprehension) for each in walk_all([part]))
     if class_of(part) in (float, bool) and class_of(whole) is not list and not has_loop:
         return False
     return _SHORTEST_PART <= length <= _LONGEST_PART or (

@@ -1,4 +1,4 @@
-"""Tools for Python's syntax trees. None changes a tree that it is given, so trees share parts."""
+"""Helpers for Python's syntax trees. None modifies its argument, so trees may share subtrees."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeAlias, TypeVar
 
-from stgp.types.terms import Type
+from stgp.types.terms import Instance, Type
 from stgp.types.values import classes
 
 N = TypeVar("N", bound=ast.AST)
@@ -17,9 +17,11 @@ Block: TypeAlias = list[ast.stmt]
 
 Comprehension: TypeAlias = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
+STR = Instance(str)
+
 _TYPE = "stgp_type"
 _LOCAL_MARK = "#"
-_MOST_DEPTH = 150
+_MAX_DEPTH = 150
 
 
 def expression(text: str) -> ast.expr:
@@ -39,12 +41,12 @@ def call(function: str, *args: ast.expr) -> ast.Call:
 
 
 def local_name(hint: str, number: int) -> str:
-    """A name that no other can equal. `naming` gives each such variable its final name."""
+    """A placeholder name that cannot clash with a real one. `naming` replaces it at the end."""
     return f"{hint}{_LOCAL_MARK}{number}"
 
 
 def hint_of(name: str) -> str | None:
-    """What a `local_name` was made from, or `None` for any other name."""
+    """The hint that a `local_name` was made from, or `None` for any other name."""
     hint, mark, _ = name.partition(_LOCAL_MARK)
     return hint if mark else None
 
@@ -57,12 +59,12 @@ def replaced(node: N, **fields: Any) -> N:
 
 
 def typed(node: N, type_: Type | None) -> N:
-    """An expression that is marked with its type, unless it has one already."""
+    """A copy of an expression that is marked with a type, unless it has one already."""
     return node if type_ is None or type_of(node) else replaced(node, **{_TYPE: type_})
 
 
 def type_of(node: ast.AST) -> Type | None:
-    """The type of an expression that stands for a node of the program. Others have none."""
+    """The type that an expression was marked with. Those for the program's nodes have one."""
     type_: Type | None = vars(node).get(_TYPE)
     return type_
 
@@ -112,7 +114,7 @@ def is_atom(node: ast.AST) -> bool:
 
 
 def with_children(node: N, change: Callable[[ast.AST], ast.AST]) -> N:
-    """A node with a function applied to each of its children. It is the same if they all are."""
+    """A copy of a node with `change` applied to each child; the node itself if none changes."""
     changes: dict[str, object] = {}
     for field, old in ast.iter_fields(node):
         if isinstance(old, ast.AST):
@@ -126,7 +128,7 @@ def with_children(node: N, change: Callable[[ast.AST], ast.AST]) -> N:
 
 
 def substituted(node: N, values: Mapping[str, ast.expr]) -> N:
-    """With an expression in the place of each of some names, which no inner scope may bind."""
+    """A node with an expression in place of each of some names, which no inner scope may bind."""
 
     def visit(part: Any) -> Any:
         if not isinstance(part, ast.Name):
@@ -141,26 +143,30 @@ def substituted(node: N, values: Mapping[str, ast.expr]) -> N:
     return result
 
 
-def parts(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
-    """Some nodes and all that they hold."""
+def walk_all(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    """Some nodes and all their descendants."""
     for node in nodes:
         yield from ast.walk(node)
 
 
 def loaded(*nodes: ast.AST) -> list[str]:
-    """The name at each place where one is read."""
-    return [n.id for n in parts(nodes) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load)]
+    """The names that some nodes read, once for each use."""
+    return [
+        n.id for n in walk_all(nodes) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load)
+    ]
 
 
 def stored(*nodes: ast.AST) -> list[str]:
-    """The name at each place where one is assigned."""
-    return [n.id for n in parts(nodes) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)]
+    """The names that some nodes assign, once for each assignment."""
+    return [
+        n.id for n in walk_all(nodes) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)
+    ]
 
 
 def is_deep(node: ast.AST) -> bool:
-    """Whether an expression should not be put inside another, since Python limits nesting."""
+    """Whether an expression is too deep to nest in another, since Python limits nesting."""
     level = [node]
-    for _ in range(_MOST_DEPTH):
+    for _ in range(_MAX_DEPTH):
         if not (level := [child for part in level for child in ast.iter_child_nodes(part)]):
             return False
     return True
@@ -170,8 +176,8 @@ def is_same(one: ast.AST, other: ast.AST) -> bool:
     return ast.dump(one) == ast.dump(other)
 
 
-def certain_operands(node: ast.AST) -> list[ast.expr]:
-    """What a node always evaluates, once each and in this order, before it does anything else."""
+def eager_operands(node: ast.AST) -> list[ast.expr]:
+    """The children that a node always evaluates, once each and in order, before all else."""
     match node:
         case ast.Return(ast.expr() as value) | ast.Expr(value) | ast.Assign(value=value):
             return [value]

@@ -20,22 +20,22 @@ from stgp.interpreters.digests import is_users_module
 from stgp.interpreters.exports.evidence import is_pure, needs_no_conversion
 from stgp.interpreters.exports.scopes import outer_names
 from stgp.interpreters.exports.syntax import (
+    STR,
     Block,
     call,
     expression,
     loaded,
-    parts,
     replaced,
     stored,
     typed,
+    walk_all,
     with_children,
 )
 from stgp.trees.primitive import AnyPrimitive, Primitive
 from stgp.types.terms import FunctionType, Instance, walk
 
-_STR = Instance(str)
 _GUARDS_MODULE = "stgp.library.limits"
-_MOST_STOCK_NODES, _MOST_USERS_NODES, _MOST_CONTROL_NODES = 70, 30, 200
+_MAX_STOCK_NODES, _MAX_USERS_NODES, _MAX_CONTROL_NODES = 70, 30, 200
 """The largest syntax trees that are inlined."""
 
 _STATEMENTS = (
@@ -44,6 +44,7 @@ _STATEMENTS = (
 )
 _NEVER_INLINED = (ast.Yield, ast.YieldFrom, ast.Await, ast.NamedExpr, ast.Lambda, ast.JoinedStr)
 _READ_THEIR_CALLER = frozenset({"dir", "eval", "exec", "globals", "locals", "super", "vars"})
+"""Built-ins that inspect the calling frame, and so would behave differently if inlined."""
 
 
 @attrs.frozen
@@ -53,7 +54,7 @@ class Template:
     Attributes:
         params: The names of the state, if it has one, and of the parameters.
         body: The statements.
-        outer: What each name means that the body takes from outside.
+        outer: The value of each name that the body takes from an outer scope.
         module: The name of the module that defines it.
     """
 
@@ -63,8 +64,8 @@ class Template:
     module: str
 
 
-def is_standard(primitive: AnyPrimitive) -> bool:
-    """Whether it is a stock primitive on built-in data, which is pure and keeps to its types."""
+def is_stock_on_builtins(primitive: AnyPrimitive) -> bool:
+    """Whether a primitive is a stock one on built-in data, and so is pure and well typed."""
     mentioned = (part for type_ in primitive.signature.types for part in walk(type_))
     modules = {part.cls.__module__ for part in mentioned if isinstance(part, Instance)}
     return primitive.is_stock and modules <= {"builtins", "collections.abc"}
@@ -76,7 +77,7 @@ def deferred_parameters(primitive: AnyPrimitive) -> list[bool]:
 
 
 def template_of(primitive: AnyPrimitive, limits: bool) -> Template | None:
-    """`None` if the primitive is better called, or could not be inlined exactly.
+    """The template of a primitive, or `None` if it should be called and not inlined.
 
     Without `limits`, a stock primitive loses its guards on lengths and iterations.
     """
@@ -113,7 +114,7 @@ def template_of(primitive: AnyPrimitive, limits: bool) -> Template | None:
 
 
 def without_guards(statements: Block, function: types.FunctionType) -> Block:
-    """Without the calls that enforce the library's limits, or the counters that only they read."""
+    """A stock function's statements, less its calls of `library.limits` and their counters."""
 
     def is_guard(statement: ast.AST) -> bool:
         match statement:
@@ -121,7 +122,7 @@ def without_guards(statements: Block, function: types.FunctionType) -> Block:
                 return getattr(function.__globals__.get(name), "__module__", "") == _GUARDS_MODULE
         return False
 
-    guards = list(filter(is_guard, parts(statements)))
+    guards = list(filter(is_guard, walk_all(statements)))
     if not guards or not str(function.__module__).startswith("stgp."):
         return statements
     read = loaded(*statements)
@@ -145,10 +146,10 @@ def without_guards(statements: Block, function: types.FunctionType) -> Block:
 
 
 def _without_fstrings(node: ast.AST) -> ast.AST:
-    """With concatenations of `format(value, spec)`, into which any expression may be put."""
+    """A node with each f-string as a sum of `format` calls, which can hold any expression."""
     match node := with_children(node, _without_fstrings):
         case ast.FormattedValue(value, -1, spec):
-            return typed(call("format", value, spec or ast.Constant("")), _STR)
+            return typed(call("format", value, spec or ast.Constant("")), STR)
         case ast.JoinedStr([first, *others] as pieces):
             if not any(isinstance(piece, ast.FormattedValue) for piece in pieces):
                 return functools.reduce(_concatenated, others, first)
@@ -156,7 +157,7 @@ def _without_fstrings(node: ast.AST) -> ast.AST:
 
 
 def _concatenated(left: ast.expr, right: ast.expr) -> ast.expr:
-    return typed(ast.BinOp(left, ast.Add(), right), _STR)
+    return typed(ast.BinOp(left, ast.Add(), right), STR)
 
 
 def _as_function(params: tuple[str, ...], body: Block) -> ast.AST:
@@ -165,12 +166,12 @@ def _as_function(params: tuple[str, ...], body: Block) -> ast.AST:
 
 def _is_portable(statements: Block) -> bool:
     """Whether some statements mean the same in the middle of another function."""
-    for part in parts(statements):
+    for part in walk_all(statements):
         if isinstance(part, ast.stmt) and not isinstance(part, _STATEMENTS):
             return False
         if isinstance(part, ast.For | ast.While) and _loop_count(part) > 1:
             return False
-    return not any(isinstance(part, _NEVER_INLINED) for part in parts(statements))
+    return not any(isinstance(part, _NEVER_INLINED) for part in walk_all(statements))
 
 
 def _loop_count(node: ast.AST) -> int:
@@ -178,7 +179,10 @@ def _loop_count(node: ast.AST) -> int:
 
 
 def _in_tail_form(statements: Block) -> Block | None:
-    """With what follows an early `return` moved into an `else`, if that repeats nothing."""
+    """The statements with every `return` in tail position, or `None` if that would repeat code.
+
+    The code after an early `return` moves into an `else`.
+    """
     for at, statement in enumerate(statements):
         before, rest = statements[:at], statements[at + 1 :]
         returns = [part for part in ast.walk(statement) if isinstance(part, ast.Return)]
@@ -207,24 +211,24 @@ def _is_worth_inlining(template: Template, primitive: AnyPrimitive) -> bool:
     names = template.params[len(template.params) - len(signature.params) :]
     is_deferred = deferred_parameters(primitive)
     deferred = [name for name, flag in zip(names, is_deferred, strict=True) if flag]
-    size, read = sum(1 for _ in parts(body)), loaded(*body)
+    size, read = sum(1 for _ in walk_all(body)), loaded(*body)
     if any(read.count(name) > 1 or name in stored(*body) for name in deferred):
         return False  # Each use would repeat a whole subtree.
-    if is_standard(primitive):
-        branches_in_a_loop = {ast.comprehension, ast.IfExp} <= set(map(type, parts(body)))
-        needs_its_name = size > _MOST_STOCK_NODES or branches_in_a_loop
+    if is_stock_on_builtins(primitive):
+        branches_in_a_loop = {ast.comprehension, ast.IfExp} <= set(map(type, walk_all(body)))
+        needs_its_name = size > _MAX_STOCK_NODES or branches_in_a_loop
         return bool(deferred) or (_is_one_expression(template) and not needs_its_name)
     if not needs_no_conversion(body, signature, template.params, template.outer):
         return False
     if _reads_live_objects(template):
         return False
     if deferred:
-        called = [part.func for part in parts(body) if isinstance(part, ast.Call)]
+        called = [part.func for part in walk_all(body) if isinstance(part, ast.Call)]
         direct = {function.id for function in called if isinstance(function, ast.Name)}
         # A generator, or a function that is passed on, might run after the primitive has returned.
-        is_eager = not any(isinstance(part, ast.GeneratorExp) for part in parts(body))
-        return is_eager and size <= _MOST_CONTROL_NODES and set(deferred) & set(read) <= direct
-    return size <= _MOST_USERS_NODES and is_pure(body, signature, template.outer)
+        is_eager = not any(isinstance(part, ast.GeneratorExp) for part in walk_all(body))
+        return is_eager and size <= _MAX_CONTROL_NODES and set(deferred) & set(read) <= direct
+    return size <= _MAX_USERS_NODES and is_pure(body, signature, template.outer)
 
 
 def _is_one_expression(template: Template) -> bool:
@@ -232,7 +236,7 @@ def _is_one_expression(template: Template) -> bool:
 
 
 def _reads_live_objects(template: Template) -> bool:
-    """`Definitions` treats a user's module, or a primitive, in ways that need a whole function."""
+    """Whether a template reads a primitive or a user's module, which only a copy can rebind."""
     return any(
         isinstance(value, Primitive)
         or (isinstance(value, types.ModuleType) and is_users_module(vars(value)))

@@ -1,8 +1,9 @@
 """Peephole rules, which turn what inlining leaves into what a person would write.
 
-A rule takes a node, and gives one with the same value, effects and faults, or `None` if it does
-not apply. One that needs an operand's class asks `class_of`, which knows it for each expression
-that stands for a node of the program. `FREE_RULES` may also reorder or drop a pure program's work.
+A rule takes a node, and returns one with the same value, effects and exceptions, or `None` if it
+does not apply. `class_of` gives the class of any operand that stands for a node of the program.
+`REORDERING_RULES` may also reorder or drop work, so they apply only to the plain code of a pure
+program.
 """
 
 from __future__ import annotations
@@ -24,7 +25,7 @@ RULES: _Rules = (
     *(logic.negations, logic.comparisons, logic.connectives, logic.conditionals, logic.emptiness),
     *(sequences.slices, sequences.indexes, sequences.displays, sequences.fstrings),
 )
-FREE_RULES: _Rules = (
+REORDERING_RULES: _Rules = (
     *(arithmetic.regrouping, logic.needless_tests, logic.chains),
     *(sequences.iterables, sequences.fusion),
 )
@@ -32,13 +33,12 @@ FREE_RULES: _Rules = (
 
 @attrs.frozen
 class Idioms:
-    """Applies the rules until none fits. With `is_free`, that includes `FREE_RULES`.
+    """Applies the rules until none matches. With `may_reorder`, that includes `REORDERING_RULES`.
 
-    `hidden` are the built-in functions that no rule may bring in, since the module has other things
-    of those names.
+    `hidden` names the built-ins that no rule may introduce, since the module shadows them.
     """
 
-    is_free: bool
+    may_reorder: bool
     hidden: frozenset[str]
     _finished: dict[int, ast.AST] = attrs.Factory(dict)
     """The nodes in which no rule applies, by `id`."""
@@ -48,7 +48,7 @@ class Idioms:
             return node
         result: Any = with_children(node, self)
         if isinstance(result, ast.expr | ast.stmt | ast.comprehension):
-            for rule in RULES + FREE_RULES * self.is_free:
+            for rule in RULES + REORDERING_RULES * self.may_reorder:
                 if (better := rule(result)) is not None and not self._uses_hidden(better, result):
                     result = self(typed(better, type_of(result)))
                     break

@@ -1,4 +1,4 @@
-"""Rules for numbers. None regroups floats, since that would round them otherwise."""
+"""Rules for numbers. None regroups floats, since that would change how they round."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ _ON_ANY_LITERALS: dict[object, Callable[..., object]] = {
 
 
 def constants(node: ast.AST) -> ast.expr | None:
-    """Work out what has only literal operands, such as the guard of a protected division by 2."""
+    """Fold an operation on literals, such as the guard of a protected division by 2."""
     key: object
     match node:
         case ast.BinOp(left, sign, right) | ast.Compare(left, [sign], [right]):
@@ -65,7 +65,7 @@ def constants(node: ast.AST) -> ast.expr | None:
 
 
 def _is_shorter(value: object, node: ast.AST) -> bool:
-    """`0.1 + 0.2` says more than its value does."""
+    """Whether folding shortens the code. It does not for `0.1 + 0.2`, which is left as it is."""
     return len(repr(value)) <= len(ast.unparse(node))
 
 
@@ -114,7 +114,7 @@ def _offset(node: ast.BinOp) -> int | None:
 
 
 def conversions(node: ast.AST) -> ast.expr | None:
-    """Python converts an integer itself where a float is wanted."""
+    """Drop a `float(n)` where Python converts the integer itself."""
     match node:
         case ast.BinOp(left, ast.Add() | ast.Sub() | ast.Mult() | ast.Div(), right):
             if class_of(left) is float and (integer := _converted_integer(right)):

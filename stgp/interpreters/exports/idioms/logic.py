@@ -81,11 +81,11 @@ def connectives(node: ast.AST) -> ast.expr | None:
     if not isinstance(node, ast.BoolOp):
         return None
     kept: list[ast.expr] = []
-    are_flags = all(class_of(operand) is bool for operand in node.values)
+    are_booleans = all(class_of(operand) is bool for operand in node.values)
     for operand in node.values:
         if isinstance(operand, ast.BoolOp) and type(operand.op) is type(node.op):
             kept += operand.values
-        elif not (are_flags and isinstance(operand, ast.Constant)):
+        elif not (are_booleans and isinstance(operand, ast.Constant)):
             kept.append(operand)
         elif operand.value is isinstance(node.op, ast.Or):  # It decides the result.
             kept.append(operand)
@@ -98,14 +98,14 @@ def connectives(node: ast.AST) -> ast.expr | None:
 def conditionals(node: ast.AST) -> ast.expr | None:
     if not isinstance(node, ast.IfExp):
         return None
-    are_flags = set(map(class_of, (node.test, node.body, node.orelse))) == {bool}
+    are_booleans = set(map(class_of, (node.test, node.body, node.orelse))) == {bool}
     match node.test, node.body, node.orelse:
         case ast.Constant(flag), then, otherwise:
             return then if flag else otherwise
         # True if a else b  ->  a or b, and likewise for the other three.
-        case a, ast.Constant(flag), b if are_flags:
+        case a, ast.Constant(flag), b if are_booleans:
             return ast.BoolOp(ast.Or(), [a, b]) if flag else ast.BoolOp(ast.And(), [_not(a), b])
-        case a, b, ast.Constant(flag) if are_flags:
+        case a, b, ast.Constant(flag) if are_booleans:
             return ast.BoolOp(ast.Or(), [_not(a), b]) if flag else ast.BoolOp(ast.And(), [a, b])
         # a if not test else b  ->  b if test else a
         case ast.UnaryOp(ast.Not(), test), a, b:
@@ -114,7 +114,7 @@ def conditionals(node: ast.AST) -> ast.expr | None:
 
 
 def emptiness(node: ast.AST) -> ast.AST | None:
-    """Where only truth matters, a list or a string is its own test."""
+    """Test a list or a string by its truth value, and not by its length, where that reads well."""
     match node:
         # len(items) == 0  ->  not items
         case ast.Compare(ast.Call(ast.Name("len"), [items]), [ast.Eq()], [ast.Constant(0)]):

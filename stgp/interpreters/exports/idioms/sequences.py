@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 
 from stgp.interpreters.exports.syntax import (
+    STR,
     call,
     class_of,
     expression,
@@ -14,16 +15,15 @@ from stgp.interpreters.exports.syntax import (
     loaded,
     number,
     number_of,
-    parts,
     replaced,
     substituted,
     type_of,
     typed,
+    walk_all,
 )
 from stgp.types.terms import INT, Instance
 
-_STR = Instance(str)
-_SORTABLE = (Instance(list, (INT,)), Instance(list, (_STR,)))
+_SORTABLE = (Instance(list, (INT,)), Instance(list, (STR,)))
 """Lists whose equal items cannot be told apart, so that a sort's stability does not show."""
 _CONSUMERS = ("all", "any", "max", "min", "sorted", "sum", "set")
 """Built-in functions that take any iterable, and use it up at once."""
@@ -94,6 +94,7 @@ def _is_reversal(node: ast.expr) -> bool:
 
 
 def displays(node: ast.AST) -> ast.expr | None:
+    """Simplify list displays, ranges, and lambdas that do nothing."""
     match node:
         # [*[a], b]  ->  [a, b]
         case ast.List(items) if any(_spread(item) != [item] for item in items):
@@ -138,7 +139,7 @@ def fstrings(node: ast.AST) -> ast.expr | None:
     """A concatenation becomes one flat f-string. `layout` turns it back where `+` reads better."""
     match node:
         case ast.BinOp(left, ast.Add(), right) if class_of(left) is class_of(right) is str:
-            return typed(ast.JoinedStr([_hole(left), _hole(right)]), _STR)
+            return typed(ast.JoinedStr([_field(left), _field(right)]), STR)
         case ast.Call(ast.Name("str"), [value], []) | ast.Call(
             ast.Name("format"), [value, ast.Constant("")]
         ):
@@ -157,7 +158,7 @@ def fstrings(node: ast.AST) -> ast.expr | None:
     return None
 
 
-def _hole(node: ast.expr) -> ast.expr:
+def _field(node: ast.expr) -> ast.expr:
     return ast.FormattedValue(node, -1, None)
 
 
@@ -171,7 +172,7 @@ def _pieces(piece: ast.expr) -> list[ast.expr]:
 
 
 def iterables(node: ast.AST) -> ast.AST | None:
-    """What is only iterated over need not be made a list."""
+    """Do not build a list that is only iterated over, measured or indexed."""
     match node:
         case ast.For(iter=items) | ast.comprehension(iter=items):
             return replaced(node, iter=lazy) if (lazy := _unlisted(items)) else None
@@ -196,6 +197,7 @@ def iterables(node: ast.AST) -> ast.AST | None:
 
 
 def _unlisted(node: ast.expr) -> ast.expr | None:
+    """The `items` of `list(items)`."""
     match node:
         case ast.Call(ast.Name("list"), [items], []):
             return items
@@ -203,6 +205,7 @@ def _unlisted(node: ast.expr) -> ast.expr | None:
 
 
 def _generated(node: ast.expr) -> ast.expr | None:
+    """A lazy form of a list comprehension or of `list(items)`."""
     if isinstance(node, ast.ListComp):
         return ast.GeneratorExp(node.elt, node.generators)
     return _unlisted(node)
@@ -215,7 +218,7 @@ def fusion(node: ast.AST) -> ast.expr | None:
     match node.generators:
         case [ast.comprehension(ast.Name(name), ast.ListComp(value, [*loops, last]), tests)]:
             has_loop = any(
-                isinstance(p, ast.comprehension | ast.Lambda) for p in parts([node.elt, *tests])
+                isinstance(p, ast.comprehension | ast.Lambda) for p in walk_all([node.elt, *tests])
             )
             is_computed_once = loaded(node.elt, *tests).count(name) <= 1 and not has_loop
             if is_atom(value) or is_computed_once:

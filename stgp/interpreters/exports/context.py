@@ -1,4 +1,4 @@
-"""What stands for each primitive in one function: its own statements, or a call of its copy."""
+"""The state of writing one function, and the code for each call: inlined, or a call of a copy."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from typing import TypeAlias, TypeVar
 import attrs
 
 from stgp.interpreters.exports import evidence, runtime
-from stgp.interpreters.exports.blocks import Forwarder
+from stgp.interpreters.exports.blocks import Propagator
 from stgp.interpreters.exports.counting import StepCounter
 from stgp.interpreters.exports.definitions import Definitions
 from stgp.interpreters.exports.idioms import Idioms
@@ -26,16 +26,16 @@ from stgp.interpreters.exports.syntax import (
     loaded,
     local_name,
     number_of,
-    parts,
     replaced,
     stored,
     substituted,
     typed,
+    walk_all,
 )
 from stgp.interpreters.exports.templates import (
     Template,
     deferred_parameters,
-    is_standard,
+    is_stock_on_builtins,
     template_of,
 )
 from stgp.trees.expr import Expr
@@ -59,18 +59,18 @@ from stgp.types.terms import (
 )
 from stgp.types.values import INT_MAX, classes, type_of
 
-Callee: TypeAlias = tuple[list[str], Block]
-"""The variable for each argument of a call, and statements that return its result from those."""
+CallCode: TypeAlias = tuple[list[str], Block]
+"""A variable for each argument of a call, and statements that return the call's result."""
 
 
-class Callees:
-    """All that the code of one function shares.
+class FunctionContext:
+    """The state that all the code of one function shares.
 
     Args:
-        definitions: Those of the module.
+        definitions: The definitions of the module that the function is in.
         exprs: The trees that the function computes.
-        variables: The names of its parameters.
-        state: The name of the parameter that is the state, if one is.
+        variables: The names of the function's parameters.
+        state: The name of the state parameter, if there is one.
         rng: The name of its random generator, if it needs one.
         step: The name of its counter of steps, if it needs one.
     """
@@ -90,11 +90,11 @@ class Callees:
         self._template = functools.cache(functools.partial(template_of, limits=definitions.exact))
         self._numbers = itertools.count()
         self._names: dict[Call | int, str] = {}
-        self.forwarder = Forwarder(
+        self.propagator = Propagator(
             all(map(self._is_pure, self._nodes)), definitions.exact, variables
         )
-        self.idioms = Idioms(self.forwarder.is_free, definitions.namespace.hidden_builtins)
-        self.steps = StepCounter(step, self.forwarder)
+        self.idioms = Idioms(self.propagator.may_reorder, definitions.namespace.hidden_builtins)
+        self.steps = StepCounter(step, self.propagator)
         self._range_check: str | None = None
         self.preamble: Block = []
         """Statements that must come before all others."""
@@ -103,9 +103,9 @@ class Callees:
         return local_name(hint, next(self._numbers))
 
     def tidied(self, block: Block, names: Iterable[str]) -> Block:
-        """A block in the usual idioms, without as many of some variables as can be spared."""
-        block = list(map(self.idioms, self.forwarder(block, names)))
-        return list(map(self.idioms, self.forwarder.without_aliases(block)))
+        """A block with the variables `names` substituted where possible, and idioms applied."""
+        block = list(map(self.idioms, self.propagator(block, names)))
+        return list(map(self.idioms, self.propagator.without_aliases(block)))
 
     def branch(self, index: int) -> str:
         """The name of one of the program's own functions."""
@@ -114,7 +114,7 @@ class Callees:
         return self._names[index]
 
     def in_range(self, value: ast.expr, type_: Type) -> ast.expr:
-        """A primitive's result. In exact code it raises if it is an integer beyond 64 bits."""
+        """A primitive's result. Exact code checks that an integer fits in 64 bits."""
         value, may_be_integer = typed(value, type_), not {int, object}.isdisjoint(classes(type_))
         if not self.definitions.exact or not may_be_integer or self._fits_64_bits(value):
             return value
@@ -136,21 +136,21 @@ class Callees:
     def _is_pure(self, node: Node) -> bool:
         if not isinstance(node, Call):
             return isinstance(node, Lambda) or not isinstance(node.type, FunctionType)
-        if is_standard(node.primitive):
+        if is_stock_on_builtins(node.primitive):
             return True
         template = self._template(node.primitive)
         signature = node.primitive.signature
         return template is not None and evidence.is_pure(template.body, signature, template.outer)
 
-    def inlined(self, node: Call, args: Sequence[Expr[object]]) -> Callee | None:
-        """The primitive's own statements, unless it is better called here."""
+    def inlined(self, node: Call, args: Sequence[Expr[object]]) -> CallCode | None:
+        """The primitive's own statements, or `None` if it should be called here instead."""
         template = self._template(node.primitive)
         if template is None or not _has_simple_types(node, args):
             return None
         params = template.params[len(template.params) - len(args) :]
         if _repeats_part_of_a_formula(node, template, dict(zip(params, args, strict=True))):
             return None
-        # Python's closures see a loop's variable as it is later, and not as it was.
+        # Python's closures bind late, so a kept one would see the last value of a loop's variable.
         if any(isinstance(arg.node, Lambda) and self._may_keep_closure(arg) for arg in args):
             return None
         own = {name: load(self.fresh(name)) for name in (*params, *stored(*template.body))}
@@ -166,6 +166,7 @@ class Callees:
         return [own[name].id for name in params], block
 
     def _outer_name(self, node: Call, name: str, value: object, module: str) -> str:
+        """The source, in the new module, for a name that a template takes from its own module."""
         if isinstance(value, TypeVar):  # It is in the annotation of a local variable.
             chosen = zip(node.primitive.signature.type_variables, node.type_args, strict=False)
             for variable, type_ in chosen:
@@ -182,15 +183,15 @@ class Callees:
             any(isinstance(part, FunctionType) for slot in node.params for part in walk(slot))
             or (any(deferred_parameters(node.primitive)) and not self._template(node.primitive))
             for node in calls
-            if not is_standard(node.primitive)
+            if not is_stock_on_builtins(node.primitive)
         )
 
-    def called(self, node: Call, args: Sequence[Expr[object]], slot: Type) -> Callee:
-        """A call of a copy of the primitive."""
+    def called(self, node: Call, args: Sequence[Expr[object]], slot: Type) -> CallCode:
+        """A call of the module's copy of the primitive."""
         primitive, signature = node.primitive, node.primitive.signature
         instances = [n for n in self._nodes if isinstance(n, Call) and n.primitive is primitive]
         if (
-            is_standard(primitive)
+            is_stock_on_builtins(primitive)
             and len(instances) == 1
             and not any(deferred_parameters(primitive))
         ):
@@ -227,19 +228,19 @@ class Callees:
         )
 
     def _instance(self, generic: str, node: Call) -> str:
-        """A name for a generic primitive with its types chosen."""
+        """The name of an alias of a generic primitive, annotated with this call's types."""
         if node not in self._names:
-            names = self.definitions
-            listed = ", ".join(map(names.annotation, _signature_of(node).inputs))
-            result = names.literals.type(node.type)
-            type_ = f"{names.refer(collections.abc.Callable)}[[{listed}], {result}]"
-            name = self._names[node] = names.namespace.fresh(generic)
+            definitions = self.definitions
+            listed = ", ".join(map(definitions.annotation, _signature_of(node).inputs))
+            result = definitions.literals.type(node.type)
+            type_ = f"{definitions.refer(collections.abc.Callable)}[[{listed}], {result}]"
+            name = self._names[node] = definitions.namespace.fresh(generic)
             self.preamble += ast.parse(f"{name}: {type_} = {generic}").body
         return self._names[node]
 
 
 def _signature_of(node: Call) -> Signature:
-    """That of a call's primitive, with the types that the call has chosen."""
+    """The signature of a call's primitive, with the call's types for its type variables."""
     signature = node.primitive.signature
     given = zip(signature.params, node.params, strict=True)
     params = tuple(attrs.evolve(param, type=type_) for param, type_ in given)
@@ -247,13 +248,14 @@ def _signature_of(node: Call) -> Signature:
 
 
 def _specialised(node: Call) -> AnyPrimitive:
+    """A call's primitive, with the call's types in place of its type variables."""
     if not node.primitive.signature.type_variables:
         return node.primitive
     return attrs.evolve(node.primitive, signature=_signature_of(node), units=None)
 
 
 def _has_simple_types(node: Call, args: Sequence[Expr[object]]) -> bool:
-    """Whether a type checker will infer, with no signature to go by, the types that a call has."""
+    """Whether a type checker will infer a call's types from its inlined code alone."""
     mentioned = (part for type_ in (*node.params, node.type) for part in walk(type_))
     if any(isinstance(part, UnionType | LiteralType) for part in mentioned):
         return False
@@ -272,13 +274,15 @@ def _bare(type_: Type) -> Type:
 def _repeats_part_of_a_formula(
     node: Call, template: Template, args: dict[str, Expr[object]]
 ) -> bool:
-    """Such as a protected division, whose guard or variables would break up the formula.
+    """Whether inlining a float primitive would need a variable for one of its arguments.
 
-    Where the operand is a constant, the guard can be worked out.
+    A protected division reads its divisor twice, for example, and a formula reads better with a
+    call than broken into statements. A constant argument is fine, since the guard is then folded
+    away.
     """
     if _bare(node.type) != FLOAT or any(deferred_parameters(node.primitive)):
         return False
     read = loaded(*template.body)
-    has_guard = any(isinstance(part, ast.IfExp) for part in parts(template.body))
+    has_guard = any(isinstance(part, ast.IfExp) for part in walk_all(template.body))
     simple = Constant if has_guard else Constant | Variable
     return any(read.count(n) > 1 and not isinstance(arg.node, simple) for n, arg in args.items())
