@@ -1,4 +1,4 @@
-"""`enumerate_programs`: a set's programs, smallest first."""
+"""The public function `enumerate_programs`, which checks its arguments and drives `enumeration`."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ import numpy as np
 from stgp.enumeration.bank import DEFAULT_MAX_BYTES, Bank
 from stgp.enumeration.exhaustive import every_program
 from stgp.enumeration.keys import key_of
-from stgp.enumeration.running import Runner
-from stgp.enumeration.table import Row
+from stgp.enumeration.running import WholeProgramEvaluator
+from stgp.enumeration.table import InputRow
 from stgp.enumeration.trees import Ids
 from stgp.errors import StgpError, brief, require_whole
 from stgp.evaluation.given import read_arguments
@@ -25,11 +25,11 @@ from stgp.trees.expr import Expr
 R = TypeVar("R")
 
 _STEP_LIMIT = 10_000
-"""For a set that has none."""
-_FIRST_CANDIDATES, _MOST_CANDIDATES = 256, 1 << 16
-"""How many are tried before the programs that they add are given out."""
-_BYTES_A_RUN = 100
-"""To remember the behaviour of a program that was run whole."""
+"""The step limit for a set that has none."""
+_FIRST_CANDIDATES, _MAX_CANDIDATES = 256, 1 << 16
+"""How many candidates are tried between yields. It doubles from the first to the most."""
+_BYTES_PER_RUN = 100
+"""The memory for the behaviour of one program that was run whole."""
 
 
 def enumerate_programs(
@@ -81,9 +81,13 @@ def enumerate_programs(
 
 
 def _distinct(
-    primitives: PrimitiveSet[..., R], rows: Sequence[Row], max_size: int, max_bytes: int
+    primitives: PrimitiveSet[..., R], rows: Sequence[InputRow], max_size: int, max_bytes: int
 ) -> Iterator[Expr[object]]:
-    """Parts are merged as long as that is sound. After that, only whole programs are."""
+    """A smallest program for each behaviour.
+
+    A bank finds them for as long as merging subtrees is sound. After a side effect, every program
+    is listed and run whole.
+    """
     grammar, step_limit = primitives.grammar, primitives.step_limit or _STEP_LIMIT
     bank = Bank(
         grammar,
@@ -94,26 +98,29 @@ def _distinct(
         max_length=MAX_LENGTH,
         max_bytes=max_bytes,
     )
-    given = [np.zeros(0, np.int32)]
+    yielded = [np.zeros(0, np.int32)]
     if grammar.vocabulary.functions is None:
         for ids in _new_behaviours(bank, max_size):
-            given.append(ids)
+            yielded.append(ids)
             yield from bank.exprs(ids)
         if not (bank.has_side_effects or bank.confuses_faults):
             return
-    runner, seen = Runner(bank.table, None), set[int | None]([None])
-    for ids in given:
+    runner, seen = WholeProgramEvaluator(bank.table, None), set[int | None]([None])
+    for ids in yielded:
         seen.update(_behaviour(runner, expr, rows) for expr in bank.exprs(ids))
     for expr in every_program(grammar, max_size):
         if (behaviour := _behaviour(runner, expr, rows)) not in seen:
-            if len(seen) * _BYTES_A_RUN > max_bytes // 2:
-                raise _full(expr.size)
+            if len(seen) * _BYTES_PER_RUN > max_bytes // 2:
+                raise _out_of_memory(expr.size)
             seen.add(behaviour)
             yield expr
 
 
 def _new_behaviours(bank: Bank, max_size: int) -> Iterator[Ids]:
-    """The bank keeps a behaviour once for each type, so whole programs are merged again."""
+    """Grow a bank, and yield the ids of whole programs with new behaviours.
+
+    The bank keeps a behaviour once for each type of root, so those duplicates are removed here.
+    """
     seen, first, candidates = Numbering(0), 0, _FIRST_CANDIDATES
     while not (bank.has_side_effects or bank.confuses_faults):
         programs, first = bank.whole_programs(first), len(bank)
@@ -121,15 +128,17 @@ def _new_behaviours(bank: Bank, max_size: int) -> Iterator[Ids]:
         _, new = seen.add(fingerprints_of_rows(programs.keys, np.arange(len(programs))))
         yield programs.ids[new]
         if bank.is_full:
-            raise _full(bank.size + 1)
+            raise _out_of_memory(bank.size + 1)
         if bank.is_finished or bank.size == max_size:
             return
         bank.grow(candidates)
-        candidates = min(2 * candidates, _MOST_CANDIDATES)
+        candidates = min(2 * candidates, _MAX_CANDIDATES)
 
 
-def _behaviour(runner: Runner, expr: Expr[object], rows: Sequence[Row]) -> int | None:
-    """A key for all that a program gives and leaves, or `None` if it meets the step limit."""
+def _behaviour(
+    runner: WholeProgramEvaluator, expr: Expr[object], rows: Sequence[InputRow]
+) -> int | None:
+    """A key for a program's results and side effects, or `None` if it meets the step limit."""
     try:
         with quiet_float_errors():
             return key_of(list(map(runner.compiled(expr), rows)))
@@ -137,7 +146,7 @@ def _behaviour(runner: Runner, expr: Expr[object], rows: Sequence[Row]) -> int |
         return None
 
 
-def _full(size: int) -> StgpError:
+def _out_of_memory(size: int) -> StgpError:
     return StgpError(
         f"Enumeration used up its memory among the programs of size {size}. Raise "
         "`max_megabytes`, or give fewer inputs or a lower `max_size`."

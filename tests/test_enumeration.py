@@ -313,7 +313,7 @@ def test_a_bank_in_a_scope_with_its_own_leaves_and_costs(native):
     )
     programs = grown(bank, 7).programs(INT)
     assert {node.name for node in bank.expr(programs.find([17, 27])).nodes} == {"add", "7", "#1"}
-    assert programs.sizes[programs.matches([17, 27]).all(axis=1)].tolist() == [5]
+    assert programs.sizes[(programs.keys == keys_of([17, 27])).all(axis=1)].tolist() == [5]
     assert programs.find([14, 14]) is None
     assert programs.numbers(int)[:2].tolist() == [[1, 5], [10, 20]]
 

@@ -2,15 +2,18 @@
 
 import dataclasses
 import math
+import time
 
 import numpy as np
 import pytest
 
 import stgp
 from stgp import library as lib
-from stgp.deduction import RULES, Deduction, Examples, Language
+from stgp.deduction import RULES, Deduction, Language, Specification
+from stgp.enumeration.deadline import Deadline
 from stgp.grammar.codec import encode
-from stgp.solving.attempts import Attempt, Solver
+from stgp.interpreters.routing import compiling_seconds
+from stgp.solving.attempts import AttemptPlan, Solver
 from stgp.solving.portfolio import _Portfolio
 from tests.benchmarks.solving import LAWS, make_primitives, problem_for
 from tests.samples import set_of
@@ -93,7 +96,9 @@ def test_a_set_with_a_root_is_evolved():
 def test_evolution_starts_from_the_seeds():
     problem = problem_for(make_primitives(False), LAWS[2])
     seeds = encode([problem.primitives.parse(LAWS[2])])
-    outcome = Solver(problem, problem.measure.cases, 1).attempt(Attempt(1, 600, math.inf, seeds))
+    outcome = Solver(problem, problem.measure.cases, 1).attempt(
+        AttemptPlan(1, 600, math.inf, seeds)
+    )
     assert (outcome.method, outcome.generation) == ("evolution", 0)
 
 
@@ -106,6 +111,62 @@ def test_a_search_that_fails_gives_its_nearest_program():
     assert (result.solved, result.method, result.stopped) == (False, None, "seconds")
     assert result.best.score.value > 0
     assert told[0][1].startswith("attempt 1,")
+
+
+class Clocks:
+    """Stands in for the wall clock and the CPU clock, which then move only when they are told."""
+
+    def __init__(self, monkeypatch):
+        self.wall = self.cpu = 0.0
+        monkeypatch.setattr(time, "monotonic", lambda: self.wall)
+        monkeypatch.setattr(time, "time", lambda: self.wall)
+        monkeypatch.setattr(time, "thread_time", lambda: self.cpu)
+
+
+@pytest.fixture
+def clocks(monkeypatch):
+    return Clocks(monkeypatch)
+
+
+def test_load_does_not_cut_an_attempt_short(clocks):
+    @stgp.primitive(probe=False)
+    def plus(a: int, b: int) -> int:
+        clocks.wall += delay  # The process waits for a core.
+        return a + b
+
+    primitives = set_of([plus, lib.mul], {"n": int}, int)
+    examples = [(n, n**3 + 2 * n) for n in range(20)]
+    problem = stgp.Problem.from_examples(primitives, examples, approximate=True)
+    results = []
+    for delay in 0, 1:  # noqa: B007
+        solver = Solver(problem, problem.measure.cases, 1)
+        results.append(solver.attempt(AttemptPlan(0, 4, math.inf, encode([]))))
+    assert clocks.wall > 4
+    assert results[0] == results[1]
+    assert results[0].method == "enumeration"
+
+
+def test_slow_primitives_do_not_overrun_the_time(clocks):
+    @stgp.primitive(probe=False)
+    def mix(a: int, b: int) -> int:
+        clocks.wall += 0.01
+        clocks.cpu += 0.01
+        return (3 * a + b * b) % 1009
+
+    primitives, examples = set_of([mix], {"n": int}, int), [(n, 2000 + n * n) for n in range(20)]
+    problem = stgp.Problem.from_examples(primitives, examples, approximate=True)
+    Solver(problem, problem.measure.cases, 1).attempt(AttemptPlan(0, 600, 5, encode([])))
+    assert 5 <= clocks.wall < 7
+
+
+def test_compiling_starts_only_if_it_would_end_in_time(clocks):
+    grammar = set_of([lib.add], {"n": int}, int).grammar
+    deadline = Deadline(end=1 + 10 * compiling_seconds(grammar))
+    clocks.wall = clocks.cpu = 1.0
+    assert deadline.leaves_time_to_compile(grammar)
+    clocks.cpu = 0.1  # The same time is left, but the process has had a tenth of a core.
+    assert not deadline.leaves_time_to_compile(grammar)
+    assert deadline.leaves_time_to_compile(grammar, is_compiled=True)
 
 
 def test_workers_give_what_one_process_does():
@@ -123,7 +184,7 @@ def test_workers_give_what_one_process_does():
     problem = stgp.Problem.from_examples(primitives, examples, error=lambda t, n: abs(t.count - n))
     solver = Solver(problem, problem.measure.cases, 1)
     portfolio = _Portfolio(solver, 600, 2)
-    attempts = [Attempt(number, 600, math.inf, encode([])) for number in (1, 2)]
+    attempts = [AttemptPlan(number, 600, math.inf, encode([])) for number in (1, 2)]
     in_workers = list(portfolio._in_workers(iter(attempts)))
     assert in_workers == list(map(solver.attempt, attempts))
     assert in_workers[0].method == "evolution"
@@ -210,10 +271,10 @@ def deduced(primitives, rows, outputs):
     def is_met(output, expected):
         return stgp.distance(output, expected) < 1e-9
 
-    examples = Examples([(row,) for row in rows], outputs, is_met, 1e-9)
+    examples = Specification([(row,) for row in rows], outputs, is_met, 1e-9)
     search = Deduction(Language(primitives), examples, RULES, np.random.default_rng(1), False)
     with np.errstate(all="ignore"):
-        search.run(3e6, math.inf)
+        search.run(3e6)
     return primitives.compile(search.solutions.best)
 
 

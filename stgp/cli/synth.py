@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 NAME = "synth"
 NOT_SOLVED = 3
 """The exit status of a search that found no function to meet all the examples."""
-_MOST_LISTED = 5
+_MAX_LISTED = 5
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -43,7 +43,7 @@ def execute(args: argparse.Namespace) -> int:
             say_json(_report(found))
         elif found.solved:
             say(found.source)
-        else:  # Not on the standard output, which may be going to a file.
+        else:  # Standard output may be redirected to a file, so this goes to standard error.
             note(f"The closest function was:\n\n{found.source}")
     (note if args.json else say)(_verdict(found, args.out))
     return 130 if found.interrupted else 0 if found.solved else NOT_SOLVED
@@ -53,7 +53,7 @@ def _verdict(found: Synthesis, out: str | None) -> str:
     effort = f"Seed {found.seed}, {found.seconds:.1f} s."
     if found.solved:
         return f"All {found.examples} examples are met. {effort}"
-    some = ", ".join(found.unmet[:_MOST_LISTED]) + ", ..." * (len(found.unmet) > _MOST_LISTED)
+    some = ", ".join(found.unmet[:_MAX_LISTED]) + ", ..." * (len(found.unmet) > _MAX_LISTED)
     verdict = f"NOT all examples are met: {len(found.unmet)} of {found.examples} fail ({some})."
     if out:
         verdict += f" {out} is as it was." if os.path.exists(out) else f" {out} was not written."

@@ -4,38 +4,36 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import attrs
 import numpy as np
 
-from stgp.deduction.clock import Clock
-from stgp.deduction.index import Index
+from stgp.deduction.index import OutputIndex
 from stgp.deduction.language import Language, Tree
+from stgp.deduction.work import WorkCounter
 from stgp.enumeration import FAULT, Bank
+from stgp.enumeration.table import InputRow
 from stgp.grammar.scope import Scope
 from stgp.interpreters.closures import closures
 from stgp.interpreters.semantics import Frame, Halt
 from stgp.trees.nodes import Variable
 from stgp.types.terms import Type
 
-Row: TypeAlias = tuple[Any, ...]
-"""The arguments of a program, and then the values of the variables that lambdas bind."""
-
 _STEP_LIMIT = 20_000
-"""For a set that gives no limit."""
-_WORK_OF_A_VALUE = 8
-_WORK_OF_COMPILING, _WORK_OF_A_ROW, _WORK_OF_A_STEP = 60, 1.0, 0.3
+"""The step limit for a set that has none."""
+_WORK_PER_VALUE = 8
+_WORK_OF_COMPILING, _WORK_PER_ROW, _WORK_PER_STEP = 60, 1.0, 0.3
 
 
 @attrs.frozen(eq=False)
-class Rows:
-    """Inputs on which trees can be run, in a scope. A tree may use only the `variables`."""
+class InputRows:
+    """The inputs on which a goal's trees are run. Those trees may read only the `variables`."""
 
     language: Language
-    clock: Clock
+    counter: WorkCounter
     scope: Scope
-    values: Sequence[Row]
+    values: Sequence[InputRow]
     variables: tuple[Variable, ...]
     _columns: dict[Tree, list[Any]] = attrs.field(factory=dict, init=False)
 
@@ -49,12 +47,12 @@ class Rows:
         return self._columns[tree]
 
     def runner(self, tree: Tree) -> Callable[[int], Any]:
-        """A function that gives what a tree gives on the row with some number, or `FAULT`."""
-        language, clock, values = self.language, self.clock, self.values
+        """A function from the number of a row to the tree's value there, or `FAULT`."""
+        language, counter, values = self.language, self.counter, self.values
         frame = Frame(language.primitives.convention.positions)
         thunk, count = closures(tree, frame), len(language.grammar.signature.inputs)
         limit = language.primitives.step_limit or _STEP_LIMIT
-        clock.work += _WORK_OF_COMPILING
+        counter.work += _WORK_OF_COMPILING
 
         def run(number: int) -> object:
             row = language.copies(values[number])
@@ -64,53 +62,59 @@ class Rows:
             except (Halt, Exception):
                 return FAULT
             finally:
-                clock.work += _WORK_OF_A_ROW + _WORK_OF_A_STEP * (limit - frame.steps_left)
+                counter.work += _WORK_PER_ROW + _WORK_PER_STEP * (limit - frame.steps_left)
 
         return run
 
 
 @attrs.frozen(eq=False)
-class Context:
-    """Some rows, and a bank on a `sample` of them. A *position* is an index into the sample."""
+class GoalContext:
+    """Some rows, and a bank that is enumerated on a `sample` of them.
 
-    rows: Rows
+    `sample` has the numbers of its rows. A *position* is an index into `sample`.
+    """
+
+    rows: InputRows
     sample: Sequence[int]
     bank: Bank
-    _indexes: dict[Type, Index] = attrs.field(factory=dict, init=False)
+    _indexes: dict[Type, OutputIndex] = attrs.field(factory=dict, init=False)
     _values: dict[tuple[int, int], object] = attrs.field(factory=dict, init=False)
 
     def value(self, id_: int, position: int) -> object:
-        """What one of the bank's programs gives. Many goals ask for the same few."""
+        """The value of one of the bank's programs, which is cached since goals share a few."""
         if (key := (id_, position)) not in self._values:
             self._values[key] = self.bank.value(id_, position)
-            self.rows.clock.work += _WORK_OF_A_VALUE
+            self.rows.counter.work += _WORK_PER_VALUE
         return self._values[key]
 
-    def index(self, type_: Type) -> Index:
-        """The bank's programs of a type, as they stand."""
+    def index(self, type_: Type) -> OutputIndex:
+        """An index of the bank's programs of a type. It is rebuilt when the bank has more."""
         programs = self.bank.programs(type_)
         known = self._indexes.get(type_)
         if known is None or len(known.programs) != len(programs):
-            known = self._indexes[type_] = Index(programs, type_, self.rows.clock)
+            known = self._indexes[type_] = OutputIndex(programs, type_, self.rows.counter)
         return known
 
 
-def weight(value: object) -> int:
+def data_size(value: object) -> int:
     """How many scalars and characters a value holds."""
     if isinstance(value, list | tuple):
-        return sum(map(weight, value))
+        return sum(map(data_size, value))
     return len(value) if isinstance(value, str) else 1
 
 
-def stratified(
-    classes: Mapping[int, Hashable], rows: Sequence[Row], count: int, rng: np.random.Generator
+def stratified_sample(
+    classes: Mapping[int, Hashable], rows: Sequence[InputRow], count: int, rng: np.random.Generator
 ) -> list[int]:
-    """The numbers of some rows, taken from each class in turn, so that rare classes are there.
+    """The numbers of up to `count` rows, taken from each class in turn to include rare ones.
 
-    Short rows are likelier, since they are quicker to run.
+    `classes` has the class of each eligible row, by its number. Small rows are likelier to be
+    chosen, since they are quicker to run. The result has the largest first, roughly.
     """
-    luck = rng.uniform(0.1, 1, len(classes)).tolist()
-    ranks = {row: (6 + weight(rows[row])) * own for row, own in zip(classes, luck, strict=True)}
+    jitter = rng.uniform(0.1, 1, len(classes)).tolist()
+    ranks = {
+        row: (6 + data_size(rows[row])) * own for row, own in zip(classes, jitter, strict=True)
+    }
     groups: dict[Hashable, list[int]] = {}
     for row in sorted(classes, key=ranks.__getitem__):
         groups.setdefault(classes[row], []).append(row)

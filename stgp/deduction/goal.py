@@ -1,4 +1,4 @@
-"""A sub-problem: one hole in a program, and what must come of it."""
+"""A sub-problem of deduction: a hole in a program, and the values that it must give."""
 
 from __future__ import annotations
 
@@ -10,17 +10,17 @@ from typing import Any
 
 import attrs
 
-from stgp.deduction.context import Context
+from stgp.deduction.context import GoalContext
 from stgp.deduction.index import Sampled
 from stgp.deduction.language import Tree
 from stgp.deduction.wants import Want
 from stgp.types.terms import Type
 
-_LEAST_PENALTY = -1.0
-_SURE = 0.8
-"""A step with no more penalty than this competes only with others like it."""
+_MIN_PENALTY = -1.0
+_CONFIDENT_PENALTY = 0.8
+"""A step with at most this penalty is confident, and competes only with other confident ones."""
 _INNER_TOLERANCE = 1e-9
-"""The least for a value that has come through an inverse, which may have lost digits."""
+"""The least tolerance for a value that has come through an inverse, which may lose digits."""
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -29,24 +29,25 @@ class Goal:
 
     Attributes:
         context: The rows on which the hole is evaluated, and a bank for it.
-        type: That of the hole.
+        type: The type of the hole.
         wanted: What the hole must give, by the number of a row. On other rows anything will do.
         rebuild: Gives the whole program, with a tree in the hole.
-        cost: That of the program around the hole.
+        cost: The cost of the program around the hole.
         penalty: The goal's share of the search's work is about `2 ** -penalty`.
         tolerance: How far a float may be off, as a share of the usual size of those wanted.
-        doubt: More penalty for each step from here, where the rows show too little to guide one.
+        step_penalty: Added to each step from here, when too few rows are known to guide it.
     """
 
-    context: Context
+    context: GoalContext
     type: Type
     wanted: Mapping[int, Want]
     rebuild: Callable[[Tree], Tree]
     cost: float
     penalty: float
     tolerance: float
-    doubt: float = 0.0
+    step_penalty: float = 0.0
     _shares: list[float] = attrs.field(factory=list, init=False)
+    """The share of the work that each sub-goal made so far has asked for."""
 
     @functools.cached_property
     def sampled(self) -> Sampled:
@@ -56,12 +57,12 @@ class Goal:
 
     @functools.cached_property
     def exact(self) -> dict[int, Any]:
-        """The value of each row that wants just one."""
+        """The wanted value of each row that accepts only one."""
         return exact_values(self.wanted)
 
     @functools.cached_property
     def slack(self) -> float:
-        """How far a float may be from the one that is wanted."""
+        """The absolute tolerance for floats."""
         return slack_of(self.wanted.values(), self.tolerance)
 
     @property
@@ -72,11 +73,12 @@ class Goal:
     def confirmation(self) -> float:
         """The penalty of a step that could hardly succeed by chance, and so confirms this goal.
 
-        Within a lambda, the same evidence has most likely been counted already.
+        It is negative, except within a lambda, where the same evidence has most likely been counted
+        already.
         """
         return 1.0 if self.is_in_a_lambda else -0.3 - max(self.penalty, 0) / 2
 
-    def inside(
+    def subgoal(
         self,
         wrap: Callable[[Tree], Tree],
         type_: Type,
@@ -84,14 +86,23 @@ class Goal:
         cost: float,
         penalty: float,
     ) -> Goal:
-        """The goal of a hole within this one. `wrap` gives this hole's tree of that one's.
+        """A sub-goal, for a hole within this goal's hole.
 
-        The `penalty` is added to this goal's, and is negative for a step that confirms it. A goal
-        gets more for those made before it, so that together they have a bounded share.
+        Args:
+            wrap: Given a tree for the new hole, returns the tree for this goal's hole.
+            type_: The type of the new hole.
+            wanted: What the new hole must give, by row.
+            cost: The cost of the nodes that `wrap` adds.
+            penalty: Is added to this goal's. Each sub-goal is also penalised for those made before
+                it, so that together they get a bounded share of the work.
         """
         rebuild = self.rebuild
-        penalty += self.doubt
-        rivals = self._shares if penalty > _SURE else [1.5 for s in self._shares if s >= 2**-_SURE]
+        penalty += self.step_penalty
+        rivals = (
+            self._shares
+            if penalty > _CONFIDENT_PENALTY
+            else [1.5 for s in self._shares if s >= 2**-_CONFIDENT_PENALTY]
+        )
         crowding = math.log2(1 + sum(rivals))
         self._shares.append(2.0 ** -max(penalty, 0))
         return attrs.evolve(
@@ -101,7 +112,7 @@ class Goal:
             rebuild=lambda tree: rebuild(wrap(tree)),
             tolerance=max(self.tolerance, _INNER_TOLERANCE),
             cost=self.cost + cost,
-            penalty=max(self.penalty + penalty + crowding, _LEAST_PENALTY),
+            penalty=max(self.penalty + penalty + crowding, _MIN_PENALTY),
         )
 
 
@@ -110,6 +121,7 @@ def exact_values(wanted: Mapping[int, Want]) -> dict[int, Any]:
 
 
 def slack_of(wants: Iterable[Want], tolerance: float) -> float:
+    """The absolute tolerance for some wants: `tolerance` times the median size of their floats."""
     firsts = (want[0] for want in wants if isinstance(want, tuple))
     sizes = [abs(value) for value in firsts if type(value) is float and value]
     return tolerance * statistics.median_high(sizes) if sizes else 0.0

@@ -10,31 +10,34 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from stgp.deduction.clock import Clock
-from stgp.deduction.sizes import SIZE_OF_A_NODE
+from stgp.deduction.sizes import SIZE_PER_NODE
 from stgp.deduction.wants import Want
-from stgp.enumeration import FAULT_KEY, Programs, key_of
+from stgp.deduction.work import WorkCounter
+from stgp.enumeration import FAULT_KEY, ProgramArrays, key_of
 from stgp.types.terms import Type
 from stgp.types.values import classes
 
-Places: TypeAlias = NDArray[np.intp]
-"""Indexes into some `Programs`."""
+Ranks: TypeAlias = NDArray[np.intp]
+"""Indexes into a `ProgramArrays`. These are sorted by size, so an index is called a *rank*."""
 Sampled: TypeAlias = Sequence[tuple[int, Want]]
 """What is wanted at some positions of a sample."""
 
 _SORTED_COLUMNS = 3
-_WORK_OF_A_CALL, _WORK_OF_AN_ITEM, _WORK_OF_SORTING_AN_ITEM = 4, 0.01, 0.1
+_WORK_PER_CALL, _WORK_PER_ITEM, _WORK_OF_SORTING_AN_ITEM = 4, 0.01, 0.1
 
 
-class Index:
-    """Programs of one type. Their outputs at a position are sorted when that is first searched."""
+class OutputIndex:
+    """A bank's programs of one type, searchable by their outputs.
 
-    def __init__(self, programs: Programs, type_: Type, clock: Clock) -> None:
-        self.programs, self._clock = programs, clock
+    The outputs at a position of the sample are sorted when that position is first searched.
+    """
+
+    def __init__(self, programs: ProgramArrays, type_: Type, counter: WorkCounter) -> None:
+        self.programs, self._counter = programs, counter
         self.cls = own[0] if len(own := classes(type_)) == 1 else object
-        self.sizes = np.maximum(1, np.rint(programs.sizes / SIZE_OF_A_NODE))
+        self.sizes = np.maximum(1, np.rint(programs.sizes / SIZE_PER_NODE))
         """About how many nodes each program has."""
-        self._sorted: dict[int, tuple[NDArray[Any], Places]] = {}
+        self._sorted: dict[int, tuple[NDArray[Any], Ranks]] = {}
 
     @functools.cached_property
     def outputs(self) -> NDArray[Any]:
@@ -45,36 +48,39 @@ class Index:
         return np.where(keys == FAULT_KEY, np.nan, self.programs.numbers(float))
 
     def numbers(self, count: int, positions: Sequence[int]) -> NDArray[np.float64]:
-        """The first so many programs' numbers or booleans as floats, with NaN at faults."""
+        """The numeric or boolean outputs of the first `count` programs, as floats or NaN."""
         whole = self.programs
-        part = Programs(whole.ids[:count], whole.sizes[:count], whole.keys[:count, positions])
-        self._clock.work += _WORK_OF_AN_ITEM * part.keys.size
+        part = ProgramArrays(whole.ids[:count], whole.sizes[:count], whole.keys[:count, positions])
+        self._counter.work += _WORK_PER_ITEM * part.keys.size
         return np.where(part.keys == FAULT_KEY, np.nan, part.numbers(self.cls))
 
-    def matching(self, wanted: Sampled, slack: float) -> Places:
-        """The programs that give all that is wanted, smallest first."""
+    def matching(self, wanted: Sampled, slack: float) -> Ranks:
+        """The ranks of the programs that give all that is wanted, smallest first.
+
+        A binary search of the first few positions gives a short list, which the rest then filter.
+        """
         spans = [(at, self._spans(want, slack)) for at, want in wanted[:_SORTED_COLUMNS]]
-        fewest = None
+        shortlist = None
         for at, own in spans:
             outputs, order = self._column(at)
             found = [
                 order[outputs.searchsorted(low) : outputs.searchsorted(high, "right")]
                 for low, high in own
             ]
-            self._clock.work += _WORK_OF_A_CALL * len(own)
-            if fewest is None or sum(map(len, found)) < sum(map(len, fewest)):
-                fewest = found
-            if not any(map(len, fewest)):
+            self._counter.work += _WORK_PER_CALL * len(own)
+            if shortlist is None or sum(map(len, found)) < sum(map(len, shortlist)):
+                shortlist = found
+            if not any(map(len, shortlist)):
                 return order[:0]
-        places = np.concatenate(fewest) if fewest else np.arange(len(self.programs))
+        ranks = np.concatenate(shortlist) if shortlist else np.arange(len(self.programs))
         for at, want in wanted:
-            places = places[self._within(self.outputs[places, at], want, slack)]
-            if not len(places):
-                return places
-        return np.unique(places)
+            ranks = ranks[self._within(self.outputs[ranks, at], want, slack)]
+            if not len(ranks):
+                return ranks
+        return np.unique(ranks)
 
     def hits(self, count: int, wanted: Sampled, slack: float) -> NDArray[np.bool_]:
-        """For each of the first so many programs, where it gives what is wanted."""
+        """For each of the first `count` programs, the positions where it gives what is wanted."""
         columns = [self._within(self.outputs[:count, at], want, slack) for at, want in wanted]
         return np.stack(columns, axis=1)
 
@@ -82,11 +88,11 @@ class Index:
         flags = np.zeros(len(outputs), bool)
         for low, high in self._spans(want, slack):
             flags |= outputs == low if low == high else (low <= outputs) & (outputs <= high)
-            self._clock.work += _WORK_OF_A_CALL + _WORK_OF_AN_ITEM * len(outputs)
+            self._counter.work += _WORK_PER_CALL + _WORK_PER_ITEM * len(outputs)
         return flags
 
     def _spans(self, want: Want, slack: float) -> list[tuple[Any, Any]]:
-        """The intervals in which one of `outputs` must lie."""
+        """The closed intervals of `outputs` that satisfy a want."""
         if isinstance(want, range):
             return [(want[0], min(want[-1], FAULT_KEY - 1))] if self.cls is int else []
         if not isinstance(want, tuple):
@@ -95,10 +101,10 @@ class Index:
             return [(one - slack, one + slack) for one in want if math.isfinite(one)]
         return [(key, key) for key in map(key_of, want)]
 
-    def _column(self, position: int) -> tuple[NDArray[Any], Places]:
+    def _column(self, position: int) -> tuple[NDArray[Any], Ranks]:
         if position not in self._sorted:
             column = np.ascontiguousarray(self.outputs[:, position])
             order = np.argsort(column)
             self._sorted[position] = column[order], order
-            self._clock.work += _WORK_OF_SORTING_AN_ITEM * len(column)
+            self._counter.work += _WORK_OF_SORTING_AN_ITEM * len(column)
         return self._sorted[position]

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TypeAlias
 
 from stgp.deduction.cost import has_shape_of_branch
+from stgp.deduction.string_costs import STR
 from stgp.enumeration.catalogue import constants_of
 from stgp.errors import StgpError
 from stgp.interpreters.protection import private_copy
@@ -19,18 +20,16 @@ from stgp.trees.inverses import Inverse
 from stgp.trees.nodes import Call, Constant
 from stgp.trees.primitive import AnyPrimitive
 from stgp.types.subtyping import is_subtype
-from stgp.types.terms import BOOL, FLOAT, INT, FunctionType, Instance, Type
+from stgp.types.terms import BOOL, FLOAT, INT, FunctionType, Type
 
 Tree: TypeAlias = Expr[object]
 
-STR = Instance(str)
-
 
 class Language:
-    """A set's calls, sorted by the part that each can play.
+    """A primitive set's calls, grouped by the role that each can play in deduction.
 
     Attributes:
-        calls: Those that draw no random numbers and take no state.
+        calls: The calls that draw no random numbers and take no state.
         writes: The most that any of them may do to its arguments.
     """
 
@@ -55,7 +54,7 @@ class Language:
 
     @functools.cached_property
     def comparisons(self) -> list[Call]:
-        """The calls that give a boolean of two values."""
+        """The calls that take two values, neither a lambda, and return a boolean."""
         return [
             call
             for call in self.calls
@@ -74,7 +73,7 @@ class Language:
         return [node for source in sources for node in constants_of(source)]
 
     def inverses(self, type_: Type) -> list[tuple[Call, Inverse]]:
-        """Those of the calls that give a type."""
+        """Each inverse, with its call, of the calls whose result fits a type."""
         if type_ not in self._inverses:
             self._inverses[type_] = [
                 (call, inverse)
@@ -89,7 +88,7 @@ class Language:
         return self._by_function.get(stock.function, ())
 
     def apply(self, stock: AnyPrimitive, *args: Tree | None) -> Tree | None:
-        """A stock primitive over some trees, if the set has such a call and no tree is `None`."""
+        """The tree of a stock primitive on `args`; `None` if the set lacks it, or an arg is."""
         trees = [arg for arg in args if arg is not None]
         types = tuple(tree.node.type for tree in trees)
         call = next((call for call in self.instances(stock) if call.params == types), None)
@@ -109,19 +108,19 @@ class Language:
         return Expr.of(node) if self.grammar.source_of(node) else None
 
     def copies(self, values: Sequence[object]) -> tuple[object, ...]:
-        """Values that a primitive is free to change."""
+        """Copies of some values if a primitive might change them, and otherwise the values."""
         if not self.writes:
             return tuple(values)
         return tuple([private_copy(value, self.writes) for value in values])
 
 
-def filled(call: Call, known: Mapping[int, Tree]) -> Callable[[Tree], Tree]:
-    """Gives a call's tree, from that of the one argument that is not known."""
+def call_builder(call: Call, known: Mapping[int, Tree]) -> Callable[[Tree], Tree]:
+    """A function that completes a call, given the tree of the one argument that is not `known`."""
     return lambda tree: Expr.of(call, [known.get(at, tree) for at in range(len(call.params))])
 
 
 def call_with(call: Call, values: Sequence[object]) -> object:
-    """A primitive's result on some values, of which it gets any lazy ones as functions."""
+    """Call a primitive on some values, wrapping each lazy argument in a function."""
     params = call.primitive.signature.params
     args = (_thunk(v) if param.lazy else v for param, v in zip(params, values, strict=True))
     return call.primitive.function(*args)
@@ -135,19 +134,16 @@ def lambda_count(call: Call) -> int:
     return sum(isinstance(slot, FunctionType) for slot in call.params)
 
 
-def is_lazy(call: Call) -> bool:
-    return any(param.lazy for param in call.primitive.signature.params)
-
-
 def _is_equal(node: Constant, value: object) -> bool:
     return (node.value == value) is True  # Arrays compare item by item.
 
 
 def _acts_as_branch(call: Call) -> bool:
+    """Whether a call returns its second or third argument, by its first, on two probes."""
     if not (has_shape_of_branch(call) and call.primitive.probe):
         return False
     arms = object(), object()
     try:
         return all(call_with(call, (flag, *arms)) is arms[not flag] for flag in (True, False))
-    except Exception:  # It looks at the values, which a branch does not.
+    except Exception:  # The primitive uses the values, whereas a branch only passes them on.
         return False

@@ -8,95 +8,97 @@ from __future__ import annotations
 
 import functools
 import itertools
-import weakref
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from stgp import library
-from stgp.deduction.context import Rows, weight
+from stgp.deduction.context import InputRows, data_size
 from stgp.deduction.cost import cost, node_cost
 from stgp.deduction.goal import Goal
 from stgp.deduction.joining import Joiner, Piece
-from stgp.deduction.language import Language, Tree, is_lazy
+from stgp.deduction.language import Language, Tree
 from stgp.deduction.literals import aligned_offsets, suggested_offsets, suggested_strings
-from stgp.deduction.search import Deduction, Task
+from stgp.deduction.search import Deduction, RuleTask
 from stgp.deduction.string_costs import STR, STRINGS, cost_on_strings, splits_strings
-from stgp.enumeration import Bank
+from stgp.enumeration import Bank, Deadline
+from stgp.enumeration.catalogue import has_lazy_parameter
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Call, Constant, Lambda, Node
 from stgp.types.subtyping import is_subtype
 from stgp.types.terms import BOOL, FLOAT, INT, FunctionType, Type
 
-_VALUES = (STR, STRINGS, INT, FLOAT)
-_FUNCTIONS = (FunctionType((STR, STR)), FunctionType((STR, BOOL)))
+_VALUE_TYPES = (STR, STRINGS, INT, FLOAT)
+_FUNCTION_TYPES = (FunctionType((STR, STR)), FunctionType((STR, BOOL)))
 _COUNTING = (library.length, library.increment, library.decrement)
 
-_MOST_ROWS, _MAX_LENGTH = 8, 250
+_MAX_ROWS, _MAX_LENGTH = 8, 250
 _BANK_BYTES = 128 << 20
-_COST_OF_A_SIZE = 0.5
+_COST_PER_SIZE = 0.5
 """A bank's sizes are integers, so it counts costs in this unit."""
 _COST_OF_A_RARE_CALL = 3.5
-"""For the order of enumeration only: a stock call that has no cost on strings of its own."""
-_FIRST_CANDIDATES, _MOST_CANDIDATES = 2000, 2_000_000
+"""The cost, for ordering the enumeration only, of a stock call that `string_costs` omits."""
+_FIRST_CANDIDATES, _MAX_CANDIDATES = 2000, 2_000_000
 _ENOUGH_CANDIDATES = 60_000
-"""After so many, a solution with no sign of coincidence is unlikely to be bettered."""
-_EARLY_WORK = {True: 1_300_000, False: 250_000}
-"""By whether the examples are few, how much work on the root comes before most other work."""
+"""After this many, a solution that shows no sign of coincidence is unlikely to be beaten."""
+_EARLY_WORK, _EARLY_WORK_ON_FEW_ROWS = 250_000, 1_300_000
+"""How much work this rule does on the root goal before most other rules get a turn."""
 _EARLY_DISCOUNT = 64
-"""The scheduler is told this many times less of that work than was done."""
-_WORK_OF_A_BANK, _WORK_OF_A_SIZE, _WORK_OF_AN_OUTPUT, _WORK_OF_A_STEP = 10_000, 2000, 1.0, 0.5
-
-_served = weakref.WeakKeyDictionary[Deduction, set[Hashable]]()
+"""That early work is divided by this when it is reported to the scheduler."""
+_WORK_PER_BANK, _WORK_PER_SIZE, _WORK_PER_OUTPUT, _WORK_PER_STEP = 10_000, 2000, 1.0, 0.5
 
 
-def join_pipelines(search: Deduction, goal: Goal) -> Task:
-    """Offer the cheapest pipeline, or concatenation of them, each time that more are known."""
+def join_pipelines(search: Deduction, goal: Goal) -> RuleTask:
+    """Grow a bank of pipelines, and offer the cheapest concatenation after each round."""
     rows = goal.context.rows
     numbers = [row for row in goal.context.sample if row in goal.exact]
-    numbers = [row for row in numbers if _is_short(rows.values[row], goal.exact[row])][:_MOST_ROWS]
+    numbers = [row for row in numbers if _is_short(rows.values[row], goal.exact[row])][:_MAX_ROWS]
     reads_strings = any(variable.type in (STR, STRINGS) for variable in rows.variables)
-    # A goal within another on the same rows is a part of its string, which the outer one covers.
-    served, key = _served.setdefault(search, set()), (rows, *goal.wanted)
-    if not (numbers and reads_strings and goal.type in _VALUES) or key in served:
+    if not (numbers and reads_strings and goal.type in _VALUE_TYPES):
         return
-    served.add(key)
-    early_work = _EARLY_WORK[len(goal.wanted) <= _MOST_ROWS] if goal is search.root else 0
+    # A later goal on the same rows wants a part of the first one's string, which that one covers.
+    if not search.is_new((join_pipelines, rows, *goal.wanted)):
+        return
+    early_work = 0
+    if goal is search.root:
+        early_work = _EARLY_WORK_ON_FEW_ROWS if len(goal.wanted) <= _MAX_ROWS else _EARLY_WORK
 
     def effort(work: float) -> float:
-        """What the scheduler is told of some work."""
+        """The effort to report to the scheduler for some work."""
         return min(work, early_work) / _EARLY_DISCOUNT + max(work - early_work, 0)
 
-    yield effort(_WORK_OF_A_BANK)
+    yield effort(_WORK_PER_BANK)
     pipelines = _Pipelines(rows, numbers, goal.type, [goal.exact[row] for row in numbers])
     bank = pipelines.bank
     search.banks.append(bank)
-    while not bank.is_finished and bank.candidates < _MOST_CANDIDATES:
+    while not bank.is_finished and bank.candidates < _MAX_CANDIDATES:
         before = pipelines.work
         search.offer(goal, tree := pipelines.grow(search.deadline))
-        search.clock.work += pipelines.work - before
-        is_beaten = goal.cost + _COST_OF_A_SIZE * (bank.size + 1) >= search.solutions.best_cost
+        search.counter.work += pipelines.work - before
+        is_beaten = goal.cost + _COST_PER_SIZE * (bank.size + 1) >= search.solutions.best_cost
         is_settled = (
             search.solutions.best
             and tree
-            and pipelines.is_plain
+            and pipelines.looks_general
             and bank.candidates >= _ENOUGH_CANDIDATES
         )
         if is_beaten or is_settled:
             if goal is search.root:
                 search.solutions.conclude()
             return
-        yield effort(_WORK_OF_A_BANK + pipelines.work)
+        yield effort(_WORK_PER_BANK + pipelines.work)
 
 
 def _is_short(inputs: Sequence[object], wanted: object) -> bool:
-    """Finding the substrings and the edits of a string takes time as the square of its length."""
-    return weight(wanted) <= _MAX_LENGTH and weight(inputs) <= 4 * _MAX_LENGTH
+    """Whether a row is small enough. Listing substrings and edits takes quadratic time."""
+    return data_size(wanted) <= _MAX_LENGTH and data_size(inputs) <= 4 * _MAX_LENGTH
 
 
 class _Pipelines:
     """A bank of pipelines on some rows, and what is `wanted` on each."""
 
-    def __init__(self, rows: Rows, numbers: Sequence[int], type_: Type, wanted: list[Any]) -> None:
+    def __init__(
+        self, rows: InputRows, numbers: Sequence[int], type_: Type, wanted: list[Any]
+    ) -> None:
         self._language, self._type, self._wanted = rows.language, type_, wanted
         values = [rows.values[number] for number in numbers]
         inputs, outputs = list(map(_strings, values)), [" ".join(_strings([w])) for w in wanted]
@@ -108,8 +110,8 @@ class _Pipelines:
             values,
             scope=rows.scope,
             leaves=[*rows.variables, *constants],
-            # Of two that behave alike the first is kept, and a dearer root means fewer calls.
-            calls=sorted(_steps(rows.language), key=size, reverse=True),
+            # The first of two equivalent programs is kept, and a costlier root means fewer calls.
+            calls=sorted(_pipeline_calls(rows.language), key=size, reverse=True),
             cost=size,
             choices=functools.partial(_side_arguments, constants),
             keeps_faults=False,
@@ -125,17 +127,17 @@ class _Pipelines:
 
     @property
     def work(self) -> float:
-        """All that has been done, in the units of `Clock`."""
+        """The work done so far, in the units of `WorkCounter`."""
         bank, steps = self.bank, self._joiner.steps if self._joiner else 0
         outputs = bank.candidates * len(bank.inputs)
-        return _WORK_OF_A_SIZE * bank.size + _WORK_OF_AN_OUTPUT * outputs + _WORK_OF_A_STEP * steps
+        return _WORK_PER_SIZE * bank.size + _WORK_PER_OUTPUT * outputs + _WORK_PER_STEP * steps
 
     @property
-    def is_plain(self) -> bool:
+    def looks_general(self) -> bool:
         """Whether the last tree shows no sign of fitting by coincidence."""
-        return self._joiner is None or self._joiner.is_plain(self._pieces)
+        return self._joiner is None or self._joiner.looks_general(self._pieces)
 
-    def grow(self, deadline: float) -> Tree | None:
+    def grow(self, deadline: Deadline) -> Tree | None:
         """Enumerate some more, and give the cheapest tree that is right on the rows, if any is."""
         self.bank.grow(max(_FIRST_CANDIDATES, self.bank.candidates // 4), deadline)
         programs = self.bank.programs(self._type)
@@ -160,17 +162,17 @@ class _Pipelines:
 
 
 def _size(aligned: Collection[int], node: Node) -> int:
-    """Where a node comes in the enumeration. That goes by its cost, but leaves count for less.
+    """A node's size in the bank of pipelines. It follows the node's cost, but is less for leaves.
 
-    Integers are many, so each doubling comes a size later, unless it is one of the `aligned`.
+    An integer's size grows with its bit length, unless it is one of the `aligned` offsets.
     """
     if isinstance(node, Constant) and type(number := node.value) is int:
         size = 1 + max(abs(number) - 1, 0).bit_length() + (number < -2)
         return min(size, 2) if number in aligned else size
     if not isinstance(node, Call):
-        return 0 if isinstance(node, Lambda) else round(node_cost(node) / _COST_OF_A_SIZE) - 1
+        return 0 if isinstance(node, Lambda) else round(node_cost(node) / _COST_PER_SIZE) - 1
     is_usual = cost_on_strings(node) or node.primitive in _COUNTING or not node.primitive.is_stock
-    return round((node_cost(node) if is_usual else _COST_OF_A_RARE_CALL) / _COST_OF_A_SIZE)
+    return round((node_cost(node) if is_usual else _COST_OF_A_RARE_CALL) / _COST_PER_SIZE)
 
 
 def _literal_cost(language: Language, text: str) -> float | None:
@@ -179,7 +181,7 @@ def _literal_cost(language: Language, text: str) -> float | None:
 
 
 def _constants(language: Language, inputs: list[list[str]], outputs: list[str]) -> list[Constant]:
-    """The set's own, and those that some examples suggest, so far as the set admits them."""
+    """The set's constants, and those that the examples suggest and the set admits."""
     texts = [*outputs, *itertools.chain(*inputs)]
     strings = (language.constant(text, STR) for text in suggested_strings(inputs, outputs))
     offsets = (language.constant(offset, INT) for offset in suggested_offsets(texts))
@@ -196,28 +198,28 @@ def _strings(values: Sequence[object]) -> list[str]:
     return [item for item in items if isinstance(item, str)]
 
 
-def _steps(language: Language) -> list[Call]:
+def _pipeline_calls(language: Language) -> list[Call]:
     """The calls that a pipeline may have."""
 
     def is_step(call: Call) -> bool:
-        slots = [slot for slot in call.params if slot not in _FUNCTIONS]
+        slots = [slot for slot in call.params if slot not in _FUNCTION_TYPES]
         takes_strings = any(is_subtype(t, slot) for slot in slots for t in (STR, STRINGS))
         return (
-            all(any(is_subtype(type_, slot) for type_ in _VALUES) for slot in slots)
-            and call.type in (*_VALUES, BOOL)
+            all(any(is_subtype(type_, slot) for type_ in _VALUE_TYPES) for slot in slots)
+            and call.type in (*_VALUE_TYPES, BOOL)
             and (takes_strings or call.type == STR or call.primitive in _COUNTING)
-            and not (is_lazy(call) or _concatenates(call))
+            and not (has_lazy_parameter(call) or _concatenates(call))
         )
 
     return list(filter(is_step, language.calls))
 
 
 def _side_arguments(constants: list[Constant], call: Call) -> dict[int, list[Constant]]:
-    """The constants for the strings and lists beside the one that passes along the pipeline."""
+    """Restrict to `constants` each string or list argument but the one that is piped in."""
     lists, strings = (
         [at for at, t in enumerate(call.params) if t == own] for own in (STRINGS, STR)
     )
-    if splits_strings(call):  # Digits are there to be filled in or stripped.
+    if splits_strings(call):  # Digits are suggested for padding and stripping, not splitting.
         constants = [
             leaf for leaf in constants if not (leaf.type == STR and str(leaf.value).isdigit())
         ]
@@ -227,9 +229,14 @@ def _side_arguments(constants: list[Constant], call: Call) -> dict[int, list[Con
 @functools.lru_cache(maxsize=1024)
 def _concatenates(call: Call) -> bool:
     """Whether a call seems to give one string followed by another."""
-    if call.params != (STR, STR) or call.type != STR or is_lazy(call) or not call.primitive.probe:
+    if (
+        call.params != (STR, STR)
+        or call.type != STR
+        or has_lazy_parameter(call)
+        or not call.primitive.probe
+    ):
         return False
     try:
         return bool(call.primitive.function(" Ab, 1", "c-D ") == " Ab, 1c-D ")
-    except Exception:  # It is some other function of two strings.
+    except Exception:  # Concatenation never raises.
         return False

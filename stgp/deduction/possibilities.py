@@ -17,9 +17,11 @@ from stgp.trees.nodes import Call
 from stgp.types.terms import FunctionType, Type
 from stgp.types.values import is_instance
 
-_MOST_RESULTS = 8
-"""A row that accepts more values than this tells an inverse nothing."""
-_MOST_POSSIBILITIES = 32
+_MAX_RESULTS = 8
+"""An inverse is not called on a row that accepts more results than this."""
+_MAX_POSSIBILITIES = 32
+_NO_POSSIBILITY = (ArithmeticError, LookupError, ValueError)
+"""The exceptions by which an inverse may say that no argument gives the result."""
 
 
 def possibilities(
@@ -29,17 +31,17 @@ def possibilities(
 
     Args:
         call: The call.
-        inverse: One of its primitive's.
+        inverse: An inverse of the call's primitive.
         want: The results that would do.
         args: The arguments that the inverse takes.
-        type_: That of the results, which may be wider than the call's own.
+        type_: The type of the results, which may be wider than the call's own.
 
     Raises:
         StgpError: If an inverse of the user's gives what the arguments cannot be.
     """
     if any(arg is FAULT for arg in args):
         return ()
-    if isinstance(want, Total) or len(want[: _MOST_RESULTS + 1]) > _MOST_RESULTS:
+    if isinstance(want, Total) or len(want[: _MAX_RESULTS + 1]) > _MAX_RESULTS:
         return None
     found: list[Any] = []
     for result in want:
@@ -47,26 +49,24 @@ def possibilities(
             continue
         try:
             options = inverse.function(*_arguments(inverse, result, *args))
-        except (ArithmeticError, LookupError, ValueError):
+        except _NO_POSSIBILITY:
             continue
         if isinstance(options, range) and options.step == 1 and len(want) == 1:
             return options
         if not inverse.is_stock and (isinstance(options, str) or not hasattr(options, "__iter__")):
-            raise _misfit(call, inverse, f"returned {brief(options)}")
-        with contextlib.suppress(
-            ArithmeticError, LookupError, ValueError
-        ):  # It may be a generator.
-            found += itertools.islice(options, _MOST_POSSIBILITIES + 1)
-    if len(found) > _MOST_POSSIBILITIES or any(option is ... for option in found):
+            raise _bad_inverse(call, inverse, f"returned {brief(options)}")
+        with contextlib.suppress(*_NO_POSSIBILITY):  # A generator raises only as it is read.
+            found += itertools.islice(options, _MAX_POSSIBILITIES + 1)
+    if len(found) > _MAX_POSSIBILITIES or any(option is ... for option in found):
         return None
     for option in () if inverse.is_stock else found:
-        if not _suits(option, [call.params[at] for at in inverse.missing]):
-            raise _misfit(call, inverse, f"gave {brief(option)} as a possibility")
+        if not _has_types(option, [call.params[at] for at in inverse.missing]):
+            raise _bad_inverse(call, inverse, f"gave {brief(option)} as a possibility")
     return found
 
 
 def want_of(inverse: Inverse, options: Sequence[Any], hole: int) -> Want:
-    """What some possibilities want of the missing argument at a position."""
+    """The `Want` for the argument at the position `hole`, given an inverse's possibilities."""
     if len(inverse.missing) > 1:
         return tuple(option[inverse.missing.index(hole)] for option in options)
     if isinstance(options, range) and len(options) > 1:
@@ -76,11 +76,12 @@ def want_of(inverse: Inverse, options: Sequence[Any], hole: int) -> Want:
 
 
 def _arguments(inverse: Inverse, *values: object) -> Sequence[object]:
-    """An inverse of the user's gets copies, since it might change them."""
+    """The values to pass to an inverse. A user's inverse gets copies, as it might change them."""
     return values if inverse.is_stock else [private_copy(v, Writes.POSSIBLE) for v in values]
 
 
-def _suits(option: object, slots: Sequence[Type]) -> bool:
+def _has_types(option: object, slots: Sequence[Type]) -> bool:
+    """Whether a possibility has the types of the missing arguments."""
     if len(slots) > 1:
         values = option if isinstance(option, tuple) else ()
         return len(values) == len(slots) and all(map(is_instance, values, slots))
@@ -92,7 +93,7 @@ def _suits(option: object, slots: Sequence[Type]) -> bool:
     return is_instance(option, slot)
 
 
-def _misfit(call: Call, inverse: Inverse, what: str) -> StgpError:
+def _bad_inverse(call: Call, inverse: Inverse, what: str) -> StgpError:
     params = call.primitive.signature.params
     wanted = ", ".join(f"{params[at].name}: {call.params[at]}" for at in inverse.missing)
     return StgpError(

@@ -14,50 +14,54 @@ from numpy.typing import NDArray
 from stgp.deduction.constants import roundest
 from stgp.deduction.cost import cost
 from stgp.deduction.goal import Goal
-from stgp.deduction.language import STR, Tree
+from stgp.deduction.language import Tree
+from stgp.deduction.string_costs import STR
 from stgp.enumeration import FAULT
 from stgp.trees.expr import Expr
 from stgp.types.terms import BOOL, FLOAT, INT
 
-Mask: TypeAlias = NDArray[np.bool_]
-"""A flag for each row of a goal."""
+RowMask: TypeAlias = NDArray[np.bool_]
+"""A boolean for each row of a goal."""
 
 _FEATURE_TYPES = (INT, FLOAT, STR)
-_MOST_TESTS = 2
+_MAX_TESTS = 2
 
 
-class Test(NamedTuple):
+class Predicate(NamedTuple):
     """A condition, or its negation, and the rows on which that holds."""
 
     tree: Tree
     is_negated: bool
-    holds: Mask
+    holds: RowMask
 
 
 class _Cut(NamedTuple):
-    """Some rows that comparing a feature with a constant would pick."""
+    """A comparison of a feature with a constant, and the rows that it would pick.
+
+    A *feature* is a small program that gives a number or a string.
+    """
 
     feature: Tree
     constant: object
-    holds: Mask
+    holds: RowMask
 
 
-def tests_within(goal: Goal, allowed: Mask, effort: int, breadth: float) -> list[Test]:
+def predicates_within(goal: Goal, allowed: RowMask, effort: int, breadth: float) -> list[Predicate]:
     """The best few tests that hold only on allowed rows. `breadth` scales how many are run."""
     trees = _enumerated(goal, allowed, effort, int(3 * breadth))
     tests = [test for tree in trees for test in _tests_of(goal, tree, allowed)]
     features = _features(goal, allowed, int(6 * breadth))
     cuts = [cut for feature in features for cut in _cuts(goal, feature, allowed)]
 
-    def merit(holds: Mask, price: float) -> float:
-        return float(holds.sum() / (4 + price))
+    def merit(holds: RowMask, test_cost: float) -> float:
+        return float(holds.sum() / (4 + test_cost))
 
     cuts.sort(key=lambda cut: -merit(cut.holds, cut.feature.size + _cost_of(goal, cut)))
     for cut in cuts[: int(breadth) + 1]:
         tests += itertools.islice(_comparisons(goal, cut, allowed), 1)
     tests.sort(key=lambda test: -merit(test.holds, cost(test.tree)))
     widest = max(tests, key=lambda test: int(test.holds.sum()), default=None)
-    best = {test.holds.tobytes(): test for test in tests[_MOST_TESTS - 1 :: -1]}
+    best = {test.holds.tobytes(): test for test in tests[_MAX_TESTS - 1 :: -1]}
     return list(({widest.holds.tobytes(): widest} | best).values()) if widest else []
 
 
@@ -65,47 +69,50 @@ def _values(goal: Goal, tree: Tree) -> list[Any] | None:
     """What a tree gives on each of a goal's rows, unless it faults on one."""
     column = goal.context.rows.column(tree)
     values = [column[row] for row in goal.wanted]
-    goal.context.rows.clock.work += 10 + len(values) / 5
+    goal.context.rows.counter.work += 10 + len(values) / 5
     return None if any(value is FAULT for value in values) else values
 
 
-def _tests_of(goal: Goal, tree: Tree, allowed: Mask) -> Iterator[Test]:
+def _tests_of(goal: Goal, tree: Tree, allowed: RowMask) -> Iterator[Predicate]:
+    """A boolean tree and its negation, each only if it holds on some rows, all of them allowed."""
     if (values := _values(goal, tree)) is not None:
         flags = np.array(values, bool)
         for is_negated, holds in (False, flags), (True, ~flags):
             if holds.any() and not (holds & ~allowed).any():
-                yield Test(tree, is_negated, holds)
+                yield Predicate(tree, is_negated, holds)
 
 
-def _on_sample(goal: Goal, allowed: Mask) -> tuple[list[int], Mask]:
+def _on_sample(goal: Goal, allowed: RowMask) -> tuple[list[int], RowMask]:
     """The goal's positions in the sample, and which of them are allowed."""
     flags = dict(zip(goal.wanted, allowed.tolist(), strict=True))
     positions = [position for position, _ in goal.sampled]
     return positions, np.array([flags[goal.context.sample[at]] for at in positions], bool)
 
 
-def _enumerated(goal: Goal, allowed: Mask, effort: int, count: int) -> Iterator[Tree]:
+def _enumerated(goal: Goal, allowed: RowMask, effort: int, count: int) -> Iterator[Tree]:
     """The bank's conditions that do best on the sample."""
     index = goal.context.index(BOOL)
     positions, inside = _on_sample(goal, allowed)
     flags = index.numbers(effort // 2, positions)
-    trues, strays = flags[:, inside].sum(axis=1), flags[:, ~inside].sum(axis=1)
-    taken = np.maximum(trues * (strays == 0), (inside.sum() - trues) * (strays == (~inside).sum()))
-    merits = np.nan_to_num(taken) / (4 + index.sizes[: len(flags)])
+    trues, trues_outside = flags[:, inside].sum(axis=1), flags[:, ~inside].sum(axis=1)
+    picked = np.maximum(
+        trues * (trues_outside == 0), (inside.sum() - trues) * (trues_outside == (~inside).sum())
+    )
+    merits = np.nan_to_num(picked) / (4 + index.sizes[: len(flags)])
     best = np.argsort(-merits, kind="stable")[:count]
-    return (goal.context.bank.expr(index.programs.ids[place]) for place in best if merits[place])
+    return (goal.context.bank.expr(index.programs.ids[rank]) for rank in best if merits[rank])
 
 
-def _features(goal: Goal, allowed: Mask, count: int) -> Iterator[Tree]:
-    """Small programs that may be compared with a constant: those that best separate the sample."""
+def _features(goal: Goal, allowed: RowMask, count: int) -> Iterator[Tree]:
+    """Small programs to compare with constants: those that best separate the allowed rows."""
     positions, inside = _on_sample(goal, allowed)
     compared = {slot for call in goal.context.rows.language.comparisons for slot in call.params}
     for type_ in filter(compared.__contains__, _FEATURE_TYPES):
         index = goal.context.index(type_)
         outputs = index.outputs[: 30 * count, positions]
         sizes = index.sizes[: len(outputs)]
-        goal.context.rows.clock.work += 50 + outputs.size / 10
-        # A row is told apart if no row that is not allowed has its value.
+        goal.context.rows.counter.work += 50 + outputs.size / 10
+        # An allowed row is told apart if its value occurs on no forbidden row.
         is_apart = (outputs[:, inside, None] != outputs[:, None, ~inside]).all(axis=2)
         is_varied = (outputs != outputs[:, :1]).any(axis=1)
         apart = is_apart.sum(axis=1) + 0.5
@@ -120,15 +127,16 @@ def _features(goal: Goal, allowed: Mask, count: int) -> Iterator[Tree]:
             apart *= [1.0 if all(map(_is_character, own)) else 0.1 for own in values]
         merits = np.where(is_varied, apart / (1.0 + sizes), 0)
         variables = np.flatnonzero(is_varied & (sizes == 1)).tolist()
-        for place in dict.fromkeys([*variables, *np.argsort(-merits, kind="stable")[:count]]):
-            if merits[place]:
-                yield goal.context.bank.expr(index.programs.ids[place])
+        for rank in dict.fromkeys([*variables, *np.argsort(-merits, kind="stable")[:count]]):
+            if merits[rank]:
+                yield goal.context.bank.expr(index.programs.ids[rank])
 
 
-def _cuts(goal: Goal, feature: Tree, allowed: Mask) -> Iterator[_Cut]:
+def _cuts(goal: Goal, feature: Tree, allowed: RowMask) -> Iterator[_Cut]:
+    """The values, thresholds, divisors and alphabets by which a feature picks only allowed rows."""
     if (values := _values(goal, feature)) is None:
         return
-    goal.context.rows.clock.work += 60 + len(values) / 2
+    goal.context.rows.counter.work += 60 + len(values) / 2
     others = set(itertools.compress(values, ~allowed))
     own = collections.Counter(v for v in itertools.compress(values, allowed) if v not in others)
     if not own:
@@ -162,8 +170,8 @@ def _cost_of(goal: Goal, cut: _Cut) -> float:
     return 1 + cost(leaf) if leaf else math.inf
 
 
-def _comparisons(goal: Goal, cut: _Cut, allowed: Mask) -> Iterator[Test]:
-    """The tests that make a cut, with any of the set's comparisons."""
+def _comparisons(goal: Goal, cut: _Cut, allowed: RowMask) -> Iterator[Predicate]:
+    """The tests that pick a cut's rows, built from any of the set's comparisons."""
     language, type_ = goal.context.rows.language, cut.feature.node.type
     if not (leaf := language.constant(cut.constant, type_)):
         return

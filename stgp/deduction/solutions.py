@@ -8,33 +8,34 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stgp.deduction.context import Row, Rows
+from stgp.deduction.context import InputRows
 from stgp.deduction.cost import cost
 from stgp.deduction.language import Tree
 from stgp.deduction.wants import bits
 from stgp.enumeration import FAULT, key_of
+from stgp.enumeration.table import InputRow
 
 _SPARE_FAILURES, _SHARE_OF_FAILURES = 3, 0.7
-"""A program is no near miss once it has failed so many examples, and that share besides."""
-_EXAMPLES_FOR_A_NODE, _BITS_FOR_A_NODE = 2, 7
-"""Examples *outweigh* a solution if there are so many for each node, or so many bits of output."""
+"""A run is abandoned once its failures pass this number plus this share of the examples so far."""
+_EXAMPLES_PER_NODE, _BITS_PER_NODE = 2, 7
+"""Examples *outweigh* a solution with this many of them, or of their bits, for each node."""
 _SHORT_PATIENCE, _LONG_PATIENCE = (1.3, 6e4), (2.0, 1e6)
-"""How long to seek a cheaper solution: a multiple of the work so far, and more work."""
-_PLAIN_COST, _PATIENCE_FOR_A_NODE = 10, 6e4
-"""A costlier solution with branches or fitted constants gets more for each node beyond that."""
+"""How long to seek a cheaper solution: until `factor * work_so_far + extra` work is done."""
+_PLAIN_COST, _PATIENCE_PER_NODE = 10, 6e4
+"""A solution with branches or long constants gets extra work for each unit of cost past this."""
 
 
-class Examples(NamedTuple):
+class Specification(NamedTuple):
     """What to deduce a program from.
 
     Attributes:
         rows: The arguments of each example.
         outputs: What is expected of each.
-        is_met: Says whether an output, the first argument, meets an expected one.
+        is_met: `is_met(output, expected)` says whether an output is right.
         tolerance: About how far a float may be off, as a share of the usual output.
     """
 
-    rows: Sequence[Row]
+    rows: Sequence[InputRow]
     outputs: Sequence[object]
     is_met: Callable[[Any, Any], bool]
     tolerance: float
@@ -44,17 +45,17 @@ class Solutions:
     """The programs that have been tried. Only this class says that one meets the examples.
 
     Attributes:
-        tried: All of them.
+        tried: Every program that has been run.
         best: The cheapest that meets every example.
         best_cost: Its cost, or infinity.
         near_misses: Those that meet many of the examples, and how many each fails.
-        last_work: The work at which to stop seeking a cheaper one than the best.
+        work_limit: The work at which to stop seeking a cheaper solution than `best`.
     """
 
-    def __init__(self, examples: Examples, rows: Rows, rng: np.random.Generator) -> None:
+    def __init__(self, examples: Specification, rows: InputRows, rng: np.random.Generator) -> None:
         self.tried: set[Tree] = set()
         self.best: Tree | None = None
-        self.best_cost = self.last_work = math.inf
+        self.best_cost = self.work_limit = math.inf
         self.near_misses: dict[Tree, int] = {}
         self._examples, self._rows = examples, rows
         self._order = rng.permutation(len(rows)).tolist()
@@ -67,7 +68,7 @@ class Solutions:
         failures = self._failures(program, _SPARE_FAILURES, _SHARE_OF_FAILURES)
         if failures == 0:
             self.best, self.best_cost = program, cost(program)
-            self.last_work = min(self.last_work, self._patience(program))
+            self.work_limit = min(self.work_limit, self._patience(program))
         elif failures is not None:
             self.near_misses[program] = failures
         return failures == 0
@@ -81,11 +82,14 @@ class Solutions:
         return sorted(misses, key=lambda tree: (misses[tree], cost(tree)))[:count]
 
     def conclude(self) -> None:
-        """Seek a cheaper solution than the best only briefly, since none is to be expected."""
-        self.last_work = min(self.last_work, self._rows.clock.work + _SHORT_PATIENCE[1])
+        """Cut short the search for a cheaper solution, when a rule knows that none is likely."""
+        self.work_limit = min(self.work_limit, self._rows.counter.work + _SHORT_PATIENCE[1])
 
     def _failures(self, program: Tree, spare: int, share: float) -> int | None:
-        """How many examples a program fails; `None` once that passes `spare` and a share of all."""
+        """How many examples a program fails, or `None` if it is abandoned as hopeless.
+
+        That happens once the failures exceed `spare` plus a `share` of the examples run so far.
+        """
         run, examples, failures = self._rows.runner(program), self._examples, 0
         for count, row in enumerate(self._order):
             output = run(row)
@@ -96,16 +100,19 @@ class Solutions:
         return failures
 
     def _patience(self, solution: Tree) -> float:
-        """It is short if the examples outweigh the solution, since that is then no coincidence."""
-        outputs, price = self._examples.outputs, cost(solution)
+        """The work at which to stop seeking a cheaper solution than this one.
+
+        It is sooner if the examples outweigh the solution, which is then hardly a coincidence.
+        """
+        outputs, solution_cost = self._examples.outputs, cost(solution)
         is_varied = 2 * len(set(map(key_of, outputs))) > len(outputs)
         are_strings = isinstance(outputs[0], str)  # Many programs copy the same characters.
         evidence = bits((output,) for output in outputs) if is_varied and not are_strings else 0
         is_outweighed = (
-            max(len(outputs) / _EXAMPLES_FOR_A_NODE, evidence / _BITS_FOR_A_NODE) >= price
+            max(len(outputs) / _EXAMPLES_PER_NODE, evidence / _BITS_PER_NODE) >= solution_cost
         )
         is_outweighed |= solution.size == 1
-        factor, more = _SHORT_PATIENCE if is_outweighed else _LONG_PATIENCE
-        if is_outweighed and price > solution.size + 1:
-            more += _PATIENCE_FOR_A_NODE * max(price - _PLAIN_COST, 0)
-        return factor * self._rows.clock.work + more
+        factor, extra = _SHORT_PATIENCE if is_outweighed else _LONG_PATIENCE
+        if is_outweighed and solution_cost > solution.size + 1:
+            extra += _PATIENCE_PER_NODE * max(solution_cost - _PLAIN_COST, 0)
+        return factor * self._rows.counter.work + extra

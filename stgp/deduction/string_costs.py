@@ -1,4 +1,4 @@
-"""What the stock calls cost where they work on strings, beside the 1 of any other node.
+"""The costs of stock calls on strings. Any other call costs 1.
 
 A few examples leave many programs that fit. These costs prefer what a person would have meant: a
 separator to a fixed offset, a separator to a run of letters, and a position to an order.
@@ -42,7 +42,7 @@ _COSTS: dict[object, float] = {
 
 _JOINERS = [primitive.function for primitive in (stock.concat, stock.join)]
 _COST_OF_LEADING_DIGITS = 5.0
-"""As in `"-0" + month`, which is mostly a number that happens to start alike in every example."""
+"""For a literal as in `"-0" + month`, where the numbers merely happen to start alike."""
 
 _SPLITTERS = [
     primitive.function
@@ -55,7 +55,7 @@ _SPLITTERS = [
     )
 ]
 _COST_OF_SPLITTING_AT_A_LETTER = 2.0
-"""Or at a digit. In a few examples, some such character is likely to be in the right place."""
+"""For a separator that is a letter or a digit. In a few examples, one often fits by chance."""
 
 
 @functools.lru_cache(maxsize=4096)
@@ -74,7 +74,7 @@ def splits_strings(call: Call) -> bool:
 
 
 def cost_of_literals(expr: Expr[object]) -> float:
-    """What a tree pays for the strings that it uses in ways that suggest a coincidence."""
+    """The extra cost of string literals that a tree uses in ways that suggest a coincidence."""
     total = 0.0
     for position, node in enumerate(expr.nodes[1:], 1):
         if isinstance(node, Constant) and type(text := node.value) is str and text[-1:].isalnum():

@@ -13,7 +13,7 @@ from stgp.trees.inverses import Total
 Want: TypeAlias = tuple[Any, ...] | range | Total
 """Any one of some values, any integer in a range, or parts with a known total."""
 
-_BITS_OF_A_CHARACTER = 5.0
+_BITS_PER_CHARACTER = 5.0
 
 
 def accepts(want: Want, value: object, slack: float) -> bool:
@@ -29,7 +29,7 @@ def accepts(want: Want, value: object, slack: float) -> bool:
     return key_of(value) in map(key_of, want)
 
 
-def identity(want: Want) -> Hashable:
+def want_key(want: Want) -> Hashable:
     """A key that two wants share only if they are the same."""
     if isinstance(want, Total):
         return want if isinstance(want.value, range) else Total(key_of(want.value), want.is_mean)
@@ -37,9 +37,9 @@ def identity(want: Want) -> Hashable:
 
 
 def bits(wants: Iterable[Want]) -> float:
-    """Roughly how much information it takes to state some wants."""
+    """Roughly how many bits it takes to write down some wants. Ranges and totals count for none."""
     values = [want[0] for want in wants if isinstance(want, tuple)]
-    if values and all(type(value) is int for value in values):  # An offset is stated only once.
+    if values and all(type(value) is int for value in values):  # Count a shared offset once.
         middle = statistics.median_low(values)
         values = [middle, *(value - middle for value in values)]
     return sum(map(_bits, values))
@@ -47,7 +47,7 @@ def bits(wants: Iterable[Want]) -> float:
 
 def _bits(value: object) -> float:
     if isinstance(value, str):
-        return 1 + _BITS_OF_A_CHARACTER * len(value)
+        return 1 + _BITS_PER_CHARACTER * len(value)
     if isinstance(value, list | tuple):
         return 1 + sum(map(_bits, value))
     if isinstance(value, float):

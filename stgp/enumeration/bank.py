@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -11,16 +10,22 @@ from collections.abc import Callable, Sequence
 import attrs
 import numpy as np
 
-from stgp.enumeration.catalogue import Catalogue, is_listed_whole
-from stgp.enumeration.evaluator import Evaluator
+from stgp.enumeration.catalogue import (
+    Catalogue,
+    has_lazy_parameter,
+    is_bound_variable,
+    is_fully_listed,
+)
+from stgp.enumeration.deadline import NO_DEADLINE, Deadline
+from stgp.enumeration.evaluator import CandidateEvaluator
 from stgp.enumeration.keys import ABANDONED_KEY, DROPPED_KEY, FAULT_KEY, Keys
 from stgp.enumeration.lambdas import Lambdas
 from stgp.enumeration.level import Choices, Level, call_groups
 from stgp.enumeration.operands import Operands
-from stgp.enumeration.programs import Programs
+from stgp.enumeration.programs import ProgramArrays
 from stgp.enumeration.samples import SAMPLE_ROWS, sample_rows
-from stgp.enumeration.table import Guard, Row, Table
-from stgp.enumeration.trees import NO_CHILD, Candidates, Ids, Trees
+from stgp.enumeration.table import BehaviourTable, InputRow, PrimitiveWrapper
+from stgp.enumeration.trees import NO_CHILD, Candidates, Ids, TreeStore
 from stgp.grammar.grammar import Grammar
 from stgp.grammar.scope import Scope
 from stgp.population.forest import Forest
@@ -31,13 +36,14 @@ from stgp.types.terms import Type
 
 DEFAULT_MAX_BYTES = 512 << 20
 
-_SHARE_OF_PROGRAMS, _SHARE_OF_VALUES, _SHARE_OF_A_BODY = 1 / 2, 1 / 8, 1 / 64
-"""Of `max_bytes`. The rest is room for an array to be copied as it grows."""
-_MOST_CANDIDATES, _MOST_OUTPUTS = 1 << 14, 1 << 18
-"""In one batch."""
-_FIRST_BATCH, _BATCH_SECONDS = 512, 0.05
-_MOST_NESTED_PARAMETERS = 2
-"""Of a lambda inside another and of those around it, if bodies are merged."""
+_SHARE_OF_PROGRAMS, _SHARE_OF_VALUES, _SHARE_OF_A_BODY_BANK = 1 / 2, 1 / 8, 1 / 64
+"""Shares of `max_bytes`. The rest is room for an array to be copied as it grows."""
+_MAX_CANDIDATES, _MAX_OUTPUTS = 1 << 14, 1 << 18
+"""The limits of one batch. A candidate has an output for each row."""
+_FIRST_BATCH, _BATCH_SECONDS = 32, 0.05
+"""The size of the first batch, and how long later ones should take."""
+_MAX_NESTED_PARAMETERS = 2
+"""When bodies are merged, the most parameters that nested lambdas have between them."""
 _SAMPLED_PROGRAMS = 40
 """How many of the smallest programs supply sample arguments for lambdas."""
 
@@ -54,7 +60,7 @@ class Bank:
     an *id*. The result does not depend on how `grow` is called, or on timing.
 
     Attributes:
-        grammar: That of the set. Its `root` and its own functions are not applied.
+        grammar: The set's grammar. Its `root` and its own functions are not applied.
         inputs: The rows: the state if there is one, the arguments, and the `scope`'s bound
             variables. They are not changed. With no rows, no program is merged with another.
         scope: The lambdas around the programs, if they are to be bodies.
@@ -62,19 +68,19 @@ class Bank:
             small ephemeral and a few of a large one. Bound variables are always added.
         calls: Which of the set's calls to use. The default is all that draw no random numbers.
         cost: What a node adds to a program's size. It is at least 1, or for a lambda 0.
-        choices: Gives for a call, by their positions, the arguments that must be one of some of the
-            constants. With few arguments free, the bank reaches much deeper programs.
+        choices: Given a call, returns the constants to which some of its arguments are restricted,
+            by position. With few arguments free, the bank reaches much deeper programs.
         keeps_faults: Whether a program that raises on some rows is kept, as a branch might avoid
-            those. The default is to keep them if a call has a lazy argument.
+            those rows. The default is to keep them if a call has a lazy argument.
         combines_constants: If false, a call on constants alone is skipped, unless there is no
             constant of its type.
         merges_bodies: Whether the bodies of lambdas are merged too, on sample arguments, and must
             read their parameters. That reaches larger bodies, but may lose a behaviour.
         step_limit: The most steps of the lambdas and lazy arguments in one call of a primitive.
         max_length: The most items in a string or a collection that a program gives.
-        max_bytes: The most memory for the bank, apart from any `Programs` that are asked for.
-        guard: Gives what to call in place of each primitive's function. With one, there are no
-            lambdas and no native code.
+        max_bytes: The most memory for the bank, apart from any `ProgramArrays` that are asked for.
+        guard: Given a primitive, returns a function to call in place of its own. A bank with a
+            guard has no lambdas and no native code.
         native: Whether to compile. The default is to do so when it pays and the set allows.
         size: Every program up to this size has been tried.
         candidates: How many programs have been tried.
@@ -84,7 +90,7 @@ class Bank:
     """
 
     grammar: Grammar
-    inputs: Sequence[Row]
+    inputs: Sequence[InputRow]
     scope: Scope = attrs.field(default=Scope(), kw_only=True)
     leaves: Sequence[Node] | None = attrs.field(default=None, kw_only=True)
     calls: Sequence[Call] | None = attrs.field(default=None, kw_only=True)
@@ -96,9 +102,9 @@ class Bank:
     step_limit: int = attrs.field(default=10_000, kw_only=True)
     max_length: int = attrs.field(default=1000, kw_only=True)
     max_bytes: int = attrs.field(default=DEFAULT_MAX_BYTES, kw_only=True)
-    guard: Guard | None = attrs.field(default=None, kw_only=True)
+    guard: PrimitiveWrapper | None = attrs.field(default=None, kw_only=True)
     native: bool | None = attrs.field(default=None, kw_only=True)
-    _shared_trees: Trees | None = attrs.field(default=None, kw_only=True)
+    _shared_trees: TreeStore | None = attrs.field(default=None, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
         self.size, self.candidates, self.is_full = 0, 0, False
@@ -106,13 +112,15 @@ class Bank:
         self._catalogue = catalogue or Catalogue.of(self.grammar)
         self._calls = self._catalogue.calls if self.calls is None else self.calls
         self._groups = call_groups(self._catalogue, self._calls, self.cost, self.choices)
-        self._trees = self._shared_trees or Trees(
+        self._trees = self._shared_trees or TreeStore(
             self._catalogue, int(self.max_bytes * _SHARE_OF_PROGRAMS)
         )
         keeps_faults = (
-            any(map(_is_lazy, self._calls)) if self.keeps_faults is None else self.keeps_faults
+            any(map(has_lazy_parameter, self._calls))
+            if self.keeps_faults is None
+            else self.keeps_faults
         )
-        self.table = Table(
+        self.table = BehaviourTable(
             self._trees,
             self.inputs,
             self.scope.bound,
@@ -121,7 +129,7 @@ class Bank:
             self.max_length,
         )
         value_bytes = int(self.max_bytes * _SHARE_OF_VALUES)
-        self._evaluator = Evaluator(self.table, self.guard, self.native, value_bytes)
+        self._evaluator = CandidateEvaluator(self.table, self.guard, self.native, value_bytes)
         given = self._catalogue.leaves if self.leaves is None else self.leaves
         bound = [symbol for symbol in self.scope.symbols if isinstance(symbol, Variable)]
         self._leaves = list(dict.fromkeys([*given, *bound]))
@@ -129,11 +137,11 @@ class Bank:
         self._operands = Operands(self._trees, slots, self._leaves)
         self._lambdas = Lambdas(self._trees, self._groups if self.guard is None else [], self.cost)
         self._ends = [0]
-        """For each size that is complete, how many programs are no larger."""
+        """`_ends[n]` is the number of programs of size `n` or less, for each complete size."""
         self._largest = max(map(self.cost, self._leaves), default=1)
-        self._has_left_out = self.confuses_faults = False
+        self._has_skipped = self.confuses_faults = False
         self._batch_size = _FIRST_BATCH
-        self._programs: dict[Type, tuple[int, Programs]] = {}
+        self._programs: dict[Type, tuple[int, ProgramArrays]] = {}
         self._level: Level | None = self._begin_level()
 
     def __len__(self) -> int:
@@ -156,28 +164,28 @@ class Bank:
 
     @property
     def is_exhaustive(self) -> bool:
-        """Whether it is finished, and has every behaviour that any program of the set has."""
+        """Whether the bank is finished, and has the behaviour of every program of the set."""
         grammar = self.grammar
         return (
             self.is_finished
-            and not (self.is_full or self._has_left_out or self.has_side_effects)
+            and not (self.is_full or self._has_skipped or self.has_side_effects)
             and not (self.confuses_faults or grammar.is_scoped)
             and self.leaves is None
             and self.choices is None
             and self.combines_constants
-            and all(map(is_listed_whole, grammar.vocabulary.ephemerals))
+            and all(map(is_fully_listed, grammar.vocabulary.ephemerals))
             and {symbol for symbol in grammar.usable if isinstance(symbol, Call)}
             <= set(self._calls)
         )
 
-    def grow(self, candidates: int | None = None, deadline: float = math.inf) -> bool:
-        """Work on the next size, and say whether that is now complete.
+    def grow(self, candidates: int | None = None, deadline: Deadline = NO_DEADLINE) -> bool:
+        """Try candidates of the next size, and return whether that size is now complete.
 
-        It stops early after so many more `candidates`, or soon after `time.monotonic()` reaches
-        the `deadline`. The next call goes on from there.
+        It stops early after `candidates` more, or soon after the `deadline`. The next call resumes
+        where this one stopped.
         """
         last = self.candidates + (sys.maxsize if candidates is None else candidates)
-        while not self.is_finished and self.candidates < last and time.monotonic() < deadline:
+        while not self.is_finished and self.candidates < last and not deadline.has_passed:
             if self._level is None:
                 body = self._lambdas.prepare(self.size + 1, self._operands, self._body_bank)
                 if body is not None:
@@ -188,27 +196,29 @@ class Bank:
                 else:
                     self._level = self._begin_level()
             elif batch := self._level.take(min(self._batch_size, last - self.candidates)):
-                self._try(batch, deadline)
+                self._evaluate_batch(batch, deadline)
             else:
                 self._end_level()
                 return True
         return False
 
-    def programs(self, slot: Type) -> Programs:
-        """Those that fit a slot of some type. Growing the bank only adds to their end."""
+    def programs(self, slot: Type) -> ProgramArrays:
+        """The programs that fit a slot of some type. Growing the bank only appends to them."""
         if self._programs.get(slot, (None,))[0] != len(self):
             self._programs[slot] = len(self), self.table.programs(slot, 0)
         return self._programs[slot][1]
 
-    def whole_programs(self, first: int = 0) -> Programs:
-        """Those that may be a whole program of the set, apart from the bank's `first` so many."""
+    def whole_programs(self, first: int = 0) -> ProgramArrays:
+        """The programs that the set allows as a root, skipping the bank's `first` programs."""
         return self.table.programs(None, first)
 
     def of_size(self, slot: Type, size: int) -> Ids:
         """The ids of the programs that fit a slot and have a size that is complete."""
         if not 1 <= size <= self.size:
             return self.table.ids[:0]
-        return self.table.ids[self.table.places(slot, self._ends[size - 1], self._ends[size])]
+        return self.table.ids[
+            self.table.table_indexes(slot, self._ends[size - 1], self._ends[size])
+        ]
 
     @property
     def largest(self) -> int:
@@ -226,7 +236,7 @@ class Bank:
         return self._evaluator.value(int(id_), int(row))
 
     def values(self, id_: int) -> tuple[object, ...]:
-        """The same for each row."""
+        """What a program gives on each row, as for `value`."""
         return self._evaluator.values(int(id_))
 
     def _begin_level(self) -> Level:
@@ -243,14 +253,15 @@ class Bank:
             self._operands.add(self.table.ids[self._ends[-2] :], self.size)
 
     def _add_leaves(self, leaves: Sequence[Node]) -> None:
-        """All are kept, even one that behaves like another on these rows."""
+        """Add leaves to the table. Each is kept, even if it behaves like another."""
         children = np.full((len(leaves), self._trees.width), NO_CHILD, np.int32)
         new = Candidates(self._catalogue.numbers(leaves), children)
         keys = np.array([self.table.leaf_keys(leaf) for leaf in leaves], np.int64)
         self.table.new_behaviours(new.symbols, keys, np.arange(len(leaves)))
         self.table.add(new, self.size + 1, keys)
 
-    def _try(self, batch: Candidates, deadline: float) -> None:
+    def _evaluate_batch(self, batch: Candidates, deadline: Deadline) -> None:
+        """Evaluate a batch, and keep the candidates whose behaviours are new."""
         started, wanted = time.monotonic(), len(batch.symbols)
         if not self.combines_constants:
             batch = self._operands.without_constant_calls(batch)
@@ -258,22 +269,20 @@ class Bank:
         chosen = np.arange(len(batch.symbols))
         if self.size >= MAX_DEPTH // 2:  # Only then can a tree be too deep, lambdas included.
             chosen = np.flatnonzero(self._trees.node_counts(batch) <= MAX_DEPTH)
-            self._has_left_out |= len(chosen) < len(batch.symbols)
+            self._has_skipped |= len(chosen) < len(batch.symbols)
         keys = np.zeros((len(batch.symbols), 0), np.int64)
         if self.inputs and len(chosen):
-            keys = self._evaluator.evaluate(batch, deadline - started)
+            keys = self._evaluator.evaluate(batch, deadline)
             reasons = keys[chosen, 0]
-            self._has_left_out |= bool((reasons == ABANDONED_KEY).any())
+            self._has_skipped |= bool((reasons == ABANDONED_KEY).any())
             chosen = chosen[(reasons != ABANDONED_KEY) & (reasons != DROPPED_KEY)]
             chosen = self.table.new_behaviours(batch.symbols, keys, chosen)
         self._keep(batch.take(chosen), keys[chosen])
         self._adapt_batch_size(wanted, time.monotonic() - started)
 
     def _adapt_batch_size(self, count: int, seconds: float) -> None:
-        """Large batches cost less for each candidate, and small ones meet a deadline."""
-        most = min(
-            _MOST_CANDIDATES, _MOST_OUTPUTS // max(len(self.inputs), 1), 4 * self._batch_size
-        )
+        """Aim for `_BATCH_SECONDS`: large batches are efficient, but overrun a deadline."""
+        most = min(_MAX_CANDIDATES, _MAX_OUTPUTS // max(len(self.inputs), 1), 4 * self._batch_size)
         self._batch_size = max(1, min(most, int(count * _BATCH_SECONDS / max(seconds, 1e-6))))
 
     def _keep(self, new: Candidates, keys: Keys) -> None:
@@ -286,15 +295,18 @@ class Bank:
     @functools.cached_property
     def _may_catch_faults(self) -> bool:
         """Whether a primitive might tell apart two lazy arguments by what they raise."""
-        functions = (call.primitive.function for call in self._calls if _is_lazy(call))
+        functions = (call.primitive.function for call in self._calls if has_lazy_parameter(call))
         codes = (getattr(function, "__code__", None) for function in functions)
         return any(code is None or code.co_exceptiontable for code in codes)
 
     def _body_bank(self, binds: tuple[Type, ...]) -> Bank | None:
-        """The bank for lambdas with some parameters, unless there can be none yet."""
-        rows: list[Row] = []
+        """A new bank for the bodies of lambdas whose parameters have some types.
+
+        Returns `None` if there are no sample arguments of those types yet, or too many parameters.
+        """
+        rows: list[InputRow] = []
         if self.merges_bodies and self.inputs:
-            if self.scope.bound and len(self.scope.bound + binds) > _MOST_NESTED_PARAMETERS:
+            if self.scope.bound and len(self.scope.bound + binds) > _MAX_NESTED_PARAMETERS:
                 return None
             smallest = self.table.ids[:_SAMPLED_PROGRAMS].tolist()
             numbers = range(min(len(self.inputs), SAMPLE_ROWS))
@@ -305,12 +317,8 @@ class Bank:
             self,
             inputs=rows,
             scope=Scope(self.scope.bound + binds),
-            leaves=[leaf for leaf in self._leaves if getattr(leaf, "index", None) is None],
+            leaves=[leaf for leaf in self._leaves if not is_bound_variable(leaf)],
             keeps_faults=True,
-            max_bytes=int(self.max_bytes * _SHARE_OF_A_BODY),
+            max_bytes=int(self.max_bytes * _SHARE_OF_A_BODY_BANK),
             shared_trees=self._trees,
         )
-
-
-def _is_lazy(call: Call) -> bool:
-    return any(param.lazy for param in call.primitive.signature.params)

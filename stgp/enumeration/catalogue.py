@@ -1,4 +1,4 @@
-"""What all the banks of one grammar share: its symbols' numbers, and which slots they fit."""
+"""What all the banks of one grammar share: the numbers of its symbols, and the slots they fit."""
 
 from __future__ import annotations
 
@@ -13,15 +13,21 @@ from stgp.grammar.vocabulary import literal_constants
 from stgp.interpreters.reuse import Recent
 from stgp.population.symbols import Symbols
 from stgp.trees.constants import Ephemeral, Grid, drawn_edges
-from stgp.trees.nodes import Call, Constant, Node
+from stgp.trees.nodes import Call, Constant, Node, Variable
 from stgp.types.terms import Type
 
-_MOST_LISTED = {int: 101, float: 21}
+_MAX_LISTED = {int: 101, float: 21}
 """An ephemeral with no more values than this has all of them enumerated."""
 
 
 class Catalogue:
-    """Every node has a number of its own here, so a forest of these symbols needs no values."""
+    """Numbers a grammar's nodes for its banks.
+
+    Each constant gets a number of its own, so a `Forest` of these symbols needs no array of values.
+
+    Attributes:
+        calls: The grammar's usable calls, apart from those that draw random numbers.
+    """
 
     def __init__(self, grammar: Grammar) -> None:
         self.grammar = grammar
@@ -37,6 +43,7 @@ class Catalogue:
 
     @staticmethod
     def of(grammar: Grammar) -> Catalogue:
+        """The catalogue of a grammar, which is cached for the few grammars used last."""
         return _recent.find_or_make(grammar, lambda: Catalogue(grammar))
 
     @functools.cached_property
@@ -62,10 +69,14 @@ class Catalogue:
         return known
 
     def groups(self) -> NDArray[np.int64]:
-        """For each symbol, a number that it shares with those that may stand wherever it may."""
+        """For each symbol, the number of its group of interchangeable symbols.
+
+        Programs are merged only if their roots are in one group, so that either fits the other's
+        slots.
+        """
         for node in self._nodes_from(len(self._groups)):
             is_root = isinstance(node, Call) and node.primitive == self.grammar.root
-            group = node if self._is_only_a_literal(node) else (node.type, is_root)
+            group = node if node in self._literals else (node.type, is_root)
             number = self._group_numbers.setdefault(group, len(self._group_numbers))
             self._groups = np.append(self._groups, number)
         return self._groups
@@ -75,16 +86,13 @@ class Catalogue:
 
     def _fits(self, node: Node, slot: Type | None) -> bool:
         type_ = self.grammar.start.type if slot is None else slot
-        if self._is_only_a_literal(node) and node not in literal_constants(type_):
+        if node in self._literals and node not in literal_constants(type_):
             return False
         return self.grammar.start.accepts(node) if slot is None else node.fits(slot)
 
-    def _is_only_a_literal(self, node: Node) -> bool:
-        """Whether a node is in the set only because a `Literal` type supplies it."""
-        return node in self._literals
-
     @functools.cached_property
     def _literals(self) -> set[Constant]:
+        """The constants that are in the set only because a `Literal` type supplies them."""
         grammar = self.grammar
         unlisted = (c for c in grammar.constants if c not in grammar.tables.symbols)
         return {constant for constant in unlisted if grammar.source_of(constant) is None}
@@ -93,15 +101,24 @@ class Catalogue:
 _recent = Recent[Catalogue]()
 
 
-def is_listed_whole(source: Ephemeral) -> bool:
+def has_lazy_parameter(call: Call) -> bool:
+    return any(param.lazy for param in call.primitive.signature.params)
+
+
+def is_bound_variable(node: object) -> bool:
+    """Whether a node is the parameter of a lambda."""
+    return isinstance(node, Variable) and node.index is not None
+
+
+def is_fully_listed(source: Ephemeral) -> bool:
     """Whether `constants_of` gives every value of an ephemeral."""
     grid = source.values
-    return isinstance(grid, Grid) and grid.count <= _MOST_LISTED[grid.cls]
+    return isinstance(grid, Grid) and grid.count <= _MAX_LISTED[grid.cls]
 
 
 def constants_of(source: Ephemeral) -> list[Constant]:
     """All the values of a small ephemeral, or a few of a large one."""
     grid = source.values
-    if isinstance(grid, Grid) and is_listed_whole(source):
+    if isinstance(grid, Grid) and is_fully_listed(source):
         return [source.holding(grid.at(index)) for index in range(grid.count)]
     return list(dict.fromkeys(drawn_edges(source)))

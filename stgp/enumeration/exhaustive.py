@@ -1,4 +1,4 @@
-"""Every tree of a grammar, from the top down. It keeps none of them, and runs none."""
+"""Listing every tree of a grammar from the top down, without storing or running any."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from stgp.trees.expr import Expr
 from stgp.trees.nodes import Node
 
 _Tree = tuple[tuple[Node, ...], bytes]
-"""The nodes and the depths of some subtrees, end to end."""
+"""The nodes and the depths of some subtrees, concatenated in prefix order."""
 
 
 def every_program(grammar: Grammar, max_size: int = MAX_DEPTH) -> Iterator[Expr[object]]:
@@ -26,7 +26,10 @@ def every_program(grammar: Grammar, max_size: int = MAX_DEPTH) -> Iterator[Expr[
 
 
 class _Lister:
-    """It begins only what can be completed, so the wait for each next tree is short."""
+    """Lists the trees of a given size.
+
+    It starts a tree only if that can be completed, so the wait for the next one is always short.
+    """
 
     def __init__(self, grammar: Grammar) -> None:
         self._grammar = grammar
@@ -44,6 +47,7 @@ class _Lister:
                 yield (root, *nodes), own + depths
 
     def _children(self, slots: tuple[Slot, ...], total: int, depth: int) -> Iterator[_Tree]:
+        """Each way to fill some slots with subtrees that have `total` nodes between them."""
         if len(slots) == 1:
             yield from self.trees(slots[0], total, depth)
             return

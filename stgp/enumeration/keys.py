@@ -44,18 +44,18 @@ class _Missing(enum.Enum):
 
 
 FAULT = _Missing.FAULT
-"""In place of a value, where a program raises."""
+"""Stands for the value of a program that raises."""
 
 FAULT_KEY = 0x6B1F_93D4_57A2_C8E0
-"""In place of a key, where a program raises."""
+"""Stands for the key of a program that raises."""
 
 # An evaluator puts one of these in place of a candidate's first key.
 DROPPED_KEY = FAULT_KEY + 1
-"""It raises on some row, and such programs are not wanted."""
+"""The candidate raises on some row, and the bank does not keep faults."""
 ABANDONED_KEY = FAULT_KEY + 2
-"""It takes too many steps, or gives too long a value, on some row."""
+"""The candidate takes too many steps, or gives too long a value, on some row."""
 UNDECIDED_KEY = FAULT_KEY + 3
-"""Native code cannot be sure of Python's answer."""
+"""Native code handed the candidate back, so Python must evaluate it."""
 
 MULTIPLIER = 0x5851_F42D_4C95_7F2D
 NAN_BITS = encode(math.nan)
@@ -76,7 +76,7 @@ def key_of(value: object, max_length: int = sys.maxsize) -> int:
     """
     try:
         return _key(value, max_length)
-    except RecursionError:  # It holds itself.
+    except RecursionError:  # The value contains itself.
         return _new_key()
 
 
@@ -111,7 +111,7 @@ def mix_arrays(states: Keys, words: Keys) -> Keys:
 
 @memoised
 def salt(name: Class | str) -> int:
-    """A word for a class or for the name of a field. It is the same in every process."""
+    """A word to mix into keys, for a class or a field's name. It is the same in every process."""
     if name is int:
         return 0
     text = name if isinstance(name, str) else f"{name.__module__}:{name.__qualname__}"
@@ -162,7 +162,7 @@ def _checked_length(value: Collection[object], max_length: int) -> int:
 
 
 def _string_key(class_salt: int, text: str, max_length: int) -> int:
-    """Strings of different lengths can have the same bytes in memory, and so the same `hash`."""
+    """The length is mixed in, since strings of different widths can share a `hash`."""
     return hash(text) ^ _checked_length(text, max_length) ^ class_salt
 
 
@@ -190,13 +190,13 @@ def _dict_key(mapping: dict[object, object], max_length: int) -> int:
 
 
 def _set_key(items: Collection[object], max_length: int) -> int:
-    """A sum, so that the order of the items does not count."""
+    """The items' keys are summed, so that their order does not matter."""
     start = _mix(salt(type(items)), _checked_length(items, max_length))
     return _signed(_mix(start, sum(_mix(start, _key(item, max_length)) for item in items)))
 
 
 def _object_key(family: Family, value: object, max_length: int) -> int:
-    """A sum over its attributes. A marker, which has only its identity, is keyed by that."""
+    """A sum over the attributes. A sentinel object, which has none, is keyed by its identity."""
     fields = parts_of(value, family)
     if not fields and is_equal_only_to_itself(value):
         return _signed(_mix(salt(object), id(value)))
@@ -206,7 +206,7 @@ def _object_key(family: Family, value: object, max_length: int) -> int:
 
 def _pickled_key(value: object, max_length: int) -> int:
     pickler = pickle.Pickler(buffer := io.BytesIO())
-    pickler.fast = True  # Equal parts are then written alike, whether or not they are one object.
+    pickler.fast = True  # No memo, so equal parts pickle alike even if they are one object.
     try:
         pickler.dump(value)
     except (pickle.PickleError, TypeError, AttributeError, ValueError):

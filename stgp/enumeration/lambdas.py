@@ -8,22 +8,24 @@ from typing import Protocol
 
 import numpy as np
 
+from stgp.enumeration.catalogue import is_bound_variable
+from stgp.enumeration.deadline import Deadline
 from stgp.enumeration.level import CallGroup
 from stgp.enumeration.operands import BySize, Operands
-from stgp.enumeration.table import Row
-from stgp.enumeration.trees import NO_CHILD, Candidates, Ids, Trees
+from stgp.enumeration.table import InputRow
+from stgp.enumeration.trees import NO_CHILD, Candidates, Ids, TreeStore
 from stgp.population.symbols import DEPTH_BITS
-from stgp.trees.nodes import Lambda, Node, Variable
+from stgp.trees.nodes import Lambda, Node
 from stgp.types.terms import FunctionType, Type, members
 
-_MOST_REQUIRED_PARAMETERS = 2
+_MAX_REQUIRED_PARAMETERS = 2
 """A body that is merged with others must read all its parameters, or this many."""
 
 
 class Bodies(Protocol):
-    """What is needed of the `Bank` of some lambdas' bodies."""
+    """The part of `Bank` that is needed here. Importing `Bank` itself would be circular."""
 
-    inputs: Sequence[Row]
+    inputs: Sequence[InputRow]
     size: int
     candidates: int
     is_full: bool
@@ -34,20 +36,20 @@ class Bodies(Protocol):
     def has_side_effects(self) -> bool: ...
     @property
     def largest(self) -> int: ...
-    def grow(self, candidates: int | None = None, deadline: float = math.inf) -> bool: ...
+    def grow(self, candidates: int | None = None, deadline: Deadline = ...) -> bool: ...
     def of_size(self, slot: Type, size: int) -> Ids: ...
 
 
 class Lambdas:
-    """Makes the lambdas of each size when a call first has room for them."""
+    """Adds lambdas of each size to a bank's operands, when a call first has room for them."""
 
     def __init__(
-        self, trees: Trees, groups: Sequence[CallGroup], cost: Callable[[Node], int]
+        self, trees: TreeStore, groups: Sequence[CallGroup], cost: Callable[[Node], int]
     ) -> None:
         self._trees, self._cost = trees, cost
         self._groups = [group for group in groups if any(map(_function_types, group.params))]
         self._bodies: dict[tuple[Type, ...], Bodies] = {}
-        self._made: dict[tuple[Type, FunctionType], int] = {}
+        self._largest_added: dict[tuple[Type, FunctionType], int] = {}
         """The size of the largest bodies that each slot has been given."""
 
     @property
@@ -56,7 +58,7 @@ class Lambdas:
 
     @property
     def largest(self) -> float:
-        """No lambda will be larger than this, unless its bodies have yet to be begun."""
+        """The size of the largest lambda, or infinity while a bank of bodies is still growing."""
         if not all(bodies.is_finished for bodies in self._bodies.values()):
             return math.inf
         types = (t for g in self._groups for slot in g.params for t in _function_types(slot))
@@ -71,37 +73,44 @@ class Lambdas:
     ) -> Bodies | None:
         """Add to `operands` the lambdas that programs of some size could hold.
 
-        If a bank of bodies must grow first, it gives that, and is to be called again afterwards.
+        Returns a bank of bodies that must grow first, after which this is to be called again; or
+        `None` when all the lambdas have been added.
         """
         for group in self._groups:
-            least = [
+            min_sizes = [
                 1 if _function_types(slot) else min(operands.programs[slot], default=size)
                 for slot in group.params
             ]
-            room = size - group.cost - sum(least) + 1
+            room_for_lambda = size - group.cost - sum(min_sizes) + 1
             for slot in group.params:
                 for type_ in _function_types(slot):
-                    wanted, binds = room - self._cost(Lambda.of(type_)), type_.args[:-1]
+                    max_body_size, binds = (
+                        room_for_lambda - self._cost(Lambda.of(type_)),
+                        type_.args[:-1],
+                    )
                     if (
-                        wanted > 0
+                        max_body_size > 0
                         and binds not in self._bodies
                         and (new := new_bodies(binds)) is not None
                     ):
                         self._bodies[binds] = new
                     if (bodies := self._bodies.get(binds)) is None:
                         continue
-                    if bodies.size < wanted and not bodies.is_finished:
+                    if bodies.size < max_body_size and not bodies.is_finished:
                         return bodies
-                    for body_size in range(self._made.get((slot, type_), 0) + 1, wanted + 1):
+                    for body_size in range(
+                        self._largest_added.get((slot, type_), 0) + 1, max_body_size + 1
+                    ):
                         self._add(operands.programs[slot], type_, bodies, body_size)
-                        self._made[slot, type_] = body_size
+                        self._largest_added[slot, type_] = body_size
         return None
 
     def _add(self, by_size: BySize, type_: FunctionType, bodies: Bodies, size: int) -> None:
+        """Make a lambda of each body of some size, and add those to a slot's operands."""
         node, trees = Lambda.of(type_), self._trees
         ids = bodies.of_size(type_.args[-1], size)
         if bodies.inputs and len(ids):
-            ids = ids[self._bound_variables(ids) >= min(len(node.binds), _MOST_REQUIRED_PARAMETERS)]
+            ids = ids[self._bound_variables(ids) >= min(len(node.binds), _MAX_REQUIRED_PARAMETERS)]
         if len(ids):
             children = np.full((len(ids), trees.width), NO_CHILD, np.int32)
             children[:, 0], size = ids, size + self._cost(node)
@@ -109,14 +118,14 @@ class Lambdas:
             by_size[size] = np.concatenate(
                 [by_size.get(size, ids[:0]), trees.add(new, size, None, len(trees))]
             )
-            trees.bytes_left -= len(ids) * (trees.bytes_each + ids.itemsize)
+            trees.bytes_left -= len(ids) * (trees.bytes_per_program + ids.itemsize)
 
     def _bound_variables(self, ids: Ids) -> Ids:
         """How many different bound variables each program reads."""
         forest, counts = self._trees.forest(ids), np.zeros(len(ids), np.int32)
         symbols = forest.nodes >> DEPTH_BITS
         for number, symbol in enumerate(forest.symbols.items):
-            if isinstance(symbol, Variable) and symbol.index is not None:
+            if is_bound_variable(symbol):
                 counts += np.logical_or.reduceat(symbols == number, forest.starts[:-1])
         return counts
 

@@ -17,16 +17,17 @@ from stgp.trees.nodes import Call, Node
 from stgp.types.terms import Type
 
 Choices: TypeAlias = Callable[[Call], Mapping[int, Sequence[Node]]]
-"""Gives, by their positions, the arguments of a call that must be one of some constants."""
+"""Given a call, returns the constants to which some arguments are restricted, by position."""
 
-_TURN = 512
+_CANDIDATES_PER_TURN = 512
 """How many candidates of one call are tried before the other calls have their turn."""
 
 
 class CallGroup(NamedTuple):
-    """Calls with the same slots and the same cost. Together they can share their operands.
+    """Calls with the same slots and the same cost, which share their combinations of operands.
 
-    `choices` has, for each argument that must be one of some constants, their symbols.
+    `choices` has, for each argument, the symbols of the constants that it is restricted to, or
+    `None`.
     """
 
     params: tuple[Type, ...]
@@ -53,9 +54,9 @@ def call_groups(
 
 
 class Level:
-    """Gives out the candidates in a fixed order, however many are taken at a time.
+    """Yields the candidates of one size in a fixed order, however many are taken at a time.
 
-    The calls take turns, so a level that is broken off has favoured none of them.
+    The calls take turns, so a level that is left unfinished has favoured none of them.
     """
 
     def __init__(
@@ -99,8 +100,8 @@ def _turns(
         # The shortest list varies fastest, so that a batch has few distinct operands.
         order = sorted(range(len(factors)), key=lambda position: len(factors[position]))
         choices = math.prod(map(len, factors))
-        for first in range(0, choices, _TURN):
-            numbers = np.arange(first, min(first + _TURN, choices))
+        for first in range(0, choices, _CANDIDATES_PER_TURN):
+            numbers = np.arange(first, min(first + _CANDIDATES_PER_TURN, choices))
             children = np.full((len(numbers), width), NO_CHILD, np.int32)
             for position in order:
                 numbers, digits = np.divmod(numbers, len(factors[position]))
@@ -110,7 +111,7 @@ def _turns(
 
 def _splits(slots: Sequence[BySize], total: int) -> Iterator[list[Ids]]:
     """Each way to take the operands of one size from each slot, with sizes that add up."""
-    # Only a split that can be completed is begun. These are the totals of the slots from each on.
+    # `totals[i]` has the sums that slots `i` and up can reach, so no split is a dead end.
     totals = [{0}]
     for slot in reversed(slots):
         sums = (size + rest for size in slot for rest in totals[0])

@@ -11,37 +11,38 @@ from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.ir import WORD
 from stgp.compiler.packing import Words
 from stgp.enumeration.catalogue import Catalogue
-from stgp.enumeration.keys import (
-    Keys,
-)
+from stgp.enumeration.keys import Keys
 from stgp.enumeration.native_kernel import BankKernel, JobWord
-from stgp.enumeration.table import Table
+from stgp.enumeration.table import BehaviourTable
 from stgp.enumeration.trees import NO_CHILD, Candidates, Ids
-from stgp.interpreters.native.layout import (
-    NODE,
-)
+from stgp.interpreters.native.layout import NODE
 
 _kernels = weakref.WeakKeyDictionary[Catalogue, BankKernel]()
 
 
 def is_compiled(catalogue: Catalogue) -> bool:
-    return catalogue in _kernels
+    """Whether the grammar has a kernel, and none of the globals that it reads has changed."""
+    return catalogue in _kernels and not _kernels[catalogue].is_stale
 
 
 class NativeEvaluator:
-    """Making one, and using it, raise `UnsupportedError` if the set or the rows do not compile."""
+    """Evaluates candidates with the grammar's `BankKernel`, which it compiles if need be.
 
-    def __init__(self, table: Table) -> None:
+    The constructor and `evaluate` raise `UnsupportedError` if the set or the rows do not compile.
+    """
+
+    def __init__(self, table: BehaviourTable) -> None:
         if table.bound and not table.grammar.is_scoped:
             raise UnsupportedError("its set has no lambdas to bind variables")
         catalogue = table.trees.catalogue
-        if catalogue not in _kernels or _kernels[catalogue].is_stale:
+        if not is_compiled(catalogue):
             _kernels[catalogue] = BankKernel(table)
         self._table, self._kernel = table, _kernels[catalogue]
         self._rows: tuple[int, Words, object] = 0, np.zeros(0, np.int64), None
+        """The executable's generation when the rows were packed, and what `pack_rows` gave."""
 
     def evaluate(self, candidates: Candidates) -> Keys:
-        """As `Evaluator.evaluate`, but some candidates may be left undecided."""
+        """As `CandidateEvaluator.evaluate`, but a row may also start with `UNDECIDED_KEY`."""
         table, kernel, executable = self._table, self._kernel, self._kernel.executable
         operands, children = _numbered(candidates.children, len(table.trees))
         forest = table.trees.forest(operands)
@@ -75,7 +76,10 @@ class NativeEvaluator:
 
 
 def _numbered(children: Ids, id_count: int) -> tuple[Ids, Words]:
-    """The distinct ids among some children, and each child's index among those."""
+    """The distinct ids among some children, and each child's index among those.
+
+    This is `np.unique` with `return_inverse`, but in linear time, since it does not sort.
+    """
     flat, indexes = children.ravel(), np.empty(id_count, np.int32)
     positions = np.arange(len(flat), dtype=np.int32)
     indexes[flat] = positions

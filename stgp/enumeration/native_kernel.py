@@ -38,7 +38,7 @@ from stgp.enumeration.keys import (
     TooLongError,
 )
 from stgp.enumeration.native_keys import write_key
-from stgp.enumeration.table import Table
+from stgp.enumeration.table import BehaviourTable
 from stgp.interpreters.convention import Convention
 from stgp.interpreters.native.kernel import Kernel
 from stgp.interpreters.native.layout import (
@@ -58,8 +58,8 @@ from stgp.trees.depths import MAX_DEPTH
 from stgp.trees.nodes import Variable
 from stgp.types.terms import NONE, Type
 
-_TURNS_A_RUN = 16
-"""What running one tree counts towards the next chance for Ctrl-C."""
+_TURNS_PER_RUN = 16
+"""Each run of a tree counts as this many loop iterations towards the next check for Ctrl-C."""
 
 
 class JobWord(enum.IntEnum):
@@ -86,18 +86,21 @@ class JobWord(enum.IntEnum):
 
 
 _Job: TypeAlias = Mapping[JobWord, str]
-"""The words of a job, once the code has loaded them."""
+"""The IR operand for each word of a job, once the code has loaded it."""
 
 
 class BankKernel(Kernel):
-    """One serves all the banks of a grammar. Making it raises `UnsupportedError`."""
+    """The kernel that all the banks of a grammar share.
 
-    def __init__(self, table: Table) -> None:
+    The constructor raises `UnsupportedError` if the set does not compile.
+    """
+
+    def __init__(self, table: BehaviourTable) -> None:
         grammar, catalogue = table.grammar, table.trees.catalogue
         if any(NONE in (call.type, *call.params) for call in catalogue.calls):
             raise UnsupportedError("it has statements")
         self._calls, self._symbols = catalogue.calls, catalogue.symbols
-        self._first_table: Table | None = table
+        self._first_table: BehaviourTable | None = table
         self._stubs: tuple[int, Words, object] = 0, np.zeros(0, np.int64), None
         super().__init__(
             [(grammar, Convention("bank", grammar.signature, inspect.Signature(), None))]
@@ -112,19 +115,22 @@ class BankKernel(Kernel):
         self._run_stub = self.unit.new_function(self._define_run_stub)
         add_entry(self.unit, "run", 1, self._write_run)
 
-    def _column_kinds(self, table: Table) -> list[KindSet]:
+    def _column_kinds(self, table: BehaviourTable) -> list[KindSet]:
         signature = table.grammar.signature
         types = [*(param.type for param in signature.params), *table.bound]
         return [self.nodes.state] * bool(signature.state) + list(map(self.nodes.results, types))
 
-    def _absorb_rows(self, table: Table) -> None:
+    def _absorb_rows(self, table: BehaviourTable) -> None:
         for kinds, column in zip(
             self._column_kinds(table), zip(*table.rows, strict=True), strict=True
         ):
             absorb(self.unit, kinds, column, is_global=True)
 
-    def pack_rows(self, table: Table) -> tuple[Words, object]:
-        """The words at `JobWord.ROWS`, and what they point into. It may compile again."""
+    def pack_rows(self, table: BehaviourTable) -> tuple[Words, object]:
+        """The words for `JobWord.ROWS`, and the buffers that must outlive them.
+
+        It compiles the kernel again if the rows hold kinds of value that it has not seen.
+        """
         columns = self._column_kinds(table)
         values = [pair for row in table.rows for pair in zip(columns, row, strict=True)]
         try:
@@ -148,7 +154,7 @@ class BankKernel(Kernel):
         return rows, (packed, kept, pairs, cells)
 
     def stubs(self) -> Words:
-        """By the number of each call's symbol, the address of its stub."""
+        """The address of each call's stub, indexed by the call's symbol."""
         if self._stubs[0] != self.executable.generation:
             numbers = list(map(self._symbols.number, self._calls))
             blank = self._symbols.number(Variable.bound(0, NONE)) << DEPTH_BITS | 1
@@ -165,6 +171,7 @@ class BankKernel(Kernel):
         return self._stubs[1]
 
     def _write_run(self, code: Code, job_address: str) -> None:
+        """Write the entry point: for each row, run every operand and then every candidate."""
         job = {word: code.load(job_address, WORD * word) for word in JobWord}
         words = self.nodes.words
         code.set_word(words.is_running, 1)
@@ -184,7 +191,11 @@ class BankKernel(Kernel):
         repeat(code, job[JobWord.ROW_COUNT], run_row, is_plain=True)
 
     def _write_operand(self, code: Code, job: _Job, environment: str, number: str) -> None:
-        """Its leaf is a constant or, if it fails, a node that runs it again and so fails alike."""
+        """Write code that runs an operand, and stores a leaf that stands for it.
+
+        The leaf is a constant. If the operand fails, it is a node that runs the operand again, so
+        that a candidate fails in the same way, and only if it evaluates that argument.
+        """
         tree = code.load(_item(code, job[JobWord.TREES], number, TREE_BYTES))
         leaf = _item(code, job[JobWord.LEAVES], number, NODE.size)
         code.set_word(
@@ -199,12 +210,15 @@ class BankKernel(Kernel):
         write(code, leaf, Field.TYPE, read(code, tree, Field.TYPE))
         write(code, leaf, Field.FIRST, tag)
         write(code, leaf, Field.SECOND, code.select(is_stored, bits, tree))
-        code.spend(_TURNS_A_RUN)
+        code.spend(_TURNS_PER_RUN)
 
     def _write_candidate(
         self, code: Code, job: _Job, environment: str, floor: str, row: str, number: str
     ) -> None:
-        """Nothing below the `floor` of the heap may change: a write there is handed back."""
+        """Write code that runs a candidate's stub on a row, and stores the key of its value.
+
+        The operands' values lie below `floor` in the heap. A write to one hands the candidate back.
+        """
         keys = _item(code, job[JobWord.KEYS], code.op("mul", number, job[JobWord.ROW_COUNT]), WORD)
 
         def run() -> None:
@@ -238,14 +252,15 @@ class BankKernel(Kernel):
                 lambda: code.store(bits, _item(code, keys, row, WORD)),
                 is_rare=True,
             )
-            code.spend(_TURNS_A_RUN)
+            code.spend(_TURNS_PER_RUN)
 
+        # Skip a candidate whose first key is one of the three reasons for giving it up.
         reason = code.op("sub", code.load(keys), DROPPED_KEY)
-        is_open = code.op("icmp ugt", reason, UNDECIDED_KEY - DROPPED_KEY)
-        branch(code, is_open, run, lambda: None)
+        is_alive = code.op("icmp ugt", reason, UNDECIDED_KEY - DROPPED_KEY)
+        branch(code, is_alive, run, lambda: None)
 
     def _define_run_tree(self, function: Function) -> str:
-        """Takes a tree and its environment, and gives its value."""
+        """Define the function from a tree and its environment to its value."""
         code = Code(self.unit, function)
         with code.noting_refusals():
             result = self.nodes.evaluate_any(code, "%p0", "%p1")
@@ -258,7 +273,7 @@ class BankKernel(Kernel):
         )
 
     def _define_run_stub(self, function: Function) -> str:
-        """Takes a stub, its environment and the greatest length, and gives the key of its value."""
+        """Define the function from a stub, its environment and `max_length` to a key."""
         code, nodes = Code(self.unit, function), self.nodes
 
         def key(type_: Type) -> Value:
@@ -279,7 +294,7 @@ def _item(code: Code, address: str, index: str, size: int) -> str:
 
 
 def _write_failure(code: Code, job: _Job, tag: str, keys: str, row: str) -> None:
-    """A fault that is kept goes in its row's key, and any other failure in the first key."""
+    """Write code that records a failure: a kept fault in its row's key, others in the first."""
     keeps_faults = code.op("icmp ne", job[JobWord.KEEPS_FAULTS], 0)
     key = code.select(keeps_faults, FAULT_KEY, DROPPED_KEY)
     key = code.select(code.is_exception(tag, (Halt, TooLongError)), ABANDONED_KEY, key)

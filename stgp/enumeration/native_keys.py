@@ -1,4 +1,4 @@
-"""The keys of `keys`, for native values. A value with no native key is handed back."""
+"""Machine code that computes the same keys as `keys`. Any other value is handed back to Python."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from stgp.enumeration.keys import MULTIPLIER, NAN_BITS, TooLongError, salt
 
 
 def write_key(code: Code, value: Value, max_length: str) -> str:
-    """The operand for the key of a value. The code raises `TooLongError` as `key_of` does."""
+    """Write code for a value's key, and return its operand. It may raise `TooLongError`."""
 
     def write(one: Value) -> Value:
         if one.family.layout != "scalar":

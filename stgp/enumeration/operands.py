@@ -8,28 +8,28 @@ from typing import TypeAlias
 
 import numpy as np
 
-from stgp.enumeration.trees import NO_CHILD, Candidates, Ids, Trees
+from stgp.enumeration.trees import NO_CHILD, Candidates, Ids, TreeStore
 from stgp.trees.nodes import Constant, Node
 from stgp.types.terms import Type
 
 BySize: TypeAlias = dict[int, Ids]
-"""The programs that fit one slot. No size is empty."""
+"""The ids of the programs that fit one slot, by size. No entry is empty."""
 
 
 class Operands:
-    """`programs` has those of each size that is complete, and the lambdas made so far."""
+    """The programs of each complete size, and the lambdas made so far, for each slot."""
 
-    def __init__(self, trees: Trees, slots: Iterable[Type], leaves: Sequence[Node]) -> None:
+    def __init__(self, trees: TreeStore, slots: Iterable[Type], leaves: Sequence[Node]) -> None:
         self.programs: dict[Type, BySize] = {slot: {} for slot in slots}
         self._trees, self._catalogue = trees, trees.catalogue
         constants = [leaf for leaf in leaves if isinstance(leaf, Constant)]
         self._constant_symbols = self._catalogue.numbers(constants)
         self._constant_types = {constant.type for constant in constants}
         self._constants: list[tuple[int, int, int]] = []
-        """The id, the symbol and the size of each."""
+        """The id, the symbol and the size of each constant in the bank."""
 
     def add(self, ids: Ids, size: int) -> None:
-        """Take in all the programs of a size."""
+        """Add all the programs of a size that has just been completed."""
         symbols = self._trees.symbols(ids)
         is_constant = np.isin(symbols, self._constant_symbols)
         for id_, symbol in zip(
@@ -41,7 +41,7 @@ class Operands:
                 by_size[size] = ids[fits]
 
     def of(self, slot: Type, allowed: Container[int] | None) -> BySize:
-        """Those that fit a slot or, if some constants' symbols are `allowed`, only those."""
+        """The operands that fit a slot. With `allowed`, only the constants with those symbols."""
         if allowed is None:
             return self.programs[slot]
         by_size, fits = collections.defaultdict(list), self._catalogue.fitting(slot)

@@ -14,12 +14,12 @@ from stgp.enumeration.trees import Ids
 
 
 @attrs.frozen(eq=False)
-class Programs:
+class ProgramArrays:
     """The programs that fit one slot, smallest first.
 
     Attributes:
-        ids: What the bank calls each.
-        sizes: The size of each.
+        ids: The id of each in the bank.
+        sizes: The size of each, by the bank's `cost`.
         keys: For each, the `key_of` its output on each row, or `FAULT_KEY` where it raises.
     """
 
@@ -30,19 +30,14 @@ class Programs:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def matches(self, values: Sequence[object]) -> NDArray[np.bool_]:
-        """For each program and row, whether it gives the value that is wanted there."""
-        matches: NDArray[np.bool_] = self.keys == keys_of(values)
-        return matches
-
     def find(self, values: Sequence[object]) -> int | None:
-        """The id of the smallest program that gives a value on each row, if any does."""
+        """The id of the smallest program whose outputs are `values`, if there is one."""
         wanted = keys_of(values)
         likely = np.flatnonzero(self.keys[:, 0] == wanted[0])
         found = likely[(self.keys[likely] == wanted).all(axis=1)]
         return int(self.ids[found[0]]) if len(found) else None
 
     def numbers(self, cls: type[bool] | type[int] | type[float]) -> NDArray[Any]:
-        """The outputs themselves, if all are of one class. Those at faults mean nothing."""
+        """The outputs, decoded from keys that are all of one class. Faults decode to garbage."""
         bits = self.keys ^ salt(cls)
         return bits == 1 if cls is bool else bits.view(np.float64 if cls is float else np.int64)

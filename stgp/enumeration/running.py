@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from stgp.enumeration.keys import ABANDONED_KEY, FAULT, FAULT_KEY, Keys, TooLongError, key_of
-from stgp.enumeration.table import Guard, Row, Table
+from stgp.enumeration.table import BehaviourTable, InputRow, PrimitiveWrapper
 from stgp.enumeration.trees import NO_CHILD, Candidates
 from stgp.interpreters.closures import closures
 from stgp.interpreters.copying import deep_copy
@@ -19,21 +19,21 @@ from stgp.trees.expr import Expr, from_nodes
 from stgp.trees.nodes import Call, Node
 
 
-def row_writes(table: Table) -> Writes:
-    """What the sources of a set's primitives show of changes to their arguments."""
+def row_writes(table: BehaviourTable) -> Writes:
+    """The most that the source of any of the set's primitives shows it may do to its arguments."""
     return max(map(writes_of, table.grammar.vocabulary.primitives), default=Writes.NONE)
 
 
-def fresh_row(table: Table, row: Row, writes: Writes) -> Row:
-    """A row that a program may change. Arguments that are one object still are."""
+def fresh_row(table: BehaviourTable, row: InputRow, writes: Writes) -> InputRow:
+    """A copy of a row that a program may change. Arguments that were one object remain so."""
     states = 1 if table.grammar.signature.state else 0
     return *map(deep_copy, row[:states]), *private_copy(row[states:], writes)
 
 
-class Runner:
-    """Each run is on fresh copies of a row."""
+class WholeProgramEvaluator:
+    """Evaluates candidates by running each whole program on a fresh copy of each row."""
 
-    def __init__(self, table: Table, guard: Guard | None) -> None:
+    def __init__(self, table: BehaviourTable, guard: PrimitiveWrapper | None) -> None:
         self._table, self._guard = table, guard
         self._writes, self._frame = row_writes(table), table.new_frame()
         self._guarded: dict[Node, Node] = {}
@@ -54,16 +54,16 @@ class Runner:
         except Halt:
             return FAULT
 
-    def compiled(self, expr: Expr[object]) -> Callable[[Row], tuple[object, Row]]:
-        """A function that gives a program's result or `FAULT`, and the row as it was left.
+    def compiled(self, expr: Expr[object]) -> Callable[[InputRow], tuple[object, InputRow]]:
+        """A function from a row to the program's result or `FAULT`, and the row after the run.
 
-        It raises `Halt` at the step limit.
+        The function raises `Halt` at the step limit.
         """
         if self._guard:
             expr = Expr(tuple(map(self._guarded_node, expr.nodes)), expr.depths)
         thunk = closures(expr, self._frame)
 
-        def run(row: Row) -> tuple[object, Row]:
+        def run(row: InputRow) -> tuple[object, InputRow]:
             row = fresh_row(self._table, row, self._writes)
             self._table.enter(self._frame, row)
             try:
@@ -73,7 +73,7 @@ class Runner:
 
         return run
 
-    def _key(self, run: Callable[[Row], tuple[object, Row]], row: Row) -> int:
+    def _key(self, run: Callable[[InputRow], tuple[object, InputRow]], row: InputRow) -> int:
         try:
             result, _ = run(row)
             return FAULT_KEY if result is FAULT else key_of(result, self._table.max_length)

@@ -1,4 +1,4 @@
-"""Sample arguments for a lambda, on which the bodies that behave alike are merged."""
+"""Sample arguments for a lambda. Bodies that behave alike on them are merged."""
 
 from __future__ import annotations
 
@@ -7,20 +7,20 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from stgp.enumeration.table import Row
+from stgp.enumeration.table import InputRow
 from stgp.types.terms import Type
 from stgp.types.values import classes, is_instance
 
 SAMPLE_ROWS = 24
-_MOST_ITEMS = 24
-"""That are taken from one value."""
+_MAX_ITEMS = 24
+"""The most items that are taken from one string or collection."""
 _WHOLE_VALUES_EVERY = 3
-"""In so many rows, one has a whole value for its argument, such as a constant, and not an item."""
+"""One row in this many takes a whole value as its argument, and not an item of one."""
 
 
 def sample_rows(
-    rows: Sequence[Row], values: Sequence[Sequence[object]], binds: Sequence[Type]
-) -> list[Row]:
+    rows: Sequence[InputRow], values: Sequence[Sequence[object]], binds: Sequence[Type]
+) -> list[InputRow]:
     """Some of a bank's rows, each with a likely argument added for each parameter of a lambda.
 
     `values` has, for each of the first rows, what the smallest programs give there. The result is
@@ -41,7 +41,7 @@ def sample_rows(
     return list(map(tuple, samples))
 
 
-def _cycled(rows: Sequence[Row]) -> Iterator[Row]:
+def _cycled(rows: Sequence[InputRow]) -> Iterator[InputRow]:
     return itertools.islice(itertools.cycle(rows), SAMPLE_ROWS)
 
 
@@ -54,7 +54,7 @@ def _items(value: object) -> Iterator[object]:
     """The characters of a string, or the items of a collection and theirs."""
     if isinstance(value, str | list | tuple | dict):
         parts = [*value, *value.values()] if isinstance(value, dict) else value
-        for item in parts[:_MOST_ITEMS]:
+        for item in parts[:_MAX_ITEMS]:
             yield item
             if not isinstance(item, str):
-                yield from itertools.islice(_items(item), _MOST_ITEMS)
+                yield from itertools.islice(_items(item), _MAX_ITEMS)

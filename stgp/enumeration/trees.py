@@ -19,13 +19,13 @@ T = TypeVar("T", bound=np.generic)
 Ids: TypeAlias = NDArray[np.int32]
 
 NO_CHILD = 0
-"""The id that pads the children of a node with fewer than the most. No program has it."""
-NO_PLACE = -1
-"""The place of a lambda, which has no outputs."""
+"""Pads a row of children to the full width. No program has this id."""
+NOT_IN_TABLE = -1
+"""The table index of a lambda, which has no outputs and so is in no table."""
 
 _GROWTH = 7
-"""An array grows in large steps, since memory costs nothing until it is written to."""
-_SYMBOL, _NODE_COUNT, _SIZE, _PLACE, _CHILDREN = range(5)
+"""How many times its size an array gains when it grows. Untouched memory costs nothing."""
+_SYMBOL, _NODE_COUNT, _SIZE, _TABLE_INDEX, _CHILDREN = range(5)
 """The columns of a tree's row."""
 
 
@@ -39,8 +39,11 @@ class Candidates(NamedTuple):
         return Candidates(self.symbols[chosen], self.children[chosen])
 
 
-def with_room(array: NDArray[T], used: int, wanted: int, spare: int) -> NDArray[T]:
-    """An array with `wanted` rows and up to `spare` more, which starts with `used` of another's."""
+def with_capacity(array: NDArray[T], used: int, wanted: int, spare: int) -> NDArray[T]:
+    """`array` if it has `wanted` rows, and otherwise a larger copy of its first `used` rows.
+
+    The copy has up to `spare` rows beyond those wanted.
+    """
     if wanted <= len(array):
         return array
     larger = np.empty((wanted + min(_GROWTH * wanted, spare), *array.shape[1:]), array.dtype)
@@ -48,8 +51,8 @@ def with_room(array: NDArray[T], used: int, wanted: int, spare: int) -> NDArray[
     return larger
 
 
-class Trees:
-    """A bank shares its trees with the banks of its lambdas' bodies.
+class TreeStore:
+    """The store of a bank's programs, which it shares with the banks of its lambdas' bodies.
 
     Attributes:
         width: The most children that a node has.
@@ -67,20 +70,23 @@ class Trees:
         return self._count
 
     @property
-    def bytes_each(self) -> int:
+    def bytes_per_program(self) -> int:
         return int(self._rows[0].nbytes)
 
-    def add(self, new: Candidates, size: int, first_place: int | None, spare: int) -> Ids:
-        """Store programs of one size. Their outputs are their bank's from `first_place` on.
+    def add(self, new: Candidates, size: int, first_table_index: int | None, spare: int) -> Ids:
+        """Store programs of one size, and return their ids.
 
-        No more than `spare` are expected to follow.
+        `first_table_index` is `None` for lambdas. `spare` bounds the room that is reserved for
+        later programs.
         """
         first, last = self._count, self._count + len(new.symbols)
-        self._rows, self._count = with_room(self._rows, first, last, spare), last
+        self._rows, self._count = with_capacity(self._rows, first, last, spare), last
         rows, ids = self._rows[first:last], np.arange(first, last, dtype=np.int32)
         rows[:, _SYMBOL], rows[:, _CHILDREN:], rows[:, _SIZE] = new.symbols, new.children, size
         rows[:, _NODE_COUNT] = self.node_counts(new)
-        rows[:, _PLACE] = NO_PLACE if first_place is None else ids - first + first_place
+        rows[:, _TABLE_INDEX] = (
+            NOT_IN_TABLE if first_table_index is None else ids - first + first_table_index
+        )
         return ids
 
     def node_counts(self, candidates: Candidates) -> NDArray[np.int32]:
@@ -95,15 +101,15 @@ class Trees:
     def sizes(self, ids: Ids) -> NDArray[np.int32]:
         return self._column(_SIZE, ids)
 
-    def places(self, ids: Ids) -> NDArray[np.int32]:
-        return self._column(_PLACE, ids)
+    def table_indexes(self, ids: Ids) -> NDArray[np.int32]:
+        return self._column(_TABLE_INDEX, ids)
 
     def _column(self, column: int, ids: Ids) -> NDArray[np.int32]:
         found: NDArray[np.int32] = self._rows[:, column][ids]
         return found
 
-    def place(self, id_: int) -> int:
-        return int(self._rows.item(id_, _PLACE))
+    def table_index(self, id_: int) -> int:
+        return int(self._rows.item(id_, _TABLE_INDEX))
 
     def parts(self, id_: int) -> tuple[Node, list[int]]:
         """A program's root and the ids of its children."""
@@ -120,7 +126,7 @@ class Trees:
         return from_nodes(tuple(self.nodes(id_)))
 
     def forest(self, ids: Ids) -> Forest:
-        """Many programs at once."""
+        """Some programs as flat arrays."""
         counts, starts = self._rows[ids, _NODE_COUNT], np.zeros(len(ids) + 1, np.int64)
         np.cumsum(counts, out=starts[1:])
         nodes, stack = np.empty(starts[-1], np.int32), np.empty(2 * counts.max(initial=1), np.int32)

@@ -1,1 +1,1 @@
-"""`solve`: enumeration, deduction and evolution, in turn and side by side."""
+"""`solve`, which alternates attempts by deduction and by evolution until one meets the examples."""

@@ -16,14 +16,14 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
-from stgp.deduction import RULES, Deduction, Examples, Language, cost
+from stgp.deduction import RULES, Deduction, Language, Specification, cost
 from stgp.engine.evolve import evolve
 from stgp.engine.result import Method
+from stgp.enumeration.deadline import Deadline, LoadMeter
 from stgp.evaluation.measures import ByCases
 from stgp.evaluation.problem import Problem
 from stgp.grammar.codec import Encoded, encode
 from stgp.interpreters.cases import Case
-from stgp.interpreters.routing import compiling_seconds
 from stgp.interpreters.semantics import quiet_float_errors
 from stgp.operators import InformedSampling, Lexicase, RampedHalfAndHalf, reduced
 from stgp.operators.simplification import simplify
@@ -31,21 +31,28 @@ from stgp.trees.expr import Expr
 from stgp.types.values import is_instance
 from stgp.variation.space import DEFAULT_MAX_DEPTH
 
-_FIRST_WORK, _MOST_WORK = 2e6, 24e6
-"""Of a deduction. A unit is about a microsecond."""
+_FIRST_WORK, _MAX_WORK = 2e6, 24e6
+"""The work limits of the first and of the longest deduction. A unit is about a microsecond."""
 _POPULATION = 500
-_FIRST_GENERATIONS, _MOST_GENERATIONS = 60, 240
-_CASES_A_GENERATION = 16
-_LEAST_MAX_SIZE = 60
-_COMPILING_MARGIN = 6
-"""Compiling cannot be cut short, so it needs this many times its usual time to be left."""
-_SECONDS_TO_SIMPLIFY = 1.0
-_MOST_SEEDS = 50
-_LEAST_TOLERANCE = 1e-11
+_FIRST_GENERATIONS, _MAX_GENERATIONS = 60, 240
+_CASES_PER_GENERATION = 16
+_USUAL_MAX_SIZE = 60
+"""The `max_size` for evolution, unless one of its initial programs is larger."""
+_GRACE_SECONDS = 1.0
+"""How long past its deadline a deduction may take to fill its first bank, or to simplify."""
+_MAX_SEEDS = 50
+_MIN_TOLERANCE = 1e-11
 
 
-class Attempt(NamedTuple):
-    """It has at most `seconds`, and ends by the `time.time()` of `end`. Evolution uses `seeds`."""
+class AttemptPlan(NamedTuple):
+    """The description of one attempt, which may be sent to a worker.
+
+    Attributes:
+        number: Counts from 0, and decides the kind of attempt and its random stream.
+        seconds: The most CPU time that it may take.
+        end: The `time.time()` at which the whole search ends.
+        seeds: The programs from which evolution starts.
+    """
 
     number: int
     seconds: float
@@ -53,8 +60,8 @@ class Attempt(NamedTuple):
     seeds: Encoded
 
 
-class Outcome(NamedTuple):
-    """The best programs of an attempt. If it has a `method`, the first is a solution."""
+class AttemptResult(NamedTuple):
+    """The best programs of an attempt. If `method` is set, the first of them is a solution."""
 
     programs: Encoded
     method: Method | None
@@ -64,40 +71,49 @@ class Outcome(NamedTuple):
 
 @attrs.frozen(eq=False, slots=False)
 class Solver:
-    """Makes attempts at a problem. `cases` are its own, and any counterexamples since."""
+    """Makes attempts at a problem. `cases` are its examples, and any counterexamples so far."""
 
     problem: Problem[..., Any]
     cases: Sequence[Case]
     seed: int
 
     def __getstate__(self) -> dict[str, object]:
+        """Leave out the cached properties, which belong to one process."""
         return attrs.asdict(self, recurse=False)
 
     def prepare(self) -> None:
-        """A worker has nothing to do before its first attempt."""
+        """Part of the protocol of a worker's payload. A solver has nothing to prepare."""
 
-    def attempt(self, attempt: Attempt) -> Outcome:
-        """Of every three attempts one evolves. Each three do more work than those before."""
+    def attempt(self, attempt: AttemptPlan) -> AttemptResult:
+        """Make one attempt. Each round has two deductions and one evolution, of rising length."""
         rng = np.random.default_rng((self.seed, attempt.number))
-        deadline = time.monotonic() + min(attempt.seconds, attempt.end - time.time())
+        end = time.monotonic() + attempt.end - time.time()
+        deadline = Deadline(end, time.thread_time() + attempt.seconds, self._load)
         round_, turn = divmod(attempt.number, 3)
         # The second deduction of a round differs by enumerating lambdas, if the set has any.
         evolving_turn = 2 if self.problem.primitives.grammar.has_lambdas else 1
         if turn == evolving_turn or not self._can_deduce:
-            generations = min(_FIRST_GENERATIONS << min(round_, 8), _MOST_GENERATIONS)
+            generations = min(_FIRST_GENERATIONS << min(round_, 8), _MAX_GENERATIONS)
             return self._evolve(attempt.seeds, generations, rng, deadline)
-        work = min(_FIRST_WORK * 2.5 ** min(2 * round_ + turn, 8), _MOST_WORK)
+        work = min(_FIRST_WORK * 2.5 ** min(2 * round_ + turn, 8), _MAX_WORK)
         return self._deduce(work, turn == 1, rng, deadline)
 
     @functools.cached_property
     def _can_deduce(self) -> bool:
-        """Whether the examples show what a program must give, and it may have any root."""
+        """Whether the expected values are plain outputs, and the set has no fixed structure."""
         problem = self.problem
         grammar = problem.primitives.grammar
-        is_free = grammar.root is None and grammar.vocabulary.functions is None
-        is_plain = not (problem.maximize or problem.scaling or grammar.signature.state)
-        are_outputs = all(is_instance(case.expected, grammar.start.type) for case in self.cases)
-        return is_free and is_plain and are_outputs
+        has_free_structure = grammar.root is None and grammar.vocabulary.functions is None
+        compares_outputs = not (problem.maximize or problem.scaling or grammar.signature.state)
+        have_result_type = all(
+            is_instance(case.expected, grammar.start.type) for case in self.cases
+        )
+        return has_free_structure and compares_outputs and have_result_type
+
+    @functools.cached_property
+    def _load(self) -> LoadMeter:
+        """Measures the load on this process from its first attempt on."""
+        return LoadMeter()
 
     @functools.cached_property
     def _language(self) -> Language:
@@ -107,14 +123,14 @@ class Solver:
         assert isinstance(self.problem.measure, ByCases)
         try:
             return self.problem.measure.task.judge(0, (), output, expected) == 0
-        except Exception:  # The engine reports that properly, when it scores the programs.
+        except Exception:  # The engine reports the exception when it scores the final programs.
             return False
 
     def _tolerance(self) -> float:
         """About how far the problem's `error` lets a float be off, as a share of the usual one."""
         floats = [case.expected for case in self.cases if type(case.expected) is float]
         scale = statistics.median_high(map(abs, floats)) if floats else 0.0
-        tolerance = _LEAST_TOLERANCE
+        tolerance = _MIN_TOLERANCE
         while scale and tolerance < 0.1:
             if not all(self._is_met(one + tolerance * scale, one) for one in floats[:5]):
                 break
@@ -122,36 +138,37 @@ class Solver:
         return tolerance
 
     def _deduce(
-        self, work: float, uses_lambdas: bool, rng: np.random.Generator, deadline: float
-    ) -> Outcome:
+        self, work: float, uses_lambdas: bool, rng: np.random.Generator, deadline: Deadline
+    ) -> AttemptResult:
         rows, outputs = [case.fresh() for case in self.cases], [c.expected for c in self.cases]
-        examples = Examples(rows, outputs, self._is_met, self._tolerance())
+        examples = Specification(rows, outputs, self._is_met, self._tolerance())
+        grace = deadline.extended(_GRACE_SECONDS)
         with quiet_float_errors():
-            search = Deduction(self._language, examples, RULES, rng, uses_lambdas)
+            search = Deduction(self._language, examples, RULES, rng, uses_lambdas, grace)
             search.run(work, deadline)
             if search.solutions.best is None:
-                return Outcome(encode(search.promising(_MOST_SEEDS)), None, search.evaluations)
+                return AttemptResult(encode(search.promising(_MAX_SEEDS)), None, search.evaluations)
 
             def keys(trees: Sequence[Expr[object]]) -> list[tuple[float, ...]]:
-                is_late = time.monotonic() > deadline + _SECONDS_TO_SIMPLIFY
+                is_late = grace.has_passed
                 return [
                     (is_late or not search.solutions.is_solution(tree), cost(tree))
                     for tree in trees
                 ]
 
             best = reduced(search.solutions.best, self.problem.primitives, keys)
-        return Outcome(encode([best]), search.method, search.evaluations)
+        return AttemptResult(encode([best]), search.method, search.evaluations)
 
     def _evolve(
-        self, seeds: Encoded, generations: int, rng: np.random.Generator, deadline: float
-    ) -> Outcome:
+        self, seeds: Encoded, generations: int, rng: np.random.Generator, deadline: Deadline
+    ) -> AttemptResult:
         problem = self.problem
         initial = [
             tree for tree in problem.primitives.decode(seeds) if tree.depth <= DEFAULT_MAX_DEPTH
         ]
-        case_rate = min(1.0, _CASES_A_GENERATION / (problem.measure.case_count or 1))
-        seconds = max(deadline - time.monotonic(), 0.01)
-        can_compile = seconds > _COMPILING_MARGIN * compiling_seconds(problem.primitives.grammar)
+        case_rate = min(1.0, _CASES_PER_GENERATION / (problem.measure.case_count or 1))
+        seconds = max(deadline.seconds_left, 0.01)
+        can_compile = deadline.leaves_time_to_compile(problem.primitives.grammar)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "No program was valid")
             result = evolve(
@@ -160,7 +177,7 @@ class Solver:
                 population=_POPULATION,
                 generations=generations,
                 seconds=seconds,
-                max_size=max([_LEAST_MAX_SIZE, *(tree.size for tree in initial)]),
+                max_size=max([_USUAL_MAX_SIZE, *(tree.size for tree in initial)]),
                 initial=initial,
                 generation=RampedHalfAndHalf(1, 3),
                 selection=Lexicase(),
@@ -174,4 +191,4 @@ class Solver:
             raise KeyboardInterrupt
         best = simplify(problem, result.best.expr) if result.solved else result.best.expr
         method: Method | None = "evolution" if result.solved else None
-        return Outcome(encode([best]), method, result.evaluations, result.best.generation)
+        return AttemptResult(encode([best]), method, result.evaluations, result.best.generation)

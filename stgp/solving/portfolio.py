@@ -1,4 +1,4 @@
-"""Attempt after attempt, on as many cores as there are, until one solves the problem."""
+"""`solve`: makes attempts, in this process and then in workers, until one solves the problem."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from stgp.evaluation.measures import ByCases
 from stgp.evaluation.problem import Problem
 from stgp.grammar.codec import encode
 from stgp.interpreters.threads import usable_cores
-from stgp.solving.attempts import Attempt, Outcome, Solver
+from stgp.solving.attempts import AttemptPlan, AttemptResult, Solver
 from stgp.terminal import progress as live_line
 from stgp.trees.depths import MAX_DEPTH
 from stgp.trees.expr import Expr
@@ -32,11 +32,11 @@ R = TypeVar("R")
 Watch: TypeAlias = Callable[[float, str], object]
 
 _SHARE_OF_AN_ATTEMPT = 0.4
-"""Of the time, so that one attempt on slow primitives cannot take it all."""
-_PROGRAMS_OF_AN_ATTEMPT = 12
-"""How many of its best compete to be the result of a search that fails."""
-_LEAST_SECONDS = 4.0
-"""An attempt may take this long, even if that is more than its share."""
+"""The share of `seconds` that one attempt may use as CPU time, in case primitives are slow."""
+_PROGRAMS_PER_ATTEMPT = 12
+"""How many of an attempt's best programs compete to be the result if the search fails."""
+_MIN_SECONDS = 4.0
+"""An attempt may use this much CPU time, even if that is more than its share."""
 
 
 def solve(
@@ -58,8 +58,8 @@ def solve(
             short. By default one is drawn.
         seconds: How long to go on without a solution.
         workers: How many processes make attempts, if the first fails. By default, one a core.
-        progress: Whether to show a live line of progress; or a function, which is told after each
-            attempt the share of the time that is spent, and how things stand.
+        progress: Whether to show a live line of progress; or a callback, which is called after
+            each attempt with the share of the time that is spent, and a line of status.
 
     Returns:
         A result whose `method` is "enumeration", "deduction" or "evolution" if it is `solved`.
@@ -90,10 +90,14 @@ def solve(
     portfolio = _Portfolio(Solver(problem, measure.cases, seed), seconds, workers or usable_cores())
     stopped: StopReason = "seconds"
     try:
-        with terminable(), _watching(progress) as watch, contextlib.closing(portfolio.run()) as run:
+        with (
+            terminable(),
+            _progress_callback(progress) as watch,
+            contextlib.closing(portfolio.run()) as run,
+        ):
             for count, _ in enumerate(run, 1):
-                standing = f"attempt {count}, {portfolio.evaluations:,} evaluations"
-                watch(portfolio.elapsed / seconds, standing)
+                status = f"attempt {count}, {portfolio.evaluations:,} evaluations"
+                watch(portfolio.elapsed / seconds, status)
     except KeyboardInterrupt:
         if not portfolio.programs:
             raise
@@ -101,14 +105,18 @@ def solve(
     return portfolio.result(stopped)
 
 
-def _watching(progress: bool | Watch) -> contextlib.AbstractContextManager[Watch]:
+def _progress_callback(progress: bool | Watch) -> contextlib.AbstractContextManager[Watch]:
     if callable(progress):
         return contextlib.nullcontext(progress)
-    return live_line() if progress else contextlib.nullcontext(lambda share, standing: None)
+    return live_line() if progress else contextlib.nullcontext(lambda share, status: None)
 
 
 class _Portfolio:
-    """Attempts count in the order of their numbers, whichever of them ends first."""
+    """Runs the attempts of one search.
+
+    Results are taken in the order of the attempts' numbers, whichever ends first, so the number of
+    workers does not change the solution.
+    """
 
     def __init__(self, solver: Solver, seconds: float, workers: int) -> None:
         self.evaluations = 0
@@ -116,21 +124,21 @@ class _Portfolio:
         self._solver, self._seconds, self._workers = solver, seconds, workers
         self._started = time.monotonic()
         self._seeds = encode([])
-        self._winner: Outcome | None = None
+        self._winner: AttemptResult | None = None
 
     @property
     def elapsed(self) -> float:
         return time.monotonic() - self._started
 
     def run(self) -> Generator[None, None, None]:
-        """Make attempts, and start again whenever a solution turns out to have counterexamples."""
+        """Make attempts, and yield after each. Start again if a solution has counterexamples."""
         problem = self._solver.problem
         while self._winner is None and (self.elapsed < self._seconds or not self.programs):
             with contextlib.closing(self._outcomes()) as outcomes:
                 for outcome in outcomes:
                     trees = problem.primitives.decode(outcome.programs)
                     self.evaluations += outcome.evaluations
-                    self.programs |= dict.fromkeys(trees[:_PROGRAMS_OF_AN_ATTEMPT])
+                    self.programs |= dict.fromkeys(trees[:_PROGRAMS_PER_ATTEMPT])
                     # An error of 0 on every example need not meet a target of the user's own.
                     is_met = outcome.method and problem.is_met(
                         problem.score(trees[0], interpreter="python")
@@ -144,7 +152,10 @@ class _Portfolio:
                     return
 
     def result(self, stopped: StopReason) -> Result[Any, Any]:
-        """The engine scores the programs as a first generation, so it alone says what is solved."""
+        """Build the `Result`, by having `evolve` score the programs as a first generation.
+
+        So the engine alone decides whether the problem is solved.
+        """
         problem, winner = self._solver.problem, self._winner
         initial = problem.primitives.decode(winner.programs) if winner else list(self.programs)
         largest = max((tree.size for tree in initial), default=0)
@@ -163,7 +174,8 @@ class _Portfolio:
         method = winner.method if winner and winner.method else "deduction"
         return result.after(self.evaluations, self.elapsed, method, stopped)
 
-    def _challenge(self, outcome: Outcome, tree: Expr[Any]) -> None:
+    def _challenge(self, outcome: AttemptResult, tree: Expr[Any]) -> None:
+        """Accept a solution, or add its counterexamples to the solver's cases."""
         solver = self._solver
         measure = solver.problem.measure
         assert isinstance(measure, ByCases)
@@ -175,17 +187,21 @@ class _Portfolio:
         else:
             self._winner = outcome
 
-    def _attempts(self) -> Iterator[Attempt]:
-        """The first is always made. The others' seeds are what it found."""
-        most = max(_SHARE_OF_AN_ATTEMPT * self._seconds, _LEAST_SECONDS)
+    def _attempts(self) -> Iterator[AttemptPlan]:
+        """Attempts until the time is up, and always at least one."""
+        cpu_seconds = max(_SHARE_OF_AN_ATTEMPT * self._seconds, _MIN_SECONDS)
         for number in itertools.count():
             left = self._seconds - self.elapsed
             if number and left <= 0:
                 return
-            yield Attempt(number, most, time.time() + left, self._seeds)
+            yield AttemptPlan(number, cpu_seconds, time.time() + left, self._seeds)
 
-    def _outcomes(self) -> Generator[Outcome, None, None]:
-        """The first attempt is made here, since most problems take less time than workers do."""
+    def _outcomes(self) -> Generator[AttemptResult, None, None]:
+        """The result of each attempt, in order.
+
+        The first is made in this process, since most problems take less time than starting workers
+        does. Its best programs seed the later attempts.
+        """
         attempts = self._attempts()
         first = self._solver.attempt(next(attempts))
         self._seeds = first.programs
@@ -195,20 +211,20 @@ class _Portfolio:
         else:
             yield from self._in_workers(attempts)
 
-    def _in_workers(self, attempts: Iterator[Attempt]) -> Iterator[Outcome]:
+    def _in_workers(self, attempts: Iterator[AttemptPlan]) -> Iterator[AttemptResult]:
         from stgp.workers.local import LocalPool
         from stgp.workers.payload import Payload
 
         jobs = collections.deque(itertools.islice(attempts, self._workers))
-        ended: dict[int, Outcome] = {}
+        ended: dict[int, AttemptResult] = {}
         next_number = 1
         with (
             contextlib.closing(LocalPool(self._workers)) as pool,
             contextlib.closing(pool.run(Payload(self._solver), Solver.attempt, jobs)) as results,
         ):
             for attempt, outcome in results:
-                is_lost = not isinstance(outcome, Outcome)
-                ended[attempt.number] = Outcome(encode([]), None, 0) if is_lost else outcome
+                is_lost = not isinstance(outcome, AttemptResult)  # The worker died.
+                ended[attempt.number] = AttemptResult(encode([]), None, 0) if is_lost else outcome
                 while next_number in ended:
                     yield ended.pop(next_number)
                     next_number += 1

@@ -1,4 +1,4 @@
-"""Examples in, a typed Python function out."""
+"""`synthesize`, which uses `solve` to turn examples into the source of a typed Python function."""
 
 from stgp.synthesis.synthesizing import Synthesis, synthesize
 

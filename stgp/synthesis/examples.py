@@ -22,16 +22,18 @@ MAX_NESTING = 4
 MAX_KEYS = 32
 MAX_BYTES = 256 << 20
 
-_MOST_QUOTED = 12
+_MAX_QUOTED = 12
 _OUTPUT = re.compile(r"output(\d*)", re.IGNORECASE)
 _VALUE_START = re.compile(r"[^\s,\ufeff]")
 """Between objects there may be commas, and the byte-order marks of files that were joined."""
 _EMPTY = Instance(list)
-"""The type of a list of whose items nothing is known yet."""
+"""The type of an empty list, whose item type is not known yet."""
 
 
 @attrs.frozen
 class Column:
+    """The values of one key in every example, and their type."""
+
     name: str
     type: Type
     values: tuple[Any, ...]
@@ -39,15 +41,18 @@ class Column:
 
 @attrs.frozen
 class ExampleTable:
-    """`places` name each example for a message, such as `line 3`."""
+    """Examples by column. `locations` names each example for messages, as in `line 3`."""
 
     inputs: tuple[Column, ...]
     outputs: tuple[Column, ...]
-    places: tuple[str, ...]
+    locations: tuple[str, ...]
 
 
 def read_examples(source: StrPath | Iterable[Mapping[str, object]]) -> ExampleTable:
-    """From mappings, or from a file of JSON objects: in an array, or one after another."""
+    """Read mappings, or a file of JSON objects that are in an array or one after another.
+
+    Raises `StgpError` if the examples are malformed, mix types, or contradict one another.
+    """
     if not isinstance(source, str | os.PathLike):
         return _examples(_numbered(source))
     try:
@@ -84,30 +89,34 @@ def _array(text: str) -> dict[str, object]:
 
 
 def _objects(text: str) -> Iterator[tuple[str, object]]:
-    """Each value, and the line on which it starts. Most often each has one line to itself."""
+    """Each JSON value in a text, with its location. Usually each has a line to itself."""
     decoder = json.JSONDecoder(object_pairs_hook=_unique)
-    line, sharing, start, end = 1, 0, 0, 0
+    line, count_on_line, start, end = 1, 0, 0, 0
     while found := _VALUE_START.search(text, end):
         advance = text.count("\n", start, found.start())
         line, start = line + advance, found.start()
-        sharing = 1 if advance else sharing + 1
+        count_on_line = 1 if advance else count_on_line + 1
         try:
             record, end = decoder.raw_decode(text, start)
         except (ValueError, RecursionError) as error:
             reason = _reason(error)
             raise StgpError(f"line {line} is not one whole JSON object: {reason}.") from None
-        yield f"line {line}" if sharing == 1 else f"object {sharing} of line {line}", record
+        yield (
+            f"line {line}" if count_on_line == 1 else f"object {count_on_line} of line {line}",
+            record,
+        )
 
 
 def _reason(error: Exception) -> str:
     if isinstance(error, json.JSONDecodeError):
-        place = f"{error.msg.removesuffix(' at')} at line {error.lineno}, column {error.colno}"
-        found = error.doc[error.pos : error.pos + _MOST_QUOTED].partition("\n")[0]
-        return f"{place}, before {found!r}" if found else place
+        location = f"{error.msg.removesuffix(' at')} at line {error.lineno}, column {error.colno}"
+        found = error.doc[error.pos : error.pos + _MAX_QUOTED].partition("\n")[0]
+        return f"{location}, before {found!r}" if found else location
     return "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
 
 
 def _unique(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    """The `object_pairs_hook` that refuses a repeated key."""
     if len(record := dict(pairs)) < len(pairs):
         (key, _), *_ = collections.Counter(key for key, _ in pairs).most_common(1)
         raise ValueError(f"the key {brief(key)} appears twice")
@@ -119,21 +128,23 @@ def _examples(records: Mapping[str, Any]) -> ExampleTable:
         raise StgpError(
             'There are no examples. Write one on each line, as in {"x": 2, "output": 4}.'
         )
-    first, model = next(iter(records.items()))
-    for place, record in records.items():
+    first, first_record = next(iter(records.items()))
+    for location, record in records.items():
         if not isinstance(record, Mapping):
-            raise StgpError(f"{place} must be an object with keys, but it is {brief(record)}.")
-        if lacking := [key for key in model if key not in record]:
-            raise StgpError(f"{place} lacks the key {brief(lacking[0])}, which {first} has.")
-        if extra := [key for key in record if key not in model]:
-            raise StgpError(f"{place} has the key {brief(extra[0])}, which {first} lacks.")
-    numbers = {key: found[1] for key in model if (found := _OUTPUT.fullmatch(str(key).strip()))}
-    if not 0 < len(numbers) < len(model) <= MAX_KEYS:
+            raise StgpError(f"{location} must be an object with keys, but it is {brief(record)}.")
+        if lacking := [key for key in first_record if key not in record]:
+            raise StgpError(f"{location} lacks the key {brief(lacking[0])}, which {first} has.")
+        if extra := [key for key in record if key not in first_record]:
+            raise StgpError(f"{location} has the key {brief(extra[0])}, which {first} lacks.")
+    numbers = {
+        key: found[1] for key in first_record if (found := _OUTPUT.fullmatch(str(key).strip()))
+    }
+    if not 0 < len(numbers) < len(first_record) <= MAX_KEYS:
         raise StgpError(
-            f"{first} has the keys {brief(list(model))}. It needs `output`, or `output1`, "
+            f"{first} has the keys {brief(list(first_record))}. It needs `output`, or `output1`, "
             f"`output2` and so on; at least one other key; and at most {MAX_KEYS} in all."
         )
-    inputs = [key for key in model if key not in numbers]
+    inputs = [key for key in first_record if key not in numbers]
     outputs = sorted(numbers, key=lambda key: int(numbers[key] or 0))
     examples = ExampleTable(
         tuple(_column(key, records) for key in inputs),
@@ -147,25 +158,28 @@ def _examples(records: Mapping[str, Any]) -> ExampleTable:
 def _column(key: str, records: Mapping[str, Any]) -> Column:
     known: Type | None = None
     since = ""
-    for place, record in records.items():
-        where = f"{place}: {brief(key)}"
+    for location, record in records.items():
+        where = f"{location}: {brief(key)}"
         own = _type_of(record[key], where, MAX_NESTING)
         merged = own if known is None else _merged(known, own)
         if merged is None:
             raise StgpError(f"{where} is {own} here, but {known} on {since}. A key has one type.")
         if merged != known:
-            known, since = merged, place
+            known, since = merged, location
     assert known is not None
-    type_ = _settled(known)
-    return Column(str(key), type_, tuple(_taken(record[key], type_) for record in records.values()))
+    type_ = _completed(known)
+    return Column(
+        str(key), type_, tuple(_converted(record[key], type_) for record in records.values())
+    )
 
 
-def _type_of(value: object, where: str, room: int) -> Type:
+def _type_of(value: object, where: str, depth_left: int) -> Type:
+    """The type of a value, whose lists may nest `depth_left` deep. `where` starts any message."""
     if isinstance(value, list | tuple):
-        if room == 0:
+        if depth_left == 0:
             raise StgpError(f"{where} has lists nested more than {MAX_NESTING} deep.")
         item: Type | None = None
-        for own in dict.fromkeys(_type_of(part, where, room - 1) for part in value):
+        for own in dict.fromkeys(_type_of(part, where, depth_left - 1) for part in value):
             if (merged := own if item is None else _merged(item, own)) is None:
                 raise StgpError(f"{where} is a list that mixes {item} and {own}.")
             item = merged
@@ -173,14 +187,14 @@ def _type_of(value: object, where: str, room: int) -> Type:
     if type(value) not in (bool, int, float, str):
         shown = "null" if value is None else brief(value)
         raise StgpError(f"{where} is {shown}; it must be a number, true, false, text or a list.")
-    if isinstance(value, int | float) and not abs(value) <= (
-        INT_MAX if type(value) is int else 1e308
-    ):
+    largest = INT_MAX if type(value) is int else 1e308
+    if isinstance(value, int | float) and not abs(value) <= largest:  # NaN fails the test too.
         raise StgpError(f"{where} is {brief(value)}; a number must be finite, and fit in 64 bits.")
     return Instance(type(value))
 
 
 def _merged(a: Type, b: Type) -> Type | None:
+    """The type that holds the values of two others, or `None` if they cannot be mixed."""
     assert isinstance(a, Instance) and isinstance(b, Instance)  # noqa: PT018
     if a.cls is list and b.cls is list:
         if not (a.args and b.args):
@@ -190,16 +204,17 @@ def _merged(a: Type, b: Type) -> Type | None:
     return a if a == b else FLOAT if {a, b} == {INT, FLOAT} else None
 
 
-def _settled(type_: Type) -> Type:
-    """Lists that are always empty are taken to be of whole numbers."""
+def _completed(type_: Type) -> Type:
+    """The type with `int` as the item type of any list that was always empty."""
     if isinstance(type_, Instance) and type_.cls is list:
-        return Instance(list, (_settled(type_.args[0]) if type_.args else INT,))
+        return Instance(list, (_completed(type_.args[0]) if type_.args else INT,))
     return type_
 
 
-def _taken(value: Any, type_: Type) -> object:
+def _converted(value: Any, type_: Type) -> object:
+    """A value converted to its column's type: integers to floats, and tuples to lists."""
     if isinstance(type_, Instance) and type_.args:
-        return [_taken(item, type_.args[0]) for item in value]
+        return [_converted(item, type_.args[0]) for item in value]
     return float(value) if type_ == FLOAT else value
 
 
@@ -211,6 +226,6 @@ def _refuse_contradictions(examples: ExampleTable) -> None:
             then, now = column.values[earlier], column.values[index]
             if then != now and not (column.type == FLOAT and math.isclose(then, now)):
                 raise StgpError(
-                    f"{examples.places[index]} contradicts {examples.places[earlier]}: the inputs "
-                    f"are the same, but {column.name} is {brief(now)} and was {brief(then)}."
+                    f"{examples.locations[index]} contradicts {examples.locations[earlier]}: the "
+                    f"inputs are the same, but {column.name} is {brief(now)} and was {brief(then)}."
                 )

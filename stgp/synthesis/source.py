@@ -23,7 +23,7 @@ _BUILT_INS = (
 
 
 def identifiers(names: Sequence[str], reserved: Sequence[str] = ()) -> list[str]:
-    """A parameter for each key. One that is named like a common function ends in `_`."""
+    """A parameter name for each key. One that would hide a common function gets a final `_`."""
     return namespace.identifiers(names, [*reserved, *_MODULES, *_BUILT_INS.split(), DEFAULT_NAME])
 
 
@@ -44,11 +44,11 @@ def to_source(
     """A module that defines a function, without the limits that only a search needs.
 
     Args:
-        examples: They give the function its signature.
+        examples: The examples, which give the function its signature.
         variables: What the trees call each of the examples' inputs.
         exprs: A tree for each output.
         unmet: How many of the examples the trees fail.
-        name: That of the function.
+        name: The name of the function.
     """
     params = identifiers([column.name for column in examples.inputs])
     outputs = tuple(column.type for column in examples.outputs)
@@ -60,5 +60,5 @@ def to_source(
         str(outputs[0] if len(outputs) == 1 else TupleType(outputs)),
         exprs,
         dict(zip(variables, params, strict=True)),
-        opening=[f'"""{verdict} {len(examples.places)} examples."""'],
+        opening=[f'"""{verdict} {len(examples.locations)} examples."""'],
     )

@@ -15,8 +15,8 @@ from stgp.synthesis.source import DEFAULT_NAME, identifiers, require_function_na
 from stgp.synthesis.vocabulary import PRIMITIVES, problem_for
 
 _FIRST_SHARE = 0.2
-"""Of the time, for a first try at each of several outputs."""
-_LEAST_SECONDS = 0.05
+"""The share of the time for a first, brief try at each of several outputs."""
+_MIN_SECONDS = 0.05
 
 
 @attrs.frozen
@@ -29,10 +29,10 @@ class Synthesis:
         methods: For each output, the `method` by which `solve` met it, or `None` if it did not.
         examples: How many examples there were.
         unmet: The names of those that the function gets wrong, such as "line 3".
-        generation: The latest in which a tree appeared; 0 unless it was evolved.
+        generation: The latest generation in which one of the trees appeared; 0 if none evolved.
         evaluations: How many programs were tried.
         seconds: How long it took.
-        seed: The one that was given or drawn.
+        seed: The seed that was given or drawn.
         interrupted: Whether Ctrl-C ended the search.
 
     Example:
@@ -83,9 +83,9 @@ def synthesize(
     Args:
         examples: A file of JSON objects, or mappings like them. The keys `output`, or `output1`,
             `output2` and so on, are the result, and the others are the parameters.
-        name: That of the function.
+        name: The name of the function.
         seed, seconds, workers: As for `solve`. The seconds are for all the outputs together.
-        watch: Is told the share of the time that is spent, and how things stand.
+        watch: A callback, which is given the share of the time that is spent, and a line of status.
 
     Returns:
         The function's source, and whether it is `solved`. If not, it is the nearest that was found.
@@ -104,9 +104,8 @@ def synthesize(
     seed = checked_seed(seed=seed, seconds=seconds, workers=workers)
     require_function_name(name)
     started, given = time.monotonic(), read_examples(examples)
-    keys = [column.name for column in (*given.inputs, *given.outputs)]
-    names = identifiers(keys, [primitive.name for primitive in PRIMITIVES])
     columns = [*given.inputs, *given.outputs]
+    names = identifiers([each.name for each in columns], [each.name for each in PRIMITIVES])
     columns = [attrs.evolve(column, name=own) for column, own in zip(columns, names, strict=True)]
     count = len(given.inputs)
     search = _Search(columns[:count], columns[count:], seed, workers, started, seconds, watch)
@@ -118,8 +117,8 @@ def synthesize(
         to_source(given, names[:count], exprs, len(failures), name),
         exprs,
         tuple(each.method for each in found),
-        len(given.places),
-        tuple(given.places[row] for row in failures),
+        len(given.locations),
+        tuple(given.locations[row] for row in failures),
         max(each.generation for each in found),
         search.evaluations,
         time.monotonic() - started,
@@ -130,7 +129,11 @@ def synthesize(
 
 @attrs.define
 class _Search:
-    """Several outputs are first tried briefly. The rest may then use those that are solved."""
+    """Solves each output in turn.
+
+    If there are several, each is first tried briefly. Those that remain may then use the solved
+    ones as extra inputs.
+    """
 
     inputs: Sequence[Column]
     outputs: Sequence[Column]
@@ -157,6 +160,7 @@ class _Search:
         return output.name in self.found and not self.found[output.name].failures
 
     def _solve(self, output: Column, helpers: Sequence[Column], seconds: float) -> None:
+        """Try one output, with the solved outputs `helpers` as extra inputs, and keep the best."""
         began = time.monotonic()
         inputs = [*self.inputs, *helpers]
         problem = problem_for(inputs, output)
@@ -164,7 +168,7 @@ class _Search:
         result = solve(
             problem,
             seed=self.seed,
-            seconds=max(left, _LEAST_SECONDS),
+            seconds=max(left, _MIN_SECONDS),
             workers=self.workers,
             progress=self._report,
         )
@@ -178,9 +182,9 @@ class _Search:
         if earlier is None or len(failures) < len(earlier.failures):
             self.found[output.name] = _Found(expr, result.method, result.best.generation, failures)
 
-    def _report(self, _: float, standing: str) -> None:
+    def _report(self, _: float, status: str) -> None:
         if self.watch:
-            self.watch((time.monotonic() - self.started) / self.seconds, standing)
+            self.watch((time.monotonic() - self.started) / self.seconds, status)
 
 
 def _substituted(expr: Expr[object], trees: Mapping[str, Expr[object]]) -> Expr[object]:

@@ -12,15 +12,15 @@ from typing import Any
 import numpy as np
 
 from stgp import PrimitiveSet, Problem, constant, distance, ephemeral, library, signature
-from stgp.deduction.constants import of_outputs, suggested
+from stgp.deduction.constants import output_constants, suggested
+from stgp.deduction.string_costs import STR
 from stgp.grammar.vocabulary import Member
 from stgp.synthesis.examples import Column
 from stgp.trees.primitive import AnyPrimitive
 from stgp.types.terms import BOOL, FLOAT, INT, Instance, Type, annotation, walk
 
-STR = Instance(str)
-
-# A solution computes what it shows, so no operator is protected. Others only repeat what is here.
+# Protected operators are left out so that the source means what it appears to. The others here are
+# rarely needed, or can be written with the primitives that remain.
 _LEFT_OUT: tuple[AnyPrimitive, ...] = (
     *(*library.PROTECTED, *library.TRIGONOMETRY, *library.PAIRS),
     *(library.nand, library.nor, library.xor, library.if_less, library.empty, library.sum_of),
@@ -37,9 +37,9 @@ _CONSTANTS: dict[Type, list[object]] = {
     FLOAT: [0.0, 1.0, 2.0],
     STR: ["", " "],
 }
-_LEAST_RELATIVE = 1e-12
-_NEAR_ZERO = 1e-9
-"""Times the usual output, if that is below 1: how far any float may be off."""
+_RELATIVE_TOLERANCE = 1e-12
+_ABSOLUTE_TOLERANCE = 1e-9
+"""The absolute tolerance for floats. It is scaled down if the typical output is below 1."""
 _DECIMAL = re.compile(r"\d\.\d")
 _COMMON_OUTPUTS = 6
 
@@ -84,22 +84,28 @@ def primitives_for(inputs: Sequence[Column], output: Column) -> PrimitiveSet[...
 
 
 def error_for(output: Column) -> functools.partial[float]:
-    """Floats are met to twelve digits or, if they were plainly rounded, as far as that goes."""
+    """The error function for a column of outputs.
+
+    Floats must match to twelve digits or, if the examples were evidently rounded, to within that
+    rounding.
+    """
     floats = [value for value in _scalars(output.values) if type(value) is float and value]
     if not floats:
-        return functools.partial(gap, 0.0, 0.0)
+        return functools.partial(distance_beyond_tolerance, 0.0, 0.0)
     scale = statistics.median_low(map(abs, floats))
-    absolute, relative = _NEAR_ZERO * min(scale, 1.0), _LEAST_RELATIVE
+    absolute, relative = _ABSOLUTE_TOLERANCE * min(scale, 1.0), _RELATIVE_TOLERANCE
     decimals = next((n for n in range(13) if all(round(v, n) == v for v in floats)), None)
     digits = next(n for n in range(1, 18) if all(float(f"{v:.{n}g}") == v for v in floats))
     if decimals is not None and decimals >= 3 and scale >= 100 * 10.0**-decimals:
         absolute = max(absolute, 0.501 * 10.0**-decimals)
     elif decimals is None and digits >= 6:
         relative = max(relative, 5.01 * 10.0**-digits)
-    return functools.partial(gap, absolute, relative)
+    return functools.partial(distance_beyond_tolerance, absolute, relative)
 
 
-def gap(absolute: float, relative: float, output: Any, expected: Any) -> float:
+def distance_beyond_tolerance(
+    absolute: float, relative: float, output: Any, expected: Any
+) -> float:
     """How far an output is from the expected one. Floats within either tolerance are 0 apart."""
     if output == expected:
         return 0.0
@@ -107,15 +113,18 @@ def gap(absolute: float, relative: float, output: Any, expected: Any) -> float:
         apart = abs(output - expected)
         return 0.0 if apart <= max(absolute, relative * abs(expected)) else float(apart)
     if type(expected) is list and relative and len(output) == len(expected):
-        return sum(map(functools.partial(gap, absolute, relative), output, expected))
+        return sum(
+            map(functools.partial(distance_beyond_tolerance, absolute, relative), output, expected)
+        )
     return distance(output, expected)
 
 
 def _hints(inputs: Sequence[Column], output: Column) -> list[object]:
+    """The constants that the examples suggest, for evolution to draw from."""
     counts = collections.Counter(_scalars(output.values)).most_common(_COMMON_OUTPUTS)
     common = [value for value, count in counts if count > max(1, len(output.values) / 20)]
     columns = [column.values for column in inputs]
-    return [*suggested(columns, output.values), *of_outputs(output.values), *common]
+    return [*suggested(columns, output.values), *output_constants(output.values), *common]
 
 
 def _draw(values: Sequence[object], rng: np.random.Generator) -> object:
