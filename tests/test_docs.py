@@ -10,6 +10,7 @@
 import doctest
 import os
 import re
+import runpy
 import shlex
 import subprocess
 import sys
@@ -22,7 +23,7 @@ import stgp.synthesis
 import stgp.tables
 import stgp.testing
 from stgp.engine.settings import SearchOptions
-from tests import reference
+from tests import readme, reference
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -84,6 +85,23 @@ def test_the_examples_run(page, tmp_path, cli, monkeypatch):
                 args = shlex.split(line, comments=True)[1:]
                 ran = cli(*args, *LEAST.get(args[0], "").split())
                 assert ran.status == 0, ran.err
+
+
+@pytest.mark.parametrize(
+    ("slip", "old", "new"),
+    [
+        ("`Queue = list[Job]`", "Annotated[list[Job], stgp.NonEmpty]", "list[Job]"),
+        ("No `or queue`", "< limit] or queue", "< limit]"),
+        ("Neither", "[most_urgent, shortest, ", "["),
+        ("`shortest(stgp", "rng = ", "shortest(stgp.constant(3))\nrng = "),
+    ],
+)
+def test_each_slip_in_the_readme_gets_its_message(slip, old, new, tmp_path):
+    (row,) = [line for line in readme.TEXT.splitlines() if line.startswith(f"| {slip}")]
+    quoted = re.findall(r"`(.*?)`", row.split("|")[2])
+    (script := tmp_path / "slip.py").write_text(readme.PROBLEM.replace(old, new))
+    with pytest.raises(stgp.StgpError, match="(?s)" + ".*".join(map(re.escape, quoted))):
+        runpy.run_path(str(script))
 
 
 def test_the_examples_pass_strict_mypy(tmp_path):

@@ -13,6 +13,8 @@ import grimp
 import pytest
 from hatchling.builders.wheel import WheelBuilder
 
+from tests import readme
+
 ROOT = Path(__file__).parent.parent
 TYPED = Path(__file__).parent / "fixtures" / "typed_use.txt"
 
@@ -33,16 +35,10 @@ def python(site, folder, *args):
     )
 
 
-def test_the_readmes_example_runs_and_compiles(site, tmp_path):
-    example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
-    (tmp_path / "tank.py").write_text(
-        f"{example}print(problem.measure.evaluator('native').route.name, stgp.__file__)\n"
-    )
-    ran = python(site, tmp_path, "tank.py")
-    assert ran.stdout.splitlines() == [
-        "repeat(pour, full)",
-        f"native {site / 'stgp' / '__init__.py'}",
-    ], ran.stderr
+def test_the_readmes_example_runs_natively_from_the_wheel(site, tmp_path):
+    (tmp_path / "jobs.py").write_text(f"{readme.EXAMPLE}print(stgp.__file__)\n")
+    ran = python(site, tmp_path, "jobs.py")
+    assert ran.stdout == f"{readme.OUTPUT}{site / 'stgp' / '__init__.py'}\n", ran.stderr
 
 
 def test_the_version_is_the_wheels_and_importing_it_loads_nothing_more(site, tmp_path):

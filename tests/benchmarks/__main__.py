@@ -18,7 +18,7 @@ PARTS = (
     *(classic.robot, classic.breeding, classic.santa_fe, classic.multiplexer),
     *(columns.evaluation, columns.regression),
     *(host.calls, host.builds),
-    *(users.whole_runs, users.lists_and_strings),
+    *(users.readme_example, users.whole_runs, users.lists_and_strings),
 )
 START, END = "<!-- speed table -->", "<!-- end of speed table -->"
 

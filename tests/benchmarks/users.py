@@ -8,6 +8,7 @@ import importlib.util
 import os
 import random
 import sys
+import tempfile
 import warnings
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from stgp import operators as op
 from stgp.evaluation.measures import ByFunction, Round
 from stgp.interpreters.sharing.store import STORE
 from stgp.trees.nodes import Call, Constant
+from tests import readme
 from tests.benchmarks.classic import SETTINGS, toolbox_for
 from tests.benchmarks.host import IN_C, cpu_rates
 from tests.benchmarks.measuring import Row
@@ -141,16 +143,24 @@ def load(path):
     return module.problem
 
 
+def short_or_long_run(name, problem):
+    with warnings.catch_warnings(action="ignore"):
+        rows = list(whole_run(name, problem, *SHORT_RUN))
+        return list(whole_run(name, problem, *LONG_RUN)) if rows[0].theirs > 1000 else rows
+
+
+def readme_example():
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "readme.py")).write_text(readme.PROBLEM, encoding="utf-8")
+        yield from short_or_long_run("readme", load(path))
+
+
 def whole_runs():
     """No rows unless `STGP_USERS` is set. DEAP has no lambdas, so sets with them are left out."""
     folder = os.environ.get("STGP_USERS")
     for path in sorted(Path(folder).glob("*.py")) if folder else ():
         if not (problem := load(path)).primitives.grammar.is_scoped:
-            with warnings.catch_warnings(action="ignore"):
-                rows = list(whole_run(path.stem, problem, *SHORT_RUN))
-                if rows[0].theirs > 1000:
-                    rows = list(whole_run(path.stem, problem, *LONG_RUN))
-            yield from rows
+            yield from short_or_long_run(path.stem, problem)
 
 
 def library_problems():
