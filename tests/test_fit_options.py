@@ -9,8 +9,8 @@ import stgp
 from stgp.errors import ParseError
 from stgp.tables import Model, fit, language
 from stgp.tables.features import Feature
-from stgp.tables.figures import class_figures, regression_figures
-from stgp.tables.parsing import parse_formula
+from stgp.tables.fitting.figures import class_figures, regression_figures
+from stgp.tables.fitting.parsing import parse_formula
 from stgp.tables.variables import set_for
 
 QUICK = {"seed": 1, "generations": 3, "population": 30, "workers": 1}

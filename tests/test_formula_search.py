@@ -8,12 +8,12 @@ import stgp
 from stgp import Unit
 from stgp.constants import Dataset
 from stgp.tables import language
-from stgp.tables.algebra import Algebra
-from stgp.tables.constraints import Constraints
-from stgp.tables.intervals import bounds
-from stgp.tables.searching import check_options, find_formulas
-from stgp.tables.specification import FormulaOptions
-from stgp.tables.variation import Editor
+from stgp.tables.search.algebra import Algebra
+from stgp.tables.search.constraints import Constraints
+from stgp.tables.search.intervals import bounds
+from stgp.tables.search.random_mutation import Editor
+from stgp.tables.search.running import check_options, find_formulas
+from stgp.tables.search.specification import FormulaOptions
 from stgp.trees.expr import from_nodes
 
 PRIMITIVES = language.primitive_set({"x": float, "y": float, "b": bool}, language.FUNCTIONS)

@@ -5,7 +5,7 @@ import pytest
 
 import stgp
 from stgp.tables import fit, read_table
-from stgp.tables.headers import split_unit, units_of
+from stgp.tables.files.headers import split_unit, units_of
 
 ROWS = [
     (1.5, 1200, "café"),

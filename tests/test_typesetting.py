@@ -9,9 +9,9 @@ import sympy
 import stgp
 from stgp.drawing.notation import mathml
 from stgp.tables import language
+from stgp.tables.exports.symbolic import to_sympy
+from stgp.tables.exports.typesetting import to_latex, typeset
 from stgp.tables.features import Feature
-from stgp.tables.symbolic import to_sympy
-from stgp.tables.typesetting import to_latex, typeset
 
 PRIMITIVES = language.primitive_set({"q": float, "r": float, "b": bool}, language.FUNCTIONS)
 FEATURES = {

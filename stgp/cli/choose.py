@@ -17,7 +17,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    from stgp.tables.summary import chosen_text, front_text
+    from stgp.tables.fitting.text import chosen_text, front_text
 
     if args.out:
         require_new(args.out, "model", args.force)

@@ -18,8 +18,8 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     model = load_model(args)
-    from stgp.tables.csv_output import write_csv
-    from stgp.tables.reading import read_cells, table_to_predict
+    from stgp.tables.files.csv_output import write_csv
+    from stgp.tables.files.reading import read_cells, table_to_predict
 
     cells = read_cells(args.table, args.sheet)
     frame = table_to_predict(cells, model.used.values(), notes := list[str]())

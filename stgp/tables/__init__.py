@@ -18,18 +18,20 @@ from typing import TYPE_CHECKING
 
 from stgp.extras import require_extra
 
-require_extra("tables", "pandas", "charset_normalizer", "pyarrow", "pint")
-
-from stgp.tables.fitting import fit, resume  # noqa: E402
-from stgp.tables.front import Choice, FrontEntry  # noqa: E402
-from stgp.tables.model import Model  # noqa: E402
-from stgp.tables.options import ClassWeight, Decision, Task, Units  # noqa: E402
-from stgp.tables.prediction import Labels, Prediction, Ranges  # noqa: E402
-from stgp.tables.reading import read_table  # noqa: E402
-from stgp.tables.result import Fit  # noqa: E402
-from stgp.tables.session import Watch  # noqa: E402
-from stgp.tables.specification import LossFunction, Nesting  # noqa: E402
-from stgp.tables.sympy_type import SympyExpr  # noqa: E402
+try:
+    from stgp.tables.exports.sympy_type import SympyExpr
+    from stgp.tables.files.reading import read_table
+    from stgp.tables.fitting.functions import fit, resume
+    from stgp.tables.fitting.result import Fit
+    from stgp.tables.fitting.running import Watch
+    from stgp.tables.front import Choice, FrontEntry
+    from stgp.tables.model import Model
+    from stgp.tables.options import ClassWeight, Decision, Task, Units
+    from stgp.tables.prediction import Labels, Prediction, Ranges
+    from stgp.tables.search.specification import LossFunction, Nesting
+except ImportError:
+    require_extra("tables", "pandas", "pyarrow", "charset_normalizer", "threadpoolctl")
+    raise
 
 if TYPE_CHECKING:
     from stgp.tables.estimators import SymbolicClassifier, SymbolicRegressor

@@ -20,9 +20,9 @@ from sklearn.utils.validation import (
 )
 
 from stgp.errors import StgpError
-from stgp.tables.cells import is_numeric
 from stgp.tables.features import UNSEEN, counted
-from stgp.tables.fitting import fit
+from stgp.tables.files.cells import is_numeric
+from stgp.tables.fitting.functions import fit
 from stgp.tables.front import Choice, FrontEntry
 from stgp.tables.language import Floats
 from stgp.tables.model import Model
@@ -30,7 +30,7 @@ from stgp.tables.options import (
     Task,
 )
 from stgp.tables.prediction import Prediction
-from stgp.tables.searching import is_continuous
+from stgp.tables.search.running import is_continuous
 
 DEFAULT_GENERATIONS = 50
 

@@ -15,6 +15,7 @@ from sklearn.utils.validation import (
 )
 
 from stgp.tables.estimator_base import SymbolicEstimator, as_value_errors, target_names
+from stgp.tables.fitting.preparation import checked_weights
 from stgp.tables.front import Choice
 from stgp.tables.language import Floats
 from stgp.tables.options import (
@@ -25,8 +26,7 @@ from stgp.tables.options import (
     Units,
 )
 from stgp.tables.prediction import Prediction, class_codes, log_probabilities
-from stgp.tables.sample import checked_weights
-from stgp.tables.specification import LossFunction, Nesting
+from stgp.tables.search.specification import LossFunction, Nesting
 from stgp.trees.primitive import AnyPrimitive
 
 

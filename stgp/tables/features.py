@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from stgp.errors import StgpError, brief, suggestion
-from stgp.tables.cells import (
+from stgp.tables.files.cells import (
     exact_key,
     holds_objects,
     is_dates,
@@ -22,7 +22,7 @@ from stgp.tables.cells import (
     level_key,
     spelling_key,
 )
-from stgp.tables.headers import converted, split_unit, units_of
+from stgp.tables.files.headers import converted, split_unit, units_of
 
 MAX_LEVELS = 20
 """Of one category that get a flag. Rarer ones are not told apart."""

@@ -15,7 +15,10 @@ from stgp.errors import StgpError
 from stgp.extras import require_extra
 from stgp.storage import StrPath
 from stgp.tables import language
+from stgp.tables.exports.source import Infix, display_name, python_source
+from stgp.tables.exports.sympy_type import SympyExpr
 from stgp.tables.features import Feature, columns_of, counted, variable_name
+from stgp.tables.files.reading import table_to_predict
 from stgp.tables.front import Choice, FrontEntry, rules_by_output, select
 from stgp.tables.language import ABS, ADD, EXP, LOG, MUL, SUB, Nodes, number
 from stgp.tables.model_file import read_model, write_model
@@ -29,10 +32,7 @@ from stgp.tables.prediction import (
     log_probabilities,
     scores_of,
 )
-from stgp.tables.reading import table_to_predict
-from stgp.tables.sympy_type import SympyExpr
 from stgp.tables.variables import features_used
-from stgp.tables.writing import Infix, display_name, python_source
 from stgp.trees.expr import Expr
 from stgp.trees.primitive import AnyPrimitive
 
@@ -240,7 +240,7 @@ class Model:
     def to_sympy(self) -> SympyExpr | list[SympyExpr]:
         """An expression; or if there are several formulas, a list of one for each."""
         require_extra("tables", "sympy")
-        from stgp.tables.symbolic import to_sympy
+        from stgp.tables.exports.symbolic import to_sympy
 
         found = [to_sympy(expr, self.used) for expr in self.exprs]
         return found if len(found) > 1 else found[0]
@@ -256,7 +256,7 @@ class Model:
     def to_latex(self) -> str:
         """The formula for LaTeX's math mode; or several, as aligned equations."""
         require_extra("tables", "sympy")
-        from stgp.tables.typesetting import to_latex
+        from stgp.tables.exports.typesetting import to_latex
 
         return to_latex(self.exprs, self.used, self.outputs if self.exprs[1:] else ())
 

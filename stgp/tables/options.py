@@ -13,10 +13,10 @@ from stgp.errors import StgpError, brief, require_rate, require_whole, suggestio
 from stgp.runs import checked_seed
 from stgp.storage import plain
 from stgp.tables import language
-from stgp.tables.cells import exact_key
+from stgp.tables.files.cells import exact_key
 from stgp.tables.front import Choice, require_choice
 from stgp.tables.own_functions import StoredFunction
-from stgp.tables.specification import LOSSES, FormulaOptions, LossFunction, Nesting
+from stgp.tables.search.specification import LOSSES, FormulaOptions, LossFunction, Nesting
 from stgp.trees.primitive import AnyPrimitive
 
 DEFAULT_SECONDS = 10.0

@@ -1,0 +1,1 @@
+"""A formula in the columns' own names: as text, Python, SymPy and LaTeX."""

@@ -1,0 +1,194 @@
+"""Where a table is among the first rows of a file: its header, its units and its data."""
+
+from __future__ import annotations
+
+import itertools
+import re
+import statistics
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
+
+import attrs
+
+from stgp.errors import StgpError, brief
+from stgp.tables.files.cells import is_date
+from stgp.tables.files.headers import unit_in_row
+from stgp.tables.files.numerals import is_numeral, is_word
+
+MAX_COLUMNS = 2000
+MAX_PREAMBLE = 1000
+"""The header must be among so many rows."""
+SAMPLE_ROWS = 20
+
+Row: TypeAlias = Sequence[str]
+Rows: TypeAlias = Mapping[int, Row]
+"""Rows that are not blank, by their number in the file."""
+
+
+@attrs.frozen
+class Layout:
+    """The cells of the header and of the row of units, each empty if there is no such row.
+
+    The data start at the row numbered `start`, and `skipped` are the rows of text above the table.
+    """
+
+    header: Row
+    units: Row
+    start: int
+    skipped: Sequence[int]
+
+
+@attrs.frozen
+class Shape:
+    """What a row of data is like: its `width`, how many cells it fills, and where numbers are."""
+
+    width: int
+    filled: int
+    numeric: Sequence[int]
+
+    @staticmethod
+    def of(rows: Rows) -> Shape:
+        """From the last rows that have numbers, as titles and settings come first."""
+        if not rows:
+            raise StgpError("The table is empty.")
+        if (widest := max(map(_extent, rows.values()))) > MAX_COLUMNS:
+            raise StgpError(f"It has {widest:,} columns, and the limit is {MAX_COLUMNS:,}.")
+        sample: list[Row] = []
+        for row in reversed(list(rows.values())):
+            if _has_numbers(row):
+                sample.append(row)
+            elif len(sample) > 1 and sum(map(is_word, row)) > 1:
+                break  # This may be the header.
+            if len(sample) == SAMPLE_ROWS:
+                break
+        sample = sample or list(rows.values())
+        filled = max(statistics.multimode(map(_filled, sample)))
+        sample = [row for row in sample if 2 * _filled(row) > filled]
+        columns = itertools.zip_longest(*sample, fillvalue="")
+        numeric = [
+            at
+            for at, cells in enumerate(columns)
+            if sum(map(is_numeral, cells)) >= max(1, sum(map(is_word, cells)))
+        ]
+        return Shape(statistics.mode(map(len, sample)), filled, numeric)
+
+    def words(self, row: Row) -> int:
+        """How many words a row has where the data have numbers."""
+        return sum(is_word(row[at]) for at in self.numeric if at < len(row))
+
+    def is_data(self, row: Row) -> bool:
+        return _filled(row) >= self.filled and not self.words(row) and _has_numbers(row)
+
+
+def find_layout(rows: Rows, shape: Shape, comments: Rows | None = None) -> Layout:
+    """The header is the row above the data that has the most words where they have numbers.
+
+    Args:
+        rows: The first rows of a file.
+        shape: What its data are like.
+        comments: Lines of comment, split into cells. One of them is the header if no row is.
+
+    Raises:
+        StgpError: If the header could be either of two rows, or another table is above it.
+    """
+    first = next((n for n, row in rows.items() if shape.is_data(row)), max(rows) + 1)
+    above = {n: row for n, row in rows.items() if n < first}
+    commented = {n: row for n, row in (comments or {}).items() if n < first}
+    if shape.numeric:
+        heads = _header_rows(above, shape) or _header_rows(commented, shape, are_comments=True)
+    else:
+        usual = statistics.median_high(map(_filled, rows.values()))
+        heads = [next(n for n, row in rows.items() if _filled(row) >= usual)]
+    with_data = (n for n, row in rows.items() if _has_numbers(row) and not shape.words(row))
+    top = heads[0] if heads else next(with_data, min(rows))
+    if not heads and _has_numbers_for_names(top, rows):
+        heads = [top]
+    skipped = [n for n in above if n < top]
+    numeric = [n for n in skipped if sum(map(is_numeral, rows[n])) > max(1, _filled(rows[n]) / 2)]
+    if len(numeric) > 2:
+        raise StgpError(
+            f"Rows {numeric[0]} to {numeric[-1]} are another table than that from row {top} on. "
+            "Save each in a file of its own."
+        )
+    header, units, *_ = [*({**commented, **rows}[n] for n in heads), (), ()]
+    return Layout(header, units, heads[-1] + 1 if heads else top, skipped)
+
+
+def _header_rows(rows: Rows, shape: Shape, are_comments: bool = False) -> list[int]:
+    """The number of the header's row, and then that of the row of units if there is one."""
+
+    def wordiness(number: int) -> tuple[int, int]:
+        row = rows.get(number, ())
+        return (shape.words(row), _filled(row)) if 2 * _filled(row) > shape.filled else (0, 0)
+
+    best = max(reversed(list(rows)), key=wordiness, default=0)
+    if not wordiness(best)[0]:
+        return []
+    if wordiness(best - 1) == wordiness(best):
+        if _is_units(rows[best], shape) or len(shape.numeric) < shape.filled:
+            best -= 1  # The lower row is units, or may be data with a stray word.
+        elif best - 2 not in rows and not are_comments:  # Else they end a list of settings.
+            raise StgpError(
+                f"Rows {best - 1} and {best} could each be the header: {brief(rows[best - 1])} "
+                f"and {brief(rows[best])}. Remove one, or put units in brackets."
+            )
+    below = next((number for number in rows if number > best), 0)
+    return [best, below] if _is_units(rows.get(below, ()), shape) else [best]
+
+
+def _is_units(row: Row, shape: Shape) -> bool:
+    """A row of data with a stray word or two must not pass for a row of units."""
+    cells = [cell.strip() for at, cell in enumerate(row) if at in shape.numeric]
+    if not shape.words(row) or any(is_numeral(cell) and cell != "1" for cell in cells):
+        return False
+    are_units = [unit_in_row(cell) is not None for cell in cells if is_word(cell)]
+    return all(are_units) or ("1" not in cells and 2 * sum(are_units) >= len(are_units))
+
+
+def _has_numbers_for_names(number: int, rows: Rows) -> bool:
+    """Whether a first row is a header such as `land, 2019, 2020`, and not data.
+
+    Raises:
+        StgpError: If it is 0, 1, 2 and so on, as a program numbers columns.
+    """
+    row, others = rows[number], [other for n, other in rows.items() if n > number]
+    cells = [cell.strip() for cell in row if cell.strip()]
+    is_count = cells == list(map(str, range(len(cells))))
+    if is_count and len(row) > 2:
+        raise StgpError(
+            f"Row {number} is {', '.join(cells[:3])}{', ...' * (len(cells) > 3)}, which may number "
+            "the columns or be data. Give the columns names, in its place or above it."
+        )
+    words = [at for at, cell in enumerate(row) if is_word(cell) and not is_date(cell)]
+    recurs = any(other[at : at + 1] == [row[at]] for other in others for at in words)
+    if recurs or (not words and row[0].strip()):
+        return False
+    names = {at: _value(cell) for at, cell in enumerate(row) if is_numeral(cell)}
+    are_years = all(name.is_integer() and 1800 < name < 2200 for name in names.values())
+    if are_years and len(names) > 1 and len(set(names.values())) == len(names):
+        return True
+    # Wavelengths and doses are told by lying far from the values under them.
+    for at, name in names.items():
+        values = [_value(other[at]) for other in others if other[at:] and is_numeral(other[at])]
+        low, high = min(values, default=0), max(values, default=0)
+        if len(values) < 3 or 2 * low - high <= name <= 2 * high - low:
+            return False
+    return True
+
+
+def _value(cell: str) -> float:
+    """Roughly what a numeral is worth, whichever its decimal mark."""
+    found = re.search(r"-?\d*[.,]?\d+", cell)
+    return float(found[0].replace(",", ".")) if found else 0.0
+
+
+def _has_numbers(row: Row) -> bool:
+    return any(map(is_numeral, row))
+
+
+def _filled(row: Row) -> int:
+    return sum(bool(cell.strip()) for cell in row)
+
+
+def _extent(row: Row) -> int:
+    return next((at for at in range(len(row), 0, -1) if row[at - 1].strip()), 0)

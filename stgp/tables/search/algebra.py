@@ -1,0 +1,346 @@
+"""Formulas as sums of products of powers, in which factors cancel and come out of sums."""
+
+from __future__ import annotations
+
+import collections
+import functools
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TypeAlias
+
+from stgp.tables.language import (
+    ABS,
+    ACOS,
+    ADD,
+    ASIN,
+    ATAN,
+    COS,
+    DIV,
+    EXP,
+    LOG,
+    MUL,
+    ONE,
+    POW,
+    SIN,
+    SQRT,
+    SQUARE,
+    SUB,
+    WHEN,
+    Nodes,
+    Terms,
+    arguments,
+    constants_in,
+    number,
+)
+from stgp.tables.search.intervals import Interval, bounds
+from stgp.trees.nodes import Node, Variable
+from stgp.types.terms import FLOAT
+
+Powers: TypeAlias = Mapping[Nodes, float]
+Term: TypeAlias = tuple[float, Powers]
+"""A coefficient, and the exponent of each factor."""
+
+_MOST_EXPONENT = 12
+_MOST_LOGARITHM = 600
+"""That of the largest coefficient that a rewrite may make."""
+_MOST_EXPANDED = 16
+_MOST_CACHED = 1 << 15
+_ZERO: Term = 0.0, {}
+
+
+_COMPOSITIONS: dict[Nodes, Callable[[Nodes], Nodes]] = {
+    (LOG, EXP): lambda x: x,
+    (EXP, LOG): lambda x: x,
+    (SIN, ASIN): lambda x: x,
+    (COS, ACOS): lambda x: x,
+    (SQRT, SQUARE): lambda x: (ABS, *x),
+    (COS, ASIN): lambda x: (SQRT, SUB, ONE, SQUARE, *x),
+    (SIN, ACOS): lambda x: (SQRT, SUB, ONE, SQUARE, *x),
+    (COS, ATAN): lambda x: (DIV, ONE, SQRT, ADD, ONE, SQUARE, *x),
+    (SIN, ATAN): lambda x: (DIV, *x, SQRT, ADD, ONE, SQUARE, *x),
+}
+"""What one function of another is usually written as."""
+
+
+def times(left: Term, right: Term) -> Term:
+    powers = dict(left[1])
+    for part, exponent in right[1].items():
+        if total := powers.pop(part, 0) + exponent:
+            powers[part] = total
+    coefficient = left[0] * right[0]
+    return (coefficient, powers) if coefficient else _ZERO
+
+
+def _merged(terms: Iterable[Term]) -> list[Term]:
+    merged: dict[frozenset[tuple[Nodes, float]], Term] = {}
+    for coefficient, powers in terms:
+        key = frozenset(powers.items())
+        merged[key] = coefficient + merged.get(key, _ZERO)[0], powers
+    return [term for term in merged.values() if term[0]]
+
+
+def _is_sum(nodes: Nodes) -> bool:
+    return nodes[0] is ADD or nodes[0] is SUB
+
+
+def _is_flag(part: Nodes) -> bool:
+    return part[0] is WHEN and part[-1] is ONE and len(part) == 3
+
+
+def _order(part: Nodes) -> tuple[int, list[str]]:
+    return len(part), [node.name for node in part]
+
+
+def _repeated(part: Nodes, exponent: int) -> Nodes:
+    """A positive integer power, made of squares and products."""
+    if exponent == 1:
+        return part
+    half = (SQUARE, *_repeated(part, exponent // 2))
+    return (MUL, *part, *half) if exponent % 2 else half
+
+
+class Algebra:
+    """Rewrites that keep a formula's values, but for rounding, within the columns' ranges.
+
+    Args:
+        ranges: Those of the columns, which tell what is positive.
+        allows: Says whether a rewrite may bring in a function.
+        is_final: Whether to try multiplying out each sum, and to write `x**3` with `pow`. That
+            gives shorter formulas, but is too slow for a search.
+    """
+
+    def __init__(
+        self, ranges: Mapping[str, Interval], allows: Callable[[Node], bool], is_final: bool = False
+    ) -> None:
+        self.ranges, self._allows, self._expands = ranges, allows, is_final
+        self._prefers_pow = is_final and allows(POW)
+        self.term_of = functools.lru_cache(_MOST_CACHED)(self._term_of)
+        self.bounds = functools.lru_cache(_MOST_CACHED)(functools.partial(bounds, ranges=ranges))
+
+    def is_nonnegative(self, nodes: Nodes) -> bool:
+        limits = self.bounds(nodes)
+        return limits is not None and limits[0] >= 0
+
+    def tidied(self, nodes: Nodes) -> Nodes:
+        """The same formula with no needless constant, and with shared factors taken out."""
+        terms = self._short_sum(nodes)
+        return min(self.total(terms), self.product(*self._as_factor(terms)), key=len)
+
+    def shortened(self, nodes: Nodes) -> Nodes:
+        """`tidied`, with factors also moved into and out of the sums in each term."""
+        terms = [self._rebalanced(term) for term in self._factored(self.summands(nodes))]
+        return min(self.tidied(nodes), self.tidied(self.total(terms)), key=len)
+
+    def _rebalanced(self, term: Term) -> Term:
+        options = [term]
+        for part, exponent in term[1].items():
+            inside = self.summands(part) if _is_sum(part) else []
+            denominators = [{p: n for p, n in own.items() if n < 0} for _, own in inside]
+            for common in filter(None, [*(own for _, own in inside), *denominators]):
+                if any(map(_is_flag, common)) or not all(map(self._is_never_zero, common)):
+                    continue
+                inverse = 1.0, {p: -n for p, n in common.items()}
+                rest = self._as_factor(self._factored([times(own, inverse) for own in inside]))
+                if moved := self._raised(times((1.0, common), rest), exponent):
+                    options.append(times(times(term, (1.0, {part: -exponent})), moved))
+        best = min(options, key=lambda option: len(self.product(*option)))
+        return term if best is term else self._rebalanced(best)
+
+    def _is_never_zero(self, nodes: Nodes) -> bool:
+        low, high = self.bounds(nodes) or (0, 0)
+        return low > 0 or high < 0
+
+    def bare_terms(self, nodes: Nodes) -> Terms:
+        """The terms of a sum that are not constant, each without its coefficient."""
+        return tuple(self.product(1.0, powers) for _, powers in self.summands(nodes) if powers)
+
+    def summands(self, nodes: Nodes) -> list[Term]:
+        """The terms of a sum, with like ones merged."""
+        if not _is_sum(nodes):
+            coefficient, powers = self.term_of(nodes)
+            if list(powers.values()) == [1] and _is_sum(inner := next(iter(powers))):
+                return [(coefficient * c, own) for c, own in self.summands(inner)]
+            return [(coefficient, powers)] if coefficient else []
+        left, right = map(self.summands, arguments(nodes))
+        return _merged(left + [(c if nodes[0] is ADD else -c, powers) for c, powers in right])
+
+    def _short_sum(self, nodes: Nodes) -> list[Term]:
+        options = [terms := self.summands(nodes)]
+        if self._expands and len(terms) > 1:
+            options.append(_merged([part for term in terms for part in self._expanded(term)]))
+        return min(
+            map(self._factored, options), key=lambda own: len(self.total(own)) if options[1:] else 0
+        )
+
+    def _expanded(self, term: Term) -> list[Term]:
+        """A product with its sums, and their squares, multiplied out; unless that is long."""
+        sums = {part: n for part, n in term[1].items() if _is_sum(part) and n in (1, 2)}
+        found: list[Term] = [(term[0], {p: n for p, n in term[1].items() if p not in sums})]
+        for part, exponent in sums.items():
+            inside = [one for own in self.summands(part) for one in self._expanded(own)]
+            for _ in range(int(exponent)):
+                if len(found) * len(inside) > _MOST_EXPANDED:
+                    return [term]
+                found = [times(a, b) for a in found for b in inside]
+        return found
+
+    def total(self, terms: Iterable[Term]) -> Nodes:
+        """A sum as one would write it, starting with a positive term if it has one."""
+        kept = [term for term in terms if term[0]] or [_ZERO]
+        first = kept.pop(next((index for index, term in enumerate(kept) if term[0] > 0), 0))
+        nodes = self.product(*first)
+        for coefficient, powers in kept:
+            nodes = ADD if coefficient > 0 else SUB, *nodes, *self.product(abs(coefficient), powers)
+        return nodes
+
+    def product(self, coefficient: float, powers: Powers) -> Nodes:
+        """The factors in a fixed order, so that equal products are equal trees."""
+        for part, exponent in powers.items():
+            if _is_flag(part) and exponent > 0:
+                flag = min((p for p in powers if _is_flag(p) and powers[p] > 0), key=_order)
+                rest = {p: n for p, n in powers.items() if p != flag}
+                return WHEN, flag[1], *self.product(coefficient, rest)
+        factors = sorted(self._factors(powers), key=lambda factor: _order(factor[0]))
+        above = [nodes for nodes, is_above in factors if is_above]
+        below = [nodes for nodes, is_above in factors if not is_above]
+        if coefficient != 1 or not above:
+            above.insert(0, (number(coefficient),))
+        top, bottom = (sum(parts, (MUL,) * (len(parts) - 1)) for parts in (above, below))
+        return (DIV, *top, *bottom) if below else top
+
+    def _factors(self, powers: Powers) -> list[tuple[Nodes, bool]]:
+        """Each factor and whether it multiplies. Those with the same exponent share a power."""
+        factors: list[tuple[Nodes, bool]] = []
+        groups = collections.defaultdict[float, dict[Nodes, float]](dict)
+        for part, exponent in powers.items():
+            size, whole, sign = abs(exponent), int(exponent), math.copysign(1, exponent)
+            if size % 0.5 or (self._prefers_pow and size != 1):
+                groups[size][part] = sign
+                continue
+            if abs(whole) == 2:
+                groups[2][part] = sign
+            elif whole:
+                factors.append((_repeated(part, abs(whole)), whole > 0))
+            if whole != exponent:
+                groups[0.5][part] = sign
+        for size, signs in groups.items():
+            sign = max(signs.values())
+            base = self.product(1.0, {part: sign * own for part, own in signs.items()})
+            function = {2: SQUARE, 0.5: SQRT}.get(size)
+            factors.append(
+                ((function, *base) if function else (POW, *base, number(size)), sign > 0)
+            )
+        return factors
+
+    def _term_of(self, nodes: Nodes) -> Term:
+        """A tree as one product, whose factors are tidied."""
+        root = nodes[0]
+        limits = None if Variable in map(type, nodes) else self.bounds(nodes)
+        if limits and limits[0] == limits[1]:
+            return float(limits[0]), {}
+        if len(nodes) == 1:
+            return 1.0, {nodes: 1}
+        if _is_sum(nodes):
+            return self._as_factor(self._short_sum(nodes))
+        args = arguments(nodes)
+        if (term := self._rewritten(nodes, args)) is not None:
+            return term
+        slots = zip(root.params, args, strict=True)
+        part = sum((self.tidied(arg) if slot == FLOAT else arg for slot, arg in slots), (root,))
+        return 1.0, {part: 1}
+
+    def _rewritten(self, nodes: Nodes, args: Sequence[Nodes]) -> Term | None:
+        """A call as a product, if there is a rule for it."""
+        root = nodes[0]
+        if (rewrite := _COMPOSITIONS.get(nodes[:2])) and all(map(self._allows, rewrite(()))):
+            return self.term_of(rewrite(nodes[2:]))
+        if root is EXP and self._allows(POW):
+            exponent, powers = self.term_of(args[0])
+            if [(part[0], n) for part, n in powers.items()] == [(LOG, 1)]:
+                return self.term_of((POW, *next(iter(powers))[1:], number(exponent)))
+        if root is MUL:
+            return times(*map(self.term_of, args))
+        if root is DIV:
+            inverse = self._raised(self.term_of(args[1]), -1)
+            return inverse and times(self.term_of(args[0]), inverse)
+        if root is SQUARE or root is SQRT:
+            return self._raised(self.term_of(args[0]), 2 if root is SQUARE else 0.5)
+        if root is POW and len(args[1]) == 1 and (values := constants_in(args[1])):
+            return self._raised(self.term_of(args[0]), values[0])
+        if root is ABS and (limits := self.bounds(args[0])) and not limits[0] < 0 < limits[1]:
+            return times((1.0 if limits[0] >= 0 else -1.0, {}), self.term_of(args[0]))
+        if root is WHEN and len(args[0]) == 1:
+            return times((1.0, {(WHEN, *args[0], ONE): 1}), self.term_of(args[1]))
+        if root is SIN or root is COS or root is EXP:
+            terms = self.summands(args[0])
+            varying, offset = [t for t in terms if t[1]], sum(c for c, p in terms if not p)
+            if varying and abs(offset) < _MOST_LOGARITHM / 10:
+                if root is EXP:
+                    return math.exp(offset), {(EXP, *self.tidied(self.total(varying))): 1}
+                return self._wave(varying, offset / (math.pi / 2), root is COS)
+        return None
+
+    def _raised(self, term: Term, exponent: float) -> Term | None:
+        """A power of a product as a product of powers, unless that is wrong or unwieldy."""
+        coefficient, powers = term
+        if not coefficient or abs(math.log(abs(coefficient)) * exponent) > _MOST_LOGARITHM:
+            return None
+        if exponent % 1:
+            # If all factors but one are positive, that one is too wherever the power is defined.
+            unknown = [abs(n) for part, n in powers.items() if not self.is_nonnegative(part)]
+            if coefficient < 0 or unknown not in ([], [1]) or (exponent % 0.5 and len(powers) > 1):
+                return None
+        if any(abs(n * exponent) > _MOST_EXPONENT for n in powers.values()):
+            return None
+        raised = {part: n * exponent for part, n in powers.items() if exponent}
+        term = math.pow(coefficient, exponent), raised
+        for part in [p for p, n in raised.items() if p[0] is EXP and abs(n) != 1]:
+            power = self.term_of((EXP, MUL, number(raised[part]), *part[1:]))
+            term = times(times(term, (1.0, {part: -raised[part]})), power)
+        return term
+
+    def _wave(self, varying: Sequence[Term], quarters: float, is_cosine: bool) -> Term:
+        """A sine or cosine with its first multiple positive and its phase within an eighth turn."""
+        sign = math.copysign(1, varying[0][0])
+        quarters = sign * (quarters + is_cosine)
+        whole = round(quarters)
+        phase = (quarters - whole) * math.pi / 2 if abs(quarters - whole) > 1e-10 else 0.0
+        angle = self.total([*((sign * c, powers) for c, powers in varying), (phase, {})])
+        return sign if whole % 4 < 2 else -sign, {
+            (COS if whole % 2 else SIN, *self.tidied(angle)): 1
+        }
+
+    def _as_factor(self, terms: Sequence[Term]) -> Term:
+        """A sum as a multiple of one in which some term needs no coefficient."""
+        if len(terms) < 2:
+            return terms[0] if terms else _ZERO
+        sizes = [abs(coefficient) for coefficient, powers in terms if powers]
+        scale = 1.0 if 1 in sizes else sizes[0]
+        if all(coefficient < 0 for coefficient, _ in terms):
+            scale = -scale
+        return scale, {self.total([(c / scale, powers) for c, powers in terms]): 1}
+
+    def _factored(self, terms: Sequence[Term]) -> list[Term]:
+        """Horner's scheme: terms that share a factor become one, while that is shorter."""
+        owners = collections.defaultdict[tuple[Nodes, bool], list[int]](list)
+        for index, (_, powers) in enumerate(terms):
+            for part, exponent in powers.items():
+                if not exponent % 0.5:
+                    owners[part, exponent > 0].append(index)
+        savings = {key: (len(own) - 1) * (len(key[0]) + 1) for key, own in owners.items()}
+        if not any(savings.values()):
+            return list(terms)
+        indexes = owners[max(savings, key=savings.__getitem__)]
+        group = [terms[index] for index in indexes]
+        shared = {
+            part: min((powers[part] for _, powers in group), key=abs)
+            for (part, _), own in owners.items()
+            if set(own) >= set(indexes)
+        }
+        inverse = 1.0, {part: -exponent for part, exponent in shared.items()}
+        inside = self._factored([times(term, inverse) for term in group])
+        joined = times((1.0, shared), self._as_factor(inside))
+        if len(self.total([joined])) >= len(self.total(group)):
+            return list(terms)
+        others = [term for index, term in enumerate(terms) if index not in indexes]
+        return self._factored([*others[: indexes[0]], joined, *others[indexes[0] :]])
