@@ -1,4 +1,8 @@
-"""What an application that is built on `evolve` needs beside it."""
+"""What applications that are built on `evolve` need from the engine, besides its public names.
+
+That is a check of the settings before a run starts, and the folder of a table's fit. The folder is
+here, and not in `stgp.tables`, so that `stgp report` can read one without the `tables` extra.
+"""
 
 from __future__ import annotations
 
@@ -49,22 +53,22 @@ def checked_seed(**settings: Unpack[SearchOptions]) -> int:
 
 def is_fit(folder: StrPath) -> bool:
     """Whether a folder holds a table's fit, from this release or from 0.1.0."""
-    return is_written_by_stgp(Path(folder) / _FIT_FILE, "fit") or _is_old_fit(folder)
+    return is_written_by_stgp(Path(folder) / _FIT_FILE, "fit") or _is_fit_of_0_1(folder)
 
 
-def _is_old_fit(folder: StrPath) -> bool:
+def _is_fit_of_0_1(folder: StrPath) -> bool:
     return is_written_by_stgp(Path(folder) / f"{_PREDICTIONS}.json", _PREDICTIONS)
 
 
 def read_fit_document(folder: StrPath) -> dict[str, Any]:
-    """All that a fit keeps in its folder.
+    """The content of a fit's `fit.json`: its plan, its model and its report.
 
     Raises:
         StgpError: If the folder is not that of a fit, or is from 0.1.0, which kept only a report.
     """
     if not is_fit(folder):
         raise StgpError(f"{folder} is not the folder of a fit: it has no {_FIT_FILE}.")
-    if _is_old_fit(folder):
+    if _is_fit_of_0_1(folder):
         raise StgpError(
             f"{folder} is from release 0.1.0, which kept only what `stgp report` shows. "
             "Use the model that --out wrote, or fit again."
@@ -74,7 +78,7 @@ def read_fit_document(folder: StrPath) -> dict[str, Any]:
 
 def read_fit(folder: StrPath) -> dict[str, Any]:
     """What the page of a fit shows, in one shape for every format. See docs/formats.md."""
-    if _is_old_fit(folder):
+    if _is_fit_of_0_1(folder):
         return _migrated_report(folder)
     stored = read_fit_document(folder)
     if (report := stored["report"]) is None:
@@ -90,18 +94,20 @@ def read_fit(folder: StrPath) -> dict[str, Any]:
 
 
 def _progress(output: str, folder: StrPath) -> dict[str, object]:
+    """The best error in each generation of the search for one target or class."""
     history = read_part(folder, CHECKPOINT, read_part(folder, RUN))["history"]
     errors = list(map(read_value, history["best"]))
     return {"output": output, "generations": history["generation"], "errors": errors}
 
 
 def _migrated_report(folder: StrPath) -> dict[str, Any]:
-    """Release 0.1.0 kept the engine's run for the first formula, and `predictions.json`."""
+    """What `read_fit` gives, from release 0.1.0's `predictions.json` and first search."""
     run = read_part(folder, RUN)
     stored = read_part(folder, _PREDICTIONS, run)
     classes, target, formula = stored["classes"], stored["target"], stored["formula"]
 
     def entry(size: int, figure: float, text: str) -> dict[str, object]:
+        """A row of the front. For a classifier, its class must be read from its printed text."""
         output, is_chosen = target, text == formula
         for label in classes:
             if text.startswith(head := f"{target} = {label!r} if ("):
@@ -141,18 +147,18 @@ class FitFolder:
 
     @staticmethod
     def new(folder: StrPath, force: bool) -> FitFolder:
-        """One for a fit that starts now. Nothing is written or replaced until it is `locked`.
+        """The folder for a new fit. Nothing is written or replaced until it is `locked`.
 
         Raises:
-            StgpError: If the user's files are in the way; or without `force`, any are there.
+            StgpError: If a file of the user's is in the way; or without `force`, if any run is.
         """
         (new := FitFolder(folder, True, force))._require_vacant()
         return new
 
     @staticmethod
     def existing(folder: StrPath) -> FitFolder:
-        """One that holds a fit already."""
-        read_fit_document(folder)  # So that a stranger's folder does not gain a lock.
+        """The folder of a fit that is to be resumed."""
+        read_fit_document(folder)  # Refuses any other folder before a lock file is put in it.
         return FitFolder(folder, False)
 
     @contextlib.contextmanager
@@ -162,8 +168,8 @@ class FitFolder:
         Raises:
             StgpError: If another run is using the folder.
         """
-        with contextlib.ExitStack() as stack:
-            stack.callback((claim := Claim(self._folder)).release)
+        claim = Claim(self._folder)
+        try:
             if self._is_new:
                 self._clear(claim)
                 self._document = {"model": None, "report": None}
@@ -171,14 +177,16 @@ class FitFolder:
                 self._document = read_fit_document(self._folder)
             self._write(plan=plan)
             yield
+        finally:
+            claim.release()
 
     def search(self, number: int) -> tuple[Path, bool]:
-        """The folder of the search with some number, from 0, and whether that has begun."""
+        """The folder of the search at an index, from 0, and whether that search has begun."""
         path = _search_folder(self._folder, number)
         return path, has_part(path, RUN)
 
     def finish(self, model: Mapping[str, object], report: object) -> None:
-        """Keep the model, and what the page shows."""
+        """Store the finished fit's model, and the content of its report page."""
         self._write(model=model, report=report)
 
     def _write(self, **changes: object) -> None:
@@ -197,9 +205,11 @@ class FitFolder:
 
     def _clear(self, claim: Claim) -> None:
         """Delete what stgp wrote before, so that no search of an earlier fit is ever resumed."""
-        self._require_vacant()  # Another run may have come and gone.
+        self._require_vacant()  # Another run may have used the folder since `new` checked it.
         claim.clear()
         for path in self._searches():
-            with contextlib.ExitStack() as stack:
-                stack.callback((inner := Claim(path)).release)
-                inner.clear()
+            search_claim = Claim(path)
+            try:
+                search_claim.clear()
+            finally:
+                search_claim.release()

@@ -8,10 +8,9 @@ from sklearn import metrics
 import stgp
 from stgp.errors import ParseError
 from stgp.tables import Model, fit, language
-from stgp.tables.features import Feature
+from stgp.tables.features import Feature, primitive_set_for
 from stgp.tables.fitting.figures import class_figures, regression_figures
 from stgp.tables.fitting.parsing import parse_formula
-from stgp.tables.variables import set_for
 
 QUICK = {"seed": 1, "generations": 3, "population": 30, "workers": 1}
 FLAGS = "--seed", 1, "--generations", 3, "--population", 30, "--workers", 1
@@ -183,7 +182,9 @@ FEATURES = (
 
 
 def parsed(text):
-    return parse_formula(text, FEATURES, language.FUNCTIONS, set_for(FEATURES, language.FUNCTIONS))
+    return parse_formula(
+        text, FEATURES, language.FUNCTIONS, primitive_set_for(FEATURES, language.FUNCTIONS)
+    )
 
 
 @pytest.mark.parametrize(
@@ -200,7 +201,7 @@ def parsed(text):
 )
 def test_a_typed_formula_means_what_it_says_and_reads_back(text, value):
     expr = parsed(text).expr
-    primitives = set_for(FEATURES, language.FUNCTIONS)
+    primitives = primitive_set_for(FEATURES, language.FUNCTIONS)
     for one in expr, parsed(Model(("y",), (), FEATURES, (expr,)).formulas[0]).expr:
         assert primitives.compile(one)(2.0, 3.0, 5.0, 7.0, 0.5, True, False) == pytest.approx(value)
 

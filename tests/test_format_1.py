@@ -130,7 +130,7 @@ def test_a_saved_program_and_a_saved_model_open():
     primitives = format_1.numbers(format_1.twice)
     expr = primitives.load(FOLDER / "program.json")
     assert (str(expr), primitives.compile(expr)(1.0)) == (format_1.PROGRAM, 16.0)
-    values, _, _ = Model.load(FOLDER / "model.json").predict(pd.DataFrame({"x": [2.0, 10.0]}))
+    values = Model.load(FOLDER / "model.json").predict(pd.DataFrame({"x": [2.0, 10.0]})).values
     assert values == pytest.approx([13, 301])
 
 

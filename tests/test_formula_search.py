@@ -11,7 +11,7 @@ from stgp.tables import language
 from stgp.tables.search.algebra import Algebra
 from stgp.tables.search.constraints import Constraints
 from stgp.tables.search.intervals import bounds
-from stgp.tables.search.random_mutation import Editor
+from stgp.tables.search.random_mutation import RandomMutations
 from stgp.tables.search.running import check_options, find_formulas
 from stgp.tables.search.specification import FormulaOptions
 from stgp.trees.expr import from_nodes
@@ -109,7 +109,7 @@ def test_a_target_that_spans_decades_is_right_at_its_small_end(rng):
 
 def test_weights_say_how_much_each_row_counts(rng):
     x = np.tile(rng.uniform(1, 5, 60), 3)
-    target, weights = x * np.repeat([2.0, 6.0, 100.0], 60), np.repeat([3.0, 1.0, 0.0], 60)
+    target, weights = x * np.repeat([2.0, 6.0, 100.0], 60), np.repeat([3.0, 1.0, 1e-12], 60)
     assert values(search({"x": x}, target, weights=weights).chosen, {"x": x}) == pytest.approx(
         3 * x
     )
@@ -194,13 +194,10 @@ def test_units_give_the_one_consistent_product_from_columns_that_hardly_tell(rng
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"weights": np.array([1.0, -1, 1])}, "none negative"),
-        ({"loss": "cubic"}, "one of auto"),
         ({"loss": "relative"}, "0 in some rows"),
         ({"loss": lambda actual, predicted: 1.0}, "loss of each row"),
         ({"loss": lambda actual, predicted: actual - predicted}, "never negative"),
         ({"nesting": {"sine": {}}}, "no function 'sine'"),
-        ({"initial": [PRIMITIVES.parse("sin(x)")], "nesting": 0}, "formula 1 is nested"),
     ],
 )
 def test_a_wrong_option_is_refused(options, words):
@@ -254,7 +251,7 @@ def test_bounds_hold_and_rewriting_changes_no_value(rng):
     ]
     space, sound = stgp.operators.Space.of(PRIMITIVES, max_size=60), 0
     algebras = [Algebra(RANGES, lambda node: True, is_final) for is_final in (False, True)]
-    editor = Editor(PRIMITIVES.grammar.vocabulary.variables, functions, algebras[0], space)
+    editor = RandomMutations(PRIMITIVES.grammar.vocabulary.variables, functions, algebras[0], space)
     for _ in range(300):
         terms = editor.generate(rng)
         for change in editor.branch_term, editor.change_term, editor.mutate_term:

@@ -163,6 +163,7 @@ def test_cells_mean_what_they_say(text, columns, tmp_path):
         (b"PK\x03\x04junk", "Cannot read"),
         (b"PAR1junk", "Cannot read"),
         (bytes(range(256)) * 9, "not text"),
+        (CSV.encode("utf-16-le"), "not text"),
     ],
     ids=lambda value: str(value)[:20],
 )
@@ -232,6 +233,23 @@ def test_a_workbook_keeps_its_numbers_and_names_its_sheets(tmp_path):
 def test_a_row_of_units_gives_the_units(tmp_path):
     found = read("x,y,price,T\nm/s,[kg m-3],$,-\n1,2,3,4\n", tmp_path)
     assert units_of(found) == {"x": "m/s", "y": "kg m^-3", "T": "1"}
+
+
+@pytest.mark.parametrize("row", ["-,-,-", "\N{EN DASH},\N{EM DASH},", "--, -,-"])
+def test_a_row_of_dashes_under_the_header_is_units(row, tmp_path):
+    found = read(f"x,y,g\n{row}\n1,2,a\n3,4,b\n", tmp_path)
+    assert as_lists(found) == {"x": [1, 3], "y": [2, 4], "g": ["a", "b"]}
+    assert units_of(found) == {"x": "1", "y": "1"}
+
+
+def test_dashes_beside_a_value_are_empty_cells(tmp_path):
+    assert as_lists(read("x,y,g\n-,-,c\n1,2,a\n3,4,b\n", tmp_path))["x"] == [None, 1, 3]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_lone_symbol_is_decoded(encoding, tmp_path):
+    name = "£" if encoding == "cp1252" else "ΔT"
+    assert list(read(f"{name},y\n{BODY}".encode(encoding), tmp_path)) == [name, "y"]
 
 
 def test_a_data_frame_means_what_it_says(tmp_path):

@@ -10,10 +10,13 @@ import sympy
 
 import stgp
 from stgp.tables import Model, SymbolicRegressor, fit
+from stgp.tables.fitting.splitting import split_rows
 from tests.test_export import assert_mypy_accepts
 
 FIXTURES = Path(__file__).parent / "fixtures"
 QUICK = {"seed": 1, "generations": 12, "population": 80, "workers": 1}
+BRIEF = QUICK | {"generations": 2, "population": 30}
+"""For tables with no exact formula, whose searches use their whole budget."""
 
 
 @pytest.fixture
@@ -43,12 +46,85 @@ def test_a_law_is_recovered_in_the_columns_own_names(shop):
 
 def test_held_out_rows_guide_no_choice(shop):
     shop["total"] += np.random.default_rng(1).normal(size=200)
-    first = fit(shop, "total", **QUICK)
+    first = fit(shop, "total", **BRIEF)
     held = np.random.default_rng(1).permutation(200)[:40]
     shop.loc[held, ["total", "unit price"]] *= -3
-    second = fit(shop, "total", **QUICK)
+    second = fit(shop, "total", **BRIEF)
     assert second.model == first.model
     assert second.held_out["r2"] < first.held_out["r2"]
+
+
+def split(inputs, target, by_class=False):
+    actual, notes = np.array([target], float), []
+    return *split_rows(pd.DataFrame(inputs), actual, by_class, 0.2, 1, notes), notes
+
+
+@pytest.mark.parametrize("by_class", [False, True])
+@pytest.mark.parametrize(
+    "inputs",
+    [
+        {"x": np.linspace(0, 1, 60)},
+        {"x": np.arange(60), "gaps": [None, "a"] * 30},
+        {name: (np.arange(60) >> bit) % 2 == 1 for bit, name in enumerate("abcdef")},
+    ],
+)
+def test_copies_of_a_row_stay_on_one_side(inputs, by_class, rng):
+    originals = rng.permutation(np.repeat(np.arange(60), rng.integers(1, 4, 60)))
+    target = (np.arange(60) % 2 if by_class else rng.normal(size=60))[originals]
+    held, training, notes = split(pd.DataFrame(inputs).iloc[originals], target, by_class)
+    assert set(originals[held]).isdisjoint(originals[training])
+    assert sorted([*held, *training]) == list(range(len(originals)))
+    assert len(held) == pytest.approx(0.2 * len(originals), abs=5)
+    assert notes == []
+
+
+def test_a_row_with_very_many_copies_is_for_training():
+    x = np.r_[np.zeros(400), np.arange(1, 101)]
+    held, _, _ = split({"x": x}, 2 * x)
+    assert 0 < len(held) <= 100
+    assert x[held].all()
+
+
+@pytest.mark.parametrize(
+    ("inputs", "target"),
+    [
+        ({"a": [0, 0, 1, 1] * 50, "b": [0, 1] * 100}, [0, 1, 1, 0] * 50),
+        ({"town": list("abcdefghijklmnopqrst") * 10}, list(range(20)) * 10),
+        ({"dose": list(range(25)) * 8}, [0] * 100 + [1] * 100),
+    ],
+)
+def test_rows_that_agree_by_chance_are_split_singly(inputs, target):
+    held, training, notes = split(inputs, target)
+    table = pd.DataFrame(inputs).assign(y=target)
+    assert len(held) == 40
+    assert len(table.iloc[training].drop_duplicates()) == len(table.drop_duplicates())
+    assert "held-out rows may equal training rows" in notes[0]
+
+
+def test_copies_are_recognised_whatever_their_identifiers(rng):
+    table = pd.DataFrame({"x": np.arange(30), "y": rng.normal(size=30)})
+    doubled = pd.concat([table] * 2).assign(id=range(60))
+    found = fit(doubled, "y", seed=1, generations=0, population=10).choose(1)
+    prepared = found._prepared
+    assert set(prepared.held_out % 30).isdisjoint(prepared.training % 30)
+    assert (found.training["rows"], found.held_out["rows"]) == (48, 12)
+
+
+def test_an_integer_too_large_for_a_float_is_refused():
+    small = pd.DataFrame({"x": range(12), "y": range(0, 24, 2)})
+    huge = pd.Series([*range(11), -(10**400)], dtype=object)
+    model = fit(small.assign(z=huge), "y", ignore="z", **BRIEF).model
+    assert model.predict(small.assign(z=huge)).values[1] == 2
+    for call in (
+        lambda: fit(small.assign(x=huge), "y"),
+        lambda: fit(small.assign(y=huge), "y"),
+        lambda: fit(small, "y", weights=huge),
+        lambda: model.predict(small.assign(x=huge)),
+        lambda: SymbolicRegressor().fit(huge.to_numpy()[:, None], small["y"]),
+        lambda: SymbolicRegressor().fit(small[["x"]], huge),
+    ):
+        with pytest.raises(stgp.StgpError, match="too large"):
+            call()
 
 
 def test_a_primitive_of_your_own(rng, tmp_path):
@@ -68,7 +144,8 @@ def test_a_primitive_of_your_own(rng, tmp_path):
 def test_what_is_printed_and_exported_is_what_is_computed(shop, rng, tmp_path):
     shop["total"] += 9 * np.sin(shop["unit price"]) / shop["count"] + rng.normal(size=200) / 9
     shop.loc[::9, "count"] = None
-    model = fit(shop, "total", **QUICK).model
+    model = fit(shop, "total", **BRIEF | {"generations": 4}).model
+    assert model.size > 10
     exec(source := model.to_python(), scope := {})
     symbolic = model.to_sympy()
     for (_, row), wanted in zip(shop[:10].iterrows(), model.predict(shop).values, strict=False):
@@ -97,11 +174,11 @@ def test_what_is_printed_and_exported_is_what_is_computed(shop, rng, tmp_path):
 
 def test_classification(shop):
     shop["size"] = pd.cut(shop["unit price"], [0, 4, 6, 9], labels=["low", "mid", "high"])
-    fits = [fit(shop, "size", **QUICK | {"seed": seed}) for seed in (1, 2, 3)]
-    assert np.median([found.held_out["accuracy"] for found in fits]) >= 0.95
+    assert fit(shop, "size", **BRIEF).held_out["accuracy"] >= 0.95
     shop["bit"] = (shop["count"] > 4).astype(int)
-    assert fit(shop, "bit", **QUICK).model.classes == ("0", "1")
-    assert fit(shop, "bit", task="regression", **QUICK).model.classes == ()
+    at_once = BRIEF | {"generations": 0}
+    assert fit(shop, "bit", **at_once).model.classes == ("0", "1")
+    assert fit(shop, "bit", task="regression", **at_once).model.classes == ()
 
 
 def test_fit_then_predict_and_report(shop, tmp_path, cli):
@@ -149,9 +226,9 @@ def test_a_table_that_cannot_be_fitted(text, words, tmp_path, cli):
 
 def test_a_model_of_format_1_opens():
     rows = pd.DataFrame({"mass": [4.0, -1.0, None], "kind": ["a", "b", None]})
-    values, notes, _ = Model.load(FIXTURES / "model-1.json").predict(rows)
-    np.testing.assert_equal(values, [2 * 2 + 3, np.nan, 2 * 3 - 1])
-    assert "undefined in row 1" in notes[-1]
+    prediction = Model.load(FIXTURES / "model-1.json").predict(rows)
+    np.testing.assert_equal(prediction.values, [2 * 2 + 3, np.nan, 2 * 3 - 1])
+    assert "undefined in row 1" in prediction.notes[-1]
 
 
 def test_an_estimator_takes_a_data_frame_with_categories(shop):

@@ -14,11 +14,11 @@ from stgp.trees.primitive import AnyPrimitive
 
 NAME = "fit"
 
-_AS_GIVEN = (
+_PASSED_THROUGH = (
     *("sheet", "task", "ignore", "keep", "weights", "hold_out", "search_rows"),
     *("decision", "pure_constants", "start", "warm_start", "force"),
 )
-"""The flags whose values are `fit`'s options as they stand."""
+"""The flags whose values are passed to `fit` unchanged."""
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +30,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
     add("--sheet", metavar="NAME", help="a workbook's sheet, if several have tables")
     add("--task", choices=["regression", "classification"])
     add("--ignore", action="append", metavar="NAME", help="a column not to use")
-    add("--keep", action="append", metavar="NAME", help="a column that is no identifier")
+    add("--keep", action="append", metavar="NAME", help="use a column that looks like an ID")
     add("--weights", metavar="NAME", help="the column that says how much each row counts")
     add("--class-weight", action="append", metavar="X", help="`balanced`, or CLASS=WEIGHT")
     add("--decision", choices=["likeliest", "balanced"], help="which class to predict")
@@ -61,7 +61,7 @@ def execute(args: argparse.Namespace) -> int:
 
     code = OwnCode.of(args)
     options: dict[str, Any] = {
-        **{name: getattr(args, name) for name in _AS_GIVEN},
+        **{name: getattr(args, name) for name in _PASSED_THROUGH},
         "functions": _functions(args.functions, code),
         "loss": args.loss and (code.function(args.loss) or args.loss),
         "class_weight": args.class_weight and _class_weight(args.class_weight),
@@ -77,7 +77,7 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _functions(text: str | None, code: OwnCode) -> list[str | AnyPrimitive]:
-    """Those that are named; or by default the usual ones, and all that the user's file defines."""
+    """The functions that `--functions` names; by default the stock ones and the user's own."""
     from stgp.tables.language import functions_named
 
     own = {primitive.name: primitive for primitive in code.primitives}
@@ -112,4 +112,6 @@ def _nesting(texts: Sequence[str]) -> int | dict[str, dict[str, int]]:
 def _units(texts: Sequence[str] | None, is_off: bool) -> dict[str, str] | Literal[False] | None:
     if texts and is_off:
         raise StgpError("Give either --unit or --no-units.")
-    return pairs(texts, "--unit", "NAME=UNIT") if texts else False if is_off else None
+    if is_off:
+        return False
+    return pairs(texts, "--unit", "NAME=UNIT") if texts else None

@@ -1,4 +1,4 @@
-"""What `fit`, `resume` and `choose` share: the choice of a formula, and how it is given out."""
+"""What `fit`, `resume` and `choose` share: the flags that choose a formula, and its output."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from stgp.tables import Fit, Model
     from stgp.tables.front import Choice, Rule
 
-_WORDS: dict[str, Rule] = {"accurate": "accurate", "default": "default"}
+_NAMED_RULES: dict[str, Rule] = {"accurate": "accurate", "default": "default"}
 CHOICES = "a size from the front, `accurate` or `default`; NAME=SIZE for one target or class"
 
 
@@ -25,13 +25,15 @@ def declare_choice(parser: argparse._ActionsContainer) -> None:
 def declare_results(parser: argparse._ActionsContainer, has_choice: bool = True) -> None:
     if has_choice:
         declare_choice(parser)
-    parser.add_argument("--export", choices=["python", "sympy", "latex"], help="print it so too")
+    parser.add_argument(
+        "--export", choices=["python", "sympy", "latex"], help="a form to print too"
+    )
     parser.add_argument("--out", metavar="FILE", help="where to write the model")
     parser.add_argument("--force", action="store_true", help="replace what stgp wrote before")
 
 
 def pairs(texts: Iterable[str], flag: str, form: str) -> dict[str, str]:
-    """Each `NAME=VALUE` that a flag was given. A column's name may hold `=` itself."""
+    """Parse each `NAME=VALUE` that a flag was given. A column's name may itself contain `=`."""
     parts = [text.rpartition("=") for text in texts]
     if wrong := ["".join(part) for part in parts if not all(part)]:
         raise StgpError(f"{flag} takes {form}, but was given {brief(wrong[0])}.")
@@ -39,9 +41,11 @@ def pairs(texts: Iterable[str], flag: str, form: str) -> dict[str, str]:
 
 
 def choice_of(args: argparse.Namespace) -> Choice | None:
+    """The `Choice` that `--choose` gives, if it was used."""
+
     def rule(text: str) -> Rule:
-        if text in _WORDS:
-            return _WORDS[text]
+        if text in _NAMED_RULES:
+            return _NAMED_RULES[text]
         if not text.isdecimal():
             raise StgpError(f"Choose {CHOICES}; not {brief(text)}.")
         return int(text)
@@ -59,9 +63,8 @@ def report_fit(found: Fit, args: argparse.Namespace, folder: str | None) -> int:
     for line in found.notes:
         note(line)
     if found.interrupted:
-        note(
-            "The search was interrupted." + f" `stgp resume {folder}` continues it." * bool(folder)
-        )
+        advice = f" `stgp resume {folder}` continues it." if folder else ""
+        note(f"The search was interrupted.{advice}")
     try:
         if args.out:
             found.model.save(args.out)
@@ -81,7 +84,7 @@ def say_export(model: Model, form: str | None) -> None:
 
 
 def model_details(model: Model, form: str | None) -> dict[str, object]:
-    """For JSON: what a model knows of itself, and its export in some form."""
+    """A model's details for `--json`, with its export in `form` if one is asked for."""
     key = "class" if model.classes else "target"
     measure = "accuracy" if model.classes else "r2"
     front = [

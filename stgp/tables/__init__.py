@@ -8,7 +8,7 @@ Types:
     LossFunction: Takes the actual and the predicted values, and gives the loss of each row.
     Nesting: How deep functions may nest: all of them, or each within each.
     Units: The unit of some columns, by their names; or `False`, for none.
-    Watch: Takes the share of the budget that is spent, if it is known, and a line of progress.
+    Watch: A callback for the share of the budget that is spent, if known, and a line of progress.
     Ranges: The least and the greatest value of each numeric column.
     Labels: A NumPy array of classes.
     SympyExpr: A `sympy.Expr`, in a form that mypy can check.
@@ -30,7 +30,7 @@ try:
     from stgp.tables.prediction import Labels, Prediction, Ranges
     from stgp.tables.search.specification import LossFunction, Nesting
 except ImportError:
-    require_extra("tables", "pandas", "pyarrow", "charset_normalizer", "threadpoolctl")
+    require_extra("tables", "pandas", "pyarrow", "bs4", "threadpoolctl")
     raise
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        """scikit-learn takes a second to load, which the command does not need to spend."""
+        """Import the estimators on first use, since scikit-learn takes a second to load."""
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         require_extra("tables", "sklearn")

@@ -20,24 +20,23 @@ from sklearn.utils.validation import (
 )
 
 from stgp.errors import StgpError
-from stgp.tables.features import UNSEEN, counted
+from stgp.tables.features import UNSEEN_VALUES, rows_text
 from stgp.tables.files.cells import is_numeric
 from stgp.tables.fitting.functions import fit
 from stgp.tables.front import Choice, FrontEntry
 from stgp.tables.language import Floats
 from stgp.tables.model import Model
-from stgp.tables.options import (
-    Task,
-)
+from stgp.tables.options import Task
 from stgp.tables.prediction import Prediction
 from stgp.tables.search.running import is_continuous
 
 DEFAULT_GENERATIONS = 50
 
-_FAR = 0.5
-"""How far outside an input's range, as a share of it, a row must lie for `predict` to warn.
+_FAR_EXCESS = 0.5
+"""`predict` warns of a row that is outside an input's range by this share of the range.
 
-Cross-validation puts a few rows just outside in every fold."""
+It cannot warn of every such row, since cross-validation puts a few just outside in each fold.
+"""
 
 
 class _DataError(StgpError, ValueError):
@@ -46,10 +45,13 @@ class _DataError(StgpError, ValueError):
 
 @contextlib.contextmanager
 def as_value_errors() -> Iterator[None]:
+    """Raise a `StgpError`, or an overflow on an integer above 1e308, as a `ValueError`."""
     try:
         yield
     except StgpError as error:
         raise _DataError(str(error)) from None
+    except OverflowError as error:
+        raise _DataError(f"The data has a number that is too large: {error}.") from None
 
 
 class SymbolicEstimator(BaseEstimator):  # type: ignore[misc]
@@ -86,7 +88,7 @@ class SymbolicEstimator(BaseEstimator):  # type: ignore[misc]
         return self._prediction(X).outside
 
     def _frame(self, X: ArrayLike | pd.DataFrame, reset: bool) -> pd.DataFrame:
-        """A data frame keeps its types and, if they are all text, its names."""
+        """`X` as a data frame. A frame keeps its dtypes, and its names if all are strings."""
         if isinstance(X, pd.DataFrame) and X.size:
             validate_data(self, X, reset=reset, skip_check_array=True)
         else:
@@ -119,15 +121,13 @@ class SymbolicEstimator(BaseEstimator):  # type: ignore[misc]
         if (self.seconds, self.generations) == (None, None):
             options["generations"] = DEFAULT_GENERATIONS
         table, weights = _without_copies(pd.concat([inputs, targets], axis=1), inputs, weights)
+        if not isinstance(seed, numbers.Integral):
+            seed = check_random_state(seed).randint(2**31)
         found = fit(
             table,
             list(targets.columns),
             task=task,
-            seed=int(
-                seed
-                if isinstance(seed, numbers.Integral)
-                else check_random_state(seed).randint(2**31)
-            ),
+            seed=int(seed),
             weights=weights,
             keep=[str(name) for name, column in inputs.items() if is_numeric(column)],
             warm_start=getattr(self, "model_", None) if is_warm else None,
@@ -144,18 +144,22 @@ class SymbolicEstimator(BaseEstimator):  # type: ignore[misc]
         with as_value_errors():
             return self.model_.predict(self._frame(X, reset=False))
 
-    def _checked_prediction(self, X: ArrayLike | pd.DataFrame, stand_in: str) -> Prediction:
-        """A prediction, with a warning for each thing that makes some of its rows doubtful."""
+    def _checked_prediction(self, X: ArrayLike | pd.DataFrame, fallback: str) -> Prediction:
+        """A prediction, with a warning for each kind of doubtful row.
+
+        `fallback` says, for the warning, what the caller gives a row on which the formula is
+        undefined.
+        """
         prediction = self._prediction(X)
-        messages = [note for note in prediction.notes if UNSEEN in note]
-        if len(far := np.flatnonzero(prediction.excess > _FAR)):
+        messages = [note for note in prediction.notes if UNSEEN_VALUES in note]
+        if len(far := np.flatnonzero(prediction.excess > _FAR_EXCESS)):
             messages.append(
                 f"The formula is used far outside the ranges that it was fitted on in "
-                f"{counted(far.tolist())}. `outside(X)` marks every row that is outside them."
+                f"{rows_text(far.tolist())}. `outside(X)` marks every row that is outside them."
             )
         if undefined := int(np.isnan(prediction.scores).any(axis=0).sum()):
             messages.append(
-                f"The formula is not defined on {undefined} rows, which get {stand_in}."
+                f"The formula is not defined on {undefined} rows, which get {fallback}."
             )
         for message in messages:
             warnings.warn(message, RuntimeWarning, stacklevel=3)
@@ -163,7 +167,7 @@ class SymbolicEstimator(BaseEstimator):  # type: ignore[misc]
 
 
 def target_names(y: object, count: int, inputs: pd.DataFrame) -> list[str]:
-    """A data frame's own names; or `y`, or `y0`, `y1`, ... None is that of an input."""
+    """Names for the targets that no input has: a data frame's own, `y`, or `y0`, `y1`, ..."""
     names = [f"y{n}" for n in range(count)] if count > 1 else ["y"]
     if isinstance(y, pd.DataFrame) and y.columns.is_unique and y.columns.inferred_type == "string":
         names = list(y.columns)
@@ -175,11 +179,12 @@ def target_names(y: object, count: int, inputs: pd.DataFrame) -> list[str]:
 def _without_copies(
     table: pd.DataFrame, inputs: pd.DataFrame, weights: Floats
 ) -> tuple[pd.DataFrame, Floats]:
-    """The rows that count, with copies of a row merged into one that has their total weight.
+    """The rows of positive weight, with copies merged into one row that has their total weight.
 
     In scikit-learn a weight of 2 means the same as a repeated row. Resampling, as in bagging, makes
-    such copies, and each would vouch for the other in validation. Rows that are equal by chance
-    are separate evidence, so rows are merged only if some continuous input tells all others apart.
+    such copies, and leaving one out would validate nothing while another stays in. Rows that are
+    equal by chance are separate evidence, so rows are merged only if some continuous input tells
+    all the others apart.
     """
     table, weights = table[weights > 0], weights[weights > 0]
     hashes = pd.util.hash_pandas_object(table, index=False).to_numpy()

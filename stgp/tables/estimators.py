@@ -1,4 +1,4 @@
-"""`fit` in scikit-learn's terms."""
+"""`SymbolicRegressor` and `SymbolicClassifier`: `fit` as scikit-learn estimators."""
 
 from __future__ import annotations
 
@@ -10,23 +10,20 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import (
-    check_consistent_length,
-)
+from sklearn.utils.validation import check_consistent_length
 
 from stgp.tables.estimator_base import SymbolicEstimator, as_value_errors, target_names
 from stgp.tables.fitting.preparation import checked_weights
 from stgp.tables.front import Choice
 from stgp.tables.language import Floats
-from stgp.tables.options import (
+from stgp.tables.options import DEFAULT_SEARCH_ROWS, ClassWeight, Units
+from stgp.tables.prediction import Prediction, class_codes, log_probabilities
+from stgp.tables.search.specification import (
     DEFAULT_MAX_SIZE,
     DEFAULT_POPULATION,
-    DEFAULT_SEARCH_ROWS,
-    ClassWeight,
-    Units,
+    LossFunction,
+    Nesting,
 )
-from stgp.tables.prediction import Prediction, class_codes, log_probabilities
-from stgp.tables.search.specification import LossFunction, Nesting
 from stgp.trees.primitive import AnyPrimitive
 
 
@@ -109,12 +106,12 @@ class SymbolicRegressor(RegressorMixin, SymbolicEstimator):  # type: ignore[misc
         Raises:
             ValueError: If the data or a parameter is wrong.
         """
-        values = self._checked_target(y, y_numeric=True, multi_output=True).astype(float)
-        inputs = self._frame(X, reset=True)
-        check_consistent_length(inputs, values)
-        columns = values.reshape(len(values), -1)
-        targets = pd.DataFrame(columns, columns=target_names(y, columns.shape[1], inputs))
         with as_value_errors():
+            values = self._checked_target(y, y_numeric=True, multi_output=True).astype(float)
+            inputs = self._frame(X, reset=True)
+            check_consistent_length(inputs, values)
+            columns = values.reshape(len(values), -1)
+            targets = pd.DataFrame(columns, columns=target_names(y, columns.shape[1], inputs))
             weights = checked_weights(sample_weight, inputs.index)
             self._fit(inputs, targets, weights, "regression")
         self.mean_: Floats = np.average(values, axis=0, weights=weights)
@@ -197,18 +194,18 @@ class SymbolicClassifier(ClassifierMixin, SymbolicEstimator):  # type: ignore[mi
             ValueError: If the data or a parameter is wrong.
         """
         check_classification_targets(labels := self._checked_target(y))
-        inputs = self._frame(X, reset=True)
-        check_consistent_length(inputs, labels)
         classes, codes = np.unique(labels, return_inverse=True)
         names = list(map(str, classes))
         column = pd.Categorical.from_codes(codes, pd.Index(names))
-        targets = pd.DataFrame({target_names(y, 1, inputs)[0]: column})
         with as_value_errors():
+            inputs = self._frame(X, reset=True)
+            check_consistent_length(inputs, labels)
+            targets = pd.DataFrame({target_names(y, 1, inputs)[0]: column})
             weights = checked_weights(sample_weight, inputs.index)
             by_name = self.class_weight
             if isinstance(by_name, Mapping):  # A key may be 1 for 1.0, or a class of another fold.
-                counted_classes = np.unique(codes[weights > 0])
-                by_name = {names[code]: by_name.get(classes[code], 1) for code in counted_classes}
+                present = np.unique(codes[weights > 0])
+                by_name = {names[code]: by_name.get(classes[code], 1) for code in present}
             self._fit(inputs, targets, weights, "classification", class_weight=by_name)
         self.classes_: NDArray[np.generic] = classes
         return self

@@ -1,10 +1,14 @@
-"""From columns to the typed variables of a formula: numbers, and flags that test a cell."""
+"""Features: what the variables `x0`, `x1`, ... of a formula stand for, and their values.
+
+A numeric column gives a float variable. A category gives a Boolean variable for each of its levels,
+and any column with empty cells gives one that tests for them.
+"""
 
 from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
 import attrs
@@ -13,37 +17,50 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from stgp.errors import StgpError, brief, suggestion
+from stgp.primitive_set import PrimitiveSet
+from stgp.tables import language
 from stgp.tables.files.cells import (
     exact_key,
+    format_1_key,
+    holds_dates,
     holds_objects,
-    is_dates,
     is_numeric,
-    key_of,
-    level_key,
+    name_key,
     spelling_key,
 )
 from stgp.tables.files.headers import converted, split_unit, units_of
+from stgp.tables.files.numerals import as_float
+from stgp.trees.nodes import Variable
+from stgp.trees.primitive import AnyPrimitive
 
 MAX_LEVELS = 20
-"""Of one category that get a flag. Rarer ones are not told apart."""
+"""The most levels of one category that get a variable. Rarer ones are not told apart."""
 
-UNSEEN = "the unseen values"
+UNSEEN_VALUES = "the unseen values"
+"""The words by which the estimators recognise the note on a category's new values."""
 
 Columns: TypeAlias = dict[str, NDArray[Any]]
+"""The values of each variable, by its name."""
 
-_IDENTIFIER = re.compile(
+_IDENTIFIER_NAME = re.compile(
     r"(.*[\W_])?(id|idx|index|key|no|nr|number|#)\.?|row|unnamed: \d+|id[\W_].*"
 )
 
 
 @attrs.frozen
 class Feature:
-    """A `number` is the cell, or `fill` if it is empty. The other kinds are flags.
+    """What one variable of a formula stands for.
 
-    `matching` names the `key` by which cells are compared with a level: "spelling", or "exact"
-    if that would not tell the levels apart. Models of format 1 have "loose".
-    `seen` are all the levels that a category had, so that a new one is noticed.
-    `unit` is that of a number, as Pint reads it; it is empty if the table gave none.
+    Attributes:
+        column: The label of its column.
+        kind: "number" for the cell itself; "level" for whether the cell is `level`; "missing" for
+            whether it is empty.
+        fill: The number that is used for an empty cell.
+        level: The category that is tested for.
+        seen: All the levels that the column had in training, so that a new one is noticed.
+        unit: A number's unit, as Pint reads it; empty if the table gave none.
+        matching: Names the `key` by which cells are compared with a level: "spelling", or "exact"
+            if that would not tell the levels apart. Models of format 1 have "loose".
     """
 
     column: str
@@ -57,7 +74,7 @@ class Feature:
     @property
     def key(self) -> Callable[[object], str]:
         """What a cell is compared by. It gives the empty string for an empty cell."""
-        return {"loose": level_key, "spelling": spelling_key, "exact": exact_key}[self.matching]
+        return {"loose": format_1_key, "spelling": spelling_key, "exact": exact_key}[self.matching]
 
     @property
     def name(self) -> str:
@@ -80,14 +97,14 @@ def find_column(frame: pd.DataFrame, name: str) -> Any:
     """
 
     def plain(label: object) -> str:
-        return key_of(str(label).replace("_", " ").lstrip("#%"))
+        return name_key(str(label).replace("_", " ").lstrip("#%"))
 
     def without_unit(label: object) -> str:
         return split_unit(str(label))[0]
 
     if name in frame.columns:
         return name
-    for key in str, key_of, plain, without_unit, lambda label: plain(without_unit(label)):
+    for key in str, name_key, plain, without_unit, lambda label: plain(without_unit(label)):
         found = [label for label in frame.columns if key(label) == key(name)]
         if len(found) > 1:
             raise StgpError(f"{brief(name)} may be any of the columns {brief(found)}; say which.")
@@ -110,27 +127,37 @@ def levels_of(
     return np.array([*merged, -1], np.intp)[codes], [label for _, label in firsts.values()][1:]
 
 
+def usable_columns(frame: pd.DataFrame, keep: Sequence[str], notes: list[str]) -> pd.DataFrame:
+    """A table without its dates, identifiers and constant columns, each of which gets a note.
+
+    The columns that `keep` names are never taken for identifiers, or for a spreadsheet's dates.
+    """
+    kept, unusable = [find_column(frame, name) for name in keep], []
+    for label, column in frame.items():
+        if reason := _why_unusable(str(label), column, label in kept):
+            notes.append(f"The column {str(label)!r} is not used: {reason}.")
+            unusable.append(label)
+    return frame.drop(columns=unusable)
+
+
 def choose_features(
-    frame: pd.DataFrame, rows: NDArray[np.intp], keep: Sequence[str], notes: list[str]
+    training: pd.DataFrame, units: Mapping[str, str], notes: list[str]
 ) -> list[Feature]:
-    """What is learnt from a column, such as its median, comes from `rows` alone."""
+    """The features of some columns, with medians and levels that come from the training rows."""
     features: list[Feature] = []
-    kept, units = [find_column(frame, name) for name in keep], units_of(frame)
-    for label, whole in frame.items():
-        name, column = str(label), whole.iloc[rows]
-        if reason := _why_useless(name, whole, label in kept):
-            notes.append(f"The column {name!r} is not used: {reason}.")
-        elif column.count() and is_numeric(column):
-            features += _of_numbers(name, column, units.get(name, ""), notes)
+    for label, column in training.items():
+        name = str(label)
+        if column.count() and is_numeric(column):
+            features += _numeric_features(name, column, units.get(name, ""), notes)
         elif column.count():
-            features += _of_levels(name, column, notes)
+            features += _category_features(name, column, notes)
     return features
 
 
-def _why_useless(name: str, column: pd.Series[Any], is_kept: bool) -> str | None:
+def _why_unusable(name: str, column: pd.Series[Any], is_kept: bool) -> str | None:
     if holds_objects(column):
         return "it holds neither numbers nor text"
-    if is_dates(column):
+    if holds_dates(column):
         return "it holds dates or times; give a number, such as days since a start, to use them"
     if not is_kept and _is_serial_dates(name, column):
         return "it looks like a spreadsheet's dates; to use it, name it in --keep, or `keep=`"
@@ -141,24 +168,27 @@ def _why_useless(name: str, column: pd.Series[Any], is_kept: bool) -> str | None
 
 
 def _is_serial_dates(name: str, column: pd.Series[Any]) -> bool:
-    """A spreadsheet counts days from 1900, so these are the years 1982 to 2064."""
-    is_so_named = re.search(r"(^|[\W_])(date|day|datum)($|[\W_])", key_of(name))
+    """Whether a column holds dates from 1982 to 2064, as a spreadsheet's days since 1900."""
+    has_such_a_name = re.search(r"(^|[\W_])(date|day|datum)($|[\W_])", name_key(name))
     return bool(
-        is_so_named
+        has_such_a_name
         and is_numeric(column)
         and column.between(30_000, 60_000).sum() == column.count() > 0
     )
 
 
 def _is_identifier(name: str, column: pd.Series[Any]) -> bool:
+    """Whether a column is strings that nearly all differ, or unique integers named like an ID."""
     count = column.count()
     if not is_numeric(column):
         return count > 5 and column.nunique() > 0.9 * count
-    is_so_named = _IDENTIFIER.fullmatch(key_of(re.sub("(?<=[a-z])I[Dd]$", " id", name)))
-    return bool(is_so_named and column.nunique() == count > 2 and (column.dropna() % 1 == 0).all())
+    has_such_a_name = _IDENTIFIER_NAME.fullmatch(name_key(re.sub("(?<=[a-z])I[Dd]$", " id", name)))
+    return bool(
+        has_such_a_name and column.nunique() == count > 2 and (column.dropna() % 1 == 0).all()
+    )
 
 
-def _of_numbers(
+def _numeric_features(
     name: str, column: pd.Series[Any], unit: str, notes: list[str]
 ) -> Iterator[Feature]:
     fill = float(np.nanmedian(numbers_in(name, column)))
@@ -171,10 +201,10 @@ def _of_numbers(
         yield Feature(name, "missing", unit=unit)
 
 
-def _of_levels(name: str, column: pd.Series[Any], notes: list[str]) -> Iterator[Feature]:
+def _category_features(name: str, column: pd.Series[Any], notes: list[str]) -> Iterator[Feature]:
     codes, labels = levels_of(column)
     counts = np.bincount(codes[codes >= 0])
-    order = sorted(range(len(labels)), key=lambda code: (-counts[code], key_of(labels[code])))
+    order = sorted(range(len(labels)), key=lambda code: (-counts[code], name_key(labels[code])))
     if len(order) > MAX_LEVELS:
         notes.append(
             f"Of the {len(order)} values of {name!r}, the commonest {MAX_LEVELS} are told apart."
@@ -187,7 +217,8 @@ def _of_levels(name: str, column: pd.Series[Any], notes: list[str]) -> Iterator[
         matching="spelling" if are_distinct else "exact",
     )
     has_empty = bool((codes < 0).any())
-    for code in order[: 1 if len(order) == 2 and not has_empty else MAX_LEVELS]:
+    is_binary = len(order) == 2 and not has_empty  # Then one variable tells its levels apart.
+    for code in order[: 1 if is_binary else MAX_LEVELS]:
         yield attrs.evolve(missing, kind="level", level=labels[code])
     if has_empty:
         notes.append(f"Empty cells of {name!r} are none of its values, and can be tested for.")
@@ -195,7 +226,9 @@ def _of_levels(name: str, column: pd.Series[Any], notes: list[str]) -> Iterator[
 
 
 def numbers_in(name: str, column: pd.Series[Any]) -> NDArray[np.float64]:
+    """A column as floats, with NaN where it is empty. Words and infinities are refused."""
     if not is_numeric(column) and column.count():
+        column = column.astype(object).map(lambda c: as_float(c) if isinstance(c, int) else c)
         odd = column[pd.to_numeric(column, errors="coerce").isna() & column.notna()]
         if len(odd):
             raise StgpError(
@@ -203,18 +236,19 @@ def numbers_in(name: str, column: pd.Series[Any]) -> NDArray[np.float64]:
                 f"{brief(odd.iloc[0])}."
             )
     numbers = column.to_numpy(np.float64, na_value=np.nan)
-    if np.isinf(numbers).any():
+    if (is_infinite := np.isinf(numbers)).any():
         raise StgpError(
-            f"The column {name!r} is infinite in {counted(column.index[np.isinf(numbers)])}."
+            f"The column {name!r} is infinite, or too large for a float, in "
+            f"{rows_text(column.index[is_infinite])}."
         )
     return numbers
 
 
-def columns_of(
+def feature_values(
     features: Sequence[Feature], frame: pd.DataFrame, wanted: Iterable[int], notes: list[str]
 ) -> Columns:
-    """The values of some features. What had to be assumed goes in `notes`."""
-    columns, said, owners = {}, dict[str, None](), dict[object, str]()
+    """The values of the features at the `wanted` indexes. Assumptions are added to `notes`."""
+    columns, messages, name_by_label = {}, dict[str, None](), dict[object, str]()
 
     @functools.lru_cache(maxsize=1)  # A column's features come one after another.
     def levels(label: Any, key: Callable[[object], str]) -> tuple[NDArray[np.intp], list[str]]:
@@ -223,41 +257,39 @@ def columns_of(
     for index in wanted:
         feature = features[index]
         name, label = feature.column, find_column(frame, feature.column)
-        if (other := owners.setdefault(label, name)) != name:
+        if (other := name_by_label.setdefault(label, name)) != name:
             raise StgpError(f"The table has one column {label!r} for both {other!r} and {name!r}.")
         column, key = frame[label], feature.key
-        values = empty = (
-            column.isna().to_numpy() if is_numeric(column) else levels(label, key)[0] < 0
-        )
+        empty = column.isna().to_numpy() if is_numeric(column) else levels(label, key)[0] < 0
+        values = empty  # As for a feature of the kind "missing".
         if feature.kind == "number":
-            values = _in_unit_of(feature, numbers_in(name, column), frame, label, said)
+            values = _in_feature_unit(feature, numbers_in(name, column), frame, label, messages)
             if empty.any():
                 values = np.where(empty, feature.fill, values)
-                where = counted(column.index[empty])
-                said[f"{name!r} is empty in {where}; {feature.fill:g} was used."] = None
+                where = rows_text(column.index[empty])
+                messages[f"{name!r} is empty in {where}; {feature.fill:g} was used."] = None
         elif feature.kind == "level":
             codes, labels = levels(label, key)
-            values = np.array([key(level) == key(feature.level) for level in labels] + [False])[
-                codes
-            ]
+            is_level = [key(level) == key(feature.level) for level in labels]
+            values = np.array([*is_level, False])[codes]  # An empty cell has the code -1.
             if empty.any():
-                where = counted(column.index[empty])
-                said[f"{name!r} is empty in {where}, which is none of its values."] = None
+                where = rows_text(column.index[empty])
+                messages[f"{name!r} is empty in {where}, which is none of its values."] = None
             seen = set(map(key, feature.seen))
             if new := [level for level in labels if key(level) not in seen]:
                 treated = "which equal none of the values that the formula tests for"
-                said[f"{name!r} has {UNSEEN} {brief(new)}, {treated}."] = None
+                messages[f"{name!r} has {UNSEEN_VALUES} {brief(new)}, {treated}."] = None
         columns[variable_name(index)] = values
-    notes += said
+    notes += messages
     return columns
 
 
-def _in_unit_of(
+def _in_feature_unit(
     feature: Feature,
     numbers: NDArray[np.float64],
     frame: pd.DataFrame,
     label: object,
-    said: dict[str, None],
+    messages: dict[str, None],
 ) -> NDArray[np.float64]:
     """A column's numbers, converted if the table gives it another unit than the feature has."""
     given = units_of(frame, [label]).get(str(label))
@@ -266,10 +298,27 @@ def _in_unit_of(
         return numbers
     if label == feature.column and given == split_unit(feature.column)[1]:
         return numbers  # The header is the one that was fitted to; an option overrode its unit.
-    said[f"{label!r} was converted from {given} to {wanted}."] = None
+    messages[f"{label!r} was converted from {given} to {wanted}."] = None
     return converted(numbers, given, wanted, str(label))
 
 
-def counted(labels: Sequence[object] | pd.Index[Any]) -> str:
+def rows_text(labels: Sequence[object] | pd.Index[Any]) -> str:
+    """Some rows for a message: "row 3", or "7 rows (1, 2, 3, 4, 5, ...)"."""
     listed = ", ".join(map(str, labels[:5])) + ", ..." * (len(labels) > 5)
     return f"row {listed}" if len(labels) == 1 else f"{len(labels):,} rows ({listed})"
+
+
+def primitive_set_for(
+    features: Sequence[Feature], functions: Sequence[AnyPrimitive]
+) -> PrimitiveSet[..., float]:
+    """The primitive set of the formulas over some features."""
+    kinds = {
+        variable_name(n): float if f.kind == "number" else bool for n, f in enumerate(features)
+    }
+    return language.primitive_set(kinds, functions)
+
+
+def features_used(exprs: Sequence[language.Tree], features: Sequence[Feature]) -> list[int]:
+    """The indexes of the features whose variables appear in some formulas."""
+    names = {node.name for expr in exprs for node in expr.nodes if isinstance(node, Variable)}
+    return [index for index in range(len(features)) if variable_name(index) in names]

@@ -1,9 +1,9 @@
-"""The formulas that a model could have had, and the user's choice among them."""
+"""A model's front, which is its best formula of each size, and the rules for choosing one."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import attrs
@@ -21,13 +21,13 @@ Choice: TypeAlias = Rule | Mapping[str, Rule]
 
 @attrs.frozen
 class FrontEntry:
-    """A formula that no smaller one beat. It unpacks as `model, figure`.
+    """A formula that no smaller one beat, with its errors and figures.
 
     Attributes:
         model: A model with this formula alone. Among several classes, it tells one from the rest.
         loss: What `validated` measures, such as "rmse" or "log loss".
         validated: Its error on rows that its constants were not fitted to.
-        standard_error: That of `validated`.
+        standard_error: The standard error of `validated`.
         is_default: Whether it is the one that is used unless another is chosen.
         training: Its figures on the rows that were searched.
         held_out: Its figures on rows that guided no choice; empty if none were held out.
@@ -67,9 +67,6 @@ class FrontEntry:
     def measure(self) -> str:
         """The key of the figure in `training` that sums it up best."""
         return "balanced_accuracy" if self.model.classes else "r2"
-
-    def __iter__(self) -> Iterator[Model | float]:
-        return iter((self.model, self.training["accuracy" if self.model.classes else "r2"]))
 
 
 def require_choice(choice: object) -> None:

@@ -1,4 +1,7 @@
-"""What formulas are made of. None of it is protected, so what is printed is what is computed."""
+"""The primitives that formulas are made of, and helpers for trees as tuples of nodes.
+
+No primitive is protected, so what is printed is what is computed.
+"""
 
 from __future__ import annotations
 
@@ -23,8 +26,9 @@ from stgp.trees.signature import signature
 from stgp.types.terms import FLOAT
 
 Nodes: TypeAlias = tuple[Node, ...]
-"""A tree in prefix order, which is all that most of the work here needs."""
+"""A tree as its nodes in prefix order. The search builds and hashes these faster than an `Expr`."""
 Terms: TypeAlias = tuple[Nodes, ...]
+"""The terms of a sum, without their coefficients."""
 Tree: TypeAlias = Expr[object]
 Floats: TypeAlias = NDArray[np.float64]
 Rng: TypeAlias = np.random.Generator
@@ -67,12 +71,16 @@ FUNCTIONS: Group = (
 )
 
 
-def _call(of: AnyPrimitive) -> Call:
-    return Call.of(of, (FLOAT,) * len(of.signature.type_variables))
+_ARITHMETIC_SET = frozenset(ARITHMETIC)
 
 
-ADD, SUB, MUL, DIV, SQUARE, WHEN, IF = map(_call, ARITHMETIC)
-SQRT, LOG, EXP, SIN, COS, TANH, POW, ABS, ASIN, ACOS, ATAN = map(_call, FUNCTIONS)
+def call_of(function: AnyPrimitive) -> Call:
+    """The node that calls a primitive, on floats if it is generic."""
+    return Call.of(function, (FLOAT,) * len(function.signature.type_variables))
+
+
+ADD, SUB, MUL, DIV, SQUARE, WHEN, IF = map(call_of, ARITHMETIC)
+SQRT, LOG, EXP, SIN, COS, TANH, POW, ABS, ASIN, ACOS, ATAN = map(call_of, FUNCTIONS)
 
 
 def number(value: float) -> Constant:
@@ -82,11 +90,12 @@ def number(value: float) -> Constant:
 ONE = number(1)
 
 
-def _sample(rng: np.random.Generator) -> float:
+def _random_constant(rng: np.random.Generator) -> float:
     return float(rng.normal() * 2)
 
 
 def functions_named(functions: Sequence[str | AnyPrimitive] | None) -> list[AnyPrimitive]:
+    """Primitives, with each name replaced by the stock function; by default all stock ones."""
     stock = {function.name: function for function in FUNCTIONS}
     chosen = []
     for function in FUNCTIONS if functions is None else functions:
@@ -99,7 +108,10 @@ def functions_named(functions: Sequence[str | AnyPrimitive] | None) -> list[AnyP
 def primitive_set(
     variables: Mapping[str, object], functions: Sequence[AnyPrimitive]
 ) -> PrimitiveSet[..., float]:
-    """Checking a set takes longer than a small fit does, so the last few are kept."""
+    """The set of formulas over `variables`, which maps each name to `float` or `bool`.
+
+    Sets are cached, because checking one takes longer than a small fit does.
+    """
     return _primitive_set(tuple(variables.items()), tuple(functions))
 
 
@@ -108,7 +120,11 @@ def _primitive_set(
     variables: tuple[tuple[str, object], ...], functions: tuple[AnyPrimitive, ...]
 ) -> PrimitiveSet[..., float]:
     return PrimitiveSet(
-        [*ARITHMETIC, *functions, ephemeral(float, _sample, weight=len(variables) / 5 + 0.3)],
+        [
+            *ARITHMETIC,
+            *functions,
+            ephemeral(float, _random_constant, weight=len(variables) / 5 + 0.3),
+        ],
         signature=signature("formula", dict(variables), float),
         types=[float, bool],
         prune=True,
@@ -116,10 +132,16 @@ def _primitive_set(
 
 
 def arguments(nodes: Nodes) -> list[Nodes]:
+    """The subtrees that are the arguments of a tree's root."""
     found, start = [], 1
     for _ in nodes[0].params:
         found.append(nodes[start : (start := end_among(nodes, start))])
     return found
+
+
+def is_function(node: Node) -> bool:
+    """Whether a node calls anything but the arithmetic that every formula may use."""
+    return type(node) is Call and node.primitive not in _ARITHMETIC_SET
 
 
 def constants_in(nodes: Nodes) -> dict[int, float]:
@@ -140,6 +162,7 @@ def with_constants(nodes: Nodes, values: Mapping[int, float]) -> Nodes:
 
 
 def replaced(nodes: Nodes, position: int, subtree: Nodes) -> Nodes:
+    """A tree with another subtree at a position."""
     return nodes[:position] + subtree + nodes[end_among(nodes, position) :]
 
 
@@ -148,16 +171,17 @@ def subtree_at(nodes: Nodes, position: int) -> Nodes:
 
 
 def float_positions(nodes: Nodes) -> list[int]:
+    """The positions of the subtrees that give a float."""
     return [at for at, node in enumerate(nodes) if node.type == FLOAT]
 
 
 def as_number(variable: Node) -> Nodes:
-    """A numeric column, or a flag as 1 and 0."""
+    """A variable as a float: itself if it is numeric, and 1 or 0 if it is Boolean."""
     return (variable,) if variable.type == FLOAT else (WHEN, variable, ONE)
 
 
 def terms_of(expr: Expr[object]) -> list[Nodes]:
-    """What is added or subtracted at the top of a tree."""
+    """The subtrees that are added or subtracted at the top of a tree."""
     terms, start, nodes = [], 0, expr.nodes
     while start < len(nodes):
         if nodes[start] is ADD or nodes[start] is SUB:
@@ -168,6 +192,7 @@ def terms_of(expr: Expr[object]) -> list[Nodes]:
 
 
 def sum_of(terms: Sequence[Nodes]) -> Expr[object]:
+    """The sum of some terms. Its depths are built from theirs, which are cached."""
     count = len(terms) - 1
     levels = [count, *range(count, 0, -1)]
     shapes = map(depths.shifted, [tree_of(term).depths for term in terms], levels)

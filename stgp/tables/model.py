@@ -1,4 +1,4 @@
-"""A fitted formula, with what it needs in order to read a table."""
+"""`Model`: fitted formulas, with what they need in order to predict from a table."""
 
 from __future__ import annotations
 
@@ -9,15 +9,14 @@ from collections.abc import Mapping, Sequence
 import attrs
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from stgp.errors import StgpError
 from stgp.extras import require_extra
 from stgp.storage import StrPath
 from stgp.tables import language
-from stgp.tables.exports.source import Infix, display_name, python_source
+from stgp.tables.exports.source import InfixPrinter, display_name, python_source
 from stgp.tables.exports.sympy_type import SympyExpr
-from stgp.tables.features import Feature, columns_of, counted, variable_name
+from stgp.tables.features import Feature, feature_values, features_used, rows_text, variable_name
 from stgp.tables.files.reading import table_to_predict
 from stgp.tables.front import Choice, FrontEntry, rules_by_output, select
 from stgp.tables.language import ABS, ADD, EXP, LOG, MUL, SUB, Nodes, number
@@ -32,13 +31,12 @@ from stgp.tables.prediction import (
     log_probabilities,
     scores_of,
 )
-from stgp.tables.variables import features_used
 from stgp.trees.expr import Expr
 from stgp.trees.primitive import AnyPrimitive
 
 
 def outputs_of(targets: tuple[str, ...], classes: tuple[str, ...]) -> tuple[str, ...]:
-    """What a model has a formula for: each target, or each class. Of two, only the second."""
+    """What a model has a formula for: each target, each class, or the second of two classes."""
     return classes[1:] if len(classes) == 2 else classes or targets
 
 
@@ -59,8 +57,8 @@ class Model:
         ranges: The least and the greatest value of each numeric input in the table.
         units: The unit of each target that has one.
         front: The formulas that `choose` can pick from, by output and then by size.
-        seed: That of the fit.
-        checksum: That of the rows that were searched.
+        seed: The seed of the fit.
+        checksum: The checksum of the rows that were searched.
 
     For stgp's own use: `__init__`, `used`, and the `features` that the variables stand for.
 
@@ -103,7 +101,7 @@ class Model:
     @property
     def formulas(self) -> list[str]:
         """Each formula, in the columns' own names."""
-        printer = Infix({name: display_name(feature) for name, feature in self.used.items()})
+        printer = InfixPrinter({name: display_name(feature) for name, feature in self.used.items()})
         return list(map(printer.text, self.exprs))
 
     @property
@@ -124,8 +122,8 @@ class Model:
         return [one for one in primitives if one not in language.ARITHMETIC]
 
     @property
-    def _margins(self) -> tuple[Expr[object], ...]:
-        """The formulas that decide the class when they are compared with 0 or one another."""
+    def _decision_formulas(self) -> tuple[Expr[object], ...]:
+        """The formulas with their thresholds built in, to be compared with 0 or one another."""
         if not self.thresholds:
             return self.exprs
         measures = [e.nodes if len(self.exprs) == 1 else _log_logistic(e.nodes) for e in self.exprs]
@@ -135,18 +133,19 @@ class Model:
         )
 
     def __str__(self) -> str:
-        pairs = list(zip(self.outputs, self.formulas, strict=True))
+        formulas = self.formulas
+        if not self.classes:
+            equations = zip(self.targets, formulas, strict=True)
+            return "\n".join(f"{target} = {text}" for target, text in equations)
         if len(self.classes) == 2:
             no, yes = self.classes
             (threshold,) = self.thresholds or (0,)
-            return f"{self.target} = {yes!r} if ({pairs[0][1]}) > {threshold:g} else {no!r}"
-        if self.classes:
-            head = f"{self.target} = the class with the greatest of"
-            lines = [f"  {label}: {text}" for label, text in pairs]
-            for at, threshold in enumerate(self.thresholds):
-                lines[at] = f"  {pairs[at][0]}: log(logistic({pairs[at][1]})) + {abs(threshold):g}"
-            return "\n".join([head, *lines])
-        return "\n".join(f"{target} = {text}" for target, text in pairs)
+            return f"{self.target} = {yes!r} if ({formulas[0]}) > {threshold:g} else {no!r}"
+        if self.thresholds:
+            pairs = zip(formulas, self.thresholds, strict=True)
+            formulas = [f"log(logistic({text})) + {abs(shift):g}" for text, shift in pairs]
+        lines = (f"  {label}: {text}" for label, text in zip(self.classes, formulas, strict=True))
+        return "\n".join([f"{self.target} = the class with the greatest of", *lines])
 
     def __repr__(self) -> str:
         return f"<Model {self}>"
@@ -209,11 +208,11 @@ class Model:
         require_runnable(self.functions, "The model")
         notes: list[str] = []
         wanted = features_used(self.exprs, self.features)
-        columns = columns_of(self.features, frame, wanted, notes)
+        columns = feature_values(self.features, frame, wanted, notes)
         excess = excess_over(self.ranges, self.used, columns, frame.index, notes)
         scores = scores_of(self.exprs, columns, len(frame))
         if (undefined := np.isnan(scores).any(axis=0)).any():
-            where = counted(frame.index[np.flatnonzero(undefined)])
+            where = rows_text(frame.index[np.flatnonzero(undefined)])
             notes.append(f"The formula is undefined in {where}; the prediction is empty there.")
         if not self.classes:
             values = scores[0] if len(scores) == 1 else scores.T
@@ -221,24 +220,13 @@ class Model:
         labels = np.array([*self.classes, None], object)[class_codes(scores, self.thresholds)]
         return Prediction(labels, notes, scores, excess, np.exp(log_probabilities(scores)))
 
-    def columns(self, prediction: Prediction) -> dict[str, NDArray[np.generic]]:
-        """For stgp's own use: a prediction as the columns that `stgp predict` adds to a table."""
-        columns: dict[str, NDArray[np.generic]] = {"prediction": prediction.values}
-        if len(self.targets) > 1:
-            names = (f"prediction {target}" for target in self.targets)
-            columns = dict(zip(names, prediction.scores, strict=True))
-        if prediction.probabilities is not None:
-            names = (f"probability {label}" for label in self.classes)
-            columns.update(zip(names, prediction.probabilities.T, strict=True))
-        return columns | ({"outside range": prediction.outside} if prediction.outside.any() else {})
-
     def to_python(self) -> str:
         """A module that defines `predict`, a function of one row's cells."""
         require_runnable(self.functions, "The model")
-        return python_source(self._margins, self.used, self.classes)
+        return python_source(self._decision_formulas, self.used, self.classes)
 
     def to_sympy(self) -> SympyExpr | list[SympyExpr]:
-        """An expression; or if there are several formulas, a list of one for each."""
+        """The formula as a SymPy expression; or if there are several, a list of them."""
         require_extra("tables", "sympy")
         from stgp.tables.exports.symbolic import to_sympy
 
@@ -246,10 +234,11 @@ class Model:
         return found if len(found) > 1 else found[0]
 
     def to_sympy_source(self) -> str:
-        """Python that builds the same as `formula`. A printed expression could lose its names."""
+        """Python source that builds the result of `to_sympy`, as the variable `formula`."""
         found = self.to_sympy()
         import sympy
 
+        # Unlike `str`, `srepr` keeps a column's name as a string, so that it is never parsed.
         named = dict(zip(self.outputs, found, strict=True)) if isinstance(found, list) else found
         return f"from sympy import *\n\nformula = {sympy.srepr(named)}"
 
@@ -290,13 +279,14 @@ class Model:
         require_runnable(model.functions, str(path))
         return model
 
-    def alone(self, output: str, expr: Expr[object]) -> Model:
+    def with_one_formula(self, output: str, expr: Expr[object]) -> Model:
         """For stgp's own use: a model with just one formula, for one of `outputs`."""
         classes, thresholds = self.classes, self.thresholds
         if len(classes) > 2:
-            logs = thresholds[classes.index(output) :][:1]
+            if thresholds:  # From one for the log-probability to one for the log-odds.
+                log = thresholds[classes.index(output)]
+                thresholds = (round(log - math.log1p(-math.exp(log)), 3),)
             classes = f"not {output}", output
-            thresholds = tuple(round(log - math.log1p(-math.exp(log)), 3) for log in logs)
         targets = self.targets if classes else (output,)
         return attrs.evolve(
             self, targets=targets, classes=classes, exprs=(expr,), thresholds=thresholds, front=()
@@ -312,11 +302,13 @@ def _log_logistic(x: Nodes) -> Nodes:
 def inspect_model(
     path: StrPath, functions: Sequence[AnyPrimitive] = (), trust: bool = False
 ) -> Model:
-    """As `Model.load`, but a model whose own functions are missing is given even so.
+    """As `Model.load`, but it does not refuse a model whose own functions are missing.
 
     It can be printed, chosen from and saved, but it refuses to predict.
     """
     fields, entries = read_model(path, functions, trust)
     model = Model(**fields)
-    front = (FrontEntry(model.alone(output, expr), **rest) for output, expr, rest in entries)
+    front = (
+        FrontEntry(model.with_one_formula(output, expr), **rest) for output, expr, rest in entries
+    )
     return attrs.evolve(model, front=tuple(front))

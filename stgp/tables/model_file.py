@@ -1,4 +1,4 @@
-"""A model as a JSON document. docs/formats.md describes each format."""
+"""Reading and writing a model as a JSON document. docs/formats.md describes each format."""
 
 from __future__ import annotations
 
@@ -13,11 +13,10 @@ from stgp.errors import StgpError
 from stgp.runs import read_fit_document
 from stgp.storage import StrPath, plain, read_document, write_document
 from stgp.tables import language
-from stgp.tables.features import Feature
+from stgp.tables.features import Feature, primitive_set_for
 from stgp.tables.front import FrontEntry
 from stgp.tables.language import Tree
-from stgp.tables.own_functions import StoredFunction, load_function, missing_function
-from stgp.tables.variables import set_for
+from stgp.tables.own_functions import StoredFunction, load_function, missing_function_error
 from stgp.trees.primitive import AnyPrimitive
 
 if TYPE_CHECKING:
@@ -69,7 +68,12 @@ def _stored_entry(entry: FrontEntry) -> dict[str, object]:
 def read_model(
     path: StrPath, functions: Sequence[AnyPrimitive], trust: bool
 ) -> tuple[Fields, list[tuple[str, Tree, Fields]]]:
-    """A model's fields but for its front; and each entry's output, formula and other fields."""
+    """Read a model's file, or a fit's folder. The arguments are those of `Model.load`.
+
+    Returns:
+        The model's fields except `front`; and for each entry of the front, its output, its formula
+        and its other fields.
+    """
     if not Path(path).is_dir():
         stored = read_document(path, "model", FORMAT, sealed=True)
     elif (stored := read_fit_document(path)["model"]) is None:
@@ -78,7 +82,7 @@ def read_model(
     features = tuple(
         Feature(**fields | {"seen": tuple(fields["seen"])}) for fields in stored["features"]
     )
-    primitives = set_for(features, _functions(stored, functions, trust, str(path)))
+    primitives = primitive_set_for(features, _functions(stored, functions, trust, str(path)))
     fields = {
         "targets": tuple(stored["targets"]),
         "classes": tuple(stored["classes"]),
@@ -106,7 +110,7 @@ def _entry_fields(entry: Mapping[str, Any]) -> Fields:
 
 
 def _migrated(stored: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 had one target, and nothing of the table, the front or the user's functions."""
+    """A document in the present format. Format 1 had one target, and no ranges, front or source."""
     if stored["format"] > 1:
         return stored
     unknown: dict[str, Any] = {
@@ -125,18 +129,20 @@ def _migrated(stored: dict[str, Any]) -> dict[str, Any]:
 def _functions(
     stored: Mapping[str, Any], given: Sequence[AnyPrimitive], trust: bool, where: str
 ) -> list[AnyPrimitive]:
+    """The primitives that a stored model's formulas call."""
     by_name = {function.name: function for function in given}
     known = {function.name: function for function in language.FUNCTIONS}
-    if stored["format"] == 1:  # It does not say whether the user's `exp` took the stock one's name.
+    if stored["format"] == 1:
+        # That format does not say whether a function of the user's had a stock one's name.
         known |= by_name
     for own in stored["own_functions"]:
         if "source" in own:
             known[own["name"]] = load_function(StoredFunction(**own), by_name, trust, where)
         elif own["name"] not in by_name:
-            raise missing_function(own["name"], where, has_source=False)
+            raise missing_function_error(own["name"], where, has_source=False)
     return [known[name] for name in stored["functions"]]
 
 
 def _number(stored: float | None) -> float:
-    """JSON has no NaN or infinity."""
+    """A stored figure. JSON has no NaN or infinity, so those are stored as null."""
     return math.nan if stored is None else stored

@@ -1,4 +1,4 @@
-"""The options of a fit, checked, and as its folder keeps them."""
+"""The options of a fit: their checks, and the form in which its folder stores them."""
 
 from __future__ import annotations
 
@@ -16,12 +16,10 @@ from stgp.tables import language
 from stgp.tables.files.cells import exact_key
 from stgp.tables.front import Choice, require_choice
 from stgp.tables.own_functions import StoredFunction
-from stgp.tables.search.specification import LOSSES, FormulaOptions, LossFunction, Nesting
+from stgp.tables.search.specification import LOSSES, LossFunction, Nesting
 from stgp.trees.primitive import AnyPrimitive
 
 DEFAULT_SECONDS = 10.0
-DEFAULT_POPULATION = FormulaOptions(seed=0).population
-DEFAULT_MAX_SIZE = FormulaOptions(seed=0).max_size
 DEFAULT_SEARCH_ROWS = 20_000
 
 Task: TypeAlias = Literal["regression", "classification"]
@@ -29,8 +27,8 @@ ClassWeight: TypeAlias = Literal["balanced"] | Mapping[Any, float]
 Decision: TypeAlias = Literal["auto", "likeliest", "balanced"]
 Units: TypeAlias = Mapping[str, str] | Literal[False]
 
-_OWN = "your own"
-"""The key under which a folder says that an option was code or data, which it does not keep."""
+_USER_SUPPLIED = "your own"
+"""The key that marks a stored option as the user's code or data, which must be given again."""
 
 
 def as_tuple(names: object) -> tuple[Any, ...]:
@@ -111,22 +109,24 @@ class FitOptions:
             raise StgpError(f"units must give a unit for each column, not {brief(self.units)}.")
 
     def stored(self) -> dict[str, Any]:
-        """As JSON. Of a function, a loss or weights of the user's own, it has only a mark."""
+        """The options as JSON. The user's own loss and array of weights are only marked."""
         fields = attrs.asdict(self, recurse=False)
         fields["functions"] = [
-            one.name if one in language.FUNCTIONS else {_OWN: attrs.asdict(StoredFunction.of(one))}
+            one.name
+            if one in language.FUNCTIONS
+            else {_USER_SUPPLIED: attrs.asdict(StoredFunction.of(one))}
             for one in self.functions
         ]
         if isinstance(self.class_weight, Mapping):
             fields["class_weight"] = {exact_key(key): n for key, n in self.class_weight.items()}
         if callable(self.loss):
-            fields["loss"] = {_OWN: getattr(self.loss, "__name__", "loss")}
+            fields["loss"] = {_USER_SUPPLIED: getattr(self.loss, "__name__", "loss")}
         if not isinstance(self.weights, str | None):
-            fields["weights"] = {_OWN: "weights"}
+            fields["weights"] = {_USER_SUPPLIED: "weights"}
         return {name: plain(value) for name, value in fields.items()}
 
     def described(self) -> dict[str, Any]:
-        """For readers: the options that are set, with each function as its name."""
+        """For the report page: the options that are set, with each function as its name."""
         names = [function.name for function in self.functions]
         fields = (self.stored() | {"functions": names}).items()
         return {name: value for name, value in fields if value not in (None, [])}
@@ -139,13 +139,13 @@ class FitOptions:
         loss: LossFunction | None,
         weights: ArrayLike | None,
     ) -> FitOptions:
-        """The inverse of `stored`, given again what that left out."""
+        """The inverse of `stored`, given the user's own functions, loss and weights again."""
         fields, given = dict(stored), {function.name: function for function in functions}
 
         def function(one: str | Mapping[str, Any]) -> str | AnyPrimitive:
             if isinstance(one, str):
                 return one
-            own = StoredFunction(**one[_OWN])
+            own = StoredFunction(**one[_USER_SUPPLIED])
             if own.name not in given:
                 raise StgpError(
                     f"{where} uses your own primitive {own.name}. Name its Python file with "
@@ -170,4 +170,4 @@ class FitOptions:
 
 def own_loss_name(stored: Mapping[str, Any]) -> str | None:
     """The name of the user's own loss, if some stored options had one."""
-    return stored["loss"][_OWN] if isinstance(stored["loss"], Mapping) else None
+    return stored["loss"][_USER_SUPPLIED] if isinstance(stored["loss"], Mapping) else None

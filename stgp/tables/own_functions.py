@@ -1,7 +1,7 @@
 """The user's own functions in a saved model.
 
 A model keeps each one's source, which runs only if the caller says that the file is trusted. It
-also keeps a few of its values, by which another function of the same name is told from it.
+also keeps a few of its results, to detect a different function with the same name.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from stgp.trees.primitive import AnyPrimitive, Primitive
 from stgp.trees.signature import signature
 from stgp.types.markers import Lazy
 
-_PROBES = (0.3, -1.7, 2.9, 0.0, 41.0, -0.2, 1.0, 850.0)
+_TEST_ARGUMENTS = (0.3, -1.7, 2.9, 0.0, 41.0, -0.2, 1.0, 850.0)
 _TYPES: dict[str, type] = {"float": float, "bool": bool, "int": int}
 
 
@@ -64,8 +64,10 @@ class StoredFunction:
         return attrs.evolve(stored, values=stored.values_of(own.function))
 
     def values_of(self, function: Callable[..., Any]) -> list[float | None]:
+        """A function's results on the fixed arguments; `None` where it fails or is not finite."""
+
         def argument(at: int, kind: str, is_lazy: bool) -> object:
-            number = _PROBES[at % len(_PROBES)]
+            number = _TEST_ARGUMENTS[at % len(_TEST_ARGUMENTS)]
             value = number > 0 if kind == "bool" else _TYPES[kind](number)
             return (lambda: value) if is_lazy else value
 
@@ -77,10 +79,10 @@ class StoredFunction:
                 return None
             return result if math.isfinite(result) else None
 
-        return list(map(value, range(len(_PROBES))))
+        return list(map(value, range(len(_TEST_ARGUMENTS))))
 
     def checked(self, own: AnyPrimitive, where: str) -> AnyPrimitive:
-        """A primitive of this name. Raises `StgpError` unless it gives the stored values."""
+        """Return the user's primitive if it gives the stored values, and else raise `StgpError`."""
         for old, new in zip(self.values, self.values_of(own.function), strict=True):
             if old is None or new is None:
                 is_same = old is new
@@ -95,24 +97,24 @@ class StoredFunction:
 
 
 def _type_name(type_: object) -> str:
-    """A formula has floats wherever a primitive is generic."""
+    """The name of a type in `_TYPES`. A type variable is "float", as it is in a formula."""
     return str(type_) if str(type_) in _TYPES else "float"
 
 
 @attrs.frozen(eq=False)
 class _Unloaded:
-    """Stands for a function whose code was not run. It can be printed and saved, but not called."""
+    """A placeholder for a function whose source was not run. It can be saved, but not called."""
 
     stored: StoredFunction
 
     def __call__(self, *args: object) -> object:
-        raise missing_function(self.stored.name, "The model", bool(self.stored.source))
+        raise missing_function_error(self.stored.name, "The model", bool(self.stored.source))
 
 
 def load_function(
     stored: StoredFunction, given: Mapping[str, AnyPrimitive], trust: bool, where: str
 ) -> AnyPrimitive:
-    """The caller's function of that name; or with `trust` the file's; or one that cannot run.
+    """The `given` function of that name; or with `trust` the stored source's; or a placeholder.
 
     Raises:
         StgpError: If the function does not give the values that it gave when it was saved.
@@ -148,10 +150,10 @@ def require_runnable(functions: Sequence[AnyPrimitive], where: str) -> None:
     """Refuse a function that was read from a file without its code."""
     for own in functions:
         if isinstance(own.function, _Unloaded):
-            raise missing_function(own.name, where, bool(own.function.stored.source))
+            raise missing_function_error(own.name, where, bool(own.function.stored.source))
 
 
-def missing_function(name: str, where: str, has_source: bool) -> StgpError:
+def missing_function_error(name: str, where: str, has_source: bool) -> StgpError:
     trusting = " Or, if you trust the file, run the code in it with --trust (`trust=True`)."
     return StgpError(
         f"{where} uses your own primitive {name}. Name its Python file with --code, or pass it "

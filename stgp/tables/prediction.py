@@ -1,8 +1,8 @@
-"""What a model says about some rows."""
+"""`Prediction`, and how the values of formulas become classes and probabilities."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
 import attrs
@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from stgp.interpreters.columns.arrays import Arrays
-from stgp.tables.features import Columns, Feature, counted
+from stgp.tables.features import Columns, Feature, rows_text
 from stgp.tables.language import Floats, Tree
 from stgp.trees.nodes import Call
 
@@ -22,7 +22,7 @@ Labels: TypeAlias = NDArray[np.object_]
 
 @attrs.frozen(eq=False)
 class Prediction:
-    """A model's answers for the rows of a table. It unpacks as `values, notes, scores`.
+    """A model's answers for the rows of a table.
 
     Attributes:
         values: A number or a class for each row; with several targets, a column for each. It is
@@ -53,9 +53,6 @@ class Prediction:
         """For each row, whether the formula extrapolates there."""
         return self.excess > 0
 
-    def __iter__(self) -> Iterator[Floats | Labels | list[str]]:
-        return iter((self.values, self.notes, self.scores))
-
 
 def calls_in(exprs: Sequence[Tree]) -> list[Call]:
     """The distinct functions and operators of some formulas."""
@@ -64,6 +61,7 @@ def calls_in(exprs: Sequence[Tree]) -> list[Call]:
 
 def scores_of(exprs: Sequence[Tree], columns: Columns, rows: int) -> Floats:
     """A row of values for each formula, with NaN where it is not defined."""
+    # The nameless column gives the number of rows, even if the formulas use no variable.
     evaluator = Arrays(calls_in(exprs), {"": np.zeros(rows), **columns})
     return np.array([evaluator.partial(expr.nodes) for expr in exprs])
 
@@ -82,7 +80,7 @@ def class_codes(scores: Floats, thresholds: Sequence[float] = ()) -> NDArray[np.
 
 
 def log_probabilities(scores: Floats) -> Floats:
-    """From each class's log-odds against the rest, the logarithms of shares that sum to 1."""
+    """From each class's log-odds against the rest, log-probabilities that sum to 1 in each row."""
     odds = np.column_stack([-scores[0], scores[0]]) if len(scores) == 1 else scores.T
     with np.errstate(invalid="ignore"):
         logs = -np.logaddexp(0, -odds)
@@ -109,6 +107,6 @@ def excess_over(
             excess = np.maximum(excess, beyond)
             notes.append(
                 f"{feature.column!r} is outside the range that the model was fitted on, {low:g} "
-                f"to {high:g}, in {counted(labels[is_outside])}."
+                f"to {high:g}, in {rows_text(labels[is_outside])}."
             )
     return excess

@@ -17,7 +17,7 @@ from stgp.trees.expr import Expr
 from stgp.trees.nodes import Call, Constant, Node, Variable
 from stgp.trees.visitor import FirstOrderVisitor
 
-_CHOICE, _SUM, _PRODUCT, _POWER, _ATOM = range(5)
+_CONDITIONAL, _SUM, _PRODUCT, _POWER, _ATOM = range(5)
 _INFIX: dict[Node, tuple[str, int]] = {
     language.ADD: (" + ", _SUM),
     language.SUB: (" - ", _SUM),
@@ -29,48 +29,51 @@ _RESERVED = ("math", "predict", "scores", "abs", "max", "str", "float", "tuple",
 
 
 def display_name(feature: Feature) -> str:
+    """How a formula's text shows a feature: `km`, `zone == 'city'` or `missing(km)`."""
     name = feature.name if feature.name.isidentifier() else f"`{feature.name}`"
-    return {"number": name, "level": f"{name} == {feature.level!r}", "missing": f"missing({name})"}[
-        feature.kind
-    ]
+    if feature.kind == "level":
+        return f"{name} == {feature.level!r}"
+    return f"missing({name})" if feature.kind == "missing" else name
 
 
 @attrs.frozen
-class Infix(FirstOrderVisitor[tuple[str, int]]):
-    """Gives some text and how tightly it binds."""
+class InfixPrinter(FirstOrderVisitor[tuple[str, int]]):
+    """Prints a formula with the given text for each variable.
+
+    Each visit gives a subtree's text and its precedence.
+    """
 
     variables: Mapping[str, str]
 
-    def text(self, expr: Expr[object], least: int = _CHOICE) -> str:
-        text, binding = expr.accept(self)
-        return text if binding >= least else f"({text})"
+    def text(self, expr: Expr[object], min_precedence: int = _CONDITIONAL) -> str:
+        """A tree's text, in brackets if its precedence is below `min_precedence`."""
+        text, precedence = expr.accept(self)
+        return text if precedence >= min_precedence else f"({text})"
 
     def visit_call(self, node: Call, args: tuple[Expr[object], ...]) -> tuple[str, int]:
         if node in _INFIX:
-            mark, binding = _INFIX[node]
-            if binding == _SUM and args[1].size == 1 and args[1].node.name.startswith("-"):
-                other = _INFIX[language.SUB if node is language.ADD else language.ADD][0]
-                return self.text(args[0], _SUM) + other + self.text(args[1])[1:], _SUM
-            is_negated = node is language.MUL and args[0].node is language.number(-1)
-            first = (
-                "-"
-                if is_negated
-                else self.text(args[0], _SUM if args[0].size == 1 else binding) + mark
-            )
-            return first + self.text(args[1], binding + 1), binding
+            return self._binary(node, *args)
         if node is language.SQUARE:
             return f"{self.text(args[0], _ATOM)}**2", _POWER
         if node is language.POW:
-            is_negative = args[1].size == 1 and args[1].node.name.startswith("-")
-            exponent = self.text(args[1], _SUM if is_negative else _ATOM)
+            exponent = self.text(args[1], _SUM if _is_negative_constant(args[1]) else _ATOM)
             return f"{self.text(args[0], _ATOM)}**{exponent}", _POWER
-        texts = [
-            self.text(arg, _SUM if node in (language.WHEN, language.IF) else _CHOICE)
-            for arg in args
-        ]
         if node is language.WHEN or node is language.IF:
-            return f"{texts[1]} if {texts[0]} else {texts[2] if texts[2:] else 0}", _CHOICE
-        return f"{node.name}({', '.join(texts)})", _ATOM
+            test, value, *other = (self.text(arg, _SUM) for arg in args)
+            return f"{value} if {test} else {other[0] if other else 0}", _CONDITIONAL
+        return f"{node.name}({', '.join(map(self.text, args))})", _ATOM
+
+    def _binary(self, node: Call, left: Expr[object], right: Expr[object]) -> tuple[str, int]:
+        """Infix arithmetic, with `x - 2` for `x + -2`, and `-x` for `-1*x`."""
+        operator, precedence = _INFIX[node]
+        if precedence == _SUM and _is_negative_constant(right):
+            opposite = " - " if node is language.ADD else " + "
+            return self.text(left, _SUM) + opposite + self.text(right).removeprefix("-"), _SUM
+        right_text = self.text(right, precedence + 1)
+        if node is language.MUL and left.node is language.number(-1):
+            return f"-{right_text}", precedence
+        left_text = self.text(left, _SUM if left.size == 1 else precedence)
+        return left_text + operator + right_text, precedence
 
     def visit_constant(self, node: Constant) -> tuple[str, int]:
         return node.name.removesuffix(".0"), _SUM if node.name.startswith("-") else _ATOM
@@ -79,10 +82,14 @@ class Infix(FirstOrderVisitor[tuple[str, int]]):
         return self.variables[node.name], _ATOM
 
 
+def _is_negative_constant(expr: Expr[object]) -> bool:
+    return expr.size == 1 and expr.node.name.startswith("-")
+
+
 def python_source(
     exprs: Sequence[Expr[object]], features: Mapping[str, Feature], classes: Sequence[str]
 ) -> str:
-    """A module that defines `predict`, which takes a row's cells, and fills in those that lack.
+    """A module that defines `predict`, which takes a row's cells and fills in any empty ones.
 
     Several formulas give the class of the greatest or, if there are no classes, a tuple.
     """
@@ -95,7 +102,7 @@ def python_source(
     names = Definitions(["predict", *params.values()], exact=False)
     annotations = dict.fromkeys(params.values(), "object")
     numeric = {feature.column for feature in features.values() if feature.kind == "number"}
-    variables, flags, fills = {}, [], []
+    variables, missing_tests, fills = {}, [], []
     for variable, feature in features.items():
         param = params[feature.column]
         if feature.column in numeric and feature.kind != "level":
@@ -110,7 +117,7 @@ def python_source(
             variables[variable] = f"{key} == {feature.key(feature.level)!r}"
         else:
             variables[variable] = names.namespace.fresh(f"no_{param}")
-            flags.append(f"{variables[variable]} = {is_missing}")
+            missing_tests.append(f"{variables[variable]} = {is_missing}")
     scores = names.namespace.fresh("scores")
 
     def ending(values: Sequence[str]) -> str:
@@ -122,7 +129,7 @@ def python_source(
         return f"return {listed}"
 
     floats = f"tuple[{', '.join(['float'] * len(exprs))}]" if exprs[1:] else "float"
-    result, opening = "str" if classes else floats, [*flags, *fills]
+    result, opening = "str" if classes else floats, [*missing_tests, *fills]
     return plain_module(
         names, "predict", annotations, result, exprs, variables, opening=opening, ending=ending
     )

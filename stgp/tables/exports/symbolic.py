@@ -17,8 +17,8 @@ from stgp.trees.expr import Expr
 from stgp.trees.nodes import Call, Constant, Variable
 from stgp.trees.visitor import FirstOrderVisitor
 
-_LARGEST_INTEGER = 1e6
-_LEAST_DIGITS = 6
+_MAX_INTEGER = 1e6
+_MIN_DIGITS = 6
 """With fewer significant digits, a constant could match a multiple of π by chance."""
 _TOLERANCE = 1e-9
 """The relative error that is allowed in a constant with more digits than a fit determines."""
@@ -34,7 +34,7 @@ def to_sympy(expr: Expr[object], features: Mapping[str, Feature]) -> sympy.Expr:
     return expr.accept(SymPyBuilder(features))
 
 
-def power(base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
+def _power(base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
     """A power, with a power of a power collapsed as is valid wherever both are real."""
     collapses = isinstance(base, sympy.exp) or (base.is_Pow and base.exp.is_Number)
     inner, first = base.as_base_exp() if collapses else (base, 1)
@@ -49,7 +49,7 @@ def power(base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
 
 
 def _absolute(value: sympy.Expr) -> sympy.Expr:
-    """SymPy would rewrite the absolute value of what may be complex with conjugates."""
+    """An unevaluated `Abs`, since SymPy would rewrite that of a possibly complex value."""
     return value if isinstance(value, sympy.Abs) else sympy.Abs(value, evaluate=False)
 
 
@@ -58,12 +58,12 @@ _OPERATIONS: dict[str, Callable[..., sympy.Expr]] = {
     "sub": operator.sub,
     "mul": operator.mul,
     "div": operator.truediv,
-    "square": lambda base: power(base, sympy.Integer(2)),
-    "sqrt": lambda base: power(base, sympy.S.Half),
-    "pow": power,
+    "square": lambda base: _power(base, sympy.Integer(2)),
+    "sqrt": lambda base: _power(base, sympy.S.Half),
+    "pow": _power,
     "abs": _absolute,
-    "when": lambda flag, value: sympy.Piecewise((value, flag), (0, True)),
-    "if_": lambda flag, value, other: sympy.Piecewise((value, flag), (other, True)),
+    "when": lambda test, value: sympy.Piecewise((value, test), (0, True)),
+    "if_": lambda test, value, other: sympy.Piecewise((value, test), (other, True)),
 }
 """The stock primitives that are not SymPy's function of the same name."""
 
@@ -89,7 +89,7 @@ class SymPyBuilder(FirstOrderVisitor[sympy.Expr]):
     def visit_constant(self, node: Constant) -> sympy.Expr:
         assert isinstance(node.value, float)
         size = abs(node.value)
-        exact = exact_form(size)
+        exact = _exact_form(size)
         number = self.decimal(size) if exact is None else exact
         return -number if node.value < 0 else number
 
@@ -98,12 +98,12 @@ class SymPyBuilder(FirstOrderVisitor[sympy.Expr]):
         return sympy.Symbol(feature.name if feature.kind == "number" else display_name(feature))
 
 
-def exact_form(value: float) -> sympy.Expr | None:
-    """The integer that a constant is, or the third or simple multiple of π that rounds to it."""
-    if value.is_integer() and value < _LARGEST_INTEGER:
+def _exact_form(value: float) -> sympy.Expr | None:
+    """The integer, third or simple multiple of π that a constant stands for, if any."""
+    if value.is_integer() and value < _MAX_INTEGER:
         return sympy.Integer(int(value))
     _, digits, place = Decimal(repr(value)).normalize().as_tuple()
-    if len(digits) < _LEAST_DIGITS or not isinstance(place, int):
+    if len(digits) < _MIN_DIGITS or not isinstance(place, int):
         return None
     tolerance = max(10.0**place / 2, value * _TOLERANCE)
     return next((form for near, form in _exact_forms() if abs(near - value) <= tolerance), None)

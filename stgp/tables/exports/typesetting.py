@@ -46,8 +46,8 @@ def typeset(
         heads: The left side of each equation. A single formula needs none. A unit is left
             out, unless it may be what tells two heads apart.
     """
-    layout, builder = _Layout(features), _LiteralBuilder(features)
-    boxes = [layout.sum(expr.accept(builder)) for expr in exprs]
+    typesetter, builder = _Typesetter(features), _LiteralBuilder(features)
+    boxes = [typesetter.sum(expr.accept(builder)) for expr in exprs]
     if len({name.partition(" ")[0] for name in heads}) == len(heads):
         heads = [split_unit(head)[0] for head in heads]
     lines = [(_name(head), _row(_EQUALS, box)) for head, box in zip(heads, boxes, strict=False)]
@@ -96,8 +96,8 @@ class _LiteralBuilder(SymPyBuilder):
 
 
 @attrs.frozen
-class _Layout:
-    """Arranges what `_LiteralBuilder` built. Each method puts brackets around what binds less."""
+class _Typesetter:
+    """Lays out what `_LiteralBuilder` built as boxes, with brackets where precedence needs them."""
 
     features: Mapping[str, Feature]
 
@@ -125,6 +125,7 @@ class _Layout:
         return ("fraction", self._product(above), self._product(below))
 
     def _product(self, factors: Iterable[sympy.Expr], is_alone: bool = True) -> Box:
+        """Some factors side by side. A lone sum needs no brackets if it `is_alone` in its box."""
         kept = sorted((factor for factor in factors if factor != 1), key=self._factor_order)
         if is_alone and len(kept) == 1 and kept[0].is_Add:
             return self.sum(kept[0])
@@ -132,8 +133,8 @@ class _Layout:
         parts = [boxes[0]]
         for before, box in itertools.pairwise(boxes):
             # Two numbers, or a word and another name, would read as one if only spaced.
-            kinds = {_first(before), _first(box)}
-            needs_dot = _first(box) == "number" or kinds in ({"text"}, {"text", "letter"})
+            kinds = {_first_kind(before), _first_kind(box)}
+            needs_dot = _first_kind(box) == "number" or kinds in ({"text"}, {"text", "letter"})
             parts += [("operator", "\N{MIDDLE DOT}") if needs_dot else _SPACE, box]
         return _row(*parts)
 
@@ -142,12 +143,8 @@ class _Layout:
             return ("root", self.sum(expr.base))
         if expr.is_Pow:
             base = self._factor(expr.base)
-            if (
-                expr.base.is_Function
-                and _first(base) == "function"
-                and expr.exp.is_Integer
-                and expr.exp > 0
-            ):
+            is_stock_call = expr.base.is_Function and _first_kind(base) == "function"
+            if is_stock_call and expr.exp.is_Integer and expr.exp > 0:  # As in sin²(x).
                 return _row(("power", base[1], self._exponent(expr.exp)), base[2])
             if expr.base.is_Pow or base[0] in ("row", "fraction", "cases"):
                 base = _bracketed(self.sum(expr.base))
@@ -184,8 +181,8 @@ class _Layout:
         if isinstance(expr, sympy.Abs):
             return ("fenced", "|", self.sum(expr.args[0]), "|")
         if expr.func == _CASES:
-            flag, value, other = expr.args
-            condition = _row(("text", "if"), _SPACE, _SPACE, self._test(self.features[flag.name]))
+            test, value, other = expr.args
+            condition = _row(("text", "if"), _SPACE, _SPACE, self._test(self.features[test.name]))
             lines = (self.sum(value), condition), (self.sum(other), ("text", "otherwise"))
             return ("cases", *(_row(*line) for line in lines))
         name = expr.func.__name__
@@ -195,7 +192,7 @@ class _Layout:
         return _row(head, _bracketed(_row(*listed[1:])))
 
     def _variable(self, feature: Feature) -> Box:
-        """A flag is an Iverson bracket, which is 1 where its test holds and 0 elsewhere."""
+        """A column, or for a Boolean an Iverson bracket: 1 where its test holds, and else 0."""
         if feature.kind == "number":
             return self._column(feature)
         return ("fenced", "[", self._test(feature), "]")
@@ -218,11 +215,13 @@ class _Layout:
         return not columns, columns[:1], -degree, sympy.default_sort_key(term)
 
     def _factor_order(self, factor: sympy.Expr) -> tuple[object, ...]:
-        """Numbers, then π, then columns in their order, then brackets, functions and flags."""
+        """Numbers, then π, then columns in their order, then brackets, functions and tests."""
         base = factor.base if factor.is_Pow else factor
         columns = self._columns_in(base)
-        is_flag = bool(columns) and base.is_Symbol and self.features[base.name].kind != "number"
-        ranks = (is_flag, base.is_Function, not base.is_Atom, columns, base is sympy.pi)
+        is_indicator = (
+            bool(columns) and base.is_Symbol and self.features[base.name].kind != "number"
+        )
+        ranks = (is_indicator, base.is_Function, not base.is_Atom, columns, base is sympy.pi)
         return *ranks, not base.is_Number, sympy.default_sort_key(factor)
 
     def _columns_in(self, expr: sympy.Expr) -> list[int]:
@@ -236,18 +235,18 @@ def _name(name: str) -> Box:
     letter = _SYMBOLS.get(match[1], match[1]) if match else ""
     if not match or not (len(letter) == 1 and (letter.isascii() or letter in _SYMBOLS.values())):
         return ("text", name)
-    return (
-        ("subscript", ("letter", letter), ("number", match[2])) if match[2] else ("letter", letter)
-    )
+    if match[2]:
+        return ("subscript", ("letter", letter), ("number", match[2]))
+    return ("letter", letter)
 
 
 def _is_negative(term: sympy.Expr) -> bool:
     return bool(term.as_coeff_Mul()[0].is_negative)
 
 
-def _first(box: Box) -> str:
+def _first_kind(box: Box) -> str:
     """The kind of what a box starts with."""
-    return _first(box[1]) if box[0] in ("row", "power", "subscript") else str(box[0])
+    return _first_kind(box[1]) if box[0] in ("row", "power", "subscript") else str(box[0])
 
 
 def _row(*parts: Box) -> Box:

@@ -1,4 +1,4 @@
-"""What the text in cells means: which cells are empty, and which are one category."""
+"""What the text in a cell means: whether it is empty or a date, and which category it names."""
 
 from __future__ import annotations
 
@@ -17,28 +17,31 @@ from stgp.errors import brief
 TEXT = pd.StringDtype("pyarrow")
 
 MISSING_MARKS = frozenset(["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "?"])
-"""What programs write in a file for an empty cell. `Na` is sodium."""
+"""What programs write in a file for an empty cell. Case matters, because `Na` is sodium."""
 
-_MOST_COMPARED = 50_000
-"""A column with more distinct words is free text, whose spellings are left as they are."""
+_MAX_SPELLINGS = 50_000
+"""A column with more distinct strings than this is free text, and its spellings are not merged."""
 _DATE = (
     r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}(?:[ T].*)?"
     r"|\d{1,2}[ -]?[A-Za-z]{3,9}[ -]?\d{2,4}|\d{1,2}:\d\d.*"
 )
 
 
-def key_of(text: object) -> str:
-    """Names that differ only in case, spacing or how accents are typed have one key."""
+def name_key(text: object) -> str:
+    """A key that is the same for names that differ only in case, spacing or Unicode form."""
     return " ".join(unicodedata.normalize("NFKC", str(text)).casefold().split())
 
 
-def tidy_text(text: str) -> str:
-    """Text with single spaces, no padding, and accents typed in one way."""
+def normalized_text(text: str) -> str:
+    """Text with single spaces, no padding, and accents in their composed (NFC) form."""
     return " ".join(unicodedata.normalize("NFC", text).strip("\0\ufeff").split())
 
 
 def exact_key(cell: object) -> str:
-    """A category as text, or nothing. 1.0 is 1, as one empty cell makes floats of integers."""
+    """A cell's category as a string, which is empty for a missing value.
+
+    1.0 gives "1", because one missing value makes pandas store a column of integers as floats.
+    """
     if cell is None or (not isinstance(cell, str) and str(cell) in ("nan", "<NA>", "NaT")):
         return ""
     if not isinstance(cell, str) and str(cell) in ("True", "False"):
@@ -51,29 +54,33 @@ def spelling_key(cell: object) -> str:
 
     Case matters in a symbol of one or two letters, such as `Co` and `CO`, or `Aa` and `AA`.
     """
-    key = tidy_text(exact_key(cell))
+    key = normalized_text(exact_key(cell))
     if sum(map(str.isalpha, key)) > 2 or key.lower() == "no":
         key = key.casefold()
-    whole = re.fullmatch(r"0*(\d+)(\.0*)?", key)
-    return whole[1] if whole else {"false": "0", "true": "1"}.get(key, key)
+    return _canonical_integer(key)
 
 
-def level_key(cell: object) -> str:
-    """What a model of format 1 compares a category by: case never matters, and `NA` is empty."""
-    key = key_of(cell)
+def format_1_key(cell: object) -> str:
+    """The key by which a model of format 1 compares categories: no case, and `NA` is empty."""
+    key = name_key(cell)
     if cell is None or key in ("na", "n/a", "#n/a", "<na>", "nan", "null", "?"):
         return ""
-    whole = re.fullmatch(r"0*(\d+)(\.0*)?", key)
-    return whole[1] if whole else {"false": "0", "true": "1"}.get(key, key)
+    return _canonical_integer(key)
+
+
+def _canonical_integer(key: str) -> str:
+    """Write "01", "1.0" and "true" all as "1". Any other text is unchanged."""
+    integer = re.fullmatch(r"0*(\d+)(\.0*)?", key)
+    return integer[1] if integer else {"false": "0", "true": "1"}.get(key, key)
 
 
 def is_text(column: pd.Series[Any]) -> bool:
-    """Whether a column's dtype is one that text has; not `category`, which says what it holds."""
+    """Whether a column's dtype is string or object. A `category` column does not count."""
     return pd.api.types.is_string_dtype(column.dtype) and column.dtype != "category"
 
 
 def matches(text: pd.Series[Any], pattern: str) -> NDArray[np.bool_]:
-    """Which cells match an RE2 pattern whole. pandas would take most patterns to Python's `re`."""
+    """Which cells match an RE2 pattern in full. Arrow does this faster than pandas' own methods."""
     found = pc.match_substring_regex(pa.array(text), f"^(?:{pattern})$")
     return np.asarray(found.fill_null(False), bool)
 
@@ -83,7 +90,7 @@ def is_numeric(column: pd.Series[Any]) -> bool:
 
 
 def holds_objects(column: pd.Series[Any]) -> bool:
-    """Whether a column starts with lists, bytes or the like, which are no numbers or categories."""
+    """Whether a column's first cells include lists, bytes or the like, which cannot be fitted."""
     some = column.head(100).tolist() if column.dtype == object else []
     return any(isinstance(cell, bytes) or not pd.api.types.is_scalar(cell) for cell in some)
 
@@ -92,7 +99,8 @@ def is_date(cell: object) -> bool:
     return re.fullmatch(_DATE, str(cell)) is not None
 
 
-def is_dates(column: pd.Series[Any]) -> bool:
+def holds_dates(column: pd.Series[Any]) -> bool:
+    """Whether a column has a date or duration dtype, or its first cells all look like dates."""
     if pd.api.types.is_datetime64_any_dtype(column) or pd.api.types.is_timedelta64_dtype(column):
         return True
     if is_numeric(column):
@@ -102,14 +110,18 @@ def is_dates(column: pd.Series[Any]) -> bool:
 
 
 def as_categories(name: object, cells: pd.Series[Any], notes: list[str]) -> pd.Series[Any]:
-    """A file's column of words, with one spelling for each value, and marks for empty removed."""
+    """A text column of a file, with one spelling for each category and missing marks removed.
+
+    A column of nothing but "true" and "false" becomes Boolean. Merged spellings are listed in
+    `notes`.
+    """
     codes, distinct = pd.factorize(cells)
-    if len(distinct) > _MOST_COMPARED:
+    if len(distinct) > _MAX_SPELLINGS:
         return cells.mask(cells.isin(MISSING_MARKS))
     spellings: dict[str, dict[str, None]] = {}
     labels: list[str | None] = []
     for cell in distinct.tolist():
-        label = tidy_text(exact_key(cell))
+        label = normalized_text(exact_key(cell))
         if label and label not in MISSING_MARKS:
             (group := spellings.setdefault(spelling_key(label), {}))[label] = None
             labels.append(next(iter(group)))

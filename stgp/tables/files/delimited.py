@@ -1,9 +1,8 @@
-"""The cells of a text file, whose columns are parted by a character or by spaces."""
+"""Splitting a text file into cells, which are separated by a character or by runs of spaces."""
 
 from __future__ import annotations
 
 import csv
-import io
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,33 +10,45 @@ from pathlib import Path
 from typing import NamedTuple
 
 import attrs
-import charset_normalizer
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
+from bs4.dammit import UnicodeDammit
 
 from stgp.errors import StgpError, brief
 from stgp.tables.files.cells import TEXT
-from stgp.tables.files.layout import MAX_PREAMBLE, SAMPLE_ROWS, Layout, Row, Shape, find_layout
+from stgp.tables.files.layout import MAX_PREAMBLE, SAMPLE_ROWS, DataShape, Layout, Row, find_layout
 from stgp.tables.files.numerals import is_numeral, is_word
 
 SPACES = " "
+"""The separator of a file whose columns are aligned with spaces or tabs."""
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_TAIL = 4000
+_ENCODINGS = ["utf-8", "windows-1252"]
+"""These are tried in order, unless a byte-order mark names the encoding."""
+_TAIL_LENGTH = 4000
+"""How many characters at the end of a file may hold notes and totals without slowing the read."""
 _LINE = re.compile(r".*\n|.+")
-_RULE = r"```|sep=.\W*$|(?=.*(?:---|===))[-=+|: ]+$"
-"""A code fence, Excel's `sep=` or a ruled line."""
-_REMARK = r"[#@](?![\w/!?]*[,;\t|])|//|% "
+_DECORATION = r"```|sep=.\W*$|(?=.*(?:---|===))[-=+|: ]+$"
+"""A line that carries no data: a code fence, Excel's `sep=`, or a ruled line."""
+_COMMENT_START = r"[#@](?![\w/!?]*[,;\t|])|//|% "
 """How a comment starts. `#N/A,` and `#1,` start rows of data."""
-_COMMENT = re.compile(f" *(?:{_REMARK}|{_RULE})")
-_BRACKETED = re.compile(r"\"[^\"]*\"|[^\s\[(]+(?: ?(?:\[[^\]]*\]|\([^)]*\)))?\S*|\[[^\]]*\]|\S+")
-"""A name in a header that is parted by spaces, with its unit."""
+_SKIPPED_LINE = re.compile(f" *(?:{_COMMENT_START}|{_DECORATION})")
+_NAME_WITH_UNIT = re.compile(
+    r"\"[^\"]*\"|[^\s\[(]+(?: ?(?:\[[^\]]*\]|\([^)]*\)))?\S*|\[[^\]]*\]|\S+"
+)
+"""One column's name with its unit, such as `t (s)`, in a header that is separated by spaces."""
 
 
 class _Record(NamedTuple):
-    """A row: its number, the index and the text of its first line, and its cells, if no comment."""
+    """One row of a file, which spans several lines if a quoted cell does.
+
+    Attributes:
+        number: The row's number, as a spreadsheet would show it.
+        line_index: The index of its first line.
+        line: The text of its first line.
+        cells: Its cells; none for a comment or an empty line.
+    """
 
     number: int
     line_index: int
@@ -46,31 +57,37 @@ class _Record(NamedTuple):
 
 
 def read_delimited(path: Path) -> tuple[pd.DataFrame, Layout, str]:
-    """The rows of data as text, labelled by their numbers; the layout; and the separator."""
+    """Read a text file.
+
+    Returns:
+        The rows of data as strings, labelled by their row numbers; the layout; and the separator.
+    """
     text = _decoded(path.read_bytes())
-    lines = [
-        line[0].removesuffix("\n") for line in itertools.islice(_LINE.finditer(text), MAX_PREAMBLE)
-    ]
-    separator = _separator([line for line in lines if not _COMMENT.match(line)])
-    # These lines may end inside a quoted cell, so only the data are held to the rules of quoting.
-    records = list(_records(lines, separator, 1, strict=False))
+    first_lines = itertools.islice(_LINE.finditer(text), MAX_PREAMBLE)
+    lines = [line[0].removesuffix("\n") for line in first_lines]
+    separator = _separator([line for line in lines if not _SKIPPED_LINE.match(line)])
+    # These lines may end inside a quoted cell, so bad quoting is not refused until later.
+    records = list(_records(lines, separator, strict=False))
     layout, shape = _layout(records, separator)
     below = (record for record in records if record.number >= layout.start)
-    first = next((r for r in below if r.line and not re.match(f" *(?:{_RULE})", r.line)), None)
+    first = next(
+        (r for r in below if r.line and not re.match(f" *(?:{_DECORATION})", r.line)), None
+    )
     start, skipped = (first.number, first.line_index) if first else (layout.start, len(lines))
-    begin = sum(map(len, lines[:skipped])) + skipped
+    offset = sum(len(line) + 1 for line in lines[:skipped])
     shape = attrs.evolve(shape, width=len(layout.header) or shape.width)
-    # Notes and totals come last, and all before them is usually regular.
-    cut = max(begin, text.rfind("\n", 0, -_TAIL) + 1)
-    if (head := _rectangle(text[begin:cut], separator, shape.width, start)) is None:
-        return _ragged(text[begin:], separator, shape, start), layout, separator
-    tail = _ragged(text[cut:], separator, shape, start + len(head))
+    # Notes and totals come last, and everything before them is usually regular.
+    cut = max(offset, text.rfind("\n", 0, -_TAIL_LENGTH) + 1)
+    if (head := _read_regular(text[offset:cut], separator, shape.width, start)) is None:
+        return _read_irregular(text[offset:], separator, shape, start), layout, separator
+    tail = _read_irregular(text[cut:], separator, shape, start + len(head))
     return pd.concat([head, tail]), layout, separator
 
 
-def _layout(records: Sequence[_Record], separator: str) -> tuple[Layout, Shape]:
+def _layout(records: Sequence[_Record], separator: str) -> tuple[Layout, DataShape]:
+    """Find the layout, allowing for a header in a comment and an unnamed column of row names."""
     rows = {one.number: one.cells for one in records if any(map(str.strip, one.cells))}
-    shape, comments = Shape.of(rows), {}
+    shape, comments = DataShape.of(rows), {}
     for number, _, line, cells in records:
         if not cells and re.match(" *[#%/]", line):
             names = _header_cells(re.sub(r"^ *(#+(?! of )|%|//) *", "", line), separator, shape)
@@ -94,52 +111,57 @@ def _layout(records: Sequence[_Record], separator: str) -> tuple[Layout, Shape]:
 
 
 def _decoded(data: bytes) -> str:
-    found = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=0.5)
-    if (best := found.best()) is None:
+    """A file's text, with every line ending in a line feed."""
+    decoded = UnicodeDammit(data or b"\n", user_encodings=_ENCODINGS)
+    text, encoding = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
+    if not encoding.startswith(("utf", *_ENCODINGS)) or "\0" in text.rstrip("\0"):
         raise StgpError("It is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8.")
-    # Other text is seldom valid UTF-8, yet a lone `Δ` may be ranked as two letters of Windows-1252.
-    is_utf8 = best.encoding in ("utf_8", "cp1252") and any(
-        "utf_8" in match.could_be_from_charset for match in found
-    )
-    return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig" if is_utf8 else best.encoding).read()
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _separator(lines: Sequence[str]) -> str:
-    """The first character that splits most of the last lines; failing that, spaces."""
+    """The separator of some lines, judged by the last of them that have digits."""
     lines = [line for line in lines if re.search(r"\w", line)]
     sample = ([line for line in lines if re.search(r"\d", line)] or lines)[-SAMPLE_ROWS:]
-    # Spaces come first for lines of nothing but numbers, which may have decimal commas.
-    numbers = [line for line in sample if all(map(is_numeral, _split(line, SPACES)))]
-    widths = {len(_split(line, SPACES)) for line in numbers}
-    tabs = {line.count("\t") for line in numbers}
-    if 2 * len(numbers) > len(sample) and len(widths) == 1 and widths != {1}:
+    # Lines of numbers with spaces between them may have decimal commas, which separate nothing.
+    numeric = [line for line in sample if all(map(is_numeral, _split(line, SPACES)))]
+    widths = {len(_split(line, SPACES)) for line in numeric}
+    if 2 * len(numeric) > len(sample) and len(widths) == 1 and widths != {1}:
+        tabs = {line.count("\t") for line in numeric}
         return "\t" if len(tabs) == 1 and tabs != {0} else SPACES
-    grids = {}
-    for mark in ("\t", ";", "|", ",", SPACES):
-        rows = [record.cells for record in _records(sample, mark, 1, strict=False)]
-        if 2 * sum(len(row) > 1 for row in rows) >= len(rows) and not _is_boxed(sample, mark):
-            grids[mark] = 2 * sum(len(r) > 1 and any(map(is_numeral, r)) for r in rows) >= len(rows)
-    # A bar or a semicolon may only stand in the text of a cell, and then sets no number free.
-    marks = [mark for mark in grids if mark != SPACES] or [m for m in grids if grids[m]] or [","]
-    return next((mark for mark in marks if grids.get(mark)), marks[0])
+
+    def splits(mark: str, into_numbers: bool = False) -> bool:
+        """Whether a mark splits at least half of the lines, and optionally isolates a number."""
+        rows = [record.cells for record in _records(sample, mark, strict=False)]
+        count = sum(
+            len(row) > 1 and (not into_numbers or any(map(is_numeral, row))) for row in rows
+        )
+        return 2 * count >= len(rows)
+
+    marks = [mark for mark in "\t;|," if splits(mark) and not _is_boxed(sample, mark)]
+    if not marks:
+        return SPACES if splits(SPACES, into_numbers=True) else ","
+    # A bar or a semicolon may just be part of a cell's text, and then it isolates no number.
+    return next((mark for mark in marks if splits(mark, into_numbers=True)), marks[0])
 
 
 def _is_boxed(lines: Sequence[str], mark: str) -> bool:
-    """Whether a bar only frames the table, as in what Stata lists."""
+    """Whether `mark` is a bar that only frames the table, as in Stata's listings."""
     return mark == "|" and all(re.fullmatch(r"[ \d.]*\|[^|]*\| *", line) for line in lines[-1:])
 
 
 def _split(line: str, separator: str) -> list[str]:
-    """For a line that has no quotation mark."""
+    """The cells of a line that has no quotation mark."""
     return line.replace("|", " ").split() if separator == SPACES else line.split(separator)
 
 
 def _records(
-    lines: Iterable[str], separator: str, start: int, strict: bool = True
+    lines: Iterable[str], separator: str, start: int = 1, strict: bool = True
 ) -> Iterator[_Record]:
+    """Parse lines as rows, numbered from `start`. Bad quoting is refused only if `strict`."""
     source = enumerate(lines)
     for number, (index, line) in enumerate(source, start):
-        if not line or _COMMENT.match(line):
+        if not line or _SKIPPED_LINE.match(line):
             yield _Record(number, index, line, [])
         elif '"' not in line:
             yield _Record(number, index, line, _split(line, separator))
@@ -159,15 +181,16 @@ def _records(
                     ) from None
 
 
-def _header_cells(line: str, separator: str, shape: Shape) -> list[str]:
-    """Where spaces part the columns, a name may have one too: `flow rate`, or `t (s)`.
+def _header_cells(line: str, separator: str, shape: DataShape) -> list[str]:
+    """Split a line that may be the header.
 
-    A line that gives no name for each column is then one cell.
+    Where spaces separate the columns, a name may contain one too, as in `flow rate` or `t (s)`. So
+    several ways of splitting are tried. If none gives a name for each column, the line is one cell.
     """
     if separator != SPACES:
-        return [cell for one in _records([line], separator, 1, strict=False) for cell in one.cells]
+        return [cell for one in _records([line], separator, strict=False) for cell in one.cells]
     line = line.replace("|", " ").strip()
-    ways = _BRACKETED.findall(line), re.split(r"\s{2,}|\t", line), line.split()
+    ways = _NAME_WITH_UNIT.findall(line), re.split(r"\s{2,}|\t", line), line.split()
     fitting = (way for width in (shape.width, shape.width - 1) for way in ways if len(way) == width)
     return [cell.strip('"') for cell in next(fitting, [line])]
 
@@ -182,15 +205,16 @@ def _have_row_names(data: Sequence[_Record], separator: str) -> bool:
     return are_names or data[0].line.startswith('"')
 
 
-def _rectangle(body: str, separator: str, width: int, start: int) -> pd.DataFrame | None:
-    """The cells as Arrow reads them, which is quick; `None` unless each line is one full row."""
+def _read_regular(body: str, separator: str, width: int, start: int) -> pd.DataFrame | None:
+    """Read rows with Arrow, which is fast. It is `None` unless each line is one full row."""
     if separator == SPACES:
         if '"' in body:
             return None
         body = "\n".join([" ".join(line.split()) for line in body.split("\n")])
-    # Arrow knows no comments, and no space before a quotation mark. One character is found fastest.
+    # Arrow cannot skip comments, or a space before a quotation mark. Searching for one character
+    # is much faster than for several, so each mark's last character is looked for first.
     marks = "\n#", "\n@", "\n%", "\n//", f'{separator} "'
-    if _COMMENT.match(body[:9]) or any(mark[-1] in body and mark in body for mark in marks):
+    if _SKIPPED_LINE.match(body[:9]) or any(mark[-1] in body and mark in body for mark in marks):
         return None
     names = list(map(str, range(width)))
     try:
@@ -212,8 +236,12 @@ def _rectangle(body: str, separator: str, width: int, start: int) -> pd.DataFram
     return frame.set_axis(frame.index + start).set_axis(range(width), axis=1)
 
 
-def _ragged(body: str, separator: str, shape: Shape, start: int) -> pd.DataFrame:
-    """A short row is padded, unless spaces part the cells, when it is unknown which is missing."""
+def _read_irregular(body: str, separator: str, shape: DataShape, start: int) -> pd.DataFrame:
+    """Read rows in Python, skipping comments and trailing notes.
+
+    A short row is padded with empty cells. Where spaces separate the cells it is refused instead,
+    since nothing shows which cell is missing.
+    """
     rows, width = {}, shape.width
     for number, _, line, cells in _records(body.split("\n"), separator, start):
         if any(cells):
@@ -239,9 +267,8 @@ def _ragged(body: str, separator: str, shape: Shape, start: int) -> pd.DataFrame
                 f"{brief(separator.join(row))}. {fix}"
             )
     padded = [row if len(row) == width else (row + [""] * width)[:width] for row in rows.values()]
-    frame = pd.DataFrame(padded, np.array(list(rows), np.int64), range(width), dtype=object).astype(
-        TEXT
-    )
+    row_numbers = np.array(list(rows), np.int64)
+    frame = pd.DataFrame(padded, row_numbers, range(width), dtype=object).astype(TEXT)
     return frame.mask(frame == "")
 
 

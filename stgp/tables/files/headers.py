@@ -14,24 +14,28 @@ from numpy.typing import NDArray
 from stgp.errors import StgpError
 from stgp.types.units import pint_registry
 
-ROW_OF_UNITS = "units"
-"""The key in a frame's `attrs` of the units that a row under the header gave, by column."""
+UNITS_KEY = "units"
+"""The key in a frame's `attrs` under which the units from a row of units are kept, by column."""
 
-_BRACKET = re.compile(r"(.*?[^\s_])[\s_]*(?:\[([^\[\]]+)\]|\(((?:[^()]|\([^()]*\))+)\))\s*")
+_NAME_AND_BRACKETS = re.compile(
+    r"(.*?[^\s_])[\s_]*(?:\[([^\[\]]+)\]|\(((?:[^()]|\([^()]*\))+)\))\s*"
+)
 _ARGUMENT = re.compile(r"[^\s_](?:\(\w\)|\[\d\])$")
 """`x(t)` is a function of time, not in tonnes, and `x[1]` is an element."""
-_LONGEST_HEADER = 200
+_MAX_HEADER_LENGTH = 200
 _NO_DIMENSION = re.compile(
     r"[$€£¥#]|<\w+>|USD|EUR|GBP|(?i:a\.? ?u\.|arb.*|units?|unitless|text|pcs)"
 )
-_PURE_NUMBER = ("-", "\N{EN DASH}", "1")
-# Pint evaluates arithmetic, so it sees only symbols with small exponents.
+"""Labels that may stand in a row of units, but are no physical unit."""
+DASHES = ("-", "--", "\N{EN DASH}", "\N{EM DASH}")
+"""In the place of a unit, these mark a pure number."""
+# Pint would evaluate arithmetic such as `9**9**9`, so it is given only text that matches _PRODUCT.
 _EXPONENT = r"(?:\^(?:-?\d(?:\.\d+)?|\(-?\d(?:/\d)?\)))"
 _PRODUCT = re.compile(rf"(?:1 ?/)?(?:(?:[^\W\d]|H2O|[°%‰⁻)]){_EXPONENT}?|[ */(])+")
 
 
 def read_unit(text: str, name: str = "") -> str:
-    """A unit as people write it, such as `kg m-3`, in a form that Pint reads.
+    """Rewrite a unit as people write it, such as `kg m-3`, in a form that Pint reads.
 
     Args:
         text: What stands in a header's brackets, or in a row of units.
@@ -41,7 +45,7 @@ def read_unit(text: str, name: str = "") -> str:
         The unit; "1" for a pure number; or the empty string if the text is no unit.
     """
     text = " ".join(text.replace("**", "^").replace("\N{MINUS SIGN}", "-").split())
-    if text in _PURE_NUMBER:
+    if text in (*DASHES, "1"):
         return "1"
     if text in ("C", "F") and re.search(r"(?i:temp)|^T(?![a-z])", name):
         return f"°{text}"
@@ -52,11 +56,15 @@ def read_unit(text: str, name: str = "") -> str:
     return text if _PRODUCT.fullmatch(text) and _is_known(text) else ""
 
 
-def unit_in_row(cell: str, name: str = "") -> str | None:
-    """The unit in a cell under a header; empty for one such as `$`; `None` if it is no unit."""
+def read_unit_cell(cell: str, name: str = "") -> str | None:
+    """The unit in a cell of a row of units.
+
+    The result is the empty string for a label with no dimension, such as `$`, and `None` for a cell
+    that does not belong in such a row.
+    """
     bracketed = re.fullmatch(r"\[(.*)\]|\(([^()]*)\)", cell := cell.strip())
     text = (bracketed[1] or bracketed[2] or "") if bracketed else cell
-    if unit := read_unit(text, name) if len(text) <= _LONGEST_HEADER else "":
+    if unit := read_unit(text, name) if len(text) <= _MAX_HEADER_LENGTH else "":
         return unit
     return "" if bracketed or _NO_DIMENSION.fullmatch(cell) else None
 
@@ -73,8 +81,8 @@ def _is_known(unit: str) -> bool:
 
 @functools.lru_cache(maxsize=1 << 12)
 def split_unit(header: str) -> tuple[str, str]:
-    """A header's name and unit. Brackets that hold no unit, as in `price (2020)`, are its name."""
-    match = _BRACKET.fullmatch(header) if len(header) <= _LONGEST_HEADER else None
+    """A header's name and unit. Brackets with no unit, as in `(2020)`, stay in the name."""
+    match = _NAME_AND_BRACKETS.fullmatch(header) if len(header) <= _MAX_HEADER_LENGTH else None
     if match is None or _ARGUMENT.search(header):
         return header, ""
     unit = read_unit(match[2] or match[3], match[1])
@@ -92,22 +100,23 @@ def units_of(frame: pd.DataFrame, labels: Iterable[object] | None = None) -> dic
     """
     headers = list(map(str, frame.columns if labels is None else labels))
     stems = collections.Counter(map(_stem, headers))
-    of_row = frame.attrs.get(ROW_OF_UNITS, {})
+    from_row = frame.attrs.get(UNITS_KEY, {})
     units = {
-        header: of_row.get(header) or (split_unit(header)[1] if stems[_stem(header)] == 1 else "")
+        header: from_row.get(header) or (split_unit(header)[1] if stems[_stem(header)] == 1 else "")
         for header in headers
     }
     return {header: unit for header, unit in units.items() if unit}
 
 
 def _stem(header: str) -> str:
+    """The part of a header before its first bracket."""
     return re.split(r"[\[(]", header)[0].rstrip(" _") or header
 
 
 def converted(
     numbers: NDArray[np.float64], unit: str, wanted: str, column: str
 ) -> NDArray[np.float64]:
-    """Numbers of one unit in another. Raises `StgpError` if the units differ in dimension."""
+    """Convert numbers from `unit` to `wanted`. Raises `StgpError` if their dimensions differ."""
     try:
         return np.asarray(pint_registry().Quantity(numbers, unit).m_as(wanted), np.float64)
     except TypeError:

@@ -1,4 +1,4 @@
-"""Where a table is among the first rows of a file: its header, its units and its data."""
+"""Finding a table's header, row of units and first row of data among the first rows of a file."""
 
 from __future__ import annotations
 
@@ -12,24 +12,29 @@ import attrs
 
 from stgp.errors import StgpError, brief
 from stgp.tables.files.cells import is_date
-from stgp.tables.files.headers import unit_in_row
+from stgp.tables.files.headers import DASHES, read_unit_cell
 from stgp.tables.files.numerals import is_numeral, is_word
 
 MAX_COLUMNS = 2000
 MAX_PREAMBLE = 1000
-"""The header must be among so many rows."""
+"""The header must be among the first this many rows."""
 SAMPLE_ROWS = 20
+"""How many rows of data are examined to find the separator and the shape of the data."""
 
 Row: TypeAlias = Sequence[str]
-Rows: TypeAlias = Mapping[int, Row]
+NumberedRows: TypeAlias = Mapping[int, Row]
 """Rows that are not blank, by their number in the file."""
 
 
 @attrs.frozen
 class Layout:
-    """The cells of the header and of the row of units, each empty if there is no such row.
+    """Where a table is in its file.
 
-    The data start at the row numbered `start`, and `skipped` are the rows of text above the table.
+    Attributes:
+        header: The cells of the header; empty if there is none.
+        units: The cells of the row of units; empty if there is none.
+        start: The number of the first row of data.
+        skipped: The numbers of the rows of text above the table.
     """
 
     header: Row
@@ -39,20 +44,25 @@ class Layout:
 
 
 @attrs.frozen
-class Shape:
-    """What a row of data is like: its `width`, how many cells it fills, and where numbers are."""
+class DataShape:
+    """What a typical row of data looks like.
+
+    Attributes:
+        width: How many cells it has.
+        filled: How many of those are not blank.
+        numeric: The indexes of the columns that hold numbers.
+    """
 
     width: int
     filled: int
     numeric: Sequence[int]
 
     @staticmethod
-    def of(rows: Rows) -> Shape:
-        """From the last rows that have numbers, as titles and settings come first."""
+    def of(rows: NumberedRows) -> DataShape:
+        """Infer it from the last rows that have numbers, since titles and settings come first."""
         if not rows:
             raise StgpError("The table is empty.")
-        if (widest := max(map(_extent, rows.values()))) > MAX_COLUMNS:
-            raise StgpError(f"It has {widest:,} columns, and the limit is {MAX_COLUMNS:,}.")
+        require_width(max(map(_extent, rows.values())))
         sample: list[Row] = []
         for row in reversed(list(rows.values())):
             if _has_numbers(row):
@@ -70,18 +80,26 @@ class Shape:
             for at, cells in enumerate(columns)
             if sum(map(is_numeral, cells)) >= max(1, sum(map(is_word, cells)))
         ]
-        return Shape(statistics.mode(map(len, sample)), filled, numeric)
+        return DataShape(statistics.mode(map(len, sample)), filled, numeric)
 
-    def words(self, row: Row) -> int:
+    def word_count(self, row: Row) -> int:
         """How many words a row has where the data have numbers."""
         return sum(is_word(row[at]) for at in self.numeric if at < len(row))
 
     def is_data(self, row: Row) -> bool:
-        return _filled(row) >= self.filled and not self.words(row) and _has_numbers(row)
+        return _filled(row) >= self.filled and not self.word_count(row) and _has_numbers(row)
 
 
-def find_layout(rows: Rows, shape: Shape, comments: Rows | None = None) -> Layout:
-    """The header is the row above the data that has the most words where they have numbers.
+def require_width(columns: int) -> None:
+    """Refuse a table that has too many columns."""
+    if columns > MAX_COLUMNS:
+        raise StgpError(f"It has {columns:,} columns, and the limit is {MAX_COLUMNS:,}.")
+
+
+def find_layout(
+    rows: NumberedRows, shape: DataShape, comments: NumberedRows | None = None
+) -> Layout:
+    """Find the header: the row above the data with the most words in the numeric columns.
 
     Args:
         rows: The first rows of a file.
@@ -95,39 +113,54 @@ def find_layout(rows: Rows, shape: Shape, comments: Rows | None = None) -> Layou
     above = {n: row for n, row in rows.items() if n < first}
     commented = {n: row for n, row in (comments or {}).items() if n < first}
     if shape.numeric:
-        heads = _header_rows(above, shape) or _header_rows(commented, shape, are_comments=True)
+        header_rows = _header_rows(above, shape) or _header_rows(
+            commented, shape, are_comments=True
+        )
     else:
         usual = statistics.median_high(map(_filled, rows.values()))
-        heads = [next(n for n, row in rows.items() if _filled(row) >= usual)]
-    with_data = (n for n, row in rows.items() if _has_numbers(row) and not shape.words(row))
-    top = heads[0] if heads else next(with_data, min(rows))
-    if not heads and _has_numbers_for_names(top, rows):
-        heads = [top]
+        header_rows = [next(n for n, row in rows.items() if _filled(row) >= usual)]
+    with_data = (n for n, row in rows.items() if _has_numbers(row) and not shape.word_count(row))
+    top = header_rows[0] if header_rows else next(with_data, min(rows))
+    if not header_rows and _has_numbers_for_names(top, rows):
+        header_rows = [top]
     skipped = [n for n in above if n < top]
-    numeric = [n for n in skipped if sum(map(is_numeral, rows[n])) > max(1, _filled(rows[n]) / 2)]
+    _refuse_earlier_table({n: rows[n] for n in skipped}, top)
+    cells = [rows[n] if n in rows else commented[n] for n in header_rows]
+    return Layout(
+        header=cells[0] if cells else (),
+        units=cells[1] if len(cells) > 1 else (),
+        start=header_rows[-1] + 1 if header_rows else top,
+        skipped=skipped,
+    )
+
+
+def _refuse_earlier_table(skipped: NumberedRows, top: int) -> None:
+    """Refuse to skip several rows that are mostly numbers, above a table that starts at `top`."""
+    numeric = [
+        n for n, row in skipped.items() if sum(map(is_numeral, row)) > max(1, _filled(row) / 2)
+    ]
     if len(numeric) > 2:
         raise StgpError(
             f"Rows {numeric[0]} to {numeric[-1]} are another table than that from row {top} on. "
             "Save each in a file of its own."
         )
-    header, units, *_ = [*({**commented, **rows}[n] for n in heads), (), ()]
-    return Layout(header, units, heads[-1] + 1 if heads else top, skipped)
 
 
-def _header_rows(rows: Rows, shape: Shape, are_comments: bool = False) -> list[int]:
-    """The number of the header's row, and then that of the row of units if there is one."""
+def _header_rows(rows: NumberedRows, shape: DataShape, are_comments: bool = False) -> list[int]:
+    """The row numbers of the header and then of any row of units; none if there is no header."""
 
-    def wordiness(number: int) -> tuple[int, int]:
+    def header_score(number: int) -> tuple[int, int]:
         row = rows.get(number, ())
-        return (shape.words(row), _filled(row)) if 2 * _filled(row) > shape.filled else (0, 0)
+        return (shape.word_count(row), _filled(row)) if 2 * _filled(row) > shape.filled else (0, 0)
 
-    best = max(reversed(list(rows)), key=wordiness, default=0)
-    if not wordiness(best)[0]:
+    best = max(reversed(list(rows)), key=header_score, default=0)
+    if not header_score(best)[0]:
         return []
-    if wordiness(best - 1) == wordiness(best):
+    if header_score(best - 1) == header_score(best):
         if _is_units(rows[best], shape) or len(shape.numeric) < shape.filled:
             best -= 1  # The lower row is units, or may be data with a stray word.
-        elif best - 2 not in rows and not are_comments:  # Else they end a list of settings.
+        elif best - 2 not in rows and not are_comments:
+            # With more rows above, the upper row would be the last of a list of settings.
             raise StgpError(
                 f"Rows {best - 1} and {best} could each be the header: {brief(rows[best - 1])} "
                 f"and {brief(rows[best])}. Remove one, or put units in brackets."
@@ -136,16 +169,19 @@ def _header_rows(rows: Rows, shape: Shape, are_comments: bool = False) -> list[i
     return [best, below] if _is_units(rows.get(below, ()), shape) else [best]
 
 
-def _is_units(row: Row, shape: Shape) -> bool:
-    """A row of data with a stray word or two must not pass for a row of units."""
+def _is_units(row: Row, shape: DataShape) -> bool:
+    """Whether a row holds units. A row of data with a stray word or two must not pass."""
+    filled = [cell.strip() for cell in row if cell.strip()]
+    if filled and all(cell in DASHES for cell in filled):
+        return True
     cells = [cell.strip() for at, cell in enumerate(row) if at in shape.numeric]
-    if not shape.words(row) or any(is_numeral(cell) and cell != "1" for cell in cells):
+    if not shape.word_count(row) or any(is_numeral(cell) and cell != "1" for cell in cells):
         return False
-    are_units = [unit_in_row(cell) is not None for cell in cells if is_word(cell)]
+    are_units = [read_unit_cell(cell) is not None for cell in cells if is_word(cell)]
     return all(are_units) or ("1" not in cells and 2 * sum(are_units) >= len(are_units))
 
 
-def _has_numbers_for_names(number: int, rows: Rows) -> bool:
+def _has_numbers_for_names(number: int, rows: NumberedRows) -> bool:
     """Whether a first row is a header such as `land, 2019, 2020`, and not data.
 
     Raises:
@@ -167,7 +203,7 @@ def _has_numbers_for_names(number: int, rows: Rows) -> bool:
     are_years = all(name.is_integer() and 1800 < name < 2200 for name in names.values())
     if are_years and len(names) > 1 and len(set(names.values())) == len(names):
         return True
-    # Wavelengths and doses are told by lying far from the values under them.
+    # Other numeric names, such as wavelengths or doses, lie far outside their columns' values.
     for at, name in names.items():
         values = [_value(other[at]) for other in others if other[at:] and is_numeral(other[at])]
         low, high = min(values, default=0), max(values, default=0)
@@ -177,7 +213,7 @@ def _has_numbers_for_names(number: int, rows: Rows) -> bool:
 
 
 def _value(cell: str) -> float:
-    """Roughly what a numeral is worth, whichever its decimal mark."""
+    """The approximate value of a numeral, with either decimal mark."""
     found = re.search(r"-?\d*[.,]?\d+", cell)
     return float(found[0].replace(",", ".")) if found else 0.0
 
@@ -191,4 +227,5 @@ def _filled(row: Row) -> int:
 
 
 def _extent(row: Row) -> int:
+    """The width of a row without its trailing blank cells."""
     return next((at for at in range(len(row), 0, -1) if row[at - 1].strip()), 0)

@@ -1,8 +1,9 @@
-"""Numbers as people write them in cells, and which columns of text are meant as numbers."""
+"""Parsing numbers as people write them, and deciding which text columns are meant as numbers."""
 
 from __future__ import annotations
 
 import decimal
+import math
 import numbers
 import re
 from collections.abc import Container
@@ -17,16 +18,17 @@ from numpy.typing import NDArray
 from stgp.errors import StgpError, brief
 from stgp.tables.files.cells import MISSING_MARKS, TEXT, holds_objects, is_text, matches
 
-Text: TypeAlias = "pd.Series[Any]"
+Strings: TypeAlias = "pd.Series[Any]"
 
 _MISSING_NUMBER = "(?i:{}|none|[-\N{EN DASH}\N{EM DASH}.]|--|---|\\.[a-z]|)".format(
     "|".join(map(re.escape, sorted(MISSING_MARKS)))
 )
-"""Marks for an empty cell among numbers; `.a` is Stata's. Among words they may mean something."""
+"""Marks for an empty cell in a numeric column; `.a` is Stata's. In other columns they are text."""
 
-_GAP = (
+_GROUP_SEPARATOR = (
     "[ '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}]"
 )
+"""What may separate thousands, apart from a comma or a point."""
 _CURRENCY = "[$€£¥₹]"
 _MINUS = "\N{MINUS SIGN}"
 _SIGN = f"[-+{_MINUS}]"
@@ -34,10 +36,14 @@ _SIGN = f"[-+{_MINUS}]"
 
 def _numeral(point: str, thousands: str) -> str:
     """The pattern of a number with one decimal mark. Thousands come only in groups of three."""
-    whole = rf"(?:[1-9]\d{{0,2}}(?:(?:{thousands}\d{{3}})+|(?:{_GAP}\d{{3}})+)|\d+)"
+    integer_part = (
+        rf"(?:[1-9]\d{{0,2}}(?:(?:{thousands}\d{{3}})+|(?:{_GROUP_SEPARATOR}\d{{3}})+)|\d+)"
+    )
     fraction = r"\.\d*" if point == r"\." else r",\d+"
-    digits = rf"(?:{whole}(?:{fraction})?|{point}\d+)(?:[eEdD]{_SIGN}?\d+)?"
-    amount = rf"(?:{_CURRENCY}{_GAP}?{_SIGN}?)?{digits}(?:{_GAP}?(?:%|{_CURRENCY}))?"
+    digits = rf"(?:{integer_part}(?:{fraction})?|{point}\d+)(?:[eEdD]{_SIGN}?\d+)?"
+    prefix = f"{_CURRENCY}{_GROUP_SEPARATOR}?{_SIGN}?"
+    suffix = f"{_GROUP_SEPARATOR}?(?:%|{_CURRENCY})"
+    amount = f"(?:{prefix})?{digits}(?:{suffix})?"
     return rf"(?:{_SIGN}?(?:{amount}|(?i:inf|infinity))|{_CURRENCY}?\({amount}\))"
 
 
@@ -50,12 +56,22 @@ _NEAR_NUMERAL = (
 _CODE = r"0\d+|\d+\+"
 """Digits that mark a category, such as `02` or `3+`."""
 _COMPLEX = r"\(?(?:[-+]?[\d.]+(?:[eE][-+]?\d+)? ?)?[-+] ?[\d.]+(?:[eE][-+]?\d+)?[ij]\)?"
-_SAMPLE = 200
+_SAMPLE_CELLS = 200
+"""How many cells are tried first, so that a test that fails on a long column fails early."""
 _FEW = 5
+"""Up to this many distinct words among numbers are taken for mistakes."""
 
 
 def is_numeral(cell: str) -> bool:
     return re.fullmatch(_NUMERAL, cell.strip()) is not None
+
+
+def as_float(number: float) -> float:
+    """A number as a float. An integer beyond the range of floats is infinite, as `1e999` is."""
+    try:
+        return float(number)
+    except OverflowError:
+        return math.inf if number > 0 else -math.inf
 
 
 def is_word(cell: str) -> bool:
@@ -63,65 +79,77 @@ def is_word(cell: str) -> bool:
     return re.fullmatch(f"{_NUMERAL}|{_MISSING_NUMBER}", cell.strip()) is None
 
 
-def with_numbers(
+def parse_numbers(
     frame: pd.DataFrame, separator: str = "", required: Container[object] | None = None
 ) -> pd.DataFrame:
-    """A table in which text that is meant as numbers is numbers.
+    """A copy of a table in which each text column that is meant as numbers is numeric.
 
     Args:
         frame: The cells. Those that are numbers already are never changed.
-        separator: What parts the cells, if they are from a text file. It hints at the decimal mark.
-        required: If given, only these columns must be numbers, and any other is left as it is
-            where it cannot be read.
+        separator: The separator of the text file that the cells are from, if any. It hints at the
+            decimal mark.
+        required: If given, only these columns must be numbers, and any other is left as it is where
+            it cannot be parsed.
 
     Raises:
         StgpError: If a column is complex, has a word among its numbers, or is ambiguous.
     """
-    columns, refusals = {}, {}
+    columns, errors = {}, {}
     for name, cells in frame.items():
         try:
-            if found := _read(name, cells, is_required=required is not None and name in required):
+            if found := _numeric_column(
+                name, cells, is_required=required is not None and name in required
+            ):
                 columns[name] = found
         except StgpError as error:
-            refusals[name] = error
+            errors[name] = error
     marks = {column.decimal_mark for column in columns.values()}
     frame = frame.copy(deep=False)
     for name, column in columns.items():
         try:
-            frame[name] = column.values(column.decimal_mark or column.mark_by(marks, separator))
+            frame[name] = column.values(
+                column.decimal_mark or column.inferred_mark(marks, separator)
+            )
         except StgpError as error:
-            refusals[name] = error
-    for name, refusal in refusals.items():
+            errors[name] = error
+    for name, failure in errors.items():
         if required is None or name in required:
-            raise refusal
+            raise failure
     return frame
 
 
-class _Plain(NamedTuple):
-    """The values of cells that have no thousands separator, if `mark` is their decimal mark."""
+class _SimpleNumbers(NamedTuple):
+    """The values of cells that are written as Python writes numbers, but for the decimal `mark`.
+
+    They are right only if `mark` turns out not to separate thousands. It is empty if no cell has
+    one.
+    """
 
     values: NDArray[np.float64]
     mark: str
 
 
 @attrs.frozen
-class _Column:
-    """A column whose filled cells are all numbers.
+class _NumericColumn:
+    """A column whose filled cells are all numbers, although its decimal mark may be unknown.
 
-    `text` has those that are written as text, and `known` has the value of each other cell.
-    `plain` has the values of `text`, if they are simply written. `decimal_mark` is empty
-    unless the column's own cells show it.
+    Attributes:
+        name: The column's label.
+        text: The cells that are written as strings.
+        known: The value of each cell that is a number already, and NaN for the others.
+        simple: The values of `text`, if it has no currencies, percentages or the like.
+        decimal_mark: The one that the column's own cells show; empty if they show none.
     """
 
     name: object
-    text: Text
+    text: Strings
     known: pd.Series[float]
-    plain: _Plain | None
+    simple: _SimpleNumbers | None
     decimal_mark: str
 
-    def mark_by(self, marks: Container[str], separator: str) -> str:
-        """The decimal mark of cells such as `1.200`, from those of the table's other columns."""
-        if self.plain and not self.plain.mark:
+    def inferred_mark(self, marks: Container[str], separator: str) -> str:
+        """The decimal mark in cells like `1.200`, by the separator and other columns' `marks`."""
+        if self.simple and not self.simple.mark:
             return "."
         if (doubtful := self.text[matches(self.text, ".*[.,].*")]).empty:
             return "."
@@ -132,16 +160,16 @@ class _Column:
         if other in marks and mark not in marks and (other, separator) != (",", ","):
             return other
         raise StgpError(
-            f"In the column {self.name!r}, {_cell(doubtful)}, which may have a decimal "
+            f"In the column {self.name!r}, {_first_cell_text(doubtful)}, which may have a decimal "
             f"{'point' if mark == '.' else 'comma'} or a thousands separator. Save the table as "
             "xlsx, or as CSV with decimal points and no thousands separators."
         )
 
     def values(self, decimal_mark: str) -> pd.Series[Any]:
         """Integers if every cell is one, and otherwise floats."""
-        plain = self.plain
-        is_plain = plain and plain.mark in (decimal_mark, "")
-        parsed = plain.values if plain and is_plain else self._parsed(decimal_mark)
+        simple = self.simple
+        is_simple = simple and simple.mark in (decimal_mark, "")
+        parsed = simple.values if simple and is_simple else self._parsed(decimal_mark)
         values = self.known.to_numpy(copy=True)
         is_whole_column = len(self.text) == len(values)
         values[slice(None) if is_whole_column else self.known.index.isin(self.text.index)] = parsed
@@ -149,6 +177,7 @@ class _Column:
         return pd.Series(values.astype(np.int64) if are_integers else values, self.known.index)
 
     def _parsed(self, decimal_mark: str) -> NDArray[np.float64]:
+        """The values of `text`, allowing for thousands, currencies, `%`, and `(5)` for -5."""
         text = self.text.str.replace("," if decimal_mark == "." else ".", "").str.replace(",", ".")
         if (parsed := _floats(text)) is not None:
             return parsed
@@ -159,61 +188,65 @@ class _Column:
         if signs.nunique() > 1:
             odd = self.text.loc[signs.index[signs != signs.iloc[0]]]
             raise StgpError(
-                f"In the column {self.name!r}, {_cell(self.text.loc[signs.index])} but "
-                f"{_cell(odd)}. Write them all in one unit."
+                f"In the column {self.name!r}, {_first_cell_text(self.text.loc[signs.index])} but "
+                f"{_first_cell_text(odd)}. Write them all in one unit."
             )
-        text = text.str.replace(f"{_GAP}|{_CURRENCY}|[%)]", "", regex=True)
-        text = text.str.replace(f"[({_MINUS}]", "-", regex=True).str.replace(
-            "[dD]", "e", regex=True
-        )
-        if (parsed := _floats(text)) is None:  # As with two signs.
-            raise _stray(self.name, self.text[pd.to_numeric(text, errors="coerce").isna()])
+        text = text.str.replace(f"{_GROUP_SEPARATOR}|{_CURRENCY}|[%)]", "", regex=True)
+        text = text.str.replace(f"[({_MINUS}]", "-", regex=True)
+        text = text.str.replace("[dD]", "e", regex=True)
+        if (parsed := _floats(text)) is None:  # A cell may have two signs, as `-$-5` has.
+            raise _stray_word_error(
+                self.name, self.text[pd.to_numeric(text, errors="coerce").isna()]
+            )
         return np.where(is_percent, parsed / 100, parsed)
 
 
-def _read(name: object, cells: pd.Series[Any], is_required: bool) -> _Column | None:
-    """A column of text or of mixed cells as numbers; `None` if it is typed, or is words."""
+def _numeric_column(
+    name: object, cells: pd.Series[Any], is_required: bool
+) -> _NumericColumn | None:
+    """Examine a column of strings or mixed cells. It is `None` for other dtypes, and for words."""
     is_mixed = cells.dtype == object
     if pd.api.types.is_complex_dtype(cells) or (is_mixed and any(map(_is_complex, cells))):
-        raise _complex(name)
+        raise _complex_error(name)
     if not is_text(cells) or holds_objects(cells):
         return None
     known = pd.Series(np.nan, cells.index)
     if is_mixed and (is_real := cells.map(_is_real).astype(bool)).any():
-        known[is_real], cells = cells[is_real].astype(float), cells[~is_real]
+        known[is_real], cells = cells[is_real].map(as_float), cells[~is_real]
     text = cells.dropna().astype(TEXT)
-    if (plain := _quickly(text)) is None:
-        is_repetitive = text.head(_SAMPLE).nunique() < _SAMPLE / 2
+    if (simple := _parse_simple(text)) is None:
+        is_repetitive = text.head(_SAMPLE_CELLS).nunique() < _SAMPLE_CELLS / 2
         distinct = text.drop_duplicates() if is_repetitive else text
         if not is_required and not _is_meant_as_numbers(name, _filled(distinct), known.nunique()):
             return None
-        plain = _quickly(text := _filled(text))
+        simple = _parse_simple(text := _filled(text))
     if text.empty and known.isna().all() and not is_required:
         return None
     with_point, with_comma = (
-        (plain is not None and plain.mark in (mark, "")) or _all_match(text, pattern)
+        (simple is not None and simple.mark in (mark, "")) or _all_match(text, pattern)
         for mark, pattern in ((".", _WITH_POINT), (",", _WITH_COMMA))
     )
     if not (with_point or with_comma):
         fits = max((matches(text, pattern) for pattern in (_WITH_POINT, _WITH_COMMA)), key=np.sum)
-        raise _stray(name, text[~fits])
-    return _Column(name, text, known, plain, "" if with_point == with_comma else ".,"[with_comma])
+        raise _stray_word_error(name, text[~fits])
+    mark = "" if with_point == with_comma else "." if with_point else ","
+    return _NumericColumn(name, text, known, simple, mark)
 
 
-def _is_meant_as_numbers(name: object, text: Text, other_numbers: int) -> bool:
+def _is_meant_as_numbers(name: object, text: Strings, other_numbers: int) -> bool:
     """Whether a column has more distinct numbers than words, so that the words are mistakes."""
     if _all_match(text, _NUMERAL):
         return True
     text = text.drop_duplicates()
     others = text[~matches(text, _NUMERAL)]
-    if matches(others.head(_SAMPLE), _COMPLEX).all():
-        raise _complex(name)
+    if matches(others.head(_SAMPLE_CELLS), _COMPLEX).all():
+        raise _complex_error(name)
     count = len(text) - len(others) + other_numbers
-    near = int(matches(others, _NEAR_NUMERAL).sum()) if count else 0
     if not count:
         return len(others) > _FEW and _all_match(others, _NEAR_NUMERAL)
     if count <= 2 * _FEW and matches(text, _CODE).any():
         return False
+    near = int(matches(others, _NEAR_NUMERAL).sum())
     words = len(others) - near
     return count + near > (words if words <= _FEW else 4 * words)
 
@@ -226,52 +259,53 @@ def _is_real(cell: object) -> bool:
     return isinstance(cell, numbers.Real | decimal.Decimal) and not isinstance(cell, bool)
 
 
-def _filled(text: Text) -> Text:
+def _filled(text: Strings) -> Strings:
+    """The cells that are not marks for a missing number, without their padding."""
     text = text.str.strip()
     return text[~matches(text, _MISSING_NUMBER)]
 
 
-def _quickly(text: Text) -> _Plain | None:
-    """Most columns need no pattern. The mark is empty if no cell has one."""
-    has_comma = text.head(_SAMPLE).str.contains(",", regex=False).any()
+def _parse_simple(text: Strings) -> _SimpleNumbers | None:
+    """Parse cells without any pattern matching, as suits most columns; `None` if that fails."""
+    has_comma = text.head(_SAMPLE_CELLS).str.contains(",", regex=False).any()
     if (values := _floats(text.str.replace(",", ".") if has_comma else text)) is None:
         return None
     has_point = any(
-        cells.str.contains(".", regex=False).any() for cells in (text.head(_SAMPLE), text)
+        cells.str.contains(".", regex=False).any() for cells in (text.head(_SAMPLE_CELLS), text)
     )
-    return (
-        None if has_comma and has_point else _Plain(values, "," if has_comma else "." * has_point)
-    )
+    if has_comma and has_point:
+        return None
+    return _SimpleNumbers(values, "," if has_comma else "." if has_point else "")
 
 
-def _floats(text: Text) -> NDArray[np.float64] | None:
+def _floats(text: Strings) -> NDArray[np.float64] | None:
     """The nearest float to each cell, if all are written as Python writes numbers."""
     try:
         # A cast that fails is slow, so the first cells are tried alone.
-        for cells in text.head(_SAMPLE), text:
+        for cells in text.head(_SAMPLE_CELLS), text:
             values = pa.array(cells).cast(pa.float64())
     except pa.ArrowInvalid:
         return None
     return np.asarray(values)
 
 
-def _all_match(text: Text, pattern: str) -> bool:
-    return all(matches(cells, pattern).all() for cells in (text.head(_SAMPLE), text))
+def _all_match(text: Strings, pattern: str) -> bool:
+    return all(matches(cells, pattern).all() for cells in (text.head(_SAMPLE_CELLS), text))
 
 
-def _cell(cells: Text) -> str:
+def _first_cell_text(cells: Strings) -> str:
     return f"row {cells.index[0]} has {brief(cells.iloc[0])}"
 
 
-def _stray(name: object, cells: Text) -> StgpError:
+def _stray_word_error(name: object, cells: Strings) -> StgpError:
     return StgpError(
-        f"The column {name!r} holds numbers, but {_cell(cells)}. Write a plain number there, or "
-        "empty the cell if its value is missing. If the column's values are categories, put a "
-        "letter before each, or give it the dtype `category`."
+        f"The column {name!r} holds numbers, but {_first_cell_text(cells)}. Write a plain number "
+        "there, or empty the cell if its value is missing. If the column's values are categories, "
+        "put a letter before each, or give it the dtype `category`."
     )
 
 
-def _complex(name: object) -> StgpError:
+def _complex_error(name: object) -> StgpError:
     return StgpError(
         f"The column {name!r} holds complex numbers. Give its real and imaginary parts, or its "
         "magnitude and phase, as columns of their own."

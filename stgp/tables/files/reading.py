@@ -1,4 +1,4 @@
-"""A file or a data frame as typed columns."""
+"""Reading a file or a data frame: first its cells as they were written, then as typed columns."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ import pandas as pd
 from stgp.errors import StgpError, brief, suggestion
 from stgp.extras import require_extra
 from stgp.storage import StrPath
-from stgp.tables.features import Feature, counted, find_column
+from stgp.tables.features import Feature, find_column, rows_text
 from stgp.tables.files.cells import (
     MISSING_MARKS,
     TEXT,
@@ -24,24 +24,36 @@ from stgp.tables.files.cells import (
     is_numeric,
     is_text,
     matches,
-    tidy_text,
+    normalized_text,
 )
 from stgp.tables.files.delimited import read_delimited
-from stgp.tables.files.headers import ROW_OF_UNITS, unit_in_row
-from stgp.tables.files.layout import MAX_COLUMNS, MAX_PREAMBLE, Layout, Rows, Shape, find_layout
-from stgp.tables.files.numerals import is_numeral, with_numbers
-from stgp.tables.files.summary_rows import Summaries, labelled_summaries, refuse_unlabelled_summary
+from stgp.tables.files.headers import UNITS_KEY, read_unit_cell
+from stgp.tables.files.layout import (
+    MAX_PREAMBLE,
+    DataShape,
+    Layout,
+    NumberedRows,
+    find_layout,
+    require_width,
+)
+from stgp.tables.files.numerals import is_numeral, parse_numbers
+from stgp.tables.files.summary_rows import (
+    SummaryRows,
+    labelled_summaries,
+    refuse_unlabelled_summary,
+)
 
 
 @attrs.frozen(eq=False)
-class Cells:
+class RawTable:
     """A table as it was written. In a file, a row's label is its number, as a spreadsheet shows it.
 
     Attributes:
         frame: The rows under the header that are not blank.
         path: The file, if there is one.
-        is_typed: Whether the cells mean what they say, as in a data frame or in Parquet.
-        separator: What parts the cells of a text file.
+        is_typed: Whether the source has dtypes, as a data frame and Parquet do. Its strings are
+            then taken literally, and no row is taken for a summary.
+        separator: The separator of a text file.
         header: Each column's name as it was written, by its label.
         units: Each column's cell in the row of units, if there is one.
         notes: What had to be assumed in order to find the table.
@@ -77,21 +89,21 @@ def read_table(path: StrPath, *, sheet: str | None = None) -> pd.DataFrame:
         >>> read_table("prices.csv")["price"].tolist()
         [1.5, 12.25]
     """
-    frame = table_to_fit(read_cells(path, sheet), notes := list[str]())
+    frame = table_to_fit(read_raw_table(path, sheet), notes := list[str]())
     if notes:
         frame.attrs["notes"] = notes
     return frame
 
 
 def table_to_fit(
-    table: StrPath | pd.DataFrame | Cells, notes: list[str], ignore: Iterable[str] = ()
+    table: StrPath | pd.DataFrame | RawTable, notes: list[str], ignore: Iterable[str] = ()
 ) -> pd.DataFrame:
-    """A table as typed columns, but for those to `ignore`. What was assumed goes in `notes`."""
-    cells = _cells_of(table)
-    with _naming(cells.path):
+    """A table with typed columns, except those to `ignore`. Assumptions are added to `notes`."""
+    cells = _raw_table_of(table)
+    with _errors_prefixed_with(cells.path):
         if ignored := {find_column(cells.frame, name): "category" for name in ignore}:
             cells = attrs.evolve(cells, frame=cells.frame.astype(ignored))
-        frame, summaries = _typed(cells, None, notes)
+        frame, summaries = _typed_table(cells, None, notes)
         if cells.is_typed:
             return frame
         summaries.refuse_doubtful()
@@ -103,67 +115,69 @@ def table_to_fit(
 
 
 def table_to_predict(
-    table: StrPath | pd.DataFrame | Cells, features: Iterable[Feature], notes: list[str]
+    table: StrPath | pd.DataFrame | RawTable, features: Iterable[Feature], notes: list[str]
 ) -> pd.DataFrame:
-    """A table in which the columns that `features` use are typed as they say."""
-    cells = _cells_of(table)
-    with _naming(cells.path):
+    """A table in which each column that `features` use is typed as it was for the fit."""
+    cells = _raw_table_of(table)
+    with _errors_prefixed_with(cells.path):
         labels = {feature: find_column(cells.frame, feature.column) for feature in features}
         numeric = {label for feature, label in labels.items() if feature.kind == "number"}
-        frame, _ = _typed(cells, numeric, notes)
+        frame, _ = _typed_table(cells, numeric, notes)
     seen = {label: feature.seen for feature, label in labels.items() if label not in numeric}
     for label, levels in seen.items():
         column = cells.frame[label].loc[frame.index]
         if not cells.is_typed:
-            # A mark for an empty cell is a value if it was one in the data frame that was fitted.
+            # A mark such as `NA` stays a category if the model was fitted with that category.
             distinct = column.dropna().unique().tolist()
-            column = column.map({c: tidy_text(c) if isinstance(c, str) else c for c in distinct})
+            column = column.map(
+                {c: normalized_text(c) if isinstance(c, str) else c for c in distinct}
+            )
             column = column.mask(column.isin(MISSING_MARKS.difference(levels)))
         frame[label] = column
     return frame
 
 
-def _typed(
-    cells: Cells, required: Container[object] | None, notes: list[str]
-) -> tuple[pd.DataFrame, Summaries]:
-    """A table with numbers as numbers, and without the rows that are surely summaries."""
+def _typed_table(
+    cells: RawTable, required: Container[object] | None, notes: list[str]
+) -> tuple[pd.DataFrame, SummaryRows]:
+    """Parse a table's numbers, and drop its summary rows. `required` is as for `parse_numbers`."""
     notes += cells.notes
     if cells.is_typed:
-        return with_numbers(cells.frame, "", required), Summaries([], {})
+        return parse_numbers(cells.frame, "", required), SummaryRows([], {})
     try:
-        frame = with_numbers(cells.frame, cells.separator, required)
+        frame = parse_numbers(cells.frame, cells.separator, required)
     except StgpError:
         frame = cells.frame  # The word among the numbers may be a summary's label.
-    wordy = [name for name, column in frame.items() if not is_numeric(column)]
-    summaries = labelled_summaries(cells.frame, wordy, cells.separator)
+    text_columns = [name for name, column in frame.items() if not is_numeric(column)]
+    summaries = labelled_summaries(cells.frame, text_columns, cells.separator)
     if summaries.rows:
-        notes.append(f"Summaries of the other rows are left out: {counted(summaries.rows)}.")
+        notes.append(f"Summaries of the other rows are left out: {rows_text(summaries.rows)}.")
     if summaries.rows or frame is cells.frame:
-        frame = with_numbers(cells.frame.drop(summaries.rows), cells.separator, required)
+        frame = parse_numbers(cells.frame.drop(summaries.rows), cells.separator, required)
     if units := {
-        name: unit_in_row(text, name)
+        name: read_unit_cell(text, name)
         for name, text in cells.units.items()
         if is_numeric(frame[name])
     }:
-        frame.attrs[ROW_OF_UNITS] = {name: unit for name, unit in units.items() if unit}
+        frame.attrs[UNITS_KEY] = {name: unit for name, unit in units.items() if unit}
     return frame, summaries
 
 
-def _cells_of(table: object) -> Cells:
-    if isinstance(table, Cells):
+def _raw_table_of(table: object) -> RawTable:
+    if isinstance(table, RawTable):
         return table
     if isinstance(table, str | os.PathLike):
-        return read_cells(table)
+        return read_raw_table(table)
     if not isinstance(table, pd.DataFrame):
         raise StgpError(f"A table is a file's path or a data frame, not a {type(table).__name__}.")
     if not table.columns.is_unique:
         raise StgpError("Two columns of the table have the same name; give each its own.")
-    return Cells(table.reset_index(drop=True), is_typed=True)
+    return RawTable(table.reset_index(drop=True), is_typed=True)
 
 
 @contextlib.contextmanager
-def _naming(path: StrPath | None) -> Iterator[None]:
-    """Start each refusal with the file's name."""
+def _errors_prefixed_with(path: StrPath | None) -> Iterator[None]:
+    """Start the message of any `StgpError` with the file's name."""
     try:
         yield
     except StgpError as error:
@@ -172,22 +186,24 @@ def _naming(path: StrPath | None) -> Iterator[None]:
         raise type(error)(f"{path}: {error}") from None
 
 
-def read_cells(path: StrPath, sheet: str | None = None) -> Cells:
-    """A file's cells as they were written. Its first bytes say what kind of file it is."""
+def read_raw_table(path: StrPath, sheet: str | None = None) -> RawTable:
+    """Read a file's cells as they were written. Its first bytes say what kind of file it is."""
     try:
-        with _naming(path):
+        with _errors_prefixed_with(path):
             with Path(path).open("rb") as file:
                 magic = file.read(4)
             if magic == b"\xd0\xcf\x11\xe0":
                 raise StgpError("It is an old or a locked workbook; save it as xlsx or CSV.")
             if magic == b"PK\x03\x04":
-                return _named(path, *_workbook(Path(path), sheet))
+                return _labelled_table(path, *_workbook(Path(path), sheet))
             if sheet is not None:
                 raise StgpError(f"It is no workbook, and so has no sheet {brief(sheet)}.")
             if magic == b"PAR1":
-                return attrs.evolve(_named(path, *_parquet(Path(path))), is_typed=True)
+                return attrs.evolve(_labelled_table(path, *_parquet(Path(path))), is_typed=True)
             frame, layout, separator = read_delimited(Path(path))
-            return attrs.evolve(_named(path, _without_blanks(frame), layout), separator=separator)
+            return attrs.evolve(
+                _labelled_table(path, _without_blanks(frame), layout), separator=separator
+            )
     except (OSError, ValueError, KeyError, SyntaxError, zipfile.BadZipFile) as error:
         reason = getattr(error, "strerror", None) or str(error).strip()
         raise StgpError(f"Cannot read {path} as a table: {reason.rstrip('.')}.") from None
@@ -222,24 +238,25 @@ def _workbook(path: Path, wanted: str | None) -> tuple[pd.DataFrame, Layout]:
             f"It has several sheets with tables: {brief(tables)}. Name one in --sheet, or `sheet=`."
         )
     name = wanted or next(iter(tables), max(previews, key=lambda name: len(previews[name])))
-    layout = find_layout(previews[name], Shape.of(previews[name]))
+    layout = find_layout(previews[name], DataShape.of(previews[name]))
     body = sheets[name].iloc[layout.start - 1 :]
     return _without_blanks(body.set_axis(body.index + 1)), layout
 
 
-def _preview(sheet: pd.DataFrame) -> Rows:
+def _preview(sheet: pd.DataFrame) -> NumberedRows:
+    """The first rows of a sheet as strings, in which to look for its header."""
     rows = sheet.head(MAX_PREAMBLE).fillna("").astype(str).to_numpy().tolist()
     return {number: row for number, row in enumerate(rows, 1) if any(map(str.strip, row))}
 
 
-def _is_table(rows: Rows) -> bool:
+def _is_table(rows: NumberedRows) -> bool:
     """Whether a sheet has several rows with a number beside another cell, and so is not notes."""
     filled = ([cell for cell in row if cell.strip()] for row in rows.values())
     return sum(len(cells) > 1 and any(map(is_numeral, cells)) for cells in filled) > 1
 
 
 def _without_blanks(frame: pd.DataFrame) -> pd.DataFrame:
-    """Without blank rows, and without any note that stands apart under the table."""
+    """Drop blank rows, and any lines of text that follow the table after a gap."""
     blank = frame
     for number in range(frame.shape[1]):
         if len(blank):
@@ -256,19 +273,18 @@ def _is_note(cells: Sequence[object]) -> bool:
     return len(cells) == 1 and isinstance(cells[0], str) and not is_numeral(cells[0])
 
 
-def _named(path: StrPath, frame: pd.DataFrame, layout: Layout) -> Cells:
+def _labelled_table(path: StrPath, frame: pd.DataFrame, layout: Layout) -> RawTable:
     """Label the columns, and drop those that have neither a name nor a cell."""
-    if frame.shape[1] > MAX_COLUMNS:
-        raise StgpError(f"It has {frame.shape[1]:,} columns, and the limit is {MAX_COLUMNS:,}.")
+    require_width(frame.shape[1])
     header = layout.header or [""] * frame.shape[1]
     kept = [n for n, name in enumerate(header) if name.strip() or frame.iloc[:, n].count()]
     notes = []
     if layout.skipped:
-        notes.append(f"The text above the table is left out: {counted(layout.skipped)}.")
+        notes.append(f"The text above the table is left out: {rows_text(layout.skipped)}.")
     if layout.units:
         notes.append(f"Row {layout.start - 1} is taken for the columns' units.")
     if layout.header:
-        labels = [tidy_text(header[n]) or f"Unnamed: {n}" for n in kept]
+        labels = [normalized_text(header[n]) or f"Unnamed: {n}" for n in kept]
     else:
         labels = [f"x{n + 1}" for n in range(len(kept))]
         notes.append(f"The table has no header, so its columns are x1 to x{len(kept)}.")
@@ -280,6 +296,6 @@ def _named(path: StrPath, frame: pd.DataFrame, layout: Layout) -> Cells:
         return {label: row[n] for label, n in zip(labels, kept, strict=True) if n < len(row)}
 
     frame = frame.iloc[:, kept].set_axis(labels, axis=1)
-    return Cells(
+    return RawTable(
         frame, path, header=by_label(layout.header), units=by_label(layout.units), notes=notes
     )

@@ -1,4 +1,4 @@
-"""Rows that summarise the others, such as totals and means, which are never data."""
+"""Recognising the rows of a file that hold totals, means or the like, which are not fitted."""
 
 from __future__ import annotations
 
@@ -14,11 +14,17 @@ from numpy.typing import NDArray
 
 from stgp.errors import StgpError, brief
 from stgp.tables.files.cells import TEXT, is_numeric, matches
-from stgp.tables.files.numerals import with_numbers
+from stgp.tables.files.numerals import parse_numbers
 
 
 class _Statistic(NamedTuple):
-    """`clear` labels seldom name anything else; `unclear` ones may, as `SD` does South Dakota."""
+    """A statistic that a summary row may hold.
+
+    Attributes:
+        clear: A pattern of labels that seldom mean anything else, such as `Total`.
+        unclear: A pattern of labels that may also be data, as `SD` is South Dakota.
+        of: Gives each usual way to compute the statistic for the columns of some rows.
+    """
 
     clear: str
     unclear: str
@@ -49,16 +55,22 @@ _STATISTICS = [
 ]
 _CLEAR = "|".join(statistic.clear for statistic in _STATISTICS)
 _LABEL = r"(?i) *({}|{})[.:]? *".format(_CLEAR, "|".join(one.unclear for one in _STATISTICS))
-_MOST_CHECKED = 10
-"""So many of the rows that share a label are checked."""
+_MAX_CHECKED = 10
+"""Of the rows that share a label, at most this many are checked."""
 _COARSEST_ROUNDING = 0.05
-_LEAST_ROWS = 5
+"""The largest share of a summary's value that rounding may explain."""
+_MIN_ROWS = 5
 """With fewer rows, one may equal the sum of the others by chance."""
 
 
 @attrs.frozen
-class Summaries:
-    """`rows` are summaries. `doubtful` has the label of each that is only called one."""
+class SummaryRows:
+    """The rows of a table that are labelled as summaries.
+
+    Attributes:
+        rows: Those whose numbers confirm the label.
+        doubtful: The label of each row whose numbers do not.
+    """
 
     rows: list[int]
     doubtful: dict[int, str]
@@ -71,13 +83,13 @@ class Summaries:
             )
 
 
-def labelled_summaries(cells: pd.DataFrame, names: Iterable[Any], separator: str) -> Summaries:
-    """The rows that have a summary's label, and whose numbers bear it out.
+def labelled_summaries(cells: pd.DataFrame, names: Iterable[Any], separator: str) -> SummaryRows:
+    """Find the rows that have a summary's label, and check their numbers against the other rows.
 
     Args:
         cells: A file's cells, as they were written.
         names: The columns in which to look for labels.
-        separator: What parts the cells, if they are from a text file.
+        separator: The separator of the text file that the cells are from, if any.
     """
     texts = {name: cells[name].dropna().astype(TEXT) for name in names}
     # A long column of categories has few distinct cells, and seldom a label among them.
@@ -86,14 +98,14 @@ def labelled_summaries(cells: pd.DataFrame, names: Iterable[Any], separator: str
     }
     labels = {name: text[matches(text, _LABEL)] for name, text in texts.items()}
     if not labels:
-        return Summaries([], {})
+        return SummaryRows([], {})
     unlabelled = cells.copy(deep=False)
     for name, found in labels.items():
         unlabelled[name] = cells[name].mask(cells.index.isin(found.index))
-    typed = with_numbers(unlabelled, separator, required=())
+    typed = parse_numbers(unlabelled, separator, required=())
     rows, doubtful = set[int](), dict[int, str]()
     for name, found in labels.items():
-        checker = _Checker(typed.drop(columns=name), typed.index.isin(found.index))
+        checker = _SummaryChecker(typed.drop(columns=name), typed.index.isin(found.index))
         for text, group in found.groupby(found, sort=False):
             label, first = str(text).strip(" .:"), group.index[0]
             is_clear = re.fullmatch(_CLEAR, label, re.IGNORECASE)
@@ -101,11 +113,13 @@ def labelled_summaries(cells: pd.DataFrame, names: Iterable[Any], separator: str
                 rows.update(group.index)
             elif len(group) == 1 and (is_clear or first - 1 in rows):
                 doubtful[first] = str(text)
-    return Summaries(sorted(rows), {row: text for row, text in doubtful.items() if row not in rows})
+    return SummaryRows(
+        sorted(rows), {row: text for row, text in doubtful.items() if row not in rows}
+    )
 
 
 @attrs.frozen
-class _Checker:
+class _SummaryChecker:
     """Compares a labelled row of a typed table with the statistic of rows that have no label."""
 
     table: pd.DataFrame
@@ -118,7 +132,7 @@ class _Checker:
             one for one in _STATISTICS if re.fullmatch(f"(?i){one.clear}|{one.unclear}", label)
         )
         numbers = self.table.select_dtypes("number").astype(float)
-        places = self.table.index.get_indexer(rows[:_MOST_CHECKED]).tolist()
+        places = self.table.index.get_indexer(rows[:_MAX_CHECKED]).tolist()
         confirmed = sum(
             any(
                 _agree(numbers.iloc[place], values)
@@ -131,7 +145,11 @@ class _Checker:
         return 2 * confirmed > len(places)
 
     def _groups(self, place: int, is_alone: bool) -> Iterator[NDArray[np.bool_]]:
-        """What a row may summarise: the block above or below it, rows with its words, or all."""
+        """Masks of the rows that the row at `place` may summarise.
+
+        They are the block above it, the block below it, and the rows with the same categories. If
+        no other row has its label, they also include the whole table.
+        """
         is_data = ~self.is_labelled
         blocks = np.cumsum(is_data & np.r_[True, self.is_labelled[:-1]])
         yield is_data & (blocks == blocks[place])
@@ -144,7 +162,7 @@ class _Checker:
 
 
 def _agree(written: pd.Series[float], computed: pd.Series[float]) -> bool:
-    """Whether most of a row's numbers are the computed ones, as far as they were rounded."""
+    """Whether most of a row's numbers equal the computed ones, to the digits that are written."""
     written = written[np.isfinite(written)]
     agreeing = 0
     for value, wanted in zip(written.tolist(), computed[written.index], strict=True):
@@ -155,9 +173,9 @@ def _agree(written: pd.Series[float], computed: pd.Series[float]) -> bool:
 
 
 def refuse_unlabelled_summary(table: pd.DataFrame) -> None:
-    """Refuse a row that is the sum of the others, or a last row apart that is their mean."""
+    """Refuse a row that is the sum of the others, or a last row after a gap that is their mean."""
     numbers = table.select_dtypes("number")
-    if len(numbers) < _LEAST_ROWS or numbers.empty:
+    if len(numbers) < _MIN_ROWS or numbers.empty:
         return
     is_sum, is_mean = np.ones(len(numbers), bool), table.index[-1] - table.index[-2] > 1
     filled = np.zeros(len(numbers), np.int16)
@@ -174,5 +192,5 @@ def refuse_unlabelled_summary(table: pd.DataFrame) -> None:
     is_sum[-1] |= is_mean
     for row in table.index[is_sum & is_full]:
         raise StgpError(
-            f"Row {row} holds the totals or the means of the other rows, and is no case. Remove it."
+            f"Row {row} holds the totals or the means of the other rows, not data. Remove it."
         )

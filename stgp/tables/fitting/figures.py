@@ -1,4 +1,4 @@
-"""How good some predictions are. Every figure but the count of rows respects the rows' weights."""
+"""A model's figures: how good its predictions are. All but the counts of rows are weighted."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def regression_figures(
 ) -> Figures:
     """R² and the root mean square error. An undefined prediction counts as the mean.
 
-    Those two hide what another `loss` is for, so it adds the relative or the absolute error.
+    If the fit's `loss` was relative or robust, the relative or the absolute error is added.
     """
     undefined = np.isnan(predicted)
     scale = float(abs(actual).max()) or 1.0  # So that no square overflows.

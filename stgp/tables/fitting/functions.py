@@ -13,17 +13,16 @@ from numpy.typing import ArrayLike
 from stgp.errors import StgpError, brief
 from stgp.runs import FitFolder, checked_seed, read_fit_document
 from stgp.storage import StrPath
-from stgp.tables.files.reading import read_cells, table_to_fit
-from stgp.tables.fitting.preparation import Sample, prepare
+from stgp.tables.features import primitive_set_for
+from stgp.tables.files.reading import read_raw_table, table_to_fit
+from stgp.tables.fitting.preparation import PreparedTable, prepare
 from stgp.tables.fitting.result import Fit
-from stgp.tables.fitting.running import Session, Watch
+from stgp.tables.fitting.running import FitRun, Watch
 from stgp.tables.fitting.search_options import search_options
 from stgp.tables.fitting.starts import Starts
 from stgp.tables.front import Choice
 from stgp.tables.model import Model, inspect_model
 from stgp.tables.options import (
-    DEFAULT_MAX_SIZE,
-    DEFAULT_POPULATION,
     DEFAULT_SEARCH_ROWS,
     DEFAULT_SECONDS,
     ClassWeight,
@@ -33,8 +32,12 @@ from stgp.tables.options import (
     Units,
     as_tuple,
 )
-from stgp.tables.search.specification import LossFunction, Nesting
-from stgp.tables.variables import set_for
+from stgp.tables.search.specification import (
+    DEFAULT_MAX_SIZE,
+    DEFAULT_POPULATION,
+    LossFunction,
+    Nesting,
+)
 from stgp.trees.primitive import AnyPrimitive
 
 
@@ -149,11 +152,11 @@ def fit(
     )
     folder = None if out is None else FitFolder.new(out, force)
     notes: list[str] = []
-    sample = _sample(table, options, notes)
-    searches = search_options(sample, options, notes)
-    starts = Starts(sample, options, searches, notes).of(as_tuple(start), earlier)
-    session = Session(sample, options, searches, starts, notes, started, _path_of(table), watch)
-    return session.run(folder)
+    prepared = _prepared(table, options, notes)
+    searches = search_options(prepared, options, notes)
+    starts = Starts(prepared, options, searches, notes).of(as_tuple(start), earlier)
+    run = FitRun(prepared, options, searches, starts, notes, started, _path_of(table), watch)
+    return run.execute(folder)
 
 
 def resume(
@@ -203,21 +206,23 @@ def resume(
             f"The fit in {folder} was of a data frame. Pass that to `stgp.tables.resume`, or name "
             "a file of it with --table."
         )
-    sample = _sample(table, options, [])
-    if sample.checksum != plan["checksum"]:
+    prepared = _prepared(table, options, [])
+    if prepared.checksum != plan["checksum"]:
         raise StgpError(
             f"The table is not the one that the fit in {folder} began with. To go on from its "
             f"formulas on this table, fit again with --warm-start {folder} (`warm_start=`)."
         )
-    parse = set_for(sample.features, options.functions).parse
+    parse = primitive_set_for(prepared.features, options.functions).parse
     starts = {output: list(map(parse, texts)) for output, texts in plan["starts"].items()}
-    searches, notes = search_options(sample, options, []), plan["notes"]
-    session = Session(sample, options, searches, starts, notes, started, _path_of(table), watch)
-    return session.run(FitFolder.existing(folder))
+    searches, notes = search_options(prepared, options, []), plan["notes"]
+    run = FitRun(prepared, options, searches, starts, notes, started, _path_of(table), watch)
+    return run.execute(FitFolder.existing(folder))
 
 
-def _sample(table: StrPath | pd.DataFrame, options: FitOptions, notes: list[str]) -> Sample:
-    cells = read_cells(table, options.sheet) if isinstance(table, str | os.PathLike) else table
+def _prepared(
+    table: StrPath | pd.DataFrame, options: FitOptions, notes: list[str]
+) -> PreparedTable:
+    cells = read_raw_table(table, options.sheet) if isinstance(table, str | os.PathLike) else table
     return prepare(table_to_fit(cells, notes, options.ignore), options, notes)
 
 

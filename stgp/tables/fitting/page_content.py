@@ -1,4 +1,4 @@
-"""What the page of a fit shows. `stgp report` makes it from the folder alone, without the table."""
+"""The content of a fit's report page, which is stored so that `stgp report` needs no table."""
 
 from __future__ import annotations
 
@@ -7,16 +7,16 @@ import numpy as np
 from stgp.errors import StgpError
 from stgp.extras import require_extra
 from stgp.storage import plain
-from stgp.tables.fitting.preparation import Sample
-from stgp.tables.fitting.result import Fit, scores_on
+from stgp.tables.fitting.preparation import PreparedTable
+from stgp.tables.fitting.result import Fit, scores_on_rows
 from stgp.tables.model import Model
 from stgp.tables.options import FitOptions
 from stgp.tables.prediction import class_codes
 
-_MOST_PLOTTED = 1500
+_MAX_PLOTTED = 1500
 
 
-def page_content(found: Fit, sample: Sample, options: FitOptions) -> object:
+def page_content(found: Fit, prepared: PreparedTable, options: FitOptions) -> object:
     """The `report` of a fit's document, as docs/formats.md describes it."""
     require_extra("tables", "sympy")
     from stgp.tables.exports.typesetting import typeset
@@ -48,32 +48,35 @@ def page_content(found: Fit, sample: Sample, options: FitOptions) -> object:
             "measure": "balanced accuracy" if model.classes else "R²",
             "loss": " or ".join(dict.fromkeys(entry.loss for entry in model.front)),
             "front": front,
-            "targets": _plotted(model, sample),
+            "targets": _plotted(model, prepared),
             "settings": options.described(),
         }
     )
 
 
 def _source(model: Model) -> str:
-    """A function of the user's that cannot be written out must not cost the whole fit."""
+    """The model as Python, or a comment that says why not. A failure must not lose the fit."""
     try:
         return model.to_python()
     except StgpError as error:
         return f"# {error}"
 
 
-def _plotted(model: Model, sample: Sample) -> list[dict[str, object]]:
+def _plotted(model: Model, prepared: PreparedTable) -> list[dict[str, object]]:
     """For each target, its actual and predicted values on some rows where both exist."""
-    side, rows = ("held out", sample.held) if len(sample.held) else ("training", sample.training)
-    rows = rows[:_MOST_PLOTTED]
-    scores = scores_on(model.exprs, sample, rows)
+    side, rows = (
+        ("held out", prepared.held_out)
+        if len(prepared.held_out)
+        else ("training", prepared.training)
+    )
+    rows = rows[:_MAX_PLOTTED]
+    scores = scores_on_rows(model.exprs, prepared, rows)
     if model.classes:
         codes = class_codes(scores, model.thresholds)
         scores = np.where(codes < 0, np.nan, codes)[None]
     plotted: list[dict[str, object]] = []
-    for target, pair in zip(
-        model.targets, np.stack([sample.actual[:, rows], scores], 1), strict=True
-    ):
+    pairs = np.stack([prepared.actual[:, rows], scores], axis=1)
+    for target, pair in zip(model.targets, pairs, strict=True):
         pair = pair[:, ~np.isnan(pair).any(axis=0)]
         actual, predicted = np.array(model.classes)[pair.astype(int)] if model.classes else pair
         plotted.append({"name": target, "rows": side, "actual": actual, "predicted": predicted})

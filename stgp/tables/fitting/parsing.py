@@ -1,4 +1,4 @@
-"""Formulas as people type them, in the columns' own names. The text is parsed, and never run."""
+"""Parsing formulas as people type them, in the columns' own names. The text is never run."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from stgp.errors import ParseError, brief, suggestion
 from stgp.primitive_set import PrimitiveSet
 from stgp.tables import language
 from stgp.tables.features import Feature, variable_name
-from stgp.tables.files.cells import key_of
+from stgp.tables.files.cells import name_key
 from stgp.tables.language import ADD, DIV, IF, MUL, ONE, SQUARE, SUB, WHEN, Nodes, Tree, number
 from stgp.trees.nodes import Call
 from stgp.trees.primitive import AnyPrimitive
@@ -48,8 +48,8 @@ _WORDS = re.compile(rf"{_LETTER}[\w .]*(?:\[.*\]|\s\(.*\))?")
 
 
 @attrs.frozen
-class TypedFormula:
-    """`parameters` are the names in it that were taken as constants to fit. Each starts at 1."""
+class ParsedFormula:
+    """A formula, and the names in it that were taken as constants to fit. Each starts at 1."""
 
     expr: Tree
     parameters: tuple[str, ...]
@@ -67,7 +67,7 @@ def parse_formula(
     functions: Sequence[AnyPrimitive],
     primitives: PrimitiveSet[..., float],
     columns: Sequence[str] = (),
-) -> TypedFormula:
+) -> ParsedFormula:
     """Read a formula such as `a*x**2 + 3*sin(t)`, or one that a model printed.
 
     Args:
@@ -83,17 +83,19 @@ def parse_formula(
     try:
         if len(text) > MAX_LENGTH:
             raise ParseError(f"It has {len(text):,} characters, and the limit is {MAX_LENGTH:,}.")
-        reader = _Reader(features, functions, primitives, columns)
-        expr = language.tree_of(reader.read(text))
+        parser = _FormulaParser(features, functions, primitives, columns)
+        expr = language.tree_of(parser.read(text))
     except (RecursionError, MemoryError):
         raise ParseError(f"Cannot read the formula {brief(text)}. It is too deep.") from None
     except ParseError as error:
         raise ParseError(f"Cannot read the formula {brief(text)}. {error}") from None
-    return TypedFormula(expr, tuple(reader.parameters))
+    return ParsedFormula(expr, tuple(parser.parameters))
 
 
 @attrs.define
-class _Reader:
+class _FormulaParser:
+    """Rewrites a formula's text as a Python expression, and translates that expression's AST."""
+
     features: Sequence[Feature]
     functions: Sequence[AnyPrimitive]
     primitives: PrimitiveSet[..., float]
@@ -104,8 +106,8 @@ class _Reader:
 
     def read(self, text: str) -> Nodes:
         known = {name for feature in self.features for name in (feature.column, feature.name)}
-        wordy = sorted(filter(_WORDS.fullmatch, known), key=len, reverse=True)
-        names = "|".join([*(rf"{re.escape(name)}(?![^\W²³])" for name in wordy), _NAME])
+        bare_names = sorted(filter(_WORDS.fullmatch, known), key=len, reverse=True)
+        names = "|".join([*(rf"{re.escape(name)}(?![^\W²³])" for name in bare_names), _NAME])
         token = re.compile(
             r"""(?P<string>'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
             r"|(?P<keyword>(?:if|else|not)\b)"
@@ -121,9 +123,13 @@ class _Reader:
                 "Check its brackets, write each product with `*`, and put a column's name in "
                 "backticks if it has punctuation."
             ) from None
-        return self._number(tree.body)
+        return self._expression(tree.body)
 
     def _token(self, match: re.Match[str]) -> str:
+        """Rewrite one token for Python's parser.
+
+        An infinite number becomes `...` and `#` becomes `?`, so that both are refused.
+        """
         if name := match["quoted"] or match["name"]:
             self._names.append(name)
             return f" _{len(self._names) - 1} "
@@ -135,34 +141,39 @@ class _Reader:
     def _name(self, node: ast.expr) -> str | None:
         return self._names[int(node.id[1:])] if isinstance(node, ast.Name) else None
 
-    def _number(self, node: ast.expr) -> Nodes:
+    def _expression(self, node: ast.expr) -> Nodes:
         match node:
             case ast.Constant(float(value)):
                 return (number(value),)
             case ast.Name():
                 return self._named(str(self._name(node)))
             case ast.UnaryOp(ast.UAdd(), operand):
-                return self._number(operand)
+                return self._expression(operand)
             case ast.UnaryOp(ast.USub(), ast.Constant(float(value))):
                 return (number(-value),)
             case ast.UnaryOp(ast.USub(), operand):
-                return (MUL, number(-1), *self._number(operand))
+                return (MUL, number(-1), *self._expression(operand))
             case ast.BinOp(left, ast.Pow(), right):
                 return self._power(left, right)
             case ast.BinOp(left, operator, right) if type(operator) in _OPERATORS:
-                return (_OPERATORS[type(operator)], *self._number(left), *self._number(right))
+                return (
+                    _OPERATORS[type(operator)],
+                    *self._expression(left),
+                    *self._expression(right),
+                )
             case ast.IfExp(test, body, orelse):
-                return _choice(*self._flag(test), self._number(body), self._number(orelse))
+                return _branch(*self._test(test), self._expression(body), self._expression(orelse))
             case ast.Call(ast.Name() as name, args, []) if self._name(name) != "missing":
                 return self._call(str(self._name(name)), args)
             case ast.Compare() | ast.Call():
-                return _choice(*self._flag(node), (ONE,), (number(0),))
+                return _branch(*self._test(node), (ONE,), (number(0),))
         raise ParseError("A formula has only numbers, columns, + - * / **, functions and tests.")
 
     def _named(self, name: str) -> Nodes:
-        if found := self._features(name, "number"):
+        """What a name stands for: a numeric column, π, e, or a constant to fit."""
+        if found := self._feature_indexes(name, "number"):
             return self._variable(found[0])
-        if found := self._features(name, "level"):
+        if found := self._feature_indexes(name, "level"):
             level = self.features[found[0]].level
             raise ParseError(f"{name!r} is a category; test it, as in ({name} == {level!r}).")
         if name in self.other_columns:
@@ -170,19 +181,20 @@ class _Reader:
         if name in ("pi", "π", "e"):
             return (number(math.e if name == "e" else math.pi),)
         known = list(dict.fromkeys(feature.name for feature in self.features))
-        if not _PARAMETER.fullmatch(name) or key_of(name) in map(key_of, known):
+        if not _PARAMETER.fullmatch(name) or name_key(name) in map(name_key, known):
             raise ParseError(f"There is no column {brief(name)}. {suggestion(name, known[:40])}")
         self.parameters[name] = None
         return (ONE,)
 
     def _power(self, base: ast.expr, exponent: ast.expr) -> Nodes:
-        if self._name(base) == "e" and not self._features("e", "number"):
+        """A power. A small exponent is written with squares and roots, and so needs no `pow`."""
+        if self._name(base) == "e" and not self._feature_indexes("e", "number"):
             return self._call("exp", [exponent])
         value = _literal(exponent)
         if value is None or value not in (-4, -3, -2, -1, -0.5, 0.5, 1, 2, 3, 4):
-            power = self._number(exponent) if value is None else (number(value),)
-            return (self._function("pow"), *self._number(base), *power)
-        nodes = self._number(base)
+            power = self._expression(exponent) if value is None else (number(value),)
+            return (self._function("pow"), *self._expression(base), *power)
+        nodes = self._expression(base)
         if abs(value) == 0.5:
             nodes = (self._function("sqrt"), *nodes)
         elif abs(value) == 3:
@@ -202,7 +214,9 @@ class _Reader:
             raise ParseError(f"{name} takes {len(call.params)} arguments, not {len(args)}.")
         nodes: Nodes = (call,)
         for arg, slot in zip(args, call.params, strict=True):
-            argument, is_negated = (self._number(arg), False) if slot == FLOAT else self._flag(arg)
+            argument, is_negated = (
+                (self._expression(arg), False) if slot == FLOAT else self._test(arg)
+            )
             if is_negated:
                 raise ParseError(f"{name} cannot be given a negated test.")
             nodes += argument
@@ -211,28 +225,30 @@ class _Reader:
     def _function(self, name: str) -> Call:
         known = {function.name: function for function in self.functions}
         if name in known:
-            return Call.of(known[name], (FLOAT,) * len(known[name].signature.type_variables))
+            return language.call_of(known[name])
         if any(function.name == name for function in language.FUNCTIONS):
             raise ParseError(f"It needs {name}, which is not among the functions of this fit.")
         raise ParseError(f"There is no function {brief(name)}. {suggestion(name, known)}")
 
-    def _flag(self, node: ast.expr) -> tuple[Nodes, bool]:
+    def _test(self, node: ast.expr) -> tuple[Nodes, bool]:
         """A Boolean variable, and whether the test is its negation."""
         match node:
             case ast.UnaryOp(ast.Not(), operand):
-                flag, is_negated = self._flag(operand)
-                return flag, not is_negated
+                test_nodes, is_negated = self._test(operand)
+                return test_nodes, not is_negated
             case ast.Call(function, [column], []) if self._name(function) == "missing":
-                if found := self._features(self._name(column), "missing"):
+                if found := self._feature_indexes(self._name(column), "missing"):
                     return self._variable(found[0]), False
                 raise ParseError("missing(...) takes a column that has empty cells.")
             case ast.Compare(column, [ast.Eq() | ast.NotEq() as test], [ast.Constant(str(level))]):
-                flag, is_negated = self._level(self._name(column), level)
-                return flag, is_negated != isinstance(test, ast.NotEq)
+                test_nodes, is_negated = self._level(self._name(column), level)
+                return test_nodes, is_negated != isinstance(test, ast.NotEq)
         raise ParseError("A test is `column == 'value'` for a category, or `missing(column)`.")
 
     def _level(self, column: str | None, level: str) -> tuple[Nodes, bool]:
-        levels = {self.features[index].level: index for index in self._features(column, "level")}
+        levels = {
+            self.features[index].level: index for index in self._feature_indexes(column, "level")
+        }
         if not levels:
             raise ParseError(f"{brief(column)} is not a category among the inputs.")
         if level in levels:
@@ -243,7 +259,7 @@ class _Reader:
             return self._variable(index), only.key(level) != only.key(only.level)
         raise ParseError(f"{column!r} has no value {brief(level)}. {suggestion(level, levels)}")
 
-    def _features(self, name: str | None, kind: str) -> list[int]:
+    def _feature_indexes(self, name: str | None, kind: str) -> list[int]:
         numbered = enumerate(self.features)
         return [at for at, one in numbered if one.kind == kind and name in (one.column, one.name)]
 
@@ -252,10 +268,14 @@ class _Reader:
         return tuple(variable for variable in variables if variable.name == variable_name(index))
 
 
-def _choice(flag: Nodes, is_negated: bool, then: Nodes, otherwise: Nodes) -> Nodes:
+def _branch(test_nodes: Nodes, is_negated: bool, then: Nodes, otherwise: Nodes) -> Nodes:
     if is_negated:
         then, otherwise = otherwise, then
-    return (WHEN, *flag, *then) if otherwise == (number(0),) else (IF, *flag, *then, *otherwise)
+    return (
+        (WHEN, *test_nodes, *then)
+        if otherwise == (number(0),)
+        else (IF, *test_nodes, *then, *otherwise)
+    )
 
 
 def _literal(node: ast.expr) -> float | None:

@@ -1,11 +1,11 @@
-"""A table made ready to fit: its targets, weights and features, and the split of its rows."""
+"""Preparing a table to be fitted: its targets, weights and features, and the split of its rows."""
 
 from __future__ import annotations
 
 import functools
 import hashlib
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import attrs
 import numpy as np
@@ -17,13 +17,16 @@ from stgp.tables.features import (
     Columns,
     Feature,
     choose_features,
-    columns_of,
-    counted,
+    feature_values,
     find_column,
     levels_of,
     numbers_in,
+    rows_text,
+    usable_columns,
 )
-from stgp.tables.files.cells import exact_key, is_dates, is_numeric, key_of
+from stgp.tables.files.cells import exact_key, holds_dates, is_numeric, name_key
+from stgp.tables.files.headers import units_of
+from stgp.tables.fitting.splitting import Rows, split_rows
 from stgp.tables.fitting.units import with_units
 from stgp.tables.language import Floats
 from stgp.tables.options import ClassWeight, FitOptions
@@ -31,14 +34,9 @@ from stgp.tables.prediction import Ranges
 
 MAX_CLASSES = 50
 
-_LEAST_TO_HOLD_OUT = 10
-
-Rows: TypeAlias = NDArray[np.intp]
-"""Positions in a `Sample`'s frame."""
-
 
 @attrs.frozen(eq=False)
-class Sample:
+class PreparedTable:
     """The rows of a table that have a target and a positive weight.
 
     Attributes:
@@ -50,7 +48,7 @@ class Sample:
         weights: The weight of each row.
         features: What the formulas' variables stand for.
         training: The rows that are not held out. Their first N are a fair sample for any N.
-        held: The rows that guide no choice, in the same kind of order.
+        held_out: The rows that guide no choice, ordered likewise.
         search_rows: The most rows to search on.
     """
 
@@ -62,11 +60,12 @@ class Sample:
     weights: Floats
     features: tuple[Feature, ...]
     training: Rows
-    held: Rows
+    held_out: Rows
     search_rows: int
 
     @property
     def searched(self) -> Rows:
+        """The training rows that are searched on."""
         return self.training[: self.search_rows]
 
     def searched_for(self, output: str) -> Rows:
@@ -74,9 +73,9 @@ class Sample:
         return self.training[~np.isnan(self.values(output)[self.training])][: self.search_rows]
 
     def columns(self, rows: Rows, wanted: Sequence[int] | None = None) -> Columns:
-        """The values on some rows of the variables with some numbers; by default of all."""
+        """The values on some rows of the variables at the `wanted` indexes; by default of all."""
         numbers = range(len(self.features)) if wanted is None else wanted
-        return columns_of(self.features, self.frame.iloc[rows], numbers, [])
+        return feature_values(self.features, self.frame.iloc[rows], numbers, [])
 
     def values(self, output: str) -> Floats:
         """What one formula should give: its target, or 1 in the rows of its class and else 0."""
@@ -113,13 +112,13 @@ class Sample:
 
     @functools.cached_property
     def checksum(self) -> str:
-        """Of all that the search is shown."""
+        """A hash of everything that the search is given, to detect a changed table."""
         rows = self.searched
         arrays = [*self.columns(rows).values(), *self.actual[:, rows], self.weights[rows]]
         return hashlib.sha256(np.nan_to_num(arrays).astype("<f8").tobytes()).hexdigest()[:16]
 
 
-def prepare(frame: pd.DataFrame, options: FitOptions, notes: list[str]) -> Sample:
+def prepare(frame: pd.DataFrame, options: FitOptions, notes: list[str]) -> PreparedTable:
     """Decide what a typed table's columns and rows are for. What is left out goes in `notes`.
 
     Raises:
@@ -140,16 +139,19 @@ def prepare(frame: pd.DataFrame, options: FitOptions, notes: list[str]) -> Sampl
         )
     if not weights.all():
         notes.append(
-            f"The weight is 0 in {counted(frame.index[weights == 0])}, which was left out."
+            f"The weight is 0 in {rows_text(frame.index[weights == 0])}, which was left out."
         )
         frame, weights = frame[weights > 0], weights[weights > 0]
     if not (has_target := _has_target(frame, labels, notes)).all():
         frame, weights = frame[has_target], weights[has_target]
     classes, actual = _targets(frame, labels, options.task)
-    held, training = _split(actual, bool(classes), options.hold_out, options.seed)
-    inputs = frame.drop(columns=not_inputs)
+    candidates = frame.drop(columns=not_inputs)
     keep = [name for name in options.keep if find_column(frame, name) not in not_inputs]
-    features = choose_features(inputs, training, keep, notes)
+    inputs = usable_columns(candidates, keep, notes)
+    held_out, training = split_rows(
+        inputs, actual, bool(classes), options.hold_out, options.seed, notes
+    )
+    features = choose_features(inputs.iloc[training], units_of(candidates), notes)
     if not features and (np.nanmin(actual, axis=1) < np.nanmax(actual, axis=1)).any():
         refusal = f"The table has no column from which to predict {labels[0]!r}."
         raise StgpError(" ".join([refusal, *notes]))
@@ -159,7 +161,7 @@ def prepare(frame: pd.DataFrame, options: FitOptions, notes: list[str]) -> Sampl
             "on."
         )
     features, target_units = with_units(frame, features, labels, options.units)
-    return Sample(
+    return PreparedTable(
         frame=frame,
         targets=tuple(map(str, labels)),
         target_units=target_units,
@@ -168,7 +170,7 @@ def prepare(frame: pd.DataFrame, options: FitOptions, notes: list[str]) -> Sampl
         weights=weights,
         features=tuple(features),
         training=training,
-        held=held,
+        held_out=held_out,
         search_rows=options.search_rows,
     )
 
@@ -181,13 +183,17 @@ def checked_weights(weights: ArrayLike | None, labels: pd.Index[Any]) -> Floats:
         values = np.asarray(weights, np.float64)
     except (TypeError, ValueError):
         raise StgpError(f"Weights must be numbers, not {brief(weights)}.") from None
+    except OverflowError:
+        raise StgpError("A weight is too large for a float.") from None
     if values.shape != (len(labels),):
         raise StgpError(
             f"There must be one weight for each of the {len(labels):,} rows, but the weights have "
             f"the shape {values.shape}."
         )
     if (is_bad := ~np.isfinite(values) | (values < 0)).any():
-        raise StgpError(f"The weight is empty, infinite or negative in {counted(labels[is_bad])}.")
+        raise StgpError(
+            f"The weight is empty, infinite or negative in {rows_text(labels[is_bad])}."
+        )
     if not values.any():
         raise StgpError("Every weight is zero; at least one row must count.")
     return values / float(values.max())
@@ -200,7 +206,7 @@ def _has_target(frame: pd.DataFrame, labels: Sequence[Any], notes: list[str]) ->
             raise StgpError(f"The target {label!r} is empty in every row.")
         if empty.any():
             which, purpose = (f" {label!r}", " for it") if len(labels) > 1 else ("", "")
-            rows = counted(frame.index[empty])
+            rows = rows_text(frame.index[empty])
             notes.append(f"The target{which} is empty in {rows}, which could not be used{purpose}.")
     return frame[list(labels)].notna().any(axis=1).to_numpy()
 
@@ -208,9 +214,9 @@ def _has_target(frame: pd.DataFrame, labels: Sequence[Any], notes: list[str]) ->
 def _targets(
     frame: pd.DataFrame, labels: Sequence[Any], task: str | None
 ) -> tuple[tuple[str, ...], Floats]:
-    """See `Sample.classes` and `Sample.actual`."""
+    """The classes, if the task is classification, and `PreparedTable.actual`."""
     for label in labels:
-        if is_dates(frame[label]):
+        if holds_dates(frame[label]):
             raise StgpError(f"The target {label!r} holds dates; give it as a number, such as days.")
         if len(labels) > 1 and (task == "classification" or not is_numeric(frame[label])):
             raise StgpError(
@@ -225,10 +231,10 @@ def _targets(
         classes, codes = tuple(map(exact_key, present.categories)), present.codes.to_numpy()
     else:
         found, levels = levels_of(column)
-        order = sorted(range(len(levels)), key=lambda code: (key_of(levels[code]), levels[code]))
+        order = sorted(range(len(levels)), key=lambda code: (name_key(levels[code]), levels[code]))
         classes, codes = tuple(levels[code] for code in order), np.argsort(order)[found]
     if len(classes) == 1:
-        fix = " To fit it even so, give the task as regression." * is_numeric(column)
+        fix = " To fit it even so, give the task as regression." if is_numeric(column) else ""
         raise StgpError(
             f"The target {name!r} is constant: it has only 1 class, {classes[0]}, in every "
             f"row.{fix}"
@@ -240,33 +246,16 @@ def _targets(
     return classes, codes.astype(np.float64)[None]
 
 
-def _split(actual: Floats, by_class: bool, share: float, seed: int) -> tuple[Rows, Rows]:
-    """See `Sample.held` and `Sample.training`.
-
-    The split is stratified: by class, or else by which targets are filled. Each stratum keeps its
-    share on both sides, has a training row, and is spread evenly through each order.
-    """
-    count = actual.shape[1]
-    order = np.random.default_rng(seed).permutation(count)
-    keys = actual if by_class else np.isnan(actual)
-    strata = pd.DataFrame(keys.T[order]).groupby(list(range(len(keys)))).indices
-    is_held, place = np.zeros(count, bool), np.zeros(count)
-    for members in strata.values():
-        held = min(int(share * len(members)), len(members) - 1) * (count >= _LEAST_TO_HOLD_OUT)
-        is_held[members[:held]] = True
-        for side in members[:held], members[held:]:
-            place[side] = np.linspace(0, 1, len(side), endpoint=False)
-    spread = np.argsort(place, kind="stable")
-    return order[spread[is_held[spread]]], order[spread[~is_held[spread]]]
-
-
 def _class_factors(class_weight: Mapping[Any, float], classes: Sequence[str]) -> Floats:
+    """The factor for each class, from a mapping that may leave some at 1."""
     factors = np.ones(len(classes))
     for key, weight in class_weight.items():
         if (name := exact_key(key)) not in classes:
             fix = suggestion(name, classes)
             raise StgpError(f"class_weight names {brief(name)}, which is no class. {fix}")
-        if not isinstance(weight, int | float | np.number) or not 0 < weight < np.inf:
-            raise StgpError(f"The weight of the class {name} must be above 0, not {brief(weight)}.")
+        if not isinstance(weight, int | float | np.number) or not 0 < weight < 1e300:
+            raise StgpError(
+                f"The weight of the class {name} must be between 0 and 1e300, not {brief(weight)}."
+            )
         factors[classes.index(name)] = weight
     return factors

@@ -1,4 +1,4 @@
-"""One sitting of a fit, whether it is the first or a resumed one: a search for each formula."""
+"""Running a fit, new or resumed: a search for each of its formulas, and then the result."""
 
 from __future__ import annotations
 
@@ -14,25 +14,25 @@ from stgp.runs import FitFolder
 from stgp.tables import language
 from stgp.tables.features import Columns
 from stgp.tables.fitting.page_content import page_content
-from stgp.tables.fitting.preparation import Sample
+from stgp.tables.fitting.preparation import PreparedTable
 from stgp.tables.fitting.result import Fit, model_of
 from stgp.tables.front import rules_by_output
 from stgp.tables.language import Floats, Tree
 from stgp.tables.model_file import stored_model
 from stgp.tables.options import FitOptions
 from stgp.tables.search.running import check_options, find_formulas
-from stgp.tables.search.specification import Formula, FormulaOptions, Front
+from stgp.tables.search.specification import Formula, FormulaFront, FormulaOptions
 
 Watch: TypeAlias = Callable[[float | None, str], object]
-"""Takes the share of the budget that is spent, and a line of progress."""
+"""A callback that takes the share of the budget that is spent, and a line of progress."""
 
 
 @attrs.frozen(eq=False)
-class Session:
+class FitRun:
     """A fit that is ready to search.
 
     Attributes:
-        sample: The table.
+        prepared: The table.
         options: The fit's options.
         searches: For each target or class, the options of its search.
         starts: For each target or class, the formulas to start from.
@@ -42,7 +42,7 @@ class Session:
         watch: Called in each generation.
     """
 
-    sample: Sample
+    prepared: PreparedTable
     options: FitOptions
     searches: Mapping[str, FormulaOptions]
     starts: Mapping[str, Sequence[Tree]]
@@ -51,46 +51,51 @@ class Session:
     table: str | None
     watch: Watch | None
 
-    def run(self, folder: FitFolder | None) -> Fit:
+    def execute(self, folder: FitFolder | None) -> Fit:
         """Search for each formula in turn, and keep the result in the folder if there is one.
 
-        After Ctrl-C, those that remain get one generation, so that there is a whole model.
+        After Ctrl-C, each remaining search runs its first generation only, so the model is whole.
         """
-        sample, options = self.sample, self.options
-        rules_by_output(options.choice, list(self.searches))  # A wrong name is refused now.
-        for output, search in self.searches.items() if folder else ():
-            columns, values = self._inputs(output)
-            if values.min() < values.max():  # Before an earlier run in the folder is replaced.
-                check_options(columns, values, search)
-        fronts: list[Front] = []
+        prepared, options = self.prepared, self.options
+        rules_by_output(options.choice, list(self.searches))  # Refuses a wrong name early.
+        if folder:
+            self._check_searches()
+        fronts: list[FormulaFront] = []
         with folder.locked(self._plan()) if folder else contextlib.nullcontext():
-            for number, (output, search) in enumerate(self.searches.items()):
+            for index, (output, search) in enumerate(self.searches.items()):
                 search = attrs.evolve(search, initial=self.starts[output])
                 if any(front.interrupted for front in fronts):
                     search = attrs.evolve(search, generations=0)
                 elif folder:
-                    out, has_begun = folder.search(number)
+                    out, has_begun = folder.search(index)
                     search = attrs.evolve(search, out=out, resume=has_begun)
-                fronts.append(self._front(number, output, search))
+                fronts.append(self._search(index, output, search))
             found = Fit(
-                model_of(sample, fronts, options).choose(options.choice),
+                model_of(prepared, fronts, options).choose(options.choice),
                 max(front.generation for front in fronts),
                 sum(front.evaluations for front in fronts),
                 time.monotonic() - self.started,
                 options.seed,
                 any(front.interrupted for front in fronts),
-                sample,
+                prepared,
                 tuple(dict.fromkeys(self.notes)),  # A resumed fit notes some things again.
             )
             if folder:
-                folder.finish(stored_model(found.model), page_content(found, sample, options))
+                folder.finish(stored_model(found.model), page_content(found, prepared, options))
         return found
+
+    def _check_searches(self) -> None:
+        """Refuse any option that a search would, before an earlier run's folder is replaced."""
+        for output, search in self.searches.items():
+            columns, values = self._inputs(output)
+            if values.min() < values.max():
+                check_options(columns, values, search)
 
     def _plan(self) -> dict[str, object]:
         """What `resume` needs."""
         return {
             "table": self.table,
-            "checksum": self.sample.checksum,
+            "checksum": self.prepared.checksum,
             "options": self.options.stored(),
             "outputs": list(self.searches),
             "starts": {output: list(map(str, exprs)) for output, exprs in self.starts.items()},
@@ -98,15 +103,16 @@ class Session:
         }
 
     def _inputs(self, output: str) -> tuple[Columns, Floats]:
-        rows = self.sample.searched_for(output)
-        return self.sample.columns(rows), self.sample.values(output)[rows]
+        rows = self.prepared.searched_for(output)
+        return self.prepared.columns(rows), self.prepared.values(output)[rows]
 
-    def _front(self, number: int, output: str, search: FormulaOptions) -> Front:
+    def _search(self, index: int, output: str, search: FormulaOptions) -> FormulaFront:
+        """Run the search for one target or class, which is the fit's search number `index`."""
         columns, values = self._inputs(output)
         if values.min() == values.max():
             self.notes.append(f"{output!r} is {values[0]:g} in every training row.")
             constant = Formula(language.tree_of((language.number(values[0]),)), 0.0, 0.0, 0.0)
-            return Front((constant,), 0, "squared", 0, 0, False)
+            return FormulaFront((constant,), 0, "squared", 0, 0, False)
         began = time.monotonic()
 
         def watch(generation: int, error: float) -> None:
@@ -114,6 +120,6 @@ class Session:
                 by_time = (time.monotonic() - began) / (search.seconds or np.inf)
                 share = min(1.0, max(by_time, generation / (search.generations or np.inf)))
                 line = f"{output}: generation {generation}, R² {1 - error:.5f}"
-                self.watch((number + share) / len(self.searches), line)
+                self.watch((index + share) / len(self.searches), line)
 
         return find_formulas(columns, values, search, watch)

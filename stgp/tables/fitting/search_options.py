@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from stgp.tables.fitting.preparation import Sample
+from stgp.tables.fitting.preparation import PreparedTable
 from stgp.tables.fitting.units import input_units, usable_unit
 from stgp.tables.model import outputs_of
 from stgp.tables.options import FitOptions
@@ -12,17 +12,17 @@ from stgp.tables.search.specification import FormulaOptions
 
 
 def search_options(
-    sample: Sample, options: FitOptions, notes: list[str]
+    prepared: PreparedTable, options: FitOptions, notes: list[str]
 ) -> dict[str, FormulaOptions]:
-    """For each target or class, the options of its search, which has an equal share of the time."""
-    outputs = outputs_of(sample.targets, sample.classes)
-    weights = sample.search_weights(options.class_weight)
-    units = input_units(sample.features, options.units, notes)
-    has_target_units = units is not None and not sample.classes
-    target_units = dict(zip(sample.targets, sample.target_units, strict=True))
+    """The options of the search for each target or class. They share the time equally."""
+    outputs = outputs_of(prepared.targets, prepared.classes)
+    weights = prepared.search_weights(options.class_weight)
+    units = input_units(prepared.features, options.units, notes)
+    has_target_units = units is not None and not prepared.classes
+    target_units = dict(zip(prepared.targets, prepared.target_units, strict=True))
 
-    def of(output: str) -> FormulaOptions:
-        own_weights = weights[sample.searched_for(output)]
+    def for_output(output: str) -> FormulaOptions:
+        own_weights = weights[prepared.searched_for(output)]
         return FormulaOptions(
             seed=options.seed,
             seconds=options.seconds and options.seconds / len(outputs),
@@ -30,7 +30,7 @@ def search_options(
             population=options.population,
             max_size=options.max_size,
             functions=options.functions,
-            is_class=bool(sample.classes),
+            is_class=bool(prepared.classes),
             weights=own_weights if np.ptp(own_weights) else None,
             loss=options.loss,
             nesting=options.nesting,
@@ -40,4 +40,4 @@ def search_options(
             workers=options.workers,
         )
 
-    return {output: of(output) for output in outputs}
+    return {output: for_output(output) for output in outputs}

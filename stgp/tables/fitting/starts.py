@@ -9,30 +9,29 @@ import attrs
 
 from stgp.errors import ParseError, StgpError, brief, suggestion
 from stgp.primitive_set import PrimitiveSet
-from stgp.tables.features import variable_name
+from stgp.tables.features import primitive_set_for, variable_name
 from stgp.tables.files.headers import split_unit
 from stgp.tables.fitting.parsing import parse_formula, split_equation
-from stgp.tables.fitting.preparation import Sample
+from stgp.tables.fitting.preparation import PreparedTable
 from stgp.tables.language import Tree
 from stgp.tables.model import Model
 from stgp.tables.options import FitOptions
 from stgp.tables.search.constraints import Constraints
 from stgp.tables.search.specification import FormulaOptions
-from stgp.tables.variables import set_for
 
 
 @attrs.frozen
 class Starts:
-    """Collects the formulas to start from, and holds each to the limits of its search.
+    """Collects the formulas to start from, and checks each against the limits of its search.
 
     Attributes:
-        sample: The table.
-        options: Those of the fit.
+        prepared: The table.
+        options: The fit's options.
         searches: The options of the search for each target or class.
-        notes: Gains what was assumed or left out.
+        notes: What is assumed or left out is added to this.
     """
 
-    sample: Sample
+    prepared: PreparedTable
     options: FitOptions
     searches: Mapping[str, FormulaOptions]
     notes: list[str]
@@ -50,16 +49,16 @@ class Starts:
         starts: dict[str, list[Tree]] = {output: [] for output in self.searches}
         if not texts and earlier is None:
             return starts
-        primitives = set_for(self.sample.features, self.options.functions)
+        primitives = primitive_set_for(self.prepared.features, self.options.functions)
         variables = primitives.grammar.vocabulary.variables
         limits = {name: Constraints(variables, search) for name, search in self.searches.items()}
         for text in texts:
-            for output, expr in self._typed(text, primitives):
-                if fault := self._fault(expr, limits[output]):
-                    raise StgpError(f"The starting formula {brief(text)} {fault}.")
+            for output, expr in self._parsed(text, primitives):
+                if violation := self._violation(expr, limits[output]):
+                    raise StgpError(f"The starting formula {brief(text)} {violation}.")
                 starts[output].append(expr)
         inherited = [] if earlier is None else list(self._translated(earlier, primitives))
-        kept = [(o, expr) for o, expr in inherited if expr and not self._fault(expr, limits[o])]
+        kept = [(o, expr) for o, expr in inherited if expr and not self._violation(expr, limits[o])]
         for output, expr in kept:
             starts[output].append(expr)
         if len(kept) < len(inherited):
@@ -68,29 +67,29 @@ class Starts:
                 f"function that it lacks, are left out: {len(inherited) - len(kept)} of "
                 f"{len(inherited)}."
             )
-        if earlier and len(self.sample.held) and earlier.checksum != self.sample.checksum:
+        if earlier and len(self.prepared.held_out) and earlier.checksum != self.prepared.checksum:
             self.notes.append(
                 "The model to start from was fitted to other rows, which may include those held "
                 "out now. The held-out figures may then be too good."
             )
         return starts
 
-    def _fault(self, expr: Tree, limits: Constraints) -> str | None:
+    def _violation(self, expr: Tree, limits: Constraints) -> str | None:
         if expr.size > self.options.max_size:
             return f"has {expr.size} nodes, but max_size is {self.options.max_size}"
-        return limits.fault(expr.nodes, limits.target_unit)
+        return limits.violation(expr.nodes, limits.target_unit)
 
-    def _typed(self, text: object, primitives: PrimitiveSet[..., float]) -> list[tuple[str, Tree]]:
-        """A typed formula, with each target or class that it is for."""
+    def _parsed(self, text: object, primitives: PrimitiveSet[..., float]) -> list[tuple[str, Tree]]:
+        """Parse a formula of the user's, and pair it with each target or class that it is for."""
         if not isinstance(text, str):
             raise StgpError(f"A starting formula is text, such as 'a*x**2', not {brief(text)}.")
-        sample, (head, body) = self.sample, split_equation(text)
+        prepared, (head, body) = self.prepared, split_equation(text)
         outputs = [output for output in self.searches if head in _names(output)]
-        if not outputs and head is not None and head not in _names(sample.targets[0]):
+        if not outputs and head is not None and head not in _names(prepared.targets[0]):
             fix = suggestion(head, self.searches)
             raise StgpError(f"The fit has no formula for {brief(head)}. {fix}")
-        columns = [name for label in sample.frame for name in _names(str(label))]
-        typed = parse_formula(body, sample.features, self.options.functions, primitives, columns)
+        columns = [name for label in prepared.frame for name in _names(str(label))]
+        typed = parse_formula(body, prepared.features, self.options.functions, primitives, columns)
         if listed := ", ".join(typed.parameters):
             self.notes.append(f"In {brief(text)}, the constants to fit are {listed}.")
         return [(output, typed.expr) for output in outputs or self.searches]
@@ -98,18 +97,22 @@ class Starts:
     def _translated(
         self, earlier: Model, primitives: PrimitiveSet[..., float]
     ) -> Iterator[tuple[str, Tree | None]]:
-        """A model's formulas over this table's variables; `None` for one that it cannot have."""
-        sample, outputs = self.sample, list(self.searches)
-        if bool(earlier.classes) != bool(sample.classes) or set(outputs).isdisjoint(
-            earlier.outputs
-        ):
+        """An earlier model's formulas over this fit's variables, each with its target or class.
+
+        A formula is `None` if it uses a feature or a function that this fit lacks.
+        """
+        prepared, outputs = self.prepared, list(self.searches)
+        is_same_task = bool(earlier.classes) == bool(prepared.classes)
+        if not is_same_task or set(outputs).isdisjoint(earlier.outputs):
             raise StgpError(
                 f"The model to start from has formulas for {brief(list(earlier.outputs))}, but "
                 f"this fit needs them for {brief(outputs)}."
             )
-        now = {(f.column, f.kind, f.level): variable_name(n) for n, f in enumerate(sample.features)}
+        current_names = {
+            (f.column, f.kind, f.level): variable_name(n) for n, f in enumerate(prepared.features)
+        }
         renamed = {
-            variable_name(n): now.get((f.column, f.kind, f.level), "absent")
+            variable_name(n): current_names.get((f.column, f.kind, f.level), "absent")
             for n, f in enumerate(earlier.features)
         }
         pairs = dict.fromkeys(zip(earlier.outputs, earlier.exprs, strict=True))

@@ -9,10 +9,10 @@ from stgp.tables.front import FrontEntry, select
 from stgp.tables.model import Model
 from stgp.words import table_text, value_text
 
-_LONGEST_FORMULA = 70
-_MOST_ROWS = 10
-_OF_A_TARGET = ("r2", "rmse", "relative_rmse", "mae", "rows", "undefined")
-_WITH_BASELINES = ("accuracy", "balanced_accuracy", "log_loss")
+_MAX_FORMULA_LENGTH = 70
+_MAX_ROWS = 10
+_REGRESSION_FIGURES = ("r2", "rmse", "relative_rmse", "mae", "rows", "undefined")
+_CLASS_FIGURES = ("accuracy", "balanced_accuracy", "log_loss")
 
 
 def front_text(model: Model, whole: bool = False) -> str:
@@ -23,8 +23,8 @@ def front_text(model: Model, whole: bool = False) -> str:
 
     def row(entry: FrontEntry) -> list[object]:
         text = entry.formula
-        if len(text) > _LONGEST_FORMULA and not whole:
-            text = f"{text[: _LONGEST_FORMULA - 4]} ..."
+        if len(text) > _MAX_FORMULA_LENGTH and not whole:
+            text = f"{text[: _MAX_FORMULA_LENGTH - 4]} ..."
         figure = f"{entry.training[entry.measure]:z.5f}"
         return ["*" * model.is_chosen(entry), entry.size, _validated(entry), figure, text]
 
@@ -33,12 +33,15 @@ def front_text(model: Model, whole: bool = False) -> str:
         entries = [entry for entry in model.front if entry.output == output]
         shown = entries if whole else _main_steps(entries, model)
         measure = f"training {entries[0].measure.replace('_', ' ')}"
-        of_output = f" for {output}" * (len(model.outputs) > 1)
+        of_output = f" for {output}" if len(model.outputs) > 1 else ""
         head = ["", "size", f"validated {entries[0].loss}", measure, f"formula{of_output}"]
         tables.append(table_text([head, *map(row, shown)]))
         count += len(shown)
-    more = f"\n   ({count} of {len(model.front)} formulas; `stgp choose` or `front` has them all)"
-    return "\n\n".join(tables) + more * (count < len(model.front))
+    text = "\n\n".join(tables)
+    if count < len(model.front):
+        total = len(model.front)
+        text += f"\n   ({count} of {total} formulas; `stgp choose` or `front` has them all)"
+    return text
 
 
 def _main_steps(entries: Sequence[FrontEntry], model: Model) -> list[FrontEntry]:
@@ -50,7 +53,7 @@ def _main_steps(entries: Sequence[FrontEntry], model: Model) -> list[FrontEntry]
         best_smaller = min(entry.validated for entry in shown[:at])
         return best_smaller / shown[at].validated if shown[at].validated else math.inf
 
-    while len(shown) > (_MOST_ROWS if len(model.outputs) == 1 else _MOST_ROWS // 2):
+    while len(shown) > (_MAX_ROWS if len(model.outputs) == 1 else _MAX_ROWS // 2):
         del shown[min((at for at, entry in enumerate(shown) if entry not in kept), key=gain)]
     return shown
 
@@ -81,16 +84,17 @@ def figures_text(model: Model, training: Mapping[str, float], held_out: Mapping[
     if model.classes:
         return _class_table(model, {name: figures for name, figures in sides.items() if figures})
     lines = []
-    for suffix in [f" {target}" for target in model.targets] if model.targets[1:] else [""]:
+    for target in model.targets:
+        suffix, of_target = (f" {target}", f" for {target}") if len(model.targets) > 1 else ("", "")
         for name, figures in sides.items():
-            keys = (key for key in _OF_A_TARGET if key + suffix in figures)
+            keys = (key for key in _REGRESSION_FIGURES if key + suffix in figures)
             listed = ", ".join(f"{key} {value_text(figures[key + suffix])}" for key in keys)
-            lines.append(f"{name}{suffix and f' for{suffix}'}: {listed or 'no rows'}")
+            lines.append(f"{name}{of_target}: {listed or 'no rows'}")
     return "\n".join(lines)
 
 
 def _class_table(model: Model, sides: Mapping[str, Mapping[str, float]]) -> str:
-    """The baseline is on the last of the `sides`."""
+    """A classifier's figures, with a column for each set of rows and the last one's baseline."""
     last = list(sides.values())[-1]
 
     def row(key: str, title: str) -> list[str]:
@@ -98,6 +102,7 @@ def _class_table(model: Model, sides: Mapping[str, Mapping[str, float]]) -> str:
         return [title, *(f"{v:.3f}" if isinstance(v, float) else str(v or "") for v in values)]
 
     keys = [*(f"recall {label}" for label in model.classes), "rows"]
-    keys += ["undefined"] * any("undefined" in figures for figures in sides.values())
-    rows = [row(key, key.replace("_", " ")) for key in _WITH_BASELINES]
+    if any("undefined" in figures for figures in sides.values()):
+        keys.append("undefined")
+    rows = [row(key, key.replace("_", " ")) for key in _CLASS_FIGURES]
     return table_text([["", *sides, "baseline"], *rows, *(row(key, key) for key in keys)])

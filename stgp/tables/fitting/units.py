@@ -41,7 +41,7 @@ def with_units(
 def input_units(
     features: Sequence[Feature], units: Units | None, notes: list[str]
 ) -> dict[str, Unit] | None:
-    """The unit of each variable that has one, or `None` if formulas are not held to units.
+    """The unit of each variable that has one, or `None` if units are not to be checked.
 
     Headers alone give units only if every numeric input has one, since a column without one may
     have any. Where the user gave units, such a column is a pure number.
@@ -69,7 +69,7 @@ def input_units(
 
 
 def usable_unit(text: str) -> Unit | None:
-    """`None` if there is no unit, or it has an offset or a logarithmic scale, as °C and dB do."""
+    """Parse a unit. It is `None` if empty, or if it does not start at 0, as °C and dB do not."""
     try:
         return Unit(text) if text else None
     except StgpError:

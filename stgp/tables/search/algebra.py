@@ -1,4 +1,7 @@
-"""Formulas as sums of products of powers, in which factors cancel and come out of sums."""
+"""Algebraic simplification, on formulas that are viewed as sums of products of powers.
+
+In that form, like terms merge, factors cancel, and shared factors come out of sums.
+"""
 
 from __future__ import annotations
 
@@ -37,15 +40,16 @@ from stgp.trees.nodes import Node, Variable
 from stgp.types.terms import FLOAT
 
 Powers: TypeAlias = Mapping[Nodes, float]
-Term: TypeAlias = tuple[float, Powers]
-"""A coefficient, and the exponent of each factor."""
+"""The exponent of each factor of a product."""
+Product: TypeAlias = tuple[float, Powers]
+"""A coefficient, and the factors that it multiplies."""
 
-_MOST_EXPONENT = 12
-_MOST_LOGARITHM = 600
-"""That of the largest coefficient that a rewrite may make."""
-_MOST_EXPANDED = 16
-_MOST_CACHED = 1 << 15
-_ZERO: Term = 0.0, {}
+_MAX_EXPONENT = 12
+_MAX_LOG_COEFFICIENT = 600
+"""The natural logarithm of the largest coefficient that a rewrite may make."""
+_MAX_EXPANDED_TERMS = 16
+_CACHE_SIZE = 1 << 15
+_ZERO: Product = 0.0, {}
 
 
 _COMPOSITIONS: dict[Nodes, Callable[[Nodes], Nodes]] = {
@@ -59,10 +63,11 @@ _COMPOSITIONS: dict[Nodes, Callable[[Nodes], Nodes]] = {
     (COS, ATAN): lambda x: (DIV, ONE, SQRT, ADD, ONE, SQUARE, *x),
     (SIN, ATAN): lambda x: (DIV, *x, SQRT, ADD, ONE, SQUARE, *x),
 }
-"""What one function of another is usually written as."""
+"""For an outer and an inner function, how their composition is usually written."""
 
 
-def times(left: Term, right: Term) -> Term:
+def times(left: Product, right: Product) -> Product:
+    """The product of two products, in which factors cancel."""
     powers = dict(left[1])
     for part, exponent in right[1].items():
         if total := powers.pop(part, 0) + exponent:
@@ -71,8 +76,8 @@ def times(left: Term, right: Term) -> Term:
     return (coefficient, powers) if coefficient else _ZERO
 
 
-def _merged(terms: Iterable[Term]) -> list[Term]:
-    merged: dict[frozenset[tuple[Nodes, float]], Term] = {}
+def _merge_like_terms(terms: Iterable[Product]) -> list[Product]:
+    merged: dict[frozenset[tuple[Nodes, float]], Product] = {}
     for coefficient, powers in terms:
         key = frozenset(powers.items())
         merged[key] = coefficient + merged.get(key, _ZERO)[0], powers
@@ -83,19 +88,20 @@ def _is_sum(nodes: Nodes) -> bool:
     return nodes[0] is ADD or nodes[0] is SUB
 
 
-def _is_flag(part: Nodes) -> bool:
+def _is_indicator(part: Nodes) -> bool:
+    """Whether a factor is `when(b, 1)`: a Boolean variable as 1 or 0."""
     return part[0] is WHEN and part[-1] is ONE and len(part) == 3
 
 
-def _order(part: Nodes) -> tuple[int, list[str]]:
+def _sort_key(part: Nodes) -> tuple[int, list[str]]:
     return len(part), [node.name for node in part]
 
 
-def _repeated(part: Nodes, exponent: int) -> Nodes:
+def _integer_power(part: Nodes, exponent: int) -> Nodes:
     """A positive integer power, made of squares and products."""
     if exponent == 1:
         return part
-    half = (SQUARE, *_repeated(part, exponent // 2))
+    half = (SQUARE, *_integer_power(part, exponent // 2))
     return (MUL, *part, *half) if exponent % 2 else half
 
 
@@ -103,7 +109,7 @@ class Algebra:
     """Rewrites that keep a formula's values, but for rounding, within the columns' ranges.
 
     Args:
-        ranges: Those of the columns, which tell what is positive.
+        ranges: The range of each column, which shows what is positive.
         allows: Says whether a rewrite may bring in a function.
         is_final: Whether to try multiplying out each sum, and to write `x**3` with `pow`. That
             gives shorter formulas, but is too slow for a search.
@@ -114,33 +120,34 @@ class Algebra:
     ) -> None:
         self.ranges, self._allows, self._expands = ranges, allows, is_final
         self._prefers_pow = is_final and allows(POW)
-        self.term_of = functools.lru_cache(_MOST_CACHED)(self._term_of)
-        self.bounds = functools.lru_cache(_MOST_CACHED)(functools.partial(bounds, ranges=ranges))
+        self.as_product = functools.lru_cache(_CACHE_SIZE)(self._as_product)
+        self.bounds = functools.lru_cache(_CACHE_SIZE)(functools.partial(bounds, ranges=ranges))
 
     def is_nonnegative(self, nodes: Nodes) -> bool:
         limits = self.bounds(nodes)
         return limits is not None and limits[0] >= 0
 
-    def tidied(self, nodes: Nodes) -> Nodes:
+    def simplified(self, nodes: Nodes) -> Nodes:
         """The same formula with no needless constant, and with shared factors taken out."""
-        terms = self._short_sum(nodes)
-        return min(self.total(terms), self.product(*self._as_factor(terms)), key=len)
+        terms = self._shortest_sum(nodes)
+        return min(self.build_sum(terms), self.product(*self._as_factor(terms)), key=len)
 
     def shortened(self, nodes: Nodes) -> Nodes:
-        """`tidied`, with factors also moved into and out of the sums in each term."""
+        """Like `simplified`, but it also tries moving factors into and out of inner sums."""
         terms = [self._rebalanced(term) for term in self._factored(self.summands(nodes))]
-        return min(self.tidied(nodes), self.tidied(self.total(terms)), key=len)
+        return min(self.simplified(nodes), self.simplified(self.build_sum(terms)), key=len)
 
-    def _rebalanced(self, term: Term) -> Term:
+    def _rebalanced(self, term: Product) -> Product:
+        """A product's shortest form when factors are taken out of the sums among its factors."""
         options = [term]
         for part, exponent in term[1].items():
             inside = self.summands(part) if _is_sum(part) else []
-            denominators = [{p: n for p, n in own.items() if n < 0} for _, own in inside]
-            for common in filter(None, [*(own for _, own in inside), *denominators]):
-                if any(map(_is_flag, common)) or not all(map(self._is_never_zero, common)):
+            denominators = [{p: n for p, n in inner.items() if n < 0} for _, inner in inside]
+            for common in filter(None, [*(inner for _, inner in inside), *denominators]):
+                if any(map(_is_indicator, common)) or not all(map(self._is_never_zero, common)):
                     continue
                 inverse = 1.0, {p: -n for p, n in common.items()}
-                rest = self._as_factor(self._factored([times(own, inverse) for own in inside]))
+                rest = self._as_factor(self._factored([times(one, inverse) for one in inside]))
                 if moved := self._raised(times((1.0, common), rest), exponent):
                     options.append(times(times(term, (1.0, {part: -exponent})), moved))
         best = min(options, key=lambda option: len(self.product(*option)))
@@ -154,38 +161,41 @@ class Algebra:
         """The terms of a sum that are not constant, each without its coefficient."""
         return tuple(self.product(1.0, powers) for _, powers in self.summands(nodes) if powers)
 
-    def summands(self, nodes: Nodes) -> list[Term]:
+    def summands(self, nodes: Nodes) -> list[Product]:
         """The terms of a sum, with like ones merged."""
         if not _is_sum(nodes):
-            coefficient, powers = self.term_of(nodes)
-            if list(powers.values()) == [1] and _is_sum(inner := next(iter(powers))):
-                return [(coefficient * c, own) for c, own in self.summands(inner)]
+            coefficient, powers = self.as_product(nodes)
+            if list(powers.values()) == [1] and _is_sum(factor := next(iter(powers))):
+                return [(coefficient * c, inner) for c, inner in self.summands(factor)]
             return [(coefficient, powers)] if coefficient else []
         left, right = map(self.summands, arguments(nodes))
-        return _merged(left + [(c if nodes[0] is ADD else -c, powers) for c, powers in right])
-
-    def _short_sum(self, nodes: Nodes) -> list[Term]:
-        options = [terms := self.summands(nodes)]
-        if self._expands and len(terms) > 1:
-            options.append(_merged([part for term in terms for part in self._expanded(term)]))
-        return min(
-            map(self._factored, options), key=lambda own: len(self.total(own)) if options[1:] else 0
+        return _merge_like_terms(
+            left + [(c if nodes[0] is ADD else -c, powers) for c, powers in right]
         )
 
-    def _expanded(self, term: Term) -> list[Term]:
+    def _shortest_sum(self, nodes: Nodes) -> list[Product]:
+        """The terms of a sum, factored. A final `Algebra` also tries multiplying them out."""
+        terms = self.summands(nodes)
+        factored = self._factored(terms)
+        if not self._expands or len(terms) < 2:
+            return factored
+        expanded = _merge_like_terms(part for term in terms for part in self._expanded(term))
+        return min(factored, self._factored(expanded), key=lambda form: len(self.build_sum(form)))
+
+    def _expanded(self, term: Product) -> list[Product]:
         """A product with its sums, and their squares, multiplied out; unless that is long."""
         sums = {part: n for part, n in term[1].items() if _is_sum(part) and n in (1, 2)}
-        found: list[Term] = [(term[0], {p: n for p, n in term[1].items() if p not in sums})]
+        found: list[Product] = [(term[0], {p: n for p, n in term[1].items() if p not in sums})]
         for part, exponent in sums.items():
-            inside = [one for own in self.summands(part) for one in self._expanded(own)]
+            inside = [one for summand in self.summands(part) for one in self._expanded(summand)]
             for _ in range(int(exponent)):
-                if len(found) * len(inside) > _MOST_EXPANDED:
+                if len(found) * len(inside) > _MAX_EXPANDED_TERMS:
                     return [term]
                 found = [times(a, b) for a in found for b in inside]
         return found
 
-    def total(self, terms: Iterable[Term]) -> Nodes:
-        """A sum as one would write it, starting with a positive term if it has one."""
+    def build_sum(self, terms: Iterable[Product]) -> Nodes:
+        """Build the tree of a sum, starting with a positive term if it has one."""
         kept = [term for term in terms if term[0]] or [_ZERO]
         first = kept.pop(next((index for index, term in enumerate(kept) if term[0] > 0), 0))
         nodes = self.product(*first)
@@ -194,13 +204,13 @@ class Algebra:
         return nodes
 
     def product(self, coefficient: float, powers: Powers) -> Nodes:
-        """The factors in a fixed order, so that equal products are equal trees."""
+        """Build the tree of a product. Factors are sorted, so equal products give equal trees."""
         for part, exponent in powers.items():
-            if _is_flag(part) and exponent > 0:
-                flag = min((p for p in powers if _is_flag(p) and powers[p] > 0), key=_order)
+            if _is_indicator(part) and exponent > 0:
+                flag = min((p for p in powers if _is_indicator(p) and powers[p] > 0), key=_sort_key)
                 rest = {p: n for p, n in powers.items() if p != flag}
                 return WHEN, flag[1], *self.product(coefficient, rest)
-        factors = sorted(self._factors(powers), key=lambda factor: _order(factor[0]))
+        factors = sorted(self._factors(powers), key=lambda factor: _sort_key(factor[0]))
         above = [nodes for nodes, is_above in factors if is_above]
         below = [nodes for nodes, is_above in factors if not is_above]
         if coefficient != 1 or not above:
@@ -209,31 +219,33 @@ class Algebra:
         return (DIV, *top, *bottom) if below else top
 
     def _factors(self, powers: Powers) -> list[tuple[Nodes, bool]]:
-        """Each factor and whether it multiplies. Those with the same exponent share a power."""
+        """Each factor's tree, and whether it is in the numerator.
+
+        Factors with the same exponent share one power, as in `sqrt(x*y)`.
+        """
         factors: list[tuple[Nodes, bool]] = []
         groups = collections.defaultdict[float, dict[Nodes, float]](dict)
         for part, exponent in powers.items():
-            size, whole, sign = abs(exponent), int(exponent), math.copysign(1, exponent)
+            size, integer, sign = abs(exponent), int(exponent), math.copysign(1, exponent)
             if size % 0.5 or (self._prefers_pow and size != 1):
                 groups[size][part] = sign
                 continue
-            if abs(whole) == 2:
+            if abs(integer) == 2:
                 groups[2][part] = sign
-            elif whole:
-                factors.append((_repeated(part, abs(whole)), whole > 0))
-            if whole != exponent:
+            elif integer:
+                factors.append((_integer_power(part, abs(integer)), integer > 0))
+            if integer != exponent:
                 groups[0.5][part] = sign
         for size, signs in groups.items():
             sign = max(signs.values())
-            base = self.product(1.0, {part: sign * own for part, own in signs.items()})
+            base = self.product(1.0, {part: sign * n for part, n in signs.items()})
             function = {2: SQUARE, 0.5: SQRT}.get(size)
-            factors.append(
-                ((function, *base) if function else (POW, *base, number(size)), sign > 0)
-            )
+            power = (function, *base) if function else (POW, *base, number(size))
+            factors.append((power, sign > 0))
         return factors
 
-    def _term_of(self, nodes: Nodes) -> Term:
-        """A tree as one product, whose factors are tidied."""
+    def _as_product(self, nodes: Nodes) -> Product:
+        """A tree as one product, whose factors are simplified."""
         root = nodes[0]
         limits = None if Variable in map(type, nodes) else self.bounds(nodes)
         if limits and limits[0] == limits[1]:
@@ -241,76 +253,81 @@ class Algebra:
         if len(nodes) == 1:
             return 1.0, {nodes: 1}
         if _is_sum(nodes):
-            return self._as_factor(self._short_sum(nodes))
+            return self._as_factor(self._shortest_sum(nodes))
         args = arguments(nodes)
         if (term := self._rewritten(nodes, args)) is not None:
             return term
         slots = zip(root.params, args, strict=True)
-        part = sum((self.tidied(arg) if slot == FLOAT else arg for slot, arg in slots), (root,))
+        part = sum((self.simplified(arg) if slot == FLOAT else arg for slot, arg in slots), (root,))
         return 1.0, {part: 1}
 
-    def _rewritten(self, nodes: Nodes, args: Sequence[Nodes]) -> Term | None:
+    def _rewritten(self, nodes: Nodes, args: Sequence[Nodes]) -> Product | None:
         """A call as a product, if there is a rule for it."""
         root = nodes[0]
         if (rewrite := _COMPOSITIONS.get(nodes[:2])) and all(map(self._allows, rewrite(()))):
-            return self.term_of(rewrite(nodes[2:]))
+            return self.as_product(rewrite(nodes[2:]))
         if root is EXP and self._allows(POW):
-            exponent, powers = self.term_of(args[0])
+            exponent, powers = self.as_product(args[0])
             if [(part[0], n) for part, n in powers.items()] == [(LOG, 1)]:
-                return self.term_of((POW, *next(iter(powers))[1:], number(exponent)))
+                return self.as_product((POW, *next(iter(powers))[1:], number(exponent)))
         if root is MUL:
-            return times(*map(self.term_of, args))
+            return times(*map(self.as_product, args))
         if root is DIV:
-            inverse = self._raised(self.term_of(args[1]), -1)
-            return inverse and times(self.term_of(args[0]), inverse)
+            inverse = self._raised(self.as_product(args[1]), -1)
+            return inverse and times(self.as_product(args[0]), inverse)
         if root is SQUARE or root is SQRT:
-            return self._raised(self.term_of(args[0]), 2 if root is SQUARE else 0.5)
+            return self._raised(self.as_product(args[0]), 2 if root is SQUARE else 0.5)
         if root is POW and len(args[1]) == 1 and (values := constants_in(args[1])):
-            return self._raised(self.term_of(args[0]), values[0])
+            return self._raised(self.as_product(args[0]), values[0])
         if root is ABS and (limits := self.bounds(args[0])) and not limits[0] < 0 < limits[1]:
-            return times((1.0 if limits[0] >= 0 else -1.0, {}), self.term_of(args[0]))
+            return times((1.0 if limits[0] >= 0 else -1.0, {}), self.as_product(args[0]))
         if root is WHEN and len(args[0]) == 1:
-            return times((1.0, {(WHEN, *args[0], ONE): 1}), self.term_of(args[1]))
+            return times((1.0, {(WHEN, *args[0], ONE): 1}), self.as_product(args[1]))
         if root is SIN or root is COS or root is EXP:
             terms = self.summands(args[0])
             varying, offset = [t for t in terms if t[1]], sum(c for c, p in terms if not p)
-            if varying and abs(offset) < _MOST_LOGARITHM / 10:
+            if varying and abs(offset) < _MAX_LOG_COEFFICIENT / 10:
                 if root is EXP:
-                    return math.exp(offset), {(EXP, *self.tidied(self.total(varying))): 1}
-                return self._wave(varying, offset / (math.pi / 2), root is COS)
+                    return math.exp(offset), {(EXP, *self.simplified(self.build_sum(varying))): 1}
+                return self._normalized_wave(varying, offset / (math.pi / 2), root is COS)
         return None
 
-    def _raised(self, term: Term, exponent: float) -> Term | None:
+    def _raised(self, term: Product, exponent: float) -> Product | None:
         """A power of a product as a product of powers, unless that is wrong or unwieldy."""
         coefficient, powers = term
-        if not coefficient or abs(math.log(abs(coefficient)) * exponent) > _MOST_LOGARITHM:
+        if not coefficient or abs(math.log(abs(coefficient)) * exponent) > _MAX_LOG_COEFFICIENT:
             return None
         if exponent % 1:
             # If all factors but one are positive, that one is too wherever the power is defined.
             unknown = [abs(n) for part, n in powers.items() if not self.is_nonnegative(part)]
             if coefficient < 0 or unknown not in ([], [1]) or (exponent % 0.5 and len(powers) > 1):
                 return None
-        if any(abs(n * exponent) > _MOST_EXPONENT for n in powers.values()):
+        if any(abs(n * exponent) > _MAX_EXPONENT for n in powers.values()):
             return None
         raised = {part: n * exponent for part, n in powers.items() if exponent}
         term = math.pow(coefficient, exponent), raised
         for part in [p for p, n in raised.items() if p[0] is EXP and abs(n) != 1]:
-            power = self.term_of((EXP, MUL, number(raised[part]), *part[1:]))
+            power = self.as_product((EXP, MUL, number(raised[part]), *part[1:]))
             term = times(times(term, (1.0, {part: -raised[part]})), power)
         return term
 
-    def _wave(self, varying: Sequence[Term], quarters: float, is_cosine: bool) -> Term:
-        """A sine or cosine with its first multiple positive and its phase within an eighth turn."""
+    def _normalized_wave(
+        self, varying: Sequence[Product], quarters: float, is_cosine: bool
+    ) -> Product:
+        """A sine or cosine of the `varying` terms plus a phase of some `quarters` of a turn.
+
+        In the result, the first term's coefficient is positive and the phase is within an eighth of
+        a turn.
+        """
         sign = math.copysign(1, varying[0][0])
         quarters = sign * (quarters + is_cosine)
-        whole = round(quarters)
-        phase = (quarters - whole) * math.pi / 2 if abs(quarters - whole) > 1e-10 else 0.0
-        angle = self.total([*((sign * c, powers) for c, powers in varying), (phase, {})])
-        return sign if whole % 4 < 2 else -sign, {
-            (COS if whole % 2 else SIN, *self.tidied(angle)): 1
-        }
+        integer = round(quarters)
+        phase = (quarters - integer) * math.pi / 2 if abs(quarters - integer) > 1e-10 else 0.0
+        angle = self.build_sum([*((sign * c, powers) for c, powers in varying), (phase, {})])
+        function = COS if integer % 2 else SIN
+        return sign if integer % 4 < 2 else -sign, {(function, *self.simplified(angle)): 1}
 
-    def _as_factor(self, terms: Sequence[Term]) -> Term:
+    def _as_factor(self, terms: Sequence[Product]) -> Product:
         """A sum as a multiple of one in which some term needs no coefficient."""
         if len(terms) < 2:
             return terms[0] if terms else _ZERO
@@ -318,29 +335,31 @@ class Algebra:
         scale = 1.0 if 1 in sizes else sizes[0]
         if all(coefficient < 0 for coefficient, _ in terms):
             scale = -scale
-        return scale, {self.total([(c / scale, powers) for c, powers in terms]): 1}
+        return scale, {self.build_sum([(c / scale, powers) for c, powers in terms]): 1}
 
-    def _factored(self, terms: Sequence[Term]) -> list[Term]:
+    def _factored(self, terms: Sequence[Product]) -> list[Product]:
         """Horner's scheme: terms that share a factor become one, while that is shorter."""
-        owners = collections.defaultdict[tuple[Nodes, bool], list[int]](list)
+        terms_by_factor = collections.defaultdict[tuple[Nodes, bool], list[int]](list)
         for index, (_, powers) in enumerate(terms):
             for part, exponent in powers.items():
                 if not exponent % 0.5:
-                    owners[part, exponent > 0].append(index)
-        savings = {key: (len(own) - 1) * (len(key[0]) + 1) for key, own in owners.items()}
+                    terms_by_factor[part, exponent > 0].append(index)
+        savings = {
+            key: (len(holders) - 1) * (len(key[0]) + 1) for key, holders in terms_by_factor.items()
+        }
         if not any(savings.values()):
             return list(terms)
-        indexes = owners[max(savings, key=savings.__getitem__)]
+        indexes = terms_by_factor[max(savings, key=savings.__getitem__)]
         group = [terms[index] for index in indexes]
         shared = {
             part: min((powers[part] for _, powers in group), key=abs)
-            for (part, _), own in owners.items()
-            if set(own) >= set(indexes)
+            for (part, _), holders in terms_by_factor.items()
+            if set(holders) >= set(indexes)
         }
         inverse = 1.0, {part: -exponent for part, exponent in shared.items()}
         inside = self._factored([times(term, inverse) for term in group])
         joined = times((1.0, shared), self._as_factor(inside))
-        if len(self.total([joined])) >= len(self.total(group)):
+        if len(self.build_sum([joined])) >= len(self.build_sum(group)):
             return list(terms)
         others = [term for index, term in enumerate(terms) if index not in indexes]
         return self._factored([*others[: indexes[0]], joined, *others[indexes[0] :]])

@@ -1,4 +1,4 @@
-"""From the programs of a search to the whole formulas that the choice is among."""
+"""Turning the final programs of a search into whole formulas, for `choosing` to validate."""
 
 from __future__ import annotations
 
@@ -13,32 +13,35 @@ from stgp.tables.language import POW, Nodes, Terms, constants_in, with_constants
 from stgp.tables.search.families import LEVELS
 from stgp.tables.search.links import PLAIN, RELATIVE
 from stgp.tables.search.polishing import Polisher
-from stgp.tables.search.programs import Program, Programs
-from stgp.tables.search.terms import TermFitter, printed_size
+from stgp.tables.search.programs import LinkedSum, SumOperators
+from stgp.tables.search.terms import TermFitter, formula_size
 from stgp.trees.expr import end_among
 
-_NODE_PRICE = 3.0
-"""A rough one, in units of deviance, by which a link's likeliest programs are picked."""
-_LIKELIEST = 3
+_NODE_PENALTY = 3.0
+"""A rough penalty for a node, in units of deviance, by which a link's programs are ranked."""
+_BEST_PER_LINK = 3
 
 
-def notable(programs: Programs, errors: Mapping[Program, float], rows: float) -> list[Program]:
-    """The linear models, the front of the plain target, and the likeliest programs of each link."""
-    chosen = [Program(0, terms) for terms in programs.linear_models]
-    for link, fitter in enumerate(programs.fitters):
-        own = [program for program in errors if program.link == link]
-        points = np.array([(printed_size(p.terms), math.log(errors[p])) for p in own]).reshape(
-            -1, 2
-        )
+def promising_programs(
+    operators: SumOperators, errors: Mapping[LinkedSum, float], rows: float
+) -> list[LinkedSum]:
+    """The linear models, the front of the plain target, and the best few of each link."""
+    chosen = [LinkedSum(0, terms) for terms in operators.linear_models]
+    for link, fitter in enumerate(operators.fitters):
+        on_link = [program for program in errors if program.link == link]
+        sizes_and_errors = [(formula_size(p.terms), math.log(errors[p])) for p in on_link]
+        points = np.array(sizes_and_errors).reshape(-1, 2)
         if fitter.link is PLAIN or fitter.link is RELATIVE:
-            chosen += [own[index] for index in pareto_front(points)]
-        # A link's errors are only near the true ones, so it is also judged as if on fewer rows.
+            chosen += [on_link[index] for index in pareto_front(points)]
+        # A link's errors only approximate the true ones, so they are also given less weight.
         for weight in rows, rows / 10:
-            ranked = [own[at] for at in np.argsort(points @ [_NODE_PRICE, weight], kind="stable")]
+            ranked = [
+                on_link[at] for at in np.argsort(points @ [_NODE_PENALTY, weight], kind="stable")
+            ]
             unfitted = (p for p in ranked if fitter.family_of(p.terms) < len(LEVELS))
-            chosen += [*ranked[:_LIKELIEST], *itertools.islice(unfitted, _LIKELIEST)]
+            chosen += [*ranked[:_BEST_PER_LINK], *itertools.islice(unfitted, _BEST_PER_LINK)]
         if fitter.free_terms:
-            chosen.append(Program(link, ()))
+            chosen.append(LinkedSum(link, ()))
     return list(dict.fromkeys(chosen))
 
 
@@ -53,9 +56,9 @@ def whole_formulas(terms: Terms, fitter: TermFitter, polisher: Polisher) -> Iter
     if constraints.has_pure_constants or fitter.link.power not in (0, 1):
         forms.append(fitter.formula(fit, tolerance=0.0, has_intercept=False))
     for nodes in forms:
-        tidy = polisher.algebra.shortened(nodes)
-        if constraints.admits(tidy):
-            yield polisher.fitted(tidy, 15 if fit.error < 0.01 else 3)
+        short = polisher.algebra.shortened(nodes)
+        if constraints.admits(short):
+            yield polisher.fitted(short, 15 if fit.error < 0.01 else 3)
         elif constraints.admits(nodes):
             yield polisher.fitted(nodes)
 

@@ -14,52 +14,69 @@ import attrs
 import numpy as np
 
 from stgp.operators import pareto_front
-from stgp.tables.language import ONE, SQRT, WHEN, Floats, Nodes, constants_in, number, tree_of
+from stgp.tables.language import (
+    ONE,
+    SQRT,
+    WHEN,
+    Floats,
+    Nodes,
+    constants_in,
+    is_function,
+    number,
+    tree_of,
+)
 from stgp.tables.search.algebra import Powers
-from stgp.tables.search.constraints import is_function
-from stgp.tables.search.polishing import Polisher, free_positions, price_of
+from stgp.tables.search.polishing import Polisher, constant_penalty, free_positions
 from stgp.tables.search.specification import Formula
 from stgp.trees.nodes import Node
 
-_NODE_PRICE = 2.5
+_NODE_PENALTY = 2.5
 """What a node adds to a description, in units of deviance."""
-_FUNCTION_PRICE = 2.0
+_FUNCTION_PENALTY = 2.0
 """What a function adds besides, unless it is a square root."""
 _FEW_ROWS = 16
-"""A column costs more on about this many rows or fewer, where chance more often favours one."""
-_MOST_LEVERAGE = 1 - 1e-6
-_MOST_RISE = 0.004
-"""By what share the default's error may exceed the best, for each unit of price that it saves."""
+"""On about this many rows or fewer, chance often favours a column, so each costs more."""
+_MAX_LEVERAGE = 1 - 1e-6
+_MAX_RISE = 0.004
+"""The share by which the default's error may exceed the best, for each unit of penalty saved."""
 _DISCOUNT, _DISCOUNT_ROWS = 0.65, 50
-"""The share of its price that the front's last formula is let off, on many more rows than these."""
-_MOST_SNAPPED = 8
+"""The share of the penalty that is waived for the front's last formula, if rows far exceed 50."""
+_MAX_SNAPPED = 8
 
 
 @attrs.frozen(eq=False)
-class Candidate:
-    """A whole formula with its training error, its validated loss on each row, and their mean.
+class ValidatedFormula:
+    """A whole formula with its errors.
 
-    `price` is the length of its own description, and `length` adds that of its errors. Both are in
-    units of deviance.
+    Attributes:
+        nodes: The formula.
+        error: Its training error.
+        losses: The loss of each row when that row is left out of the fit.
+        validated: The weighted mean of `losses`.
+        penalty: The length of the formula's own description, in units of deviance.
+        description_length: `penalty` plus the deviance of the validated error.
     """
 
     nodes: Nodes
     error: float
     losses: Floats
     validated: float
-    price: float
-    length: float
+    penalty: float
+    description_length: float
 
 
 @attrs.frozen
-class Chooser:
-    """`rows` is how many distinct rows the data is worth, given their weights."""
+class FormulaChooser:
+    """Validates formulas under a polisher's loss, and chooses among them.
+
+    `rows` is the effective number of rows, given their weights and any copies.
+    """
 
     polisher: Polisher
     rows: float
     max_size: int
 
-    def candidate(self, nodes: Nodes) -> Candidate:
+    def validate(self, nodes: Nodes) -> ValidatedFormula:
         loss, predicted = self.polisher.loss, self.polisher.predictions(nodes)
         error = loss.error(predicted)
         freedom = max(self.rows - sum(abs(v) != 1 for v in constants_in(nodes).values()), 0)
@@ -67,111 +84,123 @@ class Chooser:
         losses = np.zeros(len(predicted)) if is_exact else self._left_out_losses(nodes, predicted)
         validated = max(float(np.average(losses, weights=loss.weights)), error)
         deviance = loss.deviance(validated, freedom) if validated < math.inf else math.inf
-        price = self._price(nodes)
-        return Candidate(nodes, error, losses, validated, price, deviance + price)
+        penalty = self._penalty(nodes)
+        return ValidatedFormula(nodes, error, losses, validated, penalty, deviance + penalty)
 
     def is_exact(self, nodes: Nodes) -> bool:
-        """Whether a sound formula fits every row, and too briefly for that to be chance."""
-        found = self._sound([nodes])
-        return (
-            bool(found) and found[0].validated <= self.polisher.loss.floor and found[0].length < 0
+        """Whether a valid formula fits every row, and is too short for that to be chance."""
+        floor = self.polisher.loss.floor
+        return any(
+            one.validated <= floor and one.description_length < 0 for one in self._valid([nodes])
         )
 
     def _left_out_losses(self, nodes: Nodes, predicted: Floats) -> Floats:
         """The loss on each row of a fit to the others, to first order in the constants."""
         loss = self.polisher.loss
-        residuals, factors = loss.left_out(predicted)
+        residuals, factors = loss.linearized_for_validation(predicted)
         jacobian = np.nan_to_num(self.polisher.jacobian(nodes, free_positions(nodes)) * factors)
         jacobian /= abs(jacobian).max(axis=1, keepdims=True) + 1e-300
         _, singular, basis = np.linalg.svd(jacobian, full_matrices=False)
         leverages = np.square(basis[singular > 1e-7 * singular.max(initial=0)]).sum(axis=0)
-        moved = predicted - residuals * leverages / (1 - np.minimum(leverages, _MOST_LEVERAGE))
-        # The other rows say nothing of a row that has a constant to itself.
-        losses = loss.of_rows(np.where(leverages < _MOST_LEVERAGE, moved, loss.constant))
+        moved = predicted - residuals * leverages / (1 - np.minimum(leverages, _MAX_LEVERAGE))
+        # A row that alone determines a constant cannot be predicted, so it gets the best constant.
+        losses = loss.per_row(np.where(leverages < _MAX_LEVERAGE, moved, loss.constant))
         return np.where(np.isfinite(losses), losses, math.inf)
 
-    def _price(self, nodes: Nodes) -> float:
+    def _penalty(self, nodes: Nodes) -> float:
         """The length of a formula's own description.
 
         A multiple of a column is cheap, since it was not searched for among many others.
         """
         algebra, rows = self.polisher.algebra, self.rows
-        price = _NODE_PRICE * len(nodes) + _FUNCTION_PRICE * sum(map(_is_transcendental, nodes))
-        price += sum(price_of(value, rows) for value in constants_in(nodes).values())
-        linear_price = 2 + math.log(len(algebra.ranges)) + _FEW_ROWS / rows
+        penalty = _NODE_PENALTY * len(nodes) + _FUNCTION_PENALTY * sum(
+            map(_is_transcendental, nodes)
+        )
+        penalty += sum(constant_penalty(value, rows) for value in constants_in(nodes).values())
+        linear_penalty = 2 + math.log(len(algebra.ranges)) + _FEW_ROWS / rows
         for coefficient, powers in algebra.summands(nodes):
             if _is_column(powers):
-                usual = _NODE_PRICE * (2 if abs(coefficient) == 1 else 4) + price_of(
-                    coefficient, rows
-                )
-                price -= max(usual - linear_price, 0)
-        return price
+                size = 2 if abs(coefficient) == 1 else 4
+                usual = _NODE_PENALTY * size + constant_penalty(coefficient, rows)
+                penalty -= max(usual - linear_penalty, 0)
+        return penalty
 
     def _is_linear(self, nodes: Nodes) -> bool:
-        return all(_is_column(own) or not own for _, own in self.polisher.algebra.summands(nodes))
+        return all(
+            _is_column(powers) or not powers for _, powers in self.polisher.algebra.summands(nodes)
+        )
 
-    def choose(self, formulas: Iterable[Nodes]) -> tuple[list[Candidate], Candidate]:
-        """The front of training error against size, with a constant at least; and its default."""
+    def choose(self, formulas: Iterable[Nodes]) -> tuple[list[ValidatedFormula], ValidatedFormula]:
+        """The front of training error against size, and its default. It always has a constant."""
         polisher = self.polisher
-        found = [self.candidate((number(polisher.loss.constant),)), *self._sound(formulas)]
-        promising = sorted(found, key=self._length_if_snapped)[:_MOST_SNAPPED]
-        short = [one for one in _front(found) if len(one.nodes) <= 15]
+        found = [self.validate((number(polisher.loss.constant),)), *self._valid(formulas)]
+        promising = sorted(found, key=self._length_if_snapped)[:_MAX_SNAPPED]
+        short = [one for one in _pareto_front(found) if len(one.nodes) <= 15]
         snapped = {one: polisher.snapped(one.nodes) for one in dict.fromkeys(promising + short)}
-        found = self._sound(snapped.values()) + found
-        best = min(found, key=lambda one: one.length)
+        found = self._valid(snapped.values()) + found
+        best = min(found, key=lambda one: one.description_length)
         default = self._default(found, best)
-        default = (self._sound([polisher.snapped(default.nodes)]) or [default])[0]
+        default = (self._valid([polisher.snapped(default.nodes)]) or [default])[0]
         last = self._most_accurate(found, best)
         below = [
             one for one in found if len(one.nodes) < len(last.nodes) and one.error > last.error
         ]
-        default, *others = map(self._finished, [default, *_front([best, last, *below])])
+        default, *others = map(self._finished, [default, *_pareto_front([best, last, *below])])
         size, error = len(default.nodes), default.error
+        # Keep the formulas that neither dominate the default nor are dominated by it.
         beside = [one for one in others if (len(one.nodes) - size) * (one.error - error) < 0]
-        return _front([default, *beside]), default
+        return _pareto_front([default, *beside]), default
 
-    def _most_accurate(self, found: Sequence[Candidate], best: Candidate) -> Candidate:
-        """Where the front ends, since what is larger or closer owes that to the noise.
+    def _most_accurate(
+        self, found: Sequence[ValidatedFormula], best: ValidatedFormula
+    ) -> ValidatedFormula:
+        """The formula that ends the front, since any larger one would only fit noise.
 
-        The best formula's price guards against any chance fit. To predict well, on many rows, less
-        is enough; and linear models are so few that their validation can be trusted as it is.
+        The full penalty guards against every chance fit. For prediction on many rows a smaller one
+        is enough, and linear models are so few that their validated errors need no penalty.
         """
         discount = _DISCOUNT * max(1 - _DISCOUNT_ROWS / self.rows, 0)
-        cheaper = min(found, key=lambda one: one.length - discount * one.price)
+        cheaper = min(found, key=lambda one: one.description_length - discount * one.penalty)
         linear = (one for one in found if self._is_linear(one.nodes))
         return min([best, cheaper, *linear], key=lambda one: one.validated)
 
-    def _sound(self, formulas: Iterable[Nodes]) -> list[Candidate]:
+    def _valid(self, formulas: Iterable[Nodes]) -> list[ValidatedFormula]:
         fitting = (nodes for nodes in dict.fromkeys(formulas) if len(nodes) <= self.max_size)
         defined = (nodes for nodes in fitting if self.polisher.error(nodes) < math.inf)
-        return list(map(self.candidate, filter(self.polisher.is_sound, defined)))
+        return list(map(self.validate, filter(self.polisher.is_valid, defined)))
 
-    def _length_if_snapped(self, one: Candidate) -> float:
-        return one.length - (math.log(self.rows) + _NODE_PRICE) * len(free_positions(one.nodes)) / 2
+    def _length_if_snapped(self, one: ValidatedFormula) -> float:
+        return (
+            one.description_length
+            - (math.log(self.rows) + _NODE_PENALTY) * len(free_positions(one.nodes)) / 2
+        )
 
-    def _finished(self, one: Candidate) -> Candidate:
-        """Rounding its constants does not make them any less fitted, so its validation stands."""
+    def _finished(self, one: ValidatedFormula) -> ValidatedFormula:
+        """Round a formula's constants. They are no less fitted, so its validation stands."""
         nodes = self.polisher.finished(one.nodes)
         return attrs.evolve(one, nodes=nodes, error=self.polisher.error(nodes))
 
-    def _default(self, found: Sequence[Candidate], best: Candidate) -> Candidate:
-        """The smallest within one standard error of the best that saves enough to be worth it."""
+    def _default(
+        self, found: Sequence[ValidatedFormula], best: ValidatedFormula
+    ) -> ValidatedFormula:
+        """The smallest formula within one standard error of the best, if it saves enough size."""
         spread = self._standard_error(best.losses)
 
-        def is_as_good(one: Candidate) -> bool:
-            worth = best.validated * _MOST_RISE * (best.price - one.price)
+        def is_as_good(one: ValidatedFormula) -> bool:
+            worth = best.validated * _MAX_RISE * (best.penalty - one.penalty)
             noise = math.hypot(spread, self._standard_error(one.losses))
             return one.validated - best.validated <= min(noise, worth)
 
         smaller = (one for one in found if len(one.nodes) < len(best.nodes) and is_as_good(one))
-        return min(smaller, key=lambda one: (len(one.nodes), one.length), default=best)
+        return min(smaller, key=lambda one: (len(one.nodes), one.description_length), default=best)
 
     def _standard_error(self, losses: Floats) -> float:
         weights = self.polisher.loss.weights
         deviations = weights * (losses - np.average(losses, weights=weights))
         return math.sqrt(np.square(deviations).sum()) / len(weights)
 
-    def reported(self, one: Candidate) -> Formula:
+    def reported(self, one: ValidatedFormula) -> Formula:
+        """A formula as the front lists it, with its errors in the target's own units."""
         figures = one.error, one.validated, self._standard_error(one.losses)
         loss = self.polisher.loss
         return Formula(
@@ -180,14 +209,17 @@ class Chooser:
 
 
 def _is_column(powers: Powers) -> bool:
-    """Whether a product is just a numeric column or a flag."""
-    return [(len(p) == 1 or p[::2] == (WHEN, ONE), n) for p, n in powers.items()] == [(True, 1)]
+    """Whether a product is just one variable, numeric or Boolean."""
+    if len(powers) != 1:
+        return False
+    ((factor, exponent),) = powers.items()
+    return exponent == 1 and (len(factor) == 1 or factor[::2] == (WHEN, ONE))
 
 
 def _is_transcendental(node: Node) -> bool:
     return is_function(node) and node is not SQRT
 
 
-def _front(found: Sequence[Candidate]) -> list[Candidate]:
+def _pareto_front(found: Sequence[ValidatedFormula]) -> list[ValidatedFormula]:
     indexes = pareto_front([(len(one.nodes), one.error) for one in found])
     return sorted((found[index] for index in indexes), key=lambda one: len(one.nodes))

@@ -8,15 +8,14 @@ from fractions import Fraction
 
 from stgp.errors import StgpError, brief, require_whole, suggestion
 from stgp.tables import language
-from stgp.tables.language import Nodes, arguments, constants_in
+from stgp.tables.language import Nodes, arguments, constants_in, is_function
 from stgp.tables.search.specification import FormulaOptions, Nesting
 from stgp.trees.nodes import Call, Node, Variable
 from stgp.trees.primitive import AnyPrimitive
 from stgp.types.terms import FLOAT
 from stgp.types.units import PURE, Unit, product
 
-_ARITHMETIC = frozenset(language.ARITHMETIC)
-_ALIKE = (language.ADD, language.SUB, language.WHEN, language.IF, language.ABS)
+_SAME_UNIT_CALLS = (language.ADD, language.SUB, language.WHEN, language.IF, language.ABS)
 """Calls whose float arguments and result all have one unit."""
 _EXPONENTS: dict[Node, tuple[Fraction, ...]] = {
     language.MUL: (Fraction(1), Fraction(1)),
@@ -24,10 +23,11 @@ _EXPONENTS: dict[Node, tuple[Fraction, ...]] = {
     language.SQUARE: (Fraction(2),),
     language.SQRT: (Fraction(1, 2),),
 }
+"""For each call that multiplies units, the exponent of each argument's unit in the result."""
 
 
 class _InconsistentError(Exception):
-    pass
+    """Two subtrees that must have the same unit do not."""
 
 
 def _dimension(unit: Unit) -> Unit:
@@ -36,16 +36,21 @@ def _dimension(unit: Unit) -> Unit:
     return product(tuple((base.si or Unit.of([(base, one)]), n) for base, n in unit.powers))
 
 
-def is_function(node: Node) -> bool:
-    return type(node) is Call and node.primitive not in _ARITHMETIC
-
-
 class Constraints:
-    """The limits in some options. Raises `StgpError` if they are wrong, or cannot be met."""
+    """The user's limits on formulas.
+
+    Attributes:
+        target_unit: The dimension of the target, if it is known.
+        has_units: Whether formulas must be consistent in their units.
+        has_pure_constants: Whether, besides, constants may not have units.
+
+    Raises:
+        StgpError: If the options are wrong, or no formula can meet them.
+    """
 
     def __init__(self, variables: Sequence[Variable], options: FormulaOptions) -> None:
         functions = language.functions_named(options.functions)
-        self._primitives = _ARITHMETIC | frozenset(functions)
+        self._primitives = frozenset([*language.ARITHMETIC, *functions])
         self._nesting = _checked_nesting(options.nesting, functions)
         self._units = {name: _dimension(unit) for name, unit in options.units.items()}
         self._numbers = [variable for variable in variables if variable.type == FLOAT]
@@ -60,33 +65,39 @@ class Constraints:
             )
 
     def allows(self, node: Node) -> bool:
+        """Whether formulas may contain a node."""
         return type(node) is not Call or node.primitive in self._primitives
 
     def admits(self, formula: Nodes) -> bool:
-        return self.fault(formula, self.target_unit) is None
+        """Whether a whole formula for the target keeps to the limits."""
+        return self.violation(formula, self.target_unit) is None
 
-    def fault(self, nodes: Nodes, unit: Unit | None = None) -> str | None:
-        """What is wrong with a tree that should have some unit, if anything is."""
+    def violation(self, nodes: Nodes, unit: Unit | None = None) -> str | None:
+        """Which limit a tree of some `unit` breaks, as a phrase; `None` if it breaks none."""
         if not all(map(self.allows, nodes)):
             return "uses a function that is not among `functions`"
         if self._nesting is not None and self._is_too_deep(nodes, self._nesting):
             return "is nested more deeply than `nesting` allows"
         if self.has_units:
             try:
-                _common([self._unit_of(nodes), unit])
+                _common_unit([self._unit_of(nodes), unit])
             except _InconsistentError:
                 return "is not consistent in its units"
         return None
 
     def term_unit(self, power: float) -> Unit | None:
-        """That of each term of a power of the target; `None` if coefficients may have units."""
+        """The unit of each term of a sum for the target to a `power`; `None` if any will do."""
         if not (self.has_pure_constants and self.target_unit):
             return None
         return product(((self.target_unit, Fraction(power)),))
 
     @functools.cached_property
     def dimensional_analysis(self) -> tuple[dict[Nodes, float] | None, list[dict[Nodes, float]]]:
-        """A product of columns that has the target's unit; and a basis of those that have none."""
+        """A product of columns with the target's unit, and a basis of the dimensionless ones.
+
+        Each product maps its columns to their exponents. The first is `None` if no product has that
+        unit.
+        """
         if not self.has_units:
             return None, []
         import sympy
@@ -109,7 +120,7 @@ class Constraints:
         return scale, groups
 
     def _derived_unit(self, nodes: Nodes) -> Unit | None:
-        """It is `None` if a constant lets the tree have any unit."""
+        """The unit of a tree; `None` if a constant in it lets it have any unit."""
         root = nodes[0]
         if isinstance(root, Variable):
             return self._units.get(root.name, PURE)
@@ -117,20 +128,21 @@ class Constraints:
             return PURE if self.has_pure_constants else None
         args = arguments(nodes)
         units = [self._unit_of(arg) for arg in args if arg[0].type == FLOAT]
-        if root in _ALIKE:
-            return _common(units)
+        if root in _SAME_UNIT_CALLS:
+            return _common_unit(units)
         exponents = _EXPONENTS.get(root)
         if root is language.POW and len(args[1]) == 1 and (values := constants_in(args[1])):
             units, exponents = units[:1], (Fraction(values[0]).limit_denominator(10**6),)
         if exponents is None:
-            return _common([PURE, *units])
+            return _common_unit([PURE, *units])
         factors = tuple((unit, n) for unit, n in zip(units, exponents, strict=True) if unit)
         return product(factors) if len(factors) == len(units) else None
 
     def _is_too_deep(self, nodes: Nodes, nesting: Nesting) -> bool:
-        around: list[tuple[str, ...]] = [()]
+        # For each argument that is still to come, the names of the functions that it is inside.
+        enclosing: list[tuple[str, ...]] = [()]
         for node in nodes:
-            names = around.pop()
+            names = enclosing.pop()
             if is_function(node):
                 names = (*names, node.name)
                 if isinstance(nesting, int):
@@ -142,11 +154,12 @@ class Constraints:
                     if outer in nesting
                 ):
                     return True
-            around += [names] * len(node.params)
+            enclosing += [names] * len(node.params)
         return False
 
 
-def _common(units: Sequence[Unit | None]) -> Unit | None:
+def _common_unit(units: Sequence[Unit | None]) -> Unit | None:
+    """The unit that some subtrees share, where `None` stands for any unit."""
     known = {unit for unit in units if unit is not None}
     if len(known) > 1:
         raise _InconsistentError

@@ -1,9 +1,9 @@
-"""Guided mutation: of thousands of changes at one place, the one that promises most.
+"""Guided mutation, which tries thousands of changes at one place and makes one of the best.
 
-A change puts `multiple * carrier * item` beside a subtree or in its place, where the item is from a
-page of the dictionary, and the carrier is 1 or some of the subtree's factors. To first order it
+A change puts `coefficient * carrier * piece` beside a subtree or in its place. The piece is from
+the dictionary, and the carrier is 1 or some of the subtree's factors. To first order, the change
 adds one column to a linear regression on the program's terms and their derivatives. So one product
-of matrices gives the error that every item would leave, with all the other constants fitted again.
+of matrices gives the error that each piece would leave, with all other constants fitted again.
 """
 
 from __future__ import annotations
@@ -34,28 +34,34 @@ from stgp.tables.language import (
     tree_of,
 )
 from stgp.tables.search.algebra import Algebra, times
-from stgp.tables.search.dictionary import FEW_ROWS, MANY_ROWS, Dictionary, Page
+from stgp.tables.search.dictionary import FEW_ROWS, MANY_ROWS, PieceBatch, PieceDictionary
 from stgp.tables.search.families import LEVELS
 from stgp.tables.search.links import LOGARITHM, weighted_sum
-from stgp.tables.search.screening import exponent_moves, orthonormal, screened, solution
+from stgp.tables.search.screening import exponent_changes, least_squares, orthonormal, screen_pieces
 from stgp.tables.search.terms import TermFitter
 from stgp.trees.nodes import Constant
 
-_MOST_CACHED = 600
-_MOST_EXPONENTS = 40
+_CACHE_SIZE = 600
+_MAX_EXPONENTS = 40
+"""The most exponents that `fit_exponents` fits at once."""
 _SHORTLIST = 12
-_CELLS_A_MOVE = 600_000
-"""About how many values of a page one mutation may read, over all its carriers."""
-_LEVEL_PRICE = 0.7
-"""What an item pays, in the logarithm of the error, for each level above its program's."""
-_KEEPING_RATE = 0.35
-"""How often a carrier becomes a term too, so that an item need only be right up to an offset."""
+"""How many of the best pieces are kept, in case the first break a limit."""
+_VALUES_PER_MUTATION = 600_000
+"""About how many of a batch's values one mutation may read, over all its carriers."""
+_LEVEL_PENALTY = 0.7
+"""What is added to a piece's log error for each level that it is above its program."""
+_CARRIER_TERM_RATE = 0.35
+"""How often a carrier becomes a term too, so that a piece need only be right up to an offset."""
 
 
-class _Problem(NamedTuple):
-    """A regression of `target` on the rows of `basis`. `factors` multiply its residuals.
+class _Regression(NamedTuple):
+    """A linear regression on the dictionary's sample of rows.
 
-    `level` is that of the program that is being changed.
+    Attributes:
+        target: The values to fit.
+        factors: What each residual is multiplied by.
+        basis: A row of values for each regressor.
+        level: The level of the program that is being changed.
     """
 
     target: Floats
@@ -64,89 +70,95 @@ class _Problem(NamedTuple):
     level: int
 
 
-class Guide:
-    """The guided mutations of the programs on one link. Each gives its parent if it finds nothing.
+class GuidedMutations:
+    """The guided mutations on one link. Each returns its terms unchanged if it finds nothing.
 
     Args:
-        fitter: That of the link.
-        dictionary: Where items come from.
-        algebra: For the factors of terms.
+        fitter: The link's fitter.
+        dictionary: Where pieces come from.
+        algebra: Splits terms into their factors.
     """
 
-    def __init__(self, fitter: TermFitter, dictionary: Dictionary, algebra: Algebra) -> None:
+    def __init__(self, fitter: TermFitter, dictionary: PieceDictionary, algebra: Algebra) -> None:
         self._fitter, self._dictionary, self._algebra = fitter, dictionary, algebra
-        self._columns = functools.lru_cache(_MOST_CACHED)(self._value_and_derivatives)
+        self._columns = functools.lru_cache(_CACHE_SIZE)(self._value_and_derivatives)
         self.is_noisy = True
         """Whether gains are likely to be small, so that they show only on many rows."""
 
     def add_term(self, terms: Terms, rng: Rng) -> Terms:
-        """A new term joins, which may share factors with an old one."""
+        """Add a term, which may share factors with an old one."""
         source = pick(terms, rng) if terms else (ONE,)
-        return self._with_term(terms, terms, source, self._page(terms, rng), rng)
+        return self._with_term(terms, terms, source, self._pick_batch(terms, rng), rng)
 
     def replace_term(self, terms: Terms, rng: Rng) -> Terms:
-        """A term gives way to a new one, which may keep some of its factors."""
+        """Replace a term with one that may keep some of its factors."""
         index = int(rng.random() * len(terms))
-        kept, page = terms[:index] + terms[index + 1 :], self._page(terms, rng)
-        return self._with_term(terms, kept, terms[index], page, rng)
+        kept, batch = terms[:index] + terms[index + 1 :], self._pick_batch(terms, rng)
+        return self._with_term(terms, kept, terms[index], batch, rng)
 
     def replace_factor(self, terms: Terms, rng: Rng) -> Terms:
-        """A factor is replaced in all the terms that have it; or every term gets a new one."""
-        powers = [self._algebra.term_of(term)[1] for term in terms]
-        old = pick([*pick(powers, rng).items(), None], rng)
-        has_it = [old is None or old in own.items() for own in powers]
-        others = tuple(term for term, is_so in zip(terms, has_it, strict=True) if not is_so)
-        rests = tuple(
-            self._algebra.product(1.0, dict(item for item in own.items() if item != old))
-            for own in itertools.compress(powers, has_it)
+        """Replace a factor in all the terms that have it, or give every term a new factor."""
+        powers = [self._algebra.as_product(term)[1] for term in terms]
+        old = pick([*pick(powers, rng).items(), None], rng)  # A factor with its exponent.
+        has_factor = [old is None or old in own.items() for own in powers]
+        others = tuple(term for term, has in zip(terms, has_factor, strict=True) if not has)
+        cofactors = tuple(
+            self._algebra.product(1.0, {part: n for part, n in own.items() if (part, n) != old})
+            for own in itertools.compress(powers, has_factor)
         )
-        values = self._values(list(itertools.compress(terms, has_it)))
-        carrier = self._coefficients(self._problem(terms, others), values) @ self._values(rests)
-        kept = others + rests * (rng.random() < _KEEPING_RATE)
-        page = self._page(terms, rng, old and old[0])
-        for _, item, _ in self._ranked(self._problem(terms, kept), carrier[None], page, rng):
-            if new := self._fitter.tidied((MUL, *rest, *item) for rest in rests):
+        values = self._values(list(itertools.compress(terms, has_factor)))
+        carrier = self._coefficients(self._regression(terms, others), values) @ self._values(
+            cofactors
+        )
+        kept = others + cofactors if rng.random() < _CARRIER_TERM_RATE else others
+        batch = self._pick_batch(terms, rng, old and old[0])
+        for _, piece, _ in self._ranked(self._regression(terms, kept), carrier[None], batch, rng):
+            if new := self._fitter.simplified((MUL, *cofactor, *piece) for cofactor in cofactors):
                 return kept + new
         return terms
 
     def fit_exponents(self, terms: Terms, rng: Rng) -> Terms:
-        """The columns' exponents in all terms are fitted as real numbers, and then rounded."""
+        """Fit the columns' exponents in all terms as real numbers, and then round them."""
         if rng.random() < 0.6:
-            terms = self._fitter.tidied(pick((self.add_term, self.replace_term), rng)(terms, rng))
+            terms = self._fitter.simplified(
+                pick((self.add_term, self.replace_term), rng)(terms, rng)
+            )
         columns, logarithms = self._dictionary.logarithms
-        if self._fitter.link is LOGARITHM or not 0 < len(terms) * len(columns) <= _MOST_EXPONENTS:
+        if self._fitter.link is LOGARITHM or not 0 < len(terms) * len(columns) <= _MAX_EXPONENTS:
             return terms
-        rows, problem = slice(2 * FEW_ROWS), self._problem(terms, ())
-        moves = exponent_moves(
-            self._values(terms)[:, rows] * problem.factors[rows],
+        rows, regression = slice(2 * FEW_ROWS), self._regression(terms, ())
+        changes_by_term = exponent_changes(
+            self._values(terms)[:, rows] * regression.factors[rows],
             logarithms[:, rows],
-            (problem.target * problem.factors)[rows],
-            problem.factors[rows],
+            (regression.target * regression.factors)[rows],
+            regression.factors[rows],
         )
         step = 1.0 if rng.random() < 0.7 else 0.5
         changes = (
-            dict(zip(columns, row, strict=True)) for row in (step * np.rint(moves / step)).tolist()
+            dict(zip(columns, row, strict=True))
+            for row in (step * np.rint(changes_by_term / step)).tolist()
         )
         products = (
-            times(self._algebra.term_of(t), (1.0, c)) for t, c in zip(terms, changes, strict=True)
+            times(self._algebra.as_product(t), (1.0, c))
+            for t, c in zip(terms, changes, strict=True)
         )
         return tuple(self._algebra.product(*product) for product in products)
 
     def wrap_terms(self, terms: Terms, rng: Rng) -> Terms:
-        """A function of the sum of some terms takes their place."""
+        """Replace some terms with a function of their sum."""
         is_inside = rng.random(len(terms)) < rng.uniform(0.3, 1.2)
-        inside, others = (tuple(itertools.compress(terms, m)) for m in (is_inside, ~is_inside))
-        if not inside:
+        selected, others = (tuple(itertools.compress(terms, m)) for m in (is_inside, ~is_inside))
+        if not selected:
             return terms
-        multiples = self._coefficients(self._problem(terms, others), self._values(inside))
-        ratios = (multiples / abs(multiples).max()).round(1 if rng.random() < 0.5 else 9)
+        coefficients = self._coefficients(self._regression(terms, others), self._values(selected))
+        ratios = (coefficients / abs(coefficients).max()).round(1 if rng.random() < 0.5 else 9)
         if not np.isfinite(ratios).all():
             return terms
-        argument = self._algebra.tidied(weighted_sum(inside, ratios.tolist(), 0.0))
+        argument = self._algebra.simplified(weighted_sum(selected, ratios.tolist(), 0.0))
         return self._with_term(terms, others, (ONE,), self._dictionary.scaled_shapes(argument), rng)
 
     def freeze_subtree(self, terms: Terms, rng: Rng) -> Terms:
-        """A subtree that varies little is replaced by its mean."""
+        """Replace a subtree that varies little with its mean."""
         index = int(rng.random() * len(terms))
         term = terms[index]
         positions = [at for at in float_positions(term) if type(term[at]) is not Constant]
@@ -157,70 +169,82 @@ class Guide:
         return (*terms[:index], replaced(term, positions[least], (mean,)), *terms[index + 1 :])
 
     def edit_inside(self, terms: Terms, rng: Rng) -> Terms:
-        """Something is added to a subtree of a term, or takes its place."""
+        """Add a multiple of a piece to a subtree of a term, or put that in the subtree's place."""
         index = int(rng.random() * len(terms))
         term, others = terms[index], terms[:index] + terms[index + 1 :]
         position = pick(float_positions(term)[1:] or [0], rng)
         old, is_kept = subtree_at(term, position), rng.random() < 0.5
-        carriers = self._carriers(old, page := self._page(terms, rng), rng)
+        carriers = self._carriers(old, batch := self._pick_batch(terms, rng), rng)
         before, *carried = self._values([old, *carriers])
         step = 1e-6 * float(abs(before).mean()) or 1e-6
         if not math.isfinite(step):
             return terms
         nudged, own = self._values([replaced(term, position, (ADD, *old, number(step))), term])
-        problem = self._problem(terms, others)
-        multiple = self._coefficients(problem, own[None])[0]
-        slopes = multiple * (nudged - own) / step
-        inside = range(position, position + len(old) * (not is_kept))
-        is_free = [True, *(at not in inside for at in constants_in(term))]
-        problem = problem._replace(
-            target=problem.target + (0 if is_kept else slopes * before),
-            basis=np.vstack([problem.basis, self._columns(term)[is_free]]),
+        regression = self._regression(terms, others)
+        coefficient = self._coefficients(regression, own[None])[0]
+        # How the prediction changes with the subtree's value, by a finite difference.
+        slopes = coefficient * (nudged - own) / step
+        removed = range(0) if is_kept else range(position, position + len(old))
+        # The term's value and the derivatives by its remaining constants stay in the regression.
+        is_free = [True, *(at not in removed for at in constants_in(term))]
+        regression = regression._replace(
+            target=regression.target + (0 if is_kept else slopes * before),
+            basis=np.vstack([regression.basis, self._columns(term)[is_free]]),
         )
-        for index, item, scale in self._ranked(problem, slopes * carried, page, rng):
-            new = MUL, number(scale), MUL, *carriers[index], *item
+        for index, piece, scale in self._ranked(regression, slopes * carried, batch, rng):
+            new = MUL, number(scale), MUL, *carriers[index], *piece
             changed = replaced(term, position, (ADD, *old, *new) if is_kept else new)
-            if self._fitter.tidied([changed]):
+            if self._fitter.simplified([changed]):
                 return (*others, changed)
         return terms
 
-    def _with_term(self, terms: Terms, kept: Terms, source: Nodes, page: Page, rng: Rng) -> Terms:
-        """Some of a program's terms, and a new one that may share factors with `source`."""
+    def _with_term(
+        self, terms: Terms, kept: Terms, source: Nodes, batch: PieceBatch, rng: Rng
+    ) -> Terms:
+        """The `kept` terms of a program, and a new one that may share factors with `source`."""
         is_factor = self._fitter.link is LOGARITHM and rng.random() < 0.8
-        carriers: list[Nodes] = [(ONE,)] if is_factor else self._carriers(source, page, rng)
-        problem, page = self._problem(terms, kept), page.logarithms if is_factor else page
-        keeps, values = rng.random() < _KEEPING_RATE, self._values(carriers)
-        for index, item, _ in self._ranked(problem, values, page, rng, keeps):
+        carriers: list[Nodes] = [(ONE,)] if is_factor else self._carriers(source, batch, rng)
+        regression, batch = self._regression(terms, kept), batch.logarithms if is_factor else batch
+        adds_carrier, values = rng.random() < _CARRIER_TERM_RATE, self._values(carriers)
+        for index, piece, _ in self._ranked(regression, values, batch, rng, adds_carrier):
             carrier = carriers[index]
-            if new := self._fitter.tidied([(LOG, *item) if is_factor else (MUL, *carrier, *item)]):
-                return kept + new + (carrier,) * keeps
+            if new := self._fitter.simplified(
+                [(LOG, *piece) if is_factor else (MUL, *carrier, *piece)]
+            ):
+                return (*kept, *new, carrier) if adds_carrier else kept + new
         return terms
 
-    def _carriers(self, source: Nodes, page: Page, rng: Rng) -> list[Nodes]:
-        """Some of 1, a product, and that without each factor: as many as there is time to try."""
-        powers = self._algebra.term_of(source)[1]
+    def _carriers(self, source: Nodes, batch: PieceBatch, rng: Rng) -> list[Nodes]:
+        """Some of these: 1, the product `source`, and that product without one factor.
+
+        The larger the batch, the fewer are returned.
+        """
+        powers = self._algebra.as_product(source)[1]
         options = [{}, powers, *({p: n for p, n in powers.items() if p != out} for out in powers)]
         # A column is less often the factor that is wrong than a larger part is.
         weights = np.array([1.0, 1.5, *(0.5 if len(part) == 1 else 1.5 for part in powers)])
-        count = max(1, _CELLS_A_MOVE // (len(page.items) * self._rows(page) + 1))
+        count = max(1, _VALUES_PER_MUTATION // (len(batch.items) * self._row_count(batch) + 1))
         chosen = np.argsort(rng.exponential(size=len(options)) / weights)[:count]
         return list(dict.fromkeys(self._algebra.product(1.0, options[at]) for at in chosen))
 
-    def _rows(self, page: Page) -> int:
-        return min(page.values.shape[1], MANY_ROWS if self.is_noisy else 2 * FEW_ROWS)
+    def _row_count(self, batch: PieceBatch) -> int:
+        return min(batch.values.shape[1], MANY_ROWS if self.is_noisy else 2 * FEW_ROWS)
 
-    def _page(self, terms: Terms, rng: Rng, around: Nodes | None = None) -> Page:
-        """Any formulas; or functions of a column, or of a subtree of `around` or of some term."""
-        dictionary, is_fine = self._dictionary, rng.random() < (0.85 if self.is_noisy else 0.3)
+    def _pick_batch(self, terms: Terms, rng: Rng, around: Nodes | None = None) -> PieceBatch:
+        """A batch of general pieces; or of functions of a column, or of a subtree.
+
+        The subtree is from `around` if that is given, and otherwise from any of the terms.
+        """
+        dictionary, on_many_rows = self._dictionary, rng.random() < (0.85 if self.is_noisy else 0.3)
         if not terms or rng.random() < (0.6 if self.is_noisy else 0.8):
-            return dictionary.small(rng) if is_fine else dictionary.large(rng)
-        shapes = dictionary.scaled_shapes if is_fine else dictionary.natural_shapes
-        if around or rng.random() < (0.4 if is_fine else 0.85):
+            return dictionary.small(rng) if on_many_rows else dictionary.large(rng)
+        shapes = dictionary.scaled_shapes if on_many_rows else dictionary.natural_shapes
+        if around or rng.random() < (0.4 if on_many_rows else 0.85):
             tree = around or pick(terms, rng)
             for _ in range(3):
                 subtree = subtree_at(tree, pick(float_positions(tree), rng))
-                argument = self._algebra.product(1.0, self._algebra.term_of(subtree)[1])
-                # A page takes time to make, and a subtree with fitted constants seldom comes again.
+                argument = self._algebra.product(1.0, self._algebra.as_product(subtree)[1])
+                # A batch is slow to make, and a subtree with fitted constants seldom recurs.
                 if len(argument) > 1 and set(constants_in(argument).values()) <= {1.0}:
                     return shapes(argument)
         return shapes(dictionary.any_column(rng))
@@ -234,45 +258,54 @@ class Guide:
             return values
         return np.vstack([values, self._dictionary.sample.derivatives([tree_of(term)])])
 
-    def _problem(self, terms: Terms, kept: Terms) -> _Problem:
-        """That of a program, with only some of its terms in the basis."""
+    def _regression(self, terms: Terms, kept: Terms) -> _Regression:
+        """The regression of a program's target on its `kept` terms and their derivatives."""
         rows, (target, factors) = self._dictionary.rows, self._fitter.linearized(terms)
         columns = map(self._columns, kept + self._fitter.free_terms)
         basis = np.vstack([np.ones(len(rows)), *columns])
-        return _Problem(
+        return _Regression(
             target[rows], factors[rows], basis, self._fitter.family_of(terms) % len(LEVELS)
         )
 
-    def _coefficients(self, problem: _Problem, columns: Floats) -> Floats:
-        """Those of some more columns in a regression."""
-        design = np.vstack([columns, problem.basis]) * problem.factors
-        return solution(design, problem.target * problem.factors)[: len(columns)]
+    def _coefficients(self, regression: _Regression, columns: Floats) -> Floats:
+        """The coefficients that some more columns would get in a regression."""
+        design = np.vstack([columns, regression.basis]) * regression.factors
+        return least_squares(design, regression.target * regression.factors)[: len(columns)]
 
     def _ranked(
-        self, problem: _Problem, carriers: Floats, page: Page, rng: Rng, keeps: bool = False
+        self,
+        regression: _Regression,
+        carriers: Floats,
+        batch: PieceBatch,
+        rng: Rng,
+        adds_carrier: bool = False,
     ) -> list[tuple[int, Nodes, float]]:
-        """The products of a carrier and an item that help most for their size.
+        """The products of a carrier and a piece that help most for their size, best first.
 
-        Each is the carrier's index, the item and the multiple. With `keeps`, the carrier itself
-        joins the regression too.
+        Each is the carrier's index, the piece and the coefficient. With `adds_carrier`, the carrier
+        itself joins the regression too.
         """
-        rows = self._rows(page)
-        values, factors = page.values[:, :rows], problem.factors[:rows] / problem.factors.max()
-        basis = orthonormal(problem.basis[:, :rows] * factors)
-        residuals = problem.target[:rows] * factors
+        rows = self._row_count(batch)
+        values, factors = (
+            batch.values[:, :rows],
+            regression.factors[:rows] / regression.factors.max(),
+        )
+        basis = orthonormal(regression.basis[:, :rows] * factors)
+        residuals = regression.target[:rows] * factors
         residuals = residuals - (basis @ residuals) @ basis
         found = [
-            screened(values, own * factors, basis, residuals, keeps) for own in carriers[:, :rows]
+            screen_pieces(values, own * factors, basis, residuals, adds_carrier)
+            for own in carriers[:, :rows]
         ]
-        errors, multiples = np.array(found).transpose(1, 0, 2)
-        price = math.exp(rng.uniform(-8, -4) if self.is_noisy else rng.uniform(-5, -1.5))
-        rises = np.maximum(page.levels - problem.level, 0) * (not self.is_noisy)
-        prices = price * page.sizes + rng.exponential(_LEVEL_PRICE) * rises
-        costs = (np.log(errors) + prices).ravel()
+        errors, coefficients = np.array(found).transpose(1, 0, 2)
+        node_penalty = math.exp(rng.uniform(-8, -4) if self.is_noisy else rng.uniform(-5, -1.5))
+        rises = np.maximum(batch.levels - regression.level, 0) * (not self.is_noisy)
+        penalties = node_penalty * batch.sizes + rng.exponential(_LEVEL_PENALTY) * rises
+        costs = (np.log(errors) + penalties).ravel()
         usable = np.flatnonzero(np.isfinite(costs))
         if len(usable) > _SHORTLIST:
             usable = usable[np.argpartition(costs[usable], _SHORTLIST)[:_SHORTLIST]]
         # Sometimes the best few are passed over, so that one parent has various children.
         best = usable[np.argsort(costs[usable], kind="stable")][int(rng.exponential(0.9)) :]
-        places = (divmod(at, len(page.items)) for at in best.tolist())
-        return [(index, page.items[at], multiples[index, at]) for index, at in places]
+        places = (divmod(at, len(batch.items)) for at in best.tolist())
+        return [(index, batch.items[at], coefficients[index, at]) for index, at in places]

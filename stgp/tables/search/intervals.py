@@ -1,4 +1,4 @@
-"""Whether a formula is defined everywhere in the box that the data spans."""
+"""Interval arithmetic, which shows that a formula has no pole in the ranges of its inputs."""
 
 from __future__ import annotations
 
@@ -19,12 +19,13 @@ Interval: TypeAlias = tuple[float, float]
 
 _MARGIN = 0.1
 """How far beyond each end of a column a formula must be defined, as a share of its range."""
-_WIDEST_ANGLE = 1e4
-_LARGEST = 1e300
+_MAX_ANGLE = 1e4
+"""A sine of a larger angle oscillates too fast to mean anything, and counts as undefined."""
+_MAX_MAGNITUDE = 1e300
 
 
 def ranges_of(columns: Mapping[str, NDArray[Any]]) -> dict[str, Interval]:
-    """Each column's range and a margin, which goes at most half of the way to zero."""
+    """Each column's range, widened by a margin that goes at most half of the way to zero."""
     ranges = {}
     for name, column in columns.items():
         low, high = float(column.min()), float(column.max())
@@ -37,7 +38,7 @@ def ranges_of(columns: Mapping[str, NDArray[Any]]) -> dict[str, Interval]:
 
 
 def bounds(nodes: Nodes, ranges: Mapping[str, Interval], clips: bool = False) -> Interval | None:
-    """What a tree's values lie within; `None` if it may have a pole or leave a domain.
+    """An interval that holds a tree's values; `None` if it may have a pole or leave a domain.
 
     With `clips`, the arguments of roots and inverse sines are taken to be within their domains.
     """
@@ -53,7 +54,7 @@ def bounds(nodes: Nodes, ranges: Mapping[str, Interval], clips: bool = False) ->
                 least, most = _DOMAINS[node]
                 args[0] = max(args[0][0], least), min(args[0][1], most)
             low, high = _RULES[node](*args) if node in _RULES else _sampled(node, args)
-            if not -_LARGEST < low <= high < _LARGEST:
+            if not -_MAX_MAGNITUDE < low <= high < _MAX_MAGNITUDE:
                 return None
             stack.append((low, high))
     except (ArithmeticError, ValueError):
@@ -66,7 +67,7 @@ def _times(a: Interval, b: Interval) -> Interval:
     return min(corners), max(corners)
 
 
-def _over(a: Interval, b: Interval) -> Interval:
+def _divided(a: Interval, b: Interval) -> Interval:
     if b[0] <= 0 <= b[1]:
         raise ZeroDivisionError
     return _times(a, (1 / b[1], 1 / b[0]))
@@ -90,7 +91,7 @@ def _square(a: Interval) -> Interval:
 
 
 def _sine(low: float, high: float) -> Interval:
-    if max(-low, high) > _WIDEST_ANGLE:
+    if max(-low, high) > _MAX_ANGLE:
         raise OverflowError
 
     def passes(angle: float) -> bool:
@@ -100,7 +101,7 @@ def _sine(low: float, high: float) -> Interval:
     return -1.0 if passes(-math.pi / 2) else min(ends), 1.0 if passes(math.pi / 2) else max(ends)
 
 
-def _rising(function: Callable[[float], float]) -> Callable[[Interval], Interval]:
+def _increasing(function: Callable[[float], float]) -> Callable[[Interval], Interval]:
     return lambda a: (function(a[0]), function(a[1]))
 
 
@@ -108,21 +109,21 @@ _RULES: dict[Node, Callable[..., Interval]] = {
     language.ADD: lambda a, b: (a[0] + b[0], a[1] + b[1]),
     language.SUB: lambda a, b: (a[0] - b[1], a[1] - b[0]),
     language.MUL: _times,
-    language.DIV: _over,
+    language.DIV: _divided,
     language.SQUARE: _square,
     language.WHEN: lambda flag, a: (min(a[0], 0.0), max(a[1], 0.0)),
     language.IF: lambda flag, a, b: (min(a[0], b[0]), max(a[1], b[1])),
-    language.SQRT: _rising(math.sqrt),
-    language.LOG: _rising(math.log),
-    language.EXP: _rising(math.exp),
-    language.TANH: _rising(math.tanh),
+    language.SQRT: _increasing(math.sqrt),
+    language.LOG: _increasing(math.log),
+    language.EXP: _increasing(math.exp),
+    language.TANH: _increasing(math.tanh),
     language.SIN: lambda a: _sine(*a),
     language.COS: lambda a: _sine(a[0] + math.pi / 2, a[1] + math.pi / 2),
     language.POW: _power,
     language.ABS: _magnitude,
-    language.ASIN: _rising(math.asin),
+    language.ASIN: _increasing(math.asin),
     language.ACOS: lambda a: (math.acos(a[1]), math.acos(a[0])),
-    language.ATAN: _rising(math.atan),
+    language.ATAN: _increasing(math.atan),
 }
 _DOMAINS: dict[Node, Interval] = {
     language.SQRT: (0.0, math.inf),
@@ -132,7 +133,7 @@ _DOMAINS: dict[Node, Interval] = {
 
 
 def _sampled(node: Node, args: Sequence[Interval]) -> Interval:
-    """The user's own primitive is tried at the ends of each interval, between them, and at 0."""
+    """Estimate the bounds of a user's primitive, by calling it on a grid over its arguments."""
     assert isinstance(node, Call)
     columns: list[Sequence[object]] = []
     for param, type_, (low, high) in zip(

@@ -1,4 +1,7 @@
-"""Transformed targets. A law that is no sum often has a logarithm, inverse or square that is."""
+"""Links: transforms of the target, to which sums are fitted as well as to the target itself.
+
+A law that is not a sum often has a logarithm, an inverse or a square that is.
+"""
 
 from __future__ import annotations
 
@@ -12,12 +15,18 @@ from stgp.tables import language
 from stgp.tables.language import ADD, EXP, LOG, MUL, POW, SQUARE, Floats, Nodes, Terms, number
 from stgp.tables.search.algebra import Algebra
 from stgp.tables.search.constraints import Constraints
-from stgp.tables.search.losses import Relative, Squared, root_mean_square, spans_decades
+from stgp.tables.search.losses import Loss, Relative, Squared, root_mean_square, spans_decades
 from stgp.trees.decorator import primitive
 from stgp.trees.nodes import Call
 from stgp.trees.primitive import AnyPrimitive
 
-# A program on a link has one of these at its root, above the sum that is fitted.
+# A program on a link has one of these primitives at its root, above the sum that is fitted. The
+# root identifies the link, so each must differ from every function that a term can call.
+exp_of = primitive(language.exp, name="exp_of")
+root_of = primitive(language.sqrt, name="root_of")
+asin_of = primitive(language.asin, name="asin_of")
+acos_of = primitive(language.acos, name="acos_of")
+atan_of = primitive(language.atan, name="atan_of")
 
 
 @primitive
@@ -25,19 +34,9 @@ def by_relative_error(total: float) -> float:
     return total
 
 
-@primitive
-def exp_of(total: float) -> float:
-    return math.exp(total)
-
-
 @primitive(raises=ZeroDivisionError)
 def inverse_of(total: float) -> float:
     return 1 / total
-
-
-@primitive(raises=ValueError)
-def root_of(total: float) -> float:
-    return math.sqrt(total)
 
 
 @primitive(raises=(ValueError, ZeroDivisionError))
@@ -45,26 +44,16 @@ def inverse_root_of(total: float) -> float:
     return 1 / math.sqrt(total)
 
 
-@primitive(raises=ValueError)
-def asin_of(total: float) -> float:
-    return math.asin(total)
-
-
-@primitive(raises=ValueError)
-def acos_of(total: float) -> float:
-    return math.acos(total)
-
-
-@primitive
-def atan_of(total: float) -> float:
-    return math.atan(total)
-
-
 @attrs.frozen
 class Link:
-    """The target to a `power`; or its logarithm, sine, cosine or tangent, if that is 0.
+    """A transform of the target.
 
-    `root` marks the link's programs, and `function` is what its formulas need.
+    Attributes:
+        root: The primitive at the root of the link's programs; `None` for the plain target.
+        power: The power that the target is raised to. It is 0 for the logarithm, sine, cosine and
+            tangent.
+        function: The function that a formula needs in order to undo the transform, if the user may
+            have ruled it out.
     """
 
     root: AnyPrimitive | None
@@ -72,7 +61,7 @@ class Link:
     function: Call | None = None
 
     def transformed(self, target: Floats) -> tuple[Floats, Floats]:
-        """The values to fit, and how much the target changes with each, up to a common factor."""
+        """The transformed target; and the target's slope against it, up to a common factor."""
         sizes = abs(target) / root_mean_square(target)
         if self.function is language.ASIN:
             return np.sin(target), 1 / np.hypot(np.cos(target), 0.1)
@@ -85,14 +74,14 @@ class Link:
         if self.power == 2:
             return target**2, 1 / np.hypot(sizes, 0 if spans_decades(target) else 0.1)
         safe = np.where(sizes > 1e-30, target, root_mean_square(target))
-        return safe ** float(self.power) if self.power else np.log(abs(safe)), sizes ** (
-            1 - self.power
-        )
+        values = safe ** float(self.power) if self.power else np.log(abs(safe))
+        return values, sizes ** (1 - self.power)
 
-    def problem(self, loss: Squared) -> tuple[Floats, Floats]:
-        """The values to fit, and what the residual of each row is multiplied by.
+    def least_squares_problem(self, loss: Squared) -> tuple[Floats, Floats]:
+        """The transformed target, and the factor that each row's residual is multiplied by.
 
-        Off the plain target, errors are partly relative, so that a few large rows do not rule.
+        On every link but the plain one, errors are partly relative, so that a few large rows do not
+        dominate.
         """
         values, slopes = self.transformed(loss.target)
         if self.root is None or isinstance(loss, Relative):
@@ -101,22 +90,22 @@ class Link:
         return values, slopes * np.sqrt(loss.weights) / (abs(loss.target) / loss.scale + least)
 
     def formula(self, total: Nodes, sign: float, algebra: Algebra, tolerance: float) -> Nodes:
-        """The target, from the sum that was fitted.
+        """A formula for the target, which undoes the transform of a fitted sum.
 
-        A fitted exponent is rounded to a multiple of a half if it is within `tolerance` of one.
+        Args:
+            total: The sum, with its coefficients.
+            sign: The sign of the target, which a logarithm or a square loses.
+            algebra: Splits the sum into its terms.
+            tolerance: A fitted exponent within this distance of a multiple of 0.5 is rounded to it.
         """
         if self.power == 1:
             return total
         if self.power:
-            return (
-                MUL,
-                number(sign if self.power % 2 == 0 else 1),
-                POW,
-                *total,
-                number(1 / self.power),
-            )
+            factor = number(sign if self.power % 2 == 0 else 1)
+            return MUL, factor, POW, *total, number(1 / self.power)
         if self.function is not None:
             return self.function, *total
+        # On the logarithmic link, each term `c*log(x)` becomes a factor `x**c`.
         factors: list[Nodes] = []
         others = []
         for exponent, powers in algebra.summands(total):
@@ -130,7 +119,7 @@ class Link:
             elif abs(exponent - round(2 * exponent) / 2) <= tolerance:
                 exponent = round(2 * exponent) / 2
             factors.append((POW, *base, number(exponent)))
-        rest = MUL, number(sign), EXP, *algebra.total(others)
+        rest = MUL, number(sign), EXP, *algebra.build_sum(others)
         return sum([*factors, rest], (MUL,) * len(factors))
 
 
@@ -143,10 +132,13 @@ SINE, TANGENT = Link(asin_of, 0, language.ASIN), Link(atan_of, 0, language.ATAN)
 COSINE = Link(acos_of, 0, language.ACOS)
 
 
-def links_for(loss: Squared, constraints: Constraints, has_logarithm: bool) -> list[Link]:
-    """The links that suit a target, starting with the plain one."""
+def links_for(loss: Loss, constraints: Constraints, has_logarithm: bool) -> list[Link]:
+    """The links that suit a target, starting with the plain one.
+
+    `has_logarithm` is false if a function of the user's has taken the name `log`.
+    """
     target, links = loss.target, [PLAIN]
-    if not 1e-60 < loss.scale < 1e60:
+    if not isinstance(loss, Squared) or not 1e-60 < loss.scale < 1e60:
         return links
     if spans_decades(target) or loss.scale > 2 * np.median(abs(target)):
         links += [] if isinstance(loss, Relative) else [RELATIVE]
@@ -161,7 +153,7 @@ def links_for(loss: Squared, constraints: Constraints, has_logarithm: bool) -> l
 
 
 def logarithm_of(factor: Nodes, algebra: Algebra) -> Nodes:
-    """The term that stands for a power of a factor on the logarithmic link, whatever its sign."""
+    """The term for a factor on the logarithmic link. It is defined whatever the factor's sign."""
     low, high = algebra.bounds(factor) or (-1.0, 1.0)
     if low >= 0:
         return LOG, *factor
@@ -169,7 +161,11 @@ def logarithm_of(factor: Nodes, algebra: Algebra) -> Nodes:
 
 
 def weighted_sum(terms: Terms, coefficients: Sequence[float], intercept: float) -> Nodes:
-    """A coefficient is never exactly 1, which tidying would drop although it may carry a unit."""
+    """The tree of some terms times their coefficients, plus an intercept.
+
+    A coefficient of exactly 1 is nudged. Simplification would drop it, although it may carry a
+    unit.
+    """
     multiples = (c * (1 + 2**-52) if abs(c) == 1 else c for c in coefficients)
     products = [(MUL, number(c), *term) for c, term in zip(multiples, terms, strict=True)]
     return (*sum(products, (ADD,) * len(products)), number(intercept))

@@ -1,4 +1,4 @@
-"""How wrong a formula's predictions are, and the least-squares problem that approximates that."""
+"""The loss functions, each with the weighted least-squares problem that approximates it."""
 
 from __future__ import annotations
 
@@ -9,22 +9,22 @@ from typing import ClassVar
 import attrs
 import numpy as np
 
-from stgp.errors import StgpError, brief
+from stgp.errors import StgpError
 from stgp.tables.language import Floats
-from stgp.tables.search.specification import LOSSES, FormulaOptions, LossFunction
+from stgp.tables.search.specification import FormulaOptions, LossFunction
 
 _ROUNDING = 1e-12
-"""The relative error of a prediction that is put down to float64 alone."""
-_WIDE = 30
+"""A relative error this small is taken to be the rounding of float64."""
+_DECADES_RATIO = 30
 """A target spans decades if the middle 90% of its values span this ratio."""
 _HUBER_WIDTH = 0.1
 """Where Huber's loss turns linear, as a share of the target's median absolute deviation."""
-_LEAST_RESIDUAL = 1e-9
-"""As a share of the target's size; a smaller one gets no more weight."""
+_MIN_RESIDUAL = 1e-9
+"""In reweighting, a residual counts as at least this share of the target's scale."""
 
 
 def root_mean_square(values: Floats) -> float:
-    """It is worked out so that no square overflows, and is 1 if they are all 0."""
+    """The root mean square, computed so that no square overflows. It is 1 if all are 0."""
     largest = float(abs(values).max()) or 1.0
     return largest * math.sqrt(np.mean(np.square(values / largest))) or 1.0
 
@@ -40,15 +40,16 @@ class Loss:
     degree: ClassVar[int] = 2
     """The power of a residual that the loss grows with."""
 
-    def of_rows(self, predicted: Floats) -> Floats:
+    def per_row(self, predicted: Floats) -> Floats:
+        """The unweighted loss of each row."""
         raise NotImplementedError
 
     def linearized(self, predicted: Floats) -> tuple[Floats, Floats]:
-        """Residuals, and multipliers for them, whose least squares is a step to a lower loss."""
+        """Residuals, and a factor for each, whose least-squares fit is a step to a lower loss."""
         raise NotImplementedError
 
-    def left_out(self, predicted: Floats) -> tuple[Floats, Floats]:
-        """The same for the step that leaving out one row brings."""
+    def linearized_for_validation(self, predicted: Floats) -> tuple[Floats, Floats]:
+        """As `linearized`, for estimating how a fit changes when one row is left out."""
         return self.target - predicted, np.sqrt(self.weights)
 
     def error(self, predicted: Floats) -> float:
@@ -56,11 +57,14 @@ class Loss:
         if not np.isfinite(predicted).all():
             return math.inf
         with np.errstate(all="ignore"):
-            mean = float(self.of_rows(predicted) @ self.weights) / len(self.weights)
+            mean = float(self.per_row(predicted) @ self.weights) / len(self.weights)
         return max(mean, self.floor) if mean == mean else math.inf
 
     def deviance(self, error: float, freedom: float) -> float:
-        """Twice the negative log-likelihood ratio to a constant, with some degrees of freedom."""
+        """Twice the negative log-likelihood ratio of a formula to the best constant.
+
+        `freedom` is the number of degrees of freedom that the formula's constants leave.
+        """
         return 2 / self.degree * freedom * math.log(error / self.constant_error)
 
     def reported(self, error: float) -> float:
@@ -74,7 +78,7 @@ class Loss:
     @functools.cached_property
     def floor(self) -> float:
         """The error of a formula that is exact."""
-        return max(float(self.of_rows(self.target + _ROUNDING * self.scale).mean()), 1e-300)
+        return max(float(self.per_row(self.target + _ROUNDING * self.scale).mean()), 1e-300)
 
     @functools.cached_property
     def constant(self) -> float:
@@ -103,13 +107,13 @@ class Squared(Loss):
         """What each residual is multiplied by, with its row's weight."""
         return np.sqrt(self.weights) / self.sizes
 
-    def of_rows(self, predicted: Floats) -> Floats:
+    def per_row(self, predicted: Floats) -> Floats:
         return np.square((predicted - self.target) / self.sizes)
 
     def linearized(self, predicted: Floats) -> tuple[Floats, Floats]:
         return self.target - predicted, self.factors
 
-    left_out = linearized
+    linearized_for_validation = linearized
 
     def reported(self, error: float) -> float:
         return error * self.scale * self.scale
@@ -133,16 +137,16 @@ class Relative(Squared):
 class LogLoss(Loss):
     """The negative log-likelihood of a class, for predictions that are its log-odds."""
 
-    def of_rows(self, predicted: Floats) -> Floats:
+    def per_row(self, predicted: Floats) -> Floats:
         softplus: Floats = np.log1p(np.exp(-abs(predicted))) + np.maximum(predicted, 0)
         return softplus - self.target * predicted
 
     def linearized(self, predicted: Floats) -> tuple[Floats, Floats]:
-        chance = (1 + np.tanh(predicted / 2)) / 2
-        variance = np.maximum(chance * (1 - chance), 1e-6)
-        return (self.target - chance) / variance, np.sqrt(self.weights * variance)
+        probability = (1 + np.tanh(predicted / 2)) / 2
+        variance = np.maximum(probability * (1 - probability), 1e-6)
+        return (self.target - probability) / variance, np.sqrt(self.weights * variance)
 
-    left_out = linearized
+    linearized_for_validation = linearized
 
     def deviance(self, error: float, freedom: float) -> float:
         return 2 * freedom * (error - self.constant_error)
@@ -163,16 +167,16 @@ class FunctionLoss(Loss):
 
     function: LossFunction
 
-    def of_rows(self, predicted: Floats) -> Floats:
+    def per_row(self, predicted: Floats) -> Floats:
         return np.asarray(self.function(self.target, predicted), np.float64)
 
     def linearized(self, predicted: Floats) -> tuple[Floats, Floats]:
-        """Each row's parabola is least at the actual value, and has the loss's slope."""
+        """Give each row a parabola that is least at the actual value and has the loss's slope."""
         residuals = self.target - predicted
-        least = _LEAST_RESIDUAL * self.scale
+        least = _MIN_RESIDUAL * self.scale
         distances = np.copysign(np.maximum(abs(residuals), least), residuals)
         with np.errstate(all="ignore"):
-            near, far = (self.of_rows(self.target - k * distances) for k in (0.999, 1.001))
+            near, far = (self.per_row(self.target - k * distances) for k in (0.999, 1.001))
             curvatures = np.nan_to_num((far - near) / 0.004 / distances**2, posinf=0, neginf=0)
         return residuals, np.sqrt(self.weights * curvatures.clip(1e-300))
 
@@ -192,17 +196,20 @@ def _huber(width: float, actual: Floats, predicted: Floats) -> Floats:
 
 
 def spans_decades(target: Floats) -> bool:
+    """Whether a target has one sign, and ranges over orders of magnitude."""
     low, high = np.quantile(abs(target), [0.05, 0.95])
-    return bool((target.min() > 0 or target.max() < 0) and high >= _WIDE * low)
+    return bool((target.min() > 0 or target.max() < 0) and high >= _DECADES_RATIO * low)
 
 
-def losses_for(target: Floats, weights: Floats, options: FormulaOptions) -> list[Loss]:
-    """The loss to search under; and then, under "auto", any that may suit the noise better."""
+def losses_for(target: Floats, options: FormulaOptions) -> list[Loss]:
+    """The loss to search under; and then, under "auto", any that may suit the noise better.
+
+    Raises:
+        StgpError: If the options' loss cannot be used on this target.
+    """
+    weights = np.ones(len(target)) if options.weights is None else options.weights
+    weights = weights / weights.max()  # So that their sum cannot overflow.
     loss, weights = options.loss, weights / weights.mean()
-    if not callable(loss) and loss not in LOSSES:
-        raise StgpError(
-            f"loss must be a function or one of {', '.join(LOSSES)}, not {brief(loss)}."
-        )
     if options.is_class:
         if loss != "auto":
             raise StgpError("A class is always fitted by its log loss, so it takes no `loss`.")
@@ -224,13 +231,14 @@ def losses_for(target: Floats, weights: Floats, options: FormulaOptions) -> list
 
 
 def _checked(loss: FunctionLoss) -> FunctionLoss:
-    wrong = loss.of_rows(np.full(len(loss.target), loss.target.mean()))
+    """Refuse a user's function that is not a loss."""
+    wrong = loss.per_row(np.full(len(loss.target), loss.target.mean()))
     if wrong.shape != loss.target.shape:
         raise StgpError(
             f"`{loss.name}(actual, predicted)` must give an array with the loss of each row, "
             f"but it gave one of shape {wrong.shape}."
         )
-    right = loss.of_rows(loss.target)
+    right = loss.per_row(loss.target)
     if not (wrong.min() >= 0 and abs(right).max() <= 1e-6 * wrong.max() < math.inf):
         raise StgpError(
             f"`{loss.name}(actual, predicted)` must be finite, never negative, and 0 where the "

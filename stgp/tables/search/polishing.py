@@ -1,4 +1,8 @@
-"""The last work on a whole formula: fitting its constants closely, and making them simple."""
+"""Finishing a whole formula: fitting its constants closely, and snapping them to simple values.
+
+A simple value is an integer, a small fraction, or such a fraction of a power of π. Any other
+constant is free, and counts as fitted.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +21,7 @@ from stgp.tables.search.intervals import bounds
 from stgp.tables.search.losses import LogLoss, Loss, Squared
 
 _REWEIGHTINGS = 12
-_UNIT_COSTS = {
+_MULTIPLIER_COSTS = {
     1.0: 0.0,
     math.pi: 3.0,
     1 / math.pi: 3.0,
@@ -26,26 +30,27 @@ _UNIT_COSTS = {
     math.tau**-0.5: 6.0,
     math.tau**0.5: 6.0,
 }
-"""What a simple fraction may be a multiple of, and the nats that saying so takes."""
-_MOST_DENOMINATOR = 64
+"""What a simple fraction may be multiplied by, and the description length of that in nats."""
+_MAX_DENOMINATOR = 64
+_MAX_FAILED_SNAPS = 6
 
 
 @functools.cache
 def _simple_values() -> tuple[Floats, Floats]:
-    """The positive values that a constant may snap to, in order, and the nats that each takes."""
-    numbers = range(1, _MOST_DENOMINATOR + 1)
+    """The positive simple values in order, and the description length of each in nats."""
+    numbers = range(1, _MAX_DENOMINATOR + 1)
     fractions = [(p, q) for p in numbers for q in numbers if math.gcd(p, q) == 1]
     rows = sorted(
-        (p / q * unit, 1 + 1.5 * math.log(p * q) + cost)
+        (p / q * multiplier, 1 + 1.5 * math.log(p * q) + cost)
         for p, q in fractions
-        for unit, cost in _UNIT_COSTS.items()
+        for multiplier, cost in _MULTIPLIER_COSTS.items()
     )
     values, costs = np.array(rows).T
     return np.array(values), np.array(costs)
 
 
 def _as_simple(value: float) -> float | None:
-    """The simple value that a number is, but for rounding."""
+    """The simple value that a number equals but for rounding, if there is one."""
     if abs(value) < 1e6 and math.isclose(value, round(value), rel_tol=1e-14):
         return float(round(value))
     values, _ = _simple_values()
@@ -53,21 +58,22 @@ def _as_simple(value: float) -> float | None:
     return math.copysign(near, value) if math.isclose(near, abs(value), rel_tol=1e-14) else None
 
 
-def _without_rounding(nodes: Nodes) -> Nodes:
+def _with_exact_constants(nodes: Nodes) -> Nodes:
+    """A formula in which each constant that is simple but for rounding is exactly so."""
     values = constants_in(nodes).items()
     return with_constants(nodes, {at: _as_simple(value) or value for at, value in values})
 
 
-def price_of(value: float, rows: float) -> float:
-    """What a constant adds to a description, in units of deviance. A simple one may be cheap."""
+def constant_penalty(value: float, rows: float) -> float:
+    """What a constant adds to a description, in units of deviance. A simple one may add less."""
     values, costs = _simple_values()
-    if _as_simple(value) is None or abs(value) > _MOST_DENOMINATOR:
+    if _as_simple(value) is None or abs(value) > _MAX_DENOMINATOR:
         return math.log(rows)
     return min(float(costs[abs(values - abs(value)).argmin()]) - 1, math.log(rows))
 
 
 def free_positions(nodes: Nodes) -> list[int]:
-    """Those of the constants that are not simple, and so count as fitted."""
+    """The positions of the constants that are not simple, and so count as fitted."""
     return [at for at, value in constants_in(nodes).items() if _as_simple(value) is None]
 
 
@@ -87,7 +93,12 @@ def _simple_near(value: float, deviation: float) -> Iterator[float]:
 
 @attrs.frozen
 class Polisher:
-    """Works on formulas under one loss. `box` has random points in and around the data's ranges."""
+    """Fits, simplifies and checks whole formulas under one loss.
+
+    Attributes:
+        dataset: The rows that are searched on.
+        box: Random points in and around the columns' ranges, on which a formula must be defined.
+    """
 
     dataset: Dataset
     box: Dataset
@@ -102,7 +113,7 @@ class Polisher:
     def error(self, nodes: Nodes) -> float:
         return self.loss.error(self.predictions(nodes))
 
-    def is_sound(self, nodes: Nodes) -> bool:
+    def is_valid(self, nodes: Nodes) -> bool:
         """Whether the user allows a formula, and it is defined in and around the data's ranges.
 
         A formula that is exact on the data needs no proof of that.
@@ -111,14 +122,14 @@ class Polisher:
             return False
         if self.algebra.bounds(nodes) is not None:
             return True
-        # Intervals overstate what a column that comes twice can do, so a domain is also sampled.
+        # Intervals are too wide where a column occurs twice, so sampling decides on the domains.
         has_no_pole = bounds(nodes, self.algebra.ranges, clips=True) is not None
         if has_no_pole and np.isfinite(self.box.outputs([tree_of(nodes)])).all():
             return True
         return self.error(nodes) <= self.loss.floor
 
     def fitted(self, nodes: Nodes, steps: int = 20) -> Nodes:
-        """With its free constants fitted. No step may bring in a pole.
+        """A formula with its free constants fitted. No step may introduce a pole.
 
         Log-odds are left as they are, since without a ridge they could grow without end.
         """
@@ -127,7 +138,9 @@ class Polisher:
         accepts = self._has_no_pole if self.algebra.bounds(nodes) else None
         rounds, steps = (1, steps) if isinstance(self.loss, Squared) else (_REWEIGHTINGS, 2)
         predicted = self.predictions(nodes)
-        for _ in range(rounds if (error := self.loss.error(predicted)) < math.inf else 0):
+        if (error := self.loss.error(predicted)) == math.inf:
+            return nodes
+        for _ in range(rounds):
             _, factors = self.loss.linearized(predicted)
             tried = self.dataset.fit(
                 tree_of(nodes),
@@ -147,50 +160,53 @@ class Polisher:
         return self.algebra.bounds(expr.nodes) is not None
 
     def jacobian(self, nodes: Nodes, positions: Sequence[int]) -> Floats:
-        """A row for the constant at each of some positions."""
+        """The formula's derivative by the constant at each of some positions, a row for each."""
         if not positions:
             return np.zeros((0, self.dataset.rows))
         is_wanted = [at in positions for at in constants_in(nodes)]
         return self.dataset.derivatives([tree_of(nodes)])[is_wanted]
 
-    def tidied(self, nodes: Nodes, algebra: Algebra | None = None) -> Nodes:
-        """In its shortest form, unless that is worse by rounding or is not sound."""
-        tidy = (algebra or self.algebra).shortened(_without_rounding(nodes))
-        tidy = (algebra or self.algebra).tidied(_without_rounding(tidy))
-        is_fine = len(tidy) <= len(nodes) and self._is_as_good(tidy, self.error(nodes), 0.01)
-        return tidy if is_fine else nodes
+    def simplified(self, nodes: Nodes, algebra: Algebra | None = None) -> Nodes:
+        """A formula's shortest form, unless rounding makes that worse or it is not valid."""
+        short = (algebra or self.algebra).shortened(_with_exact_constants(nodes))
+        short = (algebra or self.algebra).simplified(_with_exact_constants(short))
+        is_better = len(short) <= len(nodes) and self._is_as_good(short, self.error(nodes), 0.01)
+        return short if is_better else nodes
 
     def snapped(self, nodes: Nodes) -> Nodes:
-        """One constant after another takes a simple value, if the others can make up for it.
+        """Give one constant after another a simple value, if the others can make up for it.
 
-        Each may cost what a free constant does in the Bayesian information criterion.
+        Each snap may raise the error by what the Bayesian information criterion charges for a
+        free constant, and all together by twice that.
         """
         if isinstance(self.loss, LogLoss):
             return nodes
-        start, price = self.error(nodes), max(math.log(self.dataset.rows), 2.0)
-        nodes, refused = self.tidied(nodes), 0
-        while refused < 6:
+        allowance = max(math.log(self.dataset.rows), 2.0)
+        ceiling = self.error(nodes) * (1 + 2 * allowance / self.dataset.rows)
+        nodes, tries_left = self.simplified(nodes), _MAX_FAILED_SNAPS
+        while tries_left:
             error = self.error(nodes)
-            for at, simple in self._snaps(nodes, error, price)[: 6 - refused]:
-                tried = self.algebra.tidied(_without_rounding(with_constants(nodes, {at: simple})))
-                if len(free_positions(tried)) < len(
-                    free_positions(nodes)
-                ) and self.constraints.admits(tried):
-                    tried = self.fitted(tried, 10)
-                    if self._is_as_good(
-                        tried, min(error, start * (1 + 2 * price / self.dataset.rows)), price
-                    ):
-                        nodes = tried
-                        break
-                refused += 1
+            for at, simple in self._snaps(nodes, allowance)[:tries_left]:
+                tried = self._with_snap(nodes, at, simple)
+                if tried and self._is_as_good(tried, min(error, ceiling), allowance):
+                    nodes = tried
+                    break
+                tries_left -= 1
             else:
                 break
-        return self.tidied(nodes)
+        return self.simplified(nodes)
 
-    def _snaps(self, nodes: Nodes, error: float, price: float) -> list[tuple[int, float]]:
+    def _with_snap(self, nodes: Nodes, position: int, simple: float) -> Nodes | None:
+        """A formula with one constant snapped and the rest refitted, if that saves a constant."""
+        tried = with_constants(nodes, {position: simple})
+        tried = self.algebra.simplified(_with_exact_constants(tried))
+        has_fewer = len(free_positions(tried)) < len(free_positions(nodes))
+        return self.fitted(tried, 10) if has_fewer and self.constraints.admits(tried) else None
+
+    def _snaps(self, nodes: Nodes, allowance: float) -> list[tuple[int, float]]:
         """Positions and simple values that are within the constants' uncertainty, best first."""
         free, values = free_positions(nodes), constants_in(nodes)
-        residuals, factors = self.loss.left_out(self.predictions(nodes))
+        residuals, factors = self.loss.linearized_for_validation(self.predictions(nodes))
         jacobian = self.jacobian(nodes, free) * factors
         gram = jacobian @ jacobian.T
         if not free or not np.isfinite(gram).all():
@@ -205,15 +221,14 @@ class Polisher:
             if inflation > 1e11:  # The other constants make up for this one entirely.
                 found.append((-1.0, at, math.copysign(1.0, value)))
             for simple in dict.fromkeys(_simple_near(value, deviation)):
-                if (distance := abs(simple - value) / deviation) < math.sqrt(2 * price):
-                    found.append(
-                        (distance + 2 * (simple != 0) + 2 * (abs(simple) not in (0, 1)), at, simple)
-                    )
+                if (distance := abs(simple - value) / deviation) < math.sqrt(2 * allowance):
+                    complexity = 0 if simple == 0 else 2 if abs(simple) == 1 else 4
+                    found.append((distance + complexity, at, simple))
         return [(at, simple) for _, at, simple in sorted(found)]
 
     def finished(self, nodes: Nodes) -> Nodes:
-        """As it is printed: with powers as `pow`, and as few digits as costs next to nothing."""
-        nodes = self.tidied(nodes, Algebra(self.algebra.ranges, self.constraints.allows, True))
+        """A formula as it is printed: with powers as `pow`, and no more digits than matter."""
+        nodes = self.simplified(nodes, Algebra(self.algebra.ranges, self.constraints.allows, True))
         error, values = self.error(nodes), constants_in(nodes)
         simple = {at: _as_simple(value) for at, value in values.items()}
         for digits in range(3, 16):
@@ -222,6 +237,8 @@ class Polisher:
                 return tried
         return nodes
 
-    def _is_as_good(self, nodes: Nodes, error: float, price: float) -> bool:
-        """Whether a formula is sound, and worse than an error by at most some rows' worth."""
-        return self.error(nodes) <= error * (1 + price / self.dataset.rows) and self.is_sound(nodes)
+    def _is_as_good(self, nodes: Nodes, error: float, allowance: float) -> bool:
+        """Whether a formula is valid, and exceeds `error` by at most `allowance` rows' worth."""
+        return self.error(nodes) <= error * (1 + allowance / self.dataset.rows) and self.is_valid(
+            nodes
+        )

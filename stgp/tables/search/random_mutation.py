@@ -1,4 +1,4 @@
-"""Random operators that know that a formula is a sum of terms, and the scale of each column."""
+"""Random generation, mutation and crossover of sums of terms, with constants scaled to the data."""
 
 from __future__ import annotations
 
@@ -39,15 +39,17 @@ from stgp.trees.expr import end_among
 from stgp.trees.nodes import Call, Variable
 from stgp.types.terms import FLOAT
 
-_STANDARD = OneOf(SubtreeMutation(Grow(2)), PointMutation(), HoistMutation(), weights=(2, 3, 3))
+_TREE_MUTATION = OneOf(
+    SubtreeMutation(Grow(2)), PointMutation(), HoistMutation(), weights=(2, 3, 3)
+)
 
 
-def cross(mother: Terms, father: Terms, rng: Rng) -> Terms:
-    """One of the father's terms joins the mother's; or else a subtree moves, as usual."""
-    term = pick(father, rng)
+def cross(first: Terms, second: Terms, rng: Rng) -> Terms:
+    """Add one of the second parent's terms to the first, or do subtree crossover on two terms."""
+    term = pick(second, rng)
     if rng.random() < 0.6:
-        return (*mother, term)
-    others, host = _without_one(mother, rng)
+        return (*first, term)
+    others, host = _without_one(first, rng)
     subtree = subtree_at(term, pick(float_positions(term), rng))
     return (*others, replaced(host, pick(float_positions(host), rng), subtree))
 
@@ -59,8 +61,15 @@ def _without_one(terms: Terms, rng: Rng) -> tuple[Terms, Nodes]:
 
 
 @attrs.frozen
-class Editor:
-    """`functions` take one float and give one. `space` holds a term."""
+class RandomMutations:
+    """The unguided operators. Each mutation takes a program's terms and returns new ones.
+
+    Attributes:
+        variables: The formula's variables.
+        functions: The allowed functions of one float.
+        algebra: Gives the range of a subtree, which new constants are scaled to.
+        space: The limits on one term.
+    """
 
     variables: Sequence[Variable]
     functions: Sequence[Call]
@@ -74,7 +83,7 @@ class Editor:
         return (*terms, self._term(rng))
 
     def branch_term(self, terms: Terms, rng: Rng) -> Terms:
-        """A changed copy of a term joins it. If the two are much alike, the weaker will go."""
+        """Add a changed copy of a term. If the two are much alike, pruning drops the weaker."""
         return (*terms, self._changed(pick(terms, rng), rng))
 
     def change_term(self, terms: Terms, rng: Rng) -> Terms:
@@ -85,14 +94,14 @@ class Editor:
         return _without_one(terms, rng)[0]
 
     def mutate_term(self, terms: Terms, rng: Rng) -> Terms:
-        """The engine's subtree, point or hoist mutation, which reach every primitive of the set."""
+        """Apply the engine's subtree, point or hoist mutation, which can reach every primitive."""
         others, term = _without_one(terms, rng)
         if tree_of(term) not in self.space:
             return others
-        return (*others, _STANDARD(tree_of(term), self.space, rng).nodes)
+        return (*others, _TREE_MUTATION(tree_of(term), self.space, rng).nodes)
 
     def round_constant(self, terms: Terms, rng: Rng) -> Terms:
-        """A constant becomes 0, 1, -1 or a multiple of a half, so that tidying may remove it."""
+        """Set a constant to 0, ±1 or a multiple of 0.5, so that simplification may remove it."""
         others, term = _without_one(terms, rng)
         if not (constants := constants_in(term)):
             return others
@@ -121,40 +130,32 @@ class Editor:
 
     def _changed(self, term: Nodes, rng: Rng) -> Nodes:
         start = 0 if rng.random() < 0.5 else int(rng.random() * len(term))
-        start *= term[start].type == FLOAT
+        if term[start].type != FLOAT:
+            start = 0
         end = end_among(term, start)
         change = self._multiplied if rng.random() < (0.35 if start else 0.8) else self._wrapped
         return term[:start] + change(term[start:end], rng) + term[end:]
 
     def _wrapped(self, nodes: Nodes, rng: Rng) -> Nodes:
-        """A function of a subtree, or a sum with it. New constants are of the scale that suits."""
+        """A function of a subtree, or a sum with it. New constants suit the subtree's range."""
         low, high = self.algebra.bounds(nodes) or (0.0, 1.0)
-        size, luck = max(abs(low), abs(high)) or 1.0, rng.random()
-        if luck < 0.15:
-            return (
-                ADD,
-                *nodes,
-                number(pick((1.0, -1.0, size * rng.normal(), -low * rng.random()), rng)),
-            )
-        if luck < 0.35:
+        size, draw = max(abs(low), abs(high)) or 1.0, rng.random()
+        if draw < 0.15:
+            offset = pick((1.0, -1.0, size * rng.normal(), -low * rng.random()), rng)
+            return (ADD, *nodes, number(offset))
+        if draw < 0.35:
             other = self._term(rng)
-            theirs = max(map(abs, self.algebra.bounds(other) or (1.0,))) or 1.0
+            other_size = max(map(abs, self.algebra.bounds(other) or (1.0,))) or 1.0
             if rng.random() < 0.5:
                 return (pick((ADD, SUB), rng), *nodes, *other)
-            return (ADD, *nodes, MUL, number(0.3 * size / theirs * rng.normal()), *other)
+            return (ADD, *nodes, MUL, number(0.3 * size / other_size * rng.normal()), *other)
         function = pick([SQUARE, *self.functions], rng)
-        if luck < 0.7:
+        if draw < 0.7:
             return (function, *nodes)
-        if luck < 0.85:
+        if draw < 0.85:
             return (function, MUL, number(3 * rng.normal() / size), *nodes)
         if function is SQUARE:
             return (SQUARE, SUB, *nodes, number(rng.uniform(low, high)))
         slope = 2 * rng.normal() / ((high - low) or size)
-        return (
-            function,
-            ADD,
-            MUL,
-            number(slope),
-            *nodes,
-            number(1 - slope * rng.uniform(low, high)),
-        )
+        offset = 1 - slope * rng.uniform(low, high)
+        return (function, ADD, MUL, number(slope), *nodes, number(offset))

@@ -12,16 +12,16 @@ from stgp.constants import Continuation, Dataset, SumFit
 from stgp.tables.language import Floats, Tree, constants_in, tree_of, with_constants
 from stgp.tables.search.losses import LogLoss, Loss
 
-_ROUNDS = 12
-_HOPED_SHARE = 0.8
-"""The share of its error that a step is taken to leave, in judging whether to try one."""
+_MAX_ROUNDS = 12
+_EXPECTED_ERROR_SHARE = 0.8
+"""The share of the error that a step is assumed to leave, when deciding whether to try one."""
 _CLASS_RIDGE = 0.05
-"""On standardised terms. It keeps the log-odds finite where the classes can be told apart."""
+"""The ridge penalty on standardised terms. It keeps log-odds finite if the classes separate."""
 
 
 @attrs.frozen
 class ReweightedRegression:
-    """What `SumRegression` is for squares. An error is a share of a constant's."""
+    """The counterpart of `SumRegression` for other losses. Errors are relative to a constant's."""
 
     dataset: Dataset
     loss: Loss
@@ -32,23 +32,26 @@ class ReweightedRegression:
         steps: int = 0,
         is_worthwhile: Continuation | None = None,
     ) -> list[SumFit]:
-        """The fit of each sum. With `steps`, its inner constants take one of Gauss-Newton."""
-        fits = list(map(self._linear, sums))
+        """Fit each sum. If `steps` is positive, its inner constants take one Gauss-Newton step."""
+        fits = list(map(self._fit_coefficients, sums))
         errors = np.array([fit.error for fit in fits])
         are_stepped = np.full(len(fits), steps > 0)
         if is_worthwhile:
-            are_stepped &= is_worthwhile(0, np.arange(len(fits)), errors, _HOPED_SHARE * errors)
+            are_stepped &= is_worthwhile(
+                0, np.arange(len(fits)), errors, _EXPECTED_ERROR_SHARE * errors
+            )
         return [
-            self._stepped(f) if is_so else f for f, is_so in zip(fits, are_stepped, strict=True)
+            self._step_constants(f) if is_stepped else f
+            for f, is_stepped in zip(fits, are_stepped, strict=True)
         ]
 
-    def _linear(self, terms: Sequence[Tree]) -> SumFit:
+    def _fit_coefficients(self, terms: Sequence[Tree]) -> SumFit:
         loss, outputs = self.loss, self.dataset.outputs(terms)
-        middles, spreads = outputs.mean(axis=1), outputs.std(axis=1)
-        if not (np.isfinite(spreads) & (spreads > 1e-10 * abs(middles))).all():
+        means, deviations = outputs.mean(axis=1), outputs.std(axis=1)
+        if not (np.isfinite(deviations) & (deviations > 1e-10 * abs(means))).all():
             return SumFit(terms, math.inf, 0.0, [0.0] * len(terms), [0.0] * len(terms))
         design = np.vstack(
-            [(outputs - middles[:, None]) / spreads[:, None], np.ones(len(loss.target))]
+            [(outputs - means[:, None]) / deviations[:, None], np.ones(len(loss.target))]
         )
         ridge = np.append(np.full(len(terms), _CLASS_RIDGE * isinstance(loss, LogLoss)), 0.0)
 
@@ -57,11 +60,12 @@ class ReweightedRegression:
 
         values = np.append(np.zeros(len(terms)), loss.constant)
         error = loss.constant_error
-        for count in range(_ROUNDS):
+        for count in range(_MAX_ROUNDS):
             residuals, factors = loss.linearized(values @ design)
-            if not count and not ridge.any():  # Rows that a constant fits must not hold it there.
+            if not count and not ridge.any():
+                # Rows that the starting constant fits would get huge weights, and pin the fit.
                 factors = np.sqrt(loss.weights) * np.median(factors)
-            inverse = _inverse(weighted := design * factors, ridge)
+            inverse = _inverse_gram(weighted := design * factors, ridge)
             step = inverse @ (weighted @ (residuals * factors) - ridge * values)
             before, trials = error, (values + step / 4**n for n in range(3))
             values, error = next(
@@ -69,17 +73,18 @@ class ReweightedRegression:
             )
             if count and before - error < 0.01 * error / self.dataset.rows:
                 break
-        multiples = values[:-1] / spreads
+        coefficients = values[:-1] / deviations
         gains = values[:-1] ** 2 / inverse.diagonal()[:-1] / self.dataset.rows
         return SumFit(
             terms,
             error / loss.constant_error,
-            float(values[-1] - multiples @ middles),
-            multiples.tolist(),
+            float(values[-1] - coefficients @ means),
+            coefficients.tolist(),
             (gains / loss.constant_error).tolist(),
         )
 
-    def _stepped(self, fit: SumFit) -> SumFit:
+    def _step_constants(self, fit: SumFit) -> SumFit:
+        """A fit after one Gauss-Newton step on the constants inside its terms, if that helps."""
         constants = [constants_in(term.nodes) for term in fit.terms]
         if fit.error == math.inf or not any(constants):
             return fit
@@ -87,20 +92,22 @@ class ReweightedRegression:
         residuals, factors = self.loss.linearized(
             fit.intercept + np.array(fit.coefficients) @ outputs
         )
-        multiples = np.repeat(fit.coefficients, list(map(len, constants)))
-        derivatives = self.dataset.derivatives(fit.terms) * multiples[:, None]
+        coefficients = np.repeat(fit.coefficients, list(map(len, constants)))
+        derivatives = self.dataset.derivatives(fit.terms) * coefficients[:, None]
         weighted = np.vstack([derivatives, outputs, np.ones(len(factors))]) * factors
         damping = 1e-6 * np.square(weighted).sum(axis=1)
-        moves = iter(_inverse(weighted, damping) @ (weighted @ (residuals * factors)))
-        moved = [{at: value + next(moves) for at, value in own.items()} for own in constants]
+        changes = iter(_inverse_gram(weighted, damping) @ (weighted @ (residuals * factors)))
+        moved = [{at: value + next(changes) for at, value in own.items()} for own in constants]
         if not all(math.isfinite(value) for own in moved for value in own.values()):
             return fit
         terms = map(with_constants, [term.nodes for term in fit.terms], moved)
-        return min(fit, self._linear(list(map(tree_of, terms))), key=lambda one: one.error)
+        return min(
+            fit, self._fit_coefficients(list(map(tree_of, terms))), key=lambda one: one.error
+        )
 
 
-def _inverse(rows: Floats, ridge: Floats) -> Floats:
-    """That of the Gram matrix of some rows, with a ridge. The rows may depend on one another."""
+def _inverse_gram(rows: Floats, ridge: Floats) -> Floats:
+    """The inverse of the Gram matrix of some rows plus a ridge. The rows may be dependent."""
     gram = np.nan_to_num(rows @ rows.T + np.diag(ridge), posinf=0, neginf=0)
     sizes = np.sqrt(gram.diagonal()) + 1e-150
     scales = np.outer(sizes, sizes)

@@ -1,4 +1,4 @@
-"""The linear algebra of guided mutation. A matrix has a row for each formula."""
+"""The linear algebra of guided mutation. Each matrix has a row for each formula."""
 
 from __future__ import annotations
 
@@ -7,56 +7,79 @@ import numpy as np
 from stgp.tables.language import Floats
 
 _EXPONENT_STEPS = 10
-_CELLS_A_CHUNK = 1 << 16
+_CHUNK_VALUES = 1 << 16
 """How many values are squared at a time, so that they stay in the processor's cache."""
 
 
-def screened(
-    values: Floats, carrier: Floats, basis: Floats, residuals: Floats, keeps: bool
+def screen_pieces(
+    values: Floats, carrier: Floats, basis: Floats, residuals: Floats, adds_carrier: bool
 ) -> tuple[Floats, Floats]:
-    """For each row of `values` times a carrier, the share of the error that it leaves when it joins
-    an orthonormal basis, and its multiple. The share is NaN if the basis spans it already."""
+    """Find how much each of many pieces, times a carrier, would improve a regression.
+
+    Args:
+        values: A row of values for each piece.
+        carrier: What each piece is multiplied by.
+        basis: An orthonormal basis of the regression's present columns.
+        residuals: What that basis leaves of the target.
+        adds_carrier: Whether the carrier itself joins the regression too.
+
+    Returns:
+        For each piece, the share of the error that would be left, and its coefficient. Both are NaN
+        if the basis already spans the piece.
+    """
     before = residuals @ residuals
-    if keeps and (
-        size := np.linalg.norm(new := carrier - (basis @ carrier) @ basis)
-    ) > 1e-6 * np.linalg.norm(carrier):
-        basis = np.vstack([basis, new := new / size])
-        residuals = residuals - (new @ residuals) * new
+    if adds_carrier:
+        new = carrier - (basis @ carrier) @ basis
+        if (size := np.linalg.norm(new)) > 1e-6 * np.linalg.norm(carrier):
+            basis = np.vstack([basis, new := new / size])
+            residuals = residuals - (new @ residuals) * new
     products = values @ (np.vstack([residuals, basis]) * carrier).T
     norms = _weighted_squares(values, carrier**2)
-    novelties = norms - np.einsum("ij,ij->i", products[:, 1:], products[:, 1:])
-    multiples = products[:, 0] / np.where(novelties > 1e-11 * norms, novelties, np.nan)
+    unexplained_norms = norms - np.einsum("ij,ij->i", products[:, 1:], products[:, 1:])
+    multiples = products[:, 0] / np.where(
+        unexplained_norms > 1e-11 * norms, unexplained_norms, np.nan
+    )
     left = (residuals @ residuals - multiples * products[:, 0]) / before
     return np.maximum(left, 1e-12), multiples
 
 
-def exponent_moves(values: Floats, logarithms: Floats, target: Floats, ones: Floats) -> Floats:
-    """How to change each column's exponent in each term, by Gauss-Newton with a trust region."""
-    logarithms = logarithms - logarithms.mean(axis=1, keepdims=True)
-    moves, reach = np.zeros((len(values), len(logarithms))), 1.0
+def exponent_changes(
+    values: Floats, logarithms: Floats, target: Floats, intercept: Floats
+) -> Floats:
+    """How to change each column's exponent in each term, by Gauss-Newton with a trust region.
 
-    def fitted(moves: Floats) -> tuple[Floats, Floats, Floats]:
-        design = np.vstack([values * np.exp(moves @ logarithms), ones])
-        coefficients = solution(design, target)
+    Args:
+        values: A row of weighted values for each term.
+        logarithms: A row of logarithms for each column.
+        target: The weighted target.
+        intercept: The weighted column of ones.
+    """
+    logarithms = logarithms - logarithms.mean(axis=1, keepdims=True)
+    changes, trust_radius = np.zeros((len(values), len(logarithms))), 1.0
+
+    def fitted(changes: Floats) -> tuple[Floats, Floats, Floats]:
+        design = np.vstack([values * np.exp(changes @ logarithms), intercept])
+        coefficients = least_squares(design, target)
         return design, coefficients, target - coefficients @ design
 
-    design, coefficients, residuals = fitted(moves)
+    design, coefficients, residuals = fitted(changes)
     for _ in range(_EXPONENT_STEPS):
         slopes = (coefficients[:-1, None] * design[:-1])[:, None] * logarithms
-        step = solution(np.vstack([slopes.reshape(moves.size, -1), design]), residuals)
-        step = step[: moves.size].reshape(moves.shape)
-        step /= np.maximum(abs(step).max(axis=1, keepdims=True) / reach, 1)
+        step = least_squares(np.vstack([slopes.reshape(changes.size, -1), design]), residuals)
+        step = step[: changes.size].reshape(changes.shape)
+        step /= np.maximum(abs(step).max(axis=1, keepdims=True) / trust_radius, 1)
         if not abs(step).max() > 0.03:
             break
-        if (tried := fitted(moves + step))[2] @ tried[2] < residuals @ residuals:
-            moves, (design, coefficients, residuals) = moves + step, tried
+        _, _, new_residuals = tried = fitted(changes + step)
+        if new_residuals @ new_residuals < residuals @ residuals:
+            changes, (design, coefficients, residuals) = changes + step, tried
         else:
-            reach /= 3
-    return moves
+            trust_radius /= 3
+    return changes
 
 
-def solution(design: Floats, target: Floats) -> Floats:
-    """The least-squares coefficient of each row of a design."""
+def least_squares(design: Floats, target: Floats) -> Floats:
+    """The least-squares coefficient of each row of a design; NaN if the design is not finite."""
     gram = design @ design.T
     if not np.isfinite(gram).all():
         return np.full(len(design), np.nan)
@@ -65,13 +88,13 @@ def solution(design: Floats, target: Floats) -> Floats:
 
 
 def _weighted_squares(values: Floats, weights: Floats) -> Floats:
-    count = max(1, _CELLS_A_CHUNK // len(weights))
+    count = max(1, _CHUNK_VALUES // len(weights))
     parts = (np.square(values[at : at + count]) @ weights for at in range(0, len(values), count))
     return np.concatenate([np.zeros(0), *parts])
 
 
 def orthonormal(rows: Floats) -> Floats:
-    """A basis of what some rows span. It is empty if they are not finite."""
+    """An orthonormal basis of the span of some rows. It is empty if they are not finite."""
     for _ in range(2):  # The second pass removes what rounding left of their overlap.
         gram = rows @ rows.T
         if not np.isfinite(gram).all():

@@ -1,4 +1,4 @@
-"""What the search for a formula is given, and what it gives back."""
+"""The options of the search for one target's formulas, and the front that it returns."""
 
 from __future__ import annotations
 
@@ -18,6 +18,8 @@ LossFunction: TypeAlias = Callable[[Floats, Floats], Floats]
 
 Nesting: TypeAlias = int | Mapping[str, Mapping[str, int]]
 
+DEFAULT_POPULATION = 100
+DEFAULT_MAX_SIZE = 80
 LOSSES = ("auto", "squared", "absolute", "huber", "relative")
 
 
@@ -35,9 +37,9 @@ class FormulaOptions:
             the stock ones.
         is_class: Whether the target is 1 for the rows of a class and 0 for the others. The
             formulas are then its log-odds, and `loss` must be "auto".
-        weights: How much each row counts. A row of weight 0 is left out.
+        weights: A positive weight for each row.
         loss: One of `LOSSES`, or a function that is least where the prediction is right.
-        initial: Formulas to start from. Their constants are fitted again.
+        initial: Formulas to start from, within the limits below. Their constants are fitted again.
         nesting: How deeply functions may be nested; or for a function's name, how deeply each
             other one may be nested inside it, as in `{"sin": {"sin": 0, "exp": 1}}`.
         units: The unit of each column that has one. The others are pure numbers.
@@ -45,7 +47,6 @@ class FormulaOptions:
         pure_constants: Whether constants must be pure numbers. Otherwise one may have any unit.
         workers: How many threads to use; by default one for each core.
         out: A folder to keep the run in.
-        force: Whether to replace a run that is in that folder.
         resume: Whether to continue the run that is in `out`. Only the budgets and `workers` may
             differ from those that it was started with.
     """
@@ -53,8 +54,8 @@ class FormulaOptions:
     seed: int
     seconds: float | None = None
     generations: int | None = None
-    population: int = 100
-    max_size: int = 80
+    population: int = DEFAULT_POPULATION
+    max_size: int = DEFAULT_MAX_SIZE
     functions: Sequence[str | AnyPrimitive] | None = None
     is_class: bool = False
     weights: Floats | None = None
@@ -66,7 +67,6 @@ class FormulaOptions:
     pure_constants: bool = False
     workers: int | None = None
     out: StrPath | None = None
-    force: bool = False
     resume: bool = False
 
 
@@ -78,7 +78,7 @@ class Formula:
         expr: The formula, with its constants as they are printed.
         training_error: On the rows that its constants were fitted to.
         validated_error: On each row in turn, with the constants fitted to the other rows.
-        standard_error: That of `validated_error`.
+        standard_error: The standard error of `validated_error`.
     """
 
     expr: Expr[object]
@@ -92,7 +92,7 @@ class Formula:
 
 
 @attrs.frozen
-class Front:
+class FormulaFront:
     """The result of a search.
 
     Attributes:

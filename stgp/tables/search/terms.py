@@ -1,4 +1,4 @@
-"""A program as a sum of terms on a link: its score, and the fitting of its inner constants."""
+"""Fitting and scoring the programs of one link, each of which is a sum of terms."""
 
 from __future__ import annotations
 
@@ -23,19 +23,23 @@ from stgp.types.terms import FLOAT
 from stgp.types.units import Unit
 
 EXACT = 1e-11
-"""The least error that the normal equations can be trusted to tell from none."""
+"""The smallest error that the normal equations can tell from zero."""
 
-_MOST_CACHED = 30_000
-_MOST_FREE_POWERS = 12
-_STEPS = 5
+_CACHE_SIZE = 30_000
+_MAX_FREE_TERMS = 12
+_CONSTANT_STEPS = 5
 _UNFITTED_RATE = 0.5
-_NEGLIGIBLE = 2.0
+"""How often a program whose constants are all simple is left without fitting them."""
+_NEGLIGIBLE_ROWS = 2.0
 """A term is dropped if it explains less than this many rows' worth of the error."""
 _INVALID = Score(math.nan)
 
 
-def printed_size(terms: Terms) -> int:
-    """With the intercept, and each term's coefficient unless that takes the place of a 1."""
+def formula_size(terms: Terms) -> int:
+    """The number of nodes in a sum once it has its intercept and its coefficients.
+
+    In `1/x` and `when(b, 1)`, the coefficient takes the place of the 1.
+    """
     ones = sum(t[:2] == (DIV, ONE) or (t[0] is WHEN and t[2] is ONE) for t in terms)
     return 1 + sum(map(len, terms)) + 3 * len(terms) - 2 * ones
 
@@ -44,8 +48,10 @@ class TermFitter:
     """Fits sums of terms to the target on one link.
 
     Attributes:
-        free_terms: Those that every sum has besides its own. On the logarithmic link they are the
+        free_terms: Terms that every sum has besides its own. On the logarithmic link they are the
             columns' logarithms, so that the search need not find any power of a column.
+        linearized: For a program, a target and a factor for each residual, on which to judge
+            changes.
     """
 
     def __init__(
@@ -61,34 +67,32 @@ class TermFitter:
         self._dataset, self._algebra, self._constraints = dataset, algebra, constraints
         self._regression: SumRegression | ReweightedRegression = ReweightedRegression(dataset, loss)
         if isinstance(loss, Squared):
-            self._problem = link.problem(loss)
+            self._problem = link.least_squares_problem(loss)
             self._regression = SumRegression(dataset, *self._problem)
         self._errors: dict[Terms, float] = {}
-        self._tidied = functools.lru_cache(_MOST_CACHED)(self._usable_terms)
+        self._simplified_term = functools.lru_cache(_CACHE_SIZE)(self._usable_terms)
         self.linearized = functools.lru_cache(64)(self._linearized)
         self.free_terms: Terms = self._logarithms() if link is LOGARITHM else ()
 
     def family_of(self, terms: Terms) -> int:
         return family_of(terms, self.link is LOGARITHM)
 
-    def tidied(self, terms: Iterable[Nodes]) -> Terms:
-        """The distinct terms without their coefficients, less any with a pole or a fault."""
-        return tuple(dict.fromkeys(part for term in terms for part in self._tidied(term)))
+    def simplified(self, terms: Iterable[Nodes]) -> Terms:
+        """The distinct terms without coefficients, less any that has a pole or breaks a limit."""
+        return tuple(dict.fromkeys(part for term in terms for part in self._simplified_term(term)))
 
     def fit(self, programs: Sequence[Terms]) -> list[SumFit]:
-        """The coefficients of each program's terms, and then of the free ones."""
+        """Fit each program. The coefficients of the free terms come after those of its own."""
         return self._regression.fit(self._sums(programs))
 
     def _linearized(self, terms: Terms) -> tuple[Floats, Floats]:
-        """A target, and multipliers for its residuals, on which to judge changes to a program."""
         if isinstance(self.loss, Squared):
             return self._problem
         (fit,) = self.fit([terms])
         predicted = np.full(self._dataset.rows, self.loss.constant)
         if fit.error < math.inf:
-            predicted = fit.intercept + np.array(fit.coefficients) @ self._dataset.outputs(
-                fit.terms
-            )
+            outputs = self._dataset.outputs(fit.terms)
+            predicted = fit.intercept + np.array(fit.coefficients) @ outputs
         residuals, factors = self.loss.linearized(predicted)
         return predicted + residuals, np.minimum(factors, 10 * np.quantile(factors, 0.9))
 
@@ -99,25 +103,25 @@ class TermFitter:
         sign = math.copysign(1, self.loss.target.sum())
         return self.link.formula(total, sign, self._algebra, tolerance)
 
-    def scores(self, programs: Sequence[Terms], number: int) -> list[Score]:
-        """`number` is that of the link, and is the first descriptor."""
-        unknown = self._unknown(programs, self.max_size)
-        self._errors.update(zip(unknown, [one.error for one in self.fit(unknown)], strict=True))
-        return [self._score(terms, number) for terms in programs]
+    def scores(self, programs: Sequence[Terms], link_index: int) -> list[Score]:
+        """The score of each program, whose descriptors are `link_index`, family and size."""
+        unscored = self._unscored(programs, self.max_size)
+        self._errors.update(zip(unscored, [one.error for one in self.fit(unscored)], strict=True))
+        return [self._score(terms, link_index) for terms in programs]
 
     def improved(self, programs: Sequence[Terms], to_beat: Floats, rng: Rng) -> list[Terms]:
-        """Each new program has its inner constants fitted, and then loses a term that is idle.
+        """Fit the inner constants of each new program, and then drop a term that adds nothing.
 
-        `to_beat` has the least error so far for each family and size. Some programs whose
-        constants are all simple keep them, since most laws have no others.
+        `to_beat` has the least error so far for each family and size. Some programs whose constants
+        are all simple keep them, since most laws have no others.
         """
-        if len(self._errors) > _MOST_CACHED:
+        if len(self._errors) > _CACHE_SIZE:
             self._errors.clear()
-        unknown = self._unknown(programs, 1.3 * self.max_size)
-        families = np.array(list(map(self.family_of, unknown)), np.int64)
-        sizes = np.minimum(list(map(printed_size, unknown)), self.max_size).astype(np.int64)
+        unscored = self._unscored(programs, 1.3 * self.max_size)
+        families = np.array(list(map(self.family_of, unscored)), np.int64)
+        sizes = np.minimum(list(map(formula_size, unscored)), self.max_size).astype(np.int64)
         rivals = to_beat[families % len(LEVELS) + len(LEVELS), sizes]
-        rivals[(families < len(LEVELS)) & (rng.random(len(unknown)) < _UNFITTED_RATE)] = 0
+        rivals[(families < len(LEVELS)) & (rng.random(len(unscored)) < _UNFITTED_RATE)] = 0
 
         def is_worthwhile(
             step: int, rows: NDArray[np.int64], errors: Floats, predicted: Floats
@@ -128,60 +132,64 @@ class TermFitter:
             return gains
 
         better: dict[Terms, Terms] = {}
-        fits = self._regression.fit(self._sums(unknown), _STEPS, is_worthwhile)
-        for old, fit in zip(unknown, fits, strict=True):
+        fits = self._regression.fit(self._sums(unscored), _CONSTANT_STEPS, is_worthwhile)
+        for old, fit in zip(unscored, fits, strict=True):
             new = tuple([term.nodes for term in fit.terms[: len(old)]])
-            if new == old or all(map(self._tidied, new)):
+            if new == old or all(map(self._simplified_term, new)):
                 self._errors[new] = fit.error
-                better[old] = self.tidied(self._pruned(new, fit))
+                better[old] = self.simplified(self._pruned(new, fit))
         return [better.get(terms) or terms for terms in programs]
 
     def _sums(self, programs: Sequence[Terms]) -> list[list[Tree]]:
         return [list(map(tree_of, terms + self.free_terms)) for terms in programs]
 
-    def _unknown(self, programs: Sequence[Terms], max_size: float) -> list[Terms]:
+    def _unscored(self, programs: Sequence[Terms], max_size: float) -> list[Terms]:
         new = (terms for terms in dict.fromkeys(programs) if terms not in self._errors)
-        return [t for t in new if (t or self.free_terms) and printed_size(t) <= max_size]
+        return [t for t in new if (t or self.free_terms) and formula_size(t) <= max_size]
 
-    def _score(self, terms: Terms, number: int) -> Score:
-        error, size = self._errors.get(terms, math.inf), printed_size(terms)
+    def _score(self, terms: Terms, link_index: int) -> Score:
+        error, size = self._errors.get(terms, math.inf), formula_size(terms)
         if error == math.inf or size > self.max_size:
             return _INVALID
         # Rounding gives one score to programs that are the same but for their form.
         error = max(float(f"{error:.6g}"), EXACT)
-        cell = number, self.family_of(terms), size
-        # The run's history shows the best value, which only on the plain link is the true error.
-        return Score(error + bool(number), objectives=(error, size), descriptors=cell)
+        cell = link_index, self.family_of(terms), size
+        # The run's history shows the best value. Only the plain link's error is the true one, so
+        # other links add 1 to theirs. Selection uses the objectives instead.
+        return Score(error + bool(link_index), objectives=(error, size), descriptors=cell)
 
     def _logarithms(self) -> Terms:
         variables = self._dataset.primitives.grammar.vocabulary.variables
         terms = [logarithm_of((v,), self._algebra) for v in variables if v.type == FLOAT]
         outputs = self._dataset.outputs(list(map(tree_of, terms)))
         defined = tuple(t for t, row in zip(terms, outputs, strict=True) if np.isfinite(row).all())
-        return defined if len(defined) <= _MOST_FREE_POWERS else ()
+        return defined if len(defined) <= _MAX_FREE_TERMS else ()
 
     def _usable_terms(self, term: Nodes) -> Terms:
+        """A term split into its simplified summands, less those that are not valid."""
         algebra = self._algebra
         if self.link is LOGARITHM and term[0] is LOG:  # Each factor gets an exponent of its own.
-            factors = [part for part in algebra.term_of(term[1:])[1] if self._is_sound(part, None)]
+            factors = [
+                part for part in algebra.as_product(term[1:])[1] if self._is_valid(part, None)
+            ]
             logarithms = (logarithm_of(factor, algebra) for factor in factors)
             return tuple(one for one in logarithms if one not in self.free_terms)
         unit = self._constraints.term_unit(self.link.power)
-        return tuple(part for part in algebra.bare_terms(term) if self._is_sound(part, unit))
+        return tuple(part for part in algebra.bare_terms(term) if self._is_valid(part, unit))
 
-    def _is_sound(self, nodes: Nodes, unit: Unit | None) -> bool:
+    def _is_valid(self, nodes: Nodes, unit: Unit | None) -> bool:
         return (
             Variable in map(type, nodes)
             and self._algebra.bounds(nodes) is not None
-            and self._constraints.fault(nodes, unit) is None
+            and self._constraints.violation(nodes, unit) is None
         )
 
     def _pruned(self, terms: Terms, fit: SumFit) -> Terms:
-        """Without the weakest term if it is idle or there is no room for it."""
+        """Drop the weakest term if it adds nothing, or if the program is too large."""
         if len(terms) < 2 or fit.error == math.inf:
             return terms
-        least = max(_NEGLIGIBLE * fit.error / self._dataset.rows, EXACT / 10)
+        least = max(_NEGLIGIBLE_ROWS * fit.error / self._dataset.rows, EXACT / 10)
         weakest = min(range(len(terms)), key=fit.losses.__getitem__)
-        if fit.losses[weakest] > least and printed_size(terms) <= self.max_size:
+        if fit.losses[weakest] > least and formula_size(terms) <= self.max_size:
             return terms
         return terms[:weakest] + terms[weakest + 1 :]
