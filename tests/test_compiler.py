@@ -6,9 +6,13 @@ import gc
 import heapq
 import inspect
 import math
+import operator
+import re
 import signal
 import sys
 import threading
+import time
+import typing
 
 import numpy as np
 import pytest
@@ -263,6 +267,106 @@ def test_a_refusal_leaves_the_interpreters_settings_as_they_were(is_collecting):
 def test_a_routine_that_allocates_is_refused():
     with pytest.raises(UnsupportedError, match="allocates"):
         assembly_of({"routine": (lambda count: len([count, count]), [int])})
+
+
+# Code with no native form in a branch.
+
+
+def never_matches(x):
+    match x:
+        case 0:
+            return 1
+        case other:
+            typing.assert_never(other)
+
+
+def falls_through(x):
+    if x == 0:
+        return 1
+    typing.assert_never(x)
+
+
+def assigns_in_a_branch(x):
+    total = 0
+    for at in range(3):
+        step = len(re.escape("a")) if x else at
+        total += step
+    return total
+
+
+def complain(x):
+    print("bad", HISTORY)
+    return time.time() + x
+
+
+def calls_a_helper_in_a_branch(x):
+    try:
+        return 1 // (x - 2)
+    except ZeroDivisionError:
+        return complain(x)
+
+
+@pytest.mark.parametrize(
+    ("function", "reason"),
+    [
+        (never_matches, "reaches `assert_never`"),
+        (falls_through, "reaches `assert_never`"),
+        (assigns_in_a_branch, "`escape`, which has no native form, at `re.escape"),
+        (calls_a_helper_in_a_branch, "prints or logs, at `print"),
+    ],
+)
+def test_a_branch_with_no_native_form_hands_back_only_when_it_is_taken(function, reason):
+    native = NativeFunction(function, 0)
+    assert native(0) == function(0)
+    with pytest.raises(HandedBackError, match=reason):
+        native(2)
+
+
+def calls_a_helper_in_a_branch_and_outside(x):
+    return (complain(x) if x else 0) + complain(x)
+
+
+def prints_and_then_changes_a_global(x):
+    if x:
+        print(x)
+        HISTORY[0] = x
+
+
+def appends_what_does_not_compile_to_a_global(x):
+    if x:
+        HISTORY.append(time.time())
+
+
+def gives_a_library_a_global(x):
+    if x:
+        operator.setitem([HISTORY][0], 0, x)
+
+
+def gives_a_library_a_function(x):
+    if x:
+        re.sub("a", appends_to_a_global, "a")
+
+
+def runs_a_string(x):
+    if x:
+        exec("HISTORY.clear()")
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        calls_a_helper_in_a_branch_and_outside,
+        prints_and_then_changes_a_global,
+        appends_what_does_not_compile_to_a_global,
+        gives_a_library_a_global,
+        gives_a_library_a_function,
+        runs_a_string,
+    ],
+)
+def test_what_always_runs_or_could_change_a_global_is_still_refused(function):
+    with pytest.raises(UnsupportedError) as caught:
+        NativeFunction(function, 0)
+    assert type(caught.value) is UnsupportedError
 
 
 class Genome(list):

@@ -293,6 +293,28 @@ def test_rearranging(callbacks: list[object]) -> None:
     assert not callbacks
 
 
+def test_rotating_and_flipping(callbacks: list[object]) -> None:
+    def turn(a: Any, k: int) -> Any:
+        results = np.rot90(a, k), np.rot90(a), np.fliplr(a), np.flipud(a), a.swapaxes(0, -1)
+        rolled = np.roll(a, (k, -1), axis=(0, 1))
+        np.rot90(a, k)[0, 0] = 99
+        return *results, rolled, np.expand_dims(a, 1), np.expand_dims(a, -1), a
+
+    check(turn, *((a, k) for a in layouts(np.int64, 3, 4) for k in range(-2, 5)))
+    assert not callbacks
+
+
+def test_the_columns_of_a_zip_keep_their_own_types(callbacks: list[object]) -> None:
+    def columns(n: int) -> Any:
+        rows, points, names = zip(*(([n, j], j / 2, "a") for j in range(n)), strict=True)
+        return np.array(rows), np.mean(points), names
+
+    check(columns, (3,), (1,))
+    assert not callbacks
+    with pytest.raises(ValueError, match=r"^$"):
+        NativeFunction(columns, 1)(0)
+
+
 def test_reshaping_gives_a_view_exactly_when_numpy_does() -> None:
     def write(a: Any) -> Any:
         a.reshape(-1)[0] = 1

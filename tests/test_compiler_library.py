@@ -1,11 +1,18 @@
 """Library calls that compile by a form, by a callback, or by doing nothing."""
 
 import collections
+import copy
 import dataclasses
 import functools
+import itertools
 import logging
 import math
+import re
 import typing
+import uuid
+from decimal import Decimal
+from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -60,7 +67,7 @@ def draws(n):
 
 def through_a_view(n):
     grid = GRID * n
-    np.swapaxes(grid, 0, 1)[0, 1] = -1
+    np.moveaxis(grid, 0, 1)[0, 1] = -1
     return grid.tolist()
 
 
@@ -101,6 +108,35 @@ def test_it_gives_pythons_answer(function):
     native = NativeFunction(function, 1)
     for n in 2, 3:
         assert repr(native(n)) == repr(function(n))
+
+
+def test_a_method_of_a_class_in_c_does_not_make_the_code_stale():
+    native = NativeFunction(lambda n: list(itertools.chain.from_iterable([[n]])), 1)
+    assert not native.executable.is_stale
+
+
+def test_the_slowest_callbacks_are_named():
+    native = NativeFunction(lambda n: (math.gamma(n), n > 9 and math.lgamma(n)), 1)
+    native(2)
+    assert native.executable.slowest_callbacks() == ["gamma"]
+    with pytest.raises(HandedBackError, match="`gamma` raises an exception"):
+        native(1000)
+
+
+@dataclasses.dataclass
+class Parcel:
+    weight: int
+    label: object
+
+
+def test_a_value_with_no_native_form_can_be_carried_in_a_field():
+    def heavier(parcels):
+        return [dataclasses.replace(one, weight=one.weight + 1) for one in parcels]
+
+    labels = Decimal(1), Fraction(1, 3), re.compile("a"), b"b", Path("c"), uuid.UUID(int=4)
+    parcels = [Parcel(*pair) for pair in enumerate(labels)]
+    assert NativeFunction(heavier, parcels)(parcels) == heavier(parcels)
+    assert NativeFunction(lambda some: copy.deepcopy(some), parcels[:4])(parcels[:4]) == parcels[:4]
 
 
 def test_a_dict_that_does_not_fit_the_parameters_is_handed_back():

@@ -45,7 +45,7 @@ def test_whatever_a_lazy_part_registers_makes_it_be_imported(tmp_path):
                 (k,): (k, v) for k, v in forms.STAND_INS.items()
             }
 
-        for part in "arrays", "randomness":
+        for part in "dates", "arrays", "randomness":
             before = registered()
             importlib.import_module(name := f"stgp.compiler.runtime.{part}")
             new = [one[0] for key, one in registered().items() if before.get(key) != one]
@@ -57,6 +57,6 @@ def test_whatever_a_lazy_part_registers_makes_it_be_imported(tmp_path):
                     forms.importlib = types.SimpleNamespace(import_module=imported.append)
                     forms.find_form(target)
                     missed += [target] * (name not in imported)
-            print(len(new) > 20, missed)
+            print(len(new) > 5, missed)
     """
-    assert output_of(source, tmp_path) == ["True []", "True []"]
+    assert output_of(source, tmp_path) == ["True []"] * 3

@@ -10,8 +10,9 @@ The modules, from the bottom up:
 - Types: `scalars`, `kinds`, `families`, `inference`, `values`.
 - Emitting code: `ir`, `context`, `unit`, `code`, `memory`, `flow`, `versions`.
 - Python's semantics: `numbers`, `arithmetic`, `operators`, `attributes`, `iteration`, `binding`,
-  `records`, `construction`, `generators`, `calls`.
-- Python's syntax: `source`, `bodies`, `scopes`, `expressions`, `patterns`, `statements`.
+  `records`, `construction`, `generators`, `calls`, `effects`.
+- Python's syntax: `source`, `bodies`, `scopes`, `displays`, `expressions`, `patterns`,
+  `statements`.
 - Built-ins and libraries: `forms`, `runtime`, `callbacks`, `serving`.
 - Moving data in and out: `addresses`, `absorbing`, `packing`, `unpacking`, `watching`.
 - Running: `jit`, `cache`, `executable`, `function`.

@@ -18,7 +18,7 @@ import attrs
 import numpy as np
 
 from stgp.compiler.code import Code
-from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.errors import NoNativeFormError, UnsupportedError
 from stgp.compiler.families import (
     described,
     is_library,
@@ -145,7 +145,7 @@ def _bind_member(
         write_own_attribute(code, instance, name, result)
         return result
     if hasattr(type(value), "__get__"):
-        raise UnsupportedError(f"`{member.owner.__name__}.{name}` has no native form")
+        raise NoNativeFormError(f"`{member.owner.__name__}.{name}` has no native form")
     return lift(code, value)
 
 

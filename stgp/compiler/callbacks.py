@@ -7,18 +7,20 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import enum
 import re
 import types
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from datetime import date, datetime, timedelta
 from typing import Any
 
 import numpy as np
 
 from stgp.compiler.absorbing import absorb, require_plain_strings
 from stgp.compiler.code import Code
-from stgp.compiler.context import Word
-from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.context import Failure, Word
+from stgp.compiler.errors import NoNativeFormError, UnsupportedError
 from stgp.compiler.families import described, family_of, has_identity, is_library
 from stgp.compiler.ir import WORD
 from stgp.compiler.kinds import DOUBLE_STARRED, ITEM, Identity, Kind, KindSet, Sentinel
@@ -28,7 +30,8 @@ from stgp.compiler.unit import Callback, Unit
 from stgp.compiler.values import Starred, Value, of_kinds
 
 _PURE_BUILTINS = (ascii, bin, format, hex, oct, pow, repr, round, float, int, str)
-_PURE_CALLABLES = set(map(Identity, (*_PURE_BUILTINS, np.finfo, np.iinfo)))
+_DATE_PARSERS = (date.fromisoformat, datetime.fromisoformat, datetime.strptime)
+_PURE_CALLABLES = set(map(Identity, (*_PURE_BUILTINS, *_DATE_PARSERS, np.finfo, np.iinfo)))
 _PURE_MODULES = re.compile(
     r"math|statistics|_statistics|numpy(\.linalg|\.fft|\.lib\.stride_tricks)?|scipy\.(special|linalg|spatial\.distance)(\..*)?"
 )
@@ -38,8 +41,8 @@ _IMPURE_NAMES = re.compile(
 )
 _PURE_AS_FUNCTIONS = ("sort", "partition", "resize", "setdiff1d")
 """NumPy's functions that match `_IMPURE_NAMES` but return a new array."""
-_PURE_CLASSES = (str, int, float, np.generic, np.ndarray, np.ufunc)
-_CONTAINERS = (
+_PURE_CLASSES = (str, int, float, np.generic, np.ndarray, np.ufunc, date, timedelta)
+_PLAIN_DATA = (
     list,
     tuple,
     dict,
@@ -49,11 +52,27 @@ _CONTAINERS = (
     str,
     np.ndarray,
     np.random.BitGenerator,
+    date,
+    timedelta,
 )
-"""The containers that a callback may be given. A set may not, as its copy may be reordered."""
+"""The classes besides scalars that a callback may be given. A set's copy may be reordered."""
 
-FAILED, RAISED_VALUE_ERROR = -1, -2
-"""What `serving` stores in place of a result's tag when a callback does not return."""
+
+class CallbackFailure(enum.IntEnum):
+    """What `serving` stores in place of a result's tag, when native code cannot have the result."""
+
+    RAISED_VALUE_ERROR = -1
+    RAISED = -2
+    NEW_KIND = -3
+    ALIASED = -4
+    OUT_OF_MEMORY = -5
+
+
+_HAND_BACK_REASONS = {
+    CallbackFailure.RAISED: "raises an exception or a warning",
+    CallbackFailure.NEW_KIND: "returns a new type, so the code is being compiled again",
+    CallbackFailure.ALIASED: "returns a container that it was given (pass it a copy)",
+}
 
 _SHOWS_CLASSES = (repr, ascii, str, format, str.format, str.__mod__)
 """The functions whose output differs for a `numpy.str_` and a `str` inside a container."""
@@ -115,11 +134,14 @@ def call_back(
     code.set_word(Word.ARGUMENTS, words)
     code.call_host(list(unit.callbacks).index(key))
     tag, bits = code.load(words), code.load(words, WORD)
-    name = getattr(function, "__name__", "a library function")
-    code.raise_if(code.op("icmp eq", tag, RAISED_VALUE_ERROR), ValueError)
-    code.hand_back_if(
-        code.op("icmp slt", tag, 0), f"`{name}` raises, or gives a view or a new kind of value"
-    )
+
+    def fail() -> None:
+        code.raise_if(code.op("icmp eq", tag, CallbackFailure.RAISED_VALUE_ERROR.value), ValueError)
+        for outcome, reason in _HAND_BACK_REASONS.items():
+            code.hand_back_if(code.op("icmp eq", tag, outcome.value), f"`{callback.name}` {reason}")
+        code.fail_if("true", Failure.OUT_OF_MEMORY)
+
+    code.when(code.op("icmp slt", tag, 0), fail)
     return of_kinds(code.members(callback.result), tag, bits)
 
 
@@ -163,7 +185,7 @@ def _require_plain(unit: Unit, function: object, kinds: KindSet, seen: set[Kind]
             )
         else:
             is_plain = family.layout == "scalar" or (
-                issubclass(family.cls, _CONTAINERS) and family.layout != "foreign"
+                issubclass(family.cls, _PLAIN_DATA) and family.layout != "foreign"
             )
         is_nested = bool(seen)
         calls_repr = function in (repr, ascii) or (is_nested and function in _SHOWS_CLASSES)
@@ -171,7 +193,7 @@ def _require_plain(unit: Unit, function: object, kinds: KindSet, seen: set[Kind]
             require_plain_strings(unit, "writes the `repr` of a string")
         if not is_plain:
             name = getattr(function, "__name__", "a library function")
-            raise UnsupportedError(f"`{name}` has no native form for {described(family)}")
+            raise NoNativeFormError(f"`{name}` has no native form for {described(family)}")
         is_generator = issubclass(family.cls, np.random.BitGenerator)
         has_parts = family.layout in ("sequence", "struct", "object") and not is_generator
         if has_parts and kind not in seen:
@@ -204,6 +226,8 @@ def _sample(unit: Unit, kinds: KindSet, depth: int) -> Any:
         return sample(family.cls)
     if family.cls is str:
         return "1"
+    if issubclass(family.cls, date | timedelta):
+        return family.cls(1, 1, 1)
     if issubclass(family.cls, np.random.BitGenerator):
         return family.cls(0)
     if family.cls is np.ndarray and isinstance(family.detail, type):

@@ -20,7 +20,8 @@ from stgp.compiler.bodies import FIRST_ITERABLE, Body, body_of
 from stgp.compiler.callbacks import call_back, is_pure
 from stgp.compiler.code import Code
 from stgp.compiler.construction import construct
-from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.effects import may_reach_globals
+from stgp.compiler.errors import NoNativeFormError, UnsupportedError
 from stgp.compiler.expressions import keywords_of
 from stgp.compiler.families import described, is_library, no_native_form
 from stgp.compiler.flow import by_kind, by_kinds
@@ -41,7 +42,13 @@ _INSTANCE_FIRST = signature_of(lambda instance, *args: None)
 
 def invoke(code: Code, callee: Value, args: Sequence[Value], keywords: _Keywords) -> Value:
     """Write a call, for each kind that the callee may have, and return its result."""
-    return by_kind(code, callee, lambda one: _invoke_one(code, one, args, keywords))
+    try:
+        return by_kind(code, callee, lambda one: _invoke_one(code, one, args, keywords))
+    except UnsupportedError:
+        values = callee, *args, *keywords.values()
+        if not code.position.is_runtime and any(may_reach_globals(code.unit, v) for v in values):
+            code.function.may_change_globals = True
+        raise
 
 
 def _invoke_one(code: Code, callee: Value, args: Sequence[Value], keywords: _Keywords) -> Value:
@@ -137,7 +144,7 @@ def _call_form(
         if is_pure(target) and callable(target):
             return call_back(code, target, args, keywords)
         name = getattr(target, "__name__", "the function")
-        raise UnsupportedError(
+        raise NoNativeFormError(
             f"`{name}` has no native form for these arguments ({error})"
         ) from None
     defaults = {
@@ -179,7 +186,7 @@ def _call_descriptor(
         )
     if is_pure(method):
         return call_back(code, method, args, keywords)
-    raise UnsupportedError(f"`{owner.__name__}.{name}` has no native form")
+    raise NoNativeFormError(f"`{owner.__name__}.{name}` has no native form")
 
 
 def _call_function(
@@ -202,7 +209,7 @@ def _call_function(
     # `functools.total_ordering` adds functions such as `_gt_from_lt`, whose source does compile.
     is_derived_comparison = "_from_" in function.__code__.co_name
     if is_library(function) and not is_derived_comparison:
-        raise UnsupportedError(f"it calls `{function.__qualname__}`, which has no native form")
+        raise NoNativeFormError(f"it calls `{function.__qualname__}`, which has no native form")
     body = body_of(function)
     if body.is_runtime:
         return _call_form(code, function, args, keywords, _original_of(function))
@@ -270,7 +277,14 @@ def _call_body(
         arguments = dict(zip(names, values, strict=True))
         return inline_body(inner, body, arguments, then=functools.partial(_detached, inner))
 
-    return call_version(code, body, [given[name] for name in names], write)
+    try:
+        return call_version(code, body, [given[name] for name in names], write)
+    except UnsupportedError as error:
+        if body.is_runtime or error.args:
+            raise
+        # The callee has recorded its own reasons and effects, so `invoke` need not suspect it.
+        code.abandon_path(error)
+        return REFUSED
 
 
 def _materialised_deeply(code: Code, value: Value, *path: object) -> Value:

@@ -21,7 +21,7 @@ from stgp.compiler.context import (
     Failure,
     Word,
 )
-from stgp.compiler.errors import Place, UnsupportedError, located
+from stgp.compiler.errors import NoNativeFormError, Place, Refusal, UnsupportedError, located
 from stgp.compiler.ir import PAIR, WORD, Block, Builder, is_literal
 from stgp.compiler.kinds import Family, Kind, KindSet
 from stgp.compiler.scalars import Class, encode
@@ -70,7 +70,7 @@ class Position(NamedTuple):
     is_runtime: bool = False
     """Whether the code is the runtime library's, which sees the fields of stand-ins."""
     is_conditional: bool = False
-    """Whether the code is inside an `if` or an `except`, and so may rarely run."""
+    """Whether the code is inside an `if`, a `case` or an `except`, and so may rarely run."""
     is_in_generator: bool = False
     """Whether an exception from here leaves a generator before it meets a handler."""
 
@@ -265,8 +265,21 @@ class Code(Builder):
         raise Unreachable
 
     def refuse(self, error: UnsupportedError) -> None:
-        """Record why the function does not compile. Writing goes on, to find the other reasons."""
-        self.function.refusals += [(reason, self.position.place) for reason in error.args]
+        """Record why some code does not compile. Writing goes on, to find the other reasons."""
+        position, can_hand_back = self.position, isinstance(error, NoNativeFormError)
+        self.function.refusals += [
+            Refusal(reason, position.place, can_hand_back, position.is_conditional)
+            for reason in error.args
+        ]
+
+    def abandon_path(self, error: UnsupportedError) -> None:
+        """Record a refusal, hand back at this point, and go on writing in a dead block."""
+        self.refuse(error)
+        if error.args and self.block.end is None:
+            number = self.unit.reason(located(str(error), self.position.place))
+            self.return_pair(Failure.HANDED_BACK.value, number)
+        self.block = self.new_block()
+        self.block.is_dead = True
 
     # Calls.
 
@@ -293,6 +306,10 @@ class Code(Builder):
         return pair
 
     def _call_counting_depth(self, function: Function, operands: Sequence[str]) -> tuple[str, str]:
+        if not self.position.is_conditional:
+            self.function.conditional_callees.discard(function)
+        elif function not in self.function.callees:
+            self.function.conditional_callees.add(function)
         self.function.callees.setdefault(function, self.position.place)
         self.unit.prepare(function)
         if function not in self.function.recursive_callees:
@@ -367,7 +384,7 @@ class Code(Builder):
         try:
             yield
         except UnsupportedError as error:
-            self.refuse(error)
+            self.abandon_path(error)
         except Unreachable:
             pass
 

@@ -19,6 +19,13 @@ class UnsupportedError(Exception):
         return "; ".join(self.args)
 
 
+class NoNativeFormError(UnsupportedError):
+    """A library's function or value has no native form.
+
+    In a conditional branch this need not stop the code from compiling; see `Unit.fatal_refusals`.
+    """
+
+
 class CompilerFaultError(UnsupportedError):
     """A bug in the compiler. Callers fall back to Python, as for any unsupported code."""
 
@@ -29,6 +36,17 @@ class Place:
 
     function: str
     node: ast.stmt | ast.expr
+
+
+@attrs.frozen
+class Refusal:
+    """One reason why a function does not compile, with where in it that was found."""
+
+    reason: str
+    place: Place | None = None
+    can_hand_back: bool = False
+    """Whether Python may run the cases that reach it, while the others stay native."""
+    is_conditional: bool = False
 
 
 def located(reason: str, place: Place | None) -> str:

@@ -116,8 +116,11 @@ def load_image(code: Code, row: str, kinds: KindSet) -> Tagged:
     return of_kinds(code.members(kinds), code.load(copy), code.load(copy, WORD))
 
 
-def settle(unit: Unit) -> None:
-    """Write all of a unit's functions. Raises `UnsupportedError` with every reason."""
+def settle(unit: Unit, is_strict: bool = True) -> None:
+    """Write all of a unit's functions. Raises `UnsupportedError` with every reason.
+
+    With `is_strict`, all the code must compile. Otherwise see `Unit.fatal_refusals`.
+    """
     try:
         with _python_tuned_for_compiling():
             unit.write_stale_functions()
@@ -127,6 +130,9 @@ def settle(unit: Unit) -> None:
         raise
     except Exception as error:
         raise CompilerFaultError(f"stgp's compiler failed, with {error!r}") from error
+    find_reasons = unit.refusals if is_strict else unit.fatal_refusals
+    if reasons := find_reasons(unit.exports.values()):
+        raise UnsupportedError(*reasons)
 
 
 @contextlib.contextmanager
@@ -157,7 +163,8 @@ class Executable:
         self.generation = 0
         """How many times it has been compiled. Data packed for an earlier one is out of date."""
         self.is_cancelled = False
-        self.callback_seconds = 0.0
+        self.seconds_by_callback = collections.defaultdict[int, float](float)
+        """The time spent in each of the unit's callbacks, by its index."""
         self.surprises = collections.deque[tuple[Callback, object]](maxlen=_MAX_UNEXPECTED_RESULTS)
         self.compile()
 
@@ -166,7 +173,7 @@ class Executable:
         from stgp.compiler.jit import load
 
         unit = self.unit
-        settle(unit)
+        settle(unit, is_strict=False)
         try:
             self._code = load(unit.assembly(), unit.module.symbols, unit.is_optimised)
         except RuntimeError as error:
@@ -184,6 +191,18 @@ class Executable:
     def constants_address(self) -> int:
         """The value for `Word.CONSTANTS`. It changes each time that the unit is compiled."""
         return address_of(self._constants[0])
+
+    @property
+    def callback_seconds(self) -> float:
+        return sum(self.seconds_by_callback.values())
+
+    def slowest_callbacks(self, count: int = 3) -> list[str]:
+        """Return the names of the functions called back that took the most time, slowest first."""
+        callbacks, totals = list(self.unit.callbacks.values()), dict[str, float]()
+        for index, seconds in list(self.seconds_by_callback.items()):
+            name = callbacks[index].name
+            totals[name] = totals.get(name, 0.0) + seconds
+        return sorted(totals, key=totals.__getitem__, reverse=True)[:count]
 
     def address(self, name: str) -> int:
         return self._code.address(name)
@@ -294,7 +313,7 @@ class _Context:
             started = time.perf_counter()
             with np.errstate(**_error_modes(words[Word.IGNORED_FLOAT_ERRORS])):
                 self._server.serve(request, words[Word.ARGUMENTS])
-            executable.callback_seconds += time.perf_counter() - started
+            executable.seconds_by_callback[request] += time.perf_counter() - started
 
 
 @functools.cache

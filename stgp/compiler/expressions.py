@@ -64,8 +64,8 @@ class Expressions:
             except UnsupportedError as error:
                 if not self.notes_refusals:
                     raise
-                code.refuse(error)
-                code.block, code.bindings = code.new_block(), bindings
+                code.abandon_path(error)
+                code.bindings = bindings
                 return REFUSED
 
     def value(self, node: ast.expr) -> Value:

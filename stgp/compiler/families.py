@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.errors import NoNativeFormError
 from stgp.compiler.forms import Intrinsic, find_form, find_stand_in
 from stgp.compiler.kinds import (
     LIST,
@@ -175,9 +175,9 @@ def _slots(cls: Class) -> list[str]:
     ]
 
 
-def no_native_form(family: Family, verb: str = "uses") -> UnsupportedError:
+def no_native_form(family: Family, verb: str = "uses") -> NoNativeFormError:
     """Return the refusal for code that operates on a value that only Python can handle."""
-    return UnsupportedError(f"it {verb} {described(family)}, which has no native form")
+    return NoNativeFormError(f"it {verb} {described(family)}, which has no native form")
 
 
 def described(family: Family) -> str:

@@ -30,16 +30,17 @@ from stgp.compiler.values import (
 def enter(code: Code, label: Label) -> Value:
     """Join the edges to a label, continue there, and return the value that they sent.
 
-    A variable that is bound on only some edges is left unbound. Raises `Unreachable` if there is no
-    edge.
+    A variable that is bound on only some edges is left unbound. Edges from dead blocks count only
+    if there are no others. Raises `Unreachable` if there is no edge.
     """
     if not label.edges:
         raise Unreachable
-    first, *others = edges = label.edges
+    first, *others = edges = [e for e in label.edges if not e.block.is_dead] or label.edges
     if not others:
         code.block, code.bindings = first.block, first.bindings
         return first.value
     target, bindings = code.new_block(), first.bindings
+    target.is_dead = first.block.is_dead
     join = _Join(code, edges, target)
     if any(edge.bindings is not bindings for edge in others):
         bindings = {

@@ -32,8 +32,13 @@ FORMS: dict[Identity, object] = {}
 STAND_INS: dict[Class, Class] = {}
 """For a class that is written in C, a class of the runtime library that has its methods."""
 
-_LAZY_PACKAGES = {"numpy": "arrays", "numpy.random": "randomness", "random": "randomness"}
-"""The packages of the runtime library to import on first meeting something of a library."""
+_LAZY_PACKAGES = {
+    "datetime": "dates",
+    "numpy": "arrays",
+    "numpy.random": "randomness",
+    "random": "randomness",
+}
+"""The part of the runtime library to import on first meeting something from a library."""
 
 _INLINE, _UNCHECKED = "_stgp_inline", "_stgp_unchecked"
 

@@ -55,6 +55,8 @@ class Block:
     phis: list[Phi] = attrs.Factory(list)
     lines: list[str] = attrs.Factory(list)
     end: Terminator | None = None
+    is_dead: bool = False
+    """Whether it follows code that did not compile, and is written only to find more reasons."""
 
 
 class Module:
@@ -100,10 +102,11 @@ class Builder:
         self._names = itertools.count()
         self._blocks: list[Block] = []
         self._stack: list[str] = []
-        self.block = self.new_block()
+        self.block = Block("entry")
+        self._blocks.append(self.block)
 
     def new_block(self) -> Block:
-        self._blocks.append(block := Block(f"b{next(self._names)}"))
+        self._blocks.append(block := Block(f"b{next(self._names)}", is_dead=self.block.is_dead))
         return block
 
     def let(self, instruction: str) -> str:

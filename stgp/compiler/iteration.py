@@ -7,14 +7,33 @@ iterators of the built-in containers are generators of the runtime library, so t
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Mapping
 
 from stgp.compiler.attributes import call_method, find_member
 from stgp.compiler.code import Code, Label, Unreachable
 from stgp.compiler.errors import UnsupportedError
-from stgp.compiler.flow import Loop, by_kind, drop_dead_scopes, enter
-from stgp.compiler.kinds import EXHAUSTED, LIST, SLICE, static_family
-from stgp.compiler.memory import LENGTH, boxed, fields_of, header, new_tuple, read_item, sequence_of
-from stgp.compiler.values import REFUSED, Consumer, Tagged, Unboxed, UnstartedGenerator, Value
+from stgp.compiler.flow import Loop, by_kind, drop_dead_scopes, enter, repeat
+from stgp.compiler.kinds import EXHAUSTED, ITEM, LIST, SLICE, TUPLE, static_family
+from stgp.compiler.memory import (
+    LENGTH,
+    boxed,
+    fields_of,
+    header,
+    new_sequence,
+    new_tuple,
+    read_item,
+    sequence_of,
+    write_item,
+)
+from stgp.compiler.values import (
+    REFUSED,
+    Consumer,
+    Starred,
+    Tagged,
+    Unboxed,
+    UnstartedGenerator,
+    Value,
+)
 
 _MAX_BODY_COPIES = 2
 """A loop's body is written once for each kind of its iterable, unless there are more than this."""
@@ -91,6 +110,34 @@ def _as_sequence(code: Code, items: Value) -> Tagged:
     if len(items.families) > 1 or items.family.layout != "sequence" or items.cls is str:
         items = code.call(list, items)
     return boxed(code, items)
+
+
+def unzip(code: Code, rows: Value, count: int, options: Mapping[str, Value]) -> Value:
+    """Write `zip(*rows, **options)` for an assignment to `count` targets.
+
+    If every row is a tuple of that many items, each column gets a kind of its own. The items of a
+    `zip` would share one, and so mix the classes of all the columns.
+    """
+    table = boxed(code, code.call(list, rows))
+    families = [kind.family for kind in code.unit.read(table.kind.field(ITEM))]
+    if not all(
+        f.layout == "struct" and issubclass(f.cls, tuple) and f.size == count for f in families
+    ):
+        return code.call(zip, Starred(table), **options)
+    length = header(code, table, LENGTH)
+    code.raise_if(code.op("icmp eq", length, 0), ValueError)
+    columns = [
+        new_sequence(code, code.unit.kind(TUPLE, code.site("column", at)), length)
+        for at in range(count)
+    ]
+
+    def copy_row(index: str) -> None:
+        row = unpack(code, read_item(code, table, index), count)
+        for column, item in zip(columns, row.fields, strict=True):
+            write_item(code, column, index, item)
+
+    repeat(code, length, copy_row, is_plain=True)
+    return new_tuple(columns)
 
 
 def unpack(code: Code, items: Value, count: int, star: int | None = None) -> Unboxed:

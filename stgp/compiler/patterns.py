@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import functools
 import operator
 from collections.abc import Callable, Mapping, Sequence
 
 from stgp.compiler.attributes import call_method, read_attribute
 from stgp.compiler.bodies import assigned_in
 from stgp.compiler.code import Label, Unreachable
-from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.expressions import Expressions
+from stgp.compiler.families import no_native_form
 from stgp.compiler.flow import by_kind, enter, write_block
 from stgp.compiler.iteration import unpack
 from stgp.compiler.memory import lift
@@ -37,7 +38,8 @@ class Patterns(Expressions):
                         code.goto(matched)
                     else:
                         self.test(case.guard, matched, failed)
-                write_block(code, matched, lambda: block(case.body), after)  # noqa: B023
+                with code.at(code.position._replace(is_conditional=True)):
+                    write_block(code, matched, functools.partial(block, case.body), after)
                 enter(code, failed)
             code.goto(after)
         enter(code, after)
@@ -93,7 +95,7 @@ class Patterns(Expressions):
     def _match_sequence(self, parts: Sequence[ast.pattern], subject: Value, failed: Label) -> None:
         code = self.code
         if subject.family.layout == "foreign":
-            raise UnsupportedError("it matches a value that has no native form")
+            raise no_native_form(subject.family, "matches")
         if not issubclass(subject.cls, Sequence) or issubclass(subject.cls, str):
             code.leave(failed)
         star = next((at for at, part in enumerate(parts) if isinstance(part, ast.MatchStar)), None)
@@ -106,7 +108,7 @@ class Patterns(Expressions):
     def _match_mapping(self, pattern: ast.MatchMapping, subject: Value, failed: Label) -> None:
         code = self.code
         if subject.family.layout == "foreign":
-            raise UnsupportedError("it matches a value that has no native form")
+            raise no_native_form(subject.family, "matches")
         if not issubclass(subject.cls, Mapping):
             code.leave(failed)
         keys = [self.value(key) for key in pattern.keys]

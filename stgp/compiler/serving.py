@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stgp.compiler.addresses import BYTES, WORDS, is_native
-from stgp.compiler.callbacks import FAILED, RAISED_VALUE_ERROR
+from stgp.compiler.callbacks import CallbackFailure
 from stgp.compiler.context import Word
 from stgp.compiler.families import family_of
 from stgp.compiler.ir import WORD
@@ -48,15 +48,14 @@ class CallbackServer:
         except Exception as error:
             # With an array among the arguments, the cause might be that it is read-only.
             has_arrays = any(isinstance(x, np.ndarray) for x in unpacker.objects.values())
-            WORDS[at] = (
-                RAISED_VALUE_ERROR if type(error) is ValueError and not has_arrays else FAILED
-            )
+            is_certain = type(error) is ValueError and not has_arrays
+            WORDS[at] = CallbackFailure.RAISED_VALUE_ERROR if is_certain else CallbackFailure.RAISED
             return
         try:
             WORDS[at], WORDS[at + 1] = self._packed(callback, result, unpacker)
         except MisfitError:
             self._unexpected_results.append((callback, result))
-            WORDS[at] = FAILED
+            WORDS[at] = CallbackFailure.NEW_KIND
 
     def _packed(self, callback: Callback, result: Any, arguments: Unpacker) -> tuple[int, int]:
         """Copy a result into the native heap, and return its tag and bits. Raises `MisfitError`."""
@@ -71,9 +70,10 @@ class CallbackServer:
         tag = packer.pack(segment, segment.reserve(1), callback.result, result)
         # If the result contains an argument, copying it back would break their aliasing.
         given = {id(x) for x in arguments.objects.values() if not isinstance(x, np.ndarray)}
-        top = self._allocate(WORD * len(segment.words))
-        if top is None or not given.isdisjoint(map(id, packer.kept)):
-            return FAILED, 0
+        if not given.isdisjoint(map(id, packer.kept)):
+            return CallbackFailure.ALIASED, 0
+        if (top := self._allocate(WORD * len(segment.words))) is None:
+            return CallbackFailure.OUT_OF_MEMORY, 0
         placed = segment.placed({segment: top})
         BYTES[top : top + placed.nbytes] = placed.tobytes()
         self.kept += packer.foreign
@@ -84,7 +84,7 @@ class CallbackServer:
         header = WORD * (1 + 2 * array.ndim)
         top = self._allocate(header + array.nbytes + -array.nbytes % WORD)
         if top is None:
-            return FAILED, 0
+            return CallbackFailure.OUT_OF_MEMORY, 0
         for at, word in enumerate((top + header, *array.shape, *array.strides), top // WORD):
             WORDS[at] = word
         BYTES[top + header : top + header + array.nbytes] = array.tobytes()

@@ -16,7 +16,7 @@ from stgp.compiler.code import Code, Label, Unreachable
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.families import is_library, is_plain_class
 from stgp.compiler.flow import Loop, drop_dead_scopes, enter, write_block
-from stgp.compiler.iteration import is_struct_tuple, iterate, unpack
+from stgp.compiler.iteration import is_struct_tuple, iterate, unpack, unzip
 from stgp.compiler.kinds import CAUGHT, UNBOUND
 from stgp.compiler.memory import fields_of, lift
 from stgp.compiler.operators import OPERATORS
@@ -74,6 +74,12 @@ class Statements(Patterns):
                 iterate(code, self.deferred(items), self._consumer)
             case ast.Expr(value):
                 self.value(value)
+            case ast.Assign(
+                [ast.Tuple(targets) as columns],
+                ast.Call(ast.Name("zip"), [ast.Starred(rows)]) as call,
+            ) if self._is_unzipping(targets, call):
+                options = {str(option.arg): self.value(option.value) for option in call.keywords}
+                self.assign(columns, unzip(code, self.deferred(rows), len(targets), options))
             case ast.Assign(targets, given):
                 result = self.value(given)
                 for target in targets:
@@ -136,6 +142,15 @@ class Statements(Patterns):
                         values = unpack(code, value, len(targets), next(stars, None)).fields
                     for inner, item in zip(targets, values, strict=True):
                         self.assign(inner, item)
+
+    def _is_unzipping(self, targets: Sequence[ast.expr], call: ast.Call) -> bool:
+        """Whether `a, b = zip(*rows)` calls the built-in, in a way that `unzip` covers."""
+        has_plain_options = all(
+            option.arg == "strict" and isinstance(option.value, ast.Constant)
+            for option in call.keywords
+        )
+        is_plain = bool(targets) and not any(isinstance(one, ast.Starred) for one in targets)
+        return is_plain and has_plain_options and self.value(call.func).known is zip
 
     def _augment(self, node: ast.AugAssign) -> None:
         code = self.code

@@ -6,13 +6,13 @@ The unit drives type inference, by writing each stale function again until none 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
 import attrs
 
 from stgp.compiler.context import FIRST_EXCEPTION, WRITES_GLOBAL
-from stgp.compiler.errors import Place, UnsupportedError, located
+from stgp.compiler.errors import Place, Refusal, UnsupportedError, located
 from stgp.compiler.inference import Inference
 from stgp.compiler.ir import Module
 from stgp.compiler.kinds import Kind, KindSet, scalar_family, static_family
@@ -50,7 +50,9 @@ class Function:
         passes: How many times it has been written.
         allocates: Whether it takes memory from the heap.
         callees: The functions that it calls, each with the line of the first call.
-        refusals: Why it does not compile, each reason with its line.
+        conditional_callees: Those of them that it calls only in conditional branches.
+        refusals: The parts of it that do not compile.
+        may_change_globals: Whether one of those could change a global; see `effects`.
         recursive_callees: The callees that close a cycle. Calls of them count their depth.
     """
 
@@ -63,12 +65,20 @@ class Function:
     passes: int = 0
     allocates: bool = False
     callees: dict[Function, Place | None] = attrs.Factory(dict)
-    refusals: list[tuple[str, Place | None]] = attrs.Factory(list)
+    conditional_callees: set[Function] = attrs.Factory(set)
+    refusals: list[Refusal] = attrs.Factory(list)
+    may_change_globals: bool = False
     recursive_callees: set[Function] = attrs.Factory(set)
 
     @property
     def name(self) -> str:
         return f"@function{self.number}"
+
+    def start_pass(self) -> None:
+        """Forget what the previous pass found."""
+        self.passes += 1
+        self.callees, self.conditional_callees, self.refusals = {}, set(), []
+        self.allocates = self.may_change_globals = False
 
     def ancestors(self) -> Iterator[Function]:
         """Yield this function, its creator, that one's creator, and so on."""
@@ -96,6 +106,10 @@ class Callback:
     result: KindSet
     is_fallback: bool
     """Whether it is only for the rare arguments that a native form leaves to Python."""
+
+    @property
+    def name(self) -> str:
+        return getattr(self.function, "__name__", "a library function")
 
     def __call__(self, values: Sequence[object]) -> object:
         count = len(values) - len(self.keywords)
@@ -189,15 +203,13 @@ class Unit(Inference):
             self._write(function)
 
     def write_stale_functions(self) -> None:
-        """Write functions until none is stale. Raises `UnsupportedError` with every reason."""
+        """Write functions until none is stale."""
         while self.stale:
             while self.stale:
                 # Callees are made after their callers, so this finishes a callee first.
                 stale = (reader for reader in self.stale if isinstance(reader, Function))
                 self._write(max(stale, key=lambda function: function.number))
             self._find_recursion()
-        if reasons := self.refusals(self.exports.values()):
-            raise UnsupportedError(*reasons)
 
     def _write(self, function: Function) -> None:
         self._writing.append(function)
@@ -206,10 +218,9 @@ class Unit(Inference):
             for _ in range(2):  # The first pass over a loop rarely settles it.
                 if function in self.stale:
                     del self.stale[function]
-                    function.passes += 1
-                    function.callees, function.refusals, function.allocates = {}, [], False
+                    function.start_pass()
                     if function.passes > _MAX_PASSES:
-                        function.refusals.append(("the types of its values do not settle", None))
+                        function.refusals.append(Refusal("the types of its values do not settle"))
                     else:
                         function.text = function.write(function)
         finally:
@@ -241,7 +252,31 @@ class Unit(Inference):
                     self.stale[function] = None
             finished.add(function)
 
-    def refusals(self, roots: Iterable[Function]) -> list[str]:
+    def fatal_refusals(self, roots: Collection[Function]) -> list[str]:
+        """Return the `refusals` that handing back does not cover.
+
+        It covers a missing native form in a conditional branch, or in a function that is called
+        only from such branches, unless code that did not compile could change a global.
+        """
+        if any(function.may_change_globals for function in self.reachable(roots)):
+            return self.refusals(roots)
+        always_called = set(roots)
+        for function in (queue := list(roots)):
+            new = function.callees.keys() - function.conditional_callees - always_called
+            always_called |= new
+            queue += new
+
+        def is_fatal(function: Function, refusal: Refusal) -> bool:
+            is_always_reached = function in always_called and not refusal.is_conditional
+            return is_always_reached or not refusal.can_hand_back
+
+        return self.refusals(roots, is_fatal)
+
+    def refusals(
+        self,
+        roots: Iterable[Function],
+        is_wanted: Callable[[Function, Refusal], bool] = lambda *_: True,
+    ) -> list[str]:
         """Return the reasons why some functions, or their callees, do not compile.
 
         A refusal inside the runtime library is reported at the user's line that led to it.
@@ -249,8 +284,9 @@ class Unit(Inference):
         places: dict[Function, Place | None] = dict.fromkeys(roots)
         reasons: dict[str, None] = {}
         for function in (queue := list(places)):
-            for reason, place in function.refusals:
-                reasons[located(reason, place or places[function])] = None
+            for refusal in function.refusals:
+                if is_wanted(function, refusal):
+                    reasons[located(refusal.reason, refusal.place or places[function])] = None
             for callee, place in function.callees.items():
                 if callee not in places:
                     places[callee] = place or places[function]

@@ -2,6 +2,7 @@
 
 import functools
 import operator
+import types
 from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
@@ -10,6 +11,8 @@ from stgp.compiler.source import outer_value
 T = TypeVar("T")
 
 _ABSENT = object()
+_COMPARED_BY_VALUE = (int, str, types.BuiltinMethodType)
+"""Assigning an equal number or string changes nothing, and each read makes a new bound method."""
 
 
 class Watchlist:
@@ -66,8 +69,7 @@ def _direct_reads(fetch: Callable[[], object]) -> list[Callable[[], object]]:
 
 
 def _is_same(now: object, then: object) -> bool:
-    """Equal integers and strings count, since assigning the same value again changes nothing."""
-    return now is then or (type(now) is type(then) in (int, str) and now == then)
+    return now is then or (type(now) is type(then) in _COMPARED_BY_VALUE and now == then)
 
 
 def _are_same(now: list[object], then: list[object]) -> bool:

@@ -177,7 +177,7 @@ def _compiled(subjects, is_optimised):
         raise
     except UnsupportedError:
         for name, function in list(unit.exports.items()):
-            if reasons := unit.refusals([function]):
+            if reasons := unit.fatal_refusals([function]):
                 refusals[name] = reasons[0]
                 del unit.exports[name]
     return Executable(unit), refusals

@@ -5,7 +5,10 @@ from __future__ import annotations
 import collections
 import copy
 import dataclasses
+import re
 import types
+from decimal import Decimal
+from fractions import Fraction
 from typing import Any
 
 import attrs
@@ -25,6 +28,17 @@ from stgp.compiler.runtime.dicts import empty_dict
 from stgp.compiler.runtime.intrinsics import for_each_kind, is_struct, raw_bits
 from stgp.compiler.values import Tagged, Unboxed, Value, of_kind
 
+_ATOMIC_CLASSES = (
+    str,
+    range,
+    types.FunctionType,
+    int,
+    bytes,
+    complex,
+    Decimal,
+    Fraction,
+    re.Pattern,
+)
 _COPY_HOOKS = (
     "__copy__",
     "__deepcopy__",
@@ -40,7 +54,7 @@ def _is_atomic(code: Code, value: Value) -> Value:
     """Whether `copy` returns a value itself, as it does for numbers, strings and functions."""
 
     def answer(one: Value) -> Value:
-        is_fixed = one.cls in (str, range, types.FunctionType)
+        is_fixed = one.cls in _ATOMIC_CLASSES
         return code.literal(is_fixed or one.family.layout in ("scalar", "static"))
 
     return by_kind(code, value, answer)

@@ -1,6 +1,6 @@
 """Importing this registers the forms of the built-ins and of the standard library.
 
-Those in `arrays` and `randomness` are imported when they are first needed; see `forms.find_form`.
+Those in `arrays`, `dates` and `randomness` are imported when first needed; see `forms.find_form`.
 """
 
 from stgp.compiler.runtime import (  # noqa: F401  Each registers its forms.

@@ -126,6 +126,12 @@ def cast(typ: Any, val: Any) -> Any:
     return val
 
 
+@form_of(typing.assert_never)
+@inline
+def assert_never(arg: Any, /) -> None:
+    hand_back("it reaches `assert_never`")
+
+
 @intrinsic
 def _resume(code: Code, generator: Value) -> Value:
     return by_kind(code, generator, lambda one: resume(code, one))

@@ -7,7 +7,7 @@ import logging
 import warnings
 
 from stgp.compiler.code import Code
-from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.errors import NoNativeFormError
 from stgp.compiler.forms import form_of, intrinsic, stands_for
 from stgp.compiler.values import Value
 
@@ -17,10 +17,8 @@ _LEVELS = {name: getattr(logging, name.upper()) for name in ("debug", "info", "w
 @form_of(print, warnings.warn)
 @intrinsic
 def write_output(code: Code, *args: Value, **keywords: Value) -> None:
-    """Hand back if the output is conditional, and so may be rare. Otherwise refuse."""
-    if not code.position.is_conditional:
-        raise UnsupportedError("it prints or logs")
-    code.hand_back("it prints or logs")
+    """Refuse without raising, since `invoke` would suspect the call of changing its arguments."""
+    code.abandon_path(NoNativeFormError("it prints or logs"))
 
 
 def _log(level: int, code: Code, logger: Value, *args: Value, **keywords: Value) -> None:

@@ -10,11 +10,13 @@ import numpy as np
 from stgp.compiler.code import Code
 from stgp.compiler.families import MAX_ARRAY_DIMENSIONS
 from stgp.compiler.flow import branch, by_kind
-from stgp.compiler.forms import intrinsic
-from stgp.compiler.memory import new_tuple
+from stgp.compiler.forms import inline, intrinsic
+from stgp.compiler.iteration import is_struct_tuple
+from stgp.compiler.memory import fields_of, new_tuple
 from stgp.compiler.numbers import any_of, bits_of
 from stgp.compiler.runtime.arrays.conversion import copied, nesting_of, with_array
 from stgp.compiler.runtime.arrays.dispatch import (
+    DeclinedError,
     array_method,
     axis_of,
     constant_argument,
@@ -124,12 +126,70 @@ def _flip(code: Code, m: Value, axis: Value | None = None) -> Value:
     return with_array(code, m, flip)
 
 
+@numpy_function(np.flipud)
+def _flip_rows(code: Code, m: Value) -> Value:
+    return _flip(code, m, code.integer(0))
+
+
+@numpy_function(np.fliplr)
+def _flip_columns(code: Code, m: Value) -> Value:
+    return _flip(code, m, code.integer(1))
+
+
+@numpy_function(np.rot90)
+def _rot90(code: Code, m: Value, k: Value | None = None) -> Value:
+    def rotate(array: Array) -> Value:
+        decline_unless(array.ndim == 2 and (k is None or is_index(k)))
+        return code.call(_rotated, array.value(code), k or code.integer(1))
+
+    return with_array(code, m, rotate)
+
+
+@inline
+def _rotated(matrix: Any, turns: Any) -> Any:
+    turns = int(turns) % 4
+    if turns % 2:
+        return matrix[:, ::-1].T if turns == 1 else matrix.T[:, ::-1]
+    return matrix[::-1, ::-1] if turns else matrix[:]
+
+
+@numpy_function(np.swapaxes)
+@array_method("swapaxes")
+def _swap_axes(code: Code, a: Value, first: Value, second: Value, /) -> Value:
+    def swap(array: Array) -> Value:
+        i, j = axis_of(first, array.ndim), axis_of(second, array.ndim)
+        if i is None or j is None:
+            raise DeclinedError
+        return array.with_axes({i: j, j: i}.get(at, at) for at in range(array.ndim)).value(code)
+
+    return with_array(code, a, swap)
+
+
+@numpy_function(np.expand_dims)
+def _expand_dims(code: Code, a: Value, axis: Value) -> Value:
+    def expand(array: Array) -> Value:
+        if (at := axis_of(axis, array.ndim + 1)) is None or array.ndim == MAX_ARRAY_DIMENSIONS:
+            raise DeclinedError
+        return array.with_new_axis(at).value(code)
+
+    return with_array(code, a, expand)
+
+
 @numpy_function(np.roll)
 def _roll(code: Code, a: Value, shift: Value, axis: Value | None = None) -> Value:
     def roll(array: Array) -> Value:
-        chosen = axis_of(axis, array.ndim)
-        decline_unless(is_index(shift) and array.ndim in ((1,) if chosen is None else (1, 2)))
-        return code.call(_rolled, array.value(code), shift, code.literal(chosen == 1))
+        shifts, axes = (
+            fields_of(code, one) if is_struct_tuple(one) else (one,)
+            for one in (shift, axis or code.none)
+        )
+        decline_unless(len(shifts) == len(axes) > 0 and all(map(is_index, shifts)))
+        result = array.value(code)
+        for by, along in zip(shifts, axes, strict=True):
+            chosen = axis_of(along, array.ndim)
+            decline_unless(array.ndim in ((1,) if chosen is None else (1, 2)))
+            decline_unless(chosen is not None or not (axis and is_struct_tuple(axis)))
+            result = code.call(_rolled, result, by, code.literal(chosen == 1))
+        return result
 
     return with_array(code, a, roll)
 
