@@ -184,6 +184,8 @@ class _Resumption:
         write_field(code, self._frame, _STATE, code.integer(state))
 
     def _suspend(self, code: Code, item: Value) -> None:
+        if code.block.is_dead:  # A point to resume at would make the dead code reachable.
+            return
         result = boxed(code, item, "yielded")
         bindings = {key: _storable(code, value, key) for key, value in list(code.bindings.items())}
         operands = dict.fromkeys(x for value in bindings.values() for x in _operands(value))

@@ -92,6 +92,7 @@ EXPRESSIONS = _table(
         $func($int) ;; $func($int) ;; next($iter«¦, $int¦, $int») ;; first($iter) ;; (lambda x, y=$int: $int:xy)($int«¦, $int¦, y=$int»)
         configured($int«¦, scale=$int¦, step=$int, other=1») ;; weighted($int, **{'«c¦scale»': $int}) ;; Point(*$list[:2]).norm() ;; noted(@list, $int) ;; checked($int) ;; fibonacci($small) ;; range($int, $int, $small)[$small]
         «weighted¦forwarded»($int«¦, $int¦, c=$int¦, *$pair¦, 1, 2, *$list¦, scale=$int¦, *$tuple») ;; range($small, 9)[$slice].«start¦stop¦step»
+        (operator.length_hint($list) if $bool else $int) ;; (date(2024, 2, 27) + timedelta($int)).«day¦month¦weekday()»
         int(«$array.argmax()¦np.argmin($array)¦@rng.integers(9)¦@rng.choice($list)») ;; @random.«randint(0, $small)¦choice($list)¦randrange(9)»
     """,
     slice="«¦$small»:«¦$small» ;; «¦$small»:«¦$int»:«-1¦2¦-2¦$small»",
@@ -129,7 +130,7 @@ EXPRESSIONS = _table(
         ($array «+¦-¦*¦/» $«array¦num») ;; $array[::-1] ;; $array.copy() ;; np.«abs¦sort¦cumsum»($array) ;; np.where($array > $int, $array, 0)
         $matrix[«$small¦:, $small»] ;; $matrix.sum(axis=«0¦1») ;; np.maximum($array, $array) ;; @rng.«random¦permutation»(3) ;; np.array($«list¦nums»)
     """,
-    matrix="$matrix.«T¦copy()» ;; ($matrix «+¦*» $«array¦float»)",
+    matrix="$matrix.«T¦copy()» ;; np.«rot90($matrix, $small)¦fliplr($matrix)» ;; ($matrix «+¦*» $«array¦float»)",
     enum="Colour(«1¦2¦5¦$small») ;; ($enum if $bool else $enum) ;; list(Colour)[$small] ;; Colour[$enum.name]",
     str="""
         ($str + $str) ;; ($str * ($small)) ;; $str[$small] ;; $str[$slice] ;; $str[$slice] ;; ($str if $bool else $str) ;; $words[$small]
@@ -224,6 +225,7 @@ STATEMENTS = _table(
         @job.size «=¦+=» $int ;; @job.steps = $list ;; @job = $job ;; @jobs.«append¦remove»($job) ;; @jobs[$small].grow() ;; @point = $point ;; @vector += $vector
         @box.value = $«any¦num» ;; @box = Box($int, @box) ;; @shape.«size¦double¦extra¦sides» = $int ;; @shape = $shape ;; @iter = $iter ;; @func = $func
         @array[$small] «=¦+=» $num ;; @array «=¦+=» $array ;; @array[1:] = $«int¦float» ;; @matrix[$small«¦, $small»] = $int ;; @«rng¦random».shuffle(@list)
+        @tuple, @tuple = zip(*$twos«¦, strict=True») ;; if $bool: @int = operator.length_hint($list)
         assert $bool«¦, $str» ;; if $bool: return $«int¦any¦list» ;; if $bool: raise «ValueError¦KeyError($int)¦RejectedError('no')¦StopIteration»
     """,
     compound="""

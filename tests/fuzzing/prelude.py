@@ -12,6 +12,7 @@ import math
 import operator
 import random
 from collections import Counter, OrderedDict, defaultdict, deque
+from datetime import date, timedelta
 from math import inf, nan
 from typing import NamedTuple
 
@@ -19,7 +20,7 @@ import attrs
 import numpy as np
 
 MODULES = (bisect, contextlib, copy, functools, heapq, itertools, math, np, operator, random)
-NAMES = (Counter, OrderedDict, defaultdict, deque, inf, nan)
+NAMES = (Counter, OrderedDict, defaultdict, deque, date, timedelta, inf, nan)
 
 TABLE = {0: 5, 1: -3, 2: 8, 7: 1}
 PRIMES = [2, 3, 5, 7, 11]
