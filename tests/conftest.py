@@ -1,3 +1,4 @@
+import compileall
 import json
 import os
 from typing import NamedTuple
@@ -6,6 +7,7 @@ import hypothesis
 import numpy as np
 import pytest
 
+import stgp
 from stgp.cli import main
 
 hypothesis.settings.register_profile(
@@ -17,6 +19,12 @@ hypothesis.settings.register_profile(
     suppress_health_check=[hypothesis.HealthCheck.too_slow],
 )
 hypothesis.settings.load_profile("quick")
+
+
+def pytest_configure(config):
+    """Hundreds of subprocesses import stgp. Under PYTHONDONTWRITEBYTECODE each would compile it."""
+    if not hasattr(config, "workerinput"):
+        compileall.compile_dir(stgp.__path__[0], quiet=2)
 
 
 @pytest.fixture(autouse=True, scope="session")
