@@ -136,6 +136,12 @@ def test_a_saved_program_and_a_saved_model_open():
 
 MODELS = format_1_models.FOLDER
 PREDICTED = read(MODELS / "predicted.json")
+# Release 0.1.0 wrongly gave NaN for two rows, on which only the branch not taken is undefined.
+for _predicted in PREDICTED["every-function"].values():
+    _predicted["scores"][0][3:5] = (
+        math.exp(0.5) - math.sin(-1) ** 2 + math.tanh(-1) + 7,
+        math.exp(-0.5) - math.sin(1) ** 2 + 7,
+    )
 
 
 @pytest.mark.parametrize("name", PREDICTED)
