@@ -111,6 +111,17 @@ def test_durations():
     )
 
 
+HOLIDAYS = {date(2024, 12, 25): "Christmas", date(2024, 1, 1): "New Year"}
+
+
+def test_dates_as_keys_of_a_global_and_in_a_sort():
+    def holidays(start):
+        days = sorted(start - timedelta(days=n % 3) for n in range(2000))
+        return days[0], days[-1], {day: HOLIDAYS[day] for day in days if day in HOLIDAYS}
+
+    check(holidays, [(date(2024, 1, 2),), (date(2024, 6, 1),)])
+
+
 def test_a_date_and_a_datetime_are_not_ordered():
     args = date.min, datetime.min
     with pytest.raises(HandedBackError, match="applies `lt`"):

@@ -318,7 +318,7 @@ class Loop:
     def _queue_incoming(self, carried: _Carried, value: Value | None) -> None:
         """Queue a value as the next incoming operands of some phis.
 
-        `None` sends zeros. It occurs only in a pass that will be thrown away.
+        `None` sends zeros. It occurs only in a dead block, or in a pass that will be thrown away.
         """
         code = self._code
         if carried.struct is not None:

@@ -32,7 +32,7 @@ _INFINITY_HASH = sys.hash_info.inf
 
 
 def _string_key() -> tuple[int, ...] | None:
-    """The key of this process's SipHash-1-3, if that is what hashes its strings."""
+    """Return this process's secret key for string hashes, or `None` if it is not SipHash-1-3."""
     if (sys.hash_info.algorithm, sys.hash_info.cutoff, sys.byteorder) != ("siphash13", 0, "little"):
         return None
     try:

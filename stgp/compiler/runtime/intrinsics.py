@@ -133,7 +133,7 @@ def is_global(code: Code, target: Tagged) -> Value:
 
 @intrinsic
 def before_mutation(code: Code, target: Value) -> None:
-    """Call this before changing a list. Assigning an attribute does so itself."""
+    """Mark a list as mutated, and reject a global one. Assigning an attribute does this itself."""
     memory.require_writable(code, boxed(code, target))
 
 

@@ -22,7 +22,7 @@ def write_output(code: Code, *args: Value, **keywords: Value) -> None:
 
 
 def _log(level: int, code: Code, logger: Value, *args: Value, **keywords: Value) -> None:
-    """Below the logger's level, a call does nothing."""
+    """Write a logging call, which does nothing if the logger is disabled for its level."""
     is_enabled = functools.partial(logger.known.isEnabledFor, level)
     if code.unit.watchlist.read((logger.known, level), is_enabled):
         write_output.write(code)

@@ -5,6 +5,7 @@ If the keys may be ordered inconsistently, as NaNs and sets are, that is checked
 
 from __future__ import annotations
 
+from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
@@ -82,7 +83,7 @@ def _has_total_order(key: Any) -> bool:
         return all(_has_total_order(part) for part in key)
     if isinstance(key, float | np.float32):
         return bool(key == key)
-    return isinstance(key, int | str | np.generic)
+    return isinstance(key, int | str | np.generic | date | timedelta)
 
 
 def _require_consistent(keys: Any) -> None:

@@ -31,7 +31,7 @@ def _is_flat(values: Any) -> bool:
 
 
 def _at_one_point(x: float, xp: Any, fp: Any) -> Any:
-    """Anything but finite values at increasing points is left to NumPy."""
+    """Interpolate finite values at increasing points, and leave all other cases to NumPy."""
     is_usual, points_reached = len(xp) == len(fp) > 0 and math.isfinite(x), 0
     for at in range(len(xp)):
         is_usual &= at == 0 or float(xp[at - 1]) < float(xp[at])

@@ -278,7 +278,7 @@ def temporaries(code: Code) -> Iterator[None]:
 
 
 def common_shape(code: Code, arrays: Sequence[Array]) -> tuple[str, ...]:
-    """The shape that some arrays broadcast to, if they do; `broadcast` checks that."""
+    """Return the shape that some arrays broadcast to. `broadcast` checks that they do."""
     shape = []
     for axis in range(-max((array.ndim for array in arrays), default=0), 0):
         length, *others = [array.shape[axis] for array in arrays if array.ndim >= -axis]

@@ -166,7 +166,7 @@ def _search(code: Code, a: Value, v: Value, side: Value | None = None) -> Value:
 
 @inline
 def _precedes(x: Any, y: Any) -> Any:
-    """A NaN comes after every number."""
+    """Whether `x` sorts before `y`, where a NaN comes after every number."""
     return x < y or (y != y and x == x)
 
 

@@ -33,7 +33,7 @@ from stgp.compiler.values import Value
 
 @memoised
 def _product_loop(multiply: Callable[..., Any], element: Class) -> InnerLoop | None:
-    """The loop, if it agrees with `np.dot` or `np.matmul` however its operands are aligned."""
+    """Return `np.matmul`'s loop, if it agrees with `multiply` on misaligned trial operands."""
     if (loop := find_loop(np.matmul, [element] * 3)) is None:
         return None
     for rows, inner, columns in itertools.product((1, 5), (3, 37), (1, 6)):

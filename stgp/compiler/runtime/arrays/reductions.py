@@ -124,7 +124,7 @@ def _python_reduction(ufunc: np.ufunc, axis: int | None, element: Class) -> Call
 def _write_float_reduction(
     code: Code, a: Value, *, ufunc: np.ufunc, axis: int | None, element: Class
 ) -> Value:
-    """NumPy's loop is called as NumPy calls it, so it adds pairwise along the innermost axis."""
+    """Reduce floats by calling NumPy's loop as NumPy does, so that sums round the same way."""
     loop = elementwise_loop(ufunc, (element,) * 3)
     assert loop is not None
 

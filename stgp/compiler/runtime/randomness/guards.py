@@ -14,7 +14,7 @@ _UNSEEDED = "it takes a seed from the operating system"
 
 @intrinsic
 def will_draw(code: Code, generator: Value) -> None:
-    """Call this before using a generator's state, which must belong to the call."""
+    """Mark a generator as mutated, and refuse a global one. Call this before every draw."""
 
     def check(one: Value) -> None:
         record = boxed(code, one)
