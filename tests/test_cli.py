@@ -110,6 +110,11 @@ def test_bad_input_gets_a_short_message(cli, args, words):
     cli(*args).refuses(words)
 
 
+def test_a_single_run_cannot_gain_seeds(cli, own, tmp_path):
+    assert cli("run", own, "--generations", 0, "--out", tmp_path / "run").status == 0
+    cli("resume", tmp_path / "run", "--seeds", 5).refuses("--seeds does not apply")
+
+
 def test_a_fault_in_a_problems_file_is_placed(cli, tmp_path):
     (path := tmp_path / "bad.py").write_text("import stgp\n@stgp.primitive\ndef f(x) -> int: ...\n")
     cli("run", path).refuses("bad.py, line 2", "'x' of f has no annotation")

@@ -57,7 +57,7 @@ STUCK = """
         pathlib.Path(sys.argv[1], str(os.getpid())).touch()
         time.sleep(600)
     primitives = stgp.PrimitiveSet(stgp.library.ARITHMETIC, signature=stgp.signature("f", {"x": float}, float))
-    stgp.evolve(stgp.Problem(primitives, fitness=fitness), workers=2, timeout=600)
+    stgp.evolve(stgp.Problem(primitives, fitness=fitness), workers=2, timeout=600, interpreter="python")
 """
 
 
@@ -113,9 +113,11 @@ def test_ctrl_c_interrupts_a_wait_for_workers(on_threads, tmp_path):
 
     threading.Thread(target=interrupt).start()
     with concurrent.futures.ThreadPoolExecutor(1) as threads:
-        staff = {"executor": threads} if on_threads else {"timeout": 600}
+        pool = {"executor": threads} if on_threads else {"timeout": 600}
         with pytest.raises(KeyboardInterrupt):
-            stgp.evolve(stgp.Problem(NUMBERS, fitness=fitness), seed=1, **staff)
+            stgp.evolve(
+                stgp.Problem(NUMBERS, fitness=fitness), seed=1, interpreter="python", **pool
+            )
         (tmp_path / "interrupted").touch()
 
 

@@ -18,7 +18,7 @@ import pytest
 import stgp
 from tests.samples import NUMBERS, story
 
-SETTINGS = {"seed": 1, "population": 12, "generations": 2, "max_size": 15}
+SETTINGS = {"seed": 1, "population": 12, "generations": 2, "max_size": 15, "interpreter": "python"}
 
 
 @pytest.fixture(scope="module")
@@ -123,7 +123,7 @@ WORLD = """
 """
 
 
-@pytest.mark.parametrize("where", ["workers", "timeout", "executor"])
+@pytest.mark.parametrize("where", ["workers", "executor"])
 def test_whatever_was_changed_after_import_reaches_the_workers(where, package, executor):
     world, config, late = package(world=WORLD, config="VALUE = 0", late="VALUE = 0")
     for name in vars(world):
@@ -137,8 +137,11 @@ def test_whatever_was_changed_after_import_reaches_the_workers(where, package, e
     signature = stgp.signature("f", {"x": float}, float)
     primitives = stgp.PrimitiveSet([world.shift], signature=signature)
     problem = stgp.Problem(primitives, fitness=world.fitness)
-    staff = {"workers": 2, "timeout": 60, "executor": executor}[where]
-    settings = {where: staff, "initial": ["shift(x)"] * 2, "population": 2, "interpreter": "python"}
+    settings = {
+        where: {"workers": 2, "executor": executor}[where],
+        "initial": ["shift(x)"] * 2,
+        "population": 2,
+    }
     assert first_scores(problem, **settings)[0].value == (1,) * 21
     world.DATABASE.close()
 
@@ -156,12 +159,12 @@ def test_a_change_between_runs_or_generations_reaches_them(package, executor):
 
     def scores(**settings):
         world.POWER, found = 3, []
-        for generation in stgp.generations(problem, **SETTINGS, interpreter="python", **settings):
+        for generation in stgp.generations(problem, **SETTINGS, **settings):
             found.append(list(generation.population.scores))
             world.POWER = 5 if generation.number == 0 else 3
         return found
 
-    assert scores() == scores(executor=executor) == scores(workers=2)
+    assert scores() == scores(executor=executor) == scores(timeout=60)
 
 
 def test_islands_and_experiments_get_the_state_too(package, executor):
@@ -171,7 +174,7 @@ def test_islands_and_experiments_get_the_state_too(package, executor):
     assert story(stgp.evolve(problem, **islands, executor=executor)) == story(
         stgp.evolve(problem, **islands)
     )
-    trials = {"seeds": 2, "population": 12, "generations": 1}
+    trials = {"seeds": 2, "population": 12, "generations": 1, "interpreter": "python"}
     assert stgp.experiment(problem, **trials, executor=executor) == stgp.experiment(
         problem, **trials, workers=1
     )
@@ -204,7 +207,7 @@ def test_threads_leave_the_parents_modules_alone(package):
 def test_local_workers_follow_the_environment(monkeypatch):
     monkeypatch.setenv("OFFSET", "0")
     problem = stgp.Problem(NUMBERS, fitness=lambda p: int(os.environ["OFFSET"]), cache=False)
-    for generation in stgp.generations(problem, **SETTINGS, workers=2):
+    for generation in stgp.generations(problem, **SETTINGS, timeout=60):
         assert generation.population.scores[-1].value == generation.number
         monkeypatch.setenv("OFFSET", str(generation.number + 1))
 

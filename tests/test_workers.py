@@ -17,7 +17,9 @@ from stgp import operators as op
 from stgp.workers import external
 from tests.samples import NUMBERS, curve_problem, noisy_fitness, set_of, story
 
-SETTINGS = {"seed": 4, "population": 30, "generations": 4, "max_size": 25}
+SEARCH = {"seed": 4, "population": 30, "generations": 4, "max_size": 25}
+# In Python, no worker spends time on compiling, and `workers=` means processes, not threads.
+SETTINGS = {**SEARCH, "interpreter": "python"}
 ISLANDS = {**SETTINGS, "generations": 7, "islands": 3, "migration_interval": 2}
 NOISY = stgp.Problem(NUMBERS, fitness=noisy_fitness)
 
@@ -31,7 +33,10 @@ def cluster_of(workers):
     loopback = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with (
         LocalCluster(
-            n_workers=workers, threads_per_worker=1, scheduler_kwargs=loopback, **options
+            n_workers=workers,
+            threads_per_worker=1,
+            scheduler_kwargs=loopback,
+            **options,
         ) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
@@ -57,15 +62,22 @@ def local_problem():
     )
 
 
-@pytest.mark.parametrize("settings", [SETTINGS, ISLANDS], ids=["whole", "islands"])
+@pytest.mark.parametrize(
+    ("settings", "workers"), [(SETTINGS, 2), (ISLANDS, 3)], ids=["whole", "islands"]
+)
 @pytest.mark.parametrize("on_cluster", [False, True])
-def test_one_seed_gives_one_history_on_any_workers(settings, on_cluster, request):
+def test_one_seed_gives_one_history_on_any_workers(settings, workers, on_cluster, request):
     problem = local_problem()
     wanted = story(stgp.evolve(problem, **settings, workers=1))
     with concurrent.futures.ThreadPoolExecutor(2) as threads:
-        staffs = [{"workers": 2}, {"workers": 4}, {"executor": threads}]
-        for staff in [{"executor": request.getfixturevalue("client")}] if on_cluster else staffs:
-            assert story(stgp.evolve(problem, **settings, **staff)) == wanted
+        pools = [{"workers": workers}, {"executor": threads}]
+        for pool in [{"executor": request.getfixturevalue("client")}] if on_cluster else pools:
+            assert story(stgp.evolve(problem, **settings, **pool)) == wanted
+
+
+def test_a_worker_runs_native_code(client):
+    result = stgp.evolve(NOISY, **SEARCH, executor=client, interpreter="native")
+    assert story(result) == story(stgp.evolve(NOISY, **SETTINGS))
 
 
 def test_islands_breed_apart_until_their_best_migrate():
@@ -91,7 +103,7 @@ def test_islands_under_nsga2_and_a_budget():
     assert ([r.generation for r in result.history], result.evaluations) == ([0, 1, 2, 3], 120)
 
 
-def wild_problem():
+def hanging_and_crashing_problem():
     def fitness(program):
         text = str(program.expr)
         if text == "sub(x, x)":
@@ -106,12 +118,13 @@ def wild_problem():
 @pytest.mark.parametrize("on_cluster", [False, True])
 def test_a_program_that_hangs_or_kills_is_invalid(on_cluster, request):
     run = stgp.generations(
-        wild_problem(),
+        hanging_and_crashing_problem(),
         seed=1,
         population=5,
         generations=1,
         initial=["x", "sub(x, x)", "div(x, x)", "add(x, x)", "mul(x, x)"],
         timeout=1.5,
+        interpreter="python",
         executor=request.getfixturevalue("client") if on_cluster else None,
     )
     first, second = run
@@ -119,23 +132,23 @@ def test_a_program_that_hangs_or_kills_is_invalid(on_cluster, request):
     assert second.number == 1
 
 
-@pytest.mark.parametrize("staff", ["local", "cluster", "pool"])
-def test_a_lost_worker_costs_only_time(staff, request, tmp_path):
-    home, mark = os.getpid(), tmp_path / "died"
+@pytest.mark.parametrize("where", ["local", "cluster", "pool"])
+def test_a_lost_worker_costs_only_time(where, request, tmp_path):
+    parent, mark = os.getpid(), tmp_path / "died"
 
     def fitness(program, *, rng):
-        if os.getpid() != home and program.expr.size > 9 and not mark.exists():
+        if os.getpid() != parent and program.expr.size > 9 and not mark.exists():
             mark.touch()
             os._exit(1)
         return noisy_fitness(program, rng=rng)
 
     problem, wanted = stgp.Problem(NUMBERS, fitness=fitness), story(stgp.evolve(NOISY, **SETTINGS))
-    if staff == "pool":
-        pool = concurrent.futures.ProcessPoolExecutor(2, multiprocessing.get_context("spawn"))
+    if where == "pool":
+        pool = concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
         with pool, pytest.warns(RuntimeWarning, match="executor is broken"):
             result = stgp.evolve(problem, **SETTINGS, executor=pool)
     else:
-        executor = request.getfixturevalue("client") if staff == "cluster" else None
+        executor = request.getfixturevalue("client") if where == "cluster" else None
         result = stgp.evolve(problem, **SETTINGS, workers=2, executor=executor)
     assert mark.exists()
     assert story(result) == wanted
@@ -162,7 +175,7 @@ def test_the_data_goes_to_each_worker_once(client, tmp_path):
 def test_a_bug_in_a_worker_is_reported():
     problem = stgp.Problem(NUMBERS, fitness=lambda program: [][0])
     with pytest.raises(stgp.EvaluationError, match=r"(?s)IndexError.*program:"):
-        stgp.evolve(problem, **SETTINGS, workers=2)
+        stgp.evolve(problem, **SETTINGS, timeout=60)
 
 
 SCRIPT = """
@@ -182,7 +195,7 @@ SCRIPT = """
     primitives = stgp.PrimitiveSet([turn, stgp.ephemeral(Count, low=1, high=9)], signature=plan)
     problem = stgp.Problem.from_states(primitives, [Dial(0)], error=lambda dial: abs(dial.at - 61))
     if __name__ != "__problem__":
-        runs = [stgp.evolve(problem, seed=1, generations=3, interpreter="python", workers=n) for n in (1, 2)]
+        runs = [stgp.evolve(problem, seed=1, population=30, generations=3, interpreter="python", workers=n) for n in (1, 2)]
         assert runs[0].history == runs[1].history
 """
 
@@ -190,14 +203,14 @@ SCRIPT = """
 def test_a_script_with_no_main_guard_and_a_problem_file(tmp_path, cli):
     (script := tmp_path / "script.py").write_text(textwrap.dedent(SCRIPT))
     subprocess.run([sys.executable, script], check=True)
-    command = "run", script, "--seed", 1, "--generations", 2, "--json"
+    command = "run", script, "--seed", 1, "--population", 30, "--generations", 2, "--json"
     here = cli(*command).json["program"]
     assert cli(*command, "--workers", 2, "--interpreter", "python").json["program"] == here
 
 
 def test_a_problem_file_on_a_cluster(tmp_path, cli, client):
     (script := tmp_path / "script.py").write_text(textwrap.dedent(SCRIPT))
-    command = "run", script, "--seed", 1, "--generations", 2, "--json"
+    command = "run", script, "--seed", 1, "--population", 30, "--generations", 2, "--json"
     assert (
         cli(*command, "--scheduler", client.scheduler.address).json["program"]
         == cli(*command).json["program"]
@@ -205,17 +218,19 @@ def test_a_problem_file_on_a_cluster(tmp_path, cli, client):
 
 
 def test_an_experiment_on_a_cluster(client):
-    settings = {"seeds": 3, "population": 20, "generations": 2}
+    settings = {"seeds": 3, "population": 20, "generations": 2, "interpreter": "python"}
     assert stgp.experiment(NOISY, **settings, executor=client) == stgp.experiment(
         NOISY, **settings, workers=1
     )
 
 
 def test_a_worker_that_is_replaced_is_sent_the_problem_again():
-    context = multiprocessing.get_context("spawn")
+    context, settings = multiprocessing.get_context("spawn"), {**SETTINGS, "generations": 1}
     with concurrent.futures.ProcessPoolExecutor(1, context, max_tasks_per_child=12) as pool:
-        result = stgp.evolve(NOISY, **SETTINGS, executor=pool, workers=1)
-    assert story(result) == story(stgp.evolve(NOISY, **SETTINGS))
+        first_pid = pool.submit(os.getpid).result()
+        result = stgp.evolve(NOISY, **settings, executor=pool, workers=1)
+        assert pool.submit(os.getpid).result() != first_pid
+    assert story(result) == story(stgp.evolve(NOISY, **settings))
 
 
 def test_a_clock_that_does_not_tick(monkeypatch):
@@ -223,7 +238,7 @@ def test_a_clock_that_does_not_tick(monkeypatch):
     for clock in "monotonic", "perf_counter":
         monkeypatch.setattr(time, clock, lambda: 1000.0)
     for interpreter in "python", "native":
-        result = stgp.evolve(curve_problem(), **SETTINGS, workers=2, interpreter=interpreter)
+        result = stgp.evolve(curve_problem(), **SEARCH, workers=2, interpreter=interpreter)
         assert story(result) == wanted
 
 
@@ -244,7 +259,7 @@ def test_an_adaptive_cluster_that_starts_empty(monkeypatch):
 
 def test_a_cluster_that_loses_every_worker_and_gains_another(monkeypatch):
     monkeypatch.setattr(external, "EMPTY_CLUSTER_SECONDS", 0)
-    monkeypatch.setattr(external, "_CENSUS_SECONDS", 0)
+    monkeypatch.setattr(external, "_COUNT_INTERVAL_SECONDS", 0)
     with cluster_of(1) as client:
 
         def change(generation):
@@ -265,7 +280,7 @@ def test_a_cluster_that_loses_every_worker_and_gains_another(monkeypatch):
 @pytest.mark.parametrize("closing", ["client", "cluster"])
 def test_a_cluster_that_closes_while_it_has_jobs(closing, tmp_path):
     def fitness(program, *, rng):
-        if "distributed.worker" in sys.modules and os.getpid() != home:
+        if "distributed.worker" in sys.modules and os.getpid() != parent:
             (tmp_path / "started").touch()
             while not (tmp_path / "closed").exists():
                 time.sleep(0.01)
@@ -277,7 +292,7 @@ def test_a_cluster_that_closes_while_it_has_jobs(closing, tmp_path):
         threading.Timer(0.3, (tmp_path / "closed").touch).start()
         (client if closing == "client" else client.cluster).close()
 
-    home = os.getpid()
+    parent = os.getpid()
     with cluster_of(1) as client, concurrent.futures.ThreadPoolExecutor(1) as closer:
         closer.submit(close)
         with pytest.warns(RuntimeWarning, match="cluster has closed"):

@@ -1,4 +1,8 @@
-"""The `stgp` command."""
+"""The `stgp` command.
+
+Each subcommand is a module in `_COMMANDS`. Its docstring is its help, and it has a `NAME`, a
+`declare(parser)` that adds its arguments, and an `execute(args)` that returns the exit status.
+"""
 
 import argparse
 import io
@@ -29,6 +33,8 @@ _COMMANDS = (listing, run, evaluate, check, experiment, resume, report, synth, f
 
 
 class _Parser(argparse.ArgumentParser):
+    """Reports a bad argument as any other bad input, without argparse's usage text."""
+
     def error(self, message: str) -> NoReturn:
         raise StgpError(f"{message}. See `{self.prog} --help`.")
 
@@ -42,7 +48,12 @@ def _configure_output() -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """The exit status is 0, 2 for bad input, 1 for a bug in a problem's code, 130 for Ctrl-C."""
+    """Run a command line, by default this process's.
+
+    Returns:
+        The exit status: 0 for success, 1 for a bug in a problem's code, 2 for bad input, 130 after
+        Ctrl-C, and 141 if the output was closed.
+    """
     _configure_output()
     parser = _Parser(prog="stgp", description="Strongly typed genetic programming.")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")

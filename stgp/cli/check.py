@@ -11,7 +11,7 @@ declare = declare_problem
 
 
 def execute(args: argparse.Namespace) -> int:
-    report = prepared(args)[0].report
+    report = prepared(vars(args))[0].report
     if not args.json:
         say(str(report))
         return 0

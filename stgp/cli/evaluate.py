@@ -27,8 +27,8 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    problem, _ = prepared(args)
-    expr = problem.program(tuple(args.program) if args.program[1:] else args.program[0])
+    problem, _ = prepared(vars(args))
+    expr = problem.program(tuple(args.program) if len(args.program) > 1 else args.program[0])
     score = problem.score(expr, interpreter=args.interpreter or "reference", seed=args.seed or 0)
     details: Mapping[str, object] = {}
     if problem.details:
@@ -46,7 +46,7 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _say_trace(traced: Trace) -> None:
-    """Where there is a state, the calls that change it; otherwise every call."""
+    """Print the calls that change the state or, if there is no state, every call."""
     states = [traced.start, *(event.state for event in traced.events)]
     rows: list[list[object]] = [["step", "call", "result", "state"], [0, "start", "", traced.start]]
     for event, (before, after) in zip(traced.events, itertools.pairwise(states), strict=True):

@@ -9,10 +9,17 @@ from stgp.cli.problems import (
     command_of,
     declare_problem,
     find,
-    read_value,
-    read_values,
+    parse_value,
+    set_values,
 )
-from stgp.cli.run import FLAGS, declare_flags, declare_out, given_flags, on_scheduler
+from stgp.cli.run import (
+    FLAGS,
+    cluster_settings,
+    declare_flags,
+    declare_out,
+    declare_scheduler,
+    given_flags,
+)
 from stgp.terminal import note
 
 NAME = "experiment"
@@ -28,6 +35,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
     )
     declare_flags(parser, *(name for name in FLAGS if name != "seed"))
     declare_out(parser)
+    declare_scheduler(parser)
 
 
 def execute(args: argparse.Namespace) -> int:
@@ -37,23 +45,24 @@ def execute(args: argparse.Namespace) -> int:
         "grid": args.grid,
         "flags": given_flags(args),
     }
-    return conducted(command, args, {"out": args.out, "force": args.force}, resume=False)
+    return run_and_print(command, args, {"out": args.out, "force": args.force}, resume=False)
 
 
-def conducted(
-    command: dict[str, Any], args: argparse.Namespace, extra: dict[str, Any], resume: bool
+def run_and_print(
+    command: dict[str, Any], args: argparse.Namespace, overrides: dict[str, Any], resume: bool
 ) -> int:
-    from stgp.experiments.running import conduct
+    """Run or resume the experiment that a stored `command` describes, and print its results."""
+    from stgp.experiments.running import run_experiment
 
     definition = find(command["problem"])
     grid = {
-        name: [read_value(definition, name, text.strip()) for text in texts.split(",")]
+        name: [parse_value(definition, name, text.strip()) for text in texts.split(",")]
         for name, texts in assignments(command["grid"], "--grid").items()
     }
-    given = read_values(definition, assignments(command["set"], "--set"))
-    with on_scheduler(args) as executor:
-        given |= {**command["flags"], **extra, **executor}
-        results = conduct(
+    given = set_values(definition, command)
+    with cluster_settings(args) as executor:
+        given |= {**command["flags"], **overrides, **executor}
+        results = run_experiment(
             definition, command["seeds"], grid, command["preset"], given, resume, command
         )
     if results.interrupted:

@@ -13,7 +13,7 @@ NAME = "list"
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
-    pass
+    """It has no arguments of its own."""
 
 
 def execute(args: argparse.Namespace) -> int:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @attrs.frozen
 class OwnCode:
-    """What the file that --code names has defined."""
+    """The globals of the file that --code names; none if that flag is absent."""
 
     names: Mapping[str, object]
 
@@ -31,7 +31,7 @@ class OwnCode:
         return list(dict.fromkeys(v for v in self.names.values() if isinstance(v, Primitive)))
 
     def function(self, name: str) -> Callable[..., Any] | None:
-        """The plain function of some name, if there is one."""
+        """The function of some name, unless there is none or it is a primitive."""
         found = self.names.get(name)
         return found if callable(found) and not isinstance(found, Primitive) else None
 
@@ -43,7 +43,7 @@ def declare_code(parser: argparse._ActionsContainer) -> None:
 
 
 def declare_model(parser: argparse.ArgumentParser, has_choice: bool = True) -> None:
-    """The arguments that `load_model` reads."""
+    """Add the arguments that `load_model` reads."""
     parser.add_argument("model", help="what `stgp fit` wrote with --out or --run")
     if has_choice:
         declare_choice(parser)
@@ -54,7 +54,7 @@ def declare_model(parser: argparse.ArgumentParser, has_choice: bool = True) -> N
 
 
 def load_model(args: argparse.Namespace) -> Model:
-    """A model that lacks one of its own functions is given too, and refuses only to predict."""
+    """The model that the arguments name. If a user's function is missing, only predicting fails."""
     from stgp.tables.model import inspect_model
 
     model = inspect_model(args.model, OwnCode.of(args).primitives, args.trust)

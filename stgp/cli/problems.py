@@ -6,7 +6,6 @@ import importlib.metadata
 import importlib.util
 import sys
 import traceback
-import typing
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,7 @@ from stgp.types.reading import read_type
 from stgp.types.terms import Type, finite_values, members
 from stgp.types.values import classes
 
-GROUP = "stgp.problems"
+_ENTRY_POINT_GROUP = "stgp.problems"
 
 _OPERATORS: dict[str, dict[str, Callable[[], object]]] = {
     "generation": {
@@ -52,7 +51,9 @@ _OPERATORS: dict[str, dict[str, Callable[[], object]]] = {
         "headless-chicken": operators.HeadlessChicken,
     },
 }
+"""For each setting that is an operator, what `--set` accepts: a name, and how to make that."""
 _WORDS = {"true": True, "yes": True, "false": False, "no": False, "none": None}
+"""Spellings that are accepted, in any case, for a type that has their value."""
 
 
 def declare_problem(parser: argparse.ArgumentParser) -> None:
@@ -64,10 +65,14 @@ def declare_problem(parser: argparse.ArgumentParser) -> None:
 
 
 def installed() -> dict[str, importlib.metadata.EntryPoint]:
-    return {point.name: point for point in sorted(importlib.metadata.entry_points(group=GROUP))}
+    return {
+        point.name: point
+        for point in sorted(importlib.metadata.entry_points(group=_ENTRY_POINT_GROUP))
+    }
 
 
 def find(name: str) -> ProblemDefinition:
+    """The definition of an installed problem, or the `problem` of a Python file."""
     known = installed()
     if name in known:
         found = _loaded(name, known[name].load)
@@ -88,6 +93,7 @@ def names_in_file(path: str) -> dict[str, object]:
 
 
 def _loaded(name: str, load: Callable[[], object]) -> object:
+    """Call `load`, and report what it raises in one line that says where in the file that was."""
     try:
         return load()
     except Exception as error:
@@ -109,6 +115,7 @@ def _from_file(path: Path) -> object:
 
 
 def assignments(texts: Iterable[str], flag: str) -> dict[str, str]:
+    """The keys and values of a flag's `KEY=VALUE` arguments. A key may use `-` for `_`."""
     found = {}
     for text in texts:
         name, equals, value = text.partition("=")
@@ -118,14 +125,16 @@ def assignments(texts: Iterable[str], flag: str) -> dict[str, str]:
     return found
 
 
-def read_values(definition: ProblemDefinition, texts: Mapping[str, str]) -> dict[str, Any]:
-    return {name: read_value(definition, name, text) for name, text in texts.items()}
+def set_values(definition: ProblemDefinition, command: Mapping[str, Any]) -> dict[str, Any]:
+    """The options and settings that a command gave with --set."""
+    texts = assignments(command["set"], "--set")
+    return {name: parse_value(definition, name, text) for name, text in texts.items()}
 
 
-def read_value(definition: ProblemDefinition, name: str, text: str) -> object:
+def parse_value(definition: ProblemDefinition, name: str, text: str) -> object:
     """The value of an option or a setting, by its declared type."""
     if name in definition.options:
-        return _typed(name, text, definition.options[name].type)
+        return _parsed_as(name, text, definition.options[name].type)
     if name in _OPERATORS:
         if text.lower() not in _OPERATORS[name]:
             raise StgpError(
@@ -135,17 +144,25 @@ def read_value(definition: ProblemDefinition, name: str, text: str) -> object:
     fields = Settings.__annotations__
     if name not in fields:
         raise definition.unknown(name)
-    kind = fields[name].removesuffix(" | None")
-    if kind == "int | tuple[int, ...]":
-        limits = tuple(_typed(name, part, read_type(int, name)) for part in text.split(","))
+    kind = fields[name].removesuffix(" | None")  # The annotations are strings.
+    if kind == "int | tuple[int, ...]":  # One limit, or one for each tree.
+        limits = tuple(_parsed_as(name, part, read_type(int, name)) for part in text.split(","))
         return limits if len(limits) > 1 else limits[0]
     scalars = {"int": int | None, "float": float | None, "bool": bool | None}
-    return _typed(name, text, read_type(scalars[kind], name)) if kind in scalars else text
+    return _parsed_as(name, text, read_type(scalars[kind], name)) if kind in scalars else text
 
 
-def _typed(name: str, text: str, type_: Type) -> object:
-    words = {_word(value): value for part in members(type_) for value in finite_values(part) or ()}
+def _parsed_as(name: str, text: str, type_: Type) -> object:
+    """The value of a type that some text stands for.
+
+    In order of preference: a literal, boolean or enum member as spelt; a number, string or path;
+    one of the former in another case, or one of `_WORDS`.
+    """
+    words = {
+        _spelling(value): value for part in members(type_) for value in finite_values(part) or ()
+    }
     wanted = [cls for part in members(type_) if not finite_values(part) for cls in classes(part)]
+    # Where a string is allowed, the text `None` is that string.
     if text in words and (str not in wanted or words[text] is not None):
         return words[text]
     for cls in int, float, str, Path:
@@ -154,27 +171,30 @@ def _typed(name: str, text: str, type_: Type) -> object:
                 return cls(text)
             except ValueError:
                 continue
-    spelt = {word.lower(): value for word, value in words.items()}
-    spelt |= {word: value for word, value in _WORDS.items() if _word(value) in words}
-    if text.lower() not in spelt:
+    lenient = {word.lower(): value for word, value in words.items()}
+    lenient |= {word: value for word, value in _WORDS.items() if _spelling(value) in words}
+    if text.lower() not in lenient:
         raise StgpError(f"{name} must be {type_}, but it is {brief(text)}.")
-    return spelt[text.lower()]
+    return lenient[text.lower()]
 
 
-def _word(value: object) -> str:
+def _spelling(value: object) -> str:
     return value.name if isinstance(value, enum.Enum) else str(value)
 
 
 def command_of(args: argparse.Namespace) -> dict[str, Any]:
     """What `stgp resume` needs in order to build the problem again."""
-    place = args.problem if args.problem in installed() else str(Path(args.problem).absolute())
-    return {"name": Path(place).name, "problem": place, "preset": args.preset, "set": args.set}
+    source = args.problem if args.problem in installed() else str(Path(args.problem).absolute())
+    return {"name": Path(source).name, "problem": source, "preset": args.preset, "set": args.set}
 
 
-def prepared(args: argparse.Namespace, **flags: object) -> tuple[Problem[..., Any], typing.Any]:
-    """The problem and the settings that a command line asks for."""
-    definition = find(args.problem)
-    problem, settings = definition.prepare(
-        args.preset, **read_values(definition, assignments(args.set, "--set"))
-    )
+def prepared(command: Mapping[str, Any], **flags: object) -> tuple[Problem[..., Any], Any]:
+    """The problem and the settings that a command asks for.
+
+    Args:
+        command: Its "problem", "preset" and "set": from `vars(args)`, or from `command_of`.
+        **flags: Settings that override those.
+    """
+    definition = find(command["problem"])
+    problem, settings = definition.prepare(command["preset"], **set_values(definition, command))
     return problem, overridden(settings, flags)

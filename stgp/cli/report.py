@@ -18,7 +18,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     from stgp.engine.folder.checkpointer import PAGE
-    from stgp.experiments.ledger import is_experiment
+    from stgp.experiments.folder import is_experiment
     from stgp.report.page import page
 
     if is_experiment(args.folder):

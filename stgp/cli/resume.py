@@ -8,12 +8,12 @@ from stgp.cli.output import require_new
 from stgp.cli.own_code import OwnCode, declare_code
 from stgp.cli.problems import prepared
 from stgp.cli.run import (
+    cluster_settings,
     declare_flags,
     declare_scheduler,
     given_flags,
-    on_scheduler,
-    report,
-    watched,
+    run_with_progress,
+    say_result,
 )
 from stgp.errors import StgpError
 from stgp.terminal import note, progress
@@ -46,10 +46,10 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    from stgp.cli.experiment import conducted
+    from stgp.cli.experiment import run_and_print
     from stgp.engine.folder.checkpointer import RUN, Checkpointer, read_part
     from stgp.engine.folder.forms import is_your_own
-    from stgp.experiments.ledger import is_experiment, read_experiment
+    from stgp.experiments.folder import is_experiment, read_experiment
     from stgp.runs import is_fit
 
     if is_fit(args.folder):
@@ -57,19 +57,23 @@ def execute(args: argparse.Namespace) -> int:
         return _resume_fit(args)
     _refuse_flags(args, _ONLY_FOR_A_FIT, "a run or an experiment")
     if is_experiment(args.folder):
-        command = _command(read_experiment(args.folder)["command"], args)
+        command = _stored_command(read_experiment(args.folder)["command"], args)
         if "grid" not in command:
             raise StgpError(f"{args.folder} was run from Python; run it again with `resume=True`.")
         command["seeds"] = args.seeds or command["seeds"]
-        return conducted(command, args, {"out": args.folder, **given_flags(args)}, resume=True)
+        return run_and_print(command, args, {"out": args.folder, **given_flags(args)}, resume=True)
     run = read_part(args.folder, RUN)
-    problem, usual = prepared(argparse.Namespace(**_command(run["command"], args)))
-    again = {name: value for name, value in usual.items() if is_your_own(run["settings"].get(name))}
-    with on_scheduler(args) as executor:
+    _refuse_flags(args, ("seeds",), "a single run")
+    problem, settings = prepared(_stored_command(run["command"], args))
+    # The user's own operators are not stored, so they come from the problem's preset again.
+    unstored = {
+        name: value for name, value in settings.items() if is_your_own(run["settings"].get(name))
+    }
+    with cluster_settings(args) as executor:
         search, checkpointer = Checkpointer.reopen(
-            args.folder, problem, {**again, **given_flags(args), **executor}
+            args.folder, problem, {**unstored, **given_flags(args), **executor}
         )
-        return report(watched(search, checkpointer), args.json)
+        return say_result(run_with_progress(search, checkpointer), args.json)
 
 
 def _refuse_flags(args: argparse.Namespace, names: tuple[str, ...], kind: str) -> None:
@@ -101,7 +105,8 @@ def _resume_fit(args: argparse.Namespace) -> int:
     return report_fit(found, args, args.folder)
 
 
-def _command(stored: dict[str, Any] | None, args: argparse.Namespace) -> dict[str, Any]:
+def _stored_command(stored: dict[str, Any] | None, args: argparse.Namespace) -> dict[str, Any]:
+    """The command that started the work, with any --problem in place of its own."""
     command = {"preset": None, "set": [], **(stored or {})}
     if args.problem:
         command["problem"] = args.problem

@@ -37,27 +37,28 @@ FLAGS: dict[str, tuple[type, str]] = {
     "workers": (int, "how many cores to use"),
     "timeout": (float, "seconds after which one program is stopped, and is invalid"),
 }
+"""The settings that have a flag of their own, each with its type and its help."""
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
     declare_problem(parser)
     declare_flags(parser, *FLAGS)
     declare_out(parser)
+    declare_scheduler(parser)
 
 
 def declare_out(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", metavar="DIR", help="a new folder to keep the work in")
     parser.add_argument("--force", action="store_true", help="replace what stgp wrote in --out")
-    declare_scheduler(parser)
 
 
 def declare_scheduler(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--scheduler", metavar="ADDRESS", help="that of a Dask cluster to work on")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler to work on")
 
 
 @contextlib.contextmanager
-def on_scheduler(args: argparse.Namespace) -> Iterator[dict[str, object]]:
-    """The setting that puts a cluster to work, if one was named."""
+def cluster_settings(args: argparse.Namespace) -> Iterator[dict[str, object]]:
+    """Connect to the --scheduler, if one was named, and give the `executor` setting for it."""
     if args.scheduler is None:
         yield {}
         return
@@ -67,7 +68,7 @@ def on_scheduler(args: argparse.Namespace) -> Iterator[dict[str, object]]:
     scheme, has_scheme, _ = args.scheduler.partition("://")
     if has_scheme and scheme not in distributed.comm.registry.backends:
         raise StgpError(f"Dask knows no {scheme}://; an address is like tcp://127.0.0.1:8786.")
-    connect: Any = distributed.Client
+    connect: Any = distributed.Client  # Its constructor has no annotations.
     try:
         client = connect(args.scheduler, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -86,37 +87,39 @@ def declare_flags(parser: argparse.ArgumentParser, *names: str) -> None:
 
 
 def given_flags(args: argparse.Namespace) -> dict[str, Any]:
+    """The settings whose flags are on the command line."""
     return {name: value for name in FLAGS if (value := getattr(args, name, None)) is not None}
 
 
 def execute(args: argparse.Namespace) -> int:
-    problem, settings = prepared(args, **given_flags(args))
-    with on_scheduler(args) as executor:
+    problem, settings = prepared(vars(args), **given_flags(args))
+    with cluster_settings(args) as executor:
         settings |= {"out": args.out, "force": args.force, **executor}
-        return report(watched(*begin(problem, settings, command_of(args))), args.json)
+        return say_result(run_with_progress(*begin(problem, settings, command_of(args))), args.json)
 
 
-def watched(search: Run[..., Any], checkpointer: Checkpointer | None) -> Result[..., Any]:
+def run_with_progress(search: Run[..., Any], checkpointer: Checkpointer | None) -> Result[..., Any]:
+    """Run a search to its end, showing its seed, its interpreter and its progress."""
     note(f"seed {search.settings.seed}")
-    said: list[str] = []
+    announced: list[str] = []
 
-    def say_route(is_last: bool) -> None:
-        """Once the interpreter is chosen, and at the end if there is more to say."""
+    def announce_interpreter(is_last: bool) -> None:
+        """Name the interpreter once it is chosen, and again at the end if the reason changed."""
         route = search.evaluator.route
         line = f"interpreter {route.name} ({route.reason})"
-        if line not in said and (is_last or (route.is_decided and not said)):
-            said.append(line)
+        if line not in announced and (is_last or (route.is_decided and not announced)):
+            announced.append(line)
             note(line)
 
     try:
         with display(attrs.evolve(search.settings, progress=True)) as show:
 
             def on_generation(generation: Generation[..., Any]) -> None:
-                say_route(is_last=False)
+                announce_interpreter(is_last=False)
                 show(generation)
 
             result = finish(search, checkpointer, on_generation)
-        say_route(is_last=True)
+        announce_interpreter(is_last=True)
         return result
     except EvaluationError as error:
         if isinstance(error.result, Result):
@@ -124,7 +127,7 @@ def watched(search: Run[..., Any], checkpointer: Checkpointer | None) -> Result[
         raise
 
 
-def search_fields(result: Result[..., Any]) -> dict[str, object]:
+def _result_fields(result: Result[..., Any]) -> dict[str, object]:
     return {
         **score_fields(result.best.expr, result.best.score),
         **({} if result.problem.target is None else {"target_met": result.solved}),
@@ -138,9 +141,10 @@ def search_fields(result: Result[..., Any]) -> dict[str, object]:
     }
 
 
-def report(result: Result[..., Any], as_json: bool) -> int:
+def say_result(result: Result[..., Any], as_json: bool) -> int:
+    """Print the result of a search, and give the exit status."""
     interrupted = result.stopped == "interrupted"
-    fields = search_fields(result) | tree_fields(result.problem, result.best.expr, as_json)
+    fields = _result_fields(result) | tree_fields(result.problem, result.best.expr, as_json)
     details = {}
     try:
         details = {} if interrupted or result.is_invalid else dict(result.details)

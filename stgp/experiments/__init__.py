@@ -1,1 +1,4 @@
-"""Many seeds over a grid of settings, and what can honestly be said of them."""
+"""`experiment`: many seeds over a grid of settings, with success rates and their intervals.
+
+A *point* of the grid is one combination of its values, and a *trial* is one seed at one point.
+"""

@@ -18,20 +18,19 @@ from stgp.experiments.statistics import Outcome
 from stgp.storage import StrPath, plain, write_text
 from stgp.words import inert, table_text
 
-FILES = ("results.json", "results.csv", "fitness.svg", "success.svg")
+_MAX_CHART_POINTS = 500
+_FILE_NAMES = ("results.json", "results.csv", "fitness.svg", "success.svg")
 
 
-def label(value: object) -> object:
-    """A value of the grid, as it is shown."""
-    return (
-        value
-        if isinstance(value, str | int | float | None)
-        else getattr(value, "__name__", repr(value))
-    )
+def _label(value: object) -> object:
+    """A value of the grid as it is shown: a scalar itself, a function's name, or else its repr."""
+    if isinstance(value, str | int | float | None):
+        return value
+    return getattr(value, "__name__", repr(value))
 
 
-def title(setting: Mapping[str, object]) -> str:
-    return ", ".join(f"{name}={label(value)}" for name, value in setting.items()) or "default"
+def _title(setting: Mapping[str, object]) -> str:
+    return ", ".join(f"{name}={_label(value)}" for name, value in setting.items()) or "default"
 
 
 @attrs.frozen
@@ -40,7 +39,8 @@ class Experiment:
 
     Attributes:
         outcomes: The trials and the figures of each combination of the grid's values.
-        interrupted: If so, it has only the trials that had ended, and short ones end first.
+        interrupted: Whether Ctrl-C stopped it. It then has only the trials that had ended, which
+            are biased towards short ones.
 
     Example:
         >>> def f(n: int) -> int: ...
@@ -55,8 +55,8 @@ class Experiment:
     interrupted: bool = False
 
     def __str__(self) -> str:
-        heads = ["setting", "solved", "95% interval", "generation", "evaluations", "effort"]
-        rows: list[list[object]] = [[*heads, "score", "size", "seconds"]]
+        header = ["setting", "solved", "95% interval", "generation", "evaluations", "effort"]
+        rows: list[list[object]] = [[*header, "score", "size", "seconds"]]
         for outcome in self.outcomes:
             figures = outcome.figures
             counts = (
@@ -64,7 +64,7 @@ class Experiment:
             )
             rows.append(
                 [
-                    title(outcome.setting),
+                    _title(outcome.setting),
                     f"{figures['successes']}/{figures['runs']}",
                     f"{figures['interval_low']:.0%} to {figures['interval_high']:.0%}",
                     *(count and f"{count:,.10g}" for count in counts),
@@ -79,7 +79,7 @@ class Experiment:
         """The figures of each setting, and all its trials."""
         outcomes = [
             {
-                "setting": {name: label(value) for name, value in outcome.setting.items()},
+                "setting": {name: _label(value) for name, value in outcome.setting.items()},
                 **outcome.figures,
                 "trials": list(map(attrs.asdict, outcome.trials)),
             }
@@ -90,9 +90,9 @@ class Experiment:
     def to_csv(self) -> str:
         """A row of figures for each setting."""
         writer = csv.writer(text := io.StringIO())
-        for number, outcome in enumerate(self.outcomes):
-            shown = list(map(label, outcome.setting.values()))
-            if not number:
+        for index, outcome in enumerate(self.outcomes):
+            shown = list(map(_label, outcome.setting.values()))
+            if index == 0:
                 writer.writerow(map(inert, [*outcome.setting, *outcome.figures]))
             writer.writerow(
                 [*(inert(v) if isinstance(v, str) else v for v in shown), *outcome.figures.values()]
@@ -100,12 +100,12 @@ class Experiment:
         return text.getvalue()
 
     def fitness_svg(self) -> str:
-        """A chart of the median best score by generation. A run that has ended keeps its last."""
+        """A chart of the median best score by generation. An ended run keeps its last score."""
 
-        def median(outcome: Outcome, number: int) -> float:
+        def median(outcome: Outcome, generation: int) -> float:
             trials = outcome.trials
             return statistics.median(
-                t.curve[bisect.bisect(t.generations, number) - 1] for t in trials
+                t.curve[bisect.bisect(t.generations, generation) - 1] for t in trials
             )
 
         return self._chart("Median of the best score so far", median)
@@ -113,23 +113,24 @@ class Experiment:
     def success_svg(self) -> str:
         """A chart of the share of runs that have succeeded, by generation."""
 
-        def share(outcome: Outcome, number: int) -> float:
-            return 100 * sum(at <= number for at, _ in outcome.successes) / len(outcome.trials)
+        def share(outcome: Outcome, generation: int) -> float:
+            return 100 * sum(at <= generation for at, _ in outcome.successes) / len(outcome.trials)
 
         return self._chart("Runs that have succeeded (%)", share)
 
     def _chart(self, heading: str, figure: Callable[[Outcome, int], float]) -> str:
         last = max((t.generations[-1] for o in self.outcomes for t in o.trials), default=0)
-        numbers = [*range(0, last, last // 500 + 1), last]
+        generations = [*range(0, last, last // _MAX_CHART_POINTS + 1), last]
         series = [
-            Series(title(o.setting), [(n, figure(o, n)) for n in numbers]) for o in self.outcomes
+            Series(_title(o.setting), [(n, figure(o, n)) for n in generations])
+            for o in self.outcomes
         ]
         return chart(heading, "generation", series)
 
     def save(self, folder: StrPath) -> None:
         """Write the JSON, the CSV and the two charts into a folder that exists."""
         texts = self.to_json() + "\n", self.to_csv(), self.fitness_svg(), self.success_svg()
-        for name, text in zip(FILES, texts, strict=True):
+        for name, text in zip(_FILE_NAMES, texts, strict=True):
             write_text(Path(folder) / name, text)
 
     def _repr_html_(self) -> str:

@@ -27,15 +27,19 @@ from stgp.grammar.codec import encode
 from stgp.trees.expr import Expr
 
 SAMPLE = "sample"
+"""The key, in a point's plan, of some random programs and their scores."""
 SAMPLE_SIZE = 8
-"""How many random programs a setting stores, and how many of its trials are scored again."""
+"""How many random programs a point stores, and how many of its trials are scored again."""
 _SAMPLE_WITHOUT_PROGRAMS = "sample of scores"
-"""What 0.1.0 stored. It shows only that the problem's scores could be repeated."""
+"""The key that release 0.1.0 stored instead. It shows only that the scores were repeatable."""
 
 
 def sample_of_programs(problem: Problem[..., Any], settings: Settings) -> list[Expr[object]]:
-    plain = Settings(max_size=settings.max_size, max_depth=settings.max_depth)
-    return list(Reproduction.of(problem, plain).generate([], SAMPLE_SIZE, np.random.default_rng(0)))
+    """A few random programs, which depend on no setting but the limits."""
+    limits = Settings(max_size=settings.max_size, max_depth=settings.max_depth)
+    return list(
+        Reproduction.of(problem, limits).generate([], SAMPLE_SIZE, np.random.default_rng(0))
+    )
 
 
 def described_scoring(problem: Problem[..., Any], settings: Settings) -> dict[str, object]:
@@ -57,7 +61,7 @@ def changed_score(
     stored: Mapping[str, Any],
     trials: Iterable[Trial],
 ) -> str | None:
-    """How a program of one setting now scores differently, if any does. `stored` is its plan."""
+    """A message if some stored program now scores differently. `stored` is the point's plan."""
     if sample := stored.get(SAMPLE):
         exprs = problem.primitives.decode(sample["programs"])
         with _evaluator(problem, settings) as evaluator:
@@ -73,21 +77,21 @@ def changed_score(
 
 @contextlib.contextmanager
 def _evaluator(problem: Problem[..., Any], settings: Settings) -> Iterator[Evaluator]:
-    """One that keeps to the timeout, since a random program may hang."""
+    """An evaluator that keeps to the timeout, since a random program may hang."""
     few = Settings(population=SAMPLE_SIZE, generations=0, timeout=settings.timeout)
     with contextlib.closing(Resources(problem, few)) as resources:
         yield resources.evaluator(problem.measure)
 
 
 def _changed_trial(problem: Problem[..., Any], settings: Settings, trial: Trial) -> str | None:
-    if np.isnan(trial.score).any():  # It may have hung or killed a worker.
+    if np.isnan(trial.score).any():  # Its program may have hung or killed a worker.
         return None
     try:
         expr = problem.primitives.parse(trial.program)
     except StgpError:  # An operator of the user's may make a constant that no text stands for.
         return None
     scores = _reported_scores(problem, settings, expr, trial.seed)
-    # Without a limit of its own, a halted program's score depends on the one that the run reached.
+    # If the set has no step limit, a halted program's score depends on the limit of its own run.
     is_unknown = scores[-1].halted and problem.primitives.step_limit is None
     if is_unknown or any(_agrees(problem, trial, score) for score in scores):
         return None
@@ -110,7 +114,11 @@ def _reported_scores(
 
 
 def _agrees(problem: Problem[..., Any], trial: Trial, score: Score) -> bool:
-    """The counterexamples that joined a trial's cases are not stored, and `score` lacks them."""
+    """Whether a new score of a trial's program is consistent with the stored one.
+
+    The stored score may include counterexamples, which were not kept. They can only have added to
+    a sum of errors, but may have changed any other score in any way.
+    """
     if forms.is_same_value(forms.stored_value(trial.score), score.value):
         return True
     measure = problem.measure

@@ -1,4 +1,4 @@
-"""The figures for one setting."""
+"""The record of a trial, and the statistics of the trials at one point of the grid."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import attrs
 from stgp.evaluation.score import Value
 
 _Z = statistics.NormalDist().inv_cdf(0.975)
-_ASSURANCE = 0.99
+_EFFORT_PROBABILITY = 0.99
 
 
 @attrs.frozen
@@ -19,13 +19,14 @@ class Trial:
     """One run of an experiment.
 
     Attributes:
-        seed: The one that gives this run again.
+        seed: The seed that repeats this run.
         program: The text of its best program.
-        score, size: Those of that program.
+        score, size: That program's score, and its number of nodes.
         evaluations, seconds: What the whole run took.
-        success: The generation in which a winner appeared, and the evaluations by then.
-        generations: The numbers of those that its history has.
-        curve: The best score so far at each of them.
+        success: The generation in which a program first met the target, and the evaluations
+            by then; or `None`.
+        generations: The generation numbers in its history.
+        curve: The best score so far at each of those; of a tuple, the first item.
 
     Example:
         >>> def f(n: int) -> int: ...
@@ -49,22 +50,32 @@ class Trial:
 
 
 def wilson(successes: int, count: int) -> tuple[float, float]:
-    """The 95% score interval of a rate. Unlike the usual one, it is sound at 0 and at 1."""
+    """Wilson's 95% interval of a success rate. Unlike the normal one, it holds at 0 and at 1."""
     middle = (successes + _Z**2 / 2) / (count + _Z**2)
-    reach = _Z * math.sqrt(successes * (count - successes) / count + _Z**2 / 4) / (count + _Z**2)
-    return (middle - reach if successes else 0.0), (middle + reach if successes < count else 1.0)
+    half_width = (
+        _Z * math.sqrt(successes * (count - successes) / count + _Z**2 / 4) / (count + _Z**2)
+    )
+    return (middle - half_width if successes else 0.0), (
+        middle + half_width if successes < count else 1.0
+    )
 
 
 def effort(costs: Sequence[int], count: int) -> int | None:
-    """Koza's computational effort: the fewest evaluations, over as many runs as it takes, that
-    give a 99% chance of success. `costs` are those of the runs that succeeded, out of `count`."""
+    """Koza's computational effort: the fewest evaluations that give a 99% chance of success.
 
-    def runs(successes: int) -> int:
+    The evaluations are summed over as many independent runs as that takes.
+
+    Args:
+        costs: The evaluations that each successful run needed.
+        count: The number of runs, successful or not.
+    """
+
+    def runs_needed(successes: int) -> int:
         if successes == count:
             return 1
-        return math.ceil(math.log(1 - _ASSURANCE) / math.log(1 - successes / count) - 1e-9)
+        return math.ceil(math.log(1 - _EFFORT_PROBABILITY) / math.log(1 - successes / count) - 1e-9)
 
-    return min((cost * runs(n) for n, cost in enumerate(sorted(costs), 1)), default=None)
+    return min((cost * runs_needed(n) for n, cost in enumerate(sorted(costs), 1)), default=None)
 
 
 def _median(values: Sequence[float]) -> float | None:

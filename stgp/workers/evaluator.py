@@ -1,4 +1,4 @@
-"""Scoring programs on a pool of workers."""
+"""`PoolEvaluator`, which scores programs in batches on a pool of workers."""
 
 from __future__ import annotations
 
@@ -24,10 +24,11 @@ from stgp.workers.payload import Payload
 from stgp.workers.pools import Failure, WorkerPool
 from stgp.workers.verification import Verifier
 
-_SECONDS_A_BATCH = 0.25
-_STRIKES = 3
-"""How often a program must kill its worker to be taken for the cause."""
+_SECONDS_PER_BATCH = 0.25
+_MAX_CRASHES = 3
+"""A program is invalid once its worker has died this many times while scoring it alone."""
 _CASES_VERIFIED = 256
+"""The most cases that `verify_pool` scores each program on."""
 _FAILED_BATCH = "_failed_batch"
 """The attribute by which a worker's error tells the parent which programs it was scoring."""
 
@@ -42,7 +43,7 @@ class Terms:
     timeout: float | None
 
     def __getstate__(self) -> dict[str, object]:
-        return attrs.asdict(self, recurse=False)
+        return attrs.asdict(self, recurse=False)  # Without the cached evaluators.
 
     @property
     def changeable(self) -> list[object]:
@@ -50,43 +51,50 @@ class Terms:
         fields = attrs.asdict(self.measure, recurse=False)  # type: ignore[arg-type]
         return [value for name, value in fields.items() if name not in ("cases", "read")]
 
-    def prepare(self) -> Evaluator:
-        return self._direct
-
     @functools.cached_property
-    def _direct(self) -> Evaluator:
+    def evaluator(self) -> Evaluator:
+        """One that scores in the process that asks for it."""
         evaluator = self.measure.evaluator(self.interpreter, 1, self.keep_cases)
         evaluator.route.decide()  # Compiling must not count against a program's timeout.
         return evaluator
 
     @functools.cached_property
-    def sheltered(self) -> Evaluator:
-        """An evaluator in a process of its own, for a worker that we can neither stop nor watch."""
-        return PoolEvaluator(self, self._direct, LocalPool(1, self.timeout), is_nested=True)
+    def isolated_evaluator(self) -> Evaluator:
+        """One that scores in a child process, which can be timed out or crash without harm.
+
+        A worker of the user's executor needs this, since stgp can neither kill nor restart it.
+        """
+        return PoolEvaluator(self, self.evaluator, LocalPool(1, self.timeout), is_nested=True)
 
 
 class _Batch(NamedTuple):
+    """One job: some consecutive programs, of which the first has the index `first`."""
+
     first: int
     programs: Encoded
     round: Round
-    is_sheltered: bool
-    strikes: int = 0
+    is_isolated: bool
+    crashes: int = 0
 
     @property
     def span(self) -> slice:
         return slice(self.first, self.first + len(self.programs["trees"]))
 
 
-class _Scored(NamedTuple):
-    """`tried` and `handed_back` are what the batch added to those of the worker's `Route`."""
+class _BatchScores(NamedTuple):
+    """A worker's reply. `tried` and `handed_back` are what the batch added to its `Route`."""
 
     scores: list[Score]
     tried: int
     handed_back: collections.Counter[str]
 
 
-def _score(terms: Terms, batch: _Batch) -> _Scored:
-    evaluator = terms.sheltered if batch.is_sheltered else terms.prepare()
+def _compile(terms: Terms) -> None:
+    _ = terms.evaluator
+
+
+def _score(terms: Terms, batch: _Batch) -> _BatchScores:
+    evaluator = terms.isolated_evaluator if batch.is_isolated else terms.evaluator
     route = evaluator.route
     tried, handed_back = route.tried, route.handed_back.copy()
     try:
@@ -96,7 +104,7 @@ def _score(terms: Terms, batch: _Batch) -> _Scored:
     except EvaluationError as error:
         vars(error)[_FAILED_BATCH] = batch.span
         raise
-    return _Scored(scores, route.tried - tried, route.handed_back - handed_back)
+    return _BatchScores(scores, route.tried - tried, route.handed_back - handed_back)
 
 
 class PoolEvaluator(Evaluator):
@@ -108,8 +116,8 @@ class PoolEvaluator(Evaluator):
         terms: What the workers are sent.
         local: An evaluator of the same terms in this process.
         pool: The workers.
-        is_nested: Whether this process is itself a worker. Then its problem does not change, and
-            it must not run the programs.
+        is_nested: Whether this process is itself a worker. It then verifies no score, since a
+            program that it ran itself could hang or crash it.
     """
 
     def __init__(
@@ -117,10 +125,10 @@ class PoolEvaluator(Evaluator):
     ) -> None:
         self.route, self.vector_maths = local.route, local.vector_maths
         self._local, self._pool = local, pool
-        self._payload = Payload(terms, terms.changeable)
-        self._is_ours = isinstance(pool, LocalPool)
-        self._needs_shelter = terms.timeout is not None and pool.timeout is None
-        self._seconds_each = _SECONDS_A_BATCH / 8
+        self._payload = Payload(terms, terms.changeable, warm_up=_compile)
+        self._is_local = isinstance(pool, LocalPool)
+        self._needs_isolation = terms.timeout is not None and pool.timeout is None
+        self._seconds_per_program = _SECONDS_PER_BATCH / 8
         self._verifier = None
         if not is_nested:
             self._verifier = Verifier(
@@ -137,6 +145,7 @@ class PoolEvaluator(Evaluator):
     def _verified(
         self, exprs: Sequence[Expr[object]], round: Round
     ) -> Generator[Score, None, None]:
+        """Each score as it arrives, but for the last, which waits until the verifier has passed."""
         if self._verifier is None or not exprs:
             yield from self._unverified(exprs, round)
             return
@@ -146,7 +155,7 @@ class PoolEvaluator(Evaluator):
             with contextlib.closing(self._in_order(exprs, round)) as results:
                 for score in results:
                     scores.append(score)
-                    if len(scores) < len(exprs):  # The caller may not come back after the last.
+                    if len(scores) < len(exprs):  # A caller need not resume this after the last.
                         yield score or NO_SCORE
         except EvaluationError as error:
             self._verifier.explain(error, exprs[vars(error).pop(_FAILED_BATCH, slice(1))], round)
@@ -162,7 +171,7 @@ class PoolEvaluator(Evaluator):
         self, exprs: Sequence[Expr[object]], round: Round
     ) -> Generator[Score | None, None, None]:
         """Each program's score, or `None` if it hangs or kills its worker."""
-        started, given = time.perf_counter(), 0
+        started, yielded = time.perf_counter(), 0
         batches = collections.deque(self._batches(exprs, round))
         done: dict[int, Sequence[Score | None]] = {}
         with contextlib.closing(self._pool.run(self._payload, _score, batches)) as results:
@@ -170,35 +179,41 @@ class PoolEvaluator(Evaluator):
                 if not isinstance(result, Failure):
                     done[batch.first] = result.scores
                     self.route.note_native(result.tried, result.handed_back)
-                elif again := self._retries(batch, result, exprs):
-                    batches.extendleft(again[::-1])
+                elif retries := self._retries(batch, result, exprs):
+                    batches.extendleft(reversed(retries))
                 else:
                     done[batch.first] = [None]
-                while given in done:
-                    ready = done.pop(given)
-                    given += len(ready)
-                    self._seconds_each = (time.perf_counter() - started) * self._pool.size / given
+                while yielded in done:
+                    ready = done.pop(yielded)
+                    yielded += len(ready)
+                    worker_seconds = (time.perf_counter() - started) * self._pool.size
+                    self._seconds_per_program = worker_seconds / yielded
                     yield from ready
 
     def _batches(self, exprs: Sequence[Expr[object]], round: Round) -> Iterator[_Batch]:
-        """They shrink towards the end, so that the workers finish together."""
-        most = 1 if self._pool.timeout else count_within(_SECONDS_A_BATCH, self._seconds_each)
-        least = most // (50 if self._is_ours else 5) + 1
+        """Batches that shrink towards the end, so that the workers finish together."""
+        # A pool times whole jobs, so under a timeout each job is one program.
+        most = (
+            1 if self._pool.timeout else count_within(_SECONDS_PER_BATCH, self._seconds_per_program)
+        )
+        # A job costs more to send to an external executor, so its smallest batch is larger.
+        least = most // (50 if self._is_local else 5) + 1
         first = 0
         while first < len(exprs):
             size = min(most, max(least, (len(exprs) - first) // (2 * self._pool.size)))
-            yield _Batch(first, encode(exprs[first : first + size]), round, self._needs_shelter)
+            yield _Batch(first, encode(exprs[first : first + size]), round, self._needs_isolation)
             first += size
 
     def _retries(
         self, batch: _Batch, failure: Failure, exprs: Sequence[Expr[object]]
     ) -> list[_Batch]:
-        if not self._is_ours and not batch.is_sheltered:
-            return [batch._replace(is_sheltered=True)]
-        if len(places := range(len(exprs))[batch.span]) > 1:
-            return [batch._replace(first=at, programs=encode([exprs[at]])) for at in places]
-        is_guilty = failure is Failure.TIMED_OUT or batch.strikes + 1 == _STRIKES
-        return [] if is_guilty else [batch._replace(strikes=batch.strikes + 1)]
+        """The jobs that replace a failed one; none if its one program is at fault."""
+        if not self._is_local and not batch.is_isolated:
+            return [batch._replace(is_isolated=True)]
+        if len(indexes := range(len(exprs))[batch.span]) > 1:
+            return [batch._replace(first=at, programs=encode([exprs[at]])) for at in indexes]
+        is_at_fault = failure is Failure.TIMED_OUT or batch.crashes + 1 == _MAX_CRASHES
+        return [] if is_at_fault else [batch._replace(crashes=batch.crashes + 1)]
 
 
 def verify_pool(terms: Terms, pool: WorkerPool, exprs: Sequence[Expr[object]]) -> None:
@@ -207,10 +222,7 @@ def verify_pool(terms: Terms, pool: WorkerPool, exprs: Sequence[Expr[object]]) -
     This is for work in which the parent sees no scores, such as an experiment's trials.
     """
     terms = attrs.evolve(terms, interpreter="python")  # A few programs are not worth compiling for.
-    round = Round(sample=None if (count := terms.measure.case_count) is None else _spread(count))
+    count = terms.measure.case_count
+    sample = None if count is None else tuple(range(0, count, count // _CASES_VERIFIED + 1))
     with contextlib.suppress(EvaluationError):  # The work itself reports a bug in the user's code.
-        list(PoolEvaluator(terms, terms.prepare(), pool).scores(exprs, round))
-
-
-def _spread(count: int) -> tuple[int, ...]:
-    return tuple(range(0, count, count // _CASES_VERIFIED + 1))
+        list(PoolEvaluator(terms, terms.evaluator, pool).scores(exprs, Round(sample=sample)))

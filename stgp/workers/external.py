@@ -14,26 +14,28 @@ from stgp.errors import StgpError, brief
 from stgp.interpreters.threads import usable_cores
 from stgp.waiting import POLL_SECONDS
 from stgp.workers.local import LocalPool
-from stgp.workers.payload import NotLoaded, Payload, Task, Unloadable, run_job
+from stgp.workers.payload import JobFunction, NotLoaded, Payload, Unloadable, run_job
 from stgp.workers.pools import Failure, Results, WorkerPool
 
 J = TypeVar("J")
 
 EMPTY_CLUSTER_SECONDS = 10.0
-"""How long a cluster may be without a worker before local processes stand in for it."""
-_CENSUS_SECONDS = 0.5
+"""How long a cluster may be without a worker before local processes take its place."""
+_COUNT_INTERVAL_SECONDS = 0.5
 """How often a cluster's workers are counted."""
 
 
 @runtime_checkable
 class DaskClient(Protocol):
+    """Recognises a `distributed.Client` without importing Dask."""
+
     def get_executor(self, **options: Any) -> futures.Executor: ...
     def scatter(self, data: Any, *, workers: Any, hash: bool, timeout: Any) -> Any: ...
     def nthreads(self) -> Any: ...
 
 
 def open_pool(executor: object, workers: int | None, timeout: float | None) -> WorkerPool:
-    """The pool that the settings of these names ask for."""
+    """The pool for the search settings `executor`, `workers` and `timeout`."""
     if executor is None:
         return LocalPool(workers or 1, timeout)
     if isinstance(executor, DaskClient):
@@ -53,47 +55,49 @@ class ExecutorPool(WorkerPool):
     def __init__(self, executor: futures.Executor, workers: int | None) -> None:
         self.size = workers or usable_cores()
         self._executor = executor
-        self._reserve = LocalPool(min(self.size, usable_cores()))
+        self._fallback = LocalPool(min(self.size, usable_cores()))
         self._is_broken = False
         self._warned: set[str] = set()
 
-    def run(self, payload: Payload, task: Task[J], jobs: collections.deque[J]) -> Results[J]:
+    def run(
+        self, payload: Payload, function: JobFunction[J], jobs: collections.deque[J]
+    ) -> Results[J]:
         while jobs:
             if (outage := self._outage()) is None:
-                yield from self._run_on_executor(payload, task, jobs)
+                yield from self._run_on_executor(payload, function, jobs)
                 continue
             if outage not in self._warned:
                 self._warned.add(outage)
                 message = f"{outage}, so local processes are taking its place."
                 warnings.warn(message, RuntimeWarning, stacklevel=1)
-            yield from self._run_on_reserve(payload, task, jobs)
+            yield from self._run_on_fallback(payload, function, jobs)
 
     def close(self) -> None:
-        self._reserve.close()
+        self._fallback.close()
 
     def _outage(self) -> str | None:
         """Why the executor can do no work now, or `None` if it can."""
         return "The executor is broken" if self._is_broken else None
 
     def _submit(
-        self, payload: Payload, task: Task[J], job: J, missing: NotLoaded | None
+        self, payload: Payload, function: JobFunction[J], job: J, missing: NotLoaded | None
     ) -> futures.Future[Any]:
         """`missing` is the reply of a worker that needs the payload's data."""
         data = payload.data if missing else None
-        return self._executor.submit(run_job, payload.key, data, task, job)
+        return self._executor.submit(run_job, payload.key, data, function, job)
 
     def _abandon(self, future: futures.Future[Any]) -> None:
         future.cancel()
 
     def _run_on_executor(
-        self, payload: Payload, task: Task[J], jobs: collections.deque[J]
+        self, payload: Payload, function: JobFunction[J], jobs: collections.deque[J]
     ) -> Results[J]:
-        """At an outage, this ends and puts the unfinished jobs back."""
+        """Run jobs until none is left or there is an outage; then unfinished ones are put back."""
         running: dict[futures.Future[Any], J] = {}
 
         def submit(job: J, missing: NotLoaded | None = None) -> None:
             try:
-                running[self._submit(payload, task, job, missing)] = job
+                running[self._submit(payload, function, job, missing)] = job
             except Exception:  # Each kind of executor has its own error for being shut down.
                 jobs.appendleft(job)
                 self._is_broken = True
@@ -118,13 +122,13 @@ class ExecutorPool(WorkerPool):
             for future in running:
                 self._abandon(future)
 
-    def _run_on_reserve(
-        self, payload: Payload, task: Task[J], jobs: collections.deque[J]
+    def _run_on_fallback(
+        self, payload: Payload, function: JobFunction[J], jobs: collections.deque[J]
     ) -> Results[J]:
         """Jobs are taken one at a time, so that the rest return to an executor that recovers."""
-        count = min(len(jobs), self._reserve.size)
+        count = min(len(jobs), self._fallback.size)
         taken = collections.deque(jobs.popleft() for _ in range(count))
-        with contextlib.closing(self._reserve.run(payload, task, taken)) as results:
+        with contextlib.closing(self._fallback.run(payload, function, taken)) as results:
             for result in results:
                 yield result
                 if jobs and self._outage() is not None:
@@ -132,7 +136,7 @@ class ExecutorPool(WorkerPool):
 
 
 def _is_lost(future: futures.Future[Any]) -> bool:
-    """Whether a future failed because of its worker or its executor, and not of its task."""
+    """Whether a future failed because its worker or executor did, not because its job raised."""
     error = futures.CancelledError() if future.cancelled() else future.exception()
     is_from_dask = type(error).__module__.startswith("distributed.")  # Such as `KilledWorker`.
     losses = futures.BrokenExecutor, futures.CancelledError, SystemExit
@@ -142,66 +146,69 @@ def _is_lost(future: futures.Future[Any]) -> bool:
 class DaskPool(ExecutorPool):
     """A Dask cluster, which may grow, shrink to nothing or close at any time.
 
-    The payload is scattered to each worker that asks, which keeps it outside Dask's memory. So
-    nothing depends on a replica that Dask's memory manager may drop, or on a worker that has gone.
+    The payload is scattered to each worker that reports that it lacks it. The worker then keeps its
+    own copy, so nothing depends on a replica that Dask may drop, or on a worker that has gone.
     """
 
     def __init__(self, client: Any, workers: int | None) -> None:
         super().__init__(client.get_executor(pure=False), workers)
         self._client, self._fixed_size = client, workers
-        self._counted_at, self._staffed_at = -math.inf, time.monotonic()
+        self._counted_at, self._had_workers_at = -math.inf, time.monotonic()
         self._scattered: dict[tuple[str, str | None], Any] = {}
-        self._demand: futures.Future[Any] | None = None
+        """Dask's future of the data, by the payload's key and the worker's address."""
+        self._wake_up_task: futures.Future[Any] | None = None
+        """An empty task: an adaptive cluster starts a worker only while some task waits."""
         self._count_workers()
 
-    def run(self, payload: Payload, task: Task[J], jobs: collections.deque[J]) -> Results[J]:
+    def run(
+        self, payload: Payload, function: JobFunction[J], jobs: collections.deque[J]
+    ) -> Results[J]:
         try:
-            yield from super().run(payload, task, jobs)
+            yield from super().run(payload, function, jobs)
         finally:
             self._scattered.clear()  # Dask will not retire the last worker that holds some data.
 
     def close(self) -> None:
         super().close()
-        if self._demand is not None:
-            self._abandon(self._demand)
+        if self._wake_up_task is not None:
+            self._abandon(self._wake_up_task)
 
     def _outage(self) -> str | None:
         self._count_workers()
         if self._is_broken or not self._is_connected():
             return "The cluster has closed"
-        if self._counted_at - self._staffed_at > EMPTY_CLUSTER_SECONDS:
+        if self._counted_at - self._had_workers_at > EMPTY_CLUSTER_SECONDS:
             return "The cluster has no worker"
         return None
 
     def _count_workers(self) -> None:
         now = time.monotonic()
-        if now - self._counted_at < _CENSUS_SECONDS or self._is_broken:
+        if now - self._counted_at < _COUNT_INTERVAL_SECONDS or self._is_broken:
             return
         try:
             threads = sum(self._client.nthreads().values()) if self._is_connected() else 0
-            if not threads and (self._demand is None or self._demand.done()):
-                # An adaptive cluster starts a worker only while some task waits for one.
-                self._demand = self._executor.submit(int)
-                self._staffed_at = now
-        except Exception:
+            if not threads and (self._wake_up_task is None or self._wake_up_task.done()):
+                self._wake_up_task = self._executor.submit(int)
+                self._had_workers_at = now
+        except Exception:  # A client that is closing raises many kinds of error.
             self._is_broken = True
             return
         self._counted_at = now
         if threads:
-            self._staffed_at, self.size = now, self._fixed_size or threads
+            self._had_workers_at, self.size = now, self._fixed_size or threads
 
     def _is_connected(self) -> bool:
         return bool(self._client.status == "running")
 
     def _submit(
-        self, payload: Payload, task: Task[J], job: J, missing: NotLoaded | None
+        self, payload: Payload, function: JobFunction[J], job: J, missing: NotLoaded | None
     ) -> futures.Future[Any]:
         if missing is None or (data := self._scatter(payload, missing.address)) is None:
-            return super()._submit(payload, task, job, None)
-        there = self._client.get_executor(
+            return super()._submit(payload, function, job, None)
+        on_worker = self._client.get_executor(
             pure=False, workers=[missing.address], allow_other_workers=True
         )
-        future: futures.Future[Any] = there.submit(run_job, payload.key, data, task, job)
+        future: futures.Future[Any] = on_worker.submit(run_job, payload.key, data, function, job)
         return future
 
     def _scatter(self, payload: Payload, address: str | None) -> object:

@@ -1,8 +1,9 @@
 """Worker processes on this machine.
 
-Each has its own pipe and one job at a time, so that it can be stopped alone and its death is
-blamed on one job. loky starts them, since it does not run the user's script again. Its executor is
-not used: that replaces a process whose memory has grown, which loses the loaded problem.
+Each has its own pipe and one job at a time, so that it can be killed alone, and a crash can be put
+down to one job. They are loky's processes, which do not run the user's script again as those of
+`multiprocessing` do. loky's executor is not used: it replaces a process whose memory has grown, and
+the loaded problem would be lost with it.
 """
 
 from __future__ import annotations
@@ -27,20 +28,20 @@ from joblib.externals.loky.backend import get_context
 
 from stgp.errors import StgpError
 from stgp.waiting import POLL_SECONDS
-from stgp.workers.payload import Payload, Task, Unloadable, run_job
+from stgp.workers.payload import JobFunction, Payload, Unloadable, WarmUp, run_job
 from stgp.workers.pickling import dumps
 from stgp.workers.pools import Failure, Results, WorkerPool
 
 J = TypeVar("J")
 
 _MAX_FAILED_STARTS = 3
-"""For each worker of a pool."""
+"""A pool gives up after this many deaths for each worker, while starting or loading a payload."""
 _MAX_HANDLES = 60
-"""The most that Windows can wait for at once."""
+"""The most pipes that Windows can wait for at once."""
 
 
 class _Environment(NamedTuple):
-    """What a process inherits when it starts, and a running one must be told."""
+    """What a new process inherits. It is sent with each payload, since it may change in a run."""
 
     variables: dict[str, str]
     directory: str
@@ -88,7 +89,7 @@ def _answer(request: bytes) -> bytes:
         text = traceback.format_exc()
         try:
             pickle.loads(reply := dumps(_Raised(error, text)))
-        except Exception:
+        except Exception:  # Not every exception survives pickling.
             return dumps(_Raised(StgpError(f"A worker raised {error!r}."), text))
         return reply
 
@@ -104,13 +105,14 @@ def _exit_with(parent: int) -> None:
     os._exit(1)
 
 
-def _load(environment: _Environment, key: str, data: bytes) -> object:
+def _load(environment: _Environment, key: str, data: bytes, warm_up: WarmUp | None) -> object:
     environment.adopt()
-    return run_job(key, data, _prepare, None)
+    return run_job(key, data, _warm_up, warm_up)
 
 
-def _prepare(content: Any, job: None) -> None:
-    content.prepare()
+def _warm_up(content: object, warm_up: WarmUp | None) -> None:
+    if warm_up:
+        warm_up(content)
 
 
 class _Worker(Generic[J]):
@@ -118,20 +120,22 @@ class _Worker(Generic[J]):
 
     def __init__(self) -> None:
         context = get_context("loky")
-        self.connection, theirs = context.Pipe()
-        self._process = context.Process(target=_serve, args=(theirs, os.getpid()), daemon=True)
-        # Python forbids a daemon, such as a Dask worker, to have children, lest they be orphaned.
-        # These end themselves.
+        self.connection, child_end = context.Pipe()
+        self._process = context.Process(target=_serve, args=(child_end, os.getpid()), daemon=True)
+        # Python forbids a daemon, such as a Dask worker, to have children, which might be orphaned.
+        # These cannot be: `_exit_with` ends them.
         multiprocessing.current_process().daemon = False
         self._process.start()
-        theirs.close()
+        child_end.close()
         self.is_busy = True
         self.loaded: tuple[str, _Environment] | None = None
+        """The key of the payload that it was last sent, and the environment that came with it."""
         self.jobs: list[J] = []
-        """The job that it is running, if it is running one."""
+        """The one job that it is running, or nothing. It is a list since a job may be `None`."""
         self._deadline = math.inf
 
     def call(self, seconds: float | None, function: Callable[..., object], *args: object) -> None:
+        """Start `function(*args)` in the process, with a timeout of `seconds` if that is given."""
         self.is_busy = True
         with contextlib.suppress(OSError):  # It has died, as `receive` will say.
             self.connection.send_bytes(dumps((function, args)))
@@ -157,12 +161,12 @@ class _Worker(Generic[J]):
 
     def kill(self) -> None:
         """End the process, and any that it started."""
-        family = []
+        processes = []
         with contextlib.suppress(psutil.Error):
             if self._process.is_alive():
-                family.append(process := psutil.Process(self._process.pid))
-                family += process.children(recursive=True)
-        for member in family:
+                processes.append(process := psutil.Process(self._process.pid))
+                processes += process.children(recursive=True)
+        for member in processes:
             with contextlib.suppress(psutil.Error):
                 member.kill()
         self.connection.close()
@@ -170,19 +174,22 @@ class _Worker(Generic[J]):
 
 
 class LocalPool(WorkerPool):
-    """Up to `size` processes. A payload's content must have a `prepare()`, which is not timed."""
+    """Up to `size` processes. One whose job takes more than `timeout` seconds is killed."""
 
     def __init__(self, size: int, timeout: float | None = None) -> None:
         self.size, self.timeout = size, timeout
         self._workers: list[_Worker[Any]] = []
 
-    def run(self, payload: Payload, task: Task[J], jobs: collections.deque[J]) -> Results[J]:
+    def run(
+        self, payload: Payload, function: JobFunction[J], jobs: collections.deque[J]
+    ) -> Results[J]:
         environment, failed_starts = _Environment.current(), 0
         try:
             while jobs or any(worker.jobs for worker in self._workers):
-                self._dispatch(payload, environment, task, jobs)
+                self._dispatch(payload, environment, function, jobs)
                 for worker in self._finished():
-                    reply, held, worker.jobs = worker.receive(), worker.jobs, []
+                    reply = worker.receive()
+                    ended, worker.jobs = worker.jobs, []
                     if isinstance(reply, _Raised):
                         worker.loaded = None
                         raise reply.error from _RemoteTraceback(reply.traceback)
@@ -190,12 +197,12 @@ class LocalPool(WorkerPool):
                         payload.exclude(reply.location)
                     elif isinstance(reply, Failure):
                         self._remove(worker)
-                        failed_starts += not held
+                        failed_starts += not ended
                         if failed_starts > _MAX_FAILED_STARTS * self.size:
                             raise StgpError("Workers keep dying as they load the problem.")
-                    yield from ((job, reply) for job in held)
+                    yield from ((job, reply) for job in ended)
         finally:
-            # One that is still starting or loading is kept for the next jobs.
+            # Only killing a worker stops its job. One that is starting or loading is kept.
             for worker in [worker for worker in self._workers if worker.jobs]:
                 self._remove(worker)
 
@@ -204,22 +211,27 @@ class LocalPool(WorkerPool):
             self._remove(worker)
 
     def _dispatch(
-        self, payload: Payload, environment: _Environment, task: Task[J], jobs: collections.deque[J]
+        self,
+        payload: Payload,
+        environment: _Environment,
+        function: JobFunction[J],
+        jobs: collections.deque[J],
     ) -> None:
         """Give each idle worker the payload or a job, and start more if jobs are waiting."""
         wanted = payload.key, environment
         for worker in [worker for worker in self._workers if not worker.is_busy]:
             if jobs and worker.loaded == wanted:
                 worker.jobs = [jobs.popleft()]
-                worker.call(self.timeout, run_job, payload.key, None, task, *worker.jobs)
+                worker.call(self.timeout, run_job, payload.key, None, function, *worker.jobs)
             elif jobs:
                 worker.loaded = wanted
-                worker.call(None, _load, environment, payload.key, payload.data)
+                worker.call(None, _load, environment, payload.key, payload.data, payload.warm_up)
         running = sum(len(worker.jobs) for worker in self._workers)
         while len(self._workers) < min(self.size, running + len(jobs)):
             self._workers.append(_Worker())
 
     def _finished(self) -> list[_Worker[Any]]:
+        """Wait briefly, and give the workers that have replied, died or run out of time."""
         busy = [worker for worker in self._workers if worker.is_busy]
         pipes = [worker.connection for worker in busy]
         if sys.platform == "win32" and len(pipes) > _MAX_HANDLES:

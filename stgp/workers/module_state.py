@@ -18,6 +18,7 @@ import hashlib
 import importlib
 import inspect
 import io
+import pickle
 import sys
 import types
 from collections.abc import Collection, Hashable, Iterator
@@ -40,7 +41,7 @@ _REFLECTION = frozenset({"getattr", "attrgetter", "globals", "vars", "__dict__",
 """Code that mentions one of these may read a global without naming it."""
 _METHODS = (types.FunctionType, staticmethod, classmethod, property)
 _MAX_PATH = 8
-"""How far into an object that cannot be pickled its parts are looked for."""
+"""How many attributes or items deep to look for picklable parts of an unpicklable object."""
 
 
 @attrs.frozen
@@ -67,7 +68,7 @@ class Location:
         if kind == "item":
             owner[key] = value
         elif key == "__code__" and owner.__code__ == value:
-            pass  # The worker's own has the right path for its source.
+            pass  # Keep the worker's equal code object, whose file name is right for its machine.
         elif isinstance(owner, type):
             type.__setattr__(owner, key, value)
         else:
@@ -78,14 +79,14 @@ class Location:
         return self.module + "".join(steps)
 
 
-class _Hasher:
-    """A file that keeps only a digest of what is written to it."""
+class _DigestWriter:
+    """A file-like object that keeps only a digest of what is written to it."""
 
     def __init__(self) -> None:
         self.hash = hashlib.sha256()
 
     def write(self, data: Any) -> None:
-        self.hash.update(data.raw() if hasattr(data, "raw") else data)
+        self.hash.update(data.raw() if isinstance(data, pickle.PickleBuffer) else data)
 
 
 class ModuleState:
@@ -94,7 +95,7 @@ class ModuleState:
     Attributes:
         values: What a worker must assign, in order to have the same state.
         caches: The memoised functions, whose results in a worker may be out of date.
-        unsent: The values that cannot be pickled, each with its description.
+        unsent: The locations whose values cannot be pickled, each with the reason.
         modules: The names of the user's modules that were reached.
         libraries: The other top-level packages that were reached.
         names: Every name and string that reached code mentions.
@@ -103,7 +104,7 @@ class ModuleState:
 
     Args:
         roots: Where to start. Whatever pickling them raises is passed on.
-        unloadable: Places whose values are known to pickle but not to unpickle.
+        unloadable: Locations whose values are known to pickle but not to unpickle.
         earlier: A state whose modules and names count as reached.
     """
 
@@ -120,7 +121,8 @@ class ModuleState:
         self._unloadable = unloadable
         self._known_modules: set[str] = set()
         self._visited: set[Location] = set()
-        self._opened: dict[int, object] = {}
+        self._expanded: dict[int, object] = {}
+        """The objects whose parts were visited, by `id`. Holding them keeps each `id` unique."""
         self._digests = [self._search(roots)]
         while pending := list(self._named_globals()):
             for location, value in pending:
@@ -137,6 +139,7 @@ class ModuleState:
                     yield location, value
 
     def _is_named(self, name: str, value: object) -> bool:
+        """Whether reached code may read a global: by its name or, for data, by reflection."""
         if name.startswith("__") and name.endswith("__"):
             return False
         is_data = not callable(value) and not isinstance(value, types.ModuleType)
@@ -144,28 +147,30 @@ class ModuleState:
 
     def _search(self, value: object) -> bytes:
         """Pickle a value, to find what it refers to. The result is the pickle's digest."""
-        Pickler(hasher := _Hasher(), self._observe).dump(value)
-        return hasher.hash.digest()
+        Pickler(writer := _DigestWriter(), self._observe).dump(value)
+        return writer.hash.digest()
 
     def _search_each(self, *values: object) -> None:
+        """Follow what some values refer to, as far as they pickle. They are not sent themselves."""
         for value in values:
             with contextlib.suppress(Exception):
                 self._search(value)
 
-    def _observe(self, thing: Any) -> None:
-        if isinstance(thing, Primitive):
-            thing = thing.function
-        if type(thing) is types.FunctionType:
-            self._read_code(thing)
-        if isinstance(thing, type | types.FunctionType) or _wrapped(thing) is not None:
-            module = str(getattr(thing, "__module__", None))
+    def _observe(self, value: Any) -> None:
+        """The pickler's callback: note the code and the module of each object that it meets."""
+        if isinstance(value, Primitive):
+            value = value.function
+        if type(value) is types.FunctionType:
+            self._read_code(value)
+        if isinstance(value, type | types.FunctionType) or _wrapped(value) is not None:
+            module = str(getattr(value, "__module__", None))
             if self._reach(module):
-                self.names.add(getattr(thing, "__qualname__", "").partition(".")[0])
-        elif isinstance(thing, types.ModuleType):
-            self._reach(module_name_of(thing))
+                self.names.add(getattr(value, "__qualname__", "").partition(".")[0])
+        elif isinstance(value, types.ModuleType):
+            self._reach(module_name_of(value))
             return
-        if (origin := module_name_of(thing)) in SCRIPTS or origin in self.modules:
-            self.holders[id(thing)] = thing
+        if (origin := module_name_of(value)) in SCRIPTS or origin in self.modules:
+            self.holders[id(value)] = value
 
     def _reach(self, module: str) -> bool:
         """Note that a module is used, and say whether it is the user's."""
@@ -209,7 +214,7 @@ class ModuleState:
             self._capture_parts(location, value, str(error))
 
     def _capture_parts(self, location: Location, value: Any, reason: str) -> None:
-        """The worker keeps the object that its own import made, and gets what can be sent of it."""
+        """Record the picklable parts of an object, which a worker assigns into its own copy."""
         self._observe(type(value))
         parts: dict[Location, object] = {}
         if isinstance(value, dict):
@@ -220,19 +225,19 @@ class ModuleState:
             parts = {location.attribute(name): item for name, item in _attributes(value)}
         if not parts or len(location.path) >= _MAX_PATH:
             self.unsent[location] = reason
-        elif self._opens(value):
-            for place, part in parts.items():
-                self._capture(place, part)
+        elif self._first_expansion(value):
+            for part_location, part in parts.items():
+                self._capture(part_location, part)
 
-    def _opens(self, value: object) -> bool:
-        """Whether this is the first time that an object is taken apart."""
-        is_new = id(value) not in self._opened
-        self._opened[id(value)] = value
+    def _first_expansion(self, value: object) -> bool:
+        """Mark an object as expanded into its parts, and say whether it was not already."""
+        is_new = id(value) not in self._expanded
+        self._expanded[id(value)] = value
         return is_new
 
     def _capture_definition(self, location: Location, value: Any) -> None:
         """Record the changeable parts of a class or function that a worker gets by importing."""
-        if not self._opens(value):
+        if not self._first_expansion(value):
             return
         if isinstance(value, Primitive):
             self._capture_definition(location.attribute("function"), value.function)
@@ -259,23 +264,24 @@ class ModuleState:
 
     def _capture_class(self, location: Location, cls: type) -> None:
         self._search_each(*cls.__mro__, type(cls))
-        is_enum = isinstance(cls, enum.EnumType)
         for name, member in list(vars(cls).items()):
-            is_special = name.startswith("_") and (name.endswith("_") or is_enum)
-            is_descriptor = hasattr(type(member), "__get__")
-            if isinstance(member, _METHODS):
-                is_assignable = not is_special or _is_defined_at(location.attribute(name), member)
-            elif _wrapped(member) is not None:
-                is_assignable = True
-            else:
-                is_member = is_enum and isinstance(member, cls)
-                is_assignable = not (
-                    is_special or is_descriptor or is_member or name == "_abc_impl"
-                )
-            if is_assignable:
+            if _is_users_attribute(location, cls, name, member):
                 self._capture(location.attribute(name), member)
-            elif not name.startswith("__annotat"):
+            elif not name.startswith("__annotat"):  # `__annotations__`, or 3.14's `__annotate__`.
                 self._search_each(member)
+
+
+def _is_users_attribute(location: Location, cls: type, name: str, member: object) -> bool:
+    """Whether an attribute of the class at a location is not one that Python or a library made."""
+    is_enum = isinstance(cls, enum.EnumType)
+    is_reserved = name.startswith("_") and (name.endswith("_") or is_enum)
+    if isinstance(member, _METHODS):
+        return not is_reserved or _is_defined_at(location.attribute(name), member)
+    if _wrapped(member) is not None:
+        return True
+    is_descriptor = hasattr(type(member), "__get__")
+    is_enum_member = is_enum and isinstance(member, cls)
+    return not (is_reserved or is_descriptor or is_enum_member or name == "_abc_impl")
 
 
 def _is_defined_at(location: Location, value: object) -> bool:
@@ -298,7 +304,7 @@ def _wrapped(value: object) -> object:
 
 
 def _is_plain_object(value: object) -> bool:
-    """Whether an object's attributes are the user's business, unlike those of a library's."""
+    """Whether an object is a namespace or of a user's class, so its attributes are safe to set."""
     module = type(value).__module__
     return module in ("types", "argparse", *SCRIPTS) or is_user_module(module)
 

@@ -25,15 +25,18 @@ from stgp.workers.snapshot import Snapshot
 
 J = TypeVar("J")
 
-Task: TypeAlias = Callable[[Any, J], object]
-"""A function of a module, which takes a payload's content and a job."""
+JobFunction: TypeAlias = Callable[[Any, J], object]
+"""Takes a payload's content and a job. It is sent by name, so it must be importable."""
+WarmUp: TypeAlias = Callable[[Any], None]
+"""Takes a payload's content, and does slow work that no job should be timed for."""
 
 _PAYLOADS_KEPT = 2
+"""How many of the latest payloads a worker caches."""
 _IMPORT_ID = uuid.uuid4().hex
 
 
 def _process_id() -> tuple[str, int]:
-    """Tells this process from its forks, and from those of other machines."""
+    """Distinguishes this process from its forks, and from any with its PID on another machine."""
     return _IMPORT_ID, os.getpid()
 
 
@@ -55,7 +58,14 @@ class Unloadable:
 
 
 class _Header(NamedTuple):
-    """The first pickle of a payload. The content follows, then a value for each location."""
+    """The first pickle of a payload. The content follows, then a value for each location.
+
+    Attributes:
+        sender: The `_process_id` of the parent.
+        sources: The file of each of the user's modules, by the module's name.
+        locations: Where each of the values belongs.
+        caches: The memoised functions to clear once the values are assigned.
+    """
 
     sender: tuple[str, int]
     sources: dict[str, str | None]
@@ -63,8 +73,11 @@ class _Header(NamedTuple):
     caches: list[Location]
 
 
-class _Look(NamedTuple):
-    """Parts of the `ModuleState` of what may change. `digest` is `None` if it cannot be pickled."""
+class _Observation(NamedTuple):
+    """Some fields of the `ModuleState` of a payload's changeable part, at one moment.
+
+    `digest` is `None` if that part could not be pickled.
+    """
 
     digest: str | None
     unsent: set[Location]
@@ -76,8 +89,14 @@ class Payload:
     """Some content, with the state of the user's modules that it reaches.
 
     Args:
-        content: What each task is given.
+        content: What each job's function is given.
         changeable: The part of the content that `refresh` watches; by default all of it.
+        warm_up: What a local worker does before its first job, outside any timeout.
+
+    Attributes:
+        data: The pickles that a worker loads.
+        key: The digest of `data`, by which a job names the payload.
+        state: What the content reaches in the user's modules.
 
     Raises:
         StgpError: The content cannot be pickled.
@@ -86,22 +105,24 @@ class Payload:
     key: str
     data: bytes
     state: ModuleState
-    _latest: _Look
+    _latest: _Observation
 
-    def __init__(self, content: object, changeable: object = None) -> None:
-        self._content = content
+    def __init__(
+        self, content: object, changeable: object = None, warm_up: WarmUp | None = None
+    ) -> None:
+        self._content, self.warm_up = content, warm_up
         self._changeable = content if changeable is None else changeable
         self._unloadable: set[Location] = set()
         self._pack()
 
     def refresh(self) -> None:
         """Pickle everything again, under a new key, if any of it has changed."""
-        if self._look().digest != self._latest.digest:
+        if self._observe().digest != self._latest.digest:
             self._pack()
 
     @contextlib.contextmanager
     def running_here(self) -> Iterator[None]:
-        """Run the user's code in this process, without spoiling the payload.
+        """A context for running the user's code in the parent, which `refresh` will not react to.
 
         The code may fill a cache or open a connection on first use, as each worker does for itself.
         That is no reason to send the payload again. If it has left something that cannot be sent,
@@ -112,23 +133,23 @@ class Payload:
         try:
             yield
         finally:
-            self._latest = self._look()
+            self._latest = self._observe()
             if self._latest.digest is None or self._latest.unsent - before.unsent:
                 snapshot.restore()
-                self._latest = self._look()
+                self._latest = self._observe()
 
     def exclude(self, location: Location) -> None:
-        """Stop sending whole a value that a worker could not unpickle."""
+        """From now on, send only the parts of a value that a worker could not unpickle whole."""
         if location not in self._unloadable:
             self._unloadable.add(location)
             self._pack()
 
-    def _look(self) -> _Look:
+    def _observe(self) -> _Observation:
         try:
             state = ModuleState(self._changeable, self._unloadable, self.state)
         except Exception:
-            return _Look(None, set(), self.state.holders, self.state.names)
-        return _Look(state.digest, set(state.unsent), state.holders, state.names)
+            return _Observation(None, set(), self.state.holders, self.state.names)
+        return _Observation(state.digest, set(state.unsent), state.holders, state.names)
 
     def _pack(self) -> None:
         pickler = Pickler(buffer := io.BytesIO())
@@ -145,26 +166,27 @@ class Payload:
             ) from error
         self.data = buffer.getvalue()
         self.key = hashlib.sha256(self.data).hexdigest()
-        self._latest = self._look()
+        self._latest = self._observe()
 
 
-def run_job(key: str, data: bytes | None, task: Task[J], job: J) -> object:
-    """Run a task in a worker. `data` is needed only if the worker does not hold the payload.
+def run_job(key: str, data: bytes | None, function: JobFunction[J], job: J) -> object:
+    """Run a job in a worker. `data` is needed only if the worker does not hold the payload.
 
     Returns:
-        The task's result, `NotLoaded` or `Unloadable`. Dask would log them if they were raised.
+        The result, or else `NotLoaded` or `Unloadable`. Those are returned and not raised, since
+        Dask logs every exception.
     """
     # Content such as an evaluator is not thread-safe, so each thread loads its own.
-    loaded: dict[str, _Loaded] = vars(_thread).setdefault("loaded", {})
+    loaded: dict[str, _Loaded] = vars(_thread_state).setdefault("loaded", {})
     if key not in loaded:
         if (data := data or _received.get(key)) is None:
             return NotLoaded(_dask_address())
-        _remember(_received, key, data)
+        _cache_latest(_received, key, data)
         if isinstance(found := _load(data), Unloadable):
             return found
-        _remember(loaded, key, found)
+        _cache_latest(loaded, key, found)
     with _modules.set_to(key, loaded[key]):
-        return task(loaded[key].content, job)
+        return function(loaded[key].content, job)
 
 
 class _Loaded(NamedTuple):
@@ -187,7 +209,7 @@ def _load(data: bytes) -> _Loaded | Unloadable:
             f"A worker cannot load the problem: {type(error).__name__}: {error}. Each worker needs "
             "the same Python, packages and modules as this process."
         ) from error
-    if header.sender == _process_id():  # A thread of the parent has the modules themselves.
+    if header.sender == _process_id():  # A thread of the parent shares its modules already.
         return _Loaded(content, {}, [])
     values = {}
     for location in header.locations:
@@ -214,7 +236,8 @@ def _import(name: str, source: str | None) -> None:
             spec.loader.exec_module(sys.modules[name])
 
 
-def _remember(cache: dict[str, Any], key: str, value: object) -> None:
+def _cache_latest(cache: dict[str, Any], key: str, value: object) -> None:
+    """Add an item to a cache, and evict all but the latest few."""
     cache[key] = value
     for old in list(cache)[:-_PAYLOADS_KEPT]:
         cache.pop(old, None)
@@ -237,6 +260,7 @@ class _SharedModules:
 
     @contextlib.contextmanager
     def set_to(self, key: str, loaded: _Loaded) -> Iterator[None]:
+        """A context in which the modules have the state of the payload with some key."""
         if not loaded.values:
             yield
             return
@@ -254,7 +278,7 @@ class _SharedModules:
 
     @staticmethod
     def _install(loaded: _Loaded) -> None:
-        # A place may be read-only or absent here. If that alters a score, verification reports it.
+        # A location may be read-only or absent here. If that alters a score, `Verifier` says so.
         for location, value in loaded.values.items():
             with contextlib.suppress(Exception):
                 location.write(value)
@@ -263,6 +287,7 @@ class _SharedModules:
                 location.read().cache_clear()
 
 
-_thread = threading.local()
+_thread_state = threading.local()
 _received: dict[str, bytes] = {}
+"""The data of the latest payloads by key, so that each process is sent one only once."""
 _modules = _SharedModules()

@@ -95,22 +95,22 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         super().__init__(file)
         self._observe = observe
         if script := sys.modules.get("__problem__"):
-            cloudpickle.register_pickle_by_value(script)
+            cloudpickle.register_pickle_by_value(script)  # A file that a command has loaded.
 
-    def reducer_override(self, thing: object) -> object:
-        self._observe(thing)
-        if isinstance(thing, types.FunctionType):
-            return self._reduce_function(thing)
-        if type(thing).__module__ == "multiprocessing.connection":
+    def reducer_override(self, value: object) -> object:
+        self._observe(value)
+        if isinstance(value, types.FunctionType):
+            return self._reduce_function(value)
+        if type(value).__module__ == "multiprocessing.connection":
             raise TypeError("a pipe's handle means nothing in another process")
-        # These two would be looked up by name in a script, which a worker does not run.
-        if isinstance(thing, Primitive) and (thing.home is None or thing.home[0] in SCRIPTS):
-            return Primitive, attrs.astuple(thing, recurse=False)
-        if isinstance(thing, typing.NewType) and home_of(thing) is None:
-            return typing.NewType, (getattr(thing, "__name__", ""), thing.__supertype__)
-        if isinstance(thing, typing.ForwardRef):  # It holds code, and on 3.14 all of its globals.
-            return typing.ForwardRef, (thing.__forward_arg__,)
-        return super().reducer_override(thing)
+        # A primitive or a NewType pickles by name, which fails for one from the user's script.
+        if isinstance(value, Primitive) and (value.home is None or value.home[0] in SCRIPTS):
+            return Primitive, attrs.astuple(value, recurse=False)
+        if isinstance(value, typing.NewType) and home_of(value) is None:
+            return typing.NewType, (getattr(value, "__name__", ""), value.__supertype__)
+        if isinstance(value, typing.ForwardRef):  # It holds code, and on 3.14 all of its globals.
+            return typing.ForwardRef, (value.__forward_arg__,)
+        return super().reducer_override(value)
 
     def _reduce_function(self, function: types.FunctionType) -> object:
         module = defining_module(function)
@@ -131,6 +131,7 @@ _FUNCTION_ATTRIBUTES = (
 
 
 def _empty_function(module: str, code: types.CodeType) -> types.FunctionType:
+    """A function on its module's real globals. Its closure is filled later, as it may be cyclic."""
     cells = tuple(types.CellType() for _ in code.co_freevars)
     return types.FunctionType(code, vars(importlib.import_module(module)), closure=cells)
 
@@ -139,13 +140,13 @@ def _fill_function(function: types.FunctionType, state: tuple[dict[str, Any], An
     attributes, cells = state
     for name, value in attributes.items():
         setattr(function, name, value)
-    for mine, theirs in zip(function.__closure__ or (), cells or (), strict=True):
+    for cell, original in zip(function.__closure__ or (), cells or (), strict=True):
         with contextlib.suppress(ValueError):  # The cell is empty.
-            mine.cell_contents = theirs.cell_contents
+            cell.cell_contents = original.cell_contents
 
 
 def _with_plain_annotations(function: types.FunctionType) -> types.FunctionType:
-    """A copy that is pickled by value, less any annotations that Python 3.14 cannot evaluate."""
+    """A copy of a function, without its annotations if Python 3.14 fails to evaluate them."""
     copy = types.FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
     for name in _FUNCTION_ATTRIBUTES:
         setattr(copy, name, getattr(function, name))

@@ -1,4 +1,4 @@
-"""What every pool of workers offers."""
+"""`WorkerPool`, the interface that local processes, executors and Dask clusters all implement."""
 
 from __future__ import annotations
 
@@ -10,14 +10,15 @@ from collections.abc import Generator, Iterable
 from typing import Any, TypeAlias, TypeVar
 
 from stgp.errors import StgpError
-from stgp.workers.payload import Payload, Task
+from stgp.workers.payload import JobFunction, Payload
 
 J = TypeVar("J")
 
 Results: TypeAlias = Generator[tuple[J, Any], None, None]
 """Jobs in the order in which they end, each with its result or a `Failure`."""
 
-_MAX_LOSSES = 3
+_MAX_LOSSES = 4
+"""`run_all` gives up on a job once this many workers have died running it."""
 
 
 class Failure(enum.Enum):
@@ -39,28 +40,30 @@ class WorkerPool(abc.ABC):
     timeout: float | None = None
 
     @abc.abstractmethod
-    def run(self, payload: Payload, task: Task[J], jobs: collections.deque[J]) -> Results[J]:
-        """Call `task(content, job)` for each job. The caller may add jobs meanwhile.
+    def run(
+        self, payload: Payload, function: JobFunction[J], jobs: collections.deque[J]
+    ) -> Results[J]:
+        """Call `function(content, job)` for each job. The caller may add jobs meanwhile.
 
-        What a task raises is raised here. Closing the generator abandons the running jobs.
+        What the function raises is raised here. Closing the generator abandons the running jobs.
         """
 
     @abc.abstractmethod
     def close(self) -> None:
         """Stop any processes that the pool started."""
 
-    def run_all(self, payload: Payload, task: Task[J], jobs: Iterable[J]) -> Results[J]:
+    def run_all(self, payload: Payload, function: JobFunction[J], jobs: Iterable[J]) -> Results[J]:
         """Like `run`, but a job whose worker dies is given to another."""
         waiting, losses = collections.deque(jobs), collections.Counter[int]()
-        with contextlib.closing(self.run(payload, task, waiting)) as results:
+        with contextlib.closing(self.run(payload, function, waiting)) as results:
             for job, result in results:
                 if not isinstance(result, Failure):
                     yield job, result
                     continue
                 losses[id(job)] += 1
-                if losses[id(job)] > _MAX_LOSSES:
+                if losses[id(job)] == _MAX_LOSSES:
                     raise StgpError(
-                        "One piece of work has killed its worker four times. If programs can do "
-                        "that, set `timeout=`, and each runs where it can do no harm."
+                        f"One job has killed its worker {_MAX_LOSSES} times. If programs can crash "
+                        "Python, set `timeout=`, which runs each in a process that may die."
                     )
                 waiting.append(job)

@@ -1,4 +1,4 @@
-"""Putting back the variables of the user's code as they were."""
+"""Saving and restoring the variables of the user's code, for `Payload.running_here`."""
 
 from __future__ import annotations
 
@@ -9,20 +9,23 @@ from typing import Any
 
 _MAX_NESTING = 2
 _MAX_ITEMS = 1000
-"""A larger container is data, and no place for a handle."""
+"""A larger container is not copied: it is unlikely to be where code caches a lock or a file."""
 
 
 class Snapshot:
     """Shallow copies of the variables of some functions, classes and objects.
 
     Args:
-        holders: Their globals, closures and attributes are copied, with the small containers there.
-        names: The globals and class attributes that count.
+        holders: The functions, classes and objects. Their globals, closures and attributes are
+            copied, and so are the small lists and dicts among those.
+        names: Only globals and class attributes with these names are copied.
     """
 
     def __init__(self, holders: Iterable[object], names: Container[str]) -> None:
         self._variables: list[tuple[Any, str, object]] = []
+        """The owner of each (globals, a cell or a class), its name and its value."""
         self._containers: dict[int, tuple[Any, Any]] = {}
+        """Each list or dict and its copy, by `id`."""
         for holder in holders:
             if isinstance(holder, types.FunctionType):
                 self._add_function(holder, names)

@@ -1,4 +1,4 @@
-"""The folder of an experiment: what it is, and a file for each trial that has ended."""
+"""The folder of an experiment: its plan, and a file for each trial that has ended."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from stgp.engine.folder.claim import EXPERIMENT_FILES, claiming, require_vacant
 from stgp.engine.settings import EXECUTION, Settings
 from stgp.errors import StgpError
 from stgp.evaluation.problem import Problem
+from stgp.experiments.grid import GridPoint
 from stgp.experiments.scoring_check import SAMPLE, SAMPLE_SIZE, changed_score, described_scoring
 from stgp.experiments.statistics import Trial
 from stgp.ownership import is_written_by_stgp
@@ -25,7 +26,7 @@ _KIND, _TRIAL = "experiment", "trial"
 
 
 def is_experiment(folder: StrPath) -> bool:
-    """A run may lie beside the user's own `experiment.json`."""
+    """Whether a folder is an experiment's, not a run's with an `experiment.json` of the user's."""
     is_run = is_written_by_stgp(Path(folder) / f"{RUN}.json", RUN)
     return has_part(folder, _KIND) and not is_run
 
@@ -35,8 +36,8 @@ def read_experiment(folder: StrPath) -> dict[str, Any]:
 
 
 def with_stored_settings(
-    folder: StrPath, points: list[tuple[Problem[..., Any], Settings]], given: Collection[str]
-) -> list[tuple[Problem[..., Any], Settings]]:
+    folder: StrPath, points: list[GridPoint], given: Collection[str]
+) -> list[GridPoint]:
     """The points with their stored value for each setting that is not given.
 
     A default or a preset may have changed since the trials were run.
@@ -48,17 +49,25 @@ def with_stored_settings(
     for (problem, settings), stored in zip(points, plan, strict=True):
         kept = [name for name in names & stored.keys() if not forms.is_your_own(stored[name])]
         values = {name: forms.read_setting(name, stored[name]) for name in kept}
-        restored.append((problem, attrs.evolve(settings, **values)))
+        restored.append(GridPoint(problem, attrs.evolve(settings, **values)))
     return restored
 
 
-class Ledger:
-    """The `points` of the grid must stay the same for stored trials to count. Seeds may grow."""
+class ExperimentFolder:
+    """A folder that this process holds, until `close`, for the trials of an experiment.
+
+    Args:
+        folder: Where it is.
+        points: The grid. On resuming they must be as they were, though there may be more seeds.
+        command: What `stgp resume` needs in order to build the problem again.
+        force: Whether to replace earlier work of stgp's there.
+        resume: Whether to keep the trials of an experiment that is there already.
+    """
 
     def __init__(
         self,
         folder: StrPath,
-        points: Sequence[tuple[Problem[..., Any], Settings]],
+        points: Sequence[GridPoint],
         command: object,
         *,
         force: bool,
@@ -67,24 +76,25 @@ class Ledger:
         plan = list(itertools.starmap(_described, points))
         resume = resume and is_experiment(folder)
         if resume:
-            read_experiment(folder)  # So that damage is reported as such.
+            read_experiment(folder)  # Report a damaged plan as that, not as a stranger's file.
         require_vacant(folder, force or resume, EXPERIMENT_FILES)
         with claiming(folder) as claim:
             self._claim, self.path = claim, claim.path
             if resume:
-                stored = read_experiment(folder)["plan"]
-                _require_same(stored, plan, str(folder))
-                for number, (point, then) in enumerate(zip(points, stored, strict=True)):
-                    if change := changed_score(*point, then, self._first_trials(number)):
+                stored_plan = read_experiment(folder)["plan"]
+                _require_same_plan(stored_plan, plan, str(folder))
+                for index, (point, stored) in enumerate(zip(points, stored_plan, strict=True)):
+                    if change := changed_score(*point, stored, self._first_trials(index)):
                         raise forms.changed(str(folder), change)
             else:
-                require_vacant(folder, force, EXPERIMENT_FILES)
+                require_vacant(folder, force, EXPERIMENT_FILES)  # Again, now under the lock.
                 claim.clear()
             content = {"plan": plan, "command": command, "versions": forms.versions()}
             write_document(self.path / f"{_KIND}.json", _KIND, FORMAT, content, sealed=True)
 
-    def read(self, setting: int, seed: int) -> Trial | None:
-        if not (path := self._path(setting, seed)).exists():
+    def read(self, point: int, seed: int) -> Trial | None:
+        """The stored trial of a seed at the point with some index, if it has ended."""
+        if not (path := self._path(point, seed)).exists():
             return None
         stored = read_document(path, _TRIAL, FORMAT, sealed=True)
         numbers = {
@@ -92,25 +102,26 @@ class Ledger:
         }
         return Trial(program=stored["program"], **numbers)
 
-    def write(self, setting: int, trial: Trial) -> None:
+    def write(self, point: int, trial: Trial) -> None:
         content = {name: forms.stored_value(value) for name, value in attrs.asdict(trial).items()}
-        write_document(self._path(setting, trial.seed), _TRIAL, FORMAT, content, sealed=True)
+        write_document(self._path(point, trial.seed), _TRIAL, FORMAT, content, sealed=True)
 
-    def _first_trials(self, setting: int) -> Iterator[Trial]:
-        ends = (
-            path.stem.rpartition("-")[2] for path in self.path.glob(self._path(setting, "*").name)
-        )
-        seeds = sorted(int(end) for end in ends if end.isdecimal())
-        return filter(None, (self.read(setting, seed) for seed in seeds[:SAMPLE_SIZE]))
+    def _first_trials(self, point: int) -> Iterator[Trial]:
+        """A few stored trials of a point: those with the lowest seeds."""
+        paths = self.path.glob(self._path(point, "*").name)
+        suffixes = (path.stem.rpartition("-")[2] for path in paths)
+        seeds = sorted(int(suffix) for suffix in suffixes if suffix.isdecimal())
+        return filter(None, (self.read(point, seed) for seed in seeds[:SAMPLE_SIZE]))
 
-    def _path(self, setting: int, seed: int | str) -> Path:
-        return self.path / f"{_TRIAL}-{setting}-{seed}.json"
+    def _path(self, point: int, seed: int | str) -> Path:
+        return self.path / f"{_TRIAL}-{point}-{seed}.json"
 
     def close(self) -> None:
         self._claim.release()
 
 
 def _described(problem: Problem[..., Any], settings: Settings) -> Mapping[str, object]:
+    """One point's entry in the plan: all that must stay the same for its trials to compare."""
     stored = forms.stored_settings(settings).items()
     return {
         **forms.identity(problem),
@@ -119,12 +130,13 @@ def _described(problem: Problem[..., Any], settings: Settings) -> Mapping[str, o
     }
 
 
-def _require_same(stored: list[Any], plan: list[Mapping[str, object]], source: str) -> None:
+def _require_same_plan(stored: list[Any], plan: list[Mapping[str, object]], source: str) -> None:
     if len(stored) != len(plan):
         raise StgpError(f"{source} has {len(stored)} settings, but this grid has {len(plan)}.")
     defaults = forms.stored_settings(Settings(seed=0))
     for then, now in zip(stored, plan, strict=True):
-        # A setting that an earlier release lacked had its default, and a checksum is unknown.
+        # If an older release stored no value for a setting, the setting had its default. Any other
+        # missing key, such as a checksum, is taken to be unchanged.
         known = {**now, **defaults, **then}
         if names := [n for n in now if n != SAMPLE and not forms.is_same_setting(known[n], now[n])]:
             raise StgpError(
