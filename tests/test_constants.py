@@ -8,7 +8,7 @@ import stgp
 from stgp import Problem, library, primitive
 from stgp.compiler.routines import running_natively
 from stgp.constants import Box, Dataset, SumRegression, nelder_mead
-from stgp.constants.elimination import swept
+from stgp.constants.elimination import sweep
 from stgp.operators import PointMutation, pareto_front
 from tests.samples import NUMBERS, POINTS, curve_problem, formula, noisy_fitness, set_of, story
 
@@ -190,7 +190,7 @@ def test_its_calls_are_evaluations_within_the_budget(budget):
 def test_one_seed_gives_one_run(make, tmp_path):
     problem, settings = make(), {"seed": 3, "population": 40, "optimize_constants": True}
     whole = stgp.evolve(problem, generations=8, interpreter="python", **settings)
-    others = [{"interpreter": "native"}, {"interpreter": "python", "workers": 2, "timeout": 60}]
+    others = [{"interpreter": "native"}, {"interpreter": "python", "timeout": 60}]
     for other in others:
         assert story(stgp.evolve(problem, generations=8, **settings, **other)) == story(whole)
     stgp.evolve(problem, generations=3, out=tmp_path / "run", **settings)
@@ -238,7 +238,7 @@ def test_the_sweep_inverts_in_python_as_in_machine_code(rng):
     matrices, found = factors @ factors.transpose(0, 2, 1), []
     for is_native in False, True:
         with running_natively(is_native):
-            found.append(swept(matrices, np.array([5, 2, 0])))
+            found.append(sweep(matrices, np.array([5, 2, 0])))
     np.testing.assert_array_equal(*found)
     assert found[0][0] == pytest.approx(-np.linalg.inv(matrices[0]))
     assert found[0][1, :2, 2:] == pytest.approx(

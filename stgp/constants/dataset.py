@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from stgp.compiler.errors import UnsupportedError
-from stgp.constants.differences import Differences, Residuals, scale_of, squares
+from stgp.constants.differences import FiniteDifferences, Residuals, safe_norm, sum_of_squares
 from stgp.constants.least_squares import NormalEquations, levenberg_marquardt
 from stgp.constants.parameters import Floats, NodeRanges, Parameters, is_float_constant
 from stgp.errors import StgpError, brief
@@ -29,10 +29,11 @@ ROUNDING = 1e-27
 """The error, as a share of the target's sum of squares, that float64 alone can make."""
 
 _NEGLIGIBLE_ROWS = 0.01
-"""A fit ends when a step would gain less than this many rows' worth of the error."""
+"""A fit ends when a step would lower the error by less than this share of one row's error."""
 
 
 _KERNELS: Recent[BlockKernel] = Recent()
+"""A cache of compiled kernels, by the primitives that they run."""
 
 
 class Dataset:
@@ -82,9 +83,9 @@ class Dataset:
             )
         except UnsupportedError:
             self._kernel = None
-        self._hold(columns)
+        self._set_columns(columns)
 
-    def _hold(self, columns: Mapping[str, ArrayLike]) -> None:
+    def _set_columns(self, columns: Mapping[str, ArrayLike]) -> None:
         if missing := [name for name in self._kinds if name not in columns]:
             raise StgpError(f"There is no column for the variable {missing[0]!r}.")
         self._columns: dict[str, NDArray[Any]] = {
@@ -97,13 +98,13 @@ class Dataset:
         self._evaluator = self.evaluator({})
 
     def take(self, rows: Indexes) -> Dataset:
-        """The same with only the rows at some indexes. Nothing is compiled again."""
+        """A dataset of only the rows at some indexes. Nothing is compiled again."""
         return self.with_columns({name: column[rows] for name, column in self._columns.items()})
 
     def with_columns(self, columns: Mapping[str, ArrayLike]) -> Dataset:
-        """The same with other values for every variable. Nothing is compiled again."""
+        """A dataset with other values for every variable. Nothing is compiled again."""
         other = copy.copy(self)
-        other._hold(columns)
+        other._set_columns(columns)
         return other
 
     def evaluator(self, extra: Mapping[str, NDArray[Any]]) -> ColumnEvaluator:
@@ -117,26 +118,26 @@ class Dataset:
         return Blocks(self._kernel, PaddedColumns(columns), self._threads)
 
     def column(self, name: str, values: ArrayLike) -> Floats:
-        """For stgp's own use: an argument that must have a finite number for each row."""
+        """For stgp's own use: an argument as an array, checked to be finite on every row."""
         column = np.asarray(values, np.float64)
         if column.shape != (self.rows,) or not np.isfinite(column).all():
             raise StgpError(f"{name} must be {self.rows} finite numbers, not {brief(values)}.")
         return column
 
     def outputs(self, exprs: Sequence[Expr[object]]) -> Floats:
-        """A row for each formula. It is all infinite if some node fails on some row."""
+        """The values of each formula, as a row. All are infinite if some node fails on some row."""
         if not len(exprs):
             return np.zeros((0, self.rows))
-        values, troubled = self._evaluator.outputs(forest_of(self.primitives.grammar, exprs))
+        values, is_undefined = self._evaluator.outputs(forest_of(self.primitives.grammar, exprs))
         values = np.array(values)
-        values[troubled] = np.inf
+        values[is_undefined] = np.inf
         return values
 
     def error(self, expr: Expr[object], target: ArrayLike) -> float:
-        """It is infinite if the formula is not defined on every row, and at least `ROUNDING`."""
-        wanted = self.column("target", target)
+        """A formula's error: at least `ROUNDING`, and infinite if it is undefined on some row."""
+        expected = self.column("target", target)
         with np.errstate(all="ignore"):
-            error = squares((self.outputs([expr])[0] - wanted) / scale_of(wanted))
+            error = sum_of_squares((self.outputs([expr])[0] - expected) / safe_norm(expected))
         return max(float(np.fmin(error, np.inf)), ROUNDING)
 
     def fit(
@@ -155,7 +156,7 @@ class Dataset:
             expr: The formula to start from.
             target: The value that is wanted on each row.
             weights: What the residual of each row is multiplied by.
-            positions: Those of the constants that may move, in prefix order; by default all.
+            positions: The node indexes, in prefix order, of the constants to fit; by default all.
             steps: The most steps to try.
             accepts: A test that the result of each step must pass.
         """
@@ -167,21 +168,25 @@ class Dataset:
                 return NormalEquations.undefined(*values.shape)
             return residuals(rows, values, to_beat)
 
-        def is_worthwhile(step: int, rows: Indexes, errors: Floats, predicted: Floats) -> Any:
+        def is_worthwhile(
+            step: int, rows: Indexes, errors: Floats, predicted: Floats
+        ) -> NDArray[np.bool_]:
             return (errors > ROUNDING) & (predicted < errors * (1 - _NEGLIGIBLE_ROWS / self.rows))
 
-        values, _ = levenberg_marquardt(linearize, parameters.box, steps, is_worthwhile, 1e-12)
+        values, _ = levenberg_marquardt(
+            linearize, parameters.box, steps, is_worthwhile, damping=1e-12
+        )
         return parameters.programs_with(np.zeros(1, np.int64), values)[0]
 
     def derivatives(self, exprs: Sequence[Expr[object]]) -> Floats:
-        """A row for each float constant of each formula in turn, with the derivative by it."""
+        """The derivative of each formula by each of its float constants in turn, a row for each."""
         forest = forest_of(self.primitives.grammar, exprs)
         ranges = NodeRanges.unbounded(forest)
         parameters = Parameters.of(Individuals(self.primitives.species, (forest,)), [ranges])
         is_free = (ranges.low < ranges.high)[is_float_constant(forest)]
         found = np.zeros((len(is_free), self.rows))
         with np.errstate(all="ignore"):
-            jacobians = Differences(parameters, self.outputs).jacobians(
+            jacobians = FiniteDifferences(parameters, self.outputs).jacobians(
                 np.arange(len(forest)), parameters.box.start, self.outputs(forest)
             )
         found[is_free] = jacobians[parameters.trees >= 0]
@@ -200,7 +205,7 @@ class Dataset:
             is_fixed = ~np.isin(np.arange(expr.size), positions)
             ranges.low[is_fixed] = ranges.high[is_fixed] = 0
         factors = 1.0 if weights is None else self.column("weights", weights)
-        differences = Differences(
-            Parameters.of(programs, [ranges]), lambda trials: self.outputs(trials) * factors
+        differences = FiniteDifferences(
+            Parameters.of(programs, [ranges]), lambda programs: self.outputs(programs) * factors
         )
         return Residuals(differences, self.column("target", target) * factors)

@@ -1,4 +1,4 @@
-"""Jacobians by finite differences, for programs whose outputs can be asked for."""
+"""Jacobians by forward differences, and the least-squares equations that they give."""
 
 from __future__ import annotations
 
@@ -14,76 +14,86 @@ from stgp.population.forest import Indexes
 from stgp.population.individuals import Individuals
 
 _ROUNDING = 1e-29
-"""A change in the outputs whose square is this share of theirs may be only rounding."""
-_MOST_CELLS = 1 << 19
+"""A change in the outputs is taken for rounding if its square is at most this share of theirs."""
+_MAX_CELLS = 1 << 19
 """How many items of Jacobians are held at a time."""
 
 
-def scale_of(values: Floats) -> float:
+def safe_norm(values: Floats) -> float:
     """Their Euclidean norm, worked out so that no square overflows; 1 if they are all 0."""
     largest = float(abs(values).max()) or 1.0
     return largest * float(np.sqrt(np.square(values / largest).sum())) or 1.0
 
 
-def squares(rows: Floats) -> Floats:
+def sum_of_squares(rows: Floats) -> Floats:
     """The sum of the squares of each row. Unlike `@`, `einsum` does not call BLAS."""
     sums: Floats = np.einsum("...i,...i->...", rows, rows)
     return sums
 
 
 @attrs.frozen(eq=False)
-class Differences:
-    """`outputs` gives a row for each program, which is not finite where it is not defined."""
+class FiniteDifferences:
+    """The derivatives of some programs' outputs by their constants.
+
+    Attributes:
+        parameters: The programs and their constants.
+        outputs: Runs programs, and gives a row for each. It is not finite where one is undefined.
+    """
 
     parameters: Parameters
     outputs: Callable[[Individuals], Floats]
 
     def at(self, rows: Indexes, values: Floats) -> Floats:
+        """The outputs of the programs at some indexes, with a row of constants for each."""
         return self.outputs(self.parameters.programs_with(rows, values))
 
     def jacobians(self, rows: Indexes, values: Floats, outputs: Floats) -> Floats:
         """The derivative of some programs' `outputs` by each parameter; 0 where there is none."""
         low, high = self.parameters.box.low[rows], self.parameters.box.high[rows]
-        least = np.where(np.isfinite(high - low), np.minimum((high - low) / 100, 1), LEAST_SCALE)
-        steps = np.minimum(STEP * np.maximum(abs(values), least), (high - low) / 2)
+        # A step is relative to the constant, with a floor for one that is near 0.
+        floors = np.where(np.isfinite(high - low), np.minimum((high - low) / 100, 1), LEAST_SCALE)
+        steps = np.minimum(STEP * np.maximum(abs(values), floors), (high - low) / 2)
+        # At the upper bound, step backwards.
         moved = np.where(values + steps <= high, values + steps, values - steps).clip(low, high)
-        owners, columns = np.nonzero(moved != values)
+        programs, columns = np.nonzero(moved != values)
         jacobians = np.zeros((*values.shape, outputs.shape[1]))
-        if len(owners):
-            points = values[owners]
-            points[np.arange(len(owners)), columns] = moved[owners, columns]
-            changes = self.at(rows[owners], points) - outputs[owners]
-            sizes = squares(changes)
-            changes[~np.isfinite(sizes) | (sizes <= _ROUNDING * squares(outputs)[owners])] = 0
-            jacobians[owners, columns] = changes / (moved - values)[owners, columns, None]
+        if len(programs):
+            points = values[programs]
+            points[np.arange(len(programs)), columns] = moved[programs, columns]
+            changes = self.at(rows[programs], points) - outputs[programs]
+            sizes = sum_of_squares(changes)
+            changes[
+                ~np.isfinite(sizes) | (sizes <= _ROUNDING * sum_of_squares(outputs)[programs])
+            ] = 0
+            jacobians[programs, columns] = changes / (moved - values)[programs, columns, None]
         return jacobians
 
 
 @attrs.frozen(eq=False)
 class Residuals:
-    """The `Linearize` of programs that should give a `target`. Errors are shares of its square."""
+    """The `Linearize` of programs that should give a `target`. Errors are relative to its norm."""
 
-    differences: Differences
+    differences: FiniteDifferences
     target: Floats
     _scale: float = attrs.field(init=False)
 
     @_scale.default
     def _norm(self) -> float:
-        return scale_of(self.target)
+        return safe_norm(self.target)
 
     def __call__(self, rows: Indexes, values: Floats, to_beat: Floats) -> NormalEquations:
-        found = NormalEquations.undefined(*values.shape)
-        size = max(1, _MOST_CELLS // (values.shape[1] * len(self.target)))
-        for first in range(0, len(rows), size):
-            part = np.arange(first, min(first + size, len(rows)))
+        equations = NormalEquations.undefined(*values.shape)
+        batch_size = max(1, _MAX_CELLS // (values.shape[1] * len(self.target)))
+        for first in range(0, len(rows), batch_size):
+            part = np.arange(first, min(first + batch_size, len(rows)))
             outputs = self.differences.at(rows[part], values[part])
             residuals = (outputs - self.target) / self._scale
-            found.errors[part] = np.fmin(squares(residuals), np.inf)
-            is_better = found.errors[part] < to_beat[part]
+            equations.errors[part] = np.fmin(sum_of_squares(residuals), np.inf)
+            is_better = equations.errors[part] < to_beat[part]
             part = part[is_better]
             jacobians = self.differences.jacobians(rows[part], values[part], outputs[is_better])
             jacobians /= self._scale
-            found.gram[part] = np.einsum("pin,pjn->pij", jacobians, jacobians)
-            found.gradient[part] = np.einsum("pin,pn->pi", jacobians, residuals[is_better])
-        found.norms[:] = np.einsum("pii->pi", found.gram)
-        return found
+            equations.gram[part] = np.einsum("pin,pjn->pij", jacobians, jacobians)
+            equations.gradient[part] = np.einsum("pin,pn->pi", jacobians, residuals[is_better])
+        equations.norms[:] = np.einsum("pii->pi", equations.gram)
+        return equations

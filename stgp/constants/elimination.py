@@ -8,30 +8,30 @@ from stgp.compiler.routines import Routine
 from stgp.population.forest import Indexes
 
 
-def swept(matrices: NDArray[np.float64], pivots: Indexes) -> NDArray[np.float64]:
+def sweep(matrices: NDArray[np.float64], pivots: Indexes) -> NDArray[np.float64]:
     """The sweep operator, applied to the first `pivots[n]` rows and columns of matrix `n`.
 
     It turns `[[A, B], [B', C]]` into `[[-A⁻¹, A⁻¹B], [B'A⁻¹, C - B'A⁻¹B]]`. A pivot that is not
     positive marks a dependent column, whose row and column become 0.
     """
     result = np.array(matrices, order="C")
-    _sweep(result, len(result), result.shape[1], np.ascontiguousarray(pivots, np.int64))
+    _sweep_in_place(result, len(result), result.shape[1], np.ascontiguousarray(pivots, np.int64))
     return result
 
 
 @Routine
-def _sweep(cells: buffers.Floats, count: int, width: int, pivots: buffers.Int64s) -> None:
+def _sweep_in_place(cells: buffers.Floats, count: int, width: int, pivots: buffers.Int64s) -> None:
     for matrix in range(count):
         first = matrix * width * width
         for pivot in range(pivots[matrix]):
-            own = first + pivot * width
-            inverse = 1 / cells[own + pivot] if cells[own + pivot] > 1e-300 else 0.0
+            pivot_row = first + pivot * width
+            inverse = 1 / cells[pivot_row + pivot] if cells[pivot_row + pivot] > 1e-300 else 0.0
             for row in range(first, first + width * width, width):
-                if row != own and cells[row + pivot] != 0:
+                if row != pivot_row and cells[row + pivot] != 0:
                     factor = cells[row + pivot] * inverse
                     for column in range(width):
-                        cells[row + column] -= factor * cells[own + column]
+                        cells[row + column] -= factor * cells[pivot_row + column]
                     cells[row + pivot] = factor
             for column in range(width):
-                cells[own + column] *= inverse
-            cells[own + pivot] = -inverse
+                cells[pivot_row + column] *= inverse
+            cells[pivot_row + pivot] = -inverse

@@ -8,11 +8,11 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from stgp.constants.elimination import swept
+from stgp.constants.elimination import sweep
 from stgp.constants.parameters import Box, Floats
 from stgp.population.forest import Indexes
 
-_LEAST_DAMPING = 1e-14
+_MIN_DAMPING = 1e-14
 
 
 class NormalEquations(NamedTuple):
@@ -40,7 +40,7 @@ class NormalEquations(NamedTuple):
 
     @staticmethod
     def undefined(count: int, width: int) -> NormalEquations:
-        """Those of `count` problems of `width` parameters, whose residuals are not defined."""
+        """The equations of `count` problems of `width` parameters, with infinite errors."""
         vectors = np.zeros((count, width)), np.zeros((count, width))
         return NormalEquations(np.full(count, np.inf), np.zeros((count, width, width)), *vectors)
 
@@ -48,12 +48,15 @@ class NormalEquations(NamedTuple):
 Linearize: TypeAlias = Callable[[Indexes, Floats, Floats], NormalEquations]
 """Takes the indexes of some problems, a row of parameters for each, and an error for each to beat.
 
-It need give only the error of one that does not beat it.
+For a problem that does not beat its error, only `errors` need be filled in.
 """
 
 Continuation: TypeAlias = Callable[[int, Indexes, Floats, Floats], NDArray[np.bool_]]
-"""Says which problems are worth a step, given its number, their indexes, their errors, and the
-errors that the step is predicted to bring."""
+"""Says which problems are worth another step.
+
+It takes the step's number, the problems' indexes, their errors, and the errors that the step is
+predicted to bring.
+"""
 
 
 def levenberg_marquardt(
@@ -63,13 +66,13 @@ def levenberg_marquardt(
 
     Args:
         linearize: `linearize(rows, values, to_beat)` gives the `NormalEquations` of the problems at
-            some indexes, for a row of parameters each. It need give only the error of one that does
-            not beat its error in `to_beat`.
+            some indexes, for a row of parameters each. For a problem whose error is not below its
+            `to_beat`, only `errors` need be filled in.
         box: Where each problem starts, and its bounds.
         steps: The most steps to try.
         is_worthwhile: `is_worthwhile(step, rows, errors, predicted)` says which problems take a
             step, given their errors and those that the step is predicted to bring.
-        damping: That of the first step.
+        damping: The damping of the first step.
 
     Returns:
         The best parameters of each problem, and their errors.
@@ -90,31 +93,31 @@ def levenberg_marquardt(
         [[1.4142], [3.0]]
     """
     values, rows = box.start.copy(), np.arange(len(box.start))
-    dampings, lengths = np.full(len(rows), damping), np.ones(len(rows))
+    dampings, step_shares = np.full(len(rows), damping), np.ones(len(rows))
     with np.errstate(all="ignore"):
         best = linearize(rows, values, np.full(len(rows), np.inf))
         rows = rows[np.isfinite(best.errors)]
         for step in range(steps):
-            here = NormalEquations(*(part[rows] for part in best))
+            current = NormalEquations(*(part[rows] for part in best))
             at, low, high = values[rows], box.low[rows], box.high[rows]
-            is_blocked = np.where(here.gradient > 0, at <= low, at >= high)
-            moves, gains = _damped_steps(here, is_blocked, dampings[rows])
-            trials = (at + lengths[rows, None] * moves).clip(low, high)
-            is_kept = np.isfinite(trials).all(axis=1) & (trials != at).any(axis=1)
-            is_kept &= is_worthwhile(step, rows, here.errors, here.errors - gains)
-            if not len(rows := rows[is_kept]):
+            # A parameter on a bound is frozen if the error falls only beyond that bound.
+            is_blocked = np.where(current.gradient > 0, at <= low, at >= high)
+            moves, gains = _damped_steps(current, is_blocked, dampings[rows])
+            proposed = (at + step_shares[rows, None] * moves).clip(low, high)
+            goes_on = np.isfinite(proposed).all(axis=1) & (proposed != at).any(axis=1)
+            goes_on &= is_worthwhile(step, rows, current.errors, current.errors - gains)
+            if not len(rows := rows[goes_on]):
                 break
-            found = linearize(rows, trials := trials[is_kept], best.errors[rows])
+            found = linearize(rows, proposed := proposed[goes_on], best.errors[rows])
             is_better = found.errors < best.errors[rows]
-            for kept, new in zip((values, *best), (trials, *found), strict=True):
+            for kept, new in zip((values, *best), (proposed, *found), strict=True):
                 kept[rows[is_better]] = new[is_better]
-            # A slight damping has little effect, so it rises fast, and a failed step is halved too.
-            less, more = (
-                dampings[rows] / 30,
-                np.maximum(10 * dampings[rows], np.sqrt(dampings[rows])),
-            )
-            dampings[rows] = np.where(is_better, np.maximum(less, _LEAST_DAMPING), more)
-            lengths[rows] = np.where(is_better, 1, lengths[rows] / 2)
+            # Multiplying a tiny damping by 10 would hardly change the next step. So after a failure
+            # it rises to its square root if that is more, and the step is halved as well.
+            lowered = np.maximum(dampings[rows] / 30, _MIN_DAMPING)
+            raised = np.maximum(10 * dampings[rows], np.sqrt(dampings[rows]))
+            dampings[rows] = np.where(is_better, lowered, raised)
+            step_shares[rows] = np.where(is_better, 1, step_shares[rows] / 2)
     return values, best.errors
 
 
@@ -125,9 +128,11 @@ def _damped_steps(
     count, width = equations.gradient.shape
     is_free = ~is_blocked & (equations.norms > 0) & np.isfinite(equations.norms)
     scales = np.where(is_free, 1 / np.sqrt(equations.norms), 0)
+    # Sweeping [[J'J + damping, -J'r], [-r'J, 0]] leaves the step in the last column, and minus the
+    # predicted fall in the corner.
     system, diagonal = np.zeros((count, width + 1, width + 1)), np.arange(width)
     system[:, :width, :width] = equations.gram * scales[:, :, None] * scales[:, None, :]
     system[:, diagonal, diagonal] += dampings[:, None]
     system[:, width, :width] = system[:, :width, width] = -equations.gradient * scales
-    solved = swept(np.nan_to_num(system, posinf=0, neginf=0), np.full(count, width))
+    solved = sweep(np.nan_to_num(system, posinf=0, neginf=0), np.full(count, width))
     return solved[:, :width, width] * scales, -solved[:, width, width]

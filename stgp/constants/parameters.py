@@ -62,19 +62,20 @@ class NodeRanges(NamedTuple):
 
     @staticmethod
     def unbounded(forest: Forest) -> NodeRanges:
-        """Every float whose value the forest holds may have any other."""
+        """Ranges in which every drawn float constant is free, and any other is fixed."""
         carries = [type(s) is Carrier and s.cls is float for s in forest.symbols.items]
         high = np.where(np.array(carries, bool)[forest.nodes >> DEPTH_BITS], np.inf, 0)
         return NodeRanges(-high, high)
 
 
 def continuous_ranges(grammar: Grammar) -> Ranges:
-    """Those of the float ephemerals that have a range and no step."""
+    """The type and range of each float ephemeral that has a range and no step."""
     sources = ((source.type, source.values) for source in grammar.vocabulary.ephemerals)
     return [(t, r) for t, r in sources if isinstance(r, Interval) and r.low < r.high]
 
 
 def is_float_constant(forest: Forest) -> NDArray[np.bool_]:
+    """Whether each node is a float constant, whether drawn or fixed."""
     of_symbols = [
         s.cls is float if type(s) is Carrier else type(s) is Constant and type(s.value) is float
         for s in forest.symbols.items
@@ -88,7 +89,7 @@ def count_in_each(is_counted: NDArray[np.bool_], starts: Indexes) -> Indexes:
     return counts
 
 
-def places_in_rows(rows: Indexes) -> Indexes:
+def ranks_among_equals(rows: Indexes) -> Indexes:
     """For each item of a sorted array, how many equal ones come before it."""
     return np.arange(len(rows)) - np.searchsorted(rows, rows)
 
@@ -113,7 +114,14 @@ class Parameters:
     def of(
         programs: Individuals, bounds: Iterable[NodeRanges], most: int = 0, rng: Rng | None = None
     ) -> Parameters:
-        """`bounds` has those of each forest. With `rng`, it takes a random `most` of each row."""
+        """The constants whose range is more than a point.
+
+        Args:
+            programs: The programs.
+            bounds: The ranges of the nodes of each of their forests.
+            most: With `rng`, each program keeps only this many constants, chosen at random.
+            rng: The generator for that choice. Without it, all are kept, in prefix order.
+        """
         parts = []
         for tree, (forest, (low, high)) in enumerate(zip(programs.forests, bounds, strict=True)):
             nodes = np.flatnonzero(low < high)
@@ -123,8 +131,8 @@ class Parameters:
         rows, *fields = map(np.concatenate, zip(*parts, strict=True))
         order = np.lexsort((rng.random(len(rows)), rows) if rng else (rows,))
         if rng:
-            order = order[places_in_rows(rows[order]) < most]
-        rows, columns = rows[order], places_in_rows(rows[order])
+            order = order[ranks_among_equals(rows[order]) < most]
+        rows, columns = rows[order], ranks_among_equals(rows[order])
         shape = len(programs), int(columns.max(initial=0)) + 1
         trees, offsets, box = np.full(shape, -1), np.zeros(shape, np.int64), np.zeros((3, *shape))
         for table, field in zip((trees, offsets, *box), fields, strict=True):
@@ -135,7 +143,7 @@ class Parameters:
         """The programs at some indexes, each with a row of `values` for its constants."""
         programs = self.programs.take(np.ascontiguousarray(rows))
         trees, offsets = self.trees[rows], self.offsets[rows]
-        for tree, forest in enumerate(programs.forests):  # `take` made these arrays.
+        for tree, forest in enumerate(programs.forests):  # `take` copied these, so they may change.
             is_own = trees == tree
             if len(forest.values):
                 forest.values[(forest.starts[:-1, None] + offsets)[is_own]] = values[is_own]

@@ -17,7 +17,7 @@ Costs: TypeAlias = Callable[[Indexes, Floats], Floats]
 def nelder_mead(costs: Costs, box: Box, edges: Floats, steps: int) -> tuple[Floats, Floats]:
     """Minimise the cost of each of many small problems at once, within bounds, with no derivatives.
 
-    A problem stops when its simplex is level, or would have to shrink.
+    There is no shrink step: a problem stops at the first step that fails to beat its worst vertex.
 
     Args:
         costs: `costs(rows, values)` gives the cost of the problems at some indexes, for a row of
@@ -45,33 +45,44 @@ def nelder_mead(costs: Costs, box: Box, edges: Floats, steps: int) -> tuple[Floa
     points = box.start[:, None].repeat(width + 1, axis=1)
     points[:, np.arange(1, width + 1), np.arange(width)] = moved
     # A vertex that is only padding costs NaN, which sorts last.
-    heights = np.full((count, width + 1), np.nan)
+    vertex_costs = np.full((count, width + 1), np.nan)
     rows, vertices = np.nonzero(np.arange(width + 1) <= dimensions[:, None])
-    heights[rows, vertices] = costs(rows, points[rows, vertices])
+    vertex_costs[rows, vertices] = costs(rows, points[rows, vertices])
 
-    def tried(rows: Indexes, middle: Floats, far: Floats, reach: Floats) -> tuple[Floats, Floats]:
-        point = (middle + reach[:, None] * (middle - far)).clip(box.low[rows], box.high[rows])
+    def probe(
+        rows: Indexes, centroid: Floats, worst_point: Floats, factor: Floats
+    ) -> tuple[Floats, Floats]:
+        """Points on the line from the worst vertex through the centroid, and their costs."""
+        point = (centroid + factor[:, None] * (centroid - worst_point)).clip(
+            box.low[rows], box.high[rows]
+        )
         return point, costs(rows, point) if len(rows) else np.zeros(0)
 
     rows = np.flatnonzero(dimensions)
     for _ in range(steps):
-        order, last = np.argsort(heights[rows], axis=1, kind="stable"), dimensions[rows]
-        ranked, each = np.take_along_axis(heights[rows], order, 1), np.arange(len(rows))
+        order, last = np.argsort(vertex_costs[rows], axis=1, kind="stable"), dimensions[rows]
+        ranked, each = np.take_along_axis(vertex_costs[rows], order, 1), np.arange(len(rows))
         best, second_worst, worst = ranked[:, 0], ranked[each, last - 1], ranked[each, last]
         vertex = order[each, last]
+        # The centroid is of all the vertices but the worst, and the padding.
         weights = (np.argsort(order, axis=1) < last[:, None]) / last[:, None]
-        middle, far = (weights[:, :, None] * points[rows]).sum(axis=1), points[rows, vertex]
-        point, height = tried(rows, middle, far, np.ones(len(rows)))
+        centroid, worst_point = (
+            (weights[:, :, None] * points[rows]).sum(axis=1),
+            points[rows, vertex],
+        )
+        point, cost = probe(rows, centroid, worst_point, np.ones(len(rows)))
         # The reflection is followed by an expansion, or by a contraction on the better side.
-        again = np.flatnonzero((height < best) | (height >= second_worst))
-        reach = np.where(height < best, 2, np.where(height < worst, 0.5, -0.5))
-        other, its_height = tried(rows[again], middle[again], far[again], reach[again])
-        is_lower = its_height < height[again]
-        point[again[is_lower]], height[again[is_lower]] = other[is_lower], its_height[is_lower]
-        is_better = height < worst
+        retried = np.flatnonzero((cost < best) | (cost >= second_worst))
+        factor = np.where(cost < best, 2, np.where(cost < worst, 0.5, -0.5))
+        other, other_cost = probe(
+            rows[retried], centroid[retried], worst_point[retried], factor[retried]
+        )
+        is_lower = other_cost < cost[retried]
+        point[retried[is_lower]], cost[retried[is_lower]] = other[is_lower], other_cost[is_lower]
+        is_better = cost < worst
         rows, vertex = rows[is_better], vertex[is_better]
-        points[rows, vertex], heights[rows, vertex] = point[is_better], height[is_better]
+        points[rows, vertex], vertex_costs[rows, vertex] = point[is_better], cost[is_better]
         if not len(rows):
             break
-    lowest = np.arange(count), np.nanargmin(heights, axis=1)
-    return points[lowest], heights[lowest]
+    lowest = np.arange(count), np.nanargmin(vertex_costs, axis=1)
+    return points[lowest], vertex_costs[lowest]

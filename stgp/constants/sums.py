@@ -1,7 +1,10 @@
 """Least squares for many sums of terms at once, by variable projection.
 
-A sum stands for an intercept plus a multiple of each term, which generalises linear scaling. Those
-come from the normal equations, and Levenberg-Marquardt moves only the constants inside the terms.
+A sum stands for an intercept plus a multiple of each term, which generalises linear scaling. The
+intercept and the multiples come from the normal equations, so Levenberg-Marquardt has to move only
+the constants inside the terms.
+
+Here a `Forest` of sums has all the terms of one sum end to end, in the place of one tree.
 """
 
 from __future__ import annotations
@@ -15,8 +18,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from stgp.constants.dataset import Dataset
-from stgp.constants.differences import scale_of, squares
-from stgp.constants.elimination import swept
+from stgp.constants.differences import safe_norm, sum_of_squares
+from stgp.constants.elimination import sweep
 from stgp.constants.least_squares import Continuation, NormalEquations, levenberg_marquardt
 from stgp.constants.parameters import (
     Floats,
@@ -24,7 +27,7 @@ from stgp.constants.parameters import (
     Parameters,
     count_in_each,
     is_float_constant,
-    places_in_rows,
+    ranks_among_equals,
 )
 from stgp.errors import StgpError
 from stgp.interpreters.columns.evaluator import ONE, TARGET
@@ -34,8 +37,9 @@ from stgp.population.symbols import DEPTH_MASK
 from stgp.trees.expr import Expr
 
 _RIDGE = 1e-13
-_SUMS_A_BATCH = 50
-"""Sums of a like width are solved together, so that they share their padding."""
+"""Added to the diagonal of the scaled normal equations, so that equal terms can be solved for."""
+_SUMS_PER_BATCH = 50
+"""Sums are solved in batches of similar width, so that little of each matrix is padding."""
 
 
 class SumFit(NamedTuple):
@@ -66,7 +70,7 @@ class SumFit(NamedTuple):
     losses: Sequence[float]
 
 
-class _Linear(NamedTuple):
+class _LinearFits(NamedTuple):
     """The last fields of `SumFit`, with a row for each sum."""
 
     errors: Floats
@@ -106,7 +110,7 @@ class SumRegression:
         self._weights = given / given.max()
         self._mean = float(np.average(wanted, weights=self._weights**2))
         centred = (wanted - self._mean) * self._weights
-        self._scale, self._weight = scale_of(centred), float(squares(self._weights))
+        self._scale, self._total_weight = safe_norm(centred), float(sum_of_squares(self._weights))
         self._target = centred / self._scale
         self._evaluator = dataset.evaluator({ONE: self._weights, TARGET: self._target})
 
@@ -119,7 +123,7 @@ class SumRegression:
         """The fit of each sum, which is one or more terms.
 
         Args:
-            sums: The terms of each.
+            sums: The terms of each sum.
             steps: The most steps of Levenberg-Marquardt for the constants inside the terms.
             is_worthwhile: Says which sums take each step, as for `levenberg_marquardt`.
         """
@@ -128,55 +132,60 @@ class SumRegression:
         species, terms = self.dataset.primitives.species, list(itertools.chain.from_iterable(sums))
         forest = Forest.of(species.grammars[0], terms)
         counts = np.array(list(map(len, sums)), np.int64)
-        # From here on, the terms of a sum lie end to end in the place of one tree.
         starts = forest.starts[np.concatenate([[0], counts.cumsum()])]
         values = forest.values if len(forest.values) else np.zeros(len(forest.nodes))
         forest = Forest(forest.symbols, forest.nodes, starts, values)
         widths = counts + count_in_each(is_float_constant(forest), starts) * bool(steps)
-        order, found = np.argsort(widths, kind="stable"), dict[int, SumFit]()
-        for first in range(0, len(order), _SUMS_A_BATCH):
-            batch = order[first : first + _SUMS_A_BATCH]
+        order, fits = np.argsort(widths, kind="stable"), dict[int, SumFit]()
+        for first in range(0, len(order), _SUMS_PER_BATCH):
+            batch = order[first : first + _SUMS_PER_BATCH]
             programs = Individuals(species, (forest.take(batch),))
             with np.errstate(all="ignore"):
                 if steps:
-                    moved, linear = self._nonlinear(programs, batch, steps, is_worthwhile)
+                    moved, linear = self._fit_inner_constants(programs, batch, steps, is_worthwhile)
                 else:
                     moved, (linear, _) = {}, self._solved(programs.forests[0], 0)
             rows = zip(batch.tolist(), *(field.tolist() for field in linear), strict=True)
             for index, error, intercept, coefficients, losses in rows:
-                own = moved.get(index, sums[index])
-                count = len(own)
-                found[index] = SumFit(own, error, intercept, coefficients[:count], losses[:count])
-        return [found[index] for index in range(len(sums))]
+                fitted = moved.get(index, sums[index])
+                count = len(fitted)
+                fits[index] = SumFit(fitted, error, intercept, coefficients[:count], losses[:count])
+        return [fits[index] for index in range(len(sums))]
 
-    def _nonlinear(
+    def _fit_inner_constants(
         self,
         programs: Individuals,
         batch: Indexes,
         steps: int,
         is_worthwhile: Continuation | None,
-    ) -> tuple[dict[int, list[Expr[object]]], _Linear]:
-        """The terms of each sum whose constants moved, by its item of `batch`; and every fit."""
+    ) -> tuple[dict[int, list[Expr[object]]], _LinearFits]:
+        """Fit the constants inside the terms of the sums whose indexes are `batch`.
+
+        Returns:
+            The new terms of each sum whose constants moved, by its index; and all the linear fits.
+        """
         (forest,) = programs.forests
         is_constant = is_float_constant(forest)
+        # `_solved` has a column for every float constant, so each must be a parameter. The real
+        # bounds, which pin those that are fixed, are put in afterwards.
         parameters = Parameters.of(
             programs, [NodeRanges(np.zeros(len(is_constant)), is_constant.astype(float))]
         )
         is_used, nodes = parameters.trees >= 0, forest.starts[:-1, None] + parameters.offsets
         for bounds, of_nodes in zip(parameters.box[1:], NodeRanges.unbounded(forest), strict=True):
-            bounds[is_used] = of_nodes[
-                nodes[is_used]
-            ]  # A fixed constant keeps its place, and stays.
-        best: list[_Linear] = []
+            bounds[is_used] = of_nodes[nodes[is_used]]
+        best: _LinearFits | None = None
 
         def linearize(rows: Indexes, values: Floats, to_beat: Floats) -> NormalEquations:
-            (trials,) = parameters.programs_with(rows, values).forests
-            linear, equations = self._solved(trials, values.shape[1])
-            if not best:
-                best.append(_Linear(*map(np.copy, linear)))
+            """It also keeps the linear fit of each sum's best step so far."""
+            nonlocal best
+            (sums,) = parameters.programs_with(rows, values).forests
+            linear, equations = self._solved(sums, values.shape[1])
+            if best is None:
+                best = _LinearFits(*map(np.copy, linear))
                 return equations
             is_better = equations.errors < to_beat
-            for kept, new in zip(best[0], linear, strict=True):
+            for kept, new in zip(best, linear, strict=True):
                 used = kept if kept.ndim == 1 else kept[:, : new.shape[1]]
                 used[rows[is_better]] = new[is_better]
             return equations
@@ -191,60 +200,76 @@ class SumRegression:
         values, _ = levenberg_marquardt(linearize, parameters.box, steps, goes_on)
         rows = np.flatnonzero((values != parameters.box.start).any(axis=1))
         (moved,) = parameters.programs_with(rows, values[rows]).forests
-        return dict(zip(batch[rows].tolist(), _decoded(moved), strict=True)), best[0]
+        assert best is not None
+        return dict(zip(batch[rows].tolist(), _decoded(moved), strict=True)), best
 
-    def _solved(self, sums: Forest, constants: int) -> tuple[_Linear, NormalEquations]:
-        """The linear fits, and equations for the inner constants, padded to that many."""
+    def _solved(self, sums: Forest, constants: int) -> tuple[_LinearFits, NormalEquations]:
+        """The linear fit of each sum, and the equations for a step of its inner constants.
+
+        Each sum has a column for each term, and then one for the derivative by each constant.
+        Sweeping on the terms solves for their multiples, and also projects the terms out of the
+        derivatives, which is the Jacobian of variable projection.
+
+        Args:
+            sums: The sums.
+            constants: The width to pad the equations to; 0 to work out no derivatives.
+        """
         terms, is_constant = _term_counts(sums), is_float_constant(sums) & bool(constants)
         width = int((terms + count_in_each(is_constant, sums.starts)).max())
-        products, troubled = self._products(sums, bool(constants), 2 + width)
-        troubled = troubled | ~np.isfinite(products).all(axis=(1, 2))
-        products[troubled] = 0
+        products, is_undefined = self._products(sums, bool(constants), 2 + width)
+        is_undefined = is_undefined | ~np.isfinite(products).all(axis=(1, 2))
+        products[is_undefined] = 0
+        # The columns are relative to their values on the first row, `firsts`, to limit rounding.
         totals, firsts = products[:, 2:-1, 0], products[:, -1, 2:]
 
         # Centre and scale the columns. One that does not vary, beyond rounding, is left out.
-        gram = products[:, 2:-1, 2:] - totals[:, :, None] * (totals / self._weight)[:, None, :]
-        spreads = np.einsum("pii->pi", gram)
-        varies = spreads > 1e6 * _RIDGE**2 * self._weight * firsts**2 + 1e-290
-        scales = np.where(varies, 1 / np.sqrt(spreads), 0)
+        gram = (
+            products[:, 2:-1, 2:] - totals[:, :, None] * (totals / self._total_weight)[:, None, :]
+        )
+        variances = np.einsum("pii->pi", gram)
+        varies = variances > 1e6 * _RIDGE**2 * self._total_weight * firsts**2 + 1e-290
+        scales = np.where(varies, 1 / np.sqrt(variances), 0)
         system, diagonal = np.zeros((len(sums), width + 1, width + 1)), np.arange(width)
         system[:, :width, :width] = gram * scales[:, :, None] * scales[:, None, :]
         system[:, width, :width] = system[:, :width, width] = products[:, 2:-1, 1] * scales
-        most = int(terms.max())
-        gram, right = system[:, :most, :most].copy(), system[:, width, :most]
+        max_terms = int(terms.max())
+        gram, right_side = system[:, :max_terms, :max_terms].copy(), system[:, width, :max_terms]
         system[:, diagonal, diagonal] += _RIDGE
-        reduced, is_term = swept(system, terms), np.arange(most) < terms[:, None]
+        reduced, is_term = sweep(system, terms), np.arange(max_terms) < terms[:, None]
 
-        inverse = -reduced[:, :most, :most] * (is_term[:, :, None] & is_term[:, None, :])
-        x = reduced[:, :most, width] * is_term
-        x += _times(inverse, right - _times(gram, x))
+        # `x` has the multiples of the scaled terms, after one step of iterative refinement.
+        inverse = -reduced[:, :max_terms, :max_terms] * (is_term[:, :, None] & is_term[:, None, :])
+        x = reduced[:, :max_terms, width] * is_term
+        x += _matvec(inverse, right_side - _matvec(gram, x))
         # The error allows for what rounding can hide when large coefficients cancel.
-        errors = abs(1 - (x * (2 * right - _times(gram, x))).sum(axis=1))
-        errors += 1e-2 * _RIDGE * squares(x)
-        errors[troubled | ~np.isfinite(errors)] = math.inf
-        multiples = x * scales[:, :most]
-        means = (firsts + totals / self._weight)[:, :most]
+        errors = abs(1 - (x * (2 * right_side - _matvec(gram, x))).sum(axis=1))
+        errors += 1e-2 * _RIDGE * sum_of_squares(x)
+        errors[is_undefined | ~np.isfinite(errors)] = math.inf
+        multiples = x * scales[:, :max_terms]
+        means = (firsts + totals / self._total_weight)[:, :max_terms]
         intercepts = self._mean - self._scale * (multiples * means).sum(axis=1)
         losses = np.nan_to_num(x**2 / np.einsum("pii->pi", inverse))
-        linear = _Linear(errors, intercepts, multiples * self._scale, losses)
+        linear = _LinearFits(errors, intercepts, multiples * self._scale, losses)
 
         # The derivative of a sum by a constant is that of its term, times the term's multiple.
         nodes = np.flatnonzero(is_constant)
         rows = np.searchsorted(sums.starts, nodes, "right") - 1
-        owners = np.cumsum(sums.nodes & DEPTH_MASK == 0)[nodes] - 1 - (terms.cumsum() - terms)[rows]
-        places, shape = places_in_rows(rows), (len(sums), constants)
-        columns, lengths = np.zeros(shape, np.int64), np.zeros(shape)
-        columns[rows, places] = own = terms[rows] + places
-        lengths[rows, places] = multiples[rows, owners] * np.sqrt(
-            spreads[rows, own] * varies[rows, own]
+        owning_terms = (
+            np.cumsum(sums.nodes & DEPTH_MASK == 0)[nodes] - 1 - (terms.cumsum() - terms)[rows]
+        )
+        places, shape = ranks_among_equals(rows), (len(sums), constants)
+        columns, derivative_norms = np.zeros(shape, np.int64), np.zeros(shape)
+        columns[rows, places] = constant_columns = terms[rows] + places
+        derivative_norms[rows, places] = multiples[rows, owning_terms] * np.sqrt(
+            variances[rows, constant_columns] * varies[rows, constant_columns]
         )
         each = np.arange(len(sums))[:, None]
         projected = reduced[each[:, :, None], columns[:, :, None], columns[:, None, :]]
         return linear, NormalEquations(
             errors,
-            projected * lengths[:, :, None] * lengths[:, None, :],
-            -reduced[each, columns, width] * lengths,
-            lengths**2,
+            projected * derivative_norms[:, :, None] * derivative_norms[:, None, :],
+            -reduced[each, columns, width] * derivative_norms,
+            derivative_norms**2,
         )
 
     def _products(
@@ -268,7 +293,7 @@ class SumRegression:
         return products, np.zeros(len(sums), bool)
 
 
-def _times(matrices: Floats, vectors: Floats) -> Floats:
+def _matvec(matrices: Floats, vectors: Floats) -> Floats:
     products: Floats = np.einsum("pij,pj->pi", matrices, vectors)
     return products
 
@@ -278,10 +303,12 @@ def _term_counts(sums: Forest) -> Indexes:
 
 
 def _terms_of(sums: Forest) -> Forest:
+    """The same nodes, with each term as a tree of its constant_columns."""
     starts = np.append(np.flatnonzero(sums.nodes & DEPTH_MASK == 0), len(sums.nodes))
     return Forest(sums.symbols, sums.nodes, starts, sums.values)
 
 
 def _decoded(sums: Forest) -> list[list[Expr[object]]]:
+    """The terms of each sum."""
     terms = iter(_terms_of(sums))
     return [list(itertools.islice(terms, count)) for count in _term_counts(sums).tolist()]

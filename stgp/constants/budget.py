@@ -17,47 +17,56 @@ from stgp.evaluation.score import NO_SCORE, Score
 from stgp.evaluation.score_arrays import join_scores
 from stgp.population.individuals import Individuals
 
-_SHARE = 0.5
+_MAX_SHARE = 0.5
 """The most that one generation may take of the evaluations that the run has left."""
 
 
-class Trials:
-    """Each program that it runs is `spent`. Those that no budget is left for count as invalid."""
+class BudgetedRunner:
+    """Runs programs for one generation's constant fitting, and counts them as evaluations.
+
+    Once the time or the evaluations run out, it runs no more, and reports each program as invalid.
+
+    Attributes:
+        spent: How many programs it has run.
+    """
 
     def __init__(self, context: Context) -> None:
         self._context, self.spent, self._reserved = context, 0, 0
-        # Constants that were fitted to one stream of random numbers are judged on another.
+        # Fitting uses its own random stream, so that the generation's score is not overfitted.
         self._round = Round((1, *context.round.stream), context.round.sample)
 
     @property
-    def left(self) -> float:
+    def remaining(self) -> float:
         """The evaluations that remain, apart from any that are reserved."""
         if time.monotonic() > self._context.deadline:
             return 0
-        return max(0, _SHARE * self._context.allowance - self.spent - self._reserved)
+        return max(0, _MAX_SHARE * self._context.allowance - self.spent - self._reserved)
 
     @contextlib.contextmanager
     def reserving(self, count: int) -> Iterator[None]:
-        """Meanwhile, some evaluations are kept for later."""
+        """A context in which `count` evaluations are held back, to be spent after it."""
         self._reserved = count
         yield
         self._reserved = 0
 
     @property
     def expected(self) -> Floats:
+        """The expected result of each example."""
         return self._context.outputs().expected(self._round)
 
     def outputs(self, programs: Individuals) -> Floats:
         """A row for each program, with its output on each example."""
-        count, context = int(min(len(programs), self.left)), self._context
+        count, context = int(min(len(programs), self.remaining)), self._context
         self.spent += count
-        found = context.outputs()(programs[:count], self._round, context.deadline)
+        outputs = context.outputs()(programs[:count], self._round, context.deadline)
         if count == len(programs):
-            return found
-        return np.concatenate([found, np.full((len(programs) - count, found.shape[1]), math.inf)])
+            return outputs
+        return np.concatenate(
+            [outputs, np.full((len(programs) - count, outputs.shape[1]), math.inf)]
+        )
 
     def costs(self, programs: Individuals) -> Floats:
-        """Each program's value, or the first part of it, made such that lower is better."""
+        """Each program's value, or the first part of it, negated if it is maximised."""
         population = self._scored(programs, self._round)
         return np.where(population.invalid > 0, math.inf, population.values)
 
@@ -67,7 +76,7 @@ class Trials:
 
     def _scored(self, programs: Individuals, round: Round) -> Population:
         scorer, batches = self._context.scorer, list[Sequence[Score]]()
-        count = int(min(len(programs), self.left))
+        count = int(min(len(programs), self.remaining))
         for batch in scorer.evaluator.batches(programs[:count], round) if count else ():
             batches.append(batch)
             self.spent += len(batch)
