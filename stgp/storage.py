@@ -14,7 +14,7 @@ from stgp.errors import StgpError, brief
 
 StrPath: TypeAlias = str | os.PathLike[str]
 
-_SEAL = "sha256"
+_CHECKSUM_KEY = "sha256"
 
 
 def write_text(path: StrPath, text: str) -> None:
@@ -37,7 +37,7 @@ def write_text(path: StrPath, text: str) -> None:
 
 
 def plain(value: object) -> object:
-    """A value as JSON holds it. JSON has no NaN or infinity, so those become null."""
+    """A value in JSON's types. NaN and infinity become null, and an unknown type a string."""
     if isinstance(value, np.ndarray | np.generic):
         return plain(value.tolist())
     if isinstance(value, Mapping):
@@ -52,14 +52,19 @@ def plain(value: object) -> object:
 def write_document(
     path: StrPath, kind: str, version: int, content: Mapping[str, object], sealed: bool = False
 ) -> None:
-    """A `sealed` one ends with a checksum, so that damage cannot pass for other content."""
-    text = _text({**content, "kind": f"stgp {kind}", "format": version})
-    write_text(path, f'{text[:-1]},"{_SEAL}":"{_digest(text)}"}}\n' if sealed else f"{text}\n")
+    """Write some content as JSON, with its kind and the version of its format.
+
+    A `sealed` document ends with a checksum, so that damage cannot pass for other content.
+    """
+    text = _canonical_text({**content, "kind": f"stgp {kind}", "format": version})
+    if sealed:  # Splicing the checksum in saves serialising a large checkpoint twice.
+        text = f'{text[:-1]},"{_CHECKSUM_KEY}":"{_digest(text)}"}}'
+    write_text(path, f"{text}\n")
 
 
-def _text(document: Mapping[str, object]) -> str:
-    """One spelling, so that a checksum survives a tool that indents or sorts JSON."""
-    unsealed = {key: value for key, value in document.items() if key != _SEAL}
+def _canonical_text(document: Mapping[str, object]) -> str:
+    """Canonical JSON without the checksum, which thus survives a tool that indents or sorts."""
+    unsealed = {key: value for key, value in document.items() if key != _CHECKSUM_KEY}
     return json.dumps(unsealed, separators=(",", ":"), sort_keys=True)
 
 
@@ -68,7 +73,12 @@ def _digest(text: str) -> str:
 
 
 def read_document(path: StrPath, kind: str, version: int, sealed: bool = False) -> dict[str, Any]:
-    """A document of a kind, in a format no newer than `version`."""
+    """What `write_document` wrote.
+
+    Raises:
+        StgpError: If the file cannot be read, is of another kind, has a format newer than
+            `version`, or is `sealed` and has the wrong checksum.
+    """
     try:
         document = json.loads(Path(path).read_bytes())
     except OSError as error:
@@ -84,6 +94,6 @@ def read_document(path: StrPath, kind: str, version: int, sealed: bool = False) 
             f"{path} has format {brief(stored)}, and this release reads up to "
             f"format {version}. Upgrade stgp."
         )
-    if sealed and document.get(_SEAL) != _digest(_text(document)):
+    if sealed and document.get(_CHECKSUM_KEY) != _digest(_canonical_text(document)):
         raise StgpError(f"{path} is damaged or was edited: its checksum is wrong.")
     return document

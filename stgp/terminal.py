@@ -17,17 +17,19 @@ _BAR_WIDTH = 20
 
 
 def note(text: str) -> None:
+    """Print a message on standard error, with its control characters escaped."""
     print(printable(text), file=sys.stderr, flush=True)
 
 
 @contextlib.contextmanager
 def progress() -> Iterator[Update]:
+    """A context that shows progress, and gives the function that updates it."""
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    if hasattr(shell, "kernel"):
+    if hasattr(shell, "kernel"):  # A notebook has one, and IPython in a terminal does not.
         yield _NotebookLine().update
         return
     if not sys.stderr.isatty():
-        yield _Lines().update
+        yield _LogLines().update
         return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
@@ -49,7 +51,9 @@ def progress() -> Iterator[Update]:
         yield update
 
 
-class _Lines:
+class _LogLines:
+    """Progress for a log file: a plain line now and then."""
+
     def __init__(self) -> None:
         self._due = 0.0
         self._count = 0
@@ -63,7 +67,7 @@ class _Lines:
 
 
 class _NotebookLine:
-    """One output of plain text, which each update replaces."""
+    """Progress for a notebook: one line of output, which each update replaces."""
 
     def __init__(self) -> None:
         self._due = 0.0

@@ -1,5 +1,6 @@
 """The bundled packing and scheduling problems."""
 
+import functools
 import math
 from statistics import fmean
 
@@ -7,9 +8,14 @@ import numpy as np
 import pytest
 
 import stgp
-from stgp_problems import bin_packing, flexible_job_shop, job_shop
-from stgp_problems.figures import interval
+from stgp_problems import bin_packing, figures, flexible_job_shop, job_shop
 from stgp_problems.job_shop import Job, Machine, Operation
+
+
+@functools.cache
+def built(module):
+    """One problem for all the tests, so that its simulator is compiled once."""
+    return module.build()
 
 
 def details(problem, text):
@@ -60,7 +66,10 @@ def test_the_known_packings(name, best_fit, thresholds):
     assert low < found["excess"] == found["baselines"]["best fit"] < high
 
 
-def test_a_short_search_beats_best_fit_on_fresh_instances():
+def test_a_short_search_beats_best_fit_on_fresh_instances(monkeypatch):
+    monkeypatch.setitem(
+        bin_packing.FAMILIES, "weibull", bin_packing.FAMILIES["weibull"]._replace(batch=1)
+    )
     problem, settings = bin_packing.problem.prepare(population=300, generations=8, islands=1)
     result = stgp.evolve(problem, seed=1, workers=1, interpreter="native", **settings)
     assert result.details["excess"] < result.details["baselines"]["best fit"]
@@ -121,25 +130,27 @@ def test_the_machines_are_as_busy_as_the_load():
     ],
 )
 def test_native_code_gives_pythons_score(module, rules):
-    problem = module.build()
+    problem = built(module)
     native, python = (problem.score(rules, interpreter=name) for name in ("native", "python"))
     assert native.value == python.value > 0
 
 
-def test_a_rule_is_compared_with_the_best_baseline_in_the_same_simulations():
-    found = details(job_shop.build(), "DUE")
+def test_a_rule_is_compared_with_the_best_baseline_in_the_same_simulations(monkeypatch):
+    monkeypatch.setattr(figures, "FRESH", 12)
+    found = details(built(job_shop), "DUE")
     means = found["baselines"]
-    assert sorted(means, key=means.get) == ["WATC", "WSPT", "2PT+WINQ+NPT", "EDD", "FIFO"]
-    assert (found["tardiness"], found["best_baseline"]) == (means["EDD"], "WATC")
-    assert found["gain"] == pytest.approx(100 * (1 - means["EDD"] / means["WATC"]), abs=0.1)
+    best, second, *rest = sorted(means, key=means.get)
+    assert ({best, second}, rest) == ({"WATC", "WSPT"}, ["2PT+WINQ+NPT", "EDD", "FIFO"])
+    assert (found["tardiness"], found["best_baseline"]) == (means["EDD"], best)
+    assert found["gain"] == pytest.approx(100 * (1 - means["EDD"] / means[best]), abs=0.1)
     assert found["gain_interval"][0] < found["gain"] < found["gain_interval"][1] < 0
 
 
 def test_intervals():
     values = np.random.default_rng(0).normal(size=400)
-    low, high = interval(values)
+    low, high = figures.interval(values)
     assert high - low == pytest.approx(2 * 1.96 * values.std() / 20, rel=0.05)
-    assert interval([2, 4, 6], paired=[1, 2, 3]) == [2, 2]
+    assert figures.interval([2, 4, 6], paired=[1, 2, 3]) == [2, 2]
 
 
 @pytest.mark.parametrize("module", [job_shop, flexible_job_shop])

@@ -29,6 +29,11 @@ KOZAS_ANT = (
 )
 
 
+@pytest.fixture(scope="module")
+def universal():
+    return blocks.build()
+
+
 def moves_of(robot):
     return robot.moves
 
@@ -37,9 +42,9 @@ def moves_of(robot):
 @pytest.mark.parametrize(
     ("text", "loop", "wanted"), KNOWN, ids=["A", "B", "C", "D", "D-while", "E"]
 )
-def test_the_known_programs(text, loop, wanted, interpreter):
+def test_the_known_programs(text, loop, wanted, interpreter, universal):
     robots = map(World(U, goal=loop == "until").robot, ["", "unil", "lasrevinu", U])
-    primitives, found = blocks.build().primitives, []
+    primitives, found = universal.primitives, []
     for robot, (stack, _, _) in zip(robots, wanted, strict=True):
         problem = stgp.Problem.from_states(
             primitives,
@@ -61,8 +66,9 @@ def details(problem, text):
     return problem.details(candidate)
 
 
-def test_the_cases_and_the_starts():
-    assert blocks.build().measure.case_count == 166
+def test_the_cases_and_the_starts(universal, monkeypatch):
+    monkeypatch.setattr(blocks, "_MAX_NATIVE_BLOCKS", 50_000)
+    assert universal.measure.case_count == 166
     assert blocks.build(loop="while").score(D).value[0] == 0
     banana = blocks.build("banana")
     assert [
@@ -72,14 +78,12 @@ def test_the_cases_and_the_starts():
 
 
 def test_the_classic_scores():
-    values = {
-        name: blocks.build(fitness=name).score(B).value
-        for name in ("solved", "letters", "koza", "graded")
+    problems = {
+        name: blocks.build(fitness=name) for name in ("solved", "letters", "koza", "graded")
     }
+    values = {name: problem.score(B).value for name, problem in problems.items()}
     assert values == {"solved": 166, "letters": 166 * 18, "koza": 100, "graded": 100}
-    koza, graded = (
-        blocks.build(fitness=name).score("EQ(CS, CS)").value for name in ("koza", "graded")
-    )
+    koza, graded = (problems[name].score("EQ(CS, CS)").value for name in ("koza", "graded"))
     assert (koza, graded) == pytest.approx((70 / 166, 100 / 166))
 
 
@@ -100,18 +104,23 @@ def test_blocks_with_repeated_letters():
 
 
 def test_the_classic_preset_keeps_its_root_and_its_best():
-    problem, settings = blocks.problem.prepare("classic", seed=1, generations=6)
+    problem, settings = blocks.problem.prepare("classic", seed=1, population=100, generations=6)
     steps = list(stgp.generations(problem, **settings))
     assert max(steps[0].population.sizes) < 25
     assert {expr.node.name for step in steps for expr in step.population.exprs} == {"EQ"}
     assert all(a.record.leader <= b.record.leader for a, b in itertools.pairwise(steps))
 
 
-@pytest.mark.parametrize("preset", [None, "classic"])
-def test_quadratic(preset):
-    result = run(quadratic.problem, preset, seed=1)
-    assert (result.best.score.value < 0.1) == result.solved
-    assert result.solved or len(result.history) == 10_001
+def test_quadratic():
+    result = run(quadratic.problem, seed=1)
+    assert result.solved
+    assert result.best.score.value < 0.1
+
+
+def test_the_classic_quadratic_improves_with_four_programs():
+    history = run(quadratic.problem, "classic", seed=1, generations=300).history
+    assert history[0].evaluations == 4
+    assert history[-1].best < history[0].best
 
 
 def test_kozas_ant_eats_89_pellets_at_time_545():

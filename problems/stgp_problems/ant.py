@@ -10,7 +10,10 @@ import stgp
 from stgp import Lazy, primitive
 from stgp.operators import Full
 
-SIDE, TIME = 32, 600
+SIDE = 32
+"""The grid has this many rows and columns, and wraps around."""
+TIME = 600
+"""The number of moves and turns that the ant may make."""
 
 _TRAIL = {
     0: "1-3",
@@ -44,14 +47,16 @@ _TRAIL = {
     29: "7",
     30: "2-5",
 }
+"""For each row, the columns that have a pellet."""
 
 
 @attrs.define
 class Ant(stgp.State):
-    """It faces `down` rows and `across` columns a move."""
+    """The ant and the food. A move adds `down` to its row and `across` to its column."""
 
     food: NDArray[np.bool_]
     left: int
+    """How many pellets are left."""
     row: int = 0
     column: int = 0
     down: int = 0
@@ -63,6 +68,7 @@ class Ant(stgp.State):
         return self.time == TIME or self.left == 0
 
     def turn(self, side: int) -> None:
+        """Turn right if `side` is 1, and left if it is -1."""
         if not self.is_done:
             self.time += 1
             self.down, self.across = side * self.across, -side * self.down
@@ -131,7 +137,8 @@ def _details(program: Callable[[Ant], None]) -> dict[str, int]:
 
 def _show(ant: Ant) -> str:
     facing = {(0, 1): "east", (1, 0): "south", (0, -1): "west", (-1, 0): "north"}
-    return f"row {ant.row}, column {ant.column}, {facing[ant.down, ant.across]}, {ant.left} left"
+    direction = facing[ant.down, ant.across]
+    return f"row {ant.row}, column {ant.column}, {direction}, {ant.left} left"
 
 
 def build() -> stgp.Problem[[Ant], None]:

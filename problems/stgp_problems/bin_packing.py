@@ -16,8 +16,10 @@ Rule = Callable[[float, float, float], float]
 
 
 class Family(NamedTuple):
+    """A distribution of packing instances."""
+
     capacity: int
-    sizes: range  # Of its items.
+    sizes: range  # The sizes that its items may have.
     batch: int  # How many instances each generation is scored on.
     thresholds: tuple[int, int]  # For `two_thresholds`, from a sweep on the training stream.
 
@@ -57,7 +59,7 @@ def instances(name: str, count: int, seed: int) -> list[list[int]]:
 
 
 def preferred_rooms(rule: Rule, item: int, capacity: int) -> list[int]:
-    """The rooms that the rule prefers to an empty bin, best first. A tie goes to the least."""
+    """The amounts of room that a rule prefers to an empty bin, best first, and then smallest."""
     empty = rule(float(item), float(capacity), float(capacity))
     rated = []
     for room in range(item, capacity):
@@ -70,8 +72,8 @@ def preferred_rooms(rule: Rule, item: int, capacity: int) -> list[int]:
 def excesses(rule: Rule, sequences: list[list[int]], family: Family) -> list[float]:
     """For each sequence, the bins that the rule uses over the lower bound, as a percentage.
 
-    Bins with equal room are alike to a rule. So it rates each pair of an item and a room once,
-    and a packing is only a count of the open bins with each room.
+    A rule cannot tell apart two bins with equal room. So each pair of an item and a room is rated
+    once, and a packing is kept as the number of open bins with each amount of room.
     """
     capacity, smallest, found = family.capacity, family.sizes.start, []
     choices = [preferred_rooms(rule, item, capacity) for item in family.sizes]
@@ -82,7 +84,7 @@ def excesses(rule: Rule, sequences: list[list[int]], family: Family) -> list[flo
                 if bins[room]:
                     bins[room] -= 1
                     break
-            else:
+            else:  # Open a new bin.
                 room = capacity
             bins[room - item] += 1
         found.append(100 * (sum(bins) / math.ceil(sum(items) / capacity) - 1))

@@ -1,6 +1,7 @@
 """The multiplexer and even parity, each on all its cases."""
 
 import itertools
+from collections.abc import Callable
 from typing import Literal
 
 import stgp
@@ -9,9 +10,10 @@ from stgp.library import and_, if_, nand, nor, not_, or_
 _MOST_INPUTS = 20
 
 
-def _all_inputs(count: int, what: str) -> list[tuple[bool, ...]]:
+def _all_inputs(count: int, option: str) -> list[tuple[bool, ...]]:
+    """Every row of `count` bits. `option` names what set that count, for the error message."""
     if not 1 <= count <= _MOST_INPUTS:
-        raise stgp.StgpError(f"{what} must give from 1 to {_MOST_INPUTS} inputs, not {count}.")
+        raise stgp.StgpError(f"{option} must give from 1 to {_MOST_INPUTS} inputs, not {count}.")
     return list(itertools.product((False, True), repeat=count))
 
 
@@ -29,6 +31,7 @@ def build_multiplexer(address_bits: int = 3) -> stgp.Problem[..., bool]:
     return stgp.Problem.from_examples(primitives, [(bits, chosen(bits)) for bits in inputs])
 
 
+# The signatures of the two fixed ADFs.
 def _of_two(a: bool, b: bool) -> bool:
     raise NotImplementedError
 
@@ -42,10 +45,11 @@ def build_parity(
 ) -> stgp.Problem[..., bool]:
     """Even parity, from and, or, nand and nor; with or without automatically defined functions."""
     inputs = _all_inputs(bits, f"bits={bits}")
+    functions: list[Callable[..., bool]] = [] if adfs == "evolving" else [_of_two, _of_three]
     primitives = stgp.PrimitiveSet(
         [and_, or_, nand, nor],
         signature=stgp.signature("parity", {f"d{bit}": bool for bit in range(bits)}, bool),
-        functions=None if not adfs else [] if adfs == "evolving" else [_of_two, _of_three],
+        functions=functions if adfs else None,
         step_limit=20_000 if adfs else None,
     )
     return stgp.Problem.from_examples(primitives, [(row, sum(row) % 2 == 0) for row in inputs])

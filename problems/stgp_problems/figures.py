@@ -9,7 +9,7 @@ import numpy as np
 import stgp
 
 FRESH = 30
-"""How many instances a reported figure rests on. None of them guides any choice."""
+"""How many test instances a reported figure is the mean of. No search sees any of them."""
 
 Rules: TypeAlias = stgp.Expr[Any] | str | tuple[stgp.Expr[Any] | str, ...]
 """A tree or its text, or one for each of a problem's sets."""
@@ -29,7 +29,7 @@ def against_baselines(
 ) -> dict[str, object]:
     """The mean tardiness of some rules and of the baselines, all in the same fresh simulations.
 
-    `gain` is the percentage by which it is below that of the best baseline.
+    `gain` is the percentage by which the evolved rules' tardiness is below the best baseline's.
     """
 
     def simulations(rules: Rules) -> list[float]:

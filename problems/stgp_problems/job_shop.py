@@ -13,20 +13,20 @@ from stgp_problems.figures import against_baselines
 
 MACHINES = 10
 WARM_UP, MEASURED, COOL_DOWN = 500, 2000, 500
-"""Numbers of jobs. The last only keep the shop loaded until the measured ones are finished."""
+"""Numbers of jobs. The cool-down jobs keep the shop loaded until the measured ones finish."""
 ARRIVAL = -1
-"""In an event, in place of the machine that finishes."""
+"""An event is a time and the index of a machine that finishes then, or this for a new job."""
 
 
 @dataclass
 class Operation:
-    machines: list[int]  # Those that can do it.
+    machines: list[int]  # The indexes of the machines that can do it.
     time: float
 
 
 @dataclass
 class Job:
-    operations: list[Operation]  # Those that are left, in order.
+    operations: list[Operation]  # The operations that are left, in order.
     work: float  # Their total time.
     weight: float
     due: float
@@ -37,7 +37,7 @@ class Job:
 @dataclass
 class Machine:
     queue: list[Job] = field(default_factory=list)
-    work: float = 0.0  # In the queue.
+    work: float = 0.0  # The total time of the queued operations.
     job: Job | None = None
     free_at: float = 0.0
 

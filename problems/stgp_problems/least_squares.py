@@ -14,6 +14,7 @@ N = TypeVar("N")
 K = TypeVar("K")
 
 _WORST_CONDITION = 1e10
+"""A matrix whose condition number is about this, or more, counts as singular."""
 
 
 @attrs.frozen(eq=False)
@@ -55,7 +56,7 @@ def fit(A: Matrix[M, N], b: Vector[M]) -> Vector[N]:
 
 
 def error(output: Vector[object], best: NDArray[np.floating]) -> float:
-    """From 0 to 1. A gap that rounding could make counts as none."""
+    """The relative gap from the best solution, squashed into 0 to 1. Mere rounding counts as 0."""
     gap = float(abs(output.values - best).max() / abs(best).max())
     return 0.0 if gap < 1e-9 else gap / (1 + gap)
 

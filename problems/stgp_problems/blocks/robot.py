@@ -16,17 +16,21 @@ FIRST_BLOCK = 2
 
 @attrs.define
 class Robot(stgp.State):
-    """`table[block]` counts the blocks of one letter that lie on the table."""
+    """The stack and the table, with the word that the stack should spell."""
 
     letters: str
+    """The letter of each block, from `FIRST_BLOCK` on."""
     word: list[Block]
     stack: list[Block]
+    """From the bottom up."""
     table: list[int]
+    """`table[block]` is how many of that block lie on the table."""
     right: int
     """How many blocks at the bottom of the stack are right."""
     fewest: int
     """The fewest moves that would finish the word from the start."""
     turns: int
+    """The most times that one `DU` repeats its work."""
     goal: bool
     """What `DU`'s predicate must give to end the loop."""
     moves: int = 0

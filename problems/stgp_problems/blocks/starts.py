@@ -12,13 +12,15 @@ import stgp
 from stgp_problems.blocks.robot import FIRST_BLOCK, Block, Robot
 
 _Stacks = NDArray[np.int16]
+"""Stacks of one height, with a row of blocks for each."""
 _RANDOM_CASES = 148
+"""With the 18 others, these give `universal` 166 cases, as many as Koza used."""
 _MAX_LETTERS = 200
 
 
 @attrs.frozen
 class World:
-    """One word. Stacks of one height are an array with a row for each."""
+    """The starting states for one word. `goal` is that of each `Robot`."""
 
     word: str
     goal: bool = True
@@ -31,9 +33,11 @@ class World:
 
     @functools.cached_property
     def letters(self) -> str:
+        """The distinct letters of the word, in order."""
         return "".join(dict.fromkeys(self.word))
 
     def blocks(self, letters: str) -> _Stacks:
+        """The block for each letter of a stack."""
         for letter in letters:
             if letters.count(letter) > self.word.count(letter):
                 raise stgp.StgpError(
@@ -42,25 +46,26 @@ class World:
         return np.array([FIRST_BLOCK + self.letters.index(letter) for letter in letters], np.int16)
 
     def robots(self, stacks: _Stacks, table: _Stacks | None = None) -> stgp.StateTable[Robot]:
+        """A robot for each stack. `table` is what `_on_table` would give, if that is known."""
         word, height = self.blocks(self.word), stacks.shape[1]
         right = np.zeros(len(stacks), np.int16)
         for level in range(height):
             right += (right == level) & (stacks[:, level] == word[level])
-        blank = Robot(
-            self.letters,
-            [Block(int(b)) for b in word],
-            [],
-            [],
-            0,
-            0,
-            max(20, len(word) + 2),
-            self.goal,
+        template = Robot(
+            letters=self.letters,
+            word=[Block(int(block)) for block in word],
+            stack=[],
+            table=[],
+            right=0,
+            fewest=0,
+            turns=max(20, len(word) + 2),
+            goal=self.goal,
         )
         fewest = height + len(word) - 2 * right
         return stgp.StateTable(
-            blank,
+            template,
             stack=stacks,
-            table=self._left(stacks) if table is None else table,
+            table=self._on_table(stacks) if table is None else table,
             right=right,
             fewest=fewest,
         )
@@ -69,10 +74,10 @@ class World:
         return self.robots(self.blocks(stack)[None])[0]
 
     def cases(self) -> list[Robot]:
-        """Each right stack; each with one wrong block on top; and some with more."""
+        """The training starts: each right stack, each with one wrong block, and some with more."""
         word, rng = self.word, np.random.default_rng(0)
         stacks = [word[:right] for right in range(len(word) + 1)]
-        # Above these many right blocks, what is left is not all one letter.
+        # The heights at which a wrong block can go next: the rest is not all one letter.
         spoilable = [right for right in range(len(word)) if len(set(word[right:])) > 1]
         for number in range(len(spoilable) + _RANDOM_CASES if spoilable else 0):
             is_single = number < len(spoilable)
@@ -88,7 +93,7 @@ class World:
     @functools.cached_property
     def count(self) -> int:
         """The number of distinct starts."""
-        ways = [1]  # For each height, with the letters so far.
+        ways = [1]  # How many stacks of each height the letters so far can make.
         for most in map(self.word.count, self.letters):
             ways = [
                 sum(
@@ -102,11 +107,12 @@ class World:
 
     def starts(self, most: int) -> Iterator[stgp.StateTable[Robot]]:
         """Every start, by height; or a seeded sample of `most` if there are more than that."""
-        return self._every() if self.count <= most else map(self.robots, self._sample(most))
+        return self._all_starts() if self.count <= most else map(self.robots, self._sample(most))
 
-    def _every(self) -> Iterator[stgp.StateTable[Robot]]:
+    def _all_starts(self) -> Iterator[stgp.StateTable[Robot]]:
+        """The stacks of each height come from those below, with each loose block put on top."""
         stacks = np.zeros((1, 0), np.int16)
-        table = self._left(stacks)
+        table = self._on_table(stacks)
         while len(stacks):
             yield self.robots(stacks, table)
             rows, tops = np.divmod(np.flatnonzero(table > 0), table.shape[1])
@@ -115,7 +121,7 @@ class World:
             table[np.arange(len(rows)), tops] -= 1
 
     def _sample(self, count: int) -> Iterator[_Stacks]:
-        """A right part of any height, with a shuffle of the other blocks above it."""
+        """Random stacks of each height: some right blocks, and a shuffle of the others above."""
         word, rng = self.blocks(self.word), np.random.default_rng(0)
         for height in range(len(word) + 1):
             rows = (count + height) // (len(word) + 1)
@@ -123,7 +129,7 @@ class World:
             order = np.argsort(loose * (1 + rng.random(loose.shape)), axis=1, kind="stable")
             yield word[order[:, :height]]
 
-    def _left(self, stacks: _Stacks) -> _Stacks:
+    def _on_table(self, stacks: _Stacks) -> _Stacks:
         """How many of each block stay on the table."""
         whole = np.bincount(self.blocks(self.word)).astype(np.int16)
         left, rows = np.tile(whole, (len(stacks), 1)), np.arange(len(stacks))
