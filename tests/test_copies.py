@@ -1,10 +1,20 @@
 """States are copied with their links, and a `fitness=` function's data is left as it was."""
 
 import collections
+import dataclasses
+import datetime
 import functools
+import random
+import re
 import threading
 import weakref
+from decimal import Decimal
+from fractions import Fraction
+from pathlib import Path
+from typing import NamedTuple
+from uuid import UUID
 
+import attrs
 import cloudpickle
 import numpy as np
 import pandas as pd
@@ -15,7 +25,7 @@ import stgp
 from stgp import constant, library, primitive
 from stgp.evaluation.trace import trace
 from stgp.interpreters import routing
-from stgp.interpreters.copying import deep_copy
+from stgp.interpreters.copying import copier, deep_copy
 from stgp.interpreters.writes import Writes, writes_of
 from tests.samples import set_of
 
@@ -191,6 +201,85 @@ def test_views_and_closures_on_fixed_values_stay_native():
 
     problem = stgp.Problem.from_states(COUNTING, [Scaled(3)], error=miss)
     assert problem.score("seq(add, add)", interpreter="native").value == 4
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Night:
+    day: object
+
+
+@attrs.frozen
+class Stay:
+    nights: object
+
+
+class Span(NamedTuple):
+    first: object
+
+
+@dataclasses.dataclass(frozen=True)
+class Lazily:
+    @functools.cached_property
+    def marks(self):
+        return []
+
+
+@attrs.frozen
+class LazilyWithSlots:
+    @functools.cached_property
+    def marks(self):
+        return []
+
+
+class Thawed(Night):
+    pass
+
+
+def test_deeply_immutable_values_are_not_copied():
+    night = Night(datetime.date(2026, 1, 1))
+    leaves = Decimal(1), Fraction(1, 3), Path("a"), UUID(int=1), re.compile("a"), pd.Timestamp(0)
+    value = Stay((night, night, Span(leaves), frozenset({night})))
+    assert deep_copy(value) is value
+    assert deep_copy([value])[0] is value
+    for other in Lazily(), LazilyWithSlots(), Thawed(1):
+        assert deep_copy(other) is not other
+
+
+@pytest.mark.parametrize(
+    ("wrap", "unwrap"),
+    [
+        (Night, lambda night: night.day),
+        (Stay, lambda stay: stay.nights),
+        (Span, lambda span: span.first),
+        (lambda items: {"a": 1, "b": items}, lambda table: table["b"]),
+        (lambda items: collections.OrderedDict(b=items), lambda table: table["b"]),
+        (lambda items: collections.defaultdict(list, b=items), lambda table: table["b"]),
+        (lambda items: collections.deque([items], 3), lambda queue: queue[0]),
+    ],
+)
+def test_a_mutable_part_of_any_container_is_copied_with_its_aliases(wrap, unwrap):
+    items = [1]
+    made = deep_copy(value := wrap(items))
+    assert (repr(made), unwrap(made) is items) == (repr(value), False)
+    made, alias = deep_copy((value, items))
+    assert unwrap(made) is alias is not items
+
+
+def test_each_copy_of_a_generator_a_set_or_a_counter_starts_afresh():
+    (dice := random.Random(1)).gauss(0, 1)
+    copies = copier((dice, np.random.default_rng(1), {1}, collections.Counter(a=1)))
+
+    def use(dice, rng, marks, counts):
+        marks.add(len(marks) + 1)
+        counts["a"] += 1
+        return dice.gauss(0, 1), dice.random(), rng.random(), marks, counts
+
+    assert use(*copies()) == use(*copies()) == use(dice, np.random.default_rng(1), {1}, {"a": 1})
+
+
+def test_a_table_of_frozen_states_leaves_its_template_alone():
+    table = stgp.StateTable(Night(0), day=[1, 2])
+    assert (list(table), table.template) == ([Night(1), Night(2)], Night(0))
 
 
 def test_arrays_that_only_interleave_are_copied_apart():

@@ -5,6 +5,7 @@ Every `Runner` takes and returns these types.
 
 from __future__ import annotations
 
+import copy
 import enum
 import functools
 import math
@@ -251,6 +252,8 @@ class StateTable(Sequence[S], Generic[S]):
         if isinstance(index, slice):
             return StateTable(self.template, **{n: c[index] for n, c in self.columns.items()})
         state = self._copy()
+        if state is self.template:  # It is immutable, so the copier did not copy it.
+            state = copy.copy(state)
         for name, column in self.columns.items():
             row = column[operator.index(index)]
             as_array = isinstance(self._fields[name], np.ndarray)

@@ -1,15 +1,16 @@
 """Fast, repeatable deep copies, which give each program its own copy of a case.
 
 `copier` inspects a value once and returns a *plan*: a function that builds a copy with no further
-inspection. A value that is too complex for a plan is copied by `copy.deepcopy`, or by `graph_copy`
-if it has links that `deepcopy` would break.
+inspection. Deeply immutable parts are not copied. A value that is too complex for a plan is copied
+by `copy.deepcopy`, or by `graph_copy` if it has links that `deepcopy` would break.
 """
 
+import collections
 import copy
-import enum
 import functools
 import inspect
 import keyword
+import random
 import types
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar, cast
@@ -17,8 +18,9 @@ from typing import Any, Generic, TypeVar, cast
 import attrs
 import numpy as np
 
-from stgp.interpreters.graph_copy import ATOMS, Block, GraphCopy, Links
+from stgp.interpreters.graph_copy import ATOMS, Block, GraphCopy, Links, is_immutable_class
 from stgp.interpreters.links import find_links
+from stgp.types.markers import State
 
 T = TypeVar("T")
 
@@ -28,6 +30,7 @@ _CellUser = tuple[Any, int]
 
 _C_CLASS_FLAGS = 1 << 7 | 1 << 8
 """`Py_TPFLAGS_DISALLOW_INSTANTIATION` and `Py_TPFLAGS_IMMUTABLETYPE`, which only C classes have."""
+_DICT_CLASSES = (dict, collections.Counter, collections.OrderedDict, collections.defaultdict)
 _COPY_HOOKS = ("__deepcopy__", "__reduce__", "__reduce_ex__", "__getattribute__", "__new__")
 
 
@@ -51,13 +54,13 @@ def copier(value: T) -> Callable[[], T]:
 
     Raises `UncopyableError` if there can be no such copy.
     """
-    seen: dict[int, object] = {}
+    planner = _Planner()
     try:
-        plan = _plan(value, seen)
+        plan = planner.plan(value)
     except (_NeedsDeepcopyError, RecursionError):
         plan, may_have_links = functools.partial(copy.deepcopy, value), True
     else:
-        may_have_links = bool(seen) and _may_be_linked(list(seen.values()))
+        may_have_links = bool(planner.seen) and _may_be_linked(list(planner.seen.values()))
     if may_have_links and (links := find_links(value)):
         return LinkedCopier(value, links)
     return cast(Callable[[], T], plan) if plan else lambda: value
@@ -117,10 +120,13 @@ def is_equal_only_to_itself(value: object) -> bool:
     return inspect.getattr_static(type(value), "__eq__") is vars(object)["__eq__"]
 
 
-def fields_of(value: object) -> dict[str, object] | None:
-    """An object's attributes, or `None` if it has C-level state or customises its copying."""
+def fields_of(value: object, ignores_dataclass_hooks: bool = True) -> dict[str, object] | None:
+    """An object's attributes, or `None` if it has C-level state or customises its copying.
+
+    A frozen dataclass with slots has generated hooks for copying, which only list its fields.
+    """
     cls: type = type(value)
-    slots = _slots_of(cls)
+    slots = _slots_of(cls, ignores_dataclass_hooks)
     if slots is None:
         return None
     filled = {name: getattr(value, name) for name in slots if hasattr(value, name)}
@@ -128,46 +134,130 @@ def fields_of(value: object) -> dict[str, object] | None:
 
 
 @functools.lru_cache(maxsize=256)
-def _slots_of(cls: type) -> tuple[str, ...] | None:
+def _slots_of(cls: type, ignores_dataclass_hooks: bool) -> tuple[str, ...] | None:
     """The slot names of a class, or `None` if `fields_of` does not apply to its instances."""
     bases = cls.__mro__[:-1]
     for base in bases:
         # A slotted attrs class gets state hooks that only list its fields.
-        hooks = _COPY_HOOKS if attrs.has(base) else (*_COPY_HOOKS, "__getstate__", "__setstate__")
-        if any(hook in vars(base) for hook in hooks) or base.__flags__ & _C_CLASS_FLAGS:
+        names = _COPY_HOOKS if attrs.has(base) else (*_COPY_HOOKS, "__getstate__", "__setstate__")
+        hooks = [vars(base)[name] for name in names if name in vars(base)]
+        if ignores_dataclass_hooks:
+            hooks = [hook for hook in hooks if getattr(hook, "__module__", None) != "dataclasses"]
+        if hooks or base.__flags__ & _C_CLASS_FLAGS:
             return None
     members = (item for base in bases for item in vars(base).items())
     slots = tuple(name for name, kind in members if isinstance(kind, types.MemberDescriptorType))
     return slots if bases else None
 
 
-def _plan(value: object, seen: dict[int, object]) -> _Plan | None:
-    """A function that copies a value, or `None` if the value is immutable and needs no copy.
+class _Planner:
+    """Plans the copying of one value. Raises `_NeedsDeepcopyError`."""
 
-    `seen` collects the mutable objects and the functions that were met, by `id`.
-    """
-    if type(value) in ATOMS or isinstance(value, enum.Enum | np.number | np.bool_ | type):
-        return None
-    if type(value) is types.FunctionType:
-        seen[id(value)] = value
-        return None
-    if type(value) is not tuple:
-        if id(value) in seen:
+    def __init__(self) -> None:
+        self.seen: dict[int, object] = {}
+        """The mutable objects and the functions that were met, by `id`."""
+        self._immutable: set[int] = set()
+
+    def plan(self, value: object) -> _Plan | None:
+        """A function that copies a value, or `None` if the value is deeply immutable."""
+        cls: type = type(value)
+        if is_immutable_class(cls) or isinstance(value, type) or id(value) in self._immutable:
+            return None
+        if cls is types.FunctionType:
+            self.seen[id(value)] = value
+            return None
+        self._visit(value)
+        if (plan := self._plan_by_class(value, cls)) is None:
+            self._immutable.add(id(value))
+            del self.seen[id(value)]
+        return plan
+
+    def _visit(self, value: object) -> None:
+        if id(value) in self.seen:
             raise _NeedsDeepcopyError
-        seen[id(value)] = value
-    if type(value) is np.ndarray and not value.dtype.hasobject:
-        return functools.partial(value.copy, "K")
-    if type(value) is list or type(value) is tuple:
-        plans = [_plan(item, seen) for item in value]
+        self.seen[id(value)] = value
+
+    def _plan_by_class(self, value: Any, cls: type) -> _Plan | None:
+        if cls is np.ndarray and not value.dtype.hasobject:
+            return functools.partial(value.copy, "K")
+        if cls in (list, tuple, set, frozenset, collections.deque) or _is_named_tuple(cls):
+            return self._collection_plan(value, cls)
+        if cls in _DICT_CLASSES and not getattr(value, "__dict__", None):
+            return self._dict_plan(value)
+        if cls is random.Random and vars(value).keys() == {"gauss_next"}:
+            return functools.partial(_random_with_state, value.getstate())
+        if cls is np.random.Generator:
+            self._visit(value.bit_generator)
+            return functools.partial(copy.deepcopy, value)
+        if (fields := fields_of(value)) is None:
+            raise _NeedsDeepcopyError
+        planned = [(name, field, self.plan(field)) for name, field in fields.items()]
+        if _is_frozen(cls) and not any(plan for _, _, plan in planned):
+            return None
+        return _object_plan(cls, planned)
+
+    def _collection_plan(self, value: Any, cls: type) -> _Plan | None:
+        items = list(value)
+        plans = [] if ATOMS.issuperset(map(type, items)) else list(map(self.plan, items))
+        build: Callable[[list[object]], object] = cls
+        if cls is collections.deque:
+            build = functools.partial(collections.deque, maxlen=value.maxlen)
+        elif _is_named_tuple(cls):
+            build = functools.partial(tuple.__new__, cls)
         if not any(plans):
-            return value.copy if isinstance(value, list) else None
-        if type(value) is tuple and len(plans) == 1 and (only := plans[0]):
+            if issubclass(cls, tuple | frozenset):
+                return None
+            return value.copy if cls is list else functools.partial(build, items)
+        if cls is tuple and len(plans) == 1 and (only := plans[0]):  # The arguments of most cases.
             return lambda: (only(),)
-        cls, pairs = type(value), list(zip(value, plans, strict=True))
-        return lambda: cls([plan() if plan else item for item, plan in pairs])
-    if (fields := fields_of(value)) is None:
-        raise _NeedsDeepcopyError
-    return _object_plan(type(value), [(n, v, _plan(v, seen)) for n, v in fields.items()])
+        pairs = list(zip(items, plans, strict=True))
+        return lambda: build([plan() if plan else item for item, plan in pairs])
+
+    def _dict_plan(self, value: dict[object, object]) -> _Plan:
+        if any(map(self.plan, [*value, getattr(value, "default_factory", None)])):
+            raise _NeedsDeepcopyError
+        planned = [(key, plan) for key, item in value.items() if (plan := self.plan(item))]
+
+        def make() -> object:
+            made = value.copy()
+            for key, plan in planned:
+                made[key] = plan()
+            return made
+
+        return make if planned else value.copy
+
+
+def _is_named_tuple(cls: type) -> bool:
+    is_plain = not cls.__dictoffset__ and not hasattr(cls, "__deepcopy__")
+    return issubclass(cls, tuple) and hasattr(cls, "_fields") and is_plain
+
+
+@functools.lru_cache(maxsize=256)
+def _is_frozen(cls: type) -> bool:
+    """Whether the instances of a dataclass or an attrs class can gain or change no attribute.
+
+    A `cached_property` gets round the freezing, and a `State` is meant to be changed.
+    """
+    params = vars(cls).get("__dataclass_params__")
+    is_frozen_attrs = inspect.getattr_static(cls, "__setattr__") is vars(_Frozen)["__setattr__"]
+    is_frozen = params.frozen if params else is_frozen_attrs
+    members = (member for base in cls.__mro__ for member in vars(base).values())
+    # A slotted attrs class implements its cached properties in `__getattr__`.
+    has_cache = hasattr(cls, "__getattr__") or any(
+        isinstance(member, functools.cached_property) for member in members
+    )
+    return is_frozen and not has_cache and not issubclass(cls, State)
+
+
+@attrs.frozen
+class _Frozen:
+    """It has the `__setattr__` that all frozen attrs classes share."""
+
+
+def _random_with_state(state: tuple[Any, ...]) -> random.Random:
+    made = random.Random.__new__(random.Random)  # `__init__` would spend time on seeding it.
+    made.setstate(state)
+    return made
 
 
 def _object_plan(cls: type, fields: list[tuple[str, object, _Plan | None]]) -> _Plan:

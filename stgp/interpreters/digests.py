@@ -162,7 +162,8 @@ def _bytecode_text(code: types.CodeType) -> str:
 
 def _significant_fields(value: Any) -> dict[str, object] | None:
     """Like `fields_of`, without caches and without fields that equality ignores."""
-    if (fields := fields_of(value)) is None:
+    # Stored checksums describe a frozen dataclass with slots through its hooks.
+    if (fields := fields_of(value, ignores_dataclass_hooks=False)) is None:
         return None
     cls: Any = type(value)
     ignored = {f.name for f in attrs.fields(cls) if not f.eq} if attrs.has(cls) else set()

@@ -26,8 +26,23 @@ from stgp.errors import StgpError
 
 ATOMS = frozenset({types.NoneType, bool, int, float, complex, str, bytes, range})
 NEVER_COPIED = (type, enum.Enum, np.number, np.bool_, types.ModuleType, types.CodeType, property)
+_IMMUTABLE_NAMES = """datetime.date datetime.datetime datetime.time datetime.timedelta
+datetime.timezone zoneinfo.ZoneInfo decimal.Decimal fractions.Fraction re.Pattern uuid.UUID
+pathlib.PosixPath pathlib.WindowsPath pathlib.PurePosixPath pathlib.PureWindowsPath
+ipaddress.IPv4Address ipaddress.IPv6Address numpy.datetime64 numpy.str_ numpy.bytes_
+pandas.Timestamp pandas.Timedelta pandas.Period"""
+_IMMUTABLE_CLASSES = frozenset(_IMMUTABLE_NAMES.split())
+"""Library classes, by package and name, so that their modules need not be imported."""
 _DICT_VIEWS: dict[type, str] = {type(getattr({}, n)()): n for n in ("keys", "values", "items")}
 _CACHED_FUNCTION = type(functools.cache(len))
+
+
+@functools.lru_cache(maxsize=1024)
+def is_immutable_class(cls: type) -> bool:
+    """Whether no instance of a class can change, or hold anything that can."""
+    name = f"{cls.__module__.partition('.')[0]}.{cls.__name__}"
+    is_scalar = cls in ATOMS or issubclass(cls, enum.Enum | np.number | np.bool_)
+    return is_scalar or name in _IMMUTABLE_CLASSES
 
 
 class UncopyableError(StgpError):
@@ -105,8 +120,8 @@ class GraphCopy:
 
     def copy(self, value: Any) -> Any:
         """The copy of a value, or of a part of it. Raises `UncopyableError`."""
-        cls = type(value)
-        if cls in ATOMS or issubclass(cls, NEVER_COPIED):
+        cls: type = type(value)
+        if cls in ATOMS or is_immutable_class(cls) or issubclass(cls, NEVER_COPIED):
             return value
         if id(value) in self.memo:
             return self.memo[id(value)]

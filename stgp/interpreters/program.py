@@ -143,7 +143,8 @@ class Program(Generic[P, R_co], Forwarder):
 
     @steps.setter
     def steps(self, value: int) -> None:
-        self._steps_offset += value - self.steps
+        native = 0 if self._lowered is None else native_steps(self._lowered)
+        self._steps_offset = value - self.python_steps - native
 
     def allow_native(self, grammar: Grammar) -> None:
         """For stgp's own use: let calls go to its set's native entry, whenever there is one."""

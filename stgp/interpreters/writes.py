@@ -20,7 +20,7 @@ from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.source import definition_of
 from stgp.interpreters.bodies import resolve_outer, statements_of
 from stgp.interpreters.digests import is_users_module
-from stgp.interpreters.graph_copy import ATOMS
+from stgp.interpreters.graph_copy import is_immutable_class
 from stgp.interpreters.sharing.purity import is_pure_library_function
 from stgp.trees.primitive import AnyPrimitive
 from stgp.types.terms import FunctionType, Type, walk
@@ -81,9 +81,9 @@ def is_mutable_type(type_: Type) -> bool:
     """Whether a value of a type can be changed, or can hold one that can."""
     if isinstance(type_, FunctionType):
         return False
-    fixed = (enum.Enum, np.generic)
+
     return any(
-        not (cls in ATOMS or cls in (tuple, frozenset) or issubclass(cls, fixed))
+        not (is_immutable_class(cls) or cls in (tuple, frozenset))
         for part in walk(type_)
         for cls in classes(part)
     )
