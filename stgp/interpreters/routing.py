@@ -8,6 +8,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import math
+import sys
 import time
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any, Generic, Protocol, TypeVar
@@ -33,6 +34,8 @@ _MIN_SECONDS_PER_CASE = 5e-6
 _MIN_CASES_TO_JUDGE = 50
 """How many cases native code must try before it can be dropped for handing most back."""
 _SHOWN_REASONS = 3
+_SAMPLE_SECONDS = 0.05
+"""The shortest timing on which native code with callbacks is compared with Python."""
 
 
 class _Kernel(Protocol):
@@ -41,7 +44,12 @@ class _Kernel(Protocol):
     @property
     def is_stale(self) -> bool: ...
     @property
+    def watchlist(self) -> Watchlist: ...
+    @property
+    def has_callbacks(self) -> bool: ...
+    @property
     def callback_seconds(self) -> float: ...
+    def slowest_callbacks(self) -> list[str]: ...
     @property
     def global_arrays(self) -> GlobalArrays: ...
 
@@ -54,7 +62,7 @@ class RefusedKernelError(UnsupportedError):
 
 @attrs.frozen
 class _Refusal:
-    """A cached `RefusedKernelError`."""
+    """Why a problem stays in Python, until something on `watchlist` changes."""
 
     reason: str
     watchlist: Watchlist
@@ -62,6 +70,22 @@ class _Refusal:
     @property
     def is_stale(self) -> bool:
         return self.watchlist.has_changed()
+
+
+@attrs.define
+class _Timing:
+    """The time that some cases took."""
+
+    cases: int = 0
+    seconds: float = 0.0
+
+    def add(self, cases: int, seconds: float) -> None:
+        self.cases += cases
+        self.seconds += seconds
+
+    @property
+    def seconds_each(self) -> float:
+        return self.seconds / self.cases if self.cases else 0.0
 
 
 K = TypeVar("K", bound=_Kernel)
@@ -89,7 +113,7 @@ class Route:
         """How many cases native code has been given."""
         self.handed_back = collections.Counter[str]()
         """How many of those it handed back to Python, by reason."""
-        self._python_cases, self._python_seconds = 0, 0.0
+        self._python = _Timing()
 
     @property
     def reason(self) -> str:
@@ -115,8 +139,7 @@ class Route:
         """Record the time of a block that runs some cases in Python."""
         started = time.perf_counter()
         yield
-        self._python_seconds += time.perf_counter() - started
-        self._python_cases += cases
+        self._python.add(cases, time.perf_counter() - started)
 
     def plan(self, cases: float, seconds: float) -> None:
         """Announce a run that will end after `cases` or after `seconds`, whichever is first."""
@@ -130,6 +153,10 @@ class Route:
 
 class Router(Route, Generic[K]):
     """Stays in Python until compiling will repay its cost, and goes back if it does not.
+
+    Native code can be slower than Python only by calling back into it. So when callbacks have taken
+    most of its time, the next few cases are run in Python, and the times are compared. If native
+    code wins, the comparison is repeated at ever longer intervals.
 
     Args:
         seconds_to_compile: It compiles once this much work in Python lies ahead.
@@ -155,7 +182,10 @@ class Router(Route, Generic[K]):
         self._is_final = False
         self._seconds_to_compile = seconds_to_compile
         self._waiting_cases, self._deadline = 0, math.inf
-        self._native_cases, self._native_seconds = 0, 0.0
+        self._native = _Timing()
+        self._callbacks = _Timing()
+        """Of the batches since the last comparison in which callbacks took most of the time."""
+        self._seconds_to_compare = _SAMPLE_SECONDS
         self._planned_cases: float | None = None
         if is_required or _kernels.find(key) is not None:
             self.decide()
@@ -173,7 +203,21 @@ class Router(Route, Generic[K]):
     @property
     def native_seconds_each(self) -> float | None:
         """The mean time of a case in native code, or `None` if none has run."""
-        return self._native_seconds / self._native_cases if self._native_cases else None
+        return self._native.seconds_each if self._native.cases else None
+
+    @property
+    def max_batch(self) -> int:
+        """The most cases to give `run_natively` next.
+
+        Where Python may prove faster, batches start small and double, so that little time is lost.
+        """
+        if self._kernel is None or self._is_required or not self._kernel.has_callbacks:
+            return sys.maxsize
+        return max(1, self._python.cases if self._is_comparing else self._native.cases)
+
+    @property
+    def _is_comparing(self) -> bool:
+        return self._callbacks.seconds >= self._seconds_to_compare
 
     def plan(self, cases: float, seconds: float) -> None:
         self._planned_cases, self._deadline = cases, time.monotonic() + seconds
@@ -239,34 +283,44 @@ class Router(Route, Generic[K]):
             # Double the threshold, so that globals that keep changing cause few compilations.
             self._seconds_to_compile *= 2
             self._kernel = self._planned_cases = None
-            self._python_cases, self._python_seconds = 0, 0.0
+            self._python, self._callbacks = _Timing(), _Timing()
             self.name, self._reason = "python", "globals that it reads were changed during the run"
         if not self.is_decided and (
             self._is_required or self._seconds_ahead(cases) >= self._seconds_to_compile
         ):
             self.decide()
+        if self._kernel is not None and self._is_comparing:
+            if self._python.seconds < max(_SAMPLE_SECONDS, self._callbacks.seconds / 16):
+                return None
+            self._compare_with_python(self._kernel)
         return self._kernel
+
+    def _compare_with_python(self, kernel: K) -> None:
+        """Drop a kernel, for later runs too, if its callbacks alone take longer than Python."""
+        if self._callbacks.seconds_each > self._python.seconds_each:
+            names = ", ".join(f"`{name}`" for name in kernel.slowest_callbacks())
+            reason = f"it calls library functions ({names}) so often that Python is quicker"
+            _refusals.put(self._refusal_key, _Refusal(reason, kernel.watchlist))
+            self._give_up(reason)
+        self._callbacks = _Timing()
+        self._seconds_to_compare *= 4
 
     def _seconds_ahead(self, cases: int) -> float:
         """Estimate the work left in Python. With no plan, assume as much again as has been done."""
-        each = self._python_seconds / self._python_cases if self._python_cases else 0
-        each = max(each, _MIN_SECONDS_PER_CASE)
+        each = max(self._python.seconds_each, _MIN_SECONDS_PER_CASE)
         waiting = max(cases, self._waiting_cases) * each
         if self._planned_cases is None:
-            return waiting + self._python_seconds
-        planned = (self._planned_cases - self._python_cases) * each
+            return waiting + self._python.seconds
+        planned = (self._planned_cases - self._python.cases) * each
         return min(max(waiting, planned), self._deadline - time.monotonic())
 
     def _note_time(self, cases: int, seconds: float, callback_seconds: float) -> None:
-        """Record a native run, and go back to Python if callbacks make native code the slower."""
-        self._native_seconds += seconds
-        self._native_cases += cases
-        is_calling_back = 2 * callback_seconds > seconds
-        is_slower = (
-            self._native_seconds * self._python_cases > self._python_seconds * self._native_cases
-        )
-        if is_calling_back and is_slower and not self._is_required:
-            self._give_up("it calls library functions so often that Python is quicker")
+        """Record a native run, and start a comparison with Python if that is due."""
+        self._native.add(cases, seconds)
+        if 2 * callback_seconds > seconds and not self._is_required:
+            self._callbacks.add(cases, min(callback_seconds, seconds))  # Threads' times overlap.
+            if self._is_comparing:
+                self._python = _Timing()
 
     def note_native(self, cases: int, handed_back: Mapping[str, int]) -> None:
         super().note_native(cases, handed_back)

@@ -110,7 +110,7 @@ class EntryKernel(Kernel):
         require_supported()
         self._convention = convention
         super().__init__([(grammar, convention)])
-        if not all(callback.is_fallback for callback in self.unit.callbacks.values()):
+        if self.has_callbacks:
             raise UnsupportedError("it calls a library function that has no native form")
         calls = [node for node in grammar.runnable if isinstance(node, Call)]
         self._has_units = grammar.runnable != grammar.usable

@@ -17,6 +17,7 @@ from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.executable import Executable, load_image, new_unit
 from stgp.compiler.kinds import KindSet
 from stgp.compiler.packing import Images
+from stgp.compiler.watching import Watchlist
 from stgp.grammar.grammar import Grammar
 from stgp.interpreters.convention import Convention
 from stgp.interpreters.native.layout import KernelWord, ProgramWords
@@ -66,6 +67,20 @@ class Kernel(abc.ABC):
     def is_stale(self) -> bool:
         """Whether something that was compiled in, such as a global, has changed since."""
         return self.executable.is_stale
+
+    @property
+    def watchlist(self) -> Watchlist:
+        """Everything that was compiled in."""
+        return self.unit.watchlist
+
+    @property
+    def has_callbacks(self) -> bool:
+        """Whether its code calls some library function in Python as a matter of course."""
+        return not all(callback.is_fallback for callback in self.unit.callbacks.values())
+
+    def slowest_callbacks(self) -> list[str]:
+        """The names of the few functions that it has spent most time calling in Python."""
+        return self.executable.slowest_callbacks()
 
     @property
     def callback_seconds(self) -> float:

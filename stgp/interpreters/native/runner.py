@@ -40,7 +40,9 @@ class NativeRunner(Runner):
 
     @property
     def cells(self) -> int:
-        return _PAIRS_PER_BATCH if self.route.is_native else self._python.cells
+        if not self.route.is_native:
+            return self._python.cells
+        return min(_PAIRS_PER_BATCH, self.route.max_batch)
 
     def snapshot(self) -> object | None:
         return None if self._is_random else self.route.snapshot()
