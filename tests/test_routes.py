@@ -10,6 +10,7 @@ import subprocess
 import sys
 import textwrap
 import threading
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ import pytest
 import stgp
 from stgp import library, primitive
 from stgp import operators as op
+from stgp.compiler.watching import Watchlist
 from stgp.evaluation.measures import Round
 from stgp.interpreters import routing
 from tests.samples import set_of
@@ -38,7 +40,7 @@ def programs(problem, rng, count=60):
 def compared(problem, exprs):
     """The native route, once its scores are known to be the reference's."""
     native, reference = (problem.measure.evaluator(name, 2) for name in ("native", "reference"))
-    for stream in (1,), (2, 5):
+    for stream in [(1,), (2, 5)] if problem.measure.is_random else [()]:
         ours, theirs = (
             list(evaluator.scores(exprs, Round(stream))) for evaluator in (native, reference)
         )
@@ -178,6 +180,61 @@ def test_a_bug_is_reported_as_in_python():
     problem = stgp.Problem(RULES, fitness=lambda rule: {}[rule(1, 2)])
     with pytest.raises(stgp.EvaluationError, match=r"KeyError: 1\.0"):
         problem.score("x", interpreter="native")
+
+
+@pytest.mark.parametrize("interpreter", ["reference", "python"])
+@pytest.mark.parametrize("calls_before", [0, 500], ids=["closures", "generated"])
+def test_raises_is_advised_only_for_a_primitives_bug(interpreter, calls_before):
+    @primitive(probe=False)
+    def inverse(x: float) -> float:
+        return 1 / x
+
+    def message(last_call):
+        def fitness(rule):
+            return sum(rule(1.0) for _ in range(calls_before)) + last_call(rule)
+
+        problem = stgp.Problem(set_of([inverse], {"x": float}, float), fitness=fitness)
+        with pytest.raises(stgp.EvaluationError) as raised:
+            problem.score("inverse(x)", interpreter=interpreter)
+        return str(raised.value)
+
+    assert "`raises=`" in message(lambda rule: rule(0.0))
+    for slip in lambda rule: rule(), lambda rule: math.log(-rule(1.0)):
+        place = f"See `<lambda>`, line {slip.__code__.co_firstlineno} of test_routes.py."
+        assert message(slip).endswith(f"No primitive raised this. {place}")
+
+
+class TimedKernel:
+    """A kernel whose cases each take 10 ms of callbacks, on a clock of its own."""
+
+    is_stale, has_callbacks, watchlist = False, True, Watchlist()
+    now = callback_seconds = 0.0
+
+    def slowest_callbacks(self):
+        return ["rot90"]
+
+    def run(self, cases):
+        self.now += 0.01 * cases
+        self.callback_seconds += 0.01 * cases
+        return cases, {}
+
+
+@pytest.mark.parametrize(("python_seconds", "wanted"), [(0.002, "python"), (0.05, "native")])
+def test_a_cached_kernel_is_kept_only_if_it_beats_python(monkeypatch, python_seconds, wanted):
+    kernel, key = TimedKernel(), object()
+    monkeypatch.setattr(routing, "time", SimpleNamespace(perf_counter=lambda: kernel.now))
+    routing.Router(0, key, lambda: kernel, is_required=True)
+    router, left = routing.Router(0, key, lambda: kernel, is_required=False), 10_000
+    while left:
+        cases = min(left, router.max_batch)
+        if router.run_natively(cases, lambda kernel, cases=cases: kernel.run(cases)) is None:
+            with router.timing_python(cases):
+                kernel.now += python_seconds * cases
+        left -= cases
+    assert kernel.now < 1.1 * 10_000 * min(python_seconds, 0.01)
+    (later := routing.Router(0, key, lambda: kernel, is_required=False)).decide()
+    assert router.name == later.name == wanted
+    assert ("`rot90`" in later.reason) == (wanted == "python")
 
 
 def test_a_test_modules_asserts_compile():

@@ -22,6 +22,9 @@ from stgp.trees.primitive import AnyPrimitive
 from stgp.trees.visitor import Visitor
 from stgp.types.values import classes
 
+CLOSURE_FILE = "<stgp closure>"
+"""The file name of the closures' code, in tracebacks."""
+
 _CONSTANT, _VARIABLE, _BOUND, _THUNK = "constant", "variable", "bound", "thunk"
 _LEAF_SOURCES = {
     _CONSTANT: "given{}",
@@ -195,7 +198,7 @@ def _closure_factory(shape: _Shape) -> Callable[..., Thunk]:
     source = "\n".join([*lines, f"  return {result}", " return run"])
     scope: dict[str, Any] = {"Halt": Halt, "declare": declare, "accept_result": accept_result}
     scope["to_float"] = cast_table((float,), float)
-    exec(compile(source, "<stgp closure>", "exec"), scope)
+    exec(compile(source, CLOSURE_FILE, "exec"), scope)
     made: Callable[..., Thunk] = scope["factory"]
     return made
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 import abc
 import math
 import time
+import traceback
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Literal, TypeAlias, get_args
 
 import attrs
@@ -14,9 +16,11 @@ import numpy as np
 from stgp.errors import EvaluationError, StepLimitError, StgpError, brief, suggestion
 from stgp.grammar.grammar import Grammar
 from stgp.interpreters.cases import Case, Outcomes, Status, Task, Totals
-from stgp.interpreters.closures import closures
+from stgp.interpreters.closures import CLOSURE_FILE, closures
+from stgp.interpreters.digests import is_users_module
+from stgp.interpreters.generated.syntax import GENERATED_FILE
 from stgp.interpreters.program import Convention, Program
-from stgp.interpreters.reference import reference
+from stgp.interpreters.reference import ReferenceVisitor, reference
 from stgp.interpreters.routing import ASKED_FOR, Route
 from stgp.interpreters.semantics import Interpreter, is_fault
 from stgp.interpreters.threads import count_within
@@ -29,6 +33,9 @@ Stream: TypeAlias = tuple[int, ...]
 
 IN_PYTHON: dict[str, Interpreter] = {"python": closures, "reference": reference}
 
+_DECLARE_IT = (
+    "If a primitive may raise this, declare it with `raises=`, and the case is only invalid."
+)
 _SECONDS_PER_BATCH = 0.002
 """About how long Python runs programs before their caller has a chance to stop."""
 
@@ -43,10 +50,29 @@ def require_interpreter(name: str) -> None:
 def bug(error: Exception, expr: Expr[object], case: str | None = None) -> EvaluationError:
     """The error that stops a run when the user's code raises something that it did not declare."""
     where = "" if case is None else f"\n  case: {case}"
-    return EvaluationError(
-        f"{type(error).__name__}: {error}\n  program: {expr}{where}\n"
-        "If a primitive may raise this, declare it with `raises=`, and the case is only invalid."
+    if _came_from_primitive(error):
+        advice = _DECLARE_IT
+    else:
+        advice = f"No primitive raised this. {_users_line(error)}"
+    return EvaluationError(f"{type(error).__name__}: {error}\n  program: {expr}{where}\n{advice}")
+
+
+def _came_from_primitive(error: Exception) -> bool:
+    """Whether a traceback passes through the code with which an interpreter calls primitives."""
+    return any(
+        frame.f_code is ReferenceVisitor.apply.__code__
+        or frame.f_code.co_filename in (CLOSURE_FILE, GENERATED_FILE)
+        for frame, _ in traceback.walk_tb(error.__traceback__)
     )
+
+
+def _users_line(error: Exception) -> str:
+    """A sentence that names the last line of the user's own code in a traceback."""
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        if is_users_module(frame.f_globals):
+            code = frame.f_code
+            return f"See `{code.co_name}`, line {line} of {Path(code.co_filename).name}."
+    return "Check the parameters and the result of the functions that run and score the program."
 
 
 @attrs.frozen

@@ -17,6 +17,7 @@ import attrs
 import numpy as np
 
 from stgp.interpreters.convention import Convention
+from stgp.interpreters.generated.syntax import GENERATED_FILE
 from stgp.interpreters.reference import ReferenceVisitor
 from stgp.interpreters.semantics import Frame, Thunk, accept_result, declare
 from stgp.trees.expr import Expr
@@ -141,4 +142,4 @@ def _finish_call(
 
 
 def _evaluated(expr: ast.expr, values: dict[str, object]) -> object:
-    return eval(compile(ast.Expression(expr), "<stgp program>", "eval"), values)
+    return eval(compile(ast.Expression(expr), GENERATED_FILE, "eval"), values)

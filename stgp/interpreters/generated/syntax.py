@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 Located = TypeVar("Located", bound=ast.AST)
 
 LOAD, STORE = ast.Load(), ast.Store()
+GENERATED_FILE = "<stgp program>"
+"""The file name of generated code, in tracebacks."""
 
 
 class FunctionBuilder:
@@ -100,7 +102,7 @@ class FunctionBuilder:
 
 
 def _compiled(definition: ast.stmt) -> types.CodeType:
-    return compile(ast.Module([definition], []), "<stgp program>", "exec", dont_inherit=True)
+    return compile(ast.Module([definition], []), GENERATED_FILE, "exec", dont_inherit=True)
 
 
 def _inner_code(code: types.CodeType) -> types.CodeType:
