@@ -149,10 +149,15 @@ def check(primitives, expr, rows, sample=None):
 
 
 @given(primitive_sets(), st.data())
-def test_any_set_agrees_with_the_reference(primitives, data):
+def test_closures_and_functions_of_any_set_agree_with_the_reference(primitives, data):
     for _ in range(5):
-        rows = [data.draw(arguments(primitives)) for _ in range(3)]
-        check(primitives, data.draw(programs(primitives)), rows)
+        expr, rows = (
+            data.draw(programs(primitives)),
+            [data.draw(arguments(primitives)) for _ in range(3)],
+        )
+        closures, reference = both(primitives, expr)
+        assert [outcome(closures, row) for row in rows] == [outcome(reference, row) for row in rows]
+        check(primitives, expr, rows)
 
 
 FLOATS = st.sampled_from([0, -3, 7, True, np.float64(2.5), np.int8(-2), -0.0]) | st.floats()

@@ -16,7 +16,7 @@ from stgp import operators as op
 from stgp.interpreters.cases import Case, Status, Task
 from stgp.interpreters.choosing import choose_runner
 from stgp.interpreters.runners import Job
-from stgp.testing import arguments, edge_cases, primitive_sets, programs
+from stgp.testing import arguments, edge_cases, primitive_sets
 from tests.samples import (
     NUMBERS,
     Tank,
@@ -48,13 +48,6 @@ def ending_of(call, args):
 def outcome(primitives, expr, args, interpreter="reference"):
     program = primitives.compile(expr, interpreter=interpreter)
     return ending_of(program, args)._replace(steps=program.steps)
-
-
-@given(primitive_sets(), st.data())
-def test_closures_agree_with_the_reference(primitives, data):
-    for _ in range(5):
-        expr, args = data.draw(programs(primitives)), data.draw(arguments(primitives))
-        assert outcome(primitives, expr, args, "python") == outcome(primitives, expr, args)
 
 
 def digest(output, expected):

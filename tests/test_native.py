@@ -1,8 +1,10 @@
 """Each form of the native subset, against Python on awkward values."""
 
+import contextlib
 import enum
 import importlib
 import itertools
+import linecache
 import math
 import os
 import sys
@@ -128,11 +130,14 @@ STATEMENTS = [
 BODIES = [*(f"s.out = {text}" for text in EXPRESSIONS), *STATEMENTS]
 
 
-def scratch(a, b):
-    floats = np.linspace(-1, 3, 19) ** 3
-    return Scratch(
-        a, b, np.array([100, -3, 7], np.int8), np.eye(2, dtype=bool), floats, [1, 2, 0.5]
-    )
+ARRAYS = np.array([100, -3, 7], np.int8), np.eye(2, dtype=bool), np.linspace(-1, 3, 19) ** 3
+FIELDS = ["small", "grid", "floats", "items"]
+
+
+def scratch(a, b, body):
+    """It has only the containers that `body` uses, since packing them takes most of the time."""
+    containers = zip(FIELDS, [*ARRAYS, [1, 2, 0.5]], strict=True)
+    return Scratch(a, b, *[each.copy() if name in body else None for name, each in containers])
 
 
 def load(folder, name, text):
@@ -152,29 +157,23 @@ def folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize("body", BODIES, ids=lambda body: body[:40])
 def test_native_code_gives_pythons_answer_or_hands_back(body, folder):
     source = f"from {__name__} import *\ndef run(s):\n a, b = s.a, s.b\n {body}\n return s\n"
-    run, answered = load(folder, "forms", source).run, 0
+    run, answers = load(folder, "forms", source).run, []
     is_unary = "b" not in compile(body.replace("\n ", "\n"), "", "exec").co_names
     pairs = list(itertools.product(VALUES, [1] if is_unary else VALUES))
-    native = NativeFunction(lambda states: run(states[0]), [scratch(v, v) for v in VALUES])
+    native = NativeFunction(lambda states: run(states[0]), [scratch(v, v, body) for v in VALUES])
     for pair in pairs:
-        try:
-            result = outcome(native, [scratch(*pair)])
-        except HandedBackError:
-            continue
-        answered += 1
-        with warnings.catch_warnings(action="error"):
-            assert result == outcome(run, scratch(*pair)), pair
-    assert answered >= 2
+        with contextlib.suppress(HandedBackError):
+            answers.append((pair, outcome(native, [scratch(*pair, body)])))
+    assert len(answers) >= 2
+    with warnings.catch_warnings(action="error"):
+        for pair, answer in answers:
+            assert answer == outcome(run, scratch(*pair, body)), pair
 
 
 def outcome(function, argument):
     try:
-        return repr(
-            [
-                np.asarray(v).tolist() if isinstance(v, np.ndarray) else v
-                for v in attrs.astuple(function(argument), recurse=False)
-            ]
-        )
+        fields = attrs.astuple(function(argument), recurse=False)
+        return repr([each.tolist() if isinstance(each, np.ndarray) else each for each in fields])
     except (ArithmeticError, LookupError, ValueError, TypeError, AssertionError) as error:
         return type(error)
 
@@ -191,8 +190,6 @@ def native_value(user):
 
 
 def test_code_is_never_stale(folder):
-    import linecache
-
     for factor, offset, own in (2, 0, 0), (3, 0, 0), (3, 10, 0), (3, 10, 100):
         helper = load(folder, "helper", HELPER.format(factor, offset))
         linecache.clearcache()

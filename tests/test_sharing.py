@@ -200,9 +200,8 @@ def history(primitives, interpreter, calls):
     return seen
 
 
-@pytest.mark.parametrize("capacity", [12_000, STORE.capacity])
 @given(st.sampled_from([None, 9]), st.booleans(), st.integers(0, 2**32))
-def test_related_programs_agree_with_the_reference(capacity, step_limit, has_functions, seed):
+def test_related_programs_agree_with_the_reference(step_limit, has_functions, seed):
     primitives, rng = array_set(step_limit, has_functions), np.random.default_rng(seed)
     space = op.Space.of(primitives, max_size=25)
     exprs = [op.RampedHalfAndHalf(1, 4)(space, rng) for _ in range(6)]
@@ -210,10 +209,13 @@ def test_related_programs_agree_with_the_reference(capacity, step_limit, has_fun
         exprs += op.SubtreeCrossover()(exprs[first], exprs[second], space, rng)
     picks = zip(rng.integers(len(exprs), size=60), rng.integers(-8, 8, size=60), strict=True)
     calls = [(exprs[index], CHANGES[max(change, 0)]) for index, change in picks]
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(STORE, "capacity", capacity)
-        assert history(primitives, "python", calls) == history(primitives, "reference", calls)
-        assert STORE.size <= capacity
+    wanted = history(primitives, "reference", calls)
+    for capacity in STORE.capacity, 12_000:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(STORE, "capacity", capacity)
+            STORE.clear()
+            assert history(primitives, "python", calls) == wanted
+            assert STORE.size <= capacity
 
 
 @pytest.mark.parametrize(
