@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from stgp.tables import SymbolicClassifier, SymbolicRegressor
 
-QUICK = {"generations": 3, "population": 30, "random_state": 1}
+QUICK = {"generations": 2, "population": 20, "max_size": 20, "random_state": 1}
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def X(rng):
 
 @parametrize_with_checks(
     [
-        cls(generations=0, population=10, random_state=0)
+        cls(generations=0, population=3, max_size=7, random_state=0)
         for cls in (SymbolicRegressor, SymbolicClassifier)
     ]
 )
@@ -39,7 +39,7 @@ def test_a_constant_target_is_predicted(X):
 
 def test_without_a_random_state_the_global_generator_gives_the_seed(X):
     def seed():
-        return SymbolicRegressor(generations=0, workers=-1).fit(X, X["a"]).model_.seed
+        return SymbolicRegressor(generations=0, population=5, workers=-1).fit(X, X["a"]).model_.seed
 
     np.random.seed(0)
     first, second = seed(), seed()

@@ -12,8 +12,8 @@ from stgp.tables.features import Feature, primitive_set_for
 from stgp.tables.fitting.figures import class_figures, regression_figures
 from stgp.tables.fitting.parsing import parse_formula
 
-QUICK = {"seed": 1, "generations": 3, "population": 30, "workers": 1}
-FLAGS = "--seed", 1, "--generations", 3, "--population", 30, "--workers", 1
+QUICK = {"seed": 1, "generations": 2, "population": 20, "max_size": 25, "workers": 1}
+FLAGS = "--seed", 1, "--generations", 2, "--population", 20, "--max-size", 25, "--workers", 1
 
 
 @pytest.fixture
@@ -76,7 +76,8 @@ def test_a_rare_class_is_predicted_although_it_is_never_the_likeliest(common, rn
     is_worn = rng.uniform(size=900) < 1 / (1 + np.exp(3.7 - 1.3 * x))
     state = np.where(is_worn, "worn", np.where(t > 0, common[0], common[-1]))
     frame = pd.DataFrame({"x": x, "t": t, "state": state})
-    found, plain = (fit(frame, "state", decision=d, **QUICK) for d in ("auto", "likeliest"))
+    options = QUICK | {"generations": 0}  # The linear models of the first generation suffice.
+    found, plain = (fit(frame, "state", decision=d, **options) for d in ("auto", "likeliest"))
     assert plain.training["recall worn"] < 0.2 < 0.4 < found.training["recall worn"]
     assert "rare classes are found" in found.notes[0]
     found.model.save(tmp_path / "model.json")
@@ -130,7 +131,7 @@ def test_weights_move_the_formula_and_the_figures(table, saved, cli):
 def test_a_wrong_option_is_refused_and_replaces_no_run(options, words, table, tmp_path):
     (tmp_path / "fit.json").write_text(earlier := '{"kind": "stgp fit"}')
     with pytest.raises(stgp.StgpError, match=words):
-        fit(table, "t", **QUICK, **options, out=tmp_path, force=True)
+        fit(table, "t", **QUICK | options, out=tmp_path, force=True)
     assert (tmp_path / "fit.json").read_text() == earlier
 
 

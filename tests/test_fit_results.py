@@ -13,8 +13,8 @@ import stgp
 from stgp.runs import read_fit
 from stgp.tables import Model, fit, resume
 
-QUICK = {"seed": 1, "generations": 3, "population": 30, "workers": 1}
-FLAGS = "--seed", 1, "--generations", 3, "--population", 30, "--workers", 1
+QUICK = {"seed": 1, "generations": 3, "population": 20, "max_size": 20, "workers": 1}
+FLAGS = "--seed", 1, "--generations", 3, "--population", 20, "--max-size", 20, "--workers", 1
 RAMP = """\
 import pathlib
 import stgp
@@ -135,7 +135,7 @@ def test_an_interrupted_fit_resumes_as_if_it_had_not_stopped(targets, table, tmp
         if "generation 2" in line:
             raise KeyboardInterrupt
 
-    options = QUICK | {"generations": 5, "weights": table["x"], "start": "a*sin(x)"}
+    options = QUICK | {"generations": 4, "weights": table["x"], "start": "a*sin(x)"}
     assert fit(table, targets, **options, out=tmp_path, watch=interrupt).interrupted
     with pytest.raises(stgp.StgpError, match="array of weights"):
         resume(tmp_path, table)
@@ -154,21 +154,22 @@ def test_a_finished_fit_goes_on_with_a_larger_budget(table, path, tmp_path, cli)
     again = cli("resume", run, "--json")
     assert again.json["program"] == first["program"]
     assert "give a larger --seconds" in again.err
-    longer = cli("resume", run, "--generations", 6, "--json", "--out", tmp_path / "model.json").json
-    assert (longer["generation"], longer["seed"]) == (6, 1)
+    longer = cli("resume", run, "--generations", 4, "--json", "--out", tmp_path / "model.json").json
+    assert (longer["generation"], longer["seed"]) == (4, 1)
     assert Model.load(tmp_path / "model.json").formulas == [longer["program"]]
-    assert read_fit(run)["progress"][0]["generations"] == list(range(7))
+    assert read_fit(run)["progress"][0]["generations"] == list(range(5))
     cli("resume", run, "--patience", 2).refuses("--patience does not apply to a fit")
     table.assign(y=table["y"] + 1).to_csv(path, index=False)
     cli("resume", run).refuses("not the one", "--warm-start")
 
 
 def test_force_leaves_nothing_of_an_earlier_fit_and_all_of_the_users(table, tmp_path):
-    fit(table, ["y", "t"], **QUICK, out=tmp_path)
+    options = QUICK | {"generations": 0, "out": tmp_path}
+    fit(table, ["y", "t"], **options)
     (mine := tmp_path / "search-2" / "notes.txt").write_text("mine")
     with pytest.raises(stgp.StgpError, match="exists already"):
-        fit(table, "y", **QUICK, out=tmp_path)
-    fit(table, "y", **QUICK, out=tmp_path, force=True)
+        fit(table, "y", **options)
+    fit(table, "y", **options, force=True)
     assert not list(mine.parent.glob("*.json"))
     assert mine.read_text() == "mine"
 
@@ -176,7 +177,20 @@ def test_force_leaves_nothing_of_an_earlier_fit_and_all_of_the_users(table, tmp_
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="It needs SIGKILL.")
 def test_a_killed_fit_resumes_and_a_running_one_is_locked(path, tmp_path, cli):
     run = tmp_path / "run"
-    command = "-m", "stgp", "fit", path, "--target", "y", "--population", 20, "--seconds", 100
+    command = (
+        "-m",
+        "stgp",
+        "fit",
+        path,
+        "--target",
+        "y",
+        "--population",
+        20,
+        "--max-size",
+        20,
+        "--seconds",
+        100,
+    )
     with subprocess.Popen(
         [sys.executable, *map(str, command), "--run", run], stderr=subprocess.DEVNULL
     ) as process:

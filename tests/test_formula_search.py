@@ -20,7 +20,8 @@ PRIMITIVES = language.primitive_set({"x": float, "y": float, "b": bool}, languag
 RANGES = {"x": (-1.0, 2.0), "y": (0.5, 3.0), "b": (0.0, 1.0)}
 
 
-def search(columns, target, generations=3, population=40, **options):
+def search(columns, target, generations=3, population=30, **options):
+    options = {"max_size": 25} | options
     options = FormulaOptions(
         seed=1, generations=generations, population=population, workers=1, **options
     )
@@ -208,7 +209,9 @@ def test_a_wrong_option_is_refused(options, words):
 def test_a_search_repeats_and_resumes(rng, tmp_path):
     columns = uniform(rng, "xy")
     target = np.sin(columns["x"] * columns["y"]) + rng.normal(0, 0.1, 200)
-    options = FormulaOptions(seed=1, generations=2, population=30, out=tmp_path / "run")
+    options = FormulaOptions(
+        seed=1, generations=2, population=15, max_size=20, out=tmp_path / "run"
+    )
     first = find_formulas(columns, target, options)
     assert first == find_formulas(columns, target, attrs.evolve(options, out=None))
     later = find_formulas(columns, target, attrs.evolve(options, generations=4, resume=True))

@@ -18,6 +18,10 @@ CSV = CLEAN.to_csv(index=False, lineterminator="\n")
 EUROPEAN = CLEAN.to_csv(index=False, sep=";", decimal=",", lineterminator="\r\n")
 
 
+def quick_fit(table, target, generations, **options):
+    return fit(table, target, seed=1, generations=generations, population=20, workers=1, **options)
+
+
 def workbook(**options):
     CLEAN.to_excel(file := io.BytesIO(), index=False, **options)
     return file.getvalue()
@@ -40,6 +44,7 @@ SAVED = {
     "marks for missing": CSV.replace("\n,45000", "\n?,45000")
     .replace("-2", "\N{MINUS SIGN}2")
     .encode(),
+    "stray NUL": CSV.replace("café", "café\0", 1).encode(),
     "old mac": CSV.replace("\n", "\r").encode(),
     "parquet": CLEAN.to_parquet(),
     "xlsx": workbook(),
@@ -255,7 +260,7 @@ def test_a_lone_symbol_is_decoded(encoding, tmp_path):
 def test_a_data_frame_means_what_it_says(tmp_path):
     worth = {"Co": 5, "CO": 0, "Na": 9, "NA": 20}
     frame = pd.DataFrame({"e": [*worth] * 10, "y": [*worth.values()] * 10})
-    model = fit(frame, "y", seed=1, generations=8).model
+    model = quick_fit(frame, "y", generations=8).model
     frame.to_csv(path := tmp_path / "table.csv", index=False)
     for table in frame, path:
         assert model.predict(table).values == pytest.approx(frame["y"])
@@ -278,7 +283,7 @@ def test_predict_reads_by_the_model_and_writes_cells_back_as_they_were(tmp_path,
     ]
     frame = pd.DataFrame(rows, columns=["code", "flag", "x"])
     frame["y"] = frame.x + 10 * (frame.code == "02") + 100 * frame.flag
-    model = fit(frame, "y", seed=1, generations=3, hold_out=0).model
+    model = quick_fit(frame, "y", generations=3, hold_out=0).model
     model.save(tmp_path / "model.json")
     given = ["code,flag,x,zip,note", "02,1,1,00501,5%", "01,0,NA,,7", "NA,NA,NA,NA,NA"]
     (path := tmp_path / "new.csv").write_text("\n".join(given))
@@ -292,7 +297,7 @@ def test_predict_reads_by_the_model_and_writes_cells_back_as_they_were(tmp_path,
 
 def test_predict_keeps_units_summaries_and_odd_cells_and_marks_extrapolation(tmp_path, cli):
     frame = pd.DataFrame({"x": range(1, 21), "y": range(2, 42, 2), "z": range(3, 63, 3)})
-    fit(frame, ["y", "z"], seed=1, generations=2).model.save(model := tmp_path / "model.json")
+    quick_fit(frame, ["y", "z"], generations=2).model.save(model := tmp_path / "model.json")
     given = [
         ", x ,note",
         ",m,",
@@ -316,7 +321,7 @@ def test_predict_keeps_units_summaries_and_odd_cells_and_marks_extrapolation(tmp
 
 def test_predict_gives_the_probability_of_each_class(tmp_path, cli):
     frame = pd.DataFrame({"x": range(40), "y": ["low"] * 20 + ["high"] * 20})
-    fit(frame, "y", seed=1, generations=2).model.save(model := tmp_path / "model.json")
+    quick_fit(frame, "y", generations=2).model.save(model := tmp_path / "model.json")
     frame.to_excel(path := tmp_path / "new.xlsx", index=False)
     found = pd.read_csv(io.StringIO(cli("predict", model, path).out))
     assert list(found["probability low"] + found["probability high"]) == pytest.approx([1] * 40)
@@ -325,9 +330,9 @@ def test_predict_gives_the_probability_of_each_class(tmp_path, cli):
 
 def test_a_column_that_only_looks_like_an_identifier_can_be_kept():
     frame = pd.DataFrame({"atomic_number": range(20), "w": [1, 2] * 10, "y": range(0, 40, 2)})
-    assert "--keep" in fit(frame, "y", generations=0).notes[0]
-    assert "dates" in fit(frame.assign(date=range(45300, 45320)), "y", generations=0).notes[1]
-    assert fit(frame, "y", generations=0, keep=["atomic_number"]).model.formulas == [
+    assert "--keep" in quick_fit(frame, "y", generations=0).notes[0]
+    assert "dates" in quick_fit(frame.assign(date=range(45300, 45320)), "y", generations=0).notes[1]
+    assert quick_fit(frame, "y", generations=0, keep=["atomic_number"]).model.formulas == [
         "2*atomic_number"
     ]
 
@@ -353,7 +358,7 @@ def test_a_column_is_found_without_its_unit_and_converted_to_the_models():
     frame = pd.DataFrame({"t [s]": range(1, 21), "T (min)": 1, "T (max)": 1})
     frame["way (m)"] = 3 * frame["t [s]"]
     assert units_of(frame) == {"t [s]": "s", "way (m)": "m"}
-    model = fit(frame, "way", seed=1, generations=2).model
+    model = quick_fit(frame, "way", generations=2).model
     assert [(f.name, f.unit) for f in model.features] == [("t", "s")]
     for header, distance in ("t", 6), ("t [s]", 6), ("t (min)", 360):
         assert model.predict(pd.DataFrame({header: [2]})).values == pytest.approx([distance])

@@ -14,8 +14,8 @@ from stgp.tables.fitting.splitting import split_rows
 from tests.test_export import assert_mypy_accepts
 
 FIXTURES = Path(__file__).parent / "fixtures"
-QUICK = {"seed": 1, "generations": 12, "population": 80, "workers": 1}
-BRIEF = QUICK | {"generations": 2, "population": 30}
+QUICK = {"seed": 1, "generations": 12, "population": 40, "max_size": 30, "workers": 1}
+BRIEF = QUICK | {"generations": 2, "population": 20}
 """For tables with no exact formula, whose searches use their whole budget."""
 
 
@@ -144,7 +144,7 @@ def test_a_primitive_of_your_own(rng, tmp_path):
 def test_what_is_printed_and_exported_is_what_is_computed(shop, rng, tmp_path):
     shop["total"] += 9 * np.sin(shop["unit price"]) / shop["count"] + rng.normal(size=200) / 9
     shop.loc[::9, "count"] = None
-    model = fit(shop, "total", **BRIEF | {"generations": 4}).model
+    model = fit(shop, "total", **BRIEF).model
     assert model.size > 10
     exec(source := model.to_python(), scope := {})
     symbolic = model.to_sympy()
@@ -186,7 +186,7 @@ def test_fit_then_predict_and_report(shop, tmp_path, cli):
     shop.to_csv(table := tmp_path / "shop.csv", index=False)
     model, command = (
         tmp_path / "model.json",
-        ("fit", table, "--target", "total", "--seed", 1, "--generations", 10),
+        ("fit", table, "--target", "total", "--seed", 1, "--generations", 10, "--max-size", 30),
     )
     ran = cli(*command, "--out", model, "--run", tmp_path / "run")
     assert "held out: r2 1" in ran.out
@@ -233,7 +233,9 @@ def test_a_model_of_format_1_opens():
 
 def test_an_estimator_takes_a_data_frame_with_categories(shop):
     X, y = shop.drop(columns="total"), shop["total"]
-    estimator = SymbolicRegressor(generations=12, random_state=1).fit(X, y)
+    estimator = SymbolicRegressor(generations=12, population=40, max_size=30, random_state=1).fit(
+        X, y
+    )
     assert estimator.score(X, y) == pytest.approx(1)
     assert "town ==" in str(estimator.model_)
 

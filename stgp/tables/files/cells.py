@@ -132,7 +132,6 @@ def as_categories(name: object, cells: pd.Series[Any], notes: list[str]) -> pd.S
     if len({key.lower() for key in spellings}) < len(spellings):
         notes.append(f"In {name!r}, short values that differ only in case are kept apart.")
     if {str(label).lower() for label in labels} <= {"true", "false"} and (codes >= 0).all():
-        return pd.Series(
-            np.array([str(x).lower() == "true" for x in labels], bool)[codes], cells.index
-        )
+        truths = np.array([str(label).lower() == "true" for label in labels], bool)
+        return pd.Series(truths[codes], cells.index)
     return pd.Series(pd.array(labels, TEXT).take(codes, allow_fill=True), cells.index)

@@ -33,6 +33,7 @@ _DECORATION = r"```|sep=.\W*$|(?=.*(?:---|===))[-=+|: ]+$"
 """A line that carries no data: a code fence, Excel's `sep=`, or a ruled line."""
 _COMMENT_START = r"[#@](?![\w/!?]*[,;\t|])|//|% "
 """How a comment starts. `#N/A,` and `#1,` start rows of data."""
+_DECORATED_LINE = re.compile(f" *(?:{_DECORATION})")
 _SKIPPED_LINE = re.compile(f" *(?:{_COMMENT_START}|{_DECORATION})")
 _NAME_WITH_UNIT = re.compile(
     r"\"[^\"]*\"|[^\s\[(]+(?: ?(?:\[[^\]]*\]|\([^)]*\)))?\S*|\[[^\]]*\]|\S+"
@@ -70,9 +71,7 @@ def read_delimited(path: Path) -> tuple[pd.DataFrame, Layout, str]:
     records = list(_records(lines, separator, strict=False))
     layout, shape = _layout(records, separator)
     below = (record for record in records if record.number >= layout.start)
-    first = next(
-        (r for r in below if r.line and not re.match(f" *(?:{_DECORATION})", r.line)), None
-    )
+    first = next((one for one in below if one.line and not _DECORATED_LINE.match(one.line)), None)
     start, skipped = (first.number, first.line_index) if first else (layout.start, len(lines))
     offset = sum(len(line) + 1 for line in lines[:skipped])
     shape = attrs.evolve(shape, width=len(layout.header) or shape.width)
@@ -114,7 +113,8 @@ def _decoded(data: bytes) -> str:
     """A file's text, with every line ending in a line feed."""
     decoded = UnicodeDammit(data or b"\n", user_encodings=_ENCODINGS)
     text, encoding = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
-    if not encoding.startswith(("utf", *_ENCODINGS)) or "\0" in text.rstrip("\0"):
+    is_binary = text.count("\0", 0, 1000) > 10  # A database's export may have a stray NUL or two.
+    if is_binary or not encoding.startswith(("utf", *_ENCODINGS)):
         raise StgpError("It is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
@@ -133,10 +133,10 @@ def _separator(lines: Sequence[str]) -> str:
     def splits(mark: str, into_numbers: bool = False) -> bool:
         """Whether a mark splits at least half of the lines, and optionally isolates a number."""
         rows = [record.cells for record in _records(sample, mark, strict=False)]
-        count = sum(
-            len(row) > 1 and (not into_numbers or any(map(is_numeral, row))) for row in rows
-        )
-        return 2 * count >= len(rows)
+        split = [row for row in rows if len(row) > 1]
+        if into_numbers:
+            split = [row for row in split if any(map(is_numeral, row))]
+        return 2 * len(split) >= len(rows)
 
     marks = [mark for mark in "\t;|," if splits(mark) and not _is_boxed(sample, mark)]
     if not marks:

@@ -113,9 +113,8 @@ def find_layout(
     above = {n: row for n, row in rows.items() if n < first}
     commented = {n: row for n, row in (comments or {}).items() if n < first}
     if shape.numeric:
-        header_rows = _header_rows(above, shape) or _header_rows(
-            commented, shape, are_comments=True
-        )
+        header_rows = _header_rows(above, shape)
+        header_rows = header_rows or _header_rows(commented, shape, are_comments=True)
     else:
         usual = statistics.median_high(map(_filled, rows.values()))
         header_rows = [next(n for n, row in rows.items() if _filled(row) >= usual)]

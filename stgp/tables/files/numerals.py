@@ -97,9 +97,8 @@ def parse_numbers(
     columns, errors = {}, {}
     for name, cells in frame.items():
         try:
-            if found := _numeric_column(
-                name, cells, is_required=required is not None and name in required
-            ):
+            is_required = required is not None and name in required
+            if found := _numeric_column(name, cells, is_required):
                 columns[name] = found
         except StgpError as error:
             errors[name] = error
@@ -107,9 +106,8 @@ def parse_numbers(
     frame = frame.copy(deep=False)
     for name, column in columns.items():
         try:
-            frame[name] = column.values(
-                column.decimal_mark or column.inferred_mark(marks, separator)
-            )
+            mark = column.decimal_mark or column.inferred_mark(marks, separator)
+            frame[name] = column.values(mark)
         except StgpError as error:
             errors[name] = error
     for name, failure in errors.items():
@@ -195,9 +193,8 @@ class _NumericColumn:
         text = text.str.replace(f"[({_MINUS}]", "-", regex=True)
         text = text.str.replace("[dD]", "e", regex=True)
         if (parsed := _floats(text)) is None:  # A cell may have two signs, as `-$-5` has.
-            raise _stray_word_error(
-                self.name, self.text[pd.to_numeric(text, errors="coerce").isna()]
-            )
+            is_unparsed = pd.to_numeric(text, errors="coerce").isna()
+            raise _stray_word_error(self.name, self.text[is_unparsed])
         return np.where(is_percent, parsed / 100, parsed)
 
 

@@ -129,9 +129,8 @@ def table_to_predict(
         if not cells.is_typed:
             # A mark such as `NA` stays a category if the model was fitted with that category.
             distinct = column.dropna().unique().tolist()
-            column = column.map(
-                {c: normalized_text(c) if isinstance(c, str) else c for c in distinct}
-            )
+            cleaned = {c: normalized_text(c) if isinstance(c, str) else c for c in distinct}
+            column = column.map(cleaned)
             column = column.mask(column.isin(MISSING_MARKS.difference(levels)))
         frame[label] = column
     return frame
@@ -201,9 +200,8 @@ def read_raw_table(path: StrPath, sheet: str | None = None) -> RawTable:
             if magic == b"PAR1":
                 return attrs.evolve(_labelled_table(path, *_parquet(Path(path))), is_typed=True)
             frame, layout, separator = read_delimited(Path(path))
-            return attrs.evolve(
-                _labelled_table(path, _without_blanks(frame), layout), separator=separator
-            )
+            table = _labelled_table(path, _without_blanks(frame), layout)
+            return attrs.evolve(table, separator=separator)
     except (OSError, ValueError, KeyError, SyntaxError, zipfile.BadZipFile) as error:
         reason = getattr(error, "strerror", None) or str(error).strip()
         raise StgpError(f"Cannot read {path} as a table: {reason.rstrip('.')}.") from None

@@ -113,9 +113,8 @@ def labelled_summaries(cells: pd.DataFrame, names: Iterable[Any], separator: str
                 rows.update(group.index)
             elif len(group) == 1 and (is_clear or first - 1 in rows):
                 doubtful[first] = str(text)
-    return SummaryRows(
-        sorted(rows), {row: text for row, text in doubtful.items() if row not in rows}
-    )
+    unconfirmed = {row: text for row, text in doubtful.items() if row not in rows}
+    return SummaryRows(sorted(rows), unconfirmed)
 
 
 @attrs.frozen

@@ -121,6 +121,7 @@ class Algebra:
         self.ranges, self._allows, self._expands = ranges, allows, is_final
         self._prefers_pow = is_final and allows(POW)
         self.as_product = functools.lru_cache(_CACHE_SIZE)(self._as_product)
+        self.summands = functools.lru_cache(_CACHE_SIZE)(self._summands)
         self.bounds = functools.lru_cache(_CACHE_SIZE)(functools.partial(bounds, ranges=ranges))
 
     def is_nonnegative(self, nodes: Nodes) -> bool:
@@ -130,7 +131,7 @@ class Algebra:
     def simplified(self, nodes: Nodes) -> Nodes:
         """The same formula with no needless constant, and with shared factors taken out."""
         terms = self._shortest_sum(nodes)
-        return min(self.build_sum(terms), self.product(*self._as_factor(terms)), key=len)
+        return min(self.build_sum(terms), self.build_product(*self._as_factor(terms)), key=len)
 
     def shortened(self, nodes: Nodes) -> Nodes:
         """Like `simplified`, but it also tries moving factors into and out of inner sums."""
@@ -150,7 +151,7 @@ class Algebra:
                 rest = self._as_factor(self._factored([times(one, inverse) for one in inside]))
                 if moved := self._raised(times((1.0, common), rest), exponent):
                     options.append(times(times(term, (1.0, {part: -exponent})), moved))
-        best = min(options, key=lambda option: len(self.product(*option)))
+        best = min(options, key=lambda option: len(self.build_product(*option)))
         return term if best is term else self._rebalanced(best)
 
     def _is_never_zero(self, nodes: Nodes) -> bool:
@@ -159,9 +160,11 @@ class Algebra:
 
     def bare_terms(self, nodes: Nodes) -> Terms:
         """The terms of a sum that are not constant, each without its coefficient."""
-        return tuple(self.product(1.0, powers) for _, powers in self.summands(nodes) if powers)
+        return tuple(
+            self.build_product(1.0, powers) for _, powers in self.summands(nodes) if powers
+        )
 
-    def summands(self, nodes: Nodes) -> list[Product]:
+    def _summands(self, nodes: Nodes) -> Sequence[Product]:
         """The terms of a sum, with like ones merged."""
         if not _is_sum(nodes):
             coefficient, powers = self.as_product(nodes)
@@ -169,9 +172,8 @@ class Algebra:
                 return [(coefficient * c, inner) for c, inner in self.summands(factor)]
             return [(coefficient, powers)] if coefficient else []
         left, right = map(self.summands, arguments(nodes))
-        return _merge_like_terms(
-            left + [(c if nodes[0] is ADD else -c, powers) for c, powers in right]
-        )
+        sign = 1 if nodes[0] is ADD else -1
+        return _merge_like_terms([*left, *((sign * c, powers) for c, powers in right)])
 
     def _shortest_sum(self, nodes: Nodes) -> list[Product]:
         """The terms of a sum, factored. A final `Algebra` also tries multiplying them out."""
@@ -198,18 +200,22 @@ class Algebra:
         """Build the tree of a sum, starting with a positive term if it has one."""
         kept = [term for term in terms if term[0]] or [_ZERO]
         first = kept.pop(next((index for index, term in enumerate(kept) if term[0] > 0), 0))
-        nodes = self.product(*first)
+        nodes = self.build_product(*first)
         for coefficient, powers in kept:
-            nodes = ADD if coefficient > 0 else SUB, *nodes, *self.product(abs(coefficient), powers)
+            nodes = (
+                ADD if coefficient > 0 else SUB,
+                *nodes,
+                *self.build_product(abs(coefficient), powers),
+            )
         return nodes
 
-    def product(self, coefficient: float, powers: Powers) -> Nodes:
+    def build_product(self, coefficient: float, powers: Powers) -> Nodes:
         """Build the tree of a product. Factors are sorted, so equal products give equal trees."""
         for part, exponent in powers.items():
             if _is_indicator(part) and exponent > 0:
                 flag = min((p for p in powers if _is_indicator(p) and powers[p] > 0), key=_sort_key)
                 rest = {p: n for p, n in powers.items() if p != flag}
-                return WHEN, flag[1], *self.product(coefficient, rest)
+                return WHEN, flag[1], *self.build_product(coefficient, rest)
         factors = sorted(self._factors(powers), key=lambda factor: _sort_key(factor[0]))
         above = [nodes for nodes, is_above in factors if is_above]
         below = [nodes for nodes, is_above in factors if not is_above]
@@ -238,7 +244,7 @@ class Algebra:
                 groups[0.5][part] = sign
         for size, signs in groups.items():
             sign = max(signs.values())
-            base = self.product(1.0, {part: sign * n for part, n in signs.items()})
+            base = self.build_product(1.0, {part: sign * n for part, n in signs.items()})
             function = {2: SQUARE, 0.5: SQRT}.get(size)
             power = (function, *base) if function else (POW, *base, number(size))
             factors.append((power, sign > 0))

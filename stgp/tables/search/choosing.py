@@ -41,7 +41,8 @@ _MAX_RISE = 0.004
 """The share by which the default's error may exceed the best, for each unit of penalty saved."""
 _DISCOUNT, _DISCOUNT_ROWS = 0.65, 50
 """The share of the penalty that is waived for the front's last formula, if rows far exceed 50."""
-_MAX_SNAPPED = 8
+_MAX_SNAPPED, _ALWAYS_SNAPPED_SIZE = 8, 15
+"""Snapping is slow, so it is tried on this many of the best, and on the front up to this size."""
 
 
 @attrs.frozen(eq=False)
@@ -113,9 +114,8 @@ class FormulaChooser:
         A multiple of a column is cheap, since it was not searched for among many others.
         """
         algebra, rows = self.polisher.algebra, self.rows
-        penalty = _NODE_PENALTY * len(nodes) + _FUNCTION_PENALTY * sum(
-            map(_is_transcendental, nodes)
-        )
+        penalty = _NODE_PENALTY * len(nodes)
+        penalty += _FUNCTION_PENALTY * sum(map(_is_transcendental, nodes))
         penalty += sum(constant_penalty(value, rows) for value in constants_in(nodes).values())
         linear_penalty = 2 + math.log(len(algebra.ranges)) + _FEW_ROWS / rows
         for coefficient, powers in algebra.summands(nodes):
@@ -126,16 +126,15 @@ class FormulaChooser:
         return penalty
 
     def _is_linear(self, nodes: Nodes) -> bool:
-        return all(
-            _is_column(powers) or not powers for _, powers in self.polisher.algebra.summands(nodes)
-        )
+        summands = self.polisher.algebra.summands(nodes)
+        return all(_is_column(powers) or not powers for _, powers in summands)
 
     def choose(self, formulas: Iterable[Nodes]) -> tuple[list[ValidatedFormula], ValidatedFormula]:
         """The front of training error against size, and its default. It always has a constant."""
         polisher = self.polisher
         found = [self.validate((number(polisher.loss.constant),)), *self._valid(formulas)]
         promising = sorted(found, key=self._length_if_snapped)[:_MAX_SNAPPED]
-        short = [one for one in _pareto_front(found) if len(one.nodes) <= 15]
+        short = [one for one in _pareto_front(found) if len(one.nodes) <= _ALWAYS_SNAPPED_SIZE]
         snapped = {one: polisher.snapped(one.nodes) for one in dict.fromkeys(promising + short)}
         found = self._valid(snapped.values()) + found
         best = min(found, key=lambda one: one.description_length)
@@ -170,10 +169,9 @@ class FormulaChooser:
         return list(map(self.validate, filter(self.polisher.is_valid, defined)))
 
     def _length_if_snapped(self, one: ValidatedFormula) -> float:
-        return (
-            one.description_length
-            - (math.log(self.rows) + _NODE_PENALTY) * len(free_positions(one.nodes)) / 2
-        )
+        """A rough description length if half of a formula's free constants were to snap."""
+        saving = math.log(self.rows) + _NODE_PENALTY
+        return one.description_length - saving * len(free_positions(one.nodes)) / 2
 
     def _finished(self, one: ValidatedFormula) -> ValidatedFormula:
         """Round a formula's constants. They are no less fitted, so its validation stands."""
@@ -201,11 +199,10 @@ class FormulaChooser:
 
     def reported(self, one: ValidatedFormula) -> Formula:
         """A formula as the front lists it, with its errors in the target's own units."""
-        figures = one.error, one.validated, self._standard_error(one.losses)
         loss = self.polisher.loss
-        return Formula(
-            tree_of(one.nodes), *(loss.reported(f) if f > loss.floor else 0.0 for f in figures)
-        )
+        errors = one.error, one.validated, self._standard_error(one.losses)
+        reported = (loss.reported(error) if error > loss.floor else 0.0 for error in errors)
+        return Formula(tree_of(one.nodes), *reported)
 
 
 def _is_column(powers: Powers) -> bool:

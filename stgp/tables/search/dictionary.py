@@ -63,28 +63,28 @@ _NATURAL_SCALES = (1.0, 2.0, 0.5, math.pi, math.tau, 1 / math.tau)
 class PieceBatch:
     """Some pieces, and a row of values for each on the first rows of the sample."""
 
-    items: Sequence[Nodes]
+    pieces: Sequence[Nodes]
     values: Floats
 
     @staticmethod
-    def of(items: Sequence[Nodes], dataset: Dataset) -> PieceBatch:
+    def of(pieces: Sequence[Nodes], dataset: Dataset) -> PieceBatch:
         """Evaluate some formulas, and keep those that are defined on every row."""
-        values = dataset.outputs(list(map(from_nodes, items)))
+        values = dataset.outputs(list(map(from_nodes, pieces)))
         is_kept = abs(values).max(axis=1, initial=0) < 1e100
-        return PieceBatch(list(itertools.compress(items, is_kept)), values[is_kept])
+        return PieceBatch(list(itertools.compress(pieces, is_kept)), values[is_kept])
 
     @functools.cached_property
     def sizes(self) -> Floats:
-        return np.fromiter(map(len, self.items), np.float64, len(self.items))
+        return np.fromiter(map(len, self.pieces), np.float64, len(self.pieces))
 
     @functools.cached_property
     def levels(self) -> NDArray[np.int64]:
-        return np.fromiter(map(level_of, self.items), np.int64, len(self.items))
+        return np.fromiter(map(level_of, self.pieces), np.int64, len(self.pieces))
 
     @functools.cached_property
     def logarithms(self) -> PieceBatch:
         """The same pieces, with the logarithms of their magnitudes as values."""
-        return PieceBatch(self.items, np.log(abs(self.values) + 1e-300))
+        return PieceBatch(self.pieces, np.log(abs(self.values) + 1e-300))
 
 
 class PieceDictionary:
@@ -128,15 +128,13 @@ class PieceDictionary:
 
     def small(self, rng: np.random.Generator) -> PieceBatch:
         """A random batch of pieces of one or two columns, on many rows."""
-        return self._batch(
-            True, _random_batch_index(len(self._small_pieces) / self._batch_length(True), rng)
-        )
+        batches = len(self._small_pieces) / self._batch_length(is_small=True)
+        return self._batch(True, _random_batch_index(batches, rng))
 
     def large(self, rng: np.random.Generator) -> PieceBatch:
         """A random batch of pieces of several columns, on few rows."""
-        return self._batch(
-            False, _random_batch_index(len(self._large_pieces) / self._batch_length(False), rng)
-        )
+        batches = len(self._large_pieces) / self._batch_length(is_small=False)
+        return self._batch(False, _random_batch_index(batches, rng))
 
     @functools.cached_property
     def logarithms(self) -> tuple[list[Nodes], Floats]:
@@ -153,48 +151,48 @@ class PieceDictionary:
         return _BATCH_VALUES // (max(self.sample.rows, 256) if is_small else FEW_ROWS)
 
     def _make_batch(self, is_small: bool, index: int) -> PieceBatch:
-        items = self._small_pieces if is_small else self._large_pieces
+        pieces = self._small_pieces if is_small else self._large_pieces
         length = self._batch_length(is_small)
-        batch = items[index * length : (index + 1) * length]
+        batch = pieces[index * length : (index + 1) * length]
         return PieceBatch.of(batch, self.sample if is_small else self._small_sample)
 
     def _make_natural_shapes(self, argument: Nodes) -> PieceBatch:
         """Functions of simple multiples of an argument, and their squares and inverses."""
-        items: list[Nodes] = []
+        pieces: list[Nodes] = []
         for scale in _NATURAL_SCALES:
             inner = argument if scale == 1 else (MUL, number(scale), *argument)
-            items += [*self._binomials(ADD, inner), *self._binomials(SUB, inner)]
+            pieces += [*self._binomials(ADD, inner), *self._binomials(SUB, inner)]
             if scale == 1:
-                items += self._calls((ADD, ONE, *inner))
+                pieces += self._calls((ADD, ONE, *inner))
             calls = self._calls(inner)
             # Only `exp` needs a negated argument: the other stock functions are odd or even, or
             # are not defined for both signs.
             if EXP in self._unary:
                 calls.append((EXP, MUL, number(-scale), *argument))
             for call in calls:
-                items += [call, (SQUARE, *call), (DIV, ONE, *call), (DIV, ONE, SQUARE, *call)]
+                pieces += [call, (SQUARE, *call), (DIV, ONE, *call), (DIV, ONE, SQUARE, *call)]
                 for shifted in (ADD, ONE, *call), (SUB, ONE, *call):
-                    items += [shifted, (DIV, ONE, *shifted)]
-        return PieceBatch.of(items, self._small_sample)
+                    pieces += [shifted, (DIV, ONE, *shifted)]
+        return PieceBatch.of(pieces, self._small_sample)
 
     def _make_scaled_shapes(self, argument: Nodes) -> PieceBatch:
         """Functions of an argument that is scaled and shifted to suit its own values."""
         (values,) = self.sample.outputs([from_nodes(argument)])
         if not 1e-100 < (spread := float(values.std())) < 1e100:
             return PieceBatch.of([], self.sample)
-        size, items = float(abs(values).mean()), list[Nodes]()
+        size, pieces = float(abs(values).mean()), list[Nodes]()
         for multiple in 0.3, 1, 3, 10, -0.3, -1, -3:
             inner = MUL, number(multiple / size), *argument
-            items += [*self._binomials(ADD, inner), *self._calls(inner)]
+            pieces += [*self._binomials(ADD, inner), *self._calls(inner)]
         for middle in np.unique(np.quantile(values, [0.1, 0.3, 0.5, 0.7, 0.9])).tolist():
             moved = SUB, *argument, number(middle)
-            items += [(SQUARE, *moved), *self._calls(moved)]
+            pieces += [(SQUARE, *moved), *self._calls(moved)]
             for slope in 1 / spread, 3 / spread:
-                items += self._calls(inner := (MUL, number(slope), *moved))
-                items.append((DIV, ONE, ADD, ONE, SQUARE, *inner))
+                pieces += self._calls(inner := (MUL, number(slope), *moved))
+                pieces.append((DIV, ONE, ADD, ONE, SQUARE, *inner))
         if self._constraints.allows(POW):
-            items += [(POW, *argument, number(n)) for n in (-1.4, -0.7, -0.3, 0.3, 0.7, 1.4, 2.8)]
-        return PieceBatch.of(items, self.sample)
+            pieces += [(POW, *argument, number(n)) for n in (-1.4, -0.7, -0.3, 0.3, 0.7, 1.4, 2.8)]
+        return PieceBatch.of(pieces, self.sample)
 
     def _calls(self, argument: Nodes) -> list[Nodes]:
         """Each unary function of an argument."""
@@ -216,56 +214,54 @@ class PieceDictionary:
 
     @functools.cached_property
     def _small_pieces(self) -> list[Nodes]:
-        items = [
+        pieces = [
             (ONE,),
             *self._leaves,
             *itertools.chain(*self._monomials[:2]),
             *self._dimensional_groups,
         ]
         for leaf in self._numeric_columns:
-            items += self._powers(leaf)
+            pieces += self._powers(leaf)
             if self._is_dimensionless(leaf):
-                items += self._calls(leaf)
+                pieces += self._calls(leaf)
         for function in self._multiary:
             tuples = itertools.permutations(self._numeric_columns, len(function.params))
-            items += [sum(args, (function,)) for args in itertools.islice(tuples, _MAX_PAIRS)]
-        return sorted(dict.fromkeys(items + self._pairs), key=len)
+            pieces += [sum(args, (function,)) for args in itertools.islice(tuples, _MAX_PAIRS)]
+        return sorted(dict.fromkeys(pieces + self._pairs), key=len)
 
     @functools.cached_property
     def _large_pieces(self) -> list[Nodes]:
         """Monomials, sums of two columns, functions of those, and products; the smallest first."""
         rng = np.random.default_rng(self._seed)
         monomials = list(itertools.chain(self._dimensional_groups, *self._monomials))
-        items = [*self._small_pieces, *monomials]
-        arguments = list(
-            itertools.islice(filter(self._is_dimensionless, monomials), _MAX_ARGUMENTS)
-        )
+        pieces = [*self._small_pieces, *monomials]
+        arguments = itertools.islice(filter(self._is_dimensionless, monomials), _MAX_ARGUMENTS)
         for argument in arguments:
-            items += self._calls(argument)
+            pieces += self._calls(argument)
             for binomial in (ADD, ONE, *argument), (SUB, ONE, *argument):
-                items += [binomial, (DIV, ONE, *binomial)]
+                pieces += [binomial, (DIV, ONE, *binomial)]
             if EXP in self._unary:
-                items.append((EXP, MUL, number(-1), *argument))
+                pieces.append((EXP, MUL, number(-1), *argument))
             if LOG in self._unary:
-                items.append((LOG, ADD, ONE, *argument))
+                pieces.append((LOG, ADD, ONE, *argument))
         for pair in self._pairs:
-            items += self._powers(pair)
+            pieces += self._powers(pair)
             if self._is_dimensionless(pair):
-                items += self._calls(pair)
+                pieces += self._calls(pair)
         calls = [
             c
             for leaf in filter(self._is_dimensionless, self._numeric_columns)
             for c in self._calls(leaf)
         ]
-        items += [(DIV, ONE, *call) for call in calls] + [(SQUARE, *call) for call in calls]
+        pieces += [(DIV, ONE, *call) for call in calls] + [(SQUARE, *call) for call in calls]
         for a, b in _some_pairs(calls, calls, _MAX_PRODUCTS // 4, rng):
-            items += [(MUL, *a, *b), (DIV, *a, *b)]
+            pieces += [(MUL, *a, *b), (DIV, *a, *b)]
         simple = list(itertools.chain(*self._monomials[:2]))
         for monomial, call in _some_pairs(simple, calls, _MAX_PRODUCTS // 2, rng):
-            items.append(term := (MUL, *monomial, *call))
+            pieces.append(term := (MUL, *monomial, *call))
             if self._is_dimensionless(monomial):
-                items += [(ADD, ONE, *term), (SUB, ONE, *term)]
-        return sorted(dict.fromkeys(items), key=len)
+                pieces += [(ADD, ONE, *term), (SUB, ONE, *term)]
+        return sorted(dict.fromkeys(pieces), key=len)
 
     @functools.cached_property
     def _dimensional_groups(self) -> list[Nodes]:
@@ -276,15 +272,14 @@ class PieceDictionary:
         groups += [times((1, a), (1, b))[1] for a, b in pairs]
         if scale is not None:
             groups += [scale, *(times((1, scale), (1, group))[1] for group in groups)]
-        return list(dict.fromkeys(self._algebra.product(1.0, g) for g in groups if g))
+        return list(dict.fromkeys(self._algebra.build_product(1.0, g) for g in groups if g))
 
     @functools.cached_property
     def _pairs(self) -> list[Nodes]:
         """The sums and differences of two columns of one unit, and of their squares."""
         rng, found = np.random.default_rng(self._seed), list[Nodes]()
-        for a, b in _some_pairs(
-            self._numeric_columns, self._numeric_columns, 2 * _MAX_PAIRS + 10, rng
-        ):
+        columns = self._numeric_columns
+        for a, b in _some_pairs(columns, columns, 2 * _MAX_PAIRS + 10, rng):
             if a[0].name < b[0].name and not self._constraints.violation((ADD, *a, *b)):
                 for operator in ADD, SUB:
                     found += [(operator, *a, *b), (operator, SQUARE, *a, SQUARE, *b)]
@@ -310,9 +305,8 @@ class PieceDictionary:
 
     def _monomial(self, steps: Sequence[tuple[int, int]]) -> Nodes:
         counts = collections.Counter(steps).items()
-        return self._algebra.product(
-            1.0, {self._numeric_columns[i]: sign * n for (i, sign), n in counts}
-        )
+        powers: Powers = {self._numeric_columns[i]: sign * n for (i, sign), n in counts}
+        return self._algebra.build_product(1.0, powers)
 
 
 def _some_pairs(

@@ -100,16 +100,15 @@ class GuidedMutations:
         """Replace a factor in all the terms that have it, or give every term a new factor."""
         powers = [self._algebra.as_product(term)[1] for term in terms]
         old = pick([*pick(powers, rng).items(), None], rng)  # A factor with its exponent.
-        has_factor = [old is None or old in own.items() for own in powers]
+        has_factor = [old is None or old in factors.items() for factors in powers]
         others = tuple(term for term, has in zip(terms, has_factor, strict=True) if not has)
         cofactors = tuple(
-            self._algebra.product(1.0, {part: n for part, n in own.items() if (part, n) != old})
-            for own in itertools.compress(powers, has_factor)
+            self._algebra.build_product(1.0, {p: n for p, n in factors.items() if (p, n) != old})
+            for factors in itertools.compress(powers, has_factor)
         )
         values = self._values(list(itertools.compress(terms, has_factor)))
-        carrier = self._coefficients(self._regression(terms, others), values) @ self._values(
-            cofactors
-        )
+        coefficients = self._coefficients(self._regression(terms, others), values)
+        carrier = coefficients @ self._values(cofactors)
         kept = others + cofactors if rng.random() < _CARRIER_TERM_RATE else others
         batch = self._pick_batch(terms, rng, old and old[0])
         for _, piece, _ in self._ranked(self._regression(terms, kept), carrier[None], batch, rng):
@@ -120,9 +119,8 @@ class GuidedMutations:
     def fit_exponents(self, terms: Terms, rng: Rng) -> Terms:
         """Fit the columns' exponents in all terms as real numbers, and then round them."""
         if rng.random() < 0.6:
-            terms = self._fitter.simplified(
-                pick((self.add_term, self.replace_term), rng)(terms, rng)
-            )
+            mutation = pick((self.add_term, self.replace_term), rng)
+            terms = self._fitter.simplified(mutation(terms, rng))
         columns, logarithms = self._dictionary.logarithms
         if self._fitter.link is LOGARITHM or not 0 < len(terms) * len(columns) <= _MAX_EXPONENTS:
             return terms
@@ -134,15 +132,12 @@ class GuidedMutations:
             regression.factors[rows],
         )
         step = 1.0 if rng.random() < 0.7 else 0.5
-        changes = (
-            dict(zip(columns, row, strict=True))
-            for row in (step * np.rint(changes_by_term / step)).tolist()
-        )
-        products = (
-            times(self._algebra.as_product(t), (1.0, c))
-            for t, c in zip(terms, changes, strict=True)
-        )
-        return tuple(self._algebra.product(*product) for product in products)
+        changed = []
+        for term, changes in zip(terms, step * np.rint(changes_by_term / step), strict=True):
+            factor = 1.0, dict(zip(columns, changes.tolist(), strict=True))
+            product = times(self._algebra.as_product(term), factor)
+            changed.append(self._algebra.build_product(*product))
+        return tuple(changed)
 
     def wrap_terms(self, terms: Terms, rng: Rng) -> Terms:
         """Replace some terms with a function of their sum."""
@@ -179,11 +174,11 @@ class GuidedMutations:
         step = 1e-6 * float(abs(before).mean()) or 1e-6
         if not math.isfinite(step):
             return terms
-        nudged, own = self._values([replaced(term, position, (ADD, *old, number(step))), term])
+        nudged, current = self._values([replaced(term, position, (ADD, *old, number(step))), term])
         regression = self._regression(terms, others)
-        coefficient = self._coefficients(regression, own[None])[0]
+        coefficient = self._coefficients(regression, current[None])[0]
         # How the prediction changes with the subtree's value, by a finite difference.
-        slopes = coefficient * (nudged - own) / step
+        slopes = coefficient * (nudged - current) / step
         removed = range(0) if is_kept else range(position, position + len(old))
         # The term's value and the derivatives by its remaining constants stay in the regression.
         is_free = [True, *(at not in removed for at in constants_in(term))]
@@ -208,9 +203,8 @@ class GuidedMutations:
         adds_carrier, values = rng.random() < _CARRIER_TERM_RATE, self._values(carriers)
         for index, piece, _ in self._ranked(regression, values, batch, rng, adds_carrier):
             carrier = carriers[index]
-            if new := self._fitter.simplified(
-                [(LOG, *piece) if is_factor else (MUL, *carrier, *piece)]
-            ):
+            term = (LOG, *piece) if is_factor else (MUL, *carrier, *piece)
+            if new := self._fitter.simplified([term]):
                 return (*kept, *new, carrier) if adds_carrier else kept + new
         return terms
 
@@ -223,9 +217,9 @@ class GuidedMutations:
         options = [{}, powers, *({p: n for p, n in powers.items() if p != out} for out in powers)]
         # A column is less often the factor that is wrong than a larger part is.
         weights = np.array([1.0, 1.5, *(0.5 if len(part) == 1 else 1.5 for part in powers)])
-        count = max(1, _VALUES_PER_MUTATION // (len(batch.items) * self._row_count(batch) + 1))
+        count = max(1, _VALUES_PER_MUTATION // (len(batch.pieces) * self._row_count(batch) + 1))
         chosen = np.argsort(rng.exponential(size=len(options)) / weights)[:count]
-        return list(dict.fromkeys(self._algebra.product(1.0, options[at]) for at in chosen))
+        return list(dict.fromkeys(self._algebra.build_product(1.0, options[at]) for at in chosen))
 
     def _row_count(self, batch: PieceBatch) -> int:
         return min(batch.values.shape[1], MANY_ROWS if self.is_noisy else 2 * FEW_ROWS)
@@ -243,7 +237,7 @@ class GuidedMutations:
             tree = around or pick(terms, rng)
             for _ in range(3):
                 subtree = subtree_at(tree, pick(float_positions(tree), rng))
-                argument = self._algebra.product(1.0, self._algebra.as_product(subtree)[1])
+                argument = self._algebra.build_product(1.0, self._algebra.as_product(subtree)[1])
                 # A batch is slow to make, and a subtree with fitted constants seldom recurs.
                 if len(argument) > 1 and set(constants_in(argument).values()) <= {1.0}:
                     return shapes(argument)
@@ -263,9 +257,8 @@ class GuidedMutations:
         rows, (target, factors) = self._dictionary.rows, self._fitter.linearized(terms)
         columns = map(self._columns, kept + self._fitter.free_terms)
         basis = np.vstack([np.ones(len(rows)), *columns])
-        return _Regression(
-            target[rows], factors[rows], basis, self._fitter.family_of(terms) % len(LEVELS)
-        )
+        level = self._fitter.family_of(terms) % len(LEVELS)
+        return _Regression(target[rows], factors[rows], basis, level)
 
     def _coefficients(self, regression: _Regression, columns: Floats) -> Floats:
         """The coefficients that some more columns would get in a regression."""
@@ -286,16 +279,14 @@ class GuidedMutations:
         itself joins the regression too.
         """
         rows = self._row_count(batch)
-        values, factors = (
-            batch.values[:, :rows],
-            regression.factors[:rows] / regression.factors.max(),
-        )
+        values = batch.values[:, :rows]
+        factors = regression.factors[:rows] / regression.factors.max()
         basis = orthonormal(regression.basis[:, :rows] * factors)
         residuals = regression.target[:rows] * factors
         residuals = residuals - (basis @ residuals) @ basis
         found = [
-            screen_pieces(values, own * factors, basis, residuals, adds_carrier)
-            for own in carriers[:, :rows]
+            screen_pieces(values, carrier * factors, basis, residuals, adds_carrier)
+            for carrier in carriers[:, :rows]
         ]
         errors, coefficients = np.array(found).transpose(1, 0, 2)
         node_penalty = math.exp(rng.uniform(-8, -4) if self.is_noisy else rng.uniform(-5, -1.5))
@@ -307,5 +298,5 @@ class GuidedMutations:
             usable = usable[np.argpartition(costs[usable], _SHORTLIST)[:_SHORTLIST]]
         # Sometimes the best few are passed over, so that one parent has various children.
         best = usable[np.argsort(costs[usable], kind="stable")][int(rng.exponential(0.9)) :]
-        places = (divmod(at, len(batch.items)) for at in best.tolist())
-        return [(index, batch.items[at], coefficients[index, at]) for index, at in places]
+        places = (divmod(at, len(batch.pieces)) for at in best.tolist())
+        return [(index, batch.pieces[at], coefficients[index, at]) for index, at in places]

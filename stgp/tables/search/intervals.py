@@ -136,15 +136,12 @@ def _sampled(node: Node, args: Sequence[Interval]) -> Interval:
     """Estimate the bounds of a user's primitive, by calling it on a grid over its arguments."""
     assert isinstance(node, Call)
     columns: list[Sequence[object]] = []
-    for param, type_, (low, high) in zip(
-        node.primitive.signature.params, node.params, args, strict=True
-    ):
+    params = node.primitive.signature.params
+    for param, type_, (low, high) in zip(params, node.params, args, strict=True):
         points: Sequence[object] = (False, True)
         if type_ != BOOL:
-            points = [
-                *np.linspace(low, high, 9 if len(args) == 1 else 3).tolist(),
-                *[0.0] * (low < 0 < high),
-            ]
+            spaced = np.linspace(low, high, 9 if len(args) == 1 else 3).tolist()
+            points = [*spaced, 0.0] if low < 0 < high else spaced
         columns.append([lambda p=p: p for p in points] if param.lazy else points)
     try:
         values: list[Any] = [node.primitive.function(*row) for row in itertools.product(*columns)]

@@ -109,7 +109,7 @@ class Link:
         factors: list[Nodes] = []
         others = []
         for exponent, powers in algebra.summands(total):
-            part = algebra.product(1.0, powers)
+            part = algebra.build_product(1.0, powers)
             if part[0] is not LOG:
                 others.append((exponent, powers))
                 continue

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import attrs
 import numpy as np
@@ -33,6 +33,7 @@ _MULTIPLIER_COSTS = {
 """What a simple fraction may be multiplied by, and the description length of that in nats."""
 _MAX_DENOMINATOR = 64
 _MAX_FAILED_SNAPS = 6
+_CACHED_PREDICTIONS = 16
 
 
 @functools.cache
@@ -106,7 +107,12 @@ class Polisher:
     algebra: Algebra
     constraints: Constraints
 
-    def predictions(self, nodes: Nodes) -> Floats:
+    @functools.cached_property
+    def predictions(self) -> Callable[[Nodes], Floats]:
+        """Gives a formula's value on each row. Each step asks several times, so it has a cache."""
+        return functools.lru_cache(_CACHED_PREDICTIONS)(self._predictions)
+
+    def _predictions(self, nodes: Nodes) -> Floats:
         values: Floats = self.dataset.outputs([tree_of(nodes)])[0]
         return values
 
@@ -239,6 +245,5 @@ class Polisher:
 
     def _is_as_good(self, nodes: Nodes, error: float, allowance: float) -> bool:
         """Whether a formula is valid, and exceeds `error` by at most `allowance` rows' worth."""
-        return self.error(nodes) <= error * (1 + allowance / self.dataset.rows) and self.is_valid(
-            nodes
-        )
+        limit = error * (1 + allowance / self.dataset.rows)
+        return self.error(nodes) <= limit and self.is_valid(nodes)

@@ -134,7 +134,7 @@ class SumOperators:
         for formula in formulas:
             yield self._child(0, (formula,), fallback)
         if scale := self._constraints.dimensional_analysis[0]:
-            yield self._child(0, (self._algebra.product(1.0, scale),), fallback)
+            yield self._child(0, (self._algebra.build_product(1.0, scale),), fallback)
         for link, fitter in enumerate(self.fitters):
             if fitter.free_terms:
                 yield self.tree(LinkedSum(link, ()))

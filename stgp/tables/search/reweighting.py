@@ -37,9 +37,8 @@ class ReweightedRegression:
         errors = np.array([fit.error for fit in fits])
         are_stepped = np.full(len(fits), steps > 0)
         if is_worthwhile:
-            are_stepped &= is_worthwhile(
-                0, np.arange(len(fits)), errors, _EXPECTED_ERROR_SHARE * errors
-            )
+            expected = _EXPECTED_ERROR_SHARE * errors
+            are_stepped &= is_worthwhile(0, np.arange(len(fits)), errors, expected)
         return [
             self._step_constants(f) if is_stepped else f
             for f, is_stepped in zip(fits, are_stepped, strict=True)
@@ -50,9 +49,8 @@ class ReweightedRegression:
         means, deviations = outputs.mean(axis=1), outputs.std(axis=1)
         if not (np.isfinite(deviations) & (deviations > 1e-10 * abs(means))).all():
             return SumFit(terms, math.inf, 0.0, [0.0] * len(terms), [0.0] * len(terms))
-        design = np.vstack(
-            [(outputs - means[:, None]) / deviations[:, None], np.ones(len(loss.target))]
-        )
+        standardized = (outputs - means[:, None]) / deviations[:, None]
+        design = np.vstack([standardized, np.ones(len(loss.target))])
         ridge = np.append(np.full(len(terms), _CLASS_RIDGE * isinstance(loss, LogLoss)), 0.0)
 
         def cost(values: Floats) -> float:
@@ -67,10 +65,11 @@ class ReweightedRegression:
                 factors = np.sqrt(loss.weights) * np.median(factors)
             inverse = _inverse_gram(weighted := design * factors, ridge)
             step = inverse @ (weighted @ (residuals * factors) - ridge * values)
-            before, trials = error, (values + step / 4**n for n in range(3))
-            values, error = next(
-                ((t, e) for t in trials if (e := cost(t)) < before), (values, error)
-            )
+            before = error
+            for trial in values + step, values + step / 4, values + step / 16:
+                if (trial_error := cost(trial)) < before:
+                    values, error = trial, trial_error
+                    break
             if count and before - error < 0.01 * error / self.dataset.rows:
                 break
         coefficients = values[:-1] / deviations
@@ -89,9 +88,8 @@ class ReweightedRegression:
         if fit.error == math.inf or not any(constants):
             return fit
         outputs = self.dataset.outputs(fit.terms)
-        residuals, factors = self.loss.linearized(
-            fit.intercept + np.array(fit.coefficients) @ outputs
-        )
+        predicted = fit.intercept + np.array(fit.coefficients) @ outputs
+        residuals, factors = self.loss.linearized(predicted)
         coefficients = np.repeat(fit.coefficients, list(map(len, constants)))
         derivatives = self.dataset.derivatives(fit.terms) * coefficients[:, None]
         weighted = np.vstack([derivatives, outputs, np.ones(len(factors))]) * factors
@@ -101,9 +99,8 @@ class ReweightedRegression:
         if not all(math.isfinite(value) for own in moved for value in own.values()):
             return fit
         terms = map(with_constants, [term.nodes for term in fit.terms], moved)
-        return min(
-            fit, self._fit_coefficients(list(map(tree_of, terms))), key=lambda one: one.error
-        )
+        stepped = self._fit_coefficients(list(map(tree_of, terms)))
+        return stepped if stepped.error < fit.error else fit
 
 
 def _inverse_gram(rows: Floats, ridge: Floats) -> Floats:

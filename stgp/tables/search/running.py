@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
-from stgp import Generation, Problem, Result, evolve, resume
+from stgp import Generation, PrimitiveSet, Problem, Result, evolve, resume
 from stgp.constants import Dataset
 from stgp.operators import Exclusive
 from stgp.tables import language
@@ -28,6 +28,7 @@ from stgp.tables.search.polishing import Polisher
 from stgp.tables.search.programs import MAX_DEPTH, LinkedSum, SumOperators
 from stgp.tables.search.specification import FormulaFront, FormulaOptions
 from stgp.tables.search.terms import EXACT, TermFitter
+from stgp.trees.primitive import AnyPrimitive
 
 _SETTLING_GENERATIONS = 4
 """For every 8 nodes of an exact formula, the generations spent looking for a smaller one."""
@@ -64,12 +65,18 @@ def check_options(columns: Columns, target: Floats, options: FormulaOptions) -> 
     """Raise the `StgpError` that `find_formulas` would for its options, without searching."""
     with np.errstate(all="ignore"):
         losses_for(target, options)
-        _constraints_for(columns, options)
+        Constraints(_term_primitives(columns, options).grammar.vocabulary.variables, options)
 
 
-def _constraints_for(columns: Columns, options: FormulaOptions) -> Constraints:
-    primitives = language.primitive_set(_variable_types(columns), ())
-    return Constraints(primitives.grammar.vocabulary.variables, options)
+def _term_functions(options: FormulaOptions) -> list[AnyPrimitive]:
+    """The user's functions, and `log` for the logarithmic link, whose formulas do not keep it."""
+    functions = language.functions_named(options.functions)
+    has_log = any(function.name == language.log.name for function in functions)
+    return functions if has_log else [*functions, language.log]
+
+
+def _term_primitives(columns: Columns, options: FormulaOptions) -> PrimitiveSet[..., float]:
+    return language.primitive_set(_variable_types(columns), _term_functions(options))
 
 
 def _variable_types(columns: Columns) -> dict[str, type]:
@@ -81,12 +88,10 @@ class _Search:
 
     def __init__(self, columns: Columns, target: Floats, options: FormulaOptions) -> None:
         self._options = options
-        losses, constraints = losses_for(target, options), _constraints_for(columns, options)
-        loss, types = losses[0], _variable_types(columns)
-        functions = language.functions_named(options.functions)
-        if all(function.name != language.log.name for function in functions):
-            functions.append(language.log)  # For the logarithmic link, whose formulas lose it.
-        dataset = Dataset(language.primitive_set(types, functions), columns, options.workers)
+        losses = losses_for(target, options)
+        loss, types, functions = losses[0], _variable_types(columns), _term_functions(options)
+        dataset = Dataset(_term_primitives(columns, options), columns, options.workers)
+        constraints = Constraints(dataset.primitives.grammar.vocabulary.variables, options)
         self._algebra = algebra = Algebra(ranges_of(columns), constraints.allows)
         self._initial = [expr.nodes for expr in options.initial]
 

@@ -36,11 +36,10 @@ def screen_pieces(
     products = values @ (np.vstack([residuals, basis]) * carrier).T
     norms = _weighted_squares(values, carrier**2)
     unexplained_norms = norms - np.einsum("ij,ij->i", products[:, 1:], products[:, 1:])
-    multiples = products[:, 0] / np.where(
-        unexplained_norms > 1e-11 * norms, unexplained_norms, np.nan
-    )
-    left = (residuals @ residuals - multiples * products[:, 0]) / before
-    return np.maximum(left, 1e-12), multiples
+    is_independent = unexplained_norms > 1e-11 * norms
+    coefficients = products[:, 0] / np.where(is_independent, unexplained_norms, np.nan)
+    left = (residuals @ residuals - coefficients * products[:, 0]) / before
+    return np.maximum(left, 1e-12), coefficients
 
 
 def exponent_changes(
