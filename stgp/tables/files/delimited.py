@@ -111,7 +111,8 @@ def _layout(records: Sequence[_Record], separator: str) -> tuple[Layout, DataSha
 
 def _decoded(data: bytes) -> str:
     """A file's text, with every line ending in a line feed."""
-    decoded = UnicodeDammit(data or b"\n", user_encodings=_ENCODINGS)
+    # Latin-1 decodes any bytes, so the library never goes on to guess or to replace characters.
+    decoded = UnicodeDammit(data or b"\n", user_encodings=[*_ENCODINGS, "latin-1"])
     text, encoding = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
     is_binary = text.count("\0", 0, 1000) > 10  # A database's export may have a stray NUL or two.
     if is_binary or not encoding.startswith(("utf", *_ENCODINGS)):
