@@ -48,25 +48,25 @@ class Expressions:
         self.is_runtime = scope.body.is_runtime
         self.notes_refusals = not self.is_runtime
 
-    def at(self, node: ast.stmt | ast.expr) -> contextlib.AbstractContextManager[None]:
-        position = self.code.position
-        place = position.place if self.is_runtime else Place(self.scope.body.name, node)
-        return self.code.at(position.moved(self.code.site(node), place))
-
     def recording_refusal(
         self, node: ast.stmt | ast.expr, write: Callable[[], Value | None]
     ) -> Value:
         """Call `write` at a node's position. If it is refused, record why and return `REFUSED`."""
-        code, bindings = self.code, self.code.bindings
-        with self.at(node):
-            try:
-                return write() or code.none
-            except UnsupportedError as error:
-                if not self.notes_refusals:
-                    raise
-                code.abandon_path(error)
-                code.bindings = bindings
-                return REFUSED
+        code = self.code
+        bindings, outer = code.bindings, code.position
+        place = outer.place if self.is_runtime else Place(self.scope.body.name, node)
+        # This runs for every node, so it does without the context manager `Code.at`.
+        code.position = outer.moved(code.unit.site(outer.site, node), place)
+        try:
+            return write() or code.none
+        except UnsupportedError as error:
+            if not self.notes_refusals:
+                raise
+            code.abandon_path(error)
+            code.bindings = bindings
+            return REFUSED
+        finally:
+            code.position = outer
 
     def value(self, node: ast.expr) -> Value:
         """Evaluate an expression. In a user's code the result is never `Deferred`."""

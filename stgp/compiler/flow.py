@@ -204,11 +204,10 @@ def by_kinds(
     code: Code, values: Sequence[Value], action: Callable[..., Value | None], *narrowed: Value
 ) -> Value:
     """Like `by_kind`, for each combination of the kinds of several values."""
-    if len(narrowed) == len(values):
-        return action(*narrowed) or code.none
-    return by_kind(
-        code, values[len(narrowed)], lambda one: by_kinds(code, values, action, *narrowed, one)
-    )
+    rest = values[len(narrowed) :]
+    if all(isinstance(value, Tagged) and len(value.kinds) == 1 for value in rest):
+        return action(*narrowed, *rest) or code.none
+    return by_kind(code, rest[0], lambda one: by_kinds(code, values, action, *narrowed, one))
 
 
 def by_member(code: Code, value: Value, action: Callable[[Any], Value]) -> Value:

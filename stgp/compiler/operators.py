@@ -61,7 +61,8 @@ def known_condition(holds: object) -> str:
 
 def truth(code: Code, value: Value) -> str:
     """`bool(value)`, as a condition."""
-    if len(value.families) > 1 or value.cls is not bool:
+    families = value.families
+    if len(families) > 1 or families[0].cls is not bool:
         value = by_kind(code, value, functools.partial(_as_bool, code))
     return known_condition(value.known) if value.is_known else code.op("icmp ne", bits_of(value), 0)
 
