@@ -329,6 +329,21 @@ def test_a_lazy_argument_that_is_tested_but_not_called_is_refused():
         set_of([either], {"a": bool}, bool)
 
 
+def test_a_fault_on_an_empty_variable_offers_a_promise():
+    @primitive
+    def shortest(items: list[int]) -> int:
+        return min(items)
+
+    with pytest.raises(stgp.ClosureError, match=r"- shortest\(\[\]\) raised ValueError") as caught:
+        set_of([shortest], {"queue": list[int]}, int)
+    assert str(caught.value).endswith(
+        "if the variable `queue` is never empty, annotate it and the parameter `items` as "
+        "`Annotated[list[int], NonEmpty]`."
+    )
+    with pytest.raises(stgp.ClosureError, match=r"such a case is invalid\.$"):
+        set_of([shortest, constant([], type=list[int])], {"n": int}, int)
+
+
 def forgets_to_annotate(test: bool, yes: int, no: Lazy[int]) -> int:
     return yes() if test else no()
 

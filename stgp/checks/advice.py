@@ -1,6 +1,7 @@
 """Hints that end an error message, when a set is refused for one of the common mistakes."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import NewType
 
 import attrs
@@ -12,11 +13,13 @@ from stgp.interpreters.semantics import is_array_type
 from stgp.trees.constants import Ephemeral
 from stgp.trees.nodes import Call, Constant
 from stgp.trees.primitive import AnyPrimitive
-from stgp.types.promises import has_promise
+from stgp.trees.signature import Parameter
+from stgp.types.markers import NonEmpty, NonZero, Promise
+from stgp.types.promises import applies, has_promise
 from stgp.types.reading import read_base
 from stgp.types.subtyping import is_subtype
 from stgp.types.terms import Distinct, Type, members, type_variables
-from stgp.types.values import classes
+from stgp.types.values import classes, is_instance
 
 _STOCK_ARRAYS = read_base(NDArray[np.float64]), read_base(NDArray[np.bool_])
 _STOCK_CONSTANTS = {
@@ -24,6 +27,7 @@ _STOCK_CONSTANTS = {
     "stgp.library.vectors": "Add vectors, as in `stgp.library.random_vectors(3)`.",
 }
 """The hint for a missing `NewType` that only constants can give, by the module that defines it."""
+_BROKEN_PROMISES: dict[type[Promise], str] = {NonEmpty: "empty", NonZero: "zero"}
 
 
 def advice(grammar: Grammar) -> str:
@@ -47,6 +51,24 @@ def advice(grammar: Grammar) -> str:
         *adviser.on_untyped_constants(),
     ]
     return "".join(f"\n{line}" for line in lines)
+
+
+def promise_advice(call: Call, args: Sequence[object], variables: Sequence[Parameter]) -> str:
+    """A sentence to add if a call failed on an empty or zero value that a variable could have.
+
+    Both the variable and the parameter need the promise, or another subtree could break it.
+    """
+    params = zip(call.primitive.signature.params, call.params, args, strict=True)
+    for param, slot, arg in () if call.primitive.is_stock else reversed(list(params)):
+        for variable, (promise, broken) in itertools.product(variables, _BROKEN_PROMISES.items()):
+            fits = is_subtype(variable.type, slot) and is_instance(arg, variable.type)
+            if fits and applies(promise, variable.type) and not promise.holds(arg):
+                return (
+                    f" Or, if the variable `{variable.name}` is never {broken}, annotate it and "
+                    f"the parameter `{param.name}` as "
+                    f"`Annotated[{call.aliases.spell(variable.type)}, {promise.__name__}]`."
+                )
+    return ""
 
 
 @attrs.frozen

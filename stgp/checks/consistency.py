@@ -1,5 +1,7 @@
 """Type consistency: every argument can be produced, and every member can appear in a program."""
 
+import contextlib
+import gc
 from collections.abc import Iterator
 from typing import Protocol
 
@@ -14,12 +16,25 @@ from stgp.grammar.vocabulary import Vocabulary
 from stgp.trees.constants import Ephemeral
 from stgp.trees.nodes import Call, Constant, Definitions
 from stgp.trees.primitive import AnyPrimitive, Primitive
-from stgp.types.terms import FunctionType, Quantity, Type
+from stgp.types.terms import Quantity, Type
 from stgp.types.values import classes
 
 _Member = AnyPrimitive | Constant | Ephemeral
 
 
+@contextlib.contextmanager
+def _garbage_collection_paused() -> Iterator[None]:
+    """A large grammar is millions of objects that all stay alive, so scanning them is wasted."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_garbage_collection_paused()
 def consistent_grammar(
     vocabulary: Vocabulary, root: AnyPrimitive | None, prune: bool
 ) -> tuple[Grammar, dict[str, str]]:
@@ -107,35 +122,34 @@ def _functions_lacking_a_body(grammar: Grammar) -> Iterator[str]:
 def _lacking_arguments(grammar: Grammar) -> Iterator[tuple[_Member, str]]:
     """Each primitive of which no instance can be given all its arguments, with the reason."""
     used = {symbol.primitive for symbol in grammar.usable if isinstance(symbol, Call)}
-    missing: dict[AnyPrimitive, list[list[Type]]] = {
+    unused: dict[AnyPrimitive, list[Call]] = {
         primitive: [] for primitive in grammar.vocabulary.primitives if primitive not in used
     }
     for symbol in grammar.tables.symbols:
-        if isinstance(symbol, Call) and symbol.primitive in missing:
-            missing[symbol.primitive].append(_missing_types(grammar, symbol))
+        if isinstance(symbol, Call) and symbol.primitive in unused:
+            unused[symbol.primitive].append(symbol)
     aliases = grammar.vocabulary.aliases
-    for primitive, instances in missing.items():
+    for primitive, instances in unused.items():
         title = f"{primitive.name}{primitive.signature.spell(aliases)}"
         if not instances:
             yield primitive, f"{title} has no instance within the set's types."
-        elif all(instances):
-            fewest = min(instances, key=len)
+        elif not any(map(grammar.tables.can_complete, instances)):
+            fewest = _fewest_missing_types(grammar, instances)
             types = " and ".join(map(aliases.spell, fewest))
             is_protocol = any(Protocol in cls.__bases__ for one in fewest for cls in classes(one))
             hint = " A class meets a protocol here only by inheriting from it." * is_protocol
             yield primitive, f"{title} needs {types}, which nothing can produce.{hint}"
 
 
-def _missing_types(grammar: Grammar, call: Call) -> list[Type]:
-    """The types of a call's parameters that no tree has.
-
-    Functions are looked at only if no plain type is missing. Each needs rows of its own, and a
-    generic primitive can have a function type for every pair of types in the set.
-    """
-    params, is_producible = dict.fromkeys(call.params), grammar.tables.is_producible
-    plain: list[Type] = [type_ for type_ in params if not isinstance(type_, FunctionType)]
-    missing = [type_ for type_ in plain if not is_producible(type_)]
-    return missing or [type_ for type_ in params if not is_producible(type_)]
+def _fewest_missing_types(grammar: Grammar, instances: list[Call]) -> list[Type]:
+    """The parameter types that no tree has, of the instance that is nearest to being usable."""
+    candidates, is_producible = [], grammar.tables.is_producible
+    for call in instances:
+        missing = [type_ for type_ in dict.fromkeys(call.params) if not is_producible(type_)]
+        if len(missing) == 1:  # None has fewer, and there may be thousands more to look at.
+            return missing
+        candidates.append(missing)
+    return min(candidates, key=len)
 
 
 def _lacking_a_slot(grammar: Grammar) -> Iterator[tuple[_Member, str]]:

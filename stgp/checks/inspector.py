@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 import attrs
 import numpy as np
 
+from stgp.checks.advice import promise_advice
 from stgp.checks.confinement import Abandoned
 from stgp.checks.guard import Guard
 from stgp.checks.laziness import LazyArgument, lazy_mistake
@@ -20,6 +21,7 @@ from stgp.interpreters.graph_copy import GraphCopy, Links
 from stgp.interpreters.semantics import accept_result, declare, is_fault
 from stgp.trees.nodes import Call
 from stgp.trees.primitive import AnyPrimitive
+from stgp.trees.signature import Parameter
 from stgp.types.values import is_instance
 
 _ATOMS = (type(None), bool, int, float, str, bytes, enum.Enum, np.generic)
@@ -30,12 +32,14 @@ class Inspector:
     """Calls primitives for probing, and collects what goes wrong.
 
     Attributes:
+        variables: The program's parameters, if their values are made up. They inform the advice.
         rng: What random primitives draw from.
         faults: The message for each primitive that broke closure.
         tried: The primitives that were called.
         guard: Limits the cost of the calls, and knows which primitives it stopped.
     """
 
+    variables: Sequence[Parameter] = ()
     rng: np.random.Generator = attrs.Factory(lambda: np.random.default_rng(0))
     faults: dict[AnyPrimitive, str] = attrs.Factory(dict)
     tried: set[AnyPrimitive] = attrs.Factory(set)
@@ -74,7 +78,8 @@ class Inspector:
                 node,
                 before,
                 f"raised {kind}: {error}. Protect it, so that it gives a value there; or declare "
-                f"`raises={kind}`, so that such a case is invalid.",
+                f"`raises={kind}`, so that such a case is invalid."
+                + promise_advice(node, before, self.variables),
             )
         result = accept_result(primitive, result)
         if not is_instance(result, node.type):

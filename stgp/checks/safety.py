@@ -74,7 +74,8 @@ class Coverage:
 def probe_set(grammar: Grammar, convention: Convention, samples: Sequence[TypedValue]) -> Coverage:
     """Probe a new set on its samples and edge values. Raises `ClosureError` with every fault."""
     signature = grammar.signature
-    inspector = Inspector(faults=dict(uncalled_statements(grammar.vocabulary.primitives)))
+    faults = dict(uncalled_statements(grammar.vocabulary.primitives))
+    inspector = Inspector(signature.params, faults=faults)
     edges = [(param.type, value) for param in signature.params for value in edge_values(param.type)]
     values = [*samples, *edges]
     columns = [[v for type_, v in values if type_ == param.type] for param in signature.inputs]

@@ -85,11 +85,13 @@ class Row:
         """The size of the smallest tree under each branch, within a depth."""
         if depth == 0:
             return [math.inf] * len(self.branches)
-        sizes = {
-            rows: 1 + sum([row.least_size(depth - 1) for row in rows])
-            for rows in set(self.branches.values())
-        }
-        return list(map(sizes.__getitem__, self.branches.values()))
+        sizes = []
+        for children in self.branches.values():  # Plain loops: this is the hot path of large sets.
+            size: float = 1
+            for child in children:
+                size += child.least_size(depth - 1)
+            sizes.append(size)
+        return sizes
 
     def functions(self, depth: int, size: int) -> Choice:
         """The branches that can be completed within a depth and a size."""
@@ -184,6 +186,10 @@ class Tables:
     def is_producible(self, type_: Type) -> bool:
         """Whether some tree has a type, outside any lambda."""
         return self.row(type_, Scope()).least_depth is not None
+
+    def can_complete(self, call: Call) -> bool:
+        """Whether a call can be given all its arguments, outside any lambda."""
+        return call in self._completable and all(map(self.is_producible, call.params))
 
     def _add_rows(self, start: tuple[Type, Scope, Pin]) -> list[Row]:
         """Add the row for a key, and each missing row that it leads to. Their sizes are empty."""
