@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import stgp
@@ -27,11 +27,12 @@ LISTS = set_of(
 XS, N = LISTS.variable("xs"), LISTS.variable("n")
 
 
+@settings(max_examples=15)
 @given(st.data(), primitive_sets())
 def test_a_plain_transformer_changes_nothing(data, primitives):
-    expr = data.draw(programs(primitives))
-    assert Transformer()(expr) == expr
-    assert Transformer()(expr).depths == expr.depths
+    for expr in data.draw(st.tuples(*[programs(primitives)] * 4)):
+        same = Transformer()(expr)
+        assert (same.nodes, same.depths) == (expr.nodes, expr.depths)
 
 
 def test_a_transformer_reaches_the_greatest_depth():

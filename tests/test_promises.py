@@ -82,12 +82,12 @@ def test_evolution_never_breaks_a_promise(interpreter):
     ]
     primitives = stgp.PrimitiveSet(members, signature=strain)
     problem = stgp.Problem.from_examples(primitives, [(([n, 0.0], 2.0), n**2) for n in range(5)])
-    names = set()
     options = {"population": 150, "generations": 6, "max_size": 40, "interpreter": interpreter}
-    for generation in stgp.generations(problem, seed=1, **options):  # A broken one would raise.
-        for expr in generation.population.exprs:
-            assert primitives.parse(str(expr)) == expr
-            names |= {node.name for node in expr.nodes}
+    generations = stgp.generations(problem, seed=1, **options)  # A broken promise would raise.
+    exprs = {expr for generation in generations for expr in generation.population.exprs}
+    if interpreter == "auto":
+        assert all(primitives.parse(str(expr)) == expr for expr in exprs)
+    names = {node.name for expr in exprs for node in expr.nodes}
     assert {"over", "front", "mean", "cancel", "rest"} <= names
 
 

@@ -121,7 +121,7 @@ class _AuditHook:
 
     def __init__(self) -> None:
         self.is_added = False
-        self._idle = {}.get  # type: ignore[var-annotated]
+        self._idle = dict[str, object]().get
         self._hook: Any = functools.partial(self._idle)
         self._trials: set[_Trial] = set()
         self._lock = threading.RLock()

@@ -14,24 +14,24 @@ _FILE, _SOCKET, _PROCESS = "write to a file", "use a socket", "start or signal a
 _DATABASE, _WAIT, _SETTING = "use a database", "wait", "change the process's settings"
 
 
-def _all_with(effect: str, names: str) -> dict[str, str]:
+def _all_are(effect: str, names: str) -> dict[str, str]:
     return dict.fromkeys(names.split(), effect)
 
 
 _EVENTS = {
-    **_all_with(_FILE, "os.chflags os.chmod os.chown os.link os.mkdir os.remove os.removexattr"),
-    **_all_with(_FILE, "os.rename os.rmdir os.setxattr os.symlink os.truncate os.utime shutil"),
-    **_all_with(
+    **_all_are(_FILE, "os.chflags os.chmod os.chown os.link os.mkdir os.remove os.removexattr"),
+    **_all_are(_FILE, "os.rename os.rmdir os.setxattr os.symlink os.truncate os.utime shutil"),
+    **_all_are(
         _FILE, "tempfile syslog _winapi.CreateFile _winapi.CreateJunction _winapi.CopyFile2"
     ),
-    **_all_with(_SOCKET, "socket urllib http ftplib imaplib poplib smtplib"),
-    **_all_with(_PROCESS, "os.exec os.fork os.forkpty os.kill os.killpg os.posix_spawn os.spawn"),
-    **_all_with(_PROCESS, "os.startfile os.system pty subprocess webbrowser signal.pthread_kill"),
-    **_all_with(_PROCESS, "_winapi.CreateProcess _winapi.TerminateProcess"),
-    **_all_with(_SETTING, "os.chdir os.putenv os.unsetenv resource.setrlimit winreg.SetValue"),
-    **_all_with(_SETTING, "winreg.CreateKey winreg.DeleteKey winreg.DeleteValue"),
-    **_all_with(_DATABASE, "sqlite3.connect"),
-    **_all_with(_WAIT, "builtins.input builtins.breakpoint"),
+    **_all_are(_SOCKET, "socket urllib http ftplib imaplib poplib smtplib"),
+    **_all_are(_PROCESS, "os.exec os.fork os.forkpty os.kill os.killpg os.posix_spawn os.spawn"),
+    **_all_are(_PROCESS, "os.startfile os.system pty subprocess webbrowser signal.pthread_kill"),
+    **_all_are(_PROCESS, "_winapi.CreateProcess _winapi.TerminateProcess"),
+    **_all_are(_SETTING, "os.chdir os.putenv os.unsetenv resource.setrlimit winreg.SetValue"),
+    **_all_are(_SETTING, "winreg.CreateKey winreg.DeleteKey winreg.DeleteValue"),
+    **_all_are(_DATABASE, "sqlite3.connect"),
+    **_all_are(_WAIT, "builtins.input builtins.breakpoint"),
 }
 """The effect of each audit event, by its name or by the first word of its name."""
 _SYSTEM_NAMES = """_io _posixsubprocess _signal _socket _sqlite3 _winapi io nt os posix resource
@@ -41,24 +41,24 @@ _SYSTEM_MODULES = frozenset(_SYSTEM_NAMES.split())
 _WRITING_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_TRUNC
 
 _FUNCTIONS = {
-    **_all_with(_WAIT, "time.sleep select.select _signal.pause _signal.sigwait"),
-    **_all_with(_WAIT, f"{os.name}.read {os.name}.wait {os.name}.waitpid"),
-    **_all_with(_FILE, f"{os.name}.write {os.name}.writev {os.name}.pwrite {os.name}.mkfifo"),
-    **_all_with(_PROCESS, f"{os.name}._exit {os.name}.abort _posixsubprocess.fork_exec"),
-    **_all_with("start a thread", "_thread.start_new_thread _thread.start_joinable_thread"),
+    **_all_are(_WAIT, "time.sleep select.select _signal.pause _signal.sigwait"),
+    **_all_are(_WAIT, f"{os.name}.read {os.name}.wait {os.name}.waitpid"),
+    **_all_are(_FILE, f"{os.name}.write {os.name}.writev {os.name}.pwrite {os.name}.mkfifo"),
+    **_all_are(_PROCESS, f"{os.name}._exit {os.name}.abort _posixsubprocess.fork_exec"),
+    **_all_are("start a thread", "_thread.start_new_thread _thread.start_joinable_thread"),
 }
 """The effect of each C function that raises no audit event in some version of Python."""
 _METHODS = {
-    **_all_with(_SOCKET, "socket.send socket.sendall socket.recv socket.recv_into socket.recvfrom"),
-    **_all_with(
+    **_all_are(_SOCKET, "socket.send socket.sendall socket.recv socket.recv_into socket.recvfrom"),
+    **_all_are(
         _SOCKET, "socket._accept socket.close socket.shutdown _SSLSocket.write _SSLSocket.read"
     ),
-    **_all_with(_DATABASE, "Connection.execute Connection.executemany Connection.executescript"),
-    **_all_with(
+    **_all_are(_DATABASE, "Connection.execute Connection.executemany Connection.executescript"),
+    **_all_are(
         _DATABASE, "Connection.commit Cursor.execute Cursor.executemany Cursor.executescript"
     ),
-    **_all_with(_FILE, "writer.writerow writer.writerows ndarray.tofile mmap.write"),
-    **_all_with(_WAIT, "SimpleQueue.get poll.poll epoll.poll"),
+    **_all_are(_FILE, "writer.writerow writer.writerows ndarray.tofile mmap.write"),
+    **_all_are(_WAIT, "SimpleQueue.get poll.poll epoll.poll"),
 }
 """The same for methods, by `Class.method`. Closing a socket counts as using it."""
 _METHOD_NAMES = {name.partition(".")[2] for name in _METHODS}
@@ -95,7 +95,8 @@ def effect_of_call(callee: Any, frame: types.FrameType) -> str | None:
     """The side effect of a C function that `frame` is about to call, if it has one."""
     if getattr(callee, "__name__", None) not in _WATCHED_NAMES:
         return None
-    name, owner = callee.__name__, getattr(callee, "__self__", None)
+    name = callee.__name__
+    owner: Any = getattr(callee, "__self__", None)
     if name == "print":  # A profiler cannot see its arguments, so look for `file=` in the caller.
         keywords = (each for each in frame.f_code.co_consts if isinstance(each, tuple))
         is_redirected = any("file" in names for names in keywords)
@@ -109,7 +110,7 @@ def effect_of_call(callee: Any, frame: types.FrameType) -> str | None:
         is_terminal = owner in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__)
         return _FILE if is_file and not is_terminal and owner.writable() else None
     if name == "acquire":
-        return _WAIT if type(owner).__name__ == "lock" and owner.locked() else None  # type: ignore[union-attr]
+        return _WAIT if type(owner).__name__ == "lock" and owner.locked() else None
     return _METHODS.get(getattr(callee, "__qualname__", "")) or _METHODS.get(
         f"{type(owner).__name__}.{name}"
     )

@@ -106,7 +106,7 @@ class Guard:
     """The size at which a primitive became slow, if it did."""
 
     def call(self, primitive: AnyPrimitive, args: Sequence[object], call: Callable[..., T]) -> T:
-        """Give `call(*args)`, which calls a primitive. Raises `Abandoned` if that is unsafe."""
+        """Return `call(*args)`, which calls a primitive. Raises `Abandoned` if that is unsafe."""
         if is_quick(primitive):
             return call(*args)
         if primitive in self.stopped or any(map(_has_large_integer, args)):

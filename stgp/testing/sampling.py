@@ -24,15 +24,20 @@ from stgp.variation.space import Space
 ConstantCodes: TypeAlias = dict[tuple[Ephemeral, Node], float]
 """The code of each constant that was drawn, by its source and its node."""
 
-_REPEAT_RATES = (0.3, 0.9)
+_REPEAT_RATES = (0.5, 1.0)
 """How often an argument repeats a nearby subtree, if one has its size. A tree has one of these."""
 _FARTHER_RATE = 0.2
 """How often a repeat passes over an earlier argument for the one before it."""
+_WHOLE_ARGUMENT_RATE = 0.15
+"""How often a repeat may be a whole argument, and not only one of its children.
+
+A subtree such as `sub(a, a)` has a fixed value, and so hides any bug inside `a`.
+"""
 _SIZE_TOLERANCE = 2
 """By how many nodes a repeated subtree may miss the size that was meant for its place."""
 _MIN_ENABLED = 3
 """The fewest branches, and the fewest leaves, of each type that a tree is allowed to use."""
-_SHARE_CONCENTRATION = 0.3
+_SHARE_CONCENTRATION = 0.8
 """The parameter of the Dirichlet distribution that splits a size among arguments.
 
 Below 1, one argument tends to take most of it.
@@ -100,9 +105,12 @@ class TreeSampler:
             index -= 1
         if earlier[index].size == 1:  # There are few leaves, so they repeat by chance.
             return None
+        parts = repeatable(earlier[index])
+        if self._rng.random() >= _WHOLE_ARGUMENT_RATE:
+            parts = parts[1:]
         options = [
             part
-            for part in repeatable(earlier[index])
+            for part in parts
             if abs(part.size - size) <= _SIZE_TOLERANCE and admits(space, part)
         ]
         return self._rng.choice(options) if options else None

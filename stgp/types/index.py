@@ -36,9 +36,8 @@ class TypeIndex:
         for type_ in self._order:
             constructor, first = _constructor(type_), _first_argument(type_)
             if first is not None:
-                self._by_first_argument.setdefault(constructor, {}).setdefault(first, []).append(
-                    type_
-                )
+                group = self._by_first_argument.setdefault(constructor, {})
+                group.setdefault(first, []).append(type_)
             for ancestor in _ancestors(type_):
                 if first is None or ancestor != constructor:
                     self._by_ancestor.setdefault(ancestor, []).append(type_)
