@@ -140,7 +140,7 @@ def children_of(primitives, seed, count):
     ("name", "result"), [("scalar", "J"), ("lambdas", "m/s"), ("functions", "W")]
 )
 def test_no_operator_makes_a_dimensionally_wrong_tree(sets, name, result):
-    children = [child for seed in range(2) for child in children_of(sets[name], seed, 20)]
+    children = [child for seed in range(4) for child in children_of(sets[name], seed, 20)]
     for child in children:
         alike(REGISTRY.Unit(result), pint_unit(child))
     used = {node.primitive for c in children for node in c.nodes if isinstance(node, stgp.Call)}

@@ -59,10 +59,9 @@ def subtrees(draw: st.DrawFn, space: Space, earlier: Sequence[Expr[object]] = ()
         below = next_argument(space, node, children)
         children.append(draw(subtrees(below, [*earlier, *children])))
     # Hoisting keeps a child that repeats part of a sibling, which deleting the sibling would lose.
+    hoistable = [child for child in children if admits(space, child)]
     hoisted = choose(len(children) + 1)
-    if hoisted < len(children) and admits(space, children[hoisted]):
-        return children[hoisted]
-    return Expr.of(node, children)
+    return hoistable[hoisted] if hoisted < len(hoistable) else Expr.of(node, children)
 
 
 def choices_of(
