@@ -23,7 +23,7 @@ from stgp import library as lib
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.routines import running_natively
 from stgp.enumeration import FAULT, FAULT_KEY, Bank, key_of
-from stgp.enumeration.keys import keys_of
+from stgp.enumeration.keys import ABANDONED_KEY, keys_of
 from stgp.grammar.scope import Scope
 from stgp.interpreters.program import Program
 from stgp.interpreters.reference import reference
@@ -353,6 +353,24 @@ def test_keys_tell_apart_what_a_primitive_could():
     assert len(set(map(key_of, [*values, loop, object(), object()]))) == len(values) + 3
     for value in values:
         assert keys_of([value, copy.deepcopy(value)]).tolist() == [key_of(value)] * 2
+
+
+@pytest.mark.parametrize(
+    "items",
+    [
+        [0, -1, 2**63 - 1, -(2**63), ABANDONED_KEY],
+        [True, False],
+        [0.0, -0.0, math.nan, 1.5],
+        ["", "ab", "\u6261", "too long"],
+        [1, 1.0, 2**70, [2]],
+    ],
+    ids=["int", "bool", "float", "str", "mixed"],
+)
+def test_many_lists_get_the_keys_that_each_gets_alone(items, rng):
+    lists = [[items[at] for at in rng.integers(len(items), size=n % 7)] for n in range(70)]
+    alone = [keys_of([each], max_length=5).item() for each in lists]
+    assert keys_of(lists, max_length=5).tolist() == alone
+    assert 10 <= alone.count(ABANDONED_KEY) < 50
 
 
 def test_memory_is_bounded_and_running_out_is_an_error():

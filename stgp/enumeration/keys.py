@@ -60,6 +60,8 @@ UNDECIDED_KEY = FAULT_KEY + 3
 MULTIPLIER = 0x5851_F42D_4C95_7F2D
 NAN_BITS = encode(math.nan)
 
+_MIN_VECTORISED_LISTS = 24
+"""For fewer lists than this, Python's loop is quicker than NumPy's calls."""
 _MASK = (1 << 64) - 1
 _DOUBLE, _WORD = struct.Struct("d"), struct.Struct("q")
 _unique_numbers = itertools.count()
@@ -83,6 +85,24 @@ def key_of(value: object, max_length: int = sys.maxsize) -> int:
 def keys_of(values: Sequence[Any], max_length: int = sys.maxsize) -> Keys:
     """The key of each value, or `ABANDONED_KEY` for one that is too long."""
     classes = set(map(type, values))
+    if classes == {list}:
+        keys = _keys_of_flat_lists(values, max_length)
+    else:
+        keys = _keys_of_scalars(values, classes, max_length)
+    if keys is not None:
+        return keys
+
+    def key_or_abandoned(value: object) -> int:
+        try:
+            return key_of(value, max_length)
+        except TooLongError:
+            return ABANDONED_KEY
+
+    return np.array(list(map(key_or_abandoned, values)), np.int64)
+
+
+def _keys_of_scalars(values: Sequence[Any], classes: set[type], max_length: int) -> Keys | None:
+    """`keys_of` by NumPy, or `None` unless the values' `classes` are just one simple class."""
     if classes == {int} and min(values) >= INT_MIN and max(values) <= INT_MAX:
         return np.array(values, np.int64)
     if classes == {bool}:
@@ -93,14 +113,32 @@ def keys_of(values: Sequence[Any], max_length: int = sys.maxsize) -> Keys:
     if classes == {str}:
         hashes, lengths = (np.fromiter(map(f, values), np.int64, len(values)) for f in (hash, len))
         return np.where(lengths > max_length, ABANDONED_KEY, hashes ^ lengths ^ salt(str))
+    return None
 
-    def key_or_abandoned(value: object) -> int:
-        try:
-            return key_of(value, max_length)
-        except TooLongError:
-            return ABANDONED_KEY
 
-    return np.array(list(map(key_or_abandoned, values)), np.int64)
+def _keys_of_flat_lists(lists: Sequence[list[object]], max_length: int) -> Keys | None:
+    """`keys_of` by NumPy, for many lists of one simple class; `None` for any others.
+
+    It does what `_sequence_key` does, but mixes in the nth item of every list at once.
+    """
+    if len(lists) < _MIN_VECTORISED_LISTS:
+        return None
+    lengths = np.fromiter(map(len, lists), np.int64, len(lists))
+    is_abandoned = lengths > max_length
+    lengths[is_abandoned] = 0
+    items = list(itertools.chain.from_iterable(itertools.compress(lists, lengths.tolist())))
+    classes = set(map(type, items))
+    if (item_keys := _keys_of_scalars(items, classes, max_length)) is None:
+        return None
+    keys, starts = mix_arrays(np.array([salt(list)]), lengths), lengths.cumsum() - lengths
+    unfinished = np.arange(len(lists))
+    for index in range(lengths.max()):
+        unfinished = unfinished[lengths[unfinished] > index]
+        keys[unfinished] = mix_arrays(keys[unfinished], item_keys[starts[unfinished] + index])
+    if classes == {str}:
+        owners = np.arange(len(lists)).repeat(lengths)
+        is_abandoned[owners[item_keys == ABANDONED_KEY]] = True
+    return np.where(is_abandoned, ABANDONED_KEY, keys)
 
 
 def mix_arrays(states: Keys, words: Keys) -> Keys:
