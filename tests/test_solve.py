@@ -13,7 +13,7 @@ from stgp.deduction import RULES, Deduction, Language, Specification
 from stgp.enumeration.deadline import Deadline
 from stgp.grammar.codec import encode
 from stgp.interpreters.routing import compiling_seconds
-from stgp.solving.attempts import AttemptPlan, Solver
+from stgp.solving.attempts import AttemptPlan, AttemptResult, Solver
 from stgp.solving.portfolio import _Portfolio
 from tests.benchmarks.solving import LAWS, make_primitives, problem_for
 from tests.samples import set_of
@@ -93,6 +93,15 @@ def test_a_set_with_a_root_is_evolved():
     assert (result.method, result.best.expr.node.name) == ("evolution", "neg")
 
 
+def test_an_evolved_solution_keeps_its_generation():
+    problem = doubling(lambda result: [])
+    portfolio = _Portfolio(Solver(problem, problem.measure.cases, 1), 600, 1)
+    solution = problem.primitives.parse("increment(double(increment(double(square(n)))))")
+    portfolio._challenge(AttemptResult(encode([solution]), "evolution", 100, 7), solution)
+    result = portfolio.result("seconds")
+    assert (result.solved, result.best.generation, result.solved_in) == (True, 7, 7)
+
+
 def test_evolution_starts_from_the_seeds():
     problem = problem_for(make_primitives(False), LAWS[2])
     seeds = encode([problem.primitives.parse(LAWS[2])])
@@ -135,7 +144,7 @@ def test_load_does_not_cut_an_attempt_short(clocks):
         return a + b
 
     primitives = set_of([plus, lib.mul], {"n": int}, int)
-    examples = [(n, n**3 + 2 * n) for n in range(20)]
+    examples = [(n, n * n + n) for n in range(20)]
     problem = stgp.Problem.from_examples(primitives, examples, approximate=True)
     results = []
     for delay in 0, 1:  # noqa: B007

@@ -172,7 +172,8 @@ class _Portfolio:
             workers=1,
         )
         method = winner.method if winner and winner.method else "deduction"
-        return result.after(self.evaluations, self.elapsed, method, stopped)
+        generation = winner.generation if winner else 0
+        return result.after(self.evaluations, self.elapsed, method, stopped, generation)
 
     def _challenge(self, outcome: AttemptResult, tree: Expr[Any]) -> None:
         """Accept a solution, or add its counterexamples to the solver's cases."""
