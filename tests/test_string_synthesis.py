@@ -8,6 +8,7 @@ from stgp.deduction.literals import aligned_offsets, suggested_strings
 from stgp.synthesis import synthesize
 from tests.samples import set_of
 
+SETTINGS = {"seed": 1, "workers": 1, "seconds": 600}
 CHORES = {
     "a separator, not an offset": (
         lambda s: s.split("-")[1] + "!",
@@ -35,7 +36,7 @@ CHORES = {
 @pytest.mark.parametrize("name", CHORES)
 def test_the_general_program_wins(name):
     right, given, fresh = CHORES[name]
-    found = synthesize([{"text": s, "output": right(s)} for s in given], seed=1, workers=1)
+    found = synthesize([{"text": s, "output": right(s)} for s in given], **SETTINGS)
     exec(found.source, names := {})
     assert names["solution"](fresh) == right(fresh), found.source
 
@@ -55,7 +56,7 @@ def test_a_users_own_primitives_are_joined_without_inverses():
     primitives = set_of([glue, field, *constants], {"record": str}, str)
     records = ["ng;ada;7", "silva;bo;41", "wu;carlos;305", "okafor;eve;12"]
     examples = [(s, "{1} {0} is in room {2}.".format(*s.split(";"))) for s in records]
-    result = stgp.solve(stgp.Problem.from_examples(primitives, examples[:3]), seed=1, workers=1)
+    result = stgp.solve(stgp.Problem.from_examples(primitives, examples[:3]), **SETTINGS)
     assert result.method == "deduction"
     assert result.best.program(records[3]) == examples[3][1]
 
