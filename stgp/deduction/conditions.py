@@ -33,6 +33,7 @@ from stgp.types.terms import BOOL
 
 _MAX_CONSTANT_ANSWERS = 4
 _MAX_CLASSES = 10
+_MIN_ROWS_OF_A_SIDE = 10
 _FIRST_EFFORT = 6000
 
 
@@ -88,7 +89,8 @@ def _seek_answers(search: Deduction, goal: Goal) -> RuleTask:
         column = context.rows.column(context.bank.expr(ids[rank]))
         for value in True, False:
             side = tuple(row for row in goal.wanted if column[row] is value)
-            if 0.3 < len(side) / len(goal.wanted) < 0.7 and len(side) > 10 and side not in seen:
+            is_about_half = 0.3 < len(side) / len(goal.wanted) < 0.7
+            if is_about_half and len(side) > _MIN_ROWS_OF_A_SIDE and side not in seen:
                 seen.add(side)
                 wanted = {row: goal.wanted[row] for row in side}
                 penalty = 1.5 + 1.5 * math.log2(len(seen))
@@ -181,7 +183,9 @@ def _enumerated_answers(goal: Goal, effort: int, breadth: float) -> Iterator[Tre
     ranks = np.flatnonzero(counts >= min(2, len(goal.sampled) // 3))
     chosen: list[int] = []
     for rank in ranks[np.argsort(-merits[ranks], kind="stable")][:100].tolist():
-        if len(chosen) < 1 + breadth and not any((hits[rank] <= hits[c]).all() for c in chosen):
+        if len(chosen) >= 1 + breadth:
+            break
+        if not any((hits[rank] <= hits[other]).all() for other in chosen):  # It adds some row.
             chosen.append(rank)
     return (goal.context.bank.expr(index.programs.ids[rank]) for rank in chosen)
 
@@ -201,7 +205,9 @@ def _offer_tests(search: Deduction, goal: Goal) -> RuleTask:
         for call, inverse in language.inverses(BOOL)
         if [call.params[at] for at in inverse.given] == [BOOL]
     ]
-    for effort in efforts(_FIRST_EFFORT) if 0 < wanted.sum() < len(wanted) else ():
+    if wanted.all() or not wanted.any():
+        return
+    for effort in efforts(_FIRST_EFFORT):
         yield effort
         breadth = math.sqrt(effort / _FIRST_EFFORT)
         for value in True, False:
@@ -211,5 +217,6 @@ def _offer_tests(search: Deduction, goal: Goal) -> RuleTask:
                 if tree and tree not in tried:
                     tried.add(tree)
                     search.offer(goal, tree)
-                    for step in steps if _coincidence(test, wanted == value) < 1 else ():
-                        step.follow([GivenArgument.of(tree, goal.context)])
+                    if _coincidence(test, wanted == value) < 1:
+                        for step in steps:
+                            step.follow([GivenArgument.of(tree, goal.context)])

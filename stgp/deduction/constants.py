@@ -82,7 +82,9 @@ def _periods(numbers: Sequence[int], outputs: Sequence[Any]) -> list[int]:
     counts = collections.Counter(texts)
     labels = [text if counts[text] > 1 else None for text in texts]
     pairs = dict(zip(numbers, labels, strict=True))
-    for period in range(2, _MAX_PERIOD + 1) if len(set(labels)) > 1 else ():
+    if len(set(labels)) < 2:
+        return []
+    for period in range(2, _MAX_PERIOD + 1):
         seen: dict[int, str | None] = {}
         if all(seen.setdefault(n % period, label) == label for n, label in pairs.items()):
             commonest = max(collections.Counter(pairs.values()).values())

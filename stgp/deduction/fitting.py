@@ -18,7 +18,7 @@ from stgp.types.terms import FLOAT, INT, Type
 Floats: TypeAlias = NDArray[np.float64]
 
 _SPARE_ROWS = 2
-"""How many more distinct rows than constants a fit needs."""
+"""How many more rows than constants a fit needs. A fit of one program needs one fewer."""
 _MAX_FITS = 8
 _MAX_DENOMINATOR = 12
 _MAX_INTEGER = 1e9
@@ -42,8 +42,9 @@ def fit_constants(search: Deduction, goal: Goal) -> RuleTask:
             ones = np.ones(len(wanted))
             for tree in linear_combinations(context, goal.type, outputs, wanted, ones, goal.slack):
                 search.offer(goal, tree)
-            for tree in _remainders(context, outputs, wanted) if goal.type == INT else ():
-                search.offer(goal, tree)
+            if goal.type == INT:
+                for tree in _remainders(context, outputs, wanted):
+                    search.offer(goal, tree)
 
 
 def linear_combinations(
@@ -72,8 +73,12 @@ def linear_combinations(
         varied = [rank for rank in leaves.tolist() if 0 < np.ptp(outputs[rank] / unit) < np.inf]
     variables = [rank for rank in varied if index.sizes[rank] == 1]
     groups.sort(key=lambda ranks: index.sizes[ranks].sum())
-    for ranks in [*groups[:_MAX_FITS], *([variables] if len(variables) > 2 else [])]:
-        if len(ranks) + 1 + _SPARE_ROWS > len(wanted) + (len(ranks) == 1):
+    groups = groups[:_MAX_FITS]
+    if len(variables) > 2:  # `_dependent` finds at most pairs, so also try all the variables.
+        groups.append(variables)
+    for ranks in groups:
+        spare_rows = _SPARE_ROWS - 1 if len(ranks) == 1 else _SPARE_ROWS
+        if len(wanted) < len(ranks) + 1 + spare_rows:
             continue
         matrix = np.column_stack([*outputs[ranks], unit])
         scales = np.abs(matrix).max(axis=0)
@@ -122,9 +127,8 @@ def _rounded(
     if type_ == INT:
         for divisor in range(1, _MAX_DENOMINATOR + 1):
             integers = (factors * divisor).round()
-            if np.abs(integers).max() < _MAX_INTEGER and np.array_equal(
-                matrix @ integers, wanted * divisor
-            ):
+            is_small = np.abs(integers).max() < _MAX_INTEGER
+            if is_small and np.array_equal(matrix @ integers, wanted * divisor):
                 return [int(factor) for factor in integers], divisor
         return None
     factors = np.where(np.abs(factors * matrix).max(axis=0) > limit / 4, factors, 0)

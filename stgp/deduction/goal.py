@@ -98,12 +98,11 @@ class Goal:
         """
         rebuild = self.rebuild
         penalty += self.step_penalty
-        rivals = (
-            self._shares
-            if penalty > _CONFIDENT_PENALTY
-            else [1.5 for s in self._shares if s >= 2**-_CONFIDENT_PENALTY]
-        )
-        crowding = math.log2(1 + sum(rivals))
+        if penalty > _CONFIDENT_PENALTY:
+            rival_shares = sum(self._shares)
+        else:
+            rival_shares = 1.5 * sum(share >= 2**-_CONFIDENT_PENALTY for share in self._shares)
+        crowding = math.log2(1 + rival_shares)
         self._shares.append(2.0 ** -max(penalty, 0))
         return attrs.evolve(
             self,

@@ -1,6 +1,6 @@
 """The cheapest way to write some strings as a concatenation of enumerated pieces and literals.
 
-This is a shortest path. Each vertex has an offset into each of the strings, and a piece leads
+This is a shortest path. A vertex holds an offset into each of the strings, and a piece leads
 from one vertex to another if what it gives on each row comes next in that row's string.
 """
 
@@ -91,9 +91,8 @@ class Joiner:
             cost += self._joint_cost + self._cost_of_cutting(offsets)
             for piece in self._pieces_at(offsets):
                 if (after := _advanced(offsets, piece)) not in visited:
-                    heapq.heappush(
-                        queue, (cost + piece.cost, next(tie_breakers), after, (*path, piece))
-                    )
+                    entry = cost + piece.cost, next(tie_breakers), after, (*path, piece)
+                    heapq.heappush(queue, entry)
         return []
 
     def looks_general(self, pieces: Sequence[Piece]) -> bool:

@@ -1,6 +1,8 @@
 """How likely a step through an inverse is to be right, as a *penalty*: about `-log2` of that.
 
 Penalties only order the search. No step is ruled out, and no answer depends on one being right.
+The numbers here, like those in the other rules, are heuristic weights and have no derivation. Judge
+a change to one with `tests.benchmarks.synthesis`, on problems that it was not made for.
 """
 
 from __future__ import annotations
@@ -62,13 +64,7 @@ class Likelihood:
         goal, is_conversion = self.goal, slot != self.goal.type
         saved = self._bits - bits(wanted)
         if not known:
-            if saved > self._bits / 3 and all(isinstance(want, tuple) for want in wanted):
-                return 0.0
-            return (
-                _UNCONFIRMED_PENALTY + 2 * goal.is_in_a_lambda
-                if is_conversion
-                else _REARRANGING_PENALTY
-            )
+            return self._of_unary_call(saved, is_conversion, wanted)
         widths = [len(want) for want in wanted if isinstance(want, range)]
         if widths and not is_conversion:
             # `bits` counts no range. A one-sided bound does save a little, but a short range none.
@@ -116,6 +112,14 @@ class Likelihood:
         if is_worth_a_look and self._has_thresholds(known, results):
             return size_penalty
         return penalty + _UNCONFIRMED_PENALTY
+
+    def _of_unary_call(self, saved: float, is_conversion: bool, wanted: Sequence[Want]) -> float:
+        """The penalty of a step with no given argument, which has `saved` so many bits."""
+        if saved > self._bits / 3 and all(isinstance(want, tuple) for want in wanted):
+            return 0.0
+        if is_conversion:
+            return _UNCONFIRMED_PENALTY + 2 * self.goal.is_in_a_lambda
+        return _REARRANGING_PENALTY
 
     @functools.cached_property
     def _bits(self) -> float:

@@ -59,9 +59,10 @@ def possibilities(
             found += itertools.islice(options, _MAX_POSSIBILITIES + 1)
     if len(found) > _MAX_POSSIBILITIES or any(option is ... for option in found):
         return None
-    for option in () if inverse.is_stock else found:
-        if not _has_types(option, [call.params[at] for at in inverse.missing]):
-            raise _bad_inverse(call, inverse, f"gave {brief(option)} as a possibility")
+    if not inverse.is_stock:
+        for option in found:
+            if not _has_types(option, [call.params[at] for at in inverse.missing]):
+                raise _bad_inverse(call, inverse, f"gave {brief(option)} as a possibility")
     return found
 
 

@@ -60,9 +60,12 @@ def predicates_within(goal: Goal, allowed: RowMask, effort: int, breadth: float)
     for cut in cuts[: int(breadth) + 1]:
         tests += itertools.islice(_comparisons(goal, cut, allowed), 1)
     tests.sort(key=lambda test: -merit(test.holds, cost(test.tree)))
-    widest = max(tests, key=lambda test: int(test.holds.sum()), default=None)
-    best = {test.holds.tobytes(): test for test in tests[_MAX_TESTS - 1 :: -1]}
-    return list(({widest.holds.tobytes(): widest} | best).values()) if widest else []
+    if not tests:
+        return []
+    # The widest test is kept too. Of tests that pick the same rows, the best is written last.
+    widest = max(tests, key=lambda test: int(test.holds.sum()))
+    kept = [widest, *reversed(tests[:_MAX_TESTS])]
+    return list({test.holds.tobytes(): test for test in kept}.values())
 
 
 def _values(goal: Goal, tree: Tree) -> list[Any] | None:
@@ -112,16 +115,9 @@ def _features(goal: Goal, allowed: RowMask, count: int) -> Iterator[Tree]:
         outputs = index.outputs[: 30 * count, positions]
         sizes = index.sizes[: len(outputs)]
         goal.context.rows.counter.work += 50 + outputs.size / 10
-        # An allowed row is told apart if its value occurs on no forbidden row.
-        is_apart = (outputs[:, inside, None] != outputs[:, None, ~inside]).all(axis=2)
         is_varied = (outputs != outputs[:, :1]).any(axis=1)
-        apart = is_apart.sum(axis=1) + 0.5
-        if type_ in (INT, FLOAT) and not inside.all():
-            own, others = outputs[:, inside], outputs[:, ~inside]
-            above = (own > others.max(axis=1, keepdims=True)).sum(axis=1)
-            below = (own < others.min(axis=1, keepdims=True)).sum(axis=1)
-            apart = apart / 4 + np.maximum(above, below)
-        elif type_ not in (INT, FLOAT):  # Of strings, only characters are likely to recur.
+        apart = _separation(outputs, inside, is_numeric=type_ != STR)
+        if type_ == STR:  # Of strings, only single characters are likely to recur on other rows.
             ids = index.programs.ids[: len(outputs)].tolist()
             values = ([goal.context.value(id_, at) for at in positions[:3]] for id_ in ids)
             apart *= [1.0 if all(map(_is_character, own)) else 0.1 for own in values]
@@ -130,6 +126,21 @@ def _features(goal: Goal, allowed: RowMask, count: int) -> Iterator[Tree]:
         for rank in dict.fromkeys([*variables, *np.argsort(-merits, kind="stable")[:count]]):
             if merits[rank]:
                 yield goal.context.bank.expr(index.programs.ids[rank])
+
+
+def _separation(outputs: NDArray[Any], inside: RowMask, is_numeric: bool) -> NDArray[np.float64]:
+    """For each program, about how many of the rows `inside` its outputs tell from all the others.
+
+    A row counts if its value occurs on no row outside. For numbers, a row counts for much more if a
+    threshold sets it apart.
+    """
+    own, others = outputs[:, inside], outputs[:, ~inside]
+    score: NDArray[np.float64] = (own[:, :, None] != others[:, None]).all(axis=2).sum(axis=1) + 0.5
+    if is_numeric and not inside.all():
+        above = (own > others.max(axis=1, keepdims=True)).sum(axis=1)
+        below = (own < others.min(axis=1, keepdims=True)).sum(axis=1)
+        score = score / 4 + np.maximum(above, below)
+    return score
 
 
 def _cuts(goal: Goal, feature: Tree, allowed: RowMask) -> Iterator[_Cut]:

@@ -101,6 +101,7 @@ class CachingEvaluator:
         """
         self._trim_cache()
         signature, count = call.primitive.signature, len(self._rows)
+        # A cell is one candidate on one row. Cells whose hashes are equal make the same call.
         argument_hashes = np.zeros((len(children), count), np.int64)
         if signature.state:
             argument_hashes += np.arange(count)
@@ -110,7 +111,9 @@ class CachingEvaluator:
             has_arguments &= keys != FAULT_KEY
             argument_hashes = mix_arrays(mix_arrays(argument_hashes, np.array([1])), keys)
         cells = np.flatnonzero(has_arguments)
-        _, firsts, inverse = np.unique(argument_hashes.ravel()[cells], True, True)
+        _, firsts, inverse = np.unique(
+            argument_hashes.ravel()[cells], return_index=True, return_inverse=True
+        )
         numbers, rows = np.divmod(cells[firsts], count)
         distinct = children[numbers, : len(arguments)]
         if self._is_mappable(call):
@@ -229,7 +232,9 @@ class CachingEvaluator:
         reads_row = call.primitive.signature.state or _takes_functions(call)
         if reads_row and key_of(self._rows[row]) != self._row_keys[row]:
             raise SideEffect
-        for child in children if reads_row or writes_of(call.primitive) else ():
+        if not (reads_row or writes_of(call.primitive)):
+            return
+        for child in children:
             if self._trees.table_index(child) != NOT_IN_TABLE:
                 key = self._table.key(child, row)
                 if key in self._values and key_of(self._values[key]) != key:

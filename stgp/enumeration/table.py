@@ -106,8 +106,9 @@ class BehaviourTable:
 
     def programs(self, slot: Type | None, first: int) -> ProgramArrays:
         """The programs that fit a slot, as for `table_indexes`, from the table index `first` on."""
-        ids = self.ids[table_indexes := self.table_indexes(slot, first, len(self))]
-        return ProgramArrays(ids, self.trees.sizes(ids), self.keys[table_indexes])
+        chosen = self.table_indexes(slot, first, len(self))
+        ids = self.ids[chosen]
+        return ProgramArrays(ids, self.trees.sizes(ids), self.keys[chosen])
 
     def key(self, id_: int, row: int) -> int:
         return int(self._keys.item(self.trees.table_index(id_), row))

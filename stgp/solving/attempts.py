@@ -105,9 +105,8 @@ class Solver:
         grammar = problem.primitives.grammar
         has_free_structure = grammar.root is None and grammar.vocabulary.functions is None
         compares_outputs = not (problem.maximize or problem.scaling or grammar.signature.state)
-        have_result_type = all(
-            is_instance(case.expected, grammar.start.type) for case in self.cases
-        )
+        result_type = grammar.start.type
+        have_result_type = all(is_instance(case.expected, result_type) for case in self.cases)
         return has_free_structure and compares_outputs and have_result_type
 
     @functools.cached_property
@@ -150,6 +149,7 @@ class Solver:
                 return AttemptResult(encode(search.promising(_MAX_SEEDS)), None, search.evaluations)
 
             def keys(trees: Sequence[Expr[object]]) -> list[tuple[float, ...]]:
+                """Rank solutions first, by cost. Once time is up, no tree is run or accepted."""
                 is_late = grace.has_passed
                 return [
                     (is_late or not search.solutions.is_solution(tree), cost(tree))

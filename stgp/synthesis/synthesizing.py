@@ -147,8 +147,9 @@ class _Search:
     is_interrupted: bool = False
 
     def run(self) -> None:
-        for output in self.outputs if len(self.outputs) > 1 else ():
-            self._solve(output, [], _FIRST_SHARE * self.seconds / len(self.outputs))
+        if len(self.outputs) > 1:
+            for output in self.outputs:
+                self._solve(output, [], _FIRST_SHARE * self.seconds / len(self.outputs))
         waiting = [output for output in self.outputs if not self._is_solved(output)]
         for done, output in enumerate(waiting):
             left = self.started + self.seconds - time.monotonic()

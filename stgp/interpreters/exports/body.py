@@ -77,7 +77,9 @@ class BodyWriter(Visitor[Block]):
             A visitor that uses those values, the statements that compute them, and their names.
         """
         body, block, names = self, list[ast.stmt](), list[str]()
-        for expr in _repeated(exprs, self.computed) if self.context.propagator.may_reorder else ():
+        if not self.context.propagator.may_reorder:
+            return body, block, names
+        for expr in _repeated(exprs, self.computed):
             own = body._value(expr, expr.node.type)
             if not _is_trivial(value_of(own)):
                 names.append(self.context.fresh(""))

@@ -41,10 +41,11 @@ _DATA = (
 
 @attrs.frozen
 class SourceCopier:
-    """Makes the copies for one `Definitions`, whose members its first six attributes are.
+    """Copies functions and classes into the module that a `Definitions` is building.
 
-    Attributes:
-        postponed: Functions that each add a definition, to be called once no other is unfinished.
+    All the attributes but `postponed` are the members of that `Definitions` with the same names.
+    `postponed` collects callbacks that each add a definition, and must wait until no other
+    definition is half written.
     """
 
     namespace: Namespace
@@ -177,7 +178,9 @@ class SourceCopier:
             elif parent and _is_users_setting(value, parent.attr):
                 # The module may have been changed since its import, so its value is written out.
                 name = self.refer(vars(value)[parent.attr], parent.attr, vars(value)["__name__"])
-                parent.__class__, parent.id = ast.Name, self._unshadowed(name, bound)  # type: ignore[assignment,attr-defined]
+                # Turn the `module.name` node itself into a `Name`, as its own parent is not known.
+                attribute: Any = parent
+                attribute.__class__, attribute.id = ast.Name, self._unshadowed(name, bound)
             else:
                 name = self._unshadowed(self.refer(value, use.id, user), bound - declared)
                 renamed[use.id], use.id = name, name

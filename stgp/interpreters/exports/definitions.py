@@ -261,8 +261,9 @@ def _refusal(name: str) -> StgpError:
 def _found_in(value: object, modules: Iterable[str]) -> tuple[str, str] | None:
     """The first of some modules, other than a script, that has a value, and its name there."""
     for module in modules:
-        names = vars(sys.modules[module]) if module in sys.modules else {}
-        for name, found in names.items() if module not in SCRIPTS else ():
+        if module in SCRIPTS or module not in sys.modules:
+            continue
+        for name, found in vars(sys.modules[module]).items():
             if found is value and not name.startswith("__"):
                 return module, name
     return None

@@ -81,6 +81,16 @@ def template_of(primitive: AnyPrimitive, limits: bool) -> Template | None:
 
     Without `limits`, a stock primitive loses its guards on lengths and iterations.
     """
+    return (_read_stock_template if primitive.is_stock else _read_template)(primitive, limits)
+
+
+@functools.lru_cache(maxsize=1024)
+def _read_stock_template(primitive: AnyPrimitive, limits: bool) -> Template | None:
+    """Only stock templates are cached, since the globals of a user's function may change."""
+    return _read_template(primitive, limits)
+
+
+def _read_template(primitive: AnyPrimitive, limits: bool) -> Template | None:
     function, signature = primitive.function, primitive.signature
     if not isinstance(function, types.FunctionType) or vars(function) or signature.random:
         return None
