@@ -185,7 +185,7 @@ def _enumerated_answers(goal: Goal, effort: int, breadth: float) -> Iterator[Tre
     for rank in ranks[np.argsort(-merits[ranks], kind="stable")][:100].tolist():
         if len(chosen) >= 1 + breadth:
             break
-        if not any((hits[rank] <= hits[other]).all() for other in chosen):  # It adds some row.
+        if not any((hits[rank] <= hits[other]).all() for other in chosen):  # Right on a new row.
             chosen.append(rank)
     return (goal.context.bank.expr(index.programs.ids[rank]) for rank in chosen)
 

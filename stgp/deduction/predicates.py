@@ -129,7 +129,7 @@ def _features(goal: Goal, allowed: RowMask, count: int) -> Iterator[Tree]:
 
 
 def _separation(outputs: NDArray[Any], inside: RowMask, is_numeric: bool) -> NDArray[np.float64]:
-    """For each program, about how many of the rows `inside` its outputs tell from all the others.
+    """For each program, a score for how well its outputs tell the rows `inside` from the others.
 
     A row counts if its value occurs on no row outside. For numbers, a row counts for much more if a
     threshold sets it apart.

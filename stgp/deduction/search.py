@@ -44,7 +44,7 @@ _MIN_SHARED_ROWS = 7
 _FIRST_CANDIDATES = 1000
 _WORK_PER_BANK, _WORK_PER_OUTPUT = 4000, 0.04
 _BANK_BONUS = 2.5
-"""Is subtracted from the penalty of growing a bank, since a bank serves many tasks."""
+"""How much lower a bank's penalty is than its first goal's, since a bank serves many tasks."""
 _USUAL_MAX_LENGTH = 250
 _BANK_BYTES = 192 << 20
 _MAX_PARTIAL = 20

@@ -48,7 +48,7 @@ class Solutions:
         tried: Every program that has been run.
         best: The cheapest that meets every example.
         best_cost: Its cost, or infinity.
-        near_misses: Those that meet many of the examples, and how many each fails.
+        near_misses: The programs that meet many of the examples, and how many each fails.
         work_limit: The work at which to stop seeking a cheaper solution than `best`.
     """
 

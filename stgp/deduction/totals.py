@@ -40,7 +40,7 @@ def open_totals(
     if result == INT and any(isinstance(total, float) for total in totals.values()):
         if not all(math.isclose(total, round(total), abs_tol=1e-6) for total in totals.values()):
             return
-        totals = {row: round(total) for row, total in totals.items()}  # They come from means.
+        totals = {row: round(total) for row, total in totals.items()}  # Means times counts.
     if any(not calls[row] and not _may_be_empty(total) for row, total in totals.items()):
         return
     shares = shares_of(calls, totals, result == BOOL, search.counter)

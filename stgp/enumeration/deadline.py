@@ -13,7 +13,7 @@ from stgp.interpreters.routing import compiling_seconds
 _COMPILING_MARGIN = 3.0
 """Compiling cannot be interrupted, so it starts only if this many times its estimate is left."""
 _RECOMPILING_MARGIN = 0.5
-"""The same for a kernel that exists, which new rows may force to compile again. That is quicker."""
+"""The margin once a kernel exists. New rows may force it to recompile, but that is quicker."""
 _MIN_MEASURED_SECONDS = 0.1
 """Over a shorter time, the CPU clock of some platforms is too coarse to show the load."""
 _MIN_CORE_SHARE = 0.01

@@ -81,9 +81,6 @@ class Solver:
         """Leave out the cached properties, which belong to one process."""
         return attrs.asdict(self, recurse=False)
 
-    def prepare(self) -> None:
-        """Part of the protocol of a worker's payload. A solver has nothing to prepare."""
-
     def attempt(self, attempt: AttemptPlan) -> AttemptResult:
         """Make one attempt. Each round has two deductions and one evolution, of rising length."""
         rng = np.random.default_rng((self.seed, attempt.number))

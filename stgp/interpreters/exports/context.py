@@ -167,7 +167,7 @@ class FunctionContext:
 
     def _outer_name(self, node: Call, name: str, value: object, module: str) -> str:
         """The source, in the new module, for a name that a template takes from its own module."""
-        if isinstance(value, TypeVar):  # It is in the annotation of a local variable.
+        if isinstance(value, TypeVar):  # From the annotation of a local variable.
             chosen = zip(node.primitive.signature.type_variables, node.type_args, strict=False)
             for variable, type_ in chosen:
                 if variable.source is value:

@@ -114,7 +114,7 @@ class Literals:
                 f"{owner}.{name}" if name.isidentifier() else f"{owner}({self.value(value.value)})"
             )
         if type(value) is np.ndarray and value.dtype.kind in "biuf":
-            order = {"order": "F"} if value.flags.fnc else {}  # It decides the order of a sum.
+            order = {"order": "F"} if value.flags.fnc else {}  # Layout changes how sums round.
             rows = self._called(np.array, [value.tolist()], {"dtype": value.dtype.name, **order})
             return rows if value.size else f"{rows}.reshape({value.shape})"
         if isinstance(value, np.bool_ | np.integer | np.float32 | np.float64):

@@ -87,7 +87,7 @@ def connectives(node: ast.AST) -> ast.expr | None:
             kept += operand.values
         elif not (are_booleans and isinstance(operand, ast.Constant)):
             kept.append(operand)
-        elif operand.value is isinstance(node.op, ast.Or):  # It decides the result.
+        elif operand.value is isinstance(node.op, ast.Or):  # This constant short-circuits.
             kept.append(operand)
             break
     if len(kept) <= 1:
