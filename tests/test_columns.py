@@ -72,7 +72,7 @@ def test_faults_in_a_branch_not_taken_do_not_count():
     assert problem.score("plain_log(x)", interpreter="columns").invalid == 41
 
 
-def test_nor_do_they_make_a_prediction_undefined():
+def test_a_branch_not_taken_leaves_a_prediction_defined():
     members = [library.if_less, library.plain_log, library.neg, constant(0.0)]
     primitives = set_of(members, {"x": float}, float)
     arrays = Arrays(pure_calls(primitives.grammar), {"x": np.array([-1.0, 0.0, 1.0])})

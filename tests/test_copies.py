@@ -184,7 +184,7 @@ def test_a_states_links_lead_to_its_copy(build):
 
 
 @pytest.mark.parametrize("name", ["inner", "overlap", "ByLambda", "ByNonlocal"])
-def test_and_do_so_on_a_worker(name):
+def test_a_states_links_survive_pickling(name):
     problem = stgp.Problem.from_states(COUNTING, [STATES[name]()], error=miss)
     sent = cloudpickle.loads(cloudpickle.dumps(problem))
     assert [sent.score("seq(add, add)").value for _ in range(2)] == [8, 8]
@@ -218,14 +218,14 @@ class Span(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Lazily:
+class WithCache:
     @functools.cached_property
     def marks(self):
         return []
 
 
 @attrs.frozen
-class LazilyWithSlots:
+class WithCacheAndSlots:
     @functools.cached_property
     def marks(self):
         return []
@@ -241,7 +241,7 @@ def test_deeply_immutable_values_are_not_copied():
     value = Stay((night, night, Span(leaves), frozenset({night})))
     assert deep_copy(value) is value
     assert deep_copy([value])[0] is value
-    for other in Lazily(), LazilyWithSlots(), Thawed(1):
+    for other in WithCache(), WithCacheAndSlots(), Thawed(1):
         assert deep_copy(other) is not other
 
 
@@ -379,7 +379,7 @@ def test_a_primitive_works_in_place_on_a_copy(function):
     assert writes_of(primitive(function))
 
 
-def test_nor_are_lists_tables_or_objects_spoilt():
+def test_lists_tables_and_objects_are_protected_from_writes():
     class Basket:
         def __init__(self):
             self.items = [1.0, 2.0]
@@ -401,7 +401,7 @@ def test_nor_are_lists_tables_or_objects_spoilt():
     assert (args[0].items, args[1], args[2]["a"].isna().all()) == ([1.0, 2.0], [[3.0]], True)
 
 
-def test_nor_does_a_trace_or_the_problems_details():
+def test_data_is_protected_in_a_trace_and_in_a_problems_details():
     data = np.array([-1.0, 1.0])
     problem = stgp.Problem(
         set_of([primitive(masked)], {"x": Series}, Series),

@@ -27,7 +27,7 @@ from stgp import operators as op
 from stgp.interpreters.reference import ReferenceVisitor
 from stgp.interpreters.semantics import is_fault
 from stgp.interpreters.sharing import evaluator
-from stgp.interpreters.sharing.budget import Budget
+from stgp.interpreters.sharing.budget import CacheBudget
 from stgp.interpreters.sharing.fingerprints import fingerprint
 from stgp.interpreters.sharing.store import STORE
 from tests.samples import set_of
@@ -41,8 +41,8 @@ unprobed = functools.partial(primitive, probe=False)
 @pytest.fixture(autouse=True)
 def _cache_everything(monkeypatch):
     """No decision depends on a time."""
-    monkeypatch.setattr(Budget, "allows_caching", True)
-    monkeypatch.setattr(Budget, "should_time_next_program", lambda self: True)
+    monkeypatch.setattr(CacheBudget, "allows_caching", True)
+    monkeypatch.setattr(CacheBudget, "should_time_next_program", lambda self: True)
     monkeypatch.setattr(evaluator, "_STORING_SECONDS", -1.0)
     STORE.clear()
 
@@ -362,7 +362,7 @@ def test_the_budget_stops_a_cache_that_loses_time_and_tries_it_again(monkeypatch
     monkeypatch.undo()
 
     def share_of_cached_calls(uncached, cached):
-        budget, decisions = Budget(), []
+        budget, decisions = CacheBudget(), []
         for _ in range(10_000):
             decisions.append(budget.allows_caching)
             budget.record(uncached, cached if decisions[-1] else uncached)

@@ -117,7 +117,7 @@ def test_a_changed_named_constant_is_refused(wrap, tmp_path):
     assert str(build(1).load(path)) == "weigh(steel)"
 
 
-def test_so_is_an_enum_member_with_another_value(tmp_path):
+def test_a_changed_enum_member_is_refused(tmp_path):
     def build(value):
         return set_of([], {}, enum.Enum("Metal", {"STEEL": value}))
 
@@ -170,7 +170,7 @@ def test_a_noisy_problem_resumes_only_if_it_is_the_same(tmp_path):
     assert len(stgp.resume(tmp_path, noisy(Simulator([7.5]).fitness), generations=4).history) == 5
 
 
-def test_and_so_does_a_noisy_experiment(tmp_path):
+def test_a_noisy_experiment_resumes_only_if_it_is_the_same(tmp_path):
     def conduct(target):
         problem = stgp.Problem(NUMBERS, fitness=Simulator([target]).fitness)
         options = {"population": 20, "generations": 1, "workers": 1}

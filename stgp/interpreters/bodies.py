@@ -110,7 +110,7 @@ class Let:
 
 
 @attrs.frozen
-class Branch:
+class IfElse:
     """An `if`, with the statements that follow it moved into both of its arms."""
 
     test: ast.expr
@@ -118,7 +118,7 @@ class Branch:
     otherwise: Flow
 
 
-Flow: TypeAlias = Let | Branch | ast.expr
+Flow: TypeAlias = Let | IfElse | ast.expr
 """The statements of a body as a tree, whose leaves are the expressions that it returns."""
 
 
@@ -207,7 +207,7 @@ def _flow(statements: Sequence[ast.stmt], lazy: set[str]) -> Flow:
         case ast.Pass() | ast.Expr(ast.Constant()):
             return _flow(rest, lazy)
         case ast.If(test, then, otherwise):
-            return Branch(test, _flow([*then, *rest], lazy), _flow([*otherwise, *rest], lazy))
+            return IfElse(test, _flow([*then, *rest], lazy), _flow([*otherwise, *rest], lazy))
         case ast.Expr(value):
             return Let(None, value, _flow(rest, lazy))
         case ast.Assign([ast.Name(name)], value):
@@ -216,17 +216,17 @@ def _flow(statements: Sequence[ast.stmt], lazy: set[str]) -> Flow:
 
 
 def _returned_flow(expr: ast.expr, lazy: set[str]) -> Flow:
-    """A returned expression, with each choice between lazy arguments made a `Branch`."""
+    """A returned expression, with each choice between lazy arguments made a `IfElse`."""
     if lazy.isdisjoint(_names(expr)):
         return expr
     match expr:
         case ast.IfExp(test, then, otherwise):
-            return Branch(test, _returned_flow(then, lazy), _returned_flow(otherwise, lazy))
+            return IfElse(test, _returned_flow(then, lazy), _returned_flow(otherwise, lazy))
         case ast.BoolOp(operator, [first, *others]):
             operand = ast.Name(_OPERAND, ast.Load())
             rest = _returned_flow(ast.BoolOp(operator, others) if others[1:] else others[0], lazy)
             arms = (rest, operand) if isinstance(operator, ast.And) else (operand, rest)
-            return Let(_OPERAND, first, Branch(operand, *arms))
+            return Let(_OPERAND, first, IfElse(operand, *arms))
     return expr
 
 
@@ -234,7 +234,7 @@ def _expressions(
     flow: Flow, bound: set[str], local_names: set[str], lazy: set[str]
 ) -> Iterator[ast.expr]:
     """Every expression of a flow. `bound` are the locals that have been assigned so far."""
-    expr = flow.value if isinstance(flow, Let) else flow.test if isinstance(flow, Branch) else flow
+    expr = flow.value if isinstance(flow, Let) else flow.test if isinstance(flow, IfElse) else flow
     if not (local_names - bound).isdisjoint(_names(expr)):
         raise UnsupportedError("it may read a local before assigning to it")
     yield expr
@@ -242,7 +242,7 @@ def _expressions(
         if flow.name in lazy:
             raise UnsupportedError("it assigns to a lazy parameter")
         yield from _expressions(flow.rest, bound | {flow.name or _OPERAND}, local_names, lazy)
-    elif isinstance(flow, Branch):
+    elif isinstance(flow, IfElse):
         yield from _expressions(flow.then, bound, local_names, lazy)
         yield from _expressions(flow.otherwise, bound, local_names, lazy)
 

@@ -104,7 +104,8 @@ class Task:
             if not is_fault(error, program.expr):
                 raise
             return Status.FAULTED, None
-        return 0, output  # Looking up `Status.FINISHED` takes longer than many programs do.
+        # 0 is `Status.FINISHED`, whose look-up takes longer than many programs do.
+        return 0, output
 
     def judge(
         self, status: int, args: tuple[object, ...], output: object, expected: object

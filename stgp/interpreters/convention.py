@@ -11,7 +11,7 @@ import numpy as np
 from stgp.interpreters.entry.router import EntryRouter
 from stgp.interpreters.generated.syntax import LOAD, FunctionBuilder
 from stgp.interpreters.generated.warm_up import WarmUp
-from stgp.interpreters.sharing.budget import Budget
+from stgp.interpreters.sharing.budget import CacheBudget
 from stgp.trees.signature import Signature
 from stgp.types.values import classes, convert
 
@@ -66,9 +66,9 @@ class Convention:
         return WarmUp()
 
     @functools.cached_property
-    def budget(self) -> Budget:
+    def budget(self) -> CacheBudget:
         """Decides whether the set's programs use the cache of subtrees."""
-        return Budget()
+        return CacheBudget()
 
     @functools.cached_property
     def inputs(self) -> Callable[..., tuple[object, ...]]:

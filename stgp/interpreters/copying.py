@@ -18,7 +18,7 @@ from typing import Any, Generic, TypeVar, cast
 import attrs
 import numpy as np
 
-from stgp.interpreters.graph_copy import ATOMS, Block, GraphCopy, Links, is_immutable_class
+from stgp.interpreters.graph_copy import ATOMS, GraphCopy, Links, MemoryBlock, is_immutable_class
 from stgp.interpreters.links import find_links
 from stgp.types.markers import State
 
@@ -96,14 +96,14 @@ class _Pickled:
     """A value with a record of its links, which `_relinked` restores when it is unpickled."""
 
     value: object
-    blocks: list[Block]
+    blocks: list[MemoryBlock]
     variables: list[list[_CellUser]]
 
     def __reduce__(self) -> tuple[object, ...]:
         return _relinked, (self.value, self.blocks, self.variables)
 
 
-def _relinked(value: object, blocks: list[Block], variables: list[list[_CellUser]]) -> object:
+def _relinked(value: object, blocks: list[MemoryBlock], variables: list[list[_CellUser]]) -> object:
     """Copy an unpickled value, so that its views share memory and its closures share cells."""
     groups = [[function.__closure__[index] for function, index in users] for users in variables]
     functions = [function for users in variables for function, _ in users]

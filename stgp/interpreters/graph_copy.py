@@ -46,22 +46,22 @@ def is_immutable_class(cls: type) -> bool:
 
 
 class UncopyableError(StgpError):
-    """A value holds something of which there can be no faithful copy."""
+    """A value holds something that cannot be copied faithfully."""
 
 
-class View(NamedTuple):
-    """An array, with the offset of its first item in a `Block` and its strides."""
+class ArrayView(NamedTuple):
+    """An array, with the offset of its first item in a `MemoryBlock` and its strides."""
 
     array: NDArray[Any]
     offset: int
     strides: tuple[int, ...]
 
 
-class Block(NamedTuple):
+class MemoryBlock(NamedTuple):
     """`size` bytes of memory that several arrays share."""
 
     size: int
-    views: list[View]
+    views: list[ArrayView]
 
 
 @attrs.frozen(eq=False)
@@ -79,7 +79,7 @@ class Links:
             directly.
     """
 
-    blocks: list[Block] = attrs.Factory(list)
+    blocks: list[MemoryBlock] = attrs.Factory(list)
     callables: list[object] = attrs.Factory(list)
     cells: list[types.CellType] = attrs.Factory(list)
     referents: list[object] = attrs.Factory(list)
@@ -285,7 +285,7 @@ def globals_read(function: types.FunctionType) -> dict[str, object]:
     return {name: scope[name] for name in names if name in scope}
 
 
-def _allocate(block: Block) -> Iterator[tuple[View, NDArray[Any]]]:
+def _allocate(block: MemoryBlock) -> Iterator[tuple[ArrayView, NDArray[Any]]]:
     """Allocate a new block, and yield each view with an empty array at the same place in it."""
     dtype = np.dtype(object if block.views[0].array.dtype == object else np.uint8)
     memory = np.empty(block.size // dtype.itemsize, dtype)

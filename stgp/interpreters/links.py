@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from stgp.interpreters.graph_copy import (
     NEVER_COPIED,
-    Block,
+    ArrayView,
     GraphCopy,
     Links,
+    MemoryBlock,
     UncopyableError,
-    View,
     cell_contents,
     code_names,
     globals_read,
@@ -99,7 +99,7 @@ class _LinkFinder:
         self._has_closures_on_self |= not self._direct.isdisjoint(separate.memo)
         return is_copied or any(map(_holds_values, separate.callables.values()))
 
-    def _blocks(self) -> list[Block]:
+    def _blocks(self) -> list[MemoryBlock]:
         trial = self._trial
         arrays = {id(each): each for each in trial.originals if isinstance(each, np.ndarray)}
         for array in arrays.values():
@@ -149,10 +149,12 @@ def _overlapping_groups(arrays: Iterable[NDArray[Any]]) -> Iterator[list[NDArray
             yield sharing
 
 
-def _block(arrays: list[NDArray[Any]]) -> Block:
+def _block(arrays: list[NDArray[Any]]) -> MemoryBlock:
     for array in arrays:
         if type(array) is not np.ndarray or (array.dtype.hasobject and array.dtype != object):
             raise uncopyable(f"a {type(array).__name__} that shares memory with another array")
     edges = list(itertools.chain(*map(np.lib.array_utils.byte_bounds, arrays)))
     start = min(edges) - min(edges) % _ALIGNMENT
-    return Block(max(edges) - start, [View(a, a.ctypes.data - start, a.strides) for a in arrays])
+    return MemoryBlock(
+        max(edges) - start, [ArrayView(a, a.ctypes.data - start, a.strides) for a in arrays]
+    )

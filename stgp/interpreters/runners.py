@@ -37,7 +37,7 @@ _DECLARE_IT = (
     "If a primitive may raise this, declare it with `raises=`, and the case is only invalid."
 )
 _SECONDS_PER_BATCH = 0.002
-"""About how long Python runs programs before their caller has a chance to stop."""
+"""The target length of a batch in Python. The caller can stop only between batches."""
 
 
 def require_interpreter(name: str) -> None:

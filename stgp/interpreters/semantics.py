@@ -34,7 +34,7 @@ Thunk: TypeAlias = Callable[[], object]
 
 
 class Halt(BaseException):
-    """Unwinds a program at its step limit. It is no `Exception`, so primitives do not catch it."""
+    """Unwinds a program at its step limit. It is not an `Exception`, so no primitive catches it."""
 
 
 class _NoStepsAfterReturn(int):

@@ -15,7 +15,7 @@ from stgp.compiler.errors import UnsupportedError
 from stgp.interpreters.cases import Case, Status, Task, pack_bits
 from stgp.interpreters.columns import gates
 from stgp.interpreters.columns.purity import require_pure
-from stgp.interpreters.columns.truth import MAX_ARITY, truth_tables
+from stgp.interpreters.columns.truth import MAX_TABLE_ARITY, truth_tables
 from stgp.interpreters.reuse import ArrayWatcher, global_arrays
 from stgp.interpreters.runners import Job
 from stgp.interpreters.semantics import FIRST_STEP_LIMIT
@@ -27,12 +27,14 @@ from stgp.trees.visitor import Visitor
 
 _NODE = struct.Struct("4q")
 _BLOCK_CASES = 64 * GATE_WORDS
-_TABLE_ROWS = np.arange(1 << MAX_ARITY)
+_TABLE_ROWS = np.arange(1 << MAX_TABLE_ARITY)
 _INITIAL_CAPACITY = 256
 _PYTHON_SECONDS_PER_NODE = 3e-6
 """The time of a node on one block, if the routine runs in Python."""
 _NO_RESULTS = np.zeros((0, 0), np.int64)
-_PATTERNS = pack_bits(np.arange(_BLOCK_CASES) >> np.arange(MAX_ARITY)[:, None] & 1 == 1).ravel()
+_PATTERNS = pack_bits(
+    np.arange(_BLOCK_CASES) >> np.arange(MAX_TABLE_ARITY)[:, None] & 1 == 1
+).ravel()
 """For each parameter of a function, its column of a truth table."""
 
 
@@ -73,7 +75,7 @@ class TruthTables(Visitor[bytes]):
 
     def visit_branch_call(self, node: BranchCall, args: tuple[Expr[object], ...]) -> bytes:
         arity = len(node.params)
-        return _NODE.pack(arity, -1, node.index, 0) if arity <= MAX_ARITY else b""
+        return _NODE.pack(arity, -1, node.index, 0) if arity <= MAX_TABLE_ARITY else b""
 
     def visit_constant(self, node: Constant) -> bytes:
         if type(node.value) is not bool:
@@ -82,7 +84,7 @@ class TruthTables(Visitor[bytes]):
 
     def visit_variable(self, node: Variable) -> bytes:
         if node.index is not None:
-            is_known = node.index < MAX_ARITY
+            is_known = node.index < MAX_TABLE_ARITY
             return _leaf(gates.PATTERNS + GATE_WORDS * node.index) if is_known else b""
         position = self._positions.get(node.name)
         return b"" if position is None else _leaf(gates.VARIABLES + GATE_WORDS * position)

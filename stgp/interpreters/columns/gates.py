@@ -19,7 +19,7 @@ from stgp.compiler.buffers import (
 )
 from stgp.compiler.forms import inline
 from stgp.compiler.routines import Routine
-from stgp.interpreters.columns.truth import MAX_ARITY
+from stgp.interpreters.columns.truth import MAX_TABLE_ARITY
 from stgp.interpreters.loops import NODE_WORDS, TEMPLATE_WORDS
 from stgp.population.symbols import DEPTH_BITS, DEPTH_MASK
 from stgp.trees.nodes import MAX_FUNCTIONS
@@ -30,7 +30,7 @@ ARITY, IS_GATE, TABLE, SLOT = range(NODE_WORDS)
 `IS_GATE` is a mask: -1 for a gate, and 0 for a leaf. `SLOT` is a leaf's slot, and 0 for a gate.
 """
 
-TABLE_WORDS = (1 << MAX_ARITY) // 64
+TABLE_WORDS = (1 << MAX_TABLE_ARITY) // 64
 """The size of a truth table. A shorter table repeats to fill it.
 
 Bit `n` is the result when the last argument is bit 0 of `n`, the one before it is bit 1, and so on.
@@ -41,13 +41,13 @@ LEAF_TABLE, DEFINITIONS_TABLE, PRIMITIVE_TABLES = range(MAX_FUNCTIONS, MAX_FUNCT
 `LEAF_TABLE` and `DEFINITIONS_TABLE` are never read: they only mark those kinds of node.
 """
 
-_MAX_PARTS = 1 << (MAX_ARITY - 3)
+_MAX_PARTS = 1 << (MAX_TABLE_ARITY - 3)
 """A node with more than three arguments is split into this many three-input gates at most."""
 MAX_GATES_PER_NODE = 2 * _MAX_PARTS - 1
 
 FALSE, TRUE, _RESULT, PATTERNS = range(0, 4 * GATE_WORDS, GATE_WORDS)
 """The fixed slots. From `PATTERNS` on, each parameter of a function has its column of a table."""
-_PARTS = PATTERNS + MAX_ARITY * GATE_WORDS
+_PARTS = PATTERNS + MAX_TABLE_ARITY * GATE_WORDS
 COLUMNS = _PARTS + _MAX_PARTS * GATE_WORDS
 """The slots of the current block: the results for a false and a true output, then the variables.
 

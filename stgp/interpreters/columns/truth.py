@@ -10,7 +10,7 @@ from stgp.trees.nodes import Call, Lambda
 from stgp.trees.primitive import AnyPrimitive
 from stgp.types.terms import BOOL
 
-MAX_ARITY = 8
+MAX_TABLE_ARITY = 8
 
 Table: TypeAlias = tuple[bool, ...]
 """A result for each row of `itertools.product((False, True), repeat=arity)`."""
@@ -35,7 +35,7 @@ def truth_tables(grammar: Grammar) -> dict[AnyPrimitive, Table]:
 def _table(primitive: AnyPrimitive) -> Table:
     params = primitive.signature.params
     # A primitive with no arguments may be a sensor of something outside the program.
-    if primitive.signature.random or not primitive.probe or not 0 < len(params) <= MAX_ARITY:
+    if primitive.signature.random or not primitive.probe or not 0 < len(params) <= MAX_TABLE_ARITY:
         raise UnsupportedError(f"`{primitive.name}` has no truth table")
     results = []
     for row in itertools.product((False, True), repeat=len(params)):

@@ -33,9 +33,9 @@ K = TypeVar("K")
 T = TypeVar("T")
 
 GUARD = struct.Struct("3q")
-"""A dict, a key, and the object that it must give, or 0 if the key must stay absent.
+"""A guard is three words: a dict, a key, and the expected value, or 0 if the key must be absent.
 
-With 0 for a key, the first word is instead the address of a field that must hold the object.
+If the key is 0, the first word is instead the address of a field that must hold the value.
 """
 
 _UNGUARDED = "it reads something that could change unnoticed between two calls"

@@ -106,7 +106,7 @@ class Inliner:
 
     def value(self, expr: ast.expr, scope: Mapping[str, TypedExpr]) -> TypedExpr:
         """Rewrite an expression of the body, replacing each local by its value in `scope`."""
-        # Most parts are of these two kinds, and `match` takes several times as long to find them.
+        # Names and operators are most of the syntax, and `match` is several times slower than this.
         if type(expr) is ast.Name:
             return scope.get(expr.id) or self._outer(expr.id)
         if type(expr) is ast.BinOp:

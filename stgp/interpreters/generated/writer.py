@@ -14,7 +14,7 @@ import types
 from collections.abc import Callable, Mapping, Sequence
 
 from stgp.compiler.errors import UnsupportedError
-from stgp.interpreters.bodies import Branch, Flow, InlinableBody, Let, called_name, inlinable_body
+from stgp.interpreters.bodies import Flow, IfElse, InlinableBody, Let, called_name, inlinable_body
 from stgp.interpreters.convention import Convention, cast_table, needs_conversion, write_conversion
 from stgp.interpreters.generated.inlining import (
     SCALARS,
@@ -295,7 +295,7 @@ class _FunctionWriter:
             while isinstance(flow, Let):
                 value = self._reusable(evaluate(flow.value, scope, _NOT_RESUMABLE))
                 scope, flow = {**scope, flow.name: value} if flow.name else scope, flow.rest
-            if isinstance(flow, Branch):
+            if isinstance(flow, IfElse):
                 test = evaluate(flow.test, scope, _NOT_RESUMABLE)
                 arms = (functools.partial(write, arm, scope) for arm in (flow.then, flow.otherwise))
                 self._start_line(LineInfo(self._steps, node.primitive.raises))

@@ -90,7 +90,7 @@ class ProgramWords(NamedTuple):
     steps_left: int
     steps_used: int
     inputs: int
-    """The address of a tag and bits for the state and each parameter."""
+    """The address of the inputs: a tag and bits for the state and for each parameter."""
     is_running: int
 
     @staticmethod

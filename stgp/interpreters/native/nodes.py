@@ -266,7 +266,8 @@ class Nodes:
         """Write the code that links some nodes. They must not move in memory afterwards."""
         self.unit.depend_on("opcodes")
         statements = self._statements
-        # All are callees, so that their refusals are reported. LLVM drops any that is not used.
+        # List every function as a callee, so that its refusals are reported. LLVM drops unused
+        # ones.
         callees = filter(None, [*self._functions.values(), statements.loop])
         code.function.callees |= dict.fromkeys(callees)
         arms = {

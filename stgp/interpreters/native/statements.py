@@ -226,7 +226,7 @@ class Statements:
         choose(code, read(code, node, Field.ARM), arms, run_other)
 
     def _read_state(self, code: Code) -> Value | None:
-        """A state of one class, whose fields LLVM is told that it may load before the loop."""
+        """The state, if it has one class. LLVM is told that it may load its fields early."""
         kinds = self._unit.read(self._nodes.state)
         if len(kinds) != 1 or kinds[0].family.layout != "object":
             return None

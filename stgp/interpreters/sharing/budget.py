@@ -12,7 +12,7 @@ _TIMING_INTERVAL = 16
 
 
 @attrs.define
-class Budget:
+class CacheBudget:
     """The time that the cache has saved and cost the programs of one set."""
 
     mean_seconds: float = 0.0

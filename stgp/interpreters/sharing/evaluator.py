@@ -18,7 +18,7 @@ import numpy as np
 from stgp.interpreters.closures import closures
 from stgp.interpreters.reference import ReferenceVisitor
 from stgp.interpreters.semantics import Frame, Thunk, is_array_type
-from stgp.interpreters.sharing.budget import Budget
+from stgp.interpreters.sharing.budget import CacheBudget
 from stgp.interpreters.sharing.fingerprints import Fingerprint, fingerprint
 from stgp.interpreters.sharing.results import array_of, result_copier
 from stgp.interpreters.sharing.store import STORE
@@ -50,7 +50,7 @@ class SharingThunk:
 
     _expr: Expr[object]
     _frame: Frame
-    _budget: Budget
+    _budget: CacheBudget
     _closures: Thunk | None = None
 
     def __call__(self) -> object:

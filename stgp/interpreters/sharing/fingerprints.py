@@ -40,7 +40,7 @@ _GENERATED = frozenset(f"__{name}__" for name in _GENERATED_NAMES.split())
 
 
 class Fingerprint(NamedTuple):
-    """`token` stands for a value, or for a function with everything that it reads."""
+    """Its `token` identifies a value, or a function together with everything that it reads."""
 
     token: Hashable
     arrays: list[NDArray[Any]]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from stgp.interpreters.sharing.store import STORE
 
 _PLAIN_KINDS = "biufcmM"
-"""The kinds of dtype whose bytes are the whole of their values."""
+"""The kinds of dtype whose items hold no pointers, and so can be compared as bytes."""
 _ACCESSORS = frozenset({"cat", "dt", "list", "plot", "sparse", "str", "struct"})
 """The accessors that pandas itself registers. Any other runs code that no fingerprint covers."""
 
