@@ -94,7 +94,6 @@ if TYPE_CHECKING:
     from stgp.engine.search import Search
     from stgp.engine.settings import SearchOptions
     from stgp.engine.solution import Solution
-    from stgp.enumerating import enumerate_programs
     from stgp.errors import (
         ClosureError,
         EvaluationError,
@@ -116,6 +115,7 @@ if TYPE_CHECKING:
     from stgp.interpreters.program import Program
     from stgp.operators.simplification import simplify
     from stgp.primitive_set import PrimitiveSet
+    from stgp.solving.listing import enumerate_programs
     from stgp.solving.portfolio import solve
     from stgp.trees.constants import Ephemeral, constant, ephemeral
     from stgp.trees.decorator import primitive
@@ -155,7 +155,6 @@ else:
         "evaluation.population",
         "evaluation.candidate",
         "evaluation.problem",
-        "enumerating",
         "operators.simplification",
         "engine.history",
         "engine.settings",
@@ -165,6 +164,7 @@ else:
         "engine.definition",
         "engine.evolve",
         "engine.search",
+        "solving.listing",
         "solving.portfolio",
         "experiments.statistics",
         "experiments.results",

@@ -125,12 +125,12 @@ def brief(value: object) -> str:
     return _BRIEF.repr(value)
 
 
-def require_whole(name: str, value: object, least: int, most: int | None = None) -> None:
+def require_integer(name: str, value: object, least: int, most: int | None = None) -> None:
     """Refuse a setting that is not an integer from `least` to `most`, both included."""
     index = None if isinstance(value, bool) else getattr(value, "__index__", None)
     if index is None or index() < least or (most is not None and index() > most):
         wanted = f"of at least {least}" if most is None else f"from {least} to {most:,}"
-        raise StgpError(f"{name} must be a whole number {wanted}, but it is {brief(value)}.")
+        raise StgpError(f"{name} must be an integer {wanted}, but it is {brief(value)}.")
 
 
 def require_rate(name: str, value: object) -> None:

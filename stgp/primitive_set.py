@@ -15,20 +15,21 @@ from stgp.checks.edges import Samples, TypedValue, read_samples
 from stgp.checks.report import Report
 from stgp.checks.safety import Coverage, probe_set
 from stgp.checks.sufficiency import judge_set
-from stgp.errors import StgpError, TypeMismatchError, brief, require_whole, suggestion
+from stgp.errors import StgpError, TypeMismatchError, brief, require_integer, suggestion
 from stgp.grammar.grammar import Grammar
 from stgp.grammar.parser import Parser
 from stgp.grammar.vocabulary import Member, Vocabulary
 from stgp.interpreters.bodies import may_repeat
 from stgp.interpreters.closures import closures
-from stgp.interpreters.program import Convention, Program
+from stgp.interpreters.convention import Convention
+from stgp.interpreters.program import Program
 from stgp.interpreters.reference import reference
 from stgp.interpreters.semantics import DEFAULT_STEP_LIMIT
 from stgp.population.individuals import Species
 from stgp.representation import AnySet, Representation
 from stgp.signatures import signature_of
 from stgp.trees.expr import Expr
-from stgp.trees.nodes import MAX_FUNCTION_PARAMETERS, MAX_FUNCTIONS, mismatch
+from stgp.trees.nodes import MAX_FUNCTION_PARAMETERS, MAX_FUNCTIONS, mismatch_message
 from stgp.trees.primitive import AnyPrimitive, require_name
 from stgp.trees.signature import MISSING, read_signature
 from stgp.types.reading import read_type
@@ -148,7 +149,9 @@ class PrimitiveSet(Representation[R], Generic[P, R]):
             raise StgpError(f"There is no variable {brief(name)}. {suggestion(name, variables)}")
         if type is not ... and not variables[name].fits(wanted := read_type(type, name)):
             raise TypeMismatchError(
-                mismatch("the variable", wanted, variables[name], self.grammar.vocabulary.aliases)
+                mismatch_message(
+                    "the variable", wanted, variables[name], self.grammar.vocabulary.aliases
+                )
             )
         return Expr.of(variables[name])
 
@@ -202,7 +205,7 @@ class PrimitiveSet(Representation[R], Generic[P, R]):
 
     def with_step_limit(self, step_limit: int) -> PrimitiveSet[P, R]:
         """The same set with another `step_limit`. It is not checked again."""
-        require_whole("step_limit", step_limit, 1, _MAX_STEP_LIMIT)
+        require_integer("step_limit", step_limit, 1, _MAX_STEP_LIMIT)
         return self._replaced(self.grammar, attrs.evolve(self.convention, step_limit=step_limit))
 
     def with_members(self, members: Iterable[Member]) -> PrimitiveSet[P, R]:
@@ -268,7 +271,7 @@ def _convention(function: Callable[..., object], step_limit: int | None) -> Conv
                 f"The parameter {param.name!r} of {name} is Lazy; only a primitive's can be."
             )
     if step_limit is not None:
-        require_whole("step_limit", step_limit, 1, _MAX_STEP_LIMIT)
+        require_integer("step_limit", step_limit, 1, _MAX_STEP_LIMIT)
     bare = [param.replace(annotation=MISSING) for param in python_signature.parameters.values()]
     return Convention(function.__name__, signature, inspect.Signature(bare), step_limit)
 
@@ -283,7 +286,7 @@ def _function_types(
     for function in functions:
         signature = _convention(function, None).signature
         where = f"The number of parameters of {function.__name__}"
-        require_whole(where, len(signature.params), 0, MAX_FUNCTION_PARAMETERS)
+        require_integer(where, len(signature.params), 0, MAX_FUNCTION_PARAMETERS)
         types.append(FunctionType((*(param.type for param in signature.params), signature.result)))
-    require_whole("The number of functions", len(types), 0, MAX_FUNCTIONS)
+    require_integer("The number of functions", len(types), 0, MAX_FUNCTIONS)
     return tuple(types)

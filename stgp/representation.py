@@ -150,7 +150,9 @@ class Representation(abc.ABC, Generic[R]):
     @property
     def is_random(self) -> bool:
         """Whether any primitive asks for `rng`."""
-        return any(p.signature.random for s in self.sets for p in s.grammar.vocabulary.primitives)
+        return any(
+            p.signature.takes_rng for s in self.sets for p in s.grammar.vocabulary.primitives
+        )
 
     def save(self, expr: Expr[R] | OneForEach, path: StrPath) -> None:
         """Write a program as JSON, with a description of what it is made from.

@@ -13,15 +13,15 @@ from typing import Any, Unpack
 
 import attrs
 
-from stgp.engine.evolve import terminable
+from stgp.engine.evolve import sigterm_as_interrupt
 from stgp.engine.folder.checkpointer import (
     CHECKPOINT,
     RUN,
     has_part,
     read_part,
 )
-from stgp.engine.folder.claim import FIT_FILES, Claim, require_vacant
-from stgp.engine.folder.forms import read_value
+from stgp.engine.folder.lock import FIT_FILES, FolderLock, require_vacant
+from stgp.engine.folder.serialization import read_value
 from stgp.engine.settings import SearchOptions, Settings
 from stgp.errors import StgpError
 from stgp.ownership import is_written_by_stgp
@@ -33,7 +33,7 @@ __all__ = [
     "is_fit",
     "read_fit",
     "read_fit_document",
-    "terminable",
+    "sigterm_as_interrupt",
 ]
 
 _FIT_FILE = "fit.json"
@@ -168,7 +168,7 @@ class FitFolder:
         Raises:
             StgpError: If another run is using the folder.
         """
-        claim = Claim(self._folder)
+        claim = FolderLock(self._folder)
         try:
             if self._is_new:
                 self._clear(claim)
@@ -203,12 +203,12 @@ class FitFolder:
         for path in self._searches():
             require_vacant(path, self._force)
 
-    def _clear(self, claim: Claim) -> None:
+    def _clear(self, claim: FolderLock) -> None:
         """Delete what stgp wrote before, so that no search of an earlier fit is ever resumed."""
         self._require_vacant()  # Another run may have used the folder since `new` checked it.
         claim.clear()
         for path in self._searches():
-            search_claim = Claim(path)
+            search_claim = FolderLock(path)
             try:
                 search_claim.clear()
             finally:

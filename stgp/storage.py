@@ -36,14 +36,14 @@ def write_text(path: StrPath, text: str) -> None:
         ) from None
 
 
-def plain(value: object) -> object:
+def as_json_value(value: object) -> object:
     """A value in JSON's types. NaN and infinity become null, and an unknown type a string."""
     if isinstance(value, np.ndarray | np.generic):
-        return plain(value.tolist())
+        return as_json_value(value.tolist())
     if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
+        return {str(key): as_json_value(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return list(map(plain, value))
+        return list(map(as_json_value, value))
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     return value if isinstance(value, str | int | None) else str(value)

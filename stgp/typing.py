@@ -15,9 +15,9 @@ Trees and sets:
     Type: stgp's own form of a node's type. It prints as the annotation that it stands for.
 
 Problems and scores:
-    Value: A score's value: a number, or a tuple of numbers.
+    ScoreValue: A score's value: a number, or a tuple of numbers.
     Number: One number, of Python's or of NumPy's.
-    Key: What a program is ranked by, as a tuple in which lower is better.
+    RankKey: What a program is ranked by, as a tuple in which lower is better.
     Directions: Whether higher is better: in every part of a score, or in each.
     Target: A value that is good enough, a test of a `Score`, or `None`.
     Fitness: A function of some programs, which may also take `rng` and `counterexamples`.
@@ -47,8 +47,8 @@ What overloads match on:
     ManySets: More sets than a type checker follows one by one.
 """
 
+from stgp.aliases import Floats, Indexes, Rng, Watch
 from stgp.checks.edges import Samples
-from stgp.constants.parameters import Floats
 from stgp.engine.generation import StopReason
 from stgp.engine.result import Method
 from stgp.engine.settings import Improve, Initial, Statistics
@@ -67,19 +67,17 @@ from stgp.evaluation.options import (
     Target,
 )
 from stgp.evaluation.problem import ManySets
-from stgp.evaluation.score import Directions, Key, Value
+from stgp.evaluation.score import Directions, RankKey, ScoreValue
 from stgp.grammar.vocabulary import Member
 from stgp.interpreters.runners import InterpreterName
-from stgp.population.forest import Indexes
-from stgp.primitive_sets import Trees
+from stgp.multi_tree import Trees
 from stgp.representation import AnySet, OneForEach, Representation
-from stgp.solving.portfolio import Watch
 from stgp.storage import StrPath
+from stgp.trees.expr import Tree
 from stgp.trees.primitive import AnyPrimitive
 from stgp.trees.printing import Notation
 from stgp.types.terms import Type
 from stgp.variation.breeding import Parents
-from stgp.variation.protocols import Rng, Tree
 
 __all__ = [
     "AnyPrimitive",
@@ -92,7 +90,6 @@ __all__ = [
     "Indexes",
     "Initial",
     "InterpreterName",
-    "Key",
     "LoneArgument",
     "ManySets",
     "Member",
@@ -104,10 +101,12 @@ __all__ = [
     "OptionsFor",
     "Parents",
     "RandomEpisode",
+    "RankKey",
     "Representation",
     "Rng",
     "Row",
     "Samples",
+    "ScoreValue",
     "SetOf",
     "Statistics",
     "StopReason",
@@ -118,6 +117,5 @@ __all__ = [
     "Tree",
     "Trees",
     "Type",
-    "Value",
     "Watch",
 ]

@@ -42,7 +42,7 @@ def table_text(rows: Sequence[Sequence[object]]) -> str:
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
 
-def inert(cell: str) -> str:
+def spreadsheet_safe(cell: str) -> str:
     """A CSV cell, with a leading apostrophe if a spreadsheet would run it as a formula."""
     is_formula = cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r"))
     return f"'{cell}" if is_formula else cell

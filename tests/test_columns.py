@@ -7,10 +7,10 @@ import pytest
 import stgp
 from stgp import constant, ephemeral, library, primitive
 from stgp import operators as op
-from stgp.evaluation.measures import Round
+from stgp.evaluation.evaluator import Conditions
 from stgp.interpreters.columns import runner
-from stgp.interpreters.columns.arrays import Arrays
-from stgp.interpreters.columns.blocks import Blocks
+from stgp.interpreters.columns.arrays import NumpyEvaluator
+from stgp.interpreters.columns.blocks import BlockEvaluator
 from stgp.interpreters.columns.evaluator import ONE, TARGET, pure_calls
 from stgp.interpreters.threads import Threads
 from stgp.population.forest import Forest
@@ -20,7 +20,7 @@ from tests.samples import set_of
 
 
 def scores(problem, exprs, name, keep_cases=True):
-    return list(problem.measure.evaluator(name, 2, keep_cases).scores(exprs, Round()))
+    return list(problem.measure.evaluator(name, 2, keep_cases).scores(exprs, Conditions()))
 
 
 def forest(primitives, *texts):
@@ -75,7 +75,7 @@ def test_faults_in_a_branch_not_taken_do_not_count():
 def test_a_branch_not_taken_leaves_a_prediction_defined():
     members = [library.if_less, library.plain_log, library.neg, constant(0.0)]
     primitives = set_of(members, {"x": float}, float)
-    arrays = Arrays(pure_calls(primitives.grammar), {"x": np.array([-1.0, 0.0, 1.0])})
+    arrays = NumpyEvaluator(pure_calls(primitives.grammar), {"x": np.array([-1.0, 0.0, 1.0])})
     for text, wanted in (
         ("if_less(0.0, x, plain_log(x), x)", [-1.0, 0.0, 0.0]),
         ("if_less(0.0, x, x, plain_log(neg(x)))", [0.0, math.nan, 1.0]),
@@ -100,10 +100,10 @@ def test_vector_maths_is_within_four_units_in_the_last_place(function, exact, re
     x = np.concatenate([sizes, rng.uniform(0.5, 2, 20_000), np.arange(1, 2000) * math.pi / 2 / 40])
     x = x if exact is np.log else x * rng.choice([-1, 1], len(x))
     primitives = set_of([function], {"x": float}, float)
-    evaluator = Blocks.of(pure_calls(primitives.grammar), {"x": x}, Threads(1))
-    values, troubled = evaluator.outputs(forest(primitives, f"{function.name}(x)"))
+    evaluator = BlockEvaluator.of(pure_calls(primitives.grammar), {"x": x}, Threads(1))
+    values, needs_fallback = evaluator.outputs(forest(primitives, f"{function.name}(x)"))
     wanted = exact(x.astype(np.longdouble))
-    assert not troubled.any()
+    assert not needs_fallback.any()
     assert (abs(values[0] - wanted) / np.spacing(abs(wanted).astype(float))).max() <= 4
 
 
@@ -112,8 +112,10 @@ def test_vector_maths_is_within_four_units_in_the_last_place(function, exact, re
 )
 def test_vector_maths_declines_what_it_cannot_do(name, x):
     primitives = set_of([getattr(library, name)], {"x": float}, float)
-    evaluator = Blocks.of(pure_calls(primitives.grammar), {"x": np.array([1.0, x])}, Threads(1))
-    assert evaluator.outputs(forest(primitives, f"{name}(x)")).troubled.all()
+    evaluator = BlockEvaluator.of(
+        pure_calls(primitives.grammar), {"x": np.array([1.0, x])}, Threads(1)
+    )
+    assert evaluator.outputs(forest(primitives, f"{name}(x)")).needs_fallback.all()
 
 
 def test_blocks_give_the_sums_of_products(rng):
@@ -127,9 +129,9 @@ def test_blocks_give_the_sums_of_products(rng):
     rows = np.array(
         [one, target, (wave - wave[0]) * one, (x - x[0]) * one, x * np.cos(2 * x) * one]
     )
-    evaluator = Blocks.of(calls, columns, Threads(2))
-    (sums,), troubled = evaluator.products(trees, np.array([0, 2]), True, 6)
-    assert not troubled.any()
+    evaluator = BlockEvaluator.of(calls, columns, Threads(2))
+    (sums,), needs_fallback = evaluator.products(trees, np.array([0, 2]), True, 6)
+    assert not needs_fallback.any()
     assert sums[2:5, :5] == pytest.approx((rows @ rows.T)[2:], rel=1e-5)
     assert sums[6, 2:4] == pytest.approx([wave[0], x[0]])
 
@@ -225,7 +227,7 @@ def test_truth_tables_are_only_for_pure_primitives_and_follow_their_globals():
     assert judge_of(counting)[0].route.name == "python"
     evaluator, exprs = judge_of(gate)
     for settings["inverts"] in False, True, False:
-        assert next(evaluator.scores(exprs, Round())).value == settings["inverts"]
+        assert next(evaluator.scores(exprs, Conditions())).value == settings["inverts"]
     assert evaluator.route.name == "columns"
 
 

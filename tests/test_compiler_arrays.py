@@ -384,7 +384,7 @@ def test_errstate_ends_with_a_call_that_is_handed_back() -> None:
         return code.define(1)
 
     def write(code: Code, n: str) -> Value:
-        code.attempt(inner, [n])
+        code.call_unchecked(inner, [n])
         return code.integer(code.word(Word.IGNORED_FLOAT_ERRORS))
 
     unit = executable.new_unit()

@@ -25,8 +25,8 @@ import stgp
 from stgp import constant, library, primitive
 from stgp.evaluation.trace import trace
 from stgp.interpreters import routing
-from stgp.interpreters.copying import copier, deep_copy
-from stgp.interpreters.writes import Writes, writes_of
+from stgp.interpreters.isolation.copying import copier, deep_copy
+from stgp.interpreters.isolation.writes import Writes, writes_of
 from tests.samples import set_of
 
 Series = NDArray[np.float64]

@@ -28,7 +28,10 @@ from tests import readme, reference
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w+) ?(\S*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
-LEAST = {"experiment": "--seeds 1 --generations 1 --workers 1", "run": "--generations 1"}
+LEAST = {
+    "experiment": "--seeds 1 --generations 1 --population 72 --workers 1",
+    "run": "--generations 1 --population 72",
+}
 
 
 def scripts_of(page):

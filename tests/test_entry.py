@@ -19,7 +19,7 @@ import pytest
 import stgp
 from stgp import constant, library, primitive
 from stgp import operators as op
-from stgp.evaluation.measures import Round
+from stgp.evaluation.evaluator import Conditions
 from stgp.interpreters import routing
 from stgp.interpreters.closures import closures
 from stgp.interpreters.entry import cpython
@@ -383,7 +383,7 @@ def test_a_fitness_function_that_stays_in_python_calls_the_entry(interpreter, ex
     primitives = compiled(set_of([library.add], {"x": float}, float))
     evaluator = stgp.Problem(primitives, fitness=fitness).measure.evaluator(interpreter)
     evaluator.route.decide()
-    list(evaluator.scores([primitives.parse("add(x, x)")], Round()))
+    list(evaluator.scores([primitives.parse("add(x, x)")], Conditions()))
     assert seen[-1] is expected
 
 

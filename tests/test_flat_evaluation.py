@@ -14,7 +14,7 @@ from stgp import constant, ephemeral, library, primitive
 from stgp import operators as op
 from stgp.compiler.routines import running_natively
 from stgp.evaluation import case_evaluator, function_evaluator
-from stgp.evaluation.measures import Round
+from stgp.evaluation.evaluator import Conditions
 from stgp.evaluation.score import HALTED, NO_SCORE
 from stgp.evaluation.score_arrays import ScoreArrays, join_scores
 from stgp.interpreters import routing
@@ -65,7 +65,9 @@ def described(scores):
 def checked(problem, programs, name, keep_cases=True):
     """The scores, once they are known to be the reference's."""
     ours, theirs = (
-        join_scores(list(problem.measure.evaluator(n, 2, keep_cases).batches(programs, Round())))
+        join_scores(
+            list(problem.measure.evaluator(n, 2, keep_cases).batches(programs, Conditions()))
+        )
         for n in (name, "reference")
     )
     assert described(ours) == described(theirs)
@@ -232,7 +234,7 @@ def test_bits_take_many_blocks_and_trees_of_any_size(rng):
         large = f"nand(and_({large}, {name}), {large})"
     programs = [*drawn(primitives, rng, 4), primitives.parse(large), *drawn(primitives, rng, 4)]
     evaluator = problem.measure.evaluator("auto")
-    (scores,) = evaluator.batches(programs, Round())
+    (scores,) = evaluator.batches(programs, Conditions())
     for expr, score in zip(programs, scores, strict=True):
         program = primitives.compile(expr, interpreter="reference")
         outputs = {row: program(*row) for row in itertools.product([False, True], repeat=3)}
@@ -270,15 +272,15 @@ def problems():
 
 def test_fast_evaluators_make_no_expr_and_bound_their_batches(monkeypatch, rng):
     for module in case_evaluator, function_evaluator:
-        monkeypatch.setattr(module, "MOST_PROGRAMS", 25)
+        monkeypatch.setattr(module, "MAX_PROGRAMS", 25)
     for problem, name in problems():
         programs = drawn(problem.primitives, rng)
-        wanted = list(problem.measure.evaluator("reference").scores(programs, Round()))
+        wanted = list(problem.measure.evaluator("reference").scores(programs, Conditions()))
         evaluator = problem.measure.evaluator(name)
         snapshot = evaluator.snapshot()
         with monkeypatch.context() as patch:
             patch.setattr(forest, "decoded", None)
-            batches = list(evaluator.batches(programs, Round()))
+            batches = list(evaluator.batches(programs, Conditions()))
         assert [(type(b), len(b)) for b in batches] == [(ScoreArrays, n) for n in (25, 25, 10)]
         assert list(join_scores(batches)) == wanted
         assert snapshot is not None
@@ -302,7 +304,7 @@ def test_a_snapshot_ends_when_a_global_changes(route, holder):
     snapshots = []
     for weights[0] in 1.0, 5.0:
         assert not snapshots or evaluator.snapshot() is not snapshots[0]
-        assert next(evaluator.scores(parsed(primitives, "x"), Round())).value == weights[0]
+        assert next(evaluator.scores(parsed(primitives, "x"), Conditions())).value == weights[0]
         snapshots.append(evaluator.snapshot())
     assert None not in snapshots
     assert snapshots[0] is not snapshots[1]
@@ -312,7 +314,7 @@ def test_there_is_no_snapshot_once_python_has_had_a_part():
     problem = stgp.Problem(INTEGERS, fitness=lambda f: f(2) * 2**62 % 7)
     evaluator = problem.measure.evaluator("native")
     for text, has_snapshot in ("1", True), ("n", False), ("1", False):
-        list(evaluator.scores(parsed(INTEGERS, text), Round()))
+        list(evaluator.scores(parsed(INTEGERS, text), Conditions()))
         assert (evaluator.snapshot() is not None) == has_snapshot
 
 
@@ -321,7 +323,7 @@ def test_a_builtin_that_comes_to_be_hidden_is_noticed(monkeypatch):
     assert evaluator.snapshot() is evaluator.snapshot() is not None
     monkeypatch.setitem(globals(), "abs", math.floor)
     assert evaluator.snapshot() is None
-    assert next(evaluator.scores(parsed(FLOATS, "x"), Round())).value == -5
+    assert next(evaluator.scores(parsed(FLOATS, "x"), Conditions())).value == -5
 
 
 def test_a_refusal_to_compile_is_remembered_until_a_global_changes(monkeypatch):
@@ -334,7 +336,7 @@ def test_a_refusal_to_compile_is_remembered_until_a_global_changes(monkeypatch):
 
     def route():
         evaluator = problem.measure.evaluator("auto")
-        assert next(evaluator.scores(parsed(FLOATS, "x"), Round())).value == 1
+        assert next(evaluator.scores(parsed(FLOATS, "x"), Conditions())).value == 1
         return evaluator.route
 
     first, second = route(), route()
@@ -370,8 +372,8 @@ def test_native_tuples_and_scores_are_pythons(fitness, rng):
     exprs = [op.Grow(3)(op.Space.of(NUMBERS), rng) for _ in range(60)]
     measure = stgp.Problem(NUMBERS, fitness=fitness).measure
     native = measure.evaluator("native")
-    wanted = list(measure.evaluator("python").scores(exprs, Round()))
+    wanted = list(measure.evaluator("python").scores(exprs, Conditions()))
     for _ in range(2):  # The first batch shows how wide a row must be.
-        got = list(native.scores(exprs, Round()))
+        got = list(native.scores(exprs, Conditions()))
         assert (got, repr(got)) == (wanted, repr(wanted))
     assert not native.route.handed_back

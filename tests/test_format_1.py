@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import stgp
-from stgp.engine.folder import forms
 from stgp.engine.folder.checkpoint import read_history
+from stgp.engine.folder.serialization import stored_settings
 from stgp.experiments import scoring_check
 from stgp.runs import read_fit
 from stgp.tables.model import Model
@@ -101,7 +101,7 @@ def test_the_command_finishes_an_experiment(tmp_path, cli):
 
 
 def test_a_setting_that_a_plan_lacks_had_its_default(tmp_path, monkeypatch):
-    stored_settings, given = forms.stored_settings, {"seeds": 1, "out": tmp_path, "resume": True}
+    given = {"seeds": 1, "out": tmp_path, "resume": True}
 
     def with_fewer_keys(settings):
         stored = stored_settings(settings)
@@ -109,7 +109,7 @@ def test_a_setting_that_a_plan_lacks_had_its_default(tmp_path, monkeypatch):
         return stored
 
     with monkeypatch.context() as patch:
-        patch.setattr(forms, "stored_settings", with_fewer_keys)
+        patch.setattr("stgp.experiments.folder.stored_settings", with_fewer_keys)
         first = stgp.experiment(format_1.curve(), **SETTINGS, **given)
     with pytest.raises(stgp.StgpError, match="had another elites"):
         stgp.experiment(format_1.curve(), **SETTINGS, **given, elites=2)

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import stgp
 from stgp import Lazy, constant, library, primitive
 from stgp import operators as op
-from stgp.interpreters.cases import Case, Status, Task
+from stgp.interpreters.cases import Case, CaseTask, Status
 from stgp.interpreters.choosing import choose_runner
 from stgp.interpreters.runners import Job
 from stgp.testing import arguments, edge_cases, primitive_sets
@@ -67,7 +67,7 @@ def test_native_code_agrees_with_the_reference(primitives, data, seed):
     space, rng = op.Space.of(primitives, max_size=30), np.random.default_rng(seed)
     exprs = [op.RampedHalfAndHalf(1, 4)(space, rng) for _ in range(60)]
     cases = [Case(data.draw(arguments(primitives))) for _ in range(4)]
-    task = Task(digest, on_state=False)
+    task = CaseTask(digest, on_state=False)
     native, wanted = (
         run_all(primitives, task, exprs, cases, name) for name in ("native", "reference")
     )
@@ -111,7 +111,9 @@ HAZARDS = set_of(
     ],
 )
 def test_each_hazard_has_pythons_outcome(interpreter, text, args, status, error):
-    found = run_all(HAZARDS, Task(digest, False), [HAZARDS.parse(text)], [Case(args)], interpreter)
+    found = run_all(
+        HAZARDS, CaseTask(digest, False), [HAZARDS.parse(text)], [Case(args)], interpreter
+    )
     assert (found.status[0, 0], found.errors[0, 0]) == (status, error)
 
 

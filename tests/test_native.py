@@ -17,7 +17,7 @@ import pytest
 import stgp
 from stgp.compiler import cache
 from stgp.compiler.function import HandedBackError, NativeFunction
-from stgp.evaluation.measures import Round
+from stgp.evaluation.evaluator import Conditions
 from tests.samples import TANKS, Tank, miss, set_of
 
 
@@ -186,7 +186,7 @@ def native_value(user):
     primitives = set_of([user.f], {"n": int}, int)
     problem = stgp.Problem.from_examples(primitives, [(1, 0)], error=lambda output, _: output)
     evaluator = problem.measure.evaluator("native")
-    return lambda: next(evaluator.scores([primitives.parse("f(n)")], Round())).value
+    return lambda: next(evaluator.scores([primitives.parse("f(n)")], Conditions())).value
 
 
 def test_code_is_never_stale(folder):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import stgp
 from stgp import Population, Score, constant, ephemeral, library, primitive
 from stgp import operators as op
-from stgp.evaluation.score import accepted
+from stgp.evaluation.score import checked_score
 from stgp.operators.pareto import front_numbers
 from stgp.testing import arguments, keeps_types_and_limits, primitive_sets, programs
 from stgp.testing.laws import rebuilt
@@ -221,7 +221,7 @@ def test_points_have_their_distributions(rng):
 def population(*scores, maximize=False, sizes=None):
     x, add = NUMBERS.parse("x").node, NUMBERS.parse("add(x, x)").node
     exprs = [from_nodes((add,) * size + (x,) * (size + 1)) for size in sizes or [0] * len(scores)]
-    return Population(exprs, [accepted(score, maximize) for score in scores], maximize)
+    return Population(exprs, [checked_score(score, maximize) for score in scores], maximize)
 
 
 def shares(select, group, rng):

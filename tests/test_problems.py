@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import stgp
-from stgp.evaluation.measures import Round
+from stgp.evaluation.evaluator import Conditions
 from stgp_problems import ant, blocks, boolean, least_squares, nth, quadratic
 from stgp_problems.blocks.starts import World
 
@@ -130,7 +130,7 @@ def test_kozas_ant_eats_89_pellets_at_time_545():
     evaluator.route.decide()
     assert (evaluator.route.name, evaluator.route.reason) == ("native", "everything compiles")
     exprs = list(map(problem.primitives.parse, [KOZAS_ANT, "move"]))
-    assert [score.value for score in evaluator.scores(exprs, Round())] == [0, 86]
+    assert [score.value for score in evaluator.scores(exprs, Conditions())] == [0, 86]
 
 
 @pytest.mark.parametrize(

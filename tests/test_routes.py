@@ -19,7 +19,7 @@ import stgp
 from stgp import library, primitive
 from stgp import operators as op
 from stgp.compiler.watching import Watchlist
-from stgp.evaluation.measures import Round
+from stgp.evaluation.evaluator import Conditions
 from stgp.interpreters import routing
 from tests.samples import set_of
 
@@ -42,7 +42,7 @@ def compared(problem, exprs):
     native, reference = (problem.measure.evaluator(name, 2) for name in ("native", "reference"))
     for stream in [(1,), (2, 5)] if problem.measure.is_random else [()]:
         ours, theirs = (
-            list(evaluator.scores(exprs, Round(stream))) for evaluator in (native, reference)
+            list(evaluator.scores(exprs, Conditions(stream))) for evaluator in (native, reference)
         )
         assert list(map(repr, ours)) == list(map(repr, theirs))
         assert [s.cases is None or s.cases.tolist() for s in ours] == [
@@ -271,8 +271,8 @@ def test_ctrl_c_stops_endless_native_code_on_every_thread():
     main = threading.main_thread().ident
     threading.Timer(0.2, signal.pthread_kill, (main, signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
-        list(evaluator.scores([RULES.parse("x")] * 100, Round()))
-    assert next(evaluator.scores([RULES.parse("y")], Round())).value == 0
+        list(evaluator.scores([RULES.parse("x")] * 100, Conditions()))
+    assert next(evaluator.scores([RULES.parse("y")], Conditions())).value == 0
 
 
 @dataclasses.dataclass
@@ -302,7 +302,7 @@ def test_a_global_is_followed_however_it_is_reached(reach):
     }[reach]
     evaluator = stgp.Problem(RULES, fitness=fitness).measure.evaluator("native")
     for config.wind in 0, 4:
-        assert next(evaluator.scores([RULES.parse("x")], Round())).value == config.wind
+        assert next(evaluator.scores([RULES.parse("x")], Conditions())).value == config.wind
     assert evaluator.route.name == "native"
 
 
@@ -325,7 +325,9 @@ def test_a_global_defaultdict_is_read_natively_until_a_key_is_missing():
     ).measure.evaluator("native")
 
     def values(*texts):
-        return [score.value for score in evaluator.scores(list(map(RULES.parse, texts)), Round())]
+        return [
+            score.value for score in evaluator.scores(list(map(RULES.parse, texts)), Conditions())
+        ]
 
     assert (values("x"), evaluator.route.name) == ([2], "native")
     assert (values("y", "x"), evaluator.route.name) == ([2, 3], "python")

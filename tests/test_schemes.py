@@ -4,7 +4,7 @@ import pytest
 
 from stgp import constant, library
 from stgp import operators as op
-from stgp.interpreters.cases import Case, Task
+from stgp.interpreters.cases import Case, CaseTask
 from stgp.interpreters.choosing import choose_runner
 from stgp.interpreters.runners import Job
 from stgp.library.limits import MAX_ITERATIONS, MAX_LENGTH
@@ -63,7 +63,7 @@ def test_the_schemes_run_natively_and_agree_with_the_reference(rng):
     space = op.Space.of(PRIMITIVES, max_size=25)
     exprs = [*map(PRIMITIVES.parse, PROGRAMS), *(op.Grow(3)(space, rng) for _ in range(60))]
     cases = [Case(([3, 1, 4], 12)), Case(([], 0))]
-    job = Job(PRIMITIVES.grammar, PRIMITIVES.convention, Task(lambda output, _: output, False))
+    job = Job(PRIMITIVES.grammar, PRIMITIVES.convention, CaseTask(lambda output, _: output, False))
     native, reference = (choose_runner(job, cases, name, 1) for name in ("native", "reference"))
     results = native.run(exprs, cases, ())
     np.testing.assert_equal(attrs.asdict(results), attrs.asdict(reference.run(exprs, cases, ())))

@@ -152,7 +152,7 @@ def test_rivals_get_the_same_random_numbers():
 
 
 def test_the_cache_is_bounded(monkeypatch):
-    monkeypatch.setattr(cache, "_MOST_BYTES", 100_000)
+    monkeypatch.setattr(cache, "_MAX_BYTES", 100_000)
     search = Run(curve_problem(), Settings(**SMALL, generations=200))
     held = [search.scorer._cache.stored for _ in search]
     assert max(held[100:]) < 1.3 * max(held[:100]) < 600
@@ -256,7 +256,7 @@ def test_a_users_own_operators_plug_in():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"population": 0}, "population must be a whole number from 1"),
+        ({"population": 0}, "population must be an integer from 1"),
         ({"mutation_rate": 1.5}, "mutation_rate must be a probability"),
         ({"mutation_rate": 0.6, "crossover_rate": 0.6}, "add up to 1.2"),
         ({"populaton": 5}, "Did you mean 'population'"),

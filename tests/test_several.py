@@ -14,7 +14,7 @@ from stgp import library, primitive
 from stgp import operators as op
 from stgp.engine.reproduction import Reproduction
 from stgp.engine.settings import Settings
-from stgp.evaluation.measures import Round
+from stgp.evaluation.evaluator import Conditions
 from stgp.grammar.codec import encode
 from stgp_problems import boolean
 from tests import several
@@ -292,9 +292,9 @@ def test_three_features_for_a_classifier():
 
 def assert_native_as_python(problem, exprs, handed_back=0):
     native = problem.measure.evaluator("native")
-    scores = list(native.scores(exprs, Round()))
+    scores = list(native.scores(exprs, Conditions()))
     assert list(map(repr, scores)) == list(
-        map(repr, problem.measure.evaluator("reference").scores(exprs, Round()))
+        map(repr, problem.measure.evaluator("reference").scores(exprs, Conditions()))
     )
     assert native.route.tried == len(exprs)
     assert native.route.handed_back.total() <= handed_back, native.route.reason

@@ -12,7 +12,7 @@ import pytest
 import stgp
 from stgp import Lazy, PrimitiveSet, Problem, Unit, constant, ephemeral, library, primitive
 from stgp import operators as op
-from stgp.evaluation.evaluator import Round
+from stgp.evaluation.evaluator import Conditions
 from stgp.grammar.codec import encode
 from stgp.grammar.units import MAX_DERIVED_UNITS
 from stgp.types import units
@@ -357,7 +357,7 @@ def test_machine_code_gives_the_references_scores(sets, name, interpreter):
         examples = [(([x, m, f], t, v), y) for (x, t, v, m, f), y in examples]
     problem, children = Problem.from_examples(sets[name], examples), children_of(sets[name], 6, 6)
     evaluators = [problem.measure.evaluator(n, threads=None) for n in (interpreter, "reference")]
-    scores = [[score.value for score in each.scores(children, Round())] for each in evaluators]
+    scores = [[score.value for score in each.scores(children, Conditions())] for each in evaluators]
     assert scores[0] == pytest.approx(scores[1], rel=1e-6, nan_ok=True)
 
 

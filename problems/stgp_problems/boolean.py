@@ -7,19 +7,19 @@ from typing import Literal
 import stgp
 from stgp.library import and_, if_, nand, nor, not_, or_
 
-_MOST_INPUTS = 20
+_MAX_INPUTS = 20
 
 
 def _all_inputs(count: int, option: str) -> list[tuple[bool, ...]]:
     """Every row of `count` bits. `option` names what set that count, for the error message."""
-    if not 1 <= count <= _MOST_INPUTS:
-        raise stgp.StgpError(f"{option} must give from 1 to {_MOST_INPUTS} inputs, not {count}.")
+    if not 1 <= count <= _MAX_INPUTS:
+        raise stgp.StgpError(f"{option} must give from 1 to {_MAX_INPUTS} inputs, not {count}.")
     return list(itertools.product((False, True), repeat=count))
 
 
 def build_multiplexer(address_bits: int = 3) -> stgp.Problem[..., bool]:
     """The Boolean multiplexer: give the data bit that the address bits name."""
-    lines = 2**address_bits if 0 < address_bits < _MOST_INPUTS else 0
+    lines = 2**address_bits if 0 < address_bits < _MAX_INPUTS else 0
     inputs = _all_inputs(lines and address_bits + lines, f"address_bits={address_bits}")
     names = [*(f"a{bit}" for bit in range(address_bits)), *(f"d{line}" for line in range(lines))]
     signature = stgp.signature("multiplexer", dict.fromkeys(names, bool), bool)

@@ -12,7 +12,7 @@ from typing import TypeAlias, TypeVar
 
 from stgp.errors import StgpError, TypeMismatchError, brief, suggestion
 from stgp.grammar.vocabulary import Vocabulary
-from stgp.interpreters.copying import deep_copy
+from stgp.interpreters.isolation.copying import deep_copy
 from stgp.types.promises import unrefined
 from stgp.types.reading import read_type
 from stgp.types.terms import (

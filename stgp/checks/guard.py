@@ -31,9 +31,9 @@ from stgp.checks.confinement import (
     reinstall_profiler,
     trials,
 )
-from stgp.interpreters.copying import deep_copy
 from stgp.interpreters.digests import INSTALLED, is_users_module
-from stgp.interpreters.graph_copy import cell_contents
+from stgp.interpreters.isolation.copying import deep_copy
+from stgp.interpreters.isolation.graph_copy import cell_contents
 from stgp.trees.primitive import AnyPrimitive
 from stgp.types.values import classes
 

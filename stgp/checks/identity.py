@@ -15,8 +15,8 @@ from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.source import definition_of, outer_value
 from stgp.errors import StgpError
 from stgp.grammar.vocabulary import Vocabulary
-from stgp.interpreters.copying import is_equal_only_to_itself
-from stgp.interpreters.graph_copy import GraphCopy, Links
+from stgp.interpreters.isolation.copying import is_equal_only_to_itself
+from stgp.interpreters.isolation.graph_copy import GraphCopy, Links
 
 
 def refuse_lost_identity(

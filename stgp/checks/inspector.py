@@ -14,11 +14,11 @@ import numpy as np
 from stgp.checks.advice import promise_advice
 from stgp.checks.confinement import Abandoned
 from stgp.checks.guard import Guard
-from stgp.checks.laziness import LazyArgument, lazy_mistake
+from stgp.checks.laziness import LazyProbe, lazy_mistake
 from stgp.errors import ClosureError, brief
-from stgp.interpreters.copying import fields_of
-from stgp.interpreters.graph_copy import GraphCopy, Links
-from stgp.interpreters.semantics import accept_result, declare, is_fault
+from stgp.interpreters.isolation.copying import fields_of
+from stgp.interpreters.isolation.graph_copy import GraphCopy, Links
+from stgp.interpreters.semantics import accept_result, is_fault, mark_declared
 from stgp.trees.nodes import Call
 from stgp.trees.primitive import AnyPrimitive
 from stgp.trees.signature import Parameter
@@ -60,15 +60,15 @@ class Inspector:
         if not self.may_call(primitive):
             raise Abandoned
         before = [_snapshot(value) for value in values]
-        rng = {"rng": self.rng} if primitive.signature.random else {}
+        rng = {"rng": self.rng} if primitive.signature.takes_rng else {}
         given = zip(primitive.signature.params, values, strict=True)
-        args = [LazyArgument(value, param.name) if param.lazy else value for param, value in given]
+        args = [LazyProbe(value, param.name) if param.lazy else value for param, value in given]
         try:
             run = functools.partial(self._run, primitive, **rng)
             result = self.guard.call(primitive, [*state, *args], run)
         except Exception as error:
             if isinstance(error, primitive.raises):
-                declare(error)
+                mark_declared(error)
             if is_fault(error):
                 raise
             if advice := lazy_mistake(primitive, args, error):
@@ -84,7 +84,7 @@ class Inspector:
         result = accept_result(primitive, result)
         if not is_instance(result, node.type):
             fix = "Change the function or its annotation."
-            if isinstance(result, LazyArgument):
+            if isinstance(result, LazyProbe):
                 fix = f"Call it: `{result.name}()`."
             wanted = node.aliases.spell(node.type)
             self._record_fault(node, before, f"gave {brief(result)}, which is not {wanted}. {fix}")

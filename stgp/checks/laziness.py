@@ -13,7 +13,7 @@ from stgp.trees.primitive import AnyPrimitive
 
 
 @attrs.frozen(repr=False)
-class LazyArgument:
+class LazyProbe:
     """What probing passes for a `Lazy` parameter. It shows when it is used without a call."""
 
     _evaluate: Callable[[], object]
@@ -34,7 +34,7 @@ def lazy_mistake(primitive: AnyPrimitive, args: Sequence[object], error: Excepti
     if isinstance(error, TypeMismatchError):
         return str(error)
     signature = primitive.signature
-    if isinstance(error, TypeError | AttributeError) and LazyArgument.__name__ in str(error):
+    if isinstance(error, TypeError | AttributeError) and LazyProbe.__name__ in str(error):
         calls = " or ".join(f"`{param.name}()`" for param in signature.params if param.lazy)
         return f"It uses a Lazy argument without calling it; write {calls}."
     annotations = [

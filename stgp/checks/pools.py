@@ -19,9 +19,9 @@ from stgp.checks.inspector import Inspector
 from stgp.grammar.grammar import Grammar
 from stgp.grammar.producible import ProducibleTypes
 from stgp.grammar.vocabulary import literal_constants
-from stgp.interpreters.protection import private_copy
-from stgp.interpreters.writes import Writes, writes_of
-from stgp.trees.constants import Ephemeral, drawn_edges
+from stgp.interpreters.isolation.protection import private_copy
+from stgp.interpreters.isolation.writes import Writes, writes_of
+from stgp.trees.constants import Ephemeral, edge_constants
 from stgp.trees.nodes import Call, Constant
 from stgp.trees.primitive import AnyPrimitive
 from stgp.types.subtyping import is_subtype
@@ -50,7 +50,7 @@ def try_values(
         if isinstance(symbol, Call) and symbol.primitive.signature.state is None:
             instances.setdefault(symbol.primitive, []).append(symbol)
         elif isinstance(symbol, Constant | Ephemeral):
-            for leaf in drawn_edges(symbol) if isinstance(symbol, Ephemeral) else [symbol]:
+            for leaf in edge_constants(symbol) if isinstance(symbol, Ephemeral) else [symbol]:
                 pools.add_given(leaf.type, leaf.value)
     calls_each = min(max(budget // (_ROUNDS * max(len(instances), 1)), _MIN_CALLS), _MAX_CALLS)
     rng, done = random.Random(0), set[tuple[object, ...]]()

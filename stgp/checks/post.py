@@ -8,31 +8,31 @@ import numpy as np
 
 from stgp.interpreters.columns.truth import Table
 
-Rows: TypeAlias = Mapping[int, bool]
+TruthRows: TypeAlias = Mapping[int, bool]
 """Some rows of a truth table: the result for each combination of inputs, packed as bits."""
 
 _MAX_PAIRS = 1 << 26
 
 
-def as_rows(table: Table) -> tuple[Rows, int]:
-    """A whole truth table as `Rows`, and its number of inputs."""
+def as_rows(table: Table) -> tuple[TruthRows, int]:
+    """A whole truth table as `TruthRows`, and its number of inputs."""
     return dict(enumerate(table)), len(table).bit_length() - 1
 
 
-def _preserves_false(rows: Rows, arity: int) -> bool:
+def _preserves_false(rows: TruthRows, arity: int) -> bool:
     return not rows.get(0, False)
 
 
-def _preserves_true(rows: Rows, arity: int) -> bool:
+def _preserves_true(rows: TruthRows, arity: int) -> bool:
     return rows.get((1 << arity) - 1, True)
 
 
-def _is_self_dual(rows: Rows, arity: int) -> bool:
+def _is_self_dual(rows: TruthRows, arity: int) -> bool:
     everything = (1 << arity) - 1
     return all(rows.get(bits ^ everything) != result for bits, result in rows.items())
 
 
-def _is_monotone(rows: Rows, arity: int) -> bool:
+def _is_monotone(rows: TruthRows, arity: int) -> bool:
     """Whether setting an input never turns a true result into a false one.
 
     Of very many rows only some pairs are compared. That can miss a refutation, but not invent one.
@@ -42,7 +42,7 @@ def _is_monotone(rows: Rows, arity: int) -> bool:
     return not any(((false & bits) == bits).any() for bits in true)
 
 
-def _is_affine(rows: Rows, arity: int) -> bool:
+def _is_affine(rows: TruthRows, arity: int) -> bool:
     """Whether the rows fit an exclusive or of some inputs and a constant.
 
     This is Gaussian elimination over bits. From the highest bit down, an equation has the inputs, a
@@ -60,7 +60,7 @@ def _is_affine(rows: Rows, arity: int) -> bool:
     return True
 
 
-CLASSES: dict[str, Callable[[Rows, int], bool]] = {
+CLASSES: dict[str, Callable[[TruthRows, int], bool]] = {
     "false-preserving": _preserves_false,
     "true-preserving": _preserves_true,
     "monotone": _is_monotone,

@@ -19,9 +19,10 @@ from stgp.checks.inspector import Inspector
 from stgp.checks.laziness import uncalled_statements
 from stgp.checks.pools import try_values
 from stgp.grammar.grammar import Grammar
-from stgp.interpreters.cases import Case, Task
-from stgp.interpreters.copying import deep_copy
-from stgp.interpreters.program import Convention, Program
+from stgp.interpreters.cases import Case, CaseTask
+from stgp.interpreters.convention import Convention
+from stgp.interpreters.isolation.copying import deep_copy
+from stgp.interpreters.program import Program
 from stgp.interpreters.reference import ReferenceVisitor
 from stgp.interpreters.semantics import Frame, Interpreter, Thunk
 from stgp.trees.depths import MAX_DEPTH
@@ -84,12 +85,16 @@ def probe_set(grammar: Grammar, convention: Convention, samples: Sequence[TypedV
         if signature.state and all(columns):
             turns = range(max(map(len, columns)))
             cases = [Case(tuple(column[n % len(column)] for column in columns)) for n in turns]
-            _try_programs(grammar, convention, Task(len, on_state=False), cases, inspector)
+            _try_programs(grammar, convention, CaseTask(len, on_state=False), cases, inspector)
     return _updated_coverage(Coverage(), inspector)
 
 
 def probe_cases(
-    grammar: Grammar, convention: Convention, task: Task, cases: Sequence[Case], before: Coverage
+    grammar: Grammar,
+    convention: Convention,
+    task: CaseTask,
+    cases: Sequence[Case],
+    before: Coverage,
 ) -> Coverage:
     """Probe a set again on a problem's cases, and add to the coverage from `before`.
 
@@ -103,7 +108,9 @@ def probe_cases(
             before = attrs.evolve(before, run_stopped=stopped)
         else:
             for case in _varied_cases(cases):
-                values = zip((param.type for param in signature.params), case.fresh(), strict=True)
+                values = zip(
+                    (param.type for param in signature.params), case.copy_args(), strict=True
+                )
                 try_values(grammar, values, inspector, _CALL_BUDGET // _PROBED_CASES // 2)
     return _updated_coverage(before, inspector)
 
@@ -136,7 +143,7 @@ class _Grow(ArrayGenerator):
 def _try_programs(
     grammar: Grammar,
     convention: Convention,
-    task: Task,
+    task: CaseTask,
     cases: Sequence[Case],
     inspector: Inspector,
 ) -> str | None:
@@ -149,13 +156,13 @@ def _try_programs(
 
     interpreter = inspecting(inspector, _STEPS_PER_PROGRAM)
     for number in range(_PROBED_PROGRAMS):
-        depth, is_branch = 1 + number % max(4, start.row.fullest), number % 8 > 0
+        depth, is_branch = 1 + number % max(4, start.row.full_depth), number % 8 > 0
         expr = _Grow(depth, is_branch)(space, rng)
         # The first programs take the cases in order, and the rest take them at random.
         is_in_order = number < min(len(cases), _PROBED_PROGRAMS // 2)
         case = cases[number if is_in_order else int(rng.integers(len(cases)))]
         program = Program[..., object](expr, convention, interpreter, rng)
-        run_case = functools.partial(task.call, program, case.fresh())
+        run_case = functools.partial(task.call, program, case.copy_args())
         try:
             confined(run_case) if task.run else run_case()
         except Stopped as stop:

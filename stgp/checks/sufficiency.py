@@ -16,9 +16,10 @@ from stgp.compiler.errors import UnsupportedError
 from stgp.enumeration import FAULT, Bank, key_of
 from stgp.errors import brief
 from stgp.grammar.grammar import Grammar
-from stgp.interpreters.cases import Case, Task
+from stgp.interpreters.cases import Case, CaseTask
 from stgp.interpreters.columns.truth import truth_tables
-from stgp.interpreters.program import Convention, Program
+from stgp.interpreters.convention import Convention
+from stgp.interpreters.program import Program
 from stgp.interpreters.reference import reference
 from stgp.interpreters.semantics import Halt
 from stgp.trees.expr import Expr
@@ -92,7 +93,7 @@ def _post_classes(grammar: Grammar) -> tuple[str, ...] | None:
 
 
 @attrs.frozen
-class Examples:
+class ExampleCheck:
     """A problem's examples, with the set that is to meet them.
 
     `exact` says that only the expected value meets an example. Otherwise nothing can be refuted.
@@ -100,7 +101,7 @@ class Examples:
 
     grammar: Grammar
     convention: Convention
-    task: Task
+    task: CaseTask
     cases: Sequence[Case]
     exact: bool
 
@@ -108,7 +109,7 @@ class Examples:
         """Whether some program meets all the examples: by argument, or else by enumeration."""
         general = judge_set(self.grammar)
         calls = [symbol.primitive for symbol in self.grammar.usable if isinstance(symbol, Call)]
-        if any(p.signature.random or p.signature.state or not p.probe for p in calls):
+        if any(p.signature.takes_rng or p.signature.state or not p.probe for p in calls):
             return Verdict("unknown", "a primitive is random, has a state or is not to be probed.")
         if self.exact:
             if reason := next(self._refutations(general.traps or ()), None):
@@ -154,7 +155,7 @@ class Examples:
 
     def _meets(self, output: object, case: Case) -> bool:
         try:
-            return output is not FAULT and self.task.judge(0, (), output, case.expected) == 0
+            return output is not FAULT and self.task.error_of(0, (), output, case.expected) == 0
         except Exception:  # A fault in the user's `error` is for the search to report.
             return False
 
@@ -185,7 +186,7 @@ class Examples:
         program = Program[..., object](expr, self.convention, reference, None)
         for case in self.cases:
             try:
-                output = _run_safely(self.grammar, functools.partial(program.run, case.fresh()))
+                output = _run_safely(self.grammar, functools.partial(program.run, case.copy_args()))
             except Exception:
                 return case
             if not self._meets(output, case):
@@ -207,7 +208,7 @@ class _Enumerator:
         self, cases: Sequence[Case], meets: Callable[[object, Case], bool]
     ) -> Expr[object] | None:
         """The first program that meets some cases, unless the budget or the programs run out."""
-        rows = [case.fresh() for case in cases]
+        rows = [case.copy_args() for case in cases]
         bank = Bank(
             self.grammar,
             rows,

@@ -3,7 +3,7 @@
 import argparse
 
 from stgp.cli.fit_output import CHOICES, declare_results, model_details, say_export
-from stgp.cli.output import require_new, say, say_json
+from stgp.cli.output import require_writable_output, say, say_json
 from stgp.cli.own_code import declare_model, load_model
 from stgp.terminal import note
 
@@ -20,7 +20,7 @@ def execute(args: argparse.Namespace) -> int:
     from stgp.tables.fitting.text import chosen_text, front_text
 
     if args.out:
-        require_new(args.out, "model", args.force)
+        require_writable_output(args.out, "model", args.force)
     model = load_model(args)
     if args.out:
         model.save(args.out)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from stgp.cli.fit_output import choice_of, declare_results, pairs, report_fit
-from stgp.cli.output import require_new
+from stgp.cli.output import require_writable_output
 from stgp.cli.own_code import OwnCode, declare_code
 from stgp.cli.run import declare_flags, given_flags
 from stgp.errors import StgpError, brief
@@ -56,7 +56,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     if args.out:
-        require_new(args.out, "model", args.force, source=args.table)
+        require_writable_output(args.out, "model", args.force, source=args.table)
     from stgp.tables import fit
 
     code = OwnCode.of(args)

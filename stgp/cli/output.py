@@ -14,7 +14,7 @@ from stgp.errors import StgpError
 from stgp.evaluation.problem import Problem
 from stgp.evaluation.score import Score
 from stgp.ownership import is_written_by_stgp
-from stgp.storage import plain
+from stgp.storage import as_json_value
 from stgp.trees.expr import Expr
 from stgp.words import flattened, table_text
 
@@ -24,10 +24,10 @@ def say(text: str) -> None:
 
 
 def say_json(fields: Mapping[str, object]) -> None:
-    print(json.dumps(plain(fields)))
+    print(json.dumps(as_json_value(fields)))
 
 
-def require_new(path: str, kind: str, force: bool, source: str | None = None) -> None:
+def require_writable_output(path: str, kind: str, force: bool, source: str | None = None) -> None:
     """Raise `StgpError` if an output file may not be written. Call it before doing the work.
 
     Args:

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from stgp.cli.output import require_new, say, say_json
+from stgp.cli.output import require_writable_output, say, say_json
 from stgp.errors import StgpError
 from stgp.storage import write_text
 
@@ -25,7 +25,7 @@ def execute(args: argparse.Namespace) -> int:
         raise StgpError(f"{args.folder} is an experiment; its table and charts are in it already.")
     text = page(args.folder)
     path = args.out or str(Path(args.folder) / PAGE)
-    require_new(path, "page", args.force or not args.out)
+    require_writable_output(path, "page", args.force or not args.out)
     write_text(path, text)
     if args.json:
         say_json({"page": path})

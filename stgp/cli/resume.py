@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 from stgp.cli.fit_output import choice_of, declare_results, report_fit
-from stgp.cli.output import require_new
+from stgp.cli.output import require_writable_output
 from stgp.cli.own_code import OwnCode, declare_code
 from stgp.cli.problems import prepared
 from stgp.cli.run import (
@@ -48,7 +48,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     from stgp.cli.experiment import run_and_print
     from stgp.engine.folder.checkpointer import RUN, Checkpointer, read_part
-    from stgp.engine.folder.forms import is_your_own
+    from stgp.engine.folder.serialization import has_user_code
     from stgp.experiments.folder import is_experiment, read_experiment
     from stgp.runs import is_fit
 
@@ -67,7 +67,7 @@ def execute(args: argparse.Namespace) -> int:
     problem, settings = prepared(_stored_command(run["command"], args))
     # The user's own operators are not stored, so they come from the problem's preset again.
     unstored = {
-        name: value for name, value in settings.items() if is_your_own(run["settings"].get(name))
+        name: value for name, value in settings.items() if has_user_code(run["settings"].get(name))
     }
     with cluster_settings(args) as executor:
         search, checkpointer = Checkpointer.reopen(
@@ -88,7 +88,9 @@ def _resume_fit(args: argparse.Namespace) -> int:
 
     stored = read_fit_document(args.folder)
     if args.out:
-        require_new(args.out, "model", args.force, source=args.table or stored["plan"]["table"])
+        require_writable_output(
+            args.out, "model", args.force, source=args.table or stored["plan"]["table"]
+        )
     code, loss = OwnCode.of(args), own_loss_name(stored["plan"]["options"])
     with progress() as update:
         found = resume(

@@ -10,7 +10,7 @@ import attrs
 from stgp.cli.output import say_fields, score_fields, tree_fields
 from stgp.cli.problems import command_of, declare_problem, prepared
 from stgp.engine.display import display
-from stgp.engine.evolve import begin, finish
+from stgp.engine.evolve import finish_run, start_run
 from stgp.engine.folder.checkpointer import Checkpointer
 from stgp.engine.generation import Generation
 from stgp.engine.result import Result
@@ -95,7 +95,9 @@ def execute(args: argparse.Namespace) -> int:
     problem, settings = prepared(vars(args), **given_flags(args))
     with cluster_settings(args) as executor:
         settings |= {"out": args.out, "force": args.force, **executor}
-        return say_result(run_with_progress(*begin(problem, settings, command_of(args))), args.json)
+        return say_result(
+            run_with_progress(*start_run(problem, settings, command_of(args))), args.json
+        )
 
 
 def run_with_progress(search: Run[..., Any], checkpointer: Checkpointer | None) -> Result[..., Any]:
@@ -118,7 +120,7 @@ def run_with_progress(search: Run[..., Any], checkpointer: Checkpointer | None) 
                 announce_interpreter(is_last=False)
                 show(generation)
 
-            result = finish(search, checkpointer, on_generation)
+            result = finish_run(search, checkpointer, on_generation)
         announce_interpreter(is_last=True)
         return result
     except EvaluationError as error:

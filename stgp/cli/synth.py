@@ -6,7 +6,7 @@ import argparse
 import os
 from typing import TYPE_CHECKING
 
-from stgp.cli.output import require_new, say, say_json
+from stgp.cli.output import require_writable_output, say, say_json
 from stgp.cli.run import declare_flags, given_flags
 from stgp.storage import write_text
 from stgp.terminal import note, progress
@@ -32,7 +32,7 @@ def execute(args: argparse.Namespace) -> int:
     from stgp.synthesis import synthesize
 
     if args.out:
-        require_new(args.out, "function", args.force, source=args.examples)
+        require_writable_output(args.out, "function", args.force, source=args.examples)
     with progress() as update:
         found = synthesize(args.examples, name=args.name, watch=update, **given_flags(args))
     try:

@@ -34,13 +34,15 @@ from stgp.compiler.kinds import (
     scalar_family,
 )
 from stgp.compiler.scalars import INT_MAX, INT_MIN, is_scalar_class
-from stgp.compiler.unit import Unit
+from stgp.compiler.unit import CompilationUnit
 
 _MAX_TUPLE_LENGTHS = 2
 """If one place holds tuples of more lengths than this, they are sequences and not structs."""
 
 
-def absorb(unit: Unit, kinds: KindSet, values: Sequence[object], is_global: bool = False) -> None:
+def absorb(
+    unit: CompilationUnit, kinds: KindSet, values: Sequence[object], is_global: bool = False
+) -> None:
     """Widen a set, and the kinds of all the fields inside it, until each of some values fits.
 
     A global value outlives every call, so it is watched, and native code may not change it.
@@ -66,18 +68,18 @@ def absorb(unit: Unit, kinds: KindSet, values: Sequence[object], is_global: bool
             pending += _field_values(unit, kind, group)
 
 
-def allow_numpy_strings(unit: Unit) -> None:
+def allow_numpy_strings(unit: CompilationUnit) -> None:
     """Let a native string stand for a `numpy.str_`, which differs only in its class and `repr`."""
     unit.mark(unit.kind_set(np.str_))
 
 
-def require_plain_strings(unit: Unit, action: str) -> None:
+def require_plain_strings(unit: CompilationUnit, action: str) -> None:
     """Refuse an action that could tell a `numpy.str_` from a `str`, if the unit has any."""
     if unit.is_marked(unit.kind_set(np.str_)):
         raise UnsupportedError(f"it {action}, which may be one of NumPy's")
 
 
-def array_data(unit: Unit, element: object) -> Kind:
+def array_data(unit: CompilationUnit, element: object) -> Kind:
     """Return the kind that holds the marks for all arrays of one dtype, as any may view another."""
     assert isinstance(element, type)
     return unit.kind(array_family(element, 0))
@@ -99,13 +101,15 @@ def _by_family(values: Sequence[Any]) -> dict[Family, list[Any]]:
     return groups
 
 
-def _kind_in(unit: Unit, kinds: KindSet, family: Family) -> Kind:
+def _kind_in(unit: CompilationUnit, kinds: KindSet, family: Family) -> Kind:
     if family not in kinds.root.members:
         unit.add(kinds, [unit.kind(family, None if has_one_kind(family) else object())])
     return kinds.root.members[family].root
 
 
-def _is_new(unit: Unit, seen: dict[int, tuple[object, Kind]], value: object, kind: Kind) -> bool:
+def _is_new(
+    unit: CompilationUnit, seen: dict[int, tuple[object, Kind]], value: object, kind: Kind
+) -> bool:
     """Whether an object is met for the first time.
 
     If not, unify its kinds, as it has one layout.
@@ -117,7 +121,9 @@ def _is_new(unit: Unit, seen: dict[int, tuple[object, Kind]], value: object, kin
     return True
 
 
-def _absorb_arrays(unit: Unit, kind: Kind, arrays: Sequence[Any], is_global: bool) -> None:
+def _absorb_arrays(
+    unit: CompilationUnit, kind: Kind, arrays: Sequence[Any], is_global: bool
+) -> None:
     for index in range(kind.family.size):
         unit.add(kind.field(index), [unit.kind(scalar_family(int))])
     if is_global or not all(array.flags.writeable for array in arrays):
@@ -125,7 +131,7 @@ def _absorb_arrays(unit: Unit, kind: Kind, arrays: Sequence[Any], is_global: boo
 
 
 def _field_values(
-    unit: Unit, kind: Kind, group: Sequence[Any]
+    unit: CompilationUnit, kind: Kind, group: Sequence[Any]
 ) -> list[tuple[KindSet, list[object]]]:
     """Return the kinds of each field of a kind, with the values that a group has in that field."""
     family = kind.family

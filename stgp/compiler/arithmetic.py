@@ -217,7 +217,7 @@ def _float_operation(code: Code, op: Operator, a: Value, b: Value, cls: Class) -
         code.hand_back("it divides a float32 with a remainder")
     else:
         result = _float_divmod(code, x, y)[op is operator.mod]
-    return code.real(rounded(code, result, cls), cls)
+    return code.from_double(rounded(code, result, cls), cls)
 
 
 def _float_power(code: Code, x: str, y: str, cls: Class) -> str:
@@ -298,7 +298,7 @@ def unary(code: Code, op: Operator, value: Value) -> Value:
     if is_float(cls):
         x = as_double(code, value)
         result_bits = magnitude(code, x) if op is operator.abs else code.let(f"fneg double {x}")
-        return code.real(result_bits, cls)
+        return code.from_double(result_bits, cls)
     if op is operator.invert:
         low, high = bounds(cls)
         return fitted(code, code.op("xor", bits, high if low == 0 and high < INT_MAX else -1), cls)

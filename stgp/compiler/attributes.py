@@ -45,7 +45,7 @@ _CONSTANT_CLASSES = (np.finfo, np.iinfo, np.dtype, type(sys.float_info))
 
 
 @attrs.frozen
-class Member:
+class ClassAttribute:
     """An attribute of a class, and the class in its MRO that has it."""
 
     owner: Class
@@ -68,7 +68,9 @@ def _stand_in_members(cls: Class) -> dict[str, object]:
     return {name: member for name, member in members.items() if isinstance(member, kept)}
 
 
-def find_member(code: Code, cls: Class, name: str, after: Class | None = None) -> Member | None:
+def find_member(
+    code: Code, cls: Class, name: str, after: Class | None = None
+) -> ClassAttribute | None:
     """Look up a name along a class's MRO, starting past `after` if that is given.
 
     A member of a user's class is added to the watchlist, so that replacing it is noticed.
@@ -80,11 +82,11 @@ def find_member(code: Code, cls: Class, name: str, after: Class | None = None) -
     for base in bases:
         members = _stand_in_members(base)
         if name in members and (is_private or hasattr(cls, name)):
-            return Member(base, members[name])
+            return ClassAttribute(base, members[name])
         if not is_library(base):
             code.unit.watchlist.read((base, name), functools.partial(vars(base).get, name))
         if name in vars(base):
-            return Member(base, vars(base)[name])
+            return ClassAttribute(base, vars(base)[name])
     return None
 
 
@@ -123,7 +125,7 @@ def as_instance_of(code: Code, value: Value, owner: Class) -> Value:
 
 
 def _bind_member(
-    code: Code, member: Member, name: str, instance: Value | None, cls: Class
+    code: Code, member: ClassAttribute, name: str, instance: Value | None, cls: Class
 ) -> Value:
     """Apply the descriptor protocol to a class member.
 

@@ -13,10 +13,10 @@ from typing import Any, TypeAlias
 
 import attrs
 
+from stgp.aliases import Comprehension
 from stgp.compiler.forms import is_inline, is_unchecked
 from stgp.compiler.source import definition_of
 
-Comprehension: TypeAlias = ast.GeneratorExp | ast.ListComp | ast.SetComp | ast.DictComp
 Nested: TypeAlias = ast.FunctionDef | ast.Lambda | Comprehension
 
 FIRST_ITERABLE = "_stgp_iterable"
@@ -34,7 +34,7 @@ class Default:
 
 
 @attrs.frozen(eq=False)
-class Syntax:
+class FunctionSyntax:
     """What the compiler needs to know about a `def`, a lambda or a comprehension."""
 
     name: str
@@ -69,7 +69,7 @@ class Body:
     that encloses a nested one.
     """
 
-    syntax: Syntax
+    syntax: FunctionSyntax
     function: Any
     parent: Body | None = None
 
@@ -128,7 +128,7 @@ def _body_of(function: types.FunctionType, code: types.CodeType) -> Body:
 
 
 @functools.lru_cache(maxsize=1 << 13)
-def syntax_of(node: Nested) -> Syntax:
+def syntax_of(node: Nested) -> FunctionSyntax:
     if isinstance(node, ast.FunctionDef):
         name, signature, statements = node.name, _signature(node.args), node.body
     elif isinstance(node, ast.Lambda):
@@ -142,7 +142,7 @@ def syntax_of(node: Nested) -> Syntax:
         names.nonlocals |= names.named_expressions
     names.stores.update(signature.parameters.keys())
     own = frozenset(names.stores) - names.nonlocals - names.globals
-    return Syntax(
+    return FunctionSyntax(
         name=name,
         signature=signature,
         statements=statements,
@@ -178,7 +178,7 @@ def has_yield(statements: Iterable[ast.AST]) -> bool:
 
 
 def default_expressions(args: ast.arguments) -> list[ast.expr]:
-    """Return the expressions of the defaults, in the order of `Syntax.defaults`."""
+    """Return the expressions of the defaults, in the order of `FunctionSyntax.defaults`."""
     return [*args.defaults, *filter(None, args.kw_defaults)]
 
 

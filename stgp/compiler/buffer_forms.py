@@ -10,7 +10,7 @@ from stgp.compiler import buffers
 from stgp.compiler.code import Code
 from stgp.compiler.context import Failure
 from stgp.compiler.errors import UnsupportedError
-from stgp.compiler.executable import add_entry, new_unit, settle
+from stgp.compiler.executable import add_entry, new_unit, write_functions
 from stgp.compiler.forms import form_of, intrinsic
 from stgp.compiler.ir import WORD
 from stgp.compiler.kinds import Family
@@ -36,7 +36,7 @@ def assembly_of(routines: Mapping[str, tuple[Any, Sequence[type]]]) -> tuple[str
     unit.is_unchecked = True
     for name, (function, types) in routines.items():
         add_entry(unit, name, len(types), functools.partial(write, function, types))
-    settle(unit)
+    write_functions(unit)
     if unit.constants:
         raise UnsupportedError(f"a routine reads the global object {unit.constants[0].value!r}")
     for function in unit.reachable(unit.exports.values()):
@@ -96,7 +96,7 @@ class _Buffer:
         address, offset, region, type_ = _item(code, buffer, index)
         item = code.load(address, offset, region, type_)
         if type_ == "double":
-            return code.real(item)
+            return code.from_double(item)
         widen = "zext" if type_ == "i8" else "sext"
         return code.integer(item if type_ == "i64" else code.let(f"{widen} {type_} {item} to i64"))
 
@@ -114,7 +114,9 @@ class _Random:
     def random(code: Code, rng: Value) -> Value:
         state, draw = (code.load(_address(code, rng), at, "record") for at in (0, _NEXT_DOUBLE))
         effects = "nounwind memory(inaccessiblemem: readwrite)"
-        return code.real(code.let(f"call double {code.pointer(draw)}(i64 {state}) {effects}"))
+        return code.from_double(
+            code.let(f"call double {code.pointer(draw)}(i64 {state}) {effects}")
+        )
 
 
 class _Host:

@@ -26,7 +26,7 @@ from stgp.compiler.ir import WORD
 from stgp.compiler.kinds import DOUBLE_STARRED, ITEM, Identity, Kind, KindSet, Sentinel
 from stgp.compiler.memory import boxed, lift
 from stgp.compiler.scalars import sample
-from stgp.compiler.unit import Callback, Unit
+from stgp.compiler.unit import Callback, CompilationUnit
 from stgp.compiler.values import Starred, Value, of_kinds
 
 _PURE_BUILTINS = (ascii, bin, format, hex, oct, pow, repr, round, float, int, str)
@@ -172,7 +172,9 @@ def _folded(
     return lift(code, result) if is_fixed else None
 
 
-def _require_plain(unit: Unit, function: object, kinds: KindSet, seen: set[Kind]) -> None:
+def _require_plain(
+    unit: CompilationUnit, function: object, kinds: KindSet, seen: set[Kind]
+) -> None:
     """Refuse an argument that may contain anything but plain data, since user code could run."""
     for kind in unit.read(kinds):
         family = kind.family
@@ -202,7 +204,7 @@ def _require_plain(unit: Unit, function: object, kinds: KindSet, seen: set[Kind]
                 _require_plain(unit, function, kind.field(name), seen)
 
 
-def _try_on_samples(unit: Unit, callback: Callback, given: Sequence[Value]) -> None:
+def _try_on_samples(unit: CompilationUnit, callback: Callback, given: Sequence[Value]) -> None:
     """Guess a callback's result kinds by a trial call, so that later code can be compiled."""
     with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):
         values = [
@@ -216,7 +218,7 @@ def _try_on_samples(unit: Unit, callback: Callback, given: Sequence[Value]) -> N
         absorb(unit, callback.result, [result])
 
 
-def _sample(unit: Unit, kinds: KindSet, depth: int) -> Any:
+def _sample(unit: CompilationUnit, kinds: KindSet, depth: int) -> Any:
     """Make some Python value of one of a set's kinds. Raises `LookupError` if it cannot."""
     kind = max(
         unit.read(kinds), key=lambda k: (k.family.cls is not type(None), k.family.cls is float)

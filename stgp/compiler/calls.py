@@ -30,7 +30,7 @@ from stgp.compiler.generators import GeneratorCall, can_inline, inline_body
 from stgp.compiler.kinds import DOUBLE_STARRED, METHOD, Identity
 from stgp.compiler.memory import fields_of, lift
 from stgp.compiler.records import generated_form, is_generated
-from stgp.compiler.scopes import Closure, Scope
+from stgp.compiler.scopes import Closure, LocalScope
 from stgp.compiler.values import REFUSED, Deferred, Starred, Unboxed, Value
 from stgp.compiler.versions import call_version
 from stgp.signatures import signature_of
@@ -256,7 +256,7 @@ def _default(code: Code, body: Body, name: str) -> Value:
 
 
 def _call_body(
-    code: Code, body: Body, given: Mapping[str, Value], outer: Scope | None = None
+    code: Code, body: Body, given: Mapping[str, Value], outer: LocalScope | None = None
 ) -> Value:
     """Call a function whose parameters are bound: as a generator, inlined, or by a version."""
     if not body.is_runtime and FIRST_ITERABLE not in given:
@@ -300,12 +300,12 @@ def _materialised_deeply(code: Code, value: Value, *path: object) -> Value:
     return value
 
 
-def _detached(code: Code, result: Value, scope: Scope) -> Value:
+def _detached(code: Code, result: Value, scope: LocalScope) -> Value:
     """Return an inlined call's result in a form that no longer refers to that call's scope."""
     return _materialised_deeply(code, result, "detached") if _refers_to(result, scope) else result
 
 
-def _refers_to(value: Value, scope: Scope) -> bool:
+def _refers_to(value: Value, scope: LocalScope) -> bool:
     """Whether a deferred value, or a part of it, refers to the variables of a scope."""
     match value:
         case Closure():

@@ -15,9 +15,9 @@ import attrs
 from stgp.compiler.addresses import python_address
 from stgp.compiler.context import (
     FIRST_EXCEPTION,
+    ITERATIONS_PER_POLL,
     POLL_REQUEST,
     SETS_FLOAT_ERRORS,
-    TURNS_PER_POLL,
     Failure,
     Word,
 )
@@ -25,8 +25,8 @@ from stgp.compiler.errors import NoNativeFormError, Place, Refusal, UnsupportedE
 from stgp.compiler.ir import PAIR, WORD, Block, Builder, is_literal
 from stgp.compiler.kinds import Family, Kind, KindSet
 from stgp.compiler.scalars import Class, encode
-from stgp.compiler.unit import Function, Unit
-from stgp.compiler.values import Bindings, Tagged, Value, of_kind, of_kinds
+from stgp.compiler.unit import CompilationUnit, Function
+from stgp.compiler.values import Tagged, Value, Variables, of_kind, of_kinds
 
 
 class Unreachable(BaseException):
@@ -41,7 +41,7 @@ class Edge:
     """An unterminated block that leads to a label, with its variables and the value it sends."""
 
     block: Block
-    bindings: Bindings
+    bindings: Variables
     value: Value
 
 
@@ -56,7 +56,7 @@ class Position(NamedTuple):
     """Where in the source the code being written comes from."""
 
     site: int
-    """The number of this place in the code; see `Unit.site`."""
+    """The number of this place in the code; see `CompilationUnit.site`."""
     place: Place | None = None
     """The innermost line of the user's code, which reasons quote."""
     handler: Label | None = None
@@ -104,10 +104,10 @@ class Code(Builder):
         none: The value `None`.
     """
 
-    def __init__(self, unit: Unit, function: Function) -> None:
+    def __init__(self, unit: CompilationUnit, function: Function) -> None:
         super().__init__(unit.module)
         self.unit, self.function = unit, function
-        self.bindings: Bindings = {}
+        self.bindings: Variables = {}
         self.position = Position(unit.site(function))
         self.none = self.literal(None)
         self._exits: dict[tuple[int, int], Block] = {}
@@ -150,7 +150,7 @@ class Code(Builder):
     def integer(self, bits: str | int) -> Tagged:
         return self.literal(int(bits)) if is_literal(bits) else self.scalar(int, bits)
 
-    def real(self, double: str, cls: Class = float) -> Tagged:
+    def from_double(self, double: str, cls: Class = float) -> Tagged:
         """Return a float from an operand of type `double`."""
         return self.scalar(cls, self.let(f"bitcast double {double} to i64"))
 
@@ -292,7 +292,7 @@ class Code(Builder):
         args = "".join(f", i64 {operand}" for operand in operands)
         return self.split_pair(self.let(f"call fastcc {PAIR} {target}(ptr %context{args})"))
 
-    def attempt(self, function: Function, operands: Sequence[str]) -> tuple[str, str]:
+    def call_unchecked(self, function: Function, operands: Sequence[str]) -> tuple[str, str]:
         """Call a function, and return its tag and bits without testing for a failure.
 
         A call that hands back skips the `__exit__` of any `np.errstate`, so the setting is restored
@@ -314,7 +314,7 @@ class Code(Builder):
         self.unit.prepare(function)
         if function not in self.function.recursive_callees:
             return self.call_pair(function.name, operands)
-        self.spend()
+        self.count_iterations()
         is_too_deep = self.op("icmp slt", self.add_to_word(Word.DEPTH_LEFT, -1), 0)
         self.hand_back_if(is_too_deep, "it recurses too deeply")
         pair = self.call_pair(function.name, operands)
@@ -352,10 +352,10 @@ class Code(Builder):
         self.call_python_api("void", "PyGILState_Release", ("i32", lock))
         self.fail_if(self.op("icmp eq", result, 0), Failure.INTERRUPTED)
 
-    def spend(self, turns: str | int = 1) -> None:
-        """Count loop iterations, and poll for Ctrl-C after each `TURNS_PER_POLL` of them."""
-        left = self.op("sub", self.word(Word.TURNS_LEFT), turns)
-        self.set_word(Word.TURNS_LEFT, left)
+    def count_iterations(self, iterations: str | int = 1) -> None:
+        """Count loop iterations, and poll for Ctrl-C after each `ITERATIONS_PER_POLL` of them."""
+        left = self.op("sub", self.word(Word.ITERATIONS_LEFT), iterations)
+        self.set_word(Word.ITERATIONS_LEFT, left)
         polling, after = self.new_block(), self.new_block()
         self.fork(self.op("icmp slt", left, 0), polling, after, is_rare=True)
         self.block = polling
@@ -368,12 +368,12 @@ class Code(Builder):
 
     def _poll(self, function: Function) -> str:
         code = Code(self.unit, function)
-        code.set_word(Word.TURNS_LEFT, TURNS_PER_POLL)
+        code.set_word(Word.ITERATIONS_LEFT, ITERATIONS_PER_POLL)
         code.call_host(POLL_REQUEST)
         code.return_pair(0, 0)
         return code.define(0, "cold noinline")
 
-    def finish(self, value: Tagged) -> None:
+    def return_value(self, value: Tagged) -> None:
         """Return a value from the native function."""
         self.unit.add(self.function.result, value.kinds)
         self.return_pair(value.tag, value.bits)

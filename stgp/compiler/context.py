@@ -8,7 +8,7 @@ import enum
 MAX_HEAP_BYTES = 256 << 20
 """The most that one call may allocate. Nothing is freed until it returns."""
 
-TURNS_PER_POLL = 1 << 21
+ITERATIONS_PER_POLL = 1 << 21
 """Loop iterations between the calls into Python that let Ctrl-C through."""
 
 POLL_REQUEST = -1
@@ -21,7 +21,7 @@ class Word(enum.IntEnum):
     HEAP_START = 0
     HEAP_TOP = 1
     HEAP_END = 2
-    TURNS_LEFT = 3
+    ITERATIONS_LEFT = 3
     """Loop iterations until the next poll for Ctrl-C."""
     DEPTH_LEFT = 4
     """How many more recursive calls may be entered."""

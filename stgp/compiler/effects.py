@@ -15,7 +15,7 @@ from stgp.compiler.absorbing import array_data
 from stgp.compiler.families import has_identity, is_library
 from stgp.compiler.inference import GLOBAL
 from stgp.compiler.kinds import METHOD, Identity, Kind
-from stgp.compiler.unit import Unit
+from stgp.compiler.unit import CompilationUnit
 from stgp.compiler.values import REFUSED, Starred, Tagged, Unboxed, Value
 
 _REFLECTIVE = {
@@ -25,7 +25,7 @@ _REFLECTIVE = {
 """The built-ins that can reach any global, whatever their arguments are."""
 
 
-def may_reach_globals(unit: Unit, value: Value) -> bool:
+def may_reach_globals(unit: CompilationUnit, value: Value) -> bool:
     """Whether a callee or an argument leads to a mutable global, or to a user's code."""
     if isinstance(value, Tagged):
         return any(_leads_to_globals(unit, kind, set()) for kind in value.kinds)
@@ -40,7 +40,7 @@ def may_reach_globals(unit: Unit, value: Value) -> bool:
     return value is not REFUSED  # A closure or a generator, whose code may not have been examined.
 
 
-def _leads_to_globals(unit: Unit, kind: Kind, seen: set[Kind]) -> bool:
+def _leads_to_globals(unit: CompilationUnit, kind: Kind, seen: set[Kind]) -> bool:
     family = kind.family
     if isinstance(family.detail, Identity):
         target = family.detail.target
@@ -59,5 +59,5 @@ def _leads_to_globals(unit: Unit, kind: Kind, seen: set[Kind]) -> bool:
     return any(part not in seen and _leads_to_globals(unit, part, seen) for part in parts)
 
 
-def _may_be_global_array(unit: Unit, element: object) -> bool:
+def _may_be_global_array(unit: CompilationUnit, element: object) -> bool:
     return unit.is_marked(array_data(unit, element).field(GLOBAL))

@@ -21,9 +21,9 @@ from stgp.compiler.addresses import address_of
 from stgp.compiler.calls import invoke
 from stgp.compiler.code import Code
 from stgp.compiler.context import (
+    ITERATIONS_PER_POLL,
     MAX_HEAP_BYTES,
     POLL_REQUEST,
-    TURNS_PER_POLL,
     Failure,
     FloatError,
     Word,
@@ -33,9 +33,9 @@ from stgp.compiler.flow import repeat
 from stgp.compiler.ir import WORD
 from stgp.compiler.kinds import KindSet
 from stgp.compiler.memory import allocate, boxed
-from stgp.compiler.packing import Images, MisfitError, pack_images, pack_shared
+from stgp.compiler.packing import Images, UnexpectedKindError, pack_images, pack_shared
 from stgp.compiler.serving import CallbackServer
-from stgp.compiler.unit import Callback, Function, Unit
+from stgp.compiler.unit import Callback, CompilationUnit, Function
 from stgp.compiler.values import Tagged, Value, of_kinds
 
 OWN_WORDS = 100
@@ -53,14 +53,16 @@ _heaps = threading.local()
 _compiling = threading.RLock()
 
 
-def new_unit() -> Unit:
+def new_unit() -> CompilationUnit:
     """Return an empty unit, having loaded the runtime library."""
     import stgp.compiler.runtime.core  # noqa: F401  It fills the table of forms.
 
-    return Unit(invoke)
+    return CompilationUnit(invoke)
 
 
-def add_entry(unit: Unit, name: str, arity: int, write: Callable[..., Value | None]) -> Function:
+def add_entry(
+    unit: CompilationUnit, name: str, arity: int, write: Callable[..., Value | None]
+) -> Function:
     """Export a function that Python can call with `arity` integers, and that releases the GIL.
 
     `write` takes the code and the integers' operands, and returns the result. This returns the
@@ -71,14 +73,14 @@ def add_entry(unit: Unit, name: str, arity: int, write: Callable[..., Value | No
         code = Code(unit, function)
         with code.noting_refusals():
             result = write(code, *(f"%p{index}" for index in range(arity)))
-            code.finish(boxed(code, result or code.none))
+            code.return_value(boxed(code, result or code.none))
         return code.define(arity, "noinline")  # LLVM would optimise it again in the entry.
 
     def define_entry(function: Function) -> str:
         code = Code(unit, function)
         _clear_heap_pointers(code)
         thread = code.call_python_api("i64", "PyEval_SaveThread")
-        tag, bits = code.attempt(body, [f"%p{index}" for index in range(arity)])
+        tag, bits = code.call_unchecked(body, [f"%p{index}" for index in range(arity)])
         code.call_python_api("void", "PyEval_RestoreThread", ("i64", thread))
         code.set_word(Word.ARGUMENTS, bits)
         code.block.end = f"ret i64 {tag}"
@@ -116,10 +118,10 @@ def load_image(code: Code, row: str, kinds: KindSet) -> Tagged:
     return of_kinds(code.members(kinds), code.load(copy), code.load(copy, WORD))
 
 
-def settle(unit: Unit, is_strict: bool = True) -> None:
+def write_functions(unit: CompilationUnit, is_strict: bool = True) -> None:
     """Write all of a unit's functions. Raises `UnsupportedError` with every reason.
 
-    With `is_strict`, all the code must compile. Otherwise see `Unit.fatal_refusals`.
+    With `is_strict`, all the code must compile. Otherwise see `CompilationUnit.fatal_refusals`.
     """
     try:
         with _python_tuned_for_compiling():
@@ -158,14 +160,16 @@ def _python_tuned_for_compiling() -> Iterator[None]:
 class Executable:
     """A unit as machine code. Creating one raises `UnsupportedError` with every reason."""
 
-    def __init__(self, unit: Unit) -> None:
+    def __init__(self, unit: CompilationUnit) -> None:
         self.unit = unit
         self.generation = 0
         """How many times it has been compiled. Data packed for an earlier one is out of date."""
         self.is_cancelled = False
         self.seconds_by_callback = collections.defaultdict[int, float](float)
         """The time spent in each of the unit's callbacks, by its index."""
-        self.surprises = collections.deque[tuple[Callback, object]](maxlen=_MAX_UNEXPECTED_RESULTS)
+        self.unexpected_results = collections.deque[tuple[Callback, object]](
+            maxlen=_MAX_UNEXPECTED_RESULTS
+        )
         self.compile()
 
     def compile(self) -> None:
@@ -173,7 +177,7 @@ class Executable:
         from stgp.compiler.jit import load
 
         unit = self.unit
-        settle(unit, is_strict=False)
+        write_functions(unit, is_strict=False)
         try:
             self._code = load(unit.assembly(), unit.module.symbols, unit.is_optimised)
         except RuntimeError as error:
@@ -216,19 +220,19 @@ class Executable:
         """Pack values for `load_image`, compiling again if they are of new kinds."""
         try:
             return pack_images(self.unit, kinds, values)
-        except MisfitError:
+        except UnexpectedKindError:
             self.widen(kinds, values)
         return pack_images(self.unit, kinds, values)
 
-    def learn(self) -> bool:
+    def recompile_for_unexpected(self) -> bool:
         """Compile again if callbacks returned new kinds of result, and return whether they did."""
-        surprises = list(self.surprises)
-        self.surprises.clear()
-        for callback, result in surprises:
+        unexpected_results = list(self.unexpected_results)
+        self.unexpected_results.clear()
+        for callback, result in unexpected_results:
             absorb(self.unit, callback.result, [result])
-        if surprises:
+        if unexpected_results:
             self.compile()
-        return bool(surprises)
+        return bool(unexpected_results)
 
     def call(self, name: str, *operands: int) -> tuple[int, int]:
         """Run an entry on this thread, without the GIL, and return a tag and bits.
@@ -249,7 +253,7 @@ class Executable:
         finally:
             self.is_cancelled = False
 
-    def why(self, tag: int, bits: int) -> str:
+    def failure_reason(self, tag: int, bits: int) -> str:
         """Return the reason for a negative tag."""
         if tag == Failure.OUT_OF_MEMORY:
             return f"it allocates more than {MAX_HEAP_BYTES >> 20} MB"
@@ -280,7 +284,7 @@ class _Context:
         self._executable = executable
         self._words = (ctypes.c_int64 * (Word.OWN + OWN_WORDS))()
         self._entries: dict[str, Any] = {}
-        self._server = CallbackServer(executable.unit, self._words, executable.surprises)
+        self._server = CallbackServer(executable.unit, self._words, executable.unexpected_results)
         self._heap = np.frombuffer(_thread_heap(), np.uint8)
         self._words[Word.HEAP_START] = address_of(self._heap)
         self._words[Word.HEAP_END] = address_of(self._heap) + len(self._heap)
@@ -294,7 +298,7 @@ class _Context:
             self._entries[name] = prototype(self._executable.address(name))
         words, host, modes = self._words, self._serve, np.geterr()
         words[Word.HEAP_TOP] = words[Word.HEAP_START]
-        words[Word.TURNS_LEFT] = TURNS_PER_POLL
+        words[Word.ITERATIONS_LEFT] = ITERATIONS_PER_POLL
         words[Word.DEPTH_LEFT] = min(int(sys.getrecursionlimit() * _DEPTH_SHARE), _MAX_DEPTH)
         words[Word.CONSTANTS], words[Word.HOST] = constants, id(host)
         words[Word.IGNORED_FLOAT_ERRORS] = _ignored_errors(**modes)

@@ -8,9 +8,10 @@ import functools
 import types
 from collections.abc import Callable, Iterator, Sequence
 
+from stgp.aliases import Comprehension
 from stgp.compiler import operators
 from stgp.compiler.attributes import SUPER, call_method, read_attribute
-from stgp.compiler.bodies import Comprehension, default_expressions
+from stgp.compiler.bodies import default_expressions
 from stgp.compiler.code import Code, Label, Unreachable
 from stgp.compiler.displays import constant_items, constant_pairs, folded_frozenset
 from stgp.compiler.errors import Place, UnsupportedError
@@ -26,7 +27,7 @@ from stgp.compiler.kinds import (
 )
 from stgp.compiler.memory import boxed, fields_of, lift, new_tuple, sequence_of
 from stgp.compiler.operators import OPERATORS, UNARY_OPERATORS, truth
-from stgp.compiler.scopes import Closure, Scope, lift_constant, materialised
+from stgp.compiler.scopes import Closure, LocalScope, lift_constant, materialised
 from stgp.compiler.source import outer_value
 from stgp.compiler.values import REFUSED, Starred, Tagged, Unboxed, Value, of_kind
 
@@ -43,7 +44,7 @@ class Expressions:
     the runtime library it propagates, to be reported at the user's line.
     """
 
-    def __init__(self, code: Code, scope: Scope) -> None:
+    def __init__(self, code: Code, scope: LocalScope) -> None:
         self.code, self.scope = code, scope
         self.is_runtime = scope.body.is_runtime
         self.notes_refusals = not self.is_runtime

@@ -17,11 +17,11 @@ from stgp.compiler.memory import boxed, fields_of
 from stgp.compiler.scalars import encode
 from stgp.compiler.values import (
     REFUSED,
-    Bindings,
     Deferred,
     Tagged,
     Unboxed,
     Value,
+    Variables,
     of_kind,
     of_kinds,
 )
@@ -135,7 +135,7 @@ def branch(
     return enter(code, after)
 
 
-def choose(
+def switch_on(
     code: Code,
     operand: str,
     arms: Sequence[tuple[int, Callable[[], Value | None]]],
@@ -181,7 +181,7 @@ def by_kind(code: Code, value: Value, action: Callable[[Value], Value | None]) -
     arms = [
         (kind.tag, functools.partial(action, of_kind(kind, value.bits))) for kind in value.kinds
     ]
-    return choose(code, value.tag, arms)
+    return switch_on(code, value.tag, arms)
 
 
 def first_of(
@@ -216,7 +216,7 @@ def by_member(code: Code, value: Value, action: Callable[[Any], Value]) -> Value
         return action(value.known)
     members: Any = value.cls
     arms = [(encode(member), functools.partial(action, member)) for member in members]
-    return choose(code, boxed(code, value).bits, arms)
+    return switch_on(code, boxed(code, value).bits, arms)
 
 
 def repeat(code: Code, count: str, body: Callable[[str], object], is_plain: bool = False) -> None:
@@ -237,7 +237,7 @@ def repeat(code: Code, count: str, body: Callable[[str], object], is_plain: bool
     code.block = done
 
 
-def fold(code: Code, count: str, start: str, step: Callable[[str], str]) -> str:
+def apply_repeatedly(code: Code, count: str, start: str, step: Callable[[str], str]) -> str:
     """Write a loop that applies `step` to an operand `count` times, and return the result."""
     cell = code.stack_words(1)
     code.store(start, cell)
@@ -299,7 +299,7 @@ class Loop:
                 self._carried[key], value = self._carry(value, (self._site, key))
             bindings[key] = value
         self._jump_to_header()
-        self._at_start: Bindings = bindings
+        self._at_start: Variables = bindings
         code.block, code.bindings = self._header, bindings
 
     def _carry(self, value: Value, path: Hashable) -> tuple[_Carried, Value]:

@@ -151,7 +151,7 @@ def inline(function: T) -> T:
 def unchecked(function: T) -> T:
     """Mark a function whose integers wrap at 64 bits, and whose `while` loops do not poll.
 
-    A long loop in it should call `spend`, so that Ctrl-C still works.
+    A long loop in it should call `count_iterations`, so that Ctrl-C still works.
     """
     setattr(function, _UNCHECKED, True)
     return function

@@ -51,5 +51,5 @@ class NativeFunction:
                 return Unpacker(executable.unit).unpack(self._result, tag, bits)
             if tag <= FIRST_EXCEPTION:
                 raise executable.exception(tag)
-            if not executable.learn():
-                raise HandedBackError(executable.why(tag, bits))
+            if not executable.recompile_for_unexpected():
+                raise HandedBackError(executable.failure_reason(tag, bits))

@@ -19,9 +19,9 @@ from stgp.compiler.flow import by_kind, drop_dead_scopes
 from stgp.compiler.ir import Block, is_literal
 from stgp.compiler.kinds import EXHAUSTED, Family, Kind
 from stgp.compiler.memory import boxed, new_record, read_field, write_field
-from stgp.compiler.scopes import Closure, Scope
+from stgp.compiler.scopes import Closure, LocalScope
 from stgp.compiler.statements import Statements
-from stgp.compiler.unit import Function, Unit
+from stgp.compiler.unit import CompilationUnit, Function
 from stgp.compiler.values import Consumer, Tagged, Unboxed, UnstartedGenerator, Value, of_kind
 from stgp.compiler.versions import nested_versions
 
@@ -37,9 +37,9 @@ def inline_body(
     code: Code,
     body: Body,
     given: Mapping[str, Value],
-    outer: Scope | None = None,
+    outer: LocalScope | None = None,
     consumer: Consumer | None = None,
-    then: Callable[[Value, Scope], Value] | None = None,
+    then: Callable[[Value, LocalScope], Value] | None = None,
 ) -> Value:
     """Inline a call of a body, and return its result.
 
@@ -51,7 +51,7 @@ def inline_body(
         consumer: What to write at each `yield`, for a generator.
         then: Transforms the result, while the body's variables are still live.
     """
-    position, scope = code.position, Scope(code.site(body), body, outer)
+    position, scope = code.position, LocalScope(code.site(body), body, outer)
     inside = position._replace(
         site=scope.key,
         scopes=(*position.scopes, scope.key),
@@ -79,7 +79,7 @@ class GeneratorCall(UnstartedGenerator):
 
     body: Body
     given: Mapping[str, Value]
-    outer: Scope | None
+    outer: LocalScope | None
 
     @property
     def families(self) -> tuple[Family, ...]:
@@ -154,7 +154,7 @@ class _Resumption:
     the block that loads them again.
     """
 
-    def __init__(self, unit: Unit, kind: Kind, details: _Frame) -> None:
+    def __init__(self, unit: CompilationUnit, kind: Kind, details: _Frame) -> None:
         self._unit, self._details = unit, details
         self._frame = of_kind(kind, "%p0")
         self._targets: list[tuple[int, Block]] = []
@@ -172,7 +172,7 @@ class _Resumption:
             code.jump(finished)
         code.block = finished
         self._set_state(code, _FINISHED)
-        code.finish(code.static(EXHAUSTED))
+        code.return_value(code.static(EXHAUSTED))
         code.block = running
         with contextlib.suppress(Unreachable):
             code.hand_back("it resumes a generator that is running or has failed")
@@ -193,7 +193,7 @@ class _Resumption:
         for operand, slot in slots.items():
             write_field(code, self._frame, slot, code.integer(operand))
         self._set_state(code, state := len(self._targets))
-        code.finish(result)
+        code.return_value(result)
         code.block = code.new_block()
         self._targets.append((state, code.block))
         loaded = {

@@ -82,7 +82,7 @@ def _loop_with_next(code: Code, iterator: Value, consumer: Consumer) -> None:
     with contextlib.suppress(Unreachable):
         item = code.call(next, code.bindings[key], code.static(EXHAUSTED))
         consumer.body(_unless_exhausted(code, item, done))
-        code.spend()
+        code.count_iterations()
         loop.repeat()
     enter(code, done)
     code.bindings = {name: value for name, value in code.bindings.items() if name != key}

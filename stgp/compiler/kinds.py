@@ -16,7 +16,7 @@ import numpy as np
 
 from stgp.compiler.scalars import Class
 
-Layout: TypeAlias = Literal["scalar", "static", "sequence", "struct", "object", "foreign"]
+BitsLayout: TypeAlias = Literal["scalar", "static", "sequence", "struct", "object", "foreign"]
 """What a value's 64 bits are.
 
 - `scalar`: the value itself.
@@ -59,7 +59,7 @@ class Family:
     """
 
     cls: Class
-    layout: Layout
+    layout: BitsLayout
     size: int = 0
     detail: Hashable = None
 

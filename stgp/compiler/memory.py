@@ -20,16 +20,16 @@ from stgp.compiler.kinds import (
     IDENTITY_HASH,
     ITEM,
     MISSING,
+    BitsLayout,
     Family,
     Identity,
     Kind,
     KindSet,
-    Layout,
     static_family,
     tuple_family,
 )
 from stgp.compiler.scalars import encode
-from stgp.compiler.unit import Constant
+from stgp.compiler.unit import ObjectConstant
 from stgp.compiler.values import Deferred, Tagged, Unboxed, Value, of_kind, of_kinds
 
 LENGTH, ITEMS, CAPACITY = 0, WORD, 2 * WORD
@@ -135,7 +135,7 @@ def constant(code: Code, value: object, site: Hashable = None) -> Tagged:
     unit, key = code.unit, (_constant_key(value), site)
     if key not in unit.constant_numbers:
         unit.constant_numbers[key] = len(unit.constants)
-        unit.constants.append(Constant(value, kinds := KindSet()))
+        unit.constants.append(ObjectConstant(value, kinds := KindSet()))
         absorb(unit, kinds, [value], is_global=True)
     number = unit.constant_numbers[key]
     (kind,) = unit.read(unit.constants[number].kinds)
@@ -143,7 +143,7 @@ def constant(code: Code, value: object, site: Hashable = None) -> Tagged:
     return of_kind(kind, code.load_invariant(table, WORD * number), value)
 
 
-def _require_layout(value: Tagged, *layouts: Layout) -> None:
+def _require_layout(value: Tagged, *layouts: BitsLayout) -> None:
     """Refuse a value of another layout, as an instance of a subclass of `list` would be."""
     for kind in value.kinds:
         if kind.family.layout not in layouts:

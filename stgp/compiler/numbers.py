@@ -34,7 +34,7 @@ def require_number(code: Code, value: Value) -> None:
 def as_double(code: Code, value: Value, is_exact: bool = False) -> str:
     """A number as a double. With `is_exact`, an integer that might be rounded is handed back."""
     if len(value.families) > 1:
-        value = by_kind(code, value, lambda one: code.real(as_double(code, one, is_exact)))
+        value = by_kind(code, value, lambda one: code.from_double(as_double(code, one, is_exact)))
     if value.cls is np.ndarray:  # One with no axes, as `np.where` gives, is a number to `math`.
         value = code.call(float, value)
     require_number(code, value)
@@ -164,7 +164,7 @@ def cast(code: Code, value: Value, cls: Class) -> Value:
     if value.cls is cls:
         return value
     if is_float(cls):
-        return code.real(rounded(code, as_double(code, value, cls is np.float32), cls), cls)
+        return code.from_double(rounded(code, as_double(code, value, cls is np.float32), cls), cls)
     require_number(code, value)
     if is_float(value.cls):
         code.type_error("uses a float as an integer")

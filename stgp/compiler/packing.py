@@ -23,7 +23,7 @@ from stgp.compiler.ir import WORD
 from stgp.compiler.kinds import IDENTITY_HASH, ITEM, MISSING, STRING, TUPLE, Kind, KindSet
 from stgp.compiler.memory import HEADER_BYTES, tag_words
 from stgp.compiler.scalars import encode
-from stgp.compiler.unit import Unit
+from stgp.compiler.unit import CompilationUnit
 
 Words: TypeAlias = NDArray[np.int64]
 
@@ -31,7 +31,7 @@ IMAGE_BYTES = 4 * WORD
 """The size of a row of `Images.table`."""
 
 
-class MisfitError(Exception):
+class UnexpectedKindError(Exception):
     """A value is unlike those that the code was compiled for. Absorbing it makes it fit."""
 
 
@@ -78,7 +78,7 @@ class Packer:
     may change it.
     """
 
-    def __init__(self, unit: Unit, is_private: bool | None = None) -> None:
+    def __init__(self, unit: CompilationUnit, is_private: bool | None = None) -> None:
         self.unit = unit
         self.shared = self.private = Segment()
         self.kept: list[object] = []
@@ -97,7 +97,7 @@ class Packer:
         return self.private
 
     def pack(self, segment: Segment, index: int, kinds: KindSet, value: object) -> int:
-        """Pack a value, store its 64 bits in a word, and return its tag. Raises `MisfitError`."""
+        """Pack a value into a word, and return its tag. Raises `UnexpectedKindError`."""
         tag = self._put(segment, index, kinds, value)
         while self._pending:
             location, item = self._pending.pop()
@@ -123,7 +123,7 @@ class Packer:
         family, members = family_of(value), kinds.root.members
         kind = members.get(family) or (members.get(TUPLE) if family.cls is tuple else None)
         if kind is None:
-            raise MisfitError
+            raise UnexpectedKindError
         if family.layout == "scalar":
             segment.words[index] = encode(value)
         elif family.layout == "foreign":
@@ -152,7 +152,7 @@ class Packer:
             self._pending.append((location, value))
             self.kept.append(value)
         elif location.kind is not kind:
-            raise MisfitError
+            raise UnexpectedKindError
         return location
 
     def _must_copy(self, kind: Kind) -> bool:
@@ -191,7 +191,7 @@ class Packer:
             try:
                 words.frombytes(array.array("q" if members == [int] else "d", value).tobytes())
             except OverflowError:
-                raise MisfitError from None
+                raise UnexpectedKindError from None
             return
         first = segment.reserve(width * len(value))
         for index, item in zip(range(first, len(words), width), value, strict=True):
@@ -206,7 +206,7 @@ class Packer:
         if IDENTITY_HASH in positions:
             parts[IDENTITY_HASH] = object.__hash__(value)
         if not parts.keys() <= positions.keys():
-            raise MisfitError
+            raise UnexpectedKindError
         for name, position in positions.items():
             kinds = kind.field(name)
             if name in parts or kinds.root.members:
@@ -261,8 +261,8 @@ class Images:
         return len(self.table)
 
 
-def pack_images(unit: Unit, kinds: KindSet, values: Sequence[object]) -> Images:
-    """Pack each value as an image for `load_image`. Raises `MisfitError`."""
+def pack_images(unit: CompilationUnit, kinds: KindSet, values: Sequence[object]) -> Images:
+    """Pack each value as an image for `load_image`. Raises `UnexpectedKindError`."""
     packer = Packer(unit)
     segments = [packer.pack_image(kinds, value) for value in values]
     addresses = {packer.shared: packer.shared.words.buffer_info()[0]}
@@ -274,8 +274,10 @@ def pack_images(unit: Unit, kinds: KindSet, values: Sequence[object]) -> Images:
     return Images(np.array(rows, np.int64).reshape(-1, 4), (packer.shared, packer.kept, parts))
 
 
-def pack_shared(unit: Unit, values: Sequence[tuple[KindSet, object]]) -> tuple[Words, object]:
-    """Pack values that native code does not change, each with its kinds. Raises `MisfitError`.
+def pack_shared(
+    unit: CompilationUnit, values: Sequence[tuple[KindSet, object]]
+) -> tuple[Words, object]:
+    """Pack read-only values, each with its kinds. Raises `UnexpectedKindError`.
 
     Returns an array that starts with their bits and then their tags, and an object to keep alive
     for as long as the array is used.

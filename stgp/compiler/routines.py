@@ -41,7 +41,7 @@ _SECONDS_PER_ITEM = 3e-7
 
 _Context = ctypes.c_int64 * Word.OWN
 _BLANK_CONTEXT = _Context()
-_BLANK_CONTEXT[Word.TURNS_LEFT] = _BLANK_CONTEXT[Word.DEPTH_LEFT] = 1 << 62
+_BLANK_CONTEXT[Word.ITERATIONS_LEFT] = _BLANK_CONTEXT[Word.DEPTH_LEFT] = 1 << 62
 
 
 class _Policy:

@@ -26,7 +26,7 @@ _CONTENTS = "contents"
 
 
 @attrs.frozen(eq=False)
-class Scope:
+class LocalScope:
     """The variables of one call of a function.
 
     Attributes:
@@ -38,9 +38,9 @@ class Scope:
 
     key: int
     body: Body
-    outer: Scope | None = None
+    outer: LocalScope | None = None
 
-    def owner(self, name: str) -> Scope | None:
+    def owner(self, name: str) -> LocalScope | None:
         """The scope that holds a variable, or `None` for a global."""
         if name in self.body.syntax.locals:
             return self
@@ -162,7 +162,7 @@ class Closure(Deferred):
     """A nested function whose defining scope is still live, so that a call of it can be inlined."""
 
     body: Body
-    scope: Scope
+    scope: LocalScope
     defaults: tuple[Value, ...] = ()
 
     @property

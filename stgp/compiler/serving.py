@@ -14,9 +14,9 @@ from stgp.compiler.callbacks import CallbackFailure
 from stgp.compiler.context import Word
 from stgp.compiler.families import family_of
 from stgp.compiler.ir import WORD
-from stgp.compiler.packing import MisfitError, Packer
+from stgp.compiler.packing import Packer, UnexpectedKindError
 from stgp.compiler.scalars import encode
-from stgp.compiler.unit import Callback, Unit
+from stgp.compiler.unit import Callback, CompilationUnit
 from stgp.compiler.unpacking import Unpacker
 
 
@@ -29,7 +29,7 @@ class CallbackServer:
 
     def __init__(
         self,
-        unit: Unit,
+        unit: CompilationUnit,
         context: ctypes.Array[ctypes.c_int64],
         unexpected_results: MutableSequence[tuple[Callback, object]],
     ) -> None:
@@ -53,12 +53,12 @@ class CallbackServer:
             return
         try:
             WORDS[at], WORDS[at + 1] = self._packed(callback, result, unpacker)
-        except MisfitError:
+        except UnexpectedKindError:
             self._unexpected_results.append((callback, result))
             WORDS[at] = CallbackFailure.NEW_KIND
 
     def _packed(self, callback: Callback, result: Any, arguments: Unpacker) -> tuple[int, int]:
-        """Copy a result into the native heap, and return its tag and bits. Raises `MisfitError`."""
+        """Pack a result on the heap, and return its tag and bits. Raises `UnexpectedKindError`."""
         family = family_of(result)
         kind = callback.result.root.members.get(family)
         if kind is not None and family.layout == "scalar":

@@ -21,7 +21,7 @@ from stgp.compiler.kinds import CAUGHT, UNBOUND
 from stgp.compiler.memory import fields_of, lift
 from stgp.compiler.operators import OPERATORS
 from stgp.compiler.patterns import Patterns
-from stgp.compiler.scopes import Scope
+from stgp.compiler.scopes import LocalScope
 from stgp.compiler.values import REFUSED, Consumer, Tagged, Value
 
 
@@ -36,7 +36,7 @@ class Exits(NamedTuple):
 class Statements(Patterns):
     """Writes the body of one function. In a generator, `consumer` is written at each `yield`."""
 
-    def __init__(self, code: Code, scope: Scope, consumer: Consumer | None = None) -> None:
+    def __init__(self, code: Code, scope: LocalScope, consumer: Consumer | None = None) -> None:
         super().__init__(code, scope)
         self._consumer = consumer
         self._exits = Exits(Label(), Label(), Label())
@@ -234,7 +234,7 @@ class Statements(Patterns):
             enter(code, inside)
             self._loop_body(node.body, Exits(self._exits.returned, after, Label()))
             if not code.position.is_unchecked:
-                code.spend()
+                code.count_iterations()
             loop.repeat()
         write_block(code, ended, lambda: self.block(node.orelse), after)
         enter(code, after)

@@ -89,7 +89,7 @@ class Function:
 
 
 @attrs.frozen
-class Constant:
+class ObjectConstant:
     """A Python object that code reads from the table of constants."""
 
     value: object
@@ -118,7 +118,7 @@ class Callback:
         )
 
 
-class Unit(Inference):
+class CompilationUnit(Inference):
     """Functions that are compiled together. `executable.new_unit` makes one.
 
     `invoke` is `calls.invoke`. It is passed in because the lower layers need it but cannot import
@@ -131,7 +131,7 @@ class Unit(Inference):
         self.module = Module()
         self.watchlist = Watchlist()
         self.exports: dict[str, Function] = {}
-        self.constants: list[Constant] = []
+        self.constants: list[ObjectConstant] = []
         self.constant_numbers: dict[Hashable, int] = {}
         self.absorbed: dict[int, tuple[object, Kind]] = {}
         """The kind of each global object that has an identity, by its `id`."""

@@ -17,7 +17,7 @@ from stgp.compiler.forms import find_stand_in
 from stgp.compiler.ir import WORD
 from stgp.compiler.kinds import IDENTITY_HASH, ITEM, LIST, MISSING, Identity, Kind, KindSet
 from stgp.compiler.scalars import decode
-from stgp.compiler.unit import Unit
+from stgp.compiler.unit import CompilationUnit
 
 
 def _words_at(address: int, count: int) -> list[int]:
@@ -30,7 +30,7 @@ class Unpacker:
     Without `copies_arrays`, an array is a read-only view of native memory.
     """
 
-    def __init__(self, unit: Unit, copies_arrays: bool = True) -> None:
+    def __init__(self, unit: CompilationUnit, copies_arrays: bool = True) -> None:
         self._unit, self._copies_arrays = unit, copies_arrays
         self.objects: dict[int, object] = {}
         """Each list, array and object that has been made, by its native address."""

@@ -151,7 +151,7 @@ class Starred(Deferred):
         raise UnsupportedError(_NEEDS_FIXED_ARGUMENTS)
 
 
-Bindings: TypeAlias = Mapping[tuple[Hashable, str], Value]
+Variables: TypeAlias = Mapping[tuple[Hashable, str], Value]
 """The value of each variable, by its scope and name. The mapping is replaced, never mutated."""
 
 

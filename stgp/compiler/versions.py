@@ -61,7 +61,7 @@ def call_version(code: Code, key: Hashable, args: Sequence[Value], write: Write)
             inner, names = Code(code.unit, function), (f"%p{n}" for n in itertools.count())
             with inner.noting_refusals():
                 result = write(inner, [_rebuilt(inner, shape, names) for shape in shapes])
-                inner.finish(boxed(inner, result, "result"))
+                inner.return_value(boxed(inner, result, "result"))
             return inner.define(len(operands))
 
         versions[shapes] = code.unit.new_function(define, key)

@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from stgp.constants.parameters import Floats
-from stgp.evaluation.context import Context
-from stgp.evaluation.evaluator import Round
+from stgp.aliases import Floats
+from stgp.evaluation.evaluator import Conditions
+from stgp.evaluation.improver import ImproverContext
 from stgp.evaluation.population import Population
 from stgp.evaluation.score import NO_SCORE, Score
 from stgp.evaluation.score_arrays import join_scores
@@ -30,10 +30,10 @@ class BudgetedRunner:
         spent: How many programs it has run.
     """
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: ImproverContext) -> None:
         self._context, self.spent, self._reserved = context, 0, 0
         # Fitting uses its own random stream, so that the generation's score is not overfitted.
-        self._round = Round((1, *context.round.stream), context.round.sample)
+        self._conditions = Conditions((1, *context.conditions.stream), context.conditions.sample)
 
     @property
     def remaining(self) -> float:
@@ -52,13 +52,13 @@ class BudgetedRunner:
     @property
     def expected(self) -> Floats:
         """The expected result of each example."""
-        return self._context.outputs().expected(self._round)
+        return self._context.outputs().expected(self._conditions)
 
     def outputs(self, programs: Individuals) -> Floats:
         """A row for each program, with its output on each example."""
         count, context = int(min(len(programs), self.remaining)), self._context
         self.spent += count
-        outputs = context.outputs()(programs[:count], self._round, context.deadline)
+        outputs = context.outputs()(programs[:count], self._conditions, context.deadline)
         if count == len(programs):
             return outputs
         return np.concatenate(
@@ -67,17 +67,17 @@ class BudgetedRunner:
 
     def costs(self, programs: Individuals) -> Floats:
         """Each program's value, or the first part of it, negated if it is maximised."""
-        population = self._scored(programs, self._round)
+        population = self._scored(programs, self._conditions)
         return np.where(population.invalid > 0, math.inf, population.values)
 
     def scored(self, programs: Individuals) -> Population:
         """Some programs with the scores that their generation would give them."""
-        return self._scored(programs, self._context.round)
+        return self._scored(programs, self._context.conditions)
 
-    def _scored(self, programs: Individuals, round: Round) -> Population:
+    def _scored(self, programs: Individuals, conditions: Conditions) -> Population:
         scorer, batches = self._context.scorer, list[Sequence[Score]]()
         count = int(min(len(programs), self.remaining))
-        for batch in scorer.evaluator.batches(programs[:count], round) if count else ():
+        for batch in scorer.evaluator.batches(programs[:count], conditions) if count else ():
             batches.append(batch)
             self.spent += len(batch)
             if time.monotonic() > self._context.deadline:

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from stgp.aliases import Floats, Indexes
 from stgp.compiler.errors import UnsupportedError
 from stgp.constants.differences import FiniteDifferences, Residuals, safe_norm, sum_of_squares
 from stgp.constants.least_squares import NormalEquations, levenberg_marquardt
-from stgp.constants.parameters import Floats, NodeRanges, Parameters, is_float_constant
+from stgp.constants.parameters import NodeRanges, Parameters, is_float_constant
 from stgp.errors import StgpError, brief
-from stgp.interpreters.columns.evaluator import ColumnEvaluator, kind_of, pure_calls
-from stgp.interpreters.reuse import Recent
+from stgp.interpreters.caches import Recent
+from stgp.interpreters.columns.evaluator import ColumnEvaluator, pure_calls, scalar_class_of
 from stgp.interpreters.threads import Threads
-from stgp.population.forest import Indexes
 from stgp.population.individuals import Individuals, forest_of
 from stgp.primitive_set import PrimitiveSet
 from stgp.trees.expr import Expr
@@ -71,8 +71,8 @@ class Dataset:
         self.primitives, grammar = primitives, primitives.grammar
         try:
             self.calls = pure_calls(grammar)
-            self._kinds = {v.name: kind_of(v.type) for v in grammar.vocabulary.variables}
-            if kind_of(grammar.signature.result) is not float:
+            self._kinds = {v.name: scalar_class_of(v.type) for v in grammar.vocabulary.variables}
+            if scalar_class_of(grammar.signature.result) is not float:
                 raise UnsupportedError("its programs do not give a float")
         except UnsupportedError as error:
             raise StgpError(f"A `Dataset` cannot run this set: {error}.") from None
@@ -109,13 +109,13 @@ class Dataset:
 
     def evaluator(self, extra: Mapping[str, NDArray[Any]]) -> ColumnEvaluator:
         """For stgp's own use: an evaluator over these columns and some more."""
-        from stgp.interpreters.columns.arrays import Arrays
-        from stgp.interpreters.columns.blocks import Blocks, PaddedColumns
+        from stgp.interpreters.columns.arrays import NumpyEvaluator
+        from stgp.interpreters.columns.blocks import BlockEvaluator, PaddedColumns
 
         columns = {**self._columns, **extra}
         if self._kernel is None:
-            return Arrays(self.calls, columns)
-        return Blocks(self._kernel, PaddedColumns(columns), self._threads)
+            return NumpyEvaluator(self.calls, columns)
+        return BlockEvaluator(self._kernel, PaddedColumns(columns), self._threads)
 
     def column(self, name: str, values: ArrayLike) -> Floats:
         """For stgp's own use: an argument as an array, checked to be finite on every row."""

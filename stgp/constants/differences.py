@@ -7,10 +7,10 @@ from collections.abc import Callable
 import attrs
 import numpy as np
 
+from stgp.aliases import Floats, Indexes
 from stgp.constants.least_squares import NormalEquations
-from stgp.constants.parameters import Floats, Parameters
-from stgp.interpreters.columns.evaluator import LEAST_SCALE, STEP
-from stgp.population.forest import Indexes
+from stgp.constants.parameters import Parameters
+from stgp.interpreters.columns.evaluator import MIN_SCALE, STEP
 from stgp.population.individuals import Individuals
 
 _ROUNDING = 1e-29
@@ -51,7 +51,7 @@ class FiniteDifferences:
         """The derivative of some programs' `outputs` by each parameter; 0 where there is none."""
         low, high = self.parameters.box.low[rows], self.parameters.box.high[rows]
         # A step is relative to the constant, with a floor for one that is near 0.
-        floors = np.where(np.isfinite(high - low), np.minimum((high - low) / 100, 1), LEAST_SCALE)
+        floors = np.where(np.isfinite(high - low), np.minimum((high - low) / 100, 1), MIN_SCALE)
         steps = np.minimum(STEP * np.maximum(abs(values), floors), (high - low) / 2)
         # At the upper bound, step backwards.
         moved = np.where(values + steps <= high, values + steps, values - steps).clip(low, high)

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from stgp.aliases import Indexes
 from stgp.compiler import buffers
 from stgp.compiler.routines import Routine
-from stgp.population.forest import Indexes
 
 
 def sweep(matrices: NDArray[np.float64], pivots: Indexes) -> NDArray[np.float64]:

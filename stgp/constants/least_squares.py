@@ -8,9 +8,9 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from stgp.aliases import Floats, Indexes
 from stgp.constants.elimination import sweep
-from stgp.constants.parameters import Box, Floats
-from stgp.population.forest import Indexes
+from stgp.constants.parameters import Box
 
 _MIN_DAMPING = 1e-14
 

@@ -9,24 +9,23 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from stgp.aliases import Floats, Indexes
 from stgp.constants.budget import BudgetedRunner
 from stgp.constants.differences import FiniteDifferences, Residuals
 from stgp.constants.least_squares import levenberg_marquardt
 from stgp.constants.parameters import (
-    Floats,
     NodeRanges,
     Parameters,
-    Ranges,
+    TypeRanges,
     continuous_ranges,
     count_in_each,
 )
 from stgp.constants.simplex import nelder_mead
-from stgp.evaluation.context import Context, Improved
+from stgp.evaluation.improver import Improved, ImproverContext
 from stgp.evaluation.outputs import expected_floats
 from stgp.evaluation.population import Population
 from stgp.evaluation.problem import Problem
 from stgp.operators.pareto import pareto_front
-from stgp.population.forest import Indexes
 from stgp.population.individuals import Individuals
 from stgp.population.numbering import distinct
 
@@ -76,7 +75,7 @@ class ConstantOptimizer:
         is_forced: Whether to run even where the time is usually better spent on breeding.
     """
 
-    ranges: tuple[Ranges, ...]
+    ranges: tuple[TypeRanges, ...]
     has_examples: bool
     is_scaled: bool
     is_forced: bool
@@ -103,14 +102,14 @@ class ConstantOptimizer:
     def effort(self) -> Effort:
         return _LEAST_SQUARES if self.has_examples else _DERIVATIVE_FREE
 
-    def is_due(self, context: Context) -> bool:
+    def is_due(self, context: ImproverContext) -> bool:
         """Whether to fit constants in this generation."""
         # Nelder-Mead does not pay on a noisy fitness, which only the first scores can reveal.
         pays = self.has_examples or (context.scorer.keeps_scores and context.number > 0)
         is_turn = context.number % self.effort.period == 0
         return (pays or self.is_forced) and is_turn and context.allowance > 0
 
-    def __call__(self, children: Individuals, context: Context) -> Improved:
+    def __call__(self, children: Individuals, context: ImproverContext) -> Improved:
         runner = BudgetedRunner(context)
         if self.is_due(context) and len(rows := self._with_constants(children)):
             rows, scored = self._promising(children, rows, context, runner)
@@ -140,13 +139,13 @@ class ConstantOptimizer:
         return ranges
 
     def _promising(
-        self, children: Individuals, rows: Indexes, context: Context, runner: BudgetedRunner
+        self, children: Individuals, rows: Indexes, context: ImproverContext, runner: BudgetedRunner
     ) -> tuple[Indexes, Population]:
         """The indexes, among `rows`, of the children that are worth fitting, and their scores."""
         effort, count, rng = self.effort, len(children), context.rng
         is_last = rows >= count - int(effort.last * count)
         if context.scorer.keeps_scores:  # The evaluation stage will find these in the cache.
-            scored = context.scorer.score(children, context.round, context.deadline)
+            scored = context.scorer.score(children, context.conditions, context.deadline)
             if len(scored) < count:  # The time ran out.
                 return rows[:0], scored
             scored = scored.take(rows)
@@ -168,7 +167,7 @@ class ConstantOptimizer:
         return rows[chosen], scored.take(chosen)
 
     def _fitted(
-        self, before: Population, context: Context, runner: BudgetedRunner
+        self, before: Population, context: ImproverContext, runner: BudgetedRunner
     ) -> tuple[Indexes, Individuals]:
         """The indexes and new forms of the programs that fitting changed and made no worse."""
         programs, effort = before.individuals, self.effort
@@ -213,7 +212,7 @@ def _by_least_squares(parameters: Parameters, runner: BudgetedRunner, steps: int
 
 
 def _without_derivatives(
-    parameters: Parameters, runner: BudgetedRunner, steps: int, context: Context
+    parameters: Parameters, runner: BudgetedRunner, steps: int, context: ImproverContext
 ) -> Floats:
     """Nelder-Mead, from simplexes whose edges are 1/256 to 1/4 of each constant's range.
 

@@ -9,17 +9,16 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from stgp.aliases import Floats, Indexes, Rng
 from stgp.grammar.grammar import Grammar
-from stgp.population.forest import Forest, Indexes
+from stgp.population.forest import Forest
 from stgp.population.individuals import Individuals
-from stgp.population.symbols import DEPTH_BITS, Carrier
+from stgp.population.symbols import DEPTH_BITS, ConstantSymbol
 from stgp.trees.constants import Interval
 from stgp.trees.nodes import Constant
 from stgp.types.terms import Type
-from stgp.variation.protocols import Rng
 
-Floats: TypeAlias = NDArray[np.float64]
-Ranges: TypeAlias = Sequence[tuple[Type, Interval]]
+TypeRanges: TypeAlias = Sequence[tuple[Type, Interval]]
 
 
 class Box(NamedTuple):
@@ -50,25 +49,25 @@ class NodeRanges(NamedTuple):
     high: Floats
 
     @staticmethod
-    def of(forest: Forest, ranges: Ranges) -> NodeRanges:
+    def of(forest: Forest, ranges: TypeRanges) -> NodeRanges:
         """A constant has the first of the `ranges` that is of its type and holds its value."""
         low, high = np.zeros((2, len(forest.nodes)))
         numbers, values = forest.nodes >> DEPTH_BITS, forest.values
         for type_, interval in reversed(ranges) if len(values) else ():
             is_inside = (interval.low <= values) & (values <= interval.high)
-            is_inside &= numbers == forest.symbols.number(Carrier(type_, float))
+            is_inside &= numbers == forest.symbols.number(ConstantSymbol(type_, float))
             low[is_inside], high[is_inside] = interval.low, interval.high
         return NodeRanges(low, high)
 
     @staticmethod
     def unbounded(forest: Forest) -> NodeRanges:
         """Ranges in which every drawn float constant is free, and any other is fixed."""
-        carries = [type(s) is Carrier and s.cls is float for s in forest.symbols.items]
+        carries = [type(s) is ConstantSymbol and s.cls is float for s in forest.symbols.items]
         high = np.where(np.array(carries, bool)[forest.nodes >> DEPTH_BITS], np.inf, 0)
         return NodeRanges(-high, high)
 
 
-def continuous_ranges(grammar: Grammar) -> Ranges:
+def continuous_ranges(grammar: Grammar) -> TypeRanges:
     """The type and range of each float ephemeral that has a range and no step."""
     sources = ((source.type, source.values) for source in grammar.vocabulary.ephemerals)
     return [(t, r) for t, r in sources if isinstance(r, Interval) and r.low < r.high]
@@ -77,7 +76,9 @@ def continuous_ranges(grammar: Grammar) -> Ranges:
 def is_float_constant(forest: Forest) -> NDArray[np.bool_]:
     """Whether each node is a float constant, whether drawn or fixed."""
     of_symbols = [
-        s.cls is float if type(s) is Carrier else type(s) is Constant and type(s.value) is float
+        s.cls is float
+        if type(s) is ConstantSymbol
+        else type(s) is Constant and type(s.value) is float
         for s in forest.symbols.items
     ]
     return np.array(of_symbols, np.bool_).take(forest.nodes >> DEPTH_BITS)

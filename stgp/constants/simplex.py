@@ -7,8 +7,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from stgp.constants.parameters import Box, Floats
-from stgp.population.forest import Indexes
+from stgp.aliases import Floats, Indexes
+from stgp.constants.parameters import Box
 
 Costs: TypeAlias = Callable[[Indexes, Floats], Floats]
 """Takes the indexes of some problems and a row of parameters for each. Lower costs are better."""

@@ -17,12 +17,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from stgp.aliases import Floats, Indexes
 from stgp.constants.dataset import Dataset
 from stgp.constants.differences import safe_norm, sum_of_squares
 from stgp.constants.elimination import sweep
 from stgp.constants.least_squares import Continuation, NormalEquations, levenberg_marquardt
 from stgp.constants.parameters import (
-    Floats,
     NodeRanges,
     Parameters,
     count_in_each,
@@ -31,7 +31,7 @@ from stgp.constants.parameters import (
 )
 from stgp.errors import StgpError
 from stgp.interpreters.columns.evaluator import ONE, TARGET
-from stgp.population.forest import Forest, Indexes
+from stgp.population.forest import Forest
 from stgp.population.individuals import Individuals
 from stgp.population.symbols import DEPTH_MASK
 from stgp.trees.expr import Expr
@@ -275,10 +275,10 @@ class SumRegression:
     def _products(
         self, sums: Forest, derivatives: bool, width: int
     ) -> tuple[Floats, NDArray[np.bool_]]:
-        """See `Blocks.products`, which this does in NumPy if the primitives do not compile."""
-        from stgp.interpreters.columns.blocks import Blocks
+        """`BlockEvaluator.products`; or the same in NumPy, if the primitives do not compile."""
+        from stgp.interpreters.columns.blocks import BlockEvaluator
 
-        if isinstance(self._evaluator, Blocks):
+        if isinstance(self._evaluator, BlockEvaluator):
             return self._evaluator.products(sums, np.arange(len(sums) + 1), derivatives, width)
         products = np.zeros((len(sums), width + 1, width))
         for index, matrix in enumerate(products):

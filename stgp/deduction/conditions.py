@@ -21,12 +21,11 @@ from stgp.deduction.cost import BRANCH_COST, cost
 from stgp.deduction.givens import GivenArgument
 from stgp.deduction.goal import Goal
 from stgp.deduction.inverting import InverseStep
-from stgp.deduction.language import Tree
 from stgp.deduction.likelihood import BITS_PER_NODE
 from stgp.deduction.predicates import Predicate, RowMask, predicates_within
 from stgp.deduction.search import Deduction, RuleTask, efforts
 from stgp.deduction.wants import accepts, want_key
-from stgp.trees.expr import Expr
+from stgp.trees.expr import Expr, Tree
 from stgp.trees.inverses import Total
 from stgp.trees.nodes import Constant
 from stgp.types.terms import BOOL

@@ -15,7 +15,7 @@ from stgp.trees.expr import Expr
 from stgp.trees.nodes import Node
 from stgp.types.terms import Instance
 
-Number = TypeVar("Number", int, float)
+N = TypeVar("N", int, float)
 
 _MAX_PERIOD = 100
 _MIN_REPEATS = 8
@@ -55,7 +55,7 @@ def bank_constants(rows: InputRows, outputs: Mapping[int, Any]) -> list[Node]:
     return [*(leaf.node for leaf in leaves if leaf), *rows.language.drawn_constants]
 
 
-def roundest(low: Number, high: Number) -> Number:
+def roundest(low: N, high: N) -> N:
     """The number with the fewest significant digits in the interval from `low` to `high`."""
     if low <= 0 <= high:
         return type(low)(0)

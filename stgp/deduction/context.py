@@ -10,13 +10,14 @@ import attrs
 import numpy as np
 
 from stgp.deduction.index import OutputIndex
-from stgp.deduction.language import Language, Tree
+from stgp.deduction.language import Language
 from stgp.deduction.work import WorkCounter
 from stgp.enumeration import FAULT, Bank
 from stgp.enumeration.table import InputRow
 from stgp.grammar.scope import Scope
 from stgp.interpreters.closures import closures
 from stgp.interpreters.semantics import Frame, Halt
+from stgp.trees.expr import Tree
 from stgp.trees.nodes import Variable
 from stgp.types.terms import Type
 

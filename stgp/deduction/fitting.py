@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stgp import library
+from stgp.aliases import Floats
 from stgp.deduction.context import GoalContext
 from stgp.deduction.goal import Goal
-from stgp.deduction.language import Language, Tree
+from stgp.deduction.language import Language
 from stgp.deduction.search import Deduction, RuleTask, efforts
+from stgp.trees.expr import Tree
 from stgp.types.terms import FLOAT, INT, Type
-
-Floats: TypeAlias = NDArray[np.float64]
 
 _SPARE_ROWS = 2
 """How many more rows than constants a fit needs. A fit of one program needs one fewer."""

@@ -9,7 +9,7 @@ from stgp.deduction.context import GoalContext
 from stgp.deduction.cost import cost
 from stgp.deduction.goal import Goal
 from stgp.deduction.index import OutputIndex
-from stgp.deduction.language import Tree
+from stgp.trees.expr import Tree
 from stgp.trees.nodes import Constant
 from stgp.types.terms import Type
 

@@ -12,8 +12,8 @@ import attrs
 
 from stgp.deduction.context import GoalContext
 from stgp.deduction.index import Sampled
-from stgp.deduction.language import Tree
 from stgp.deduction.wants import Want
+from stgp.trees.expr import Tree
 from stgp.types.terms import Type
 
 _MIN_PENALTY = -1.0

@@ -19,13 +19,13 @@ from stgp.deduction.cost import cost
 from stgp.deduction.givens import GivenArgument, combinations
 from stgp.deduction.goal import Goal, slack_of
 from stgp.deduction.lambdas import WORK_OF_RESULTS, WORK_OF_TOTALS, open_lambda
-from stgp.deduction.language import Tree, call_builder
+from stgp.deduction.language import call_builder
 from stgp.deduction.likelihood import Likelihood
 from stgp.deduction.lookup import matches
 from stgp.deduction.possibilities import possibilities, want_of
 from stgp.deduction.search import Deduction, RuleTask
 from stgp.deduction.wants import Want
-from stgp.trees.expr import Expr
+from stgp.trees.expr import Expr, Tree
 from stgp.trees.inverses import Inverse, Total
 from stgp.trees.nodes import Call, Lambda, Variable
 from stgp.types.terms import FunctionType

@@ -10,7 +10,7 @@ from stgp.deduction.bodies import function_type, open_body
 from stgp.deduction.cost import cost
 from stgp.deduction.givens import GivenArgument, combinations
 from stgp.deduction.goal import Goal
-from stgp.deduction.language import Tree, call_builder
+from stgp.deduction.language import call_builder
 from stgp.deduction.likelihood import NESTING_PENALTY, PENALTY_PER_NODE
 from stgp.deduction.search import Deduction, RuleTask
 from stgp.deduction.shares import lengths_add_up
@@ -18,6 +18,7 @@ from stgp.deduction.totals import open_totals
 from stgp.deduction.tracing import MAX_CALLS, WORK_PER_CALL, trace
 from stgp.enumeration import FAULT, key_of
 from stgp.enumeration.table import InputRow
+from stgp.trees.expr import Tree
 from stgp.trees.inverses import Total
 from stgp.trees.nodes import Call, Variable
 from stgp.types.terms import BOOL, FunctionType, Instance

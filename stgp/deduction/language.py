@@ -5,24 +5,20 @@ from __future__ import annotations
 import collections
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import TypeAlias
 
 from stgp.deduction.cost import has_shape_of_branch
-from stgp.deduction.string_costs import STR
 from stgp.enumeration.catalogue import constants_of
 from stgp.errors import StgpError
-from stgp.interpreters.protection import private_copy
-from stgp.interpreters.writes import Writes, writes_of
+from stgp.interpreters.isolation.protection import private_copy
+from stgp.interpreters.isolation.writes import Writes, writes_of
 from stgp.primitive_set import PrimitiveSet
 from stgp.trees.constants import Sampler, typed_constant
-from stgp.trees.expr import Expr
+from stgp.trees.expr import Expr, Tree
 from stgp.trees.inverses import Inverse
 from stgp.trees.nodes import Call, Constant
 from stgp.trees.primitive import AnyPrimitive
 from stgp.types.subtyping import is_subtype
-from stgp.types.terms import BOOL, FLOAT, INT, FunctionType, Type
-
-Tree: TypeAlias = Expr[object]
+from stgp.types.terms import BOOL, FLOAT, INT, STR, FunctionType, Type
 
 
 class Language:
@@ -39,7 +35,7 @@ class Language:
         self.calls = [
             call
             for call in calls
-            if not call.primitive.signature.random and not call.primitive.signature.state
+            if not call.primitive.signature.takes_rng and not call.primitive.signature.state
         ]
         self.writes = max(map(writes_of, {c.primitive for c in self.calls}), default=Writes.NONE)
         self._by_function: dict[object, list[Call]] = collections.defaultdict(list)

@@ -16,9 +16,9 @@ from typing import Any
 import attrs
 
 from stgp.deduction.goal import Goal
-from stgp.deduction.language import Tree
 from stgp.deduction.tracing import trace
 from stgp.deduction.wants import Want, bits
+from stgp.trees.expr import Tree
 from stgp.trees.inverses import UNBOUNDED
 from stgp.trees.nodes import Call, Constant, Variable
 from stgp.types.terms import BOOL, INT, Type

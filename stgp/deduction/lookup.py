@@ -8,9 +8,9 @@ from stgp.deduction.constants import roundest
 from stgp.deduction.context import GoalContext
 from stgp.deduction.goal import Goal
 from stgp.deduction.index import Sampled
-from stgp.deduction.language import Tree
 from stgp.deduction.search import Deduction, RuleTask, efforts
 from stgp.deduction.wants import Want, accepts
+from stgp.trees.expr import Tree
 from stgp.types.terms import Type
 
 _WORK_PER_OFFER = 100

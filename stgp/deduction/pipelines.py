@@ -16,16 +16,16 @@ from stgp.deduction.context import InputRows, data_size
 from stgp.deduction.cost import cost, node_cost
 from stgp.deduction.goal import Goal
 from stgp.deduction.joining import Joiner, Piece
-from stgp.deduction.language import Language, Tree
+from stgp.deduction.language import Language
 from stgp.deduction.literals import aligned_offsets, suggested_offsets, suggested_strings
 from stgp.deduction.search import Deduction, RuleTask
-from stgp.deduction.string_costs import STR, STRINGS, cost_on_strings, splits_strings
+from stgp.deduction.string_costs import STRINGS, cost_on_strings, splits_strings
 from stgp.enumeration import Bank, Deadline
 from stgp.enumeration.catalogue import has_lazy_parameter
-from stgp.trees.expr import Expr
+from stgp.trees.expr import Expr, Tree
 from stgp.trees.nodes import Call, Constant, Lambda, Node
 from stgp.types.subtyping import is_subtype
-from stgp.types.terms import BOOL, FLOAT, INT, FunctionType, Type
+from stgp.types.terms import BOOL, FLOAT, INT, STR, FunctionType, Type
 
 _VALUE_TYPES = (STR, STRINGS, INT, FLOAT)
 _FUNCTION_TYPES = (FunctionType((STR, STR)), FunctionType((STR, BOOL)))

@@ -10,8 +10,8 @@ from typing import Any
 from stgp.deduction.wants import Want
 from stgp.enumeration import FAULT
 from stgp.errors import StgpError, brief
-from stgp.interpreters.protection import private_copy
-from stgp.interpreters.writes import Writes
+from stgp.interpreters.isolation.protection import private_copy
+from stgp.interpreters.isolation.writes import Writes
 from stgp.trees.inverses import Inverse, Total
 from stgp.trees.nodes import Call
 from stgp.types.terms import FunctionType, Type

@@ -14,11 +14,9 @@ from numpy.typing import NDArray
 from stgp.deduction.constants import roundest
 from stgp.deduction.cost import cost
 from stgp.deduction.goal import Goal
-from stgp.deduction.language import Tree
-from stgp.deduction.string_costs import STR
 from stgp.enumeration import FAULT
-from stgp.trees.expr import Expr
-from stgp.types.terms import BOOL, FLOAT, INT
+from stgp.trees.expr import Expr, Tree
+from stgp.types.terms import BOOL, FLOAT, INT, STR
 
 RowMask: TypeAlias = NDArray[np.bool_]
 """A boolean for each row of a goal."""

@@ -21,7 +21,7 @@ from stgp.deduction.constants import bank_constants
 from stgp.deduction.context import GoalContext, InputRows, data_size, stratified_sample
 from stgp.deduction.cost import cost, has_shape_of_branch
 from stgp.deduction.goal import Goal, exact_values
-from stgp.deduction.language import Language, Tree, lambda_count
+from stgp.deduction.language import Language, lambda_count
 from stgp.deduction.sizes import enumeration_cost
 from stgp.deduction.solutions import Solutions, Specification
 from stgp.deduction.wants import Want, want_key
@@ -29,6 +29,7 @@ from stgp.deduction.work import WorkCounter
 from stgp.enumeration import NO_DEADLINE, Bank, Deadline, key_of
 from stgp.enumeration.catalogue import has_lazy_parameter
 from stgp.grammar.scope import Scope
+from stgp.trees.expr import Tree
 from stgp.trees.nodes import Node
 from stgp.types.terms import BOOL, Type
 
@@ -131,7 +132,7 @@ class Deduction:
     def run(self, work: float, deadline: Deadline = NO_DEADLINE) -> None:
         """Search until the deadline, or until `work` is done without a solution.
 
-        Once there is a solution, `Solutions.last_work` replaces `work` as the limit.
+        Once there is a solution, `Solutions.work_limit` replaces `work` as the limit.
         """
         self.deadline = deadline
         while self._queue and not deadline.has_passed:

@@ -10,10 +10,10 @@ import numpy as np
 
 from stgp.deduction.context import InputRows
 from stgp.deduction.cost import cost
-from stgp.deduction.language import Tree
 from stgp.deduction.wants import bits
 from stgp.enumeration import FAULT, key_of
 from stgp.enumeration.table import InputRow
+from stgp.trees.expr import Tree
 
 _SPARE_FAILURES, _SHARE_OF_FAILURES = 3, 0.7
 """A run is abandoned once its failures pass this number plus this share of the examples so far."""

@@ -9,9 +9,8 @@ import functools
 from stgp import library as stock
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Call, Constant
-from stgp.types.terms import Instance
+from stgp.types.terms import STR, Instance
 
-STR = Instance(str)
 STRINGS = Instance(list, (STR,))
 
 _BY_COST = {

@@ -1,6 +1,6 @@
 """Mathematical notation as plain data, and its two renderings: LaTeX and MathML.
 
-A `Box` is a kind and its parts, so it can be stored as JSON.
+A `MathBox` is a kind and its parts, so it can be stored as JSON.
 
 | Kind | Parts |
 |---|---|
@@ -24,7 +24,7 @@ from typing import Any, TypeAlias
 from stgp.drawing.markup import Markup, printable, tag
 from stgp.errors import StgpError, brief
 
-Box: TypeAlias = Sequence[Any]
+MathBox: TypeAlias = Sequence[Any]
 
 _GREEK_NAMES = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
@@ -76,13 +76,13 @@ _MATHML = {
 """The MathML element for each kind of box that needs no other treatment."""
 
 
-def latex(box: Box) -> str:
+def latex(box: MathBox) -> str:
     """LaTeX for math mode, which needs only `amsmath`. Nothing in a `text` acts as a command."""
     # `_latex` ends each command with a space, which is needless unless a letter follows.
     return re.sub(r"(\\[A-Za-z]+) (?=[ \\}^_])", r"\1", _latex(box)).strip()
 
 
-def _latex(box: Box) -> str:
+def _latex(box: MathBox) -> str:
     match box:
         case "number" | "letter", text:
             return str(_MATH_MODE.get(text, text))
@@ -118,7 +118,7 @@ def _latex_text(text: str) -> str:
     return "".join(_MATH_MODE.get(run) or rf"\text{{{run.translate(escapes)}}}" for run in runs)
 
 
-def mathml(box: Box) -> Markup:
+def mathml(box: MathBox) -> Markup:
     """MathML, which browsers typeset without a script. A sum may break before each of its terms.
 
     Raises:
@@ -128,7 +128,7 @@ def mathml(box: Box) -> Markup:
     return Markup("".join(tag("div", *_breakable(line), class_="equation") for line in lines))
 
 
-def _breakable(box: Box) -> list[Markup]:
+def _breakable(box: MathBox) -> list[Markup]:
     """Browsers break no line inside one `math` element, so each term gets its own."""
     terms: list[list[Markup]] = [[]]
     for before, part in itertools.pairwise([("operator", ""), *_flattened(box)]):
@@ -142,17 +142,17 @@ def _breakable(box: Box) -> list[Markup]:
     return [tag("math", *term, displaystyle="true") for term in terms]
 
 
-def _flattened(box: Box) -> list[Box]:
+def _flattened(box: MathBox) -> list[MathBox]:
     return [leaf for part in box[1:] for leaf in _flattened(part)] if box[0] == "row" else [box]
 
 
-def _is_tall(box: Box) -> bool:
+def _is_tall(box: MathBox) -> bool:
     """Whether brackets around a box must stretch."""
     inner = (part for part in box[1:] if not isinstance(part, str))
     return box[0] in ("fraction", "cases") or any(map(_is_tall, inner))
 
 
-def _mathml(box: Box) -> Markup:
+def _mathml(box: MathBox) -> Markup:
     match box:
         case "text", text:
             return tag("mi", text, mathvariant="normal")  # An operator is not spaced from `mtext`.

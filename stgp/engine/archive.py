@@ -9,11 +9,11 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 
+from stgp.aliases import Indexes
 from stgp.evaluation.population import Population
-from stgp.evaluation.score import Directions, Key, Score
+from stgp.evaluation.score import Directions, RankKey, Score
 from stgp.evaluation.score_arrays import ScoreArrays, in_arrays
 from stgp.operators.pareto import crowding, pareto_front
-from stgp.population.forest import Indexes
 from stgp.population.individuals import Individuals, Species
 from stgp.population.numbering import distinct
 from stgp.trees.expr import Expr
@@ -21,7 +21,7 @@ from stgp.trees.expr import Expr
 MAX_TOP = 100
 MAX_FRONT = 1000
 
-_MOST_UNMERGED_BYTES = 6 << 20
+_MAX_UNMERGED_BYTES = 6 << 20
 """Merging many generations at once is cheaper, so it is put off until they take this much."""
 _PROGRAM_BYTES = 100
 """The memory that a program takes apart from its trees and its cases."""
@@ -73,7 +73,7 @@ class Archive:
     maximize: Directions = False
     has_tuple_objectives: bool = False
     best: ArchiveEntry | None = None
-    best_key: Key | None = None
+    best_key: RankKey | None = None
     _parts: tuple[_Part, ...] = ()
     """The programs that may belong in `top` or `front`, oldest first."""
     _unmerged_bytes: int = 0
@@ -125,11 +125,11 @@ class Archive:
         best, best_key, leader = self.best, self.best_key, population.order[0]
         if best_key is None or population.best_key < best_key:
             best, best_key = part.entry(leader), population.best_key
-        if 4 * _bytes_of(population) > _MOST_UNMERGED_BYTES:
+        if 4 * _bytes_of(population) > _MAX_UNMERGED_BYTES:
             part = part.take(self._worth_keeping(population))
         parts, unmerged = self._parts, self._unmerged_bytes
         # A merge that has been cached is reused, so its cost is paid once.
-        if "_merged" in vars(self) or unmerged > _MOST_UNMERGED_BYTES:
+        if "_merged" in vars(self) or unmerged > _MAX_UNMERGED_BYTES:
             parts, unmerged = (self._merged,), 0
         parts, unmerged = (*parts, part), unmerged + _bytes_of(part.population)
         return Archive(

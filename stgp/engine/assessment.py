@@ -18,8 +18,8 @@ from stgp.engine.sampling import CaseSampler, Probes
 from stgp.engine.settings import Settings
 from stgp.engine.step_limit import StepLimitTuner
 from stgp.engine.streams import Purpose, generator, stream
-from stgp.evaluation.context import Context
-from stgp.evaluation.measures import Round
+from stgp.evaluation.evaluator import Conditions
+from stgp.evaluation.improver import ImproverContext
 from stgp.evaluation.outputs import OutputRunner
 from stgp.evaluation.population import Population
 from stgp.evaluation.problem import Problem
@@ -53,22 +53,24 @@ class Assessment:
         has_objectives = is_nsga2 or isinstance(problem.maximize, tuple)
         return Progress(Archive(problem.primitives.species, problem.maximize, has_objectives))
 
-    def round(self, number: int, probes: Probes) -> Round:
+    def conditions(self, number: int, probes: Probes) -> Conditions:
         """The random stream and the cases on which a generation is scored."""
         scoring = stream(self._settings.seed, number, Purpose.SCORING)
-        return Round(scoring, self.sampler.sample(number, probes))
+        return Conditions(scoring, self.sampler.sample(number, probes))
 
-    def context(self, number: int, parents: Population | None, progress: Progress) -> Context:
+    def context(
+        self, number: int, parents: Population | None, progress: Progress
+    ) -> ImproverContext:
         """The context of a generation's improver."""
         settings = self._settings
         allowance = (settings.evaluations or math.inf) - progress.evaluations - self.next_cost
-        return Context(
+        return ImproverContext(
             number=number,
             parents=parents,
             front=functools.partial(progress.archive.front_since, progress.attempt.began_in),
             scorer=self.scorer,
             outputs=self._outputs,
-            round=self.round(number, progress.probes),
+            conditions=self.conditions(number, progress.probes),
             rng=generator(settings.seed, number, Purpose.IMPROVING),
             allowance=allowance,
             deadline=self._deadline,
@@ -94,14 +96,17 @@ class Assessment:
         """
         scorer, auditor = self.scorer, self.auditor
         for tries_left in range(MAX_CHALLENGES, -1, -1):
-            measure, round = scorer.measure, self.round(number, progress.probes)
-            population = scorer.score(programs, round, self._deadline)
+            measure, conditions = scorer.measure, self.conditions(number, progress.probes)
+            population = scorer.score(programs, conditions, self._deadline)
             is_new = number == 0 or scorer.changes > self._counted_changes
-            if auditor.finds_noise(population, round, thorough=is_new) and progress.archive.best:
+            if (
+                auditor.finds_noise(population, conditions, thorough=is_new)
+                and progress.archive.best
+            ):
                 progress = auditor.rescored(progress, number)
             if number == 0 and self._selects_by_maximized_cases:
                 population.require_cases_like_values()
-            progress = auditor.update(progress, population, round, number)
+            progress = auditor.update(progress, population, conditions, number)
             if tries_left:
                 progress = self._challenge_contenders(progress, number)
             if tries_left and scorer.measure is measure:
@@ -113,8 +118,8 @@ class Assessment:
     def refreshed(self, state: RunState) -> Progress:
         """A generation's progress, with the archive scored again if the fitness has changed."""
         number, population, progress = state
-        if self.scorer.is_known_steady() or not self.auditor.has_changed(
-            progress, population, self.round(number, progress.probes), number
+        if self.scorer.is_known_unchanged() or not self.auditor.has_changed(
+            progress, population, self.conditions(number, progress.probes), number
         ):
             return progress
         self.scorer.note_change()
@@ -169,9 +174,9 @@ class Assessment:
         return is_default and self.scorer.measure.can_run and time.monotonic() < self._deadline
 
     def _tuner(self, number: int) -> StepLimitTuner:
-        round = Round(stream(self._settings.seed, number, Purpose.SCORING))
+        conditions = Conditions(stream(self._settings.seed, number, Purpose.SCORING))
         counter = self.resources.evaluator if self._settings.timeout else lambda counts: counts
-        return StepLimitTuner(self.scorer, round, counter)
+        return StepLimitTuner(self.scorer, conditions, counter)
 
     def _with_enough_steps(
         self, progress: Progress, population: Population, number: int

@@ -21,7 +21,7 @@ from stgp.engine.archive import Archive, ArchiveEntry
 from stgp.engine.generation import Attempt, Progress
 from stgp.engine.result import reported_scores
 from stgp.engine.streams import Purpose, stream
-from stgp.evaluation.measures import Round
+from stgp.evaluation.evaluator import Conditions
 from stgp.evaluation.population import Population
 from stgp.evaluation.problem import Problem
 from stgp.evaluation.score import Score, as_costs
@@ -40,7 +40,7 @@ _THOROUGH_CHECKS = 8
 """How many programs are scored again in the first generation, and after a change."""
 _PROGRAMS_PER_CHECK = 200
 """The test for change scores one program again for each so many in the population."""
-_MOST_EAGER_STEPS = 5000
+_MAX_EAGER_STEPS = 5000
 """Past this many steps, the reference interpreter scores the best only when it is read."""
 
 
@@ -74,39 +74,41 @@ class Auditor:
         """The most calls that auditing a noisy fitness adds to a generation and to the result."""
         return TRIES * (_AUDITED_PROGRAMS + 1 + _NOISY_FINALISTS) if self.scorer.is_noisy else 0
 
-    def finds_noise(self, population: Population, round: Round, thorough: bool) -> bool:
+    def finds_noise(self, population: Population, conditions: Conditions, thorough: bool) -> bool:
         """Score some of a generation again, and say whether this is the first sign of noise."""
         scorer = self.scorer
-        if scorer.is_noisy or scorer.measure.is_steady:
+        if scorer.is_noisy or scorer.measure.is_trusted:
             return False
         if not thorough and (scorer.measure.case_count is not None or scorer.evaluator.snapshot()):
             # Cases are seldom noisy. If they are, `has_changed` will lead to a thorough test.
             return False
         sample = _leader_and_others(population, _THOROUGH_CHECKS - 1 if thorough else 0)
-        self.scorer.is_noisy = not scorer.repeats(sample.exprs, sample.scores, round)
+        self.scorer.is_noisy = not scorer.repeats(sample.exprs, sample.scores, conditions)
         return self.scorer.is_noisy
 
     def has_changed(
-        self, progress: Progress, population: Population, round: Round, number: int
+        self, progress: Progress, population: Population, conditions: Conditions, number: int
     ) -> bool:
-        """Whether the fitness now differs from the one that scored a generation on `round`."""
+        """Whether the fitness now differs from the one that scored a generation on `conditions`."""
         best = progress.best
         if self.scorer.is_noisy:
             return not best.score.invalid and not self._is_within_noise(best)
         count = min(_THOROUGH_CHECKS, 1 + len(population) // _PROGRAMS_PER_CHECK)
         sample = _leader_and_others(population, count, number)
         exprs, scores, first = list(sample.exprs), list(sample.scores), progress.archive.best
-        is_comparable = round.sample is None and self.scorer.evaluator.vector_maths is None
+        is_comparable = conditions.sample is None and self.scorer.evaluator.vector_maths is None
         if is_comparable and first and first.has_value and first.expr not in exprs:
             exprs, scores = [*exprs, first.expr], [*scores, first.score]
-        return not self.scorer.repeats(exprs, scores, round)
+        return not self.scorer.repeats(exprs, scores, conditions)
 
     def _is_within_noise(self, entry: ArchiveEntry) -> bool:
         """Whether an entry's score is as near to some new scores as those are to one another."""
         valid: list[tuple[float, ...]] = []
         for n in range(TRIES):
             self.scorer.calls += 1
-            (score,) = self.scorer.evaluator.scores([entry.expr], Round((n, *self._audit_stream)))
+            (score,) = self.scorer.evaluator.scores(
+                [entry.expr], Conditions((n, *self._audit_stream))
+            )
             if not score.invalid:
                 valid.append(score.values)
                 # More scores could only widen the range, so the first success is final.
@@ -139,12 +141,12 @@ class Auditor:
         )
 
     def update(
-        self, progress: Progress, population: Population, round: Round, number: int
+        self, progress: Progress, population: Population, conditions: Conditions, number: int
     ) -> Progress:
         """Add a scored generation to the archive."""
-        if round.sample is not None or self.scorer.is_noisy:
+        if conditions.sample is not None or self.scorer.is_noisy:
             population = self._audited(
-                population, progress.archive, is_sampled=round.sample is not None
+                population, progress.archive, is_sampled=conditions.sample is not None
             )
         progress = _with_archive(progress, population, number, self._target_cost)
         is_any_program_eligible = callable(self.problem.target) and not self.problem.counterexamples
@@ -192,7 +194,7 @@ class Auditor:
         if not scorer.measure.can_run:
             return entry
         if not scorer.repeats(
-            [entry.expr] * TRIES, [entry.score] * TRIES, Round(self._audit_stream)
+            [entry.expr] * TRIES, [entry.score] * TRIES, Conditions(self._audit_stream)
         ):
             return None
         (reported,) = self.reported([entry])
@@ -218,7 +220,7 @@ class Auditor:
         if progress.solved_in is not None:
             return progress, [progress.best]
         work = (scorer.measure.case_count or 0) * progress.best.expr.size
-        is_costly = work > _MOST_EAGER_STEPS or scorer.evaluator.route.name == "native"
+        is_costly = work > _MAX_EAGER_STEPS or scorer.evaluator.route.name == "native"
         if not scorer.is_noisy and not scorer.changes and is_costly:
             return progress, ()
         for _ in range(MAX_CHALLENGES):

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from stgp.drawing.charts import Series, chart
 from stgp.drawing.markup import Markup
 from stgp.engine.history import Record
-from stgp.evaluation.score import Directions, Value
+from stgp.evaluation.score import Directions, ScoreValue
 
 
-def leading(value: Value) -> float:
+def leading(value: ScoreValue) -> float:
     """The part of a score that counts most."""
     return value[0] if isinstance(value, tuple) else value
 

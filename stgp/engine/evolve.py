@@ -13,7 +13,7 @@ import attrs
 
 from stgp.engine.display import display
 from stgp.engine.folder.checkpointer import Checkpointer
-from stgp.engine.folder.claim import require_vacant
+from stgp.engine.folder.lock import require_vacant
 from stgp.engine.generation import Generation, StopReason
 from stgp.engine.result import Result
 from stgp.engine.run import Run
@@ -87,7 +87,7 @@ def evolve(problem: Problem[P, R], **settings: Unpack[SearchOptions]) -> Result[
         >>> result.solved, result.best.program(10)
         (True, 110)
     """
-    return finish(*begin(problem, settings))
+    return finish_run(*start_run(problem, settings))
 
 
 def generations(
@@ -109,7 +109,7 @@ def generations(
         1 20 None
         2 30 generations
     """
-    return _iterate(*begin(problem, settings))
+    return _iterate(*start_run(problem, settings))
 
 
 def resume(
@@ -134,10 +134,10 @@ def resume(
         >>> [record.generation for record in stgp.resume("run", problem, generations=3).history]
         [0, 1, 2, 3]
     """
-    return finish(*Checkpointer.reopen(folder, problem, settings))
+    return finish_run(*Checkpointer.reopen(folder, problem, settings))
 
 
-def begin(
+def start_run(
     problem: Problem[P, R], settings: Mapping[str, object], command: object = None
 ) -> tuple[Run[P, R], Checkpointer | None]:
     """Check the settings, and make a run and its folder.
@@ -151,13 +151,13 @@ def begin(
     return run, None if checked.out is None else Checkpointer.create(run, command)
 
 
-def finish(
+def finish_run(
     run: Run[P, R],
     checkpointer: Checkpointer | None = None,
     watch: Callable[[Generation[P, R]], object] | None = None,
 ) -> Result[P, R]:
     """Take a run to its end, or to Ctrl-C, and return its result. `watch` sees each generation."""
-    with _closing(run, checkpointer), terminable(), display(run.settings) as show:
+    with _closing(run, checkpointer), sigterm_as_interrupt(), display(run.settings) as show:
         try:
             for generation in run:
                 if checkpointer:
@@ -211,7 +211,7 @@ def _closing(run: Run[P, R], checkpointer: Checkpointer | None) -> Iterator[None
 
 
 @contextlib.contextmanager
-def terminable() -> Iterator[None]:
+def sigterm_as_interrupt() -> Iterator[None]:
     """Make SIGTERM act as Ctrl-C, unless the calling program has set a handler for it."""
     is_main = threading.current_thread() is threading.main_thread()
     if is_unhandled := is_main and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:

@@ -6,13 +6,13 @@ from typing import Any, Generic, Literal, NamedTuple, ParamSpec, TypeAlias, Type
 
 import attrs
 
+from stgp.aliases import Indexes
 from stgp.engine.archive import Archive, ArchiveEntry
 from stgp.engine.history import Record
 from stgp.engine.solution import Solution
 from stgp.evaluation.population import Population
 from stgp.evaluation.problem import Problem
-from stgp.evaluation.score import Key, Score
-from stgp.population.forest import Indexes
+from stgp.evaluation.score import RankKey, Score
 from stgp.trees.expr import Expr
 
 P = ParamSpec("P")
@@ -45,10 +45,10 @@ class Attempt:
     """
 
     began_in: int = 0
-    best: Key | None = None
+    best: RankKey | None = None
     improved_in: int = 0
 
-    def after(self, leader: Key, number: int, target_cost: float | None) -> Attempt:
+    def after(self, leader: RankKey, number: int, target_cost: float | None) -> Attempt:
         """The attempt after a generation whose best program has the key `leader`.
 
         `target_cost` is the target's first part, signed so that lower is better. Until that is

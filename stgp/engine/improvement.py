@@ -12,7 +12,7 @@ import numpy as np
 from stgp.engine.reproduction import Reproduction
 from stgp.engine.settings import Improve, Settings
 from stgp.errors import StgpError, brief
-from stgp.evaluation.context import Context, Improved, Improver
+from stgp.evaluation.improver import Improved, Improver, ImproverContext
 from stgp.evaluation.linear_scaling import LinearScaling
 from stgp.evaluation.problem import Problem
 from stgp.population.individuals import Individuals
@@ -45,7 +45,9 @@ def improver_of(
     return functools.partial(_in_turn, chosen) if chosen else None
 
 
-def _in_turn(stages: Sequence[Improver], children: Individuals, context: Context) -> Improved:
+def _in_turn(
+    stages: Sequence[Improver], children: Individuals, context: ImproverContext
+) -> Improved:
     total = 0
     for stage in stages:
         children, spent = stage(children, context)
@@ -53,13 +55,17 @@ def _in_turn(stages: Sequence[Improver], children: Individuals, context: Context
     return Improved(children, total)
 
 
-def _apply_scaling(scaling: LinearScaling, bodies: Individuals, context: Context) -> Improved:
+def _apply_scaling(
+    scaling: LinearScaling, bodies: Individuals, context: ImproverContext
+) -> Improved:
     """Scaling is part of scoring a program, so it adds no evaluations."""
-    return Improved(scaling.fitted(bodies, context.outputs(), context.round, context.deadline), 0)
+    return Improved(
+        scaling.fitted(bodies, context.outputs(), context.conditions, context.deadline), 0
+    )
 
 
 def _apply_user_function(
-    improve: Improve, reproduction: Reproduction, children: Individuals, context: Context
+    improve: Improve, reproduction: Reproduction, children: Individuals, context: ImproverContext
 ) -> Improved:
     """Call the user's `improve` on `Expr`s, and check each program that it changed."""
     given, species, approved = list(children), children.species, set[Node]()

@@ -13,7 +13,7 @@ import numpy as np
 from stgp.constants.optimizer import ConstantOptimizer
 from stgp.engine.reproduction import Reproduction
 from stgp.engine.settings import Settings
-from stgp.evaluation.context import Context, Improved
+from stgp.evaluation.improver import Improved, ImproverContext
 from stgp.population.individuals import Individuals
 from stgp.variation.breeding import Breeder
 from stgp.variation.generation import Grow
@@ -35,7 +35,7 @@ _MUTATION = OneOf(
     HoistMutation(),
     weights=(6, 2, 1, 1, 0.5),
 )
-_MOST_MUTATIONS = 3
+_MAX_MUTATIONS = 3
 _SMALL = 8
 """Above this size, a program's chance of being a parent is inversely proportional to its size."""
 
@@ -60,7 +60,7 @@ class FrontNeighbours:
         variation = attrs.evolve(breeder.variation, mutation=_MUTATION)
         return FrontNeighbours(optimizer, reproduction, Breeder(breeder.space, variation, Grow()))
 
-    def __call__(self, children: Individuals, context: Context) -> Improved:
+    def __call__(self, children: Individuals, context: ImproverContext) -> Improved:
         settings, rng = self.reproduction.settings, context.rng
         room = len(children) // settings.islands - settings.elites
         count = min(int(self.optimizer.effort.last * len(children)), room)
@@ -70,8 +70,8 @@ class FrontNeighbours:
         weights = 1 / np.maximum(front.sizes, _SMALL)
         parents = rng.choice(len(front), count + 1, p=weights / weights.sum())
         (forest,) = self.reproduction.without_scaling(front).individuals.forests
-        mutations = 1 + rng.integers(_MOST_MUTATIONS, size=count)
-        for done in range(_MOST_MUTATIONS):
+        mutations = 1 + rng.integers(_MAX_MUTATIONS, size=count)
+        for done in range(_MAX_MUTATIONS):
             plan = np.where(mutations > done, MUTATE, 0).astype(np.uint8)
             forest, parents = self.breeder(plan, forest, parents, rng), np.arange(count + 1) % count
         neighbours = Individuals(children.species, (forest,))

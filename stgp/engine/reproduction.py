@@ -8,21 +8,21 @@ from typing import Any
 import attrs
 import numpy as np
 
+from stgp.aliases import Indexes, Rng
 from stgp.engine.settings import Initial, Settings
 from stgp.errors import StgpError, brief
 from stgp.evaluation.linear_scaling import LinearScaling
 from stgp.evaluation.population import Population
 from stgp.evaluation.problem import Problem
 from stgp.operators.branches import with_definitions
-from stgp.population.forest import Forest, Indexes
+from stgp.population.forest import Forest
 from stgp.population.individuals import Individuals, Species
 from stgp.population.numbering import distinct
 from stgp.representation import Representation
-from stgp.trees.expr import Expr
+from stgp.trees.expr import Expr, Tree
 from stgp.trees.nodes import Node
 from stgp.variation.breeding import Breeder, Plan, PlannedBreeding
 from stgp.variation.loops.breeding import GENERATE
-from stgp.variation.protocols import Rng, Tree
 from stgp.variation.space import Space
 
 _REDRAWS = 10

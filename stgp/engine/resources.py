@@ -6,7 +6,8 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from stgp.engine.settings import Settings
-from stgp.evaluation.measures import Evaluator, Measure
+from stgp.evaluation.evaluator import Evaluator
+from stgp.evaluation.measures import Measure
 from stgp.evaluation.problem import Problem
 from stgp.interpreters.runners import IN_PYTHON
 
@@ -37,11 +38,11 @@ class Resources:
         # Native code runs in threads, so only Python needs processes to be parallel.
         if not (needs_pool or (is_parallel and local.route.name in IN_PYTHON)):
             return local
-        from stgp.workers.evaluator import PoolEvaluator, Terms
+        from stgp.workers.evaluator import PoolEvaluator, ScoringSetup
         from stgp.workers.external import open_pool
 
         self._pool = self._pool or open_pool(settings.executor, settings.workers, settings.timeout)
-        terms = Terms(measure, settings.interpreter, keeps_cases, settings.timeout)
+        terms = ScoringSetup(measure, settings.interpreter, keeps_cases, settings.timeout)
         return PoolEvaluator(terms, local, self._pool)
 
     def evaluator_for_few(self, measure: Measure) -> Evaluator:

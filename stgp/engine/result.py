@@ -13,7 +13,7 @@ from stgp.engine.generation import Progress, StopReason
 from stgp.engine.history import Record
 from stgp.engine.solution import Solution
 from stgp.engine.streams import Purpose, stream
-from stgp.errors import StgpError, require_whole
+from stgp.errors import StgpError, require_integer
 from stgp.evaluation.measures import Measure
 from stgp.evaluation.problem import Problem
 from stgp.evaluation.scorer import full_scores
@@ -173,7 +173,7 @@ class Result(Generic[P, R_co]):
 
     def top(self, count: int) -> list[Solution[P, R_co]]:
         """The `count` best distinct programs of the run, best first."""
-        require_whole("The count of top programs", count, 1, MAX_TOP)
+        require_integer("The count of top programs", count, 1, MAX_TOP)
         known = {entry.expr for entry in self._leaders}
         rest = [entry for entry in self.archive.top if entry.expr not in known]
         others = self._rescored(rest[: max(0, count - len(known))]).top

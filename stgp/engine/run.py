@@ -21,7 +21,7 @@ from stgp.engine.settings import Settings
 from stgp.engine.step import Step
 from stgp.engine.validation import Validator
 from stgp.errors import StgpError, brief
-from stgp.evaluation.measures import Evaluator
+from stgp.evaluation.evaluator import Evaluator
 from stgp.evaluation.problem import Problem
 from stgp.operators.map_elites import MapElites
 

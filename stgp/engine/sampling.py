@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from stgp.engine.settings import Settings
 from stgp.engine.streams import Purpose, generator, stream
-from stgp.evaluation.measures import Round
+from stgp.evaluation.evaluator import Conditions
 from stgp.evaluation.population import Population
 from stgp.evaluation.scorer import Scorer
 from stgp.operators.sampling import case_profiles, farthest_first
@@ -54,10 +54,10 @@ class CaseSampler:
         scorer, measure = self._scorer, self._scorer.measure
         key = probes, measure.case_count, measure.primitives.step_limit, scorer.changes
         if key != self._profiles_key:
-            round = Round(stream(self._settings.seed, 0, Purpose.PROBING))
+            conditions = Conditions(stream(self._settings.seed, 0, Purpose.PROBING))
             rows = [
                 score.cases
-                for score in scorer.evaluator.scores(probes, round)
+                for score in scorer.evaluator.scores(probes, conditions)
                 if score.cases is not None and len(score.cases) == measure.case_count
             ]
             self._profiles_key = key

@@ -10,9 +10,9 @@ import attrs
 import numpy as np
 
 from stgp.engine.display import display
-from stgp.engine.evolve import begin
+from stgp.engine.evolve import start_run
 from stgp.engine.folder.checkpointer import RUN, Checkpointer, read_part
-from stgp.engine.folder.forms import read_setting
+from stgp.engine.folder.serialization import read_setting
 from stgp.engine.generation import Attempt, Generation, Progress
 from stgp.engine.result import Result
 from stgp.engine.run import Run
@@ -22,8 +22,15 @@ from stgp.engine.streams import Purpose, generator
 from stgp.errors import StgpError, brief
 from stgp.evaluation.options import Target
 from stgp.evaluation.problem import Problem
-from stgp.evaluation.score import Directions, Score, Value, accepted, is_same_score, read_directions
-from stgp.evaluation.told import Told
+from stgp.evaluation.score import (
+    Directions,
+    Score,
+    ScoreValue,
+    checked_score,
+    is_same_score,
+    read_directions,
+)
+from stgp.evaluation.told import ToldScores
 from stgp.interpreters.program import Program
 from stgp.primitive_set import PrimitiveSet
 from stgp.storage import StrPath
@@ -70,7 +77,7 @@ class Search(Generic[P, R]):
         target: Target = None,
         **settings: Unpack[SearchOptions],
     ) -> None:
-        self._start(*begin(_problem(primitives, maximize, target, settings), settings))
+        self._start(*start_run(_problem(primitives, maximize, target, settings), settings))
 
     @classmethod
     def resume(
@@ -125,7 +132,7 @@ class Search(Generic[P, R]):
             self._asked = proposal, programs
         return list(self._asked[1])
 
-    def tell(self, scores: Iterable[Score | Value | np.floating | np.integer]) -> None:
+    def tell(self, scores: Iterable[Score | ScoreValue | np.floating | np.integer]) -> None:
         """Give the score of each program that `ask` gave, in order. NaN marks an invalid one.
 
         Raises:
@@ -140,8 +147,8 @@ class Search(Generic[P, R]):
                 f"`tell` takes a score for each of the {len(programs)} programs that were asked, "
                 f"but was given {len(given) or brief(scores)}."
             )
-        told = [accepted(score, run.problem.maximize) for score in given]
-        cast(Told, run.problem.measure).latest = told
+        told = [checked_score(score, run.problem.maximize) for score in given]
+        cast(ToldScores, run.problem.measure).latest = told
         progress = self._without_stale_scores(proposal.progress, programs, told)
         generation = run.advance_to(run.step.complete(proposal._replace(progress=progress)))
         self._asked = None
@@ -193,5 +200,5 @@ def _problem(
         if settings.get(name):
             raise StgpError(f"A `Search` runs no fitness, so it takes no `{name}=`.")
     return Problem.of(
-        Told(primitives, read_directions(maximize)), {"target": target, "cache": False}
+        ToldScores(primitives, read_directions(maximize)), {"target": target, "cache": False}
     )

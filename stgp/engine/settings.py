@@ -11,8 +11,16 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, cast
 import attrs
 
 from stgp import operators
+from stgp.aliases import Rng
 from stgp.engine.history import COLUMNS
-from stgp.errors import StgpError, brief, require_positive, require_rate, require_whole, suggestion
+from stgp.errors import (
+    StgpError,
+    brief,
+    require_integer,
+    require_positive,
+    require_rate,
+    suggestion,
+)
 from stgp.evaluation.population import Population
 from stgp.interpreters.runners import InterpreterName, require_interpreter
 from stgp.operators.automatic import Automatic
@@ -21,7 +29,7 @@ from stgp.operators.sampling import InformedSampling
 from stgp.operators.selection import Selection, SelectionMethod, Survival, UserSelection
 from stgp.representation import OneForEach
 from stgp.storage import StrPath
-from stgp.trees.expr import Expr
+from stgp.trees.expr import Expr, Tree
 from stgp.variation.architecture import any_alteration
 from stgp.variation.breeding import Breeding, Exclusive, PlannedBreeding, Variation
 from stgp.variation.crossover import SubtreeCrossover
@@ -36,7 +44,7 @@ from stgp.variation.mutation import (
     SubtreeMutation,
 )
 from stgp.variation.points import RandomPoint
-from stgp.variation.protocols import Crossover, Generator, Kind, Mutation, Rng, Tree, require_kind
+from stgp.variation.protocols import Crossover, Generator, Mutation, OperatorKind, require_kind
 from stgp.variation.space import DEFAULT_MAX_DEPTH, DEFAULT_MAX_SIZE
 
 if TYPE_CHECKING:
@@ -48,7 +56,7 @@ DEFAULT_GENERATIONS = 100
 BUDGETS = ("generations", "evaluations", "seconds", "patience")
 EXECUTION = ("interpreter", "workers", "timeout")
 """The settings that affect how programs are run, and not what a search finds."""
-_OPERATOR_KINDS: dict[str, Kind] = {
+_OPERATOR_KINDS: dict[str, OperatorKind] = {
     "generation": "generator",
     "selection": "selection",
     "breeding": "breeding scheme",
@@ -191,18 +199,18 @@ class Settings:
         return Settings(**options)
 
     def __attrs_post_init__(self) -> None:
-        require_whole("seed", self.seed, 0)
-        require_whole("population", self.population, 1, MAX_POPULATION)
+        require_integer("seed", self.seed, 0)
+        require_integer("population", self.population, 1, MAX_POPULATION)
         counts = {"generations": 0, "evaluations": 1, "patience": 1, "polish": 0, "restart": 1}
         for name, minimum in counts.items():
             if getattr(self, name) is not None:
-                require_whole(name, getattr(self, name), minimum)
-        require_whole("elites", self.elites, 0, self.population)
+                require_integer(name, getattr(self, name), minimum)
+        require_integer("elites", self.elites, 0, self.population)
         if self.workers is not None:
-            require_whole("workers", self.workers, 1, MAX_WORKERS)
-        require_whole("islands", self.islands, 1, self.population)
-        require_whole("migration_interval", self.migration_interval, 1)
-        require_whole("migrants", self.migrants, 0)
+            require_integer("workers", self.workers, 1, MAX_WORKERS)
+        require_integer("islands", self.islands, 1, self.population)
+        require_integer("migration_interval", self.migration_interval, 1)
+        require_integer("migrants", self.migrants, 0)
         for name in "seconds", "timeout":
             if getattr(self, name) is not None:
                 require_positive(name, getattr(self, name))

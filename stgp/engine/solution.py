@@ -10,7 +10,7 @@ from stgp.engine.archive import ArchiveEntry
 from stgp.evaluation.problem import Problem
 from stgp.evaluation.score import Score
 from stgp.interpreters.program import Program
-from stgp.primitive_sets import OneSetError, Trees
+from stgp.multi_tree import OneSetError, Trees
 from stgp.trees.expr import Expr
 
 P = ParamSpec("P")

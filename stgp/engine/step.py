@@ -14,17 +14,17 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 
+from stgp.aliases import Indexes
 from stgp.engine.assessment import Assessment
 from stgp.engine.generation import Attempt, Progress, RunState
 from stgp.engine.reproduction import Reproduction
 from stgp.engine.settings import Settings
 from stgp.engine.streams import Purpose, generator
 from stgp.engine.validation import Validator
-from stgp.evaluation.context import Improver
+from stgp.evaluation.improver import Improver
 from stgp.evaluation.population import Population
 from stgp.operators.map_elites import MapElites
 from stgp.operators.selection import Survival
-from stgp.population.forest import Indexes
 from stgp.population.individuals import Individuals
 from stgp.population.numbering import Numbering
 

@@ -12,9 +12,9 @@ from collections.abc import Callable, Sequence
 import attrs
 
 from stgp.engine.archive import ArchiveEntry
-from stgp.evaluation.measures import Evaluator, Round
+from stgp.evaluation.evaluator import Conditions, Evaluator
 from stgp.evaluation.population import Population
-from stgp.evaluation.score import Key, Score, rank_key
+from stgp.evaluation.score import RankKey, Score, rank_key
 from stgp.evaluation.scorer import Scorer
 from stgp.evaluation.step_counts import StepCounts, limit_for
 from stgp.interpreters.bodies import may_repeat
@@ -30,7 +30,7 @@ _LATER_BUDGET = 10
 _RETRY_INTERVAL = 8
 """Programs are retried in each of this many first generations, and then once in this many."""
 _CALLS_AT_THE_LIMIT = 100
-_MOST_STEPS = 5 * DEFAULT_STEP_LIMIT
+_MAX_STEPS = 5 * DEFAULT_STEP_LIMIT
 """All the calls of one retried program may take this many steps, or that many times the limit."""
 
 
@@ -38,11 +38,11 @@ _MOST_STEPS = 5 * DEFAULT_STEP_LIMIT
 class StepLimitTuner:
     """Retries halted programs with higher limits, to find a limit that the search should have.
 
-    `round` has all the cases. `counter` makes an evaluator that keeps to the search's timeout.
+    `conditions` has all the cases. `counter` makes an evaluator that keeps to the search's timeout.
     """
 
     scorer: Scorer
-    round: Round
+    conditions: Conditions
     counter: Callable[[StepCounts], Evaluator]
 
     def better_limit(self, population: Population, best: ArchiveEntry, age: int) -> int | None:
@@ -95,18 +95,18 @@ class StepLimitTuner:
         return [current * 10**n for n in range(1, 7) if current * 10**n <= DEFAULT_STEP_LIMIT]
 
     def _count(self, expr: Expr[object], limit: int) -> Score:
-        total = min(limit * _CALLS_AT_THE_LIMIT, _MOST_STEPS)
+        total = min(limit * _CALLS_AT_THE_LIMIT, _MAX_STEPS)
         counts = StepCounts(self.scorer.measure.with_step_limit(limit), total)
         self.scorer.calls += 1
-        (count,) = self.counter(counts).scores([expr], self.round)
+        (count,) = self.counter(counts).scores([expr], self.conditions)
         return count
 
     def _score(self, expr: Expr[object], limit: int) -> Score:
         self.scorer.calls += 1
         evaluator = self.scorer.measure.with_step_limit(limit).evaluator("python")
-        return next(evaluator.scores([expr], self.round))
+        return next(evaluator.scores([expr], self.conditions))
 
-    def _key(self, score: Score) -> Key:
+    def _key(self, score: Score) -> RankKey:
         return rank_key(score, 0, self.scorer.measure.maximize)
 
 

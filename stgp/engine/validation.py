@@ -10,8 +10,9 @@ import attrs
 from stgp.engine.archive import ArchiveEntry
 from stgp.engine.generation import Progress, RunState, Validated
 from stgp.engine.streams import Purpose, stream
-from stgp.evaluation.measures import Evaluator, Measure
-from stgp.evaluation.score import NO_SCORE, Key, Score, rank_key
+from stgp.evaluation.evaluator import Evaluator
+from stgp.evaluation.measures import Measure
+from stgp.evaluation.score import NO_SCORE, RankKey, Score, rank_key
 from stgp.evaluation.scorer import Scorer, full_scores
 from stgp.trees.expr import Expr
 
@@ -53,7 +54,7 @@ class Validator:
             self._latest = expr, score
         return self._latest[1]
 
-    def _key(self, validated: Validated) -> tuple[Key, Key]:
+    def _key(self, validated: Validated) -> tuple[RankKey, RankKey]:
         """Of two that validate alike, the one that the search ranks higher is better."""
         entry, maximize = validated.entry, self._measure.maximize
         search_key = rank_key(entry.score, entry.expr.size, maximize)

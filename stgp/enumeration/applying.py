@@ -31,9 +31,9 @@ from stgp.enumeration.running import fresh_row, row_writes
 from stgp.enumeration.table import BehaviourTable, PrimitiveWrapper
 from stgp.enumeration.trees import NOT_IN_TABLE, Candidates, Ids
 from stgp.interpreters.closures import closures
-from stgp.interpreters.copying import fields_of
+from stgp.interpreters.isolation.copying import fields_of
+from stgp.interpreters.isolation.writes import writes_of
 from stgp.interpreters.semantics import Halt, Thunk, accept_result
-from stgp.interpreters.writes import writes_of
 from stgp.trees.constants import is_mutable
 from stgp.trees.nodes import Call, Constant, Variable
 from stgp.types.terms import FunctionType, walk

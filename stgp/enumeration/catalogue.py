@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from stgp.grammar.grammar import Grammar
 from stgp.grammar.vocabulary import literal_constants
-from stgp.interpreters.reuse import Recent
+from stgp.interpreters.caches import Recent
 from stgp.population.symbols import Symbols
-from stgp.trees.constants import Ephemeral, Grid, drawn_edges
+from stgp.trees.constants import Ephemeral, Grid, edge_constants
 from stgp.trees.nodes import Call, Constant, Node, Variable
 from stgp.types.terms import Type
 
@@ -35,7 +35,7 @@ class Catalogue:
         self.calls = [
             symbol
             for symbol in grammar.usable
-            if isinstance(symbol, Call) and not symbol.primitive.signature.random
+            if isinstance(symbol, Call) and not symbol.primitive.signature.takes_rng
         ]
         self._fitting: dict[Type | None, NDArray[np.bool_]] = {}
         self._groups = np.zeros(0, np.int64)
@@ -120,5 +120,5 @@ def constants_of(source: Ephemeral) -> list[Constant]:
     """All the values of a small ephemeral, or a few of a large one."""
     grid = source.values
     if isinstance(grid, Grid) and is_fully_listed(source):
-        return [source.holding(grid.at(index)) for index in range(grid.count)]
-    return list(dict.fromkeys(drawn_edges(source)))
+        return [source.node_for(grid.at(index)) for index in range(grid.count)]
+    return list(dict.fromkeys(edge_constants(source)))

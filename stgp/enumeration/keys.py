@@ -34,7 +34,7 @@ from stgp.compiler.scalars import (
     is_scalar_class,
     memoised,
 )
-from stgp.interpreters.copying import is_equal_only_to_itself
+from stgp.interpreters.isolation.copying import is_equal_only_to_itself
 
 Keys: TypeAlias = NDArray[np.int64]
 

@@ -22,13 +22,13 @@ from stgp.compiler.code import Code
 from stgp.compiler.context import FIRST_EXCEPTION, Failure, Word
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.executable import add_entry, reset_heap
-from stgp.compiler.flow import branch, choose, repeat
+from stgp.compiler.flow import branch, repeat, switch_on
 from stgp.compiler.inference import GLOBAL
 from stgp.compiler.ir import WORD
 from stgp.compiler.kinds import ITEM, KindSet
 from stgp.compiler.memory import boxed
-from stgp.compiler.packing import MisfitError, Words, pack_shared
-from stgp.compiler.unit import Function, Unit
+from stgp.compiler.packing import UnexpectedKindError, Words, pack_shared
+from stgp.compiler.unit import CompilationUnit, Function
 from stgp.compiler.values import Tagged, Value, of_kinds
 from stgp.enumeration.keys import (
     ABANDONED_KEY,
@@ -135,7 +135,7 @@ class BankKernel(Kernel):
         values = [pair for row in table.rows for pair in zip(columns, row, strict=True)]
         try:
             packed, kept = pack_shared(self.unit, values)
-        except MisfitError:
+        except UnexpectedKindError:
             self._absorb_rows(table)
             self.executable.compile()
             packed, kept = pack_shared(self.unit, values)
@@ -201,7 +201,7 @@ class BankKernel(Kernel):
         code.set_word(
             self.nodes.words.steps_left, code.op("mul", job[JobWord.STEP_LIMIT], MAX_DEPTH)
         )
-        tag, bits = code.attempt(self._run_tree, [tree, environment])
+        tag, bits = code.call_unchecked(self._run_tree, [tree, environment])
         code.fail_if(code.op("icmp eq", tag, Failure.INTERRUPTED.value), Failure.INTERRUPTED)
         is_stored = code.op("icmp sge", tag, 0) if self.nodes.has_leaves else "false"
         again = f"ptrtoint (ptr {self.nodes.function_of(BankKernel).name} to i64)"
@@ -210,7 +210,7 @@ class BankKernel(Kernel):
         write(code, leaf, Field.TYPE, read(code, tree, Field.TYPE))
         write(code, leaf, Field.FIRST, tag)
         write(code, leaf, Field.SECOND, code.select(is_stored, bits, tree))
-        code.spend(_TURNS_PER_RUN)
+        code.count_iterations(_TURNS_PER_RUN)
 
     def _write_candidate(
         self, code: Code, job: _Job, environment: str, floor: str, row: str, number: str
@@ -242,7 +242,9 @@ class BankKernel(Kernel):
             start = code.word(Word.HEAP_START)
             code.set_word(Word.HEAP_START, floor)
             reset_heap(code)
-            tag, bits = code.attempt(self._run_stub, [stub, environment, job[JobWord.MAX_LENGTH]])
+            tag, bits = code.call_unchecked(
+                self._run_stub, [stub, environment, job[JobWord.MAX_LENGTH]]
+            )
             code.set_word(Word.HEAP_START, start)
             code.fail_if(code.op("icmp eq", tag, Failure.INTERRUPTED.value), Failure.INTERRUPTED)
             branch(
@@ -252,7 +254,7 @@ class BankKernel(Kernel):
                 lambda: code.store(bits, _item(code, keys, row, WORD)),
                 is_rare=True,
             )
-            code.spend(_TURNS_PER_RUN)
+            code.count_iterations(_TURNS_PER_RUN)
 
         # Skip a candidate whose first key is one of the three reasons for giving it up.
         reason = code.op("sub", code.load(keys), DROPPED_KEY)
@@ -285,7 +287,7 @@ class BankKernel(Kernel):
             result = nodes.evaluate_any(code, "%p0", "%p1")
             types = {nodes.type_number(call.type): call.type for call in self._calls}
             arms = [(number, functools.partial(key, type_)) for number, type_ in types.items()]
-            code.finish(boxed(code, choose(code, read(code, "%p0", Field.TYPE), arms)))
+            code.return_value(boxed(code, switch_on(code, read(code, "%p0", Field.TYPE), arms)))
         return code.define(3)
 
 
@@ -303,7 +305,7 @@ def _write_failure(code: Code, job: _Job, tag: str, keys: str, row: str) -> None
     code.store(key, _item(code, keys, column, WORD))
 
 
-def _mark_as_shared(unit: Unit, roots: list[KindSet]) -> None:
+def _mark_as_shared(unit: CompilationUnit, roots: list[KindSet]) -> None:
     """Make each write to a value that a node gives, or to a part of one, check its address."""
     seen = set()
     for kinds in roots:

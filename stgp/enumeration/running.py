@@ -11,10 +11,10 @@ from stgp.enumeration.keys import ABANDONED_KEY, FAULT, FAULT_KEY, Keys, TooLong
 from stgp.enumeration.table import BehaviourTable, InputRow, PrimitiveWrapper
 from stgp.enumeration.trees import NO_CHILD, Candidates
 from stgp.interpreters.closures import closures
-from stgp.interpreters.copying import deep_copy
-from stgp.interpreters.protection import private_copy
+from stgp.interpreters.isolation.copying import deep_copy
+from stgp.interpreters.isolation.protection import private_copy
+from stgp.interpreters.isolation.writes import Writes, writes_of
 from stgp.interpreters.semantics import Halt
-from stgp.interpreters.writes import Writes, writes_of
 from stgp.trees.expr import Expr, from_nodes
 from stgp.trees.nodes import Call, Node
 

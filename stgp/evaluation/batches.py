@@ -8,15 +8,16 @@ from typing import Any, TypeAlias, TypeVar
 import attrs
 
 from stgp.errors import StgpError, brief
-from stgp.evaluation.evaluator import Evaluator, Round
-from stgp.evaluation.measures import AnySet, Measure
-from stgp.evaluation.score import Directions, Score, Value, accepted
+from stgp.evaluation.evaluator import Conditions, Evaluator
+from stgp.evaluation.measures import Measure
+from stgp.evaluation.score import Directions, Score, ScoreValue, checked_score
 from stgp.interpreters.routing import Route
+from stgp.representation import AnySet
 from stgp.trees.expr import Expr
 
 R = TypeVar("R")
 
-BatchFitness: TypeAlias = Callable[[list[Expr[R]]], Iterable[Score | Value]]
+BatchFitness: TypeAlias = Callable[[list[Expr[R]]], Iterable[Score | ScoreValue]]
 
 
 class ExternalMeasure(Measure):
@@ -27,7 +28,7 @@ class ExternalMeasure(Measure):
         return False
 
     @property
-    def is_steady(self) -> bool:
+    def is_trusted(self) -> bool:
         return True
 
     def extended(self, counterexamples: Sequence[object]) -> Measure:
@@ -57,7 +58,9 @@ class _BatchEvaluator(Evaluator):
         self._measure = measure
         self.route = Route("python", "the fitness runs the trees itself")
 
-    def batches(self, exprs: Sequence[Expr[object]], round: Round) -> Iterator[Sequence[Score]]:
+    def batches(
+        self, exprs: Sequence[Expr[object]], conditions: Conditions
+    ) -> Iterator[Sequence[Score]]:
         given = self._measure.fitness(list(exprs)) if len(exprs) else []
         scores = list(given) if isinstance(given, Iterable) else []
         if len(scores) != len(exprs):
@@ -65,4 +68,4 @@ class _BatchEvaluator(Evaluator):
                 f"`fitness` must give a score for each of {len(exprs)} trees, "
                 f"but it gave {len(scores) or brief(given)}."
             )
-        yield [accepted(score, self._measure.maximize) for score in scores]
+        yield [checked_score(score, self._measure.maximize) for score in scores]

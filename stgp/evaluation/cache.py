@@ -8,12 +8,12 @@ from typing import Any, TypeGuard
 import numpy as np
 from numpy.typing import NDArray
 
+from stgp.aliases import Indexes
 from stgp.evaluation.score import Score
 from stgp.evaluation.score_arrays import ScoreArrays, take_scores
-from stgp.population.forest import Indexes
 from stgp.population.numbering import Fingerprints, Numbering
 
-_MOST_BYTES = 32 << 20
+_MAX_BYTES = 32 << 20
 _ARRAY_ENTRY_BYTES, _OBJECT_ENTRY_BYTES = 200, 400
 """The memory that an entry takes apart from its cases: as a row of arrays, and as a `Score`."""
 
@@ -40,7 +40,7 @@ class ScoreCache:
     @property
     def needs_clearing(self) -> bool:
         """Whether it is full, or has entries whose scores were never stored."""
-        return self._bytes > _MOST_BYTES or self.stored < self._numbering.count
+        return self._bytes > _MAX_BYTES or self.stored < self._numbering.count
 
     def look_up(self, fingerprints: Fingerprints) -> tuple[Indexes, Indexes]:
         """Return each program's entry, and the index of the first program of each new entry."""

@@ -8,10 +8,10 @@ from typing import ParamSpec, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from stgp.evaluation.measures import Evaluator
+from stgp.evaluation.evaluator import Evaluator
 from stgp.interpreters.closures import closures
+from stgp.interpreters.isolation.protection import protect, writing_primitives_of
 from stgp.interpreters.program import Program
-from stgp.interpreters.protection import protect, writers
 from stgp.primitive_set import PrimitiveSet
 from stgp.trees.expr import Expr
 
@@ -38,7 +38,10 @@ class Candidate(Program[P, R]):
         super().__init__(expr, primitives.convention_for(expr), closures, np.random.default_rng(0))
         self.allow_native(primitives.grammar)
         self._evaluator = evaluator
-        protect(self, writers(primitives.grammar.vocabulary.primitives, primitives.convention))
+        protect(
+            self,
+            writing_primitives_of(primitives.grammar.vocabulary.primitives, primitives.convention),
+        )
 
     @property
     def interpreter(self) -> str:

@@ -18,15 +18,15 @@ from stgp.interpreters.routing import Route
 from stgp.interpreters.runners import Stream
 from stgp.trees.expr import Expr
 
-Quietly: TypeAlias = Callable[[], contextlib.AbstractContextManager[object]]
+WarningFilter: TypeAlias = Callable[[], contextlib.AbstractContextManager[object]]
 """Returns the context manager within which programs are scored. It hides NumPy's warnings."""
 
-MOST_PROGRAMS = 2048
+MAX_PROGRAMS = 2048
 """The largest batch, which bounds the memory that programs take in their native form."""
 
 
 @attrs.frozen
-class Round:
+class Conditions:
     """The conditions under which programs are scored, which are the same for all that compete.
 
     Attributes:
@@ -47,15 +47,17 @@ class Evaluator(abc.ABC):
     """The library of vectorised functions that it uses, if those may round unlike `math`."""
 
     @abc.abstractmethod
-    def batches(self, exprs: Sequence[Expr[object]], round: Round) -> Iterator[Sequence[Score]]:
+    def batches(
+        self, exprs: Sequence[Expr[object]], conditions: Conditions
+    ) -> Iterator[Sequence[Score]]:
         """Each program's score, in order, a batch at a time, so that a caller can stop early.
 
         `exprs` may be `Individuals`, and a batch may be `ScoreArrays`.
         """
 
-    def scores(self, exprs: Sequence[Expr[object]], round: Round) -> Iterator[Score]:
+    def scores(self, exprs: Sequence[Expr[object]], conditions: Conditions) -> Iterator[Score]:
         """The same, one score at a time."""
-        return itertools.chain.from_iterable(self.batches(exprs, round))
+        return itertools.chain.from_iterable(self.batches(exprs, conditions))
 
     def snapshot(self) -> object | None:
         """A token that is the same object for as long as no score can have changed, or `None`.

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from stgp.errors import StepLimitError, StgpError
-from stgp.evaluation.evaluator import MOST_PROGRAMS, Evaluator, Quietly, Round
-from stgp.evaluation.score import HALTED, NO_SCORE, Directions, Score, Value, accepted
+from stgp.evaluation.evaluator import MAX_PROGRAMS, Conditions, Evaluator, WarningFilter
+from stgp.evaluation.score import HALTED, NO_SCORE, Directions, Score, ScoreValue, checked_score
+from stgp.interpreters.caches import identities
+from stgp.interpreters.isolation.protection import protect, writing_primitives_of
 from stgp.interpreters.program import Program
-from stgp.interpreters.protection import protect, writers
-from stgp.interpreters.reuse import identities
 from stgp.interpreters.routing import ASKED_FOR, Route, Router, compiling_seconds
-from stgp.interpreters.runners import IN_PYTHON, Stream, bug, require_interpreter
+from stgp.interpreters.runners import IN_PYTHON, Stream, evaluation_error, require_interpreter
 from stgp.interpreters.semantics import is_fault_or_halt
 from stgp.interpreters.threads import Threads, count_within
 from stgp.population.individuals import Individuals
@@ -22,7 +22,7 @@ from stgp.representation import Representation
 from stgp.trees.expr import Expr
 
 if TYPE_CHECKING:
-    from stgp.evaluation.native import FitnessKernel, Scored
+    from stgp.evaluation.native import FitnessKernel, NativeScores
 
 _FIRST_NATIVE_BATCH = 256
 _NATIVE_BATCH_SECONDS = 0.05
@@ -38,10 +38,10 @@ class FunctionEvaluator(Evaluator):
     def __init__(
         self,
         primitives: Representation[Any],
-        fitness: Callable[..., Score | Value],
+        fitness: Callable[..., Score | ScoreValue],
         keywords: dict[str, object],
         maximize: Directions,
-        quietly: Quietly,
+        warning_filter: WarningFilter,
         interpreter: str,
         threads: int | None,
     ) -> None:
@@ -52,12 +52,17 @@ class FunctionEvaluator(Evaluator):
                 "Use `Problem.from_examples`."
             )
         self._primitives, self._fitness, self._keywords = primitives, fitness, keywords
-        self._species, self._maximize, self._quietly = primitives.species, maximize, quietly
+        self._species, self._maximize, self._warning_filter = (
+            primitives.species,
+            maximize,
+            warning_filter,
+        )
         self._is_random = primitives.is_random or "rng" in keywords
         self._threads = Threads(threads)
         self._interpreter = IN_PYTHON.get(interpreter, IN_PYTHON["python"])
         self._writers = [
-            writers(s.grammar.vocabulary.primitives, s.convention) for s in primitives.sets
+            writing_primitives_of(s.grammar.vocabulary.primitives, s.convention)
+            for s in primitives.sets
         ]
         self._router: Router[FitnessKernel] | None = None
         if interpreter not in IN_PYTHON:
@@ -74,9 +79,11 @@ class FunctionEvaluator(Evaluator):
     def snapshot(self) -> object | None:
         return None if self._router is None or self._is_random else self._router.snapshot()
 
-    def batches(self, exprs: Sequence[Expr[object]], round: Round) -> Iterator[Sequence[Score]]:
+    def batches(
+        self, exprs: Sequence[Expr[object]], conditions: Conditions
+    ) -> Iterator[Sequence[Score]]:
         # The fitness has a stream of its own, so that what a program draws cannot shift it.
-        streams = (1, *round.stream), round.stream
+        streams = (1, *conditions.stream), conditions.stream
         individuals, done = Individuals.of(self._species, exprs), 0
         rest: Iterator[Expr[object]] | None = None
         while done < len(individuals):
@@ -90,7 +97,7 @@ class FunctionEvaluator(Evaluator):
 
     def _score_natively(
         self, individuals: Individuals, first: int, streams: tuple[Stream, Stream]
-    ) -> Scored | None:
+    ) -> NativeScores | None:
         """Score the next batch from `first` on, or return `None` if Python is to score it."""
         router = self._router
         if router is None or (router.is_decided and not router.is_native):
@@ -98,29 +105,33 @@ class FunctionEvaluator(Evaluator):
         waiting, count = len(individuals) - first, _FIRST_NATIVE_BATCH
         if (seconds_each := router.native_seconds_each) is not None:
             count = max(count, count_within(_NATIVE_BATCH_SECONDS, seconds_each))
-        count = min(count, waiting, MOST_PROGRAMS)
+        count = min(count, waiting, MAX_PROGRAMS, router.max_batch)
         router.expect(waiting)
 
-        def run(kernel: FitnessKernel) -> tuple[Scored, Mapping[str, int]]:
-            with self._quietly():
+        def run(kernel: FitnessKernel) -> tuple[NativeScores, Mapping[str, int]]:
+            with self._warning_filter():
                 return kernel.run(individuals[first : first + count], streams, self._threads)
 
         return router.run_natively(count, run)
 
     def _with_handed_back(
-        self, individuals: Individuals, first: int, scored: Scored, streams: tuple[Stream, Stream]
+        self,
+        individuals: Individuals,
+        first: int,
+        scored: NativeScores,
+        streams: tuple[Stream, Stream],
     ) -> Iterator[Sequence[Score]]:
         """The scores of a native batch in order. Python scores any that were handed back."""
         (arrays, others), maximize, done = scored, self._maximize, 0
         for index in *sorted(others), len(arrays):
             if done < index:
                 numbers = arrays if index - done == len(arrays) else arrays[done:index]
-                if isinstance(maximize, tuple):  # `accepted` checks the number of objectives.
-                    yield [accepted(score, maximize) for score in numbers]
+                if isinstance(maximize, tuple):  # `checked_score` checks the number of objectives.
+                    yield [checked_score(score, maximize) for score in numbers]
                 else:
                     yield numbers
             if given := others.get(index):
-                yield [accepted(given, maximize)]
+                yield [checked_score(given, maximize)]
             elif index in others:
                 yield [self._score_in_python(individuals[first + index], streams)]
             done = index + 1
@@ -138,10 +149,10 @@ class FunctionEvaluator(Evaluator):
             programs.append(program)
         keywords = self._keywords | ({"rng": rngs[1]} if "rng" in self._keywords else {})
         try:
-            with self.route.timing_python(1), self._quietly():
+            with self.route.timing_python(1), self._warning_filter():
                 given = self._fitness(*programs, **keywords)
         except Exception as error:
             if not is_fault_or_halt(error, expr):
-                raise bug(error, expr) from error
+                raise evaluation_error(error, expr) from error
             return HALTED if isinstance(error, StepLimitError) else NO_SCORE
-        return accepted(given, self._maximize)
+        return checked_score(given, self._maximize)

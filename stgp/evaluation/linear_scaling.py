@@ -14,16 +14,16 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from stgp.aliases import Indexes
 from stgp.errors import StgpError
-from stgp.evaluation.evaluator import Round
-from stgp.evaluation.measures import AnySet
+from stgp.evaluation.evaluator import Conditions
 from stgp.evaluation.outputs import OutputRunner
-from stgp.population.forest import Forest, Indexes
+from stgp.population.forest import Forest
 from stgp.population.individuals import Individuals
 from stgp.population.numbering import Numbering
-from stgp.population.symbols import DEPTH_BITS, DEPTH_MASK, Carrier, Symbols
+from stgp.population.symbols import DEPTH_BITS, DEPTH_MASK, ConstantSymbol, Symbols
 from stgp.population.translation import translated
-from stgp.representation import OneForEach
+from stgp.representation import AnySet, OneForEach
 from stgp.trees.constants import Ephemeral, Interval
 from stgp.trees.decorator import primitive
 from stgp.trees.expr import Expr
@@ -35,7 +35,7 @@ ADDED_NODES = 3
 """The call, the slope and the intercept."""
 
 _COEFFICIENTS = Interval(-sys.float_info.max, sys.float_info.max)
-_MOST_CELLS = 1 << 17
+_MAX_CELLS = 1 << 17
 """How many outputs are held at a time, so that they stay in the processor's cache."""
 _MIN_BATCH = 64
 _ROUNDING = 1e-26
@@ -89,15 +89,22 @@ class LinearScaling:
         return Individuals(species, (translated(bodies, Symbols.of(species.grammars[0])),))
 
     def fitted(
-        self, bodies: Individuals, outputs: OutputRunner, round: Round, deadline: float = math.inf
+        self,
+        bodies: Individuals,
+        outputs: OutputRunner,
+        conditions: Conditions,
+        deadline: float = math.inf,
     ) -> Individuals:
         """Each body with the slope and the intercept that give the least squared error."""
         numbers, firsts = Numbering(len(bodies)).add(bodies.fingerprints)
-        forest, expected = self._with_identity_scaling(bodies.forests[0]), outputs.expected(round)
-        size = max(_MIN_BATCH, _MOST_CELLS // len(expected))
+        forest, expected = (
+            self._with_identity_scaling(bodies.forests[0]),
+            outputs.expected(conditions),
+        )
+        size = max(_MIN_BATCH, _MAX_CELLS // len(expected))
         parts = (forest.take(firsts[at : at + size]) for at in range(0, len(firsts), size))
         lines = np.concatenate(
-            [_fit_lines(outputs(self._programs(p), round, deadline), expected) for p in parts]
+            [_fit_lines(outputs(self._programs(p), conditions, deadline), expected) for p in parts]
         )
         forest.values[forest.starts[1:, None] - (2, 1)] = lines[numbers]
         return self._programs(forest)
@@ -109,7 +116,7 @@ class LinearScaling:
         """Copy some bodies into scaled programs whose slope is 1 and whose intercept is 0."""
         forest = translated(bodies, symbols := Symbols.of(self.scaled.grammar))
         roots, ends = _result_branches(forest), forest.starts[1:]
-        carriers = [symbols.number(Carrier(type_, float)) for type_ in self._call.params[1:]]
+        carriers = [symbols.number(ConstantSymbol(type_, float)) for type_ in self._call.params[1:]]
         codes = symbols.number(self._call) << DEPTH_BITS, *(c << DEPTH_BITS | 1 for c in carriers)
         added = (forest.nodes[roots, None] & DEPTH_MASK) + codes
         places, count = np.column_stack([roots, ends, ends]).ravel(), len(forest)

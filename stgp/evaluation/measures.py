@@ -12,21 +12,19 @@ import numpy as np
 
 from stgp.errors import StgpError, TypeMismatchError, brief
 from stgp.evaluation.case_evaluator import CaseEvaluator, Summary
-from stgp.evaluation.evaluator import Evaluator, Quietly, Round
+from stgp.evaluation.evaluator import Conditions, Evaluator, WarningFilter
 from stgp.evaluation.function_evaluator import FunctionEvaluator
-from stgp.evaluation.score import Directions, Score, Value
-from stgp.interpreters.cases import Case, Task
+from stgp.evaluation.score import Directions, Score, ScoreValue
+from stgp.interpreters.cases import Case, CaseTask
 from stgp.interpreters.choosing import choose_runner
+from stgp.interpreters.isolation.protection import protect, writing_primitives_of
+from stgp.interpreters.isolation.writes import Writes
 from stgp.interpreters.program import Program
-from stgp.interpreters.protection import protect, writers
 from stgp.interpreters.runners import Job
 from stgp.interpreters.semantics import catches_warnings, quiet_float_errors
-from stgp.interpreters.writes import Writes
 from stgp.representation import AnySet, Representation
 from stgp.signatures import why_not_callable
 from stgp.trees.signature import wants_rng
-
-__all__ = ["AnySet", "ByCases", "ByFunction", "Evaluator", "Measure", "Round", "Summary"]
 
 
 class Measure(abc.ABC):
@@ -65,7 +63,8 @@ class Measure(abc.ABC):
     def writers(self) -> list[dict[str, Writes]]:
         """For each set, the primitives that could change the data that a program is called with."""
         return [
-            writers(s.grammar.vocabulary.primitives, s.convention) for s in self.primitives.sets
+            writing_primitives_of(s.grammar.vocabulary.primitives, s.convention)
+            for s in self.primitives.sets
         ]
 
     def with_step_limit(self, step_limit: int) -> Measure:
@@ -76,7 +75,9 @@ class Measure(abc.ABC):
         )
         return changed
 
-    def exercise(self, programs: Sequence[Program[..., object]], round: Round) -> None:
+    def run_programs(
+        self, programs: Sequence[Program[..., object]], conditions: Conditions
+    ) -> None:
         """Call an individual's programs as scoring would, to count or trace their steps.
 
         Only a measure that runs programs itself implements this.
@@ -84,7 +85,7 @@ class Measure(abc.ABC):
         raise NotImplementedError
 
     @property
-    def is_steady(self) -> bool:
+    def is_trusted(self) -> bool:
         """Whether scores are trusted, so that a run does not test them for noise or change."""
         return False
 
@@ -98,7 +99,7 @@ class Measure(abc.ABC):
         """The user's functions that scoring calls, apart from the primitives."""
         return ()
 
-    def quieting(self) -> Quietly:
+    def warning_filter(self) -> WarningFilter:
         """The context to score in. It hides NumPy's warnings, unless user code relies on them."""
         primitives = [p for s in self.primitives.sets for p in s.grammar.vocabulary.primitives]
         is_declared = any(issubclass(cls, Warning) for p in primitives for cls in p.raises)
@@ -116,7 +117,7 @@ class ByFunction(Measure):
 
     primitives: Representation[Any]
     maximize: Directions
-    fitness: Callable[..., Score | Value]
+    fitness: Callable[..., Score | ScoreValue]
     counterexamples: tuple[object, ...] | None = None
 
     def __attrs_post_init__(self) -> None:
@@ -146,7 +147,7 @@ class ByFunction(Measure):
             self.fitness,
             self.keywords(None),
             self.maximize,
-            self.quieting(),
+            self.warning_filter(),
             interpreter,
             threads,
         )
@@ -154,10 +155,12 @@ class ByFunction(Measure):
     def extended(self, counterexamples: Sequence[object]) -> Measure:
         return attrs.evolve(self, counterexamples=(*(self.counterexamples or ()), *counterexamples))
 
-    def exercise(self, programs: Sequence[Program[..., object]], round: Round) -> None:
+    def run_programs(
+        self, programs: Sequence[Program[..., object]], conditions: Conditions
+    ) -> None:
         for program, its_writers in zip(programs, self.writers, strict=True):
             protect(program, its_writers)
-        self.fitness(*programs, **self.keywords(np.random.default_rng(round.stream)))
+        self.fitness(*programs, **self.keywords(np.random.default_rng(conditions.stream)))
 
     @property
     def functions(self) -> Sequence[object]:
@@ -173,7 +176,7 @@ class ByCases(Measure):
 
     primitives: AnySet
     maximize: Directions
-    task: Task
+    task: CaseTask
     cases: Sequence[Case]
     read: Callable[[Iterable[Any]], Sequence[Case]]
     summary: Summary | None = None
@@ -200,18 +203,20 @@ class ByCases(Measure):
             read=self.read,
             summary=self.summary,
             maximize=self.maximize,
-            quietly=self.quieting(),
+            warning_filter=self.warning_filter(),
             keep_cases=keep_cases,
         )
 
     def extended(self, counterexamples: Sequence[object]) -> Measure:
         return attrs.evolve(self, cases=[*self.cases, *self.read(counterexamples)])
 
-    def exercise(self, programs: Sequence[Program[..., object]], round: Round) -> None:
+    def run_programs(
+        self, programs: Sequence[Program[..., object]], conditions: Conditions
+    ) -> None:
         (program,) = programs
         for case in self.cases:
-            status, output = self.task.play(program, args := case.fresh())
-            self.task.judge(status, args, output, case.expected)  # It may call a kept lambda.
+            status, output = self.task.run_case(program, args := case.copy_args())
+            self.task.error_of(status, args, output, case.expected)  # It may call a kept lambda.
 
     @property
     def functions(self) -> Sequence[object]:

@@ -41,7 +41,7 @@ from stgp.representation import Representation
 
 _FLOAT, _INTEGER, _IN_A_ROW = range(3)
 """How a result was written: as a float or an integer in `totals`, or as a row of `rows`."""
-_MOST_ROW_FLOATS = 1 << 23
+_MAX_ROW_FLOATS = 1 << 23
 """If a batch would need more room than this for its rows, its scores are unpacked one by one."""
 
 _INVALID = Sentinel("invalid")
@@ -49,7 +49,7 @@ _HALTED = Sentinel("halted")
 """These stand for the scores of a program that faulted, and of one that met its step limit."""
 
 
-class Scored(NamedTuple):
+class NativeScores(NamedTuple):
     """The results of a native batch.
 
     Attributes:
@@ -116,13 +116,13 @@ class FitnessKernel(Kernel):
             index = code.op("add", first, offset)
             reset_heap(code)
             tree = code.op("add", trees, code.op("mul", index, TREE_BYTES * len(self.all_programs)))
-            tag, bits = code.attempt(self._score, [tree, rngs])
+            tag, bits = code.call_unchecked(self._score, [tree, rngs])
             code.fail_if(code.op("icmp eq", tag, Failure.INTERRUPTED.value), Failure.INTERRUPTED)
 
             def stop() -> None:
                 code.store(tag, result)
                 code.store(bits, result, WORD)
-                code.finish(code.integer(index))
+                code.return_value(code.integer(index))
 
             def write_result(one: Value) -> None:
                 if one.cls is ScoreArguments or one.cls is tuple:
@@ -141,7 +141,7 @@ class FitnessKernel(Kernel):
             code.when(code.op("icmp slt", tag, 0) if kinds else "true", stop)
             by_kind(code, of_kinds(kinds, tag, bits), write_result)
             for programs in self.all_programs:
-                code.spend(code.op("add", code.word(programs.words.steps_used), 1))
+                code.count_iterations(code.op("add", code.word(programs.words.steps_used), 1))
 
         repeat(code, code.op("sub", last, first), score_one)
         return code.integer(last)
@@ -149,7 +149,7 @@ class FitnessKernel(Kernel):
     def _define_score(self, function: Function) -> str:
         code = Code(self.unit, function)
         with code.noting_refusals():
-            code.finish(boxed(code, self._write_score(code, "%p0", "%p1")))
+            code.return_value(boxed(code, self._write_score(code, "%p0", "%p1")))
         return code.define(2)
 
     def _write_score(self, code: Code, tree: str, rngs: str) -> Value:
@@ -174,7 +174,7 @@ class FitnessKernel(Kernel):
 
     def run(
         self, individuals: Individuals, streams: tuple[Stream, Stream], threads: Threads
-    ) -> tuple[Scored, Mapping[str, int]]:
+    ) -> tuple[NativeScores, Mapping[str, int]]:
         """Score a batch, and count the reasons why programs were handed back.
 
         `streams` seed the programs' `rng` and the fitness function's.
@@ -185,7 +185,7 @@ class FitnessKernel(Kernel):
             rngs = self.pack_rngs(*streams[: 2 * self._is_random])
             count = len(individuals)
             totals, encodings = np.empty((count, 3)), np.zeros(count, np.int8)
-            width = self._row_width if count * self._row_width <= _MOST_ROW_FLOATS else 0
+            width = self._row_width if count * self._row_width <= _MAX_ROW_FLOATS else 0
             rows = np.empty((count, width))
             given: list[NDArray[Any]] = [trees.table, rngs.table, totals, encodings, rows]
             addresses = [*map(address_of, given), width]
@@ -207,7 +207,7 @@ class FitnessKernel(Kernel):
                 others[index] = read_score(rows[index])
             integers = encodings == _INTEGER
             arrays = ScoreArrays(totals, None, 0, integers if np.count_nonzero(integers) else None)
-            return Scored(arrays, others), self.reasons(failures)
+            return NativeScores(arrays, others), self.reasons(failures)
 
     def _refuse_writers(self) -> None:
         for programs, writers in zip(self.all_programs, self._writers, strict=True):
@@ -247,4 +247,4 @@ def _as_totals(code: Code, one: Value, stop: Callable[[], None]) -> tuple[list[s
         return [code.select(is_invalid, nan, bits), code.select(is_invalid, one_case, 0), 0], False
     shifted = code.op("add", bits, MAX_EXACT_INTEGER)
     code.when(code.op("icmp ugt", shifted, 2 * MAX_EXACT_INTEGER), stop)
-    return [code.real(code.let(f"sitofp i64 {bits} to double")).bits, 0, 0], True
+    return [code.from_double(code.let(f"sitofp i64 {bits} to double")).bits, 0, 0], True

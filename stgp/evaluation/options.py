@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stgp.evaluation.candidate import Candidate
-from stgp.evaluation.score import Directions, Score, Value
+from stgp.evaluation.score import Directions, Score, ScoreValue
 from stgp.primitive_set import PrimitiveSet
 from stgp.representation import OneForEach
 from stgp.trees.expr import Expr
@@ -22,26 +22,26 @@ A_contra = TypeVar("A_contra", contravariant=True)
 B_contra = TypeVar("B_contra", contravariant=True)
 F_co = TypeVar("F_co", covariant=True)
 
-Target: TypeAlias = Value | Callable[[Score], bool] | None
+Target: TypeAlias = ScoreValue | Callable[[Score], bool] | None
 Number: TypeAlias = float | np.floating | np.integer | np.bool_
 
 
 class _RandomFitness(Protocol[*Ts]):
-    def __call__(self, *programs: *Ts, rng: np.random.Generator) -> Score | Value: ...
+    def __call__(self, *programs: *Ts, rng: np.random.Generator) -> Score | ScoreValue: ...
 
 
 class _CounterexampleFitness(Protocol[*Ts]):
-    def __call__(self, *programs: *Ts, counterexamples: Any) -> Score | Value: ...
+    def __call__(self, *programs: *Ts, counterexamples: Any) -> Score | ScoreValue: ...
 
 
 class _RandomCounterexampleFitness(Protocol[*Ts]):
     def __call__(
         self, *programs: *Ts, rng: np.random.Generator, counterexamples: Any
-    ) -> Score | Value: ...
+    ) -> Score | ScoreValue: ...
 
 
 Fitness: TypeAlias = (
-    Callable[[*Ts], Score | Value]
+    Callable[[*Ts], Score | ScoreValue]
     | _RandomFitness[*Ts]
     | _CounterexampleFitness[*Ts]
     | _RandomCounterexampleFitness[*Ts]
@@ -96,7 +96,7 @@ class OptionsFor(TypedDict, Generic[P], total=False):
     counterexamples: Callable[P, Iterable[object]] | None
     approximate: bool
     witness: Expr[object] | str | OneForEach
-    validation: Iterable[Any] | Callable[..., Score | Value] | None
+    validation: Iterable[Any] | Callable[..., Score | ScoreValue] | None
 
 
 Options: TypeAlias = OptionsFor[[Candidate[..., Any]]]

@@ -11,10 +11,10 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from stgp.evaluation.evaluator import Evaluator, Round
+from stgp.evaluation.evaluator import Conditions, Evaluator
 from stgp.evaluation.measures import ByCases, Measure
 from stgp.evaluation.score_arrays import ScoreArrays
-from stgp.interpreters.cases import Task
+from stgp.interpreters.cases import CaseTask
 from stgp.trees.expr import Expr
 from stgp.types.values import classes
 
@@ -56,18 +56,20 @@ class OutputRunner:
         assert isinstance(measure, ByCases)
         assert expected is not None
         self.measure, self._expected = measure, expected
-        task = Task(_output, on_state=False, allows_vector_maths=allows_vector_maths)
+        task = CaseTask(_output, on_state=False, allows_vector_maths=allows_vector_maths)
         self.evaluator = prepare(attrs.evolve(measure, task=task, maximize=False))
 
-    def expected(self, round: Round) -> NDArray[np.float64]:
-        return self._expected if round.sample is None else self._expected[list(round.sample)]
+    def expected(self, conditions: Conditions) -> NDArray[np.float64]:
+        return (
+            self._expected if conditions.sample is None else self._expected[list(conditions.sample)]
+        )
 
     def __call__(
-        self, programs: Sequence[Expr[object]], round: Round, deadline: float = math.inf
+        self, programs: Sequence[Expr[object]], conditions: Conditions, deadline: float = math.inf
     ) -> NDArray[np.float64]:
         """A row of outputs for each program: infinite on an invalid case, or past the deadline."""
-        width, parts = len(round.sample or self._expected), []
-        for batch in self.evaluator.batches(programs, round) if len(programs) else ():
+        width, parts = len(conditions.sample or self._expected), []
+        for batch in self.evaluator.batches(programs, conditions) if len(programs) else ():
             if type(batch) is ScoreArrays and batch.cases is not None:
                 parts.append(batch.errors(slice(None)))
             else:

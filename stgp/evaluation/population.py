@@ -13,16 +13,24 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from stgp.aliases import Indexes
 from stgp.errors import StgpError
-from stgp.evaluation.score import Directions, Key, Score, Value, as_costs, maximizes_first, rank_key
+from stgp.evaluation.score import (
+    Directions,
+    RankKey,
+    Score,
+    ScoreValue,
+    as_costs,
+    maximizes_first,
+    rank_key,
+)
 from stgp.evaluation.score_arrays import ScoreArrays, join_scores, take_scores
 from stgp.population import loops
-from stgp.population.forest import Indexes
 from stgp.population.individuals import Individuals
 from stgp.population.symbols import MAX_EXACT_INTEGER
 from stgp.trees.expr import Expr
 
-_LEAST_CORRELATION = 0.3
+_MIN_CORRELATION = 0.3
 _MIN_STANDARD_ERRORS = 2.4
 """A rank correlation counts only if it is that strong, and that many standard errors from 0."""
 
@@ -95,7 +103,7 @@ class Population:
         return np.array([len(expr.nodes) for expr in self.exprs], np.int64)
 
     @functools.cached_property
-    def best_key(self) -> Key:
+    def best_key(self) -> RankKey:
         """For stgp's own use: the `rank_key` of the best program."""
         index = int(self.order[0])
         if type(self.scores) is not ScoreArrays:
@@ -104,14 +112,14 @@ class Population:
         score = Score(self.scores.value(index), None, None, invalid, halted)
         return rank_key(score, int(self.sizes[index]), self.maximize)
 
-    def value(self, index: int) -> Value:
+    def value(self, index: int) -> ScoreValue:
         """One program's value, as its score has it."""
         if type(self.scores) is ScoreArrays:
             return self.scores.value(index)
         return self.scores[index].value
 
     @functools.cached_property
-    def _keys(self) -> list[Key]:
+    def _keys(self) -> list[RankKey]:
         sizes = self.sizes.tolist()
         return list(map(rank_key, self.scores, sizes, itertools.repeat(self.maximize)))
 
@@ -210,7 +218,7 @@ class Population:
         if not all(column.any() for column in ranks):
             return
         correlation = statistics.correlation(ranks[0].tolist(), ranks[1].tolist())
-        if correlation < -max(_LEAST_CORRELATION, _MIN_STANDARD_ERRORS / math.sqrt(len(points))):
+        if correlation < -max(_MIN_CORRELATION, _MIN_STANDARD_ERRORS / math.sqrt(len(points))):
             raise StgpError(
                 "The problem maximises, so higher `cases` are better too, but they fall as the "
                 "score's value rises. If they are errors, negate them, as in "

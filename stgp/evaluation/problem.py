@@ -10,13 +10,14 @@ import numpy as np
 
 from stgp.checks.report import Report
 from stgp.checks.sufficiency import Verdict
-from stgp.errors import StgpError, SufficiencyError, brief, require_whole
-from stgp.evaluation import forms
+from stgp.errors import StgpError, SufficiencyError, brief, require_integer
+from stgp.evaluation import arguments
 from stgp.evaluation.batches import BatchFitness
 from stgp.evaluation.candidate import Candidate
-from stgp.evaluation.findings import Findings
+from stgp.evaluation.case_evaluator import Summary
+from stgp.evaluation.evaluator import Conditions, Evaluator
 from stgp.evaluation.linear_scaling import LinearScaling
-from stgp.evaluation.measures import AnySet, Evaluator, Measure, Round, Summary
+from stgp.evaluation.measures import Measure
 from stgp.evaluation.options import (
     Fitness,
     LoneArgument,
@@ -30,23 +31,24 @@ from stgp.evaluation.options import (
     Target,
 )
 from stgp.evaluation.outputs import OutputRunner, expected_floats
+from stgp.evaluation.problem_checks import ProblemChecks
 from stgp.evaluation.score import (
     Directions,
-    Key,
+    RankKey,
     Score,
-    Value,
+    ScoreValue,
     as_costs,
     as_value,
     maximizes_first,
     rank_key,
 )
-from stgp.evaluation.step_counts import with_room_for
+from stgp.evaluation.step_counts import with_enough_steps
 from stgp.interpreters.program import Program
 from stgp.interpreters.runners import InterpreterName
+from stgp.multi_tree import MultiTree, Trees
 from stgp.population.individuals import Individuals
 from stgp.primitive_set import PrimitiveSet
-from stgp.primitive_sets import PrimitiveSets, Trees
-from stgp.representation import OneForEach
+from stgp.representation import AnySet, OneForEach
 from stgp.trees.expr import Expr
 
 P = ParamSpec("P")
@@ -117,7 +119,7 @@ class Problem(Generic[P, R]):
     show: Callable[[Any], str] | None
     counterexamples: Callable[..., Iterable[object]] | None
     validation: Measure | None
-    _findings: Findings
+    _findings: ProblemChecks
     _is_target_implied: bool
     """Whether the target is the default 0, which a negative error does not meet."""
     scaling: LinearScaling | None = None
@@ -129,7 +131,9 @@ class Problem(Generic[P, R]):
         fitness: Fitness[Program[P, R]],
         **options: Unpack[Options],
     ) -> None:
-        self._build(forms.by_function(forms.require_set(primitives), fitness, options), options)
+        self._build(
+            arguments.by_function(arguments.require_set(primitives), fitness, options), options
+        )
 
     @overload
     @staticmethod
@@ -192,7 +196,7 @@ class Problem(Generic[P, R]):
     def from_sets(
         sets: ManySets,
         *,
-        fitness: Callable[..., Score | Value],
+        fitness: Callable[..., Score | ScoreValue],
         **options: Unpack[OptionsFor[...]],
     ) -> Problem[[], Trees[tuple[Expr[Any], ...], tuple[Program[..., Any], ...]]]: ...
     @staticmethod
@@ -219,10 +223,10 @@ class Problem(Generic[P, R]):
         if not isinstance(sets, tuple | list) or not sets:
             raise StgpError(f"from_sets takes a tuple of primitive sets, not {brief(sets)}.")
         for each in sets:
-            forms.require_set(each)
-        primitives = PrimitiveSets(tuple(sets)) if len(sets) > 1 else sets[0]
+            arguments.require_set(each)
+        primitives = MultiTree(tuple(sets)) if len(sets) > 1 else sets[0]
         given, problem = cast(Options, options), object.__new__(Problem)
-        problem._build(forms.by_function(primitives, fitness, given), given)
+        problem._build(arguments.by_function(primitives, fitness, given), given)
         return problem
 
     @overload
@@ -317,15 +321,17 @@ class Problem(Generic[P, R]):
             >>> problem.score("mul(n, n)").value, problem.score("n").value
             (0.0, 8.0)
         """
-        given = forms.require_set(primitives)
+        given = arguments.require_set(primitives)
         scaling = LinearScaling.of(given) if linear_scaling else None
-        measure = forms.by_examples(scaling.scaled if scaling else given, examples, error, options)
+        measure = arguments.by_examples(
+            scaling.scaled if scaling else given, examples, error, options
+        )
         if scaling and (measure.maximize or expected_floats(measure) is None):
             raise StgpError(
                 "`linear_scaling=` needs an error to minimise, and a finite number as the result "
                 "of each example."
             )
-        exact = error is None and not forms.has_floats(given.grammar.signature.result)
+        exact = error is None and not arguments.has_floats(given.grammar.signature.result)
         return Problem.of(measure, options, exact, scaling)
 
     @staticmethod
@@ -347,7 +353,7 @@ class Problem(Generic[P, R]):
             >>> stgp.Problem.from_batches(primitives, fitness=sizes).score("add(n, n)").value
             3
         """
-        measure = forms.by_batches(forms.require_set(primitives), fitness, options)
+        measure = arguments.by_batches(arguments.require_set(primitives), fitness, options)
         return Problem.of(measure, {"target": None, **options})
 
     @staticmethod
@@ -387,7 +393,9 @@ class Problem(Generic[P, R]):
             >>> problem.score("seq(step, step)").value
             0.0
         """
-        measure = forms.by_states(forms.require_set(primitives), states, error, run, score, options)
+        measure = arguments.by_states(
+            arguments.require_set(primitives), states, error, run, score, options
+        )
         return Problem.of(measure, options)
 
     @staticmethod
@@ -414,7 +422,7 @@ class Problem(Generic[P, R]):
         default_target: Target = None,
         scaling: LinearScaling | None = None,
     ) -> None:
-        forms.check_options(options, len(measure.primitives.sets))
+        arguments.check_options(options, len(measure.primitives.sets))
         target = options.get("target", default_target)
         self.__attrs_init__(
             cast("PrimitiveSet[P, R]", measure.primitives),
@@ -424,8 +432,8 @@ class Problem(Generic[P, R]):
             options.get("details"),
             options.get("show"),
             options.get("counterexamples"),
-            forms.validation_measure(measure, options.get("validation")),
-            Findings.of(measure, exact and target == 0 and not measure.maximize),
+            arguments.validation_measure(measure, options.get("validation")),
+            ProblemChecks.of(measure, exact and target == 0 and not measure.maximize),
             "target" not in options,
             scaling,
         )
@@ -460,7 +468,7 @@ class Problem(Generic[P, R]):
             return expr
         outputs = OutputRunner(self.measure, lambda measure: measure.evaluator("reference"))
         bodies = Individuals.of(self.primitives.species, [expr])
-        return cast(Expr[R], scaling.fitted(bodies, outputs, Round())[0])
+        return cast(Expr[R], scaling.fitted(bodies, outputs, Conditions())[0])
 
     def score(
         self,
@@ -476,29 +484,29 @@ class Problem(Generic[P, R]):
             interpreter: What runs it. All give the same score.
             seed: For a problem that is random.
         """
-        require_whole("seed", seed, 0)
+        require_integer("seed", seed, 0)
         expr = self.program(program)
-        measure, round = self.measure, Round((seed,))
-        score = next(measure.evaluator(interpreter).scores([expr], round))
+        measure, conditions = self.measure, Conditions((seed,))
+        score = next(measure.evaluator(interpreter).scores([expr], conditions))
         if (
             score.halted
-            and (with_higher_limit := with_room_for(measure, expr, round)) is not measure
+            and (with_higher_limit := with_enough_steps(measure, expr, conditions)) is not measure
         ):
-            score = next(with_higher_limit.evaluator(interpreter).scores([expr], round))
+            score = next(with_higher_limit.evaluator(interpreter).scores([expr], conditions))
         return score
 
     def counterexamples_of(self, expr: Expr[Any], evaluator: Evaluator) -> list[object]:
         """For stgp's own use: what `counterexamples` finds. Its `errors` use `evaluator`."""
         if self.counterexamples is None:
             return []
-        with self.measure.quieting()():
+        with self.measure.warning_filter()():
             return list(self.counterexamples(*self.candidates(expr, evaluator)))
 
     def candidates(self, expr: Expr[Any], evaluator: Evaluator) -> list[Candidate[..., Any]]:
         """For stgp's own use: the arguments of `details` and of `counterexamples`."""
         return [Candidate(tree, each, evaluator) for each, tree in self.primitives.trees(expr)]
 
-    def key(self, score: Score, expr: Expr[object]) -> Key:
+    def key(self, score: Score, expr: Expr[object]) -> RankKey:
         """For stgp's own use: what a program is ranked by."""
         return rank_key(score, len(expr.nodes), self.measure.maximize)
 

@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from stgp.errors import StgpError, brief
 
-Value: TypeAlias = float | tuple[float, ...]
-Key: TypeAlias = tuple[float, ...]
+ScoreValue: TypeAlias = float | tuple[float, ...]
+RankKey: TypeAlias = tuple[float, ...]
 """What programs are sorted by. See `rank_key`."""
 Directions: TypeAlias = bool | tuple[bool, ...]
 """Whether higher is better: in every part of a score, or in each."""
@@ -77,7 +77,7 @@ def _as_number(value: object) -> float:
     raise StgpError(f"A score is a number, a tuple of numbers or a `Score`, not {brief(value)}.")
 
 
-def as_value(value: Value) -> Value:
+def as_value(value: ScoreValue) -> ScoreValue:
     if type(value) is float:
         return value
     return _as_numbers(value) if isinstance(value, tuple) else _as_number(value)
@@ -122,7 +122,7 @@ class Score:
         return value if isinstance(value, tuple) else (value,)
 
     @property
-    def number_or_tuple(self) -> Value:
+    def number_or_tuple(self) -> ScoreValue:
         """`value`, with the type that covers both of its forms."""
         return self.value
 
@@ -158,7 +158,7 @@ def as_costs(values: Sequence[float], maximize: Directions) -> tuple[float, ...]
     )
 
 
-def rank_key(score: Score, size: int, maximize: Directions) -> Key:
+def rank_key(score: Score, size: int, maximize: Directions) -> RankKey:
     """Lower is better: the invalid cases, then the value, then the halted cases, then the size."""
     value = score.number_or_tuple
     if isinstance(value, tuple):
@@ -169,8 +169,8 @@ def rank_key(score: Score, size: int, maximize: Directions) -> Key:
     return (score.invalid, -value if maximizes_first(maximize) else value, score.halted, size)
 
 
-def accepted(
-    given: Score | Value, maximize: Directions, invalid: int = 0, halted: int = 0
+def checked_score(
+    given: Score | ScoreValue, maximize: Directions, invalid: int = 0, halted: int = 0
 ) -> Score:
     """Make a `Score` of what a user's function returned, and count NaN and infinity as invalid.
 

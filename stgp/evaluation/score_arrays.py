@@ -10,9 +10,9 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from stgp.aliases import Indexes
 from stgp.evaluation.score import HALTED, NO_SCORE, Score
 from stgp.interpreters.cases import pack_bits, unpack_bits
-from stgp.population.forest import Indexes
 from stgp.population.symbols import MAX_EXACT_INTEGER
 
 

@@ -9,7 +9,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from stgp.evaluation.cache import ScoreCache
-from stgp.evaluation.measures import Evaluator, Measure, Round
+from stgp.evaluation.evaluator import Conditions, Evaluator
+from stgp.evaluation.measures import Measure
 from stgp.evaluation.population import Population
 from stgp.evaluation.score import Score, is_same_score, mean_score
 from stgp.evaluation.score_arrays import in_arrays, join_scores, take_scores
@@ -19,7 +20,7 @@ from stgp.trees.expr import Expr
 
 _COPY_BATCH = 1 << 16
 """Programs that are not in the cache are copied out this many at a time, to bound the memory."""
-_MOST_CARRIED_OVER = 1 << 17
+_MAX_CARRIED_OVER = 1 << 17
 """How many of the latest generation's scores are kept when a full cache is cleared."""
 
 TRIES = 8
@@ -55,14 +56,16 @@ class Scorer:
         """Whether scoring a program again in the same round costs nothing."""
         return self._uses_cache and not self.is_noisy
 
-    def score(self, programs: Individuals, round: Round, deadline: float = math.inf) -> Population:
+    def score(
+        self, programs: Individuals, conditions: Conditions, deadline: float = math.inf
+    ) -> Population:
         """Score some programs. Once the deadline has passed, the remaining batches are left out."""
         if self._uses_cache:
-            self._score_through_cache(programs, round, deadline)
+            self._score_through_cache(programs, conditions, deadline)
         else:
             batches: list[Sequence[Score]] = []
             try:
-                self._evaluate(programs, round, deadline, batches.append)
+                self._evaluate(programs, conditions, deadline, batches.append)
             finally:
                 scores = join_scores(batches)
                 scored = programs if len(scores) == len(programs) else programs[: len(scores)]
@@ -70,15 +73,17 @@ class Scorer:
         assert self.latest is not None
         return self.latest
 
-    def _score_through_cache(self, programs: Individuals, round: Round, deadline: float) -> None:
-        self._refresh_cache(round)
+    def _score_through_cache(
+        self, programs: Individuals, conditions: Conditions, deadline: float
+    ) -> None:
+        self._refresh_cache(conditions)
         cache = self._cache
         entries, new = cache.look_up(programs.fingerprints)
         try:
             for first in range(0, len(new), _COPY_BATCH):
                 rows = new[first : first + _COPY_BATCH]
                 unknown = programs if len(rows) == len(programs) else programs.take(rows)
-                self._evaluate(unknown, round, deadline, cache.store)
+                self._evaluate(unknown, conditions, deadline, cache.store)
                 if time.monotonic() > deadline:
                     break
         finally:
@@ -87,22 +92,22 @@ class Scorer:
                 programs, entries = programs.take(done), entries[done]
             self.latest = Population(programs, cache.scores(entries), self.measure.maximize)
 
-    def _refresh_cache(self, round: Round) -> None:
+    def _refresh_cache(self, conditions: Conditions) -> None:
         """Clear the cache if its scores do not hold under these conditions, or if it is full."""
         cache, latest = self._cache, self.latest
-        if round.sample != self._sample or self.is_noisy:
-            self._sample = round.sample
+        if conditions.sample != self._sample or self.is_noisy:
+            self._sample = conditions.sample
             cache.clear()
         elif cache.needs_clearing and latest is not None:
             cache.clear()
-            best = latest.order[:_MOST_CARRIED_OVER]
+            best = latest.order[:_MAX_CARRIED_OVER]
             _, new = cache.look_up(latest.individuals.fingerprints[best])
             cache.store(take_scores(latest.scores, best[new]))
 
     def _evaluate(
         self,
         programs: Individuals,
-        round: Round,
+        conditions: Conditions,
         deadline: float,
         keep: Callable[[Sequence[Score]], object],
     ) -> None:
@@ -112,7 +117,7 @@ class Scorer:
         """
         listed: list[Score] = []
         try:
-            for batch in self.evaluator.batches(programs, round) if len(programs) else ():
+            for batch in self.evaluator.batches(programs, conditions) if len(programs) else ():
                 if isinstance(batch, list):
                     listed += batch
                 else:
@@ -126,15 +131,17 @@ class Scorer:
             if listed:
                 keep(in_arrays(listed))
 
-    def is_known_steady(self) -> bool:
+    def is_known_unchanged(self) -> bool:
         """Whether scores are known to be free of noise, and unchanged since this was last asked."""
         before, self._snapshot = self._snapshot, self.evaluator.snapshot()
-        return self.measure.is_steady or (before is not None and before is self._snapshot)
+        return self.measure.is_trusted or (before is not None and before is self._snapshot)
 
-    def repeats(self, exprs: Sequence[Expr[object]], scores: Sequence[Score], round: Round) -> bool:
+    def repeats(
+        self, exprs: Sequence[Expr[object]], scores: Sequence[Score], conditions: Conditions
+    ) -> bool:
         """Whether some programs get the same scores when they are run again, without the cache."""
         self.calls += len(exprs)
-        again = list(self.evaluator.scores(exprs, round))
+        again = list(self.evaluator.scores(exprs, conditions))
         return all(map(is_same_score, scores, again))
 
     def in_full(self, exprs: Sequence[Expr[object]], stream: Stream) -> list[Score]:
@@ -159,6 +166,6 @@ def full_scores(
 ) -> list[Score]:
     """Scores on all the cases, each the mean of several tries if they are noisy."""
     if not is_noisy:
-        return list(evaluator.scores(exprs, Round(stream)))
-    tries = [list(evaluator.scores(exprs, Round((n, *stream)))) for n in range(TRIES)]
+        return list(evaluator.scores(exprs, Conditions(stream)))
+    tries = [list(evaluator.scores(exprs, Conditions((n, *stream)))) for n in range(TRIES)]
     return [mean_score(scores) for scores in zip(*tries, strict=True)]

@@ -10,12 +10,14 @@ from typing import Any
 import attrs
 import numpy as np
 
-from stgp.evaluation.measures import Evaluator, Measure, Round
+from stgp.evaluation.evaluator import Conditions, Evaluator
+from stgp.evaluation.measures import Measure
 from stgp.evaluation.score import Directions, Score
 from stgp.interpreters.closures import closures
-from stgp.interpreters.program import Convention, Program
+from stgp.interpreters.convention import Convention
+from stgp.interpreters.program import Program
 from stgp.interpreters.routing import ASKED_FOR, Route
-from stgp.interpreters.runners import bug
+from stgp.interpreters.runners import evaluation_error
 from stgp.interpreters.semantics import DEFAULT_STEP_LIMIT, is_fault
 from stgp.representation import Representation
 from stgp.trees.expr import Expr
@@ -81,18 +83,20 @@ class StepCounts(Measure, Evaluator):
     def extended(self, counterexamples: Sequence[object]) -> Measure:
         return StepCounts(self.inner.extended(counterexamples), self.total)
 
-    def batches(self, exprs: Sequence[Expr[object]], round: Round) -> Iterator[Sequence[Score]]:
+    def batches(
+        self, exprs: Sequence[Expr[object]], conditions: Conditions
+    ) -> Iterator[Sequence[Score]]:
         for expr in exprs:
-            rng = np.random.default_rng(round.stream)
+            rng = np.random.default_rng(conditions.stream)
             trees = self.primitives.trees(expr)
             programs = [_CountingProgram(tree, s.convention, rng, self.total) for s, tree in trees]
             halted = 1
-            with contextlib.suppress(_CountAborted), self.inner.quieting()():
+            with contextlib.suppress(_CountAborted), self.inner.warning_filter()():
                 try:
-                    self.inner.exercise(programs, round)
+                    self.inner.run_programs(programs, conditions)
                 except Exception as error:
                     if not is_fault(error, expr):
-                        raise bug(error, expr) from error
+                        raise evaluation_error(error, expr) from error
                 halted = 0
             steps = max(p.longest for p in programs), sum(p.python_steps for p in programs)
             yield [Score(steps, halted=halted)]
@@ -103,12 +107,12 @@ def limit_for(steps: float) -> int:
     return min(DEFAULT_STEP_LIMIT, int(10 ** len(str(int(2 * steps)))))
 
 
-def with_room_for(measure: Measure, expr: Expr[object], round: Round) -> Measure:
+def with_enough_steps(measure: Measure, expr: Expr[object], conditions: Conditions) -> Measure:
     """The measure with a step limit within which a halted program finishes.
 
     It is the same measure if the user set the limit, or if the program does not finish at all.
     """
     if measure.primitives.step_limit is not None:
         return measure
-    count = next(StepCounts(measure.with_step_limit(DEFAULT_STEP_LIMIT)).scores([expr], round))
+    count = next(StepCounts(measure.with_step_limit(DEFAULT_STEP_LIMIT)).scores([expr], conditions))
     return measure if count.halted else measure.with_step_limit(limit_for(count.values[0]))

@@ -8,14 +8,15 @@ import attrs
 
 from stgp.errors import StgpError
 from stgp.evaluation.batches import ExternalMeasure
-from stgp.evaluation.measures import AnySet, Evaluator, Round
+from stgp.evaluation.evaluator import Conditions, Evaluator
 from stgp.evaluation.score import Directions, Score
 from stgp.interpreters.routing import Route
+from stgp.representation import AnySet
 from stgp.trees.expr import Expr
 
 
 @attrs.define(eq=False)
-class Told(ExternalMeasure, Evaluator):
+class ToldScores(ExternalMeasure, Evaluator):
     """Its own evaluator, which returns the scores that `Search.tell` has just put in `latest`."""
 
     primitives: AnySet
@@ -32,7 +33,9 @@ class Told(ExternalMeasure, Evaluator):
     ) -> Evaluator:
         return self
 
-    def batches(self, exprs: Sequence[Expr[object]], round: Round) -> Iterator[Sequence[Score]]:
+    def batches(
+        self, exprs: Sequence[Expr[object]], conditions: Conditions
+    ) -> Iterator[Sequence[Score]]:
         if len(exprs) != len(self.latest):
             raise StgpError("A `Search` has no fitness, so it cannot score a program itself.")
         yield self.latest

@@ -8,10 +8,11 @@ from typing import Any
 import attrs
 import numpy as np
 
-from stgp.errors import EvaluationError, StepLimitError, brief, require_whole
-from stgp.evaluation.measures import ByCases, ByFunction, Round
+from stgp.errors import EvaluationError, StepLimitError, brief, require_integer
+from stgp.evaluation.evaluator import Conditions
+from stgp.evaluation.measures import ByCases, ByFunction
 from stgp.evaluation.problem import Problem
-from stgp.evaluation.step_counts import with_room_for
+from stgp.evaluation.step_counts import with_enough_steps
 from stgp.interpreters.bodies import may_repeat
 from stgp.interpreters.program import Program
 from stgp.interpreters.semantics import is_fault
@@ -42,7 +43,7 @@ def trace(problem: Problem[..., Any], expr: Expr[object], case: int = 1) -> Trac
     show = problem.show or brief
     if problem.primitives.step_limit is None and any(map(may_repeat, expr.nodes)):
         with contextlib.suppress(EvaluationError):  # The traced run below will raise it again.
-            measure = with_room_for(measure, expr, Round())
+            measure = with_enough_steps(measure, expr, Conditions())
     trees = list(measure.primitives.trees(expr))
     has_state = len(trees) == 1 and trees[0][0].grammar.signature.state is not None
     tracer = Tracer(show if has_state else None)
@@ -50,11 +51,11 @@ def trace(problem: Problem[..., Any], expr: Expr[object], case: int = 1) -> Trac
     play: Callable[[], object]
     if isinstance(measure, ByFunction):
         start = "the fitness function"
-        play = functools.partial(measure.exercise, programs, Round())
+        play = functools.partial(measure.run_programs, programs, Conditions())
     else:
         assert isinstance(measure, ByCases)
-        require_whole("The case to trace", case, 1, len(measure.cases))
-        args = measure.cases[case - 1].fresh()
+        require_integer("The case to trace", case, 1, len(measure.cases))
+        args = measure.cases[case - 1].copy_args()
         if measure.task.on_state:
             tracer.show = lambda _: show(args[0])
             tracer.is_episode = measure.task.run is not None

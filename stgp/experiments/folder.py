@@ -9,9 +9,18 @@ from typing import Any
 
 import attrs
 
-from stgp.engine.folder import forms
 from stgp.engine.folder.checkpointer import RUN, has_part
-from stgp.engine.folder.claim import EXPERIMENT_FILES, claiming, require_vacant
+from stgp.engine.folder.identity import changed_error, problem_identity
+from stgp.engine.folder.lock import EXPERIMENT_FILES, locking, require_vacant
+from stgp.engine.folder.serialization import (
+    has_user_code,
+    is_same_setting,
+    read_setting,
+    read_value,
+    stored_settings,
+    stored_value,
+    versions,
+)
 from stgp.engine.settings import EXECUTION, Settings
 from stgp.errors import StgpError
 from stgp.evaluation.problem import Problem
@@ -47,8 +56,8 @@ def with_stored_settings(
     names = attrs.fields_dict(Settings).keys() - {*given, "initial"}
     restored = []
     for (problem, settings), stored in zip(points, plan, strict=True):
-        kept = [name for name in names & stored.keys() if not forms.is_your_own(stored[name])]
-        values = {name: forms.read_setting(name, stored[name]) for name in kept}
+        kept = [name for name in names & stored.keys() if not has_user_code(stored[name])]
+        values = {name: read_setting(name, stored[name]) for name in kept}
         restored.append(GridPoint(problem, attrs.evolve(settings, **values)))
     return restored
 
@@ -78,18 +87,18 @@ class ExperimentFolder:
         if resume:
             read_experiment(folder)  # Report a damaged plan as that, not as a stranger's file.
         require_vacant(folder, force or resume, EXPERIMENT_FILES)
-        with claiming(folder) as claim:
+        with locking(folder) as claim:
             self._claim, self.path = claim, claim.path
             if resume:
                 stored_plan = read_experiment(folder)["plan"]
                 _require_same_plan(stored_plan, plan, str(folder))
                 for index, (point, stored) in enumerate(zip(points, stored_plan, strict=True)):
                     if change := changed_score(*point, stored, self._first_trials(index)):
-                        raise forms.changed(str(folder), change)
+                        raise changed_error(str(folder), change)
             else:
                 require_vacant(folder, force, EXPERIMENT_FILES)  # Again, now under the lock.
                 claim.clear()
-            content = {"plan": plan, "command": command, "versions": forms.versions()}
+            content = {"plan": plan, "command": command, "versions": versions()}
             write_document(self.path / f"{_KIND}.json", _KIND, FORMAT, content, sealed=True)
 
     def read(self, point: int, seed: int) -> Trial | None:
@@ -97,13 +106,11 @@ class ExperimentFolder:
         if not (path := self._path(point, seed)).exists():
             return None
         stored = read_document(path, _TRIAL, FORMAT, sealed=True)
-        numbers = {
-            n: forms.read_value(stored[n]) for n in attrs.fields_dict(Trial) if n != "program"
-        }
+        numbers = {n: read_value(stored[n]) for n in attrs.fields_dict(Trial) if n != "program"}
         return Trial(program=stored["program"], **numbers)
 
     def write(self, point: int, trial: Trial) -> None:
-        content = {name: forms.stored_value(value) for name, value in attrs.asdict(trial).items()}
+        content = {name: stored_value(value) for name, value in attrs.asdict(trial).items()}
         write_document(self._path(point, trial.seed), _TRIAL, FORMAT, content, sealed=True)
 
     def _first_trials(self, point: int) -> Iterator[Trial]:
@@ -122,9 +129,9 @@ class ExperimentFolder:
 
 def _described(problem: Problem[..., Any], settings: Settings) -> Mapping[str, object]:
     """One point's entry in the plan: all that must stay the same for its trials to compare."""
-    stored = forms.stored_settings(settings).items()
+    stored = stored_settings(settings).items()
     return {
-        **forms.identity(problem),
+        **problem_identity(problem),
         **described_scoring(problem, settings),
         **{name: value for name, value in stored if name not in EXECUTION},
     }
@@ -133,12 +140,12 @@ def _described(problem: Problem[..., Any], settings: Settings) -> Mapping[str, o
 def _require_same_plan(stored: list[Any], plan: list[Mapping[str, object]], source: str) -> None:
     if len(stored) != len(plan):
         raise StgpError(f"{source} has {len(stored)} settings, but this grid has {len(plan)}.")
-    defaults = forms.stored_settings(Settings(seed=0))
+    defaults = stored_settings(Settings(seed=0))
     for then, now in zip(stored, plan, strict=True):
         # If an older release stored no value for a setting, the setting had its default. Any other
         # missing key, such as a checksum, is taken to be unchanged.
         known = {**now, **defaults, **then}
-        if names := [n for n in now if n != SAMPLE and not forms.is_same_setting(known[n], now[n])]:
+        if names := [n for n in now if n != SAMPLE and not is_same_setting(known[n], now[n])]:
             raise StgpError(
                 f"The trials in {source} had another {names[0]}, so new ones would not compare "
                 "with them. Only the seeds and the workers may change."

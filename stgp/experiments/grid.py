@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from stgp.engine.definition import ProblemDefinition
 from stgp.engine.reproduction import Reproduction
 from stgp.engine.settings import Settings
-from stgp.errors import StgpError, brief, require_whole
+from stgp.errors import StgpError, brief, require_integer
 from stgp.evaluation.problem import Problem
 
 _MAX_POINTS = 10_000
@@ -44,7 +44,7 @@ def combinations_of(grid: Mapping[str, Iterable[object]]) -> list[dict[str, obje
             raise StgpError(f"The grid needs a list of values for {name}, not {brief(values)}.")
         columns.append(column)
     rows = list(itertools.islice(itertools.product(*columns), _MAX_POINTS + 1))
-    require_whole("The number of settings in the grid", len(rows), 1, _MAX_POINTS)
+    require_integer("The number of settings in the grid", len(rows), 1, _MAX_POINTS)
     return [dict(zip(grid, row, strict=True)) for row in rows]
 
 
@@ -52,10 +52,10 @@ def checked_seeds(seeds: int | Iterable[int], point_count: int) -> Sequence[int]
     """The distinct seeds, from a collection of them or from their number."""
     most = _MAX_TRIALS // point_count
     if not isinstance(seeds, Iterable):
-        require_whole("seeds", seeds, 1, most)
+        require_integer("seeds", seeds, 1, most)
         return range(1, seeds + 1)
     listed = list(dict.fromkeys(itertools.islice(seeds, most + 1)))
-    require_whole("The number of seeds", len(listed), 1, most)
+    require_integer("The number of seeds", len(listed), 1, most)
     for seed in listed:
-        require_whole("A seed", seed, 0)
+        require_integer("A seed", seed, 0)
     return list(map(int, listed))

@@ -15,8 +15,8 @@ import attrs
 from stgp.drawing.charts import Series, chart
 from stgp.drawing.markup import tag
 from stgp.experiments.statistics import Outcome
-from stgp.storage import StrPath, plain, write_text
-from stgp.words import inert, table_text
+from stgp.storage import StrPath, as_json_value, write_text
+from stgp.words import spreadsheet_safe, table_text
 
 _MAX_CHART_POINTS = 500
 _FILE_NAMES = ("results.json", "results.csv", "fitness.svg", "success.svg")
@@ -85,7 +85,7 @@ class Experiment:
             }
             for outcome in self.outcomes
         ]
-        return json.dumps(plain({"settings": outcomes, "interrupted": self.interrupted}))
+        return json.dumps(as_json_value({"settings": outcomes, "interrupted": self.interrupted}))
 
     def to_csv(self) -> str:
         """A row of figures for each setting."""
@@ -93,9 +93,12 @@ class Experiment:
         for index, outcome in enumerate(self.outcomes):
             shown = list(map(_label, outcome.setting.values()))
             if index == 0:
-                writer.writerow(map(inert, [*outcome.setting, *outcome.figures]))
+                writer.writerow(map(spreadsheet_safe, [*outcome.setting, *outcome.figures]))
             writer.writerow(
-                [*(inert(v) if isinstance(v, str) else v for v in shown), *outcome.figures.values()]
+                [
+                    *(spreadsheet_safe(v) if isinstance(v, str) else v for v in shown),
+                    *outcome.figures.values(),
+                ]
             )
         return text.getvalue()
 

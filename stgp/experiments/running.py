@@ -12,7 +12,7 @@ import attrs
 
 from stgp.engine.curves import leading
 from stgp.engine.definition import ProblemDefinition
-from stgp.engine.evolve import finish, terminable
+from stgp.engine.evolve import finish_run, sigterm_as_interrupt
 from stgp.engine.run import Run
 from stgp.engine.settings import SearchOptions, Settings
 from stgp.evaluation.problem import Problem
@@ -118,7 +118,7 @@ def _completed_trials(
     remaining = [job for job in jobs if job not in trials]
     with (
         progress() as update,
-        terminable(),
+        sigterm_as_interrupt(),
         contextlib.suppress(KeyboardInterrupt),
         contextlib.closing(_run_trials(points, remaining, overall)) as ended,
     ):
@@ -150,14 +150,14 @@ def _run_trials(
     if not jobs or (overall.executor is None and processes == 1):
         yield from ((job, _run_trial(points, job)) for job in jobs)
         return
-    from stgp.workers.evaluator import Terms, verify_pool
+    from stgp.workers.evaluator import ScoringSetup, verify_pool
     from stgp.workers.external import open_pool
     from stgp.workers.payload import Payload
 
     size = processes if overall.executor is None else overall.workers
     with contextlib.closing(open_pool(overall.executor, size, None)) as pool:
         problem, settings = points[jobs[0][0]]
-        terms = Terms(problem.measure, settings.interpreter, True, settings.timeout)
+        terms = ScoringSetup(problem.measure, settings.interpreter, True, settings.timeout)
         verify_pool(terms, pool, sample_of_programs(problem, settings))
         yield from pool.run_all(Payload(points), _run_trial, jobs)
 
@@ -167,7 +167,7 @@ def _run_trial(points: Sequence[GridPoint], job: _Job) -> Trial:
     problem, settings = points[index]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "No program was valid")
-        result = finish(Run(problem, attrs.evolve(settings, seed=seed)))
+        result = finish_run(Run(problem, attrs.evolve(settings, seed=seed)))
     if result.stopped == "interrupted":
         raise KeyboardInterrupt
     history, best, success = result.history, result.best, None

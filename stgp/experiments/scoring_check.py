@@ -11,17 +11,24 @@ from typing import Any
 
 import numpy as np
 
-from stgp.engine.folder import forms
+from stgp.engine.folder.identity import (
+    changed_value,
+    differing_digests,
+    is_same_value,
+    scoring_digests,
+)
+from stgp.engine.folder.serialization import stored_value
 from stgp.engine.reproduction import Reproduction
 from stgp.engine.resources import Resources
 from stgp.engine.settings import Settings
 from stgp.engine.streams import Purpose, stream
 from stgp.errors import StgpError
-from stgp.evaluation.measures import ByCases, Evaluator, Round
+from stgp.evaluation.evaluator import Conditions, Evaluator
+from stgp.evaluation.measures import ByCases
 from stgp.evaluation.problem import Problem
 from stgp.evaluation.score import Score, is_same_score
 from stgp.evaluation.scorer import full_scores
-from stgp.evaluation.step_counts import with_room_for
+from stgp.evaluation.step_counts import with_enough_steps
 from stgp.experiments.statistics import Trial
 from stgp.grammar.codec import encode
 from stgp.trees.expr import Expr
@@ -44,14 +51,14 @@ def sample_of_programs(problem: Problem[..., Any], settings: Settings) -> list[E
 
 def described_scoring(problem: Problem[..., Any], settings: Settings) -> dict[str, object]:
     """A few programs with their scores or, if those cannot be repeated, checksums of the code."""
-    exprs, before = sample_of_programs(problem, settings), forms.scoring_digests(problem)
+    exprs, before = sample_of_programs(problem, settings), scoring_digests(problem)
     with _evaluator(problem, settings) as evaluator:
-        scores, again = (list(evaluator.scores(exprs, Round())) for _ in range(2))
+        scores, again = (list(evaluator.scores(exprs, Conditions())) for _ in range(2))
         is_exact = evaluator.vector_maths is None
     if all(map(is_same_score, scores, again)):
-        values = [forms.stored_value(score.value) for score in scores]
+        values = [stored_value(score.value) for score in scores]
         return {SAMPLE: {"programs": encode(exprs), "values": values, "exact": is_exact}}
-    varying = forms.differences(before, forms.scoring_digests(problem))
+    varying = differing_digests(before, scoring_digests(problem))
     return {f"checksum of {name}": each for name, each in before.items() if name not in varying}
 
 
@@ -65,9 +72,9 @@ def changed_score(
     if sample := stored.get(SAMPLE):
         exprs = problem.primitives.decode(sample["programs"])
         with _evaluator(problem, settings) as evaluator:
-            values = [score.value for score in evaluator.scores(exprs, Round())]
+            values = [score.value for score in evaluator.scores(exprs, Conditions())]
             is_exact = sample["exact"] and evaluator.vector_maths is None
-        if change := forms.changed_value(exprs, sample["values"], values, is_exact):
+        if change := changed_value(exprs, sample["values"], values, is_exact):
             return change
     # A `stop` function may have changed the fitness while a trial ran.
     if settings.stop or not (sample or _SAMPLE_WITHOUT_PROGRAMS in stored):
@@ -96,8 +103,8 @@ def _changed_trial(problem: Problem[..., Any], settings: Settings, trial: Trial)
     if is_unknown or any(_agrees(problem, trial, score) for score in scores):
         return None
     again = _reported_scores(problem, settings, expr, trial.seed)
-    is_steady = all(map(is_same_score, scores, again))
-    return f"{expr} scored {trial.score}, and now scores {scores[-1].value}" if is_steady else None
+    is_trusted = all(map(is_same_score, scores, again))
+    return f"{expr} scored {trial.score}, and now scores {scores[-1].value}" if is_trusted else None
 
 
 def _reported_scores(
@@ -108,7 +115,10 @@ def _reported_scores(
     interpreter = settings.interpreter if measure.is_random else "reference"
     report = stream(seed, 0, Purpose.REPORT)
     scores = full_scores(measure.evaluator(interpreter), [expr], report, measure.is_random)
-    if scores[0].halted and (roomier := with_room_for(measure, expr, Round())) is not measure:
+    if (
+        scores[0].halted
+        and (roomier := with_enough_steps(measure, expr, Conditions())) is not measure
+    ):
         scores += full_scores(roomier.evaluator(interpreter), [expr], report, measure.is_random)
     return scores
 
@@ -119,7 +129,7 @@ def _agrees(problem: Problem[..., Any], trial: Trial, score: Score) -> bool:
     The stored score may include counterexamples, which were not kept. They can only have added to
     a sum of errors, but may have changed any other score in any way.
     """
-    if forms.is_same_value(forms.stored_value(trial.score), score.value):
+    if is_same_value(stored_value(trial.score), score.value):
         return True
     measure = problem.measure
     if problem.counterexamples is None:

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 import attrs
 
-from stgp.evaluation.score import Value
+from stgp.evaluation.score import ScoreValue
 
 _Z = statistics.NormalDist().inv_cdf(0.975)
 _EFFORT_PROBABILITY = 0.99
@@ -40,7 +40,7 @@ class Trial:
 
     seed: int
     program: str
-    score: Value
+    score: ScoreValue
     size: int
     evaluations: int
     success: tuple[int, int] | None

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import attrs
 
-from stgp.grammar.vocabulary import Symbol
+from stgp.grammar.vocabulary import Choosable
 from stgp.trees.constants import Ephemeral
 from stgp.trees.nodes import Call, Variable
 
@@ -17,7 +17,7 @@ _LAMBDA_PARAMETER_WEIGHT = 3.0
 
 
 @attrs.frozen
-class Choice:
+class WeightedSymbols:
     """Symbols to choose from at random.
 
     Attributes:
@@ -26,15 +26,15 @@ class Choice:
         total: The sum of all their weights.
     """
 
-    symbols: tuple[Symbol, ...]
+    symbols: tuple[Choosable, ...]
     cumulative: tuple[float, ...]
     total: float
 
     @staticmethod
-    def of(symbols: Sequence[Symbol]) -> Choice:
+    def of(symbols: Sequence[Choosable]) -> WeightedSymbols:
         instance_counts = collections.Counter(s.name for s in symbols if isinstance(s, Call))
 
-        def weight(symbol: Symbol) -> float:
+        def weight(symbol: Choosable) -> float:
             if isinstance(symbol, Call):  # The instances of a generic primitive share its weight.
                 return symbol.primitive.weight / instance_counts[symbol.name]
             if isinstance(symbol, Variable) and symbol.index is not None:
@@ -42,4 +42,4 @@ class Choice:
             return symbol.weight if isinstance(symbol, Ephemeral) else 1.0
 
         cumulative = tuple(itertools.accumulate(map(weight, symbols)))
-        return Choice(tuple(symbols), cumulative[:-1], cumulative[-1] if symbols else 0.0)
+        return WeightedSymbols(tuple(symbols), cumulative[:-1], cumulative[-1] if symbols else 0.0)

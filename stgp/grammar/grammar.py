@@ -6,10 +6,10 @@ from stgp.errors import StgpError, TypeMismatchError, brief
 from stgp.grammar.scope import Scope
 from stgp.grammar.slots import Slot, Slots
 from stgp.grammar.tables import Tables, reachable
-from stgp.grammar.vocabulary import Symbol, Vocabulary, literal_constants, params_of
+from stgp.grammar.vocabulary import Choosable, Vocabulary, literal_constants, params_of
 from stgp.trees.constants import Ephemeral
 from stgp.trees.expr import Expr
-from stgp.trees.nodes import Call, Constant, Definitions, Node, Variable, mismatch
+from stgp.trees.nodes import Call, Constant, Definitions, Node, Variable, mismatch_message
 from stgp.trees.primitive import AnyPrimitive
 from stgp.types.terms import FunctionType, members, walk
 
@@ -49,12 +49,12 @@ class Grammar:
         return Grammar, (self.vocabulary, self.root)
 
     @functools.cached_property
-    def usable(self) -> tuple[Symbol, ...]:
+    def usable(self) -> tuple[Choosable, ...]:
         """The symbols that appear in some program."""
         return tuple(dict.fromkeys(symbol for _, symbol in reachable(self.start.row)))
 
     @functools.cached_property
-    def runnable(self) -> tuple[Symbol, ...]:
+    def runnable(self) -> tuple[Choosable, ...]:
         """The `usable` symbols without their units, so that each is compiled only once."""
         plain = (s.without_units() if isinstance(s, Node) else s for s in self.usable)
         return tuple(dict.fromkeys(plain))
@@ -102,7 +102,7 @@ class Grammar:
                 raise StgpError(f"The primitive {node.name} is not in this set; add it.")
             if isinstance(node, Variable) and node.index is None and node not in self._variables:
                 raise StgpError(f"{node.name}: {node.type} is not a parameter of {self.signature}.")
-        if out_of_scope := scope.stranger(expr, 0, expr.size):
+        if out_of_scope := scope.first_out_of_scope(expr, 0, expr.size):
             raise StgpError(
                 f"{out_of_scope.name}: {out_of_scope.type} is out of its scope in {expr}"
             )
@@ -114,7 +114,7 @@ class Grammar:
         self.check_members(expr)
         if not expr.node.fits(self.start.type):
             raise TypeMismatchError(
-                mismatch("the program", self.start.type, expr.node, self.vocabulary.aliases)
+                mismatch_message("the program", self.start.type, expr.node, self.vocabulary.aliases)
             )
 
     def check_constants(self, expr: Expr[object]) -> None:

@@ -14,7 +14,7 @@ from stgp.trees.primitive import AnyPrimitive
 from stgp.types.inference import admits
 from stgp.types.quantities import UnitRule, may_be_float, units_in
 from stgp.types.terms import FLOAT, Type, TypeVariable, quantity
-from stgp.types.units import PURE
+from stgp.types.units import DIMENSIONLESS
 
 MAX_INSTANCES = 50_000
 """The most ways in which one generic primitive may be instantiated."""
@@ -72,7 +72,7 @@ def _unit_options(
 
     The choice of pure numbers throughout is left out, since that is the call without units.
     """
-    named_units = dict.fromkeys([PURE, *units_in(*named)])
+    named_units = dict.fromkeys([DIMENSIONLESS, *units_in(*named)])
     units = list(named_units | dict.fromkeys(units_in(*derived)))
     types, options = list(map(quantity, units)), _Options([], [])
     for indexes in filter(any, closed_choices(rule, units)):

@@ -15,7 +15,7 @@ from stgp.errors import ParseError, StgpError, TypeMismatchError, brief, suggest
 from stgp.grammar.grammar import Grammar
 from stgp.grammar.scope import Scope
 from stgp.grammar.syntax import Syntax, lists_as_text, locate, read_syntax, split_types
-from stgp.grammar.vocabulary import Symbol
+from stgp.grammar.vocabulary import Choosable
 from stgp.trees.constants import typed_constant
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import (
@@ -30,7 +30,7 @@ from stgp.trees.nodes import (
     Lambda,
     Node,
     Variable,
-    mismatch,
+    mismatch_message,
     wrong_count_message,
 )
 from stgp.trees.primitive import AnyPrimitive
@@ -300,7 +300,7 @@ class _TreeBuilder:
             self._fail(
                 syntax,
                 TypeMismatchError,
-                mismatch(place, slot, node, self._grammar.vocabulary.aliases),
+                mismatch_message(place, slot, node, self._grammar.vocabulary.aliases),
             )
         places = map(node.describe_slot, range(len(node.params)))
         under = [_Context(scope, context.names) for scope in context.scope.under(node)]
@@ -330,7 +330,7 @@ class _TreeBuilder:
         """The set's constant for a literal. Of several, the one that prints without a type."""
         grammar, value = self._grammar, syntax.value
         if syntax.types is None:
-            sources: list[Symbol] = [*grammar.constants, *grammar.vocabulary.ephemerals]
+            sources: list[Choosable] = [*grammar.constants, *grammar.vocabulary.ephemerals]
             types = list(dict.fromkeys(source.type for source in sources))
         else:
             types = [self._type(",".join(syntax.types), syntax)]

@@ -8,7 +8,7 @@ from __future__ import annotations
 import collections
 from collections.abc import Iterable, Sequence
 
-from stgp.grammar.vocabulary import Symbol, literal_constants, params_of
+from stgp.grammar.vocabulary import Choosable, literal_constants, params_of
 from stgp.types.index import TypeIndex
 from stgp.types.terms import FunctionType, Type, members
 
@@ -17,8 +17,8 @@ class ProducibleTypes(TypeIndex):
     """An index of the types that a set's symbols, and its lambdas' parameters, can have."""
 
     def completable(
-        self, symbols: Sequence[Symbol], given: Iterable[Type], assume_lambdas: bool
-    ) -> set[Symbol]:
+        self, symbols: Sequence[Choosable], given: Iterable[Type], assume_lambdas: bool
+    ) -> set[Choosable]:
         """The symbols that can be the root of a tree, if there are also leaves of `given` types.
 
         With `assume_lambdas`, any lambda can be made and its parameters can be used anywhere, so
@@ -26,7 +26,7 @@ class ProducibleTypes(TypeIndex):
         the result may have too few.
         """
         unfilled = {symbol: set(params_of(symbol)) for symbol in symbols}
-        symbols_by_slot = collections.defaultdict[Type, list[Symbol]](list)
+        symbols_by_slot = collections.defaultdict[Type, list[Choosable]](list)
         for symbol, waiting_for in unfilled.items():
             for slot in waiting_for:
                 symbols_by_slot[slot].append(symbol)
@@ -46,12 +46,12 @@ class ProducibleTypes(TypeIndex):
                     slots.append(body)
                 slots_by_body[body].append(slot)
 
-        reached: set[Symbol] = set()
+        reached: set[Choosable] = set()
 
         def produce(types: Iterable[Type]) -> None:
             filled.extend(slot for type_ in types for slot in slots_by_type.pop(type_, ()))
 
-        def add(symbol: Symbol) -> None:
+        def add(symbol: Choosable) -> None:
             reached.add(symbol)
             produce([symbol.type])
             if assume_lambdas:

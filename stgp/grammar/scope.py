@@ -41,7 +41,7 @@ class Scope:
             ]
         return [self] * len(node.params)
 
-    def stranger(self, expr: Expr[object], first: int, last: int) -> Node | None:
+    def first_out_of_scope(self, expr: Expr[object], first: int, last: int) -> Node | None:
         """The first node of a subtree that would be out of scope here, or have the wrong type.
 
         The subtree is `expr.nodes[first:last]`.

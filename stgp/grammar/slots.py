@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from stgp.grammar.choice import Choice
+from stgp.grammar.choice import WeightedSymbols
 from stgp.grammar.scope import Scope
 from stgp.grammar.tables import Pin, Tables, fills
 from stgp.grammar.vocabulary import literal_constants, params_of
@@ -61,7 +61,7 @@ class _ChildSlots(dict[Node, tuple["Slot", ...]]):
     def __missing__(self, node: Node) -> tuple[Slot, ...]:
         if not node.params:
             return ()
-        places = self._slots.tables.places(node, self._scope)
+        places = self._slots.tables.child_slots(node, self._scope)
         return self.setdefault(node, tuple(self._slots(*place) for place in places))
 
 
@@ -71,7 +71,7 @@ class Slot:
     Attributes:
         row: Its row of the possibility tables.
         leaves: The leaves that fit it.
-        functions: `functions(depth, size)` gives the nodes with children that fit within limits.
+        branches_within: A function of a depth and a size that gives the branches that fit them.
         least_size: `least_size(depth)` gives the size of the smallest tree within a depth.
         accepts: `accepts(node)` says whether a subtree with that root has the right type.
         under: `under(node)` gives the slots of that node's children.
@@ -80,12 +80,12 @@ class Slot:
     def __init__(self, slots: Slots, type_: Type, scope: Scope, pin: Pin) -> None:
         self.type, self.scope, self.pin = type_, scope, pin
         self.row = row = slots.tables.row(type_, scope, pin)
-        self.functions = row.functions
+        self.branches_within = row.branches_within
         self._slots = slots
         leaves = row.leaves
         if scope.bound:  # Rows are shared between scopes, so they lack most lambda parameters.
             leaves = [s for s in slots.tables.fitting(type_, scope, pin) if not params_of(s)]
-        self.leaves = Choice.of(leaves)
+        self.leaves = WeightedSymbols.of(leaves)
         self.least_size: Callable[[int], float] = (lambda depth: 1) if leaves else row.least_size
         self._child_slots = _ChildSlots(slots, scope)
         self.accepts: Callable[[Node], bool] = _AcceptedNodes(type_, pin).__getitem__
@@ -97,13 +97,13 @@ class Slot:
     def __repr__(self) -> str:
         return f"<Slot {self.type}>"
 
-    def takes(self, expr: Expr[object], first: int, last: int) -> bool:
+    def fits_subtree(self, expr: Expr[object], first: int, last: int) -> bool:
         """Whether the subtree `expr.nodes[first:last]` has the type and the scope to move here."""
         return self.accepts(expr.nodes[first]) and not (
-            self._slots.is_scoped and self.scope.stranger(expr, first, last)
+            self._slots.is_scoped and self.scope.first_out_of_scope(expr, first, last)
         )
 
-    def stand_ins(self, node: Node | None) -> Choice:
+    def point_replacements(self, node: Node | None) -> WeightedSymbols:
         """The other symbols with as many children as `node` that fit here, for point mutation.
 
         `None` stands for a constant from an ephemeral, which any leaf may replace.
@@ -111,7 +111,7 @@ class Slot:
         if node is None:
             return self.leaves
         symbols = self.row.branches if node.params else self.leaves.symbols
-        return Choice.of(
+        return WeightedSymbols.of(
             [
                 symbol
                 for symbol in symbols

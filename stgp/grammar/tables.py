@@ -18,10 +18,10 @@ from typing import TypeAlias
 import attrs
 
 from stgp.errors import StgpError
-from stgp.grammar.choice import Choice
+from stgp.grammar.choice import WeightedSymbols
 from stgp.grammar.producible import ProducibleTypes, lambda_params_of
 from stgp.grammar.scope import Scope
-from stgp.grammar.vocabulary import Symbol, literal_constants, params_of
+from stgp.grammar.vocabulary import Choosable, literal_constants, params_of
 from stgp.trees.depths import MAX_DEPTH
 from stgp.trees.nodes import Call, Definitions, Lambda, Node, Variable
 from stgp.trees.primitive import AnyPrimitive
@@ -39,7 +39,7 @@ class ScarcityError(StgpError):
     """A scope has more than `MAX_SCARCE_TYPES` scarce types."""
 
 
-def fills(symbol: Symbol, type_: Type, pin: Pin) -> bool:
+def fills(symbol: Choosable, type_: Type, pin: Pin) -> bool:
     """Whether a symbol has the type, and meets the pin, of a slot. Its scope is not checked."""
     if not isinstance(symbol, Node):
         return pin is None and is_subtype(symbol.type, type_)
@@ -51,7 +51,7 @@ def fills(symbol: Symbol, type_: Type, pin: Pin) -> bool:
 
 
 @attrs.define(eq=False, repr=False)
-class Row:
+class SlotOptions:
     """The ways to fill a slot of one type, in one group of scopes.
 
     Attributes:
@@ -63,12 +63,12 @@ class Row:
     """
 
     type: Type
-    leaves: list[Symbol] = attrs.Factory(list)
-    branches: dict[Node, tuple[Row, ...]] = attrs.Factory(dict)
+    leaves: list[Choosable] = attrs.Factory(list)
+    branches: dict[Node, tuple[SlotOptions, ...]] = attrs.Factory(dict)
     sizes: list[float] = attrs.Factory(list)
-    fullest: int = 0
-    roomy: float = 0
-    _choices: dict[tuple[int, float], Choice] = attrs.Factory(dict)
+    full_depth: int = 0
+    full_size: float = 0
+    _choices: dict[tuple[int, float], WeightedSymbols] = attrs.Factory(dict)
     _possible_count: int = 0
 
     def least_size(self, depth: int) -> float:
@@ -93,13 +93,15 @@ class Row:
             sizes.append(size)
         return sizes
 
-    def functions(self, depth: int, size: int) -> Choice:
+    def branches_within(self, depth: int, size: int) -> WeightedSymbols:
         """The branches that can be completed within a depth and a size."""
         # Higher limits than these change nothing, so clamping them keeps the cache small.
-        key = min(depth, len(self.sizes)), min(size, self.roomy)
+        key = min(depth, len(self.sizes)), min(size, self.full_size)
         if key not in self._choices:
             sized = zip(self.branches, self.branch_sizes(key[0]), strict=True)
-            self._choices[key] = Choice.of([node for node, least in sized if least <= key[1]])
+            self._choices[key] = WeightedSymbols.of(
+                [node for node, least in sized if least <= key[1]]
+            )
         return self._choices[key]
 
     def deepen(self) -> bool:
@@ -107,8 +109,8 @@ class Row:
         depth = len(self.sizes)
         finite = [size for size in self.branch_sizes(depth) if size < math.inf]
         if len(finite) > self._possible_count:
-            self._possible_count, self.fullest = len(finite), depth
-        self.roomy = max([self.roomy, *finite])
+            self._possible_count, self.full_depth = len(finite), depth
+        self.full_size = max([self.full_size, *finite])
         self.sizes.append(1 if self.leaves else min(finite, default=math.inf))
         return depth == 0 or self.sizes[-1] != self.sizes[-2]
 
@@ -117,7 +119,7 @@ class Tables:
     """The rows for a set's symbols. Each is computed when it is first asked for."""
 
     def __init__(
-        self, symbols: Iterable[Symbol], root: AnyPrimitive | None, bound: Sequence[Type]
+        self, symbols: Iterable[Choosable], root: AnyPrimitive | None, bound: Sequence[Type]
     ) -> None:
         """`root` is as in `Grammar`. `bound` are the types in the signatures of the set's ADFs."""
         self.symbols = dict.fromkeys(symbols)
@@ -131,15 +133,15 @@ class Tables:
         self._completable = {
             symbol: n for n, symbol in enumerate(self.symbols) if symbol in completable
         }
-        self._by_type: dict[Type, list[Symbol]] = {}
+        self._by_type: dict[Type, list[Choosable]] = {}
         for symbol in self._completable:
             self._by_type.setdefault(symbol.type, []).append(symbol)
-        self._fitting: dict[tuple[Type, Pin], list[Symbol]] = {}
-        self._rows: dict[tuple[Type, Scope, Pin], Row] = {}
+        self._fitting: dict[tuple[Type, Pin], list[Choosable]] = {}
+        self._rows: dict[tuple[Type, Scope, Pin], SlotOptions] = {}
         self._common_types: dict[bool, set[Type]] = {}
         self._settled_depth = 1
 
-    def fitting(self, type_: Type, scope: Scope, pin: Pin) -> list[Symbol]:
+    def fitting(self, type_: Type, scope: Scope, pin: Pin) -> list[Choosable]:
         """The symbols that may be the root in a slot, in the order in which the set lists them."""
         if isinstance(pin, Node):
             return [pin]
@@ -161,14 +163,14 @@ class Tables:
             shared = [symbol for symbol in shared if not isinstance(symbol, Variable)]
         return shared + [symbol for symbol in scope.symbols if fills(symbol, type_, pin)]
 
-    def places(self, node: Node, scope: Scope) -> Iterator[tuple[Type, Scope, Pin]]:
+    def child_slots(self, node: Node, scope: Scope) -> Iterator[tuple[Type, Scope, Pin]]:
         """The type, the scope and the pin of the slot of each child of a node."""
         pins: list[Pin] = [None] * len(node.params)
         if isinstance(node, Definitions):
             pins = [*map(Lambda.of, node.functions), self._root]
         return zip(node.params, scope.under(node), pins, strict=True)
 
-    def row(self, type_: Type, scope: Scope, pin: Pin = None) -> Row:
+    def row(self, type_: Type, scope: Scope, pin: Pin = None) -> SlotOptions:
         """The row for a slot, with its sizes filled in."""
         key = type_, self._scarce_part(scope), pin
         if key not in self._rows:
@@ -191,14 +193,14 @@ class Tables:
         """Whether a call can be given all its arguments, outside any lambda."""
         return call in self._completable and all(map(self.is_producible, call.params))
 
-    def _add_rows(self, start: tuple[Type, Scope, Pin]) -> list[Row]:
+    def _add_rows(self, start: tuple[Type, Scope, Pin]) -> list[SlotOptions]:
         """Add the row for a key, and each missing row that it leads to. Their sizes are empty."""
         keys, rows = [start], self._rows
-        rows[start] = Row(start[0])
+        rows[start] = SlotOptions(start[0])
 
-        def row_at(key: tuple[Type, Scope, Pin]) -> Row:
+        def row_at(key: tuple[Type, Scope, Pin]) -> SlotOptions:
             if (row := rows.get(key)) is None:
-                row = rows[key] = Row(key[0])
+                row = rows[key] = SlotOptions(key[0])
                 keys.append(key)
             return row
 
@@ -210,8 +212,10 @@ class Tables:
                 elif isinstance(symbol, Call):
                     row.branches[symbol] = tuple([row_at((t, scope, None)) for t in symbol.params])
                 else:
-                    places = self.places(symbol, scope)
-                    under = (row_at((t, self._scarce_part(inner), pin)) for t, inner, pin in places)
+                    child_slots = self.child_slots(symbol, scope)
+                    under = (
+                        row_at((t, self._scarce_part(inner), pin)) for t, inner, pin in child_slots
+                    )
                     row.branches[symbol] = tuple(under)
         return [rows[key] for key in keys]
 
@@ -237,7 +241,7 @@ class Tables:
         return self._common_types[variables].isdisjoint(self.producible.fitting(type_))
 
 
-def reachable(start: Row) -> Iterator[tuple[Row, Symbol]]:
+def reachable(start: SlotOptions) -> Iterator[tuple[SlotOptions, Choosable]]:
     """Each row and symbol that appears in some complete tree for a row."""
     rows, seen = [start], {start}
     for row in rows:

@@ -21,7 +21,7 @@ import numpy as np
 
 from stgp.errors import TypeMismatchError
 from stgp.types.quantities import UnitRule
-from stgp.types.units import PURE, BaseUnit, Unit, product
+from stgp.types.units import DIMENSIONLESS, BaseUnit, Unit, product
 
 MAX_DERIVED_UNITS = 64
 """The most units that are kept, beside the named ones and one path to each wanted one."""
@@ -103,10 +103,10 @@ class NamedUnits:
         turns to add a unit on the way to them, up to `MAX_DERIVED_UNITS`.
         """
         named = [*self.given, *self.wanted]
-        if all(unit == PURE for unit in self.given):
+        if all(unit == DIMENSIONLESS for unit in self.given):
             return []
         lattice = _Lattice(named)
-        possible = (unit for unit in (*self.wanted, PURE) if _is_product(unit, self.given))
+        possible = (unit for unit in (*self.wanted, DIMENSIONLESS) if _is_product(unit, self.given))
         wanted = list(dict.fromkeys(map(lattice.vector, possible)))
         search = _PathSearch(list(map(lattice.vector, self.given)), self.rules, wanted)
         kept = dict.fromkeys(vector for goal in wanted for vector in search.path_to(goal))
@@ -122,7 +122,7 @@ class NamedUnits:
 
     def why_unreachable(self, unit: Unit) -> str:
         """The reason, for an error message, why no program can have a unit."""
-        given = [other for other in self.given if other != PURE]
+        given = [other for other in self.given if other != DIMENSIONLESS]
         bases = {base for other in given for base, _ in other.powers}
         listed = ", ".join(map(str, given))
         if missing := [base.symbol for base, _ in unit.powers if base not in bases]:
@@ -239,14 +239,14 @@ def refuse_mixed_units(units: Iterable[Unit], converted: Iterable[Unit]) -> None
         dimensions = [product(tuple((in_si(base), n) for base, n in u.powers)) for u in some]
         return _rank(dimensions) < _rank(some)
 
-    mixed = [unit for unit in dict.fromkeys(units) if unit != PURE]
+    mixed = [unit for unit in dict.fromkeys(units) if unit != DIMENSIONLESS]
     if not mixed or not are_mixed(mixed):
         return
     for unit in reversed(mixed.copy()):  # Narrow them down to a minimal set, for the message.
         if are_mixed(fewer := [other for other in mixed if other != unit]):
             mixed = fewer
     scales = dict.fromkeys(
-        f"1 {base.symbol} is {base.scale:.6g}{f' {base.si}' * (base.si != PURE)}"
+        f"1 {base.symbol} is {base.scale:.6g}{f' {base.si}' * (base.si != DIMENSIONLESS)}"
         for unit in mixed
         for base, _ in unit.powers
         if base.si is not None

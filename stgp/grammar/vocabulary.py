@@ -41,7 +41,7 @@ from stgp.types.terms import (
 
 Member: TypeAlias = AnyPrimitive | Expr[object] | Ephemeral
 """What a user may put in a set: a primitive, a `constant` or an `ephemeral`."""
-Symbol: TypeAlias = Node | Ephemeral
+Choosable: TypeAlias = Node | Ephemeral
 """What can be chosen to fill a slot: a node, or an ephemeral that then draws one."""
 
 
@@ -199,7 +199,7 @@ class Vocabulary:
         ]
         return tuple(named | _concrete_parts(*built))
 
-    def symbols(self) -> list[Symbol]:
+    def symbols(self) -> list[Choosable]:
         """Every symbol but those that a slot supplies itself: literals, lambdas and its scope."""
         types = self.types
         calls = [
@@ -226,7 +226,7 @@ class Vocabulary:
         return [*calls, *self.variables, *fixed, *self.ephemerals]
 
 
-def params_of(symbol: Symbol) -> tuple[Type, ...]:
+def params_of(symbol: Choosable) -> tuple[Type, ...]:
     """The types of a symbol's children."""
     return symbol.params if isinstance(symbol, Node) else ()
 

@@ -28,9 +28,8 @@ source. The remaining modules serve several interpreters:
 
 - `semantics`, `convention`, `cases`: step limits and faults; how programs are called; cases and
   their outcomes.
-- `copying`, `graph_copy`, `links`, `writes`, `protection`: keeping one program from changing the
-  data that the next will see.
+- `isolation`: keeping one program from changing the data that the next will see.
 - `bodies`, `digests`: what a function's source shows; checksums of code and data.
-- `templates`, `loops`, `threads`, `reuse`: encoding trees for machine code, running it on several
+- `templates`, `loops`, `threads`, `caches`: encoding trees for machine code, running it on several
   cores, and caching it.
 """

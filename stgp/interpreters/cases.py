@@ -1,4 +1,4 @@
-"""Cases, the `Task` that runs and scores a program on one, and arrays of the outcomes.
+"""Cases, the `CaseTask` that runs and scores a program on one, and arrays of the outcomes.
 
 Every `Runner` takes and returns these types.
 """
@@ -20,9 +20,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from stgp.errors import StepLimitError, StgpError, brief, suggestion
 from stgp.interpreters import loops
-from stgp.interpreters.copying import copier, deep_copy, fields_of, picklable
-from stgp.interpreters.graph_copy import GraphCopy
-from stgp.interpreters.links import find_links
+from stgp.interpreters.isolation.copying import copier, deep_copy, fields_of, picklable
+from stgp.interpreters.isolation.graph_copy import GraphCopy
+from stgp.interpreters.isolation.links import find_links
 from stgp.interpreters.program import Program
 from stgp.interpreters.semantics import is_fault
 from stgp.trees.signature import wants_rng
@@ -52,19 +52,19 @@ class Case:
 
     args: tuple[object, ...]
     expected: object = None
-    fresh: Callable[[], tuple[object, ...]] = attrs.field(init=False, repr=False)
+    copy_args: Callable[[], tuple[object, ...]] = attrs.field(init=False, repr=False)
     """Returns new copies of the arguments, which a program may then change."""
 
-    @fresh.default
+    @copy_args.default
     def _fresh(self) -> Callable[[], tuple[object, ...]]:
         return copier(self.args)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Case, (picklable(self.args, self.fresh), self.expected)
+        return Case, (picklable(self.args, self.copy_args), self.expected)
 
 
 @attrs.frozen
-class Task:
+class CaseTask:
     """How a program is run on a case, and how the result is scored.
 
     Attributes:
@@ -94,7 +94,9 @@ class Task:
             raise StgpError("`run` gave a new state, but must change the one that it is given.")
         return result
 
-    def play(self, program: Program[..., object], args: tuple[object, ...]) -> tuple[int, object]:
+    def run_case(
+        self, program: Program[..., object], args: tuple[object, ...]
+    ) -> tuple[int, object]:
         """Run a program on one case, and return its `Status` and output. Only bugs propagate."""
         try:
             output = program.run(args) if self.run is None else self.call(program, args)
@@ -107,7 +109,7 @@ class Task:
         # 0 is `Status.FINISHED`, whose look-up takes longer than many programs do.
         return 0, output
 
-    def judge(
+    def error_of(
         self, status: int, args: tuple[object, ...], output: object, expected: object
     ) -> float:
         """A case's error, which is infinite if the case is invalid."""

@@ -14,7 +14,7 @@ import attrs
 
 from stgp.interpreters.bodies import returns_only_booleans
 from stgp.interpreters.convention import cast_table, needs_conversion
-from stgp.interpreters.semantics import Frame, Halt, Thunk, accept_result, declare
+from stgp.interpreters.semantics import Frame, Halt, Thunk, accept_result, mark_declared
 from stgp.trees.constants import is_mutable
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import BranchCall, Call, Constant, Definitions, Lambda, Variable
@@ -175,7 +175,7 @@ def _call_form(primitive: AnyPrimitive) -> _CallForm:
     return _CallForm(
         lazy=tuple(param.lazy for param in signature.params),
         state=signature.state is not None,
-        random=signature.random,
+        random=signature.takes_rng,
         raises=bool(primitive.raises),
         unusual_test=unusual_test,
         returns_float=wanted == (float,),
@@ -196,7 +196,11 @@ def _closure_factory(shape: _Shape) -> Callable[..., Thunk]:
         lines.append("  state = frame.inputs[0]")
     lines += [f"  {line}" for line in writer.lines]
     source = "\n".join([*lines, f"  return {result}", " return run"])
-    scope: dict[str, Any] = {"Halt": Halt, "declare": declare, "accept_result": accept_result}
+    scope: dict[str, Any] = {
+        "Halt": Halt,
+        "mark_declared": mark_declared,
+        "accept_result": accept_result,
+    }
     scope["to_float"] = cast_table((float,), float)
     exec(compile(source, CLOSURE_FILE, "exec"), scope)
     made: Callable[..., Thunk] = scope["factory"]
@@ -240,7 +244,7 @@ class _ShapeWriter:
         )
         self.count_steps()
         call = f"{name} = function{n}({', '.join(args)})"
-        guarded = [f"try: {call}", f"except given{n}.raises as error: declare(error); raise"]
+        guarded = [f"try: {call}", f"except given{n}.raises as error: mark_declared(error); raise"]
         self.lines += guarded if part.raises else [call]
         if part.unusual_test:
             test, accepted = part.unusual_test.format(name), f"accept_result(given{n}, {name})"

@@ -36,7 +36,7 @@ class Convention:
 
     name: str
     signature: Signature
-    binder: inspect.Signature
+    python_signature: inspect.Signature
     step_limit: int | None
     positions: dict[str, int] = attrs.field(init=False)
     classes: tuple[tuple[type, ...], ...] = attrs.field(init=False)
@@ -73,11 +73,11 @@ class Convention:
     @functools.cached_property
     def inputs(self) -> Callable[..., tuple[object, ...]]:
         """A function that is called like a program, and returns its converted arguments."""
-        code, names = FunctionBuilder(), self.binder.parameters
+        code, names = FunctionBuilder(), self.python_signature.parameters
         for name, wanted in zip(names, self.classes, strict=True):
             write_conversion(code, name, wanted)
         code.add(ast.Return, code.node(ast.Tuple, [code.load(name) for name in names], LOAD))
-        return code.function(self.name, self.binder)
+        return code.function(self.name, self.python_signature)
 
 
 def needs_conversion(wanted: tuple[type, ...]) -> bool:

@@ -32,8 +32,8 @@ from numpy.typing import NDArray
 
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.source import definition_of, outer_value
-from stgp.interpreters.copying import fields_of
-from stgp.interpreters.graph_copy import code_names
+from stgp.interpreters.isolation.copying import fields_of
+from stgp.interpreters.isolation.graph_copy import code_names
 from stgp.trees.primitive import Primitive
 
 INSTALLED = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})

@@ -41,7 +41,6 @@ if TYPE_CHECKING:
     from stgp.grammar.grammar import Grammar
     from stgp.interpreters.entry.kernel import EntryKernel
 
-__all__ = ["Convention", "Program"]
 
 P = ParamSpec("P")
 R_co = TypeVar("R_co", covariant=True)

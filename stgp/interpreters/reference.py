@@ -5,7 +5,7 @@ import functools
 
 import attrs
 
-from stgp.interpreters.semantics import Frame, Halt, Thunk, accept_result, declare
+from stgp.interpreters.semantics import Frame, Halt, Thunk, accept_result, mark_declared
 from stgp.trees.constants import is_mutable
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import BranchCall, Call, Constant, Definitions, Lambda, Variable
@@ -45,11 +45,11 @@ class ReferenceVisitor(Visitor[object]):
         """Call a node's primitive on evaluated arguments, and convert its result."""
         primitive = node.primitive
         state = self.frame.inputs[:1] if primitive.signature.state else ()
-        rng = {"rng": self.frame.rng} if primitive.signature.random else {}
+        rng = {"rng": self.frame.rng} if primitive.signature.takes_rng else {}
         try:
             result = primitive.function(*state, *values, **rng)
         except primitive.raises as error:
-            declare(error)
+            mark_declared(error)
             raise
         return accept_result(primitive, result)
 

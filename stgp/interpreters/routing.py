@@ -19,7 +19,7 @@ from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.watching import Watchlist
 from stgp.errors import StgpError
 from stgp.grammar.grammar import Grammar
-from stgp.interpreters.reuse import ArrayWatcher, GlobalArrays, Recent, identities
+from stgp.interpreters.caches import ArrayWatcher, GlobalArrays, Recent, identities
 
 ASKED_FOR = "it was asked for"
 TOO_LITTLE_WORK = "there was too little work to repay compiling"

@@ -15,11 +15,12 @@ import numpy as np
 
 from stgp.errors import EvaluationError, StepLimitError, StgpError, brief, suggestion
 from stgp.grammar.grammar import Grammar
-from stgp.interpreters.cases import Case, Outcomes, Status, Task, Totals
+from stgp.interpreters.cases import Case, CaseTask, Outcomes, Status, Totals
 from stgp.interpreters.closures import CLOSURE_FILE, closures
+from stgp.interpreters.convention import Convention
 from stgp.interpreters.digests import is_users_module
 from stgp.interpreters.generated.syntax import GENERATED_FILE
-from stgp.interpreters.program import Convention, Program
+from stgp.interpreters.program import Program
 from stgp.interpreters.reference import ReferenceVisitor, reference
 from stgp.interpreters.routing import ASKED_FOR, Route
 from stgp.interpreters.semantics import Interpreter, is_fault
@@ -47,7 +48,9 @@ def require_interpreter(name: str) -> None:
         raise StgpError(f"There is no interpreter {brief(name)}. {suggestion(str(name), known)}")
 
 
-def bug(error: Exception, expr: Expr[object], case: str | None = None) -> EvaluationError:
+def evaluation_error(
+    error: Exception, expr: Expr[object], case: str | None = None
+) -> EvaluationError:
     """The error that stops a run when the user's code raises something that it did not declare."""
     where = "" if case is None else f"\n  case: {case}"
     if _came_from_primitive(error):
@@ -81,12 +84,12 @@ class Job:
 
     grammar: Grammar
     convention: Convention
-    task: Task
+    task: CaseTask
 
     @property
     def is_random(self) -> bool:
         primitives = self.grammar.vocabulary.primitives
-        return self.task.random or any(primitive.signature.random for primitive in primitives)
+        return self.task.random or any(primitive.signature.takes_rng for primitive in primitives)
 
 
 class Runner(abc.ABC):
@@ -98,7 +101,7 @@ class Runner(abc.ABC):
 
     @property
     @abc.abstractmethod
-    def cells(self) -> int:
+    def pairs_per_batch(self) -> int:
         """The preferred size of a batch, in pairs of a program and a case."""
 
     @abc.abstractmethod
@@ -128,7 +131,7 @@ class PythonRunner(Runner):
         self._cells = 1
 
     @property
-    def cells(self) -> int:
+    def pairs_per_batch(self) -> int:
         return self._cells
 
     def run(self, exprs: Sequence[Expr[object]], cases: Sequence[Case], stream: Stream) -> Outcomes:
@@ -163,10 +166,10 @@ class PythonRunner(Runner):
         program = Program[..., object](expr, self._job.convention, IN_PYTHON[self.route.name], rng)
         if self.allows_native_calls:
             program.allow_native(self._job.grammar)
-        play, judge = self._job.task.play, self._job.task.judge
+        play, judge = self._job.task.run_case, self._job.task.error_of
         errors, steps, statuses = [], [], []
         for case in cases:
-            args, program.steps = case.fresh(), 0
+            args, program.steps = case.copy_args(), 0
             try:
                 status, output = play(program, args)
                 errors.append(judge(status, args, output, case.expected))
@@ -177,7 +180,7 @@ class PythonRunner(Runner):
                 elif is_fault(error, expr):
                     status = Status.FAULTED
                 else:
-                    raise bug(error, expr, ", ".join(map(brief, case.args))) from error
+                    raise evaluation_error(error, expr, ", ".join(map(brief, case.args))) from error
                 errors.append(math.inf)
             steps.append(program.steps)
             statuses.append(status)

@@ -165,7 +165,7 @@ def is_array_type(type_: Type) -> bool:
     )
 
 
-def declare(error: Exception) -> None:
+def mark_declared(error: Exception) -> None:
     """Mark an exception as declared in its primitive's `raises=`, which makes it a fault."""
     vars(error)["_stgp_declared"] = True
 

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from stgp.compiler.errors import UnsupportedError
 from stgp.interpreters import loops
 from stgp.population.forest import Forest
-from stgp.population.symbols import DEPTH_BITS, DEPTH_MASK, Carrier, Symbol, Symbols
+from stgp.population.symbols import DEPTH_BITS, DEPTH_MASK, ConstantSymbol, Symbol, Symbols
 from stgp.trees.nodes import Constant, Node
 from stgp.trees.visitor import Visitor
 
@@ -91,7 +91,7 @@ class Templates:
         self._object_carriers += [
             number
             for number, symbol in enumerate(new, len(self._rows))
-            if isinstance(symbol, Carrier) and symbol.cls is object
+            if isinstance(symbol, ConstantSymbol) and symbol.cls is object
         ]
         self._rows = np.concatenate([self._rows, rows])
         self._kept.append(kept)
@@ -105,13 +105,13 @@ class Templates:
             if node is None or not found[node]:
                 rows.append(_TEMPLATE.pack(b"", loops.MISSING))
             else:
-                role = _ROLES[symbol.cls] if isinstance(symbol, Carrier) else loops.FIXED
+                role = _ROLES[symbol.cls] if isinstance(symbol, ConstantSymbol) else loops.FIXED
                 rows.append(_TEMPLATE.pack(found[node], role))
         return np.frombuffer(b"".join(rows), np.int64).reshape(-1, loops.TEMPLATE_WORDS), kept
 
 
 def _representative_node(symbol: Symbol) -> Node | None:
     """The node to encode for a symbol. For drawn numbers, it is the constant zero."""
-    if isinstance(symbol, Carrier):
+    if isinstance(symbol, ConstantSymbol):
         return None if symbol.cls is object else Constant.of(symbol.cls(), symbol.type)
     return symbol if isinstance(symbol, Node) else None

@@ -5,7 +5,7 @@ from typing import NewType
 
 import numpy as np
 
-from stgp.errors import require_whole
+from stgp.errors import require_integer
 from stgp.library.arrays import Array
 from stgp.library.limits import MAX_LENGTH
 from stgp.trees.constants import Ephemeral, ephemeral
@@ -31,7 +31,7 @@ def random_vectors(
         >>> len(vector), all(0 <= item <= 1 for item in vector)
         (3, True)
     """
-    require_whole("The size of random_vectors", size, 1, MAX_LENGTH)
+    require_integer("The size of random_vectors", size, 1, MAX_LENGTH)
     items = ephemeral(float, low=low, high=high)
     return ephemeral(Vector, functools.partial(_draw, items, size), weight=weight)
 

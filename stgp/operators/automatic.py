@@ -5,11 +5,10 @@ from typing import ClassVar
 import attrs
 import numpy as np
 
+from stgp.aliases import Indexes, Rng
 from stgp.evaluation.population import Population
 from stgp.operators.lexicase import EpsilonLexicase, Lexicase
 from stgp.operators.selection import SelectionMethod, Tournament
-from stgp.population.forest import Indexes
-from stgp.variation.protocols import Rng
 
 _TOURNAMENT, _LEXICASE = Tournament(), Lexicase()
 _EPSILON_LEXICASE = EpsilonLexicase(cases=64)

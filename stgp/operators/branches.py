@@ -1,9 +1,8 @@
 """Adding and removing the root that holds a program's own functions (ADFs), on an `Expr`."""
 
-from stgp.trees.expr import Expr
+from stgp.trees.expr import Expr, Tree
 from stgp.trees.nodes import BranchCall, Definitions, Node
 from stgp.types.terms import Type
-from stgp.variation.protocols import Tree
 
 
 def with_definitions(expr: Tree, result: Type) -> Tree:

@@ -12,15 +12,14 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from stgp.errors import StgpError, require_positive, require_whole
+from stgp.aliases import Indexes, Rng
+from stgp.errors import StgpError, require_integer, require_positive
 from stgp.evaluation.population import Population
 from stgp.evaluation.score import maximizes_first
 from stgp.evaluation.score_arrays import ScoreArrays
 from stgp.operators import selection_loops as loops
 from stgp.operators.selection import SelectionMethod
-from stgp.population.forest import Indexes
 from stgp.population.numbering import Numbering, fingerprints_of_rows
-from stgp.variation.protocols import Rng
 
 _MAX_CANDIDATES = 2000
 """With more distinct behaviours than this, each selection is among a random sample of them."""
@@ -76,7 +75,7 @@ class EpsilonLexicase(SelectionMethod):
         if self.epsilon is not None:
             require_positive("epsilon", self.epsilon)
         if self.cases is not None:
-            require_whole("cases", self.cases, 1)
+            require_integer("cases", self.cases, 1)
 
     def __call__(self, population: Population, count: int, rng: Rng) -> Indexes:
         return _select(population, count, self.epsilon, self.cases, rng)

@@ -8,13 +8,12 @@ from collections.abc import Iterable
 import attrs
 import numpy as np
 
-from stgp.errors import StgpError, brief, require_whole
+from stgp.aliases import Indexes, Rng
+from stgp.errors import StgpError, brief, require_integer
 from stgp.evaluation.population import Population
 from stgp.evaluation.score_arrays import take_scores
 from stgp.operators.pareto import distinct_rows
 from stgp.operators.selection import Survival
-from stgp.population.forest import Indexes
-from stgp.variation.protocols import Rng
 
 MAX_BINS = 1_000_000
 
@@ -68,7 +67,7 @@ class MapElites(Survival):
         if len(self._shape) != len(self.ranges):
             raise StgpError(f"MapElites has {len(self._shape)} bins but {len(self.ranges)} ranges.")
         for count in self._shape:
-            require_whole("bins", count, 1, MAX_BINS)
+            require_integer("bins", count, 1, MAX_BINS)
 
     @property
     def _shape(self) -> tuple[int, ...]:

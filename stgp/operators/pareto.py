@@ -4,10 +4,10 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from stgp.aliases import Rng
 from stgp.evaluation.population import Population
 from stgp.operators import selection_loops
 from stgp.operators.selection import Survival, tournament_winners
-from stgp.variation.protocols import Rng
 
 
 def distinct_rows(points: NDArray[np.float64]) -> NDArray[np.intp]:

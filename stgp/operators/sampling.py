@@ -4,9 +4,8 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from stgp.errors import require_whole
-from stgp.population.forest import Indexes
-from stgp.variation.protocols import Rng
+from stgp.aliases import Indexes, Rng
+from stgp.errors import require_integer
 
 MAX_PARENTS = 64
 """A case's profile is one word, with a bit for each parent."""
@@ -34,8 +33,8 @@ class InformedSampling:
     interval: int = 5
 
     def __attrs_post_init__(self) -> None:
-        require_whole("parents", self.parents, 1, MAX_PARENTS)
-        require_whole("interval", self.interval, 1)
+        require_integer("parents", self.parents, 1, MAX_PARENTS)
+        require_integer("interval", self.interval, 1)
 
 
 def case_profiles(errors: NDArray[np.float64]) -> NDArray[np.uint64]:

@@ -8,12 +8,12 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from stgp.errors import StgpError, brief, require_positive, require_whole
+from stgp.aliases import Indexes, Rng
+from stgp.errors import StgpError, brief, require_integer, require_positive
 from stgp.evaluation.population import Population
 from stgp.evaluation.score import maximizes_first
 from stgp.operators import selection_loops
-from stgp.population.forest import Indexes
-from stgp.variation.protocols import Kind, Rng
+from stgp.variation.protocols import OperatorKind
 
 Selection: TypeAlias = Callable[[Population, int, Rng], NDArray[np.intp] | Sequence[int]]
 """Gives the indexes of some number of parents."""
@@ -22,7 +22,7 @@ Selection: TypeAlias = Callable[[Population, int, Rng], NDArray[np.intp] | Seque
 class SelectionMethod(abc.ABC):
     """The base class of the stock selections."""
 
-    operator_kind: ClassVar[Kind] = "selection"
+    operator_kind: ClassVar[OperatorKind] = "selection"
     needs_cases: ClassVar[bool | None] = False
     """Whether it reads the errors on each case, or `None` if it can work with or without them."""
 
@@ -83,7 +83,7 @@ class Tournament(SelectionMethod):
     distinct: bool = False
 
     def __attrs_post_init__(self) -> None:
-        require_whole("The size of a tournament", self.size, 1, 10_000)
+        require_integer("The size of a tournament", self.size, 1, 10_000)
         if self.parsimony != 0:
             require_positive("parsimony", self.parsimony)
 

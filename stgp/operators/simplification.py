@@ -6,30 +6,30 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar, cast
 
-from stgp.evaluation.measures import Evaluator, Round
+from stgp.evaluation.evaluator import Conditions, Evaluator
 from stgp.evaluation.problem import Problem
-from stgp.evaluation.score import Key, is_same_score
+from stgp.evaluation.score import RankKey, is_same_score
 from stgp.evaluation.scorer import full_scores
-from stgp.evaluation.step_counts import with_room_for
+from stgp.evaluation.step_counts import with_enough_steps
 from stgp.grammar.grammar import Grammar
-from stgp.interpreters.program import Convention, Program
+from stgp.interpreters.convention import Convention
+from stgp.interpreters.program import Program
 from stgp.interpreters.reference import reference
 from stgp.interpreters.runners import InterpreterName
 from stgp.interpreters.semantics import is_fault_or_halt, quiet_float_errors
 from stgp.operators.branches import without_unused
 from stgp.representation import OneForEach, Representation
 from stgp.trees.depths import end_of
-from stgp.trees.expr import Expr
+from stgp.trees.expr import Expr, Tree
 from stgp.trees.literals import literal
 from stgp.trees.nodes import Call, Constant, Node
-from stgp.variation.protocols import Tree
 from stgp.variation.space import graft
 
 R = TypeVar("R")
 
 _BATCH = 64
-_MOST_TRIALS = 20_000
-_MOST_ROUNDS = 100
+_MAX_TRIALS = 20_000
+_MAX_ROUNDS = 100
 """How often simplifying may begin again because its result had counterexamples."""
 
 
@@ -59,17 +59,17 @@ def simplify(
     primitives, measure = problem.primitives, problem.measure
     expr = problem.program(program)
     evaluator = measure.evaluator(interpreter, threads=None)
-    first, second = (next(evaluator.scores([expr], Round())) for _ in range(2))
+    first, second = (next(evaluator.scores([expr], Conditions())) for _ in range(2))
     is_noisy = measure.is_random or not is_same_score(first, second)
     if first.halted:
-        measure = with_room_for(measure, expr, Round())
+        measure = with_enough_steps(measure, expr, Conditions())
 
     def counterexamples(tree: Tree) -> list[object]:
         return problem.counterexamples_of(tree, measure.evaluator(interpreter, threads=None))
 
     if original_failures := counterexamples(expr):
         measure = measure.extended(original_failures)
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_MAX_ROUNDS):
         keys = functools.partial(
             _keys, problem, measure.evaluator(interpreter, threads=None), is_noisy
         )
@@ -82,7 +82,7 @@ def simplify(
 
 def _keys(
     problem: Problem[..., Any], evaluator: Evaluator, is_noisy: bool, exprs: Sequence[Tree]
-) -> list[Key]:
+) -> list[RankKey]:
     """Rank keys under which meeting the target comes before all else."""
     scores = full_scores(evaluator, exprs, (0,), is_noisy)
     return [(not problem.is_met(s), *problem.key(s, e)) for s, e in zip(scores, exprs, strict=True)]
@@ -91,7 +91,7 @@ def _keys(
 def reduced(
     expr: Tree,
     primitives: Representation[Any],
-    keys: Callable[[Sequence[Tree]], list[Key]],
+    keys: Callable[[Sequence[Tree]], list[RankKey]],
 ) -> Tree:
     """Take any smaller program that ranks better, largest cuts first, until there is none.
 
@@ -112,7 +112,7 @@ def reduced(
         mul(x, x)
     """
     (best,), tried = keys([expr]), {expr}
-    while len(tried) < _MOST_TRIALS:
+    while len(tried) < _MAX_TRIALS:
         candidates = sorted(
             dict.fromkeys(e for e in _individual_reductions(expr, primitives) if e not in tried),
             key=lambda e: e.size,
@@ -147,7 +147,9 @@ def _reductions(expr: Tree, grammar: Grammar, convention: Convention) -> Iterato
         # Only near descendants are hoisted, which keeps the candidates few. Repeats go deeper.
         for first in range(start + 1, end):
             last = end_of(expr.depths, first)
-            if expr.depths[first] <= expr.depths[start] + 4 and slot.takes(expr, first, last):
+            if expr.depths[first] <= expr.depths[start] + 4 and slot.fits_subtree(
+                expr, first, last
+            ):
                 yield graft(expr, start, end, expr, first, last)
         leaves = [symbol for symbol in slot.leaves.symbols if isinstance(symbol, Node)]
         for leaf in (*leaves, *_folded_constants(expr.subtree(start), grammar, convention)):
@@ -160,7 +162,7 @@ def _folded_constants(expr: Tree, grammar: Grammar, convention: Convention) -> l
     for node in expr.nodes:
         signature = node.primitive.signature if isinstance(node, Call) else None
         if not isinstance(node, Constant) and (
-            not signature or signature.state or signature.random
+            not signature or signature.state or signature.takes_rng
         ):
             return []
     try:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from stgp.population.symbols import Carrier, Symbol, Symbols
+from stgp.population.symbols import ConstantSymbol, Symbol, Symbols
 from stgp.trees.constants import is_mutable
 from stgp.trees.nodes import BranchCall, Call, Constant, Definitions, Lambda, Variable
 from stgp.types.terms import FunctionType, Type
@@ -83,6 +83,6 @@ def _fact(symbol: Symbol, query: int) -> int:
         return len(symbol.functions if isinstance(symbol, Definitions) else binds)
     if query == HAS_EFFECTS:
         signature = symbol.primitive.signature if isinstance(symbol, Call) else None
-        return int(bool(signature and (signature.state or signature.random)))
-    is_number = isinstance(symbol, Carrier) and symbol.cls is not object
+        return int(bool(signature and (signature.state or signature.takes_rng)))
+    is_number = isinstance(symbol, ConstantSymbol) and symbol.cls is not object
     return int(is_number or (isinstance(symbol, Constant) and not is_mutable(symbol)))

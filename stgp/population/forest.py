@@ -5,19 +5,18 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, TypeAlias, overload
+from typing import Any, overload
 
 import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from stgp.aliases import Indexes
 from stgp.grammar.grammar import Grammar
 from stgp.population import loops
-from stgp.population.symbols import DEPTH_BITS, Carrier, Symbols
+from stgp.population.symbols import DEPTH_BITS, ConstantSymbol, Symbols
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Constant, Node
-
-Indexes: TypeAlias = NDArray[np.int64]
 
 NO_VALUES = np.zeros(0)
 _DECODE_BATCH = 256
@@ -48,7 +47,7 @@ class Forest(Sequence[Expr[object]]):
             return []
         found = []
         for number, symbol in enumerate(self.symbols.items):
-            if isinstance(symbol, Carrier) and symbol.cls is object:
+            if isinstance(symbol, ConstantSymbol) and symbol.cls is object:
                 serials = np.unique(self.values[self.nodes >> DEPTH_BITS == number])
                 found += [self.symbols.constant(number, b) for b in serials.view(np.int64).tolist()]
         return found
@@ -143,7 +142,7 @@ def encoded(
     nodes = np.fromiter(map(numbers.__getitem__, flat), np.int32, len(flat))
     nodes += np.frombuffer(b"".join(depths), np.uint8)
     has_carriers = symbols.has_ephemerals or any(
-        type(symbols.items[number >> DEPTH_BITS]) is Carrier for number in numbers.values()
+        type(symbols.items[number >> DEPTH_BITS]) is ConstantSymbol for number in numbers.values()
     )
     return nodes, np.array([pairs[node][1] for node in flat]) if has_carriers else NO_VALUES
 
@@ -154,7 +153,7 @@ def decoded(symbols: Symbols, nodes: NDArray[np.int32], values: NDArray[np.float
     found: Iterable[Any] = map(symbols.items.__getitem__, numbers)
     if len(values):
         found = [
-            symbols.constant(number, bits) if type(symbol) is Carrier else symbol
+            symbols.constant(number, bits) if type(symbol) is ConstantSymbol else symbol
             for symbol, number, bits in zip(
                 found, numbers, values.view(np.int64).tolist(), strict=True
             )

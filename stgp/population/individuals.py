@@ -10,9 +10,10 @@ from typing import overload
 import attrs
 import numpy as np
 
+from stgp.aliases import Indexes
 from stgp.grammar.grammar import Grammar
 from stgp.population import loops
-from stgp.population.forest import Forest, Indexes
+from stgp.population.forest import Forest
 from stgp.population.numbering import Fingerprints, hash_keys
 from stgp.trees.depths import shifted
 from stgp.trees.expr import Expr

@@ -19,7 +19,7 @@ PLAIN, LAMBDA, DEFINITIONS, REFERENCE, INTERVAL, GRID, SAMPLER, CARRIER = range(
 LOW, HIGH, COUNT, NUMERATOR, STEP, DENOMINATOR, ROW = range(7)
 
 # A slot's header. The least size for each depth follows it.
-FULLEST, DEPTHS, ROOMY, LEAVES, HEADER = range(5)
+FULL_DEPTH, DEPTHS, FULL_SIZE, LEAVES, HEADER = range(5)
 
 CHILD_SLOTS, ACCEPTS, IS_IN_SCOPE, FUNCTIONS, ALTERNATIVES, SOURCES, DERIVE = range(1, 8)
 """The queries, which `GrammarTables` answers. `DERIVE` stands for all those of `derivations`."""
@@ -82,7 +82,7 @@ def functions(tables: DenseTables, slot: int, depth: int, size: int) -> int:
     """The choice of the symbols with children that can be completed within a depth and a size."""
     # Past these bounds more room changes nothing, which keeps the memo small.
     depth = max(0, min(depth, tables.answers[slot + DEPTHS]))
-    size = max(0, min(size, tables.answers[slot + ROOMY]))
+    size = max(0, min(size, tables.answers[slot + FULL_SIZE]))
     return look_up(tables, FUNCTIONS, slot, size << 8 | depth)
 
 

@@ -6,8 +6,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from stgp.aliases import Indexes
 from stgp.population import loops
-from stgp.population.forest import Indexes
 
 Fingerprints: TypeAlias = NDArray[np.int64]
 """A row of two words for each item."""

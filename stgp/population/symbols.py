@@ -1,8 +1,8 @@
 """The numbers by which flat arrays name the nodes of one grammar.
 
 A node in an array is 32 bits: its symbol's number, and below that its depth. Constants that are
-drawn at random are too many to number, so all those of one type share a `Carrier` symbol, and each
-has its value in a second array.
+drawn at random are too many to number, so all those of one type share a `ConstantSymbol` symbol,
+and each has its value in a second array.
 """
 
 from __future__ import annotations
@@ -32,7 +32,7 @@ _FLOAT, _BITS = struct.Struct("d"), struct.Struct("q")
 
 
 @attrs.frozen
-class Carrier:
+class ConstantSymbol:
     """The symbol of any unnamed constant of a type.
 
     With `cls` int or float, a node's value is the constant's own. With `object`, it is a serial
@@ -43,7 +43,7 @@ class Carrier:
     cls: builtins.type[Any]
 
 
-Symbol: TypeAlias = Node | Ephemeral | Carrier
+Symbol: TypeAlias = Node | Ephemeral | ConstantSymbol
 
 
 class Symbols:
@@ -94,9 +94,11 @@ class Symbols:
         if isinstance(node, Constant) and node not in self._fixed:
             own: Any = node.value
             if _is_exact_number(node):
-                symbol, value = Carrier(node.type, type(own)), float(own)
+                symbol, value = ConstantSymbol(node.type, type(own)), float(own)
             else:  # It may be large, so it is not remembered.
-                return self.number(Carrier(node.type, object)) << DEPTH_BITS, self._serial(node)
+                return self.number(ConstantSymbol(node.type, object)) << DEPTH_BITS, self._serial(
+                    node
+                )
         if len(self._encoded) >= _REMEMBERED_CONSTANTS + len(self.items):
             self._encoded = {}
         found = self._encoded[node] = self.number(symbol) << DEPTH_BITS, value
@@ -113,7 +115,7 @@ class Symbols:
         if found := self._decoded.get((number, bits)):
             return found
         carrier, (value,) = self.items[number], _FLOAT.unpack(_BITS.pack(bits))
-        assert isinstance(carrier, Carrier)
+        assert isinstance(carrier, ConstantSymbol)
         if carrier.cls is object:
             return self._objects[int(value)]
         if len(self._decoded) >= _REMEMBERED_CONSTANTS:

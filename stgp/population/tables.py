@@ -11,19 +11,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stgp.grammar.choice import Choice
+from stgp.grammar.choice import WeightedSymbols
 from stgp.grammar.grammar import Grammar
 from stgp.grammar.slots import Slot
 from stgp.population import derivations, lookups
 from stgp.population.lookups import IMPOSSIBLE, DenseTables
-from stgp.population.symbols import DEPTH_BITS, MAX_EXACT_INTEGER, Carrier, Symbol, Symbols
+from stgp.population.symbols import DEPTH_BITS, MAX_EXACT_INTEGER, ConstantSymbol, Symbol, Symbols
 from stgp.trees.constants import Ephemeral, Grid, Interval
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import BranchCall, Definitions, Lambda, Node, Variable
 from stgp.types.subtyping import is_subtype
 
 _FIRST_CAPACITY = 16
-_MOST_SLOTS, _MOST_ANSWERS = 20_000, 1 << 22
+_MAX_SLOTS, _MAX_ANSWERS = 20_000, 1 << 22
 """Past either limit the tables are emptied between two uses, as lambdas give endless slots."""
 
 _KINDS: dict[type, int] = {
@@ -31,7 +31,7 @@ _KINDS: dict[type, int] = {
     Definitions: lookups.DEFINITIONS,
     Variable: lookups.REFERENCE,
     BranchCall: lookups.REFERENCE,
-    Carrier: lookups.CARRIER,
+    ConstantSymbol: lookups.CARRIER,
 }
 
 
@@ -60,7 +60,7 @@ class GrammarTables:
         """An exception, such as Ctrl-C, may leave the tables half changed, so it empties them."""
         try:
             self._users -= 1
-            is_large = len(self.slots) > _MOST_SLOTS or self._entries + self._used > _MOST_ANSWERS
+            is_large = len(self.slots) > _MAX_SLOTS or self._entries + self._used > _MAX_ANSWERS
             if not self._users and (failure or is_large):
                 self._empty()
         finally:
@@ -84,8 +84,8 @@ class GrammarTables:
         if slot not in self._slot_numbers:
             row, leaves = slot.row, self._choice(slot.leaves)
             sizes = [min(slot.least_size(depth), IMPOSSIBLE) for depth in range(len(row.sizes))]
-            roomy = min(row.roomy, IMPOSSIBLE - 1)
-            number = self._append([row.fullest, len(sizes), roomy, leaves, *sizes])
+            full_size = min(row.full_size, IMPOSSIBLE - 1)
+            number = self._append([row.full_depth, len(sizes), full_size, leaves, *sizes])
             self.slots[number], self._slot_numbers[slot] = slot, number
         return self._slot_numbers[slot]
 
@@ -107,10 +107,10 @@ class GrammarTables:
             return _KINDS.get(type(symbol), lookups.PLAIN), node, [value]
         values = symbol.values
         if isinstance(values, Interval):
-            carrier = self.symbols.number(Carrier(symbol.type, float))
+            carrier = self.symbols.number(ConstantSymbol(symbol.type, float))
             return lookups.INTERVAL, carrier << DEPTH_BITS, [values.low, values.high]
         if isinstance(values, Grid) and (numbers := _grid_numbers(values)):
-            carrier = self.symbols.number(Carrier(symbol.type, values.cls))
+            carrier = self.symbols.number(ConstantSymbol(symbol.type, values.cls))
             return lookups.GRID, carrier << DEPTH_BITS, numbers
         return lookups.SAMPLER, 0, []
 
@@ -135,23 +135,25 @@ class GrammarTables:
 
     def _answer(self, query: int, slot: Slot, operand: int) -> int:
         if query == lookups.FUNCTIONS:
-            return self._choice(slot.functions(operand & 255, operand >> 8))
+            return self._choice(slot.branches_within(operand & 255, operand >> 8))
         symbol = self.symbols.items[operand]
         if query == lookups.SOURCES:
             sources = [s for s in self._ephemerals if is_subtype(symbol.type, s.type)]
-            return self._choice(Choice.of(sources))
+            return self._choice(WeightedSymbols.of(sources))
         if query == lookups.ALTERNATIVES:
-            return self._choice(slot.stand_ins(symbol if isinstance(symbol, Node) else None))
+            return self._choice(
+                slot.point_replacements(symbol if isinstance(symbol, Node) else None)
+            )
         if not isinstance(symbol, Node):
             assert query == lookups.ACCEPTS
             return int(slot.pin is None and is_subtype(symbol.type, slot.type))
         if query == lookups.CHILD_SLOTS:
             return self._append([len(symbol.params), *map(self.slot_number, slot.under(symbol))])
         if query == lookups.IS_IN_SCOPE:
-            return int(slot.scope.stranger(Expr((symbol,), b"\0"), 0, 1) is None)
+            return int(slot.scope.first_out_of_scope(Expr((symbol,), b"\0"), 0, 1) is None)
         return int(slot.accepts(symbol))
 
-    def _choice(self, choice: Choice) -> int:
+    def _choice(self, choice: WeightedSymbols) -> int:
         numbers = list(map(self.symbols.number, choice.symbols))
         weights = [choice.total, *choice.cumulative, choice.total][: len(numbers) + 1]
         self._write("weights", self._used, weights)

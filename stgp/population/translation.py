@@ -3,7 +3,7 @@
 import numpy as np
 
 from stgp.population.forest import Forest
-from stgp.population.symbols import DEPTH_BITS, DEPTH_MASK, Carrier, Symbols
+from stgp.population.symbols import DEPTH_BITS, DEPTH_MASK, ConstantSymbol, Symbols
 from stgp.trees.nodes import Node
 
 
@@ -17,7 +17,7 @@ def translated(forest: Forest, symbols: Symbols) -> Forest:
         if isinstance(symbol := source.items[number], Node):
             codes[number], fills[number] = symbols.encode(symbol)
         else:
-            assert isinstance(symbol, Carrier)
+            assert isinstance(symbol, ConstantSymbol)
             codes[number], is_carrier[number] = symbols.number(symbol) << DEPTH_BITS, True
             has_serial[number] = symbol.cls is object
     nodes, values = codes[numbers], fills[numbers]

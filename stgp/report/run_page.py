@@ -13,7 +13,7 @@ from stgp.drawing.markup import Markup, tag
 from stgp.engine.curves import score_chart, size_chart
 from stgp.engine.folder.checkpoint import read_history
 from stgp.engine.folder.checkpointer import BEST, CHECKPOINT, has_begun, read_part
-from stgp.engine.folder.forms import read_value
+from stgp.engine.folder.serialization import read_value
 from stgp.engine.history import Record
 from stgp.errors import StgpError
 from stgp.evaluation.score import Directions, read_directions

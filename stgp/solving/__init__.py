@@ -1,1 +1,1 @@
-"""`solve`, which alternates attempts by deduction and by evolution until one meets the examples."""
+"""The public functions on top of `enumeration` and `deduction`: `enumerate_programs`, `solve`."""

@@ -118,7 +118,7 @@ class Solver:
     def _is_met(self, output: object, expected: object) -> bool:
         assert isinstance(self.problem.measure, ByCases)
         try:
-            return self.problem.measure.task.judge(0, (), output, expected) == 0
+            return self.problem.measure.task.error_of(0, (), output, expected) == 0
         except Exception:  # The engine reports the exception when it scores the final programs.
             return False
 
@@ -136,7 +136,7 @@ class Solver:
     def _deduce(
         self, work: float, uses_lambdas: bool, rng: np.random.Generator, deadline: Deadline
     ) -> AttemptResult:
-        rows, outputs = [case.fresh() for case in self.cases], [c.expected for c in self.cases]
+        rows, outputs = [case.copy_args() for case in self.cases], [c.expected for c in self.cases]
         examples = Specification(rows, outputs, self._is_met, self._tolerance())
         grace = deadline.extended(_GRACE_SECONDS)
         with quiet_float_errors():

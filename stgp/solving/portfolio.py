@@ -6,12 +6,13 @@ import collections
 import contextlib
 import itertools
 import time
-from collections.abc import Callable, Generator, Iterator
-from typing import Any, ParamSpec, TypeAlias, TypeVar
+from collections.abc import Generator, Iterator
+from typing import Any, ParamSpec, TypeVar
 
 import attrs
 
-from stgp.engine.evolve import evolve, terminable
+from stgp.aliases import Watch
+from stgp.engine.evolve import evolve, sigterm_as_interrupt
 from stgp.engine.generation import StopReason
 from stgp.engine.result import Result
 from stgp.engine.settings import Settings
@@ -29,7 +30,6 @@ from stgp.variation.space import DEFAULT_MAX_DEPTH, DEFAULT_MAX_SIZE
 P = ParamSpec("P")
 R = TypeVar("R")
 
-Watch: TypeAlias = Callable[[float, str], object]
 
 _SHARE_OF_AN_ATTEMPT = 0.4
 """The share of `seconds` that one attempt may use as CPU time, in case primitives are slow."""
@@ -91,7 +91,7 @@ def solve(
     stopped: StopReason = "seconds"
     try:
         with (
-            terminable(),
+            sigterm_as_interrupt(),
             _progress_callback(progress) as watch,
             contextlib.closing(portfolio.run()) as run,
         ):

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from stgp.errors import StgpError, brief
 from stgp.interpreters.exports import module, namespace
-from stgp.interpreters.exports.definitions import Definitions
+from stgp.interpreters.exports.definitions import ModuleBuilder
 from stgp.synthesis.examples import ExampleTable
 from stgp.trees.expr import Expr
 from stgp.types.terms import TupleType
@@ -54,7 +54,7 @@ def to_source(
     outputs = tuple(column.type for column in examples.outputs)
     verdict = f"Fails {unmet} of its" if unmet else "Meets all of its"
     return module.plain_module(
-        Definitions([name, *params], exact=False),
+        ModuleBuilder([name, *params], exact=False),
         name,
         {param: str(column.type) for param, column in zip(params, examples.inputs, strict=True)},
         str(outputs[0] if len(outputs) == 1 else TupleType(outputs)),

@@ -183,7 +183,7 @@ class _Search:
         if earlier is None or len(failures) < len(earlier.failures):
             self.found[output.name] = _Found(expr, result.method, result.best.generation, failures)
 
-    def _report(self, _: float, status: str) -> None:
+    def _report(self, _: float | None, status: str) -> None:
         if self.watch:
             self.watch((time.monotonic() - self.started) / self.seconds, status)
 

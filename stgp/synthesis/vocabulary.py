@@ -13,11 +13,10 @@ import numpy as np
 
 from stgp import PrimitiveSet, Problem, constant, distance, ephemeral, library, signature
 from stgp.deduction.constants import output_constants, suggested
-from stgp.deduction.string_costs import STR
 from stgp.grammar.vocabulary import Member
 from stgp.synthesis.examples import Column
 from stgp.trees.primitive import AnyPrimitive
-from stgp.types.terms import BOOL, FLOAT, INT, Instance, Type, annotation, walk
+from stgp.types.terms import BOOL, FLOAT, INT, STR, Instance, Type, annotation, walk
 
 # Protected operators are left out so that the source means what it appears to. The others here are
 # rarely needed, or can be written with the primitives that remain.

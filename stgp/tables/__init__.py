@@ -19,11 +19,11 @@ from typing import TYPE_CHECKING
 from stgp.extras import require_extra
 
 try:
+    from stgp.aliases import Watch
     from stgp.tables.exports.sympy_type import SympyExpr
     from stgp.tables.files.reading import read_table
     from stgp.tables.fitting.functions import fit, resume
     from stgp.tables.fitting.result import Fit
-    from stgp.tables.fitting.running import Watch
     from stgp.tables.front import Choice, FrontEntry
     from stgp.tables.model import Model
     from stgp.tables.options import ClassWeight, Decision, Task, Units

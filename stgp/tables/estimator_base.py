@@ -19,12 +19,12 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
+from stgp.aliases import Floats
 from stgp.errors import StgpError
 from stgp.tables.features import UNSEEN_VALUES, rows_text
 from stgp.tables.files.cells import is_numeric
 from stgp.tables.fitting.functions import fit
 from stgp.tables.front import Choice, FrontEntry
-from stgp.tables.language import Floats
 from stgp.tables.model import Model
 from stgp.tables.options import Task
 from stgp.tables.prediction import Prediction

@@ -12,10 +12,10 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length
 
+from stgp.aliases import Floats
 from stgp.tables.estimator_base import SymbolicEstimator, as_value_errors, target_names
 from stgp.tables.fitting.preparation import checked_weights
 from stgp.tables.front import Choice
-from stgp.tables.language import Floats
 from stgp.tables.options import DEFAULT_SEARCH_ROWS, ClassWeight, Units
 from stgp.tables.prediction import Prediction, class_codes, log_probabilities
 from stgp.tables.search.specification import (

@@ -30,6 +30,7 @@ from stgp.tables.files.cells import (
 )
 from stgp.tables.files.headers import converted, split_unit, units_of
 from stgp.tables.files.numerals import as_float
+from stgp.trees.expr import Tree
 from stgp.trees.nodes import Variable
 from stgp.trees.primitive import AnyPrimitive
 
@@ -318,7 +319,7 @@ def primitive_set_for(
     return language.primitive_set(kinds, functions)
 
 
-def features_used(exprs: Sequence[language.Tree], features: Sequence[Feature]) -> list[int]:
+def features_used(exprs: Sequence[Tree], features: Sequence[Feature]) -> list[int]:
     """The indexes of the features whose variables appear in some formulas."""
     names = {node.name for expr in exprs for node in expr.nodes if isinstance(node, Variable)}
     return [index for index in range(len(features)) if variable_name(index) in names]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import attrs
 
-from stgp.errors import StgpError, brief, require_whole, suggestion
+from stgp.errors import StgpError, brief, require_integer, suggestion
 
 if TYPE_CHECKING:
     from stgp.tables.model import Model
@@ -73,7 +73,7 @@ def require_choice(choice: object) -> None:
     """Refuse what is not a `Choice`."""
     for rule in choice.values() if isinstance(choice, Mapping) else [choice]:
         if not isinstance(rule, str):
-            require_whole("The size of the formula to choose", rule, 1)
+            require_integer("The size of the formula to choose", rule, 1)
         elif rule not in ("default", "accurate"):
             raise StgpError(f"Choose a size, 'accurate' or 'default', not {brief(rule)}.")
 

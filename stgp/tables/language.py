@@ -11,7 +11,6 @@ from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from stgp import library
 from stgp.errors import StgpError
@@ -19,19 +18,16 @@ from stgp.primitive_set import PrimitiveSet
 from stgp.trees import depths
 from stgp.trees.constants import ephemeral
 from stgp.trees.decorator import primitive
-from stgp.trees.expr import Expr, end_among, from_nodes
+from stgp.trees.expr import Expr, Tree, from_nodes, subtree_end
 from stgp.trees.nodes import Call, Constant, Node
 from stgp.trees.primitive import AnyPrimitive, Group, Primitive
 from stgp.trees.signature import signature
 from stgp.types.terms import FLOAT
 
-Nodes: TypeAlias = tuple[Node, ...]
+NodeTuple: TypeAlias = tuple[Node, ...]
 """A tree as its nodes in prefix order. The search builds and hashes these faster than an `Expr`."""
-Terms: TypeAlias = tuple[Nodes, ...]
+Terms: TypeAlias = tuple[NodeTuple, ...]
 """The terms of a sum, without their coefficients."""
-Tree: TypeAlias = Expr[object]
-Floats: TypeAlias = NDArray[np.float64]
-Rng: TypeAlias = np.random.Generator
 
 
 @primitive
@@ -131,11 +127,11 @@ def _primitive_set(
     )
 
 
-def arguments(nodes: Nodes) -> list[Nodes]:
+def arguments(nodes: NodeTuple) -> list[NodeTuple]:
     """The subtrees that are the arguments of a tree's root."""
     found, start = [], 1
     for _ in nodes[0].params:
-        found.append(nodes[start : (start := end_among(nodes, start))])
+        found.append(nodes[start : (start := subtree_end(nodes, start))])
     return found
 
 
@@ -144,7 +140,7 @@ def is_function(node: Node) -> bool:
     return type(node) is Call and node.primitive not in _ARITHMETIC_SET
 
 
-def constants_in(nodes: Nodes) -> dict[int, float]:
+def constants_in(nodes: NodeTuple) -> dict[int, float]:
     """The value of each float constant, by its position."""
     return {
         at: node.value
@@ -153,7 +149,7 @@ def constants_in(nodes: Nodes) -> dict[int, float]:
     }
 
 
-def with_constants(nodes: Nodes, values: Mapping[int, float]) -> Nodes:
+def with_constants(nodes: NodeTuple, values: Mapping[int, float]) -> NodeTuple:
     """A tree with other values at some positions."""
     changed = list(nodes)
     for at, value in values.items():
@@ -161,26 +157,26 @@ def with_constants(nodes: Nodes, values: Mapping[int, float]) -> Nodes:
     return tuple(changed)
 
 
-def replaced(nodes: Nodes, position: int, subtree: Nodes) -> Nodes:
+def replaced(nodes: NodeTuple, position: int, subtree: NodeTuple) -> NodeTuple:
     """A tree with another subtree at a position."""
-    return nodes[:position] + subtree + nodes[end_among(nodes, position) :]
+    return nodes[:position] + subtree + nodes[subtree_end(nodes, position) :]
 
 
-def subtree_at(nodes: Nodes, position: int) -> Nodes:
-    return nodes[position : end_among(nodes, position)]
+def subtree_at(nodes: NodeTuple, position: int) -> NodeTuple:
+    return nodes[position : subtree_end(nodes, position)]
 
 
-def float_positions(nodes: Nodes) -> list[int]:
+def float_positions(nodes: NodeTuple) -> list[int]:
     """The positions of the subtrees that give a float."""
     return [at for at, node in enumerate(nodes) if node.type == FLOAT]
 
 
-def as_number(variable: Node) -> Nodes:
+def as_number(variable: Node) -> NodeTuple:
     """A variable as a float: itself if it is numeric, and 1 or 0 if it is Boolean."""
     return (variable,) if variable.type == FLOAT else (WHEN, variable, ONE)
 
 
-def terms_of(expr: Expr[object]) -> list[Nodes]:
+def terms_of(expr: Expr[object]) -> list[NodeTuple]:
     """The subtrees that are added or subtracted at the top of a tree."""
     terms, start, nodes = [], 0, expr.nodes
     while start < len(nodes):
@@ -191,7 +187,7 @@ def terms_of(expr: Expr[object]) -> list[Nodes]:
     return terms
 
 
-def sum_of(terms: Sequence[Nodes]) -> Expr[object]:
+def sum_of(terms: Sequence[NodeTuple]) -> Expr[object]:
     """The sum of some terms. Its depths are built from theirs, which are cached."""
     count = len(terms) - 1
     levels = [count, *range(count, 0, -1)]
@@ -200,5 +196,5 @@ def sum_of(terms: Sequence[Nodes]) -> Expr[object]:
 
 
 @functools.lru_cache(maxsize=1 << 13)
-def tree_of(nodes: Nodes) -> Tree:
+def tree_of(nodes: NodeTuple) -> Tree:
     return from_nodes(nodes)

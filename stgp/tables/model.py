@@ -19,7 +19,7 @@ from stgp.tables.exports.sympy_type import SympyExpr
 from stgp.tables.features import Feature, feature_values, features_used, rows_text, variable_name
 from stgp.tables.files.reading import table_to_predict
 from stgp.tables.front import Choice, FrontEntry, rules_by_output, select
-from stgp.tables.language import ABS, ADD, EXP, LOG, MUL, SUB, Nodes, number
+from stgp.tables.language import ABS, ADD, EXP, LOG, MUL, SUB, NodeTuple, number
 from stgp.tables.model_file import read_model, write_model
 from stgp.tables.own_functions import require_runnable
 from stgp.tables.prediction import (
@@ -293,7 +293,7 @@ class Model:
         )
 
 
-def _log_logistic(x: Nodes) -> Nodes:
+def _log_logistic(x: NodeTuple) -> NodeTuple:
     """`log(1/(1 + exp(-x)))`, in a form that cannot overflow."""
     negative_part = (MUL, number(0.5), SUB, *x, ABS, *x)
     return (SUB, *negative_part, LOG, ADD, number(1), EXP, MUL, number(-1), ABS, *x)

@@ -11,12 +11,12 @@ import attrs
 
 from stgp.errors import StgpError
 from stgp.runs import read_fit_document
-from stgp.storage import StrPath, plain, read_document, write_document
+from stgp.storage import StrPath, as_json_value, read_document, write_document
 from stgp.tables import language
 from stgp.tables.features import Feature, primitive_set_for
 from stgp.tables.front import FrontEntry
-from stgp.tables.language import Tree
 from stgp.tables.own_functions import StoredFunction, load_function, missing_function_error
+from stgp.trees.expr import Tree
 from stgp.trees.primitive import AnyPrimitive
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ def stored_model(model: Model) -> dict[str, object]:
         "seed": model.seed,
         "checksum": model.checksum,
     }
-    return {key: plain(value) for key, value in content.items()}
+    return {key: as_json_value(value) for key, value in content.items()}
 
 
 def _stored_entry(entry: FrontEntry) -> dict[str, object]:

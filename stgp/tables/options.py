@@ -9,9 +9,9 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stgp.errors import StgpError, brief, require_rate, require_whole, suggestion
+from stgp.errors import StgpError, brief, require_integer, require_rate, suggestion
 from stgp.runs import checked_seed
-from stgp.storage import plain
+from stgp.storage import as_json_value
 from stgp.tables import language
 from stgp.tables.files.cells import exact_key
 from stgp.tables.front import Choice, require_choice
@@ -80,9 +80,9 @@ class FitOptions:
             population=self.population,
             workers=self.workers,
         )
-        require_whole("max_size", self.max_size, 7, 300)
+        require_integer("max_size", self.max_size, 7, 300)
         require_rate("hold_out", self.hold_out)
-        require_whole("search_rows", self.search_rows, 10)
+        require_integer("search_rows", self.search_rows, 10)
         require_choice(self.choice)
         if not self.targets:
             raise StgpError("Name at least one target.")
@@ -123,7 +123,7 @@ class FitOptions:
             fields["loss"] = {_USER_SUPPLIED: getattr(self.loss, "__name__", "loss")}
         if not isinstance(self.weights, str | None):
             fields["weights"] = {_USER_SUPPLIED: "weights"}
-        return {name: plain(value) for name, value in fields.items()}
+        return {name: as_json_value(value) for name, value in fields.items()}
 
     def described(self) -> dict[str, Any]:
         """For the report page: the options that are set, with each function as its name."""

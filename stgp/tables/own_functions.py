@@ -47,11 +47,11 @@ class StoredFunction:
 
     @staticmethod
     def of(own: AnyPrimitive) -> StoredFunction:
-        from stgp.interpreters.exports.definitions import Definitions
+        from stgp.interpreters.exports.definitions import ModuleBuilder
 
         if isinstance(own.function, _Unloaded):
             return own.function.stored
-        definitions = Definitions([], exact=False)
+        definitions = ModuleBuilder([], exact=False)
         try:
             entry, namespace = definitions.primitive(own), definitions.namespace
             source = "\n".join([*namespace.imports, *namespace.definitions]) + "\n"

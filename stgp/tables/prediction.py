@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from stgp.interpreters.columns.arrays import Arrays
+from stgp.aliases import Floats
+from stgp.interpreters.columns.arrays import NumpyEvaluator
 from stgp.tables.features import Columns, Feature, rows_text
-from stgp.tables.language import Floats, Tree
+from stgp.trees.expr import Tree
 from stgp.trees.nodes import Call
 
 Ranges: TypeAlias = Mapping[str, tuple[float, float]]
@@ -62,8 +63,8 @@ def calls_in(exprs: Sequence[Tree]) -> list[Call]:
 def scores_of(exprs: Sequence[Tree], columns: Columns, rows: int) -> Floats:
     """A row of values for each formula, with NaN where it is not defined."""
     # The nameless column gives the number of rows, even if the formulas use no variable.
-    evaluator = Arrays(calls_in(exprs), {"": np.zeros(rows), **columns})
-    return np.array([evaluator.partial(expr.nodes) for expr in exprs])
+    evaluator = NumpyEvaluator(calls_in(exprs), {"": np.zeros(rows), **columns})
+    return np.array([evaluator.values_or_nan(expr.nodes) for expr in exprs])
 
 
 def class_codes(scores: Floats, thresholds: Sequence[float] = ()) -> NDArray[np.intp]:

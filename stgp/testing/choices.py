@@ -44,7 +44,7 @@ def subtrees(draw: st.DrawFn, space: Space, earlier: Sequence[Expr[object]] = ()
         if admits(space, part := parts[choose(len(parts))]):
             return part
     leaves = space.slot.leaves.symbols
-    fitting = space.slot.functions(space.max_depth, space.max_size).symbols
+    fitting = space.slot.branches_within(space.max_depth, space.max_size).symbols
     if not fitting or (leaves and kind != _BRANCH):
         leaf = leaves[choose(len(leaves))]
         if isinstance(leaf, Ephemeral):

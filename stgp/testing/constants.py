@@ -26,9 +26,9 @@ def constant_for(source: Ephemeral, code: float) -> Constant:
     """The constant that a code stands for."""
     values = source.values
     if isinstance(values, Grid):
-        return source.holding(values.at(values.nearest_index(0) + int(code)))
+        return source.node_for(values.at(values.nearest_index(0) + int(code)))
     if isinstance(values, Interval):
-        return source.holding(code)
+        return source.node_for(code)
     return source.draw(np.random.default_rng(int(code)))
 
 

@@ -18,12 +18,12 @@ from stgp.checks.confinement import Abandoned
 from stgp.checks.guard import probing
 from stgp.checks.inspector import Inspector
 from stgp.checks.safety import inspecting
-from stgp.enumerating import enumerate_programs
-from stgp.errors import StepLimitError, StgpError, brief, require_whole
-from stgp.interpreters.copying import deep_copy, fields_of
+from stgp.errors import StepLimitError, StgpError, brief, require_integer
+from stgp.interpreters.isolation.copying import deep_copy, fields_of
 from stgp.interpreters.program import Program
 from stgp.interpreters.semantics import is_fault_or_halt
 from stgp.signatures import signature_of
+from stgp.solving.listing import enumerate_programs
 from stgp.testing.trees import programs
 from stgp.testing.values import Subject, arguments, set_of
 from stgp.trees.expr import Expr
@@ -224,7 +224,7 @@ def keeps_meaning(
         Traceback (most recent call last):
         AssertionError: sub(..., ...) became sub(..., ...), which gives ...
     """
-    require_whole("small_programs", small_programs, 0)
+    require_integer("small_programs", small_programs, 0)
     primitives, calls = set_of(subject), arguments(subject) if args is None else args
 
     def run(expr: Expr[object], inputs: tuple[object, ...]) -> tuple[object, tuple[object, ...]]:

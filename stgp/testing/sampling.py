@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from typing import TypeAlias
 
 from stgp.grammar.slots import Slot
-from stgp.grammar.vocabulary import Symbol
+from stgp.grammar.vocabulary import Choosable
 from stgp.testing.constants import constant_for, random_code
 from stgp.trees.constants import Ephemeral
 from stgp.trees.expr import Expr
@@ -51,7 +51,7 @@ def repeatable(argument: Expr[object]) -> tuple[Expr[object], ...]:
 
 def admits(space: Space, expr: Expr[object]) -> bool:
     """Whether a subtree from elsewhere has the type, scope and limits of a space."""
-    return expr in space and space.slot.takes(expr, 0, expr.size)
+    return expr in space and space.slot.fits_subtree(expr, 0, expr.size)
 
 
 def next_argument(space: Space, node: Node, children: Sequence[Expr[object]]) -> Space:
@@ -115,12 +115,14 @@ class TreeSampler:
         ]
         return self._rng.choice(options) if options else None
 
-    def _symbol(self, space: Space, size: int) -> Symbol:
+    def _symbol(self, space: Space, size: int) -> Choosable:
         slot, room = space.slot, min(size + 1, space.max_size)
-        branches = slot.functions(space.max_depth, room).symbols if size > 1 else ()
+        branches = slot.branches_within(space.max_depth, room).symbols if size > 1 else ()
         symbols = branches or slot.leaves.symbols
         if not symbols:  # No tree of this type is so small.
-            symbols = slot.functions(space.max_depth, int(slot.least_size(space.max_depth))).symbols
+            symbols = slot.branches_within(
+                space.max_depth, int(slot.least_size(space.max_depth))
+            ).symbols
         if (enabled := self._enabled.get(slot.type)) is None:
             enabled = self._subset(list(slot.row.branches)) | self._subset(slot.leaves.symbols)
             self._enabled[slot.type] = enabled
@@ -129,7 +131,7 @@ class TreeSampler:
         options += [symbol for symbol in options if isinstance(symbol, Ephemeral)]
         return self._rng.choice(options or symbols)
 
-    def _subset(self, symbols: Sequence[Symbol]) -> set[str]:
+    def _subset(self, symbols: Sequence[Choosable]) -> set[str]:
         """The names of some symbols. Their number is log-uniform, so it is often small."""
         names = list(dict.fromkeys(symbol.name for symbol in symbols))
         most = max(len(names), _MIN_ENABLED) + 1

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from hypothesis import strategies as st
 
-from stgp.errors import require_whole
+from stgp.errors import require_integer
 from stgp.primitive_set import PrimitiveSet
 from stgp.testing.choices import choices_of, subtrees
 from stgp.testing.sampling import TreeSampler
@@ -81,7 +81,7 @@ def programs(
     grammar = primitives.grammar
     slot = grammar.start if type is ... else grammar.slots(read_type(type, "`type=`"))
     space = Space.of_slot(grammar, slot, max_depth, max_size)
-    require_whole("min_size", min_size, 1, max_size)
+    require_integer("min_size", min_size, 1, max_size)
     trees = _Trees(space, min_size)
     return trees.filter(lambda tree: tree.size >= min_size) if min_size > 1 else trees
 

@@ -12,7 +12,7 @@ from stgp.checks.edges import TypedValue, edge_values
 from stgp.errors import StgpError
 from stgp.evaluation.measures import ByCases
 from stgp.evaluation.problem import Problem
-from stgp.interpreters.copying import deep_copy
+from stgp.interpreters.isolation.copying import deep_copy
 from stgp.primitive_set import PrimitiveSet
 from stgp.types.terms import (
     FLOAT,
@@ -58,7 +58,7 @@ def arguments(subject: Subject) -> st.SearchStrategy[tuple[object, ...]]:
     measure = subject.measure if isinstance(subject, Problem) else None
     if isinstance(measure, ByCases) and measure.task.run is None:
         cases = measure.cases
-        return st.integers(0, len(cases) - 1).map(lambda index: cases[index].fresh())
+        return st.integers(0, len(cases) - 1).map(lambda index: cases[index].copy_args())
     primitives, columns = set_of(subject), []
     for param in primitives.grammar.signature.inputs:
         columns.append(values := _values(param.type, primitives.samples))

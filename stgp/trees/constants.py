@@ -212,9 +212,9 @@ class Ephemeral:
 
     def draw(self, rng: np.random.Generator) -> Constant:
         """A new constant, drawn with `rng`."""
-        return self.holding(self.values.draw(rng))
+        return self.node_for(self.values.draw(rng))
 
-    def holding(self, value: object) -> Constant:
+    def node_for(self, value: object) -> Constant:
         """For stgp's own use: the node for one of this source's values."""
         if isinstance(self.values, Sampler):
             _require_shallow(value)
@@ -229,7 +229,7 @@ class Ephemeral:
             not node.named
             and is_instance(node.value, self.type)
             and node.value in self.values
-            and node is self.holding(node.value)
+            and node is self.node_for(node.value)
         )
 
     @functools.cached_property
@@ -241,7 +241,7 @@ class Ephemeral:
         return f"<{self.name}>"
 
 
-def drawn_edges(source: Ephemeral) -> list[Constant]:
+def edge_constants(source: Ephemeral) -> list[Constant]:
     """Constants to probe with: the ends of a range, and its values nearest to 0, 1 and -1.
 
     A sampler has no range, so it gives a few seeded draws.
@@ -249,10 +249,10 @@ def drawn_edges(source: Ephemeral) -> list[Constant]:
     values = source.values
     if isinstance(values, Grid):
         nearest = map(values.nearest_index, (0, 1, -1))
-        return [source.holding(values.at(index)) for index in (0, values.count - 1, *nearest)]
+        return [source.node_for(values.at(index)) for index in (0, values.count - 1, *nearest)]
     if isinstance(values, Interval):
         clamped = (min(max(n, values.low), values.high) for n in (0.0, 1.0, -1.0))
-        return list(map(source.holding, (values.low, values.high, *clamped)))
+        return list(map(source.node_for, (values.low, values.high, *clamped)))
     rng = np.random.default_rng(0)
     return [source.draw(rng) for _ in range(_SAMPLER_DRAWS)]
 
@@ -324,5 +324,5 @@ def _as_fraction(number: object, name: str, cls: type, what: str) -> Fraction:
             return Fraction(int(number))
     elif isinstance(number, numbers.Real) and math.isfinite(number):
         return Fraction(repr(float(number)))
-    wanted = "a whole number of 64 bits" if cls is int else "a finite number"
+    wanted = "an integer of 64 bits" if cls is int else "a finite number"
     raise StgpError(f"{what} needs {wanted} for `{name}=`, but it is {brief(number)}.")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar, overload
 
 import attrs
 
@@ -169,7 +169,7 @@ def from_nodes(nodes: tuple[Node, ...]) -> Expr[object]:
     return Expr(nodes, bytes(depths))
 
 
-def end_among(nodes: Sequence[Node], start: int) -> int:
+def subtree_end(nodes: Sequence[Node], start: int) -> int:
     """The position just past the subtree at `start`, found from the arities of the nodes alone."""
     unfilled = 1
     while unfilled:
@@ -189,3 +189,7 @@ def root_of(argument: object, owner: str) -> Node:
         return argument.nodes[0]
     fix = "Call a primitive to make a tree" if callable(argument) else _FIX_FOR_A_VALUE
     raise TypeMismatchError(f"{owner} takes trees, but was given {brief(argument)}. {fix}.")
+
+
+Tree: TypeAlias = Expr[object]
+"""An `Expr` of any type."""

@@ -97,7 +97,7 @@ class Node(abc.ABC):
         for index, (slot, child) in enumerate(zip(self.params, children, strict=True)):
             if not child.fits(slot):
                 raise TypeMismatchError(
-                    mismatch(self.describe_slot(index), slot, child, self.aliases)
+                    mismatch_message(self.describe_slot(index), slot, child, self.aliases)
                 )
 
 
@@ -105,7 +105,7 @@ def wrong_count_message(name: str, wanted: int, given: int) -> str:
     return f"{name} takes {wanted} argument{'s' * (wanted != 1)}, but was given {given}."
 
 
-def mismatch(place: str, slot: Type, node: Node, aliases: Aliases = Aliases()) -> str:  # noqa: B008
+def mismatch_message(place: str, slot: Type, node: Node, aliases: Aliases = Aliases()) -> str:  # noqa: B008
     """The message for a node that does not fit the type `slot`. `place` names the slot."""
     wanted, given = map(aliases.over(node.aliases).spell, (slot, node.type))
     return f"{place[0].upper()}{place[1:]} must be {wanted}, but {node.name} is {given}."

@@ -15,7 +15,7 @@ from stgp.errors import StgpError, TypeMismatchError, brief, require_positive
 from stgp.trees.expr import Expr, root_of
 from stgp.trees.inverses import Inverse
 from stgp.trees.literals import WORDS
-from stgp.trees.nodes import BRANCH, LAMBDA, WITH, Call, Node, mismatch, wrong_count_message
+from stgp.trees.nodes import BRANCH, LAMBDA, WITH, Call, Node, mismatch_message, wrong_count_message
 from stgp.trees.signature import Signature
 from stgp.types.inference import admits, infer
 from stgp.types.quantities import UnitRule, may_be_float, read_rule
@@ -113,7 +113,7 @@ class Primitive(Generic[Builder_co, Function_co]):
             if not root.fits(node.params[index]):
                 wanted = substitute(param.type, solved)
                 raise TypeMismatchError(
-                    mismatch(node.describe_slot(index), wanted, root, node.aliases)
+                    mismatch_message(node.describe_slot(index), wanted, root, node.aliases)
                 )
         raise TypeMismatchError(
             f"The arguments of {self.name} do not decide its types; "
@@ -197,7 +197,7 @@ class Primitive(Generic[Builder_co, Function_co]):
         return str(getattr(self.function, "__module__", "")).startswith("stgp.library")
 
     @property
-    def home(self) -> tuple[str, str] | None:
+    def import_path(self) -> tuple[str, str] | None:
         """For stgp's own use: the module and the name by which it can be imported, if it can."""
         is_importable = self._module_attribute() is self
         return (self.function.__module__, self.function.__qualname__) if is_importable else None
@@ -212,8 +212,8 @@ class Primitive(Generic[Builder_co, Function_co]):
 
     def __reduce__(self) -> tuple[object, ...]:
         # Pickle finds a function by its name, but after `@primitive` that names the primitive.
-        if self.home is not None:
-            return pkgutil.resolve_name, (":".join(self.home),)
+        if self.import_path is not None:
+            return pkgutil.resolve_name, (":".join(self.import_path),)
         fields, original = attrs.asdict(self, recurse=False), self._module_attribute()
         if isinstance(original, Primitive) and original.function is self.function:
             del fields["function"]  # This is that primitive, with another name or other options.

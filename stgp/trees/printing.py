@@ -140,7 +140,7 @@ def inferred_lambda_params(
     return None if type_variables(*binds) else binds
 
 
-def is_evident(node: Call, args: Sequence[Expr[object]]) -> bool:
+def has_inferable_types(node: Call, args: Sequence[Expr[object]]) -> bool:
     """Whether a call's type arguments can be inferred from `args`, and so need not be written."""
     if not node.type_args:
         return True
@@ -179,7 +179,9 @@ class _Printer(Visitor[Term]):
         return tuple([arg.accept(printer) for arg, printer in zip(args, printers, strict=True)])
 
     def visit_call(self, node: Call, args: tuple[Expr[object], ...]) -> Term:
-        head = node.name if is_evident(node, args) else _with_types(node.name, node.type_args)
+        head = (
+            node.name if has_inferable_types(node, args) else _with_types(node.name, node.type_args)
+        )
         return Term(
             head, node.type, self._terms(args, fixed_slot_types(node.primitive), in_call=True)
         )

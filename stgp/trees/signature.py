@@ -42,14 +42,14 @@ class Signature:
         params: The parameters that subtrees fill.
         result: The type of the result.
         state: The first parameter, if it is a `State`. The run supplies it.
-        random: Whether the function has a keyword-only `rng`, which the run supplies too.
+        takes_rng: Whether the function has a keyword-only `rng`, which the run supplies too.
         aliases: The type aliases that its annotations use.
     """
 
     params: tuple[Parameter, ...]
     result: Type
     state: Parameter | None = None
-    random: bool = False
+    takes_rng: bool = False
     aliases: Aliases = attrs.field(default=Aliases(), eq=False, repr=False)
 
     @functools.cached_property

@@ -23,7 +23,7 @@ from stgp.types.terms import (
     quantity,
     walk,
 )
-from stgp.types.units import PURE, Unit, product, read_powers
+from stgp.types.units import DIMENSIONLESS, Unit, product, read_powers
 
 MAX_UNIT_VARIABLES = 3
 
@@ -33,12 +33,12 @@ _UNKNOWN = TypeVariable(_ANY_UNIT, OBJECT, ())
 
 
 def unit_of(type_: Type) -> Unit | None:
-    """The unit of a type of floats, which is `PURE` for `float`. Other types have none."""
+    """The unit of a type of floats, which is `DIMENSIONLESS` for `float`. Other types have none."""
     if isinstance(type_, Distinct):
         return unit_of(type_.base)
     if isinstance(type_, Refined):
         return unit_of(type_.args[0])
-    return type_.unit if isinstance(type_, Quantity) else PURE if type_ == FLOAT else None
+    return type_.unit if isinstance(type_, Quantity) else DIMENSIONLESS if type_ == FLOAT else None
 
 
 def units_in(*types: Type) -> Iterator[Unit]:
@@ -81,7 +81,7 @@ class UnitRule:
 
     def applied(self, declared: Sequence[Type], chosen: Sequence[Type]) -> list[Type]:
         """The types of the parameters and then the result, given a type for each variable."""
-        units = (unit_of(type_) or PURE for type_ in chosen)
+        units = (unit_of(type_) or DIMENSIONLESS for type_ in chosen)
         result = quantity(product(tuple(zip(units, self.exponents, strict=True))))
         given = [*(FLOAT if at is None else chosen[at] for at in self.params), result]
         return list(map(with_unit, declared, given))
@@ -92,7 +92,7 @@ class UnitRule:
         for variable, param, arg in zip(self.params, params, args, strict=True):
             if variable is not None and variable not in chosen:
                 found = infer([with_unit(param, _UNKNOWN)], [arg]).get(_UNKNOWN, FLOAT)
-                chosen[variable] = quantity(unit_of(found) or PURE)
+                chosen[variable] = quantity(unit_of(found) or DIMENSIONLESS)
         return tuple(chosen.values())
 
 

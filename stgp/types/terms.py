@@ -117,6 +117,7 @@ NONE = Instance(NoneType)
 BOOL = Instance(bool)
 INT = Instance(int)
 FLOAT = Instance(float)
+STR = Instance(str)
 
 _own_name = operator.attrgetter("__name__")
 

@@ -91,7 +91,7 @@ class Unit:
         return f"Unit({str(self)!r})"
 
 
-PURE = Unit.of(())
+DIMENSIONLESS = Unit.of(())
 """The unit of a dimensionless number."""
 
 

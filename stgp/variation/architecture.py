@@ -9,7 +9,7 @@ from typing import ClassVar, NoReturn
 
 import attrs
 
-from stgp.errors import StgpError, require_whole
+from stgp.errors import StgpError, require_integer
 from stgp.trees.nodes import MAX_FUNCTION_PARAMETERS, MAX_FUNCTIONS
 from stgp.variation.bases import ArrayMutation
 from stgp.variation.encoding import OperatorTable
@@ -25,8 +25,8 @@ class _Alteration(ArrayMutation):
     _operation: ClassVar[int]
 
     def __attrs_post_init__(self) -> None:
-        require_whole("max_functions", self.max_functions, 0, MAX_FUNCTIONS)
-        require_whole("max_parameters", self.max_parameters, 0, MAX_FUNCTION_PARAMETERS)
+        require_integer("max_functions", self.max_functions, 0, MAX_FUNCTIONS)
+        require_integer("max_parameters", self.max_parameters, 0, MAX_FUNCTION_PARAMETERS)
 
     def encode(self, table: OperatorTable) -> Sequence[float]:
         refusal = table.add(self._refuse, ArrayMutation)

@@ -6,14 +6,14 @@ import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar, cast
 
+from stgp.aliases import Rng
 from stgp.compiler.buffers import Int32s, Random
-from stgp.trees.expr import Expr
+from stgp.trees.expr import Expr, Tree
 from stgp.trees.nodes import Constant
 from stgp.variation.encoding import ArrayOperator, OperatorTable
 from stgp.variation.loops import breeding
 from stgp.variation.loops.points import stock_point
 from stgp.variation.loops.trees import FIRST, SECOND
-from stgp.variation.protocols import Rng, Tree
 from stgp.variation.space import Space
 from stgp.variation.workspace import Registers
 

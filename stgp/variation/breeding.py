@@ -11,13 +11,15 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from stgp.aliases import Indexes, Rng
 from stgp.errors import StgpError
-from stgp.population.forest import NO_VALUES, Forest, Indexes
+from stgp.population.forest import NO_VALUES, Forest
+from stgp.trees.expr import Tree
 from stgp.variation.bases import ArrayCrossover, ArrayGenerator, ArrayMutation
 from stgp.variation.encoding import OperatorTable
 from stgp.variation.generation import RampedHalfAndHalf
 from stgp.variation.loops.breeding import ALTER, CROSS, MUTATE, PlanOperators, breed
-from stgp.variation.protocols import Crossover, Generator, Kind, Mutation, Rng, Tree
+from stgp.variation.protocols import Crossover, Generator, Mutation, OperatorKind
 from stgp.variation.space import Space
 from stgp.variation.workspace import Registers
 
@@ -107,7 +109,7 @@ def _extended(items: NDArray[T], capacity: int) -> NDArray[T]:
 class PlannedBreeding(abc.ABC):
     """A breeding scheme that decides in advance which operators make each child."""
 
-    operator_kind: ClassVar[Kind] = "breeding scheme"
+    operator_kind: ClassVar[OperatorKind] = "breeding scheme"
 
     @abc.abstractmethod
     def plan(self, count: int, variation: Variation, rng: Rng) -> Plan:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import attrs
 
-from stgp.errors import require_whole
+from stgp.errors import require_integer
 from stgp.variation.bases import ArrayCrossover, ArrayPoints
 from stgp.variation.encoding import OperatorTable
 from stgp.variation.loops.crossover import SUBTREE
@@ -36,7 +36,7 @@ class SubtreeCrossover(ArrayCrossover):
     points: Points = RandomPoint()
 
     def __attrs_post_init__(self) -> None:
-        require_whole("children", self.children, 1, 2)
+        require_integer("children", self.children, 1, 2)
 
     def encode(self, table: OperatorTable) -> Sequence[float]:
         return SUBTREE, self.children, table.add(self.points, ArrayPoints)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stgp.variation.loops.trees import USER_OPERATOR
-from stgp.variation.protocols import Kind, require_kind
+from stgp.variation.protocols import OperatorKind, require_kind
 
 
 class ArrayOperator(abc.ABC):
@@ -20,7 +20,7 @@ class ArrayOperator(abc.ABC):
     A subclass that overrides `__call__` is treated as a user's own operator.
     """
 
-    operator_kind: ClassVar[Kind]
+    operator_kind: ClassVar[OperatorKind]
 
     @abc.abstractmethod
     def encode(self, table: OperatorTable) -> Sequence[float]:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import attrs
 
-from stgp.errors import require_rate, require_whole
+from stgp.errors import require_integer, require_rate
 from stgp.trees.depths import MAX_DEPTH
 from stgp.variation.bases import ArrayGenerator
 from stgp.variation.encoding import OperatorTable
@@ -43,7 +43,7 @@ class Full(ArrayGenerator):
     depth: int = 4
 
     def __attrs_post_init__(self) -> None:
-        require_whole("depth", self.depth, 0, MAX_DEPTH)
+        require_integer("depth", self.depth, 0, MAX_DEPTH)
 
     def encode(self, table: OperatorTable) -> Sequence[float]:
         return GROW, 0.0, self.depth, False
@@ -69,7 +69,7 @@ class Grow(ArrayGenerator):
     leaves: float | None = None
 
     def __attrs_post_init__(self) -> None:
-        require_whole("depth", self.depth, 0, MAX_DEPTH)
+        require_integer("depth", self.depth, 0, MAX_DEPTH)
         _chance(self.leaves)
 
     def encode(self, table: OperatorTable) -> Sequence[float]:
@@ -98,8 +98,8 @@ class RampedHalfAndHalf(ArrayGenerator):
     leaves: float | None = None
 
     def __attrs_post_init__(self) -> None:
-        require_whole("low", self.low, 0, MAX_DEPTH)
-        require_whole("high", self.high, self.low, MAX_DEPTH)
+        require_integer("low", self.low, 0, MAX_DEPTH)
+        require_integer("high", self.high, self.low, MAX_DEPTH)
         _chance(self.leaves)
 
     def encode(self, table: OperatorTable) -> Sequence[float]:
@@ -127,8 +127,8 @@ class GrowAndPrune(ArrayGenerator):
     leaves: float | None = None
 
     def __attrs_post_init__(self) -> None:
-        require_whole("size", self.size, 1)
-        require_whole("depth", self.depth, 0, MAX_DEPTH)
+        require_integer("size", self.size, 1)
+        require_integer("depth", self.depth, 0, MAX_DEPTH)
         _chance(self.leaves)
 
     def encode(self, table: OperatorTable) -> Sequence[float]:

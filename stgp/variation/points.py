@@ -5,11 +5,11 @@ from typing import TypeVar
 
 import attrs
 
+from stgp.aliases import Rng
 from stgp.errors import require_rate
 from stgp.variation.bases import ArrayPoints
 from stgp.variation.encoding import OperatorTable
 from stgp.variation.loops.points import RANDOM, RESERVOIR
-from stgp.variation.protocols import Rng
 
 T = TypeVar("T")
 

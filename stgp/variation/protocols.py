@@ -3,15 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import Literal, TypeAlias
 
-import numpy as np
-
+from stgp.aliases import Rng
 from stgp.errors import StgpError, brief
 from stgp.signatures import why_not_callable
-from stgp.trees.expr import Expr
+from stgp.trees.expr import Tree
 from stgp.variation.space import Space
-
-Rng: TypeAlias = np.random.Generator
-Tree: TypeAlias = Expr[object]
 
 Generator: TypeAlias = Callable[[Space, Rng], Tree]
 """Makes a new tree that lies in a space."""
@@ -25,7 +21,7 @@ Crossover: TypeAlias = Callable[[Tree, Tree, Space, Rng], Sequence[Tree]]
 Points: TypeAlias = Callable[[Tree, Callable[[int], bool] | None, Rng], int | None]
 """Chooses a position of a tree, among those that pass a test if there is one."""
 
-Kind: TypeAlias = Literal[
+OperatorKind: TypeAlias = Literal[
     "generator",
     "mutation",
     "crossover",
@@ -35,7 +31,7 @@ Kind: TypeAlias = Literal[
     "local search",
     "test",
 ]
-_PARAMETERS: dict[Kind, tuple[str, ...]] = {
+_PARAMETERS: dict[OperatorKind, tuple[str, ...]] = {
     "generator": ("space", "rng"),
     "mutation": ("expr", "space", "rng"),
     "crossover": ("mother", "father", "space", "rng"),
@@ -47,7 +43,7 @@ _PARAMETERS: dict[Kind, tuple[str, ...]] = {
 }
 
 
-def require_kind(place: str, operator: object, kind: Kind) -> None:
+def require_kind(place: str, operator: object, kind: OperatorKind) -> None:
     """Refuse what cannot serve as an operator of a kind. `place` says where it was given."""
     if isinstance(operator, type):
         raise StgpError(f"{place} is the class {operator.__name__}; write {operator.__name__}().")

@@ -8,12 +8,12 @@ from typing import Any, Generic, Protocol
 import attrs
 from typing_extensions import TypeVar
 
-from stgp.errors import StgpError, TypeMismatchError, brief, require_whole
+from stgp.errors import StgpError, TypeMismatchError, brief, require_integer
 from stgp.grammar.grammar import Grammar
 from stgp.grammar.slots import Slot
 from stgp.trees.depths import MAX_DEPTH, SHIFTED, end_of
 from stgp.trees.expr import Expr
-from stgp.trees.nodes import Definitions, Node, mismatch
+from stgp.trees.nodes import Definitions, Node, mismatch_message
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True, default=object)
@@ -69,8 +69,8 @@ class Space(Generic[T_co]):
     @staticmethod
     def of_slot(grammar: Grammar, slot: Slot, max_depth: int, max_size: int) -> Space[Any]:
         """For stgp's own use: the trees of any slot, refused if the limits leave none."""
-        require_whole("max_depth", max_depth, 0, MAX_DEPTH)
-        require_whole("max_size", max_size, 1, MAX_SIZE)
+        require_integer("max_depth", max_depth, 0, MAX_DEPTH)
+        require_integer("max_size", max_size, 1, MAX_SIZE)
         return Space(grammar, slot, max_depth, max_size).inhabited()
 
     def inhabited(self) -> Space[T_co]:
@@ -105,11 +105,11 @@ class Space(Generic[T_co]):
         slot = self.grammar.slot_at(expr, position)
         if not slot.accepts(subtree.nodes[0]):
             raise TypeMismatchError(
-                mismatch(
+                mismatch_message(
                     f"position {position}", slot.type, subtree.node, self.grammar.vocabulary.aliases
                 )
             )
-        if not slot.takes(subtree, 0, len(subtree.nodes)):
+        if not slot.fits_subtree(subtree, 0, len(subtree.nodes)):
             raise TypeMismatchError(f"{subtree} refers to what position {position} cannot see.")
         end = end_of(expr.depths, position)
         return graft(expr, position, end, subtree, 0, len(subtree.nodes))

@@ -11,17 +11,17 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from stgp.aliases import Rng
 from stgp.errors import StgpError, TypeMismatchError, brief
 from stgp.population.forest import NO_VALUES, decoded
 from stgp.population.symbols import DEPTH_MASK
 from stgp.population.tables import GrammarTables
 from stgp.trees.constants import Ephemeral, Grid
-from stgp.trees.expr import Expr
-from stgp.trees.nodes import Node, mismatch
+from stgp.trees.expr import Expr, Tree
+from stgp.trees.nodes import Node, mismatch_message
 from stgp.variation.encoding import OperatorTable
 from stgp.variation.loops.points import MASK_OFFSET
 from stgp.variation.loops.trees import REGISTERS, Workspace, register
-from stgp.variation.protocols import Rng, Tree
 from stgp.variation.space import Space
 
 _SOURCE = "A program that an operator made"
@@ -124,7 +124,7 @@ class Registers:
         source = self.tables.symbols.items[symbol]
         assert isinstance(source, Ephemeral)
         if isinstance(source.values, Grid) and index >= 0:
-            constant = source.holding(source.values.at(index))
+            constant = source.node_for(source.values.at(index))
         else:
             constant = source.draw(self._rng)
         self._keep_alive.append(constant)
@@ -193,8 +193,8 @@ def _check_subtree(made: Tree, space: Space) -> None:
     if not isinstance(made, Expr):
         raise StgpError(f"{source} is {brief(made)}, which is not a tree.")
     if not slot.accepts(made.node):
-        raise TypeMismatchError(mismatch("a new subtree", slot.type, made.node))
-    if not slot.takes(made, 0, made.size):
+        raise TypeMismatchError(mismatch_message("a new subtree", slot.type, made.node))
+    if not slot.fits_subtree(made, 0, made.size):
         raise TypeMismatchError(f"{made} refers to what its position cannot see.")
     space.grammar.check_members(made, slot.scope)
     space.grammar.check_constants(made)

@@ -14,14 +14,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stgp.errors import EvaluationError
-from stgp.evaluation.measures import Evaluator, Measure, Round
+from stgp.evaluation.evaluator import Conditions, Evaluator
+from stgp.evaluation.measures import Measure
 from stgp.evaluation.score import NO_SCORE, Score
 from stgp.grammar.codec import Encoded, encode
 from stgp.interpreters.threads import count_within
 from stgp.trees.expr import Expr
 from stgp.workers.local import LocalPool
 from stgp.workers.payload import Payload
-from stgp.workers.pools import Failure, WorkerPool
+from stgp.workers.pools import JobFailure, WorkerPool
 from stgp.workers.verification import Verifier
 
 _SECONDS_PER_BATCH = 0.25
@@ -34,7 +35,7 @@ _FAILED_BATCH = "_failed_batch"
 
 
 @attrs.frozen(eq=False, slots=False)
-class Terms:
+class ScoringSetup:
     """All that a worker needs in order to score as the run does."""
 
     measure: Measure
@@ -72,7 +73,7 @@ class _Batch(NamedTuple):
 
     first: int
     programs: Encoded
-    round: Round
+    conditions: Conditions
     is_isolated: bool
     crashes: int = 0
 
@@ -89,17 +90,17 @@ class _BatchScores(NamedTuple):
     handed_back: collections.Counter[str]
 
 
-def _compile(terms: Terms) -> None:
+def _compile(terms: ScoringSetup) -> None:
     _ = terms.evaluator
 
 
-def _score(terms: Terms, batch: _Batch) -> _BatchScores:
+def _score(terms: ScoringSetup, batch: _Batch) -> _BatchScores:
     evaluator = terms.isolated_evaluator if batch.is_isolated else terms.evaluator
     route = evaluator.route
     tried, handed_back = route.tried, route.handed_back.copy()
     try:
         scores = list(
-            evaluator.scores(terms.measure.primitives.decode(batch.programs), batch.round)
+            evaluator.scores(terms.measure.primitives.decode(batch.programs), batch.conditions)
         )
     except EvaluationError as error:
         vars(error)[_FAILED_BATCH] = batch.span
@@ -121,7 +122,7 @@ class PoolEvaluator(Evaluator):
     """
 
     def __init__(
-        self, terms: Terms, local: Evaluator, pool: WorkerPool, is_nested: bool = False
+        self, terms: ScoringSetup, local: Evaluator, pool: WorkerPool, is_nested: bool = False
     ) -> None:
         self.route, self.vector_maths = local.route, local.vector_maths
         self._local, self._pool = local, pool
@@ -138,45 +139,49 @@ class PoolEvaluator(Evaluator):
     def errors(self, expr: Expr[object], cases: Iterable[object]) -> NDArray[np.float64]:
         return self._local.errors(expr, cases)
 
-    def batches(self, exprs: Sequence[Expr[object]], round: Round) -> Iterator[Sequence[Score]]:
-        with contextlib.closing(self._verified(list(exprs), round)) as scores:
+    def batches(
+        self, exprs: Sequence[Expr[object]], conditions: Conditions
+    ) -> Iterator[Sequence[Score]]:
+        with contextlib.closing(self._verified(list(exprs), conditions)) as scores:
             yield from ([score] for score in scores)
 
     def _verified(
-        self, exprs: Sequence[Expr[object]], round: Round
+        self, exprs: Sequence[Expr[object]], conditions: Conditions
     ) -> Generator[Score, None, None]:
         """Each score as it arrives, but for the last, which waits until the verifier has passed."""
         if self._verifier is None or not exprs:
-            yield from self._unverified(exprs, round)
+            yield from self._unverified(exprs, conditions)
             return
         self._payload.refresh()
         scores: list[Score | None] = []
         try:
-            with contextlib.closing(self._in_order(exprs, round)) as results:
+            with contextlib.closing(self._in_order(exprs, conditions)) as results:
                 for score in results:
                     scores.append(score)
                     if len(scores) < len(exprs):  # A caller need not resume this after the last.
                         yield score or NO_SCORE
         except EvaluationError as error:
-            self._verifier.explain(error, exprs[vars(error).pop(_FAILED_BATCH, slice(1))], round)
+            self._verifier.explain(
+                error, exprs[vars(error).pop(_FAILED_BATCH, slice(1))], conditions
+            )
             raise
-        self._verifier.check([(e, s) for e, s in zip(exprs, scores, strict=True) if s], round)
+        self._verifier.check([(e, s) for e, s in zip(exprs, scores, strict=True) if s], conditions)
         yield scores[-1] or NO_SCORE
 
-    def _unverified(self, exprs: Sequence[Expr[object]], round: Round) -> Iterator[Score]:
-        with contextlib.closing(self._in_order(exprs, round)) as results:
+    def _unverified(self, exprs: Sequence[Expr[object]], conditions: Conditions) -> Iterator[Score]:
+        with contextlib.closing(self._in_order(exprs, conditions)) as results:
             yield from (score or NO_SCORE for score in results)
 
     def _in_order(
-        self, exprs: Sequence[Expr[object]], round: Round
+        self, exprs: Sequence[Expr[object]], conditions: Conditions
     ) -> Generator[Score | None, None, None]:
         """Each program's score, or `None` if it hangs or kills its worker."""
         started, yielded = time.perf_counter(), 0
-        batches = collections.deque(self._batches(exprs, round))
+        batches = collections.deque(self._batches(exprs, conditions))
         done: dict[int, Sequence[Score | None]] = {}
         with contextlib.closing(self._pool.run(self._payload, _score, batches)) as results:
             for batch, result in results:
-                if not isinstance(result, Failure):
+                if not isinstance(result, JobFailure):
                     done[batch.first] = result.scores
                     self.route.note_native(result.tried, result.handed_back)
                 elif retries := self._retries(batch, result, exprs):
@@ -190,7 +195,7 @@ class PoolEvaluator(Evaluator):
                     self._seconds_per_program = worker_seconds / yielded
                     yield from ready
 
-    def _batches(self, exprs: Sequence[Expr[object]], round: Round) -> Iterator[_Batch]:
+    def _batches(self, exprs: Sequence[Expr[object]], conditions: Conditions) -> Iterator[_Batch]:
         """Batches that shrink towards the end, so that the workers finish together."""
         # A pool times whole jobs, so under a timeout each job is one program.
         most = (
@@ -201,22 +206,24 @@ class PoolEvaluator(Evaluator):
         first = 0
         while first < len(exprs):
             size = min(most, max(least, (len(exprs) - first) // (2 * self._pool.size)))
-            yield _Batch(first, encode(exprs[first : first + size]), round, self._needs_isolation)
+            yield _Batch(
+                first, encode(exprs[first : first + size]), conditions, self._needs_isolation
+            )
             first += size
 
     def _retries(
-        self, batch: _Batch, failure: Failure, exprs: Sequence[Expr[object]]
+        self, batch: _Batch, failure: JobFailure, exprs: Sequence[Expr[object]]
     ) -> list[_Batch]:
         """The jobs that replace a failed one; none if its one program is at fault."""
         if not self._is_local and not batch.is_isolated:
             return [batch._replace(is_isolated=True)]
         if len(indexes := range(len(exprs))[batch.span]) > 1:
             return [batch._replace(first=at, programs=encode([exprs[at]])) for at in indexes]
-        is_at_fault = failure is Failure.TIMED_OUT or batch.crashes + 1 == _MAX_CRASHES
+        is_at_fault = failure is JobFailure.TIMED_OUT or batch.crashes + 1 == _MAX_CRASHES
         return [] if is_at_fault else [batch._replace(crashes=batch.crashes + 1)]
 
 
-def verify_pool(terms: Terms, pool: WorkerPool, exprs: Sequence[Expr[object]]) -> None:
+def verify_pool(terms: ScoringSetup, pool: WorkerPool, exprs: Sequence[Expr[object]]) -> None:
     """Raise `StgpError` unless a pool scores some programs as this process does.
 
     This is for work in which the parent sees no scores, such as an experiment's trials.
@@ -225,4 +232,4 @@ def verify_pool(terms: Terms, pool: WorkerPool, exprs: Sequence[Expr[object]]) -
     count = terms.measure.case_count
     sample = None if count is None else tuple(range(0, count, count // _CASES_VERIFIED + 1))
     with contextlib.suppress(EvaluationError):  # The work itself reports a bug in the user's code.
-        list(PoolEvaluator(terms, terms.evaluator, pool).scores(exprs, Round(sample=sample)))
+        list(PoolEvaluator(terms, terms.evaluator, pool).scores(exprs, Conditions(sample=sample)))

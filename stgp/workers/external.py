@@ -15,7 +15,7 @@ from stgp.interpreters.threads import usable_cores
 from stgp.waiting import POLL_SECONDS
 from stgp.workers.local import LocalPool
 from stgp.workers.payload import JobFunction, NotLoaded, Payload, Unloadable, run_job
-from stgp.workers.pools import Failure, Results, WorkerPool
+from stgp.workers.pools import JobFailure, Results, WorkerPool
 
 J = TypeVar("J")
 
@@ -109,7 +109,7 @@ class ExecutorPool(WorkerPool):
                 futures.wait(running, POLL_SECONDS, futures.FIRST_COMPLETED)
                 for future in [future for future in running if future.done()]:
                     job = running.pop(future)
-                    result = Failure.LOST if _is_lost(future) else future.result()
+                    result = JobFailure.LOST if _is_lost(future) else future.result()
                     if isinstance(result, NotLoaded):
                         submit(job, result)
                     elif isinstance(result, Unloadable):

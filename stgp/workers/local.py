@@ -28,9 +28,9 @@ from joblib.externals.loky.backend import get_context
 
 from stgp.errors import StgpError
 from stgp.waiting import POLL_SECONDS
-from stgp.workers.payload import JobFunction, Payload, Unloadable, WarmUp, run_job
+from stgp.workers.payload import JobFunction, Payload, Preparation, Unloadable, run_job
 from stgp.workers.pickling import dumps
-from stgp.workers.pools import Failure, Results, WorkerPool
+from stgp.workers.pools import JobFailure, Results, WorkerPool
 
 J = TypeVar("J")
 
@@ -105,12 +105,12 @@ def _exit_with(parent: int) -> None:
     os._exit(1)
 
 
-def _load(environment: _Environment, key: str, data: bytes, warm_up: WarmUp | None) -> object:
+def _load(environment: _Environment, key: str, data: bytes, warm_up: Preparation | None) -> object:
     environment.adopt()
     return run_job(key, data, _warm_up, warm_up)
 
 
-def _warm_up(content: object, warm_up: WarmUp | None) -> None:
+def _warm_up(content: object, warm_up: Preparation | None) -> None:
     if warm_up:
         warm_up(content)
 
@@ -146,13 +146,13 @@ class _Worker(Generic[J]):
         return is_late or self._can_read() or not self._process.is_alive()
 
     def receive(self) -> object:
-        """The reply to the call that has finished: a result, a `_Raised` or a `Failure`."""
+        """The reply to the call that has finished: a result, a `_Raised` or a `JobFailure`."""
         if not self._can_read():
-            return Failure.TIMED_OUT if self._process.is_alive() else Failure.LOST
+            return JobFailure.TIMED_OUT if self._process.is_alive() else JobFailure.LOST
         try:
             reply = self.connection.recv_bytes()
         except (EOFError, OSError):
-            return Failure.LOST
+            return JobFailure.LOST
         self.is_busy = False
         return pickle.loads(reply)
 
@@ -195,7 +195,7 @@ class LocalPool(WorkerPool):
                         raise reply.error from _RemoteTraceback(reply.traceback)
                     if isinstance(reply, Unloadable):
                         payload.exclude(reply.location)
-                    elif isinstance(reply, Failure):
+                    elif isinstance(reply, JobFailure):
                         self._remove(worker)
                         failed_starts += not ended
                         if failed_starts > _MAX_FAILED_STARTS * self.size:

@@ -45,17 +45,17 @@ _MAX_PATH = 8
 
 
 @attrs.frozen
-class Location:
+class ValuePath:
     """A place that holds a value: a module, and a path of attributes and items from it."""
 
     module: str
     path: tuple[tuple[Literal["attribute", "item"], Any], ...] = ()
 
-    def attribute(self, name: str) -> Location:
-        return Location(self.module, (*self.path, ("attribute", name)))
+    def attribute(self, name: str) -> ValuePath:
+        return ValuePath(self.module, (*self.path, ("attribute", name)))
 
-    def item(self, key: Hashable) -> Location:
-        return Location(self.module, (*self.path, ("item", key)))
+    def item(self, key: Hashable) -> ValuePath:
+        return ValuePath(self.module, (*self.path, ("item", key)))
 
     def read(self) -> Any:
         value: Any = importlib.import_module(self.module)
@@ -64,7 +64,7 @@ class Location:
         return value
 
     def write(self, value: object) -> None:
-        owner, (kind, key) = Location(self.module, self.path[:-1]).read(), self.path[-1]
+        owner, (kind, key) = ValuePath(self.module, self.path[:-1]).read(), self.path[-1]
         if kind == "item":
             owner[key] = value
         elif key == "__code__" and owner.__code__ == value:
@@ -109,18 +109,18 @@ class ModuleState:
     """
 
     def __init__(
-        self, roots: object, unloadable: Collection[Location], earlier: ModuleState | None = None
+        self, roots: object, unloadable: Collection[ValuePath], earlier: ModuleState | None = None
     ) -> None:
-        self.values: dict[Location, object] = {}
-        self.caches: list[Location] = []
-        self.unsent: dict[Location, str] = {}
+        self.values: dict[ValuePath, object] = {}
+        self.caches: list[ValuePath] = []
+        self.unsent: dict[ValuePath, str] = {}
         self.modules: set[str] = set(earlier.modules if earlier else ())
         self.libraries: set[str] = set(earlier.libraries if earlier else ())
         self.names: set[str] = set(earlier.names if earlier else ())
         self.holders: dict[int, object] = {}
         self._unloadable = unloadable
         self._known_modules: set[str] = set()
-        self._visited: set[Location] = set()
+        self._visited: set[ValuePath] = set()
         self._expanded: dict[int, object] = {}
         """The objects whose parts were visited, by `id`. Holding them keeps each `id` unique."""
         self._digests = [self._search(roots)]
@@ -130,11 +130,11 @@ class ModuleState:
                 self._capture(location, value)
         self.digest = hashlib.sha256(b"".join(sorted(self._digests))).hexdigest()
 
-    def _named_globals(self) -> Iterator[tuple[Location, object]]:
+    def _named_globals(self) -> Iterator[tuple[ValuePath, object]]:
         """The globals that are reached and not yet visited."""
         for module in sorted(self.modules):
             for name, value in list(getattr(sys.modules.get(module), "__dict__", {}).items()):
-                location = Location(module).attribute(name)
+                location = ValuePath(module).attribute(name)
                 if self._is_named(name, value) and location not in self._visited:
                     yield location, value
 
@@ -198,7 +198,7 @@ class ModuleState:
                     self._reach(prefix + name)
         return not function.__code__.co_filename.startswith("<")
 
-    def _capture(self, location: Location, value: Any) -> None:
+    def _capture(self, location: ValuePath, value: Any) -> None:
         """Record a value whole if it can be sent, and otherwise in parts."""
         if _is_defined_at(location, value):
             self._capture_definition(location, value)
@@ -213,10 +213,10 @@ class ModuleState:
         except Exception as error:
             self._capture_parts(location, value, str(error))
 
-    def _capture_parts(self, location: Location, value: Any, reason: str) -> None:
+    def _capture_parts(self, location: ValuePath, value: Any, reason: str) -> None:
         """Record the picklable parts of an object, which a worker assigns into its own copy."""
         self._observe(type(value))
-        parts: dict[Location, object] = {}
+        parts: dict[ValuePath, object] = {}
         if isinstance(value, dict):
             parts = {location.item(k): v for k, v in value.items() if type(k) in (str, int)}
         elif isinstance(value, list | tuple):
@@ -235,7 +235,7 @@ class ModuleState:
         self._expanded[id(value)] = value
         return is_new
 
-    def _capture_definition(self, location: Location, value: Any) -> None:
+    def _capture_definition(self, location: ValuePath, value: Any) -> None:
         """Record the changeable parts of a class or function that a worker gets by importing."""
         if not self._first_expansion(value):
             return
@@ -253,7 +253,7 @@ class ModuleState:
             if (wrapped := _wrapped(value)) is not None:
                 self._capture_definition(location.attribute("__wrapped__"), wrapped)
 
-    def _capture_function(self, location: Location, function: types.FunctionType) -> None:
+    def _capture_function(self, location: ValuePath, function: types.FunctionType) -> None:
         for name in "__code__", "__defaults__", "__kwdefaults__":
             self._capture(location.attribute(name), getattr(function, name))
         for index, contents in _cells(function):
@@ -262,7 +262,7 @@ class ModuleState:
         for name, value in list(vars(function).items()):
             self._capture(location.attribute(name), value)
 
-    def _capture_class(self, location: Location, cls: type) -> None:
+    def _capture_class(self, location: ValuePath, cls: type) -> None:
         self._search_each(*cls.__mro__, type(cls))
         for name, member in list(vars(cls).items()):
             if _is_users_attribute(location, cls, name, member):
@@ -271,7 +271,7 @@ class ModuleState:
                 self._search_each(member)
 
 
-def _is_users_attribute(location: Location, cls: type, name: str, member: object) -> bool:
+def _is_users_attribute(location: ValuePath, cls: type, name: str, member: object) -> bool:
     """Whether an attribute of the class at a location is not one that Python or a library made."""
     is_enum = isinstance(cls, enum.EnumType)
     is_reserved = name.startswith("_") and (name.endswith("_") or is_enum)
@@ -284,10 +284,10 @@ def _is_users_attribute(location: Location, cls: type, name: str, member: object
     return not (is_reserved or is_descriptor or is_enum_member or name == "_abc_impl")
 
 
-def _is_defined_at(location: Location, value: object) -> bool:
+def _is_defined_at(location: ValuePath, value: object) -> bool:
     """Whether a value is the class or function that importing its module puts at a location."""
     if isinstance(value, Primitive):
-        home = value.home
+        home = value.import_path
     elif isinstance(value, type | types.FunctionType) or _wrapped(value) is not None:
         is_patch = isinstance(value, types.FunctionType) and defining_module(value) in SCRIPTS
         home = None if is_patch else home_of(value)

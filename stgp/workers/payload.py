@@ -19,7 +19,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 import attrs
 
 from stgp.errors import StgpError
-from stgp.workers.module_state import Location, ModuleState
+from stgp.workers.module_state import ModuleState, ValuePath
 from stgp.workers.pickling import Pickler, source_path
 from stgp.workers.snapshot import Snapshot
 
@@ -27,7 +27,7 @@ J = TypeVar("J")
 
 JobFunction: TypeAlias = Callable[[Any, J], object]
 """Takes a payload's content and a job. It is sent by name, so it must be importable."""
-WarmUp: TypeAlias = Callable[[Any], None]
+Preparation: TypeAlias = Callable[[Any], None]
 """Takes a payload's content, and does slow work that no job should be timed for."""
 
 _PAYLOADS_KEPT = 2
@@ -54,7 +54,7 @@ class NotLoaded:
 class Unloadable:
     """In place of a result: the worker cannot unpickle one of the values of a module."""
 
-    location: Location
+    location: ValuePath
 
 
 class _Header(NamedTuple):
@@ -69,8 +69,8 @@ class _Header(NamedTuple):
 
     sender: tuple[str, int]
     sources: dict[str, str | None]
-    locations: list[Location]
-    caches: list[Location]
+    locations: list[ValuePath]
+    caches: list[ValuePath]
 
 
 class _Observation(NamedTuple):
@@ -80,7 +80,7 @@ class _Observation(NamedTuple):
     """
 
     digest: str | None
-    unsent: set[Location]
+    unsent: set[ValuePath]
     holders: dict[int, object]
     names: set[str]
 
@@ -108,11 +108,11 @@ class Payload:
     _latest: _Observation
 
     def __init__(
-        self, content: object, changeable: object = None, warm_up: WarmUp | None = None
+        self, content: object, changeable: object = None, warm_up: Preparation | None = None
     ) -> None:
         self._content, self.warm_up = content, warm_up
         self._changeable = content if changeable is None else changeable
-        self._unloadable: set[Location] = set()
+        self._unloadable: set[ValuePath] = set()
         self._pack()
 
     def refresh(self) -> None:
@@ -138,7 +138,7 @@ class Payload:
                 snapshot.restore()
                 self._latest = self._observe()
 
-    def exclude(self, location: Location) -> None:
+    def exclude(self, location: ValuePath) -> None:
         """From now on, send only the parts of a value that a worker could not unpickle whole."""
         if location not in self._unloadable:
             self._unloadable.add(location)
@@ -191,8 +191,8 @@ def run_job(key: str, data: bytes | None, function: JobFunction[J], job: J) -> o
 
 class _Loaded(NamedTuple):
     content: object
-    values: dict[Location, object]
-    caches: list[Location]
+    values: dict[ValuePath, object]
+    caches: list[ValuePath]
 
 
 def _load(data: bytes) -> _Loaded | Unloadable:

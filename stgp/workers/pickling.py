@@ -104,7 +104,9 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if type(value).__module__ == "multiprocessing.connection":
             raise TypeError("a pipe's handle means nothing in another process")
         # A primitive or a NewType pickles by name, which fails for one from the user's script.
-        if isinstance(value, Primitive) and (value.home is None or value.home[0] in SCRIPTS):
+        if isinstance(value, Primitive) and (
+            value.import_path is None or value.import_path[0] in SCRIPTS
+        ):
             return Primitive, attrs.astuple(value, recurse=False)
         if isinstance(value, typing.NewType) and home_of(value) is None:
             return typing.NewType, (getattr(value, "__name__", ""), value.__supertype__)

@@ -15,13 +15,13 @@ from stgp.workers.payload import JobFunction, Payload
 J = TypeVar("J")
 
 Results: TypeAlias = Generator[tuple[J, Any], None, None]
-"""Jobs in the order in which they end, each with its result or a `Failure`."""
+"""Jobs in the order in which they end, each with its result or a `JobFailure`."""
 
 _MAX_LOSSES = 4
 """`run_all` gives up on a job once this many workers have died running it."""
 
 
-class Failure(enum.Enum):
+class JobFailure(enum.Enum):
     """Why a job has no result."""
 
     LOST = "its worker died"
@@ -57,7 +57,7 @@ class WorkerPool(abc.ABC):
         waiting, losses = collections.deque(jobs), collections.Counter[int]()
         with contextlib.closing(self.run(payload, function, waiting)) as results:
             for job, result in results:
-                if not isinstance(result, Failure):
+                if not isinstance(result, JobFailure):
                     yield job, result
                     continue
                 losses[id(job)] += 1

@@ -18,8 +18,8 @@ from typing import TypeAlias
 import numpy as np
 
 from stgp.errors import EvaluationError, StgpError
-from stgp.evaluation.measures import Evaluator, Round
-from stgp.evaluation.score import Directions, Key, Score, rank_key
+from stgp.evaluation.evaluator import Conditions, Evaluator
+from stgp.evaluation.score import Directions, RankKey, Score, rank_key
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Call
 from stgp.workers.diagnosis import likely_causes
@@ -56,7 +56,7 @@ class Verifier:
     def __init__(
         self,
         local: Evaluator,
-        remote: Callable[[Sequence[Expr[object]], Round], Iterable[Score]],
+        remote: Callable[[Sequence[Expr[object]], Conditions], Iterable[Score]],
         pool: WorkerPool,
         payload: Payload,
         maximize: Directions,
@@ -64,35 +64,37 @@ class Verifier:
     ) -> None:
         self._local, self._remote, self._pool, self._payload = local, remote, pool, payload
         self._maximize, self._timeout = maximize, timeout
-        self._best: Key = (math.inf,)
+        self._best: RankKey = (math.inf,)
         self._checked_primitives: set[str] = set()
         self._is_noisy = False
         self._started, self._seconds_spent = time.perf_counter(), 0.0
 
-    def check(self, scored: Sequence[ScoredProgram], round: Round) -> None:
+    def check(self, scored: Sequence[ScoredProgram], conditions: Conditions) -> None:
         """Raise `StgpError` if the workers gave a score that this process would not."""
         started = time.perf_counter()
         is_affordable = self._seconds_spent <= _MAX_TIME_SHARE * (started - self._started) + 1
         if self._is_noisy or not is_affordable or not (sample := self._sample(scored)):
             return
         with self._payload.running_here():
-            self._compare(sample, round)
+            self._compare(sample, conditions)
         self._seconds_spent += time.perf_counter() - started
 
-    def explain(self, error: EvaluationError, exprs: Sequence[Expr[object]], round: Round) -> None:
+    def explain(
+        self, error: EvaluationError, exprs: Sequence[Expr[object]], conditions: Conditions
+    ) -> None:
         """Add the likely causes to a worker's error, if its programs do not raise here."""
         with self._payload.running_here():
-            scores = self._score_here(exprs, round)
+            scores = self._score_here(exprs, conditions)
         if scores is not None:
             causes = likely_causes(self._pool, self._payload)
             error.args = (f"{error}\nThis happens on a worker, but not here. {causes}",)
 
-    def _compare(self, sample: list[ScoredProgram], round: Round) -> None:
+    def _compare(self, sample: list[ScoredProgram], conditions: Conditions) -> None:
         for expr, there in sample:
-            here = self._score_here([expr], round)
+            here = self._score_here([expr], conditions)
             if here is None or _agree(here[0], there):
                 continue
-            if not self._is_systematic(expr, round, here[0], there):
+            if not self._is_systematic(expr, conditions, here[0], there):
                 self._is_noisy = True
                 break
             causes = likely_causes(self._pool, self._payload)
@@ -114,24 +116,28 @@ class Verifier:
                 self._checked_primitives |= used
         return sample
 
-    def _rank(self, scored: ScoredProgram) -> Key:
+    def _rank(self, scored: ScoredProgram) -> RankKey:
         return rank_key(scored[1], 0, self._maximize)
 
-    def _score_here(self, exprs: Sequence[Expr[object]], round: Round) -> list[Score] | None:
+    def _score_here(
+        self, exprs: Sequence[Expr[object]], conditions: Conditions
+    ) -> list[Score] | None:
         """The parent's scores; `None` if it fails or times out, as when only workers have a GPU."""
         try:
             with _time_limit(self._timeout and self._timeout * len(exprs)):
-                return list(self._local.scores(exprs, round))
+                return list(self._local.scores(exprs, conditions))
         except (EvaluationError, _TimeLimitExceeded):
             return None
 
-    def _is_systematic(self, expr: Expr[object], round: Round, here: Score, there: Score) -> bool:
+    def _is_systematic(
+        self, expr: Expr[object], conditions: Conditions, here: Score, there: Score
+    ) -> bool:
         """Whether each side keeps to its own score, which a noisy fitness does not."""
         for _ in range(_REPEATS):
-            again = self._score_here([expr], round)
+            again = self._score_here([expr], conditions)
             if again is None or not _agree(again[0], here):
                 return False
-            if not all(_agree(score, there) for score in self._remote([expr], round)):
+            if not all(_agree(score, there) for score in self._remote([expr], conditions)):
                 return False
         return True
 

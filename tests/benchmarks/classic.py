@@ -14,7 +14,7 @@ import stgp
 from stgp import operators as op
 from stgp.engine.reproduction import Reproduction
 from stgp.engine.settings import Settings
-from stgp.evaluation.measures import Round
+from stgp.evaluation.evaluator import Conditions
 from stgp.evaluation.score_arrays import ScoreArrays
 from stgp.interpreters.choosing import choose_runner
 from stgp.population.individuals import Individuals
@@ -210,7 +210,7 @@ def breeding():
         )
 
     measure = blocks.build().measure
-    by_case = list(measure.evaluator("native").scores(exprs, Round()))
+    by_case = list(measure.evaluator("native").scores(exprs, Conditions()))
     *found, theirs = rates(
         ours(SETTINGS, ScoreArrays.of(errors)),
         ours({}, ScoreArrays.of(errors)),

@@ -12,7 +12,7 @@ from pyoperon.sklearn import SymbolicRegressor as Operon
 import stgp
 from stgp import library
 from stgp import operators as op
-from stgp.interpreters.columns.blocks import Blocks
+from stgp.interpreters.columns.blocks import BlockEvaluator
 from stgp.interpreters.columns.evaluator import pure_calls
 from stgp.interpreters.threads import Threads
 from stgp.population.forest import Forest
@@ -61,12 +61,14 @@ def evaluation():
         primitives = primitives_with([language.div, *language.functions_named(names)])
         X, rng = table(rows)[0], np.random.default_rng(0)
         columns, calls = dict(zip(NAMES, X.T, strict=True)), pure_calls(primitives.grammar)
-        blocks = Blocks.of(calls, columns, Threads(1))
+        blocks = BlockEvaluator.of(calls, columns, Threads(1))
         space, exprs = op.Space.of(primitives, max_size=25), []
         while len(exprs) < 100:
             expr = op.Full(6)(space, rng)
-            values, troubled = blocks.outputs(Forest.of(primitives.grammar, [expr]))
-            exprs += [expr] * bool(expr.size >= 24 and not troubled[0] and abs(values).max() < 1e20)
+            values, needs_fallback = blocks.outputs(Forest.of(primitives.grammar, [expr]))
+            exprs += [expr] * bool(
+                expr.size >= 24 and not needs_fallback[0] and abs(values).max() < 1e20
+            )
         narrow = np.asfortranarray(X, np.float32)  # The data set only borrows it.
         dataset = pyoperon.Dataset(narrow)
         hashes = dict(

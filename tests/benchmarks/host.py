@@ -13,7 +13,6 @@ from deap import gp
 
 import stgp
 from stgp import library, primitive
-from stgp.interpreters.entry.router import EntryRouter
 from tests.benchmarks.measuring import Row, rates
 
 SIZES = (3, 7, 15, 81)
@@ -81,7 +80,7 @@ def compiled_set(kind):
     type_, members = SETS[kind]
     signature = stgp.signature("rule", dict.fromkeys(VARIABLES, type_), type_)
     primitives = stgp.PrimitiveSet(members, signature=signature)
-    router = primitives.convention.attached(EntryRouter)
+    router = primitives.convention.entry_router
     assert router.admits(primitives.grammar)
     router.compile()
     assert router.refusal is None, router.refusal

@@ -18,7 +18,8 @@ from deap import algorithms, creator, gp
 import stgp
 from stgp import library
 from stgp import operators as op
-from stgp.evaluation.measures import ByFunction, Round
+from stgp.evaluation.evaluator import Conditions
+from stgp.evaluation.measures import ByFunction
 from stgp.interpreters.sharing.store import STORE
 from stgp.trees.nodes import Call, Constant
 from tests import readme
@@ -81,7 +82,7 @@ class Peer:
             return measure.fitness(program, **measure.keywords(rng))
         task, total = measure.task, 0.0
         for case in measure.cases:
-            (state,) = case.fresh()
+            (state,) = case.copy_args()
             if task.run is None:
                 program(state)
             else:
@@ -211,7 +212,7 @@ def lists_and_strings():
         exprs = last.population.exprs
 
         def score_with(evaluator, exprs=exprs):
-            return len(list(evaluator.scores(exprs, Round())))
+            return len(list(evaluator.scores(exprs, Conditions())))
 
         evaluators = [
             problem.measure.evaluator(interpreter) for interpreter in ("native", "python")

@@ -149,7 +149,7 @@ class _Subject:
             with _limited(_NATIVE_SECONDS):
                 tag, bits = executable.call(self.program.name, address_of(images.table))
             if FIRST_EXCEPTION < tag < 0:
-                tally.note("handed back", self.program, executable.why(tag, bits))
+                tally.note("handed back", self.program, executable.failure_reason(tag, bits))
                 continue
             if tag < 0:
                 got = executable.exception(tag)

@@ -10,13 +10,13 @@ from stgp.compiler.forms import form_of, inline, stands_for, unchecked
 from stgp.compiler.kinds import MISSING
 from stgp.compiler.runtime.intrinsics import (
     copy_items,
+    count_iterations,
     hand_back,
     index,
     is_or_equals,
     item_at,
     new,
     resize,
-    spend,
 )
 from stgp.compiler.runtime.sequences import position_in
 
@@ -79,7 +79,7 @@ class Deque:
 
     @unchecked
     def _iterate(self, at: int, step: int, changes: int) -> Iterator[Any]:
-        spend(len(self))
+        count_iterations(len(self))
         while self._changes == changes:
             if not 0 <= at < len(self):
                 return

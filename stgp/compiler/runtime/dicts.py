@@ -16,6 +16,7 @@ from stgp.compiler.kinds import MISSING, Family
 from stgp.compiler.memory import lift, new_tuple
 from stgp.compiler.runtime.intrinsics import (
     before_mutation,
+    count_iterations,
     hand_back,
     is_or_equals,
     item_at,
@@ -24,7 +25,6 @@ from stgp.compiler.runtime.intrinsics import (
     new_sequence_like,
     resize,
     set_item_at,
-    spend,
 )
 from stgp.compiler.values import Unboxed, Value
 
@@ -183,7 +183,7 @@ class Dict:
     @unchecked
     def _entries(self) -> Iterator[int]:
         entry, changes = self._first, self._changes
-        spend(self._size)
+        count_iterations(self._size)
         while entry < len(self._hashes):
             if item_at(self._hashes, entry) != _EMPTY:
                 yield entry

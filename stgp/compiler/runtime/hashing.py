@@ -59,7 +59,7 @@ def builtin_hash(code: Code, value: Value, /) -> Value:
                 else code.call(_hash_from_method, result)
             )
         if is_float(one.cls):
-            return code.call(_float_hash, code.real(as_double(code, one)))
+            return code.call(_float_hash, code.from_double(as_double(code, one)))
         if is_integer(one.cls):
             return code.call(_integer_hash, code.scalar(int, bits_of(one)))
         return by_member(code, one, lambda member: load_process_constant(code, hash(member)))

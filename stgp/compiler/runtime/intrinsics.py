@@ -42,9 +42,9 @@ def in_python(code: Code, function: Value, /, *args: Value, **keywords: Value) -
 
 
 @intrinsic
-def spend(code: Code, turns: Value) -> None:
+def count_iterations(code: Code, turns: Value) -> None:
     """Count loop iterations towards the next poll for Ctrl-C."""
-    code.spend(bits_of(turns))
+    code.count_iterations(bits_of(turns))
 
 
 @intrinsic

@@ -13,7 +13,7 @@ import numpy as np
 
 from stgp.compiler.forms import form_of, inline, unchecked
 from stgp.compiler.kinds import EXHAUSTED
-from stgp.compiler.runtime.intrinsics import hand_back, index, is_struct, item_at, spend
+from stgp.compiler.runtime.intrinsics import count_iterations, hand_back, index, is_struct, item_at
 
 _INDEXED = (list, tuple, str, range, np.ndarray)
 """The classes that can be looped over by index, with no iterator."""
@@ -45,7 +45,7 @@ def builtin_reversed(items: Any, /) -> Any:
 
 @unchecked
 def _list_backwards(items: Any, at: int) -> Iterator[Any]:
-    spend(at + 1)
+    count_iterations(at + 1)
     while 0 <= at < len(items):
         yield item_at(items, at)
         at -= 1

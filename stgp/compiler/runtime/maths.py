@@ -78,7 +78,7 @@ def _is_c_function(name: str, arity: int) -> bool:
 def _call_unary(name: str, code: Code, x: str) -> Value:
     """Call a C function of one double, and raise what `math` raises for a non-finite result."""
     if not _is_c_function(name, 1):
-        return call_back(code, getattr(math, name), [code.real(x)], {})
+        return call_back(code, getattr(math, name), [code.from_double(x)], {})
     result = code.math("sqrt", x) if name == "sqrt" else call_libm(code, name, x)
 
     def handle_non_finite() -> None:
@@ -88,14 +88,14 @@ def _call_unary(name: str, code: Code, x: str) -> Value:
         code.raise_if(was_finite, OverflowError if name in _OVERFLOWING else ValueError)
 
     branch(code, is_non_finite(code, result), handle_non_finite, lambda: None, is_rare=True)
-    return code.real(result)
+    return code.from_double(result)
 
 
 def _call_binary(name: str, code: Code, first: Value, second: Value, /) -> Value:
     """Call a C function of two doubles, and raise what `math` raises."""
     x, y = as_double(code, first), as_double(code, second)
     if not _is_c_function(name, 2):
-        return call_back(code, getattr(math, name), [code.real(x), code.real(y)], {})
+        return call_back(code, getattr(math, name), [code.from_double(x), code.from_double(y)], {})
     is_special = any_of(code, [is_non_finite(code, z) for z in (x, y)])
     code.hand_back_if(is_special, f"it gives `{name}` an infinity or a NaN")
     result = call_libm(code, name, x, y)
@@ -104,13 +104,13 @@ def _call_binary(name: str, code: Code, first: Value, second: Value, /) -> Value
         is_pole = code.let(f"fcmp oeq double {x}, 0.0")
         code.raise_if(code.let(f"and i1 {is_infinite(code, result)}, {is_pole}"), ValueError)
         code.raise_if(is_infinite(code, result), OverflowError)
-    return code.real(result)
+    return code.from_double(result)
 
 
 def _llvm_function(name: str) -> Intrinsic:
     """Make an intrinsic from one of LLVM's on doubles, which has no errors to report."""
     return intrinsic(
-        lambda code, *args: code.real(code.math(name, *(as_double(code, x) for x in args)))
+        lambda code, *args: code.from_double(code.math(name, *(as_double(code, x) for x in args)))
     )
 
 
@@ -139,7 +139,7 @@ for _name in "floor", "ceil", "trunc":
     form_of(getattr(math, _name))(
         intrinsic(functools.partial(_to_integer, getattr(math, _name), _name))
     )
-form_of(math.fabs)(_of_double(lambda code, x: code.real(magnitude(code, x))))
+form_of(math.fabs)(_of_double(lambda code, x: code.from_double(magnitude(code, x))))
 form_of(math.isnan)(_of_double(lambda code, x: code.boolean(is_nan(code, x))))
 form_of(math.isinf)(_of_double(lambda code, x: code.boolean(is_infinite(code, x))))
 form_of(math.isfinite)(
@@ -147,7 +147,7 @@ form_of(math.isfinite)(
 )
 
 natural_log = _of_double(functools.partial(_call_unary, "log"))
-to_float = _of_double(lambda code, x: code.real(x))
+to_float = _of_double(lambda code, x: code.from_double(x))
 fused_multiply_add = _llvm_function("fma")
 round_to_even = _llvm_function("roundeven")
 _copy_sign = _llvm_function("copysign")
@@ -188,7 +188,7 @@ def make_float(code: Code, x: Value | None = None, /) -> Value:
         if one.cls is str:
             return call_back(code, float, [one], {})
         if one.family.layout == "scalar" or one.cls is int:
-            return folded(code, float, one) or code.real(as_double(code, one))
+            return folded(code, float, one) or code.from_double(as_double(code, one))
         return call_method(code, one, "__float__")
 
     return code.literal(0.0) if x is None else by_kind(code, x, convert)

@@ -10,7 +10,7 @@ from stgp.compiler.forms import form_of, inline, intrinsic, stands_for, unchecke
 from stgp.compiler.kinds import RANGE, SLICE
 from stgp.compiler.memory import fields_of, read_field
 from stgp.compiler.numbers import as_index
-from stgp.compiler.runtime.intrinsics import index, spend
+from stgp.compiler.runtime.intrinsics import count_iterations, index
 from stgp.compiler.values import Unboxed, Value
 
 
@@ -90,7 +90,7 @@ def _count_up(at: int, stop: int) -> Iterator[int]:
     while at < stop:
         yield at
         at += 1
-        spend(1)
+        count_iterations(1)
 
 
 @unchecked
@@ -99,7 +99,7 @@ def _count_by(at: int, step: int, left: int) -> Iterator[int]:
     while left > 0:
         yield at
         at, left = at + step, left - 1
-        spend(1)
+        count_iterations(1)
 
 
 @stands_for(range)

@@ -11,7 +11,7 @@ from typing import Any
 from stgp.compiler import memory
 from stgp.compiler.arithmetic import Operator
 from stgp.compiler.code import Code, Label, Unreachable
-from stgp.compiler.flow import by_kind, choose, enter
+from stgp.compiler.flow import by_kind, enter, switch_on
 from stgp.compiler.forms import (
     Intrinsic,
     form_of,
@@ -28,6 +28,7 @@ from stgp.compiler.numbers import as_index, bits_of
 from stgp.compiler.operators import binary, equal_items
 from stgp.compiler.runtime.intrinsics import (
     copy_items,
+    count_iterations,
     index,
     is_or_equals,
     item_at,
@@ -35,7 +36,6 @@ from stgp.compiler.runtime.intrinsics import (
     new_sequence_tuple,
     rotate_left,
     set_item_at,
-    spend,
 )
 from stgp.compiler.runtime.ranges import slice_indices
 from stgp.compiler.values import Value
@@ -68,7 +68,7 @@ def _struct_item(code: Code, struct: Value, key: Value) -> Value:
         return read_field(code, struct, key.known % size)
     code.raise_if("false" if size else "true", IndexError)
     at = checked_position(code, key, size)
-    return choose(
+    return switch_on(
         code, at, [(n, functools.partial(read_field, code, struct, n)) for n in range(size)]
     )
 
@@ -201,7 +201,7 @@ class Sequence:
 
     @unchecked
     def __iter__(self: Any) -> Iterator[Any]:
-        spend(len(self))
+        count_iterations(len(self))
         at = 0
         while at < len(self):
             yield _item_within(self, at)

@@ -13,6 +13,7 @@ from typing import Any
 from stgp.compiler.forms import form_of, inline, stands_for, unchecked
 from stgp.compiler.kinds import MISSING
 from stgp.compiler.runtime.intrinsics import (
+    count_iterations,
     hand_back,
     is_or_equals,
     item_at,
@@ -21,7 +22,6 @@ from stgp.compiler.runtime.intrinsics import (
     new_sequence_like,
     refuse,
     shift_right,
-    spend,
 )
 
 _EMPTY, _DELETED = -1, -2
@@ -243,7 +243,7 @@ class Set:
     @unchecked
     def _iterate(self, changes: int) -> Iterator[Any]:
         slot = 0
-        spend(len(self._table))
+        count_iterations(len(self._table))
         while self._changes == changes:
             if slot == len(self._table):
                 return

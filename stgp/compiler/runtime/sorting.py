@@ -13,11 +13,11 @@ import numpy as np
 from stgp.compiler.forms import inline, unchecked
 from stgp.compiler.runtime.intrinsics import (
     copy_items,
+    count_iterations,
     hand_back,
     item_at,
     new_sequence_like,
     set_item_at,
-    spend,
 )
 
 _RUN_LENGTH = 16
@@ -61,7 +61,7 @@ def _sort(keys: Any, items: Any, is_reversed: bool) -> None:
                     keys, items, spare_keys, spare_items, start, middle, min(middle + width, size)
                 )
         width *= 2
-        spend(size)
+        count_iterations(size)
     if len(keys) != size:
         hand_back("it changes a list while sorting it")
     if has_moved and not is_ordered:

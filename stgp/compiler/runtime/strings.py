@@ -12,13 +12,13 @@ from stgp.compiler.forms import form_of, inline, intrinsic, stands_for, unchecke
 from stgp.compiler.runtime.hashing import string_hash
 from stgp.compiler.runtime.intrinsics import (
     copy_items,
+    count_iterations,
     hand_back,
     in_python,
     index,
     item_at,
     new_string,
     set_item_at,
-    spend,
 )
 from stgp.compiler.runtime.sequences import Sequence, joined
 from stgp.compiler.values import Value
@@ -80,7 +80,7 @@ def _is_space(point: int) -> Any:
 @unchecked
 def _code_points(text: Any) -> Any:
     at = 0
-    spend(len(text))
+    count_iterations(len(text))
     while at < len(text):
         yield item_at(text, at)
         at += 1

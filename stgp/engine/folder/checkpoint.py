@@ -15,8 +15,15 @@ import attrs
 import numpy as np
 
 from stgp.engine.archive import ArchiveEntry
-from stgp.engine.folder import forms
-from stgp.engine.folder.forms import changed, changed_value, read_value, stored_value
+from stgp.engine.folder.identity import changed_error, changed_value
+from stgp.engine.folder.serialization import (
+    read_figure,
+    read_score,
+    read_value,
+    stored_figure,
+    stored_score,
+    stored_value,
+)
 from stgp.engine.generation import Attempt, Generation, Progress, RunState, Validated
 from stgp.engine.history import COLUMNS, Record
 from stgp.engine.run import Run
@@ -34,14 +41,14 @@ def stored_history(history: list[Record]) -> dict[str, object]:
     stored: dict[str, object] = {name: [stored_value(r[name]) for r in history] for name in names}
     if any(record.statistics for record in history):
         each = (record.statistics.items() for record in history)
-        stored["statistics"] = [{n: forms.stored_figure(x) for n, x in items} for items in each]
+        stored["statistics"] = [{n: stored_figure(x) for n, x in items} for items in each]
     return stored
 
 
 def read_history(stored: Mapping[str, Any]) -> list[Record]:
     history = list(map(Record, *(map(read_value, stored[n]) for n in COLUMNS if n in stored)))
     for at, figures in enumerate(stored.get("statistics", ())):
-        statistics = {name: forms.read_figure(figure) for name, figure in figures.items()}
+        statistics = {name: read_figure(figure) for name, figure in figures.items()}
         history[at] = attrs.evolve(history[at], statistics=statistics)
     return history
 
@@ -59,7 +66,7 @@ def checkpoint(run: Run[..., Any], latest: Generation[..., Any]) -> dict[str, ob
     entries = list(itertools.chain(*groups.values()))
     told = None
     if not run.scorer.measure.can_run:
-        told = list(map(forms.stored_score, [*population.scores, *(e.score for e in entries)]))
+        told = list(map(stored_score, [*population.scores, *(e.score for e in entries)]))
     return {
         "scores": told,
         "births": None if progress.births is None else progress.births.tolist(),
@@ -104,14 +111,14 @@ def restore(run: Run[..., Any], stored: Mapping[str, Any], source: str, is_exact
         scorer.replace(scorer.measure.with_step_limit(stored["step_limit"]))
     for expr in challenged:
         if not run.assessment.auditor.add_counterexamples(expr):
-            raise changed(source, f"{expr} no longer has a counterexample")
+            raise changed_error(source, f"{expr} no longer has a counterexample")
 
     exprs, archived = decode(stored["population"]), decode(stored["archive"])
     programs = Individuals.of(run.problem.primitives.species, exprs)
     probes = tuple(decode(stored["probes"])) if stored.get("probes") else ()
     if scorer.measure.can_run:
-        population = scorer.score(programs, run.assessment.round(number, probes))
-    elif told := list(map(forms.read_score, stored.get("scores") or ())):
+        population = scorer.score(programs, run.assessment.conditions(number, probes))
+    elif told := list(map(read_score, stored.get("scores") or ())):
         population = Population(programs, told[: len(exprs)], scorer.measure.maximize)
     else:
         raise StgpError(f"{source} is a run of a `Problem`; continue it with `stgp.resume`.")
@@ -119,7 +126,7 @@ def restore(run: Run[..., Any], stored: Mapping[str, Any], source: str, is_exact
     if scorer.measure.is_random or not scorer.is_noisy:
         values = list(map(population.value, range(len(population))))
         if change := changed_value(exprs, stored["values"], values, is_exact):
-            raise changed(source, change)
+            raise changed_error(source, change)
 
     auditor = run.assessment.auditor
     scores = auditor.in_full(archived) if scorer.measure.can_run else told[len(exprs) :]

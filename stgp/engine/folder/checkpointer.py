@@ -11,9 +11,16 @@ from typing import Any, ParamSpec, TypeVar
 
 import attrs
 
-from stgp.engine.folder import forms
 from stgp.engine.folder.checkpoint import checkpoint, restore
-from stgp.engine.folder.claim import Claim, claiming, require_vacant
+from stgp.engine.folder.identity import (
+    changed_error,
+    differing_digests,
+    problem_identity,
+    require_same_problem,
+    scoring_digests,
+)
+from stgp.engine.folder.lock import FolderLock, locking, require_vacant
+from stgp.engine.folder.serialization import resumed_settings, stored_settings, versions
 from stgp.engine.folder.summary import summary
 from stgp.engine.result import Result
 from stgp.engine.run import Run
@@ -67,7 +74,7 @@ class Checkpointer:
 
     def __init__(
         self,
-        claim: Claim,
+        claim: FolderLock,
         run: Run[..., Any],
         header: Mapping[str, Any],
         varying: Iterable[str] = (),
@@ -83,24 +90,24 @@ class Checkpointer:
         self._due = 0.0
         self._file_stamps: list[tuple[int, int]] = []
         self.error: str | None = None
-        self._write(RUN, {**header, "settings": forms.stored_settings(run.settings)})
+        self._write(RUN, {**header, "settings": stored_settings(run.settings)})
 
     @staticmethod
     def create(run: Run[..., Any], command: object) -> Checkpointer:
         """Lock and clear the folder of a new run, and write its header."""
         settings, problem = run.settings, run.problem
         assert settings.out is not None
-        with claiming(settings.out) as claim:
+        with locking(settings.out) as claim:
             require_vacant(settings.out, settings.force)  # Again, now that it is locked.
             claim.clear()
             header = {
                 "id": secrets.token_hex(8),
-                "versions": forms.versions(),
+                "versions": versions(),
                 "interpreter": run.evaluator.route.name,
                 "vector_maths": run.evaluator.vector_maths,
                 "command": command,
-                "problem": forms.identity(problem),
-                "scoring": forms.scoring_digests(problem),
+                "problem": problem_identity(problem),
+                "scoring": scoring_digests(problem),
                 "checks": str(problem.report),
             }
             return Checkpointer(claim, run, header)
@@ -111,14 +118,14 @@ class Checkpointer:
     ) -> tuple[Run[P, R], Checkpointer]:
         """Restore the run in a folder, if its problem and settings are still the same."""
         read_part(folder, RUN)  # Refuse any other folder before a lock file is put in it.
-        with claiming(folder) as claim:
+        with locking(folder) as claim:
             header = read_part(folder, RUN)
-            forms.require_same_problem(header["problem"], problem, str(folder))
+            require_same_problem(header["problem"], problem, str(folder))
             stored = read_part(folder, CHECKPOINT, header) if has_begun(folder) else None
             varying = stored.get("varying", []) if stored else []
-            edited = forms.differences(header.get("scoring", {}), forms.scoring_digests(problem))
+            edited = differing_digests(header.get("scoring", {}), scoring_digests(problem))
             edited = [name for name in edited if name not in varying]
-            settings = forms.resumed_settings(header["settings"], given)
+            settings = resumed_settings(header["settings"], given)
             run = Run(problem, attrs.evolve(settings, out=folder))
             used = header["vector_maths"]
             has_switched = settings.interpreter != header["settings"]["interpreter"]
@@ -132,12 +139,12 @@ class Checkpointer:
                 if stored:
                     restore(run, stored, str(folder), is_exact=used is None)
                 if edited and _has_unseeded_noise(run):
-                    raise forms.changed(str(folder), f"{edited[0]} is not the same")
+                    raise changed_error(str(folder), f"{edited[0]} is not the same")
             except BaseException:
                 run.close()
                 raise
             if edited:  # The scores are the same, so the edit was harmless.
-                header["scoring"] = forms.scoring_digests(problem)
+                header["scoring"] = scoring_digests(problem)
             return run, Checkpointer(claim, run, header, varying)
 
     def save_if_due(self) -> None:
@@ -152,8 +159,8 @@ class Checkpointer:
         try:
             if latest is not self._saved:
                 if _has_unseeded_noise(run):
-                    now = forms.scoring_digests(run.problem)
-                    self._varying.update(forms.differences(self._scoring, now))
+                    now = scoring_digests(run.problem)
+                    self._varying.update(differing_digests(self._scoring, now))
                 varying = sorted(self._varying)
                 self._write(CHECKPOINT, {**checkpoint(run, latest), "varying": varying})
             self._saved = latest

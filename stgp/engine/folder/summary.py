@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from stgp.engine.archive import ArchiveEntry
-from stgp.engine.folder.forms import stored_value
+from stgp.engine.folder.serialization import stored_value
 from stgp.engine.generation import Generation
 from stgp.engine.result import Result
 from stgp.engine.solution import Solution

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stgp.compiler.errors import UnsupportedError
-from stgp.interpreters.columns.evaluator import ColumnEvaluator, Outputs, kind_of
+from stgp.interpreters.columns.evaluator import ColumnEvaluator, Outputs, scalar_class_of
 from stgp.interpreters.columns.translation import EvaluatedArgument, Translation
 from stgp.interpreters.reference import reference
 from stgp.interpreters.semantics import Frame, accept_result
@@ -28,7 +28,7 @@ class _UndefinedError(Exception):
     """A primitive raised, or returned a value of another class, on some row."""
 
 
-class Arrays(ColumnEvaluator, FirstOrderVisitor[Any]):
+class NumpyEvaluator(ColumnEvaluator, FirstOrderVisitor[Any]):
     """Evaluates trees with NumPy. A primitive that cannot be translated is called on each row."""
 
     def __init__(self, calls: Sequence[Call], columns: Mapping[str, NDArray[Any]]) -> None:
@@ -40,17 +40,17 @@ class Arrays(ColumnEvaluator, FirstOrderVisitor[Any]):
 
     def _can_translate(self, node: Call) -> bool:
         """Whether `Translation` can run a call, as a trial on one row shows."""
-        ones = [np.ones(1, _DTYPES[kind_of(type_)]) for type_ in node.params]
+        ones = [np.ones(1, _DTYPES[scalar_class_of(type_)]) for type_ in node.params]
         try:
             with np.errstate(all="ignore"):
                 result = Translation().call(node.primitive.function, _wrap_lazy(node, ones))
         except (UnsupportedError, KeyError, AttributeError):
             return False
-        return bool(getattr(result, "dtype", None) == _DTYPES[kind_of(node.type)])
+        return bool(getattr(result, "dtype", None) == _DTYPES[scalar_class_of(node.type)])
 
     def visit_call(self, node: Call, args: tuple[Expr[object], ...]) -> Any:
         values = [self._stack.pop() for _ in node.params]
-        result, needs_python = _DTYPES[kind_of(node.type)](0), True
+        result, needs_python = _DTYPES[scalar_class_of(node.type)](0), True
         if node.without_units() in self._translatable:
             translation = Translation()
             result = translation.call(node.primitive.function, _wrap_lazy(node, values))
@@ -66,7 +66,7 @@ class Arrays(ColumnEvaluator, FirstOrderVisitor[Any]):
                 )
             except Exception:
                 value = None
-            if type(value) is kind_of(node.type):
+            if type(value) is scalar_class_of(node.type):
                 result[row] = value
             elif self._undefined is None:
                 raise _UndefinedError
@@ -87,7 +87,7 @@ class Arrays(ColumnEvaluator, FirstOrderVisitor[Any]):
                 self._stack.append(node.accept(self, ()))
         return np.broadcast_to(self._stack.pop(), self.rows)
 
-    def partial(self, tree: Sequence[Node]) -> NDArray[np.float64]:
+    def values_or_nan(self, tree: Sequence[Node]) -> NDArray[np.float64]:
         """The values of a tree of floats, with NaN wherever it is undefined or infinite."""
         self._undefined = undefined = np.zeros(self.rows, bool)
         try:
@@ -112,12 +112,12 @@ class Arrays(ColumnEvaluator, FirstOrderVisitor[Any]):
                 yield math.nan
 
     def outputs(self, forest: Forest) -> Outputs:
-        values = np.zeros((len(forest), self.rows), _DTYPES[kind_of(forest[0].node.type)])
-        troubled = np.ones(len(forest), bool)
+        values = np.zeros((len(forest), self.rows), _DTYPES[scalar_class_of(forest[0].node.type)])
+        needs_fallback = np.ones(len(forest), bool)
         for index, expr in enumerate(forest):
             with contextlib.suppress(_UndefinedError):
-                values[index], troubled[index] = self._values(expr.nodes), False
-        return Outputs(values, troubled)
+                values[index], needs_fallback[index] = self._values(expr.nodes), False
+        return Outputs(values, needs_fallback)
 
 
 def _has_lazy_argument(node: Node) -> bool:

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stgp.compiler.errors import UnsupportedError
+from stgp.interpreters.caches import Recent, identities
 from stgp.interpreters.cases import Case, Outcomes, Status, Totals, unpack_bits
 from stgp.interpreters.columns.circuits import BitCases, Circuit, CircuitResults, TruthTables
-from stgp.interpreters.reuse import Recent, identities
 from stgp.interpreters.routing import Route
 from stgp.interpreters.runners import Job, PythonRunner, Runner, Stream
 from stgp.population.forest import Forest
@@ -40,7 +40,7 @@ class BitsRunner(Runner):
         """It is `None` for good once a batch has had to run in Python."""
 
     @property
-    def cells(self) -> int:
+    def pairs_per_batch(self) -> int:
         is_packed = self._circuit is not None and self._circuit.cases.has_bit_errors
         return _BIT_PAIRS_PER_BATCH if is_packed else _FLOAT_PAIRS_PER_BATCH
 

@@ -9,25 +9,32 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stgp.aliases import Indexes
 from stgp.compiler.addresses import address_of
 from stgp.compiler.buffers import aligned_zeros
 from stgp.compiler.ir import WORD
 from stgp.compiler.scalars import encode, is_scalar
 from stgp.interpreters.cases import Totals
 from stgp.interpreters.columns import sweeps
-from stgp.interpreters.columns.evaluator import ONE, TARGET, ColumnEvaluator, Outputs, kind_of
+from stgp.interpreters.columns.evaluator import (
+    ONE,
+    TARGET,
+    ColumnEvaluator,
+    Outputs,
+    scalar_class_of,
+)
 from stgp.interpreters.columns.kernel import BlockKernel
 from stgp.interpreters.columns.row_loops import BLOCK
 from stgp.interpreters.templates import Templates
 from stgp.interpreters.threads import Threads
-from stgp.population.forest import Forest, Indexes
+from stgp.population.forest import Forest
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import BranchCall, Call, Constant, Definitions, Lambda, Variable
 from stgp.trees.visitor import Visitor
 from stgp.types.values import classes
 
 EXPECTED = "#expected"
-"""The column that `Blocks.errors` compares outputs with."""
+"""The column that `BlockEvaluator.errors` compares outputs with."""
 
 _NODE = struct.Struct("2q8xq")
 
@@ -52,7 +59,7 @@ class PaddedColumns:
         return address_of(self.arrays[name]) if name in self.arrays else 0
 
 
-class Blocks(ColumnEvaluator, Visitor[bytes]):
+class BlockEvaluator(ColumnEvaluator, Visitor[bytes]):
     """Runs a kernel's sweeps, which raise `UnsupportedError` for a node that the kernel lacks.
 
     A visit returns the template of a node.
@@ -65,9 +72,11 @@ class Blocks(ColumnEvaluator, Visitor[bytes]):
         self._templates: Templates | None = None
 
     @staticmethod
-    def of(calls: Sequence[Call], columns: Mapping[str, NDArray[Any]], threads: Threads) -> Blocks:
+    def of(
+        calls: Sequence[Call], columns: Mapping[str, NDArray[Any]], threads: Threads
+    ) -> BlockEvaluator:
         """Compile some calls for `outputs` and `products`. Raises `UnsupportedError`."""
-        return Blocks(BlockKernel(calls), PaddedColumns(columns), threads)
+        return BlockEvaluator(BlockKernel(calls), PaddedColumns(columns), threads)
 
     def visit_call(self, node: Call, args: tuple[Expr[object], ...]) -> bytes:
         loop = self.kernel.loops.get(node.without_units())
@@ -95,13 +104,13 @@ class Blocks(ColumnEvaluator, Visitor[bytes]):
 
     def outputs(self, forest: Forest) -> Outputs:
         """The values are valid only until the next call, which reuses their memory."""
-        kind, size = kind_of(forest[0].node.type), len(forest) * self._columns.length
+        kind, size = scalar_class_of(forest[0].node.type), len(forest) * self._columns.length
         if len(self._results) < size:
             self._results = aligned_zeros(size, np.int64)
         values = self._results[:size].reshape(len(forest), -1)
-        troubled = self._run("outputs", forest, forest.starts, address_of(values))
+        needs_fallback = self._run("outputs", forest, forest.starts, address_of(values))
         values = values[:, : self.rows]
-        return Outputs(values != 0 if kind is bool else values.view(np.dtype(kind)), troubled)
+        return Outputs(values != 0 if kind is bool else values.view(np.dtype(kind)), needs_fallback)
 
     def products(self, forest: Forest, groups: Indexes, derivatives: bool, width: int) -> Outputs:
         """For each group of trees of floats, the Gram matrix that a least-squares fit needs.
@@ -117,9 +126,9 @@ class Blocks(ColumnEvaluator, Visitor[bytes]):
         values. `groups` has the index of each group's first tree, and then the number of trees.
         """
         sums, starts = np.zeros((len(groups) - 1, width + 1, width)), forest.starts[groups]
-        troubled = self._run("products", forest, starts, address_of(sums), width, derivatives)
+        needs_fallback = self._run("products", forest, starts, address_of(sums), width, derivatives)
         sums[:, :width] += np.tril(sums[:, :width], -1).transpose(0, 2, 1)
-        return Outputs(sums, troubled)
+        return Outputs(sums, needs_fallback)
 
     def errors(
         self, forest: Forest, keep_cases: bool, tolerance: float
@@ -131,7 +140,7 @@ class Blocks(ColumnEvaluator, Visitor[bytes]):
         table = np.zeros((len(forest), 3))
         cases = np.empty((len(forest), self.rows)) if keep_cases else None
         results = 0 if cases is None else address_of(cases)
-        troubled = self._run(
+        needs_fallback = self._run(
             "errors",
             forest,
             forest.starts,
@@ -139,7 +148,7 @@ class Blocks(ColumnEvaluator, Visitor[bytes]):
             totals=address_of(table),
             tolerance=tolerance,
         )
-        return Totals(table, cases), troubled
+        return Totals(table, cases), needs_fallback
 
     def _run(
         self,
@@ -160,14 +169,14 @@ class Blocks(ColumnEvaluator, Visitor[bytes]):
             self._templates = Templates.of(forest.symbols, self)
         words, _ = self._templates.expand(forest)
         columns, executable = self._columns, self.kernel.executable
-        troubled, starts = np.ones(len(starts) - 1, np.int64), np.ascontiguousarray(starts)
+        needs_fallback, starts = np.ones(len(starts) - 1, np.int64), np.ascontiguousarray(starts)
         fields = {
             sweeps.NODES: address_of(words),
             sweeps.STARTS: address_of(starts),
             sweeps.ROWS: columns.rows,
             sweeps.BYTES: columns.length * WORD,
             sweeps.RESULTS: results,
-            sweeps.TROUBLED: address_of(troubled),
+            sweeps.TROUBLED: address_of(needs_fallback),
             sweeps.ONE: columns.address(ONE),
             sweeps.TARGET: columns.address(TARGET),
             sweeps.WIDTH: width,
@@ -185,5 +194,5 @@ class Blocks(ColumnEvaluator, Visitor[bytes]):
             scratch = aligned_zeros(scratch_bytes, np.uint8)
             executable.call(sweep, address_of(request), address_of(scratch), first, last)
 
-        self._threads.share(len(troubled), run, executable.cancelling)
-        return troubled.astype(bool)
+        self._threads.share(len(needs_fallback), run, executable.cancelling)
+        return needs_fallback.astype(bool)

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from stgp.compiler.buffers import GATE_WORDS, aligned_zeros
 from stgp.compiler.errors import UnsupportedError
-from stgp.interpreters.cases import Case, Status, Task, pack_bits
+from stgp.interpreters.caches import ArrayWatcher, global_arrays
+from stgp.interpreters.cases import Case, CaseTask, Status, pack_bits
 from stgp.interpreters.columns import gates
 from stgp.interpreters.columns.purity import require_pure
 from stgp.interpreters.columns.truth import MAX_TABLE_ARITY, truth_tables
-from stgp.interpreters.reuse import ArrayWatcher, global_arrays
 from stgp.interpreters.runners import Job
 from stgp.interpreters.semantics import FIRST_STEP_LIMIT
 from stgp.interpreters.templates import FOREIGN_NODE, Templates
@@ -110,9 +110,11 @@ class BitCases:
         columns: For each block of cases, the slots from `gates.COLUMNS` on.
     """
 
-    def __init__(self, task: Task, cases: Sequence[Case]) -> None:
+    def __init__(self, task: CaseTask, cases: Sequence[Case]) -> None:
         def judge(expected: object) -> list[float]:
-            return [task.judge(Status.FINISHED, (), output, expected) for output in (False, True)]
+            return [
+                task.error_of(Status.FINISHED, (), output, expected) for output in (False, True)
+            ]
 
         judge_bool = functools.cache(judge)
         expected = (case.expected for case in cases)

@@ -20,13 +20,13 @@ MAX_ARITY = 4
 
 
 class Outputs(NamedTuple):
-    """A row of `values` for each tree. The row of a tree that is `troubled` is meaningless."""
+    """A row of `values` for each tree. The row is meaningless where `needs_fallback` is set."""
 
     values: NDArray[Any]
-    troubled: NDArray[np.bool_]
+    needs_fallback: NDArray[np.bool_]
 
 
-def kind_of(type_: Type) -> type:
+def scalar_class_of(type_: Type) -> type:
     """The one class of a type's values: `float`, `int` or `bool`. Raises `UnsupportedError`."""
     found = classes(type_)
     if found not in ((float,), (int,), (bool,)):
@@ -42,12 +42,12 @@ def pure_calls(grammar: Grammar) -> list[Call]:
     if grammar.signature.state is not None or grammar.is_scoped:
         raise UnsupportedError("it has a state, lambdas or functions of its own")
     for type_ in grammar.start.type, *(symbol.type for symbol in grammar.usable):
-        kind_of(type_)
+        scalar_class_of(type_)
     calls = [symbol for symbol in grammar.runnable if isinstance(symbol, Call)]
     for call in calls:
         primitive = call.primitive
         if (
-            primitive.signature.random
+            primitive.signature.takes_rng
             or may_loop(primitive)
             or not 0 < len(call.params) <= MAX_ARITY
         ):
@@ -55,7 +55,7 @@ def pure_calls(grammar: Grammar) -> list[Call]:
                 f"`{call.name}` is not a pure function of 1 to {MAX_ARITY} values"
             )
         for type_ in call.params:
-            kind_of(type_)
+            scalar_class_of(type_)
     return calls
 
 
@@ -74,9 +74,9 @@ class ColumnEvaluator(abc.ABC):
 
 
 ONE, TARGET = "#one", "#target"
-"""The names of the columns of weights and of weighted targets, for `Blocks.products`."""
+"""The names of the columns of weights and of weighted targets, for `BlockEvaluator.products`."""
 
 STEP = 1e-7
 """The step of a finite difference, relative to the constant."""
-LEAST_SCALE = 1e-6
+MIN_SCALE = 1e-6
 """A smaller constant takes the step of a constant of this size."""

@@ -15,10 +15,10 @@ from stgp.compiler.ir import WORD
 from stgp.compiler.kinds import Family
 from stgp.compiler.numbers import as_double, bits_of
 from stgp.compiler.values import Unboxed, Value
+from stgp.interpreters.caches import GlobalArrays, global_arrays
 from stgp.interpreters.columns import sweeps
 from stgp.interpreters.columns.row_loops import BLOCK, add_loop, block_functions
 from stgp.interpreters.columns.vector_maths import VectorMaths
-from stgp.interpreters.reuse import GlobalArrays, global_arrays
 from stgp.trees.nodes import Call
 
 
@@ -64,7 +64,7 @@ class _Memory:
 
     @intrinsic
     def dot(code: Code, memory: Value, a: Value, b: Value) -> Value:
-        return code.real(code.let(f"call double @dot({_pointers(code, (a, b))})"))
+        return code.from_double(code.let(f"call double @dot({_pointers(code, (a, b))})"))
 
     @intrinsic
     def weigh(code: Code, memory: Value, *args: Value) -> None:

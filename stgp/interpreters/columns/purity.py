@@ -5,15 +5,15 @@ from collections.abc import Sequence
 
 from stgp.compiler.code import Code
 from stgp.compiler.errors import UnsupportedError
-from stgp.compiler.executable import add_entry, new_unit, settle
+from stgp.compiler.executable import add_entry, new_unit, write_functions
 from stgp.compiler.memory import lift
-from stgp.compiler.unit import Unit
+from stgp.compiler.unit import CompilationUnit
 from stgp.interpreters.columns.row_loops import evaluated
 from stgp.interpreters.runners import Job
 from stgp.trees.nodes import Call
 
 
-def require_pure(job: Job) -> Unit:
+def require_pure(job: Job) -> CompilationUnit:
     """Raise `UnsupportedError` unless the primitives and `error` compile, which proves purity.
 
     It stops before making machine code. The returned unit knows which globals the functions read.
@@ -27,7 +27,7 @@ def require_pure(job: Job) -> Unit:
         add_entry(
             unit, f"call{number}", len(are_lazy), functools.partial(_write_call, function, are_lazy)
         )
-    settle(unit)
+    write_functions(unit)
     return unit
 
 

@@ -17,9 +17,9 @@ from stgp.compiler.kinds import Family
 from stgp.compiler.memory import boxed, lift, read_field
 from stgp.compiler.numbers import INFINITY
 from stgp.compiler.scalars import Class
-from stgp.compiler.unit import Function, Unit
+from stgp.compiler.unit import CompilationUnit, Function
 from stgp.compiler.values import Unboxed, Value
-from stgp.interpreters.columns.evaluator import MAX_ARITY, kind_of
+from stgp.interpreters.columns.evaluator import MAX_ARITY, scalar_class_of
 from stgp.interpreters.loops import LANES
 from stgp.interpreters.native.nodes import converted
 from stgp.trees.nodes import Call
@@ -41,7 +41,7 @@ def evaluated(value: Value) -> Value:
     return Unboxed(Family(_EvaluatedArgument, "struct", 1), (value,))
 
 
-def add_loop(unit: Unit, name: str, node: Call) -> None:
+def add_loop(unit: CompilationUnit, name: str, node: Call) -> None:
     """Export the loop of a call, as a function of the context and the addresses of blocks.
 
     The first block is for the results, and the others hold the arguments. The function returns 0,
@@ -55,20 +55,23 @@ def add_loop(unit: Unit, name: str, node: Call) -> None:
         row, trouble = (code.phi(top, [("0", code.block)]) for _ in range(2))
         code.jump(top)
         code.block = top
-        args = [_read(code, f"%arg{at}", row.name, kind_of(t)) for at, t in enumerate(node.params)]
-        tag, bits = code.attempt(one_row, args)
+        args = [
+            _read(code, f"%arg{at}", row.name, scalar_class_of(t))
+            for at, t in enumerate(node.params)
+        ]
+        tag, bits = code.call_unchecked(one_row, args)
         code.fork(code.op("icmp eq", tag, Failure.INTERRUPTED.value), interrupted, following)
         interrupted.end = f"ret i64 {Failure.INTERRUPTED.value}"
         code.block = following
         code.do(f"store i64 {bits}, ptr {_element(code, '%out', row.name)}")
-        troubled, next_row = (
+        needs_fallback, next_row = (
             code.op("or", trouble.name, code.op("lshr", tag, 63)),
             code.op("add nuw", row.name, 1),
         )
         row.incoming.append((next_row, following))
-        trouble.incoming.append((troubled, following))
+        trouble.incoming.append((needs_fallback, following))
         code.fork(code.op("icmp ult", next_row, BLOCK // WORD), top, done)
-        done.end = f"ret i64 {troubled}"
+        done.end = f"ret i64 {needs_fallback}"
         columns = "".join(f", ptr noalias readonly %arg{at}" for at in range(MAX_ARITY))
         head = f"define i64 {function.name}(ptr noalias %context, ptr noalias %out{columns})"
         return f"{head} nounwind {code.body('unreachable')}"
@@ -84,14 +87,14 @@ def _read(code: Code, column: str, row: str, cls: Class) -> str:
     """The 64 bits of the value on one row."""
     address = _element(code, column, row)
     if cls is float:
-        return code.real(code.let(f"load double, ptr {address}")).bits
+        return code.from_double(code.let(f"load double, ptr {address}")).bits
     word = code.let(f"load i64, ptr {address}")
     return word if cls is int else code.boolean(code.op("icmp ne", word, 0)).bits
 
 
-def _define_row(unit: Unit, node: Call, function: Function) -> str:
+def _define_row(unit: CompilationUnit, node: Call, function: Function) -> str:
     """Define the function that applies a primitive to one row, and returns the result's bits."""
-    code, wanted = Code(unit, function), kind_of(node.type)
+    code, wanted = Code(unit, function), scalar_class_of(node.type)
 
     def stored(value: Value) -> Value:
         if value.cls is not wanted:
@@ -103,10 +106,10 @@ def _define_row(unit: Unit, node: Call, function: Function) -> str:
         for at, (param, type_) in enumerate(
             zip(node.primitive.signature.params, node.params, strict=True)
         ):
-            value = code.scalar(kind_of(type_), f"%p{at}")
+            value = code.scalar(scalar_class_of(type_), f"%p{at}")
             args.append(evaluated(value) if param.lazy else value)
         result = converted(code, code.call(lift(code, node.primitive.function), *args), node.type)
-        code.finish(boxed(code, by_kind(code, result, stored)))
+        code.return_value(boxed(code, by_kind(code, result, stored)))
     return code.define(len(node.params), "alwaysinline")
 
 

@@ -9,19 +9,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stgp.aliases import Indexes
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.scalars import is_scalar
 from stgp.grammar.grammar import Grammar
+from stgp.interpreters.caches import ArrayWatcher, Recent, identities
 from stgp.interpreters.cases import Case, Outcomes, Totals
-from stgp.interpreters.columns.blocks import EXPECTED, Blocks, PaddedColumns
+from stgp.interpreters.columns.blocks import EXPECTED, BlockEvaluator, PaddedColumns
 from stgp.interpreters.columns.continuity import is_continuous
-from stgp.interpreters.columns.evaluator import kind_of, pure_calls
+from stgp.interpreters.columns.evaluator import pure_calls, scalar_class_of
 from stgp.interpreters.columns.kernel import BlockKernel
-from stgp.interpreters.reuse import ArrayWatcher, Recent, identities
 from stgp.interpreters.routing import Route
 from stgp.interpreters.runners import Job, Runner, Stream
 from stgp.interpreters.threads import Threads
-from stgp.population.forest import Forest, Indexes
+from stgp.population.forest import Forest
 from stgp.population.individuals import forest_of
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Call, Variable
@@ -59,7 +60,7 @@ class ColumnsRunner(Runner):
         self.vector_maths = "native" if self._blocks.kernel.uses_vector_maths else None
 
     @property
-    def cells(self) -> int:
+    def pairs_per_batch(self) -> int:
         return _PAIRS_PER_BATCH
 
     def snapshot(self) -> object | None:
@@ -80,7 +81,7 @@ class ColumnsRunner(Runner):
         )
         key = identities(grammar, expected, task.error, task.allows_vector_maths)
         kernel = _kernels.find_or_make(key, self._compile)
-        self._blocks, self._cases = Blocks(kernel, columns, self._threads), cases
+        self._blocks, self._cases = BlockEvaluator(kernel, columns, self._threads), cases
         scale = max(1.0, float(np.abs(columns.arrays[EXPECTED]).max()))
         self._tolerance = _NEARLY_EXACT * scale if kernel.uses_vector_maths else -1.0
 
@@ -124,13 +125,13 @@ class ColumnsRunner(Runner):
                 self._prepare(cases)
             elif cases is not self._cases:
                 self._prepare(cases)
-            totals, troubled = self._blocks.errors(forest, keep_cases, self._tolerance)
+            totals, needs_fallback = self._blocks.errors(forest, keep_cases, self._tolerance)
         except UnsupportedError:
             errors = np.empty((len(forest), len(cases))) if keep_cases else None
             return Totals(np.empty((len(forest), 3)), errors), np.arange(len(forest))
         if (limit := self._job.convention.step_limit) is not None:
-            troubled |= forest.sizes > limit
-        return totals, np.flatnonzero(troubled)
+            needs_fallback |= forest.sizes > limit
+        return totals, np.flatnonzero(needs_fallback)
 
     def _scalar_outcomes(
         self, forest: Forest, rows: Indexes, cases: Sequence[Case], stream: Stream
@@ -139,7 +140,7 @@ class ColumnsRunner(Runner):
         while len(rows):
             self._has_used_scalar = True
             self._scalar.route.expect(len(rows) * len(cases))
-            count = max(1, self._scalar.cells // len(cases))
+            count = max(1, self._scalar.pairs_per_batch // len(cases))
             part, rows = rows[:count], rows[count:]
             yield part, self._scalar.run(forest.take(part), cases, stream)
 
@@ -152,7 +153,7 @@ def _columns(grammar: Grammar, expected: type, cases: Sequence[Case]) -> PaddedC
     rows = ((*case.args, case.expected) for case in cases)
     for variable, values in zip(variables, zip(*rows, strict=True), strict=True):
         if variable in used:
-            kind = kind_of(variable.type)
+            kind = scalar_class_of(variable.type)
             is_uniform = set(map(type, values)) == {kind}
             if not (is_uniform and is_scalar(min(values)) and is_scalar(max(values))):
                 raise UnsupportedError(

@@ -11,7 +11,7 @@ parent and children, and a block for its values.
 from typing import Any
 
 from stgp.compiler.forms import inline, unchecked
-from stgp.interpreters.columns.evaluator import LEAST_SCALE, MAX_ARITY, STEP
+from stgp.interpreters.columns.evaluator import MAX_ARITY, MIN_SCALE, STEP
 from stgp.interpreters.columns.row_loops import BLOCK
 from stgp.interpreters.loops import LANES, NODE_WORDS
 
@@ -24,7 +24,7 @@ RECORD = 128 + BLOCK
 _VALUES, _PARENT, _CHILDREN, _OWN_BLOCK = 32, 40, 48, 128
 """The offsets in a record. `_VALUES` holds the address of the node's current block of values."""
 
-# The offsets in a request. `Blocks._run` fills them in.
+# The offsets in a request. `BlockEvaluator._run` fills them in.
 NODES, STARTS, ROWS, BYTES, RESULTS, TROUBLED = range(0, 48, 8)
 ONE, TARGET, WIDTH, DERIVATIVES = range(48, 80, 8)
 ERROR_LOOP, EXPECTED, TOTALS, TOLERANCE = range(80, 112, 8)
@@ -73,7 +73,7 @@ def prepare(memory: Any, request: int, item: int, records: int) -> int:
 def apply(memory: Any, record: int, out: int) -> bool:
     """Run a call's loop on its children's blocks, into `out`. Returns whether it was troubled."""
     children = record + _CHILDREN
-    troubled: bool = memory.call(
+    needs_fallback: bool = memory.call(
         memory.get(record + PAYLOAD),
         out,
         memory.get(memory.get(children) + _VALUES),
@@ -81,43 +81,43 @@ def apply(memory: Any, record: int, out: int) -> bool:
         memory.get(memory.get(children + 16) + _VALUES),
         memory.get(memory.get(children + 24) + _VALUES),
     )
-    return troubled
+    return needs_fallback
 
 
 @inline
 @unchecked
 def sweep(memory: Any, records: int, count: int, offset: int) -> bool:
     """Evaluate every record on the block at `offset`. Returns whether any was troubled."""
-    troubled = False
+    needs_fallback = False
     for record in range(records + RECORD * (count - 1), records - 1, -RECORD):
         kind = memory.get(record + KIND)
         if kind == VARIABLE:
             memory.put(record + _VALUES, memory.get(record + PAYLOAD) + offset)
         elif kind == CALL:
-            troubled |= apply(memory, record, memory.get(record + _VALUES))
-    return troubled
+            needs_fallback |= apply(memory, record, memory.get(record + _VALUES))
+    return needs_fallback
 
 
 @inline
 @unchecked
 def outputs(memory: Any, request: int, scratch: int, tree: int) -> None:
-    """Store a tree's value on every row, for `Blocks.outputs`."""
+    """Store a tree's value on every row, for `BlockEvaluator.outputs`."""
     size, count = memory.get(request + BYTES), prepare(memory, request, tree, scratch)
-    troubled, is_call = False, memory.get(scratch + KIND) == CALL
+    needs_fallback, is_call = False, memory.get(scratch + KIND) == CALL
     for offset in range(0, size, BLOCK):
         out = memory.get(request + RESULTS) + size * tree + offset
         if is_call:
             memory.put(scratch + _VALUES, out)
-        troubled |= sweep(memory, scratch, count, offset)
+        needs_fallback |= sweep(memory, scratch, count, offset)
         if not is_call:
             memory.copy(out, memory.get(scratch + _VALUES), BLOCK)
-    memory.put(memory.get(request + TROUBLED) + 8 * tree, int(troubled))
+    memory.put(memory.get(request + TROUBLED) + 8 * tree, int(needs_fallback))
 
 
 @inline
 @unchecked
 def errors(memory: Any, request: int, scratch: int, tree: int) -> None:
-    """Sum a tree's errors, for `Blocks.errors`. Returning early leaves the tree troubled."""
+    """Sum a tree's errors, for `BlockEvaluator.errors`. An early return means a fallback."""
     block, tallies, records = scratch, scratch + BLOCK, scratch + SPARE_BLOCKS * BLOCK
     size, count = 8 * memory.get(request + ROWS), prepare(memory, request, tree, records)
     for word in range(3 * LANES):
@@ -152,30 +152,30 @@ def derivative(memory: Any, record: int, spare_blocks: int, out: int, weights: i
     Only the nodes between the constant and the root are computed again.
     """
     value = memory.get_float(record + _OWN_BLOCK)
-    step = STEP * max(abs(value), LEAST_SCALE)
+    step = STEP * max(abs(value), MIN_SCALE)
     memory.fill(spare_blocks, value + step)
-    troubled, changed, other = False, spare_blocks, spare_blocks + BLOCK
+    needs_fallback, changed, other = False, spare_blocks, spare_blocks + BLOCK
     while parent := memory.get(record + _PARENT):
         memory.put(record + _VALUES, changed)
-        troubled |= apply(memory, parent, other)
+        needs_fallback |= apply(memory, parent, other)
         memory.put(record + _VALUES, record + _OWN_BLOCK)
         record, changed, other = parent, other, changed
     memory.weigh(out, changed, record + _OWN_BLOCK, weights, 0.0, 1 / step)
-    return troubled
+    return needs_fallback
 
 
 @inline
 @unchecked
 def products(memory: Any, request: int, scratch: int, group: int) -> None:
-    """Accumulate the lower triangle of one group's matrix, for `Blocks.products`."""
+    """Accumulate the lower triangle of one group's matrix, for `BlockEvaluator.products`."""
     width = memory.get(request + WIDTH)
     zeros, columns = scratch + 2 * BLOCK, scratch + SPARE_BLOCKS * BLOCK
     records = columns + width * BLOCK
     matrix = memory.get(request + RESULTS) + 8 * width * (width + 1) * group
     count = prepare(memory, request, group, records)
-    troubled = False
+    needs_fallback = False
     for offset in range(0, memory.get(request + BYTES), BLOCK):
-        if troubled := troubled or sweep(memory, records, count, offset):
+        if needs_fallback := needs_fallback or sweep(memory, records, count, offset):
             break
         one, target, used = (
             memory.get(request + ONE) + offset,
@@ -193,11 +193,11 @@ def products(memory: Any, request: int, scratch: int, group: int) -> None:
                 used += 1
         for record in range(records, records + RECORD * count, RECORD):
             if memory.get(request + DERIVATIVES) and memory.get(record + KIND) == FLOAT_CONSTANT:
-                troubled |= derivative(memory, record, scratch, columns + BLOCK * used, one)
+                needs_fallback |= derivative(memory, record, scratch, columns + BLOCK * used, one)
                 used += 1
         for row in range(2, used):
             for column in range(row + 1):
                 other = one if column == 0 else target if column == 1 else columns + BLOCK * column
                 cell = matrix + 8 * (width * row + column)
                 memory.put(cell, memory.get_float(cell) + memory.dot(columns + BLOCK * row, other))
-    memory.put(memory.get(request + TROUBLED) + 8 * group, int(troubled))
+    memory.put(memory.get(request + TROUBLED) + 8 * group, int(needs_fallback))

@@ -35,7 +35,11 @@ def truth_tables(grammar: Grammar) -> dict[AnyPrimitive, Table]:
 def _table(primitive: AnyPrimitive) -> Table:
     params = primitive.signature.params
     # A primitive with no arguments may be a sensor of something outside the program.
-    if primitive.signature.random or not primitive.probe or not 0 < len(params) <= MAX_TABLE_ARITY:
+    if (
+        primitive.signature.takes_rng
+        or not primitive.probe
+        or not 0 < len(params) <= MAX_TABLE_ARITY
+    ):
         raise UnsupportedError(f"`{primitive.name}` has no truth table")
     results = []
     for row in itertools.product((False, True), repeat=len(params)):

@@ -165,4 +165,4 @@ class VectorMaths:
         self.is_used = True
         result = getattr(_MathsWriter(code), name)(as_double(code, x))
         code.hand_back_if(is_nan(code, result), "a vector function is out of its range")
-        return code.real(result)
+        return code.from_double(result)

@@ -24,7 +24,7 @@ from stgp.compiler.flow import branch, repeat
 from stgp.compiler.ir import WORD
 from stgp.compiler.numbers import bits_of
 from stgp.compiler.source import outer_value
-from stgp.compiler.unit import Function, Unit
+from stgp.compiler.unit import CompilationUnit, Function
 from stgp.compiler.values import Value
 from stgp.compiler.watching import Watchlist
 from stgp.interpreters.entry.cpython import reference_offset
@@ -44,7 +44,7 @@ _UNGUARDED = "it reads something that could change unnoticed between two calls"
 class Guards(Watchlist):
     """A watchlist that also records which native function made each read."""
 
-    def __init__(self, unit: Unit) -> None:
+    def __init__(self, unit: CompilationUnit) -> None:
         super().__init__()
         self._unit = unit
         self._getters: dict[Hashable, Callable[[], object]] = {}

@@ -18,7 +18,7 @@ import numpy as np
 
 from stgp.compiler.addresses import address_of
 from stgp.compiler.code import Code
-from stgp.compiler.context import TURNS_PER_POLL, Word
+from stgp.compiler.context import ITERATIONS_PER_POLL, Word
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.executable import OWN_WORDS, reset_heap
 from stgp.compiler.flow import branch, by_kind, first_of
@@ -175,7 +175,7 @@ class EntryKernel(Kernel):
         code.fork(code.op("icmp ne", needs_python, 0), python, native, is_rare=True)
 
         code.block = native
-        tag, result = code.attempt(self._call, [tree, "%p1"])
+        tag, result = code.call_unchecked(self._call, [tree, "%p1"])
         code.fork(code.op("icmp slt", tag, 0), failed, done, is_rare=True)
         done.end = f"ret i64 {result}"
 
@@ -210,7 +210,7 @@ class EntryKernel(Kernel):
                 code.word(self.nodes.words.steps_used),
             )
             code.store(steps, tree, WORD * _Header.STEPS)
-            code.finish(boxed(code, reference))
+            code.return_value(boxed(code, reference))
         return code.define(2)
 
     def _write_preparation(self, code: Code, tree: str) -> None:
@@ -233,7 +233,7 @@ class EntryKernel(Kernel):
         is_new = code.op("icmp eq", _header_word(code, tree, _Header.ROOT), 0)
         branch(code, is_new, link, lambda: None, is_rare=True)
         reset_heap(code)
-        code.set_word(Word.TURNS_LEFT, TURNS_PER_POLL)
+        code.set_word(Word.ITERATIONS_LEFT, ITERATIONS_PER_POLL)
         code.set_word(Word.IGNORED_FLOAT_ERRORS, 0)  # Python decides whether NumPy warns of one.
         code.set_word(Word.DEPTH_LEFT, _MAX_DEPTH)
         self.programs.reserve_inputs(code)
@@ -290,7 +290,7 @@ def _read_number(code: Code, reference: str, cls: type[Any]) -> Value:
         return code.scalar(cls, code.load(reference, offset))
     if dtype.kind == "f":
         narrow = code.load(reference, offset, type_="float")
-        return code.real(code.let(f"fpext float {narrow} to double"), cls)
+        return code.from_double(code.let(f"fpext float {narrow} to double"), cls)
     type_, extend = f"i{8 * dtype.itemsize}", "sext" if dtype.kind == "i" else "zext"
     narrow = code.load(reference, offset, type_=type_)
     return code.scalar(cls, code.let(f"{extend} {type_} {narrow} to i64"))

@@ -38,7 +38,7 @@ class EntryRouter:
             self._seconds_to_compile = compiling_seconds(grammar)
             if not self._convention.is_scalar:
                 self.refusal = "it has a state, or a parameter or result that is not a number"
-            elif any(primitive.signature.random for primitive in grammar.vocabulary.primitives):
+            elif any(primitive.signature.takes_rng for primitive in grammar.vocabulary.primitives):
                 self.refusal = "a primitive takes `rng`"
         return self.refusal is None
 

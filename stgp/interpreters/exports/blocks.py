@@ -12,10 +12,10 @@ from collections.abc import Callable, Collection, Iterable
 
 import attrs
 
+from stgp.aliases import Comprehension
 from stgp.interpreters.exports.idioms.logic import negation
 from stgp.interpreters.exports.syntax import (
-    Block,
-    Comprehension,
+    Suite,
     assign,
     class_of,
     eager_operands,
@@ -32,7 +32,7 @@ from stgp.interpreters.exports.syntax import (
 _UNUSED = local_name("unused", 0)
 
 
-def value_of(block: Block) -> ast.expr | None:
+def value_of(block: Suite) -> ast.expr | None:
     """The value of a block that is only a `return`."""
     match block:
         case [ast.Return(value)]:
@@ -40,7 +40,7 @@ def value_of(block: Block) -> ast.expr | None:
     return None
 
 
-def replace_returns(block: Block, use: Callable[[ast.expr], Block]) -> Block:
+def replace_returns(block: Suite, use: Callable[[ast.expr], Suite]) -> Suite:
     """A block with each final `return value` replaced by the statements `use(value)`."""
     *before, last = block
     if isinstance(last, ast.If):
@@ -51,7 +51,7 @@ def replace_returns(block: Block, use: Callable[[ast.expr], Block]) -> Block:
     return [*before, *use(last.value)]
 
 
-def branch(test: ast.expr, then: Block, otherwise: Block) -> Block:
+def branch(test: ast.expr, then: Suite, otherwise: Suite) -> Suite:
     """An `if`, either of whose arms may be empty."""
     if isinstance(test, ast.Constant):
         return then if test.value else otherwise
@@ -60,7 +60,7 @@ def branch(test: ast.expr, then: Block, otherwise: Block) -> Block:
     return [ast.If(test, then, otherwise) if then else ast.If(negation(test), otherwise, [])]
 
 
-def discarded(value: ast.expr) -> Block:
+def discarded(value: ast.expr) -> Suite:
     """Statements that evaluate an expression only for its effects."""
     if isinstance(value, ast.IfExp):
         return branch(value.test, discarded(value.body), discarded(value.orelse))
@@ -92,7 +92,7 @@ class Propagator:
         """Whether an expression may be evaluated later than in the program, or not at all."""
         return self.may_reorder or is_atom(value) or (self.is_pure and _cannot_raise(value))
 
-    def __call__(self, block: Block, names: Iterable[str]) -> Block:
+    def __call__(self, block: Suite, names: Iterable[str]) -> Suite:
         """A block with as many as possible of `names`, in order of assignment, substituted."""
         for name in reversed(list(names)):
             for at, statement in enumerate(block):
@@ -102,7 +102,7 @@ class Propagator:
                         break
         return block
 
-    def without_aliases(self, block: Block) -> Block:
+    def without_aliases(self, block: Suite) -> Suite:
         """A block in which `a, b = x, y`, on simple values, is replaced by substitution."""
         for at, statement in enumerate(block):
             match statement:
@@ -118,7 +118,7 @@ class Propagator:
                         return [*block[:at], *rest]
         return block
 
-    def _substituted(self, name: str, value: ast.expr, rest: Block) -> Block:
+    def _substituted(self, name: str, value: ast.expr, rest: Suite) -> Suite:
         """The statements for `name = value` and then `rest`, without the variable if possible."""
         kept, changed = [assign(name, value), *rest], set(stored(*rest))
         if name in changed:

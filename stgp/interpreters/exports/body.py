@@ -14,7 +14,7 @@ from stgp.interpreters.exports.blocks import discarded, replace_returns, value_o
 from stgp.interpreters.exports.context import FunctionContext
 from stgp.interpreters.exports.deferred import DeferredArgument, Splicer
 from stgp.interpreters.exports.syntax import (
-    Block,
+    Suite,
     assign,
     call,
     expression,
@@ -35,7 +35,7 @@ _MAX_NESTING = 12
 
 
 @attrs.frozen
-class BodyWriter(Visitor[Block]):
+class BodyWriter(Visitor[Suite]):
     """A visitor that gives the statements which return the value of a tree.
 
     Attributes:
@@ -54,14 +54,14 @@ class BodyWriter(Visitor[Block]):
     computed: Mapping[Expr[object], str] = attrs.Factory(dict)
     nesting: int = 0
 
-    def returning(self, expr: Expr[object]) -> Block:
+    def returning(self, expr: Expr[object]) -> Suite:
         """Statements that return the value of a whole function, lambda or lazy argument."""
         body, block, shared = self._with_common_subtrees([expr])
         block = self.context.tidied([*block, *body._value(expr, self.slot)], shared)
         # Substitution may have left two counts of steps side by side, so merge those.
         return functools.reduce(self.context.steps.joined, ([each] for each in block))
 
-    def assigning(self, exprs: Mapping[str, Expr[object]], ending: Block) -> Block:
+    def assigning(self, exprs: Mapping[str, Expr[object]], ending: Suite) -> Suite:
         """Statements that assign some trees to variables, followed by an `ending`."""
         body, block, shared = self._with_common_subtrees(list(exprs.values()))
         for name, expr in exprs.items():
@@ -70,7 +70,7 @@ class BodyWriter(Visitor[Block]):
 
     def _with_common_subtrees(
         self, exprs: Sequence[Expr[object]]
-    ) -> tuple[BodyWriter, Block, list[str]]:
+    ) -> tuple[BodyWriter, Suite, list[str]]:
         """Compute common subexpressions first, if the program's work may be reordered.
 
         Returns:
@@ -87,7 +87,7 @@ class BodyWriter(Visitor[Block]):
                 body = attrs.evolve(body, computed={**body.computed, expr: names[-1]})
         return body, block, names
 
-    def _value(self, expr: Expr[object], slot: Type) -> Block:
+    def _value(self, expr: Expr[object], slot: Type) -> Suite:
         """Statements that count a step for a tree's root, and return its value."""
         if expr in self.computed:
             return [ast.Return(typed(load(self.computed[expr]), expr.node.type))]
@@ -95,7 +95,7 @@ class BodyWriter(Visitor[Block]):
         block = replace_returns(block, lambda value: [ast.Return(typed(value, expr.node.type))])
         return self.context.steps.joined(self.context.steps.count(1), block)
 
-    def _assigned(self, before: Block, name: str, block: Block, type_: Type) -> Block:
+    def _assigned(self, before: Suite, name: str, block: Suite, type_: Type) -> Suite:
         """The statements `before`, and then a `block` whose value is assigned to a variable."""
         if type_ == NONE:
             own = [*replace_returns(block, discarded), assign(name, ast.Constant(None))]
@@ -103,7 +103,7 @@ class BodyWriter(Visitor[Block]):
             own = replace_returns(block, lambda value: [assign(name, typed(value, type_))])
         return self.context.steps.joined(before, own)
 
-    def visit_constant(self, node: Constant) -> Block:
+    def visit_constant(self, node: Constant) -> Suite:
         type_ = unrefined(node.type)
         if isinstance(type_, Instance) and type_.cls is list and node.value == []:
             return [
@@ -111,12 +111,12 @@ class BodyWriter(Visitor[Block]):
             ]  # `StatementRewriter` adds a type if it needs one.
         return [ast.Return(expression(self.context.definitions.constant(node)))]
 
-    def visit_variable(self, node: Variable) -> Block:
+    def visit_variable(self, node: Variable) -> Suite:
         if node.index is None:
             return [ast.Return(self.variables[node.name])]
         return [ast.Return(load(self.bound[-1 - node.index]))]
 
-    def visit_lambda(self, node: Lambda, args: tuple[Expr[object], ...]) -> Block:
+    def visit_lambda(self, node: Lambda, args: tuple[Expr[object], ...]) -> Suite:
         """A lambda that is not an argument of a call, as when it is the program's result."""
         name = self.context.fresh("function")
         splicer = Splicer(self.context, {name: self._lambda(node, args[0], True)}, is_inlined=False)
@@ -134,14 +134,14 @@ class BodyWriter(Visitor[Block]):
         )
         return DeferredArgument(params, node.params[0], inner.returning(body), is_kept)
 
-    def visit_call(self, node: Call, args: tuple[Expr[object], ...]) -> Block:
+    def visit_call(self, node: Call, args: tuple[Expr[object], ...]) -> Suite:
         context, steps, primitive = self.context, self.context.steps, node.primitive
         may_inline = self.nesting < _MAX_NESTING or not any(deferred_parameters(primitive))
         inlined = context.inlined(node, args) if may_inline else None
         names, template = inlined or context.called(node, args, self.slot)
         is_checked_here = inlined is not None or is_stock_on_builtins(primitive)
 
-        block: Block = []
+        block: Suite = []
         deferred: dict[str, DeferredArgument] = {}
         values: dict[str, ast.expr] = {}
         slots = zip(primitive.signature.params, node.params, strict=True)
@@ -173,17 +173,17 @@ class BodyWriter(Visitor[Block]):
         block = steps.joined(steps.joined(splicer.definitions, block), own)
         return context.tidied(block, names)
 
-    def visit_branch_call(self, node: BranchCall, args: tuple[Expr[object], ...]) -> Block:
+    def visit_branch_call(self, node: BranchCall, args: tuple[Expr[object], ...]) -> Suite:
         names = [self.context.fresh("") for _ in args]
-        block: Block = []
+        block: Suite = []
         for name, slot, arg in zip(names, node.params, args, strict=True):
             block = self._assigned(block, name, self._value(arg, slot), arg.node.type)
         given = (typed(load(name), arg.node.type) for name, arg in zip(names, args, strict=True))
         result = call(self.context.branch(node.index), *given)
         return self.context.tidied([*block, ast.Return(result)], names)
 
-    def visit_definitions(self, node: Definitions, args: tuple[Expr[object], ...]) -> Block:
-        block: Block = []
+    def visit_definitions(self, node: Definitions, args: tuple[Expr[object], ...]) -> Suite:
+        block: Suite = []
         for index, function in enumerate(args[:-1]):
             assert isinstance(function.node, Lambda)
             own = self._lambda(function.node, function.children[0], is_kept=False)

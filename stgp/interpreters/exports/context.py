@@ -15,10 +15,10 @@ import attrs
 from stgp.interpreters.exports import evidence, runtime
 from stgp.interpreters.exports.blocks import Propagator
 from stgp.interpreters.exports.counting import StepCounter
-from stgp.interpreters.exports.definitions import Definitions
+from stgp.interpreters.exports.definitions import ModuleBuilder
 from stgp.interpreters.exports.idioms import Idioms
 from stgp.interpreters.exports.syntax import (
-    Block,
+    Suite,
     call,
     class_of,
     expression,
@@ -41,7 +41,7 @@ from stgp.interpreters.exports.templates import (
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Call, Constant, Lambda, Node, Variable
 from stgp.trees.primitive import AnyPrimitive
-from stgp.trees.printing import is_evident
+from stgp.trees.printing import has_inferable_types
 from stgp.trees.signature import Signature
 from stgp.types.promises import unrefined
 from stgp.types.quantities import without_units
@@ -59,7 +59,7 @@ from stgp.types.terms import (
 )
 from stgp.types.values import INT_MAX, classes, type_of
 
-CallCode: TypeAlias = tuple[list[str], Block]
+CallCode: TypeAlias = tuple[list[str], Suite]
 """A variable for each argument of a call, and statements that return the call's result."""
 
 
@@ -77,7 +77,7 @@ class FunctionContext:
 
     def __init__(
         self,
-        definitions: Definitions,
+        definitions: ModuleBuilder,
         exprs: Sequence[Expr[object]],
         variables: Collection[str],
         state: str | None = None,
@@ -96,13 +96,13 @@ class FunctionContext:
         self.idioms = Idioms(self.propagator.may_reorder, definitions.namespace.hidden_builtins)
         self.steps = StepCounter(step, self.propagator)
         self._range_check: str | None = None
-        self.preamble: Block = []
+        self.preamble: Suite = []
         """Statements that must come before all others."""
 
     def fresh(self, hint: str) -> str:
         return local_name(hint, next(self._numbers))
 
-    def tidied(self, block: Block, names: Iterable[str]) -> Block:
+    def tidied(self, block: Suite, names: Iterable[str]) -> Suite:
         """A block with the variables `names` substituted where possible, and idioms applied."""
         block = list(map(self.idioms, self.propagator(block, names)))
         return list(map(self.idioms, self.propagator.without_aliases(block)))
@@ -200,14 +200,14 @@ class FunctionContext:
             name = self.definitions.primitive(primitive)
             if (
                 signature.type_variables
-                and not signature.random
+                and not signature.takes_rng
                 and not self._is_inferable(node, args, slot)
             ):
                 name = self._instance(name, node)
         names = [self.fresh(param.name) for param in signature.params]
         state = [str(self._state)] if signature.state else []
         result = call(name, *map(load, [*state, *names]))
-        if signature.random:
+        if signature.takes_rng:
             result = replaced(result, keywords=[ast.keyword("rng", load(str(self._rng)))])
         return names, [ast.Return(result)]
 
@@ -224,7 +224,7 @@ class FunctionContext:
                 for a in args
                 if isinstance(a.node, Constant)
             )
-            and is_evident(node, args)
+            and has_inferable_types(node, args)
         )
 
     def _instance(self, generic: str, node: Call) -> str:

@@ -8,7 +8,7 @@ import itertools
 import attrs
 
 from stgp.interpreters.exports.blocks import Propagator, value_of
-from stgp.interpreters.exports.syntax import Block, call, number
+from stgp.interpreters.exports.syntax import Suite, call, number
 
 
 @attrs.frozen
@@ -18,7 +18,7 @@ class StepCounter:
     name: str | None
     propagator: Propagator
 
-    def count(self, steps: int) -> Block:
+    def count(self, steps: int) -> Suite:
         return [ast.Expr(call(self.name, number(steps)))] if self.name else []
 
     def counted_by(self, statement: ast.stmt) -> int:
@@ -28,7 +28,7 @@ class StepCounter:
                 return steps
         return 0
 
-    def joined(self, first: Block, second: Block) -> Block:
+    def joined(self, first: Suite, second: Suite) -> Suite:
         """Two blocks in sequence. Counts with no effect or exception between them are merged."""
         if not second or not (later := self.counted_by(second[0])) or not self.is_quiet(first):
             return [*first, *second]
@@ -37,7 +37,7 @@ class StepCounter:
                 return [*first[:at], *self.count(earlier + later), *first[at + 1 :], *second[1:]]
         return [second[0], *first, *second[1:]]
 
-    def is_quiet(self, block: Block) -> bool:
+    def is_quiet(self, block: Suite) -> bool:
         """Whether nothing after a block's last count of steps can raise or have an effect."""
         since = itertools.takewhile(lambda each: not self.counted_by(each), reversed(block))
         return all(map(self._is_harmless, since))
@@ -48,7 +48,7 @@ class StepCounter:
                 return self.propagator.is_movable(value)
         return isinstance(statement, ast.FunctionDef)
 
-    def as_expression(self, block: Block) -> ast.expr | None:
+    def as_expression(self, block: Suite) -> ast.expr | None:
         """A block as one expression, or `None`. A count becomes `step(n) or value`."""
         match block:
             case [ast.Expr(count) as first, ast.Return(ast.expr() as value)]:

@@ -11,7 +11,7 @@ import attrs
 from stgp.interpreters.exports.blocks import branch, discarded, replace_returns, value_of
 from stgp.interpreters.exports.context import FunctionContext
 from stgp.interpreters.exports.syntax import (
-    Block,
+    Suite,
     assign,
     call,
     expression,
@@ -41,7 +41,7 @@ class DeferredArgument:
 
     params: Mapping[str, Type]
     result: Type
-    block: Block
+    block: Suite
     is_kept: bool = False
 
     def typed_arguments(self, args: Sequence[ast.expr]) -> list[ast.expr]:
@@ -91,15 +91,15 @@ class Splicer:
     context: FunctionContext
     deferred: Mapping[str, DeferredArgument]
     is_inlined: bool
-    definitions: Block = attrs.Factory(list)
+    definitions: Suite = attrs.Factory(list)
 
-    def block(self, statements: Block) -> Block:
+    def block(self, statements: Suite) -> Suite:
         """Some statements, with each use of a deferred argument replaced by its code."""
         if not self.deferred:
             return statements
         return [each for statement in statements for each in self._statement(statement)]
 
-    def _statement(self, statement: ast.stmt) -> Block:
+    def _statement(self, statement: ast.stmt) -> Suite:
         match statement:
             case ast.Expr(value):
                 return replace_returns(self._value(value), discarded)
@@ -113,7 +113,7 @@ class Splicer:
                 return [replaced(head, body=body, orelse=otherwise)]
         return [self.expression(statement)]
 
-    def _value(self, node: ast.expr) -> Block:
+    def _value(self, node: ast.expr) -> Suite:
         """Statements that return the value of an expression."""
         if found := self._deferred_call(node):
             name, args = found
@@ -151,7 +151,7 @@ class Splicer:
                     return name, list(map(self.expression, args))
         return None
 
-    def _applied(self, function: DeferredArgument, args: Sequence[ast.expr]) -> Block:
+    def _applied(self, function: DeferredArgument, args: Sequence[ast.expr]) -> Suite:
         bindings = map(assign, function.params, function.typed_arguments(args))
         return self.context.tidied([*bindings, *function.block], function.params)
 

@@ -21,7 +21,6 @@ from typing import Any
 
 from stgp.compiler.errors import UnsupportedError
 from stgp.errors import StgpError, brief
-from stgp.interpreters.copying import is_equal_only_to_itself
 from stgp.interpreters.digests import is_users_module
 from stgp.interpreters.exports import runtime
 from stgp.interpreters.exports.copies import SourceCopier
@@ -29,7 +28,8 @@ from stgp.interpreters.exports.literals import Literals, UnwritableError, is_use
 from stgp.interpreters.exports.namespace import SCRIPTS, Namespace, home_of
 from stgp.interpreters.exports.syntax import expression
 from stgp.interpreters.exports.templates import is_stock_on_builtins
-from stgp.interpreters.graph_copy import ATOMS
+from stgp.interpreters.isolation.copying import is_equal_only_to_itself
+from stgp.interpreters.isolation.graph_copy import ATOMS
 from stgp.trees.constants import is_mutable
 from stgp.trees.nodes import Constant
 from stgp.trees.primitive import AnyPrimitive
@@ -43,7 +43,7 @@ _T = typing.TypeVar("_T")
 _NUMBERS = (bool, int, float, object)
 
 
-class Definitions:
+class ModuleBuilder:
     """Collects the imports and definitions of an exported module, and gives each a name.
 
     Args:
@@ -223,13 +223,15 @@ class Definitions:
                     arg.annotation = expression(self.annotation(param))
                 node.returns = expression(result)
                 return self._copier.with_attributes(node, function)
-        if primitive.home and not is_users_module(vars(sys.modules[primitive.home[0]])):
-            callee = f"{self.namespace.member(*primitive.home)}.function"
+        if primitive.import_path and not is_users_module(
+            vars(sys.modules[primitive.import_path[0]])
+        ):
+            callee = f"{self.namespace.member(*primitive.import_path)}.function"
         else:
             callee = self.refer(function, f"{name}_function")
         params = [f"{param.name}: {self.annotation(param)}" for param in inputs]
         args = [param.name for param in inputs]
-        if signature.random:
+        if signature.takes_rng:
             params, args = [*params, f"*, rng: {self.refer(Any)}"], [*args, "rng=rng"]
         return (
             f"def {name}({', '.join(params)}) -> {result}:\n"

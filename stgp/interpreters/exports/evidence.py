@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 
 import attrs
 
-from stgp.interpreters.exports.syntax import Block, stored, walk_all
+from stgp.interpreters.exports.syntax import Suite, stored, walk_all
 from stgp.trees.signature import Signature
 from stgp.types.terms import FunctionType, Type, walk
 from stgp.types.values import classes
@@ -23,7 +23,7 @@ _REAL_MATHS = """acos asin atan atan2 cbrt copysign cos cosh e erf exp expm1 fab
 log10 log1p log2 pi pow sin sinh sqrt tan tanh tau""".split()  # noqa: SIM905
 
 
-def is_pure(body: Block, signature: Signature, outer: Mapping[str, object]) -> bool:
+def is_pure(body: Suite, signature: Signature, outer: Mapping[str, object]) -> bool:
     """Whether a body only returns operators and pure functions, applied to built-in data."""
     given = {cls for type_ in signature.types for part in walk(type_) for cls in classes(part)}
     if signature.state or len(body) > 1 or not given <= {*_DATA, types.NoneType}:
@@ -40,7 +40,7 @@ def _is_maths(value: object) -> bool:
 
 
 def needs_no_conversion(
-    body: Block, signature: Signature, params: Sequence[str], outer: Mapping[str, object]
+    body: Suite, signature: Signature, params: Sequence[str], outer: Mapping[str, object]
 ) -> bool:
     """Whether a body's result is sure to have the declared class, without being converted."""
     wanted = classes(signature.result)

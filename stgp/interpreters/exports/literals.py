@@ -18,11 +18,11 @@ from typing import Any
 import attrs
 import numpy as np
 
-from stgp.interpreters.copying import fields_of
 from stgp.interpreters.digests import is_users_module
 from stgp.interpreters.exports import runtime
 from stgp.interpreters.exports.namespace import SCRIPTS
-from stgp.interpreters.graph_copy import ATOMS
+from stgp.interpreters.isolation.copying import fields_of
+from stgp.interpreters.isolation.graph_copy import ATOMS
 from stgp.signatures import signature_of
 from stgp.types.promises import unrefined
 from stgp.types.terms import OBJECT, Distinct, Instance, TupleType, Type, members, spell

@@ -12,17 +12,18 @@ import numpy as np
 
 from stgp.errors import StgpError, brief
 from stgp.interpreters.bodies import may_repeat
+from stgp.interpreters.convention import Convention
 from stgp.interpreters.exports import runtime
 from stgp.interpreters.exports.blocks import discarded, replace_returns
 from stgp.interpreters.exports.body import BodyWriter
 from stgp.interpreters.exports.context import FunctionContext
-from stgp.interpreters.exports.definitions import Definitions
+from stgp.interpreters.exports.definitions import ModuleBuilder
 from stgp.interpreters.exports.layout import WIDTH, header_lines, lines_of
 from stgp.interpreters.exports.namespace import Namespace
 from stgp.interpreters.exports.naming import with_names
 from stgp.interpreters.exports.statements import StatementRewriter
 from stgp.interpreters.exports.syntax import (
-    Block,
+    Suite,
     expression,
     load,
     loaded,
@@ -31,7 +32,6 @@ from stgp.interpreters.exports.syntax import (
     substituted,
     typed,
 )
-from stgp.interpreters.program import Convention
 from stgp.interpreters.semantics import step_limit_of
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Call
@@ -68,7 +68,7 @@ def to_python(trees: Sequence[_Tree], names: Sequence[str] | None, limits: bool)
 
 
 def plain_module(
-    definitions: Definitions,
+    definitions: ModuleBuilder,
     name: str,
     params: Mapping[str, str],
     result: str,
@@ -111,7 +111,7 @@ def plain_module(
 
 def _module(
     trees: Mapping[str, _Tree], limits: bool, aliased: frozenset[int]
-) -> tuple[str, Definitions]:
+) -> tuple[str, ModuleBuilder]:
     exprs, conventions = [e for e, _ in trees.values()], [c for _, c in trees.values()]
     signatures = [convention.signature for convention in conventions]
     interface_types = [
@@ -121,7 +121,7 @@ def _module(
         cls.__module__ for one in interface_types for part in walk(one) for cls in classes(part)
     }
     reserved = [*trees, *(name for convention in conventions for name in convention.positions)]
-    definitions = Definitions(
+    definitions = ModuleBuilder(
         reserved, limits, shares_objects=modules != {"builtins"}, aliased=aliased
     )
     functions = [_function(name, *tree, definitions) for name, tree in trees.items()]
@@ -138,13 +138,13 @@ def _uses_an_action_as_a_value(expr: Expr[object]) -> bool:
 
 
 def _function(
-    name: str, expr: Expr[object], convention: Convention, definitions: Definitions
+    name: str, expr: Expr[object], convention: Convention, definitions: ModuleBuilder
 ) -> str:
     """The source of the function for one program."""
     signature, limit = convention.signature, step_limit_of(expr, convention.step_limit)
     may_halt = any(map(may_repeat, expr.nodes)) or expr.size > limit
     step = definitions.namespace.fresh("step") if definitions.exact and may_halt else None
-    is_random = any(isinstance(n, Call) and n.primitive.signature.random for n in expr.nodes)
+    is_random = any(isinstance(n, Call) and n.primitive.signature.takes_rng for n in expr.nodes)
     rng = definitions.namespace.fresh("rng") if is_random else None
     state = signature.state.name if signature.state else None
     context = FunctionContext(definitions, [expr], convention.positions, state, rng, step)
@@ -166,7 +166,7 @@ def _function(
 
 
 def _conversions(
-    convention: Convention, read: Sequence[str], definitions: Definitions
+    convention: Convention, read: Sequence[str], definitions: ModuleBuilder
 ) -> list[str]:
     """Statements that convert each numeric parameter that is `read` to its declared type."""
     lines = []
@@ -179,7 +179,7 @@ def _conversions(
 
 
 def _written(
-    name: str, params: Sequence[str], result: str, block: Block, context: FunctionContext
+    name: str, params: Sequence[str], result: str, block: Suite, context: FunctionContext
 ) -> str:
     """The text of a function, after its statements are rewritten and its locals are named."""
     definitions = context.definitions
@@ -194,11 +194,11 @@ def _written(
     return "\n".join([*header_lines(name, params, result, 0), *lines_of(block, 1)])
 
 
-def _parameters(convention: Convention, definitions: Definitions) -> list[str]:
+def _parameters(convention: Convention, definitions: ModuleBuilder) -> list[str]:
     texts = []
     for param in convention.signature.inputs:
         text = f"{param.name}: {definitions.annotation(param)}"
-        if (default := convention.binder.parameters[param.name].default) is not MISSING:
+        if (default := convention.python_signature.parameters[param.name].default) is not MISSING:
             text += f" = {definitions.literals.value(default, param.type)}"
         texts.append(text)
     return texts

@@ -8,9 +8,9 @@ import keyword
 from collections.abc import Container, Iterator, Mapping
 from typing import Any
 
+from stgp.aliases import Comprehension
 from stgp.interpreters.exports.syntax import (
-    Block,
-    Comprehension,
+    Suite,
     hint_of,
     loaded,
     number_of,
@@ -75,7 +75,7 @@ _VAGUE_HINTS = frozenset(
 _Scope = Comprehension | ast.Lambda | ast.FunctionDef
 
 
-def with_names(block: Block, taken: Container[str]) -> Block:
+def with_names(block: Suite, taken: Container[str]) -> Suite:
     """A function's body with a readable name, not in `taken`, for each `local_name`."""
     named: ast.Module = _Namer(block, taken).scope(ast.Module(block, []), {})
     return named.body
@@ -84,7 +84,7 @@ def with_names(block: Block, taken: Container[str]) -> Block:
 class _Namer:
     """Tries names that tell where a variable's value comes from, and then names for its type."""
 
-    def __init__(self, block: Block, taken: Container[str]) -> None:
+    def __init__(self, block: Suite, taken: Container[str]) -> None:
         self._taken, self._read = taken, set(loaded(*block))
         self._types: dict[str, Type] = {}
         self._updates: dict[str, ast.expr] = {}

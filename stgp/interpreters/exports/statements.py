@@ -12,7 +12,7 @@ from stgp.interpreters.exports.blocks import Propagator, branch, discarded
 from stgp.interpreters.exports.idioms.logic import negation
 from stgp.interpreters.exports.layout import INDENT, WIDTH, is_embeddable, text_of
 from stgp.interpreters.exports.syntax import (
-    Block,
+    Suite,
     assign,
     class_of,
     eager_operands,
@@ -52,12 +52,12 @@ class StatementRewriter:
     _unshared_lists: set[str] = attrs.Factory(set)
     """The variables whose lists have no alias while a loop extends them, so `append` is safe."""
 
-    def __call__(self, block: Block, depth: int) -> Block:
+    def __call__(self, block: Suite, depth: int) -> Suite:
         """A rewritten block. `depth` is its indentation, which decides what fits on a line."""
         self._unshared_lists.update(_find_unshared_lists(block))
         return [each for statement in block for each in self._rewritten(statement, depth)]
 
-    def _rewritten(self, statement: ast.stmt, depth: int) -> Block:
+    def _rewritten(self, statement: ast.stmt, depth: int) -> Suite:
         if (rewritten := self._as_statements(statement, depth)) is not None:
             return self(rewritten, depth)
         if part := self._part_to_name(statement, depth):
@@ -76,7 +76,7 @@ class StatementRewriter:
                 return [replaced(statement, body=self(statement.body, depth + 1) or [ast.Pass()])]
         return [self._annotated(statement)]
 
-    def _as_statements(self, statement: ast.stmt, depth: int) -> Block | None:
+    def _as_statements(self, statement: ast.stmt, depth: int) -> Suite | None:
         """What a person would write in the place of one simple statement, if that differs."""
         match statement:
             case ast.Expr(ast.IfExp() as choice):
@@ -99,7 +99,7 @@ class StatementRewriter:
                     return branch(test, _assignment(target, then), _assignment(target, otherwise))
             case ast.Return(ast.Call(ast.Name("next"), [ast.GeneratorExp(item, [loop]), default])):
                 if is_atom(default) and len(loop.ifs) == 1:
-                    found: Block = [ast.If(loop.ifs[0], [ast.Return(item)], [])]
+                    found: Suite = [ast.If(loop.ifs[0], [ast.Return(item)], [])]
                     return [ast.For(loop.target, loop.iter, found, []), ast.Return(default)]
             case ast.Return(ast.IfExp(test, then, otherwise) as value) if _is_complex(value, depth):
                 if _is_simple(otherwise, depth) and not _is_simple(then, depth):
@@ -179,7 +179,7 @@ def _is_same_variable(target: ast.expr, value: ast.AST) -> bool:
     return isinstance(target, ast.Name) and is_same(load(target.id), value)
 
 
-def _assignment(target: ast.expr, value: ast.expr) -> Block:
+def _assignment(target: ast.expr, value: ast.expr) -> Suite:
     return [] if _is_same_variable(target, value) else [ast.Assign([target], value)]
 
 
@@ -191,7 +191,7 @@ def _unwrapped(text: ast.JoinedStr) -> ast.expr:
     return text
 
 
-def _find_unshared_lists(block: Block) -> Iterator[str]:
+def _find_unshared_lists(block: Suite) -> Iterator[str]:
     """The variables that start as new lists, which a loop then reads but never passes on."""
     for at, statement in enumerate(block):
         match statement:
@@ -227,7 +227,7 @@ def _is_empty_list(node: ast.AST) -> bool:
     return isinstance(node, ast.List) and not node.elts
 
 
-def _always_returns(block: Block) -> bool:
+def _always_returns(block: Suite) -> bool:
     match block:
         case [*_, ast.If(_, then, otherwise)]:
             return _always_returns(then) and _always_returns(otherwise)

@@ -7,17 +7,14 @@ import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeAlias, TypeVar
 
-from stgp.types.terms import Instance, Type
+from stgp.types.terms import Type
 from stgp.types.values import classes
 
 N = TypeVar("N", bound=ast.AST)
 
-Block: TypeAlias = list[ast.stmt]
+Suite: TypeAlias = list[ast.stmt]
 """Statements. One that computes a value ends in a `return`, or in an `if` whose arms both do."""
 
-Comprehension: TypeAlias = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
-
-STR = Instance(str)
 
 _TYPE = "stgp_type"
 _LOCAL_MARK = "#"

@@ -20,8 +20,7 @@ from stgp.interpreters.digests import is_users_module
 from stgp.interpreters.exports.evidence import is_pure, needs_no_conversion
 from stgp.interpreters.exports.scopes import outer_names
 from stgp.interpreters.exports.syntax import (
-    STR,
-    Block,
+    Suite,
     call,
     expression,
     loaded,
@@ -32,7 +31,7 @@ from stgp.interpreters.exports.syntax import (
     with_children,
 )
 from stgp.trees.primitive import AnyPrimitive, Primitive
-from stgp.types.terms import FunctionType, Instance, walk
+from stgp.types.terms import STR, FunctionType, Instance, walk
 
 _GUARDS_MODULE = "stgp.library.limits"
 _MAX_STOCK_NODES, _MAX_USERS_NODES, _MAX_CONTROL_NODES = 70, 30, 200
@@ -59,7 +58,7 @@ class Template:
     """
 
     params: tuple[str, ...]
-    body: Block
+    body: Suite
     outer: Mapping[str, object]
     module: str
 
@@ -92,7 +91,7 @@ def _read_stock_template(primitive: AnyPrimitive, limits: bool) -> Template | No
 
 def _read_template(primitive: AnyPrimitive, limits: bool) -> Template | None:
     function, signature = primitive.function, primitive.signature
-    if not isinstance(function, types.FunctionType) or vars(function) or signature.random:
+    if not isinstance(function, types.FunctionType) or vars(function) or signature.takes_rng:
         return None
     try:
         definition = definition_of(function)
@@ -103,7 +102,7 @@ def _read_template(primitive: AnyPrimitive, limits: bool) -> Template | None:
     if len(params) != len(signature.inputs) or arguments.vararg or arguments.kwonlyargs:
         return None
     if isinstance(definition, ast.Lambda):
-        statements: Block = [ast.Return(definition.body)]
+        statements: Suite = [ast.Return(definition.body)]
     else:
         statements = definition.body[ast.get_docstring(definition) is not None :]
     if primitive.is_stock:
@@ -123,7 +122,7 @@ def _read_template(primitive: AnyPrimitive, limits: bool) -> Template | None:
     return template if _is_worth_inlining(template, primitive) else None
 
 
-def without_guards(statements: Block, function: types.FunctionType) -> Block:
+def without_guards(statements: Suite, function: types.FunctionType) -> Suite:
     """A stock function's statements, less its calls of `library.limits` and their counters."""
 
     def is_guard(statement: ast.AST) -> bool:
@@ -144,7 +143,7 @@ def without_guards(statements: Block, function: types.FunctionType) -> Block:
                 return name not in counters
         return not is_guard(statement)
 
-    def pruned(block: Block) -> Block:
+    def pruned(block: Suite) -> Suite:
         return [
             replaced(each, body=pruned(each.body) or [ast.Pass()], orelse=pruned(each.orelse))
             if isinstance(each, ast.If | ast.For | ast.While)
@@ -170,11 +169,11 @@ def _concatenated(left: ast.expr, right: ast.expr) -> ast.expr:
     return typed(ast.BinOp(left, ast.Add(), right), STR)
 
 
-def _as_function(params: tuple[str, ...], body: Block) -> ast.AST:
+def _as_function(params: tuple[str, ...], body: Suite) -> ast.AST:
     return replaced(ast.parse(f"def function({', '.join(params)}): pass").body[0], body=body)
 
 
-def _is_portable(statements: Block) -> bool:
+def _is_portable(statements: Suite) -> bool:
     """Whether some statements mean the same in the middle of another function."""
     for part in walk_all(statements):
         if isinstance(part, ast.stmt) and not isinstance(part, _STATEMENTS):
@@ -188,7 +187,7 @@ def _loop_count(node: ast.AST) -> int:
     return sum(isinstance(part, ast.For | ast.While) for part in ast.walk(node))
 
 
-def _in_tail_form(statements: Block) -> Block | None:
+def _in_tail_form(statements: Suite) -> Suite | None:
     """The statements with every `return` in tail position, or `None` if that would repeat code.
 
     The code after an early `return` moves into an `else`.

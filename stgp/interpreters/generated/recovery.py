@@ -19,7 +19,7 @@ import numpy as np
 from stgp.interpreters.convention import Convention
 from stgp.interpreters.generated.syntax import GENERATED_FILE
 from stgp.interpreters.reference import ReferenceVisitor
-from stgp.interpreters.semantics import Frame, Thunk, accept_result, declare
+from stgp.interpreters.semantics import Frame, Thunk, accept_result, mark_declared
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Call
 
@@ -95,11 +95,13 @@ class Recovery:
             raise error
         if line and line.tested_local is None:
             if isinstance(error, line.raises):
-                declare(error)
+                mark_declared(error)
             raise error
         self.owner.deoptimize()
         values = {**self.captured, **error.__traceback__.tb_frame.f_locals}
-        inputs = self.convention.inputs(*map(values.get, self.convention.binder.parameters))
+        inputs = self.convention.inputs(
+            *map(values.get, self.convention.python_signature.parameters)
+        )
         if line is None or line.tested_local is None:
             return functools.partial(self.owner.run_in_python, inputs)
         return functools.partial(self._resume, line.call, values[line.tested_local], inputs, values)

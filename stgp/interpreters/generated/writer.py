@@ -65,7 +65,7 @@ class _FunctionWriter:
         self._convention = convention
         self._nodes = owner.expr.nodes
         self._depths = owner.expr.depths
-        self._names = list(convention.binder.parameters)
+        self._names = list(convention.python_signature.parameters)
         self._code = FunctionBuilder()
         self._variables: dict[str, TypedExpr] = {}
         self._lines: dict[int, LineInfo] = {}
@@ -99,7 +99,7 @@ class _FunctionWriter:
             self._write_review()
         code.add(ast.Try, guarded, [code.node(ast.ExceptHandler, None, None, handler)], [], [])
         code.add(ast.Return, code.node(ast.Call, code.load(".finish"), [], []))
-        return code.function(convention.name, convention.binder)
+        return code.function(convention.name, convention.python_signature)
 
     def _argument(
         self, name: str, wanted: tuple[type, ...], sample: object, headroom: int
@@ -259,7 +259,7 @@ class _FunctionWriter:
             raise UnsupportedError(f"`{node.name}` has lazy arguments, and cannot be inlined")
         self._start_line(LineInfo(self._steps, primitive.raises))
         keywords = []
-        if primitive.signature.random:
+        if primitive.signature.takes_rng:
             rng = code.attribute(code.capture(self._owner), "rng")
             keywords.append(code.node(ast.keyword, "rng", rng))
         result = code.node(ast.Call, code.capture(primitive.function), values, keywords)

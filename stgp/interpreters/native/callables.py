@@ -11,7 +11,7 @@ from typing import Protocol
 import attrs
 
 from stgp.compiler.code import Code
-from stgp.compiler.flow import branch, fold
+from stgp.compiler.flow import apply_repeatedly, branch
 from stgp.compiler.forms import intrinsic
 from stgp.compiler.ir import WORD
 from stgp.compiler.kinds import Family
@@ -44,7 +44,9 @@ def bind_variable(code: Code, environment: str, value: Tagged) -> str:
 def read_bound_variable(code: Code) -> Tagged:
     """The body of the function of a lambda's parameter: look it up in the environment."""
     index = read(code, "%p0", Field.SECOND)
-    cell = fold(code, index, "%p1", lambda cell: code.load(cell, 2 * WORD, "environment"))
+    cell = apply_repeatedly(
+        code, index, "%p1", lambda cell: code.load(cell, 2 * WORD, "environment")
+    )
     return Tagged((), code.load(cell, 0, "environment"), code.load(cell, WORD, "environment"))
 
 

@@ -25,15 +25,15 @@ from stgp.compiler.packing import IMAGE_BYTES, Images
 from stgp.compiler.scalars import is_number
 from stgp.compiler.unit import Function
 from stgp.compiler.values import REFUSED, Tagged, Value
+from stgp.interpreters.caches import Recent
 from stgp.interpreters.cases import Case, Outcomes, Status, TableCases
-from stgp.interpreters.copying import LinkedCopier
-from stgp.interpreters.graph_copy import Links
+from stgp.interpreters.isolation.copying import LinkedCopier
+from stgp.interpreters.isolation.graph_copy import Links
 from stgp.interpreters.native.kernel import Kernel
 from stgp.interpreters.native.layout import KernelWord
 from stgp.interpreters.native.lowering import TREE_BYTES
 from stgp.interpreters.native.programs import halted_or_faulted
 from stgp.interpreters.native.state_tables import pack_table
-from stgp.interpreters.reuse import Recent
 from stgp.interpreters.runners import Job, Stream
 from stgp.interpreters.threads import Threads
 from stgp.population.forest import Forest
@@ -53,9 +53,9 @@ def _arguments(case: Case) -> tuple[object, ...]:
 
     Closures are not copied, because native code treats their variables as read-only globals.
     """
-    if not isinstance(case.fresh, LinkedCopier):
-        return case.fresh()
-    links = case.fresh.links
+    if not isinstance(case.copy_args, LinkedCopier):
+        return case.copy_args()
+    links = case.copy_args.links
     if links.has_closures_on_self or links.has_weak_or_dict_views:
         raise UnsupportedError("a case holds a closure, a method or a reference to its own parts")
     if any(len({view.array.dtype for view in block.views}) > 1 for block in links.blocks):
@@ -123,7 +123,7 @@ class CaseKernel(Kernel):
         if images := self._packed_cases.find((Identity(cases), executable.generation)):
             return self._packed_cases.put((Identity(cases), executable.generation), images)
         if isinstance(cases, TableCases):
-            if isinstance(cases[0].fresh, LinkedCopier):
+            if isinstance(cases[0].copy_args, LinkedCopier):
                 raise UnsupportedError("the template of a StateTable holds views or closures")
             images = pack_table(executable, self._case_kinds, cases.table)
         else:
@@ -166,7 +166,7 @@ class CaseKernel(Kernel):
                 branch(code, code.op("icmp eq", column, 0), start_stream, lambda: None)
             reset_heap(code, code.load(heap_floor))
             image = code.op("add", images, code.op("mul", column, IMAGE_BYTES))
-            tag, bits = code.attempt(self._case, [image])
+            tag, bits = code.call_unchecked(self._case, [image])
             code.fail_if(code.op("icmp eq", tag, Failure.INTERRUPTED.value), Failure.INTERRUPTED)
             offset = code.op("mul", pair, WORD)
 
@@ -185,7 +185,7 @@ class CaseKernel(Kernel):
                 )
 
             branch(code, code.op("icmp slt", tag, 0), note_failure, note_outcome, is_rare=True)
-            code.spend(code.op("add", code.word(self.nodes.words.steps_used), 1))
+            code.count_iterations(code.op("add", code.word(self.nodes.words.steps_used), 1))
 
         repeat(code, code.op("sub", last, first), run_pair)
 
@@ -206,7 +206,7 @@ class CaseKernel(Kernel):
             except UnsupportedError as error:
                 code.refuse(error)
                 output = REFUSED
-            code.finish(
+            code.return_value(
                 boxed(code, self._judge(code, args if self._task.on_state else [output, expected]))
             )
         return code.define(1, "noinline")  # LLVM would optimise it again in each caller.
@@ -236,17 +236,19 @@ class CaseKernel(Kernel):
             KernelWord.STATUS, code.select(is_halt, Status.HALTED.value, Status.FAULTED.value)
         )
         is_invalid = code.negate(is_halt) if self._task.on_state else "true"
-        code.when(is_invalid, lambda: code.finish(code.literal(math.inf)))
+        code.when(is_invalid, lambda: code.return_value(code.literal(math.inf)))
         return code.none
 
     def _judge(self, code: Code, args: Sequence[Value]) -> Value:
-        """The native form of `Task.judge`."""
+        """The native form of `CaseTask.error_of`."""
 
         def as_error(one: Value) -> Value:
             if not is_number(one.cls):
                 code.type_error("gets something other than a number from `error`")
             error = as_double(code, one)
-            return code.real(code.select(is_non_finite(code, error), INFINITY, error, "double"))
+            return code.from_double(
+                code.select(is_non_finite(code, error), INFINITY, error, "double")
+            )
 
         def overflowed(error: Tagged) -> Value:
             is_bug = code.negate(code.is_exception(error.tag, (OverflowError,)))

@@ -7,7 +7,7 @@ import inspect
 import types
 from collections.abc import Iterator, Sequence
 
-from stgp.compiler.bodies import Syntax, body_of
+from stgp.compiler.bodies import FunctionSyntax, body_of
 from stgp.compiler.errors import UnsupportedError
 from stgp.trees.nodes import Call
 from stgp.types.terms import NONE
@@ -44,7 +44,7 @@ def tail_arguments(node: Call) -> list[int]:
     ]
 
 
-def _analysable_syntax(node: Call) -> Syntax | None:
+def _analysable_syntax(node: Call) -> FunctionSyntax | None:
     """A primitive's syntax, if it is an ordinary function that declares no exception."""
     function, signature = node.primitive.function, node.primitive.signature
     if not isinstance(function, types.FunctionType) or node.primitive.raises:

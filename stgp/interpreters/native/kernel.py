@@ -19,12 +19,12 @@ from stgp.compiler.kinds import KindSet
 from stgp.compiler.packing import Images
 from stgp.compiler.watching import Watchlist
 from stgp.grammar.grammar import Grammar
+from stgp.interpreters.caches import GlobalArrays, global_arrays
 from stgp.interpreters.convention import Convention
 from stgp.interpreters.native.layout import KernelWord, ProgramWords
 from stgp.interpreters.native.lowering import LinkedTrees, Lowering
 from stgp.interpreters.native.nodes import Nodes
 from stgp.interpreters.native.programs import Programs
-from stgp.interpreters.reuse import GlobalArrays, global_arrays
 from stgp.interpreters.routing import RefusedKernelError
 from stgp.population.forest import Forest
 
@@ -112,8 +112,8 @@ class Kernel(abc.ABC):
 
     def lower(self, forests: Sequence[Forest]) -> LinkedTrees:
         """Encode and link a forest for each set. New kinds of value make it compile again."""
-        if self.executable.surprises:
-            self.executable.learn()
+        if self.executable.unexpected_results:
+            self.executable.recompile_for_unexpected()
         executable, pairs = self.executable, list(zip(self._lowerings, forests, strict=True))
         while True:
             generation = executable.generation
@@ -132,7 +132,7 @@ class Kernel(abc.ABC):
             return {}
         counts = collections.Counter[str]()
         for failure, count in collections.Counter(failures).items():
-            counts[self.executable.why(*failure)] += count
+            counts[self.executable.failure_reason(*failure)] += count
         if writes := [reason for reason in counts if reason.startswith(WRITES_GLOBAL)]:
             raise UnsupportedError(*writes)
         return counts

@@ -6,11 +6,11 @@ import functools
 from collections.abc import Mapping, Sequence
 
 from stgp.compiler.code import Code
-from stgp.compiler.flow import fold, repeat
+from stgp.compiler.flow import apply_repeatedly, repeat
 from stgp.compiler.ir import WORD
 from stgp.compiler.unit import Function
 from stgp.interpreters.native.layout import NODE, Field, first_child, read, sibling, write
-from stgp.interpreters.native.statements import Statements
+from stgp.interpreters.native.statements import StatementLoop
 
 
 def write_link(
@@ -19,7 +19,7 @@ def write_link(
     count: str,
     functions: Mapping[int, Function],
     arms: Mapping[int, int],
-    statements: Statements,
+    statements: StatementLoop,
 ) -> None:
     """Write the code that links `count` nodes, which may be those of many trees.
 
@@ -39,7 +39,9 @@ def write_link(
         offset = code.op("mul", read(code, node, Field.FUNCTION), WORD)
         write(code, node, Field.FUNCTION, code.load(address_table, offset))
         arity = read(code, node, Field.SIZE)
-        end = fold(code, arity, first_child(code, node), functools.partial(sibling, code))
+        end = apply_repeatedly(
+            code, arity, first_child(code, node), functools.partial(sibling, code)
+        )
         write(code, node, Field.SIZE, code.op("sub", end, node))
         if arm_table is not None:
             write(code, node, Field.ARM, code.load(arm_table, offset))

@@ -13,7 +13,7 @@ from stgp.compiler.addresses import address_of
 from stgp.compiler.executable import Executable, add_entry
 from stgp.compiler.ir import WORD
 from stgp.compiler.kinds import KindSet, scalar_family
-from stgp.compiler.packing import MisfitError, Words, pack_shared
+from stgp.compiler.packing import UnexpectedKindError, Words, pack_shared
 from stgp.compiler.scalars import encode, is_scalar
 from stgp.interpreters import loops
 from stgp.interpreters.convention import Convention
@@ -132,7 +132,7 @@ class Lowering(Visitor[bytes]):
         ]
         try:
             kept = self._pack(constants, words)
-        except MisfitError:
+        except UnexpectedKindError:
             self._absorb(constants)
             executable.compile()
             kept = self._pack(constants, words)

@@ -13,13 +13,13 @@ from collections.abc import Callable, Hashable, Mapping
 
 from stgp.compiler.code import Code
 from stgp.compiler.errors import UnsupportedError
-from stgp.compiler.flow import branch, by_kind, catch, choose, first_of, fold
+from stgp.compiler.flow import apply_repeatedly, branch, by_kind, catch, first_of, switch_on
 from stgp.compiler.ir import WORD
 from stgp.compiler.kinds import KindSet
 from stgp.compiler.memory import boxed, lift
 from stgp.compiler.numbers import cast
 from stgp.compiler.scalars import is_number, is_scalar, sample
-from stgp.compiler.unit import Function, Unit
+from stgp.compiler.unit import CompilationUnit, Function
 from stgp.compiler.values import Tagged, Value, of_kinds
 from stgp.grammar.grammar import Grammar
 from stgp.interpreters.convention import needs_conversion
@@ -42,7 +42,7 @@ from stgp.interpreters.native.layout import (
 )
 from stgp.interpreters.native.linking import write_link
 from stgp.interpreters.native.overflow import raise_on_overflow
-from stgp.interpreters.native.statements import MAX_STATEMENTS, Statements
+from stgp.interpreters.native.statements import MAX_STATEMENTS, StatementLoop
 from stgp.interpreters.native.steps import count_steps
 from stgp.trees.constants import is_mutable
 from stgp.trees.nodes import Call, Constant, Lambda, Node
@@ -86,7 +86,9 @@ class Nodes:
     share `rng`.
     """
 
-    def __init__(self, unit: Unit, grammar: Grammar, words: ProgramWords, rng: KindSet) -> None:
+    def __init__(
+        self, unit: CompilationUnit, grammar: Grammar, words: ProgramWords, rng: KindSet
+    ) -> None:
         self.unit, self.grammar = unit, grammar
         self.words, self.state, self.rng = words, KindSet(), rng
         self.opcodes: dict[Hashable, int] = {}
@@ -107,7 +109,7 @@ class Nodes:
                 Opcode.DEFINITIONS,
                 lambda code: self._visit(code, _root_child(code, self.words), "0"),
             )
-        self._statements = Statements(self)
+        self._statements = StatementLoop(self)
         calls = [symbol for symbol in grammar.runnable if isinstance(symbol, Call)]
         is_small = sum(len(call.params) for call in calls) <= _MAX_FUSED_SLOTS
         leaves = [call for call in calls if is_small and not call.params and call.type != NONE]
@@ -257,7 +259,7 @@ class Nodes:
         def define(function: Function) -> str:
             code = Code(self.unit, function)
             with code.noting_refusals():
-                code.finish(write(code))
+                code.return_value(write(code))
             return code.define(2)
 
         self._functions[opcode] = self.unit.new_function(define)
@@ -344,7 +346,7 @@ class Nodes:
             for t in self._types_filling(node.params[position])
         ]
         return boxed(
-            code, choose(code, number, arms, lambda: code.hand_back("a node is of a new type"))
+            code, switch_on(code, number, arms, lambda: code.hand_back("a node is of a new type"))
         )
 
     def _apply(
@@ -353,7 +355,7 @@ class Nodes:
         primitive = node.primitive
         if primitive.signature.state is not None:
             args.insert(0, state or self.read_state(code))
-        keywords = {"rng": self.read_rng(code)} if primitive.signature.random else {}
+        keywords = {"rng": self.read_rng(code)} if primitive.signature.takes_rng else {}
         raise_on_overflow(code, primitive, args)
         result = _declaring(
             code,
@@ -372,7 +374,7 @@ class Nodes:
             code.store(sibling(code, node), child)
             return bind_variable(code, environment, value)
 
-        environment = fold(code, read(code, "%p0", Field.FIRST), "0", bind_next)
+        environment = apply_repeatedly(code, read(code, "%p0", Field.FIRST), "0", bind_next)
         return self._visit(code, first_child(code, _root_child(code, self.words)), environment)
 
     def read_state(self, code: Code) -> Tagged:
@@ -410,4 +412,4 @@ def _declaring(code: Code, raises: tuple[type[Exception], ...], call: Callable[[
 def _root_child(code: Code, words: ProgramWords) -> str:
     """The child of the program's root whose index is the current node's second operand."""
     number, first = read(code, "%p0", Field.SECOND), first_child(code, code.word(words.root))
-    return fold(code, number, first, lambda child: sibling(code, child))
+    return apply_repeatedly(code, number, first, lambda child: sibling(code, child))

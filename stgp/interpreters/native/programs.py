@@ -116,7 +116,7 @@ class NativeProgram:
     @functools.partial(Intrinsic, binds_arguments=True)
     def __call__(code: Code, program: Value, /, *args: Value, **keywords: Value) -> Value:
         programs = _programs_of(program)
-        binder, inputs = programs.convention.binder, []
+        binder, inputs = programs.convention.python_signature, []
         given = bind(code, binder, args, keywords)
         for name, param in zip(
             binder.parameters, programs.convention.signature.inputs, strict=True

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from stgp.interpreters.caches import identities
 from stgp.interpreters.cases import Case, Outcomes
-from stgp.interpreters.reuse import identities
 from stgp.interpreters.routing import Router, compiling_seconds
 from stgp.interpreters.runners import Job, PythonRunner, Runner, Stream
 from stgp.interpreters.threads import Threads
@@ -39,9 +39,9 @@ class NativeRunner(Runner):
         self._python = PythonRunner(job)
 
     @property
-    def cells(self) -> int:
+    def pairs_per_batch(self) -> int:
         if not self.route.is_native:
-            return self._python.cells
+            return self._python.pairs_per_batch
         return min(_PAIRS_PER_BATCH, self.route.max_batch)
 
     def snapshot(self) -> object | None:

@@ -15,7 +15,7 @@ from stgp.compiler.addresses import address_of
 from stgp.compiler.executable import Executable
 from stgp.compiler.ir import WORD
 from stgp.compiler.kinds import ITEM, KindSet
-from stgp.compiler.packing import Images, MisfitError, Packer, Words
+from stgp.compiler.packing import Images, Packer, UnexpectedKindError, Words
 from stgp.interpreters.cases import StateTable
 
 
@@ -25,7 +25,7 @@ def pack_table(executable: Executable, kinds: KindSet, table: StateTable[Any]) -
         return executable.pack(kinds, [(state, None) for state in table])
     try:
         return _pack(executable, kinds, table)
-    except MisfitError:
+    except UnexpectedKindError:
         executable.widen(kinds, [(table[0], None)])
     return _pack(executable, kinds, table)
 

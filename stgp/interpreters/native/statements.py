@@ -17,13 +17,13 @@ from types import NoneType
 from typing import NoReturn, Protocol
 
 from stgp.compiler.code import Code, Unreachable
-from stgp.compiler.flow import catch, choose
+from stgp.compiler.flow import catch, switch_on
 from stgp.compiler.forms import intrinsic
 from stgp.compiler.ir import WORD
 from stgp.compiler.kinds import Family, KindSet
 from stgp.compiler.memory import fields_of
 from stgp.compiler.numbers import bits_of
-from stgp.compiler.unit import Function, Unit
+from stgp.compiler.unit import CompilationUnit, Function
 from stgp.compiler.values import Tagged, Unboxed, Value, of_kind
 from stgp.grammar.grammar import Grammar
 from stgp.interpreters.native.control import is_sequence, tail_arguments
@@ -49,7 +49,7 @@ _TARGETS = Field.FIRST_TARGET, Field.SECOND_TARGET
 class _NodeRunner(Protocol):
     """What this module needs of `Nodes`, which imports it."""
 
-    unit: Unit
+    unit: CompilationUnit
     grammar: Grammar
     state: KindSet
     words: ProgramWords
@@ -81,7 +81,7 @@ class TailArgument:
         code.throw(str(code.unit.exception_tag(_Jump)), code.opaque(read(code, node, field)))
 
 
-class Statements:
+class StatementLoop:
     """Writes and links one set's statement loop, if the set has a sequence or a tail argument."""
 
     def __init__(self, nodes: _NodeRunner) -> None:
@@ -158,7 +158,7 @@ class Statements:
             for call, arm in self._arms.items()
             if call in self._sequences or self._targets[call]
         ]
-        choose(code, read(code, node, Field.ARM), arms, lambda: None)
+        switch_on(code, read(code, node, Field.ARM), arms, lambda: None)
 
     def _is_sequence(self, code: Code, node: str) -> str:
         index = code.op("sub", read(code, node, Field.ARM), len(self._targets) + 1)
@@ -197,7 +197,9 @@ class Statements:
             raise Unreachable
 
         def finish_if_zero(operand: str) -> None:
-            code.when(code.op("icmp eq", operand, 0), lambda: code.finish(code.none), is_rare=False)
+            code.when(
+                code.op("icmp eq", operand, 0), lambda: code.return_value(code.none), is_rare=False
+            )
 
         def follow_jump(error: Tagged) -> Value:
             is_other = code.op("icmp ne", error.tag, self._unit.exception_tag(_Jump))
@@ -223,7 +225,7 @@ class Statements:
 
         count_steps(code, self._nodes.words, read(code, node, Field.COST))
         arms = [(self._arms[call], functools.partial(run_arm, call)) for call in self._targets]
-        choose(code, read(code, node, Field.ARM), arms, run_other)
+        switch_on(code, read(code, node, Field.ARM), arms, run_other)
 
     def _read_state(self, code: Code) -> Value | None:
         """The state, if it has one class. LLVM is told that it may load its fields early."""

@@ -204,7 +204,7 @@ class _CachingVisitor(ReferenceVisitor):
     def _fingerprint(self, node: Node) -> Fingerprint | None:
         if isinstance(node, Variable) and node.index is None:
             return fingerprint(self.frame.inputs[self.frame.positions[node.name]])
-        if isinstance(node, Call) and not node.primitive.signature.random:
+        if isinstance(node, Call) and not node.primitive.signature.takes_rng:
             function, takes_state = node.primitive.function, node.primitive.signature.state
             return fingerprint((function, self.frame.inputs[0]) if takes_state else function)
         if isinstance(node, Constant):

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stgp.interpreters.copying import fields_of
+from stgp.interpreters.isolation.copying import fields_of
 from stgp.interpreters.sharing.purity import NamePath, is_pure_library_function, outer_paths
 from stgp.interpreters.sharing.results import is_number, is_plain_array, pandas_blocks
 from stgp.interpreters.sharing.store import STORE

@@ -15,7 +15,7 @@ from typing import TypeAlias
 
 from stgp.compiler.errors import UnsupportedError
 from stgp.interpreters.bodies import statements_of
-from stgp.interpreters.graph_copy import code_names
+from stgp.interpreters.isolation.graph_copy import code_names
 
 NamePath: TypeAlias = tuple[str, ...]
 """An outer name and the attributes that follow it, as in `np.linalg.norm`."""

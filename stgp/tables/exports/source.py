@@ -93,13 +93,13 @@ def python_source(
 
     Several formulas give the class of the greatest or, if there are no classes, a tuple.
     """
-    from stgp.interpreters.exports.definitions import Definitions
+    from stgp.interpreters.exports.definitions import ModuleBuilder
     from stgp.interpreters.exports.module import plain_module
     from stgp.interpreters.exports.namespace import identifiers
 
     columns = {feature.column: feature.name for feature in features.values()}
     params = dict(zip(columns, identifiers(columns.values(), _RESERVED), strict=True))
-    names = Definitions(["predict", *params.values()], exact=False)
+    names = ModuleBuilder(["predict", *params.values()], exact=False)
     annotations = dict.fromkeys(params.values(), "object")
     numeric = {feature.column for feature in features.values() if feature.kind == "number"}
     variables, missing_tests, fills = {}, [], []

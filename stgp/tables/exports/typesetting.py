@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import attrs
 import sympy
 
-from stgp.drawing.notation import GREEK, Box, latex
+from stgp.drawing.notation import GREEK, MathBox, latex
 from stgp.tables import language
 from stgp.tables.exports.symbolic import SymPyBuilder
 from stgp.tables.features import Feature
@@ -18,9 +18,9 @@ from stgp.tables.files.headers import split_unit
 from stgp.trees.expr import Expr
 from stgp.trees.nodes import Call, Constant, Variable
 
-_MINUS: Box = ("operator", "\N{MINUS SIGN}")
-_EQUALS: Box = ("operator", "=")
-_SPACE: Box = ("space",)
+_MINUS: MathBox = ("operator", "\N{MINUS SIGN}")
+_EQUALS: MathBox = ("operator", "=")
+_SPACE: MathBox = ("space",)
 _CASES = sympy.Function("if")
 _TWO_PI = sympy.Symbol("2π")
 _FUNCTION_NAMES = {"log": "ln", "asin": "arcsin", "acos": "arccos", "atan": "arctan"}
@@ -37,7 +37,7 @@ def to_latex(
 
 def typeset(
     exprs: Sequence[Expr[object]], features: Mapping[str, Feature], heads: Sequence[str] = ()
-) -> Box:
+) -> MathBox:
     """Formulas as notation, which can be stored as JSON.
 
     Args:
@@ -101,17 +101,17 @@ class _Typesetter:
 
     features: Mapping[str, Feature]
 
-    def sum(self, expr: sympy.Expr) -> Box:
+    def sum(self, expr: sympy.Expr) -> MathBox:
         terms = sorted(sympy.Add.make_args(expr), key=self._term_order)
         # A sum opens with a positive term if it has one: 1 - x, and not -x + 1.
         first = next((term for term in terms if not _is_negative(term)), terms[0])
-        parts: list[Box] = []
+        parts: list[MathBox] = []
         for term in [first, *(term for term in terms if term is not first)]:
             sign = [_MINUS] if _is_negative(term) else [("operator", "+")] if parts else []
             parts += [*sign, self._quotient(term)]
         return _row(*parts)
 
-    def _quotient(self, term: sympy.Expr) -> Box:
+    def _quotient(self, term: sympy.Expr) -> MathBox:
         """A term without its sign."""
         coefficient, factors = term.as_coeff_mul()
         above, below = ([part] for part in abs(coefficient).as_numer_denom())
@@ -124,7 +124,7 @@ class _Typesetter:
             return self._product(above, is_alone=False)
         return ("fraction", self._product(above), self._product(below))
 
-    def _product(self, factors: Iterable[sympy.Expr], is_alone: bool = True) -> Box:
+    def _product(self, factors: Iterable[sympy.Expr], is_alone: bool = True) -> MathBox:
         """Some factors side by side. A lone sum needs no brackets if it `is_alone` in its box."""
         kept = sorted((factor for factor in factors if factor != 1), key=self._factor_order)
         if is_alone and len(kept) == 1 and kept[0].is_Add:
@@ -138,7 +138,7 @@ class _Typesetter:
             parts += [("operator", "\N{MIDDLE DOT}") if needs_dot else _SPACE, box]
         return _row(*parts)
 
-    def _factor(self, expr: sympy.Expr) -> Box:
+    def _factor(self, expr: sympy.Expr) -> MathBox:
         if expr.is_Pow and expr.exp is sympy.S.Half:
             return ("root", self.sum(expr.base))
         if expr.is_Pow:
@@ -161,7 +161,7 @@ class _Typesetter:
             return self._call(expr)
         return _bracketed(self.sum(expr)) if expr.args or expr.is_real else ("text", str(expr))
 
-    def _number(self, expr: sympy.Expr) -> Box:
+    def _number(self, expr: sympy.Expr) -> MathBox:
         if expr.is_Rational and not expr.is_Integer:
             return ("fraction", ("number", str(expr.p)), ("number", str(expr.q)))
         value = float(expr.name if isinstance(expr, _Decimal) else expr)
@@ -173,11 +173,11 @@ class _Typesetter:
         times = ("operator", "\N{MULTIPLICATION SIGN}")
         return _row(scale) if digits == "1" else _row(("number", digits), times, scale)
 
-    def _exponent(self, expr: sympy.Expr) -> Box:
+    def _exponent(self, expr: sympy.Expr) -> MathBox:
         is_ratio = expr.is_Rational and not expr.is_Integer
         return ("number", str(expr)) if is_ratio else self.sum(expr)
 
-    def _call(self, expr: sympy.Expr) -> Box:
+    def _call(self, expr: sympy.Expr) -> MathBox:
         if isinstance(expr, sympy.Abs):
             return ("fenced", "|", self.sum(expr.args[0]), "|")
         if expr.func == _CASES:
@@ -191,18 +191,18 @@ class _Typesetter:
         listed = [part for arg in expr.args for part in (("operator", ","), self.sum(arg))]
         return _row(head, _bracketed(_row(*listed[1:])))
 
-    def _variable(self, feature: Feature) -> Box:
+    def _variable(self, feature: Feature) -> MathBox:
         """A column, or for a Boolean an Iverson bracket: 1 where its test holds, and else 0."""
         if feature.kind == "number":
             return self._column(feature)
         return ("fenced", "[", self._test(feature), "]")
 
-    def _test(self, feature: Feature) -> Box:
+    def _test(self, feature: Feature) -> MathBox:
         if feature.kind == "missing":
             return _row(self._column(feature), _SPACE, _SPACE, ("text", "is missing"))
         return _row(self._column(feature), _EQUALS, ("text", feature.level))
 
-    def _column(self, feature: Feature) -> Box:
+    def _column(self, feature: Feature) -> MathBox:
         """Names that would look alike, such as `x1` and `x_1`, are written as they are."""
         looks = collections.Counter(map(_name, {other.name for other in self.features.values()}))
         return _name(feature.name) if looks[_name(feature.name)] == 1 else ("text", feature.name)
@@ -229,7 +229,7 @@ class _Typesetter:
         return [index for index, name in enumerate(self.features) if name in names]
 
 
-def _name(name: str) -> Box:
+def _name(name: str) -> MathBox:
     """A Latin or Greek letter is a symbol, with any digits as its subscript. All else is text."""
     match = re.fullmatch(r"([^\W\d_]+)(?:_?([0-9]+))?", name)
     letter = _SYMBOLS.get(match[1], match[1]) if match else ""
@@ -244,14 +244,14 @@ def _is_negative(term: sympy.Expr) -> bool:
     return bool(term.as_coeff_Mul()[0].is_negative)
 
 
-def _first_kind(box: Box) -> str:
+def _first_kind(box: MathBox) -> str:
     """The kind of what a box starts with."""
     return _first_kind(box[1]) if box[0] in ("row", "power", "subscript") else str(box[0])
 
 
-def _row(*parts: Box) -> Box:
+def _row(*parts: MathBox) -> MathBox:
     return ("row", *parts)
 
 
-def _bracketed(inner: Box) -> Box:
+def _bracketed(inner: MathBox) -> MathBox:
     return ("fenced", "(", inner, ")")

@@ -17,7 +17,7 @@ from stgp.drawing.markup import printable
 from stgp.tables.files.cells import TEXT, matches
 from stgp.tables.files.numerals import is_word
 from stgp.tables.files.reading import RawTable
-from stgp.words import inert
+from stgp.words import spreadsheet_safe
 
 _BLOCK_ROWS = 50_000
 _CONTROL = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
@@ -81,4 +81,4 @@ def _escaped(cell: str) -> str:
     Numbers such as `-5%` and bare signs such as `+/-` are not formulas, and are left alone.
     """
     cell = re.sub(_CONTROL, lambda match: printable(match[0]), cell)
-    return inert(cell) if is_word(cell) and re.search(r"[\w=]", cell) else cell
+    return spreadsheet_safe(cell) if is_word(cell) and re.search(r"[\w=]", cell) else cell

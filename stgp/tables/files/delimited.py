@@ -18,7 +18,14 @@ from bs4.dammit import UnicodeDammit
 
 from stgp.errors import StgpError, brief
 from stgp.tables.files.cells import TEXT
-from stgp.tables.files.layout import MAX_PREAMBLE, SAMPLE_ROWS, DataShape, Layout, Row, find_layout
+from stgp.tables.files.layout import (
+    MAX_PREAMBLE,
+    SAMPLE_ROWS,
+    CellRow,
+    DataShape,
+    Layout,
+    find_layout,
+)
 from stgp.tables.files.numerals import is_numeral, is_word
 
 SPACES = " "
@@ -273,7 +280,7 @@ def _read_irregular(body: str, separator: str, shape: DataShape, start: int) -> 
     return frame.mask(frame == "")
 
 
-def _is_note(row: Row, separator: str, width: int) -> bool:
+def _is_note(row: CellRow, separator: str, width: int) -> bool:
     """Whether a line under the table is prose."""
     if separator == SPACES:
         return len(row) != width and 2 * sum(map(is_word, row)) > len(row)

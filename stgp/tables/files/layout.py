@@ -21,8 +21,8 @@ MAX_PREAMBLE = 1000
 SAMPLE_ROWS = 20
 """How many rows of data are examined to find the separator and the shape of the data."""
 
-Row: TypeAlias = Sequence[str]
-NumberedRows: TypeAlias = Mapping[int, Row]
+CellRow: TypeAlias = Sequence[str]
+NumberedRows: TypeAlias = Mapping[int, CellRow]
 """Rows that are not blank, by their number in the file."""
 
 
@@ -37,8 +37,8 @@ class Layout:
         skipped: The numbers of the rows of text above the table.
     """
 
-    header: Row
-    units: Row
+    header: CellRow
+    units: CellRow
     start: int
     skipped: Sequence[int]
 
@@ -63,7 +63,7 @@ class DataShape:
         if not rows:
             raise StgpError("The table is empty.")
         require_width(max(map(_extent, rows.values())))
-        sample: list[Row] = []
+        sample: list[CellRow] = []
         for row in reversed(list(rows.values())):
             if _has_numbers(row):
                 sample.append(row)
@@ -82,11 +82,11 @@ class DataShape:
         ]
         return DataShape(statistics.mode(map(len, sample)), filled, numeric)
 
-    def word_count(self, row: Row) -> int:
+    def word_count(self, row: CellRow) -> int:
         """How many words a row has where the data have numbers."""
         return sum(is_word(row[at]) for at in self.numeric if at < len(row))
 
-    def is_data(self, row: Row) -> bool:
+    def is_data(self, row: CellRow) -> bool:
         return _filled(row) >= self.filled and not self.word_count(row) and _has_numbers(row)
 
 
@@ -168,7 +168,7 @@ def _header_rows(rows: NumberedRows, shape: DataShape, are_comments: bool = Fals
     return [best, below] if _is_units(rows.get(below, ()), shape) else [best]
 
 
-def _is_units(row: Row, shape: DataShape) -> bool:
+def _is_units(row: CellRow, shape: DataShape) -> bool:
     """Whether a row holds units. A row of data with a stray word or two must not pass."""
     filled = [cell.strip() for cell in row if cell.strip()]
     if filled and all(cell in DASHES for cell in filled):
@@ -217,14 +217,14 @@ def _value(cell: str) -> float:
     return float(found[0].replace(",", ".")) if found else 0.0
 
 
-def _has_numbers(row: Row) -> bool:
+def _has_numbers(row: CellRow) -> bool:
     return any(map(is_numeral, row))
 
 
-def _filled(row: Row) -> int:
+def _filled(row: CellRow) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
 
-def _extent(row: Row) -> int:
+def _extent(row: CellRow) -> int:
     """The width of a row without its trailing blank cells."""
     return next((at for at in range(len(row), 0, -1) if row[at - 1].strip()), 0)

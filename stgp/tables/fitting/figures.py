@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from stgp.tables.language import Floats
+from stgp.aliases import Floats
 from stgp.tables.prediction import class_codes, log_probabilities
 
 Figures: TypeAlias = dict[str, float]

@@ -10,6 +10,7 @@ import attrs
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from stgp.aliases import Watch
 from stgp.errors import StgpError, brief
 from stgp.runs import FitFolder, checked_seed, read_fit_document
 from stgp.storage import StrPath
@@ -17,7 +18,7 @@ from stgp.tables.features import primitive_set_for
 from stgp.tables.files.reading import read_raw_table, table_to_fit
 from stgp.tables.fitting.preparation import PreparedTable, prepare
 from stgp.tables.fitting.result import Fit
-from stgp.tables.fitting.running import FitRun, Watch
+from stgp.tables.fitting.running import FitRun
 from stgp.tables.fitting.search_options import search_options
 from stgp.tables.fitting.starts import Starts
 from stgp.tables.front import Choice

@@ -6,7 +6,7 @@ import numpy as np
 
 from stgp.errors import StgpError
 from stgp.extras import require_extra
-from stgp.storage import plain
+from stgp.storage import as_json_value
 from stgp.tables.fitting.preparation import PreparedTable
 from stgp.tables.fitting.result import Fit, scores_on_rows
 from stgp.tables.model import Model
@@ -36,7 +36,7 @@ def page_content(found: Fit, prepared: PreparedTable, options: FitOptions) -> ob
         }
         for entry in model.front
     ]
-    return plain(
+    return as_json_value(
         {
             "classes": model.classes,
             "formula": str(model),

@@ -15,7 +15,8 @@ from stgp.primitive_set import PrimitiveSet
 from stgp.tables import language
 from stgp.tables.features import Feature, variable_name
 from stgp.tables.files.cells import name_key
-from stgp.tables.language import ADD, DIV, IF, MUL, ONE, SQUARE, SUB, WHEN, Nodes, Tree, number
+from stgp.tables.language import ADD, DIV, IF, MUL, ONE, SQUARE, SUB, WHEN, NodeTuple, number
+from stgp.trees.expr import Tree
 from stgp.trees.nodes import Call
 from stgp.trees.primitive import AnyPrimitive
 from stgp.types.terms import FLOAT
@@ -104,7 +105,7 @@ class _FormulaParser:
     _names: list[str] = attrs.Factory(list)
     """The names in the text. Python's parser sees the one at index N as `_N`."""
 
-    def read(self, text: str) -> Nodes:
+    def read(self, text: str) -> NodeTuple:
         known = {name for feature in self.features for name in (feature.column, feature.name)}
         bare_names = sorted(filter(_WORDS.fullmatch, known), key=len, reverse=True)
         names = "|".join([*(rf"{re.escape(name)}(?![^\W²³])" for name in bare_names), _NAME])
@@ -141,7 +142,7 @@ class _FormulaParser:
     def _name(self, node: ast.expr) -> str | None:
         return self._names[int(node.id[1:])] if isinstance(node, ast.Name) else None
 
-    def _expression(self, node: ast.expr) -> Nodes:
+    def _expression(self, node: ast.expr) -> NodeTuple:
         match node:
             case ast.Constant(float(value)):
                 return (number(value),)
@@ -169,7 +170,7 @@ class _FormulaParser:
                 return _branch(*self._test(node), (ONE,), (number(0),))
         raise ParseError("A formula has only numbers, columns, + - * / **, functions and tests.")
 
-    def _named(self, name: str) -> Nodes:
+    def _named(self, name: str) -> NodeTuple:
         """What a name stands for: a numeric column, π, e, or a constant to fit."""
         if found := self._feature_indexes(name, "number"):
             return self._variable(found[0])
@@ -186,7 +187,7 @@ class _FormulaParser:
         self.parameters[name] = None
         return (ONE,)
 
-    def _power(self, base: ast.expr, exponent: ast.expr) -> Nodes:
+    def _power(self, base: ast.expr, exponent: ast.expr) -> NodeTuple:
         """A power. A small exponent is written with squares and roots, and so needs no `pow`."""
         if self._name(base) == "e" and not self._feature_indexes("e", "number"):
             return self._call("exp", [exponent])
@@ -205,14 +206,14 @@ class _FormulaParser:
             raise ParseError("It is too large.")
         return nodes if value > 0 else (DIV, ONE, *nodes)
 
-    def _call(self, name: str, args: Sequence[ast.expr]) -> Nodes:
+    def _call(self, name: str, args: Sequence[ast.expr]) -> NodeTuple:
         is_known = any(function.name == name for function in self.functions)
         if not is_known and name == "log10":
             return (DIV, *self._call("log", args), number(math.log(10)))
         call = self._function(name if is_known else _SYNONYMS.get(name, name))
         if len(args) != len(call.params):
             raise ParseError(f"{name} takes {len(call.params)} arguments, not {len(args)}.")
-        nodes: Nodes = (call,)
+        nodes: NodeTuple = (call,)
         for arg, slot in zip(args, call.params, strict=True):
             argument, is_negated = (
                 (self._expression(arg), False) if slot == FLOAT else self._test(arg)
@@ -230,7 +231,7 @@ class _FormulaParser:
             raise ParseError(f"It needs {name}, which is not among the functions of this fit.")
         raise ParseError(f"There is no function {brief(name)}. {suggestion(name, known)}")
 
-    def _test(self, node: ast.expr) -> tuple[Nodes, bool]:
+    def _test(self, node: ast.expr) -> tuple[NodeTuple, bool]:
         """A Boolean variable, and whether the test is its negation."""
         match node:
             case ast.UnaryOp(ast.Not(), operand):
@@ -245,7 +246,7 @@ class _FormulaParser:
                 return test_nodes, is_negated != isinstance(test, ast.NotEq)
         raise ParseError("A test is `column == 'value'` for a category, or `missing(column)`.")
 
-    def _level(self, column: str | None, level: str) -> tuple[Nodes, bool]:
+    def _level(self, column: str | None, level: str) -> tuple[NodeTuple, bool]:
         levels = {
             self.features[index].level: index for index in self._feature_indexes(column, "level")
         }
@@ -263,12 +264,14 @@ class _FormulaParser:
         numbered = enumerate(self.features)
         return [at for at, one in numbered if one.kind == kind and name in (one.column, one.name)]
 
-    def _variable(self, index: int) -> Nodes:
+    def _variable(self, index: int) -> NodeTuple:
         variables = self.primitives.grammar.vocabulary.variables
         return tuple(variable for variable in variables if variable.name == variable_name(index))
 
 
-def _branch(test_nodes: Nodes, is_negated: bool, then: Nodes, otherwise: Nodes) -> Nodes:
+def _branch(
+    test_nodes: NodeTuple, is_negated: bool, then: NodeTuple, otherwise: NodeTuple
+) -> NodeTuple:
     if is_negated:
         then, otherwise = otherwise, then
     return (

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from stgp.aliases import Floats
 from stgp.errors import StgpError, brief, suggestion
 from stgp.tables.features import (
     Columns,
@@ -28,7 +29,6 @@ from stgp.tables.files.cells import exact_key, holds_dates, is_numeric, name_key
 from stgp.tables.files.headers import units_of
 from stgp.tables.fitting.splitting import Rows, split_rows
 from stgp.tables.fitting.units import with_units
-from stgp.tables.language import Floats
 from stgp.tables.options import ClassWeight, FitOptions
 from stgp.tables.prediction import Ranges
 

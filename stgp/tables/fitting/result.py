@@ -9,17 +9,18 @@ from collections.abc import Mapping, Sequence
 import attrs
 import numpy as np
 
+from stgp.aliases import Floats
 from stgp.tables.features import features_used
 from stgp.tables.fitting.figures import Figures, class_figures, combined_figures, regression_figures
 from stgp.tables.fitting.preparation import PreparedTable
 from stgp.tables.fitting.splitting import Rows
 from stgp.tables.fitting.text import figures_text, front_text
 from stgp.tables.front import Choice, FrontEntry
-from stgp.tables.language import Floats, Tree
 from stgp.tables.model import Model, outputs_of
 from stgp.tables.options import FitOptions
 from stgp.tables.prediction import scores_of
 from stgp.tables.search.specification import Formula, FormulaFront
+from stgp.trees.expr import Tree
 
 _LOSS_NAMES = {
     "squared": "rmse",

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import time
-from collections.abc import Callable, Mapping, Sequence
-from typing import TypeAlias
+from collections.abc import Mapping, Sequence
 
 import attrs
 import numpy as np
 
+from stgp.aliases import Floats, Watch
 from stgp.runs import FitFolder
 from stgp.tables import language
 from stgp.tables.features import Columns
@@ -17,14 +17,11 @@ from stgp.tables.fitting.page_content import page_content
 from stgp.tables.fitting.preparation import PreparedTable
 from stgp.tables.fitting.result import Fit, model_of
 from stgp.tables.front import rules_by_output
-from stgp.tables.language import Floats, Tree
 from stgp.tables.model_file import stored_model
 from stgp.tables.options import FitOptions
 from stgp.tables.search.running import check_options, find_formulas
 from stgp.tables.search.specification import Formula, FormulaFront, FormulaOptions
-
-Watch: TypeAlias = Callable[[float | None, str], object]
-"""A callback that takes the share of the budget that is spent, and a line of progress."""
+from stgp.trees.expr import Tree
 
 
 @attrs.frozen(eq=False)

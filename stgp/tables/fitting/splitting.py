@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from stgp.aliases import Floats
 from stgp.tables.files.cells import is_numeric
-from stgp.tables.language import Floats
 
 Rows: TypeAlias = NDArray[np.intp]
 """Positions of rows in a table."""

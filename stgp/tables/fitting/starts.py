@@ -13,11 +13,11 @@ from stgp.tables.features import primitive_set_for, variable_name
 from stgp.tables.files.headers import split_unit
 from stgp.tables.fitting.parsing import parse_formula, split_equation
 from stgp.tables.fitting.preparation import PreparedTable
-from stgp.tables.language import Tree
 from stgp.tables.model import Model
 from stgp.tables.options import FitOptions
 from stgp.tables.search.constraints import Constraints
 from stgp.tables.search.specification import FormulaOptions
+from stgp.trees.expr import Tree
 
 
 @attrs.frozen

@@ -29,19 +29,19 @@ from stgp.tables.language import (
     SQUARE,
     SUB,
     WHEN,
-    Nodes,
+    NodeTuple,
     Terms,
     arguments,
     constants_in,
     number,
 )
-from stgp.tables.search.intervals import Interval, bounds
+from stgp.tables.search.intervals import Bounds, bounds
 from stgp.trees.nodes import Node, Variable
 from stgp.types.terms import FLOAT
 
-Powers: TypeAlias = Mapping[Nodes, float]
+Exponents: TypeAlias = Mapping[NodeTuple, float]
 """The exponent of each factor of a product."""
-Product: TypeAlias = tuple[float, Powers]
+Product: TypeAlias = tuple[float, Exponents]
 """A coefficient, and the factors that it multiplies."""
 
 _MAX_EXPONENT = 12
@@ -52,7 +52,7 @@ _CACHE_SIZE = 1 << 15
 _ZERO: Product = 0.0, {}
 
 
-_COMPOSITIONS: dict[Nodes, Callable[[Nodes], Nodes]] = {
+_COMPOSITIONS: dict[NodeTuple, Callable[[NodeTuple], NodeTuple]] = {
     (LOG, EXP): lambda x: x,
     (EXP, LOG): lambda x: x,
     (SIN, ASIN): lambda x: x,
@@ -77,27 +77,27 @@ def times(left: Product, right: Product) -> Product:
 
 
 def _merge_like_terms(terms: Iterable[Product]) -> list[Product]:
-    merged: dict[frozenset[tuple[Nodes, float]], Product] = {}
+    merged: dict[frozenset[tuple[NodeTuple, float]], Product] = {}
     for coefficient, powers in terms:
         key = frozenset(powers.items())
         merged[key] = coefficient + merged.get(key, _ZERO)[0], powers
     return [term for term in merged.values() if term[0]]
 
 
-def _is_sum(nodes: Nodes) -> bool:
+def _is_sum(nodes: NodeTuple) -> bool:
     return nodes[0] is ADD or nodes[0] is SUB
 
 
-def _is_indicator(part: Nodes) -> bool:
+def _is_indicator(part: NodeTuple) -> bool:
     """Whether a factor is `when(b, 1)`: a Boolean variable as 1 or 0."""
     return part[0] is WHEN and part[-1] is ONE and len(part) == 3
 
 
-def _sort_key(part: Nodes) -> tuple[int, list[str]]:
+def _sort_key(part: NodeTuple) -> tuple[int, list[str]]:
     return len(part), [node.name for node in part]
 
 
-def _integer_power(part: Nodes, exponent: int) -> Nodes:
+def _integer_power(part: NodeTuple, exponent: int) -> NodeTuple:
     """A positive integer power, made of squares and products."""
     if exponent == 1:
         return part
@@ -116,7 +116,7 @@ class Algebra:
     """
 
     def __init__(
-        self, ranges: Mapping[str, Interval], allows: Callable[[Node], bool], is_final: bool = False
+        self, ranges: Mapping[str, Bounds], allows: Callable[[Node], bool], is_final: bool = False
     ) -> None:
         self.ranges, self._allows, self._expands = ranges, allows, is_final
         self._prefers_pow = is_final and allows(POW)
@@ -124,16 +124,16 @@ class Algebra:
         self.summands = functools.lru_cache(_CACHE_SIZE)(self._summands)
         self.bounds = functools.lru_cache(_CACHE_SIZE)(functools.partial(bounds, ranges=ranges))
 
-    def is_nonnegative(self, nodes: Nodes) -> bool:
+    def is_nonnegative(self, nodes: NodeTuple) -> bool:
         limits = self.bounds(nodes)
         return limits is not None and limits[0] >= 0
 
-    def simplified(self, nodes: Nodes) -> Nodes:
+    def simplified(self, nodes: NodeTuple) -> NodeTuple:
         """The same formula with no needless constant, and with shared factors taken out."""
         terms = self._shortest_sum(nodes)
         return min(self.build_sum(terms), self.build_product(*self._as_factor(terms)), key=len)
 
-    def shortened(self, nodes: Nodes) -> Nodes:
+    def shortened(self, nodes: NodeTuple) -> NodeTuple:
         """Like `simplified`, but it also tries moving factors into and out of inner sums."""
         terms = [self._rebalanced(term) for term in self._factored(self.summands(nodes))]
         return min(self.simplified(nodes), self.simplified(self.build_sum(terms)), key=len)
@@ -154,17 +154,17 @@ class Algebra:
         best = min(options, key=lambda option: len(self.build_product(*option)))
         return term if best is term else self._rebalanced(best)
 
-    def _is_never_zero(self, nodes: Nodes) -> bool:
+    def _is_never_zero(self, nodes: NodeTuple) -> bool:
         low, high = self.bounds(nodes) or (0, 0)
         return low > 0 or high < 0
 
-    def bare_terms(self, nodes: Nodes) -> Terms:
+    def bare_terms(self, nodes: NodeTuple) -> Terms:
         """The terms of a sum that are not constant, each without its coefficient."""
         return tuple(
             self.build_product(1.0, powers) for _, powers in self.summands(nodes) if powers
         )
 
-    def _summands(self, nodes: Nodes) -> Sequence[Product]:
+    def _summands(self, nodes: NodeTuple) -> Sequence[Product]:
         """The terms of a sum, with like ones merged."""
         if not _is_sum(nodes):
             coefficient, powers = self.as_product(nodes)
@@ -175,7 +175,7 @@ class Algebra:
         sign = 1 if nodes[0] is ADD else -1
         return _merge_like_terms([*left, *((sign * c, powers) for c, powers in right)])
 
-    def _shortest_sum(self, nodes: Nodes) -> list[Product]:
+    def _shortest_sum(self, nodes: NodeTuple) -> list[Product]:
         """The terms of a sum, factored. A final `Algebra` also tries multiplying them out."""
         terms = self.summands(nodes)
         factored = self._factored(terms)
@@ -196,7 +196,7 @@ class Algebra:
                 found = [times(a, b) for a in found for b in inside]
         return found
 
-    def build_sum(self, terms: Iterable[Product]) -> Nodes:
+    def build_sum(self, terms: Iterable[Product]) -> NodeTuple:
         """Build the tree of a sum, starting with a positive term if it has one."""
         kept = [term for term in terms if term[0]] or [_ZERO]
         first = kept.pop(next((index for index, term in enumerate(kept) if term[0] > 0), 0))
@@ -209,7 +209,7 @@ class Algebra:
             )
         return nodes
 
-    def build_product(self, coefficient: float, powers: Powers) -> Nodes:
+    def build_product(self, coefficient: float, powers: Exponents) -> NodeTuple:
         """Build the tree of a product. Factors are sorted, so equal products give equal trees."""
         for part, exponent in powers.items():
             if _is_indicator(part) and exponent > 0:
@@ -224,13 +224,13 @@ class Algebra:
         top, bottom = (sum(parts, (MUL,) * (len(parts) - 1)) for parts in (above, below))
         return (DIV, *top, *bottom) if below else top
 
-    def _factors(self, powers: Powers) -> list[tuple[Nodes, bool]]:
+    def _factors(self, powers: Exponents) -> list[tuple[NodeTuple, bool]]:
         """Each factor's tree, and whether it is in the numerator.
 
         Factors with the same exponent share one power, as in `sqrt(x*y)`.
         """
-        factors: list[tuple[Nodes, bool]] = []
-        groups = collections.defaultdict[float, dict[Nodes, float]](dict)
+        factors: list[tuple[NodeTuple, bool]] = []
+        groups = collections.defaultdict[float, dict[NodeTuple, float]](dict)
         for part, exponent in powers.items():
             size, integer, sign = abs(exponent), int(exponent), math.copysign(1, exponent)
             if size % 0.5 or (self._prefers_pow and size != 1):
@@ -250,7 +250,7 @@ class Algebra:
             factors.append((power, sign > 0))
         return factors
 
-    def _as_product(self, nodes: Nodes) -> Product:
+    def _as_product(self, nodes: NodeTuple) -> Product:
         """A tree as one product, whose factors are simplified."""
         root = nodes[0]
         limits = None if Variable in map(type, nodes) else self.bounds(nodes)
@@ -267,7 +267,7 @@ class Algebra:
         part = sum((self.simplified(arg) if slot == FLOAT else arg for slot, arg in slots), (root,))
         return 1.0, {part: 1}
 
-    def _rewritten(self, nodes: Nodes, args: Sequence[Nodes]) -> Product | None:
+    def _rewritten(self, nodes: NodeTuple, args: Sequence[NodeTuple]) -> Product | None:
         """A call as a product, if there is a rule for it."""
         root = nodes[0]
         if (rewrite := _COMPOSITIONS.get(nodes[:2])) and all(map(self._allows, rewrite(()))):
@@ -345,7 +345,7 @@ class Algebra:
 
     def _factored(self, terms: Sequence[Product]) -> list[Product]:
         """Horner's scheme: terms that share a factor become one, while that is shorter."""
-        terms_by_factor = collections.defaultdict[tuple[Nodes, bool], list[int]](list)
+        terms_by_factor = collections.defaultdict[tuple[NodeTuple, bool], list[int]](list)
         for index, (_, powers) in enumerate(terms):
             for part, exponent in powers.items():
                 if not exponent % 0.5:

@@ -9,13 +9,13 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from stgp.operators import pareto_front
-from stgp.tables.language import POW, Nodes, Terms, constants_in, with_constants
+from stgp.tables.language import POW, NodeTuple, Terms, constants_in, with_constants
 from stgp.tables.search.families import LEVELS
 from stgp.tables.search.links import PLAIN, RELATIVE
 from stgp.tables.search.polishing import Polisher
 from stgp.tables.search.programs import LinkedSum, SumOperators
 from stgp.tables.search.terms import TermFitter, formula_size
-from stgp.trees.expr import end_among
+from stgp.trees.expr import subtree_end
 
 _NODE_PENALTY = 3.0
 """A rough penalty for a node, in units of deviance, by which a link's programs are ranked."""
@@ -45,7 +45,7 @@ def promising_programs(
     return list(dict.fromkeys(chosen))
 
 
-def whole_formulas(terms: Terms, fitter: TermFitter, polisher: Polisher) -> Iterator[Nodes]:
+def whole_formulas(terms: Terms, fitter: TermFitter, polisher: Polisher) -> Iterator[NodeTuple]:
     """A program as one or more formulas for the target, fitted under a polisher's loss."""
     (fit,), constraints = fitter.fit([terms]), polisher.constraints
     if fit.error == math.inf:
@@ -63,11 +63,11 @@ def whole_formulas(terms: Terms, fitter: TermFitter, polisher: Polisher) -> Iter
             yield polisher.fitted(nodes)
 
 
-def starting_formulas(given: Sequence[Nodes], polisher: Polisher) -> Iterator[Nodes]:
+def starting_formulas(given: Sequence[NodeTuple], polisher: Polisher) -> Iterator[NodeTuple]:
     """The user's formulas as they are, and with all constants fitted but for integer exponents."""
     for nodes in given:
         yield nodes
-        exponents = {end_among(nodes, at + 1) for at, node in enumerate(nodes) if node is POW}
+        exponents = {subtree_end(nodes, at + 1) for at, node in enumerate(nodes) if node is POW}
         # A constant is fitted only if it has no simple value, so each is moved a little.
         moved = {
             at: value * (1 + 1e-9) + 1e-12

@@ -13,19 +13,19 @@ from collections.abc import Iterable, Sequence
 import attrs
 import numpy as np
 
+from stgp.aliases import Floats
 from stgp.operators import pareto_front
 from stgp.tables.language import (
     ONE,
     SQRT,
     WHEN,
-    Floats,
-    Nodes,
+    NodeTuple,
     constants_in,
     is_function,
     number,
     tree_of,
 )
-from stgp.tables.search.algebra import Powers
+from stgp.tables.search.algebra import Exponents
 from stgp.tables.search.polishing import Polisher, constant_penalty, free_positions
 from stgp.tables.search.specification import Formula
 from stgp.trees.nodes import Node
@@ -58,7 +58,7 @@ class ValidatedFormula:
         description_length: `penalty` plus the deviance of the validated error.
     """
 
-    nodes: Nodes
+    nodes: NodeTuple
     error: float
     losses: Floats
     validated: float
@@ -77,7 +77,7 @@ class FormulaChooser:
     rows: float
     max_size: int
 
-    def validate(self, nodes: Nodes) -> ValidatedFormula:
+    def validate(self, nodes: NodeTuple) -> ValidatedFormula:
         loss, predicted = self.polisher.loss, self.polisher.predictions(nodes)
         error = loss.error(predicted)
         freedom = max(self.rows - sum(abs(v) != 1 for v in constants_in(nodes).values()), 0)
@@ -88,14 +88,14 @@ class FormulaChooser:
         penalty = self._penalty(nodes)
         return ValidatedFormula(nodes, error, losses, validated, penalty, deviance + penalty)
 
-    def is_exact(self, nodes: Nodes) -> bool:
+    def is_exact(self, nodes: NodeTuple) -> bool:
         """Whether a valid formula fits every row, and is too short for that to be chance."""
         floor = self.polisher.loss.floor
         return any(
             one.validated <= floor and one.description_length < 0 for one in self._valid([nodes])
         )
 
-    def _left_out_losses(self, nodes: Nodes, predicted: Floats) -> Floats:
+    def _left_out_losses(self, nodes: NodeTuple, predicted: Floats) -> Floats:
         """The loss on each row of a fit to the others, to first order in the constants."""
         loss = self.polisher.loss
         residuals, factors = loss.linearized_for_validation(predicted)
@@ -108,7 +108,7 @@ class FormulaChooser:
         losses = loss.per_row(np.where(leverages < _MAX_LEVERAGE, moved, loss.constant))
         return np.where(np.isfinite(losses), losses, math.inf)
 
-    def _penalty(self, nodes: Nodes) -> float:
+    def _penalty(self, nodes: NodeTuple) -> float:
         """The length of a formula's own description.
 
         A multiple of a column is cheap, since it was not searched for among many others.
@@ -125,11 +125,13 @@ class FormulaChooser:
                 penalty -= max(usual - linear_penalty, 0)
         return penalty
 
-    def _is_linear(self, nodes: Nodes) -> bool:
+    def _is_linear(self, nodes: NodeTuple) -> bool:
         summands = self.polisher.algebra.summands(nodes)
         return all(_is_column(powers) or not powers for _, powers in summands)
 
-    def choose(self, formulas: Iterable[Nodes]) -> tuple[list[ValidatedFormula], ValidatedFormula]:
+    def choose(
+        self, formulas: Iterable[NodeTuple]
+    ) -> tuple[list[ValidatedFormula], ValidatedFormula]:
         """The front of training error against size, and its default. It always has a constant."""
         polisher = self.polisher
         found = [self.validate((number(polisher.loss.constant),)), *self._valid(formulas)]
@@ -163,7 +165,7 @@ class FormulaChooser:
         linear = (one for one in found if self._is_linear(one.nodes))
         return min([best, cheaper, *linear], key=lambda one: one.validated)
 
-    def _valid(self, formulas: Iterable[Nodes]) -> list[ValidatedFormula]:
+    def _valid(self, formulas: Iterable[NodeTuple]) -> list[ValidatedFormula]:
         fitting = (nodes for nodes in dict.fromkeys(formulas) if len(nodes) <= self.max_size)
         defined = (nodes for nodes in fitting if self.polisher.error(nodes) < math.inf)
         return list(map(self.validate, filter(self.polisher.is_valid, defined)))
@@ -205,7 +207,7 @@ class FormulaChooser:
         return Formula(tree_of(one.nodes), *reported)
 
 
-def _is_column(powers: Powers) -> bool:
+def _is_column(powers: Exponents) -> bool:
     """Whether a product is just one variable, numeric or Boolean."""
     if len(powers) != 1:
         return False

@@ -6,14 +6,14 @@ import functools
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
-from stgp.errors import StgpError, brief, require_whole, suggestion
+from stgp.errors import StgpError, brief, require_integer, suggestion
 from stgp.tables import language
-from stgp.tables.language import Nodes, arguments, constants_in, is_function
+from stgp.tables.language import NodeTuple, arguments, constants_in, is_function
 from stgp.tables.search.specification import FormulaOptions, Nesting
 from stgp.trees.nodes import Call, Node, Variable
 from stgp.trees.primitive import AnyPrimitive
 from stgp.types.terms import FLOAT
-from stgp.types.units import PURE, Unit, product
+from stgp.types.units import DIMENSIONLESS, Unit, product
 
 _SAME_UNIT_CALLS = (language.ADD, language.SUB, language.WHEN, language.IF, language.ABS)
 """Calls whose float arguments and result all have one unit."""
@@ -68,11 +68,11 @@ class Constraints:
         """Whether formulas may contain a node."""
         return type(node) is not Call or node.primitive in self._primitives
 
-    def admits(self, formula: Nodes) -> bool:
+    def admits(self, formula: NodeTuple) -> bool:
         """Whether a whole formula for the target keeps to the limits."""
         return self.violation(formula, self.target_unit) is None
 
-    def violation(self, nodes: Nodes, unit: Unit | None = None) -> str | None:
+    def violation(self, nodes: NodeTuple, unit: Unit | None = None) -> str | None:
         """Which limit a tree of some `unit` breaks, as a phrase; `None` if it breaks none."""
         if not all(map(self.allows, nodes)):
             return "uses a function that is not among `functions`"
@@ -92,7 +92,9 @@ class Constraints:
         return product(((self.target_unit, Fraction(power)),))
 
     @functools.cached_property
-    def dimensional_analysis(self) -> tuple[dict[Nodes, float] | None, list[dict[Nodes, float]]]:
+    def dimensional_analysis(
+        self,
+    ) -> tuple[dict[NodeTuple, float] | None, list[dict[NodeTuple, float]]]:
         """A product of columns with the target's unit, and a basis of the dimensionless ones.
 
         Each product maps its columns to their exponents. The first is `None` if no product has that
@@ -102,8 +104,8 @@ class Constraints:
             return None, []
         import sympy
 
-        units = [self._units.get(variable.name, PURE) for variable in self._numbers]
-        exponents = [dict(unit.powers) for unit in (*units, self.target_unit or PURE)]
+        units = [self._units.get(variable.name, DIMENSIONLESS) for variable in self._numbers]
+        exponents = [dict(unit.powers) for unit in (*units, self.target_unit or DIMENSIONLESS)]
         bases = list(dict.fromkeys(base for own in exponents for base in own))
         matrix = sympy.Matrix(
             len(bases), len(exponents), lambda b, c: exponents[c].get(bases[b], 0)
@@ -112,20 +114,20 @@ class Constraints:
         for *of_columns, of_target in matrix.nullspace():
             multiple = -1 / of_target if of_target else sympy.lcm([n.q for n in of_columns])
             pairs = zip(self._numbers, of_columns, strict=True)
-            powers: dict[Nodes, float] = {(v,): float(n * multiple) for v, n in pairs if n}
+            powers: dict[NodeTuple, float] = {(v,): float(n * multiple) for v, n in pairs if n}
             if of_target:
                 scale = powers
             else:
                 groups.append(powers)
         return scale, groups
 
-    def _derived_unit(self, nodes: Nodes) -> Unit | None:
+    def _derived_unit(self, nodes: NodeTuple) -> Unit | None:
         """The unit of a tree; `None` if a constant in it lets it have any unit."""
         root = nodes[0]
         if isinstance(root, Variable):
-            return self._units.get(root.name, PURE)
+            return self._units.get(root.name, DIMENSIONLESS)
         if len(nodes) == 1:
-            return PURE if self.has_pure_constants else None
+            return DIMENSIONLESS if self.has_pure_constants else None
         args = arguments(nodes)
         units = [self._unit_of(arg) for arg in args if arg[0].type == FLOAT]
         if root in _SAME_UNIT_CALLS:
@@ -134,11 +136,11 @@ class Constraints:
         if root is language.POW and len(args[1]) == 1 and (values := constants_in(args[1])):
             units, exponents = units[:1], (Fraction(values[0]).limit_denominator(10**6),)
         if exponents is None:
-            return _common_unit([PURE, *units])
+            return _common_unit([DIMENSIONLESS, *units])
         factors = tuple((unit, n) for unit, n in zip(units, exponents, strict=True) if unit)
         return product(factors) if len(factors) == len(units) else None
 
-    def _is_too_deep(self, nodes: Nodes, nesting: Nesting) -> bool:
+    def _is_too_deep(self, nodes: NodeTuple, nesting: Nesting) -> bool:
         # For each argument that is still to come, the names of the functions that it is inside.
         enclosing: list[tuple[str, ...]] = [()]
         for node in nodes:
@@ -169,7 +171,7 @@ def _common_unit(units: Sequence[Unit | None]) -> Unit | None:
 def _checked_nesting(nesting: Nesting | None, functions: Sequence[AnyPrimitive]) -> Nesting | None:
     if not isinstance(nesting, Mapping):
         if nesting is not None:
-            require_whole("nesting", nesting, 0)
+            require_integer("nesting", nesting, 0)
         return None if nesting is None else int(nesting)
     known = [function.name for function in (*language.FUNCTIONS, *functions)]
     for outer, limits in nesting.items():
@@ -184,5 +186,5 @@ def _checked_nesting(nesting: Nesting | None, functions: Sequence[AnyPrimitive])
                     f"nesting names no function {brief(name)}. {suggestion(name, known)}"
                 )
         for name, limit in limits.items():
-            require_whole(f"nesting[{outer!r}][{name!r}]", limit, 0)
+            require_integer(f"nesting[{outer!r}][{name!r}]", limit, 0)
     return nesting

@@ -16,6 +16,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from stgp.aliases import Floats
 from stgp.constants import Dataset
 from stgp.operators import pick
 from stgp.tables.language import (
@@ -29,17 +30,16 @@ from stgp.tables.language import (
     SQRT,
     SQUARE,
     SUB,
-    Floats,
-    Nodes,
+    NodeTuple,
     as_number,
     number,
 )
-from stgp.tables.search.algebra import Algebra, Powers, times
+from stgp.tables.search.algebra import Algebra, Exponents, times
 from stgp.tables.search.constraints import Constraints
 from stgp.tables.search.families import level_of
 from stgp.trees.expr import from_nodes
 from stgp.trees.nodes import Call
-from stgp.types.units import PURE
+from stgp.types.units import DIMENSIONLESS
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -63,11 +63,11 @@ _NATURAL_SCALES = (1.0, 2.0, 0.5, math.pi, math.tau, 1 / math.tau)
 class PieceBatch:
     """Some pieces, and a row of values for each on the first rows of the sample."""
 
-    pieces: Sequence[Nodes]
+    pieces: Sequence[NodeTuple]
     values: Floats
 
     @staticmethod
-    def of(pieces: Sequence[Nodes], dataset: Dataset) -> PieceBatch:
+    def of(pieces: Sequence[NodeTuple], dataset: Dataset) -> PieceBatch:
         """Evaluate some formulas, and keep those that are defined on every row."""
         values = dataset.outputs(list(map(from_nodes, pieces)))
         is_kept = abs(values).max(axis=1, initial=0) < 1e100
@@ -116,7 +116,7 @@ class PieceDictionary:
         self._algebra, self._constraints = algebra, constraints
         self._seed, variables = seed, dataset.primitives.grammar.vocabulary.variables
         self._leaves = list(map(as_number, variables))
-        self._numeric_columns: list[Nodes] = [leaf for leaf in self._leaves if len(leaf) == 1]
+        self._numeric_columns: list[NodeTuple] = [leaf for leaf in self._leaves if len(leaf) == 1]
         self.rows = np.random.default_rng(seed).permutation(dataset.rows)[:MANY_ROWS]
         self.sample, self._small_sample = (
             dataset.take(self.rows),
@@ -137,14 +137,14 @@ class PieceDictionary:
         return self._batch(False, _random_batch_index(batches, rng))
 
     @functools.cached_property
-    def logarithms(self) -> tuple[list[Nodes], Floats]:
+    def logarithms(self) -> tuple[list[NodeTuple], Floats]:
         """The columns that are positive, and a row of the logarithms of each on the sample."""
-        positive: list[Nodes] = [
+        positive: list[NodeTuple] = [
             x for x in self._numeric_columns if self._algebra.ranges[x[0].name][0] > 0
         ]
         return positive, np.log(self.sample.outputs(list(map(from_nodes, positive))))
 
-    def any_column(self, rng: np.random.Generator) -> Nodes:
+    def any_column(self, rng: np.random.Generator) -> NodeTuple:
         return pick(self._numeric_columns or self._leaves, rng)
 
     def _batch_length(self, is_small: bool) -> int:
@@ -156,9 +156,9 @@ class PieceDictionary:
         batch = pieces[index * length : (index + 1) * length]
         return PieceBatch.of(batch, self.sample if is_small else self._small_sample)
 
-    def _make_natural_shapes(self, argument: Nodes) -> PieceBatch:
+    def _make_natural_shapes(self, argument: NodeTuple) -> PieceBatch:
         """Functions of simple multiples of an argument, and their squares and inverses."""
-        pieces: list[Nodes] = []
+        pieces: list[NodeTuple] = []
         for scale in _NATURAL_SCALES:
             inner = argument if scale == 1 else (MUL, number(scale), *argument)
             pieces += [*self._binomials(ADD, inner), *self._binomials(SUB, inner)]
@@ -175,12 +175,12 @@ class PieceDictionary:
                     pieces += [shifted, (DIV, ONE, *shifted)]
         return PieceBatch.of(pieces, self._small_sample)
 
-    def _make_scaled_shapes(self, argument: Nodes) -> PieceBatch:
+    def _make_scaled_shapes(self, argument: NodeTuple) -> PieceBatch:
         """Functions of an argument that is scaled and shifted to suit its own values."""
         (values,) = self.sample.outputs([from_nodes(argument)])
         if not 1e-100 < (spread := float(values.std())) < 1e100:
             return PieceBatch.of([], self.sample)
-        size, pieces = float(abs(values).mean()), list[Nodes]()
+        size, pieces = float(abs(values).mean()), list[NodeTuple]()
         for multiple in 0.3, 1, 3, 10, -0.3, -1, -3:
             inner = MUL, number(multiple / size), *argument
             pieces += [*self._binomials(ADD, inner), *self._calls(inner)]
@@ -194,26 +194,28 @@ class PieceDictionary:
             pieces += [(POW, *argument, number(n)) for n in (-1.4, -0.7, -0.3, 0.3, 0.7, 1.4, 2.8)]
         return PieceBatch.of(pieces, self.sample)
 
-    def _calls(self, argument: Nodes) -> list[Nodes]:
+    def _calls(self, argument: NodeTuple) -> list[NodeTuple]:
         """Each unary function of an argument."""
         return [(function, *argument) for function in self._unary]
 
-    def _powers(self, base: Nodes) -> list[Nodes]:
+    def _powers(self, base: NodeTuple) -> list[NodeTuple]:
         """A base, its square and its root, and the inverse of each."""
         powers = [base, (SQUARE, *base)]
         if self._constraints.allows(SQRT):
             powers.append((SQRT, *base))
         return powers + [(DIV, ONE, *power) for power in powers]
 
-    def _binomials(self, operator: Call, argument: Nodes) -> list[Nodes]:
+    def _binomials(self, operator: Call, argument: NodeTuple) -> list[NodeTuple]:
         """The `_powers` of 1 plus or minus an argument."""
         return self._powers((operator, ONE, *argument))
 
-    def _is_dimensionless(self, nodes: Nodes) -> bool:
-        return not self._constraints.has_units or not self._constraints.violation(nodes, PURE)
+    def _is_dimensionless(self, nodes: NodeTuple) -> bool:
+        return not self._constraints.has_units or not self._constraints.violation(
+            nodes, DIMENSIONLESS
+        )
 
     @functools.cached_property
-    def _small_pieces(self) -> list[Nodes]:
+    def _small_pieces(self) -> list[NodeTuple]:
         pieces = [
             (ONE,),
             *self._leaves,
@@ -230,7 +232,7 @@ class PieceDictionary:
         return sorted(dict.fromkeys(pieces + self._pairs), key=len)
 
     @functools.cached_property
-    def _large_pieces(self) -> list[Nodes]:
+    def _large_pieces(self) -> list[NodeTuple]:
         """Monomials, sums of two columns, functions of those, and products; the smallest first."""
         rng = np.random.default_rng(self._seed)
         monomials = list(itertools.chain(self._dimensional_groups, *self._monomials))
@@ -264,10 +266,10 @@ class PieceDictionary:
         return sorted(dict.fromkeys(pieces), key=len)
 
     @functools.cached_property
-    def _dimensional_groups(self) -> list[Nodes]:
+    def _dimensional_groups(self) -> list[NodeTuple]:
         """Products of columns that have no unit, and some that have the target's."""
         scale, basis = self._constraints.dimensional_analysis
-        groups: list[Powers] = [{p: k * n for p, n in g.items()} for g in basis for k in (1, -1)]
+        groups: list[Exponents] = [{p: k * n for p, n in g.items()} for g in basis for k in (1, -1)]
         pairs = _some_pairs(groups, groups, _MAX_ARGUMENTS, np.random.default_rng(self._seed))
         groups += [times((1, a), (1, b))[1] for a, b in pairs]
         if scale is not None:
@@ -275,9 +277,9 @@ class PieceDictionary:
         return list(dict.fromkeys(self._algebra.build_product(1.0, g) for g in groups if g))
 
     @functools.cached_property
-    def _pairs(self) -> list[Nodes]:
+    def _pairs(self) -> list[NodeTuple]:
         """The sums and differences of two columns of one unit, and of their squares."""
-        rng, found = np.random.default_rng(self._seed), list[Nodes]()
+        rng, found = np.random.default_rng(self._seed), list[NodeTuple]()
         columns = self._numeric_columns
         for a, b in _some_pairs(columns, columns, 2 * _MAX_PAIRS + 10, rng):
             if a[0].name < b[0].name and not self._constraints.violation((ADD, *a, *b)):
@@ -287,7 +289,7 @@ class PieceDictionary:
         return found
 
     @functools.cached_property
-    def _monomials(self) -> list[list[Nodes]]:
+    def _monomials(self) -> list[list[NodeTuple]]:
         """Products of columns and of their inverses, by degree. A degree with many is sampled."""
         rng, layers = np.random.default_rng(self._seed), []
         steps = [(index, sign) for index in range(len(self._numeric_columns)) for sign in (1, -1)]
@@ -303,9 +305,9 @@ class PieceDictionary:
             layers.append(list(map(self._monomial, layer)))
         return layers
 
-    def _monomial(self, steps: Sequence[tuple[int, int]]) -> Nodes:
+    def _monomial(self, steps: Sequence[tuple[int, int]]) -> NodeTuple:
         counts = collections.Counter(steps).items()
-        powers: Powers = {self._numeric_columns[i]: sign * n for (i, sign), n in counts}
+        powers: Exponents = {self._numeric_columns[i]: sign * n for (i, sign), n in counts}
         return self._algebra.build_product(1.0, powers)
 
 

@@ -15,7 +15,7 @@ from stgp.tables.language import (
     SIN,
     SQRT,
     SUB,
-    Nodes,
+    NodeTuple,
     Terms,
     constants_in,
     is_function,
@@ -40,13 +40,13 @@ def _level_of_call(node: Node) -> int:
     return _LEVELS.get(node, ANY if is_function(node) else MONOMIAL)
 
 
-def level_of(nodes: Nodes) -> int:
+def level_of(nodes: NodeTuple) -> int:
     """The simplest level that has all of a tree's calls."""
     return max([_level_of_call(node) for node in nodes if node.params], default=MONOMIAL)
 
 
 @functools.lru_cache(1 << 14)
-def _traits(term: Nodes) -> tuple[int, bool]:
+def _traits(term: NodeTuple) -> tuple[int, bool]:
     """A term's level, and whether it has a fitted constant: one that is no multiple of 0.5."""
     return level_of(term), any(value % 0.5 for value in constants_in(term).values())
 

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stgp import Population
+from stgp.aliases import Floats, Rng
 from stgp.operators import MapElites, pick
-from stgp.tables.language import Floats, Rng
 from stgp.tables.search.families import FAMILIES, LEVELS
 
 _CLEAN_ERROR = 0.02

@@ -16,15 +16,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stgp.aliases import Floats, Rng
 from stgp.operators import pick
 from stgp.tables.language import (
     ADD,
     LOG,
     MUL,
     ONE,
-    Floats,
-    Nodes,
-    Rng,
+    NodeTuple,
     Terms,
     constants_in,
     float_positions,
@@ -194,11 +193,11 @@ class GuidedMutations:
         return terms
 
     def _with_term(
-        self, terms: Terms, kept: Terms, source: Nodes, batch: PieceBatch, rng: Rng
+        self, terms: Terms, kept: Terms, source: NodeTuple, batch: PieceBatch, rng: Rng
     ) -> Terms:
         """The `kept` terms of a program, and a new one that may share factors with `source`."""
         is_factor = self._fitter.link is LOGARITHM and rng.random() < 0.8
-        carriers: list[Nodes] = [(ONE,)] if is_factor else self._carriers(source, batch, rng)
+        carriers: list[NodeTuple] = [(ONE,)] if is_factor else self._carriers(source, batch, rng)
         regression, batch = self._regression(terms, kept), batch.logarithms if is_factor else batch
         adds_carrier, values = rng.random() < _CARRIER_TERM_RATE, self._values(carriers)
         for index, piece, _ in self._ranked(regression, values, batch, rng, adds_carrier):
@@ -208,7 +207,7 @@ class GuidedMutations:
                 return (*kept, *new, carrier) if adds_carrier else kept + new
         return terms
 
-    def _carriers(self, source: Nodes, batch: PieceBatch, rng: Rng) -> list[Nodes]:
+    def _carriers(self, source: NodeTuple, batch: PieceBatch, rng: Rng) -> list[NodeTuple]:
         """Some of these: 1, the product `source`, and that product without one factor.
 
         The larger the batch, the fewer are returned.
@@ -224,7 +223,7 @@ class GuidedMutations:
     def _row_count(self, batch: PieceBatch) -> int:
         return min(batch.values.shape[1], MANY_ROWS if self.is_noisy else 2 * FEW_ROWS)
 
-    def _pick_batch(self, terms: Terms, rng: Rng, around: Nodes | None = None) -> PieceBatch:
+    def _pick_batch(self, terms: Terms, rng: Rng, around: NodeTuple | None = None) -> PieceBatch:
         """A batch of general pieces; or of functions of a column, or of a subtree.
 
         The subtree is from `around` if that is given, and otherwise from any of the terms.
@@ -243,10 +242,10 @@ class GuidedMutations:
                     return shapes(argument)
         return shapes(dictionary.any_column(rng))
 
-    def _values(self, trees: Sequence[Nodes]) -> Floats:
+    def _values(self, trees: Sequence[NodeTuple]) -> Floats:
         return self._dictionary.sample.outputs(list(map(tree_of, trees)))
 
-    def _value_and_derivatives(self, term: Nodes) -> Floats:
+    def _value_and_derivatives(self, term: NodeTuple) -> Floats:
         values = self._values([term])
         if not constants_in(term):
             return values
@@ -272,7 +271,7 @@ class GuidedMutations:
         batch: PieceBatch,
         rng: Rng,
         adds_carrier: bool = False,
-    ) -> list[tuple[int, Nodes, float]]:
+    ) -> list[tuple[int, NodeTuple, float]]:
         """The products of a carrier and a piece that help most for their size, best first.
 
         Each is the carrier's index, the piece and the coefficient. With `adds_carrier`, the carrier

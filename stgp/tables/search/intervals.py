@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stgp.tables import language
-from stgp.tables.language import Nodes
+from stgp.tables.language import NodeTuple
 from stgp.trees.nodes import Call, Constant, Node
 from stgp.types.terms import BOOL
 
-Interval: TypeAlias = tuple[float, float]
+Bounds: TypeAlias = tuple[float, float]
 
 _MARGIN = 0.1
 """How far beyond each end of a column a formula must be defined, as a share of its range."""
@@ -24,7 +24,7 @@ _MAX_ANGLE = 1e4
 _MAX_MAGNITUDE = 1e300
 
 
-def ranges_of(columns: Mapping[str, NDArray[Any]]) -> dict[str, Interval]:
+def ranges_of(columns: Mapping[str, NDArray[Any]]) -> dict[str, Bounds]:
     """Each column's range, widened by a margin that goes at most half of the way to zero."""
     ranges = {}
     for name, column in columns.items():
@@ -37,12 +37,12 @@ def ranges_of(columns: Mapping[str, NDArray[Any]]) -> dict[str, Interval]:
     return ranges
 
 
-def bounds(nodes: Nodes, ranges: Mapping[str, Interval], clips: bool = False) -> Interval | None:
+def bounds(nodes: NodeTuple, ranges: Mapping[str, Bounds], clips: bool = False) -> Bounds | None:
     """An interval that holds a tree's values; `None` if it may have a pole or leave a domain.
 
     With `clips`, the arguments of roots and inverse sines are taken to be within their domains.
     """
-    stack: list[Interval] = []
+    stack: list[Bounds] = []
     try:
         for node in reversed(nodes):
             if not node.params:
@@ -62,18 +62,18 @@ def bounds(nodes: Nodes, ranges: Mapping[str, Interval], clips: bool = False) ->
     return stack[0]
 
 
-def _times(a: Interval, b: Interval) -> Interval:
+def _times(a: Bounds, b: Bounds) -> Bounds:
     corners = a[0] * b[0], a[0] * b[1], a[1] * b[0], a[1] * b[1]
     return min(corners), max(corners)
 
 
-def _divided(a: Interval, b: Interval) -> Interval:
+def _divided(a: Bounds, b: Bounds) -> Bounds:
     if b[0] <= 0 <= b[1]:
         raise ZeroDivisionError
     return _times(a, (1 / b[1], 1 / b[0]))
 
 
-def _power(base: Interval, exponent: Interval) -> Interval:
+def _power(base: Bounds, exponent: Bounds) -> Bounds:
     if base[0] < 0 and exponent[0] != exponent[1]:
         raise ValueError
     bases = (*base, 0.0) if base[0] < 0 < base[1] else base
@@ -81,16 +81,16 @@ def _power(base: Interval, exponent: Interval) -> Interval:
     return min(corners), max(corners)
 
 
-def _magnitude(a: Interval) -> Interval:
+def _magnitude(a: Bounds) -> Bounds:
     return max(a[0], -a[1], 0.0), max(-a[0], a[1])
 
 
-def _square(a: Interval) -> Interval:
+def _square(a: Bounds) -> Bounds:
     low, high = _magnitude(a)
     return low * low, high * high
 
 
-def _sine(low: float, high: float) -> Interval:
+def _sine(low: float, high: float) -> Bounds:
     if max(-low, high) > _MAX_ANGLE:
         raise OverflowError
 
@@ -101,11 +101,11 @@ def _sine(low: float, high: float) -> Interval:
     return -1.0 if passes(-math.pi / 2) else min(ends), 1.0 if passes(math.pi / 2) else max(ends)
 
 
-def _increasing(function: Callable[[float], float]) -> Callable[[Interval], Interval]:
+def _increasing(function: Callable[[float], float]) -> Callable[[Bounds], Bounds]:
     return lambda a: (function(a[0]), function(a[1]))
 
 
-_RULES: dict[Node, Callable[..., Interval]] = {
+_RULES: dict[Node, Callable[..., Bounds]] = {
     language.ADD: lambda a, b: (a[0] + b[0], a[1] + b[1]),
     language.SUB: lambda a, b: (a[0] - b[1], a[1] - b[0]),
     language.MUL: _times,
@@ -125,14 +125,14 @@ _RULES: dict[Node, Callable[..., Interval]] = {
     language.ACOS: lambda a: (math.acos(a[1]), math.acos(a[0])),
     language.ATAN: _increasing(math.atan),
 }
-_DOMAINS: dict[Node, Interval] = {
+_DOMAINS: dict[Node, Bounds] = {
     language.SQRT: (0.0, math.inf),
     language.ASIN: (-1.0, 1.0),
     language.ACOS: (-1.0, 1.0),
 }
 
 
-def _sampled(node: Node, args: Sequence[Interval]) -> Interval:
+def _sampled(node: Node, args: Sequence[Bounds]) -> Bounds:
     """Estimate the bounds of a user's primitive, by calling it on a grid over its arguments."""
     assert isinstance(node, Call)
     columns: list[Sequence[object]] = []

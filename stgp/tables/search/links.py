@@ -11,8 +11,9 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
+from stgp.aliases import Floats
 from stgp.tables import language
-from stgp.tables.language import ADD, EXP, LOG, MUL, POW, SQUARE, Floats, Nodes, Terms, number
+from stgp.tables.language import ADD, EXP, LOG, MUL, POW, SQUARE, NodeTuple, Terms, number
 from stgp.tables.search.algebra import Algebra
 from stgp.tables.search.constraints import Constraints
 from stgp.tables.search.losses import Loss, Relative, Squared, root_mean_square, spans_decades
@@ -89,7 +90,9 @@ class Link:
         least = 0.0 if spans_decades(loss.target) else 0.3
         return values, slopes * np.sqrt(loss.weights) / (abs(loss.target) / loss.scale + least)
 
-    def formula(self, total: Nodes, sign: float, algebra: Algebra, tolerance: float) -> Nodes:
+    def formula(
+        self, total: NodeTuple, sign: float, algebra: Algebra, tolerance: float
+    ) -> NodeTuple:
         """A formula for the target, which undoes the transform of a fitted sum.
 
         Args:
@@ -106,7 +109,7 @@ class Link:
         if self.function is not None:
             return self.function, *total
         # On the logarithmic link, each term `c*log(x)` becomes a factor `x**c`.
-        factors: list[Nodes] = []
+        factors: list[NodeTuple] = []
         others = []
         for exponent, powers in algebra.summands(total):
             part = algebra.build_product(1.0, powers)
@@ -152,7 +155,7 @@ def links_for(loss: Loss, constraints: Constraints, has_logarithm: bool) -> list
     return [link for link in links if link.function is None or constraints.allows(link.function)]
 
 
-def logarithm_of(factor: Nodes, algebra: Algebra) -> Nodes:
+def logarithm_of(factor: NodeTuple, algebra: Algebra) -> NodeTuple:
     """The term for a factor on the logarithmic link. It is defined whatever the factor's sign."""
     low, high = algebra.bounds(factor) or (-1.0, 1.0)
     if low >= 0:
@@ -160,7 +163,7 @@ def logarithm_of(factor: Nodes, algebra: Algebra) -> Nodes:
     return (LOG, MUL, number(-1), *factor) if high <= 0 else (LOG, SQUARE, *factor)
 
 
-def weighted_sum(terms: Terms, coefficients: Sequence[float], intercept: float) -> Nodes:
+def weighted_sum(terms: Terms, coefficients: Sequence[float], intercept: float) -> NodeTuple:
     """The tree of some terms times their coefficients, plus an intercept.
 
     A coefficient of exactly 1 is nudged. Simplification would drop it, although it may carry a

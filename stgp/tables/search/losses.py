@@ -9,8 +9,8 @@ from typing import ClassVar
 import attrs
 import numpy as np
 
+from stgp.aliases import Floats
 from stgp.errors import StgpError
-from stgp.tables.language import Floats
 from stgp.tables.search.specification import FormulaOptions, LossFunction
 
 _ROUNDING = 1e-12

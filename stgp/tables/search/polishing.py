@@ -13,12 +13,14 @@ from collections.abc import Callable, Iterator, Sequence
 import attrs
 import numpy as np
 
+from stgp.aliases import Floats
 from stgp.constants import Dataset
-from stgp.tables.language import Floats, Nodes, Tree, constants_in, tree_of, with_constants
+from stgp.tables.language import NodeTuple, constants_in, tree_of, with_constants
 from stgp.tables.search.algebra import Algebra
 from stgp.tables.search.constraints import Constraints
 from stgp.tables.search.intervals import bounds
 from stgp.tables.search.losses import LogLoss, Loss, Squared
+from stgp.trees.expr import Tree
 
 _REWEIGHTINGS = 12
 _MULTIPLIER_COSTS = {
@@ -59,7 +61,7 @@ def _as_simple(value: float) -> float | None:
     return math.copysign(near, value) if math.isclose(near, abs(value), rel_tol=1e-14) else None
 
 
-def _with_exact_constants(nodes: Nodes) -> Nodes:
+def _with_exact_constants(nodes: NodeTuple) -> NodeTuple:
     """A formula in which each constant that is simple but for rounding is exactly so."""
     values = constants_in(nodes).items()
     return with_constants(nodes, {at: _as_simple(value) or value for at, value in values})
@@ -73,7 +75,7 @@ def constant_penalty(value: float, rows: float) -> float:
     return min(float(costs[abs(values - abs(value)).argmin()]) - 1, math.log(rows))
 
 
-def free_positions(nodes: Nodes) -> list[int]:
+def free_positions(nodes: NodeTuple) -> list[int]:
     """The positions of the constants that are not simple, and so count as fitted."""
     return [at for at, value in constants_in(nodes).items() if _as_simple(value) is None]
 
@@ -108,18 +110,18 @@ class Polisher:
     constraints: Constraints
 
     @functools.cached_property
-    def predictions(self) -> Callable[[Nodes], Floats]:
+    def predictions(self) -> Callable[[NodeTuple], Floats]:
         """Gives a formula's value on each row. Each step asks several times, so it has a cache."""
         return functools.lru_cache(_CACHED_PREDICTIONS)(self._predictions)
 
-    def _predictions(self, nodes: Nodes) -> Floats:
+    def _predictions(self, nodes: NodeTuple) -> Floats:
         values: Floats = self.dataset.outputs([tree_of(nodes)])[0]
         return values
 
-    def error(self, nodes: Nodes) -> float:
+    def error(self, nodes: NodeTuple) -> float:
         return self.loss.error(self.predictions(nodes))
 
-    def is_valid(self, nodes: Nodes) -> bool:
+    def is_valid(self, nodes: NodeTuple) -> bool:
         """Whether the user allows a formula, and it is defined in and around the data's ranges.
 
         A formula that is exact on the data needs no proof of that.
@@ -134,7 +136,7 @@ class Polisher:
             return True
         return self.error(nodes) <= self.loss.floor
 
-    def fitted(self, nodes: Nodes, steps: int = 20) -> Nodes:
+    def fitted(self, nodes: NodeTuple, steps: int = 20) -> NodeTuple:
         """A formula with its free constants fitted. No step may introduce a pole.
 
         Log-odds are left as they are, since without a ridge they could grow without end.
@@ -165,21 +167,21 @@ class Polisher:
     def _has_no_pole(self, expr: Tree) -> bool:
         return self.algebra.bounds(expr.nodes) is not None
 
-    def jacobian(self, nodes: Nodes, positions: Sequence[int]) -> Floats:
+    def jacobian(self, nodes: NodeTuple, positions: Sequence[int]) -> Floats:
         """The formula's derivative by the constant at each of some positions, a row for each."""
         if not positions:
             return np.zeros((0, self.dataset.rows))
         is_wanted = [at in positions for at in constants_in(nodes)]
         return self.dataset.derivatives([tree_of(nodes)])[is_wanted]
 
-    def simplified(self, nodes: Nodes, algebra: Algebra | None = None) -> Nodes:
+    def simplified(self, nodes: NodeTuple, algebra: Algebra | None = None) -> NodeTuple:
         """A formula's shortest form, unless rounding makes that worse or it is not valid."""
         short = (algebra or self.algebra).shortened(_with_exact_constants(nodes))
         short = (algebra or self.algebra).simplified(_with_exact_constants(short))
         is_better = len(short) <= len(nodes) and self._is_as_good(short, self.error(nodes), 0.01)
         return short if is_better else nodes
 
-    def snapped(self, nodes: Nodes) -> Nodes:
+    def snapped(self, nodes: NodeTuple) -> NodeTuple:
         """Give one constant after another a simple value, if the others can make up for it.
 
         Each snap may raise the error by what the Bayesian information criterion charges for a
@@ -202,14 +204,14 @@ class Polisher:
                 break
         return self.simplified(nodes)
 
-    def _with_snap(self, nodes: Nodes, position: int, simple: float) -> Nodes | None:
+    def _with_snap(self, nodes: NodeTuple, position: int, simple: float) -> NodeTuple | None:
         """A formula with one constant snapped and the rest refitted, if that saves a constant."""
         tried = with_constants(nodes, {position: simple})
         tried = self.algebra.simplified(_with_exact_constants(tried))
         has_fewer = len(free_positions(tried)) < len(free_positions(nodes))
         return self.fitted(tried, 10) if has_fewer and self.constraints.admits(tried) else None
 
-    def _snaps(self, nodes: Nodes, allowance: float) -> list[tuple[int, float]]:
+    def _snaps(self, nodes: NodeTuple, allowance: float) -> list[tuple[int, float]]:
         """Positions and simple values that are within the constants' uncertainty, best first."""
         free, values = free_positions(nodes), constants_in(nodes)
         residuals, factors = self.loss.linearized_for_validation(self.predictions(nodes))
@@ -232,7 +234,7 @@ class Polisher:
                     found.append((distance + complexity, at, simple))
         return [(at, simple) for _, at, simple in sorted(found)]
 
-    def finished(self, nodes: Nodes) -> Nodes:
+    def finished(self, nodes: NodeTuple) -> NodeTuple:
         """A formula as it is printed: with powers as `pow`, and no more digits than matter."""
         nodes = self.simplified(nodes, Algebra(self.algebra.ranges, self.constraints.allows, True))
         error, values = self.error(nodes), constants_in(nodes)
@@ -243,7 +245,7 @@ class Polisher:
                 return tried
         return nodes
 
-    def _is_as_good(self, nodes: Nodes, error: float, allowance: float) -> bool:
+    def _is_as_good(self, nodes: NodeTuple, error: float, allowance: float) -> bool:
         """Whether a formula is valid, and exceeds `error` by at most `allowance` rows' worth."""
         limit = error * (1 + allowance / self.dataset.rows)
         return self.error(nodes) <= limit and self.is_valid(nodes)

@@ -13,20 +13,11 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from stgp import Population, Score
+from stgp.aliases import Rng
 from stgp.constants import Dataset
 from stgp.operators import Space, pick
 from stgp.tables import language
-from stgp.tables.language import (
-    ONE,
-    Nodes,
-    Rng,
-    Terms,
-    Tree,
-    as_number,
-    is_function,
-    sum_of,
-    terms_of,
-)
+from stgp.tables.language import ONE, NodeTuple, Terms, as_number, is_function, sum_of, terms_of
 from stgp.tables.search.algebra import Algebra
 from stgp.tables.search.constraints import Constraints
 from stgp.tables.search.dictionary import PieceDictionary
@@ -34,7 +25,7 @@ from stgp.tables.search.grid import Elites
 from stgp.tables.search.guided_mutation import GuidedMutations
 from stgp.tables.search.random_mutation import RandomMutations, cross
 from stgp.tables.search.terms import TermFitter, formula_size
-from stgp.trees.expr import Expr
+from stgp.trees.expr import Expr, Tree
 from stgp.trees.nodes import Call, Node
 from stgp.types.terms import FLOAT
 
@@ -128,7 +119,7 @@ class SumOperators:
         child = self.tree(LinkedSum(link, terms))
         return child if child.depth <= MAX_DEPTH else fallback
 
-    def seeds(self, formulas: Sequence[Nodes]) -> Iterator[Tree]:
+    def seeds(self, formulas: Sequence[NodeTuple]) -> Iterator[Tree]:
         """Programs for the first generation: the user's formulas, power laws and linear models."""
         fallback = sum_of([(ONE,)])
         for formula in formulas:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import attrs
 
+from stgp.aliases import Rng
 from stgp.operators import (
     Grow,
     HoistMutation,
@@ -22,8 +23,7 @@ from stgp.tables.language import (
     SQUARE,
     SUB,
     WHEN,
-    Nodes,
-    Rng,
+    NodeTuple,
     Terms,
     as_number,
     constants_in,
@@ -35,7 +35,7 @@ from stgp.tables.language import (
     with_constants,
 )
 from stgp.tables.search.algebra import Algebra
-from stgp.trees.expr import end_among
+from stgp.trees.expr import subtree_end
 from stgp.trees.nodes import Call, Variable
 from stgp.types.terms import FLOAT
 
@@ -54,7 +54,7 @@ def cross(first: Terms, second: Terms, rng: Rng) -> Terms:
     return (*others, replaced(host, pick(float_positions(host), rng), subtree))
 
 
-def _without_one(terms: Terms, rng: Rng) -> tuple[Terms, Nodes]:
+def _without_one(terms: Terms, rng: Rng) -> tuple[Terms, NodeTuple]:
     """All terms but a random one, and that one."""
     index = int(rng.random() * len(terms))
     return terms[:index] + terms[index + 1 :], terms[index]
@@ -109,34 +109,34 @@ class RandomMutations:
         simple = pick((0.0, 1.0 if value > 0 else -1.0, round(2 * value) / 2), rng)
         return (*others, with_constants(term, {at: simple}))
 
-    def _leaf(self, rng: Rng) -> Nodes:
+    def _leaf(self, rng: Rng) -> NodeTuple:
         return as_number(pick(self.variables, rng))
 
-    def _factor(self, rng: Rng) -> Nodes:
+    def _factor(self, rng: Rng) -> NodeTuple:
         leaf = self._leaf(rng)
         return leaf if rng.random() < 0.6 or leaf[0] is WHEN else self._wrapped(leaf, rng)
 
-    def _term(self, rng: Rng) -> Nodes:
+    def _term(self, rng: Rng) -> NodeTuple:
         term = self._factor(rng)
         while rng.random() < 0.4:
             term = self._multiplied(term, rng)
         return term
 
-    def _multiplied(self, nodes: Nodes, rng: Rng) -> Nodes:
+    def _multiplied(self, nodes: NodeTuple, rng: Rng) -> NodeTuple:
         factor = self._factor(rng)
         if factor[0] is WHEN:
             return (WHEN, factor[1], *nodes)
         return (MUL if rng.random() < 0.55 else DIV, *nodes, *factor)
 
-    def _changed(self, term: Nodes, rng: Rng) -> Nodes:
+    def _changed(self, term: NodeTuple, rng: Rng) -> NodeTuple:
         start = 0 if rng.random() < 0.5 else int(rng.random() * len(term))
         if term[start].type != FLOAT:
             start = 0
-        end = end_among(term, start)
+        end = subtree_end(term, start)
         change = self._multiplied if rng.random() < (0.35 if start else 0.8) else self._wrapped
         return term[:start] + change(term[start:end], rng) + term[end:]
 
-    def _wrapped(self, nodes: Nodes, rng: Rng) -> Nodes:
+    def _wrapped(self, nodes: NodeTuple, rng: Rng) -> NodeTuple:
         """A function of a subtree, or a sum with it. New constants suit the subtree's range."""
         low, high = self.algebra.bounds(nodes) or (0.0, 1.0)
         size, draw = max(abs(low), abs(high)) or 1.0, rng.random()

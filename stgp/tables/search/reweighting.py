@@ -8,9 +8,11 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
+from stgp.aliases import Floats
 from stgp.constants import Continuation, Dataset, SumFit
-from stgp.tables.language import Floats, Tree, constants_in, tree_of, with_constants
+from stgp.tables.language import constants_in, tree_of, with_constants
 from stgp.tables.search.losses import LogLoss, Loss
+from stgp.trees.expr import Tree
 
 _MAX_ROUNDS = 12
 _EXPECTED_ERROR_SHARE = 0.8

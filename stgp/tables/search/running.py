@@ -11,11 +11,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from stgp import Generation, PrimitiveSet, Problem, Result, evolve, resume
+from stgp.aliases import Floats
 from stgp.constants import Dataset
 from stgp.operators import Exclusive
 from stgp.tables import language
 from stgp.tables.features import Columns
-from stgp.tables.language import Floats, Nodes
+from stgp.tables.language import NodeTuple
 from stgp.tables.search.algebra import Algebra
 from stgp.tables.search.candidates import promising_programs, starting_formulas, whole_formulas
 from stgp.tables.search.choosing import FormulaChooser, ValidatedFormula
@@ -116,7 +117,7 @@ class _Search:
             for each in losses
         ]
         self._tried: set[LinkedSum] = set()
-        self._exact: list[tuple[Nodes, int]] = []
+        self._exact: list[tuple[NodeTuple, int]] = []
         """Each exact formula that was the smallest yet, and the generation that found it."""
 
     def run(self, watch: Callable[[int, float], object] | None) -> FormulaFront:
@@ -210,7 +211,7 @@ class _Search:
         nodes, found_in = self._exact[-1]
         return generation.number >= found_in + _SETTLING_GENERATIONS * (len(nodes) // 8)
 
-    def _formulas(self, programs: Sequence[LinkedSum], polisher: Polisher) -> Iterator[Nodes]:
+    def _formulas(self, programs: Sequence[LinkedSum], polisher: Polisher) -> Iterator[NodeTuple]:
         for link, terms in programs:
             yield from whole_formulas(terms, self._operators.fitters[link], polisher)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from stgp.tables.language import Floats
+from stgp.aliases import Floats
 
 _EXPONENT_STEPS = 10
 _CHUNK_VALUES = 1 << 16

@@ -7,8 +7,8 @@ from typing import TypeAlias
 
 import attrs
 
+from stgp.aliases import Floats
 from stgp.storage import StrPath
-from stgp.tables.language import Floats
 from stgp.trees.expr import Expr
 from stgp.trees.primitive import AnyPrimitive
 from stgp.types.units import Unit

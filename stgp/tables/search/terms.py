@@ -10,14 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stgp import Score
+from stgp.aliases import Floats, Rng
 from stgp.constants import Dataset, SumFit, SumRegression
-from stgp.tables.language import DIV, LOG, ONE, WHEN, Floats, Nodes, Rng, Terms, Tree, tree_of
+from stgp.tables.language import DIV, LOG, ONE, WHEN, NodeTuple, Terms, tree_of
 from stgp.tables.search.algebra import Algebra
 from stgp.tables.search.constraints import Constraints
 from stgp.tables.search.families import LEVELS, family_of
 from stgp.tables.search.links import LOGARITHM, Link, logarithm_of, weighted_sum
 from stgp.tables.search.losses import Loss, Squared
 from stgp.tables.search.reweighting import ReweightedRegression
+from stgp.trees.expr import Tree
 from stgp.trees.nodes import Variable
 from stgp.types.terms import FLOAT
 from stgp.types.units import Unit
@@ -77,7 +79,7 @@ class TermFitter:
     def family_of(self, terms: Terms) -> int:
         return family_of(terms, self.link is LOGARITHM)
 
-    def simplified(self, terms: Iterable[Nodes]) -> Terms:
+    def simplified(self, terms: Iterable[NodeTuple]) -> Terms:
         """The distinct terms without coefficients, less any that has a pole or breaks a limit."""
         return tuple(dict.fromkeys(part for term in terms for part in self._simplified_term(term)))
 
@@ -96,7 +98,7 @@ class TermFitter:
         residuals, factors = self.loss.linearized(predicted)
         return predicted + residuals, np.minimum(factors, 10 * np.quantile(factors, 0.9))
 
-    def formula(self, fit: SumFit, tolerance: float, has_intercept: bool = True) -> Nodes:
+    def formula(self, fit: SumFit, tolerance: float, has_intercept: bool = True) -> NodeTuple:
         """A fit as a whole formula for the target. See `Link.formula` for `tolerance`."""
         terms = tuple(term.nodes for term in fit.terms)
         total = weighted_sum(terms, fit.coefficients, fit.intercept * has_intercept)
@@ -165,7 +167,7 @@ class TermFitter:
         defined = tuple(t for t, row in zip(terms, outputs, strict=True) if np.isfinite(row).all())
         return defined if len(defined) <= _MAX_FREE_TERMS else ()
 
-    def _usable_terms(self, term: Nodes) -> Terms:
+    def _usable_terms(self, term: NodeTuple) -> Terms:
         """A term split into its simplified summands, less those that are not valid."""
         algebra = self._algebra
         if self.link is LOGARITHM and term[0] is LOG:  # Each factor gets an exponent of its own.
@@ -177,7 +179,7 @@ class TermFitter:
         unit = self._constraints.term_unit(self.link.power)
         return tuple(part for part in algebra.bare_terms(term) if self._is_valid(part, unit))
 
-    def _is_valid(self, nodes: Nodes, unit: Unit | None) -> bool:
+    def _is_valid(self, nodes: NodeTuple, unit: Unit | None) -> bool:
         return (
             Variable in map(type, nodes)
             and self._algebra.bounds(nodes) is not None

@@ -40,7 +40,7 @@ def generate(w: Workspace, operator: int, tree: int, slot: int, depth: int, size
     root_leaves = 0.0 if opcode == GROW and parameter(w, operator, 3) else leaves
     if opcode == RAMPED:
         # The range is extended to the depth at which every primitive can be chosen.
-        high = max(parameter(w, operator, 3), w.tables.answers[slot + lookups.FULLEST])
+        high = max(parameter(w, operator, 3), w.tables.answers[slot + lookups.FULL_DEPTH])
         drawn = below(w.rng, 2 * (high - target_depth + 1))
         leaves = 0.0 if drawn & 1 else leaves
         root_leaves = 0.0 if target_depth > 0 else leaves

@@ -82,7 +82,7 @@ def as_element(code: Code, array: Array, element: Class) -> Array:
 
 
 @attrs.frozen
-class Nesting:
+class InferredShape:
     """The number of axes and the element classes that `np.array` would find in a value."""
 
     ndim: int
@@ -95,17 +95,17 @@ class Nesting:
         return promoted
 
 
-def nesting_of(code: Code, value: Value, depth: int = 0) -> Nesting:
+def nesting_of(code: Code, value: Value, depth: int = 0) -> InferredShape:
     """Infer a value's nesting from its kinds. Declines all but numbers at a uniform depth."""
     decline_unless(depth <= MAX_ARRAY_DIMENSIONS)
     if isinstance(value, Tagged) and len(value.kinds) > 1:
         return _merged([nesting_of(code, of_kind(kind), depth) for kind in value.kinds])
     family = value.family
     if is_numeric(value):
-        return Nesting(depth, frozenset([natural_element(value.cls)]))
+        return InferredShape(depth, frozenset([natural_element(value.cls)]))
     if is_array(value) and isinstance(family.detail, type):
         decline_unless(depth + family.size // 2 <= MAX_ARRAY_DIMENSIONS)
-        return Nesting(depth + family.size // 2, frozenset([family.detail]))
+        return InferredShape(depth + family.size // 2, frozenset([family.detail]))
     if family == RANGE:
         return nesting_of(code, code.integer(0), depth + 1)
     decline_unless(family in (LIST, TUPLE) or is_struct_tuple(value))
@@ -116,12 +116,12 @@ def nesting_of(code: Code, value: Value, depth: int = 0) -> Nesting:
         names = [ITEM] if family.layout == "sequence" else list(range(family.size))
         parts = tuple(of_kind(k) for name in names for k in code.unit.read(value.kind.field(name)))
     inner = [nesting_of(code, part, depth + 1) for part in parts]
-    return _merged(inner or [Nesting(depth + 1, frozenset())])
+    return _merged(inner or [InferredShape(depth + 1, frozenset())])
 
 
-def _merged(nestings: Sequence[Nesting]) -> Nesting:
+def _merged(nestings: Sequence[InferredShape]) -> InferredShape:
     decline_unless(len({nesting.ndim for nesting in nestings}) == 1)
-    return Nesting(nestings[0].ndim, frozenset().union(*(n.elements for n in nestings)))
+    return InferredShape(nestings[0].ndim, frozenset().union(*(n.elements for n in nestings)))
 
 
 def _nested_shape(code: Code, value: Value, ndim: int) -> Value:
@@ -162,7 +162,7 @@ def _fill(code: Code, target: Array, value: Value, matches: MutableWord) -> None
                 for at, field in enumerate(fields_of(code, one)):
                     _fill(code, subarray(code, target, str(at)), field, matches)
             else:
-                code.spend(target.shape[0])
+                code.count_iterations(target.shape[0])
                 repeat(code, target.shape[0], lambda at: fill_item(one, at))
 
     def fill_item(items: Value, at: str) -> None:

@@ -84,7 +84,7 @@ def cast_element(code: Code, number: Value, element: Class) -> Value:
     if number.cls is element:
         return number
     if is_float(number.cls) and is_float(element):
-        return code.real(rounded(code, as_double(code, number), element), element)
+        return code.from_double(rounded(code, as_double(code, number), element), element)
     if element is np.bool_ or is_float(number.cls):
         return converted(code, number, element)
     if not is_float(element):

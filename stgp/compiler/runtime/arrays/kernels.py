@@ -32,7 +32,7 @@ from stgp.compiler.runtime.arrays.layout import absolute
 from stgp.compiler.scalars import Class, is_float, memoised
 from stgp.compiler.values import Value
 
-Kernel: TypeAlias = Callable[..., Value]
+ElementFunction: TypeAlias = Callable[..., Value]
 
 COMPARISONS: dict[np.ufunc, Operator] = {
     np.equal: operator.eq,
@@ -44,16 +44,16 @@ COMPARISONS: dict[np.ufunc, Operator] = {
 }
 
 
-def _scalar(op: Operator) -> Kernel:
+def _scalar(op: Operator) -> ElementFunction:
     """Make a kernel from an operator that behaves on arrays as it does on NumPy's scalars."""
     return lambda code, a, b: arithmetic.binary(code, op, a, b)
 
 
-def _wrapping(instruction: str) -> Kernel:
+def _wrapping(instruction: str) -> ElementFunction:
     return lambda code, a, b: wrapped(code, code.op(instruction, bits_of(a), bits_of(b)), a.cls)
 
 
-def _logical(instruction: str) -> Kernel:
+def _logical(instruction: str) -> ElementFunction:
     return lambda code, a, b: code.boolean(
         code.let(f"{instruction} i1 {truth(code, a)}, {truth(code, b)}"), np.bool_
     )
@@ -63,18 +63,18 @@ def _logical_not(code: Code, a: Value) -> Value:
     return code.boolean(code.negate(truth(code, a)), np.bool_)
 
 
-def _llvm_function(name: str) -> Kernel:
-    return lambda code, a: code.real(code.math(name, as_double(code, a)), a.cls)
+def _llvm_function(name: str) -> ElementFunction:
+    return lambda code, a: code.from_double(code.math(name, as_double(code, a)), a.cls)
 
 
-def _test(condition: Callable[[Code, str], str]) -> Kernel:
+def _test(condition: Callable[[Code, str], str]) -> ElementFunction:
     return lambda code, a: code.boolean(condition(code, as_double(code, a)), np.bool_)
 
 
 def _square_root(code: Code, a: Value) -> Value:
     root = code.math("sqrt", x := as_double(code, a))
     check_float(code, root, [x])
-    return code.real(rounded(code, root, a.cls), a.cls)
+    return code.from_double(rounded(code, root, a.cls), a.cls)
 
 
 def _integer_extreme(name: str, code: Code, a: Value, b: Value) -> Value:
@@ -85,7 +85,7 @@ def _integer_extreme(name: str, code: Code, a: Value, b: Value) -> Value:
 def _float_extreme(predicate: str, code: Code, a: Value, b: Value) -> Value:
     x, y = as_double(code, a), as_double(code, b)
     wins = code.let(f"or i1 {code.let(f'fcmp {predicate} double {x}, {y}')}, {is_nan(code, x)}")
-    return code.real(code.select(wins, x, y, "double"), a.cls)
+    return code.from_double(code.select(wins, x, y, "double"), a.cls)
 
 
 @memoised
@@ -102,7 +102,7 @@ def _ties_go_to_second(element: Class) -> bool:
     )
 
 
-_ALL_DTYPES: dict[np.ufunc, Kernel] = {
+_ALL_DTYPES: dict[np.ufunc, ElementFunction] = {
     np.logical_and: _logical("and"),
     np.logical_or: _logical("or"),
     np.logical_xor: _logical("xor"),
@@ -110,7 +110,7 @@ _ALL_DTYPES: dict[np.ufunc, Kernel] = {
     np.positive: lambda code, a: a,
     **{ufunc: _scalar(op) for ufunc, op in COMPARISONS.items()},
 }
-_FLOATS: dict[np.ufunc, Kernel] = {
+_FLOATS: dict[np.ufunc, ElementFunction] = {
     **_ALL_DTYPES,
     np.add: _scalar(operator.add),
     np.subtract: _scalar(operator.sub),
@@ -128,7 +128,7 @@ _FLOATS: dict[np.ufunc, Kernel] = {
     np.maximum: functools.partial(_float_extreme, "ogt"),
     np.minimum: functools.partial(_float_extreme, "olt"),
 }
-_UNSIGNED: dict[np.ufunc, Kernel] = {
+_UNSIGNED: dict[np.ufunc, ElementFunction] = {
     **_ALL_DTYPES,
     np.add: _wrapping("add"),
     np.subtract: _wrapping("sub"),
@@ -143,15 +143,19 @@ _UNSIGNED: dict[np.ufunc, Kernel] = {
     np.maximum: functools.partial(_integer_extreme, "max"),
     np.minimum: functools.partial(_integer_extreme, "min"),
 }
-_SIGNED: dict[np.ufunc, Kernel] = {
+_SIGNED: dict[np.ufunc, ElementFunction] = {
     **_UNSIGNED,
     np.absolute: lambda code, a: wrapped(code, absolute(code, bits_of(a)), a.cls),
 }
-_BOOLEANS: dict[np.ufunc, Kernel] = {**_UNSIGNED, np.add: _wrapping("or"), np.invert: _logical_not}
+_BOOLEANS: dict[np.ufunc, ElementFunction] = {
+    **_UNSIGNED,
+    np.add: _wrapping("or"),
+    np.invert: _logical_not,
+}
 _BY_DTYPE_KIND = {"f": _FLOATS, "u": _UNSIGNED, "i": _SIGNED, "b": _BOOLEANS}
 
 
-def kernel_for(ufunc: np.ufunc, inputs: Sequence[Class]) -> Kernel | None:
+def kernel_for(ufunc: np.ufunc, inputs: Sequence[Class]) -> ElementFunction | None:
     element = inputs[0]
     if len(set(inputs)) > 1 or (ufunc in COMPARISONS and is_uint64(element)):
         return None

@@ -113,7 +113,7 @@ def widened(code: Code, operand: str, element: Class) -> Value:
     type_ = _storage(element)
     if is_float(element):
         double = operand if type_ == "double" else code.let(f"fpext float {operand} to double")
-        return code.real(double, element)
+        return code.from_double(double, element)
     if type_ != "i64":
         extend = "sext" if issubclass(element, np.signedinteger) else "zext"
         operand = code.let(f"{extend} {type_} {operand} to i64")
@@ -332,7 +332,7 @@ def for_each(
 
     count = arrays[0].ndim if axes is None else axes
     if count:
-        code.spend(product(code, arrays[0].shape[:count]))
+        code.count_iterations(product(code, arrays[0].shape[:count]))
     nest(arrays, count)
 
 

@@ -77,7 +77,7 @@ def _write_product(
         if right.ndim == 1:
             right, view = right.with_new_axis(1), view.with_new_axis(1)
         lengths = [*left.shape, right.shape[1]]
-        code.spend(product(code, lengths))
+        code.count_iterations(product(code, lengths))
         strides = [stride for array in (left, right, view) for stride in array.strides]
         loop.call(code, [left.data, right.data, view.data], ["1", *lengths], ["0"] * 3 + strides)
         fall_back_if(may_warn(code, result))

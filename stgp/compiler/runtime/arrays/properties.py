@@ -26,7 +26,7 @@ from stgp.compiler.runtime.arrays.dispatch import (
 )
 from stgp.compiler.runtime.arrays.elements import ELEMENTS, as_python, as_scalar
 from stgp.compiler.runtime.arrays.layout import Array, is_array, load_element, product, subarray
-from stgp.compiler.runtime.intrinsics import spend
+from stgp.compiler.runtime.intrinsics import count_iterations
 from stgp.compiler.values import Value
 
 _PROPERTIES: dict[str, Callable[[Code, Array], Value]] = {
@@ -72,7 +72,7 @@ def row_at(code: Code, a: Value, index: Value) -> Value:
 @unchecked
 def _rows(a: Any) -> Iterator[Any]:
     count, at = len(a), 0
-    spend(count)
+    count_iterations(count)
     while at < count:
         yield row_at(a, at)
         at += 1
@@ -88,7 +88,7 @@ def _tolist(code: Code, a: Value) -> Value:
             return as_python(code, load_element(code, array))
         count = array.shape[0]
         result = new_sequence(code, code.unit.kind(LIST, code.site(array.ndim)), count)
-        code.spend(count)
+        code.count_iterations(count)
         repeat(
             code, count, lambda at: write_item(code, result, at, listed(subarray(code, array, at)))
         )

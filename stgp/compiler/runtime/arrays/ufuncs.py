@@ -39,7 +39,7 @@ from stgp.compiler.runtime.arrays.elements import (
 )
 from stgp.compiler.runtime.arrays.indexing import assign, nonzero
 from stgp.compiler.runtime.arrays.inner_loops import elementwise_loop
-from stgp.compiler.runtime.arrays.kernels import COMPARISONS, Kernel, kernel_for
+from stgp.compiler.runtime.arrays.kernels import COMPARISONS, ElementFunction, kernel_for
 from stgp.compiler.runtime.arrays.layout import (
     Array,
     any_element,
@@ -150,7 +150,7 @@ def apply_ufunc(code: Code, ufunc: np.ufunc, *values: Value) -> Value:
 
 
 def apply_kernel(
-    code: Code, kernel: Kernel, operands: Sequence[Value], elements: tuple[Class, ...]
+    code: Code, kernel: ElementFunction, operands: Sequence[Value], elements: tuple[Class, ...]
 ) -> Value:
     """Apply a kernel with broadcasting. `elements` are the classes of its inputs and output."""
     given = _prepared(code, operands, elements)
@@ -168,7 +168,7 @@ def _broadcast_together(code: Code, arrays: Sequence[Array], output: Class) -> l
 
 
 def _write_by_kernel(
-    code: Code, *operands: Value, kernel: Kernel, elements: tuple[Class, ...]
+    code: Code, *operands: Value, kernel: ElementFunction, elements: tuple[Class, ...]
 ) -> Value:
     arrays = [Array.of(code, operand) for operand in operands if is_array(operand)]
     *views, result = _broadcast_together(code, arrays, elements[-1])

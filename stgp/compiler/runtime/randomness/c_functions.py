@@ -50,14 +50,14 @@ def _step_pointer(code: Code, bits: Tagged, method: str, result: str) -> str:
         inner = Code(unit, function)
         with inner.noting_refusals():
             drawn = inner.call(_step, of_kind(kind.root, "%p0"), lift(inner, method))
-            inner.finish(boxed(inner, drawn))
+            inner.return_value(boxed(inner, drawn))
         return inner.define(1)
 
     def define_pointer(function: Function) -> str:
         inner = Code(unit, function)
         inner.do("%context = load ptr, ptr %state")
         generator = inner.load(inner.let("ptrtoint ptr %state to i64"), WORD)
-        _, word = inner.attempt(step, [generator])
+        _, word = inner.call_unchecked(step, [generator])
         conversion = "trunc" if result == "i32" else "bitcast"
         inner.block.end = f"ret {result} {inner.let(f'{conversion} i64 {word} to {result}')}"
         head = f"define internal {result} {function.name}(ptr %state) nounwind"
@@ -100,7 +100,7 @@ def c_distribution(name: str, result: type[int] | type[float]) -> Intrinsic:
             operands.append(("i64", workspace))
         type_ = "double" if result is float else "i64"
         drawn = code.call_c(type_, f"numpy.{name}", *operands, address=_address(name))
-        return code.real(drawn) if result is float else code.integer(drawn)
+        return code.from_double(drawn) if result is float else code.integer(drawn)
 
     def write(code: Code, generator: Value, *args: Value) -> Value:
         bits = read_field(code, generator, "_bits")

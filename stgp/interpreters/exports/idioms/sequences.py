@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 
 from stgp.interpreters.exports.syntax import (
-    STR,
     call,
     class_of,
     expression,
@@ -21,7 +20,7 @@ from stgp.interpreters.exports.syntax import (
     typed,
     walk_all,
 )
-from stgp.types.terms import INT, Instance
+from stgp.types.terms import INT, STR, Instance
 
 _SORTABLE = (Instance(list, (INT,)), Instance(list, (STR,)))
 """Lists whose equal items cannot be told apart, so that a sort's stability does not show."""

@@ -18,8 +18,14 @@ from typing import Any, Generic, TypeVar, cast
 import attrs
 import numpy as np
 
-from stgp.interpreters.graph_copy import ATOMS, GraphCopy, Links, MemoryBlock, is_immutable_class
-from stgp.interpreters.links import find_links
+from stgp.interpreters.isolation.graph_copy import (
+    ATOMS,
+    GraphCopy,
+    Links,
+    MemoryBlock,
+    is_immutable_class,
+)
+from stgp.interpreters.isolation.links import find_links
 from stgp.types.markers import State
 
 T = TypeVar("T")

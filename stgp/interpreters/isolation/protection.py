@@ -1,7 +1,7 @@
 """Protecting the data that a `fitness=` function passes to a program from in-place primitives.
 
-`writers` finds the primitives that may change an argument, and `protect` makes a program that uses
-one copy its arguments on every call. Other programs pay nothing.
+`writing_primitives_of` finds the primitives that may change an argument, and `protect` makes a
+program that uses one copy its arguments on every call. Other programs pay nothing.
 """
 
 from __future__ import annotations
@@ -13,11 +13,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from stgp.interpreters.convention import Convention
-from stgp.interpreters.copying import is_equal_only_to_itself
-from stgp.interpreters.graph_copy import ATOMS, GraphCopy, UncopyableError
-from stgp.interpreters.links import find_links
+from stgp.interpreters.isolation.copying import is_equal_only_to_itself
+from stgp.interpreters.isolation.graph_copy import ATOMS, GraphCopy, UncopyableError
+from stgp.interpreters.isolation.links import find_links
+from stgp.interpreters.isolation.writes import Writes, is_mutable_type, writes_of
 from stgp.interpreters.program import Program
-from stgp.interpreters.writes import Writes, is_mutable_type, writes_of
 from stgp.trees.nodes import Call
 from stgp.trees.primitive import AnyPrimitive
 from stgp.types.markers import State
@@ -25,7 +25,9 @@ from stgp.types.markers import State
 T = TypeVar("T")
 
 
-def writers(primitives: Iterable[AnyPrimitive], convention: Convention) -> dict[str, Writes]:
+def writing_primitives_of(
+    primitives: Iterable[AnyPrimitive], convention: Convention
+) -> dict[str, Writes]:
     """The primitives that could change a program's arguments, other than its state, by name."""
     if not any(is_mutable_type(param.type) for param in convention.signature.params):
         return {}
@@ -58,7 +60,7 @@ def private_copy(value: T, writes: Writes) -> T:
 
 
 def protect(program: Program[..., Any], writing_primitives: Mapping[str, Writes]) -> None:
-    """Make a program copy its arguments if it uses a primitive that `writers` returned."""
+    """Make a program copy its arguments if it uses one of some writing primitives."""
     calls = (
         (node for node in program.expr.nodes if isinstance(node, Call))
         if writing_primitives

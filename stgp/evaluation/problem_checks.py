@@ -8,14 +8,14 @@ import attrs
 
 from stgp.checks.report import Report
 from stgp.checks.safety import Coverage, probe_cases
-from stgp.checks.sufficiency import Examples, Verdict
+from stgp.checks.sufficiency import ExampleCheck, Verdict
 from stgp.errors import SufficiencyError
 from stgp.evaluation.measures import ByCases, Measure
 from stgp.representation import Representation
 
 
 @attrs.define
-class Findings:
+class ProblemChecks:
     """The results of those checks for one problem.
 
     The sufficiency verdict takes time, so it is worked out at once only if it could refuse the
@@ -25,18 +25,20 @@ class Findings:
     _primitives: Representation[Any]
     _coverage: Coverage | None = None
     """What probing covered, with the cases included. It is `None` if there are no cases."""
-    _examples: Examples | None = None
+    _examples: ExampleCheck | None = None
     _verdict: Verdict | None = None
 
     @staticmethod
-    def of(measure: Measure, exact: bool) -> Findings:
+    def of(measure: Measure, exact: bool) -> ProblemChecks:
         """Probe a measure's cases. `exact` says that only a program with no error will do."""
         if not isinstance(measure, ByCases):
-            return Findings(measure.primitives)
+            return ProblemChecks(measure.primitives)
         primitives = measure.primitives
         given = primitives.grammar, primitives.convention, measure.task, measure.cases
-        examples = None if measure.task.on_state or measure.maximize else Examples(*given, exact)
-        return Findings(primitives, probe_cases(*given, primitives.coverage), examples)
+        examples = (
+            None if measure.task.on_state or measure.maximize else ExampleCheck(*given, exact)
+        )
+        return ProblemChecks(primitives, probe_cases(*given, primitives.coverage), examples)
 
     def settle(self, verdict: Verdict) -> None:
         """Record a verdict that is known in another way, as from a witness."""

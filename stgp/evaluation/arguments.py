@@ -14,14 +14,15 @@ import attrs
 from stgp.checks.identity import refuse_lost_identity, refuse_unmatchable
 from stgp.errors import StgpError, TypeMismatchError, brief, suggestion
 from stgp.evaluation.batches import BatchFitness, ByBatches
+from stgp.evaluation.case_evaluator import Summary
 from stgp.evaluation.distances import default_error
-from stgp.evaluation.given import read_examples, read_states
-from stgp.evaluation.measures import AnySet, ByCases, ByFunction, Measure, Summary
+from stgp.evaluation.measures import ByCases, ByFunction, Measure
 from stgp.evaluation.options import Number, Options, OptionsFor
-from stgp.evaluation.score import Score, Value, read_directions
-from stgp.interpreters.cases import StateTable, Task
+from stgp.evaluation.score import Score, ScoreValue, read_directions
+from stgp.evaluation.user_cases import read_examples, read_states
+from stgp.interpreters.cases import CaseTask, StateTable
 from stgp.primitive_set import PrimitiveSet
-from stgp.representation import Representation
+from stgp.representation import AnySet, Representation
 from stgp.signatures import why_not_callable
 from stgp.trees.signature import wants_rng
 from stgp.types.terms import Type, walk
@@ -50,7 +51,7 @@ def by_examples(
         refuse_unmatchable(expected)
         error = default_error(signature.result, expected)
     _require_callable(error, "error", "output", "expected")
-    task = Task(error, on_state=False)
+    task = CaseTask(error, on_state=False)
     return ByCases(primitives, read_directions(options.get("maximize")), task, cases, read)
 
 
@@ -76,7 +77,7 @@ def by_states(
         _require_callable(run, "run", "program", "state")
     if score is not None:
         _require_callable(score, "score", "errors", "steps", "size")
-    task = Task(error, on_state=True, run=run)
+    task = CaseTask(error, on_state=True, run=run)
     states = states if isinstance(states, StateTable) else list(states)
     cases = _non_empty(read(states), "states")
     if score is None:
@@ -107,7 +108,7 @@ def check_options(options: Options, tree_count: int) -> None:
 
 
 def by_function(
-    primitives: Representation[Any], fitness: Callable[..., Score | Value], options: Options
+    primitives: Representation[Any], fitness: Callable[..., Score | ScoreValue], options: Options
 ) -> ByFunction:
     """The measure of `Problem(fitness=...)` and of `Problem.from_sets`."""
     counterexamples = () if options.get("counterexamples") else None

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from stgp.compiler.kinds import Identity
 
 if TYPE_CHECKING:
-    from stgp.compiler.unit import Unit
+    from stgp.compiler.unit import CompilationUnit
 
 T = TypeVar("T")
 GlobalArrays: TypeAlias = Sequence[NDArray[Any]]
@@ -56,7 +56,7 @@ class Recent(Generic[T]):
             self._values.pop(key, None)
 
 
-def global_arrays(unit: Unit) -> GlobalArrays:
+def global_arrays(unit: CompilationUnit) -> GlobalArrays:
     """The global arrays that a unit's code reads in place.
 
     Changing their items changes the code's results, but does not make the unit stale.

@@ -7,16 +7,16 @@ from typing import NamedTuple, TypeAlias
 
 import attrs
 
-from stgp.evaluation.evaluator import Round
+from stgp.aliases import Rng
+from stgp.evaluation.evaluator import Conditions
 from stgp.evaluation.outputs import OutputRunner
 from stgp.evaluation.population import Population
 from stgp.evaluation.scorer import Scorer
 from stgp.population.individuals import Individuals
-from stgp.variation.protocols import Rng
 
 
 @attrs.frozen
-class Context:
+class ImproverContext:
     """What an improver may use. Its result must depend on nothing else, or resuming is not exact.
 
     Attributes:
@@ -26,7 +26,7 @@ class Context:
             needs `parents`.
         scorer: The run's measure and evaluator.
         outputs: Returns a runner of programs on the measure's examples, which must be floats.
-        round: The random stream and the cases on which the children will be scored.
+        conditions: The random stream and the cases on which the children will be scored.
         rng: A random stream for the improver alone.
         allowance: How many evaluations it may spend without passing the run's budget.
         deadline: When, by `time.monotonic`, the run's time is up.
@@ -37,7 +37,7 @@ class Context:
     front: Callable[[], Population]
     scorer: Scorer
     outputs: Callable[[], OutputRunner]
-    round: Round
+    conditions: Conditions
     rng: Rng
     allowance: float
     deadline: float
@@ -50,4 +50,4 @@ class Improved(NamedTuple):
     evaluations: int
 
 
-Improver: TypeAlias = Callable[[Individuals, Context], Improved]
+Improver: TypeAlias = Callable[[Individuals, ImproverContext], Improved]

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from stgp.errors import StgpError, TypeMismatchError, brief
 from stgp.interpreters.cases import Case, StateTable, state_cases
-from stgp.interpreters.copying import deep_copy
+from stgp.interpreters.isolation.copying import deep_copy
 from stgp.trees.signature import Signature
 from stgp.types.quantities import unit_of
 from stgp.types.terms import Type

@@ -13,8 +13,8 @@ from stgp.enumeration.keys import key_of
 from stgp.enumeration.running import WholeProgramEvaluator
 from stgp.enumeration.table import InputRow
 from stgp.enumeration.trees import Ids
-from stgp.errors import StgpError, brief, require_whole
-from stgp.evaluation.given import read_arguments
+from stgp.errors import StgpError, brief, require_integer
+from stgp.evaluation.user_cases import read_arguments
 from stgp.interpreters.semantics import Halt, quiet_float_errors
 from stgp.library.limits import MAX_LENGTH
 from stgp.population.numbering import Numbering, fingerprints_of_rows
@@ -65,8 +65,8 @@ def enumerate_programs(
     """
     if not isinstance(primitives, PrimitiveSet):
         raise StgpError(f"enumerate_programs takes a PrimitiveSet, not {brief(primitives)}.")
-    require_whole("max_size", max_size, 1, MAX_DEPTH)
-    require_whole("max_megabytes", max_megabytes, 1)
+    require_integer("max_size", max_size, 1, MAX_DEPTH)
+    require_integer("max_megabytes", max_megabytes, 1)
     if inputs is None:
         return cast(Iterator[Expr[R]], every_program(primitives.grammar, max_size))
     if primitives.is_random:

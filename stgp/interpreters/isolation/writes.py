@@ -20,7 +20,7 @@ from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.source import definition_of
 from stgp.interpreters.bodies import resolve_outer, statements_of
 from stgp.interpreters.digests import is_users_module
-from stgp.interpreters.graph_copy import is_immutable_class
+from stgp.interpreters.isolation.graph_copy import is_immutable_class
 from stgp.interpreters.sharing.purity import is_pure_library_function
 from stgp.trees.primitive import AnyPrimitive
 from stgp.types.terms import FunctionType, Type, walk

@@ -82,7 +82,7 @@ def _is_in_the_way(entry: Path, kinds: frozenset[str]) -> bool:
     return _kind_of(entry) in kinds and not _is_stgp_file(entry)
 
 
-class Claim:
+class FolderLock:
     """A lock on a folder. The operating system releases it if its holder is killed."""
 
     def __init__(self, folder: StrPath) -> None:
@@ -123,9 +123,9 @@ class Claim:
 
 
 @contextlib.contextmanager
-def claiming(folder: StrPath) -> Iterator[Claim]:
+def locking(folder: StrPath) -> Iterator[FolderLock]:
     """Lock a folder. The lock is released if the block raises, and is kept otherwise."""
-    claim = Claim(folder)
+    claim = FolderLock(folder)
     try:
         yield claim
     except BaseException:

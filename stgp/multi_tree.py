@@ -1,4 +1,4 @@
-"""`PrimitiveSets`: the representation for individuals with several trees, each from its own set."""
+"""`MultiTree`: the representation for individuals with several trees, each from its own set."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ def _as_tuple(*values: object) -> tuple[object, ...]:
 
 
 @attrs.frozen(eq=False, repr=False)
-class PrimitiveSets(Representation[Any]):
+class MultiTree(Representation[Any]):
     """Two or more sets, as `Problem.from_sets` takes them.
 
     An individual is one `Expr`, with a `ROOT` node over a tree from each set. `raised_limit` is the
@@ -78,8 +78,8 @@ class PrimitiveSets(Representation[Any]):
         limits = [each.step_limit for each in self._given]
         return self._raised_limit if None in limits else max(filter(None, limits))
 
-    def with_step_limit(self, step_limit: int) -> PrimitiveSets:
-        return PrimitiveSets(self._given, step_limit)
+    def with_step_limit(self, step_limit: int) -> MultiTree:
+        return MultiTree(self._given, step_limit)
 
     @property
     def parsers(self) -> tuple[Parser, ...]:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stgp.interpreters.graph_copy import (
+from stgp.interpreters.isolation.graph_copy import (
     NEVER_COPIED,
     ArrayView,
     GraphCopy,

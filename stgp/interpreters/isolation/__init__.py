@@ -1,0 +1,1 @@
+"""Keeping one program from changing the data that the next will see."""
