@@ -6,7 +6,9 @@ import datetime
 import functools
 import random
 import re
+import textwrap
 import threading
+import typing
 import weakref
 from decimal import Decimal
 from fractions import Fraction
@@ -26,7 +28,7 @@ from stgp import constant, library, primitive
 from stgp.evaluation.trace import trace
 from stgp.interpreters import routing
 from stgp.interpreters.isolation.copying import copier, deep_copy
-from stgp.interpreters.isolation.writes import Writes, writes_of
+from stgp.interpreters.isolation.writes import Writes, described_write, writes_of
 from tests.samples import set_of
 
 Series = NDArray[np.float64]
@@ -443,3 +445,46 @@ def test_primitives_that_only_read_need_no_copy():
 
     for function in copied, delayed, rolled, ordered:
         assert writes_of(primitive(function)) is Writes.NONE, function
+
+
+class Note(typing.NamedTuple):
+    pitch: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Chain:
+    rest: "Chain | None"
+
+
+@dataclasses.dataclass(frozen=True)
+class Bundle:
+    items: list[int]
+    rest: "Bundle | None" = None
+
+
+def reversed_bundle(bundle: Bundle) -> Bundle:
+    match bundle:
+        case Bundle(items, None):
+            return dataclasses.replace(bundle, items=items[::-1])
+        case Bundle(items, rest):
+            return Bundle(items, reversed_bundle(rest))
+
+
+def test_rebuilding_records_changes_no_argument():
+    def transposed(notes: list[Note]) -> list[Note]:
+        return [note._replace(pitch=note.pitch + 1) for note in notes]
+
+    def shown(chain: Chain) -> str:
+        return textwrap.shorten(chain, 9)
+
+    for function in transposed, shown, reversed_bundle:
+        assert writes_of(primitive(function)) is Writes.NONE, function
+
+
+def test_a_write_through_a_frozen_record_is_found_with_its_line():
+    def cleared(bundle: Bundle) -> Bundle:
+        wrapped = Bundle([], bundle)
+        wrapped.rest.items.clear()
+        return wrapped
+
+    assert "at `wrapped.rest.items.clear()` in `cleared`" in described_write(primitive(cleared))

@@ -30,6 +30,7 @@ from stgp.errors import StgpError
 from stgp.evaluation.native_scores import ScoreArguments, read_score, width_for, write_score
 from stgp.evaluation.score import Score
 from stgp.evaluation.score_arrays import ScoreArrays
+from stgp.interpreters.isolation.writes import described_write
 from stgp.interpreters.native.kernel import Kernel
 from stgp.interpreters.native.lowering import TREE_BYTES
 from stgp.interpreters.native.programs import halted_or_faulted
@@ -213,7 +214,10 @@ class FitnessKernel(Kernel):
         for programs, writers in zip(self.all_programs, self._writers, strict=True):
             given = (programs.nodes.results(p.type) for p in programs.convention.signature.params)
             if writers and any(map(Packer(self.unit).may_change, given)):
-                raise UnsupportedError(f"`{next(iter(writers))}` may change an argument")
+                primitives = programs.nodes.grammar.vocabulary.primitives
+                raise UnsupportedError(
+                    *(described_write(p) for p in primitives if p.name in writers)
+                )
 
     def _unpack(self, tag: int, bits: int, failures: list[tuple[int, int]]) -> Score | None:
         """Read a score from the heap. If there is none, add the reason to `failures`."""

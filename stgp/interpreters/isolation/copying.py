@@ -198,7 +198,7 @@ class _Planner:
         if (fields := fields_of(value)) is None:
             raise _NeedsDeepcopyError
         planned = [(name, field, self.plan(field)) for name, field in fields.items()]
-        if _is_frozen(cls) and not any(plan for _, _, plan in planned):
+        if is_frozen_class(cls) and not any(plan for _, _, plan in planned):
             return None
         return _object_plan(cls, planned)
 
@@ -239,7 +239,7 @@ def _is_named_tuple(cls: type) -> bool:
 
 
 @functools.lru_cache(maxsize=256)
-def _is_frozen(cls: type) -> bool:
+def is_frozen_class(cls: type) -> bool:
     """Whether the instances of a dataclass or an attrs class can gain or change no attribute.
 
     A `cached_property` gets round the freezing, and a `State` is meant to be changed.

@@ -8,21 +8,23 @@ from __future__ import annotations
 
 import ast
 import builtins
+import dataclasses
 import enum
 import functools
 import inspect
 import types
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
+import attrs
 import numpy as np
 
-from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.errors import Place, UnsupportedError, located
 from stgp.compiler.source import definition_of
 from stgp.interpreters.bodies import resolve_outer, statements_of
 from stgp.interpreters.digests import is_users_module
-from stgp.interpreters.isolation.graph_copy import is_immutable_class
+from stgp.interpreters.isolation.immutability import is_deeply_immutable, only_stores_arguments
 from stgp.interpreters.sharing.purity import is_pure_library_function
-from stgp.trees.primitive import AnyPrimitive
+from stgp.trees.primitive import AnyPrimitive, Primitive
 from stgp.types.terms import FunctionType, Type, walk
 from stgp.types.values import classes
 
@@ -59,13 +61,13 @@ difference_update intersection_update symmetric_difference_update partition pop 
 remove resize reverse rotate setdefault setfield setflags sort update __setitem__ __delitem__
 __iadd__ __imul__ __setattr__""")
 _VIEWING_METHODS = _words("""diagonal get items keys ravel reshape squeeze swapaxes to_numpy
-transpose values view""")
+transpose values view _replace""")
 _COPYING_METHODS = _words("""abs all any apply argmax argmin argsort astype bfill clip copy corr
 count cov cummax cummin cumprod cumsum diff difference div dot dropna endswith ewm expanding ffill
 fillna flatten groupby index intersection isna issubset issuperset item join kurt lower map mask max
 mean median min mul nonzero notna pct_change pow prod quantile rank repeat replace rolling round
 searchsorted shift skew sort_index sort_values split stack startswith std strip sub sum take tobytes
-tolist trace transform union unique unstack upper var where""")
+tolist trace transform union unique unstack upper var where _asdict""")
 _WRITING_FUNCTIONS = _words("""at copyto delattr delitem fill_diagonal heapify heappop heappush
 heappushpop heapreplace iadd imul insort insort_left insort_right isub place put put_along_axis
 putmask setattr setitem shuffle""")
@@ -81,21 +83,29 @@ def is_mutable_type(type_: Type) -> bool:
     """Whether a value of a type can be changed, or can hold one that can."""
     if isinstance(type_, FunctionType):
         return False
-
     return any(
-        not (is_immutable_class(cls) or cls in (tuple, frozenset))
+        not (cls in (tuple, frozenset) or is_deeply_immutable(cls))
         for part in walk(type_)
         for cls in classes(part)
     )
 
 
-@functools.lru_cache(maxsize=4096)
 def writes_of(primitive: AnyPrimitive) -> Writes:
     """Whether a primitive changes an argument other than the state."""
+    return _analysed(primitive).writes
+
+
+def described_write(primitive: AnyPrimitive) -> str:
+    """Say that a primitive may change an argument, and where."""
+    return located(f"`{primitive.name}` may change an argument", _analysed(primitive).write_place)
+
+
+@functools.lru_cache(maxsize=4096)
+def _analysed(primitive: AnyPrimitive) -> _Analysis:
     signature, function = primitive.signature, primitive.function
     is_mutable = [is_mutable_type(param.type) for param in signature.params]
     if not any(is_mutable) or primitive.is_stock:
-        return Writes.NONE
+        return _Analysis(())
     origins = [_Origin.NEW] * bool(signature.state) + [
         _Origin.ARGUMENT if each else _Origin.NEW for each in is_mutable
     ]
@@ -104,7 +114,7 @@ def writes_of(primitive: AnyPrimitive) -> Writes:
     ]
     analysis = _Analysis(argument_classes)
     analysis.call(function, origins, {})
-    return analysis.writes
+    return analysis
 
 
 class _Analysis:
@@ -115,15 +125,19 @@ class _Analysis:
 
     def __init__(self, argument_classes: Sequence[type]) -> None:
         self.writes = Writes.NONE
+        self.place: Place | None = None
+        """The statement that is being followed."""
+        self.write_place: Place | None = None
+        """The first place that gave `writes` its value."""
         self._argument_classes = argument_classes
-        self._depth = 0
+        self._calls: list[object] = []
+        """The calls that are being followed, each as a function and its arguments' origins."""
 
     def write_to(self, origin: _Origin) -> None:
         """Record a write to a value of some origin."""
-        if origin is _Origin.ARGUMENT:
-            self.writes = Writes.PRESENT
-        elif origin is _Origin.UNSURE:
-            self.writes = max(self.writes, Writes.POSSIBLE)
+        writes = Writes.PRESENT if origin is _Origin.ARGUMENT else Writes.POSSIBLE
+        if origin >= _Origin.UNSURE and writes > self.writes:
+            self.writes, self.write_place = writes, self.place
 
     def call(self, callee: object, args: list[_Origin], named: Mapping[str, _Origin]) -> _Origin:
         """Record what a call may change, and return the origin of its result."""
@@ -135,6 +149,10 @@ class _Analysis:
             return self.call(callee.__func__, [_Origin.NEW, *args], named)
         if isinstance(callee, types.FunctionType) and is_users_module(callee.__globals__):
             return self._follow_call(callee, args, named)
+        if isinstance(callee, type) and only_stores_arguments(callee):
+            return _Origin.CONTAINER
+        if callee in (dataclasses.replace, attrs.evolve) and self._are_records_plain():
+            return _Origin.CONTAINER
         if name == "deepcopy":
             return _Origin.NEW
         if name in _WRITING_FUNCTIONS:
@@ -152,6 +170,11 @@ class _Analysis:
         elif getattr(callee, "__module__", None) not in _READING_MODULES:
             self.write_to(min(highest, _Origin.UNSURE))
         return _Origin.UNSURE
+
+    def _are_records_plain(self) -> bool:
+        """Whether making an instance of any argument's dataclass runs none of the user's code."""
+        records = (c for c in self._argument_classes if dataclasses.is_dataclass(c) or attrs.has(c))
+        return all(map(only_stores_arguments, records))
 
     def call_method(
         self, name: str, owner: _Origin, args: list[_Origin], named: Mapping[str, _Origin]
@@ -183,16 +206,19 @@ class _Analysis:
             node = definition_of(function)
         except UnsupportedError:
             node = None
-        if node is None or self._depth == _MAX_CALL_DEPTH or node.args.vararg or node.args.kwarg:
+        if (call := (function, args, named)) in self._calls:  # Its writes are being recorded.
+            return _Origin.UNSURE
+        is_too_deep = len(self._calls) == _MAX_CALL_DEPTH
+        if node is None or is_too_deep or node.args.vararg or node.args.kwarg:
             self.write_to(_Origin.UNSURE)
             return _Origin.UNSURE
         if self.writes is Writes.PRESENT:
             return _Origin.UNSURE
         names = [param.arg for param in (*node.args.posonlyargs, *node.args.args)]
         body = _BodyAnalysis(self, function, dict(zip(names, args, strict=False)) | dict(named))
-        self._depth += 1
+        self._calls.append(call)
         body.run(statements_of(function))
-        self._depth -= 1
+        self._calls.pop()
         return body.result
 
 
@@ -207,8 +233,12 @@ class _BodyAnalysis:
         self._origins, self._params = origins, set(origins)
 
     def run(self, statements: Iterable[ast.AST]) -> None:
+        outer = self._analysis.place
         for statement in statements:
+            if isinstance(statement, ast.stmt):
+                self._analysis.place = Place(self._function.__name__, statement)
             self._statement(statement)
+        self._analysis.place = outer
 
     def _follow_optional(self, *steps: Callable[[], object]) -> None:
         """Follow code that may not run. Each local keeps the higher of its old and new origins."""
@@ -341,12 +371,18 @@ class _BodyAnalysis:
         return _part_of(max([owner, *args]))  # A lazy argument returns the value of its subtree.
 
     def _outer(self, node: ast.expr) -> object:
-        """What `resolve_outer` gives, unless the expression starts with a local."""
+        """What `resolve_outer` gives, or a primitive's `function`. It is `None` for a local."""
         root = node
         while isinstance(root, ast.Attribute):
             root = root.value
         is_local = isinstance(root, ast.Name) and root.id in self._origins
-        return None if is_local else resolve_outer(self._function, node)
+        if is_local:
+            return None
+        if isinstance(node, ast.Attribute) and node.attr == "function":
+            owner = resolve_outer(self._function, node.value)
+            if isinstance(owner, Primitive):
+                return owner.function
+        return resolve_outer(self._function, node)
 
 
 def _is_node(value: object) -> bool:
