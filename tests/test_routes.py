@@ -205,23 +205,29 @@ def test_raises_is_advised_only_for_a_primitives_bug(interpreter, calls_before):
 
 
 class TimedKernel:
-    """A kernel whose cases each take 10 ms of callbacks, on a clock of its own."""
+    """A kernel whose cases each take 10 ms, on a clock of its own."""
 
     is_stale, has_callbacks, watchlist = False, True, Watchlist()
-    now = callback_seconds = 0.0
+    now = callback_seconds = compile_seconds = 0.0
+
+    def __init__(self, share_of_callbacks):
+        self._share = share_of_callbacks
 
     def slowest_callbacks(self):
         return ["rot90"]
 
     def run(self, cases):
         self.now += 0.01 * cases
-        self.callback_seconds += 0.01 * cases
+        self.callback_seconds += 0.01 * cases * self._share
         return cases, {}
 
 
+@pytest.mark.parametrize("share", [1, 0])
 @pytest.mark.parametrize(("python_seconds", "wanted"), [(0.002, "python"), (0.05, "native")])
-def test_a_cached_kernel_is_kept_only_if_it_beats_python(monkeypatch, python_seconds, wanted):
-    kernel, key = TimedKernel(), object()
+def test_a_cached_kernel_is_kept_only_if_it_beats_python(
+    monkeypatch, python_seconds, wanted, share
+):
+    kernel, key = TimedKernel(share), object()
     monkeypatch.setattr(routing, "time", SimpleNamespace(perf_counter=lambda: kernel.now))
     routing.Router(0, key, lambda: kernel, is_required=True)
     router, left = routing.Router(0, key, lambda: kernel, is_required=False), 10_000
@@ -231,10 +237,50 @@ def test_a_cached_kernel_is_kept_only_if_it_beats_python(monkeypatch, python_sec
             with router.timing_python(cases):
                 kernel.now += python_seconds * cases
         left -= cases
-    assert kernel.now < 1.1 * 10_000 * min(python_seconds, 0.01)
+    assert kernel.now < 1.15 * 10_000 * min(python_seconds, 0.01)
     (later := routing.Router(0, key, lambda: kernel, is_required=False)).decide()
     assert router.name == later.name == wanted
-    assert ("`rot90`" in later.reason) == (wanted == "python")
+    assert ("`rot90`" in later.reason) == (wanted == "python" and share == 1)
+
+
+LEVELS, LEVEL_ARRAY = [0], np.zeros(1)
+
+
+def raises_a_level(x: int) -> int:
+    """Only a branch that does not compile sets the flag, so the compiler never sees the write."""
+    is_special = False
+    if x == 3:
+        sys.getrefcount(x)
+        is_special = True
+    if is_special:
+        LEVELS[0] += 10
+    return x + LEVELS[0]
+
+
+def raises_an_element(x: int) -> int:
+    """The overflow hands the case back before native code gets to the write."""
+    if x == 3 and x**50 > 0:
+        LEVEL_ARRAY[0] += 10
+    return x + int(LEVEL_ARRAY[0])
+
+
+@pytest.mark.parametrize("has_cases", [True, False])
+@pytest.mark.parametrize("function", [raises_a_level, raises_an_element])
+def test_a_global_that_a_handed_back_case_changes_is_seen_by_the_rest(function, has_cases):
+    pset = set_of([primitive(function, name="f"), library.add], {"x": int}, int)
+    if has_cases:
+        problem = stgp.Problem.from_examples(pset, [(1, 0), (3, 0), (2, 0)])
+    else:
+        problem = stgp.Problem(pset, fitness=lambda program: program(1))
+    texts = "f(add(x, x))", "f(add(x, add(x, x)))", "f(x)", "add(x, f(x))"
+    values = []
+    for interpreter in "python", "native":
+        LEVELS[0] = LEVEL_ARRAY[0] = 0
+        evaluator = problem.measure.evaluator(interpreter)
+        scores = evaluator.scores(list(map(pset.parse, texts)), Conditions())
+        values.append([score.value for score in scores])
+    assert values[0] == values[1]
+    assert "changed a global" in evaluator.route.reason
 
 
 def test_a_test_modules_asserts_compile():

@@ -164,6 +164,7 @@ class Executable:
         self.unit = unit
         self.generation = 0
         """How many times it has been compiled. Data packed for an earlier one is out of date."""
+        self.compile_seconds = 0.0
         self.is_cancelled = False
         self.seconds_by_callback = collections.defaultdict[int, float](float)
         """The time spent in each of the unit's callbacks, by its index."""
@@ -176,7 +177,7 @@ class Executable:
         """Bring the machine code up to date with the unit. Raises `UnsupportedError`."""
         from stgp.compiler.jit import load
 
-        unit = self.unit
+        unit, started = self.unit, time.perf_counter()
         write_functions(unit, is_strict=False)
         try:
             self._code = load(unit.assembly(), unit.module.symbols, unit.is_optimised)
@@ -184,7 +185,9 @@ class Executable:
             raise CompilerFaultError(f"LLVM refused what stgp wrote: {error}") from error
         self._constants = pack_shared(unit, [(c.kinds, c.value) for c in unit.constants])
         self._contexts = threading.local()
+        self.has_uncompiled_code = bool(unit.refusals(unit.exports.values()))
         self.generation += 1
+        self.compile_seconds += time.perf_counter() - started
 
     @property
     def is_stale(self) -> bool:

@@ -88,8 +88,9 @@ class FunctionEvaluator(Evaluator):
         rest: Iterator[Expr[object]] | None = None
         while done < len(individuals):
             if scored := self._score_natively(individuals, done, streams):
-                yield from self._with_handed_back(individuals, done, scored, streams)
-                done, rest = done + len(scored.arrays), None
+                for scores in self._with_handed_back(individuals, done, scored, streams):
+                    done, rest = done + len(scores), None
+                    yield scores
             else:
                 rest = rest or iter(individuals[done:])
                 yield [self._score_in_python(next(rest), streams)]
@@ -121,8 +122,13 @@ class FunctionEvaluator(Evaluator):
         scored: NativeScores,
         streams: tuple[Stream, Stream],
     ) -> Iterator[Sequence[Score]]:
-        """The scores of a native batch in order. Python scores any that were handed back."""
+        """The scores of a native batch in order. Python scores any that were handed back.
+
+        They end early if Python changes a global, since the later ones are then out of date.
+        """
+        assert self._router is not None
         (arrays, others), maximize, done = scored, self._maximize, 0
+        has_changed: Callable[[], bool] | None = None
         for index in *sorted(others), len(arrays):
             if done < index:
                 numbers = arrays if index - done == len(arrays) else arrays[done:index]
@@ -133,7 +139,10 @@ class FunctionEvaluator(Evaluator):
             if given := others.get(index):
                 yield [checked_score(given, maximize)]
             elif index in others:
+                has_changed = has_changed or self._router.watch_globals()
                 yield [self._score_in_python(individuals[first + index], streams)]
+                if has_changed():
+                    return
             done = index + 1
 
     def _score_in_python(self, expr: Expr[object], streams: tuple[Stream, Stream]) -> Score:

@@ -71,7 +71,8 @@ def global_arrays(unit: CompilationUnit) -> GlobalArrays:
 class ArrayWatcher:
     """Notices changes to the items of some arrays, by comparing them with a copy."""
 
-    def __init__(self) -> None:
+    def __init__(self, max_bytes: float = _MAX_COMPARED_BYTES) -> None:
+        self._max_bytes = max_bytes
         self._contents: list[bytes] = []
         self._token = object()
 
@@ -79,7 +80,7 @@ class ArrayWatcher:
         """An object that is replaced when the arrays change, or `None` if they are too large."""
         if not arrays:
             return self._token
-        if sum(array.nbytes for array in arrays) > _MAX_COMPARED_BYTES:
+        if sum(array.nbytes for array in arrays) > self._max_bytes:
             return None
         if (contents := [array.tobytes() for array in arrays]) != self._contents:
             self._contents, self._token = contents, object()

@@ -35,7 +35,11 @@ _MIN_CASES_TO_JUDGE = 50
 """How many cases native code must try before it can be dropped for handing most back."""
 _SHOWN_REASONS = 3
 _SAMPLE_SECONDS = 0.05
-"""The shortest timing on which native code with callbacks is compared with Python."""
+"""The shortest timing on which native code is compared with Python."""
+_SECONDS_BEFORE_CHECK = 2.0
+"""How long native code with few callbacks runs before its one comparison with Python."""
+_MAX_SLOWDOWN = 1.5
+"""How many times Python's time it may then take. The two are timed on different programs."""
 
 
 class _Kernel(Protocol):
@@ -48,7 +52,11 @@ class _Kernel(Protocol):
     @property
     def has_callbacks(self) -> bool: ...
     @property
+    def has_uncompiled_code(self) -> bool: ...
+    @property
     def callback_seconds(self) -> float: ...
+    @property
+    def compile_seconds(self) -> float: ...
     def slowest_callbacks(self) -> list[str]: ...
     @property
     def global_arrays(self) -> GlobalArrays: ...
@@ -154,9 +162,10 @@ class Route:
 class Router(Route, Generic[K]):
     """Stays in Python until compiling will repay its cost, and goes back if it does not.
 
-    Native code can be slower than Python only by calling back into it. So when callbacks have taken
-    most of its time, the next few cases are run in Python, and the times are compared. If native
-    code wins, the comparison is repeated at ever longer intervals.
+    When callbacks have taken most of native code's time, the next few cases are run in Python, and
+    the times are compared. If native code wins, the comparison is repeated at ever longer
+    intervals. Other native code rarely loses, as on large arrays or where Python keeps a cache
+    between calls, so it is compared once, in a long run.
 
     Args:
         seconds_to_compile: It compiles once this much work in Python lies ahead.
@@ -178,6 +187,8 @@ class Router(Route, Generic[K]):
         self._key, self._compile, self._is_required = key, compile_kernel, is_required
         self._refusal_key = key, identities(data)
         self._kernel: K | None = None
+        self._latest_kernel: K | None = None
+        """The kernel that ran the latest batch, even if it was then dropped."""
         self._array_watcher = ArrayWatcher()
         self._is_final = False
         self._seconds_to_compile = seconds_to_compile
@@ -186,6 +197,7 @@ class Router(Route, Generic[K]):
         self._callbacks = _Timing()
         """Of the batches since the last comparison in which callbacks took most of the time."""
         self._seconds_to_compare = _SAMPLE_SECONDS
+        self._is_comparing = self._was_compared = False
         self._planned_cases: float | None = None
         if is_required or _kernels.find(key) is not None:
             self.decide()
@@ -211,13 +223,11 @@ class Router(Route, Generic[K]):
 
         Where Python may prove faster, batches start small and double, so that little time is lost.
         """
-        if self._kernel is None or self._is_required or not self._kernel.has_callbacks:
+        if self._kernel is None or self._is_required:
             return sys.maxsize
-        return max(1, self._python.cases if self._is_comparing else self._native.cases)
-
-    @property
-    def _is_comparing(self) -> bool:
-        return self._callbacks.seconds >= self._seconds_to_compare
+        if self._is_comparing:
+            return max(1, self._python.cases)
+        return max(1, self._native.cases) if self._kernel.has_callbacks else sys.maxsize
 
     def plan(self, cases: float, seconds: float) -> None:
         self._planned_cases, self._deadline = cases, time.monotonic() + seconds
@@ -261,6 +271,27 @@ class Router(Route, Generic[K]):
             return None
         return self._array_watcher.token(self._kernel.global_arrays)
 
+    def watch_globals(self) -> Callable[[], bool]:
+        """Return a test to make after Python has run each handed-back case of the latest batch.
+
+        Such a case may reach code that the compiler never saw, and change a global that the kernel
+        reads. The test is then true, the kernel is dropped, and Python must run the rest of the
+        batch again. Large arrays are slow to compare, so they are watched only if some branch did
+        not compile.
+        """
+        kernel = self._latest_kernel
+        assert kernel is not None
+        watcher = ArrayWatcher(math.inf) if kernel.has_uncompiled_code else self._array_watcher
+        token = watcher.token(arrays := kernel.global_arrays)
+
+        def has_changed() -> bool:
+            if not kernel.is_stale and watcher.token(arrays) is token:
+                return False
+            self._give_up("a case that was handed back to Python changed a global")
+            return True
+
+        return has_changed
+
     def run_natively(self, cases: int, run: Callable[[K], tuple[T, Mapping[str, int]]]) -> T | None:
         """Call `run` with the kernel and return its result, or `None` if Python must do the work.
 
@@ -268,13 +299,15 @@ class Router(Route, Generic[K]):
         """
         if (kernel := self._current_kernel(cases)) is None:
             return None
-        started, before = time.perf_counter(), kernel.callback_seconds
+        started, before = time.perf_counter() - kernel.compile_seconds, kernel.callback_seconds
+        self._latest_kernel = kernel
         try:
             result, handed_back = run(kernel)
         except UnsupportedError as error:
             self._give_up(str(error))
             return None
-        self._note_time(cases, time.perf_counter() - started, kernel.callback_seconds - before)
+        seconds = time.perf_counter() - kernel.compile_seconds - started
+        self._note_time(cases, seconds, kernel.callback_seconds - before)
         self.note_native(cases, handed_back)
         return result
 
@@ -283,7 +316,7 @@ class Router(Route, Generic[K]):
             # Double the threshold, so that globals that keep changing cause few compilations.
             self._seconds_to_compile *= 2
             self._kernel = self._planned_cases = None
-            self._python, self._callbacks = _Timing(), _Timing()
+            self._python, self._callbacks, self._is_comparing = _Timing(), _Timing(), False
             self.name, self._reason = "python", "globals that it reads were changed during the run"
         if not self.is_decided and (
             self._is_required or self._seconds_ahead(cases) >= self._seconds_to_compile
@@ -296,13 +329,18 @@ class Router(Route, Generic[K]):
         return self._kernel
 
     def _compare_with_python(self, kernel: K) -> None:
-        """Drop a kernel, for later runs too, if its callbacks alone take longer than Python."""
-        if self._callbacks.seconds_each > self._python.seconds_each:
-            names = ", ".join(f"`{name}`" for name in kernel.slowest_callbacks())
-            reason = f"it calls library functions ({names}) so often that Python is quicker"
+        """Drop a kernel, for later runs too, if it takes longer than Python."""
+        reason, python_each = None, self._python.seconds_each
+        if self._callbacks.seconds >= self._seconds_to_compare:
+            if self._callbacks.seconds_each > python_each:
+                names = ", ".join(f"`{name}`" for name in kernel.slowest_callbacks())
+                reason = f"it calls library functions ({names}) so often that Python is quicker"
+        elif self._native.seconds_each > _MAX_SLOWDOWN * python_each:
+            reason = "native code was timed, and Python is quicker"
+        if reason is not None:
             _refusals.put(self._refusal_key, _Refusal(reason, kernel.watchlist))
             self._give_up(reason)
-        self._callbacks = _Timing()
+        self._callbacks, self._is_comparing = _Timing(), False
         self._seconds_to_compare *= 4
 
     def _seconds_ahead(self, cases: int) -> float:
@@ -317,10 +355,16 @@ class Router(Route, Generic[K]):
     def _note_time(self, cases: int, seconds: float, callback_seconds: float) -> None:
         """Record a native run, and start a comparison with Python if that is due."""
         self._native.add(cases, seconds)
-        if 2 * callback_seconds > seconds and not self._is_required:
-            self._callbacks.add(cases, min(callback_seconds, seconds))  # Threads' times overlap.
-            if self._is_comparing:
-                self._python = _Timing()
+        if self._is_required:
+            return
+        if 2 * callback_seconds > seconds:
+            self._callbacks.add(cases, seconds)
+            self._is_comparing = self._callbacks.seconds >= self._seconds_to_compare
+        elif not self._was_compared and self._native.seconds >= _SECONDS_BEFORE_CHECK:
+            could_lose = self._native.seconds_each > _MIN_SECONDS_PER_CASE
+            self._is_comparing, self._was_compared = could_lose, True
+        if self._is_comparing:
+            self._python = _Timing()
 
     def note_native(self, cases: int, handed_back: Mapping[str, int]) -> None:
         super().note_native(cases, handed_back)

@@ -6,7 +6,7 @@ import abc
 import math
 import time
 import traceback
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal, TypeAlias, get_args
 
@@ -146,17 +146,40 @@ class PythonRunner(Runner):
         )
         return outcomes
 
-    def settle(self, forest: Forest, cases: Sequence[Case], stream: Stream, out: Outcomes) -> None:
-        """Fill in the outcomes that a faster interpreter left `UNDECIDED` in `out`."""
-        if out.is_settled:
-            return
-        undecided = out.status == Status.UNDECIDED
+    def settle(
+        self,
+        forest: Forest,
+        cases: Sequence[Case],
+        stream: Stream,
+        out: Outcomes,
+        has_changed: Callable[[], bool],
+    ) -> None:
+        """Fill in the outcomes that a faster interpreter left `UNDECIDED` in `out`.
+
+        `has_changed` is called after each. Once it is true, all later outcomes are computed again.
+        """
+        undecided, is_outdated = out.status == Status.UNDECIDED, False
+
+        def cases_to_run(columns: list[int]) -> Iterator[Case]:
+            """Yield the cases at some columns. After a change, all the later columns are added."""
+            nonlocal is_outdated
+            for count, column in enumerate(columns, start=1):
+                yield cases[column]
+                if not is_outdated and has_changed():
+                    is_outdated, columns[count:] = True, range(column + 1, len(cases))
+
         rows = np.flatnonzero(undecided.any(axis=1))
         for row, expr in zip(rows.tolist(), forest.take(rows), strict=True):
             # One generator serves all of a program's cases, so a random program redoes them all.
-            at = np.flatnonzero(undecided[row] | self._is_random)
-            results = self._results(expr, map(cases.__getitem__, at.tolist()), stream)
+            at = np.flatnonzero(undecided[row] | self._is_random).tolist()
+            results = self._results(expr, cases_to_run(at), stream)
             out.errors[row, at], out.steps[row, at], out.status[row, at] = results
+            if is_outdated:
+                later = np.arange(row + 1, len(forest))
+                again = self.run(list(forest.take(later)), cases, stream)
+                out.errors[later], out.steps[later] = again.errors, again.steps
+                out.status[later] = again.status
+                return
 
     def _results(
         self, expr: Expr[object], cases: Iterable[Case], stream: Stream

@@ -78,6 +78,11 @@ class Kernel(abc.ABC):
         """Whether its code calls some library function in Python as a matter of course."""
         return not all(callback.is_fallback for callback in self.unit.callbacks.values())
 
+    @property
+    def has_uncompiled_code(self) -> bool:
+        """Whether some branch has no native form, and hands back the cases that reach it."""
+        return self.executable.has_uncompiled_code
+
     def slowest_callbacks(self) -> list[str]:
         """The names of the few functions that it has spent most time calling in Python."""
         return self.executable.slowest_callbacks()
@@ -86,6 +91,11 @@ class Kernel(abc.ABC):
     def callback_seconds(self) -> float:
         """The time that its code has spent calling back into Python."""
         return self.executable.callback_seconds
+
+    @property
+    def compile_seconds(self) -> float:
+        """The time that it has spent compiling, which a batch may do again."""
+        return self.executable.compile_seconds
 
     @property
     def global_arrays(self) -> GlobalArrays:

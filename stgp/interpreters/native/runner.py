@@ -55,7 +55,8 @@ class NativeRunner(Runner):
         )
         self._python.allows_native_calls = outcomes is None and route.is_decided
         if outcomes is not None:
-            self._python.settle(forest, cases, stream, outcomes)
+            if not outcomes.is_settled:
+                self._python.settle(forest, cases, stream, outcomes, route.watch_globals())
             return outcomes
         with route.timing_python(pairs):
             return self._python.run(exprs, cases, stream)
