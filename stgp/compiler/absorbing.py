@@ -24,6 +24,7 @@ from stgp.compiler.families import (
 )
 from stgp.compiler.inference import GLOBAL, LOCAL
 from stgp.compiler.kinds import (
+    BYTES,
     ITEM,
     STRING,
     TUPLE,
@@ -33,7 +34,7 @@ from stgp.compiler.kinds import (
     array_family,
     scalar_family,
 )
-from stgp.compiler.scalars import INT_MAX, INT_MIN, is_scalar_class
+from stgp.compiler.scalars import INT_MAX, INT_MIN, is_flag, is_scalar_class
 from stgp.compiler.unit import CompilationUnit
 
 _MAX_TUPLE_LENGTHS = 2
@@ -55,7 +56,7 @@ def absorb(
             kind = _kind_in(unit, kinds, family)
             if family == STRING and np.str_ in map(type, group):
                 allow_numpy_strings(unit)
-            if family.layout in ("scalar", "static", "foreign") or family == STRING:
+            if family.layout in ("scalar", "static", "foreign") or family in (STRING, BYTES):
                 continue
             unit.mark(kind.field(GLOBAL if is_global else LOCAL))
             if family.cls is np.ndarray:
@@ -90,7 +91,8 @@ def _by_family(values: Sequence[Any]) -> dict[Family, list[Any]]:
     classes = list(dict.fromkeys(map(type, values)))
     if classes == [int] and min(values) >= INT_MIN and max(values) <= INT_MAX:
         return {scalar_family(int): []}
-    if all(is_scalar_class(cls) and cls not in (int, np.uint64) for cls in classes):
+    may_overflow = any(cls in (int, np.uint64) or is_flag(cls) for cls in classes)
+    if all(map(is_scalar_class, classes)) and not may_overflow:
         return {scalar_family(cls): [] for cls in classes}
     groups = collections.defaultdict(list)
     for value in values:

@@ -28,6 +28,7 @@ from stgp.compiler.numbers import (
     is_infinite,
     is_non_finite,
     magnitude,
+    require_bits,
     require_range,
     rounded,
 )
@@ -36,6 +37,9 @@ from stgp.compiler.scalars import (
     INT_MIN,
     Class,
     bounds,
+    encode,
+    flag_bits,
+    is_flag,
     is_float,
     is_number,
     is_numpy,
@@ -110,6 +114,8 @@ def binary(code: Code, op: Operator, a: Value, b: Value) -> Value:
     if op in COMPARISONS:
         return _compare(code, op, a, b)
     cls = _class_of(code, op, a, b)
+    if is_flag(a.cls) and is_flag(b.cls) and a.cls is not b.cls:
+        code.hand_back("it combines flags of two classes")
     for mine, theirs in (a, b), (b, a):
         if issubclass(theirs.cls, np.integer) and issubclass(mine.cls, int):
             fitted(code, bits_of(mine), theirs.cls)  # NumPy refuses `uint8 + 300`.
@@ -299,6 +305,9 @@ def unary(code: Code, op: Operator, value: Value) -> Value:
         x = as_double(code, value)
         result_bits = magnitude(code, x) if op is operator.abs else code.let(f"fneg double {x}")
         return code.from_double(result_bits, cls)
+    if is_flag(cls):  # The bits that `~` sets depend on the class and on Python's version.
+        require_bits(code, bits, flag_bits(cls))
+        return code.scalar(cls, code.op("xor", bits, encode(~cls(0))))
     if op is operator.invert:
         low, high = bounds(cls)
         return fitted(code, code.op("xor", bits, high if low == 0 and high < INT_MAX else -1), cls)

@@ -27,10 +27,10 @@ from stgp.compiler.families import (
     no_native_form,
 )
 from stgp.compiler.flow import branch, by_kind, by_member
-from stgp.compiler.forms import STAND_INS, Intrinsic, find_stand_in
+from stgp.compiler.forms import STAND_INS, InstanceProperty, Intrinsic, find_stand_in
 from stgp.compiler.kinds import METHOD, MISSING, Family, Keywords, static_family
-from stgp.compiler.memory import lift, read_field, require_writable, write_field
-from stgp.compiler.scalars import Class, memoised
+from stgp.compiler.memory import boxed, lift, read_field, require_writable, write_field
+from stgp.compiler.scalars import Class, is_flag, memoised
 from stgp.compiler.values import Tagged, Unboxed, Value
 
 SUPER = Family(super, "struct", 2)
@@ -81,7 +81,8 @@ def find_member(
     bases = cls.__mro__[cls.__mro__.index(after) + 1 :] if after else cls.__mro__
     for base in bases:
         members = _stand_in_members(base)
-        if name in members and (is_private or hasattr(cls, name)):
+        is_instance_attribute = isinstance(members.get(name), InstanceProperty)
+        if name in members and (is_private or is_instance_attribute or hasattr(cls, name)):
             return ClassAttribute(base, members[name])
         if not is_library(base):
             code.unit.watchlist.read((base, name), functools.partial(vars(base).get, name))
@@ -212,6 +213,8 @@ def _read_instance(code: Code, target: Value, name: str, absent: Callable[[], Va
         return read_field(code, target, cls._fields.index(name))
     if family.layout == "foreign":
         raise no_native_form(family)
+    if is_flag(cls) and name in ("value", "_value_"):
+        return code.integer(boxed(code, target).bits)
     if issubclass(cls, enum.Enum) and family.layout == "scalar":
         if name in ("name", "value") or all(name in vars(one) for one in cls):
             return by_member(code, target, lambda one: lift(code, getattr(one, name)))

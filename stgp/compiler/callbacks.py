@@ -29,11 +29,11 @@ from stgp.compiler.scalars import sample
 from stgp.compiler.unit import Callback, CompilationUnit
 from stgp.compiler.values import Starred, Value, of_kinds
 
-_PURE_BUILTINS = (ascii, bin, format, hex, oct, pow, repr, round, float, int, str)
-_DATE_PARSERS = (date.fromisoformat, datetime.fromisoformat, datetime.strptime)
-_PURE_CALLABLES = set(map(Identity, (*_PURE_BUILTINS, *_DATE_PARSERS, np.finfo, np.iinfo)))
+_PURE_BUILTINS = (ascii, bin, format, hex, oct, pow, repr, round, float, int, str, complex, bytes)
+_PARSERS = (bytes.fromhex, date.fromisoformat, datetime.fromisoformat, datetime.strptime)
+_PURE_CALLABLES = set(map(Identity, (*_PURE_BUILTINS, *_PARSERS, np.finfo, np.iinfo)))
 _PURE_MODULES = re.compile(
-    r"math|statistics|_statistics|numpy(\.linalg|\.fft|\.lib\.stride_tricks)?|scipy\.(special|linalg|spatial\.distance)(\..*)?"
+    r"c?math|statistics|_statistics|numpy(\.linalg|\.fft|\.lib\.stride_tricks)?|scipy\.(special|linalg|spatial\.distance)(\..*)?"
 )
 _IMPURE_NAMES = re.compile(
     r"(save|load|set|get|show|put|empty|from|gen).*|place|copyto|fill|fill_diagonal|info|test"
@@ -41,7 +41,7 @@ _IMPURE_NAMES = re.compile(
 )
 _PURE_AS_FUNCTIONS = ("sort", "partition", "resize", "setdiff1d")
 """NumPy's functions that match `_IMPURE_NAMES` but return a new array."""
-_PURE_CLASSES = (str, int, float, np.generic, np.ndarray, np.ufunc, date, timedelta)
+_PURE_CLASSES = (str, bytes, complex, int, float, np.generic, np.ndarray, np.ufunc, date, timedelta)
 _PLAIN_DATA = (
     list,
     tuple,
@@ -50,6 +50,8 @@ _PLAIN_DATA = (
     range,
     slice,
     str,
+    bytes,
+    complex,
     np.ndarray,
     np.random.BitGenerator,
     date,
@@ -89,7 +91,7 @@ def is_pure(target: object) -> bool:
     if isinstance(target, types.MethodDescriptorType | types.WrapperDescriptorType):
         owner = target.__objclass__
         return issubclass(owner, _PURE_CLASSES) and (
-            owner is str or not _IMPURE_NAMES.fullmatch(name)
+            owner in (str, bytes) or not _IMPURE_NAMES.fullmatch(name)
         )
     module = getattr(target, "__module__", "") or ""
     if isinstance(target, type) or not _PURE_MODULES.fullmatch(module):
@@ -228,6 +230,8 @@ def _sample(unit: CompilationUnit, kinds: KindSet, depth: int) -> Any:
         return sample(family.cls)
     if family.cls is str:
         return "1"
+    if family.cls in (bytes, complex):
+        return b"1" if family.cls is bytes else 1j
     if issubclass(family.cls, date | timedelta):
         return family.cls(1, 1, 1)
     if issubclass(family.cls, np.random.BitGenerator):

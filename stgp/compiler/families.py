@@ -19,6 +19,8 @@ import numpy as np
 from stgp.compiler.errors import NoNativeFormError
 from stgp.compiler.forms import Intrinsic, find_form, find_stand_in
 from stgp.compiler.kinds import (
+    BYTES,
+    COMPLEX,
     LIST,
     MAX_STRUCT_TUPLE,
     METHOD,
@@ -47,6 +49,7 @@ _LIBRARIES = sys.stdlib_module_names | {
 
 _PLAIN_BASES = {"abc.ABC", "typing.Generic", "typing.Protocol", "types.SimpleNamespace"}
 _HOOKS = ("__getattribute__", "__del__", "__new__")
+_WITH_FIXED_PARTS = (str, bytes, complex, range, np.ndarray)
 _STATIC = (
     *(type, types.ModuleType, types.FunctionType, types.BuiltinFunctionType, np.ufunc, np.dtype),
     *(types.MethodDescriptorType, types.WrapperDescriptorType, types.GenericAlias, types.UnionType),
@@ -94,7 +97,7 @@ def has_one_kind(family: Family) -> bool:
     """Whether all the values of a family share one kind, wherever they are created."""
     if family.layout == "object":
         return is_plain_class(family.cls)
-    return family.layout not in ("sequence", "struct") or family.cls in (str, range, np.ndarray)
+    return family.layout not in ("sequence", "struct") or family.cls in _WITH_FIXED_PARTS
 
 
 def has_identity(family: Family) -> bool:
@@ -110,6 +113,8 @@ def family_of(value: Any) -> Family:
         return STRING
     if cls is list or cls is str:
         return LIST if cls is list else STRING
+    if cls is bytes or cls is complex:
+        return BYTES if cls is bytes else COMPLEX
     if cls is tuple:
         return tuple_family(len(value)) if len(value) <= MAX_STRUCT_TUPLE else TUPLE
     if isinstance(value, _STATIC) or find_form(value) is not None:
@@ -157,6 +162,8 @@ def parts_of(value: Any, family: Family) -> dict[Hashable, object]:
         return {}
     if isinstance(value, range | slice):
         return {0: value.start, 1: value.stop, 2: value.step}
+    if family == COMPLEX:
+        return {0: value.real, 1: value.imag}
     if family == METHOD:
         return {0: value.__func__, 1: value.__self__}
     if has_fields(family.cls):

@@ -14,7 +14,7 @@ from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.ir import Block, Phi
 from stgp.compiler.kinds import Family, KindSet
 from stgp.compiler.memory import boxed, fields_of
-from stgp.compiler.scalars import encode
+from stgp.compiler.scalars import encode, is_flag
 from stgp.compiler.values import (
     REFUSED,
     Deferred,
@@ -25,6 +25,8 @@ from stgp.compiler.values import (
     of_kind,
     of_kinds,
 )
+
+_MAX_COMBINED_FLAGS = 6
 
 
 def enter(code: Code, label: Label) -> Value:
@@ -215,8 +217,20 @@ def by_member(code: Code, value: Value, action: Callable[[Any], Value]) -> Value
     if value.is_known:
         return action(value.known)
     members: Any = value.cls
+    otherwise = None
+    if is_flag(members):
+        members = _combinations(members)
+        otherwise = functools.partial(code.hand_back, "it needs the name of a combination of flags")
     arms = [(encode(member), functools.partial(action, member)) for member in members]
-    return switch_on(code, boxed(code, value).bits, arms)
+    return switch_on(code, boxed(code, value).bits, arms, otherwise)
+
+
+def _combinations(flags: Any) -> list[Any]:
+    """Return the named values of a flag class, and every combination if there are few."""
+    values = {0}
+    for member in flags if len(flags) <= _MAX_COMBINED_FLAGS else ():
+        values |= {value | encode(member) for value in values}
+    return [flags(value) for value in sorted(values.union(map(encode, flags.__members__.values())))]
 
 
 def repeat(code: Code, count: str, body: Callable[[str], object], is_plain: bool = False) -> None:

@@ -33,9 +33,11 @@ STAND_INS: dict[Class, Class] = {}
 """For a class that is written in C, a class of the runtime library that has its methods."""
 
 _LAZY_PACKAGES = {
+    "cmath": "complexes",
     "datetime": "dates",
     "numpy": "arrays",
     "numpy.random": "randomness",
+    "queue": "queues",
     "random": "randomness",
 }
 """The part of the runtime library to import on first meeting something from a library."""
@@ -64,6 +66,10 @@ class Intrinsic:
         raise NotImplementedError("An intrinsic can only be called from compiled code.")
 
 
+class InstanceProperty(property):
+    """A stand-in's property for an attribute that the real class sets on each instance."""
+
+
 def intrinsic(write: Writer) -> Intrinsic:
     """Make a writer an intrinsic that is written at each call site."""
     return Intrinsic(write)
@@ -88,6 +94,8 @@ def find_stand_in(cls: Class) -> Any:
 
 def _module_of(target: object) -> str:
     """The module of a function or a class, or else that of an object's class."""
+    if target is complex:
+        return "cmath"
     if isinstance(target, types.FunctionType):  # `functools.wraps` copies `__module__`.
         return str(target.__globals__.get("__name__"))
     if isinstance(target, types.MethodType | types.BuiltinMethodType):

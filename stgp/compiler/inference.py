@@ -11,6 +11,7 @@ from collections.abc import Hashable, Iterable
 from types import NoneType
 
 from stgp.compiler.kinds import (
+    BYTES,
     IDENTITY_HASH,
     ITEM,
     MISSING,
@@ -50,7 +51,8 @@ class Inference:
         self._facts: set[Hashable] = set()
         self._fields: dict[Family, dict[Hashable, int]] = {}
         self._always_assigned: dict[Family, frozenset[Hashable]] = {}
-        self.add(self.kind(STRING).field(ITEM), [self.kind(scalar_family(int))])
+        for family in STRING, BYTES:
+            self.add(self.kind(family).field(ITEM), [self.kind(scalar_family(int))])
 
     def kind(self, family: Family, site: Hashable = None) -> Kind:
         """Return the kind of the values made at a site, or with no site the family's only kind."""

@@ -86,8 +86,10 @@ EXHAUSTED = Sentinel("exhausted")
 
 LIST = Family(list, "sequence")
 STRING = Family(str, "sequence")
+BYTES = Family(bytes, "sequence")
 TUPLE = Family(tuple, "sequence")
 """A tuple whose length is not known when it is compiled."""
+COMPLEX = Family(complex, "struct", 2)
 RANGE = Family(range, "struct", 3)
 SLICE = Family(slice, "struct", 3)
 METHOD = Family(types.MethodType, "struct", 2)

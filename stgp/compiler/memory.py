@@ -113,6 +113,8 @@ def lift(code: Code, value: object) -> Value:
         return code.static(value)
     if isinstance(value, tuple) and family.layout == "struct":
         return Unboxed(family, tuple([lift(code, item) for item in value]), value)
+    if type(value) is complex:
+        return Unboxed(family, (code.literal(value.real), code.literal(value.imag)))
     return constant(code, value)
 
 
@@ -219,8 +221,8 @@ def new_sequence(code: Code, kind: Kind, length: str) -> Tagged:
     sequence = of_kind(kind, allocate(code, HEADER_BYTES))
     set_header(code, sequence, ITEMS, allocate_items(code, length, item_bytes(code.unit, kind)))
     set_header(code, sequence, LENGTH, length)
-    # A string never grows, so it caches its hash in this word. -1 means not yet computed.
-    set_header(code, sequence, CAPACITY, -1 if kind.family.cls is str else length)
+    # Strings and bytes never grow, so they cache their hash here. -1 means not yet computed.
+    set_header(code, sequence, CAPACITY, -1 if kind.family.cls in (str, bytes) else length)
     return sequence
 
 

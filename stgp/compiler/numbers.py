@@ -1,5 +1,6 @@
 """Conversions between scalar values and LLVM operands, range checks, and tests on doubles."""
 
+import enum
 import functools
 from collections.abc import Iterable, Sequence
 
@@ -11,7 +12,17 @@ from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.families import described
 from stgp.compiler.flow import branch, by_kind
 from stgp.compiler.ir import is_literal
-from stgp.compiler.scalars import INT_MAX, INT_MIN, Class, bounds, is_float, is_integer, is_number
+from stgp.compiler.scalars import (
+    INT_MAX,
+    INT_MIN,
+    Class,
+    bounds,
+    flag_bits,
+    is_flag,
+    is_float,
+    is_integer,
+    is_number,
+)
 from stgp.compiler.values import Tagged, Value
 
 INFINITY = "0x7FF0000000000000"
@@ -76,8 +87,17 @@ def _require_within(code: Code, operand: str, low: int, high: int, reason: str) 
 
 def fitted(code: Code, operand: str, cls: Class) -> Tagged:
     """Return an integer as a value of a class, handing back if it is outside that class's range."""
+    if is_flag(cls):
+        allowed = INT_MAX if cls._boundary_ is enum.KEEP else flag_bits(cls)
+        require_bits(code, operand, allowed)
     require_range(code, operand, *bounds(cls), f"an integer does not fit in `{cls.__name__}`")
     return code.scalar(cls, operand)
+
+
+def require_bits(code: Code, operand: str, allowed: int) -> None:
+    """Hand back if the value of a flag has any bit outside a mask."""
+    has_others = code.op("icmp ne", code.op("and", operand, ~allowed), 0)
+    code.hand_back_if(has_others, "a flag has a bit that is not a member of its class")
 
 
 def magnitude(code: Code, operand: str) -> str:

@@ -19,10 +19,10 @@ from stgp.compiler.code import Code, Label, Unreachable
 from stgp.compiler.families import described, has_identity, no_native_form
 from stgp.compiler.flow import branch, by_kind, by_kinds, by_member, enter
 from stgp.compiler.iteration import iterate
-from stgp.compiler.kinds import STRING
+from stgp.compiler.kinds import COMPLEX, STRING
 from stgp.compiler.memory import LENGTH, fields_of, header, new_tuple
 from stgp.compiler.numbers import as_double, as_index, bits_of, is_nan
-from stgp.compiler.scalars import is_float, is_number, is_numpy, sample
+from stgp.compiler.scalars import is_flag, is_float, is_number, is_numpy, sample
 from stgp.compiler.values import Consumer, Tagged, Value
 
 OPERATORS: dict[type[ast.AST], Operator] = {
@@ -74,7 +74,7 @@ def _as_bool(code: Code, value: Value) -> Value:
     if family.layout == "scalar":
         if is_float(cls):
             return code.boolean(code.let(f"fcmp une double {as_double(code, value)}, 0.0"))
-        if is_number(cls):
+        if is_number(cls) or is_flag(cls):
             return code.boolean(code.op("icmp ne", bits_of(value), 0))
         return by_member(code, value, lambda member: code.literal(bool(member)))
     if isinstance(value, Tagged) and family.layout == "sequence":
@@ -121,7 +121,7 @@ def identical(code: Code, left: Value, right: Value) -> str:
             return code.boolean(code.op("icmp eq", bits_of(a), bits_of(b)))
         # Only CPython knows whether equal numbers, strings or tuples are the same object.
         reason = f"it asks whether {described(a.family)} is an equal one"
-        if a.cls is np.ndarray or is_float(a.cls):
+        if a.cls in (np.ndarray, complex) or is_float(a.cls):
             code.hand_back(reason)
         code.hand_back_if(truth(code, binary(code, operator.eq, a, b)), reason)
         return code.literal(False)
@@ -143,6 +143,8 @@ def equal_items(code: Code, left: Value, right: Value) -> str:
         elif a.family == b.family and (has_identity(a.family) or a.family == STRING):
             is_same_object = code.op("icmp eq", bits_of(a), bits_of(b))
             return branch(code, is_same_object, lambda: code.literal(True), lambda: compared(a, b))
+        elif a.family == b.family == COMPLEX:  # As pairs of floats, which checks for NaNs.
+            return compared(new_tuple(fields_of(code, a)), new_tuple(fields_of(code, b)))
         elif a.cls is b.cls is np.ndarray:
             code.hand_back("it compares arrays that are inside containers")
         return compared(a, b)

@@ -20,7 +20,7 @@ from stgp.compiler.addresses import address_of, is_native
 from stgp.compiler.families import family_of, has_identity, parts_of
 from stgp.compiler.inference import MUTATED
 from stgp.compiler.ir import WORD
-from stgp.compiler.kinds import IDENTITY_HASH, ITEM, MISSING, STRING, TUPLE, Kind, KindSet
+from stgp.compiler.kinds import BYTES, IDENTITY_HASH, ITEM, MISSING, STRING, TUPLE, Kind, KindSet
 from stgp.compiler.memory import HEADER_BYTES, tag_words
 from stgp.compiler.scalars import encode
 from stgp.compiler.unit import CompilationUnit
@@ -180,10 +180,11 @@ class Packer:
     def _fill_sequence(self, location: Location, value: Sequence[Any]) -> None:
         kind, segment, at = location.kind, location.segment, location.index
         words, kinds = segment.words, kind.field(ITEM)
-        words[at], words[at + 2] = len(value), hash(value) if kind.family == STRING else len(value)
+        is_text = kind.family in (STRING, BYTES)
+        words[at], words[at + 2] = len(value), hash(value) if is_text else len(value)
         segment.link(at + 1, segment, WORD * len(words))
-        if isinstance(value, str):
-            words.extend(map(ord, value))
+        if is_text:
+            words.extend(map(ord, value) if isinstance(value, str) else value)
             return
         members = [family.cls for family in kinds.root.members if family.layout == "scalar"]
         width = 2 if len(kinds.root.members) > 1 else 1

@@ -96,7 +96,7 @@ class Patterns(Expressions):
         code = self.code
         if subject.family.layout == "foreign":
             raise no_native_form(subject.family, "matches")
-        if not issubclass(subject.cls, Sequence) or issubclass(subject.cls, str):
+        if not issubclass(subject.cls, Sequence) or issubclass(subject.cls, str | bytes):
             code.leave(failed)
         star = next((at for at, part in enumerate(parts) if isinstance(part, ast.MatchStar)), None)
         wanted = len(parts) - (star is not None)

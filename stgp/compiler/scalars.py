@@ -1,11 +1,12 @@
 """The classes of value that fit in 64 bits, and how each is encoded.
 
 Integers are themselves, floats of either width are the bits of a double, and an enum member is its
-value if it is an `int` and its index otherwise.
+value if it is an `int` or a flag, and its index otherwise.
 """
 
 import enum
 import functools
+import operator
 import struct
 import warnings
 from collections.abc import Callable
@@ -44,22 +45,44 @@ def is_scalar_class(cls: Class) -> bool:
         name
         for base in own
         for name, method in vars(base).items()
-        if name.startswith("__") and callable(method)
+        if name.startswith("__") and callable(method) and method is not vars(enum.Flag).get(name)
     }
     mixed_in = {base for base in cls.__mro__ if base.__module__ == "builtins"}
     return (
         len(cls) > 0
-        and not issubclass(cls, enum.Flag)
+        and (not is_flag(cls) or _is_plain_flag(cls, special))
         and special <= _HARMLESS_ENUM_METHODS
         and mixed_in <= {object, int, str}
         and all(INT_MIN <= member <= INT_MAX for member in cls if isinstance(member, int))
     )
 
 
+@memoised
+def is_flag(cls: Class) -> bool:
+    return issubclass(cls, enum.Flag)
+
+
+def _is_plain_flag(cls: Any, special_methods: set[str]) -> bool:
+    """Whether a flag class's values fit in 64 bits, and combining them runs no user's code."""
+    return (
+        cls._boundary_ is not enum.EJECT
+        and special_methods.isdisjoint({"__init__", "__new_member__"})
+        and cls._missing_.__module__ == "enum"
+        and all(0 <= member._value_ <= INT_MAX for member in cls.__members__.values())
+    )
+
+
+@memoised
+def flag_bits(cls: Any) -> int:
+    """Return the union of the single-bit members of a flag class."""
+    return functools.reduce(operator.or_, map(encode, cls), 0)
+
+
 def is_scalar(value: Any) -> bool:
     """Whether a value can be encoded."""
     cls: Class = type(value)
-    return is_scalar_class(cls) and (not is_integer(cls) or INT_MIN <= int(value) <= INT_MAX)
+    may_overflow = is_integer(cls) or is_flag(cls)
+    return is_scalar_class(cls) and (not may_overflow or INT_MIN <= encode(value) <= INT_MAX)
 
 
 @memoised
@@ -99,6 +122,8 @@ def encode(value: Any) -> int:
         return int(struct.unpack("q", struct.pack("d", value))[0])
     if is_integer(cls):
         return int(value)
+    if is_flag(cls):
+        return int(value._value_)
     return 0 if value is None else list(cls).index(value)
 
 
@@ -106,7 +131,7 @@ def decode(cls: Class, bits: int) -> object:
     """Return the scalar of a class that has some bits. This is the inverse of `encode`."""
     if is_float(cls):
         return cls(struct.unpack("d", struct.pack("q", bits))[0])
-    if is_integer(cls):
+    if is_integer(cls) or is_flag(cls):
         return cls(bits)
     return list(cls)[bits] if issubclass(cls, enum.Enum) else None
 

@@ -84,7 +84,7 @@ class Unpacker:
             items += _words_at(first, length)
         else:
             items += [self._value(kinds, 0, bits) for bits in _words_at(first, length)]
-        return items if kind.family == LIST else tuple(items)
+        return items if kind.family == LIST else kind.family.cls(items)
 
     def _record(self, kind: Kind, address: int) -> object:
         cls = kind.family.cls
@@ -104,7 +104,7 @@ class Unpacker:
             return self.objects.setdefault(address, restored)
         if issubclass(cls, tuple):
             return tuple.__new__(cls, self._fields(kind, address).values())
-        if cls in (range, slice):
+        if cls in (range, slice, complex):
             return cls(*self._fields(kind, address).values())
         raise UnsupportedError(f"it hands {described(kind.family)} to Python")
 

@@ -73,7 +73,7 @@ def snapshot(value, seen=None):
     """A string that shows classes, exact floats, order and aliasing. NaNs are all alike."""
     seen, cls = {} if seen is None else seen, type(value)
     if value is None or isinstance(
-        value, int | float | complex | str | range | np.generic | enum.Enum | type
+        value, int | float | complex | str | bytes | range | np.generic | enum.Enum | type
     ):
         return repr(value)
     if isinstance(value, np.ndarray):  # Unpacking copies its data.

@@ -38,6 +38,10 @@ LITERALS = _table(
     """,
     any="#int ;; #float ;; #bool ;; None ;; None ;; #str ;; #enum ;; #pair ;; Mode.«A¦AB»",
     enum="Colour.«RED¦GREEN¦BLUE»",
+    tile="Tile.«FLOOR¦WALL¦GOLD¦BAIT» ;; Tile(«3¦5¦7»)",
+    access="Access.«READ¦WRITE» ;; Access(«0¦5¦9»)",
+    complex="complex(#float, #float) ;; complex(#small, #small) ;; «1j¦-1j¦0j»",
+    bytes="«b''¦b'a'¦b'ab'¦b'abca'¦b'12 Z'» ;; bytes([0, 255, 128])",
     str="""
         «''¦'a'¦'b'¦'ab'¦' '¦','» ;; «'abca'¦'Hello World'¦' a b  c '¦'a,b,,c'¦'aaa'¦'x1Y_z'»
         «'12'¦'-7'¦'3.5'¦'AB'¦'éß'¦'日本'¦'a😀'¦'the quick brown'¦'b'¦'a'»
@@ -76,6 +80,7 @@ EXPRESSIONS = _table(
         ($int «<<¦>>» $small) ;; («-¦+¦~»$int) ;; abs($int) ;; ($int) ** «0¦2¦3» ;; divmod($int, $int)[«0¦1»]
         ($int if $bool else $int) ;; ($int «and¦or» $int) ;; «min¦max»($int, $int«¦, $int») ;; (@int := $int)
         «int¦round¦math.floor¦math.ceil¦math.trunc»($num) ;; int($str) ;; int($bool) ;; round($int, $small)
+        «len¦hash»($«tile¦access¦bytes») ;; $«tile¦access».value ;; hash($complex) ;; $bytes[$small] ;; $bytes.«find¦count»($«bytes¦int») ;; int.from_bytes($«bytes¦list», '«big¦little»', signed=$bool)
         math.gcd($int, $int) ;; math.isqrt($int) ;; ($int).bit_«length¦count»() ;; pow($int, 3, 7) ;; math.comb($small, 2)
         len($«list¦str¦dict¦set¦deque¦tuple¦words¦jobs») ;; len($«list¦str») ;; len(range($int, $int, $small))
         $«list¦tuple¦deque»[$small] ;; $list[«0¦-1»] ;; $pair[«0¦1¦-1¦$small»] ;; $grid[$small][$small]
@@ -101,6 +106,7 @@ EXPRESSIONS = _table(
         abs($float) ** $«float¦small» ;; ($float if $bool else $float) ;; «min¦max»($float, $float) ;; round($float, $small)
         math.«sqrt¦exp¦log¦sin¦cos¦tanh¦atan¦log2¦log1p¦fabs¦acos¦degrees¦erf¦gamma»($num)
         math.«hypot¦atan2¦pow¦fmod¦copysign¦log»($num, $num) ;; math.dist($pair, $pair) ;; math.fsum($nums)
+        «abs¦cmath.phase»($complex) ;; $complex.«real¦imag»
         $job.weight ;; $vector.«x¦y» ;; sum($nums, 0.0) ;; @«rng¦random».«random()¦uniform(-1, 2)» ;; «@rng.normal¦@random.gauss»($float, 2.0)
     """,
     num="""
@@ -120,6 +126,7 @@ EXPRESSIONS = _table(
         ($grid «==¦<» $grid) ;; $set.is«subset¦superset¦disjoint»($«set¦list») ;; (Key($int, $str) in {Key($int), Key(1, 'a')}) ;; ($counter == $counter) ;; ($dict.«keys¦items»() «==¦!=» «$set¦$dict.keys()¦$dict.items()»)
         «any¦all»($bool:x for x in $items) ;; «any¦all»($«items¦nums¦words») ;; math.is«nan¦inf¦finite»($num) ;; math.isclose($num, $num)
         isinstance($«any¦num», «int¦float¦str¦(bool, tuple)¦int | None») ;; isinstance($shape, «Square¦Bag¦Shape») ;; (type($any) is «int¦str»)
+        ($tile «in¦==¦is» $tile) ;; ($complex «==¦!=» $«complex¦num») ;; ($complex in [$complex, $num]) ;; ($bytes «in¦==¦<» $bytes) ;; (not $«tile¦complex¦bytes»)
         hasattr($shape, '«items¦extra¦size»') ;; is_even($small) ;; ($float).is_integer()
     """,
     any="""
@@ -131,6 +138,16 @@ EXPRESSIONS = _table(
         $matrix[«$small¦:, $small»] ;; $matrix.sum(axis=«0¦1») ;; np.maximum($array, $array) ;; @rng.«random¦permutation»(3) ;; np.array($«list¦nums»)
     """,
     matrix="$matrix.«T¦copy()» ;; np.«rot90($matrix, $small)¦fliplr($matrix)» ;; ($matrix «+¦*» $«array¦float»)",
+    tile="($tile «&¦|¦^» $tile) ;; (~$tile) ;; Tile($small) ;; [*$tile, Tile.WALL][0] ;; ($tile or $tile)",
+    access="($access «&¦|¦^» $«access¦int¦bool») ;; ($int «&¦|» $access) ;; (~$access) ;; Access($int)",
+    complex="""
+        ($complex «+¦-¦*¦/» $«complex¦num») ;; ($num «+¦-¦*¦/» $complex) ;; ($complex) ** ($«small¦float¦complex») ;; (-$complex)
+        complex($num, $num) ;; $complex.conjugate() ;; cmath.«exp¦sqrt¦log¦cos»($«complex¦num») ;; cmath.rect($num, $num) ;; sum([$complex, $num])
+    """,
+    bytes="""
+        ($bytes + $bytes) ;; ($bytes * ($small)) ;; $bytes[$slice] ;; $str.encode(«¦'ascii', 'ignore'¦'utf-16'») ;; bytes($«items¦small¦bytes»)
+        ($int).to_bytes($small, '«big¦little»', signed=$bool) ;; $bytes.«upper¦strip»() ;; $bytes.decode().encode()
+    """,
     enum="Colour(«1¦2¦5¦$small») ;; ($enum if $bool else $enum) ;; list(Colour)[$small] ;; Colour[$enum.name]",
     str="""
         ($str + $str) ;; ($str * ($small)) ;; $str[$small] ;; $str[$slice] ;; $str[$slice] ;; ($str if $bool else $str) ;; $words[$small]

@@ -1,6 +1,7 @@
 """The globals of every random function."""
 
 import bisect
+import cmath
 import contextlib
 import copy
 import dataclasses
@@ -10,6 +11,7 @@ import heapq
 import itertools
 import math
 import operator
+import queue
 import random
 from collections import Counter, OrderedDict, defaultdict, deque
 from datetime import date, timedelta
@@ -20,7 +22,7 @@ import attrs
 import numpy as np
 
 MODULES = (bisect, contextlib, copy, functools, heapq, itertools, math, np, operator, random)
-NAMES = (Counter, OrderedDict, defaultdict, deque, date, timedelta, inf, nan)
+NAMES = (cmath, queue, Counter, OrderedDict, defaultdict, deque, date, timedelta, inf, nan)
 
 TABLE = {0: 5, 1: -3, 2: 8, 7: 1}
 PRIMES = [2, 3, 5, 7, 11]
@@ -41,6 +43,19 @@ class Level(enum.IntEnum):
 class Mode(enum.StrEnum):
     A = "a"
     AB = "ab"
+
+
+class Tile(enum.Flag):
+    FLOOR = 0
+    WALL = 1
+    GOLD = 2
+    TRAP = 4
+    BAIT = 6
+
+
+class Access(enum.IntFlag):
+    READ = 1
+    WRITE = 4
 
 
 class Point(NamedTuple):

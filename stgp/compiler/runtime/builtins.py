@@ -70,7 +70,7 @@ def _min_or_max_item(is_min: bool, items: Any, key: Any, default: Any) -> Any:
 @form_of(sum)
 @inline
 def builtin_sum(items: Any, /, start: Any = 0) -> Any:
-    if isinstance(start, str):
+    if isinstance(start, str | bytes):
         hand_back("it gives `sum` a string to start from")
     if _COMPENSATES:
         return _compensated_sum(items, start)
@@ -85,6 +85,8 @@ def _compensated_sum(items: Any, result: Any) -> Any:
     phase = _INTEGERS if type(result) is int else _FLOATS if type(result) is float else _OTHERS
     compensation = 0.0
     for item in items:
+        if _COMPENSATES_INTEGERS and (type(item) is complex or type(result) is complex):
+            hand_back("it sums complex numbers, which this version of Python compensates")
         if type(result) is float and phase == _FLOATS:
             if type(item) is float or (_COMPENSATES_INTEGERS and isinstance(item, int)):
                 added, term = result + item, float(item)

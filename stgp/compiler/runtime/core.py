@@ -1,10 +1,11 @@
 """Importing this registers the forms of the built-ins and of the standard library.
 
-Those in `arrays`, `dates` and `randomness` are imported when first needed; see `forms.find_form`.
+The other modules are imported when first needed; see `forms.find_form`.
 """
 
 from stgp.compiler.runtime import (  # noqa: F401  Each registers its forms.
     builtins,
+    byte_strings,
     caching,
     copying,
     deques,

@@ -12,10 +12,10 @@ from stgp.compiler import memory
 from stgp.compiler.callbacks import call_back
 from stgp.compiler.code import Code
 from stgp.compiler.errors import UnsupportedError
-from stgp.compiler.families import described
+from stgp.compiler.families import described, has_one_kind
 from stgp.compiler.flow import branch, by_kind, by_kinds, repeat
 from stgp.compiler.forms import Intrinsic, Writer, intrinsic, outlined
-from stgp.compiler.kinds import ITEM, LIST, STRING, TUPLE, Family
+from stgp.compiler.kinds import BYTES, ITEM, LIST, STRING, TUPLE, Family
 from stgp.compiler.memory import CAPACITY, ITEMS, LENGTH, boxed, header, set_header
 from stgp.compiler.numbers import as_index, bits_of
 from stgp.compiler.operators import equal_items
@@ -165,13 +165,14 @@ def _on_sequences(write: Writer) -> Intrinsic:
 
 
 def _new_sequence(family: Family, code: Code, length: Value) -> Value:
-    kind = code.unit.kind(family, None if family == STRING else code.site("new"))
+    kind = code.unit.kind(family, None if has_one_kind(family) else code.site("new"))
     return memory.new_sequence(code, kind, bits_of(length))
 
 
 new_list = intrinsic(functools.partial(_new_sequence, LIST))
 """Allocate a list of some length. The caller must set its items."""
 new_sequence_tuple = intrinsic(functools.partial(_new_sequence, TUPLE))
+new_bytes = intrinsic(functools.partial(_new_sequence, BYTES))
 new_string = intrinsic(functools.partial(_new_sequence, STRING))
 
 

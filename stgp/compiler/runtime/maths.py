@@ -331,12 +331,28 @@ def dist(first: Any, second: Any, /) -> Any:
 
 @stands_for(float)
 class Float:
+    @property
+    def real(self: Any) -> float:
+        return float(self)
+
+    @property
+    def imag(self) -> float:
+        return 0.0
+
     def is_integer(self: Any) -> Any:
         return math.isfinite(self) and float(self) == round_to_even(self)
 
 
 @stands_for(int)
 class Integer:
+    @property
+    def real(self: Any) -> int:
+        return int(self)
+
+    @property
+    def imag(self) -> int:
+        return 0
+
     def bit_length(self: Any) -> int:
         count, left = 0, abs(self + 0)
         while left:

@@ -24,7 +24,9 @@ from stgp.compiler.generators import resume
 from stgp.compiler.iteration import is_struct_tuple
 from stgp.compiler.kinds import EXHAUSTED, IDENTITY_HASH, MISSING
 from stgp.compiler.memory import boxed, fields_of, lift, read_field
+from stgp.compiler.numbers import as_index, bits_of, fitted, require_bits
 from stgp.compiler.runtime.intrinsics import hand_back, load_process_constant
+from stgp.compiler.scalars import flag_bits
 from stgp.compiler.scopes import materialised
 from stgp.compiler.values import Unboxed, UnstartedGenerator, Value
 
@@ -88,6 +90,11 @@ def _enum_members(code: Code, cls: Value) -> Value:
     return lift(code, tuple(cls.known))
 
 
+@intrinsic
+def _flag_with_value(code: Code, cls: Value, value: Value) -> Value:
+    return fitted(code, as_index(code, value), cls.known)
+
+
 @stands_for(enum.EnumType)
 class EnumClass:
     def __iter__(self) -> Iterator[Any]:
@@ -100,7 +107,13 @@ class EnumClass:
     def __len__(self) -> int:
         return len(_enum_members(self))
 
-    def __call__(self, value: Any) -> Any:
+    def __call__(self: Any, value: Any) -> Any:
+        if issubclass(self, enum.Flag):
+            if type(value) is self:
+                return value
+            if type(value) is not int:
+                hand_back("it makes a flag from something other than an integer")
+            return _flag_with_value(self, value)
         for member in self:
             if member.value == value or member == value:
                 return member
@@ -111,6 +124,33 @@ class EnumClass:
             if member.name == name:
                 return member
         return hand_back("it asks an enum for a name that no member has")
+
+
+@intrinsic
+def _require_members(code: Code, flags: Value) -> None:
+    require_bits(code, bits_of(flags), flag_bits(flags.cls))
+
+
+@stands_for(enum.Flag)
+class Flag:
+    """The operators of flags are in `arithmetic`."""
+
+    value: int
+
+    @inline
+    def __contains__(self, other: Any) -> Any:
+        if type(other) is not type(self):
+            hand_back("it looks in a flag for a value of another class")
+        return other.value & self.value == other.value
+
+    def __iter__(self: Any) -> Iterator[Any]:
+        _require_members(self)
+        for member in type(self):
+            if member in self:
+                yield member
+
+    def __len__(self) -> int:
+        return self.value.bit_count()
 
 
 @stands_for(typing.NewType)

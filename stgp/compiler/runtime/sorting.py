@@ -83,7 +83,7 @@ def _has_total_order(key: Any) -> bool:
         return all(_has_total_order(part) for part in key)
     if isinstance(key, float | np.float32):
         return bool(key == key)
-    return isinstance(key, int | str | np.generic | date | timedelta)
+    return isinstance(key, int | str | bytes | np.generic | date | timedelta)
 
 
 def _require_consistent(keys: Any) -> None:
