@@ -16,7 +16,7 @@ The examples take these imports for granted:
 import importlib
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "BranchCall",

@@ -96,7 +96,7 @@ class MultiTree(Representation[Any]):
                     f"This problem has {len(self.sets)} primitive sets, but `{name}` is for one. "
                     "Take one from `problem.primitives.sets`."
                 )
-            raise AttributeError(f"'PrimitiveSets' object has no attribute {name!r}")
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
     def _repr_pretty_(self, printer: Printer, cycle: bool) -> None:
         printer.text(repr(self))

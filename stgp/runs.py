@@ -1,7 +1,7 @@
-"""What applications that are built on `evolve` need from the engine, besides its public names.
+"""The run machinery that applications need besides `evolve`: the folder of a fit, and checks.
 
-That is a check of the settings before a run starts, and the folder of a table's fit. The folder is
-here, and not in `stgp.tables`, so that `stgp report` can read one without the `tables` extra.
+This is the one module through which `tables` and `synthesis` reach the engine's internals. The
+folder is here, and not in `stgp.tables`, so that `stgp report` can read one without that extra.
 """
 
 from __future__ import annotations
@@ -168,17 +168,17 @@ class FitFolder:
         Raises:
             StgpError: If another run is using the folder.
         """
-        claim = FolderLock(self._folder)
+        lock = FolderLock(self._folder)
         try:
             if self._is_new:
-                self._clear(claim)
+                self._clear(lock)
                 self._document = {"model": None, "report": None}
             else:
                 self._document = read_fit_document(self._folder)
             self._write(plan=plan)
             yield
         finally:
-            claim.release()
+            lock.release()
 
     def search(self, number: int) -> tuple[Path, bool]:
         """The folder of the search at an index, from 0, and whether that search has begun."""
@@ -203,13 +203,13 @@ class FitFolder:
         for path in self._searches():
             require_vacant(path, self._force)
 
-    def _clear(self, claim: FolderLock) -> None:
+    def _clear(self, lock: FolderLock) -> None:
         """Delete what stgp wrote before, so that no search of an earlier fit is ever resumed."""
         self._require_vacant()  # Another run may have used the folder since `new` checked it.
-        claim.clear()
+        lock.clear()
         for path in self._searches():
-            search_claim = FolderLock(path)
+            search_lock = FolderLock(path)
             try:
-                search_claim.clear()
+                search_lock.clear()
             finally:
-                search_claim.release()
+                search_lock.release()

@@ -81,7 +81,7 @@ def test_a_branch_not_taken_leaves_a_prediction_defined():
         ("if_less(0.0, x, x, plain_log(neg(x)))", [0.0, math.nan, 1.0]),
         ("if_less(plain_log(x), 0.0, x, x)", [math.nan, math.nan, 1.0]),
     ):
-        np.testing.assert_equal(arrays.partial(primitives.parse(text).nodes), wanted)
+        np.testing.assert_equal(arrays.values_or_nan(primitives.parse(text).nodes), wanted)
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ def test_a_rare_kind_of_case_is_in_the_informed_samples():
     def samples_with_it(sampling):
         options = {"population": 50, "generations": 10, "case_rate": 0.04, "seed": 1}
         run = Run(problem, Settings(**options, case_sampling=sampling))
-        return sum(0 in run.assessment.round(g.number, g.progress.probes).sample for g in run)
+        return sum(0 in run.assessment.conditions(g.number, g.progress.probes).sample for g in run)
 
     assert samples_with_it(None) <= 3
     assert samples_with_it(op.InformedSampling()) >= 9

@@ -23,6 +23,7 @@ from stgp.evaluation.evaluator import Conditions
 from stgp.interpreters import routing
 from stgp.interpreters.closures import closures
 from stgp.interpreters.entry import cpython
+from stgp.interpreters.entry.kernel import EntryKernel
 from stgp.interpreters.native.nodes import Nodes
 from stgp.interpreters.semantics import is_fault
 from tests.samples import set_of
@@ -142,7 +143,7 @@ def depth(n):
 
 def compiled(primitives):
     entry = primitives.convention.entry_router
-    if entry.admits(primitives.grammar):
+    if entry.admits(primitives.grammar, EntryKernel):
         entry.compile()
     return primitives
 

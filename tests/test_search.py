@@ -256,6 +256,7 @@ def test_a_users_own_operators_plug_in():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
+        ({"polish": None}, "polish must be an integer"),
         ({"population": 0}, "population must be an integer from 1"),
         ({"mutation_rate": 1.5}, "mutation_rate must be a probability"),
         ({"mutation_rate": 0.6, "crossover_rate": 0.6}, "add up to 1.2"),

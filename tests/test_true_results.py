@@ -238,3 +238,37 @@ def test_a_raised_limit_is_resumed(tmp_path):
     resumed = stgp.resume(tmp_path, build(), generations=3)
     assert story(resumed) == story(stgp.evolve(build(), **SMALL, generations=3))
     assert resumed.best.score.value == 0
+
+
+GOAL = [0.0]
+
+
+def distance_to_goal(program):
+    return abs(program(2.0) - GOAL[0])
+
+
+def noisy_distance_to_goal(program, *, rng):
+    return abs(program(2.0) - GOAL[0]) + rng.random() / 1000
+
+
+@pytest.mark.parametrize(
+    ("fitness", "interpreter"),
+    [
+        (distance_to_goal, "python"),
+        (distance_to_goal, "native"),
+        (noisy_distance_to_goal, "python"),
+    ],
+)
+def test_a_result_keeps_its_scores_when_a_global_changes_after_the_run(fitness, interpreter):
+    GOAL[0] = 7.3
+    result = stgp.evolve(
+        stgp.Problem(NUMBERS, fitness=fitness), **SMALL, generations=2, interpreter=interpreter
+    )
+    GOAL[0] = 1000.0
+    for solution in result.best, *result.top(15), *result.front:
+        assert solution.score.value == pytest.approx(abs(solution.program(2.0) - 7.3), abs=0.001)
+
+
+def test_large_results_do_not_excuse_missing_a_small_one():
+    problem = stgp.Problem.from_examples(NUMBERS, [(1.0, 2.0), (1e14, 1e14), (2e14, 2e14)])
+    assert problem.score("x").value == 1.0

@@ -39,7 +39,7 @@ class Stopped(Abandoned):
 
 
 @attrs.define(eq=False)
-class _Trial:
+class _ConfinedCall:
     """One confined call. `reason` says why it was stopped, once it has been."""
 
     deadline: float
@@ -99,7 +99,7 @@ def _resolve(name: str, frame: types.FrameType) -> object:
 
 class _ThreadState(threading.local):
     def __init__(self) -> None:
-        self.trial: _Trial | None = None
+        self.confined_call: _ConfinedCall | None = None
         self.inspected: set[types.CodeType] = set()
 
 
@@ -107,8 +107,8 @@ _this_thread = _ThreadState()
 
 
 def _audit(event: str, args: tuple[Any, ...]) -> None:
-    if (trial := _this_thread.trial) and (effect := effect_of_event(event, args)):
-        trial.stop(f"it would {effect}", sys._getframe(1))
+    if (confined_call := _this_thread.confined_call) and (effect := effect_of_event(event, args)):
+        confined_call.stop(f"it would {effect}", sys._getframe(1))
 
 
 class _AuditHook:
@@ -123,7 +123,7 @@ class _AuditHook:
         self.is_added = False
         self._idle = dict[str, object]().get
         self._hook: Any = functools.partial(self._idle)
-        self._trials: set[_Trial] = set()
+        self._confined_calls: set[_ConfinedCall] = set()
         self._lock = threading.RLock()
 
     def add(self) -> None:
@@ -133,19 +133,21 @@ class _AuditHook:
                 self.is_added = True
         self._retarget()
 
-    def begin(self, trial: _Trial) -> None:
-        self._trials.add(trial)
+    def begin(self, confined_call: _ConfinedCall) -> None:
+        self._confined_calls.add(confined_call)
         if self.is_added:
             self._retarget()
 
-    def end(self, trial: _Trial) -> None:
-        self._trials.discard(trial)
+    def end(self, confined_call: _ConfinedCall) -> None:
+        self._confined_calls.discard(confined_call)
         if self.is_added:
             self._retarget()
 
     def _retarget(self) -> None:
         with self._lock:
-            self._hook.__setstate__((_audit if self._trials else self._idle, (), None, None))
+            self._hook.__setstate__(
+                (_audit if self._confined_calls else self._idle, (), None, None)
+            )
 
 
 _HOOK = _AuditHook()
@@ -154,43 +156,47 @@ _HOOK = _AuditHook()
 def confined(call: Callable[[], T]) -> T:
     """Make a call as a trial: raise `Stopped` before it has a side effect, blocks or runs too long.
 
-    Trials may nest. If the call catches `Stopped` and goes on, it is raised again at the end.
+    Such calls may nest. If the call catches `Stopped` and goes on, it is raised again at the end.
     """
-    trial = _Trial(time.monotonic() + SECONDS, _this_thread.inspected)
-    outer, profiler = _this_thread.trial, sys.getprofile()
+    confined_call = _ConfinedCall(time.monotonic() + SECONDS, _this_thread.inspected)
+    outer, profiler = _this_thread.confined_call, sys.getprofile()
     # Collecting a large heap would use up the trial's time, and `Stopped` could hit a finalizer.
     was_collecting = gc.isenabled()
     gc.disable()
-    _HOOK.begin(trial)
+    _HOOK.begin(confined_call)
     try:
-        _this_thread.trial = trial
-        sys.setprofile(trial.profile)
+        _this_thread.confined_call = confined_call
+        sys.setprofile(confined_call.profile)
         return call()
     except SystemExit:
-        trial.reason = "it would end the process"
+        confined_call.reason = "it would end the process"
         raise
     finally:
         sys.setprofile(None)
-        _this_thread.trial = outer
-        _HOOK.end(trial)
+        _this_thread.confined_call = outer
+        _HOOK.end(confined_call)
         if was_collecting:
             gc.enable()
         _restore_profiler(profiler)
-        if trial.reason and not isinstance(sys.exception(), KeyboardInterrupt):
-            raise Stopped(trial.reason) from None
+        if confined_call.reason and not isinstance(sys.exception(), KeyboardInterrupt):
+            raise Stopped(confined_call.reason) from None
 
 
 def unconfined(call: Callable[[], T]) -> T:
     """Run stgp's own code at full speed, in the middle of a trial."""
-    trial, profiler, started = _this_thread.trial, sys.getprofile(), time.monotonic()
+    confined_call, profiler, started = (
+        _this_thread.confined_call,
+        sys.getprofile(),
+        time.monotonic(),
+    )
     sys.setprofile(None)
-    _this_thread.trial = None
+    _this_thread.confined_call = None
     try:
         return call()
     finally:
-        if trial:
-            trial.deadline += time.monotonic() - started
-        _this_thread.trial = trial
+        if confined_call:
+            confined_call.deadline += time.monotonic() - started
+        _this_thread.confined_call = confined_call
         _restore_profiler(profiler)
 
 
@@ -199,8 +205,8 @@ def reinstall_profiler() -> None:
 
     Python removes a profile function once it has raised.
     """
-    if (trial := _this_thread.trial) and trial.reason:
-        sys.setprofile(trial.profile)
+    if (confined_call := _this_thread.confined_call) and confined_call.reason:
+        sys.setprofile(confined_call.profile)
 
 
 def _restore_profiler(profiler: Any) -> None:
@@ -234,5 +240,9 @@ def trials() -> Iterator[None]:
 
 def _on_timer(number: int, frame: types.FrameType | None) -> None:
     is_ours = frame is not None and frame.f_globals is globals()
-    if (trial := _this_thread.trial) and not is_ours and time.monotonic() > trial.deadline:
-        trial.stop(_TOO_SLOW, frame)
+    if (
+        (confined_call := _this_thread.confined_call)
+        and not is_ours
+        and time.monotonic() > confined_call.deadline
+    ):
+        confined_call.stop(_TOO_SLOW, frame)

@@ -45,7 +45,9 @@ class Verdict:
         status: "proved", "refuted" or "unknown".
         evidence: The reason, as a sentence.
         witness: A program that meets the target, if one is known.
-        traps: The classes of Post's that hold all of a Boolean set; `None` for other sets.
+        traps: For a Boolean set, those of Post's five classes, such as "monotone", that contain
+            every primitive. The set can express every function only if there are none. It is `None`
+            for other sets.
 
     Example:
         >>> def f(a: bool, b: bool) -> bool: ...

@@ -9,11 +9,13 @@ from typing import Any, Generic, Literal, ParamSpec, TypeAlias, TypeVar
 import attrs
 
 from stgp.engine.archive import MAX_TOP, Archive, ArchiveEntry
+from stgp.engine.folder.identity import differing_digests, scoring_digests
 from stgp.engine.generation import Progress, StopReason
 from stgp.engine.history import Record
 from stgp.engine.solution import Solution
 from stgp.engine.streams import Purpose, stream
 from stgp.errors import StgpError, require_integer
+from stgp.evaluation.evaluator import Conditions
 from stgp.evaluation.measures import Measure
 from stgp.evaluation.problem import Problem
 from stgp.evaluation.scorer import full_scores
@@ -23,6 +25,8 @@ P = ParamSpec("P")
 R_co = TypeVar("R_co", covariant=True)
 
 Method: TypeAlias = Literal["enumeration", "deduction", "evolution"]
+
+_CHECKED_PROGRAMS = 10
 
 
 def reported_scores(
@@ -46,13 +50,18 @@ def reported_scores(
     return [attrs.evolve(entry, score=rescored.get(entry.expr, entry.score)) for entry in entries]
 
 
+def _have_same_values(first: Sequence[ArchiveEntry], second: Sequence[ArchiveEntry]) -> bool:
+    pairs = zip(first, second, strict=True)
+    return all(a.score.values == b.score.values for a, b in pairs if a.has_value)
+
+
 # With slots, `help` would not show the docstrings of the cached properties.
 @attrs.frozen(eq=False, repr=False, slots=False, getstate_setstate=True)
 class Result(Generic[P, R_co]):
     """What a search found, and how it went.
 
-    Each solution in it has been scored again: by the reference interpreter, unless the fitness is
-    noisy.
+    Each solution is scored again when it is first read: by the reference interpreter, unless the
+    fitness is noisy. If the problem's globals have changed since the run, it keeps the run's score.
 
     Attributes:
         problem: The one that was searched.
@@ -91,6 +100,8 @@ class Result(Generic[P, R_co]):
     _finalists: tuple[ArchiveEntry, ...]
     """The best programs that have their reported scores already. It may be empty."""
     _grid: Mapping[tuple[int, ...], ArchiveEntry] | None
+    _digests: Mapping[str, str]
+    """If the fitness is noisy, the checksums of its code and data as the run ended."""
     save_error: str | None = None
     _method: Method = "evolution"
 
@@ -200,7 +211,7 @@ class Result(Generic[P, R_co]):
 
     @functools.cached_property
     def details(self) -> Mapping[str, object]:
-        """The problem's own figures for the best program."""
+        """The problem's own figures for the best program, worked out when they are first read."""
         if self.problem.details is None:
             return {}
         evaluator = self._measure.evaluator(self._requested_interpreter, threads=None)
@@ -222,8 +233,26 @@ class Result(Generic[P, R_co]):
         return self.archive.with_only([known[entry.expr] for entry in entries])
 
     def _reported(self, entries: Sequence[ArchiveEntry]) -> list[ArchiveEntry]:
+        """Some entries with their reported scores, unless the problem has changed since the run.
+
+        A global that the fitness reads may have been reassigned, as in a loop over a parameter.
+        The entries then keep the scores that the search gave them.
+        """
+        if self.is_noisy and differing_digests(self._digests, scoring_digests(self.problem)):
+            return list(entries)
         interpreter = self._requested_interpreter
-        return reported_scores(entries, self._measure, self.seed, self.is_noisy, interpreter)
+        reported = reported_scores(entries, self._measure, self.seed, self.is_noisy, interpreter)
+        if self.is_noisy or _have_same_values(entries, reported) or self._archive_still_holds():
+            return reported
+        return list(entries)
+
+    def _archive_still_holds(self) -> bool:
+        """Whether the search's own interpreter gives the best programs the scores that it did."""
+        best = [entry for entry in self.archive.top[:_CHECKED_PROGRAMS] if entry.has_value]
+        interpreter = "auto" if self.interpreter == "native" else self.interpreter
+        scores = self._measure.evaluator(interpreter).scores([e.expr for e in best], Conditions())
+        pairs = zip(best, scores, strict=True)
+        return _have_same_values(best, [attrs.evolve(entry, score=new) for entry, new in pairs])
 
     def _repr_html_(self) -> str:
         from stgp.drawing.markup import Markup, tag

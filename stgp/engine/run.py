@@ -12,6 +12,7 @@ import numpy as np
 
 from stgp.engine.archive import ArchiveEntry
 from stgp.engine.assessment import Assessment
+from stgp.engine.folder.identity import scoring_digests
 from stgp.engine.generation import Generation, RunState, StopReason
 from stgp.engine.history import Record
 from stgp.engine.improvement import improver_of
@@ -123,6 +124,7 @@ class Run(Generic[P, R]):
             requested_interpreter=self.settings.interpreter,
             finalists=tuple(finalists),
             grid=self.grid(),
+            digests=scoring_digests(self.problem) if self.scorer.is_noisy else {},
         )
 
     def grid(self) -> dict[tuple[int, ...], ArchiveEntry] | None:

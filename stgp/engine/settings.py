@@ -55,7 +55,7 @@ MAX_WORKERS = 1024
 DEFAULT_GENERATIONS = 100
 BUDGETS = ("generations", "evaluations", "seconds", "patience")
 EXECUTION = ("interpreter", "workers", "timeout")
-"""The settings that affect how programs are run, and not what a search finds."""
+"""The settings for how programs are run. Like the budgets, they may change on resuming."""
 _OPERATOR_KINDS: dict[str, OperatorKind] = {
     "generation": "generator",
     "selection": "selection",
@@ -201,10 +201,11 @@ class Settings:
     def __attrs_post_init__(self) -> None:
         require_integer("seed", self.seed, 0)
         require_integer("population", self.population, 1, MAX_POPULATION)
-        counts = {"generations": 0, "evaluations": 1, "patience": 1, "polish": 0, "restart": 1}
+        counts = {"generations": 0, "evaluations": 1, "patience": 1, "restart": 1}
         for name, minimum in counts.items():
             if getattr(self, name) is not None:
                 require_integer(name, getattr(self, name), minimum)
+        require_integer("polish", self.polish, 0)
         require_integer("elites", self.elites, 0, self.population)
         if self.workers is not None:
             require_integer("workers", self.workers, 1, MAX_WORKERS)

@@ -1,7 +1,9 @@
 """The step from one generation to the next: migrate, select, vary, improve, evaluate, survive.
 
-Then the generation's best program is validated. The step keeps no state: its result depends only on
-the last generation, the seed and the scores.
+Then the generation's best program is validated. A step maps one immutable `RunState` to the next,
+and holds no random state. What it learns about the fitness is kept in `Assessment`: the
+counterexamples and step limit in force, whether scores are noisy, the cache, and the count of
+calls. So the states of a run must be stepped in order, each once.
 """
 
 from __future__ import annotations

@@ -29,13 +29,17 @@ _BAND = 60
 
 
 def default_error(result: Type, expected: Sequence[object]) -> Callable[[Any, Any], float]:
-    """The cheapest function that equals `distance` on a result type and its expected values."""
+    """The default error for a result type and its expected values.
+
+    It is `distance`, or a cheaper function that equals it there. For floats it also forgives an
+    absolute gap of up to 1e-12, or proportionally less if the typical result is below 1.
+    """
     wanted = classes(result)
     if wanted == (int,):
         return integer_distance
     if wanted == (float,):
         sizes = [abs(value) for value in expected if isinstance(value, float)]
-        return functools.partial(float_distance, statistics.median(sizes))
+        return functools.partial(float_distance, min(statistics.median(sizes), 1.0))
     if all(isinstance(value, bool | enum.Enum | None) for value in expected):
         return mismatch
     _require_attainable(expected)
@@ -52,7 +56,7 @@ def integer_distance(output: float, expected: float) -> float:
 
 @continuous
 def float_distance(scale: float, output: float, expected: float) -> float:
-    """The gap, or 0 if it is only rounding. `scale` is a typical result, which matters near 0."""
+    """The gap, or 0 if it is only rounding. Near 0, rounding is measured against `scale`."""
     gap = abs(output - expected)
     return 0.0 if gap <= _ROUNDING * max(scale, abs(expected)) else gap
 

@@ -95,7 +95,7 @@ class OptionsFor(TypedDict, Generic[P], total=False):
     show: Callable[[Any], str]
     counterexamples: Callable[P, Iterable[object]] | None
     approximate: bool
-    witness: Expr[object] | str | OneForEach
+    witness: Expr[object] | str | OneForEach | None
     validation: Iterable[Any] | Callable[..., Score | ScoreValue] | None
 
 

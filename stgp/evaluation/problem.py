@@ -375,7 +375,8 @@ class Problem(Generic[P, R]):
             states: The starting states, or a `StateTable`. Each program gets its own copies.
             error: A function of a state as the program left it, which is 0 if all is well.
             run: An episode `run(program, state)`, which calls the program as it likes, and may take
-                the keyword `rng`. By default the program is called once, with the state.
+                the keyword `rng`, a NumPy `Generator`. By default the program is called once, with
+                the state.
             score: A function `score(errors, steps, size)`, in place of the sum of the errors.
             **options: Those of `Problem`. The target is a score of 0 unless one is given.
 
@@ -437,8 +438,8 @@ class Problem(Generic[P, R]):
             "target" not in options,
             scaling,
         )
-        if "witness" in options:
-            self._check_witness(self.program(cast("Expr[R] | str", options["witness"])))
+        if (witness := options.get("witness")) is not None:
+            self._check_witness(self.program(cast("Expr[R] | str", witness)))
         elif not options.get("approximate"):
             self._findings.refuse_refuted()
 

@@ -28,7 +28,7 @@ class Convention:
     Attributes:
         name: The name of the set's signature.
         signature: The parameters and the result, with stgp's types.
-        binder: The same as Python's signature, which binds keywords and defaults.
+        python_signature: The same as Python's signature, which binds keywords and defaults.
         step_limit: The set's limit, or `None` for the default.
         positions: The index of each parameter among the inputs, by name.
         classes: For each input, the classes that its type allows.

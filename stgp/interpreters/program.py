@@ -148,7 +148,7 @@ class Program(Generic[P, R_co], Forwarder):
     def allow_native(self, grammar: Grammar) -> None:
         """For stgp's own use: let calls go to its set's native entry, whenever there is one."""
         router = self._convention.entry_router
-        if self._interpreter is closures and router.admits(grammar):
+        if self._interpreter is closures and router.admits(grammar, _entry_kernel):
             self._router, self.review_at = router, 0
 
     @property
@@ -277,6 +277,13 @@ class Program(Generic[P, R_co], Forwarder):
 
     def __repr__(self) -> str:
         return f"<Program {self.expr}>"
+
+
+def _entry_kernel(grammar: Grammar, convention: Convention) -> EntryKernel:
+    """Compile a set's native entry. The compiler is imported only now, since that takes time."""
+    from stgp.interpreters.entry.kernel import EntryKernel
+
+    return EntryKernel(grammar, convention)
 
 
 def _add_steps(reference: Callable[[], Program[..., object] | None], steps: int) -> None:

@@ -178,17 +178,21 @@ def subtree_end(nodes: Sequence[Node], start: int) -> int:
     return start
 
 
-_FIX_FOR_A_VALUE = (
-    "Wrap it in `constant(...)`; or to compute with it, call the primitive's `.function`"
-)
-
-
 def root_of(argument: object, owner: str) -> Node:
     """The root of an argument of the primitive called `owner`. It is refused if it is no tree."""
     if isinstance(argument, Expr):
         return argument.nodes[0]
-    fix = "Call a primitive to make a tree" if callable(argument) else _FIX_FOR_A_VALUE
-    raise TypeMismatchError(f"{owner} takes trees, but was given {brief(argument)}. {fix}.")
+    if callable(argument):
+        fix = "Call a primitive to make a tree"
+    else:
+        fix = (
+            f"To compute with plain values, as inside another primitive, call `{owner}.function`. "
+            "To build a program, wrap the value in `constant(...)`"
+        )
+    raise TypeMismatchError(
+        f"Calling {owner} builds a program, so it takes trees (`Expr`), but was given "
+        f"{brief(argument)}. {fix}."
+    )
 
 
 Tree: TypeAlias = Expr[object]

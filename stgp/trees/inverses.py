@@ -9,7 +9,7 @@ import attrs
 
 from stgp.errors import StgpError, brief, suggestion
 from stgp.signatures import signature_of
-from stgp.trees.signature import Signature
+from stgp.trees.signature import Signature, is_from_library
 
 UNBOUNDED = 1 << 60
 """The length of a `range` that stands for a half-line, such as all the integers from 3 up."""
@@ -82,5 +82,4 @@ class Inverse:
             raise StgpError(
                 f"An inverse of {name} takes all of its arguments. Leave out the one that it finds."
             )
-        is_stock = str(getattr(function, "__module__", "")).startswith("stgp.library.")
-        return Inverse(function, given, missing, is_stock)
+        return Inverse(function, given, missing, is_from_library(function))

@@ -16,7 +16,7 @@ from stgp.trees.expr import Expr, root_of
 from stgp.trees.inverses import Inverse
 from stgp.trees.literals import WORDS
 from stgp.trees.nodes import BRANCH, LAMBDA, WITH, Call, Node, mismatch_message, wrong_count_message
-from stgp.trees.signature import Signature
+from stgp.trees.signature import Signature, is_from_library
 from stgp.types.inference import admits, infer
 from stgp.types.quantities import UnitRule, may_be_float, read_rule
 from stgp.types.reading import read_type
@@ -194,7 +194,7 @@ class Primitive(Generic[Builder_co, Function_co]):
     @property
     def is_stock(self) -> bool:
         """For stgp's own use: whether its function is from `stgp.library`."""
-        return str(getattr(self.function, "__module__", "")).startswith("stgp.library")
+        return is_from_library(self.function)
 
     @property
     def import_path(self) -> tuple[str, str] | None:

@@ -258,3 +258,8 @@ def _enclosing_names(function: object) -> Mapping[str, object]:
             names = {**frame.f_locals, **names}
         frame = frame.f_back
     return names
+
+
+def is_from_library(definition: object) -> bool:
+    """Whether a function or a type is one of `stgp.library`'s, whose behaviour stgp knows."""
+    return str(getattr(definition, "__module__", "")).startswith("stgp.library.")

@@ -13,6 +13,7 @@ from deap import gp
 
 import stgp
 from stgp import library, primitive
+from stgp.interpreters.entry.kernel import EntryKernel
 from tests.benchmarks.measuring import Row, rates
 
 SIZES = (3, 7, 15, 81)
@@ -81,7 +82,7 @@ def compiled_set(kind):
     signature = stgp.signature("rule", dict.fromkeys(VARIABLES, type_), type_)
     primitives = stgp.PrimitiveSet(members, signature=signature)
     router = primitives.convention.entry_router
-    assert router.admits(primitives.grammar)
+    assert router.admits(primitives.grammar, EntryKernel)
     router.compile()
     assert router.refusal is None, router.refusal
     return primitives

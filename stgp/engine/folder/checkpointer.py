@@ -74,7 +74,7 @@ class Checkpointer:
 
     def __init__(
         self,
-        claim: FolderLock,
+        lock: FolderLock,
         run: Run[..., Any],
         header: Mapping[str, Any],
         varying: Iterable[str] = (),
@@ -85,7 +85,7 @@ class Checkpointer:
         in the fitness. A difference in those is not an edit of the problem.
         """
         self._scoring, self._varying = header.get("scoring", {}), set(varying)
-        self._claim, self._run, self._id = claim, run, header["id"]
+        self._lock, self._run, self._id = lock, run, header["id"]
         self._saved = run.latest
         self._due = 0.0
         self._file_stamps: list[tuple[int, int]] = []
@@ -97,9 +97,9 @@ class Checkpointer:
         """Lock and clear the folder of a new run, and write its header."""
         settings, problem = run.settings, run.problem
         assert settings.out is not None
-        with locking(settings.out) as claim:
+        with locking(settings.out) as lock:
             require_vacant(settings.out, settings.force)  # Again, now that it is locked.
-            claim.clear()
+            lock.clear()
             header = {
                 "id": secrets.token_hex(8),
                 "versions": versions(),
@@ -110,7 +110,7 @@ class Checkpointer:
                 "scoring": scoring_digests(problem),
                 "checks": str(problem.report),
             }
-            return Checkpointer(claim, run, header)
+            return Checkpointer(lock, run, header)
 
     @staticmethod
     def reopen(
@@ -118,7 +118,7 @@ class Checkpointer:
     ) -> tuple[Run[P, R], Checkpointer]:
         """Restore the run in a folder, if its problem and settings are still the same."""
         read_part(folder, RUN)  # Refuse any other folder before a lock file is put in it.
-        with locking(folder) as claim:
+        with locking(folder) as lock:
             header = read_part(folder, RUN)
             require_same_problem(header["problem"], problem, str(folder))
             stored = read_part(folder, CHECKPOINT, header) if has_begun(folder) else None
@@ -145,7 +145,7 @@ class Checkpointer:
                 raise
             if edited:  # The scores are the same, so the edit was harmless.
                 header["scoring"] = scoring_digests(problem)
-            return run, Checkpointer(claim, run, header, varying)
+            return run, Checkpointer(lock, run, header, varying)
 
     def save_if_due(self) -> None:
         if time.monotonic() >= self._due:
@@ -178,22 +178,22 @@ class Checkpointer:
     def pause(self) -> None:
         """Release the lock, for an ask-and-tell search whose user may never return to it."""
         self._file_stamps = self._read_file_stamps()
-        self._claim.release()
+        self._lock.release()
 
     def save_while_paused(self, result: Result[..., Any] | None) -> None:
         """Save after a `pause`, unless another run has written to the folder since."""
-        self._claim.acquire()
+        self._lock.acquire()
         try:
             if self._read_file_stamps() != self._file_stamps:
-                raise StgpError(f"Another run has taken {self._claim.path}; this one is not saved.")
+                raise StgpError(f"Another run has taken {self._lock.path}; this one is not saved.")
             self.save(result)
             self._file_stamps = self._read_file_stamps()
         finally:
-            self._claim.release()
+            self._lock.release()
 
     def _read_file_stamps(self) -> list[tuple[int, int]]:
         """The inode and time of each file, which change when another run writes it."""
-        paths = (self._claim.path / f"{kind}.json" for kind in (RUN, CHECKPOINT))
+        paths = (self._lock.path / f"{kind}.json" for kind in (RUN, CHECKPOINT))
         return [(s.st_ino, s.st_mtime_ns) for s in map(Path.stat, filter(Path.exists, paths))]
 
     def close(self) -> None:
@@ -201,8 +201,8 @@ class Checkpointer:
             if self._run.latest is not self._saved:
                 self.save()
         finally:
-            self._claim.release()
+            self._lock.release()
 
     def _write(self, kind: str, content: Mapping[str, object]) -> None:
-        path = self._claim.path / f"{kind}.json"
+        path = self._lock.path / f"{kind}.json"
         write_document(path, kind, FORMAT, {**content, "id": self._id}, sealed=True)

@@ -125,9 +125,9 @@ class FolderLock:
 @contextlib.contextmanager
 def locking(folder: StrPath) -> Iterator[FolderLock]:
     """Lock a folder. The lock is released if the block raises, and is kept otherwise."""
-    claim = FolderLock(folder)
+    lock = FolderLock(folder)
     try:
-        yield claim
+        yield lock
     except BaseException:
-        claim.release()
+        lock.release()
         raise

@@ -133,9 +133,9 @@ class BlockEvaluator(ColumnEvaluator, Visitor[bytes]):
     def errors(
         self, forest: Forest, keep_cases: bool, tolerance: float
     ) -> tuple[Totals, NDArray[np.bool_]]:
-        """Each tree's totals, and whether it is troubled.
+        """Each tree's totals, and whether it needs the fallback.
 
-        A tree also counts as troubled if none of its errors is larger than `tolerance`.
+        A tree also needs the fallback if none of its errors is larger than `tolerance`.
         """
         table = np.zeros((len(forest), 3))
         cases = np.empty((len(forest), self.rows)) if keep_cases else None
@@ -161,7 +161,7 @@ class BlockEvaluator(ColumnEvaluator, Visitor[bytes]):
         totals: int = 0,
         tolerance: float = 0.0,
     ) -> NDArray[np.bool_]:
-        """Run a sweep on the nodes between each two `starts`, and return which were troubled.
+        """Run a sweep on the nodes between each two `starts`, and return which need the fallback.
 
         `results` and `totals` are addresses.
         """

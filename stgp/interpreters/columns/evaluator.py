@@ -62,8 +62,8 @@ def pure_calls(grammar: Grammar) -> list[Call]:
 class ColumnEvaluator(abc.ABC):
     """Evaluates trees over columns, of which there is one for each variable, by name.
 
-    A tree is *troubled* if some node, on some row, raises or has a value that the backend cannot
-    guarantee. That includes a node in a branch that the row does not take.
+    A tree *needs the fallback* if some node, on some row, raises or has a value that the backend
+    cannot guarantee. That includes a node in a branch that the row does not take.
     """
 
     rows: int

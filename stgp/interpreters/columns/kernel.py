@@ -54,7 +54,7 @@ class _Memory:
 
     @intrinsic
     def call(code: Code, memory: Value, loop: Value, *blocks: Value) -> Value:
-        """Call a primitive's loop on some blocks, and return whether any row was troubled."""
+        """Call a primitive's loop on some blocks, and return whether it failed on any row."""
         reset_heap(code)
         result = code.let(
             f"call i64 {code.pointer(bits_of(loop))}(ptr %context, {_pointers(code, blocks)})"
@@ -79,7 +79,7 @@ class _Memory:
 def _write_entry(
     sweep: Callable[..., None], code: Code, request: str, scratch: str, first: str, last: str
 ) -> None:
-    """Write a loop that sweeps trees `first` to `last`. A failure leaves them troubled."""
+    """Write a loop that sweeps trees `first` to `last`. A failure means the fallback."""
     memory = Unboxed(Family(_Memory, "struct"), ())
 
     def sweep_one(index: str) -> None:

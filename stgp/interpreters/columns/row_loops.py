@@ -45,7 +45,7 @@ def add_loop(unit: CompilationUnit, name: str, node: Call) -> None:
     """Export the loop of a call, as a function of the context and the addresses of blocks.
 
     The first block is for the results, and the others hold the arguments. The function returns 0,
-    or 1 if some row is troubled, or `Failure.INTERRUPTED`.
+    or 1 if some row needs the fallback, or `Failure.INTERRUPTED`.
     """
     one_row = unit.new_function(functools.partial(_define_row, unit, node))
 

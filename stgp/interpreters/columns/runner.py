@@ -41,9 +41,9 @@ _packed_cases = Recent[PaddedColumns]()
 class ColumnsRunner(Runner):
     """Runs programs on blocks of cases, with `error` as one more call at the root.
 
-    Some programs are left to the runner that `scalar` returns: those that are troubled, those that
-    may halt, and those whose errors are so small that vector maths could decide whether they are
-    zero. Raises `UnsupportedError`.
+    Some programs are left to the runner that `scalar` returns: those that need the fallback, those
+    that may halt, and those whose errors are so small that vector maths could decide whether they
+    are zero. Raises `UnsupportedError`.
     """
 
     def __init__(

@@ -71,7 +71,7 @@ def prepare(memory: Any, request: int, item: int, records: int) -> int:
 @inline
 @unchecked
 def apply(memory: Any, record: int, out: int) -> bool:
-    """Run a call's loop on its children's blocks, into `out`. Returns whether it was troubled."""
+    """Run a call's loop on its children's blocks, into `out`. Returns whether it failed."""
     children = record + _CHILDREN
     needs_fallback: bool = memory.call(
         memory.get(record + PAYLOAD),
@@ -87,7 +87,7 @@ def apply(memory: Any, record: int, out: int) -> bool:
 @inline
 @unchecked
 def sweep(memory: Any, records: int, count: int, offset: int) -> bool:
-    """Evaluate every record on the block at `offset`. Returns whether any was troubled."""
+    """Evaluate every record on the block at `offset`. Returns whether any failed."""
     needs_fallback = False
     for record in range(records + RECORD * (count - 1), records - 1, -RECORD):
         kind = memory.get(record + KIND)

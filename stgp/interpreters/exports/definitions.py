@@ -33,7 +33,7 @@ from stgp.interpreters.isolation.graph_copy import ATOMS
 from stgp.trees.constants import is_mutable
 from stgp.trees.nodes import Constant
 from stgp.trees.primitive import AnyPrimitive
-from stgp.trees.signature import Parameter
+from stgp.trees.signature import Parameter, is_from_library
 from stgp.types.markers import Lazy
 from stgp.types.reading import read_base
 from stgp.types.terms import Distinct
@@ -247,7 +247,7 @@ def _must_be_copied(value: object, user: str) -> bool:
     if getattr(value, "__module__", None) == runtime.__name__:
         return True
     if isinstance(value, typing.NewType):
-        return value.__module__.startswith("stgp.library")
+        return is_from_library(value)
     if isinstance(value, types.FunctionType):
         return value.__module__ == user or is_users_module(value.__globals__)
     return False
