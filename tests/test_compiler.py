@@ -7,6 +7,7 @@ import heapq
 import inspect
 import math
 import operator
+import os
 import re
 import signal
 import sys
@@ -289,7 +290,7 @@ def falls_through(x):
 def assigns_in_a_branch(x):
     total = 0
     for at in range(3):
-        step = len(re.escape("a")) if x else at
+        step = len(os.getcwd()) if x else at
         total += step
     return total
 
@@ -311,7 +312,7 @@ def calls_a_helper_in_a_branch(x):
     [
         (never_matches, "reaches `assert_never`"),
         (falls_through, "reaches `assert_never`"),
-        (assigns_in_a_branch, "`escape`, which has no native form, at `re.escape"),
+        (assigns_in_a_branch, "`os.getcwd`, which has no native form, at `os.getcwd"),
         (calls_a_helper_in_a_branch, "prints or logs, at `print"),
     ],
 )

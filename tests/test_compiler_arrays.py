@@ -38,7 +38,7 @@ def callbacks(monkeypatch: pytest.MonkeyPatch) -> list[object]:
     call = Callback.__call__
 
     def note(callback: Any, values: Any) -> Any:
-        if sys._getframe(1).f_code.co_name == "serve":  # Not a trial while compiling.
+        if sys._getframe(1).f_code.co_name == "_call":  # Not a trial while compiling.
             called.append(callback.function)
         return call(callback, values)
 
@@ -400,6 +400,6 @@ def test_refusals() -> None:
 
     with pytest.raises(UnsupportedError, match="underflow"):
         NativeFunction(strict, np.ones(2))
-    for array in np.ones(2, complex), np.ma.ones(2), np.array(["a"]):
+    for array in np.ones(2, object), np.ma.ones(2), np.array(["a"]):
         with pytest.raises(UnsupportedError, match="no native form"):
             NativeFunction(lambda a: a[0], array)

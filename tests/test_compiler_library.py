@@ -118,8 +118,8 @@ def test_a_method_of_a_class_in_c_does_not_make_the_code_stale():
 def test_the_slowest_callbacks_are_named():
     native = NativeFunction(lambda n: (math.gamma(n), n > 9 and math.lgamma(n)), 1)
     native(2)
-    assert native.executable.slowest_callbacks() == ["gamma"]
-    with pytest.raises(HandedBackError, match="`gamma` raises an exception"):
+    assert native.executable.slowest_callbacks() == ["math.gamma"]
+    with pytest.raises(HandedBackError, match=r"`math\.gamma` raises an exception"):
         native(1000)
 
 

@@ -8,7 +8,6 @@ import math
 import signal
 import subprocess
 import sys
-import textwrap
 import threading
 from types import SimpleNamespace
 
@@ -130,7 +129,7 @@ def test_list_constants_are_copied_for_each_visit():
 
 def test_every_reason_is_given_at_once():
     def fitness(rule):
-        text = textwrap.dedent("a")
+        text = sys.intern("a")
         with open(text):
             print(1)
         return rule(1.0, 2.0) + len(np.load(text)[1, :2])
@@ -139,7 +138,7 @@ def test_every_reason_is_given_at_once():
         stgp.Problem(RULES, fitness=fitness).measure.evaluator("native")
     first = fitness.__code__.co_firstlineno
     for offset, form in enumerate(
-        ["textwrap.dedent('a')", "open(text)", "print(1)", "np.load(text)"], 1
+        ["sys.intern('a')", "open(text)", "print(1)", "np.load(text)"], 1
     ):
         assert f"`{form}` in `fitness`, line {first + offset}" in str(raised.value)
 

@@ -56,6 +56,8 @@ def absorb(
             kind = _kind_in(unit, kinds, family)
             if family == STRING and np.str_ in map(type, group):
                 allow_numpy_strings(unit)
+            if family.layout == "foreign":
+                unit.foreign_samples.setdefault(family, group[0])
             if family.layout in ("scalar", "static", "foreign") or family in (STRING, BYTES):
                 continue
             unit.mark(kind.field(GLOBAL if is_global else LOCAL))

@@ -22,11 +22,13 @@ from stgp.compiler.errors import NoNativeFormError, UnsupportedError
 from stgp.compiler.families import (
     described,
     is_library,
+    is_library_value,
     is_named_tuple,
     is_plain_class,
     no_native_form,
 )
 from stgp.compiler.flow import branch, by_kind, by_member
+from stgp.compiler.foreign import read_member
 from stgp.compiler.forms import STAND_INS, InstanceProperty, Intrinsic, find_stand_in
 from stgp.compiler.kinds import METHOD, MISSING, Family, Keywords, static_family
 from stgp.compiler.memory import boxed, lift, read_field, require_writable, write_field
@@ -111,6 +113,8 @@ def call_method(code: Code, target: Value, name: str, *args: Value) -> Value:
             if one.family.layout == "foreign":
                 raise no_native_form(one.family)
             code.type_error(f"needs `{name}` of {described(one.family)}")
+        if is_library_value(one.family):
+            return code.call(read_member(code, one, name), *args)
         return code.call(_bind_member(code, member, name, one, one.cls), *args)
 
     return by_kind(code, target, call)
@@ -211,6 +215,8 @@ def _read_instance(code: Code, target: Value, name: str, absent: Callable[[], Va
         return code.static(cls)
     if is_named_tuple(cls) and name in cls._fields:
         return read_field(code, target, cls._fields.index(name))
+    if is_library_value(family):
+        return read_member(code, target, name) if hasattr(cls, name) else absent()
     if family.layout == "foreign":
         raise no_native_form(family)
     if is_flag(cls) and name in ("value", "_value_"):

@@ -5,59 +5,31 @@ They are given copies of plain data, so no code of the user's runs and nothing i
 
 from __future__ import annotations
 
-import collections
 import contextlib
 import enum
-import re
-import types
+import numbers
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from datetime import date, datetime, timedelta
+from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
 
-from stgp.compiler.absorbing import absorb, require_plain_strings
+from stgp.compiler.absorbing import absorb
 from stgp.compiler.code import Code
 from stgp.compiler.context import Failure, Word
-from stgp.compiler.errors import NoNativeFormError, UnsupportedError
-from stgp.compiler.families import described, family_of, has_identity, is_library
+from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.families import family_of, has_identity, is_library_value
 from stgp.compiler.ir import WORD
-from stgp.compiler.kinds import DOUBLE_STARRED, ITEM, Identity, Kind, KindSet, Sentinel
+from stgp.compiler.kinds import DOUBLE_STARRED, ITEM, Family, Identity, KindSet
+from stgp.compiler.memo import can_be_key, write_lookup
 from stgp.compiler.memory import boxed, lift
+from stgp.compiler.numbers import bits_of
+from stgp.compiler.purity import is_plain, require_plain
 from stgp.compiler.scalars import sample
 from stgp.compiler.unit import Callback, CompilationUnit
-from stgp.compiler.values import Starred, Value, of_kinds
-
-_PURE_BUILTINS = (ascii, bin, format, hex, oct, pow, repr, round, float, int, str, complex, bytes)
-_PARSERS = (bytes.fromhex, date.fromisoformat, datetime.fromisoformat, datetime.strptime)
-_PURE_CALLABLES = set(map(Identity, (*_PURE_BUILTINS, *_PARSERS, np.finfo, np.iinfo)))
-_PURE_MODULES = re.compile(
-    r"c?math|statistics|_statistics|numpy(\.linalg|\.fft|\.lib\.stride_tricks)?|scipy\.(special|linalg|spatial\.distance)(\..*)?"
-)
-_IMPURE_NAMES = re.compile(
-    r"(save|load|set|get|show|put|empty|from|gen).*|place|copyto|fill|fill_diagonal|info|test"
-    r"|at|as_strided|tofile|dump|resize|sort|partition|byteswap|may_share_memory|shares_memory|kde.*|__.*"
-)
-_PURE_AS_FUNCTIONS = ("sort", "partition", "resize", "setdiff1d")
-"""NumPy's functions that match `_IMPURE_NAMES` but return a new array."""
-_PURE_CLASSES = (str, bytes, complex, int, float, np.generic, np.ndarray, np.ufunc, date, timedelta)
-_PLAIN_DATA = (
-    list,
-    tuple,
-    dict,
-    collections.deque,
-    range,
-    slice,
-    str,
-    bytes,
-    complex,
-    np.ndarray,
-    np.random.BitGenerator,
-    date,
-    timedelta,
-)
-"""The classes besides scalars that a callback may be given. A set's copy may be reordered."""
+from stgp.compiler.values import Starred, Tagged, Value, of_kinds
+from stgp.compiler.versions import call_version
 
 
 class CallbackFailure(enum.IntEnum):
@@ -68,7 +40,14 @@ class CallbackFailure(enum.IntEnum):
     NEW_KIND = -3
     ALIASED = -4
     OUT_OF_MEMORY = -5
+    RAISED_ZERO_DIVISION_ERROR = -6
 
+
+NATIVE_EXCEPTIONS: dict[type[Exception], CallbackFailure] = {
+    ValueError: CallbackFailure.RAISED_VALUE_ERROR,
+    ZeroDivisionError: CallbackFailure.RAISED_ZERO_DIVISION_ERROR,
+}
+"""The exceptions of a callback that are raised in native code. Any other hands back."""
 
 _HAND_BACK_REASONS = {
     CallbackFailure.RAISED: "raises an exception or a warning",
@@ -76,27 +55,8 @@ _HAND_BACK_REASONS = {
     CallbackFailure.ALIASED: "returns a container that it was given (pass it a copy)",
 }
 
-_SHOWS_CLASSES = (repr, ascii, str, format, str.format, str.__mod__)
-"""The functions whose output differs for a `numpy.str_` and a `str` inside a container."""
-
 _SAMPLE_LENGTH = 3
 _MAX_SAMPLE_DEPTH = 4
-
-
-def is_pure(target: object) -> bool:
-    """Whether a library function is known to have no effects, so that it can be called back."""
-    name = getattr(target, "__name__", "")
-    if Identity(target) in _PURE_CALLABLES or isinstance(target, np.ufunc):
-        return True
-    if isinstance(target, types.MethodDescriptorType | types.WrapperDescriptorType):
-        owner = target.__objclass__
-        return issubclass(owner, _PURE_CLASSES) and (
-            owner in (str, bytes) or not _IMPURE_NAMES.fullmatch(name)
-        )
-    module = getattr(target, "__module__", "") or ""
-    if isinstance(target, type) or not _PURE_MODULES.fullmatch(module):
-        return False
-    return name in _PURE_AS_FUNCTIONS or not _IMPURE_NAMES.fullmatch(name)
 
 
 def call_back(
@@ -104,11 +64,12 @@ def call_back(
     function: Callable[..., object],
     args: Sequence[Value],
     keywords: Mapping[str, Value],
+    likely: Sequence[object] = (),
 ) -> Value:
     """Write a call of a pure function in Python, and return its result.
 
-    The result's kinds come from a trial call on samples. If a real call returns another kind, it
-    hands back, and `Executable.learn` compiles again.
+    The result's kinds come from a trial call on samples, and from any `likely` results. If a real
+    call returns another kind, it hands back, and the unit is compiled again.
     """
     unit, given = code.unit, [*args, *keywords.values()]
     if DOUBLE_STARRED in keywords:
@@ -122,29 +83,50 @@ def call_back(
     values = [boxed(code, value, "callback", at) for at, value in enumerate(given)]
     key = code.site(Identity(function), tuple(keywords), len(given))
     if (callback := unit.callbacks.get(key)) is None:
-        arguments = tuple(KindSet() for _ in values)
+        arguments, name = tuple(KindSet() for _ in values), unit.name_of(function)
         callback = unit.callbacks[key] = Callback(
-            function, arguments, tuple(keywords), KindSet(), code.position.is_runtime
+            function, name, arguments, tuple(keywords), KindSet(), code.position.is_runtime
         )
+        absorb(unit, callback.result, likely)
     for kinds, value in zip(callback.arguments, values, strict=True):
         unit.add(kinds, value.kinds)
-        _require_plain(unit, function, kinds, set())
+        require_plain(unit, function, kinds)
     _try_on_samples(unit, callback, given)
-    words = code.stack_words(2 * len(values) + 2)
-    for at, operand in enumerate(x for value in values for x in (value.tag, value.bits)):
-        code.store(operand, words, WORD * at)
-    code.set_word(Word.ARGUMENTS, words)
-    code.call_host(list(unit.callbacks).index(key))
-    tag, bits = code.load(words), code.load(words, WORD)
+    tag, bits = _write_request(code, list(unit.callbacks).index(key), callback, values)
 
     def fail() -> None:
-        code.raise_if(code.op("icmp eq", tag, CallbackFailure.RAISED_VALUE_ERROR.value), ValueError)
+        for cls, outcome in NATIVE_EXCEPTIONS.items():
+            code.raise_if(code.op("icmp eq", tag, outcome.value), cls)
         for outcome, reason in _HAND_BACK_REASONS.items():
             code.hand_back_if(code.op("icmp eq", tag, outcome.value), f"`{callback.name}` {reason}")
         code.fail_if("true", Failure.OUT_OF_MEMORY)
 
     code.when(code.op("icmp slt", tag, 0), fail)
     return of_kinds(code.members(callback.result), tag, bits)
+
+
+def _write_request(
+    code: Code, request: int, callback: Callback, values: Sequence[Tagged]
+) -> tuple[str, str]:
+    """Ask for a callback's result, and return its tag or a `CallbackFailure`, and its bits.
+
+    Results are remembered if the arguments allow, except for a form's rare fallback on numbers.
+    """
+    words = code.stack_words(2 * len(values) + 2)
+    for at, operand in enumerate(x for value in values for x in (value.tag, value.bits)):
+        code.store(operand, words, WORD * at)
+    families = [family for value in values for family in value.families]
+    is_rare = callback.is_fallback and all(family.layout == "scalar" for family in families)
+    if is_rare or not all(map(can_be_key, families)):
+        code.store(0, words, 2 * WORD * len(values))  # There is no key.
+        code.set_word(Word.ARGUMENTS, words)
+        code.call_host(request)
+        return code.load(words), code.load(words, WORD)
+    args = code.integer(request), code.integer(words), *values
+    found = call_version(code, write_lookup, args, lambda inner, given: write_lookup(inner, *given))
+    # Python stores a failure in `words`, as it does for a callback with no key.
+    result = code.select(code.op("icmp slt", bits_of(found), 0), words, bits_of(found))
+    return code.load(result), code.load(result, WORD)
 
 
 def _with_rest(
@@ -163,7 +145,7 @@ def _folded(
     given = [*args, *keywords.values()]
     if not all(
         v.is_known and (v.family.layout in ("scalar", "static") or v.cls is str) for v in given
-    ):
+    ) or not all(is_plain(value.family) for value in given):
         return None
     try:
         with warnings.catch_warnings(action="error"), np.errstate(all="raise", under="ignore"):
@@ -174,36 +156,12 @@ def _folded(
     return lift(code, result) if is_fixed else None
 
 
-def _require_plain(
-    unit: CompilationUnit, function: object, kinds: KindSet, seen: set[Kind]
-) -> None:
-    """Refuse an argument that may contain anything but plain data, since user code could run."""
-    for kind in unit.read(kinds):
-        family = kind.family
-        if family.layout == "static" and isinstance(family.detail, Identity):
-            target = family.detail.target
-            is_plain = (
-                is_library(target)
-                if isinstance(target, type)
-                else isinstance(target, np.dtype | Sentinel) or is_pure(target)
-            )
-        else:
-            is_plain = family.layout == "scalar" or (
-                issubclass(family.cls, _PLAIN_DATA) and family.layout != "foreign"
-            )
-        is_nested = bool(seen)
-        calls_repr = function in (repr, ascii) or (is_nested and function in _SHOWS_CLASSES)
-        if family.cls is str and calls_repr:
-            require_plain_strings(unit, "writes the `repr` of a string")
-        if not is_plain:
-            name = getattr(function, "__name__", "a library function")
-            raise NoNativeFormError(f"`{name}` has no native form for {described(family)}")
-        is_generator = issubclass(family.cls, np.random.BitGenerator)
-        has_parts = family.layout in ("sequence", "struct", "object") and not is_generator
-        if has_parts and kind not in seen:
-            seen.add(kind)
-            for name in [ITEM] if family.layout == "sequence" else list(unit.fields(family)):
-                _require_plain(unit, function, kind.field(name), seen)
+def read_only(value: object) -> object:
+    """Return a read-only view of an array, and any other value as it is."""
+    if isinstance(value, np.ndarray) and value.flags.writeable:
+        value = value.view()
+        value.flags.writeable = False
+    return value
 
 
 def _try_on_samples(unit: CompilationUnit, callback: Callback, given: Sequence[Value]) -> None:
@@ -211,13 +169,17 @@ def _try_on_samples(unit: CompilationUnit, callback: Callback, given: Sequence[V
     with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):
         values = [
             value.known
-            if value.is_known and not has_identity(value.family) and value.cls is not np.ndarray
+            if value.is_known and _is_immutable(value.family)
             else _sample(unit, kinds, _MAX_SAMPLE_DEPTH)
             for value, kinds in zip(given, callback.arguments, strict=True)
         ]
         with np.errstate(all="ignore"):
             result = callback(values)
         absorb(unit, callback.result, [result])
+
+
+def _is_immutable(family: Family) -> bool:
+    return family.cls is not np.ndarray and (is_library_value(family) or not has_identity(family))
 
 
 def _sample(unit: CompilationUnit, kinds: KindSet, depth: int) -> Any:
@@ -232,6 +194,9 @@ def _sample(unit: CompilationUnit, kinds: KindSet, depth: int) -> Any:
         return "1"
     if family.cls in (bytes, complex):
         return b"1" if family.cls is bytes else 1j
+    if family.layout == "foreign":
+        is_number = issubclass(family.cls, numbers.Number)  # The one at hand may be zero.
+        return family.cls(1) if is_number else read_only(unit.foreign_samples[family])
     if issubclass(family.cls, date | timedelta):
         return family.cls(1, 1, 1)
     if issubclass(family.cls, np.random.BitGenerator):

@@ -17,11 +17,11 @@ from stgp.compiler.binding import (
     spread,
 )
 from stgp.compiler.bodies import FIRST_ITERABLE, Body, body_of
-from stgp.compiler.callbacks import call_back, is_pure
+from stgp.compiler.callbacks import call_back
 from stgp.compiler.code import Code
 from stgp.compiler.construction import construct
 from stgp.compiler.effects import may_reach_globals
-from stgp.compiler.errors import NoNativeFormError, UnsupportedError
+from stgp.compiler.errors import NoNativeFormError, UnsupportedError, no_form_for_call
 from stgp.compiler.expressions import keywords_of
 from stgp.compiler.families import described, is_library, no_native_form
 from stgp.compiler.flow import by_kind, by_kinds
@@ -29,6 +29,7 @@ from stgp.compiler.forms import FORMS, STAND_INS, Intrinsic, find_form
 from stgp.compiler.generators import GeneratorCall, can_inline, inline_body
 from stgp.compiler.kinds import DOUBLE_STARRED, METHOD, Identity
 from stgp.compiler.memory import fields_of, lift
+from stgp.compiler.purity import is_pure
 from stgp.compiler.records import generated_form, is_generated
 from stgp.compiler.scopes import Closure, LocalScope
 from stgp.compiler.values import REFUSED, Deferred, Starred, Unboxed, Value
@@ -98,6 +99,8 @@ def _call_instance(code: Code, callee: Value, args: Sequence[Value], keywords: _
     if member is None:
         code.type_error(f"calls {described(callee.family)}")
     if isinstance(member.value, _DESCRIPTORS):
+        if callee.family.layout == "static":
+            raise no_form_for_call(code.unit.name_of(callee.known))
         raise no_native_form(callee.family, "calls")
     return invoke(code, lift(code, member.value), [callee, *args], keywords)
 
@@ -143,7 +146,7 @@ def _call_form(
     except MismatchError as error:
         if is_pure(target) and callable(target):
             return call_back(code, target, args, keywords)
-        name = getattr(target, "__name__", "the function")
+        name = code.unit.name_of(target)
         raise NoNativeFormError(
             f"`{name}` has no native form for these arguments ({error})"
         ) from None
@@ -209,7 +212,7 @@ def _call_function(
     # `functools.total_ordering` adds functions such as `_gt_from_lt`, whose source does compile.
     is_derived_comparison = "_from_" in function.__code__.co_name
     if is_library(function) and not is_derived_comparison:
-        raise NoNativeFormError(f"it calls `{function.__qualname__}`, which has no native form")
+        raise no_form_for_call(code.unit.name_of(function))
     body = body_of(function)
     if body.is_runtime:
         return _call_form(code, function, args, keywords, _original_of(function))

@@ -343,7 +343,7 @@ class Code(Builder):
     def call_python_api(self, result: str, name: str, *args: tuple[str, str | int]) -> str:
         return self.call_c(result, f"python.{name}", *args, address=python_address(name))
 
-    def call_host(self, request: int) -> None:
+    def call_host(self, request: str | int) -> None:
         """Take the GIL and call the context's Python function. If that raises, the call ends."""
         self.set_word(Word.REQUEST, request)
         lock = self.call_python_api("i32", "PyGILState_Ensure")

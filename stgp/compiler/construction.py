@@ -15,7 +15,7 @@ from stgp.compiler.attributes import find_member
 from stgp.compiler.binding import bind, or_default
 from stgp.compiler.bodies import Body, body_of
 from stgp.compiler.code import Code
-from stgp.compiler.errors import NoNativeFormError
+from stgp.compiler.errors import no_form_for_call
 from stgp.compiler.families import is_named_tuple, is_plain_class
 from stgp.compiler.flow import by_kind
 from stgp.compiler.kinds import DOUBLE_STARRED, Family, tuple_family
@@ -44,7 +44,7 @@ def construct(
             tuple_family(len(fields), cls), tuple([materialised(code, f) for f in fields])
         )
     if not is_plain_class(cls):
-        raise NoNativeFormError(f"it calls `{cls.__name__}`, which has no native form")
+        raise no_form_for_call(code.unit.name_of(cls))
     if inspect.isabstract(cls):
         code.type_error("makes an instance of an abstract class")
     family = Family(cls, "object")

@@ -41,7 +41,9 @@ class Word(enum.IntEnum):
     """The same for the functions of `numpy.random`."""
     CACHES = 12
     """The results of the call's cached functions, or 0 until one is called."""
-    OWN = 13
+    MEMO = 13
+    """The address of the table of callbacks' results; see `memo`."""
+    OWN = 14
 
 
 class FloatError(enum.IntFlag):

@@ -47,7 +47,7 @@ def _leads_to_globals(unit: CompilationUnit, kind: Kind, seen: set[Kind]) -> boo
         is_users = callable(target) and not is_library(target)
         return is_users or isinstance(target, types.ModuleType) or family.detail in _REFLECTIVE
     if family.layout == "foreign":
-        return not is_library(family.cls)
+        return not is_library(family.cls) or family.detail is complex
     if family.cls is np.ndarray:
         return _may_be_global_array(unit, family.detail)
     if family.cls in (types.FunctionType, types.GeneratorType):

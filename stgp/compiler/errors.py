@@ -26,6 +26,10 @@ class NoNativeFormError(UnsupportedError):
     """
 
 
+def no_form_for_call(name: str) -> NoNativeFormError:
+    return NoNativeFormError(f"it calls `{name}`, which has no native form")
+
+
 class CompilerFaultError(UnsupportedError):
     """A bug in the compiler. Callers fall back to Python, as for any unsupported code."""
 

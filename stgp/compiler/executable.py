@@ -29,20 +29,18 @@ from stgp.compiler.context import (
     Word,
 )
 from stgp.compiler.errors import CompilerFaultError, UnsupportedError
-from stgp.compiler.flow import repeat
-from stgp.compiler.ir import WORD
 from stgp.compiler.kinds import KindSet
-from stgp.compiler.memory import allocate, boxed
+from stgp.compiler.memory import boxed
 from stgp.compiler.packing import Images, UnexpectedKindError, pack_images, pack_shared
 from stgp.compiler.serving import CallbackServer
 from stgp.compiler.unit import Callback, CompilationUnit, Function
-from stgp.compiler.values import Tagged, Value, of_kinds
+from stgp.compiler.values import Value
 
 OWN_WORDS = 100
 """How many words of the context, from `Word.OWN` on, a user of the compiler has."""
 
 _MAX_UNEXPECTED_RESULTS = 64
-"""How many unexpected results of callbacks are kept for `Executable.learn`."""
+"""How many unexpected results of callbacks are kept for `recompile_for_unexpected`."""
 _EXTRA_RECURSION = 20_000
 _DEPTH_SHARE = 0.45
 """The share of Python's recursion limit for native calls. Python may need two frames for each."""
@@ -102,20 +100,6 @@ def _clear_heap_pointers(code: Code) -> None:
     """Clear the words of the context that point into the heap."""
     for word in Word.STANDARD_GENERATOR, Word.NUMPY_GENERATOR, Word.CACHES:
         code.set_word(word, 0)
-
-
-def load_image(code: Code, row: str, kinds: KindSet) -> Tagged:
-    """Copy a packed value to the heap. `row` is the address of a row of `Images.table`."""
-    source, count, links, link_count = (code.load(row, WORD * at) for at in range(4))
-    copy = allocate(code, size := code.op("mul", count, WORD))
-    code.move_bytes(copy, source, size)
-
-    def relocate(index: str) -> None:
-        offset = code.op("mul", code.load(links, code.op("mul", index, WORD)), WORD)
-        code.store(code.op("add", code.load(copy, offset), copy), copy, offset)
-
-    repeat(code, link_count, relocate, is_plain=True)
-    return of_kinds(code.members(kinds), code.load(copy), code.load(copy, WORD))
 
 
 def write_functions(unit: CompilationUnit, is_strict: bool = True) -> None:
@@ -305,7 +289,7 @@ class _Context:
         words[Word.DEPTH_LEFT] = min(int(sys.getrecursionlimit() * _DEPTH_SHARE), _MAX_DEPTH)
         words[Word.CONSTANTS], words[Word.HOST] = constants, id(host)
         words[Word.IGNORED_FLOAT_ERRORS] = _ignored_errors(**modes)
-        self._server.kept = []
+        self._server.start_call()
         return self._entries[name](words, *operands), words[Word.ARGUMENTS]
 
     def _serve(self) -> None:

@@ -22,6 +22,7 @@ from stgp.compiler.kinds import (
     LIST,
     MAX_STRUCT_TUPLE,
     SLICE,
+    Identity,
     Keywords,
     scalar_family,
 )
@@ -266,6 +267,8 @@ class Expressions:
         code, callee = self.code, self.deferred(node.func)
         if callee.is_known and callee.known is super and not node.args:
             return self._super()
+        if not self.is_runtime and isinstance(node.func, ast.Attribute) and callee.is_known:
+            code.unit.spellings[Identity(callee.known)] = node.func
         args = self._arguments(node.args, self.deferred)
         keywords: dict[str, Value] = {}
         for keyword in node.keywords:

@@ -48,6 +48,11 @@ _LIBRARIES = sys.stdlib_module_names | {
 """Packages whose Python source is not worth trying to compile."""
 
 _PLAIN_BASES = {"abc.ABC", "typing.Generic", "typing.Protocol", "types.SimpleNamespace"}
+_VALUE_CLASSES = {
+    *("fractions.Fraction", "decimal.Decimal", "re.Pattern", "re.Match", "re.RegexFlag"),
+    *("numpy.complex64", "numpy.complex128", "uuid.UUID"),
+}
+"""Immutable classes whose operators and methods are all pure, by name to save importing them."""
 _HOOKS = ("__getattribute__", "__del__", "__new__")
 _WITH_FIXED_PARTS = (str, bytes, complex, range, np.ndarray)
 _STATIC = (
@@ -65,6 +70,18 @@ def is_library(target: object) -> bool:
     else:
         module = getattr(target, "__module__", None) or "builtins"
     return str(module).partition(".")[0] in _LIBRARIES
+
+
+def is_value_class(cls: Class) -> bool:
+    return f"{cls.__module__}.{cls.__name__}" in _VALUE_CLASSES
+
+
+def is_library_value(family: Family) -> bool:
+    """Whether a family is foreign, but Python can operate on it in callbacks; see `foreign`.
+
+    That includes arrays of complex numbers, which callbacks are given read-only.
+    """
+    return family.layout == "foreign" and (family.detail is complex or is_value_class(family.cls))
 
 
 def is_named_tuple(cls: Class) -> bool:
@@ -133,6 +150,8 @@ def family_of(value: Any) -> Family:
         return SLICE if cls is slice else METHOD
     if cls is np.ndarray and _is_plain_array(value):
         return array_family(value.dtype.type, value.ndim)
+    if cls is np.ndarray and value.dtype.kind == "c":
+        return Family(cls, "foreign", value.ndim, complex)
     if has_fields(cls):
         accepts = getattr(find_stand_in(cls), "_accepts", None)
         return Family(cls, "object" if accepts is None or accepts(value) else "foreign")

@@ -35,10 +35,12 @@ STAND_INS: dict[Class, Class] = {}
 _LAZY_PACKAGES = {
     "cmath": "complexes",
     "datetime": "dates",
+    "difflib": "matching",
     "numpy": "arrays",
     "numpy.random": "randomness",
     "queue": "queues",
     "random": "randomness",
+    "re": "matching",
 }
 """The part of the runtime library to import on first meeting something from a library."""
 

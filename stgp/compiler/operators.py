@@ -7,6 +7,7 @@ import contextlib
 import enum
 import functools
 import operator
+import re
 from collections.abc import Callable
 from types import NoneType
 
@@ -15,8 +16,9 @@ import numpy as np
 from stgp.compiler import arithmetic
 from stgp.compiler.arithmetic import COMPARISONS, Operator
 from stgp.compiler.attributes import as_instance_of, call_method, find_member
+from stgp.compiler.callbacks import call_back
 from stgp.compiler.code import Code, Label, Unreachable
-from stgp.compiler.families import described, has_identity, no_native_form
+from stgp.compiler.families import described, has_identity, is_library_value, no_native_form
 from stgp.compiler.flow import branch, by_kind, by_kinds, by_member, enter
 from stgp.compiler.iteration import iterate
 from stgp.compiler.kinds import COMPLEX, STRING
@@ -115,6 +117,8 @@ def identical(code: Code, left: Value, right: Value) -> str:
             return code.literal(False)
         if a.family.layout == "static" or a.cls is NoneType:
             return code.literal(a.family == b.family)
+        if is_library_value(a.family):  # The memo may give one object for several results.
+            code.hand_back(f"it asks whether {described(a.family)} is the same one")
         if has_identity(a.family) or issubclass(a.cls, bool | np.bool_ | enum.Enum):
             if a.is_known and b.is_known:
                 return code.literal(a.known is b.known)
@@ -140,13 +144,19 @@ def equal_items(code: Code, left: Value, right: Value) -> str:
             x, y = as_double(code, a), as_double(code, b)
             both_nan = code.let(f"and i1 {is_nan(code, x)}, {is_nan(code, y)}")
             code.hand_back_if(both_nan, "it compares two NaNs, which may be one object")
+        elif a.cls is b.cls is not np.ndarray and is_library_value(a.family):
+            is_equal = truth(code, binary(code, operator.eq, a, b))
+            is_same = code.op("icmp eq", bits_of(a), bits_of(b))
+            is_one_nan = code.let(f"and i1 {is_same}, {code.negate(is_equal)}")
+            code.hand_back_if(is_one_nan, "it compares two NaNs, which may be one object")
+            return code.boolean(is_equal)
+        elif a.cls is b.cls is np.ndarray:
+            code.hand_back("it compares arrays that are inside containers")
         elif a.family == b.family and (has_identity(a.family) or a.family == STRING):
             is_same_object = code.op("icmp eq", bits_of(a), bits_of(b))
             return branch(code, is_same_object, lambda: code.literal(True), lambda: compared(a, b))
         elif a.family == b.family == COMPLEX:  # As pairs of floats, which checks for NaNs.
             return compared(new_tuple(fields_of(code, a)), new_tuple(fields_of(code, b)))
-        elif a.cls is b.cls is np.ndarray:
-            code.hand_back("it compares arrays that are inside containers")
         return compared(a, b)
 
     return truth(code, by_kinds(code, (left, right), same))
@@ -179,6 +189,10 @@ def in_place(code: Code, op: Operator, left: Value, right: Value) -> Value:
 def _binary(code: Code, op: Operator, a: Value, b: Value) -> Value:
     if a.family.layout == b.family.layout == "scalar":
         return arithmetic.binary(code, op, a, b)
+    if is_library_value(a.family) or is_library_value(b.family):
+        if a.cls is b.cls is re.Match:  # They compare by identity, which the memo does not keep.
+            raise no_native_form(a.family, "compares")
+        return call_back(code, op, (a, b), {})
     are_numbers = all(issubclass(value.cls, int | float) for value in (a, b))
     if (are_numbers or a.cls is b.cls is str) and (result := arithmetic.folded(code, op, a, b)):
         return result

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import ctypes
+import decimal
 from collections.abc import MutableSequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stgp.compiler.addresses import BYTES, WORDS, is_native
-from stgp.compiler.callbacks import CallbackFailure
+from stgp.compiler.absorbing import array_data
+from stgp.compiler.addresses import BYTES, WORDS, address_of, is_native, view_at
+from stgp.compiler.callbacks import NATIVE_EXCEPTIONS, CallbackFailure, read_only
 from stgp.compiler.context import Word
 from stgp.compiler.families import family_of
+from stgp.compiler.inference import GLOBAL
 from stgp.compiler.ir import WORD
+from stgp.compiler.memo import Memo, write_lookup
 from stgp.compiler.packing import Packer, UnexpectedKindError
 from stgp.compiler.scalars import encode
 from stgp.compiler.unit import Callback, CompilationUnit
@@ -35,27 +39,62 @@ class CallbackServer:
     ) -> None:
         self._unit, self._context, self._unexpected_results = unit, context, unexpected_results
         self._callbacks = list(unit.callbacks.values())
-        self.kept: list[object] = []
-        """Results that have no native form, which must live until the call ends."""
+        self._kept: list[object] = []
+        """Results that native code refers to, which must live until the call ends."""
+        self._memo = Memo() if write_lookup in unit.versions else None
+        context[Word.MEMO] = self._memo.address if self._memo else 0
+
+    def start_call(self) -> None:
+        """Release what only the previous native call could refer to."""
+        self._kept = []
+        if self._memo is not None:
+            self._memo.clear_if_full()
 
     def serve(self, request: int, address: int) -> None:
-        """Run a callback on the arguments at an address, and store its tag and bits there."""
+        """Run a callback on the arguments at an address, and store its tag and bits there.
+
+        The arguments are followed by the addresses of a key and a slot of the memo, or by 0. With a
+        key, the address of a new entry is stored in place of the bits.
+        """
         callback, at = self._callbacks[request], address // WORD
-        unpacker = Unpacker(self._unit, copies_arrays=False)
-        words = iter(WORDS[at : at + 2 * len(callback.arguments)])
+        unpacker, end = Unpacker(self._unit, copies_arrays=False), at + 2 * len(callback.arguments)
+        words, (key, slot) = iter(WORDS[at:end]), WORDS[end : end + 2]
         try:
-            result = callback(list(map(unpacker.unpack, callback.arguments, words, words)))
+            args = list(map(read_only, map(unpacker.unpack, callback.arguments, words, words)))
+            result = self._call(callback, args)
         except Exception as error:
             # With an array among the arguments, the cause might be that it is read-only.
-            has_arrays = any(isinstance(x, np.ndarray) for x in unpacker.objects.values())
-            is_certain = type(error) is ValueError and not has_arrays
-            WORDS[at] = CallbackFailure.RAISED_VALUE_ERROR if is_certain else CallbackFailure.RAISED
+            families = (family for kinds in callback.arguments for family in kinds.root.members)
+            has_arrays = any(family.cls is np.ndarray for family in families) or any(
+                isinstance(x, np.ndarray) for x in unpacker.objects.values()
+            )
+            failure = None if has_arrays else NATIVE_EXCEPTIONS.get(type(error))
+            WORDS[at] = failure or CallbackFailure.RAISED
             return
         try:
-            WORDS[at], WORDS[at + 1] = self._packed(callback, result, unpacker)
+            if key:
+                WORDS[at], WORDS[at + 1] = 0, self._remembered(callback, args, result, key, slot)
+            else:
+                WORDS[at], WORDS[at + 1] = self._packed(callback, result, unpacker)
         except UnexpectedKindError:
             self._unexpected_results.append((callback, result))
             WORDS[at] = CallbackFailure.NEW_KIND
+
+    def _call(self, callback: Callback, args: list[object]) -> object:
+        if self._unit.decimal_context is None:
+            return callback(args)
+        with decimal.localcontext(self._unit.decimal_context):
+            return callback(args)
+
+    def _remembered(
+        self, callback: Callback, args: list[object], result: object, key: int, slot: int
+    ) -> int:
+        """Add a result to the memo, and return its entry. Raises `UnexpectedKindError`."""
+        assert self._memo is not None
+        packer = Packer(self._unit, is_private=True)
+        image = packer.pack_image(callback.result, self._memo.interned(result))
+        self._kept.append(kept := [*args, *packer.foreign])
+        return self._memo.add(key, slot, image, kept)
 
     def _packed(self, callback: Callback, result: Any, arguments: Unpacker) -> tuple[int, int]:
         """Pack a result on the heap, and return its tag and bits. Raises `UnexpectedKindError`."""
@@ -63,8 +102,11 @@ class CallbackServer:
         kind = callback.result.root.members.get(family)
         if kind is not None and family.layout == "scalar":
             return kind.tag, encode(result)
-        if kind is not None and family.layout == "struct" and _is_new_array(result):
-            return self._placed_array(kind.tag, result)
+        if kind is not None and family.layout == "struct" and family.cls is np.ndarray:
+            if not result.flags.writeable and not is_native(result):
+                result = self._viewed_in_place(result)
+            elif result.flags.c_contiguous and not is_native(result):
+                return self._placed_array(kind.tag, result)
         packer = Packer(self._unit, is_private=True)
         segment = packer.start_private()
         tag = packer.pack(segment, segment.reserve(1), callback.result, result)
@@ -76,8 +118,18 @@ class CallbackServer:
             return CallbackFailure.OUT_OF_MEMORY, 0
         placed = segment.placed({segment: top})
         BYTES[top : top + placed.nbytes] = placed.tobytes()
-        self.kept += packer.foreign
+        self._kept += packer.foreign
         return tag, int(placed[0])
+
+    def _viewed_in_place(self, array: NDArray[Any]) -> NDArray[Any]:
+        """Keep a read-only result, such as a complex array's real part, outside the heap.
+
+        A write to it then hands back, provided that the code checks the addresses of such arrays.
+        """
+        if not array_data(self._unit, array.dtype.type).field(GLOBAL).root.members:
+            raise UnexpectedKindError
+        self._kept.append(array)
+        return view_at(address_of(array), array.dtype, array.shape, array.strides)
 
     def _placed_array(self, tag: int, array: NDArray[Any]) -> tuple[int, int]:
         """The fast path of `_packed`, for a C-contiguous array."""
@@ -96,7 +148,3 @@ class CallbackServer:
             return None
         self._context[Word.HEAP_TOP] = top + size
         return top
-
-
-def _is_new_array(value: object) -> bool:
-    return isinstance(value, np.ndarray) and value.flags.c_contiguous and not is_native(value)

@@ -5,6 +5,8 @@ The unit drives type inference, by writing each stale function again until none 
 
 from __future__ import annotations
 
+import ast
+import builtins
 import re
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, TypeAlias
@@ -15,12 +17,14 @@ from stgp.compiler.context import FIRST_EXCEPTION, WRITES_GLOBAL
 from stgp.compiler.errors import Place, Refusal, UnsupportedError, located
 from stgp.compiler.inference import Inference
 from stgp.compiler.ir import Module
-from stgp.compiler.kinds import Kind, KindSet, scalar_family, static_family
+from stgp.compiler.kinds import Family, Identity, Kind, KindSet, scalar_family, static_family
 from stgp.compiler.scalars import Class
 from stgp.compiler.values import Tagged, Value, of_kind
 from stgp.compiler.watching import Watchlist
 
 if TYPE_CHECKING:
+    import decimal
+
     from stgp.compiler.code import Code
 
 Invoke: TypeAlias = Callable[["Code", Value, Sequence[Value], Mapping[str, Value]], Value]
@@ -101,15 +105,12 @@ class Callback:
     """A call that Python makes for native code. `keywords` name the last of the arguments."""
 
     function: Callable[..., object]
+    name: str
     arguments: tuple[KindSet, ...]
     keywords: tuple[str, ...]
     result: KindSet
     is_fallback: bool
     """Whether it is only for the rare arguments that a native form leaves to Python."""
-
-    @property
-    def name(self) -> str:
-        return getattr(self.function, "__name__", "a library function")
 
     def __call__(self, values: Sequence[object]) -> object:
         count = len(values) - len(self.keywords)
@@ -136,6 +137,12 @@ class CompilationUnit(Inference):
         self.absorbed: dict[int, tuple[object, Kind]] = {}
         """The kind of each global object that has an identity, by its `id`."""
         self.callbacks: dict[Hashable, Callback] = {}
+        self.foreign_samples: dict[Family, object] = {}
+        """A value of each foreign family, on which to try a callback."""
+        self.decimal_context: decimal.Context | None = None
+        """The settings for callbacks, if any uses `Decimal`."""
+        self.spellings: dict[Identity, ast.expr] = {}
+        """The dotted names, such as `np.abs`, by which the user's code calls library functions."""
         self.exceptions: dict[type[BaseException], int] = {StopIteration: FIRST_EXCEPTION}
         self.reasons: dict[str, int] = {"it reaches code that did not compile": 0, WRITES_GLOBAL: 1}
         """Why a call may be handed back, each with its number."""
@@ -169,6 +176,15 @@ class CompilationUnit(Inference):
         if id(target) not in self._statics:
             self._statics[id(target)] = target, of_kind(self.kind(static_family(target)))
         return self._statics[id(target)][1]
+
+    def name_of(self, function: object) -> str:
+        """Name a library's function or class as the user wrote it, or else with its module."""
+        if (spelling := self.spellings.get(Identity(function))) is not None:
+            return ast.unparse(spelling)
+        name = str(getattr(function, "__qualname__", getattr(function, "__name__", "a function")))
+        module = str(getattr(function, "__module__", None) or "stgp").lstrip("_")
+        needs_no_module = getattr(builtins, name, None) is function or "." in name
+        return name if needs_no_module or module.partition(".")[0] == "stgp" else f"{module}.{name}"
 
     def reason(self, text: str) -> int:
         """Return the number of a reason for handing back."""

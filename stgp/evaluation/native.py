@@ -15,8 +15,9 @@ from stgp.compiler.buffers import Floats
 from stgp.compiler.code import Code
 from stgp.compiler.context import Failure
 from stgp.compiler.errors import UnsupportedError
-from stgp.compiler.executable import add_entry, load_image, reset_heap
+from stgp.compiler.executable import add_entry, reset_heap
 from stgp.compiler.flow import branch, by_kind, catch, repeat
+from stgp.compiler.images import load_image
 from stgp.compiler.ir import WORD
 from stgp.compiler.kinds import Sentinel
 from stgp.compiler.memory import boxed, lift

@@ -34,6 +34,8 @@ _MIN_SECONDS_PER_CASE = 5e-6
 _MIN_CASES_TO_JUDGE = 50
 """How many cases native code must try before it can be dropped for handing most back."""
 _SHOWN_REASONS = 3
+_MAX_RETRIES = 4
+"""How often a batch is run again natively, after callbacks have returned new kinds of result."""
 _SAMPLE_SECONDS = 0.05
 """The shortest timing on which native code is compared with Python."""
 _SECONDS_BEFORE_CHECK = 2.0
@@ -58,6 +60,7 @@ class _Kernel(Protocol):
     @property
     def compile_seconds(self) -> float: ...
     def slowest_callbacks(self) -> list[str]: ...
+    def recompile_for_unexpected(self) -> bool: ...
     @property
     def global_arrays(self) -> GlobalArrays: ...
 
@@ -303,6 +306,10 @@ class Router(Route, Generic[K]):
         self._latest_kernel = kernel
         try:
             result, handed_back = run(kernel)
+            for _ in range(_MAX_RETRIES):
+                if not (handed_back and kernel.recompile_for_unexpected()):
+                    break
+                result, handed_back = run(kernel)
         except UnsupportedError as error:
             self._give_up(str(error))
             return None

@@ -17,7 +17,8 @@ from stgp.compiler.absorbing import absorb
 from stgp.compiler.addresses import address_of
 from stgp.compiler.context import FIRST_EXCEPTION
 from stgp.compiler.errors import CompilerFaultError, UnsupportedError
-from stgp.compiler.executable import Executable, add_entry, load_image, new_unit
+from stgp.compiler.executable import Executable, add_entry, new_unit
+from stgp.compiler.images import load_image
 from stgp.compiler.iteration import unpack
 from stgp.compiler.kinds import KindSet
 from stgp.compiler.memory import lift, new_tuple

@@ -81,6 +81,7 @@ EXPRESSIONS = _table(
         ($int if $bool else $int) ;; ($int «and¦or» $int) ;; «min¦max»($int, $int«¦, $int») ;; (@int := $int)
         «int¦round¦math.floor¦math.ceil¦math.trunc»($num) ;; int($str) ;; int($bool) ;; round($int, $small)
         «len¦hash»($«tile¦access¦bytes») ;; $«tile¦access».value ;; hash($complex) ;; $bytes[$small] ;; $bytes.«find¦count»($«bytes¦int») ;; int.from_bytes($«bytes¦list», '«big¦little»', signed=$bool)
+        «int¦round¦math.floor¦bool»($exact) ;; ($exact «<¦==¦!=» $«exact¦num») + 0 ;; (THIRD * $int).numerator ;; len(WORD.findall($str))
         math.gcd($int, $int) ;; math.isqrt($int) ;; ($int).bit_«length¦count»() ;; pow($int, 3, 7) ;; math.comb($small, 2)
         len($«list¦str¦dict¦set¦deque¦tuple¦words¦jobs») ;; len($«list¦str») ;; len(range($int, $int, $small))
         $«list¦tuple¦deque»[$small] ;; $list[«0¦-1»] ;; $pair[«0¦1¦-1¦$small»] ;; $grid[$small][$small]
@@ -99,6 +100,10 @@ EXPRESSIONS = _table(
         «weighted¦forwarded»($int«¦, $int¦, c=$int¦, *$pair¦, 1, 2, *$list¦, scale=$int¦, *$tuple») ;; range($small, 9)[$slice].«start¦stop¦step»
         (operator.length_hint($list) if $bool else $int) ;; (date(2024, 2, 27) + timedelta($int)).«day¦month¦weekday()»
         int(«$array.argmax()¦np.argmin($array)¦@rng.integers(9)¦@rng.choice($list)») ;; @random.«randint(0, $small)¦choice($list)¦randrange(9)»
+    """,
+    exact="""
+        «THIRD¦CENT» ;; «Fraction¦Decimal»($«int¦str¦float») ;; Fraction($int, $int) ;; ($exact «+¦-¦*¦/¦//¦%» $«exact¦int») ;; ($num «+¦*¦/» $exact)
+        «-¦+¦abs»($exact) ;; «min¦max»($exact, $«exact¦num») ;; sum([$exact, $int]) ;; round($exact, $small) ;; sorted({$exact, $int})[0] ;; (CENT * $int).quantize(CENT)
     """,
     slice="«¦$small»:«¦$small» ;; «¦$small»:«¦$int»:«-1¦2¦-2¦$small»",
     float="""
@@ -153,6 +158,7 @@ EXPRESSIONS = _table(
         ($str + $str) ;; ($str * ($small)) ;; $str[$small] ;; $str[$slice] ;; $str[$slice] ;; ($str if $bool else $str) ;; $words[$small]
         $str.«upper¦lower¦title¦capitalize¦swapcase¦strip¦lstrip¦rstrip»() ;; $str.«strip¦rstrip¦removeprefix¦removesuffix»($str)
         $str.replace($str, $str«¦¦, 1») ;; $str.«ljust¦rjust¦center¦zfill»($small + 3) ;; $str.«¦r»partition($str)[$small] ;; chr(97 + $small)
+        str($exact) ;; WORD.sub('-', $str) ;; WORD.«search¦match»($str)[«0¦1»] ;; ''.join(m[0] for m in re.finditer('a.', $str))
         $str.join($«words¦str») ;; ''.join($str:c for c in $«str¦words») ;; ','.join(map(str, $items)) ;; «min¦max»($«str¦words»)
         «str¦repr»($«int¦num¦any¦list¦pair») ;; f"{@int}-{@«str¦any¦num¦enum»}" ;; f"{@«float¦num»:«.2f¦8.3g¦e»}{@str«!r¦:>4¦»}" ;; f"{@int:0{@small}d}"
         ('%d %s' % ($int, $any)) ;; '{}:{}'.format($int, $any) ;; $enum.name ;; «bin¦hex»($int) ;; type($shape).__name__

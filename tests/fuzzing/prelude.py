@@ -13,8 +13,11 @@ import math
 import operator
 import queue
 import random
+import re
 from collections import Counter, OrderedDict, defaultdict, deque
 from datetime import date, timedelta
+from decimal import Decimal
+from fractions import Fraction
 from math import inf, nan
 from typing import NamedTuple
 
@@ -27,6 +30,7 @@ NAMES = (cmath, queue, Counter, OrderedDict, defaultdict, deque, date, timedelta
 TABLE = {0: 5, 1: -3, 2: 8, 7: 1}
 PRIMES = [2, 3, 5, 7, 11]
 VOWELS = frozenset("aeiou")
+WORD, THIRD, CENT = re.compile(r"([a-z])(\w+)?"), Fraction(1, 3), Decimal("0.01")
 
 
 class Colour(enum.Enum):

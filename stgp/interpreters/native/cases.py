@@ -13,8 +13,9 @@ from stgp.compiler.addresses import address_of
 from stgp.compiler.code import Code
 from stgp.compiler.context import Failure, Word
 from stgp.compiler.errors import UnsupportedError
-from stgp.compiler.executable import add_entry, load_image, reset_heap
+from stgp.compiler.executable import add_entry, reset_heap
 from stgp.compiler.flow import branch, by_kind, catch, repeat
+from stgp.compiler.images import load_image
 from stgp.compiler.ir import WORD
 from stgp.compiler.iteration import unpack
 from stgp.compiler.kinds import Identity, KindSet

@@ -14,7 +14,8 @@ from stgp.compiler.absorbing import absorb
 from stgp.compiler.code import Code
 from stgp.compiler.context import WRITES_GLOBAL
 from stgp.compiler.errors import UnsupportedError
-from stgp.compiler.executable import Executable, load_image, new_unit
+from stgp.compiler.executable import Executable, new_unit
+from stgp.compiler.images import load_image
 from stgp.compiler.kinds import KindSet
 from stgp.compiler.packing import Images
 from stgp.compiler.watching import Watchlist
@@ -103,6 +104,11 @@ class Kernel(abc.ABC):
         if self._global_arrays[0] != self.executable.generation:
             self._global_arrays = self.executable.generation, global_arrays(self.unit)
         return self._global_arrays[1]
+
+    def recompile_for_unexpected(self) -> bool:
+        """Compile again if callbacks returned new kinds of result, and return whether they did."""
+        with self.lock:
+            return self.executable.recompile_for_unexpected()
 
     def absorb_rng(self) -> None:
         """Let the kernel's code take NumPy generators."""
