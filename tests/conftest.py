@@ -1,4 +1,5 @@
 import compileall
+import gc
 import json
 import os
 from typing import NamedTuple
@@ -27,10 +28,19 @@ def pytest_configure(config):
         compileall.compile_dir(stgp.__path__[0], quiet=2)
 
 
+@pytest.fixture(autouse=True, scope="module")
+def _frozen_heap():
+    """The collector would otherwise scan all that earlier modules left, at each full collection."""
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.fixture(autouse=True, scope="session")
-def _own_cache(tmp_path_factory):
+def _own_caches(tmp_path_factory):
+    """The user's caches are left alone. One worker's runs of mypy share what they have checked."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("STGP_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("MYPY_CACHE_DIR", str(tmp_path_factory.mktemp("mypy")))
         yield
 
 

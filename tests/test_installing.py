@@ -60,7 +60,7 @@ def wrong_lines():
 
 def test_mypy_pins_types_and_errors(site, tmp_path):
     (tmp_path / "use.py").write_text(TYPED.read_text())
-    ran = python(site, tmp_path, "-m", "mypy", "--strict", "use.py")
+    ran = python(site, tmp_path, "-m", "mypy", "--strict", "--follow-imports=silent", "use.py")
     assert {int(n) for n in re.findall(r"use.py:(\d+): error", ran.stdout)} == wrong_lines(), (
         ran.stdout
     )
