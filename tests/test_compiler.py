@@ -371,7 +371,8 @@ def test_what_always_runs_or_could_change_a_global_is_still_refused(function):
 
 
 class Genome(list):
-    pass
+    def __iter__(self):
+        return iter(())
 
 
 def measures(items):
@@ -387,8 +388,8 @@ def calls_the_base(items):
 
 
 @pytest.mark.parametrize("function", [measures, extends, calls_the_base])
-def test_a_subclass_of_a_container_is_refused(function):
-    with pytest.raises(UnsupportedError, match="`Genome`, which has no native form"):
+def test_a_subclass_that_overrides_a_special_method_is_refused(function):
+    with pytest.raises(UnsupportedError, match=r"`Genome`, .* overrides `list\.__iter__`"):
         NativeFunction(function, Genome([1]))
 
 

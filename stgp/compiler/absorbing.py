@@ -15,7 +15,9 @@ import numpy as np
 
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.families import (
+    attributes_of,
     family_of,
+    has_contents,
     has_fields,
     has_identity,
     has_one_kind,
@@ -156,7 +158,9 @@ def _field_values(
 def _contents(family: Family, group: Sequence[Any]) -> Iterable[object]:
     """Yield the parts of some global containers, so that the watchlist can notice a change."""
     for value in group:
-        if not has_fields(family.cls) and family.layout == "object":
+        if has_contents(family):
+            yield from itertools.chain.from_iterable(attributes_of(value).items())
+        elif not has_fields(family.cls) and family.layout == "object":
             value = parts_of(value, family)
         elif not isinstance(value, Collection):
             continue  # Such as a `partial`, which is fixed, or a generator, which no call can use.

@@ -21,18 +21,20 @@ from stgp.compiler.code import Code
 from stgp.compiler.errors import NoNativeFormError, UnsupportedError
 from stgp.compiler.families import (
     described,
+    has_contents,
     is_library,
     is_library_value,
     is_named_tuple,
     is_plain_class,
     no_native_form,
 )
-from stgp.compiler.flow import branch, by_kind, by_member
+from stgp.compiler.flow import branch, by_kind, by_member, contents_of
 from stgp.compiler.foreign import read_member
 from stgp.compiler.forms import STAND_INS, InstanceProperty, Intrinsic, find_stand_in
 from stgp.compiler.kinds import METHOD, MISSING, Family, Keywords, static_family
 from stgp.compiler.memory import boxed, lift, read_field, require_writable, write_field
 from stgp.compiler.scalars import Class, is_flag, memoised
+from stgp.compiler.subclasses import ContainerSubclass, container_base
 from stgp.compiler.values import Tagged, Unboxed, Value
 
 SUPER = Family(super, "struct", 2)
@@ -42,6 +44,8 @@ _METHODS = (
     *(types.FunctionType, Intrinsic, type(functools.cache(len))),
     *(types.MethodDescriptorType, types.WrapperDescriptorType),
 )
+_SET_FIELDS = ("_keys", "_hashes", "_table", "_filled")
+"""The fields that the methods of a set read from another, which may be of a subclass."""
 _CONSTANT_CLASSES = (np.finfo, np.iinfo, np.dtype, type(sys.float_info))
 """Classes whose instances have constant attributes, which are read while compiling."""
 
@@ -81,14 +85,25 @@ def find_member(
         raise UnsupportedError("a `**` parameter compiles only where it is passed on")
     is_private = name.startswith("_") and not name.endswith("__") and code.position.is_runtime
     bases = cls.__mro__[cls.__mro__.index(after) + 1 :] if after else cls.__mro__
+    container = container_base(cls) if is_plain_class(cls) else None
     for base in bases:
         members = _stand_in_members(base)
+        if (
+            base is container
+            and name in vars(base)
+            and name in _stand_in_members(ContainerSubclass)
+        ):
+            return ClassAttribute(ContainerSubclass, _stand_in_members(ContainerSubclass)[name])
         is_instance_attribute = isinstance(members.get(name), InstanceProperty)
         if name in members and (is_private or is_instance_attribute or hasattr(cls, name)):
             return ClassAttribute(base, members[name])
         if not is_library(base):
             code.unit.watchlist.read((base, name), functools.partial(vars(base).get, name))
         if name in vars(base):
+            is_override = container and base is not container and hasattr(container, name)
+            if is_override and code.position.is_runtime and not name.startswith("__"):
+                # CPython's own code calls some overrides, and bypasses others.
+                raise UnsupportedError(f"a built-in may call `{base.__name__}.{name}`")
             return ClassAttribute(base, vars(base)[name])
     return None
 
@@ -126,7 +141,7 @@ def as_instance_of(code: Code, value: Value, owner: Class) -> Value:
         return by_member(code, value, lambda member: lift(code, str.__str__(member)))
     if value.family.layout == "foreign" and owner is not object:
         raise no_native_form(value.family)
-    return value
+    return contents_of(code, value) if owner is container_base(value.cls) else value
 
 
 def _bind_member(
@@ -213,6 +228,13 @@ def _read_instance(code: Code, target: Value, name: str, absent: Callable[[], Va
     family, cls = target.family, target.cls
     if name == "__class__":
         return code.static(cls)
+    if (
+        code.position.is_runtime
+        and has_contents(family)
+        and name in _SET_FIELDS
+        and issubclass(cls, set)
+    ):
+        return read_field(code, contents_of(code, target), name)
     if is_named_tuple(cls) and name in cls._fields:
         return read_field(code, target, cls._fields.index(name))
     if is_library_value(family):

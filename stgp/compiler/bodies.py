@@ -54,6 +54,8 @@ class FunctionSyntax:
     """The `**` parameter, if anything is done with it other than passing it on."""
     iterables: frozenset[str]
     """The parameters that are annotated `Iterable[...]`, or that a comprehension loops over."""
+    originals: dict[ast.AST, ast.expr]
+    """For each node that was made here, the expression of the user's that reasons should quote."""
 
     @property
     def defaults(self) -> list[str]:
@@ -154,7 +156,15 @@ def syntax_of(node: Nested) -> FunctionSyntax:
         yields=names.yields,
         keywords_used_as_dict=_keywords_used_as_dict(node),
         iterables=_iterables(node),
+        originals=_originals(node, statements[0]),
     )
+
+
+def _originals(node: Nested, rewritten: ast.stmt) -> dict[ast.AST, ast.expr]:
+    if isinstance(node, ast.FunctionDef):
+        return {}
+    made = {*ast.walk(rewritten)} - {*ast.walk(node)}
+    return dict.fromkeys(made, node.body if isinstance(node, ast.Lambda) else node)
 
 
 def _keywords_used_as_dict(node: Nested) -> str | None:

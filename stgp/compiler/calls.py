@@ -23,7 +23,7 @@ from stgp.compiler.construction import construct
 from stgp.compiler.effects import may_reach_globals
 from stgp.compiler.errors import NoNativeFormError, UnsupportedError, no_form_for_call
 from stgp.compiler.expressions import keywords_of
-from stgp.compiler.families import described, is_library, no_native_form
+from stgp.compiler.families import described, has_contents, is_library, no_native_form
 from stgp.compiler.flow import by_kind, by_kinds
 from stgp.compiler.forms import FORMS, STAND_INS, Intrinsic, find_form
 from stgp.compiler.generators import GeneratorCall, can_inline, inline_body
@@ -32,6 +32,7 @@ from stgp.compiler.memory import fields_of, lift
 from stgp.compiler.purity import is_pure
 from stgp.compiler.records import generated_form, is_generated
 from stgp.compiler.scopes import Closure, LocalScope
+from stgp.compiler.subclasses import container_base
 from stgp.compiler.values import REFUSED, Deferred, Starred, Unboxed, Value
 from stgp.compiler.versions import call_version
 from stgp.signatures import signature_of
@@ -182,11 +183,14 @@ def _call_descriptor(
     owner, name = method.__objclass__, method.__name__
     if not issubclass(args[0].cls, owner):
         code.type_error(f"calls `{owner.__name__}.{name}` on {described(args[0].family)}")
-    member = find_member(code, owner, name)
+    cls, after = owner, None
+    if has_contents(args[0].family) and owner is container_base(args[0].cls):
+        cls = args[0].cls
+        after = cls.__mro__[cls.__mro__.index(owner) - 1]
+    member = find_member(code, cls, name, after)
     if member is not None and member.value is not method:
-        return _call_form(
-            code, member.value, [as_instance_of(code, args[0], owner), *args[1:]], keywords, method
-        )
+        instance = as_instance_of(code, args[0], member.owner if after else owner)
+        return _call_form(code, member.value, [instance, *args[1:]], keywords, method)
     if is_pure(method):
         return call_back(code, method, args, keywords)
     raise NoNativeFormError(f"`{owner.__name__}.{name}` has no native form")

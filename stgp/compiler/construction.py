@@ -9,20 +9,22 @@ import ast
 import functools
 import inspect
 import types
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 from stgp.compiler.attributes import find_member
+from stgp.compiler.attrs_hooks import has_hooks
 from stgp.compiler.binding import bind, or_default
 from stgp.compiler.bodies import Body, body_of
 from stgp.compiler.code import Code
-from stgp.compiler.errors import no_form_for_call
-from stgp.compiler.families import is_named_tuple, is_plain_class
+from stgp.compiler.errors import NoNativeFormError, no_form_for_call
+from stgp.compiler.families import is_library, is_named_tuple, is_plain_class, no_native_form
 from stgp.compiler.flow import by_kind
 from stgp.compiler.kinds import DOUBLE_STARRED, Family, tuple_family
 from stgp.compiler.memory import lift, new_record
 from stgp.compiler.records import declared_fields, is_generated, post_init_name
 from stgp.compiler.scalars import Class
 from stgp.compiler.scopes import materialised
+from stgp.compiler.subclasses import CONTENTS, container_base
 from stgp.compiler.values import Unboxed, Value
 from stgp.signatures import signature_of
 
@@ -44,6 +46,8 @@ def construct(
             tuple_family(len(fields), cls), tuple([materialised(code, f) for f in fields])
         )
     if not is_plain_class(cls):
+        if not is_library(cls):
+            raise no_native_form(Family(cls, "foreign"))
         raise no_form_for_call(code.unit.name_of(cls))
     if inspect.isabstract(cls):
         code.type_error("makes an instance of an abstract class")
@@ -51,8 +55,15 @@ def construct(
     if cls is types.SimpleNamespace and not args and DOUBLE_STARRED not in keywords:
         code.unit.note_instance(family, keywords)
         return new_record(code, code.unit.kind(family), dict(keywords.items()))
-    code.unit.note_instance(family, _InitAnalysis(cls).names)
-    instance = new_record(code, code.unit.kind(family), {})
+    contents: dict[Hashable, Value] = {}
+    if (container := container_base(cls)) is tuple:
+        if cls.__init__ is not object.__init__:
+            raise NoNativeFormError(f"`{cls.__name__}` is a tuple with an `__init__`")
+        contents[CONTENTS], args = code.call(tuple, *args), ()
+    elif container is not None:
+        contents[CONTENTS] = code.call(container)
+    code.unit.note_instance(family, {*_InitAnalysis(cls).names, *contents})
+    instance = new_record(code, code.unit.kind(family), contents)
     initialiser = find_member(code, cls, "__init__")
     assert initialiser is not None
     result = code.call(initialiser.value, instance, *args, **keywords)
@@ -96,6 +107,8 @@ class _InitAnalysis:
     def _follow_body(self, function: object, later: Sequence[Class]) -> bool:
         """Analyse a function's statements. `later` are the classes that `super()` would search."""
         if not isinstance(function, types.FunctionType) or not function.__code__.co_argcount:
+            return False
+        if has_hooks(self._cls):  # They may read a field before the function assigns it.
             return False
         body = body_of(function)
         self_name = function.__code__.co_varnames[0]

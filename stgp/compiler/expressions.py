@@ -56,7 +56,9 @@ class Expressions:
         """Call `write` at a node's position. If it is refused, record why and return `REFUSED`."""
         code = self.code
         bindings, outer = code.bindings, code.position
-        place = outer.place if self.is_runtime else Place(self.scope.body.name, node)
+        place, body = outer.place, self.scope.body
+        if not self.is_runtime:
+            place = Place(body.name, body.syntax.originals.get(node, node))
         # This runs for every node, so it does without the context manager `Code.at`.
         code.position = outer.moved(code.unit.site(outer.site, node), place)
         try:

@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import enum
 import functools
 import logging
 import operator
@@ -38,6 +39,13 @@ from stgp.compiler.kinds import (
     tuple_family,
 )
 from stgp.compiler.scalars import Class, is_numpy, is_scalar, is_scalar_class, memoised
+from stgp.compiler.subclasses import (
+    CONTENTS,
+    SetContents,
+    container_base,
+    contents_to_pack,
+    unsupported_override,
+)
 
 MAX_ARRAY_DIMENSIONS = 4
 
@@ -97,12 +105,26 @@ def is_named_tuple(cls: Class) -> bool:
 
 @memoised
 def is_plain_class(cls: Class) -> bool:
-    """Whether a class is a user's, and its instances have no state but their attributes."""
-    return cls is not object and all(
-        f"{base.__module__}.{base.__name__}" in _PLAIN_BASES
-        or not (is_library(base) or any(hook in vars(base) for hook in _HOOKS))
-        for base in cls.__mro__[:-1]
+    """Whether a class is a user's, and its instances have no state but their attributes.
+
+    The contents of a container's subclass count as an attribute; see `subclasses`.
+    """
+    bases = [base for base in cls.__mro__[:-1] if base is not container_base(cls)]
+    return (
+        cls is not object
+        and not unsupported_override(cls)
+        and all(
+            f"{base.__module__}.{base.__name__}" in _PLAIN_BASES
+            or not (is_library(base) or any(hook in vars(base) for hook in _HOOKS))
+            for base in bases
+        )
     )
+
+
+def has_contents(family: Family) -> bool:
+    """Whether a family's values are instances of a user's subclass of a container."""
+    cls = family.cls
+    return family.layout == "object" and container_base(cls) is not None and is_plain_class(cls)
 
 
 def has_fields(cls: Class) -> bool:
@@ -140,6 +162,8 @@ def family_of(value: Any) -> Family:
         return tuple_family(len(value), cls)
     if cls is range and all(map(is_scalar, (value.start, value.stop, value.step))):
         return RANGE
+    if cls is SetContents:
+        return Family(set, family_of(set()).layout)
     if cls is Keywords:
         return Family(cls, "struct", len(value), tuple(value))
     if cls in (operator.itemgetter, operator.attrgetter):
@@ -173,6 +197,10 @@ def _is_plain_array(array: Any) -> bool:
 
 def parts_of(value: Any, family: Family) -> dict[Hashable, object]:
     """The fields of a struct or an object, other than an array."""
+    if has_contents(family):
+        return {**attributes_of(value), CONTENTS: contents_to_pack(value)}
+    if isinstance(value, SetContents):
+        value = value.instance
     if isinstance(value, tuple):
         return dict(enumerate(value))
     if isinstance(value, Keywords):
@@ -187,7 +215,12 @@ def parts_of(value: Any, family: Family) -> dict[Hashable, object]:
         return {0: value.__func__, 1: value.__self__}
     if has_fields(family.cls):
         return dict(find_stand_in(family.cls)._to_fields(value))
-    slots = {name: getattr(value, name) for name in _slots(family.cls) if hasattr(value, name)}
+    return attributes_of(value)
+
+
+def attributes_of(value: object) -> dict[Hashable, object]:
+    """Return the attributes that are stored in an instance of a user's class."""
+    slots = {name: getattr(value, name) for name in _slots(type(value)) if hasattr(value, name)}
     return {**getattr(value, "__dict__", {}), **slots}
 
 
@@ -203,7 +236,30 @@ def _slots(cls: Class) -> list[str]:
 
 def no_native_form(family: Family, verb: str = "uses") -> NoNativeFormError:
     """Return the refusal for code that operates on a value that only Python can handle."""
-    return NoNativeFormError(f"it {verb} {described(family)}, which has no native form")
+    reason = f"it {verb} {described(family)}, which has no native form"
+    cause = _obstacle(family.cls)
+    return NoNativeFormError(f"{reason} as {cause}" if cause else reason)
+
+
+def _obstacle(cls: Class) -> str | None:
+    """Say what keeps a user's class from compiling, if that is known."""
+    if is_library(cls):
+        return None
+    if issubclass(cls, enum.Enum):
+        return "it is an enum with special methods or unusual values"
+    hooks = (
+        hook
+        for base in cls.__mro__
+        if not is_library(base)
+        for hook in _HOOKS
+        if hook in vars(base)
+    )
+    if method := next(hooks, None):
+        return f"its class defines `{method}`"
+    library = next(base for base in cls.__mro__ if is_library(base))
+    if library is container_base(cls) and (method := unsupported_override(cls)):
+        return f"its class overrides `{library.__name__}.{method}`"
+    return None if library is object else f"its class derives from `{library.__name__}`"
 
 
 def described(family: Family) -> str:

@@ -11,10 +11,12 @@ import attrs
 
 from stgp.compiler.code import Code, Edge, Label, Unreachable
 from stgp.compiler.errors import UnsupportedError
+from stgp.compiler.families import has_contents
 from stgp.compiler.ir import Block, Phi
 from stgp.compiler.kinds import Family, KindSet
-from stgp.compiler.memory import boxed, fields_of
+from stgp.compiler.memory import boxed, fields_of, read_field
 from stgp.compiler.scalars import encode, is_flag
+from stgp.compiler.subclasses import CONTENTS
 from stgp.compiler.values import (
     REFUSED,
     Deferred,
@@ -184,6 +186,17 @@ def by_kind(code: Code, value: Value, action: Callable[[Value], Value | None]) -
         (kind.tag, functools.partial(action, of_kind(kind, value.bits))) for kind in value.kinds
     ]
     return switch_on(code, value.tag, arms)
+
+
+def contents_of(code: Code, value: Value) -> Value:
+    """Return the container inside an instance of a subclass of one, and any other value as is."""
+    if not any(map(has_contents, value.families)):
+        return value
+    return by_kind(
+        code,
+        value,
+        lambda one: read_field(code, one, CONTENTS) if has_contents(one.family) else one,
+    )
 
 
 def first_of(

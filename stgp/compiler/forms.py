@@ -34,6 +34,7 @@ STAND_INS: dict[Class, Class] = {}
 
 _LAZY_PACKAGES = {
     "cmath": "complexes",
+    "contextlib": "context_managers",
     "datetime": "dates",
     "difflib": "matching",
     "numpy": "arrays",

@@ -6,6 +6,7 @@ Once no function is stale, the code handles every kind that can occur.
 
 from __future__ import annotations
 
+import itertools
 import operator
 from collections.abc import Hashable, Iterable
 from types import NoneType
@@ -31,6 +32,8 @@ MUTATED, GLOBAL, LOCAL = "#mutated", "#global", "#local"
 that some do not.
 """
 
+_MAX_NAMES = 64
+
 _by_tag = operator.attrgetter("tag")
 
 
@@ -51,6 +54,7 @@ class Inference:
         self._facts: set[Hashable] = set()
         self._fields: dict[Family, dict[Hashable, int]] = {}
         self._always_assigned: dict[Family, frozenset[Hashable]] = {}
+        self._names: dict[str, None] = {}
         for family in STRING, BYTES:
             self.add(self.kind(family).field(ITEM), [self.kind(scalar_family(int))])
 
@@ -140,6 +144,19 @@ class Inference:
         if fact not in self._facts and self.reader is not None:
             self._facts.add(fact)
             self.stale[self.reader] = None
+
+    def note_names(self, constants: Iterable[object]) -> None:
+        """Record the constants that could name an attribute, up to a limit."""
+        for name in itertools.islice(constants, _MAX_NAMES):
+            is_new = type(name) is str and name.isidentifier() and name not in self._names
+            if is_new and len(self._names) < _MAX_NAMES:
+                self._names[str(name)] = None
+                self.notify("names")
+
+    def names(self) -> list[str]:
+        """Return the names from `note_names`. The current function becomes stale if more come."""
+        self.depend_on("names")
+        return list(self._names)
 
     def fields(self, family: Family) -> dict[Hashable, int]:
         """The position of each field of a struct or an object."""

@@ -139,6 +139,7 @@ def constant(code: Code, value: object, site: Hashable = None) -> Tagged:
         unit.constant_numbers[key] = len(unit.constants)
         unit.constants.append(ObjectConstant(value, kinds := KindSet()))
         absorb(unit, kinds, [value], is_global=True)
+        unit.note_names(value if isinstance(value, tuple | list | dict) else [value])
     number = unit.constant_numbers[key]
     (kind,) = unit.read(unit.constants[number].kinds)
     table = code.load_invariant("%context", WORD * Word.CONSTANTS)
@@ -146,7 +147,7 @@ def constant(code: Code, value: object, site: Hashable = None) -> Tagged:
 
 
 def _require_layout(value: Tagged, *layouts: BitsLayout) -> None:
-    """Refuse a value of another layout, as an instance of a subclass of `list` would be."""
+    """Refuse a value of another layout, such as a foreign instance of a subclass of `list`."""
     for kind in value.kinds:
         if kind.family.layout not in layouts:
             raise no_native_form(kind.family)

@@ -19,7 +19,7 @@ from stgp.compiler.attributes import as_instance_of, call_method, find_member
 from stgp.compiler.callbacks import call_back
 from stgp.compiler.code import Code, Label, Unreachable
 from stgp.compiler.families import described, has_identity, is_library_value, no_native_form
-from stgp.compiler.flow import branch, by_kind, by_kinds, by_member, enter
+from stgp.compiler.flow import branch, by_kind, by_kinds, by_member, contents_of, enter
 from stgp.compiler.iteration import iterate
 from stgp.compiler.kinds import COMPLEX, STRING
 from stgp.compiler.memory import LENGTH, fields_of, header, new_tuple
@@ -113,6 +113,8 @@ def identical(code: Code, left: Value, right: Value) -> str:
             return code.has_family(value, other.family)
 
     def same(a: Value, b: Value) -> Value:
+        if code.position.is_runtime and {a.cls, b.cls} & {list, dict, set}:
+            a, b = contents_of(code, a), contents_of(code, b)  # For a method's `other is self`.
         if a.cls is not b.cls:
             return code.literal(False)
         if a.family.layout == "static" or a.cls is NoneType:

@@ -21,6 +21,7 @@ from stgp.compiler.attributes import (
     write_attribute,
     write_own_attribute,
 )
+from stgp.compiler.attrs_hooks import run_setattr_hooks, validate
 from stgp.compiler.binding import bind, or_default
 from stgp.compiler.code import Code
 from stgp.compiler.errors import UnsupportedError
@@ -164,8 +165,11 @@ def _initialise(owner: Class, code: Code, /, *args: Value, **keywords: Value) ->
                 store(code, instance, field.name, value)
             elif value is not None:
                 init_vars.append(value)
-    if is_attrs and any(field.validator for field in attrs.fields(owner)):
-        raise UnsupportedError(f"the validators of `{owner.__name__}` do not compile")
+    for attribute in attrs.fields(owner) if is_attrs else ():
+        has_value = attribute.init or attribute.default is not attrs.NOTHING
+        if attribute.validator and has_value:
+            with code.within(attribute.name, "validator"):
+                validate(code, instance, attribute, read_attribute(code, instance, attribute.name))
     if hasattr(owner, post_init_name(owner)):
         call_method(code, instance, post_init_name(owner), *init_vars)
 
@@ -229,10 +233,11 @@ def _hash(owner: Class, code: Code, instance: Value) -> Value:
 
 def _set_attribute(owner: Class, code: Code, instance: Value, name: Value, value: Value) -> None:
     """Write the generated `__setattr__` of a frozen class, or of an attrs class with hooks."""
-    field = getattr(attrs.fields(owner), name.known, None) if attrs.has(owner) else None
-    is_frozen = not attrs.has(owner) or "frozen" in owner.__setattr__.__name__
-    if is_frozen or (field and (field.converter or field.validator or field.on_setattr)):
-        code.hand_back(f"it assigns to `{name.known}`, which is frozen or has a hook")
+    if not isinstance(name.known, str):
+        raise UnsupportedError("the name of this attribute must be a constant")
+    if not attrs.has(owner):
+        code.hand_back(f"it assigns to `{name.known}` of a frozen class")
+    value = run_setattr_hooks(code, owner, instance, name.known, value)
     write_own_attribute(code, instance, name.known, value)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import contextlib
 import functools
+import operator
 import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple
@@ -19,10 +20,22 @@ from stgp.compiler.flow import Loop, drop_dead_scopes, enter, write_block
 from stgp.compiler.iteration import is_struct_tuple, iterate, unpack, unzip
 from stgp.compiler.kinds import CAUGHT, UNBOUND
 from stgp.compiler.memory import fields_of, lift
-from stgp.compiler.operators import OPERATORS
+from stgp.compiler.operators import OPERATORS, binary, truth
 from stgp.compiler.patterns import Patterns
-from stgp.compiler.scopes import LocalScope
-from stgp.compiler.values import REFUSED, Consumer, Tagged, Value
+from stgp.compiler.scopes import LocalScope, materialised
+from stgp.compiler.values import (
+    REFUSED,
+    Consumer,
+    GeneratorContext,
+    Tagged,
+    UnstartedGenerator,
+    Value,
+)
+
+_YIELD_NEEDS_CLEANUP = "`yield` does not compile inside `with`, or with `finally`"
+_NOT_ONE_YIELD = "a `contextmanager` does not yield exactly once"
+_NOT_ENTERED, _ENTERED = -2, -1
+"""The states of a `contextmanager`, other than the index in `Exits` by which its body was left."""
 
 
 class Exits(NamedTuple):
@@ -43,6 +56,10 @@ class Statements(Patterns):
         self._handled: Tagged | None = None
         """The exception that the innermost `except` or `finally` is handling."""
         self._handled_name: str | None = None
+
+    @property
+    def _always_resumes(self) -> bool:
+        return self._consumer is not None and self._consumer.always_resumes
 
     def write_body(self) -> Value:
         """Write the whole function, and return the value that it returns."""
@@ -283,7 +300,7 @@ class Statements(Patterns):
     def _raise(self, node: ast.Raise) -> None:
         code = self.code
         if node.exc is None or (self._names_handled(node.exc) and node.cause is None):
-            if self._handled is None or self.scope.body.syntax.yields:
+            if self._handled is None or (self._consumer and not self._always_resumes):
                 code.hand_back("it raises again an error that was caught elsewhere")
             code.throw(self._handled.tag, self._handled.bits)
         call = node.exc if isinstance(node.exc, ast.Call) else ast.Call(node.exc, [], [])
@@ -372,8 +389,8 @@ class Statements(Patterns):
         self, nodes: Sequence[ast.stmt], body: Callable[[], None], cleanup: Callable[[bool], None]
     ) -> None:
         """Write `cleanup` on each way out of `body`, telling it whether an error was raised."""
-        if has_yield(nodes):
-            raise UnsupportedError("`yield` does not compile inside `with`, or with `finally`")
+        if has_yield(nodes) and not self._always_resumes:
+            raise UnsupportedError(_YIELD_NEEDS_CLEANUP)
         code, outer, inner = self.code, self._exits, Exits(Label(), Label(), Label())
         handler, succeeded = Label(), Label()
         with self._exiting(inner):
@@ -404,7 +421,12 @@ class Statements(Patterns):
         ):
             self._suppress(self.recording_refusal(call, lambda: self.tuple_of(call.args)), rest)
             return
-        manager = self.value(item.context_expr)
+        manager = self.deferred(call)
+        if isinstance(manager, GeneratorContext):
+            self._with_generator(manager.generator, item, body, rest)
+            return
+        if manager is not REFUSED:
+            manager = materialised(code, manager)
         entered = self.recording_refusal(
             item.context_expr, lambda: call_method(code, manager, "__enter__")
         )
@@ -417,6 +439,56 @@ class Statements(Patterns):
             call_method(code, manager, "__exit__", code.none, code.none, code.none)
 
         self._finally(body, rest, leave)
+
+    def _with_generator(
+        self,
+        generator: UnstartedGenerator,
+        item: ast.withitem,
+        nodes: list[ast.stmt],
+        body: Callable[[], None],
+    ) -> None:
+        """Inline the generator of a `contextmanager`, with the body of the `with` at its `yield`.
+
+        Every way out of the body but an exception resumes the generator. Hidden variables hold
+        which way that was, and the returned value, until the generator has finished.
+        """
+        if has_yield(nodes) and not self._always_resumes:
+            raise UnsupportedError(_YIELD_NEEDS_CLEANUP)
+        code, position, outer = self.code, self.code.position, self._exits
+        way_out, returned = ((self.scope.key, f"#{name}{code.site()}") for name in ("way", "value"))
+        ways_taken: dict[int, Label] = {}
+
+        def set_way_out(way: int, value: Value = code.none) -> None:
+            code.bindings = {**code.bindings, way_out: code.integer(way), returned: value}
+
+        def way_out_is(way: int) -> str:
+            return truth(code, binary(code, operator.eq, code.bindings[way_out], code.integer(way)))
+
+        def write_at_yield(entered: Value) -> None:
+            code.hand_back_if(code.negate(way_out_is(_NOT_ENTERED)), _NOT_ONE_YIELD)
+            set_way_out(_ENTERED)
+            inner, resumed = Exits(Label(), Label(), Label()), Label()
+            inside = position._replace(handler=code.position.handler)
+            with code.back_at(inside, item), self._exiting(inner), contextlib.suppress(Unreachable):
+                if item.optional_vars is not None:
+                    self.assign(item.optional_vars, entered)
+                body()
+                code.goto(resumed)
+            for way, (label, target) in enumerate(zip(inner, outer, strict=True)):
+                with contextlib.suppress(Unreachable):
+                    set_way_out(way, enter(code, label))
+                    ways_taken[way] = target
+                    code.goto(resumed)
+            enter(code, resumed)
+
+        set_way_out(_NOT_ENTERED)
+        if not generator.expand(code, Consumer(write_at_yield, always_resumes=True)):
+            raise UnsupportedError("this `contextmanager` is recursive, or has too many `yield`s")
+        code.hand_back_if(way_out_is(_NOT_ENTERED), _NOT_ONE_YIELD)
+        for way, target in ways_taken.items():
+            leave = functools.partial(code.goto, target, code.bindings[returned])
+            code.when(way_out_is(way), leave, is_rare=False)
+        code.bindings = {k: v for k, v in code.bindings.items() if k not in (way_out, returned)}
 
     def _suppress(self, classes: Value, body: Callable[[], None]) -> None:
         code, handler, after = self.code, Label(), Label()

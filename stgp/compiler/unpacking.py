@@ -17,6 +17,7 @@ from stgp.compiler.forms import find_stand_in
 from stgp.compiler.ir import WORD
 from stgp.compiler.kinds import IDENTITY_HASH, ITEM, LIST, MISSING, Identity, Kind, KindSet
 from stgp.compiler.scalars import decode
+from stgp.compiler.subclasses import CONTENTS, fill
 from stgp.compiler.unit import CompilationUnit
 
 
@@ -89,9 +90,13 @@ class Unpacker:
     def _record(self, kind: Kind, address: int) -> object:
         cls = kind.family.cls
         if kind.family.layout == "object" and is_plain_class(cls):
-            made = self.objects[address] = cast(Any, cls).__new__(cls)
+            items = [self._field(kind, address, CONTENTS)] if issubclass(cls, tuple) else []
+            made = self.objects.setdefault(address, cast(Any, cls).__new__(cls, *items))
             for name, value in self._fields(kind, address).items():
-                object.__setattr__(made, str(name), value)
+                if name != CONTENTS:
+                    object.__setattr__(made, str(name), value)
+                elif not items:
+                    fill(made, value)
             return made
         stand_in = find_stand_in(cls)
         if hasattr(stand_in, "_refill"):

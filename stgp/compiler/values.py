@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 UNKNOWN = Sentinel("unknown")
 
+_NEEDS_WITH = "a `contextmanager` function compiles only where `with` calls it"
 _NEEDS_FIXED_ARGUMENTS = "this function compiles only with a fixed number of arguments"
 
 
@@ -159,11 +160,13 @@ Variables: TypeAlias = Mapping[tuple[Hashable, str], Value]
 class Consumer:
     """The body of a loop, as a function that writes it for one item.
 
-    `assigned` are the variables that the body is expected to change.
+    `assigned` are the variables that the body is expected to change. `always_resumes` means that
+    the generator is never abandoned at a `yield`, so its `finally` clauses can be compiled.
     """
 
     body: Callable[[Value], object]
     assigned: frozenset[tuple[Hashable, str]] = frozenset()
+    always_resumes: bool = False
 
 
 class UnstartedGenerator(Deferred):
@@ -177,6 +180,20 @@ class UnstartedGenerator(Deferred):
 
         Returns false, having written nothing, if it cannot be inlined.
         """
+
+
+@attrs.frozen
+class GeneratorContext(Deferred):
+    """A call of a function that is decorated with `contextlib.contextmanager`."""
+
+    generator: UnstartedGenerator
+
+    @property
+    def families(self) -> tuple[Family, ...]:
+        raise UnsupportedError(_NEEDS_WITH)
+
+    def materialise(self, code: Code) -> Value:
+        raise UnsupportedError(_NEEDS_WITH)
 
 
 def of_kind(kind: Kind, bits: str = "0", constant: object = UNKNOWN) -> Tagged:

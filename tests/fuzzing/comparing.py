@@ -90,7 +90,11 @@ def snapshot(value, seen=None):
     if isinstance(value, random.Random):
         return f"Random({hash(value.getstate())})"
     if isinstance(value, dict):
-        parts = [*value.items(), getattr(value, "default_factory", None)]
+        parts = [
+            *value.items(),
+            getattr(value, "default_factory", None),
+            *getattr(value, "__dict__", {}).items(),
+        ]
     elif isinstance(value, list | tuple | collections.deque):
         parts = [*value, value.maxlen] if cls is collections.deque else value
     else:

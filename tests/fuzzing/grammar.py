@@ -46,18 +46,18 @@ LITERALS = _table(
         «''¦'a'¦'b'¦'ab'¦' '¦','» ;; «'abca'¦'Hello World'¦' a b  c '¦'a,b,,c'¦'aaa'¦'x1Y_z'»
         «'12'¦'-7'¦'3.5'¦'AB'¦'éß'¦'日本'¦'a😀'¦'the quick brown'¦'b'¦'a'»
     """,
-    list="[] ;; [#int] ;; [#int, #int, #int] ;; [#small, #int, #small, #small] ;; [#small, #small, #int, #int, #int, #small]",
+    list="Hand([#small, #int, #small]) ;; [] ;; [#int] ;; [#int, #int, #int] ;; [#small, #int, #small, #small] ;; [#small, #small, #int, #int, #int, #small]",
     nums="[#float, #float, #float] ;; [#int, #float] ;; [#num, #num, #num] ;; [#float]",
     words="[] ;; [#str, #str] ;; [#str, #str, #str, #str]",
     grid="[#list, #list] ;; [[#int, #int], [#int, #int], [#int, #int]] ;; [#list] * 2",
     pair="(#int, #int) ;; (#small, #small)",
-    tuple="() ;; (#int,) ;; #pair ;; (#int, #int, #int)",
+    tuple="Route(#list) ;; () ;; (#int,) ;; #pair ;; (#int, #int, #int)",
     pairs="[] ;; [#pair, #pair] ;; [#pair, #pair, #pair, #pair]",
-    dict="{} ;; {#small: #int} ;; {#small: #int, #small: #int, #int: #int} ;; {0: #int, 1: #int, 2: #int, #int: 1, #int: 2}",
+    dict="Tally(#pairs, #small) ;; {} ;; {#small: #int} ;; {#small: #int, #small: #int, #int: #int} ;; {0: #int, 1: #int, 2: #int, #int: 1, #int: 2}",
     groups="defaultdict(list) ;; defaultdict(list, {#str: #list})",
     counter="Counter(#list) ;; Counter(#list)",
     ordered="OrderedDict(#pairs)",
-    set="set() ;; {#int, #int} ;; {#int, #int, #int, #int} ;; {#int, #int, #int, #int, #int, #int, #int}",
+    set="Group(#list) ;; set() ;; {#int, #int} ;; {#int, #int, #int, #int} ;; {#int, #int, #int, #int, #int, #int, #int}",
     deque="deque(#list) ;; deque(#list, «0¦2¦3¦5»)",
     job="Job(#small) ;; Job(#int, #float, #list)",
     jobs="[#job, #job, #job] ;; [#job] * 2 ;; []",
@@ -82,6 +82,7 @@ EXPRESSIONS = _table(
         «int¦round¦math.floor¦math.ceil¦math.trunc»($num) ;; int($str) ;; int($bool) ;; round($int, $small)
         «len¦hash»($«tile¦access¦bytes») ;; $«tile¦access».value ;; hash($complex) ;; $bytes[$small] ;; $bytes.«find¦count»($«bytes¦int») ;; int.from_bytes($«bytes¦list», '«big¦little»', signed=$bool)
         «int¦round¦math.floor¦bool»($exact) ;; ($exact «<¦==¦!=» $«exact¦num») + 0 ;; (THIRD * $int).numerator ;; len(WORD.findall($str))
+        Hand($items).total ;; functools.reduce(lambda x, y: $int:xy, $«pair¦tuple»«¦, $int»)
         math.gcd($int, $int) ;; math.isqrt($int) ;; ($int).bit_«length¦count»() ;; pow($int, 3, 7) ;; math.comb($small, 2)
         len($«list¦str¦dict¦set¦deque¦tuple¦words¦jobs») ;; len($«list¦str») ;; len(range($int, $int, $small))
         $«list¦tuple¦deque»[$small] ;; $list[«0¦-1»] ;; $pair[«0¦1¦-1¦$small»] ;; $grid[$small][$small]
@@ -262,6 +263,7 @@ STATEMENTS = _table(
         try:⏎→$block⏎→@int = checked($int)⏎except IndexError:⏎→$block⏎except ValueError as error:⏎→«$block¦raise¦raise KeyError from error¦@str = str(error)¦raise error»
         try:⏎→$block⏎finally:⏎→$block ;; try:⏎→try:⏎→→$block⏎→finally:⏎→→$block⏎except Exception:⏎→pass
         with contextlib.suppress(«IndexError, KeyError¦Exception»):⏎→$block ;; with Logged(@list) as x:⏎→$block:x
+        with bracketed(@list«¦, (IndexError, KeyError)¦, Exception») as x:⏎→$block:x
         match $any:⏎→case «None¦True¦0 | 1¦'a'¦Colour.RED»:⏎→→$block⏎→case «int(x)¦(x, _)¦int() as x» if $bool:x:⏎→→$block:x⏎→case «_¦str()¦float()»:⏎→→$block
         match $«list¦tuple¦deque¦point»:⏎→case «[]¦[1, *_]¦[_, 2]»:⏎→→$block⏎→case «[x, y]¦[x, *_, y]¦[x, y, *_]»:⏎→→$block:xy
         match $«point¦job¦shape»:⏎→case «Point(x, 2)¦Job(x, weight=1.0)¦Square(size=x)¦Point(0, x) | Point(x, _)¦Shape(extra=x)»:⏎→→$block:x

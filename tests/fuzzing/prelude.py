@@ -200,6 +200,42 @@ class Logged:
         self.log.append(-2)
 
 
+@contextlib.contextmanager
+def bracketed(log, ignored=()):
+    log.append(-3)
+    try:
+        yield len(log)
+    except ignored:
+        log.append(-4)
+    finally:
+        log.append(-5)
+
+
+class Hand(list):
+    owner = 0
+
+    @property
+    def total(self):
+        return sum(self) + self.owner
+
+
+class Tally(dict):
+    def __init__(self, items=(), start=0):
+        super().__init__(items)
+        self.start = start
+
+    def __missing__(self, key):
+        return self.start
+
+
+class Group(set):
+    pass
+
+
+class Route(tuple):
+    pass
+
+
 class RejectedError(ValueError):
     pass
 

@@ -11,7 +11,9 @@ from typing import Any
 from stgp.compiler.code import Code
 from stgp.compiler.flow import branch
 from stgp.compiler.forms import form_of, inline, intrinsic
+from stgp.compiler.iteration import is_struct_tuple
 from stgp.compiler.kinds import MISSING
+from stgp.compiler.memory import fields_of
 from stgp.compiler.operators import binary, truth
 from stgp.compiler.runtime.intrinsics import hand_back, is_struct
 from stgp.compiler.scopes import materialised
@@ -19,6 +21,7 @@ from stgp.compiler.values import Starred, Value
 
 _COMPENSATES = sys.version_info >= (3, 12)
 _COMPENSATES_INTEGERS = sys.version_info >= (3, 14)
+_MAX_UNROLLED_ITEMS = 8
 _INTEGERS, _FLOATS, _OTHERS = range(3)
 """The phases of CPython's `sum`, which has fast paths for integers and then for floats."""
 
@@ -135,8 +138,20 @@ def builtin_all(items: Any, /) -> bool:
 
 
 @form_of(functools.reduce)
+@intrinsic
+def reduce(code: Code, function: Value, items: Value, /, *start: Value) -> Value:
+    """Unroll a short tuple, so that each step has its own kinds, as composing functions needs."""
+    if not (is_struct_tuple(items) and 0 < items.family.size <= _MAX_UNROLLED_ITEMS) or start[1:]:
+        return code.call(_reduce_in_loop, function, items, *start)
+    result, *rest = (*start, *fields_of(code, items))
+    for at, item in enumerate(rest):
+        with code.within(at):
+            result = materialised(code, code.call(function, result, item))
+    return result
+
+
 @inline
-def reduce(function: Any, items: Any, result: Any = MISSING, /) -> Any:
+def _reduce_in_loop(function: Any, items: Any, result: Any = MISSING, /) -> Any:
     for item in items:
         result = item if result is MISSING else function(result, item)
     if result is MISSING:

@@ -17,7 +17,7 @@ import numpy as np
 from stgp.compiler.attributes import read_attribute
 from stgp.compiler.code import Code
 from stgp.compiler.errors import UnsupportedError
-from stgp.compiler.families import described, is_plain_class
+from stgp.compiler.families import described, is_library, is_plain_class
 from stgp.compiler.flow import by_kind
 from stgp.compiler.forms import form_of, inline, intrinsic
 from stgp.compiler.kinds import IDENTITY_HASH
@@ -26,6 +26,7 @@ from stgp.compiler.numbers import bits_of
 from stgp.compiler.records import is_generated
 from stgp.compiler.runtime.dicts import empty_dict
 from stgp.compiler.runtime.intrinsics import for_each_kind, is_struct, raw_bits
+from stgp.compiler.subclasses import CONTENTS
 from stgp.compiler.values import Tagged, Unboxed, Value, of_kind
 
 _ATOMIC_CLASSES = (
@@ -39,6 +40,8 @@ _ATOMIC_CLASSES = (
     Fraction,
     re.Pattern,
 )
+_USED_BY_COPY = ("append", "extend", "items")
+"""The methods of a container's subclass that `copy` calls."""
 _COPY_HOOKS = (
     "__copy__",
     "__deepcopy__",
@@ -60,6 +63,16 @@ def _is_atomic(code: Code, value: Value) -> Value:
     return by_kind(code, value, answer)
 
 
+@intrinsic
+def _is_users(code: Code, value: Value) -> Value:
+    """Whether a value is an instance of a user's class, which may be a subclass of a container."""
+    return by_kind(
+        code,
+        value,
+        lambda one: code.literal(one.family.layout == "object" and is_plain_class(one.cls)),
+    )
+
+
 def _field_names(code: Code, instance: Value) -> list[Any]:
     """Return the names of the fields that an object may have, other than its hash."""
     fields = code.unit.fields(instance.family)
@@ -77,6 +90,15 @@ def _clone(code: Code, instance: Tagged) -> Value:
     ):
         raise UnsupportedError(f"copying {described(instance.family)} has no native form")
     fields = {name: read_field(code, instance, name) for name in _field_names(code, instance)}
+    if CONTENTS in fields:
+        if any(
+            name in vars(base)
+            for base in cls.__mro__
+            if not is_library(base)
+            for name in _USED_BY_COPY
+        ):
+            raise UnsupportedError(f"copying {described(instance.family)} calls its own methods")
+        fields[CONTENTS] = code.call(copy.copy, fields[CONTENTS])
     return new_record(code, instance.kind, fields)
 
 
@@ -119,7 +141,7 @@ def _copy_parts(value: Any, memo: dict[int, int]) -> Any:
     """Deep-copy a value of one kind. `memo` maps each original's address to its copy's."""
     if isinstance(value, np.ndarray):
         return value.copy(order="K")
-    if isinstance(value, tuple | types.MethodType):
+    if isinstance(value, tuple | types.MethodType) and not _is_users(value):
         return _copy_fields(value, memo) if is_struct(value) else tuple(_copies(value, memo))
     if (address := memo.get(raw_bits(value), 0)) != 0:
         return _from_memo(value, address)
@@ -129,15 +151,15 @@ def _copy_parts(value: Any, memo: dict[int, int]) -> Any:
         return result
     result = _blank(value)
     memo[raw_bits(value)] = _to_memo(value, result)
-    if isinstance(value, list | collections.deque):
+    if _is_users(value):
+        _copy_fields(result, memo)
+    elif isinstance(value, list | collections.deque):
         result.extend(_copies(value, memo))
     elif isinstance(value, set | frozenset):
         result._update(list(_copies(value, memo)))
     elif isinstance(value, dict):
         for key, item in value.items():
             result[_deep_copy(key, memo)] = _deep_copy(item, memo)
-    else:
-        _copy_fields(result, memo)
     return result
 
 
@@ -149,6 +171,8 @@ def _copies(items: Any, memo: dict[int, int]) -> Any:
 @inline
 def _blank(value: Any) -> Any:
     """Return an empty container of a value's class, or a shallow copy of an object."""
+    if _is_users(value):
+        return _clone(value)
     if isinstance(value, list):
         return []
     if isinstance(value, dict):
@@ -173,6 +197,8 @@ def shallow_copy(x: Any) -> Any:
 
 
 def _shallow_copy(x: Any) -> Any:
+    if _is_users(x):
+        return _clone(x)
     if _is_atomic(x) or isinstance(x, tuple):
         return x
     if isinstance(x, np.ndarray):

@@ -7,6 +7,7 @@ from stgp.compiler.runtime import (  # noqa: F401  Each registers its forms.
     builtins,
     byte_strings,
     caching,
+    container_subclasses,
     copying,
     deques,
     dict_views,

@@ -13,7 +13,7 @@ from stgp.compiler.callbacks import call_back
 from stgp.compiler.code import Code
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.families import described, has_one_kind
-from stgp.compiler.flow import branch, by_kind, by_kinds, repeat
+from stgp.compiler.flow import branch, by_kind, by_kinds, contents_of, repeat
 from stgp.compiler.forms import Intrinsic, Writer, intrinsic, outlined
 from stgp.compiler.kinds import BYTES, ITEM, LIST, STRING, TUPLE, Family
 from stgp.compiler.memory import CAPACITY, ITEMS, LENGTH, boxed, header, set_header
@@ -134,7 +134,10 @@ def is_global(code: Code, target: Tagged) -> Value:
 @intrinsic
 def before_mutation(code: Code, target: Value) -> None:
     """Mark a list as mutated, and reject a global one. Assigning an attribute does this itself."""
-    memory.require_writable(code, boxed(code, target))
+    memory.require_writable(code, boxed(code, contents_of(code, target)))
+
+
+contents = intrinsic(contents_of)
 
 
 # Sequences: lists, strings, and tuples that are not structs. A string's items are code points.
@@ -159,7 +162,7 @@ def _on_sequences(write: Writer) -> Intrinsic:
                     raise UnsupportedError(f"it uses {described(sequence.family)} as a sequence")
             return write(code, *narrowed)
 
-        return by_kinds(code, [args[at] for at in indexes], write_one)
+        return by_kinds(code, [contents_of(code, args[at]) for at in indexes], write_one)
 
     return intrinsic(dispatch)
 

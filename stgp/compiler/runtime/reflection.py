@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import inspect
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -22,25 +23,49 @@ from stgp.compiler.memory import boxed, lift, new_tuple
 from stgp.compiler.values import Value
 
 
+def _likely_names(code: Code, instance: Value, is_read: bool) -> list[str]:
+    """Return the attributes that a computed name is likely to be. Any other is handed back.
+
+    They are the fields, the properties, and the string constants and keywords in the code. A method
+    counts only for reading, and also if a constant such as `"on_"` starts its name.
+    """
+    cls, constants = instance.cls, code.unit.names()
+    members = {name: inspect.getattr_static(cls, name, None) for name in dir(cls)}
+    fields = getattr(cls, "_fields", None) or code.unit.fields(instance.family)
+    names = [name for name in fields if isinstance(name, str) and name.isidentifier()]
+    names += [name for name, member in members.items() if isinstance(member, property)]
+    names += [name for name in constants if not hasattr(type(members.get(name)), "__get__")]
+    if is_read:
+        prefixes = tuple(name for name in constants if name.endswith("_") and name.strip("_"))
+        names += [
+            name
+            for name, member in members.items()
+            if inspect.isfunction(member) and (name in constants or name.startswith(prefixes))
+        ]
+    return [name for name in dict.fromkeys(names) if not name.startswith("__")]
+
+
 def _by_name(
-    code: Code, target: Value, name: Value, action: Callable[[Value, str], Value | None]
+    code: Code,
+    target: Value,
+    name: Value,
+    action: Callable[[Value, str], Value | None],
+    is_read: bool,
 ) -> Value:
     """Write an action on an attribute that is named by a string value.
 
-    A name that is not a constant is compared at run time with each field and property.
+    A name that is not a constant is compared at run time with each of `_likely_names`.
     """
 
     def among_fields(one: Value) -> Value:
         if not is_plain_class(one.cls) and not hasattr(one.cls, "_fields"):
             raise UnsupportedError("the name of this attribute must be a constant")
-        fields = getattr(one.cls, "_fields", None) or code.unit.fields(one.family)
-        properties = [n for n in dir(one.cls) if isinstance(getattr(one.cls, n, None), property)]
 
         def arm(option: str) -> tuple[str, Callable[[], Value]]:
             is_named = operators.binary(code, operator.eq, name, lift(code, option))
             return operators.truth(code, is_named), lambda: action(one, option) or code.none
 
-        options = [n for n in (*fields, *properties) if isinstance(n, str) and n.isidentifier()]
+        options = _likely_names(code, one, is_read)
         reason = "it names an attribute that is not a field"
         return first_of(code, map(arm, options), functools.partial(code.hand_back, reason))
 
@@ -54,7 +79,7 @@ def _by_name(
 def get_attribute(code: Code, target: Value, name: Value, default: Value | None = None, /) -> Value:
     otherwise = None if default is None else lambda: default
     return _by_name(
-        code, target, name, lambda one, text: read_attribute(code, one, text, otherwise)
+        code, target, name, lambda one, text: read_attribute(code, one, text, otherwise), True
     )
 
 
@@ -68,7 +93,7 @@ def has_attribute(code: Code, target: Value, name: Value, /) -> Value:
 @form_of(setattr)
 @intrinsic
 def set_attribute(code: Code, target: Value, name: Value, value: Value, /) -> None:
-    _by_name(code, target, name, lambda one, text: write_attribute(code, one, text, value))
+    _by_name(code, target, name, lambda one, text: write_attribute(code, one, text, value), False)
 
 
 @form_of(id)

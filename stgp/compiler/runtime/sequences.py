@@ -11,7 +11,7 @@ from typing import Any
 from stgp.compiler import memory
 from stgp.compiler.arithmetic import Operator
 from stgp.compiler.code import Code, Label, Unreachable
-from stgp.compiler.flow import by_kind, enter, switch_on
+from stgp.compiler.flow import by_kind, contents_of, enter, switch_on
 from stgp.compiler.forms import (
     Intrinsic,
     form_of,
@@ -84,7 +84,7 @@ def sequence_from(code: Code, items: Value) -> Value:
             code, code.unit.kind(TUPLE, code.site("items")), fields_of(code, one)
         )
 
-    return by_kind(code, items, convert)
+    return by_kind(code, contents_of(code, items), convert)
 
 
 @unchecked
