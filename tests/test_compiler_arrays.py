@@ -325,6 +325,35 @@ def test_reshaping_gives_a_view_exactly_when_numpy_does() -> None:
     check(write, *each(float, (3, 4), (4, 1)))
 
 
+def test_padding(callbacks: list[object]) -> None:
+    def pad(a: Any) -> Any:
+        return np.pad(a, (0, len(a)), constant_values=7), np.pad(a, 7, "wrap"), np.pad(a, 1, "edge")
+
+    check(pad, (numbers(int, 3),))
+    check(lambda a: np.pad(a, ((1, 0), (2, 3))), (numbers(bool, 2, 3),), (numbers(bool, 0, 3),))
+    assert not callbacks
+    check(pad, *each(float, (2, 3), (1, 2)))
+
+
+def test_functions_that_loop_over_simpler_ones(callbacks: list[object]) -> None:
+    def compute(a: Any) -> Any:
+        return (
+            *(np.gradient(a), np.ptp(a), np.ptp(a, 0), np.polyval([2, -1, 3], a), np.signbit(a)),
+            np.apply_along_axis(lambda lane, n: lane[:n] > 0, 0, a, 2),
+            np.apply_along_axis(lambda lane: 1 if lane[0] > 0 else 2.5, -1, a),
+            *(np.fromiter((x for x in a[0]), int), np.fromiter(itertools.count(), float, count=2)),
+        )
+
+    check(compute, (numbers(float, 3, 4),))
+    assert not callbacks
+    check(compute, *each(float, (2, 2), (3, 5)))
+
+
+def test_a_table_is_indexed_by_matrices() -> None:
+    cases = [(grid % 2,) for (grid,) in each(np.uint8, (3, 4), (1, 2))]
+    check(lambda grid: (TABLE[grid, grid + 1], TABLE[1][grid], TABLE.T[grid, grid[:1]]), *cases)
+
+
 # Callbacks, errors and refusals.
 
 

@@ -8,6 +8,7 @@ import itertools
 import logging
 import math
 import re
+import time
 import typing
 import uuid
 from decimal import Decimal
@@ -83,6 +84,15 @@ def double_starred(n):
     return scaled(**factors), Link(**fields), counted(x=n, y=1)
 
 
+def timed(n):
+    start = time.perf_counter()
+    total = sum(range(n))
+    elapsed = (time.perf_counter() - start) * 1000
+    LOG.debug(f"{total} in {elapsed / 2:.3f} ms")
+    LOG.debug("%f" % elapsed, elapsed)  # noqa: UP031
+    return total
+
+
 def not_a_number(n):
     try:
         return float("x" * n)
@@ -95,6 +105,13 @@ FUNCTIONS = [
     lambda n: ways(25 * n),
     lambda n: math.dist((5, 2), {3: 0, 4 + n: 1}),
     double_starred,
+    timed,
+    lambda n: [math.comb(a, b) for a in (0, 9, 33 * n // 2 + 17) for b in (0, n, 10, 33)],
+    lambda n: (math.factorial(n), math.factorial(20), math.lcm(-4, n), math.lcm(0, 0 * n)),
+    lambda n: [pow(-n, e, m) for e in (0, 5, 2**62) for m in (1, -7, 3037000499, 2**61)],
+    lambda n: [(bin(x), oct(x), hex(x)) for x in (0, -n, 255, 2**63 - 1, True)],
+    lambda n: [math.remainder(x / 2, -n) for x in range(-9, 9)],
+    lambda n: ("abcé" * n).translate({97: None, 98: "xy", 233: 0x1F600}),
     lambda n: (Point(1, n)._asdict(), Point._make([1, n]), Row(size=n)),
     lambda n: (LOG.debug("%d", n), id(items := [n]) == id(items) != id([n])),
     lambda n: [np.interp(x / 3 - 1, [0, 1, 2.5], [3, n, 0.1]) for x in range(14)],
@@ -165,3 +182,33 @@ def test_a_logger_that_is_enabled_is_not_compiled():
 def test_reversing_a_set_is_left_to_python_even_if_the_result_is_not_used():
     with pytest.raises(HandedBackError, match="not a sequence"):
         NativeFunction(lambda items: (reversed(items), 1)[1], {1})({1})
+
+
+def timed_in_a_closure(n):
+    last = total = 0.0
+
+    def tick():
+        nonlocal last
+        last = time.time()
+
+    for _ in range(n):
+        total += last
+        tick()
+    return total
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        timed_in_a_closure,
+        lambda n: time.time() - n,
+        lambda n: 1 if time.time() - 1 else n,
+        lambda n: len(f"{time.time()}"),
+        lambda n: (time.time(), n)[1] + [time.time()][0],
+        lambda n: LOG.debug(1 / time.time()),
+        lambda n: LOG.debug(f"{time.time():d}"),
+    ],
+)
+def test_any_other_use_of_a_clock_is_refused(function):
+    with pytest.raises(UnsupportedError, match="the time from `time"):
+        NativeFunction(function, 1)

@@ -12,6 +12,7 @@ import types
 import numpy as np
 
 from stgp.compiler.absorbing import array_data
+from stgp.compiler.clocks import ClockValue
 from stgp.compiler.families import has_identity, is_library
 from stgp.compiler.inference import GLOBAL
 from stgp.compiler.kinds import METHOD, Identity, Kind
@@ -37,7 +38,8 @@ def may_reach_globals(unit: CompilationUnit, value: Value) -> bool:
         return any(may_reach_globals(unit, field) for field in value.fields)
     if isinstance(value, Starred):
         return may_reach_globals(unit, value.items)
-    return value is not REFUSED  # A closure or a generator, whose code may not have been examined.
+    # Any other is a closure or a generator, whose code may not have been examined.
+    return value is not REFUSED and not isinstance(value, ClockValue)
 
 
 def _leads_to_globals(unit: CompilationUnit, kind: Kind, seen: set[Kind]) -> bool:

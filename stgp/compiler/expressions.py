@@ -12,6 +12,7 @@ from stgp.aliases import Comprehension
 from stgp.compiler import operators
 from stgp.compiler.attributes import SUPER, call_method, read_attribute
 from stgp.compiler.bodies import default_expressions
+from stgp.compiler.clocks import ClockValue, derived
 from stgp.compiler.code import Code, Label, Unreachable
 from stgp.compiler.displays import constant_items, constant_pairs, folded_frozenset
 from stgp.compiler.errors import Place, UnsupportedError
@@ -73,10 +74,15 @@ class Expressions:
             code.position = outer
 
     def value(self, node: ast.expr) -> Value:
-        """Evaluate an expression. In a user's code the result is never `Deferred`."""
+        """Evaluate an expression. In a user's code only a `ClockValue` stays `Deferred`."""
         if self.is_runtime:
             return self.deferred(node)
-        return self.recording_refusal(node, lambda: materialised(self.code, self._evaluate(node)))
+
+        def evaluate() -> Value:
+            value = self._evaluate(node)
+            return value if isinstance(value, ClockValue) else materialised(self.code, value)
+
+        return self.recording_refusal(node, evaluate)
 
     def deferred(self, node: ast.expr) -> Value:
         """Evaluate an expression that is used at once, so that the result may be `Deferred`."""
@@ -112,9 +118,8 @@ class Expressions:
                 parts = [self.value(part) if part else code.none for part in (lower, upper, step)]
                 return Unboxed(SLICE, tuple(parts))
             case ast.BinOp(left, op, right):
-                return operators.binary(
-                    code, OPERATORS[type(op)], self.value(left), self.value(right)
-                )
+                function, operands = OPERATORS[type(op)], (self.value(left), self.value(right))
+                return derived(function, operands) or operators.binary(code, function, *operands)
             case ast.UnaryOp(ast.Not(), operand):
                 return code.boolean(code.negate(truth(code, self.value(operand))))
             case ast.UnaryOp(op, operand):
@@ -382,6 +387,9 @@ class Expressions:
         code = self.code
         if isinstance(node, ast.JoinedStr):
             parts = [self.value(part) for part in node.values]
+            for part in parts:
+                if isinstance(part, ClockValue):
+                    return part
             if all(part.is_known for part in parts):
                 return lift(code, "".join(part.known for part in parts))
             return call_method(code, lift(code, ""), "join", self._list(parts))
@@ -390,7 +398,7 @@ class Expressions:
         if node.conversion in _CONVERSIONS:
             with code.within("conversion"):
                 value = code.call(_CONVERSIONS[node.conversion], value)
-        return code.call(format, value, spec)
+        return derived(format, (value, spec)) or code.call(format, value, spec)
 
 
 def keywords_of(code: Code, value: Value) -> dict[str, Value]:

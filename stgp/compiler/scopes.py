@@ -13,6 +13,7 @@ from collections.abc import Hashable, Mapping
 import attrs
 
 from stgp.compiler.bodies import Body
+from stgp.compiler.clocks import ClockValue
 from stgp.compiler.code import Code
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.flow import by_kind
@@ -100,6 +101,8 @@ class LocalScope:
         if self.owner(name) is None:
             raise UnsupportedError(f"it assigns to `{name}`, which outlives the call")
         key = self.variable(name)
+        if isinstance(value, ClockValue) and name not in self.body.syntax.locals:
+            raise value.refusal()  # A loop in the enclosing function would not notice the change.
         if cell := _cell_in(code.bindings.get(key)):
             write_field(code, cell, _CONTENTS, value)
         else:

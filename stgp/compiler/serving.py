@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import array
 import ctypes
 import decimal
 from collections.abc import MutableSequence
@@ -18,7 +19,7 @@ from stgp.compiler.families import family_of
 from stgp.compiler.inference import GLOBAL
 from stgp.compiler.ir import WORD
 from stgp.compiler.memo import Memo, write_lookup
-from stgp.compiler.packing import Packer, UnexpectedKindError
+from stgp.compiler.packing import Packer, Segment, UnexpectedKindError
 from stgp.compiler.scalars import encode
 from stgp.compiler.unit import Callback, CompilationUnit
 from stgp.compiler.unpacking import Unpacker
@@ -91,9 +92,16 @@ class CallbackServer:
     ) -> int:
         """Add a result to the memo, and return its entry. Raises `UnexpectedKindError`."""
         assert self._memo is not None
-        packer = Packer(self._unit, is_private=True)
-        image = packer.pack_image(callback.result, self._memo.interned(result))
-        self._kept.append(kept := [*args, *packer.foreign])
+        family = family_of(result := self._memo.interned(result))
+        kind, kept = callback.result.root.members.get(family), [*args, result]
+        if kind is not None and family.layout in ("scalar", "foreign"):  # The fast path.
+            bits = encode(result) if family.layout == "scalar" else id(result)
+            image = Segment(array.array("q", (kind.tag, bits)))
+        else:
+            packer = Packer(self._unit, is_private=True)
+            image = packer.pack_image(callback.result, result)
+            kept += packer.foreign
+        self._kept.append(kept)
         return self._memo.add(key, slot, image, kept)
 
     def _packed(self, callback: Callback, result: Any, arguments: Unpacker) -> tuple[int, int]:
@@ -121,25 +129,25 @@ class CallbackServer:
         self._kept += packer.foreign
         return tag, int(placed[0])
 
-    def _viewed_in_place(self, array: NDArray[Any]) -> NDArray[Any]:
+    def _viewed_in_place(self, result: NDArray[Any]) -> NDArray[Any]:
         """Keep a read-only result, such as a complex array's real part, outside the heap.
 
         A write to it then hands back, provided that the code checks the addresses of such arrays.
         """
-        if not array_data(self._unit, array.dtype.type).field(GLOBAL).root.members:
+        if not array_data(self._unit, result.dtype.type).field(GLOBAL).root.members:
             raise UnexpectedKindError
-        self._kept.append(array)
-        return view_at(address_of(array), array.dtype, array.shape, array.strides)
+        self._kept.append(result)
+        return view_at(address_of(result), result.dtype, result.shape, result.strides)
 
-    def _placed_array(self, tag: int, array: NDArray[Any]) -> tuple[int, int]:
+    def _placed_array(self, tag: int, result: NDArray[Any]) -> tuple[int, int]:
         """The fast path of `_packed`, for a C-contiguous array."""
-        header = WORD * (1 + 2 * array.ndim)
-        top = self._allocate(header + array.nbytes + -array.nbytes % WORD)
+        header = WORD * (1 + 2 * result.ndim)
+        top = self._allocate(header + result.nbytes + -result.nbytes % WORD)
         if top is None:
             return CallbackFailure.OUT_OF_MEMORY, 0
-        for at, word in enumerate((top + header, *array.shape, *array.strides), top // WORD):
+        for at, word in enumerate((top + header, *result.shape, *result.strides), top // WORD):
             WORDS[at] = word
-        BYTES[top + header : top + header + array.nbytes] = array.tobytes()
+        BYTES[top + header : top + header + result.nbytes] = result.tobytes()
         return tag, top
 
     def _allocate(self, size: int) -> int | None:

@@ -83,7 +83,7 @@ EXPRESSIONS = _table(
         «len¦hash»($«tile¦access¦bytes») ;; $«tile¦access».value ;; hash($complex) ;; $bytes[$small] ;; $bytes.«find¦count»($«bytes¦int») ;; int.from_bytes($«bytes¦list», '«big¦little»', signed=$bool)
         «int¦round¦math.floor¦bool»($exact) ;; ($exact «<¦==¦!=» $«exact¦num») + 0 ;; (THIRD * $int).numerator ;; len(WORD.findall($str))
         Hand($items).total ;; functools.reduce(lambda x, y: $int:xy, $«pair¦tuple»«¦, $int»)
-        math.gcd($int, $int) ;; math.isqrt($int) ;; ($int).bit_«length¦count»() ;; pow($int, 3, 7) ;; math.comb($small, 2)
+        math.gcd($int, $int) ;; math.isqrt($int) ;; ($int).bit_«length¦count»() ;; pow($int, $int, $int) ;; math.«comb¦lcm»($int % 70, $int) ;; math.factorial($small)
         len($«list¦str¦dict¦set¦deque¦tuple¦words¦jobs») ;; len($«list¦str») ;; len(range($int, $int, $small))
         $«list¦tuple¦deque»[$small] ;; $list[«0¦-1»] ;; $pair[«0¦1¦-1¦$small»] ;; $grid[$small][$small]
         $«list¦tuple¦deque».«count¦index»($int) ;; $list.index($int, $small«¦, $small») ;; @list.pop(«¦$small»)
@@ -111,7 +111,7 @@ EXPRESSIONS = _table(
         ($float «+¦-¦*¦/» $float) ;; ($float «+¦-¦*¦/¦//¦%» $«int¦float») ;; ($int / «$int¦$int¦2**64») ;; ($float * 10**30) ;; (-$float) ;; float($«num¦str¦int»)
         abs($float) ** $«float¦small» ;; ($float if $bool else $float) ;; «min¦max»($float, $float) ;; round($float, $small)
         math.«sqrt¦exp¦log¦sin¦cos¦tanh¦atan¦log2¦log1p¦fabs¦acos¦degrees¦erf¦gamma»($num)
-        math.«hypot¦atan2¦pow¦fmod¦copysign¦log»($num, $num) ;; math.dist($pair, $pair) ;; math.fsum($nums)
+        math.«hypot¦atan2¦pow¦fmod¦remainder¦copysign¦log»($num, $num) ;; math.dist($pair, $pair) ;; math.fsum($nums)
         «abs¦cmath.phase»($complex) ;; $complex.«real¦imag»
         $job.weight ;; $vector.«x¦y» ;; sum($nums, 0.0) ;; @«rng¦random».«random()¦uniform(-1, 2)» ;; «@rng.normal¦@random.gauss»($float, 2.0)
     """,
@@ -141,6 +141,8 @@ EXPRESSIONS = _table(
     """,
     array="""
         ($array «+¦-¦*¦/» $«array¦num») ;; $array[::-1] ;; $array.copy() ;; np.«abs¦sort¦cumsum»($array) ;; np.where($array > $int, $array, 0)
+        np.pad($array, «$small¦(1, $small)»«¦, 'edge'¦, 'wrap'») ;; np.fromiter($«items¦nums», «float¦int»«¦, $small») ;; np.gradient($array) ;; np.polyval($list, $array)
+        np.ptp($matrix, «0¦1») ;; np.apply_along_axis(«sum¦np.max», $small, $matrix) ;; np.abs(np.fft.fft($array))
         $matrix[«$small¦:, $small»] ;; $matrix.sum(axis=«0¦1») ;; np.maximum($array, $array) ;; @rng.«random¦permutation»(3) ;; np.array($«list¦nums»)
     """,
     matrix="$matrix.«T¦copy()» ;; np.«rot90($matrix, $small)¦fliplr($matrix)» ;; ($matrix «+¦*» $«array¦float»)",
@@ -162,7 +164,7 @@ EXPRESSIONS = _table(
         str($exact) ;; WORD.sub('-', $str) ;; WORD.«search¦match»($str)[«0¦1»] ;; ''.join(m[0] for m in re.finditer('a.', $str))
         $str.join($«words¦str») ;; ''.join($str:c for c in $«str¦words») ;; ','.join(map(str, $items)) ;; «min¦max»($«str¦words»)
         «str¦repr»($«int¦num¦any¦list¦pair») ;; f"{@int}-{@«str¦any¦num¦enum»}" ;; f"{@«float¦num»:«.2f¦8.3g¦e»}{@str«!r¦:>4¦»}" ;; f"{@int:0{@small}d}"
-        ('%d %s' % ($int, $any)) ;; '{}:{}'.format($int, $any) ;; $enum.name ;; «bin¦hex»($int) ;; type($shape).__name__
+        ('%d %s' % ($int, $any)) ;; '{}:{}'.format($int, $any) ;; $enum.name ;; «bin¦oct¦hex»($int) ;; $str.translate({97: $any, 98: None}) ;; type($shape).__name__
     """,
     items="""
         $list ;; $list ;; $list ;; $iter ;; $iter ;; $tuple ;; $set ;; $dict«¦.keys()¦.values()» ;; $deque ;; $point ;; Bag($int)

@@ -15,6 +15,7 @@ from stgp.compiler.runtime import (  # noqa: F401  Each registers its forms.
     functions,
     hashing,
     heaps,
+    integers,
     iterators,
     itertools,
     lists,

@@ -31,6 +31,7 @@ from stgp.compiler.numbers import (
     magnitude,
     truncated,
 )
+from stgp.compiler.runtime.integers import modular_power
 from stgp.compiler.runtime.intrinsics import hand_back, in_python, index
 from stgp.compiler.scalars import is_integer, is_numpy, result_class
 from stgp.compiler.values import Value
@@ -133,7 +134,7 @@ def _to_integer(function: Callable[..., object], rounding: str, code: Code, x: V
 
 for _name in _NEVER_OVERFLOWING + _OVERFLOWING:
     form_of(getattr(math, _name))(_of_double(functools.partial(_call_unary, _name)))
-for _name in "atan2", "fmod", "pow":
+for _name in "atan2", "fmod", "pow", "remainder":
     form_of(getattr(math, _name))(intrinsic(functools.partial(_call_binary, _name)))
 for _name in "floor", "ceil", "trunc":
     form_of(getattr(math, _name))(
@@ -253,7 +254,7 @@ def as_class(code: Code, cls: Value, number: Value) -> Value:
 @form_of(pow)
 @inline
 def builtin_pow(base: Any, exp: Any, mod: Any = None) -> Any:
-    return base**exp if mod is None else in_python(pow, base, exp, mod)
+    return base**exp if mod is None else modular_power(base, exp, mod)
 
 
 @form_of(math.gcd)

@@ -1,11 +1,13 @@
-"""Printing and logging. Only Python does either, so native code hands back or does not compile."""
+"""Printing, logging and clocks. Only Python has them, so code that needs one is not native."""
 
 from __future__ import annotations
 
 import functools
 import logging
+import time
 import warnings
 
+from stgp.compiler.clocks import ClockValue
 from stgp.compiler.code import Code
 from stgp.compiler.errors import NoNativeFormError
 from stgp.compiler.forms import form_of, intrinsic, stands_for
@@ -40,3 +42,11 @@ class Logger:
 for _name, _level in _LEVELS.items():
     setattr(Logger, _name, intrinsic(functools.partial(_log, _level)))
     form_of(getattr(logging, _name))(intrinsic(functools.partial(_log_to_root, _level)))
+
+
+def _read_clock(name: str, code: Code) -> Value:
+    return ClockValue(f"time.{name}", 1.0)
+
+
+for _name in "time", "perf_counter", "monotonic", "process_time":
+    form_of(getattr(time, _name))(intrinsic(functools.partial(_read_clock, _name)))

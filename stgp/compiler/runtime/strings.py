@@ -269,6 +269,15 @@ class String(Sequence):
         gaps = len(self) + 1 if index(count) < 0 else min(index(count), len(self) + 1)
         return "".join([new + self[at : at + 1] for at in range(gaps)]) + self[gaps:]
 
+    def translate(self: Any, table: Any, /) -> Any:
+        if type(table) is not dict:
+            return in_python(str.translate, self, table)
+        parts: list[Any] = []
+        for point in _code_points(self):
+            if (new := table.get(point, point)) is not None:
+                parts.append(chr(new) if type(new) is int else new)
+        return _join("", parts)
+
     def ljust(self: Any, width: Any, fill: Any = " ", /) -> Any:
         return _padded(self, 0, index(width) - len(self), fill)
 

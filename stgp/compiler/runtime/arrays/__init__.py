@@ -5,6 +5,7 @@ A form may decline a call that it does not cover, which is then called back in P
 """
 
 from stgp.compiler.runtime.arrays import (  # noqa: F401  Each registers its forms.
+    composites,
     conversion,
     creation,
     elements,

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable, Sequence
 from types import EllipsisType, NoneType
+from typing import Any
 
 import attrs
 import numpy as np
@@ -13,7 +15,7 @@ from stgp.compiler.code import Code
 from stgp.compiler.families import MAX_ARRAY_DIMENSIONS
 from stgp.compiler.flow import branch, by_kind, by_kinds
 from stgp.compiler.iteration import is_struct_tuple, unpack
-from stgp.compiler.kinds import SLICE, TUPLE
+from stgp.compiler.kinds import SLICE, TUPLE, array_family
 from stgp.compiler.memory import fields_of, new_tuple
 from stgp.compiler.numbers import all_of, bits_of
 from stgp.compiler.operators import length, truth
@@ -50,10 +52,14 @@ from stgp.compiler.runtime.arrays.layout import (
     strided_address,
     temporaries,
 )
+from stgp.compiler.runtime.arrays.shapes import has_c_order
+from stgp.compiler.runtime.intrinsics import in_python
 from stgp.compiler.runtime.ranges import slice_indices
 from stgp.compiler.runtime.sequences import checked_position
 from stgp.compiler.scalars import is_float
 from stgp.compiler.values import Value
+
+_INDEX_ELEMENTS = (np.int8, np.uint8, np.int16, np.uint16, np.int32, np.uint32, np.int64)
 
 
 @attrs.frozen
@@ -257,7 +263,22 @@ def _get_item(code: Code, a: Value, key: Value) -> Value:
         taken = call_outlined(code, _write_take, view, selection.offsets.value(code))
         return Array.of(code, taken).with_axes(_result_axes(selection)).value(code)
 
+    parts = fields_of(code, key) if is_struct_tuple(key) else (key,)
+    if len(parts) == Array.of(code, a).ndim in (1, 2) and all(map(_is_index_matrix, parts)):
+        return code.call(_looked_up, a, key, parts[0], parts[-1])
     return _with_selection(code, a, key, read)
+
+
+def _is_index_matrix(part: Value) -> bool:
+    return any(part.families == (array_family(element, 2),) for element in _INDEX_ELEMENTS)
+
+
+def _looked_up(table: Any, key: Any, first: Any, last: Any) -> Any:
+    """`table[key]`, where the key is one or two matrices of indexes: `first` and `last`."""
+    if first.shape != last.shape or not (has_c_order(first) and has_c_order(last)):
+        return in_python(operator.getitem, table, key)
+    flat = table[first.ravel()] if table.ndim == 1 else table[first.ravel(), last.ravel()]
+    return flat.reshape(first.shape)
 
 
 @array_method("__setitem__")

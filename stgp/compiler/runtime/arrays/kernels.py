@@ -102,6 +102,11 @@ def _ties_go_to_second(element: Class) -> bool:
     )
 
 
+def _has_sign_bit(code: Code, x: str) -> str:
+    code.hand_back_if(is_nan(code, x), "it takes the sign of a NaN")
+    return code.op("icmp slt", code.from_double(x).bits, 0)
+
+
 _ALL_DTYPES: dict[np.ufunc, ElementFunction] = {
     np.logical_and: _logical("and"),
     np.logical_or: _logical("or"),
@@ -122,6 +127,7 @@ _FLOATS: dict[np.ufunc, ElementFunction] = {
     **dict.fromkeys((np.absolute, np.fabs), _llvm_function("fabs")),
     **{getattr(np, name): _llvm_function(name) for name in ("floor", "ceil", "trunc")},
     np.rint: _llvm_function("roundeven"),
+    np.signbit: _test(_has_sign_bit),
     np.isnan: _test(is_nan),
     np.isinf: _test(is_infinite),
     np.isfinite: _test(lambda code, x: code.negate(is_non_finite(code, x))),

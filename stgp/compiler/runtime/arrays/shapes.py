@@ -242,7 +242,7 @@ def _concatenate(code: Code, parts: Value, /, axis: Value | None = None) -> Valu
 
 
 @intrinsic
-def _is_c_ordered(code: Code, a: Value) -> Value:
+def has_c_order(code: Code, a: Value) -> Value:
     return by_kind(code, a, lambda one: code.boolean(is_c_ordered(code, Array.of(code, one))))
 
 
@@ -253,7 +253,7 @@ def _concatenated(parts: Any, dtype: Any, along_columns: bool) -> Any:
     for array in arrays:
         count += array.shape[-1] if along_columns else len(array)
         has_dtype |= array.dtype == dtype
-        is_plain &= _is_c_ordered(array) and (array.size > 0 or array.dtype == dtype)
+        is_plain &= has_c_order(array) and (array.size > 0 or array.dtype == dtype)
     if not (has_dtype and is_plain):
         return in_python(np.concatenate, arrays, 1 if along_columns else 0)
     first = arrays[0]
