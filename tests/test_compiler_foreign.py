@@ -14,9 +14,12 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
+import stgp
 from stgp.compiler import memo
 from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.function import HandedBackError, NativeFunction
+from stgp.evaluation.evaluator import Conditions
+from tests.samples import set_of
 
 WORD, CENT = re.compile(r"(?P<first>[a-z])(\w+)?", re.IGNORECASE), Decimal("0.01")
 TEXTS = "ab c", "", "12", "Zoë  O'Neil", "ab c"
@@ -29,7 +32,7 @@ def fractions(x):
         inverse = 1 / x
     except ZeroDivisionError:
         inverse = None
-    numbers = sum([x, half]), x * 0.5, -abs(x), round(x), math.floor(x), float(x), x.denominator
+    numbers = sum([x, half]), x * 0.5, -abs(x), round(x), math.exp(-abs(x)), float(x), x.denominator
     return inverse, numbers, sorted({x, half, 1}), x.limit_denominator(2), bool(x), f"{x}"
 
 
@@ -91,6 +94,20 @@ def test_every_thread_uses_the_decimal_context_that_was_compiled_in():
         assert pool.submit(native, 1).result() == Decimal("0.333")
         assert not native.executable.is_stale
     assert native.executable.is_stale
+
+
+@pytest.mark.parametrize("error", [None, lambda output, expected: abs(output - expected)])
+def test_a_problem_on_fractions_hands_no_case_back(error):
+    def halved(x: Fraction) -> Fraction:
+        return x / 2
+
+    pset = set_of([stgp.primitive(halved)], {"x": Fraction}, Fraction, samples=[Fraction(1)])
+    examples = [(Fraction(n), Fraction(n, 2)) for n in range(3)]
+    measure = stgp.Problem.from_examples(pset, examples, error=error).measure
+    native, python = map(measure.evaluator, ("native", "python"))
+    exprs = [pset.parse("x"), pset.parse("halved(x)")]
+    assert list(native.scores(exprs, Conditions())) == list(python.scores(exprs, Conditions()))
+    assert native.route.reason == "everything compiles"
 
 
 def writes_a_real_part(n):

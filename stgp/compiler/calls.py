@@ -23,7 +23,13 @@ from stgp.compiler.construction import construct
 from stgp.compiler.effects import may_reach_globals
 from stgp.compiler.errors import NoNativeFormError, UnsupportedError, no_form_for_call
 from stgp.compiler.expressions import keywords_of
-from stgp.compiler.families import described, has_contents, is_library, no_native_form
+from stgp.compiler.families import (
+    described,
+    has_contents,
+    is_library,
+    is_library_value,
+    no_native_form,
+)
 from stgp.compiler.flow import by_kind, by_kinds
 from stgp.compiler.forms import FORMS, STAND_INS, Intrinsic, find_form
 from stgp.compiler.generators import GeneratorCall, can_inline, inline_body
@@ -33,7 +39,7 @@ from stgp.compiler.purity import is_pure
 from stgp.compiler.records import generated_form, is_generated
 from stgp.compiler.scopes import Closure, LocalScope
 from stgp.compiler.subclasses import container_base
-from stgp.compiler.values import REFUSED, Deferred, Starred, Unboxed, Value
+from stgp.compiler.values import REFUSED, Deferred, Starred, Tagged, Unboxed, Value
 from stgp.compiler.versions import call_version
 from stgp.signatures import signature_of
 
@@ -109,8 +115,10 @@ def _call_instance(code: Code, callee: Value, args: Sequence[Value], keywords: _
 def _invoke_static(code: Code, target: object, args: Sequence[Value], keywords: _Keywords) -> Value:
     """Call a Python object that is known while compiling."""
     form = code.unit.replacements.get(Identity(target)) or find_form(target)
-    if form is not None or isinstance(target, Intrinsic):
-        return _call_form(code, form or target, args, keywords, target)
+    if form is not None and not _is_maths_on_library_value(target, args):
+        return _call_form(code, form, args, keywords, target)
+    if isinstance(target, Intrinsic):
+        return _call_form(code, target, args, keywords, target)
     if isinstance(target, _DESCRIPTORS) and args:
         args = spread(code, _INSTANCE_FIRST, args, keywords)
         return by_kind(
@@ -125,6 +133,12 @@ def _invoke_static(code: Code, target: object, args: Sequence[Value], keywords: 
     if isinstance(target, type) and type(target).__call__ is type.__call__:
         return construct(code, target, args, keywords)
     return _call_instance(code, code.static(target), args, keywords)
+
+
+def _is_maths_on_library_value(target: object, args: Sequence[Value]) -> bool:
+    """Whether a function of `math` is given a value such as a `Fraction`, which no form takes."""
+    families = (family for arg in args if isinstance(arg, Tagged) for family in arg.families)
+    return getattr(target, "__module__", None) == "math" and any(map(is_library_value, families))
 
 
 def _call_form(

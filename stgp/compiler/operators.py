@@ -119,16 +119,18 @@ def identical(code: Code, left: Value, right: Value) -> str:
             return code.literal(False)
         if a.family.layout == "static" or a.cls is NoneType:
             return code.literal(a.family == b.family)
-        if is_library_value(a.family):  # The memo may give one object for several results.
-            code.hand_back(f"it asks whether {described(a.family)} is the same one")
-        if has_identity(a.family) or issubclass(a.cls, bool | np.bool_ | enum.Enum):
+        # The memo of callbacks may give one object for several results that are equal.
+        is_unique = has_identity(a.family) and not is_library_value(a.family)
+        if is_unique or issubclass(a.cls, bool | np.bool_ | enum.Enum):
             if a.is_known and b.is_known:
                 return code.literal(a.known is b.known)
             return code.boolean(code.op("icmp eq", bits_of(a), bits_of(b)))
         # Only CPython knows whether equal numbers, strings or tuples are the same object.
         reason = f"it asks whether {described(a.family)} is an equal one"
-        if a.cls in (np.ndarray, complex) or is_float(a.cls):
+        if a.cls in (np.ndarray, complex, re.Match) or is_float(a.cls):
             code.hand_back(reason)
+        if is_library_value(a.family):  # It may be a NaN.
+            code.hand_back_if(code.op("icmp eq", bits_of(a), bits_of(b)), reason)
         code.hand_back_if(truth(code, binary(code, operator.eq, a, b)), reason)
         return code.literal(False)
 

@@ -7,6 +7,7 @@ import copy
 import enum
 import functools
 import math
+import numbers
 import statistics
 from collections.abc import Callable, Mapping, Sequence, Set
 from typing import Any
@@ -111,6 +112,8 @@ def distance(output: Any, expected: Any) -> float:
         return _complex_distance(output, expected)
     if type(output) is not type(expected):
         return _MISSING_ITEM
+    if isinstance(expected, numbers.Number) and output == expected:  # `is` would not run natively.
+        return 0.0
     # The missing values of pandas are not equal to themselves.
     return 0.0 if output is expected else mismatch(output, expected)
 

@@ -77,6 +77,12 @@ def _compare(method: str, a: str, b: str, autojunk: bool, *args: int) -> object:
     return getattr(difflib.SequenceMatcher(None, a, b, autojunk), method)(*args)
 
 
+# Reasons quote these names.
+_list_matches.__qualname__ = "re.finditer"
+_list_pattern_matches.__qualname__ = "Pattern.finditer"
+_compare.__qualname__ = "difflib.SequenceMatcher"
+
+
 @stands_for(difflib.SequenceMatcher)
 class SequenceMatcher:
     _a: str

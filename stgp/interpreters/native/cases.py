@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fractions
 import functools
 import math
 from collections.abc import Mapping, Sequence
@@ -244,6 +245,8 @@ class CaseKernel(Kernel):
         """The native form of `CaseTask.error_of`."""
 
         def as_error(one: Value) -> Value:
+            if one.cls is fractions.Fraction:
+                one = code.call(float, one)
             if not is_number(one.cls):
                 code.type_error("gets something other than a number from `error`")
             error = as_double(code, one)
