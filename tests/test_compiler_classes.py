@@ -1,5 +1,6 @@
 """Native subclasses of containers, context managers, attrs hooks and computed attribute names."""
 
+import collections
 import contextlib
 import copy
 import functools
@@ -9,6 +10,7 @@ import operator
 import random
 
 import attrs
+import numpy as np
 import pytest
 from attrs import validators
 
@@ -54,6 +56,23 @@ def test_subclasses_of_dict_set_and_tuple():
     crowded -= set(range(40)) - {8, 33, 2}
     args = Tally({1: 0}, 5), crowded, Route((1, 2))
     assert NativeFunction(use, *args)(*args) == use(*args)
+
+
+class Grid(list):
+    def __getitem__(self, position):
+        return super().__getitem__(position[0])[position[1]]
+
+
+class Cell(collections.namedtuple("Cell", "row column")):
+    def below(self):
+        return Cell(self.row + 1, self.column)
+
+
+def test_overridden_indexing_and_a_subclass_of_a_named_tuple():
+    def look(grid, cell):
+        return grid[cell.below()], list(grid), np.mean(Hand(cell))
+
+    check(look, [(Grid([[1, 2], [3, 4]]), Cell(row, 1)) for row in (0, 1)])
 
 
 def test_a_built_in_may_not_meet_an_override():
@@ -172,6 +191,29 @@ def test_composing_functions():
         )
 
     check(scale, [([1, 2], 3)])
+
+
+def test_a_cause_is_given_once():
+    def measure(error):
+        first = error.args
+        return first, error.args
+
+    with pytest.raises(UnsupportedError) as caught:
+        NativeFunction(measure, Exception())
+    line = measure.__code__.co_firstlineno
+    (reason,) = caught.value.args
+    assert reason.endswith(f"line {line + 1} (also line {line + 2})")
+
+
+def test_types_that_do_not_settle_are_located(monkeypatch):
+    def halved(x):
+        while x > 1:
+            x /= 2
+        return x
+
+    monkeypatch.setattr("stgp.compiler.unit._MAX_PASSES", 1)
+    with pytest.raises(UnsupportedError, match=r"do not settle.* in `halved`, line \d+"):
+        NativeFunction(halved, 4)
 
 
 def test_a_reason_quotes_a_comprehension_as_it_was_written():

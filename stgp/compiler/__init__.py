@@ -7,10 +7,10 @@ it emits LLVM assembly. `function.NativeFunction` is the smallest complete use o
 
 The modules, from the bottom up:
 
-- Types: `scalars`, `kinds`, `families`, `inference`, `values`.
+- Types: `scalars`, `kinds`, `subclasses`, `families`, `inference`, `values`.
 - Emitting code: `ir`, `context`, `unit`, `code`, `memory`, `flow`, `versions`.
 - Python's semantics: `numbers`, `arithmetic`, `operators`, `attributes`, `iteration`, `binding`,
-  `records`, `construction`, `generators`, `calls`, `effects`.
+  `attrs_hooks`, `records`, `construction`, `generators`, `calls`, `effects`.
 - Python's syntax: `source`, `bodies`, `scopes`, `displays`, `expressions`, `patterns`,
   `statements`.
 - Built-ins and libraries: `forms`, `runtime`, `callbacks`, `serving`.

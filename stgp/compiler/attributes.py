@@ -17,6 +17,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from stgp.compiler.callbacks import call_back
 from stgp.compiler.code import Code
 from stgp.compiler.errors import NoNativeFormError, UnsupportedError
 from stgp.compiler.families import (
@@ -34,7 +35,7 @@ from stgp.compiler.forms import STAND_INS, InstanceProperty, Intrinsic, find_sta
 from stgp.compiler.kinds import METHOD, MISSING, Family, Keywords, static_family
 from stgp.compiler.memory import boxed, lift, read_field, require_writable, write_field
 from stgp.compiler.scalars import Class, is_flag, memoised
-from stgp.compiler.subclasses import ContainerSubclass, container_base
+from stgp.compiler.subclasses import NEVER_BYPASSED, ContainerSubclass, container_base
 from stgp.compiler.values import Tagged, Unboxed, Value
 
 SUPER = Family(super, "struct", 2)
@@ -100,8 +101,8 @@ def find_member(
         if not is_library(base):
             code.unit.watchlist.read((base, name), functools.partial(vars(base).get, name))
         if name in vars(base):
-            is_override = container and base is not container and hasattr(container, name)
-            if is_override and code.position.is_runtime and not name.startswith("__"):
+            is_override = container and not is_library(base) and hasattr(container, name)
+            if is_override and code.position.is_runtime and name not in NEVER_BYPASSED:
                 # CPython's own code calls some overrides, and bypasses others.
                 raise UnsupportedError(f"a built-in may call `{base.__name__}.{name}`")
             return ClassAttribute(base, vars(base)[name])
@@ -244,8 +245,13 @@ def _read_instance(code: Code, target: Value, name: str, absent: Callable[[], Va
     if is_flag(cls) and name in ("value", "_value_"):
         return code.integer(boxed(code, target).bits)
     if issubclass(cls, enum.Enum) and family.layout == "scalar":
-        if name in ("name", "value") or all(name in vars(one) for one in cls):
-            return by_member(code, target, lambda one: lift(code, getattr(one, name)))
+        if name in ("name", "value") or all(name in vars(one) for one in cls.__members__.values()):
+            return by_member(
+                code,
+                target,
+                lambda one: lift(code, getattr(one, name)),
+                lambda: call_back(code, getattr, [target, lift(code, name)], {}),
+            )
         if name in cls.__members__:
             return code.literal(cls[name])
     member = find_member(code, cls, name)

@@ -3,6 +3,7 @@
 import ast
 import functools
 import textwrap
+from collections.abc import Sequence
 
 import attrs
 
@@ -56,6 +57,14 @@ class Refusal:
 def located(reason: str, place: Place | None) -> str:
     """Append to a reason the code, function and line that it is about, if they are known."""
     return reason if place is None else f"{reason}, at {_quoted_location(place)}"
+
+
+def located_once(reason: str, places: Sequence[Place | None]) -> str:
+    """Append to a reason the first of its places, and only the line numbers of the others."""
+    known = [place for place in places if place is not None]
+    lines = [str(line) for line in dict.fromkeys(place.node.lineno for place in known)][1:]
+    text = located(reason, known[0] if known else None)
+    return f"{text} (also line{'s' * (len(lines) > 1)} {', '.join(lines)})" if lines else text
 
 
 @functools.lru_cache(maxsize=1 << 12)

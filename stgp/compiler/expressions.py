@@ -60,6 +60,7 @@ class Expressions:
         place, body = outer.place, self.scope.body
         if not self.is_runtime:
             place = Place(body.name, body.syntax.originals.get(node, node))
+            code.function.first_place = code.function.first_place or place
         # This runs for every node, so it does without the context manager `Code.at`.
         code.position = outer.moved(code.unit.site(outer.site, node), place)
         try:

@@ -93,13 +93,14 @@ def is_library_value(family: Family) -> bool:
 
 
 def is_named_tuple(cls: Class) -> bool:
-    """Whether a class is a named tuple, with no `__new__` or instance dict of its own."""
+    """Whether a class is a named tuple, with no `__new__` or `__init__` of its own."""
     constructors = [base for base in cls.__mro__[:-2] if "__new__" in vars(base)]
     return (
         issubclass(cls, tuple)
         and len(constructors) == 1
         and "_fields" in vars(constructors[0])
-        and not cls.__dictoffset__
+        and cls.__init__ is object.__init__
+        and all(getattr(cls, name) is getattr(constructors[0], name) for name in cls._fields)
     )
 
 
@@ -158,7 +159,7 @@ def family_of(value: Any) -> Family:
         return tuple_family(len(value)) if len(value) <= MAX_STRUCT_TUPLE else TUPLE
     if isinstance(value, _STATIC) or find_form(value) is not None:
         return static_family(value)
-    if is_named_tuple(cls):
+    if is_named_tuple(cls) and not getattr(value, "__dict__", None):
         return tuple_family(len(value), cls)
     if cls is range and all(map(is_scalar, (value.start, value.stop, value.step))):
         return RANGE

@@ -28,8 +28,6 @@ from stgp.compiler.values import (
     of_kinds,
 )
 
-_MAX_COMBINED_FLAGS = 6
-
 
 def enter(code: Code, label: Label) -> Value:
     """Join the edges to a label, continue there, and return the value that they sent.
@@ -225,25 +223,23 @@ def by_kinds(
     return by_kind(code, rest[0], lambda one: by_kinds(code, values, action, *narrowed, one))
 
 
-def by_member(code: Code, value: Value, action: Callable[[Any], Value]) -> Value:
-    """Switch on a value of an enum class, and write an action for each member."""
+def by_member(
+    code: Code,
+    value: Value,
+    action: Callable[[Any], Value],
+    for_combination: Callable[[], Value] | None = None,
+) -> Value:
+    """Switch on a value of an enum class, and write an action for each member.
+
+    A flag may also be a combination of members, for which `for_combination` is written.
+    """
     if value.is_known:
         return action(value.known)
     members: Any = value.cls
-    otherwise = None
-    if is_flag(members):
-        members = _combinations(members)
-        otherwise = functools.partial(code.hand_back, "it needs the name of a combination of flags")
-    arms = [(encode(member), functools.partial(action, member)) for member in members]
-    return switch_on(code, boxed(code, value).bits, arms, otherwise)
-
-
-def _combinations(flags: Any) -> list[Any]:
-    """Return the named values of a flag class, and every combination if there are few."""
-    values = {0}
-    for member in flags if len(flags) <= _MAX_COMBINED_FLAGS else ():
-        values |= {value | encode(member) for value in values}
-    return [flags(value) for value in sorted(values.union(map(encode, flags.__members__.values())))]
+    assert for_combination or not is_flag(members)
+    actions = {encode(one): functools.partial(action, one) for one in members.__members__.values()}
+    otherwise = for_combination if is_flag(members) else None
+    return switch_on(code, boxed(code, value).bits, list(actions.items()), otherwise)
 
 
 def repeat(code: Code, count: str, body: Callable[[str], object], is_plain: bool = False) -> None:

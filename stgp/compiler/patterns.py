@@ -11,12 +11,14 @@ from collections.abc import Callable, Mapping, Sequence
 from stgp.compiler.attributes import call_method, read_attribute
 from stgp.compiler.bodies import assigned_in
 from stgp.compiler.code import Label, Unreachable
+from stgp.compiler.errors import UnsupportedError
 from stgp.compiler.expressions import Expressions
-from stgp.compiler.families import no_native_form
+from stgp.compiler.families import has_contents, no_native_form
 from stgp.compiler.flow import by_kind, enter, write_block
 from stgp.compiler.iteration import unpack
 from stgp.compiler.memory import lift
 from stgp.compiler.operators import binary, contains, get_item, identical, length, truth
+from stgp.compiler.subclasses import ITEM_METHODS, own_names
 from stgp.compiler.values import Value
 
 _SELF_MATCHING = (bool, int, float, str, list, tuple, dict, set, frozenset)
@@ -94,8 +96,7 @@ class Patterns(Expressions):
 
     def _match_sequence(self, parts: Sequence[ast.pattern], subject: Value, failed: Label) -> None:
         code = self.code
-        if subject.family.layout == "foreign":
-            raise no_native_form(subject.family, "matches")
+        _require_matchable(subject)
         if not issubclass(subject.cls, Sequence) or issubclass(subject.cls, str | bytes):
             code.leave(failed)
         star = next((at for at, part in enumerate(parts) if isinstance(part, ast.MatchStar)), None)
@@ -107,8 +108,7 @@ class Patterns(Expressions):
 
     def _match_mapping(self, pattern: ast.MatchMapping, subject: Value, failed: Label) -> None:
         code = self.code
-        if subject.family.layout == "foreign":
-            raise no_native_form(subject.family, "matches")
+        _require_matchable(subject)
         if not issubclass(subject.cls, Mapping):
             code.leave(failed)
         keys = [self.value(key) for key in pattern.keys]
@@ -140,3 +140,11 @@ class Patterns(Expressions):
         ]
         for value, part in values:
             self._match(part, value, failed)
+
+
+def _require_matchable(subject: Value) -> None:
+    """Refuse a subject whose items only Python can get in the way that a pattern does."""
+    if subject.family.layout == "foreign":
+        raise no_native_form(subject.family, "matches")
+    if has_contents(subject.family) and own_names(subject.cls) & ITEM_METHODS:
+        raise UnsupportedError(f"it matches a `{subject.cls.__name__}`, which overrides indexing")

@@ -1,8 +1,9 @@
 """Which subclasses of `list`, `dict`, `set` and `tuple` compile, and how they are represented.
 
 An instance is an object with one hidden field, `CONTENTS`, which holds a plain container. The
-inherited methods are called on that. CPython often bypasses a subclass's special methods, so a
-class that overrides one has no native form.
+inherited methods are called on that. CPython's own code calls some overrides and bypasses others,
+so an override compiles only where the user's code calls it. A class that overrides a special method
+other than those listed here has no native form.
 """
 
 from __future__ import annotations
@@ -16,7 +17,10 @@ from stgp.compiler.scalars import Class, memoised
 CONTENTS = "#contents"
 
 _CONTAINERS = (list, dict, set, tuple)
-_OVERRIDABLE = {"__init__", "__repr__", "__str__", "__hash__", "__doc__", "__class_getitem__"}
+NEVER_BYPASSED = {"__init__", "__repr__", "__str__", "__hash__"}
+"""The methods whose overrides CPython's own code always calls."""
+ITEM_METHODS = {"__getitem__", "__setitem__", "__delitem__", "__contains__"}
+_OVERRIDABLE = {*NEVER_BYPASSED, *ITEM_METHODS, "__doc__", "__class_getitem__"}
 _CALLED_IMPLICITLY = {"__bool__", "__reversed__", "get", "keys"}
 
 
@@ -37,13 +41,17 @@ def container_base(cls: Class) -> Class | None:
     return next((base for base in cls.__mro__[1:] if base in _CONTAINERS), None)
 
 
+def own_names(cls: Class) -> set[str]:
+    """Return the names that a subclass of a container adds to it or overrides."""
+    return {name for base in cls.__mro__[:-1] if base not in _CONTAINERS for name in vars(base)}
+
+
 def unsupported_override(cls: Class) -> str | None:
     """Return the name of a method that keeps a subclass of a container from compiling, if any."""
     if (base := container_base(cls)) is None:
         return None
     special = {name for name in vars(base) if name.startswith("__")} - _OVERRIDABLE
-    names = (name for owner in cls.__mro__[:-1] if owner is not base for name in vars(owner))
-    return next((name for name in names if name in special | _CALLED_IMPLICITLY), None)
+    return min(own_names(cls) & (special | _CALLED_IMPLICITLY), default=None)
 
 
 def contents_to_pack(instance: Any) -> object:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, TypeAlias
 import attrs
 
 from stgp.compiler.context import FIRST_EXCEPTION, WRITES_GLOBAL
-from stgp.compiler.errors import Place, Refusal, UnsupportedError, located
+from stgp.compiler.errors import Place, Refusal, UnsupportedError, located_once
 from stgp.compiler.inference import Inference
 from stgp.compiler.ir import Module
 from stgp.compiler.kinds import Family, Identity, Kind, KindSet, scalar_family, static_family
@@ -37,6 +37,7 @@ _MAX_NESTED_WRITES = 5
 Doing so makes a callee's result known on the caller's first pass, but uses Python's stack.
 """
 
+_UNSETTLED = "the types of its values do not settle, as when iterators or closures nest without end"
 _REFERENCE = re.compile(r"@function(\d+)\b")
 
 
@@ -51,6 +52,7 @@ class Function:
         creator: The function that first called it.
         result: The kinds that it may return.
         text: The assembly from the latest pass.
+        first_place: The first line of a user's code that was written into it.
         passes: How many times it has been written.
         allocates: Whether it takes memory from the heap.
         callees: The functions that it calls, each with the line of the first call.
@@ -66,6 +68,7 @@ class Function:
     creator: Function | None
     result: KindSet = attrs.Factory(KindSet)
     text: str = ""
+    first_place: Place | None = None
     passes: int = 0
     allocates: bool = False
     callees: dict[Function, Place | None] = attrs.Factory(dict)
@@ -236,7 +239,7 @@ class CompilationUnit(Inference):
                     del self.stale[function]
                     function.start_pass()
                     if function.passes > _MAX_PASSES:
-                        function.refusals.append(Refusal("the types of its values do not settle"))
+                        function.refusals.append(Refusal(_UNSETTLED, function.first_place))
                     else:
                         function.text = function.write(function)
         finally:
@@ -295,19 +298,20 @@ class CompilationUnit(Inference):
     ) -> list[str]:
         """Return the reasons why some functions, or their callees, do not compile.
 
-        A refusal inside the runtime library is reported at the user's line that led to it.
+        A refusal inside the runtime library is reported at the user's line that led to it. A reason
+        that applies in several places is given once.
         """
         places: dict[Function, Place | None] = dict.fromkeys(roots)
-        reasons: dict[str, None] = {}
+        reasons: dict[str, list[Place | None]] = {}
         for function in (queue := list(places)):
             for refusal in function.refusals:
                 if is_wanted(function, refusal):
-                    reasons[located(refusal.reason, refusal.place or places[function])] = None
+                    reasons.setdefault(refusal.reason, []).append(refusal.place or places[function])
             for callee, place in function.callees.items():
                 if callee not in places:
                     places[callee] = place or places[function]
                     queue.append(callee)
-        return list(reasons)
+        return [located_once(reason, found) for reason, found in reasons.items()]
 
     def assembly(self) -> str:
         """Return the whole module. Functions whose assembly is identical are defined once."""

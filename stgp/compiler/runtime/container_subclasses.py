@@ -37,9 +37,10 @@ class Subclass:
 
     @inline
     def __getitem__(self: Any, key: Any) -> Any:
-        if isinstance(self, dict) and hasattr(type(self), "__missing__") and key not in self:
-            return type(self).__missing__(self, key)  # type: ignore[attr-defined]
-        return contents(self)[key]
+        own = contents(self)
+        if isinstance(own, dict) and hasattr(type(self), "__missing__") and key not in own:
+            return type(self).__missing__(self, key)
+        return own[key]
 
     __iadd__, __isub__, __imul__ = map(_in_place, ("__iadd__", "__isub__", "__imul__"))
     __ior__, __iand__, __ixor__ = map(_in_place, ("__ior__", "__iand__", "__ixor__"))

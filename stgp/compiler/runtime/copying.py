@@ -17,7 +17,7 @@ import numpy as np
 from stgp.compiler.attributes import read_attribute
 from stgp.compiler.code import Code
 from stgp.compiler.errors import UnsupportedError
-from stgp.compiler.families import described, is_library, is_plain_class
+from stgp.compiler.families import described, is_plain_class
 from stgp.compiler.flow import by_kind
 from stgp.compiler.forms import form_of, inline, intrinsic
 from stgp.compiler.kinds import IDENTITY_HASH
@@ -26,7 +26,7 @@ from stgp.compiler.numbers import bits_of
 from stgp.compiler.records import is_generated
 from stgp.compiler.runtime.dicts import empty_dict
 from stgp.compiler.runtime.intrinsics import for_each_kind, is_struct, raw_bits
-from stgp.compiler.subclasses import CONTENTS
+from stgp.compiler.subclasses import CONTENTS, own_names
 from stgp.compiler.values import Tagged, Unboxed, Value, of_kind
 
 _ATOMIC_CLASSES = (
@@ -40,7 +40,7 @@ _ATOMIC_CLASSES = (
     Fraction,
     re.Pattern,
 )
-_USED_BY_COPY = ("append", "extend", "items")
+_USED_BY_COPY = ("append", "extend", "items", "__setitem__")
 """The methods of a container's subclass that `copy` calls."""
 _COPY_HOOKS = (
     "__copy__",
@@ -91,12 +91,7 @@ def _clone(code: Code, instance: Tagged) -> Value:
         raise UnsupportedError(f"copying {described(instance.family)} has no native form")
     fields = {name: read_field(code, instance, name) for name in _field_names(code, instance)}
     if CONTENTS in fields:
-        if any(
-            name in vars(base)
-            for base in cls.__mro__
-            if not is_library(base)
-            for name in _USED_BY_COPY
-        ):
+        if not own_names(cls).isdisjoint(_USED_BY_COPY):
             raise UnsupportedError(f"copying {described(instance.family)} calls its own methods")
         fields[CONTENTS] = code.call(copy.copy, fields[CONTENTS])
     return new_record(code, instance.kind, fields)

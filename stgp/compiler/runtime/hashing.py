@@ -62,7 +62,12 @@ def builtin_hash(code: Code, value: Value, /) -> Value:
             return code.call(_float_hash, code.from_double(as_double(code, one)))
         if is_integer(one.cls):
             return code.call(_integer_hash, code.scalar(int, bits_of(one)))
-        return by_member(code, one, lambda member: load_process_constant(code, hash(member)))
+        return by_member(
+            code,
+            one,
+            lambda member: load_process_constant(code, hash(member)),
+            lambda: code.call(in_python, code.static(hash), one),
+        )
 
     return by_kind(code, value, write)
 

@@ -11,13 +11,15 @@ import numpy as np
 from stgp.compiler.callbacks import call_back
 from stgp.compiler.code import Code
 from stgp.compiler.errors import UnsupportedError
-from stgp.compiler.flow import by_kinds
+from stgp.compiler.families import has_contents
+from stgp.compiler.flow import by_kinds, contents_of
 from stgp.compiler.forms import Intrinsic, Writer, form_of, intrinsic, stands_for
 from stgp.compiler.iteration import is_struct_tuple
 from stgp.compiler.memory import fields_of
 from stgp.compiler.numbers import as_index
 from stgp.compiler.scalars import Class, is_numpy, is_scalar_class
-from stgp.compiler.values import Starred, Value
+from stgp.compiler.subclasses import NEVER_BYPASSED, own_names
+from stgp.compiler.values import Starred, Tagged, Value
 from stgp.compiler.versions import call_version
 from stgp.signatures import signature_of
 
@@ -67,7 +69,8 @@ def declinable(write: Writer, fallback: Callable[..., Any] | str) -> Intrinsic:
         return call_back(code, fallback, args, keywords)
 
     def dispatch(code: Code, /, *args: Value, **keywords: Value) -> Value:
-        def narrowed(*values: Value) -> Value | None:
+        def narrowed(*given: Value) -> Value | None:
+            values = [_as_numpy_sees(code, value) for value in given]
             named = dict(zip(keywords, values[len(args) :], strict=True))
             with code.within(*(None if isinstance(v, Starred) else v.family for v in values)):
                 return attempt(code, list(values[: len(args)]), named)
@@ -75,6 +78,15 @@ def declinable(write: Writer, fallback: Callable[..., Any] | str) -> Intrinsic:
         return by_kinds(code, [*args, *keywords.values()], narrowed)
 
     return intrinsic(dispatch)
+
+
+def _as_numpy_sees(code: Code, value: Value) -> Value:
+    """Return the contents of a subclass of `list`, unless NumPy could call one of its methods."""
+    if isinstance(value, Tagged) and has_contents(value.family) and issubclass(value.cls, list):
+        names = own_names(value.cls) - NEVER_BYPASSED - {"__doc__", "__module__"}
+        if names.isdisjoint(vars(np.ndarray)):
+            return contents_of(code, value)
+    return value
 
 
 def numpy_function(*targets: Callable[..., Any]) -> Callable[[W], W]:
