@@ -76,7 +76,7 @@ def test_complex_numbers_as_keys():
         parts = complex(n, z.imag), complex(n), z.conjugate(), n.real, n.imag, z * np.float64(2)
         return list(seen), {z: 1}.get(n), z == n, z != n, not z, parts, f"{z:.1f}"
 
-    check(visit, [(1 + 0j, 1), (2 - 3j, 5), (0j, -0.0), (0.5 + 1e9j, 0.5)])
+    check(visit, [(1 + 0j, 1.0), (2 - 3j, 5.0), (0j, -0.0), (0.5 + 1e9j, 0.5)])
 
 
 def test_a_complex_nan_may_be_the_same_object():

@@ -98,9 +98,9 @@ def is_named_tuple(cls: Class) -> bool:
     return (
         issubclass(cls, tuple)
         and len(constructors) == 1
-        and "_fields" in vars(constructors[0])
+        and (fields := vars(constructors[0]).get("_fields")) is not None
         and cls.__init__ is object.__init__
-        and all(getattr(cls, name) is getattr(constructors[0], name) for name in cls._fields)
+        and all(getattr(cls, name) is getattr(constructors[0], name) for name in fields)
     )
 
 
