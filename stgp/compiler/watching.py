@@ -1,6 +1,7 @@
 """Detects changes to the globals, class members and containers that were compiled into code."""
 
 import functools
+import math
 import operator
 import types
 from collections.abc import Callable, Hashable, Iterable
@@ -21,6 +22,7 @@ class Watchlist:
     def __init__(self) -> None:
         self._values: dict[Hashable, tuple[Callable[[], object], object]] = {}
         self._contents: list[tuple[Callable[[], Iterable[object]], list[object]]] = []
+        self._item_count = 0
         self._shortcut: tuple[list[Callable[[], object]], list[object]] | None = None
         """A fast check: readers written in C, and their results when nothing had changed."""
 
@@ -33,14 +35,17 @@ class Watchlist:
 
     def watch_contents(self, fetch: Callable[[], Iterable[object]]) -> None:
         """Watch that `fetch()` keeps yielding the same objects, such as the items of a list."""
-        self._contents.append((fetch, list(fetch())))
+        self._contents.append((fetch, items := list(fetch())))
+        self._item_count += len(items)
 
-    def has_changed(self) -> bool:
+    def has_changed(self, max_items: float = math.inf) -> bool:
+        """Whether anything has changed. Contents that come to more than `max_items` are skipped."""
+        contents = self._contents if self._item_count <= max_items else []
         try:
             if not self._has_same_values():
                 return True
-            return bool(self._contents) and not all(
-                _are_same(list(fetch()), then) for fetch, then in self._contents
+            return bool(contents) and not all(
+                _are_same(list(fetch()), then) for fetch, then in contents
             )
         except (LookupError, AttributeError, ValueError):  # It was deleted.
             return True

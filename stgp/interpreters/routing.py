@@ -34,6 +34,8 @@ _MIN_SECONDS_PER_CASE = 5e-6
 _MIN_CASES_TO_JUDGE = 50
 """How many cases native code must try before it can be dropped for handing most back."""
 _SHOWN_REASONS = 3
+_MAX_WATCHED_ITEMS = 2_000
+"""How many items of global containers are compared after each case that is handed back."""
 _MAX_RETRIES = 4
 """How often a batch is run again natively, after callbacks have returned new kinds of result."""
 _SAMPLE_SECONDS = 0.05
@@ -279,19 +281,23 @@ class Router(Route, Generic[K]):
 
         Such a case may reach code that the compiler never saw, and change a global that the kernel
         reads. The test is then true, the kernel is dropped, and Python must run the rest of the
-        batch again. Large arrays are slow to compare, so they are watched only if some branch did
-        not compile.
+        batch again. Large globals are slow to compare, so their contents are watched here only if
+        some branch did not compile. The test's time counts as native code's.
         """
         kernel = self._latest_kernel
         assert kernel is not None
-        watcher = ArrayWatcher(math.inf) if kernel.has_uncompiled_code else self._array_watcher
+        watcher, max_items = self._array_watcher, float(_MAX_WATCHED_ITEMS)
+        if kernel.has_uncompiled_code:
+            watcher, max_items = ArrayWatcher(math.inf), math.inf
         token = watcher.token(arrays := kernel.global_arrays)
 
         def has_changed() -> bool:
-            if not kernel.is_stale and watcher.token(arrays) is token:
-                return False
-            self._give_up("a case that was handed back to Python changed a global")
-            return True
+            started = time.perf_counter()
+            if kernel.watchlist.has_changed(max_items) or watcher.token(arrays) is not token:
+                self._give_up("a case that was handed back to Python changed a global")
+                return True
+            self._native.add(0, time.perf_counter() - started)
+            return False
 
         return has_changed
 
