@@ -13,8 +13,9 @@ The modules, from the bottom up:
   `attrs_hooks`, `records`, `construction`, `generators`, `calls`, `effects`.
 - Python's syntax: `source`, `bodies`, `scopes`, `displays`, `expressions`, `patterns`,
   `statements`.
-- Built-ins and libraries: `forms`, `runtime`, `callbacks`, `serving`.
-- Moving data in and out: `addresses`, `absorbing`, `packing`, `unpacking`, `watching`.
+- Built-ins and libraries: `forms`, `runtime`, `clocks`, `purity`, `memo`, `callbacks`, `foreign`,
+  `serving`.
+- Moving data in and out: `addresses`, `absorbing`, `packing`, `images`, `unpacking`, `watching`.
 - Running: `jit`, `cache`, `executable`, `function`.
 - stgp's own loops: `routines`, `buffers`, `buffer_forms`.
 """

@@ -40,6 +40,8 @@ _MAX_RETRIES = 4
 """How often a batch is run again natively, after callbacks have returned new kinds of result."""
 _SAMPLE_SECONDS = 0.05
 """The shortest timing on which native code is compared with Python."""
+_MAX_LOST_SECONDS = 0.15
+"""How much callbacks may lose to Python between comparisons. They start slowly, with no memo."""
 _SECONDS_BEFORE_CHECK = 2.0
 """How long native code with few callbacks runs before its one comparison with Python."""
 _MAX_SLOWDOWN = 1.5
@@ -345,7 +347,7 @@ class Router(Route, Generic[K]):
         """Drop a kernel, for later runs too, if it takes longer than Python."""
         reason, python_each = None, self._python.seconds_each
         if self._callbacks.seconds >= self._seconds_to_compare:
-            if self._callbacks.seconds_each > python_each:
+            if self._callbacks.seconds - self._callbacks.cases * python_each > _MAX_LOST_SECONDS:
                 names = ", ".join(f"`{name}`" for name in kernel.slowest_callbacks())
                 reason = f"it calls library functions ({names}) so often that Python is quicker"
         elif self._native.seconds_each > _MAX_SLOWDOWN * python_each:
