@@ -349,6 +349,11 @@ def test_functions_that_loop_over_simpler_ones(callbacks: list[object]) -> None:
     check(compute, *each(float, (2, 2), (3, 5)))
 
 
+def test_only_minus_one_asks_fromiter_for_every_item() -> None:
+    with pytest.raises(HandedBackError):
+        NativeFunction(lambda count: np.fromiter([1], int, count), -2)(-2)
+
+
 def test_a_table_is_indexed_by_matrices() -> None:
     cases = [(grid % 2,) for (grid,) in each(np.uint8, (3, 4), (1, 2))]
     check(lambda grid: (TABLE[grid, grid + 1], TABLE[1][grid], TABLE.T[grid, grid[:1]]), *cases)

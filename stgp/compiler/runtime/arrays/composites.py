@@ -160,8 +160,10 @@ def _horner(coefficients: Any, x: Any) -> Any:
 @form_of(np.fromiter)
 @inline
 def from_iterable(iter: Any, dtype: Any, count: Any = -1) -> Any:
+    if index(count) < -1:
+        hand_back("it gives `np.fromiter` a count below -1")
     items = []
-    for item in itertools.islice(iter, None if index(count) < 0 else index(count)):
+    for item in itertools.islice(iter, None if count == -1 else index(count)):
         # NumPy would raise for these before it takes the next item.
         if not isinstance(item, int | float | np.number | np.bool_):
             hand_back("it gives `np.fromiter` something other than a number")
