@@ -61,3 +61,16 @@ def test_stored_trials_count_only_for_the_same_problem(tmp_path):
     assert stgp.experiment(curve_problem(), **given) == stgp.experiment(curve_problem(), **given)
     with pytest.raises(stgp.StgpError, match="had another checksum of the cases"):
         stgp.experiment(stgp.Problem.from_examples(NUMBERS, [(x, x) for x in POINTS]), **given)
+
+
+def test_the_table_has_the_score_of_the_program_that_validation_chose():
+    examples, validation = [(x, x**3 + x * x) for x in POINTS], [(x, x) for x in POINTS]
+    problem = stgp.Problem.from_examples(NUMBERS, examples, validation=validation)
+    (outcome,) = stgp.experiment(problem, seeds=1, population=30, generations=5, workers=1).outcomes
+    (trial,) = outcome.trials
+    assert outcome.figures["median_score"] == problem.score(trial.program).value > trial.curve[-1]
+
+
+def test_an_interval_is_not_rounded_to_certainty():
+    trial = stgp.Trial(1, "x", 0.0, 1, 10, (0, 10), (0,), (0.0,), 0.1)
+    assert "99.6% to 100%" in str(stgp.Experiment((stgp.Outcome({}, (trial,) * 1000),)))

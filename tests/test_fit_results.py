@@ -202,3 +202,23 @@ def test_a_killed_fit_resumes_and_a_running_one_is_locked(path, tmp_path, cli):
             process.kill()
     cli("choose", run).refuses("not chosen a formula yet")
     assert cli("resume", run, "--generations", 2, "--json").json["score"] > 0.9
+
+
+def test_a_saved_model_has_no_text_of_a_column_that_it_does_not_use(tmp_path):
+    emails = [f"person{n % 40}@example.org" for n in range(120)]
+    table = pd.DataFrame({"x": range(120), "email": emails, "y": range(1, 241, 2)})
+    model = fit(table, "y", seed=1, generations=1, out=tmp_path / "run").model
+    model.save(tmp_path / "model.json")
+    assert Model.load(tmp_path / "model.json") == model
+    for path in tmp_path.rglob("*.json"):
+        assert "@example.org" not in path.read_text(encoding="utf-8"), path
+
+
+@pytest.mark.parametrize("classes", [(0, 1), (False, True), (0.5, 1.5), ("0", "b")])
+def test_a_class_is_predicted_as_the_value_that_the_table_had(classes, tmp_path):
+    table = pd.DataFrame({"x": range(40), "y": [classes[n >= 20] for n in range(40)]})
+    fit(table, "y", seed=1, generations=1).model.save(tmp_path / "model.json")
+    model = Model.load(tmp_path / "model.json")
+    exec(model.to_python(), names := {})
+    predicted = [*model.predict(table).values[[0, -1]], names["predict"](0), names["predict"](39)]
+    assert list(map(repr, predicted)) == list(map(repr, classes * 2))

@@ -4,6 +4,7 @@ import operator
 import random
 
 import attrs
+import numpy as np
 import pytest
 from hypothesis import find, given, settings
 from hypothesis import strategies as st
@@ -210,3 +211,14 @@ def test_results_may_agree_loosely():
     keeps_meaning(regrouped, sums, same=math.isclose, **options)()
     with pytest.raises(AssertionError, match="which gives"):
         keeps_meaning(regrouped, sums, **options)()
+
+
+def test_dicts_that_hold_nan_or_arrays_are_compared_by_their_items():
+    @stgp.primitive
+    def described(x: float) -> dict[str, object]:
+        return {"missing": float("nan"), "pair": np.array([1.0, 2.0])}
+
+    primitives = set_of([described], {"x": float}, dict[str, object])
+    keeps_meaning(lambda expr: expr, primitives, examples=3)()
+    with pytest.raises(AssertionError):
+        keeps_meaning(lambda expr: stgp.constant({}, type=dict[str, object]), primitives)()

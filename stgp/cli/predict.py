@@ -6,6 +6,8 @@ import argparse
 import sys
 from typing import TYPE_CHECKING, Any
 
+import attrs
+
 from stgp.cli.output import say_json
 from stgp.cli.own_code import declare_model, load_model
 from stgp.terminal import note
@@ -31,7 +33,7 @@ def execute(args: argparse.Namespace) -> int:
 
     cells = read_raw_table(args.table, args.sheet)
     frame = table_to_predict(cells, model.used.values(), notes := list[str]())
-    prediction = model.apply(frame)
+    prediction = attrs.evolve(model, class_type="str").apply(frame)  # Classes print by name.
     notes += prediction.notes
     if args.json:
         say_json(

@@ -7,6 +7,7 @@ import csv
 import io
 import json
 import statistics
+import types
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -26,6 +27,8 @@ def _label(value: object) -> object:
     """A value of the grid as it is shown: a scalar itself, a function's name, or else its repr."""
     if isinstance(value, str | int | float | None):
         return value
+    if isinstance(value, types.FunctionType) and value.__name__ == "<lambda>":
+        return f"<lambda on line {value.__code__.co_firstlineno}>"
     return getattr(value, "__name__", repr(value))
 
 
@@ -66,7 +69,7 @@ class Experiment:
                 [
                     _title(outcome.setting),
                     f"{figures['successes']}/{figures['runs']}",
-                    f"{figures['interval_low']:.0%} to {figures['interval_high']:.0%}",
+                    f"{_percent(figures['interval_low'])} to {_percent(figures['interval_high'])}",
                     *(count and f"{count:,.10g}" for count in counts),
                     figures["median_score"],
                     figures["median_size"],
@@ -138,3 +141,10 @@ class Experiment:
 
     def _repr_html_(self) -> str:
         return tag("pre", str(self)) + self.fitness_svg() + self.success_svg()
+
+
+def _percent(share: float | None) -> str:
+    """A share in whole percent, but with a decimal where that would round it to 0% or 100%."""
+    assert share is not None
+    is_near_an_end = 1e-9 < min(share, 1 - share) < 0.005
+    return f"{share:.1%}" if is_near_an_end else f"{share:.0%}"

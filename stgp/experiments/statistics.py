@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 
 import attrs
 
+from stgp.engine.curves import leading
 from stgp.evaluation.score import ScoreValue
 
 _Z = statistics.NormalDist().inv_cdf(0.975)
@@ -55,9 +56,9 @@ def wilson(successes: int, count: int) -> tuple[float, float]:
     half_width = (
         _Z * math.sqrt(successes * (count - successes) / count + _Z**2 / 4) / (count + _Z**2)
     )
-    return (middle - half_width if successes else 0.0), (
-        middle + half_width if successes < count else 1.0
-    )
+    low = middle - half_width if successes else 0.0
+    high = middle + half_width if successes < count else 1.0
+    return low, high
 
 
 def effort(costs: Sequence[int], count: int) -> int | None:
@@ -123,7 +124,7 @@ class Outcome:
             "median_generation": _median([generation for generation, _ in successes]),
             "median_evaluations": _median(costs),
             "effort": effort(costs, len(trials)),
-            "median_score": _median([trial.curve[-1] for trial in trials]),
+            "median_score": _median([leading(trial.score) for trial in trials]),
             "median_size": _median([trial.size for trial in trials]),
             "median_seconds": _median([trial.seconds for trial in trials]),
         }

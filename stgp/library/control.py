@@ -9,7 +9,7 @@ from stgp.types.markers import Lazy
 T = TypeVar("T")
 N = TypeVar("N", int, float)
 
-MAX_TURNS = 100
+MAX_REPEATS = 100
 """The most iterations of `times` and `while_`."""
 
 
@@ -33,14 +33,14 @@ def seq(first: None, second: None) -> None:
 @primitive
 def times(count: int, work: Lazy[None]) -> None:
     """Do some work `count` times, up to 100."""
-    for _ in range(min(count, MAX_TURNS)):
+    for _ in range(min(count, MAX_REPEATS)):
         work()
 
 
 @primitive
 def while_(condition: Lazy[bool], work: Lazy[None]) -> None:
     """Do some work while a condition holds, up to 100 times."""
-    for _ in range(MAX_TURNS):
+    for _ in range(MAX_REPEATS):
         if not condition():
             return
         work()

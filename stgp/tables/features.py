@@ -58,7 +58,8 @@ class Feature:
             whether it is empty.
         fill: The number that is used for an empty cell.
         level: The category that is tested for.
-        seen: All the levels that the column had in training, so that a new one is noticed.
+        seen: The levels that the column had in training, so that a new one is noticed. If there
+            were over `MAX_LEVELS`, it has only one more than that, and new ones are not noticed.
         unit: A number's unit, as Pint reads it; empty if the table gave none.
         matching: Names the `key` by which cells are compared with a level: "spelling", or "exact"
             if that would not tell the levels apart. Models of format 1 have "loose".
@@ -214,7 +215,7 @@ def _category_features(name: str, column: pd.Series[Any], notes: list[str]) -> I
     missing = Feature(
         name,
         "missing",
-        seen=tuple(sorted(labels)),
+        seen=tuple(sorted(labels[code] for code in order[: MAX_LEVELS + 1])),
         matching="spelling" if are_distinct else "exact",
     )
     has_empty = bool((codes < 0).any())
@@ -277,7 +278,8 @@ def feature_values(
                 where = rows_text(column.index[empty])
                 messages[f"{name!r} is empty in {where}, which is none of its values."] = None
             seen = set(map(key, feature.seen))
-            if new := [level for level in labels if key(level) not in seen]:
+            new = [level for level in labels if key(level) not in seen]
+            if new and len(feature.seen) != MAX_LEVELS + 1:
                 treated = "which equal none of the values that the formula tests for"
                 messages[f"{name!r} has {UNSEEN_VALUES} {brief(new)}, {treated}."] = None
         columns[variable_name(index)] = values
@@ -323,3 +325,17 @@ def features_used(exprs: Sequence[Tree], features: Sequence[Feature]) -> list[in
     """The indexes of the features whose variables appear in some formulas."""
     names = {node.name for expr in exprs for node in expr.nodes if isinstance(node, Variable)}
     return [index for index in range(len(features)) if variable_name(index) in names]
+
+
+def without_unused_levels(
+    features: Sequence[Feature], exprs: Sequence[Tree]
+) -> tuple[Feature, ...]:
+    """The same features, with no text of the table's in those that no formula uses.
+
+    A model is often shared, and a column that it ignores may hold names or addresses.
+    """
+    used = set(features_used(exprs, features))
+    return tuple(
+        feature if index in used else attrs.evolve(feature, level="", seen=())
+        for index, feature in enumerate(features)
+    )

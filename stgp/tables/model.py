@@ -23,6 +23,7 @@ from stgp.tables.language import ABS, ADD, EXP, LOG, MUL, SUB, NodeTuple, number
 from stgp.tables.model_file import read_model, write_model
 from stgp.tables.own_functions import require_runnable
 from stgp.tables.prediction import (
+    ClassType,
     Prediction,
     Ranges,
     calls_in,
@@ -30,6 +31,7 @@ from stgp.tables.prediction import (
     excess_over,
     log_probabilities,
     scores_of,
+    typed_classes,
 )
 from stgp.trees.expr import Expr
 from stgp.trees.primitive import AnyPrimitive
@@ -50,7 +52,7 @@ class Model:
 
     Attributes:
         targets: The names of the columns that are predicted. Only regression has several.
-        classes: The classes of the target; none for regression.
+        classes: The names of the target's classes; none for regression.
         exprs: A formula for each of `outputs`.
         thresholds: One for each formula of a classifier. Without any, they are all 0, and the
             likeliest class is predicted.
@@ -60,7 +62,8 @@ class Model:
         seed: The seed of the fit.
         checksum: The checksum of the rows that were searched.
 
-    For stgp's own use: `__init__`, `used`, and the `features` that the variables stand for.
+    For stgp's own use: `__init__`, `used`, `class_type`, and the `features` that the variables
+    stand for.
 
     Example:
         >>> from stgp.tables import Model, fit
@@ -87,6 +90,7 @@ class Model:
     front: tuple[FrontEntry, ...] = attrs.field(default=(), eq=False)
     seed: int | None = attrs.field(default=None, eq=False)
     checksum: str | None = attrs.field(default=None, eq=False)
+    class_type: ClassType = "str"
 
     @property
     def target(self) -> str:
@@ -217,13 +221,15 @@ class Model:
         if not self.classes:
             values = scores[0] if len(scores) == 1 else scores.T
             return Prediction(values, notes, scores, excess, None)
-        labels = np.array([*self.classes, None], object)[class_codes(scores, self.thresholds)]
+        values_by_code = np.array([*typed_classes(self.classes, self.class_type), None], object)
+        labels = values_by_code[class_codes(scores, self.thresholds)]
         return Prediction(labels, notes, scores, excess, np.exp(log_probabilities(scores)))
 
     def to_python(self) -> str:
         """A module that defines `predict`, a function of one row's cells."""
         require_runnable(self.functions, "The model")
-        return python_source(self._decision_formulas, self.used, self.classes)
+        classes = typed_classes(self.classes, self.class_type)
+        return python_source(self._decision_formulas, self.used, classes)
 
     def to_sympy(self) -> SympyExpr | list[SympyExpr]:
         """The formula as a SymPy expression; or if there are several, a list of them."""
@@ -281,15 +287,21 @@ class Model:
 
     def with_one_formula(self, output: str, expr: Expr[object]) -> Model:
         """For stgp's own use: a model with just one formula, for one of `outputs`."""
-        classes, thresholds = self.classes, self.thresholds
+        classes, thresholds, class_type = self.classes, self.thresholds, self.class_type
         if len(classes) > 2:
             if thresholds:  # From one for the log-probability to one for the log-odds.
                 log = thresholds[classes.index(output)]
                 thresholds = (round(log - math.log1p(-math.exp(log)), 3),)
-            classes = f"not {output}", output
+            classes, class_type = (f"not {output}", output), "str"
         targets = self.targets if classes else (output,)
         return attrs.evolve(
-            self, targets=targets, classes=classes, exprs=(expr,), thresholds=thresholds, front=()
+            self,
+            targets=targets,
+            classes=classes,
+            exprs=(expr,),
+            class_type=class_type,
+            thresholds=thresholds,
+            front=(),
         )
 
 

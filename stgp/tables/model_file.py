@@ -43,6 +43,7 @@ def stored_model(model: Model) -> dict[str, object]:
         "format": FORMAT,
         "targets": model.targets,
         "classes": model.classes,
+        "class_type": model.class_type,
         "features": list(map(attrs.asdict, model.features)),
         "programs": list(map(str, model.exprs)),
         "thresholds": model.thresholds,
@@ -86,6 +87,7 @@ def read_model(
     fields = {
         "targets": tuple(stored["targets"]),
         "classes": tuple(stored["classes"]),
+        "class_type": stored.get("class_type", "str"),
         "features": features,
         "exprs": tuple(map(primitives.parse, stored["programs"])),
         "thresholds": tuple(stored["thresholds"]),

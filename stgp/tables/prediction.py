@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 import attrs
 import numpy as np
@@ -18,6 +18,8 @@ from stgp.trees.nodes import Call
 
 Ranges: TypeAlias = Mapping[str, tuple[float, float]]
 """The least and the greatest value of each numeric column, by its name."""
+ClassType: TypeAlias = Literal["str", "int", "float", "bool"]
+"""The type of the values in a classifier's target column."""
 Labels: TypeAlias = NDArray[np.object_]
 
 
@@ -26,8 +28,9 @@ class Prediction:
     """A model's answers for the rows of a table.
 
     Attributes:
-        values: A number or a class for each row; with several targets, a column for each. It is
-            NaN, or `None` for a class, where a formula is not defined.
+        values: A number or a class for each row; with several targets, a column for each. A class
+            has the type that it had in the table. It is NaN, or `None` for a class, where a formula
+            is not defined.
         notes: What had to be assumed, and which rows are undefined or outside the ranges.
         scores: The value of each formula, in a row of its own.
         excess: For each row, how far its worst input lies outside the range that the model was
@@ -111,3 +114,10 @@ def excess_over(
                 f"to {high:g}, in {rows_text(labels[is_outside])}."
             )
     return excess
+
+
+def typed_classes(classes: Sequence[str], class_type: ClassType) -> list[object]:
+    """The value of each class in the target column, from its name."""
+    if class_type == "bool":
+        return [name == "true" for name in classes]
+    return list(map({"str": str, "int": int, "float": float}[class_type], classes))

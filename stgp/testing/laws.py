@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
 import hypothesis
@@ -287,6 +287,8 @@ def _is_same(a: object, b: object) -> bool:
         return _is_same(a.tolist(), b.tolist() if isinstance(b, np.ndarray | np.generic) else b)
     if isinstance(a, list | tuple) and isinstance(b, list | tuple):
         return len(a) == len(b) and all(map(_is_same, a, b))
+    if isinstance(a, Mapping) and isinstance(b, Mapping):
+        return a.keys() == b.keys() and all(_is_same(a[key], b[key]) for key in a)
     if type(a) is type(b) and not isinstance(a, type) and (fields := fields_of(a)) is not None:
         return _is_same(list(fields.items()), list((fields_of(b) or {}).items()))
     return bool(a == b or (a != a and b != b))

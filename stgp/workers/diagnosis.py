@@ -15,7 +15,7 @@ import numpy as np
 from stgp.errors import brief
 from stgp.workers.module_state import ModuleState
 from stgp.workers.payload import Payload
-from stgp.workers.pickling import is_user_module, module_name_of, package_of
+from stgp.workers.pickling import is_imported_user_module, module_name_of, package_of
 from stgp.workers.pools import WorkerPool
 
 _MAX_CAUSES = 6
@@ -32,7 +32,7 @@ def likely_causes(pool: WorkerPool, payload: Payload) -> str:
     def implausibility(setting: str) -> tuple[bool, bool, bool, str]:
         """Settings that the problem's code names come first, and private ones late."""
         is_unnamed = setting.replace(" ", ".").rpartition(".")[2] not in state.names
-        is_unread = is_unnamed and is_user_module(package_of(setting))
+        is_unread = is_unnamed and is_imported_user_module(package_of(setting))
         return is_unread, is_unnamed, "._" in setting, setting
 
     differing = [setting for setting, text in here.items() if there.get(setting, text) != text]
@@ -78,9 +78,7 @@ class _Survey(NamedTuple):
             context = sys.modules["decimal"].getcontext() if "decimal" in sys.modules else None
             found["decimal.getcontext()"] = str(context and (context.prec, context.rounding))
         for name in filter(str.isidentifier, self.names):
-            # A variable may hold a secret, so only its digest leaves the process.
-            digest = hashlib.sha256(os.fsencode(os.environ.get(name, ""))).hexdigest()[:8]
-            text = f"set (digest {digest})" if name in os.environ else "not set"
+            text = f"set ({_digest(os.environ[name])})" if name in os.environ else "not set"
             found[f"the environment variable {name}"] = text
         for module_name, module in list(sys.modules.items()):
             if package_of(module_name) in self.packages:
@@ -96,13 +94,26 @@ class _Survey(NamedTuple):
             if is_standard and name not in self.names:
                 continue
             if _is_plain(value):
-                yield f"{label}.{name}", brief(value)
+                is_secret = name != "__version__" and _has_text(value)
+                yield f"{label}.{name}", _digest(repr(value)) if is_secret else brief(value)
             elif depth > 1 and self._is_own_object(value):
                 yield from self._settings(f"{label}.{name}", value, depth - 1)
 
     def _is_own_object(self, value: object) -> bool:
         is_module = isinstance(value, types.ModuleType)
         return not is_module and package_of(module_name_of(value)) in self.packages
+
+
+def _digest(text: str) -> str:
+    """Any string may be a password or a token, so only its digest leaves the process."""
+    return f"digest {hashlib.sha256(os.fsencode(text)).hexdigest()[:8]}"
+
+
+def _has_text(value: object) -> bool:
+    """Whether a plain value is or holds a string, apart from the keys of a dict."""
+    if isinstance(value, list | tuple | dict):
+        return any(map(_has_text, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str | bytes)
 
 
 def _is_plain(value: Any, depth: int = 2) -> bool:

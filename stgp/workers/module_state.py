@@ -32,7 +32,7 @@ from stgp.trees.primitive import Primitive
 from stgp.workers.pickling import (
     Pickler,
     defining_module,
-    is_user_module,
+    is_imported_user_module,
     module_name_of,
     package_of,
 )
@@ -176,7 +176,7 @@ class ModuleState:
         """Note that a module is used, and say whether it is the user's."""
         if module not in self._known_modules:
             self._known_modules.add(module)
-            if is_user_module(module):
+            if is_imported_user_module(module):
                 self.modules.add(module)
             elif module in sys.modules and module not in SCRIPTS:
                 self.libraries.add(package_of(module))
@@ -306,7 +306,7 @@ def _wrapped(value: object) -> object:
 def _is_plain_object(value: object) -> bool:
     """Whether an object is a namespace or of a user's class, so its attributes are safe to set."""
     module = type(value).__module__
-    return module in ("types", "argparse", *SCRIPTS) or is_user_module(module)
+    return module in ("types", "argparse", *SCRIPTS) or is_imported_user_module(module)
 
 
 def _attributes(value: object) -> Iterator[tuple[str, object]]:

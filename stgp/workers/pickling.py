@@ -22,7 +22,7 @@ from stgp.interpreters.exports.namespace import SCRIPTS, home_of
 from stgp.trees.primitive import Primitive
 
 
-def is_user_module(name: object) -> bool:
+def is_imported_user_module(name: object) -> bool:
     """Whether a name is that of an imported module of the user's, which is not the running script.
 
     An installed package is a library, unless it imports stgp.
@@ -118,7 +118,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         module = defining_module(function)
         if module not in SCRIPTS and home_of(function) is not None:
             return super().reducer_override(function)
-        if is_user_module(module):
+        if is_imported_user_module(module):
             # cloudpickle would give a lambda or a closure a private copy of its module's globals.
             state = {name: getattr(function, name) for name in _FUNCTION_ATTRIBUTES}
             args = module, function.__code__

@@ -87,7 +87,7 @@ def _is_negative_constant(expr: Expr[object]) -> bool:
 
 
 def python_source(
-    exprs: Sequence[Expr[object]], features: Mapping[str, Feature], classes: Sequence[str]
+    exprs: Sequence[Expr[object]], features: Mapping[str, Feature], classes: Sequence[object]
 ) -> str:
     """A module that defines `predict`, which takes a row's cells and fills in any empty ones.
 
@@ -129,7 +129,7 @@ def python_source(
         return f"return {listed}"
 
     floats = f"tuple[{', '.join(['float'] * len(exprs))}]" if exprs[1:] else "float"
-    result, opening = "str" if classes else floats, [*missing_tests, *fills]
+    result, opening = type(classes[0]).__name__ if classes else floats, [*missing_tests, *fills]
     return plain_module(
         names, "predict", annotations, result, exprs, variables, opening=opening, ending=ending
     )

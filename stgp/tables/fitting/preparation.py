@@ -30,7 +30,7 @@ from stgp.tables.files.headers import units_of
 from stgp.tables.fitting.splitting import Rows, split_rows
 from stgp.tables.fitting.units import with_units
 from stgp.tables.options import ClassWeight, FitOptions
-from stgp.tables.prediction import Ranges
+from stgp.tables.prediction import ClassType, Ranges
 
 MAX_CLASSES = 50
 
@@ -44,6 +44,7 @@ class PreparedTable:
         targets: The names of the columns to predict.
         target_units: The unit of each, or the empty string.
         classes: The classes of the one target; none for regression.
+        class_type: The type that they have in the table.
         actual: For each target, its values, with NaN where it is empty; or each class's number.
         weights: The weight of each row.
         features: What the formulas' variables stand for.
@@ -56,6 +57,7 @@ class PreparedTable:
     targets: tuple[str, ...]
     target_units: tuple[str, ...]
     classes: tuple[str, ...]
+    class_type: ClassType
     actual: Floats
     weights: Floats
     features: tuple[Feature, ...]
@@ -166,6 +168,7 @@ def prepare(frame: pd.DataFrame, options: FitOptions, notes: list[str]) -> Prepa
         targets=tuple(map(str, labels)),
         target_units=target_units,
         classes=classes,
+        class_type=_class_type(frame[labels[0]]) if classes else "str",
         actual=actual,
         weights=weights,
         features=tuple(features),
@@ -244,6 +247,16 @@ def _targets(
             f"The target {name!r} has {len(classes):,} classes, and the limit is {MAX_CLASSES}."
         )
     return classes, codes.astype(np.float64)[None]
+
+
+def _class_type(column: pd.Series[Any]) -> ClassType:
+    """The type of a target's values. Floats that are all whole count as integers."""
+    values = column.drop_duplicates().tolist()
+    if all(isinstance(value, bool | np.bool_) for value in values):
+        return "bool"
+    if not all(type(value) in (int, float) for value in values):
+        return "str"
+    return "int" if all(exact_key(value).lstrip("-").isdigit() for value in values) else "float"
 
 
 def _class_factors(class_weight: Mapping[Any, float], classes: Sequence[str]) -> Floats:

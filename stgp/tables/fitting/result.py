@@ -10,7 +10,7 @@ import attrs
 import numpy as np
 
 from stgp.aliases import Floats
-from stgp.tables.features import features_used
+from stgp.tables.features import features_used, without_unused_levels
 from stgp.tables.fitting.figures import Figures, class_figures, combined_figures, regression_figures
 from stgp.tables.fitting.preparation import PreparedTable
 from stgp.tables.fitting.splitting import Rows
@@ -120,15 +120,17 @@ class Fit:
 def model_of(prepared: PreparedTable, fronts: Sequence[FormulaFront], options: FitOptions) -> Model:
     """The model that has the default formula of each front, one for each target or class."""
     units = zip(prepared.targets, prepared.target_units, strict=True)
+    exprs = [formula.expr for front in fronts for formula in front.formulas]
     model = Model(
         prepared.targets,
         prepared.classes,
-        prepared.features,
+        without_unused_levels(prepared.features, exprs),
         tuple(front.chosen.expr for front in fronts),
         ranges=prepared.ranges,
         units={target: unit for target, unit in units if unit},
         seed=options.seed,
         checksum=prepared.checksum,
+        class_type=prepared.class_type,
     )
     model = attrs.evolve(model, thresholds=_thresholds(model, prepared, options))
     entries = []
