@@ -32,7 +32,7 @@ from stgp.compiler.families import (
 from stgp.compiler.flow import branch, by_kind, by_member, contents_of
 from stgp.compiler.foreign import read_member
 from stgp.compiler.forms import STAND_INS, InstanceProperty, Intrinsic, find_stand_in
-from stgp.compiler.kinds import METHOD, MISSING, Family, Keywords, static_family
+from stgp.compiler.kinds import METHOD, MISSING, Family, Identity, Keywords, static_family
 from stgp.compiler.memory import boxed, lift, read_field, require_writable, write_field
 from stgp.compiler.scalars import Class, is_flag, memoised
 from stgp.compiler.subclasses import NEVER_BYPASSED, ContainerSubclass, container_base
@@ -47,6 +47,7 @@ _METHODS = (
 )
 _SET_FIELDS = ("_keys", "_hashes", "_table", "_filled")
 """The fields that the methods of a set read from another, which may be of a subclass."""
+_FIXED_ENUM_ATTRIBUTES = ("name", "value")
 _CONSTANT_CLASSES = (np.finfo, np.iinfo, np.dtype, type(sys.float_info))
 """Classes whose instances have constant attributes, which are read while compiling."""
 
@@ -245,19 +246,17 @@ def _read_instance(code: Code, target: Value, name: str, absent: Callable[[], Va
     if is_flag(cls) and name in ("value", "_value_"):
         return code.integer(boxed(code, target).bits)
     if issubclass(cls, enum.Enum) and family.layout == "scalar":
-        if name in ("name", "value") or all(name in vars(one) for one in cls.__members__.values()):
-            return by_member(
-                code,
-                target,
-                lambda one: lift(code, getattr(one, name)),
-                lambda: call_back(code, getattr, [target, lift(code, name)], {}),
-            )
+        members = cls.__members__.values()
+        if name in _FIXED_ENUM_ATTRIBUTES or any(name in vars(one) for one in members):
+            return _read_enum_attribute(code, target, name, absent)
         if name in cls.__members__:
             return code.literal(cls[name])
     member = find_member(code, cls, name)
     is_slot = member is not None and isinstance(member.value, types.MemberDescriptorType)
 
     def from_class() -> Value:
+        if member is None and _has_unknown_attributes(code, family):
+            code.hand_back(f"it reads `{name}` of {described(family)}")
         if member is None or (is_slot and is_plain_class(cls)):
             return absent()
         return _bind_member(code, member, name, target, cls)
@@ -272,12 +271,38 @@ def _read_instance(code: Code, target: Value, name: str, absent: Callable[[], Va
     return _field_or(code, target, name, from_class)
 
 
+def _read_enum_attribute(
+    code: Code, target: Value, name: str, absent: Callable[[], Value]
+) -> Value:
+    """Read an attribute that members of an enum store, and watch it."""
+
+    def read(member: enum.Enum) -> Value:
+        if name in _FIXED_ENUM_ATTRIBUTES:
+            return lift(code, getattr(member, name))
+        fetch = functools.partial(getattr, member, name, MISSING)
+        value = code.unit.watchlist.read((Identity(member), name), fetch)
+        return absent() if value is MISSING else lift(code, value)
+
+    def read_of_combination() -> Value:
+        return call_back(code, getattr, [target, lift(code, name)], {})
+
+    return by_member(code, target, read, read_of_combination)
+
+
 def _has_visible_fields(code: Code, family: Family) -> bool:
     """Whether the current code may access a family's fields.
 
     A stand-in's are for the runtime only.
     """
     return family.layout == "object" and (code.position.is_runtime or is_plain_class(family.cls))
+
+
+def _has_unknown_attributes(code: Code, family: Family) -> bool:
+    """Whether an object such as a `Queue` may have attributes that its stand-in lacks."""
+    has_own_attributes = family.cls.__dictoffset__ != 0 and not issubclass(family.cls, dict)
+    return (
+        family.layout == "object" and has_own_attributes and not _has_visible_fields(code, family)
+    )
 
 
 def _field_or(code: Code, target: Value, name: str, otherwise: Callable[[], Value]) -> Value:

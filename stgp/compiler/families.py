@@ -93,7 +93,7 @@ def is_library_value(family: Family) -> bool:
 
 
 def is_named_tuple(cls: Class) -> bool:
-    """Whether a class is a named tuple, with no `__new__` or `__init__` of its own."""
+    """Whether a class is a named tuple, with no constructor or sequence method of its own."""
     constructors = [base for base in cls.__mro__[:-2] if "__new__" in vars(base)]
     return (
         issubclass(cls, tuple)
@@ -101,7 +101,14 @@ def is_named_tuple(cls: Class) -> bool:
         and (fields := vars(constructors[0]).get("_fields")) is not None
         and cls.__init__ is object.__init__
         and all(getattr(cls, name) is getattr(constructors[0], name) for name in fields)
+        and not _overridden_sequence_method(cls)
     )
+
+
+def _overridden_sequence_method(cls: Class) -> str | None:
+    """Name a tuple's override that CPython's own code calls in some places and not in others."""
+    names = "__iter__", "__len__", "__getitem__"
+    return next((name for name in names if getattr(cls, name) is not getattr(tuple, name)), None)
 
 
 @memoised
@@ -248,6 +255,8 @@ def _obstacle(cls: Class) -> str | None:
         return None
     if issubclass(cls, enum.Enum):
         return "it is an enum with special methods or unusual values"
+    if issubclass(cls, tuple) and (method := _overridden_sequence_method(cls)):
+        return f"its class overrides `tuple.{method}`"
     hooks = (
         hook
         for base in cls.__mro__

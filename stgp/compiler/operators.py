@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import ast
+import collections
 import contextlib
 import enum
 import functools
+import inspect
 import operator
 import re
 from collections.abc import Callable
@@ -18,7 +20,13 @@ from stgp.compiler.arithmetic import COMPARISONS, Operator
 from stgp.compiler.attributes import as_instance_of, call_method, find_member
 from stgp.compiler.callbacks import call_back
 from stgp.compiler.code import Code, Label, Unreachable
-from stgp.compiler.families import described, has_identity, is_library_value, no_native_form
+from stgp.compiler.families import (
+    described,
+    has_identity,
+    is_library,
+    is_library_value,
+    no_native_form,
+)
 from stgp.compiler.flow import branch, by_kind, by_kinds, by_member, contents_of, enter
 from stgp.compiler.iteration import iterate
 from stgp.compiler.kinds import COMPLEX, STRING
@@ -54,6 +62,7 @@ UNARY_OPERATORS: dict[type[ast.AST], Operator] = {
     ast.Invert: operator.invert,
 }
 _MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "gt": "lt", "le": "ge", "ge": "le"}
+_CONCATENATING_CLASSES = (list, tuple, str, bytes, collections.deque)
 
 
 def known_condition(holds: object) -> str:
@@ -185,9 +194,26 @@ def in_place(code: Code, op: Operator, left: Value, right: Value) -> Value:
     name = f"__i{op.__name__.rstrip('_')}__"
 
     def apply(a: Value, b: Value) -> Value:
-        return _try_method(code, a, name, b, lambda: _binary(code, op, a, b))
+        def update() -> Value:
+            return _try_method(code, a, name, b, lambda: _binary(code, op, a, b))
+
+        # The `+=` of these two classes, but not of their subclasses, comes after any `__radd__`.
+        if op is operator.add and a.cls in (list, collections.deque):
+            if issubclass(b.cls, np.ndarray | np.generic):
+                return _binary(code, op, a, b)
+            if _radd_comes_first(code, a, b):
+                return _try_method(code, b, "__radd__", a, update)
+        return update()
 
     return by_kinds(code, (left, right), apply)
+
+
+def _radd_comes_first(code: Code, a: Value, b: Value) -> bool:
+    """Whether `a + b` calls a user's `__radd__` before the concatenation of a built-in sequence."""
+    if not issubclass(a.cls, _CONCATENATING_CLASSES) or is_library(b.cls):
+        return False
+    is_overridden = inspect.isfunction(getattr(a.cls, "__add__", None))
+    return not is_overridden and find_member(code, b.cls, "__radd__") is not None
 
 
 def _binary(code: Code, op: Operator, a: Value, b: Value) -> Value:
@@ -264,6 +290,8 @@ def _by_methods(code: Code, op: Operator, a: Value, b: Value) -> Value:
             is_overridden = getattr(b.cls, reflected, None) is not getattr(a.cls, reflected, None)
             if op in COMPARISONS or is_overridden:
                 attempts.reverse()
+    if op is operator.add and _radd_comes_first(code, a, b):
+        attempts = [(b, "__radd__", a), (a, "__add__", b)]
 
     def attempt_from(index: int) -> Value:
         if index < len(attempts):

@@ -18,6 +18,7 @@ from stgp.compiler.context import Word
 from stgp.compiler.families import family_of
 from stgp.compiler.inference import GLOBAL
 from stgp.compiler.ir import WORD
+from stgp.compiler.kinds import Family
 from stgp.compiler.memo import Memo, write_lookup
 from stgp.compiler.packing import Packer, Segment, UnexpectedKindError
 from stgp.compiler.scalars import encode
@@ -88,7 +89,7 @@ class CallbackServer:
             return callback(args)
 
     def _remembered(
-        self, callback: Callback, args: list[object], result: object, key: int, slot: int
+        self, callback: Callback, args: list[object], result: Any, key: int, slot: int
     ) -> int:
         """Add a result to the memo, and return its entry. Raises `UnexpectedKindError`."""
         assert self._memo is not None
@@ -99,6 +100,8 @@ class CallbackServer:
             image = Segment(array.array("q", (kind.tag, bits)))
         else:
             packer = Packer(self._unit, is_private=True)
+            if kind is not None and _is_read_only_array(result, family):
+                result = self._viewed_in_place(result)
             image = packer.pack_image(callback.result, result)
             kept += packer.foreign
         self._kept.append(kept)
@@ -111,7 +114,7 @@ class CallbackServer:
         if kind is not None and family.layout == "scalar":
             return kind.tag, encode(result)
         if kind is not None and family.layout == "struct" and family.cls is np.ndarray:
-            if not result.flags.writeable and not is_native(result):
+            if _is_read_only_array(result, family):
                 result = self._viewed_in_place(result)
             elif result.flags.c_contiguous and not is_native(result):
                 return self._placed_array(kind.tag, result)
@@ -156,3 +159,9 @@ class CallbackServer:
             return None
         self._context[Word.HEAP_TOP] = top + size
         return top
+
+
+def _is_read_only_array(result: Any, family: Family) -> bool:
+    """Whether a result is a read-only array in Python's memory. A copy of it would be writable."""
+    is_array = family.layout == "struct" and family.cls is np.ndarray
+    return is_array and not result.flags.writeable and not is_native(result)

@@ -7,6 +7,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from stgp.compiler.forms import form_of, inline, stands_for
 from stgp.compiler.runtime.hashing import string_hash
 from stgp.compiler.runtime.intrinsics import (
@@ -43,9 +45,16 @@ def _is_unchanged(text: Any, encoding: Any, errors: Any) -> Any:
     return text.isascii() and encoding in _ASCII_SUPERSETS and errors in _ERROR_HANDLERS
 
 
+@inline
+def _require_bytes(value: Any) -> None:
+    if type(value) is not bytes:
+        hand_back("it gives a method of bytes something other than bytes")
+
+
 def _find(data: Any, wanted: Any) -> Any:
     if type(wanted) is bytes:
         return _as_string(data).find(_as_string(wanted))
+    _require_bytes(data)
     byte = _byte(wanted)
     for at in range(len(data)):
         if item_at(data, at) == byte:
@@ -55,8 +64,7 @@ def _find(data: Any, wanted: Any) -> Any:
 
 def _as_string(data: Any) -> Any:
     """Decode as Latin-1, so that the methods of strings can be used."""
-    if type(data) is not bytes:
-        hand_back("it gives a method of bytes something other than bytes")
+    _require_bytes(data)
     return _copied_into(new_string(len(data)), data)
 
 
@@ -151,6 +159,8 @@ def from_bytes(bytes: Any, byteorder: Any = "big", *, signed: Any = False) -> An
 
 @inline
 def _as_bytes(items: Any) -> Any:
+    if isinstance(items, np.ndarray | np.generic):  # `bytes` would take an integer as a length.
+        return items.tobytes()
     if isinstance(items, int):
         hand_back("it gives `from_bytes` an integer")
     return bytes(items)

@@ -279,7 +279,10 @@ class Dict:
 
     @inline
     def update(self, other: Any = MISSING, /, **named: Any) -> None:
-        if isinstance(other, dict):
+        # An `OrderedDict` calls a subclass's `__getitem__`, and other dicts bypass it.
+        if type(other) is dict or (
+            isinstance(other, dict) and not isinstance(self, collections.OrderedDict)
+        ):
             for key, value in other.items():
                 self[key] = value
         elif hasattr(type(other), "keys"):

@@ -154,8 +154,6 @@ class List(Sequence):
 
     @inline
     def __iadd__(self: Any, items: Any) -> Any:
-        if hasattr(type(items), "__array__"):
-            return NotImplemented  # NumPy's `__radd__` comes first.
         self.extend(items)
         return self
 

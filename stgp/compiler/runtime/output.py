@@ -23,15 +23,17 @@ def write_output(code: Code, *args: Value, **keywords: Value) -> None:
     code.abandon_path(NoNativeFormError("it prints or logs"))
 
 
-def _log(level: int, code: Code, logger: Value, *args: Value, **keywords: Value) -> None:
+def _log(
+    level: int, code: Code, logger: Value, msg: Value, *args: Value, **keywords: Value
+) -> None:
     """Write a logging call, which does nothing if the logger is disabled for its level."""
     is_enabled = functools.partial(logger.known.isEnabledFor, level)
     if code.unit.watchlist.read((logger.known, level), is_enabled):
         write_output.write(code)
 
 
-def _log_to_root(level: int, code: Code, *args: Value, **keywords: Value) -> None:
-    _log(level, code, code.static(logging.root))
+def _log_to_root(level: int, code: Code, msg: Value, *args: Value, **keywords: Value) -> None:
+    _log(level, code, code.static(logging.root), msg)
 
 
 @stands_for(logging.Logger)
