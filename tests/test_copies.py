@@ -237,13 +237,21 @@ class Thawed(Night):
     pass
 
 
+@dataclasses.dataclass(frozen=True)
+class Ticking:
+    count: int = 0
+
+    def tick(self):
+        object.__setattr__(self, "count", self.count + 1)
+
+
 def test_deeply_immutable_values_are_not_copied():
     night = Night(datetime.date(2026, 1, 1))
     leaves = Decimal(1), Fraction(1, 3), Path("a"), UUID(int=1), re.compile("a"), pd.Timestamp(0)
     value = Stay((night, night, Span(leaves), frozenset({night})))
     assert deep_copy(value) is value
     assert deep_copy([value])[0] is value
-    for other in WithCache(), WithCacheAndSlots(), Thawed(1):
+    for other in WithCache(), WithCacheAndSlots(), Thawed(1), Ticking():
         assert deep_copy(other) is not other
 
 

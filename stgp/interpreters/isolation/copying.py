@@ -38,6 +38,9 @@ _C_CLASS_FLAGS = 1 << 7 | 1 << 8
 """`Py_TPFLAGS_DISALLOW_INSTANTIATION` and `Py_TPFLAGS_IMMUTABLETYPE`, which only C classes have."""
 _DICT_CLASSES = (dict, collections.Counter, collections.OrderedDict, collections.defaultdict)
 _COPY_HOOKS = ("__deepcopy__", "__reduce__", "__reduce_ex__", "__getattribute__", "__new__")
+_BYPASSES_FREEZING = frozenset({"__setattr__", "__dict__", "vars"})
+_BUILDING_METHODS = ("__init__", "__post_init__", "__attrs_post_init__", "__setstate__")
+"""The methods that write a frozen object's fields before it is in use."""
 
 
 class _NeedsDeepcopyError(Exception):
@@ -242,17 +245,28 @@ def _is_named_tuple(cls: type) -> bool:
 def is_frozen_class(cls: type) -> bool:
     """Whether the instances of a dataclass or an attrs class can gain or change no attribute.
 
-    A `cached_property` gets round the freezing, and a `State` is meant to be changed.
+    A `cached_property` gets round the freezing, as does a method that calls `object.__setattr__`. A
+    `State` is meant to be changed.
     """
     params = vars(cls).get("__dataclass_params__")
     is_frozen_attrs = inspect.getattr_static(cls, "__setattr__") is vars(_Frozen)["__setattr__"]
     is_frozen = params.frozen if params else is_frozen_attrs
-    members = (member for base in cls.__mro__ for member in vars(base).values())
+    members = [item for base in cls.__mro__ for item in vars(base).items()]
     # A slotted attrs class implements its cached properties in `__getattr__`.
     has_cache = hasattr(cls, "__getattr__") or any(
-        isinstance(member, functools.cached_property) for member in members
+        isinstance(member, functools.cached_property) for _, member in members
     )
-    return is_frozen and not has_cache and not issubclass(cls, State)
+    exempt = (*_BUILDING_METHODS, "__setattr__")  # That one does the freezing.
+    has_writer = any(_may_write_fields(member) for name, member in members if name not in exempt)
+    return is_frozen and not has_cache and not has_writer and not issubclass(cls, State)
+
+
+def _may_write_fields(member: object) -> bool:
+    """Whether a method or a property names one of the ways to change a frozen object."""
+    function = member.fget if isinstance(member, property) else member
+    if not inspect.isfunction(function):
+        return False
+    return not _BYPASSES_FREEZING.isdisjoint(function.__code__.co_names)
 
 
 @attrs.frozen
