@@ -80,9 +80,12 @@ def write_lookup(code: Code, request: Value, words: Value, *args: Value) -> Valu
     with contextlib.suppress(Unreachable):
         code.hand_back("the table of callbacks' results is full")
     entry = bits_of(enter(code, found))
-    code.set_word(Word.HEAP_TOP, key)
+    code.set_word(Word.HEAP_TOP, key)  # This frees the key.
+    # A scalar or a foreign result is read in place. Any other may be changed, so it is copied.
     has_no_links = code.op("icmp eq", code.load(entry, 3 * WORD), 0)
-    code.when(has_no_links, lambda: code.return_value(code.integer(code.load(entry))), False)
+    code.when(
+        has_no_links, lambda: code.return_value(code.integer(code.load(entry))), is_rare=False
+    )
     return code.integer(copy_image(code, entry))
 
 
@@ -127,7 +130,7 @@ class Memo:
     def __init__(self) -> None:
         self._slots = np.zeros(1 << _SLOT_BITS, np.int64)
         self._entries: list[object] = []
-        self._numbers: dict[Hashable, object] = {}
+        self._interned: dict[Hashable, object] = {}
         self._words = 0
 
     @property
@@ -141,16 +144,16 @@ class Memo:
     def clear_if_full(self) -> None:
         """Call this only between native calls, since results refer to what entries keep alive."""
         if self._is_full:
-            self._slots[:], self._entries, self._numbers, self._words = 0, [], {}, 0
+            self._slots[:], self._entries, self._interned, self._words = 0, [], {}, 0
 
     def interned(self, result: object) -> object:
         """Return one object for all identical fractions or decimals, since keys hold their `id`."""
         if self._is_full:
             return result
         if type(result) is fractions.Fraction:
-            return self._numbers.setdefault(result.as_integer_ratio(), result)
+            return self._interned.setdefault(result.as_integer_ratio(), result)
         if type(result) is decimal.Decimal and not result.is_nan():
-            return self._numbers.setdefault(str(result), result)
+            return self._interned.setdefault(str(result), result)
         return result
 
     def add(self, key: int, slot: int, image: Segment, kept: list[object]) -> int:

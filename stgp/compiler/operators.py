@@ -62,6 +62,7 @@ UNARY_OPERATORS: dict[type[ast.AST], Operator] = {
     ast.Invert: operator.invert,
 }
 _MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "gt": "lt", "le": "ge", "ge": "le"}
+_COMPARES_NANS = "it compares two NaNs, which may be one object"
 _CONCATENATING_CLASSES = (list, tuple, str, bytes, collections.deque)
 
 
@@ -156,15 +157,15 @@ def equal_items(code: Code, left: Value, right: Value) -> str:
         if a.cls is b.cls and a.family.layout == "scalar" and is_float(a.cls):
             x, y = as_double(code, a), as_double(code, b)
             both_nan = code.let(f"and i1 {is_nan(code, x)}, {is_nan(code, y)}")
-            code.hand_back_if(both_nan, "it compares two NaNs, which may be one object")
-        elif a.cls is b.cls is not np.ndarray and is_library_value(a.family):
-            is_equal = truth(code, binary(code, operator.eq, a, b))
-            is_same = code.op("icmp eq", bits_of(a), bits_of(b))
-            is_one_nan = code.let(f"and i1 {is_same}, {code.negate(is_equal)}")
-            code.hand_back_if(is_one_nan, "it compares two NaNs, which may be one object")
-            return code.boolean(is_equal)
+            code.hand_back_if(both_nan, _COMPARES_NANS)
         elif a.cls is b.cls is np.ndarray:
             code.hand_back("it compares arrays that are inside containers")
+        elif a.cls is b.cls and is_library_value(a.family):
+            is_equal = truth(code, binary(code, operator.eq, a, b))
+            is_same = code.op("icmp eq", bits_of(a), bits_of(b))
+            is_same_nan = code.let(f"and i1 {is_same}, {code.negate(is_equal)}")
+            code.hand_back_if(is_same_nan, _COMPARES_NANS)
+            return code.boolean(is_equal)
         elif a.family == b.family and (has_identity(a.family) or a.family == STRING):
             is_same_object = code.op("icmp eq", bits_of(a), bits_of(b))
             return branch(code, is_same_object, lambda: code.literal(True), lambda: compared(a, b))

@@ -25,8 +25,8 @@ from stgp.compiler.unit import CompilationUnit
 
 _PURE_BUILTINS = (ascii, bin, format, hex, oct, pow, repr, round, float, int, str, complex, bytes)
 _PARSERS = (bytes.fromhex, date.fromisoformat, datetime.fromisoformat, datetime.strptime)
-_OTHERS = (str.maketrans, np.finfo, np.iinfo)
-_PURE_CALLABLES = set(map(Identity, (*_PURE_BUILTINS, *_PARSERS, *_OTHERS)))
+_PURE_CONSTRUCTORS = (str.maketrans, np.finfo, np.iinfo)
+_PURE_CALLABLES = set(map(Identity, (*_PURE_BUILTINS, *_PARSERS, *_PURE_CONSTRUCTORS)))
 _PURE_MODULES = re.compile(
     r"c?math|_?statistics|numpy(\.linalg|\.fft|\.lib\.stride_tricks)?"
     r"|scipy\.(special|linalg|spatial\.distance)(\..*)?"

@@ -64,7 +64,7 @@ def _is_atomic(code: Code, value: Value) -> Value:
 
 
 @intrinsic
-def _is_users(code: Code, value: Value) -> Value:
+def _is_users_object(code: Code, value: Value) -> Value:
     """Whether a value is an instance of a user's class, which may be a subclass of a container."""
     return by_kind(
         code,
@@ -136,7 +136,7 @@ def _copy_parts(value: Any, memo: dict[int, int]) -> Any:
     """Deep-copy a value of one kind. `memo` maps each original's address to its copy's."""
     if isinstance(value, np.ndarray):
         return value.copy(order="K")
-    if isinstance(value, tuple | types.MethodType) and not _is_users(value):
+    if isinstance(value, tuple | types.MethodType) and not _is_users_object(value):
         return _copy_fields(value, memo) if is_struct(value) else tuple(_copies(value, memo))
     if (address := memo.get(raw_bits(value), 0)) != 0:
         return _from_memo(value, address)
@@ -146,7 +146,7 @@ def _copy_parts(value: Any, memo: dict[int, int]) -> Any:
         return result
     result = _blank(value)
     memo[raw_bits(value)] = _to_memo(value, result)
-    if _is_users(value):
+    if _is_users_object(value):
         _copy_fields(result, memo)
     elif isinstance(value, list | collections.deque):
         result.extend(_copies(value, memo))
@@ -166,7 +166,7 @@ def _copies(items: Any, memo: dict[int, int]) -> Any:
 @inline
 def _blank(value: Any) -> Any:
     """Return an empty container of a value's class, or a shallow copy of an object."""
-    if _is_users(value):
+    if _is_users_object(value):
         return _clone(value)
     if isinstance(value, list):
         return []
@@ -192,7 +192,7 @@ def shallow_copy(x: Any) -> Any:
 
 
 def _shallow_copy(x: Any) -> Any:
-    if _is_users(x):
+    if _is_users_object(x):
         return _clone(x)
     if _is_atomic(x) or isinstance(x, tuple):
         return x

@@ -278,7 +278,7 @@ class Dict:
         self._size, self._first, self._changes = 0, 0, self._changes + 1
 
     @inline
-    def update(self, other: Any = MISSING, /, **named: Any) -> None:
+    def update(self: Any, other: Any = MISSING, /, **named: Any) -> None:
         # An `OrderedDict` calls a subclass's `__getitem__`, and other dicts bypass it.
         if type(other) is dict or (
             isinstance(other, dict) and not isinstance(self, collections.OrderedDict)

@@ -16,21 +16,27 @@ from stgp.compiler.runtime.intrinsics import hand_back, index, new
 _WAITS = "it waits for a queue"
 
 
-def _register(cls: type, container: type) -> None:
+def _add_constructor(cls: type, container: type) -> None:
     @form_of(cls)
     @inline
     def make_queue(maxsize: Any = 0) -> Any:
         return new(cls, _items=container(), _limit=maxsize, _unfinished=0)
 
 
-_register(queue.Queue, collections.deque)
-_register(queue.LifoQueue, list)
-_register(queue.PriorityQueue, list)
+_add_constructor(queue.Queue, collections.deque)
+_add_constructor(queue.LifoQueue, list)
+_add_constructor(queue.PriorityQueue, list)
+
+
+@inline
+def _check_timeout(timeout: Any) -> None:
+    if timeout is not None and timeout < 0:
+        hand_back("it gives a queue a negative timeout")
 
 
 @stands_for(queue.Queue)
 class Queue:
-    """It also has the methods of the two subclasses."""
+    """The stand-in for `LifoQueue` and `PriorityQueue` too."""
 
     _items: Any
     _limit: Any
@@ -54,8 +60,7 @@ class Queue:
         return 0 < index(self._limit) <= len(self._items)
 
     def put(self, item: Any, block: Any = True, timeout: Any = None) -> None:
-        if timeout is not None and timeout < 0:
-            hand_back(_WAITS)
+        _check_timeout(timeout)
         if self.full():
             if block:
                 hand_back(_WAITS)
@@ -67,8 +72,7 @@ class Queue:
         self._unfinished += 1
 
     def get(self, block: Any = True, timeout: Any = None) -> Any:
-        if timeout is not None and timeout < 0:
-            hand_back(_WAITS)
+        _check_timeout(timeout)
         if not self._items:
             if block:
                 hand_back(_WAITS)

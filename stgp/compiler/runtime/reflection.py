@@ -79,7 +79,11 @@ def _by_name(
 def get_attribute(code: Code, target: Value, name: Value, default: Value | None = None, /) -> Value:
     otherwise = None if default is None else lambda: default
     return _by_name(
-        code, target, name, lambda one, text: read_attribute(code, one, text, otherwise), True
+        code,
+        target,
+        name,
+        lambda one, text: read_attribute(code, one, text, otherwise),
+        is_read=True,
     )
 
 
@@ -93,7 +97,9 @@ def has_attribute(code: Code, target: Value, name: Value, /) -> Value:
 @form_of(setattr)
 @intrinsic
 def set_attribute(code: Code, target: Value, name: Value, value: Value, /) -> None:
-    _by_name(code, target, name, lambda one, text: write_attribute(code, one, text, value), False)
+    _by_name(
+        code, target, name, lambda one, text: write_attribute(code, one, text, value), is_read=False
+    )
 
 
 @form_of(id)

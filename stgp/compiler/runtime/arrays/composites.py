@@ -46,7 +46,9 @@ def _pad(
         if name == "constant":
             fill = constant_values or code.integer(0)
             return code.call(_pad_with_constant, source.value(code), widths, fill)
-        return code.call(_pad_with_own, source.value(code), widths, code.literal(name == "wrap"))
+        return code.call(
+            _pad_with_own_items, source.value(code), widths, code.literal(name == "wrap")
+        )
 
     return with_array(code, array, pad)
 
@@ -68,7 +70,8 @@ def _pad_widths(code: Code, given: Value, ndim: int) -> Value:
 
 
 @inline
-def _embedded(a: Any, widths: Any, fill: Any) -> Any:
+def _with_margins(a: Any, widths: Any, fill: Any) -> Any:
+    """Return a vector or a matrix inside margins of one value."""
     (top, bottom), (left, right) = widths[0], widths[-1]
     if a.ndim == 1:
         vector = np.full(top + len(a) + bottom, fill, a.dtype)
@@ -83,13 +86,13 @@ def _embedded(a: Any, widths: Any, fill: Any) -> Any:
 def _pad_with_constant(a: Any, widths: Any, fill: Any) -> Any:
     if a.ndim == 2 and not has_c_order(a):
         return in_python(np.pad, a, widths, constant_values=fill)
-    return _embedded(a, widths, fill)
+    return _with_margins(a, widths, fill)
 
 
-def _pad_with_own(a: Any, widths: Any, wraps: bool) -> Any:
+def _pad_with_own_items(a: Any, widths: Any, wraps: bool) -> Any:
     if not (a.size and has_c_order(a)):
         return in_python(np.pad, a, widths, "wrap" if wraps else "edge")
-    result = _embedded(a, widths, 0)
+    result = _with_margins(a, widths, 0)
     _fill_margins(result, widths[0][0], len(a), wraps)
     if a.ndim == 2:
         _fill_margins(result.T, widths[-1][0], a.shape[-1], wraps)
