@@ -69,6 +69,21 @@ def test_the_attributes_of_an_enums_members_are_read_one_by_one_and_watched():
     assert native.executable.is_stale
 
 
+def test_the_text_that_an_enum_makes_is_not_remembered():
+    symbols = {1: "a"}
+
+    class Suit(enum.Enum):
+        CLUBS = 1
+
+        def __str__(self):
+            return symbols[self.value]
+
+    native = NativeFunction(lambda suit: f"{suit}{Suit.CLUBS:>2}", Suit.CLUBS)
+    assert native(Suit.CLUBS) == "a a"
+    symbols[1] = "b"
+    assert native(Suit.CLUBS) == "b b"
+
+
 def writes_a_remembered_view(n):
     view = np.broadcast_to(1.0, n)
     view[0] = 2

@@ -145,7 +145,7 @@ def _folded(
     given = [*args, *keywords.values()]
     if not all(
         v.is_known and (v.family.layout in ("scalar", "static") or v.cls is str) for v in given
-    ) or not all(is_plain(value.family) for value in given):
+    ) or not all(is_plain(v.family) and can_be_key(v.family) for v in given):
         return None
     try:
         with warnings.catch_warnings(action="error"), np.errstate(all="raise", under="ignore"):

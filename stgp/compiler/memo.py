@@ -20,7 +20,7 @@ from stgp.compiler import kinds
 from stgp.compiler.addresses import BYTES, WORDS, address_of, c_address
 from stgp.compiler.code import Code, Label, Unreachable
 from stgp.compiler.context import Word
-from stgp.compiler.families import is_library_value
+from stgp.compiler.families import is_library, is_library_value
 from stgp.compiler.flow import by_kind, enter, repeat
 from stgp.compiler.images import copy_image
 from stgp.compiler.ir import WORD
@@ -38,10 +38,18 @@ _HASH_FACTOR = 0x2545F4914F6CDD1D
 
 
 def can_be_key(family: Family) -> bool:
-    """Whether an argument's bits, or a string's characters, decide its value."""
+    """Whether an argument's bits, or a string's characters, decide a pure function's result."""
     if family.layout == "foreign":
         return is_library_value(family) and family.cls is not np.ndarray
-    return family.layout in ("scalar", "static") or family in _TEXTS
+    if family.layout == "scalar":
+        return not _has_users_formatting(family.cls)
+    return family.layout == "static" or family in _TEXTS
+
+
+def _has_users_formatting(cls: type) -> bool:
+    """Whether an enum makes its text with the user's code, which may read globals."""
+    methods = (getattr(cls, name) for name in ("__str__", "__repr__", "__format__"))
+    return not all(map(is_library, methods))
 
 
 def write_lookup(code: Code, request: Value, words: Value, *args: Value) -> Value:
