@@ -1,6 +1,6 @@
 import copy
+import json
 import math
-import textwrap
 import threading
 from typing import NamedTuple
 
@@ -233,7 +233,7 @@ def test_a_cart_pole_runs_natively_and_just_as_in_python():
 def test_auto_says_which_primitive_keeps_it_in_python():
     @primitive
     def digits(tank: Tank) -> bool:
-        return len(textwrap.dedent(str(tank.level))) > 1
+        return len(json.dumps(tank.level)) > 1
 
     primitives = stgp.PrimitiveSet([pour, digits, repeat], signature=TANKS_PLAN)
     problem = stgp.Problem.from_states(primitives, [Tank(0, 10)], error=miss)
