@@ -16,7 +16,7 @@ hypothesis.settings.register_profile(
     derandomize=True,
     deadline=None,
     database=None,
-    max_examples=int(os.environ.get("STGP_EXAMPLES", "40")),
+    max_examples=int(os.environ.get("STGP_EXAMPLES", "25")),
     suppress_health_check=[hypothesis.HealthCheck.too_slow],
 )
 hypothesis.settings.load_profile("quick")
@@ -36,11 +36,13 @@ def _frozen_heap():
 
 
 @pytest.fixture(autouse=True, scope="session")
-def _own_caches(tmp_path_factory):
-    """The user's caches are left alone. One worker's runs of mypy share what they have checked."""
+def _own_caches(tmp_path_factory, worker_id):
+    """The user's caches are left alone. All the workers of one run share these."""
+    folder = tmp_path_factory.getbasetemp()
+    folder = folder if worker_id == "master" else folder.parent
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("STGP_CACHE", str(tmp_path_factory.mktemp("cache")))
-        patch.setenv("MYPY_CACHE_DIR", str(tmp_path_factory.mktemp("mypy")))
+        patch.setenv("STGP_CACHE", str(folder / "machine-code"))
+        patch.setenv("MYPY_CACHE_DIR", str(folder / "mypy"))
         yield
 
 

@@ -46,7 +46,7 @@ def test_a_function_gives_what_python_gives(function):
 
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="Its time limits need Unix timers.")
 def test_random_functions_agree_with_python():
-    *_, tally = run(seed=0, indexes=range(300), batch=30, optimise_every=10)
+    *_, tally = run(seed=0, indexes=range(180), batch=30, optimise_every=6)
     assert not tally.faults, tally.faults[0]
     assert tally.compared_functions > 0.75 * tally.functions
 

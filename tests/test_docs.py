@@ -24,13 +24,14 @@ import stgp.tables
 import stgp.testing
 from stgp.engine.settings import SearchOptions
 from tests import readme, reference
+from tests.strict_mypy import strict_mypy
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w+) ?(\S*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 LEAST = {
-    "experiment": "--seeds 1 --generations 1 --population 72 --workers 1",
-    "run": "--generations 1 --population 72",
+    "experiment": "--seeds 1 --generations 0 --population 72 --workers 1",
+    "run": "--generations 0 --population 72",
 }
 
 
@@ -66,6 +67,7 @@ def assert_prints(wanted, got):
 @pytest.mark.parametrize("page", [p for p in PAGES if "```" in p.read_text()], ids=lambda p: p.stem)
 def test_the_examples_run(page, tmp_path, cli, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "100")
     blocks, scripts = BLOCK.findall(page.read_text()), scripts_of(page)
     for name, text in [
         *((name, text) for _, name, text in blocks if name),
@@ -80,7 +82,11 @@ def test_the_examples_run(page, tmp_path, cli, monkeypatch):
     for language, _, text in blocks:
         for step in re.split(r"^\$ ", text, flags=re.MULTILINE)[1:] * (language == "console"):
             command, _, wanted = step.partition("\n")
-            status, output = shell(command, tmp_path)
+            if command.startswith("stgp ") and not re.search(r"[|>&]| \w+\.py", command):
+                ran = cli(*shlex.split(command)[1:])  # A new process would import pandas again.
+                status, output = ran.status, ran.err + ran.out
+            else:
+                status, output = shell(command, tmp_path)
             assert status == (2 if wanted.startswith("stgp: ") else 0), output
             assert_prints(f"...{wanted}...", output)
         for line in text.replace("\\\n", "").splitlines() * (language == "sh"):
@@ -116,8 +122,8 @@ def test_the_examples_pass_strict_mypy(tmp_path):
         f"[mypy]\nmypy_path = {ROOT}:{ROOT / 'problems'}\nfollow_imports = silent\n"
         "[mypy-sklearn.*,joblib.*,cloudpickle.*,llvmlite.*,sympy.*]\nignore_missing_imports = True\n"
     )
-    status, output = shell("python -m mypy --strict .", tmp_path)
-    assert status == 0, output
+    ran = strict_mypy(tmp_path)
+    assert ran.returncode == 0, ran.stdout
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

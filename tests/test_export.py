@@ -16,6 +16,7 @@ from stgp import operators as op
 from stgp.testing import arguments, edge_cases, primitive_sets, programs
 from stgp_problems import ant, blocks, boolean, least_squares, nth
 from tests.samples import NUMBERS, Side, Window, set_of
+from tests.strict_mypy import strict_mypy
 from tests.test_interpreters import ending_of, outcome
 from tests.test_operators import lag, varied
 
@@ -30,11 +31,7 @@ def exported(primitives, expr):
 def assert_mypy_accepts(folder, sources):
     for number, source in enumerate(sources):
         (folder / f"export{number}.py").write_text(source, encoding="utf-8")
-    command = [sys.executable, "-m", "mypy", "--strict", "--follow-imports=silent", "."]
-    paths = {**os.environ, "MYPYPATH": os.pathsep.join([ROOT, os.path.join(ROOT, "problems")])}
-    ran = subprocess.run(
-        command, cwd=folder, env=paths, capture_output=True, text=True, check=False
-    )
+    ran = strict_mypy(folder, MYPYPATH=os.pathsep.join([ROOT, os.path.join(ROOT, "problems")]))
     assert f"no issues found in {len(sources)} source" in ran.stdout, ran.stdout[:3000] + ran.stderr
 
 

@@ -14,6 +14,7 @@ import pytest
 from hatchling.builders.wheel import WheelBuilder
 
 from tests import readme
+from tests.strict_mypy import strict_mypy
 
 ROOT = Path(__file__).parent.parent
 TYPED = Path(__file__).parent / "fixtures" / "typed_use.txt"
@@ -60,7 +61,7 @@ def wrong_lines():
 
 def test_mypy_pins_types_and_errors(site, tmp_path):
     (tmp_path / "use.py").write_text(TYPED.read_text())
-    ran = python(site, tmp_path, "-m", "mypy", "--strict", "--follow-imports=silent", "use.py")
+    ran = strict_mypy(tmp_path, PYTHONPATH=str(site))
     assert {int(n) for n in re.findall(r"use.py:(\d+): error", ran.stdout)} == wrong_lines(), (
         ran.stdout
     )
