@@ -127,7 +127,7 @@ def slack(box: Box) -> int:
 
 @primitive
 def first_number(text: str) -> str:
-    """Regular expressions do not compile."""
+    """A regular expression has no native form, so Python does this work."""
     return "".join(re.findall(r"\d+", text)[:1])
 
 
