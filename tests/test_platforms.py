@@ -10,7 +10,6 @@ import sys
 import textwrap
 import threading
 import time
-from pathlib import Path
 
 import numpy as np
 import psutil
@@ -18,6 +17,7 @@ import pytest
 
 import stgp
 from stgp.compiler.function import NativeFunction
+from tests import readme
 from tests.samples import NUMBERS
 
 
@@ -36,9 +36,8 @@ def written(path, source):
 
 
 def test_the_readme_example(tmp_path):
-    readme = (Path(__file__).parent.parent / "README.md").read_text(encoding="utf-8")
-    source, printed = re.search(r"```python\n(.*?)```.*?```text\n(.*?)```", readme, re.S).groups()
-    assert python(written(tmp_path / "example.py", source)).split() == printed.split()
+    printed = python(written(tmp_path / "example.py", readme.EXAMPLE))
+    assert printed.split() == readme.OUTPUT.split()
 
 
 def test_redirected_output_is_utf8(tmp_path):

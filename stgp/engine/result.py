@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Generic, Literal, ParamSpec, TypeAlias, TypeVar
 
 import attrs
@@ -18,6 +18,7 @@ from stgp.errors import StgpError, require_integer
 from stgp.evaluation.evaluator import Conditions
 from stgp.evaluation.measures import Measure
 from stgp.evaluation.problem import Problem
+from stgp.evaluation.score import Score
 from stgp.evaluation.scorer import full_scores
 from stgp.interpreters.routing import TOO_LITTLE_WORK
 
@@ -50,9 +51,10 @@ def reported_scores(
     return [attrs.evolve(entry, score=rescored.get(entry.expr, entry.score)) for entry in entries]
 
 
-def _have_same_values(first: Sequence[ArchiveEntry], second: Sequence[ArchiveEntry]) -> bool:
-    pairs = zip(first, second, strict=True)
-    return all(a.score.values == b.score.values for a, b in pairs if a.has_value)
+def _have_values(entries: Sequence[ArchiveEntry], scores: Iterable[Score]) -> bool:
+    """Whether each entry that has a value has that of the score in its place."""
+    pairs = zip(entries, scores, strict=True)
+    return all(entry.score.values == score.values for entry, score in pairs if entry.has_value)
 
 
 # With slots, `help` would not show the docstrings of the cached properties.
@@ -242,7 +244,8 @@ class Result(Generic[P, R_co]):
             return list(entries)
         interpreter = self._requested_interpreter
         reported = reported_scores(entries, self._measure, self.seed, self.is_noisy, interpreter)
-        if self.is_noisy or _have_same_values(entries, reported) or self._archive_still_holds():
+        scores = (entry.score for entry in reported)
+        if self.is_noisy or _have_values(entries, scores) or self._archive_still_holds():
             return reported
         return list(entries)
 
@@ -251,8 +254,7 @@ class Result(Generic[P, R_co]):
         best = [entry for entry in self.archive.top[:_CHECKED_PROGRAMS] if entry.has_value]
         interpreter = "auto" if self.interpreter == "native" else self.interpreter
         scores = self._measure.evaluator(interpreter).scores([e.expr for e in best], Conditions())
-        pairs = zip(best, scores, strict=True)
-        return _have_same_values(best, [attrs.evolve(entry, score=new) for entry, new in pairs])
+        return _have_values(best, scores)
 
     def _repr_html_(self) -> str:
         from stgp.drawing.markup import Markup, tag
